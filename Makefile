@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+#   make            the libraries, the tools, and weir.ko for KDIR
+#   make user       the libraries and tools alone
+#   make install    and uninstall; both honour PREFIX and DESTDIR
+#   make demo       a real pipeline in a throwaway VM
+#   make test       the suites, in VMs; KERNEL=debug and SUITES='a b' narrow it
+#   make test-all   the same on every kernel
+#   make lint       and make format
+
+VERSION := 0.1.0
+SOVERSION := 1
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+MANDIR ?= $(PREFIX)/share/man
+KDIR ?= /lib/modules/$(shell uname -r)/build
+KERNEL ?= distro
+
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+.DELETE_ON_ERROR:
+.PHONY: all user user-locked selftests module install install-user install-module uninstall \
+	demo test test-all lint format clean
+
+all: user module
+
+include lib/flags.mk lib/build.mk tools/build.mk
+
+# Several VM runs may ask for a build at once.
+user:
+	@mkdir -p build
+	@flock build/.lock $(MAKE) user-locked
+
+user-locked: $(LIBRARIES) $(STAGED) $(PROGRAMS)
+	@:
+
+selftests: user
+	@flock build/.lock $(MAKE) -C selftests
+
+ifneq ($(wildcard $(KDIR)/Module.symvers),)
+KRELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' $(KDIR)/include/generated/utsrelease.h)
+
+module:
+	@selftests/vm/build-module host $(KDIR) $(MAKEOVERRIDES)
+	@cp build/kmod/host/weir.ko weir.ko
+
+install-module: module
+	install -D -m 644 weir.ko $(DESTDIR)/lib/modules/$(KRELEASE)/extra/weir.ko
+	$(if $(DESTDIR),,depmod $(KRELEASE))
+else ifeq ($(origin KDIR),file)
+KRELEASE = $(shell uname -r)
+
+module:
+	@echo "weir.ko was NOT built: $(KDIR) has no kernel headers." >&2
+	@echo "Install linux-headers-$(KRELEASE), or set KDIR, or try it in a VM: make demo" >&2
+
+install-module: module
+else
+module install-module:
+	$(error KDIR=$(KDIR) is not a built kernel or its headers: it has no Module.symvers)
+endif
+
+MAN_PAGES := $(wildcard docs/man/*.[1-8])
+man_path = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $1))/$(notdir $1)
+
+define newline
+
+
+endef
+
+install: install-user install-module
+
+install-user: user
+	install -D -m 755 -t $(DESTDIR)$(BINDIR) build/bin/weir
+	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR) $(PUBLIC_HEADERS)
+	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/linux $(UAPI_HEADERS)
+	install -d $(DESTDIR)$(LIBDIR)/pkgconfig
+	cp -P --remove-destination $(LIBRARIES) $(DESTDIR)$(LIBDIR)/
+	$(foreach name,$(LIBRARY_NAMES),$(call fill_pc,$(PREFIX),$(LIBDIR),$(INCLUDEDIR)) \
+		lib/$(name).pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/$(name).pc$(newline))
+	$(Q)$(foreach page,$(MAN_PAGES),install -d $(dir $(call man_path,$(page))) && \
+		cp -P --remove-destination $(page) $(call man_path,$(page))$(newline))
+	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
+
+INSTALLED_MODULE = $(wildcard $(DESTDIR)/lib/modules/$(KRELEASE)/extra/weir.ko)
+
+uninstall:
+	rm -f $(DESTDIR)$(BINDIR)/weir $(INSTALLED_MODULE) \
+		$(PUBLIC_HEADERS:lib/%=$(DESTDIR)$(INCLUDEDIR)/%) \
+		$(UAPI_HEADERS:include/uapi/%=$(DESTDIR)$(INCLUDEDIR)/%) \
+		$(LIBRARIES:build/lib/%=$(DESTDIR)$(LIBDIR)/%) \
+		$(LIBRARY_NAMES:%=$(DESTDIR)$(LIBDIR)/pkgconfig/%.pc)
+	$(Q)rm -f $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
+	$(if $(DESTDIR),,$(if $(INSTALLED_MODULE),depmod $(KRELEASE)))
+
+demo:
+	@selftests/install-packages build vm
+	@$(MAKE) -s -j$$(nproc) user
+	@selftests/vm/build-module $(KERNEL)
+	@selftests/vm/run --no-build --kernel $(KERNEL) -- tools/demo </dev/null
+
+test:
+	@selftests/run-suites $(KERNEL:%=--kernel %) $(SUITES)
+
+test-all:
+	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
+
+lint:
+	@selftests/lint $(CHECKS)
+
+format:
+	@selftests/lint --format $(FILES)
+
+clean:
+	rm -rf build weir.ko

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0
+# The test programs. "make selftests" at the top builds the libraries, then these.
+
+include ../lib/flags.mk
+
+KSOURCE ?= $(shell vm/kernel source)
+KSELFTEST := $(KSOURCE)/tools/testing/selftests
+OUTPUT := ../build/selftests
+OVERRIDE_TARGETS := 1
+
+TEST_GEN_PROGS := $(basename $(wildcard *_test.c))
+TEST_GEN_FILES := $(basename $(wildcard helpers/*.c))
+TEST_PROGS := $(wildcard *_test.sh)
+
+include $(KSELFTEST)/lib.mk
+
+WEIR_CFLAGS += -I. -isystem $(KSELFTEST)
+COMMON := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard common/*.c))
+ARCHIVES := $(wildcard ../build/lib/libweir-admin.a ../build/lib/libweir.a)
+
+.DELETE_ON_ERROR:
+
+all:
+	@:
+
+$(OUTPUT)/%.o: %.c ../lib/flags.mk
+	$(compile)
+
+$(TEST_GEN_PROGS) $(TEST_GEN_FILES): %: %.o $(COMMON) $(ARCHIVES)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
+
+-include $(wildcard $(OUTPUT)/*.d $(OUTPUT)/*/*.d)
+
+# lib.mk would run the suites right here, and they load and unload the module.
+.PHONY: in-guest
+run_tests: in-guest
+in-guest:
+	@test -e /run/vm/session || { echo "The suites only run in a guest: make test" >&2; exit 1; }

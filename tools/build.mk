@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+# The command, the examples and the benchmarks.
+
+COMMAND_OBJECTS := $(call objects,tools/weir)
+BENCH_OBJECTS := $(call objects,tools/bench)
+BENCHMARKS := $(BENCH_OBJECTS:build/obj/tools/%.o=build/%)
+EXAMPLES := $(patsubst tools/%.c,build/%,$(wildcard tools/examples/*.c))
+PROGRAMS := $(if $(COMMAND_OBJECTS),build/bin/weir) $(BENCHMARKS) $(EXAMPLES)
+
+build/bin/weir: $(COMMAND_OBJECTS) $(ARCHIVES)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
+
+$(BENCHMARKS): build/%: build/obj/tools/%.o $(ARCHIVES)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
+
+# As a user would build them: with what pkg-config says and nothing else.
+$(EXAMPLES): build/%: tools/%.c $(LIBRARIES) $(STAGED)
+	$(call show,CC)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -Wl,--as-needed \
+		$$(PKG_CONFIG_PATH=build/lib/pkgconfig:$$PKG_CONFIG_PATH \
+		$(PKG_CONFIG) --cflags --libs $(LIBRARY_NAMES))
+
+-include $(COMMAND_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d)
