@@ -1,0 +1,504 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * weir's data plane: ioctls and shared pages.
+ *
+ * A topic is a node, /dev/weir/NAME. read() and write() work on it, and an
+ * ioctl on it returns a handle: a close-on-exec descriptor for one producer or
+ * one consumer. A handle owns its mappings, can be polled, and serves only the
+ * process that made it; any other gets EPERM. It ends when that process closes
+ * its last descriptor for it or dies, whoever else holds a copy.
+ *
+ * A cursor is a handle's place in one partition. It holds at most one lease: a
+ * segment that the kernel will neither reuse nor shrink until the cursor moves.
+ *
+ * Rules for every ioctl:
+ *  - The size in the command is the size of the caller's struct. Structs grow
+ *    at the end, and bytes that the kernel does not know must be zero (E2BIG).
+ *  - Unknown flags and non-zero reserved fields are refused (EINVAL).
+ *  - A deadline is an absolute CLOCK_MONOTONIC time in nanoseconds. 0 does not
+ *    wait (EAGAIN); a deadline that passes gives ETIMEDOUT.
+ *  - A deleted topic gives ENODEV, and one whose store was detached ESHUTDOWN.
+ *  - A limit per user gives EDQUOT.
+ */
+#ifndef _UAPI_LINUX_WEIR_H
+#define _UAPI_LINUX_WEIR_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define WEIR_ABI_VERSION 1
+
+#define WEIR_NAME_MAX 249
+#define WEIR_PARTITIONS_MAX 4096
+#define WEIR_RECORD_MAX (64U << 20)
+#define WEIR_SEGMENT_MAX (128U << 20)
+#define WEIR_STAGING_MAX (256U << 20)
+#define WEIR_HANDLE_TOPICS_MAX 1024
+#define WEIR_HANDLE_CURSORS_MAX 16384
+
+#define WEIR_FOREVER (~0ULL)
+#define WEIR_ALL_PARTITIONS (~0U)
+
+/* Segments are shmem files, not files in the store. */
+#define WEIR_TOPIC_MEMORY (1U << 0)
+/* Producers with a read-write descriptor may build records in the segment. */
+#define WEIR_TOPIC_DIRECT (1U << 1)
+/* Batches carry no CRC. Memory topics only. */
+#define WEIR_TOPIC_NO_CHECKSUM (1U << 2)
+/* Sealed segments are packed with zstd. Disk topics only. */
+#define WEIR_TOPIC_COMPRESS (1U << 3)
+/* Under "block" or "reject", every attached reader holds producers back. */
+#define WEIR_TOPIC_HOLD_READERS (1U << 4)
+/* A logger that would have to wait drops its records, which are counted. */
+#define WEIR_TOPIC_DROP (1U << 5)
+/* write() makes one record of each call, unless the descriptor says otherwise. */
+#define WEIR_TOPIC_WHOLE_WRITES (1U << 6)
+
+enum weir_when_full {
+	WEIR_FULL_OVERWRITE,
+	WEIR_FULL_BLOCK,
+	WEIR_FULL_REJECT, /* producers get ENOBUFS */
+};
+
+enum weir_acks {
+	WEIR_ACKS_NONE,
+	WEIR_ACKS_APPENDED,
+	WEIR_ACKS_SYNCED,
+};
+
+/**
+ * struct weir_topic_info - WEIR_IOC_INFO, on a node or a handle
+ * @topic: in: the topic's index in the handle; 0 on a node
+ * @abi_version: the module's WEIR_ABI_VERSION
+ * @id: random, and fixed for the topic's life
+ * @flags: WEIR_TOPIC_*
+ * @when_full: enum weir_when_full
+ * @partitions: their count, which only grows
+ * @max_record: limit on a record's value and extras together, in bytes
+ * @name: NUL-terminated
+ */
+struct weir_topic_info {
+	__u32 topic;
+	__u32 abi_version;
+	__aligned_u64 id;
+	__u32 flags;
+	__u32 when_full;
+	__u32 partitions;
+	__u32 max_record;
+	char name[256];
+};
+
+enum weir_framing {
+	WEIR_FRAMING_DEFAULT, /* as the topic says */
+	WEIR_FRAMING_LINES,
+	WEIR_FRAMING_WRITES,
+};
+
+/**
+ * struct weir_stream_args - WEIR_IOC_STREAM: how write() treats this open file
+ * @framing: enum weir_framing
+ * @partition: where its records go; WEIR_ALL_PARTITIONS keeps the kernel's choice
+ */
+struct weir_stream_args {
+	__u32 framing;
+	__u32 partition;
+};
+
+enum weir_whence {
+	WEIR_SEEK_EARLIEST,
+	WEIR_SEEK_LATEST, /* @value records before the end, or the earliest */
+	WEIR_SEEK_OFFSET, /* ERANGE past the end; before the start, an overrun follows */
+	WEIR_SEEK_TIME, /* the first record appended at or after @value (ns since 1970) */
+};
+
+/* Report the offset and leave the reader where it is. */
+#define WEIR_SEEK_QUERY (1U << 0)
+
+/**
+ * struct weir_seek - WEIR_IOC_SEEK, on a readable node or a consumer
+ * @cursor: on a node, a partition or WEIR_ALL_PARTITIONS
+ * @whence: enum weir_whence
+ * @flags: WEIR_SEEK_*
+ * @epoch: out: the partition's epoch
+ * @value: see enum weir_whence
+ * @offset: out: where the reader now is
+ * @start: out: the partition's oldest offset
+ * @end: out: the offset that its next record will get
+ *
+ * Whatever write() or a drain accepted before the call lies below @end, unless
+ * the ring is full or its file system is frozen. A move ends the cursor's lease.
+ */
+struct weir_seek {
+	__u32 cursor;
+	__u32 whence;
+	__u32 flags;
+	__u32 epoch;
+	__aligned_u64 value;
+	__aligned_u64 offset;
+	__aligned_u64 start;
+	__aligned_u64 end;
+};
+
+enum weir_loss_cause {
+	WEIR_LOSS_NONE,
+	WEIR_LOSS_OVERRUN, /* read() gave EPIPE */
+	WEIR_LOSS_DAMAGE, /* read() gave EBADMSG */
+};
+
+/**
+ * struct weir_gap - records that a reader will never get
+ * @cause: enum weir_loss_cause
+ * @partition: where
+ * @first: the first offset lost
+ * @count: how many
+ *
+ * WEIR_IOC_GAP, on a node, gives the gap that read() last reported.
+ */
+struct weir_gap {
+	__u32 cause;
+	__u32 partition;
+	__aligned_u64 first;
+	__aligned_u64 count;
+};
+
+/**
+ * struct weir_producer_args - WEIR_IOC_PRODUCER, on a writable node
+ * @flags: none yet
+ * @acks: enum weir_acks: when a staged record counts as done. A memory topic
+ *	refuses WEIR_ACKS_SYNCED with EOPNOTSUPP.
+ * @linger_us: the longest that a staged record waits for a drain; up to a minute
+ * @reserved: 0
+ *
+ * Returns the handle. The node's topic has index 0 in it.
+ */
+struct weir_producer_args {
+	__u32 flags;
+	__u32 acks;
+	__u32 linger_us;
+	__u32 reserved;
+};
+
+/**
+ * struct weir_consumer_args - WEIR_IOC_CONSUMER, on a readable node
+ * @flags: none yet
+ * @reserved: 0
+ *
+ * Returns the handle. The node's topic has index 0 in it.
+ */
+struct weir_consumer_args {
+	__u32 flags;
+	__u32 reserved;
+};
+
+/**
+ * struct weir_join - WEIR_IOC_JOIN: add a topic to a handle
+ * @fd: its node, open for what the handle does (EBADF); may be closed afterwards
+ * @topic: out: its index. A topic that has joined already gives EEXIST.
+ */
+struct weir_join {
+	__s32 fd;
+	__u32 topic;
+};
+
+/**
+ * struct weir_attach - WEIR_IOC_ATTACH makes a cursor; WEIR_IOC_DETACH ends one
+ * @topic: index in the handle
+ * @partition: ENXIO if the topic has no such partition
+ * @cursor: out, and the only input of WEIR_IOC_DETACH; the lowest free number
+ * @reserved: 0
+ * @offset: out: the partition's oldest offset, where a consumer's cursor starts
+ *
+ * A producer needs cursors only to write directly, which takes a direct topic
+ * (EOPNOTSUPP) that joined by a read-write descriptor (EACCES).
+ */
+struct weir_attach {
+	__u32 topic;
+	__u32 partition;
+	__u32 cursor;
+	__u32 reserved;
+	__aligned_u64 offset;
+};
+
+/*
+ * Offsets for mmap() on a handle. Every mapping must be MAP_SHARED. They name
+ * regions, not bytes: a mapping always starts at its region's first byte.
+ */
+#define WEIR_MAP(region, n) ((((__u64)(n) << 3) | (region)) << 16)
+/* One page: struct weir_control. */
+#define WEIR_MAP_CONTROL WEIR_MAP(0, 0)
+/* The staging ring. A mapping of twice its size shows it twice, so no entry wraps. */
+#define WEIR_MAP_STAGING WEIR_MAP(1, 0)
+/* Page @n of a consumer's array of struct weir_position, once a cursor lies in it. */
+#define WEIR_MAP_POSITIONS(n) WEIR_MAP(2, n)
+/* The leased segment, and the page that starts with its tail word. Read-only to a consumer. */
+#define WEIR_MAP_SEGMENT(cursor) WEIR_MAP(3, cursor)
+#define WEIR_MAP_TAIL(cursor) WEIR_MAP(4, cursor)
+
+/* The linger timer is off: ring with WEIR_IOC_DRAIN after moving @head. */
+#define WEIR_NEED_WAKEUP (1U << 0)
+
+/**
+ * struct weir_control - a handle's own page
+ * @changes: rises when a topic of the handle is altered, deleted or stopped
+ * @flags: WEIR_NEED_WAKEUP. Store @head, then a full barrier, then load this.
+ * @done: staged entries below this position have their results (release)
+ * @failed: how many staged records have failed so far
+ * @error: the negative errno of the latest of those
+ * @kernel_reserved: 0
+ * @head: entries below this position are complete (release); never goes back
+ * @wanted: poll() gives EPOLLOUT only once @done has reached this
+ * @reaped: poll() gives a producer EPOLLIN while @done is above this
+ * @dropped: how many records the producer has dropped for lack of room; the
+ *	kernel adds them to the counter of the handle's first topic
+ * @changes_seen: poll() gives a consumer EPOLLIN while @changes differs from this
+ * @user_reserved: 0
+ *
+ * The kernel writes the first 128 bytes and the owner the rest. Positions count
+ * bytes from the handle's creation; the place in the ring is the position modulo
+ * its size.
+ */
+struct weir_control {
+	__u32 changes;
+	__u32 flags;
+	__aligned_u64 done;
+	__aligned_u64 failed;
+	__s32 error;
+	__u32 kernel_reserved[25];
+
+	__aligned_u64 head;
+	__aligned_u64 wanted;
+	__aligned_u64 reaped;
+	__aligned_u64 dropped;
+	__u32 changes_seen;
+	__u32 user_reserved[23];
+};
+
+/**
+ * struct weir_position - what a consumer tells the kernel about one cursor
+ * @next: poll() gives EPOLLIN when the partition's end is above this, or the
+ *	leased segment is sealed. WEIR_FOREVER mutes the cursor.
+ * @reserved: 0
+ *
+ * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
+ */
+struct weir_position {
+	__aligned_u64 next;
+	__aligned_u64 reserved;
+};
+
+/**
+ * struct weir_staged - an entry in the staging ring
+ * @length: of this header and the one record that follows it; a multiple of 8
+ * @topic: index in the handle
+ * @partition: where the record goes
+ * @cookie: the producer's own; the kernel ignores it
+ * @result: written by the kernel: the record's offset, or a negative errno
+ *
+ * A bad topic (EBADF), partition (ENXIO), size (EMSGSIZE) or record (EBADMSG)
+ * fails that entry alone. A bad @length or head breaks the ring for good, and
+ * WEIR_IOC_DRAIN gives EPROTO.
+ */
+struct weir_staged {
+	__u32 length;
+	__u16 topic;
+	__u16 partition;
+	__aligned_u64 cookie;
+	__s64 result __attribute__((aligned(8)));
+};
+
+/**
+ * struct weir_stage - WEIR_IOC_STAGE: make the staging ring, or replace it
+ * @size: a multiple of the page size, up to WEIR_STAGING_MAX
+ * @reserved: 0
+ *
+ * EBUSY unless every entry is done. Positions carry on. A handle has no ring at
+ * first, so a direct producer pays for none.
+ */
+struct weir_stage {
+	__u32 size;
+	__u32 reserved;
+};
+
+/* Only start the linger timer. */
+#define WEIR_DRAIN_LINGER (1U << 0)
+
+/**
+ * struct weir_drain - WEIR_IOC_DRAIN: hand over what is staged
+ * @flags: WEIR_DRAIN_*
+ * @reserved: 0
+ * @position: then wait until done reaches this; at most head
+ * @deadline: for that wait
+ */
+struct weir_drain {
+	__u32 flags;
+	__u32 reserved;
+	__aligned_u64 position;
+	__aligned_u64 deadline;
+};
+
+/*
+ * The tail word of a segment, in the host's byte order.
+ *
+ * Readers load it with acquire and may read that many bytes. A direct producer:
+ *  1. claims: swaps in its holder number, if there is no holder and neither
+ *     SEALED nor KERNEL_WANTS is set. Otherwise it spins briefly, and then calls
+ *     WEIR_IOC_ROLL, as it does when its batch does not fit.
+ *  2. writes a batch at the published length, with offset base + count.
+ *  3. publishes: swaps in the new length and count with no holder (release),
+ *     keeping KERNEL_WANTS. If WAITERS is set it calls WEIR_IOC_PUBLISH instead,
+ *     which publishes and wakes in one step, so that no death can fall between
+ *     the two. If SEALED is set it was fenced: it saves its bytes and starts over.
+ * To abort is to publish nothing. Only the kernel changes the flags.
+ */
+#define WEIR_TAIL_COUNT_SHIFT 25
+#define WEIR_TAIL_COUNT_MAX 0x3fffffU
+#define WEIR_TAIL_HOLDER_SHIFT 47
+#define WEIR_TAIL_HOLDER_MAX 0x3fffU
+#define WEIR_TAIL_KERNEL_WANTS (1ULL << 61)
+#define WEIR_TAIL_WAITERS (1ULL << 62)
+#define WEIR_TAIL_SEALED (1ULL << 63)
+
+#define WEIR_TAIL(length, count, holder)                                    \
+	(((__u64)(length) >> 3) | (__u64)(count) << WEIR_TAIL_COUNT_SHIFT | \
+	 (__u64)(holder) << WEIR_TAIL_HOLDER_SHIFT)
+#define WEIR_TAIL_LENGTH(word) (((__u32)(word) & 0x1ffffffU) << 3)
+#define WEIR_TAIL_COUNT(word) ((__u32)((word) >> WEIR_TAIL_COUNT_SHIFT) & WEIR_TAIL_COUNT_MAX)
+#define WEIR_TAIL_HOLDER(word) ((__u32)((word) >> WEIR_TAIL_HOLDER_SHIFT) & WEIR_TAIL_HOLDER_MAX)
+
+/* The cursor holds a lease, and WEIR_MAP_SEGMENT maps it. */
+#define WEIR_EXTENT_LEASED (1U << 0)
+/* The segment can still grow, and WEIR_MAP_TAIL maps its tail word. */
+#define WEIR_EXTENT_OPEN (1U << 1)
+/* Bytes from @position up to @length were copied to the caller's buffer. */
+#define WEIR_EXTENT_COPIED (1U << 2)
+
+/**
+ * struct weir_extent - part of a segment
+ * @flags: WEIR_EXTENT_*; 0 if there is nothing to read yet
+ * @epoch: of every record in the segment
+ * @segment_id: seeds the CRCs
+ * @file_id: a memory segment that is reused keeps this, and with it any old
+ *	mappings of its bytes and its tail word; never 0
+ * @base_offset: of the segment's first record
+ * @size: how much to map
+ * @length: how much is published
+ * @position: where a batch starts, or @length
+ * @holder: a direct producer's number in the tail word
+ * @batch_offset: the offset of the first record at @position
+ */
+struct weir_extent {
+	__u32 flags;
+	__u32 epoch;
+	__aligned_u64 segment_id;
+	__aligned_u64 file_id;
+	__aligned_u64 base_offset;
+	__u32 size;
+	__u32 length;
+	__u32 position;
+	__u32 holder;
+	__aligned_u64 batch_offset;
+};
+
+/* Copy, even where a lease could be had. */
+#define WEIR_FETCH_COPY (1U << 0)
+
+/**
+ * struct weir_fetch - WEIR_IOC_FETCH: move a consumer's cursor, and find its bytes
+ * @cursor: its old lease ends, whatever the outcome
+ * @flags: WEIR_FETCH_*
+ * @offset: the next record wanted; ERANGE past the end
+ * @buffer: where to copy, if the segment is packed or the user's leases are spent
+ * @buffer_size: if the first batch does not fit, the call gives EMSGSIZE and
+ *	sets this to what would. A copy may end in the middle of a later batch.
+ * @reserved: 0
+ * @gap: out: records lost from @offset on. @extent is then empty; fetch again
+ *	past them. A reader that meets a bad batch learns its extent this way.
+ * @extent: out: starts at the batch that holds @offset
+ *
+ * Never waits for records. An attached reader holds the ring from @offset on.
+ */
+struct weir_fetch {
+	__u32 cursor;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 buffer;
+	__u32 buffer_size;
+	__u32 reserved;
+	struct weir_gap gap;
+	struct weir_extent extent;
+};
+
+/**
+ * struct weir_roll - WEIR_IOC_ROLL: lease a segment that a batch can be claimed in
+ * @cursor: a producer's; its old lease ends, whatever the outcome
+ * @length: of the batch
+ * @count: its records
+ * @reserved: 0
+ * @deadline: for room, or for another's claim to end. A holder that outstays
+ *	the topic's stall limit is fenced. After EAGAIN or ETIMEDOUT, poll() gives
+ *	EPOLLOUT when the same call would succeed or fail for good.
+ * @extent: out; may name the same segment as before
+ *
+ * EDQUOT means that the user's leases are spent: stage instead.
+ */
+struct weir_roll {
+	__u32 cursor;
+	__u32 length;
+	__u32 count;
+	__u32 reserved;
+	__aligned_u64 deadline;
+	struct weir_extent extent;
+};
+
+/**
+ * struct weir_publish - WEIR_IOC_PUBLISH: end a claim and wake the waiters
+ * @cursor: the holder
+ * @length: of the batch, or 0 to abort
+ * @count: its records
+ * @reserved: 0
+ *
+ * ESTALE if the holder was fenced.
+ */
+struct weir_publish {
+	__u32 cursor;
+	__u32 length;
+	__u32 count;
+	__u32 reserved;
+};
+
+/**
+ * struct weir_sync - WEIR_IOC_SYNC: wait until a partition is on stable storage
+ * @topic: index in the producer's handle
+ * @partition: everything appended to it so far is flushed
+ * @first: the caller's oldest offset; EIO if a flush failed at or after it
+ * @deadline: for the wait
+ */
+struct weir_sync {
+	__u32 topic;
+	__u32 partition;
+	__aligned_u64 first;
+	__aligned_u64 deadline;
+};
+
+#define WEIR_IOC_MAGIC 0xD7
+
+#define WEIR_IOC_INFO _IOWR(WEIR_IOC_MAGIC, 0x01, struct weir_topic_info)
+#define WEIR_IOC_STREAM _IOW(WEIR_IOC_MAGIC, 0x02, struct weir_stream_args)
+#define WEIR_IOC_SEEK _IOWR(WEIR_IOC_MAGIC, 0x03, struct weir_seek)
+#define WEIR_IOC_GAP _IOR(WEIR_IOC_MAGIC, 0x04, struct weir_gap)
+#define WEIR_IOC_PRODUCER _IOW(WEIR_IOC_MAGIC, 0x05, struct weir_producer_args)
+#define WEIR_IOC_CONSUMER _IOW(WEIR_IOC_MAGIC, 0x06, struct weir_consumer_args)
+
+#define WEIR_IOC_JOIN _IOWR(WEIR_IOC_MAGIC, 0x10, struct weir_join)
+#define WEIR_IOC_ATTACH _IOWR(WEIR_IOC_MAGIC, 0x11, struct weir_attach)
+#define WEIR_IOC_DETACH _IOW(WEIR_IOC_MAGIC, 0x12, struct weir_attach)
+
+#define WEIR_IOC_STAGE _IOW(WEIR_IOC_MAGIC, 0x20, struct weir_stage)
+#define WEIR_IOC_DRAIN _IOW(WEIR_IOC_MAGIC, 0x21, struct weir_drain)
+#define WEIR_IOC_ROLL _IOWR(WEIR_IOC_MAGIC, 0x22, struct weir_roll)
+#define WEIR_IOC_PUBLISH _IOW(WEIR_IOC_MAGIC, 0x23, struct weir_publish)
+#define WEIR_IOC_SYNC _IOW(WEIR_IOC_MAGIC, 0x24, struct weir_sync)
+
+#define WEIR_IOC_FETCH _IOWR(WEIR_IOC_MAGIC, 0x30, struct weir_fetch)
+
+#endif /* _UAPI_LINUX_WEIR_H */

@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * weir's format, in segments and on disk. Everything is little-endian, 8-byte
+ * aligned and padded with zeros. Every CRC is CRC-32C, started at ~0 and
+ * inverted at the end.
+ *
+ *	STORE/store.0, store.1		the store, twice
+ *	STORE/ID/topic.0, topic.1	a topic, twice; ID is its id in 16 hex digits
+ *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
+ *	STORE/ID/P-SEQ-SEG.idx		what is known of it; no client maps this
+ *	STORE/ID/P-SEQ-SEG.pack		the segment packed, in place of its .log
+ *
+ * P is the partition in decimal. SEQ orders its segments and SEG is the
+ * segment's random id, each in 16 hex digits.
+ */
+#ifndef _UAPI_LINUX_WEIR_FORMAT_H
+#define _UAPI_LINUX_WEIR_FORMAT_H
+
+#include <linux/types.h>
+
+#define WEIR_FORMAT_VERSION 1
+#define WEIR_OFFSET_MAX (1ULL << 62)
+
+/* The kernel vouches for the sender. Meaningless on a direct topic. */
+#define WEIR_BATCH_ATTESTED (1U << 0)
+/* A struct weir_batch_producer follows the header. */
+#define WEIR_BATCH_PRODUCER (1U << 1)
+/* A struct weir_batch_origin follows that. */
+#define WEIR_BATCH_ORIGIN (1U << 2)
+/* Offsets just before this batch were left out on purpose, and are no loss. */
+#define WEIR_BATCH_AFTER_GAP (1U << 3)
+/* A reader refuses a batch with an unknown flag among these, and ignores the others. */
+#define WEIR_BATCH_REQUIRED 0x00ffU
+
+#define WEIR_BATCH_COUNT_MAX 0xffffU
+/* The most that a batch adds to one record's value and extras. */
+#define WEIR_BATCH_OVERHEAD 1024U
+#define WEIR_CGROUP_MAX 768
+
+/**
+ * struct weir_batch_header - records appended together
+ * @crc: of the segment's id (8 bytes), the batch's position in the segment (8),
+ *	and the batch from @length on; 0 on a topic without checksums
+ * @length: of the whole batch
+ * @offset: of its first record; the others follow one by one
+ * @time: of the append, in nanoseconds since 1970
+ * @count: its records, at least one
+ * @flags: WEIR_BATCH_*
+ * @pid: the sending process, in the initial namespace
+ * @uid: its real user id, likewise
+ * @gid: its real group id, likewise
+ */
+struct weir_batch_header {
+	__le32 crc;
+	__le32 length;
+	__le64 offset;
+	__le64 time;
+	__le16 count;
+	__le16 flags;
+	__le32 pid;
+	__le32 uid;
+	__le32 gid;
+};
+
+/**
+ * struct weir_batch_producer - names a batch so that a resend can be recognised
+ * @id: the producer
+ * @sequence: of the first record, among all that this producer sent
+ */
+struct weir_batch_producer {
+	__le64 id;
+	__le64 sequence;
+};
+
+/**
+ * struct weir_batch_origin - what outlives a sender's numbers
+ * @boot_id: the boot in which those numbers held; zeros if unknown
+ * @comm: the name that the process gave itself, padded with NULs
+ * @cgroup_length: up to WEIR_CGROUP_MAX; a longer path is cut there
+ * @reserved: 0
+ *
+ * The cgroup's path in the unified hierarchy follows, with no NUL.
+ */
+struct weir_batch_origin {
+	__u8 boot_id[16];
+	char comm[16];
+	__le32 cgroup_length;
+	__le32 reserved;
+};
+
+#define WEIR_RECORD_NO_VALUE (1U << 0)
+#define WEIR_RECORD_EVENT_TIME (1U << 1)
+#define WEIR_RECORD_KEY (1U << 2)
+#define WEIR_RECORD_HEADERS (1U << 3)
+/* A piece of a line too long to keep whole; its sender's next record goes on with it. */
+#define WEIR_RECORD_CONTINUED (1U << 4)
+/* A last line that had no newline. */
+#define WEIR_RECORD_UNTERMINATED (1U << 5)
+
+#define WEIR_RECORD_FLAGS 0xffU
+#define WEIR_RECORD_EXTRAS_SHIFT 8
+#define WEIR_ABSENT 0xffffffffU
+
+/**
+ * struct weir_record_header - one record
+ * @value_length: without padding
+ * @info: WEIR_RECORD_* flags, and above them the extras' length in 8-byte units
+ *
+ * The extras follow, then the value, each padded. The extras are, as flagged
+ * and with no padding between them:
+ *
+ *	event time	le64, signed nanoseconds since 1970
+ *	key		le32 length, bytes
+ *	headers		le32 count; for each, le32 name length, le32 value length
+ *			or WEIR_ABSENT, the name, the value
+ */
+struct weir_record_header {
+	__le32 value_length;
+	__le32 info;
+};
+
+#define WEIR_META_MAGIC 0x6174656d72696577ULL /* "weirmeta" */
+#define WEIR_META_MAX (16U << 20)
+
+enum weir_meta_kind {
+	WEIR_META_STORE = 1,
+	WEIR_META_TOPIC,
+	WEIR_META_INDEX,
+	WEIR_META_PACK,
+};
+
+/**
+ * struct weir_meta_header - starts every file but a .log
+ * @magic: WEIR_META_MAGIC
+ * @crc: of everything from @length to the end of the payload
+ * @length: of the payload, which follows
+ * @version: WEIR_FORMAT_VERSION; a later one is refused
+ * @kind: enum weir_meta_kind
+ * @required: features that a reader must know, or refuse the file; none yet
+ * @generation: of a file that is kept twice, the valid copy with the higher
+ *	one counts. It is written to copy @generation % 2, in place.
+ */
+struct weir_meta_header {
+	__le64 magic;
+	__le32 crc;
+	__le32 length;
+	__le16 version;
+	__le16 kind;
+	__le32 required;
+	__le64 generation;
+};
+
+enum weir_section_type {
+	WEIR_SECTION_STORE = 1,
+	WEIR_SECTION_TOPIC,
+	WEIR_SECTION_PARTITION,
+};
+
+/**
+ * struct weir_section - the payload of a file that is kept twice is a row of these
+ * @type: enum weir_section_type; an unknown one is skipped
+ * @length: of what follows, a multiple of 8
+ */
+struct weir_section {
+	__le32 type;
+	__le32 length;
+};
+
+/**
+ * struct weir_disk_store - WEIR_SECTION_STORE
+ * @id: random
+ * @next_minor: no topic has ever had this minor number, or a higher one
+ * @reserved: 0
+ */
+struct weir_disk_store {
+	__le64 id;
+	__le32 next_minor;
+	__le32 reserved;
+};
+
+enum weir_disk_state {
+	WEIR_DISK_OPEN = 1, /* found at load, it means an unclean stop */
+	WEIR_DISK_CLOSED,
+	WEIR_DISK_DELETED, /* its files are being removed */
+};
+
+/* WEIR_SECTION_TOPIC, the first in its file. The settings are as in weir.yaml. */
+struct weir_disk_topic {
+	__le64 id;
+	__le32 minor;
+	__le32 state;
+	__le64 size;
+	__le64 retain_ms;
+	__le32 flags;
+	__le32 when_full;
+	__le32 partitions;
+	__le32 max_record;
+	__le32 flush_ms;
+	__le32 stall_ms;
+	__le32 uid;
+	__le32 gid;
+	__le32 mode;
+	__le32 reserved;
+	char name[256];
+};
+
+#define WEIR_EPOCHS_MAX 32
+
+/* Records from @start on belong to @epoch, until a later epoch starts. */
+struct weir_disk_epoch {
+	__le64 start;
+	__le32 epoch;
+	__le32 reserved;
+};
+
+/**
+ * struct weir_disk_partition - WEIR_SECTION_PARTITION, one for each, in order
+ * @floor: the partition's end is at least this, even with no segment left
+ * @dropped: records dropped so far
+ * @epochs: how many struct weir_disk_epoch follow, oldest first; at least one
+ * @reserved: 0
+ */
+struct weir_disk_partition {
+	__le64 floor;
+	__le64 dropped;
+	__le32 epochs;
+	__le32 reserved;
+};
+
+/* @length and @count are final. */
+#define WEIR_SEGMENT_SEALED (1U << 0)
+/* A flush failed: records from @bad_offset on may never have reached the disk. */
+#define WEIR_SEGMENT_BAD (1U << 1)
+
+#define WEIR_INDEX_MAX 512
+
+/**
+ * struct weir_disk_segment - the payload of an .idx file
+ * @id: as in the file's name
+ * @base_offset: of its first record
+ * @bad_offset: see WEIR_SEGMENT_BAD
+ * @max_time: no record in it was appended later
+ * @sealed_wall: when it was sealed, in nanoseconds since 1970
+ * @sealed_boot: the same moment by CLOCK_BOOTTIME
+ * @boot_id: the boot in which @sealed_boot holds
+ * @flags: WEIR_SEGMENT_*
+ * @epoch: of its records
+ * @length: this much is known to be synced; damage there is skipped, never cut
+ * @count: the offsets that @length spans
+ * @entries: how many struct weir_index_entry follow the payload
+ * @entries_crc: theirs. The payload lies in one sector, so a torn write can
+ *	cost only the entries, which can be rebuilt.
+ */
+struct weir_disk_segment {
+	__le64 id;
+	__le64 base_offset;
+	__le64 bad_offset;
+	__le64 max_time;
+	__le64 sealed_wall;
+	__le64 sealed_boot;
+	__u8 boot_id[16];
+	__le32 flags;
+	__le32 epoch;
+	__le32 length;
+	__le32 count;
+	__le32 entries;
+	__le32 entries_crc;
+};
+
+/**
+ * struct weir_index_entry - a place where a batch starts
+ * @position: in the segment
+ * @count: the offsets before it in the segment
+ * @max_time: the latest append time before it in the segment
+ */
+struct weir_index_entry {
+	__le32 position;
+	__le32 count;
+	__le64 max_time;
+};
+
+/* A packed segment is cut into slices of this size, each one zstd frame. */
+#define WEIR_PACK_SLICE (128U << 10)
+
+/**
+ * struct weir_disk_pack - the payload of a .pack file
+ * @id: the segment's
+ * @length: of the segment unpacked
+ * @slices: how many. One le32 for each ends the payload: the place in the file
+ *	where its frame ends. The first frame starts after the padded payload.
+ */
+struct weir_disk_pack {
+	__le64 id;
+	__le32 length;
+	__le32 slices;
+};
+
+#endif /* _UAPI_LINUX_WEIR_FORMAT_H */

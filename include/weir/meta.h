@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The validator's other half: a store's file names, and the files that describe it. */
+#ifndef WEIR_META_H
+#define WEIR_META_H
+
+#include <weir/format.h>
+
+#define WEIR_SEGMENT_NAME "%u-%016llx-%016llx.%s"
+#define WEIR_FILE_NAME_SIZE 48
+
+struct weir_segment_name {
+	__u64 sequence;
+	__u64 id;
+	__u32 partition;
+	const char *suffix;
+};
+
+/* Returns what follows the 16 hex digits at @text, or NULL. */
+static inline const char *weir_id_parse(const char *text, __u64 *id)
+{
+	*id = 0;
+	for (int i = 0; i < 16; i++, text++) {
+		if (*text >= '0' && *text <= '9')
+			*id = *id << 4 | (__u64)(*text - '0');
+		else if (*text >= 'a' && *text <= 'f')
+			*id = *id << 4 | (__u64)(*text - 'a' + 10);
+		else
+			return NULL;
+	}
+	return text;
+}
+
+static inline bool weir_segment_name_parse(const char *text, struct weir_segment_name *name)
+{
+	const char *at = text;
+
+	for (name->partition = 0; *at >= '0' && *at <= '9' && at < text + 4; at++)
+		name->partition = name->partition * 10 + (__u32)(*at - '0');
+	if (at == text || (*text == '0' && at > text + 1) || *at != '-')
+		return false;
+	at = weir_id_parse(at + 1, &name->sequence);
+	if (!at || *at != '-' || name->sequence >= WEIR_OFFSET_MAX)
+		return false;
+	at = weir_id_parse(at + 1, &name->id);
+	if (!at || *at != '.')
+		return false;
+	name->suffix = at + 1;
+	return true;
+}
+
+static inline __u32 weir_meta_crc(const struct weir_meta_header *header)
+{
+	return ~weir_crc32c(~0U, &header->length,
+			    sizeof(*header) - offsetof(struct weir_meta_header, length) +
+				    weir_le32(header->length));
+}
+
+/* Complete a header whose payload of @length bytes follows it. */
+static inline void weir_meta_finish(struct weir_meta_header *header, enum weir_meta_kind kind,
+				    __u32 length, __u64 generation)
+{
+	*header = (struct weir_meta_header){
+		.magic = weir_to_le64(WEIR_META_MAGIC),
+		.length = weir_to_le32(length),
+		.version = weir_to_le16(WEIR_FORMAT_VERSION),
+		.kind = weir_to_le16(kind),
+		.generation = weir_to_le64(generation),
+	};
+	header->crc = weir_to_le32(weir_meta_crc(header));
+}
+
+/*
+ * Check a private copy of a file's first @size bytes. Returns 0 and its payload,
+ * -EBADMSG if it is damaged, or -EPROTONOSUPPORT if a later weir wrote it.
+ */
+static inline int weir_meta_parse(const void *file, size_t size, enum weir_meta_kind kind,
+				  struct weir_span *payload)
+{
+	struct weir_span span = { file, size };
+	const struct weir_meta_header *header = weir_take(&span, sizeof(*header));
+
+	if (!header || weir_le64(header->magic) != WEIR_META_MAGIC)
+		return -EBADMSG;
+	payload->left = weir_le32(header->length);
+	payload->at = weir_take(&span, payload->left);
+	if (!payload->at || weir_le32(header->crc) != weir_meta_crc(header))
+		return -EBADMSG;
+	if (weir_le16(header->version) != WEIR_FORMAT_VERSION || header->required)
+		return -EPROTONOSUPPORT;
+	return weir_le16(header->kind) == kind ? 0 : -EBADMSG;
+}
+
+/* Take the next section of @type out of @payload, skipping any others. */
+static inline bool weir_section_next(struct weir_span *payload, enum weir_section_type type,
+				     struct weir_span *body)
+{
+	const struct weir_section *section;
+
+	do {
+		section = weir_take(payload, sizeof(*section));
+		if (!section)
+			return false;
+		body->left = weir_le32(section->length);
+		body->at = weir_take(payload, body->left);
+		if (!body->at || body->left % 8)
+			return false;
+	} while (weir_le32(section->type) != type);
+	return true;
+}
+
+static inline bool weir_entries_valid(const struct weir_disk_segment *disk,
+				      const struct weir_index_entry *entries)
+{
+	__u32 nr = weir_le32(disk->entries);
+
+	if (weir_le32(disk->entries_crc) != ~weir_crc32c(~0U, entries, nr * sizeof(*entries)))
+		return false;
+	for (__u32 i = 0; i < nr; i++) {
+		__u32 position = weir_le32(entries[i].position);
+		__u32 count = weir_le32(entries[i].count);
+
+		if (position % 8 || position >= weir_le32(disk->length) ||
+		    count >= weir_le32(disk->count))
+			return false;
+		if (i && (position <= weir_le32(entries[i - 1].position) ||
+			  count <= weir_le32(entries[i - 1].count)))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Check a private copy of segment @id's index file, with weir_meta_parse()'s
+ * results. @entries is NULL if they are damaged and the rest is not.
+ */
+static inline int weir_index_parse(const void *file, size_t size, __u64 id,
+				   const struct weir_disk_segment **segment,
+				   const struct weir_index_entry **entries)
+{
+	const struct weir_disk_segment *disk;
+	struct weir_span payload, rest;
+	int err = weir_meta_parse(file, size, WEIR_META_INDEX, &payload);
+
+	if (err)
+		return err;
+	if (payload.left % 8)
+		return -EBADMSG;
+	rest.at = payload.at + payload.left;
+	rest.left = size - sizeof(struct weir_meta_header) - payload.left;
+	disk = weir_take(&payload, sizeof(*disk));
+	if (!disk || weir_le64(disk->id) != id || weir_le64(disk->base_offset) >= WEIR_OFFSET_MAX ||
+	    weir_le32(disk->length) > WEIR_SEGMENT_MAX || weir_le32(disk->length) % 8 ||
+	    weir_le32(disk->count) > WEIR_TAIL_COUNT_MAX ||
+	    weir_le32(disk->entries) > WEIR_INDEX_MAX)
+		return -EBADMSG;
+	*segment = disk;
+	*entries = weir_take(&rest, weir_le32(disk->entries) * sizeof(**entries));
+	if (*entries && !weir_entries_valid(disk, *entries))
+		*entries = NULL;
+	return 0;
+}
+
+#endif /* WEIR_META_H */

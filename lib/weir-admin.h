@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libweir-admin: manage weir's store and topics over netlink.
+ *
+ * The conventions are libweir's. A struct weir_admin is for one thread at a
+ * time. Changes and events need CAP_SYS_ADMIN, and a change applies wholly or
+ * not at all. What a callback is given lasts until it returns; it must not call
+ * into the same struct weir_admin, and a non-zero result ends the walk and is
+ * passed on.
+ */
+#ifndef WEIR_ADMIN_H
+#define WEIR_ADMIN_H
+
+#include <linux/weir_netlink.h>
+#include <weir.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+struct weir_admin;
+
+/* -ENOPKG: the module is not loaded, or this is not the host's network namespace. */
+int weir_admin_open(struct weir_admin **admin);
+void weir_admin_close(struct weir_admin *admin);
+/* Why the last call failed, in the kernel's words if it gave any. Lasts until the next call. */
+const char *weir_admin_error(const struct weir_admin *admin);
+
+/* Which fields of a struct weir_settings count. */
+#define WEIR_SET_PARTITIONS (1U << 0)
+#define WEIR_SET_BUDGET (1U << 1)
+#define WEIR_SET_RETAIN (1U << 2)
+#define WEIR_SET_WHEN_FULL (1U << 3)
+#define WEIR_SET_MAX_RECORD (1U << 4)
+#define WEIR_SET_FLUSH (1U << 5)
+#define WEIR_SET_STALL (1U << 6)
+#define WEIR_SET_UID (1U << 7)
+#define WEIR_SET_GID (1U << 8)
+#define WEIR_SET_MODE (1U << 9)
+
+/* What is not set keeps its value, or in a new topic gets the default. */
+struct weir_settings {
+	size_t size;
+	uint32_t set; /* WEIR_SET_* */
+	uint32_t flags; /* WEIR_TOPIC_* to turn on */
+	uint32_t clear_flags; /* and to turn off */
+	uint32_t partitions; /* 1 */
+	uint64_t budget; /* bytes for the whole topic; 256 MiB, or what the rest needs */
+	uint64_t retain_ms; /* 0: no age limit */
+	uint32_t when_full; /* enum weir_when_full */
+	uint32_t max_record; /* 1 MiB, or an eighth of a partition's budget if less */
+	uint32_t flush_ms; /* 1000 */
+	uint32_t stall_ms; /* 250 */
+	uint32_t uid; /* 0 */
+	uint32_t gid; /* 0 */
+	uint32_t mode; /* 0660 */
+};
+
+/* Fill in "log", "ipc" or "queue" over @settings; -EINVAL for another name. */
+int weir_settings_preset(struct weir_settings *settings, const char *preset);
+
+/* @settings may be NULL. */
+int weir_admin_create(struct weir_admin *admin, const char *topic,
+		      const struct weir_settings *settings);
+int weir_admin_alter(struct weir_admin *admin, const char *topic,
+		     const struct weir_settings *settings);
+int weir_admin_delete(struct weir_admin *admin, const char *topic);
+
+struct weir_store_status {
+	const char *path; /* where it is attached, or would be */
+	int attached;
+	uint64_t id;
+	uint32_t abi_version;
+	uint32_t format_version;
+	uint32_t topics;
+	uint32_t broken_topics; /* left unloaded; the kernel's log says why */
+};
+
+/* *@status lasts until the next call. */
+int weir_admin_store(struct weir_admin *admin, const struct weir_store_status **status);
+/* A NULL @path is the one that weir_admin_store() reports. */
+int weir_admin_attach(struct weir_admin *admin, const char *path);
+int weir_admin_detach(struct weir_admin *admin);
+
+struct weir_topic_status {
+	const char *name;
+	const struct weir_settings *settings;
+	uint64_t id;
+	uint64_t records; /* now in the ring */
+	uint64_t bytes; /* counted against the budget */
+	uint64_t dropped;
+	uint32_t minor;
+	uint32_t segment_size;
+	int no_node; /* a stray file is where the node should be */
+};
+
+struct weir_epoch {
+	uint64_t start;
+	uint32_t epoch;
+};
+
+/* A pid is as the caller sees it, or 0 for none. */
+struct weir_partition_status {
+	uint32_t index;
+	uint32_t epoch;
+	uint64_t start;
+	uint64_t end;
+	uint64_t flushed; /* every record below has been through a flush */
+	uint64_t bytes;
+	uint64_t dropped;
+	uint64_t overrun; /* records that readers were told they had lost */
+	uint64_t flushes;
+	uint64_t fences;
+	uint64_t bad_start; /* failed flushes lie from here */
+	uint64_t bad_end; /* to just before here */
+	uint32_t segments;
+	uint32_t readers;
+	uint32_t writers; /* direct ones */
+	uint32_t error; /* the errno that keeps it from taking records, or 0 */
+	uint32_t claim_pid; /* holds the tail word now */
+	uint32_t fenced_pid; /* was the last to be fenced */
+	uint32_t holding_pid; /* the reader furthest behind, if readers hold the ring */
+	uint32_t epoch_count;
+	const struct weir_epoch *epochs;
+};
+
+/* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */
+int weir_admin_topics(struct weir_admin *admin, const char *topic,
+		      int (*each)(const struct weir_topic_status *status, void *context),
+		      void *context);
+int weir_admin_partitions(struct weir_admin *admin, const char *topic,
+			  int (*each)(const struct weir_partition_status *status, void *context),
+			  void *context);
+
+struct weir_event {
+	uint32_t type; /* enum weir_event_type */
+	uint32_t partition; /* WEIR_ALL_PARTITIONS if it concerns no single one */
+	int64_t time;
+	const char *topic; /* NULL for the store */
+	uint64_t offset;
+	uint64_t count;
+	uint32_t pid;
+	uint32_t error;
+};
+
+/* Start to collect events. Returns a descriptor for poll, which stays the library's. */
+int weir_admin_subscribe(struct weir_admin *admin);
+/* *@event lasts until the next call. -ENOBUFS, once: some were missed. */
+int weir_admin_next_event(struct weir_admin *admin, int timeout_ms,
+			  const struct weir_event **event);
+const char *weir_event_name(uint32_t type);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEIR_ADMIN_H */

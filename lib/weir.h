@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libweir: produce to and consume from weir topics.
+ *
+ * A call returns 0 or a count, or else a negative errno; weir_strerror() words
+ * it. A producer or consumer is for one thread at a time, and for the process
+ * that opened it: in a forked child every call but close gives -EPERM. The
+ * library starts no thread, and runs callbacks only inside your calls.
+ *
+ * A time-out is in milliseconds: 0 does not wait (-EAGAIN), a negative one waits
+ * for ever, and one that runs out gives -ETIMEDOUT. A signal gives -EINTR.
+ *
+ * Structs that you fill start with their size, so that they can grow; zero is
+ * the default for every other field. WEIR_INIT() sets both up in C. Structs that
+ * the library fills are its own, and grow at the end.
+ */
+#ifndef WEIR_H
+#define WEIR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <linux/weir.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define WEIR_VERSION "0.1.0"
+
+#define WEIR_INIT(type, ...) ((struct type){ .size = sizeof(struct type), __VA_ARGS__ })
+
+const char *weir_version(void);
+/* What a negative result of this library means. The text is static. */
+const char *weir_strerror(int error);
+/* The partition that Kafka's Java client gives a key. */
+uint32_t weir_key_partition(const void *key, size_t length, uint32_t partitions);
+
+/* A NULL @value is absent, which differs from empty. */
+struct weir_header {
+	const char *name;
+	size_t name_length;
+	const void *value;
+	size_t value_length;
+};
+
+/* Flags of a message and of a record. */
+#define WEIR_HAS_EVENT_TIME (1U << 1)
+/* A piece of an overlong line; its sender's next record goes on with it. */
+#define WEIR_CONTINUED (1U << 4)
+/* A last line that had no newline. */
+#define WEIR_UNTERMINATED (1U << 5)
+/* Of a message only: use @partition. Otherwise the key decides, or else round-robin. */
+#define WEIR_TO_PARTITION (1U << 16)
+
+/* What to send. The library keeps no pointer into it. NULL @key or @value is absent. */
+struct weir_message {
+	size_t size;
+	const void *value;
+	size_t value_length;
+	const void *key;
+	size_t key_length;
+	const struct weir_header *headers;
+	size_t header_count;
+	int64_t event_time; /* nanoseconds since 1970 */
+	void *cookie; /* comes back in the receipt */
+	uint32_t flags;
+	uint32_t topic; /* 0, or what weir_producer_join() returned */
+	uint32_t partition;
+};
+
+/* What became of a message. */
+struct weir_receipt {
+	void *cookie;
+	uint64_t offset;
+	uint32_t topic;
+	uint32_t partition;
+	int error; /* 0, or why it was not stored */
+};
+
+/* Stage even where direct writing is possible. */
+#define WEIR_PRODUCER_STAGED (1U << 0)
+/* Give -EAGAIN rather than wait for room; EPOLLOUT then says that the message fits. */
+#define WEIR_PRODUCER_NONBLOCK (1U << 1)
+/* Hand over each staged message at once. */
+#define WEIR_PRODUCER_NO_LINGER (1U << 2)
+
+struct weir_producer_options {
+	size_t size;
+	uint32_t flags;
+	/*
+	 * enum weir_acks: what a receipt or a flush vouches for, which is never
+	 * less than appended. With WEIR_ACKS_NONE, a topic that drops may do so:
+	 * the send then gives -ENOBUFS, and the topic counts it.
+	 */
+	uint32_t acks;
+	uint32_t batch_bytes; /* staged bytes that start a drain; 64 KiB */
+	uint32_t linger_us; /* the longest wait for one; 5 ms */
+	uint32_t staging_bytes; /* 512 KiB; grows for a message that needs more */
+	int timeout_ms; /* if positive, the longest that a send waits for room */
+	/*
+	 * Called once for each message that a send or a commit accepted, in
+	 * order. It must not call into this producer.
+	 */
+	void (*on_receipt)(const struct weir_receipt *receipt, void *context);
+	void *context;
+};
+
+struct weir_producer;
+
+/* @topic is a name, or a node's path if it has a slash. @options may be NULL. */
+int weir_producer_open(struct weir_producer **producer, const char *topic,
+		       const struct weir_producer_options *options);
+/* The same from an open node, which stays yours. */
+int weir_producer_open_fd(struct weir_producer **producer, int fd,
+			  const struct weir_producer_options *options);
+/* Add a topic. Returns its number, for weir_message.topic. */
+int weir_producer_join(struct weir_producer *producer, const char *topic);
+int weir_producer_join_fd(struct weir_producer *producer, int fd);
+/* Flushes, frees @producer whatever happens, and returns the flush's result. NULL is fine. */
+int weir_producer_close(struct weir_producer *producer);
+
+/*
+ * Once a send has returned 0, the message survives this process's death.
+ * -EMSGSIZE: over the topic's limit. -ENXIO: no such partition.
+ */
+int weir_producer_send(struct weir_producer *producer, const void *value, size_t length);
+int weir_producer_send_message(struct weir_producer *producer, const struct weir_message *message);
+/* Returns how many were accepted, from the first on; an error only if none was. */
+int weir_producer_send_batch(struct weir_producer *producer, const struct weir_message *messages,
+			     size_t count);
+/*
+ * Send, and wait for the producer's acks level. @offset and @partition may be
+ * NULL. After -ETIMEDOUT or -EINTR the message may still be stored.
+ */
+int weir_producer_send_sync(struct weir_producer *producer, const struct weir_message *message,
+			    int timeout_ms, uint64_t *offset, uint32_t *partition);
+
+/*
+ * Build a value in place: reserve gives @length writable bytes, 8-byte aligned,
+ * and commit sends the first @length of them. @message, which may be NULL, gives
+ * everything but the value. Until the commit or abort, other sends give -EBUSY;
+ * on a direct topic other producers wait, for the topic's stall limit at most.
+ * A commit that gives -EAGAIN, -ETIMEDOUT or -EINTR keeps the bytes: commit
+ * again, or abort.
+ */
+int weir_producer_reserve(struct weir_producer *producer, const struct weir_message *message,
+			  size_t length, void **value);
+int weir_producer_commit(struct weir_producer *producer, size_t length);
+int weir_producer_abort(struct weir_producer *producer);
+
+/* Wait for all that was sent. Gives the error of a message that failed since the last flush. */
+int weir_producer_flush(struct weir_producer *producer, int timeout_ms);
+/* Deliver the receipts that are due, waiting for at least one. Returns how many. */
+int weir_producer_poll(struct weir_producer *producer, int timeout_ms);
+/* For poll or epoll: EPOLLIN when receipts are due, EPOLLOUT as above. Do not close it. */
+int weir_producer_fd(struct weir_producer *producer);
+/* Valid until the producer's next call. NULL if there is no such topic. */
+const struct weir_topic_info *weir_producer_topic(struct weir_producer *producer, uint32_t topic);
+/* 1 if messages to @topic are written in place, 0 if they are staged. */
+int weir_producer_is_direct(struct weir_producer *producer, uint32_t topic);
+
+/* Strings are not NUL-terminated. @comm, @cgroup and @boot_id are NULL if not recorded. */
+struct weir_sender {
+	uint32_t pid;
+	uint32_t uid;
+	uint32_t gid;
+	int attested; /* the kernel's word, not the sender's; never so on a direct topic */
+	const char *comm;
+	size_t comm_length;
+	const char *cgroup;
+	size_t cgroup_length;
+	const uint8_t *boot_id; /* 16 bytes */
+};
+
+/* Borrowed: it and its bytes last until the consumer's next poll, seek or close. */
+struct weir_record {
+	const void *value; /* 8-byte aligned; NULL if absent */
+	size_t value_length;
+	const void *key; /* NULL if absent */
+	size_t key_length;
+	uint64_t offset;
+	int64_t time; /* of the append, in nanoseconds since 1970 */
+	int64_t event_time; /* with WEIR_HAS_EVENT_TIME */
+	uint32_t topic;
+	uint32_t partition;
+	uint32_t epoch;
+	uint32_t flags;
+	uint32_t header_count;
+};
+
+/* Start with *@place at 0. Returns 1 and the next header, or 0 after the last. */
+int weir_record_header(const struct weir_record *record, size_t *place, struct weir_header *header);
+/* Lasts as long as @record, or until the next call of this for the same consumer. */
+const struct weir_sender *weir_record_sender(const struct weir_record *record);
+
+struct weir_loss {
+	uint32_t cause; /* enum weir_loss_cause */
+	uint32_t topic;
+	uint32_t partition;
+	uint64_t first;
+	uint64_t count;
+};
+
+/* Read @partition alone. Otherwise all are read, those added later too. */
+#define WEIR_CONSUMER_ONE_PARTITION (1U << 0)
+/* Merge partitions and topics by append time. Otherwise they take turns. */
+#define WEIR_CONSUMER_MERGE (1U << 1)
+/* Copy records rather than map them. A disk's read error is then no SIGBUS. */
+#define WEIR_CONSUMER_COPY (1U << 2)
+/* Sleep at once when there is nothing to read. */
+#define WEIR_CONSUMER_NO_SPIN (1U << 3)
+/* Stop at the end that each partition had when it joined: poll then gives -ENODATA. */
+#define WEIR_CONSUMER_TO_END (1U << 4)
+
+struct weir_consumer_options {
+	size_t size;
+	uint32_t flags;
+	uint32_t partition;
+	uint32_t whence; /* enum weir_whence: where each partition starts */
+	uint32_t max_records; /* in one poll; 256 */
+	uint64_t from; /* goes with @whence */
+	uint32_t spin_us; /* how long to look for records before sleeping; 50 */
+};
+
+struct weir_consumer;
+
+/* As for a producer. */
+int weir_consumer_open(struct weir_consumer **consumer, const char *topic,
+		       const struct weir_consumer_options *options);
+int weir_consumer_open_fd(struct weir_consumer **consumer, int fd,
+			  const struct weir_consumer_options *options);
+int weir_consumer_join(struct weir_consumer *consumer, const char *topic);
+int weir_consumer_join_fd(struct weir_consumer *consumer, int fd);
+int weir_consumer_close(struct weir_consumer *consumer);
+
+/*
+ * Give back the last batch, wait until @min records are ready, and borrow the
+ * next. Returns its count, which is below @min only if the time ran out or a
+ * segment ended. Never 0: with no record it gives -EAGAIN or -ETIMEDOUT.
+ *
+ * -EPIPE (overrun) and -EBADMSG (damage) come once for each loss, in its place
+ * in the stream; weir_consumer_loss() describes it, and the next poll goes on.
+ * -ENODEV: a topic was deleted. -ESHUTDOWN: its store was stopped. Each comes
+ * once for that topic, and for good when no other is left.
+ */
+int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms);
+/* NULL if @index is not within the batch. */
+const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index);
+const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer);
+
+/* @partition may be WEIR_ALL_PARTITIONS. See enum weir_whence. */
+int weir_consumer_seek(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
+		       uint32_t whence, uint64_t value);
+/* The offset that such a seek would reach. */
+int weir_consumer_find(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
+		       uint32_t whence, uint64_t value, uint64_t *offset);
+/* The offset of the next record that a poll would give. */
+int weir_consumer_position(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
+			   uint64_t *offset);
+/* Stop and restart the flow from a partition, or from WEIR_ALL_PARTITIONS. */
+int weir_consumer_pause(struct weir_consumer *consumer, uint32_t topic, uint32_t partition);
+int weir_consumer_resume(struct weir_consumer *consumer, uint32_t topic, uint32_t partition);
+
+/*
+ * For poll or epoll: EPOLLIN when a poll may give something. From now on, a poll
+ * that gives -EAGAIN arms the wake-up, so EPOLLET works too. Do not close it.
+ */
+int weir_consumer_fd(struct weir_consumer *consumer);
+const struct weir_topic_info *weir_consumer_topic(struct weir_consumer *consumer, uint32_t topic);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEIR_H */
