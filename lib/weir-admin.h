@@ -45,7 +45,7 @@ struct weir_settings {
 	size_t size;
 	uint32_t set; /* WEIR_SET_* */
 	uint32_t flags; /* WEIR_TOPIC_* to turn on */
-	uint32_t clear_flags; /* and to turn off */
+	uint32_t clear_flags; /* and to turn off, which wins */
 	uint32_t partitions; /* 1 */
 	uint64_t budget; /* bytes for the whole topic; 256 MiB, or what the rest needs */
 	uint64_t retain_ms; /* 0: no age limit */
