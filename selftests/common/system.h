@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The guest: its module, its store and its settings. What changes these fails on a host. */
+#ifndef COMMON_SYSTEM_H
+#define COMMON_SYSTEM_H
+
+#define STORE "/var/lib/weir"
+
+void require_guest(void);
+
+/* Waits until the last user has let go. */
+void module_unload(void);
+/* A bare insmod of $WEIR_KO. Returns 0 or an errno. */
+int module_load(const char *parameters);
+void module_reload(void);
+/* Sets a file in /sys/module/weir/parameters, and returns its old value. */
+unsigned long module_set(const char *parameter, unsigned long value);
+
+void store_freeze(void);
+/* Harmless if it is not frozen. */
+void store_thaw(void);
+
+/* The start of a file, without a last newline. It lasts until the next call. */
+const char *file_text(const char *path);
+void file_set(const char *path, const char *text);
+
+#endif /* COMMON_SYSTEM_H */
