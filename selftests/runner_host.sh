@@ -1,0 +1,120 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck disable=SC2016,SC2317
+# The contract of selftests/vm/run, and the counting behind "make test".
+set -u
+
+vm=$(cd "$(dirname "$0")/vm" && pwd)
+work=$(mktemp -d /tmp/weir-runner.XXXXXX)
+trap 'rm -rf "$work"' EXIT
+mkdir "$work/it's, here"
+cd "$work/it's, here" || exit
+count=0 failed=0
+
+# check NAME COMMAND...
+check() {
+	count=$((count + 1))
+	if "${@:2}"; then
+		echo "ok $count $1"
+	else
+		echo "not ok $count $1"
+		tail -n 20 err | sed 's/^/# /'
+		failed=1
+	fi
+}
+
+guest() {
+	"$vm/run" --no-build "$@" >out 2>err
+	status=$?
+}
+
+reported() {
+	grep -qxF -- "$1" err
+}
+
+failed_with() {
+	((status == 255)) && grep -q -- "$1" err
+}
+
+# counts EXPECTED STATUS LINE...: what the tally makes of a suite.
+counts() {
+	printf '%s\n' '#@ expect s' '#@ begin s' "${@:3}" "#@ end $2 0" | "$vm/tally" >err
+	[[ $(tail -n 1 err) == "$1" ]]
+}
+
+echo "TAP version 13"
+
+head -c 3000000 /dev/urandom >input
+truncate -s 8M extra
+cat >probe <<'END'
+exec 3>&1 >&2
+cat /dev/stdin >&3
+printf 'arguments'; printf ' <%s>' "$@" | tr '\n' N; echo
+echo "directory $PWD"
+echo "user $(id -u), cpus $(nproc)"
+echo "store $(stat -f -c %T /var/lib/weir)"
+echo "extra $(cat /sys/block/vdb/size)"
+echo "network $(ls /sys/class/net) $(cat /sys/class/net/lo/flags)"
+[ -d /sys/module/weir ] && [ -f "$WEIR_KO" ] && echo loaded
+touch new /etc/new 2>&1 | grep -c Read-only | sed 's/^/read-only /'
+touch /tmp/new /run/new /dev/shm/new && echo writable
+[ -e /sys/fs/cgroup/cgroup.procs ] && [ -e /dev/pts/ptmx ] && echo mounts
+command -v weir >/dev/null && pkg-config --exists weir && [ -f "$WEIR_YNL" ] && echo tools
+truncate -s 300M /tmp/xfs && mkfs.xfs -q /tmp/xfs && mount -o loop /tmp/xfs /mnt && echo modules
+echo kept >/var/lib/weir/.note
+sleep 1000 >&3 &
+exit 7
+END
+guest --disk disk --extra-disk extra -- sh probe '' 'a  b' "'\"\$x\\" $'1\n2' '*' <input
+check "the status is the command's, though it left a process behind" test $status = 7
+check "input and output pass byte for byte" cmp -s input out
+check "arguments keep their quoting" reported "arguments <> <a  b> <'\"\$x\\> <1N2> <*>"
+check "the current directory is kept, even under /tmp" reported "directory $PWD"
+check "root, on two CPUs" reported "user 0, cpus 2"
+check "the store is on ext4" reported "store ext2/ext3"
+check "an extra disk is attached" reported "extra 16384"
+check "the only network is loopback, which is up" reported "network lo 0x9"
+check "the module is loaded" reported loaded
+check "the host's files are read-only" reported "read-only 2"
+check "the guest has its own scratch space" reported writable
+check "cgroups and terminals are mounted" reported mounts
+check "the built tools are found" reported tools
+check "the guest kernel's modules load on demand" reported modules
+
+guest --disk disk --no-load <<'END'
+cat /var/lib/weir/.note
+[ -d /sys/module/weir ] || echo unloaded
+echo '<4>WARNING: made up by the test' >/dev/kmsg
+END
+check "with no command, a shell reads the input; --disk is kept" grep -qx kept out
+check "--no-load leaves the module out" grep -qx unloaded out
+check "a kernel warning gives 255 and the log" failed_with 'WARNING: made up'
+
+guest -- sh -c 'echo c >/proc/sysrq-trigger' </dev/null
+check "a panic gives 255 and the log" failed_with 'Kernel panic'
+
+: >out
+"$vm/run" --no-build --timeout 300 --pidfile pid -- sh -c 'echo up; sleep 1000' \
+	>out 2>err </dev/null &
+while [[ ! -s out ]] && kill -0 $! 2>/dev/null; do sleep 0.1; done
+kill -KILL "$(<pid)"
+wait $!
+status=$?
+check "a power cut gives 255" failed_with 'lost power'
+check "output from before the cut is kept" grep -qx up out
+
+guest --timeout 1 -- sleep 1000 </dev/null
+check "a time-out gives 255" failed_with 'timed out'
+
+guest --kernel 2.4 -- true </dev/null
+check "an unknown kernel is named" failed_with "no kernel '2.4'"
+
+check "passes are counted" counts '2 passed, 0 failed' 0 1..2 'ok 1 a' 'ok 2 b'
+check "a failure is counted once" counts '1 passed, 1 failed' 1 1..2 'ok 1 a' 'not ok 2 b'
+check "a skip is a failure" counts '0 passed, 1 failed' 0 1..1 'ok 1 a # SKIP why'
+check "a short plan is a failure" counts '1 passed, 1 failed' 0 1..2 'ok 1 a'
+check "a crash is a failure" counts '1 passed, 1 failed' 139 1..1 'ok 1 a'
+check "a suite that never ran is a failure" counts '1 passed, 1 failed' 0 1..1 'ok 1' '#@ expect t'
+
+echo "1..$count"
+exit $failed
