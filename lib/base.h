@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* Small things that all of the library uses. */
+#ifndef WEIR_BASE_H
+#define WEIR_BASE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <time.h>
+
+#include <weir/format.h>
+
+#include "weir.h"
+
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+#define weir_inline static inline __attribute__((__always_inline__))
+
+#define NSEC_PER_USEC 1000ULL
+#define NSEC_PER_MSEC 1000000ULL
+#define NSEC_PER_SEC 1000000000ULL
+
+static inline uint64_t weir_min(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t weir_max(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline uint64_t weir_now(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
+}
+
+/* A caller's time-out as the kernel's deadline. */
+static inline uint64_t weir_deadline(int timeout_ms)
+{
+	if (timeout_ms <= 0)
+		return timeout_ms ? WEIR_FOREVER : 0;
+	return weir_now(CLOCK_MONOTONIC) + (uint64_t)timeout_ms * NSEC_PER_MSEC;
+}
+
+/* Did only the wait fail, so that the same call may yet succeed? */
+static inline bool weir_gave_up(int error)
+{
+	return error == -EAGAIN || error == -ETIMEDOUT || error == -EINTR;
+}
+
+static inline void weir_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ __volatile__("yield");
+#endif
+}
+
+/* A struct that starts with its size may come from a later header, if it uses nothing new. */
+static inline int weir_check_size(const void *given, size_t known)
+{
+	const unsigned char *bytes = given;
+	size_t size = *(const size_t *)given;
+
+	if (size < known)
+		return -EINVAL;
+	for (size_t i = known; i < size; i++)
+		if (bytes[i])
+			return -E2BIG;
+	return 0;
+}
+
+#endif /* WEIR_BASE_H */

@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: MIT
+/* Another process may be changing every byte that is read here, the tail word included. */
+#include "cursor.h"
+#include "sys.h"
+
+#define LENT_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
+#define NOT_VOUCHED UINT32_MAX
+/* For one advance. An honest segment needs one, and one more for a bigger buffer. */
+#define FETCHES_MAX 4
+
+void weir_cursor_forget(struct weir_cursor *cursor)
+{
+	cursor->walk = (struct weir_walk){ .next = cursor->walk.next };
+	cursor->tail = NULL;
+	cursor->vouched = NOT_VOUCHED;
+	cursor->drained = false;
+}
+
+static void note_gap(struct weir_cursor *cursor, uint32_t cause, uint64_t count)
+{
+	cursor->gap = (struct weir_gap){
+		.cause = cause,
+		.partition = cursor->partition,
+		.first = cursor->walk.next,
+		.count = weir_min(count, cursor->end - cursor->walk.next),
+	};
+}
+
+void weir_cursor_pass_gap(struct weir_cursor *cursor)
+{
+	cursor->walk.next += cursor->gap.count;
+	cursor->gap.cause = WEIR_LOSS_NONE;
+	weir_cursor_forget(cursor);
+	weir_cursor_share(cursor);
+}
+
+weir_inline bool parse_batch(const struct weir_walk *walk, struct weir_batch_view *batch)
+{
+	return weir_batch_parse(walk->at, walk->length - walk->position, batch);
+}
+
+/* Check the parsed @batch, and step into it. */
+weir_inline bool open_batch(const struct weir_cursor *cursor, struct weir_walk *walk,
+			    const struct weir_batch_view *batch)
+{
+	struct weir_batch_parts parts;
+
+	if (cursor->checksummed && batch->crc != weir_batch_crc(walk->at, batch->length,
+								cursor->segment_id, walk->position))
+		return false;
+	if (unlikely(!weir_batch_open(walk->at, batch, &parts)))
+		return false;
+	/* A batch is delivered whole or not at all. A lone record is checked as it is lent. */
+	if (batch->count > 1 && !weir_records_valid(parts.records, batch->count))
+		return false;
+	walk->records = parts.records;
+	walk->batch = walk->at;
+	walk->batch_length = batch->length;
+	walk->time = (int64_t)batch->time;
+	walk->left = batch->count;
+	walk->at += batch->length;
+	walk->position += batch->length;
+	walk->due = batch->offset + batch->count;
+	return true;
+}
+
+weir_inline bool next_record(struct weir_walk *walk, struct weir_record_view *record)
+{
+	if (unlikely(!weir_record_next(&walk->records, record) ||
+		     (walk->left == 1 && walk->records.left)))
+		return false;
+	walk->left--;
+	return true;
+}
+
+weir_inline void fill_slot(struct weir_slot *slot, const struct weir_cursor *cursor,
+			   const struct weir_walk *walk, const struct weir_record_view *record)
+{
+	slot->record.value = record->value;
+	slot->record.value_length = record->value_length;
+	slot->record.key = record->key;
+	slot->record.key_length = record->key_length;
+	slot->record.offset = walk->next;
+	slot->record.time = walk->time;
+	slot->record.event_time = record->event_time;
+	slot->record.topic = cursor->topic;
+	slot->record.partition = cursor->partition;
+	slot->record.epoch = cursor->epoch;
+	slot->record.flags = record->flags & LENT_FLAGS;
+	slot->record.header_count = record->header_count;
+	slot->headers = record->headers.at;
+	slot->headers_length = record->headers.left;
+	slot->batch = walk->batch;
+	slot->batch_length = walk->batch_length;
+}
+
+/* The hot loop. Whatever is out of the ordinary stops it, and is left to the next advance. */
+uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
+			  struct weir_slot *slots, uint32_t room, int64_t until)
+{
+	struct weir_walk walk = cursor->walk;
+	struct weir_slot *end = slots + weir_min(room, cursor->end - walk.next);
+	struct weir_slot *slot = slots;
+	bool malformed = false;
+
+	for (; slot < end; slot++, walk.next++) {
+		struct weir_record_view record;
+		struct weir_batch_view batch;
+
+		if (!walk.left && !(parse_batch(&walk, &batch) && batch.offset == walk.next &&
+				    open_batch(cursor, &walk, &batch)))
+			break;
+		if (walk.time > until)
+			break;
+		malformed = !next_record(&walk, &record);
+		if (malformed)
+			break;
+		fill_slot(slot, cursor, &walk, &record);
+	}
+	cursor->walk = walk;
+	if (malformed)
+		note_gap(cursor, WEIR_LOSS_DAMAGE, walk.left);
+	if (slot == slots)
+		return 0;
+	if (cursor->mapping.bytes)
+		cursor->mapping_lent = cursors->poll;
+	else
+		cursor->buffer_lent = cursors->poll;
+	weir_cursor_share(cursor);
+	return slot - slots;
+}
+
+/* Open the next batch at the wanted record, or note its loss. False if only the kernel can tell. */
+static bool enter_batch(struct weir_cursor *cursor)
+{
+	struct weir_walk *walk = &cursor->walk;
+	struct weir_record_view skipped;
+	struct weir_batch_view batch;
+	bool follows = parse_batch(walk, &batch) && weir_batch_follows(&batch, walk->due);
+
+	if (!follows || !open_batch(cursor, walk, &batch)) {
+		if (walk->position != cursor->vouched)
+			return false;
+		/* The kernel saw nothing wrong, so the fault is in the records, or is new. */
+		if (follows && batch.offset + batch.count > walk->next)
+			note_gap(cursor, WEIR_LOSS_DAMAGE, batch.offset + batch.count - walk->next);
+		else
+			note_gap(cursor, WEIR_LOSS_DAMAGE, 1);
+		return true;
+	}
+	walk->next = weir_max(walk->next, batch.offset);
+	if (walk->next >= walk->due)
+		walk->left = 0;
+	while (walk->left && walk->due - walk->left < walk->next) {
+		if (!next_record(walk, &skipped)) {
+			note_gap(cursor, WEIR_LOSS_DAMAGE, walk->due - walk->next);
+			break;
+		}
+	}
+	return true;
+}
+
+/* Acquire, paired with the publisher's release: the bytes below the length are written. */
+static void look_at_tail(struct weir_cursor *cursor)
+{
+	uint64_t word = __atomic_load_n(cursor->tail, __ATOMIC_ACQUIRE);
+	uint32_t length = WEIR_TAIL_LENGTH(word);
+	bool sane = length >= cursor->walk.length && length <= cursor->mapping.size;
+
+	if (sane)
+		cursor->walk.length = length;
+	if (!sane || (word & WEIR_TAIL_SEALED))
+		cursor->tail = NULL;
+}
+
+/* Take in hand what @fetch found. */
+static int adopt(struct weir_cursors *cursors, struct weir_cursor *cursor,
+		 const struct weir_fetch *fetch)
+{
+	const struct weir_extent *extent = &fetch->extent;
+	struct weir_walk *walk = &cursor->walk;
+
+	if (extent->flags & WEIR_EXTENT_LEASED) {
+		int error = weir_mapping_move(&cursors->mappings, &cursor->mapping, cursor->topic,
+					      cursor->id, extent);
+
+		if (error)
+			return error;
+		walk->at = cursor->mapping.bytes + extent->position;
+		if (extent->flags & WEIR_EXTENT_OPEN)
+			cursor->tail = cursor->mapping.tail;
+	} else if (extent->flags & WEIR_EXTENT_COPIED) {
+		walk->at = cursor->buffer.bytes + cursor->buffer.used;
+		cursor->buffer.used += weir_pad(extent->length - extent->position);
+	} else {
+		cursor->drained = true;
+		return 0;
+	}
+	walk->position = extent->position;
+	walk->length = extent->length;
+	walk->due = extent->batch_offset;
+	cursor->segment_id = extent->segment_id;
+	cursor->epoch = extent->epoch;
+	if (walk->position < walk->length)
+		cursor->vouched = walk->position;
+	else
+		cursor->drained = !cursor->tail;
+	return 0;
+}
+
+/* A lying producer can lead us past the end, by claiming more records than it published. */
+static int return_to_end(struct weir_cursors *cursors, struct weir_cursor *cursor)
+{
+	struct weir_seek seek = { .cursor = cursor->id, .whence = WEIR_SEEK_LATEST };
+	int error = weir_sys_ioctl(cursors->handle->fd, WEIR_IOC_SEEK, &seek);
+
+	if (error)
+		return error;
+	cursor->walk.next = weir_min(cursor->walk.next, seek.offset);
+	weir_cursor_share(cursor);
+	return 0;
+}
+
+/* One fetch, which may only prepare the next. -EBUSY if lent records are in the way. */
+static int fetch(struct weir_cursors *cursors, struct weir_cursor *cursor, bool *copy)
+{
+	struct weir_buffer *buffer = &cursor->buffer;
+	struct weir_fetch fetch = {
+		.cursor = cursor->id,
+		.flags = *copy ? WEIR_FETCH_COPY : 0,
+		.offset = cursor->walk.next,
+	};
+	int error;
+
+	if (cursor->mapping_lent == cursors->poll)
+		return -EBUSY;
+	if (cursor->buffer_lent != cursors->poll)
+		buffer->used = 0;
+	fetch.buffer = (uintptr_t)buffer->bytes + buffer->used;
+	fetch.buffer_size = buffer->size - buffer->used;
+	weir_cursor_forget(cursor);
+	error = weir_sys_ioctl(cursors->handle->fd, WEIR_IOC_FETCH, &fetch);
+	if (error || !(fetch.extent.flags & WEIR_EXTENT_LEASED))
+		weir_mapping_release(&cursors->mappings, &cursor->mapping);
+	if (error == -EMSGSIZE)
+		return weir_buffer_grow(cursors, cursor, fetch.buffer_size);
+	if (error == -ERANGE)
+		return return_to_end(cursors, cursor);
+	if (error)
+		return error;
+	if (fetch.gap.cause) {
+		note_gap(cursor, fetch.gap.cause,
+			 fetch.gap.first + fetch.gap.count - cursor->walk.next);
+		return 0;
+	}
+	error = adopt(cursors, cursor, &fetch);
+	/* Out of address space, or of mappings. */
+	*copy |= error == -ENOMEM;
+	return error == -ENOMEM ? 0 : error;
+}
+
+int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor,
+			enum weir_effort effort)
+{
+	struct weir_walk *walk = &cursor->walk;
+	bool copy = cursors->copy;
+	int fetches = 0;
+
+	for (;;) {
+		int error;
+
+		if (weir_cursor_finished(cursor)) {
+			weir_cursor_share(cursor);
+			return WEIR_CURSOR_FINISHED;
+		}
+		if (walk->left || cursor->gap.cause)
+			return WEIR_CURSOR_READY;
+		if (walk->position == walk->length && cursor->tail)
+			look_at_tail(cursor);
+		if (walk->position < walk->length) {
+			if (enter_batch(cursor))
+				continue;
+		} else if (cursor->tail ? effort < WEIR_INSIST :
+					  cursor->drained && effort < WEIR_PROBE) {
+			return WEIR_CURSOR_IDLE;
+		}
+
+		if (fetches++ == FETCHES_MAX) {
+			weir_cursor_forget(cursor);
+			cursor->drained = true;
+			return WEIR_CURSOR_IDLE;
+		}
+		error = fetch(cursors, cursor, &copy);
+		if (error)
+			return error == -EBUSY ? WEIR_CURSOR_PINNED : error;
+		effort = WEIR_LOOK;
+	}
+}

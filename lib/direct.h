@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: MIT */
+/* Writing in place, by the tail word's protocol in <linux/weir.h>. */
+#ifndef WEIR_DIRECT_H
+#define WEIR_DIRECT_H
+
+#include "mapping.h"
+#include "origin.h"
+
+#define WEIR_TAIL_TAKEN \
+	(WEIR_TAIL_SEALED | WEIR_TAIL_KERNEL_WANTS | WEIR_TAIL(0, 0, WEIR_TAIL_HOLDER_MAX))
+
+/* A producer's way into one partition. */
+struct weir_lane {
+	struct weir_mapping mapping; /* empty without a lease */
+	uint64_t holder; /* our number, in its place in the tail word */
+	uint64_t base_offset;
+	uint64_t segment_id;
+	uint64_t first_unsynced;
+	uint32_t cursor;
+	bool attached;
+	bool unsynced;
+};
+
+/* What all of a producer's lanes share. */
+struct weir_direct {
+	struct weir_batch_header header; /* with the sender filled in */
+	uint32_t origin_length; /* 0 until a topic with checksums joins */
+	struct weir_origin origin;
+	struct weir_mappings mappings;
+};
+
+void weir_direct_init(struct weir_direct *direct, struct weir_handle *handle);
+/*
+ * Claim, with the kernel's help where needed. -EDQUOT means that this partition
+ * cannot be written in place.
+ */
+int weir_lane_claim(struct weir_direct *direct, struct weir_lane *lane, uint32_t topic,
+		    uint32_t partition, struct weir_roll *roll, uint64_t *claim);
+int weir_lane_publish_slowly(struct weir_direct *direct, struct weir_lane *lane, uint32_t length,
+			     uint32_t count);
+void weir_lane_detach(struct weir_direct *direct, struct weir_lane *lane);
+
+/* How much of a batch comes before its records. */
+weir_inline uint32_t weir_direct_prefix(const struct weir_direct *direct, bool checksummed)
+{
+	return sizeof(direct->header) + (checksummed ? direct->origin_length : 0);
+}
+
+weir_inline bool weir_lane_fits(const struct weir_lane *lane, uint64_t word, uint32_t length,
+				uint32_t count)
+{
+	return WEIR_TAIL_LENGTH(word) + length <= lane->mapping.size &&
+	       WEIR_TAIL_COUNT(word) + count <= WEIR_TAIL_COUNT_MAX;
+}
+
+/* A claim is the tail word as we left it. Acquire, paired with the last holder's publish. */
+weir_inline bool weir_lane_try_claim(struct weir_lane *lane, uint32_t length, uint32_t count,
+				     uint64_t *claim)
+{
+	uint64_t *tail = lane->mapping.tail;
+	uint64_t word;
+
+	if (unlikely(!tail))
+		return false;
+	word = weir_once(*tail);
+	if (unlikely((word & WEIR_TAIL_TAKEN) || !weir_lane_fits(lane, word, length, count)))
+		return false;
+	*claim = word | lane->holder;
+	return __atomic_compare_exchange_n(tail, &word, *claim, false, __ATOMIC_ACQUIRE,
+					   __ATOMIC_RELAXED);
+}
+
+weir_inline uint8_t *weir_lane_batch(const struct weir_lane *lane, uint64_t claim)
+{
+	return lane->mapping.bytes + WEIR_TAIL_LENGTH(claim);
+}
+
+weir_inline uint64_t weir_lane_offset(const struct weir_lane *lane, uint64_t claim)
+{
+	return lane->base_offset + WEIR_TAIL_COUNT(claim);
+}
+
+/* Write what comes before the records, which are in place. */
+weir_inline void weir_lane_stamp(const struct weir_direct *direct, const struct weir_lane *lane,
+				 uint64_t claim, uint32_t length, uint32_t count, bool checksummed)
+{
+	/* Who gives up checksums for speed is not made to pay for an exact clock. */
+	uint64_t time = weir_now(checksummed ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE);
+	struct weir_batch_header *header = (void *)weir_lane_batch(lane, claim);
+
+	*header = direct->header;
+	header->length = weir_to_le32(length);
+	header->offset = weir_to_le64(weir_lane_offset(lane, claim));
+	header->time = weir_to_le64(time);
+	header->count = weir_to_le16(count);
+	if (!checksummed)
+		return;
+	header->flags = weir_to_le16(WEIR_BATCH_ORIGIN);
+	memcpy(header + 1, &direct->origin, direct->origin_length);
+	header->crc = weir_to_le32(
+		weir_batch_crc(header, length, lane->segment_id, WEIR_TAIL_LENGTH(claim)));
+}
+
+/*
+ * End a claim; with no length, abort it. -ESTALE if we were fenced. Release,
+ * paired with the acquire of readers and of the next holder.
+ */
+weir_inline int weir_lane_publish(struct weir_direct *direct, struct weir_lane *lane,
+				  uint64_t claim, uint32_t length, uint32_t count)
+{
+	uint64_t word = claim - lane->holder + WEIR_TAIL(length, count, 0);
+
+	if (likely(!(claim & WEIR_TAIL_WAITERS) &&
+		   __atomic_compare_exchange_n(lane->mapping.tail, &claim, word, false,
+					       __ATOMIC_RELEASE, __ATOMIC_RELAXED)))
+		return 0;
+	return weir_lane_publish_slowly(direct, lane, length, count);
+}
+
+#endif /* WEIR_DIRECT_H */

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "handle.h"
+#include "node.h"
+#include "sys.h"
+
+size_t weir_page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* Unlike getpid() this costs no system call, and unlike pthread_atfork() it sees a raw clone. */
+static int mark_owner(struct weir_handle *handle)
+{
+	void *page = mmap(NULL, weir_page_size(), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return -errno;
+	handle->owned = page;
+	*handle->owned = true;
+	return madvise(page, weir_page_size(), MADV_WIPEONFORK) ? -errno : 0;
+}
+
+/* Describe @node in the place after the last topic. */
+static int prepare_topic(struct weir_handle *handle, int node)
+{
+	struct weir_topic *topics;
+	int error;
+
+	topics = reallocarray(handle->topics, handle->topic_count + 1, sizeof(*topics));
+	if (!topics)
+		return -ENOMEM;
+	handle->topics = topics;
+	topics += handle->topic_count;
+	topics->error = 0;
+	error = weir_node_info(node, &topics->info);
+	topics->info.topic = handle->topic_count;
+	return error;
+}
+
+int weir_handle_open(struct weir_handle *handle, int node, unsigned long command, void *arguments)
+{
+	void *control;
+	int error;
+
+	*handle = (struct weir_handle){ .fd = -1 };
+	error = mark_owner(handle);
+	if (!error)
+		error = prepare_topic(handle, node);
+	if (error)
+		return error;
+	handle->fd = weir_sys_ioctl(node, command, arguments);
+	if (handle->fd < 0)
+		return handle->fd;
+	handle->topic_count = 1;
+	error = weir_sys_map(handle->fd, WEIR_MAP_CONTROL, weir_page_size(), true, &control);
+	if (error)
+		return error;
+	handle->control = control;
+	/* The topic may have been altered before there was a handle to tell. */
+	return weir_handle_refresh(handle);
+}
+
+void weir_handle_close(struct weir_handle *handle)
+{
+	/* A child did not inherit the mapping, and may have put something else there. */
+	if (weir_handle_is_ours(handle))
+		weir_sys_unmap(handle->control, weir_page_size());
+	if (handle->owned)
+		munmap(handle->owned, weir_page_size());
+	if (handle->fd >= 0)
+		weir_sys_close(handle->fd);
+	free(handle->topics);
+}
+
+static int refresh_topic(struct weir_handle *handle, uint32_t index)
+{
+	struct weir_topic *topic = &handle->topics[index];
+	struct weir_topic_info info = { .topic = index };
+	int error;
+
+	if (topic->error)
+		return 0;
+	error = weir_sys_ioctl(handle->fd, WEIR_IOC_INFO, &info);
+	if (weir_topic_is_gone(error)) {
+		topic->error = error;
+		return 0;
+	}
+	if (!error)
+		topic->info = info;
+	return error;
+}
+
+int weir_handle_join(struct weir_handle *handle, int node)
+{
+	struct weir_join join = { .fd = node };
+	int error = prepare_topic(handle, node);
+
+	if (!error)
+		error = weir_sys_ioctl(handle->fd, WEIR_IOC_JOIN, &join);
+	if (error)
+		return error;
+	handle->topic_count++;
+	/* It cannot leave again, so should this fail, the description above stands. */
+	refresh_topic(handle, join.topic);
+	return (int)join.topic;
+}
+
+int weir_handle_refresh(struct weir_handle *handle)
+{
+	/* Read first, so that a change in between is noticed next time. */
+	uint32_t changes = __atomic_load_n(&handle->control->changes, __ATOMIC_ACQUIRE);
+
+	for (uint32_t i = 0; i < handle->topic_count; i++) {
+		int error = refresh_topic(handle, i);
+
+		if (error)
+			return error;
+	}
+	handle->changes = changes;
+	return 0;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* What producers and consumers share: the descriptor, its control page and its topics. */
+#ifndef WEIR_HANDLE_H
+#define WEIR_HANDLE_H
+
+#include "base.h"
+
+struct weir_topic {
+	struct weir_topic_info info;
+	int error; /* -ENODEV or -ESHUTDOWN once it is gone */
+};
+
+struct weir_handle {
+	bool *owned; /* in a page that fork() wipes */
+	struct weir_control *control;
+	uint32_t changes; /* as of the last refresh */
+	int fd;
+	uint32_t topic_count;
+	struct weir_topic *topics;
+};
+
+size_t weir_page_size(void);
+
+/* @command makes the handle from @node. Close it even after a failure. */
+int weir_handle_open(struct weir_handle *handle, int node, unsigned long command, void *arguments);
+void weir_handle_close(struct weir_handle *handle);
+/* Returns the topic's index. */
+int weir_handle_join(struct weir_handle *handle, int node);
+int weir_handle_refresh(struct weir_handle *handle);
+
+/* Ask this first: a forked child has no control page. */
+static inline bool weir_handle_is_ours(const struct weir_handle *handle)
+{
+	return handle->owned && *handle->owned;
+}
+
+static inline bool weir_handle_changed(const struct weir_handle *handle)
+{
+	return weir_once(handle->control->changes) != handle->changes;
+}
+
+static inline bool weir_topic_is_gone(int error)
+{
+	return error == -ENODEV || error == -ESHUTDOWN;
+}
+
+#endif /* WEIR_HANDLE_H */

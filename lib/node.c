@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "node.h"
+#include "sys.h"
+
+#define NODE_DIRECTORY "/dev/weir/"
+
+/* A container may have been given either, or only a topic's node. */
+static bool module_is_loaded(void)
+{
+	return !access("/dev/weir-control", F_OK) || !access("/sys/module/weir", F_OK);
+}
+
+static int explain(int error)
+{
+	if (error == ENXIO || (error == ENOENT && !module_is_loaded()))
+		return -ENOPKG;
+	return -error;
+}
+
+int weir_node_open(const char *topic, int access)
+{
+	char path[sizeof(NODE_DIRECTORY) + WEIR_NAME_MAX];
+	struct stat status;
+	int fd;
+
+	if (!topic)
+		return -EINVAL;
+	if (!strchr(topic, '/')) {
+		if (!weir_name_valid(topic, WEIR_NAME_MAX + 1))
+			return -EINVAL;
+		(void)snprintf(path, sizeof(path), NODE_DIRECTORY "%s", topic);
+		topic = path;
+	}
+	/* Look first: opening a stray FIFO would hang. */
+	if (stat(topic, &status))
+		return explain(errno);
+	if (!S_ISCHR(status.st_mode))
+		return -ENOTTY;
+	fd = open(topic, access | O_CLOEXEC | O_NOCTTY);
+	return fd < 0 ? explain(errno) : fd;
+}
+
+int weir_node_info(int fd, struct weir_topic_info *info)
+{
+	int error;
+
+	memset(info, 0, sizeof(*info));
+	error = weir_sys_ioctl(fd, WEIR_IOC_INFO, info);
+	/* Some drivers refuse a foreign ioctl this way. */
+	if (error == -EINVAL)
+		return -ENOTTY;
+	if (error)
+		return error;
+	return info->abi_version == WEIR_ABI_VERSION ? 0 : -EPROTONOSUPPORT;
+}

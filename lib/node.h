@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* From a topic's name to its open node. */
+#ifndef WEIR_NODE_H
+#define WEIR_NODE_H
+
+#include "base.h"
+
+/* @access is O_RDONLY, O_WRONLY or O_RDWR. Returns the descriptor. */
+int weir_node_open(const char *topic, int access);
+/* -ENOTTY if @fd is not a topic. */
+int weir_node_info(int fd, struct weir_topic_info *info);
+
+#endif /* WEIR_NODE_H */

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+/* Waiting for records: look, spin, then sleep. */
+#include "consumer.h"
+#include "sys.h"
+
+/* While a stream is busy, each look at the tail word costs its producer a cache miss. */
+#define BACK_OFF_NS (2 * NSEC_PER_USEC)
+/* How long busy partitions may keep us from asking after those with no tail word. */
+#define PROBE_INTERVAL_NS (10 * NSEC_PER_MSEC)
+/* If the kernel sees records this often and we find none, a tail word is lying. */
+#define FALSE_ALARMS_MAX 4
+#define FALSE_ALARM_NAP_NS NSEC_PER_MSEC
+
+struct wait {
+	int timeout_ms;
+	uint64_t deadline; /* 0 until the first wait */
+	uint64_t spin_until;
+	uint32_t count; /* of records, at the last wait */
+	unsigned int alarms; /* wake-ups since that last rose */
+	enum weir_effort effort; /* for the next look */
+};
+
+static void back_off(struct weir_consumer *consumer)
+{
+	while (weir_now(CLOCK_MONOTONIC) < consumer->quiet_until)
+		weir_relax();
+	consumer->quiet_until = 0;
+}
+
+/* Several records since the last look make a stream. A lone one may be a request or a reply. */
+static void note_pace(struct weir_consumer *consumer, uint32_t found)
+{
+	if (found > 1 && consumer->spin_ns && consumer->loan.count < consumer->loan.capacity)
+		consumer->quiet_until = weir_now(CLOCK_MONOTONIC) + BACK_OFF_NS;
+}
+
+static enum weir_effort first_effort(struct weir_consumer *consumer)
+{
+	uint64_t now;
+
+	if (likely(!consumer->schedule.unwatched))
+		return WEIR_LOOK;
+	now = weir_now(CLOCK_MONOTONIC_COARSE);
+	if (now < consumer->next_probe)
+		return WEIR_LOOK;
+	consumer->next_probe = now + PROBE_INTERVAL_NS;
+	return WEIR_PROBE;
+}
+
+static int sleep_on_handle(struct weir_consumer *consumer, struct wait *wait)
+{
+	int error;
+
+	if (wait->alarms >= FALSE_ALARMS_MAX) {
+		struct timespec nap = { .tv_nsec = FALSE_ALARM_NAP_NS };
+
+		if (!wait->deadline)
+			return -EAGAIN;
+		if (weir_now(CLOCK_MONOTONIC) >= wait->deadline)
+			return -ETIMEDOUT;
+		if (nanosleep(&nap, NULL))
+			return -errno;
+	}
+	error = weir_sys_wait(consumer->handle.fd, wait->deadline);
+	wait->effort = wait->alarms++ ? WEIR_INSIST : WEIR_PROBE;
+	return error;
+}
+
+/* Returns 0 when it is time to look again. */
+static int wait_for_records(struct weir_consumer *consumer, struct wait *wait)
+{
+	const struct weir_schedule *schedule = &consumer->schedule;
+	bool progress = consumer->loan.count != wait->count;
+	uint64_t now;
+
+	wait->count = consumer->loan.count;
+	wait->effort = WEIR_LOOK;
+	if (progress)
+		wait->alarms = 0;
+	if (!wait->timeout_ms) {
+		/* Tell a caller with records to come back; only an empty poll must arm. */
+		if (!schedule->unwatched && (!consumer->polled || wait->count))
+			return -EAGAIN;
+		return sleep_on_handle(consumer, wait);
+	}
+
+	now = weir_now(CLOCK_MONOTONIC);
+	if (progress || !wait->deadline)
+		wait->spin_until = now + consumer->spin_ns;
+	if (!wait->deadline)
+		wait->deadline = weir_deadline(wait->timeout_ms);
+	if (progress && now >= wait->deadline)
+		return -ETIMEDOUT;
+	if (now >= weir_min(wait->spin_until, wait->deadline) ||
+	    schedule->unwatched >= schedule->idle_count)
+		return sleep_on_handle(consumer, wait);
+	weir_relax();
+	return 0;
+}
+
+static int report_gap(struct weir_consumer *consumer, struct weir_cursor *cursor)
+{
+	consumer->loss = (struct weir_loss){
+		.cause = cursor->gap.cause,
+		.topic = cursor->topic,
+		.partition = cursor->partition,
+		.first = cursor->gap.first,
+		.count = cursor->gap.count,
+	};
+	weir_cursor_pass_gap(cursor);
+	return consumer->loss.cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
+}
+
+static int look(struct weir_consumer *consumer, enum weir_effort effort)
+{
+	struct weir_schedule *schedule = &consumer->schedule;
+	uint32_t before = consumer->loan.count;
+	int error;
+
+	if (unlikely(consumer->behind || weir_handle_changed(&consumer->handle))) {
+		error = weir_consumer_catch_up(consumer);
+		if (error)
+			return error;
+	}
+	error = weir_schedule_gather(schedule, &consumer->loan, effort);
+	if (likely(!error)) {
+		note_pace(consumer, consumer->loan.count - before);
+		return 0;
+	}
+	/* The records before it come first. Whatever it is will be met again. */
+	if (consumer->loan.count)
+		return error;
+	if (schedule->culprit->gap.cause)
+		return report_gap(consumer, schedule->culprit);
+	if (!weir_topic_is_gone(error))
+		return error;
+	consumer->handle.topics[schedule->culprit->topic].error = error;
+	consumer->behind = true;
+	return weir_consumer_catch_up(consumer);
+}
+
+int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
+{
+	struct wait wait = { .timeout_ms = timeout_ms };
+	int error = weir_consumer_enter(consumer);
+	const struct weir_loan *loan;
+
+	if (error)
+		return error;
+	loan = &consumer->loan;
+	min = weir_max(weir_min(min, loan->capacity), 1);
+	weir_consumer_take_back(consumer);
+	wait.effort = first_effort(consumer);
+	do {
+		if (consumer->quiet_until && timeout_ms)
+			back_off(consumer);
+		error = look(consumer, wait.effort);
+		if (error || loan->count >= min || (loan->closed && loan->count))
+			break;
+		if (weir_schedule_finished(&consumer->schedule))
+			error = -ENODATA;
+		else
+			error = wait_for_records(consumer, &wait);
+	} while (!error);
+	return loan->count ? (int)loan->count : error;
+}
+
+const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer)
+{
+	return weir_consumer_enter(consumer) ? NULL : &consumer->loss;
+}

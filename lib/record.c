@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+/* Lent records. Headers and senders are parsed only for those who ask, and checked again. */
+#include "consumer.h"
+
+const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index)
+{
+	if (unlikely(weir_consumer_enter(consumer) || index >= consumer->loan.count))
+		return NULL;
+	return &consumer->loan.slots[index].record;
+}
+
+int weir_record_header(const struct weir_record *record, size_t *place, struct weir_header *header)
+{
+	const struct weir_slot *slot = (const struct weir_slot *)record;
+	struct weir_header_view view;
+	struct weir_span rest;
+
+	if (!record || !place || !header)
+		return -EINVAL;
+	if (*place >= slot->headers_length)
+		return 0;
+	rest = (struct weir_span){ slot->headers + *place, slot->headers_length - *place };
+	if (!weir_header_next(&rest, &view))
+		return -EBADMSG;
+	*place = slot->headers_length - rest.left;
+	*header = (struct weir_header){
+		.name = (const char *)view.name,
+		.name_length = view.name_length,
+		.value = view.value,
+		.value_length = view.value_length,
+	};
+	return 1;
+}
+
+const struct weir_sender *weir_record_sender(const struct weir_record *record)
+{
+	const struct weir_slot *slot = (const struct weir_slot *)record;
+	struct weir_batch_parts parts;
+	struct weir_batch_view batch;
+	struct weir_sender *sender;
+	uint32_t topic_flags;
+
+	if (!record)
+		return NULL;
+	topic_flags = slot->consumer->handle.topics[record->topic].info.flags;
+	sender = &slot->consumer->sender;
+	/* Nobody, should a direct producer have spoilt the batch since it was lent. */
+	*sender = (struct weir_sender){ .uid = UINT32_MAX, .gid = UINT32_MAX };
+	if (!weir_batch_parse(slot->batch, slot->batch_length, &batch) ||
+	    !weir_batch_open(slot->batch, &batch, &parts))
+		return sender;
+
+	sender->pid = batch.pid;
+	sender->uid = batch.uid;
+	sender->gid = batch.gid;
+	sender->attested = (batch.flags & WEIR_BATCH_ATTESTED) &&
+			   !(topic_flags & WEIR_TOPIC_DIRECT);
+	if (parts.origin) {
+		sender->comm = parts.origin->comm;
+		sender->comm_length = strnlen(parts.origin->comm, sizeof(parts.origin->comm));
+		sender->cgroup = parts.cgroup;
+		sender->cgroup_length = parts.cgroup_length;
+		sender->boot_id = parts.origin->boot_id;
+	}
+	return sender;
+}

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "schedule.h"
+
+static int grow_list(struct weir_cursor ***list, uint32_t capacity)
+{
+	struct weir_cursor **grown = reallocarray(*list, capacity, sizeof(void *));
+
+	if (!grown)
+		return -ENOMEM;
+	*list = grown;
+	return 0;
+}
+
+int weir_schedule_reserve(struct weir_schedule *schedule, uint32_t cursors)
+{
+	uint32_t capacity = 2 * cursors;
+
+	if (cursors <= schedule->capacity)
+		return 0;
+	if (grow_list(&schedule->cursors->all, capacity) || grow_list(&schedule->ready, capacity) ||
+	    grow_list(&schedule->idle, capacity))
+		return -ENOMEM;
+	schedule->capacity = capacity;
+	return 0;
+}
+
+void weir_schedule_free(struct weir_schedule *schedule)
+{
+	free(schedule->cursors->all);
+	free(schedule->ready);
+	free(schedule->idle);
+}
+
+static void rebuild(struct weir_schedule *schedule)
+{
+	schedule->ready_count = 0;
+	schedule->idle_count = 0;
+	schedule->paused = 0;
+	for (uint32_t i = 0; i < schedule->cursors->count; i++) {
+		struct weir_cursor *cursor = schedule->cursors->all[i];
+
+		if (weir_cursor_finished(cursor))
+			continue;
+		if (cursor->paused)
+			schedule->paused++;
+		else
+			schedule->idle[schedule->idle_count++] = cursor;
+	}
+	schedule->stale = false;
+	schedule->unswept = true;
+}
+
+/* A gap has no time, and is reported as soon as it is met. */
+static void rank(struct weir_schedule *schedule, struct weir_cursor *cursor)
+{
+	if (!schedule->merge)
+		cursor->rank = ++schedule->turn;
+	else
+		cursor->rank = cursor->gap.cause ? INT64_MIN : cursor->walk.time;
+}
+
+static void push(struct weir_schedule *schedule, struct weir_cursor *cursor)
+{
+	struct weir_cursor **heap = schedule->ready;
+	uint32_t at = schedule->ready_count++;
+
+	for (; at && heap[(at - 1) / 2]->rank > cursor->rank; at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	heap[at] = cursor;
+}
+
+/* The better ranked child of @at, or 0 if it has none. */
+static uint32_t best_child(const struct weir_schedule *schedule, uint32_t at)
+{
+	uint32_t child = 2 * at + 1;
+
+	if (child >= schedule->ready_count)
+		return 0;
+	return child + (child + 1 < schedule->ready_count &&
+			schedule->ready[child + 1]->rank < schedule->ready[child]->rank);
+}
+
+static void replace_top(struct weir_schedule *schedule, struct weir_cursor *cursor)
+{
+	struct weir_cursor **heap = schedule->ready;
+	uint32_t at = 0;
+
+	for (;;) {
+		uint32_t child = best_child(schedule, at);
+
+		if (!child || heap[child]->rank >= cursor->rank)
+			break;
+		heap[at] = heap[child];
+		at = child;
+	}
+	heap[at] = cursor;
+}
+
+static void retire_top(struct weir_schedule *schedule)
+{
+	struct weir_cursor *top = schedule->ready[0];
+
+	replace_top(schedule, schedule->ready[--schedule->ready_count]);
+	if (weir_cursor_finished(top))
+		return;
+	schedule->idle[schedule->idle_count++] = top;
+	schedule->unwatched += !top->tail;
+}
+
+static int advance(struct weir_schedule *schedule, struct weir_cursor *cursor,
+		   struct weir_loan *loan, enum weir_effort effort)
+{
+	int state = weir_cursor_advance(schedule->cursors, cursor, effort);
+
+	cursor->looked = schedule->probes;
+	if (state == WEIR_CURSOR_PINNED)
+		loan->closed = true;
+	if (state < 0)
+		schedule->culprit = cursor;
+	return state;
+}
+
+/* Wake the idle cursors that have something now. */
+static int sweep(struct weir_schedule *schedule, struct weir_loan *loan, enum weir_effort effort)
+{
+	uint32_t still_idle = 0;
+	int error = 0;
+
+	if (schedule->merge && effort >= WEIR_PROBE) {
+		schedule->probes++;
+		schedule->probed_at = (int64_t)weir_now(CLOCK_REALTIME);
+	}
+	schedule->unwatched = 0;
+	for (uint32_t i = 0; i < schedule->idle_count; i++) {
+		struct weir_cursor *cursor = schedule->idle[i];
+		int state = error ? error : advance(schedule, cursor, loan, effort);
+
+		if (state == WEIR_CURSOR_READY) {
+			rank(schedule, cursor);
+			push(schedule, cursor);
+		} else if (state != WEIR_CURSOR_FINISHED) {
+			schedule->idle[still_idle++] = cursor;
+			schedule->unwatched += !cursor->tail;
+		}
+		if (state < 0)
+			error = state;
+	}
+	schedule->idle_count = still_idle;
+	schedule->unswept = error || loan->closed;
+	return error;
+}
+
+/*
+ * An idle partition may have got a record since we looked, and an earlier one
+ * than @cursor's. It cannot have if @cursor's is older than the last probe, or
+ * was in hand before it. So a backlog costs no sweeps.
+ */
+static int64_t safe_until(const struct weir_schedule *schedule, const struct weir_cursor *cursor)
+{
+	if (!schedule->idle_count || cursor->looked != schedule->probes)
+		return INT64_MAX;
+	return schedule->probed_at - 1;
+}
+
+static void lend(struct weir_schedule *schedule, struct weir_cursor *top, struct weir_loan *loan,
+		 int64_t until)
+{
+	loan->count += weir_cursor_lend(schedule->cursors, top, loan->slots + loan->count,
+					loan->capacity - loan->count, until);
+	if (weir_cursor_finished(top)) {
+		retire_top(schedule);
+	} else if (top->walk.left) {
+		rank(schedule, top);
+		replace_top(schedule, top);
+	} else if (!schedule->merge) {
+		/* Looking again at once would take the tail word's cache line from the producer. */
+		retire_top(schedule);
+	}
+}
+
+/* One step with the best ranked cursor. */
+static int serve(struct weir_schedule *schedule, struct weir_loan *loan)
+{
+	struct weir_cursor *top = schedule->ready[0];
+	int64_t until = INT64_MAX;
+
+	if (top->gap.cause) {
+		schedule->culprit = top;
+		return -EPIPE;
+	}
+	if (!top->walk.left) {
+		int state = advance(schedule, top, loan, WEIR_PROBE);
+
+		if (state < 0)
+			return state;
+		if (state == WEIR_CURSOR_READY) {
+			/* Taking turns, it is still this one's. */
+			if (schedule->merge)
+				rank(schedule, top);
+			replace_top(schedule, top);
+		} else if (state != WEIR_CURSOR_PINNED || !schedule->merge) {
+			retire_top(schedule);
+		}
+		return 0;
+	}
+	if (schedule->merge) {
+		uint32_t second = best_child(schedule, 0);
+
+		until = safe_until(schedule, top);
+		if (top->walk.time > until)
+			return sweep(schedule, loan, WEIR_PROBE);
+		if (second && schedule->ready[second]->rank < until)
+			until = schedule->ready[second]->rank;
+	}
+	lend(schedule, top, loan, until);
+	return 0;
+}
+
+int weir_schedule_gather(struct weir_schedule *schedule, struct weir_loan *loan,
+			 enum weir_effort effort)
+{
+	int error = 0;
+
+	if (schedule->stale)
+		rebuild(schedule);
+	if (!schedule->merge)
+		error = sweep(schedule, loan, effort);
+	else if (schedule->unswept || !schedule->ready_count)
+		error = sweep(schedule, loan, schedule->unswept ? WEIR_PROBE : effort);
+	/* A merge cannot go on while any partition's next record is unknown. */
+	while (!error && schedule->ready_count && loan->count < loan->capacity &&
+	       !(schedule->merge && loan->closed))
+		error = serve(schedule, loan);
+	return error;
+}

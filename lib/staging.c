@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+#include "staging.h"
+#include "sys.h"
+
+void weir_staging_unmap(struct weir_staging *staging)
+{
+	weir_sys_unmap(staging->ring, 2 * (size_t)staging->size);
+	staging->ring = NULL;
+	staging->size = 0;
+}
+
+int weir_staging_grow(struct weir_staging *staging, uint32_t length)
+{
+	size_t page = weir_page_size();
+	struct weir_stage stage = { 0 };
+	uint64_t size;
+	void *ring;
+	int error;
+
+	/* Doubling keeps ever larger records from costing a ring each. */
+	size = weir_max(staging->first_size, weir_min(2ULL * staging->size, WEIR_RECORD_MAX));
+	stage.size = (weir_max(size, length) + page - 1) / page * page;
+	error = weir_sys_ioctl(staging->handle->fd, WEIR_IOC_STAGE, &stage);
+	if (error)
+		return error;
+	weir_staging_unmap(staging);
+	error = weir_sys_map(staging->handle->fd, WEIR_MAP_STAGING, 2 * (size_t)stage.size, true,
+			     &ring);
+	if (error)
+		return error;
+	staging->ring = ring;
+	staging->size = stage.size;
+	staging->at = staging->head % stage.size;
+	return 0;
+}
+
+int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t deadline)
+{
+	struct weir_drain drain = { .position = position, .deadline = deadline };
+
+	if (staging->handed == staging->head && weir_staging_done(staging) >= position)
+		return 0;
+	staging->handed = staging->head;
+	return weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &drain);
+}
+
+/* The entries are accepted by now, so what goes wrong here shows in their results. */
+void weir_staging_publish(struct weir_staging *staging)
+{
+	struct weir_control *control = staging->handle->control;
+	struct weir_drain linger = { .flags = WEIR_DRAIN_LINGER };
+
+	/*
+	 * The kernel sets WEIR_NEED_WAKEUP and then looks at head. With a full
+	 * barrier on both sides, one of us sees the other's store.
+	 */
+	__atomic_store_n(&control->head, staging->head, __ATOMIC_SEQ_CST);
+	if (staging->head - staging->handed >= staging->batch_bytes)
+		weir_staging_drain(staging, 0, 0);
+	else if (__atomic_load_n(&control->flags, __ATOMIC_SEQ_CST) & WEIR_NEED_WAKEUP)
+		weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &linger);
+}
