@@ -1,0 +1,363 @@
+# SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note
+
+name: weir
+protocol: genetlink
+uapi-header: linux/weir_netlink.h
+doc: |
+  weir's control plane: the store, its topics, and their events. A change needs CAP_SYS_ADMIN
+  and applies wholly or not at all, and a refusal carries an extack message. Anyone may ask for
+  the topics whose nodes they may read. An error in an attribute is a positive errno, and a pid
+  is as the receiver sees it.
+
+definitions:
+  - name: topic-flags
+    type: flags
+    doc: A topic's options, WEIR_TOPIC_* in linux/weir.h. The first three are fixed at creation.
+    entries:
+      - name: memory
+        doc: Segments are shmem files. After a reload the topic is empty, and its offsets go on.
+      - name: direct
+        doc: Producers with a read-write descriptor may build records in the segment.
+      - name: no-checksum
+        doc: Batches carry no CRC. Memory topics only.
+      - name: compress
+        doc: Sealed segments are packed with zstd. Disk topics only.
+      - name: hold-readers
+        doc: Under block or reject, every attached reader holds producers back.
+      - name: drop
+        doc: A logger that would have to wait drops its records, which are counted.
+      - name: whole-writes
+        doc: write() makes a record of each call, not of each line.
+  - name: when-full
+    type: enum
+    doc: What happens when a partition has spent its budget.
+    entries:
+      - name: overwrite
+        doc: The oldest segment retires.
+      - name: block
+        doc: Producers wait while a reader holds the oldest segment.
+      - name: reject
+        doc: Producers get ENOBUFS while a reader holds the oldest segment.
+  - name: event-type
+    type: enum
+    doc: What an event reports.
+    entries:
+      - name: attached
+        doc: The store was attached.
+      - name: detached
+        doc: The store was detached.
+      - name: created
+        doc: The topic was created.
+      - name: altered
+        doc: The topic's settings changed.
+      - name: deleted
+        doc: The topic was deleted.
+      - name: fenced
+        doc: A direct writer died or stalled with a claim, and its segment was sealed.
+      - name: overrun
+        doc: A reader lost records that retired before it read them.
+      - name: damage
+        doc: Records failed their checks and were skipped.
+      - name: recovered
+        doc: A partition was recovered after an unclean stop.
+      - name: flush-failed
+        doc: Records may not have reached the disk.
+      - name: stalled
+        doc: A partition cannot take records.
+
+attribute-sets:
+  - name: store
+    doc: The directory that holds the topics.
+    attributes:
+      - name: path
+        type: string
+        doc: The directory, as an absolute path. It defaults to the module's dir parameter.
+      - name: attached
+        type: flag
+        doc: The store is in use.
+      - name: id
+        type: u64
+        doc: Random, and fixed for the store's life.
+      - name: abi-version
+        type: u32
+        doc: The module's WEIR_ABI_VERSION.
+      - name: format-version
+        type: u32
+        doc: The module's WEIR_FORMAT_VERSION.
+      - name: topics
+        type: u32
+        doc: How many topics are loaded.
+      - name: broken-topics
+        type: u32
+        doc: How many could not be loaded. The kernel's log says why.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
+  - name: topic
+    doc: A topic's settings, up to mode, and then what only the kernel reports.
+    attributes:
+      - name: name
+        type: string
+        doc: 1 to 249 of A-Z, a-z, 0-9, dot, underscore and hyphen, but neither . nor .. alone.
+      - name: partitions
+        type: u32
+        doc: 1 (the default) to 4096. The count can only grow.
+      - name: size
+        type: u64
+        doc: |
+          The whole topic's budget in bytes; by default 256 MiB, or what the other settings
+          need. Each partition gets an equal share, of at least 64 KiB and two segments.
+      - name: retain-ms
+        type: u64
+        doc: A segment retires this long after it was sealed. 0, the default, is no limit.
+      - name: flags
+        type: u32
+        enum: topic-flags
+        doc: The options that are on.
+      - name: flags-mask
+        type: u32
+        enum: topic-flags
+        doc: The options that a request changes. It defaults to flags.
+      - name: when-full
+        type: u32
+        enum: when-full
+        doc: By default, overwrite.
+      - name: max-record
+        type: u32
+        doc: |
+          The limit on a record's value and extras together, in bytes, up to 64 MiB. The default
+          is 1 MiB, or an eighth of a partition's budget if that is less.
+      - name: flush-ms
+        type: u32
+        doc: The longest wait before a disk topic's records are flushed; 1000.
+      - name: stall-ms
+        type: u32
+        doc: The longest that a direct writer's claim may keep another waiting; 250.
+      - name: uid
+        type: u32
+        doc: The node's owner; 0.
+      - name: gid
+        type: u32
+        doc: The node's group; 0.
+      - name: mode
+        type: u32
+        doc: The node's permission bits; 0660.
+      - name: id
+        type: u64
+        doc: Random, and fixed for the topic's life. It names the topic's directory.
+      - name: minor
+        type: u32
+        doc: The node's minor number, which no other topic of the store ever gets.
+      - name: segment-size
+        type: u32
+        doc: Of new segments, in bytes.
+      - name: records
+        type: u64
+        doc: How many are in the ring.
+      - name: bytes
+        type: u64
+        doc: How much counts against the budget.
+      - name: dropped
+        type: u64
+        doc: How many records loggers have dropped.
+      - name: no-node
+        type: flag
+        doc: A stray file is where the node should be.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
+  - name: partition
+    doc: The state of one partition.
+    attributes:
+      - name: topic
+        type: string
+        doc: The topic's name.
+      - name: index
+        type: u32
+        doc: The partition's number, from 0.
+      - name: start
+        type: u64
+        doc: Its oldest offset.
+      - name: end
+        type: u64
+        doc: The offset that its next record will get.
+      - name: flushed
+        type: u64
+        doc: Every record below this has been through a flush.
+      - name: epoch
+        type: u32
+        doc: Rises after each unclean stop.
+      - name: epochs
+        type: nest
+        nested-attributes: epoch
+        multi-attr: true
+        doc: Its latest epochs, oldest first.
+      - name: segments
+        type: u32
+        doc: How many are in the ring.
+      - name: bytes
+        type: u64
+        doc: How much counts against the budget.
+      - name: readers
+        type: u32
+        doc: How many are attached.
+      - name: writers
+        type: u32
+        doc: How many direct writers are attached.
+      - name: dropped
+        type: u64
+        doc: How many records loggers have dropped.
+      - name: overrun
+        type: u64
+        doc: How many records readers were told that they had lost.
+      - name: flushes
+        type: u64
+        doc: How many flushes there have been.
+      - name: fences
+        type: u64
+        doc: How many direct writers were fenced.
+      - name: error
+        type: u32
+        doc: What keeps the partition from taking records.
+      - name: bad-start
+        type: u64
+        doc: The first offset whose flush failed.
+      - name: bad-end
+        type: u64
+        doc: The offset after the last whose flush failed.
+      - name: claim-pid
+        type: u32
+        doc: The direct writer that holds the tail word now.
+      - name: fenced-pid
+        type: u32
+        doc: The last writer to be fenced.
+      - name: holding-pid
+        type: u32
+        doc: The reader furthest behind, if readers hold the ring.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
+  - name: epoch
+    doc: An epoch and an offset together name one record for ever.
+    attributes:
+      - name: epoch
+        type: u32
+        doc: Its number.
+      - name: start
+        type: u64
+        doc: Records from this offset on belong to it, until a later epoch starts.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
+  - name: event
+    doc: Something that happened. Attributes that do not apply are left out.
+    attributes:
+      - name: type
+        type: u32
+        enum: event-type
+        doc: What it was.
+      - name: time
+        type: u64
+        doc: When, in nanoseconds since 1970.
+      - name: topic
+        type: string
+        doc: The topic's name.
+      - name: partition
+        type: u32
+        doc: The partition's number.
+      - name: offset
+        type: u64
+        doc: The first offset concerned.
+      - name: count
+        type: u64
+        doc: How many records were concerned.
+      - name: pid
+        type: u32
+        doc: The process concerned.
+      - name: error
+        type: u32
+        doc: The cause.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
+
+operations:
+  list:
+    - name: store-get
+      attribute-set: store
+      doc: Describe the store, attached or not.
+      do:
+        reply:
+          attributes: [path, attached, id, abi-version, format-version, topics, broken-topics]
+    - name: store-attach
+      attribute-set: store
+      doc: |
+        Load the topics in a directory, or start a store there. EBUSY if a store is attached, or
+        if this one is locked.
+      do:
+        request:
+          attributes: [path]
+    - name: store-detach
+      attribute-set: store
+      doc: Flush and unload every topic. Those who still use one get ESHUTDOWN.
+      do:
+        request:
+          attributes: []
+    - name: topic-get
+      attribute-set: topic
+      doc: Describe one topic (ENOENT, EACCES), or all that the caller may read.
+      do:
+        request:
+          attributes: [name]
+        reply:
+          attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
+                       stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
+                       no-node]
+      dump:
+        reply:
+          attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
+                       stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
+                       no-node]
+    - name: topic-new
+      attribute-set: topic
+      doc: |
+        Create a topic and its node. Only name is required. EEXIST if the topic or a stray file
+        has the name, ENOMEDIUM with no store, EOPNOTSUPP if the file system cannot hold a
+        direct topic.
+      do:
+        request:
+          attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
+                       max-record, flush-ms, stall-ms, uid, gid, mode]
+    - name: topic-set
+      attribute-set: topic
+      doc: Change the settings that are given, also while the topic is in use.
+      do:
+        request:
+          attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
+                       max-record, flush-ms, stall-ms, uid, gid, mode]
+    - name: topic-del
+      attribute-set: topic
+      doc: Delete a topic and its records. Those who still use it get ENODEV.
+      do:
+        request:
+          attributes: [name]
+    - name: partition-get
+      attribute-set: partition
+      doc: Describe every partition of a topic.
+      dump:
+        request:
+          attributes: [topic]
+        reply:
+          attributes: [topic, index, start, end, flushed, epoch, epochs, segments, bytes, readers,
+                       writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
+                       claim-pid, fenced-pid, holding-pid]
+    - name: event
+      attribute-set: event
+      doc: Sent to the events group, which only a privileged socket may join.
+      mcgrp: events
+      event:
+        attributes: [type, time, topic, partition, offset, count, pid, error]
+
+mcast-groups:
+  list:
+    - name: events
