@@ -8,7 +8,7 @@ EXAMPLES := $(patsubst tools/%.c,build/%,$(wildcard tools/examples/*.c))
 PROGRAMS := $(if $(COMMAND_OBJECTS),build/bin/weir) $(BENCHMARKS) $(EXAMPLES)
 
 build/bin/weir: $(COMMAND_OBJECTS) $(ARCHIVES)
-	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lresolv -lm)
 
 $(BENCHMARKS): build/%: build/obj/tools/%.o $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)

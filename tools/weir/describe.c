@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* weir describe */
+#include "status.h"
+
+struct description {
+	struct table partitions;
+	/* What deserves a sentence: a partition's number, then the sentence. */
+	struct table remarks;
+};
+
+static void print_settings(const struct topic *topic)
+{
+	const struct weir_settings *settings = &topic->settings;
+	char *owner = owner_name(settings->uid, settings->gid), *options = topic_options(topic);
+
+	printf("Topic:       %s (id %016" PRIx64 ")\n", topic->name, topic->status.id);
+	printf("Node:        %s/%s, mode %04o, ", NODE_DIRECTORY, topic->name, settings->mode);
+	put_escaped(stdout, owner, strlen(owner));
+	printf("\nStorage:     %s, %s of %s used, in segments of %s\n", storage_name(topic),
+	       size_words(topic->status.bytes).text, size_words(settings->budget).text,
+	       size_words(topic->status.segment_size).text);
+	printf("Records:     %" PRIu64 " kept, %" PRIu64 " dropped, up to %s each\n",
+	       topic->status.records, topic->status.dropped, size_words(settings->max_record).text);
+	printf("Retain:      %s\n",
+	       settings->retain_ms ? duration_words(settings->retain_ms).text : "forever");
+	printf("When full:   %s\n", when_full_name(topic));
+	printf("Options:     %s\n", options);
+	if (!(settings->flags & WEIR_TOPIC_MEMORY))
+		printf("Flush:       within %s\n", duration_words(settings->flush_ms).text);
+	if (settings->flags & WEIR_TOPIC_DIRECT)
+		printf("Stall limit: %s\n", duration_words(settings->stall_ms).text);
+	printf("Partitions:  %u\n\n", settings->partitions);
+	free(options);
+	free(owner);
+}
+
+static void remark_on_process(struct table *remarks, uint32_t partition, uint32_t pid,
+			      const char *role)
+{
+	const char *name;
+
+	if (!pid)
+		return;
+	name = process_name(pid);
+	table_add(remarks, "Partition %u:", partition);
+	table_add(remarks, "pid %u (%s) %s", pid, *name ? name : "gone", role);
+}
+
+static int add_row(const struct weir_partition_status *status, void *context)
+{
+	struct description *description = context;
+	struct table *table = &description->partitions, *remarks = &description->remarks;
+
+	table_add(table, "%u", status->index);
+	table_add(table, "%" PRIu64, status->start);
+	table_add(table, "%" PRIu64, status->end);
+	table_add(table, "%" PRIu64, status->flushed);
+	table_add(table, "%s", size_words(status->bytes).text);
+	table_add(table, "%u", status->segments);
+	table_add(table, "%u", status->epoch);
+	table_add(table, "%u", status->readers);
+	table_add(table, "%u", status->writers);
+	table_add(table, "%" PRIu64, status->dropped);
+	table_add(table, "%" PRIu64, status->overrun);
+	table_add(table, "%" PRIu64, status->fences);
+
+	remark_on_process(remarks, status->index, status->claim_pid, "holds the claim");
+	remark_on_process(remarks, status->index, status->fenced_pid, "was the last to be fenced");
+	remark_on_process(remarks, status->index, status->holding_pid,
+			  "is the reader that holds the ring");
+	if (status->error) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "takes no records: %s", strerror((int)status->error));
+	}
+	if (status->bad_end > status->bad_start) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "a flush failed for offsets %" PRIu64 " to %" PRIu64,
+			  status->bad_start, status->bad_end - 1);
+	}
+	return 0;
+}
+
+static int print_description(struct weir_admin *admin, const struct topic *topic)
+{
+	struct description description = { { .alignment = "rrrrrrrrrrrr" }, { .alignment = "ll" } };
+	int error;
+
+	table_add_headings(&description.partitions, "PARTITION START END FLUSHED USED SEGMENTS");
+	table_add_headings(&description.partitions, "EPOCH READERS WRITERS DROPPED OVERRUN FENCES");
+	error = weir_admin_partitions(admin, topic->name, add_row, &description);
+	print_settings(topic);
+	table_print(&description.partitions);
+	if (description.remarks.count)
+		putchar('\n');
+	table_print(&description.remarks);
+	return error;
+}
+
+static json_t *process_json(uint32_t pid)
+{
+	const char *name;
+
+	if (!pid)
+		return json_null();
+	name = process_name(pid);
+	return json_pack("{sIso}", "pid", (json_int_t)pid, "comm",
+			 json_bytes(*name ? name : NULL, strlen(name)));
+}
+
+static int add_object(const struct weir_partition_status *status, void *array)
+{
+	json_t *object = must(json_object()), *epochs = must(json_array()), *bad = json_null();
+
+	for (uint32_t i = 0; i < status->epoch_count; i++)
+		json_push(epochs, json_pack("{sIsI}", "epoch", (json_int_t)status->epochs[i].epoch,
+					    "start", (json_int_t)status->epochs[i].start));
+	if (status->bad_end > status->bad_start)
+		bad = json_pack("{sIsI}", "start", (json_int_t)status->bad_start, "end",
+				(json_int_t)status->bad_end);
+
+	json_put_number(object, "partition", status->index);
+	json_put_number(object, "start", status->start);
+	json_put_number(object, "end", status->end);
+	json_put_number(object, "flushed", status->flushed);
+	json_put_number(object, "bytes", status->bytes);
+	json_put_number(object, "segments", status->segments);
+	json_put_number(object, "epoch", status->epoch);
+	json_put(object, "epochs", epochs);
+	json_put_number(object, "readers", status->readers);
+	json_put_number(object, "writers", status->writers);
+	json_put_number(object, "dropped", status->dropped);
+	json_put_number(object, "overrun", status->overrun);
+	json_put_number(object, "flushes", status->flushes);
+	json_put_number(object, "fences", status->fences);
+	json_put(object, "claim_holder", process_json(status->claim_pid));
+	json_put(object, "last_fenced", process_json(status->fenced_pid));
+	json_put(object, "ring_holder", process_json(status->holding_pid));
+	json_put(object, "failed_flush", bad);
+	json_put(object, "error",
+		 status->error ? json_string(strerror((int)status->error)) : json_null());
+	json_push(array, object);
+	return 0;
+}
+
+static int print_object(struct weir_admin *admin, const struct topic *topic)
+{
+	json_t *object = topic_json(topic), *partitions = must(json_array());
+	int error = weir_admin_partitions(admin, topic->name, add_object, partitions);
+
+	json_put(object, "partition_status", partitions);
+	if (error)
+		json_decref(object);
+	else
+		print_json(object);
+	return error;
+}
+
+static int run_describe(int argc, char **argv)
+{
+	bool json = parse_json_option(argc, argv);
+	struct weir_admin *admin;
+	struct topic topic;
+	int error;
+
+	expect_operands(argc, argv, 1, 1);
+	admin = connect_admin();
+	error = weir_admin_topics(admin, argv[optind], keep_topic, &topic);
+	if (!error)
+		error = (json ? print_object : print_description)(admin, &topic);
+	if (error)
+		explain_admin(admin, argv[optind], error, "describe");
+	else
+		warn_of_stray_file(&topic);
+	weir_admin_close(admin);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command describe_command = {
+	.name = "describe",
+	.operands = "TOPIC",
+	.summary = "Show a topic's settings and partitions, and who holds it up",
+	.help = "  --json   print one object\n",
+	.run = run_describe,
+};

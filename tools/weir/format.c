@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The tokens that kcat also has mean the same here. */
+#include "command.h"
+#include "format.h"
+#include "parse.h"
+#include "text.h"
+
+void check_format(const char *format)
+{
+	while (*format) {
+		if (take_escaped(&format) != '%')
+			continue;
+		if (!*format || !strchr("sSkKtpoTdhPugcC%", *format))
+			usage_error("--format has no token '%%%.1s'", format);
+		format++;
+	}
+}
+
+static void print_headers(const struct weir_record *record)
+{
+	struct weir_header header;
+	size_t place = 0;
+
+	for (bool first = true; weir_record_header(record, &place, &header) > 0; first = false) {
+		if (!first)
+			putchar(',');
+		print_bytes(header.name, header.name_length);
+		if (header.value) {
+			putchar('=');
+			print_bytes(header.value, header.value_length);
+		}
+	}
+}
+
+static void print_sender_token(char token, const struct weir_sender *sender)
+{
+	switch (token) {
+	case 'P':
+		printf("%u", sender->pid);
+		break;
+	case 'u':
+		printf("%u", sender->uid);
+		break;
+	case 'g':
+		printf("%u", sender->gid);
+		break;
+	case 'c':
+		print_bytes(sender->comm, sender->comm_length);
+		break;
+	default:
+		print_bytes(sender->cgroup, sender->cgroup_length);
+	}
+}
+
+static void print_token(char token, const struct weir_record *record, const char *topic)
+{
+	switch (token) {
+	case 's':
+		print_bytes(record->value, record->value_length);
+		break;
+	case 'S':
+		printf("%zd", record->value ? (ssize_t)record->value_length : -1);
+		break;
+	case 'k':
+		print_bytes(record->key, record->key_length);
+		break;
+	case 'K':
+		printf("%zd", record->key ? (ssize_t)record->key_length : -1);
+		break;
+	case 't':
+		print_bytes(topic, strlen(topic));
+		break;
+	case 'p':
+		printf("%u", record->partition);
+		break;
+	case 'o':
+		printf("%" PRIu64, record->offset);
+		break;
+	case 'T':
+		printf("%lld", record->time / NS_PER_MS);
+		break;
+	case 'd':
+		fputs(time_words(record->time).text, stdout);
+		break;
+	case 'h':
+		print_headers(record);
+		break;
+	case '%':
+		putchar('%');
+		break;
+	default:
+		print_sender_token(token, weir_record_sender(record));
+	}
+}
+
+void print_formatted(const char *format, const struct weir_record *record, const char *topic)
+{
+	while (*format) {
+		char byte = take_escaped(&format);
+
+		if (byte == '%')
+			print_token(*format++, record, topic);
+		else
+			putchar_unlocked(byte);
+	}
+}

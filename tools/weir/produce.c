@@ -1,0 +1,395 @@
+// SPDX-License-Identifier: GPL-2.0
+/* weir produce */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "lines.h"
+#include "parse.h"
+#include "record_json.h"
+
+#define BATCH_MAX 256
+/* A byte may be spelt \u0000, and a line also holds fields that are not stored. */
+#define JSON_LINE_LIMIT(max_record) (6 * (size_t)(max_record) + (64 << 10))
+
+struct production {
+	const char *topic;
+	/* What the options give every record. */
+	struct weir_message common;
+	struct weir_header *headers;
+	struct weir_producer_options options;
+	char *delimiter;
+	size_t delimiter_length;
+	char separator;
+	bool json;
+
+	struct weir_producer *producer;
+	struct weir_topic_info info;
+	const char *file;
+	/* Each message's cookie is the number of its line in @file. */
+	struct weir_message batch[BATCH_MAX];
+	size_t batched;
+	uint64_t sent;
+	uint64_t dropped;
+
+	/* Records that were accepted and then failed, and the first of them. */
+	uint64_t failed;
+	uint64_t failed_line;
+	int failure;
+};
+
+static void add_header(struct production *run, const char *name, size_t length, const char *value)
+{
+	size_t count = run->common.header_count++;
+
+	run->headers = must(reallocarray(run->headers, count + 1, sizeof(*run->headers)));
+	run->headers[count] = (struct weir_header){ name, length, value, strlen(value) };
+	run->common.headers = run->headers;
+}
+
+static void parse_header(struct production *run, const char *text)
+{
+	const char *equals = strchr(text, '=');
+
+	if (!equals || equals == text)
+		usage_error("-H takes NAME=VALUE, not '%s'", text);
+	add_header(run, text, equals - text, equals + 1);
+}
+
+static void parse_delimiter(struct production *run, char *text)
+{
+	const char *rest = text;
+
+	if (!*text)
+		usage_error("-K needs a delimiter that is not empty");
+	run->delimiter = text;
+	run->delimiter_length = 0;
+	while (*rest)
+		text[run->delimiter_length++] = take_escaped(&rest);
+}
+
+static void parse_options(struct production *run, int argc, char **argv)
+{
+	enum {
+		OPTION_TAG = OPTION_OWN,
+		OPTION_ACKS,
+		OPTION_STAGED
+	};
+	static const char *const acks[] = { "none", "appended", "synced", NULL };
+	static const struct option options[] = {
+		{ "partition", required_argument, NULL, 'p' },
+		{ "key-delimiter", required_argument, NULL, 'K' },
+		{ "header", required_argument, NULL, 'H' },
+		{ "null", no_argument, NULL, '0' },
+		{ "tag", required_argument, NULL, OPTION_TAG },
+		{ "acks", required_argument, NULL, OPTION_ACKS },
+		{ "staged", no_argument, NULL, OPTION_STAGED },
+		COMMON_OPTIONS,
+		{ 0 },
+	};
+	int option;
+
+	while ((option = next_option(argc, argv, "p:K:H:0", options)) != -1) {
+		switch (option) {
+		case 'p':
+			run->common.partition = parse_number("-p", optarg, 0, UINT32_MAX);
+			run->common.flags |= WEIR_TO_PARTITION;
+			break;
+		case 'K':
+			parse_delimiter(run, optarg);
+			break;
+		case 'H':
+			parse_header(run, optarg);
+			break;
+		case '0':
+			run->separator = '\0';
+			break;
+		case OPTION_TAG:
+			add_header(run, "tag", strlen("tag"), optarg);
+			break;
+		case OPTION_ACKS:
+			run->options.acks = parse_choice("--acks", optarg, acks);
+			break;
+		case OPTION_STAGED:
+			run->options.flags |= WEIR_PRODUCER_STAGED;
+			break;
+		default:
+			run->json = true;
+		}
+	}
+	if (run->json && run->delimiter)
+		usage_error("-K does not go with --json, whose objects have a \"key\"");
+	expect_operands(argc, argv, 1, INT_MAX);
+	run->topic = argv[optind++];
+}
+
+static int refuse_line(const struct production *run, uint64_t line, int error)
+{
+	if (error == -EMSGSIZE)
+		return fail("%s: line %" PRIu64 " is too large: '%s' takes records of up to %u %s",
+			    run->file, line, run->topic, run->info.max_record,
+			    "bytes; raise that with 'weir alter --max-record'");
+	if (error == -ENOBUFS)
+		return fail("%s: line %" PRIu64 " was rejected: '%s' is full; %s", run->file, line,
+			    run->topic, "'weir describe' shows who holds it");
+	return fail("%s: line %" PRIu64 " was not stored in '%s': %s", run->file, line, run->topic,
+		    weir_strerror(error));
+}
+
+static void on_receipt(const struct weir_receipt *receipt, void *context)
+{
+	struct production *run = context;
+
+	if (receipt->error && !run->failed++) {
+		run->failure = receipt->error;
+		run->failed_line = (uintptr_t)receipt->cookie;
+	}
+}
+
+static bool may_drop(const struct production *run)
+{
+	return run->options.acks == WEIR_ACKS_NONE && run->info.flags & WEIR_TOPIC_DROP;
+}
+
+/* A failure that came by receipt is left for settle() to report. */
+static int send_batch(struct production *run)
+{
+	size_t count = run->batched, done = 0;
+
+	run->batched = 0;
+	while (done < count && !run->failed) {
+		int sent = weir_producer_send_batch(run->producer, run->batch + done, count - done);
+
+		if (sent >= 0) {
+			done += sent;
+			run->sent += sent;
+		} else if (sent == -ENOBUFS && may_drop(run)) {
+			done++;
+			run->dropped++;
+		} else if (sent != -EINTR) {
+			return refuse_line(run, (uintptr_t)run->batch[done].cookie, sent);
+		}
+	}
+	return run->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static struct weir_message *add_message(struct production *run, const struct weir_message *message,
+					uint64_t line)
+{
+	struct weir_message *added = &run->batch[run->batched++];
+
+	*added = *message;
+	added->cookie = (void *)(uintptr_t)line; /* NOLINT(performance-no-int-to-ptr) */
+	return added;
+}
+
+static int take_plain(struct production *run, const struct line *line, uint64_t number)
+{
+	struct weir_message *message = add_message(run, &run->common, number);
+	const char *value = line->bytes, *key_end = NULL;
+
+	if (run->delimiter)
+		key_end = memmem(value, line->length, run->delimiter, run->delimiter_length);
+	if (key_end) {
+		message->key = line->bytes;
+		message->key_length = key_end - line->bytes;
+		value = key_end + run->delimiter_length;
+	}
+	message->value = value;
+	message->value_length = line->bytes + line->length - value;
+	if (line->unterminated)
+		message->flags |= WEIR_UNTERMINATED;
+	return run->batched == BATCH_MAX ? send_batch(run) : EXIT_SUCCESS;
+}
+
+static bool starts_with(const struct line *line, const char *prefix)
+{
+	return line->length >= strlen(prefix) && !memcmp(line->bytes, prefix, strlen(prefix));
+}
+
+/* Files that were joined with cat(1) have byte order marks on later lines too. */
+static bool is_blank_after_bom(struct line *line)
+{
+	static const char bom[] = "\xef\xbb\xbf";
+
+	if (starts_with(line, bom)) {
+		line->bytes += strlen(bom);
+		line->length -= strlen(bom);
+	}
+	for (size_t i = 0; i < line->length; i++)
+		if (!line->bytes[i] || !strchr(" \t\r\n", line->bytes[i]))
+			return false;
+	return true;
+}
+
+static int take_json(struct production *run, struct line *line, uint64_t number)
+{
+	struct parsed_message parsed;
+	struct weir_message *message = &parsed.message;
+	int status;
+
+	if (starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff"))
+		return fail("%s is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'", run->file);
+	if (is_blank_after_bom(line))
+		return EXIT_SUCCESS;
+
+	if (message_from_json(&parsed, line->bytes, line->length)) {
+		for (size_t i = 0; i < run->common.header_count; i++)
+			add_parsed_header(&parsed, &run->headers[i]);
+		if (run->common.flags & WEIR_TO_PARTITION) {
+			message->partition = run->common.partition;
+			message->flags |= WEIR_TO_PARTITION;
+		} else if (message->partition >= run->info.partitions) {
+			message->partition = 0;
+			message->flags &= ~WEIR_TO_PARTITION;
+		}
+		add_message(run, message, number);
+		status = send_batch(run);
+	} else {
+		status = fail("%s: line %" PRIu64 ": %s", run->file, number, parsed.problem);
+	}
+	release_parsed(&parsed);
+	return status;
+}
+
+/* Sends every line that has been read, so that none waits behind a slow pipe. */
+static int send_lines(struct production *run, struct lines *lines)
+{
+	const struct weir_topic_info *info = weir_producer_topic(run->producer, 0);
+	struct line line;
+	int found;
+
+	/* The topic may be altered during a long run. */
+	if (info)
+		run->info = *info;
+	lines->limit = run->json ? JSON_LINE_LIMIT(run->info.max_record) :
+				   run->info.max_record + run->delimiter_length;
+
+	while ((found = lines_next(lines, &line)) > 0)
+		if (run->json ? take_json(run, &line, lines->number) :
+				take_plain(run, &line, lines->number))
+			return EXIT_FAILURE;
+	if (send_batch(run))
+		return EXIT_FAILURE;
+	return found ? refuse_line(run, lines->number, found) : EXIT_SUCCESS;
+}
+
+/* Waits for all that was sent, while the file that it came from can still be named. */
+static int settle(struct production *run)
+{
+	int error;
+
+	do {
+		error = weir_producer_flush(run->producer, -1);
+	} while (error == -EINTR);
+
+	if (!run->failed)
+		return error ? explain_node(run->topic, error, "produce to") : EXIT_SUCCESS;
+	refuse_line(run, run->failed_line, run->failure);
+	if (run->failed > 1)
+		note("%" PRIu64 " later lines failed too", run->failed - 1);
+	return EXIT_FAILURE;
+}
+
+static int send_stream(struct production *run, int fd)
+{
+	struct lines lines = { .fd = fd, .separator = run->separator };
+	int status = EXIT_SUCCESS;
+	bool typed = isatty(fd);
+	struct stat file;
+
+	if (fstat(fd, &file) || !S_ISREG(file.st_mode))
+		file.st_size = 0;
+	while (!status && !lines.at_end) {
+		int error = lines_fill(&lines);
+
+		if (error)
+			status = fail("cannot read %s: %s", run->file, strerror(-error));
+		else
+			status = send_lines(run, &lines);
+		if (!typed)
+			progress_show(run->sent, lines.bytes_read, file.st_size);
+	}
+	free(lines.buffer);
+	return settle(run) ?: status;
+}
+
+static int send_file(struct production *run, const char *path)
+{
+	int fd, status;
+
+	if (!strcmp(path, "-")) {
+		run->file = "standard input";
+		return send_stream(run, STDIN_FILENO);
+	}
+	run->file = path;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return fail("cannot read %s: %s", path, strerror(errno));
+	status = send_stream(run, fd);
+	close(fd);
+	return status;
+}
+
+static int send_files(struct production *run, char **paths)
+{
+	int status = EXIT_SUCCESS;
+
+	run->info = *weir_producer_topic(run->producer, 0);
+	if (run->common.partition >= run->info.partitions)
+		return explain_partition(run->topic, run->common.partition, run->info.partitions);
+	/* A misspelt name should not leave half of the files sent. */
+	for (char **path = paths; *path; path++)
+		if (strcmp(*path, "-") != 0 && access(*path, R_OK))
+			return fail("cannot read %s: %s", *path, strerror(errno));
+
+	if (!*paths)
+		status = send_file(run, "-");
+	for (; *paths && !status; paths++)
+		status = send_file(run, *paths);
+	if (run->dropped)
+		note("%" PRIu64 " records were dropped for lack of room; %s", run->dropped,
+		     "--acks appended would wait");
+	return status;
+}
+
+static int run_produce(int argc, char **argv)
+{
+	struct production run = {
+		.common = WEIR_INIT(weir_message),
+		.options = WEIR_INIT(weir_producer_options, .acks = WEIR_ACKS_APPENDED,
+				     .on_receipt = on_receipt, .context = &run),
+		.separator = '\n',
+	};
+	int error, status;
+
+	parse_options(&run, argc, argv);
+	error = weir_producer_open(&run.producer, run.topic, &run.options);
+	if (error == -EOPNOTSUPP && run.options.acks == WEIR_ACKS_SYNCED) {
+		status = fail("--acks synced needs a disk topic, and '%s' is in memory", run.topic);
+	} else if (error) {
+		status = explain_node(run.topic, error, "produce to");
+	} else {
+		status = send_files(&run, argv + optind);
+		/* settle() has seen every result. */
+		weir_producer_close(run.producer);
+	}
+	free(run.headers);
+	return status;
+}
+
+const struct command produce_command = {
+	.name = "produce",
+	.operands = "TOPIC [FILE...]",
+	.summary = "Append a record for each line of the files, or of standard input",
+	.help = "Lines with no key take the partitions in turn; -p keeps them in one, in order.\n\n"
+		"  -p, --partition N          send everything to this partition\n"
+		"  -K, --key-delimiter TEXT   what comes before TEXT in a line is its key\n"
+		"  -H, --header NAME=VALUE    add a header to every record; may be repeated\n"
+		"  --tag TAG                  the same as -H tag=TAG\n"
+		"  --acks LEVEL               none, appended (the default) or synced\n"
+		"  -0, --null                 records end with NUL, not with a newline\n"
+		"  --json                     each line is an object, as consume --json prints\n"
+		"  --staged                   do not write in place, even on a direct topic\n",
+	.run = run_produce,
+};

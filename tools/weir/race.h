@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Two processes that pass the same records through a topic, or through a pipe. */
+#ifndef WEIR_RACE_H
+#define WEIR_RACE_H
+
+#include <sys/types.h>
+
+#include "command.h"
+
+enum way {
+	WAY_DIRECT,
+	WAY_STAGED,
+	WAY_WRITE
+};
+enum lane {
+	LANE_TOPIC,
+	LANE_PIPE
+};
+
+/* Set the first three and zero the rest. */
+struct race {
+	const char *topic;
+	enum way way;
+	/* A multiple of 8. */
+	size_t record_size;
+
+	pid_t receiver;
+	/* Tells the receiver what to expect, and brings its word that all has arrived. */
+	int control;
+	int pipe;
+	int node;
+	struct weir_producer *producer;
+	uint64_t *record;
+	uint64_t sequence;
+};
+
+/* These two say what went wrong, and return an exit status. */
+int race_start(struct race *race);
+/* *@rate is in records a second, from the first send until the last record is checked. */
+int race_run(struct race *race, enum lane lane, uint64_t records, double *rate);
+/* Also after a start that failed. */
+void race_end(struct race *race);
+
+#endif /* WEIR_RACE_H */

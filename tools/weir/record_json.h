@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Records as JSON objects and back, with no byte lost either way. */
+#ifndef WEIR_RECORD_JSON_H
+#define WEIR_RECORD_JSON_H
+
+#include "command.h"
+#include "text.h"
+
+json_t *record_json(const struct weir_record *record, const char *topic);
+
+struct parsed_message {
+	/* Points into the next two. It has WEIR_TO_PARTITION if the object names one. */
+	struct weir_message message;
+	json_t *object;
+	struct weir_header *headers;
+	char problem[256];
+};
+
+/* False leaves the reason in @parsed->problem. Release @parsed either way. */
+bool message_from_json(struct parsed_message *parsed, const char *text, size_t length);
+void add_parsed_header(struct parsed_message *parsed, const struct weir_header *header);
+void release_parsed(struct parsed_message *parsed);
+
+#endif /* WEIR_RECORD_JSON_H */

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Globs are matched against /dev/weir, so that reading never needs netlink. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "sources.h"
+
+#define SCAN_INTERVAL_NS (500 * NS_PER_MS)
+
+static bool is_glob(const char *pattern)
+{
+	return strpbrk(pattern, "*?[") && !strchr(pattern, '/');
+}
+
+static bool is_known(const struct sources *sources, dev_t device)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->all[i].device == device)
+			return true;
+	return false;
+}
+
+/* Returns the topic's number in the consumer. */
+static int join(struct sources *sources, int fd)
+{
+	struct weir_consumer_options options = sources->options;
+
+	/* A seek follows: one offset need not be within every partition. */
+	if (options.whence == WEIR_SEEK_OFFSET) {
+		options.whence = WEIR_SEEK_LATEST;
+		options.from = 0;
+	}
+	if (sources->consumer)
+		return weir_consumer_join_fd(sources->consumer, fd);
+	return weir_consumer_open_fd(&sources->consumer, fd, &options);
+}
+
+static bool reads_one_partition(const struct sources *sources)
+{
+	return sources->options.flags & WEIR_CONSUMER_ONE_PARTITION;
+}
+
+/* A partition that has not reached the offset stays at its end. -ERANGE if none has. */
+static int seek_to_offset(struct sources *sources, int number, uint32_t partitions)
+{
+	uint32_t first = reads_one_partition(sources) ? sources->options.partition : 0;
+	uint32_t end = reads_one_partition(sources) ? first + 1 : partitions;
+	int result = -ERANGE;
+
+	for (uint32_t partition = first; partition < end; partition++) {
+		int error = weir_consumer_seek(sources->consumer, number, partition,
+					       WEIR_SEEK_OFFSET, sources->options.from);
+
+		if (!error)
+			result = 0;
+		else if (error != -ERANGE)
+			return error;
+	}
+	return result;
+}
+
+static int place(struct sources *sources, const struct source *source, uint32_t partitions)
+{
+	const struct weir_consumer_options *options = &sources->options;
+	int error = 0;
+
+	/* All of a topic that appeared while following is new, wherever the others began. */
+	if (sources->next_scan && options->whence != WEIR_SEEK_TIME)
+		error = weir_consumer_seek(sources->consumer, source->number,
+					   reads_one_partition(sources) ? options->partition :
+									  WEIR_ALL_PARTITIONS,
+					   WEIR_SEEK_EARLIEST, 0);
+	else if (options->whence == WEIR_SEEK_OFFSET)
+		error = seek_to_offset(sources, source->number, partitions);
+
+	if (error != -ERANGE)
+		return error ? explain_node(source->name, error, "consume") : EXIT_SUCCESS;
+	note("offset %" PRIu64 " is past the end of '%s'; 'weir describe' shows its offsets",
+	     options->from, source->name);
+	return source->named ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* A glob passes over, with a warning, what is not there for this reader. */
+static int start_reading(struct sources *sources, struct source *source)
+{
+	int fd = open(source->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	int unavailable = source->named ? EXIT_FAILURE : EXIT_SUCCESS;
+	struct weir_topic_info info = { 0 };
+	int result = fd < 0 || ioctl(fd, WEIR_IOC_INFO, &info) ? -errno : 0;
+	bool has_partition = sources->options.partition < info.partitions;
+
+	if (!result && has_partition)
+		result = join(sources, fd);
+	if (fd >= 0)
+		close(fd);
+	if (result < 0) {
+		explain_node(source->name, result, "consume");
+		return has_partition && result != -ENODEV ? EXIT_FAILURE : unavailable;
+	}
+	if (!has_partition) {
+		explain_partition(source->name, sources->options.partition, info.partitions);
+		return unavailable;
+	}
+
+	free(source->name);
+	source->name = must(strdup(info.name));
+	source->number = result;
+	sources->names[result] = source->name;
+	sources->live++;
+	return place(sources, source, info.partitions);
+}
+
+static int add_source(struct sources *sources, const char *topic, bool named)
+{
+	struct source source = { .path = node_path(topic), .number = -1, .named = named };
+	struct stat node;
+	int error = stat(source.path, &node) ? -errno : 0;
+
+	if (!error && !S_ISCHR(node.st_mode))
+		error = -ENOTTY;
+	if (error || is_known(sources, node.st_rdev)) {
+		free(source.path);
+		return error && named ? explain_node(topic, error, "consume") : EXIT_SUCCESS;
+	}
+	source.name = must(strdup(topic));
+	source.device = node.st_rdev;
+	sources->all = must(reallocarray(sources->all, sources->count + 1, sizeof(source)));
+	sources->all[sources->count] = source;
+	return start_reading(sources, &sources->all[sources->count++]);
+}
+
+static int add_matches(struct sources *sources, const char *glob)
+{
+	int status = EXIT_SUCCESS, matches = 0;
+	struct dirent **entries = NULL;
+	int count = scandir(NODE_DIRECTORY, &entries, NULL, alphasort);
+
+	for (int i = 0; i < count; i++) {
+		if (!status && entries[i]->d_type != DT_DIR &&
+		    !fnmatch(glob, entries[i]->d_name, 0)) {
+			status = add_source(sources, entries[i]->d_name, false);
+			matches++;
+		}
+		free(entries[i]);
+	}
+	free(entries);
+
+	if (matches || sources->next_scan)
+		return status;
+	if (!module_is_loaded())
+		return explain_node(glob, -ENOENT, "consume");
+	if (!sources->follow)
+		return fail("no topic matches '%s'; see 'weir list'", glob);
+	note("no topic matches '%s' yet; waiting for one", glob);
+	return EXIT_SUCCESS;
+}
+
+int sources_open(struct sources *sources)
+{
+	bool has_glob = false;
+
+	/* Names go first, so that a glob cannot make a named topic optional. */
+	for (char **pattern = sources->patterns; *pattern; pattern++) {
+		if (is_glob(*pattern))
+			has_glob = true;
+		else if (add_source(sources, *pattern, true))
+			return EXIT_FAILURE;
+	}
+	for (char **pattern = sources->patterns; *pattern; pattern++)
+		if (is_glob(*pattern) && add_matches(sources, *pattern))
+			return EXIT_FAILURE;
+
+	if (has_glob && sources->follow)
+		sources->next_scan = steady_time() + SCAN_INTERVAL_NS;
+	else if (!sources->live)
+		return fail("none of the topics that match can be read");
+	return EXIT_SUCCESS;
+}
+
+int sources_rescan(struct sources *sources)
+{
+	if (!sources->next_scan || steady_time() < sources->next_scan)
+		return EXIT_SUCCESS;
+	for (char **pattern = sources->patterns; *pattern; pattern++)
+		if (is_glob(*pattern) && add_matches(sources, *pattern))
+			return EXIT_FAILURE;
+	sources->next_scan = steady_time() + SCAN_INTERVAL_NS;
+	return EXIT_SUCCESS;
+}
+
+int sources_drop_deleted(struct sources *sources)
+{
+	int number = (int)weir_consumer_loss(sources->consumer)->topic;
+	int status = EXIT_SUCCESS;
+
+	for (size_t i = 0; i < sources->count; i++) {
+		struct source *source = &sources->all[i];
+
+		if (source->number != number)
+			continue;
+		note("'%s' was deleted", source->name);
+		source->number = -1;
+		if (source->named)
+			status = EXIT_FAILURE;
+	}
+	if (!--sources->live) {
+		weir_consumer_close(sources->consumer);
+		sources->consumer = NULL;
+	}
+	return status;
+}
+
+void sources_close(struct sources *sources)
+{
+	if (sources->consumer)
+		weir_consumer_close(sources->consumer);
+	for (size_t i = 0; i < sources->count; i++) {
+		free(sources->all[i].name);
+		free(sources->all[i].path);
+	}
+	free(sources->all);
+}

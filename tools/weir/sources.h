@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One consumer of all the topics that some names and globs stand for. */
+#ifndef WEIR_SOURCES_H
+#define WEIR_SOURCES_H
+
+#include <sys/types.h>
+
+#include "command.h"
+
+struct source {
+	char *name;
+	char *path;
+	/* A minor is never reused, so this tells a topic from a later one of the same name. */
+	dev_t device;
+	/* Its number in the consumer, or -1 if it was skipped or has ended. */
+	int number;
+	/* The user gave its name, not a glob. */
+	bool named;
+};
+
+/* Set the first three and zero the rest. */
+struct sources {
+	char **patterns;
+	struct weir_consumer_options options;
+	bool follow;
+
+	/* NULL while there is no topic to read. */
+	struct weir_consumer *consumer;
+	struct source *all;
+	size_t count;
+	size_t live;
+	/* By number in the consumer. */
+	const char *names[WEIR_HANDLE_TOPICS_MAX];
+	/* When to look for new topics, by steady_time(); 0 for never. */
+	int64_t next_scan;
+};
+
+/* These three say what went wrong, and return an exit status. */
+int sources_open(struct sources *sources);
+int sources_rescan(struct sources *sources);
+/* After a poll gave -ENODEV. It is a failure only for a topic that was named. */
+int sources_drop_deleted(struct sources *sources);
+void sources_close(struct sources *sources);
+
+#endif /* WEIR_SOURCES_H */

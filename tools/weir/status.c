@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A topic's settings and totals, for every command that shows them. */
+#include "status.h"
+
+int keep_topic(const struct weir_topic_status *status, void *context)
+{
+	struct topic *topic = context;
+
+	*topic = (struct topic){ .settings = *status->settings, .status = *status };
+	snprintf(topic->name, sizeof(topic->name), "%s", status->name);
+	return 0;
+}
+
+const char *storage_name(const struct topic *topic)
+{
+	return topic->settings.flags & WEIR_TOPIC_MEMORY ? "memory" : "disk";
+}
+
+const char *when_full_name(const struct topic *topic)
+{
+	uint32_t when_full = topic->settings.when_full;
+
+	return when_full <= WEIR_FULL_REJECT ? when_full_names[when_full] : "unknown";
+}
+
+char *topic_options(const struct topic *topic)
+{
+	static const struct {
+		uint32_t flag;
+		const char *name;
+	} options[] = {
+		{ WEIR_TOPIC_DIRECT, "direct" },     { WEIR_TOPIC_NO_CHECKSUM, "no-checksum" },
+		{ WEIR_TOPIC_COMPRESS, "compress" }, { WEIR_TOPIC_HOLD_READERS, "hold-readers" },
+		{ WEIR_TOPIC_DROP, "drop" },	     { WEIR_TOPIC_WHOLE_WRITES, "framing=writes" },
+	};
+	char list[128] = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		size_t used = strlen(list);
+
+		if (topic->settings.flags & options[i].flag)
+			snprintf(list + used, sizeof(list) - used, ",%s", options[i].name);
+	}
+	return must(strdup(list[0] ? list + 1 : "-"));
+}
+
+void warn_of_stray_file(const struct topic *topic)
+{
+	if (topic->status.no_node)
+		note("'%s' has no node: move the stray file %s/%s away, then 'weir stop' and %s",
+		     topic->name, NODE_DIRECTORY, topic->name, "'weir start'");
+}
+
+json_t *topic_json(const struct topic *topic)
+{
+	const struct weir_settings *settings = &topic->settings;
+	json_t *object = must(json_object());
+	uint32_t flags = settings->flags;
+
+	json_put(object, "name", json_string(topic->name));
+	json_put(object, "id", json_sprintf("%016" PRIx64, topic->status.id));
+	json_put(object, "storage", json_string(storage_name(topic)));
+	json_put_number(object, "partitions", settings->partitions);
+	json_put_number(object, "records", topic->status.records);
+	json_put_number(object, "bytes", topic->status.bytes);
+	json_put_number(object, "dropped", topic->status.dropped);
+	json_put_number(object, "size", settings->budget);
+	json_put_number(object, "segment_size", topic->status.segment_size);
+	json_put_number(object, "max_record", settings->max_record);
+	json_put_number(object, "retain_ms", settings->retain_ms);
+	json_put_number(object, "flush_ms", settings->flush_ms);
+	json_put_number(object, "stall_ms", settings->stall_ms);
+	json_put(object, "when_full", json_string(when_full_name(topic)));
+	json_put(object, "framing",
+		 json_string(flags & WEIR_TOPIC_WHOLE_WRITES ? "writes" : "lines"));
+	json_put(object, "direct", json_boolean(flags & WEIR_TOPIC_DIRECT));
+	json_put(object, "checksum", json_boolean(!(flags & WEIR_TOPIC_NO_CHECKSUM)));
+	json_put(object, "compress", json_boolean(flags & WEIR_TOPIC_COMPRESS));
+	json_put(object, "hold_readers", json_boolean(flags & WEIR_TOPIC_HOLD_READERS));
+	json_put(object, "drop", json_boolean(flags & WEIR_TOPIC_DROP));
+	json_put_number(object, "uid", settings->uid);
+	json_put_number(object, "gid", settings->gid);
+	json_put(object, "mode", json_sprintf("%04o", settings->mode));
+	json_put_number(object, "minor", topic->status.minor);
+	json_put(object, "node",
+		 topic->status.no_node ? json_null() :
+					 json_sprintf(NODE_DIRECTORY "/%s", topic->name));
+	return object;
+}

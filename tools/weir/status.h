@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Topics as netlink reports them, kept beyond the callback. */
+#ifndef WEIR_STATUS_H
+#define WEIR_STATUS_H
+
+#include "command.h"
+#include "text.h"
+
+/* The pointers in @status are not valid; @name and @settings stand in for them. */
+struct topic {
+	char name[WEIR_NAME_MAX + 1];
+	struct weir_settings settings;
+	struct weir_topic_status status;
+};
+
+/* A callback for weir_admin_topics(), whose context is a struct topic. */
+int keep_topic(const struct weir_topic_status *status, void *context);
+json_t *topic_json(const struct topic *topic);
+const char *storage_name(const struct topic *topic);
+const char *when_full_name(const struct topic *topic);
+/* The options that are on, parted by commas, or "-". The caller frees it. */
+char *topic_options(const struct topic *topic);
+void warn_of_stray_file(const struct topic *topic);
+
+#endif /* WEIR_STATUS_H */
