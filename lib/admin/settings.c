@@ -2,8 +2,11 @@
 /* A topic's settings: the presets, and the way to and from netlink attributes. */
 #include "admin.h"
 
-#define FIELD(member) \
-	offsetof(struct weir_settings, member), sizeof(((struct weir_settings *)0)->member)
+#define FIELD(bit, attr, member)                                    \
+	{                                                           \
+		bit, attr, offsetof(struct weir_settings, member),  \
+			sizeof(((struct weir_settings *)0)->member) \
+	}
 
 static const struct field {
 	uint32_t bit;
@@ -11,16 +14,16 @@ static const struct field {
 	size_t offset;
 	size_t size;
 } fields[] = {
-	{ WEIR_SET_PARTITIONS, WEIR_A_TOPIC_PARTITIONS, FIELD(partitions) },
-	{ WEIR_SET_BUDGET, WEIR_A_TOPIC_SIZE, FIELD(budget) },
-	{ WEIR_SET_RETAIN, WEIR_A_TOPIC_RETAIN_MS, FIELD(retain_ms) },
-	{ WEIR_SET_WHEN_FULL, WEIR_A_TOPIC_WHEN_FULL, FIELD(when_full) },
-	{ WEIR_SET_MAX_RECORD, WEIR_A_TOPIC_MAX_RECORD, FIELD(max_record) },
-	{ WEIR_SET_FLUSH, WEIR_A_TOPIC_FLUSH_MS, FIELD(flush_ms) },
-	{ WEIR_SET_STALL, WEIR_A_TOPIC_STALL_MS, FIELD(stall_ms) },
-	{ WEIR_SET_UID, WEIR_A_TOPIC_UID, FIELD(uid) },
-	{ WEIR_SET_GID, WEIR_A_TOPIC_GID, FIELD(gid) },
-	{ WEIR_SET_MODE, WEIR_A_TOPIC_MODE, FIELD(mode) },
+	FIELD(WEIR_SET_PARTITIONS, WEIR_A_TOPIC_PARTITIONS, partitions),
+	FIELD(WEIR_SET_BUDGET, WEIR_A_TOPIC_SIZE, budget),
+	FIELD(WEIR_SET_RETAIN, WEIR_A_TOPIC_RETAIN_MS, retain_ms),
+	FIELD(WEIR_SET_WHEN_FULL, WEIR_A_TOPIC_WHEN_FULL, when_full),
+	FIELD(WEIR_SET_MAX_RECORD, WEIR_A_TOPIC_MAX_RECORD, max_record),
+	FIELD(WEIR_SET_FLUSH, WEIR_A_TOPIC_FLUSH_MS, flush_ms),
+	FIELD(WEIR_SET_STALL, WEIR_A_TOPIC_STALL_MS, stall_ms),
+	FIELD(WEIR_SET_UID, WEIR_A_TOPIC_UID, uid),
+	FIELD(WEIR_SET_GID, WEIR_A_TOPIC_GID, gid),
+	FIELD(WEIR_SET_MODE, WEIR_A_TOPIC_MODE, mode),
 	{ 0 },
 };
 

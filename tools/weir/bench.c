@@ -76,7 +76,6 @@ static void parse_options(struct bench *bench, int argc, char **argv)
 		{ "size", required_argument, NULL, OPTION_SIZE },
 		{ "rounds", required_argument, NULL, OPTION_ROUNDS },
 		{ "way", required_argument, NULL, OPTION_WAY },
-		COMMON_OPTIONS,
 		{ 0 },
 	};
 	struct race *race = &bench->race;

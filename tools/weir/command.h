@@ -43,13 +43,7 @@ enum {
 	OPTION_OWN
 };
 
-#define COMMON_OPTIONS                              \
-	{ "json", no_argument, NULL, OPTION_JSON }, \
-	{                                           \
-		"help", no_argument, NULL, 'h'      \
-	}
-
-/* main.c. Like getopt_long(), but --help and mistakes end the program. */
+/* main.c. Like getopt_long(), with --json added. --help and mistakes end the program. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
 /* For a command whose only option is --json: whether it was given. */
 bool parse_json_option(int argc, char **argv);

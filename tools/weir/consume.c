@@ -61,7 +61,6 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		{ "until", required_argument, NULL, OPTION_UNTIL },
 		{ "format", required_argument, NULL, OPTION_FORMAT },
 		{ "raw", no_argument, NULL, OPTION_RAW },
-		COMMON_OPTIONS,
 		{ 0 },
 	};
 	struct weir_consumer_options *start = &run->sources.options;

@@ -50,7 +50,6 @@ static const struct option options[] = {
 	{ "no-hold-readers", no_argument, NULL, TURN_OFF | WEIR_TOPIC_HOLD_READERS },
 	{ "drop", no_argument, NULL, TURN_ON | WEIR_TOPIC_DROP },
 	{ "no-drop", no_argument, NULL, TURN_OFF | WEIR_TOPIC_DROP },
-	COMMON_OPTIONS,
 	{ 0 },
 };
 

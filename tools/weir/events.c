@@ -62,7 +62,7 @@ static bool is_wanted(const struct weir_event *event, char **patterns)
 	return false;
 }
 
-static int watch(struct weir_admin *admin, char **patterns, uint64_t left, bool json)
+static int print_events(struct weir_admin *admin, char **patterns, uint64_t left, bool json)
 {
 	int fd = weir_admin_subscribe(admin);
 
@@ -91,7 +91,6 @@ static int run_events(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "count", required_argument, NULL, 'c' },
-		COMMON_OPTIONS,
 		{ 0 },
 	};
 	uint64_t count = UINT64_MAX;
@@ -107,7 +106,7 @@ static int run_events(int argc, char **argv)
 	}
 	catch_stop_signals();
 	admin = connect_admin();
-	status = watch(admin, argv + optind, count, json);
+	status = print_events(admin, argv + optind, count, json);
 	weir_admin_close(admin);
 	return status;
 }

@@ -5,6 +5,8 @@
 
 #include "command.h"
 
+#define OPTIONS_MAX 64
+
 static const struct command *const commands[] = {
 	&create_command,   &alter_command,   &delete_command,  &list_command,
 	&describe_command, &produce_command, &consume_command, &events_command,
@@ -70,11 +72,17 @@ static NORETURN void refuse_long_option(const char *argument, const struct optio
 
 int next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
-	char all_letters[64];
+	struct option all[OPTIONS_MAX] = {
+		{ "help", no_argument, NULL, 'h' },
+		{ "json", no_argument, NULL, OPTION_JSON },
+	};
+	char all_letters[OPTIONS_MAX];
 	int option;
 
+	for (size_t i = 2; options->name && i < OPTIONS_MAX - 1; i++)
+		all[i] = *options++;
 	snprintf(all_letters, sizeof(all_letters), ":h%s", letters);
-	option = getopt_long(argc, argv, all_letters, options, NULL);
+	option = getopt_long(argc, argv, all_letters, all, NULL);
 	if (option == 'h')
 		exit(print_help(current));
 	if (option == ':')
@@ -85,12 +93,12 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 		usage_error("unknown option -%c", optopt);
 	if (strncmp(argv[optind - 1], "--", 2) != 0)
 		usage_error("unknown option -%c", optopt);
-	refuse_long_option(argv[optind - 1], options);
+	refuse_long_option(argv[optind - 1], all);
 }
 
 bool parse_json_option(int argc, char **argv)
 {
-	static const struct option options[] = { COMMON_OPTIONS, { 0 } };
+	static const struct option options[] = { { 0 } };
 	bool json = false;
 
 	while (next_option(argc, argv, "", options) == OPTION_JSON)

@@ -84,7 +84,6 @@ static void parse_options(struct production *run, int argc, char **argv)
 		{ "tag", required_argument, NULL, OPTION_TAG },
 		{ "acks", required_argument, NULL, OPTION_ACKS },
 		{ "staged", no_argument, NULL, OPTION_STAGED },
-		COMMON_OPTIONS,
 		{ 0 },
 	};
 	int option;

@@ -193,20 +193,23 @@ int sources_rescan(struct sources *sources)
 
 int sources_drop_deleted(struct sources *sources)
 {
-	int number = (int)weir_consumer_loss(sources->consumer)->topic;
 	int status = EXIT_SUCCESS;
 
 	for (size_t i = 0; i < sources->count; i++) {
 		struct source *source = &sources->all[i];
+		uint64_t offset;
 
-		if (source->number != number)
+		if (source->number < 0 ||
+		    weir_consumer_position(sources->consumer, source->number,
+					   sources->options.partition, &offset) != -ENODEV)
 			continue;
 		note("'%s' was deleted", source->name);
 		source->number = -1;
+		sources->live--;
 		if (source->named)
 			status = EXIT_FAILURE;
 	}
-	if (!--sources->live) {
+	if (!sources->live) {
 		weir_consumer_close(sources->consumer);
 		sources->consumer = NULL;
 	}

@@ -47,7 +47,7 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_ino == second.st_ino;
 }
 
-static int attach(struct weir_admin *admin, const char *directory)
+static int attach_at(struct weir_admin *admin, const char *directory)
 {
 	char path[PATH_MAX];
 	int error;
@@ -66,7 +66,7 @@ static int start(struct weir_admin *admin, const char *directory, bool json)
 	int error = weir_admin_store(admin, &store);
 
 	if (!error && !store->attached) {
-		if (attach(admin, directory ?: store->path))
+		if (attach_at(admin, directory ?: store->path))
 			return EXIT_FAILURE;
 		error = weir_admin_store(admin, &store);
 	}
