@@ -2,12 +2,14 @@
 #include "topic.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/weir_format.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "check.h"
+#include "system.h"
 
 #define ADMIN(call) check_admin(call, #call, __LINE__)
 
@@ -94,6 +96,19 @@ void topic_delete(const struct topic *topic)
 int topic_open(const struct topic *topic, int flags)
 {
 	return MUST(open(topic->path, flags | O_CLOEXEC));
+}
+
+size_t topic_files(uint64_t id, const char *pattern)
+{
+	glob_t found = {};
+	char path[128];
+	size_t count;
+
+	snprintf(path, sizeof(path), STORE "/%016llx/%s", (unsigned long long)id, pattern);
+	glob(path, GLOB_NOSORT, NULL, &found);
+	count = found.gl_pathc;
+	globfree(&found);
+	return count;
 }
 
 static int delete_if_ours(const struct weir_topic_status *status, void *deleted)

@@ -27,6 +27,8 @@ void topic_create(struct topic *topic, const struct weir_settings *settings);
 void topic_alter(const struct topic *topic, const struct weir_settings *settings);
 void topic_delete(const struct topic *topic);
 int topic_open(const struct topic *topic, int flags);
+/* How many files of the topic with this @id match @pattern in the store. */
+size_t topic_files(uint64_t id, const char *pattern);
 /* Delete every topic that this test named. */
 void topics_delete_all(void);
 

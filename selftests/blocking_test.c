@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Full rings that attached readers hold. */
+#include "common/kernel.h"
+
+#define HELD(policy, more)                          \
+	SETTINGS(SMALL_RING, .when_full = (policy), \
+		 .flags = variant->storage | WEIR_TOPIC_HOLD_READERS | (more))
+
+STORAGE_FIXTURE(blocking);
+
+static int attach_reader(const struct topic *topic)
+{
+	int fd = topic_open(topic, O_RDONLY);
+
+	node_seek(fd, WEIR_SEEK_EARLIEST, 0);
+	return fd;
+}
+
+/* Write records from 0 on until @error comes and room does not. Returns how many fitted. */
+static uint64_t fill(int fd, int error)
+{
+	char line[NUMBERED_MAX];
+	uint64_t count = 0;
+
+	for (;;) {
+		int result = ERRNO(write(fd, line, numbered_make(line, 0, count) + 1));
+
+		CHECK(count < 4 * LAP);
+		if (!result) {
+			count++;
+			continue;
+		}
+		CHECK_EQ(error, result);
+		if (error != EAGAIN || (count > LAP / 4 && !poll_events(fd, POLLOUT, A_WHILE_MS)))
+			return count;
+	}
+}
+
+TEST_F(blocking, a_full_ring_gives_eagain_until_the_reader_moves)
+{
+	int reader, writer;
+	uint64_t count;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	reader = attach_reader(&self->topic);
+	writer = topic_open(&self->topic, O_WRONLY | O_NONBLOCK);
+	count = fill(writer, EAGAIN);
+	ASSERT_EQ(getpid(), partition_status(&self->topic, 0).holding_pid);
+	ASSERT_EQ(0, numbered_read(reader, 0, count));
+	ASSERT_EQ(POLLOUT, poll_events(writer, POLLOUT, PATIENCE_MS));
+	numbered_write(writer, 0, count, 1);
+	ASSERT_EQ(0, numbered_read(reader, count, count + 1));
+}
+
+TEST_F(blocking, reject_refuses_every_way_in_and_loses_nothing)
+{
+	static char large[2 * KIB];
+	struct weir_staged *entry;
+	struct raw_ring ring;
+	int reader, writer;
+	uint64_t count;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_REJECT, WEIR_TOPIC_DIRECT));
+	reader = attach_reader(&self->topic);
+	writer = topic_open(&self->topic, O_WRONLY);
+	count = fill(writer, ENOBUFS);
+	ASSERT_GT(count, LAP / 4);
+	WAIT_UNTIL(topic_end(&self->topic, 0) == count);
+
+	memset(large, 'x', sizeof(large) - 1);
+	ring = raw_ring_open(&self->topic);
+	do {
+		entry = raw_stage(&ring, large);
+		ASSERT_EQ(0, raw_drain(&ring));
+		ASSERT_LT(entry->result, (int64_t)count + 128);
+	} while (entry->result >= 0);
+	ASSERT_EQ(-ENOBUFS, entry->result);
+	WAIT_UNTIL(weir_producer_send(OPEN_PRODUCER(&self->topic), large, sizeof(large)) ==
+		   -ENOBUFS);
+
+	ASSERT_EQ(0, numbered_read(reader, 0, count));
+	WAIT_UNTIL(write(writer, "room\n", 5) == 5);
+}
+
+TEST_F(blocking, slow_readers_of_both_kinds_lose_nothing)
+{
+	struct weir_consumer *consumer;
+	pid_t writer, reader;
+	int fd;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	consumer = OPEN_CONSUMER(&self->topic);
+	fd = attach_reader(&self->topic);
+	CHILD(writer)
+		numbered_write(topic_open(&self->topic, O_WRONLY), 0, 0, 3 * LAP);
+	wait_blocked(writer, SYS_write);
+	CHILD(reader)
+		ASSERT_EQ(0, numbered_read(fd, 0, 3 * LAP));
+	ASSERT_EQ(0, numbered_consume(consumer, 0, 3 * LAP));
+	join_child(reader);
+	join_child(writer);
+}
+
+TEST_F(blocking, a_readers_death_frees_every_kind_of_producer)
+{
+	pid_t reader, heir, writers[3];
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, WEIR_TOPIC_DIRECT));
+	CHILD(reader) {
+		OPEN_CONSUMER(&self->topic);
+		CHILD(heir)
+			pause();
+		raise(SIGSTOP);
+	}
+	wait_stopped(reader);
+	CHILD(writers[0])
+		numbered_write(topic_open(&self->topic, O_WRONLY), 0, 0, 2 * LAP);
+	for (int i = 1; i < 3; i++) {
+		CHILD(writers[i]) {
+			struct weir_producer *producer = OPEN_PRODUCER(
+				&self->topic, .flags = i == 1 ? WEIR_PRODUCER_STAGED : 0);
+
+			numbered_send(producer, i, 0, LAP);
+			ASSERT_EQ(0, weir_producer_close(producer));
+		}
+	}
+	for (int i = 0; i < 3; i++)
+		wait_blocked(writers[i], i ? SYS_ioctl : SYS_write);
+	ASSERT_EQ(reader, partition_status(&self->topic, 0).holding_pid);
+	kill_child(reader);
+	for (int i = 0; i < 3; i++)
+		join_child(writers[i]);
+	ASSERT_EQ(4 * LAP, topic_end(&self->topic, 0));
+}
+
+TEST_F(blocking, a_producer_killed_at_a_full_ring_loses_nothing)
+{
+	pid_t pid;
+	int reader;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	reader = attach_reader(&self->topic);
+	CHILD(pid) {
+		struct weir_producer *producer = OPEN_PRODUCER(&self->topic);
+
+		numbered_send(producer, 0, 0, LAP);
+		weir_producer_flush(producer, -1);
+	}
+	wait_blocked(pid, SYS_ioctl);
+	kill_child(pid);
+	ASSERT_EQ(0, numbered_read(reader, 0, LAP));
+}
+
+TEST_F(blocking, a_dropping_topic_counts_what_does_not_fit)
+{
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, WEIR_TOPIC_DROP));
+	attach_reader(&self->topic);
+	numbered_write(topic_open(&self->topic, O_WRONLY), 0, 0, 3 * LAP);
+	WAIT_UNTIL(topic_end(&self->topic, 0) + topic_status(&self->topic).dropped == 3 * LAP);
+	ASSERT_GT(topic_status(&self->topic).dropped, LAP);
+	ASSERT_EQ(0, partition_status(&self->topic, 0).start);
+}
+
+TEST_F(blocking, a_node_that_was_only_opened_holds_nothing)
+{
+	topic_create(&self->topic, HELD(WEIR_FULL_REJECT, 0));
+	numbered_write(topic_open(&self->topic, O_RDWR), 0, 0, 2 * LAP);
+	ASSERT_EQ(2 * LAP, topic_end(&self->topic, 0));
+}
+
+TEST_F(blocking, readers_hold_nothing_unless_the_owner_said_so)
+{
+	topic_create(&self->topic,
+		     SETTINGS(SMALL_RING, .flags = variant->storage, .when_full = WEIR_FULL_BLOCK));
+	attach_reader(&self->topic);
+	topic_append(&self->topic, 2 * LAP);
+	ASSERT_GT(partition_status(&self->topic, 0).start, 0);
+}
+
+TEST_F(blocking, a_change_to_overwrite_frees_a_producer)
+{
+	pid_t pid;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	attach_reader(&self->topic);
+	CHILD(pid)
+		numbered_write(topic_open(&self->topic, O_WRONLY), 0, 0, 2 * LAP);
+	wait_blocked(pid, SYS_write);
+	topic_alter(&self->topic,
+		    SETTINGS(.set = WEIR_SET_WHEN_FULL, .clear_flags = WEIR_TOPIC_HOLD_READERS));
+	join_child(pid);
+	ASSERT_EQ(2 * LAP, topic_end(&self->topic, 0));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who the kernel says a record came from, and whom it charges. */
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "common/kernel.h"
+
+#define CGROUPS "/sys/fs/cgroup"
+
+TOPIC_FIXTURE(sender)
+STORAGE_FIXTURE(charge);
+
+/* Groups are named after topics, so that no two tests share one. */
+static const char *cgroup_file(const struct topic *group, const char *file)
+{
+	static char path[512];
+
+	snprintf(path, sizeof(path), CGROUPS "/%s/%s", group->name, file);
+	return path;
+}
+
+static void cgroup_make(struct topic *group)
+{
+	topic_name(group, 0);
+	file_set(CGROUPS "/cgroup.subtree_control", "+memory");
+	MUST(mkdir(cgroup_file(group, ""), 0755));
+}
+
+static void cgroup_enter(const struct topic *group)
+{
+	file_set(cgroup_file(group, "cgroup.procs"), "0");
+}
+
+static uint64_t cgroup_memory(const struct topic *group)
+{
+	return strtoull(file_text(cgroup_file(group, "memory.current")), NULL, 10);
+}
+
+static bool text_is(const char *text, size_t length, const char *expected)
+{
+	return text && length == strlen(expected) && !memcmp(text, expected, length);
+}
+
+static bool is_this_boot(const uint8_t *id)
+{
+	char text[40], *at = text;
+
+	for (int i = 0; i < 16; i++)
+		at += sprintf(at, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", id[i]);
+	return !strcmp(text, file_text("/proc/sys/kernel/random/boot_id"));
+}
+
+TEST_F(sender, one_that_has_exited_is_still_named_in_full)
+{
+	char path[WEIR_NAME_MAX + 2];
+	struct topic group;
+	pid_t pid;
+	int fd;
+
+	topic_create(&self->topic, SETTINGS(.mode = 0622));
+	cgroup_make(&group);
+	fd = topic_open(&self->topic, O_WRONLY);
+	CHILD(pid) {
+		cgroup_enter(&group);
+		become(ALICE);
+		MUST(prctl(PR_SET_NAME, "departed"));
+		write_text(fd, "a line\nand a half");
+		numbered_send(OPEN_PRODUCER(&self->topic, .linger_us = 60000000), 0, 0, 1);
+	}
+	join_child(pid);
+	ASSERT_EQ(0, rmdir(cgroup_file(&group, "")));
+	sprintf(path, "/%s", group.name);
+	for (int i = 0; i < 3; i++) {
+		const struct weir_sender *sender =
+			weir_record_sender(topic_record(&self->topic, i));
+
+		EXPECT_TRUE(sender->attested);
+		EXPECT_EQ(pid, sender->pid);
+		EXPECT_EQ(ALICE, sender->uid);
+		EXPECT_EQ(ALICE, sender->gid);
+		EXPECT_TRUE(text_is(sender->comm, sender->comm_length, "departed"));
+		EXPECT_TRUE(text_is(sender->cgroup, sender->cgroup_length, path));
+		EXPECT_TRUE(sender->boot_id && is_this_boot(sender->boot_id));
+	}
+}
+
+TEST_F(sender, each_write_has_the_real_ids_of_its_moment)
+{
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	fd = topic_open(&self->topic, O_WRONLY);
+	AS_USER(0) {
+		write_text(fd, "root\n");
+		MUST(setresgid(BOB, 0, 0));
+		MUST(setresuid(ALICE, 0, 0));
+		write_text(fd, "alice\n");
+	}
+	ASSERT_EQ(0, weir_record_sender(topic_record(&self->topic, 0))->uid);
+	ASSERT_EQ(ALICE, weir_record_sender(topic_record(&self->topic, 1))->uid);
+	ASSERT_EQ(BOB, weir_record_sender(topic_record(&self->topic, 1))->gid);
+}
+
+TEST_F(sender, ids_are_those_of_the_initial_namespaces)
+{
+	pid_t *outer = shared_memory(sizeof(*outer));
+	const struct weir_sender *sender;
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	fd = topic_open(&self->topic, O_WRONLY);
+	AS_USER(0) {
+		pid_t pid;
+
+		ASSERT_EQ(0, unshare(CLONE_NEWPID));
+		become(ALICE);
+		CHILD(pid) {
+			ASSERT_EQ(1, getpid());
+			write_text(fd, "inside\n");
+		}
+		*outer = pid;
+		join_child(pid);
+	}
+	sender = weir_record_sender(topic_record(&self->topic, 0));
+	ASSERT_EQ(*outer, sender->pid);
+	ASSERT_EQ(ALICE, sender->uid);
+}
+
+TEST_F(sender, a_direct_topic_attests_nobody)
+{
+	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_DIRECT));
+	topic_append(&self->topic, 1);
+	numbered_send(OPEN_PRODUCER(&self->topic), 0, 1, 1);
+	for (int i = 0; i < 2; i++) {
+		const struct weir_sender *sender =
+			weir_record_sender(topic_record(&self->topic, i));
+
+		ASSERT_FALSE(sender->attested);
+		ASSERT_EQ(getpid(), sender->pid);
+	}
+}
+
+TEST_F(charge, a_callers_file_size_limit_does_not_apply)
+{
+	AS_USER(0) {
+		struct weir_producer *staged;
+
+		MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, 0 }));
+		topic_create(&self->topic,
+			     SETTINGS(SMALL_RING, .flags = variant->storage | WEIR_TOPIC_DIRECT));
+		topic_append(&self->topic, 400);
+		staged = OPEN_PRODUCER(&self->topic, .flags = WEIR_PRODUCER_STAGED);
+		numbered_send(staged, 0, 400, 400);
+		ASSERT_EQ(0, weir_producer_close(staged));
+		numbered_send(OPEN_PRODUCER(&self->topic), 0, 800, 200);
+		ASSERT_EQ(0, numbered_consume(OPEN_CONSUMER(&self->topic), 0, 1000));
+		topic_alter(&self->topic, SETTINGS(.mode = 0600));
+	}
+}
+
+TEST_F(charge, a_ring_goes_to_its_creators_cgroup)
+{
+	struct topic creator, writer;
+
+	cgroup_make(&creator);
+	cgroup_make(&writer);
+	topic_name(&self->topic, 0);
+	AS_USER(0) {
+		cgroup_enter(&creator);
+		MUST(weir_admin_create(admin(), self->topic.name,
+				       SETTINGS(.budget = 32 * MIB, .flags = variant->storage)));
+	}
+	AS_USER(0) {
+		cgroup_enter(&writer);
+		topic_append(&self->topic, 8 * MIB / 128);
+	}
+	EXPECT_GE(cgroup_memory(&creator), 8 * MIB);
+	EXPECT_LT(cgroup_memory(&writer), 4 * MIB);
+	ASSERT_EQ(0, rmdir(cgroup_file(&creator, "")));
+	ASSERT_EQ(0, rmdir(cgroup_file(&writer, "")));
+	/* The topic outlives the group. */
+	topic_append(&self->topic, 2 * MIB / 128);
+}
+
+TEST_F(sender, staging_is_charged_to_its_owners_cgroup)
+{
+	struct weir_stage stage = { .size = 8 * MIB };
+	struct topic owner;
+
+	topic_create(&self->topic, NULL);
+	cgroup_make(&owner);
+	AS_USER(0) {
+		int handle;
+
+		cgroup_enter(&owner);
+		handle = raw_producer(&self->topic, O_WRONLY);
+		ASSERT_EQ(0, ioctl(handle, WEIR_IOC_STAGE, &stage));
+		memset(raw_map(handle, WEIR_MAP_STAGING, stage.size, PROT_READ | PROT_WRITE), 1,
+		       stage.size);
+		ASSERT_GE(cgroup_memory(&owner), stage.size);
+	}
+	WAIT_UNTIL(cgroup_memory(&owner) < 4 * MIB);
+	ASSERT_EQ(0, rmdir(cgroup_file(&owner, "")));
+}
+
+TEST_HARNESS_MAIN
