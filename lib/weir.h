@@ -93,13 +93,13 @@ struct weir_producer_options {
 	/*
 	 * enum weir_acks: what a receipt or a flush vouches for, which is never
 	 * less than appended. With WEIR_ACKS_NONE, a topic that drops may do so:
-	 * the send then gives -ENOBUFS, and the topic counts it.
+	 * the send then gives -ENOBUFS, and the producer's first topic counts it.
 	 */
 	uint32_t acks;
 	uint32_t batch_bytes; /* staged bytes that start a drain; 64 KiB */
 	uint32_t linger_us; /* the longest wait for one; 5 ms */
 	uint32_t staging_bytes; /* 512 KiB; grows for a message that needs more */
-	int timeout_ms; /* if positive, the longest that a send waits for room */
+	int timeout_ms; /* if positive, the longest that a send or close waits */
 	/*
 	 * Called once for each message that a send or a commit accepted, in
 	 * order. It must not call into this producer.
@@ -153,9 +153,12 @@ int weir_producer_abort(struct weir_producer *producer);
 
 /* Wait for all that was sent. Gives the error of a message that failed since the last flush. */
 int weir_producer_flush(struct weir_producer *producer, int timeout_ms);
-/* Deliver the receipts that are due, waiting for at least one. Returns how many. */
+/* Deliver the receipts that are due, waiting for one unless none is owed. Returns how many. */
 int weir_producer_poll(struct weir_producer *producer, int timeout_ms);
-/* For poll or epoll: EPOLLIN when receipts are due, EPOLLOUT as above. Do not close it. */
+/*
+ * For poll or epoll: EPOLLIN when receipts are due, EPOLLOUT as above. Do not close
+ * it. With WEIR_ACKS_SYNCED and receipts, the producer stages from now on.
+ */
 int weir_producer_fd(struct weir_producer *producer);
 /* Valid until the producer's next call. NULL if there is no such topic. */
 const struct weir_topic_info *weir_producer_topic(struct weir_producer *producer, uint32_t topic);
@@ -222,7 +225,7 @@ struct weir_consumer_options {
 	uint32_t whence; /* enum weir_whence: where each partition starts */
 	uint32_t max_records; /* in one poll; 256 */
 	uint64_t from; /* goes with @whence */
-	uint32_t spin_us; /* how long to look for records before sleeping; 50 */
+	uint32_t spin_us; /* how long to look for records before sleeping; 50, or 0 on one CPU */
 };
 
 struct weir_consumer;
@@ -238,8 +241,9 @@ int weir_consumer_close(struct weir_consumer *consumer);
 
 /*
  * Give back the last batch, wait until @min records are ready, and borrow the
- * next. Returns its count, which is below @min only if the time ran out or a
- * segment ended. Never 0: with no record it gives -EAGAIN or -ETIMEDOUT.
+ * next. Returns its count, which is below @min only if the time ran out, a loss
+ * is next, or a segment or a copy ended. Never 0: with no record it gives -EAGAIN
+ * or -ETIMEDOUT.
  *
  * -EPIPE (overrun) and -EBADMSG (damage) come once for each loss, in its place
  * in the stream; weir_consumer_loss() describes it, and the next poll goes on.
