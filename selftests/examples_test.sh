@@ -1,0 +1,84 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The examples, built as a user would build them, and the library's exports.
+set -u
+
+top=$(realpath "$(dirname "$0")/..")
+work=$(mktemp -d)
+topic=examples-$$
+trap 'weir delete "$topic" >/dev/null 2>&1; rm -rf "$work"' EXIT
+cd "$work" || exit
+
+# build NAME [--static]
+build() {
+	local flags
+
+	read -ra flags < <(pkg-config --cflags --libs "${@:2}" weir)
+	cc -Wall -Wextra -Werror "${@:2}" -o "$1" "$top/tools/examples/$1.c" "${flags[@]}"
+}
+
+round_trip() {
+	weir create "$topic" --size 1M &&
+		./producer "$topic" one '' $'a\eb' &&
+		[[ $(./consumer "$topic") == $'0:0 one\n0:1 \n0:2 a.b' ]] &&
+		weir delete "$topic"
+}
+
+shared() {
+	build producer && build consumer && readelf -d consumer | grep -q 'libweir\.so\.' &&
+		round_trip
+}
+
+static() {
+	build producer --static && build consumer --static &&
+		! readelf -d consumer | grep -q NEEDED && round_trip
+}
+
+missing_topic_is_named() {
+	local message
+
+	! message=$(./producer "$topic" x 2>&1) && [[ $message == "$topic: no such topic" ]] &&
+		! message=$(./consumer "$topic" 2>&1) && [[ $message == "$topic: no such topic" ]]
+}
+
+from_cxx() {
+	local flags
+
+	read -ra flags < <(pkg-config --cflags --libs weir)
+	printf '%s\n' '#include <weir.h>' \
+		'int main() { return weir_key_partition("abc", 3, 10) != 7; }' >main.cc
+	c++ -Wall -Wextra -Werror -o cxx main.cc "${flags[@]}" && ./cxx
+}
+
+calls() {
+	sed -nE 's/^[a-z].*[ *](weir_[a-z_]+)\(.*/\1/p' "$top/lib/weir.h" | sort
+}
+
+exports_match_the_header() {
+	nm -D --defined-only "$(pkg-config --variable=libdir weir)/libweir.so" |
+		sed -nE 's/.* T (.*)@@WEIR_.*/\1/p' | sort >exported
+	[[ -s exported ]] && calls | diff - exported
+}
+
+every_call_has_a_man_page() {
+	local name
+
+	for name in $(calls); do
+		grep -qw "$name" "$top/docs/man/$name.3" || return
+	done
+}
+
+tests=(shared static missing_topic_is_named from_cxx exports_match_the_header
+	every_call_has_a_man_page)
+status=0
+printf 'TAP version 13\n1..%d\n' ${#tests[@]}
+for i in "${!tests[@]}"; do
+	if "${tests[i]}" >log 2>&1; then
+		echo "ok $((i + 1)) ${tests[i]}"
+	else
+		sed 's/^/# /' log
+		echo "not ok $((i + 1)) ${tests[i]}"
+		status=1
+	fi
+done
+exit $status
