@@ -275,30 +275,30 @@ static int start(struct weir_consumer *consumer, int node)
 	return error ? error : start_inlet(consumer, 0);
 }
 
-int weir_consumer_open_fd(struct weir_consumer **result, int fd,
+int weir_consumer_open_fd(struct weir_consumer **consumer, int fd,
 			  const struct weir_consumer_options *options)
 {
-	struct weir_consumer *consumer;
+	struct weir_consumer *made;
 	int error;
 
-	if (!result)
-		return -EINVAL;
-	*result = NULL;
-	consumer = calloc(1, sizeof(*consumer));
 	if (!consumer)
+		return -EINVAL;
+	*consumer = NULL;
+	made = calloc(1, sizeof(*made));
+	if (!made)
 		return -ENOMEM;
-	consumer->handle.fd = -1;
-	consumer->schedule.cursors = &consumer->cursors;
-	consumer->cursors.handle = &consumer->handle;
-	consumer->cursors.mappings.handle = &consumer->handle;
-	consumer->cursors.poll = 1;
-	error = read_options(&consumer->options, options);
+	made->handle.fd = -1;
+	made->schedule.cursors = &made->cursors;
+	made->cursors.handle = &made->handle;
+	made->cursors.mappings.handle = &made->handle;
+	made->cursors.poll = 1;
+	error = read_options(&made->options, options);
 	if (!error)
-		error = start(consumer, fd);
+		error = start(made, fd);
 	if (error)
-		weir_consumer_close(consumer);
+		weir_consumer_close(made);
 	else
-		*result = consumer;
+		*consumer = made;
 	return error;
 }
 
@@ -387,12 +387,13 @@ static int select_cursors(struct weir_consumer *consumer, uint32_t topic, uint32
 
 	if (!error)
 		error = refresh(consumer);
-	if (error)
+	if (error < 0)
 		return error;
 	if (topic >= consumer->handle.topic_count)
 		return -EBADF;
-	if (consumer->handle.topics[topic].error)
-		return consumer->handle.topics[topic].error;
+	error = consumer->handle.topics[topic].error;
+	if (error < 0)
+		return error;
 	inlet = &consumer->inlets[topic];
 	if (inlet->dropped)
 		return -EBADF;

@@ -28,7 +28,7 @@ static void fill_by_byte(void)
 			by_byte[zeros][byte] = add_byte(by_byte[zeros - 1][byte], 0);
 }
 
-weir_inline uint64_t load_word(const uint8_t *at)
+static __always_inline uint64_t load_word(const uint8_t *at)
 {
 	__le64 word;
 
@@ -114,7 +114,7 @@ CRC_TARGET static void fill_past_stripe(void)
 	}
 }
 
-weir_inline uint32_t skip_stripe(uint32_t crc)
+static __always_inline uint32_t skip_stripe(uint32_t crc)
 {
 	return past_stripe[0][(uint8_t)crc] ^ past_stripe[1][(uint8_t)(crc >> 8)] ^
 	       past_stripe[2][(uint8_t)(crc >> 16)] ^ past_stripe[3][crc >> 24];

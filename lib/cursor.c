@@ -34,14 +34,14 @@ void weir_cursor_pass_gap(struct weir_cursor *cursor)
 	weir_cursor_share(cursor);
 }
 
-weir_inline bool parse_batch(const struct weir_walk *walk, struct weir_batch_view *batch)
+static __always_inline bool parse_batch(const struct weir_walk *walk, struct weir_batch_view *batch)
 {
 	return weir_batch_parse(walk->at, walk->length - walk->position, batch);
 }
 
 /* Check the parsed @batch, and step into it. */
-weir_inline bool open_batch(const struct weir_cursor *cursor, struct weir_walk *walk,
-			    const struct weir_batch_view *batch)
+static __always_inline bool open_batch(const struct weir_cursor *cursor, struct weir_walk *walk,
+				       const struct weir_batch_view *batch)
 {
 	struct weir_batch_parts parts;
 
@@ -64,7 +64,7 @@ weir_inline bool open_batch(const struct weir_cursor *cursor, struct weir_walk *
 	return true;
 }
 
-weir_inline bool next_record(struct weir_walk *walk, struct weir_record_view *record)
+static __always_inline bool next_record(struct weir_walk *walk, struct weir_record_view *record)
 {
 	if (unlikely(!weir_record_next(&walk->records, record) ||
 		     (walk->left == 1 && walk->records.left)))
@@ -73,8 +73,9 @@ weir_inline bool next_record(struct weir_walk *walk, struct weir_record_view *re
 	return true;
 }
 
-weir_inline void fill_slot(struct weir_slot *slot, const struct weir_cursor *cursor,
-			   const struct weir_walk *walk, const struct weir_record_view *record)
+static __always_inline void fill_slot(struct weir_slot *slot, const struct weir_cursor *cursor,
+				      const struct weir_walk *walk,
+				      const struct weir_record_view *record)
 {
 	slot->record.value = record->value;
 	slot->record.value_length = record->value_length;

@@ -41,21 +41,22 @@ int weir_lane_publish_slowly(struct weir_direct *direct, struct weir_lane *lane,
 void weir_lane_detach(struct weir_direct *direct, struct weir_lane *lane);
 
 /* How much of a batch comes before its records. */
-weir_inline uint32_t weir_direct_prefix(const struct weir_direct *direct, bool checksummed)
+static __always_inline uint32_t weir_direct_prefix(const struct weir_direct *direct,
+						   bool checksummed)
 {
 	return sizeof(direct->header) + (checksummed ? direct->origin_length : 0);
 }
 
-weir_inline bool weir_lane_fits(const struct weir_lane *lane, uint64_t word, uint32_t length,
-				uint32_t count)
+static __always_inline bool weir_lane_fits(const struct weir_lane *lane, uint64_t word,
+					   uint32_t length, uint32_t count)
 {
 	return WEIR_TAIL_LENGTH(word) + length <= lane->mapping.size &&
 	       WEIR_TAIL_COUNT(word) + count <= WEIR_TAIL_COUNT_MAX;
 }
 
 /* A claim is the tail word as we left it. Acquire, paired with the last holder's publish. */
-weir_inline bool weir_lane_try_claim(struct weir_lane *lane, uint32_t length, uint32_t count,
-				     uint64_t *claim)
+static __always_inline bool weir_lane_try_claim(struct weir_lane *lane, uint32_t length,
+						uint32_t count, uint64_t *claim)
 {
 	uint64_t *tail = lane->mapping.tail;
 	uint64_t word;
@@ -70,19 +71,20 @@ weir_inline bool weir_lane_try_claim(struct weir_lane *lane, uint32_t length, ui
 					   __ATOMIC_RELAXED);
 }
 
-weir_inline uint8_t *weir_lane_batch(const struct weir_lane *lane, uint64_t claim)
+static __always_inline uint8_t *weir_lane_batch(const struct weir_lane *lane, uint64_t claim)
 {
 	return lane->mapping.bytes + WEIR_TAIL_LENGTH(claim);
 }
 
-weir_inline uint64_t weir_lane_offset(const struct weir_lane *lane, uint64_t claim)
+static __always_inline uint64_t weir_lane_offset(const struct weir_lane *lane, uint64_t claim)
 {
 	return lane->base_offset + WEIR_TAIL_COUNT(claim);
 }
 
 /* Write what comes before the records, which are in place. */
-weir_inline void weir_lane_stamp(const struct weir_direct *direct, const struct weir_lane *lane,
-				 uint64_t claim, uint32_t length, uint32_t count, bool checksummed)
+static __always_inline void weir_lane_stamp(const struct weir_direct *direct,
+					    const struct weir_lane *lane, uint64_t claim,
+					    uint32_t length, uint32_t count, bool checksummed)
 {
 	/* Who gives up checksums for speed is not made to pay for an exact clock. */
 	uint64_t time = weir_now(checksummed ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE);
@@ -105,8 +107,8 @@ weir_inline void weir_lane_stamp(const struct weir_direct *direct, const struct 
  * End a claim; with no length, abort it. -ESTALE if we were fenced. Release,
  * paired with the acquire of readers and of the next holder.
  */
-weir_inline int weir_lane_publish(struct weir_direct *direct, struct weir_lane *lane,
-				  uint64_t claim, uint32_t length, uint32_t count)
+static __always_inline int weir_lane_publish(struct weir_direct *direct, struct weir_lane *lane,
+					     uint64_t claim, uint32_t length, uint32_t count)
 {
 	uint64_t word = claim - lane->holder + WEIR_TAIL(length, count, 0);
 

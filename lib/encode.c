@@ -3,9 +3,9 @@
 
 #define RECORD_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
 
-_Static_assert(WEIR_HAS_EVENT_TIME == WEIR_RECORD_EVENT_TIME, "flags are stored as given");
-_Static_assert(WEIR_CONTINUED == WEIR_RECORD_CONTINUED, "flags are stored as given");
-_Static_assert(WEIR_UNTERMINATED == WEIR_RECORD_UNTERMINATED, "flags are stored as given");
+_Static_assert(RECORD_FLAGS ==
+		       (WEIR_RECORD_UNTERMINATED | WEIR_RECORD_CONTINUED | WEIR_RECORD_EVENT_TIME),
+	       "flags are stored as given");
 
 /* Count a length and its bytes. No sum can wrap, since each part is cut to just over the limit. */
 static bool count_field(uint64_t *total, const void *bytes, size_t length)
@@ -56,7 +56,7 @@ int weir_draft_measure(struct weir_draft *draft, const struct weir_message *mess
 
 static uint8_t *put(uint8_t *at, const void *bytes, size_t length)
 {
-	return length ? mempcpy(at, bytes, length) : at;
+	return bytes ? mempcpy(at, bytes, length) : at;
 }
 
 static uint8_t *put_u32(uint8_t *at, uint32_t value)

@@ -23,23 +23,24 @@ int weir_draft_measure(struct weir_draft *draft, const struct weir_message *mess
 		       uint32_t limit);
 void weir_encode_extras(uint8_t *at, const struct weir_draft *draft);
 
-weir_inline uint32_t weir_draft_extras_length(const struct weir_draft *draft)
+static __always_inline uint32_t weir_draft_extras_length(const struct weir_draft *draft)
 {
 	return (draft->info >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
 }
 
 /* Where the value starts in the record. */
-weir_inline uint32_t weir_draft_value_at(const struct weir_draft *draft)
+static __always_inline uint32_t weir_draft_value_at(const struct weir_draft *draft)
 {
 	return sizeof(struct weir_record_header) + weir_draft_extras_length(draft);
 }
 
-weir_inline uint32_t weir_draft_length(const struct weir_draft *draft)
+static __always_inline uint32_t weir_draft_length(const struct weir_draft *draft)
 {
 	return weir_draft_value_at(draft) + weir_pad(draft->value_length);
 }
 
-weir_inline void weir_encode_header(uint8_t *record, uint32_t value_length, uint32_t info)
+static __always_inline void weir_encode_header(uint8_t *record, uint32_t value_length,
+					       uint32_t info)
 {
 	struct weir_record_header *header = (void *)record;
 
@@ -48,7 +49,7 @@ weir_inline void weir_encode_header(uint8_t *record, uint32_t value_length, uint
 }
 
 /* Pads first, with one store that the value then partly covers. */
-weir_inline void weir_encode_value(uint8_t *at, const void *value, uint32_t length)
+static __always_inline void weir_encode_value(uint8_t *at, const void *value, uint32_t length)
 {
 	if (length % 8)
 		memset(at + (length & ~7U), 0, 8);
@@ -56,7 +57,7 @@ weir_inline void weir_encode_value(uint8_t *at, const void *value, uint32_t leng
 }
 
 /* Leaves the value's bytes alone if the draft has none. Returns the record's end. */
-weir_inline uint8_t *weir_encode(uint8_t *record, const struct weir_draft *draft)
+static __always_inline uint8_t *weir_encode(uint8_t *record, const struct weir_draft *draft)
 {
 	weir_encode_header(record, draft->value_length, draft->info);
 	if (weir_draft_extras_length(draft))

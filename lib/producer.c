@@ -177,26 +177,26 @@ static int start(struct weir_producer *producer, int node)
 	return 0;
 }
 
-int weir_producer_open_fd(struct weir_producer **result, int fd,
+int weir_producer_open_fd(struct weir_producer **producer, int fd,
 			  const struct weir_producer_options *options)
 {
-	struct weir_producer *producer;
+	struct weir_producer *made;
 	int error;
 
-	if (!result)
-		return -EINVAL;
-	*result = NULL;
-	producer = calloc(1, sizeof(*producer));
 	if (!producer)
+		return -EINVAL;
+	*producer = NULL;
+	made = calloc(1, sizeof(*made));
+	if (!made)
 		return -ENOMEM;
-	producer->handle.fd = -1;
-	error = read_options(&producer->options, options);
+	made->handle.fd = -1;
+	error = read_options(&made->options, options);
 	if (!error)
-		error = start(producer, fd);
+		error = start(made, fd);
 	if (error)
-		destroy(producer);
+		destroy(made);
 	else
-		*result = producer;
+		*producer = made;
 	return error;
 }
 

@@ -66,7 +66,7 @@ int weir_producer_refresh(struct weir_producer *producer);
 void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic);
 
 /* Every call starts with this. */
-weir_inline int weir_producer_enter(struct weir_producer *producer)
+static __always_inline int weir_producer_enter(struct weir_producer *producer)
 {
 	if (unlikely(!producer))
 		return -EINVAL;

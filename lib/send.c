@@ -59,7 +59,7 @@ static int drop(struct weir_producer *producer)
 	return -ENOBUFS;
 }
 
-weir_inline int enter_to_send(struct weir_producer *producer)
+static __always_inline int enter_to_send(struct weir_producer *producer)
 {
 	int error = weir_producer_enter(producer);
 
@@ -99,7 +99,7 @@ static int prepare(struct weir_producer *producer, const struct weir_message *me
 }
 
 /* Only for a message that was accepted: a refused one must come back to the same partition. */
-weir_inline void pass_turn(struct weir_outlet *outlet)
+static __always_inline void pass_turn(struct weir_outlet *outlet)
 {
 	outlet->turn = outlet->turn + 1 < outlet->partitions ? outlet->turn + 1 : 0;
 }
@@ -112,9 +112,6 @@ static int find_staging_room(struct weir_producer *producer, const struct weir_d
 	uint64_t wanted = staging->head;
 	int error;
 
-	/* What is in the ring must be published before anyone waits for it. */
-	if (weir_once(producer->handle.control->head) != staging->head)
-		weir_staging_publish(staging);
 	weir_receipts_deliver(producer);
 	if (weir_staging_fits(staging, length))
 		return 0;
@@ -134,8 +131,9 @@ static int find_staging_room(struct weir_producer *producer, const struct weir_d
 	return length > staging->size ? weir_staging_grow(staging, length) : 0;
 }
 
-weir_inline int make_staging_room(struct weir_producer *producer, const struct weir_draft *draft,
-				  struct patience *patience)
+static __always_inline int make_staging_room(struct weir_producer *producer,
+					     const struct weir_draft *draft,
+					     struct patience *patience)
 {
 	if (likely(weir_staging_fits(&producer->staging, weir_staged_length(draft))))
 		return 0;
@@ -313,8 +311,8 @@ int weir_producer_send_message(struct weir_producer *producer, const struct weir
 }
 
 /* The whole of a direct send, for when nothing is in the way. */
-weir_inline bool try_bare_send(struct weir_producer *producer, const void *value, uint32_t length,
-			       bool checksummed)
+static __always_inline bool try_bare_send(struct weir_producer *producer, const void *value,
+					  uint32_t length, bool checksummed)
 {
 	struct weir_outlet *outlet = producer->outlets;
 	struct weir_lane *lane = &outlet->lanes[outlet->turn];
@@ -411,6 +409,9 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 		if (result < 0)
 			break;
 		sent += result;
+		/* Let the kernel drain the start of a long batch while we fill in the rest. */
+		if (producer->staging.head - producer->staging.handed > producer->staging.size / 2)
+			weir_staging_drain(&producer->staging, 0, 0);
 	}
 	if (!sent)
 		return result;

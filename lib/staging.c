@@ -40,6 +40,7 @@ int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t
 
 	if (staging->handed == staging->head && weir_staging_done(staging) >= position)
 		return 0;
+	__atomic_store_n(&staging->handle->control->head, staging->head, __ATOMIC_RELEASE);
 	staging->handed = staging->head;
 	return weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &drain);
 }

@@ -90,8 +90,7 @@ TEST_F(mode, waits_for_its_minimum_or_its_time)
 	CHECK_EQ(2, weir_consumer_poll(consumer, 5, 100));
 	CHECK(now_ns() - start >= 100 * MS);
 
-	CHILD(child)
-	{
+	CHILD(child) {
 		producer = PRODUCER(&self->topic);
 		for (int i = 2; i < 10; i++) {
 			wait_blocked(getppid(), SYS_ppoll);
@@ -104,8 +103,7 @@ TEST_F(mode, waits_for_its_minimum_or_its_time)
 	CHECK(!weir_consumer_record(consumer, 8));
 	join_child(child);
 
-	CHILD(child)
-	{
+	CHILD(child) {
 		consumer = OPEN(0, .whence = WEIR_SEEK_LATEST);
 		CHECK(signal(SIGALRM, ignore) != SIG_ERR);
 		MUST(setitimer(ITIMER_REAL, &often, NULL));
@@ -122,8 +120,7 @@ TEST_F(mode, follows_a_stream_round_the_ring)
 	topic_create(&self->topic, SETTINGS(.flags = variant->topic | WEIR_TOPIC_HOLD_READERS,
 					    .when_full = WEIR_FULL_BLOCK, .budget = MIB));
 	consumer = OPEN(0);
-	CHILD(child)
-	{
+	CHILD(child) {
 		struct weir_producer *producer = PRODUCER(&self->topic);
 
 		for (int i = 0; i < 30000; i++)
@@ -259,8 +256,7 @@ TEST_F(mode, new_partitions_are_read_from_their_start)
 	CREATE(.partitions = 2);
 	all = OPEN(0, .whence = WEIR_SEEK_LATEST);
 	one = OPEN(WEIR_CONSUMER_ONE_PARTITION, .partition = 1);
-	CHILD(child)
-	{
+	CHILD(child) {
 		wait_blocked(getppid(), SYS_ppoll);
 		topic_alter(&self->topic, SETTINGS(.partitions = 4));
 		send_numbers(PRODUCER(&self->topic), 3, 0, 50, 8);
@@ -323,8 +319,7 @@ TEST_F(mode, each_deletion_is_told_once)
 	expect_numbers(consumer, 7, 1);
 	CHECK_EQ(1, weir_consumer_record(consumer, 0)->topic);
 
-	CHILD(child)
-	{
+	CHILD(child) {
 		wait_blocked(getppid(), SYS_ppoll);
 		topic_delete(&other);
 	}
@@ -363,7 +358,7 @@ TEST_F(merge, orders_a_backlog_and_a_live_stream)
 					    .partitions = 7, .budget = 7 * MIB));
 	live = OPEN(0, .max_records = 50);
 	CHILD(child)
-	send_scattered(&self->topic, 7, 10000, 200);
+		send_scattered(&self->topic, 7, 10000, 200);
 	expect_numbers(live, 0, 10000);
 	join_child(child);
 	expect_numbers(OPEN(0), 0, 10000);
@@ -420,8 +415,7 @@ TEST_F(consumer, child_is_refused_and_harms_nothing)
 	send_numbers(PRODUCER(&self->topic), 0, 0, 10, 8);
 	consumer = CONSUMER(&self->topic, .max_records = 5);
 	expect_numbers(consumer, 0, 5);
-	CHILD(child)
-	{
+	CHILD(child) {
 		CHECK_EQ(-EPERM, weir_consumer_poll(consumer, 1, 0));
 		CHECK_EQ(-EPERM, weir_consumer_seek(consumer, 0, 0, WEIR_SEEK_EARLIEST, 0));
 		CHECK(!weir_consumer_record(consumer, 0));
@@ -537,8 +531,7 @@ TEST_F(consumer, steady_stream_needs_no_kernel_and_no_heap)
 
 	MUST(weir_settings_preset(&settings, "ipc"));
 	topic_create(&self->topic, &settings);
-	CHILD(child)
-	{
+	CHILD(child) {
 		struct weir_consumer *consumer;
 		struct weir_producer *producer;
 

@@ -88,10 +88,10 @@ TEST(keys_go_where_kafka_sends_them)
 		size_t length = strlen(known[i].key);
 		uint32_t positive = known[i].hash & INT32_MAX;
 
-		EXPECT_EQ(positive, weir_key_partition(known[i].key, length, 1U << 31));
-		EXPECT_EQ(positive % 12, weir_key_partition(known[i].key, length, 12));
+		CHECK_EQ(positive, weir_key_partition(known[i].key, length, 1U << 31));
+		CHECK_EQ(positive % 12, weir_key_partition(known[i].key, length, 12));
 	}
-	EXPECT_EQ(0, weir_key_partition("abc", 3, 0));
+	CHECK_EQ(0, weir_key_partition("abc", 3, 0));
 }
 
 TEST_HARNESS_MAIN

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The examples, built as a user would build them, and the library's exports.
+# shellcheck disable=SC2317 # the tests are called by name
 set -u
 
 top=$(realpath "$(dirname "$0")/..")

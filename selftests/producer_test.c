@@ -380,8 +380,7 @@ TEST_F(way, child_is_refused_and_harms_nothing)
 	producer = PRODUCER(&self->topic);
 	MUST(weir_producer_reserve(producer, NULL, 8, (void **)&value));
 	*value = 0;
-	CHILD(child)
-	{
+	CHILD(child) {
 		size_t page = getpagesize();
 		char *mine = mmap((char *)value - (uintptr_t)value % page, page, PROT_WRITE,
 				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -413,8 +412,7 @@ TEST_F(way, rivals_each_keep_their_order)
 	create_blocking(&self->topic, variant->flags);
 	consumer = CONSUMER(&self->topic);
 	for (int i = 0; i < RIVALS; i++) {
-		CHILD(children[i])
-		{
+		CHILD(children[i]) {
 			struct weir_producer *producer = PRODUCER(&self->topic);
 
 			for (int n = 0; n < EACH; n++)
@@ -457,7 +455,7 @@ TEST_F(producer, open_says_what_is_wrong)
 		 weir_producer_open(&producer, self->topic.path,
 				    &WEIR_INIT(weir_producer_options, .acks = WEIR_ACKS_SYNCED)));
 	AS_USER(ALICE)
-	CHECK_EQ(-EACCES, weir_producer_open(&producer, self->topic.name, NULL));
+		CHECK_EQ(-EACCES, weir_producer_open(&producer, self->topic.name, NULL));
 
 	admin_forget();
 	module_unload();
@@ -504,8 +502,7 @@ TEST_F(producer, stages_unless_it_may_write_in_place)
 	CHECK_EQ(1, weir_producer_is_direct(producer, 0));
 	CHECK_EQ(-EBADF, weir_producer_is_direct(producer, 1));
 	send_numbers(producer, 0, 0, 5, 8);
-	AS_USER(ALICE)
-	{
+	AS_USER(ALICE) {
 		producer = PRODUCER(&self->topic);
 		CHECK_EQ(0, weir_producer_is_direct(producer, 0));
 		send_numbers(producer, 0, 5, 5, 8);
