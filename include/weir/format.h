@@ -122,7 +122,8 @@ static inline bool weir_batch_parse(const void *at, size_t room, struct weir_bat
 	batch->gid = weir_le32(weir_once(header->gid));
 	return batch->count && batch->length % 8 == 0 && batch->length <= room &&
 	       batch->length <= WEIR_BATCH_MAX && batch->offset < WEIR_OFFSET_MAX &&
-	       batch->length >= sizeof(*header) + batch->count * sizeof(struct weir_record_header) &&
+	       batch->length >=
+		       sizeof(*header) + batch->count * sizeof(struct weir_record_header) &&
 	       !(batch->flags & WEIR_BATCH_REQUIRED & ~WEIR_BATCH_KNOWN);
 }
 

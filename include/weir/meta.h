@@ -108,6 +108,39 @@ static inline bool weir_section_next(struct weir_span *payload, enum weir_sectio
 	return true;
 }
 
+/* The first section of a topic's file, or NULL. */
+static inline const struct weir_disk_topic *weir_topic_parse(struct weir_span *payload)
+{
+	const struct weir_disk_topic *disk;
+	struct weir_span body;
+
+	if (!weir_section_next(payload, WEIR_SECTION_TOPIC, &body))
+		return NULL;
+	disk = weir_take(&body, sizeof(*disk));
+	if (!disk || !weir_name_valid(disk->name, sizeof(disk->name)) ||
+	    weir_le32(disk->state) < WEIR_DISK_OPEN || weir_le32(disk->state) > WEIR_DISK_DELETED ||
+	    weir_le32(disk->partitions) > WEIR_PARTITIONS_MAX)
+		return NULL;
+	return disk;
+}
+
+/* The next partition's section, or NULL. */
+static inline const struct weir_disk_partition *weir_partition_parse(
+	struct weir_span *payload, const struct weir_disk_epoch **epochs)
+{
+	const struct weir_disk_partition *disk;
+	struct weir_span body;
+
+	if (!weir_section_next(payload, WEIR_SECTION_PARTITION, &body))
+		return NULL;
+	disk = weir_take(&body, sizeof(*disk));
+	if (!disk || weir_le64(disk->floor) >= WEIR_OFFSET_MAX || !disk->epochs ||
+	    weir_le32(disk->epochs) > WEIR_EPOCHS_MAX)
+		return NULL;
+	*epochs = weir_take(&body, weir_le32(disk->epochs) * sizeof(**epochs));
+	return *epochs ? disk : NULL;
+}
+
 static inline bool weir_entries_valid(const struct weir_disk_segment *disk,
 				      const struct weir_index_entry *entries)
 {

@@ -4,6 +4,7 @@
  * aligned and padded with zeros. Every CRC is CRC-32C, started at ~0 and
  * inverted at the end.
  *
+ *	STORE/lock			empty; flock()ed by whoever has the store attached
  *	STORE/store.0, store.1		the store, twice
  *	STORE/ID/topic.0, topic.1	a topic, twice; ID is its id in 16 hex digits
  *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
@@ -240,9 +241,9 @@ struct weir_disk_partition {
  * @base_offset: of its first record
  * @bad_offset: see WEIR_SEGMENT_BAD
  * @max_time: no record in it was appended later
- * @sealed_wall: when it was sealed, in nanoseconds since 1970
- * @sealed_boot: the same moment by CLOCK_BOOTTIME
- * @boot_id: the boot in which @sealed_boot holds
+ * @grew_wall: when it last grew, in nanoseconds since 1970
+ * @grew_boot: the same moment by CLOCK_BOOTTIME
+ * @boot_id: the boot in which @grew_boot holds
  * @flags: WEIR_SEGMENT_*
  * @epoch: of its records
  * @length: this much is known to be synced; damage there is skipped, never cut
@@ -256,8 +257,8 @@ struct weir_disk_segment {
 	__le64 base_offset;
 	__le64 bad_offset;
 	__le64 max_time;
-	__le64 sealed_wall;
-	__le64 sealed_boot;
+	__le64 grew_wall;
+	__le64 grew_boot;
 	__u8 boot_id[16];
 	__le32 flags;
 	__le32 epoch;

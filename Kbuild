@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-m := weir.o
+weir-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c)))
+
+weir-features := $(shell sh $(src)/kmod/compat/probe $(srctree)/include)
+ccflags-y := -I$(src)/include -I$(src)/include/uapi $(weir-features) \
+	-include $(src)/kmod/compat/compat.h

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The defaults and rules for a topic's settings. */
+
+#include <linux/math64.h>
+#include <linux/mm.h>
+#include <linux/sizes.h>
+#include <weir/format.h>
+
+#include "config.h"
+
+#define DEFAULT_SIZE SZ_256M
+#define DEFAULT_MAX_RECORD SZ_1M
+#define MIN_BUDGET SZ_64K
+#define MAX_BUDGET (2ULL << 40)
+#define MAX_RETAIN_MS (100ULL * 366 * 24 * 3600 * MSEC_PER_SEC)
+#define MAX_TIMER_MS (3600 * MSEC_PER_SEC)
+
+#define FIXED_FLAGS (WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT | WEIR_TOPIC_NO_CHECKSUM)
+#define KNOWN_FLAGS                                                                      \
+	(FIXED_FLAGS | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
+	 WEIR_TOPIC_WHOLE_WRITES)
+
+#define given(change, attribute) ((change)->given & BIT(WEIR_A_TOPIC_##attribute))
+
+int weir_refuse(struct weir_reason *why, int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vscnprintf(why->text, sizeof(why->text), format, args);
+	va_end(args);
+	return err;
+}
+
+u64 weir_config_budget(const struct weir_config *config)
+{
+	return div_u64(config->size, config->partitions);
+}
+
+static u64 room_for_record(const struct weir_config *config)
+{
+	return round_up((u64)config->max_record + WEIR_BATCH_OVERHEAD, SZ_4K);
+}
+
+u32 weir_config_segment_size(const struct weir_config *config)
+{
+	/* A roll is a direct producer's only system call, so its segments are longer. */
+	u64 share = weir_config_budget(config) >> (config->flags & WEIR_TOPIC_DIRECT ? 3 : 4);
+
+	return clamp_t(u64, round_down(share, SZ_4K), room_for_record(config), WEIR_SEGMENT_MAX);
+}
+
+static int check_size(const struct weir_config *config, struct weir_reason *why)
+{
+	u64 least = max_t(u64, MIN_BUDGET, 2 * room_for_record(config)) * config->partitions;
+
+	if (config->size < least)
+		return weir_refuse(why, -EINVAL,
+				   "size must be at least %llu for %u partitions and max-record %u",
+				   least, config->partitions, config->max_record);
+	if (weir_config_budget(config) > MAX_BUDGET)
+		return weir_refuse(why, -EINVAL, "size is over 2 TiB for each partition");
+	return 0;
+}
+
+int weir_config_check(const struct weir_config *config, struct weir_reason *why)
+{
+	bool memory = config->flags & WEIR_TOPIC_MEMORY;
+
+	if (config->flags & ~KNOWN_FLAGS)
+		return weir_refuse(why, -EINVAL, "unknown flags %#x", config->flags & ~KNOWN_FLAGS);
+	if (!memory && (config->flags & WEIR_TOPIC_NO_CHECKSUM))
+		return weir_refuse(why, -EINVAL, "a disk topic needs checksums to recover");
+	if (memory && (config->flags & WEIR_TOPIC_COMPRESS))
+		return weir_refuse(why, -EINVAL, "only a disk topic can be compressed");
+	if (config->when_full > WEIR_FULL_REJECT)
+		return weir_refuse(why, -EINVAL, "when-full must be overwrite, block or reject");
+	if (!config->partitions || config->partitions > WEIR_PARTITIONS_MAX)
+		return weir_refuse(why, -EINVAL, "partitions must be 1 to %u", WEIR_PARTITIONS_MAX);
+	if (!config->max_record || config->max_record > WEIR_RECORD_MAX)
+		return weir_refuse(why, -EINVAL, "max-record must be 1 byte to 64 MiB");
+	if (config->retain_ms > MAX_RETAIN_MS)
+		return weir_refuse(why, -EINVAL, "retain is over 100 years");
+	if (!config->flush_ms || config->flush_ms > MAX_TIMER_MS)
+		return weir_refuse(why, -EINVAL, "the flush interval must be 1 ms to 1 hour");
+	if (!config->stall_ms || config->stall_ms > MAX_TIMER_MS)
+		return weir_refuse(why, -EINVAL, "the stall limit must be 1 ms to 1 hour");
+	if (config->mode & ~0777)
+		return weir_refuse(why, -EINVAL, "mode has bits beyond 0777");
+	if (config->uid == U32_MAX || config->gid == U32_MAX)
+		return weir_refuse(why, -EINVAL, "the owner is not a valid id");
+	return check_size(config, why);
+}
+
+static void apply(struct weir_config *config, const struct weir_change *change)
+{
+	const struct weir_config *to = &change->to;
+
+	config->flags = (config->flags & ~change->flags_mask) | (to->flags & change->flags_mask);
+	if (given(change, SIZE))
+		config->size = to->size;
+	if (given(change, RETAIN_MS))
+		config->retain_ms = to->retain_ms;
+	if (given(change, WHEN_FULL))
+		config->when_full = to->when_full;
+	if (given(change, PARTITIONS))
+		config->partitions = to->partitions;
+	if (given(change, MAX_RECORD))
+		config->max_record = to->max_record;
+	if (given(change, FLUSH_MS))
+		config->flush_ms = to->flush_ms;
+	if (given(change, STALL_MS))
+		config->stall_ms = to->stall_ms;
+	if (given(change, UID))
+		config->uid = to->uid;
+	if (given(change, GID))
+		config->gid = to->gid;
+	if (given(change, MODE))
+		config->mode = to->mode;
+}
+
+/* Not a rule for a stored topic, which must load on a smaller machine too. */
+static int check_memory(const struct weir_config *config, struct weir_reason *why)
+{
+	u64 ram = (u64)totalram_pages() << PAGE_SHIFT;
+
+	if ((config->flags & WEIR_TOPIC_MEMORY) && config->size > ram)
+		return weir_refuse(why, -EINVAL, "size is over this machine's %llu bytes of memory",
+				   ram);
+	return 0;
+}
+
+int weir_config_new(struct weir_config *config, const struct weir_change *change,
+		    struct weir_reason *why)
+{
+	*config = (struct weir_config){
+		.size = DEFAULT_SIZE,
+		.partitions = 1,
+		.max_record = DEFAULT_MAX_RECORD,
+		.flush_ms = 1000,
+		.stall_ms = 250,
+		.mode = 0660,
+	};
+	apply(config, change);
+
+	/* Whichever of the two was left out makes room for the other. */
+	if (!given(change, MAX_RECORD) && config->partitions)
+		config->max_record = clamp_t(u64, weir_config_budget(config) / 8, MIN_BUDGET / 8,
+					     DEFAULT_MAX_RECORD);
+	if (!given(change, SIZE))
+		config->size = max(config->size, 4 * room_for_record(config) * config->partitions);
+	return weir_config_check(config, why) ?: check_memory(config, why);
+}
+
+int weir_config_alter(struct weir_config *config, const struct weir_change *change,
+		      struct weir_reason *why)
+{
+	const struct weir_config old = *config;
+
+	apply(config, change);
+	if ((config->flags ^ old.flags) & FIXED_FLAGS)
+		return weir_refuse(
+			why, -EINVAL,
+			"storage, direct and checksums are fixed when a topic is created");
+	if (config->partitions < old.partitions)
+		return weir_refuse(why, -EINVAL, "partitions can only grow, and there are %u",
+				   old.partitions);
+	return weir_config_check(config, why) ?:
+		       (config->size > old.size ? check_memory(config, why) : 0);
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who is attached to a partition: their leases, their sleep, and their hold on the ring. */
+
+#include <linux/poll.h>
+#include <linux/slab.h>
+
+#include "cursor.h"
+#include "queue.h"
+#include "tail.h"
+#include "topic.h"
+#include "user.h"
+
+/* Distinct segments of one partition that a user can keep alive. */
+#define READ_LEASES 8
+#define WRITE_LEASES 32
+
+struct weir_cursor *weir_cursor_open(struct weir_partition *part, struct weir_user *user,
+				     wait_queue_head_t *wait, bool writer)
+{
+	struct weir_cursor *cursor;
+	int err = weir_user_charge(user, WEIR_CURSORS, 1);
+
+	if (err)
+		return ERR_PTR(err);
+	cursor = kzalloc(sizeof(*cursor), GFP_KERNEL_ACCOUNT);
+	err = cursor ? 0 : -ENOMEM;
+	if (cursor && writer)
+		err = ida_alloc_range(&part->holders, 1, WEIR_TAIL_HOLDER_MAX, GFP_KERNEL);
+	if (err < 0) {
+		kfree(cursor);
+		weir_user_uncharge(user, WEIR_CURSORS, 1);
+		return ERR_PTR(err == -ENOSPC ? -EDQUOT : err);
+	}
+	cursor->holder = err;
+	cursor->part = part;
+	cursor->user = user;
+	cursor->process = get_pid(task_tgid(current));
+	cursor->sleeper.wait = wait;
+	INIT_LIST_HEAD(&cursor->sleeper.link);
+
+	spin_lock(&part->lock);
+	cursor->next = weir_partition_start(part);
+	list_add_tail(&cursor->link, &part->cursors);
+	spin_unlock(&part->lock);
+	return cursor;
+}
+
+void weir_cursor_close(struct weir_cursor *cursor)
+{
+	struct weir_partition *part = cursor->part;
+
+	spin_lock(&part->lock);
+	weir_cursor_lease(cursor, NULL);
+	list_del(&cursor->link);
+	list_del(&cursor->sleeper.link);
+	if (part->held)
+		weir_job_kick(&part->keeper);
+	spin_unlock(&part->lock);
+
+	if (cursor->holder)
+		ida_free(&part->holders, cursor->holder);
+	weir_user_uncharge(cursor->user, WEIR_CURSORS, 1);
+	put_pid(cursor->process);
+	kfree(cursor);
+}
+
+static bool has_news(const struct weir_cursor *cursor, u64 next)
+{
+	return next < cursor->part->end || (cursor->lease && cursor->lease->sealed);
+}
+
+__poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
+{
+	struct weir_partition *part = cursor->part;
+	__poll_t events = EPOLLIN | EPOLLRDNORM;
+
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	if (part->dead) {
+		events |= EPOLLHUP;
+	} else if (!has_news(cursor, next)) {
+		weir_tail_watch(part);
+		if (!has_news(cursor, next)) {
+			events = 0;
+			weir_partition_arm(part, &cursor->sleeper);
+			if (weir_queue_moving(part))
+				weir_job_kick(&part->keeper);
+		}
+	}
+	spin_unlock(&part->lock);
+	return events;
+}
+
+static bool within_cap(const struct weir_cursor *cursor, const struct weir_segment *segment)
+{
+	const struct weir_segment *seen[WRITE_LEASES];
+	u32 cap = cursor->holder ? WRITE_LEASES : READ_LEASES;
+	const struct weir_cursor *other;
+	u32 nr = 0;
+
+	list_for_each_entry(other, &cursor->part->cursors, link) {
+		u32 i = 0;
+
+		if (other == cursor || !other->lease || other->user != cursor->user ||
+		    !other->holder != !cursor->holder)
+			continue;
+		if (other->lease == segment)
+			return true;
+		while (i < nr && seen[i] != other->lease)
+			i++;
+		if (i == nr && nr < cap)
+			seen[nr++] = other->lease;
+	}
+	return nr < cap;
+}
+
+bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment)
+{
+	struct weir_segment *old = cursor->lease;
+
+	/* Whatever a holder has written by now, it may write more after it has gone. */
+	if (cursor->holder && weir_tail_holder(old) == cursor->holder)
+		weir_tail_fence(cursor->part, cursor->process);
+	if (segment != old) {
+		cursor->lease = segment && within_cap(cursor, segment) ? weir_segment_get(segment) :
+									 NULL;
+		weir_segment_put(old);
+	}
+	return cursor->lease;
+}
+
+void weir_cursor_move(struct weir_cursor *cursor, u64 next)
+{
+	struct weir_partition *part = cursor->part;
+
+	if (part->held && part->nr && cursor->next < weir_segment_end(part->ring[0]) &&
+	    next >= weir_segment_end(part->ring[0]))
+		weir_job_kick(&part->keeper);
+	cursor->next = next;
+}
+
+void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_segment *segment,
+			  struct weir_extent *extent)
+{
+	*extent = (struct weir_extent){
+		.epoch = segment->epoch,
+		.segment_id = segment->id,
+		.file_id = segment->file_id,
+		.base_offset = segment->base,
+		.size = segment->size,
+		.length = segment->length,
+		.position = segment->length,
+		.holder = cursor->holder,
+		.batch_offset = weir_segment_end(segment),
+	};
+	if (cursor->lease == segment)
+		extent->flags = WEIR_EXTENT_LEASED | (segment->sealed ? 0 : WEIR_EXTENT_OPEN);
+}
+
+struct weir_cursor *weir_cursors_slowest(struct weir_partition *part)
+{
+	const struct weir_config *config = &part->topic->config;
+	struct weir_cursor *cursor, *slowest = NULL;
+
+	if (READ_ONCE(config->when_full) == WEIR_FULL_OVERWRITE ||
+	    !(READ_ONCE(config->flags) & WEIR_TOPIC_HOLD_READERS))
+		return NULL;
+	list_for_each_entry(cursor, &part->cursors, link)
+		if (!cursor->holder && (!slowest || cursor->next < slowest->next))
+			slowest = cursor;
+	return slowest;
+}
+
+u64 weir_cursors_hold(struct weir_partition *part)
+{
+	const struct weir_cursor *slowest = weir_cursors_slowest(part);
+
+	return slowest ? slowest->next : U64_MAX;
+}
+
+bool weir_cursors_writing(struct weir_partition *part, const struct weir_segment *segment)
+{
+	const struct weir_cursor *cursor;
+
+	list_for_each_entry(cursor, &part->cursors, link)
+		if (cursor->holder && cursor->lease == segment)
+			return true;
+	return false;
+}
+
+struct pid *weir_cursor_holder_pid(struct weir_partition *part, u32 holder)
+{
+	const struct weir_cursor *cursor;
+
+	list_for_each_entry(cursor, &part->cursors, link)
+		if (holder && cursor->holder == holder)
+			return cursor->process;
+	return NULL;
+}

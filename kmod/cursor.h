@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_CURSOR_H
+#define WEIR_CURSOR_H
+
+#include "partition.h"
+
+struct weir_user;
+
+/* A client's place in a partition. Its owner makes one call at a time, but for the polls. */
+struct weir_cursor {
+	struct weir_partition *part;
+	struct weir_user *user;
+	struct pid *process;
+	u32 holder; /* a direct producer's number; 0 for a reader */
+
+	/* Under the partition's lock. */
+	struct list_head link;
+	struct weir_sleeper sleeper;
+	struct weir_segment *lease;
+	u64 next; /* a reader has finished with all before this */
+	u32 wanted_length; /* a direct producer's roll that has to wait */
+	u32 wanted_count;
+	u64 ticket;
+
+	/* The batch that a reader found last, from which the next search can start. */
+	u64 hint_id;
+	struct weir_mark hint;
+};
+
+/* A reader starts at the oldest record. @wait is woken when the cursor may go on. */
+struct weir_cursor *weir_cursor_open(struct weir_partition *part, struct weir_user *user,
+				     wait_queue_head_t *wait, bool writer);
+void weir_cursor_close(struct weir_cursor *cursor);
+
+/* Is there more than a reader at @next has seen? If not, its wait queue will be woken. */
+__poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next);
+
+/* All of the following need the partition's lock. */
+
+/* Swap the cursor's lease for @segment, or for none. False, with none, past the user's cap. */
+bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment);
+void weir_cursor_move(struct weir_cursor *cursor, u64 next);
+void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_segment *segment,
+			  struct weir_extent *extent);
+
+/* The reader that is furthest behind, if readers hold this ring. */
+struct weir_cursor *weir_cursors_slowest(struct weir_partition *part);
+/* The oldest offset that may not be retired for room. */
+u64 weir_cursors_hold(struct weir_partition *part);
+bool weir_cursors_writing(struct weir_partition *part, const struct weir_segment *segment);
+struct pid *weir_cursor_holder_pid(struct weir_partition *part, u32 holder);
+
+#endif /* WEIR_CURSOR_H */

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The char device: what opening a topic's node gives. */
+
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "catalog.h"
+#include "device.h"
+#include "handle.h"
+#include "ioctl.h"
+#include "node.h"
+#include "stream.h"
+#include "user.h"
+
+static const struct file_operations control_fops = {
+	.owner = THIS_MODULE,
+};
+
+struct weir_topic *weir_device_topic(struct file *file)
+{
+	struct weir_stream *stream = file->private_data;
+
+	return file->f_op == &weir_device_fops ? stream->client.topic : NULL;
+}
+
+static void stream_notify(struct weir_client *client, enum weir_notice notice)
+{
+	struct weir_stream *stream = container_of(client, struct weir_stream, client);
+
+	if (notice == WEIR_NOTICE_STOPPING)
+		weir_writer_finish(stream, NULL);
+	else
+		wake_up_all(&stream->wait);
+}
+
+static int open_stream(struct file *file, struct weir_topic *topic)
+{
+	struct weir_stream *stream = kzalloc(sizeof(*stream), GFP_KERNEL_ACCOUNT);
+	struct weir_user *user = weir_user_current();
+	int err = stream && user ? weir_user_charge(user, WEIR_HANDLES, 1) : -ENOMEM;
+
+	if (err) {
+		weir_user_put(user);
+		kfree(stream);
+		return err;
+	}
+	stream->user = user;
+	init_waitqueue_head(&stream->wait);
+	weir_writer_init(stream, topic, file->f_mode & FMODE_WRITE);
+	weir_reader_init(stream);
+	weir_client_attach(&stream->client, topic, stream_notify);
+	file->private_data = stream;
+	return stream_open(file_inode(file), file);
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	struct weir_topic *topic;
+	int err;
+
+	if (iminor(inode) == WEIR_CONTROL_MINOR) {
+		/* Both are ours, so the file's hold on the module carries over. */
+		file->f_op = &control_fops;
+		return stream_open(inode, file);
+	}
+	topic = weir_catalog_by_minor(iminor(inode));
+	if (!topic)
+		return -ENODEV;
+	err = open_stream(file, topic);
+	weir_topic_put(topic);
+	return err;
+}
+
+static int device_flush(struct file *file, fl_owner_t table)
+{
+	struct weir_stream *stream = file->private_data;
+
+	/* A shell closes a copy after every command, in the middle of a line or not. */
+	if (!list_empty_careful(&stream->writer.lines) && weir_is_last_close(file, table))
+		weir_writer_finish(stream, task_tgid(current));
+	return 0;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	struct weir_stream *stream = file->private_data;
+	struct weir_topic *topic = weir_topic_get(stream->client.topic);
+
+	/* Its last lines first, while a stop would still wait for them. */
+	weir_writer_finish(stream, NULL);
+	weir_client_detach(&stream->client);
+	weir_writer_release(stream);
+	weir_reader_release(stream);
+	weir_topic_put(topic);
+	weir_user_uncharge(stream->user, WEIR_HANDLES, 1);
+	weir_user_put(stream->user);
+	kfree(stream);
+	return 0;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *table)
+{
+	struct weir_stream *stream = file->private_data;
+	__poll_t wanted = poll_requested_events(table), events = 0;
+
+	poll_wait(file, &stream->wait, table);
+	if (READ_ONCE(stream->client.topic->dead))
+		return EPOLLIN | EPOLLOUT | EPOLLERR | EPOLLHUP;
+	if ((file->f_mode & FMODE_READ) && (wanted & (EPOLLIN | EPOLLRDNORM)))
+		events |= weir_reader_poll(stream);
+	if ((file->f_mode & FMODE_WRITE) && (wanted & (EPOLLOUT | EPOLLWRNORM)))
+		events |= weir_writer_poll(stream);
+	return events;
+}
+
+static struct weir_stream *stream_of(struct file *file)
+{
+	return file->private_data;
+}
+
+static int do_info(void *file, union weir_args *args)
+{
+	if (args->info.topic)
+		return -EBADF;
+	weir_topic_describe(weir_device_topic(file), &args->info);
+	return 0;
+}
+
+static int do_stream(void *file, union weir_args *args)
+{
+	return weir_writer_configure(stream_of(file), &args->stream);
+}
+
+static int do_seek(void *file, union weir_args *args)
+{
+	return weir_reader_seek(stream_of(file), &args->seek);
+}
+
+static int do_gap(void *file, union weir_args *args)
+{
+	return weir_reader_gap(stream_of(file), &args->gap);
+}
+
+static int do_producer(void *file, union weir_args *args)
+{
+	return weir_producer_create(file, &args->producer);
+}
+
+static int do_consumer(void *file, union weir_args *args)
+{
+	return weir_consumer_create(file, &args->consumer);
+}
+
+enum {
+	NEEDS_READ = 1,
+	NEEDS_WRITE = 2
+};
+
+static const struct weir_ioctl ioctls[] = { { WEIR_IOC_INFO, 0, do_info },
+					    { WEIR_IOC_STREAM, NEEDS_WRITE, do_stream },
+					    { WEIR_IOC_SEEK, NEEDS_READ, do_seek },
+					    { WEIR_IOC_GAP, NEEDS_READ, do_gap },
+					    { WEIR_IOC_PRODUCER, NEEDS_WRITE, do_producer },
+					    { WEIR_IOC_CONSUMER, NEEDS_READ, do_consumer },
+					    {} };
+
+static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	const struct weir_ioctl *ioctl = weir_ioctl_find(ioctls, cmd);
+
+	if (!ioctl)
+		return -ENOTTY;
+	if (((ioctl->needs & NEEDS_READ) && !(file->f_mode & FMODE_READ)) ||
+	    ((ioctl->needs & NEEDS_WRITE) && !(file->f_mode & FMODE_WRITE)))
+		return -EBADF;
+	return READ_ONCE(weir_device_topic(file)->dead) ?: weir_ioctl_call(ioctl, file, cmd, arg);
+}
+
+const struct file_operations weir_device_fops = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.flush = device_flush,
+	.release = device_release,
+	.read_iter = weir_reader_read,
+	.write_iter = weir_writer_write,
+	.splice_write = iter_file_splice_write,
+	.fsync = weir_writer_fsync,
+	.poll = device_poll,
+	.unlocked_ioctl = device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_DIR_H
+#define WEIR_DIR_H
+
+#include <linux/fs.h>
+#include <linux/list.h>
+#include <linux/path.h>
+
+/*
+ * Files in the store. Only workers call these, with the store's credentials, so
+ * that no client's limits apply and none can hang in a frozen file system.
+ */
+
+int weir_dir_lookup(const struct path *dir, const char *name, struct path *found);
+int weir_dir_make(const struct path *dir, const char *name, struct path *made);
+int weir_dir_remove(const struct path *dir, const char *name);
+int weir_dir_sync(const struct path *dir);
+/* Calls @each for every name but "." and "..", until it fails. It may change @dir. */
+int weir_dir_each(const struct path *dir, int (*each)(const char *name, void *context),
+		  void *context);
+
+/* Opens a regular file for reading and writing; with @create, makes it if it is missing. */
+struct file *weir_file_open(const struct path *dir, const char *name, bool create);
+/* Takes NULL and error pointers too. The space of an unlinked file is free on return. */
+void weir_file_close(struct file *file);
+int weir_file_write(struct file *file, const void *data, size_t length, loff_t pos);
+/* Up to @limit bytes from the start, to be given to kvfree(). */
+void *weir_file_slurp(struct file *file, size_t limit, size_t *size);
+/* Excludes other modules and hosts until @file closes. -EAGAIN if one has it. */
+int weir_file_lock(struct file *file);
+
+#endif /* WEIR_DIR_H */

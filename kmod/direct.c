@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a direct producer needs the kernel for: its next segment, and waking others. */
+
+#include "direct.h"
+#include "queue.h"
+#include "tail.h"
+#include "topic.h"
+
+static bool batch_plausible(u32 length, u32 count)
+{
+	return count && count <= WEIR_BATCH_COUNT_MAX && length % 8 == 0 &&
+	       length >=
+		       sizeof(struct weir_batch_header) + count * sizeof(struct weir_record_header);
+}
+
+static struct weir_segment *find_room(struct weir_cursor *cursor)
+{
+	struct weir_partition *part = cursor->part;
+	struct weir_segment *segment = weir_tail_observe(part);
+	bool answered = cursor->ticket && part->answered >= cursor->ticket;
+
+	if (part->dead)
+		return ERR_PTR(part->dead);
+	if (weir_tail_holder(segment) && weir_tail_contend(part))
+		goto wait;
+	segment = weir_tail_observe(part);
+	if (segment && segment->kernel_writing)
+		goto wait;
+	if (segment && (atomic64_read(weir_segment_tail(segment)) & WEIR_TAIL_KERNEL_WANTS)) {
+		if (!list_empty(&part->queue)) {
+			weir_job_kick(&part->keeper);
+			goto wait;
+		}
+		/* With nothing queued, a producer forged the flag. */
+		atomic64_andnot(WEIR_TAIL_KERNEL_WANTS, weir_segment_tail(segment));
+	}
+	segment = weir_tail_make_room(part, cursor->wanted_length, cursor->wanted_count);
+	if (segment)
+		return segment;
+	if (answered && weir_is_refusal(part->error))
+		return ERR_PTR(part->error);
+	if (!cursor->ticket || (answered && part->wanted < cursor->wanted_length))
+		cursor->ticket = weir_queue_ask(part, cursor->wanted_length);
+wait:
+	weir_partition_arm(part, &cursor->sleeper);
+	return ERR_PTR(-EAGAIN);
+}
+
+int weir_direct_roll(struct weir_cursor *cursor, struct weir_roll *roll)
+{
+	struct weir_partition *part = cursor->part;
+	struct weir_segment *segment;
+	int err;
+
+	spin_lock(&part->lock);
+	weir_cursor_lease(cursor, NULL);
+	if (roll->reserved || !batch_plausible(roll->length, roll->count)) {
+		segment = ERR_PTR(-EINVAL);
+	} else if (roll->length >
+		   max(READ_ONCE(part->topic->segment_size),
+		       READ_ONCE(part->topic->config.max_record) + WEIR_BATCH_OVERHEAD)) {
+		segment = ERR_PTR(-EMSGSIZE);
+	} else {
+		cursor->wanted_length = roll->length;
+		cursor->wanted_count = roll->count;
+		segment = find_room(cursor);
+	}
+	err = PTR_ERR_OR_ZERO(segment);
+	if (err != -EAGAIN) {
+		cursor->wanted_length = 0;
+		cursor->ticket = 0;
+	}
+	if (!err && !weir_cursor_lease(cursor, segment))
+		err = -EDQUOT;
+	if (!err)
+		weir_cursor_describe(cursor, segment, &roll->extent);
+	spin_unlock(&part->lock);
+	return err;
+}
+
+bool weir_direct_ready(struct weir_cursor *cursor)
+{
+	struct weir_partition *part = cursor->part;
+	bool ready;
+
+	spin_lock(&part->lock);
+	ready = !cursor->wanted_length || find_room(cursor) != ERR_PTR(-EAGAIN);
+	spin_unlock(&part->lock);
+	return ready;
+}
+
+int weir_direct_publish(struct weir_cursor *cursor, const struct weir_publish *publish)
+{
+	struct weir_partition *part = cursor->part;
+	struct weir_segment *segment;
+	int err = 0;
+
+	if (publish->reserved || ((publish->length || publish->count) &&
+				  !batch_plausible(publish->length, publish->count)))
+		return -EINVAL;
+
+	spin_lock(&part->lock);
+	segment = weir_tail_observe(part);
+	if (!segment || segment != cursor->lease || segment->kernel_writing ||
+	    weir_tail_holder(segment) != cursor->holder)
+		err = -ESTALE;
+	else if (publish->length > segment->size - segment->length ||
+		 publish->count > WEIR_TAIL_COUNT_MAX - segment->count)
+		err = -EMSGSIZE;
+	else
+		weir_tail_publish(part, segment, publish->length, publish->count, cursor->holder);
+	spin_unlock(&part->lock);
+	return err;
+}

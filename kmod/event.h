@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_EVENT_H
+#define WEIR_EVENT_H
+
+#include <linux/types.h>
+#include <linux/weir_netlink.h>
+
+struct weir_partition;
+
+struct weir_event {
+	enum weir_event_type type;
+	const char *topic;
+	const struct weir_partition *part; /* names the topic too */
+	u64 offset;
+	u64 count;
+	pid_t pid;
+	int error;
+};
+
+/* Never sleeps. */
+void weir_event_send(const struct weir_event *event);
+
+#define weir_event(what, ...) \
+	weir_event_send(&(struct weir_event){ .type = WEIR_EVENT_##what, __VA_ARGS__ })
+
+#endif /* WEIR_EVENT_H */

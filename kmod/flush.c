@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The job that syncs. Whoever asks while it runs shares its next pass.
+ *
+ * Segments are taken in order, and one's seal is durable before the next is
+ * vouched for. So recovery may cut off everything after the first hole.
+ */
+
+#include <linux/sched/signal.h>
+
+#include "cursor.h"
+#include "dir.h"
+#include "event.h"
+#include "flush.h"
+#include "queue.h"
+#include "ring.h"
+#include "tail.h"
+#include "topic.h"
+#include "walk.h"
+
+void weir_flush_soon(struct weir_partition *part)
+{
+	unsigned long window;
+
+	if (part->dirty || !weir_topic_on_disk(part->topic))
+		return;
+	/* A quarter of the window is left for the timer's slack and the flush itself. */
+	window = msecs_to_jiffies(READ_ONCE(part->topic->config.flush_ms)) * 3 / 4;
+	part->dirty = true;
+	part->checkpoint_due = jiffies + window;
+	weir_job_kick_in(&part->flusher, window);
+}
+
+void weir_flush_for(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	list_add_tail(&chunk->link, &part->unsynced);
+	weir_job_kick(&part->flusher);
+}
+
+static void note_failure(struct weir_partition *part, u64 start, u64 end, int err)
+{
+	if (start >= end)
+		return;
+	part->bad_start = part->bad_end ? min(part->bad_start, start) : start;
+	part->bad_end = max(part->bad_end, end);
+	pr_err_ratelimited("%s: partition %u: error %d flushing offsets %llu to %llu\n",
+			   part->topic->name, part->index, err, start, end - 1);
+	weir_event(FLUSH_FAILED, .part = part, .offset = start, .count = end - start,
+		   .error = -err);
+}
+
+/*
+ * The failed pages are now clean, and the next fsync() would succeed without
+ * them. So nothing more in this segment is ever vouched for.
+ */
+static void condemn(struct weir_partition *part, struct weir_segment *segment, int err)
+{
+	spin_lock(&part->lock);
+	if (!segment->sealed)
+		weir_tail_seal(part);
+	segment->bad = true;
+	note_failure(part, segment->base + segment->synced_count, weir_segment_end(segment), err);
+	spin_unlock(&part->lock);
+}
+
+static bool snapshot(struct weir_partition *part, struct weir_segment *segment,
+		     struct weir_mark *upto)
+{
+	bool sealed;
+
+	spin_lock(&part->lock);
+	*upto = (struct weir_mark){ segment->length, segment->count };
+	sealed = segment->sealed;
+	spin_unlock(&part->lock);
+	return sealed;
+}
+
+static int sync_data(struct weir_partition *part, struct weir_segment *segment,
+		     struct weir_mark upto)
+{
+	int err = vfs_fsync(segment->file, 1);
+
+	if (!err && !segment->name_synced)
+		err = weir_dir_sync(&part->topic->dir);
+	if (err)
+		return err;
+	segment->name_synced = true;
+	segment->synced_length = upto.position;
+	segment->synced_count = upto.count;
+	return 0;
+}
+
+static int save_index(struct weir_segment *segment, struct weir_mark upto, bool sealed)
+{
+	struct weir_walk walk;
+	int err;
+
+	weir_walk_begin(&walk, segment, upto);
+	err = weir_walk_index(&walk);
+	weir_walk_end(&walk);
+	return err ?: weir_segment_save_index(segment, upto, sealed);
+}
+
+/* An error means that later segments cannot be vouched for. */
+static int flush_segment(struct weir_partition *part, struct weir_segment *segment, bool checkpoint)
+{
+	struct weir_mark upto;
+	bool sealed = snapshot(part, segment, &upto);
+	int err = 0;
+
+	if (!segment->bad && upto.position > segment->synced_length)
+		err = sync_data(part, segment, upto);
+	if (err) {
+		condemn(part, segment, err);
+		sealed = snapshot(part, segment, &upto);
+	}
+	if (sealed) {
+		err = save_index(segment, upto, true);
+		spin_lock(&part->lock);
+		segment->settled = !err;
+		spin_unlock(&part->lock);
+		return err;
+	}
+	/* Only a hint to recovery, so no waiter pays for it and a failure can wait. */
+	if (checkpoint && upto.position > segment->noted_length)
+		save_index(segment, upto, false);
+	return 0;
+}
+
+/* Give back the unused end of a sealed segment, once no late writer can fault there. */
+static void trim(struct weir_partition *part, struct weir_segment *segment)
+{
+	u32 size = round_up(segment->length, SZ_4K);
+	bool worthwhile;
+
+	spin_lock(&part->lock);
+	worthwhile = segment->size > size + segment->size / 32 &&
+		     !weir_cursors_writing(part, segment);
+	spin_unlock(&part->lock);
+	if (!worthwhile || weir_segment_truncate(segment, size))
+		return;
+	spin_lock(&part->lock);
+	segment->size = size;
+	if (!segment->retired)
+		weir_ring_charge(part, segment, size);
+	spin_unlock(&part->lock);
+}
+
+/* The oldest unsettled segment from @from to @to, by sequence. */
+static struct weir_segment *next_unsettled(struct weir_partition *part, u64 from, u64 to)
+{
+	struct weir_segment *found = NULL;
+
+	spin_lock(&part->lock);
+	for (int i = part->nr - 1; i >= 0 && part->ring[i]->sequence >= from; i--) {
+		if (part->ring[i]->settled)
+			break;
+		if (part->ring[i]->sequence <= to)
+			found = part->ring[i];
+	}
+	if (found)
+		weir_segment_get(found);
+	spin_unlock(&part->lock);
+	return found;
+}
+
+static void finish_waiters(struct weir_partition *part, u64 flushed, int err)
+{
+	struct weir_chunk *chunk, *next;
+	u64 bad_start, bad_end;
+	LIST_HEAD(finished);
+
+	spin_lock(&part->lock);
+	list_for_each_entry_safe(chunk, next, &part->unsynced, link) {
+		if (chunk->offset + chunk->count > flushed)
+			break;
+		list_move_tail(&chunk->link, &finished);
+	}
+	bad_start = part->bad_start;
+	bad_end = part->bad_end;
+	spin_unlock(&part->lock);
+
+	list_for_each_entry_safe(chunk, next, &finished, link) {
+		bool bad = chunk->offset < bad_end && chunk->offset + chunk->count > bad_start;
+
+		weir_chunk_finish(chunk, bad ? -EIO : err);
+	}
+	wake_up_all(&part->wait);
+}
+
+void weir_flush_run(struct weir_partition *part)
+{
+	struct weir_segment *segment;
+	u64 target, from = 0, to;
+	bool checkpoint;
+	int err = 0;
+
+	spin_lock(&part->lock);
+	weir_tail_watch(part);
+	checkpoint = part->dirty && time_after_eq(jiffies, part->checkpoint_due);
+	if (checkpoint)
+		part->dirty = false;
+	else if (part->dirty)
+		weir_job_kick_in(&part->flusher, part->checkpoint_due - jiffies);
+	target = part->end;
+	to = part->nr ? part->ring[part->nr - 1]->sequence : 0;
+	spin_unlock(&part->lock);
+
+	while (!err && (segment = next_unsettled(part, from, to))) {
+		err = flush_segment(part, segment, checkpoint);
+		if (segment->settled)
+			trim(part, segment);
+		from = segment->sequence + 1;
+		weir_segment_put_now(segment);
+	}
+
+	spin_lock(&part->lock);
+	if (err) {
+		note_failure(part, max(part->flushed, part->bad_end), target, err);
+		weir_flush_soon(part);
+	}
+	part->unclean = err;
+	part->flushes += target > part->flushed;
+	part->flushed = target;
+	spin_unlock(&part->lock);
+	finish_waiters(part, target, 0);
+}
+
+void weir_flush_abandon(struct weir_partition *part, int err)
+{
+	finish_waiters(part, U64_MAX, err);
+}
+
+/* 1 while there is still something to wait for. */
+static int flush_verdict(struct weir_partition *part, u64 first, u64 end)
+{
+	int verdict = 1;
+
+	spin_lock(&part->lock);
+	if (part->flushed >= end)
+		verdict = first < part->bad_end && end > part->bad_start ? -EIO : 0;
+	else if (part->dead && !part->nr)
+		verdict = part->dead;
+	spin_unlock(&part->lock);
+	return verdict;
+}
+
+int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsigned int state)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	int verdict;
+	u64 end;
+
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	end = part->end;
+	if (part->flushed < end)
+		weir_job_kick(&part->flusher);
+	spin_unlock(&part->lock);
+
+	add_wait_queue(&part->wait, &wait);
+	while ((verdict = flush_verdict(part, first, end)) == 1 && timeout &&
+	       !signal_pending_state(state, current))
+		timeout = wait_woken(&wait, state, timeout);
+	remove_wait_queue(&part->wait, &wait);
+	if (verdict == 1)
+		return timeout ? -EINTR : -ETIMEDOUT;
+	return verdict;
+}

@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What producers and consumers share: one owner, some topics, some cursors, and an end. */
+
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/memcontrol.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "device.h"
+#include "handle.h"
+#include "user.h"
+#include "work.h"
+
+static atomic_t live_handles;
+
+void weir_handles_exit(void)
+{
+	wait_var_event(&live_handles, !atomic_read(&live_handles));
+}
+
+static void handle_free(struct work_struct *work)
+{
+	struct weir_handle *handle = container_of(work, struct weir_handle, free_work);
+	struct weir_member *member;
+	unsigned long index;
+
+	xa_for_each(&handle->members, index, member) {
+		weir_client_detach(&member->client);
+		kfree(member);
+	}
+	xa_destroy(&handle->members);
+	xa_destroy(&handle->cursors);
+	if (handle->role->free)
+		handle->role->free(handle);
+	weir_handle_free_pages(handle);
+	weir_user_put(handle->user);
+	mem_cgroup_put(handle->memcg);
+	put_pid(handle->owner);
+	kfree(handle);
+	if (atomic_dec_and_test(&live_handles))
+		wake_up_var(&live_handles);
+}
+
+void weir_handle_put(struct weir_handle *handle)
+{
+	if (!refcount_dec_and_test(&handle->refs))
+		return;
+	weir_user_uncharge(handle->user, WEIR_HANDLES, 1);
+	queue_work(weir_memory_wq, &handle->free_work);
+}
+
+struct weir_handle *weir_handle_alloc(const struct weir_role *role)
+{
+	struct weir_handle *handle = kzalloc(sizeof(*handle), GFP_KERNEL_ACCOUNT);
+	unsigned long control = get_zeroed_page(GFP_KERNEL_ACCOUNT);
+	struct weir_user *user = weir_user_current();
+	int err = handle && control && user ? weir_user_charge(user, WEIR_HANDLES, 1) : -ENOMEM;
+
+	if (err) {
+		weir_user_put(user);
+		free_page(control);
+		kfree(handle);
+		return ERR_PTR(err);
+	}
+	refcount_set(&handle->refs, 1);
+	handle->role = role;
+	handle->owner = get_pid(task_tgid(current));
+	handle->owner_table = current->files;
+	handle->user = user;
+	handle->memcg = get_mem_cgroup_from_mm(current->mm);
+	handle->control = (struct weir_control *)control;
+	init_waitqueue_head(&handle->wait);
+	INIT_WORK(&handle->free_work, handle_free);
+	mutex_init(&handle->lock);
+	mutex_init(&handle->map_lock);
+	xa_init_flags(&handle->members, XA_FLAGS_ALLOC);
+	xa_init_flags(&handle->cursors, XA_FLAGS_ALLOC);
+	xa_init(&handle->positions);
+	atomic_inc(&live_handles);
+	return handle;
+}
+
+int weir_handle_lock(struct weir_handle *handle)
+{
+	if (mutex_lock_killable(&handle->lock))
+		return -EINTR;
+	if (!handle->closed)
+		return 0;
+	mutex_unlock(&handle->lock);
+	return -EBADF;
+}
+
+struct weir_topic *weir_handle_topic(struct weir_handle *handle, u32 index)
+{
+	struct weir_member *member = xa_load(&handle->members, index);
+
+	return member ? member->client.topic : NULL;
+}
+
+struct weir_partition *weir_handle_partition(struct weir_handle *handle, u32 index, u32 partition)
+{
+	struct weir_topic *topic = weir_handle_topic(handle, index);
+
+	if (!topic)
+		return ERR_PTR(-EBADF);
+	if (READ_ONCE(topic->dead))
+		return ERR_PTR(READ_ONCE(topic->dead));
+	return weir_topic_partition(topic, partition) ?: ERR_PTR(-ENXIO);
+}
+
+int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *cursor, u32 *number)
+{
+	int err;
+
+	if (IS_ERR(cursor))
+		return PTR_ERR(cursor);
+	mutex_lock(&handle->map_lock);
+	err = xa_alloc(&handle->cursors, number, cursor, XA_LIMIT(0, WEIR_HANDLE_CURSORS_MAX - 1),
+		       GFP_KERNEL_ACCOUNT);
+	if (!err && !cursor->holder) {
+		struct weir_position *position = weir_handle_position(handle, *number, true);
+
+		if (position) {
+			WRITE_ONCE(position->next, cursor->next);
+		} else {
+			xa_erase(&handle->cursors, *number);
+			err = -ENOMEM;
+		}
+	}
+	mutex_unlock(&handle->map_lock);
+	if (err)
+		weir_cursor_close(cursor);
+	else
+		wake_up_all(&handle->wait);
+	return err == -EBUSY ? -EMFILE : err;
+}
+
+static int remove_cursor(struct weir_handle *handle, u32 number)
+{
+	struct weir_cursor *cursor;
+
+	mutex_lock(&handle->map_lock);
+	cursor = xa_erase(&handle->cursors, number);
+	mutex_unlock(&handle->map_lock);
+	if (!cursor)
+		return -EBADF;
+	weir_cursor_close(cursor);
+	return 0;
+}
+
+static void member_notify(struct weir_client *client, enum weir_notice notice)
+{
+	struct weir_handle *handle = container_of(client, struct weir_member, client)->handle;
+
+	/* If it is being freed, it waits for us to leave the topic's list. */
+	if (!refcount_inc_not_zero(&handle->refs))
+		return;
+	if (notice == WEIR_NOTICE_CHANGED) {
+		/* Pairs with the owner's acquire: what changed is there to be asked for. */
+		smp_store_release(&handle->control->changes, atomic_inc_return(&handle->changes));
+		wake_up_all(&handle->wait);
+	} else if (handle->role->stopping) {
+		handle->role->stopping(handle);
+	}
+	weir_handle_put(handle);
+}
+
+static int join(struct weir_handle *handle, struct file *node, u32 *number)
+{
+	struct weir_topic *topic = weir_device_topic(node);
+	struct weir_member *member;
+	unsigned long index;
+	int err;
+
+	if (!topic || !(node->f_mode & handle->role->needs))
+		return -EBADF;
+	xa_for_each(&handle->members, index, member)
+		if (member->client.topic == topic)
+			return -EEXIST;
+	err = READ_ONCE(topic->dead);
+	if (!err && handle->role->join)
+		err = handle->role->join(handle, topic);
+	if (err)
+		return err;
+	member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	if (!member)
+		return -ENOMEM;
+	member->handle = handle;
+	member->readable = node->f_mode & FMODE_READ;
+	member->client.topic = topic;
+	/* A drain may use it as soon as it is there, so nothing may fail after that. */
+	err = xa_alloc(&handle->members, number, member, XA_LIMIT(0, WEIR_HANDLE_TOPICS_MAX - 1),
+		       GFP_KERNEL_ACCOUNT);
+	if (err) {
+		kfree(member);
+		return err == -EBUSY ? -EMFILE : err;
+	}
+	weir_client_attach(&member->client, topic, member_notify);
+	return 0;
+}
+
+static int do_join(void *handle, union weir_args *args)
+{
+	struct file *node = fget(args->join.fd);
+	int err;
+
+	if (!node)
+		return -EBADF;
+	err = join(handle, node, &args->join.topic);
+	fput(node);
+	return err;
+}
+
+static int do_info(void *handle, union weir_args *args)
+{
+	struct weir_topic *topic = weir_handle_topic(handle, args->info.topic);
+
+	if (!topic)
+		return -EBADF;
+	weir_topic_describe(topic, &args->info);
+	return READ_ONCE(topic->dead);
+}
+
+static int do_detach(void *handle, union weir_args *args)
+{
+	return args->attach.reserved ? -EINVAL : remove_cursor(handle, args->attach.cursor);
+}
+
+static const struct weir_ioctl common_ioctls[] = { { WEIR_IOC_INFO, 0, do_info },
+						   { WEIR_IOC_JOIN, 0, do_join },
+						   { WEIR_IOC_DETACH, 0, do_detach },
+						   {} };
+
+static long handle_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct weir_handle *handle = file->private_data;
+	const struct weir_ioctl *ioctl = weir_ioctl_find(handle->role->ioctls, cmd) ?:
+						 weir_ioctl_find(common_ioctls, cmd);
+	long result;
+
+	if (!ioctl)
+		return -ENOTTY;
+	if (task_tgid(current) != handle->owner)
+		return -EPERM;
+	if (ioctl->needs & WEIR_UNLOCKED)
+		return weir_ioctl_call(ioctl, handle, cmd, arg);
+	result = weir_handle_lock(handle);
+	if (result)
+		return result;
+	result = weir_ioctl_call(ioctl, handle, cmd, arg);
+	mutex_unlock(&handle->lock);
+	return result;
+}
+
+static __poll_t handle_poll(struct file *file, poll_table *table)
+{
+	struct weir_handle *handle = file->private_data;
+	__poll_t events;
+
+	poll_wait(file, &handle->wait, table);
+	mutex_lock(&handle->map_lock);
+	events = handle->closed ? EPOLLERR | EPOLLHUP : handle->role->poll(handle);
+	mutex_unlock(&handle->map_lock);
+	return events;
+}
+
+/* Never waits for the file system, or for another client. */
+static void handle_close(struct weir_handle *handle)
+{
+	struct weir_cursor *cursor;
+	unsigned long number;
+
+	mutex_lock(&handle->lock);
+	if (!handle->closed) {
+		mutex_lock(&handle->map_lock);
+		WRITE_ONCE(handle->closed, true);
+		mutex_unlock(&handle->map_lock);
+		if (handle->role->close)
+			handle->role->close(handle);
+		xa_for_each(&handle->cursors, number, cursor)
+			remove_cursor(handle, number);
+	}
+	mutex_unlock(&handle->lock);
+	wake_up_all(&handle->wait);
+}
+
+/* ->release() waits for a forked child's copy and for every mapping, so the end is noticed here. */
+static int handle_flush(struct file *file, fl_owner_t table)
+{
+	struct weir_handle *handle = file->private_data;
+
+	if (table == handle->owner_table && task_tgid(current) == handle->owner &&
+	    weir_is_last_close(file, table))
+		handle_close(handle);
+	return 0;
+}
+
+static int handle_release(struct inode *inode, struct file *file)
+{
+	handle_close(file->private_data);
+	weir_handle_put(file->private_data);
+	return 0;
+}
+
+static const struct file_operations handle_fops = {
+	.owner = THIS_MODULE,
+	.flush = handle_flush,
+	.release = handle_release,
+	.poll = handle_poll,
+	.mmap = weir_handle_mmap,
+	.unlocked_ioctl = handle_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};
+
+int weir_handle_install(struct weir_handle *handle, struct file *node, int err)
+{
+	u32 number;
+	int fd = err ?: join(handle, node, &number);
+
+	if (!fd)
+		fd = anon_inode_getfd(handle->role->name, &handle_fops, handle, O_RDWR | O_CLOEXEC);
+	if (fd < 0)
+		weir_handle_put(handle);
+	return fd;
+}

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_HANDLE_H
+#define WEIR_HANDLE_H
+
+#include <linux/poll.h>
+
+#include "cursor.h"
+#include "ioctl.h"
+#include "staging.h"
+#include "topic.h"
+
+struct weir_handle;
+
+/* What differs between a producer and a consumer. */
+struct weir_role {
+	const char *name;
+	fmode_t needs; /* of a node that joins */
+	const struct weir_ioctl *ioctls;
+	int (*join)(struct weir_handle *handle, struct weir_topic *topic);
+	__poll_t (*poll)(struct weir_handle *handle); /* under @map_lock */
+	void (*stopping)(struct weir_handle *handle);
+	void (*close)(struct weir_handle *handle); /* under @lock, before its cursors go */
+	void (*free)(struct weir_handle *handle);
+};
+
+/* A topic that has joined a handle. */
+struct weir_member {
+	struct weir_client client;
+	struct weir_handle *handle;
+	bool readable;
+};
+
+struct weir_handle {
+	refcount_t refs;
+	const struct weir_role *role;
+	struct pid *owner;
+	fl_owner_t owner_table; /* only ever compared */
+	struct weir_user *user;
+	struct mem_cgroup *memcg;
+	wait_queue_head_t wait;
+	struct weir_control *control;
+	atomic_t changes;
+	struct work_struct free_work;
+
+	/* For ioctls, but not their waits. A user fault is allowed under it. */
+	struct mutex lock;
+	/* What mmap() and poll() take. The rest changes only under both. */
+	struct mutex map_lock;
+	bool closed;
+	struct xarray members; /* lasts as long as the handle */
+	struct xarray cursors;
+	struct xarray positions; /* a consumer's pages of them */
+
+	struct weir_staging staging; /* a producer's */
+};
+
+/* For an ioctl that takes @lock itself, since it waits. */
+#define WEIR_UNLOCKED 1
+
+/* Both return the new descriptor. */
+int weir_producer_create(struct file *node, const struct weir_producer_args *args);
+int weir_consumer_create(struct file *node, const struct weir_consumer_args *args);
+/* Wait for the handles that workers are still finishing with. */
+void weir_handles_exit(void);
+
+/* For the roles. */
+
+struct weir_handle *weir_handle_alloc(const struct weir_role *role);
+/* Join @node and give the handle a descriptor, unless @err. Takes the reference. */
+int weir_handle_install(struct weir_handle *handle, struct file *node, int err);
+/* Safe anywhere: a worker frees it. */
+void weir_handle_put(struct weir_handle *handle);
+
+static inline struct weir_handle *weir_handle_get(struct weir_handle *handle)
+{
+	refcount_inc(&handle->refs);
+	return handle;
+}
+
+/* -EBADF if the handle has been closed. */
+int weir_handle_lock(struct weir_handle *handle);
+/* NULL if there is no such member. */
+struct weir_topic *weir_handle_topic(struct weir_handle *handle, u32 index);
+/* The partition, or the reason why there is none. */
+struct weir_partition *weir_handle_partition(struct weir_handle *handle, u32 topic, u32 partition);
+/* Give @cursor a number, or close it. */
+int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *cursor, u32 *number);
+
+/* In mapping.c. */
+
+int weir_handle_mmap(struct file *file, struct vm_area_struct *vma);
+/* The place of cursor @number in its page, which is made if @create. NULL if it is missing. */
+struct weir_position *weir_handle_position(struct weir_handle *handle, u32 number, bool create);
+void weir_handle_free_pages(struct weir_handle *handle);
+
+#endif /* WEIR_HANDLE_H */

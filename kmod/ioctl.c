@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The rules that every descriptor of weir's shares. */
+
+#include <linux/fdtable.h>
+#include <linux/time_namespace.h>
+#include <linux/uaccess.h>
+
+#include "ioctl.h"
+
+const struct weir_ioctl *weir_ioctl_find(const struct weir_ioctl *table, unsigned int cmd)
+{
+	for (; table->call; table++)
+		if (!((table->cmd ^ cmd) & ~IOCSIZE_MASK))
+			return table;
+	return NULL;
+}
+
+long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int cmd,
+		     unsigned long arg)
+{
+	size_t size = _IOC_SIZE(ioctl->cmd), user_size = _IOC_SIZE(cmd);
+	void __user *user = (void __user *)arg;
+	union weir_args args;
+	int result;
+
+	/* Every struct is still at its first size. */
+	if (user_size < size)
+		return -EINVAL;
+	memset(&args, 0, sizeof(args));
+	if (cmd & IOC_IN) {
+		result = copy_struct_from_user(&args, size, user, user_size);
+		if (result)
+			return result;
+	} else if (clear_user(user, user_size)) {
+		return -EFAULT;
+	}
+	result = ioctl->call(object, &args);
+	/* EMSGSIZE comes with the size that would do. */
+	if ((cmd & IOC_OUT) && (result >= 0 || result == -EMSGSIZE) &&
+	    copy_to_user(user, &args, size))
+		return -EFAULT;
+	/* With a deadline, the caller can take up where it was. */
+	return result == -ERESTARTSYS ? -EINTR : result;
+}
+
+long weir_deadline_timeout(u64 deadline)
+{
+	struct timespec64 now;
+	u64 left;
+
+	if (deadline == WEIR_FOREVER)
+		return MAX_SCHEDULE_TIMEOUT;
+	ktime_get_ts64(&now);
+	timens_add_monotonic(&now);
+	if (deadline <= timespec64_to_ns(&now))
+		return 0;
+	left = deadline - timespec64_to_ns(&now);
+	return min_t(u64, div_u64(left, TICK_NSEC) + 2, MAX_SCHEDULE_TIMEOUT - 1);
+}
+
+int weir_deadline_missed(u64 deadline)
+{
+	return deadline ? -ETIMEDOUT : -EAGAIN;
+}
+
+static int is_file(const void *wanted, struct file *file, unsigned int fd)
+{
+	return file == wanted;
+}
+
+bool weir_is_last_close(struct file *file, fl_owner_t table)
+{
+	/* An exiting process has already given up its table, and is closing all of it. */
+	if (table != current->files)
+		return current->flags & PF_EXITING;
+	return !iterate_fd(current->files, 0, is_file, file);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_IOCTL_H
+#define WEIR_IOCTL_H
+
+#include <linux/fs.h>
+#include <linux/weir.h>
+
+union weir_args {
+	struct weir_topic_info info;
+	struct weir_stream_args stream;
+	struct weir_seek seek;
+	struct weir_gap gap;
+	struct weir_producer_args producer;
+	struct weir_consumer_args consumer;
+	struct weir_join join;
+	struct weir_attach attach;
+	struct weir_stage stage;
+	struct weir_drain drain;
+	struct weir_roll roll;
+	struct weir_publish publish;
+	struct weir_sync sync;
+	struct weir_fetch fetch;
+};
+
+struct weir_ioctl {
+	unsigned int cmd;
+	unsigned int needs; /* bits of the caller's own choosing */
+	int (*call)(void *object, union weir_args *args);
+};
+
+/* The entry of @table, which ends with zeros, for @cmd with a struct of any size; or NULL. */
+const struct weir_ioctl *weir_ioctl_find(const struct weir_ioctl *table, unsigned int cmd);
+/* Copy in, call, and copy out. No lock is held across a copy. */
+long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int cmd,
+		     unsigned long arg);
+
+/* Jiffies until a deadline in the caller's CLOCK_MONOTONIC, rounded up. */
+long weir_deadline_timeout(u64 deadline);
+/* The error for a wait that gave up. */
+int weir_deadline_missed(u64 deadline);
+
+/*
+ * For ->flush(), which every close of every copy calls: is the caller letting
+ * go of its last descriptor for @file?
+ */
+bool weir_is_last_close(struct file *file, fl_owner_t table);
+
+#endif /* WEIR_IOCTL_H */

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_LOCATE_H
+#define WEIR_LOCATE_H
+
+#include "cursor.h"
+#include "walk.h"
+
+/*
+ * Move a reader to @offset, and leave @walk at the verified batch that holds
+ * it. At the partition's end, @walk is done, or has no segment. If records were
+ * lost from @offset on, @gap says which, and @walk has no segment. End @walk
+ * whatever the result.
+ */
+int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
+		struct weir_gap *gap);
+/* A reader is being told of @gap. */
+void weir_gap_reported(struct weir_partition *part, const struct weir_gap *gap);
+
+int weir_seek_check(const struct weir_seek *seek);
+/* Fill in @seek's results. */
+int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek);
+/* The same, and move the reader there unless @seek only asks. */
+int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek);
+
+#endif /* WEIR_LOCATE_H */

@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The generic netlink family, which include/uapi/weir.yaml describes. */
+
+#include <linux/module.h>
+
+#include "catalog.h"
+#include "event.h"
+#include "netlink.h"
+#include "node.h"
+#include "queue.h"
+#include "store.h"
+#include "topic.h"
+
+#define EVENT_SIZE 512
+
+static struct genl_family family;
+/* Topics outlast the family at unload, and must then keep quiet. */
+static DEFINE_RWLOCK(family_lock);
+static bool family_up;
+
+static const struct nla_policy store_policy[] = {
+	[WEIR_A_STORE_PATH] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 },
+};
+
+/* Names and ranges are checked later, where the refusal can say what would do. */
+static const struct nla_policy topic_policy[] = {
+	[WEIR_A_TOPIC_NAME] = { .type = NLA_NUL_STRING },
+	[WEIR_A_TOPIC_PARTITIONS] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_SIZE] = { .type = NLA_U64 },
+	[WEIR_A_TOPIC_RETAIN_MS] = { .type = NLA_U64 },
+	[WEIR_A_TOPIC_FLAGS] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_FLAGS_MASK] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_WHEN_FULL] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_MAX_RECORD] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_FLUSH_MS] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_STALL_MS] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_UID] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_GID] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_MODE] = { .type = NLA_U32 },
+};
+
+static const struct nla_policy partition_policy[] = {
+	[WEIR_A_PARTITION_TOPIC] = { .type = NLA_NUL_STRING },
+};
+
+void weir_event_send(const struct weir_event *event)
+{
+	struct sk_buff *skb = NULL;
+	void *header = NULL;
+
+	read_lock(&family_lock);
+	if (family_up && genl_has_listeners(&family, &init_net, 0)) {
+		skb = genlmsg_new(EVENT_SIZE, GFP_NOWAIT | __GFP_NOWARN);
+		header = skb ? genlmsg_put(skb, 0, 0, &family, 0, WEIR_CMD_EVENT) : NULL;
+		if (header && !weir_report_event(skb, event)) {
+			genlmsg_end(skb, header);
+			genlmsg_multicast(&family, skb, 0, 0, GFP_NOWAIT | __GFP_NOWARN);
+		} else {
+			nlmsg_free(skb);
+			genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
+		}
+	}
+	read_unlock(&family_lock);
+}
+
+static int check_name(const struct nlattr *name, struct netlink_ext_ack *extack)
+{
+	if (name && weir_name_valid(nla_data(name), nla_len(name)))
+		return 0;
+	if (name)
+		NL_SET_ERR_MSG_ATTR(
+			extack, name,
+			"a topic's name is 1 to 249 of A-Z a-z 0-9 . _ -, and not . or ..");
+	else
+		NL_SET_ERR_MSG(extack, "the request names no topic");
+	return -EINVAL;
+}
+
+static struct weir_topic *find_readable(const struct nlattr *name, struct netlink_ext_ack *extack)
+{
+	struct weir_topic *topic;
+	int err = check_name(name, extack);
+
+	if (err)
+		return ERR_PTR(err);
+	topic = weir_catalog_by_name(nla_data(name));
+	if (!topic) {
+		NL_SET_ERR_MSG(extack, "no such topic");
+		return ERR_PTR(-ENOENT);
+	}
+	if (weir_node_may_read(topic->name, topic->minor))
+		return topic;
+	weir_topic_put(topic);
+	NL_SET_ERR_MSG(extack, "no permission to read the topic");
+	return ERR_PTR(-EACCES);
+}
+
+static u64 take_number(struct nlattr **attrs, int type, struct weir_change *change)
+{
+	if (!attrs[type])
+		return 0;
+	change->given |= BIT(type);
+	return topic_policy[type].type == NLA_U64 ? nla_get_u64(attrs[type]) :
+						    nla_get_u32(attrs[type]);
+}
+
+static void parse_change(struct nlattr **attrs, struct weir_change *change)
+{
+	struct weir_config *to = &change->to;
+
+	to->partitions = take_number(attrs, WEIR_A_TOPIC_PARTITIONS, change);
+	to->size = take_number(attrs, WEIR_A_TOPIC_SIZE, change);
+	to->retain_ms = take_number(attrs, WEIR_A_TOPIC_RETAIN_MS, change);
+	to->flags = take_number(attrs, WEIR_A_TOPIC_FLAGS, change);
+	to->when_full = take_number(attrs, WEIR_A_TOPIC_WHEN_FULL, change);
+	to->max_record = take_number(attrs, WEIR_A_TOPIC_MAX_RECORD, change);
+	to->flush_ms = take_number(attrs, WEIR_A_TOPIC_FLUSH_MS, change);
+	to->stall_ms = take_number(attrs, WEIR_A_TOPIC_STALL_MS, change);
+	to->uid = take_number(attrs, WEIR_A_TOPIC_UID, change);
+	to->gid = take_number(attrs, WEIR_A_TOPIC_GID, change);
+	to->mode = take_number(attrs, WEIR_A_TOPIC_MODE, change);
+	change->flags_mask = attrs[WEIR_A_TOPIC_FLAGS_MASK] ?
+				     nla_get_u32(attrs[WEIR_A_TOPIC_FLAGS_MASK]) :
+				     to->flags;
+}
+
+static int parse_request(struct genl_info *info, struct weir_request *request)
+{
+	struct nlattr **attrs = info->attrs;
+	int err;
+
+	if (request->operation == WEIR_OP_DETACH)
+		return 0;
+	if (request->operation == WEIR_OP_ATTACH)
+		return weir_request_set_path(request, attrs[WEIR_A_STORE_PATH] ?
+							      nla_data(attrs[WEIR_A_STORE_PATH]) :
+							      NULL);
+	err = check_name(attrs[WEIR_A_TOPIC_NAME], info->extack);
+	if (err)
+		return err;
+	strscpy(request->name, nla_data(attrs[WEIR_A_TOPIC_NAME]), sizeof(request->name));
+	if (request->operation != WEIR_OP_DELETE)
+		parse_change(attrs, &request->change);
+	return 0;
+}
+
+static int change(struct sk_buff *skb, struct genl_info *info)
+{
+	static const enum weir_operation operations[] = {
+		[WEIR_CMD_STORE_ATTACH] = WEIR_OP_ATTACH, [WEIR_CMD_STORE_DETACH] = WEIR_OP_DETACH,
+		[WEIR_CMD_TOPIC_NEW] = WEIR_OP_CREATE,	  [WEIR_CMD_TOPIC_SET] = WEIR_OP_ALTER,
+		[WEIR_CMD_TOPIC_DEL] = WEIR_OP_DELETE,
+	};
+	struct weir_request *request;
+	int err;
+
+	/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN. */
+	if (!netlink_capable(skb, CAP_SYS_ADMIN)) {
+		GENL_SET_ERR_MSG(info, "changes need CAP_SYS_ADMIN");
+		return -EPERM;
+	}
+	request = weir_request_alloc(operations[info->genlhdr->cmd]);
+	err = request ? parse_request(info, request) ?: weir_request_run(request) : -ENOMEM;
+	if (err && err != -EINTR && request && request->why.text[0]) {
+		/*
+		 * A worded reason is too long for the extack's own buffer, and is gone
+		 * once we return. So answer here; -EINTR tells netlink that we have.
+		 */
+		info->extack->_msg = request->why.text;
+		netlink_ack(skb, (struct nlmsghdr *)info->nlhdr, err, info->extack);
+		info->extack->_msg = NULL;
+		err = -EINTR;
+	} else if (err && !info->extack->_msg) {
+		GENL_SET_ERR_MSG(info, "the kernel is short of memory");
+	}
+	weir_request_put(request);
+	return err;
+}
+
+static int reply(struct genl_info *info, size_t size, int (*fill)(struct sk_buff *skb, void *what),
+		 void *what)
+{
+	struct sk_buff *skb = genlmsg_new(size, GFP_KERNEL);
+	void *header = skb ? genlmsg_put_reply(skb, info, &family, 0, info->genlhdr->cmd) : NULL;
+	int err = header ? fill(skb, what) : -ENOMEM;
+
+	if (err) {
+		nlmsg_free(skb);
+		return err;
+	}
+	genlmsg_end(skb, header);
+	return genlmsg_reply(skb, info);
+}
+
+/* One message of a dump. */
+static int emit(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd,
+		int (*fill)(struct sk_buff *skb, void *what), void *what)
+{
+	void *header = genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq, &family,
+				   NLM_F_MULTI, cmd);
+	int err = header ? fill(skb, what) : -EMSGSIZE;
+
+	if (err)
+		genlmsg_cancel(skb, header);
+	else
+		genlmsg_end(skb, header);
+	return err;
+}
+
+static int fill_store(struct sk_buff *skb, void *status)
+{
+	return weir_report_store(skb, status);
+}
+
+static int fill_topic(struct sk_buff *skb, void *topic)
+{
+	return weir_report_topic(skb, topic);
+}
+
+static int fill_partition(struct sk_buff *skb, void *part)
+{
+	return weir_report_partition(skb, part);
+}
+
+static int store_get(struct sk_buff *skb, struct genl_info *info)
+{
+	struct weir_store_status *status = kmalloc(sizeof(*status), GFP_KERNEL);
+	int err;
+
+	if (!status)
+		return -ENOMEM;
+	weir_store_describe(status);
+	err = reply(info, strlen(status->path) + SZ_256, fill_store, status);
+	kfree(status);
+	return err;
+}
+
+static int topic_get(struct sk_buff *skb, struct genl_info *info)
+{
+	struct weir_topic *topic = find_readable(info->attrs[WEIR_A_TOPIC_NAME], info->extack);
+	int err;
+
+	if (IS_ERR(topic))
+		return PTR_ERR(topic);
+	err = reply(info, NLMSG_DEFAULT_SIZE, fill_topic, topic);
+	weir_topic_put(topic);
+	return err;
+}
+
+/* Resumes by minor number, so a topic that lasts through the dump is given exactly once. */
+static int topic_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct weir_topic *topic;
+	int err = 0;
+
+	while (!err && (topic = weir_catalog_next(cb->args[0]))) {
+		if (weir_node_may_read(topic->name, topic->minor))
+			err = emit(skb, cb, WEIR_CMD_TOPIC_GET, fill_topic, topic);
+		if (!err)
+			cb->args[0] = topic->minor + 1;
+		weir_topic_put(topic);
+		cond_resched();
+	}
+	return skb->len ?: err;
+}
+
+static int partition_dump_start(struct netlink_callback *cb)
+{
+	struct nlattr *attrs[ARRAY_SIZE(partition_policy)];
+	struct weir_topic *topic;
+	int err = genlmsg_parse(cb->nlh, &family, attrs, ARRAY_SIZE(attrs) - 1, partition_policy,
+				cb->extack);
+
+	if (err)
+		return err;
+	topic = find_readable(attrs[WEIR_A_PARTITION_TOPIC], cb->extack);
+	if (IS_ERR(topic))
+		return PTR_ERR(topic);
+	cb->args[0] = topic->minor;
+	weir_topic_put(topic);
+	return 0;
+}
+
+static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct weir_topic *topic = weir_catalog_by_minor(cb->args[0]);
+	struct weir_partition *part;
+	int err = 0;
+
+	if (!topic)
+		return 0;
+	while (!err && (part = weir_topic_partition(topic, cb->args[1]))) {
+		/* Count what write() has accepted, as a reader would. */
+		err = weir_queue_barrier(part, false) ?:
+			      emit(skb, cb, WEIR_CMD_PARTITION_GET, fill_partition, part);
+		cb->args[1] += !err;
+	}
+	weir_topic_put(topic);
+	return skb->len ?: err;
+}
+
+#define POLICY(table, last) .policy = table, .maxattr = last
+
+static const struct genl_ops ops[] = {
+	{ .cmd = WEIR_CMD_STORE_GET, .doit = store_get },
+	{ .cmd = WEIR_CMD_STORE_ATTACH, .doit = change, POLICY(store_policy, WEIR_A_STORE_PATH) },
+	{ .cmd = WEIR_CMD_STORE_DETACH, .doit = change },
+	{ .cmd = WEIR_CMD_TOPIC_GET,
+	  .doit = topic_get,
+	  .dumpit = topic_dump,
+	  POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
+	{ .cmd = WEIR_CMD_TOPIC_NEW, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MODE) },
+	{ .cmd = WEIR_CMD_TOPIC_SET, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MODE) },
+	{ .cmd = WEIR_CMD_TOPIC_DEL, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
+	{ .cmd = WEIR_CMD_PARTITION_GET,
+	  .start = partition_dump_start,
+	  .dumpit = partition_dump,
+	  POLICY(partition_policy, WEIR_A_PARTITION_TOPIC) },
+};
+
+/* Events name topics and processes, whoever may read them. */
+static const struct genl_multicast_group groups[] = {
+	{ .name = WEIR_MCGRP_EVENTS, .flags = GENL_MCAST_CAP_SYS_ADMIN },
+};
+
+static struct genl_family family __ro_after_init = {
+	.name = WEIR_FAMILY_NAME,
+	.version = WEIR_FAMILY_VERSION,
+	.module = THIS_MODULE,
+	/* A request may wait for a disk, and must not hold netlink's global lock meanwhile. */
+	.parallel_ops = true,
+	.ops = ops,
+	.n_ops = ARRAY_SIZE(ops),
+	.mcgrps = groups,
+	.n_mcgrps = ARRAY_SIZE(groups),
+};
+
+static void set_family_up(bool up)
+{
+	write_lock(&family_lock);
+	family_up = up;
+	write_unlock(&family_lock);
+}
+
+int __init weir_netlink_init(void)
+{
+	int err = genl_register_family(&family);
+
+	set_family_up(!err);
+	return err;
+}
+
+void weir_netlink_exit(void)
+{
+	set_family_up(false);
+	genl_unregister_family(&family);
+}

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The device numbers, and the nodes in devtmpfs that carry a topic's permissions. */
+
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/weir.h>
+
+#include "dir.h"
+#include "node.h"
+
+#define NODE_DIR "weir"
+#define NR_MINORS (MINORMASK + 1)
+
+struct weir_node {
+	struct device device;
+	kuid_t uid;
+	kgid_t gid;
+	umode_t mode;
+	char name[WEIR_NAME_MAX + 1]; /* empty for the control node */
+};
+
+static unsigned int major;
+module_param(major, uint, 0444);
+MODULE_PARM_DESC(major, "The nodes' major number (default: any that is free)");
+
+static struct class *node_class;
+static struct weir_node *control_node;
+/* A mount of our own: neither a caller's /dev nor a worker's need be the real one. */
+static struct vfsmount *devtmpfs;
+
+static char *node_path(devnode_const struct device *device, umode_t *mode, kuid_t *uid, kgid_t *gid)
+{
+	const struct weir_node *node = container_of(device, struct weir_node, device);
+
+	if (mode)
+		*mode = node->mode;
+	if (uid)
+		*uid = node->uid;
+	if (gid)
+		*gid = node->gid;
+	return node->name[0] ? kasprintf(GFP_KERNEL, NODE_DIR "/%s", node->name) : NULL;
+}
+
+static void node_release(struct device *device)
+{
+	kfree(container_of(device, struct weir_node, device));
+}
+
+static const struct device_type node_type = {
+	.devnode = node_path,
+	.release = node_release,
+};
+
+static int find_file(const char *name, struct path *found)
+{
+	const struct path root = { .mnt = devtmpfs, .dentry = devtmpfs->mnt_root };
+	struct path dir;
+	int err = weir_dir_lookup(&root, NODE_DIR, &dir);
+
+	if (err)
+		return err;
+	err = d_can_lookup(dir.dentry) ? weir_dir_lookup(&dir, name, found) : -ENOTDIR;
+	path_put(&dir);
+	return err;
+}
+
+static bool find_node(const char *name, u32 minor, struct path *found)
+{
+	struct inode *inode;
+
+	if (find_file(name, found))
+		return false;
+	inode = d_inode(found->dentry);
+	if (S_ISCHR(inode->i_mode) && inode->i_rdev == MKDEV(major, minor))
+		return true;
+	path_put(found);
+	return false;
+}
+
+int weir_node_check_free(const char *name, struct weir_reason *why)
+{
+	struct path path;
+	int err = find_file(name, &path);
+
+	if (err == -ENOENT)
+		return 0;
+	if (err == -ENOTDIR)
+		return weir_refuse(why, -EEXIST,
+				   "the stray file /dev/" NODE_DIR " is in the way; move it aside");
+	if (err)
+		return weir_refuse(why, err, "cannot look into /dev/" NODE_DIR);
+	path_put(&path);
+	return weir_refuse(why, -EEXIST,
+			   "the stray file /dev/" NODE_DIR "/%s is in the way; move it aside",
+			   name);
+}
+
+static void note_access(struct weir_node *node, const struct weir_config *config)
+{
+	node->uid = make_kuid(&init_user_ns, config->uid);
+	node->gid = make_kgid(&init_user_ns, config->gid);
+	node->mode = config->mode;
+}
+
+static struct weir_node *register_node(const char *name, u32 minor,
+				       const struct weir_config *config)
+{
+	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
+	int err;
+
+	if (!node)
+		return ERR_PTR(-ENOMEM);
+	strscpy(node->name, name, sizeof(node->name));
+	note_access(node, config);
+	device_initialize(&node->device);
+	node->device.class = node_class;
+	node->device.type = &node_type;
+	node->device.devt = MKDEV(major, minor);
+	if (minor == WEIR_CONTROL_MINOR)
+		err = dev_set_name(&node->device, "weir-control");
+	else
+		err = dev_set_name(&node->device, "topic%u", minor);
+	if (!err)
+		err = device_add(&node->device);
+	if (!err)
+		return node;
+	put_device(&node->device);
+	return ERR_PTR(err);
+}
+
+int weir_node_set_access(struct weir_node *node, const struct weir_config *config)
+{
+	struct iattr attr = { .ia_valid = ATTR_MODE | ATTR_UID | ATTR_GID | ATTR_CTIME };
+	struct path path;
+	int err;
+
+	if (!find_node(node->name, MINOR(node->device.devt), &path))
+		return -ENOENT;
+	note_access(node, config);
+	attr.ia_mode = S_IFCHR | node->mode;
+	attr.ia_uid = node->uid;
+	attr.ia_gid = node->gid;
+	err = mnt_want_write(path.mnt);
+	if (!err) {
+		inode_lock(d_inode(path.dentry));
+		err = notify_change(mnt_idmap(path.mnt), path.dentry, &attr, NULL);
+		inode_unlock(d_inode(path.dentry));
+		mnt_drop_write(path.mnt);
+	}
+	path_put(&path);
+	return err;
+}
+
+struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_config *config,
+				struct weir_reason *why)
+{
+	int err = weir_node_check_free(name, why);
+	struct weir_node *node;
+
+	if (err)
+		return ERR_PTR(err);
+	node = register_node(name, minor, config);
+	if (IS_ERR(node))
+		return ERR_PTR(weir_refuse(why, PTR_ERR(node), "cannot add the device"));
+	/* device_add() hides a failure of devtmpfs, which also takes mode 0 for 0600. */
+	err = weir_node_set_access(node, config);
+	if (!err)
+		return node;
+	weir_node_remove(node);
+	return ERR_PTR(weir_node_check_free(name, why) ?:
+			       weir_refuse(why, err, "cannot make the node in /dev/" NODE_DIR));
+}
+
+void weir_node_remove(struct weir_node *node)
+{
+	if (node)
+		device_unregister(&node->device);
+}
+
+bool weir_node_get_access(const char *name, u32 minor, struct weir_config *config)
+{
+	struct inode *inode;
+	struct path path;
+
+	if (!find_node(name, minor, &path))
+		return false;
+	inode = d_inode(path.dentry);
+	config->uid = from_kuid(&init_user_ns, inode->i_uid);
+	config->gid = from_kgid(&init_user_ns, inode->i_gid);
+	config->mode = inode->i_mode & 0777;
+	path_put(&path);
+	return true;
+}
+
+bool weir_node_may_read(const char *name, u32 minor)
+{
+	struct path path;
+	int err;
+
+	if (!find_node(name, minor, &path))
+		return ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+	err = path_permission(&path, MAY_READ);
+	path_put(&path);
+	return !err;
+}
+
+int __init weir_nodes_init(const struct file_operations *fops)
+{
+	const struct weir_config anyone = { .mode = 0666 };
+	struct file_system_type *type = get_fs_type("devtmpfs");
+	int err;
+
+	if (!type) {
+		pr_err("this kernel has no devtmpfs\n");
+		return -ENODEV;
+	}
+	devtmpfs = kern_mount(type);
+	module_put(type->owner);
+	if (IS_ERR(devtmpfs))
+		return PTR_ERR(devtmpfs);
+	err = __register_chrdev(major, 0, NR_MINORS, KBUILD_MODNAME, fops);
+	if (err < 0) {
+		pr_err("cannot have major number %u\n", major);
+		goto err_unmount;
+	}
+	major = major ?: err;
+	node_class = class_create(KBUILD_MODNAME);
+	err = PTR_ERR_OR_ZERO(node_class);
+	if (err)
+		goto err_chrdev;
+	control_node = register_node("", WEIR_CONTROL_MINOR, &anyone);
+	err = PTR_ERR_OR_ZERO(control_node);
+	if (err)
+		goto err_class;
+	return 0;
+
+err_class:
+	class_destroy(node_class);
+err_chrdev:
+	__unregister_chrdev(major, 0, NR_MINORS, KBUILD_MODNAME);
+err_unmount:
+	kern_unmount(devtmpfs);
+	return err;
+}
+
+void weir_nodes_exit(void)
+{
+	weir_node_remove(control_node);
+	class_destroy(node_class);
+	__unregister_chrdev(major, 0, NR_MINORS, KBUILD_MODNAME);
+	kern_unmount(devtmpfs);
+}

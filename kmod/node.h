@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_NODE_H
+#define WEIR_NODE_H
+
+#include <linux/fs.h>
+
+#include "config.h"
+
+#define WEIR_CONTROL_MINOR 0
+
+struct weir_node;
+
+int weir_nodes_init(const struct file_operations *fops);
+void weir_nodes_exit(void);
+
+/* -EEXIST if some file is where the node of topic @name would go. */
+int weir_node_check_free(const char *name, struct weir_reason *why);
+struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_config *config,
+				struct weir_reason *why);
+void weir_node_remove(struct weir_node *node);
+int weir_node_set_access(struct weir_node *node, const struct weir_config *config);
+
+/*
+ * These go by the node as it is now, after any chmod or chown. The first is
+ * false, and leaves @config alone, if there is no such node.
+ */
+bool weir_node_get_access(const char *name, u32 minor, struct weir_config *config);
+bool weir_node_may_read(const char *name, u32 minor);
+
+#endif /* WEIR_NODE_H */

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A partition's life, and its jobs. */
+
+#include <linux/slab.h>
+
+#include "flush.h"
+#include "keeper.h"
+#include "queue.h"
+#include "ring.h"
+#include "tail.h"
+#include "topic.h"
+#include "work.h"
+
+void weir_job_kick(struct weir_job *job)
+{
+	if (!job->stopped)
+		queue_work(job->wq, &job->work);
+}
+
+void weir_job_kick_in(struct weir_job *job, unsigned long delay)
+{
+	if (!job->stopped)
+		timer_reduce(&job->timer, jiffies + delay);
+}
+
+static void job_due(struct timer_list *timer)
+{
+	struct weir_job *job = container_of(timer, struct weir_job, timer);
+
+	queue_work(job->wq, &job->work);
+}
+
+/* A macro, so that lockdep sees each kind of job as a class of its own. */
+#define job_init(job, function, queue)                  \
+	do {                                            \
+		INIT_WORK(&(job)->work, function);      \
+		timer_setup(&(job)->timer, job_due, 0); \
+		(job)->wq = queue;                      \
+	} while (0)
+
+static void job_stop(struct weir_partition *part, struct weir_job *job)
+{
+	spin_lock(&part->lock);
+	job->stopped = true;
+	spin_unlock(&part->lock);
+	timer_delete_sync(&job->timer);
+	cancel_work_sync(&job->work);
+}
+
+static void keeper_work(struct work_struct *work)
+{
+	struct weir_partition *part = container_of(work, struct weir_partition, keeper.work);
+	struct weir_scope scope = weir_topic_enter(part->topic);
+
+	weir_keeper_run(part);
+	weir_topic_leave(scope);
+}
+
+static void flusher_work(struct work_struct *work)
+{
+	struct weir_partition *part = container_of(work, struct weir_partition, flusher.work);
+	struct weir_scope scope = weir_topic_enter(part->topic);
+
+	weir_flush_run(part);
+	weir_topic_leave(scope);
+}
+
+struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index)
+{
+	struct weir_partition *part = kzalloc(sizeof(*part), GFP_KERNEL_ACCOUNT);
+	struct workqueue_struct *wq = weir_topic_on_disk(topic) ? weir_disk_wq : weir_memory_wq;
+
+	if (!part)
+		return NULL;
+	part->topic = topic;
+	part->index = index;
+	part->nr_epochs = 1;
+	part->last_append = jiffies - HZ;
+	spin_lock_init(&part->lock);
+	INIT_LIST_HEAD(&part->cursors);
+	INIT_LIST_HEAD(&part->sleepers);
+	INIT_LIST_HEAD(&part->queue);
+	INIT_LIST_HEAD(&part->unsynced);
+	init_waitqueue_head(&part->wait);
+	ida_init(&part->holders);
+	job_init(&part->keeper, keeper_work, wq);
+	job_init(&part->flusher, flusher_work, wq);
+	return part;
+}
+
+void weir_partition_wake(struct weir_partition *part)
+{
+	struct weir_sleeper *sleeper, *next;
+
+	list_for_each_entry_safe(sleeper, next, &part->sleepers, link) {
+		list_del_init(&sleeper->link);
+		wake_up_all(sleeper->wait);
+	}
+}
+
+void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
+{
+	spin_lock(&part->lock);
+	part->dead = reason;
+	spin_unlock(&part->lock);
+
+	job_stop(part, &part->keeper);
+	if (!discard)
+		weir_keeper_run(part);
+	weir_queue_fail(part, reason, true);
+
+	spin_lock(&part->lock);
+	weir_tail_seal(part);
+	spin_unlock(&part->lock);
+
+	job_stop(part, &part->flusher);
+	if (!discard && weir_topic_on_disk(part->topic))
+		weir_flush_run(part);
+	weir_flush_abandon(part, reason);
+	weir_ring_release(part, discard);
+
+	spin_lock(&part->lock);
+	weir_partition_wake(part);
+	spin_unlock(&part->lock);
+	wake_up_all(&part->wait);
+}
+
+void weir_partition_free(struct weir_partition *part)
+{
+	put_pid(part->fenced);
+	ida_destroy(&part->holders);
+	kvfree(part->ring);
+	kfree(part);
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_PARTITION_H
+#define WEIR_PARTITION_H
+
+#include <linux/idr.h>
+#include <linux/timer.h>
+#include <linux/wait.h>
+
+#include "segment.h"
+
+struct weir_topic;
+
+/* Work that can be asked for now, or by some time at the latest. */
+struct weir_job {
+	struct work_struct work;
+	struct timer_list timer;
+	struct workqueue_struct *wq;
+	bool stopped;
+};
+
+/* Somebody to wake, once, at a partition's next change. */
+struct weir_sleeper {
+	struct list_head link;
+	wait_queue_head_t *wait;
+};
+
+struct weir_epoch {
+	u64 start;
+	u32 epoch;
+};
+
+/*
+ * Two jobs serve a partition, and only they enter the file system to write. The
+ * keeper appends what is queued, prepares segments and retires them; the flusher
+ * syncs them. Everybody else takes @lock, briefly, and asks.
+ */
+struct weir_partition {
+	struct weir_topic *topic;
+	u32 index;
+	spinlock_t lock; /* covers all that follows */
+	int dead; /* the error that clients now get */
+
+	/* Oldest first. All but the last are sealed. */
+	struct weir_segment **ring;
+	u32 nr;
+	u32 capacity;
+	struct weir_segment *spare;
+	u64 next_sequence;
+	u64 bytes;
+	u64 end;
+	u64 floor; /* see struct weir_disk_partition */
+	struct weir_epoch epochs[WEIR_EPOCHS_MAX];
+	u32 nr_epochs;
+
+	struct list_head cursors;
+	struct list_head sleepers;
+	wait_queue_head_t wait; /* for a job's progress */
+
+	struct weir_job keeper;
+	struct list_head queue;
+	size_t queued; /* bytes to append */
+	size_t queue_memory;
+	u64 accepted; /* writes to the queue so far */
+	u64 handled; /* and how many of them have left it */
+	unsigned long last_append;
+	u32 wanted; /* somebody waits for this much room */
+	u64 asked;
+	u64 answered; /* the keeper's last pass saw requests up to this one */
+	int error; /* what that pass met; -EAGAIN if the ring is held */
+	bool held; /* so a reader's progress matters */
+	bool abandoned; /* it stopped with accepted write()s still queued */
+
+	struct weir_job flusher;
+	struct list_head unsynced; /* appended chunks that wait for a flush */
+	u64 flushed;
+	u64 bad_start; /* failed flushes lie in between */
+	u64 bad_end;
+	unsigned long checkpoint_due;
+	bool dirty;
+	bool unclean; /* the flusher's last pass left something unsettled */
+
+	struct ida holders;
+	u64 claim; /* a held tail word that somebody waits for */
+	unsigned long claim_since;
+	struct pid *fenced;
+
+	u64 dropped;
+	u64 overrun;
+	u64 flushes;
+	u64 fences;
+};
+
+struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index);
+/* Append what is queued and sync it, or with @discard do neither; then let go of the ring. */
+void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
+void weir_partition_free(struct weir_partition *part);
+
+/* All of the following need @part->lock. */
+
+void weir_job_kick(struct weir_job *job);
+void weir_job_kick_in(struct weir_job *job, unsigned long delay);
+
+void weir_partition_wake(struct weir_partition *part);
+
+static inline void weir_partition_arm(struct weir_partition *part, struct weir_sleeper *sleeper)
+{
+	if (list_empty(&sleeper->link))
+		list_add_tail(&sleeper->link, &part->sleepers);
+}
+
+static inline u64 weir_partition_start(const struct weir_partition *part)
+{
+	return part->nr ? part->ring[0]->base : part->end;
+}
+
+static inline u32 weir_partition_epoch(const struct weir_partition *part)
+{
+	return part->epochs[part->nr_epochs - 1].epoch;
+}
+
+#endif /* WEIR_PARTITION_H */

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A producer's handle: the ioctls for staging and for direct writing. */
+
+#include <linux/sched/signal.h>
+
+#include "direct.h"
+#include "flush.h"
+#include "handle.h"
+#include "queue.h"
+
+static int do_stage(void *handle, union weir_args *args)
+{
+	return weir_staging_resize(handle, &args->stage);
+}
+
+static int do_drain(void *handle, union weir_args *args)
+{
+	return weir_staging_drain(handle, &args->drain);
+}
+
+static int do_attach(void *object, union weir_args *args)
+{
+	struct weir_attach *attach = &args->attach;
+	struct weir_handle *handle = object;
+	struct weir_partition *part = weir_handle_partition(handle, attach->topic,
+							    attach->partition);
+	struct weir_member *member = xa_load(&handle->members, attach->topic);
+
+	if (attach->reserved)
+		return -EINVAL;
+	if (IS_ERR(part))
+		return PTR_ERR(part);
+	if (!part->topic->direct)
+		return -EOPNOTSUPP;
+	/* A mapping shows the whole segment. */
+	if (!member->readable)
+		return -EACCES;
+	attach->offset = 0;
+	return weir_handle_add_cursor(handle,
+				      weir_cursor_open(part, handle->user, &handle->wait, true),
+				      &attach->cursor);
+}
+
+static int try_roll(struct weir_handle *handle, struct weir_roll *roll)
+{
+	struct weir_cursor *cursor;
+	int err = weir_handle_lock(handle);
+
+	if (err)
+		return err;
+	cursor = xa_load(&handle->cursors, roll->cursor);
+	err = cursor ? weir_direct_roll(cursor, roll) : -EBADF;
+	mutex_unlock(&handle->lock);
+	return err;
+}
+
+static int do_roll(void *object, union weir_args *args)
+{
+	long timeout = weir_deadline_timeout(args->roll.deadline);
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	struct weir_handle *handle = object;
+	int err;
+
+	add_wait_queue(&handle->wait, &wait);
+	while ((err = try_roll(handle, &args->roll)) == -EAGAIN && timeout &&
+	       !signal_pending(current))
+		timeout = wait_woken(&wait, TASK_INTERRUPTIBLE, timeout);
+	remove_wait_queue(&handle->wait, &wait);
+	if (err != -EAGAIN)
+		return err;
+	return timeout ? -EINTR : weir_deadline_missed(args->roll.deadline);
+}
+
+static int do_publish(void *object, union weir_args *args)
+{
+	struct weir_handle *handle = object;
+	struct weir_cursor *cursor = xa_load(&handle->cursors, args->publish.cursor);
+
+	return cursor ? weir_direct_publish(cursor, &args->publish) : -EBADF;
+}
+
+static int do_sync(void *handle, union weir_args *args)
+{
+	const struct weir_sync *sync = &args->sync;
+	struct weir_partition *part = weir_handle_partition(handle, sync->topic, sync->partition);
+	int err;
+
+	if (IS_ERR(part))
+		return PTR_ERR(part);
+	if (!weir_topic_on_disk(part->topic))
+		return -EOPNOTSUPP;
+	err = weir_flush_wait(part, sync->first, weir_deadline_timeout(sync->deadline),
+			      TASK_INTERRUPTIBLE);
+	return err == -ETIMEDOUT ? weir_deadline_missed(sync->deadline) : err;
+}
+
+static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_stage },
+						     { WEIR_IOC_DRAIN, WEIR_UNLOCKED, do_drain },
+						     { WEIR_IOC_ATTACH, 0, do_attach },
+						     { WEIR_IOC_ROLL, WEIR_UNLOCKED, do_roll },
+						     { WEIR_IOC_PUBLISH, 0, do_publish },
+						     { WEIR_IOC_SYNC, WEIR_UNLOCKED, do_sync },
+						     {} };
+
+static int producer_join(struct weir_handle *handle, struct weir_topic *topic)
+{
+	return handle->staging.sync && !weir_topic_on_disk(topic) ? -EOPNOTSUPP : 0;
+}
+
+static __poll_t producer_poll(struct weir_handle *handle)
+{
+	u64 done = weir_staging_done(handle);
+	bool room = done >= READ_ONCE(handle->control->wanted);
+	struct weir_cursor *cursor;
+	unsigned long number;
+	__poll_t events = 0;
+
+	xa_for_each(&handle->cursors, number, cursor)
+		room &= weir_direct_ready(cursor);
+	if (room)
+		events |= EPOLLOUT | EPOLLWRNORM;
+	if (done > READ_ONCE(handle->control->reaped))
+		events |= EPOLLIN | EPOLLRDNORM;
+	return READ_ONCE(handle->staging.broken) ? events | EPOLLERR : events;
+}
+
+static void producer_stopping(struct weir_handle *handle)
+{
+	weir_staging_hand_over(handle, false);
+}
+
+static void producer_close(struct weir_handle *handle)
+{
+	weir_staging_hand_over(handle, true);
+}
+
+static const struct weir_role producer_role = {
+	.name = "[weir-producer]",
+	.needs = FMODE_WRITE,
+	.ioctls = producer_ioctls,
+	.join = producer_join,
+	.poll = producer_poll,
+	.stopping = producer_stopping,
+	.close = producer_close,
+	.free = weir_staging_free,
+};
+
+int weir_producer_create(struct file *node, const struct weir_producer_args *args)
+{
+	struct weir_handle *handle = weir_handle_alloc(&producer_role);
+
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	return weir_handle_install(handle, node, weir_staging_init(handle, args));
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_QUEUE_H
+#define WEIR_QUEUE_H
+
+#include <linux/sizes.h>
+
+#include "partition.h"
+#include "sender.h"
+
+/* Records share a batch up to this length, which also bounds what one bad bit costs. */
+#define WEIR_BATCH_LIMIT SZ_32K
+
+/* A batch in the kernel's own memory, validated, and waiting for the keeper. */
+struct weir_chunk {
+	struct list_head link;
+	struct weir_sender *sender;
+	u64 ticket; /* @accepted, as of its last write */
+	u64 offset; /* once it is appended */
+	u32 capacity;
+	u32 length;
+	u32 count;
+	bool taken; /* by the keeper, so nothing more may join it */
+	bool sync; /* done only when it is flushed */
+	/*
+	 * Given the outcome, in a job and under no lock. A chunk without one has
+	 * been acknowledged already, so it waits out a full ring or disk.
+	 */
+	void (*done)(struct weir_chunk *chunk, int err);
+	void *owner;
+	u32 owner_first;
+	u32 owner_last;
+	u8 data[] __aligned(8);
+};
+
+/* Records that a write() has found in its bytes, to be encoded straight into a chunk. */
+struct weir_fill {
+	u32 length;
+	u32 count;
+	void (*encode)(const struct weir_fill *fill, void *to);
+};
+
+enum weir_admission {
+	WEIR_ADMIT_SURE, /* only if its room is already allocated */
+	WEIR_ADMIT_LIKELY, /* for one who cannot wait: also if nothing says that there is none */
+	WEIR_ADMIT_LAST, /* for one who is closing: unless the queue is far too long */
+};
+
+/* The most that records may add up to in one batch of @part. */
+u32 weir_queue_batch_limit(const struct weir_partition *part);
+
+/* With the sender filled in, and @room for records after it. */
+struct weir_chunk *weir_chunk_alloc(struct weir_sender *sender, u32 room);
+void weir_chunk_free(struct weir_chunk *chunk);
+/* Tell its owner, and free it. */
+void weir_chunk_finish(struct weir_chunk *chunk, int err);
+
+/* For a chunk with an owner, who bounds how many there are. It is finished in any case. */
+void weir_queue_submit(struct weir_partition *part, struct weir_chunk *chunk);
+/* -EAGAIN if it is not admitted yet. @end gets an offset that its records will not be below. */
+int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
+		     const struct weir_fill *fill, enum weir_admission admission, u64 *end);
+/* After -EAGAIN: wait until it is worth another try, or give the reason why not. */
+int weir_queue_wait_room(struct weir_partition *part, u32 length);
+/* Wait for all that is queued now. Without @surely, not for a full ring or a frozen disk. */
+int weir_queue_barrier(struct weir_partition *part, bool surely);
+/* Fail the chunks that have an owner, or with @all every one. */
+void weir_queue_fail(struct weir_partition *part, int err, bool all);
+void weir_queue_count_dropped(struct weir_partition *part, u64 count);
+
+/* These need the partition's lock. */
+
+/* Would a write of @length be answered now, either way? If not, ask for room. */
+bool weir_queue_ready(struct weir_partition *part, u32 length);
+/* Are there records that a barrier would wait for? */
+bool weir_queue_moving(struct weir_partition *part);
+bool weir_queue_has_room(struct weir_partition *part, u32 length);
+/* Ask the keeper for room. It has looked once @answered reaches the result. */
+u64 weir_queue_ask(struct weir_partition *part, u32 length);
+void weir_queue_remove(struct weir_partition *part, struct weir_chunk *chunk);
+
+/* Is this the keeper's word that there will be no room, rather than none yet? */
+static inline bool weir_is_refusal(int error)
+{
+	return error && error != -EAGAIN && error != -EINPROGRESS;
+}
+
+#endif /* WEIR_QUEUE_H */

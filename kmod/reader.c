@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0
+/* read() on a node: each value and a newline, with the partitions taking turns. */
+
+#include <linux/slab.h>
+
+#include "locate.h"
+#include "queue.h"
+#include "stream.h"
+#include "user.h"
+
+#define BUFFER_SIZE SZ_64K
+
+/* A node is no reader, and holds no ring, until it first acts as one. */
+static int attach(struct weir_stream *stream)
+{
+	struct weir_topic *topic = stream->client.topic;
+	struct weir_reader *reader = &stream->reader;
+	int err = 0;
+
+	mutex_lock(&reader->attach_lock);
+	while (!err && reader->attached < weir_topic_partitions(topic)) {
+		struct weir_cursor *cursor =
+			weir_cursor_open(weir_topic_partition(topic, reader->attached),
+					 stream->user, &stream->wait, false);
+
+		err = PTR_ERR_OR_ZERO(cursor);
+		if (err)
+			break;
+		/* It was due all of a partition that was added while it read. */
+		if (reader->started) {
+			spin_lock(&cursor->part->lock);
+			weir_cursor_move(cursor, 0);
+			spin_unlock(&cursor->part->lock);
+		}
+		err = xa_insert(&reader->cursors, reader->attached, cursor, GFP_KERNEL_ACCOUNT);
+		if (err)
+			weir_cursor_close(cursor);
+		else
+			reader->attached++;
+	}
+	reader->started |= !err;
+	err = err ?: reader->attached;
+	mutex_unlock(&reader->attach_lock);
+	return err;
+}
+
+static int resize_buffer(struct weir_stream *stream, u32 size)
+{
+	struct weir_reader *reader = &stream->reader;
+	int err;
+
+	if (size == reader->buffer_size)
+		return 0;
+	kvfree(reader->buffer);
+	weir_user_uncharge(stream->user, WEIR_MEMORY, reader->buffer_size);
+	reader->buffer = NULL;
+	reader->buffer_size = 0;
+	if (!size)
+		return 0;
+	err = weir_user_charge(stream->user, WEIR_MEMORY, size);
+	if (err)
+		return err;
+	reader->buffer = kvmalloc(size, GFP_KERNEL_ACCOUNT);
+	if (!reader->buffer) {
+		weir_user_uncharge(stream->user, WEIR_MEMORY, size);
+		return -ENOMEM;
+	}
+	reader->buffer_size = size;
+	return 0;
+}
+
+/* Step @walk over the good batches at the start of @copy, and return their length. */
+static u32 validate(struct weir_walk *walk, const u8 *copy, u32 size)
+{
+	const struct weir_segment *segment = walk->segment;
+	struct weir_batch_view *batch = &walk->batch;
+	struct weir_batch_parts parts;
+	u32 good = 0;
+
+	while (weir_batch_parse(copy + good, size - good, batch) &&
+	       weir_batch_follows(batch, walk->offset) &&
+	       batch->offset + batch->count <= walk->end &&
+	       (!segment->checksums || batch->crc == weir_batch_crc(copy + good, batch->length,
+								    segment->id, walk->position)) &&
+	       weir_batch_open(copy + good, batch, &parts) &&
+	       weir_records_valid(parts.records, batch->count)) {
+		good += batch->length;
+		weir_walk_advance(walk);
+	}
+	return good;
+}
+
+static void move(struct weir_cursor *cursor, u64 next)
+{
+	spin_lock(&cursor->part->lock);
+	weir_cursor_move(cursor, next);
+	spin_unlock(&cursor->part->lock);
+}
+
+/* Fill the buffer from the batch that @walk has found, or else set @gap. */
+static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct weir_walk *walk,
+		struct weir_gap *gap)
+{
+	u64 first_end = walk->batch.offset + walk->batch.count;
+	struct weir_reader *reader = &stream->reader;
+	int err = resize_buffer(stream, max_t(u32, BUFFER_SIZE, walk->batch.length));
+	struct kvec vector = { reader->buffer, reader->buffer_size };
+	struct iov_iter to;
+	ssize_t size;
+
+	if (err)
+		return err;
+	iov_iter_kvec(&to, ITER_DEST, &vector, 1, vector.iov_len);
+	size = weir_walk_copy(walk, &to);
+	if (size < 0)
+		return size;
+	reader->batches = (struct weir_span){ reader->buffer,
+					      validate(walk, reader->buffer, size) };
+	if (!reader->batches.left) {
+		gap->cause = WEIR_LOSS_DAMAGE;
+		gap->first = cursor->next;
+		gap->count = first_end - cursor->next;
+		return 0;
+	}
+	reader->wanted = cursor->next;
+	WRITE_ONCE(reader->pending, true);
+	cursor->hint = weir_walk_mark(walk);
+	move(cursor, max(walk->offset, cursor->next));
+	return 0;
+}
+
+/* -EAGAIN if the partition has nothing. A loss counts as told only with @may_report. */
+static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, bool may_report)
+{
+	struct weir_walk walk;
+	struct weir_gap gap;
+	int err = weir_locate(cursor, cursor->next, &walk, &gap);
+
+	if (!err && !gap.cause)
+		err = walk.segment && !weir_walk_done(&walk) ? load(stream, cursor, &walk, &gap) :
+							       -EAGAIN;
+	weir_walk_end(&walk);
+	if (err || !gap.cause)
+		return err;
+	if (may_report) {
+		stream->reader.gap = gap;
+		move(cursor, gap.first + gap.count);
+		weir_gap_reported(cursor->part, &gap);
+	}
+	return gap.cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
+}
+
+static int refill(struct weir_stream *stream, bool first)
+{
+	struct weir_reader *reader = &stream->reader;
+	int nr = attach(stream), err = nr < 0 ? nr : -EAGAIN;
+
+	for (int i = 0; i < nr && err == -EAGAIN; i++) {
+		struct weir_cursor *cursor = xa_load(&reader->cursors, (reader->turn + 1) % nr);
+
+		err = refill_from(stream, cursor, first);
+		/* Records that write() has accepted are as good as there. */
+		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->queue))
+			err = weir_queue_barrier(cursor->part, false) ?:
+				      refill_from(stream, cursor, first);
+		if (!err || err == -EAGAIN)
+			reader->turn = cursor->part->index;
+	}
+	return err;
+}
+
+/* Move on to the buffer's next value, if it has one. */
+static void next_value(struct weir_reader *reader)
+{
+	struct weir_record_view record;
+	struct weir_batch_parts parts;
+	struct weir_batch_view batch;
+
+	do {
+		if (!reader->records.left) {
+			if (!weir_batch_parse(reader->batches.at, reader->batches.left, &batch) ||
+			    !weir_batch_open(weir_take(&reader->batches, batch.length), &batch,
+					     &parts))
+				goto empty;
+			reader->records = parts.records;
+			reader->offset = batch.offset;
+		}
+		if (!weir_record_next(&reader->records, &record))
+			goto empty;
+	} while (reader->offset++ < reader->wanted);
+	reader->value = (struct weir_span){ record.value, record.value_length };
+	return;
+empty:
+	WRITE_ONCE(reader->pending, false);
+}
+
+static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
+{
+	struct weir_reader *reader = &stream->reader;
+	ssize_t total = 0;
+	int err = 0;
+
+	while (!err && iov_iter_count(to)) {
+		size_t copied;
+
+		if (!reader->pending) {
+			err = fatal_signal_pending(current) ? -EINTR : refill(stream, !total);
+			if (!err)
+				next_value(reader);
+			continue;
+		}
+		if (reader->value.left) {
+			copied = copy_to_iter(reader->value.at, reader->value.left, to);
+			weir_take(&reader->value, copied);
+		} else {
+			copied = copy_to_iter("\n", 1, to);
+			if (copied)
+				next_value(reader);
+		}
+		total += copied;
+		err = copied ? 0 : -EFAULT;
+	}
+	return total ?: err;
+}
+
+__poll_t weir_reader_poll(struct weir_stream *stream)
+{
+	struct weir_reader *reader = &stream->reader;
+	int nr = attach(stream);
+
+	if (nr < 0)
+		return EPOLLERR;
+	if (READ_ONCE(reader->pending))
+		return EPOLLIN | EPOLLRDNORM;
+	for (int i = 0; i < nr; i++) {
+		struct weir_cursor *cursor = xa_load(&reader->cursors, i);
+		__poll_t events = weir_cursor_poll(cursor, READ_ONCE(cursor->next));
+
+		spin_lock(&cursor->part->lock);
+		if (weir_queue_moving(cursor->part))
+			events |= EPOLLIN | EPOLLRDNORM;
+		spin_unlock(&cursor->part->lock);
+		if (events)
+			return events;
+	}
+	return 0;
+}
+
+ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to)
+{
+	struct weir_stream *stream = iocb->ki_filp->private_data;
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	ssize_t result;
+
+	add_wait_queue(&stream->wait, &wait);
+	for (;;) {
+		result = -ERESTARTSYS;
+		if (mutex_lock_interruptible(&stream->reader.lock))
+			break;
+		result = give(stream, to);
+		mutex_unlock(&stream->reader.lock);
+		if (result != -EAGAIN)
+			break;
+		/* This arms the wake-up, which an edge-triggered poller needs too. */
+		if (!weir_reader_poll(stream)) {
+			if (iocb->ki_filp->f_flags & O_NONBLOCK)
+				break;
+			wait_woken(&wait, TASK_INTERRUPTIBLE, MAX_SCHEDULE_TIMEOUT);
+		}
+		result = -ERESTARTSYS;
+		if (signal_pending(current))
+			break;
+		cond_resched();
+	}
+	remove_wait_queue(&stream->wait, &wait);
+	return result;
+}
+
+static int seek_partition(struct weir_reader *reader, u32 index, struct weir_seek *seek)
+{
+	int err = weir_seek(xa_load(&reader->cursors, index), seek);
+
+	if (!err && reader->turn == index) {
+		reader->batches.left = 0;
+		reader->records.left = 0;
+		WRITE_ONCE(reader->pending, false);
+	}
+	return err;
+}
+
+int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek)
+{
+	struct weir_topic *topic = stream->client.topic;
+	bool all = seek->cursor == WEIR_ALL_PARTITIONS;
+	u32 first = all ? 0 : seek->cursor;
+	u32 end = all ? weir_topic_partitions(topic) : first + 1;
+	int err = weir_seek_check(seek);
+
+	if (!err && !weir_topic_partition(topic, first))
+		err = -ENXIO;
+	/* Try them all first, so that an offset that one lacks moves none. */
+	for (u32 i = first; i < end && !err; i++)
+		err = weir_seek_resolve(weir_topic_partition(topic, i), seek);
+	if (err || (seek->flags & WEIR_SEEK_QUERY))
+		return err;
+
+	if (mutex_lock_killable(&stream->reader.lock))
+		return -EINTR;
+	err = min(attach(stream), 0);
+	for (u32 i = first; i < end && !err; i++)
+		err = seek_partition(&stream->reader, i, seek);
+	mutex_unlock(&stream->reader.lock);
+	return err;
+}
+
+int weir_reader_gap(struct weir_stream *stream, struct weir_gap *gap)
+{
+	if (mutex_lock_killable(&stream->reader.lock))
+		return -EINTR;
+	*gap = stream->reader.gap;
+	mutex_unlock(&stream->reader.lock);
+	return 0;
+}
+
+void weir_reader_init(struct weir_stream *stream)
+{
+	mutex_init(&stream->reader.lock);
+	mutex_init(&stream->reader.attach_lock);
+	xa_init(&stream->reader.cursors);
+	stream->reader.turn = U32_MAX;
+}
+
+void weir_reader_release(struct weir_stream *stream)
+{
+	struct weir_cursor *cursor;
+	unsigned long index;
+
+	xa_for_each(&stream->reader.cursors, index, cursor)
+		weir_cursor_close(cursor);
+	xa_destroy(&stream->reader.cursors);
+	resize_buffer(stream, 0);
+}

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Loading a topic's segments, after a clean stop or a power cut. */
+
+#include <linux/list_sort.h>
+#include <linux/slab.h>
+
+#include "dir.h"
+#include "event.h"
+#include "flush.h"
+#include "recover.h"
+#include "ring.h"
+#include "topic.h"
+#include "walk.h"
+
+#define UNKNOWN U64_MAX
+
+struct found {
+	struct list_head link;
+	struct weir_segment_name name;
+	struct weir_segment *segment;
+	bool indexed;
+	u64 first; /* the offset that it starts with, if that can be told */
+	u64 limit; /* where a later segment starts */
+	bool all_synced; /* so what is invalid in it is damage, not a torn write */
+};
+
+static int note_file(const char *text, void *names)
+{
+	struct weir_segment_name name;
+	struct found *found;
+
+	if (!weir_segment_name_parse(text, &name))
+		return 0;
+	found = kzalloc(sizeof(*found), GFP_KERNEL);
+	if (!found)
+		return -ENOMEM;
+	found->name = name;
+	found->name.suffix = NULL;
+	list_add_tail(&found->link, names);
+	return 0;
+}
+
+static int compare_names(void *unused, const struct list_head *left, const struct list_head *right)
+{
+	const struct weir_segment_name *a = &list_entry(left, struct found, link)->name;
+	const struct weir_segment_name *b = &list_entry(right, struct found, link)->name;
+
+	if (a->partition != b->partition)
+		return a->partition > b->partition;
+	if (a->sequence != b->sequence)
+		return a->sequence > b->sequence;
+	return a->id > b->id;
+}
+
+static void forget(struct found *found)
+{
+	list_del(&found->link);
+	weir_segment_put_now(found->segment);
+	kfree(found);
+}
+
+static void forget_all(struct list_head *list)
+{
+	struct found *found, *next;
+
+	list_for_each_entry_safe(found, next, list, link)
+		forget(found);
+}
+
+static void begin_whole_file(struct weir_walk *walk, struct weir_segment *segment)
+{
+	u32 length = max(round_down(segment->size, 8), segment->length);
+
+	weir_walk_begin(walk, segment, (struct weir_mark){ length, WEIR_TAIL_COUNT_MAX });
+}
+
+static int open_found(struct weir_partition *part, struct found *found)
+{
+	struct weir_segment *segment = weir_segment_open(&part->topic->dir, &found->name);
+	struct weir_walk walk;
+	int err;
+
+	if (IS_ERR(segment))
+		return PTR_ERR(segment);
+	found->segment = segment;
+	err = weir_segment_load_index(segment);
+	found->indexed = !err;
+	found->first = segment->base;
+	if (err != -EBADMSG)
+		return err;
+
+	begin_whole_file(&walk, segment);
+	err = weir_walk_peek(&walk, true);
+	found->first = err ? UNKNOWN : walk.batch.offset;
+	err = err == -EBADMSG ? walk.io_error : err;
+	weir_walk_end(&walk);
+	return err;
+}
+
+/* Take in the batches past what the index file covers. */
+static int scan_tail(struct found *found)
+{
+	struct weir_segment *segment = found->segment;
+	struct weir_mark good = { segment->length, segment->count };
+	bool index_whole = segment->index.length == good.position;
+	struct weir_walk walk;
+	int err = 0;
+
+	begin_whole_file(&walk, segment);
+	/* A fenced producer may have left a whole batch that was never published. */
+	walk.end = clamp(found->limit, weir_segment_end(segment), walk.end);
+	weir_walk_jump(&walk, good);
+	while (!err && !weir_walk_done(&walk) && walk.offset < walk.end) {
+		err = weir_walk_check(&walk, true);
+		if (err == -EBADMSG && found->all_synced) {
+			err = weir_walk_resync(&walk);
+		} else if (!err) {
+			segment->max_time = max(segment->max_time, walk.batch.time);
+			segment->last_grew = ktime_get_boottime();
+			if (index_whole)
+				weir_walk_note(&walk);
+			else
+				weir_walk_advance(&walk);
+			good = weir_walk_mark(&walk);
+		}
+	}
+	/* What could not be read is not known to be invalid, and must not be cut. */
+	err = walk.io_error ?: (err == -EBADMSG ? 0 : err);
+	weir_walk_end(&walk);
+	segment->length = good.position;
+	segment->count = good.count;
+	segment->sealed = true;
+	return err;
+}
+
+static u32 epoch_at(const struct weir_partition *part, u64 offset)
+{
+	u32 i = part->nr_epochs - 1;
+
+	while (i && part->epochs[i].start > offset)
+		i--;
+	return part->epochs[i].epoch;
+}
+
+static int add_to_ring(struct weir_partition *part, struct found *found)
+{
+	struct weir_segment *segment = found->segment;
+	int err = weir_ring_reserve(part);
+
+	if (err)
+		return err;
+	spin_lock(&part->lock);
+	/* The flusher takes it that every segment before a settled one is settled too. */
+	if (part->nr && !part->ring[part->nr - 1]->settled)
+		segment->settled = false;
+	part->ring[part->nr++] = segment;
+	part->end = weir_segment_end(segment);
+	weir_ring_charge(part, segment, segment->size);
+	weir_ring_restate_times(part, part->nr - 1);
+	if (segment->bad && segment->synced_count < segment->count) {
+		if (!part->bad_end)
+			part->bad_start = segment->base + segment->synced_count;
+		part->bad_end = part->end;
+	}
+	spin_unlock(&part->lock);
+	found->segment = NULL;
+	return 0;
+}
+
+/* -ENOENT if the segment holds nothing of the log, and should go. */
+static int take_segment(struct weir_partition *part, struct found *found)
+{
+	struct weir_segment *segment = found->segment;
+	bool known_synced = found->all_synced || found->indexed;
+	u64 due = part->nr ? part->end : part->floor;
+	int err;
+
+	if (found->first == UNKNOWN && !found->all_synced)
+		return -ENOENT;
+	/* After a hole that the power cut left, nothing was ever vouched for. */
+	if (part->nr && !known_synced && found->first != due)
+		return -ENOENT;
+	if (!found->indexed) {
+		segment->base = found->first == UNKNOWN ? due : found->first;
+		segment->epoch = epoch_at(part, segment->base);
+	}
+	err = segment->sealed ? 0 : scan_tail(found);
+	if (err)
+		return err;
+	if (!segment->count || weir_segment_end(segment) <= part->floor)
+		return -ENOENT;
+	if (part->nr && segment->base < part->end) {
+		pr_err("%s: partition %u: segment %016llx overlaps another, and is left out\n",
+		       part->topic->name, part->index, segment->id);
+		return 0;
+	}
+	return add_to_ring(part, found);
+}
+
+static int open_all(struct weir_partition *part, struct list_head *list)
+{
+	struct found *found, *next;
+
+	list_for_each_entry_safe(found, next, list, link) {
+		int err;
+
+		/* Each of a segment's files was listed. */
+		if (&next->link != list && next->name.sequence == found->name.sequence &&
+		    next->name.id == found->name.id) {
+			forget(found);
+			continue;
+		}
+		part->next_sequence = found->name.sequence + 1;
+		err = open_found(part, found);
+		if (err == -ENOENT) {
+			weir_segment_unlink(&part->topic->dir, &found->name);
+			forget(found);
+		} else if (err) {
+			return err;
+		}
+	}
+	return 0;
+}
+
+static int load_ring(struct weir_partition *part, struct list_head *list, bool clean)
+{
+	bool later_synced = clean;
+	u64 limit = UNKNOWN;
+	struct found *found;
+	int err = open_all(part, list);
+
+	if (err)
+		return err;
+	list_for_each_entry_reverse(found, list, link) {
+		found->limit = limit;
+		found->all_synced = later_synced;
+		later_synced |= found->indexed;
+		if (found->first != UNKNOWN)
+			limit = found->first;
+	}
+	list_for_each_entry(found, list, link) {
+		err = take_segment(part, found);
+		if (err == -ENOENT)
+			err = weir_segment_unlink(&part->topic->dir, &found->name);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static void raise_epoch(struct weir_partition *part)
+{
+	struct weir_epoch next = { part->end, weir_partition_epoch(part) + 1 };
+
+	if (part->nr_epochs == WEIR_EPOCHS_MAX)
+		memmove(part->epochs, part->epochs + 1, --part->nr_epochs * sizeof(next));
+	part->epochs[part->nr_epochs++] = next;
+	weir_event(RECOVERED, .part = part, .offset = part->end);
+}
+
+int weir_recover(struct weir_topic *topic, bool clean)
+{
+	struct weir_partition *part;
+	struct found *found, *next;
+	unsigned long index;
+	LIST_HEAD(all);
+	int err = 0;
+
+	if (weir_topic_on_disk(topic))
+		err = weir_dir_each(&topic->dir, note_file, &all);
+	list_sort(NULL, &all, compare_names);
+
+	xa_for_each(&topic->partitions, index, part) {
+		LIST_HEAD(own);
+
+		list_for_each_entry_safe(found, next, &all, link) {
+			if (found->name.partition != index)
+				break;
+			list_move_tail(&found->link, &own);
+		}
+		part->end = part->floor;
+		err = err ?: load_ring(part, &own, clean);
+		forget_all(&own);
+		if (err)
+			break;
+		if (weir_topic_on_disk(topic))
+			weir_flush_run(part);
+		if (!clean)
+			raise_epoch(part);
+	}
+	forget_all(&all);
+	/* A segment that was cut off must not come back under the new epoch's offsets. */
+	return err ?: (clean ? 0 : weir_dir_sync(&topic->dir));
+}

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A partition's ring of segments, kept within its budget and its age limit. */
+
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "cursor.h"
+#include "ring.h"
+#include "tail.h"
+#include "topic.h"
+
+/* Timers stand still in a suspend, and grow coarse with distance. */
+#define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
+
+int weir_ring_find(const struct weir_partition *part, u64 offset)
+{
+	u32 low = 0, high = part->nr;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (part->ring[middle]->base <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (int)low - 1;
+}
+
+struct weir_segment *weir_ring_find_time(const struct weir_partition *part, u64 time)
+{
+	u32 low = 0, high = part->nr;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+		const struct weir_segment *segment = part->ring[middle];
+
+		if (segment->sealed && segment->time_ceiling < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < part->nr ? part->ring[low] : NULL;
+}
+
+/* The wall clock can go back, so times are searched by their running maximum. */
+void weir_ring_restate_times(struct weir_partition *part, u32 from)
+{
+	for (u32 i = from; i < part->nr; i++) {
+		struct weir_segment *segment = part->ring[i];
+		u64 ceiling = max(segment->max_time, i ? part->ring[i - 1]->time_ceiling : 0);
+
+		if (ceiling == segment->time_ceiling)
+			break;
+		segment->time_ceiling = ceiling;
+	}
+}
+
+void weir_ring_charge(struct weir_partition *part, struct weir_segment *segment, u32 bytes)
+{
+	/* The least charge bounds the number of segments. */
+	bytes = max_t(u32, round_up(bytes, SZ_4K), READ_ONCE(part->topic->segment_size) / 64);
+	part->bytes += (s64)bytes - segment->charge;
+	segment->charge = bytes;
+}
+
+int weir_ring_reserve(struct weir_partition *part)
+{
+	u32 capacity = max(8U, 2 * part->capacity);
+	struct weir_segment **ring;
+	bool enough;
+
+	spin_lock(&part->lock);
+	/* A spare that is there now may take a slot at any moment. */
+	enough = part->nr + 2 <= part->capacity;
+	spin_unlock(&part->lock);
+	if (enough)
+		return 0;
+	ring = kvmalloc_array(capacity, sizeof(*ring), GFP_KERNEL_ACCOUNT);
+	if (!ring)
+		return -ENOMEM;
+	spin_lock(&part->lock);
+	if (part->nr)
+		memcpy(ring, part->ring, part->nr * sizeof(*ring));
+	swap(ring, part->ring);
+	part->capacity = capacity;
+	spin_unlock(&part->lock);
+	kvfree(ring);
+	return 0;
+}
+
+static void discard_segment(struct weir_partition *part, struct weir_segment *segment)
+{
+	struct weir_segment_name name;
+	int err;
+
+	if (!segment)
+		return;
+	name = weir_segment_name(segment);
+	err = segment->on_disk ? weir_segment_unlink(&part->topic->dir, &name) : 0;
+	if (err)
+		pr_warn_ratelimited("%s: cannot remove a segment: %d\n", part->topic->name, err);
+	segment->retired = true;
+	weir_segment_put_now(segment);
+}
+
+static struct weir_segment *take_spare(struct weir_partition *part)
+{
+	struct weir_segment *spare = part->spare;
+
+	part->spare = NULL;
+	if (spare)
+		part->bytes -= spare->charge;
+	return spare;
+}
+
+/* Takes the oldest segment out of the ring, and drops the lock. */
+static struct weir_segment *retire_oldest(struct weir_partition *part) __releases(&part->lock)
+{
+	struct weir_segment *oldest = part->ring[0];
+	bool last_witness;
+
+	part->nr--;
+	memmove(part->ring, part->ring + 1, part->nr * sizeof(*part->ring));
+	part->bytes -= oldest->charge;
+	part->floor = weir_partition_start(part);
+	oldest->retired = true;
+	weir_ring_restate_times(part, 0);
+	/* Offsets that were synced must not be given out again after a power cut. */
+	last_witness = oldest->on_disk && oldest->base < part->flushed &&
+		       part->flushed <= part->floor;
+	spin_unlock(&part->lock);
+
+	if (last_witness && weir_topic_save(part->topic))
+		pr_warn_ratelimited("%s: cannot record its oldest offset\n", part->topic->name);
+	return oldest;
+}
+
+/* Retire until @size more bytes fit. A memory segment that can be used again goes to @reuse. */
+static int make_way(struct weir_partition *part, u32 size, bool needed, struct weir_segment **reuse)
+{
+	for (;;) {
+		struct weir_segment *oldest;
+
+		spin_lock(&part->lock);
+		part->held = false;
+		if (!part->nr || part->bytes + size <= READ_ONCE(part->topic->budget))
+			break;
+		oldest = part->ring[0];
+		if (!oldest->sealed && !needed) {
+			spin_unlock(&part->lock);
+			return -EAGAIN;
+		}
+		if (!oldest->sealed)
+			weir_tail_seal(part);
+		if (weir_cursors_hold(part) < weir_segment_end(oldest)) {
+			part->held = true;
+			spin_unlock(&part->lock);
+			return READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT ?
+				       -ENOBUFS :
+				       -EAGAIN;
+		}
+		oldest = retire_oldest(part);
+		/* Out of the ring it can gain no lease, so one reference means none. */
+		if (reuse && !*reuse && !oldest->on_disk && oldest->size == size &&
+		    refcount_read(&oldest->refs) == 1) {
+			/* Pairs with the last lease's put: its reads are over. */
+			smp_acquire__after_ctrl_dep();
+			*reuse = oldest;
+		} else {
+			discard_segment(part, oldest);
+		}
+	}
+	spin_unlock(&part->lock);
+	return 0;
+}
+
+static int prepare(struct weir_partition *part, u32 length, bool needed)
+{
+	struct weir_topic *topic = part->topic;
+	u32 size = max_t(u32, READ_ONCE(topic->segment_size), round_up(length, SZ_4K));
+	struct weir_segment *segment = NULL;
+	int err;
+
+	spin_lock(&part->lock);
+	if (part->spare && part->spare->size >= length) {
+		spin_unlock(&part->lock);
+		return 0;
+	}
+	segment = take_spare(part);
+	spin_unlock(&part->lock);
+	discard_segment(part, segment);
+
+	segment = NULL;
+	err = weir_ring_reserve(part) ?: make_way(part, size, needed, &segment);
+	if (err) {
+		discard_segment(part, segment);
+		return err;
+	}
+	if (segment)
+		weir_segment_recycle(segment, part->next_sequence++);
+	else
+		segment = weir_segment_create(weir_topic_on_disk(topic) ? &topic->dir : NULL,
+					      READ_ONCE(topic->config.flags), part->index,
+					      part->next_sequence++, size);
+	if (IS_ERR(segment))
+		return PTR_ERR(segment);
+
+	spin_lock(&part->lock);
+	segment->charge = 0;
+	weir_ring_charge(part, segment, size);
+	part->spare = segment;
+	spin_unlock(&part->lock);
+	return 0;
+}
+
+int weir_ring_prepare(struct weir_partition *part, u32 length)
+{
+	return prepare(part, length, true);
+}
+
+void weir_ring_prepare_ahead(struct weir_partition *part)
+{
+	struct weir_topic *topic = part->topic;
+	struct weir_segment *open;
+	bool due;
+
+	/* In a short ring, a spare would cost too much of the history. */
+	if (READ_ONCE(topic->budget) < 4ULL * READ_ONCE(topic->segment_size))
+		return;
+	spin_lock(&part->lock);
+	open = weir_tail_observe(part);
+	/* The kernel does not see a direct segment fill. */
+	due = !part->dead && !part->spare && open &&
+	      (open->writer_file || open->length >= open->size / 2);
+	spin_unlock(&part->lock);
+	if (due)
+		prepare(part, 0, false);
+}
+
+/* True if @moment has come. If not, the keeper will run again by then. */
+static bool reached(struct weir_partition *part, ktime_t moment)
+{
+	s64 left_ms = ktime_ms_delta(moment, ktime_get_boottime());
+
+	if (left_ms <= 0)
+		return true;
+	weir_job_kick_in(&part->keeper, msecs_to_jiffies(min_t(s64, left_ms, LONGEST_SLEEP_MS)));
+	return false;
+}
+
+void weir_ring_expire(struct weir_partition *part)
+{
+	u64 retain_ms = READ_ONCE(part->topic->config.retain_ms);
+	struct weir_segment *open, *stale = NULL;
+
+	/* An alter may have shrunk the budget or the segments. */
+	spin_lock(&part->lock);
+	if (part->spare && part->bytes > READ_ONCE(part->topic->budget) && !part->wanted &&
+	    list_empty(&part->queue) && part->spare->size > READ_ONCE(part->topic->segment_size))
+		stale = take_spare(part);
+	spin_unlock(&part->lock);
+	discard_segment(part, stale);
+	if (READ_ONCE(part->bytes) > READ_ONCE(part->topic->budget))
+		make_way(part, 0, false, NULL);
+	if (!retain_ms)
+		return;
+
+	spin_lock(&part->lock);
+	/* Whole segments retire, so a slow one is cut short to let its records go in time. */
+	open = weir_tail_observe(part);
+	if (open && !open->count)
+		open = weir_tail_watch(part);
+	if (open && open->count && reached(part, ktime_add_ms(open->first_grew, retain_ms / 4)))
+		weir_tail_seal(part);
+	while (part->nr && part->ring[0]->sealed &&
+	       reached(part, ktime_add_ms(part->ring[0]->last_grew, retain_ms))) {
+		discard_segment(part, retire_oldest(part));
+		spin_lock(&part->lock);
+	}
+	spin_unlock(&part->lock);
+}
+
+void weir_ring_release(struct weir_partition *part, bool discard)
+{
+	struct weir_segment *spare;
+	u32 nr;
+
+	spin_lock(&part->lock);
+	part->floor = weir_topic_on_disk(part->topic) ? weir_partition_start(part) : part->end;
+	spare = take_spare(part);
+	nr = part->nr;
+	part->nr = 0;
+	part->bytes = 0;
+	spin_unlock(&part->lock);
+
+	discard_segment(part, spare);
+	for (u32 i = 0; i < nr; i++) {
+		struct weir_segment *segment = part->ring[i];
+
+		if (discard || !segment->on_disk) {
+			discard_segment(part, segment);
+		} else {
+			weir_segment_linger(segment);
+			weir_segment_put_now(segment);
+		}
+	}
+}

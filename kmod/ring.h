@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_RING_H
+#define WEIR_RING_H
+
+#include "partition.h"
+
+/* The keeper's. These sleep, and take the partition's lock themselves. */
+
+/* Make sure that the ring has a free slot. */
+int weir_ring_reserve(struct weir_partition *part);
+/*
+ * Have a spare that holds @length bytes, retiring what the budget needs. If the
+ * ring is held, -EAGAIN, or -ENOBUFS for a topic that rejects.
+ */
+int weir_ring_prepare(struct weir_partition *part, u32 length);
+/* The same ahead of need, where that is cheap. */
+void weir_ring_prepare_ahead(struct weir_partition *part);
+/* Retire what is too old or over the budget, and ask for the next look. */
+void weir_ring_expire(struct weir_partition *part);
+/* Let go of every segment. With @discard their bytes go too. */
+void weir_ring_release(struct weir_partition *part, bool discard);
+
+/* These need the lock. */
+
+/* The last segment that starts at or before @offset, by its index; -1 if none. */
+int weir_ring_find(const struct weir_partition *part, u64 offset);
+/* The first segment that may hold a record as late as @time, or NULL. */
+struct weir_segment *weir_ring_find_time(const struct weir_partition *part, u64 time);
+void weir_ring_restate_times(struct weir_partition *part, u32 from);
+/* Count @segment as @bytes against the budget. */
+void weir_ring_charge(struct weir_partition *part, struct weir_segment *segment, u32 bytes);
+
+#endif /* WEIR_RING_H */

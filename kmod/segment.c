@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A segment's files: made with their space, opened at load, and emptied when the last user goes. */
+
+#include <linux/falloc.h>
+#include <linux/file.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "dir.h"
+#include "segment.h"
+#include "sender.h"
+#include "work.h"
+
+struct index_image {
+	struct weir_meta_header header;
+	struct weir_disk_segment segment;
+	struct weir_index_entry entries[];
+};
+
+static atomic64_t last_file_id;
+
+/* Leased when their store was detached. Attached again, it must not shrink their files. */
+static LIST_HEAD(lingerers);
+static DEFINE_SPINLOCK(lingerers_lock);
+
+void weir_segment_linger(struct weir_segment *segment)
+{
+	spin_lock(&lingerers_lock);
+	list_add(&segment->lingering, &lingerers);
+	spin_unlock(&lingerers_lock);
+}
+
+int weir_segment_truncate(struct weir_segment *segment, u32 length)
+{
+	struct weir_segment *other;
+	const struct cred *old;
+	int err = 0;
+
+	spin_lock(&lingerers_lock);
+	list_for_each_entry(other, &lingerers, lingering)
+		if (other != segment && file_inode(other->file) == file_inode(segment->file))
+			err = -EBUSY;
+	spin_unlock(&lingerers_lock);
+	if (err)
+		return err;
+	old = override_creds(segment->file->f_cred);
+	err = vfs_truncate(&segment->file->f_path, length);
+	revert_creds(old);
+	return err;
+}
+
+static void destroy(struct weir_segment *segment)
+{
+	spin_lock(&lingerers_lock);
+	list_del(&segment->lingering);
+	spin_unlock(&lingerers_lock);
+
+	/* So that a kept mapping pins nothing. A link that is left is somebody's backup. */
+	if (segment->retired && !file_inode(segment->file)->i_nlink)
+		weir_segment_truncate(segment, 0);
+	weir_file_close(segment->index_file);
+	weir_file_close(segment->writer_file);
+	weir_file_close(segment->reader_file);
+	weir_file_close(segment->file);
+	if (segment->tail_page)
+		put_page(segment->tail_page);
+	weir_index_free(&segment->index);
+	kfree(segment);
+}
+
+static void reap(struct work_struct *work)
+{
+	destroy(container_of(work, struct weir_segment, reap));
+}
+
+void weir_segment_put(struct weir_segment *segment)
+{
+	if (segment && refcount_dec_and_test(&segment->refs))
+		queue_work(segment->on_disk ? weir_disk_wq : weir_memory_wq, &segment->reap);
+}
+
+void weir_segment_put_now(struct weir_segment *segment)
+{
+	if (segment && refcount_dec_and_test(&segment->refs))
+		destroy(segment);
+}
+
+static struct weir_segment *allocate(const struct weir_segment_name *name)
+{
+	struct weir_segment *segment = kzalloc(sizeof(*segment), GFP_KERNEL_ACCOUNT);
+
+	if (!segment)
+		return NULL;
+	refcount_set(&segment->refs, 1);
+	segment->id = name->id;
+	segment->sequence = name->sequence;
+	segment->partition = name->partition;
+	segment->file_id = atomic64_inc_return(&last_file_id);
+	INIT_LIST_HEAD(&segment->lingering);
+	INIT_WORK(&segment->reap, reap);
+	return segment;
+}
+
+struct weir_segment_name weir_segment_name(const struct weir_segment *segment)
+{
+	return (struct weir_segment_name){
+		.sequence = segment->sequence,
+		.id = segment->id,
+		.partition = segment->partition,
+	};
+}
+
+static void format_name(char *text, const struct weir_segment_name *name, const char *suffix)
+{
+	snprintf(text, WEIR_FILE_NAME_SIZE, WEIR_SEGMENT_NAME, name->partition, name->sequence,
+		 name->id, suffix);
+}
+
+int weir_segment_unlink(const struct path *dir, const struct weir_segment_name *name)
+{
+	/* The index last: one that is left alone is known for a leftover. */
+	static const char *const suffixes[] = { "log", "idx" };
+	char text[WEIR_FILE_NAME_SIZE];
+	int err = 0;
+
+	for (int i = 0; i < ARRAY_SIZE(suffixes) && !err; i++) {
+		format_name(text, name, suffixes[i]);
+		err = weir_dir_remove(dir, text);
+	}
+	return err;
+}
+
+static int keep(struct file **slot, struct file *file)
+{
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	*slot = file;
+	return 0;
+}
+
+static struct file *open_part(const struct path *dir, const struct weir_segment_name *name,
+			      const char *suffix, bool create)
+{
+	char text[WEIR_FILE_NAME_SIZE];
+
+	format_name(text, name, suffix);
+	return weir_file_open(dir, text, create);
+}
+
+/* remap_file_pages() goes by the mapped file's own mode, so a reader's must be read-only. */
+static struct file *reopen(const struct weir_segment *segment, int mode)
+{
+	return dentry_open(&segment->file->f_path, mode | O_LARGEFILE | O_NOATIME, current_cred());
+}
+
+static int reserve_space(struct file *file, u32 size, bool must)
+{
+	int err = vfs_fallocate(file, 0, 0, size);
+
+	/* Where only the kernel writes, a full disk is a clean error even so. */
+	if (err == -EOPNOTSUPP && !must)
+		err = vfs_truncate(&file->f_path, size);
+	return err;
+}
+
+static int create_files(struct weir_segment *segment, const struct path *dir, bool direct)
+{
+	const struct weir_segment_name name = weir_segment_name(segment);
+	struct index_image *image;
+	int err;
+
+	if (dir)
+		err = keep(&segment->file, open_part(dir, &name, "log", true));
+	else
+		err = keep(&segment->file,
+			   shmem_file_setup("weir", segment->size, EMPTY_VMA_FLAGS));
+	err = err ?: reserve_space(segment->file, segment->size, direct);
+	err = err ?: keep(&segment->reader_file, reopen(segment, O_RDONLY));
+	if (!err && direct)
+		err = keep(&segment->writer_file, reopen(segment, O_RDWR));
+	if (err || !dir)
+		return err;
+	return keep(&segment->index_file, open_part(dir, &name, "idx", true)) ?:
+		       reserve_space(segment->index_file,
+				     struct_size(image, entries, segment->index.capacity), false);
+}
+
+struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
+					 u64 sequence, u32 size)
+{
+	const struct weir_segment_name name = {
+		.sequence = sequence,
+		.id = get_random_u64(),
+		.partition = partition,
+	};
+	struct weir_segment *segment = allocate(&name);
+	int err = -ENOMEM;
+
+	if (!segment)
+		return ERR_PTR(err);
+	segment->on_disk = dir;
+	segment->checksums = !(flags & WEIR_TOPIC_NO_CHECKSUM);
+	segment->size = size;
+	segment->tail_page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (segment->tail_page && !weir_index_init(&segment->index, size))
+		err = create_files(segment, dir, flags & WEIR_TOPIC_DIRECT);
+	if (!err)
+		return segment;
+	if (dir)
+		weir_segment_unlink(dir, &name);
+	destroy(segment);
+	return ERR_PTR(err);
+}
+
+struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name)
+{
+	struct weir_segment *segment = allocate(name);
+	int err;
+
+	if (!segment)
+		return ERR_PTR(-ENOMEM);
+	segment->on_disk = true;
+	segment->checksums = true;
+	err = keep(&segment->file, open_part(dir, name, "log", false));
+	err = err ?: keep(&segment->reader_file, reopen(segment, O_RDONLY));
+	err = err ?: keep(&segment->index_file, open_part(dir, name, "idx", true));
+	if (err) {
+		destroy(segment);
+		return ERR_PTR(err);
+	}
+	segment->size = min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX);
+	return segment;
+}
+
+void weir_segment_recycle(struct weir_segment *segment, u64 sequence)
+{
+	segment->id = get_random_u64();
+	segment->sequence = sequence;
+	segment->length = 0;
+	segment->count = 0;
+	segment->max_time = 0;
+	segment->time_ceiling = 0;
+	segment->sealed = false;
+	segment->retired = false;
+	segment->kernel_writing = false;
+	weir_index_reset(&segment->index);
+}
+
+int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto, bool sealed)
+{
+	const struct weir_index *index = &segment->index;
+	ktime_t last_grew = READ_ONCE(segment->last_grew);
+	/* Pairs with the release in weir_index_note(). */
+	u32 nr = smp_load_acquire(&index->nr);
+	struct index_image *image;
+	int err;
+
+	while (nr && le32_to_cpu(index->entries[nr - 1].position) >= upto.position)
+		nr--;
+	image = kzalloc(struct_size(image, entries, nr), GFP_KERNEL);
+	if (!image)
+		return -ENOMEM;
+	memcpy(image->entries, index->entries, flex_array_size(image, entries, nr));
+	image->segment = (struct weir_disk_segment){
+		.id = cpu_to_le64(segment->id),
+		.base_offset = cpu_to_le64(segment->base),
+		.bad_offset = cpu_to_le64(segment->bad ? segment->base + segment->synced_count : 0),
+		.max_time = cpu_to_le64(max(READ_ONCE(segment->max_time), index->max_time)),
+		.grew_wall = cpu_to_le64(ktime_get_real() - (ktime_get_boottime() - last_grew)),
+		.grew_boot = cpu_to_le64(last_grew),
+		.flags = cpu_to_le32((sealed ? WEIR_SEGMENT_SEALED : 0) |
+				     (segment->bad ? WEIR_SEGMENT_BAD : 0)),
+		.epoch = cpu_to_le32(segment->epoch),
+		.length = cpu_to_le32(upto.position),
+		.count = cpu_to_le32(upto.count),
+		.entries = cpu_to_le32(nr),
+		.entries_crc = cpu_to_le32(
+			~weir_crc32c(~0U, image->entries, flex_array_size(image, entries, nr))),
+	};
+	export_uuid(image->segment.boot_id, &weir_boot_id);
+	weir_meta_finish(&image->header, WEIR_META_INDEX, sizeof(image->segment), 0);
+	err = weir_file_write(segment->index_file, image, struct_size(image, entries, nr), 0) ?:
+		      vfs_fsync(segment->index_file, 1);
+	kfree(image);
+	if (!err)
+		segment->noted_length = upto.position;
+	return err;
+}
+
+/* Within one boot the wall clock has no say. Across boots it is the only witness. */
+static ktime_t load_age(const struct weir_disk_segment *disk)
+{
+	u64 wall = ktime_get_real_ns(), then = le64_to_cpu(disk->grew_wall);
+	ktime_t now = ktime_get_boottime();
+
+	if (!uuid_is_null(&weir_boot_id) && !memcmp(disk->boot_id, &weir_boot_id, UUID_SIZE))
+		return clamp_t(s64, le64_to_cpu(disk->grew_boot), -KTIME_MAX / 2, now);
+	return now - (wall > then ? wall - then : 0);
+}
+
+static void adopt_index(struct weir_segment *segment, const struct weir_disk_segment *disk,
+			const struct weir_index_entry *entries)
+{
+	struct weir_index *index = &segment->index;
+	u32 nr = le32_to_cpu(disk->entries);
+
+	segment->base = le64_to_cpu(disk->base_offset);
+	segment->epoch = le32_to_cpu(disk->epoch);
+	segment->length = le32_to_cpu(disk->length);
+	segment->count = le32_to_cpu(disk->count);
+	segment->max_time = le64_to_cpu(disk->max_time);
+	segment->last_grew = load_age(disk);
+	segment->sealed = le32_to_cpu(disk->flags) & WEIR_SEGMENT_SEALED;
+	segment->settled = segment->sealed;
+	segment->bad = le32_to_cpu(disk->flags) & WEIR_SEGMENT_BAD;
+	segment->name_synced = true;
+	segment->noted_length = segment->length;
+	segment->synced_length = segment->length;
+	segment->synced_count = segment->count;
+	if (segment->bad)
+		segment->synced_count = min_t(u64, le64_to_cpu(disk->bad_offset) - segment->base,
+					      segment->count);
+
+	/* Without the entries, the first seek rebuilds them. */
+	if (!entries || nr > index->capacity)
+		return;
+	memcpy(index->entries, entries, nr * sizeof(*entries));
+	index->nr = nr;
+	index->length = segment->length;
+	index->count = segment->count;
+	index->max_time = segment->max_time;
+}
+
+int weir_segment_load_index(struct weir_segment *segment)
+{
+	const struct weir_index_entry *entries;
+	const struct weir_disk_segment *disk;
+	struct index_image *image;
+	size_t size;
+	int err;
+
+	image = weir_file_slurp(segment->index_file, struct_size(image, entries, WEIR_INDEX_MAX),
+				&size);
+	if (IS_ERR(image))
+		return PTR_ERR(image);
+	err = weir_index_parse(image, size, segment->id, &disk, &entries);
+	if (weir_index_init(&segment->index,
+			    max(segment->size, err ? 0 : le32_to_cpu(disk->length))))
+		err = -ENOMEM;
+	if (!err)
+		adopt_index(segment, disk, entries);
+	kvfree(image);
+	return err;
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_SEGMENT_H
+#define WEIR_SEGMENT_H
+
+#include <linux/refcount.h>
+#include <linux/workqueue.h>
+#include <weir/meta.h>
+
+#include "index.h"
+
+/* One file of a partition's ring. The ring, each lease and each walk hold a reference. */
+struct weir_segment {
+	refcount_t refs;
+	u64 id;
+	u64 file_id;
+	u64 sequence;
+	u32 partition;
+	bool on_disk;
+	bool checksums;
+	/* Fixed once it is in the ring. */
+	u64 base;
+	u32 epoch;
+
+	/* Under the partition's lock. A direct segment's tail word may be ahead of these. */
+	u32 size;
+	u32 length;
+	u32 count;
+	u32 charge; /* against the budget */
+	bool sealed;
+	bool kernel_writing; /* so the tail word is not to be believed */
+	bool retired; /* so its bytes go with its last reference */
+	bool settled; /* its index file says all that there is to say */
+	u64 max_time;
+	u64 time_ceiling; /* the highest @max_time up to here in the ring */
+	ktime_t first_grew; /* both by CLOCK_BOOTTIME */
+	ktime_t last_grew;
+
+	/* The flusher's own. */
+	u32 synced_length;
+	u32 synced_count;
+	u32 noted_length; /* what the index file says is synced */
+	bool name_synced;
+	bool bad; /* a flush failed, from @synced_count on */
+
+	/* msync() would consume @file's writeback error, so clients map the other two. */
+	struct file *file;
+	struct file *reader_file;
+	struct file *writer_file;
+	struct file *index_file;
+	struct page *tail_page;
+	struct weir_index index;
+
+	struct list_head lingering;
+	struct work_struct reap;
+};
+
+static inline atomic64_t *weir_segment_tail(const struct weir_segment *segment)
+{
+	return page_address(segment->tail_page);
+}
+
+static inline u64 weir_segment_end(const struct weir_segment *segment)
+{
+	return segment->base + segment->count;
+}
+
+static inline struct weir_segment *weir_segment_get(struct weir_segment *segment)
+{
+	refcount_inc(&segment->refs);
+	return segment;
+}
+
+/* Safe anywhere: a worker closes the files. Takes NULL. */
+void weir_segment_put(struct weir_segment *segment);
+/* For a worker, which wants the space back before it goes on. */
+void weir_segment_put_now(struct weir_segment *segment);
+
+/* With its space allocated. @dir is NULL for one in memory; @flags are the topic's. */
+struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
+					 u64 sequence, u32 size);
+/* One that is in the store, with nothing known of it yet. */
+struct weir_segment *weir_segment_open(const struct path *dir,
+				       const struct weir_segment_name *name);
+/* Make an unleased memory segment as new, but for its file and its tail page. */
+void weir_segment_recycle(struct weir_segment *segment, u64 sequence);
+int weir_segment_unlink(const struct path *dir, const struct weir_segment_name *name);
+struct weir_segment_name weir_segment_name(const struct weir_segment *segment);
+/* Give back the space past @length, unless a lease from before a detach may need it. */
+int weir_segment_truncate(struct weir_segment *segment, u32 length);
+/* Its store is being detached, and it may outlive that in a lease. */
+void weir_segment_linger(struct weir_segment *segment);
+
+/* Record durably that @upto is synced, and with @sealed that nothing follows. */
+int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto, bool sealed);
+/* -EBADMSG if the index file says nothing of use. */
+int weir_segment_load_index(struct weir_segment *segment);
+
+#endif /* WEIR_SEGMENT_H */

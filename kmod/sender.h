@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_SENDER_H
+#define WEIR_SENDER_H
+
+#include <linux/refcount.h>
+#include <linux/uuid.h>
+#include <linux/weir_format.h>
+
+/* A process as the kernel saw it, laid out as the start of its batches. */
+struct weir_sender {
+	refcount_t refs;
+	struct pid *process;
+	u64 cgroup_id;
+	u32 length; /* of @prefix, as far as it is used */
+	struct {
+		struct weir_batch_header header;
+		struct weir_batch_origin origin;
+		char cgroup[WEIR_CGROUP_MAX + 8];
+	} prefix;
+};
+
+extern uuid_t weir_boot_id;
+
+void weir_sender_init(void);
+/* NULL if memory is short. */
+struct weir_sender *weir_sender_capture(void);
+bool weir_sender_is_current(const struct weir_sender *sender);
+void weir_sender_put(struct weir_sender *sender);
+
+static inline struct weir_sender *weir_sender_get(struct weir_sender *sender)
+{
+	refcount_inc(&sender->refs);
+	return sender;
+}
+
+#endif /* WEIR_SENDER_H */

@@ -1,0 +1,556 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Draining a producer's staging ring into its partitions' queues.
+ *
+ * A round takes some entries, reads each header once, and copies their records
+ * into a chunk for each partition, where they are validated. Rounds hold the
+ * handle, so they finish whatever becomes of its owner.
+ */
+
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+#include <linux/sort.h>
+#include <linux/vmalloc.h>
+
+#include "handle.h"
+#include "ioctl.h"
+#include "queue.h"
+#include "user.h"
+#include "work.h"
+
+#define ROUND_ENTRIES 1024
+#define MAX_LINGER_US (60 * USEC_PER_SEC)
+#define MIN_ENTRY (sizeof(struct weir_staged) + sizeof(struct weir_record_header))
+
+struct entry {
+	u32 at; /* in the ring */
+	u32 length; /* of the record */
+	u32 target; /* topic and partition */
+	u32 order;
+	s64 result; /* 0 until it is known */
+};
+
+struct round {
+	struct list_head link;
+	struct weir_handle *handle;
+	u64 end;
+	size_t memory;
+	atomic_t pending;
+	bool finished;
+	u32 nr;
+	struct entry entries[];
+};
+
+static u32 ring_place(const struct weir_staging *staging, u64 position)
+{
+	return do_div(position, staging->size);
+}
+
+static void ring_read(const struct weir_staging *staging, u32 at, void *to, u32 length)
+{
+	u32 first;
+
+	at -= at >= staging->size ? staging->size : 0;
+	first = min(length, staging->size - at);
+	memcpy(to, staging->ring + at, first);
+	memcpy(to + first, staging->ring, length - first);
+	/* The copy is what gets checked, and the ring is not read again. */
+	barrier_data(to);
+}
+
+static void drain_later(struct weir_handle *handle, unsigned long delay)
+{
+	weir_handle_get(handle);
+	if (!queue_delayed_work(weir_memory_wq, &handle->staging.work, delay))
+		weir_handle_put(handle);
+}
+
+static struct weir_topic *topic_of(struct weir_handle *handle, u32 target)
+{
+	return weir_handle_topic(handle, target >> 16);
+}
+
+static struct weir_partition *partition_of(struct weir_handle *handle, u32 target)
+{
+	struct weir_topic *topic = topic_of(handle, target);
+
+	return topic ? weir_topic_partition(topic, target & 0xffff) : NULL;
+}
+
+static void write_results(struct round *round)
+{
+	struct weir_staging *staging = &round->handle->staging;
+	u32 failed = 0;
+	int error = 0;
+
+	for (u32 i = 0; i < round->nr; i++) {
+		const struct entry *entry = &round->entries[i];
+		u32 at = entry->at + offsetof(struct weir_staged, result);
+
+		at -= at >= staging->size ? staging->size : 0;
+		WRITE_ONCE(*(s64 *)(staging->ring + at), entry->result);
+		if (entry->result < 0) {
+			error = entry->result;
+			failed++;
+		}
+	}
+	if (!failed)
+		return;
+	spin_lock(&staging->done_lock);
+	staging->failed += failed;
+	WRITE_ONCE(round->handle->control->error, error);
+	WRITE_ONCE(round->handle->control->failed, staging->failed);
+	spin_unlock(&staging->done_lock);
+}
+
+static void round_put(struct round *round)
+{
+	struct weir_handle *handle = round->handle;
+	struct weir_staging *staging = &handle->staging;
+	struct round *next;
+	LIST_HEAD(over);
+	bool resume;
+
+	if (!atomic_dec_and_test(&round->pending))
+		return;
+	write_results(round);
+
+	spin_lock(&staging->done_lock);
+	round->finished = true;
+	list_for_each_entry_safe(round, next, &staging->rounds, link) {
+		if (!round->finished)
+			break;
+		staging->done = round->end;
+		staging->in_flight -= round->memory;
+		list_move(&round->link, &over);
+	}
+	/* Pairs with the producer's acquire: the results below this are there. */
+	smp_store_release(&handle->control->done, staging->done);
+	resume = staging->throttled && !list_empty(&over);
+	if (resume)
+		staging->throttled = false;
+	spin_unlock(&staging->done_lock);
+
+	list_for_each_entry_safe(round, next, &over, link)
+		kvfree(round);
+	wake_up_all(&handle->wait);
+	if (resume)
+		drain_later(handle, 0);
+	weir_handle_put(handle);
+}
+
+static void chunk_done(struct weir_chunk *chunk, int err)
+{
+	struct round *round = chunk->owner;
+	struct entry *entries = round->entries;
+	u64 offset = chunk->offset;
+
+	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++)
+		if (!entries[i].result)
+			entries[i].result = err ?: offset++;
+	/* Nobody is left to read the error. */
+	if (err && READ_ONCE(round->handle->staging.orphaned))
+		weir_queue_count_dropped(partition_of(round->handle,
+						      entries[chunk->owner_first].target),
+					 chunk->count);
+	round_put(round);
+}
+
+static int check_target(struct weir_handle *handle, const struct entry *entry)
+{
+	struct weir_topic *topic = topic_of(handle, entry->target);
+
+	if (!topic)
+		return -EBADF;
+	if (!partition_of(handle, entry->target))
+		return -ENXIO;
+	if (entry->length - sizeof(struct weir_record_header) >
+	    weir_pad(READ_ONCE(topic->config.max_record)))
+		return -EMSGSIZE;
+	return 0;
+}
+
+/* Read the headers. False if the ring makes no sense from there on. */
+static bool gather(struct weir_staging *staging, struct round *round, u32 capacity, u64 head)
+{
+	u32 at = ring_place(staging, staging->drained);
+
+	for (round->end = staging->drained; round->end < head && round->nr < capacity;) {
+		struct weir_staged header;
+
+		ring_read(staging, at, &header, offsetof(struct weir_staged, cookie));
+		if (header.length < MIN_ENTRY || header.length % 8 ||
+		    header.length > head - round->end)
+			return false;
+		round->entries[round->nr] = (struct entry){
+			.at = at,
+			.length = header.length - sizeof(header),
+			.target = (u32)header.topic << 16 | header.partition,
+			.order = round->nr,
+		};
+		round->nr++;
+		round->end += header.length;
+		at += header.length;
+		at -= at >= staging->size ? staging->size : 0;
+	}
+	return true;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	if (a->target != b->target)
+		return a->target < b->target ? -1 : 1;
+	return a->order < b->order ? -1 : 1;
+}
+
+static void group_by_partition(struct round *round)
+{
+	for (u32 i = 1; i < round->nr; i++) {
+		if (round->entries[i].target < round->entries[i - 1].target) {
+			sort(round->entries, round->nr, sizeof(struct entry), compare_entries,
+			     NULL);
+			return;
+		}
+	}
+}
+
+static int copy_record(struct weir_staging *staging, const struct entry *entry,
+		       struct weir_chunk *chunk, u32 max_record)
+{
+	struct weir_span copy = { chunk->data + chunk->length, entry->length };
+	struct weir_record_view record;
+
+	ring_read(staging, entry->at + sizeof(struct weir_staged), chunk->data + chunk->length,
+		  entry->length);
+	if (!weir_record_next(&copy, &record) || copy.left)
+		return -EBADMSG;
+	if (record.value_length + record.extras_length > max_record)
+		return -EMSGSIZE;
+	chunk->length += entry->length;
+	chunk->count++;
+	return 0;
+}
+
+/* Put entries from @first on into one chunk. Returns the first that is left over. */
+static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
+{
+	struct weir_handle *handle = round->handle;
+	struct entry *entries = round->entries;
+	struct weir_partition *part;
+	struct weir_chunk *chunk;
+	u32 room, end, max_record;
+
+	entries[first].result = check_target(handle, &entries[first]);
+	if (entries[first].result)
+		return first + 1;
+	part = partition_of(handle, entries[first].target);
+	room = entries[first].length;
+	for (end = first + 1; end < round->nr && entries[end].target == entries[first].target;
+	     end++) {
+		if (room + entries[end].length > weir_queue_batch_limit(part))
+			break;
+		room += entries[end].length;
+	}
+
+	chunk = weir_chunk_alloc(handle->staging.sender, room);
+	if (!chunk)
+		return -ENOMEM;
+	max_record = READ_ONCE(part->topic->config.max_record);
+	for (u32 i = first; i < end; i++)
+		entries[i].result = copy_record(&handle->staging, &entries[i], chunk, max_record);
+	if (!chunk->count) {
+		weir_chunk_free(chunk);
+		return end;
+	}
+	chunk->sync = handle->staging.sync;
+	chunk->done = chunk_done;
+	chunk->owner = round;
+	chunk->owner_first = first;
+	chunk->owner_last = end - 1;
+	round->memory += sizeof(*chunk) + chunk->capacity;
+	list_add_tail(&chunk->link, chunks);
+	return end;
+}
+
+static void launch(struct round *round, struct list_head *chunks)
+{
+	struct weir_handle *handle = weir_handle_get(round->handle);
+	struct weir_staging *staging = &handle->staging;
+	struct weir_chunk *chunk, *next;
+
+	staging->drained = round->end;
+	atomic_set(&round->pending, 1);
+	spin_lock(&staging->done_lock);
+	list_add_tail(&round->link, &staging->rounds);
+	staging->in_flight += round->memory;
+	spin_unlock(&staging->done_lock);
+
+	list_for_each_entry_safe(chunk, next, chunks, link) {
+		atomic_inc(&round->pending);
+		weir_queue_submit(partition_of(handle, round->entries[chunk->owner_first].target),
+				  chunk);
+	}
+	round_put(round);
+}
+
+/* Either takes some entries, or changes nothing. */
+static int drain_round(struct weir_handle *handle, u64 head)
+{
+	struct weir_staging *staging = &handle->staging;
+	u32 capacity = clamp_t(u32, (u32)(head - staging->drained) / MIN_ENTRY, 1, ROUND_ENTRIES);
+	struct round *round = kvmalloc(struct_size(round, entries, capacity), GFP_KERNEL_ACCOUNT);
+	struct weir_chunk *chunk, *next;
+	LIST_HEAD(chunks);
+	int at = 0;
+	bool sane;
+
+	if (!round)
+		return -ENOMEM;
+	*round = (struct round){ .handle = handle,
+				 .memory = struct_size(round, entries, capacity) };
+	sane = gather(staging, round, capacity, head);
+	group_by_partition(round);
+	while (at >= 0 && at < round->nr)
+		at = build_chunk(round, at, &chunks);
+	if (at < 0) {
+		list_for_each_entry_safe(chunk, next, &chunks, link)
+			weir_chunk_free(chunk);
+		kvfree(round);
+		return at;
+	}
+	launch(round, &chunks);
+	return sane ? 0 : -EPROTO;
+}
+
+/* Tiny entries cost more as chunks than in the ring, so bound the chunks too. */
+static bool throttle(struct weir_staging *staging)
+{
+	bool throttled;
+
+	spin_lock(&staging->done_lock);
+	throttled = staging->in_flight > 2 * (size_t)staging->size + SZ_256K;
+	staging->throttled = throttled;
+	spin_unlock(&staging->done_lock);
+	return throttled;
+}
+
+u64 weir_staging_done(struct weir_handle *handle)
+{
+	u64 done;
+
+	spin_lock(&handle->staging.done_lock);
+	done = handle->staging.done;
+	spin_unlock(&handle->staging.done_lock);
+	return done;
+}
+
+static u64 read_head(struct weir_handle *handle)
+{
+	/* Pairs with the producer's release: the entries below this are complete. */
+	return handle->staging.orphaned ? handle->staging.last_head :
+					  smp_load_acquire(&handle->control->head);
+}
+
+static void collect_dropped(struct weir_handle *handle)
+{
+	struct weir_staging *staging = &handle->staging;
+	u64 dropped = READ_ONCE(handle->control->dropped);
+
+	if (staging->orphaned || dropped <= staging->dropped)
+		return;
+	weir_queue_count_dropped(partition_of(handle, 0),
+				 min_t(u64, dropped - staging->dropped, U32_MAX));
+	staging->dropped = dropped;
+}
+
+/* Needs the lock. What cannot be taken now will be, with no further call. */
+static int drain(struct weir_handle *handle)
+{
+	struct weir_staging *staging = &handle->staging;
+	u64 head = read_head(handle);
+	int err = 0;
+
+	collect_dropped(handle);
+	if (staging->broken || head < staging->drained ||
+	    head - weir_staging_done(handle) > staging->size)
+		err = -EPROTO;
+	while (!err && staging->drained < head && !throttle(staging)) {
+		err = drain_round(handle, head);
+		cond_resched();
+	}
+	if (err == -ENOMEM) {
+		drain_later(handle, HZ / 50);
+		return 0;
+	}
+	if (err && !staging->broken) {
+		WRITE_ONCE(staging->broken, true);
+		wake_up_all(&handle->wait);
+	}
+	return err;
+}
+
+static void set_need_wakeup(struct weir_handle *handle, bool need)
+{
+	WRITE_ONCE(handle->control->flags, need ? WEIR_NEED_WAKEUP : 0);
+}
+
+/* Keeps running while records keep coming, so that a busy producer need not ring. */
+static void linger_work(struct work_struct *work)
+{
+	struct weir_handle *handle = container_of(work, struct weir_handle, staging.work.work);
+	struct weir_staging *staging = &handle->staging;
+	struct mem_cgroup *old = set_active_memcg(handle->memcg);
+	bool again;
+	u64 before;
+
+	mutex_lock(&staging->lock);
+	before = staging->drained;
+	drain(handle);
+	again = staging->drained != before;
+	if (!again) {
+		set_need_wakeup(handle, true);
+		/* Pairs with the producer's barrier: it sees the flag, or we see its head. */
+		smp_mb();
+		again = read_head(handle) != before && !READ_ONCE(staging->throttled);
+	}
+	if (again && !staging->orphaned && !staging->broken) {
+		set_need_wakeup(handle, false);
+		drain_later(handle, staging->linger);
+	}
+	mutex_unlock(&staging->lock);
+	set_active_memcg(old);
+	weir_handle_put(handle);
+}
+
+/* 1 while there is still something to wait for. */
+static int done_verdict(struct weir_handle *handle, u64 position)
+{
+	if (weir_staging_done(handle) >= position)
+		return 0;
+	if (READ_ONCE(handle->staging.broken))
+		return -EPROTO;
+	return READ_ONCE(handle->closed) ? -EBADF : 1;
+}
+
+int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args)
+{
+	struct weir_staging *staging = &handle->staging;
+	int verdict = 0;
+	long left;
+
+	if ((args->flags & ~WEIR_DRAIN_LINGER) || args->reserved)
+		return -EINVAL;
+	if (mutex_lock_killable(&staging->lock))
+		return -EINTR;
+	if (staging->orphaned) {
+		verdict = -EBADF;
+	} else if (args->position > read_head(handle)) {
+		verdict = -EINVAL;
+	} else if (args->flags & WEIR_DRAIN_LINGER) {
+		set_need_wakeup(handle, false);
+		drain_later(handle, staging->linger);
+	} else {
+		verdict = drain(handle);
+	}
+	mutex_unlock(&staging->lock);
+	if (verdict)
+		return verdict;
+
+	left = wait_event_interruptible_timeout(handle->wait,
+						(verdict = done_verdict(handle, args->position)) !=
+							1,
+						weir_deadline_timeout(args->deadline));
+	if (left <= 0)
+		return left ?: weir_deadline_missed(args->deadline);
+	return verdict;
+}
+
+void weir_staging_hand_over(struct weir_handle *handle, bool last)
+{
+	struct weir_staging *staging = &handle->staging;
+	struct mem_cgroup *old = set_active_memcg(handle->memcg);
+
+	mutex_lock(&staging->lock);
+	if (last && !staging->orphaned) {
+		collect_dropped(handle);
+		staging->last_head = read_head(handle);
+		WRITE_ONCE(staging->orphaned, true);
+		/* The caller's reference keeps this from being the last. */
+		if (cancel_delayed_work(&staging->work))
+			weir_handle_put(handle);
+	}
+	drain(handle);
+	mutex_unlock(&staging->lock);
+	set_active_memcg(old);
+}
+
+/* A ring's chunks can take twice its size again. */
+static size_t charge_for(u32 size)
+{
+	return 3 * (size_t)size;
+}
+
+static void free_ring(struct weir_handle *handle, u8 *ring, u32 size)
+{
+	vfree(ring);
+	weir_user_uncharge(handle->user, WEIR_MEMORY, charge_for(size));
+}
+
+int weir_staging_resize(struct weir_handle *handle, const struct weir_stage *stage)
+{
+	struct weir_staging *staging = &handle->staging;
+	u32 size = stage->size;
+	u8 *ring;
+	int err;
+
+	if (stage->reserved || !size || !PAGE_ALIGNED(size) || size > WEIR_STAGING_MAX)
+		return -EINVAL;
+	err = weir_user_charge(handle->user, WEIR_MEMORY, charge_for(size));
+	if (err)
+		return err;
+	ring = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
+
+	mutex_lock(&staging->lock);
+	if (!ring) {
+		err = -ENOMEM;
+	} else if (staging->broken) {
+		err = -EPROTO;
+	} else if (read_head(handle) != staging->drained ||
+		   weir_staging_done(handle) != staging->drained) {
+		err = -EBUSY;
+	} else {
+		mutex_lock(&handle->map_lock);
+		swap(ring, staging->ring);
+		swap(size, staging->size);
+		mutex_unlock(&handle->map_lock);
+	}
+	mutex_unlock(&staging->lock);
+	free_ring(handle, ring, size);
+	return err;
+}
+
+int weir_staging_init(struct weir_handle *handle, const struct weir_producer_args *args)
+{
+	struct weir_staging *staging = &handle->staging;
+
+	mutex_init(&staging->lock);
+	spin_lock_init(&staging->done_lock);
+	INIT_LIST_HEAD(&staging->rounds);
+	INIT_DELAYED_WORK(&staging->work, linger_work);
+	if (args->flags || args->reserved || args->acks > WEIR_ACKS_SYNCED ||
+	    args->linger_us > MAX_LINGER_US)
+		return -EINVAL;
+	staging->linger = max(usecs_to_jiffies(args->linger_us), 1UL);
+	staging->sync = args->acks == WEIR_ACKS_SYNCED;
+	staging->sender = weir_sender_capture();
+	set_need_wakeup(handle, true);
+	return staging->sender ? 0 : -ENOMEM;
+}
+
+void weir_staging_free(struct weir_handle *handle)
+{
+	free_ring(handle, handle->staging.ring, handle->staging.size);
+	weir_sender_put(handle->staging.sender);
+}

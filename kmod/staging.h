@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_STAGING_H
+#define WEIR_STAGING_H
+
+#include <linux/mutex.h>
+#include <linux/weir.h>
+#include <linux/workqueue.h>
+
+struct weir_handle;
+
+/* A producer's ring, of which the kernel trusts only its own copies of the positions. */
+struct weir_staging {
+	struct weir_sender *sender;
+	unsigned long linger;
+	bool sync;
+	struct delayed_work work; /* holds a reference to the handle while it is queued */
+
+	struct mutex lock; /* for draining; never held across I/O or a user fault */
+	u8 *ring; /* also under the handle's @map_lock */
+	u32 size;
+	u64 drained;
+	u64 dropped;
+	u64 last_head; /* once the owner has gone */
+	bool orphaned;
+	bool broken;
+
+	spinlock_t done_lock; /* covers the rest */
+	struct list_head rounds;
+	size_t in_flight;
+	bool throttled;
+	u64 done;
+	u64 failed;
+};
+
+int weir_staging_init(struct weir_handle *handle, const struct weir_producer_args *args);
+int weir_staging_resize(struct weir_handle *handle, const struct weir_stage *stage);
+int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *drain);
+/* Hand over all that is staged, without waiting. With @last, nothing later counts. */
+void weir_staging_hand_over(struct weir_handle *handle, bool last);
+u64 weir_staging_done(struct weir_handle *handle);
+void weir_staging_free(struct weir_handle *handle);
+
+#endif /* WEIR_STAGING_H */

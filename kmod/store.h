@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_STORE_H
+#define WEIR_STORE_H
+
+#include <linux/completion.h>
+#include <linux/path.h>
+#include <linux/weir.h>
+
+#include "config.h"
+
+struct weir_topic;
+
+enum weir_operation {
+	WEIR_OP_ATTACH,
+	WEIR_OP_DETACH,
+	WEIR_OP_CREATE,
+	WEIR_OP_ALTER,
+	WEIR_OP_DELETE,
+};
+
+/* A change for the control worker. It has a life of its own, since its maker may be killed. */
+struct weir_request {
+	struct work_struct work;
+	struct completion done;
+	refcount_t refs;
+	enum weir_operation operation;
+	const struct cred *cred;
+	struct mem_cgroup *memcg;
+	struct path path; /* to attach, */
+	char *path_text; /* as it was spelled */
+	char name[WEIR_NAME_MAX + 1];
+	struct weir_change change;
+	int err;
+	struct weir_reason why;
+};
+
+struct weir_store_status {
+	bool attached;
+	u64 id;
+	u32 topics;
+	u32 broken_topics;
+	char path[PATH_MAX];
+};
+
+void weir_store_init(void);
+void weir_store_exit(void);
+void weir_store_describe(struct weir_store_status *status);
+
+struct weir_request *weir_request_alloc(enum weir_operation operation);
+/* Look up the directory to attach, as the caller sees it. NULL is the last one named. */
+int weir_request_set_path(struct weir_request *request, const char *path);
+/* -EINTR if the caller was killed; the request then goes on without it. */
+int weir_request_run(struct weir_request *request);
+void weir_request_put(struct weir_request *request);
+
+#endif /* WEIR_STORE_H */

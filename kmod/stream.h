@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_STREAM_H
+#define WEIR_STREAM_H
+
+#include <linux/poll.h>
+
+#include "cursor.h"
+#include "topic.h"
+
+/* What write() keeps for an open node. */
+struct weir_writer {
+	struct mutex lock; /* never held across a wait for room, or a user fault */
+	struct weir_partition *part;
+	enum weir_framing framing;
+	struct weir_sender *sender; /* the last to write */
+	struct list_head lines; /* unfinished, one for each process */
+	u64 unsynced; /* no record since the last fsync() has a lower offset */
+	u32 syncing; /* fsync() calls under way */
+	bool written; /* since the last of those began */
+	u32 refused; /* the size that last met EAGAIN */
+	struct weir_sleeper sleeper; /* for poll() */
+};
+
+/* What read() keeps. */
+struct weir_reader {
+	struct mutex lock; /* never held across a wait for records */
+	struct mutex attach_lock; /* for adding to @cursors, which poll() does too */
+	struct xarray cursors;
+	u32 attached;
+	bool started; /* so further partitions are new ones */
+	u32 turn; /* the partition that @buffer came from */
+	u8 *buffer; /* whole batches, validated */
+	u32 buffer_size;
+	struct weir_span batches; /* still to be opened */
+	struct weir_span records; /* still to be given */
+	struct weir_span value;
+	bool pending; /* @value, or at least its newline, is still to be given */
+	u64 offset; /* of the first of @records */
+	u64 wanted; /* records before this are skipped */
+	struct weir_gap gap;
+};
+
+/* An open node. */
+struct weir_stream {
+	struct weir_client client;
+	struct weir_user *user;
+	wait_queue_head_t wait;
+	struct weir_writer writer;
+	struct weir_reader reader;
+};
+
+void weir_writer_init(struct weir_stream *stream, struct weir_topic *topic, bool writable);
+ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from);
+int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync);
+int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args);
+__poll_t weir_writer_poll(struct weir_stream *stream);
+/* Append the unfinished line of @process, or of everybody. */
+void weir_writer_finish(struct weir_stream *stream, struct pid *process);
+void weir_writer_release(struct weir_stream *stream);
+
+void weir_reader_init(struct weir_stream *stream);
+ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to);
+int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek);
+int weir_reader_gap(struct weir_stream *stream, struct weir_gap *gap);
+__poll_t weir_reader_poll(struct weir_stream *stream);
+void weir_reader_release(struct weir_stream *stream);
+
+#endif /* WEIR_STREAM_H */

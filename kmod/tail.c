@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The kernel's side of the tail word: watching it, publishing, sealing and fencing. */
+
+#include "cursor.h"
+#include "event.h"
+#include "flush.h"
+#include "ring.h"
+#include "tail.h"
+#include "topic.h"
+
+static struct weir_segment *open_segment(struct weir_partition *part)
+{
+	struct weir_segment *last = part->nr ? part->ring[part->nr - 1] : NULL;
+
+	return last && !last->sealed ? last : NULL;
+}
+
+static void grow(struct weir_partition *part, struct weir_segment *segment, u32 length, u32 count)
+{
+	ktime_t now = ktime_get_boottime();
+
+	if (!segment->count) {
+		segment->first_grew = now;
+		if (READ_ONCE(part->topic->config.retain_ms))
+			weir_job_kick(&part->keeper);
+	}
+	WRITE_ONCE(segment->last_grew, now);
+	segment->length = length;
+	segment->count = count;
+	part->end = weir_segment_end(segment);
+	if (segment->writer_file)
+		WRITE_ONCE(segment->max_time, max(segment->max_time, ktime_get_real_ns()));
+	weir_flush_soon(part);
+}
+
+/* Take in what direct producers have published. False if the segment must end here. */
+static bool catch_up(struct weir_partition *part, struct weir_segment *segment)
+{
+	u32 length, count;
+	u64 word;
+
+	if (!segment->writer_file || segment->kernel_writing)
+		return true;
+	/* Pairs with a producer's release: its batch is there for our readers. */
+	word = atomic64_read_acquire(weir_segment_tail(segment));
+	length = WEIR_TAIL_LENGTH(word);
+	count = WEIR_TAIL_COUNT(word);
+	if (length != segment->length || count != segment->count) {
+		if (length <= segment->length || length > segment->size ||
+		    count <= segment->count ||
+		    count - segment->count > (length - segment->length) / 8)
+			return false;
+		grow(part, segment, length, count);
+	}
+	return !(word & WEIR_TAIL_SEALED);
+}
+
+void weir_tail_seal(struct weir_partition *part)
+{
+	struct weir_segment *segment = open_segment(part);
+
+	if (!segment)
+		return;
+	/* No publish succeeds past this, so the word that is read next is the last. */
+	atomic64_or(WEIR_TAIL_SEALED, weir_segment_tail(segment));
+	/* Orders that read after the flag. */
+	smp_mb__after_atomic();
+	catch_up(part, segment);
+	/* Readers trust a sealed word, so leave them the truth. */
+	atomic64_set_release(weir_segment_tail(segment),
+			     WEIR_TAIL(segment->length, segment->count, 0) | WEIR_TAIL_SEALED);
+	segment->sealed = true;
+	part->claim = 0;
+	weir_ring_restate_times(part, part->nr - 1);
+	weir_flush_soon(part);
+	weir_partition_wake(part);
+	if (!list_empty(&part->queue) || READ_ONCE(part->topic->config.retain_ms))
+		weir_job_kick(&part->keeper);
+}
+
+struct weir_segment *weir_tail_observe(struct weir_partition *part)
+{
+	struct weir_segment *segment = open_segment(part);
+
+	if (!segment || catch_up(part, segment))
+		return segment;
+	weir_tail_seal(part);
+	return NULL;
+}
+
+struct weir_segment *weir_tail_watch(struct weir_partition *part)
+{
+	struct weir_segment *segment = open_segment(part);
+
+	if (segment && segment->writer_file) {
+		atomic64_or(WEIR_TAIL_WAITERS, weir_segment_tail(segment));
+		/* A producer's swap either came before the flag and is seen, or fails on it. */
+		smp_mb__after_atomic();
+	}
+	return weir_tail_observe(part);
+}
+
+void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment, u32 length,
+		       u32 count, u32 holder)
+{
+	atomic64_t *tail = weir_segment_tail(segment);
+	u64 wants = holder ? atomic64_read(tail) & WEIR_TAIL_KERNEL_WANTS : 0;
+
+	if (count)
+		grow(part, segment, segment->length + length, segment->count + count);
+	/*
+	 * The claim is ours to end, so no honest producer is changing the word.
+	 * Pairs with a reader's acquire: the batch is there once the length is.
+	 */
+	atomic64_set_release(tail, WEIR_TAIL(segment->length, segment->count, 0) | wants);
+	segment->kernel_writing = false;
+	part->claim = 0;
+	weir_partition_wake(part);
+	if (wants)
+		weir_job_kick(&part->keeper);
+}
+
+u32 weir_tail_holder(const struct weir_segment *segment)
+{
+	if (!segment || !segment->writer_file || segment->sealed)
+		return 0;
+	return WEIR_TAIL_HOLDER(atomic64_read(weir_segment_tail(segment)));
+}
+
+void weir_tail_fence(struct weir_partition *part, struct pid *holder)
+{
+	weir_tail_seal(part);
+	part->fences++;
+	put_pid(part->fenced);
+	part->fenced = get_pid(holder);
+	weir_event(FENCED, .part = part, .offset = part->end, .pid = pid_nr(holder));
+}
+
+bool weir_tail_contend(struct weir_partition *part)
+{
+	unsigned long limit = msecs_to_jiffies(READ_ONCE(part->topic->config.stall_ms)) + 1;
+	struct weir_segment *segment = weir_tail_watch(part);
+	u32 holder = weir_tail_holder(segment);
+	u64 claim;
+
+	if (!holder) {
+		part->claim = 0;
+		return false;
+	}
+	claim = WEIR_TAIL(segment->length, segment->count, holder);
+	if (claim != part->claim) {
+		part->claim = claim;
+		part->claim_since = jiffies;
+	}
+	if (!part->dead && time_before(jiffies, part->claim_since + limit)) {
+		weir_job_kick_in(&part->keeper, part->claim_since + limit - jiffies);
+		return true;
+	}
+	weir_tail_fence(part, weir_cursor_holder_pid(part, holder));
+	return false;
+}
+
+static struct weir_segment *activate_spare(struct weir_partition *part)
+{
+	struct weir_segment *segment = part->spare;
+	bool watched = segment->on_disk || READ_ONCE(part->topic->config.retain_ms) ||
+		       !list_empty(&part->sleepers);
+
+	part->spare = NULL;
+	segment->base = part->end;
+	segment->epoch = weir_partition_epoch(part);
+	segment->last_grew = ktime_get_boottime();
+	/* Flushes, ages and sleeping readers all need to learn of its first record. */
+	atomic64_set(weir_segment_tail(segment),
+		     segment->writer_file && watched ? WEIR_TAIL_WAITERS : 0);
+	part->ring[part->nr++] = segment;
+	if (segment->writer_file)
+		weir_job_kick(&part->keeper);
+	return segment;
+}
+
+struct weir_segment *weir_tail_make_room(struct weir_partition *part, u32 length, u32 count)
+{
+	struct weir_segment *segment = weir_tail_observe(part);
+
+	if (segment && length <= segment->size - segment->length &&
+	    count <= WEIR_TAIL_COUNT_MAX - segment->count)
+		return segment;
+	/* Until there is a successor, a smaller batch may yet use what is left. */
+	if (!part->spare || part->spare->size < length)
+		return NULL;
+	weir_tail_seal(part);
+	return activate_spare(part);
+}

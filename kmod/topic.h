@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_TOPIC_H
+#define WEIR_TOPIC_H
+
+#include <linux/kref.h>
+#include <linux/xarray.h>
+
+#include "config.h"
+#include "partition.h"
+#include "twin.h"
+
+struct weir_topic {
+	struct kref refs;
+	u64 id;
+	u32 minor;
+	bool direct;
+	bool in_memory;
+	char name[WEIR_NAME_MAX + 1];
+	struct xarray partitions; /* only grows, and lasts as long as the topic */
+	const struct cred *cred; /* the store's */
+	struct mem_cgroup *memcg; /* the creator's */
+
+	/* Changed by the control worker, under @save_lock. Others read a field at a time. */
+	struct weir_config config;
+	u64 budget; /* of each partition */
+	u32 segment_size;
+	int dead; /* the error that clients now get */
+
+	/* Valid until the topic is stopped. */
+	struct path dir;
+	struct weir_node *node;
+	struct mutex save_lock; /* also covers @twin and @disk_state */
+	struct weir_twin twin;
+	enum weir_disk_state disk_state;
+
+	atomic_t turn; /* the partition for the next node that is opened to write */
+	struct mutex clients_lock; /* covers @clients */
+	struct list_head clients;
+};
+
+enum weir_notice {
+	WEIR_NOTICE_CHANGED, /* altered, or dead */
+	WEIR_NOTICE_STOPPING, /* the last chance to hand over records */
+};
+
+/* An open node, or a handle's part in a topic. It holds a reference. */
+struct weir_client {
+	struct list_head link;
+	struct weir_topic *topic;
+	void (*notify)(struct weir_client *client, enum weir_notice notice);
+};
+
+struct weir_scope {
+	const struct cred *cred;
+	struct mem_cgroup *memcg;
+};
+
+static inline struct weir_topic *weir_topic_get(struct weir_topic *topic)
+{
+	kref_get(&topic->refs);
+	return topic;
+}
+
+void weir_topic_put(struct weir_topic *topic);
+
+static inline bool weir_topic_on_disk(const struct weir_topic *topic)
+{
+	return !topic->in_memory;
+}
+
+static inline u32 weir_topic_partitions(const struct weir_topic *topic)
+{
+	/* Pairs with the release in weir_topic_configure(): those partitions exist. */
+	return smp_load_acquire(&topic->config.partitions);
+}
+
+/* NULL if there is no such partition. */
+static inline struct weir_partition *weir_topic_partition(struct weir_topic *topic, u32 index)
+{
+	return index < weir_topic_partitions(topic) ? xa_load(&topic->partitions, index) : NULL;
+}
+
+/* Needs the lock of a partition that is not dead. */
+static inline bool weir_topic_frozen(const struct weir_topic *topic)
+{
+	return weir_topic_on_disk(topic) &&
+	       READ_ONCE(topic->dir.dentry->d_sb->s_writers.frozen) != SB_UNFROZEN;
+}
+
+void weir_topic_describe(struct weir_topic *topic, struct weir_topic_info *info);
+void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
+			void (*notify)(struct weir_client *client, enum weir_notice notice));
+void weir_client_detach(struct weir_client *client);
+
+/* Work on a topic's files with the store's rights, at the creator's cost. */
+struct weir_scope weir_topic_enter(const struct weir_topic *topic);
+void weir_topic_leave(struct weir_scope scope);
+
+/* For workers only. */
+
+/* With no partition yet, and the caller's credentials. */
+struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 flags,
+				    struct mem_cgroup *memcg);
+/* Make the partitions up to @count that are missing. No client sees them yet. */
+int weir_topic_grow(struct weir_topic *topic, u32 count);
+/* Put @config in force, under @save_lock or before the topic is shared. */
+void weir_topic_configure(struct weir_topic *topic, const struct weir_config *config);
+/* Tell its jobs and its clients to look again. */
+void weir_topic_changed(struct weir_topic *topic);
+/* End its service. With @discard nothing more is appended or synced, and its records go. */
+void weir_topic_stop(struct weir_topic *topic, int reason, bool discard);
+
+/* In topic_file.c. */
+
+/* Read the topic in @dir, named @id, with its partitions' state. -ENOENT if there never was one. */
+struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
+				   struct weir_reason *why);
+void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir);
+int weir_topic_save(struct weir_topic *topic);
+/* Durably become @state with @config, or stay as it was. */
+int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config,
+		      enum weir_disk_state state);
+
+#endif /* WEIR_TOPIC_H */

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A topic's own file: its settings, and what each partition must remember. */
+
+#include "topic.h"
+
+void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir)
+{
+	topic->dir = *dir;
+	path_get(&topic->dir);
+	topic->twin.dir = &topic->dir;
+	topic->twin.name = "topic";
+	topic->twin.kind = WEIR_META_TOPIC;
+}
+
+static int add_settings(struct weir_image *image, const struct weir_topic *topic,
+			const struct weir_config *config, enum weir_disk_state state)
+{
+	struct weir_disk_topic *disk = weir_image_add(image, WEIR_SECTION_TOPIC, sizeof(*disk));
+
+	if (!disk)
+		return -ENOMEM;
+	disk->id = cpu_to_le64(topic->id);
+	disk->minor = cpu_to_le32(topic->minor);
+	disk->state = cpu_to_le32(state);
+	disk->size = cpu_to_le64(config->size);
+	disk->retain_ms = cpu_to_le64(config->retain_ms);
+	disk->flags = cpu_to_le32(config->flags);
+	disk->when_full = cpu_to_le32(config->when_full);
+	disk->partitions = cpu_to_le32(config->partitions);
+	disk->max_record = cpu_to_le32(config->max_record);
+	disk->flush_ms = cpu_to_le32(config->flush_ms);
+	disk->stall_ms = cpu_to_le32(config->stall_ms);
+	disk->uid = cpu_to_le32(config->uid);
+	disk->gid = cpu_to_le32(config->gid);
+	disk->mode = cpu_to_le32(config->mode);
+	strscpy(disk->name, topic->name, sizeof(disk->name));
+	return 0;
+}
+
+static int add_partition(struct weir_image *image, struct weir_partition *part)
+{
+	struct weir_disk_partition *disk;
+	struct weir_disk_epoch *epochs;
+
+	disk = weir_image_add(image, WEIR_SECTION_PARTITION,
+			      sizeof(*disk) + part->nr_epochs * sizeof(*epochs));
+	if (!disk)
+		return -ENOMEM;
+	spin_lock(&part->lock);
+	disk->floor = cpu_to_le64(part->floor);
+	disk->dropped = cpu_to_le64(part->dropped);
+	spin_unlock(&part->lock);
+	disk->epochs = cpu_to_le32(part->nr_epochs);
+	epochs = (void *)(disk + 1);
+	for (u32 i = 0; i < part->nr_epochs; i++) {
+		epochs[i].start = cpu_to_le64(part->epochs[i].start);
+		epochs[i].epoch = cpu_to_le32(part->epochs[i].epoch);
+	}
+	return 0;
+}
+
+static int save_as(struct weir_topic *topic, const struct weir_config *config,
+		   enum weir_disk_state state)
+{
+	struct weir_image image = {};
+	int err = add_settings(&image, topic, config, state);
+
+	for (u32 i = 0; i < config->partitions && !err; i++)
+		err = add_partition(&image, xa_load(&topic->partitions, i));
+	err = err ?: weir_twin_save(&topic->twin, &image);
+	weir_image_free(&image);
+	return err;
+}
+
+int weir_topic_save(struct weir_topic *topic)
+{
+	int err;
+
+	mutex_lock(&topic->save_lock);
+	err = save_as(topic, &topic->config, topic->disk_state);
+	mutex_unlock(&topic->save_lock);
+	return err;
+}
+
+int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config,
+		      enum weir_disk_state state)
+{
+	int err;
+
+	mutex_lock(&topic->save_lock);
+	err = save_as(topic, config, state);
+	if (!err) {
+		weir_topic_configure(topic, config);
+		topic->disk_state = state;
+	} else if (topic->disk_state) {
+		/* One copy may have reached the disk, and would win at the next load. */
+		save_as(topic, &topic->config, topic->disk_state);
+	}
+	mutex_unlock(&topic->save_lock);
+	return err;
+}
+
+static struct weir_config read_settings(const struct weir_disk_topic *disk)
+{
+	return (struct weir_config){
+		.size = le64_to_cpu(disk->size),
+		.retain_ms = le64_to_cpu(disk->retain_ms),
+		.flags = le32_to_cpu(disk->flags),
+		.when_full = le32_to_cpu(disk->when_full),
+		.partitions = le32_to_cpu(disk->partitions),
+		.max_record = le32_to_cpu(disk->max_record),
+		.flush_ms = le32_to_cpu(disk->flush_ms),
+		.stall_ms = le32_to_cpu(disk->stall_ms),
+		.uid = le32_to_cpu(disk->uid),
+		.gid = le32_to_cpu(disk->gid),
+		.mode = le32_to_cpu(disk->mode),
+	};
+}
+
+static bool read_partition(struct weir_span *payload, struct weir_partition *part)
+{
+	const struct weir_disk_partition *disk;
+	const struct weir_disk_epoch *epochs;
+
+	disk = weir_partition_parse(payload, &epochs);
+	if (!disk)
+		return false;
+	part->floor = le64_to_cpu(disk->floor);
+	part->dropped = le64_to_cpu(disk->dropped);
+	part->nr_epochs = le32_to_cpu(disk->epochs);
+	for (u32 i = 0; i < part->nr_epochs; i++) {
+		part->epochs[i].start = le64_to_cpu(epochs[i].start);
+		part->epochs[i].epoch = le32_to_cpu(epochs[i].epoch);
+	}
+	return true;
+}
+
+static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgroup *memcg,
+				struct weir_reason *why)
+{
+	const struct weir_disk_topic *disk = weir_topic_parse(&payload);
+	struct weir_config config;
+	struct weir_topic *topic;
+	int err;
+
+	if (!disk || le64_to_cpu(disk->id) != id || !disk->minor ||
+	    le32_to_cpu(disk->minor) > MINORMASK)
+		return ERR_PTR(weir_refuse(why, -EBADMSG, "its settings make no sense"));
+	config = read_settings(disk);
+	err = weir_config_check(&config, why);
+	if (err)
+		return ERR_PTR(err);
+	topic = weir_topic_alloc(disk->name, id, le32_to_cpu(disk->minor), config.flags, memcg);
+	if (!topic)
+		return ERR_PTR(-ENOMEM);
+	topic->disk_state = le32_to_cpu(disk->state);
+	err = weir_topic_grow(topic, config.partitions);
+	for (u32 i = 0; i < config.partitions && !err; i++)
+		if (!read_partition(&payload, xa_load(&topic->partitions, i)))
+			err = weir_refuse(why, -EBADMSG, "partition %u makes no sense", i);
+	if (err) {
+		weir_topic_put(topic);
+		return ERR_PTR(err);
+	}
+	weir_topic_configure(topic, &config);
+	return topic;
+}
+
+struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
+				   struct weir_reason *why)
+{
+	struct weir_twin twin = { .dir = dir, .name = "topic", .kind = WEIR_META_TOPIC };
+	struct weir_image image = {};
+	struct weir_topic *topic;
+	struct weir_span payload;
+	int err = weir_twin_load(&twin, &image, &payload);
+
+	if (err)
+		return ERR_PTR(weir_refuse(why, err, "its settings %s", weir_twin_trouble(err)));
+	topic = parse(payload, id, memcg, why);
+	weir_image_free(&image);
+	if (!IS_ERR(topic)) {
+		weir_topic_set_dir(topic, dir);
+		topic->twin.generation = twin.generation;
+	}
+	return topic;
+}

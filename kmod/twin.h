@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_TWIN_H
+#define WEIR_TWIN_H
+
+#include <linux/path.h>
+#include <weir/meta.h>
+
+/* A small file kept as NAME.0 and NAME.1, so that a torn write leaves one whole. */
+struct weir_twin {
+	const struct path *dir;
+	const char *name;
+	enum weir_meta_kind kind;
+	u64 generation;
+};
+
+/* Its contents, while they are built or parsed. Start with zeros. */
+struct weir_image {
+	void *data;
+	size_t length;
+	size_t capacity;
+};
+
+/* Adds a section and returns its zeroed body, valid until the next; NULL if memory is short. */
+void *weir_image_add(struct weir_image *image, enum weir_section_type type, size_t length);
+void weir_image_free(struct weir_image *image);
+
+/* -ENOENT if neither copy was ever completed, -EBADMSG if what is there is damaged. */
+int weir_twin_load(struct weir_twin *twin, struct weir_image *image, struct weir_span *payload);
+/* Words for a failure to load, to follow a plural. */
+const char *weir_twin_trouble(int err);
+/* Durable on return. Both copies are written, so that later damage to one loses nothing. */
+int weir_twin_save(struct weir_twin *twin, struct weir_image *image);
+int weir_twin_remove(struct weir_twin *twin);
+
+#endif /* WEIR_TWIN_H */

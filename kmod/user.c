@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Limits on what each user can make the kernel hold. */
+
+#include <linux/cred.h>
+#include <linux/hashtable.h>
+#include <linux/moduleparam.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/user_namespace.h>
+
+#include "user.h"
+
+struct weir_user {
+	struct hlist_node link;
+	refcount_t refs;
+	kuid_t uid;
+	atomic_long_t used[WEIR_RESOURCES];
+};
+
+static DEFINE_HASHTABLE(users, 6);
+static DEFINE_SPINLOCK(users_lock);
+
+static unsigned long limits[WEIR_RESOURCES] = {
+	[WEIR_HANDLES] = 8192,
+	[WEIR_CURSORS] = 65536,
+	[WEIR_MEMORY] = SZ_1G,
+	[WEIR_LINES] = 4096,
+};
+
+module_param_named(user_handles, limits[WEIR_HANDLES], ulong, 0644);
+MODULE_PARM_DESC(user_handles, "Open nodes and handles for each user");
+module_param_named(user_cursors, limits[WEIR_CURSORS], ulong, 0644);
+MODULE_PARM_DESC(user_cursors, "Places in partitions for each user");
+module_param_named(user_memory, limits[WEIR_MEMORY], ulong, 0644);
+MODULE_PARM_DESC(user_memory, "Bytes of staging and buffers for each user");
+module_param_named(user_lines, limits[WEIR_LINES], ulong, 0644);
+MODULE_PARM_DESC(user_lines, "Unfinished lines for each user");
+
+static struct weir_user *find_or_add(kuid_t uid, struct weir_user *fresh)
+{
+	struct weir_user *user;
+
+	spin_lock(&users_lock);
+	hash_for_each_possible(users, user, link, __kuid_val(uid))
+		if (uid_eq(user->uid, uid))
+			break;
+	if (user) {
+		refcount_inc(&user->refs);
+	} else if (fresh) {
+		user = fresh;
+		user->uid = uid;
+		refcount_set(&user->refs, 1);
+		hash_add(users, &user->link, __kuid_val(uid));
+	}
+	spin_unlock(&users_lock);
+	return user;
+}
+
+struct weir_user *weir_user_current(void)
+{
+	struct weir_user *user = find_or_add(current_euid(), NULL);
+	struct weir_user *fresh;
+
+	if (user)
+		return user;
+	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
+	user = find_or_add(current_euid(), fresh);
+	if (user != fresh)
+		kfree(fresh);
+	return user;
+}
+
+struct weir_user *weir_user_get(struct weir_user *user)
+{
+	refcount_inc(&user->refs);
+	return user;
+}
+
+void weir_user_put(struct weir_user *user)
+{
+	if (!user || !refcount_dec_and_lock(&user->refs, &users_lock))
+		return;
+	hash_del(&user->link);
+	spin_unlock(&users_lock);
+	for (int i = 0; i < WEIR_RESOURCES; i++)
+		WARN_ON_ONCE(atomic_long_read(&user->used[i]));
+	kfree(user);
+}
+
+kuid_t weir_user_uid(const struct weir_user *user)
+{
+	return user->uid;
+}
+
+int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount)
+{
+	unsigned long used = atomic_long_add_return(amount, &user->used[resource]);
+
+	if (used <= READ_ONCE(limits[resource]) ||
+	    ns_capable_noaudit(&init_user_ns, CAP_SYS_RESOURCE))
+		return 0;
+	weir_user_uncharge(user, resource, amount);
+	return -EDQUOT;
+}
+
+void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount)
+{
+	atomic_long_sub(amount, &user->used[resource]);
+}

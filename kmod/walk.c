@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reading a segment's batches in the kernel, and finding the way on after damage. */
+
+#include <linux/sched/signal.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "walk.h"
+
+#define WINDOW_SIZE SZ_32K
+
+void weir_walk_begin(struct weir_walk *walk, struct weir_segment *segment, struct weir_mark upto)
+{
+	*walk = (struct weir_walk){
+		.segment = weir_segment_get(segment),
+		.length = upto.position,
+		.end = segment->base + upto.count,
+		.offset = segment->base,
+	};
+}
+
+void weir_walk_end(struct weir_walk *walk)
+{
+	kvfree(walk->window);
+	weir_segment_put(walk->segment);
+	*walk = (struct weir_walk){};
+}
+
+void weir_walk_jump(struct weir_walk *walk, struct weir_mark mark)
+{
+	walk->position = mark.position;
+	walk->offset = walk->segment->base + mark.count;
+	/* The index may have grown since the walk began. */
+	if (walk->position >= walk->length || walk->offset >= walk->end) {
+		walk->position = walk->length;
+		walk->offset = walk->end;
+	}
+}
+
+static int fill_window(struct weir_walk *walk, u32 at)
+{
+	struct file *file = walk->segment->file;
+	const struct cred *old;
+	loff_t pos = at;
+	ssize_t got;
+
+	if (fatal_signal_pending(current))
+		return -EINTR;
+	cond_resched();
+	if (!walk->window)
+		walk->window = kvmalloc(WINDOW_SIZE, GFP_KERNEL_ACCOUNT);
+	if (!walk->window)
+		return -ENOMEM;
+	old = override_creds(file->f_cred);
+	got = kernel_read(file, walk->window, min_t(u32, WINDOW_SIZE, walk->length - at), &pos);
+	revert_creds(old);
+	walk->window_at = at;
+	walk->window_length = max_t(ssize_t, got, 0);
+	if (got == -ENOMEM || got == -EINTR)
+		return got;
+	if (got < 0)
+		walk->io_error = got;
+	return got > 0 ? 0 : -EBADMSG;
+}
+
+/* The bytes from @at on: at least one, and no further than the walk's end. */
+static int look(struct weir_walk *walk, u32 at, struct weir_span *bytes)
+{
+	if (at - walk->window_at >= walk->window_length) {
+		int err = fill_window(walk, at);
+
+		if (err)
+			return err;
+	}
+	bytes->at = walk->window + (at - walk->window_at);
+	bytes->left = walk->window_length - (at - walk->window_at);
+	return 0;
+}
+
+/* Feed @length bytes from @at to @crc, or else copy them to @copy. */
+static int gather(struct weir_walk *walk, u32 at, u32 length, u32 *crc, void *copy)
+{
+	for (u32 done = 0; done < length;) {
+		struct weir_span bytes;
+		int err = look(walk, at + done, &bytes);
+
+		if (err)
+			return err;
+		bytes.left = min_t(size_t, bytes.left, length - done);
+		if (crc)
+			*crc = weir_crc32c(*crc, bytes.at, bytes.left);
+		else
+			memcpy(copy + done, bytes.at, bytes.left);
+		done += bytes.left;
+	}
+	return 0;
+}
+
+static int read_header(struct weir_walk *walk)
+{
+	u32 room = walk->length - walk->position;
+	struct weir_batch_header header;
+	int err;
+
+	if (room < sizeof(header))
+		return -EBADMSG;
+	err = gather(walk, walk->position, sizeof(header), NULL, &header);
+	if (err)
+		return err;
+	return weir_batch_parse(&header, room, &walk->batch) ? 0 : -EBADMSG;
+}
+
+static int verify_crc(struct weir_walk *walk)
+{
+	const u32 skip = offsetof(struct weir_batch_header, length);
+	u32 crc;
+	int err;
+
+	if (!walk->segment->checksums)
+		return 0;
+	/* A forged segment could otherwise make every header cost its whole length. */
+	if (walk->wasted > 4ULL * walk->length)
+		return -EBADMSG;
+	crc = weir_batch_seed(walk->segment->id, walk->position);
+	err = gather(walk, walk->position + skip, walk->batch.length - skip, &crc, NULL);
+	if (!err && ~crc != walk->batch.crc)
+		err = -EBADMSG;
+	if (err)
+		walk->wasted += walk->batch.length;
+	return err;
+}
+
+int weir_walk_peek(struct weir_walk *walk, bool verify)
+{
+	return read_header(walk) ?: (verify ? verify_crc(walk) : 0);
+}
+
+int weir_walk_check(struct weir_walk *walk, bool verify)
+{
+	const struct weir_batch_view *batch = &walk->batch;
+	int err = read_header(walk);
+
+	if (err)
+		return err;
+	if (!weir_batch_follows(batch, walk->offset) || batch->offset + batch->count > walk->end)
+		return -EBADMSG;
+	return verify ? verify_crc(walk) : 0;
+}
+
+void weir_walk_advance(struct weir_walk *walk)
+{
+	walk->position += walk->batch.length;
+	walk->offset = walk->batch.offset + walk->batch.count;
+}
+
+void weir_walk_note(struct weir_walk *walk)
+{
+	struct weir_mark at = weir_walk_mark(walk);
+
+	weir_walk_advance(walk);
+	weir_index_note(&walk->segment->index, at, weir_walk_mark(walk), walk->batch.time);
+}
+
+int weir_walk_resync(struct weir_walk *walk)
+{
+	const struct weir_batch_view *batch = &walk->batch;
+	struct weir_mark limit = { walk->length, walk->end - walk->segment->base };
+	struct weir_mark entry;
+
+	if (weir_index_after(&walk->segment->index, walk->position, &entry) &&
+	    entry.position < limit.position && entry.count < limit.count)
+		limit = entry;
+
+	/* The index is sure but sparse. A CRC, seeded with its place, finds a batch sooner. */
+	while ((walk->position += 8) < limit.position) {
+		int err = read_header(walk);
+
+		if (err == -EBADMSG && !walk->window_length)
+			walk->position = round_up(walk->position + 1, SZ_4K) - 8;
+		if (!err && (batch->offset <= walk->offset ||
+			     batch->offset + batch->count > walk->segment->base + limit.count))
+			continue;
+		err = err ?: verify_crc(walk);
+		if (!err)
+			walk->offset = batch->offset;
+		if (err != -EBADMSG)
+			return err;
+	}
+	weir_walk_jump(walk, limit);
+	return 0;
+}
+
+int weir_walk_index(struct weir_walk *walk)
+{
+	struct weir_index *index = &walk->segment->index;
+	int err = 0;
+
+	if (READ_ONCE(index->length) >= walk->length)
+		return 0;
+	if (mutex_lock_killable(&index->scan_lock))
+		return -EINTR;
+	weir_walk_jump(walk, (struct weir_mark){ index->length, index->count });
+	while (!err && !weir_walk_done(walk)) {
+		/* A direct segment is fresh from its writers; any other came from a disk. */
+		err = weir_walk_check(walk, !walk->segment->writer_file);
+		if (!err)
+			weir_walk_note(walk);
+		else if (err == -EBADMSG)
+			err = weir_walk_resync(walk);
+	}
+	if (!err && index->length < walk->length) {
+		index->count = walk->end - walk->segment->base;
+		WRITE_ONCE(index->length, walk->length);
+	}
+	mutex_unlock(&index->scan_lock);
+	return err;
+}
+
+ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
+{
+	u32 at = walk->position;
+
+	while (at < walk->length && iov_iter_count(to)) {
+		struct weir_span bytes;
+		int err = look(walk, at, &bytes);
+
+		/* The reader will come back for what follows, and be told then. */
+		if (err == -EBADMSG)
+			break;
+		if (err)
+			return err;
+		bytes.left = min(bytes.left, iov_iter_count(to));
+		if (copy_to_iter(bytes.at, bytes.left, to) != bytes.left)
+			return -EFAULT;
+		at += bytes.left;
+	}
+	return at - walk->position;
+}

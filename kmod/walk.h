@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_WALK_H
+#define WEIR_WALK_H
+
+#include <linux/uio.h>
+
+#include "segment.h"
+
+/*
+ * A pass over the batches that a segment had published when the pass began. It
+ * works on private copies, since the bytes may be changing or damaged.
+ */
+struct weir_walk {
+	struct weir_segment *segment;
+	u32 length;
+	u64 end;
+	u32 position; /* the place reached */
+	u64 offset; /* the record that is due there */
+	struct weir_batch_view batch; /* what weir_walk_check() found there */
+	int io_error; /* the last read that failed, and was taken for damage */
+
+	u64 wasted; /* bytes summed for CRCs that did not match */
+	u8 *window;
+	u32 window_at;
+	u32 window_length;
+};
+
+/* Takes a reference. @upto is how much of @segment there is. */
+void weir_walk_begin(struct weir_walk *walk, struct weir_segment *segment, struct weir_mark upto);
+/* Also fine for a walk that is all zeros. */
+void weir_walk_end(struct weir_walk *walk);
+void weir_walk_jump(struct weir_walk *walk, struct weir_mark mark);
+
+static inline bool weir_walk_done(const struct weir_walk *walk)
+{
+	return walk->position >= walk->length;
+}
+
+static inline struct weir_mark weir_walk_mark(const struct weir_walk *walk)
+{
+	return (struct weir_mark){ walk->position, walk->offset - walk->segment->base };
+}
+
+/* Is there a batch here, whichever record it starts with? -EBADMSG if not. */
+int weir_walk_peek(struct weir_walk *walk, bool verify);
+/* Is the batch that is due here? Without @verify, only its header is looked at. */
+int weir_walk_check(struct weir_walk *walk, bool verify);
+/* Step over the batch that was just found. */
+void weir_walk_advance(struct weir_walk *walk);
+/* The same, and add it to the index. */
+void weir_walk_note(struct weir_walk *walk);
+/* Step over damage, to the next good batch or the end. */
+int weir_walk_resync(struct weir_walk *walk);
+/* Bring the index up to the walk's end, where the kernel did not write the batches. */
+int weir_walk_index(struct weir_walk *walk);
+/* Copy from the place reached, without moving. Returns the bytes copied. */
+ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to);
+
+#endif /* WEIR_WALK_H */
