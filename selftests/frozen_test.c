@@ -19,7 +19,7 @@ TEST_F(frozen, a_non_blocking_logger_returns_and_loses_nothing)
 	store_freeze();
 	fd = topic_open(&self->topic, O_WRONLY | O_NONBLOCK);
 	while (!(error = ERRNO(write(fd, line, numbered_make(line, 0, count) + 1))))
-		ASSERT_LT(++count, FLOOD);
+		CHECK(++count < FLOOD);
 	ASSERT_EQ(EAGAIN, error);
 	close(fd);
 	store_thaw();

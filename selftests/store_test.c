@@ -290,10 +290,10 @@ TEST_F(store, a_full_disk_gives_enospc_and_resumes_with_room)
 	producer = OPEN_PRODUCER(&self->topic);
 	fd = topic_open(&self->topic, O_WRONLY);
 	while (!(error = weir_producer_send(producer, line, numbered_make(line, 0, count))))
-		ASSERT_LT(++count, 2 * MIB / 128);
+		CHECK(++count < 2 * MIB / 128);
 	ASSERT_EQ(-ENOSPC, error);
 	while (!(error = ERRNO(write(fd, line, numbered_make(line, 0, count) + 1))))
-		ASSERT_LT(++count, 2 * MIB / 128);
+		CHECK(++count < 2 * MIB / 128);
 	ASSERT_EQ(ENOSPC, error);
 
 	ASSERT_EQ(0, mount(NULL, OTHER_STORE, NULL, MS_REMOUNT, "size=8m"));

@@ -20,7 +20,7 @@ pid_t fork_child(void)
 	return MUST(fork());
 }
 
-bool fork_as(uid_t id)
+pid_t fork_as(uid_t id)
 {
 	pid_t pid = fork_child();
 
@@ -28,7 +28,12 @@ bool fork_as(uid_t id)
 		join_child(pid);
 	else
 		become(id);
-	return !pid;
+	return pid;
+}
+
+bool is_child(pid_t forked)
+{
+	return !forked;
 }
 
 void become(uid_t id)

@@ -11,12 +11,13 @@
 #define BOB 4002
 
 /* Run the next statement in a child, whose id goes to @pid, and do not wait for it. */
-#define CHILD(pid) for ((pid) = fork_child(); !(pid); _exit(0))
+#define CHILD(pid) for ((pid) = fork_child(); is_child(pid); _exit(0))
 /* Run it in a child whose user and group are @id, and wait until that has succeeded. */
-#define AS_USER(id) for (bool in_child = fork_as(id); in_child; _exit(0))
+#define AS_USER(id) for (pid_t as_user = fork_as(id); is_child(as_user); _exit(0))
 
 pid_t fork_child(void);
-bool fork_as(uid_t id);
+pid_t fork_as(uid_t id);
+bool is_child(pid_t forked);
 /* Take @id as user and group. Any but root loses every capability. */
 void become(uid_t id);
 /* Keep only the capabilities in @mask, a bit for each CAP_*. */
