@@ -61,7 +61,7 @@ REFUSAL(producer_command_on_a_consumer, ENOTTY, ROLL(self->consumer, BATCH))
 REFUSAL(consumer_command_on_a_producer, ENOTTY, FETCH(self->producer))
 REFUSAL(bad_address, EFAULT, ERRNO(ioctl(self->node, WEIR_IOC_INFO, NULL)))
 
-REFUSAL(info_topic_on_a_node, EINVAL, INFO(self->node, .topic = 1))
+REFUSAL(info_topic_on_a_node, EBADF, INFO(self->node, .topic = 1))
 REFUSAL(info_unknown_topic, EBADF, INFO(self->consumer, .topic = 1))
 
 REFUSAL(stream_read_only, EBADF, STREAM(self->read_only))
@@ -129,6 +129,13 @@ REFUSAL(fetch_bad_buffer, EFAULT,
 	FETCH(self->consumer, .flags = WEIR_FETCH_COPY, .buffer_size = MIB))
 /* clang-format on */
 
+TEST_F(abi, stream_to_another_partition_after_a_write)
+{
+	EXPECT_EQ(0, STREAM(self->node, .partition = 1));
+	write_text(self->node, "settled\n");
+	EXPECT_EQ(EBUSY, STREAM(self->node, .partition = 0));
+}
+
 TEST_F(abi, fetch_small_buffer)
 {
 	char bytes[4 * KIB];
@@ -186,7 +193,7 @@ TEST_F(abi, publish_past_the_segment)
 {
 	uint32_t size = claim(self->producer).size;
 
-	EXPECT_EQ(EINVAL, PUBLISH(self->producer, .length = size, .count = 1));
+	EXPECT_EQ(EMSGSIZE, PUBLISH(self->producer, .length = size, .count = 1));
 	ASSERT_EQ(1, partition_status(&self->topic, 0).end);
 }
 
@@ -225,21 +232,22 @@ TEST_F(abi, mappings_of_what_is_not_there)
 {
 	EXPECT_EQ(ENODEV, map_error(self->node, 0, PAGE));
 	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP(7, 0), PAGE));
-	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP_STAGING, PAGE));
-	EXPECT_EQ(EINVAL, map_error(self->producer, WEIR_MAP_STAGING, PAGE));
-	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP_POSITIONS(1), PAGE));
-	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP_SEGMENT(0), PAGE));
-	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP_TAIL(0), PAGE));
+	EXPECT_EQ(ENXIO, map_error(self->consumer, WEIR_MAP_STAGING, PAGE));
+	EXPECT_EQ(ENXIO, map_error(self->producer, WEIR_MAP_STAGING, PAGE));
+	EXPECT_EQ(ENXIO, map_error(self->consumer, WEIR_MAP_POSITIONS(1), PAGE));
+	EXPECT_EQ(ENXIO, map_error(self->consumer, WEIR_MAP_SEGMENT(0), PAGE));
+	EXPECT_EQ(ENXIO, map_error(self->consumer, WEIR_MAP_TAIL(0), PAGE));
 }
 
 TEST_F(abi, mappings_larger_than_their_region)
 {
 	struct weir_extent extent = raw_fetch(self->consumer, 0, 0);
+	char *segment = raw_map(self->consumer, WEIR_MAP_SEGMENT(0), extent.size + PAGE, PROT_READ);
 	struct raw_ring ring = raw_ring_open(&self->topic);
 
 	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP_CONTROL, 2 * PAGE));
 	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP_TAIL(0), 2 * PAGE));
-	EXPECT_EQ(EINVAL, map_error(self->consumer, WEIR_MAP_SEGMENT(0), extent.size + PAGE));
+	EXPECT_FALSE(is_readable(segment + extent.size));
 	EXPECT_EQ(EINVAL, map_error(ring.fd, WEIR_MAP_STAGING, 2 * ring.size + PAGE));
 	EXPECT_EQ(EFAULT, ERRNO(mremap(ring.control, PAGE, 2 * PAGE, MREMAP_MAYMOVE)));
 }

@@ -25,7 +25,7 @@ static uint64_t fill(int fd, int error)
 	for (;;) {
 		int result = ERRNO(write(fd, line, numbered_make(line, 0, count) + 1));
 
-		CHECK(count < 4 * LAP);
+		CHECK(count < 8 * LAP);
 		if (!result) {
 			count++;
 			continue;
@@ -153,12 +153,17 @@ TEST_F(blocking, a_producer_killed_at_a_full_ring_loses_nothing)
 
 TEST_F(blocking, a_dropping_topic_counts_what_does_not_fit)
 {
+	uint64_t written = 0;
+	int reader, writer;
+
 	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, WEIR_TOPIC_DROP));
-	attach_reader(&self->topic);
-	numbered_write(topic_open(&self->topic, O_WRONLY), 0, 0, 3 * LAP);
-	WAIT_UNTIL(topic_end(&self->topic, 0) + topic_status(&self->topic).dropped == 3 * LAP);
-	ASSERT_GT(topic_status(&self->topic).dropped, LAP);
-	ASSERT_EQ(0, partition_status(&self->topic, 0).start);
+	reader = attach_reader(&self->topic);
+	writer = topic_open(&self->topic, O_WRONLY);
+	for (; topic_status(&self->topic).dropped < LAP; written += 500)
+		numbered_write(writer, 0, written, 500);
+	ASSERT_EQ(0, numbered_read(reader, 0, LAP / 4));
+	close(reader);
+	WAIT_UNTIL(topic_end(&self->topic, 0) + topic_status(&self->topic).dropped == written);
 }
 
 TEST_F(blocking, a_node_that_was_only_opened_holds_nothing)

@@ -80,8 +80,9 @@ TEST_F(limits, cursors)
 
 TEST_F(limits, staging_memory)
 {
-	struct weir_stage stage = { .size = 3 * MIB };
+	struct weir_stage stage = { .size = MIB };
 
+	/* A ring counts three times, for the copies that a drain makes. */
 	set_limit(self, "user_memory", 4 * MIB);
 	AS_USER(ALICE) {
 		int first = raw_producer(&self->topic, O_WRONLY);
@@ -104,14 +105,15 @@ TEST_F(limits, partial_lines)
 			fds[i] = topic_open(&self->topic, O_WRONLY);
 		write_text(fds[0], "a");
 		write_text(fds[1], "b");
-		ASSERT_EQ(EDQUOT, ERRNO(write(fds[2], "c", 1)));
+		write_text(fds[2], "not held");
 		write_text(fds[2], "whole\n");
 		write_text(fds[0], "\n");
 		write_text(fds[2], "c");
 		close(fds[1]);
 		close(fds[2]);
 	}
-	ASSERT_STREQ("whole\na\nb\nc\n", topic_text(&self->topic));
+	ASSERT_STREQ("not held\nwhole\na\nb\nc\n", topic_text(&self->topic));
+	ASSERT_EQ(WEIR_CONTINUED, topic_record(&self->topic, 0)->flags);
 }
 
 TEST_F(limits, leases_for_writing)

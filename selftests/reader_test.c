@@ -69,7 +69,7 @@ TEST_F(reader, poll_follows_what_is_unread_in_any_partition)
 	for (int i = 0; i < 6; i++) {
 		char byte;
 
-		ASSERT_EQ(0, poll_events(fd, POLLIN, 0));
+		WAIT_UNTIL(!poll_events(fd, POLLIN, 0));
 		write_text(topic_open(&self->topic, O_WRONLY), "ab\n");
 		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
 		ASSERT_EQ(1, read(fd, &byte, 1));

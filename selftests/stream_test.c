@@ -241,6 +241,7 @@ TEST_F(stream, open_files_take_partitions_in_turn_and_keep_them)
 	for (int i = 0; i < 3; i++)
 		ASSERT_EQ(4, topic_end(&self->topic, i));
 	for (int i = 0; i < 3; i++) {
+		fds[i] = topic_open(&self->topic, O_WRONLY);
 		ASSERT_EQ(0, ioctl(fds[i], WEIR_IOC_STREAM, &args));
 		write_text(fds[i], "x\n");
 	}
