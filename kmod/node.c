@@ -102,7 +102,7 @@ static void note_access(struct weir_node *node, const struct weir_config *config
 	node->mode = config->mode;
 }
 
-static struct weir_node *register_node(const char *name, u32 minor,
+static struct weir_node *add_device(const char *name, u32 minor,
 				       const struct weir_config *config)
 {
 	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
@@ -159,7 +159,7 @@ struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_c
 
 	if (err)
 		return ERR_PTR(err);
-	node = register_node(name, minor, config);
+	node = add_device(name, minor, config);
 	if (IS_ERR(node))
 		return ERR_PTR(weir_refuse(why, PTR_ERR(node), "cannot add the device"));
 	/* device_add() hides a failure of devtmpfs, which also takes mode 0 for 0600. */
@@ -228,7 +228,7 @@ int __init weir_nodes_init(const struct file_operations *fops)
 	err = PTR_ERR_OR_ZERO(node_class);
 	if (err)
 		goto err_chrdev;
-	control_node = register_node("", WEIR_CONTROL_MINOR, &anyone);
+	control_node = add_device("", WEIR_CONTROL_MINOR, &anyone);
 	err = PTR_ERR_OR_ZERO(control_node);
 	if (err)
 		goto err_class;
