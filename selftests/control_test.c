@@ -198,7 +198,8 @@ TEST_F(control, partitions_are_added_under_load)
 			topic_alter(&self->topic, SETTINGS(.partitions = ++partitions));
 	}
 	join_child(pid);
-	ASSERT_EQ(*total + 1, topic_status(&self->topic).records);
+	for (size_t i = 0; i < ARRAY_SIZE(seen); i++)
+		ASSERT_EQ(seen[i], topic_end(&self->topic, i));
 }
 
 TEST_F(control, delete_wakes_every_waiter)

@@ -70,6 +70,7 @@ TEST_F(frozen, every_wait_is_killable)
 	int fd;
 
 	topic_create(&self->topic, NULL);
+	topic_append(&self->topic, 1);
 	fd = topic_open(&self->topic, O_WRONLY);
 	store_freeze();
 	write_text(fd, "queued\n");
@@ -141,7 +142,7 @@ TEST_F(frozen, readers_and_memory_topics_go_on)
 	topic_create(&memory, SETTINGS(SMALL_RING, .flags = WEIR_TOPIC_MEMORY));
 	topic_append(&self->topic, 500);
 	store_freeze();
-	write_text(topic_open(&self->topic, O_WRONLY), "queued\n");
+	write_text(topic_open(&self->topic, O_WRONLY | O_NONBLOCK), "queued\n");
 	ASSERT_EQ(0, numbered_read(topic_open(&self->topic, O_RDONLY), 0, 500));
 	ASSERT_EQ(0, numbered_consume(OPEN_CONSUMER(&self->topic), 0, 500));
 	topic_append(&memory, 2 * LAP);
