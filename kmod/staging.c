@@ -80,7 +80,7 @@ static struct weir_partition *partition_of(struct weir_handle *handle, u32 targe
 static void write_results(struct round *round)
 {
 	struct weir_staging *staging = &round->handle->staging;
-	u32 failed = 0;
+	u32 failed = 0, latest = 0;
 	int error = 0;
 
 	for (u32 i = 0; i < round->nr; i++) {
@@ -89,9 +89,13 @@ static void write_results(struct round *round)
 
 		at -= at >= staging->size ? staging->size : 0;
 		WRITE_ONCE(*(s64 *)(staging->ring + at), entry->result);
-		if (entry->result < 0) {
+		if (entry->result >= 0)
+			continue;
+		failed++;
+		/* The entries are grouped by partition, not in the order of the ring. */
+		if (entry->order >= latest) {
+			latest = entry->order;
 			error = entry->result;
-			failed++;
 		}
 	}
 	if (!failed)
