@@ -10,12 +10,15 @@ topic=examples-$$
 trap 'weir delete "$topic" >/dev/null 2>&1; rm -rf "$work"' EXIT
 cd "$work" || exit
 
-# build NAME [--static]
-build() {
-	local flags
+read -ra cflags < <(pkg-config --cflags weir)
 
-	read -ra flags < <(pkg-config --cflags --libs "${@:2}" weir)
-	cc -Wall -Wextra -Werror "${@:2}" -o "$1" "$top/tools/examples/$1.c" "${flags[@]}"
+# build NAME [--static]. It compiles only once, since that is slow in an emulated guest.
+build() {
+	local libs
+
+	read -ra libs < <(pkg-config --libs "${@:2}" weir)
+	[[ -f $1.o ]] || cc -Wall -Wextra -Werror "${cflags[@]}" -c "$top/tools/examples/$1.c" || return
+	cc "${@:2}" -o "$1" "$1.o" "${libs[@]}"
 }
 
 round_trip() {
@@ -43,12 +46,12 @@ missing_topic_is_named() {
 }
 
 from_cxx() {
-	local flags
+	local libs
 
-	read -ra flags < <(pkg-config --cflags --libs weir)
+	read -ra libs < <(pkg-config --libs weir)
 	printf '%s\n' '#include <weir.h>' \
 		'int main() { return weir_key_partition("abc", 3, 10) != 7; }' >main.cc
-	c++ -Wall -Wextra -Werror -o cxx main.cc "${flags[@]}" && ./cxx
+	c++ -Wall -Wextra -Werror "${cflags[@]}" -c main.cc && cc -o cxx main.o "${libs[@]}" && ./cxx
 }
 
 calls() {
@@ -65,7 +68,7 @@ every_call_has_a_man_page() {
 	local name
 
 	for name in $(calls); do
-		grep -qw "$name" "$top/docs/man/$name.3" || return
+		[[ $(<"$top/docs/man/$name.3") == *"$name("* ]] || return
 	done
 }
 

@@ -438,6 +438,7 @@ TEST_F(producer, open_says_what_is_wrong)
 {
 	struct weir_producer *producer;
 	struct topic missing;
+	int fd;
 
 	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_MEMORY, .mode = 0600));
 	topic_name(&missing, 0);
@@ -449,8 +450,9 @@ TEST_F(producer, open_says_what_is_wrong)
 	MUST(unlink(missing.path));
 	CHECK_EQ(-ENOTTY, weir_producer_open(&producer, "/dev/null", NULL));
 	CHECK_EQ(-EINVAL, weir_producer_open(&producer, "..", NULL));
-	CHECK_EQ(-EBADF,
-		 weir_producer_open_fd(&producer, topic_open(&self->topic, O_RDONLY), NULL));
+	fd = topic_open(&self->topic, O_RDONLY);
+	CHECK_EQ(-EBADF, weir_producer_open_fd(&producer, fd, NULL));
+	close(fd);
 	CHECK_EQ(-EOPNOTSUPP,
 		 weir_producer_open(&producer, self->topic.path,
 				    &WEIR_INIT(weir_producer_options, .acks = WEIR_ACKS_SYNCED)));
