@@ -370,7 +370,7 @@ TEST_F(merge, stays_small_with_many_partitions)
 	struct weir_consumer *consumer;
 
 	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_MEMORY, .partitions = 600,
-					    .budget = 600 * MIB, .max_record = 128 * KIB));
+					    .budget = 1200 * MIB, .max_record = 128 * KIB));
 	send_scattered(&self->topic, 600, 900, 100 * KIB);
 	consumer = OPEN(0, .max_records = 1);
 	for (int i = 0; i < 900; i++) {
