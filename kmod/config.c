@@ -6,6 +6,7 @@
 #include <linux/sizes.h>
 #include <weir/format.h>
 
+#include "codec.h"
 #include "config.h"
 
 #define DEFAULT_SIZE SZ_256M
@@ -130,6 +131,14 @@ static int check_memory(const struct weir_config *config, struct weir_reason *wh
 	return 0;
 }
 
+static int check_codec(const struct weir_change *change, struct weir_reason *why)
+{
+	int err = change->to.flags & change->flags_mask & WEIR_TOPIC_COMPRESS ? weir_codec_check() :
+										0;
+
+	return err ? weir_refuse(why, err, "compression needs the kernel's zstd crypto module") : 0;
+}
+
 int weir_config_new(struct weir_config *config, const struct weir_change *change,
 		    struct weir_reason *why)
 {
@@ -149,7 +158,9 @@ int weir_config_new(struct weir_config *config, const struct weir_change *change
 					     DEFAULT_MAX_RECORD);
 	if (!given(change, SIZE))
 		config->size = max(config->size, 4 * room_for_record(config) * config->partitions);
-	return weir_config_check(config, why) ?: check_memory(config, why);
+	return weir_config_check(config, why)	 ?:
+		       check_memory(config, why) ?:
+						   check_codec(change, why);
 }
 
 int weir_config_alter(struct weir_config *config, const struct weir_change *change,
@@ -165,6 +176,7 @@ int weir_config_alter(struct weir_config *config, const struct weir_change *chan
 	if (config->partitions < old.partitions)
 		return weir_refuse(why, -EINVAL, "partitions can only grow, and there are %u",
 				   old.partitions);
-	return weir_config_check(config, why) ?:
+	return weir_config_check(config, why)	?:
+		       check_codec(change, why) ?:
 		       (config->size > old.size ? check_memory(config, why) : 0);
 }

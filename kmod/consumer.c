@@ -60,7 +60,7 @@ static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
 /* Past the end of its file, a mapping would give the reader a SIGBUS. */
 static bool can_map(const struct weir_segment *segment)
 {
-	return segment->length <= segment->size;
+	return !segment->packed && segment->length <= segment->size;
 }
 
 static int do_fetch(void *object, union weir_args *args)

@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 
 #include "cursor.h"
+#include "pack.h"
 #include "queue.h"
 #include "tail.h"
 #include "topic.h"
@@ -124,6 +125,8 @@ bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment)
 	if (segment != old) {
 		cursor->lease = segment && within_cap(cursor, segment) ? weir_segment_get(segment) :
 									 NULL;
+		if (old && old->sealed)
+			weir_pack_soon(cursor->part);
 		weir_segment_put(old);
 	}
 	return cursor->lease;
@@ -178,12 +181,13 @@ u64 weir_cursors_hold(struct weir_partition *part)
 	return slowest ? slowest->next : U64_MAX;
 }
 
-bool weir_cursors_writing(struct weir_partition *part, const struct weir_segment *segment)
+bool weir_cursors_lease(struct weir_partition *part, const struct weir_segment *segment,
+			bool writer)
 {
 	const struct weir_cursor *cursor;
 
 	list_for_each_entry(cursor, &part->cursors, link)
-		if (cursor->holder && cursor->lease == segment)
+		if (cursor->lease == segment && (cursor->holder || !writer))
 			return true;
 	return false;
 }

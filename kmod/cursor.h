@@ -47,7 +47,9 @@ void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_se
 struct weir_cursor *weir_cursors_slowest(struct weir_partition *part);
 /* The oldest offset that may not be retired for room. */
 u64 weir_cursors_hold(struct weir_partition *part);
-bool weir_cursors_writing(struct weir_partition *part, const struct weir_segment *segment);
+/* Does anyone, or with @writer a direct producer, have a lease on @segment? */
+bool weir_cursors_lease(struct weir_partition *part, const struct weir_segment *segment,
+			bool writer);
 struct pid *weir_cursor_holder_pid(struct weir_partition *part, u32 holder);
 
 #endif /* WEIR_CURSOR_H */

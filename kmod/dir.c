@@ -174,6 +174,15 @@ int weir_file_write(struct file *file, const void *data, size_t length, loff_t p
 	return 0;
 }
 
+int weir_file_read(struct file *file, void *data, u32 length, loff_t pos)
+{
+	const struct cred *old = override_creds(file->f_cred);
+	int got = kernel_read(file, data, length, &pos);
+
+	revert_creds(old);
+	return got;
+}
+
 void *weir_file_slurp(struct file *file, size_t limit, size_t *size)
 {
 	size_t length = min_t(loff_t, i_size_read(file_inode(file)), limit);

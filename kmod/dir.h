@@ -24,6 +24,8 @@ struct file *weir_file_open(const struct path *dir, const char *name, bool creat
 /* Takes NULL and error pointers too. The space of an unlinked file is free on return. */
 void weir_file_close(struct file *file);
 int weir_file_write(struct file *file, const void *data, size_t length, loff_t pos);
+/* Anyone may read, and does so with the rights of the opener. Returns the bytes read. */
+int weir_file_read(struct file *file, void *data, u32 length, loff_t pos);
 /* Up to @limit bytes from the start, to be given to kvfree(). */
 void *weir_file_slurp(struct file *file, size_t limit, size_t *size);
 /* Excludes other modules and hosts until @file closes. -EAGAIN if one has it. */

@@ -12,6 +12,7 @@
 #include "dir.h"
 #include "event.h"
 #include "flush.h"
+#include "pack.h"
 #include "queue.h"
 #include "ring.h"
 #include "tail.h"
@@ -134,8 +135,8 @@ static void trim(struct weir_partition *part, struct weir_segment *segment)
 	bool worthwhile;
 
 	spin_lock(&part->lock);
-	worthwhile = segment->size > size + segment->size / 32 &&
-		     !weir_cursors_writing(part, segment);
+	worthwhile = !segment->packed && segment->size > size + segment->size / 32 &&
+		     !weir_cursors_lease(part, segment, true);
 	spin_unlock(&part->lock);
 	if (!worthwhile || weir_segment_truncate(segment, size))
 		return;
@@ -222,6 +223,8 @@ void weir_flush_run(struct weir_partition *part)
 	part->unclean = err;
 	part->flushes += target > part->flushed;
 	part->flushed = target;
+	if (!weir_pack_soon(part) && part->error == -EINPROGRESS)
+		weir_job_kick(&part->keeper);
 	spin_unlock(&part->lock);
 	finish_waiters(part, target, 0);
 }

@@ -3,6 +3,7 @@
 
 #include <linux/module.h>
 
+#include "codec.h"
 #include "device.h"
 #include "handle.h"
 #include "netlink.h"
@@ -31,6 +32,7 @@ static int __init weir_init(void)
 	int err = -ENOMEM;
 
 	weir_sender_init();
+	weir_codec_init();
 	weir_memory_wq = alloc_workqueue("weir-memory", WQ_UNBOUND, 0);
 	weir_disk_wq = alloc_workqueue("weir-disk", WQ_UNBOUND, 0);
 	weir_control_wq = alloc_ordered_workqueue("weir-control", 0);
@@ -59,6 +61,7 @@ static void __exit weir_exit(void)
 	weir_handles_exit();
 	weir_nodes_exit();
 	destroy_queues();
+	weir_codec_exit();
 }
 
 module_init(weir_init);

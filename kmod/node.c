@@ -102,8 +102,7 @@ static void note_access(struct weir_node *node, const struct weir_config *config
 	node->mode = config->mode;
 }
 
-static struct weir_node *add_device(const char *name, u32 minor,
-				       const struct weir_config *config)
+static struct weir_node *add_device(const char *name, u32 minor, const struct weir_config *config)
 {
 	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
 	int err;

@@ -5,6 +5,7 @@
 
 #include "flush.h"
 #include "keeper.h"
+#include "pack.h"
 #include "queue.h"
 #include "ring.h"
 #include "tail.h"
@@ -65,6 +66,15 @@ static void flusher_work(struct work_struct *work)
 	weir_topic_leave(scope);
 }
 
+static void packer_work(struct work_struct *work)
+{
+	struct weir_partition *part = container_of(work, struct weir_partition, packer.work);
+	struct weir_scope scope = weir_topic_enter(part->topic);
+
+	weir_pack_run(part);
+	weir_topic_leave(scope);
+}
+
 struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index)
 {
 	struct weir_partition *part = kzalloc(sizeof(*part), GFP_KERNEL_ACCOUNT);
@@ -85,6 +95,7 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	ida_init(&part->holders);
 	job_init(&part->keeper, keeper_work, wq);
 	job_init(&part->flusher, flusher_work, wq);
+	job_init(&part->packer, packer_work, wq);
 	return part;
 }
 
@@ -104,6 +115,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	part->dead = reason;
 	spin_unlock(&part->lock);
 
+	job_stop(part, &part->packer);
 	job_stop(part, &part->keeper);
 	if (!discard)
 		weir_keeper_run(part);

@@ -30,9 +30,10 @@ struct weir_epoch {
 };
 
 /*
- * Two jobs serve a partition, and only they enter the file system to write. The
- * keeper appends what is queued, prepares segments and retires them; the flusher
- * syncs them. Everybody else takes @lock, briefly, and asks.
+ * Three jobs serve a partition, and only they enter the file system to write.
+ * The keeper appends what is queued, prepares segments and retires them; the
+ * flusher syncs them; the packer compresses them. Everybody else takes @lock,
+ * briefly, and asks.
  */
 struct weir_partition {
 	struct weir_topic *topic;
@@ -78,6 +79,9 @@ struct weir_partition {
 	unsigned long checkpoint_due;
 	bool dirty;
 	bool unclean; /* the flusher's last pass left something unsettled */
+
+	struct weir_job packer;
+	struct weir_segment *packing; /* may not retire meanwhile */
 
 	struct ida holders;
 	u64 claim; /* a held tail word that somebody waits for */

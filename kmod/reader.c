@@ -101,9 +101,11 @@ static void move(struct weir_cursor *cursor, u64 next)
 static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct weir_walk *walk,
 		struct weir_gap *gap)
 {
+	/* Each refill unpacks whole slices, so take more of them at a time. */
+	u32 usual = walk->segment->packed ? 4 * WEIR_PACK_SLICE : BUFFER_SIZE;
 	u64 first_end = walk->batch.offset + walk->batch.count;
 	struct weir_reader *reader = &stream->reader;
-	int err = resize_buffer(stream, max_t(u32, BUFFER_SIZE, walk->batch.length));
+	int err = resize_buffer(stream, max(usual, walk->batch.length));
 	struct kvec vector = { reader->buffer, reader->buffer_size };
 	struct iov_iter to;
 	ssize_t size;

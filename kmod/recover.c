@@ -76,10 +76,16 @@ static void begin_whole_file(struct weir_walk *walk, struct weir_segment *segmen
 
 static int open_found(struct weir_partition *part, struct found *found)
 {
-	struct weir_segment *segment = weir_segment_open(&part->topic->dir, &found->name);
+	const struct path *dir = &part->topic->dir;
+	struct weir_segment *segment = weir_segment_open(dir, &found->name, false);
 	struct weir_walk walk;
 	int err;
 
+	/* Beside its .log, a pack is one that was not finished. */
+	if (segment == ERR_PTR(-ENOENT))
+		segment = weir_segment_open(dir, &found->name, true);
+	else if (!IS_ERR(segment))
+		weir_segment_remove_file(dir, &found->name, "pack");
 	if (IS_ERR(segment))
 		return PTR_ERR(segment);
 	found->segment = segment;
@@ -155,7 +161,8 @@ static int add_to_ring(struct weir_partition *part, struct found *found)
 		segment->settled = false;
 	part->ring[part->nr++] = segment;
 	part->end = weir_segment_end(segment);
-	weir_ring_charge(part, segment, segment->size);
+	weir_ring_charge(part, segment,
+			 min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX));
 	weir_ring_restate_times(part, part->nr - 1);
 	if (segment->bad && segment->synced_count < segment->count) {
 		if (!part->bad_end)
@@ -233,7 +240,7 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 		return err;
 	list_for_each_entry_reverse(found, list, link) {
 		found->limit = limit;
-		found->all_synced = later_synced;
+		found->all_synced = later_synced || found->segment->packed;
 		later_synced |= found->indexed;
 		if (found->first != UNKNOWN)
 			limit = found->first;

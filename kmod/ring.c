@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 
 #include "cursor.h"
+#include "pack.h"
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
@@ -136,6 +137,15 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	return oldest;
 }
 
+/* Packing makes room without loss, but not at the price of a logger's new records. */
+static bool better_wait(struct weir_partition *part)
+{
+	bool pressed = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_DROP) &&
+		       part->queue_memory > SZ_2M;
+
+	return part->packing == part->ring[0] || (!pressed && weir_pack_soon(part));
+}
+
 /* Retire until @size more bytes fit. A memory segment that can be used again goes to @reuse. */
 static int make_way(struct weir_partition *part, u32 size, bool needed, struct weir_segment **reuse)
 {
@@ -153,6 +163,10 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 		}
 		if (!oldest->sealed)
 			weir_tail_seal(part);
+		if (better_wait(part)) {
+			spin_unlock(&part->lock);
+			return -EINPROGRESS;
+		}
 		if (weir_cursors_hold(part) < weir_segment_end(oldest)) {
 			part->held = true;
 			spin_unlock(&part->lock);
@@ -273,7 +287,7 @@ void weir_ring_expire(struct weir_partition *part)
 		open = weir_tail_watch(part);
 	if (open && open->count && reached(part, ktime_add_ms(open->first_grew, retain_ms / 4)))
 		weir_tail_seal(part);
-	while (part->nr && part->ring[0]->sealed &&
+	while (part->nr && part->ring[0]->sealed && part->ring[0] != part->packing &&
 	       reached(part, ktime_add_ms(part->ring[0]->last_grew, retain_ms))) {
 		discard_segment(part, retire_oldest(part));
 		spin_lock(&part->lock);

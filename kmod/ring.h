@@ -10,7 +10,8 @@
 int weir_ring_reserve(struct weir_partition *part);
 /*
  * Have a spare that holds @length bytes, retiring what the budget needs. If the
- * ring is held, -EAGAIN, or -ENOBUFS for a topic that rejects.
+ * ring is held, -EAGAIN, or -ENOBUFS for a topic that rejects. -EINPROGRESS
+ * while the packer is making room.
  */
 int weir_ring_prepare(struct weir_partition *part, u32 length);
 /* The same ahead of need, where that is cheap. */

@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "dir.h"
+#include "pack.h"
 #include "segment.h"
 #include "sender.h"
 #include "work.h"
@@ -65,6 +66,7 @@ static void destroy(struct weir_segment *segment)
 	if (segment->tail_page)
 		put_page(segment->tail_page);
 	weir_index_free(&segment->index);
+	kfree(segment->pack);
 	kfree(segment);
 }
 
@@ -116,17 +118,23 @@ static void format_name(char *text, const struct weir_segment_name *name, const 
 		 name->id, suffix);
 }
 
+int weir_segment_remove_file(const struct path *dir, const struct weir_segment_name *name,
+			     const char *suffix)
+{
+	char text[WEIR_FILE_NAME_SIZE];
+
+	format_name(text, name, suffix);
+	return weir_dir_remove(dir, text);
+}
+
 int weir_segment_unlink(const struct path *dir, const struct weir_segment_name *name)
 {
 	/* The index last: one that is left alone is known for a leftover. */
-	static const char *const suffixes[] = { "log", "idx" };
-	char text[WEIR_FILE_NAME_SIZE];
+	static const char *const suffixes[] = { "pack", "log", "idx" };
 	int err = 0;
 
-	for (int i = 0; i < ARRAY_SIZE(suffixes) && !err; i++) {
-		format_name(text, name, suffixes[i]);
-		err = weir_dir_remove(dir, text);
-	}
+	for (int i = 0; i < ARRAY_SIZE(suffixes) && !err; i++)
+		err = weir_segment_remove_file(dir, name, suffixes[i]);
 	return err;
 }
 
@@ -138,8 +146,8 @@ static int keep(struct file **slot, struct file *file)
 	return 0;
 }
 
-static struct file *open_part(const struct path *dir, const struct weir_segment_name *name,
-			      const char *suffix, bool create)
+struct file *weir_segment_file(const struct path *dir, const struct weir_segment_name *name,
+			       const char *suffix, bool create)
 {
 	char text[WEIR_FILE_NAME_SIZE];
 
@@ -170,7 +178,7 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 	int err;
 
 	if (dir)
-		err = keep(&segment->file, open_part(dir, &name, "log", true));
+		err = keep(&segment->file, weir_segment_file(dir, &name, "log", true));
 	else
 		err = keep(&segment->file,
 			   shmem_file_setup("weir", segment->size, EMPTY_VMA_FLAGS));
@@ -180,7 +188,7 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 		err = keep(&segment->writer_file, reopen(segment, O_RDWR));
 	if (err || !dir)
 		return err;
-	return keep(&segment->index_file, open_part(dir, &name, "idx", true)) ?:
+	return keep(&segment->index_file, weir_segment_file(dir, &name, "idx", true)) ?:
 		       reserve_space(segment->index_file,
 				     struct_size(image, entries, segment->index.capacity), false);
 }
@@ -212,7 +220,8 @@ struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 
 	return ERR_PTR(err);
 }
 
-struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name)
+struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name,
+				       bool packed)
 {
 	struct weir_segment *segment = allocate(name);
 	int err;
@@ -221,14 +230,19 @@ struct weir_segment *weir_segment_open(const struct path *dir, const struct weir
 		return ERR_PTR(-ENOMEM);
 	segment->on_disk = true;
 	segment->checksums = true;
-	err = keep(&segment->file, open_part(dir, name, "log", false));
-	err = err ?: keep(&segment->reader_file, reopen(segment, O_RDONLY));
-	err = err ?: keep(&segment->index_file, open_part(dir, name, "idx", true));
+	segment->packed = packed;
+	err = keep(&segment->file, weir_segment_file(dir, name, packed ? "pack" : "log", false));
+	if (!err) {
+		segment->size = min_t(loff_t, i_size_read(file_inode(segment->file)),
+				      WEIR_SEGMENT_MAX);
+		err = packed ? weir_pack_load(segment) :
+			       keep(&segment->reader_file, reopen(segment, O_RDONLY));
+	}
+	err = err ?: keep(&segment->index_file, weir_segment_file(dir, name, "idx", true));
 	if (err) {
 		destroy(segment);
 		return ERR_PTR(err);
 	}
-	segment->size = min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX);
 	return segment;
 }
 

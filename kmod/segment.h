@@ -17,6 +17,7 @@ struct weir_segment {
 	u32 partition;
 	bool on_disk;
 	bool checksums;
+	bool packed;
 	/* Fixed once it is in the ring. */
 	u64 base;
 	u32 epoch;
@@ -30,6 +31,7 @@ struct weir_segment {
 	bool kernel_writing; /* so the tail word is not to be believed */
 	bool retired; /* so its bytes go with its last reference */
 	bool settled; /* its index file says all that there is to say */
+	bool unpackable;
 	u64 max_time;
 	u64 time_ceiling; /* the highest @max_time up to here in the ring */
 	ktime_t first_grew; /* both by CLOCK_BOOTTIME */
@@ -49,6 +51,7 @@ struct weir_segment {
 	struct file *index_file;
 	struct page *tail_page;
 	struct weir_index index;
+	struct weir_disk_pack *pack; /* with its table; NULL if that is damaged */
 
 	struct list_head lingering;
 	struct work_struct reap;
@@ -79,10 +82,15 @@ void weir_segment_put_now(struct weir_segment *segment);
 struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
 					 u64 sequence, u32 size);
 /* One that is in the store, with nothing known of it yet. */
-struct weir_segment *weir_segment_open(const struct path *dir,
-				       const struct weir_segment_name *name);
+struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name,
+				       bool packed);
 /* Make an unleased memory segment as new, but for its file and its tail page. */
 void weir_segment_recycle(struct weir_segment *segment, u64 sequence);
+struct file *weir_segment_file(const struct path *dir, const struct weir_segment_name *name,
+			       const char *suffix, bool create);
+int weir_segment_remove_file(const struct path *dir, const struct weir_segment_name *name,
+			     const char *suffix);
+/* Remove all of its files. */
 int weir_segment_unlink(const struct path *dir, const struct weir_segment_name *name);
 struct weir_segment_name weir_segment_name(const struct weir_segment *segment);
 /* Give back the space past @length, unless a lease from before a detach may need it. */

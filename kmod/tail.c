@@ -4,6 +4,7 @@
 #include "cursor.h"
 #include "event.h"
 #include "flush.h"
+#include "pack.h"
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
@@ -73,6 +74,7 @@ void weir_tail_seal(struct weir_partition *part)
 	part->claim = 0;
 	weir_ring_restate_times(part, part->nr - 1);
 	weir_flush_soon(part);
+	weir_pack_soon(part);
 	weir_partition_wake(part);
 	if (!list_empty(&part->queue) || READ_ONCE(part->topic->config.retain_ms))
 		weir_job_kick(&part->keeper);

@@ -5,6 +5,7 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "pack.h"
 #include "topic.h"
 
 struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 flags,
@@ -151,6 +152,7 @@ void weir_topic_changed(struct weir_topic *topic)
 		spin_lock(&part->lock);
 		if (part->nr)
 			weir_job_kick(&part->keeper);
+		weir_pack_soon(part);
 		/* The flush window may now be shorter. */
 		if (part->dirty) {
 			part->checkpoint_due = jiffies;

@@ -5,6 +5,8 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
+#include "dir.h"
+#include "pack.h"
 #include "walk.h"
 
 #define WINDOW_SIZE SZ_32K
@@ -39,28 +41,34 @@ void weir_walk_jump(struct weir_walk *walk, struct weir_mark mark)
 
 static int fill_window(struct weir_walk *walk, u32 at)
 {
-	struct file *file = walk->segment->file;
-	const struct cred *old;
-	loff_t pos = at;
-	ssize_t got;
+	struct weir_segment *segment = walk->segment;
+	int got;
 
 	if (fatal_signal_pending(current))
 		return -EINTR;
 	cond_resched();
 	if (!walk->window)
-		walk->window = kvmalloc(WINDOW_SIZE, GFP_KERNEL_ACCOUNT);
+		walk->window = kvmalloc(segment->packed ? WEIR_PACK_SLICE : WINDOW_SIZE,
+					GFP_KERNEL_ACCOUNT);
 	if (!walk->window)
 		return -ENOMEM;
-	old = override_creds(file->f_cred);
-	got = kernel_read(file, walk->window, min_t(u32, WINDOW_SIZE, walk->length - at), &pos);
-	revert_creds(old);
-	walk->window_at = at;
-	walk->window_length = max_t(ssize_t, got, 0);
-	if (got == -ENOMEM || got == -EINTR)
+	if (segment->packed) {
+		walk->window_at = round_down(at, WEIR_PACK_SLICE);
+		got = weir_pack_read(segment, at / WEIR_PACK_SLICE, walk->window);
+	} else {
+		walk->window_at = at;
+		got = weir_file_read(segment->file, walk->window,
+				     min_t(u32, WINDOW_SIZE, walk->length - at), at);
+	}
+	walk->window_length = 0;
+	if (got == -ENOMEM || got == -EINTR || got == -ENOPKG)
 		return got;
-	if (got < 0)
+	if (got < 0 && got != -EBADMSG)
 		walk->io_error = got;
-	return got > 0 ? 0 : -EBADMSG;
+	if (got <= (int)(at - walk->window_at))
+		return -EBADMSG;
+	walk->window_length = min_t(u32, got, walk->length - walk->window_at);
+	return 0;
 }
 
 /* The bytes from @at on: at least one, and no further than the walk's end. */

@@ -193,4 +193,45 @@ static inline int weir_index_parse(const void *file, size_t size, __u64 id,
 	return 0;
 }
 
+#define WEIR_PACK_SLICES_MAX (WEIR_SEGMENT_MAX / WEIR_PACK_SLICE)
+
+/* Where in its file the frame of slice @number lies. */
+static inline void weir_pack_frame(const struct weir_disk_pack *pack, __u32 number, __u32 *start,
+				   __u32 *length)
+{
+	const __le32 *ends = (const __le32 *)(pack + 1);
+
+	*start = number ? weir_le32(ends[number - 1]) :
+			  (__u32)weir_pad(sizeof(struct weir_meta_header) + sizeof(*pack) +
+					  weir_le32(pack->slices) * sizeof(*ends));
+	*length = weir_le32(ends[number]) - *start;
+}
+
+/* Check a private copy of the start of segment @id's pack, with weir_meta_parse()'s results. */
+static inline int weir_pack_parse(const void *file, size_t size, __u64 id,
+				  const struct weir_disk_pack **found)
+{
+	const struct weir_disk_pack *pack;
+	struct weir_span payload;
+	__u32 slices, start, length;
+	int err = weir_meta_parse(file, size, WEIR_META_PACK, &payload);
+
+	if (err)
+		return err;
+	pack = weir_take(&payload, sizeof(*pack));
+	if (!pack || weir_le64(pack->id) != id || weir_le32(pack->length) > WEIR_SEGMENT_MAX)
+		return -EBADMSG;
+	slices = weir_le32(pack->slices);
+	if (slices != (weir_le32(pack->length) + WEIR_PACK_SLICE - 1) / WEIR_PACK_SLICE ||
+	    payload.left != weir_pad(slices * sizeof(__le32)))
+		return -EBADMSG;
+	for (__u32 i = 0; i < slices; i++) {
+		weir_pack_frame(pack, i, &start, &length);
+		if (!length || length > WEIR_PACK_FRAME_MAX)
+			return -EBADMSG;
+	}
+	*found = pack;
+	return 0;
+}
+
 #endif /* WEIR_META_H */

@@ -282,6 +282,7 @@ struct weir_index_entry {
 
 /* A packed segment is cut into slices of this size, each one zstd frame. */
 #define WEIR_PACK_SLICE (128U << 10)
+#define WEIR_PACK_FRAME_MAX (WEIR_PACK_SLICE + 1024)
 
 /**
  * struct weir_disk_pack - the payload of a .pack file
