@@ -187,7 +187,8 @@ static void redraft(const struct run *run, uint32_t index, struct weir_draft *dr
 }
 
 /* Finish and publish the batch whose records are in place. */
-static int publish_run(struct weir_producer *producer, const struct run *run, uint64_t claim)
+static __always_inline int publish_run(struct weir_producer *producer, const struct run *run,
+				       uint64_t claim)
 {
 	const struct weir_outlet *outlet = &producer->outlets[run->first->topic];
 	struct weir_lane *lane = &outlet->lanes[run->first->partition];
@@ -490,8 +491,8 @@ static int reserve_room(struct weir_producer *producer, struct weir_reservation 
 	return 0;
 }
 
-int weir_producer_reserve(struct weir_producer *producer, const struct weir_message *message,
-			  size_t length, void **value)
+static int reserve_message(struct weir_producer *producer, const struct weir_message *message,
+			   size_t length, void **value)
 {
 	struct weir_message sized = WEIR_INIT(weir_message);
 	struct weir_reservation *reservation;
@@ -518,6 +519,39 @@ int weir_producer_reserve(struct weir_producer *producer, const struct weir_mess
 	}
 	reservation->draft.message = NULL;
 	return error;
+}
+
+/* The whole of a direct reservation, for when nothing is in the way. */
+static __always_inline bool try_bare_reserve(struct weir_producer *producer, uint32_t length,
+					     void **value)
+{
+	struct weir_reservation *reservation = &producer->reservation;
+	const struct weir_outlet *outlet = producer->outlets;
+	struct weir_lane *lane = &outlet->lanes[outlet->turn];
+	uint32_t prefix = weir_direct_prefix(&producer->direct, outlet->checksummed);
+	uint32_t total = prefix + sizeof(struct weir_record_header) + weir_pad(length);
+
+	if (unlikely(!weir_lane_try_claim(lane, total, 1, &reservation->claim)))
+		return false;
+	reservation->draft = (struct weir_draft){
+		.value_length = length,
+		.partition = outlet->turn,
+		.takes_turn = true,
+	};
+	reservation->record = weir_lane_batch(lane, reservation->claim) + prefix;
+	reservation->state = WEIR_RESERVED_CLAIMED;
+	*value = reservation->record + sizeof(struct weir_record_header);
+	return true;
+}
+
+int weir_producer_reserve(struct weir_producer *producer, const struct weir_message *message,
+			  size_t length, void **value)
+{
+	if (likely(!message && value && !enter_to_send(producer) && producer->outlets->bare &&
+		   length <= producer->outlets->max_record &&
+		   try_bare_reserve(producer, length, value)))
+		return 0;
+	return reserve_message(producer, message, length, value);
 }
 
 /* Copy a fenced record out while its segment is still leased. */
