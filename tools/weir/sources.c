@@ -96,9 +96,16 @@ static int start_reading(struct sources *sources, struct source *source)
 		result = join(sources, fd);
 	if (fd >= 0)
 		close(fd);
+	/* A node shows a moment before its topic opens, so the next scan tries again. */
+	if (result == -ENODEV && !source->named) {
+		free(source->name);
+		free(source->path);
+		sources->count--;
+		return EXIT_SUCCESS;
+	}
 	if (result < 0) {
 		explain_node(source->name, result, "consume");
-		return has_partition && result != -ENODEV ? EXIT_FAILURE : unavailable;
+		return has_partition ? EXIT_FAILURE : unavailable;
 	}
 	if (!has_partition) {
 		explain_partition(source->name, sources->options.partition, info.partitions);
