@@ -321,7 +321,7 @@ static bool all_flushed(struct weir_topic *topic)
 	unsigned long index;
 
 	xa_for_each(&topic->partitions, index, part)
-		if (part->unclean)
+		if (part->unclean || part->abandoned)
 			return false;
 	return true;
 }

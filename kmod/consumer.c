@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A consumer's handle: cursors, and the leases or copies that they read from. */
 
+#include <linux/pagemap.h>
+
 #include "handle.h"
 #include "locate.h"
 
@@ -63,19 +65,12 @@ static bool can_map(const struct weir_segment *segment)
 	return !segment->packed && segment->length <= segment->size;
 }
 
-static int do_fetch(void *object, union weir_args *args)
+static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch)
 {
-	struct weir_fetch *fetch = &args->fetch;
-	struct weir_handle *handle = object;
-	struct weir_cursor *cursor = xa_load(&handle->cursors, fetch->cursor);
 	struct weir_walk walk;
 	bool leased;
 	int err;
 
-	if ((fetch->flags & ~WEIR_FETCH_COPY) || fetch->reserved)
-		return -EINVAL;
-	if (!cursor)
-		return -EBADF;
 	fetch->extent = (struct weir_extent){};
 	err = weir_locate(cursor, fetch->offset, &walk, &fetch->gap);
 
@@ -95,6 +90,27 @@ static int do_fetch(void *object, union weir_args *args)
 	if (!err && fetch->gap.cause)
 		weir_gap_reported(cursor->part, &fetch->gap);
 	weir_walk_end(&walk);
+	return err;
+}
+
+static int do_fetch(void *object, union weir_args *args)
+{
+	struct weir_fetch *fetch = &args->fetch;
+	struct weir_handle *handle = object;
+	struct weir_cursor *cursor = xa_load(&handle->cursors, fetch->cursor);
+	int err;
+
+	if ((fetch->flags & ~WEIR_FETCH_COPY) || fetch->reserved)
+		return -EINVAL;
+	if (!cursor)
+		return -EBADF;
+	while ((err = fetch_once(cursor, fetch)) == -EFAULT) {
+		if (fault_in_writeable(u64_to_user_ptr(fetch->buffer),
+				       min(fetch->buffer_size, WEIR_SEGMENT_MAX)))
+			break;
+		if (signal_pending(current))
+			return -EINTR;
+	}
 	return err;
 }
 

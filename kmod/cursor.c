@@ -14,6 +14,23 @@
 /* Distinct segments of one partition that a user can keep alive. */
 #define READ_LEASES 8
 #define WRITE_LEASES 32
+/* A user's cursors in one partition. Their list is walked under its lock. */
+#define PARTITION_CURSORS 2048
+
+static bool add_cursor(struct weir_cursor *cursor)
+{
+	struct weir_partition *part = cursor->part;
+	const struct weir_cursor *other;
+	u32 own = 0;
+
+	spin_lock(&part->lock);
+	list_for_each_entry(other, &part->cursors, link)
+		own += other->user == cursor->user;
+	cursor->next = weir_partition_start(part);
+	list_add_tail(&cursor->link, &part->cursors);
+	spin_unlock(&part->lock);
+	return own < PARTITION_CURSORS;
+}
 
 struct weir_cursor *weir_cursor_open(struct weir_partition *part, struct weir_user *user,
 				     wait_queue_head_t *wait, bool writer)
@@ -39,11 +56,10 @@ struct weir_cursor *weir_cursor_open(struct weir_partition *part, struct weir_us
 	cursor->sleeper.wait = wait;
 	INIT_LIST_HEAD(&cursor->sleeper.link);
 
-	spin_lock(&part->lock);
-	cursor->next = weir_partition_start(part);
-	list_add_tail(&cursor->link, &part->cursors);
-	spin_unlock(&part->lock);
-	return cursor;
+	if (add_cursor(cursor))
+		return cursor;
+	weir_cursor_close(cursor);
+	return ERR_PTR(-EDQUOT);
 }
 
 void weir_cursor_close(struct weir_cursor *cursor)

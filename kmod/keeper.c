@@ -91,6 +91,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 	err = weir_file_write(segment->file, chunk->data, chunk->length, position);
 
 	spin_lock(&part->lock);
+	part->write_failing = err;
 	if (segment->sealed)
 		err = -ESTALE;
 	else if (!err)
@@ -178,7 +179,8 @@ static void answer(struct weir_partition *part, u64 asked, int err)
 	/* Nothing tells us when the disk has room again. */
 	if (weir_is_refusal(err) && err != -ENOBUFS && !list_empty(&part->queue))
 		weir_job_kick_in(&part->keeper, HZ / 4);
-	if (!err && !list_empty(&part->queue))
+	if (!list_empty(&part->queue) &&
+	    (!err || (weir_queue_has_room(part, 0) && !part->write_failing && err != -EINPROGRESS)))
 		weir_job_kick_in(&part->keeper, 1);
 	if (part->claim)
 		weir_tail_contend(part);

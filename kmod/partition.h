@@ -69,6 +69,7 @@ struct weir_partition {
 	u64 answered; /* the keeper's last pass saw requests up to this one */
 	int error; /* what that pass met; -EAGAIN if the ring is held */
 	bool held; /* so a reader's progress matters */
+	bool write_failing; /* so room is no promise of progress */
 	bool abandoned; /* it stopped with accepted write()s still queued */
 
 	struct weir_job flusher;

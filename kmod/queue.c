@@ -145,10 +145,16 @@ static void encode(struct weir_chunk *chunk, const struct weir_fill *fill)
 	chunk->count += fill->count;
 }
 
+/* The ring may be held against one writer while the open segment still takes another's lines. */
+static bool stuck(struct weir_partition *part)
+{
+	return part->error && part->error != -EINPROGRESS && !weir_queue_has_room(part, 0);
+}
+
 /* A lone line is appended at once. A stream gathers for a tick, unless a reader is waiting. */
 static void nudge_keeper(struct weir_partition *part)
 {
-	if (part->error == -EAGAIN)
+	if (part->error == -EAGAIN && stuck(part))
 		return;
 	if (!list_empty(&part->sleepers) || part->queued >= 2 * weir_queue_batch_limit(part) ||
 	    time_after(jiffies, part->last_append + 1))
@@ -158,7 +164,8 @@ static void nudge_keeper(struct weir_partition *part)
 }
 
 int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
-		     const struct weir_fill *fill, enum weir_admission admission, u64 *end)
+		     const struct weir_fill *fill, enum weir_admission admission,
+		     struct weir_sleeper *sleeper, u64 *end)
 {
 	u32 length = sender->length + fill->length;
 	struct weir_chunk *chunk;
@@ -178,6 +185,8 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 		return 0;
 	}
 	streaming = chunk;
+	if (err == -EAGAIN)
+		weir_partition_arm(part, sleeper);
 	spin_unlock(&part->lock);
 	if (err)
 		return err;
@@ -192,6 +201,8 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 	if (!err) {
 		enqueue(part, chunk);
 		nudge_keeper(part);
+	} else if (err == -EAGAIN) {
+		weir_partition_arm(part, sleeper);
 	}
 	spin_unlock(&part->lock);
 	if (err)
@@ -228,8 +239,8 @@ int weir_queue_wait_room(struct weir_partition *part, u32 length)
 
 bool weir_queue_moving(struct weir_partition *part)
 {
-	return !list_empty(&part->queue) && !part->dead &&
-	       (!part->error || part->error == -EINPROGRESS) && !weir_topic_frozen(part->topic);
+	return !list_empty(&part->queue) && !part->dead && !stuck(part) && !part->write_failing &&
+	       !weir_topic_frozen(part->topic);
 }
 
 /* 1 while there is still something to wait for. */

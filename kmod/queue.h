@@ -56,9 +56,13 @@ void weir_chunk_finish(struct weir_chunk *chunk, int err);
 
 /* For a chunk with an owner, who bounds how many there are. It is finished in any case. */
 void weir_queue_submit(struct weir_partition *part, struct weir_chunk *chunk);
-/* -EAGAIN if it is not admitted yet. @end gets an offset that its records will not be below. */
+/*
+ * -EAGAIN if it is not admitted yet, and @sleeper will then be woken. @end gets
+ * an offset that its records will not be below.
+ */
 int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
-		     const struct weir_fill *fill, enum weir_admission admission, u64 *end);
+		     const struct weir_fill *fill, enum weir_admission admission,
+		     struct weir_sleeper *sleeper, u64 *end);
 /* After -EAGAIN: wait until it is worth another try, or give the reason why not. */
 int weir_queue_wait_room(struct weir_partition *part, u32 length);
 /* Wait for all that is queued now. Without @surely, not for a full ring or a frozen disk. */

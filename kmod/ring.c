@@ -168,6 +168,9 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 			return -EINPROGRESS;
 		}
 		if (weir_cursors_hold(part) < weir_segment_end(oldest)) {
+			/* At a stop, go over the budget rather than lose either's records. */
+			if (part->dead)
+				break;
 			part->held = true;
 			spin_unlock(&part->lock);
 			return READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT ?

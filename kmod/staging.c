@@ -58,10 +58,13 @@ static void ring_read(const struct weir_staging *staging, u32 at, void *to, u32 
 	barrier_data(to);
 }
 
+/* With no @delay, this brings forward a drain that was due later. */
 static void drain_later(struct weir_handle *handle, unsigned long delay)
 {
-	weir_handle_get(handle);
-	if (!queue_delayed_work(weir_memory_wq, &handle->staging.work, delay))
+	struct delayed_work *work = &weir_handle_get(handle)->staging.work;
+
+	if (delay ? !queue_delayed_work(weir_memory_wq, work, delay) :
+		    mod_delayed_work(weir_memory_wq, work, 0))
 		weir_handle_put(handle);
 }
 
@@ -496,12 +499,6 @@ static size_t charge_for(u32 size)
 	return 3 * (size_t)size;
 }
 
-static void free_ring(struct weir_handle *handle, u8 *ring, u32 size)
-{
-	vfree(ring);
-	weir_user_uncharge(handle->user, WEIR_MEMORY, charge_for(size));
-}
-
 int weir_staging_resize(struct weir_handle *handle, const struct weir_stage *stage)
 {
 	struct weir_staging *staging = &handle->staging;
@@ -531,7 +528,11 @@ int weir_staging_resize(struct weir_handle *handle, const struct weir_stage *sta
 		mutex_unlock(&handle->map_lock);
 	}
 	mutex_unlock(&staging->lock);
-	free_ring(handle, ring, size);
+	vfree(ring);
+	/* A mapping of the old ring keeps its pages, so they stay charged. */
+	if (!err)
+		staging->old_rings += size;
+	weir_user_uncharge(handle->user, WEIR_MEMORY, charge_for(size) - (err ? 0 : size));
 	return err;
 }
 
@@ -555,6 +556,8 @@ int weir_staging_init(struct weir_handle *handle, const struct weir_producer_arg
 
 void weir_staging_free(struct weir_handle *handle)
 {
-	free_ring(handle, handle->staging.ring, handle->staging.size);
+	vfree(handle->staging.ring);
+	weir_user_uncharge(handle->user, WEIR_MEMORY,
+			   charge_for(handle->staging.size) + handle->staging.old_rings);
 	weir_sender_put(handle->staging.sender);
 }

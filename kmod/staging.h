@@ -18,6 +18,7 @@ struct weir_staging {
 	struct mutex lock; /* for draining; never held across I/O or a user fault */
 	u8 *ring; /* also under the handle's @map_lock */
 	u32 size;
+	size_t old_rings; /* their bytes; under the handle's @lock */
 	u64 drained;
 	u64 dropped;
 	u64 last_head; /* once the owner has gone */

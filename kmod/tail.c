@@ -106,7 +106,10 @@ void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment
 		       u32 count, u32 holder)
 {
 	atomic64_t *tail = weir_segment_tail(segment);
-	u64 wants = holder ? atomic64_read(tail) & WEIR_TAIL_KERNEL_WANTS : 0;
+	u64 word = segment->writer_file ? atomic64_read(tail) : 0;
+	u64 wants = holder ? word & WEIR_TAIL_KERNEL_WANTS : 0;
+	/* After an abort, a flush or an age still has to learn of the next record. */
+	u64 waiters = count ? 0 : word & WEIR_TAIL_WAITERS;
 
 	if (count)
 		grow(part, segment, segment->length + length, segment->count + count);
@@ -114,7 +117,7 @@ void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment
 	 * The claim is ours to end, so no honest producer is changing the word.
 	 * Pairs with a reader's acquire: the batch is there once the length is.
 	 */
-	atomic64_set_release(tail, WEIR_TAIL(segment->length, segment->count, 0) | wants);
+	atomic64_set_release(tail, WEIR_TAIL(segment->length, segment->count, 0) | wants | waiters);
 	segment->kernel_writing = false;
 	part->claim = 0;
 	weir_partition_wake(part);

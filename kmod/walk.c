@@ -4,6 +4,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <linux/uaccess.h>
 
 #include "dir.h"
 #include "pack.h"
@@ -231,6 +232,7 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
 	while (at < walk->length && iov_iter_count(to)) {
 		struct weir_span bytes;
 		int err = look(walk, at, &bytes);
+		size_t copied;
 
 		/* The reader will come back for what follows, and be told then. */
 		if (err == -EBADMSG)
@@ -238,7 +240,10 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
 		if (err)
 			return err;
 		bytes.left = min(bytes.left, iov_iter_count(to));
-		if (copy_to_iter(bytes.at, bytes.left, to) != bytes.left)
+		pagefault_disable();
+		copied = copy_to_iter(bytes.at, bytes.left, to);
+		pagefault_enable();
+		if (copied != bytes.left)
 			return -EFAULT;
 		at += bytes.left;
 	}

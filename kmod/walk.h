@@ -53,7 +53,10 @@ void weir_walk_note(struct weir_walk *walk);
 int weir_walk_resync(struct weir_walk *walk);
 /* Bring the index up to the walk's end, where the kernel did not write the batches. */
 int weir_walk_index(struct weir_walk *walk);
-/* Copy from the place reached, without moving. Returns the bytes copied. */
+/*
+ * Copy from the place reached, without moving. Returns the bytes copied. It takes
+ * no user fault (-EFAULT), with which a reader could keep the segment for ever.
+ */
 ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to);
 
 #endif /* WEIR_WALK_H */

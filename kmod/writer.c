@@ -173,7 +173,8 @@ static int queue_cut(struct weir_writer *writer, struct weir_sender *sender, con
 		     enum weir_admission admission)
 {
 	u64 end;
-	int err = weir_queue_write(writer->part, sender, &cut->fill, admission, &end);
+	int err = weir_queue_write(writer->part, sender, &cut->fill, admission, &writer->sleeper,
+				   &end);
 
 	if (!err) {
 		writer->unsynced = min(writer->unsynced, end);
@@ -203,11 +204,11 @@ struct terms {
 	bool whole;
 	bool drop;
 	bool nonblock;
+	u64 first; /* out: none of its records has a lower offset */
 };
 
 /* Take one batch's worth of @text, or nothing. Returns how much. */
-static int take_some(struct weir_writer *writer, const struct terms *terms, const u8 *text,
-		     u32 size)
+static int take_some(struct weir_writer *writer, struct terms *terms, const u8 *text, u32 size)
 {
 	struct cut cut = one_record(NULL, text, size, 0);
 	struct line *line = NULL;
@@ -241,13 +242,13 @@ static int take_some(struct weir_writer *writer, const struct terms *terms, cons
 	}
 	if (err)
 		return err;
+	terms->first = min(terms->first, writer->unsynced);
 	free_line(line);
 	return cut.taken;
 }
 
 /* Returns an error only if nothing was taken; else it will come again. */
-static ssize_t take_all(struct weir_writer *writer, const struct terms *terms, const u8 *text,
-			u32 size)
+static ssize_t take_all(struct weir_writer *writer, struct terms *terms, const u8 *text, u32 size)
 {
 	u32 done = 0;
 	int result;
@@ -273,8 +274,8 @@ static ssize_t take_all(struct weir_writer *writer, const struct terms *terms, c
 	return done ?: (ssize_t)min(result, 0);
 }
 
-static ssize_t write_pieces(struct weir_writer *writer, const struct terms *terms,
-			    struct iov_iter *from, u8 *buffer, u32 capacity)
+static ssize_t write_pieces(struct weir_writer *writer, struct terms *terms, struct iov_iter *from,
+			    u8 *buffer, u32 capacity)
 {
 	ssize_t total = 0;
 
@@ -296,7 +297,7 @@ static ssize_t write_pieces(struct weir_writer *writer, const struct terms *term
 	return total;
 }
 
-static ssize_t write_buffered(struct weir_stream *stream, const struct terms *terms,
+static ssize_t write_buffered(struct weir_stream *stream, struct terms *terms,
 			      struct iov_iter *from)
 {
 	u32 capacity = terms->whole ? iov_iter_count(from) :
@@ -317,50 +318,16 @@ static ssize_t write_buffered(struct weir_stream *stream, const struct terms *te
 	return result;
 }
 
-ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
+/* Covers the records from @first on too. An unfinished line is no record yet. */
+static int sync_from(struct weir_writer *writer, u64 first)
 {
-	struct weir_stream *stream = iocb->ki_filp->private_data;
-	struct weir_topic *topic = stream->client.topic;
-	enum weir_framing framing = READ_ONCE(stream->writer.framing);
-	u32 flags = READ_ONCE(topic->config.flags);
-	const struct terms terms = {
-		.max_record = READ_ONCE(topic->config.max_record),
-		.whole = framing ? framing == WEIR_FRAMING_WRITES : flags & WEIR_TOPIC_WHOLE_WRITES,
-		/* One who asks for durability has chosen to wait. */
-		.drop = (flags & WEIR_TOPIC_DROP) && !iocb_is_dsync(iocb),
-		.nonblock = iocb->ki_filp->f_flags & O_NONBLOCK,
-	};
-	ssize_t written = READ_ONCE(topic->dead);
-
-	if (written)
-		return written;
-	if (iocb_is_dsync(iocb) && !weir_topic_on_disk(topic))
-		return -EINVAL;
-	if (terms.whole && iov_iter_count(from) > terms.max_record)
-		return -EMSGSIZE;
-	if (!terms.whole && !iov_iter_count(from))
-		return 0;
-	written = write_buffered(stream, &terms, from);
-	if (written < 0 || !iocb_is_dsync(iocb))
-		return written;
-	return weir_writer_fsync(iocb->ki_filp, 0, 0, 1) ?: written;
-}
-
-/* An unfinished line is no record yet, and is not covered. */
-int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
-{
-	struct weir_stream *stream = file->private_data;
-	struct weir_writer *writer = &stream->writer;
 	struct weir_partition *part;
-	u64 first;
 	int err;
 
-	if (!weir_topic_on_disk(stream->client.topic) || !(file->f_mode & FMODE_WRITE))
-		return -EINVAL;
 	if (mutex_lock_killable(&writer->lock))
 		return -EINTR;
 	part = writer->part;
-	first = writer->unsynced;
+	first = min(first, writer->unsynced);
 	writer->syncing++;
 	writer->written = false;
 	mutex_unlock(&writer->lock);
@@ -377,6 +344,45 @@ int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
 		writer->unsynced = U64_MAX;
 	mutex_unlock(&writer->lock);
 	return err;
+}
+
+ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
+{
+	struct weir_stream *stream = iocb->ki_filp->private_data;
+	struct weir_topic *topic = stream->client.topic;
+	enum weir_framing framing = READ_ONCE(stream->writer.framing);
+	u32 flags = READ_ONCE(topic->config.flags);
+	struct terms terms = {
+		.max_record = READ_ONCE(topic->config.max_record),
+		.whole = framing ? framing == WEIR_FRAMING_WRITES : flags & WEIR_TOPIC_WHOLE_WRITES,
+		/* One who asks for durability has chosen to wait. */
+		.drop = (flags & WEIR_TOPIC_DROP) && !iocb_is_dsync(iocb),
+		.nonblock = iocb->ki_filp->f_flags & O_NONBLOCK,
+		.first = U64_MAX,
+	};
+	ssize_t written = READ_ONCE(topic->dead);
+
+	if (written)
+		return written;
+	if (iocb_is_dsync(iocb) && !weir_topic_on_disk(topic))
+		return -EINVAL;
+	if (terms.whole && iov_iter_count(from) > terms.max_record)
+		return -EMSGSIZE;
+	if (!terms.whole && !iov_iter_count(from))
+		return 0;
+	written = write_buffered(stream, &terms, from);
+	if (written < 0 || !iocb_is_dsync(iocb))
+		return written;
+	return sync_from(&stream->writer, terms.first) ?: written;
+}
+
+int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
+{
+	struct weir_stream *stream = file->private_data;
+
+	if (!weir_topic_on_disk(stream->client.topic) || !(file->f_mode & FMODE_WRITE))
+		return -EINVAL;
+	return sync_from(&stream->writer, U64_MAX);
 }
 
 void weir_writer_finish(struct weir_stream *stream, struct pid *process)
