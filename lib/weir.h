@@ -192,6 +192,8 @@ struct weir_record {
 	uint32_t epoch;
 	uint32_t flags;
 	uint32_t header_count;
+	uint32_t deliveries; /* in a queue, how often it has been taken, this time included */
+	uint64_t generation; /* in a group, the assignment under which it was read */
 };
 
 /* Start with *@place at 0. Returns 1 and the next header, or 0 after the last. */
@@ -218,6 +220,13 @@ struct weir_loss {
 /* Stop at the end that each partition had when it joined: poll then gives -ENODATA. */
 #define WEIR_CONSUMER_TO_END (1U << 4)
 
+/* In a group: commit only when told to. Otherwise each poll commits the batch before it. */
+#define WEIR_CONSUMER_MANUAL_COMMIT (1U << 5)
+/* In a group: with no valid offset, poll gives -ERANGE until that partition is sought. */
+#define WEIR_CONSUMER_NEED_OFFSET (1U << 6)
+
+struct weir_consumer;
+
 struct weir_consumer_options {
 	size_t size;
 	uint32_t flags;
@@ -227,8 +236,6 @@ struct weir_consumer_options {
 	uint64_t from; /* goes with @whence */
 	uint32_t spin_us; /* how long to look for records before sleeping; 50, or 0 on one CPU */
 };
-
-struct weir_consumer;
 
 /* As for a producer. */
 int weir_consumer_open(struct weir_consumer **consumer, const char *topic,
@@ -247,6 +254,8 @@ int weir_consumer_close(struct weir_consumer *consumer);
  *
  * -EPIPE (overrun) and -EBADMSG (damage) come once for each loss, in its place
  * in the stream; weir_consumer_loss() describes it, and the next poll goes on.
+ * -ESTALE, likewise: a power cut pulled the group's offset back. -ENOTCONN: an
+ * anonymous topic's writers have gone, and all is read.
  * -ENODEV: a topic was deleted. -ESHUTDOWN: its store was stopped. Each comes
  * once for that topic, and for good when no other is left.
  */
@@ -268,12 +277,64 @@ int weir_consumer_position(struct weir_consumer *consumer, uint32_t topic, uint3
 int weir_consumer_pause(struct weir_consumer *consumer, uint32_t topic, uint32_t partition);
 int weir_consumer_resume(struct weir_consumer *consumer, uint32_t topic, uint32_t partition);
 
+/* Commit all that polls have given. This and the next are a store, and seldom a system call. */
+int weir_consumer_commit(struct weir_consumer *consumer);
+/*
+ * Commit its partition up to and including @record, which may be your own copy of
+ * the struct from an earlier poll. -ESTALE if the partition has been lost since,
+ * even if it was then gained again.
+ */
+int weir_consumer_commit_record(struct weir_consumer *consumer, const struct weir_record *record);
+/* Wait until what was committed or acknowledged is on stable storage. */
+int weir_consumer_sync(struct weir_consumer *consumer, int timeout_ms);
+
+/*
+ * A queue's worker settles each record, or its lease runs out. -ESTALE: another
+ * worker has it by now. All but a reject take a copy of the struct too. A release
+ * with a negative delay backs off, or rejects once the attempts are spent. A
+ * reject first stores the record in the dead-letter topic, with its origin in
+ * headers named weir.*.
+ */
+int weir_consumer_ack(struct weir_consumer *consumer, const struct weir_record *record);
+int weir_consumer_release(struct weir_consumer *consumer, const struct weir_record *record,
+			  int delay_ms);
+int weir_consumer_reject(struct weir_consumer *consumer, const struct weir_record *record);
+int weir_consumer_extend(struct weir_consumer *consumer, const struct weir_record *record,
+			 uint32_t lease_ms);
+
 /*
  * For poll or epoll: EPOLLIN when a poll may give something. From now on, a poll
  * that gives -EAGAIN arms the wake-up, so EPOLLET works too. Do not close it.
  */
 int weir_consumer_fd(struct weir_consumer *consumer);
 const struct weir_topic_info *weir_consumer_topic(struct weir_consumer *consumer, uint32_t topic);
+
+/*
+ * Move a group that has no member on @topic, durably. @uid is its user, or ~0 for
+ * your own. @partition may be WEIR_ALL_PARTITIONS. -EBUSY: it has members.
+ */
+int weir_group_reset(const char *topic, const char *group, uint32_t uid, uint32_t partition,
+		     uint32_t whence, uint64_t value);
+/* Forget its offsets in @topic. -EBUSY too if the topic declares it. */
+int weir_group_delete(const char *topic, const char *group, uint32_t uid);
+
+/* Staged rather than direct, so that the two ends need not trust each other. */
+#define WEIR_PAIR_UNTRUSTED (1U << 0)
+
+struct weir_pair_options {
+	size_t size;
+	uint32_t flags;
+	uint32_t partitions; /* 1 */
+	uint64_t budget; /* 8 MiB, or what @max_record needs */
+	uint32_t max_record;
+};
+
+/*
+ * An anonymous topic that blocks for its readers. As from pipe(), @fds[0] is for
+ * consumers and @fds[1] for producers; both are close-on-exec, and yours to pass
+ * on and to close. Producers get -EPIPE once the reading end has gone.
+ */
+int weir_pair(int fds[2], const struct weir_pair_options *options);
 
 #pragma GCC visibility pop
 

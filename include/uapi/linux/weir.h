@@ -35,8 +35,11 @@
 #define WEIR_STAGING_MAX (256U << 20)
 #define WEIR_HANDLE_TOPICS_MAX 1024
 #define WEIR_HANDLE_CURSORS_MAX 16384
+#define WEIR_HOLDS_MAX 16
+#define WEIR_TASKS_MAX 4096
 
 #define WEIR_FOREVER (~0ULL)
+#define WEIR_NO_OFFSET (~0ULL)
 #define WEIR_ALL_PARTITIONS (~0U)
 
 /* Segments are shmem files, not files in the store. */
@@ -53,6 +56,10 @@
 #define WEIR_TOPIC_DROP (1U << 5)
 /* write() makes one record of each call, unless the descriptor says otherwise. */
 #define WEIR_TOPIC_WHOLE_WRITES (1U << 6)
+/* Records retire once every declared group has finished with them. */
+#define WEIR_TOPIC_FREE_FINISHED (1U << 7)
+/* Made by WEIR_IOC_ANONYMOUS; it has no name. */
+#define WEIR_TOPIC_ANONYMOUS (1U << 8)
 
 enum weir_when_full {
 	WEIR_FULL_OVERWRITE,
@@ -143,6 +150,7 @@ enum weir_loss_cause {
 	WEIR_LOSS_NONE,
 	WEIR_LOSS_OVERRUN, /* read() gave EPIPE */
 	WEIR_LOSS_DAMAGE, /* read() gave EBADMSG */
+	WEIR_LOSS_REWOUND, /* a power cut took records that the group had committed */
 };
 
 /**
@@ -178,16 +186,33 @@ struct weir_producer_args {
 	__u32 reserved;
 };
 
+enum weir_sharing {
+	WEIR_SHARE_DEFAULT, /* as the group's other members do, but no queue; else sticky */
+	WEIR_SHARE_STICKY,
+	WEIR_SHARE_RANGE,
+	WEIR_SHARE_ROUND_ROBIN,
+	WEIR_SHARE_QUEUE, /* record by record: see struct weir_take */
+};
+
 /**
  * struct weir_consumer_args - WEIR_IOC_CONSUMER, on a readable node
  * @flags: none yet
  * @reserved: 0
+ * @sharing: enum weir_sharing; EPROTOTYPE if the group's members use another
+ * @poll_interval_ms: a member that has work, and whose &weir_control.polls
+ *	stands still for this long, loses its partitions; 0 is five minutes
+ * @group: empty for none, and then the two above are 0. Named like a topic.
+ *	Each effective user id has its own groups.
  *
- * Returns the handle. The node's topic has index 0 in it.
+ * Returns the handle. The node's topic has index 0 in it. A member of a group
+ * is subscribed to each topic that joins its handle.
  */
 struct weir_consumer_args {
 	__u32 flags;
 	__u32 reserved;
+	__u32 sharing;
+	__u32 poll_interval_ms;
+	char group[256];
 };
 
 /**
@@ -239,7 +264,8 @@ struct weir_attach {
 
 /**
  * struct weir_control - a handle's own page
- * @changes: rises when a topic of the handle is altered, deleted or stopped
+ * @changes: rises when a topic of the handle is altered, deleted or stopped, and
+ *	when WEIR_IOC_ASSIGNMENT has news
  * @flags: WEIR_NEED_WAKEUP. Store @head, then a full barrier, then load this.
  * @done: staged entries below this position have their results (release)
  * @failed: how many staged records have failed so far
@@ -251,6 +277,8 @@ struct weir_attach {
  * @dropped: how many records the producer has dropped for lack of room; the
  *	kernel adds them to the counter of the handle's first topic
  * @changes_seen: poll() gives a consumer EPOLLIN while @changes differs from this
+ * @polls: a group's member raises this whenever it asks for records
+ * @idle: and sets this while it holds none and has found none
  * @user_reserved: 0
  *
  * The kernel writes the first 128 bytes and the owner the rest. Positions count
@@ -270,19 +298,29 @@ struct weir_control {
 	__aligned_u64 reaped;
 	__aligned_u64 dropped;
 	__u32 changes_seen;
-	__u32 user_reserved[23];
+	__u32 polls;
+	__u32 idle;
+	__u32 user_reserved[21];
 };
 
 /**
  * struct weir_position - what a consumer tells the kernel about one cursor
  * @next: poll() gives EPOLLIN when the partition's end is above this, or the
- *	leased segment is sealed. WEIR_FOREVER mutes the cursor.
+ *	leased segment is sealed. WEIR_FOREVER mutes the cursor. For a queue's
+ *	worker, any other value asks whether WEIR_IOC_TAKE would give something.
+ * @commit: the group has finished with all before this. It starts as
+ *	WEIR_NO_OFFSET with each assignment, and counts only while that lasts.
+ * @ring_at: written by the kernel. Store @commit, then a full barrier, and call
+ *	WEIR_IOC_COMMIT if it is at least this: the kernel is not looking, or a
+ *	producer is waiting.
  * @reserved: 0
  *
  * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
  */
 struct weir_position {
 	__aligned_u64 next;
+	__aligned_u64 commit;
+	__aligned_u64 ring_at;
 	__aligned_u64 reserved;
 };
 
@@ -480,6 +518,150 @@ struct weir_sync {
 	__aligned_u64 deadline;
 };
 
+enum weir_assignment_type {
+	WEIR_GAINED, /* a new cursor */
+	WEIR_REVOKED, /* commit, then WEIR_IOC_DETACH: the next owner waits for that */
+	WEIR_LOST, /* taken already, so its commits no longer count; detach it */
+};
+
+/**
+ * struct weir_assignment - WEIR_IOC_ASSIGNMENT: the next change for a member
+ * @type: enum weir_assignment_type
+ * @cursor: which
+ * @topic: index in the handle
+ * @partition: of that topic
+ * @offset: gained: the group's offset, or WEIR_NO_OFFSET
+ * @start: gained: the partition's oldest offset
+ * @gap: gained: WEIR_LOSS_REWOUND, once, if the group's offset was pulled back
+ *
+ * EAGAIN when there is none. A member gets its cursors only this way
+ * (WEIR_IOC_ATTACH gives EINVAL), and one that was expelled rejoins by it.
+ */
+struct weir_assignment {
+	__u32 type;
+	__u32 cursor;
+	__u32 topic;
+	__u32 partition;
+	__aligned_u64 offset;
+	__aligned_u64 start;
+	struct weir_gap gap;
+};
+
+/* Wait until the group's offsets, or its finished work, are on stable storage. */
+#define WEIR_COMMIT_SYNC (1U << 0)
+
+/**
+ * struct weir_commit - WEIR_IOC_COMMIT: collect every cursor's commit now
+ * @flags: WEIR_COMMIT_*
+ * @reserved: 0
+ * @deadline: for the sync
+ *
+ * ESTALE while the handle has a cursor that was lost, and ERANGE for a commit
+ * past its partition's end. The other cursors' commits count even so.
+ */
+struct weir_commit {
+	__u32 flags;
+	__u32 reserved;
+	__aligned_u64 deadline;
+};
+
+/**
+ * struct weir_take - WEIR_IOC_TAKE: lease a run of a queue's records
+ * @cursor: a worker attaches one to each partition, and reads as any consumer does
+ * @count: in: at most this many; out: how many, which is 0 with a @gap
+ * @lease_ms: after this long, or when the cursor ends, they are offered again
+ * @deliveries: out: how often each has been taken, this time included
+ * @first: out: the offset of the first
+ * @gap: out: records that retired unfinished, or a rewind; told to one worker
+ *
+ * EAGAIN if there is none to take, or WEIR_TASKS_MAX of the partition are out or
+ * waiting. Records that are due again come before new ones.
+ */
+struct weir_take {
+	__u32 cursor;
+	__u32 count;
+	__u32 lease_ms;
+	__u32 deliveries;
+	__aligned_u64 first;
+	struct weir_gap gap;
+};
+
+enum weir_verdict {
+	WEIR_ACK, /* finished */
+	WEIR_RELEASE, /* offer them again after @ms */
+	WEIR_EXTEND, /* keep them for @ms from now */
+	WEIR_RETURN, /* never looked at: offer them again now, and count no delivery */
+};
+
+/**
+ * struct weir_settle - WEIR_IOC_SETTLE: say what became of leased records
+ * @cursor: that took them
+ * @verdict: enum weir_verdict
+ * @first: their first offset
+ * @count: how many
+ * @ms: see enum weir_verdict; otherwise 0
+ *
+ * ESTALE, with nothing changed, unless all are still this worker's. One whose
+ * lease has run out is, until another takes it.
+ */
+struct weir_settle {
+	__u32 cursor;
+	__u32 verdict;
+	__aligned_u64 first;
+	__u32 count;
+	__u32 ms;
+};
+
+/* Forget the group's offsets in this topic. */
+#define WEIR_RESET_DELETE (1U << 0)
+
+/**
+ * struct weir_reset - WEIR_IOC_RESET, on a readable node: move a group's offsets
+ * @flags: WEIR_RESET_*
+ * @uid: the group's user, or ~0 for the caller. Another's needs CAP_SYS_ADMIN.
+ * @partition: or WEIR_ALL_PARTITIONS
+ * @whence: enum weir_whence
+ * @value: goes with @whence
+ * @group: its name
+ *
+ * Durable on return. EBUSY while the group has a member on this topic, or for
+ * deleting one that is declared; ENOENT for deleting one that is not there.
+ */
+struct weir_reset {
+	__u32 flags;
+	__u32 uid;
+	__u32 partition;
+	__u32 whence;
+	__aligned_u64 value;
+	char group[256];
+};
+
+/**
+ * struct weir_anonymous - WEIR_IOC_ANONYMOUS, on /dev/weir-control
+ * @flags: WEIR_TOPIC_*; WEIR_TOPIC_MEMORY is implied
+ * @when_full: enum weir_when_full
+ * @partitions: 0 for one
+ * @max_record: 0 for an eighth of a partition's budget, up to 1 MiB
+ * @size: the budget, which is charged to the user; 0 for 8 MiB, or what
+ *	@max_record needs
+ * @fds: points to two ints, which get close-on-exec descriptors as from pipe()
+ *
+ * Both work as an open node does. The first is for reading, and the second for
+ * writing, and also for reading if the topic is direct. An end lasts while its
+ * descriptor is open anywhere, or a handle that does its job. Once the writing
+ * end has gone and all is read, read() gives 0, WEIR_IOC_FETCH gives ENOTCONN
+ * and poll() gives EPOLLHUP. Once the reading end has gone, everything gives
+ * EPIPE, with no signal. Readers hold the ring even before the first attaches.
+ */
+struct weir_anonymous {
+	__u32 flags;
+	__u32 when_full;
+	__u32 partitions;
+	__u32 max_record;
+	__aligned_u64 size;
+	__aligned_u64 fds;
+};
+
 #define WEIR_IOC_MAGIC 0xD7
 
 #define WEIR_IOC_INFO _IOWR(WEIR_IOC_MAGIC, 0x01, struct weir_topic_info)
@@ -488,6 +670,8 @@ struct weir_sync {
 #define WEIR_IOC_GAP _IOR(WEIR_IOC_MAGIC, 0x04, struct weir_gap)
 #define WEIR_IOC_PRODUCER _IOW(WEIR_IOC_MAGIC, 0x05, struct weir_producer_args)
 #define WEIR_IOC_CONSUMER _IOW(WEIR_IOC_MAGIC, 0x06, struct weir_consumer_args)
+#define WEIR_IOC_RESET _IOW(WEIR_IOC_MAGIC, 0x07, struct weir_reset)
+#define WEIR_IOC_ANONYMOUS _IOW(WEIR_IOC_MAGIC, 0x08, struct weir_anonymous)
 
 #define WEIR_IOC_JOIN _IOWR(WEIR_IOC_MAGIC, 0x10, struct weir_join)
 #define WEIR_IOC_ATTACH _IOWR(WEIR_IOC_MAGIC, 0x11, struct weir_attach)
@@ -500,5 +684,9 @@ struct weir_sync {
 #define WEIR_IOC_SYNC _IOW(WEIR_IOC_MAGIC, 0x24, struct weir_sync)
 
 #define WEIR_IOC_FETCH _IOWR(WEIR_IOC_MAGIC, 0x30, struct weir_fetch)
+#define WEIR_IOC_ASSIGNMENT _IOR(WEIR_IOC_MAGIC, 0x31, struct weir_assignment)
+#define WEIR_IOC_COMMIT _IOW(WEIR_IOC_MAGIC, 0x32, struct weir_commit)
+#define WEIR_IOC_TAKE _IOWR(WEIR_IOC_MAGIC, 0x33, struct weir_take)
+#define WEIR_IOC_SETTLE _IOW(WEIR_IOC_MAGIC, 0x34, struct weir_settle)
 
 #endif /* _UAPI_LINUX_WEIR_H */

@@ -7,6 +7,7 @@
  *	STORE/lock			empty; flock()ed by whoever has the store attached
  *	STORE/store.0, store.1		the store, twice
  *	STORE/ID/topic.0, topic.1	a topic, twice; ID is its id in 16 hex digits
+ *	STORE/ID/group-GID.0, .1	a group's offsets in the topic; GID is a random id
  *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
  *	STORE/ID/P-SEQ-SEG.idx		what is known of it; no client maps this
  *	STORE/ID/P-SEQ-SEG.pack		the segment packed, in place of its .log
@@ -128,6 +129,7 @@ enum weir_meta_kind {
 	WEIR_META_TOPIC,
 	WEIR_META_INDEX,
 	WEIR_META_PACK,
+	WEIR_META_GROUP,
 };
 
 /**
@@ -155,6 +157,8 @@ enum weir_section_type {
 	WEIR_SECTION_STORE = 1,
 	WEIR_SECTION_TOPIC,
 	WEIR_SECTION_PARTITION,
+	WEIR_SECTION_GROUP,
+	WEIR_SECTION_SHARE,
 };
 
 /**
@@ -225,6 +229,49 @@ struct weir_disk_partition {
 	__le64 floor;
 	__le64 dropped;
 	__le32 epochs;
+	__le32 reserved;
+};
+
+/**
+ * struct weir_disk_group - WEIR_SECTION_GROUP
+ * @uid: its user
+ * @sharing: enum weir_sharing, as its members last had it
+ * @name: NUL-terminated
+ *
+ * The first section of a group's file. In a topic's file, after the partitions,
+ * each one declares a group that holds the ring.
+ */
+struct weir_disk_group {
+	__le32 uid;
+	__le32 sharing;
+	char name[256];
+};
+
+/* An unfinished record of a queue. */
+struct weir_disk_task {
+	__le64 offset;
+	__le32 deliveries;
+	__le32 reserved;
+};
+
+/**
+ * struct weir_disk_share - WEIR_SECTION_SHARE: a group's place in one partition
+ * @partition: which
+ * @epoch: when this was written. Offsets past the start of any later epoch name
+ *	records that a power cut took, and are pulled back to there.
+ * @next: all before this is finished, but for the tasks
+ * @lost: records that the group lost to overruns
+ * @rewound: how far it was pulled back, if no member has been told yet
+ * @tasks: how many struct weir_disk_task follow, by rising offset
+ * @reserved: 0
+ */
+struct weir_disk_share {
+	__le32 partition;
+	__le32 epoch;
+	__le64 next;
+	__le64 lost;
+	__le64 rewound;
+	__le32 tasks;
 	__le32 reserved;
 };
 
