@@ -235,6 +235,24 @@ struct weir_consumer_options {
 	uint32_t max_records; /* in one poll; 256 */
 	uint64_t from; /* goes with @whence */
 	uint32_t spin_us; /* how long to look for records before sleeping; 50, or 0 on one CPU */
+
+	/* A member starts at the group's offsets, and by @whence where there is no valid one. */
+	uint32_t sharing; /* enum weir_sharing */
+	const char *group;
+	uint32_t poll_interval_ms; /* the longest between polls; five minutes */
+	/*
+	 * Called inside a poll or the close, with an enum weir_assignment_type. It may
+	 * seek, pause and commit; for WEIR_REVOKED that is the last chance to.
+	 */
+	void (*on_assignment)(struct weir_consumer *consumer, uint32_t type, uint32_t topic,
+			      uint32_t partition, void *context);
+	void *context;
+
+	/* For WEIR_SHARE_QUEUE, where a poll leases up to @max_records (here 1 by default). */
+	uint32_t lease_ms; /* 30 s */
+	uint32_t attempts; /* deliveries before a record is rejected; 0 for no limit */
+	uint32_t backoff_ms; /* a first retry's delay, doubled for each further one, up to an hour */
+	const char *dead_letter; /* the topic that takes rejected records; NULL drops them */
 };
 
 /* As for a producer. */
