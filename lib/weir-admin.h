@@ -39,6 +39,16 @@ const char *weir_admin_error(const struct weir_admin *admin);
 #define WEIR_SET_UID (1U << 7)
 #define WEIR_SET_GID (1U << 8)
 #define WEIR_SET_MODE (1U << 9)
+#define WEIR_SET_HOLDS (1U << 10)
+
+/* As the user of a declared group: whoever owns the topic. */
+#define WEIR_TOPIC_OWNER (~0U)
+
+/* A declared group. Under block or reject, it holds the ring even while it has no member. */
+struct weir_hold {
+	const char *group;
+	uint32_t uid;
+};
 
 /* What is not set keeps its value, or in a new topic gets the default. */
 struct weir_settings {
@@ -56,9 +66,14 @@ struct weir_settings {
 	uint32_t uid; /* 0 */
 	uint32_t gid; /* 0 */
 	uint32_t mode; /* 0660 */
+	uint32_t hold_count; /* up to WEIR_HOLDS_MAX */
+	const struct weir_hold *holds; /* replaces the whole list */
 };
 
-/* Fill in "log", "ipc" or "queue" over @settings; -EINVAL for another name. */
+/*
+ * Fill in "log", "ipc" or "queue" over @settings; -EINVAL for another name. The
+ * budget of "ipc" follows from the partitions and max_record that are set by then.
+ */
 int weir_settings_preset(struct weir_settings *settings, const char *preset);
 
 /* @settings may be NULL. */
@@ -124,6 +139,7 @@ struct weir_partition_status {
 	uint32_t holding_pid; /* the reader furthest behind, if readers hold the ring */
 	uint32_t epoch_count;
 	const struct weir_epoch *epochs;
+	const char *holding_group; /* or NULL: a declared group is the furthest behind */
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */
@@ -134,6 +150,40 @@ int weir_admin_partitions(struct weir_admin *admin, const char *topic,
 			  int (*each)(const struct weir_partition_status *status, void *context),
 			  void *context);
 
+/* A group's place in one partition. */
+struct weir_group_status {
+	const char *name;
+	const char *topic;
+	uint32_t uid;
+	uint32_t partition;
+	uint32_t sharing; /* enum weir_sharing */
+	int declared;
+	uint64_t offset; /* committed, or a queue's oldest unfinished; or WEIR_NO_OFFSET */
+	uint64_t end;
+	uint64_t lag;
+	uint64_t lost; /* to overruns */
+	uint64_t member; /* the id of the partition's owner, or 0 */
+	uint32_t pid; /* and its process */
+	uint32_t leased; /* records that a queue's workers have now */
+};
+
+/* A member's subscription to one topic. */
+struct weir_member_status {
+	const char *group;
+	const char *topic;
+	uint64_t id;
+	uint32_t uid;
+	uint32_t pid;
+};
+
+/* In topics that the caller may read: its own groups and declared ones; all with CAP_SYS_ADMIN. */
+int weir_admin_groups(struct weir_admin *admin,
+		      int (*each)(const struct weir_group_status *status, void *context),
+		      void *context);
+int weir_admin_members(struct weir_admin *admin,
+		       int (*each)(const struct weir_member_status *status, void *context),
+		       void *context);
+
 struct weir_event {
 	uint32_t type; /* enum weir_event_type */
 	uint32_t partition; /* WEIR_ALL_PARTITIONS if it concerns no single one */
@@ -143,6 +193,8 @@ struct weir_event {
 	uint64_t count;
 	uint32_t pid;
 	uint32_t error;
+	const char *group; /* or NULL */
+	uint32_t uid; /* the group's user */
 };
 
 /* Start to collect events. Returns a descriptor for poll, which stays the library's. */

@@ -4,7 +4,7 @@ name: weir
 protocol: genetlink
 uapi-header: linux/weir_netlink.h
 doc: |
-  weir's control plane: the store, its topics, and their events. A change needs CAP_SYS_ADMIN
+  weir's control plane: the store, its topics, groups and events. A change needs CAP_SYS_ADMIN
   and applies wholly or not at all, and a refusal carries an extack message. Anyone may ask for
   the topics whose nodes they may read. An error in an attribute is a positive errno, and a pid
   is as the receiver sees it.
@@ -28,6 +28,10 @@ definitions:
         doc: A logger that would have to wait drops its records, which are counted.
       - name: whole-writes
         doc: write() makes a record of each call, not of each line.
+      - name: free-finished
+        doc: Records retire once every declared group has finished with them.
+      - name: anonymous
+        doc: Made by WEIR_IOC_ANONYMOUS. No topic that netlink can name has this.
   - name: when-full
     type: enum
     doc: What happens when a partition has spent its budget.
@@ -35,9 +39,23 @@ definitions:
       - name: overwrite
         doc: The oldest segment retires.
       - name: block
-        doc: Producers wait while a reader holds the oldest segment.
+        doc: Producers wait while a declared group or a reader holds the oldest segment.
       - name: reject
-        doc: Producers get ENOBUFS while a reader holds the oldest segment.
+        doc: Producers get ENOBUFS where block would make them wait.
+  - name: sharing
+    type: enum
+    doc: How a group's members share its records.
+    entries:
+      - name: default
+        doc: No member has chosen yet.
+      - name: sticky
+        doc: Partitions are spread evenly, and as few as possible move.
+      - name: range
+        doc: Each member gets a run of each topic's partitions.
+      - name: round-robin
+        doc: The partitions of all topics are dealt out in turn.
+      - name: queue
+        doc: Workers lease single records.
   - name: event-type
     type: enum
     doc: What an event reports.
@@ -64,6 +82,10 @@ definitions:
         doc: Records may not have reached the disk.
       - name: stalled
         doc: A partition cannot take records.
+      - name: rebalanced
+        doc: A group's partitions were assigned anew. The count is of its members.
+      - name: expelled
+        doc: A member outstayed its poll interval, and lost its partitions.
 
 attribute-sets:
   - name: store
@@ -166,6 +188,13 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+      - name: hold
+        type: nest
+        nested-attributes: hold
+        multi-attr: true
+        doc: |
+          A declared group, of 16 at most. A request that has any replaces the whole list, and one
+          empty nest clears it.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -237,6 +266,9 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+      - name: holding-group
+        type: string
+        doc: The declared group that is furthest behind; holding-pid is then its member's.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -280,6 +312,67 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+      - name: group
+        type: string
+        doc: The group's name.
+      - name: uid
+        type: u32
+        doc: The group's user.
+  - name: hold
+    doc: A group that holds the ring under block or reject, even while it has no member.
+    attributes:
+      - name: group
+        type: string
+        doc: Its name.
+      - name: uid
+        type: u32
+        doc: Its user; by default the topic's owner.
+  - name: group
+    doc: A group's place in one partition, or a member's subscription to one topic.
+    attributes:
+      - name: name
+        type: string
+        doc: The group's name.
+      - name: uid
+        type: u32
+        doc: Its user. Each user has their own groups.
+      - name: topic
+        type: string
+        doc: The topic's name.
+      - name: sharing
+        type: u32
+        enum: sharing
+        doc: As its members last had it.
+      - name: declared
+        type: flag
+        doc: The topic declares this group.
+      - name: partition
+        type: u32
+        doc: The partition's number.
+      - name: offset
+        type: u64
+        doc: The committed offset, or a queue's oldest unfinished one. Absent if there is none.
+      - name: end
+        type: u64
+        doc: The offset that the partition's next record will get.
+      - name: lag
+        type: u64
+        doc: How many records the group has yet to finish.
+      - name: lost
+        type: u64
+        doc: How many it lost to overruns.
+      - name: leased
+        type: u32
+        doc: How many a queue's workers have now.
+      - name: member
+        type: u64
+        doc: The member's id. In group-get, the partition's owner, if it has one.
+      - name: pid
+        type: u32
+        doc: That member's process.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
 
 operations:
   list:
@@ -312,12 +405,12 @@ operations:
         reply:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node]
+                       no-node, hold]
       dump:
         reply:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node]
+                       no-node, hold]
     - name: topic-new
       attribute-set: topic
       doc: |
@@ -327,14 +420,14 @@ operations:
       do:
         request:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
-                       max-record, flush-ms, stall-ms, uid, gid, mode]
+                       max-record, flush-ms, stall-ms, uid, gid, mode, hold]
     - name: topic-set
       attribute-set: topic
       doc: Change the settings that are given, also while the topic is in use.
       do:
         request:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
-                       max-record, flush-ms, stall-ms, uid, gid, mode]
+                       max-record, flush-ms, stall-ms, uid, gid, mode, hold]
     - name: topic-del
       attribute-set: topic
       doc: Delete a topic and its records. Those who still use it get ENODEV.
@@ -350,13 +443,28 @@ operations:
         reply:
           attributes: [topic, index, start, end, flushed, epoch, epochs, segments, bytes, readers,
                        writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
-                       claim-pid, fenced-pid, holding-pid]
+                       claim-pid, fenced-pid, holding-pid, holding-group]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.
       mcgrp: events
       event:
-        attributes: [type, time, topic, partition, offset, count, pid, error]
+        attributes: [type, time, topic, partition, offset, count, pid, error, group, uid]
+    - name: group-get
+      attribute-set: group
+      doc: |
+        Describe each group in each partition of the topics that the caller may read: its own
+        groups and declared ones, or all with CAP_SYS_ADMIN.
+      dump:
+        reply:
+          attributes: [name, uid, topic, sharing, declared, partition, offset, end, lag, lost,
+                       leased, member, pid]
+    - name: member-get
+      attribute-set: group
+      doc: List the members of those groups, once for each topic that they subscribe to.
+      dump:
+        reply:
+          attributes: [name, uid, topic, member, pid]
 
 mcast-groups:
   list:

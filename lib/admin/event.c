@@ -16,7 +16,8 @@ const char *weir_event_name(uint32_t type)
 		[WEIR_EVENT_DELETED] = "deleted",     [WEIR_EVENT_FENCED] = "fenced",
 		[WEIR_EVENT_OVERRUN] = "overrun",     [WEIR_EVENT_DAMAGE] = "damage",
 		[WEIR_EVENT_RECOVERED] = "recovered", [WEIR_EVENT_FLUSH_FAILED] = "flush-failed",
-		[WEIR_EVENT_STALLED] = "stalled",
+		[WEIR_EVENT_STALLED] = "stalled",     [WEIR_EVENT_REBALANCED] = "rebalanced",
+		[WEIR_EVENT_EXPELLED] = "expelled",
 	};
 
 	return type < sizeof(names) / sizeof(names[0]) ? names[type] : "unknown";
@@ -68,6 +69,8 @@ static int parse_event(struct weir_event *event, struct nlmsghdr *message, int l
 		.count = get_u64(attrs[WEIR_A_EVENT_COUNT]),
 		.pid = get_u32(attrs[WEIR_A_EVENT_PID]),
 		.error = get_u32(attrs[WEIR_A_EVENT_ERROR]),
+		.group = get_string(attrs[WEIR_A_EVENT_GROUP]),
+		.uid = get_u32(attrs[WEIR_A_EVENT_UID]),
 	};
 	if (attrs[WEIR_A_EVENT_PARTITION])
 		event->partition = get_u32(attrs[WEIR_A_EVENT_PARTITION]);

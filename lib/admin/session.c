@@ -9,7 +9,8 @@
 
 #include "admin.h"
 
-#define REQUEST_SIZE (PATH_MAX + 1024)
+/* A path, or a topic with all the groups that it can declare. */
+#define REQUEST_SIZE 8192
 
 static int errno_of_libnl(int error)
 {

@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* A topic's settings: the presets, and the way to and from netlink attributes. */
+#include <sys/param.h>
+
+#include <linux/weir_format.h>
+
 #include "admin.h"
+
+#define IPC_BUDGET (64ULL << 20)
+#define PARTITION_BUDGET_MIN (64ULL << 10)
+#define DIRECT_SEGMENTS 8ULL
+#define FRAMES_IN_SEGMENT 4
+#define PAGE 4096
 
 #define FIELD(bit, attr, member)                                    \
 	{                                                           \
@@ -27,6 +37,22 @@ static const struct field {
 	{ 0 },
 };
 
+/* A roll is a system call, so a segment takes several frames, until that costs too much memory. */
+static uint64_t ipc_budget(const struct weir_settings *settings)
+{
+	uint64_t partitions = settings->set & WEIR_SET_PARTITIONS ? settings->partitions : 1;
+	uint64_t each = PARTITION_BUDGET_MIN;
+
+	if (settings->set & WEIR_SET_MAX_RECORD) {
+		uint64_t frame = roundup((uint64_t)settings->max_record + WEIR_BATCH_OVERHEAD,
+					 PAGE);
+		uint64_t segment = MIN(FRAMES_IN_SEGMENT * frame, WEIR_RECORD_MAX);
+
+		each = MAX(each, DIRECT_SEGMENTS * segment);
+	}
+	return MAX(IPC_BUDGET, each * partitions);
+}
+
 int weir_settings_preset(struct weir_settings *settings, const char *preset)
 {
 	uint32_t flags = 0;
@@ -40,9 +66,10 @@ int weir_settings_preset(struct weir_settings *settings, const char *preset)
 		flags = WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT | WEIR_TOPIC_NO_CHECKSUM |
 			WEIR_TOPIC_HOLD_READERS;
 		settings->when_full = WEIR_FULL_BLOCK;
-		settings->budget = 64 << 20;
+		settings->budget = ipc_budget(settings);
 		settings->set |= WEIR_SET_BUDGET;
 	} else if (!strcmp(preset, "queue")) {
+		flags = WEIR_TOPIC_FREE_FINISHED;
 		settings->when_full = WEIR_FULL_BLOCK;
 	} else {
 		return -EINVAL;
@@ -50,6 +77,38 @@ int weir_settings_preset(struct weir_settings *settings, const char *preset)
 	settings->set |= WEIR_SET_WHEN_FULL;
 	settings->flags = (settings->flags & ~WEIR_TOPIC_MEMORY) | flags;
 	settings->clear_flags &= ~flags;
+	return 0;
+}
+
+/* A NULL @hold makes the empty nest that clears the list. */
+static void put_hold(struct request *request, const struct weir_hold *hold)
+{
+	struct nlattr *nest;
+
+	if (request->error)
+		return;
+	nest = nlmsg_tail(nlmsg_hdr(request->message));
+	/* By hand, since some versions of libnl drop a nest that is empty. */
+	weir_request_put(request, WEIR_A_TOPIC_HOLD | NLA_F_NESTED, "", 0);
+	if (hold)
+		put_string(request, WEIR_A_HOLD_GROUP, hold->group);
+	if (hold && hold->uid != WEIR_TOPIC_OWNER)
+		put_u32(request, WEIR_A_HOLD_UID, hold->uid);
+	if (!request->error)
+		nest->nla_len = (char *)nlmsg_tail(nlmsg_hdr(request->message)) - (char *)nest;
+}
+
+static int put_holds(struct weir_admin *admin, struct request *request,
+		     const struct weir_settings *settings)
+{
+	if (settings->hold_count > WEIR_HOLDS_MAX)
+		return weir_admin_fail(admin, -EINVAL, "a topic can declare 16 groups at most");
+	if (settings->hold_count && !settings->holds)
+		return weir_admin_fail(admin, -EINVAL, "the settings count holds but give none");
+	if (!settings->hold_count)
+		put_hold(request, NULL);
+	for (uint32_t i = 0; i < settings->hold_count; i++)
+		put_hold(request, &settings->holds[i]);
 	return 0;
 }
 
@@ -66,7 +125,7 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 			return weir_admin_fail(admin, -E2BIG,
 					       "the settings need a newer libweir-admin");
 
-	unknown = settings->set;
+	unknown = settings->set & ~WEIR_SET_HOLDS;
 	for (const struct field *field = fields; field->bit; field++) {
 		if (settings->set & field->bit)
 			weir_request_put(request, field->attr, bytes + field->offset, field->size);
@@ -79,7 +138,7 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 		put_u32(request, WEIR_A_TOPIC_FLAGS, settings->flags & ~settings->clear_flags);
 		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, settings->flags | settings->clear_flags);
 	}
-	return 0;
+	return settings->set & WEIR_SET_HOLDS ? put_holds(admin, request, settings) : 0;
 }
 
 void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **attrs)
@@ -92,5 +151,25 @@ void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **at
 			continue;
 		memcpy((char *)settings + field->offset, nla_data(attr), field->size);
 		settings->set |= field->bit;
+	}
+}
+
+void weir_settings_read_holds(struct weir_settings *settings, struct weir_hold *holds,
+			      struct nlmsghdr *reply)
+{
+	struct nlattr *nest, *attrs[WEIR_A_HOLD_MAX + 1];
+	int left;
+
+	settings->set |= WEIR_SET_HOLDS;
+	settings->holds = holds;
+	nlmsg_for_each_attr(nest, reply, GENL_HDRLEN, left) {
+		if (nla_type(nest) != WEIR_A_TOPIC_HOLD || settings->hold_count == WEIR_HOLDS_MAX ||
+		    nla_parse_nested(attrs, WEIR_A_HOLD_MAX, nest, NULL) ||
+		    !get_string(attrs[WEIR_A_HOLD_GROUP]))
+			continue;
+		holds[settings->hold_count++] = (struct weir_hold){
+			.group = get_string(attrs[WEIR_A_HOLD_GROUP]),
+			.uid = get_u32(attrs[WEIR_A_HOLD_UID]),
+		};
 	}
 }

@@ -46,12 +46,14 @@ static int on_topic(struct nlmsghdr *reply, void *context)
 {
 	struct nlattr *attrs[WEIR_A_TOPIC_MAX + 1];
 	const struct topic_walk *walk = context;
+	struct weir_hold holds[WEIR_HOLDS_MAX];
 	struct weir_topic_status status;
 	struct weir_settings settings;
 
 	if (genlmsg_parse(reply, 0, attrs, WEIR_A_TOPIC_MAX, NULL))
 		return -EPROTO;
 	weir_settings_from_attrs(&settings, attrs);
+	weir_settings_read_holds(&settings, holds, reply);
 	status = (struct weir_topic_status){
 		.name = get_string(attrs[WEIR_A_TOPIC_NAME]),
 		.settings = &settings,
@@ -134,6 +136,7 @@ static int on_partition(struct nlmsghdr *reply, void *context)
 		.holding_pid = get_u32(attrs[WEIR_A_PARTITION_HOLDING_PID]),
 		.epoch_count = read_epochs(reply, epochs),
 		.epochs = epochs,
+		.holding_group = get_string(attrs[WEIR_A_PARTITION_HOLDING_GROUP]),
 	};
 	return walk->each(&status, walk->context);
 }

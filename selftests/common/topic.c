@@ -27,6 +27,7 @@ struct weir_settings *settings_complete(struct weir_settings *settings)
 {
 	settings->set |= (settings->partitions ? WEIR_SET_PARTITIONS : 0) |
 			 (settings->budget ? WEIR_SET_BUDGET : 0) |
+			 (settings->hold_count ? WEIR_SET_HOLDS : 0) |
 			 (settings->retain_ms ? WEIR_SET_RETAIN : 0) |
 			 (settings->when_full ? WEIR_SET_WHEN_FULL : 0) |
 			 (settings->max_record ? WEIR_SET_MAX_RECORD : 0) |

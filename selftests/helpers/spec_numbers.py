@@ -5,7 +5,12 @@ import sys
 
 from nlspec import SpecFamily
 
-PREFIXES = {"topic-flags": "topic", "when-full": "full", "event-type": "event"}
+PREFIXES = {
+    "topic-flags": "topic",
+    "when-full": "full",
+    "sharing": "share",
+    "event-type": "event",
+}
 
 
 def assert_number(value: int, *words: str) -> None:

@@ -2,13 +2,11 @@
 /* weir create and weir alter, which take the same options. */
 #include <grp.h>
 #include <pwd.h>
-#include <sys/param.h>
 
 #include "parse.h"
 #include "status.h"
 
 #define RETAIN_MAX_MS (36500ULL * 86400000)
-#define PARTITION_BUDGET_MIN (64 << 10)
 
 enum {
 	OPTION_SIZE = OPTION_OWN,
@@ -157,21 +155,15 @@ static void parse_setting(struct weir_settings *settings, int option, char *text
 	}
 }
 
-/* Whether a preset's size leaves room for the partitions and records that were asked for. */
-static bool budget_suffices(uint64_t budget, const struct weir_settings *settings)
-{
-	uint64_t each = MAX(PARTITION_BUDGET_MIN, 4ULL * settings->max_record);
-
-	return budget >= each * MAX(settings->partitions, 1);
-}
-
 /* The preset fills in only what the options left open, and nothing that they rule out. */
 static void add_preset(struct weir_settings *settings, const char *name)
 {
 	/* What a preset does not turn on it turns off, or alter would mix two presets. */
 	const uint32_t governed = WEIR_TOPIC_MEMORY | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP |
-				  WEIR_TOPIC_HOLD_READERS;
-	struct weir_settings preset = WEIR_INIT(weir_settings);
+				  WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_FREE_FINISHED;
+	struct weir_settings preset = WEIR_INIT(weir_settings, .set = settings->set,
+						.partitions = settings->partitions,
+						.max_record = settings->max_record);
 	uint32_t open = ~(settings->flags | settings->clear_flags);
 
 	if (weir_settings_preset(&preset, name))
@@ -179,8 +171,7 @@ static void add_preset(struct weir_settings *settings, const char *name)
 	if (!(settings->set & WEIR_SET_WHEN_FULL))
 		settings->when_full = preset.when_full;
 	settings->set |= WEIR_SET_WHEN_FULL;
-	if (preset.set & ~settings->set & WEIR_SET_BUDGET &&
-	    budget_suffices(preset.budget, settings)) {
+	if (preset.set & ~settings->set & WEIR_SET_BUDGET) {
 		settings->budget = preset.budget;
 		settings->set |= WEIR_SET_BUDGET;
 	}
