@@ -9,9 +9,10 @@
 #include "node.h"
 #include "sys.h"
 
+#define MEMBER_FLAGS (WEIR_CONSUMER_MANUAL_COMMIT | WEIR_CONSUMER_NEED_OFFSET)
 #define KNOWN_FLAGS                                                               \
 	(WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_MERGE | WEIR_CONSUMER_COPY | \
-	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END)
+	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | MEMBER_FLAGS)
 #define DEFAULT_MAX_RECORDS 256
 #define DEFAULT_SPIN_US 50
 
@@ -23,6 +24,28 @@ static bool has_one_cpu(void)
 	return !sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1;
 }
 
+static enum weir_role role_for(const struct weir_consumer_options *options)
+{
+	if (!options->group)
+		return WEIR_ALONE;
+	return options->sharing == WEIR_SHARE_QUEUE ? WEIR_WORKER : WEIR_MEMBER;
+}
+
+static bool suits_role(const struct weir_consumer_options *options)
+{
+	bool for_queue = options->lease_ms || options->attempts || options->backoff_ms ||
+			 options->dead_letter;
+
+	if (!options->group)
+		return !for_queue && !(options->flags & MEMBER_FLAGS) && !options->sharing &&
+		       !options->poll_interval_ms;
+	if (!weir_name_valid(options->group, WEIR_NAME_MAX + 1))
+		return false;
+	if (role_for(options) == WEIR_WORKER)
+		return !(options->flags & (MEMBER_FLAGS | WEIR_CONSUMER_MERGE));
+	return !for_queue && !(options->flags & WEIR_CONSUMER_ONE_PARTITION);
+}
+
 static int read_options(struct weir_consumer_options *options,
 			const struct weir_consumer_options *given)
 {
@@ -32,10 +55,10 @@ static int read_options(struct weir_consumer_options *options,
 		return error;
 	*options = given ? *given : WEIR_INIT(weir_consumer_options);
 	if ((options->flags & ~KNOWN_FLAGS) || options->whence > WEIR_SEEK_TIME ||
-	    options->max_records > INT32_MAX)
+	    options->max_records > INT32_MAX || !suits_role(options))
 		return -EINVAL;
 	if (!options->max_records)
-		options->max_records = DEFAULT_MAX_RECORDS;
+		options->max_records = role_for(options) == WEIR_WORKER ? 1 : DEFAULT_MAX_RECORDS;
 	if (options->flags & WEIR_CONSUMER_NO_SPIN)
 		options->spin_us = 0;
 	else if (!options->spin_us && !has_one_cpu())
@@ -65,7 +88,7 @@ static int map_position(struct weir_consumer *consumer, struct weir_cursor *curs
 			return error;
 		pages[consumer->position_page_count++] = mapping;
 	}
-	cursor->shared_next = &consumer->position_pages[page][cursor->id % per_page].next;
+	cursor->shared = &consumer->position_pages[page][cursor->id % per_page];
 	return 0;
 }
 
@@ -82,6 +105,8 @@ static void move(struct weir_consumer *consumer, struct weir_cursor *cursor, uin
 	weir_mapping_release(&consumer->cursors.mappings, &cursor->mapping);
 	cursor->walk.next = offset;
 	cursor->gap.cause = WEIR_LOSS_NONE;
+	cursor->outrun = false;
+	cursor->unplaced = false;
 	weir_cursor_forget(cursor);
 	weir_cursor_share(cursor);
 	consumer->schedule.stale = true;
@@ -91,53 +116,91 @@ static void detach(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
 	struct weir_attach detach = { .cursor = cursor->id };
 
-	if (cursor->shared_next)
-		__atomic_store_n(cursor->shared_next, WEIR_FOREVER, __ATOMIC_RELAXED);
+	__atomic_store_n(&cursor->shared->next, WEIR_FOREVER, __ATOMIC_RELAXED);
 	weir_mapping_release(&consumer->cursors.mappings, &cursor->mapping);
 	weir_buffer_free(&consumer->cursors, cursor);
 	weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_DETACH, &detach);
 	free(cursor);
 }
 
-static int attach(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
-		  struct weir_seek seek)
+int weir_consumer_move(struct weir_consumer *consumer, struct weir_cursor *cursor,
+		       struct weir_seek seek)
 {
-	struct weir_attach attach = { .topic = topic, .partition = partition };
-	struct weir_cursors *cursors = &consumer->cursors;
-	struct weir_cursor *cursor = calloc(1, sizeof(*cursor));
-	int error = cursor ? weir_schedule_reserve(&consumer->schedule, cursors->count + 1) :
-			     -ENOMEM;
+	int error = ask_seek(consumer, cursor, &seek);
 
 	if (!error)
-		error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_ATTACH, &attach);
+		move(consumer, cursor, seek.offset);
+	return error;
+}
+
+int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_attach *place,
+			     struct weir_seek seek)
+{
+	bool bounded = (consumer->options.flags & WEIR_CONSUMER_TO_END) &&
+		       consumer->role != WEIR_WORKER;
+	uint32_t topic_flags = consumer->handle.topics[place->topic].info.flags;
+	struct weir_inlet *inlet = &consumer->inlets[place->topic];
+	struct weir_cursors *cursors = &consumer->cursors;
+	struct weir_cursor *cursor = calloc(1, sizeof(*cursor));
+	int error;
+
+	if (!cursor)
+		return -ENOMEM;
+	cursor->id = place->cursor;
+	error = weir_schedule_reserve(&consumer->schedule, cursors->count + 1);
+	if (!error)
+		error = map_position(consumer, cursor);
+	if (!error)
+		error = ask_seek(consumer, cursor, &seek);
 	if (error) {
 		free(cursor);
 		return error;
 	}
-	cursor->id = attach.cursor;
-	error = map_position(consumer, cursor);
-	if (!error)
-		error = ask_seek(consumer, cursor, &seek);
-	if (error) {
-		detach(consumer, cursor);
-		return error;
-	}
-	cursor->topic = topic;
-	cursor->partition = partition;
-	cursor->checksummed = !(consumer->handle.topics[topic].info.flags & WEIR_TOPIC_NO_CHECKSUM);
-	cursor->paused = consumer->inlets[topic].paused;
-	cursor->end = consumer->options.flags & WEIR_CONSUMER_TO_END ? seek.end : WEIR_FOREVER;
+	cursor->topic = place->topic;
+	cursor->partition = place->partition;
+	cursor->checksummed = !(topic_flags & WEIR_TOPIC_NO_CHECKSUM);
+	cursor->paused = inlet->paused;
+	cursor->end = bounded ? seek.end : WEIR_FOREVER;
 	move(consumer, cursor, seek.offset);
 	cursors->all[cursors->count++] = cursor;
-	consumer->inlets[topic].cursors[partition] = cursor;
+	inlet->cursors[place->partition] = cursor;
 	return 0;
 }
 
-/* Attach to the partitions that are new to us, each at @start. */
-static int widen(struct weir_consumer *consumer, uint32_t topic, struct weir_seek start)
+void weir_consumer_remove_cursor(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
-	uint32_t partitions = consumer->handle.topics[topic].info.partitions;
-	bool all = !(consumer->options.flags & WEIR_CONSUMER_ONE_PARTITION);
+	struct weir_cursors *cursors = &consumer->cursors;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < cursors->count; i++)
+		if (cursors->all[i] != cursor)
+			cursors->all[kept++] = cursors->all[i];
+	cursors->count = kept;
+	consumer->inlets[cursor->topic].cursors[cursor->partition] = NULL;
+	consumer->schedule.stale = true;
+	detach(consumer, cursor);
+}
+
+static int attach(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
+		  struct weir_seek seek)
+{
+	struct weir_attach place = { .topic = topic, .partition = partition };
+	int error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_ATTACH, &place);
+
+	if (error)
+		return error;
+	/* Each take says where a worker reads. Asking brings in what write() has accepted. */
+	if (consumer->role == WEIR_WORKER)
+		seek = (struct weir_seek){ .flags = WEIR_SEEK_QUERY };
+	error = weir_consumer_add_cursor(consumer, &place, seek);
+	if (error)
+		weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_DETACH,
+			       &(struct weir_attach){ .cursor = place.cursor });
+	return error;
+}
+
+int weir_consumer_make_places(struct weir_consumer *consumer, uint32_t topic, uint32_t partitions)
+{
 	struct weir_inlet *inlet = &consumer->inlets[topic];
 	struct weir_cursor **cursors;
 
@@ -147,16 +210,30 @@ static int widen(struct weir_consumer *consumer, uint32_t topic, struct weir_see
 	if (!cursors)
 		return -ENOMEM;
 	inlet->cursors = cursors;
-	for (; inlet->partitions < partitions; inlet->partitions++) {
-		int error = 0;
-
-		cursors[inlet->partitions] = NULL;
-		if (all || inlet->partitions == consumer->options.partition)
-			error = attach(consumer, topic, inlet->partitions, start);
-		if (error)
-			return error;
-	}
+	while (inlet->partitions < partitions)
+		cursors[inlet->partitions++] = NULL;
 	return 0;
+}
+
+/* Attach to the partitions that are new to us, each at @start. A member is given its own. */
+static int widen(struct weir_consumer *consumer, uint32_t topic, struct weir_seek start)
+{
+	uint32_t partitions = consumer->handle.topics[topic].info.partitions;
+	bool all = !(consumer->options.flags & WEIR_CONSUMER_ONE_PARTITION);
+	struct weir_inlet *inlet = &consumer->inlets[topic];
+	uint32_t next = inlet->partitions;
+	int error;
+
+	if (consumer->role == WEIR_MEMBER)
+		return 0;
+	error = weir_consumer_make_places(consumer, topic, partitions);
+	for (; !error && next < partitions; next++) {
+		if (all || next == consumer->options.partition)
+			error = attach(consumer, topic, next, start);
+		if (error)
+			inlet->partitions = next;
+	}
+	return error;
 }
 
 static void drop_inlet(struct weir_consumer *consumer, uint32_t topic)
@@ -164,6 +241,8 @@ static void drop_inlet(struct weir_consumer *consumer, uint32_t topic)
 	struct weir_cursors *cursors = &consumer->cursors;
 	uint32_t kept = 0;
 
+	if (consumer->role == WEIR_MEMBER)
+		weir_member_lose_topic(consumer, topic);
 	for (uint32_t i = 0; i < cursors->count; i++) {
 		if (cursors->all[i]->topic == topic)
 			detach(consumer, cursors->all[i]);
@@ -199,11 +278,21 @@ static int refresh(struct weir_consumer *consumer)
 	return error;
 }
 
+static bool has_topics(const struct weir_consumer *consumer)
+{
+	for (uint32_t i = 0; i < consumer->handle.topic_count; i++)
+		if (!consumer->inlets[i].dropped)
+			return true;
+	return false;
+}
+
 int weir_consumer_catch_up(struct weir_consumer *consumer)
 {
 	struct weir_handle *handle = &consumer->handle;
 	int error = refresh(consumer);
 
+	if (!error && consumer->role == WEIR_MEMBER && !consumer->ended)
+		error = weir_member_catch_up(consumer);
 	if (error)
 		return error;
 	for (uint32_t i = 0; i < handle->topic_count; i++) {
@@ -211,7 +300,7 @@ int weir_consumer_catch_up(struct weir_consumer *consumer)
 			continue;
 		if (!consumer->loan.count)
 			drop_inlet(consumer, i);
-		if (!consumer->cursors.count)
+		if (!has_topics(consumer))
 			consumer->ended = handle->topics[i].error;
 		return handle->topics[i].error;
 	}
@@ -256,10 +345,18 @@ static int start_inlet(struct weir_consumer *consumer, uint32_t topic)
 static int start(struct weir_consumer *consumer, int node)
 {
 	const struct weir_consumer_options *options = &consumer->options;
-	struct weir_consumer_args arguments = { 0 };
+	struct weir_consumer_args arguments = {
+		.sharing = options->sharing,
+		.poll_interval_ms = options->poll_interval_ms,
+	};
 	struct weir_loan *loan = &consumer->loan;
 	int error;
 
+	consumer->role = role_for(options);
+	if (options->group) {
+		memcpy(consumer->group, options->group, strlen(options->group));
+		memcpy(arguments.group, consumer->group, sizeof(consumer->group));
+	}
 	consumer->spin_ns = options->spin_us * NSEC_PER_USEC;
 	consumer->schedule.merge = options->flags & WEIR_CONSUMER_MERGE;
 	consumer->cursors.copy = options->flags & WEIR_CONSUMER_COPY;
@@ -270,6 +367,8 @@ static int start(struct weir_consumer *consumer, int node)
 	for (uint32_t i = 0; i < loan->capacity; i++)
 		loan->slots[i].consumer = consumer;
 	error = make_inlet(consumer);
+	if (!error && consumer->role == WEIR_WORKER)
+		error = weir_worker_start(consumer, node);
 	if (!error)
 		error = weir_handle_open(&consumer->handle, node, WEIR_IOC_CONSUMER, &arguments);
 	return error ? error : start_inlet(consumer, 0);
@@ -323,6 +422,8 @@ int weir_consumer_join_fd(struct weir_consumer *consumer, int fd)
 	int error = weir_consumer_enter(consumer);
 	int topic;
 
+	if (!error && consumer->member.in_callback)
+		error = -EBUSY;
 	if (!error)
 		error = make_inlet(consumer);
 	if (error)
@@ -352,11 +453,16 @@ int weir_consumer_join(struct weir_consumer *consumer, const char *topic)
 int weir_consumer_close(struct weir_consumer *consumer)
 {
 	struct weir_cursors *cursors;
+	int error = 0;
 
 	if (!consumer)
 		return 0;
 	cursors = &consumer->cursors;
 	if (weir_handle_is_ours(&consumer->handle)) {
+		if (consumer->member.in_callback)
+			return -EBUSY;
+		if (consumer->role == WEIR_MEMBER)
+			error = weir_member_leave(consumer);
 		for (uint32_t i = 0; i < cursors->count; i++)
 			weir_mapping_release(&cursors->mappings, &cursors->all[i]->mapping);
 		weir_mappings_clear(&cursors->mappings);
@@ -370,12 +476,13 @@ int weir_consumer_close(struct weir_consumer *consumer)
 	for (uint32_t i = 0; i < consumer->handle.topic_count; i++)
 		free(consumer->inlets[i].cursors);
 	weir_handle_close(&consumer->handle);
+	weir_producer_close(consumer->worker.dead_letters);
 	weir_schedule_free(&consumer->schedule);
 	free(consumer->position_pages);
 	free(consumer->loan.slots);
 	free(consumer->inlets);
 	free(consumer);
-	return 0;
+	return error;
 }
 
 /* Find the cursors that a call names. Returns how many places there are; some may be NULL. */
@@ -448,6 +555,8 @@ int weir_consumer_seek(struct weir_consumer *consumer, uint32_t topic, uint32_t 
 
 	if (count < 0)
 		return count;
+	if (consumer->role == WEIR_WORKER)
+		return -EINVAL;
 	weir_consumer_take_back(consumer);
 	/* An offset that one partition lacks must move none. */
 	if (count > 1 && whence == WEIR_SEEK_OFFSET) {

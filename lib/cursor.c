@@ -7,6 +7,8 @@
 #define NOT_VOUCHED UINT32_MAX
 /* For one advance. An honest segment needs one, and one more for a bigger buffer. */
 #define FETCHES_MAX 4
+/* Past so many records, the kernel's index is quicker than a walk. */
+#define JUMP_MAX 1024
 
 void weir_cursor_forget(struct weir_cursor *cursor)
 {
@@ -131,11 +133,39 @@ uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *curs
 	return slot - slots;
 }
 
+/* Pass over the open batch's records before the wanted one. */
+static void skip_records(struct weir_cursor *cursor)
+{
+	struct weir_walk *walk = &cursor->walk;
+	struct weir_record_view skipped;
+
+	if (walk->next >= walk->due)
+		walk->left = 0;
+	while (walk->left && walk->due - walk->left < walk->next) {
+		if (!next_record(walk, &skipped)) {
+			note_gap(cursor, WEIR_LOSS_DAMAGE, walk->due - walk->next);
+			break;
+		}
+	}
+}
+
+void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset)
+{
+	struct weir_walk *walk = &cursor->walk;
+	bool near = !cursor->gap.cause && offset >= walk->next && offset - walk->next <= JUMP_MAX;
+
+	walk->next = offset;
+	cursor->gap.cause = WEIR_LOSS_NONE;
+	if (near)
+		skip_records(cursor);
+	else
+		weir_cursor_forget(cursor);
+}
+
 /* Open the next batch at the wanted record, or note its loss. False if only the kernel can tell. */
 static bool enter_batch(struct weir_cursor *cursor)
 {
 	struct weir_walk *walk = &cursor->walk;
-	struct weir_record_view skipped;
 	struct weir_batch_view batch;
 	bool follows = parse_batch(walk, &batch) && weir_batch_follows(&batch, walk->due);
 
@@ -150,14 +180,7 @@ static bool enter_batch(struct weir_cursor *cursor)
 		return true;
 	}
 	walk->next = weir_max(walk->next, batch.offset);
-	if (walk->next >= walk->due)
-		walk->left = 0;
-	while (walk->left && walk->due - walk->left < walk->next) {
-		if (!next_record(walk, &skipped)) {
-			note_gap(cursor, WEIR_LOSS_DAMAGE, walk->due - walk->next);
-			break;
-		}
-	}
+	skip_records(cursor);
 	return true;
 }
 

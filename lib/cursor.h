@@ -40,7 +40,7 @@ struct weir_buffer {
 struct weir_cursor {
 	struct weir_walk walk;
 	const uint64_t *tail; /* while the leased segment can grow */
-	__u64 *shared_next; /* in its struct weir_position */
+	struct weir_position *shared;
 	uint64_t end; /* stop here */
 	uint64_t segment_id;
 	uint32_t epoch;
@@ -60,6 +60,12 @@ struct weir_cursor {
 	/* The schedule's own. */
 	int64_t rank;
 	uint64_t looked;
+
+	/* A member's own. */
+	uint64_t generation;
+	uint64_t committed;
+	bool outrun; /* the group's offset had retired, and that loss is still to come */
+	bool unplaced; /* it has no valid offset, and waits for a seek */
 };
 
 /* What a consumer's cursors share. */
@@ -95,6 +101,8 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
 			  struct weir_slot *slots, uint32_t room, int64_t until);
 void weir_cursor_pass_gap(struct weir_cursor *cursor);
+/* Go on from @offset, with the bytes in hand if it lies a little ahead. */
+void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset);
 /* Drop the bytes in hand, so that the next advance fetches. */
 void weir_cursor_forget(struct weir_cursor *cursor);
 
@@ -112,7 +120,7 @@ static inline void weir_cursor_share(struct weir_cursor *cursor)
 {
 	bool muted = cursor->paused || weir_cursor_finished(cursor);
 
-	__atomic_store_n(cursor->shared_next, muted ? WEIR_FOREVER : cursor->walk.next,
+	__atomic_store_n(&cursor->shared->next, muted ? WEIR_FOREVER : cursor->walk.next,
 			 __ATOMIC_RELAXED);
 }
 

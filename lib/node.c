@@ -8,11 +8,12 @@
 #include "sys.h"
 
 #define NODE_DIRECTORY "/dev/weir/"
+#define CONTROL_NODE "/dev/weir-control"
 
 /* A container may have been given either, or only a topic's node. */
 static bool module_is_loaded(void)
 {
-	return !access("/dev/weir-control", F_OK) || !access("/sys/module/weir", F_OK);
+	return !access(CONTROL_NODE, F_OK) || !access("/sys/module/weir", F_OK);
 }
 
 static int explain(int error)
@@ -43,6 +44,11 @@ int weir_node_open(const char *topic, int access)
 		return -ENOTTY;
 	fd = open(topic, access | O_CLOEXEC | O_NOCTTY);
 	return fd < 0 ? explain(errno) : fd;
+}
+
+int weir_node_open_control(void)
+{
+	return weir_node_open(CONTROL_NODE, O_RDWR);
 }
 
 int weir_node_info(int fd, struct weir_topic_info *info)

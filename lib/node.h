@@ -7,6 +7,8 @@
 
 /* @access is O_RDONLY, O_WRONLY or O_RDWR. Returns the descriptor. */
 int weir_node_open(const char *topic, int access);
+/* Open /dev/weir-control. */
+int weir_node_open_control(void);
 /* -ENOTTY if @fd is not a topic. */
 int weir_node_info(int fd, struct weir_topic_info *info);
 

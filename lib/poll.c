@@ -11,15 +11,6 @@
 #define FALSE_ALARMS_MAX 4
 #define FALSE_ALARM_NAP_NS NSEC_PER_MSEC
 
-struct wait {
-	int timeout_ms;
-	uint64_t deadline; /* 0 until the first wait */
-	uint64_t spin_until;
-	uint32_t count; /* of records, at the last wait */
-	unsigned int alarms; /* wake-ups since that last rose */
-	enum weir_effort effort; /* for the next look */
-};
-
 static void back_off(struct weir_consumer *consumer)
 {
 	while (weir_now(CLOCK_MONOTONIC) < consumer->quiet_until)
@@ -47,7 +38,7 @@ static enum weir_effort first_effort(struct weir_consumer *consumer)
 	return WEIR_PROBE;
 }
 
-static int sleep_on_handle(struct weir_consumer *consumer, struct wait *wait)
+int weir_consumer_sleep(struct weir_consumer *consumer, struct weir_wait *wait)
 {
 	int error;
 
@@ -67,7 +58,7 @@ static int sleep_on_handle(struct weir_consumer *consumer, struct wait *wait)
 }
 
 /* Returns 0 when it is time to look again. */
-static int wait_for_records(struct weir_consumer *consumer, struct wait *wait)
+static int wait_for_records(struct weir_consumer *consumer, struct weir_wait *wait)
 {
 	const struct weir_schedule *schedule = &consumer->schedule;
 	bool progress = consumer->loan.count != wait->count;
@@ -81,7 +72,7 @@ static int wait_for_records(struct weir_consumer *consumer, struct wait *wait)
 		/* Tell a caller with records to come back; only an empty poll must arm. */
 		if (!schedule->unwatched && (!consumer->polled || wait->count))
 			return -EAGAIN;
-		return sleep_on_handle(consumer, wait);
+		return weir_consumer_sleep(consumer, wait);
 	}
 
 	now = weir_now(CLOCK_MONOTONIC);
@@ -93,76 +84,144 @@ static int wait_for_records(struct weir_consumer *consumer, struct wait *wait)
 		return -ETIMEDOUT;
 	if (now >= weir_min(wait->spin_until, wait->deadline) ||
 	    schedule->unwatched >= schedule->idle_count)
-		return sleep_on_handle(consumer, wait);
+		return weir_consumer_sleep(consumer, wait);
 	weir_relax();
 	return 0;
 }
 
-static int report_gap(struct weir_consumer *consumer, struct weir_cursor *cursor)
+int weir_consumer_note_loss(struct weir_consumer *consumer, uint32_t topic,
+			    const struct weir_gap *gap)
 {
 	consumer->loss = (struct weir_loss){
-		.cause = cursor->gap.cause,
-		.topic = cursor->topic,
-		.partition = cursor->partition,
-		.first = cursor->gap.first,
-		.count = cursor->gap.count,
+		.cause = gap->cause,
+		.topic = topic,
+		.partition = gap->partition,
+		.first = gap->first,
+		.count = gap->count,
 	};
-	weir_cursor_pass_gap(cursor);
-	return consumer->loss.cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
+	if (gap->cause == WEIR_LOSS_REWOUND)
+		return -ESTALE;
+	return gap->cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
 }
 
-static int look(struct weir_consumer *consumer, enum weir_effort effort)
+static int report_gap(struct weir_consumer *consumer, struct weir_cursor *cursor)
+{
+	int error = weir_consumer_note_loss(consumer, cursor->topic, &cursor->gap);
+
+	weir_cursor_pass_gap(cursor);
+	if (cursor->outrun)
+		weir_member_start_over(consumer, cursor);
+	return error;
+}
+
+/* Nothing more can come to @cursor. Is that so for all of its topic? */
+static bool hang_up(struct weir_consumer *consumer, struct weir_cursor *cursor)
+{
+	const struct weir_inlet *inlet = &consumer->inlets[cursor->topic];
+
+	cursor->end = cursor->walk.next;
+	weir_cursor_share(cursor);
+	consumer->schedule.stale = true;
+	for (uint32_t i = 0; i < inlet->partitions; i++)
+		if (inlet->cursors[i] && !weir_cursor_finished(inlet->cursors[i]))
+			return false;
+	return true;
+}
+
+int weir_consumer_fail(struct weir_consumer *consumer, struct weir_cursor *cursor, int error)
+{
+	if (cursor->gap.cause)
+		return report_gap(consumer, cursor);
+	/* The partition was taken away, and the news of that is waiting. */
+	if (error == -ESTALE && weir_handle_changed(&consumer->handle))
+		return 0;
+	if (error == -ENOTCONN && !hang_up(consumer, cursor))
+		return 0;
+	if (error != -ENOTCONN && !weir_topic_is_gone(error))
+		return error;
+	consumer->handle.topics[cursor->topic].error = error;
+	consumer->behind = true;
+	return weir_consumer_catch_up(consumer);
+}
+
+static __always_inline int look(struct weir_consumer *consumer, enum weir_effort effort)
 {
 	struct weir_schedule *schedule = &consumer->schedule;
 	uint32_t before = consumer->loan.count;
 	int error;
 
-	if (unlikely(consumer->behind || weir_handle_changed(&consumer->handle))) {
-		error = weir_consumer_catch_up(consumer);
-		if (error)
+	do {
+		if (unlikely(consumer->behind || weir_handle_changed(&consumer->handle))) {
+			error = weir_consumer_catch_up(consumer);
+			if (error)
+				return error;
+		}
+		error = weir_schedule_gather(schedule, &consumer->loan, effort);
+		if (likely(!error)) {
+			note_pace(consumer, consumer->loan.count - before);
+			return 0;
+		}
+		/* The records before it come first. Whatever it is will be met again. */
+		if (consumer->loan.count)
 			return error;
-	}
-	error = weir_schedule_gather(schedule, &consumer->loan, effort);
-	if (likely(!error)) {
-		note_pace(consumer, consumer->loan.count - before);
-		return 0;
-	}
-	/* The records before it come first. Whatever it is will be met again. */
-	if (consumer->loan.count)
-		return error;
-	if (schedule->culprit->gap.cause)
-		return report_gap(consumer, schedule->culprit);
-	if (!weir_topic_is_gone(error))
-		return error;
-	consumer->handle.topics[schedule->culprit->topic].error = error;
-	consumer->behind = true;
-	return weir_consumer_catch_up(consumer);
+		error = weir_consumer_fail(consumer, schedule->culprit, error);
+	} while (!error);
+	return error;
 }
 
-int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
+/* Inlined twice, so that a consumer in no group pays nothing for those that are. */
+static __always_inline int borrow(struct weir_consumer *consumer, unsigned int min, int timeout_ms,
+				  bool member)
 {
-	struct wait wait = { .timeout_ms = timeout_ms };
-	int error = weir_consumer_enter(consumer);
-	const struct weir_loan *loan;
+	/* A member with no partition is not at an end: it may yet be given one. */
+	bool may_end = !member || (consumer->options.flags & WEIR_CONSUMER_TO_END);
+	struct weir_wait wait = { .timeout_ms = timeout_ms };
+	const struct weir_loan *loan = &consumer->loan;
+	int error;
 
-	if (error)
-		return error;
-	loan = &consumer->loan;
-	min = weir_max(weir_min(min, loan->capacity), 1);
 	weir_consumer_take_back(consumer);
 	wait.effort = first_effort(consumer);
 	do {
+		if (member)
+			weir_member_pulse(consumer->handle.control, true);
 		if (consumer->quiet_until && timeout_ms)
 			back_off(consumer);
 		error = look(consumer, wait.effort);
 		if (error || loan->count >= min || (loan->closed && loan->count))
 			break;
-		if (weir_schedule_finished(&consumer->schedule))
+		if (may_end && weir_schedule_finished(&consumer->schedule))
 			error = -ENODATA;
 		else
 			error = wait_for_records(consumer, &wait);
 	} while (!error);
 	return loan->count ? (int)loan->count : error;
+}
+
+static int borrow_as_member(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
+{
+	int result;
+
+	if (consumer->member.in_callback)
+		return -EBUSY;
+	/* Whatever makes this fail, the poll goes on to find and to report. */
+	weir_commit_automatically(consumer);
+	result = borrow(consumer, min, timeout_ms, true);
+	weir_member_end_poll(consumer);
+	return result;
+}
+
+int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
+{
+	int error = weir_consumer_enter(consumer);
+
+	if (error)
+		return error;
+	min = weir_max(weir_min(min, consumer->loan.capacity), 1);
+	if (likely(consumer->role == WEIR_ALONE))
+		return borrow(consumer, min, timeout_ms, false);
+	if (consumer->role == WEIR_MEMBER)
+		return borrow_as_member(consumer, min, timeout_ms);
+	return weir_worker_poll(consumer, min, timeout_ms);
 }
 
 const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer)

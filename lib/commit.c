@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* A commit is a store to the cursor's shared position, and a call only if the kernel asks. */
+#include "consumer.h"
+#include "sys.h"
+
+int weir_commit_collect(struct weir_consumer *consumer)
+{
+	struct weir_commit commit = { 0 };
+
+	return weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_COMMIT, &commit);
+}
+
+/* Returns whether to ring. The kernel lowers ring_at, has a full barrier, and loads the commit. */
+static bool store(struct weir_cursor *cursor, uint64_t offset)
+{
+	cursor->committed = offset;
+	__atomic_store_n(&cursor->shared->commit, offset, __ATOMIC_SEQ_CST);
+	return offset >= __atomic_load_n(&cursor->shared->ring_at, __ATOMIC_SEQ_CST);
+}
+
+/* With news waiting, only the kernel knows whether the partitions are still ours. */
+static bool in_doubt(const struct weir_consumer *consumer)
+{
+	return consumer->behind || weir_handle_changed(&consumer->handle);
+}
+
+int weir_commit_offset(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t offset)
+{
+	return store(cursor, offset) || in_doubt(consumer) ? weir_commit_collect(consumer) : 0;
+}
+
+/* Between polls, all that lies before a cursor was given, reported lost, or sought past. */
+static bool store_positions(struct weir_consumer *consumer)
+{
+	bool ring = false;
+
+	for (uint32_t i = 0; i < consumer->cursors.count; i++) {
+		struct weir_cursor *cursor = consumer->cursors.all[i];
+
+		if (cursor->walk.next != cursor->committed && !cursor->unplaced)
+			ring |= store(cursor, cursor->walk.next);
+	}
+	return ring;
+}
+
+int weir_commit_automatically(struct weir_consumer *consumer)
+{
+	if (consumer->options.flags & WEIR_CONSUMER_MANUAL_COMMIT)
+		return 0;
+	return store_positions(consumer) ? weir_commit_collect(consumer) : 0;
+}
+
+int weir_consumer_commit(struct weir_consumer *consumer)
+{
+	int error = weir_consumer_enter_as(consumer, WEIR_MEMBER);
+
+	if (error)
+		return error;
+	return store_positions(consumer) || in_doubt(consumer) ? weir_commit_collect(consumer) : 0;
+}
+
+int weir_consumer_commit_record(struct weir_consumer *consumer, const struct weir_record *record)
+{
+	int error = record ? weir_consumer_enter_as(consumer, WEIR_MEMBER) : -EINVAL;
+	struct weir_cursor *cursor;
+
+	if (error)
+		return error;
+	cursor = weir_consumer_cursor(consumer, record->topic, record->partition);
+	if (!cursor || cursor->generation != record->generation)
+		return -ESTALE;
+	return weir_commit_offset(consumer, cursor, record->offset + 1);
+}
+
+int weir_consumer_sync(struct weir_consumer *consumer, int timeout_ms)
+{
+	struct weir_commit commit = {
+		.flags = WEIR_COMMIT_SYNC,
+		.deadline = weir_deadline(timeout_ms),
+	};
+	int error = weir_consumer_enter(consumer);
+
+	if (error)
+		return error;
+	if (consumer->role == WEIR_ALONE)
+		return -EINVAL;
+	return weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_COMMIT, &commit);
+}

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+/* Taking runs of a queue's records, and reading them as any consumer does. */
+#include "consumer.h"
+#include "sys.h"
+
+#define DEFAULT_LEASE_MS 30000
+
+int weir_worker_start(struct weir_consumer *consumer, int node)
+{
+	struct weir_consumer_options *options = &consumer->options;
+
+	if (!options->lease_ms)
+		options->lease_ms = DEFAULT_LEASE_MS;
+	if (!options->dead_letter)
+		return 0;
+	return weir_dead_letter_open(&consumer->worker.dead_letters, options->dead_letter, node);
+}
+
+/* Should this fail, the records are another's by now, or will be when their lease ends. */
+static void settle_range(struct weir_consumer *consumer, const struct weir_cursor *cursor,
+			 uint32_t verdict, uint64_t first, uint64_t end)
+{
+	struct weir_settle settle = { .verdict = verdict, .first = first, .count = end - first };
+
+	if (first < end)
+		weir_settle(consumer, cursor, settle);
+}
+
+/* Lend up to the cursor's end, and move *@next along. Returns the state that stopped it. */
+static int lend_run(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t *next)
+{
+	struct weir_loan *loan = &consumer->loan;
+
+	for (;;) {
+		int state = weir_cursor_advance(&consumer->cursors, cursor, WEIR_INSIST);
+		uint64_t reached = weir_min(cursor->walk.next, cursor->end);
+
+		/* Offsets that the log leaves out have no record to work on. */
+		settle_range(consumer, cursor, WEIR_ACK, *next, reached);
+		*next = weir_max(*next, reached);
+		if (state != WEIR_CURSOR_READY || cursor->gap.cause)
+			return state;
+		loan->count += weir_cursor_lend(&consumer->cursors, cursor,
+						loan->slots + loan->count,
+						loan->capacity - loan->count, INT64_MAX);
+		*next = cursor->walk.next;
+	}
+}
+
+/* Lend what can be lent of a run, and give the rest back. */
+static int read_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
+		    const struct weir_take *take)
+{
+	uint64_t next = take->first, end = take->first + take->count;
+	struct weir_loan *loan = &consumer->loan;
+	uint32_t before = loan->count;
+	int state;
+
+	cursor->end = end;
+	weir_cursor_jump(cursor, next);
+	state = lend_run(consumer, cursor, &next);
+	cursor->end = WEIR_FOREVER;
+	weir_cursor_share(cursor);
+	for (uint32_t i = before; i < loan->count; i++)
+		loan->slots[i].record.deliveries = take->deliveries;
+
+	/* A loss is finished only as it is reported. Behind lent records, it will be met again. */
+	if (cursor->gap.cause && !loan->count) {
+		settle_range(consumer, cursor, WEIR_ACK, next, next + cursor->gap.count);
+		next += cursor->gap.count;
+		state = -EPIPE;
+	} else if (cursor->gap.cause) {
+		weir_cursor_jump(cursor, next);
+	}
+	settle_range(consumer, cursor, WEIR_RETURN, next, end);
+	loan->closed = next < end;
+	return state < 0 ? state : 0;
+}
+
+/* Records that come round with their attempts spent have killed or outlasted their workers. */
+static int reject_from(struct weir_consumer *consumer, uint32_t first)
+{
+	struct weir_loan *loan = &consumer->loan;
+	int error = 0;
+
+	for (uint32_t i = first; !error && i < loan->count; i++) {
+		error = weir_settle_reject(consumer, &loan->slots[i].record);
+		if (error == -ESTALE)
+			error = 0;
+	}
+	loan->count = first;
+	if (!first)
+		weir_consumer_take_back(consumer);
+	return error;
+}
+
+/* An error that the kernel will not give again. */
+static int hold_error(struct weir_consumer *consumer, int error)
+{
+	if (consumer->loan.count)
+		consumer->worker.held_error = error;
+	return error;
+}
+
+/* Returns 1 if the partition may have more. */
+static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
+{
+	const struct weir_consumer_options *options = &consumer->options;
+	const struct weir_loan *loan = &consumer->loan;
+	uint32_t before = loan->count;
+	struct weir_take take = {
+		.cursor = cursor->id,
+		.count = weir_min(loan->capacity - before, WEIR_TASKS_MAX),
+		.lease_ms = options->lease_ms,
+	};
+	int error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_TAKE, &take);
+
+	if (error == -EAGAIN)
+		return 0;
+	if (!error && take.gap.cause)
+		return hold_error(consumer,
+				  weir_consumer_note_loss(consumer, cursor->topic, &take.gap));
+	if (!error)
+		error = read_run(consumer, cursor, &take);
+	if (loan->count > before && options->attempts && take.deliveries > options->attempts) {
+		error = reject_from(consumer, before);
+		return error ? hold_error(consumer, error) : 1;
+	}
+	if (error && !loan->count)
+		return weir_consumer_fail(consumer, cursor, error);
+	return error ? error : loan->count > before;
+}
+
+/* Go round the partitions until the loan is full, or none has anything. */
+static int take_round(struct weir_consumer *consumer)
+{
+	const struct weir_cursors *cursors = &consumer->cursors;
+	const struct weir_loan *loan = &consumer->loan;
+	uint32_t empty = 0;
+
+	while (empty < cursors->count && loan->count < loan->capacity &&
+	       !(loan->closed && loan->count)) {
+		struct weir_cursor *cursor = cursors->all[consumer->worker.turn++ % cursors->count];
+		int found = 0;
+
+		if (!cursor->paused && !weir_cursor_finished(cursor))
+			found = take_from(consumer, cursor);
+		if (found < 0)
+			return found;
+		empty = found ? 0 : empty + 1;
+	}
+	return 0;
+}
+
+static bool may_end(const struct weir_consumer *consumer)
+{
+	if (!(consumer->options.flags & WEIR_CONSUMER_TO_END) || consumer->loan.closed)
+		return false;
+	for (uint32_t i = 0; i < consumer->cursors.count; i++)
+		if (consumer->cursors.all[i]->paused)
+			return false;
+	return true;
+}
+
+/* Nothing was on offer at @looked_at. Returns 0 when it is time to look again. */
+static int wait_for_work(struct weir_consumer *consumer, struct weir_wait *wait, uint64_t deadline,
+			 uint64_t looked_at)
+{
+	int error;
+
+	if (consumer->loan.count != wait->count)
+		wait->alarms = 0;
+	wait->count = consumer->loan.count;
+	wait->deadline = deadline;
+	if (may_end(consumer)) {
+		if (looked_at >= consumer->worker.due_by)
+			return -ENODATA;
+		/* Another worker may get what this one released, and then nothing wakes it. */
+		wait->deadline = weir_min(deadline, consumer->worker.due_by);
+	}
+	if (!deadline && (!consumer->polled || wait->count))
+		return -EAGAIN;
+	if (deadline && wait->alarms && looked_at >= deadline)
+		return -ETIMEDOUT;
+	error = weir_consumer_sleep(consumer, wait);
+	return error == -ETIMEDOUT && wait->deadline < deadline ? 0 : error;
+}
+
+int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
+{
+	uint64_t deadline = weir_deadline(timeout_ms);
+	const struct weir_loan *loan = &consumer->loan;
+	int error = consumer->worker.held_error;
+	struct weir_wait wait = { 0 };
+
+	consumer->worker.held_error = 0;
+	weir_consumer_take_back(consumer);
+	while (!error) {
+		uint64_t now = weir_now(CLOCK_MONOTONIC);
+
+		if (consumer->behind || weir_handle_changed(&consumer->handle))
+			error = weir_consumer_catch_up(consumer);
+		if (!error)
+			error = take_round(consumer);
+		if (error || loan->count >= min || (loan->closed && loan->count))
+			break;
+		error = wait_for_work(consumer, &wait, deadline, now);
+	}
+	return loan->count ? (int)loan->count : error;
+}
