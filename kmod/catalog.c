@@ -3,9 +3,11 @@
 
 #include <linux/random.h>
 
+#include "books.h"
 #include "catalog.h"
 #include "dir.h"
 #include "event.h"
+#include "ledger.h"
 #include "node.h"
 #include "recover.h"
 #include "topic.h"
@@ -138,7 +140,9 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 
 	if (!topic)
 		return -ENOMEM;
-	err = weir_topic_grow(topic, config->partitions) ?: xa_reserve(&topics, minor, GFP_KERNEL);
+	err = weir_topic_grow(topic, config->partitions)  ?:
+		      weir_ledgers_declare(topic, config) ?:
+							    xa_reserve(&topics, minor, GFP_KERNEL);
 	if (err)
 		goto err_topic;
 	dir_name(text, topic->id);
@@ -195,7 +199,9 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 	if (err)
 		return err;
 	scope = weir_topic_enter(topic);
-	err = weir_topic_grow(topic, config.partitions) ?: set_access(topic, &config, why);
+	err = weir_topic_grow(topic, config.partitions)	   ?:
+		      weir_ledgers_declare(topic, &config) ?:
+							     set_access(topic, &config, why);
 	if (!err) {
 		err = weir_topic_commit(topic, &config, WEIR_DISK_OPEN);
 		if (err) {
@@ -203,10 +209,11 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 			set_access(topic, &old, &ignored);
 		}
 	}
+	weir_ledgers_undeclare(topic);
 	weir_topic_leave(scope);
+	weir_topic_changed(topic);
 	if (err)
 		return err;
-	weir_topic_changed(topic);
 	weir_event(ALTERED, .topic = topic->name);
 	return 0;
 }
@@ -251,6 +258,11 @@ static int start(struct weir_topic *topic, struct weir_reason *why)
 		weir_refuse(why, err, "the segments of %s cannot be read", topic->name);
 		goto err_minor;
 	}
+	err = weir_books_load(topic);
+	if (err) {
+		weir_refuse(why, err, "the groups of %s cannot be read", topic->name);
+		goto err_minor;
+	}
 	err = weir_topic_commit(topic, &config, WEIR_DISK_OPEN);
 	if (err) {
 		weir_refuse(why, err, "the settings of %s cannot be written", topic->name);
@@ -289,6 +301,8 @@ static int load_dir(const struct path *root, const struct path *dir, u64 id,
 	}
 	err = start(topic, why);
 	if (err) {
+		/* Its ledgers may be half read, and must not be written back. */
+		weir_books_close(topic, true);
 		weir_topic_stop(topic, -ESHUTDOWN, false);
 		release(topic);
 	}

@@ -19,7 +19,7 @@
 #define FIXED_FLAGS (WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT | WEIR_TOPIC_NO_CHECKSUM)
 #define KNOWN_FLAGS                                                                      \
 	(FIXED_FLAGS | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
-	 WEIR_TOPIC_WHOLE_WRITES)
+	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED)
 
 #define given(change, attribute) ((change)->given & BIT(WEIR_A_TOPIC_##attribute))
 
@@ -31,6 +31,14 @@ int weir_refuse(struct weir_reason *why, int err, const char *format, ...)
 	vscnprintf(why->text, sizeof(why->text), format, args);
 	va_end(args);
 	return err;
+}
+
+bool weir_holds_include(const struct weir_holds *holds, u32 uid, const char *name)
+{
+	for (u32 i = 0; i < holds->nr; i++)
+		if (holds->groups[i].uid == uid && !strcmp(holds->groups[i].name, name))
+			return true;
+	return false;
 }
 
 u64 weir_config_budget(const struct weir_config *config)
@@ -118,6 +126,12 @@ static void apply(struct weir_config *config, const struct weir_change *change)
 		config->gid = to->gid;
 	if (given(change, MODE))
 		config->mode = to->mode;
+	if (!given(change, HOLD))
+		return;
+	config->holds = to->holds;
+	for (u32 i = 0; i < config->holds->nr; i++)
+		if (config->holds->groups[i].uid == U32_MAX)
+			config->holds->groups[i].uid = config->uid;
 }
 
 /* Not a rule for a stored topic, which must load on a smaller machine too. */

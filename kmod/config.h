@@ -3,7 +3,21 @@
 #define WEIR_CONFIG_H
 
 #include <linux/types.h>
+#include <linux/weir.h>
 #include <linux/weir_netlink.h>
+
+struct weir_hold {
+	u32 uid; /* in a change, U32_MAX for the topic's owner */
+	char name[WEIR_NAME_MAX + 1];
+};
+
+/* The groups that a topic declares. */
+struct weir_holds {
+	u32 nr;
+	struct weir_hold groups[WEIR_HOLDS_MAX];
+};
+
+bool weir_holds_include(const struct weir_holds *holds, u32 uid, const char *name);
 
 /* A topic's settings, as weir.yaml describes them. */
 struct weir_config {
@@ -18,6 +32,7 @@ struct weir_config {
 	u32 uid;
 	u32 gid;
 	u32 mode;
+	struct weir_holds *holds; /* the topic's own or a request's, or NULL */
 };
 
 /* The settings that a request names. */

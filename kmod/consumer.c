@@ -3,8 +3,14 @@
 
 #include <linux/pagemap.h>
 
+#include "books.h"
 #include "handle.h"
 #include "locate.h"
+
+static bool has_partitions_assigned(const struct weir_handle *handle)
+{
+	return handle->membership.group && handle->membership.group->sharing != WEIR_SHARE_QUEUE;
+}
 
 static int do_attach(void *object, union weir_args *args)
 {
@@ -15,11 +21,18 @@ static int do_attach(void *object, union weir_args *args)
 	struct weir_cursor *cursor;
 	int err;
 
-	if (attach->reserved)
+	if (attach->reserved || has_partitions_assigned(handle))
 		return -EINVAL;
 	if (IS_ERR(part))
 		return PTR_ERR(part);
 	cursor = weir_cursor_open(part, handle->user, &handle->wait, false);
+	if (!IS_ERR(cursor) && handle->membership.group) {
+		err = weir_group_attach(xa_load(&handle->members, attach->topic), cursor);
+		if (err) {
+			weir_cursor_close(cursor);
+			return err;
+		}
+	}
 	err = weir_handle_add_cursor(handle, cursor, &attach->cursor);
 	if (!err)
 		attach->offset = cursor->next;
@@ -88,7 +101,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch)
 	if (!err && walk.segment && !leased)
 		err = copy_extent(&walk, fetch);
 	if (!err && fetch->gap.cause)
-		weir_gap_reported(cursor->part, &fetch->gap);
+		weir_gap_reported(cursor, &fetch->gap);
 	weir_walk_end(&walk);
 	return err;
 }
@@ -114,41 +127,159 @@ static int do_fetch(void *object, union weir_args *args)
 	return err;
 }
 
+static int do_assignment(void *handle, union weir_args *args)
+{
+	return has_partitions_assigned(handle) ?
+		       weir_group_next_assignment(handle, &args->assignment) :
+		       -EINVAL;
+}
+
+static int do_commit(void *object, union weir_args *args)
+{
+	const struct weir_commit *commit = &args->commit;
+	struct weir_handle *handle = object;
+	struct weir_member *member;
+	unsigned long index;
+	int result, err = 0;
+
+	if ((commit->flags & ~WEIR_COMMIT_SYNC) || commit->reserved)
+		return -EINVAL;
+	result = weir_handle_lock(handle);
+	if (result)
+		return result;
+	result = handle->membership.group ? weir_group_collect(handle) : -EINVAL;
+	mutex_unlock(&handle->lock);
+	if (result == -EINVAL || !(commit->flags & WEIR_COMMIT_SYNC))
+		return result;
+
+	xa_for_each(&handle->members, index, member)
+		err = err   ?:
+			      weir_books_sync(member->subscription.ledger,
+					      weir_deadline_timeout(commit->deadline));
+	return err == -ETIMEDOUT ? weir_deadline_missed(commit->deadline) : err ?: result;
+}
+
+static struct weir_cursor *find_worker(struct weir_handle *handle, u32 number)
+{
+	struct weir_cursor *cursor = xa_load(&handle->cursors, number);
+
+	if (!cursor)
+		return ERR_PTR(-EBADF);
+	return cursor->worker ? cursor : ERR_PTR(-EINVAL);
+}
+
+static int do_take(void *handle, union weir_args *args)
+{
+	struct weir_cursor *worker = find_worker(handle, args->take.cursor);
+
+	return IS_ERR(worker) ? PTR_ERR(worker) : weir_tasks_take(worker, &args->take);
+}
+
+static int do_settle(void *handle, union weir_args *args)
+{
+	struct weir_cursor *worker = find_worker(handle, args->settle.cursor);
+
+	return IS_ERR(worker) ? PTR_ERR(worker) : weir_tasks_settle(worker, &args->settle);
+}
+
 static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_attach },
 						     { WEIR_IOC_SEEK, 0, do_seek },
 						     { WEIR_IOC_FETCH, 0, do_fetch },
+						     { WEIR_IOC_ASSIGNMENT, 0, do_assignment },
+						     { WEIR_IOC_COMMIT, WEIR_UNLOCKED, do_commit },
+						     { WEIR_IOC_TAKE, 0, do_take },
+						     { WEIR_IOC_SETTLE, 0, do_settle },
 						     {} };
 
-static __poll_t consumer_poll(struct weir_handle *handle)
+/* One topic's end is no hang-up of a handle that has others. */
+static bool all_ended(struct weir_handle *handle)
+{
+	struct weir_member *member;
+	unsigned long index;
+
+	xa_for_each(&handle->members, index, member)
+		if (!READ_ONCE(member->client.topic->ended))
+			return false;
+	return true;
+}
+
+static bool has_news(struct weir_handle *handle)
 {
 	struct weir_cursor *cursor;
 	unsigned long number;
 
 	if (atomic_read(&handle->changes) != READ_ONCE(handle->control->changes_seen))
-		return EPOLLIN | EPOLLRDNORM;
+		return true;
 	xa_for_each(&handle->cursors, number, cursor) {
-		u64 next = READ_ONCE(weir_handle_position(handle, number, false)->next);
+		u64 next = READ_ONCE(cursor->position->next);
 
-		/* One topic's end is no hang-up of a handle that may have others. */
-		if (next != WEIR_FOREVER && weir_cursor_poll(cursor, next))
-			return EPOLLIN | EPOLLRDNORM;
+		if (next != WEIR_FOREVER &&
+		    (cursor->worker ? weir_tasks_poll(cursor) : !!weir_cursor_poll(cursor, next)))
+			return true;
 	}
+	return false;
+}
+
+static __poll_t consumer_poll(struct weir_handle *handle)
+{
+	if (!has_news(handle))
+		return 0;
+	return EPOLLIN | EPOLLRDNORM | (all_ended(handle) ? EPOLLHUP : 0);
+}
+
+static int consumer_join(struct weir_handle *handle, struct weir_member *member)
+{
+	if (handle->membership.group)
+		return weir_group_subscribe(handle, member);
+	weir_handle_add_member(handle, member);
 	return 0;
+}
+
+static void consumer_detach(struct weir_handle *handle, struct weir_cursor *cursor)
+{
+	if (handle->membership.group)
+		weir_group_detach(handle, cursor);
+}
+
+static bool consumer_close(struct weir_handle *handle)
+{
+	if (handle->membership.group)
+		weir_group_leave(handle);
+	return true;
+}
+
+/* Not at the close, since a synced commit may still be waiting on one. */
+static void consumer_free(struct weir_handle *handle)
+{
+	struct weir_member *member;
+	unsigned long index;
+
+	xa_for_each(&handle->members, index, member)
+		if (member->subscription.ledger)
+			weir_ledger_unpin(member->subscription.ledger);
 }
 
 static const struct weir_role consumer_role = {
 	.name = "[weir-consumer]",
-	.needs = FMODE_READ,
+	.end = WEIR_END_READ,
 	.ioctls = consumer_ioctls,
+	.join = consumer_join,
+	.detach = consumer_detach,
 	.poll = consumer_poll,
+	.close = consumer_close,
+	.free = consumer_free,
 };
 
 int weir_consumer_create(struct file *node, const struct weir_consumer_args *args)
 {
 	struct weir_handle *handle;
 
-	if (args->flags || args->reserved)
+	if (args->flags || args->reserved ||
+	    (!args->group[0] && (args->sharing || args->poll_interval_ms)))
 		return -EINVAL;
 	handle = weir_handle_alloc(&consumer_role);
-	return IS_ERR(handle) ? PTR_ERR(handle) : weir_handle_install(handle, node, 0);
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	return weir_handle_install(handle, node,
+				   args->group[0] ? weir_group_join(handle, args) : 0);
 }

@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 
 #include "cursor.h"
+#include "ledger.h"
 #include "pack.h"
 #include "queue.h"
 #include "tail.h"
@@ -16,6 +17,11 @@
 #define WRITE_LEASES 32
 /* A user's cursors in one partition. Their list is walked under its lock. */
 #define PARTITION_CURSORS 2048
+
+u64 weir_cursor_next(const struct weir_cursor *cursor)
+{
+	return cursor->worker ? weir_share_next(cursor->share) : cursor->next;
+}
 
 static bool add_cursor(struct weir_cursor *cursor)
 {
@@ -69,6 +75,8 @@ void weir_cursor_close(struct weir_cursor *cursor)
 	spin_lock(&part->lock);
 	weir_cursor_lease(cursor, NULL);
 	list_del(&cursor->link);
+	if (!cursor->holder)
+		part->last_read = max(part->last_read, weir_cursor_next(cursor));
 	list_del(&cursor->sleeper.link);
 	if (part->held)
 		weir_job_kick(&part->keeper);
@@ -93,7 +101,7 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	if (part->dead) {
+	if (part->dead || READ_ONCE(part->topic->ended)) {
 		events |= EPOLLHUP;
 	} else if (!has_news(cursor, next)) {
 		weir_tail_watch(part);
@@ -176,25 +184,36 @@ void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_se
 		extent->flags = WEIR_EXTENT_LEASED | (segment->sealed ? 0 : WEIR_EXTENT_OPEN);
 }
 
-struct weir_cursor *weir_cursors_slowest(struct weir_partition *part)
+static bool readers_hold(const struct weir_partition *part)
 {
 	const struct weir_config *config = &part->topic->config;
+
+	return READ_ONCE(config->when_full) != WEIR_FULL_OVERWRITE &&
+	       (READ_ONCE(config->flags) & WEIR_TOPIC_HOLD_READERS);
+}
+
+struct weir_cursor *weir_cursors_slowest(struct weir_partition *part)
+{
 	struct weir_cursor *cursor, *slowest = NULL;
 
-	if (READ_ONCE(config->when_full) == WEIR_FULL_OVERWRITE ||
-	    !(READ_ONCE(config->flags) & WEIR_TOPIC_HOLD_READERS))
+	if (!readers_hold(part))
 		return NULL;
 	list_for_each_entry(cursor, &part->cursors, link)
-		if (!cursor->holder && (!slowest || cursor->next < slowest->next))
+		if (!cursor->holder && !cursor->lost &&
+		    (!slowest || weir_cursor_next(cursor) < weir_cursor_next(slowest)))
 			slowest = cursor;
 	return slowest;
 }
 
-u64 weir_cursors_hold(struct weir_partition *part)
+bool weir_cursors_passed(struct weir_partition *part, u64 end)
 {
 	const struct weir_cursor *slowest = weir_cursors_slowest(part);
 
-	return slowest ? slowest->next : U64_MAX;
+	if (slowest)
+		return weir_cursor_next(slowest) >= end;
+	/* Like a pipe, it waits for a reader that has yet to come. */
+	return !weir_topic_is_anonymous(part->topic) || !readers_hold(part) ||
+	       part->last_read >= end;
 }
 
 bool weir_cursors_lease(struct weir_partition *part, const struct weir_segment *segment,

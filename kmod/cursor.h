@@ -4,6 +4,7 @@
 
 #include "partition.h"
 
+struct weir_share;
 struct weir_user;
 
 /* A client's place in a partition. Its owner makes one call at a time, but for the polls. */
@@ -12,6 +13,8 @@ struct weir_cursor {
 	struct weir_user *user;
 	struct pid *process;
 	u32 holder; /* a direct producer's number; 0 for a reader */
+	u32 number; /* in its handle */
+	struct weir_position *position; /* a consumer's */
 
 	/* Under the partition's lock. */
 	struct list_head link;
@@ -21,6 +24,11 @@ struct weir_cursor {
 	u32 wanted_length; /* a direct producer's roll that has to wait */
 	u32 wanted_count;
 	u64 ticket;
+	struct weir_share *share; /* that it owns, or as a @worker helps with */
+	u64 ring_at; /* as in @position */
+	bool worker;
+	bool lost; /* it had a share, */
+	bool told; /* and its owner knows */
 
 	/* The batch that a reader found last, from which the next search can start. */
 	u64 hint_id;
@@ -39,14 +47,16 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next);
 
 /* Swap the cursor's lease for @segment, or for none. False, with none, past the user's cap. */
 bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment);
+/* The oldest record that a reader still needs. A worker needs what its queue does. */
+u64 weir_cursor_next(const struct weir_cursor *cursor);
 void weir_cursor_move(struct weir_cursor *cursor, u64 next);
 void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_segment *segment,
 			  struct weir_extent *extent);
 
 /* The reader that is furthest behind, if readers hold this ring. */
 struct weir_cursor *weir_cursors_slowest(struct weir_partition *part);
-/* The oldest offset that may not be retired for room. */
-u64 weir_cursors_hold(struct weir_partition *part);
+/* Has every reader that holds the ring finished with all before @end? */
+bool weir_cursors_passed(struct weir_partition *part, u64 end);
 /* Does anyone, or with @writer a direct producer, have a lease on @segment? */
 bool weir_cursors_lease(struct weir_partition *part, const struct weir_segment *segment,
 			bool writer);

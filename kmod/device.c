@@ -1,19 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The char device: what opening a topic's node gives. */
 
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 
+#include "anonymous.h"
 #include "catalog.h"
 #include "device.h"
 #include "handle.h"
 #include "ioctl.h"
+#include "ledger.h"
 #include "node.h"
 #include "stream.h"
 #include "user.h"
 
+static int do_anonymous(void *unused, union weir_args *args)
+{
+	return weir_anonymous_create(&args->anonymous);
+}
+
+static long control_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	static const struct weir_ioctl ioctls[] = { { WEIR_IOC_ANONYMOUS, 0, do_anonymous }, {} };
+	const struct weir_ioctl *ioctl = weir_ioctl_find(ioctls, cmd);
+
+	return ioctl ? weir_ioctl_call(ioctl, NULL, cmd, arg) : -ENOTTY;
+}
+
 static const struct file_operations control_fops = {
 	.owner = THIS_MODULE,
+	.unlocked_ioctl = control_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
 };
 
 struct weir_topic *weir_device_topic(struct file *file)
@@ -33,7 +52,7 @@ static void stream_notify(struct weir_client *client, enum weir_notice notice)
 		wake_up_all(&stream->wait);
 }
 
-static int open_stream(struct file *file, struct weir_topic *topic)
+static int open_stream(struct file *file, struct weir_topic *topic, enum weir_end end)
 {
 	struct weir_stream *stream = kzalloc(sizeof(*stream), GFP_KERNEL_ACCOUNT);
 	struct weir_user *user = weir_user_current();
@@ -45,12 +64,27 @@ static int open_stream(struct file *file, struct weir_topic *topic)
 		return err;
 	}
 	stream->user = user;
+	stream->end = end;
+	/* The maker of an anonymous topic still has both ends, so this cannot fail. */
+	weir_end_get(topic, end);
 	init_waitqueue_head(&stream->wait);
 	weir_writer_init(stream, topic, file->f_mode & FMODE_WRITE);
 	weir_reader_init(stream);
 	weir_client_attach(&stream->client, topic, stream_notify);
 	file->private_data = stream;
 	return stream_open(file_inode(file), file);
+}
+
+struct file *weir_device_open_end(struct weir_topic *topic, enum weir_end end)
+{
+	int mode = end == WEIR_END_READ ? O_RDONLY : topic->direct ? O_RDWR : O_WRONLY;
+	struct file *file = anon_inode_getfile("[weir]", &weir_device_fops, NULL, mode);
+	int err = IS_ERR(file) ? 0 : open_stream(file, topic, end);
+
+	if (!err)
+		return file;
+	fput(file);
+	return ERR_PTR(err);
 }
 
 static int device_open(struct inode *inode, struct file *file)
@@ -66,7 +100,7 @@ static int device_open(struct inode *inode, struct file *file)
 	topic = weir_catalog_by_minor(iminor(inode));
 	if (!topic)
 		return -ENODEV;
-	err = open_stream(file, topic);
+	err = open_stream(file, topic, WEIR_ENDS);
 	weir_topic_put(topic);
 	return err;
 }
@@ -84,13 +118,18 @@ static int device_flush(struct file *file, fl_owner_t table)
 static int device_release(struct inode *inode, struct file *file)
 {
 	struct weir_stream *stream = file->private_data;
-	struct weir_topic *topic = weir_topic_get(stream->client.topic);
+	struct weir_topic *topic;
+
+	if (!stream)
+		return 0;
+	topic = weir_topic_get(stream->client.topic);
 
 	/* Its last lines first, while a stop would still wait for them. */
 	weir_writer_finish(stream, NULL);
 	weir_client_detach(&stream->client);
 	weir_writer_release(stream);
 	weir_reader_release(stream);
+	weir_end_put(topic, stream->end);
 	weir_topic_put(topic);
 	weir_user_uncharge(stream->user, WEIR_HANDLES, 1);
 	weir_user_put(stream->user);
@@ -151,6 +190,11 @@ static int do_consumer(void *file, union weir_args *args)
 	return weir_consumer_create(file, &args->consumer);
 }
 
+static int do_reset(void *file, union weir_args *args)
+{
+	return weir_ledger_reset(weir_device_topic(file), &args->reset);
+}
+
 enum {
 	NEEDS_READ = 1,
 	NEEDS_WRITE = 2
@@ -162,6 +206,7 @@ static const struct weir_ioctl ioctls[] = { { WEIR_IOC_INFO, 0, do_info },
 					    { WEIR_IOC_GAP, NEEDS_READ, do_gap },
 					    { WEIR_IOC_PRODUCER, NEEDS_WRITE, do_producer },
 					    { WEIR_IOC_CONSUMER, NEEDS_READ, do_consumer },
+					    { WEIR_IOC_RESET, NEEDS_READ, do_reset },
 					    {} };
 
 static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -3,6 +3,7 @@
 #define WEIR_EVENT_H
 
 #include <linux/types.h>
+#include <linux/uidgid.h>
 #include <linux/weir_netlink.h>
 
 struct weir_partition;
@@ -11,6 +12,8 @@ struct weir_event {
 	enum weir_event_type type;
 	const char *topic;
 	const struct weir_partition *part; /* names the topic too */
+	const char *group;
+	kuid_t uid; /* the group's */
 	u64 offset;
 	u64 count;
 	pid_t pid;

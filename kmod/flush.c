@@ -25,8 +25,7 @@ void weir_flush_soon(struct weir_partition *part)
 
 	if (part->dirty || !weir_topic_on_disk(part->topic))
 		return;
-	/* A quarter of the window is left for the timer's slack and the flush itself. */
-	window = msecs_to_jiffies(READ_ONCE(part->topic->config.flush_ms)) * 3 / 4;
+	window = weir_topic_flush_delay(part->topic);
 	part->dirty = true;
 	part->checkpoint_due = jiffies + window;
 	weir_job_kick_in(&part->flusher, window);

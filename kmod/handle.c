@@ -6,18 +6,22 @@
 #include <linux/memcontrol.h>
 #include <linux/module.h>
 #include <linux/slab.h>
-#include <linux/wait_bit.h>
 
+#include "anonymous.h"
 #include "device.h"
 #include "handle.h"
 #include "user.h"
 #include "work.h"
 
-static atomic_t live_handles;
-
-void weir_handles_exit(void)
+static void hang_up(struct weir_handle *handle)
 {
-	wait_var_event(&live_handles, !atomic_read(&live_handles));
+	struct weir_member *member;
+	unsigned long index;
+
+	if (!handle->hung_up)
+		xa_for_each(&handle->members, index, member)
+			weir_end_put(member->client.topic, handle->role->end);
+	handle->hung_up = true;
 }
 
 static void handle_free(struct work_struct *work)
@@ -26,21 +30,21 @@ static void handle_free(struct work_struct *work)
 	struct weir_member *member;
 	unsigned long index;
 
+	hang_up(handle);
+	if (handle->role->free)
+		handle->role->free(handle);
 	xa_for_each(&handle->members, index, member) {
 		weir_client_detach(&member->client);
 		kfree(member);
 	}
 	xa_destroy(&handle->members);
 	xa_destroy(&handle->cursors);
-	if (handle->role->free)
-		handle->role->free(handle);
 	weir_handle_free_pages(handle);
 	weir_user_put(handle->user);
 	mem_cgroup_put(handle->memcg);
 	put_pid(handle->owner);
 	kfree(handle);
-	if (atomic_dec_and_test(&live_handles))
-		wake_up_var(&live_handles);
+	weir_work_done();
 }
 
 void weir_handle_put(struct weir_handle *handle)
@@ -78,7 +82,7 @@ struct weir_handle *weir_handle_alloc(const struct weir_role *role)
 	xa_init_flags(&handle->members, XA_FLAGS_ALLOC);
 	xa_init_flags(&handle->cursors, XA_FLAGS_ALLOC);
 	xa_init(&handle->positions);
-	atomic_inc(&live_handles);
+	weir_work_owed();
 	return handle;
 }
 
@@ -123,7 +127,9 @@ int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *curso
 		struct weir_position *position = weir_handle_position(handle, *number, true);
 
 		if (position) {
-			WRITE_ONCE(position->next, cursor->next);
+			*position = (struct weir_position){ cursor->next, WEIR_NO_OFFSET };
+			cursor->position = position;
+			cursor->number = *number;
 		} else {
 			xa_erase(&handle->cursors, *number);
 			err = -ENOMEM;
@@ -146,8 +152,20 @@ static int remove_cursor(struct weir_handle *handle, u32 number)
 	mutex_unlock(&handle->map_lock);
 	if (!cursor)
 		return -EBADF;
+	if (handle->role->detach)
+		handle->role->detach(handle, cursor);
 	weir_cursor_close(cursor);
 	return 0;
+}
+
+void weir_handle_changed(struct weir_handle *handle)
+{
+	/* The wait queue's lock keeps two callers' stores in order. */
+	spin_lock_irq(&handle->wait.lock);
+	/* Pairs with the owner's acquire: what changed is there to be asked for. */
+	smp_store_release(&handle->control->changes, atomic_inc_return(&handle->changes));
+	spin_unlock_irq(&handle->wait.lock);
+	wake_up_all(&handle->wait);
 }
 
 static void member_notify(struct weir_client *client, enum weir_notice notice)
@@ -157,48 +175,55 @@ static void member_notify(struct weir_client *client, enum weir_notice notice)
 	/* If it is being freed, it waits for us to leave the topic's list. */
 	if (!refcount_inc_not_zero(&handle->refs))
 		return;
-	if (notice == WEIR_NOTICE_CHANGED) {
-		/* Pairs with the owner's acquire: what changed is there to be asked for. */
-		smp_store_release(&handle->control->changes, atomic_inc_return(&handle->changes));
-		wake_up_all(&handle->wait);
-	} else if (handle->role->stopping) {
+	if (notice == WEIR_NOTICE_CHANGED)
+		weir_handle_changed(handle);
+	else if (handle->role->stopping)
 		handle->role->stopping(handle);
-	}
 	weir_handle_put(handle);
+}
+
+/* Its index was reserved, so this cannot fail. */
+void weir_handle_add_member(struct weir_handle *handle, struct weir_member *member)
+{
+	xa_store(&handle->members, member->index, member, GFP_KERNEL_ACCOUNT);
 }
 
 static int join(struct weir_handle *handle, struct file *node, u32 *number)
 {
+	fmode_t needs = handle->role->end == WEIR_END_READ ? FMODE_READ : FMODE_WRITE;
 	struct weir_topic *topic = weir_device_topic(node);
 	struct weir_member *member;
 	unsigned long index;
 	int err;
 
-	if (!topic || !(node->f_mode & handle->role->needs))
+	if (!topic || !(node->f_mode & needs))
 		return -EBADF;
 	xa_for_each(&handle->members, index, member)
 		if (member->client.topic == topic)
 			return -EEXIST;
-	err = READ_ONCE(topic->dead);
-	if (!err && handle->role->join)
-		err = handle->role->join(handle, topic);
+	err = READ_ONCE(topic->dead) ?: weir_end_get(topic, handle->role->end);
 	if (err)
 		return err;
 	member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
-	if (!member)
-		return -ENOMEM;
+	err = member ? xa_alloc(&handle->members, number, NULL,
+				XA_LIMIT(0, WEIR_HANDLE_TOPICS_MAX - 1), GFP_KERNEL_ACCOUNT) :
+		       -ENOMEM;
+	if (err)
+		goto err_member;
 	member->handle = handle;
+	member->index = *number;
 	member->readable = node->f_mode & FMODE_READ;
-	member->client.topic = topic;
-	/* A drain may use it as soon as it is there, so nothing may fail after that. */
-	err = xa_alloc(&handle->members, number, member, XA_LIMIT(0, WEIR_HANDLE_TOPICS_MAX - 1),
-		       GFP_KERNEL_ACCOUNT);
-	if (err) {
-		kfree(member);
-		return err == -EBUSY ? -EMFILE : err;
-	}
 	weir_client_attach(&member->client, topic, member_notify);
-	return 0;
+	err = handle->role->join(handle, member);
+	if (!err)
+		return 0;
+
+	weir_client_detach(&member->client);
+	xa_erase(&handle->members, *number);
+err_member:
+	kfree(member);
+	weir_end_put(topic, handle->role->end);
+	return err == -EBUSY ? -EMFILE : err;
 }
 
 static int do_join(void *handle, union weir_args *args)
@@ -277,10 +302,10 @@ static void handle_close(struct weir_handle *handle)
 		mutex_lock(&handle->map_lock);
 		WRITE_ONCE(handle->closed, true);
 		mutex_unlock(&handle->map_lock);
-		if (handle->role->close)
-			handle->role->close(handle);
 		xa_for_each(&handle->cursors, number, cursor)
 			remove_cursor(handle, number);
+		if (handle->role->close(handle))
+			hang_up(handle);
 	}
 	mutex_unlock(&handle->lock);
 	wake_up_all(&handle->wait);
@@ -321,7 +346,9 @@ int weir_handle_install(struct weir_handle *handle, struct file *node, int err)
 
 	if (!fd)
 		fd = anon_inode_getfd(handle->role->name, &handle_fops, handle, O_RDWR | O_CLOEXEC);
-	if (fd < 0)
+	if (fd < 0) {
+		handle_close(handle);
 		weir_handle_put(handle);
+	}
 	return fd;
 }

@@ -5,21 +5,22 @@
 #include <linux/poll.h>
 
 #include "cursor.h"
+#include "group.h"
 #include "ioctl.h"
 #include "staging.h"
 #include "topic.h"
 
-struct weir_handle;
-
 /* What differs between a producer and a consumer. */
 struct weir_role {
 	const char *name;
-	fmode_t needs; /* of a node that joins */
+	enum weir_end end; /* so a node that joins must be open for this */
 	const struct weir_ioctl *ioctls;
-	int (*join)(struct weir_handle *handle, struct weir_topic *topic);
+	int (*join)(struct weir_handle *handle, struct weir_member *member); /* adds it, or fails */
+	void (*detach)(struct weir_handle *handle, struct weir_cursor *cursor);
 	__poll_t (*poll)(struct weir_handle *handle); /* under @map_lock */
 	void (*stopping)(struct weir_handle *handle);
-	void (*close)(struct weir_handle *handle); /* under @lock, before its cursors go */
+	/* Under @lock, once its cursors have gone. False if it has records still to hand over. */
+	bool (*close)(struct weir_handle *handle);
 	void (*free)(struct weir_handle *handle);
 };
 
@@ -27,7 +28,9 @@ struct weir_role {
 struct weir_member {
 	struct weir_client client;
 	struct weir_handle *handle;
+	u32 index;
 	bool readable;
+	struct weir_subscription subscription;
 };
 
 struct weir_handle {
@@ -47,11 +50,13 @@ struct weir_handle {
 	/* What mmap() and poll() take. The rest changes only under both. */
 	struct mutex map_lock;
 	bool closed;
+	bool hung_up; /* it no longer counts as an end of its topics */
 	struct xarray members; /* lasts as long as the handle */
 	struct xarray cursors;
 	struct xarray positions; /* a consumer's pages of them */
 
 	struct weir_staging staging; /* a producer's */
+	struct weir_membership membership; /* a consumer's, if it has a group */
 };
 
 /* For an ioctl that takes @lock itself, since it waits. */
@@ -60,9 +65,6 @@ struct weir_handle {
 /* Both return the new descriptor. */
 int weir_producer_create(struct file *node, const struct weir_producer_args *args);
 int weir_consumer_create(struct file *node, const struct weir_consumer_args *args);
-/* Wait for the handles that workers are still finishing with. */
-void weir_handles_exit(void);
-
 /* For the roles. */
 
 struct weir_handle *weir_handle_alloc(const struct weir_role *role);
@@ -83,6 +85,9 @@ int weir_handle_lock(struct weir_handle *handle);
 struct weir_topic *weir_handle_topic(struct weir_handle *handle, u32 index);
 /* The partition, or the reason why there is none. */
 struct weir_partition *weir_handle_partition(struct weir_handle *handle, u32 topic, u32 partition);
+void weir_handle_add_member(struct weir_handle *handle, struct weir_member *member);
+/* Tell its owner to look again. */
+void weir_handle_changed(struct weir_handle *handle);
 /* Give @cursor a number, or close it. */
 int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *cursor, u32 *number);
 

@@ -20,6 +20,12 @@ union weir_args {
 	struct weir_publish publish;
 	struct weir_sync sync;
 	struct weir_fetch fetch;
+	struct weir_assignment assignment;
+	struct weir_commit commit;
+	struct weir_take take;
+	struct weir_settle settle;
+	struct weir_reset reset;
+	struct weir_anonymous anonymous;
 };
 
 struct weir_ioctl {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The job that appends: the only place where the kernel writes a batch into a segment. */
 
+#include "anonymous.h"
 #include "dir.h"
 #include "event.h"
 #include "flush.h"
@@ -190,7 +191,7 @@ static void answer(struct weir_partition *part, u64 asked, int err)
 void weir_keeper_run(struct weir_partition *part)
 {
 	u64 asked, ticket;
-	bool stopping;
+	bool stopping, drained;
 	int err;
 
 	spin_lock(&part->lock);
@@ -208,9 +209,16 @@ void weir_keeper_run(struct weir_partition *part)
 		weir_queue_fail(part, err == -EDQUOT ? -ENOSPC : err, false);
 
 	spin_lock(&part->lock);
+	drained = part->draining && list_empty(&part->queue);
+	if (drained) {
+		part->draining = false;
+		weir_tail_seal(part);
+	}
 	answer(part, asked, err);
 	spin_unlock(&part->lock);
 	wake_up_all(&part->wait);
+	if (drained)
+		weir_end_drained(part->topic);
 
 	if (!err)
 		weir_ring_prepare_ahead(part);

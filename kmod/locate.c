@@ -2,11 +2,13 @@
 /* From an offset or a time to a batch: two binary searches and a short walk. */
 
 #include "event.h"
+#include "ledger.h"
 #include "locate.h"
 #include "queue.h"
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
+#include "user.h"
 
 static void begin_walk(struct weir_walk *walk, struct weir_segment *segment)
 {
@@ -31,6 +33,8 @@ static int find_segment(struct weir_partition *part, u64 offset, struct weir_wal
 		return part->dead;
 	if (offset > part->end)
 		return -ERANGE;
+	if (offset == part->end && READ_ONCE(part->topic->ended))
+		return -ENOTCONN;
 	if (offset < weir_partition_start(part)) {
 		set_gap(gap, WEIR_LOSS_OVERRUN, offset, weir_partition_start(part));
 		return 0;
@@ -137,18 +141,29 @@ int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 	return err;
 }
 
-void weir_gap_reported(struct weir_partition *part, const struct weir_gap *gap)
+void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
 {
-	if (gap->cause == WEIR_LOSS_DAMAGE) {
-		weir_event(DAMAGE, .part = part, .offset = gap->first, .count = gap->count,
-			   .pid = task_tgid_nr(current));
-		return;
-	}
+	struct weir_partition *part = cursor->part;
+	struct weir_event event = {
+		.type = gap->cause == WEIR_LOSS_OVERRUN ? WEIR_EVENT_OVERRUN : WEIR_EVENT_DAMAGE,
+		.part = part,
+		.offset = gap->first,
+		.count = gap->count,
+		.pid = task_tgid_nr(current),
+	};
+
 	spin_lock(&part->lock);
-	part->overrun += gap->count;
+	if (gap->cause == WEIR_LOSS_OVERRUN)
+		part->overrun += gap->count;
+	if (cursor->share) {
+		event.group = cursor->share->ledger->name;
+		event.uid = weir_user_uid(cursor->user);
+		/* A worker's losses are counted by the task. */
+		if (gap->cause == WEIR_LOSS_OVERRUN && !cursor->worker)
+			weir_share_count_loss(cursor->share, gap);
+	}
+	weir_event_send(&event);
 	spin_unlock(&part->lock);
-	weir_event(OVERRUN, .part = part, .offset = gap->first, .count = gap->count,
-		   .pid = task_tgid_nr(current));
 }
 
 /* Damage may hide the record that is sought, so the walk stops before it. */

@@ -2,10 +2,10 @@
 /* weir: a partitioned log in the kernel. docs/design.md has the map and the lock order. */
 
 #include <linux/module.h>
+#include <linux/wait_bit.h>
 
 #include "codec.h"
 #include "device.h"
-#include "handle.h"
 #include "netlink.h"
 #include "node.h"
 #include "sender.h"
@@ -15,6 +15,19 @@
 struct workqueue_struct *weir_disk_wq;
 struct workqueue_struct *weir_memory_wq;
 struct workqueue_struct *weir_control_wq;
+
+static atomic_t owed;
+
+void weir_work_owed(void)
+{
+	atomic_inc(&owed);
+}
+
+void weir_work_done(void)
+{
+	if (atomic_dec_and_test(&owed))
+		wake_up_var(&owed);
+}
 
 static void destroy_queues(void)
 {
@@ -58,7 +71,7 @@ static void __exit weir_exit(void)
 {
 	weir_netlink_exit();
 	weir_store_exit();
-	weir_handles_exit();
+	wait_var_event(&owed, !atomic_read(&owed));
 	weir_nodes_exit();
 	destroy_queues();
 	weir_codec_exit();

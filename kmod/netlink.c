@@ -5,13 +5,17 @@
 
 #include "catalog.h"
 #include "event.h"
+#include "ledger.h"
 #include "netlink.h"
 #include "node.h"
 #include "queue.h"
 #include "store.h"
 #include "topic.h"
+#include "user.h"
 
-#define EVENT_SIZE 512
+#define EVENT_SIZE 768
+/* With every declared group. */
+#define TOPIC_SIZE 6144
 
 static struct genl_family family;
 /* Topics outlast the family at unload, and must then keep quiet. */
@@ -20,6 +24,11 @@ static bool family_up;
 
 static const struct nla_policy store_policy[] = {
 	[WEIR_A_STORE_PATH] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 },
+};
+
+static const struct nla_policy hold_policy[] = {
+	[WEIR_A_HOLD_GROUP] = { .type = NLA_NUL_STRING },
+	[WEIR_A_HOLD_UID] = { .type = NLA_U32 },
 };
 
 /* Names and ranges are checked later, where the refusal can say what would do. */
@@ -37,6 +46,7 @@ static const struct nla_policy topic_policy[] = {
 	[WEIR_A_TOPIC_UID] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_GID] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_MODE] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_HOLD] = NLA_POLICY_NESTED(hold_policy),
 };
 
 static const struct nla_policy partition_policy[] = {
@@ -48,6 +58,8 @@ void weir_event_send(const struct weir_event *event)
 	struct sk_buff *skb = NULL;
 	void *header = NULL;
 
+	if (event->part && weir_topic_is_anonymous(event->part->topic))
+		return;
 	read_lock(&family_lock);
 	if (family_up && genl_has_listeners(&family, &init_net, 0)) {
 		skb = genlmsg_new(EVENT_SIZE, GFP_NOWAIT | __GFP_NOWARN);
@@ -124,6 +136,36 @@ static void parse_change(struct nlattr **attrs, struct weir_change *change)
 				     to->flags;
 }
 
+static int parse_holds(struct genl_info *info, struct weir_request *request)
+{
+	struct weir_holds *holds = &request->holds;
+	struct nlattr *nest;
+	int left;
+
+	nlmsg_for_each_attr(nest, info->nlhdr, GENL_HDRLEN, left) {
+		struct nlattr *name, *uid;
+
+		if (nla_type(nest) != WEIR_A_TOPIC_HOLD)
+			continue;
+		request->change.given |= BIT(WEIR_A_TOPIC_HOLD);
+		request->change.to.holds = holds;
+		if (!nla_len(nest))
+			continue;
+		name = nla_find_nested(nest, WEIR_A_HOLD_GROUP);
+		uid = nla_find_nested(nest, WEIR_A_HOLD_UID);
+		if (!name || !weir_name_valid(nla_data(name), nla_len(name)))
+			return weir_refuse(
+				&request->why, -EINVAL,
+				"a group's name is 1 to 249 of A-Z a-z 0-9 . _ -, and not . or ..");
+		if (holds->nr == WEIR_HOLDS_MAX)
+			return weir_refuse(&request->why, -EINVAL,
+					   "a topic declares at most %u groups", WEIR_HOLDS_MAX);
+		holds->groups[holds->nr].uid = uid ? nla_get_u32(uid) : U32_MAX;
+		strscpy(holds->groups[holds->nr++].name, nla_data(name), WEIR_NAME_MAX + 1);
+	}
+	return 0;
+}
+
 static int parse_request(struct genl_info *info, struct weir_request *request)
 {
 	struct nlattr **attrs = info->attrs;
@@ -139,9 +181,10 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 	if (err)
 		return err;
 	strscpy(request->name, nla_data(attrs[WEIR_A_TOPIC_NAME]), sizeof(request->name));
-	if (request->operation != WEIR_OP_DELETE)
-		parse_change(attrs, &request->change);
-	return 0;
+	if (request->operation == WEIR_OP_DELETE)
+		return 0;
+	parse_change(attrs, &request->change);
+	return parse_holds(info, request);
 }
 
 static int change(struct sk_buff *skb, struct genl_info *info)
@@ -242,9 +285,15 @@ static int topic_get(struct sk_buff *skb, struct genl_info *info)
 
 	if (IS_ERR(topic))
 		return PTR_ERR(topic);
-	err = reply(info, NLMSG_DEFAULT_SIZE, fill_topic, topic);
+	err = reply(info, TOPIC_SIZE, fill_topic, topic);
 	weir_topic_put(topic);
 	return err;
+}
+
+static int topic_dump_start(struct netlink_callback *cb)
+{
+	cb->min_dump_alloc = TOPIC_SIZE;
+	return 0;
 }
 
 /* Resumes by minor number, so a topic that lasts through the dump is given exactly once. */
@@ -299,6 +348,89 @@ static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len ?: err;
 }
 
+/* Where a dump of groups or members has got to. */
+struct group_dump {
+	struct weir_ledger *ledger; /* while a message is filled */
+	unsigned long serial;
+	u32 minor;
+	u64 item __packed; /* a partition, or a member's id */
+};
+
+static int fill_share(struct sk_buff *skb, void *context)
+{
+	struct group_dump *dump = context;
+	struct weir_partition *part = weir_topic_partition(dump->ledger->topic, dump->item);
+
+	return part ? weir_queue_barrier(part, false) ?:
+							weir_report_share(skb, dump->ledger, part) :
+		      -ENOENT;
+}
+
+static int fill_member(struct sk_buff *skb, void *context)
+{
+	struct group_dump *dump = context;
+	u64 id = dump->item;
+	int err = weir_report_member(skb, dump->ledger, &id);
+
+	dump->item = id;
+	return err;
+}
+
+static bool may_see(struct weir_ledger *ledger)
+{
+	if (READ_ONCE(ledger->declared))
+		return true;
+	if (list_empty_careful(&ledger->subscriptions) && weir_ledger_is_blank(ledger))
+		return false;
+	return uid_eq(weir_user_uid(ledger->user), current_euid()) ||
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+static int dump_ledgers(struct sk_buff *skb, struct netlink_callback *cb, struct weir_topic *topic)
+{
+	u8 cmd = ((struct genlmsghdr *)nlmsg_data(cb->nlh))->cmd;
+	struct group_dump *dump = (void *)cb->ctx;
+
+	while ((dump->ledger = weir_ledger_pin_next(topic, dump->serial))) {
+		int err = may_see(dump->ledger) ? 0 : -ENOENT;
+
+		if (dump->serial != dump->ledger->serial)
+			dump->item = 0;
+		dump->serial = dump->ledger->serial;
+		while (!err) {
+			err = emit(skb, cb, cmd,
+				   cmd == WEIR_CMD_GROUP_GET ? fill_share : fill_member, dump);
+			dump->item += !err;
+		}
+		weir_ledger_unpin(dump->ledger);
+		if (err != -ENOENT)
+			return err;
+		dump->serial++;
+		dump->item = 0;
+	}
+	return 0;
+}
+
+static int group_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct group_dump *dump = (void *)cb->ctx;
+	struct weir_topic *topic;
+	int err = 0;
+
+	BUILD_BUG_ON(sizeof(*dump) > sizeof(cb->ctx));
+	while (!err && (topic = weir_catalog_next(dump->minor))) {
+		if (dump->minor != topic->minor)
+			*dump = (struct group_dump){ .minor = topic->minor };
+		if (weir_node_may_read(topic->name, topic->minor))
+			err = dump_ledgers(skb, cb, topic);
+		if (!err)
+			*dump = (struct group_dump){ .minor = topic->minor + 1 };
+		weir_topic_put(topic);
+		cond_resched();
+	}
+	return skb->len ?: err;
+}
+
 #define POLICY(table, last) .policy = table, .maxattr = last
 
 static const struct genl_ops ops[] = {
@@ -307,15 +439,18 @@ static const struct genl_ops ops[] = {
 	{ .cmd = WEIR_CMD_STORE_DETACH, .doit = change },
 	{ .cmd = WEIR_CMD_TOPIC_GET,
 	  .doit = topic_get,
+	  .start = topic_dump_start,
 	  .dumpit = topic_dump,
 	  POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
-	{ .cmd = WEIR_CMD_TOPIC_NEW, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MODE) },
-	{ .cmd = WEIR_CMD_TOPIC_SET, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MODE) },
+	{ .cmd = WEIR_CMD_TOPIC_NEW, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_HOLD) },
+	{ .cmd = WEIR_CMD_TOPIC_SET, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_HOLD) },
 	{ .cmd = WEIR_CMD_TOPIC_DEL, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
 	{ .cmd = WEIR_CMD_PARTITION_GET,
 	  .start = partition_dump_start,
 	  .dumpit = partition_dump,
 	  POLICY(partition_policy, WEIR_A_PARTITION_TOPIC) },
+	{ .cmd = WEIR_CMD_GROUP_GET, .dumpit = group_dump },
+	{ .cmd = WEIR_CMD_MEMBER_GET, .dumpit = group_dump },
 };
 
 /* Events name topics and processes, whoever may read them. */

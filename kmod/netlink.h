@@ -5,6 +5,7 @@
 #include <linux/weir_netlink.h>
 #include <net/genetlink.h>
 
+struct weir_ledger;
 struct weir_partition;
 struct weir_store_status;
 struct weir_topic;
@@ -19,5 +20,8 @@ int weir_report_store(struct sk_buff *skb, const struct weir_store_status *statu
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic);
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part);
 int weir_report_event(struct sk_buff *skb, const struct weir_event *event);
+int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct weir_partition *part);
+/* The first member from @id on, which then names it; -ENOENT if there is none. */
+int weir_report_member(struct sk_buff *skb, struct weir_ledger *ledger, u64 *id);
 
 #endif /* WEIR_NETLINK_H */

@@ -54,6 +54,9 @@ struct weir_partition {
 	u32 nr_epochs;
 
 	struct list_head cursors;
+	struct list_head holds; /* the shares of declared groups */
+	u64 last_read; /* where an anonymous topic's last reader left off */
+	bool draining; /* its writers have gone */
 	struct list_head sleepers;
 	wait_queue_head_t wait; /* for a job's progress */
 

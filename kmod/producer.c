@@ -102,9 +102,12 @@ static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_sta
 						     { WEIR_IOC_SYNC, WEIR_UNLOCKED, do_sync },
 						     {} };
 
-static int producer_join(struct weir_handle *handle, struct weir_topic *topic)
+static int producer_join(struct weir_handle *handle, struct weir_member *member)
 {
-	return handle->staging.sync && !weir_topic_on_disk(topic) ? -EOPNOTSUPP : 0;
+	if (handle->staging.sync && !weir_topic_on_disk(member->client.topic))
+		return -EOPNOTSUPP;
+	weir_handle_add_member(handle, member);
+	return 0;
 }
 
 static __poll_t producer_poll(struct weir_handle *handle)
@@ -129,14 +132,14 @@ static void producer_stopping(struct weir_handle *handle)
 	weir_staging_hand_over(handle, false);
 }
 
-static void producer_close(struct weir_handle *handle)
+static bool producer_close(struct weir_handle *handle)
 {
-	weir_staging_hand_over(handle, true);
+	return weir_staging_hand_over(handle, true);
 }
 
 static const struct weir_role producer_role = {
 	.name = "[weir-producer]",
-	.needs = FMODE_WRITE,
+	.end = WEIR_END_WRITE,
 	.ioctls = producer_ioctls,
 	.join = producer_join,
 	.poll = producer_poll,

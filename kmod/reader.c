@@ -142,12 +142,14 @@ static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, b
 		err = walk.segment && !weir_walk_done(&walk) ? load(stream, cursor, &walk, &gap) :
 							       -EAGAIN;
 	weir_walk_end(&walk);
+	if (err == -ENOTCONN)
+		return -EAGAIN;
 	if (err || !gap.cause)
 		return err;
 	if (may_report) {
 		stream->reader.gap = gap;
 		move(cursor, gap.first + gap.count);
-		weir_gap_reported(cursor->part, &gap);
+		weir_gap_reported(cursor, &gap);
 	}
 	return gap.cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
 }
@@ -253,14 +255,19 @@ ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to)
 	struct weir_stream *stream = iocb->ki_filp->private_data;
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	ssize_t result;
+	bool ended;
 
 	add_wait_queue(&stream->wait, &wait);
 	for (;;) {
 		result = -ERESTARTSYS;
 		if (mutex_lock_interruptible(&stream->reader.lock))
 			break;
+		/* Once it has ended, nothing more can come, so nothing to read is the end of file. */
+		ended = READ_ONCE(stream->client.topic->ended);
 		result = give(stream, to);
 		mutex_unlock(&stream->reader.lock);
+		if (result == -EAGAIN && ended)
+			result = 0;
 		if (result != -EAGAIN)
 			break;
 		/* This arms the wake-up, which an edge-triggered poller needs too. */

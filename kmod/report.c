@@ -3,12 +3,14 @@
 
 #include "cursor.h"
 #include "event.h"
+#include "handle.h"
 #include "netlink.h"
 #include "node.h"
 #include "queue.h"
 #include "store.h"
 #include "tail.h"
 #include "topic.h"
+#include "user.h"
 
 #define put_u32(set, name, value) nla_put_u32(skb, WEIR_A_##set##_##name, value)
 #define put_u64(set, name, value) \
@@ -24,6 +26,35 @@ int weir_report_store(struct sk_buff *skb, const struct weir_store_status *statu
 	    put_u32(STORE, BROKEN_TOPICS, status->broken_topics))
 		return -EMSGSIZE;
 	return 0;
+}
+
+static u32 uid_number(kuid_t uid)
+{
+	return from_kuid(&init_user_ns, uid);
+}
+
+static int report_hold(struct sk_buff *skb, const struct weir_ledger *ledger)
+{
+	struct nlattr *nest = nla_nest_start(skb, WEIR_A_TOPIC_HOLD);
+
+	if (!nest || nla_put_string(skb, WEIR_A_HOLD_GROUP, ledger->name) ||
+	    put_u32(HOLD, UID, uid_number(weir_user_uid(ledger->user))))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int report_holds(struct sk_buff *skb, struct weir_topic *topic)
+{
+	struct weir_ledger *ledger;
+	int err = 0;
+
+	mutex_lock(&topic->ledgers_lock);
+	list_for_each_entry(ledger, &topic->ledgers, link)
+		if (ledger->declared && !err)
+			err = report_hold(skb, ledger);
+	mutex_unlock(&topic->ledgers_lock);
+	return err;
 }
 
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
@@ -53,7 +84,7 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 	    put_u32(TOPIC, GID, config.gid) || put_u32(TOPIC, MODE, config.mode) ||
 	    put_u32(TOPIC, SEGMENT_SIZE, READ_ONCE(topic->segment_size)) ||
 	    put_u64(TOPIC, RECORDS, records) || put_u64(TOPIC, BYTES, bytes) ||
-	    put_u64(TOPIC, DROPPED, dropped) ||
+	    put_u64(TOPIC, DROPPED, dropped) || report_holds(skb, topic) ||
 	    (!has_node && nla_put_flag(skb, WEIR_A_TOPIC_NO_NODE)))
 		return -EMSGSIZE;
 	return 0;
@@ -72,10 +103,26 @@ static int report_epochs(struct sk_buff *skb, const struct weir_partition *part)
 	return 0;
 }
 
+/* Who is furthest behind, of those that can hold the ring. */
+static int report_holding(struct sk_buff *skb, struct weir_partition *part)
+{
+	const struct weir_cursor *reader = weir_cursors_slowest(part);
+	const struct weir_share *share = NULL;
+
+	if (READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE)
+		share = weir_shares_slowest(part);
+	if (share && (!reader || weir_share_next(share) <= weir_cursor_next(reader))) {
+		reader = share->owner;
+		if (nla_put_string(skb, WEIR_A_PARTITION_HOLDING_GROUP, share->ledger->name))
+			return -EMSGSIZE;
+	}
+	return put_u32(PARTITION, HOLDING_PID, reader ? pid_vnr(reader->process) : 0);
+}
+
 static int report_clients(struct sk_buff *skb, struct weir_partition *part)
 {
 	struct pid *claim = weir_cursor_holder_pid(part, weir_tail_holder(weir_tail_observe(part)));
-	const struct weir_cursor *cursor, *slowest = weir_cursors_slowest(part);
+	const struct weir_cursor *cursor;
 	u32 readers = 0, writers = 0;
 
 	list_for_each_entry(cursor, &part->cursors, link) {
@@ -84,8 +131,7 @@ static int report_clients(struct sk_buff *skb, struct weir_partition *part)
 	}
 	return put_u32(PARTITION, READERS, readers) || put_u32(PARTITION, WRITERS, writers) ||
 	       put_u32(PARTITION, CLAIM_PID, pid_vnr(claim)) ||
-	       put_u32(PARTITION, FENCED_PID, pid_vnr(part->fenced)) ||
-	       put_u32(PARTITION, HOLDING_PID, slowest ? pid_vnr(slowest->process) : 0);
+	       put_u32(PARTITION, FENCED_PID, pid_vnr(part->fenced)) || report_holding(skb, part);
 }
 
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
@@ -111,6 +157,75 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	return full ? -EMSGSIZE : 0;
 }
 
+static int report_ledger(struct sk_buff *skb, const struct weir_ledger *ledger)
+{
+	return nla_put_string(skb, WEIR_A_GROUP_NAME, ledger->name) ||
+	       put_u32(GROUP, UID, uid_number(weir_user_uid(ledger->user))) ||
+	       nla_put_string(skb, WEIR_A_GROUP_TOPIC, ledger->topic->name);
+}
+
+/* Needs the locks of its tasks and its partition. */
+static int report_progress(struct sk_buff *skb, struct weir_share *share, u64 *next)
+{
+	const struct weir_cursor *owner = share->owner;
+
+	weir_share_collect(share);
+	*next = max(*next, share->tasks.live ? share->tasks.frontier : weir_share_next(share));
+	return (share->committed != WEIR_NO_OFFSET && put_u64(GROUP, OFFSET, share->committed)) ||
+	       (owner && (put_u64(GROUP, MEMBER, share->owner_id) ||
+			  put_u32(GROUP, PID, pid_vnr(owner->process))));
+}
+
+int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct weir_partition *part)
+{
+	/* It has none yet for a partition that was added while it had no member. */
+	struct weir_share *share = xa_load(&ledger->shares, part->index);
+	u32 live = 0, leased = 0;
+	bool full;
+	u64 next;
+
+	if (share) {
+		mutex_lock(&share->tasks.lock);
+		live = share->tasks.live;
+		leased = weir_tasks_leased(share);
+	}
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	next = weir_partition_start(part);
+	full = report_ledger(skb, ledger) || put_u32(GROUP, SHARING, READ_ONCE(ledger->sharing)) ||
+	       (READ_ONCE(ledger->declared) && nla_put_flag(skb, WEIR_A_GROUP_DECLARED)) ||
+	       put_u32(GROUP, PARTITION, part->index) ||
+	       (share && report_progress(skb, share, &next)) || put_u64(GROUP, END, part->end) ||
+	       put_u64(GROUP, LAG, part->end - next + live) ||
+	       put_u64(GROUP, LOST, share ? share->lost : 0) || put_u32(GROUP, LEASED, leased);
+	spin_unlock(&part->lock);
+	if (share)
+		mutex_unlock(&share->tasks.lock);
+	return full ? -EMSGSIZE : 0;
+}
+
+int weir_report_member(struct sk_buff *skb, struct weir_ledger *ledger, u64 *id)
+{
+	struct weir_subscription *subscription;
+	int err = -ENOENT;
+
+	mutex_lock(&ledger->topic->ledgers_lock);
+	list_for_each_entry(subscription, &ledger->subscriptions, link) {
+		const struct weir_handle *handle = subscription->handle;
+
+		if (handle->membership.id < *id || READ_ONCE(handle->membership.expelled))
+			continue;
+		*id = handle->membership.id;
+		err = report_ledger(skb, ledger) || put_u64(GROUP, MEMBER, *id) ||
+				      put_u32(GROUP, PID, pid_vnr(handle->owner)) ?
+			      -EMSGSIZE :
+			      0;
+		break;
+	}
+	mutex_unlock(&ledger->topic->ledgers_lock);
+	return err;
+}
+
 int weir_report_event(struct sk_buff *skb, const struct weir_event *event)
 {
 	const struct weir_partition *part = event->part;
@@ -120,6 +235,8 @@ int weir_report_event(struct sk_buff *skb, const struct weir_event *event)
 	    (topic && nla_put_string(skb, WEIR_A_EVENT_TOPIC, topic)) ||
 	    (part && put_u32(EVENT, PARTITION, part->index)) ||
 	    (part && put_u64(EVENT, OFFSET, event->offset)) ||
+	    (event->group && (nla_put_string(skb, WEIR_A_EVENT_GROUP, event->group) ||
+			      put_u32(EVENT, UID, uid_number(event->uid)))) ||
 	    (event->count && put_u64(EVENT, COUNT, event->count)) ||
 	    (event->pid && put_u32(EVENT, PID, event->pid)) ||
 	    (event->error && put_u32(EVENT, ERROR, event->error)))

@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 
 #include "cursor.h"
+#include "ledger.h"
 #include "pack.h"
 #include "ring.h"
 #include "tail.h"
@@ -12,6 +13,8 @@
 
 /* Timers stand still in a suspend, and grow coarse with distance. */
 #define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
+/* A queue that keeps up must not start a segment for every record. */
+#define FINISHED_IDLE_MS (2 * MSEC_PER_SEC)
 
 int weir_ring_find(const struct weir_partition *part, u64 offset)
 {
@@ -137,6 +140,12 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	return oldest;
 }
 
+static bool all_passed(struct weir_partition *part, const struct weir_segment *segment)
+{
+	return weir_cursors_passed(part, weir_segment_end(segment)) &&
+	       weir_shares_passed(part, weir_segment_end(segment));
+}
+
 /* Packing makes room without loss, but not at the price of a logger's new records. */
 static bool better_wait(struct weir_partition *part)
 {
@@ -167,7 +176,8 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 			spin_unlock(&part->lock);
 			return -EINPROGRESS;
 		}
-		if (weir_cursors_hold(part) < weir_segment_end(oldest)) {
+		if (READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE &&
+		    !all_passed(part, oldest)) {
 			/* At a stop, go over the budget rather than lose either's records. */
 			if (part->dead)
 				break;
@@ -266,6 +276,26 @@ static bool reached(struct weir_partition *part, ktime_t moment)
 	return false;
 }
 
+static void free_finished(struct weir_partition *part)
+{
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	while (part->nr && !list_empty(&part->holds) && part->ring[0] != part->packing &&
+	       (part->ring[0]->sealed || part->ring[0]->count) && all_passed(part, part->ring[0])) {
+		if (part->ring[0]->sealed) {
+			discard_segment(part, retire_oldest(part));
+			spin_lock(&part->lock);
+		} else if (list_empty(&part->queue) && !weir_tail_holder(part->ring[0]) &&
+			   reached(part,
+				   ktime_add_ms(part->ring[0]->last_grew, FINISHED_IDLE_MS))) {
+			weir_tail_seal(part);
+		} else {
+			break;
+		}
+	}
+	spin_unlock(&part->lock);
+}
+
 void weir_ring_expire(struct weir_partition *part)
 {
 	u64 retain_ms = READ_ONCE(part->topic->config.retain_ms);
@@ -280,6 +310,8 @@ void weir_ring_expire(struct weir_partition *part)
 	discard_segment(part, stale);
 	if (READ_ONCE(part->bytes) > READ_ONCE(part->topic->budget))
 		make_way(part, 0, false, NULL);
+	if (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED)
+		free_finished(part);
 	if (!retain_ms)
 		return;
 

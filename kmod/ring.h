@@ -16,7 +16,7 @@ int weir_ring_reserve(struct weir_partition *part);
 int weir_ring_prepare(struct weir_partition *part, u32 length);
 /* The same ahead of need, where that is cheap. */
 void weir_ring_prepare_ahead(struct weir_partition *part);
-/* Retire what is too old or over the budget, and ask for the next look. */
+/* Retire what is too old, finished with or over the budget, and ask for the next look. */
 void weir_ring_expire(struct weir_partition *part);
 /* Let go of every segment. With @discard their bytes go too. */
 void weir_ring_release(struct weir_partition *part, bool discard);

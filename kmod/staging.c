@@ -474,10 +474,11 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 	return verdict;
 }
 
-void weir_staging_hand_over(struct weir_handle *handle, bool last)
+bool weir_staging_hand_over(struct weir_handle *handle, bool last)
 {
 	struct weir_staging *staging = &handle->staging;
 	struct mem_cgroup *old = set_active_memcg(handle->memcg);
+	bool all;
 
 	mutex_lock(&staging->lock);
 	if (last && !staging->orphaned) {
@@ -488,9 +489,10 @@ void weir_staging_hand_over(struct weir_handle *handle, bool last)
 		if (cancel_delayed_work(&staging->work))
 			weir_handle_put(handle);
 	}
-	drain(handle);
+	all = drain(handle) || staging->drained == read_head(handle);
 	mutex_unlock(&staging->lock);
 	set_active_memcg(old);
+	return all;
 }
 
 /* A ring's chunks can take twice its size again. */

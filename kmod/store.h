@@ -30,6 +30,7 @@ struct weir_request {
 	char *path_text; /* as it was spelled */
 	char name[WEIR_NAME_MAX + 1];
 	struct weir_change change;
+	struct weir_holds holds;
 	int err;
 	struct weir_reason why;
 };

@@ -43,6 +43,7 @@ struct weir_reader {
 /* An open node. */
 struct weir_stream {
 	struct weir_client client;
+	enum weir_end end; /* of an anonymous topic */
 	struct weir_user *user;
 	wait_queue_head_t wait;
 	struct weir_writer writer;

@@ -5,6 +5,8 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "books.h"
+#include "ledger.h"
 #include "pack.h"
 #include "topic.h"
 
@@ -31,6 +33,10 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 	mutex_init(&topic->save_lock);
 	mutex_init(&topic->clients_lock);
 	INIT_LIST_HEAD(&topic->clients);
+	mutex_init(&topic->ledgers_lock);
+	INIT_LIST_HEAD(&topic->ledgers);
+	weir_books_init(topic);
+	topic->config.holds = &topic->holds;
 	return topic;
 }
 
@@ -40,6 +46,7 @@ static void topic_free(struct kref *refs)
 	struct weir_partition *part;
 	unsigned long index;
 
+	weir_ledgers_free(topic);
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_free(part);
 	xa_destroy(&topic->partitions);
@@ -99,6 +106,8 @@ void weir_topic_configure(struct weir_topic *topic, const struct weir_config *co
 	WRITE_ONCE(live->uid, config->uid);
 	WRITE_ONCE(live->gid, config->gid);
 	WRITE_ONCE(live->mode, config->mode);
+	if (config->holds && config->holds != &topic->holds)
+		topic->holds = *config->holds;
 	/* Pairs with the acquire in weir_topic_partitions(). */
 	smp_store_release(&live->partitions, config->partitions);
 }
@@ -174,6 +183,7 @@ void weir_topic_stop(struct weir_topic *topic, int reason, bool discard)
 	WRITE_ONCE(topic->dead, reason);
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_stop(part, reason, discard);
+	weir_books_close(topic, discard);
 	notify_clients(topic, WEIR_NOTICE_CHANGED);
 	weir_topic_leave(scope);
 }

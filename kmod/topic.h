@@ -9,6 +9,12 @@
 #include "partition.h"
 #include "twin.h"
 
+enum weir_end {
+	WEIR_END_READ,
+	WEIR_END_WRITE,
+	WEIR_ENDS
+};
+
 struct weir_topic {
 	struct kref refs;
 	u64 id;
@@ -22,6 +28,7 @@ struct weir_topic {
 
 	/* Changed by the control worker, under @save_lock. Others read a field at a time. */
 	struct weir_config config;
+	struct weir_holds holds;
 	u64 budget; /* of each partition */
 	u32 segment_size;
 	int dead; /* the error that clients now get */
@@ -36,6 +43,22 @@ struct weir_topic {
 	atomic_t turn; /* the partition for the next node that is opened to write */
 	struct mutex clients_lock; /* covers @clients */
 	struct list_head clients;
+
+	struct mutex ledgers_lock; /* covers @ledgers and @next_ledger */
+	struct list_head ledgers;
+	unsigned long next_ledger;
+	spinlock_t books_lock; /* covers the bookkeeper's state */
+	struct delayed_work bookkeeper;
+	wait_queue_head_t books_wait;
+	bool books_stopped;
+	bool books_closed;
+
+	/* An anonymous topic's. */
+	struct weir_user *user;
+	atomic_t ends[WEIR_ENDS];
+	atomic_t undrained; /* partitions that may yet grow */
+	bool ended; /* none will */
+	struct work_struct dismantle;
 };
 
 enum weir_notice {
@@ -66,6 +89,17 @@ void weir_topic_put(struct weir_topic *topic);
 static inline bool weir_topic_on_disk(const struct weir_topic *topic)
 {
 	return !topic->in_memory;
+}
+
+static inline bool weir_topic_is_anonymous(const struct weir_topic *topic)
+{
+	return !topic->name[0];
+}
+
+/* A quarter of the flush window is left for the timer's slack and the flush itself. */
+static inline unsigned long weir_topic_flush_delay(const struct weir_topic *topic)
+{
+	return msecs_to_jiffies(READ_ONCE(topic->config.flush_ms)) * 3 / 4;
 }
 
 static inline u32 weir_topic_partitions(const struct weir_topic *topic)

@@ -67,6 +67,9 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_partition(&image, xa_load(&topic->partitions, i));
+	for (u32 i = 0; config->holds && i < config->holds->nr && !err; i++)
+		err = weir_image_add_group(&image, config->holds->groups[i].uid,
+					   config->holds->groups[i].name, WEIR_SHARE_DEFAULT);
 	err = err ?: weir_twin_save(&topic->twin, &image);
 	weir_image_free(&image);
 	return err;
@@ -135,6 +138,18 @@ static bool read_partition(struct weir_span *payload, struct weir_partition *par
 	return true;
 }
 
+static void read_holds(struct weir_span *payload, struct weir_holds *holds)
+{
+	const struct weir_disk_group *disk;
+
+	while (holds->nr < WEIR_HOLDS_MAX && (disk = weir_group_parse(payload))) {
+		struct weir_hold *hold = &holds->groups[holds->nr++];
+
+		hold->uid = le32_to_cpu(disk->uid);
+		strscpy(hold->name, disk->name, sizeof(hold->name));
+	}
+}
+
 static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgroup *memcg,
 				struct weir_reason *why)
 {
@@ -162,6 +177,7 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 		weir_topic_put(topic);
 		return ERR_PTR(err);
 	}
+	read_holds(&payload, &topic->holds);
 	weir_topic_configure(topic, &config);
 	return topic;
 }

@@ -32,6 +32,19 @@ void *weir_image_add(struct weir_image *image, enum weir_section_type type, size
 	return section + 1;
 }
 
+int weir_image_add_group(struct weir_image *image, u32 uid, const char *name,
+			 enum weir_sharing sharing)
+{
+	struct weir_disk_group *disk = weir_image_add(image, WEIR_SECTION_GROUP, sizeof(*disk));
+
+	if (!disk)
+		return -ENOMEM;
+	disk->uid = cpu_to_le32(uid);
+	disk->sharing = cpu_to_le32(sharing);
+	strscpy(disk->name, name, sizeof(disk->name));
+	return 0;
+}
+
 void weir_image_free(struct weir_image *image)
 {
 	kvfree(image->data);
@@ -115,7 +128,7 @@ const char *weir_twin_trouble(int err)
 	}
 }
 
-static int save_copy(struct weir_twin *twin, struct weir_image *image)
+int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 	struct file *file;
@@ -141,7 +154,7 @@ static int save_copy(struct weir_twin *twin, struct weir_image *image)
 
 int weir_twin_save(struct weir_twin *twin, struct weir_image *image)
 {
-	return save_copy(twin, image) ?: save_copy(twin, image);
+	return weir_twin_save_once(twin, image) ?: weir_twin_save_once(twin, image);
 }
 
 int weir_twin_remove(struct weir_twin *twin)

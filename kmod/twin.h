@@ -22,6 +22,8 @@ struct weir_image {
 
 /* Adds a section and returns its zeroed body, valid until the next; NULL if memory is short. */
 void *weir_image_add(struct weir_image *image, enum weir_section_type type, size_t length);
+int weir_image_add_group(struct weir_image *image, u32 uid, const char *name,
+			 enum weir_sharing sharing);
 void weir_image_free(struct weir_image *image);
 
 /* -ENOENT if neither copy was ever completed, -EBADMSG if what is there is damaged. */
@@ -30,6 +32,8 @@ int weir_twin_load(struct weir_twin *twin, struct weir_image *image, struct weir
 const char *weir_twin_trouble(int err);
 /* Durable on return. Both copies are written, so that later damage to one loses nothing. */
 int weir_twin_save(struct weir_twin *twin, struct weir_image *image);
+/* The same with one write, for a file whose last version but one will do after damage. */
+int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image);
 int weir_twin_remove(struct weir_twin *twin);
 
 #endif /* WEIR_TWIN_H */

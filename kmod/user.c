@@ -21,10 +21,9 @@ static DEFINE_HASHTABLE(users, 6);
 static DEFINE_SPINLOCK(users_lock);
 
 static unsigned long limits[WEIR_RESOURCES] = {
-	[WEIR_HANDLES] = 8192,
-	[WEIR_CURSORS] = 65536,
-	[WEIR_MEMORY] = SZ_1G,
-	[WEIR_LINES] = 4096,
+	[WEIR_HANDLES] = 8192,	    [WEIR_CURSORS] = 65536, [WEIR_MEMORY] = SZ_1G,
+	[WEIR_LINES] = 4096,	    [WEIR_GROUPS] = 1024,   [WEIR_TOPICS] = 1024,
+	[WEIR_TOPIC_BYTES] = SZ_1G,
 };
 
 module_param_named(user_handles, limits[WEIR_HANDLES], ulong, 0644);
@@ -35,6 +34,12 @@ module_param_named(user_memory, limits[WEIR_MEMORY], ulong, 0644);
 MODULE_PARM_DESC(user_memory, "Bytes of staging and buffers for each user");
 module_param_named(user_lines, limits[WEIR_LINES], ulong, 0644);
 MODULE_PARM_DESC(user_lines, "Unfinished lines for each user");
+module_param_named(user_groups, limits[WEIR_GROUPS], ulong, 0644);
+MODULE_PARM_DESC(user_groups, "Groups for each user, counted once in each topic");
+module_param_named(user_topics, limits[WEIR_TOPICS], ulong, 0644);
+MODULE_PARM_DESC(user_topics, "Anonymous topics for each user");
+module_param_named(user_topic_memory, limits[WEIR_TOPIC_BYTES], ulong, 0644);
+MODULE_PARM_DESC(user_topic_memory, "Bytes of anonymous topics for each user");
 
 static struct weir_user *find_or_add(kuid_t uid, struct weir_user *fresh)
 {
@@ -56,18 +61,23 @@ static struct weir_user *find_or_add(kuid_t uid, struct weir_user *fresh)
 	return user;
 }
 
-struct weir_user *weir_user_current(void)
+struct weir_user *weir_user_find(kuid_t uid)
 {
-	struct weir_user *user = find_or_add(current_euid(), NULL);
+	struct weir_user *user = find_or_add(uid, NULL);
 	struct weir_user *fresh;
 
 	if (user)
 		return user;
 	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
-	user = find_or_add(current_euid(), fresh);
+	user = find_or_add(uid, fresh);
 	if (user != fresh)
 		kfree(fresh);
 	return user;
+}
+
+struct weir_user *weir_user_current(void)
+{
+	return weir_user_find(current_euid());
 }
 
 struct weir_user *weir_user_get(struct weir_user *user)
@@ -96,7 +106,7 @@ int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t
 {
 	unsigned long used = atomic_long_add_return(amount, &user->used[resource]);
 
-	if (used <= READ_ONCE(limits[resource]) ||
+	if (used <= READ_ONCE(limits[resource]) || (current->flags & PF_KTHREAD) ||
 	    ns_capable_noaudit(&init_user_ns, CAP_SYS_RESOURCE))
 		return 0;
 	weir_user_uncharge(user, resource, amount);

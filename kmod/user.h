@@ -10,18 +10,22 @@ enum weir_resource {
 	WEIR_CURSORS,
 	WEIR_MEMORY,
 	WEIR_LINES,
+	WEIR_GROUPS,
+	WEIR_TOPICS,
+	WEIR_TOPIC_BYTES,
 	WEIR_RESOURCES,
 };
 
 struct weir_user;
 
-/* The calling user's account, or NULL if memory is short. */
+/* A user's account, or the caller's. NULL if memory is short. */
+struct weir_user *weir_user_find(kuid_t uid);
 struct weir_user *weir_user_current(void);
 struct weir_user *weir_user_get(struct weir_user *user);
 void weir_user_put(struct weir_user *user);
 kuid_t weir_user_uid(const struct weir_user *user);
 
-/* -EDQUOT past the limit, unless the caller has CAP_SYS_RESOURCE. */
+/* -EDQUOT past the limit, unless the caller is a worker or has CAP_SYS_RESOURCE. */
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount);
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount);
 

@@ -11,4 +11,8 @@ extern struct workqueue_struct *weir_memory_wq;
 /* Changes to the store and its topics, one at a time. */
 extern struct workqueue_struct *weir_control_wq;
 
+/* Something that may outlive its descriptors has begun, or ended. Unloading waits for it. */
+void weir_work_owed(void);
+void weir_work_done(void);
+
 #endif /* WEIR_WORK_H */

@@ -6,6 +6,7 @@
 #include <weir/format.h>
 
 #define WEIR_SEGMENT_NAME "%u-%016llx-%016llx.%s"
+#define WEIR_GROUP_PREFIX "group-"
 #define WEIR_FILE_NAME_SIZE 48
 
 struct weir_segment_name {
@@ -139,6 +140,38 @@ static inline const struct weir_disk_partition *weir_partition_parse(
 		return NULL;
 	*epochs = weir_take(&body, weir_le32(disk->epochs) * sizeof(**epochs));
 	return *epochs ? disk : NULL;
+}
+
+/* The next group's section, or NULL. */
+static inline const struct weir_disk_group *weir_group_parse(struct weir_span *payload)
+{
+	const struct weir_disk_group *disk;
+	struct weir_span body;
+
+	if (!weir_section_next(payload, WEIR_SECTION_GROUP, &body))
+		return NULL;
+	disk = weir_take(&body, sizeof(*disk));
+	if (!disk || !weir_name_valid(disk->name, sizeof(disk->name)) ||
+	    weir_le32(disk->uid) == ~0U || weir_le32(disk->sharing) > WEIR_SHARE_QUEUE)
+		return NULL;
+	return disk;
+}
+
+/* The next share's section, or NULL. */
+static inline const struct weir_disk_share *weir_share_parse(struct weir_span *payload,
+							     const struct weir_disk_task **tasks)
+{
+	const struct weir_disk_share *disk;
+	struct weir_span body;
+
+	if (!weir_section_next(payload, WEIR_SECTION_SHARE, &body))
+		return NULL;
+	disk = weir_take(&body, sizeof(*disk));
+	if (!disk || weir_le64(disk->next) >= WEIR_OFFSET_MAX ||
+	    weir_le32(disk->tasks) > WEIR_TASKS_MAX)
+		return NULL;
+	*tasks = weir_take(&body, weir_le32(disk->tasks) * sizeof(**tasks));
+	return *tasks ? disk : NULL;
 }
 
 static inline bool weir_entries_valid(const struct weir_disk_segment *disk,

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Anonymous topics: in memory, any user's, with two ends like a pipe. */
+
+#include <linux/file.h>
+#include <linux/memcontrol.h>
+#include <linux/random.h>
+#include <linux/sizes.h>
+#include <linux/uaccess.h>
+
+#include "anonymous.h"
+#include "device.h"
+#include "user.h"
+#include "work.h"
+
+#define DEFAULT_SIZE SZ_8M
+/* Roughly what a partition costs beside its ring. */
+#define PARTITION_COST SZ_16K
+
+static size_t cost(const struct weir_config *config)
+{
+	return min_t(u64, config->size + config->partitions * PARTITION_COST, LONG_MAX / 4);
+}
+
+/* With no reader left, nothing in it can be read again. */
+static void dismantle(struct work_struct *work)
+{
+	struct weir_topic *topic = container_of(work, struct weir_topic, dismantle);
+
+	weir_topic_stop(topic, -EPIPE, true);
+	weir_user_uncharge(topic->user, WEIR_TOPIC_BYTES, cost(&topic->config));
+	weir_user_uncharge(topic->user, WEIR_TOPICS, 1);
+	weir_user_put(topic->user);
+	weir_topic_put(topic);
+	weir_work_done();
+}
+
+int weir_end_get(struct weir_topic *topic, enum weir_end end)
+{
+	return !weir_topic_is_anonymous(topic) || atomic_inc_not_zero(&topic->ends[end]) ? 0 :
+											   -EPIPE;
+}
+
+void weir_end_put(struct weir_topic *topic, enum weir_end end)
+{
+	struct weir_partition *part;
+	unsigned long index;
+
+	if (!weir_topic_is_anonymous(topic) || !atomic_dec_and_test(&topic->ends[end]))
+		return;
+	if (end == WEIR_END_READ) {
+		WRITE_ONCE(topic->dead, -EPIPE);
+		queue_work(weir_memory_wq, &topic->dismantle);
+		return;
+	}
+	/* What is still queued comes before the hang-up. */
+	xa_for_each(&topic->partitions, index, part) {
+		spin_lock(&part->lock);
+		part->draining = true;
+		weir_job_kick(&part->keeper);
+		spin_unlock(&part->lock);
+	}
+}
+
+void weir_end_drained(struct weir_topic *topic)
+{
+	struct weir_partition *part;
+	unsigned long index;
+
+	if (!atomic_dec_and_test(&topic->undrained))
+		return;
+	WRITE_ONCE(topic->ended, true);
+	xa_for_each(&topic->partitions, index, part) {
+		spin_lock(&part->lock);
+		weir_partition_wake(part);
+		spin_unlock(&part->lock);
+	}
+}
+
+static int make_config(const struct weir_anonymous *args, struct weir_config *config)
+{
+	struct weir_change change = {
+		.to = {
+			.size = args->size,
+			.flags = args->flags | WEIR_TOPIC_MEMORY,
+			.when_full = args->when_full,
+			.partitions = args->partitions ?: 1,
+			.max_record = args->max_record,
+		},
+		.flags_mask = ~0U,
+		.given = BIT(WEIR_A_TOPIC_SIZE) | BIT(WEIR_A_TOPIC_WHEN_FULL) | BIT(WEIR_A_TOPIC_PARTITIONS) |
+			 (args->max_record ? BIT(WEIR_A_TOPIC_MAX_RECORD) : 0),
+	};
+	struct weir_reason why;
+	int err;
+
+	if (change.to.partitions > WEIR_PARTITIONS_MAX)
+		return -EINVAL;
+	if (!args->size)
+		change.to.size = max_t(u64, DEFAULT_SIZE,
+				       4 * (args->max_record + (u64)SZ_16K) * change.to.partitions);
+	err = weir_config_new(config, &change, &why);
+	config->flags |= WEIR_TOPIC_ANONYMOUS;
+	return err;
+}
+
+/* With one reference for the caller, and one of each end. */
+static struct weir_topic *make_topic(const struct weir_config *config)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
+	struct weir_topic *topic = weir_topic_alloc("", get_random_u64(), 0, config->flags, memcg);
+	struct weir_user *user = weir_user_current();
+	int err = topic && user ? weir_user_charge(user, WEIR_TOPICS, 1) : -ENOMEM;
+
+	mem_cgroup_put(memcg);
+	if (err)
+		goto err_free;
+	err = weir_user_charge(user, WEIR_TOPIC_BYTES, cost(config));
+	if (err)
+		goto err_count;
+	err = weir_topic_grow(topic, config->partitions);
+	if (err)
+		goto err_bytes;
+	weir_topic_configure(topic, config);
+	topic->user = user;
+	atomic_set(&topic->ends[WEIR_END_READ], 1);
+	atomic_set(&topic->ends[WEIR_END_WRITE], 1);
+	atomic_set(&topic->undrained, config->partitions);
+	INIT_WORK(&topic->dismantle, dismantle);
+	weir_work_owed();
+	return weir_topic_get(topic);
+
+err_bytes:
+	weir_user_uncharge(user, WEIR_TOPIC_BYTES, cost(config));
+err_count:
+	weir_user_uncharge(user, WEIR_TOPICS, 1);
+err_free:
+	weir_user_put(user);
+	if (topic)
+		weir_topic_put(topic);
+	return ERR_PTR(err);
+}
+
+static int install_ends(struct weir_topic *topic, int __user *user_fds)
+{
+	struct file *files[WEIR_ENDS];
+	int fds[WEIR_ENDS], err = 0;
+
+	for (int end = 0; end < WEIR_ENDS; end++) {
+		fds[end] = get_unused_fd_flags(O_CLOEXEC);
+		files[end] = weir_device_open_end(topic, end);
+		err = err ?: min(fds[end], 0) ?: PTR_ERR_OR_ZERO(files[end]);
+	}
+	if (!err && copy_to_user(user_fds, fds, sizeof(fds)))
+		err = -EFAULT;
+	for (int end = 0; end < WEIR_ENDS; end++) {
+		if (!err) {
+			fd_install(fds[end], files[end]);
+			continue;
+		}
+		if (fds[end] >= 0)
+			put_unused_fd(fds[end]);
+		if (!IS_ERR(files[end]))
+			fput(files[end]);
+	}
+	return err;
+}
+
+int weir_anonymous_create(const struct weir_anonymous *args)
+{
+	struct weir_config config;
+	struct weir_topic *topic;
+	int err = make_config(args, &config);
+
+	if (err)
+		return err;
+	topic = make_topic(&config);
+	if (IS_ERR(topic))
+		return PTR_ERR(topic);
+	err = install_ends(topic, u64_to_user_ptr(args->fds));
+	weir_end_put(topic, WEIR_END_WRITE);
+	weir_end_put(topic, WEIR_END_READ);
+	weir_topic_put(topic);
+	return err;
+}

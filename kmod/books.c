@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The bookkeeper: a topic's job that collects commits and saves each ledger to its own file.
+ *
+ * An offset may be saved before the records below it are synced. It is saved with
+ * its epoch, so that a load can tell what a power cut has taken from under it.
+ */
+
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "books.h"
+#include "dir.h"
+#include "ledger.h"
+#include "user.h"
+#include "work.h"
+
+static void schedule_books(struct weir_topic *topic, bool now)
+{
+	struct workqueue_struct *wq = weir_topic_is_anonymous(topic) ? weir_memory_wq :
+								       weir_disk_wq;
+
+	lockdep_assert_held(&topic->books_lock);
+	if (topic->books_stopped)
+		return;
+	if (now)
+		mod_delayed_work(wq, &topic->bookkeeper, 0);
+	else
+		queue_delayed_work(wq, &topic->bookkeeper, weir_topic_flush_delay(topic));
+}
+
+void weir_books_soon(struct weir_topic *topic)
+{
+	spin_lock(&topic->books_lock);
+	schedule_books(topic, false);
+	spin_unlock(&topic->books_lock);
+}
+
+void weir_books_changed(struct weir_ledger *ledger)
+{
+	spin_lock(&ledger->topic->books_lock);
+	ledger->changes++;
+	schedule_books(ledger->topic, false);
+	spin_unlock(&ledger->topic->books_lock);
+}
+
+/* 1 while there is still something to wait for. */
+static int sync_verdict(struct weir_ledger *ledger, u64 changes)
+{
+	struct weir_topic *topic = ledger->topic;
+	int verdict = 1;
+
+	spin_lock(&topic->books_lock);
+	if (ledger->saved >= changes)
+		verdict = 0;
+	else if (ledger->attempted >= changes)
+		verdict = ledger->error;
+	else if (topic->books_closed)
+		verdict = READ_ONCE(topic->dead);
+	spin_unlock(&topic->books_lock);
+	return verdict;
+}
+
+int weir_books_sync(struct weir_ledger *ledger, long timeout)
+{
+	struct weir_topic *topic = ledger->topic;
+	u64 changes;
+	int verdict;
+	long left;
+
+	spin_lock(&topic->books_lock);
+	/* An earlier failure is no answer to this caller. */
+	if (ledger->saved < ledger->attempted)
+		ledger->changes++;
+	changes = ledger->changes;
+	if (ledger->saved < changes)
+		schedule_books(topic, true);
+	spin_unlock(&topic->books_lock);
+
+	left = wait_event_interruptible_timeout(topic->books_wait,
+						(verdict = sync_verdict(ledger, changes)) != 1,
+						timeout);
+	if (left <= 0)
+		return left ?: -ETIMEDOUT;
+	return verdict;
+}
+
+static struct weir_twin *twin_of(struct weir_ledger *ledger)
+{
+	snprintf(ledger->file_name, sizeof(ledger->file_name), WEIR_GROUP_PREFIX "%016llx",
+		 ledger->id);
+	ledger->twin.dir = &ledger->topic->dir;
+	ledger->twin.name = ledger->file_name;
+	ledger->twin.kind = WEIR_META_GROUP;
+	return &ledger->twin;
+}
+
+static void set_in_store(struct weir_ledger *ledger, bool in_store)
+{
+	mutex_lock(&ledger->topic->ledgers_lock);
+	ledger->in_store = in_store;
+	mutex_unlock(&ledger->topic->ledgers_lock);
+}
+
+static int add_share(struct weir_image *image, struct weir_share *share)
+{
+	struct weir_tasks *tasks = &share->tasks;
+	struct weir_disk_share *disk;
+	u32 nr;
+
+	mutex_lock(&tasks->lock);
+	/* Where they would not fit, all from the oldest unfinished record on is done again. */
+	nr = image->length < WEIR_META_MAX / 2 ? tasks->live : 0;
+	disk = weir_image_add(image, WEIR_SECTION_SHARE,
+			      sizeof(*disk) + nr * sizeof(struct weir_disk_task));
+	if (disk) {
+		spin_lock(&share->part->lock);
+		disk->partition = cpu_to_le32(share->part->index);
+		disk->epoch = cpu_to_le32(weir_partition_epoch(share->part));
+		disk->next = cpu_to_le64(nr ? tasks->frontier : share->committed);
+		disk->lost = cpu_to_le64(share->lost);
+		disk->rewound = cpu_to_le64(share->rewound);
+		spin_unlock(&share->part->lock);
+		disk->tasks = cpu_to_le32(nr);
+		if (nr)
+			weir_tasks_save(share, (void *)(disk + 1));
+	}
+	mutex_unlock(&tasks->lock);
+	return disk ? 0 : -ENOMEM;
+}
+
+static int save(struct weir_ledger *ledger)
+{
+	struct weir_image image = {};
+	struct weir_share *share;
+	unsigned long index;
+	int err;
+
+	if (weir_topic_is_anonymous(ledger->topic))
+		return 0;
+	if (weir_ledger_is_blank(ledger)) {
+		if (!ledger->in_store)
+			return 0;
+		err = weir_twin_remove(twin_of(ledger)) ?: weir_dir_sync(&ledger->topic->dir);
+		if (!err)
+			ledger->twin.generation = 0;
+		set_in_store(ledger, err);
+		return err;
+	}
+
+	set_in_store(ledger, true);
+	err = weir_image_add_group(&image, from_kuid(&init_user_ns, weir_user_uid(ledger->user)),
+				   ledger->name, READ_ONCE(ledger->sharing));
+	xa_for_each(&ledger->shares, index, share)
+		if (!err && READ_ONCE(share->committed) != WEIR_NO_OFFSET)
+			err = add_share(&image, share);
+	err = err ?: weir_twin_save_once(twin_of(ledger), &image);
+	weir_image_free(&image);
+	return err;
+}
+
+static void keep_ledger(struct weir_ledger *ledger)
+{
+	struct weir_topic *topic = ledger->topic;
+	bool frees = READ_ONCE(topic->config.flags) & WEIR_TOPIC_FREE_FINISHED;
+	struct weir_share *share;
+	unsigned long index;
+	u64 changes;
+	int err;
+
+	/* From here on a commit rings, so an idle topic needs no timer. */
+	xa_for_each(&ledger->shares, index, share) {
+		spin_lock(&share->part->lock);
+		weir_share_watch(share, 0);
+		if (frees && share->part->nr && !list_empty(&share->hold))
+			weir_job_kick(&share->part->keeper);
+		spin_unlock(&share->part->lock);
+	}
+
+	spin_lock(&topic->books_lock);
+	changes = ledger->changes;
+	spin_unlock(&topic->books_lock);
+	if (changes == ledger->saved)
+		return;
+	err = save(ledger);
+	if (err)
+		pr_warn_ratelimited("%s: cannot save the offsets of group %s: %d\n", topic->name,
+				    ledger->name, err);
+
+	spin_lock(&topic->books_lock);
+	ledger->attempted = changes;
+	ledger->error = err;
+	if (err)
+		schedule_books(topic, false);
+	else
+		ledger->saved = changes;
+	spin_unlock(&topic->books_lock);
+	wake_up_all(&topic->books_wait);
+}
+
+static void keep_books(struct work_struct *work)
+{
+	struct weir_topic *topic = container_of(work, struct weir_topic, bookkeeper.work);
+	struct weir_scope scope = weir_topic_enter(topic);
+	struct weir_ledger *ledger;
+	unsigned long serial = 0;
+
+	while ((ledger = weir_ledger_pin_next(topic, serial))) {
+		keep_ledger(ledger);
+		serial = ledger->serial + 1;
+		weir_ledger_unpin(ledger);
+		cond_resched();
+	}
+	weir_topic_leave(scope);
+}
+
+void weir_books_init(struct weir_topic *topic)
+{
+	spin_lock_init(&topic->books_lock);
+	init_waitqueue_head(&topic->books_wait);
+	INIT_DELAYED_WORK(&topic->bookkeeper, keep_books);
+}
+
+void weir_books_close(struct weir_topic *topic, bool discard)
+{
+	spin_lock(&topic->books_lock);
+	topic->books_stopped = true;
+	spin_unlock(&topic->books_lock);
+	cancel_delayed_work_sync(&topic->bookkeeper);
+	if (!discard && !topic->books_closed)
+		keep_books(&topic->bookkeeper.work);
+	spin_lock(&topic->books_lock);
+	topic->books_closed = true;
+	spin_unlock(&topic->books_lock);
+	wake_up_all(&topic->books_wait);
+}
+
+/* Where the offsets of @epoch stopped naming the records that they did then. */
+static u64 epoch_end(const struct weir_partition *part, u32 epoch)
+{
+	u64 end = part->end;
+
+	for (u32 i = 0; i < part->nr_epochs; i++)
+		if (part->epochs[i].epoch > epoch)
+			end = min(end, part->epochs[i].start);
+	return end;
+}
+
+static int load_share(struct weir_share *share, const struct weir_disk_share *disk,
+		      const struct weir_disk_task *tasks)
+{
+	struct weir_partition *part = share->part;
+	const struct weir_config *config = &part->topic->config;
+	bool crashed = le32_to_cpu(disk->epoch) != weir_partition_epoch(part);
+	u64 next = le64_to_cpu(disk->next), least = 0, most;
+
+	spin_lock(&part->lock);
+	most = epoch_end(part, le32_to_cpu(disk->epoch));
+	/* What retired while it held the ring, it had finished, though the commit was not saved. */
+	if (crashed && !list_empty(&share->hold) && config->when_full != WEIR_FULL_OVERWRITE &&
+	    !config->retain_ms && weir_topic_on_disk(part->topic))
+		least = min(most, weir_partition_start(part));
+	share->lost = le64_to_cpu(disk->lost);
+	share->rewound = le64_to_cpu(disk->rewound) + (next > most ? next - most : 0);
+	share->committed = clamp(next, least, most);
+	spin_unlock(&part->lock);
+	if (crashed)
+		weir_books_changed(share->ledger);
+	return weir_tasks_load(share, tasks, le32_to_cpu(disk->tasks), least);
+}
+
+static int load_shares(struct weir_ledger *ledger, struct weir_span payload)
+{
+	const struct weir_disk_share *disk;
+	const struct weir_disk_task *tasks;
+	int err = 0;
+
+	while (!err && (disk = weir_share_parse(&payload, &tasks))) {
+		struct weir_share *share = xa_load(&ledger->shares, le32_to_cpu(disk->partition));
+
+		if (share && share->committed == WEIR_NO_OFFSET)
+			err = load_share(share, disk, tasks);
+	}
+	return err;
+}
+
+static int load_ledger(struct weir_topic *topic, u64 id, struct weir_twin *twin,
+		       struct weir_span payload)
+{
+	const struct weir_disk_group *disk = weir_group_parse(&payload);
+	struct weir_ledger *ledger;
+	int err = 0;
+
+	if (!disk)
+		return -EBADMSG;
+	ledger = weir_ledger_pin(topic, make_kuid(&init_user_ns, le32_to_cpu(disk->uid)),
+				 disk->name, topic->config.partitions);
+	if (IS_ERR(ledger))
+		return PTR_ERR(ledger);
+	/* Both of its copies are listed. */
+	if (!ledger->in_store) {
+		ledger->id = id;
+		ledger->twin.generation = twin->generation;
+		ledger->sharing = le32_to_cpu(disk->sharing);
+		set_in_store(ledger, true);
+		err = load_shares(ledger, payload);
+	}
+	weir_ledger_unpin(ledger);
+	return err;
+}
+
+static int load_file(const char *text, void *context)
+{
+	struct weir_topic *topic = context;
+	char name[WEIR_FILE_NAME_SIZE];
+	struct weir_twin twin = { &topic->dir, name, WEIR_META_GROUP };
+	struct weir_image image = {};
+	struct weir_span payload;
+	u64 id;
+	int err;
+
+	if (!str_has_prefix(text, WEIR_GROUP_PREFIX) ||
+	    !weir_id_parse(text + strlen(WEIR_GROUP_PREFIX), &id))
+		return 0;
+	snprintf(name, sizeof(name), WEIR_GROUP_PREFIX "%016llx", id);
+	err = weir_twin_load(&twin, &image, &payload) ?: load_ledger(topic, id, &twin, payload);
+	weir_image_free(&image);
+	if (err == -ENOENT)
+		weir_twin_remove(&twin);
+	else if (err == -EBADMSG)
+		pr_err("%s: %s is damaged; its group has no offsets here\n", topic->name, text);
+	else
+		return err;
+	return 0;
+}
+
+int weir_books_load(struct weir_topic *topic)
+{
+	int err;
+
+	/* The bookkeeper must not meet a ledger that is half loaded. */
+	topic->books_stopped = true;
+	err = weir_ledgers_declare(topic, &topic->config) ?:
+		      weir_dir_each(&topic->dir, load_file, topic);
+	if (err)
+		return err;
+	topic->books_stopped = false;
+	weir_books_soon(topic);
+	return 0;
+}

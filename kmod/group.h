@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_GROUP_H
+#define WEIR_GROUP_H
+
+#include "ledger.h"
+
+struct weir_handle;
+struct weir_member;
+
+/* The handles of one user that consume under one name. It lasts while there are any. */
+struct weir_group {
+	struct list_head link;
+	kuid_t uid;
+	char name[WEIR_NAME_MAX + 1];
+	enum weir_sharing sharing;
+	u32 refs; /* under the lock of the list */
+
+	struct mutex lock; /* covers the rest, and who has which partition */
+	struct list_head members;
+	struct list_head ledgers; /* by topic name */
+};
+
+/* A consumer's part in a group. Under the group's lock. */
+struct weir_membership {
+	struct weir_group *group;
+	struct list_head link;
+	u64 id; /* rises with the time of joining */
+	u32 load; /* partitions that it should have */
+	bool expelled;
+	bool has_news;
+
+	struct delayed_work watchdog;
+	unsigned long interval;
+	unsigned long stuck_since;
+	bool stuck;
+	u32 polls;
+};
+
+struct weir_subscription {
+	struct list_head link;
+	struct weir_handle *handle;
+	struct weir_ledger *ledger;
+	u32 topic; /* index in the handle */
+	bool active; /* the assignor counts it */
+};
+
+/* All of these need the handle's lock, or a handle that nobody else has yet. */
+
+int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args *args);
+int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member);
+/* Its cursors have gone. */
+void weir_group_leave(struct weir_handle *handle);
+int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignment *assignment);
+/* Make @cursor, which is a queue worker's and new, work on its partition. */
+int weir_group_attach(struct weir_member *member, struct weir_cursor *cursor);
+/* @cursor is about to close. */
+void weir_group_detach(struct weir_handle *handle, struct weir_cursor *cursor);
+int weir_group_collect(struct weir_handle *handle);
+
+/* In assign.c: set each share's target. Needs the group's lock. */
+void weir_group_assign(struct weir_group *group);
+
+#endif /* WEIR_GROUP_H */

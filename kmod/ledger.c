@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Groups' offsets, and the hold that declared groups have on a ring. */
+
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "books.h"
+#include "cursor.h"
+#include "ledger.h"
+#include "locate.h"
+#include "tail.h"
+#include "user.h"
+
+void weir_share_commit(struct weir_share *share, u64 offset)
+{
+	struct weir_partition *part = share->part;
+
+	if (offset == share->committed)
+		return;
+	share->committed = offset;
+	weir_books_changed(share->ledger);
+	if (part->held && part->nr && offset >= weir_segment_end(part->ring[0]))
+		weir_job_kick(&part->keeper);
+}
+
+int weir_share_collect(struct weir_share *share)
+{
+	u64 commit = share->owner ? READ_ONCE(share->owner->position->commit) : WEIR_NO_OFFSET;
+
+	if (commit == WEIR_NO_OFFSET)
+		return 0;
+	if (commit > share->part->end)
+		weir_tail_observe(share->part);
+	if (commit > share->part->end)
+		return -ERANGE;
+	weir_share_commit(share, commit);
+	return 0;
+}
+
+int weir_share_watch(struct weir_share *share, u64 offset)
+{
+	if (!share->owner)
+		return 0;
+	share->owner->ring_at = min(share->owner->ring_at, offset);
+	WRITE_ONCE(share->owner->position->ring_at, share->owner->ring_at);
+	/* Pairs with the consumer's barrier: it sees the mark, or we see its commit. */
+	smp_mb();
+	return weir_share_collect(share);
+}
+
+void weir_share_count_loss(struct weir_share *share, const struct weir_gap *gap)
+{
+	u64 first = max(gap->first, share->lost_end), end = gap->first + gap->count;
+
+	if (first >= end)
+		return;
+	share->lost += end - first;
+	share->lost_end = end;
+	weir_books_changed(share->ledger);
+}
+
+void weir_share_tell_rewind(struct weir_share *share, struct weir_gap *gap)
+{
+	*gap = (struct weir_gap){ .partition = share->part->index };
+	if (!share->rewound)
+		return;
+	gap->cause = WEIR_LOSS_REWOUND;
+	gap->first = weir_share_next(share);
+	gap->count = share->rewound;
+	share->rewound = 0;
+	weir_books_changed(share->ledger);
+}
+
+struct weir_share *weir_shares_slowest(struct weir_partition *part)
+{
+	struct weir_share *share, *slowest = NULL;
+
+	list_for_each_entry(share, &part->holds, hold) {
+		weir_share_collect(share);
+		if (!slowest || weir_share_next(share) < weir_share_next(slowest))
+			slowest = share;
+	}
+	return slowest;
+}
+
+bool weir_shares_passed(struct weir_partition *part, u64 end)
+{
+	struct weir_share *share;
+	bool passed = true;
+
+	list_for_each_entry(share, &part->holds, hold) {
+		weir_share_collect(share);
+		if (weir_share_next(share) < end)
+			weir_share_watch(share, end);
+		passed &= weir_share_next(share) >= end;
+	}
+	return passed;
+}
+
+static void set_hold(struct weir_share *share, bool hold)
+{
+	struct weir_partition *part = share->part;
+
+	spin_lock(&part->lock);
+	list_del_init(&share->hold);
+	if (hold)
+		list_add_tail(&share->hold, &part->holds);
+	spin_unlock(&part->lock);
+}
+
+static int add_share(struct weir_ledger *ledger)
+{
+	struct weir_share *share;
+	int err = weir_user_charge(ledger->user, WEIR_MEMORY, sizeof(*share));
+
+	if (err)
+		return err;
+	share = kzalloc(sizeof(*share), GFP_KERNEL_ACCOUNT);
+	if (share) {
+		share->ledger = ledger;
+		share->part = xa_load(&ledger->topic->partitions, ledger->nr_shares);
+		share->committed = WEIR_NO_OFFSET;
+		INIT_LIST_HEAD(&share->hold);
+		weir_tasks_init(share);
+	}
+	if (!share || xa_insert(&ledger->shares, ledger->nr_shares, share, GFP_KERNEL_ACCOUNT)) {
+		kfree(share);
+		weir_user_uncharge(ledger->user, WEIR_MEMORY, sizeof(*share));
+		return -ENOMEM;
+	}
+	ledger->nr_shares++;
+	set_hold(share, ledger->declared);
+	return 0;
+}
+
+int weir_ledger_grow(struct weir_ledger *ledger, u32 partitions)
+{
+	int err = 0;
+
+	mutex_lock(&ledger->topic->ledgers_lock);
+	while (!err && ledger->nr_shares < partitions)
+		err = add_share(ledger);
+	mutex_unlock(&ledger->topic->ledgers_lock);
+	return err;
+}
+
+static void free_ledger(struct weir_ledger *ledger)
+{
+	struct weir_share *share;
+	unsigned long index;
+
+	list_del(&ledger->link);
+	xa_for_each(&ledger->shares, index, share) {
+		weir_tasks_clear(share);
+		weir_user_uncharge(ledger->user, WEIR_MEMORY, sizeof(*share));
+		kfree(share);
+	}
+	xa_destroy(&ledger->shares);
+	weir_user_uncharge(ledger->user, WEIR_GROUPS, 1);
+	weir_user_put(ledger->user);
+	kfree(ledger);
+}
+
+void weir_ledgers_free(struct weir_topic *topic)
+{
+	struct weir_ledger *ledger, *next;
+
+	list_for_each_entry_safe(ledger, next, &topic->ledgers, link)
+		free_ledger(ledger);
+}
+
+static struct weir_ledger *find_or_add(struct weir_topic *topic, kuid_t uid, const char *name)
+{
+	struct weir_ledger *ledger;
+	struct weir_user *user;
+	int err;
+
+	list_for_each_entry(ledger, &topic->ledgers, link)
+		if (uid_eq(weir_user_uid(ledger->user), uid) && !strcmp(ledger->name, name))
+			return ledger;
+
+	user = weir_user_find(uid);
+	ledger = kzalloc(sizeof(*ledger), GFP_KERNEL_ACCOUNT);
+	err = user && ledger ? weir_user_charge(user, WEIR_GROUPS, 1) : -ENOMEM;
+	if (err) {
+		kfree(ledger);
+		weir_user_put(user);
+		return ERR_PTR(err);
+	}
+	ledger->topic = topic;
+	ledger->user = user;
+	strscpy(ledger->name, name, sizeof(ledger->name));
+	ledger->id = get_random_u64();
+	ledger->serial = topic->next_ledger++;
+	xa_init(&ledger->shares);
+	INIT_LIST_HEAD(&ledger->subscriptions);
+	list_add_tail(&ledger->link, &topic->ledgers);
+	return ledger;
+}
+
+struct weir_ledger *weir_ledger_pin(struct weir_topic *topic, kuid_t uid, const char *name,
+				    u32 partitions)
+{
+	struct weir_ledger *ledger;
+	int err;
+
+	mutex_lock(&topic->ledgers_lock);
+	ledger = find_or_add(topic, uid, name);
+	if (!IS_ERR(ledger))
+		ledger->pins++;
+	mutex_unlock(&topic->ledgers_lock);
+	err = IS_ERR(ledger) ? 0 : weir_ledger_grow(ledger, partitions);
+	if (!err)
+		return ledger;
+	weir_ledger_unpin(ledger);
+	return ERR_PTR(err);
+}
+
+struct weir_ledger *weir_ledger_pin_next(struct weir_topic *topic, unsigned long serial)
+{
+	struct weir_ledger *ledger, *found = NULL;
+
+	mutex_lock(&topic->ledgers_lock);
+	list_for_each_entry(ledger, &topic->ledgers, link) {
+		if (ledger->serial >= serial) {
+			found = ledger;
+			found->pins++;
+			break;
+		}
+	}
+	mutex_unlock(&topic->ledgers_lock);
+	return found;
+}
+
+bool weir_ledger_is_blank(struct weir_ledger *ledger)
+{
+	struct weir_share *share;
+	unsigned long index;
+
+	xa_for_each(&ledger->shares, index, share)
+		if (READ_ONCE(share->committed) != WEIR_NO_OFFSET)
+			return false;
+	return true;
+}
+
+void weir_ledger_unpin(struct weir_ledger *ledger)
+{
+	struct weir_topic *topic = ledger->topic;
+
+	mutex_lock(&topic->ledgers_lock);
+	if (!--ledger->pins && !ledger->declared && !ledger->in_store &&
+	    weir_ledger_is_blank(ledger))
+		free_ledger(ledger);
+	mutex_unlock(&topic->ledgers_lock);
+}
+
+static void set_declared(struct weir_ledger *ledger, bool declared)
+{
+	struct weir_share *share;
+	unsigned long index;
+
+	mutex_lock(&ledger->topic->ledgers_lock);
+	if (ledger->declared != declared)
+		xa_for_each(&ledger->shares, index, share)
+			set_hold(share, declared);
+	ledger->declared = declared;
+	mutex_unlock(&ledger->topic->ledgers_lock);
+}
+
+int weir_ledgers_declare(struct weir_topic *topic, const struct weir_config *config)
+{
+	for (u32 i = 0; config->holds && i < config->holds->nr; i++) {
+		const struct weir_hold *hold = &config->holds->groups[i];
+		struct weir_ledger *ledger = weir_ledger_pin(topic,
+							     make_kuid(&init_user_ns, hold->uid),
+							     hold->name, config->partitions);
+
+		if (IS_ERR(ledger))
+			return PTR_ERR(ledger);
+		set_declared(ledger, true);
+		weir_ledger_unpin(ledger);
+	}
+	return 0;
+}
+
+void weir_ledgers_undeclare(struct weir_topic *topic)
+{
+	struct weir_ledger *ledger;
+	unsigned long serial = 0;
+
+	while ((ledger = weir_ledger_pin_next(topic, serial))) {
+		u32 uid = from_kuid(&init_user_ns, weir_user_uid(ledger->user));
+
+		if (!weir_holds_include(&topic->holds, uid, ledger->name))
+			set_declared(ledger, false);
+		serial = ledger->serial + 1;
+		weir_ledger_unpin(ledger);
+	}
+}
+
+static void reset_share(struct weir_share *share, u64 offset)
+{
+	weir_tasks_clear(share);
+	spin_lock(&share->part->lock);
+	weir_share_commit(share, offset);
+	share->rewound = 0;
+	share->lost_end = 0;
+	if (offset == WEIR_NO_OFFSET)
+		share->lost = 0;
+	spin_unlock(&share->part->lock);
+}
+
+/* With no @offsets, forget them. */
+static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const u64 *offsets)
+{
+	int err = 0;
+
+	mutex_lock(&ledger->topic->ledgers_lock);
+	if (!list_empty(&ledger->subscriptions) || (!offsets && ledger->declared))
+		err = -EBUSY;
+	else if (!offsets && weir_ledger_is_blank(ledger))
+		err = -ENOENT;
+	for (u32 i = 0; i < count && !err; i++)
+		reset_share(xa_load(&ledger->shares, first + i),
+			    offsets ? offsets[i] : WEIR_NO_OFFSET);
+	mutex_unlock(&ledger->topic->ledgers_lock);
+	if (err)
+		return err;
+	weir_books_changed(ledger);
+	return weir_books_sync(ledger, MAX_SCHEDULE_TIMEOUT);
+}
+
+static u64 *resolve_offsets(struct weir_topic *topic, const struct weir_reset *reset, u32 first,
+			    u32 count)
+{
+	u64 *offsets = kvmalloc_array(count, sizeof(*offsets), GFP_KERNEL_ACCOUNT);
+	int err = offsets ? 0 : -ENOMEM;
+
+	for (u32 i = 0; i < count && !err; i++) {
+		struct weir_seek seek = { .whence = reset->whence, .value = reset->value };
+
+		err = weir_seek_check(&seek) ?:
+			      weir_seek_resolve(weir_topic_partition(topic, first + i), &seek);
+		/* Records that were gone before the reset are no loss of the group's. */
+		offsets[i] = max(seek.offset, seek.start);
+	}
+	if (!err)
+		return offsets;
+	kvfree(offsets);
+	return ERR_PTR(err);
+}
+
+int weir_ledger_reset(struct weir_topic *topic, const struct weir_reset *reset)
+{
+	kuid_t uid = reset->uid == U32_MAX ? current_euid() :
+					     make_kuid(current_user_ns(), reset->uid);
+	bool delete = reset->flags & WEIR_RESET_DELETE;
+	bool all = delete || reset->partition == WEIR_ALL_PARTITIONS;
+	u32 partitions = weir_topic_partitions(topic);
+	u32 first = all ? 0 : reset->partition, count = all ? partitions : 1;
+	struct weir_ledger *ledger;
+	u64 *offsets = NULL;
+	int err;
+
+	if ((reset->flags & ~WEIR_RESET_DELETE) || !uid_valid(uid) ||
+	    !weir_name_valid(reset->group, sizeof(reset->group)))
+		return -EINVAL;
+	if (!uid_eq(uid, current_euid()) && !capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (first >= partitions)
+		return -ENXIO;
+	if (!delete)
+		offsets = resolve_offsets(topic, reset, first, count);
+	if (IS_ERR(offsets))
+		return PTR_ERR(offsets);
+	ledger = weir_ledger_pin(topic, uid, reset->group, partitions);
+	err = IS_ERR(ledger) ? PTR_ERR(ledger) : reset_shares(ledger, first, count, offsets);
+	if (!IS_ERR(ledger))
+		weir_ledger_unpin(ledger);
+	kvfree(offsets);
+	return err;
+}

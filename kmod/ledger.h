@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_LEDGER_H
+#define WEIR_LEDGER_H
+
+#include "tasks.h"
+#include "topic.h"
+
+struct weir_cursor;
+struct weir_subscription;
+
+/* A group's place in one partition. */
+struct weir_share {
+	struct weir_ledger *ledger;
+	struct weir_partition *part;
+
+	/* Under the partition's lock. */
+	struct list_head hold; /* in the partition's list, if the group is declared */
+	struct weir_cursor *owner;
+	u64 owner_id; /* its member */
+	u64 committed; /* or WEIR_NO_OFFSET */
+	u64 lost;
+	u64 lost_end; /* so that one overrun counts once */
+	u64 rewound; /* still to be told */
+
+	/* Under the group's lock. */
+	struct weir_subscription *holder; /* whose cursor @owner is */
+	struct weir_subscription *target; /* who should have it */
+	bool revoked; /* @holder has been asked to let go */
+
+	struct weir_tasks tasks;
+};
+
+/* A group's offsets in one topic. It outlives the group's members, and the module. */
+struct weir_ledger {
+	struct weir_topic *topic;
+	struct weir_user *user;
+	char name[WEIR_NAME_MAX + 1];
+	u64 id; /* names its file */
+	unsigned long serial; /* rises along the topic's list */
+	struct xarray shares; /* by partition; only grows */
+
+	/* Under the topic's @ledgers_lock. */
+	struct list_head link;
+	u32 pins;
+	u32 nr_shares;
+	bool declared;
+	bool in_store;
+	enum weir_sharing sharing;
+	struct list_head subscriptions; /* by member; changes under the group's lock too */
+
+	/* Under the group's lock. */
+	struct list_head group_link;
+	u32 nr_assigned;
+
+	/* Under the topic's @books_lock. */
+	u64 changes;
+	u64 attempted; /* the bookkeeper has tried to save this many */
+	u64 saved;
+	int error;
+
+	/* The bookkeeper's own. */
+	struct weir_twin twin;
+	char file_name[WEIR_FILE_NAME_SIZE];
+};
+
+/* Find or make the ledger, with a share for each of @partitions. It stays until it is unpinned. */
+struct weir_ledger *weir_ledger_pin(struct weir_topic *topic, kuid_t uid, const char *name,
+				    u32 partitions);
+/* The first one from @serial on, pinned; or NULL. */
+struct weir_ledger *weir_ledger_pin_next(struct weir_topic *topic, unsigned long serial);
+void weir_ledger_unpin(struct weir_ledger *ledger);
+int weir_ledger_grow(struct weir_ledger *ledger, u32 partitions);
+/* Does it hold no offset? */
+bool weir_ledger_is_blank(struct weir_ledger *ledger);
+int weir_ledger_reset(struct weir_topic *topic, const struct weir_reset *reset);
+
+/* Before @config is committed: let the groups that it declares hold the ring. */
+int weir_ledgers_declare(struct weir_topic *topic, const struct weir_config *config);
+/* Afterwards, whatever the outcome: release those that the topic does not declare. */
+void weir_ledgers_undeclare(struct weir_topic *topic);
+void weir_ledgers_free(struct weir_topic *topic);
+
+/* These need the partition's lock. */
+
+void weir_share_commit(struct weir_share *share, u64 offset);
+/* Take in its owner's commit. -ERANGE if that is past the end. */
+int weir_share_collect(struct weir_share *share);
+/* The same, and have the owner ring for any commit from @offset on. */
+int weir_share_watch(struct weir_share *share, u64 offset);
+void weir_share_count_loss(struct weir_share *share, const struct weir_gap *gap);
+/* Say once, in @gap, that its offset was pulled back. */
+void weir_share_tell_rewind(struct weir_share *share, struct weir_gap *gap);
+/* The declared group that is furthest behind, or NULL. */
+struct weir_share *weir_shares_slowest(struct weir_partition *part);
+/* Has every declared group finished with all before @end? If not, the keeper will hear when. */
+bool weir_shares_passed(struct weir_partition *part, u64 end);
+
+static inline u64 weir_share_next(const struct weir_share *share)
+{
+	return share->committed == WEIR_NO_OFFSET ? weir_partition_start(share->part) :
+						    share->committed;
+}
+
+#endif /* WEIR_LEDGER_H */
