@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The defaults and rules for a topic's settings. */
+/* The defaults for, and changes to, a topic's settings. */
 
 #include <linux/math64.h>
 #include <linux/mm.h>
@@ -11,15 +11,6 @@
 
 #define DEFAULT_SIZE SZ_256M
 #define DEFAULT_MAX_RECORD SZ_1M
-#define MIN_BUDGET SZ_64K
-#define MAX_BUDGET (2ULL << 40)
-#define MAX_RETAIN_MS (100ULL * 366 * 24 * 3600 * MSEC_PER_SEC)
-#define MAX_TIMER_MS (3600 * MSEC_PER_SEC)
-
-#define FIXED_FLAGS (WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT | WEIR_TOPIC_NO_CHECKSUM)
-#define KNOWN_FLAGS                                                                      \
-	(FIXED_FLAGS | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
-	 WEIR_TOPIC_WHOLE_WRITES)
 
 #define given(change, attribute) ((change)->given & BIT(WEIR_A_TOPIC_##attribute))
 
@@ -38,59 +29,18 @@ u64 weir_config_budget(const struct weir_config *config)
 	return div_u64(config->size, config->partitions);
 }
 
-static u64 room_for_record(const struct weir_config *config)
-{
-	return round_up((u64)config->max_record + WEIR_BATCH_OVERHEAD, SZ_4K);
-}
-
 u32 weir_config_segment_size(const struct weir_config *config)
 {
 	/* A roll is a direct producer's only system call, so its segments are longer. */
 	u64 share = weir_config_budget(config) >> (config->flags & WEIR_TOPIC_DIRECT ? 3 : 4);
 
-	return clamp_t(u64, round_down(share, SZ_4K), room_for_record(config), WEIR_SEGMENT_MAX);
-}
-
-static int check_size(const struct weir_config *config, struct weir_reason *why)
-{
-	u64 least = max_t(u64, MIN_BUDGET, 2 * room_for_record(config)) * config->partitions;
-
-	if (config->size < least)
-		return weir_refuse(why, -EINVAL,
-				   "size must be at least %llu for %u partitions and max-record %u",
-				   least, config->partitions, config->max_record);
-	if (weir_config_budget(config) > MAX_BUDGET)
-		return weir_refuse(why, -EINVAL, "size is over 2 TiB for each partition");
-	return 0;
+	return clamp_t(u64, round_down(share, SZ_4K), weir_config_record_room(config),
+		       WEIR_SEGMENT_MAX);
 }
 
 int weir_config_check(const struct weir_config *config, struct weir_reason *why)
 {
-	bool memory = config->flags & WEIR_TOPIC_MEMORY;
-
-	if (config->flags & ~KNOWN_FLAGS)
-		return weir_refuse(why, -EINVAL, "unknown flags %#x", config->flags & ~KNOWN_FLAGS);
-	if (!memory && (config->flags & WEIR_TOPIC_NO_CHECKSUM))
-		return weir_refuse(why, -EINVAL, "a disk topic needs checksums to recover");
-	if (memory && (config->flags & WEIR_TOPIC_COMPRESS))
-		return weir_refuse(why, -EINVAL, "only a disk topic can be compressed");
-	if (config->when_full > WEIR_FULL_REJECT)
-		return weir_refuse(why, -EINVAL, "when-full must be overwrite, block or reject");
-	if (!config->partitions || config->partitions > WEIR_PARTITIONS_MAX)
-		return weir_refuse(why, -EINVAL, "partitions must be 1 to %u", WEIR_PARTITIONS_MAX);
-	if (!config->max_record || config->max_record > WEIR_RECORD_MAX)
-		return weir_refuse(why, -EINVAL, "max-record must be 1 byte to 64 MiB");
-	if (config->retain_ms > MAX_RETAIN_MS)
-		return weir_refuse(why, -EINVAL, "retain is over 100 years");
-	if (!config->flush_ms || config->flush_ms > MAX_TIMER_MS)
-		return weir_refuse(why, -EINVAL, "the flush interval must be 1 ms to 1 hour");
-	if (!config->stall_ms || config->stall_ms > MAX_TIMER_MS)
-		return weir_refuse(why, -EINVAL, "the stall limit must be 1 ms to 1 hour");
-	if (config->mode & ~0777)
-		return weir_refuse(why, -EINVAL, "mode has bits beyond 0777");
-	if (config->uid == U32_MAX || config->gid == U32_MAX)
-		return weir_refuse(why, -EINVAL, "the owner is not a valid id");
-	return check_size(config, why);
+	return weir_config_valid(config, why->text, sizeof(why->text)) ? 0 : -EINVAL;
 }
 
 static void apply(struct weir_config *config, const struct weir_change *change)
@@ -154,10 +104,11 @@ int weir_config_new(struct weir_config *config, const struct weir_change *change
 
 	/* Whichever of the two was left out makes room for the other. */
 	if (!given(change, MAX_RECORD) && config->partitions)
-		config->max_record = clamp_t(u64, weir_config_budget(config) / 8, MIN_BUDGET / 8,
-					     DEFAULT_MAX_RECORD);
+		config->max_record = clamp_t(u64, weir_config_budget(config) / 8,
+					     WEIR_BUDGET_MIN / 8, DEFAULT_MAX_RECORD);
 	if (!given(change, SIZE))
-		config->size = max(config->size, 4 * room_for_record(config) * config->partitions);
+		config->size = max(config->size,
+				   4 * weir_config_record_room(config) * config->partitions);
 	return weir_config_check(config, why)	 ?:
 		       check_memory(config, why) ?:
 						   check_codec(change, why);
@@ -169,7 +120,7 @@ int weir_config_alter(struct weir_config *config, const struct weir_change *chan
 	const struct weir_config old = *config;
 
 	apply(config, change);
-	if ((config->flags ^ old.flags) & FIXED_FLAGS)
+	if ((config->flags ^ old.flags) & WEIR_TOPIC_FIXED)
 		return weir_refuse(
 			why, -EINVAL,
 			"storage, direct and checksums are fixed when a topic is created");

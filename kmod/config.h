@@ -3,22 +3,7 @@
 #define WEIR_CONFIG_H
 
 #include <linux/types.h>
-#include <linux/weir_netlink.h>
-
-/* A topic's settings, as weir.yaml describes them. */
-struct weir_config {
-	u64 size;
-	u64 retain_ms;
-	u32 flags;
-	u32 when_full;
-	u32 partitions;
-	u32 max_record;
-	u32 flush_ms;
-	u32 stall_ms;
-	u32 uid;
-	u32 gid;
-	u32 mode;
-};
+#include <weir/settings.h>
 
 /* The settings that a request names. */
 struct weir_change {

@@ -100,23 +100,6 @@ int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config
 	return err;
 }
 
-static struct weir_config read_settings(const struct weir_disk_topic *disk)
-{
-	return (struct weir_config){
-		.size = le64_to_cpu(disk->size),
-		.retain_ms = le64_to_cpu(disk->retain_ms),
-		.flags = le32_to_cpu(disk->flags),
-		.when_full = le32_to_cpu(disk->when_full),
-		.partitions = le32_to_cpu(disk->partitions),
-		.max_record = le32_to_cpu(disk->max_record),
-		.flush_ms = le32_to_cpu(disk->flush_ms),
-		.stall_ms = le32_to_cpu(disk->stall_ms),
-		.uid = le32_to_cpu(disk->uid),
-		.gid = le32_to_cpu(disk->gid),
-		.mode = le32_to_cpu(disk->mode),
-	};
-}
-
 static bool read_partition(struct weir_span *payload, struct weir_partition *part)
 {
 	const struct weir_disk_partition *disk;
@@ -144,9 +127,9 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 	int err;
 
 	if (!disk || le64_to_cpu(disk->id) != id || !disk->minor ||
-	    le32_to_cpu(disk->minor) > MINORMASK)
+	    le32_to_cpu(disk->minor) > WEIR_MINOR_MAX)
 		return ERR_PTR(weir_refuse(why, -EBADMSG, "its settings make no sense"));
-	config = read_settings(disk);
+	config = weir_config_read(disk);
 	err = weir_config_check(&config, why);
 	if (err)
 		return ERR_PTR(err);
