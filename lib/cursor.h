@@ -15,6 +15,9 @@ struct weir_slot {
 	struct weir_consumer *consumer;
 };
 
+/* @direct: the slot's topic is, so nobody vouches for its senders. */
+void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sender *sender);
+
 /* The bytes in hand, and how far they have been read. */
 struct weir_walk {
 	const uint8_t *at; /* the next batch */

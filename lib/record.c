@@ -32,29 +32,21 @@ int weir_record_header(const struct weir_record *record, size_t *place, struct w
 	return 1;
 }
 
-const struct weir_sender *weir_record_sender(const struct weir_record *record)
+void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sender *sender)
 {
-	const struct weir_slot *slot = (const struct weir_slot *)record;
 	struct weir_batch_parts parts;
 	struct weir_batch_view batch;
-	struct weir_sender *sender;
-	uint32_t topic_flags;
 
-	if (!record)
-		return NULL;
-	topic_flags = slot->consumer->handle.topics[record->topic].info.flags;
-	sender = &slot->consumer->sender;
 	/* Nobody, should a direct producer have spoilt the batch since it was lent. */
 	*sender = (struct weir_sender){ .uid = UINT32_MAX, .gid = UINT32_MAX };
 	if (!weir_batch_parse(slot->batch, slot->batch_length, &batch) ||
 	    !weir_batch_open(slot->batch, &batch, &parts))
-		return sender;
+		return;
 
 	sender->pid = batch.pid;
 	sender->uid = batch.uid;
 	sender->gid = batch.gid;
-	sender->attested = (batch.flags & WEIR_BATCH_ATTESTED) &&
-			   !(topic_flags & WEIR_TOPIC_DIRECT);
+	sender->attested = (batch.flags & WEIR_BATCH_ATTESTED) && !direct;
 	if (parts.origin) {
 		sender->comm = parts.origin->comm;
 		sender->comm_length = strnlen(parts.origin->comm, sizeof(parts.origin->comm));
@@ -62,5 +54,16 @@ const struct weir_sender *weir_record_sender(const struct weir_record *record)
 		sender->cgroup_length = parts.cgroup_length;
 		sender->boot_id = parts.origin->boot_id;
 	}
-	return sender;
+}
+
+const struct weir_sender *weir_record_sender(const struct weir_record *record)
+{
+	const struct weir_slot *slot = (const struct weir_slot *)record;
+	uint32_t topic_flags;
+
+	if (!record)
+		return NULL;
+	topic_flags = slot->consumer->handle.topics[record->topic].info.flags;
+	weir_slot_sender(slot, topic_flags & WEIR_TOPIC_DIRECT, &slot->consumer->sender);
+	return &slot->consumer->sender;
 }

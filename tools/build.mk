@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The command, the examples and the benchmarks.
 
-COMMAND_OBJECTS := $(call objects,tools/weir)
+COMMAND_OBJECTS := $(call objects,tools/weir) $(call objects,tools/weir/offline)
 BENCH_OBJECTS := $(call objects,tools/bench)
 BENCHMARKS := $(BENCH_OBJECTS:build/obj/tools/%.o=build/%)
 EXAMPLES := $(patsubst tools/%.c,build/%,$(wildcard tools/examples/*.c))

@@ -35,7 +35,7 @@ struct command {
 
 extern const struct command create_command, alter_command, delete_command, list_command,
 	describe_command, produce_command, consume_command, events_command, bench_command,
-	start_command, stop_command;
+	start_command, stop_command, dump_command, verify_command, salvage_command;
 
 /* Options with no letter are numbered from here. */
 enum {

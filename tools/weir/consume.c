@@ -7,15 +7,12 @@
 
 #include "format.h"
 #include "parse.h"
-#include "record_json.h"
+#include "print.h"
 #include "sources.h"
 
 struct consumption {
 	struct sources sources;
-	const char *format;
-	bool json;
-	bool raw;
-	char separator;
+	struct record_style style;
 	uint64_t most;
 	int64_t until;
 
@@ -81,7 +78,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			run->most = parse_number("-c", optarg, 0, INT64_MAX);
 			break;
 		case '0':
-			run->separator = '\0';
+			run->style.separator = '\0';
 			break;
 		case OPTION_FROM:
 			parse_from(start, optarg);
@@ -98,40 +95,32 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			break;
 		case OPTION_FORMAT:
 			check_format(optarg);
-			run->format = optarg;
+			run->style.format = optarg;
 			break;
 		case OPTION_RAW:
-			run->raw = true;
+			run->style.raw = true;
 			break;
 		default:
-			run->json = true;
+			run->style.json = true;
 		}
 	}
 	if (has_from && has_since)
 		usage_error("--from and --since both say where to start; give one");
 	if (since > run->until)
 		usage_error("--since is later than --until");
-	if (run->json + !!run->format + (run->raw || !run->separator) > 1)
-		usage_error("--json and --format go neither together nor with --raw or -0");
+	check_style(&run->style);
 	expect_operands(argc, argv, 1, INT_MAX);
 	run->sources.patterns = argv + optind;
 	if (!run->sources.follow)
 		start->flags |= WEIR_CONSUMER_TO_END;
 }
 
-static void print_record(const struct consumption *run, const struct weir_record *record)
+static void print_one(const struct consumption *run, const struct weir_record *record)
 {
-	const char *topic = run->sources.names[record->topic];
+	const struct record_style *style = &run->style;
 
-	if (run->json) {
-		print_json(record_json(record, topic));
-	} else if (run->format) {
-		print_formatted(run->format, record, topic);
-	} else {
-		print_bytes(record->value, record->value_length);
-		if (!run->raw || !(record->flags & (WEIR_CONTINUED | WEIR_UNTERMINATED)))
-			putchar_unlocked(run->separator);
-	}
+	print_record(style, record, run->sources.names[record->topic],
+		     style->json || style->format ? weir_record_sender(record) : NULL);
 }
 
 /* A seek cannot go past the end, so what arrives there may still be before the start. */
@@ -152,7 +141,7 @@ static void print_batch(struct consumption *run, int count)
 		if (record->time > run->until) {
 			run->finished = true;
 		} else if (!is_before_start(run, record)) {
-			print_record(run, record);
+			print_one(run, record);
 			run->finished = ++run->printed == run->most || !output_ok();
 		}
 	}
@@ -250,7 +239,7 @@ static int run_consume(int argc, char **argv)
 	static char output_buffer[64 << 10];
 	struct consumption run = {
 		.sources.options = WEIR_INIT(weir_consumer_options, .flags = WEIR_CONSUMER_MERGE),
-		.separator = '\n',
+		.style.separator = '\n',
 		.most = UINT64_MAX,
 		.until = INT64_MAX,
 	};

@@ -52,7 +52,8 @@ static void print_sender_token(char token, const struct weir_sender *sender)
 	}
 }
 
-static void print_token(char token, const struct weir_record *record, const char *topic)
+static void print_token(char token, const struct weir_record *record, const char *topic,
+			const struct weir_sender *sender)
 {
 	switch (token) {
 	case 's':
@@ -89,17 +90,18 @@ static void print_token(char token, const struct weir_record *record, const char
 		putchar('%');
 		break;
 	default:
-		print_sender_token(token, weir_record_sender(record));
+		print_sender_token(token, sender);
 	}
 }
 
-void print_formatted(const char *format, const struct weir_record *record, const char *topic)
+void print_formatted(const char *format, const struct weir_record *record, const char *topic,
+		     const struct weir_sender *sender)
 {
 	while (*format) {
 		char byte = take_escaped(&format);
 
 		if (byte == '%')
-			print_token(*format++, record, topic);
+			print_token(*format++, record, topic, sender);
 		else
 			putchar_unlocked(byte);
 	}

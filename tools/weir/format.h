@@ -7,6 +7,7 @@
 
 /* Ends the program if @format has an unknown token. */
 void check_format(const char *format);
-void print_formatted(const char *format, const struct weir_record *record, const char *topic);
+void print_formatted(const char *format, const struct weir_record *record, const char *topic,
+		     const struct weir_sender *sender);
 
 #endif /* WEIR_FORMAT_TEMPLATE_H */

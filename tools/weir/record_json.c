@@ -49,7 +49,8 @@ static json_t *sender_json(const struct weir_sender *sender)
 	return object;
 }
 
-json_t *record_json(const struct weir_record *record, const char *topic)
+json_t *record_json(const struct weir_record *record, const char *topic,
+		    const struct weir_sender *sender)
 {
 	json_t *object = must(json_object());
 
@@ -66,7 +67,7 @@ json_t *record_json(const struct weir_record *record, const char *topic)
 		json_put(object, "continued", json_true());
 	if (record->flags & WEIR_UNTERMINATED)
 		json_put(object, "unterminated", json_true());
-	json_put(object, "sender", sender_json(weir_record_sender(record)));
+	json_put(object, "sender", sender_json(sender));
 	return object;
 }
 

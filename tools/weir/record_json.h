@@ -6,7 +6,8 @@
 #include "command.h"
 #include "text.h"
 
-json_t *record_json(const struct weir_record *record, const char *topic);
+json_t *record_json(const struct weir_record *record, const char *topic,
+		    const struct weir_sender *sender);
 
 struct parsed_message {
 	/* Points into the next two. It has WEIR_TO_PARTITION if the object names one. */

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The choices here follow kmod/recover.c. */
+#include "log.h"
+#include "scan.h"
+
+#define INDEX_FILE_MAX                                                        \
+	(sizeof(struct weir_meta_header) + sizeof(struct weir_disk_segment) + \
+	 WEIR_INDEX_MAX * sizeof(struct weir_index_entry))
+
+#define compare(a, b) (((a) > (b)) - ((a) < (b)))
+
+void segment_file(char file[WEIR_FILE_NAME_SIZE], const struct weir_segment_name *name,
+		  const char *suffix)
+{
+	snprintf(file, WEIR_FILE_NAME_SIZE, WEIR_SEGMENT_NAME, name->partition, name->sequence,
+		 name->id, suffix);
+}
+
+bool is_segment_file(const char *file, struct weir_segment_name *name)
+{
+	return weir_segment_name_parse(file, name) &&
+	       (!strcmp(name->suffix, "log") || !strcmp(name->suffix, "pack") ||
+		!strcmp(name->suffix, "idx"));
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct weir_segment_name *a = left, *b = right;
+
+	if (a->partition != b->partition)
+		return compare(a->partition, b->partition);
+	return compare(a->sequence, b->sequence) ?: compare(a->id, b->id);
+}
+
+static int list_segments(struct log *log)
+{
+	struct weir_segment_name *names;
+	struct listing listing;
+	int error = list_directory(log->dir, &listing);
+	size_t files = 0;
+
+	names = must(calloc(listing.count + 1, sizeof(*names)));
+	for (int i = 0; i < listing.count; i++)
+		files += is_segment_file(listing.entries[i]->d_name, &names[files]);
+	qsort(names, files, sizeof(*names), by_place);
+	log->segments = must(calloc(files + 1, sizeof(*log->segments)));
+	for (size_t i = 0; i < files; i++) {
+		names[i].suffix = NULL;
+		if (!i || by_place(&names[i - 1], &names[i]))
+			log->segments[log->count++].name = names[i];
+	}
+	free(names);
+	listing_free(&listing);
+	return error;
+}
+
+struct segment *log_first(const struct log *log, uint32_t partition)
+{
+	size_t low = 0, high = log->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (log->segments[middle].name.partition < partition)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return &log->segments[low];
+}
+
+uint64_t log_floor(const struct log *log, uint32_t partition)
+{
+	const struct stored_topic *topic = log->topic;
+
+	if (partition >= topic->config.partitions)
+		return 0;
+	return weir_le64(topic->partitions[partition].disk->floor);
+}
+
+int log_read_index(const struct log *log, const struct segment *segment, struct blob *file,
+		   const struct weir_disk_segment **disk, const struct weir_index_entry **entries)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+	int error;
+
+	segment_file(name, &segment->name, "idx");
+	error = read_file(log->dir, name, INDEX_FILE_MAX, file);
+	if (!error && all_zeros(file->bytes, file->size))
+		return -ENODATA;
+	return error ?: weir_index_parse(file->bytes, file->size, segment->name.id, disk, entries);
+}
+
+static int begin_whole_file(struct scan *scan, const struct log *log, const struct segment *segment)
+{
+	int error;
+
+	*scan = (struct scan){ .id = segment->name.id };
+	error = window_open(&scan->window, log->dir, segment->file, segment->packed, scan->id);
+	scan->length = scan->window.size & ~7U;
+	return error;
+}
+
+/* Of a .log and a .pack the first counts, since the second may be unfinished. */
+static void choose_file(const struct log *log, struct segment *segment, struct scan *scan)
+{
+	segment_file(segment->file, &segment->name, "log");
+	segment->error = begin_whole_file(scan, log, segment);
+	if (segment->error != -ENOENT)
+		return;
+	segment->packed = true;
+	segment_file(segment->file, &segment->name, "pack");
+	segment->error = begin_whole_file(scan, log, segment);
+	if (segment->error != -ENOENT)
+		return;
+	segment->packed = false;
+	segment_file(segment->file, &segment->name, "log");
+}
+
+static void inspect(const struct log *log, struct segment *segment)
+{
+	const struct weir_index_entry *entries;
+	const struct weir_disk_segment *disk = NULL;
+	struct blob file = {};
+	struct scan scan;
+	bool starts;
+
+	segment->index_error = log_read_index(log, segment, &file, &disk, &entries);
+	choose_file(log, segment, &scan);
+	segment->file_size = scan.window.file_size;
+	starts = !segment->error && (segment->index_error || log->greedy) && scan_peek(&scan);
+	/* Where both have the right CRC and they disagree, the records are the better witness. */
+	if (!segment->index_error && starts &&
+	    !weir_batch_follows(&scan.batch, weir_le64(disk->base_offset)))
+		segment->index_error = -EBADMSG;
+
+	segment->base = starts ? scan.batch.offset : OFFSET_UNKNOWN;
+	if (!segment->index_error) {
+		segment->index = *disk;
+		segment->base = weir_le64(disk->base_offset);
+		segment->length = weir_le32(disk->length);
+		segment->count = weir_le32(disk->count);
+	}
+	window_close(&scan.window);
+	blob_free(&file);
+}
+
+/* Take in the batches past what the index covers, unless @cut. Note what is left after them. */
+static void scan_tail(const struct log *log, struct segment *segment, bool cut)
+{
+	struct scan scan;
+	int error = begin_whole_file(&scan, log, segment);
+
+	scan.position = segment->length;
+	scan.due = segment_end(segment);
+	/* A fenced producer may have left a whole batch that was never published. */
+	scan.end = MIN(MAX(segment->limit, scan.due), segment->base + WEIR_TAIL_COUNT_MAX);
+	while (!cut && scan.due < scan.end) {
+		if (!scan_check(&scan) && !((segment->synced || log->greedy) && scan_resync(&scan)))
+			break;
+		scan_advance(&scan);
+		segment->length = scan.position;
+		segment->count = scan.due - segment->base;
+	}
+	if (cut || segment_end(segment) < scan.end)
+		segment->has_tail = window_skip_zeros(&scan.window, segment->length, scan.length) <
+				    scan.length;
+	segment->tail_error = error ?: scan.window.io_error;
+	window_close(&scan.window);
+}
+
+/* A salvage looks past a damaged first batch even where nothing says what was due there. */
+static void find_base(const struct log *log, struct segment *segment, uint64_t due)
+{
+	struct scan scan;
+
+	segment->base = due;
+	if (!log->greedy)
+		return;
+	begin_whole_file(&scan, log, segment);
+	scan.due = due;
+	scan.end = segment->limit;
+	if (scan_resync(&scan) && scan.due - due > WEIR_TAIL_COUNT_MAX / 2)
+		segment->base = scan.due;
+	window_close(&scan.window);
+}
+
+/* @due is where the partition ends so far, and @started whether it has a segment yet. */
+static enum segment_state settle(const struct log *log, struct segment *segment, uint64_t due,
+				 bool started)
+{
+	bool vouched = segment->synced || !segment->index_error || log->greedy;
+	bool cut = !vouched &&
+		   (segment->base == OFFSET_UNKNOWN || (started && segment->base != due));
+	uint64_t floor = log_floor(log, segment->name.partition);
+
+	if (segment->error) {
+		/* Retirement removes the oldest segment's index last. */
+		bool leftover = segment->error == -ENOENT &&
+				(!segment->count || (!started && !log->topic->clean));
+
+		if (leftover || (segment->count && segment_end(segment) <= floor))
+			return SEGMENT_UNUSED;
+		return SEGMENT_UNREADABLE;
+	}
+	if (segment->base == OFFSET_UNKNOWN)
+		find_base(log, segment, due);
+	if (!segment_has_flag(segment, WEIR_SEGMENT_SEALED))
+		scan_tail(log, segment, cut);
+	if (!segment->count)
+		return SEGMENT_UNUSED;
+	if (segment_end(segment) <= floor) {
+		segment->has_tail = false;
+		return SEGMENT_UNUSED;
+	}
+	if (started && segment->base < due) {
+		segment->error = -EEXIST;
+		return SEGMENT_UNREADABLE;
+	}
+	return SEGMENT_LIVE;
+}
+
+static void recover_partition(struct log *log, uint32_t partition)
+{
+	struct segment *first = log_first(log, partition), *end = log_first(log, partition + 1);
+	uint64_t limit = OFFSET_UNKNOWN, due = log_floor(log, partition);
+	bool later_synced = log->topic->clean, started = false;
+
+	for (size_t i = end - first; i--;) {
+		first[i].limit = limit;
+		first[i].synced = later_synced || first[i].packed;
+		later_synced |= !first[i].index_error;
+		if (first[i].base != OFFSET_UNKNOWN)
+			limit = first[i].base;
+	}
+	for (struct segment *segment = first; segment < end; segment++) {
+		segment->state = settle(log, segment, due, started);
+		if (segment->state != SEGMENT_UNUSED && segment->count &&
+		    (!started || segment->base >= due)) {
+			due = segment_end(segment);
+			started = true;
+		}
+	}
+}
+
+static bool is_supported(const struct log *log, const struct segment *segment)
+{
+	struct finding what = in_segment(FOUND_UNSUPPORTED, log, segment);
+	char index_file[WEIR_FILE_NAME_SIZE];
+
+	if (segment->error != -EPROTONOSUPPORT && segment->index_error != -EPROTONOSUPPORT)
+		return true;
+	segment_file(index_file, &segment->name, "idx");
+	if (segment->error != -EPROTONOSUPPORT)
+		what.file = index_file;
+	found(log->catalog->findings, what, "%s", file_trouble(-EPROTONOSUPPORT));
+	return false;
+}
+
+static void count_partitions(struct log *log)
+{
+	const struct stored_topic *topic = log->topic;
+
+	log->partitions = topic->config.partitions ?: 1;
+	for (const struct segment *segment = log->segments; segment < log->segments + log->count;
+	     segment++) {
+		uint32_t partition = segment->name.partition;
+		bool possible = partition < WEIR_PARTITIONS_MAX;
+
+		if (!possible || (topic->disk && partition >= topic->config.partitions))
+			found(log->catalog->findings, in_segment(FOUND_DAMAGE, log, segment),
+			      "belongs to no partition of the topic");
+		if (possible && (log->greedy || !topic->disk))
+			log->partitions = MAX(log->partitions, partition + 1);
+	}
+}
+
+bool log_open(struct log *log, const struct catalog *catalog, const struct stored_topic *topic,
+	      bool greedy)
+{
+	int error;
+
+	*log = (struct log){ .catalog = catalog, .topic = topic, .greedy = greedy };
+	log->dir = open_directory(catalog->dir, topic->directory);
+	error = log->dir < 0 ? log->dir : list_segments(log);
+	if (error) {
+		if (topic->state != TOPIC_LOST)
+			found(catalog->findings, in_topic(FOUND_DAMAGE, topic, NULL), "%s",
+			      file_trouble(error));
+		return false;
+	}
+	/* The module does not look for a memory topic's segments. */
+	if (topic->config.flags & WEIR_TOPIC_MEMORY)
+		log->count = 0;
+	for (size_t i = 0; i < log->count; i++) {
+		inspect(log, &log->segments[i]);
+		if (!is_supported(log, &log->segments[i]))
+			return false;
+	}
+	count_partitions(log);
+	for (uint32_t i = 0; i < log->partitions; i++)
+		recover_partition(log, i);
+	return true;
+}
+
+void log_close(struct log *log)
+{
+	free(log->segments);
+	if (log->dir >= 0)
+		close(log->dir);
+}

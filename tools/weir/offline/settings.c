@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What can be used of the old settings is kept as it is, sections of unknown types too. */
+#include <sys/random.h>
+
+#include "settings.h"
+
+#define MADE_UP_BUDGET (256ULL << 20)
+#define MADE_UP_MAX_RECORD (1U << 20)
+
+/* Returns the copy of @body, or zeros for NULL. */
+static void *add_section(struct blob *file, uint32_t type, const void *body, size_t length)
+{
+	const struct weir_section section = { weir_to_le32(type), weir_to_le32(length) };
+
+	if (!file->size)
+		blob_add(file, NULL, sizeof(struct weir_meta_header));
+	blob_add(file, &section, sizeof(section));
+	return blob_add(file, body, length);
+}
+
+/* With all that a later version may have added at its end. */
+static void *copy_section(struct blob *file, const void *body)
+{
+	const struct weir_section *section = (const struct weir_section *)body - 1;
+
+	return add_section(file, weir_le32(section->type), body, weir_le32(section->length));
+}
+
+static void add_unknown_sections(struct blob *file, struct weir_span payload)
+{
+	const struct weir_section *section;
+	struct weir_span body;
+
+	while (payload.left >= sizeof(*section)) {
+		uint32_t type;
+
+		section = (const void *)payload.at;
+		type = weir_le32(section->type);
+		if (!weir_section_next(&payload, type, &body))
+			return;
+		if (type != WEIR_SECTION_STORE && type != WEIR_SECTION_TOPIC &&
+		    type != WEIR_SECTION_PARTITION)
+			copy_section(file, body.at);
+	}
+}
+
+/* Frees @file. */
+static int write_twin(int dir, const char *name, enum weir_meta_kind kind, struct blob *file)
+{
+	int error = 0;
+
+	for (int generation = 1; generation <= 2 && !error; generation++) {
+		char copy[WEIR_FILE_NAME_SIZE];
+
+		snprintf(copy, sizeof(copy), "%s.%d", name, generation % 2);
+		weir_meta_finish((void *)file->bytes, kind,
+				 file->size - sizeof(struct weir_meta_header), generation);
+		error = write_file(dir, copy, file);
+	}
+	blob_free(file);
+	return error;
+}
+
+/* Only root may read it, and it has room to spare, so that loading it retires nothing. */
+static void make_up_settings(struct weir_disk_topic *disk, const struct log *log,
+			     const struct rewritten *partitions)
+{
+	uint32_t max_record = MADE_UP_MAX_RECORD;
+	uint64_t budget = MADE_UP_BUDGET;
+
+	for (uint32_t i = 0; i < log->partitions; i++) {
+		max_record = MAX(max_record, partitions[i].longest_batch);
+		budget = MAX(budget, 2 * partitions[i].bytes);
+	}
+	disk->id = weir_to_le64(log->topic->id);
+	disk->size = weir_to_le64(MIN(budget, WEIR_BUDGET_MAX) * log->partitions);
+	disk->max_record = weir_to_le32(MIN(max_record, WEIR_RECORD_MAX));
+	disk->flush_ms = weir_to_le32(1000);
+	disk->stall_ms = weir_to_le32(250);
+	disk->mode = weir_to_le32(0600);
+}
+
+static void add_topic(struct blob *file, const struct log *log, const struct rewritten *partitions,
+		      uint32_t minor)
+{
+	const struct stored_topic *topic = log->topic;
+	const struct weir_config *config = &topic->config;
+	struct weir_disk_topic *disk;
+	bool clean = topic->clean;
+
+	if (topic->disk) {
+		disk = copy_section(file, topic->disk);
+		if (log->partitions > config->partitions)
+			disk->size =
+				weir_to_le64(config->size / config->partitions * log->partitions);
+	} else {
+		disk = add_section(file, WEIR_SECTION_TOPIC, NULL, sizeof(*disk));
+		make_up_settings(disk, log, partitions);
+	}
+	/* Where offsets may be given out again, the module must raise the epoch. */
+	for (uint32_t i = 0; i < log->partitions; i++)
+		clean &= !partitions[i].end_lost;
+	disk->state = weir_to_le32(clean ? WEIR_DISK_CLOSED : WEIR_DISK_OPEN);
+	disk->minor = weir_to_le32(minor);
+	disk->partitions = weir_to_le32(log->partitions);
+	memset(disk->name, 0, sizeof(disk->name));
+	strcpy(disk->name, topic->name);
+}
+
+static void add_partition(struct blob *file, const struct stored_topic *topic, uint32_t index,
+			  const struct rewritten *rewritten)
+{
+	struct weir_disk_partition *disk;
+	struct weir_disk_epoch *epoch;
+
+	if (index < topic->config.partitions) {
+		disk = copy_section(file, topic->partitions[index].disk);
+	} else {
+		disk = add_section(file, WEIR_SECTION_PARTITION, NULL,
+				   sizeof(*disk) + sizeof(*epoch));
+		disk->epochs = weir_to_le32(1);
+		epoch = (void *)(disk + 1);
+		epoch->epoch = weir_to_le32(rewritten->epoch);
+	}
+	disk->floor = weir_to_le64(rewritten->start);
+}
+
+int write_topic_settings(int dir, const struct log *log, const struct rewritten *partitions,
+			 uint32_t minor)
+{
+	struct blob file = {};
+
+	add_topic(&file, log, partitions, minor);
+	for (uint32_t i = 0; i < log->partitions; i++)
+		add_partition(&file, log->topic, i, &partitions[i]);
+	add_unknown_sections(&file, log->topic->twin.payload);
+	return write_twin(dir, "topic", WEIR_META_TOPIC, &file);
+}
+
+int write_store_settings(int dir, const struct catalog *catalog, uint32_t next_minor)
+{
+	struct weir_disk_store *disk;
+	struct blob file = {};
+
+	if (catalog->disk) {
+		disk = copy_section(&file, catalog->disk);
+	} else {
+		disk = add_section(&file, WEIR_SECTION_STORE, NULL, sizeof(*disk));
+		if (getrandom(&disk->id, sizeof(disk->id), 0) < 0)
+			disk->id = weir_to_le64(wall_time());
+	}
+	disk->next_minor = weir_to_le32(next_minor);
+	add_unknown_sections(&file, catalog->twin.payload);
+	return write_twin(dir, "store", WEIR_META_STORE, &file);
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A window is whole slices, so that both kinds of file fill it in the same steps. */
+#include <zstd.h>
+
+#include "window.h"
+
+#define SECTOR_GROUP 4096U
+#define PACK_HEAD_MAX                                                      \
+	(sizeof(struct weir_meta_header) + sizeof(struct weir_disk_pack) + \
+	 WEIR_PACK_SLICES_MAX * sizeof(__le32))
+
+static int open_pack(struct window *window, uint64_t id)
+{
+	uint8_t *head = blob_add(&window->pack_head, NULL, PACK_HEAD_MAX);
+	ssize_t got = read_at(window->fd, head, PACK_HEAD_MAX, 0);
+	int error = got < 0 ? got : weir_pack_parse(head, got, id, &window->pack);
+
+	window->size = error ? 0 : weir_le32(window->pack->length);
+	return error;
+}
+
+int window_open(struct window *window, int dir, const char *file, bool packed, uint64_t id)
+{
+	*window = (struct window){};
+	window->fd = open_regular(dir, file, &window->file_size);
+	if (window->fd < 0)
+		return window->fd;
+	window->size = MIN(window->file_size, WEIR_SEGMENT_MAX);
+	return packed ? open_pack(window, id) : 0;
+}
+
+void window_close(struct window *window)
+{
+	if (window->fd >= 0)
+		close(window->fd);
+	blob_free(&window->bytes);
+	blob_free(&window->pack_head);
+	blob_free(&window->frame);
+}
+
+static bool read_part(struct window *window, void *to, uint32_t length, uint32_t position)
+{
+	ssize_t got = read_at(window->fd, to, length, position);
+
+	if (got < 0)
+		window->io_error = got;
+	return got >= 0;
+}
+
+static void read_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
+{
+	if (read_part(window, to, length, position))
+		return;
+	/* A bad sector should cost no more than its page. */
+	for (uint32_t done = 0; done < length; done += SECTOR_GROUP)
+		read_part(window, to + done, MIN(SECTOR_GROUP, length - done), position + done);
+}
+
+static void unpack_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
+{
+	__u32 start, packed;
+	uint8_t *frame;
+
+	weir_pack_frame(window->pack, position / WEIR_PACK_SLICE, &start, &packed);
+	window->frame.size = 0;
+	frame = blob_add(&window->frame, NULL, packed);
+	if (read_part(window, frame, packed, start) &&
+	    ZSTD_isError(ZSTD_decompress(to, length, frame, packed)))
+		memset(to, 0, length);
+}
+
+static void fill(struct window *window, uint32_t position, uint32_t end)
+{
+	uint32_t stored_end = MIN(roundup(end, WEIR_PACK_SLICE), window->size);
+	uint8_t *bytes;
+
+	window->at = position - position % WEIR_PACK_SLICE;
+	window->bytes.size = 0;
+	bytes = blob_add(&window->bytes, NULL, MAX(end, stored_end) - window->at);
+	for (uint32_t at = window->at; at < stored_end; at += WEIR_PACK_SLICE) {
+		uint32_t length = MIN(WEIR_PACK_SLICE, stored_end - at);
+
+		if (window->pack)
+			unpack_slice(window, bytes + (at - window->at), length, at);
+		else
+			read_slice(window, bytes + (at - window->at), length, at);
+	}
+}
+
+const uint8_t *window_look(struct window *window, uint32_t position, uint32_t length)
+{
+	if (position < window->at || position + length > window->at + window->bytes.size)
+		fill(window, position, position + length);
+	return window->bytes.bytes + (position - window->at);
+}
+
+uint32_t window_skip_zeros(struct window *window, uint32_t position, uint32_t limit)
+{
+	while (position < MIN(limit, window->size)) {
+		const uint8_t *bytes = window_look(window, position, 8);
+		size_t left = window->at + window->bytes.size - position;
+
+		if (!all_zeros(bytes, 8))
+			return position;
+		position += left >= 512 && all_zeros(bytes, 512) ? 512 : 8;
+	}
+	return limit;
+}
