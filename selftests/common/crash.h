@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The two halves of a crash test. Both write to the ledger. */
+#ifndef COMMON_CRASH_H
+#define COMMON_CRASH_H
+
+#include <stdint.h>
+
+/*
+ * Start a mixed load on the attached store, in children that never end unless something fails.
+ * Each load on one store needs a new @round, from 1 on.
+ */
+void crash_load(uint64_t seed, uint32_t round);
+/* Attach the store at @path, and report all that is in it. */
+void crash_survey(const char *path);
+
+#endif /* COMMON_CRASH_H */

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * crash-round PORT: the one program in a guest whose power will be cut. It waits, and is saved
+ * waiting, for a line of "FILESYSTEM SEED ROUND TIME". Then it surveys the disk and loads it.
+ */
+#include <fcntl.h>
+#include <linux/random.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/check.h"
+#include "common/crash.h"
+#include "common/ledger.h"
+#include "common/topic.h"
+
+/* Every round resumes from one state, and would otherwise draw the same segment ids. */
+static void reseed_kernel(const char *orders)
+{
+	int fd = MUST(open("/dev/urandom", O_WRONLY));
+
+	MUST(write(fd, orders, strlen(orders)));
+	MUST(ioctl(fd, RNDRESEEDCRNG));
+	close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	struct timespec now = {};
+	char orders[128] = "", *rest;
+	uint64_t seed;
+	uint32_t round;
+	int port, status;
+
+	CHECK(argc == 2 && getpid() == 1);
+	port = MUST(open(argv[1], O_RDWR));
+	ledger_to_file(port);
+	admin();
+	ledger_say("ready");
+	for (size_t length = 0; !strchr(orders, '\n');)
+		length += MUST(read(port, orders + length, sizeof(orders) - 1 - length));
+	reseed_kernel(orders);
+
+	rest = strchr(orders, ' ');
+	CHECK(rest);
+	*rest++ = '\0';
+	seed = strtoull(rest, &rest, 10);
+	round = strtoul(rest, &rest, 10);
+	now.tv_sec = strtol(rest, NULL, 10);
+	MUST(clock_settime(CLOCK_REALTIME, &now));
+	MUST(mount("/dev/vda", "/store", orders, 0, strcmp(orders, "ext4") ? "" : "noinit_itable"));
+	crash_survey("/store");
+	crash_load(seed, round);
+	wait(&status);
+	FAIL("a part of the load ended with wait status %#x", status);
+}

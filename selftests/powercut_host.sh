@@ -1,0 +1,168 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Kill QEMU under load and during recovery, and judge what each next boot finds.
+#
+# WEIR_CUTS is how many times, and WEIR_SEED picks the loads and the moments. A round resumes a
+# guest that was saved before it touched its disk: it knows as little as a new boot, and is cheaper.
+set -euo pipefail
+# shellcheck source=selftests/vm/common.sh
+. "$(dirname "$0")/vm/common.sh"
+# shellcheck source=selftests/vm/machine.sh
+. "$vm/machine.sh"
+
+readonly cuts=${WEIR_CUTS:-8} seed=${WEIR_SEED:-1} kernel=${WEIR_KERNEL:-distro}
+readonly boot_modules=(virtio_pci virtio_blk virtio_console ext4 xfs) filesystems=(ext4 xfs)
+readonly helpers=$build/selftests/helpers patience=300
+# A store takes up to 25 cuts, and each file system gets at least one store.
+readonly stores=$((cuts > 50 ? (cuts + 24) / 25 : 2))
+
+make_initramfs() {
+	local root=$tmp/root
+
+	make_boot_archive "$tmp/boot.cpio"
+	mkdir "$root"
+	install -m 755 "$vm/cut-init" "$root/init"
+	cp "$helpers/crash-round" "$(module_dir "$kernel_dir")/weir.ko" "$root/"
+	strip -g "$root/weir.ko"
+	ldd "$root/crash-round" | grep -o '/[^ ]*' | xargs cp -L --parents -t "$root"
+	archive "$root" | cat "$tmp/boot.cpio" - >"$tmp/initramfs"
+}
+
+make_disk() {
+	rm -f "$tmp/disk"
+	truncate -s 320M "$tmp/disk"
+	case $1 in
+	ext4) mkfs.ext4 -q -b 4096 "$tmp/disk" ;;
+	xfs) mkfs.xfs -q "$tmp/disk" ;;
+	esac
+}
+
+# Without ioeventfd, a line is in port.out before the guest's write() returns. The host's cache
+# outlives QEMU, so the host need not sync the disk.
+power_on() {
+	local memory=256M
+
+	[[ $kernel != debug ]] || memory=768M
+	: >"$tmp/port.out"
+	setpriv --pdeathsig KILL "${qemu[@]}" -m $memory -initrd "$tmp/initramfs" \
+		-append "$cmdline loglevel=5" -serial "file:$tmp/console" \
+		-drive "file=$tmp/disk,format=raw,if=virtio,cache=unsafe" \
+		-device virtio-serial-pci,ioeventfd=off,max_ports=2 \
+		-chardev "pipe,id=port,path=$tmp/port" -device virtserialport,chardev=port \
+		"$@" </dev/null >"$tmp/qemu" 2>&1 &
+	guest=$!
+}
+
+# Fails if the guest had ended by itself.
+power_off() {
+	local status=0
+
+	kill -KILL "$guest" || true
+	wait "$guest" || status=$?
+	((status == 128 + 9))
+} 2>/dev/null
+
+# await COUNT PATTERN: until the guest has written so many such lines.
+await() {
+	(($(grep -cE -m "$1" "$2" < <(exec timeout $patience tail -c +1 -f -s 0.1 \
+		--pid="$guest" "$tmp/port.out" 2>/dev/null)) == $1))
+}
+
+save_guest() {
+	make_disk ext4
+	power_on -monitor "pipe:$tmp/monitor"
+	await 1 '^ready' || return
+	printf '%s\n' 'migrate_set_parameter max-bandwidth 10G' \
+		"migrate \"exec:cat >$tmp/state\"" quit >"$tmp/monitor.in"
+	wait "$guest"
+	[[ -f $tmp/state ]]
+}
+
+sleep_us() {
+	sleep "$(($1 / 1000000)).$(printf %06d $(($1 % 1000000)))"
+}
+
+# Moments go by the guest's progress, so that a slow host tests as much as a fast one.
+await_moment() {
+	local began
+
+	await 1 '^recovering' || return
+	began=${EPOCHREALTIME/[.,]/}
+	if [[ $1 == recovery ]]; then
+		sleep_us $((recovery_us * (RANDOM % 80) / 100))
+		return
+	fi
+	await 1 '^recovered' || return
+	recovery_us=$((${EPOCHREALTIME/[.,]/} - began))
+	case $1 in
+	load) await $((1 + RANDOM % 120)) '^(synced|will)' && sleep_us $((RANDOM % 20000)) ;;
+	survey) await 1 '^surveyed' ;;
+	esac
+}
+
+# play_round FILESYSTEM ROUND MOMENT
+play_round() {
+	local status=0
+
+	power_on -incoming "exec:cat $tmp/state"
+	echo "$1 $RANDOM$RANDOM $2 $EPOCHSECONDS" >"$tmp/port.in"
+	await_moment "$3" || status=1
+	power_off || status=1
+	# The last line may be cut short.
+	head -n "$(wc -l <"$tmp/port.out")" "$tmp/port.out" >>"$tmp/ledger"
+	echo cut >>"$tmp/ledger"
+	grep -q '^recovered' "$tmp/port.out" || in_recovery=$((in_recovery + 1))
+	((status == 0)) && ! grep -aqE "$complaint|^# " "$tmp/console"
+}
+
+# try_store FILESYSTEM CUTS
+try_store() {
+	local round moment
+
+	make_disk "$1"
+	: >"$tmp/ledger"
+	in_recovery=0
+	for ((round = 1; round <= $2; round++)); do
+		moment=load
+		((round != 3 && (round < 3 || RANDOM % 5))) || moment=recovery
+		play_round "$1" "$round" $moment || return
+	done
+	play_round "$1" "$round" survey && "$helpers/crash-judge" <"$tmp/ledger" >"$tmp/verdict"
+}
+
+explain() {
+	local kept
+
+	kept=$(mktemp -d -t weir-powercut-failure.XXXXXX)
+	cp --sparse=always "$tmp"/{disk,ledger,console} "$kept/"
+	tail -n 40 "$tmp"/{qemu,console,verdict} | sed 's/^/# /'
+	echo "# seed $seed; the disk and the ledger are in $kept"
+}
+
+[[ $cuts =~ ^[1-9][0-9]*$ && $seed =~ ^[0-9]+$ ]] || die "WEIR_CUTS and WEIR_SEED are numbers"
+kernel_dir=$("$vm/kernel" "$kernel")
+tmp=$(mktemp -d -t weir-powercut.XXXXXX)
+trap 'rm -rf "$tmp"' EXIT
+mkfifo "$tmp"/{port,monitor}.in
+touch "$tmp"/{monitor.out,ledger,verdict}
+choose_machine
+make_initramfs
+echo "TAP version 13"
+echo "1..$stores"
+save_guest || { explain && die "the guest could not be saved"; }
+
+failed=0
+for ((store = 0; store < stores; store++)); do
+	RANDOM=$((seed * 1000 + store))
+	filesystem=${filesystems[store % 2]} share=$(((cuts + stores - 1 - store) / stores))
+	: >"$tmp/verdict"
+	if try_store "$filesystem" $share; then
+		echo "ok $((store + 1)) $share cuts on $filesystem"
+		echo "# $in_recovery during recovery; $(<"$tmp/verdict")"
+	else
+		echo "not ok $((store + 1)) $share cuts on $filesystem"
+		explain
+		failed=1
+	fi
+done
+exit $failed

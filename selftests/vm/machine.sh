@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034,SC2154
+# What every guest is made of. The caller sets kernel_dir, boot_modules and tmp.
+
+readonly complaint='^(\[[^]]*\] *)*(WARNING:|BUG:|UBSAN:|Oops|Kernel panic|kernel BUG|'\
+'watchdog: BUG:|INFO: task .* blocked|INFO: trying to register|rcu: INFO: .* stall)'
+
+# Busybox and the modules that booting needs, unpacked and numbered in loading order.
+make_boot_archive() {
+	local root=$tmp/boot count=100 path
+
+	mkdir -p "$root/bin" "$root/modules"
+	cp "$(command -v busybox)" "$root/bin/"
+	modprobe -C /dev/null -d "$kernel_dir" -S "$(<"$kernel_dir/release")" --show-depends \
+		-a "${boot_modules[@]}" | sed -n 's/^insmod \(.*[^ ]\) *$/\1/p' | awk '!seen[$0]++' |
+		while read -r path; do
+			case $path in
+			*.xz) xz -dc "$path" ;;
+			*.zst) zstd -qdc "$path" ;;
+			*) cat "$path" ;;
+			esac >"$root/modules/$((count++)).ko"
+		done
+	archive "$root" >"$1.$$"
+	mv "$1.$$" "$1"
+}
+
+archive() {
+	(cd "$1" && find . -mindepth 1 | cpio --quiet -o -H newc -R 0:0)
+}
+
+choose_machine() {
+	case $(uname -m) in
+	x86_64)
+		qemu=(qemu-system-x86_64 -M q35)
+		emulated_cpu=max cmdline='console=ttyS0 tsc=reliable no_timer_check'
+		;;
+	aarch64)
+		qemu=(qemu-system-aarch64 -M 'virt,gic-version=max')
+		emulated_cpu=max,pauth-impdef=on cmdline=console=ttyAMA0
+		;;
+	*) die "guests run on x86-64 and arm64 hosts only" ;;
+	esac
+	qemu+=(-nodefaults -no-user-config -display none -nic none -no-reboot
+		-kernel "$kernel_dir/vmlinuz")
+	cmdline+=' panic=-1 oops=panic'
+
+	accel=${WEIR_ACCEL:-$(kvm_works && echo kvm || echo tcg)}
+	case $accel in
+	kvm) qemu+=(-accel kvm -cpu host) ;;
+	tcg) qemu+=(-accel 'tcg,thread=multi' -cpu "$emulated_cpu") ;;
+	*) die "WEIR_ACCEL is kvm or tcg, not '$accel'" ;;
+	esac
+}
+
+# /dev/kvm may exist and not work, so see once a boot whether a kernel gets as far as its root.
+kvm_works() {
+	local proof
+
+	proof=$cache/kvm-$(</proc/sys/kernel/random/boot_id).log
+	[[ -w /dev/kvm ]] || return
+	[[ $(uname -m) != x86_64 ]] || grep -qwE 'vmx|svm' /proc/cpuinfo || return
+	if [[ ! -f $proof ]]; then
+		timeout -s KILL 20 "${qemu[@]}" -accel kvm -cpu host -m 1G -append "$cmdline" \
+			-serial stdio </dev/null >"$proof.$$" 2>&1
+		mv "$proof.$$" "$proof"
+	fi
+	grep -q 'Unable to mount root' "$proof"
+}
