@@ -189,6 +189,24 @@ static void finish_waiters(struct weir_partition *part, u64 flushed, int err)
 	wake_up_all(&part->wait);
 }
 
+/*
+ * Records that retired before their flush left no trace on the disk, or a segment with a hole.
+ * The saved floor stands in for them. May drop the lock for a while.
+ */
+static int cover_retired(struct weir_partition *part, u64 target) __must_hold(&part->lock)
+{
+	u64 covered = part->flushed;
+	int err = 0;
+
+	while (!err && covered < min(part->floor, target)) {
+		covered = part->floor;
+		spin_unlock(&part->lock);
+		err = weir_topic_save(part->topic);
+		spin_lock(&part->lock);
+	}
+	return err;
+}
+
 void weir_flush_run(struct weir_partition *part)
 {
 	struct weir_segment *segment;
@@ -216,6 +234,7 @@ void weir_flush_run(struct weir_partition *part)
 	}
 
 	spin_lock(&part->lock);
+	err = err ?: cover_retired(part, target);
 	if (err) {
 		note_failure(part, max(part->flushed, part->bad_end), target, err);
 		weir_flush_soon(part);

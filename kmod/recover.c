@@ -286,6 +286,7 @@ int weir_recover(struct weir_topic *topic, bool clean)
 			list_move_tail(&found->link, &own);
 		}
 		part->end = part->floor;
+		part->flushed = part->floor;
 		err = err ?: load_ring(part, &own, clean);
 		forget_all(&own);
 		if (err)
