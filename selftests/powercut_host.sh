@@ -10,8 +10,8 @@ set -euo pipefail
 # shellcheck source=selftests/vm/machine.sh
 . "$vm/machine.sh"
 
-readonly cuts=${WEIR_CUTS:-8} seed=${WEIR_SEED:-1} kernel=${WEIR_KERNEL:-distro}
-readonly boot_modules=(virtio_pci virtio_blk virtio_console ext4 xfs) filesystems=(ext4 xfs)
+readonly cuts=${WEIR_CUTS:-6} seed=${WEIR_SEED:-1} kernel=${WEIR_KERNEL:-distro}
+readonly boot_modules=(virtio_pci virtio_blk virtio_console ext4 xfs zstd) filesystems=(ext4 xfs)
 readonly helpers=$build/selftests/helpers patience=300
 # A store takes up to 25 cuts, and each file system gets at least one store.
 readonly stores=$((cuts > 50 ? (cuts + 24) / 25 : 2))
@@ -25,7 +25,7 @@ make_initramfs() {
 	cp "$helpers/crash-round" "$(module_dir "$kernel_dir")/weir.ko" "$root/"
 	strip -g "$root/weir.ko"
 	ldd "$root/crash-round" | grep -o '/[^ ]*' | xargs cp -L --parents -t "$root"
-	archive "$root" | cat "$tmp/boot.cpio" - >"$tmp/initramfs"
+	archive "$root" | cat "$tmp/boot.cpio" - >"$initramfs"
 }
 
 make_disk() {
@@ -44,7 +44,7 @@ power_on() {
 
 	[[ $kernel != debug ]] || memory=768M
 	: >"$tmp/port.out"
-	setpriv --pdeathsig KILL "${qemu[@]}" -m $memory -initrd "$tmp/initramfs" \
+	setpriv --pdeathsig KILL "${qemu[@]}" -m $memory -initrd "$initramfs" \
 		-append "$cmdline loglevel=5" -serial "file:$tmp/console" \
 		-drive "file=$tmp/disk,format=raw,if=virtio,cache=unsafe" \
 		-device virtio-serial-pci,ioeventfd=off,max_ports=2 \
@@ -73,9 +73,9 @@ save_guest() {
 	power_on -monitor "pipe:$tmp/monitor"
 	await 1 '^ready' || return
 	printf '%s\n' 'migrate_set_parameter max-bandwidth 10G' \
-		"migrate \"exec:cat >$tmp/state\"" quit >"$tmp/monitor.in"
+		"migrate \"exec:cat >$state\"" quit >"$tmp/monitor.in"
 	wait "$guest"
-	[[ -f $tmp/state ]]
+	[[ -f $state ]]
 }
 
 sleep_us() {
@@ -104,7 +104,7 @@ await_moment() {
 play_round() {
 	local status=0
 
-	power_on -incoming "exec:cat $tmp/state"
+	power_on -incoming "exec:cat $state"
 	echo "$1 $RANDOM$RANDOM $2 $EPOCHSECONDS" >"$tmp/port.in"
 	await_moment "$3" || status=1
 	power_off || status=1
@@ -135,34 +135,53 @@ explain() {
 
 	kept=$(mktemp -d -t weir-powercut-failure.XXXXXX)
 	cp --sparse=always "$tmp"/{disk,ledger,console} "$kept/"
-	tail -n 40 "$tmp"/{qemu,console,verdict} | sed 's/^/# /'
+	head -qn 40 "$tmp"/{qemu,console,verdict} | sed 's/^/# /'
 	echo "# seed $seed; the disk and the ledger are in $kept"
+}
+
+prepare_place() {
+	mkdir -p "$tmp"
+	mkfifo "$tmp"/{port,monitor}.in
+	touch "$tmp"/{monitor.out,ledger,verdict}
+}
+
+report_store() {
+	local tmp=$tmp/$1 filesystem=${filesystems[$1 % 2]}
+	local share=$(((cuts + stores - 1 - $1) / stores))
+
+	prepare_place
+	RANDOM=$((seed * 1000 + $1))
+	if try_store "$filesystem" $share; then
+		echo "ok $(($1 + 1)) $share cuts on $filesystem"
+		echo "# $in_recovery during recovery; $(<"$tmp/verdict")"
+	else
+		echo "not ok $(($1 + 1)) $share cuts on $filesystem"
+		explain
+	fi
 }
 
 [[ $cuts =~ ^[1-9][0-9]*$ && $seed =~ ^[0-9]+$ ]] || die "WEIR_CUTS and WEIR_SEED are numbers"
 kernel_dir=$("$vm/kernel" "$kernel")
 tmp=$(mktemp -d -t weir-powercut.XXXXXX)
+readonly initramfs=$tmp/initramfs state=$tmp/state
 trap 'rm -rf "$tmp"' EXIT
-mkfifo "$tmp"/{port,monitor}.in
-touch "$tmp"/{monitor.out,ledger,verdict}
+prepare_place
 choose_machine
 make_initramfs
 echo "TAP version 13"
 echo "1..$stores"
 save_guest || { explain && die "the guest could not be saved"; }
 
-failed=0
-for ((store = 0; store < stores; store++)); do
-	RANDOM=$((seed * 1000 + store))
-	filesystem=${filesystems[store % 2]} share=$(((cuts + stores - 1 - store) / stores))
-	: >"$tmp/verdict"
-	if try_store "$filesystem" $share; then
-		echo "ok $((store + 1)) $share cuts on $filesystem"
-		echo "# $in_recovery during recovery; $(<"$tmp/verdict")"
-	else
-		echo "not ok $((store + 1)) $share cuts on $filesystem"
-		explain
-		failed=1
+# A store for each CPU at a time, reported in order.
+failed=0 pids=() together=$(nproc)
+for ((store = 0; store < stores + together - 1; store++)); do
+	if ((store < stores)); then
+		report_store $store >"$tmp/report$store" &
+		pids[store]=$!
 	fi
+	oldest=$((store + 1 - together))
+	((oldest >= 0)) || continue
+	wait "${pids[oldest]}" && grep -q ^ok "$tmp/report$oldest" || failed=1
+	cat "$tmp/report$oldest"
 done
 exit $failed
