@@ -3,8 +3,7 @@
 #define WEIR_CONFIG_H
 
 #include <linux/types.h>
-#include <linux/weir.h>
-#include <linux/weir_netlink.h>
+#include <weir/settings.h>
 
 struct weir_hold {
 	u32 uid; /* in a change, U32_MAX for the topic's owner */
@@ -18,22 +17,6 @@ struct weir_holds {
 };
 
 bool weir_holds_include(const struct weir_holds *holds, u32 uid, const char *name);
-
-/* A topic's settings, as weir.yaml describes them. */
-struct weir_config {
-	u64 size;
-	u64 retain_ms;
-	u32 flags;
-	u32 when_full;
-	u32 partitions;
-	u32 max_record;
-	u32 flush_ms;
-	u32 stall_ms;
-	u32 uid;
-	u32 gid;
-	u32 mode;
-	struct weir_holds *holds; /* the topic's own or a request's, or NULL */
-};
 
 /* The settings that a request names. */
 struct weir_change {
