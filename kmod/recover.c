@@ -82,7 +82,7 @@ static int open_found(struct weir_partition *part, struct found *found)
 	int err;
 
 	/* Beside its .log, a pack is one that was not finished. */
-	if (segment == ERR_PTR(-ENOENT))
+	if (segment == ERR_PTR(-ENOENT) || segment == ERR_PTR(-EBADMSG))
 		segment = weir_segment_open(dir, &found->name, true);
 	else if (!IS_ERR(segment))
 		weir_segment_remove_file(dir, &found->name, "pack");
@@ -184,6 +184,10 @@ static int take_segment(struct weir_partition *part, struct found *found)
 
 	if (found->first == UNKNOWN && !found->all_synced)
 		return -ENOENT;
+	/* Retirement removes the oldest segment's index last. Anywhere else, a lone one is a loss. */
+	if (!part->nr && part->topic->disk_state != WEIR_DISK_CLOSED &&
+	    !i_size_read(file_inode(segment->file)))
+		return -ENOENT;
 	/* After a hole that the power cut left, nothing was ever vouched for. */
 	if (part->nr && !known_synced && found->first != due)
 		return -ENOENT;
@@ -219,12 +223,8 @@ static int open_all(struct weir_partition *part, struct list_head *list)
 		}
 		part->next_sequence = found->name.sequence + 1;
 		err = open_found(part, found);
-		if (err == -ENOENT) {
-			weir_segment_unlink(&part->topic->dir, &found->name);
-			forget(found);
-		} else if (err) {
+		if (err)
 			return err;
-		}
 	}
 	return 0;
 }

@@ -122,9 +122,12 @@ int weir_segment_remove_file(const struct path *dir, const struct weir_segment_n
 			     const char *suffix)
 {
 	char text[WEIR_FILE_NAME_SIZE];
+	int err;
 
 	format_name(text, name, suffix);
-	return weir_dir_remove(dir, text);
+	err = weir_dir_remove(dir, text);
+	/* A directory in the file's place is somebody else's, and does no harm. */
+	return err == -ENOTEMPTY ? 0 : err;
 }
 
 int weir_segment_unlink(const struct path *dir, const struct weir_segment_name *name)
@@ -220,10 +223,21 @@ struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 
 	return ERR_PTR(err);
 }
 
+/* Zeros stand in for a file that is missing or not regular, so that it reads as damage. */
+static struct file *or_zeros(struct file *file, size_t size)
+{
+	if (file != ERR_PTR(-ENOENT) && file != ERR_PTR(-EBADMSG))
+		return file;
+	return shmem_file_setup("weir", size, EMPTY_VMA_FLAGS);
+}
+
 struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name,
 				       bool packed)
 {
+	const size_t index_size = sizeof(struct index_image) +
+				  WEIR_INDEX_MAX * sizeof(struct weir_index_entry);
 	struct weir_segment *segment = allocate(name);
+	struct file *file;
 	int err;
 
 	if (!segment)
@@ -231,14 +245,17 @@ struct weir_segment *weir_segment_open(const struct path *dir, const struct weir
 	segment->on_disk = true;
 	segment->checksums = true;
 	segment->packed = packed;
-	err = keep(&segment->file, weir_segment_file(dir, name, packed ? "pack" : "log", false));
+	file = weir_segment_file(dir, name, packed ? "pack" : "log", false);
+	err = keep(&segment->file, packed ? or_zeros(file, 0) : file);
 	if (!err) {
 		segment->size = min_t(loff_t, i_size_read(file_inode(segment->file)),
 				      WEIR_SEGMENT_MAX);
 		err = packed ? weir_pack_load(segment) :
 			       keep(&segment->reader_file, reopen(segment, O_RDONLY));
 	}
-	err = err ?: keep(&segment->index_file, weir_segment_file(dir, name, "idx", true));
+	err = err   ?:
+		      keep(&segment->index_file,
+			   or_zeros(weir_segment_file(dir, name, "idx", true), index_size));
 	if (err) {
 		destroy(segment);
 		return ERR_PTR(err);

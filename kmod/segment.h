@@ -81,7 +81,7 @@ void weir_segment_put_now(struct weir_segment *segment);
 /* With its space allocated. @dir is NULL for one in memory; @flags are the topic's. */
 struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
 					 u64 sequence, u32 size);
-/* One that is in the store, with nothing known of it yet. */
+/* One that is in the store, with nothing known of it yet. A missing pack is an empty one. */
 struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name,
 				       bool packed);
 /* Make an unleased memory segment as new, but for its file and its tail page. */

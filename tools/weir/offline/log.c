@@ -104,9 +104,12 @@ static int begin_whole_file(struct scan *scan, const struct log *log, const stru
 /* Of a .log and a .pack the first counts, since the second may be unfinished. */
 static void choose_file(const struct log *log, struct segment *segment, struct scan *scan)
 {
+	int log_error;
+
 	segment_file(segment->file, &segment->name, "log");
-	segment->error = begin_whole_file(scan, log, segment);
-	if (segment->error != -ENOENT)
+	log_error = begin_whole_file(scan, log, segment);
+	segment->error = log_error;
+	if (log_error != -ENOENT && log_error != -EMEDIUMTYPE)
 		return;
 	segment->packed = true;
 	segment_file(segment->file, &segment->name, "pack");
@@ -114,6 +117,7 @@ static void choose_file(const struct log *log, struct segment *segment, struct s
 	if (segment->error != -ENOENT)
 		return;
 	segment->packed = false;
+	segment->error = log_error;
 	segment_file(segment->file, &segment->name, "log");
 }
 
