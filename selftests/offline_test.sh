@@ -1,0 +1,102 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# dump, verify and salvage as a user meets them, and the commands in docs/backup.md as printed.
+# shellcheck disable=SC2317 # the tests are called by name
+top=$(realpath "$(dirname "$0")/..")
+# shellcheck source=selftests/common/tap.sh
+. "$top/selftests/common/tap.sh"
+
+STORE=/var/lib/weir
+
+# follow HEADING: run the shell commands under that heading of the manual.
+follow() {
+	local line heading='' inside='' commands=''
+
+	while IFS= read -r line; do
+		case $line in
+		'## '*) heading=${line#'## '} ;;
+		'```sh') inside=1 ;;
+		'```') inside='' ;;
+		*) [[ ! $inside || $heading != "$1" ]] || commands+=$line$'\n' ;;
+		esac
+	done <"$top/docs/backup.md"
+	[[ $commands ]]
+	eval "$commands"
+}
+
+test_a_stopped_backup_is_dumped_salvaged_and_restored() {
+	local BACKUP=$scratch/stopped records
+
+	weir create orders -p 3 --size 3M --mode 0604
+	weir produce orders -K = -H a=b <<<$'k=one\nl=\xff\e\nthree\n\nm=five'
+	records=$(weir consume orders --json)
+	follow Stopped
+	weir delete orders
+
+	rmmod weir
+	mount --bind -o ro "$BACKUP" "$BACKUP"
+	has "$(follow Verify)" 'sound: topics 1' 'good records 5'
+	same "$records" "$(weir dump "$BACKUP" 'ord*' --json)"
+	has "$(follow Salvage)" "saved: 'orders', records 5"
+	umount "$BACKUP"
+	insmod "$WEIR_KO"
+
+	for BACKUP in "$BACKUP" "$BACKUP.salvaged"; do
+		follow Restore
+		same "$records" "$(weir consume orders --json)"
+	done
+	same 604 "$(stat -c %a /dev/weir/orders)"
+	weir delete orders
+}
+
+count_on() {
+	local number=$1
+
+	while echo $((++number)); do
+		((number % 200)) || read -rt 0.02 <>"$scratch/idle" || :
+	done
+}
+
+test_backups_of_a_store_in_use_hold_an_unbroken_run() {
+	local BACKUP method writer last
+
+	weir create busy --size 4M --max-record 1K
+	seq 20000 | weir produce busy --acks synced
+	mkfifo "$scratch/idle"
+	count_on 20000 >/dev/weir/busy &
+	writer=$!
+	for method in Snapshot 'Live copy'; do
+		BACKUP=$scratch/$method
+		follow "$method"
+	done
+	kill $writer
+
+	for method in Snapshot 'Live copy'; do
+		BACKUP=$scratch/$method
+		has "$(follow Verify)" 'was not stopped cleanly'
+		follow Restore
+		weir consume busy >"$scratch/restored"
+		last=$(wc -l <"$scratch/restored")
+		((last >= 20000))
+		seq "$last" | cmp - "$scratch/restored"
+	done
+	weir delete busy
+}
+
+test_options_and_refusals() {
+	weir create notes -p 2 --size 1M
+	printf 'one\ntwo' | weir produce notes -p 1
+	weir stop
+	same $'one\ntwo.' "$(weir dump $STORE --raw -p 1 && echo .)"
+	same '' "$(weir dump $STORE notes -p 0)"
+	has "$(weir dump $STORE --list)" 'TOPIC' 'notes' 'sealed'
+	has "$(weir dump $STORE --list --json)" '"name":"notes"' '"start":0,"end":2'
+	refused 1 "no topic 'nodes'" weir dump $STORE nodes
+	refused 1 'is not a store' weir verify "$top/docs"
+	refused 1 'lies within' weir salvage $STORE $STORE/new/
+	refused 1 'is not empty' weir salvage $STORE "$scratch"
+	weir start
+	weir delete notes
+}
+
+run_tests
