@@ -126,6 +126,14 @@ static void remove_files(const struct path *root, struct weir_twin *twin, u64 id
 		pr_warn("cannot remove %s from the store: %d\n", name, err);
 }
 
+static void destroy(const struct path *root, struct weir_topic *topic)
+{
+	withdraw(topic);
+	weir_topic_stop(topic, -ENODEV, true);
+	remove_files(root, &topic->twin, topic->id);
+	release(topic);
+}
+
 int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 			const struct weir_config *config, struct mem_cgroup *memcg,
 			struct weir_reason *why)
@@ -150,21 +158,23 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 	weir_topic_set_dir(topic, &dir);
 	path_put(&dir);
 
-	/* Nobody can open the node until the topic is published. */
-	err = set_access(topic, config, why);
-	if (err)
-		goto err_files;
 	err = weir_dir_sync(root) ?: weir_topic_commit(topic, config, WEIR_DISK_OPEN);
 	if (err) {
 		weir_refuse(why, err, "cannot write its settings to the store");
 		goto err_files;
 	}
 	publish(topic);
+
+	/* Last, so that whoever sees the node can open it. */
+	err = set_access(topic, config, why);
+	if (err) {
+		destroy(root, topic);
+		return err;
+	}
 	weir_event(CREATED, .topic = name);
 	return 0;
 
 err_files:
-	remove_node(topic);
 	remove_files(root, &topic->twin, topic->id);
 	path_put(&topic->dir);
 err_minor:
@@ -218,11 +228,8 @@ int weir_catalog_delete(const struct path *root, struct weir_topic *topic, struc
 
 	if (err)
 		return weir_refuse(why, err, "cannot record the deletion in the store");
-	withdraw(topic);
-	weir_topic_stop(topic, -ENODEV, true);
-	remove_files(root, &topic->twin, topic->id);
+	destroy(root, topic);
 	weir_event(DELETED, .topic = topic->name);
-	release(topic);
 	return 0;
 }
 
