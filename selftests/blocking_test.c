@@ -16,8 +16,14 @@ static int attach_reader(const struct topic *topic)
 	return fd;
 }
 
+/* A writer that never waits can queue many rings' worth before the kernel finds the ring full. */
+static void let_queue_drain(const struct topic *topic)
+{
+	topic_end(topic, 0);
+}
+
 /* Write records from 0 on until @error comes and room does not. Returns how many fitted. */
-static uint64_t fill(int fd, int error)
+static uint64_t fill(const struct topic *topic, int fd, int error)
 {
 	char line[NUMBERED_MAX];
 	uint64_t count = 0;
@@ -27,7 +33,8 @@ static uint64_t fill(int fd, int error)
 
 		CHECK(count < 8 * LAP);
 		if (!result) {
-			count++;
+			if (++count % 100 == 0)
+				let_queue_drain(topic);
 			continue;
 		}
 		CHECK_EQ(error, result);
@@ -44,7 +51,7 @@ TEST_F(blocking, a_full_ring_gives_eagain_until_the_reader_moves)
 	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
 	reader = attach_reader(&self->topic);
 	writer = topic_open(&self->topic, O_WRONLY | O_NONBLOCK);
-	count = fill(writer, EAGAIN);
+	count = fill(&self->topic, writer, EAGAIN);
 	ASSERT_EQ(getpid(), partition_status(&self->topic, 0).holding_pid);
 	ASSERT_EQ(0, numbered_read(reader, 0, count));
 	ASSERT_EQ(POLLOUT, poll_events(writer, POLLOUT, PATIENCE_MS));
@@ -63,7 +70,7 @@ TEST_F(blocking, reject_refuses_every_way_in_and_loses_nothing)
 	topic_create(&self->topic, HELD(WEIR_FULL_REJECT, WEIR_TOPIC_DIRECT));
 	reader = attach_reader(&self->topic);
 	writer = topic_open(&self->topic, O_WRONLY);
-	count = fill(writer, ENOBUFS);
+	count = fill(&self->topic, writer, ENOBUFS);
 	ASSERT_GT(count, LAP / 4);
 	WAIT_UNTIL(topic_end(&self->topic, 0) == count);
 
@@ -159,8 +166,10 @@ TEST_F(blocking, a_dropping_topic_counts_what_does_not_fit)
 	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, WEIR_TOPIC_DROP));
 	reader = attach_reader(&self->topic);
 	writer = topic_open(&self->topic, O_WRONLY);
-	for (; topic_status(&self->topic).dropped < LAP; written += 500)
+	for (; topic_status(&self->topic).dropped < LAP; written += 500) {
 		numbered_write(writer, 0, written, 500);
+		let_queue_drain(&self->topic);
+	}
 	ASSERT_EQ(0, numbered_read(reader, 0, LAP / 4));
 	close(reader);
 	WAIT_UNTIL(topic_end(&self->topic, 0) + topic_status(&self->topic).dropped == written);
