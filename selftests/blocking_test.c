@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Full rings that attached readers hold. */
+#include <sys/epoll.h>
+
 #include "common/kernel.h"
 
 #define HELD(policy, more)                          \
@@ -204,6 +206,64 @@ TEST_F(blocking, a_change_to_overwrite_frees_a_producer)
 		    SETTINGS(.set = WEIR_SET_WHEN_FULL, .clear_flags = WEIR_TOPIC_HOLD_READERS));
 	join_child(pid);
 	ASSERT_EQ(2 * LAP, topic_end(&self->topic, 0));
+}
+
+TEST_F(blocking, eagain_arms_an_edge_triggered_writer)
+{
+	struct epoll_event event = { .events = EPOLLOUT | EPOLLET };
+	int epoll = MUST(epoll_create1(0)), reader, writer;
+	char line[NUMBERED_MAX];
+	uint64_t count = 0;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	reader = attach_reader(&self->topic);
+	writer = topic_open(&self->topic, O_WRONLY | O_NONBLOCK);
+	MUST(epoll_ctl(epoll, EPOLL_CTL_ADD, writer, &event));
+	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+	while (write(writer, line, numbered_make(line, 0, count) + 1) > 0)
+		count++;
+	ASSERT_EQ(EAGAIN, errno);
+	ASSERT_EQ(0, numbered_read(reader, 0, count));
+	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+}
+
+TEST_F(blocking, a_line_that_fits_passes_a_writer_that_waits)
+{
+	static char large[2 * KIB];
+	uint64_t end;
+	pid_t pid;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	attach_reader(&self->topic);
+	memset(large, 'x', sizeof(large) - 1);
+	large[sizeof(large) - 1] = '\n';
+	CHILD(pid) {
+		int fd = topic_open(&self->topic, O_WRONLY);
+
+		for (;;) {
+			MUST(write(fd, large, sizeof(large)));
+			let_queue_drain(&self->topic);
+		}
+	}
+	WAIT_UNTIL(partition_status(&self->topic, 0).error == EAGAIN);
+	end = topic_end(&self->topic, 0);
+	write_text(topic_open(&self->topic, O_WRONLY), "short\n");
+	ASSERT_EQ(end + 1, topic_end(&self->topic, 0));
+}
+
+TEST_F(blocking, a_stop_keeps_what_waited_for_room)
+{
+	char byte;
+	int reader;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	reader = attach_reader(&self->topic);
+	numbered_send(OPEN_PRODUCER(&self->topic), 0, 0, LAP);
+	WAIT_UNTIL(partition_status(&self->topic, 0).error == EAGAIN);
+	ASSERT_EQ(0, weir_admin_detach(admin()));
+	ASSERT_EQ(ESHUTDOWN, ERRNO(read(reader, &byte, 1)));
+	ASSERT_EQ(0, weir_admin_attach(admin(), NULL));
+	ASSERT_EQ(LAP, topic_end(&self->topic, 0));
 }
 
 TEST_HARNESS_MAIN

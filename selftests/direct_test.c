@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Direct topics: writers that share a tail word, and die, stall or scribble. */
 #include <sched.h>
+#include <sys/mman.h>
 
 #include "common/kernel.h"
 
@@ -371,6 +372,24 @@ TEST_F(direct_disk, records_are_flushed_with_no_call_from_the_writer)
 		WAIT_UNTIL(partition_status(&self->topic, 0).flushed == i + 1);
 		sleep_ms(A_WHILE_MS);
 	}
+}
+
+TEST_F(direct, an_abort_leaves_the_kernel_watching)
+{
+	struct weir_publish abort = {};
+	struct weir_extent extent;
+	uint64_t *tail;
+	int handle;
+
+	/* Else it would not learn of the next record, to flush it or to age it. */
+	topic_create(&self->topic, SETTINGS(.flags = DIRECT, .retain_ms = 2 * PATIENCE_MS));
+	handle = raw_producer(&self->topic, O_RDWR);
+	extent = raw_roll(handle, raw_attach(handle, 0));
+	tail = raw_map(handle, WEIR_MAP_TAIL(0), getpagesize(), PROT_READ | PROT_WRITE);
+	ASSERT_EQ(WEIR_TAIL_WAITERS,
+		  __atomic_fetch_or(tail, WEIR_TAIL(0, 0, extent.holder), __ATOMIC_ACQUIRE));
+	ASSERT_EQ(0, ioctl(handle, WEIR_IOC_PUBLISH, &abort));
+	ASSERT_EQ(WEIR_TAIL_WAITERS, __atomic_load_n(tail, __ATOMIC_ACQUIRE));
 }
 
 TEST_HARNESS_MAIN

@@ -3,6 +3,7 @@
 #include "common/kernel.h"
 
 #define WRITE_LEASES 32
+#define PARTITION_CURSORS 2048
 
 FIXTURE(limits)
 {
@@ -93,6 +94,33 @@ TEST_F(limits, staging_memory)
 		close(first);
 		WAIT_UNTIL(!ioctl(second, WEIR_IOC_STAGE, &stage));
 	}
+}
+
+TEST_F(limits, a_replaced_ring_stays_charged)
+{
+	struct weir_stage stage = { .size = MIB };
+
+	/* A mapping can keep it. Two rings fit at once, and one that was replaced. */
+	set_limit(self, "user_memory", 7 * MIB);
+	AS_USER(ALICE) {
+		int handle = raw_producer(&self->topic, O_WRONLY);
+
+		for (int i = 0; i < 3; i++)
+			ASSERT_EQ(0, ioctl(handle, WEIR_IOC_STAGE, &stage));
+		ASSERT_EQ(EDQUOT, ERRNO(ioctl(handle, WEIR_IOC_STAGE, &stage)));
+	}
+}
+
+TEST_F(limits, cursors_in_one_partition)
+{
+	int handle = raw_consumer(&self->topic);
+	struct weir_attach attach = {};
+
+	for (int i = 0; i < PARTITION_CURSORS; i++)
+		raw_attach(handle, 0);
+	ASSERT_EQ(EDQUOT, ERRNO(ioctl(handle, WEIR_IOC_ATTACH, &attach)));
+	AS_USER(ALICE)
+		raw_attach(raw_consumer(&self->topic), 0);
 }
 
 TEST_F(limits, partial_lines)
