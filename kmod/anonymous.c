@@ -27,11 +27,17 @@ static void dismantle(struct work_struct *work)
 	struct weir_topic *topic = container_of(work, struct weir_topic, dismantle);
 
 	weir_topic_stop(topic, -EPIPE, true);
+	weir_topic_put(topic);
+	weir_work_done();
+}
+
+void weir_anonymous_free(struct weir_topic *topic)
+{
+	if (!topic->user)
+		return;
 	weir_user_uncharge(topic->user, WEIR_TOPIC_BYTES, cost(&topic->config));
 	weir_user_uncharge(topic->user, WEIR_TOPICS, 1);
 	weir_user_put(topic->user);
-	weir_topic_put(topic);
-	weir_work_done();
 }
 
 int weir_end_get(struct weir_topic *topic, enum weir_end end)

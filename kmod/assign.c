@@ -98,10 +98,16 @@ static struct weir_subscription *least_loaded(struct search *search)
 /* Place the partitions that have no member, and move those of members with more than @limit. */
 static void level_out(struct weir_ledger *ledger, u32 limit)
 {
-	struct search search = { .ledger = ledger, .members = count_active(ledger) };
+	struct search search = { .ledger = ledger,
+				 .members = count_active(ledger),
+				 .level = U32_MAX };
 
 	if (!search.members)
 		return;
+	for (u32 i = 0; i < search.members; i++) {
+		search.at = next_active(ledger, search.at);
+		search.level = min(search.level, member_of(search.at)->load);
+	}
 	search.at = next_active(ledger, NULL);
 	for (u32 partition = ledger->nr_assigned; partition--;) {
 		struct weir_share *share = share_at(ledger, partition);
@@ -109,6 +115,7 @@ static void level_out(struct weir_ledger *ledger, u32 limit)
 
 		if (load > limit && load > member_of(least_loaded(&search))->load + 1)
 			set_target(share, search.at);
+		cond_resched();
 	}
 }
 

@@ -15,7 +15,7 @@
 #include "user.h"
 #include "work.h"
 
-static void schedule_books(struct weir_topic *topic, bool now)
+static void schedule_books(struct weir_topic *topic, unsigned long delay)
 {
 	struct workqueue_struct *wq = weir_topic_is_anonymous(topic) ? weir_memory_wq :
 								       weir_disk_wq;
@@ -23,16 +23,16 @@ static void schedule_books(struct weir_topic *topic, bool now)
 	lockdep_assert_held(&topic->books_lock);
 	if (topic->books_stopped)
 		return;
-	if (now)
-		mod_delayed_work(wq, &topic->bookkeeper, 0);
+	if (delay)
+		queue_delayed_work(wq, &topic->bookkeeper, delay);
 	else
-		queue_delayed_work(wq, &topic->bookkeeper, weir_topic_flush_delay(topic));
+		mod_delayed_work(wq, &topic->bookkeeper, 0);
 }
 
 void weir_books_soon(struct weir_topic *topic)
 {
 	spin_lock(&topic->books_lock);
-	schedule_books(topic, false);
+	schedule_books(topic, weir_topic_flush_delay(topic));
 	spin_unlock(&topic->books_lock);
 }
 
@@ -40,7 +40,7 @@ void weir_books_changed(struct weir_ledger *ledger)
 {
 	spin_lock(&ledger->topic->books_lock);
 	ledger->changes++;
-	schedule_books(ledger->topic, false);
+	schedule_books(ledger->topic, weir_topic_flush_delay(ledger->topic));
 	spin_unlock(&ledger->topic->books_lock);
 }
 
@@ -74,7 +74,7 @@ int weir_books_sync(struct weir_ledger *ledger, long timeout)
 		ledger->changes++;
 	changes = ledger->changes;
 	if (ledger->saved < changes)
-		schedule_books(topic, true);
+		schedule_books(topic, 0);
 	spin_unlock(&topic->books_lock);
 
 	left = wait_event_interruptible_timeout(topic->books_wait,
@@ -162,7 +162,6 @@ static int save(struct weir_ledger *ledger)
 static void keep_ledger(struct weir_ledger *ledger)
 {
 	struct weir_topic *topic = ledger->topic;
-	bool frees = READ_ONCE(topic->config.flags) & WEIR_TOPIC_FREE_FINISHED;
 	struct weir_share *share;
 	unsigned long index;
 	u64 changes;
@@ -172,8 +171,6 @@ static void keep_ledger(struct weir_ledger *ledger)
 	xa_for_each(&ledger->shares, index, share) {
 		spin_lock(&share->part->lock);
 		weir_share_watch(share, 0);
-		if (frees && share->part->nr && !list_empty(&share->hold))
-			weir_job_kick(&share->part->keeper);
 		spin_unlock(&share->part->lock);
 	}
 
@@ -190,12 +187,26 @@ static void keep_ledger(struct weir_ledger *ledger)
 	spin_lock(&topic->books_lock);
 	ledger->attempted = changes;
 	ledger->error = err;
+	topic->books_failed |= !!err;
 	if (err)
-		schedule_books(topic, false);
+		schedule_books(topic, WEIR_RETRY_DELAY);
 	else
 		ledger->saved = changes;
 	spin_unlock(&topic->books_lock);
 	wake_up_all(&topic->books_wait);
+}
+
+/* After the save, so that a power cut seldom finds the offsets behind the ring. */
+static void offer_finished(struct weir_topic *topic)
+{
+	for (u32 i = 0; i < weir_topic_partitions(topic); i++) {
+		struct weir_partition *part = weir_topic_partition(topic, i);
+
+		spin_lock(&part->lock);
+		if (part->nr && !list_empty(&part->holds))
+			weir_job_kick(&part->keeper);
+		spin_unlock(&part->lock);
+	}
 }
 
 static void keep_books(struct work_struct *work)
@@ -211,6 +222,8 @@ static void keep_books(struct work_struct *work)
 		weir_ledger_unpin(ledger);
 		cond_resched();
 	}
+	if (READ_ONCE(topic->config.flags) & WEIR_TOPIC_FREE_FINISHED)
+		offer_finished(topic);
 	weir_topic_leave(scope);
 }
 
@@ -227,8 +240,10 @@ void weir_books_close(struct weir_topic *topic, bool discard)
 	topic->books_stopped = true;
 	spin_unlock(&topic->books_lock);
 	cancel_delayed_work_sync(&topic->bookkeeper);
-	if (!discard && !topic->books_closed)
+	if (!discard && !topic->books_closed) {
+		topic->books_failed = false;
 		keep_books(&topic->bookkeeper.work);
+	}
 	spin_lock(&topic->books_lock);
 	topic->books_closed = true;
 	spin_unlock(&topic->books_lock);
@@ -238,7 +253,7 @@ void weir_books_close(struct weir_topic *topic, bool discard)
 /* Where the offsets of @epoch stopped naming the records that they did then. */
 static u64 epoch_end(const struct weir_partition *part, u32 epoch)
 {
-	u64 end = part->end;
+	u64 end = part->unread ? U64_MAX : part->end;
 
 	for (u32 i = 0; i < part->nr_epochs; i++)
 		if (part->epochs[i].epoch > epoch)
@@ -250,23 +265,18 @@ static int load_share(struct weir_share *share, const struct weir_disk_share *di
 		      const struct weir_disk_task *tasks)
 {
 	struct weir_partition *part = share->part;
-	const struct weir_config *config = &part->topic->config;
 	bool crashed = le32_to_cpu(disk->epoch) != weir_partition_epoch(part);
-	u64 next = le64_to_cpu(disk->next), least = 0, most;
+	u64 next = le64_to_cpu(disk->next), most;
 
 	spin_lock(&part->lock);
 	most = epoch_end(part, le32_to_cpu(disk->epoch));
-	/* What retired while it held the ring, it had finished, though the commit was not saved. */
-	if (crashed && !list_empty(&share->hold) && config->when_full != WEIR_FULL_OVERWRITE &&
-	    !config->retain_ms && weir_topic_on_disk(part->topic))
-		least = min(most, weir_partition_start(part));
 	share->lost = le64_to_cpu(disk->lost);
 	share->rewound = le64_to_cpu(disk->rewound) + (next > most ? next - most : 0);
-	share->committed = clamp(next, least, most);
+	share->committed = min(next, most);
 	spin_unlock(&part->lock);
 	if (crashed)
 		weir_books_changed(share->ledger);
-	return weir_tasks_load(share, tasks, le32_to_cpu(disk->tasks), least);
+	return weir_tasks_load(share, tasks, le32_to_cpu(disk->tasks));
 }
 
 static int load_shares(struct weir_ledger *ledger, struct weir_span payload)
@@ -327,7 +337,7 @@ static int load_file(const char *text, void *context)
 	weir_image_free(&image);
 	if (err == -ENOENT)
 		weir_twin_remove(&twin);
-	else if (err == -EBADMSG)
+	else if (err == -EBADMSG || err == -EIO)
 		pr_err("%s: %s is damaged; its group has no offsets here\n", topic->name, text);
 	else
 		return err;
@@ -340,8 +350,9 @@ int weir_books_load(struct weir_topic *topic)
 
 	/* The bookkeeper must not meet a ledger that is half loaded. */
 	topic->books_stopped = true;
-	err = weir_ledgers_declare(topic, &topic->config) ?:
-		      weir_dir_each(&topic->dir, load_file, topic);
+	err = weir_ledgers_declare(topic, &topic->config);
+	if (!err)
+		err = weir_dir_each(&topic->dir, load_file, topic);
 	if (err)
 		return err;
 	topic->books_stopped = false;

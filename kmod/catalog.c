@@ -148,9 +148,11 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 
 	if (!topic)
 		return -ENOMEM;
-	err = weir_topic_grow(topic, config->partitions)  ?:
-		      weir_ledgers_declare(topic, config) ?:
-							    xa_reserve(&topics, minor, GFP_KERNEL);
+	err = weir_topic_grow(topic, config->partitions);
+	if (!err)
+		err = weir_ledgers_declare(topic, config);
+	if (!err)
+		err = xa_reserve(&topics, minor, GFP_KERNEL);
 	if (err)
 		goto err_topic;
 	dir_name(text, topic->id);
@@ -209,9 +211,11 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 	if (err)
 		return err;
 	scope = weir_topic_enter(topic);
-	err = weir_topic_grow(topic, config.partitions)	   ?:
-		      weir_ledgers_declare(topic, &config) ?:
-							     set_access(topic, &config, why);
+	err = weir_topic_grow(topic, config.partitions);
+	if (!err)
+		err = weir_ledgers_declare(topic, &config);
+	if (!err)
+		err = set_access(topic, &config, why);
 	if (!err) {
 		err = weir_topic_commit(topic, &config, WEIR_DISK_OPEN);
 		if (err) {
@@ -275,6 +279,8 @@ static int start(struct weir_topic *topic, struct weir_reason *why)
 		weir_refuse(why, err, "the settings of %s cannot be written", topic->name);
 		goto err_minor;
 	}
+	for (u32 i = 0; i < config.partitions; i++)
+		weir_partition_pause(weir_topic_partition(topic, i), false);
 	publish(topic);
 	/* The records are safe without a node, and an alter will try again. */
 	if (set_access(topic, &config, why))
@@ -342,9 +348,9 @@ static bool all_flushed(struct weir_topic *topic)
 	unsigned long index;
 
 	xa_for_each(&topic->partitions, index, part)
-		if (part->unclean || part->abandoned)
+		if (part->unclean || part->abandoned || part->unread)
 			return false;
-	return true;
+	return !topic->books_failed;
 }
 
 int weir_catalog_unload(struct weir_reason *why)

@@ -103,6 +103,16 @@ static int check_codec(const struct weir_change *change, struct weir_reason *why
 	return err ? weir_refuse(why, err, "compression needs the kernel's zstd crypto module") : 0;
 }
 
+static int check_request(const struct weir_config *config, u64 old_size,
+			 const struct weir_change *change, struct weir_reason *why)
+{
+	int err = weir_config_check(config, why);
+
+	if (!err && config->size > old_size)
+		err = check_memory(config, why);
+	return err ?: check_codec(change, why);
+}
+
 int weir_config_new(struct weir_config *config, const struct weir_change *change,
 		    struct weir_reason *why)
 {
@@ -123,9 +133,7 @@ int weir_config_new(struct weir_config *config, const struct weir_change *change
 	if (!given(change, SIZE))
 		config->size = max(config->size,
 				   4 * weir_config_record_room(config) * config->partitions);
-	return weir_config_check(config, why)	 ?:
-		       check_memory(config, why) ?:
-						   check_codec(change, why);
+	return check_request(config, 0, change, why);
 }
 
 int weir_config_alter(struct weir_config *config, const struct weir_change *change,
@@ -141,7 +149,5 @@ int weir_config_alter(struct weir_config *config, const struct weir_change *chan
 	if (config->partitions < old.partitions)
 		return weir_refuse(why, -EINVAL, "partitions can only grow, and there are %u",
 				   old.partitions);
-	return weir_config_check(config, why)	?:
-		       check_codec(change, why) ?:
-		       (config->size > old.size ? check_memory(config, why) : 0);
+	return check_request(config, old.size, change, why);
 }

@@ -153,8 +153,8 @@ static int do_commit(void *object, union weir_args *args)
 		return result;
 
 	xa_for_each(&handle->members, index, member)
-		err = err   ?:
-			      weir_books_sync(member->subscription.ledger,
+		if (!err)
+			err = weir_books_sync(member->subscription.ledger,
 					      weir_deadline_timeout(commit->deadline));
 	return err == -ETIMEDOUT ? weir_deadline_missed(commit->deadline) : err ?: result;
 }
@@ -241,11 +241,11 @@ static void consumer_detach(struct weir_handle *handle, struct weir_cursor *curs
 		weir_group_detach(handle, cursor);
 }
 
-static bool consumer_close(struct weir_handle *handle)
+static void consumer_close(struct weir_handle *handle)
 {
 	if (handle->membership.group)
 		weir_group_leave(handle);
-	return true;
+	weir_handle_hang_up(handle);
 }
 
 /* Not at the close, since a synced commit may still be waiting on one. */

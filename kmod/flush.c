@@ -25,7 +25,7 @@ void weir_flush_soon(struct weir_partition *part)
 
 	if (part->dirty || !weir_topic_on_disk(part->topic))
 		return;
-	window = weir_topic_flush_delay(part->topic);
+	window = part->unclean ? WEIR_RETRY_DELAY : weir_topic_flush_delay(part->topic);
 	part->dirty = true;
 	part->checkpoint_due = jiffies + window;
 	weir_job_kick_in(&part->flusher, window);
@@ -234,11 +234,11 @@ void weir_flush_run(struct weir_partition *part)
 
 	spin_lock(&part->lock);
 	err = err ?: cover_retired(part, target);
+	part->unclean = err;
 	if (err) {
 		note_failure(part, max(part->flushed, part->bad_end), target, err);
 		weir_flush_soon(part);
 	}
-	part->unclean = err;
 	part->flushes += target > part->flushed;
 	part->flushed = target;
 	if (!weir_pack_soon(part) && part->error == -EINPROGRESS)

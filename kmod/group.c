@@ -17,6 +17,7 @@
 #include "work.h"
 
 #define DEFAULT_POLL_INTERVAL_MS (300 * MSEC_PER_SEC)
+#define SHORTEST_WATCH (HZ / 20UL)
 
 static LIST_HEAD(groups);
 static DEFINE_MUTEX(groups_lock);
@@ -130,7 +131,8 @@ static bool shows_life(struct weir_handle *handle)
 
 static void watch(struct weir_membership *member)
 {
-	queue_delayed_work(weir_memory_wq, &member->watchdog, member->interval / 4 + 1);
+	queue_delayed_work(weir_memory_wq, &member->watchdog,
+			   max(member->interval / 4, SHORTEST_WATCH));
 }
 
 static void watchdog(struct work_struct *work)
@@ -139,7 +141,11 @@ static void watchdog(struct work_struct *work)
 						  membership.watchdog.work);
 	struct weir_membership *member = &handle->membership;
 
-	mutex_lock(&member->group->lock);
+	/* Every user's memory topics share these workers, so none may wait for one group. */
+	if (!mutex_trylock(&member->group->lock)) {
+		watch(member);
+		return;
+	}
 	/* Count from the first look that found it stuck: work may only just have come. */
 	if (shows_life(handle)) {
 		member->stuck = false;
@@ -422,8 +428,9 @@ static int catch_up(struct weir_handle *handle)
 		if (err || ledger->nr_assigned == partitions)
 			continue;
 		err = weir_ledger_grow(ledger, partitions);
-		if (!err)
-			ledger->nr_assigned = partitions;
+		if (err)
+			continue;
+		ledger->nr_assigned = partitions;
 		changed = true;
 	}
 	if (changed)
@@ -436,19 +443,19 @@ int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignmen
 	struct weir_group *group = handle->membership.group;
 	struct weir_member *member;
 	unsigned long index;
-	int err;
+	int err, behind = 0;
 
 	mutex_lock(&group->lock);
 	err = next_loss(handle, assignment);
 	if (err == -EAGAIN)
-		err = catch_up(handle) ?: -EAGAIN;
+		behind = catch_up(handle);
 	/* Others wait on what it gives up, so that comes first. */
 	for (int gains = 0; gains < 2; gains++)
 		xa_for_each(&handle->members, index, member)
 			if (err == -EAGAIN)
 				err = next_move(&member->subscription, gains, assignment);
 	mutex_unlock(&group->lock);
-	return err;
+	return err == -EAGAIN && behind ? behind : err;
 }
 
 int weir_group_collect(struct weir_handle *handle)

@@ -13,15 +13,14 @@
 #include "user.h"
 #include "work.h"
 
-static void hang_up(struct weir_handle *handle)
+void weir_handle_hang_up(struct weir_handle *handle)
 {
 	struct weir_member *member;
 	unsigned long index;
 
-	if (!handle->hung_up)
+	if (!atomic_xchg(&handle->hung_up, 1))
 		xa_for_each(&handle->members, index, member)
 			weir_end_put(member->client.topic, handle->role->end);
-	handle->hung_up = true;
 }
 
 static void handle_free(struct work_struct *work)
@@ -30,7 +29,6 @@ static void handle_free(struct work_struct *work)
 	struct weir_member *member;
 	unsigned long index;
 
-	hang_up(handle);
 	if (handle->role->free)
 		handle->role->free(handle);
 	xa_for_each(&handle->members, index, member) {
@@ -261,10 +259,11 @@ static const struct weir_ioctl common_ioctls[] = { { WEIR_IOC_INFO, 0, do_info }
 static long handle_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct weir_handle *handle = file->private_data;
-	const struct weir_ioctl *ioctl = weir_ioctl_find(handle->role->ioctls, cmd) ?:
-						 weir_ioctl_find(common_ioctls, cmd);
+	const struct weir_ioctl *ioctl = weir_ioctl_find(handle->role->ioctls, cmd);
 	long result;
 
+	if (!ioctl)
+		ioctl = weir_ioctl_find(common_ioctls, cmd);
 	if (!ioctl)
 		return -ENOTTY;
 	if (task_tgid(current) != handle->owner)
@@ -304,8 +303,7 @@ static void handle_close(struct weir_handle *handle)
 		mutex_unlock(&handle->map_lock);
 		xa_for_each(&handle->cursors, number, cursor)
 			remove_cursor(handle, number);
-		if (handle->role->close(handle))
-			hang_up(handle);
+		handle->role->close(handle);
 	}
 	mutex_unlock(&handle->lock);
 	wake_up_all(&handle->wait);

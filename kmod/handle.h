@@ -19,8 +19,7 @@ struct weir_role {
 	void (*detach)(struct weir_handle *handle, struct weir_cursor *cursor);
 	__poll_t (*poll)(struct weir_handle *handle); /* under @map_lock */
 	void (*stopping)(struct weir_handle *handle);
-	/* Under @lock, once its cursors have gone. False if it has records still to hand over. */
-	bool (*close)(struct weir_handle *handle);
+	void (*close)(struct weir_handle *handle); /* under @lock, once its cursors have gone */
 	void (*free)(struct weir_handle *handle);
 };
 
@@ -43,6 +42,7 @@ struct weir_handle {
 	wait_queue_head_t wait;
 	struct weir_control *control;
 	atomic_t changes;
+	atomic_t hung_up;
 	struct work_struct free_work;
 
 	/* For ioctls, but not their waits. A user fault is allowed under it. */
@@ -50,7 +50,6 @@ struct weir_handle {
 	/* What mmap() and poll() take. The rest changes only under both. */
 	struct mutex map_lock;
 	bool closed;
-	bool hung_up; /* it no longer counts as an end of its topics */
 	struct xarray members; /* lasts as long as the handle */
 	struct xarray cursors;
 	struct xarray positions; /* a consumer's pages of them */
@@ -86,6 +85,8 @@ struct weir_topic *weir_handle_topic(struct weir_handle *handle, u32 index);
 /* The partition, or the reason why there is none. */
 struct weir_partition *weir_handle_partition(struct weir_handle *handle, u32 topic, u32 partition);
 void weir_handle_add_member(struct weir_handle *handle, struct weir_member *member);
+/* It has closed, and has nothing more to hand over: it is no longer an end of its topics. */
+void weir_handle_hang_up(struct weir_handle *handle);
 /* Tell its owner to look again. */
 void weir_handle_changed(struct weir_handle *handle);
 /* Give @cursor a number, or close it. */

@@ -177,9 +177,8 @@ static void answer(struct weir_partition *part, u64 asked, int err)
 	part->answered = asked;
 	if (err != -EAGAIN && err != -EINPROGRESS && part->asked == asked)
 		part->wanted = 0;
-	/* Nothing tells us when the disk has room again. */
 	if (weir_is_refusal(err) && err != -ENOBUFS && !list_empty(&part->queue))
-		weir_job_kick_in(&part->keeper, HZ / 4);
+		weir_job_kick_in(&part->keeper, WEIR_RETRY_DELAY);
 	if (!list_empty(&part->queue) &&
 	    (!err || (weir_queue_has_room(part, 0) && !part->write_failing && err != -EINPROGRESS)))
 		weir_job_kick_in(&part->keeper, 1);

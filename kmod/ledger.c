@@ -339,8 +339,9 @@ static u64 *resolve_offsets(struct weir_topic *topic, const struct weir_reset *r
 	for (u32 i = 0; i < count && !err; i++) {
 		struct weir_seek seek = { .whence = reset->whence, .value = reset->value };
 
-		err = weir_seek_check(&seek) ?:
-			      weir_seek_resolve(weir_topic_partition(topic, first + i), &seek);
+		err = weir_seek_check(&seek);
+		if (!err)
+			err = weir_seek_resolve(weir_topic_partition(topic, first + i), &seek);
 		/* Records that were gone before the reset are no loss of the group's. */
 		offsets[i] = max(seek.offset, seek.start);
 	}

@@ -50,12 +50,14 @@ static int set_rights(struct vm_area_struct *vma, bool writable)
 /* The mapping takes its own reference to the page, and so may outlive its use here. */
 static int map_page(struct vm_area_struct *vma, void *address, bool writable)
 {
+	int err;
+
 	if (!address)
 		return -ENXIO;
 	if (vma_pages(vma) != 1)
 		return -EINVAL;
-	return set_rights(vma, writable) ?:
-					   vm_insert_page(vma, vma->vm_start, virt_to_page(address));
+	err = set_rights(vma, writable);
+	return err ?: vm_insert_page(vma, vma->vm_start, virt_to_page(address));
 }
 
 static int map_staging(struct vm_area_struct *vma, const struct weir_staging *staging)

@@ -340,8 +340,9 @@ static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
 		return 0;
 	while (!err && (part = weir_topic_partition(topic, cb->args[1]))) {
 		/* Count what write() has accepted, as a reader would. */
-		err = weir_queue_barrier(part, false) ?:
-			      emit(skb, cb, WEIR_CMD_PARTITION_GET, fill_partition, part);
+		err = weir_queue_barrier(part, false);
+		if (!err)
+			err = emit(skb, cb, WEIR_CMD_PARTITION_GET, fill_partition, part);
 		cb->args[1] += !err;
 	}
 	weir_topic_put(topic);
@@ -361,9 +362,9 @@ static int fill_share(struct sk_buff *skb, void *context)
 	struct group_dump *dump = context;
 	struct weir_partition *part = weir_topic_partition(dump->ledger->topic, dump->item);
 
-	return part ? weir_queue_barrier(part, false) ?:
-							weir_report_share(skb, dump->ledger, part) :
-		      -ENOENT;
+	if (!part)
+		return -ENOENT;
+	return weir_queue_barrier(part, false) ?: weir_report_share(skb, dump->ledger, part);
 }
 
 static int fill_member(struct sk_buff *skb, void *context)

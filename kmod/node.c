@@ -166,8 +166,8 @@ struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_c
 	if (!err)
 		return node;
 	weir_node_remove(node);
-	return ERR_PTR(weir_node_check_free(name, why) ?:
-			       weir_refuse(why, err, "cannot make the node in /dev/" NODE_DIR));
+	weir_refuse(why, err, "cannot make the node in /dev/" NODE_DIR);
+	return ERR_PTR(weir_node_check_free(name, why) ?: err);
 }
 
 void weir_node_remove(struct weir_node *node)

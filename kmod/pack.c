@@ -45,7 +45,7 @@ int weir_pack_load(struct weir_segment *segment)
 	}
 	if (!IS_ERR(image))
 		kvfree(image);
-	return err == -EBADMSG ? 0 : err;
+	return err == -EBADMSG || err == -EIO ? 0 : err;
 }
 
 int weir_pack_read(struct weir_segment *segment, u32 number, void *to)

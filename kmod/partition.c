@@ -110,6 +110,15 @@ void weir_partition_wake(struct weir_partition *part)
 	}
 }
 
+void weir_partition_pause(struct weir_partition *part, bool pause)
+{
+	spin_lock(&part->lock);
+	part->keeper.stopped = pause;
+	part->flusher.stopped = pause;
+	part->packer.stopped = pause;
+	spin_unlock(&part->lock);
+}
+
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 {
 	spin_lock(&part->lock);

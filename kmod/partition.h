@@ -10,6 +10,9 @@
 
 struct weir_topic;
 
+/* Nothing tells us when a disk has room again, or has recovered. */
+#define WEIR_RETRY_DELAY (HZ / 4)
+
 /* Work that can be asked for now, or by some time at the latest. */
 struct weir_job {
 	struct work_struct work;
@@ -40,6 +43,7 @@ struct weir_partition {
 	u32 index;
 	spinlock_t lock; /* covers all that follows */
 	int dead; /* the error that clients now get */
+	bool unread; /* its segments could not be loaded */
 
 	/* Oldest first. All but the last are sealed. */
 	struct weir_segment **ring;
@@ -99,6 +103,8 @@ struct weir_partition {
 };
 
 struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index);
+/* While it loads, no job may retire or save what is only half known. */
+void weir_partition_pause(struct weir_partition *part, bool pause);
 /* Append what is queued and sync it, or with @discard do neither; then let go of the ring. */
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
 void weir_partition_free(struct weir_partition *part);

@@ -132,9 +132,9 @@ static void producer_stopping(struct weir_handle *handle)
 	weir_staging_hand_over(handle, false);
 }
 
-static bool producer_close(struct weir_handle *handle)
+static void producer_close(struct weir_handle *handle)
 {
-	return weir_staging_hand_over(handle, true);
+	weir_staging_hand_over(handle, true);
 }
 
 static const struct weir_role producer_role = {

@@ -231,10 +231,11 @@ static int room_verdict(struct weir_partition *part, u32 length, u64 *ticket)
 int weir_queue_wait_room(struct weir_partition *part, u32 length)
 {
 	u64 ticket = 0;
-	int verdict;
+	int verdict, err;
 
-	return wait_event_interruptible(part->wait, (verdict = room_verdict(part, length, &ticket)) != 1) ?:
-		       verdict;
+	err = wait_event_interruptible(part->wait,
+				       (verdict = room_verdict(part, length, &ticket)) != 1);
+	return err ?: verdict;
 }
 
 bool weir_queue_moving(struct weir_partition *part)

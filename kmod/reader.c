@@ -164,9 +164,11 @@ static int refill(struct weir_stream *stream, bool first)
 
 		err = refill_from(stream, cursor, first);
 		/* Records that write() has accepted are as good as there. */
-		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->queue))
-			err = weir_queue_barrier(cursor->part, false) ?:
-				      refill_from(stream, cursor, first);
+		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->queue)) {
+			err = weir_queue_barrier(cursor->part, false);
+			if (!err)
+				err = refill_from(stream, cursor, first);
+		}
 		if (!err || err == -EAGAIN)
 			reader->turn = cursor->part->index;
 	}

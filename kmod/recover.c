@@ -265,6 +265,20 @@ static void raise_epoch(struct weir_partition *part)
 	weir_event(RECOVERED, .part = part, .offset = part->end);
 }
 
+/* Its files stay as they are, and the next load takes the stop for unclean and tries again. */
+static void set_aside(struct weir_partition *part)
+{
+	pr_err("%s: partition %u cannot be read, and is left out\n", part->topic->name,
+	       part->index);
+	weir_ring_release(part, false);
+	spin_lock(&part->lock);
+	part->end = part->floor;
+	part->dead = -EIO;
+	part->error = -EIO;
+	part->unread = true;
+	spin_unlock(&part->lock);
+}
+
 int weir_recover(struct weir_topic *topic, bool clean)
 {
 	struct weir_partition *part;
@@ -285,10 +299,16 @@ int weir_recover(struct weir_topic *topic, bool clean)
 				break;
 			list_move_tail(&found->link, &own);
 		}
+		weir_partition_pause(part, true);
 		part->end = part->floor;
 		part->flushed = part->floor;
 		err = err ?: load_ring(part, &own, clean);
 		forget_all(&own);
+		if (err == -EIO) {
+			set_aside(part);
+			err = 0;
+			continue;
+		}
 		if (err)
 			break;
 		if (weir_topic_on_disk(topic))

@@ -6,7 +6,8 @@ struct weir_topic;
 
 /*
  * Rebuild the rings of a topic whose settings have been read, before any client
- * can see it. Every segment ends up sealed. Without @clean, epochs rise.
+ * can see it. Every segment ends up sealed, and every partition paused. Without
+ * @clean, epochs rise.
  */
 int weir_recover(struct weir_topic *topic, bool clean);
 

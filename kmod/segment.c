@@ -191,9 +191,11 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 		err = keep(&segment->writer_file, reopen(segment, O_RDWR));
 	if (err || !dir)
 		return err;
-	return keep(&segment->index_file, weir_segment_file(dir, &name, "idx", true)) ?:
-		       reserve_space(segment->index_file,
-				     struct_size(image, entries, segment->index.capacity), false);
+	err = keep(&segment->index_file, weir_segment_file(dir, &name, "idx", true));
+	if (err)
+		return err;
+	return reserve_space(segment->index_file,
+			     struct_size(image, entries, segment->index.capacity), false);
 }
 
 struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
@@ -253,8 +255,8 @@ struct weir_segment *weir_segment_open(const struct path *dir, const struct weir
 		err = packed ? weir_pack_load(segment) :
 			       keep(&segment->reader_file, reopen(segment, O_RDONLY));
 	}
-	err = err   ?:
-		      keep(&segment->index_file,
+	if (!err)
+		err = keep(&segment->index_file,
 			   or_zeros(weir_segment_file(dir, name, "idx", true), index_size));
 	if (err) {
 		destroy(segment);
@@ -310,8 +312,9 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 	};
 	export_uuid(image->segment.boot_id, &weir_boot_id);
 	weir_meta_finish(&image->header, WEIR_META_INDEX, sizeof(image->segment), 0);
-	err = weir_file_write(segment->index_file, image, struct_size(image, entries, nr), 0) ?:
-		      vfs_fsync(segment->index_file, 1);
+	err = weir_file_write(segment->index_file, image, struct_size(image, entries, nr), 0);
+	if (!err)
+		err = vfs_fsync(segment->index_file, 1);
 	kfree(image);
 	if (!err)
 		segment->noted_length = upto.position;
@@ -372,6 +375,9 @@ int weir_segment_load_index(struct weir_segment *segment)
 
 	image = weir_file_slurp(segment->index_file, struct_size(image, entries, WEIR_INDEX_MAX),
 				&size);
+	/* It can be rebuilt, so one that cannot be read is only damaged. */
+	if (image == ERR_PTR(-EIO))
+		return weir_index_init(&segment->index, segment->size) ?: -EBADMSG;
 	if (IS_ERR(image))
 		return PTR_ERR(image);
 	err = weir_index_parse(image, size, segment->id, &disk, &entries);

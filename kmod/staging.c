@@ -395,6 +395,8 @@ static int drain(struct weir_handle *handle)
 		WRITE_ONCE(staging->broken, true);
 		wake_up_all(&handle->wait);
 	}
+	if (staging->orphaned && (err || staging->drained == head))
+		weir_handle_hang_up(handle);
 	return err;
 }
 
@@ -474,11 +476,10 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 	return verdict;
 }
 
-bool weir_staging_hand_over(struct weir_handle *handle, bool last)
+void weir_staging_hand_over(struct weir_handle *handle, bool last)
 {
 	struct weir_staging *staging = &handle->staging;
 	struct mem_cgroup *old = set_active_memcg(handle->memcg);
-	bool all;
 
 	mutex_lock(&staging->lock);
 	if (last && !staging->orphaned) {
@@ -489,10 +490,9 @@ bool weir_staging_hand_over(struct weir_handle *handle, bool last)
 		if (cancel_delayed_work(&staging->work))
 			weir_handle_put(handle);
 	}
-	all = drain(handle) || staging->drained == read_head(handle);
+	drain(handle);
 	mutex_unlock(&staging->lock);
 	set_active_memcg(old);
-	return all;
 }
 
 /* A ring's chunks can take twice its size again. */

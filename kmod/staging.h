@@ -36,11 +36,8 @@ struct weir_staging {
 int weir_staging_init(struct weir_handle *handle, const struct weir_producer_args *args);
 int weir_staging_resize(struct weir_handle *handle, const struct weir_stage *stage);
 int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *drain);
-/*
- * Hand over all that is staged, without waiting. With @last, nothing later counts.
- * False if some has to follow later.
- */
-bool weir_staging_hand_over(struct weir_handle *handle, bool last);
+/* Hand over all that is staged, without waiting. With @last, nothing later counts. */
+void weir_staging_hand_over(struct weir_handle *handle, bool last);
 u64 weir_staging_done(struct weir_handle *handle);
 void weir_staging_free(struct weir_handle *handle);
 

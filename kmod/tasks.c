@@ -350,9 +350,10 @@ void weir_tasks_save(const struct weir_share *share, struct weir_disk_task *disk
 	}
 }
 
-int weir_tasks_load(struct weir_share *share, const struct weir_disk_task *disk, u32 nr, u64 least)
+int weir_tasks_load(struct weir_share *share, const struct weir_disk_task *disk, u32 nr)
 {
 	struct weir_tasks *tasks = &share->tasks;
+	u64 least = 0;
 	int err;
 
 	if (!nr)

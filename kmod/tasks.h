@@ -41,7 +41,7 @@ bool weir_tasks_poll(struct weir_cursor *worker);
 u32 weir_tasks_leased(const struct weir_share *share);
 void weir_tasks_save(const struct weir_share *share, struct weir_disk_task *disk);
 
-/* The share's offset is the frontier, and tasks below @least are finished. */
-int weir_tasks_load(struct weir_share *share, const struct weir_disk_task *disk, u32 nr, u64 least);
+/* Until this is called, the share's offset is the frontier. */
+int weir_tasks_load(struct weir_share *share, const struct weir_disk_task *disk, u32 nr);
 
 #endif /* WEIR_TASKS_H */

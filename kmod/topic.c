@@ -5,6 +5,7 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "anonymous.h"
 #include "books.h"
 #include "ledger.h"
 #include "pack.h"
@@ -47,6 +48,7 @@ static void topic_free(struct kref *refs)
 	unsigned long index;
 
 	weir_ledgers_free(topic);
+	weir_anonymous_free(topic);
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_free(part);
 	xa_destroy(&topic->partitions);

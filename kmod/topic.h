@@ -52,6 +52,7 @@ struct weir_topic {
 	wait_queue_head_t books_wait;
 	bool books_stopped;
 	bool books_closed;
+	bool books_failed; /* once they are closed: some offsets were not saved */
 
 	/* An anonymous topic's. */
 	struct weir_user *user;

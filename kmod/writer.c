@@ -332,8 +332,9 @@ static int sync_from(struct weir_writer *writer, u64 first)
 	writer->written = false;
 	mutex_unlock(&writer->lock);
 
-	err = weir_queue_barrier(part, true) ?:
-		      weir_flush_wait(part, first, MAX_SCHEDULE_TIMEOUT, TASK_KILLABLE);
+	err = weir_queue_barrier(part, true);
+	if (!err)
+		err = weir_flush_wait(part, first, MAX_SCHEDULE_TIMEOUT, TASK_KILLABLE);
 	/* Stopping the store fails what was still queued. */
 	if (!err && READ_ONCE(part->abandoned))
 		err = READ_ONCE(part->dead);
