@@ -74,11 +74,11 @@ static bool release(struct weir_cursor *cursor)
 	if (!share)
 		return false;
 	spin_lock(&cursor->part->lock);
-	weir_share_collect(share);
+	/* A commit that comes too late for this look must ring, and so learn that it failed. */
+	weir_share_watch(share, 0);
 	share->owner = NULL;
 	cursor->share = NULL;
 	cursor->lost = true;
-	WRITE_ONCE(cursor->position->ring_at, 0);
 	if (cursor->part->held)
 		weir_job_kick(&cursor->part->keeper);
 	spin_unlock(&cursor->part->lock);
