@@ -100,9 +100,9 @@ static int apply(struct weir_consumer *consumer, const struct weir_assignment *n
 	if (cursor)
 		give_up(consumer, cursor, WEIR_LOST);
 	error = gain(consumer, news);
-	if (error != -ESTALE && !weir_topic_is_gone(error))
+	if (!weir_topic_is_gone(error))
 		return error;
-	/* It went again before the caller heard of it. */
+	/* The topic went before the caller heard of the gain. */
 	weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_DETACH,
 		       &(struct weir_attach){ .cursor = news->cursor });
 	return 0;

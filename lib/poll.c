@@ -132,9 +132,6 @@ int weir_consumer_fail(struct weir_consumer *consumer, struct weir_cursor *curso
 {
 	if (cursor->gap.cause)
 		return report_gap(consumer, cursor);
-	/* The partition was taken away, and the news of that is waiting. */
-	if (error == -ESTALE && weir_handle_changed(&consumer->handle))
-		return 0;
 	if (error == -ENOTCONN && !hang_up(consumer, cursor))
 		return 0;
 	if (error != -ENOTCONN && !weir_topic_is_gone(error))

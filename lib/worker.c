@@ -168,8 +168,9 @@ static int wait_for_work(struct weir_consumer *consumer, struct weir_wait *wait,
 {
 	int error;
 
-	if (consumer->loan.count != wait->count)
-		wait->alarms = 0;
+	/* To lose a race for a record is no false alarm. To take one and fail to read it is. */
+	if (!consumer->loan.closed)
+		wait->alarms = weir_min(wait->alarms, 1);
 	wait->count = consumer->loan.count;
 	wait->deadline = deadline;
 	if (may_end(consumer)) {

@@ -371,6 +371,37 @@ TEST_F(queue, an_overrun_is_told_once)
 	CHECK_EQ(start - 1, group_place(&self->topic, GROUP, 0).lost);
 }
 
+TEST_F(queue, a_pair_hangs_up_once_every_partition_is_done)
+{
+	struct weir_consumer_options options[] = {
+		WEIR_INIT(weir_consumer_options, .max_records = 1),
+		WEIR_INIT(weir_consumer_options, .group = GROUP),
+		WEIR_INIT(weir_consumer_options, .group = GROUP, .sharing = WEIR_SHARE_QUEUE),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		struct weir_producer *producer;
+		struct weir_consumer *consumer;
+		int fds[2];
+
+		MUST(weir_pair(fds, &WEIR_INIT(weir_pair_options, .partitions = 3)));
+		MUST(weir_consumer_open_fd(&consumer, fds[0], &options[i]));
+		MUST(weir_producer_open_fd(&producer, fds[1], NULL));
+		send_numbers(producer, 1, 0, 1, 64);
+		MUST(weir_producer_close(producer));
+		close(fds[1]);
+		CHECK_EQ(0, next_record(consumer).offset);
+		if (options[i].sharing == WEIR_SHARE_QUEUE) {
+			MUST(weir_consumer_release(consumer, weir_consumer_record(consumer, 0),
+						   50));
+			finish_task(consumer, 0, 2);
+		}
+		for (int again = 0; again < 2; again++)
+			CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		MUST(weir_consumer_close(consumer));
+	}
+}
+
 /* Flip a byte in the value that is numbered 1. */
 static void spoil_second_record(uint64_t id)
 {
