@@ -36,6 +36,13 @@ int weir_consumer_ack(struct weir_consumer *consumer, const struct weir_record *
 	return error ? error : settle_one(consumer, record, WEIR_ACK, 0);
 }
 
+int weir_consumer_return(struct weir_consumer *consumer, const struct weir_record *record)
+{
+	int error = enter(consumer, record);
+
+	return error ? error : settle_one(consumer, record, WEIR_RETURN, 0);
+}
+
 int weir_consumer_extend(struct weir_consumer *consumer, const struct weir_record *record,
 			 uint32_t lease_ms)
 {

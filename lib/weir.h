@@ -320,6 +320,8 @@ int weir_consumer_release(struct weir_consumer *consumer, const struct weir_reco
 int weir_consumer_reject(struct weir_consumer *consumer, const struct weir_record *record);
 int weir_consumer_extend(struct weir_consumer *consumer, const struct weir_record *record,
 			 uint32_t lease_ms);
+/* Give it back untried: it is offered again at once, and this delivery does not count. */
+int weir_consumer_return(struct weir_consumer *consumer, const struct weir_record *record);
 
 /*
  * For poll or epoll: EPOLLIN when a poll may give something. From now on, a poll
