@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir bench */
 #include <sys/param.h>
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 #include <linux/weir_format.h>
 
+#include "emulated.h"
 #include "parse.h"
 #include "race.h"
 #include "text.h"
@@ -33,30 +31,6 @@ struct bench {
 struct spread {
 	double median, least, most;
 };
-
-#ifdef __x86_64__
-static bool is_emulated(void)
-{
-	unsigned int leaves, vendor[3];
-
-	__cpuid(0x40000000, leaves, vendor[0], vendor[1], vendor[2]);
-	return leaves && !memcmp(vendor, "TCGTCGTCGTCG", sizeof(vendor));
-}
-#else
-/* Arm keeps implementer 0 for software, and QEMU's emulated processor uses it. */
-static bool is_emulated(void)
-{
-	FILE *file = fopen("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "re");
-	bool emulated;
-	char text[32];
-
-	if (!file)
-		return false;
-	emulated = fgets(text, sizeof(text), file) && !(strtoull(text, NULL, 16) >> 24 & 0xff);
-	fclose(file);
-	return emulated;
-}
-#endif
 
 static uint64_t records_in(const struct bench *bench, uint64_t bytes)
 {

@@ -35,7 +35,8 @@ struct command {
 
 extern const struct command create_command, alter_command, delete_command, list_command,
 	describe_command, produce_command, consume_command, events_command, bench_command,
-	start_command, stop_command, dump_command, verify_command, salvage_command;
+	start_command, stop_command, dump_command, verify_command, salvage_command, groups_command,
+	reset_command, work_command;
 
 /* Options with no letter are numbered from here. */
 enum {
@@ -86,6 +87,8 @@ int64_t steady_time(void);
 /* From now on SIGINT, SIGTERM and SIGHUP only set what stop_signal() returns. */
 void catch_stop_signals(void);
 int stop_signal(void);
+/* If one was caught: finish the output, and end as that signal would have ended us. */
+void die_of_stop_signal(int status);
 /* Flush the output, and sleep on @fd. False if there is no reason to go on. */
 bool wait_for_input(int fd, int timeout_ms);
 

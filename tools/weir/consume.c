@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir consume */
 #include <limits.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "format.h"
+#include "membership.h"
 #include "parse.h"
 #include "print.h"
 #include "sources.h"
+
+#define POLL_INTERVAL_MAX_MS (24 * 3600000ULL)
 
 struct consumption {
 	struct sources sources;
@@ -21,24 +23,6 @@ struct consumption {
 	int status;
 };
 
-static void parse_from(struct weir_consumer_options *options, const char *text)
-{
-	const char *digits = text + (*text == '-');
-
-	options->from = 0;
-	if (!strcmp(text, "earliest")) {
-		options->whence = WEIR_SEEK_EARLIEST;
-	} else if (!strcmp(text, "latest")) {
-		options->whence = WEIR_SEEK_LATEST;
-	} else if (*digits && !digits[strspn(digits, "0123456789")]) {
-		options->whence = digits == text ? WEIR_SEEK_OFFSET : WEIR_SEEK_LATEST;
-		options->from = parse_number("--from", digits, 0, INT64_MAX);
-	} else {
-		usage_error("--from takes earliest, latest, an offset or -N, not '%s'; %s", text,
-			    "for a time, use --since");
-	}
-}
-
 static void parse_options(struct consumption *run, int argc, char **argv)
 {
 	enum {
@@ -46,7 +30,9 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		OPTION_SINCE,
 		OPTION_UNTIL,
 		OPTION_FORMAT,
-		OPTION_RAW
+		OPTION_RAW,
+		OPTION_ASSIGNOR,
+		OPTION_POLL_INTERVAL
 	};
 	static const struct option options[] = {
 		{ "follow", no_argument, NULL, 'f' },
@@ -58,14 +44,18 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		{ "until", required_argument, NULL, OPTION_UNTIL },
 		{ "format", required_argument, NULL, OPTION_FORMAT },
 		{ "raw", no_argument, NULL, OPTION_RAW },
+		{ "group", required_argument, NULL, 'g' },
+		{ "assignor", required_argument, NULL, OPTION_ASSIGNOR },
+		{ "poll-interval", required_argument, NULL, OPTION_POLL_INTERVAL },
 		{ 0 },
 	};
+	static const char *const assignors[] = { "sticky", "range", "round-robin", NULL };
 	struct weir_consumer_options *start = &run->sources.options;
 	bool has_from = false, has_since = false;
 	int64_t since = INT64_MIN;
 	int option;
 
-	while ((option = next_option(argc, argv, "fp:c:0", options)) != -1) {
+	while ((option = next_option(argc, argv, "fg:p:c:0", options)) != -1) {
 		switch (option) {
 		case 'f':
 			run->sources.follow = true;
@@ -81,7 +71,10 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			run->style.separator = '\0';
 			break;
 		case OPTION_FROM:
-			parse_from(start, optarg);
+			if (!parse_place("--from", optarg, &start->whence, &start->from))
+				usage_error(
+					"--from takes earliest, latest, an offset or -N, not '%s'; %s",
+					optarg, "for a time, use --since");
 			has_from = true;
 			break;
 		case OPTION_SINCE:
@@ -100,10 +93,28 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		case OPTION_RAW:
 			run->style.raw = true;
 			break;
+		case 'g':
+			start->group = parse_group("-g", optarg);
+			start->flags |= WEIR_CONSUMER_MANUAL_COMMIT;
+			break;
+		case OPTION_ASSIGNOR:
+			start->sharing = WEIR_SHARE_STICKY +
+					 parse_choice("--assignor", optarg, assignors);
+			break;
+		case OPTION_POLL_INTERVAL:
+			start->poll_interval_ms = parse_duration("--poll-interval", optarg,
+								 POLL_INTERVAL_MAX_MS);
+			if (!start->poll_interval_ms)
+				usage_error("--poll-interval must be at least 1ms");
+			break;
 		default:
 			run->style.json = true;
 		}
 	}
+	if (start->group && start->flags & WEIR_CONSUMER_ONE_PARTITION)
+		usage_error("-g and -p do not go together: a group assigns the partitions");
+	if (!start->group && (start->sharing || start->poll_interval_ms))
+		usage_error("--assignor and --poll-interval need -g GROUP");
 	if (has_from && has_since)
 		usage_error("--from and --since both say where to start; give one");
 	if (since > run->until)
@@ -128,36 +139,65 @@ static bool is_before_start(const struct consumption *run, const struct weir_rec
 {
 	const struct weir_consumer_options *start = &run->sources.options;
 
+	/* A group's own offset wins, wherever it is. */
+	if (start->group)
+		return false;
 	if (start->whence == WEIR_SEEK_OFFSET)
 		return record->offset < start->from;
 	return start->whence == WEIR_SEEK_TIME && record->time < (int64_t)start->from;
 }
 
+static void give_up(struct consumption *run)
+{
+	run->status = EXIT_FAILURE;
+	run->finished = true;
+}
+
+/* The first @printed of a batch of @count count for the group once they have left our buffer. */
+static void commit_printed(struct consumption *run, int printed, int count)
+{
+	struct weir_consumer *consumer = run->sources.consumer;
+	int error = 0;
+
+	if (!run->sources.options.group || !consumer)
+		return;
+	if (!output_flush()) {
+		run->finished = true;
+		return;
+	}
+	if (printed == count)
+		error = weir_consumer_commit(consumer);
+	for (int i = 0; printed < count && i < printed; i++)
+		error = weir_consumer_commit_record(consumer, weir_consumer_record(consumer, i)) ?:
+				error;
+
+	if (error == -ESTALE) {
+		note("the output stalled for longer than --poll-interval; %s",
+		     "the group will get some records again");
+	} else if (error && error != -ENODEV && error != -ESHUTDOWN) {
+		note("cannot commit: %s", weir_strerror(error));
+		give_up(run);
+	}
+}
+
 static void print_batch(struct consumption *run, int count)
 {
-	for (int i = 0; i < count && !run->finished; i++) {
-		const struct weir_record *record = weir_consumer_record(run->sources.consumer, i);
+	int done = 0;
+
+	for (; done < count && !run->finished; done++) {
+		const struct weir_record *record = weir_consumer_record(run->sources.consumer,
+									done);
 
 		if (record->time > run->until) {
 			run->finished = true;
-		} else if (!is_before_start(run, record)) {
+			break;
+		}
+		if (!is_before_start(run, record)) {
 			print_one(run, record);
 			run->finished = ++run->printed == run->most || !output_ok();
 		}
 	}
-}
-
-static void report_loss(struct consumption *run)
-{
-	const struct weir_loss *loss = weir_consumer_loss(run->sources.consumer);
-	bool damaged = loss->cause == WEIR_LOSS_DAMAGE;
-
-	note("'%s' partition %u: lost %" PRIu64 " record%s, offsets %" PRIu64 " to %" PRIu64 ": %s",
-	     run->sources.names[loss->topic], loss->partition, loss->count,
-	     loss->count == 1 ? "" : "s", loss->first, loss->first + loss->count - 1,
-	     damaged ? "damaged" : "overrun, removed before they were read");
-	if (damaged)
-		run->status = EXIT_FAILURE;
+	commit_printed(run, done, count);
 }
 
 /* @polled_at: the wall time before the poll that found nothing. */
@@ -186,16 +226,11 @@ static void wait_for_records(struct consumption *run, int64_t polled_at)
 		run->finished = true;
 }
 
-static void give_up(struct consumption *run)
-{
-	run->status = EXIT_FAILURE;
-	run->finished = true;
-}
-
 static void step(struct consumption *run)
 {
 	struct sources *sources = &run->sources;
 	int64_t polled_at = wall_time();
+	const struct weir_loss *loss;
 	int result = -EAGAIN;
 
 	if (sources->consumer) {
@@ -203,6 +238,9 @@ static void step(struct consumption *run)
 		weir_consumer_fd(sources->consumer);
 		result = weir_consumer_poll(sources->consumer, 1, 0);
 	}
+	/* With no record to commit, this still keeps the place that --from chose. */
+	if (result == -EAGAIN || result == -ENODATA)
+		commit_printed(run, 0, 0);
 	switch (-result) {
 	case EAGAIN:
 		wait_for_records(run, polled_at);
@@ -214,7 +252,16 @@ static void step(struct consumption *run)
 		break;
 	case EPIPE:
 	case EBADMSG:
-		report_loss(run);
+	case ESTALE:
+		loss = weir_consumer_loss(sources->consumer);
+		run->status |= report_loss(sources->names[loss->topic], loss);
+		break;
+	case ERANGE:
+		loss = weir_consumer_loss(sources->consumer);
+		note("offset %" PRIu64 " is past the end of '%s' partition %u; %s",
+		     sources->options.from, sources->names[loss->topic], loss->partition,
+		     "'weir describe' shows its offsets");
+		give_up(run);
 		break;
 	case ENODEV:
 		run->status |= sources_drop_deleted(sources);
@@ -261,14 +308,13 @@ static int run_consume(int argc, char **argv)
 		if (to_file && !run.sources.follow)
 			progress_show(run.printed, 0, 0);
 	}
+	if (run.sources.options.group && run.sources.consumer)
+		run.status |= sync_group(run.sources.consumer, run.sources.options.group);
 	sources_close(&run.sources);
 
 	/* A signal is how following ends, but a copy that was cut short must not look whole. */
-	if (stop_signal() && !run.sources.follow) {
-		output_finish(run.status);
-		signal(stop_signal(), SIG_DFL);
-		raise(stop_signal());
-	}
+	if (!run.sources.follow)
+		die_of_stop_signal(run.status);
 	return run.status;
 }
 
@@ -278,10 +324,16 @@ const struct command consume_command = {
 	.summary = "Print records, a value a line, merged by the time of their append",
 	.help = "A TOPIC may be a glob, such as 'svc.*'.\n\n"
 		"  -f, --follow        wait for more records, and for more topics that match\n"
+		"  -g, --group GROUP   share the partitions with the group's other members, start\n"
+		"                      at its offsets, and commit what was printed\n"
+		"  --assignor NAME     with -g: sticky (the default), range or round-robin\n"
+		"  --poll-interval D   with -g: how long the output may stall before the\n"
+		"                      partitions go to other members (5m)\n"
 		"  -p, --partition N   read this partition alone\n"
 		"  -c, --count N       stop after N records\n"
 		"  --from WHERE        earliest (the default), latest, an offset, or -N for the\n"
-		"                      last N records of each partition\n"
+		"                      last N records of each partition; with -g, only where the\n"
+		"                      group has no offset\n"
 		"  --since TIME        start at 2025-03-01T14:00:00Z, '2025-03-01 15:00' (local),\n"
 		"                      @SECONDS or -10m\n"
 		"  --until TIME        stop after this time\n"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir create and weir alter, which take the same options. */
 #include <grp.h>
-#include <pwd.h>
 
+#include "membership.h"
 #include "parse.h"
 #include "status.h"
 
@@ -20,6 +20,8 @@ enum {
 	OPTION_FRAMING,
 	OPTION_FLUSH,
 	OPTION_STALL,
+	OPTION_HOLD_FOR,
+	OPTION_NO_HOLD_FOR,
 	/* A switch's number is one of these and its WEIR_TOPIC_* flag. */
 	TURN_ON = 1 << 24,
 	TURN_OFF = 1 << 25,
@@ -38,6 +40,10 @@ static const struct option options[] = {
 	{ "framing", required_argument, NULL, OPTION_FRAMING },
 	{ "flush", required_argument, NULL, OPTION_FLUSH },
 	{ "stall", required_argument, NULL, OPTION_STALL },
+	{ "hold-for", required_argument, NULL, OPTION_HOLD_FOR },
+	{ "no-hold-for", no_argument, NULL, OPTION_NO_HOLD_FOR },
+	{ "free-finished", no_argument, NULL, TURN_ON | WEIR_TOPIC_FREE_FINISHED },
+	{ "no-free-finished", no_argument, NULL, TURN_OFF | WEIR_TOPIC_FREE_FINISHED },
 	{ "direct", no_argument, NULL, TURN_ON | WEIR_TOPIC_DIRECT },
 	{ "no-direct", no_argument, NULL, TURN_OFF | WEIR_TOPIC_DIRECT },
 	{ "checksum", no_argument, NULL, TURN_OFF | WEIR_TOPIC_NO_CHECKSUM },
@@ -74,10 +80,10 @@ static uint32_t parse_mode(const char *text)
 	return mode;
 }
 
-static uint32_t parse_id(const char *kind, const char *text)
+static uint32_t parse_gid(const char *text)
 {
 	if (text[strspn(text, "0123456789")])
-		usage_error("--owner: there is no %s '%s'", kind, text);
+		usage_error("--owner: there is no group '%s'", text);
 	return parse_number("--owner", text, 0, UINT32_MAX - 1);
 }
 
@@ -88,17 +94,30 @@ static void parse_owner(struct weir_settings *settings, char *text)
 	if (!*user && !*group)
 		usage_error("--owner takes USER:GROUP, USER or :GROUP");
 	if (*user) {
-		const struct passwd *known = getpwnam(user);
-
-		settings->uid = known ? known->pw_uid : parse_id("user", user);
+		settings->uid = parse_user("--owner", user);
 		settings->set |= WEIR_SET_UID;
 	}
 	if (*group) {
 		const struct group *known = getgrnam(group);
 
-		settings->gid = known ? known->gr_gid : parse_id("group", group);
+		settings->gid = known ? known->gr_gid : parse_gid(group);
 		settings->set |= WEIR_SET_GID;
 	}
+}
+
+static void add_hold(struct weir_settings *settings, char *text)
+{
+	static struct weir_hold holds[WEIR_HOLDS_MAX];
+	const char *user = strchr(text, ':') ? strsep(&text, ":") : NULL;
+
+	if (settings->hold_count == WEIR_HOLDS_MAX)
+		usage_error("--hold-for can be given %u times at most", WEIR_HOLDS_MAX);
+	holds[settings->hold_count++] = (struct weir_hold){
+		.group = parse_group("--hold-for", text),
+		.uid = user ? parse_user("--hold-for", user) : WEIR_TOPIC_OWNER,
+	};
+	settings->holds = holds;
+	settings->set |= WEIR_SET_HOLDS;
 }
 
 static void parse_setting(struct weir_settings *settings, int option, char *text)
@@ -143,6 +162,13 @@ static void parse_setting(struct weir_settings *settings, int option, char *text
 		break;
 	case OPTION_OWNER:
 		parse_owner(settings, text);
+		break;
+	case OPTION_HOLD_FOR:
+		add_hold(settings, text);
+		break;
+	case OPTION_NO_HOLD_FOR:
+		settings->hold_count = 0;
+		settings->set |= WEIR_SET_HOLDS;
 		break;
 	case OPTION_STORAGE:
 		turn(settings, WEIR_TOPIC_MEMORY, parse_choice("--storage", text, storages));
@@ -230,6 +256,10 @@ static int run_create(int argc, char **argv)
 
 	if (error == -ENOMEDIUM && !attach_first_store(admin))
 		error = weir_admin_create(admin, change.topic, &change.settings);
+	if (!error && change.settings.hold_count &&
+	    change.settings.when_full == WEIR_FULL_OVERWRITE)
+		note("'%s' overwrites, so its declared groups hold nothing back; %s", change.topic,
+		     "add --when-full block or reject");
 	return conclude(admin, &change, error, "create");
 }
 
@@ -245,23 +275,29 @@ static int run_alter(int argc, char **argv)
 	return conclude(admin, &change, weir_admin_alter(admin, change.topic, settings), "alter");
 }
 
-#define ALTERABLE_HELP                                                                        \
-	"  --preset NAME         log: on disk, compressed, never makes a logger wait\n"       \
-	"                        ipc: in memory, direct, waits for attached readers\n"        \
-	"                        queue: on disk, blocks when held. Other options win\n"       \
-	"  -p, --partitions N    how many partitions (1); can only grow\n"                    \
-	"  --size SIZE           the whole topic's budget (256M)\n"                           \
-	"  --retain DURATION     remove older records, such as 7d (forever)\n"                \
-	"  --when-full POLICY    overwrite (the default), block or reject\n"                  \
-	"  --[no-]hold-readers   attached readers hold back a topic that blocks or rejects\n" \
-	"  --[no-]drop           a logger drops and counts records rather than wait\n"        \
-	"  --max-record SIZE     the largest record (1M)\n"                                   \
-	"  --[no-]compress       pack sealed segments with zstd\n"                            \
-	"  --framing KIND        write() makes records of lines (the default) or of writes\n" \
-	"  --flush DURATION      the longest that a record stays off the disk (1s)\n"         \
-	"  --stall DURATION      the longest that a direct writer holds up others (250ms)\n"  \
-	"  --owner USER:GROUP    of the node (root:root)\n"                                   \
-	"  --mode MODE           of the node (0660): r to consume, w to produce\n"            \
+#define ALTERABLE_HELP                                                                         \
+	"  --preset NAME         log: on disk, compressed, never makes a logger wait\n"        \
+	"                        ipc: in memory, direct, waits for attached readers\n"         \
+	"                        queue: on disk, waits for its declared groups, and frees\n"   \
+	"                        what they have finished. Other options win\n"                 \
+	"  -p, --partitions N    how many partitions (1); can only grow\n"                     \
+	"  --size SIZE           the whole topic's budget (256M)\n"                            \
+	"  --retain DURATION     remove older records, such as 7d (forever)\n"                 \
+	"  --when-full POLICY    overwrite (the default), block or reject\n"                   \
+	"  --hold-for [USER:]GROUP\n"                                                          \
+	"                        declare a group, by default the owner's, that holds back a\n" \
+	"                        topic that blocks or rejects; repeat it to list them all\n"   \
+	"  --no-hold-for         declare none\n"                                               \
+	"  --[no-]free-finished  remove records once every declared group has finished them\n" \
+	"  --[no-]hold-readers   attached readers hold back a topic that blocks or rejects\n"  \
+	"  --[no-]drop           a logger drops and counts records rather than wait\n"         \
+	"  --max-record SIZE     the largest record (1M)\n"                                    \
+	"  --[no-]compress       pack sealed segments with zstd\n"                             \
+	"  --framing KIND        write() makes records of lines (the default) or of writes\n"  \
+	"  --flush DURATION      the longest that a record stays off the disk (1s)\n"          \
+	"  --stall DURATION      the longest that a direct writer holds up others (250ms)\n"   \
+	"  --owner USER:GROUP    of the node (root:root)\n"                                    \
+	"  --mode MODE           of the node (0660): r to consume, w to produce\n"             \
 	"  --json                print the topic as it now is\n"
 
 const struct command create_command = {

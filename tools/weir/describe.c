@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir describe */
+#include "membership.h"
 #include "status.h"
 
 struct description {
@@ -7,6 +8,19 @@ struct description {
 	/* What deserves a sentence: a partition's number, then the sentence. */
 	struct table remarks;
 };
+
+static void print_holds(const struct topic *topic)
+{
+	for (uint32_t i = 0; i < topic->settings.hold_count; i++) {
+		const char *user = user_name(topic->holds[i].uid);
+
+		fputs(i ? ", " : "Held for:    ", stdout);
+		put_escaped(stdout, user, strlen(user));
+		printf(":%s", topic->holds[i].group);
+	}
+	if (topic->settings.hold_count)
+		putchar('\n');
+}
 
 static void print_settings(const struct topic *topic)
 {
@@ -24,6 +38,7 @@ static void print_settings(const struct topic *topic)
 	printf("Retain:      %s\n",
 	       settings->retain_ms ? duration_words(settings->retain_ms).text : "forever");
 	printf("When full:   %s\n", when_full_name(topic));
+	print_holds(topic);
 	printf("Options:     %s\n", options);
 	if (!(settings->flags & WEIR_TOPIC_MEMORY))
 		printf("Flush:       within %s\n", duration_words(settings->flush_ms).text);
@@ -66,8 +81,13 @@ static int add_row(const struct weir_partition_status *status, void *context)
 
 	remark_on_process(remarks, status->index, status->claim_pid, "holds the claim");
 	remark_on_process(remarks, status->index, status->fenced_pid, "was the last to be fenced");
+	if (status->holding_group) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "group '%s' holds the ring", status->holding_group);
+	}
 	remark_on_process(remarks, status->index, status->holding_pid,
-			  "is the reader that holds the ring");
+			  status->holding_group ? "reads for that group" :
+						  "is the reader that holds the ring");
 	if (status->error) {
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "takes no records: %s", strerror((int)status->error));
@@ -135,6 +155,8 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put(object, "claim_holder", process_json(status->claim_pid));
 	json_put(object, "last_fenced", process_json(status->fenced_pid));
 	json_put(object, "ring_holder", process_json(status->holding_pid));
+	json_put(object, "holding_group",
+		 status->holding_group ? json_string(status->holding_group) : json_null());
 	json_put(object, "failed_flush", bad);
 	json_put(object, "error",
 		 status->error ? json_string(strerror((int)status->error)) : json_null());

@@ -11,6 +11,12 @@ static bool has_offset(const struct weir_event *event)
 	return event->partition != WEIR_ALL_PARTITIONS || event->offset;
 }
 
+/* That a group is left with no members is news too. */
+static bool has_count(const struct weir_event *event)
+{
+	return event->count || event->type == WEIR_EVENT_REBALANCED;
+}
+
 static void print_line(const struct weir_event *event)
 {
 	printf("%s %s", time_words(event->time).text, weir_event_name(event->type));
@@ -18,11 +24,13 @@ static void print_line(const struct weir_event *event)
 		putchar(' ');
 		print_bytes(event->topic, strlen(event->topic));
 	}
+	if (event->group)
+		printf(" group=%s uid=%u", event->group, event->uid);
 	if (event->partition != WEIR_ALL_PARTITIONS)
 		printf(" partition=%u", event->partition);
 	if (has_offset(event))
 		printf(" offset=%" PRIu64, event->offset);
-	if (event->count)
+	if (has_count(event))
 		printf(" count=%" PRIu64, event->count);
 	if (event->pid)
 		printf(" pid=%u", event->pid);
@@ -38,11 +46,15 @@ static void print_object(const struct weir_event *event)
 	json_put(object, "timestamp", json_string(time_words(event->time).text));
 	json_put(object, "type", json_string(weir_event_name(event->type)));
 	json_put(object, "topic", json_bytes(event->topic, strlen(event->topic ?: "")));
+	if (event->group) {
+		json_put(object, "group", json_string(event->group));
+		json_put_number(object, "uid", event->uid);
+	}
 	if (event->partition != WEIR_ALL_PARTITIONS)
 		json_put_number(object, "partition", event->partition);
 	if (has_offset(event))
 		json_put_number(object, "offset", event->offset);
-	if (event->count)
+	if (has_count(event))
 		json_put_number(object, "count", event->count);
 	if (event->pid)
 		json_put_number(object, "pid", event->pid);
@@ -51,7 +63,7 @@ static void print_object(const struct weir_event *event)
 	print_json(object);
 }
 
-/* The store's events concern every topic. */
+/* An event that names no topic, the store's or a group's, may concern any. */
 static bool is_wanted(const struct weir_event *event, char **patterns)
 {
 	if (!*patterns || !event->topic)
@@ -114,7 +126,7 @@ static int run_events(int argc, char **argv)
 const struct command events_command = {
 	.name = "events",
 	.operands = "[TOPIC...]",
-	.summary = "Print changes, losses and fenced writers as they happen",
+	.summary = "Print changes, rebalances, losses and fenced writers as they happen",
 	.help = "A TOPIC may be a glob. With none, every topic's events are shown.\n\n"
 		"  -c, --count N   stop after N events\n"
 		"  --json          print an object a line\n",

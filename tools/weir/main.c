@@ -8,9 +8,10 @@
 #define OPTIONS_MAX 64
 
 static const struct command *const commands[] = {
-	&create_command,  &alter_command,   &delete_command, &list_command,    &describe_command,
-	&produce_command, &consume_command, &events_command, &bench_command,   &start_command,
-	&stop_command,	  &dump_command,    &verify_command, &salvage_command,
+	&create_command,  &alter_command,   &delete_command, &list_command,   &describe_command,
+	&produce_command, &consume_command, &work_command,   &groups_command, &reset_command,
+	&events_command,  &bench_command,   &start_command,  &stop_command,   &dump_command,
+	&verify_command,  &salvage_command,
 };
 
 static const struct command *current;

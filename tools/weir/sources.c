@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "membership.h"
 #include "sources.h"
 
 #define SCAN_INTERVAL_NS (500 * NS_PER_MS)
@@ -29,7 +30,7 @@ static int join(struct sources *sources, int fd)
 	struct weir_consumer_options options = sources->options;
 
 	/* A seek follows: one offset need not be within every partition. */
-	if (options.whence == WEIR_SEEK_OFFSET) {
+	if (options.whence == WEIR_SEEK_OFFSET && !options.group) {
 		options.whence = WEIR_SEEK_LATEST;
 		options.from = 0;
 	}
@@ -67,6 +68,9 @@ static int place(struct sources *sources, const struct source *source, uint32_t 
 	const struct weir_consumer_options *options = &sources->options;
 	int error = 0;
 
+	/* A member has no partition yet, and the library places each as it is gained. */
+	if (options->group)
+		return EXIT_SUCCESS;
 	/* All of a topic that appeared while following is new, wherever the others began. */
 	if (sources->next_scan && options->whence != WEIR_SEEK_TIME)
 		error = weir_consumer_seek(sources->consumer, source->number,
@@ -104,7 +108,7 @@ static int start_reading(struct sources *sources, struct source *source)
 		return EXIT_SUCCESS;
 	}
 	if (result < 0) {
-		explain_node(source->name, result, "consume");
+		explain_join(source->name, sources->options.group, result, "consume");
 		return has_partition ? EXIT_FAILURE : unavailable;
 	}
 	if (!has_partition) {

@@ -8,6 +8,12 @@ int keep_topic(const struct weir_topic_status *status, void *context)
 
 	*topic = (struct topic){ .settings = *status->settings, .status = *status };
 	snprintf(topic->name, sizeof(topic->name), "%s", status->name);
+	for (uint32_t i = 0; i < topic->settings.hold_count; i++) {
+		const struct weir_hold *hold = &status->settings->holds[i];
+
+		snprintf(topic->holds[i].group, sizeof(topic->holds[i].group), "%s", hold->group);
+		topic->holds[i].uid = hold->uid;
+	}
 	return 0;
 }
 
@@ -29,9 +35,13 @@ char *topic_options(const struct topic *topic)
 		uint32_t flag;
 		const char *name;
 	} options[] = {
-		{ WEIR_TOPIC_DIRECT, "direct" },     { WEIR_TOPIC_NO_CHECKSUM, "no-checksum" },
-		{ WEIR_TOPIC_COMPRESS, "compress" }, { WEIR_TOPIC_HOLD_READERS, "hold-readers" },
-		{ WEIR_TOPIC_DROP, "drop" },	     { WEIR_TOPIC_WHOLE_WRITES, "framing=writes" },
+		{ WEIR_TOPIC_DIRECT, "direct" },
+		{ WEIR_TOPIC_NO_CHECKSUM, "no-checksum" },
+		{ WEIR_TOPIC_COMPRESS, "compress" },
+		{ WEIR_TOPIC_HOLD_READERS, "hold-readers" },
+		{ WEIR_TOPIC_DROP, "drop" },
+		{ WEIR_TOPIC_WHOLE_WRITES, "framing=writes" },
+		{ WEIR_TOPIC_FREE_FINISHED, "free-finished" },
 	};
 	char list[128] = "";
 
@@ -49,6 +59,16 @@ void warn_of_stray_file(const struct topic *topic)
 	if (topic->status.no_node)
 		note("'%s' has no node: move the stray file %s/%s away, then 'weir stop' and %s",
 		     topic->name, NODE_DIRECTORY, topic->name, "'weir start'");
+}
+
+static json_t *holds_json(const struct topic *topic)
+{
+	json_t *array = must(json_array());
+
+	for (uint32_t i = 0; i < topic->settings.hold_count; i++)
+		json_push(array, json_pack("{sssI}", "group", topic->holds[i].group, "uid",
+					   (json_int_t)topic->holds[i].uid));
+	return array;
 }
 
 json_t *topic_json(const struct topic *topic)
@@ -77,6 +97,8 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "checksum", json_boolean(!(flags & WEIR_TOPIC_NO_CHECKSUM)));
 	json_put(object, "compress", json_boolean(flags & WEIR_TOPIC_COMPRESS));
 	json_put(object, "hold_readers", json_boolean(flags & WEIR_TOPIC_HOLD_READERS));
+	json_put(object, "hold_for", holds_json(topic));
+	json_put(object, "free_finished", json_boolean(flags & WEIR_TOPIC_FREE_FINISHED));
 	json_put(object, "drop", json_boolean(flags & WEIR_TOPIC_DROP));
 	json_put_number(object, "uid", settings->uid);
 	json_put_number(object, "gid", settings->gid);

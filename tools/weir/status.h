@@ -6,11 +6,15 @@
 #include "command.h"
 #include "text.h"
 
-/* The pointers in @status are not valid; @name and @settings stand in for them. */
+/* The pointers in @status are not valid, nor is @settings.holds; the other fields stand in. */
 struct topic {
 	char name[WEIR_NAME_MAX + 1];
 	struct weir_settings settings;
 	struct weir_topic_status status;
+	struct {
+		char group[WEIR_NAME_MAX + 1];
+		uint32_t uid;
+	} holds[WEIR_HOLDS_MAX];
 };
 
 /* A callback for weir_admin_topics(), whose context is a struct topic. */

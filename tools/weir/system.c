@@ -99,6 +99,15 @@ int stop_signal(void)
 	return caught_signal;
 }
 
+void die_of_stop_signal(int status)
+{
+	if (!caught_signal)
+		return;
+	output_finish(status);
+	signal(caught_signal, SIG_DFL);
+	raise(caught_signal);
+}
+
 bool wait_for_input(int fd, int timeout_ms)
 {
 	const struct timespec timeout = { timeout_ms / 1000, timeout_ms % 1000 * NS_PER_MS };

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the commands that deal with groups share. A bad value ends the program, as in parse.h. */
+#ifndef WEIR_MEMBERSHIP_H
+#define WEIR_MEMBERSHIP_H
+
+#include "command.h"
+
+/* Returns @text. */
+const char *parse_group(const char *option, const char *text);
+uint32_t parse_user(const char *option, const char *text);
+/* Reads earliest, latest, OFFSET or -N. False if @text is none of them. */
+bool parse_place(const char *option, const char *text, uint32_t *whence, uint64_t *value);
+
+/* Lasts until the next call. */
+const char *user_name(uint32_t uid);
+const char *sharing_name(uint32_t sharing);
+
+/* Why a consumer could not join @topic. Returns EXIT_FAILURE. */
+int explain_join(const char *topic, const char *group, int error, const char *action);
+/* Tell of the loss that a poll reported. Returns EXIT_FAILURE for damage. */
+int report_loss(const char *topic, const struct weir_loss *loss);
+/* Wait until the group's progress is on stable storage. Returns an exit status. */
+int sync_group(struct weir_consumer *consumer, const char *group);
+
+#endif /* WEIR_MEMBERSHIP_H */
