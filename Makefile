@@ -6,6 +6,7 @@
 #   make demo       a real pipeline in a throwaway VM
 #   make test       the suites, in VMs; KERNEL=debug and SUITES='a b' narrow it
 #   make test-all   the same on every kernel
+#   make bench-groups  hand-over times and the cost of idle handles, in a VM
 #   make lint       and make format
 
 VERSION := 0.1.0
@@ -22,7 +23,7 @@ KERNEL ?= distro
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 .DELETE_ON_ERROR:
 .PHONY: all user user-locked selftests module install install-user install-module uninstall \
-	demo test test-all lint format clean
+	demo test test-all bench-groups lint format clean
 
 all: user module
 
@@ -106,6 +107,10 @@ test:
 
 test-all:
 	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
+
+bench-groups:
+	@selftests/install-packages build vm
+	@selftests/vm/run --kernel $(KERNEL) -- build/bench/groups </dev/null
 
 lint:
 	@selftests/lint $(CHECKS)

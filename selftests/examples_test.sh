@@ -45,6 +45,26 @@ missing_topic_is_named() {
 		! message=$(./consumer "$topic" 2>&1) && [[ $message == "$topic: no such topic" ]]
 }
 
+# These two need no topic and no privilege, and check what they receive.
+unprivileged() {
+	local program=$work/$1
+
+	chmod 755 "$work" && install "$top/build/examples/$1" "$program" &&
+		setpriv --reuid 65534 --regid 65534 --clear-groups "$program" "${@:2}"
+}
+
+request_reply() {
+	local replies
+
+	replies=$(unprivileged request_reply 3 12 0) && [[ $replies == $'9\n144\n0' ]]
+}
+
+frames() {
+	local report
+
+	report=$(unprivileged frames) && [[ $report == "24 frames of 4 MiB arrived whole" ]]
+}
+
 from_cxx() {
 	local libs
 
@@ -72,8 +92,8 @@ every_call_has_a_man_page() {
 	done
 }
 
-tests=(shared static missing_topic_is_named from_cxx exports_match_the_header
-	every_call_has_a_man_page)
+tests=(shared static missing_topic_is_named request_reply frames from_cxx
+	exports_match_the_header every_call_has_a_man_page)
 status=0
 printf 'TAP version 13\n1..%d\n' ${#tests[@]}
 for i in "${!tests[@]}"; do
