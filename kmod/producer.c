@@ -110,6 +110,14 @@ static int producer_join(struct weir_handle *handle, struct weir_member *member)
 	return 0;
 }
 
+/* With a second topic the handle is still of use, and an error would only make poll() spin. */
+static bool reader_has_gone(struct weir_handle *handle)
+{
+	struct weir_topic *topic = weir_handle_topic(handle, 0);
+
+	return topic && READ_ONCE(topic->dead) == -EPIPE && !weir_handle_topic(handle, 1);
+}
+
 static __poll_t producer_poll(struct weir_handle *handle)
 {
 	u64 done = weir_staging_done(handle);
@@ -124,7 +132,9 @@ static __poll_t producer_poll(struct weir_handle *handle)
 		events |= EPOLLOUT | EPOLLWRNORM;
 	if (done > READ_ONCE(handle->control->reaped))
 		events |= EPOLLIN | EPOLLRDNORM;
-	return READ_ONCE(handle->staging.broken) ? events | EPOLLERR : events;
+	if (READ_ONCE(handle->staging.broken) || reader_has_gone(handle))
+		events |= EPOLLERR;
+	return events;
 }
 
 static void producer_stopping(struct weir_handle *handle)
