@@ -38,18 +38,18 @@ void window_close(struct window *window)
 	blob_free(&window->frame);
 }
 
-static bool read_part(struct window *window, void *to, uint32_t length, uint32_t position)
+static ssize_t read_part(struct window *window, void *to, uint32_t length, uint32_t position)
 {
 	ssize_t got = read_at(window->fd, to, length, position);
 
 	if (got < 0)
 		window->io_error = got;
-	return got >= 0;
+	return got;
 }
 
 static void read_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
 {
-	if (read_part(window, to, length, position))
+	if (read_part(window, to, length, position) >= 0)
 		return;
 	/* A bad sector should cost no more than its page. */
 	for (uint32_t done = 0; done < length; done += SECTOR_GROUP)
@@ -58,15 +58,19 @@ static void read_slice(struct window *window, uint8_t *to, uint32_t length, uint
 
 static void unpack_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
 {
+	static uint8_t slice[WEIR_PACK_SLICE];
 	__u32 start, packed;
+	size_t unpacked;
 	uint8_t *frame;
 
 	weir_pack_frame(window->pack, position / WEIR_PACK_SLICE, &start, &packed);
 	window->frame.size = 0;
 	frame = blob_add(&window->frame, NULL, packed);
-	if (read_part(window, frame, packed, start) &&
-	    ZSTD_isError(ZSTD_decompress(to, length, frame, packed)))
-		memset(to, 0, length);
+	if (read_part(window, frame, packed, start) != packed)
+		return;
+	unpacked = ZSTD_decompress(slice, sizeof(slice), frame, packed);
+	if (!ZSTD_isError(unpacked))
+		memcpy(to, slice, MIN(unpacked, length));
 }
 
 static void fill(struct window *window, uint32_t position, uint32_t end)
