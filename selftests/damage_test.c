@@ -4,7 +4,7 @@
 #include "common/offline.h"
 
 #define RECORDS 1500ULL
-#define CRASHED WORK "/crashed"
+#define CRASHED "/tmp/offline/crashed"
 
 OWN_STORE_FIXTURE(damage)
 

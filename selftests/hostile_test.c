@@ -23,7 +23,8 @@ static void make_model(void)
 				      .flags = WEIR_TOPIC_COMPRESS));
 	dir = topic_directory(OWN_STORE, topic_status(&topic).id);
 	topic_append(&topic, RECORDS / 2);
-	WAIT_UNTIL(count_files(dir, "0-*.pack"));
+	/* A pack is finished once its .log is gone. */
+	WAIT_UNTIL(!count_files(dir, "0-0000000000000000-*.log"));
 	topic_alter(&topic, SETTINGS(.clear_flags = WEIR_TOPIC_COMPRESS));
 	topic_append(&topic, RECORDS / 2);
 	fd = topic_open(&topic, O_WRONLY);

@@ -133,7 +133,9 @@ void copy_tree(const char *from, const char *to)
 
 static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-	(void)status, (void)type, (void)place;
+	(void)status;
+	(void)type;
+	(void)place;
 	return remove(path);
 }
 
@@ -146,7 +148,8 @@ static int sum_one(const char *path, const struct stat *status, int type, struct
 {
 	uint32_t crc = weir_crc32c(~0U, path, strlen(path));
 
-	(void)type, (void)place;
+	(void)type;
+	(void)place;
 	if (S_ISREG(status->st_mode)) {
 		struct file_image image = image_load(path_of("%s", path));
 

@@ -9,8 +9,8 @@
 #include "topic.h"
 
 #define WORK "/tmp/offline"
-#define OWN_STORE WORK "/store"
-#define SALVAGED OWN_STORE ".salvaged"
+#define OWN_STORE "/tmp/offline/store"
+#define SALVAGED "/tmp/offline/store.salvaged"
 
 /* A fixture whose tests start with an empty OWN_STORE attached. */
 #define OWN_STORE_FIXTURE(name)       \

@@ -134,12 +134,11 @@ static void inspect(const struct log *log, struct segment *segment)
 	segment->file_size = scan.window.file_size;
 	starts = !segment->error && (segment->index_error || log->greedy) && scan_peek(&scan);
 	/* Where both have the right CRC and they disagree, the records are the better witness. */
-	if (!segment->index_error && starts &&
-	    !weir_batch_follows(&scan.batch, weir_le64(disk->base_offset)))
+	if (disk && starts && !weir_batch_follows(&scan.batch, weir_le64(disk->base_offset)))
 		segment->index_error = -EBADMSG;
 
 	segment->base = starts ? scan.batch.offset : OFFSET_UNKNOWN;
-	if (!segment->index_error) {
+	if (disk && !segment->index_error) {
 		segment->index = *disk;
 		segment->base = weir_le64(disk->base_offset);
 		segment->length = weir_le32(disk->length);

@@ -197,7 +197,7 @@ int rewrite_partition(const struct log *log, uint32_t partition, int dir, struct
 	*result = (struct rewritten){};
 	reader_begin(&reader, log, partition);
 	while (!error && reader_next(&reader)) {
-		if (reader.segment != out.source) {
+		if (!out.source || reader.segment != out.source) {
 			error = finish_segment(&out);
 			begin_segment(&out, &reader);
 		}

@@ -90,17 +90,15 @@ static bool is_empty(int dir)
 
 static int open_output(struct salvage *run, const char *path)
 {
-	if (!path) {
-		if (make_sibling(run))
-			return EXIT_FAILURE;
-	} else if (lies_within(path, run->catalog.dir)) {
+	if (path && lies_within(path, run->catalog.dir))
 		return fail("%s lies within %s, which salvage never changes", path,
 			    run->catalog.path);
-	} else if (mkdir(path, 0700) && errno != EEXIST) {
+	if (path && mkdir(path, 0700) && errno != EEXIST)
 		return fail("cannot make %s: %s", path, strerror(errno));
-	} else {
+	if (path)
 		run->path = must(strdup(path));
-	}
+	else if (make_sibling(run))
+		return EXIT_FAILURE;
 	run->dir = open(run->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (run->dir < 0)
 		return fail("cannot open %s: %s", run->path, strerror(errno));
