@@ -353,8 +353,8 @@ static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
 struct group_dump {
 	struct weir_ledger *ledger; /* while a message is filled */
 	unsigned long serial;
+	u64 item; /* a partition, or a member's id */
 	u32 minor;
-	u64 item __packed; /* a partition, or a member's id */
 };
 
 static int fill_share(struct sk_buff *skb, void *context)

@@ -121,7 +121,7 @@ static int write_pack(struct weir_partition *part, struct weir_segment *segment,
 }
 
 /* The .log counts for as long as it is there, so its removal is the commit. */
-static struct weir_segment *pack(struct weir_partition *part, struct weir_segment *segment)
+static struct weir_segment *pack_segment(struct weir_partition *part, struct weir_segment *segment)
 {
 	const struct weir_segment_name name = weir_segment_name(segment);
 	const struct path *dir = &part->topic->dir;
@@ -198,7 +198,7 @@ void weir_pack_run(struct weir_partition *part)
 	part->packing = segment;
 	spin_unlock(&part->lock);
 
-	packed = segment ? pack(part, segment) : NULL;
+	packed = segment ? pack_segment(part, segment) : NULL;
 
 	spin_lock(&part->lock);
 	if (packed)

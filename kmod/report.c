@@ -59,6 +59,7 @@ static int report_holds(struct sk_buff *skb, struct weir_topic *topic)
 
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 {
+	/* An alter may be under way; each setting is then the old one or the new. */
 	struct weir_config config = data_race(topic->config);
 	bool has_node = weir_node_get_access(topic->name, topic->minor, &config);
 	u64 records = 0, bytes = 0, dropped = 0;

@@ -355,9 +355,10 @@ u64 weir_staging_done(struct weir_handle *handle)
 
 static u64 read_head(struct weir_handle *handle)
 {
+	if (handle->staging.orphaned)
+		return handle->staging.last_head;
 	/* Pairs with the producer's release: the entries below this are complete. */
-	return handle->staging.orphaned ? handle->staging.last_head :
-					  smp_load_acquire(&handle->control->head);
+	return smp_load_acquire(&handle->control->head);
 }
 
 static void collect_dropped(struct weir_handle *handle)

@@ -88,10 +88,17 @@ struct weir_user *weir_user_get(struct weir_user *user)
 
 void weir_user_put(struct weir_user *user)
 {
-	if (!user || !refcount_dec_and_lock(&user->refs, &users_lock))
+	bool last;
+
+	if (!user)
 		return;
-	hash_del(&user->link);
+	spin_lock(&users_lock);
+	last = refcount_dec_and_test(&user->refs);
+	if (last)
+		hash_del(&user->link);
 	spin_unlock(&users_lock);
+	if (!last)
+		return;
 	for (int i = 0; i < WEIR_RESOURCES; i++)
 		WARN_ON_ONCE(atomic_long_read(&user->used[i]));
 	kfree(user);

@@ -251,8 +251,7 @@ struct weir_consumer_options {
 	/* For WEIR_SHARE_QUEUE, where a poll leases up to @max_records (here 1 by default). */
 	uint32_t lease_ms; /* 30 s */
 	uint32_t attempts; /* deliveries before a record is rejected; 0 for no limit */
-	uint32_t
-		backoff_ms; /* a first retry's delay, doubled for each further one, up to an hour */
+	uint32_t backoff_ms; /* a first retry's delay; it doubles, up to an hour */
 	const char *dead_letter; /* the topic that takes rejected records; NULL drops them */
 };
 

@@ -33,7 +33,7 @@
 #define weir_fetched(copy) barrier_data(copy)
 #else
 #define weir_once(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)
-#define weir_fetched(copy) __asm__ __volatile__("" : : "r"(copy) : "memory")
+#define weir_fetched(copy) ({ __asm__ __volatile__("" : : "r"(copy) : "memory"); })
 #endif
 
 /* Advances a CRC-32C, inverting neither the input nor the result. */

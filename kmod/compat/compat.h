@@ -91,11 +91,11 @@ static inline struct dentry *compat_mkdir(struct compat_idmap *idmap, struct ino
 #endif
 }
 
-#define vfs_mkdir(idmap, dir, child, mode, delegated) compat_mkdir(idmap, dir, child, mode)
+#define vfs_mkdir(idmap, dir, child, mode, ...) compat_mkdir(idmap, dir, child, mode)
 #endif
 
 #ifndef HAVE_DIR_DELEGATION
-#define vfs_rmdir(idmap, dir, child, delegated) vfs_rmdir(idmap, dir, child)
+#define vfs_rmdir(idmap, dir, child, ...) vfs_rmdir(idmap, dir, child)
 #endif
 
 #ifndef HAVE_VFS_MMAP
@@ -110,7 +110,7 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 #endif
 
 #ifndef HAVE_SHMEM_VMA_FLAGS
-#define shmem_file_setup(name, size, no_flags) shmem_file_setup(name, size, 0)
+#define shmem_file_setup(name, size, ...) shmem_file_setup(name, size, 0)
 #endif
 
 #ifdef HAVE_FILE_LOCK_CORE

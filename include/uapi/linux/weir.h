@@ -341,7 +341,7 @@ struct weir_staged {
 	__u16 topic;
 	__u16 partition;
 	__aligned_u64 cookie;
-	__s64 result __attribute__((aligned(8)));
+	__s64 result;
 };
 
 /**
