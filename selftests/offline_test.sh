@@ -25,11 +25,13 @@ follow() {
 }
 
 test_a_stopped_backup_is_dumped_salvaged_and_restored() {
-	local BACKUP=$scratch/stopped records
+	local BACKUP=$scratch/stopped records groups
 
-	weir create orders -p 3 --size 3M --mode 0604
+	weir create orders -p 3 --size 3M --mode 0604 --hold-for billing
 	weir produce orders -K = -H a=b <<<$'k=one\nl=\xff\e\nthree\n\nm=five'
 	records=$(weir consume orders --json)
+	weir consume orders -g billing -c 2 >/dev/null
+	groups=$(weir groups --json)
 	follow Stopped
 	weir delete orders
 
@@ -44,6 +46,7 @@ test_a_stopped_backup_is_dumped_salvaged_and_restored() {
 	for BACKUP in "$BACKUP" "$BACKUP.salvaged"; do
 		follow Restore
 		same "$records" "$(weir consume orders --json)"
+		same "$groups" "$(weir groups --json)"
 	done
 	same 604 "$(stat -c %a /dev/weir/orders)"
 	weir delete orders

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A file with weir's header is valid if its CRC is right, whatever its kind and version. */
+/*
+ * Files that are carried over as they are: groups' offsets, and what a later weir adds. One with
+ * weir's header is valid if its CRC is right, whatever its kind and version.
+ */
 #include <fnmatch.h>
 
 #include "extras.h"
