@@ -104,7 +104,8 @@ enum weir_framing {
 /**
  * struct weir_stream_args - WEIR_IOC_STREAM: how write() treats this open file
  * @framing: enum weir_framing
- * @partition: where its records go; WEIR_ALL_PARTITIONS keeps the kernel's choice
+ * @partition: where its records go; WEIR_ALL_PARTITIONS keeps the kernel's choice.
+ *	It cannot change once something was written (EBUSY).
  */
 struct weir_stream_args {
 	__u32 framing;
@@ -246,7 +247,8 @@ struct weir_attach {
 
 /*
  * Offsets for mmap() on a handle. Every mapping must be MAP_SHARED. They name
- * regions, not bytes: a mapping always starts at its region's first byte.
+ * regions, not bytes: a mapping always starts at its region's first byte. A
+ * region that is not there yet, or no longer, gives ENXIO.
  */
 #define WEIR_MAP(region, n) ((((__u64)(n) << 3) | (region)) << 16)
 /* One page: struct weir_control. */
