@@ -15,7 +15,12 @@
 #define IDS_PER_ROUND 1000
 #define BURST_MAX 96
 
-enum way { STAGED, DIRECT, WRITE, WRITE_O_SYNC };
+enum way {
+	STAGED,
+	DIRECT,
+	WRITE,
+	WRITE_O_SYNC
+};
 
 struct role {
 	uint32_t topic;

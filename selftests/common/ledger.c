@@ -177,10 +177,10 @@ const char *ledger_topic_name(uint32_t topic)
 
 struct weir_settings ledger_settings(uint32_t topic, uint32_t version)
 {
-	struct weir_settings settings = *SETTINGS(
-		.partitions = 1, .budget = 128 * KIB, .max_record = KIB + version,
-		.flush_ms = 50 + version % 4 * 300, .stall_ms = STALL_BASE_MS + version,
-		.mode = 0600 + version % 64);
+	struct weir_settings settings =
+		*SETTINGS(.partitions = 1, .budget = 128 * KIB, .max_record = KIB + version,
+			  .flush_ms = 50 + version % 4 * 300, .stall_ms = STALL_BASE_MS + version,
+			  .mode = 0600 + version % 64);
 
 	if (topic == SMALL_TOPIC)
 		settings.partitions = 2;

@@ -28,7 +28,13 @@
 #define LEDGER_NAME_SIZE 32
 
 /* These live through every crash. Topics with higher numbers come and go. */
-enum { SMALL_TOPIC, DIRECT_TOPIC, PACKED_TOPIC, ROOMY_TOPIC, STANDING_TOPICS };
+enum {
+	SMALL_TOPIC,
+	DIRECT_TOPIC,
+	PACKED_TOPIC,
+	ROOMY_TOPIC,
+	STANDING_TOPICS
+};
 
 struct run {
 	const char *word;

@@ -288,12 +288,18 @@ static const struct {
 	int numbers;
 	void (*act)(const unsigned long *numbers);
 } entries[] = {
-	{ "will", 2, on_will },		  { "did", 2, on_did },
-	{ "writer", 3, on_writer },	  { "sending", 2, on_sending },
-	{ "synced", 4, on_synced },	  { "saw", 7, on_saw },
-	{ "cut", 0, on_cut },		  { "recovering", 0, NULL },
-	{ "recovered", 0, NULL },	  { "topic", 2, on_topic },
-	{ "partition", 6, on_partition }, { "found", 7, on_found },
+	{ "will", 2, on_will },
+	{ "did", 2, on_did },
+	{ "writer", 3, on_writer },
+	{ "sending", 2, on_sending },
+	{ "synced", 4, on_synced },
+	{ "saw", 7, on_saw },
+	{ "cut", 0, on_cut },
+	{ "recovering", 0, NULL },
+	{ "recovered", 0, NULL },
+	{ "topic", 2, on_topic },
+	{ "partition", 6, on_partition },
+	{ "found", 7, on_found },
 	{ "surveyed", 0, on_surveyed },
 };
 
