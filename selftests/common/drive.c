@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "drive.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <linux/dm-ioctl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/loop.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/wait.h>
+
+#include "check.h"
+#include "process.h"
+#include "scratch.h"
+#include "system.h"
+
+#define IMAGE "/tmp/disk-image"
+/* A link to the loop device, under the device that is mounted. */
+#define LOOP "/tmp/disk-loop"
+#define DEVICE "weir-disk"
+#define NODE "/dev/" DEVICE
+#define FILLER DISK_STORE "/filler"
+#define WRITEBACK "/proc/sys/vm/dirty_writeback_centisecs"
+/* The least that XFS takes. */
+#define SECTORS (320 * MIB / 512)
+
+struct table {
+	uint32_t count;
+	struct target {
+		struct dm_target_spec spec;
+		char parameters[88];
+	} targets[3];
+};
+
+static const char *mounted;
+
+void shell(const char *format, ...)
+{
+	char command[1024], *words[] = { "sh", "-ec", command, NULL };
+	va_list args;
+	int status;
+	pid_t pid;
+
+	va_start(args, format);
+	vsnprintf(command, sizeof(command), format, args);
+	va_end(args);
+	CHECK_EQ(0, posix_spawnp(&pid, "sh", NULL, NULL, words, environ));
+	MUST(waitpid(pid, &status, 0));
+	if (status)
+		FAIL("this failed: %s", command);
+}
+
+/* Returns the device's number. */
+static dev_t mapper_command(unsigned long command, uint32_t flags, const struct table *table)
+{
+	struct {
+		struct dm_ioctl header;
+		struct target targets[3];
+	} message = { .header = { .version = { DM_VERSION_MAJOR },
+				  .data_size = sizeof(message),
+				  .data_start = sizeof(message.header),
+				  .target_count = table->count,
+				  .flags = flags,
+				  .name = DEVICE } };
+	int fd = MUST(open("/dev/mapper/control", O_RDWR | O_CLOEXEC));
+
+	memcpy(message.targets, table->targets, sizeof(message.targets));
+	MUST(ioctl(fd, command, &message));
+	close(fd);
+	return message.header.dev;
+}
+
+/* The sectors from @first to before @end, in their own place on the loop device. */
+static void add_target(struct table *table, unsigned long first, unsigned long end, bool failing)
+{
+	struct target *target = &table->targets[table->count++];
+
+	target->spec.sector_start = first;
+	target->spec.length = end - first;
+	target->spec.next = sizeof(*target);
+	stpcpy(target->spec.target_type, failing ? "flakey" : "linear");
+	snprintf(target->parameters, sizeof(target->parameters), LOOP " %lu%s", first,
+		 failing ? " 0 1 1 error_writes" : "");
+}
+
+static void switch_table(const struct table *table)
+{
+	mapper_command(DM_TABLE_LOAD, 0, table);
+	disk_resume();
+}
+
+static const char *mkfs_options(const char *filesystem)
+{
+	if (!strcmp(filesystem, "ext4"))
+		return "-b 4096 -N 2048 -J size=4 -E lazy_journal_init=1";
+	return strcmp(filesystem, "xfs") ? "" : "-K";
+}
+
+void disk_mount(void)
+{
+	/*
+	 * A commit that nobody asked for would wait on a stalled disk, and hold up appends.
+	 * dm-flakey fails barriers too, wherever it lies, and that would abort the journal.
+	 */
+	const char *options = strcmp(mounted, "ext4") ? "" : "commit=600,nobarrier,noinit_itable";
+
+	if (!strcmp(mounted, "tmpfs"))
+		options = "size=8m";
+	MUST(mount(NODE, DISK_STORE, mounted, 0, options));
+}
+
+void disk_unmount(void)
+{
+	WAIT_UNTIL(!umount(DISK_STORE));
+}
+
+/* Only mkfs is a program here, since each one is slow to start under emulation. */
+static void make_device(const char *filesystem)
+{
+	struct loop_config config = { .info.lo_flags = LO_FLAGS_AUTOCLEAR };
+	int control = MUST(open("/dev/loop-control", O_RDWR | O_CLOEXEC)), loop;
+	char path[32];
+	dev_t device;
+
+	config.fd = MUST(open(IMAGE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	MUST(ftruncate(config.fd, SECTORS * 512));
+	shell("exec mkfs.%s -q %s " IMAGE " %s >/dev/null", filesystem, mkfs_options(filesystem),
+	      strcmp(filesystem, "ext4") ? "" : "96M");
+	snprintf(path, sizeof(path), "/dev/loop%ld", MUST(ioctl(control, LOOP_CTL_GET_FREE)));
+	MUST(symlink(path, LOOP));
+	loop = MUST(open(LOOP, O_RDWR | O_CLOEXEC));
+	MUST(ioctl(loop, LOOP_CONFIGURE, &config));
+	device = mapper_command(DM_DEV_CREATE, 0, &(struct table){});
+	MUST(mknod(NODE, S_IFBLK | 0600, device));
+	disk_mend();
+	close(loop);
+	close(config.fd);
+	close(control);
+}
+
+void disk_begin(const char *filesystem)
+{
+	scratch_begin();
+	mounted = filesystem;
+	/* What reaches the disk is then weir's doing. */
+	file_set(WRITEBACK, "0");
+	MUST(mkdir(DISK_STORE, 0700));
+	if (strcmp(filesystem, "tmpfs"))
+		make_device(filesystem);
+	disk_mount();
+	MUST(weir_admin_detach(admin()));
+	MUST(weir_admin_attach(admin(), DISK_STORE));
+}
+
+void disk_end(void)
+{
+	bool has_device = !access(NODE, F_OK);
+
+	if (has_device)
+		disk_resume();
+	admin_forget();
+	if (!access("/sys/module/weir", F_OK)) {
+		weir_admin_detach(admin());
+		MUST(weir_admin_attach(admin(), STORE));
+	}
+	scratch_end();
+	WAIT_UNTIL(ERRNO(umount(DISK_STORE)) != EBUSY);
+	MUST(rmdir(DISK_STORE));
+	if (has_device)
+		mapper_command(DM_DEV_REMOVE, 0, &(struct table){});
+	unlink(NODE);
+	unlink(LOOP);
+	unlink(IMAGE);
+	file_set(WRITEBACK, "500");
+}
+
+void disk_restart(void)
+{
+	module_unload();
+	if (strcmp(mounted, "tmpfs")) {
+		disk_unmount();
+		disk_mount();
+	}
+	CHECK_EQ(0, module_load("dir=" DISK_STORE));
+}
+
+void disk_fill(void)
+{
+	int fd = MUST(open(FILLER, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+	off_t size = MUST(lseek(fd, 0, SEEK_END));
+
+	MUST(syncfs(fd));
+	for (off_t step = 64 * MIB; step >= 4096; step /= 4) {
+		while (!fallocate(fd, 0, size, step))
+			size += step;
+		CHECK_EQ(ENOSPC, errno);
+	}
+	close(fd);
+}
+
+static void sync_store(void)
+{
+	int fd = MUST(open(DISK_STORE, O_RDONLY | O_CLOEXEC));
+
+	MUST(syncfs(fd));
+	close(fd);
+}
+
+void disk_make_room(void)
+{
+	MUST(unlink(FILLER));
+	sync_store();
+}
+
+uint64_t disk_bytes_written(void)
+{
+	unsigned long long number = 0;
+	struct stat loop;
+	char path[64], *text;
+
+	sync_store();
+	MUST(stat(LOOP, &loop));
+	snprintf(path, sizeof(path), "/sys/block/loop%u/stat", minor(loop.st_rdev));
+	text = (char *)file_text(path);
+	for (int field = 0; field < 7; field++)
+		number = strtoull(text, &text, 10);
+	return number * 512;
+}
+
+void disk_stall(void)
+{
+	mapper_command(DM_DEV_SUSPEND, DM_SKIP_LOCKFS_FLAG | DM_SUSPEND_FLAG, &(struct table){});
+}
+
+void disk_resume(void)
+{
+	mapper_command(DM_DEV_SUSPEND, DM_SKIP_LOCKFS_FLAG, &(struct table){});
+}
+
+static struct fiemap_extent first_extent(const struct topic *topic)
+{
+	struct fiemap *map = calloc(1, sizeof(*map) + sizeof(*map->fm_extents));
+	struct fiemap_extent extent;
+	char pattern[128];
+	glob_t found;
+	int fd;
+
+	snprintf(pattern, sizeof(pattern), DISK_STORE "/%016llx/0-*.log",
+		 (unsigned long long)topic_status(topic).id);
+	CHECK(map && !glob(pattern, 0, NULL, &found));
+	fd = MUST(open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC));
+	map->fm_length = FIEMAP_MAX_OFFSET;
+	map->fm_extent_count = 1;
+	MUST(ioctl(fd, FS_IOC_FIEMAP, map));
+	CHECK_EQ(1, map->fm_mapped_extents);
+	extent = map->fm_extents[0];
+	close(fd);
+	globfree(&found);
+	free(map);
+	return extent;
+}
+
+uint64_t disk_segment_place(const struct topic *topic)
+{
+	return first_extent(topic).fe_physical;
+}
+
+void disk_break_segment(const struct topic *topic)
+{
+	struct fiemap_extent extent = first_extent(topic);
+	unsigned long first = extent.fe_physical / 512, end = first + extent.fe_length / 512;
+	struct table table = {};
+
+	add_target(&table, 0, first, false);
+	add_target(&table, first, end, true);
+	add_target(&table, end, SECTORS, false);
+	switch_table(&table);
+}
+
+void disk_mend(void)
+{
+	struct table table = {};
+
+	add_target(&table, 0, SECTORS, false);
+	switch_table(&table);
+}
+
+void disk_read(uint64_t place, void *buffer, size_t length)
+{
+	int fd = MUST(open(IMAGE, O_RDONLY | O_CLOEXEC));
+
+	CHECK_EQ(length, pread(fd, buffer, length, place));
+	close(fd);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A store on a scratch disk that a test may fill, stall and break. */
+#ifndef COMMON_DRIVE_H
+#define COMMON_DRIVE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "topic.h"
+
+#define DISK_STORE "/tmp/disk-store"
+
+/* A fixture's two ends. In between, the module has DISK_STORE attached. */
+void disk_begin(const char *filesystem);
+void disk_end(void);
+
+void disk_mount(void);
+void disk_unmount(void);
+/* Unload the module and unmount, so that only what is on the disk comes back. */
+void disk_restart(void);
+
+/* Take all free space, and give it back. */
+void disk_fill(void);
+void disk_make_room(void);
+
+/* The rest needs a block device. Sync, and give all that was ever written to it. */
+uint64_t disk_bytes_written(void);
+/* Hold all I/O, and let it go. */
+void disk_stall(void);
+void disk_resume(void);
+/* Writes to the topic's first segment fail until disk_mend(). The journal's do not. */
+void disk_break_segment(const struct topic *topic);
+void disk_mend(void);
+/* Where on the disk that segment starts. ext4 only. */
+uint64_t disk_segment_place(const struct topic *topic);
+/* Bytes as the disk has them, whatever is cached above it. */
+void disk_read(uint64_t place, void *buffer, size_t length);
+
+/* Run a shell command that must succeed. */
+void shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif /* COMMON_DRIVE_H */

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Flushes: when they come, who shares them, what they cost, and what a failed one means. */
+#include "common/drive.h"
+#include "common/inlet.h"
+#include "common/kernel.h"
+
+#define HOUR_MS 3600000
+#define WAITERS 16
+#define TRICKLES 20
+
+FIXTURE(flush)
+{
+	struct topic topic;
+};
+
+FIXTURE_SETUP(flush)
+{
+	disk_begin("ext4");
+}
+
+FIXTURE_TEARDOWN_PARENT(flush)
+{
+	disk_end();
+}
+
+static void put_one(const struct topic *topic, enum inlet_way way, uint64_t number, int result)
+{
+	struct inlet inlet = inlet_open(topic, way, WEIR_ACKS_SYNCED);
+
+	CHECK_EQ(result, inlet_put(&inlet, number));
+	inlet_close(&inlet);
+}
+
+static void expect_bad_range(const struct topic *topic, uint64_t start, uint64_t end)
+{
+	struct weir_partition_status status = partition_status(topic, 0);
+
+	CHECK_EQ(start, status.bad_start);
+	CHECK_EQ(end, status.bad_end);
+}
+
+/* Records 1 and 2 never reached the disk. They must be reported, and those around them read. */
+static void expect_loss_reported(const struct topic *topic)
+{
+	struct weir_consumer *consumer = CONSUMER(topic, .max_records = 1);
+
+	expect_numbers(consumer, 0, 1);
+	CHECK_EQ(-EBADMSG, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(1, weir_consumer_loss(consumer)->first);
+	CHECK_EQ(2, weir_consumer_loss(consumer)->count);
+	expect_numbers(consumer, 3, 1);
+	weir_consumer_close(consumer);
+}
+
+TEST_F(flush, a_failure_is_eio_by_every_way_and_is_never_vouched_for)
+{
+	struct topic topics[INLET_WAYS];
+
+	for (int way = 0; way < INLET_WAYS; way++) {
+		struct topic *topic = &topics[way];
+		struct inlet late;
+
+		topic_create(topic, SETTINGS(.flush_ms = HOUR_MS,
+					     .flags = way == BY_DIRECT ? WEIR_TOPIC_DIRECT : 0));
+		put_one(topic, way, 0, 0);
+		late = inlet_open(topic, BY_WRITE, WEIR_ACKS_SYNCED);
+		ASSERT_EQ(0, inlet_send(&late, 1));
+		ASSERT_EQ(2, topic_end(topic, 0));
+		disk_break_segment(topic);
+		put_one(topic, way, 2, -EIO);
+		disk_mend();
+
+		put_one(topic, way, 3, 0);
+		ASSERT_EQ(2, partition_status(topic, 0).segments);
+		ASSERT_EQ(-EIO, inlet_wait(&late));
+		inlet_close(&late);
+		expect_bad_range(topic, 1, 3);
+	}
+	disk_restart();
+	for (int way = 0; way < INLET_WAYS; way++) {
+		expect_bad_range(&topics[way], 1, 3);
+		expect_loss_reported(&topics[way]);
+		put_one(&topics[way], way, 4, 0);
+	}
+}
+
+/* One waiter holds the flusher on a stalled disk, while the rest append and join it. */
+static void wait_together(const struct topic *topic, int waiters, int result)
+{
+	uint64_t end = topic_end(topic, 0);
+	pid_t pids[WAITERS];
+
+	disk_stall();
+	for (int i = 0; i < waiters; i++) {
+		CHILD(pids[i])
+			put_one(topic, i % INLET_WAYS, end, result);
+		WAIT_UNTIL(topic_end(topic, 0) > end);
+		end++;
+	}
+	for (int i = 0; i < waiters; i++)
+		CHECK_EQ(0, waitpid(pids[i], NULL, WNOHANG));
+	disk_resume();
+	for (int i = 0; i < waiters; i++)
+		join_child(pids[i]);
+}
+
+/* A direct topic prepares its spare at once, which must not meet the stalled disk. */
+static void create_settled(struct topic *topic)
+{
+	topic_create(topic, SETTINGS(.flush_ms = HOUR_MS, .flags = WEIR_TOPIC_DIRECT));
+	put_one(topic, BY_STAGING, 0, 0);
+	WAIT_UNTIL(topic_status(topic).bytes == 2ULL * topic_status(topic).segment_size);
+}
+
+TEST_F(flush, a_failure_reaches_all_who_wait)
+{
+	create_settled(&self->topic);
+	disk_break_segment(&self->topic);
+	wait_together(&self->topic, 2 * INLET_WAYS, -EIO);
+	expect_bad_range(&self->topic, 1, 1 + 2 * INLET_WAYS);
+}
+
+TEST_F(flush, waiters_share_one)
+{
+	uint64_t before;
+
+	create_settled(&self->topic);
+	before = partition_status(&self->topic, 0).flushes;
+	wait_together(&self->topic, WAITERS, 0);
+	ASSERT_LE(partition_status(&self->topic, 0).flushes - before, 2);
+	expect_ring(&self->topic, 1 + WAITERS);
+}
+
+/* Asking the module could itself start a flush, so this looks at the disk. */
+static bool on_disk(uint64_t place, uint8_t number)
+{
+	char start[16 * KIB], value[INLET_RECORD / 2];
+
+	memset(value, number, sizeof(value));
+	disk_read(place, start, sizeof(start));
+	return memmem(start, sizeof(start), value, sizeof(value));
+}
+
+TEST_F(flush, one_comes_unasked_after_the_window_and_not_long_before)
+{
+	static const enum inlet_way ways[] = { BY_STAGING, BY_WRITE, BY_DIRECT, BY_DIRECT };
+	struct topic *quick = &self->topic, slow;
+	struct inlet inlet;
+	uint8_t number = 101;
+	uint64_t place;
+
+	create_settled(&slow);
+	inlet = inlet_open(&slow, BY_WRITE, WEIR_ACKS_APPENDED);
+	ASSERT_EQ(0, inlet_put(&inlet, 100));
+
+	topic_create(quick, SETTINGS(.flush_ms = 100, .flags = WEIR_TOPIC_DIRECT));
+	put_one(quick, BY_STAGING, 0, 0);
+	place = disk_segment_place(quick);
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		inlet = inlet_open(quick, ways[i], WEIR_ACKS_NONE);
+		for (int again = 0; again < 2; again++, number++) {
+			ASSERT_EQ(0, inlet_send(&inlet, number));
+			WAIT_UNTIL(on_disk(place, number));
+		}
+	}
+	place = disk_segment_place(&slow);
+	ASSERT_FALSE(on_disk(place, 100));
+
+	/* A shorter window holds for what is already waiting, too. */
+	topic_alter(&slow, SETTINGS(.flush_ms = 100));
+	WAIT_UNTIL(on_disk(place, 100));
+}
+
+/* Two lines a window, as two lines a second are by default. */
+TEST_F(flush, a_trickle_costs_at_most_three_times_a_plain_file)
+{
+	int plain = MUST(open(DISK_STORE "/plain", O_WRONLY | O_CREAT | O_APPEND, 0600));
+	uint64_t start, by_weir, by_file, flushes;
+	int fd;
+
+	topic_create(&self->topic, SETTINGS(.budget = 64 * MIB, .flush_ms = 40));
+	fd = topic_open(&self->topic, O_WRONLY);
+	start = disk_bytes_written();
+	for (uint64_t line = 0; line < 2ULL * TRICKLES; line += 2) {
+		numbered_write(fd, 0, line, 2);
+		WAIT_UNTIL(partition_status(&self->topic, 0).flushed == line + 2);
+	}
+	by_weir = disk_bytes_written() - start;
+	flushes = partition_status(&self->topic, 0).flushes;
+	ASSERT_EQ(TRICKLES, flushes);
+
+	start = disk_bytes_written();
+	for (uint64_t line = 0; line < 2ULL * TRICKLES; line += 2) {
+		numbered_write(plain, 0, line, 2);
+		ASSERT_EQ(0, fdatasync(plain));
+	}
+	by_file = disk_bytes_written() - start;
+	TH_LOG("weir wrote %lu KiB, the file %lu KiB", by_weir / KIB, by_file / KIB);
+	ASSERT_GT(by_weir, 0);
+	ASSERT_LE(by_weir, 3 * by_file);
+}
+
+TEST_HARNESS_MAIN
