@@ -6,6 +6,7 @@
 #   make demo       a real pipeline in a throwaway VM
 #   make test       the suites, in VMs; KERNEL=debug and SUITES='a b' narrow it
 #   make test-all   the same on every kernel
+#   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
 #   make lint       and make format
 
 VERSION := 0.1.0
@@ -106,6 +107,31 @@ test:
 
 test-all:
 	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
+
+.PHONY: test-powercuts test-replays test-mutants bench-durability
+CUTS ?= 200
+REPLAYS ?= 200
+SEED ?= 1
+
+# Not through run-suites, whose time limit is for short suites.
+test-powercuts:
+	@selftests/install-packages build vm test
+	@$(MAKE) -s selftests
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/powercut_host.sh
+
+test-replays:
+	@selftests/install-packages test
+	@WEIR_REPLAYS=$(REPLAYS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
+		--timeout 0 -- selftests/logwrites_test.sh ext4 xfs </dev/null
+
+test-mutants:
+	@selftests/install-packages build vm test
+	@WEIR_KERNEL=$(KERNEL) selftests/mutants
+
+bench-durability:
+	@selftests/install-packages test
+	@selftests/vm/run --kernel $(KERNEL) --memory 256M -- build/bench/durability </dev/null
 
 lint:
 	@selftests/lint $(CHECKS)
