@@ -77,6 +77,35 @@ TEST_F(filesystem, every_way_in_wraps_the_ring_and_comes_back)
 	expect_ring(&self->topic, end);
 }
 
+/*
+ * Put up to @most records by each way on a full disk, then make room. Returns the new end.
+ * Where space is no promise, what write() took may have to wait for that room, and so may
+ * the record of an O_SYNC write whose sync failed.
+ */
+static uint64_t meet_full_disk(const struct topic *topic, struct inlet *inlets, bool promised,
+			       uint64_t most)
+{
+	uint64_t end = topic_end(topic, 0);
+
+	disk_fill();
+	if (promised)
+		end = put_while_room(&inlets[BY_DIRECT], end, most);
+	for (int way = 0; way < BY_DIRECT; way++) {
+		end = put_while_room(&inlets[way], end, way == BY_O_SYNC ? most / 4 : most);
+		expect_ring(topic, promised ? end : topic_end(topic, 0));
+	}
+	disk_make_room();
+	WAIT_UNTIL(!fsync(inlets[BY_O_SYNC].fd));
+	if (!promised && topic_end(topic, 0) == end + 1)
+		end++;
+	expect_ring(topic, end);
+	for (int way = 0; way < ways_into(promised); way++) {
+		WAIT_UNTIL(put_while_room(&inlets[way], end, 1) > end);
+		expect_ring(topic, ++end);
+	}
+	return end;
+}
+
 TEST_F(filesystem, a_full_disk_gives_enospc_by_every_way_and_resumes)
 {
 	const int ways = ways_into(variant->direct);
@@ -90,42 +119,22 @@ TEST_F(filesystem, a_full_disk_gives_enospc_by_every_way_and_resumes)
 		ASSERT_EQ(end, topic_end(&self->topic, 0));
 	}
 
-	/* The ring has yet to grow. The last way, which may map, meets the full disk first. */
-	disk_fill();
-	for (int way = ways - 1; way >= 0; way--) {
-		end = put_while_room(&inlets[way], end, RING_RECORDS);
-		ASSERT_LT(end, RING_RECORDS);
-		/* Where space is no promise, what write() took may have to wait for room. */
-		expect_ring(&self->topic, variant->direct ? end : topic_end(&self->topic, 0));
-	}
-	disk_make_room();
-	for (int way = 0; way < ways; way++) {
-		WAIT_UNTIL(topic_end(&self->topic, 0) == end);
-		WAIT_UNTIL(put_while_room(&inlets[way], end, 1) > end);
-		expect_ring(&self->topic, ++end);
-	}
+	/* The ring has yet to grow, so every way must be refused before it has put its share. */
+	end = meet_full_disk(&self->topic, inlets, variant->direct, 4 * RING_RECORDS);
+	ASSERT_LT(end, RING_RECORDS);
 
 	/* A ring that wraps frees what it takes, but the file system may be slow to agree. */
 	ASSERT_EQ(end + RING_RECORDS, put_while_room(&inlets[BY_WRITE], end, RING_RECORDS));
-	end += RING_RECORDS;
-	expect_ring(&self->topic, end);
-	disk_fill();
-	for (int way = ways - 1; way >= 0; way--) {
-		end = put_while_room(&inlets[way], end, way == BY_O_SYNC ? 40 : RING_RECORDS / 2);
-		ASSERT_TRUE(!variant->direct || end == topic_end(&self->topic, 0));
-	}
-	disk_make_room();
-	WAIT_UNTIL(topic_end(&self->topic, 0) == end);
-	WAIT_UNTIL(put_while_room(&inlets[BY_O_SYNC], end, 1) > end);
+	end = meet_full_disk(&self->topic, inlets, variant->direct, RING_RECORDS / 3);
 	for (int way = 0; way < ways; way++)
 		inlet_close(&inlets[way]);
 	disk_restart();
-	expect_ring(&self->topic, end + 1);
+	expect_ring(&self->topic, end);
 }
 
 int main(int argc, char **argv)
 {
-	char *without_btrfs[] = { argv[0], "-V", "btrfs", NULL };
+	char **without_btrfs = (char *[]){ argv[0], "-V", "btrfs", NULL };
 
 	/* The debug kernel is built without it. */
 	if (argc == 1 && !strcmp(getenv("WEIR_KERNEL") ?: "", "debug"))

@@ -41,7 +41,7 @@ void ledger_to_marks(const char *device)
 	marked_device = device;
 }
 
-static void mark(char *line)
+static void add_to_log(char *line)
 {
 	struct {
 		struct dm_ioctl header;
@@ -68,7 +68,7 @@ static void send_pending(void)
 static void add_line(char *line)
 {
 	if (marked_device) {
-		mark(line);
+		add_to_log(line);
 		return;
 	}
 	if (pending_length + LINE_SIZE >= sizeof(pending))

@@ -142,7 +142,7 @@ static double time_load_after_crash(void)
 	return spent;
 }
 
-static void drop_caches(void)
+static void forget_pages(void)
 {
 	int fd = MUST(open("/proc/sys/vm/drop_caches", O_WRONLY));
 
@@ -162,7 +162,7 @@ static double time_cold_seek(int turn)
 	MUST(weir_consumer_find(consumer, 0, 0, WEIR_SEEK_EARLIEST, 0, &first));
 	MUST(weir_consumer_find(consumer, 0, 0, WEIR_SEEK_LATEST, 0, &end));
 	offset = first + (end - first) * (2 * turn + 1) / (2UL * SEEKS);
-	drop_caches();
+	forget_pages();
 	start = now_ms();
 	MUST(weir_consumer_seek(consumer, 0, 0, WEIR_SEEK_OFFSET, offset));
 	MUST(weir_consumer_poll(consumer, 1, -1));
@@ -283,11 +283,11 @@ static void compare_producers(const char *label)
 
 static void slow_the_disk(void)
 {
-	char *words[] = { "sh", "-ec",
-			  "DM_DISABLE_UDEV=1 dmsetup create " SLOW_DISK " --table"
-			  " \"0 $(blockdev --getsz " DISK ") delay " DISK " 0 0 " DISK " 0 0 " DISK
-			  " 0 5\"",
-			  NULL };
+	char **words = (char *[]){ "sh", "-ec",
+				   "DM_DISABLE_UDEV=1 dmsetup create " SLOW_DISK " --table"
+				   " \"0 $(blockdev --getsz " DISK ") delay " DISK " 0 0 " DISK
+				   " 0 0 " DISK " 0 5\"",
+				   NULL };
 	pid_t pid;
 
 	MUST(weir_admin_detach(admin));
