@@ -41,7 +41,7 @@ void ledger_to_marks(const char *device)
 	marked_device = device;
 }
 
-static void mark(char *line)
+static void add_to_log(char *line)
 {
 	struct {
 		struct dm_ioctl header;
@@ -68,7 +68,7 @@ static void send_pending(void)
 static void add_line(char *line)
 {
 	if (marked_device) {
-		mark(line);
+		add_to_log(line);
 		return;
 	}
 	if (pending_length + LINE_SIZE >= sizeof(pending))
@@ -177,10 +177,10 @@ const char *ledger_topic_name(uint32_t topic)
 
 struct weir_settings ledger_settings(uint32_t topic, uint32_t version)
 {
-	struct weir_settings settings = *SETTINGS(
-		.partitions = 1, .budget = 128 * KIB, .max_record = KIB + version,
-		.flush_ms = 50 + version % 4 * 300, .stall_ms = STALL_BASE_MS + version,
-		.mode = 0600 + version % 64);
+	struct weir_settings settings =
+		*SETTINGS(.partitions = 1, .budget = 128 * KIB, .max_record = KIB + version,
+			  .flush_ms = 50 + version % 4 * 300, .stall_ms = STALL_BASE_MS + version,
+			  .mode = 0600 + version % 64);
 
 	if (topic == SMALL_TOPIC)
 		settings.partitions = 2;

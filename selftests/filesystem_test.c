@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A store on each supported file system, with room and without. */
+#include "common/drive.h"
+#include "common/inlet.h"
+#include "common/kernel.h"
+
+#define RING_RECORDS (256 * KIB / INLET_RECORD)
+
+FIXTURE(filesystem)
+{
+	struct topic topic;
+};
+
+FIXTURE_VARIANT(filesystem)
+{
+	const char *name;
+	uint32_t direct;
+};
+
+FIXTURE_VARIANT_ADD(filesystem, ext4){ "ext4", WEIR_TOPIC_DIRECT };
+FIXTURE_VARIANT_ADD(filesystem, xfs){ "xfs", WEIR_TOPIC_DIRECT };
+FIXTURE_VARIANT_ADD(filesystem, tmpfs){ "tmpfs", WEIR_TOPIC_DIRECT };
+FIXTURE_VARIANT_ADD(filesystem, btrfs){ "btrfs", 0 };
+
+FIXTURE_SETUP(filesystem)
+{
+	disk_begin(variant->name);
+}
+
+FIXTURE_TEARDOWN_PARENT(filesystem)
+{
+	disk_end();
+}
+
+static int ways_into(uint32_t direct)
+{
+	return direct ? INLET_WAYS : BY_DIRECT;
+}
+
+/* Returns the new end, after @most records or the first that finds the disk full. */
+static uint64_t put_while_room(struct inlet *inlet, uint64_t end, uint64_t most)
+{
+	for (; most--; end++) {
+		int error = inlet_put(inlet, end);
+
+		if (error == -ENOSPC)
+			break;
+		CHECK_EQ(0, error);
+	}
+	return end;
+}
+
+TEST_F(filesystem, every_way_in_wraps_the_ring_and_comes_back)
+{
+	uint64_t end = 0;
+
+	if (!variant->direct) {
+		ASSERT_EQ(-EOPNOTSUPP, weir_admin_create(admin(), "direct",
+							 SETTINGS(.flags = WEIR_TOPIC_DIRECT)));
+		ASSERT_TRUE(strstr(weir_admin_error(admin()),
+				   "btrfs cannot promise space for mapped writes"));
+		topic_create(&self->topic, SETTINGS(.flags = IPC_FLAGS));
+	}
+	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = variant->direct));
+	for (int way = 0; way < ways_into(variant->direct); way++) {
+		struct inlet inlet = inlet_open(&self->topic, way, WEIR_ACKS_SYNCED);
+
+		for (size_t i = 0; i < (way == BY_O_SYNC ? 4 : RING_RECORDS * 2 / 3); i++)
+			ASSERT_EQ(0, inlet_send(&inlet, end++));
+		ASSERT_EQ(0, inlet_wait(&inlet));
+		ASSERT_EQ(end, partition_status(&self->topic, 0).flushed);
+		inlet_close(&inlet);
+	}
+	disk_restart();
+	ASSERT_GT(partition_status(&self->topic, 0).start, 0);
+	ASSERT_EQ(0, partition_status(&self->topic, 0).epoch);
+	expect_ring(&self->topic, end);
+}
+
+/*
+ * Put up to @most records by each way on a full disk, then make room. Returns the new end.
+ * Where space is no promise, what write() took may have to wait for that room, and so may
+ * the record of an O_SYNC write whose sync failed.
+ */
+static uint64_t meet_full_disk(const struct topic *topic, struct inlet *inlets, bool promised,
+			       uint64_t most)
+{
+	uint64_t end = topic_end(topic, 0);
+
+	disk_fill();
+	if (promised)
+		end = put_while_room(&inlets[BY_DIRECT], end, most);
+	for (int way = 0; way < BY_DIRECT; way++) {
+		end = put_while_room(&inlets[way], end, way == BY_O_SYNC ? most / 4 : most);
+		expect_ring(topic, promised ? end : topic_end(topic, 0));
+	}
+	disk_make_room();
+	WAIT_UNTIL(!fsync(inlets[BY_O_SYNC].fd));
+	if (!promised && topic_end(topic, 0) == end + 1)
+		end++;
+	expect_ring(topic, end);
+	for (int way = 0; way < ways_into(promised); way++) {
+		WAIT_UNTIL(put_while_room(&inlets[way], end, 1) > end);
+		expect_ring(topic, ++end);
+	}
+	return end;
+}
+
+TEST_F(filesystem, a_full_disk_gives_enospc_by_every_way_and_resumes)
+{
+	const int ways = ways_into(variant->direct);
+	struct inlet inlets[INLET_WAYS];
+	uint64_t end = 0;
+
+	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = variant->direct));
+	for (int way = 0; way < ways; way++) {
+		inlets[way] = inlet_open(&self->topic, way, WEIR_ACKS_APPENDED);
+		ASSERT_EQ(0, inlet_put(&inlets[way], end++));
+		ASSERT_EQ(end, topic_end(&self->topic, 0));
+	}
+
+	/* The ring has yet to grow, so every way must be refused before it has put its share. */
+	end = meet_full_disk(&self->topic, inlets, variant->direct, 4 * RING_RECORDS);
+	ASSERT_LT(end, RING_RECORDS);
+
+	/* A ring that wraps frees what it takes, but the file system may be slow to agree. */
+	ASSERT_EQ(end + RING_RECORDS, put_while_room(&inlets[BY_WRITE], end, RING_RECORDS));
+	end = meet_full_disk(&self->topic, inlets, variant->direct, RING_RECORDS / 3);
+	for (int way = 0; way < ways; way++)
+		inlet_close(&inlets[way]);
+	disk_restart();
+	expect_ring(&self->topic, end);
+}
+
+int main(int argc, char **argv)
+{
+	char **without_btrfs = (char *[]){ argv[0], "-V", "btrfs", NULL };
+
+	/* The debug kernel is built without it. */
+	if (argc == 1 && !strcmp(getenv("WEIR_KERNEL") ?: "", "debug"))
+		return test_harness_run(3, without_btrfs);
+	return test_harness_run(argc, argv);
+}
