@@ -115,7 +115,9 @@ static bool reader_has_gone(struct weir_handle *handle)
 {
 	struct weir_topic *topic = weir_handle_topic(handle, 0);
 
-	return topic && READ_ONCE(topic->dead) == -EPIPE && !weir_handle_topic(handle, 1);
+	/* Not before the change shows, or a send could still succeed. A pair has no other change. */
+	return topic && READ_ONCE(topic->dead) == -EPIPE && !weir_handle_topic(handle, 1) &&
+	       READ_ONCE(handle->control->changes);
 }
 
 static __poll_t producer_poll(struct weir_handle *handle)
