@@ -82,11 +82,11 @@ test_members_and_their_events() {
 	local first second
 
 	weir create shared -p 3 --size 1M
-	weir events shared >events &
+	weir events shared >heard &
 	eventually is_polling $!
 	weir consume shared -f -g team --assignor range &
 	first=$!
-	eventually holds events "rebalanced group=team uid=0 count=1"
+	eventually holds heard "rebalanced group=team uid=0 count=1"
 	weir consume shared -f -g team >second &
 	second=$!
 	eventually shows team "\"pid\":$second,\"comm\":\"weir\",\"assignments\":{\"shared\":[2]}"

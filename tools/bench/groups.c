@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <glob.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,15 +33,18 @@
 
 #define UNUSED __attribute__((unused))
 
-#define WAIT_UNTIL(condition)                                     \
-	for (double since = now_us(); !(condition); usleep(1000)) \
-		if (now_us() - since > PATIENCE_US)               \
-	errx(1, "timed out: %s", #condition)
+#define WAIT_UNTIL(condition)                            \
+	do {                                             \
+		double since = now_us();                 \
+                                                         \
+		while (!(condition))                     \
+			keep_waiting(since, #condition); \
+	} while (0)
 
 /* What the processes of one measurement tell each other. */
 struct board {
-	atomic_int victim_owns;
-	atomic_int records_read;
+	_Atomic int victim_owns;
+	_Atomic int records_read;
 	_Atomic double survivor_read_at;
 	_Atomic double received_at;
 };
@@ -77,6 +79,13 @@ static double now_us(void)
 	return clock_us(CLOCK_MONOTONIC);
 }
 
+static void keep_waiting(double since, const char *condition)
+{
+	if (now_us() - since > PATIENCE_US)
+		errx(1, "timed out: %s", condition);
+	usleep(1000);
+}
+
 static int rising(const void *left, const void *right)
 {
 	double a = *(const double *)left, b = *(const double *)right;
@@ -94,7 +103,7 @@ static struct summary summarise(double *samples, int count)
 	return (struct summary){ samples[count / 2], sum / count, samples[count - 1] };
 }
 
-static void create(const struct weir_settings *settings)
+static void make_topic(const struct weir_settings *settings)
 {
 	if (weir_admin_create(admin, topic, settings))
 		errx(1, "cannot create %s: %s", topic, weir_admin_error(admin));
@@ -208,8 +217,8 @@ static void measure_deaths(void)
 	struct weir_producer *producer;
 	pid_t survivor;
 
-	create(&WEIR_INIT(weir_settings, .set = WEIR_SET_PARTITIONS | WEIR_SET_BUDGET,
-			  .partitions = SHARED_PARTITIONS, .budget = 32 << 20));
+	make_topic(&WEIR_INIT(weir_settings, .set = WEIR_SET_PARTITIONS | WEIR_SET_BUDGET,
+			      .partitions = SHARED_PARTITIONS, .budget = 32 << 20));
 	survivor = start_member(false);
 	check(weir_producer_open(&producer, topic, NULL));
 	send_round(producer);
@@ -283,7 +292,7 @@ static struct summary time_hand_overs(size_t size, bool spinning)
 	pid_t receiver;
 
 	check(weir_settings_preset(&settings, "ipc"));
-	create(&settings);
+	make_topic(&settings);
 	receiver = start_receiver(spinning);
 	check(weir_producer_open(&producer, topic, NULL));
 	for (int i = 0; i < WARM_UP + HAND_OVERS; i++)
@@ -346,30 +355,54 @@ static void report_memory(const char *what, double *before)
 	*before = after;
 }
 
-static double others_cpu_us(void)
+/* A kernel worker's name ends with the queue that it served last. */
+static bool works_for_weir(const char *task)
 {
-	double ns = 0;
-	glob_t found;
+	char path[64], name[64] = "";
+	FILE *file;
 
-	if (glob("/proc/[0-9]*/schedstat", GLOB_NOSORT, NULL, &found))
-		errx(1, "this kernel does not report its tasks' run times");
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		if (strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10) != getpid())
-			ns += sum_in(found.gl_pathv[i], "");
-	globfree(&found);
-	return ns / 1e3;
+	snprintf(path, sizeof(path), "%s/comm", task);
+	file = fopen(path, "re");
+	if (!file)
+		return false;
+	if (!fgets(name, sizeof(name), file))
+		name[0] = '\0';
+	fclose(file);
+	return strstr(name, "kworker/") && strstr(name, "weir");
+}
+
+static double run_time_ns(const char *task)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "%s/schedstat", task);
+	return sum_in(path, "");
 }
 
 static void report_idle(int epoll, const char *when)
 {
-	double others = others_cpu_us(), own = clock_us(CLOCK_PROCESS_CPUTIME_ID);
+	double own, workers = 0, *before;
 	struct epoll_event event;
+	glob_t tasks;
 
+	if (!run_time_ns("/proc/self") || glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &tasks))
+		errx(1, "this kernel does not report its tasks' run times");
+	before = calloc(tasks.gl_pathc, sizeof(*before));
+	if (!before)
+		err(1, "calloc");
+	for (size_t i = 0; i < tasks.gl_pathc; i++)
+		before[i] = run_time_ns(tasks.gl_pathv[i]);
+	own = clock_us(CLOCK_PROCESS_CPUTIME_ID);
 	if (epoll_wait(epoll, &event, 1, IDLE_SECONDS * 1000))
 		errx(1, "an idle handle woke its owner");
 	own = clock_us(CLOCK_PROCESS_CPUTIME_ID) - own;
-	printf("  %d s idle %s: %.1f ms of CPU in this process, %.1f ms in all other tasks\n",
-	       IDLE_SECONDS, when, own / 1e3, (others_cpu_us() - others) / 1e3);
+	for (size_t i = 0; i < tasks.gl_pathc; i++)
+		if (works_for_weir(tasks.gl_pathv[i]))
+			workers += run_time_ns(tasks.gl_pathv[i]) - before[i];
+	printf("  %d s idle %s: %.1f ms of CPU in this process, %.1f ms in weir's workers\n",
+	       IDLE_SECONDS, when, own / 1e3, workers / 1e6);
+	free(before);
+	globfree(&tasks);
 }
 
 static struct weir_consumer *start_consumer(int epoll, uint32_t partition)
@@ -406,7 +439,7 @@ static void measure_handles(void)
 	report_idle(epoll, "with none");
 	check(weir_settings_preset(&settings, "ipc"));
 	memory = kernel_memory();
-	create(&settings);
+	make_topic(&settings);
 	report_memory("partition", &memory);
 	for (uint32_t i = 0; i < MANY; i++) {
 		check(weir_producer_open(&producers[i], topic, NULL));
