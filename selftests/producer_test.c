@@ -259,7 +259,7 @@ static void create_blocking(struct topic *topic, uint32_t flags)
 }
 
 /* Send until even the partition is full. Returns how many were accepted. */
-static uint64_t fill(struct weir_producer *producer, int refusal)
+static uint64_t fill(const struct topic *topic, struct weir_producer *producer, int refusal)
 {
 	uint64_t sent = 0, before;
 	int error;
@@ -270,7 +270,8 @@ static uint64_t fill(struct weir_producer *producer, int refusal)
 			CHECK(++sent < 1000);
 		CHECK_EQ(refusal, error);
 		weir_producer_flush(producer, 300);
-	} while (sent != before);
+		/* A refusal also comes while the next segment is being prepared. */
+	} while (sent != before || partition_status(topic, 0).error != EAGAIN);
 	return sent;
 }
 
@@ -284,7 +285,7 @@ TEST_F(way, full_topic_times_out)
 	create_blocking(&self->topic, variant->flags);
 	consumer = CONSUMER(&self->topic);
 	producer = PRODUCER(&self->topic, .staging_bytes = 16 * KIB, .timeout_ms = 50);
-	sent = fill(producer, -ETIMEDOUT);
+	sent = fill(&self->topic, producer, -ETIMEDOUT);
 	start = now_ns();
 	CHECK_EQ(-ETIMEDOUT, weir_producer_send_sync(producer, large, 200, NULL, NULL));
 	CHECK(now_ns() - start >= 200 * MS);
@@ -303,7 +304,7 @@ TEST_F(way, nonblocking_send_waits_by_poll)
 	consumer = CONSUMER(&self->topic);
 	producer = PRODUCER(&self->topic, .staging_bytes = 16 * KIB,
 			    .flags = WEIR_PRODUCER_NONBLOCK);
-	sent = fill(producer, -EAGAIN);
+	sent = fill(&self->topic, producer, -EAGAIN);
 	CHECK(!is_ready(weir_producer_fd(producer), POLLOUT | POLLIN, 0));
 	expect_numbers(consumer, 0, sent);
 	CHECK(is_ready(weir_producer_fd(producer), POLLOUT, PATIENCE_MS));

@@ -401,7 +401,7 @@ struct weir_drain {
 #define WEIR_TAIL(length, count, holder)                                    \
 	(((__u64)(length) >> 3) | (__u64)(count) << WEIR_TAIL_COUNT_SHIFT | \
 	 (__u64)(holder) << WEIR_TAIL_HOLDER_SHIFT)
-#define WEIR_TAIL_LENGTH(word) (((__u32)(word) & 0x1ffffffU) << 3)
+#define WEIR_TAIL_LENGTH(word) ((0x1ffffffU & (__u32)(word)) << 3)
 #define WEIR_TAIL_COUNT(word) ((__u32)((word) >> WEIR_TAIL_COUNT_SHIFT) & WEIR_TAIL_COUNT_MAX)
 #define WEIR_TAIL_HOLDER(word) ((__u32)((word) >> WEIR_TAIL_HOLDER_SHIFT) & WEIR_TAIL_HOLDER_MAX)
 
