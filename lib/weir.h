@@ -69,6 +69,8 @@ struct weir_message {
 	uint32_t flags;
 	uint32_t topic; /* 0, or what weir_producer_join() returned */
 	uint32_t partition;
+	/* For a named producer: a number that rises from message to message; 0 for the next. */
+	uint64_t sequence;
 };
 
 /* What became of a message. */
@@ -78,6 +80,29 @@ struct weir_receipt {
 	uint32_t topic;
 	uint32_t partition;
 	int error; /* 0, or why it was not stored */
+};
+
+struct weir_record;
+
+/*
+ * One link of a chain, which a producer or a consumer copies when it opens. Links
+ * are called in order, and must not call into the producer or consumer.
+ */
+struct weir_interceptor {
+	size_t size;
+	/*
+	 * May change this copy of the message; what it points to must last until the send
+	 * returns. A negative result refuses the message, and is the send's.
+	 */
+	int (*on_send)(struct weir_message *message, void *context);
+	void (*on_receipt)(const struct weir_receipt *receipt, void *context);
+	/* For each record that a poll is about to give. */
+	void (*on_consume)(const struct weir_record *record, void *context);
+	/* The group has finished with all before @next, or a worker with record @next - 1. */
+	void (*on_commit)(uint32_t topic, uint32_t partition, uint64_t next, void *context);
+	/* Last of all, and only if the open succeeded. */
+	void (*on_close)(void *context);
+	void *context;
 };
 
 /* Stage even where direct writing is possible. */
@@ -106,6 +131,17 @@ struct weir_producer_options {
 	 */
 	void (*on_receipt)(const struct weir_receipt *receipt, void *context);
 	void *context;
+	/* Chooses among @partitions for a message without WEIR_TO_PARTITION. */
+	uint32_t (*partitioner)(const struct weir_message *message, uint32_t partitions,
+				void *context);
+	const struct weir_interceptor *interceptors;
+	size_t interceptor_count;
+	/*
+	 * Spelled like a topic; each user has its own names. The open takes the name from
+	 * whoever had it, whose commits then give -EKEYREVOKED. A named producer sends only
+	 * in transactions: outside one, each call is its own.
+	 */
+	const char *name;
 };
 
 struct weir_producer;
@@ -164,6 +200,17 @@ int weir_producer_fd(struct weir_producer *producer);
 const struct weir_topic_info *weir_producer_topic(struct weir_producer *producer, uint32_t topic);
 /* 1 if messages to @topic are written in place, 0 if they are staged. */
 int weir_producer_is_direct(struct weir_producer *producer, uint32_t topic);
+
+/* What a name has committed, over all of its producers. Both start at 0. */
+struct weir_progress {
+	uint64_t transactions;
+	uint64_t sequence; /* of its last message; a send at or below it gives -EALREADY */
+};
+
+/* Valid until the producer's next call. NULL if it has no name. */
+const struct weir_progress *weir_producer_progress(struct weir_producer *producer);
+/* Close a named producer, and have the store forget its name. */
+int weir_producer_forget(struct weir_producer *producer);
 
 /* Strings are not NUL-terminated. @comm, @cgroup and @boot_id are NULL if not recorded. */
 struct weir_sender {
@@ -226,6 +273,7 @@ struct weir_loss {
 #define WEIR_CONSUMER_NEED_OFFSET (1U << 6)
 
 struct weir_consumer;
+struct weir_filter;
 
 struct weir_consumer_options {
 	size_t size;
@@ -253,6 +301,18 @@ struct weir_consumer_options {
 	uint32_t attempts; /* deliveries before a record is rejected; 0 for no limit */
 	uint32_t backoff_ms; /* a first retry's delay; it doubles, up to an hour */
 	const char *dead_letter; /* the topic that takes rejected records; NULL drops them */
+
+	/*
+	 * A poll gives only records that pass both of these. The others count as read,
+	 * and in a queue as finished. @filter must outlive the consumer.
+	 */
+	const struct weir_filter *filter;
+	int (*accept)(const struct weir_record *record, void *context);
+	/* The most that polls give in a second; 0 for no limit. Bytes are of keys and values. */
+	uint64_t records_per_second;
+	uint64_t bytes_per_second;
+	const struct weir_interceptor *interceptors;
+	size_t interceptor_count;
 };
 
 /* As for a producer. */
@@ -328,6 +388,32 @@ int weir_consumer_return(struct weir_consumer *consumer, const struct weir_recor
  */
 int weir_consumer_fd(struct weir_consumer *consumer);
 const struct weir_topic_info *weir_consumer_topic(struct weir_consumer *consumer, uint32_t topic);
+
+/*
+ * From here to the commit or abort, the producer's sends stay in this process, and
+ * vanish with it. They give -EFBIG past WEIR_TRANSACTION_MAX, and -EOPNOTSUPP for a
+ * direct topic; the transaction stays open without them.
+ */
+int weir_transaction_begin(struct weir_producer *producer);
+/*
+ * Have the commit also finish @record, or with NULL all that the last poll gave or
+ * filtered out. @consumer is a queue's worker or a member with
+ * WEIR_CONSUMER_MANUAL_COMMIT, and must stay open until the transaction ends.
+ */
+int weir_transaction_consume(struct weir_producer *producer, struct weir_consumer *consumer,
+			     const struct weir_record *record);
+/*
+ * Store all of it, durably if it is on disk, or none. The time-out is for room in
+ * the partitions. After -EAGAIN, -ETIMEDOUT, -EINTR or -ENOBUFS it is still open:
+ * commit again, or abort. Any other error aborts it:
+ *
+ * -ESTALE: a partition or a lease was lost. -EKEYREVOKED: so was the name.
+ * -EXDEV: it mixes memory and disk. -EFBIG: it needs over half of a partition.
+ * -EIO: the disk failed, and only a crash before the next commit can still apply it.
+ */
+int weir_transaction_commit(struct weir_producer *producer, int timeout_ms);
+/* Its consumers give their borrowed records back, and will read what it consumed again. */
+int weir_transaction_abort(struct weir_producer *producer);
 
 /*
  * Move a group that has no member on @topic, durably. @uid is its user, or ~0 for
