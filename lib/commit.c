@@ -3,6 +3,17 @@
 #include "consumer.h"
 #include "sys.h"
 
+void weir_consumer_tell_commit(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
+			       uint64_t next)
+{
+	for (size_t i = 0; i < consumer->chain.count; i++) {
+		const struct weir_interceptor *link = &consumer->chain.links[i];
+
+		if (link->on_commit)
+			link->on_commit(topic, partition, next, link->context);
+	}
+}
+
 int weir_commit_collect(struct weir_consumer *consumer)
 {
 	struct weir_commit commit = { 0 };

@@ -104,6 +104,7 @@ static void move(struct weir_consumer *consumer, struct weir_cursor *cursor, uin
 {
 	weir_mapping_release(&consumer->cursors.mappings, &cursor->mapping);
 	cursor->walk.next = offset;
+	cursor->poll_start = offset;
 	cursor->gap.cause = WEIR_LOSS_NONE;
 	cursor->outrun = false;
 	cursor->unplaced = false;

@@ -3,6 +3,7 @@
 #ifndef WEIR_CONSUMER_H
 #define WEIR_CONSUMER_H
 
+#include "interceptor.h"
 #include "member.h"
 #include "worker.h"
 
@@ -40,6 +41,7 @@ struct weir_consumer {
 	struct weir_cursors cursors;
 	struct weir_member member;
 	struct weir_worker worker;
+	struct weir_chain chain;
 	char group[WEIR_NAME_MAX + 1];
 };
 
@@ -68,6 +70,10 @@ int weir_consumer_note_loss(struct weir_consumer *consumer, uint32_t topic,
 			    const struct weir_gap *gap);
 /* What a poll gives for @cursor's @error, with no record lent. 0 means look again. */
 int weir_consumer_fail(struct weir_consumer *consumer, struct weir_cursor *cursor, int error);
+
+/* Run the chain's on_commit. */
+void weir_consumer_tell_commit(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
+			       uint64_t next);
 
 /* Follow the topics' changes. Gives a topic's end once, as soon as no record is lent. */
 int weir_consumer_catch_up(struct weir_consumer *consumer);

@@ -67,6 +67,11 @@ struct weir_cursor {
 	/* A member's own. */
 	uint64_t generation;
 	uint64_t committed;
+	/*
+	 * Where the latest poll's run of given and filtered records began. A poll that
+	 * gives nothing leaves its run to the next. A seek or the gain starts a new one.
+	 */
+	uint64_t poll_start;
 	bool outrun; /* the group's offset had retired, and that loss is still to come */
 	bool unplaced; /* it has no valid offset, and waits for a seek */
 };

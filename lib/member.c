@@ -173,6 +173,18 @@ int weir_member_leave(struct weir_consumer *consumer)
 	return error == -ESTALE ? error : 0;
 }
 
+void weir_member_begin_poll(struct weir_consumer *consumer)
+{
+	const struct weir_cursors *cursors = &consumer->cursors;
+
+	/* Whatever makes this fail, the poll goes on to find and to report. */
+	weir_commit_automatically(consumer);
+	if (!consumer->member.gave)
+		return;
+	for (uint32_t i = 0; i < cursors->count; i++)
+		cursors->all[i]->poll_start = cursors->all[i]->walk.next;
+}
+
 void weir_member_end_poll(struct weir_consumer *consumer)
 {
 	const struct weir_loan *loan = &consumer->loan;
@@ -183,5 +195,6 @@ void weir_member_end_poll(struct weir_consumer *consumer)
 		record->generation =
 			consumer->inlets[record->topic].cursors[record->partition]->generation;
 	}
+	consumer->member.gave = loan->count;
 	weir_member_pulse(consumer->handle.control, !loan->count);
 }

@@ -9,6 +9,7 @@ struct weir_member {
 	struct weir_assignment news;
 	bool news_held; /* the kernel tells it once, and acting on it has failed so far */
 	bool in_callback;
+	bool gave; /* the last poll gave records */
 };
 
 /* Act on each change of assignment. None is taken in while records are lent. */
@@ -18,6 +19,7 @@ void weir_member_start_over(struct weir_consumer *consumer, struct weir_cursor *
 void weir_member_lose_topic(struct weir_consumer *consumer, uint32_t topic);
 /* Give up every partition, at a close. */
 int weir_member_leave(struct weir_consumer *consumer);
+void weir_member_begin_poll(struct weir_consumer *consumer);
 /* Mark the lent records with their assignments. */
 void weir_member_end_poll(struct weir_consumer *consumer);
 

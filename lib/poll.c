@@ -200,8 +200,7 @@ static int borrow_as_member(struct weir_consumer *consumer, unsigned int min, in
 
 	if (consumer->member.in_callback)
 		return -EBUSY;
-	/* Whatever makes this fail, the poll goes on to find and to report. */
-	weir_commit_automatically(consumer);
+	weir_member_begin_poll(consumer);
 	result = borrow(consumer, min, timeout_ms, true);
 	weir_member_end_poll(consumer);
 	return result;
