@@ -36,12 +36,15 @@ void weir_books_soon(struct weir_topic *topic)
 	spin_unlock(&topic->books_lock);
 }
 
-void weir_books_changed(struct weir_ledger *ledger)
+u64 weir_books_changed(struct weir_ledger *ledger)
 {
+	u64 changes;
+
 	spin_lock(&ledger->topic->books_lock);
-	ledger->changes++;
+	changes = ++ledger->changes;
 	schedule_books(ledger->topic, weir_topic_flush_delay(ledger->topic));
 	spin_unlock(&ledger->topic->books_lock);
+	return changes;
 }
 
 /* 1 while there is still something to wait for. */
@@ -120,6 +123,7 @@ static int add_share(struct weir_image *image, struct weir_share *share)
 		disk->next = cpu_to_le64(nr ? tasks->frontier : share->committed);
 		disk->lost = cpu_to_le64(share->lost);
 		disk->rewound = cpu_to_le64(share->rewound);
+		disk->stamp = cpu_to_le64(share->stamp);
 		spin_unlock(&share->part->lock);
 		disk->tasks = cpu_to_le32(nr);
 		if (nr)
@@ -250,17 +254,6 @@ void weir_books_close(struct weir_topic *topic, bool discard)
 	wake_up_all(&topic->books_wait);
 }
 
-/* Where the offsets of @epoch stopped naming the records that they did then. */
-static u64 epoch_end(const struct weir_partition *part, u32 epoch)
-{
-	u64 end = part->unread ? U64_MAX : part->end;
-
-	for (u32 i = 0; i < part->nr_epochs; i++)
-		if (part->epochs[i].epoch > epoch)
-			end = min(end, part->epochs[i].start);
-	return end;
-}
-
 static int load_share(struct weir_share *share, const struct weir_disk_share *disk,
 		      const struct weir_disk_task *tasks)
 {
@@ -269,8 +262,9 @@ static int load_share(struct weir_share *share, const struct weir_disk_share *di
 	u64 next = le64_to_cpu(disk->next), most;
 
 	spin_lock(&part->lock);
-	most = epoch_end(part, le32_to_cpu(disk->epoch));
+	most = weir_partition_epoch_end(part, le32_to_cpu(disk->epoch));
 	share->lost = le64_to_cpu(disk->lost);
+	share->stamp = le64_to_cpu(disk->stamp);
 	share->rewound = le64_to_cpu(disk->rewound) + (next > most ? next - most : 0);
 	share->committed = min(next, most);
 	spin_unlock(&part->lock);

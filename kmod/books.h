@@ -15,7 +15,8 @@ void weir_books_close(struct weir_topic *topic, bool discard);
 
 /* Have the bookkeeper come within the topic's flush window. Neither of these sleeps. */
 void weir_books_soon(struct weir_topic *topic);
-void weir_books_changed(struct weir_ledger *ledger);
+/* Returns how many changes there have been. */
+u64 weir_books_changed(struct weir_ledger *ledger);
 /* Wait until what has changed so far is saved. -ETIMEDOUT after @timeout jiffies. */
 int weir_books_sync(struct weir_ledger *ledger, long timeout);
 

@@ -32,7 +32,7 @@ struct weir_topic *weir_catalog_by_minor(u32 minor)
 {
 	struct weir_topic *topic = weir_catalog_next(minor);
 
-	if (!topic || topic->minor == minor)
+	if (!topic || (topic->minor == minor && READ_ONCE(topic->serving)))
 		return topic;
 	weir_topic_put(topic);
 	return NULL;
@@ -46,6 +46,21 @@ struct weir_topic *weir_catalog_by_name(const char *name)
 	xa_lock(&topics);
 	xa_for_each(&topics, minor, topic)
 		if (!strcmp(topic->name, name))
+			break;
+	if (topic)
+		weir_topic_get(topic);
+	xa_unlock(&topics);
+	return topic;
+}
+
+struct weir_topic *weir_catalog_by_id(u64 id)
+{
+	struct weir_topic *topic;
+	unsigned long minor;
+
+	xa_lock(&topics);
+	xa_for_each(&topics, minor, topic)
+		if (topic->id == id)
 			break;
 	if (topic)
 		weir_topic_get(topic);
@@ -169,6 +184,7 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 		weir_refuse(why, err, "cannot write its settings to the store");
 		goto err_files;
 	}
+	topic->serving = true;
 	publish(topic);
 
 	/* Last, so that whoever sees the node can open it. */
@@ -279,13 +295,7 @@ static int start(struct weir_topic *topic, struct weir_reason *why)
 		weir_refuse(why, err, "the settings of %s cannot be written", topic->name);
 		goto err_minor;
 	}
-	for (u32 i = 0; i < config.partitions; i++)
-		weir_partition_pause(weir_topic_partition(topic, i), false);
 	publish(topic);
-	/* The records are safe without a node, and an alter will try again. */
-	if (set_access(topic, &config, why))
-		pr_warn("%s has no node: %s\n", topic->name, why->text);
-	weir_topic_changed(topic);
 	return 0;
 
 err_minor:
@@ -339,6 +349,36 @@ int weir_catalog_load(const struct path *root, u64 id, struct mem_cgroup *memcg,
 	if (err)
 		pr_err("topic %s is left unloaded: %s (%d)\n", name, why.text, err);
 	return err;
+}
+
+bool weir_catalog_has_dir(const struct path *root, u64 id)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+	struct path dir;
+	int err;
+
+	dir_name(name, id);
+	err = weir_dir_lookup(root, name, &dir);
+	if (!err)
+		path_put(&dir);
+	return err != -ENOENT;
+}
+
+void weir_catalog_serve(void)
+{
+	struct weir_topic *topic;
+	struct weir_reason why;
+	unsigned long minor;
+
+	xa_for_each(&topics, minor, topic) {
+		for (u32 i = 0; i < topic->config.partitions; i++)
+			weir_partition_pause(weir_topic_partition(topic, i), false);
+		WRITE_ONCE(topic->serving, true);
+		/* The records are safe without a node, and an alter will try again. */
+		if (set_access(topic, &topic->config, &why))
+			pr_warn("%s has no node: %s\n", topic->name, why.text);
+		weir_topic_changed(topic);
+	}
 }
 
 /* Unless every record is safe, the next load must take this for an unclean stop. */

@@ -11,6 +11,7 @@
 #include "device.h"
 #include "handle.h"
 #include "ioctl.h"
+#include "journal.h"
 #include "ledger.h"
 #include "node.h"
 #include "stream.h"
@@ -192,7 +193,13 @@ static int do_consumer(void *file, union weir_args *args)
 
 static int do_reset(void *file, union weir_args *args)
 {
-	return weir_ledger_reset(weir_device_topic(file), &args->reset);
+	struct weir_topic *topic = weir_device_topic(file);
+	int err = weir_ledger_reset(topic, &args->reset);
+
+	if (err || !(args->reset.flags & WEIR_RESET_DELETE) || !weir_topic_on_disk(topic))
+		return err;
+	/* A replay would bring the group back. */
+	return weir_journal_settle();
 }
 
 enum {

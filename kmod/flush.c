@@ -288,3 +288,15 @@ int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsign
 		return timeout ? -EINTR : -ETIMEDOUT;
 	return verdict;
 }
+
+int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state)
+{
+	bool flushed;
+	int err;
+
+	spin_lock(&part->lock);
+	flushed = part->flushed >= offset;
+	spin_unlock(&part->lock);
+	err = flushed ? 0 : weir_flush_wait(part, U64_MAX, MAX_SCHEDULE_TIMEOUT, state);
+	return err ?: (READ_ONCE(part->unclean) ? -EIO : 0);
+}

@@ -15,6 +15,8 @@ void weir_flush_abandon(struct weir_partition *part, int err);
  * failed at or after @first; -ETIMEDOUT after @timeout jiffies asleep in @state.
  */
 int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsigned int state);
+/* The same for all before @offset. A failure that the partition has on record is no error. */
+int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state);
 
 /* These need the partition's lock. */
 

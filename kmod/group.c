@@ -356,6 +356,18 @@ static int gain(struct weir_subscription *subscription, struct weir_share *share
 	return 0;
 }
 
+/* Its last owner's transaction may yet move the offset. If so, the members will hear when. */
+static bool is_claimed(struct weir_share *share)
+{
+	bool claimed;
+
+	spin_lock(&share->part->lock);
+	claimed = share->claims;
+	share->awaited = claimed;
+	spin_unlock(&share->part->lock);
+	return claimed;
+}
+
 /* Tell of one partition to let go of, or with @gains one to take. */
 static int next_move(struct weir_subscription *subscription, bool gains,
 		     struct weir_assignment *assignment)
@@ -369,7 +381,7 @@ static int next_move(struct weir_subscription *subscription, bool gains,
 	xa_for_each(&ledger->shares, index, share) {
 		bool mine = share->target == subscription;
 
-		if (gains ? !mine || share->holder :
+		if (gains ? !mine || share->holder || is_claimed(share) :
 			    mine || share->holder != subscription || share->revoked)
 			continue;
 		assignment->topic = subscription->topic;

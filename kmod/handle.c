@@ -337,6 +337,22 @@ static const struct file_operations handle_fops = {
 	.compat_ioctl = compat_ptr_ioctl,
 };
 
+struct weir_handle *weir_handle_from_fd(int fd)
+{
+	struct weir_handle *handle = ERR_PTR(-EBADF);
+	struct file *file = fget(fd);
+
+	if (!file)
+		return handle;
+	if (file->f_op == &handle_fops) {
+		handle = file->private_data;
+		handle = handle->owner == task_tgid(current) ? weir_handle_get(handle) :
+							       ERR_PTR(-EPERM);
+	}
+	fput(file);
+	return handle;
+}
+
 int weir_handle_install(struct weir_handle *handle, struct file *node, int err)
 {
 	u32 number;

@@ -55,6 +55,7 @@ struct weir_handle {
 	struct xarray positions; /* a consumer's pages of them */
 
 	struct weir_staging staging; /* a producer's */
+	struct weir_name *name; /* a producer's, if it has one; set once */
 	struct weir_membership membership; /* a consumer's, if it has a group */
 };
 
@@ -64,6 +65,9 @@ struct weir_handle {
 /* Both return the new descriptor. */
 int weir_producer_create(struct file *node, const struct weir_producer_args *args);
 int weir_consumer_create(struct file *node, const struct weir_consumer_args *args);
+/* With a reference, if @fd is a handle of the calling process. */
+struct weir_handle *weir_handle_from_fd(int fd);
+
 /* For the roles. */
 
 struct weir_handle *weir_handle_alloc(const struct weir_role *role);

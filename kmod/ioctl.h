@@ -19,6 +19,8 @@ union weir_args {
 	struct weir_roll roll;
 	struct weir_publish publish;
 	struct weir_sync sync;
+	struct weir_name_args name;
+	struct weir_transact transact;
 	struct weir_fetch fetch;
 	struct weir_assignment assignment;
 	struct weir_commit commit;

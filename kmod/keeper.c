@@ -64,6 +64,7 @@ static void publish(struct weir_partition *part, struct weir_segment *segment,
 	if (!segment->writer_file)
 		weir_index_note(&segment->index, at, next, time);
 	WRITE_ONCE(segment->max_time, max(segment->max_time, time));
+	segment->stamp = max(segment->stamp, chunk->stamp);
 	weir_tail_publish(part, segment, chunk->length, chunk->count, 0);
 	part->last_append = jiffies;
 }

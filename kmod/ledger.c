@@ -243,6 +243,13 @@ bool weir_ledger_is_blank(struct weir_ledger *ledger)
 	return true;
 }
 
+void weir_ledger_repin(struct weir_ledger *ledger)
+{
+	mutex_lock(&ledger->topic->ledgers_lock);
+	ledger->pins++;
+	mutex_unlock(&ledger->topic->ledgers_lock);
+}
+
 void weir_ledger_unpin(struct weir_ledger *ledger)
 {
 	struct weir_topic *topic = ledger->topic;
@@ -310,13 +317,24 @@ static void reset_share(struct weir_share *share, u64 offset)
 	spin_unlock(&share->part->lock);
 }
 
+static bool is_in_use(struct weir_ledger *ledger)
+{
+	struct weir_share *share;
+	unsigned long index;
+
+	xa_for_each(&ledger->shares, index, share)
+		if (READ_ONCE(share->claims))
+			return true;
+	return !list_empty(&ledger->subscriptions);
+}
+
 /* With no @offsets, forget them. */
 static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const u64 *offsets)
 {
 	int err = 0;
 
 	mutex_lock(&ledger->topic->ledgers_lock);
-	if (!list_empty(&ledger->subscriptions) || (!offsets && ledger->declared))
+	if (is_in_use(ledger) || (!offsets && ledger->declared))
 		err = -EBUSY;
 	else if (!offsets && weir_ledger_is_blank(ledger))
 		err = -ENOENT;

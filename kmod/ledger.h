@@ -21,6 +21,9 @@ struct weir_share {
 	u64 lost;
 	u64 lost_end; /* so that one overrun counts once */
 	u64 rewound; /* still to be told */
+	u64 stamp; /* of the last claim that took effect */
+	u32 claims; /* by commits under way, which the next owner must wait for */
+	bool awaited; /* and does */
 
 	/* Under the group's lock. */
 	struct weir_subscription *holder; /* whose cursor @owner is */
@@ -69,6 +72,8 @@ struct weir_ledger *weir_ledger_pin(struct weir_topic *topic, kuid_t uid, const 
 /* The first one from @serial on, pinned; or NULL. */
 struct weir_ledger *weir_ledger_pin_next(struct weir_topic *topic, unsigned long serial);
 void weir_ledger_unpin(struct weir_ledger *ledger);
+/* For one who knows it to be pinned already. */
+void weir_ledger_repin(struct weir_ledger *ledger);
 int weir_ledger_grow(struct weir_ledger *ledger, u32 partitions);
 /* Does it hold no offset? */
 bool weir_ledger_is_blank(struct weir_ledger *ledger);

@@ -110,6 +110,16 @@ void weir_partition_wake(struct weir_partition *part)
 	}
 }
 
+u64 weir_partition_epoch_end(const struct weir_partition *part, u32 epoch)
+{
+	u64 end = part->unread ? U64_MAX : part->end;
+
+	for (u32 i = 0; i < part->nr_epochs; i++)
+		if (part->epochs[i].epoch > epoch)
+			end = min(end, part->epochs[i].start);
+	return end;
+}
+
 void weir_partition_pause(struct weir_partition *part, bool pause)
 {
 	spin_lock(&part->lock);

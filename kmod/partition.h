@@ -54,6 +54,8 @@ struct weir_partition {
 	u64 bytes;
 	u64 end;
 	u64 floor; /* see struct weir_disk_partition */
+	u64 floor_stamp; /* likewise */
+	u64 surveyed; /* the journal file whose replay last looked through the ring */
 	struct weir_epoch epochs[WEIR_EPOCHS_MAX];
 	u32 nr_epochs;
 
@@ -68,6 +70,8 @@ struct weir_partition {
 	struct list_head queue;
 	size_t queued; /* bytes to append */
 	size_t queue_memory;
+	size_t promised; /* bytes that committing transactions will add */
+	u32 owed; /* their chunks in the queue, for which the ring may exceed its budget */
 	u64 accepted; /* writes to the queue so far */
 	u64 handled; /* and how many of them have left it */
 	unsigned long last_append;
@@ -115,6 +119,8 @@ void weir_job_kick(struct weir_job *job);
 void weir_job_kick_in(struct weir_job *job, unsigned long delay);
 
 void weir_partition_wake(struct weir_partition *part);
+/* Where the offsets of @epoch stopped naming the records that they did then. */
+u64 weir_partition_epoch_end(const struct weir_partition *part, u32 epoch);
 
 static inline void weir_partition_arm(struct weir_partition *part, struct weir_sleeper *sleeper)
 {

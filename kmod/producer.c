@@ -3,9 +3,12 @@
 
 #include <linux/sched/signal.h>
 
+#include "commit.h"
 #include "direct.h"
 #include "flush.h"
 #include "handle.h"
+#include "journal.h"
+#include "names.h"
 #include "queue.h"
 
 static int do_stage(void *handle, union weir_args *args)
@@ -94,12 +97,55 @@ static int do_sync(void *handle, union weir_args *args)
 	return err == -ETIMEDOUT ? weir_deadline_missed(sync->deadline) : err;
 }
 
+static int take_name(struct weir_handle *handle, const struct weir_name_args *args)
+{
+	struct weir_name *name;
+	int err = weir_handle_lock(handle);
+
+	if (err)
+		return err;
+	if (handle->name) {
+		err = weir_name_is(handle->name, args->name) ? 0 : -EBUSY;
+	} else {
+		name = weir_name_take(handle->user, args->name, handle);
+		err = PTR_ERR_OR_ZERO(name);
+		/* Pairs with the acquire in weir_commit(). */
+		smp_store_release(&handle->name, err ? NULL : name);
+	}
+	mutex_unlock(&handle->lock);
+	return err;
+}
+
+static int do_name(void *object, union weir_args *args)
+{
+	struct weir_name_args *name = &args->name;
+	bool forget = name->flags & WEIR_NAME_FORGET;
+	struct weir_handle *handle = object;
+	int err;
+
+	if ((name->flags & ~WEIR_NAME_FORGET) || name->reserved ||
+	    !weir_name_valid(name->name, sizeof(name->name)))
+		return -EINVAL;
+	err = take_name(handle, name);
+	if (!err)
+		err = weir_name_progress(handle->name, handle, name, forget);
+	return err || !forget ? err : weir_journal_settle();
+}
+
+static int do_transact(void *handle, union weir_args *args)
+{
+	return weir_commit(handle, &args->transact);
+}
+
 static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_stage },
 						     { WEIR_IOC_DRAIN, WEIR_UNLOCKED, do_drain },
 						     { WEIR_IOC_ATTACH, 0, do_attach },
 						     { WEIR_IOC_ROLL, WEIR_UNLOCKED, do_roll },
 						     { WEIR_IOC_PUBLISH, 0, do_publish },
 						     { WEIR_IOC_SYNC, WEIR_UNLOCKED, do_sync },
+						     { WEIR_IOC_NAME, WEIR_UNLOCKED, do_name },
+						     { WEIR_IOC_TRANSACT, WEIR_UNLOCKED,
+						       do_transact },
 						     {} };
 
 static int producer_join(struct weir_handle *handle, struct weir_member *member)
@@ -149,6 +195,12 @@ static void producer_close(struct weir_handle *handle)
 	weir_staging_hand_over(handle, true);
 }
 
+static void producer_free(struct weir_handle *handle)
+{
+	weir_name_drop(handle->name, handle);
+	weir_staging_free(handle);
+}
+
 static const struct weir_role producer_role = {
 	.name = "[weir-producer]",
 	.end = WEIR_END_WRITE,
@@ -157,7 +209,7 @@ static const struct weir_role producer_role = {
 	.poll = producer_poll,
 	.stopping = producer_stopping,
 	.close = producer_close,
-	.free = weir_staging_free,
+	.free = producer_free,
 };
 
 int weir_producer_create(struct file *node, const struct weir_producer_args *args)

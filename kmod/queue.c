@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 
 #include "queue.h"
+#include "ring.h"
 #include "tail.h"
 #include "topic.h"
 
@@ -24,17 +25,16 @@ u32 weir_queue_batch_limit(const struct weir_partition *part)
 
 struct weir_chunk *weir_chunk_alloc(struct weir_sender *sender, u32 room)
 {
-	u32 capacity = sender->length + room;
+	u32 length = sender ? sender->length : 0, capacity = length + room;
 	struct weir_chunk *chunk = kvmalloc(struct_size(chunk, data, capacity), GFP_KERNEL_ACCOUNT);
 
 	if (!chunk)
 		return NULL;
-	*chunk = (struct weir_chunk){
-		.sender = weir_sender_get(sender),
-		.capacity = capacity,
-		.length = sender->length,
-	};
-	memcpy(chunk->data, &sender->prefix, sender->length);
+	*chunk = (struct weir_chunk){ .capacity = capacity, .length = length };
+	if (sender) {
+		chunk->sender = weir_sender_get(sender);
+		memcpy(chunk->data, &sender->prefix, length);
+	}
 	return chunk;
 }
 
@@ -56,6 +56,7 @@ static void enqueue(struct weir_partition *part, struct weir_chunk *chunk)
 	list_add_tail(&chunk->link, &part->queue);
 	chunk->ticket = ++part->accepted;
 	part->queued += chunk->length;
+	part->owed += chunk->promised;
 	part->queue_memory += sizeof(*chunk) + chunk->capacity;
 }
 
@@ -65,6 +66,7 @@ void weir_queue_remove(struct weir_partition *part, struct weir_chunk *chunk)
 		part->handled = list_is_singular(&part->queue) ? part->accepted : chunk->ticket;
 	list_del(&chunk->link);
 	part->queued -= chunk->length;
+	part->owed -= chunk->promised;
 	part->queue_memory -= sizeof(*chunk) + chunk->capacity;
 }
 
@@ -238,6 +240,48 @@ int weir_queue_wait_room(struct weir_partition *part, u32 length)
 	return err ?: verdict;
 }
 
+int weir_queue_promise(struct weir_partition *part, u32 length, u64 *ticket, bool take)
+{
+	/* With its start allocated, a full disk is the commit's own error. */
+	int verdict = room_verdict(part, min(length, READ_ONCE(part->topic->segment_size) / 2),
+				   ticket);
+	u64 total;
+
+	if (verdict)
+		return verdict;
+	spin_lock(&part->lock);
+	total = (u64)part->promised + length;
+	if (weir_queue_has_room(part, min_t(u64, total, S32_MAX)) ||
+	    weir_ring_has_way(part, part->queued + total))
+		part->promised += take ? length : 0;
+	else
+		verdict = READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT ? -ENOBUFS :
+											 1;
+	spin_unlock(&part->lock);
+	return verdict;
+}
+
+void weir_queue_redeem(struct weir_partition *part, u32 promised, struct list_head *chunks)
+{
+	struct weir_chunk *chunk, *next;
+	int err;
+
+	spin_lock(&part->lock);
+	part->promised -= promised;
+	err = part->dead;
+	if (!err && !list_empty(chunks)) {
+		list_for_each_entry_safe(chunk, next, chunks, link)
+			enqueue(part, chunk);
+		INIT_LIST_HEAD(chunks);
+		weir_job_kick(&part->keeper);
+	}
+	spin_unlock(&part->lock);
+	list_for_each_entry_safe(chunk, next, chunks, link) {
+		list_del(&chunk->link);
+		weir_chunk_finish(chunk, err);
+	}
+}
+
 bool weir_queue_moving(struct weir_partition *part)
 {
 	return !list_empty(&part->queue) && !part->dead && !stuck(part) && !part->write_failing &&
@@ -289,7 +333,7 @@ void weir_queue_fail(struct weir_partition *part, int err, bool all)
 
 	spin_lock(&part->lock);
 	list_for_each_entry_safe(chunk, next, &part->queue, link) {
-		if (!chunk->done && !all)
+		if ((!chunk->done || chunk->promised) && !all)
 			continue;
 		if (!chunk->done) {
 			part->dropped += chunk->count;

@@ -16,11 +16,13 @@ struct weir_chunk {
 	struct weir_sender *sender;
 	u64 ticket; /* @accepted, as of its last write */
 	u64 offset; /* once it is appended */
+	u64 stamp; /* if a journal holds it */
 	u32 capacity;
 	u32 length;
 	u32 count;
 	bool taken; /* by the keeper, so nothing more may join it */
 	bool sync; /* done only when it is flushed */
+	bool promised; /* part of a commit, so it fails only with its partition */
 	/*
 	 * Given the outcome, in a job and under no lock. A chunk without one has
 	 * been acknowledged already, so it waits out a full ring or disk.
@@ -48,7 +50,7 @@ enum weir_admission {
 /* The most that records may add up to in one batch of @part. */
 u32 weir_queue_batch_limit(const struct weir_partition *part);
 
-/* With the sender filled in, and @room for records after it. */
+/* With the sender, if there is one, filled in, and @room for records after it. */
 struct weir_chunk *weir_chunk_alloc(struct weir_sender *sender, u32 room);
 void weir_chunk_free(struct weir_chunk *chunk);
 /* Tell its owner, and free it. */
@@ -56,6 +58,13 @@ void weir_chunk_finish(struct weir_chunk *chunk, int err);
 
 /* For a chunk with an owner, who bounds how many there are. It is finished in any case. */
 void weir_queue_submit(struct weir_partition *part, struct weir_chunk *chunk);
+/*
+ * Is there room for a transaction's @length bytes? 1 while that is still to be waited
+ * for, with the same @ticket, which starts at 0. With @take, a yes is a promise.
+ */
+int weir_queue_promise(struct weir_partition *part, u32 length, u64 *ticket, bool take);
+/* Give up @promised bytes, and queue @chunks in their place, with nothing in between. */
+void weir_queue_redeem(struct weir_partition *part, u32 promised, struct list_head *chunks);
 /*
  * -EAGAIN if it is not admitted yet, and @sleeper will then be woken. @end gets
  * an offset that its records will not be below.

@@ -133,6 +133,9 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	/* Offsets that were synced must not be given out again after a power cut. */
 	last_witness = oldest->on_disk && oldest->base < part->flushed &&
 		       part->flushed <= part->floor;
+	/* Nor may a replay take its transactions for lost, and append them again. */
+	last_witness |= oldest->stamp > part->floor_stamp;
+	part->floor_stamp = max(part->floor_stamp, oldest->stamp);
 	spin_unlock(&part->lock);
 
 	if (last_witness && weir_topic_save(part->topic))
@@ -144,6 +147,22 @@ static bool all_passed(struct weir_partition *part, const struct weir_segment *s
 {
 	return weir_cursors_passed(part, weir_segment_end(segment)) &&
 	       weir_shares_passed(part, weir_segment_end(segment));
+}
+
+bool weir_ring_has_way(struct weir_partition *part, u64 length)
+{
+	u64 bytes = part->bytes + length - (part->spare ? part->spare->charge : 0);
+
+	if (READ_ONCE(part->topic->config.when_full) == WEIR_FULL_OVERWRITE)
+		return true;
+	for (u32 i = 0; bytes > READ_ONCE(part->topic->budget); i++) {
+		if (i == part->nr || !all_passed(part, part->ring[i])) {
+			part->held = true;
+			return false;
+		}
+		bytes -= part->ring[i]->charge;
+	}
+	return true;
 }
 
 /* Packing makes room without loss, but not at the price of a logger's new records. */
@@ -178,8 +197,8 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 		}
 		if (READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE &&
 		    !all_passed(part, oldest)) {
-			/* At a stop, go over the budget rather than lose either's records. */
-			if (part->dead)
+			/* Go over the budget rather than lose records, or hold up half a commit. */
+			if (part->dead || (needed && part->owed))
 				break;
 			part->held = true;
 			spin_unlock(&part->lock);

@@ -28,6 +28,8 @@ int weir_ring_find(const struct weir_partition *part, u64 offset);
 /* The first segment that may hold a record as late as @time, or NULL. */
 struct weir_segment *weir_ring_find_time(const struct weir_partition *part, u64 time);
 void weir_ring_restate_times(struct weir_partition *part, u32 from);
+/* Could @length more bytes fit, once all that may retire has? If not, the ring is held. */
+bool weir_ring_has_way(struct weir_partition *part, u64 length);
 /* Count @segment as @bytes against the budget. */
 void weir_ring_charge(struct weir_partition *part, struct weir_segment *segment, u32 bytes);
 

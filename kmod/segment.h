@@ -34,6 +34,7 @@ struct weir_segment {
 	bool unpackable;
 	u64 max_time;
 	u64 time_ceiling; /* the highest @max_time up to here in the ring */
+	u64 stamp; /* the highest among its batches that a journal may still hold */
 	ktime_t first_grew; /* both by CLOCK_BOOTTIME */
 	ktime_t last_grew;
 

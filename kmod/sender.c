@@ -58,7 +58,7 @@ struct weir_sender *weir_sender_capture(void)
 	struct weir_sender *sender = kzalloc(sizeof(*sender), GFP_KERNEL_ACCOUNT);
 	size_t length;
 
-	BUILD_BUG_ON(sizeof(sender->prefix) + sizeof(struct weir_batch_producer) +
+	BUILD_BUG_ON(sizeof(sender->prefix) + sizeof(struct weir_batch_transaction) +
 			     2 * sizeof(struct weir_record_header) >
 		     WEIR_BATCH_OVERHEAD);
 	if (!sender)

@@ -17,7 +17,9 @@
 #include "catalog.h"
 #include "dir.h"
 #include "event.h"
+#include "journal.h"
 #include "node.h"
+#include "replay.h"
 #include "store.h"
 #include "topic.h"
 #include "work.h"
@@ -136,6 +138,30 @@ static int lock_store(struct weir_reason *why)
 	return err == -ENOLCK || err == -EOPNOTSUPP ? 0 : err;
 }
 
+static int unload(struct weir_reason *why)
+{
+	/* What this leaves in the journal is safe there. */
+	weir_journal_close();
+	return weir_catalog_unload(why);
+}
+
+static int load_all(struct loading *loading, struct weir_reason *why)
+{
+	struct weir_reason ignored;
+	int err = weir_dir_each(&store.root, load_topic, loading);
+
+	if (err)
+		return weir_refuse(why, err, "cannot list the store");
+	err = weir_journal_open(&store.root, why) ?: weir_replay(&store.root, why);
+	if (err) {
+		unload(&ignored);
+		return err;
+	}
+	weir_journal_serve();
+	weir_catalog_serve();
+	return 0;
+}
+
 static int attach(struct weir_request *request)
 {
 	struct loading loading = { .memcg = request->memcg };
@@ -149,12 +175,7 @@ static int attach(struct weir_request *request)
 	store.root = request->path;
 	path_get(&store.root);
 	store.cred = get_current_cred();
-	err = lock_store(why) ?: load_store(&id, why);
-	if (!err) {
-		err = weir_dir_each(&store.root, load_topic, &loading);
-		if (err)
-			weir_refuse(why, err, "cannot list the store");
-	}
+	err = lock_store(why) ?: load_store(&id, why) ?: load_all(&loading, why);
 	if (err) {
 		release_store();
 		return err;
@@ -171,7 +192,7 @@ static int attach(struct weir_request *request)
 
 static int detach(struct weir_reason *why)
 {
-	int err = weir_catalog_unload(why);
+	int err = unload(why);
 
 	release_store();
 	spin_lock(&status_lock);

@@ -150,7 +150,8 @@ static int take_new(struct weir_cursor *worker, struct weir_take *take, u32 most
 		    ktime_t now)
 {
 	struct weir_tasks *tasks = &worker->share->tasks;
-	u32 count = min_t(u64, min(most, WEIR_TASKS_MAX - tasks->live), end - tasks->frontier);
+	u32 vacant = WEIR_TASKS_MAX - min_t(u32, tasks->live, WEIR_TASKS_MAX);
+	u32 count = min_t(u64, min(most, vacant), end - tasks->frontier);
 	int err = count ? make_room(worker->share, count) : -EAGAIN;
 
 	if (err)
@@ -231,20 +232,28 @@ int weir_tasks_take(struct weir_cursor *worker, struct weir_take *take)
 	return err;
 }
 
-/* The run's first task, if all of it is @worker's. */
-static struct weir_task *find_run(struct weir_cursor *worker, u64 first, u32 count)
+/* The place of the first task at or after @offset. */
+static u32 find_task(const struct weir_tasks *tasks, u64 offset)
 {
-	struct weir_tasks *tasks = &worker->share->tasks;
 	u32 low = tasks->oldest, high = tasks->nr;
 
 	while (low < high) {
 		u32 middle = low + (high - low) / 2;
 
-		if (tasks->all[middle].offset < first)
+		if (tasks->all[middle].offset < offset)
 			low = middle + 1;
 		else
 			high = middle;
 	}
+	return low;
+}
+
+/* The run's first task, if all of it is @worker's. */
+static struct weir_task *find_run(struct weir_cursor *worker, u64 first, u32 count)
+{
+	struct weir_tasks *tasks = &worker->share->tasks;
+	u32 low = find_task(tasks, first);
+
 	if (count > tasks->nr - low)
 		return NULL;
 	for (u32 i = 0; i < count; i++)
@@ -267,7 +276,7 @@ int weir_tasks_settle(struct weir_cursor *worker, const struct weir_settle *sett
 		return READ_ONCE(worker->part->dead);
 	mutex_lock(&tasks->lock);
 	run = find_run(worker, settle->first, settle->count);
-	was_full = tasks->live == WEIR_TASKS_MAX;
+	was_full = tasks->live >= WEIR_TASKS_MAX;
 	for (u32 i = 0; run && i < settle->count; i++) {
 		if (settle->verdict == WEIR_ACK)
 			finish(tasks, &run[i]);
@@ -281,6 +290,80 @@ int weir_tasks_settle(struct weir_cursor *worker, const struct weir_settle *sett
 					      READ_ONCE(worker->part->topic->ended));
 	mutex_unlock(&tasks->lock);
 	return run ? 0 : -ESTALE;
+}
+
+int weir_tasks_claim(struct weir_cursor *worker, u64 first, u32 count)
+{
+	struct weir_tasks *tasks = &worker->share->tasks;
+	struct weir_task *run;
+
+	mutex_lock(&tasks->lock);
+	run = find_run(worker, first, count);
+	for (u32 i = 0; run && i < count; i++)
+		set_due(tasks, &run[i], NULL, KTIME_MAX);
+	mutex_unlock(&tasks->lock);
+	return run ? 0 : -ESTALE;
+}
+
+void weir_tasks_unclaim(struct weir_share *share, u64 first, u32 count)
+{
+	struct weir_tasks *tasks = &share->tasks;
+
+	mutex_lock(&tasks->lock);
+	for (u32 i = find_task(tasks, first); i < tasks->nr && tasks->all[i].offset < first + count;
+	     i++)
+		if (tasks->all[i].due == KTIME_MAX)
+			set_due(tasks, &tasks->all[i], NULL, 0);
+	if (tasks->live)
+		update(share, true);
+	mutex_unlock(&tasks->lock);
+}
+
+static void finish_range(struct weir_tasks *tasks, u64 first, u64 end)
+{
+	for (u32 i = find_task(tasks, first); i < tasks->nr && tasks->all[i].offset < end; i++)
+		if (!tasks->all[i].finished)
+			finish(tasks, &tasks->all[i]);
+}
+
+void weir_tasks_finish(struct weir_share *share, u64 first, u32 count, u64 stamp)
+{
+	struct weir_tasks *tasks = &share->tasks;
+	u32 live;
+
+	mutex_lock(&tasks->lock);
+	spin_lock(&share->part->lock);
+	share->stamp = stamp;
+	spin_unlock(&share->part->lock);
+	live = tasks->live;
+	finish_range(tasks, first, first + count);
+	/* With none, the group may have become another kind meanwhile. */
+	if (live)
+		update(share, live >= WEIR_TASKS_MAX || READ_ONCE(share->part->topic->ended));
+	mutex_unlock(&tasks->lock);
+}
+
+int weir_tasks_catch_up(struct weir_share *share, u64 done, u64 taken)
+{
+	struct weir_tasks *tasks = &share->tasks;
+	u64 missing;
+	int err;
+
+	mutex_lock(&tasks->lock);
+	spin_lock(&share->part->lock);
+	tasks->frontier = max(frontier(share), done);
+	spin_unlock(&share->part->lock);
+	finish_range(tasks, 0, done);
+	missing = max(taken, tasks->frontier) - tasks->frontier;
+	err = missing > WEIR_DISK_TASKS_MAX - tasks->live ? -EOVERFLOW : make_room(share, missing);
+	for (; !err && missing; missing--) {
+		tasks->all[tasks->nr++] = (struct weir_task){ .offset = tasks->frontier++ };
+		tasks->live++;
+	}
+	tasks->next_due = 0;
+	update(share, false);
+	mutex_unlock(&tasks->lock);
+	return err;
 }
 
 void weir_tasks_abandon(struct weir_cursor *worker)

@@ -32,6 +32,14 @@ void weir_tasks_clear(struct weir_share *share);
 
 int weir_tasks_take(struct weir_cursor *worker, struct weir_take *take);
 int weir_tasks_settle(struct weir_cursor *worker, const struct weir_settle *settle);
+/* Set a worker's run aside for a commit. -ESTALE unless it still has all of it. */
+int weir_tasks_claim(struct weir_cursor *worker, u64 first, u32 count);
+/* The commit failed: offer the run again. */
+void weir_tasks_unclaim(struct weir_share *share, u64 first, u32 count);
+/* It succeeded: finish the run, and take @stamp for the share's in the same step. */
+void weir_tasks_finish(struct weir_share *share, u64 first, u32 count, u64 stamp);
+/* For a replay: all before @done was finished, and all before @taken had been taken. */
+int weir_tasks_catch_up(struct weir_share *share, u64 done, u64 taken);
 /* Offer again, at once, what @worker still has. */
 void weir_tasks_abandon(struct weir_cursor *worker);
 /* Would a take give something? If not, the worker's wait queue will be woken. */

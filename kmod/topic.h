@@ -32,6 +32,7 @@ struct weir_topic {
 	u64 budget; /* of each partition */
 	u32 segment_size;
 	int dead; /* the error that clients now get */
+	bool serving; /* not until the journal has been replayed */
 
 	/* Valid until the topic is stopped. */
 	struct path dir;

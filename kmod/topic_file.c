@@ -48,6 +48,7 @@ static int add_partition(struct weir_image *image, struct weir_partition *part)
 		return -ENOMEM;
 	spin_lock(&part->lock);
 	disk->floor = cpu_to_le64(part->floor);
+	disk->floor_stamp = cpu_to_le64(part->floor_stamp);
 	disk->dropped = cpu_to_le64(part->dropped);
 	spin_unlock(&part->lock);
 	disk->epochs = cpu_to_le32(part->nr_epochs);
@@ -112,6 +113,7 @@ static bool read_partition(struct weir_span *payload, struct weir_partition *par
 	if (!disk)
 		return false;
 	part->floor = le64_to_cpu(disk->floor);
+	part->floor_stamp = le64_to_cpu(disk->floor_stamp);
 	part->dropped = le64_to_cpu(disk->dropped);
 	part->nr_epochs = le32_to_cpu(disk->epochs);
 	for (u32 i = 0; i < part->nr_epochs; i++) {

@@ -23,7 +23,7 @@ static DEFINE_SPINLOCK(users_lock);
 static unsigned long limits[WEIR_RESOURCES] = {
 	[WEIR_HANDLES] = 8192,	    [WEIR_CURSORS] = 65536, [WEIR_MEMORY] = SZ_1G,
 	[WEIR_LINES] = 4096,	    [WEIR_GROUPS] = 1024,   [WEIR_TOPICS] = 1024,
-	[WEIR_TOPIC_BYTES] = SZ_1G,
+	[WEIR_TOPIC_BYTES] = SZ_1G, [WEIR_NAMES] = 1024,
 };
 
 module_param_named(user_handles, limits[WEIR_HANDLES], ulong, 0644);
@@ -36,6 +36,8 @@ module_param_named(user_lines, limits[WEIR_LINES], ulong, 0644);
 MODULE_PARM_DESC(user_lines, "Unfinished lines for each user");
 module_param_named(user_groups, limits[WEIR_GROUPS], ulong, 0644);
 MODULE_PARM_DESC(user_groups, "Groups for each user, counted once in each topic");
+module_param_named(user_names, limits[WEIR_NAMES], ulong, 0644);
+MODULE_PARM_DESC(user_names, "Producers' names for each user");
 module_param_named(user_topics, limits[WEIR_TOPICS], ulong, 0644);
 MODULE_PARM_DESC(user_topics, "Anonymous topics for each user");
 module_param_named(user_topic_memory, limits[WEIR_TOPIC_BYTES], ulong, 0644);

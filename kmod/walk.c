@@ -156,6 +156,18 @@ int weir_walk_check(struct weir_walk *walk, bool verify)
 	return verify ? verify_crc(walk) : 0;
 }
 
+int weir_walk_stamp(struct weir_walk *walk, u64 *stamp)
+{
+	const u32 at = sizeof(struct weir_batch_header);
+	struct weir_batch_transaction mark = {};
+	int err = 0;
+
+	if ((walk->batch.flags & WEIR_BATCH_TRANSACTION) && walk->batch.length >= at + sizeof(mark))
+		err = gather(walk, walk->position + at, sizeof(mark), NULL, &mark);
+	*stamp = le64_to_cpu(mark.stamp);
+	return err;
+}
+
 void weir_walk_advance(struct weir_walk *walk)
 {
 	walk->position += walk->batch.length;

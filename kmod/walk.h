@@ -45,6 +45,8 @@ static inline struct weir_mark weir_walk_mark(const struct weir_walk *walk)
 int weir_walk_peek(struct weir_walk *walk, bool verify);
 /* Is the batch that is due here? Without @verify, only its header is looked at. */
 int weir_walk_check(struct weir_walk *walk, bool verify);
+/* The stamp of the batch that was just found, or 0 if it has none. */
+int weir_walk_stamp(struct weir_walk *walk, u64 *stamp);
 /* Step over the batch that was just found. */
 void weir_walk_advance(struct weir_walk *walk);
 /* The same, and add it to the index. */

@@ -48,6 +48,7 @@ int weir_draft_measure(struct weir_draft *draft, const struct weir_message *mess
 		.message = message,
 		.value = message->value,
 		.cookie = message->cookie,
+		.sequence = message->sequence,
 		.value_length = message->value_length,
 		.info = flags | (extras / 8) << WEIR_RECORD_EXTRAS_SHIFT,
 	};

@@ -11,6 +11,7 @@ struct weir_draft {
 	const void *extras; /* ...they are encoded already */
 	const void *value;
 	void *cookie;
+	uint64_t sequence;
 	uint32_t value_length;
 	uint32_t info; /* as in struct weir_record_header */
 	uint32_t topic;

@@ -5,12 +5,17 @@ static const char *const texts[] = {
 	[E2BIG] = "a struct uses fields that this version of weir does not know",
 	[EACCES] = "permission denied by the topic's owner and mode",
 	[EAGAIN] = "not possible without waiting",
+	[EALREADY] = "the producer's name has committed that sequence number already",
 	[EBADF] = "no such topic in this handle, or its node is not open for this",
 	[EBADMSG] = "damaged records were skipped",
-	[EBUSY] = "a reservation is open, a callback is running, or the group is in use",
+	[EBUSY] =
+		"a reservation or transaction is open, a callback is running, or the group is in use",
+	[ECANCELED] = "the transaction was aborted",
 	[EDQUOT] = "a limit per user was reached; see /sys/module/weir/parameters",
 	[EEXIST] = "the topic has joined already",
+	[EFBIG] = "the transaction is over 128 MiB, or over half of a partition's budget",
 	[EINVAL] = "invalid argument, option or topic name",
+	[EKEYREVOKED] = "a later producer has taken this one's name",
 	[EMSGSIZE] = "the record is over the topic's size limit",
 	[ENOBUFS] = "the topic is full",
 	[ENODATA] = "the end was reached",
@@ -31,6 +36,7 @@ static const char *const texts[] = {
 	[ESHUTDOWN] = "the topic's store was stopped",
 	[ESTALE] = "another has the partition or record now, or a power cut took records",
 	[ETIMEDOUT] = "timed out",
+	[EXDEV] = "a transaction cannot mix topics in memory and on disk",
 };
 
 const char *weir_strerror(int error)

@@ -42,6 +42,23 @@ static int read_options(struct weir_producer_options *options,
 	return 0;
 }
 
+static void choose_path(struct weir_producer *producer, uint32_t index)
+{
+	struct weir_outlet *outlet = &producer->outlets[index];
+
+	outlet->bare = outlet->direct && !producer->handle.topics[index].error &&
+		       !producer->options.on_receipt &&
+		       producer->options.acks != WEIR_ACKS_SYNCED && !producer->transacting &&
+		       !producer->hooks.steer;
+}
+
+void weir_producer_choose_paths(struct weir_producer *producer)
+{
+	producer->transacting = producer->named || producer->transaction.open;
+	for (uint32_t i = 0; i < producer->handle.topic_count; i++)
+		choose_path(producer, i);
+}
+
 static int update_outlet(struct weir_producer *producer, uint32_t index)
 {
 	const struct weir_topic *topic = &producer->handle.topics[index];
@@ -62,8 +79,7 @@ static int update_outlet(struct weir_producer *producer, uint32_t index)
 	outlet->max_record = topic->info.max_record;
 	outlet->drops = (topic->info.flags & WEIR_TOPIC_DROP) &&
 			producer->options.acks == WEIR_ACKS_NONE;
-	outlet->bare = outlet->direct && !topic->error && !producer->options.on_receipt &&
-		       producer->options.acks != WEIR_ACKS_SYNCED;
+	choose_path(producer, index);
 	return 0;
 }
 
@@ -149,8 +165,34 @@ static void destroy(struct weir_producer *producer)
 	if (producer->reservation.state == WEIR_RESERVED_RESCUED)
 		free(producer->reservation.record);
 	free(producer->receipts.held);
+	weir_transaction_discard(producer, 0);
+	weir_chain_free(&producer->hooks.chain);
 	free(producer->outlets);
 	free(producer);
+}
+
+static int ask_name(struct weir_producer *producer, uint32_t flags)
+{
+	struct weir_name_args arguments = { .flags = flags };
+	int error;
+
+	memcpy(arguments.name, producer->name, sizeof(producer->name));
+	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_NAME, &arguments);
+	producer->progress = (struct weir_progress){ arguments.transactions, arguments.sequence };
+	return error;
+}
+
+static int take_name(struct weir_producer *producer, const char *name)
+{
+	if (!weir_name_valid(name, sizeof(producer->name)))
+		return -EINVAL;
+	/* It could send nothing there, so it must not fence one who can. */
+	if (producer->handle.topics->info.flags & WEIR_TOPIC_DIRECT)
+		return -EOPNOTSUPP;
+	strcpy(producer->name, name);
+	producer->named = true;
+	weir_producer_choose_paths(producer);
+	return ask_name(producer, 0);
 }
 
 static int start(struct weir_producer *producer, int node)
@@ -174,7 +216,7 @@ static int start(struct weir_producer *producer, int node)
 	producer->staging.first_size = options->staging_bytes;
 	weir_direct_init(&producer->direct, &producer->handle);
 	start_outlet(producer, node);
-	return 0;
+	return options->name ? take_name(producer, options->name) : 0;
 }
 
 int weir_producer_open_fd(struct weir_producer **producer, int fd,
@@ -191,6 +233,8 @@ int weir_producer_open_fd(struct weir_producer **producer, int fd,
 		return -ENOMEM;
 	made->handle.fd = -1;
 	error = read_options(&made->options, options);
+	if (!error)
+		error = weir_hooks_start(&made->hooks, &made->options);
 	if (!error)
 		error = start(made, fd);
 	if (error)
@@ -278,11 +322,29 @@ int weir_producer_close(struct weir_producer *producer)
 			return -EBUSY;
 		if (producer->reservation.state)
 			weir_producer_abort(producer);
+		weir_transaction_discard(producer, -ECANCELED);
 		error = weir_producer_flush(producer, producer->options.timeout_ms);
 		if (error)
 			weir_receipts_abandon(producer, error);
+		producer->in_callback = true;
+		weir_chain_close(&producer->hooks.chain);
 	}
 	destroy(producer);
+	return error;
+}
+
+const struct weir_progress *weir_producer_progress(struct weir_producer *producer)
+{
+	return weir_producer_enter(producer) || !producer->named ? NULL : &producer->progress;
+}
+
+int weir_producer_forget(struct weir_producer *producer)
+{
+	int error = weir_producer_enter(producer);
+
+	if (!error)
+		error = producer->named ? ask_name(producer, WEIR_NAME_FORGET) : -EINVAL;
+	weir_producer_close(producer);
 	return error;
 }
 

@@ -4,7 +4,9 @@
 #define WEIR_PRODUCER_H
 
 #include "direct.h"
+#include "interceptor.h"
 #include "staging.h"
+#include "transaction.h"
 
 /* A producer's view of one topic. */
 struct weir_outlet {
@@ -41,7 +43,7 @@ enum weir_reserved {
 	WEIR_RESERVED_NOTHING,
 	WEIR_RESERVED_STAGED,
 	WEIR_RESERVED_CLAIMED,
-	WEIR_RESERVED_RESCUED, /* fenced: the record is on the heap */
+	WEIR_RESERVED_RESCUED, /* fenced, or for a transaction: the record is on the heap */
 };
 
 struct weir_reservation {
@@ -51,19 +53,47 @@ struct weir_reservation {
 	uint64_t claim;
 };
 
+struct weir_hooks {
+	struct weir_chain chain;
+	bool steer; /* some of them see each message before it is sent */
+	struct weir_message message; /* as they left the last one */
+	/* The caller's own. */
+	void (*on_receipt)(const struct weir_receipt *receipt, void *context);
+	void *context;
+};
+
 struct weir_producer {
 	struct weir_handle handle;
 	struct weir_outlet *outlets;
 	bool in_callback;
+	bool transacting; /* a transaction is open, or the producer is named */
+	bool named;
 	struct weir_reservation reservation;
 	struct weir_producer_options options;
 	struct weir_staging staging;
 	struct weir_receipts receipts;
 	struct weir_direct direct;
+	struct weir_hooks hooks;
+	struct weir_transaction transaction;
+	struct weir_progress progress;
+	char name[WEIR_NAME_MAX + 1];
 };
 
 int weir_producer_refresh(struct weir_producer *producer);
 void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic);
+/* A transaction has begun or ended. */
+void weir_producer_choose_paths(struct weir_producer *producer);
+
+/* May put its own receipt callback in @options. */
+int weir_hooks_start(struct weir_hooks *hooks, struct weir_producer_options *options);
+/* Point *@message at what is to be sent in its place. */
+int weir_hooks_steer(struct weir_producer *producer, const struct weir_message **message);
+
+/* The time-out of a call that takes none. */
+static inline int weir_producer_patience(const struct weir_producer *producer)
+{
+	return producer->options.flags & WEIR_PRODUCER_NONBLOCK ? 0 : producer->options.timeout_ms;
+}
 
 /* Every call starts with this. */
 static __always_inline int weir_producer_enter(struct weir_producer *producer)

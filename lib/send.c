@@ -31,12 +31,8 @@ struct run {
 
 static struct patience usual_patience(const struct weir_producer *producer)
 {
-	bool nonblock = producer->options.flags & WEIR_PRODUCER_NONBLOCK;
-
-	return (struct patience){
-		.timeout_ms = nonblock ? 0 : producer->options.timeout_ms,
-		.may_drop = true,
-	};
+	return (struct patience){ .timeout_ms = weir_producer_patience(producer),
+				  .may_drop = true };
 }
 
 static uint64_t deadline_of(struct patience *patience)
@@ -96,6 +92,15 @@ static int prepare(struct weir_producer *producer, const struct weir_message *me
 		draft->takes_turn = true;
 	}
 	return 0;
+}
+
+static __always_inline int steer_and_prepare(struct weir_producer *producer,
+					     const struct weir_message *message,
+					     struct weir_draft *draft)
+{
+	int error = unlikely(producer->hooks.steer) ? weir_hooks_steer(producer, &message) : 0;
+
+	return error ? error : prepare(producer, message, draft);
 }
 
 /* Only for a message that was accepted: a refused one must come back to the same partition. */
@@ -258,8 +263,16 @@ static int send_run(struct weir_producer *producer, const struct run *run,
 {
 	const struct weir_draft *draft = run->first;
 	struct weir_outlet *outlet = &producer->outlets[draft->topic];
-	int error = outlet->direct ? send_direct(producer, run, patience, &placement->at) : -EDQUOT;
+	int error = -EDQUOT;
 
+	if (unlikely(producer->transacting)) {
+		error = weir_transaction_add(producer, draft);
+		if (!error && draft->takes_turn)
+			pass_turn(outlet);
+		return error ? error : 1;
+	}
+	if (outlet->direct)
+		error = send_direct(producer, run, patience, &placement->at);
 	placement->direct = error != -EDQUOT;
 	if (!placement->direct)
 		error = make_staging_room(producer, draft, patience);
@@ -284,16 +297,24 @@ static void hand_over(struct weir_producer *producer)
 		weir_receipts_deliver(producer);
 }
 
+/* The same for messages that may have gone into a transaction. */
+static int finish_send(struct weir_producer *producer, const struct patience *patience,
+		       uint64_t *offset)
+{
+	if (likely(!producer->transacting))
+		hand_over(producer);
+	else if (!producer->transaction.open)
+		return weir_transaction_commit_alone(producer, patience->timeout_ms, offset);
+	return 0;
+}
+
 static int send_draft(struct weir_producer *producer, const struct weir_draft *draft,
 		      struct patience *patience, struct placement *placement)
 {
 	struct run run = run_of(draft);
 	int sent = send_run(producer, &run, patience, placement);
 
-	if (sent < 0)
-		return sent;
-	hand_over(producer);
-	return 0;
+	return sent < 0 ? sent : finish_send(producer, patience, &placement->at);
 }
 
 int weir_producer_send_message(struct weir_producer *producer, const struct weir_message *message)
@@ -304,7 +325,7 @@ int weir_producer_send_message(struct weir_producer *producer, const struct weir
 	struct weir_draft draft;
 
 	if (!error)
-		error = prepare(producer, message, &draft);
+		error = steer_and_prepare(producer, message, &draft);
 	if (error)
 		return error;
 	patience = usual_patience(producer);
@@ -361,6 +382,9 @@ static void extend_run(struct weir_producer *producer, struct run *run, size_t c
 	/* A drop is counted as one message, so a run must not be dropped whole. */
 	if (!outlet->direct || outlet->drops)
 		return;
+	/* A run's messages are looked at twice, and hooks must see each once. */
+	if (producer->hooks.steer || producer->transacting)
+		return;
 	for (size_t i = 0; i < count && run->count < most; i++) {
 		const struct weir_message *message = message_at(run->rest, run->stride, i);
 
@@ -381,6 +405,7 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 	int result = enter_to_send(producer);
 	struct patience patience;
 	size_t sent = 0;
+	uint64_t offset;
 
 	if (result || !count)
 		return result;
@@ -394,8 +419,9 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 		struct weir_draft draft;
 		struct run run;
 
-		result = message->size == messages->size ? prepare(producer, message, &draft) :
-							   -EINVAL;
+		result = -EINVAL;
+		if (message->size == messages->size)
+			result = steer_and_prepare(producer, message, &draft);
 		if (result)
 			break;
 		run = run_of(&draft);
@@ -416,8 +442,8 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 	}
 	if (!sent)
 		return result;
-	hand_over(producer);
-	return (int)sent;
+	result = finish_send(producer, &patience, &offset);
+	return result ? result : (int)sent;
 }
 
 /* Wait for the acks level, and turn a staged @placement into its offset. */
@@ -451,12 +477,14 @@ int weir_producer_send_sync(struct weir_producer *producer, const struct weir_me
 	struct weir_draft draft;
 
 	if (!error)
-		error = prepare(producer, message, &draft);
+		error = producer->transaction.open ? -EBUSY :
+						     steer_and_prepare(producer, message, &draft);
 	if (!error)
 		error = send_draft(producer, &draft, &patience, &placement);
 	if (error)
 		return error;
-	error = await(producer, &draft, &placement, &patience);
+	if (!producer->named)
+		error = await(producer, &draft, &placement, &patience);
 	weir_receipts_deliver(producer);
 	/* -EAGAIN would invite the caller to send it again. */
 	if (error)
@@ -468,6 +496,14 @@ int weir_producer_send_sync(struct weir_producer *producer, const struct weir_me
 	return 0;
 }
 
+static void point_into_heap(struct weir_reservation *reservation)
+{
+	struct weir_draft *draft = &reservation->draft;
+
+	draft->extras = reservation->record + sizeof(struct weir_record_header);
+	draft->value = reservation->record + weir_draft_value_at(draft);
+}
+
 static int reserve_room(struct weir_producer *producer, struct weir_reservation *reservation)
 {
 	struct patience patience = usual_patience(producer);
@@ -475,6 +511,13 @@ static int reserve_room(struct weir_producer *producer, struct weir_reservation 
 	struct run run = run_of(draft);
 	int error = -EDQUOT;
 
+	if (producer->transacting) {
+		reservation->record = malloc(run.length);
+		if (!reservation->record)
+			return -ENOMEM;
+		reservation->state = WEIR_RESERVED_RESCUED;
+		return 0;
+	}
 	if (producer->outlets[draft->topic].direct)
 		error = make_direct_room(producer, &run, &patience, &reservation->claim);
 	if (!error) {
@@ -504,8 +547,17 @@ static int reserve_message(struct weir_producer *producer, const struct weir_mes
 		return error ? error : -EINVAL;
 	if (message)
 		sized = *message;
-	/* The value is present, but only its length is known yet. */
 	sized.size = sizeof(sized);
+	if (producer->hooks.steer) {
+		message = &sized;
+		sized.value = NULL;
+		sized.value_length = 0;
+		error = weir_hooks_steer(producer, &message);
+		if (error)
+			return error;
+		sized = *message;
+	}
+	/* The value is present, but only its length is known yet. */
 	sized.value = "";
 	sized.value_length = length;
 	reservation = &producer->reservation;
@@ -516,6 +568,8 @@ static int reserve_message(struct weir_producer *producer, const struct weir_mes
 		reservation->draft.value = NULL;
 		weir_encode(reservation->record, &reservation->draft);
 		*value = reservation->record + weir_draft_value_at(&reservation->draft);
+		if (reservation->state == WEIR_RESERVED_RESCUED)
+			point_into_heap(reservation);
 	}
 	reservation->draft.message = NULL;
 	return error;
@@ -564,8 +618,7 @@ static int rescue(struct weir_reservation *reservation)
 		return -ENOMEM;
 	reservation->record = memcpy(copy, reservation->record, weir_draft_length(draft));
 	reservation->state = WEIR_RESERVED_RESCUED;
-	draft->extras = copy + sizeof(struct weir_record_header);
-	draft->value = copy + weir_draft_value_at(draft);
+	point_into_heap(reservation);
 	return 0;
 }
 

@@ -92,7 +92,8 @@ struct weir_interceptor {
 	size_t size;
 	/*
 	 * May change this copy of the message; what it points to must last until the send
-	 * returns. A negative result refuses the message, and is the send's.
+	 * returns. A negative result refuses the message, and is the send's. A reserved
+	 * message has no value yet, and cannot be given one.
 	 */
 	int (*on_send)(struct weir_message *message, void *context);
 	void (*on_receipt)(const struct weir_receipt *receipt, void *context);
@@ -392,13 +393,15 @@ const struct weir_topic_info *weir_consumer_topic(struct weir_consumer *consumer
 /*
  * From here to the commit or abort, the producer's sends stay in this process, and
  * vanish with it. They give -EFBIG past WEIR_TRANSACTION_MAX, and -EOPNOTSUPP for a
- * direct topic; the transaction stays open without them.
+ * direct topic; the transaction stays open without them. weir_producer_send_sync()
+ * gives -EBUSY. Receipts come at the end, with -ECANCELED after an abort or a close.
  */
 int weir_transaction_begin(struct weir_producer *producer);
 /*
  * Have the commit also finish @record, or with NULL all that the last poll gave or
  * filtered out. @consumer is a queue's worker or a member with
- * WEIR_CONSUMER_MANUAL_COMMIT, and must stay open until the transaction ends.
+ * WEIR_CONSUMER_MANUAL_COMMIT, and must stay open until the commit or abort. Call
+ * it before the sends, so that any abort rewinds. If it fails, so will the commit.
  */
 int weir_transaction_consume(struct weir_producer *producer, struct weir_consumer *consumer,
 			     const struct weir_record *record);

@@ -36,6 +36,19 @@ test_usage() {
 	refused 1 "no such group 'g'" weir groups g
 }
 
+test_produce_in_a_transaction() {
+	weir create whole --size 1M --max-record 1K -p 2
+	refused 1 "nothing was stored" weir produce whole --transaction < <(seq 9; printf %2000s)
+	refused 1 "at most half" weir produce whole --transaction < <(seq 50000)
+	same "" "$(weir consume whole)"
+	seq 4 | weir produce whole --transaction -p 1 --name loader
+	refused 0 "skipped 4 records" weir produce whole -p 1 --name loader < <(seq 6)
+	same "$(seq 6)" "$(weir consume whole)"
+	weir create fast --preset ipc
+	refused 1 "direct topic" weir produce fast --transaction </dev/null
+	refused 2 "--name takes" weir produce whole --name a/b
+}
+
 test_settings() {
 	has "$(weir create set --preset queue --size 1M --hold-for a --hold-for 7:b --owner 9 --json)" \
 		'"hold_for":[{"group":"a","uid":9},{"group":"b","uid":7}]' '"free_finished":true'

@@ -7,9 +7,6 @@
 #include "common/members.h"
 
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
-#define WORKER(topic, ...) MEMBER(topic, .sharing = WEIR_SHARE_QUEUE, __VA_ARGS__)
-/* A lease that never runs out in a test. */
-#define LONG_MS (10 * PATIENCE_MS)
 
 TOPIC_FIXTURE(queue)
 

@@ -14,7 +14,7 @@
 #include <linux/weir_format.h>
 
 #define WEIR_BATCH_KNOWN \
-	(WEIR_BATCH_ATTESTED | WEIR_BATCH_PRODUCER | WEIR_BATCH_ORIGIN | WEIR_BATCH_AFTER_GAP)
+	(WEIR_BATCH_ATTESTED | WEIR_BATCH_TRANSACTION | WEIR_BATCH_ORIGIN | WEIR_BATCH_AFTER_GAP)
 #define WEIR_RECORD_KNOWN                                                                        \
 	(WEIR_RECORD_NO_VALUE | WEIR_RECORD_EVENT_TIME | WEIR_RECORD_KEY | WEIR_RECORD_HEADERS | \
 	 WEIR_RECORD_CONTINUED | WEIR_RECORD_UNTERMINATED)
@@ -40,7 +40,7 @@ struct weir_batch_view {
 
 /* NULL stands for a part that is absent. */
 struct weir_batch_parts {
-	const struct weir_batch_producer *producer;
+	const struct weir_batch_transaction *transaction;
 	const struct weir_batch_origin *origin;
 	const char *cgroup;
 	__u32 cgroup_length;
@@ -157,13 +157,13 @@ static inline bool weir_batch_open(const void *at, const struct weir_batch_view 
 	struct weir_span span = { at, batch->length };
 
 	weir_take(&span, sizeof(struct weir_batch_header));
-	parts->producer = NULL;
+	parts->transaction = NULL;
 	parts->origin = NULL;
 	parts->cgroup = NULL;
 	parts->cgroup_length = 0;
-	if (batch->flags & WEIR_BATCH_PRODUCER) {
-		parts->producer = weir_take(&span, sizeof(*parts->producer));
-		if (!parts->producer)
+	if (batch->flags & WEIR_BATCH_TRANSACTION) {
+		parts->transaction = weir_take(&span, sizeof(*parts->transaction));
+		if (!parts->transaction)
 			return false;
 	}
 	if (batch->flags & WEIR_BATCH_ORIGIN) {

@@ -7,6 +7,7 @@
 
 #define WEIR_SEGMENT_NAME "%u-%016llx-%016llx.%s"
 #define WEIR_GROUP_PREFIX "group-"
+#define WEIR_JOURNAL_PREFIX "journal-"
 #define WEIR_FILE_NAME_SIZE 48
 
 struct weir_segment_name {
@@ -142,19 +143,53 @@ static inline const struct weir_disk_partition *weir_partition_parse(
 	return *epochs ? disk : NULL;
 }
 
-/* The next group's section, or NULL. */
+/* The first @size bytes of the next section of @type, or NULL. */
+static inline const void *weir_section_take(struct weir_span *payload, enum weir_section_type type,
+					    size_t size)
+{
+	struct weir_span body;
+
+	return weir_section_next(payload, type, &body) ? weir_take(&body, size) : NULL;
+}
+
+static inline bool weir_group_valid(const struct weir_disk_group *disk)
+{
+	return weir_name_valid(disk->name, sizeof(disk->name)) && weir_le32(disk->uid) != ~0U &&
+	       weir_le32(disk->sharing) <= WEIR_SHARE_QUEUE;
+}
+
+/* The next section of each kind, or NULL. */
 static inline const struct weir_disk_group *weir_group_parse(struct weir_span *payload)
 {
 	const struct weir_disk_group *disk;
-	struct weir_span body;
 
-	if (!weir_section_next(payload, WEIR_SECTION_GROUP, &body))
+	disk = weir_section_take(payload, WEIR_SECTION_GROUP, sizeof(*disk));
+	return disk && weir_group_valid(disk) ? disk : NULL;
+}
+
+static inline const struct weir_disk_name *weir_name_parse(struct weir_span *payload)
+{
+	const struct weir_disk_name *disk;
+
+	disk = weir_section_take(payload, WEIR_SECTION_NAME, sizeof(*disk));
+	if (!disk || !weir_name_valid(disk->name, sizeof(disk->name)))
 		return NULL;
-	disk = weir_take(&body, sizeof(*disk));
-	if (!disk || !weir_name_valid(disk->name, sizeof(disk->name)) ||
-	    weir_le32(disk->uid) == ~0U || weir_le32(disk->sharing) > WEIR_SHARE_QUEUE)
+	return weir_le32(disk->uid) != ~0U ? disk : NULL;
+}
+
+static inline const struct weir_disk_parcel *weir_parcel_parse(struct weir_span *payload)
+{
+	return weir_section_take(payload, WEIR_SECTION_PARCEL, sizeof(struct weir_disk_parcel));
+}
+
+static inline const struct weir_disk_claim *weir_claim_parse(struct weir_span *payload)
+{
+	const struct weir_disk_claim *disk;
+
+	disk = weir_section_take(payload, WEIR_SECTION_CLAIM, sizeof(*disk));
+	if (!disk || !weir_group_valid(&disk->group) || weir_le64(disk->next) >= WEIR_OFFSET_MAX)
 		return NULL;
-	return disk;
+	return weir_le64(disk->first) < WEIR_OFFSET_MAX ? disk : NULL;
 }
 
 /* The next share's section, or NULL. */
@@ -168,7 +203,7 @@ static inline const struct weir_disk_share *weir_share_parse(struct weir_span *p
 		return NULL;
 	disk = weir_take(&body, sizeof(*disk));
 	if (!disk || weir_le64(disk->next) >= WEIR_OFFSET_MAX ||
-	    weir_le32(disk->tasks) > WEIR_TASKS_MAX)
+	    weir_le32(disk->tasks) > WEIR_DISK_TASKS_MAX)
 		return NULL;
 	*tasks = weir_take(&body, weir_le32(disk->tasks) * sizeof(**tasks));
 	return *tasks ? disk : NULL;

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include <weir/format.h>
+
 #include "lines.h"
 #include "parse.h"
 #include "record_json.h"
@@ -22,6 +24,7 @@ struct production {
 	size_t delimiter_length;
 	char separator;
 	bool json;
+	bool transaction;
 
 	struct weir_producer *producer;
 	struct weir_topic_info info;
@@ -30,6 +33,8 @@ struct production {
 	struct weir_message batch[BATCH_MAX];
 	size_t batched;
 	uint64_t sent;
+	uint64_t sequence; /* of the last message, over all the files */
+	uint64_t skipped;
 	uint64_t dropped;
 
 	/* Records that were accepted and then failed, and the first of them. */
@@ -73,7 +78,9 @@ static void parse_options(struct production *run, int argc, char **argv)
 	enum {
 		OPTION_TAG = OPTION_OWN,
 		OPTION_ACKS,
-		OPTION_STAGED
+		OPTION_STAGED,
+		OPTION_TRANSACTION,
+		OPTION_NAME
 	};
 	static const char *const acks[] = { "none", "appended", "synced", NULL };
 	static const struct option options[] = {
@@ -84,6 +91,8 @@ static void parse_options(struct production *run, int argc, char **argv)
 		{ "tag", required_argument, NULL, OPTION_TAG },
 		{ "acks", required_argument, NULL, OPTION_ACKS },
 		{ "staged", no_argument, NULL, OPTION_STAGED },
+		{ "transaction", no_argument, NULL, OPTION_TRANSACTION },
+		{ "name", required_argument, NULL, OPTION_NAME },
 		{ 0 },
 	};
 	int option;
@@ -112,6 +121,15 @@ static void parse_options(struct production *run, int argc, char **argv)
 		case OPTION_STAGED:
 			run->options.flags |= WEIR_PRODUCER_STAGED;
 			break;
+		case OPTION_TRANSACTION:
+			run->transaction = true;
+			break;
+		case OPTION_NAME:
+			if (!weir_name_valid(optarg, WEIR_NAME_MAX + 1))
+				usage_error("--name takes 1 to %d of A-Z a-z 0-9 . _ -",
+					    WEIR_NAME_MAX);
+			run->options.name = optarg;
+			break;
 		default:
 			run->json = true;
 		}
@@ -120,6 +138,12 @@ static void parse_options(struct production *run, int argc, char **argv)
 		usage_error("-K does not go with --json, whose objects have a \"key\"");
 	expect_operands(argc, argv, 1, INT_MAX);
 	run->topic = argv[optind++];
+}
+
+static int refuse_direct(const struct production *run)
+{
+	return fail("'%s' is a direct topic, which takes no transaction or named producer",
+		    run->topic);
 }
 
 static int refuse_line(const struct production *run, uint64_t line, int error)
@@ -139,7 +163,8 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 {
 	struct production *run = context;
 
-	if (receipt->error && !run->failed++) {
+	/* A transaction fails as a whole, and is reported so. */
+	if (receipt->error && !run->transaction && !run->failed++) {
 		run->failure = receipt->error;
 		run->failed_line = (uintptr_t)receipt->cookie;
 	}
@@ -165,6 +190,9 @@ static int send_batch(struct production *run)
 		} else if (sent == -ENOBUFS && may_drop(run)) {
 			done++;
 			run->dropped++;
+		} else if (sent == -EALREADY) {
+			done++;
+			run->skipped++;
 		} else if (sent != -EINTR) {
 			return refuse_line(run, (uintptr_t)run->batch[done].cookie, sent);
 		}
@@ -178,6 +206,7 @@ static struct weir_message *add_message(struct production *run, const struct wei
 	struct weir_message *added = &run->batch[run->batched++];
 
 	*added = *message;
+	added->sequence = ++run->sequence;
 	added->cookie = (void *)(uintptr_t)line; /* NOLINT(performance-no-int-to-ptr) */
 	return added;
 }
@@ -330,6 +359,22 @@ static int send_file(struct production *run, const char *path)
 	return status;
 }
 
+static int end_transaction(struct production *run, int status)
+{
+	int error;
+
+	if (status)
+		return fail("the transaction was aborted, and nothing was stored");
+	do {
+		error = weir_transaction_commit(run->producer, -1);
+	} while (error == -EINTR);
+	if (error == -EFBIG)
+		return fail(
+			"nothing was stored: a transaction may fill at most half of %s '%s'; %s",
+			"each partition of", run->topic, "raise that with 'weir alter --size'");
+	return error ? fail("nothing was stored in '%s': %s", run->topic, weir_strerror(error)) : 0;
+}
+
 static int send_files(struct production *run, char **paths)
 {
 	int status = EXIT_SUCCESS;
@@ -342,10 +387,20 @@ static int send_files(struct production *run, char **paths)
 		if (strcmp(*path, "-") != 0 && access(*path, R_OK))
 			return fail("cannot read %s: %s", *path, strerror(errno));
 
+	if (run->transaction && run->info.flags & WEIR_TOPIC_DIRECT)
+		return refuse_direct(run);
+	if (run->transaction && weir_transaction_begin(run->producer))
+		return fail("cannot begin a transaction on '%s'", run->topic);
+
 	if (!*paths)
 		status = send_file(run, "-");
 	for (; *paths && !status; paths++)
 		status = send_file(run, *paths);
+	if (run->transaction)
+		status = end_transaction(run, status);
+	if (run->skipped)
+		note("skipped %" PRIu64 " records that '%s' had committed already", run->skipped,
+		     run->options.name);
 	if (run->dropped)
 		note("%" PRIu64 " records were dropped for lack of room; %s", run->dropped,
 		     "--acks appended would wait");
@@ -364,7 +419,11 @@ static int run_produce(int argc, char **argv)
 
 	parse_options(&run, argc, argv);
 	error = weir_producer_open(&run.producer, run.topic, &run.options);
-	if (error == -EOPNOTSUPP && run.options.acks == WEIR_ACKS_SYNCED) {
+	if (error == -EOPNOTSUPP && run.options.name && run.options.acks != WEIR_ACKS_SYNCED) {
+		status = refuse_direct(&run);
+	} else if (error == -EOPNOTSUPP && run.options.name) {
+		status = fail("--name with --acks synced needs a disk topic that is not direct");
+	} else if (error == -EOPNOTSUPP && run.options.acks == WEIR_ACKS_SYNCED) {
 		status = fail("--acks synced needs a disk topic, and '%s' is in memory", run.topic);
 	} else if (error) {
 		status = explain_node(run.topic, error, "produce to");
@@ -389,6 +448,8 @@ const struct command produce_command = {
 		"  --acks LEVEL               none, appended (the default) or synced\n"
 		"  -0, --null                 records end with NUL, not with a newline\n"
 		"  --json                     each line is an object, as consume --json prints\n"
+		"  --transaction              store all of the input, up to 128 MiB, or none\n"
+		"  --name NAME                skip as many records as NAME has committed before\n"
 		"  --staged                   do not write in place, even on a direct topic\n",
 	.run = run_produce,
 };

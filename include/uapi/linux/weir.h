@@ -565,7 +565,7 @@ struct weir_parcel {
 
 /**
  * struct weir_claim - input that a transaction finishes
- * @fd: a consumer of the calling process
+ * @fd: a consumer of the calling process, in no call of another thread's (EBUSY)
  * @cursor: one of its cursors; ESTALE if that has lost its partition
  * @offset: a member's new offset, or the first of a worker's records
  * @count: 0 for a member. ESTALE unless the worker still has all of them.

@@ -6,6 +6,8 @@
  *
  *	STORE/lock			empty; flock()ed by whoever has the store attached
  *	STORE/store.0, store.1		the store, twice
+ *	STORE/names.0, names.1		named producers' progress, twice
+ *	STORE/journal-STAMP		transactions that may not be anywhere else yet
  *	STORE/ID/topic.0, topic.1	a topic, twice; ID is its id in 16 hex digits
  *	STORE/ID/group-GID.0, .1	a group's offsets in the topic; GID is a random id
  *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
@@ -25,8 +27,8 @@
 
 /* The kernel vouches for the sender. Meaningless on a direct topic. */
 #define WEIR_BATCH_ATTESTED (1U << 0)
-/* A struct weir_batch_producer follows the header. */
-#define WEIR_BATCH_PRODUCER (1U << 1)
+/* A struct weir_batch_transaction follows the header. */
+#define WEIR_BATCH_TRANSACTION (1U << 1)
 /* A struct weir_batch_origin follows that. */
 #define WEIR_BATCH_ORIGIN (1U << 2)
 /* Offsets just before this batch were left out on purpose, and are no loss. */
@@ -65,13 +67,13 @@ struct weir_batch_header {
 };
 
 /**
- * struct weir_batch_producer - names a batch so that a resend can be recognised
- * @id: the producer
- * @sequence: of the first record, among all that this producer sent
+ * struct weir_batch_transaction - names a batch that went through the journal
+ * @id: its transaction's stamp
+ * @stamp: its own. Stamps rise through a store's life, and none is used twice.
  */
-struct weir_batch_producer {
+struct weir_batch_transaction {
 	__le64 id;
-	__le64 sequence;
+	__le64 stamp;
 };
 
 /**
@@ -130,6 +132,8 @@ enum weir_meta_kind {
 	WEIR_META_INDEX,
 	WEIR_META_PACK,
 	WEIR_META_GROUP,
+	WEIR_META_NAMES,
+	WEIR_META_TRANSACTION,
 };
 
 /**
@@ -159,6 +163,10 @@ enum weir_section_type {
 	WEIR_SECTION_PARTITION,
 	WEIR_SECTION_GROUP,
 	WEIR_SECTION_SHARE,
+	WEIR_SECTION_STAMP,
+	WEIR_SECTION_NAME,
+	WEIR_SECTION_PARCEL,
+	WEIR_SECTION_CLAIM,
 };
 
 /**
@@ -221,12 +229,14 @@ struct weir_disk_epoch {
 /**
  * struct weir_disk_partition - WEIR_SECTION_PARTITION, one for each, in order
  * @floor: the partition's end is at least this, even with no segment left
+ * @floor_stamp: the highest stamp among the batches that have retired
  * @dropped: records dropped so far
  * @epochs: how many struct weir_disk_epoch follow, oldest first; at least one
  * @reserved: 0
  */
 struct weir_disk_partition {
 	__le64 floor;
+	__le64 floor_stamp;
 	__le64 dropped;
 	__le32 epochs;
 	__le32 reserved;
@@ -247,6 +257,9 @@ struct weir_disk_group {
 	char name[256];
 };
 
+/* A replay can leave a queue with more than WEIR_TASKS_MAX of these. */
+#define WEIR_DISK_TASKS_MAX (1U << 18)
+
 /* An unfinished record of a queue. */
 struct weir_disk_task {
 	__le64 offset;
@@ -262,6 +275,7 @@ struct weir_disk_task {
  * @next: all before this is finished, but for the tasks
  * @lost: records that the group lost to overruns
  * @rewound: how far it was pulled back, if no member has been told yet
+ * @stamp: of the last claim that it includes
  * @tasks: how many struct weir_disk_task follow, by rising offset
  * @reserved: 0
  */
@@ -271,8 +285,69 @@ struct weir_disk_share {
 	__le64 next;
 	__le64 lost;
 	__le64 rewound;
+	__le64 stamp;
 	__le32 tasks;
 	__le32 reserved;
+};
+
+/* WEIR_SECTION_STAMP, the first in the names' file: none from @next on has been used. */
+struct weir_disk_stamp {
+	__le64 next;
+};
+
+/* WEIR_SECTION_NAME: a named producer, and what it has committed. */
+struct weir_disk_name {
+	__le64 transactions;
+	__le64 sequence;
+	__le32 uid;
+	__le32 reserved;
+	char name[256];
+};
+
+/*
+ * A journal file is a row of transactions. Each is a header whose generation is
+ * its stamp; sections for its name, parcels and claims; and then the parcels'
+ * batches, with CRCs seeded by that stamp and position 0. Its batches and then its
+ * claims take the stamps that follow, and the next transaction the one after
+ * those. The file is named after the stamp before its first, and has these limits.
+ */
+#define WEIR_JOURNAL_MAX (256U << 20)
+#define WEIR_JOURNAL_STAMPS (1U << 22)
+
+/**
+ * struct weir_disk_parcel - WEIR_SECTION_PARCEL: a transaction's batches for one partition
+ * @topic: its id
+ * @from: they were not appended below this offset, as @epoch counted them
+ * @partition: which
+ * @epoch: the partition's, at the commit
+ * @batches: how many
+ * @reserved: 0
+ */
+struct weir_disk_parcel {
+	__le64 topic;
+	__le64 from;
+	__le32 partition;
+	__le32 epoch;
+	__le32 batches;
+	__le32 reserved;
+};
+
+/**
+ * struct weir_disk_claim - WEIR_SECTION_CLAIM: input that a transaction finishes
+ * @topic: its id
+ * @next: the group has finished with all before this
+ * @first: and a queue with @count records from here
+ * @partition: which
+ * @count: 0 unless the group is a queue
+ * @group: whose
+ */
+struct weir_disk_claim {
+	__le64 topic;
+	__le64 next;
+	__le64 first;
+	__le32 partition;
+	__le32 count;
+	struct weir_disk_group group;
 };
 
 /* @length and @count are final. */

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Files that are carried over as they are: groups' offsets, and what a later weir adds. One with
- * weir's header is valid if its CRC is right, whatever its kind and version.
+ * Files that are carried over as they are: groups' offsets, names, the journal, and what a later
+ * weir adds. One with weir's header is valid if its CRC is right, whatever its kind and version.
  */
 #include <fnmatch.h>
 
 #include "extras.h"
 #include "log.h"
 
-#define EXTRA_MAX WEIR_SEGMENT_MAX
+#define EXTRA_MAX WEIR_JOURNAL_MAX
 
 static bool is_known(const struct stored_topic *topic, const char *file)
 {
@@ -40,6 +40,12 @@ static bool read_extra(const struct catalog *catalog, struct finding what, int d
 		what.kind = FOUND_NOTE;
 		found(catalog->findings, what, "is none of weir's files, and is passed over");
 		return false;
+	}
+	if (!error && !fnmatch(WEIR_JOURNAL_PREFIX "*", what.file, 0)) {
+		what.kind = FOUND_NOTE;
+		found(catalog->findings, what, "%s",
+		      "holds transactions that may reach the topics only when the store is attached");
+		return true;
 	}
 	if (!error && is_damaged(what.file, file)) {
 		/* An empty one was made just before the power went. */

@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A commit, as far as its caller takes it.
+ *
+ * Until this call the kernel knows nothing of a transaction. All that can be slow
+ * comes first: copying, syncing the input, and waiting for room. What others could
+ * come to wait for is claimed last, and with no user fault before the verdict.
+ */
+
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "commit.h"
+#include "flush.h"
+#include "journal.h"
+#include "names.h"
+#include "tail.h"
+#include "transaction.h"
+
+struct commit {
+	struct weir_handle *producer;
+	struct weir_name *name;
+	const struct weir_transact *args;
+	struct weir_transaction *transaction;
+	struct weir_claim *claims;
+	struct weir_handle **consumers; /* one for each input */
+	struct weir_topic *first_topic;
+	size_t records;
+	size_t batches;
+};
+
+static int check_topic(struct commit *commit, struct weir_topic *topic)
+{
+	if (!commit->first_topic)
+		commit->first_topic = topic;
+	return topic->in_memory == commit->first_topic->in_memory ? 0 : -EXDEV;
+}
+
+/* Leave room for the journal to say which batch this is. */
+static void mark_chunk(struct weir_chunk *chunk)
+{
+	struct weir_batch_header *header = (void *)chunk->data;
+	const size_t size = sizeof(struct weir_batch_transaction);
+	u8 *rest = chunk->data + sizeof(*header);
+
+	memmove(rest + size, rest, chunk->length - sizeof(*header));
+	header->flags |= cpu_to_le16(WEIR_BATCH_TRANSACTION);
+	chunk->length += size;
+}
+
+/* Copy in @room bytes, and keep the whole records that they start with. Returns their length. */
+static int fill_chunk(struct weir_chunk *chunk, const void __user *from, u32 room, u32 max_record)
+{
+	struct weir_span copy = { chunk->data + chunk->length, room };
+	struct weir_record_view record;
+	u32 length = 0;
+
+	if (copy_from_user(chunk->data + chunk->length, from, room))
+		return -EFAULT;
+	while (weir_record_next(&copy, &record)) {
+		if (record.value_length + record.extras_length > max_record)
+			return -EMSGSIZE;
+		length = room - copy.left;
+		chunk->count++;
+	}
+	chunk->length += length;
+	return length ?: -EBADMSG;
+}
+
+/* Make one batch of the next of @left bytes. Returns how many it took. */
+static int take_batch(struct commit *commit, struct weir_output *output, const void __user *from,
+		      u32 left)
+{
+	struct weir_topic *topic = output->part->topic;
+	u32 max_record = READ_ONCE(topic->config.max_record);
+	struct weir_record_header first;
+	struct weir_chunk *chunk;
+	u64 room;
+	int taken;
+
+	if (left < sizeof(first))
+		return -EBADMSG;
+	/* Only to size the chunk. The copy in it is what gets checked. */
+	if (copy_from_user(&first, from, sizeof(first)))
+		return -EFAULT;
+	room = weir_pad(le32_to_cpu(first.value_length)) +
+	       (le32_to_cpu(first.info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
+	if (room > weir_pad(max_record))
+		return -EMSGSIZE;
+	room = min_t(u64, left,
+		     max_t(u64, room + sizeof(first), weir_queue_batch_limit(output->part)));
+
+	chunk = weir_chunk_alloc(commit->producer->staging.sender,
+				 sizeof(struct weir_batch_transaction) + room);
+	if (!chunk)
+		return -ENOMEM;
+	if (weir_topic_on_disk(topic))
+		mark_chunk(chunk);
+	taken = fill_chunk(chunk, from, room, max_record);
+	commit->batches += chunk->length;
+	if (taken > 0 && commit->batches <= WEIR_JOURNAL_BATCHES_MAX)
+		return weir_output_add(output, chunk) ?: taken;
+	weir_chunk_free(chunk);
+	return taken < 0 ? taken : -EFBIG;
+}
+
+static int take_parcel(struct commit *commit, const struct weir_parcel *parcel)
+{
+	struct weir_partition *part = weir_handle_partition(commit->producer, parcel->topic,
+							    parcel->partition);
+	const void __user *records = u64_to_user_ptr(parcel->records);
+	struct weir_output *output;
+	struct weir_topic *topic;
+	int taken;
+
+	if (IS_ERR(part))
+		return PTR_ERR(part);
+	topic = part->topic;
+	if (topic->direct)
+		return -EOPNOTSUPP;
+	if (check_topic(commit, topic))
+		return -EXDEV;
+	commit->records += min(parcel->length, WEIR_TRANSACTION_MAX + 1);
+	/* Much more, and it could overwrite its own start or wait for ever. */
+	if (commit->records > WEIR_TRANSACTION_MAX ||
+	    parcel->length >
+		    max_t(u64, READ_ONCE(topic->budget) / 2, READ_ONCE(topic->segment_size)))
+		return -EFBIG;
+
+	output = weir_transaction_add_output(commit->transaction, part);
+	for (u32 at = 0; at < parcel->length; at += taken) {
+		taken = take_batch(commit, output, records + at, parcel->length - at);
+		if (taken < 0)
+			return taken;
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	return 0;
+}
+
+static int take_parcels(struct commit *commit)
+{
+	const struct weir_parcel __user *parcels = u64_to_user_ptr(commit->args->parcels);
+	s64 last = -1;
+	int err = 0;
+
+	for (u32 i = 0; i < commit->args->nr_parcels && !err; i++) {
+		struct weir_parcel parcel;
+		u32 target;
+
+		if (copy_from_user(&parcel, &parcels[i], sizeof(parcel)))
+			return -EFAULT;
+		target = (u32)parcel.topic << 16 | parcel.partition;
+		err = parcel.length && target > last ? take_parcel(commit, &parcel) : -EINVAL;
+		last = target;
+	}
+	return err;
+}
+
+/* Returns with the consumer locked, unless it fails. */
+static struct weir_cursor *lock_cursor(struct weir_handle *consumer, u32 number)
+{
+	struct weir_cursor *cursor;
+	int err = weir_handle_lock(consumer);
+
+	if (err)
+		return ERR_PTR(err);
+	cursor = xa_load(&consumer->cursors, number);
+	if (cursor && consumer->membership.group)
+		return cursor;
+	mutex_unlock(&consumer->lock);
+	return ERR_PTR(consumer->membership.group ? -ESTALE : -EINVAL);
+}
+
+static int add_input(struct commit *commit, const struct weir_claim *claim,
+		     struct weir_cursor *cursor)
+{
+	struct weir_partition *part = cursor->part;
+	struct weir_input *input;
+	struct weir_share *share;
+	u64 end;
+
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	share = cursor->share;
+	end = part->end;
+	spin_unlock(&part->lock);
+	if (!share)
+		return -ESTALE;
+	if (claim->reserved || cursor->worker != !!claim->count)
+		return -EINVAL;
+	if (claim->offset > end || claim->count > end - claim->offset)
+		return -ERANGE;
+	input = weir_transaction_add_input(commit->transaction, share);
+	input->next = claim->offset;
+	input->first = claim->offset;
+	input->count = claim->count;
+	return check_topic(commit, part->topic);
+}
+
+static int take_claim(struct commit *commit, u32 index)
+{
+	const struct weir_claim *claim = &commit->claims[index];
+	struct weir_handle *consumer = weir_handle_from_fd(claim->fd);
+	struct weir_cursor *cursor;
+	int err;
+
+	if (IS_ERR(consumer))
+		return PTR_ERR(consumer);
+	commit->consumers[index] = consumer;
+	cursor = lock_cursor(consumer, claim->cursor);
+	if (IS_ERR(cursor))
+		return PTR_ERR(cursor);
+	err = add_input(commit, claim, cursor);
+	mutex_unlock(&consumer->lock);
+	return err;
+}
+
+static int take_claims(struct commit *commit)
+{
+	u32 nr = commit->args->nr_claims;
+	int err = 0;
+
+	if (!nr)
+		return 0;
+	commit->claims = kvmalloc_array(nr, sizeof(*commit->claims), GFP_KERNEL_ACCOUNT);
+	commit->consumers = kvcalloc(nr, sizeof(*commit->consumers), GFP_KERNEL_ACCOUNT);
+	if (!commit->claims || !commit->consumers)
+		return -ENOMEM;
+	if (copy_from_user(commit->claims, u64_to_user_ptr(commit->args->claims),
+			   nr * sizeof(*commit->claims)))
+		return -EFAULT;
+	for (u32 i = 0; i < nr && !err; i++)
+		err = take_claim(commit, i);
+	return err;
+}
+
+/* Or a power cut could take the input back, and a replay of it would be processed again. */
+static int sync_inputs(struct weir_transaction *transaction)
+{
+	int err = 0;
+
+	for (u32 i = 0; i < transaction->nr_inputs && !err; i++) {
+		const struct weir_input *input = &transaction->inputs[i];
+		struct weir_partition *part = input->share->part;
+
+		if (weir_topic_on_disk(part->topic))
+			err = weir_flush_upto(part, input->first + input->count, TASK_KILLABLE);
+	}
+	return err;
+}
+
+/* Get every promise or none. Returns the output that must be waited for, if there is one. */
+static struct weir_output *promise_all(struct weir_transaction *transaction)
+{
+	struct weir_output *lacking = NULL;
+
+	/* On past one that lacks room, so that all the keepers prepare at once. */
+	for (u32 i = 0; i < transaction->nr_outputs && !IS_ERR(lacking); i++) {
+		struct weir_output *output = &transaction->outputs[i];
+		int verdict = weir_queue_promise(output->part, output->length, &output->ticket,
+						 true);
+
+		if (verdict)
+			lacking = verdict < 0 ? ERR_PTR(verdict) : output;
+		else
+			output->promised = output->length;
+	}
+	if (lacking)
+		weir_transaction_unpromise(transaction);
+	return lacking;
+}
+
+static int check_name(struct commit *commit, bool begin)
+{
+	if (!commit->name)
+		return commit->args->number || commit->args->sequence ? -EINVAL : 0;
+	return weir_name_check(commit->name, commit->producer, commit->args, begin);
+}
+
+static int reserve_room(struct commit *commit)
+{
+	for (;;) {
+		struct weir_output *output = promise_all(commit->transaction);
+		long timeout = weir_deadline_timeout(commit->args->deadline);
+		int err;
+
+		if (IS_ERR_OR_NULL(output))
+			return PTR_ERR_OR_ZERO(output);
+		if (!timeout)
+			return weir_deadline_missed(commit->args->deadline);
+		/* Not every change wakes us: another's promise may lapse, or the name be lost. */
+		wait_event_interruptible_timeout(output->part->wait,
+						 weir_queue_promise(output->part, output->length,
+								    &output->ticket, false) != 1,
+						 min_t(long, timeout, HZ / 10));
+		err = signal_pending(current) ? -EINTR : check_name(commit, false);
+		if (err)
+			return err;
+		cond_resched();
+	}
+}
+
+static int claim_inputs(struct commit *commit)
+{
+	int err = 0;
+
+	for (u32 i = 0; i < commit->transaction->nr_inputs && !err; i++) {
+		struct weir_handle *consumer = commit->consumers[i];
+		struct weir_cursor *cursor;
+
+		/*
+		 * A thread can hold this across a user fault for as long as it likes, while
+		 * the claims so far hold up other processes.
+		 */
+		if (!mutex_trylock(&consumer->lock))
+			return -EBUSY;
+		cursor = xa_load(&consumer->cursors, commit->claims[i].cursor);
+		err = cursor ? weir_input_claim(&commit->transaction->inputs[i], cursor) : -ESTALE;
+		mutex_unlock(&consumer->lock);
+	}
+	return err;
+}
+
+static int prepare(struct commit *commit)
+{
+	int err = check_name(commit, false) ?: take_claims(commit) ?: take_parcels(commit);
+
+	err = err ?: sync_inputs(commit->transaction) ?: reserve_room(commit);
+	err = err ?: check_name(commit, true);
+	if (err)
+		return err;
+	commit->transaction->name = commit->name;
+	return claim_inputs(commit);
+}
+
+static void report_offsets(const struct commit *commit)
+{
+	struct weir_parcel __user *parcels = u64_to_user_ptr(commit->args->parcels);
+
+	for (u32 i = 0; i < commit->transaction->nr_outputs; i++) {
+		u64 first = READ_ONCE(commit->transaction->outputs[i].first);
+
+		/* It is committed, so a bad pointer is no longer a failure. */
+		if (copy_to_user(&parcels[i].offset, &first, sizeof(first)))
+			return;
+	}
+}
+
+static int conclude(struct commit *commit, int err)
+{
+	struct weir_transaction *transaction = commit->transaction;
+
+	if (!err &&
+	    (commit->first_topic ? weir_topic_on_disk(commit->first_topic) : !!commit->name)) {
+		weir_journal_submit(transaction);
+	} else {
+		weir_transaction_decide(transaction, err);
+		if (!err && commit->name)
+			weir_journal_soon();
+	}
+	/* Pairs with the release in weir_transaction_decide(). */
+	if (wait_event_killable(transaction->wait,
+				(err = smp_load_acquire(&transaction->verdict)) != 1))
+		return -EINTR;
+	if (!err) {
+		weir_transaction_wait_appended(transaction);
+		report_offsets(commit);
+	}
+	return err;
+}
+
+int weir_commit(struct weir_handle *producer, const struct weir_transact *args)
+{
+	/* Pairs with the release in take_name(). */
+	struct commit commit = { producer, smp_load_acquire(&producer->name), args };
+	int err;
+
+	if (args->flags || args->reserved)
+		return -EINVAL;
+	if (args->nr_parcels > WEIR_TRANSACTION_PARTS || args->nr_claims > WEIR_TRANSACTION_PARTS)
+		return -EFBIG;
+	if (READ_ONCE(producer->closed))
+		return -EBADF;
+	commit.transaction = weir_transaction_alloc(producer->user, args->nr_parcels,
+						    args->nr_claims);
+	if (IS_ERR(commit.transaction))
+		return PTR_ERR(commit.transaction);
+	err = conclude(&commit, prepare(&commit));
+
+	for (u32 i = 0; commit.consumers && i < args->nr_claims && commit.consumers[i]; i++)
+		weir_handle_put(commit.consumers[i]);
+	kvfree(commit.consumers);
+	kvfree(commit.claims);
+	weir_transaction_put(commit.transaction);
+	return err;
+}

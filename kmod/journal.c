@@ -1,0 +1,512 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The redo journal. A transaction is committed once it is synced here.
+ *
+ * The scribe writes whatever is waiting, syncs once, and applies it in that order.
+ * A checkpoint closes the scribe's file, waits until the partitions, ledgers and
+ * names have all that is in it, and removes it. So an idle store has no journal.
+ */
+
+#include <linux/slab.h>
+
+#include "dir.h"
+#include "journal.h"
+#include "names.h"
+#include "user.h"
+#include "work.h"
+
+#define CHECKPOINT_DELAY (2 * HZ)
+/* The scribe starts no transaction past this, and asks for a checkpoint half way. */
+#define VOLUME_FULL SZ_64M
+/* The scribe's and the checkpoint's. */
+#define MAX_VOLUMES 2
+
+static void scribe(struct work_struct *work);
+static void checkpoint(struct work_struct *work);
+
+static DECLARE_WORK(scribe_work, scribe);
+static DECLARE_DELAYED_WORK(checkpoint_work, checkpoint);
+static DECLARE_WAIT_QUEUE_HEAD(checkpoint_wait);
+
+static DEFINE_SPINLOCK(journal_lock); /* covers these */
+static LIST_HEAD(waiting);
+static bool serving;
+static u64 asked; /* for a checkpoint */
+static u64 answered;
+static int answer;
+
+static DEFINE_MUTEX(active_lock); /* only workers take it */
+static struct {
+	struct weir_volume *volume;
+	struct file *file;
+	loff_t size; /* that is committed */
+	bool torn; /* more than that may be on the disk */
+	u64 next_stamp;
+} active;
+
+/* The checkpoint's own. */
+static LIST_HEAD(closed);
+
+/* Fixed while the journal is open. */
+static const struct path *root;
+static const struct cred *cred;
+
+struct weir_volume *weir_volume_alloc(u64 first)
+{
+	struct weir_volume *volume = kzalloc(sizeof(*volume), GFP_KERNEL);
+
+	if (volume) {
+		volume->first = first;
+		INIT_LIST_HEAD(&volume->link);
+		INIT_LIST_HEAD(&volume->transactions);
+	}
+	return volume;
+}
+
+void weir_volume_name(u64 first, char *name)
+{
+	snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_JOURNAL_PREFIX "%016llx", first);
+}
+
+void weir_volume_free(struct weir_volume *volume)
+{
+	struct weir_transaction *transaction, *next;
+
+	list_for_each_entry_safe(transaction, next, &volume->transactions, link)
+		weir_transaction_put(transaction);
+	list_del(&volume->link);
+	kfree(volume);
+}
+
+static void checkpoint_in(unsigned long delay)
+{
+	lockdep_assert_held(&journal_lock);
+	if (serving && delay)
+		queue_delayed_work(weir_disk_wq, &checkpoint_work, delay);
+	else if (serving)
+		mod_delayed_work(weir_disk_wq, &checkpoint_work, 0);
+}
+
+void weir_journal_soon(void)
+{
+	spin_lock(&journal_lock);
+	checkpoint_in(CHECKPOINT_DELAY);
+	spin_unlock(&journal_lock);
+}
+
+void weir_journal_submit(struct weir_transaction *transaction)
+{
+	bool accepted;
+
+	spin_lock(&journal_lock);
+	accepted = serving;
+	if (accepted) {
+		list_add_tail(&weir_transaction_get(transaction)->link, &waiting);
+		queue_work(weir_disk_wq, &scribe_work);
+	}
+	spin_unlock(&journal_lock);
+	if (!accepted)
+		weir_transaction_decide(transaction, -ESHUTDOWN);
+}
+
+static struct weir_transaction *next_waiting(void)
+{
+	struct weir_transaction *transaction;
+
+	spin_lock(&journal_lock);
+	transaction = list_first_entry_or_null(&waiting, struct weir_transaction, link);
+	if (transaction)
+		list_del(&transaction->link);
+	spin_unlock(&journal_lock);
+	return transaction;
+}
+
+static int add_parcel(struct weir_image *image, const struct weir_output *output)
+{
+	struct weir_disk_parcel *disk = weir_image_add(image, WEIR_SECTION_PARCEL, sizeof(*disk));
+	struct weir_partition *part = output->part;
+
+	if (!disk)
+		return -ENOMEM;
+	disk->topic = cpu_to_le64(part->topic->id);
+	disk->partition = cpu_to_le32(part->index);
+	disk->batches = cpu_to_le32(output->nr_chunks);
+	spin_lock(&part->lock);
+	disk->from = cpu_to_le64(part->end);
+	disk->epoch = cpu_to_le32(weir_partition_epoch(part));
+	spin_unlock(&part->lock);
+	return 0;
+}
+
+static int add_claim(struct weir_image *image, const struct weir_input *input)
+{
+	struct weir_disk_claim *disk = weir_image_add(image, WEIR_SECTION_CLAIM, sizeof(*disk));
+	struct weir_ledger *ledger = input->share->ledger;
+
+	if (!disk)
+		return -ENOMEM;
+	disk->topic = cpu_to_le64(ledger->topic->id);
+	disk->next = cpu_to_le64(input->next);
+	disk->first = cpu_to_le64(input->first);
+	disk->partition = cpu_to_le32(input->share->part->index);
+	disk->count = cpu_to_le32(input->count);
+	disk->group.uid = cpu_to_le32(from_kuid(&init_user_ns, weir_user_uid(ledger->user)));
+	disk->group.sharing = cpu_to_le32(READ_ONCE(ledger->sharing));
+	strscpy(disk->group.name, ledger->name, sizeof(disk->group.name));
+	return 0;
+}
+
+static int write_sections(const struct weir_transaction *transaction, u64 id, loff_t *at)
+{
+	struct weir_image image = {};
+	struct weir_disk_name *name;
+	int err = 0;
+
+	if (transaction->name) {
+		name = weir_image_add(&image, WEIR_SECTION_NAME, sizeof(*name));
+		if (!name)
+			return -ENOMEM;
+		weir_name_encode(transaction->name, name);
+	}
+	for (u32 i = 0; i < transaction->nr_outputs && !err; i++)
+		err = add_parcel(&image, &transaction->outputs[i]);
+	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
+		err = add_claim(&image, &transaction->inputs[i]);
+	if (!err) {
+		weir_meta_finish(image.data, WEIR_META_TRANSACTION,
+				 image.length - sizeof(struct weir_meta_header), id);
+		err = weir_file_write(active.file, image.data, image.length, *at);
+		*at += image.length;
+	}
+	weir_image_free(&image);
+	return err;
+}
+
+static int write_chunk(struct weir_chunk *chunk, u64 id, loff_t *at)
+{
+	struct weir_batch_header *header = (void *)chunk->data;
+	struct weir_batch_transaction *mark = (void *)(header + 1);
+
+	chunk->stamp = active.next_stamp++;
+	mark->id = cpu_to_le64(id);
+	mark->stamp = cpu_to_le64(chunk->stamp);
+	header->length = cpu_to_le32(chunk->length);
+	header->count = cpu_to_le16(chunk->count);
+	header->crc = cpu_to_le32(weir_batch_crc(header, chunk->length, id, 0));
+	*at += chunk->length;
+	cond_resched();
+	return weir_file_write(active.file, header, chunk->length, *at - chunk->length);
+}
+
+static int write_transaction(struct weir_transaction *transaction, loff_t *at)
+{
+	u64 id = active.next_stamp++;
+	int err = write_sections(transaction, id, at);
+	struct weir_chunk *chunk;
+
+	for (u32 i = 0; i < transaction->nr_outputs; i++)
+		list_for_each_entry(chunk, &transaction->outputs[i].chunks, link)
+			err = err ?: write_chunk(chunk, id, at);
+	for (u32 i = 0; i < transaction->nr_inputs; i++)
+		transaction->inputs[i].stamp = active.next_stamp++;
+	return err;
+}
+
+/* Until a failed write is surely gone, a crash could bring it back; so nothing may follow it. */
+static int mend(void)
+{
+	int err = 0;
+
+	if (active.torn)
+		err = vfs_truncate(&active.file->f_path, active.size) ?: vfs_fsync(active.file, 0);
+	active.torn = err;
+	return err;
+}
+
+static int open_volume(void)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+	struct file *file;
+	int err;
+
+	if (active.volume)
+		return mend();
+	weir_volume_name(active.next_stamp, name);
+	file = weir_file_open(root, name, true);
+	err = IS_ERR(file) ? PTR_ERR(file) : weir_dir_sync(root);
+	active.volume = err ? NULL : weir_volume_alloc(active.next_stamp);
+	if (!active.volume) {
+		weir_file_close(file);
+		return err ?: -ENOMEM;
+	}
+	active.file = file;
+	active.size = 0;
+	/* No later file may have its name, even if it stays empty. */
+	active.next_stamp++;
+	return 0;
+}
+
+/* Write and sync @first, and as many more as are waiting, moving them to @group. */
+static int write_group(struct weir_transaction *first, struct list_head *group)
+{
+	struct weir_transaction *transaction = first;
+	int err = open_volume();
+	u64 stamp = active.next_stamp;
+	loff_t at = active.size;
+
+	if (err) {
+		list_add_tail(&first->link, group);
+		return err;
+	}
+	do {
+		list_add_tail(&transaction->link, group);
+		err = write_transaction(transaction, &at);
+	} while (!err && at < VOLUME_FULL && (transaction = next_waiting()));
+	err = err ?: vfs_fsync(active.file, 1);
+	if (!err) {
+		active.size = at;
+		return 0;
+	}
+	pr_err_ratelimited("cannot write to the journal: %d\n", err);
+	active.next_stamp = stamp;
+	active.torn = true;
+	return mend() ? -EIO : err;
+}
+
+static bool write_waiting(void)
+{
+	struct weir_transaction *transaction, *next;
+	LIST_HEAD(group);
+	int err;
+
+	/* The checkpoint that closes a full volume calls us again. */
+	transaction = active.volume && active.size >= VOLUME_FULL ? NULL : next_waiting();
+	if (!transaction)
+		return false;
+	err = write_group(transaction, &group);
+	/* The file system's word for a quota would read as weir's own limit. */
+	if (err == -EDQUOT)
+		err = -ENOSPC;
+	list_for_each_entry_safe(transaction, next, &group, link) {
+		weir_transaction_decide(transaction, err);
+		if (err)
+			weir_transaction_put(transaction);
+		else
+			list_move_tail(&transaction->link, &active.volume->transactions);
+	}
+	spin_lock(&journal_lock);
+	checkpoint_in(!err && active.size >= VOLUME_FULL / 2 ? 0 : CHECKPOINT_DELAY);
+	spin_unlock(&journal_lock);
+	return true;
+}
+
+static void scribe(struct work_struct *work)
+{
+	const struct cred *old = override_creds(cred);
+	bool more;
+
+	do {
+		mutex_lock(&active_lock);
+		more = write_waiting();
+		mutex_unlock(&active_lock);
+		cond_resched();
+	} while (more);
+	revert_creds(old);
+}
+
+/* Needs the active lock. */
+static void close_active(void)
+{
+	weir_file_close(active.file);
+	list_add_tail(&active.volume->link, &closed);
+	active.volume = NULL;
+	active.file = NULL;
+	active.torn = false;
+}
+
+static int roll(void)
+{
+	int err;
+
+	mutex_lock(&active_lock);
+	err = mend();
+	if (!err && active.volume)
+		close_active();
+	mutex_unlock(&active_lock);
+
+	spin_lock(&journal_lock);
+	if (serving && !list_empty(&waiting))
+		queue_work(weir_disk_wq, &scribe_work);
+	spin_unlock(&journal_lock);
+	return err;
+}
+
+static int save_names(bool always)
+{
+	u64 next_stamp;
+
+	mutex_lock(&active_lock);
+	next_stamp = active.next_stamp;
+	mutex_unlock(&active_lock);
+	return weir_names_save(next_stamp, always);
+}
+
+static int clear_volume(struct weir_volume *volume)
+{
+	struct weir_transaction *transaction, *next;
+	char name[WEIR_FILE_NAME_SIZE];
+	int err;
+
+	list_for_each_entry_safe(transaction, next, &volume->transactions, link) {
+		err = weir_transaction_settle(transaction);
+		if (err)
+			return err;
+		volume->keep |= transaction->unapplied;
+		list_del(&transaction->link);
+		weir_transaction_put(transaction);
+		cond_resched();
+	}
+	weir_volume_name(volume->first, name);
+	err = save_names(true);
+	if (!err && !volume->keep)
+		err = weir_dir_remove(root, name) ?: weir_dir_sync(root);
+	if (!err)
+		weir_volume_free(volume);
+	return err;
+}
+
+static int clear_closed(void)
+{
+	struct weir_volume *volume, *next;
+	int err = 0;
+
+	list_for_each_entry_safe(volume, next, &closed, link)
+		err = err ?: clear_volume(volume);
+	return err;
+}
+
+/* It closes no further volume while one is stuck, which bounds the journal. */
+static int run_checkpoint(void)
+{
+	int err = clear_closed() ?: roll();
+
+	if (err)
+		return err;
+	return list_empty(&closed) ? save_names(false) : clear_closed();
+}
+
+static void checkpoint(struct work_struct *work)
+{
+	const struct cred *old = override_creds(cred);
+	u64 ticket;
+	int err;
+
+	spin_lock(&journal_lock);
+	ticket = asked;
+	spin_unlock(&journal_lock);
+	err = run_checkpoint();
+	revert_creds(old);
+
+	spin_lock(&journal_lock);
+	answered = ticket;
+	answer = err == -EAGAIN ? -ENOSPC : err;
+	if (err)
+		checkpoint_in(CHECKPOINT_DELAY);
+	spin_unlock(&journal_lock);
+	wake_up_all(&checkpoint_wait);
+}
+
+/* 1 while there is still something to wait for. */
+static int checkpoint_verdict(u64 ticket)
+{
+	int verdict;
+
+	spin_lock(&journal_lock);
+	verdict = answered >= ticket ? answer : 1;
+	spin_unlock(&journal_lock);
+	return verdict;
+}
+
+int weir_journal_settle(void)
+{
+	int verdict;
+	u64 ticket;
+
+	spin_lock(&journal_lock);
+	ticket = serving ? ++asked : 0;
+	checkpoint_in(0);
+	spin_unlock(&journal_lock);
+	if (!ticket)
+		return -ESHUTDOWN;
+	if (wait_event_killable(checkpoint_wait, (verdict = checkpoint_verdict(ticket)) != 1))
+		return -EINTR;
+	return verdict;
+}
+
+int weir_journal_open(const struct path *store, struct weir_reason *why)
+{
+	u64 saved;
+	int err = weir_names_load(store, &saved);
+
+	root = store;
+	cred = get_current_cred();
+	/* Stamps are used more slowly than nanoseconds, so the clock makes up for a lost file. */
+	active.next_stamp = max_t(u64, min_t(u64, saved, S64_MAX), ktime_get_real_ns());
+	if (err)
+		weir_refuse(why, err, "the producers' names %s", weir_twin_trouble(err));
+	return err;
+}
+
+int weir_journal_adopt(struct weir_volume *volume, u64 next)
+{
+	u32 stuck = 0;
+
+	active.next_stamp = max(active.next_stamp, next);
+	list_add_tail(&volume->link, &closed);
+	clear_closed();
+	list_for_each_entry(volume, &closed, link)
+		stuck++;
+	return stuck > MAX_VOLUMES ? -ENOSPC : 0;
+}
+
+void weir_journal_serve(void)
+{
+	spin_lock(&journal_lock);
+	serving = true;
+	if (!list_empty(&closed))
+		checkpoint_in(CHECKPOINT_DELAY);
+	spin_unlock(&journal_lock);
+}
+
+void weir_journal_close(void)
+{
+	struct weir_transaction *transaction;
+	struct weir_volume *volume, *next;
+	int err;
+
+	spin_lock(&journal_lock);
+	serving = false;
+	spin_unlock(&journal_lock);
+	cancel_work_sync(&scribe_work);
+	cancel_delayed_work_sync(&checkpoint_work);
+	while ((transaction = next_waiting())) {
+		weir_transaction_decide(transaction, -ESHUTDOWN);
+		weir_transaction_put(transaction);
+	}
+
+	err = run_checkpoint();
+	if (err)
+		pr_warn("the journal is left for the next attach: %d\n", err);
+	if (active.volume)
+		close_active();
+	list_for_each_entry_safe(volume, next, &closed, link)
+		weir_volume_free(volume);
+	weir_names_unload();
+	put_cred(cred);
+
+	spin_lock(&journal_lock);
+	answered = asked;
+	answer = err ? -ESHUTDOWN : 0;
+	spin_unlock(&journal_lock);
+	wake_up_all(&checkpoint_wait);
+}

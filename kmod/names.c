@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Named producers: who has each name, and how far it has come. */
+
+#include <linux/hashtable.h>
+#include <linux/slab.h>
+#include <linux/stringhash.h>
+#include <linux/wait_bit.h>
+
+#include "names.h"
+#include "twin.h"
+#include "user.h"
+
+/* All of them must fit in one file. */
+#define MAX_NAMES 32768
+
+struct progress {
+	u64 transactions;
+	u64 sequence;
+};
+
+/* It lasts while it is referred to, or has progress for the store to keep. */
+struct weir_name {
+	struct hlist_node link; /* unhashed once its store is detached */
+	struct weir_user *user;
+	char text[WEIR_NAME_MAX + 1];
+	u32 refs;
+	const void *holder;
+	struct progress committed;
+	struct progress pending;
+	bool committing;
+};
+
+static DEFINE_MUTEX(names_lock); /* covers all that follows, and the names */
+static DEFINE_HASHTABLE(names, 8);
+static u32 nr_names;
+static bool loaded;
+static bool dirty;
+
+/* The checkpoint's own. */
+static struct weir_twin twin;
+
+static struct weir_name *find_or_add(struct weir_user *user, const char *text)
+{
+	u32 hash = full_name_hash(user, text, strlen(text));
+	struct weir_name *name;
+	int err;
+
+	hash_for_each_possible(names, name, link, hash)
+		if (name->user == user && weir_name_is(name, text))
+			return name;
+	if (nr_names >= MAX_NAMES)
+		return ERR_PTR(-ENOSPC);
+	/* Not charged to a cgroup, which could hold us up here under everybody's lock. */
+	name = kzalloc(sizeof(*name), GFP_KERNEL);
+	err = name ? weir_user_charge(user, WEIR_NAMES, 1) : -ENOMEM;
+	if (err) {
+		kfree(name);
+		return ERR_PTR(err);
+	}
+	name->user = weir_user_get(user);
+	strscpy(name->text, text, sizeof(name->text));
+	hash_add(names, &name->link, hash);
+	nr_names++;
+	return name;
+}
+
+static void unlist(struct weir_name *name)
+{
+	nr_names -= hash_hashed(&name->link);
+	hash_del(&name->link);
+}
+
+static void free_if_unused(struct weir_name *name)
+{
+	if (name->refs || (name->committed.transactions && hash_hashed(&name->link)))
+		return;
+	unlist(name);
+	weir_user_uncharge(name->user, WEIR_NAMES, 1);
+	weir_user_put(name->user);
+	kfree(name);
+}
+
+struct weir_name *weir_name_take(struct weir_user *user, const char *text, const void *holder)
+{
+	struct weir_name *name;
+
+	mutex_lock(&names_lock);
+	name = loaded ? find_or_add(user, text) : ERR_PTR(-ESHUTDOWN);
+	if (!IS_ERR(name)) {
+		name->refs++;
+		name->holder = holder;
+	}
+	mutex_unlock(&names_lock);
+	return name;
+}
+
+void weir_name_drop(struct weir_name *name, const void *holder)
+{
+	if (!name)
+		return;
+	mutex_lock(&names_lock);
+	if (name->holder == holder)
+		name->holder = NULL;
+	name->refs--;
+	free_if_unused(name);
+	mutex_unlock(&names_lock);
+}
+
+bool weir_name_is(const struct weir_name *name, const char *text)
+{
+	return !strcmp(name->text, text);
+}
+
+static int check_holder(struct weir_name *name, const void *holder)
+{
+	if (!hash_hashed(&name->link))
+		return -ESHUTDOWN;
+	if (name->holder != holder)
+		return -EKEYREVOKED;
+	return name->committing ? -EBUSY : 0;
+}
+
+int weir_name_progress(struct weir_name *name, const void *holder, struct weir_name_args *args,
+		       bool forget)
+{
+	int err;
+
+	do {
+		if (wait_var_event_killable(name, !READ_ONCE(name->committing)))
+			return -EINTR;
+		mutex_lock(&names_lock);
+		err = check_holder(name, holder);
+		if (!err && forget) {
+			name->committed = (struct progress){};
+			name->holder = NULL;
+			dirty = true;
+		}
+		args->transactions = name->committed.transactions;
+		args->sequence = name->committed.sequence;
+		mutex_unlock(&names_lock);
+	} while (err == -EBUSY);
+	return err;
+}
+
+int weir_name_check(struct weir_name *name, const void *holder, const struct weir_transact *args,
+		    bool begin)
+{
+	const struct progress *committed = &name->committed;
+	int err;
+
+	mutex_lock(&names_lock);
+	err = check_holder(name, holder);
+	if (!err && args->number && args->number <= committed->transactions)
+		err = -EALREADY;
+	if (!err && (!args->number || args->number != committed->transactions + 1 ||
+		     args->sequence < committed->sequence))
+		err = -EINVAL;
+	if (!err && begin) {
+		name->pending = (struct progress){ args->number, args->sequence };
+		WRITE_ONCE(name->committing, true);
+		name->refs++;
+	}
+	mutex_unlock(&names_lock);
+	return err;
+}
+
+static void encode(const struct weir_name *name, const struct progress *progress,
+		   struct weir_disk_name *disk)
+{
+	disk->transactions = cpu_to_le64(progress->transactions);
+	disk->sequence = cpu_to_le64(progress->sequence);
+	disk->uid = cpu_to_le32(from_kuid(&init_user_ns, weir_user_uid(name->user)));
+	strscpy(disk->name, name->text, sizeof(disk->name));
+}
+
+void weir_name_encode(const struct weir_name *name, struct weir_disk_name *disk)
+{
+	encode(name, &name->pending, disk);
+}
+
+void weir_name_end(struct weir_name *name, bool committed)
+{
+	mutex_lock(&names_lock);
+	if (committed)
+		name->committed = name->pending;
+	dirty |= committed;
+	WRITE_ONCE(name->committing, false);
+	/* wake_up_var() looks for waiters with no barrier of its own. */
+	smp_mb();
+	wake_up_var(name);
+	name->refs--;
+	free_if_unused(name);
+	mutex_unlock(&names_lock);
+}
+
+int weir_names_restore(const struct weir_disk_name *disk)
+{
+	struct weir_user *user = weir_user_find(make_kuid(&init_user_ns, le32_to_cpu(disk->uid)));
+	struct weir_name *name;
+	int err;
+
+	if (!user)
+		return -ENOMEM;
+	mutex_lock(&names_lock);
+	name = find_or_add(user, disk->name);
+	err = PTR_ERR_OR_ZERO(name);
+	if (!err && name->committed.transactions < le64_to_cpu(disk->transactions)) {
+		name->committed.transactions = le64_to_cpu(disk->transactions);
+		name->committed.sequence = le64_to_cpu(disk->sequence);
+		dirty = true;
+	}
+	if (!err)
+		free_if_unused(name);
+	mutex_unlock(&names_lock);
+	weir_user_put(user);
+	return err;
+}
+
+int weir_names_load(const struct path *root, u64 *next_stamp)
+{
+	const struct weir_disk_stamp *stamp;
+	const struct weir_disk_name *disk;
+	struct weir_span payload = {};
+	struct weir_image image = {};
+	int err;
+
+	twin = (struct weir_twin){ root, "names", WEIR_META_NAMES };
+	err = weir_twin_load(&twin, &image, &payload);
+	if (err == -EBADMSG || err == -EIO)
+		pr_err("the producers' names %s; each starts over\n", weir_twin_trouble(err));
+	if (err == -EBADMSG || err == -EIO || err == -ENOENT)
+		err = 0;
+	stamp = weir_section_take(&payload, WEIR_SECTION_STAMP, sizeof(*stamp));
+	*next_stamp = stamp ? le64_to_cpu(stamp->next) : 0;
+	while (!err && (disk = weir_name_parse(&payload)))
+		err = weir_names_restore(disk);
+	weir_image_free(&image);
+
+	mutex_lock(&names_lock);
+	loaded = !err;
+	dirty = false;
+	mutex_unlock(&names_lock);
+	return err;
+}
+
+static int add_names(struct weir_image *image, u64 next_stamp)
+{
+	struct weir_disk_stamp *stamp = weir_image_add(image, WEIR_SECTION_STAMP, sizeof(*stamp));
+	struct weir_disk_name *disk;
+	struct weir_name *name;
+	int bucket;
+
+	if (!stamp)
+		return -ENOMEM;
+	stamp->next = cpu_to_le64(next_stamp);
+	hash_for_each(names, bucket, name, link) {
+		if (!name->committed.transactions)
+			continue;
+		disk = weir_image_add(image, WEIR_SECTION_NAME, sizeof(*disk));
+		if (!disk)
+			return -ENOMEM;
+		encode(name, &name->committed, disk);
+	}
+	return 0;
+}
+
+int weir_names_save(u64 next_stamp, bool always)
+{
+	struct weir_image image = {};
+	bool needed;
+	int err;
+
+	mutex_lock(&names_lock);
+	needed = loaded && (dirty || always);
+	err = needed ? add_names(&image, next_stamp) : 0;
+	dirty = false;
+	mutex_unlock(&names_lock);
+	if (needed && !err)
+		err = weir_twin_save(&twin, &image);
+	weir_image_free(&image);
+	mutex_lock(&names_lock);
+	dirty |= !!err;
+	mutex_unlock(&names_lock);
+	return err;
+}
+
+void weir_names_unload(void)
+{
+	struct hlist_node *next;
+	struct weir_name *name;
+	int bucket;
+
+	mutex_lock(&names_lock);
+	loaded = false;
+	hash_for_each_safe(names, bucket, next, name, link) {
+		unlist(name);
+		free_if_unused(name);
+	}
+	mutex_unlock(&names_lock);
+}

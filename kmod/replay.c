@@ -1,0 +1,415 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Replaying the journal after a crash. It may be cut short and run again at any point:
+ * a batch or a claim is applied only if its stamp is not where it would have gone.
+ */
+
+#include <linux/bitmap.h>
+#include <linux/slab.h>
+
+#include "catalog.h"
+#include "dir.h"
+#include "journal.h"
+#include "names.h"
+#include "replay.h"
+#include "ring.h"
+#include "walk.h"
+
+/* The replay of one file. */
+struct replay {
+	const struct path *root;
+	struct weir_volume *volume;
+	struct file *file;
+	loff_t at;
+	loff_t size;
+	u64 stamp; /* the next that is due */
+	unsigned long *present; /* a bit for each of the file's stamps that a ring has */
+};
+
+/* A transaction as it was read. */
+struct entry {
+	void *sections;
+	struct weir_span payload;
+	struct list_head chunks;
+	u32 nr_parcels;
+	u32 nr_claims;
+	u64 claims_stamp;
+};
+
+/* -EBADMSG, here and below, for what is torn, damaged or unreadable. */
+static int read_at(struct replay *replay, loff_t at, void *to, u32 length)
+{
+	int got = length <= replay->size - at ? weir_file_read(replay->file, to, length, at) : 0;
+
+	return got == length ? 0 : (got == -ENOMEM ? got : -EBADMSG);
+}
+
+static int take_stamps(struct replay *replay, u32 count)
+{
+	replay->stamp += count;
+	return replay->stamp - replay->volume->first > WEIR_JOURNAL_STAMPS ? -EBADMSG : 0;
+}
+
+static int read_sections(struct replay *replay, struct entry *entry)
+{
+	struct weir_meta_header header;
+	int err = read_at(replay, replay->at, &header, sizeof(header));
+	u32 size;
+
+	if (err)
+		return err;
+	size = sizeof(header) + le32_to_cpu(header.length);
+	if (le32_to_cpu(header.length) > WEIR_META_MAX || size % 8 ||
+	    le64_to_cpu(header.generation) != replay->stamp)
+		return -EBADMSG;
+	entry->sections = kvmalloc(size, GFP_KERNEL);
+	if (!entry->sections)
+		return -ENOMEM;
+	err = read_at(replay, replay->at, entry->sections, size);
+	replay->at += size;
+	return err   ?:
+		       weir_meta_parse(entry->sections, size, WEIR_META_TRANSACTION,
+				       &entry->payload);
+}
+
+static bool is_whole(const struct weir_chunk *chunk, u64 id)
+{
+	struct weir_batch_parts parts;
+	struct weir_batch_view batch;
+
+	return weir_batch_parse(chunk->data, chunk->length, &batch) &&
+	       batch.length == chunk->length && batch.count == chunk->count &&
+	       batch.crc == weir_batch_crc(chunk->data, chunk->length, id, 0) &&
+	       weir_batch_open(chunk->data, &batch, &parts) && parts.transaction &&
+	       le64_to_cpu(parts.transaction->stamp) == chunk->stamp &&
+	       weir_records_valid(parts.records, batch.count);
+}
+
+static int read_chunk(struct replay *replay, struct entry *entry, u64 id)
+{
+	struct weir_batch_header header;
+	struct weir_batch_view batch;
+	struct weir_chunk *chunk;
+	int err = read_at(replay, replay->at, &header, sizeof(header));
+
+	if (err || !weir_batch_parse(&header, replay->size - replay->at, &batch))
+		return err ?: -EBADMSG;
+	chunk = weir_chunk_alloc(NULL, batch.length);
+	if (!chunk)
+		return -ENOMEM;
+	list_add_tail(&chunk->link, &entry->chunks);
+	chunk->length = batch.length;
+	chunk->count = batch.count;
+	chunk->stamp = replay->stamp;
+	err = read_at(replay, replay->at, chunk->data, chunk->length);
+	replay->at += chunk->length;
+	cond_resched();
+	return err ?: (is_whole(chunk, id) ? take_stamps(replay, 1) : -EBADMSG);
+}
+
+static int read_entry(struct replay *replay, struct entry *entry)
+{
+	const struct weir_disk_parcel *parcel;
+	u64 id = replay->stamp;
+	int err = read_sections(replay, entry) ?: take_stamps(replay, 1);
+	struct weir_span rest = entry->payload;
+
+	while (!err && (parcel = weir_parcel_parse(&rest))) {
+		entry->nr_parcels++;
+		for (u32 i = 0; i < le32_to_cpu(parcel->batches) && !err; i++)
+			err = read_chunk(replay, entry, id);
+	}
+	for (rest = entry->payload; !err && weir_claim_parse(&rest);)
+		entry->nr_claims++;
+	entry->claims_stamp = replay->stamp;
+	return err ?: take_stamps(replay, entry->nr_claims);
+}
+
+static void drop_chunk(struct weir_chunk *chunk)
+{
+	list_del(&chunk->link);
+	weir_chunk_free(chunk);
+}
+
+static void free_entry(struct entry *entry)
+{
+	struct weir_chunk *chunk, *next;
+
+	list_for_each_entry_safe(chunk, next, &entry->chunks, link)
+		drop_chunk(chunk);
+	kvfree(entry->sections);
+}
+
+/* NULL if it is gone, or out of service. Nothing deletes a topic during a replay. */
+static struct weir_partition *find_partition(struct replay *replay, __le64 id, __le32 index)
+{
+	struct weir_topic *topic = weir_catalog_by_id(le64_to_cpu(id));
+	struct weir_partition *part;
+
+	if (!topic) {
+		replay->volume->keep |= weir_catalog_has_dir(replay->root, le64_to_cpu(id));
+		return NULL;
+	}
+	part = weir_topic_on_disk(topic) ? weir_topic_partition(topic, le32_to_cpu(index)) : NULL;
+	weir_topic_put(topic);
+	replay->volume->keep |= part && part->unread;
+	return part && !part->unread ? part : NULL;
+}
+
+static int note_stamps(struct replay *replay, struct weir_partition *part, struct weir_walk *walk)
+{
+	u64 stamp, highest = 0;
+	int err = 0;
+
+	while (!err && !weir_walk_done(walk)) {
+		err = weir_walk_check(walk, true) ?: weir_walk_stamp(walk, &stamp);
+		if (err) {
+			err = err == -EBADMSG ? weir_walk_resync(walk) : err;
+			continue;
+		}
+		if (stamp - replay->volume->first < WEIR_JOURNAL_STAMPS)
+			__set_bit(stamp - replay->volume->first, replay->present);
+		highest = max(highest, stamp);
+		weir_walk_advance(walk);
+	}
+	spin_lock(&part->lock);
+	walk->segment->stamp = max(walk->segment->stamp, highest);
+	spin_unlock(&part->lock);
+	return err;
+}
+
+/* Start at the first segment that has anything from @from on. False if none has. */
+static bool begin_walk(struct weir_partition *part, u64 from, struct weir_walk *walk)
+{
+	struct weir_segment *segment = NULL;
+
+	spin_lock(&part->lock);
+	for (u32 i = max(weir_ring_find(part, from), 0); i < part->nr && !segment; i++)
+		if (weir_segment_end(part->ring[i]) > from)
+			segment = part->ring[i];
+	if (segment)
+		weir_walk_begin(walk, segment,
+				(struct weir_mark){ segment->length, segment->count });
+	spin_unlock(&part->lock);
+	if (segment && from > segment->base)
+		weir_walk_jump(walk, weir_index_by_count(&segment->index, from - segment->base));
+	return segment;
+}
+
+/* Learn which stamps the ring has. Until then its jobs are paused, lest one retire unseen. */
+static int survey(struct replay *replay, struct weir_partition *part,
+		  const struct weir_disk_parcel *parcel)
+{
+	u32 epoch = le32_to_cpu(parcel->epoch);
+	struct weir_walk walk;
+	int err = 0;
+	u64 from;
+
+	if (part->surveyed == replay->volume->first + 1)
+		return 0;
+	/* An earlier replay may have appended below where the commit would have. */
+	spin_lock(&part->lock);
+	from = min_t(u64, le64_to_cpu(parcel->from), weir_partition_epoch_end(part, epoch));
+	from = epoch < part->epochs[0].epoch ? 0 : from;
+	spin_unlock(&part->lock);
+	while (!err && begin_walk(part, from, &walk)) {
+		err = note_stamps(replay, part, &walk);
+		from = walk.end;
+		weir_walk_end(&walk);
+	}
+	if (err)
+		return err;
+	part->surveyed = replay->volume->first + 1;
+	weir_partition_pause(part, false);
+	return 0;
+}
+
+static bool was_appended(struct replay *replay, struct weir_partition *part, u64 stamp)
+{
+	bool retired;
+
+	spin_lock(&part->lock);
+	retired = stamp <= part->floor_stamp;
+	spin_unlock(&part->lock);
+	return retired || test_bit(stamp - replay->volume->first, replay->present);
+}
+
+static int add_parcel(struct replay *replay, struct entry *entry,
+		      struct weir_transaction *transaction, const struct weir_disk_parcel *parcel)
+{
+	struct weir_partition *part = find_partition(replay, parcel->topic, parcel->partition);
+	struct weir_output *output = NULL;
+	int err = part ? survey(replay, part, parcel) : 0;
+
+	if (part && !err) {
+		output = weir_transaction_add_output(transaction, part);
+		/* What the ring has of it may itself be unsynced. */
+		output->end = READ_ONCE(part->end);
+	}
+	for (u32 i = 0; i < le32_to_cpu(parcel->batches) && !err; i++) {
+		struct weir_chunk *chunk = list_first_entry(&entry->chunks, struct weir_chunk,
+							    link);
+
+		if (!output || was_appended(replay, part, chunk->stamp)) {
+			drop_chunk(chunk);
+			continue;
+		}
+		list_del(&chunk->link);
+		err = weir_output_add(output, chunk);
+	}
+	return err;
+}
+
+static int add_input(struct weir_transaction *transaction, struct weir_share *share,
+		     const struct weir_disk_claim *claim, u64 stamp)
+{
+	u64 end = READ_ONCE(share->part->end), next = min_t(u64, le64_to_cpu(claim->next), end);
+	u64 first = min_t(u64, le64_to_cpu(claim->first), end);
+	u32 count = min_t(u64, le32_to_cpu(claim->count), end - first);
+	struct weir_input *input;
+	int err = 0;
+
+	if (share->stamp >= stamp || (claim->count && !count))
+		return 0;
+	WRITE_ONCE(share->ledger->sharing, le32_to_cpu(claim->group.sharing));
+	if (count)
+		err = weir_tasks_catch_up(share, next, first + count);
+	else
+		weir_tasks_clear(share);
+	if (err == -EOVERFLOW) {
+		pr_err_ratelimited(
+			"%s: queue %s has too much unfinished work; offset %llu may repeat\n",
+			share->part->topic->name, share->ledger->name, first);
+		return 0;
+	}
+	input = weir_transaction_add_input(transaction, share);
+	*input = (struct weir_input){ share, next, first, count, .stamp = stamp };
+	return err;
+}
+
+static int add_claim(struct replay *replay, struct weir_transaction *transaction,
+		     const struct weir_disk_claim *claim, u64 stamp)
+{
+	struct weir_partition *part = find_partition(replay, claim->topic, claim->partition);
+	struct weir_ledger *ledger;
+	int err;
+
+	if (!part)
+		return 0;
+	ledger = weir_ledger_pin(part->topic,
+				 make_kuid(&init_user_ns, le32_to_cpu(claim->group.uid)),
+				 claim->group.name, part->index + 1);
+	if (IS_ERR(ledger))
+		return PTR_ERR(ledger);
+	err = add_input(transaction, xa_load(&ledger->shares, part->index), claim, stamp);
+	weir_ledger_unpin(ledger);
+	return err;
+}
+
+static int apply(struct replay *replay, struct entry *entry)
+{
+	struct weir_transaction *transaction;
+	struct weir_span rest = entry->payload;
+	const struct weir_disk_name *name = weir_name_parse(&rest);
+	int err = name ? weir_names_restore(name) : 0;
+
+	transaction = weir_transaction_alloc(NULL, entry->nr_parcels, entry->nr_claims);
+	if (IS_ERR(transaction))
+		return PTR_ERR(transaction);
+	rest = entry->payload;
+	for (u32 i = 0; i < entry->nr_parcels && !err; i++)
+		err = add_parcel(replay, entry, transaction, weir_parcel_parse(&rest));
+	rest = entry->payload;
+	for (u32 i = 0; i < entry->nr_claims && !err; i++)
+		err = add_claim(replay, transaction, weir_claim_parse(&rest),
+				entry->claims_stamp + i);
+	weir_transaction_decide(transaction, err);
+	list_add_tail(&transaction->link, &replay->volume->transactions);
+	return err;
+}
+
+static int apply_all(struct replay *replay, const char *name)
+{
+	int err = 0;
+
+	while (!err && replay->at < replay->size) {
+		struct entry entry = { .chunks = LIST_HEAD_INIT(entry.chunks) };
+		loff_t start = replay->at;
+
+		err = read_entry(replay, &entry);
+		if (err == -EBADMSG) {
+			pr_warn("%s: its last %lld bytes are torn or damaged, and are dropped\n",
+				name, replay->size - start);
+			free_entry(&entry);
+			return 0;
+		}
+		err = err ?: apply(replay, &entry);
+		free_entry(&entry);
+		cond_resched();
+	}
+	return err;
+}
+
+static int replay_file(const struct path *root, u64 first, const char *name)
+{
+	struct replay replay = { .root = root, .stamp = first + 1 };
+	int err = -ENOMEM;
+
+	replay.file = weir_file_open(root, name, false);
+	if (IS_ERR(replay.file))
+		return replay.file == ERR_PTR(-EBADMSG) ? 0 : PTR_ERR(replay.file);
+	replay.size = min_t(loff_t, i_size_read(file_inode(replay.file)), WEIR_JOURNAL_MAX);
+	replay.volume = weir_volume_alloc(first);
+	replay.present = kvzalloc(WEIR_JOURNAL_STAMPS / BITS_PER_BYTE, GFP_KERNEL);
+	/* After an unload with no crash, its end may be in the page cache alone. */
+	if (replay.volume && replay.present)
+		err = vfs_fsync(replay.file, 1) ?: apply_all(&replay, name);
+	kvfree(replay.present);
+	weir_file_close(replay.file);
+	if (!err)
+		return weir_journal_adopt(replay.volume, replay.stamp);
+	if (replay.volume)
+		weir_volume_free(replay.volume);
+	return err;
+}
+
+struct search {
+	u64 from;
+	u64 found;
+};
+
+static int note_file(const char *name, void *context)
+{
+	struct search *search = context;
+	const char *rest;
+	u64 first;
+
+	if (!str_has_prefix(name, WEIR_JOURNAL_PREFIX))
+		return 0;
+	rest = weir_id_parse(name + strlen(WEIR_JOURNAL_PREFIX), &first);
+	if (rest && !*rest && first >= search->from && first < U64_MAX - (U64_MAX >> 2))
+		search->found = min(search->found, first);
+	return 0;
+}
+
+int weir_replay(const struct path *root, struct weir_reason *why)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+
+	for (u64 from = 0;;) {
+		struct search search = { from, U64_MAX };
+		int err = weir_dir_each(root, note_file, &search);
+
+		if (err)
+			return weir_refuse(why, err, "cannot list the store");
+		if (search.found == U64_MAX)
+			return 0;
+		weir_volume_name(search.found, name);
+		err = replay_file(root, search.found, name);
+		if (err == -EPROTONOSUPPORT)
+			return weir_refuse(why, err, "%s is from a later version of weir", name);
+		if (err)
+			return weir_refuse(why, err, "cannot replay %s", name);
+		from = search.found + 1;
+	}
+}

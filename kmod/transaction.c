@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A transaction in the kernel: what it holds until its verdict, and what the verdict does. */
+
+#include <linux/slab.h>
+
+#include "books.h"
+#include "flush.h"
+#include "handle.h"
+#include "names.h"
+#include "tail.h"
+#include "transaction.h"
+#include "user.h"
+#include "work.h"
+
+static int charge(struct weir_user *user, size_t bytes)
+{
+	return user ? weir_user_charge(user, WEIR_MEMORY, bytes) : 0;
+}
+
+static void uncharge(struct weir_user *user, size_t bytes)
+{
+	if (user)
+		weir_user_uncharge(user, WEIR_MEMORY, bytes);
+}
+
+static size_t chunk_size(const struct weir_chunk *chunk)
+{
+	return sizeof(*chunk) + chunk->capacity;
+}
+
+static void transaction_free(struct work_struct *work)
+{
+	struct weir_transaction *transaction = container_of(work, struct weir_transaction,
+							    free_work);
+
+	for (u32 i = 0; i < transaction->nr_outputs; i++)
+		weir_topic_put(transaction->outputs[i].part->topic);
+	for (u32 i = 0; i < transaction->nr_inputs; i++) {
+		struct weir_ledger *ledger = transaction->inputs[i].share->ledger;
+		struct weir_topic *topic = ledger->topic;
+
+		weir_ledger_unpin(ledger);
+		weir_topic_put(topic);
+	}
+	uncharge(transaction->user, transaction->size);
+	weir_user_put(transaction->user);
+	kvfree(transaction);
+	weir_work_done();
+}
+
+struct weir_transaction *weir_transaction_alloc(struct weir_user *user, u32 outputs, u32 inputs)
+{
+	struct weir_transaction *transaction;
+	size_t size = sizeof(*transaction) + outputs * sizeof(struct weir_output) +
+		      inputs * sizeof(struct weir_input);
+	int err = charge(user, size);
+
+	if (err)
+		return ERR_PTR(err);
+	transaction = kvzalloc(size, GFP_KERNEL_ACCOUNT);
+	if (!transaction) {
+		uncharge(user, size);
+		return ERR_PTR(-ENOMEM);
+	}
+	refcount_set(&transaction->refs, 1);
+	transaction->user = user ? weir_user_get(user) : NULL;
+	transaction->outputs = (void *)(transaction + 1);
+	transaction->inputs = (void *)(transaction->outputs + outputs);
+	transaction->size = size;
+	transaction->verdict = 1;
+	init_waitqueue_head(&transaction->wait);
+	INIT_WORK(&transaction->free_work, transaction_free);
+	weir_work_owed();
+	return transaction;
+}
+
+void weir_transaction_put(struct weir_transaction *transaction)
+{
+	if (refcount_dec_and_test(&transaction->refs))
+		queue_work(weir_memory_wq, &transaction->free_work);
+}
+
+struct weir_output *weir_transaction_add_output(struct weir_transaction *transaction,
+						struct weir_partition *part)
+{
+	struct weir_output *output = &transaction->outputs[transaction->nr_outputs++];
+
+	weir_topic_get(part->topic);
+	output->transaction = transaction;
+	output->part = part;
+	output->first = WEIR_NO_OFFSET;
+	INIT_LIST_HEAD(&output->chunks);
+	return output;
+}
+
+static void chunk_done(struct weir_chunk *chunk, int err)
+{
+	struct weir_output *output = chunk->owner;
+	struct weir_transaction *transaction = output->transaction;
+
+	uncharge(transaction->user, chunk_size(chunk));
+	if (!err) {
+		WRITE_ONCE(output->first, min(output->first, chunk->offset));
+		output->end = chunk->offset + chunk->count;
+	} else if (err != -ENODEV) {
+		WRITE_ONCE(transaction->unapplied, true);
+	}
+	if (atomic_dec_and_test(&output->unappended)) {
+		wake_up_all(&transaction->wait);
+		weir_transaction_put(transaction);
+	}
+}
+
+int weir_output_add(struct weir_output *output, struct weir_chunk *chunk)
+{
+	int err = charge(output->transaction->user, chunk_size(chunk));
+
+	if (err) {
+		weir_chunk_free(chunk);
+		return err;
+	}
+	chunk->promised = true;
+	chunk->done = chunk_done;
+	chunk->owner = output;
+	list_add_tail(&chunk->link, &output->chunks);
+	output->nr_chunks++;
+	output->length += chunk->length;
+	return 0;
+}
+
+struct weir_input *weir_transaction_add_input(struct weir_transaction *transaction,
+					      struct weir_share *share)
+{
+	struct weir_input *input = &transaction->inputs[transaction->nr_inputs++];
+
+	weir_topic_get(share->ledger->topic);
+	weir_ledger_repin(share->ledger);
+	input->share = share;
+	return input;
+}
+
+int weir_input_claim(struct weir_input *input, struct weir_cursor *cursor)
+{
+	struct weir_share *share = input->share;
+	struct weir_partition *part = share->part;
+	int err;
+
+	if (READ_ONCE(cursor->share) != share || cursor->worker != !!input->count)
+		return -ESTALE;
+	err = READ_ONCE(part->dead);
+	if (!err && cursor->worker)
+		err = weir_tasks_claim(cursor, input->first, input->count);
+	if (err)
+		return err;
+
+	spin_lock(&part->lock);
+	if (cursor->worker) {
+		input->next = weir_share_next(share);
+	} else if (cursor->share) {
+		/* An older commit must not stay in the page, to be collected after this one. */
+		weir_share_collect(share);
+		WRITE_ONCE(cursor->position->commit, WEIR_NO_OFFSET);
+	} else {
+		err = -ESTALE;
+	}
+	input->claimed = !err;
+	share->claims += input->claimed;
+	spin_unlock(&part->lock);
+	return err;
+}
+
+static void tell_members(struct weir_ledger *ledger)
+{
+	struct weir_subscription *subscription;
+
+	mutex_lock(&ledger->topic->ledgers_lock);
+	list_for_each_entry(subscription, &ledger->subscriptions, link)
+		weir_handle_changed(subscription->handle);
+	mutex_unlock(&ledger->topic->ledgers_lock);
+}
+
+static void decide_input(struct weir_input *input, bool committed)
+{
+	struct weir_share *share = input->share;
+	bool awaited;
+
+	if (input->count && committed)
+		weir_tasks_finish(share, input->first, input->count, input->stamp);
+	else if (input->count && input->claimed)
+		weir_tasks_unclaim(share, input->first, input->count);
+
+	spin_lock(&share->part->lock);
+	if (!input->count && committed) {
+		weir_share_commit(share, input->next);
+		share->stamp = input->stamp;
+	}
+	share->claims -= input->claimed;
+	awaited = share->awaited && !share->claims;
+	if (awaited)
+		share->awaited = false;
+	spin_unlock(&share->part->lock);
+	if (committed)
+		input->changes = weir_books_changed(share->ledger);
+	if (awaited)
+		tell_members(share->ledger);
+}
+
+static void redeem(struct weir_output *output, struct list_head *chunks)
+{
+	weir_queue_redeem(output->part, output->promised, chunks);
+	output->promised = 0;
+}
+
+void weir_transaction_unpromise(struct weir_transaction *transaction)
+{
+	LIST_HEAD(none);
+
+	for (u32 i = 0; i < transaction->nr_outputs; i++)
+		if (transaction->outputs[i].promised)
+			redeem(&transaction->outputs[i], &none);
+}
+
+static void decide_output(struct weir_output *output, bool committed)
+{
+	struct weir_chunk *chunk, *next;
+
+	if (!committed) {
+		list_for_each_entry_safe(chunk, next, &output->chunks, link) {
+			uncharge(output->transaction->user, chunk_size(chunk));
+			list_del(&chunk->link);
+			weir_chunk_free(chunk);
+		}
+	} else if (output->nr_chunks) {
+		weir_transaction_get(output->transaction);
+		atomic_set(&output->unappended, output->nr_chunks);
+	}
+	redeem(output, &output->chunks);
+}
+
+void weir_transaction_decide(struct weir_transaction *transaction, int err)
+{
+	for (u32 i = 0; i < transaction->nr_outputs; i++)
+		decide_output(&transaction->outputs[i], !err);
+	for (u32 i = 0; i < transaction->nr_inputs; i++)
+		decide_input(&transaction->inputs[i], !err);
+	if (transaction->name)
+		weir_name_end(transaction->name, !err);
+	transaction->name = NULL;
+	/* Pairs with the committer's acquire: the outputs count their appends by now. */
+	smp_store_release(&transaction->verdict, err);
+	wake_up_all(&transaction->wait);
+}
+
+static bool is_held_up(struct weir_partition *part)
+{
+	bool held_up;
+
+	spin_lock(&part->lock);
+	held_up = !list_empty(&part->queue) && !weir_queue_moving(part);
+	spin_unlock(&part->lock);
+	return held_up;
+}
+
+int weir_transaction_wait_appended(struct weir_transaction *transaction)
+{
+	for (u32 i = 0; i < transaction->nr_outputs; i++) {
+		struct weir_output *output = &transaction->outputs[i];
+		long left;
+
+		/* Nothing tells us of a freeze, so look now and then. */
+		while (!(left = wait_event_killable_timeout(
+				 transaction->wait, !atomic_read_acquire(&output->unappended),
+				 HZ / 10)))
+			if (is_held_up(output->part))
+				return -EAGAIN;
+		if (left < 0)
+			return -EINTR;
+	}
+	return 0;
+}
+
+/* What was deleted needs no keeping. */
+static int unless_deleted(struct weir_topic *topic, int err)
+{
+	return READ_ONCE(topic->dead) == -ENODEV ? 0 : err;
+}
+
+int weir_transaction_settle(struct weir_transaction *transaction)
+{
+	int err = weir_transaction_wait_appended(transaction);
+
+	for (u32 i = 0; i < transaction->nr_outputs && !err; i++) {
+		struct weir_output *output = &transaction->outputs[i];
+
+		err = unless_deleted(output->part->topic,
+				     weir_flush_upto(output->part, output->end, TASK_IDLE));
+	}
+	for (u32 i = 0; i < transaction->nr_inputs && !err; i++) {
+		struct weir_input *input = &transaction->inputs[i];
+		struct weir_ledger *ledger = input->share->ledger;
+
+		/* Under load a ledger never stops changing, so one save must serve many. */
+		if (READ_ONCE(ledger->saved) < input->changes)
+			err = unless_deleted(ledger->topic,
+					     weir_books_sync(ledger, MAX_SCHEDULE_TIMEOUT));
+	}
+	return err;
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_TRANSACTION_H
+#define WEIR_TRANSACTION_H
+
+#include "ledger.h"
+#include "queue.h"
+
+/* What goes to one partition. It holds the topic. */
+struct weir_output {
+	struct weir_transaction *transaction;
+	struct weir_partition *part;
+	struct list_head chunks; /* until the commit */
+	u32 nr_chunks;
+	u32 length;
+	u32 promised;
+	u64 ticket;
+	u64 first; /* WEIR_NO_OFFSET until something is appended */
+	u64 end;
+	atomic_t unappended;
+};
+
+/* What it finishes of one share. It holds the topic, and pins the ledger. */
+struct weir_input {
+	struct weir_share *share;
+	u64 next; /* all before this, */
+	u64 first; /* and in a queue @count records from here */
+	u32 count;
+	bool claimed;
+	u64 stamp;
+	u64 changes; /* the ledger's, once this took effect */
+};
+
+/* Its maker has it to itself until it is submitted; then it finishes, whoever dies. */
+struct weir_transaction {
+	refcount_t refs;
+	struct list_head link; /* the journal's */
+	struct weir_user *user; /* NULL in a replay */
+	struct weir_name *name; /* until it is decided */
+	struct weir_output *outputs;
+	struct weir_input *inputs;
+	u32 nr_outputs;
+	u32 nr_inputs;
+	size_t size; /* of this and the two arrays */
+
+	wait_queue_head_t wait;
+	int verdict; /* 1 until it is decided */
+	bool unapplied; /* a partition stopped first, so only the journal has some of it */
+	struct work_struct free_work;
+};
+
+/* With room for that many outputs and inputs, and none yet. */
+struct weir_transaction *weir_transaction_alloc(struct weir_user *user, u32 outputs, u32 inputs);
+/* Safe anywhere, once it is decided: a worker frees it. */
+void weir_transaction_put(struct weir_transaction *transaction);
+
+static inline struct weir_transaction *weir_transaction_get(struct weir_transaction *transaction)
+{
+	refcount_inc(&transaction->refs);
+	return transaction;
+}
+
+struct weir_output *weir_transaction_add_output(struct weir_transaction *transaction,
+						struct weir_partition *part);
+/* Takes @chunk, whatever the result. */
+int weir_output_add(struct weir_output *output, struct weir_chunk *chunk);
+/* @share's ledger must be pinned during the call. */
+struct weir_input *weir_transaction_add_input(struct weir_transaction *transaction,
+					      struct weir_share *share);
+/* Keep @cursor's share, or its run, from others until the verdict. Needs its handle's lock. */
+int weir_input_claim(struct weir_input *input, struct weir_cursor *cursor);
+
+/* Give up the room that was promised to it. */
+void weir_transaction_unpromise(struct weir_transaction *transaction);
+/* Once for each: make all of it take effect, or with @err none. Waits for no disk. */
+void weir_transaction_decide(struct weir_transaction *transaction, int err);
+/* Wait for its appends. -EAGAIN if a full or frozen disk holds some of them up. */
+int weir_transaction_wait_appended(struct weir_transaction *transaction);
+/* For a worker: wait until the store has all of it outside the journal. */
+int weir_transaction_settle(struct weir_transaction *transaction);
+
+#endif /* WEIR_TRANSACTION_H */
