@@ -33,7 +33,7 @@ static int stamp_key(struct weir_message *message, void *link)
 
 static void on_receipt(const struct weir_receipt *receipt, void *link)
 {
-	note("receipt", link);
+	note(receipt->error ? "failed" : "receipt", link);
 }
 
 static void on_close(void *link)

@@ -29,12 +29,12 @@ FIXTURE_TEARDOWN_PARENT(journal)
 
 static void stop(void)
 {
-	CHECK_EQ(0, weir_admin_stop(admin()));
+	CHECK_EQ(0, weir_admin_detach(admin()));
 }
 
 static void start(const char *store)
 {
-	CHECK_EQ(0, weir_admin_start(admin(), store));
+	CHECK_EQ(0, weir_admin_attach(admin(), store));
 }
 
 /* Copy the store to BEFORE, and keep every journal file from now on. */
