@@ -4,6 +4,7 @@
 #
 # WEIR_CUTS is how many times, and WEIR_SEED picks the loads and the moments. A round resumes a
 # guest that was saved before it touched its disk: it knows as little as a new boot, and is cheaper.
+# WEIR_LOAD is crash or bank, and WEIR_MODULE is a module to load in place of the built one.
 set -euo pipefail
 # shellcheck source=selftests/vm/common.sh
 . "$(dirname "$0")/vm/common.sh"
@@ -11,10 +12,18 @@ set -euo pipefail
 . "$vm/machine.sh"
 
 readonly cuts=${WEIR_CUTS:-6} seed=${WEIR_SEED:-1} kernel=${WEIR_KERNEL:-distro}
+readonly load=${WEIR_LOAD:-crash}
 readonly boot_modules=(virtio_pci virtio_blk virtio_console ext4 xfs zstd) filesystems=(ext4 xfs)
 readonly helpers=$build/selftests/helpers patience=300
 # A store takes up to 25 cuts, and each file system gets at least one store.
 readonly stores=$((cuts > 50 ? (cuts + 24) / 25 : 2))
+
+# A cut under load lingers after a line of progress; a bank's for long enough to meet a checkpoint.
+case $load in
+crash) readonly progress='^(synced|will)' linger_us=20000 last_line='^surveyed' ;;
+bank) readonly progress='^(fed|posted|booked)' linger_us=2500000 last_line='^closed' ;;
+*) die "WEIR_LOAD is crash or bank" ;;
+esac
 
 make_initramfs() {
 	local root=$tmp/root
@@ -22,7 +31,8 @@ make_initramfs() {
 	make_boot_archive "$tmp/boot.cpio"
 	mkdir "$root"
 	install -m 755 "$vm/cut-init" "$root/init"
-	cp "$helpers/crash-round" "$(module_dir "$kernel_dir")/weir.ko" "$root/"
+	cp "$helpers/crash-round" "$root/"
+	cp "${WEIR_MODULE:-$(module_dir "$kernel_dir")/weir.ko}" "$root/weir.ko"
 	strip -g "$root/weir.ko"
 	ldd "$root/crash-round" | grep -o '/[^ ]*' | xargs cp -L --parents -t "$root"
 	archive "$root" | cat "$tmp/boot.cpio" - >"$initramfs"
@@ -95,8 +105,8 @@ await_moment() {
 	await 1 '^recovered' || return
 	recovery_us=$((${EPOCHREALTIME/[.,]/} - began))
 	case $1 in
-	load) await $((1 + RANDOM % 120)) '^(synced|will)' && sleep_us $((RANDOM % 20000)) ;;
-	survey) await 1 '^surveyed' ;;
+	load) await $((1 + RANDOM % 120)) "$progress" && sleep_us $((RANDOM * linger_us >> 15)) ;;
+	survey) await 1 "$last_line" ;;
 	esac
 }
 
@@ -105,7 +115,7 @@ play_round() {
 	local status=0
 
 	power_on -incoming "exec:cat $state"
-	echo "$1 $RANDOM$RANDOM $2 $EPOCHSECONDS" >"$tmp/port.in"
+	echo "$1 $RANDOM$RANDOM $2 $EPOCHSECONDS $store $load $3" >"$tmp/port.in"
 	await_moment "$3" || status=1
 	power_off || status=1
 	# The last line may be cut short.
@@ -127,7 +137,7 @@ try_store() {
 		((round != 3 && (round < 3 || RANDOM % 5))) || moment=recovery
 		play_round "$1" "$round" $moment || return
 	done
-	play_round "$1" "$round" survey && "$helpers/crash-judge" <"$tmp/ledger" >"$tmp/verdict"
+	play_round "$1" "$round" survey && "$helpers/$load-judge" <"$tmp/ledger" >"$tmp/verdict"
 }
 
 explain() {
@@ -146,7 +156,7 @@ prepare_place() {
 }
 
 report_store() {
-	local tmp=$tmp/$1 filesystem=${filesystems[$1 % 2]}
+	local store=$1 tmp=$tmp/$1 filesystem=${filesystems[$1 % 2]}
 	local share=$(((cuts + stores - 1 - $1) / stores))
 
 	prepare_place

@@ -10,7 +10,9 @@
  * Each load on one store needs a new @round, from 1 on.
  */
 void crash_load(uint64_t seed, uint32_t round);
-/* Attach the store at @path, and report all that is in it. */
+/* Attach the store at @path. */
+void crash_recover(const char *path);
+/* The same, and then report all that is in the store. */
 void crash_survey(const char *path);
 
 #endif /* COMMON_CRASH_H */

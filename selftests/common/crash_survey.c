@@ -44,7 +44,7 @@ static void survey_topic(uint32_t number, uint32_t version)
 		survey_partition(&topic, number, i, settings.budget / settings.partitions);
 }
 
-void crash_survey(const char *path)
+void crash_recover(const char *path)
 {
 	const struct weir_store_status *store;
 	struct weir_admin *session = admin();
@@ -55,6 +55,11 @@ void crash_survey(const char *path)
 	ledger_say("recovered");
 	MUST(weir_admin_store(session, &store));
 	CHECK_EQ(0, store->broken_topics);
+}
+
+void crash_survey(const char *path)
+{
+	crash_recover(path);
 	ledger_each_topic(survey_topic);
 	ledger_say("surveyed");
 }

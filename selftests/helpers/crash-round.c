@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * crash-round PORT: the one program in a guest whose power will be cut. It waits, and is saved
- * waiting, for a line of "FILESYSTEM SEED ROUND TIME". Then it surveys the disk and loads it.
+ * waiting, for a line of "FILESYSTEM SEED ROUND TIME STORE LOAD MOMENT". Then it surveys the disk
+ * and loads it. LOAD is crash or bank; a bank is closed if the MOMENT of the cut is survey.
  */
 #include <fcntl.h>
 #include <linux/random.h>
@@ -13,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/bank.h"
 #include "common/check.h"
 #include "common/crash.h"
 #include "common/ledger.h"
@@ -28,17 +30,30 @@ static void reseed_kernel(const char *orders)
 	close(fd);
 }
 
+static void run_bank(const struct bank_plan *plan, bool last)
+{
+	crash_recover("/store");
+	bank_open();
+	bank_survey();
+	if (last)
+		bank_close(plan);
+	else
+		bank_run(plan, UINT32_MAX);
+	pause();
+}
+
 int main(int argc, char **argv)
 {
 	struct timespec now = {};
 	char orders[128] = "", *rest;
 	uint64_t seed;
-	uint32_t round;
+	uint32_t round, store;
 	int port, status;
 
 	CHECK(argc == 2 && getpid() == 1);
 	port = MUST(open(argv[1], O_RDWR));
 	ledger_to_file(port);
+	MUST(dup2(port, STDOUT_FILENO));
 	admin();
 	ledger_say("ready");
 	for (size_t length = 0; !strchr(orders, '\n');)
@@ -50,9 +65,13 @@ int main(int argc, char **argv)
 	*rest++ = '\0';
 	seed = strtoull(rest, &rest, 10);
 	round = strtoul(rest, &rest, 10);
-	now.tv_sec = strtol(rest, NULL, 10);
+	now.tv_sec = strtol(rest, &rest, 10);
+	store = strtoul(rest, &rest, 10);
 	MUST(clock_settime(CLOCK_REALTIME, &now));
 	MUST(mount("/dev/vda", "/store", orders, 0, strcmp(orders, "ext4") ? "" : "noinit_itable"));
+	if (strstr(rest, " bank "))
+		run_bank(&(struct bank_plan){ seed, .tellers_queue = (store + store / 2) % 2 },
+			 strstr(rest, " survey"));
 	crash_survey("/store");
 	crash_load(seed, round);
 	wait(&status);
