@@ -8,6 +8,7 @@
 #   make test-all   the same on every kernel
 #   make bench-groups  hand-over times and the cost of idle handles, in a VM
 #   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
+#   make test-bank, bench-transactions: see docs/exactly-once.md
 #   make lint       and make format
 
 VERSION := 0.1.0
@@ -137,6 +138,20 @@ test-mutants:
 bench-durability:
 	@selftests/install-packages test
 	@selftests/vm/run --kernel $(KERNEL) --memory 256M -- build/bench/durability </dev/null
+
+.PHONY: test-bank bench-transactions
+KILLS ?= 500
+
+test-bank: CUTS = 50
+test-bank:
+	@selftests/install-packages build vm test
+	@WEIR_KILLS=$(KILLS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
+		--timeout 0 -- selftests/bank_test.sh </dev/null
+	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/bank_host.sh
+
+bench-transactions:
+	@selftests/install-packages build vm
+	@selftests/vm/run --kernel $(KERNEL) -- build/bench/transactions </dev/null
 
 lint:
 	@selftests/lint $(CHECKS)
