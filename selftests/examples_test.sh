@@ -65,6 +65,20 @@ frames() {
 	report=$(unprivileged frames) && [[ $report == "24 frames of 4 MiB arrived whole" ]]
 }
 
+# The step dies of a record that its output refuses, with the start of that batch already sent.
+exactly_once() (
+	set -o pipefail
+	trap 'weir delete "$topic"; weir delete "$topic-out"' EXIT
+	{ seq 600 && printf '%02000d\n' 0 && seq 100; } >input
+	build exactly_once && weir create "$topic" --size 1M &&
+		weir create "$topic-out" --size 1M --max-record 1K &&
+		weir produce "$topic" <input && ! ./exactly_once "$topic" "$topic-out" &&
+		weir consume "$topic-out" >output && [[ -s output && $(wc -l <output) -lt 600 ]] &&
+		weir alter "$topic-out" --max-record 4K &&
+		./exactly_once "$topic" "$topic-out" && ./exactly_once "$topic" "$topic-out" &&
+		weir consume "$topic-out" | cmp input -
+)
+
 from_cxx() {
 	local libs
 
@@ -92,7 +106,7 @@ every_call_has_a_man_page() {
 	done
 }
 
-tests=(shared static missing_topic_is_named request_reply frames from_cxx
+tests=(shared static missing_topic_is_named request_reply frames exactly_once from_cxx
 	exports_match_the_header every_call_has_a_man_page)
 status=0
 printf 'TAP version 13\n1..%d\n' ${#tests[@]}
