@@ -25,6 +25,7 @@ int weir_commit_collect(struct weir_consumer *consumer)
 static bool store(struct weir_cursor *cursor, uint64_t offset)
 {
 	cursor->committed = offset;
+	cursor->untold = true;
 	__atomic_store_n(&cursor->shared->commit, offset, __ATOMIC_SEQ_CST);
 	return offset >= __atomic_load_n(&cursor->shared->ring_at, __ATOMIC_SEQ_CST);
 }
@@ -35,30 +36,64 @@ static bool in_doubt(const struct weir_consumer *consumer)
 	return consumer->behind || weir_handle_changed(&consumer->handle);
 }
 
-int weir_commit_offset(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t offset)
+/* After the stores. The interceptors hear of them only if they counted. */
+static int finish(struct weir_consumer *consumer, bool ring)
 {
-	return store(cursor, offset) || in_doubt(consumer) ? weir_commit_collect(consumer) : 0;
+	int error = ring ? weir_commit_collect(consumer) : 0;
+
+	for (uint32_t i = 0; consumer->chain.count && i < consumer->cursors.count; i++) {
+		struct weir_cursor *cursor = consumer->cursors.all[i];
+
+		if (cursor->untold && !error)
+			weir_consumer_tell_commit(consumer, cursor->topic, cursor->partition,
+						  cursor->committed);
+		cursor->untold = false;
+	}
+	return error;
 }
 
-/* Between polls, all that lies before a cursor was given, reported lost, or sought past. */
-static bool store_positions(struct weir_consumer *consumer)
+int weir_commit_offset(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t offset)
 {
+	return finish(consumer, store(cursor, offset) || in_doubt(consumer));
+}
+
+/*
+ * All that lies before a cursor was given, filtered out, reported lost, or sought past,
+ * unless it has lent to a poll that is still @gathering.
+ */
+static bool store_positions(struct weir_consumer *consumer, bool gathering)
+{
+	uint64_t poll = consumer->cursors.poll;
 	bool ring = false;
 
 	for (uint32_t i = 0; i < consumer->cursors.count; i++) {
 		struct weir_cursor *cursor = consumer->cursors.all[i];
 
+		if (gathering && (cursor->mapping_lent == poll || cursor->buffer_lent == poll))
+			continue;
 		if (cursor->walk.next != cursor->committed && !cursor->unplaced)
 			ring |= store(cursor, cursor->walk.next);
 	}
 	return ring;
 }
 
-int weir_commit_automatically(struct weir_consumer *consumer)
+static int commit_unasked(struct weir_consumer *consumer, bool gathering)
 {
 	if (consumer->options.flags & WEIR_CONSUMER_MANUAL_COMMIT)
 		return 0;
-	return store_positions(consumer) ? weir_commit_collect(consumer) : 0;
+	/* Only interceptors need to know now whether it counted. */
+	return finish(consumer, store_positions(consumer, gathering) ||
+					(consumer->chain.count && in_doubt(consumer)));
+}
+
+int weir_commit_automatically(struct weir_consumer *consumer)
+{
+	return commit_unasked(consumer, false);
+}
+
+int weir_commit_filtered(struct weir_consumer *consumer)
+{
+	return commit_unasked(consumer, true);
 }
 
 int weir_consumer_commit(struct weir_consumer *consumer)
@@ -67,7 +102,7 @@ int weir_consumer_commit(struct weir_consumer *consumer)
 
 	if (error)
 		return error;
-	return store_positions(consumer) || in_doubt(consumer) ? weir_commit_collect(consumer) : 0;
+	return finish(consumer, store_positions(consumer, false) || in_doubt(consumer));
 }
 
 int weir_consumer_commit_record(struct weir_consumer *consumer, const struct weir_record *record)

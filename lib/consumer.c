@@ -361,6 +361,13 @@ static int start(struct weir_consumer *consumer, int node)
 	consumer->spin_ns = options->spin_us * NSEC_PER_USEC;
 	consumer->schedule.merge = options->flags & WEIR_CONSUMER_MERGE;
 	consumer->cursors.copy = options->flags & WEIR_CONSUMER_COPY;
+	if (weir_gate_init(&consumer->gate, options))
+		consumer->cursors.gate = &consumer->gate;
+	error = weir_chain_copy(&consumer->chain, options->interceptors,
+				options->interceptor_count);
+	if (error)
+		return error;
+	consumer->plain = !options->group && !consumer->cursors.gate && !consumer->chain.count;
 	loan->capacity = options->max_records;
 	loan->slots = calloc(loan->capacity, sizeof(*loan->slots));
 	if (!loan->slots)
@@ -395,11 +402,13 @@ int weir_consumer_open_fd(struct weir_consumer **consumer, int fd,
 	error = read_options(&made->options, options);
 	if (!error)
 		error = start(made, fd);
-	if (error)
+	if (error) {
+		weir_chain_free(&made->chain);
 		weir_consumer_close(made);
-	else
-		*consumer = made;
-	return error;
+		return error;
+	}
+	*consumer = made;
+	return 0;
 }
 
 int weir_consumer_open(struct weir_consumer **consumer, const char *topic,
@@ -476,12 +485,16 @@ int weir_consumer_close(struct weir_consumer *consumer)
 	}
 	for (uint32_t i = 0; i < consumer->handle.topic_count; i++)
 		free(consumer->inlets[i].cursors);
+	if (cursors->gate)
+		weir_gate_free(cursors->gate);
 	weir_handle_close(&consumer->handle);
 	weir_producer_close(consumer->worker.dead_letters);
 	weir_schedule_free(&consumer->schedule);
 	free(consumer->position_pages);
 	free(consumer->loan.slots);
 	free(consumer->inlets);
+	weir_chain_close(&consumer->chain);
+	weir_chain_free(&consumer->chain);
 	free(consumer);
 	return error;
 }
@@ -631,6 +644,8 @@ int weir_consumer_fd(struct weir_consumer *consumer)
 	if (error)
 		return error;
 	consumer->polled = true;
+	if (consumer->cursors.gate)
+		return weir_gate_fd(consumer->cursors.gate, consumer->handle.fd);
 	return consumer->handle.fd;
 }
 

@@ -28,6 +28,7 @@ struct weir_consumer {
 	struct weir_inlet *inlets;
 	struct weir_consumer_options options;
 	enum weir_role role;
+	bool plain; /* it has no group, no gate and no interceptor */
 	bool behind; /* the inlets do not match the handle's topics */
 	bool polled; /* the caller has the descriptor */
 	int ended; /* why no topic is left */
@@ -41,6 +42,7 @@ struct weir_consumer {
 	struct weir_cursors cursors;
 	struct weir_member member;
 	struct weir_worker worker;
+	struct weir_gate gate; /* in use if the cursors point to it */
 	struct weir_chain chain;
 	char group[WEIR_NAME_MAX + 1];
 };
@@ -100,6 +102,11 @@ static inline struct weir_cursor *weir_consumer_cursor(const struct weir_consume
 	    partition >= consumer->inlets[topic].partitions)
 		return NULL;
 	return consumer->inlets[topic].cursors[partition];
+}
+
+static inline bool weir_slot_is_direct(const struct weir_slot *slot)
+{
+	return slot->consumer->handle.topics[slot->record.topic].info.flags & WEIR_TOPIC_DIRECT;
 }
 
 static inline void weir_consumer_take_back(struct weir_consumer *consumer)

@@ -98,18 +98,21 @@ static __always_inline void fill_slot(struct weir_slot *slot, const struct weir_
 }
 
 /* The hot loop. Whatever is out of the ordinary stops it, and is left to the next advance. */
-uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
-			  struct weir_slot *slots, uint32_t room, int64_t until)
+static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
+				     struct weir_slot *slots, uint32_t room, int64_t until,
+				     struct weir_gate *gate)
 {
 	struct weir_walk walk = cursor->walk;
 	struct weir_slot *end = slots + weir_min(room, cursor->end - walk.next);
 	struct weir_slot *slot = slots;
 	bool malformed = false;
 
-	for (; slot < end; slot++, walk.next++) {
+	for (; slot < end; walk.next++) {
 		struct weir_record_view record;
 		struct weir_batch_view batch;
 
+		if (gate && (gate->shut || walk.next >= cursor->end))
+			break;
 		if (!walk.left && !(parse_batch(&walk, &batch) && batch.offset == walk.next &&
 				    open_batch(cursor, &walk, &batch)))
 			break;
@@ -119,10 +122,17 @@ uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *curs
 		if (malformed)
 			break;
 		fill_slot(slot, cursor, &walk, &record);
+		if (gate) {
+			slot->record.generation = cursor->generation;
+			slot->record.deliveries = gate->deliveries;
+		}
+		slot += !gate || weir_gate_admit(gate, &slot->record);
 	}
 	cursor->walk = walk;
 	if (malformed)
 		note_gap(cursor, WEIR_LOSS_DAMAGE, walk.left);
+	if (gate)
+		weir_cursor_share(cursor);
 	if (slot == slots)
 		return 0;
 	if (cursor->mapping.bytes)
@@ -131,6 +141,22 @@ uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *curs
 		cursor->buffer_lent = cursors->poll;
 	weir_cursor_share(cursor);
 	return slot - slots;
+}
+
+static __attribute__((noinline)) uint32_t lend_through_gate(struct weir_cursors *cursors,
+							    struct weir_cursor *cursor,
+							    struct weir_slot *slots, uint32_t room,
+							    int64_t until)
+{
+	return lend(cursors, cursor, slots, room, until, cursors->gate);
+}
+
+uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
+			  struct weir_slot *slots, uint32_t room, int64_t until)
+{
+	if (unlikely(cursors->gate))
+		return lend_through_gate(cursors, cursor, slots, room, until);
+	return lend(cursors, cursor, slots, room, until, NULL);
 }
 
 /* Pass over the open batch's records before the wanted one. */

@@ -3,6 +3,7 @@
 #ifndef WEIR_CURSOR_H
 #define WEIR_CURSOR_H
 
+#include "gate.h"
 #include "mapping.h"
 
 /* A lent record, and where to find the rest of it. */
@@ -72,6 +73,7 @@ struct weir_cursor {
 	 * gives nothing leaves its run to the next. A seek or the gain starts a new one.
 	 */
 	uint64_t poll_start;
+	bool untold; /* the interceptors have yet to hear of @committed */
 	bool outrun; /* the group's offset had retired, and that loss is still to come */
 	bool unplaced; /* it has no valid offset, and waits for a seek */
 };
@@ -79,6 +81,7 @@ struct weir_cursor {
 /* What a consumer's cursors share. */
 struct weir_cursors {
 	struct weir_handle *handle;
+	struct weir_gate *gate; /* NULL with no filter and no rate limit */
 	struct weir_cursor **all;
 	uint32_t count;
 	bool copy;
@@ -105,7 +108,10 @@ enum weir_effort {
 /* Find the next record. Returns an enum weir_cursor_state. */
 int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor,
 			enum weir_effort effort);
-/* Lend up to @room of the records in hand, as long as they were appended by @until. */
+/*
+ * Lend up to @room of the records in hand, as long as they were appended by @until
+ * and the gate stays open. Those that it filters out are passed over.
+ */
 uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
 			  struct weir_slot *slots, uint32_t room, int64_t until);
 void weir_cursor_pass_gap(struct weir_cursor *cursor);

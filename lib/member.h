@@ -26,6 +26,8 @@ void weir_member_end_poll(struct weir_consumer *consumer);
 int weir_commit_offset(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t offset);
 /* Commit where each cursor stands, unless the caller does its own committing. */
 int weir_commit_automatically(struct weir_consumer *consumer);
+/* The same in the midst of a poll, for the cursors that have lent it nothing. */
+int weir_commit_filtered(struct weir_consumer *consumer);
 /* Have the kernel take the commits now. -ESTALE if the partitions were lost. */
 int weir_commit_collect(struct weir_consumer *consumer);
 

@@ -166,9 +166,26 @@ static __always_inline int look(struct weir_consumer *consumer, enum weir_effort
 	return error;
 }
 
-/* Inlined twice, so that a consumer in no group pays nothing for those that are. */
+static int wait_at_gate(struct weir_consumer *consumer, struct weir_wait *wait)
+{
+	struct weir_gate *gate = consumer->cursors.gate;
+	int error;
+
+	note_pace(consumer, gate->filtered);
+	error = weir_gate_wait(gate);
+	wait->effort = first_effort(consumer);
+	wait->alarms = 0;
+	/* The time-out has been running all along. */
+	if (wait->timeout_ms) {
+		wait->deadline = gate->deadline;
+		wait->spin_until = gate->opened_at + consumer->spin_ns;
+	}
+	return error;
+}
+
+/* Inlined twice, so that a plain consumer pays nothing for groups and gates. */
 static __always_inline int borrow(struct weir_consumer *consumer, unsigned int min, int timeout_ms,
-				  bool member)
+				  bool member, struct weir_gate *gate)
 {
 	/* A member with no partition is not at an end: it may yet be given one. */
 	bool may_end = !member || (consumer->options.flags & WEIR_CONSUMER_TO_END);
@@ -183,26 +200,57 @@ static __always_inline int borrow(struct weir_consumer *consumer, unsigned int m
 			weir_member_pulse(consumer->handle.control, true);
 		if (consumer->quiet_until && timeout_ms)
 			back_off(consumer);
+		if (gate)
+			weir_gate_open(gate);
 		error = look(consumer, wait.effort);
+		/* This poll may never return, and a producer may be waiting for the group. */
+		if (member && gate && gate->filtered && !error)
+			weir_commit_filtered(consumer);
 		if (error || loan->count >= min || (loan->closed && loan->count))
 			break;
 		if (may_end && weir_schedule_finished(&consumer->schedule))
 			error = -ENODATA;
+		else if (gate && weir_gate_hindered(gate))
+			error = wait_at_gate(consumer, &wait);
 		else
 			error = wait_for_records(consumer, &wait);
 	} while (!error);
 	return loan->count ? (int)loan->count : error;
 }
 
-static int borrow_as_member(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
+static void tell_consume(const struct weir_consumer *consumer)
 {
+	const struct weir_chain *chain = &consumer->chain;
+
+	for (uint32_t i = 0; chain->count && i < consumer->loan.count; i++)
+		for (size_t j = 0; j < chain->count; j++)
+			if (chain->links[j].on_consume)
+				chain->links[j].on_consume(&consumer->loan.slots[i].record,
+							   chain->links[j].context);
+}
+
+static __attribute__((noinline)) int poll_in_full(struct weir_consumer *consumer, unsigned int min,
+						  int timeout_ms)
+{
+	struct weir_gate *gate = consumer->cursors.gate;
+	bool member = consumer->role == WEIR_MEMBER;
 	int result;
 
 	if (consumer->member.in_callback)
 		return -EBUSY;
-	weir_member_begin_poll(consumer);
-	result = borrow(consumer, min, timeout_ms, true);
-	weir_member_end_poll(consumer);
+	if (gate)
+		weir_gate_begin_poll(gate, timeout_ms);
+	if (member)
+		weir_member_begin_poll(consumer);
+	if (consumer->role == WEIR_WORKER)
+		result = weir_worker_poll(consumer, min, timeout_ms);
+	else
+		result = borrow(consumer, min, timeout_ms, member, gate);
+	if (member)
+		weir_member_end_poll(consumer);
+	if (gate)
+		weir_gate_end_poll(gate, consumer->handle.fd, result);
+	tell_consume(consumer);
 	return result;
 }
 
@@ -213,11 +261,9 @@ int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int tim
 	if (error)
 		return error;
 	min = weir_max(weir_min(min, consumer->loan.capacity), 1);
-	if (likely(consumer->role == WEIR_ALONE))
-		return borrow(consumer, min, timeout_ms, false);
-	if (consumer->role == WEIR_MEMBER)
-		return borrow_as_member(consumer, min, timeout_ms);
-	return weir_worker_poll(consumer, min, timeout_ms);
+	if (likely(consumer->plain))
+		return borrow(consumer, min, timeout_ms, false, NULL);
+	return poll_in_full(consumer, min, timeout_ms);
 }
 
 const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer)

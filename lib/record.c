@@ -59,11 +59,9 @@ void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sen
 const struct weir_sender *weir_record_sender(const struct weir_record *record)
 {
 	const struct weir_slot *slot = (const struct weir_slot *)record;
-	uint32_t topic_flags;
 
 	if (!record)
 		return NULL;
-	topic_flags = slot->consumer->handle.topics[record->topic].info.flags;
-	weir_slot_sender(slot, topic_flags & WEIR_TOPIC_DIRECT, &slot->consumer->sender);
+	weir_slot_sender(slot, weir_slot_is_direct(slot), &slot->consumer->sender);
 	return &slot->consumer->sender;
 }

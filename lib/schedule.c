@@ -231,7 +231,7 @@ int weir_schedule_gather(struct weir_schedule *schedule, struct weir_loan *loan,
 		error = sweep(schedule, loan, schedule->unswept ? WEIR_PROBE : effort);
 	/* A merge cannot go on while any partition's next record is unknown. */
 	while (!error && schedule->ready_count && loan->count < loan->capacity &&
-	       !(schedule->merge && loan->closed))
+	       !(schedule->merge && loan->closed) && !weir_gate_is_shut(schedule->cursors->gate))
 		error = serve(schedule, loan);
 	return error;
 }

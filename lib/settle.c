@@ -8,8 +8,16 @@
 int weir_settle(struct weir_consumer *consumer, const struct weir_cursor *cursor,
 		struct weir_settle settle)
 {
+	int error;
+
 	settle.cursor = cursor->id;
-	return weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_SETTLE, &settle);
+	error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_SETTLE, &settle);
+	if (error || settle.verdict != WEIR_ACK || !consumer->chain.count)
+		return error;
+	for (uint32_t i = 1; i <= settle.count; i++)
+		weir_consumer_tell_commit(consumer, cursor->topic, cursor->partition,
+					  settle.first + i);
+	return 0;
 }
 
 static int enter(const struct weir_consumer *consumer, const struct weir_record *record)

@@ -16,6 +16,11 @@ int weir_worker_start(struct weir_consumer *consumer, int node)
 	return weir_dead_letter_open(&consumer->worker.dead_letters, options->dead_letter, node);
 }
 
+static bool is_shut_out(const struct weir_consumer *consumer)
+{
+	return weir_gate_is_shut(consumer->cursors.gate);
+}
+
 /* Should this fail, the records are another's by now, or will be when their lease ends. */
 static void settle_range(struct weir_consumer *consumer, const struct weir_cursor *cursor,
 			 uint32_t verdict, uint64_t first, uint64_t end)
@@ -26,6 +31,19 @@ static void settle_range(struct weir_consumer *consumer, const struct weir_curso
 		weir_settle(consumer, cursor, settle);
 }
 
+/* Finish what the cursor has passed since @next, other than the loan's records from @first on. */
+static void finish_filtered(struct weir_consumer *consumer, const struct weir_cursor *cursor,
+			    uint32_t first, uint64_t next)
+{
+	for (uint32_t i = first; i < consumer->loan.count; i++) {
+		uint64_t lent = consumer->loan.slots[i].record.offset;
+
+		settle_range(consumer, cursor, WEIR_ACK, next, lent);
+		next = lent + 1;
+	}
+	settle_range(consumer, cursor, WEIR_ACK, next, cursor->walk.next);
+}
+
 /* Lend up to the cursor's end, and move *@next along. Returns the state that stopped it. */
 static int lend_run(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t *next)
 {
@@ -34,15 +52,18 @@ static int lend_run(struct weir_consumer *consumer, struct weir_cursor *cursor, 
 	for (;;) {
 		int state = weir_cursor_advance(&consumer->cursors, cursor, WEIR_INSIST);
 		uint64_t reached = weir_min(cursor->walk.next, cursor->end);
+		uint32_t before = loan->count;
 
 		/* Offsets that the log leaves out have no record to work on. */
 		settle_range(consumer, cursor, WEIR_ACK, *next, reached);
 		*next = weir_max(*next, reached);
-		if (state != WEIR_CURSOR_READY || cursor->gap.cause)
+		if (state != WEIR_CURSOR_READY || cursor->gap.cause || is_shut_out(consumer))
 			return state;
 		loan->count += weir_cursor_lend(&consumer->cursors, cursor,
 						loan->slots + loan->count,
 						loan->capacity - loan->count, INT64_MAX);
+		if (consumer->cursors.gate)
+			finish_filtered(consumer, cursor, before, *next);
 		*next = cursor->walk.next;
 	}
 }
@@ -56,6 +77,7 @@ static int read_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
 	uint32_t before = loan->count;
 	int state;
 
+	consumer->gate.deliveries = take->deliveries;
 	cursor->end = end;
 	weir_cursor_jump(cursor, next);
 	state = lend_run(consumer, cursor, &next);
@@ -73,7 +95,7 @@ static int read_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
 		weir_cursor_jump(cursor, next);
 	}
 	settle_range(consumer, cursor, WEIR_RETURN, next, end);
-	loan->closed = next < end;
+	loan->closed = next < end && !is_shut_out(consumer);
 	return state < 0 ? state : 0;
 }
 
@@ -107,7 +129,7 @@ static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
 	const struct weir_consumer_options *options = &consumer->options;
 	const struct weir_loan *loan = &consumer->loan;
-	uint32_t before = loan->count;
+	uint32_t before = loan->count, filtered = consumer->gate.filtered;
 	struct weir_take take = {
 		.cursor = cursor->id,
 		.count = weir_min(loan->capacity - before, WEIR_TASKS_MAX),
@@ -128,7 +150,7 @@ static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 	}
 	if (error && !loan->count)
 		return weir_consumer_fail(consumer, cursor, error);
-	return error ? error : loan->count > before;
+	return error ? error : loan->count > before || consumer->gate.filtered > filtered;
 }
 
 /* Go round the partitions until the loan is full, or none has anything. */
@@ -139,7 +161,7 @@ static int take_round(struct weir_consumer *consumer)
 	uint32_t empty = 0;
 
 	while (empty < cursors->count && loan->count < loan->capacity &&
-	       !(loan->closed && loan->count)) {
+	       !(loan->closed && loan->count) && !is_shut_out(consumer)) {
 		struct weir_cursor *cursor = cursors->all[consumer->worker.turn++ % cursors->count];
 		int found = 0;
 
@@ -191,6 +213,7 @@ int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeo
 {
 	uint64_t deadline = weir_deadline(timeout_ms);
 	const struct weir_loan *loan = &consumer->loan;
+	struct weir_gate *gate = consumer->cursors.gate;
 	int error = consumer->worker.held_error;
 	struct weir_wait wait = { 0 };
 
@@ -199,13 +222,24 @@ int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeo
 	while (!error) {
 		uint64_t now = weir_now(CLOCK_MONOTONIC);
 
+		if (gate)
+			weir_gate_open(gate);
 		if (consumer->behind || weir_handle_changed(&consumer->handle))
 			error = weir_consumer_catch_up(consumer);
 		if (!error)
 			error = take_round(consumer);
 		if (error || loan->count >= min || (loan->closed && loan->count))
 			break;
-		error = wait_for_work(consumer, &wait, deadline, now);
+		/* Leases must not run down while the rate limit is waited for. */
+		if (gate && gate->throttled_until && loan->count)
+			break;
+		if (gate && gate->filtered)
+			wait.alarms = 0;
+		/* Unless the gate shut, the round went on until nothing was on offer. */
+		if (gate && (gate->shut || (gate->filtered && now >= gate->deadline)))
+			error = weir_gate_wait(gate);
+		else
+			error = wait_for_work(consumer, &wait, deadline, now);
 	}
 	return loan->count ? (int)loan->count : error;
 }

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* A compiled filter: filter_scan.c and filter_parse.c build it, and filter_match.c runs it. */
+#ifndef WEIR_FILTER_TREE_H
+#define WEIR_FILTER_TREE_H
+
+#include "decimal.h"
+#include "weir-filter.h"
+
+enum weir_type {
+	WEIR_TYPE_NULL,
+	WEIR_TYPE_TEXT,
+	WEIR_TYPE_NUMBER,
+	WEIR_TYPE_BOOLEAN,
+};
+
+struct weir_value {
+	enum weir_type type;
+	bool truth;
+	const char *text;
+	size_t length;
+	struct weir_decimal number;
+};
+
+enum weir_field {
+	WEIR_FIELD_LITERAL,
+	WEIR_FIELD_HEADER,
+	WEIR_FIELD_KEY,
+	WEIR_FIELD_VALUE,
+	WEIR_FIELD_SIZE,
+	WEIR_FIELD_TIME,
+	WEIR_FIELD_PARTITION,
+	WEIR_FIELD_OFFSET,
+	/* The sender's, from here on. */
+	WEIR_FIELD_PID,
+	WEIR_FIELD_UID,
+	WEIR_FIELD_GID,
+	WEIR_FIELD_COMM,
+	WEIR_FIELD_CGROUP,
+	WEIR_FIELD_ATTESTED,
+};
+
+struct weir_operand {
+	enum weir_field field;
+	/* A literal's whole value; a field's type; and as the text, a header's name. */
+	struct weir_value value;
+};
+
+/* A comparison is the set of these that make it true. */
+#define WEIR_LESS (1U << 0)
+#define WEIR_EQUAL (1U << 1)
+#define WEIR_GREATER (1U << 2)
+
+enum weir_test {
+	/* Of the nodes from @first on. */
+	WEIR_TEST_ALL,
+	WEIR_TEST_ANY,
+	/* Of operand @first, against the @count after it. */
+	WEIR_TEST_COMPARE, /* true for any of them, so IN as well */
+	WEIR_TEST_BETWEEN,
+	WEIR_TEST_IS_NULL,
+	WEIR_TEST_CONTAINS,
+	WEIR_TEST_STARTS_WITH,
+	WEIR_TEST_ENDS_WITH,
+};
+
+#define WEIR_NO_NODE UINT32_MAX
+
+/* A chain of ANDs or ORs is one node's children, so only nesting makes the tree deeper. */
+struct weir_node {
+	enum weir_test test;
+	bool negated;
+	unsigned int outcomes;
+	uint32_t first;
+	uint32_t count;
+	uint32_t sibling;
+};
+
+struct weir_filter {
+	uint32_t tags; /* each is a root, or WEIR_NO_NODE to pass all */
+	uint32_t sql;
+	struct weir_node *nodes;
+	struct weir_operand *operands;
+	char strings[];
+};
+
+#endif /* WEIR_FILTER_TREE_H */

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+/* Running a filter. A record's bytes may change meanwhile: that can spoil only the answer. */
+#include "consumer.h"
+#include "filter_scan.h"
+
+/* In this order, AND is the least and OR the greatest. */
+enum truth {
+	NO,
+	UNKNOWN,
+	YES,
+};
+
+/* What is being matched: a lent record or a message. */
+struct subject {
+	const struct weir_filter *filter;
+	const struct weir_record *record;
+	const struct weir_message *message;
+	const struct weir_sender *sender; /* a record's is parsed when it is first wanted */
+	struct weir_sender parsed;
+};
+
+static void set_text(struct weir_value *value, const void *text, size_t length)
+{
+	value->type = text ? WEIR_TYPE_TEXT : WEIR_TYPE_NULL;
+	value->text = text;
+	value->length = length;
+}
+
+static void set_number(struct weir_value *value, bool negative, uint64_t magnitude)
+{
+	value->type = WEIR_TYPE_NUMBER;
+	weir_decimal_set(&value->number, negative, magnitude);
+}
+
+static bool next_header(const struct subject *subject, size_t *place, struct weir_header *header)
+{
+	if (subject->record)
+		return weir_record_header(subject->record, place, header) > 0;
+	if (*place == subject->message->header_count)
+		return false;
+	*header = subject->message->headers[(*place)++];
+	return true;
+}
+
+/* Of several with one name the last counts, as in Kafka. */
+static void load_header(const struct subject *subject, const struct weir_value *name,
+			struct weir_value *value)
+{
+	struct weir_header header;
+	size_t place = 0;
+
+	while (next_header(subject, &place, &header))
+		if (header.name_length == name->length &&
+		    (!name->length || !memcmp(header.name, name->text, name->length)))
+			set_text(value, header.value, header.value_length);
+}
+
+static void load_of_record(const struct weir_record *record, enum weir_field field,
+			   struct weir_value *value)
+{
+	uint64_t time = record->time;
+
+	if (field == WEIR_FIELD_KEY)
+		set_text(value, record->key, record->key_length);
+	else if (field == WEIR_FIELD_VALUE)
+		set_text(value, record->value, record->value_length);
+	else if (field == WEIR_FIELD_SIZE)
+		set_number(value, false, record->value_length);
+	else if (field == WEIR_FIELD_TIME)
+		set_number(value, record->time < 0, record->time < 0 ? -time : time);
+	else if (field == WEIR_FIELD_PARTITION)
+		set_number(value, false, record->partition);
+	else
+		set_number(value, false, record->offset);
+}
+
+static void load_of_message(const struct weir_message *message, enum weir_field field,
+			    struct weir_value *value)
+{
+	if (field == WEIR_FIELD_KEY)
+		set_text(value, message->key, message->key_length);
+	else if (field == WEIR_FIELD_VALUE)
+		set_text(value, message->value, message->value_length);
+	else if (field == WEIR_FIELD_SIZE)
+		set_number(value, false, message->value ? message->value_length : 0);
+	else if (field == WEIR_FIELD_PARTITION && (message->flags & WEIR_TO_PARTITION))
+		set_number(value, false, message->partition);
+}
+
+/* Not by weir_record_sender(), which would overwrite what the caller last got from it. */
+static const struct weir_sender *sender_of(struct subject *subject)
+{
+	const struct weir_slot *slot = (const struct weir_slot *)subject->record;
+
+	if (slot && !subject->sender) {
+		weir_slot_sender(slot, weir_slot_is_direct(slot), &subject->parsed);
+		subject->sender = &subject->parsed;
+	}
+	return subject->sender;
+}
+
+static void load_of_sender(const struct weir_sender *sender, enum weir_field field,
+			   struct weir_value *value)
+{
+	if (!sender)
+		return;
+	if (field == WEIR_FIELD_PID) {
+		set_number(value, false, sender->pid);
+	} else if (field == WEIR_FIELD_UID) {
+		set_number(value, false, sender->uid);
+	} else if (field == WEIR_FIELD_GID) {
+		set_number(value, false, sender->gid);
+	} else if (field == WEIR_FIELD_COMM) {
+		set_text(value, sender->comm, sender->comm_length);
+	} else if (field == WEIR_FIELD_CGROUP) {
+		set_text(value, sender->cgroup, sender->cgroup_length);
+	} else {
+		value->type = WEIR_TYPE_BOOLEAN;
+		value->truth = sender->attested;
+	}
+}
+
+/* Returns a literal's own value, or else @room. */
+static const struct weir_value *load(struct subject *subject, const struct weir_operand *operand,
+				     struct weir_value *room)
+{
+	if (operand->field == WEIR_FIELD_LITERAL)
+		return &operand->value;
+	room->type = WEIR_TYPE_NULL;
+	if (operand->field == WEIR_FIELD_HEADER)
+		load_header(subject, &operand->value, room);
+	else if (operand->field >= WEIR_FIELD_PID)
+		load_of_sender(sender_of(subject), operand->field, room);
+	else if (subject->record)
+		load_of_record(subject->record, operand->field, room);
+	else
+		load_of_message(subject->message, operand->field, room);
+	return room;
+}
+
+/* Read @text as a number or a boolean, into @room. NULL if it is none. */
+static const struct weir_value *read_as(const struct weir_value *text, enum weir_type type,
+					struct weir_value *room)
+{
+	room->type = type;
+	if (type == WEIR_TYPE_NUMBER)
+		return weir_decimal_parse(&room->number, text->text, text->length) ? room : NULL;
+	room->truth = weir_is_word(text->text, text->length, "true");
+	return room->truth || weir_is_word(text->text, text->length, "false") ? room : NULL;
+}
+
+static int order_of(const struct weir_value *a, const struct weir_value *b)
+{
+	int order;
+
+	if (a->type == WEIR_TYPE_NUMBER)
+		return weir_decimal_compare(&a->number, &b->number);
+	if (a->type == WEIR_TYPE_BOOLEAN)
+		return a->truth - b->truth;
+	order = memcmp(a->text, b->text, weir_min(a->length, b->length));
+	return order ? order : (a->length > b->length) - (a->length < b->length);
+}
+
+static enum truth truth_of(bool fact)
+{
+	return fact ? YES : NO;
+}
+
+/* The parser has seen to it that if the types differ, one is text or NULL. */
+static enum truth compare(struct subject *subject, const struct weir_value *left,
+			  unsigned int outcomes, const struct weir_operand *operand)
+{
+	struct weir_value loaded, converted;
+	const struct weir_value *right = load(subject, operand, &loaded);
+	int order;
+
+	if (left->type == WEIR_TYPE_NULL || right->type == WEIR_TYPE_NULL)
+		return UNKNOWN;
+	if (left->type != right->type && left->type == WEIR_TYPE_TEXT)
+		left = read_as(left, right->type, &converted);
+	else if (left->type != right->type)
+		right = read_as(right, left->type, &converted);
+	if (!left || !right)
+		return UNKNOWN;
+	order = order_of(left, right);
+	if (!order)
+		return truth_of(outcomes & WEIR_EQUAL);
+	return truth_of(outcomes & (order < 0 ? WEIR_LESS : WEIR_GREATER));
+}
+
+static enum truth search(enum weir_test test, const struct weir_value *text,
+			 const struct weir_value *part)
+{
+	size_t skip;
+
+	if (text->type == WEIR_TYPE_NULL)
+		return UNKNOWN;
+	if (part->length > text->length)
+		return NO;
+	if (test == WEIR_TEST_CONTAINS)
+		return truth_of(memmem(text->text, text->length, part->text, part->length));
+	skip = test == WEIR_TEST_ENDS_WITH ? text->length - part->length : 0;
+	return truth_of(!memcmp(text->text + skip, part->text, part->length));
+}
+
+/* Not inlined, so that its values are on the stack once, and not for each level of nesting. */
+static __attribute__((noinline)) enum truth test_condition(struct subject *subject,
+							   const struct weir_node *node)
+{
+	const struct weir_operand *operands = subject->filter->operands + node->first;
+	struct weir_value loaded;
+	const struct weir_value *left = load(subject, operands, &loaded);
+	enum truth truth = NO;
+
+	switch (node->test) {
+	case WEIR_TEST_COMPARE:
+		for (uint32_t i = 1; i <= node->count && truth != YES; i++)
+			truth = weir_max(truth,
+					 compare(subject, left, node->outcomes, operands + i));
+		return truth;
+	case WEIR_TEST_BETWEEN:
+		return weir_min(compare(subject, left, WEIR_GREATER | WEIR_EQUAL, operands + 1),
+				compare(subject, left, WEIR_LESS | WEIR_EQUAL, operands + 2));
+	case WEIR_TEST_IS_NULL:
+		return truth_of(left->type == WEIR_TYPE_NULL);
+	default:
+		return search(node->test, left, &operands[1].value);
+	}
+}
+
+/* Recurses at most twice for each of WEIR_FILTER_DEPTH_MAX levels. */
+static enum truth evaluate(struct subject *subject, uint32_t index)
+{
+	const struct weir_node *nodes = subject->filter->nodes, *node = nodes + index;
+	enum truth truth;
+
+	if (node->test == WEIR_TEST_ALL || node->test == WEIR_TEST_ANY) {
+		enum truth decisive = node->test == WEIR_TEST_ALL ? NO : YES;
+
+		truth = YES - decisive;
+		for (index = node->first; index != WEIR_NO_NODE && truth != decisive;
+		     index = nodes[index].sibling) {
+			enum truth part = evaluate(subject, index);
+
+			if (part == decisive || part == UNKNOWN)
+				truth = part;
+		}
+	} else {
+		truth = test_condition(subject, node);
+	}
+	return node->negated ? YES - truth : truth;
+}
+
+static bool passes(struct subject *subject, uint32_t root)
+{
+	return root == WEIR_NO_NODE || evaluate(subject, root) == YES;
+}
+
+int weir_filter_match(const struct weir_filter *filter, const struct weir_record *record)
+{
+	struct subject subject = { .filter = filter, .record = record };
+
+	if (!filter || !record)
+		return -EINVAL;
+	return passes(&subject, filter->tags) && passes(&subject, filter->sql);
+}
+
+int weir_filter_match_message(const struct weir_filter *filter, const struct weir_message *message,
+			      const struct weir_sender *sender)
+{
+	struct subject subject = { .filter = filter, .message = message, .sender = sender };
+	int error = filter && message ? weir_check_size(message, sizeof(*message)) : -EINVAL;
+
+	if (error)
+		return error;
+	if (message->header_count && !message->headers)
+		return -EINVAL;
+	for (size_t i = 0; i < message->header_count; i++)
+		if (!message->headers[i].name && message->headers[i].name_length)
+			return -EINVAL;
+	return passes(&subject, filter->tags) && passes(&subject, filter->sql);
+}

@@ -1,0 +1,404 @@
+// SPDX-License-Identifier: MIT
+/* Compiling a filter. A parse_*() that makes a node returns its index, or a negative errno. */
+#include <stdlib.h>
+
+#include "filter_scan.h"
+
+#define QUOTE(text) #text
+#define SPELL(macro) QUOTE(macro)
+#define TAG_HEADER "tag"
+
+struct parser {
+	struct weir_scanner scanner;
+	struct weir_filter *filter;
+	uint32_t node_count;
+	uint32_t operand_count;
+	unsigned int depth;
+	const char *expression;
+	struct weir_filter_error error;
+};
+
+static int refuse_at(struct parser *parser, const char *at, const char *message)
+{
+	size_t column = 1;
+
+	for (const char *byte = parser->expression; byte < at; byte++)
+		column += (*byte & 0xc0) != 0x80;
+	parser->error = (struct weir_filter_error){
+		.message = message,
+		.expression = parser->expression,
+		.offset = at - parser->expression,
+		.column = column,
+	};
+	return -EINVAL;
+}
+
+static int refuse(struct parser *parser, const char *message)
+{
+	const struct weir_scanner *scanner = &parser->scanner;
+
+	return refuse_at(parser, scanner->start,
+			 scanner->token == WEIR_TOKEN_BAD ? scanner->complaint : message);
+}
+
+static bool take(struct parser *parser, enum weir_token token)
+{
+	if (parser->scanner.token != token)
+		return false;
+	weir_scan(&parser->scanner);
+	return true;
+}
+
+/* Room for one more. An array's capacity is its count, rounded up to a power of two. */
+static void *grown(void *array, uint32_t count, size_t size)
+{
+	return count & (count - 1) ? array : reallocarray(array, count ? 2 * count : 1, size);
+}
+
+static int add_node(struct parser *parser, struct weir_node node)
+{
+	struct weir_node *nodes = grown(parser->filter->nodes, parser->node_count, sizeof(node));
+
+	if (!nodes)
+		return -ENOMEM;
+	parser->filter->nodes = nodes;
+	node.sibling = WEIR_NO_NODE;
+	nodes[parser->node_count] = node;
+	return (int)parser->node_count++;
+}
+
+static int add_operand(struct parser *parser, const struct weir_operand *operand)
+{
+	struct weir_operand *operands;
+
+	operands = grown(parser->filter->operands, parser->operand_count, sizeof(*operand));
+	if (!operands)
+		return -ENOMEM;
+	parser->filter->operands = operands;
+	operands[parser->operand_count++] = *operand;
+	return 0;
+}
+
+static int take_operand(struct parser *parser, const char *complaint)
+{
+	int error;
+
+	if (parser->scanner.token != WEIR_TOKEN_OPERAND)
+		return refuse(parser, complaint);
+	error = add_operand(parser, &parser->scanner.operand);
+	weir_scan(&parser->scanner);
+	return error;
+}
+
+static bool is_at_literal(const struct parser *parser, enum weir_type type)
+{
+	const struct weir_scanner *scanner = &parser->scanner;
+
+	return scanner->token == WEIR_TOKEN_OPERAND &&
+	       scanner->operand.field == WEIR_FIELD_LITERAL && scanner->operand.value.type == type;
+}
+
+/* NULL goes with anything, and a field's text is read as whatever it meets. */
+static bool adapts(const struct weir_operand *operand)
+{
+	return operand->value.type == WEIR_TYPE_NULL ||
+	       (operand->value.type == WEIR_TYPE_TEXT && operand->field != WEIR_FIELD_LITERAL);
+}
+
+/* Take one more operand for @node to compare its first with. */
+static int take_comparand(struct parser *parser, struct weir_node *node, bool ordered)
+{
+	static const char *const expected[] = {
+		[WEIR_TYPE_TEXT] = "expected text, as on the left",
+		[WEIR_TYPE_NUMBER] = "expected a number, as on the left",
+		[WEIR_TYPE_BOOLEAN] = "expected TRUE or FALSE, as on the left",
+	};
+	const struct weir_operand *left = &parser->filter->operands[node->first];
+	const struct weir_operand *right = &parser->scanner.operand;
+
+	if (parser->scanner.token == WEIR_TOKEN_OPERAND) {
+		if (left->value.type != right->value.type && !adapts(left) && !adapts(right))
+			return refuse(parser, expected[left->value.type]);
+		if (ordered && (left->value.type == WEIR_TYPE_BOOLEAN ||
+				right->value.type == WEIR_TYPE_BOOLEAN))
+			return refuse(parser, "TRUE and FALSE have no order");
+	}
+	node->count++;
+	return take_operand(parser, "expected a value or a field");
+}
+
+static int take_comparison(struct parser *parser, struct weir_node *node)
+{
+	unsigned int outcomes = parser->scanner.outcomes;
+
+	node->outcomes = outcomes;
+	weir_scan(&parser->scanner);
+	return take_comparand(parser, node, !(outcomes & WEIR_LESS) != !(outcomes & WEIR_GREATER));
+}
+
+static int take_range(struct parser *parser, struct weir_node *node)
+{
+	int error = take_comparand(parser, node, true);
+
+	node->test = WEIR_TEST_BETWEEN;
+	if (error)
+		return error;
+	if (!take(parser, WEIR_TOKEN_AND))
+		return refuse(parser, "expected the AND of BETWEEN");
+	return take_comparand(parser, node, true);
+}
+
+static int take_list(struct parser *parser, struct weir_node *node)
+{
+	if (!take(parser, WEIR_TOKEN_OPEN))
+		return refuse(parser, "expected '(' and a list");
+	do {
+		int error = take_comparand(parser, node, false);
+
+		if (error)
+			return error;
+	} while (take(parser, WEIR_TOKEN_COMMA));
+	return take(parser, WEIR_TOKEN_CLOSE) ? 0 : refuse(parser, "expected ',' or ')'");
+}
+
+static int take_null_test(struct parser *parser, struct weir_node *node)
+{
+	node->test = WEIR_TEST_IS_NULL;
+	node->negated = take(parser, WEIR_TOKEN_NOT);
+	if (!is_at_literal(parser, WEIR_TYPE_NULL))
+		return refuse(parser, "expected NULL or NOT NULL");
+	weir_scan(&parser->scanner);
+	return 0;
+}
+
+/* Only a literal: a search is not safe with a needle that another process can change. */
+static int take_search(struct parser *parser, struct weir_node *node, enum weir_test test)
+{
+	if (parser->filter->operands[node->first].value.type != WEIR_TYPE_TEXT)
+		return refuse(parser, "only text can be searched");
+	weir_scan(&parser->scanner);
+	if (!is_at_literal(parser, WEIR_TYPE_TEXT))
+		return refuse(parser, "expected text in single quotes");
+	node->test = test;
+	node->count = 1;
+	return take_operand(parser, NULL);
+}
+
+/* What follows a condition's first operand. */
+static int take_test(struct parser *parser, struct weir_node *node)
+{
+	static const struct weir_operand yes = { .value = { WEIR_TYPE_BOOLEAN, true } };
+	const struct weir_scanner *scanner = &parser->scanner;
+
+	if (scanner->token == WEIR_TOKEN_COMPARISON)
+		return take_comparison(parser, node);
+	if (take(parser, WEIR_TOKEN_IS))
+		return take_null_test(parser, node);
+	node->negated = take(parser, WEIR_TOKEN_NOT);
+	if (take(parser, WEIR_TOKEN_BETWEEN))
+		return take_range(parser, node);
+	if (take(parser, WEIR_TOKEN_IN))
+		return take_list(parser, node);
+	if (scanner->token == WEIR_TOKEN_CONTAINS)
+		return take_search(parser, node, WEIR_TEST_CONTAINS);
+	if (scanner->token == WEIR_TOKEN_STARTSWITH)
+		return take_search(parser, node, WEIR_TEST_STARTS_WITH);
+	if (scanner->token == WEIR_TOKEN_ENDSWITH)
+		return take_search(parser, node, WEIR_TEST_ENDS_WITH);
+	if (node->negated)
+		return refuse(parser, "expected BETWEEN, IN, CONTAINS, STARTSWITH or ENDSWITH");
+	if (parser->filter->operands[node->first].value.type != WEIR_TYPE_BOOLEAN)
+		return refuse(parser, "expected an operator, such as =, <, IN, IS or CONTAINS");
+	node->count = 1;
+	return add_operand(parser, &yes);
+}
+
+static struct weir_node new_condition(const struct parser *parser)
+{
+	return (struct weir_node){
+		.test = WEIR_TEST_COMPARE,
+		.outcomes = WEIR_EQUAL,
+		.first = parser->operand_count,
+	};
+}
+
+static int parse_condition(struct parser *parser)
+{
+	struct weir_node node = new_condition(parser);
+	int error = take_operand(parser, "expected a condition");
+
+	if (!error)
+		error = take_test(parser, &node);
+	return error ? error : add_node(parser, node);
+}
+
+static int parse_chain(struct parser *parser, enum weir_test test);
+
+/* All recursion passes through here. */
+static int parse_factor(struct parser *parser)
+{
+	enum weir_token token = parser->scanner.token;
+	int node;
+
+	if (token != WEIR_TOKEN_NOT && token != WEIR_TOKEN_OPEN)
+		return parse_condition(parser);
+	if (parser->depth == WEIR_FILTER_DEPTH_MAX)
+		return refuse(parser, "nested more than " SPELL(WEIR_FILTER_DEPTH_MAX) " deep");
+	weir_scan(&parser->scanner);
+	parser->depth++;
+	node = token == WEIR_TOKEN_NOT ? parse_factor(parser) : parse_chain(parser, WEIR_TEST_ANY);
+	parser->depth--;
+	if (node < 0)
+		return node;
+	if (token == WEIR_TOKEN_NOT)
+		parser->filter->nodes[node].negated ^= true;
+	else if (!take(parser, WEIR_TOKEN_CLOSE))
+		return refuse(parser, "expected AND, OR or ')'");
+	return node;
+}
+
+static int parse_link(struct parser *parser, enum weir_test test)
+{
+	return test == WEIR_TEST_ANY ? parse_chain(parser, WEIR_TEST_ALL) : parse_factor(parser);
+}
+
+static int parse_chain(struct parser *parser, enum weir_test test)
+{
+	enum weir_token joint = test == WEIR_TEST_ANY ? WEIR_TOKEN_OR : WEIR_TOKEN_AND;
+	int first = parse_link(parser, test), last = first;
+
+	while (last >= 0 && take(parser, joint)) {
+		int next = parse_link(parser, test);
+
+		parser->filter->nodes[last].sibling = next;
+		last = next;
+	}
+	if (last < 0 || last == first)
+		return last;
+	return add_node(parser, (struct weir_node){ .test = test, .first = first });
+}
+
+static int parse_sql(struct parser *parser)
+{
+	int root;
+
+	parser->scanner.rest = parser->expression;
+	weir_scan(&parser->scanner);
+	root = parse_chain(parser, WEIR_TEST_ANY);
+	if (root >= 0 && parser->scanner.token != WEIR_TOKEN_END)
+		return refuse(parser, "expected AND, OR or the end");
+	return root;
+}
+
+/* Take the tag at *@rest, up to the next bar, without the spaces around it. */
+static int take_tag(struct parser *parser, const char **rest)
+{
+	struct weir_operand tag = { .field = WEIR_FIELD_LITERAL };
+	const char *start = *rest, *end;
+
+	while (weir_is_space(*start))
+		start++;
+	*rest = strchrnul(start, '|');
+	end = *rest;
+	while (end > start && weir_is_space(end[-1]))
+		end--;
+	if (start == end)
+		return refuse_at(parser, start, "expected a tag");
+	if (*start == '*' && end == start + 1) {
+		if (**rest || memchr(parser->expression, '|', start - parser->expression))
+			return refuse_at(parser, start, "* must stand alone");
+		return 0;
+	}
+	tag.value = weir_scan_keep(&parser->scanner, start, end - start);
+	return add_operand(parser, &tag);
+}
+
+/* The same as: tag IN (...). */
+static int parse_tags(struct parser *parser)
+{
+	static const struct weir_operand header = {
+		.field = WEIR_FIELD_HEADER,
+		.value = { WEIR_TYPE_TEXT, .text = TAG_HEADER, .length = sizeof(TAG_HEADER) - 1 },
+	};
+	struct weir_node node = new_condition(parser);
+	int error = add_operand(parser, &header);
+
+	for (const char *rest = parser->expression; !error; rest += 2) {
+		error = take_tag(parser, &rest);
+		if (error || !*rest)
+			break;
+		if (rest[1] != '|')
+			return refuse_at(parser, rest, "tags are parted by ||");
+	}
+	if (error)
+		return error;
+	node.count = parser->operand_count - node.first - 1;
+	/* For *, all of nothing is true. */
+	if (!node.count)
+		node = (struct weir_node){ .test = WEIR_TEST_ALL, .first = WEIR_NO_NODE };
+	return add_node(parser, node);
+}
+
+static size_t length_of(const char *expression)
+{
+	return expression ? strnlen(expression, WEIR_FILTER_LENGTH_MAX + 1) : 0;
+}
+
+static int compile(struct parser *parser, const char *expression, int (*parse)(struct parser *),
+		   uint32_t *root)
+{
+	int node;
+
+	*root = WEIR_NO_NODE;
+	if (!expression)
+		return 0;
+	parser->expression = expression;
+	if (length_of(expression) > WEIR_FILTER_LENGTH_MAX)
+		return refuse_at(parser, expression + WEIR_FILTER_LENGTH_MAX,
+				 "longer than " SPELL(WEIR_FILTER_LENGTH_MAX) " bytes");
+	node = parse(parser);
+	if (node < 0)
+		return node;
+	*root = node;
+	return 0;
+}
+
+static int build(struct parser *parser, const char *tags, const char *sql)
+{
+	struct weir_filter *filter = calloc(1, sizeof(*filter) + length_of(tags) + length_of(sql));
+	int error;
+
+	if (!filter)
+		return -ENOMEM;
+	parser->filter = filter;
+	parser->scanner.strings = filter->strings;
+	error = compile(parser, tags, parse_tags, &filter->tags);
+	return error ? error : compile(parser, sql, parse_sql, &filter->sql);
+}
+
+int weir_filter_compile(struct weir_filter **filter, const char *tags, const char *sql,
+			struct weir_filter_error *error)
+{
+	struct parser parser = { 0 };
+	int result = filter ? build(&parser, tags, sql) : -EINVAL;
+
+	if (filter)
+		*filter = result ? NULL : parser.filter;
+	if (!result)
+		return 0;
+	weir_filter_free(parser.filter);
+	if (!parser.error.message)
+		parser.error.message = weir_strerror(result);
+	if (error)
+		*error = parser.error;
+	return result;
+}
+
+void weir_filter_free(struct weir_filter *filter)
+{
+	if (!filter)
+		return;
+	free(filter->nodes);
+	free(filter->operands);
+	free(filter);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libweir's filters: tag expressions such as "A || B", and a subset of SQL-92.
+ * weir_filter_compile(3) describes both. A filter never changes once compiled, so
+ * threads and consumers may share it. Matching copies and allocates nothing.
+ */
+#ifndef WEIR_FILTER_H
+#define WEIR_FILTER_H
+
+#include "weir.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* Bytes in each expression. */
+#define WEIR_FILTER_LENGTH_MAX 16384
+/* Parentheses and NOTs around any one condition. */
+#define WEIR_FILTER_DEPTH_MAX 64
+
+struct weir_filter_error {
+	const char *message; /* static, and quotes nothing of the expression */
+	const char *expression; /* the one at fault, as it was passed; NULL if neither is */
+	size_t offset; /* in bytes, from 0 */
+	size_t column; /* in UTF-8 characters, from 1 */
+};
+
+/*
+ * A record must pass both @tags and @sql; one that is NULL passes all. -EINVAL: an
+ * expression is wrong or past a limit. A failure fills @error, which may be NULL.
+ */
+int weir_filter_compile(struct weir_filter **filter, const char *tags, const char *sql,
+			struct weir_filter_error *error);
+/* NULL is fine. */
+void weir_filter_free(struct weir_filter *filter);
+
+/* 1 if it passes, 0 if not. @record is one that a consumer has lent, not a copy. */
+int weir_filter_match(const struct weir_filter *filter, const struct weir_record *record);
+/*
+ * The same for what has not been produced. Its time and offset are NULL; so is its
+ * partition without WEIR_TO_PARTITION, and so are the sender's fields if @sender is.
+ */
+int weir_filter_match_message(const struct weir_filter *filter, const struct weir_message *message,
+			      const struct weir_sender *sender);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEIR_FILTER_H */
