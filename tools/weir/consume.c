@@ -8,13 +8,16 @@
 #include "membership.h"
 #include "parse.h"
 #include "print.h"
+#include "selection.h"
 #include "sources.h"
 
 #define POLL_INTERVAL_MAX_MS (24 * 3600000ULL)
+#define BACKLOG_CHECK_NS (100 * NS_PER_MS)
 
 struct consumption {
 	struct sources sources;
 	struct record_style style;
+	struct weir_filter *filter;
 	uint64_t most;
 	int64_t until;
 
@@ -22,6 +25,14 @@ struct consumption {
 	bool finished;
 	int status;
 };
+
+/* The first record after --until ends the run, whatever the filter would say of it. */
+static int passes_or_ends(const struct weir_record *record, void *context)
+{
+	const struct consumption *run = context;
+
+	return record->time > run->until || weir_filter_match(run->filter, record);
+}
 
 static void parse_options(struct consumption *run, int argc, char **argv)
 {
@@ -32,7 +43,10 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		OPTION_FORMAT,
 		OPTION_RAW,
 		OPTION_ASSIGNOR,
-		OPTION_POLL_INTERVAL
+		OPTION_POLL_INTERVAL,
+		OPTION_TAG,
+		OPTION_WHERE,
+		OPTION_RATE
 	};
 	static const struct option options[] = {
 		{ "follow", no_argument, NULL, 'f' },
@@ -47,11 +61,15 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		{ "group", required_argument, NULL, 'g' },
 		{ "assignor", required_argument, NULL, OPTION_ASSIGNOR },
 		{ "poll-interval", required_argument, NULL, OPTION_POLL_INTERVAL },
+		{ "tag", required_argument, NULL, OPTION_TAG },
+		{ "where", required_argument, NULL, OPTION_WHERE },
+		{ "rate", required_argument, NULL, OPTION_RATE },
 		{ 0 },
 	};
 	static const char *const assignors[] = { "sticky", "range", "round-robin", NULL };
 	struct weir_consumer_options *start = &run->sources.options;
 	bool has_from = false, has_since = false;
+	struct selection selection = { 0 };
 	int64_t since = INT64_MIN;
 	int option;
 
@@ -107,6 +125,15 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			if (!start->poll_interval_ms)
 				usage_error("--poll-interval must be at least 1ms");
 			break;
+		case OPTION_TAG:
+			set_expression("--tag", optarg, &selection.tags);
+			break;
+		case OPTION_WHERE:
+			set_expression("--where", optarg, &selection.sql);
+			break;
+		case OPTION_RATE:
+			parse_rate("--rate", optarg, start);
+			break;
 		default:
 			run->style.json = true;
 		}
@@ -124,6 +151,12 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 	run->sources.patterns = argv + optind;
 	if (!run->sources.follow)
 		start->flags |= WEIR_CONSUMER_TO_END;
+	run->filter = compile_selection(&selection);
+	start->context = run;
+	if (run->filter && run->until != INT64_MAX)
+		start->accept = passes_or_ends;
+	else
+		start->filter = run->filter;
 }
 
 static void print_one(const struct consumption *run, const struct weir_record *record)
@@ -200,6 +233,15 @@ static void print_batch(struct consumption *run, int count)
 	commit_printed(run, done, count);
 }
 
+/* With a filter or a rate, a poll can give nothing although there is more to read. */
+static bool is_held_back(const struct sources *sources)
+{
+	const struct weir_consumer_options *options = &sources->options;
+
+	return (options->accept || options->records_per_second || options->bytes_per_second) &&
+	       sources_have_backlog(sources);
+}
+
 /* @polled_at: the wall time before the poll that found nothing. */
 static void wait_for_records(struct consumption *run, int64_t polled_at)
 {
@@ -208,11 +250,11 @@ static void wait_for_records(struct consumption *run, int64_t polled_at)
 	int timeout_ms = -1;
 
 	if (sources->follow && run->until != INT64_MAX) {
-		if (polled_at > run->until) {
+		if (polled_at > run->until && !is_held_back(sources)) {
 			run->finished = true;
 			return;
 		}
-		left = run->until - polled_at;
+		left = polled_at > run->until ? BACKLOG_CHECK_NS : run->until - polled_at;
 	}
 	if (sources->next_scan) {
 		int64_t to_scan = sources->next_scan - steady_time();
@@ -235,8 +277,9 @@ static void step(struct consumption *run)
 
 	if (sources->consumer) {
 		/* Asking for the descriptor makes a poll that finds nothing arm it. */
-		weir_consumer_fd(sources->consumer);
-		result = weir_consumer_poll(sources->consumer, 1, 0);
+		result = weir_consumer_fd(sources->consumer);
+		if (result >= 0)
+			result = weir_consumer_poll(sources->consumer, 1, 0);
 	}
 	/* With no record to commit, this still keeps the place that --from chose. */
 	if (result == -EAGAIN || result == -ENODATA)
@@ -311,6 +354,7 @@ static int run_consume(int argc, char **argv)
 	if (run.sources.options.group && run.sources.consumer)
 		run.status |= sync_group(run.sources.consumer, run.sources.options.group);
 	sources_close(&run.sources);
+	weir_filter_free(run.filter);
 
 	/* A signal is how following ends, but a copy that was cut short must not look whole. */
 	if (!run.sources.follow)
@@ -337,6 +381,12 @@ const struct command consume_command = {
 		"  --since TIME        start at 2025-03-01T14:00:00Z, '2025-03-01 15:00' (local),\n"
 		"                      @SECONDS or -10m\n"
 		"  --until TIME        stop after this time\n"
+		"  --tag TAGS          only records with one of these tags, such as 'A || B'\n"
+		"  --where SQL         only records for which this is true, such as\n"
+		"                      \"severity <= 3 AND value CONTAINS 'disk'\". A name is a header,\n"
+		"                      or key, value, size, time, partition, offset, pid, uid, gid,\n"
+		"                      comm, cgroup or attested\n"
+		"  --rate N/s          at most N records a second, or bytes with a unit: 10M/s\n"
 		"  -0, --null          end each value with NUL, not with a newline\n"
 		"  --raw               restore the stream exactly: rejoin split lines, and add no\n"
 		"                      newline where there was none\n"

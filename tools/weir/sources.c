@@ -227,6 +227,28 @@ int sources_drop_deleted(struct sources *sources)
 	return status;
 }
 
+static bool has_backlog(struct weir_consumer *consumer, uint32_t topic)
+{
+	uint32_t partitions = weir_consumer_topic(consumer, topic)->partitions;
+	uint64_t position, end;
+
+	for (uint32_t i = 0; i < partitions; i++)
+		if (!weir_consumer_position(consumer, topic, i, &position) &&
+		    !weir_consumer_find(consumer, topic, i, WEIR_SEEK_LATEST, 0, &end) &&
+		    position < end)
+			return true;
+	return false;
+}
+
+bool sources_have_backlog(const struct sources *sources)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->all[i].number >= 0 &&
+		    has_backlog(sources->consumer, sources->all[i].number))
+			return true;
+	return false;
+}
+
 void sources_close(struct sources *sources)
 {
 	if (sources->consumer)

@@ -40,6 +40,8 @@ int sources_open(struct sources *sources);
 int sources_rescan(struct sources *sources);
 /* After a poll gave -ENODEV. It is a failure only for a topic that was named. */
 int sources_drop_deleted(struct sources *sources);
+/* Whether any partition that is being read has records beyond the consumer's position. */
+bool sources_have_backlog(const struct sources *sources);
 void sources_close(struct sources *sources);
 
 #endif /* WEIR_SOURCES_H */

@@ -8,6 +8,7 @@
 #include "job.h"
 #include "membership.h"
 #include "parse.h"
+#include "selection.h"
 #include "text.h"
 
 #define HOUR_MS 3600000
@@ -19,6 +20,7 @@ struct worker {
 	struct weir_consumer_options options;
 	const char *topic;
 	char **command;
+	struct weir_filter *filter;
 	bool follow;
 	bool json;
 
@@ -36,7 +38,10 @@ static void parse_options(struct worker *worker, int argc, char **argv)
 		OPTION_LEASE = OPTION_OWN,
 		OPTION_ATTEMPTS,
 		OPTION_BACKOFF,
-		OPTION_DEAD_LETTER
+		OPTION_DEAD_LETTER,
+		OPTION_TAG,
+		OPTION_WHERE,
+		OPTION_RATE
 	};
 	static const struct option options[] = {
 		{ "group", required_argument, NULL, 'g' },
@@ -45,9 +50,13 @@ static void parse_options(struct worker *worker, int argc, char **argv)
 		{ "attempts", required_argument, NULL, OPTION_ATTEMPTS },
 		{ "backoff", required_argument, NULL, OPTION_BACKOFF },
 		{ "dead-letter", required_argument, NULL, OPTION_DEAD_LETTER },
+		{ "tag", required_argument, NULL, OPTION_TAG },
+		{ "where", required_argument, NULL, OPTION_WHERE },
+		{ "rate", required_argument, NULL, OPTION_RATE },
 		{ 0 },
 	};
 	struct weir_consumer_options *queue = &worker->options;
+	struct selection selection = { 0 };
 	int option, own = 1;
 
 	while (own < argc && strcmp(argv[own], "--") != 0)
@@ -65,6 +74,12 @@ static void parse_options(struct worker *worker, int argc, char **argv)
 			queue->backoff_ms = parse_duration("--backoff", optarg, HOUR_MS);
 		else if (option == OPTION_DEAD_LETTER)
 			queue->dead_letter = optarg;
+		else if (option == OPTION_TAG)
+			set_expression("--tag", optarg, &selection.tags);
+		else if (option == OPTION_WHERE)
+			set_expression("--where", optarg, &selection.sql);
+		else if (option == OPTION_RATE)
+			parse_rate("--rate", optarg, queue);
 		else
 			worker->json = true;
 	}
@@ -81,6 +96,8 @@ static void parse_options(struct worker *worker, int argc, char **argv)
 		usage_error("--lease must be at least 1ms");
 	if (queue->dead_letter && !strcmp(queue->dead_letter, worker->topic))
 		usage_error("--dead-letter must be another topic, or failures would never end");
+	worker->filter = compile_selection(&selection);
+	queue->filter = worker->filter;
 }
 
 static void give_up(struct worker *worker)
@@ -214,7 +231,7 @@ static bool is_drained(struct worker *worker)
 static void step(struct worker *worker)
 {
 	int fd = weir_consumer_fd(worker->consumer);
-	int result = weir_consumer_poll(worker->consumer, 1, 0);
+	int result = fd < 0 ? fd : weir_consumer_poll(worker->consumer, 1, 0);
 
 	if (result > 0) {
 		work_on(worker, weir_consumer_record(worker->consumer, 0));
@@ -275,6 +292,7 @@ static int run_work(int argc, char **argv)
 		step(&worker);
 	worker.status |= sync_group(worker.consumer, worker.options.group);
 	weir_consumer_close(worker.consumer);
+	weir_filter_free(worker.filter);
 	weir_admin_close(worker.admin);
 
 	/* A signal is how following ends, but a queue that was left must not look drained. */
@@ -296,6 +314,10 @@ const struct command work_command = {
 		"  --attempts N          deliveries before a record is given up (5); 0 for no limit\n"
 		"  --backoff DURATION    before the first retry (1s); doubled for each further one\n"
 		"  --dead-letter TOPIC   takes the records that are given up; otherwise they are dropped\n"
+		"  --tag TAGS            run only for records with one of these tags, or\n"
+		"  --where SQL           for which this is true, as in 'weir consume'; the others\n"
+		"                        are finished unseen, for the whole group\n"
+		"  --rate N/s            at most N records a second, or bytes with a unit: 10M/s\n"
 		"  --json                print an object for each attempt\n",
 	.run = run_work,
 };
