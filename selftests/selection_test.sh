@@ -1,0 +1,89 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# --tag, --where and --rate, as a user of the weir command meets them.
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "$0")/common/tap.sh"
+
+# A copy starts faster than the host's file.
+cp "$(command -v weir)" "$scratch/"
+PATH=$scratch:$PATH
+cd "$scratch" || exit
+
+weir create mixed --size 1M
+weir produce mixed --json <<'END'
+{"value": "one", "headers": {"tag": "A", "severity": "2"}}
+{"value": "two", "headers": {"tag": "B", "severity": "10"}, "key": "k"}
+{"value": "three", "headers": {"tag": "C", "severity": "3", "uid": "7"}}
+{"value": "four"}
+END
+
+# lasts MS COMMAND...: it takes at least that long. Its output goes to the file "out".
+lasts() {
+	local start=${EPOCHREALTIME/./}
+
+	"${@:2}" >out
+	((${EPOCHREALTIME/./} - start >= $1 * 1000))
+}
+
+test_tags_and_sql() {
+	same $'one\ntwo' "$(weir consume mixed --tag 'A || B')"
+	same $'one\nthree' "$(weir consume mixed --where 'severity <= 3')"
+	same three "$(weir consume mixed --tag 'B||C' --where 'key IS NULL AND uid = 0')"
+	same four "$(weir consume mixed --tag '*' --where "value ENDSWITH 'r' AND comm = 'weir'")"
+	same '' "$(weir consume mixed --where 'uid = 7')"
+}
+
+test_a_group_passes_what_is_filtered() {
+	same two "$(weir consume mixed -g readers --tag B)"
+	same '' "$(weir consume mixed -g readers)"
+	same one "$(weir work mixed -g workers --tag A -- cat)"
+	has "$(weir groups workers --json)" '"lag":0'
+}
+
+test_a_mistake_gets_a_caret() {
+	refused 2 "column 12" weir consume mixed --where 'a = 1 AND b'
+	same $'weir: --where, column 12: expected an operator, such as =, <, IN, IS or CONTAINS
+  a = 1 AND b
+             ^' "$(<err)"
+	refused 2 $'--tag, column 3: tags are parted by ||\n  A | B\n    ^' \
+		weir work mixed -g g --tag 'A | B' -- true
+	refused 2 $'  a = \'\\x1b[2J世\' ?\n                  ^' \
+		weir consume mixed --where $'a\t= \'\e[2J世\'\n?'
+	refused 2 "longer than 16384 bytes" weir consume mixed --where "$(printf %20000s '')"
+	(($(wc -c <err) < 300))
+}
+
+test_usage() {
+	refused 2 "only once" weir consume mixed --tag A --tag B
+	refused 2 "not '0/s'" weir consume mixed --rate 0/s
+	refused 2 "not '5/m'" weir consume mixed --rate 5/m
+	refused 2 "not '1.5/s'" weir work mixed -g g --rate 1.5/s -- true
+	refused 2 "not '5X'" weir consume mixed --rate 5X/s
+}
+
+test_rate() {
+	lasts 750 weir consume mixed --rate 4/s
+	same $'one\ntwo\nthree\nfour' "$(<out)"
+	lasts 600 weir consume mixed --rate 20B/s --rate 1000/s
+	lasts 750 weir work mixed -g slow --rate 4/s -- cat
+	same onetwothreefour "$(<out)"
+}
+
+test_following_until_a_time_reads_the_backlog() {
+	same $'one\ntwo\nthree\nfour' "$(weir consume mixed -f --until now --rate 20/s)"
+	weir create long --size 4M --storage memory
+	seq 20000 >/dev/weir/long
+	same 20000 "$(weir consume long -f --until "@$((EPOCHSECONDS + 1))" --where 'value > 19999')"
+}
+
+test_following_wakes_for_what_passes() {
+	weir create live --size 1M --storage memory
+	weir consume live -f -c 1 --where "value = 'wanted'" >followed &
+	eventually is_polling $!
+	echo other >/dev/weir/live
+	echo wanted >/dev/weir/live
+	wait $!
+	same wanted "$(<followed)"
+}
+
+run_tests
