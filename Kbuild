@@ -4,5 +4,5 @@ obj-m := weir.o
 weir-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c)))
 
 weir-features := $(shell sh $(src)/kmod/compat/probe $(srctree)/include)
-ccflags-y := -I$(src)/include -I$(src)/include/uapi $(weir-features) \
+ccflags-y := -I$(src) -I$(src)/include -I$(src)/include/uapi $(weir-features) \
 	-include $(src)/kmod/compat/compat.h

@@ -302,6 +302,27 @@ static int reserve_room(struct commit *commit)
 	}
 }
 
+/* It cannot be cut short, so a sender that may send anything may send all, and owes the rest. */
+static int meter(struct commit *commit)
+{
+	struct weir_sender *sender = commit->producer->staging.sender;
+	struct weir_transaction *transaction = commit->transaction;
+	struct weir_chunk *chunk;
+
+	for (u32 i = 0; i < transaction->nr_outputs; i++) {
+		struct weir_topic *topic = transaction->outputs[i].part->topic;
+
+		if (!weir_meter_take(topic, sender, 1))
+			return -ENOSR;
+		weir_meter_adjust(topic, sender, -1);
+	}
+	for (u32 i = 0; i < transaction->nr_outputs; i++)
+		list_for_each_entry(chunk, &transaction->outputs[i].chunks, link)
+			weir_meter_adjust(transaction->outputs[i].part->topic, sender,
+					  chunk->count);
+	return 0;
+}
+
 static int claim_inputs(struct commit *commit)
 {
 	int err = 0;
@@ -328,7 +349,7 @@ static int prepare(struct commit *commit)
 	int err = check_name(commit, false) ?: take_claims(commit) ?: take_parcels(commit);
 
 	err = err ?: sync_inputs(commit->transaction) ?: reserve_room(commit);
-	err = err ?: check_name(commit, true);
+	err = err ?: meter(commit) ?: check_name(commit, true);
 	if (err)
 		return err;
 	commit->transaction->name = commit->name;

@@ -76,6 +76,12 @@ static void apply(struct weir_config *config, const struct weir_change *change)
 		config->gid = to->gid;
 	if (given(change, MODE))
 		config->mode = to->mode;
+	if (given(change, RATE))
+		config->rate = to->rate;
+	if (given(change, BURST))
+		config->burst = to->burst;
+	if (given(change, GRANT))
+		memcpy(config->grants, to->grants, sizeof(config->grants));
 	if (!given(change, HOLD))
 		return;
 	config->holds = to->holds;

@@ -171,6 +171,11 @@ static int do_stream(void *file, union weir_args *args)
 	return weir_writer_configure(stream_of(file), &args->stream);
 }
 
+static int do_relay(void *file, union weir_args *args)
+{
+	return weir_writer_relay(file, &args->relay);
+}
+
 static int do_seek(void *file, union weir_args *args)
 {
 	return weir_reader_seek(stream_of(file), &args->seek);
@@ -209,6 +214,7 @@ enum {
 
 static const struct weir_ioctl ioctls[] = { { WEIR_IOC_INFO, 0, do_info },
 					    { WEIR_IOC_STREAM, NEEDS_WRITE, do_stream },
+					    { WEIR_IOC_RELAY, NEEDS_WRITE, do_relay },
 					    { WEIR_IOC_SEEK, NEEDS_READ, do_seek },
 					    { WEIR_IOC_GAP, NEEDS_READ, do_gap },
 					    { WEIR_IOC_PRODUCER, NEEDS_WRITE, do_producer },

@@ -17,6 +17,7 @@
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
+#include "trace.h"
 #include "walk.h"
 
 void weir_flush_soon(struct weir_partition *part)
@@ -210,6 +211,7 @@ void weir_flush_run(struct weir_partition *part)
 {
 	struct weir_segment *segment;
 	u64 target, from = 0, to;
+	ktime_t began = ktime_get();
 	bool checkpoint;
 	int err = 0;
 
@@ -239,6 +241,8 @@ void weir_flush_run(struct weir_partition *part)
 		note_failure(part, max(part->flushed, part->bad_end), target, err);
 		weir_flush_soon(part);
 	}
+	if (target > part->flushed)
+		trace_weir_flush(part, target, ktime_get() - began);
 	part->flushes += target > part->flushed;
 	part->flushed = target;
 	if (!weir_pack_soon(part) && part->error == -EINPROGRESS)

@@ -13,6 +13,7 @@
 #include "event.h"
 #include "group.h"
 #include "handle.h"
+#include "trace.h"
 #include "user.h"
 #include "work.h"
 
@@ -63,6 +64,7 @@ static void rebalance(struct weir_group *group)
 		member->has_news = false;
 		members += !member->expelled;
 	}
+	trace_weir_rebalance(group, members);
 	weir_event(REBALANCED, .group = group->name, .uid = group->uid, .count = members);
 }
 

@@ -8,6 +8,7 @@
 union weir_args {
 	struct weir_topic_info info;
 	struct weir_stream_args stream;
+	struct weir_relay relay;
 	struct weir_seek seek;
 	struct weir_gap gap;
 	struct weir_producer_args producer;

@@ -10,6 +10,7 @@
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
+#include "trace.h"
 
 /* A direct producer can seal every segment under us, so give up the CPU in between. */
 #define APPEND_TRIES 4
@@ -116,6 +117,8 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 		err = append_once(part, chunk);
 	if (err)
 		return err;
+	trace_weir_append(part, chunk);
+	weir_meter_appended(part->topic, chunk->sender, chunk->count, chunk->length);
 
 	spin_lock(&part->lock);
 	weir_queue_remove(part, chunk);

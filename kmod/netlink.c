@@ -14,8 +14,8 @@
 #include "user.h"
 
 #define EVENT_SIZE 768
-/* With every declared group. */
-#define TOPIC_SIZE 6144
+/* With every declared group and grant. */
+#define TOPIC_SIZE 7168
 
 static struct genl_family family;
 /* Topics outlast the family at unload, and must then keep quiet. */
@@ -29,6 +29,12 @@ static const struct nla_policy store_policy[] = {
 static const struct nla_policy hold_policy[] = {
 	[WEIR_A_HOLD_GROUP] = { .type = NLA_NUL_STRING },
 	[WEIR_A_HOLD_UID] = { .type = NLA_U32 },
+};
+
+static const struct nla_policy grant_policy[] = {
+	[WEIR_A_GRANT_UID] = { .type = NLA_U32 },
+	[WEIR_A_GRANT_GID] = { .type = NLA_U32 },
+	[WEIR_A_GRANT_ACCESS] = NLA_POLICY_RANGE(NLA_U32, 1, WEIR_ACCESS_READ | WEIR_ACCESS_WRITE),
 };
 
 /* Names and ranges are checked later, where the refusal can say what would do. */
@@ -47,6 +53,9 @@ static const struct nla_policy topic_policy[] = {
 	[WEIR_A_TOPIC_GID] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_MODE] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_HOLD] = NLA_POLICY_NESTED(hold_policy),
+	[WEIR_A_TOPIC_RATE] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_BURST] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_GRANT] = NLA_POLICY_NESTED(grant_policy),
 };
 
 static const struct nla_policy partition_policy[] = {
@@ -131,6 +140,8 @@ static void parse_change(struct nlattr **attrs, struct weir_change *change)
 	to->uid = take_number(attrs, WEIR_A_TOPIC_UID, change);
 	to->gid = take_number(attrs, WEIR_A_TOPIC_GID, change);
 	to->mode = take_number(attrs, WEIR_A_TOPIC_MODE, change);
+	to->rate = take_number(attrs, WEIR_A_TOPIC_RATE, change);
+	to->burst = take_number(attrs, WEIR_A_TOPIC_BURST, change);
 	change->flags_mask = attrs[WEIR_A_TOPIC_FLAGS_MASK] ?
 				     nla_get_u32(attrs[WEIR_A_TOPIC_FLAGS_MASK]) :
 				     to->flags;
@@ -166,6 +177,35 @@ static int parse_holds(struct genl_info *info, struct weir_request *request)
 	return 0;
 }
 
+static int parse_grants(struct genl_info *info, struct weir_request *request)
+{
+	struct nlattr *nest;
+	int left, nr = 0;
+
+	nlmsg_for_each_attr(nest, info->nlhdr, GENL_HDRLEN, left) {
+		struct nlattr *uid, *gid, *access;
+
+		if (nla_type(nest) != WEIR_A_TOPIC_GRANT)
+			continue;
+		request->change.given |= BIT(WEIR_A_TOPIC_GRANT);
+		if (!nla_len(nest))
+			continue;
+		uid = nla_find_nested(nest, WEIR_A_GRANT_UID);
+		gid = nla_find_nested(nest, WEIR_A_GRANT_GID);
+		access = nla_find_nested(nest, WEIR_A_GRANT_ACCESS);
+		if (!uid == !gid || !access)
+			return weir_refuse(&request->why, -EINVAL,
+					   "a grant names one user or one group, and its access");
+		if (nr == WEIR_GRANTS_MAX)
+			return weir_refuse(&request->why, -EINVAL, "a topic has at most %u grants",
+					   WEIR_GRANTS_MAX);
+		request->change.to.grants[nr++] = (struct weir_node_grant){ nla_get_u32(uid ?: gid),
+									    !uid,
+									    nla_get_u32(access) };
+	}
+	return 0;
+}
+
 static int parse_request(struct genl_info *info, struct weir_request *request)
 {
 	struct nlattr **attrs = info->attrs;
@@ -184,7 +224,7 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 	if (request->operation == WEIR_OP_DELETE)
 		return 0;
 	parse_change(attrs, &request->change);
-	return parse_holds(info, request);
+	return parse_holds(info, request) ?: parse_grants(info, request);
 }
 
 static int change(struct sk_buff *skb, struct genl_info *info)
@@ -349,17 +389,18 @@ static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len ?: err;
 }
 
-/* Where a dump of groups or members has got to. */
-struct group_dump {
-	struct weir_ledger *ledger; /* while a message is filled */
+/* Where a dump of groups, members or senders has got to. */
+struct topics_walk {
+	struct weir_topic *topic; /* both while a message is filled */
+	struct weir_ledger *ledger;
 	unsigned long serial;
-	u64 item; /* a partition, or a member's id */
+	u64 item; /* a partition, or a member's or a sender's id */
 	u32 minor;
 };
 
 static int fill_share(struct sk_buff *skb, void *context)
 {
-	struct group_dump *dump = context;
+	struct topics_walk *dump = context;
 	struct weir_partition *part = weir_topic_partition(dump->ledger->topic, dump->item);
 
 	if (!part)
@@ -369,7 +410,7 @@ static int fill_share(struct sk_buff *skb, void *context)
 
 static int fill_member(struct sk_buff *skb, void *context)
 {
-	struct group_dump *dump = context;
+	struct topics_walk *dump = context;
 	u64 id = dump->item;
 	int err = weir_report_member(skb, dump->ledger, &id);
 
@@ -387,12 +428,35 @@ static bool may_see(struct weir_ledger *ledger)
 	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
 }
 
-static int dump_ledgers(struct sk_buff *skb, struct netlink_callback *cb, struct weir_topic *topic)
+static int fill_sender(struct sk_buff *skb, void *context)
 {
-	u8 cmd = ((struct genlmsghdr *)nlmsg_data(cb->nlh))->cmd;
-	struct group_dump *dump = (void *)cb->ctx;
+	struct topics_walk *dump = context;
+	struct weir_tally tally;
+	int err;
 
-	while ((dump->ledger = weir_ledger_pin_next(topic, dump->serial))) {
+	if (!weir_meter_next(dump->topic, dump->item, &tally))
+		return -ENOENT;
+	dump->item = tally.id;
+	err = weir_report_sender(skb, dump->topic, &tally);
+	weir_sender_put(tally.sender);
+	return err;
+}
+
+static int dump_senders(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct topics_walk *dump = (void *)cb->ctx;
+	int err;
+
+	while (!(err = emit(skb, cb, WEIR_CMD_SENDER_GET, fill_sender, dump)))
+		dump->item++;
+	return err == -ENOENT ? 0 : err;
+}
+
+static int dump_ledgers(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd)
+{
+	struct topics_walk *dump = (void *)cb->ctx;
+
+	while ((dump->ledger = weir_ledger_pin_next(dump->topic, dump->serial))) {
 		int err = may_see(dump->ledger) ? 0 : -ENOENT;
 
 		if (dump->serial != dump->ledger->serial)
@@ -412,20 +476,23 @@ static int dump_ledgers(struct sk_buff *skb, struct netlink_callback *cb, struct
 	return 0;
 }
 
-static int group_dump(struct sk_buff *skb, struct netlink_callback *cb)
+static int walk_topics(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	struct group_dump *dump = (void *)cb->ctx;
+	u8 cmd = ((struct genlmsghdr *)nlmsg_data(cb->nlh))->cmd;
+	struct topics_walk *dump = (void *)cb->ctx;
 	struct weir_topic *topic;
 	int err = 0;
 
 	BUILD_BUG_ON(sizeof(*dump) > sizeof(cb->ctx));
 	while (!err && (topic = weir_catalog_next(dump->minor))) {
 		if (dump->minor != topic->minor)
-			*dump = (struct group_dump){ .minor = topic->minor };
+			*dump = (struct topics_walk){ .minor = topic->minor };
+		dump->topic = topic;
 		if (weir_node_may_read(topic->name, topic->minor))
-			err = dump_ledgers(skb, cb, topic);
+			err = cmd == WEIR_CMD_SENDER_GET ? dump_senders(skb, cb) :
+							   dump_ledgers(skb, cb, cmd);
 		if (!err)
-			*dump = (struct group_dump){ .minor = topic->minor + 1 };
+			*dump = (struct topics_walk){ .minor = topic->minor + 1 };
 		weir_topic_put(topic);
 		cond_resched();
 	}
@@ -443,15 +510,16 @@ static const struct genl_ops ops[] = {
 	  .start = topic_dump_start,
 	  .dumpit = topic_dump,
 	  POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
-	{ .cmd = WEIR_CMD_TOPIC_NEW, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_HOLD) },
-	{ .cmd = WEIR_CMD_TOPIC_SET, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_HOLD) },
+	{ .cmd = WEIR_CMD_TOPIC_NEW, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MAX) },
+	{ .cmd = WEIR_CMD_TOPIC_SET, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MAX) },
 	{ .cmd = WEIR_CMD_TOPIC_DEL, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
 	{ .cmd = WEIR_CMD_PARTITION_GET,
 	  .start = partition_dump_start,
 	  .dumpit = partition_dump,
 	  POLICY(partition_policy, WEIR_A_PARTITION_TOPIC) },
-	{ .cmd = WEIR_CMD_GROUP_GET, .dumpit = group_dump },
-	{ .cmd = WEIR_CMD_MEMBER_GET, .dumpit = group_dump },
+	{ .cmd = WEIR_CMD_GROUP_GET, .dumpit = walk_topics },
+	{ .cmd = WEIR_CMD_MEMBER_GET, .dumpit = walk_topics },
+	{ .cmd = WEIR_CMD_SENDER_GET, .dumpit = walk_topics },
 };
 
 /* Events name topics and processes, whoever may read them. */

@@ -8,6 +8,7 @@
 struct weir_ledger;
 struct weir_partition;
 struct weir_store_status;
+struct weir_tally;
 struct weir_topic;
 
 int weir_netlink_init(void);
@@ -19,6 +20,8 @@ struct weir_event;
 int weir_report_store(struct sk_buff *skb, const struct weir_store_status *status);
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic);
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part);
+int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
+		       const struct weir_tally *tally);
 int weir_report_event(struct sk_buff *skb, const struct weir_event *event);
 int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct weir_partition *part);
 /* The first member from @id on, which then names it; -ENOENT if there is none. */

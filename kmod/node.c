@@ -6,6 +6,7 @@
 #include <linux/weir.h>
 
 #include "dir.h"
+#include "grants.h"
 #include "node.h"
 
 #define NODE_DIR "weir"
@@ -119,12 +120,23 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 		err = dev_set_name(&node->device, "weir-control");
 	else
 		err = dev_set_name(&node->device, "topic%u", minor);
+	/* udev sets the mode that it is told, so it must not hear before the ACL is there. */
+	dev_set_uevent_suppress(&node->device, minor != WEIR_CONTROL_MINOR);
 	if (!err)
 		err = device_add(&node->device);
 	if (!err)
 		return node;
 	put_device(&node->device);
 	return ERR_PTR(err);
+}
+
+/* After a change too, lest udev be slow and put back what it heard earlier. */
+static void announce(struct weir_node *node)
+{
+	bool first = dev_get_uevent_suppress(&node->device);
+
+	dev_set_uevent_suppress(&node->device, false);
+	kobject_uevent(&node->device.kobj, first ? KOBJ_ADD : KOBJ_CHANGE);
 }
 
 int weir_node_set_access(struct weir_node *node, const struct weir_config *config)
@@ -143,10 +155,14 @@ int weir_node_set_access(struct weir_node *node, const struct weir_config *confi
 	if (!err) {
 		inode_lock(d_inode(path.dentry));
 		err = notify_change(mnt_idmap(path.mnt), path.dentry, &attr, NULL);
+		err = err ?: weir_grants_set(&path, config);
+		node->mode = d_inode(path.dentry)->i_mode & 0777;
 		inode_unlock(d_inode(path.dentry));
 		mnt_drop_write(path.mnt);
 	}
 	path_put(&path);
+	if (!err)
+		announce(node);
 	return err;
 }
 
@@ -187,6 +203,7 @@ bool weir_node_get_access(const char *name, u32 minor, struct weir_config *confi
 	config->uid = from_kuid(&init_user_ns, inode->i_uid);
 	config->gid = from_kgid(&init_user_ns, inode->i_gid);
 	config->mode = inode->i_mode & 0777;
+	weir_grants_get(inode, config);
 	path_put(&path);
 	return true;
 }

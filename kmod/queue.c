@@ -187,7 +187,7 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 		return 0;
 	}
 	streaming = chunk;
-	if (err == -EAGAIN)
+	if (err == -EAGAIN && sleeper)
 		weir_partition_arm(part, sleeper);
 	spin_unlock(&part->lock);
 	if (err)
@@ -203,7 +203,7 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 	if (!err) {
 		enqueue(part, chunk);
 		nudge_keeper(part);
-	} else if (err == -EAGAIN) {
+	} else if (err == -EAGAIN && sleeper) {
 		weir_partition_arm(part, sleeper);
 	}
 	spin_unlock(&part->lock);
@@ -345,11 +345,4 @@ void weir_queue_fail(struct weir_partition *part, int err, bool all)
 	spin_unlock(&part->lock);
 	list_for_each_entry_safe(chunk, next, &failed, link)
 		weir_chunk_finish(chunk, err);
-}
-
-void weir_queue_count_dropped(struct weir_partition *part, u64 count)
-{
-	spin_lock(&part->lock);
-	part->dropped += count;
-	spin_unlock(&part->lock);
 }

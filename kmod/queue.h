@@ -66,7 +66,7 @@ int weir_queue_promise(struct weir_partition *part, u32 length, u64 *ticket, boo
 /* Give up @promised bytes, and queue @chunks in their place, with nothing in between. */
 void weir_queue_redeem(struct weir_partition *part, u32 promised, struct list_head *chunks);
 /*
- * -EAGAIN if it is not admitted yet, and @sleeper will then be woken. @end gets
+ * -EAGAIN if it is not admitted yet, and @sleeper, if any, will then be woken. @end gets
  * an offset that its records will not be below.
  */
 int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
@@ -78,7 +78,6 @@ int weir_queue_wait_room(struct weir_partition *part, u32 length);
 int weir_queue_barrier(struct weir_partition *part, bool surely);
 /* Fail the chunks that have an owner, or with @all every one. */
 void weir_queue_fail(struct weir_partition *part, int err, bool all);
-void weir_queue_count_dropped(struct weir_partition *part, u64 count);
 
 /* These need the partition's lock. */
 

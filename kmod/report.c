@@ -57,6 +57,20 @@ static int report_holds(struct sk_buff *skb, struct weir_topic *topic)
 	return err;
 }
 
+static int report_grants(struct sk_buff *skb, const struct weir_node_grant *grants)
+{
+	for (int i = 0; i < WEIR_GRANTS_MAX && grants[i].access; i++) {
+		struct nlattr *nest = nla_nest_start(skb, WEIR_A_TOPIC_GRANT);
+
+		if (!nest || put_u32(GRANT, ACCESS, grants[i].access) ||
+		    nla_put_u32(skb, grants[i].is_group ? WEIR_A_GRANT_GID : WEIR_A_GRANT_UID,
+				grants[i].id))
+			return -EMSGSIZE;
+		nla_nest_end(skb, nest);
+	}
+	return 0;
+}
+
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 {
 	/* An alter may be under way; each setting is then the old one or the new. */
@@ -86,6 +100,8 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 	    put_u32(TOPIC, SEGMENT_SIZE, READ_ONCE(topic->segment_size)) ||
 	    put_u64(TOPIC, RECORDS, records) || put_u64(TOPIC, BYTES, bytes) ||
 	    put_u64(TOPIC, DROPPED, dropped) || report_holds(skb, topic) ||
+	    put_u32(TOPIC, RATE, config.rate) || put_u32(TOPIC, BURST, config.burst) ||
+	    report_grants(skb, config.grants) ||
 	    (!has_node && nla_put_flag(skb, WEIR_A_TOPIC_NO_NODE)))
 		return -EMSGSIZE;
 	return 0;
@@ -225,6 +241,26 @@ int weir_report_member(struct sk_buff *skb, struct weir_ledger *ledger, u64 *id)
 	}
 	mutex_unlock(&ledger->topic->ledgers_lock);
 	return err;
+}
+
+int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
+		       const struct weir_tally *tally)
+{
+	const typeof(tally->sender->prefix) *prefix = &tally->sender->prefix;
+	char comm[sizeof(prefix->origin.comm) + 1] = "";
+
+	memcpy(comm, prefix->origin.comm, sizeof(prefix->origin.comm));
+	if (nla_put_string(skb, WEIR_A_SENDER_TOPIC, topic->name) ||
+	    put_u64(SENDER, ID, tally->id) ||
+	    (!tally->id && nla_put_flag(skb, WEIR_A_SENDER_OTHERS)) ||
+	    nla_put_string(skb, WEIR_A_SENDER_CGROUP, prefix->cgroup) ||
+	    put_u32(SENDER, UID, le32_to_cpu(prefix->header.uid)) ||
+	    put_u32(SENDER, PID, le32_to_cpu(prefix->header.pid)) ||
+	    nla_put_string(skb, WEIR_A_SENDER_COMM, comm) ||
+	    put_u64(SENDER, RECORDS, tally->records) || put_u64(SENDER, BYTES, tally->bytes) ||
+	    put_u64(SENDER, DROPPED, tally->dropped))
+		return -EMSGSIZE;
+	return 0;
 }
 
 int weir_report_event(struct sk_buff *skb, const struct weir_event *event)

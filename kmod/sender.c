@@ -4,6 +4,8 @@
 #include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/slab.h>
+#include <linux/stringhash.h>
+#include <linux/uaccess.h>
 #include <weir/format.h>
 
 #include "sender.h"
@@ -53,10 +55,9 @@ static __le32 sender_gid(void)
 	return cpu_to_le32(from_kgid(&init_user_ns, current_gid()));
 }
 
-struct weir_sender *weir_sender_capture(void)
+static struct weir_sender *sender_alloc(u16 flags)
 {
 	struct weir_sender *sender = kzalloc(sizeof(*sender), GFP_KERNEL_ACCOUNT);
-	size_t length;
 
 	BUILD_BUG_ON(sizeof(sender->prefix) + sizeof(struct weir_batch_transaction) +
 			     2 * sizeof(struct weir_record_header) >
@@ -64,17 +65,54 @@ struct weir_sender *weir_sender_capture(void)
 	if (!sender)
 		return NULL;
 	refcount_set(&sender->refs, 1);
+	sender->prefix.header.flags = cpu_to_le16(flags | WEIR_BATCH_ORIGIN);
+	export_uuid(sender->prefix.origin.boot_id, &weir_boot_id);
+	return sender;
+}
+
+static void measure_cgroup(struct weir_sender *sender)
+{
+	char *path = sender->prefix.cgroup;
+	size_t length = strnlen(path, WEIR_CGROUP_MAX);
+
+	memset(path + length, 0, sizeof(sender->prefix.cgroup) - length);
+	sender->length = offsetof(typeof(sender->prefix), cgroup) + weir_pad(length);
+	sender->prefix.origin.cgroup_length = cpu_to_le32(length);
+	sender->cgroup_hash = full_name_hash(NULL, path, length);
+}
+
+struct weir_sender *weir_sender_capture(void)
+{
+	struct weir_sender *sender = sender_alloc(WEIR_BATCH_ATTESTED);
+
+	if (!sender)
+		return NULL;
 	sender->process = get_pid(task_tgid(current));
 	sender->cgroup_id = current_cgroup(sender->prefix.cgroup, WEIR_CGROUP_MAX + 1);
-	length = strnlen(sender->prefix.cgroup, WEIR_CGROUP_MAX);
-	sender->length = offsetof(typeof(sender->prefix), cgroup) + weir_pad(length);
-	sender->prefix.header.flags = cpu_to_le16(WEIR_BATCH_ATTESTED | WEIR_BATCH_ORIGIN);
+	measure_cgroup(sender);
 	sender->prefix.header.pid = cpu_to_le32(task_tgid_nr(current));
 	sender->prefix.header.uid = sender_uid();
 	sender->prefix.header.gid = sender_gid();
-	export_uuid(sender->prefix.origin.boot_id, &weir_boot_id);
 	get_task_comm(sender->prefix.origin.comm, current->group_leader);
-	sender->prefix.origin.cgroup_length = cpu_to_le32(length);
+	return sender;
+}
+
+struct weir_sender *weir_sender_relayed(const struct weir_relay *relay)
+{
+	struct weir_sender *sender = sender_alloc(WEIR_BATCH_RELAYED);
+
+	if (!sender)
+		return ERR_PTR(-ENOMEM);
+	if (copy_from_user(sender->prefix.cgroup, u64_to_user_ptr(relay->cgroup),
+			   min_t(u32, relay->cgroup_length, WEIR_CGROUP_MAX))) {
+		weir_sender_put(sender);
+		return ERR_PTR(-EFAULT);
+	}
+	measure_cgroup(sender);
+	sender->prefix.header.pid = cpu_to_le32(relay->pid);
+	sender->prefix.header.uid = cpu_to_le32(relay->uid);
+	sender->prefix.header.gid = cpu_to_le32(relay->gid);
+	memcpy(sender->prefix.origin.comm, relay->comm, strnlen(relay->comm, sizeof(relay->comm)));
 	return sender;
 }
 

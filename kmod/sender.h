@@ -4,6 +4,7 @@
 
 #include <linux/refcount.h>
 #include <linux/uuid.h>
+#include <linux/weir.h>
 #include <linux/weir_format.h>
 
 /* A process as the kernel saw it, laid out as the start of its batches. */
@@ -11,6 +12,7 @@ struct weir_sender {
 	refcount_t refs;
 	struct pid *process;
 	u64 cgroup_id;
+	u32 cgroup_hash; /* of its path, which is all that a relay knows */
 	u32 length; /* of @prefix, as far as it is used */
 	struct {
 		struct weir_batch_header header;
@@ -24,6 +26,8 @@ extern uuid_t weir_boot_id;
 void weir_sender_init(void);
 /* NULL if memory is short. */
 struct weir_sender *weir_sender_capture(void);
+/* As a relay describes it. */
+struct weir_sender *weir_sender_relayed(const struct weir_relay *relay);
 bool weir_sender_is_current(const struct weir_sender *sender);
 void weir_sender_put(struct weir_sender *sender);
 

@@ -157,9 +157,8 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 			entries[i].result = err ?: offset++;
 	/* Nobody is left to read the error. */
 	if (err && READ_ONCE(round->handle->staging.orphaned))
-		weir_queue_count_dropped(partition_of(round->handle,
-						      entries[chunk->owner_first].target),
-					 chunk->count);
+		weir_meter_dropped(partition_of(round->handle, entries[chunk->owner_first].target),
+				   chunk->sender, chunk->count, WEIR_DROP_FULL);
 	round_put(round);
 }
 
@@ -247,7 +246,7 @@ static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
 	struct entry *entries = round->entries;
 	struct weir_partition *part;
 	struct weir_chunk *chunk;
-	u32 room, end, max_record;
+	u32 room, end, allowed, max_record;
 
 	entries[first].result = check_target(handle, &entries[first]);
 	if (entries[first].result)
@@ -265,8 +264,11 @@ static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
 	if (!chunk)
 		return -ENOMEM;
 	max_record = READ_ONCE(part->topic->config.max_record);
-	for (u32 i = first; i < end; i++)
+	allowed = first + weir_meter_take(part->topic, chunk->sender, end - first);
+	for (u32 i = first; i < allowed; i++)
 		entries[i].result = copy_record(&handle->staging, &entries[i], chunk, max_record);
+	for (u32 i = allowed; i < end; i++)
+		entries[i].result = -ENOSR;
 	if (!chunk->count) {
 		weir_chunk_free(chunk);
 		return end;
@@ -289,6 +291,11 @@ static void launch(struct round *round, struct list_head *chunks)
 
 	staging->drained = round->end;
 	atomic_set(&round->pending, 1);
+	/* Only now, since a round that runs out of memory is made again. */
+	for (u32 i = 0; i < round->nr; i++)
+		if (round->entries[i].result == -ENOSR)
+			weir_meter_dropped(partition_of(handle, round->entries[i].target),
+					   staging->sender, 1, WEIR_DROP_RATE);
 	spin_lock(&staging->done_lock);
 	list_add_tail(&round->link, &staging->rounds);
 	staging->in_flight += round->memory;
@@ -368,8 +375,8 @@ static void collect_dropped(struct weir_handle *handle)
 
 	if (staging->orphaned || dropped <= staging->dropped)
 		return;
-	weir_queue_count_dropped(partition_of(handle, 0),
-				 min_t(u64, dropped - staging->dropped, U32_MAX));
+	weir_meter_dropped(partition_of(handle, 0), staging->sender,
+			   min_t(u64, dropped - staging->dropped, U32_MAX), WEIR_DROP_FULL);
 	staging->dropped = dropped;
 }
 
@@ -424,6 +431,7 @@ static void linger_work(struct work_struct *work)
 		/* Pairs with the producer's barrier: it sees the flag, or we see its head. */
 		smp_mb();
 		again = read_head(handle) != before && !READ_ONCE(staging->throttled);
+		collect_dropped(handle);
 	}
 	if (again && !staging->orphaned && !staging->broken) {
 		set_need_wakeup(handle, false);

@@ -13,6 +13,8 @@ struct weir_writer {
 	struct weir_partition *part;
 	enum weir_framing framing;
 	struct weir_sender *sender; /* the last to write */
+	struct weir_sender *relayed; /* the last that a relay spoke for */
+	struct weir_span extras; /* for every record; fixed once there is a sender */
 	struct list_head lines; /* unfinished, one for each process */
 	u64 unsynced; /* no record since the last fsync() has a lower offset */
 	u32 syncing; /* fsync() calls under way */
@@ -54,6 +56,7 @@ void weir_writer_init(struct weir_stream *stream, struct weir_topic *topic, bool
 ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from);
 int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync);
 int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args);
+int weir_writer_relay(struct file *file, const struct weir_relay *relay);
 __poll_t weir_writer_poll(struct weir_stream *stream);
 /* Append the unfinished line of @process, or of everybody. */
 void weir_writer_finish(struct weir_stream *stream, struct pid *process);

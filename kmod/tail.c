@@ -8,6 +8,7 @@
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
+#include "trace.h"
 
 static struct weir_segment *open_segment(struct weir_partition *part)
 {
@@ -179,6 +180,7 @@ static struct weir_segment *activate_spare(struct weir_partition *part)
 	atomic64_set(weir_segment_tail(segment),
 		     segment->writer_file && watched ? WEIR_TAIL_WAITERS : 0);
 	part->ring[part->nr++] = segment;
+	trace_weir_roll(part, segment);
 	if (segment->writer_file)
 		weir_job_kick(&part->keeper);
 	return segment;

@@ -37,6 +37,7 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 	mutex_init(&topic->ledgers_lock);
 	INIT_LIST_HEAD(&topic->ledgers);
 	weir_books_init(topic);
+	weir_meter_init(topic);
 	topic->config.holds = &topic->holds;
 	return topic;
 }
@@ -48,6 +49,7 @@ static void topic_free(struct kref *refs)
 	unsigned long index;
 
 	weir_ledgers_free(topic);
+	weir_meter_free(topic);
 	weir_anonymous_free(topic);
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_free(part);
@@ -108,6 +110,9 @@ void weir_topic_configure(struct weir_topic *topic, const struct weir_config *co
 	WRITE_ONCE(live->uid, config->uid);
 	WRITE_ONCE(live->gid, config->gid);
 	WRITE_ONCE(live->mode, config->mode);
+	WRITE_ONCE(live->rate, config->rate);
+	WRITE_ONCE(live->burst, config->burst);
+	memmove(live->grants, config->grants, sizeof(live->grants));
 	if (config->holds && config->holds != &topic->holds)
 		topic->holds = *config->holds;
 	/* Pairs with the acquire in weir_topic_partitions(). */
@@ -182,6 +187,7 @@ void weir_topic_stop(struct weir_topic *topic, int reason, bool discard)
 
 	if (!discard)
 		notify_clients(topic, WEIR_NOTICE_STOPPING);
+	weir_meter_close(topic, discard);
 	WRITE_ONCE(topic->dead, reason);
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_stop(part, reason, discard);

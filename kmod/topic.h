@@ -6,6 +6,7 @@
 #include <linux/xarray.h>
 
 #include "config.h"
+#include "meter.h"
 #include "partition.h"
 #include "twin.h"
 
@@ -54,6 +55,8 @@ struct weir_topic {
 	bool books_stopped;
 	bool books_closed;
 	bool books_failed; /* once they are closed: some offsets were not saved */
+
+	struct weir_meter meter;
 
 	/* An anonymous topic's. */
 	struct weir_user *user;

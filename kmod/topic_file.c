@@ -33,6 +33,14 @@ static int add_settings(struct weir_image *image, const struct weir_topic *topic
 	disk->uid = cpu_to_le32(config->uid);
 	disk->gid = cpu_to_le32(config->gid);
 	disk->mode = cpu_to_le32(config->mode);
+	disk->rate = cpu_to_le32(config->rate);
+	disk->burst = cpu_to_le32(config->burst);
+	BUILD_BUG_ON(ARRAY_SIZE(disk->grants) != WEIR_GRANTS_MAX);
+	for (int i = 0; i < WEIR_GRANTS_MAX; i++) {
+		disk->grants[i].id = cpu_to_le32(config->grants[i].id);
+		disk->grants[i].is_group = cpu_to_le16(config->grants[i].is_group);
+		disk->grants[i].access = cpu_to_le16(config->grants[i].access);
+	}
 	strscpy(disk->name, topic->name, sizeof(disk->name));
 	return 0;
 }

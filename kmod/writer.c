@@ -4,8 +4,8 @@
 #include <linux/slab.h>
 #include <linux/uio.h>
 
+#include "cut.h"
 #include "flush.h"
-#include "queue.h"
 #include "stream.h"
 #include "user.h"
 
@@ -21,81 +21,6 @@ struct line {
 	u32 length;
 	u32 capacity;
 };
-
-/* Records: @head's bytes and @first of @text, then each further line of @text. */
-struct cut {
-	struct weir_fill fill;
-	const struct line *head;
-	const u8 *text;
-	u32 first;
-	u32 flags; /* of the first */
-	u32 taken; /* of @text, with newlines */
-};
-
-static u32 record_length(u32 value_length)
-{
-	return sizeof(struct weir_record_header) + weir_pad(value_length);
-}
-
-/* Returns where the value goes, with its padding already cleared. */
-static u8 *start_record(void *to, u32 length, u32 flags)
-{
-	struct weir_record_header *header = to;
-
-	*(u64 *)(to + record_length(length) - 8) = 0;
-	header->value_length = cpu_to_le32(length);
-	header->info = cpu_to_le32(flags);
-	return to + sizeof(*header);
-}
-
-static void encode_cut(const struct weir_fill *fill, void *to)
-{
-	const struct cut *cut = container_of(fill, struct cut, fill);
-	u32 held = cut->head ? cut->head->length : 0;
-	u8 *value = start_record(to, held + cut->first, cut->flags);
-
-	if (held)
-		memcpy(value, cut->head->data, held);
-	if (cut->first)
-		memcpy(value + held, cut->text, cut->first);
-	to += record_length(held + cut->first);
-
-	for (u32 at = cut->first + 1; at < cut->taken;) {
-		u32 length = (u8 *)memchr(cut->text + at, '\n', cut->taken - at) - (cut->text + at);
-
-		memcpy(start_record(to, length, 0), cut->text + at, length);
-		to += record_length(length);
-		at += length + 1;
-	}
-}
-
-static struct cut one_record(const struct line *head, const u8 *text, u32 length, u32 flags)
-{
-	return (struct cut){
-		.fill = { record_length((head ? head->length : 0) + length), 1, encode_cut },
-		.head = head,
-		.text = text,
-		.first = length,
-		.flags = flags,
-		.taken = length,
-	};
-}
-
-/* Add the whole lines that follow, while they fit the batch. */
-static void add_lines(struct cut *cut, u32 size, u32 max_record, u32 batch_limit)
-{
-	while (cut->taken < size) {
-		const u8 *line = cut->text + cut->taken;
-		const u8 *newline = memchr(line, '\n', size - cut->taken);
-
-		if (!newline || newline - line > max_record ||
-		    cut->fill.length + record_length(newline - line) > batch_limit)
-			return;
-		cut->fill.length += record_length(newline - line);
-		cut->fill.count++;
-		cut->taken += newline - line + 1;
-	}
-}
 
 static struct line *find_line(struct weir_writer *writer, struct pid *process)
 {
@@ -169,18 +94,22 @@ static bool hold(struct weir_writer *writer, struct line **line, const u8 *text,
 	return true;
 }
 
-static int queue_cut(struct weir_writer *writer, struct weir_sender *sender, const struct cut *cut,
-		     enum weir_admission admission)
+static struct weir_span held_text(const struct line *line)
+{
+	return line ? (struct weir_span){ line->data, line->length } : (struct weir_span){};
+}
+
+static int queue_fill(struct weir_writer *writer, struct weir_sender *sender,
+		      const struct weir_fill *fill, enum weir_admission admission)
 {
 	u64 end;
-	int err = weir_queue_write(writer->part, sender, &cut->fill, admission, &writer->sleeper,
-				   &end);
+	int err = weir_queue_write(writer->part, sender, fill, admission, &writer->sleeper, &end);
 
 	if (!err) {
 		writer->unsynced = min(writer->unsynced, end);
 		writer->written = true;
 	}
-	WRITE_ONCE(writer->refused, err == -EAGAIN ? sender->length + cut->fill.length : 0);
+	WRITE_ONCE(writer->refused, err == -EAGAIN ? sender->length + fill->length : 0);
 	return err;
 }
 
@@ -198,51 +127,112 @@ static int refresh_sender(struct weir_writer *writer)
 	return 0;
 }
 
-/* What one write() goes by, whatever is altered meanwhile. */
+/* What one call goes by, whatever is altered meanwhile. */
 struct terms {
 	u32 max_record;
 	bool whole;
 	bool drop;
 	bool nonblock;
+	bool sync; /* so no record may be dropped */
+	struct weir_sender *relayed; /* if so, the text is a record already */
 	u64 first; /* out: none of its records has a lower offset */
 };
+
+static struct terms terms_of(struct file *file, bool sync)
+{
+	struct weir_stream *stream = file->private_data;
+	struct weir_topic *topic = stream->client.topic;
+	enum weir_framing framing = READ_ONCE(stream->writer.framing);
+	u32 flags = READ_ONCE(topic->config.flags);
+
+	return (struct terms){
+		.max_record = READ_ONCE(topic->config.max_record),
+		.whole = framing ? framing == WEIR_FRAMING_WRITES : flags & WEIR_TOPIC_WHOLE_WRITES,
+		.drop = (flags & WEIR_TOPIC_DROP) && !sync,
+		.nonblock = file->f_flags & O_NONBLOCK,
+		.sync = sync,
+		.first = U64_MAX,
+	};
+}
+
+/* Queue as much of @cut as @sender's rate allows, or else drop all of it. */
+static int offer(struct weir_writer *writer, struct terms *terms, struct weir_sender *sender,
+		 struct weir_cut *cut)
+{
+	struct weir_partition *part = writer->part;
+	u32 allowed = weir_meter_take(part->topic, sender, cut->fill.count);
+	int err;
+
+	if (!allowed) {
+		if (!terms->sync)
+			weir_meter_dropped(part, sender, cut->fill.count, WEIR_DROP_RATE);
+		return terms->sync ? -ENOSR : 0;
+	}
+	weir_cut_trim(cut, allowed);
+	err = queue_fill(writer, sender, &cut->fill,
+			 terms->drop || terms->nonblock ? WEIR_ADMIT_LIKELY : WEIR_ADMIT_SURE);
+	if (!err) {
+		terms->first = min(terms->first, writer->unsynced);
+		return 0;
+	}
+	weir_meter_adjust(part->topic, sender, -(s32)allowed);
+	if (!terms->drop || READ_ONCE(part->dead))
+		return err;
+	weir_meter_dropped(part, sender, allowed, WEIR_DROP_FULL);
+	return 0;
+}
+
+static int take_relayed(struct weir_writer *writer, struct terms *terms, const u8 *record, u32 size)
+{
+	struct weir_sender *last = writer->relayed, *sender = terms->relayed;
+	struct weir_cut cut = weir_cut_encoded(record, size);
+
+	/* Records share a batch only if they have the very same sender. */
+	if (!last || last->length != sender->length ||
+	    memcmp(&last->prefix, &sender->prefix, sender->length)) {
+		writer->relayed = weir_sender_get(sender);
+		weir_sender_put(last);
+	}
+	return offer(writer, terms, writer->relayed, &cut) ?: size;
+}
 
 /* Take one batch's worth of @text, or nothing. Returns how much. */
 static int take_some(struct weir_writer *writer, struct terms *terms, const u8 *text, u32 size)
 {
-	struct cut cut = one_record(NULL, text, size, 0);
+	u32 most = terms->max_record - min_t(u32, writer->extras.left, terms->max_record - 1);
 	struct line *line = NULL;
-	int err = refresh_sender(writer);
+	struct weir_cut cut;
+	int err;
 
+	if (terms->relayed)
+		return take_relayed(writer, terms, text, size);
+	err = refresh_sender(writer);
 	if (err)
 		return err;
-	if (!terms->whole) {
+	if (terms->whole) {
+		if (size > most)
+			return -EMSGSIZE;
+		cut = weir_cut_one(writer->extras, held_text(NULL), text, size, 0);
+	} else {
 		const u8 *newline = memchr(text, '\n', size);
 		u32 first = newline ? newline - text : size;
-		u32 room = terms->max_record;
+		u32 room = most;
 
 		line = find_line(writer, writer->sender->process);
 		room -= line ? min(line->length, room) : 0;
 		if (first <= room && !newline && hold(writer, &line, text, size))
 			return size;
 		if (first > room || !newline) {
-			cut = one_record(line, text, min(first, room), WEIR_RECORD_CONTINUED);
+			cut = weir_cut_one(writer->extras, held_text(line), text, min(first, room),
+					   WEIR_RECORD_CONTINUED);
 		} else {
-			cut = one_record(line, text, first, 0);
-			cut.taken++;
-			add_lines(&cut, size, terms->max_record,
-				  weir_queue_batch_limit(writer->part));
+			cut = weir_cut_one(writer->extras, held_text(line), text, first, 0);
+			weir_cut_add_lines(&cut, size, most, weir_queue_batch_limit(writer->part));
 		}
 	}
-	err = queue_cut(writer, writer->sender, &cut,
-			terms->drop || terms->nonblock ? WEIR_ADMIT_LIKELY : WEIR_ADMIT_SURE);
-	if (err && terms->drop && !READ_ONCE(writer->part->dead)) {
-		weir_queue_count_dropped(writer->part, cut.fill.count);
-		err = 0;
-	}
+	err = offer(writer, terms, writer->sender, &cut);
 	if (err)
 		return err;
-	terms->first = min(terms->first, writer->unsynced);
 	free_line(line);
 	return cut.taken;
 }
@@ -351,16 +341,7 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 {
 	struct weir_stream *stream = iocb->ki_filp->private_data;
 	struct weir_topic *topic = stream->client.topic;
-	enum weir_framing framing = READ_ONCE(stream->writer.framing);
-	u32 flags = READ_ONCE(topic->config.flags);
-	struct terms terms = {
-		.max_record = READ_ONCE(topic->config.max_record),
-		.whole = framing ? framing == WEIR_FRAMING_WRITES : flags & WEIR_TOPIC_WHOLE_WRITES,
-		/* One who asks for durability has chosen to wait. */
-		.drop = (flags & WEIR_TOPIC_DROP) && !iocb_is_dsync(iocb),
-		.nonblock = iocb->ki_filp->f_flags & O_NONBLOCK,
-		.first = U64_MAX,
-	};
+	struct terms terms = terms_of(iocb->ki_filp, iocb_is_dsync(iocb));
 	ssize_t written = READ_ONCE(topic->dead);
 
 	if (written)
@@ -375,6 +356,42 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 	if (written < 0 || !iocb_is_dsync(iocb))
 		return written;
 	return sync_from(&stream->writer, terms.first) ?: written;
+}
+
+static int check_record(struct weir_span copy, u32 max_record)
+{
+	struct weir_record_view record;
+
+	if (!weir_record_next(&copy, &record) || copy.left)
+		return -EBADMSG;
+	return record.value_length + record.extras_length > max_record ? -EMSGSIZE : 0;
+}
+
+int weir_writer_relay(struct file *file, const struct weir_relay *relay)
+{
+	struct weir_stream *stream = file->private_data;
+	struct terms terms = terms_of(file, false);
+	ssize_t result;
+	u8 *record;
+
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (relay->reserved)
+		return -EINVAL;
+	if (relay->length > sizeof(struct weir_record_header) + weir_pad(terms.max_record))
+		return -EMSGSIZE;
+	record = vmemdup_user(u64_to_user_ptr(relay->record), relay->length);
+	if (IS_ERR(record))
+		return PTR_ERR(record);
+	result = check_record((struct weir_span){ record, relay->length }, terms.max_record);
+	terms.relayed = result ? ERR_PTR(result) : weir_sender_relayed(relay);
+	result = PTR_ERR_OR_ZERO(terms.relayed);
+	if (!result) {
+		result = take_all(&stream->writer, &terms, record, relay->length);
+		weir_sender_put(terms.relayed);
+	}
+	kvfree(record);
+	return min_t(ssize_t, result, 0);
 }
 
 int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
@@ -393,12 +410,16 @@ void weir_writer_finish(struct weir_stream *stream, struct pid *process)
 
 	mutex_lock(&writer->lock);
 	list_for_each_entry_safe(line, next, &writer->lines, link) {
-		struct cut cut = one_record(line, NULL, 0, WEIR_RECORD_UNTERMINATED);
+		struct weir_cut cut = weir_cut_one(writer->extras, held_text(line), NULL, 0,
+						   WEIR_RECORD_UNTERMINATED);
 
 		if (process && line->sender->process != process)
 			continue;
-		if (line->length && queue_cut(writer, line->sender, &cut, WEIR_ADMIT_LAST))
-			weir_queue_count_dropped(writer->part, 1);
+		if (line->length && !weir_meter_take(writer->part->topic, line->sender, 1))
+			weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_RATE);
+		else if (line->length &&
+			 queue_fill(writer, line->sender, &cut.fill, WEIR_ADMIT_LAST))
+			weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_FULL);
 		free_line(line);
 	}
 	mutex_unlock(&writer->lock);
@@ -414,25 +435,48 @@ static void set_partition(struct weir_writer *writer, struct weir_partition *par
 	writer->part = part;
 }
 
+static int copy_headers(const struct weir_stream_args *args, struct weir_span *extras)
+{
+	struct weir_record_view record = { .flags = WEIR_RECORD_HEADERS };
+	u8 *copy = kzalloc(sizeof(args->headers), GFP_KERNEL_ACCOUNT);
+
+	if (!copy)
+		return -ENOMEM;
+	memcpy(copy, args->headers, args->headers_length);
+	*extras = (struct weir_span){ copy, weir_pad(args->headers_length) };
+	return weir_extras_parse(*extras, &record) ? 0 : -EBADMSG;
+}
+
 int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args)
 {
-	struct weir_partition *part = weir_topic_partition(stream->client.topic, args->partition);
+	struct weir_topic *topic = stream->client.topic;
+	struct weir_partition *part = weir_topic_partition(topic, args->partition);
 	struct weir_writer *writer = &stream->writer;
-	int err = 0;
+	struct weir_span extras = {};
+	int err;
 
-	if (args->framing > WEIR_FRAMING_WRITES)
+	if (args->framing > WEIR_FRAMING_WRITES || args->reserved ||
+	    args->headers_length > sizeof(args->headers))
 		return -EINVAL;
 	if (!part && args->partition != WEIR_ALL_PARTITIONS)
 		return -ENXIO;
+	if (weir_pad(args->headers_length) >= READ_ONCE(topic->config.max_record))
+		return -EMSGSIZE;
+	err = args->headers_length ? copy_headers(args, &extras) : 0;
+
 	mutex_lock(&writer->lock);
 	/* Its lines stay in one partition, which is also all that fsync() covers. */
-	if (part && part != writer->part && writer->sender)
+	if (!err && (writer->sender || writer->relayed) &&
+	    (extras.left || (part && part != writer->part)))
 		err = -EBUSY;
-	else if (part)
+	if (!err && part)
 		set_partition(writer, part);
+	if (!err && extras.left)
+		swap(extras, writer->extras);
 	if (!err)
 		WRITE_ONCE(writer->framing, args->framing);
 	mutex_unlock(&writer->lock);
+	kfree(extras.at);
 	return err;
 }
 
@@ -469,4 +513,6 @@ void weir_writer_release(struct weir_stream *stream)
 	weir_writer_finish(stream, NULL);
 	set_partition(&stream->writer, NULL);
 	weir_sender_put(stream->writer.sender);
+	weir_sender_put(stream->writer.relayed);
+	kfree(stream->writer.extras.at);
 }

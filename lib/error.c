@@ -23,6 +23,7 @@ static const char *const texts[] = {
 	[ENOENT] = "no such topic",
 	[ENOPKG] = "the weir module is not loaded",
 	[ENOSPC] = "the store's disk is full",
+	[ENOSR] = "the sender is over the topic's rate limit",
 	[ENOTCONN] = "the writing end has gone, and all is read",
 	[ENOTTY] = "not a topic, but a stray file or another device",
 	[ENXIO] = "no such partition",

@@ -47,6 +47,7 @@ void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sen
 	sender->uid = batch.uid;
 	sender->gid = batch.gid;
 	sender->attested = (batch.flags & WEIR_BATCH_ATTESTED) && !direct;
+	sender->relayed = (batch.flags & WEIR_BATCH_RELAYED) && !direct;
 	if (parts.origin) {
 		sender->comm = parts.origin->comm;
 		sender->comm_length = strnlen(parts.origin->comm, sizeof(parts.origin->comm));

@@ -51,7 +51,9 @@ static int drop(struct weir_producer *producer)
 {
 	__u64 *dropped = &producer->handle.control->dropped;
 
-	__atomic_store_n(dropped, *dropped + 1, __ATOMIC_RELAXED);
+	/* Or the last drops before a silence would not be counted until the close. */
+	__atomic_store_n(dropped, *dropped + 1, __ATOMIC_SEQ_CST);
+	weir_staging_ring(&producer->staging);
 	return -ENOBUFS;
 }
 

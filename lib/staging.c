@@ -45,11 +45,18 @@ int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t
 	return weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &drain);
 }
 
+void weir_staging_ring(struct weir_staging *staging)
+{
+	struct weir_drain linger = { .flags = WEIR_DRAIN_LINGER };
+
+	if (__atomic_load_n(&staging->handle->control->flags, __ATOMIC_SEQ_CST) & WEIR_NEED_WAKEUP)
+		weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &linger);
+}
+
 /* The entries are accepted by now, so what goes wrong here shows in their results. */
 void weir_staging_publish(struct weir_staging *staging)
 {
 	struct weir_control *control = staging->handle->control;
-	struct weir_drain linger = { .flags = WEIR_DRAIN_LINGER };
 
 	/*
 	 * The kernel sets WEIR_NEED_WAKEUP and then looks at head. With a full
@@ -58,6 +65,6 @@ void weir_staging_publish(struct weir_staging *staging)
 	__atomic_store_n(&control->head, staging->head, __ATOMIC_SEQ_CST);
 	if (staging->head - staging->handed >= staging->batch_bytes)
 		weir_staging_drain(staging, 0, 0);
-	else if (__atomic_load_n(&control->flags, __ATOMIC_SEQ_CST) & WEIR_NEED_WAKEUP)
-		weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &linger);
+	else
+		weir_staging_ring(staging);
 }

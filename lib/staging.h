@@ -23,6 +23,8 @@ int weir_staging_grow(struct weir_staging *staging, uint32_t length);
 void weir_staging_unmap(struct weir_staging *staging);
 /* Hand over all that is staged, and wait until the entries below @position are done. */
 int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t deadline);
+/* Start the linger timer, if it is off. */
+void weir_staging_ring(struct weir_staging *staging);
 /* Make the entries that were added the kernel's, and see that it will drain them. */
 void weir_staging_publish(struct weir_staging *staging);
 

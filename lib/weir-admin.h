@@ -40,6 +40,9 @@ const char *weir_admin_error(const struct weir_admin *admin);
 #define WEIR_SET_GID (1U << 8)
 #define WEIR_SET_MODE (1U << 9)
 #define WEIR_SET_HOLDS (1U << 10)
+#define WEIR_SET_RATE (1U << 11)
+#define WEIR_SET_BURST (1U << 12)
+#define WEIR_SET_GRANTS (1U << 13)
 
 /* As the user of a declared group: whoever owns the topic. */
 #define WEIR_TOPIC_OWNER (~0U)
@@ -48,6 +51,13 @@ const char *weir_admin_error(const struct weir_admin *admin);
 struct weir_hold {
 	const char *group;
 	uint32_t uid;
+};
+
+/* Access to a topic beyond its owner and mode. */
+struct weir_grant {
+	uint32_t id;
+	int is_group;
+	uint32_t access; /* enum weir_access, either or both */
 };
 
 /* What is not set keeps its value, or in a new topic gets the default. */
@@ -68,6 +78,10 @@ struct weir_settings {
 	uint32_t mode; /* 0660 */
 	uint32_t hold_count; /* up to WEIR_HOLDS_MAX */
 	const struct weir_hold *holds; /* replaces the whole list */
+	uint32_t rate; /* records a second from each sender; 0: no limit */
+	uint32_t burst; /* and at once; 0: the same */
+	uint32_t grant_count; /* up to WEIR_GRANTS_MAX */
+	const struct weir_grant *grants; /* replaces the whole list */
 };
 
 /*
@@ -182,6 +196,28 @@ int weir_admin_groups(struct weir_admin *admin,
 		      void *context);
 int weir_admin_members(struct weir_admin *admin,
 		       int (*each)(const struct weir_member_status *status, void *context),
+		       void *context);
+
+/*
+ * What one cgroup, or with WEIR_TOPIC_RATE_BY_UID one user, has sent to a topic since it
+ * was loaded. Direct producers are not counted. Who it is comes from its latest record.
+ */
+struct weir_sender_status {
+	const char *topic;
+	const char *cgroup;
+	const char *comm;
+	uint64_t id; /* in the topic; a new one if it was forgotten and came back */
+	uint64_t records;
+	uint64_t bytes;
+	uint64_t dropped;
+	uint32_t uid;
+	uint32_t pid;
+	int others; /* it stands for all that found no place of their own */
+};
+
+/* In every topic that the caller may read. */
+int weir_admin_senders(struct weir_admin *admin,
+		       int (*each)(const struct weir_sender_status *status, void *context),
 		       void *context);
 
 struct weir_event {

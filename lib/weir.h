@@ -224,7 +224,25 @@ struct weir_sender {
 	const char *cgroup;
 	size_t cgroup_length;
 	const uint8_t *boot_id; /* 16 bytes */
+	int relayed; /* a privileged relay's word, rather than the kernel's */
 };
+
+struct weir_stream_options {
+	size_t size;
+	uint32_t flags; /* WEIR_TO_PARTITION; otherwise open nodes take the partitions in turn */
+	uint32_t partition;
+	uint32_t framing; /* enum weir_framing */
+	const struct weir_header *headers; /* for every record; about 240 bytes in all */
+	size_t header_count;
+};
+
+/* Open a topic's node for write(). Returns a close-on-exec descriptor. @options may be NULL. */
+int weir_stream_open(const char *topic, const struct weir_stream_options *options);
+/*
+ * Append @message, in the name of @sender, to the partition that @fd writes to. It
+ * waits or drops as a write() would. -EPERM without CAP_SYS_ADMIN.
+ */
+int weir_stream_relay(int fd, const struct weir_message *message, const struct weir_sender *sender);
 
 /* Borrowed: it and its bytes last until the consumer's next poll, seek or close. */
 struct weir_record {

@@ -32,6 +32,16 @@ definitions:
         doc: Records retire once every declared group has finished with them.
       - name: anonymous
         doc: Made by WEIR_IOC_ANONYMOUS. No topic that netlink can name has this.
+      - name: rate-by-uid
+        doc: Senders are told apart by their user id, not by their cgroup.
+  - name: access
+    type: flags
+    doc: What a grant allows.
+    entries:
+      - name: read
+        doc: Consuming.
+      - name: write
+        doc: Producing.
   - name: when-full
     type: enum
     doc: What happens when a partition has spent its budget.
@@ -116,7 +126,7 @@ attribute-sets:
         type: pad
         doc: Aligns 64-bit attributes.
   - name: topic
-    doc: A topic's settings, up to mode, and then what only the kernel reports.
+    doc: A topic's settings, and from id to no-node what only the kernel reports.
     attributes:
       - name: name
         type: string
@@ -195,6 +205,19 @@ attribute-sets:
         doc: |
           A declared group, of 16 at most. A request that has any replaces the whole list, and one
           empty nest clears it.
+      - name: rate
+        type: u32
+        doc: |
+          The records that each sender may append in a second; the rest are dropped and counted.
+          0, the default, is no limit. Not for a direct topic.
+      - name: burst
+        type: u32
+        doc: How many a sender that was quiet may append at once. 0 is the same as rate.
+      - name: grant
+        type: nest
+        nested-attributes: grant
+        multi-attr: true
+        doc: Further access to the node, as an entry of its ACL; 16 at most. Replaced as hold is.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -373,6 +396,57 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+  - name: grant
+    doc: Access for one user or one group.
+    attributes:
+      - name: uid
+        type: u32
+        doc: The user.
+      - name: gid
+        type: u32
+        doc: Or else the group.
+      - name: access
+        type: u32
+        enum: access
+        doc: At least one of the two.
+  - name: sender
+    doc: |
+      What one cgroup, or with rate-by-uid one user, has sent to a topic since it was loaded.
+      Direct producers are not counted.
+    attributes:
+      - name: topic
+        type: string
+        doc: The topic's name.
+      - name: id
+        type: u64
+        doc: A topic keeps 1024 senders. One that it forgets comes back with a new id.
+      - name: others
+        type: flag
+        doc: This stands for all that found no place of their own.
+      - name: cgroup
+        type: string
+        doc: Of its latest record, as the next three are.
+      - name: uid
+        type: u32
+        doc: The real user id.
+      - name: pid
+        type: u32
+        doc: The process, in the initial namespace.
+      - name: comm
+        type: string
+        doc: What that called itself.
+      - name: records
+        type: u64
+        doc: How many were appended.
+      - name: bytes
+        type: u64
+        doc: The length of their batches.
+      - name: dropped
+        type: u64
+        doc: How many were dropped.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
 
 operations:
   list:
@@ -405,12 +479,12 @@ operations:
         reply:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node, hold]
+                       no-node, hold, rate, burst, grant]
       dump:
         reply:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node, hold]
+                       no-node, hold, rate, burst, grant]
     - name: topic-new
       attribute-set: topic
       doc: |
@@ -420,14 +494,14 @@ operations:
       do:
         request:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
-                       max-record, flush-ms, stall-ms, uid, gid, mode, hold]
+                       max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant]
     - name: topic-set
       attribute-set: topic
       doc: Change the settings that are given, also while the topic is in use.
       do:
         request:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
-                       max-record, flush-ms, stall-ms, uid, gid, mode, hold]
+                       max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant]
     - name: topic-del
       attribute-set: topic
       doc: Delete a topic and its records. Those who still use it get ENODEV.
@@ -465,6 +539,12 @@ operations:
       dump:
         reply:
           attributes: [name, uid, topic, member, pid]
+    - name: sender-get
+      attribute-set: sender
+      doc: List the senders of the topics that the caller may read.
+      dump:
+        reply:
+          attributes: [topic, id, others, cgroup, uid, pid, comm, records, bytes, dropped]
 
 mcast-groups:
   list:

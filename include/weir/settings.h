@@ -16,7 +16,13 @@
 #define WEIR_TOPIC_FIXED (WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT | WEIR_TOPIC_NO_CHECKSUM)
 #define WEIR_TOPIC_KNOWN                                                                      \
 	(WEIR_TOPIC_FIXED | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
-	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED)
+	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_RATE_BY_UID)
+
+struct weir_node_grant {
+	__u32 id;
+	__u16 is_group;
+	__u16 access; /* enum weir_access; 0 ends the list */
+};
 
 /* A topic's settings, as weir.yaml describes them. */
 struct weir_config {
@@ -31,12 +37,15 @@ struct weir_config {
 	__u32 uid;
 	__u32 gid;
 	__u32 mode;
+	__u32 rate;
+	__u32 burst;
+	struct weir_node_grant grants[WEIR_GRANTS_MAX];
 	struct weir_holds *holds; /* in the module: the topic's own, a request's, or NULL */
 };
 
 static inline struct weir_config weir_config_read(const struct weir_disk_topic *disk)
 {
-	return (struct weir_config){
+	struct weir_config config = {
 		.size = weir_le64(disk->size),
 		.retain_ms = weir_le64(disk->retain_ms),
 		.flags = weir_le32(disk->flags),
@@ -48,7 +57,16 @@ static inline struct weir_config weir_config_read(const struct weir_disk_topic *
 		.uid = weir_le32(disk->uid),
 		.gid = weir_le32(disk->gid),
 		.mode = weir_le32(disk->mode),
+		.rate = weir_le32(disk->rate),
+		.burst = weir_le32(disk->burst),
 	};
+
+	for (int i = 0; i < WEIR_GRANTS_MAX && disk->grants[i].access; i++) {
+		config.grants[i].id = weir_le32(disk->grants[i].id);
+		config.grants[i].is_group = !!disk->grants[i].is_group;
+		config.grants[i].access = weir_le16(disk->grants[i].access);
+	}
+	return config;
 }
 
 /* The smallest segment that holds the largest record. */
@@ -69,6 +87,28 @@ static inline bool weir_size_valid(const struct weir_config *config, char *why, 
 				  least, config->partitions, config->max_record);
 	if (config->size >= (WEIR_BUDGET_MAX + 1) * config->partitions)
 		return weir_fault("size is over 2 TiB for each partition");
+	return true;
+}
+
+static inline bool weir_grants_include(const struct weir_node_grant *grants, int count, __u32 id,
+				       bool is_group)
+{
+	for (int i = 0; i < count; i++)
+		if (grants[i].id == id && grants[i].is_group == is_group)
+			return true;
+	return false;
+}
+
+static inline bool weir_grants_valid(const struct weir_node_grant *grants, char *why, size_t size)
+{
+	for (int i = 0; i < WEIR_GRANTS_MAX && grants[i].access; i++) {
+		if (grants[i].id == ~0U ||
+		    grants[i].access > (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE))
+			return weir_fault("a grant needs a valid id, and read or write access");
+		if (weir_grants_include(grants, i, grants[i].id, grants[i].is_group))
+			return weir_fault("%s %u is granted access twice",
+					  grants[i].is_group ? "group" : "user", grants[i].id);
+	}
 	return true;
 }
 
@@ -99,7 +139,11 @@ static inline bool weir_config_valid(const struct weir_config *config, char *why
 		return weir_fault("mode has bits beyond 0777");
 	if (config->uid == ~0U || config->gid == ~0U)
 		return weir_fault("the owner is not a valid id");
-	return weir_size_valid(config, why, size);
+	if (config->rate > WEIR_RATE_MAX || config->burst > WEIR_RATE_MAX)
+		return weir_fault("a rate or a burst is at most %u records", WEIR_RATE_MAX);
+	if (config->rate && (config->flags & WEIR_TOPIC_DIRECT))
+		return weir_fault("the kernel cannot limit the rate of a direct topic's producers");
+	return weir_grants_valid(config->grants, why, size) && weir_size_valid(config, why, size);
 }
 
 #undef weir_fault

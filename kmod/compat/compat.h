@@ -14,6 +14,7 @@
 #include <linux/mm.h>
 #include <linux/mount.h>
 #include <linux/namei.h>
+#include <linux/posix_acl.h>
 #include <linux/shmem_fs.h>
 #include <linux/timer.h>
 #include <net/genetlink.h>
@@ -132,6 +133,10 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 #define devnode_const const
 #else
 #define devnode_const
+#endif
+
+#ifndef HAVE_ACL_DENTRY
+#define set_posix_acl(idmap, dentry, type, acl) set_posix_acl(idmap, d_inode(dentry), type, acl)
 #endif
 
 #ifndef HAVE_TIMER_DELETE

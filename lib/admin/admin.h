@@ -52,6 +52,9 @@ void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **at
 /* @holds has room for WEIR_HOLDS_MAX. Their names point into @reply. */
 void weir_settings_read_holds(struct weir_settings *settings, struct weir_hold *holds,
 			      struct nlmsghdr *reply);
+/* @grants has room for WEIR_GRANTS_MAX. */
+void weir_settings_read_grants(struct weir_settings *settings, struct weir_grant *grants,
+			       struct nlmsghdr *reply);
 
 static inline void put_u32(struct request *request, int type, uint32_t value)
 {

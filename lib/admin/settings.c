@@ -34,6 +34,8 @@ static const struct field {
 	FIELD(WEIR_SET_UID, WEIR_A_TOPIC_UID, uid),
 	FIELD(WEIR_SET_GID, WEIR_A_TOPIC_GID, gid),
 	FIELD(WEIR_SET_MODE, WEIR_A_TOPIC_MODE, mode),
+	FIELD(WEIR_SET_RATE, WEIR_A_TOPIC_RATE, rate),
+	FIELD(WEIR_SET_BURST, WEIR_A_TOPIC_BURST, burst),
 	{ 0 },
 };
 
@@ -80,21 +82,18 @@ int weir_settings_preset(struct weir_settings *settings, const char *preset)
 	return 0;
 }
 
-/* A NULL @hold makes the empty nest that clears the list. */
-static void put_hold(struct request *request, const struct weir_hold *hold)
+/* By hand, since some versions of libnl drop an empty nest, which is what clears a list. */
+static struct nlattr *start_nest(struct request *request, int type)
 {
-	struct nlattr *nest;
+	struct nlattr *nest = request->error ? NULL : nlmsg_tail(nlmsg_hdr(request->message));
 
-	if (request->error)
-		return;
-	nest = nlmsg_tail(nlmsg_hdr(request->message));
-	/* By hand, since some versions of libnl drop a nest that is empty. */
-	weir_request_put(request, WEIR_A_TOPIC_HOLD | NLA_F_NESTED, "", 0);
-	if (hold)
-		put_string(request, WEIR_A_HOLD_GROUP, hold->group);
-	if (hold && hold->uid != WEIR_TOPIC_OWNER)
-		put_u32(request, WEIR_A_HOLD_UID, hold->uid);
-	if (!request->error)
+	weir_request_put(request, type | NLA_F_NESTED, "", 0);
+	return nest;
+}
+
+static void end_nest(struct request *request, struct nlattr *nest)
+{
+	if (nest && !request->error)
 		nest->nla_len = (char *)nlmsg_tail(nlmsg_hdr(request->message)) - (char *)nest;
 }
 
@@ -106,9 +105,35 @@ static int put_holds(struct weir_admin *admin, struct request *request,
 	if (settings->hold_count && !settings->holds)
 		return weir_admin_fail(admin, -EINVAL, "the settings count holds but give none");
 	if (!settings->hold_count)
-		put_hold(request, NULL);
-	for (uint32_t i = 0; i < settings->hold_count; i++)
-		put_hold(request, &settings->holds[i]);
+		start_nest(request, WEIR_A_TOPIC_HOLD);
+	for (uint32_t i = 0; i < settings->hold_count; i++) {
+		struct nlattr *nest = start_nest(request, WEIR_A_TOPIC_HOLD);
+
+		put_string(request, WEIR_A_HOLD_GROUP, settings->holds[i].group);
+		if (settings->holds[i].uid != WEIR_TOPIC_OWNER)
+			put_u32(request, WEIR_A_HOLD_UID, settings->holds[i].uid);
+		end_nest(request, nest);
+	}
+	return 0;
+}
+
+static int put_grants(struct weir_admin *admin, struct request *request,
+		      const struct weir_settings *settings)
+{
+	if (settings->grant_count > WEIR_GRANTS_MAX)
+		return weir_admin_fail(admin, -EINVAL, "a topic can have 16 grants at most");
+	if (settings->grant_count && !settings->grants)
+		return weir_admin_fail(admin, -EINVAL, "the settings count grants but give none");
+	if (!settings->grant_count)
+		start_nest(request, WEIR_A_TOPIC_GRANT);
+	for (uint32_t i = 0; i < settings->grant_count; i++) {
+		struct nlattr *nest = start_nest(request, WEIR_A_TOPIC_GRANT);
+		const struct weir_grant *grant = &settings->grants[i];
+
+		put_u32(request, grant->is_group ? WEIR_A_GRANT_GID : WEIR_A_GRANT_UID, grant->id);
+		put_u32(request, WEIR_A_GRANT_ACCESS, grant->access);
+		end_nest(request, nest);
+	}
 	return 0;
 }
 
@@ -125,7 +150,7 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 			return weir_admin_fail(admin, -E2BIG,
 					       "the settings need a newer libweir-admin");
 
-	unknown = settings->set & ~WEIR_SET_HOLDS;
+	unknown = settings->set & ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS);
 	for (const struct field *field = fields; field->bit; field++) {
 		if (settings->set & field->bit)
 			weir_request_put(request, field->attr, bytes + field->offset, field->size);
@@ -138,6 +163,8 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 		put_u32(request, WEIR_A_TOPIC_FLAGS, settings->flags & ~settings->clear_flags);
 		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, settings->flags | settings->clear_flags);
 	}
+	if ((settings->set & WEIR_SET_GRANTS) && put_grants(admin, request, settings))
+		return -EINVAL;
 	return settings->set & WEIR_SET_HOLDS ? put_holds(admin, request, settings) : 0;
 }
 
@@ -170,6 +197,27 @@ void weir_settings_read_holds(struct weir_settings *settings, struct weir_hold *
 		holds[settings->hold_count++] = (struct weir_hold){
 			.group = get_string(attrs[WEIR_A_HOLD_GROUP]),
 			.uid = get_u32(attrs[WEIR_A_HOLD_UID]),
+		};
+	}
+}
+
+void weir_settings_read_grants(struct weir_settings *settings, struct weir_grant *grants,
+			       struct nlmsghdr *reply)
+{
+	struct nlattr *nest, *attrs[WEIR_A_GRANT_MAX + 1];
+	int left;
+
+	settings->set |= WEIR_SET_GRANTS;
+	settings->grants = grants;
+	nlmsg_for_each_attr(nest, reply, GENL_HDRLEN, left) {
+		if (nla_type(nest) != WEIR_A_TOPIC_GRANT ||
+		    settings->grant_count == WEIR_GRANTS_MAX ||
+		    nla_parse_nested(attrs, WEIR_A_GRANT_MAX, nest, NULL))
+			continue;
+		grants[settings->grant_count++] = (struct weir_grant){
+			.id = get_u32(attrs[WEIR_A_GRANT_UID]) | get_u32(attrs[WEIR_A_GRANT_GID]),
+			.is_group = !!attrs[WEIR_A_GRANT_GID],
+			.access = get_u32(attrs[WEIR_A_GRANT_ACCESS]),
 		};
 	}
 }

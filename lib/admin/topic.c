@@ -47,6 +47,7 @@ static int on_topic(struct nlmsghdr *reply, void *context)
 	struct nlattr *attrs[WEIR_A_TOPIC_MAX + 1];
 	const struct topic_walk *walk = context;
 	struct weir_hold holds[WEIR_HOLDS_MAX];
+	struct weir_grant grants[WEIR_GRANTS_MAX];
 	struct weir_topic_status status;
 	struct weir_settings settings;
 
@@ -54,6 +55,7 @@ static int on_topic(struct nlmsghdr *reply, void *context)
 		return -EPROTO;
 	weir_settings_from_attrs(&settings, attrs);
 	weir_settings_read_holds(&settings, holds, reply);
+	weir_settings_read_grants(&settings, grants, reply);
 	status = (struct weir_topic_status){
 		.name = get_string(attrs[WEIR_A_TOPIC_NAME]),
 		.settings = &settings,

@@ -19,6 +19,7 @@
  *    wait (EAGAIN); a deadline that passes gives ETIMEDOUT.
  *  - A deleted topic gives ENODEV, and one whose store was detached ESHUTDOWN.
  *  - A limit per user gives EDQUOT.
+ *  - A sender over the topic's rate gets ENOSR, where its record is not just dropped.
  */
 #ifndef _UAPI_LINUX_WEIR_H
 #define _UAPI_LINUX_WEIR_H
@@ -36,6 +37,8 @@
 #define WEIR_HANDLE_TOPICS_MAX 1024
 #define WEIR_HANDLE_CURSORS_MAX 16384
 #define WEIR_HOLDS_MAX 16
+#define WEIR_GRANTS_MAX 16
+#define WEIR_RATE_MAX 100000000
 #define WEIR_TASKS_MAX 4096
 /* Bytes of records in a transaction, and how many parcels and claims it may have, each. */
 #define WEIR_TRANSACTION_MAX (128U << 20)
@@ -63,6 +66,16 @@
 #define WEIR_TOPIC_FREE_FINISHED (1U << 7)
 /* Made by WEIR_IOC_ANONYMOUS; it has no name. */
 #define WEIR_TOPIC_ANONYMOUS (1U << 8)
+/* Senders are told apart by their user id, not by their cgroup. */
+#define WEIR_TOPIC_RATE_BY_UID (1U << 9)
+
+/*
+ * A topic that drops, or limits each sender's rate, says what was lost. Within a
+ * second, or once there is room, the kernel appends a record in that sender's name
+ * with these headers: the count in decimal, and "rate" or "full".
+ */
+#define WEIR_HEADER_DROPPED "weir.dropped"
+#define WEIR_HEADER_CAUSE "weir.cause"
 
 enum weir_when_full {
 	WEIR_FULL_OVERWRITE,
@@ -108,11 +121,45 @@ enum weir_framing {
  * struct weir_stream_args - WEIR_IOC_STREAM: how write() treats this open file
  * @framing: enum weir_framing
  * @partition: where its records go; WEIR_ALL_PARTITIONS keeps the kernel's choice.
- *	It cannot change once something was written (EBUSY).
+ * @headers_length: of @headers; 0 keeps what there is
+ * @reserved: 0
+ * @headers: for every record, as they lie in its extras: a count, and each in turn
+ *
+ * The partition and the headers cannot change once something was written (EBUSY).
  */
 struct weir_stream_args {
 	__u32 framing;
 	__u32 partition;
+	__u32 headers_length;
+	__u32 reserved;
+	__u8 headers[256];
+};
+
+/**
+ * struct weir_relay - WEIR_IOC_RELAY, on a writable node: append in another's name
+ * @pid: the sender, as in struct weir_batch_header
+ * @uid: likewise
+ * @gid: likewise
+ * @length: of @record
+ * @record: points to one, as <linux/weir_format.h> lays it out
+ * @cgroup: points to the sender's cgroup path, with no NUL
+ * @cgroup_length: a longer one than WEIR_CGROUP_MAX is cut
+ * @reserved: 0
+ * @comm: padded with NULs
+ *
+ * Needs CAP_SYS_ADMIN. The batch is marked as relayed, not attested. The call waits,
+ * drops and counts as a write() would, against the rate of the sender that it names.
+ */
+struct weir_relay {
+	__u32 pid;
+	__u32 uid;
+	__u32 gid;
+	__u32 length;
+	__aligned_u64 record;
+	__aligned_u64 cgroup;
+	__u32 cgroup_length;
+	__u32 reserved;
+	char comm[16];
 };
 
 enum weir_whence {
@@ -280,7 +327,7 @@ struct weir_attach {
  * @wanted: poll() gives EPOLLOUT only once @done has reached this
  * @reaped: poll() gives a producer EPOLLIN while @done is above this
  * @dropped: how many records the producer has dropped for lack of room; the
- *	kernel adds them to the counter of the handle's first topic
+ *	kernel counts them in the handle's first topic. Ring for them as for @head.
  * @changes_seen: poll() gives a consumer EPOLLIN while @changes differs from this
  * @polls: a group's member raises this whenever it asks for records
  * @idle: and sets this while it holds none and has found none
@@ -766,6 +813,7 @@ struct weir_anonymous {
 #define WEIR_IOC_CONSUMER _IOW(WEIR_IOC_MAGIC, 0x06, struct weir_consumer_args)
 #define WEIR_IOC_RESET _IOW(WEIR_IOC_MAGIC, 0x07, struct weir_reset)
 #define WEIR_IOC_ANONYMOUS _IOW(WEIR_IOC_MAGIC, 0x08, struct weir_anonymous)
+#define WEIR_IOC_RELAY _IOW(WEIR_IOC_MAGIC, 0x09, struct weir_relay)
 
 #define WEIR_IOC_JOIN _IOWR(WEIR_IOC_MAGIC, 0x10, struct weir_join)
 #define WEIR_IOC_ATTACH _IOWR(WEIR_IOC_MAGIC, 0x11, struct weir_attach)

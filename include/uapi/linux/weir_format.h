@@ -35,6 +35,8 @@
 #define WEIR_BATCH_AFTER_GAP (1U << 3)
 /* A reader refuses a batch with an unknown flag among these, and ignores the others. */
 #define WEIR_BATCH_REQUIRED 0x00ffU
+/* The sender is the word of a privileged relay. Meaningless on a direct topic. */
+#define WEIR_BATCH_RELAYED (1U << 8)
 
 #define WEIR_BATCH_COUNT_MAX 0xffffU
 /* The most that a batch adds to one record's value and extras. */
@@ -197,6 +199,13 @@ enum weir_disk_state {
 	WEIR_DISK_DELETED, /* its files are being removed */
 };
 
+/* Further access to a topic's node, as in weir.yaml. Unused ones have no @access, and come last. */
+struct weir_disk_grant {
+	__le32 id;
+	__le16 is_group;
+	__le16 access;
+};
+
 /* WEIR_SECTION_TOPIC, the first in its file. The settings are as in weir.yaml. */
 struct weir_disk_topic {
 	__le64 id;
@@ -213,7 +222,10 @@ struct weir_disk_topic {
 	__le32 uid;
 	__le32 gid;
 	__le32 mode;
+	__le32 rate;
+	__le32 burst;
 	__le32 reserved;
+	struct weir_disk_grant grants[16];
 	char name[256];
 };
 

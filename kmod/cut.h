@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_CUT_H
+#define WEIR_CUT_H
+
+#include "queue.h"
+
+/* Records: @head's bytes and @first of @text, then each further line of @text. */
+struct weir_cut {
+	struct weir_fill fill;
+	struct weir_span extras; /* headers, which each of them gets */
+	struct weir_span head;
+	const u8 *text;
+	u32 first;
+	u32 flags; /* of the first */
+	u32 taken; /* of @text, with newlines */
+};
+
+struct weir_cut weir_cut_one(struct weir_span extras, struct weir_span head, const u8 *text,
+			     u32 length, u32 flags);
+/* Take the first record's newline, and the whole lines that follow while they fit the batch. */
+void weir_cut_add_lines(struct weir_cut *cut, u32 size, u32 max_line, u32 batch_limit);
+/* Keep only the first @count records, which is at least one. */
+void weir_cut_trim(struct weir_cut *cut, u32 count);
+/* A record that needs no more encoding. */
+struct weir_cut weir_cut_encoded(const u8 *record, u32 length);
+
+#endif /* WEIR_CUT_H */
