@@ -11,7 +11,8 @@ static const struct command *const commands[] = {
 	&create_command,  &alter_command,   &delete_command, &list_command,   &describe_command,
 	&produce_command, &consume_command, &work_command,   &groups_command, &reset_command,
 	&events_command,  &bench_command,   &start_command,  &stop_command,   &dump_command,
-	&verify_command,  &salvage_command,
+	&verify_command,  &salvage_command, &run_command,    &syslog_command, &apply_command,
+	&top_command,	  &metrics_command, &doctor_command,
 };
 
 static const struct command *current;
@@ -22,7 +23,8 @@ static void print_overview(FILE *out)
 	      "Manage, write and read weir topics: partitioned logs in the kernel.\n\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+		if (commands[i])
+			fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'weir COMMAND --help' lists a command's options, and weir(1) has the rest.\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
 	      out);
@@ -121,6 +123,8 @@ static const struct command *find_command(const char *name)
 	size_t best = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!commands[i])
+			continue;
 		if (!strcmp(name, commands[i]->name))
 			return commands[i];
 		if (is_closer(name, commands[i]->name, &best))
