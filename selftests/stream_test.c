@@ -213,7 +213,8 @@ TEST_F(stream, one_write_may_be_larger_than_the_ring)
 
 TEST_F(stream, a_descriptor_chooses_its_framing)
 {
-	struct weir_stream_args args = { WEIR_FRAMING_WRITES, WEIR_ALL_PARTITIONS };
+	struct weir_stream_args args = { .framing = WEIR_FRAMING_WRITES,
+					 .partition = WEIR_ALL_PARTITIONS };
 	struct iovec parts[] = { { "a\n", 2 }, { "b", 1 } };
 	int fd;
 

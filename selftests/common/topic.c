@@ -34,7 +34,9 @@ struct weir_settings *settings_complete(struct weir_settings *settings)
 			 (settings->flush_ms ? WEIR_SET_FLUSH : 0) |
 			 (settings->stall_ms ? WEIR_SET_STALL : 0) |
 			 (settings->uid ? WEIR_SET_UID : 0) | (settings->gid ? WEIR_SET_GID : 0) |
-			 (settings->mode ? WEIR_SET_MODE : 0);
+			 (settings->mode ? WEIR_SET_MODE : 0) |
+			 (settings->rate ? WEIR_SET_RATE : 0) |
+			 (settings->burst ? WEIR_SET_BURST : 0);
 	return settings;
 }
 

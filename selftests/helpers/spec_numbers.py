@@ -9,6 +9,7 @@ PREFIXES = {
     "topic-flags": "topic",
     "when-full": "full",
     "sharing": "share",
+    "access": "access",
     "event-type": "event",
 }
 
