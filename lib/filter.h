@@ -36,7 +36,9 @@ enum weir_field {
 	WEIR_FIELD_GID,
 	WEIR_FIELD_COMM,
 	WEIR_FIELD_CGROUP,
+	WEIR_FIELD_UNIT,
 	WEIR_FIELD_ATTESTED,
+	WEIR_FIELD_RELAYED,
 };
 
 struct weir_operand {

@@ -2,6 +2,7 @@
 /* Running a filter. A record's bytes may change meanwhile: that can spoil only the answer. */
 #include "consumer.h"
 #include "filter_scan.h"
+#include "unit.h"
 
 /* In this order, AND is the least and OR the greatest. */
 enum truth {
@@ -114,9 +115,14 @@ static void load_of_sender(const struct weir_sender *sender, enum weir_field fie
 		set_text(value, sender->comm, sender->comm_length);
 	} else if (field == WEIR_FIELD_CGROUP) {
 		set_text(value, sender->cgroup, sender->cgroup_length);
+	} else if (field == WEIR_FIELD_UNIT) {
+		size_t length;
+		const char *unit = weir_sender_unit(sender, &length);
+
+		set_text(value, unit, length);
 	} else {
 		value->type = WEIR_TYPE_BOOLEAN;
-		value->truth = sender->attested;
+		value->truth = field == WEIR_FIELD_RELAYED ? sender->relayed : sender->attested;
 	}
 }
 

@@ -54,7 +54,9 @@ static const struct builtin {
 	{ "gid", WEIR_FIELD_GID, WEIR_TYPE_NUMBER },
 	{ "comm", WEIR_FIELD_COMM, WEIR_TYPE_TEXT },
 	{ "cgroup", WEIR_FIELD_CGROUP, WEIR_TYPE_TEXT },
+	{ "unit", WEIR_FIELD_UNIT, WEIR_TYPE_TEXT },
 	{ "attested", WEIR_FIELD_ATTESTED, WEIR_TYPE_BOOLEAN },
+	{ "relayed", WEIR_FIELD_RELAYED, WEIR_TYPE_BOOLEAN },
 };
 
 static char lower(char byte)

@@ -81,6 +81,32 @@ static void expect_truth(const char *const *sql, int plain, int negated)
 	}
 }
 
+static void expect_unit(const char *cgroup, const char *sql)
+{
+	const struct weir_sender relayed = { .cgroup = cgroup,
+					     .cgroup_length = strlen(cgroup),
+					     .relayed = 1 };
+
+	CHECK_EQ(1, match(NULL, "relayed AND NOT attested", &relayed));
+	if (match(NULL, sql, &relayed) != 1)
+		FAIL("not so of %s: %s", cgroup, sql);
+}
+
+static void units(void)
+{
+	expect_unit("/system.slice/a.service", "unit = 'a.service'");
+	expect_unit("/init.scope", "sender.unit = 'init.scope'");
+	expect_unit("/system.slice/_cpu.service/sub", "unit = 'cpu.service'");
+	expect_unit("/user.slice/user-1.slice/user@1.service/app.slice/sshd.service",
+		    "unit = 'user@1.service'");
+	expect_unit("/docker/sshd.service", "unit IS NULL");
+	expect_unit("/system.slice", "unit IS NULL");
+	expect_unit("/system.slice/", "unit IS NULL");
+	expect_unit("/", "unit IS NULL");
+	expect_unit("", "unit IS NULL");
+	CHECK_EQ(1, match(NULL, "unit IS NULL AND NOT relayed", &sender));
+}
+
 static void answers(void)
 {
 	static const char *const true_ones[] = {
@@ -130,6 +156,7 @@ static void answers(void)
 	expect_truth(true_ones, 1, 0);
 	expect_truth(false_ones, 0, 1);
 	expect_truth(null_ones, 0, 0);
+	units();
 	CHECK_EQ(1, match(NULL, "uid IS NULL AND attested IS NULL", NULL));
 	CHECK_EQ(1, match(NULL, NULL, NULL));
 	CHECK_EQ(1, match(" * ", NULL, NULL));
