@@ -10,6 +10,7 @@
 #include "print.h"
 #include "selection.h"
 #include "sources.h"
+#include "text.h"
 
 #define POLL_INTERVAL_MAX_MS (24 * 3600000ULL)
 #define BACKLOG_CHECK_NS (100 * NS_PER_MS)
@@ -34,6 +35,17 @@ static int passes_or_ends(const struct weir_record *record, void *context)
 	return record->time > run->until || weir_filter_match(run->filter, record);
 }
 
+static bool wants_colour(const char *when)
+{
+	static const char *const choices[] = { "never", "always", "auto", NULL };
+	const char *refusal = getenv("NO_COLOR") ?: "", *terminal = getenv("TERM") ?: "";
+	uint32_t choice = parse_choice("--color", when, choices);
+
+	if (strcmp(choices[choice], "auto") != 0)
+		return choice;
+	return output_is_terminal() && !*refusal && strcmp(terminal, "dumb") != 0;
+}
+
 static void parse_options(struct consumption *run, int argc, char **argv)
 {
 	enum {
@@ -41,6 +53,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		OPTION_SINCE,
 		OPTION_UNTIL,
 		OPTION_FORMAT,
+		OPTION_COLOR,
 		OPTION_RAW,
 		OPTION_ASSIGNOR,
 		OPTION_POLL_INTERVAL,
@@ -57,6 +70,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		{ "since", required_argument, NULL, OPTION_SINCE },
 		{ "until", required_argument, NULL, OPTION_UNTIL },
 		{ "format", required_argument, NULL, OPTION_FORMAT },
+		{ "color", required_argument, NULL, OPTION_COLOR },
 		{ "raw", no_argument, NULL, OPTION_RAW },
 		{ "group", required_argument, NULL, 'g' },
 		{ "assignor", required_argument, NULL, OPTION_ASSIGNOR },
@@ -70,6 +84,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 	struct weir_consumer_options *start = &run->sources.options;
 	bool has_from = false, has_since = false;
 	struct selection selection = { 0 };
+	const char *colour = "auto";
 	int64_t since = INT64_MIN;
 	int option;
 
@@ -107,6 +122,9 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		case OPTION_FORMAT:
 			check_format(optarg);
 			run->style.format = optarg;
+			break;
+		case OPTION_COLOR:
+			colour = optarg;
 			break;
 		case OPTION_RAW:
 			run->style.raw = true;
@@ -147,6 +165,8 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 	if (since > run->until)
 		usage_error("--since is later than --until");
 	check_style(&run->style);
+	run->style.colour = wants_colour(colour);
+	run->style.detect_logs = output_is_terminal() && !run->style.raw && run->style.separator;
 	expect_operands(argc, argv, 1, INT_MAX);
 	run->sources.patterns = argv + optind;
 	if (!run->sources.follow)
@@ -162,9 +182,10 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 static void print_one(const struct consumption *run, const struct weir_record *record)
 {
 	const struct record_style *style = &run->style;
+	bool needs_sender = style->json || style->format || style->detect_logs;
 
 	print_record(style, record, run->sources.names[record->topic],
-		     style->json || style->format ? weir_record_sender(record) : NULL);
+		     needs_sender ? weir_record_sender(record) : NULL);
 }
 
 /* A seek cannot go past the end, so what arrives there may still be before the start. */
@@ -343,6 +364,7 @@ static int run_consume(int argc, char **argv)
 	catch_stop_signals();
 
 	run.status = sources_open(&run.sources);
+	run.style.hide_topic = run.sources.count == 1 && !run.sources.next_scan;
 	run.finished = run.status || !run.most;
 	while (!run.finished && !stop_signal()) {
 		step(&run);
@@ -385,14 +407,18 @@ const struct command consume_command = {
 		"  --where SQL         only records for which this is true, such as\n"
 		"                      \"severity <= 3 AND value CONTAINS 'disk'\". A name is a header,\n"
 		"                      or key, value, size, time, partition, offset, pid, uid, gid,\n"
-		"                      comm, cgroup or attested\n"
+		"                      comm, cgroup, unit, attested or relayed\n"
 		"  --rate N/s          at most N records a second, or bytes with a unit: 10M/s\n"
 		"  -0, --null          end each value with NUL, not with a newline\n"
 		"  --raw               restore the stream exactly: rejoin split lines, and add no\n"
 		"                      newline where there was none\n"
 		"  --json              print an object a line, with key, headers and sender\n"
+		"  --format log        time, unit, program, pid, severity and message; the default\n"
+		"                      on a terminal for what weir syslog and weir run stored\n"
+		"  --color WHEN        in the log format: auto (the default), always or never\n"
 		"  --format FORMAT     such as '%o %k %s\\n'. %s value, %k key, %S %K their sizes,\n"
 		"                      %h headers, %t topic, %p partition, %o offset, %d time,\n"
-		"                      %T time in ms, %P pid, %u uid, %g gid, %c comm, %C cgroup\n",
+		"                      %T time in ms, %P pid, %u uid, %g gid, %c comm, %C cgroup,\n"
+		"                      %U unit, %a attested, %r relayed\n",
 	.run = run_consume,
 };

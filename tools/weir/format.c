@@ -4,13 +4,14 @@
 #include "format.h"
 #include "parse.h"
 #include "text.h"
+#include "unit.h"
 
 void check_format(const char *format)
 {
 	while (*format) {
 		if (take_escaped(&format) != '%')
 			continue;
-		if (!*format || !strchr("sSkKtpoTdhPugcC%", *format))
+		if (!*format || !strchr("sSkKtpoTdhPugcCUar%", *format))
 			usage_error("--format has no token '%%%.1s'", format);
 		format++;
 	}
@@ -34,7 +35,20 @@ static void print_headers(const struct weir_record *record)
 
 static void print_sender_token(char token, const struct weir_sender *sender)
 {
+	const char *unit;
+	size_t length;
+
 	switch (token) {
+	case 'U':
+		unit = weir_sender_unit(sender, &length);
+		print_bytes(unit, length);
+		break;
+	case 'a':
+		fputs(sender->attested ? "true" : "false", stdout);
+		break;
+	case 'r':
+		fputs(sender->relayed ? "true" : "false", stdout);
+		break;
 	case 'P':
 		printf("%u", sender->pid);
 		break;

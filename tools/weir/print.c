@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What consume and dump have in common. */
 #include "format.h"
+#include "log_line.h"
 #include "print.h"
 #include "record_json.h"
 
@@ -10,11 +11,20 @@ void check_style(const struct record_style *style)
 		usage_error("--json and --format go neither together nor with --raw or -0");
 }
 
+static bool wants_log_line(const struct record_style *style, const struct weir_record *record)
+{
+	if (style->format)
+		return !strcmp(style->format, "log");
+	return style->detect_logs && is_log_record(record);
+}
+
 void print_record(const struct record_style *style, const struct weir_record *record,
 		  const char *topic, const struct weir_sender *sender)
 {
 	if (style->json) {
 		print_json(record_json(record, topic, sender));
+	} else if (wants_log_line(style, record)) {
+		print_log_line(record, style->hide_topic ? NULL : topic, sender, style->colour);
 	} else if (style->format) {
 		print_formatted(style->format, record, topic, sender);
 	} else {

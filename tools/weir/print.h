@@ -10,11 +10,16 @@ struct record_style {
 	bool json;
 	bool raw;
 	char separator;
+	/* The log format for records that look like logs, although no @format was given. */
+	bool detect_logs;
+	/* These two are for the log format. */
+	bool colour;
+	bool hide_topic;
 };
 
 /* Ends the program if the options contradict each other. */
 void check_style(const struct record_style *style);
-/* Only JSON and a format look at @sender. */
+/* Only JSON, a format and @detect_logs look at @sender. */
 void print_record(const struct record_style *style, const struct weir_record *record,
 		  const char *topic, const struct weir_sender *sender);
 

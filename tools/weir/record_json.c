@@ -4,6 +4,7 @@
 
 #include "parse.h"
 #include "record_json.h"
+#include "unit.h"
 
 static json_t *header_pairs(const struct weir_record *record)
 {
@@ -39,13 +40,17 @@ static json_t *headers_json(const struct weir_record *record)
 static json_t *sender_json(const struct weir_sender *sender)
 {
 	json_t *object = must(json_object());
+	size_t unit_length;
+	const char *unit = weir_sender_unit(sender, &unit_length);
 
 	json_put_number(object, "pid", sender->pid);
 	json_put_number(object, "uid", sender->uid);
 	json_put_number(object, "gid", sender->gid);
 	json_put(object, "comm", json_bytes(sender->comm, sender->comm_length));
 	json_put(object, "cgroup", json_bytes(sender->cgroup, sender->cgroup_length));
+	json_put(object, "unit", json_bytes(unit, unit_length));
 	json_put(object, "attested", json_boolean(sender->attested));
+	json_put(object, "relayed", json_boolean(sender->relayed));
 	return object;
 }
 

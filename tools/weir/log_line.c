@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <sys/param.h>
+#include <time.h>
+
+#include "log_line.h"
+#include "text.h"
+#include "unit.h"
+
+/* So that no name can push the true pid out of sight. */
+#define APPLICATION_SHOWN 48
+#define INDENT "    "
+#define PLAIN "\033[0m"
+#define FAINT "\033[2m"
+
+struct level {
+	const char *name;
+	const char *colour;
+};
+
+static const struct level severities[] = {
+	{ "emerg", "\033[1;31m" }, { "alert", "\033[1;31m" }, { "crit", "\033[1;31m" },
+	{ "err", "\033[31m" },	   { "warning", "\033[33m" }, { "notice", "\033[1m" },
+	{ "info", NULL },	   { "debug", FAINT },
+};
+
+static const struct level drop_notice = { "DROPPED", "\033[1;7;35m" };
+static const struct level standard_error = { "stderr", NULL };
+static const struct level no_level;
+
+/* Of several with one name the last counts, as in a filter. Its value is NULL if there is none. */
+static struct weir_header find_header(const struct weir_record *record, const char *name)
+{
+	struct weir_header header, found = { 0 };
+	size_t place = 0;
+
+	while (weir_record_header(record, &place, &header) > 0)
+		if (header.name_length == strlen(name) && !memcmp(header.name, name, strlen(name)))
+			found = header;
+	return found;
+}
+
+bool is_log_record(const struct weir_record *record)
+{
+	return find_header(record, "severity").value || find_header(record, "stream").value ||
+	       find_header(record, WEIR_HEADER_DROPPED).value;
+}
+
+static const struct level *level_of(const struct weir_record *record)
+{
+	struct weir_header severity = find_header(record, "severity");
+	struct weir_header stream = find_header(record, "stream");
+	size_t digit = SIZE_MAX;
+
+	if (find_header(record, WEIR_HEADER_DROPPED).value)
+		return &drop_notice;
+	if (severity.value && severity.value_length == 1)
+		digit = *(const uint8_t *)severity.value - (size_t)'0';
+	if (digit < ARRAY_SIZE(severities))
+		return &severities[digit];
+	if (stream.value && stream.value_length == strlen("stderr") &&
+	    !memcmp(stream.value, "stderr", strlen("stderr")))
+		return &standard_error;
+	return &no_level;
+}
+
+static void print_time(int64_t ns)
+{
+	time_t seconds = MAX(ns, 0) / NS_PER_SECOND;
+	struct words words;
+	struct tm parts;
+
+	strftime(words.text, sizeof(words.text), "%F %T", localtime_r(&seconds, &parts));
+	printf("%s.%03lld", words.text, MAX(ns, 0) % NS_PER_SECOND / NS_PER_MS);
+}
+
+/* A sender chooses its name, which must not pass for several fields. */
+static void print_name(const char *name, size_t length)
+{
+	putchar(' ');
+	if (!length)
+		putchar('-');
+	for (size_t start = 0, end = 0; start < length; start = ++end) {
+		while (end < length && !strchr(" \t[]", name[end]))
+			end++;
+		put_escaped(stdout, name + start, end - start);
+		if (end < length)
+			printf("\\x%02x", (uint8_t)name[end]);
+	}
+}
+
+static void print_sender(const struct weir_record *record, const struct weir_sender *sender)
+{
+	struct weir_header application = find_header(record, "application");
+	size_t length;
+	const char *unit = weir_sender_unit(sender, &length);
+
+	/* It comes before all that the sender chose. */
+	if (!sender->attested && !sender->relayed)
+		fputs(" (claimed)", stdout);
+	print_name(unit, length);
+	if (application.value && application.value_length)
+		print_name(application.value, MIN(application.value_length, APPLICATION_SHOWN));
+	else
+		print_name(sender->comm, sender->comm_length);
+	printf("[%u]", sender->pid);
+}
+
+/* Later lines are indented, so that none can pass for another record. */
+static void print_message(const char *text, size_t left)
+{
+	/* Many loggers end a message with some of these, or with NUL. */
+	while (left && strchr("\r\n", text[left - 1]))
+		left--;
+	while (left) {
+		const char *newline = memchr(text, '\n', left);
+		size_t length = newline ? (size_t)(newline - text) : left;
+
+		put_escaped(stdout, text, length - (length && text[length - 1] == '\r'));
+		if (!newline)
+			break;
+		fputs("\n" INDENT, stdout);
+		text += length + 1;
+		left -= length + 1;
+	}
+}
+
+void print_log_line(const struct weir_record *record, const char *topic,
+		    const struct weir_sender *sender, bool colour)
+{
+	const struct level *level = level_of(record);
+
+	fputs(colour ? FAINT : "", stdout);
+	print_time(record->time);
+	fputs(colour ? PLAIN : "", stdout);
+	if (topic)
+		print_name(topic, strlen(topic));
+	print_sender(record, sender);
+
+	colour = colour && level->colour;
+	if (level->name)
+		printf(" %s%s", colour ? level->colour : "", level->name);
+	fputs(": ", stdout);
+	print_message(record->value, record->value_length);
+	if (record->flags & WEIR_CONTINUED)
+		fputs(" [continued]", stdout);
+	puts(colour ? PLAIN : "");
+}
