@@ -1,0 +1,273 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# weir syslog, with real loggers.
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "$0")/common/tap.sh"
+
+# These tests take /dev/log.
+[[ -e /run/vm/session ]] || exit
+# A copy starts faster than the host's file, and any user can reach it.
+chmod 777 "$scratch"
+cp "$(command -v weir)" "$(command -v syslog-peer)" "$scratch/"
+PATH=$scratch:$PATH
+cd "$scratch" || exit
+
+readonly nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+
+# start COMMAND...: a relay, whose errors go to the file "said".
+start() {
+	"$@" 2>said &
+	relay=$!
+	eventually is_polling $relay
+}
+
+# It stores what is waiting before it ends.
+finish() {
+	kill $relay
+	wait $relay
+}
+
+send() {
+	printf %b "$1" | syslog-peer send "${2:-/dev/log}"
+}
+
+# shows TOPIC TEXT
+shows() {
+	[[ $(weir consume "$1" --from -1) == *"$2"* ]]
+}
+
+# accounted TOPIC TOTAL
+accounted() {
+	weir consume "$1" --format '%h\n' >"$1.headers"
+	adds_up "$1.headers" "$2"
+}
+
+# adds_up HEADERS TOTAL: some were dropped, and those and the stored ones make up TOTAL.
+adds_up() {
+	local headers stored=0 dropped=0
+
+	while read -r headers; do
+		if [[ $headers =~ weir.dropped=([0-9]+) ]]; then
+			dropped=$((dropped + BASH_REMATCH[1]))
+		else
+			stored=$((stored + 1))
+		fi
+	done <"$1"
+	echo "$stored stored, $dropped dropped"
+	((dropped && stored + dropped == $2))
+}
+
+test_forms() {
+	local form forms=('<14>app: a\0b' '<999>x' '<11>Mar  1 14:00:00 app[7]: \xff\xc0' ''
+		'<10>1 2025-03-01T14:00:00.5+01:00 h app 7 ID [a b="\\]"] text'
+		'<11>java: Trace\n\tat a\n\tat b\n')
+
+	weir create forms --size 1M
+	start weir syslog forms
+	for form in "${forms[@]}"; do send "$form"; done
+	finish
+	weir consume forms --format '%s|' >got
+	cmp got <(printf 'a\0b|<999>x|\xff\xc0||text|Trace\n\tat a\n\tat b\n|')
+	has "$(weir consume forms --where 'severity < 3' --json)" \
+		'"event_time":"2025-03-01T13:00:00.500000000Z"' \
+		'{"severity":"2","facility":"user","host":"h","application":"app","procid":"7"'
+	[[ ! -e /dev/log && ! -s said ]]
+}
+
+test_glibc_and_logger() {
+	local time
+
+	weir create real --size 1M
+	TZ=EST5 start weir syslog real
+	TZ=EST5 syslog-peer glibc 1 3
+	"${nobody[@]}" logger -t one -p auth.err plain
+	logger --rfc3164 -t two old
+	logger --rfc5424 -t three --msgid M new
+	finish
+	has "$(weir consume real --format '%u %h %s\n')" \
+		'0 severity=4,facility=local3,application=daemon,procid=' $' 001\n' \
+		'65534 severity=3,facility=auth,application=one plain' \
+		'host=weir-vm,application=two old' 'three,msgid=M,structured-data=[timeQ' '] new'
+	time=$(weir consume real -c 1 --json)
+	time=${time#*event_time\":\"}
+	time=$(date -d "${time%%\"*}" +%s)
+	((EPOCHSECONDS - time >= 0 && EPOCHSECONDS - time < 600))
+}
+
+test_identity() {
+	local unit=/sys/fs/cgroup/system.slice/db.service daemon gone
+
+	weir create who --size 1M
+	mkdir -p $unit
+	sleep 600 &
+	daemon=$!
+	echo $daemon >$unit/cgroup.procs
+	start weir syslog who
+	eventually holds /proc/$daemon/comm sleep
+	echo -n '<30>Mar  1 14:00:00 db[1]: up' | syslog-peer forward /dev/log $daemon 7
+	eventually shows who up
+	same "$daemon 7 7 sleep /system.slice/db.service db.service false true" \
+		"$(weir consume who --where "unit = 'db.service' AND relayed" \
+			--format '%P %u %g %c %C %U %a %r')"
+	has "$(weir consume who --format log)" " db.service db[$daemon] info: up"
+
+	# The sender has gone, and another has its pid, by the time that the relay looks.
+	kill -STOP $relay
+	syslog-peer send /dev/log <<<late &
+	gone=$!
+	wait $gone
+	syslog-peer occupy $gone &
+	eventually test -e /proc/$gone
+	kill -CONT $relay
+	finish
+	same "$gone 0 <> <>" "$(weir consume who --from 1 --format '%P %u <%c> <%C>')"
+}
+
+test_unprivileged() {
+	weir create humble --size 1M --mode 0622
+	start "${nobody[@]}" weir syslog humble --socket humble
+	send '<11>app: one' humble
+	send '<11>app: two' humble
+	finish
+	same "$relay 65534 true false severity=3,facility=user,application=app one" \
+		"$(weir consume humble -c 1 --format '%P %u %a %r %h %s')"
+	same $'one\ntwo' "$(weir consume humble)"
+	same "weir: without CAP_SYS_ADMIN, records carry this relay's identity, not their senders'" \
+		"$(<said)"
+}
+
+test_routes() {
+	weir create rest --size 1M
+	weir create auth --size 1M
+	weir create grave --size 1M
+	start weir syslog rest --route "facility = 'auth' AND uid = 0=auth" --route 'severity<=3=grave'
+	send '<34>su: both'
+	send '<11>app: bad'
+	send '<14>app: fine'
+	finish
+	same $'auth both\ngrave bad\nrest fine' "$(weir consume rest auth grave --format '%t %s\n')"
+	refused 2 "takes SQL=TOPIC" weir syslog rest --route "facility = 'auth'"
+	refused 2 "before its last '=', column 11" weir syslog rest --route 'severity <= 3'
+	refused 1 "no such topic 'graev'" weir syslog rest --route 'uid = 0=graev'
+	[[ ! -e /dev/log ]]
+}
+
+test_activation_and_readiness() {
+	weir create manager --size 1M
+	start weir syslog manager --socket notify
+	NOTIFY_SOCKET=$PWD/notify start syslog-peer activate passed weir syslog late
+	eventually shows manager READY=1
+	has "$(<said)" "no such topic 'late'"
+	weir create late --size 1M
+	send '<14>app: hello' passed
+	eventually shows late hello
+	[[ ! -e /dev/log ]]
+	finish
+	[[ -S passed ]]
+	refused 1 "descriptor 3 is no Unix datagram socket" \
+		bash -c 'LISTEN_PID=$$ LISTEN_FDS=1 exec weir syslog late 3</dev/null'
+}
+
+test_only_a_dead_socket_is_replaced() {
+	weir create taken --size 1M
+	start weir syslog taken --socket live
+	ln -s live link
+	refused 1 "another process serves live" weir syslog taken --socket live
+	refused 1 "another process serves link" weir syslog taken --socket link
+	refused 1 "said is a file" weir syslog taken --socket said
+	kill -KILL $relay
+	wait $relay || :
+	refused 1 "link is a symbolic link" weir syslog taken --socket link
+	start weir syslog taken --socket live
+	send again link
+	finish
+	same again "$(weir consume taken)"
+}
+
+test_large_datagrams_and_descriptors() {
+	local before after
+
+	weir create large --size 8M --max-record 64K
+	start weir syslog large
+	before=(/proc/"$relay"/fd/*)
+	seq 80000 >long
+	{ printf '<11>app: ' && cat long; } | syslog-peer send /dev/log
+	printf '<12>1 - - - - - [a b="%70000s"] text' '' >wide
+	syslog-peer send /dev/log <wide
+	syslog-peer pass /dev/log <<<'<14>gift'
+	eventually shows large gift
+	eventually is_polling $relay
+	after=(/proc/"$relay"/fd/*)
+	same "${before[*]}" "${after[*]}"
+	finish
+	weir consume large --raw --where 'severity = 3' | cmp - <(cat long && echo)
+	weir consume large --raw --where 'severity = 4' | cmp - <(cat wide && echo)
+}
+
+test_a_frozen_disk_hangs_no_logger() {
+	local status=0
+
+	weir create frozen --size 16M --preset log --no-compress
+	start weir syslog frozen
+	fsfreeze -f /var/lib/weir
+	syslog-peer glibc 300 50000 || status=$?
+	eventually is_polling $relay || status=$?
+	fsfreeze -u /var/lib/weir
+	same 0 $status
+	finish
+	eventually accounted frozen 300
+}
+
+# fill TOPIC [PREFIX...]: a reader stops, as a mirror might, while a relay runs under PREFIX.
+fill() {
+	local reader
+
+	weir create "$1" --size 256K --storage memory --when-full block --hold-readers --mode 0666
+	weir consume "$1" -f --format '%h\n' >"$1.read" &
+	reader=$!
+	eventually is_polling $reader
+	kill -STOP $reader
+	start "${@:2}" weir syslog "$1" --socket "$1.socket"
+	ln -sf "$PWD/$1.socket" /dev/log
+	syslog-peer glibc 400 8000
+	rm /dev/log
+	eventually holds said "dropping records for '$1'"
+	kill -CONT $reader
+	eventually holds said "records while '$1' was full"
+	finish
+	# What the reader saw, since the ring has moved on.
+	eventually adds_up "$1.read" 400
+}
+
+test_a_full_topic_hangs_no_logger() {
+	fill full
+}
+
+test_a_full_topic_hangs_no_logger_unprivileged() {
+	fill crowded "${nobody[@]}"
+}
+
+test_topics_that_go_and_come_back() {
+	weir create fickle --size 1M
+	start weir syslog fickle
+	weir delete fickle
+	syslog-peer glibc 20 1
+	weir create fickle --size 1M
+	eventually accounted fickle 20
+
+	weir stop
+	syslog-peer glibc 30 1
+	eventually rmmod weir
+	insmod "$WEIR_KO"
+	weir start
+	send back
+	eventually accounted fickle 51
+	has "$(<said)" "dropped 20 records while 'fickle' was unavailable" "dropped 30 records"
+
+	weir delete fickle
+	send lost
+	refused 1 "" finish
+	has "$(<said)" "dropped 1 records that 'fickle' could not take"
+}
+
+run_tests </dev/null

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0
+/* weir syslog */
+#include <poll.h>
+#include <signal.h>
+#include <time.h>
+
+#include <weir/format.h>
+
+#include "selection.h"
+#include "syslog_outlet.h"
+#include "syslog_parse.h"
+#include "syslog_peer.h"
+
+#define DEFAULT_SOCKET "/dev/log"
+#define ROUTES_MAX 64
+/* Datagrams from one socket before the others, and signals, have their turn. */
+#define TURN 64
+#define TEND_INTERVAL_NS (200 * NS_PER_MS)
+
+struct route {
+	struct weir_filter *filter;
+	struct outlet *outlet;
+};
+
+struct relay {
+	struct route routes[ROUTES_MAX];
+	size_t route_count;
+	struct outlet *unrouted;
+	struct outlet outlets[ROUTES_MAX + 1];
+	size_t outlet_count;
+
+	struct bound_socket bound;
+	int sockets[PASSED_SOCKETS_MAX + 1];
+	size_t socket_count;
+	struct datagram datagram;
+};
+
+static struct outlet *outlet_for(struct relay *relay, const char *topic)
+{
+	if (!strchr(topic, '/') && !weir_name_valid(topic, WEIR_NAME_MAX + 1))
+		usage_error("'%s' is not a topic's name", topic);
+	for (size_t i = 0; i < relay->outlet_count; i++)
+		if (!strcmp(relay->outlets[i].topic, topic))
+			return &relay->outlets[i];
+	relay->outlets[relay->outlet_count] = (struct outlet){ .topic = topic, .fd = -1 };
+	return &relay->outlets[relay->outlet_count++];
+}
+
+/* The SQL may have '=' in it, but a topic's name cannot. */
+static void add_route(struct relay *relay, const char *text)
+{
+	const char *equals = strrchr(text, '=');
+	const char *topic = equals ? equals + 1 + strspn(equals + 1, " ") : "";
+	struct route *route = &relay->routes[relay->route_count];
+	struct weir_filter_error error;
+	char *sql;
+
+	if (!*topic || strchr(topic, '\''))
+		usage_error("--route takes SQL=TOPIC, such as 'severity <= 3=errors', not \"%s\"",
+			    text);
+	if (relay->route_count++ == ROUTES_MAX)
+		usage_error("there can be at most %d routes", ROUTES_MAX);
+	sql = must(strndup(text, equals - text));
+	if (weir_filter_compile(&route->filter, NULL, sql, &error) && error.expression)
+		refuse_filter("--route, before its last '='", &error);
+	must(route->filter);
+	free(sql);
+	route->outlet = outlet_for(relay, topic);
+}
+
+static void parse_options(struct relay *relay, int argc, char **argv)
+{
+	enum {
+		OPTION_SOCKET = OPTION_OWN,
+		OPTION_ROUTE
+	};
+	static const struct option options[] = {
+		{ "socket", required_argument, NULL, OPTION_SOCKET },
+		{ "route", required_argument, NULL, OPTION_ROUTE },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = next_option(argc, argv, "", options)) != -1) {
+		if (option == OPTION_ROUTE)
+			add_route(relay, optarg);
+		else if (option != OPTION_SOCKET)
+			usage_error("syslog has no --json");
+		else if (relay->bound.path)
+			usage_error("--socket can be given only once");
+		else
+			relay->bound.path = optarg;
+	}
+	expect_operands(argc, argv, 1, 1);
+	relay->unrouted = outlet_for(relay, argv[optind]);
+}
+
+static struct outlet *choose_outlet(const struct relay *relay, const struct weir_message *message,
+				    const struct weir_sender *sender)
+{
+	for (size_t i = 0; i < relay->route_count; i++)
+		if (weir_filter_match_message(relay->routes[i].filter, message, sender) > 0)
+			return relay->routes[i].outlet;
+	return relay->unrouted;
+}
+
+/* False if no datagram was waiting. */
+static bool relay_one(struct relay *relay, int fd)
+{
+	struct datagram *datagram = &relay->datagram;
+	struct weir_message whole;
+	struct syslog_entry entry;
+	struct weir_sender sender;
+	struct tm local = { 0 };
+	time_t now;
+
+	if (!receive_datagram(fd, datagram))
+		return false;
+	sender = identify_peer(datagram);
+	if (datagram->pidfd >= 0)
+		close(datagram->pidfd);
+
+	now = datagram->sent / NS_PER_SECOND;
+	localtime_r(&now, &local);
+	syslog_parse(&entry, datagram->bytes, datagram->length, now, local.tm_gmtoff);
+	whole = WEIR_INIT(weir_message, .value = datagram->bytes, .value_length = datagram->length,
+			  .headers = entry.headers, .header_count = SYSLOG_PRIORITY_HEADERS);
+	outlet_send(choose_outlet(relay, &entry.message, &sender), &entry.message, &whole, &sender);
+	return true;
+}
+
+static void step(struct relay *relay)
+{
+	static const struct timespec soon = { .tv_nsec = TEND_INTERVAL_NS };
+	struct pollfd watched[ARRAY_SIZE(relay->sockets) + ARRAY_SIZE(relay->outlets)];
+	struct pollfd *nodes = watched + relay->socket_count;
+	sigset_t all, usual;
+	bool busy = false;
+
+	for (size_t i = 0; i < relay->socket_count; i++)
+		watched[i] = (struct pollfd){ .fd = relay->sockets[i], .events = POLLIN };
+	/* A node is watched for its topic's end, so that it does not keep the module loaded. */
+	for (size_t i = 0; i < relay->outlet_count; i++) {
+		busy |= outlet_tend(&relay->outlets[i]);
+		nodes[i] = (struct pollfd){ .fd = relay->outlets[i].fd };
+	}
+	/* A signal between the check and the sleep would otherwise be slept through. */
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &usual);
+	if (!stop_signal())
+		ppoll(watched, relay->socket_count + relay->outlet_count, busy ? &soon : NULL,
+		      &usual);
+	sigprocmask(SIG_SETMASK, &usual, NULL);
+
+	for (size_t i = 0; i < relay->outlet_count; i++)
+		if (nodes[i].revents)
+			outlet_close(&relay->outlets[i]);
+	for (size_t i = 0; i < relay->socket_count; i++)
+		for (int taken = 0; watched[i].revents && taken < TURN; taken++)
+			if (!relay_one(relay, watched[i].fd))
+				break;
+}
+
+static int start(struct relay *relay)
+{
+	int passed = adopt_passed_sockets();
+
+	for (int i = 0; i < passed; i++)
+		relay->sockets[relay->socket_count++] = FIRST_PASSED_SOCKET + i;
+	for (size_t i = 0; i < relay->outlet_count; i++) {
+		int error = outlet_open(&relay->outlets[i]);
+
+		if (error)
+			explain_node(relay->outlets[i].topic, error, "write to");
+		/* A passed socket stays open without us, and loggers would hang on it. */
+		if (error && !passed)
+			return EXIT_FAILURE;
+	}
+	if (!passed && !relay->bound.path)
+		relay->bound.path = DEFAULT_SOCKET;
+	if (!relay->bound.path)
+		return EXIT_SUCCESS;
+	if (bind_socket(&relay->bound))
+		return EXIT_FAILURE;
+	relay->sockets[relay->socket_count++] = relay->bound.fd;
+	return EXIT_SUCCESS;
+}
+
+static void serve(struct relay *relay)
+{
+	notify_ready();
+	while (!stop_signal())
+		step(relay);
+	/* What waits in a passed socket is left for the next relay. */
+	if (!relay->bound.path)
+		return;
+	unbind_socket(&relay->bound);
+	while (relay_one(relay, relay->bound.fd))
+		continue;
+}
+
+static int run_syslog(int argc, char **argv)
+{
+	static struct relay relay;
+	int status;
+
+	parse_options(&relay, argc, argv);
+	catch_stop_signals();
+	status = start(&relay);
+	if (!status)
+		serve(&relay);
+	for (size_t i = 0; i < relay.outlet_count; i++)
+		status |= outlet_finish(&relay.outlets[i]);
+	for (size_t i = 0; i < relay.route_count; i++)
+		weir_filter_free(relay.routes[i].filter);
+	free(relay.datagram.bytes);
+	return status;
+}
+
+const struct command syslog_command = {
+	.name = "syslog",
+	.operands = "TOPIC",
+	.summary = "Store what is sent to a syslog socket, under each sender's identity",
+	.help = "Fields become the headers severity (0 to 7), facility, application, host, procid,\n"
+		"msgid and structured-data. Naming the senders needs CAP_SYS_ADMIN.\n\n"
+		"  --socket PATH       listen here; /dev/log, unless systemd passes a socket\n"
+		"  --route SQL=TOPIC   send what matches to this topic instead, such as\n"
+		"                      \"facility = 'auth'=security\". May be repeated, and the\n"
+		"                      first match wins\n",
+	.run = run_syslog,
+};

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A topic that the relay writes to. What it cannot take is counted, and never waited for long. */
+#ifndef WEIR_SYSLOG_OUTLET_H
+#define WEIR_SYSLOG_OUTLET_H
+
+#include "command.h"
+
+enum loss_cause {
+	LOST_FULL,
+	LOST_UNAVAILABLE,
+	LOSS_CAUSES
+};
+
+/* Set @topic, set @fd to -1, and zero the rest. It must not move once it is open. */
+struct outlet {
+	const char *topic;
+	int fd; /* negative while the topic is away */
+	uint32_t max_record;
+	/* Only without the privilege to name senders. */
+	struct weir_producer *producer;
+	uint64_t receipts_owed;
+
+	/* Records that no notice in the topic has told of yet. */
+	uint64_t lost[LOSS_CAUSES];
+	int64_t next_notice;
+};
+
+int outlet_open(struct outlet *outlet);
+void outlet_close(struct outlet *outlet);
+/* @whole is stored instead if @message's headers are too large for the topic. */
+void outlet_send(struct outlet *outlet, const struct weir_message *message,
+		 const struct weir_message *whole, const struct weir_sender *sender);
+/* Collect receipts, and tell of losses. True if it should be called again soon. */
+bool outlet_tend(struct outlet *outlet);
+/* Closes it for good. Fails, and says so, if there are losses that the topic does not show. */
+int outlet_finish(struct outlet *outlet);
+
+#endif /* WEIR_SYSLOG_OUTLET_H */

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The socket gives ids. The rest is in /proc, where the pid may be another's by now. */
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include <linux/weir_format.h>
+
+#include "syslog_peer.h"
+
+#define SIGHTINGS 64
+/* In /proc/PID/stat, counting from the one after the comm. */
+#define START_TIME_FIELD 20
+
+/* One process had @pid all the time from @since to @until, by wall_time(). */
+struct sighting {
+	pid_t pid;
+	int64_t since;
+	int64_t until;
+	char comm[17];
+	char cgroup[WEIR_CGROUP_MAX + 1];
+};
+
+/* Empty if it cannot be read. Lasts until the next call. */
+static const char *read_file(int directory, const char *name)
+{
+	static char text[16 << 10];
+	int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+	ssize_t length = 0;
+
+	if (fd >= 0) {
+		length = read(fd, text, sizeof(text) - 1);
+		close(fd);
+	}
+	text[MAX(length, 0)] = '\0';
+	return text;
+}
+
+/* *@started is in nanoseconds since the boot, rounded down to a tick. */
+static bool read_status(int directory, struct sighting *sighting, int64_t *started)
+{
+	const char *text = read_file(directory, "stat");
+	const char *comm = strchr(text, '('), *at = strrchr(text, ')');
+
+	if (!comm || !at)
+		return false;
+	snprintf(sighting->comm, sizeof(sighting->comm), "%.*s", (int)(at - comm - 1), comm + 1);
+	for (int i = 0; i < START_TIME_FIELD && at; i++)
+		at = strchr(at + 1, ' ');
+	if (at)
+		*started = strtoll(at, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	return at;
+}
+
+/* That of the unified hierarchy, as the module records. */
+static void read_cgroup(int directory, struct sighting *sighting)
+{
+	const char *text = read_file(directory, "cgroup");
+	const char *line = strncmp(text, "0::", strlen("0::")) ? strstr(text, "\n0::") : text;
+	const char *path = line ? strstr(line, "::") + strlen("::") : "";
+
+	snprintf(sighting->cgroup, sizeof(sighting->cgroup), "%.*s", (int)strcspn(path, "\n"),
+		 path);
+}
+
+static bool is_the_sender(const struct datagram *datagram, int64_t started)
+{
+	int64_t age = wall_time() - datagram->sent;
+	struct timespec uptime;
+
+	/* The sender still has its pid, whether or not we may signal it. */
+	if (datagram->pidfd >= 0) {
+		if (!syscall(SYS_pidfd_send_signal, datagram->pidfd, 0, NULL, 0))
+			return true;
+		if (errno == ESRCH)
+			return false;
+	}
+	/* Whoever got the pid after the sender was born after the datagram. */
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return started <= uptime.tv_sec * NS_PER_SECOND + uptime.tv_nsec - age;
+}
+
+static bool look_up(const struct datagram *datagram, struct sighting *sighting)
+{
+	int64_t started;
+	char path[32];
+	int directory;
+	bool found;
+
+	sighting->since = datagram->sent;
+	sighting->until = wall_time();
+	snprintf(path, sizeof(path), "/proc/%d", datagram->peer.pid);
+	/* It stays with one process, so both files are of the same. */
+	directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (directory < 0)
+		return false;
+	read_cgroup(directory, sighting);
+	found = read_status(directory, sighting, &started) && is_the_sender(datagram, started);
+	close(directory);
+	return found;
+}
+
+struct weir_sender identify_peer(const struct datagram *datagram)
+{
+	static struct sighting sightings[SIGHTINGS];
+	const struct ucred *peer = &datagram->peer;
+	struct sighting *sighting = &sightings[(uint32_t)peer->pid % SIGHTINGS];
+	struct weir_sender sender = {
+		.pid = peer->pid, .uid = peer->uid, .gid = peer->gid, .relayed = true
+	};
+
+	/* One look serves all that the process had sent by then, even if it has gone since. */
+	if (sighting->pid != peer->pid || datagram->sent < sighting->since ||
+	    datagram->sent > sighting->until)
+		sighting->pid = look_up(datagram, sighting) ? peer->pid : 0;
+	if (sighting->pid) {
+		sender.comm = sighting->comm;
+		sender.comm_length = strlen(sighting->comm);
+		sender.cgroup = sighting->cgroup;
+		sender.cgroup_length = strlen(sighting->cgroup);
+	}
+	return sender;
+}

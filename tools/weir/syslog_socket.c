@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stddef.h>
+#include <sys/time.h>
+#include <sys/un.h>
+
+#include "parse.h"
+#include "syslog_socket.h"
+
+/* Of Linux 6.5, which is newer than some C libraries. Two architectures have other numbers. */
+#if !defined(SO_PASSPIDFD) && !defined(__sparc__) && !defined(__hppa__)
+#define SO_PASSPIDFD 76
+#endif
+#ifndef SCM_PIDFD
+#define SCM_PIDFD 4
+#endif
+
+/* Room for all that is asked for. The kernel discards passed descriptors that do not fit. */
+#define CONTROL_SIZE 256
+
+static int ask_for_senders(int fd)
+{
+	const int on = 1;
+
+#ifdef SO_PASSPIDFD
+	/* An older kernel refuses, and the time of sending must do. */
+	setsockopt(fd, SOL_SOCKET, SO_PASSPIDFD, &on, sizeof(on));
+#endif
+	return setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) ||
+	       setsockopt(fd, SOL_SOCKET, SO_TIMESTAMP, &on, sizeof(on));
+}
+
+static bool has_option(int fd, int option, int wanted)
+{
+	socklen_t size = sizeof(int);
+	int value;
+
+	return !getsockopt(fd, SOL_SOCKET, option, &value, &size) && value == wanted;
+}
+
+int adopt_passed_sockets(void)
+{
+	const char *pid = getenv("LISTEN_PID"), *number = getenv("LISTEN_FDS");
+	int count;
+
+	if (!pid || !number || strtol(pid, NULL, 10) != getpid())
+		return 0;
+	count = (int)parse_number("LISTEN_FDS", number, 0, PASSED_SOCKETS_MAX);
+	for (int fd = FIRST_PASSED_SOCKET; fd < FIRST_PASSED_SOCKET + count; fd++)
+		if (!has_option(fd, SO_DOMAIN, AF_UNIX) || !has_option(fd, SO_TYPE, SOCK_DGRAM) ||
+		    ask_for_senders(fd))
+			exit(fail("passed descriptor %d is no Unix datagram socket; %s", fd,
+				  "use ListenDatagram= with a path"));
+	return count;
+}
+
+/* Returns the address's length, or 0 if @path does not fit. */
+static socklen_t make_address(struct sockaddr_un *address, const char *path)
+{
+	size_t length = strlen(path);
+
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	if (!length || length >= sizeof(address->sun_path))
+		return 0;
+	memcpy(address->sun_path, path, length + 1);
+	return offsetof(struct sockaddr_un, sun_path) + length;
+}
+
+/* Removes only a socket that nobody serves. */
+static int clear_path(const struct sockaddr_un *address, socklen_t length)
+{
+	const char *path = address->sun_path;
+	struct stat file;
+	int probe, error;
+
+	if (lstat(path, &file))
+		return EXIT_SUCCESS;
+	probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (probe < 0)
+		return fail("cannot make a socket: %s", strerror(errno));
+	error = connect(probe, (const struct sockaddr *)address, length) ? errno : 0;
+	close(probe);
+
+	if (!error || error == EPROTOTYPE || error == EPERM)
+		return fail("another process serves %s; stop it, or choose another --socket. %s",
+			    path, "If it is journald, have it forward: see weir-syslog(1)");
+	if (!S_ISSOCK(file.st_mode))
+		return fail("%s is %s, not a socket; remove it, or choose another --socket", path,
+			    S_ISLNK(file.st_mode) ? "a symbolic link" : "a file");
+	if (error != ECONNREFUSED)
+		return fail("cannot tell whether %s is in use: %s", path, strerror(error));
+	return unlink(path) ? fail("cannot replace %s: %s", path, strerror(errno)) : EXIT_SUCCESS;
+}
+
+int bind_socket(struct bound_socket *bound)
+{
+	struct sockaddr_un address;
+	socklen_t length = make_address(&address, bound->path);
+	mode_t usual;
+	bool failed;
+
+	if (!length)
+		return fail("--socket takes a path of 1 to %zu bytes",
+			    sizeof(address.sun_path) - 1);
+	if (clear_path(&address, length))
+		return EXIT_FAILURE;
+	bound->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	/* Anybody may log. The directory's mode can narrow that. */
+	usual = umask(0111);
+	failed = bound->fd < 0 || ask_for_senders(bound->fd) ||
+		 bind(bound->fd, (struct sockaddr *)&address, length) ||
+		 lstat(bound->path, &bound->file);
+	umask(usual);
+	return failed ? fail("cannot listen on %s: %s", bound->path, strerror(errno)) : 0;
+}
+
+void unbind_socket(const struct bound_socket *bound)
+{
+	struct stat file;
+
+	if (!lstat(bound->path, &file) && file.st_dev == bound->file.st_dev &&
+	    file.st_ino == bound->file.st_ino)
+		unlink(bound->path);
+	shutdown(bound->fd, SHUT_RD);
+}
+
+static void read_control(const struct cmsghdr *control, struct datagram *datagram)
+{
+	const unsigned char *data = CMSG_DATA(control);
+	size_t length = control->cmsg_len - CMSG_LEN(0);
+	struct timeval time;
+	int fd;
+
+	if (control->cmsg_type == SCM_CREDENTIALS && length == sizeof(datagram->peer)) {
+		memcpy(&datagram->peer, data, length);
+	} else if (control->cmsg_type == SCM_PIDFD && length == sizeof(datagram->pidfd)) {
+		memcpy(&datagram->pidfd, data, length);
+	} else if (control->cmsg_type == SCM_TIMESTAMP && length == sizeof(time)) {
+		memcpy(&time, data, length);
+		datagram->sent = time.tv_sec * NS_PER_SECOND + time.tv_usec * 1000LL;
+	} else if (control->cmsg_type == SCM_RIGHTS) {
+		for (size_t at = 0; at + sizeof(fd) <= length; at += sizeof(fd)) {
+			memcpy(&fd, data + at, sizeof(fd));
+			close(fd);
+		}
+	}
+}
+
+bool receive_datagram(int fd, struct datagram *datagram)
+{
+	_Alignas(struct cmsghdr) char controls[CONTROL_SIZE];
+	struct iovec room;
+	struct msghdr message = {
+		.msg_iov = &room,
+		.msg_iovlen = 1,
+		.msg_control = controls,
+		.msg_controllen = sizeof(controls),
+	};
+	ssize_t length = recv(fd, NULL, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+
+	if (length < 0)
+		return false;
+	if ((size_t)length >= datagram->capacity) {
+		datagram->capacity = length + 1;
+		datagram->bytes = must(realloc(datagram->bytes, datagram->capacity));
+	}
+	room = (struct iovec){ datagram->bytes, datagram->capacity };
+	length = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	if (length < 0)
+		return false;
+
+	datagram->length = length;
+	datagram->peer = (struct ucred){ .uid = (uid_t)-1, .gid = (gid_t)-1 };
+	datagram->pidfd = -1;
+	datagram->sent = wall_time();
+	for (struct cmsghdr *at = CMSG_FIRSTHDR(&message); at; at = CMSG_NXTHDR(&message, at))
+		if (at->cmsg_level == SOL_SOCKET)
+			read_control(at, datagram);
+	return true;
+}
+
+void notify_ready(void)
+{
+	static const char ready[] = "READY=1";
+	struct sockaddr_un address;
+	socklen_t length = make_address(&address, getenv("NOTIFY_SOCKET") ?: "");
+	int fd;
+
+	if (!length)
+		return;
+	if (address.sun_path[0] == '@')
+		address.sun_path[0] = '\0';
+	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address, length) < 0)
+		note("cannot write to NOTIFY_SOCKET: %s", strerror(errno));
+	if (fd >= 0)
+		close(fd);
+}
