@@ -36,6 +36,7 @@ struct production {
 	uint64_t sequence; /* of the last message, over all the files */
 	uint64_t skipped;
 	uint64_t dropped;
+	uint64_t over_rate;
 
 	/* Records that were accepted and then failed, and the first of them. */
 	uint64_t failed;
@@ -164,7 +165,12 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 	struct production *run = context;
 
 	/* A transaction fails as a whole, and is reported so. */
-	if (receipt->error && !run->transaction && !run->failed++) {
+	if (!receipt->error || run->transaction)
+		return;
+	/* Later lines may be within the rate again. A name's must have no gap. */
+	if (receipt->error == -ENOSR && !run->options.name) {
+		run->over_rate++;
+	} else if (!run->failed++) {
 		run->failure = receipt->error;
 		run->failed_line = (uintptr_t)receipt->cookie;
 	}
@@ -311,6 +317,8 @@ static int settle(struct production *run)
 		error = weir_producer_flush(run->producer, -1);
 	} while (error == -EINTR);
 
+	if (error == -ENOSR && run->over_rate)
+		error = 0;
 	if (!run->failed)
 		return error ? explain_node(run->topic, error, "produce to") : EXIT_SUCCESS;
 	refuse_line(run, run->failed_line, run->failure);
@@ -404,7 +412,11 @@ static int send_files(struct production *run, char **paths)
 	if (run->dropped)
 		note("%" PRIu64 " records were dropped for lack of room; %s", run->dropped,
 		     "--acks appended would wait");
-	return status;
+	if (run->over_rate)
+		note("the --rate of '%s' dropped %" PRIu64 " of %" PRIu64 " records; %s",
+		     run->topic, run->over_rate, run->sent,
+		     "send more slowly, or raise it with 'weir alter --rate'");
+	return run->over_rate && run->options.acks != WEIR_ACKS_NONE ? EXIT_FAILURE : status;
 }
 
 static int run_produce(int argc, char **argv)
