@@ -125,8 +125,8 @@ play_round() {
 	((status == 0)) && ! grep -aqE "$complaint|^# " "$tmp/console"
 }
 
-# try_store FILESYSTEM CUTS
-try_store() {
+# play_rounds FILESYSTEM CUTS
+play_rounds() {
 	local round moment
 
 	make_disk "$1"
@@ -137,7 +137,15 @@ try_store() {
 		((round != 3 && (round < 3 || RANDOM % 5))) || moment=recovery
 		play_round "$1" "$round" $moment || return
 	done
-	play_round "$1" "$round" survey && "$helpers/$load-judge" <"$tmp/ledger" >"$tmp/verdict"
+	play_round "$1" "$round" survey
+}
+
+# A round may fail for what an earlier cut took, so the judge is heard in any case.
+try_store() {
+	local status=0
+
+	play_rounds "$@" || status=1
+	"$helpers/$load-judge" <"$tmp/ledger" >"$tmp/verdict" && return $status
 }
 
 explain() {
