@@ -57,7 +57,7 @@ static int fill_chunk(struct weir_chunk *chunk, const void __user *from, u32 roo
 
 	if (copy_from_user(chunk->data + chunk->length, from, room))
 		return -EFAULT;
-	while (weir_record_next(&copy, &record)) {
+	while (chunk->count < WEIR_BATCH_COUNT_MAX && weir_record_next(&copy, &record)) {
 		if (record.value_length + record.extras_length > max_record)
 			return -EMSGSIZE;
 		length = room - copy.left;
@@ -387,6 +387,7 @@ int weir_commit(struct weir_handle *producer, const struct weir_transact *args)
 						    args->nr_claims);
 	if (IS_ERR(commit.transaction))
 		return PTR_ERR(commit.transaction);
+	commit.transaction->session = weir_journal_session();
 	err = conclude(&commit, prepare(&commit));
 
 	for (u32 i = 0; commit.consumers && i < args->nr_claims && commit.consumers[i]; i++)

@@ -31,6 +31,7 @@ static DECLARE_WAIT_QUEUE_HEAD(checkpoint_wait);
 static DEFINE_SPINLOCK(journal_lock); /* covers these */
 static LIST_HEAD(waiting);
 static bool serving;
+static u32 session; /* counts attaches */
 static u64 asked; /* for a checkpoint */
 static u64 answered;
 static int answer;
@@ -87,6 +88,13 @@ static void checkpoint_in(unsigned long delay)
 		mod_delayed_work(weir_disk_wq, &checkpoint_work, 0);
 }
 
+static void call_scribe(void)
+{
+	lockdep_assert_held(&journal_lock);
+	if (serving && !list_empty(&waiting))
+		queue_work(weir_disk_wq, &scribe_work);
+}
+
 void weir_journal_soon(void)
 {
 	spin_lock(&journal_lock);
@@ -94,16 +102,21 @@ void weir_journal_soon(void)
 	spin_unlock(&journal_lock);
 }
 
+u32 weir_journal_session(void)
+{
+	return READ_ONCE(session);
+}
+
 void weir_journal_submit(struct weir_transaction *transaction)
 {
 	bool accepted;
 
 	spin_lock(&journal_lock);
-	accepted = serving;
-	if (accepted) {
+	/* Its topics may be those of a store that has been detached since. */
+	accepted = serving && transaction->session == session;
+	if (accepted)
 		list_add_tail(&weir_transaction_get(transaction)->link, &waiting);
-		queue_work(weir_disk_wq, &scribe_work);
-	}
+	call_scribe();
 	spin_unlock(&journal_lock);
 	if (!accepted)
 		weir_transaction_decide(transaction, -ESHUTDOWN);
@@ -275,15 +288,18 @@ static int write_group(struct weir_transaction *first, struct list_head *group)
 
 static bool write_waiting(void)
 {
+	bool full = active.volume && active.size >= VOLUME_FULL;
 	struct weir_transaction *transaction, *next;
 	LIST_HEAD(group);
 	int err;
 
-	/* The checkpoint that closes a full volume calls us again. */
-	transaction = active.volume && active.size >= VOLUME_FULL ? NULL : next_waiting();
+	/* The next checkpoint calls us again. If the last one failed, nobody should wait for it. */
+	transaction = full && !READ_ONCE(answer) ? NULL : next_waiting();
 	if (!transaction)
 		return false;
-	err = write_group(transaction, &group);
+	if (full)
+		list_add_tail(&transaction->link, &group);
+	err = full ? -ENOSPC : write_group(transaction, &group);
 	/* The file system's word for a quota would read as weir's own limit. */
 	if (err == -EDQUOT)
 		err = -ENOSPC;
@@ -295,7 +311,7 @@ static bool write_waiting(void)
 			list_move_tail(&transaction->link, &active.volume->transactions);
 	}
 	spin_lock(&journal_lock);
-	checkpoint_in(!err && active.size >= VOLUME_FULL / 2 ? 0 : CHECKPOINT_DELAY);
+	checkpoint_in(!err && !answer && active.size >= VOLUME_FULL / 2 ? 0 : CHECKPOINT_DELAY);
 	spin_unlock(&journal_lock);
 	return true;
 }
@@ -335,8 +351,7 @@ static int roll(void)
 	mutex_unlock(&active_lock);
 
 	spin_lock(&journal_lock);
-	if (serving && !list_empty(&waiting))
-		queue_work(weir_disk_wq, &scribe_work);
+	call_scribe();
 	spin_unlock(&journal_lock);
 	return err;
 }
@@ -409,7 +424,8 @@ static void checkpoint(struct work_struct *work)
 
 	spin_lock(&journal_lock);
 	answered = ticket;
-	answer = err == -EAGAIN ? -ENOSPC : err;
+	WRITE_ONCE(answer, err == -EAGAIN ? -ENOSPC : err);
+	call_scribe();
 	if (err)
 		checkpoint_in(CHECKPOINT_DELAY);
 	spin_unlock(&journal_lock);
@@ -445,13 +461,10 @@ int weir_journal_settle(void)
 
 int weir_journal_open(const struct path *store, struct weir_reason *why)
 {
-	u64 saved;
-	int err = weir_names_load(store, &saved);
+	int err = weir_names_load(store, &active.next_stamp);
 
 	root = store;
 	cred = get_current_cred();
-	/* Stamps are used more slowly than nanoseconds, so the clock makes up for a lost file. */
-	active.next_stamp = max_t(u64, min_t(u64, saved, S64_MAX), ktime_get_real_ns());
 	if (err)
 		weir_refuse(why, err, "the producers' names %s", weir_twin_trouble(err));
 	return err;
@@ -471,8 +484,11 @@ int weir_journal_adopt(struct weir_volume *volume, u64 next)
 
 void weir_journal_serve(void)
 {
+	/* Stamps are used more slowly than nanoseconds, so the clock makes up for a lost file. */
+	active.next_stamp = clamp_t(u64, active.next_stamp, ktime_get_real_ns(), S64_MAX);
 	spin_lock(&journal_lock);
 	serving = true;
+	WRITE_ONCE(session, session + 1);
 	if (!list_empty(&closed))
 		checkpoint_in(CHECKPOINT_DELAY);
 	spin_unlock(&journal_lock);

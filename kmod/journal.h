@@ -12,9 +12,11 @@ struct weir_volume {
 	struct list_head link;
 	u64 first; /* the stamp that names it */
 	struct list_head transactions; /* committed, and not known to be safe elsewhere */
-	bool keep; /* it has something for a topic that is not in service */
+	bool keep; /* the next attach needs it */
 };
 
+/* For a transaction to note before it looks at its topics. */
+u32 weir_journal_session(void);
 /* The journal decides it, and has a reference of its own meanwhile. */
 void weir_journal_submit(struct weir_transaction *transaction);
 /* A name has changed: have a checkpoint come. Neither of these sleeps. */

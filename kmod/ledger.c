@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Groups' offsets, and the hold that declared groups have on a ring. */
+/*
+ * Groups' offsets, and the hold that declared groups have on a ring.
+ *
+ * They count against their user's limits, but not a cgroup's: that could stall an
+ * allocation under a lock which other users' commits need.
+ */
 
 #include <linux/random.h>
 #include <linux/slab.h>
@@ -115,7 +120,7 @@ static int add_share(struct weir_ledger *ledger)
 
 	if (err)
 		return err;
-	share = kzalloc(sizeof(*share), GFP_KERNEL_ACCOUNT);
+	share = kzalloc(sizeof(*share), GFP_KERNEL);
 	if (share) {
 		share->ledger = ledger;
 		share->part = xa_load(&ledger->topic->partitions, ledger->nr_shares);
@@ -123,7 +128,7 @@ static int add_share(struct weir_ledger *ledger)
 		INIT_LIST_HEAD(&share->hold);
 		weir_tasks_init(share);
 	}
-	if (!share || xa_insert(&ledger->shares, ledger->nr_shares, share, GFP_KERNEL_ACCOUNT)) {
+	if (!share || xa_insert(&ledger->shares, ledger->nr_shares, share, GFP_KERNEL)) {
 		kfree(share);
 		weir_user_uncharge(ledger->user, WEIR_MEMORY, sizeof(*share));
 		return -ENOMEM;
@@ -180,7 +185,7 @@ static struct weir_ledger *find_or_add(struct weir_topic *topic, kuid_t uid, con
 			return ledger;
 
 	user = weir_user_find(uid);
-	ledger = kzalloc(sizeof(*ledger), GFP_KERNEL_ACCOUNT);
+	ledger = kzalloc(sizeof(*ledger), GFP_KERNEL);
 	err = user && ledger ? weir_user_charge(user, WEIR_GROUPS, 1) : -ENOMEM;
 	if (err) {
 		kfree(ledger);

@@ -10,8 +10,9 @@
 #include "twin.h"
 #include "user.h"
 
-/* All of them must fit in one file. */
+/* All of them must fit in one file. The privileged have some to themselves. */
 #define MAX_NAMES 32768
+#define MAX_NAMES_PRIVILEGED 49152
 
 struct progress {
 	u64 transactions;
@@ -33,6 +34,7 @@ struct weir_name {
 static DEFINE_MUTEX(names_lock); /* covers all that follows, and the names */
 static DEFINE_HASHTABLE(names, 8);
 static u32 nr_names;
+static u64 loaded_stamp; /* the file had all that transactions below this did */
 static bool loaded;
 static bool dirty;
 
@@ -48,7 +50,8 @@ static struct weir_name *find_or_add(struct weir_user *user, const char *text)
 	hash_for_each_possible(names, name, link, hash)
 		if (name->user == user && weir_name_is(name, text))
 			return name;
-	if (nr_names >= MAX_NAMES)
+	if (nr_names >= MAX_NAMES_PRIVILEGED ||
+	    (nr_names >= MAX_NAMES && !ns_capable_noaudit(&init_user_ns, CAP_SYS_RESOURCE)))
 		return ERR_PTR(-ENOSPC);
 	/* Not charged to a cgroup, which could hold us up here under everybody's lock. */
 	name = kzalloc(sizeof(*name), GFP_KERNEL);
@@ -193,7 +196,7 @@ void weir_name_end(struct weir_name *name, bool committed)
 	mutex_unlock(&names_lock);
 }
 
-int weir_names_restore(const struct weir_disk_name *disk)
+static int restore(const struct weir_disk_name *disk)
 {
 	struct weir_user *user = weir_user_find(make_kuid(&init_user_ns, le32_to_cpu(disk->uid)));
 	struct weir_name *name;
@@ -213,7 +216,15 @@ int weir_names_restore(const struct weir_disk_name *disk)
 		free_if_unused(name);
 	mutex_unlock(&names_lock);
 	weir_user_put(user);
-	return err;
+	if (err == -ENOSPC)
+		pr_err_ratelimited("too many producers' names; %s starts over\n", disk->name);
+	return err == -ENOSPC ? 0 : err;
+}
+
+int weir_names_replay(const struct weir_disk_name *disk, u64 stamp)
+{
+	/* If the file lacks it, it was forgotten since. */
+	return stamp < loaded_stamp ? 0 : restore(disk);
 }
 
 int weir_names_load(const struct path *root, u64 *next_stamp)
@@ -232,8 +243,9 @@ int weir_names_load(const struct path *root, u64 *next_stamp)
 		err = 0;
 	stamp = weir_section_take(&payload, WEIR_SECTION_STAMP, sizeof(*stamp));
 	*next_stamp = stamp ? le64_to_cpu(stamp->next) : 0;
+	loaded_stamp = *next_stamp;
 	while (!err && (disk = weir_name_parse(&payload)))
-		err = weir_names_restore(disk);
+		err = restore(disk);
 	weir_image_free(&image);
 
 	mutex_lock(&names_lock);

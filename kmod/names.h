@@ -31,8 +31,8 @@ void weir_name_end(struct weir_name *name, bool committed);
 
 /* @next_stamp gets what was saved with them, or 0. */
 int weir_names_load(const struct path *root, u64 *next_stamp);
-/* Bring a name at least this far. */
-int weir_names_restore(const struct weir_disk_name *disk);
+/* Bring a name as far as the transaction with @stamp did. */
+int weir_names_replay(const struct weir_disk_name *disk, u64 stamp);
 /* If any has changed, or @always. */
 int weir_names_save(u64 next_stamp, bool always);
 void weir_names_unload(void);

@@ -178,6 +178,7 @@ static void replace(struct weir_partition *part, struct weir_segment *old,
 {
 	packed->last_grew = old->last_grew;
 	packed->time_ceiling = old->time_ceiling;
+	packed->stamp = old->stamp;
 	packed->charge = old->charge;
 	weir_ring_charge(part, packed, i_size_read(file_inode(packed->file)));
 	for (u32 i = 0; i < part->nr; i++)

@@ -126,6 +126,9 @@ static int do_name(void *object, union weir_args *args)
 	if ((name->flags & ~WEIR_NAME_FORGET) || name->reserved ||
 	    !weir_name_valid(name->name, sizeof(name->name)))
 		return -EINVAL;
+	/* A name takes room in the store, where an anonymous topic gives no right to any. */
+	if (weir_topic_is_anonymous(weir_handle_topic(handle, 0)))
+		return -EOPNOTSUPP;
 	err = take_name(handle, name);
 	if (!err)
 		err = weir_name_progress(handle->name, handle, name, forget);

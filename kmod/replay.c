@@ -33,6 +33,7 @@ struct entry {
 	struct list_head chunks;
 	u32 nr_parcels;
 	u32 nr_claims;
+	u64 id;
 	u64 claims_stamp;
 };
 
@@ -85,7 +86,7 @@ static bool is_whole(const struct weir_chunk *chunk, u64 id)
 	       weir_records_valid(parts.records, batch.count);
 }
 
-static int read_chunk(struct replay *replay, struct entry *entry, u64 id)
+static int read_chunk(struct replay *replay, struct entry *entry)
 {
 	struct weir_batch_header header;
 	struct weir_batch_view batch;
@@ -104,20 +105,19 @@ static int read_chunk(struct replay *replay, struct entry *entry, u64 id)
 	err = read_at(replay, replay->at, chunk->data, chunk->length);
 	replay->at += chunk->length;
 	cond_resched();
-	return err ?: (is_whole(chunk, id) ? take_stamps(replay, 1) : -EBADMSG);
+	return err ?: (is_whole(chunk, entry->id) ? take_stamps(replay, 1) : -EBADMSG);
 }
 
 static int read_entry(struct replay *replay, struct entry *entry)
 {
 	const struct weir_disk_parcel *parcel;
-	u64 id = replay->stamp;
 	int err = read_sections(replay, entry) ?: take_stamps(replay, 1);
 	struct weir_span rest = entry->payload;
 
 	while (!err && (parcel = weir_parcel_parse(&rest))) {
 		entry->nr_parcels++;
 		for (u32 i = 0; i < le32_to_cpu(parcel->batches) && !err; i++)
-			err = read_chunk(replay, entry, id);
+			err = read_chunk(replay, entry);
 	}
 	for (rest = entry->payload; !err && weir_claim_parse(&rest);)
 		entry->nr_claims++;
@@ -311,7 +311,7 @@ static int apply(struct replay *replay, struct entry *entry)
 	struct weir_transaction *transaction;
 	struct weir_span rest = entry->payload;
 	const struct weir_disk_name *name = weir_name_parse(&rest);
-	int err = name ? weir_names_restore(name) : 0;
+	int err = name ? weir_names_replay(name, entry->id) : 0;
 
 	transaction = weir_transaction_alloc(NULL, entry->nr_parcels, entry->nr_claims);
 	if (IS_ERR(transaction))
@@ -333,7 +333,8 @@ static int apply_all(struct replay *replay, const char *name)
 	int err = 0;
 
 	while (!err && replay->at < replay->size) {
-		struct entry entry = { .chunks = LIST_HEAD_INIT(entry.chunks) };
+		struct entry entry = { .chunks = LIST_HEAD_INIT(entry.chunks),
+				       .id = replay->stamp };
 		loff_t start = replay->at;
 
 		err = read_entry(replay, &entry);

@@ -63,7 +63,8 @@ static int make_room(struct weir_share *share, u32 count)
 
 		if (err)
 			return err;
-		all = kvmalloc_array(capacity, sizeof(*all), GFP_KERNEL_ACCOUNT);
+		/* Not charged to a cgroup, which could hold up the scribe behind this lock. */
+		all = kvmalloc_array(capacity, sizeof(*all), GFP_KERNEL);
 		if (!all) {
 			weir_user_uncharge(share->ledger->user, WEIR_MEMORY,
 					   capacity * sizeof(*all));

@@ -285,6 +285,17 @@ static int unless_deleted(struct weir_topic *topic, int err)
 	return READ_ONCE(topic->dead) == -ENODEV ? 0 : err;
 }
 
+static bool met_failed_flush(const struct weir_output *output)
+{
+	struct weir_partition *part = output->part;
+	bool met;
+
+	spin_lock(&part->lock);
+	met = !part->dead && output->first < part->bad_end && output->end > part->bad_start;
+	spin_unlock(&part->lock);
+	return met;
+}
+
 int weir_transaction_settle(struct weir_transaction *transaction)
 {
 	int err = weir_transaction_wait_appended(transaction);
@@ -294,6 +305,8 @@ int weir_transaction_settle(struct weir_transaction *transaction)
 
 		err = unless_deleted(output->part->topic,
 				     weir_flush_upto(output->part, output->end, TASK_IDLE));
+		if (met_failed_flush(output))
+			transaction->unapplied = true;
 	}
 	for (u32 i = 0; i < transaction->nr_inputs && !err; i++) {
 		struct weir_input *input = &transaction->inputs[i];

@@ -41,10 +41,11 @@ struct weir_transaction {
 	u32 nr_outputs;
 	u32 nr_inputs;
 	size_t size; /* of this and the two arrays */
+	u32 session; /* the journal's */
 
 	wait_queue_head_t wait;
 	int verdict; /* 1 until it is decided */
-	bool unapplied; /* a partition stopped first, so only the journal has some of it */
+	bool unapplied; /* a stop or a failed flush has left some of it in the journal alone */
 	struct work_struct free_work;
 };
 

@@ -13,11 +13,15 @@ static struct weir_cursor *cursor_of(const struct weir_intake *intake)
 	return cursor->generation == intake->generation ? cursor : NULL;
 }
 
+static bool same_place(const struct weir_intake *a, const struct weir_intake *b)
+{
+	return a->consumer == b->consumer && a->topic == b->topic && a->partition == b->partition;
+}
+
 /* A member has one offset in a partition, but a worker as many runs as it likes. */
 static bool merge(struct weir_intake *into, const struct weir_intake *intake)
 {
-	if (into->consumer != intake->consumer || into->topic != intake->topic ||
-	    into->partition != intake->partition || into->generation != intake->generation)
+	if (!same_place(into, intake) || into->generation != intake->generation)
 		return false;
 	if (intake->consumer->role == WEIR_WORKER &&
 	    (intake->first > into->next || intake->next < into->first))
@@ -27,9 +31,24 @@ static bool merge(struct weir_intake *into, const struct weir_intake *intake)
 	return true;
 }
 
+/* Its lease ran out and it came back, so its output is in the transaction twice. */
+static bool is_taken_again(const struct weir_transaction *transaction,
+			   const struct weir_intake *intake)
+{
+	for (uint32_t i = 0; intake->consumer->role == WEIR_WORKER && i < transaction->intake_count;
+	     i++) {
+		const struct weir_intake *known = &transaction->intakes[i];
+
+		if (same_place(known, intake) && known->generation != intake->generation &&
+		    known->first < intake->next && intake->first < known->next)
+			return true;
+	}
+	return false;
+}
+
 static int add(struct weir_transaction *transaction, struct weir_intake intake)
 {
-	if (!cursor_of(&intake))
+	if (!cursor_of(&intake) || is_taken_again(transaction, &intake))
 		return -ESTALE;
 	for (uint32_t i = transaction->intake_count; i--;)
 		if (merge(&transaction->intakes[i], &intake))
@@ -45,7 +64,8 @@ static int add(struct weir_transaction *transaction, struct weir_intake intake)
 static int add_record(struct weir_transaction *transaction, struct weir_consumer *consumer,
 		      const struct weir_record *record)
 {
-	uint64_t generation = consumer->role == WEIR_MEMBER ? record->generation : 0;
+	uint64_t generation = consumer->role == WEIR_MEMBER ? record->generation :
+							      record->deliveries;
 
 	return add(transaction,
 		   (struct weir_intake){ consumer, generation, record->offset, record->offset + 1,

@@ -251,8 +251,8 @@ static void end(struct weir_producer *producer, int error)
 	if (error) {
 		weir_intake_undo(&producer->transaction);
 	} else {
-		deliver_receipts(producer, 0);
 		weir_intake_committed(&producer->transaction);
+		deliver_receipts(producer, 0);
 	}
 	weir_transaction_discard(producer, error);
 	weir_producer_choose_paths(producer);

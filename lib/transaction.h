@@ -18,7 +18,7 @@ struct weir_bundle {
 /* Records of one partition that were read, from @first to before @next. */
 struct weir_intake {
 	struct weir_consumer *consumer;
-	uint64_t generation;
+	uint64_t generation; /* a member's assignment, or a worker's count of deliveries */
 	uint64_t first;
 	uint64_t next;
 	uint32_t topic;

@@ -415,7 +415,10 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
  * -EIO: the disk failed, and only a crash before the next commit can still apply it.
  */
 int weir_transaction_commit(struct weir_producer *producer, int timeout_ms);
-/* Its consumers give their borrowed records back, and will read what it consumed again. */
+/*
+ * Its consumers give their borrowed records back, and will read what it consumed again.
+ * Closing the producer does not do that: abort first, or close them too.
+ */
 int weir_transaction_abort(struct weir_producer *producer);
 
 /*

@@ -147,11 +147,59 @@ TEST_F(journal, it_is_kept_for_a_topic_that_does_not_load)
 	start(BEFORE);
 	CHECK_EQ(3, group_place(&self->input, GROUP, 0).offset);
 	CHECK(journal_files(BEFORE));
+	CHECK_EQ(3, weir_producer_progress(PRODUCER(&self->input, .name = "step"))->transactions);
+	CHECK_EQ(0, weir_producer_forget(PRODUCER(&self->input, .name = "step")));
 	stop();
 	shell("cd %s && mv aside/* . && rmdir aside", dir.text);
 	start(BEFORE);
-	expect_steps(&self->topic, &self->input, 3);
+	expect_log(&self->topic, 0, 3);
+	CHECK_EQ(0, transactions_of(&self->topic));
 	CHECK_EQ(0, journal_files(BEFORE));
+}
+
+TEST_F(journal, it_restores_what_a_failed_flush_lost)
+{
+	struct weir_producer *producer;
+	struct weir_consumer *consumer;
+
+	topic_create(&self->topic, NULL);
+	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_SYNCED,
+			    .flags = WEIR_PRODUCER_NO_LINGER);
+	send_numbers(producer, 0, 0, 1, 8);
+	disk_break_segment(&self->topic);
+	commit_numbers(producer, 1, 1, 8);
+	WAIT_UNTIL(partition_status(&self->topic, 0).bad_end);
+	disk_mend();
+	weir_producer_close(producer);
+	disk_restart();
+
+	consumer = CONSUMER(&self->topic, .max_records = 1);
+	expect_numbers(consumer, 0, 1);
+	expect_gap(consumer, -EBADMSG, 1, 1);
+	CHECK_EQ(2, next_record(consumer).offset);
+	CHECK_EQ(1, number_in(weir_consumer_record(consumer, 0)));
+}
+
+TEST_F(journal, what_was_packed_and_then_retired_is_not_appended_again)
+{
+	struct weir_producer *producer;
+	uint64_t end;
+
+	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = WEIR_TOPIC_COMPRESS));
+	begin_keeping();
+	producer = PRODUCER(&self->topic);
+	CHECK_EQ(0, weir_transaction_begin(producer));
+	numbered_send(producer, 0, 0, 300);
+	CHECK_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+	weir_producer_close(producer);
+	WAIT_UNTIL(
+		count_files(topic_directory(DISK_STORE, topic_status(&self->topic).id), "*.pack"));
+	topic_alter(&self->topic, SETTINGS(.retain_ms = 1));
+	WAIT_UNTIL(partition_status(&self->topic, 0).start);
+	end = topic_end(&self->topic, 0);
+	end_keeping();
+	start(DISK_STORE);
+	CHECK_EQ(end, topic_end(&self->topic, 0));
 }
 
 TEST_F(journal, what_has_retired_is_not_appended_again)

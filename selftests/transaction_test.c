@@ -208,6 +208,23 @@ TEST_F(transaction, acks_join_and_a_lost_lease_fails_all_of_it)
 	expect_log(&self->topic, 0, 1);
 }
 
+TEST_F(transaction, a_record_that_comes_back_within_one_fails_it)
+{
+	struct weir_consumer *worker;
+	struct weir_producer *producer;
+	struct topic input;
+
+	CREATE(&self->topic);
+	CREATE(&input);
+	add_numbers(&input, 0, 1);
+	worker = WORKER(&input, .lease_ms = 1);
+	producer = PRODUCER(&self->topic);
+	begin_step(producer, worker);
+	CHECK_EQ(0, next_record(worker).offset);
+	CHECK_EQ(-ESTALE, weir_transaction_consume(producer, worker, NULL));
+	CHECK_EQ(-ESTALE, COMMIT(producer));
+}
+
 TEST_F(transaction, room_is_taken_in_all_partitions_or_none)
 {
 	struct weir_producer *producer;
@@ -437,6 +454,29 @@ TEST_F(disk, a_client_that_lies_is_refused)
 	CHECK_EQ(1, topic_end(&self->topic, 0));
 	CHECK_EQ(0, transact(fd, twice, 1, &(struct weir_claim){ .fd = consumer, .offset = 1 }));
 	CHECK_EQ(1, twice[0].offset);
+}
+
+/* Zeros are empty records, more of them than a batch can count. */
+TEST_F(disk, records_that_change_under_the_commit_spoil_no_batch)
+{
+	volatile struct weir_record_header *first = shared_memory(MIB);
+	struct weir_consumer *consumer;
+	uint64_t end;
+	pid_t pid;
+	int fd;
+
+	topic_create(&self->topic, SETTINGS(.budget = 64 * MIB));
+	fd = raw_producer(&self->topic, O_WRONLY);
+	CHILD(pid)
+		for (;;)
+			first->value_length ^= MIB - 8;
+	for (int i = 0; i < 12; i++)
+		CHECK_EQ(0, PARCEL(fd, .length = MIB, .records = (uintptr_t)first));
+	kill_child(pid);
+	end = topic_end(&self->topic, 0);
+	consumer = CONSUMER(&self->topic, .max_records = 4096);
+	while (end)
+		end -= MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
 }
 
 TEST_F(disk, names_and_memory_are_limited_for_each_user)

@@ -536,7 +536,8 @@ struct weir_sync {
  *
  * Fences whoever had the name, and waits for a commit of theirs that is under way.
  * A handle has one name for life (EBUSY), and may ask again until it is fenced
- * (EKEYREVOKED). Only its transactions are named. Needs a store (ESHUTDOWN).
+ * (EKEYREVOKED). Only its transactions are named. Its first topic must not be
+ * anonymous (EOPNOTSUPP).
  */
 struct weir_name_args {
 	__u32 flags;
