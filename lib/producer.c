@@ -326,9 +326,9 @@ int weir_producer_close(struct weir_producer *producer)
 		error = weir_producer_flush(producer, producer->options.timeout_ms);
 		if (error)
 			weir_receipts_abandon(producer, error);
-		producer->in_callback = true;
-		weir_chain_close(&producer->hooks.chain);
 	}
+	producer->in_callback = true;
+	weir_chain_close(&producer->hooks.chain);
 	destroy(producer);
 	return error;
 }

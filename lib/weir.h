@@ -309,7 +309,7 @@ struct weir_consumer_options {
 	 */
 	const struct weir_filter *filter;
 	int (*accept)(const struct weir_record *record, void *context);
-	/* The most that polls give in a second; 0 for no limit. Bytes are of keys and values. */
+	/* The most that polls give on average; 0 for no limit. Bytes are of keys and values. */
 	uint64_t records_per_second;
 	uint64_t bytes_per_second;
 	const struct weir_interceptor *interceptors;
@@ -328,8 +328,8 @@ int weir_consumer_close(struct weir_consumer *consumer);
 /*
  * Give back the last batch, wait until @min records are ready, and borrow the
  * next. Returns its count, which is below @min only if the time ran out, a loss
- * is next, or a segment or a copy ended. Never 0: with no record it gives -EAGAIN
- * or -ETIMEDOUT.
+ * is next, a segment or a copy ended, or a worker met its rate limit. Never 0: with
+ * no record it gives -EAGAIN or -ETIMEDOUT.
  *
  * -EPIPE (overrun) and -EBADMSG (damage) come once for each loss, in its place
  * in the stream; weir_consumer_loss() describes it, and the next poll goes on.

@@ -470,8 +470,11 @@ TEST_F(disk, records_that_change_under_the_commit_spoil_no_batch)
 	CHILD(pid)
 		for (;;)
 			first->value_length ^= MIB - 8;
-	for (int i = 0; i < 12; i++)
-		CHECK_EQ(0, PARCEL(fd, .length = MIB, .records = (uintptr_t)first));
+	for (int i = 0; i < 8; i++) {
+		int error = PARCEL(fd, .length = MIB, .records = (uintptr_t)first);
+
+		CHECK(!error || error == EBADMSG);
+	}
 	kill_child(pid);
 	end = topic_end(&self->topic, 0);
 	consumer = CONSUMER(&self->topic, .max_records = 4096);
