@@ -327,7 +327,7 @@ struct weir_consumer_options {
 	 */
 	const struct weir_filter *filter;
 	int (*accept)(const struct weir_record *record, void *context);
-	/* The most that polls give in a second; 0 for no limit. Bytes are of keys and values. */
+	/* The most that polls give on average; 0 for no limit. Bytes are of keys and values. */
 	uint64_t records_per_second;
 	uint64_t bytes_per_second;
 	const struct weir_interceptor *interceptors;
@@ -346,8 +346,8 @@ int weir_consumer_close(struct weir_consumer *consumer);
 /*
  * Give back the last batch, wait until @min records are ready, and borrow the
  * next. Returns its count, which is below @min only if the time ran out, a loss
- * is next, or a segment or a copy ended. Never 0: with no record it gives -EAGAIN
- * or -ETIMEDOUT.
+ * is next, a segment or a copy ended, or a worker met its rate limit. Never 0: with
+ * no record it gives -EAGAIN or -ETIMEDOUT.
  *
  * -EPIPE (overrun) and -EBADMSG (damage) come once for each loss, in its place
  * in the stream; weir_consumer_loss() describes it, and the next poll goes on.
@@ -433,7 +433,10 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
  * -EIO: the disk failed, and only a crash before the next commit can still apply it.
  */
 int weir_transaction_commit(struct weir_producer *producer, int timeout_ms);
-/* Its consumers give their borrowed records back, and will read what it consumed again. */
+/*
+ * Its consumers give their borrowed records back, and will read what it consumed again.
+ * Closing the producer does not do that: abort first, or close them too.
+ */
 int weir_transaction_abort(struct weir_producer *producer);
 
 /*
