@@ -153,7 +153,8 @@ static int save(struct weir_ledger *ledger)
 	}
 
 	set_in_store(ledger, true);
-	err = weir_image_add_group(&image, from_kuid(&init_user_ns, weir_user_uid(ledger->user)),
+	err = weir_image_add_group(&image, WEIR_SECTION_GROUP,
+				   from_kuid(&init_user_ns, weir_user_uid(ledger->user)),
 				   ledger->name, READ_ONCE(ledger->sharing));
 	xa_for_each(&ledger->shares, index, share)
 		if (!err && READ_ONCE(share->committed) != WEIR_NO_OFFSET)
@@ -291,7 +292,7 @@ static int load_shares(struct weir_ledger *ledger, struct weir_span payload)
 static int load_ledger(struct weir_topic *topic, u64 id, struct weir_twin *twin,
 		       struct weir_span payload)
 {
-	const struct weir_disk_group *disk = weir_group_parse(&payload);
+	const struct weir_disk_group *disk = weir_group_parse(&payload, WEIR_SECTION_GROUP);
 	struct weir_ledger *ledger;
 	int err = 0;
 

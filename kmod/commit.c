@@ -12,6 +12,7 @@
 
 #include "commit.h"
 #include "flush.h"
+#include "followers.h"
 #include "journal.h"
 #include "names.h"
 #include "tail.h"
@@ -126,6 +127,9 @@ static int take_parcel(struct commit *commit, const struct weir_parcel *parcel)
 	    parcel->length >
 		    max_t(u64, READ_ONCE(topic->budget) / 2, READ_ONCE(topic->segment_size)))
 		return -EFBIG;
+
+	if (commit->producer->staging.acks == WEIR_ACKS_REPLICATED && !weir_followers_suffice(part))
+		return -EHOSTDOWN;
 
 	output = weir_transaction_add_output(commit->transaction, part);
 	for (u32 at = 0; at < parcel->length; at += taken) {

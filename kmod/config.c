@@ -24,12 +24,14 @@ int weir_refuse(struct weir_reason *why, int err, const char *format, ...)
 	return err;
 }
 
-bool weir_holds_include(const struct weir_holds *holds, u32 uid, const char *name)
+unsigned int weir_holds_duties(const struct weir_holds *holds, u32 uid, const char *name)
 {
+	unsigned int duties = 0;
+
 	for (u32 i = 0; i < holds->nr; i++)
 		if (holds->groups[i].uid == uid && !strcmp(holds->groups[i].name, name))
-			return true;
-	return false;
+			duties |= holds->groups[i].duty;
+	return duties;
 }
 
 u64 weir_config_budget(const struct weir_config *config)
@@ -51,7 +53,33 @@ int weir_config_check(const struct weir_config *config, struct weir_reason *why)
 	return weir_config_valid(config, why->text, sizeof(why->text)) ? 0 : -EINVAL;
 }
 
-static void apply(struct weir_config *config, const struct weir_change *change)
+/* A request's list replaces only the groups with the duties that it names. */
+static int apply_holds(struct weir_config *config, const struct weir_change *change,
+		       struct weir_reason *why)
+{
+	unsigned int replaced = (given(change, HOLD) ? WEIR_DUTY_HOLD : 0) |
+				(given(change, FOLLOWER) ? WEIR_DUTY_FOLLOW : 0);
+	struct weir_holds *old = config->holds, *holds = change->to.holds;
+
+	if (!replaced)
+		return 0;
+	for (u32 i = 0; i < holds->nr; i++)
+		if (holds->groups[i].uid == U32_MAX)
+			holds->groups[i].uid = config->uid;
+	for (u32 i = 0; old && i < old->nr; i++) {
+		if (old->groups[i].duty & replaced)
+			continue;
+		if (holds->nr == WEIR_HOLDS_MAX)
+			return weir_refuse(why, -EINVAL, "a topic declares at most %u groups",
+					   WEIR_HOLDS_MAX);
+		holds->groups[holds->nr++] = old->groups[i];
+	}
+	config->holds = holds;
+	return 0;
+}
+
+static int apply(struct weir_config *config, const struct weir_change *change,
+		 struct weir_reason *why)
 {
 	const struct weir_config *to = &change->to;
 
@@ -82,12 +110,11 @@ static void apply(struct weir_config *config, const struct weir_change *change)
 		config->burst = to->burst;
 	if (given(change, GRANT))
 		memcpy(config->grants, to->grants, sizeof(config->grants));
-	if (!given(change, HOLD))
-		return;
-	config->holds = to->holds;
-	for (u32 i = 0; i < config->holds->nr; i++)
-		if (config->holds->groups[i].uid == U32_MAX)
-			config->holds->groups[i].uid = config->uid;
+	if (given(change, MIN_IN_SYNC))
+		config->min_in_sync = to->min_in_sync;
+	if (given(change, LAG_MS))
+		config->lag_ms = to->lag_ms;
+	return apply_holds(config, change, why);
 }
 
 /* Not a rule for a stored topic, which must load on a smaller machine too. */
@@ -129,8 +156,11 @@ int weir_config_new(struct weir_config *config, const struct weir_change *change
 		.flush_ms = 1000,
 		.stall_ms = 250,
 		.mode = 0660,
+		.min_in_sync = 1,
+		.lag_ms = 10000,
 	};
-	apply(config, change);
+	if (apply(config, change, why))
+		return -EINVAL;
 
 	/* Whichever of the two was left out makes room for the other. */
 	if (!given(change, MAX_RECORD) && config->partitions)
@@ -147,7 +177,8 @@ int weir_config_alter(struct weir_config *config, const struct weir_change *chan
 {
 	const struct weir_config old = *config;
 
-	apply(config, change);
+	if (apply(config, change, why))
+		return -EINVAL;
 	if ((config->flags ^ old.flags) & WEIR_TOPIC_FIXED)
 		return weir_refuse(
 			why, -EINVAL,

@@ -5,8 +5,15 @@
 #include <linux/types.h>
 #include <weir/settings.h>
 
+/* What a topic can declare a group to be. Either way it holds the ring. */
+enum weir_duty {
+	WEIR_DUTY_HOLD = 1,
+	WEIR_DUTY_FOLLOW = 2,
+};
+
 struct weir_hold {
 	u32 uid; /* in a change, U32_MAX for the topic's owner */
+	enum weir_duty duty;
 	char name[WEIR_NAME_MAX + 1];
 };
 
@@ -16,7 +23,8 @@ struct weir_holds {
 	struct weir_hold groups[WEIR_HOLDS_MAX];
 };
 
-bool weir_holds_include(const struct weir_holds *holds, u32 uid, const char *name);
+/* A bit for each of that group's duties. */
+unsigned int weir_holds_duties(const struct weir_holds *holds, u32 uid, const char *name);
 
 /* The settings that a request names. */
 struct weir_change {

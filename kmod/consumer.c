@@ -274,12 +274,13 @@ int weir_consumer_create(struct file *node, const struct weir_consumer_args *arg
 {
 	struct weir_handle *handle;
 
-	if (args->flags || args->reserved ||
+	if ((args->flags & ~WEIR_READ_REPLICATED) || args->reserved ||
 	    (!args->group[0] && (args->sharing || args->poll_interval_ms)))
 		return -EINVAL;
 	handle = weir_handle_alloc(&consumer_role);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
+	handle->replicated = args->flags & WEIR_READ_REPLICATED;
 	return weir_handle_install(handle, node,
 				   args->group[0] ? weir_group_join(handle, args) : 0);
 }

@@ -91,7 +91,10 @@ void weir_cursor_close(struct weir_cursor *cursor)
 
 static bool has_news(const struct weir_cursor *cursor, u64 next)
 {
-	return next < cursor->part->end || (cursor->lease && cursor->lease->sealed);
+	if (next < weir_cursor_end(cursor))
+		return true;
+	/* At the end it should let go of a sealed segment, but not while it waits in one. */
+	return !cursor->replicated && cursor->lease && cursor->lease->sealed;
 }
 
 __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)

@@ -27,6 +27,7 @@ struct weir_cursor {
 	struct weir_share *share; /* that it owns, or as a @worker helps with */
 	u64 ring_at; /* as in @position */
 	bool worker;
+	bool replicated; /* it reads only below the high watermark */
 	bool lost; /* it had a share, */
 	bool told; /* and its owner knows */
 
@@ -47,6 +48,12 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next);
 
 /* Swap the cursor's lease for @segment, or for none. False, with none, past the user's cap. */
 bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment);
+/* Where what it may read ends. */
+static inline u64 weir_cursor_end(const struct weir_cursor *cursor)
+{
+	return cursor->replicated ? cursor->part->high_watermark : cursor->part->end;
+}
+
 /* The oldest record that a reader still needs. A worker needs what its queue does. */
 u64 weir_cursor_next(const struct weir_cursor *cursor);
 void weir_cursor_move(struct weir_cursor *cursor, u64 next);

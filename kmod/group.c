@@ -489,8 +489,8 @@ int weir_group_collect(struct weir_handle *handle)
 			err = weir_share_collect(cursor->share);
 			/* The bookkeeper is coming, so only a waiting producer needs a ring. */
 			weir_books_soon(part->topic);
-			cursor->ring_at = WEIR_FOREVER;
-			WRITE_ONCE(cursor->position->ring_at, WEIR_FOREVER);
+			cursor->ring_at = cursor->share->follows ? 0 : WEIR_FOREVER;
+			WRITE_ONCE(cursor->position->ring_at, cursor->ring_at);
 			if (part->held && part->nr)
 				weir_shares_passed(part, weir_segment_end(part->ring[0]));
 		}

@@ -9,6 +9,7 @@
 
 #include "anonymous.h"
 #include "device.h"
+#include "followers.h"
 #include "handle.h"
 #include "user.h"
 #include "work.h"
@@ -125,9 +126,12 @@ int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *curso
 		struct weir_position *position = weir_handle_position(handle, *number, true);
 
 		if (position) {
-			*position = (struct weir_position){ cursor->next, WEIR_NO_OFFSET };
+			*position = (struct weir_position){ cursor->next, WEIR_NO_OFFSET,
+							    .limit = WEIR_FOREVER };
 			cursor->position = position;
 			cursor->number = *number;
+			if (handle->replicated)
+				weir_followers_limit(cursor);
 		} else {
 			xa_erase(&handle->cursors, *number);
 			err = -ENOMEM;

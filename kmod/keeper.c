@@ -5,6 +5,7 @@
 #include "dir.h"
 #include "event.h"
 #include "flush.h"
+#include "followers.h"
 #include "keeper.h"
 #include "queue.h"
 #include "ring.h"
@@ -122,9 +123,11 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 
 	spin_lock(&part->lock);
 	weir_queue_remove(part, chunk);
-	finished = !chunk->sync;
-	if (!finished)
+	finished = chunk->acks <= WEIR_ACKS_APPENDED;
+	if (chunk->acks == WEIR_ACKS_SYNCED)
 		weir_flush_for(part, chunk);
+	else if (!finished)
+		list_add_tail(&chunk->link, &part->unconfirmed);
 	spin_unlock(&part->lock);
 	if (finished)
 		weir_chunk_finish(chunk, 0);
@@ -210,6 +213,7 @@ void weir_keeper_run(struct weir_partition *part)
 		err = provide_room(part);
 	if (weir_is_refusal(err))
 		weir_queue_fail(part, err == -EDQUOT ? -ENOSPC : err, false);
+	weir_followers_answer(part);
 
 	spin_lock(&part->lock);
 	drained = part->draining && list_empty(&part->queue);

@@ -24,7 +24,7 @@ void weir_share_commit(struct weir_share *share, u64 offset)
 		return;
 	share->committed = offset;
 	weir_books_changed(share->ledger);
-	if (part->held && part->nr && offset >= weir_segment_end(part->ring[0]))
+	if (share->follows || (part->held && part->nr && offset >= weir_segment_end(part->ring[0])))
 		weir_job_kick(&part->keeper);
 }
 
@@ -102,14 +102,18 @@ bool weir_shares_passed(struct weir_partition *part, u64 end)
 	return passed;
 }
 
-static void set_hold(struct weir_share *share, bool hold)
+static void set_hold(struct weir_share *share, unsigned int duties)
 {
 	struct weir_partition *part = share->part;
+	bool follows = duties & WEIR_DUTY_FOLLOW;
 
 	spin_lock(&part->lock);
 	list_del_init(&share->hold);
-	if (hold)
+	if (duties)
 		list_add_tail(&share->hold, &part->holds);
+	part->followers += follows - share->follows;
+	share->follows = follows;
+	share->in_sync &= follows;
 	spin_unlock(&part->lock);
 }
 
@@ -134,7 +138,7 @@ static int add_share(struct weir_ledger *ledger)
 		return -ENOMEM;
 	}
 	ledger->nr_shares++;
-	set_hold(share, ledger->declared);
+	set_hold(share, ledger->duties);
 	return 0;
 }
 
@@ -260,22 +264,21 @@ void weir_ledger_unpin(struct weir_ledger *ledger)
 	struct weir_topic *topic = ledger->topic;
 
 	mutex_lock(&topic->ledgers_lock);
-	if (!--ledger->pins && !ledger->declared && !ledger->in_store &&
-	    weir_ledger_is_blank(ledger))
+	if (!--ledger->pins && !ledger->duties && !ledger->in_store && weir_ledger_is_blank(ledger))
 		free_ledger(ledger);
 	mutex_unlock(&topic->ledgers_lock);
 }
 
-static void set_declared(struct weir_ledger *ledger, bool declared)
+static void set_duties(struct weir_ledger *ledger, unsigned int duties)
 {
 	struct weir_share *share;
 	unsigned long index;
 
 	mutex_lock(&ledger->topic->ledgers_lock);
-	if (ledger->declared != declared)
+	if (ledger->duties != duties)
 		xa_for_each(&ledger->shares, index, share)
-			set_hold(share, declared);
-	ledger->declared = declared;
+			set_hold(share, duties);
+	WRITE_ONCE(ledger->duties, duties);
 	mutex_unlock(&ledger->topic->ledgers_lock);
 }
 
@@ -289,7 +292,7 @@ int weir_ledgers_declare(struct weir_topic *topic, const struct weir_config *con
 
 		if (IS_ERR(ledger))
 			return PTR_ERR(ledger);
-		set_declared(ledger, true);
+		set_duties(ledger, ledger->duties | hold->duty);
 		weir_ledger_unpin(ledger);
 	}
 	return 0;
@@ -303,8 +306,7 @@ void weir_ledgers_undeclare(struct weir_topic *topic)
 	while ((ledger = weir_ledger_pin_next(topic, serial))) {
 		u32 uid = from_kuid(&init_user_ns, weir_user_uid(ledger->user));
 
-		if (!weir_holds_include(&topic->holds, uid, ledger->name))
-			set_declared(ledger, false);
+		set_duties(ledger, weir_holds_duties(&topic->holds, uid, ledger->name));
 		serial = ledger->serial + 1;
 		weir_ledger_unpin(ledger);
 	}
@@ -339,7 +341,7 @@ static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const 
 	int err = 0;
 
 	mutex_lock(&ledger->topic->ledgers_lock);
-	if (is_in_use(ledger) || (!offsets && ledger->declared))
+	if (is_in_use(ledger) || (!offsets && ledger->duties))
 		err = -EBUSY;
 	else if (!offsets && weir_ledger_is_blank(ledger))
 		err = -ENOENT;

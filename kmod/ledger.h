@@ -24,6 +24,10 @@ struct weir_share {
 	u64 stamp; /* of the last claim that took effect */
 	u32 claims; /* by commits under way, which the next owner must wait for */
 	bool awaited; /* and does */
+	bool follows;
+	bool in_sync;
+	u64 goal; /* a follower that is behind is in sync if it gets here in time; or 0 */
+	unsigned long goal_set;
 
 	/* Under the group's lock. */
 	struct weir_subscription *holder; /* whose cursor @owner is */
@@ -46,7 +50,7 @@ struct weir_ledger {
 	struct list_head link;
 	u32 pins;
 	u32 nr_shares;
-	bool declared;
+	unsigned int duties; /* enum weir_duty, as its topic declares them */
 	bool in_store;
 	enum weir_sharing sharing;
 	struct list_head subscriptions; /* by member; changes under the group's lock too */

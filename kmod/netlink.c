@@ -56,6 +56,9 @@ static const struct nla_policy topic_policy[] = {
 	[WEIR_A_TOPIC_RATE] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_BURST] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_GRANT] = NLA_POLICY_NESTED(grant_policy),
+	[WEIR_A_TOPIC_FOLLOWER] = NLA_POLICY_NESTED(hold_policy),
+	[WEIR_A_TOPIC_MIN_IN_SYNC] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_LAG_MS] = { .type = NLA_U32 },
 };
 
 static const struct nla_policy partition_policy[] = {
@@ -142,6 +145,8 @@ static void parse_change(struct nlattr **attrs, struct weir_change *change)
 	to->mode = take_number(attrs, WEIR_A_TOPIC_MODE, change);
 	to->rate = take_number(attrs, WEIR_A_TOPIC_RATE, change);
 	to->burst = take_number(attrs, WEIR_A_TOPIC_BURST, change);
+	to->min_in_sync = take_number(attrs, WEIR_A_TOPIC_MIN_IN_SYNC, change);
+	to->lag_ms = take_number(attrs, WEIR_A_TOPIC_LAG_MS, change);
 	change->flags_mask = attrs[WEIR_A_TOPIC_FLAGS_MASK] ?
 				     nla_get_u32(attrs[WEIR_A_TOPIC_FLAGS_MASK]) :
 				     to->flags;
@@ -154,11 +159,12 @@ static int parse_holds(struct genl_info *info, struct weir_request *request)
 	int left;
 
 	nlmsg_for_each_attr(nest, info->nlhdr, GENL_HDRLEN, left) {
+		bool follower = nla_type(nest) == WEIR_A_TOPIC_FOLLOWER;
 		struct nlattr *name, *uid;
 
-		if (nla_type(nest) != WEIR_A_TOPIC_HOLD)
+		if (!follower && nla_type(nest) != WEIR_A_TOPIC_HOLD)
 			continue;
-		request->change.given |= BIT(WEIR_A_TOPIC_HOLD);
+		request->change.given |= BIT(nla_type(nest));
 		request->change.to.holds = holds;
 		if (!nla_len(nest))
 			continue;
@@ -171,6 +177,7 @@ static int parse_holds(struct genl_info *info, struct weir_request *request)
 		if (holds->nr == WEIR_HOLDS_MAX)
 			return weir_refuse(&request->why, -EINVAL,
 					   "a topic declares at most %u groups", WEIR_HOLDS_MAX);
+		holds->groups[holds->nr].duty = follower ? WEIR_DUTY_FOLLOW : WEIR_DUTY_HOLD;
 		holds->groups[holds->nr].uid = uid ? nla_get_u32(uid) : U32_MAX;
 		strscpy(holds->groups[holds->nr++].name, nla_data(name), WEIR_NAME_MAX + 1);
 	}
@@ -420,7 +427,7 @@ static int fill_member(struct sk_buff *skb, void *context)
 
 static bool may_see(struct weir_ledger *ledger)
 {
-	if (READ_ONCE(ledger->declared))
+	if (READ_ONCE(ledger->duties))
 		return true;
 	if (list_empty_careful(&ledger->subscriptions) && weir_ledger_is_blank(ledger))
 		return false;

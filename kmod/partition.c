@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "flush.h"
+#include "followers.h"
 #include "keeper.h"
 #include "pack.h"
 #include "queue.h"
@@ -92,6 +93,7 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	INIT_LIST_HEAD(&part->sleepers);
 	INIT_LIST_HEAD(&part->queue);
 	INIT_LIST_HEAD(&part->unsynced);
+	INIT_LIST_HEAD(&part->unconfirmed);
 	init_waitqueue_head(&part->wait);
 	ida_init(&part->holders);
 	job_init(&part->keeper, keeper_work, wq);
@@ -140,6 +142,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	if (!discard)
 		weir_keeper_run(part);
 	weir_queue_fail(part, reason, true);
+	weir_followers_answer(part);
 
 	spin_lock(&part->lock);
 	weir_tail_seal(part);

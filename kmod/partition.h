@@ -92,6 +92,13 @@ struct weir_partition {
 	bool dirty;
 	bool unclean; /* the flusher's last pass left something unsettled */
 
+	u32 followers; /* among @holds */
+	u32 in_sync;
+	u64 high_watermark;
+	u64 void_start; /* records that retired before they were confirmed lie in between */
+	u64 void_end;
+	struct list_head unconfirmed; /* appended chunks that wait for the followers */
+
 	struct weir_job packer;
 	struct weir_segment *packing; /* may not retire meanwhile */
 

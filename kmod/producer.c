@@ -6,6 +6,7 @@
 #include "commit.h"
 #include "direct.h"
 #include "flush.h"
+#include "followers.h"
 #include "handle.h"
 #include "journal.h"
 #include "names.h"
@@ -82,18 +83,22 @@ static int do_publish(void *object, union weir_args *args)
 	return cursor ? weir_direct_publish(cursor, &args->publish) : -EBADF;
 }
 
-static int do_sync(void *handle, union weir_args *args)
+static int do_sync(void *object, union weir_args *args)
 {
 	const struct weir_sync *sync = &args->sync;
+	long timeout = weir_deadline_timeout(sync->deadline);
+	struct weir_handle *handle = object;
 	struct weir_partition *part = weir_handle_partition(handle, sync->topic, sync->partition);
 	int err;
 
 	if (IS_ERR(part))
 		return PTR_ERR(part);
-	if (!weir_topic_on_disk(part->topic))
-		return -EOPNOTSUPP;
-	err = weir_flush_wait(part, sync->first, weir_deadline_timeout(sync->deadline),
-			      TASK_INTERRUPTIBLE);
+	if (handle->staging.acks == WEIR_ACKS_REPLICATED)
+		err = weir_followers_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
+	else if (weir_topic_on_disk(part->topic))
+		err = weir_flush_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
+	else
+		err = -EOPNOTSUPP;
 	return err == -ETIMEDOUT ? weir_deadline_missed(sync->deadline) : err;
 }
 
@@ -153,7 +158,7 @@ static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_sta
 
 static int producer_join(struct weir_handle *handle, struct weir_member *member)
 {
-	if (handle->staging.sync && !weir_topic_on_disk(member->client.topic))
+	if (handle->staging.acks == WEIR_ACKS_SYNCED && !weir_topic_on_disk(member->client.topic))
 		return -EOPNOTSUPP;
 	weir_handle_add_member(handle, member);
 	return 0;

@@ -8,6 +8,7 @@
 
 #include <linux/slab.h>
 
+#include "followers.h"
 #include "queue.h"
 #include "ring.h"
 #include "tail.h"
@@ -76,6 +77,8 @@ void weir_queue_submit(struct weir_partition *part, struct weir_chunk *chunk)
 
 	spin_lock(&part->lock);
 	err = part->dead;
+	if (!err && chunk->acks == WEIR_ACKS_REPLICATED && !weir_followers_review(part))
+		err = -EHOSTDOWN;
 	if (!err) {
 		enqueue(part, chunk);
 		weir_job_kick(&part->keeper);

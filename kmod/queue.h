@@ -21,7 +21,7 @@ struct weir_chunk {
 	u32 length;
 	u32 count;
 	bool taken; /* by the keeper, so nothing more may join it */
-	bool sync; /* done only when it is flushed */
+	enum weir_acks acks; /* when it is done */
 	bool promised; /* part of a commit, so it fails only with its partition */
 	/*
 	 * Given the outcome, in a job and under no lock. A chunk without one has

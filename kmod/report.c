@@ -3,6 +3,7 @@
 
 #include "cursor.h"
 #include "event.h"
+#include "followers.h"
 #include "handle.h"
 #include "netlink.h"
 #include "node.h"
@@ -33,9 +34,9 @@ static u32 uid_number(kuid_t uid)
 	return from_kuid(&init_user_ns, uid);
 }
 
-static int report_hold(struct sk_buff *skb, const struct weir_ledger *ledger)
+static int report_hold(struct sk_buff *skb, const struct weir_ledger *ledger, int type)
 {
-	struct nlattr *nest = nla_nest_start(skb, WEIR_A_TOPIC_HOLD);
+	struct nlattr *nest = nla_nest_start(skb, type);
 
 	if (!nest || nla_put_string(skb, WEIR_A_HOLD_GROUP, ledger->name) ||
 	    put_u32(HOLD, UID, uid_number(weir_user_uid(ledger->user))))
@@ -50,9 +51,12 @@ static int report_holds(struct sk_buff *skb, struct weir_topic *topic)
 	int err = 0;
 
 	mutex_lock(&topic->ledgers_lock);
-	list_for_each_entry(ledger, &topic->ledgers, link)
-		if (ledger->declared && !err)
-			err = report_hold(skb, ledger);
+	list_for_each_entry(ledger, &topic->ledgers, link) {
+		if (ledger->duties & WEIR_DUTY_HOLD)
+			err = err ?: report_hold(skb, ledger, WEIR_A_TOPIC_HOLD);
+		if (ledger->duties & WEIR_DUTY_FOLLOW)
+			err = err ?: report_hold(skb, ledger, WEIR_A_TOPIC_FOLLOWER);
+	}
 	mutex_unlock(&topic->ledgers_lock);
 	return err;
 }
@@ -101,7 +105,8 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 	    put_u64(TOPIC, RECORDS, records) || put_u64(TOPIC, BYTES, bytes) ||
 	    put_u64(TOPIC, DROPPED, dropped) || report_holds(skb, topic) ||
 	    put_u32(TOPIC, RATE, config.rate) || put_u32(TOPIC, BURST, config.burst) ||
-	    report_grants(skb, config.grants) ||
+	    report_grants(skb, config.grants) || put_u32(TOPIC, MIN_IN_SYNC, config.min_in_sync) ||
+	    put_u32(TOPIC, LAG_MS, config.lag_ms) ||
 	    (!has_node && nla_put_flag(skb, WEIR_A_TOPIC_NO_NODE)))
 		return -EMSGSIZE;
 	return 0;
@@ -156,7 +161,10 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	bool full;
 
 	spin_lock(&part->lock);
+	weir_followers_review(part);
 	full = report_clients(skb, part) ||
+	       put_u64(PARTITION, HIGH_WATERMARK, part->high_watermark) ||
+	       put_u32(PARTITION, IN_SYNC, part->in_sync) ||
 	       nla_put_string(skb, WEIR_A_PARTITION_TOPIC, part->topic->name) ||
 	       put_u32(PARTITION, INDEX, part->index) ||
 	       put_u64(PARTITION, START, weir_partition_start(part)) ||
@@ -188,7 +196,10 @@ static int report_progress(struct sk_buff *skb, struct weir_share *share, u64 *n
 
 	weir_share_collect(share);
 	*next = max(*next, share->tasks.live ? share->tasks.frontier : weir_share_next(share));
-	return (share->committed != WEIR_NO_OFFSET && put_u64(GROUP, OFFSET, share->committed)) ||
+	weir_followers_review(share->part);
+	return (share->follows && nla_put_flag(skb, WEIR_A_GROUP_FOLLOWER)) ||
+	       (share->in_sync && nla_put_flag(skb, WEIR_A_GROUP_IN_SYNC)) ||
+	       (share->committed != WEIR_NO_OFFSET && put_u64(GROUP, OFFSET, share->committed)) ||
 	       (owner && (put_u64(GROUP, MEMBER, share->owner_id) ||
 			  put_u32(GROUP, PID, pid_vnr(owner->process))));
 }
@@ -210,7 +221,7 @@ int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct we
 	weir_tail_observe(part);
 	next = weir_partition_start(part);
 	full = report_ledger(skb, ledger) || put_u32(GROUP, SHARING, READ_ONCE(ledger->sharing)) ||
-	       (READ_ONCE(ledger->declared) && nla_put_flag(skb, WEIR_A_GROUP_DECLARED)) ||
+	       (READ_ONCE(ledger->duties) && nla_put_flag(skb, WEIR_A_GROUP_DECLARED)) ||
 	       put_u32(GROUP, PARTITION, part->index) ||
 	       (share && report_progress(skb, share, &next)) || put_u64(GROUP, END, part->end) ||
 	       put_u64(GROUP, LAG, part->end - next + live) ||

@@ -156,7 +156,7 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 		if (!entries[i].result)
 			entries[i].result = err ?: offset++;
 	/* Nobody is left to read the error. */
-	if (err && READ_ONCE(round->handle->staging.orphaned))
+	if (err && err != -ENOLINK && READ_ONCE(round->handle->staging.orphaned))
 		weir_meter_dropped(partition_of(round->handle, entries[chunk->owner_first].target),
 				   chunk->sender, chunk->count, WEIR_DROP_FULL);
 	round_put(round);
@@ -273,7 +273,7 @@ static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
 		weir_chunk_free(chunk);
 		return end;
 	}
-	chunk->sync = handle->staging.sync;
+	chunk->acks = handle->staging.acks;
 	chunk->done = chunk_done;
 	chunk->owner = round;
 	chunk->owner_first = first;
@@ -555,11 +555,11 @@ int weir_staging_init(struct weir_handle *handle, const struct weir_producer_arg
 	spin_lock_init(&staging->done_lock);
 	INIT_LIST_HEAD(&staging->rounds);
 	INIT_DELAYED_WORK(&staging->work, linger_work);
-	if (args->flags || args->reserved || args->acks > WEIR_ACKS_SYNCED ||
+	if (args->flags || args->reserved || args->acks > WEIR_ACKS_REPLICATED ||
 	    args->linger_us > MAX_LINGER_US)
 		return -EINVAL;
 	staging->linger = max(usecs_to_jiffies(args->linger_us), 1UL);
-	staging->sync = args->acks == WEIR_ACKS_SYNCED;
+	staging->acks = args->acks;
 	staging->sender = weir_sender_capture();
 	set_need_wakeup(handle, true);
 	return staging->sender ? 0 : -ENOMEM;

@@ -12,7 +12,7 @@ struct weir_handle;
 struct weir_staging {
 	struct weir_sender *sender;
 	unsigned long linger;
-	bool sync;
+	enum weir_acks acks;
 	struct delayed_work work; /* holds a reference to the handle while it is queued */
 
 	struct mutex lock; /* for draining; never held across I/O or a user fault */

@@ -12,11 +12,14 @@ struct weir_writer {
 	struct mutex lock; /* never held across a wait for room, or a user fault */
 	struct weir_partition *part;
 	enum weir_framing framing;
+	enum weir_acks acks;
+	u32 timeout_ms;
 	struct weir_sender *sender; /* the last to write */
 	struct weir_sender *relayed; /* the last that a relay spoke for */
 	struct weir_span extras; /* for every record; fixed once there is a sender */
 	struct list_head lines; /* unfinished, one for each process */
 	u64 unsynced; /* no record since the last fsync() has a lower offset */
+	u64 last_end; /* nor has the last that was accepted a lower one than this */
 	u32 syncing; /* fsync() calls under way */
 	bool written; /* since the last of those began */
 	u32 refused; /* the size that last met EAGAIN */

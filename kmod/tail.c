@@ -32,6 +32,9 @@ static void grow(struct weir_partition *part, struct weir_segment *segment, u32 
 	part->end = weir_segment_end(segment);
 	if (segment->writer_file)
 		WRITE_ONCE(segment->max_time, max(segment->max_time, ktime_get_real_ns()));
+	/* Their lag counts from now. */
+	if (part->followers)
+		weir_job_kick_in(&part->keeper, 1);
 	weir_flush_soon(part);
 }
 

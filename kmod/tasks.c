@@ -190,8 +190,8 @@ static int take_locked(struct weir_cursor *worker, struct weir_take *take, u32 m
 	weir_tail_observe(part);
 	err = part->dead;
 	start = weir_partition_start(part);
-	end = part->end;
 	tasks->frontier = frontier(share);
+	end = max(weir_cursor_end(worker), tasks->frontier);
 	if (!err)
 		weir_share_tell_rewind(share, &take->gap);
 	spin_unlock(&part->lock);
@@ -397,7 +397,7 @@ bool weir_tasks_poll(struct weir_cursor *worker)
 	spin_lock(&part->lock);
 	weir_tail_watch(part);
 	ready = part->dead || share->rewound || (tasks->live && tasks->next_due <= ktime_get()) ||
-		(tasks->live < WEIR_TASKS_MAX && frontier(share) < part->end) ||
+		(tasks->live < WEIR_TASKS_MAX && frontier(share) < weir_cursor_end(worker)) ||
 		(!tasks->live && READ_ONCE(part->topic->ended));
 	if (!ready) {
 		weir_partition_arm(part, &worker->sleeper);

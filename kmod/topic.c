@@ -112,6 +112,8 @@ void weir_topic_configure(struct weir_topic *topic, const struct weir_config *co
 	WRITE_ONCE(live->mode, config->mode);
 	WRITE_ONCE(live->rate, config->rate);
 	WRITE_ONCE(live->burst, config->burst);
+	WRITE_ONCE(live->min_in_sync, config->min_in_sync);
+	WRITE_ONCE(live->lag_ms, config->lag_ms);
 	memmove(live->grants, config->grants, sizeof(live->grants));
 	if (config->holds && config->holds != &topic->holds)
 		topic->holds = *config->holds;
@@ -166,7 +168,7 @@ void weir_topic_changed(struct weir_topic *topic)
 		struct weir_partition *part = weir_topic_partition(topic, i);
 
 		spin_lock(&part->lock);
-		if (part->nr)
+		if (part->nr || part->followers)
 			weir_job_kick(&part->keeper);
 		weir_pack_soon(part);
 		/* The flush window may now be shorter. */

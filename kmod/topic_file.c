@@ -35,6 +35,8 @@ static int add_settings(struct weir_image *image, const struct weir_topic *topic
 	disk->mode = cpu_to_le32(config->mode);
 	disk->rate = cpu_to_le32(config->rate);
 	disk->burst = cpu_to_le32(config->burst);
+	disk->min_in_sync = cpu_to_le32(config->min_in_sync);
+	disk->lag_ms = cpu_to_le32(config->lag_ms);
 	BUILD_BUG_ON(ARRAY_SIZE(disk->grants) != WEIR_GRANTS_MAX);
 	for (int i = 0; i < WEIR_GRANTS_MAX; i++) {
 		disk->grants[i].id = cpu_to_le32(config->grants[i].id);
@@ -68,6 +70,11 @@ static int add_partition(struct weir_image *image, struct weir_partition *part)
 	return 0;
 }
 
+static enum weir_section_type section_for(enum weir_duty duty)
+{
+	return duty == WEIR_DUTY_FOLLOW ? WEIR_SECTION_FOLLOWER : WEIR_SECTION_GROUP;
+}
+
 static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		   enum weir_disk_state state)
 {
@@ -77,7 +84,8 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_partition(&image, xa_load(&topic->partitions, i));
 	for (u32 i = 0; config->holds && i < config->holds->nr && !err; i++)
-		err = weir_image_add_group(&image, config->holds->groups[i].uid,
+		err = weir_image_add_group(&image, section_for(config->holds->groups[i].duty),
+					   config->holds->groups[i].uid,
 					   config->holds->groups[i].name, WEIR_SHARE_DEFAULT);
 	err = err ?: weir_twin_save(&topic->twin, &image);
 	weir_image_free(&image);
@@ -131,14 +139,16 @@ static bool read_partition(struct weir_span *payload, struct weir_partition *par
 	return true;
 }
 
-static void read_holds(struct weir_span *payload, struct weir_holds *holds)
+static void read_holds(struct weir_span payload, struct weir_holds *holds, enum weir_duty duty)
 {
 	const struct weir_disk_group *disk;
 
-	while (holds->nr < WEIR_HOLDS_MAX && (disk = weir_group_parse(payload))) {
+	while (holds->nr < WEIR_HOLDS_MAX &&
+	       (disk = weir_group_parse(&payload, section_for(duty)))) {
 		struct weir_hold *hold = &holds->groups[holds->nr++];
 
 		hold->uid = le32_to_cpu(disk->uid);
+		hold->duty = duty;
 		strscpy(hold->name, disk->name, sizeof(hold->name));
 	}
 }
@@ -170,7 +180,8 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 		weir_topic_put(topic);
 		return ERR_PTR(err);
 	}
-	read_holds(&payload, &topic->holds);
+	read_holds(payload, &topic->holds, WEIR_DUTY_HOLD);
+	read_holds(payload, &topic->holds, WEIR_DUTY_FOLLOW);
 	weir_topic_configure(topic, &config);
 	return topic;
 }

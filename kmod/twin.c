@@ -32,10 +32,10 @@ void *weir_image_add(struct weir_image *image, enum weir_section_type type, size
 	return section + 1;
 }
 
-int weir_image_add_group(struct weir_image *image, u32 uid, const char *name,
-			 enum weir_sharing sharing)
+int weir_image_add_group(struct weir_image *image, enum weir_section_type type, u32 uid,
+			 const char *name, enum weir_sharing sharing)
 {
-	struct weir_disk_group *disk = weir_image_add(image, WEIR_SECTION_GROUP, sizeof(*disk));
+	struct weir_disk_group *disk = weir_image_add(image, type, sizeof(*disk));
 
 	if (!disk)
 		return -ENOMEM;

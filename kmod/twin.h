@@ -22,8 +22,8 @@ struct weir_image {
 
 /* Adds a section and returns its zeroed body, valid until the next; NULL if memory is short. */
 void *weir_image_add(struct weir_image *image, enum weir_section_type type, size_t length);
-int weir_image_add_group(struct weir_image *image, u32 uid, const char *name,
-			 enum weir_sharing sharing);
+int weir_image_add_group(struct weir_image *image, enum weir_section_type type, u32 uid,
+			 const char *name, enum weir_sharing sharing);
 void weir_image_free(struct weir_image *image);
 
 /* -ENOENT if neither copy was ever completed, -EBADMSG if what is there is damaged. */

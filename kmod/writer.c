@@ -6,6 +6,7 @@
 
 #include "cut.h"
 #include "flush.h"
+#include "followers.h"
 #include "stream.h"
 #include "user.h"
 
@@ -107,6 +108,7 @@ static int queue_fill(struct weir_writer *writer, struct weir_sender *sender,
 
 	if (!err) {
 		writer->unsynced = min(writer->unsynced, end);
+		writer->last_end = end;
 		writer->written = true;
 	}
 	WRITE_ONCE(writer->refused, err == -EAGAIN ? sender->length + fill->length : 0);
@@ -133,9 +135,12 @@ struct terms {
 	bool whole;
 	bool drop;
 	bool nonblock;
-	bool sync; /* so no record may be dropped */
+	bool sync;
+	bool replicate;
+	bool sure; /* the caller must hear of every loss */
 	struct weir_sender *relayed; /* if so, the text is a record already */
 	u64 first; /* out: none of its records has a lower offset */
+	u64 own; /* out: the same, without the earlier calls that were never synced */
 };
 
 static struct terms terms_of(struct file *file, bool sync)
@@ -143,15 +148,19 @@ static struct terms terms_of(struct file *file, bool sync)
 	struct weir_stream *stream = file->private_data;
 	struct weir_topic *topic = stream->client.topic;
 	enum weir_framing framing = READ_ONCE(stream->writer.framing);
+	enum weir_acks acks = READ_ONCE(stream->writer.acks);
 	u32 flags = READ_ONCE(topic->config.flags);
 
 	return (struct terms){
 		.max_record = READ_ONCE(topic->config.max_record),
 		.whole = framing ? framing == WEIR_FRAMING_WRITES : flags & WEIR_TOPIC_WHOLE_WRITES,
-		.drop = (flags & WEIR_TOPIC_DROP) && !sync,
+		.drop = (flags & WEIR_TOPIC_DROP) && !sync && acks == WEIR_ACKS_NONE,
 		.nonblock = file->f_flags & O_NONBLOCK,
-		.sync = sync,
+		.sync = sync || acks == WEIR_ACKS_SYNCED,
+		.replicate = acks == WEIR_ACKS_REPLICATED,
+		.sure = sync || acks != WEIR_ACKS_NONE,
 		.first = U64_MAX,
+		.own = U64_MAX,
 	};
 }
 
@@ -160,19 +169,23 @@ static int offer(struct weir_writer *writer, struct terms *terms, struct weir_se
 		 struct weir_cut *cut)
 {
 	struct weir_partition *part = writer->part;
-	u32 allowed = weir_meter_take(part->topic, sender, cut->fill.count);
+	u32 allowed;
 	int err;
 
+	if (terms->replicate && !weir_followers_suffice(part))
+		return -EHOSTDOWN;
+	allowed = weir_meter_take(part->topic, sender, cut->fill.count);
 	if (!allowed) {
-		if (!terms->sync)
+		if (!terms->sure)
 			weir_meter_dropped(part, sender, cut->fill.count, WEIR_DROP_RATE);
-		return terms->sync ? -ENOSR : 0;
+		return terms->sure ? -ENOSR : 0;
 	}
 	weir_cut_trim(cut, allowed);
 	err = queue_fill(writer, sender, &cut->fill,
 			 terms->drop || terms->nonblock ? WEIR_ADMIT_LIKELY : WEIR_ADMIT_SURE);
 	if (!err) {
 		terms->first = min(terms->first, writer->unsynced);
+		terms->own = min(terms->own, writer->last_end);
 		return 0;
 	}
 	weir_meter_adjust(part->topic, sender, -(s32)allowed);
@@ -337,6 +350,22 @@ static int sync_from(struct weir_writer *writer, u64 first)
 	return err;
 }
 
+static int await_acks(struct weir_writer *writer, const struct terms *terms)
+{
+	u32 timeout_ms = READ_ONCE(writer->timeout_ms);
+	int err = terms->sync ? sync_from(writer, terms->first) : 0;
+
+	/* With no record taken there is nothing to confirm, and the partition may yet change. */
+	if (err || !terms->replicate || terms->own == U64_MAX)
+		return err;
+	err = weir_queue_barrier(writer->part, true);
+	return err   ?:
+		       weir_followers_wait(writer->part, terms->own,
+					   timeout_ms ? msecs_to_jiffies(timeout_ms) :
+							MAX_SCHEDULE_TIMEOUT,
+					   TASK_KILLABLE);
+}
+
 ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 {
 	struct weir_stream *stream = iocb->ki_filp->private_data;
@@ -353,9 +382,7 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 	if (!terms.whole && !iov_iter_count(from))
 		return 0;
 	written = write_buffered(stream, &terms, from);
-	if (written < 0 || !iocb_is_dsync(iocb))
-		return written;
-	return sync_from(&stream->writer, terms.first) ?: written;
+	return written < 0 ? written : await_acks(&stream->writer, &terms) ?: written;
 }
 
 static int check_record(struct weir_span copy, u32 max_record)
@@ -391,7 +418,7 @@ int weir_writer_relay(struct file *file, const struct weir_relay *relay)
 		weir_sender_put(terms.relayed);
 	}
 	kvfree(record);
-	return min_t(ssize_t, result, 0);
+	return result < 0 ? result : await_acks(&stream->writer, &terms);
 }
 
 int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
@@ -455,11 +482,13 @@ int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_a
 	struct weir_span extras = {};
 	int err;
 
-	if (args->framing > WEIR_FRAMING_WRITES || args->reserved ||
-	    args->headers_length > sizeof(args->headers))
+	if (args->framing > WEIR_FRAMING_WRITES || args->acks > WEIR_ACKS_REPLICATED ||
+	    args->reserved || args->headers_length > sizeof(args->headers))
 		return -EINVAL;
 	if (!part && args->partition != WEIR_ALL_PARTITIONS)
 		return -ENXIO;
+	if (args->acks == WEIR_ACKS_SYNCED && !weir_topic_on_disk(topic))
+		return -EOPNOTSUPP;
 	if (weir_pad(args->headers_length) >= READ_ONCE(topic->config.max_record))
 		return -EMSGSIZE;
 	err = args->headers_length ? copy_headers(args, &extras) : 0;
@@ -473,8 +502,11 @@ int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_a
 		set_partition(writer, part);
 	if (!err && extras.left)
 		swap(extras, writer->extras);
-	if (!err)
+	if (!err) {
 		WRITE_ONCE(writer->framing, args->framing);
+		WRITE_ONCE(writer->acks, args->acks);
+		WRITE_ONCE(writer->timeout_ms, args->timeout_ms);
+	}
 	mutex_unlock(&writer->lock);
 	kfree(extras.at);
 	return err;

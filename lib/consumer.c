@@ -12,7 +12,7 @@
 #define MEMBER_FLAGS (WEIR_CONSUMER_MANUAL_COMMIT | WEIR_CONSUMER_NEED_OFFSET)
 #define KNOWN_FLAGS                                                               \
 	(WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_MERGE | WEIR_CONSUMER_COPY | \
-	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | MEMBER_FLAGS)
+	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | WEIR_CONSUMER_REPLICATED | MEMBER_FLAGS)
 #define DEFAULT_MAX_RECORDS 256
 #define DEFAULT_SPIN_US 50
 
@@ -161,7 +161,7 @@ int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_a
 	cursor->partition = place->partition;
 	cursor->checksummed = !(topic_flags & WEIR_TOPIC_NO_CHECKSUM);
 	cursor->paused = inlet->paused;
-	cursor->end = bounded ? seek.end : WEIR_FOREVER;
+	cursor->end = bounded ? weir_min(seek.end, weir_cursor_limit(cursor)) : WEIR_FOREVER;
 	move(consumer, cursor, seek.offset);
 	cursors->all[cursors->count++] = cursor;
 	inlet->cursors[place->partition] = cursor;
@@ -347,6 +347,7 @@ static int start(struct weir_consumer *consumer, int node)
 {
 	const struct weir_consumer_options *options = &consumer->options;
 	struct weir_consumer_args arguments = {
+		.flags = options->flags & WEIR_CONSUMER_REPLICATED ? WEIR_READ_REPLICATED : 0,
 		.sharing = options->sharing,
 		.poll_interval_ms = options->poll_interval_ms,
 	};

@@ -103,7 +103,8 @@ static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_c
 				     struct weir_gate *gate)
 {
 	struct weir_walk walk = cursor->walk;
-	struct weir_slot *end = slots + weir_min(room, cursor->end - walk.next);
+	uint64_t stop = weir_max(weir_min(cursor->end, weir_cursor_limit(cursor)), walk.next);
+	struct weir_slot *end = slots + weir_min(room, stop - walk.next);
 	struct weir_slot *slot = slots;
 	bool malformed = false;
 
@@ -111,7 +112,7 @@ static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_c
 		struct weir_record_view record;
 		struct weir_batch_view batch;
 
-		if (gate && (gate->shut || walk.next >= cursor->end))
+		if (gate && (gate->shut || walk.next >= stop))
 			break;
 		if (!walk.left && !(parse_batch(&walk, &batch) && batch.offset == walk.next &&
 				    open_batch(cursor, &walk, &batch)))
@@ -322,6 +323,10 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 		if (weir_cursor_finished(cursor)) {
 			weir_cursor_share(cursor);
 			return WEIR_CURSOR_FINISHED;
+		}
+		if (unlikely(walk->next >= weir_cursor_limit(cursor))) {
+			weir_cursor_share(cursor);
+			return WEIR_CURSOR_IDLE;
 		}
 		if (walk->left || cursor->gap.cause)
 			return WEIR_CURSOR_READY;

@@ -129,6 +129,12 @@ static inline bool weir_cursor_finished(const struct weir_cursor *cursor)
 	return cursor->walk.next >= cursor->end;
 }
 
+/* It may read nothing from here on, for now. This never falls. */
+static inline uint64_t weir_cursor_limit(const struct weir_cursor *cursor)
+{
+	return __atomic_load_n(&cursor->shared->limit, __ATOMIC_RELAXED);
+}
+
 /* Tell the kernel's poll() what we wait for. */
 static inline void weir_cursor_share(struct weir_cursor *cursor)
 {

@@ -21,7 +21,7 @@ static int read_options(struct weir_producer_options *options,
 	if (error)
 		return error;
 	*options = given ? *given : WEIR_INIT(weir_producer_options);
-	if ((options->flags & ~KNOWN_FLAGS) || options->acks > WEIR_ACKS_SYNCED ||
+	if ((options->flags & ~KNOWN_FLAGS) || options->acks > WEIR_ACKS_REPLICATED ||
 	    options->staging_bytes > WEIR_STAGING_MAX)
 		return -EINVAL;
 	if (!options->linger_us)
@@ -48,7 +48,7 @@ static void choose_path(struct weir_producer *producer, uint32_t index)
 
 	outlet->bare = outlet->direct && !producer->handle.topics[index].error &&
 		       !producer->options.on_receipt &&
-		       producer->options.acks != WEIR_ACKS_SYNCED && !producer->transacting &&
+		       producer->options.acks <= WEIR_ACKS_APPENDED && !producer->transacting &&
 		       !producer->hooks.steer;
 }
 
@@ -354,11 +354,11 @@ int weir_producer_fd(struct weir_producer *producer)
 
 	if (error)
 		return error;
-	if (producer->options.acks != WEIR_ACKS_SYNCED || !producer->options.on_receipt ||
+	if (producer->options.acks <= WEIR_ACKS_APPENDED || !producer->options.on_receipt ||
 	    (producer->options.flags & WEIR_PRODUCER_STAGED))
 		return producer->handle.fd;
 
-	/* The kernel can signal that a record is synced only if it was staged. */
+	/* The kernel can signal that a record is synced or confirmed only if it was staged. */
 	if (producer->reservation.state)
 		return -EBUSY;
 	error = weir_receipts_settle(producer, 0, WEIR_FOREVER);

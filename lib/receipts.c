@@ -17,7 +17,7 @@ void weir_receipts_add(struct weir_producer *producer, const struct weir_draft *
 	struct weir_lane *lane = &producer->outlets[draft->topic].lanes[draft->partition];
 	struct weir_receipts *receipts = &producer->receipts;
 
-	if (producer->options.acks == WEIR_ACKS_SYNCED && !lane->unsynced) {
+	if (producer->options.acks > WEIR_ACKS_APPENDED && !lane->unsynced) {
 		lane->first_unsynced = offset;
 		lane->unsynced = true;
 		receipts->unsynced = true;

@@ -169,7 +169,7 @@ static void lend(struct weir_schedule *schedule, struct weir_cursor *top, struct
 {
 	loan->count += weir_cursor_lend(schedule->cursors, top, loan->slots + loan->count,
 					loan->capacity - loan->count, until);
-	if (weir_cursor_finished(top)) {
+	if (weir_cursor_finished(top) || top->walk.next >= weir_cursor_limit(top)) {
 		retire_top(schedule);
 	} else if (top->walk.left) {
 		rank(schedule, top);

@@ -457,7 +457,7 @@ static int await(struct weir_producer *producer, const struct weir_draft *draft,
 	int error;
 
 	if (placement->direct) {
-		if (producer->options.acks != WEIR_ACKS_SYNCED)
+		if (producer->options.acks <= WEIR_ACKS_APPENDED)
 			return 0;
 		return weir_receipts_sync_lane(producer, draft->topic, draft->partition,
 					       deadline_of(patience));

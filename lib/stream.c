@@ -15,6 +15,8 @@ static int configure(int fd, const struct weir_stream_options *options)
 					       .header_count = options->header_count);
 	struct weir_stream_args arguments = {
 		.framing = options->framing,
+		.acks = options->acks,
+		.timeout_ms = options->timeout_ms,
 		.partition = options->flags ? options->partition : WEIR_ALL_PARTITIONS,
 	};
 	struct weir_draft draft;

@@ -127,7 +127,8 @@ static void deliver_receipts(struct weir_producer *producer, int error)
 
 		receipt->error = error;
 		receipt->offset = bundle->next_offset;
-		bundle->next_offset += !error && bundle->next_offset != WEIR_NO_OFFSET;
+		bundle->next_offset += (!error || error == -ENOLINK) &&
+				       bundle->next_offset != WEIR_NO_OFFSET;
 		producer->options.on_receipt(receipt, producer->options.context);
 	}
 	producer->in_callback = false;
@@ -145,6 +146,28 @@ void weir_transaction_discard(struct weir_producer *producer, int error)
 	free(transaction->intakes);
 	free(transaction->receipts);
 	*transaction = (struct weir_transaction){ 0 };
+}
+
+/* It is committed whatever comes of this, so no result may invite another try. */
+static int await_followers(struct weir_producer *producer, uint64_t deadline)
+{
+	const struct weir_transaction *transaction = &producer->transaction;
+
+	if (producer->options.acks != WEIR_ACKS_REPLICATED)
+		return 0;
+	for (uint32_t i = 0; i < transaction->bundle_count; i++) {
+		struct weir_sync sync = {
+			.topic = transaction->bundles[i].topic,
+			.partition = transaction->bundles[i].partition,
+			.first = transaction->bundles[i].next_offset,
+			.deadline = deadline,
+		};
+
+		if (sync.first == WEIR_NO_OFFSET ||
+		    weir_sys_ioctl(producer->handle.fd, WEIR_IOC_SYNC, &sync))
+			return -ENOLINK;
+	}
+	return 0;
 }
 
 static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
@@ -179,7 +202,7 @@ static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
 	producer->progress = (struct weir_progress){ arguments.number, arguments.sequence };
 	for (uint32_t i = 0; i < transaction->bundle_count; i++)
 		transaction->bundles[i].next_offset = parcels[i].offset;
-	return 0;
+	return await_followers(producer, arguments.deadline);
 }
 
 static int hand_over(struct weir_producer *producer, int timeout_ms)
@@ -248,13 +271,12 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
 
 static void end(struct weir_producer *producer, int error)
 {
-	if (error) {
+	if (error && error != -ENOLINK)
 		weir_intake_undo(&producer->transaction);
-	} else {
+	else
 		weir_intake_committed(&producer->transaction);
-		deliver_receipts(producer, 0);
-	}
-	weir_transaction_discard(producer, error);
+	deliver_receipts(producer, error);
+	weir_transaction_discard(producer, 0);
 	weir_producer_choose_paths(producer);
 }
 

@@ -43,6 +43,9 @@ const char *weir_admin_error(const struct weir_admin *admin);
 #define WEIR_SET_RATE (1U << 11)
 #define WEIR_SET_BURST (1U << 12)
 #define WEIR_SET_GRANTS (1U << 13)
+#define WEIR_SET_FOLLOWERS (1U << 14)
+#define WEIR_SET_MIN_IN_SYNC (1U << 15)
+#define WEIR_SET_LAG (1U << 16)
 
 /* As the user of a declared group: whoever owns the topic. */
 #define WEIR_TOPIC_OWNER (~0U)
@@ -82,6 +85,10 @@ struct weir_settings {
 	uint32_t burst; /* and at once; 0: the same */
 	uint32_t grant_count; /* up to WEIR_GRANTS_MAX */
 	const struct weir_grant *grants; /* replaces the whole list */
+	uint32_t min_in_sync; /* followers that must confirm a replicated record; 1 */
+	uint32_t lag_ms; /* a follower is out of sync once it lags for this long; 10000 */
+	uint32_t follower_count; /* with @hold_count, up to WEIR_HOLDS_MAX */
+	const struct weir_hold *followers; /* declared groups too; replaces the whole list */
 };
 
 /*
@@ -154,6 +161,8 @@ struct weir_partition_status {
 	uint32_t epoch_count;
 	const struct weir_epoch *epochs;
 	const char *holding_group; /* or NULL: a declared group is the furthest behind */
+	uint64_t high_watermark; /* all below it is replicated */
+	uint32_t in_sync; /* followers */
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */
@@ -179,6 +188,8 @@ struct weir_group_status {
 	uint64_t member; /* the id of the partition's owner, or 0 */
 	uint32_t pid; /* and its process */
 	uint32_t leased; /* records that a queue's workers have now */
+	int follower; /* so @offset is its log's end */
+	int in_sync;
 };
 
 /* A member's subscription to one topic. */

@@ -194,7 +194,7 @@ int weir_producer_flush(struct weir_producer *producer, int timeout_ms);
 int weir_producer_poll(struct weir_producer *producer, int timeout_ms);
 /*
  * For poll or epoll: EPOLLIN when receipts are due, EPOLLOUT as above. Do not close
- * it. With WEIR_ACKS_SYNCED and receipts, the producer stages from now on.
+ * it. With receipts and acks beyond appended, the producer stages from now on.
  */
 int weir_producer_fd(struct weir_producer *producer);
 /* Valid until the producer's next call. NULL if there is no such topic. */
@@ -232,6 +232,8 @@ struct weir_stream_options {
 	uint32_t flags; /* WEIR_TO_PARTITION; otherwise open nodes take the partitions in turn */
 	uint32_t partition;
 	uint32_t framing; /* enum weir_framing */
+	uint32_t acks; /* enum weir_acks: what each write() or relay waits for */
+	uint32_t timeout_ms; /* for WEIR_ACKS_REPLICATED; 0 for none */
 	const struct weir_header *headers; /* for every record; about 240 bytes in all */
 	size_t header_count;
 };
@@ -290,6 +292,9 @@ struct weir_loss {
 #define WEIR_CONSUMER_MANUAL_COMMIT (1U << 5)
 /* In a group: with no valid offset, poll gives -ERANGE until that partition is sought. */
 #define WEIR_CONSUMER_NEED_OFFSET (1U << 6)
+
+/* Read only what the topic's followers have confirmed: below the high watermark. */
+#define WEIR_CONSUMER_REPLICATED (1U << 7)
 
 struct weir_consumer;
 struct weir_filter;
@@ -431,6 +436,9 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
  * -ESTALE: a partition or a lease was lost. -EKEYREVOKED: so was the name.
  * -EXDEV: it mixes memory and disk. -EFBIG: it needs over half of a partition.
  * -EIO: the disk failed, and only a crash before the next commit can still apply it.
+ *
+ * With WEIR_ACKS_REPLICATED the time-out is also for the followers. -EHOSTDOWN: too few
+ * are in sync. -ENOLINK is no abort: it is committed here, but was not confirmed.
  */
 int weir_transaction_commit(struct weir_producer *producer, int timeout_ms);
 /*

@@ -96,6 +96,10 @@ definitions:
         doc: A group's partitions were assigned anew. The count is of its members.
       - name: expelled
         doc: A member outstayed its poll interval, and lost its partitions.
+      - name: in-sync
+        doc: A follower has caught up in a partition.
+      - name: out-of-sync
+        doc: A follower has lagged for too long there. The offset is what it has confirmed.
 
 attribute-sets:
   - name: store
@@ -218,6 +222,19 @@ attribute-sets:
         nested-attributes: grant
         multi-attr: true
         doc: Further access to the node, as an entry of its ACL; 16 at most. Replaced as hold is.
+      - name: follower
+        type: nest
+        nested-attributes: hold
+        multi-attr: true
+        doc: |
+          A declared group whose commits mean that records are safe elsewhere. It counts among
+          the 16 of hold, and is replaced in the same way.
+      - name: min-in-sync
+        type: u32
+        doc: How many followers must confirm a record for it to count as replicated; 1.
+      - name: lag-ms
+        type: u32
+        doc: A follower is out of sync once it has not caught up for this long; 10000.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -292,6 +309,12 @@ attribute-sets:
       - name: holding-group
         type: string
         doc: The declared group that is furthest behind; holding-pid is then its member's.
+      - name: high-watermark
+        type: u64
+        doc: Every in-sync follower, and at least min-in-sync, has confirmed all below this.
+      - name: in-sync
+        type: u32
+        doc: How many followers are in sync.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -396,6 +419,12 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+      - name: follower
+        type: flag
+        doc: The topic declares this group as a follower. Its offset is its log's end.
+      - name: in-sync
+        type: flag
+        doc: It is in sync in this partition.
   - name: grant
     doc: Access for one user or one group.
     attributes:
@@ -479,12 +508,14 @@ operations:
         reply:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node, hold, rate, burst, grant]
+                       no-node, hold, rate, burst, grant,
+                       follower, min-in-sync, lag-ms]
       dump:
         reply:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node, hold, rate, burst, grant]
+                       no-node, hold, rate, burst, grant,
+                       follower, min-in-sync, lag-ms]
     - name: topic-new
       attribute-set: topic
       doc: |
@@ -494,14 +525,16 @@ operations:
       do:
         request:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
-                       max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant]
+                       max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
+                       follower, min-in-sync, lag-ms]
     - name: topic-set
       attribute-set: topic
       doc: Change the settings that are given, also while the topic is in use.
       do:
         request:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
-                       max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant]
+                       max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
+                       follower, min-in-sync, lag-ms]
     - name: topic-del
       attribute-set: topic
       doc: Delete a topic and its records. Those who still use it get ENODEV.
@@ -517,7 +550,7 @@ operations:
         reply:
           attributes: [topic, index, start, end, flushed, epoch, epochs, segments, bytes, readers,
                        writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
-                       claim-pid, fenced-pid, holding-pid, holding-group]
+                       claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.
@@ -532,7 +565,7 @@ operations:
       dump:
         reply:
           attributes: [name, uid, topic, sharing, declared, partition, offset, end, lag, lost,
-                       leased, member, pid]
+                       leased, member, pid, follower, in-sync]
     - name: member-get
       attribute-set: group
       doc: List the members of those groups, once for each topic that they subscribe to.

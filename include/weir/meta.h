@@ -159,11 +159,11 @@ static inline bool weir_group_valid(const struct weir_disk_group *disk)
 }
 
 /* The next section of each kind, or NULL. */
-static inline const struct weir_disk_group *weir_group_parse(struct weir_span *payload)
+static inline const struct weir_disk_group *weir_group_parse(struct weir_span *payload,
+							     enum weir_section_type type)
 {
-	const struct weir_disk_group *disk;
+	const struct weir_disk_group *disk = weir_section_take(payload, type, sizeof(*disk));
 
-	disk = weir_section_take(payload, WEIR_SECTION_GROUP, sizeof(*disk));
 	return disk && weir_group_valid(disk) ? disk : NULL;
 }
 

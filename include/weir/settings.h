@@ -39,6 +39,8 @@ struct weir_config {
 	__u32 mode;
 	__u32 rate;
 	__u32 burst;
+	__u32 min_in_sync;
+	__u32 lag_ms;
 	struct weir_node_grant grants[WEIR_GRANTS_MAX];
 	struct weir_holds *holds; /* in the module: the topic's own, a request's, or NULL */
 };
@@ -59,6 +61,8 @@ static inline struct weir_config weir_config_read(const struct weir_disk_topic *
 		.mode = weir_le32(disk->mode),
 		.rate = weir_le32(disk->rate),
 		.burst = weir_le32(disk->burst),
+		.min_in_sync = weir_le32(disk->min_in_sync),
+		.lag_ms = weir_le32(disk->lag_ms),
 	};
 
 	for (int i = 0; i < WEIR_GRANTS_MAX && disk->grants[i].access; i++) {
@@ -135,6 +139,10 @@ static inline bool weir_config_valid(const struct weir_config *config, char *why
 		return weir_fault("the flush interval must be 1 ms to 1 hour");
 	if (!config->stall_ms || config->stall_ms > WEIR_TIMER_MS_MAX)
 		return weir_fault("the stall limit must be 1 ms to 1 hour");
+	if (!config->min_in_sync || config->min_in_sync > WEIR_HOLDS_MAX)
+		return weir_fault("min-in-sync must be 1 to %u", WEIR_HOLDS_MAX);
+	if (!config->lag_ms || config->lag_ms > WEIR_TIMER_MS_MAX)
+		return weir_fault("a follower's greatest lag must be 1 ms to 1 hour");
 	if (config->mode & ~0777)
 		return weir_fault("mode has bits beyond 0777");
 	if (config->uid == ~0U || config->gid == ~0U)

@@ -11,13 +11,21 @@
 const char *weir_event_name(uint32_t type)
 {
 	static const char *const names[] = {
-		[WEIR_EVENT_ATTACHED] = "attached",   [WEIR_EVENT_DETACHED] = "detached",
-		[WEIR_EVENT_CREATED] = "created",     [WEIR_EVENT_ALTERED] = "altered",
-		[WEIR_EVENT_DELETED] = "deleted",     [WEIR_EVENT_FENCED] = "fenced",
-		[WEIR_EVENT_OVERRUN] = "overrun",     [WEIR_EVENT_DAMAGE] = "damage",
-		[WEIR_EVENT_RECOVERED] = "recovered", [WEIR_EVENT_FLUSH_FAILED] = "flush-failed",
-		[WEIR_EVENT_STALLED] = "stalled",     [WEIR_EVENT_REBALANCED] = "rebalanced",
+		[WEIR_EVENT_ATTACHED] = "attached",
+		[WEIR_EVENT_DETACHED] = "detached",
+		[WEIR_EVENT_CREATED] = "created",
+		[WEIR_EVENT_ALTERED] = "altered",
+		[WEIR_EVENT_DELETED] = "deleted",
+		[WEIR_EVENT_FENCED] = "fenced",
+		[WEIR_EVENT_OVERRUN] = "overrun",
+		[WEIR_EVENT_DAMAGE] = "damage",
+		[WEIR_EVENT_RECOVERED] = "recovered",
+		[WEIR_EVENT_FLUSH_FAILED] = "flush-failed",
+		[WEIR_EVENT_STALLED] = "stalled",
+		[WEIR_EVENT_REBALANCED] = "rebalanced",
 		[WEIR_EVENT_EXPELLED] = "expelled",
+		[WEIR_EVENT_IN_SYNC] = "in-sync",
+		[WEIR_EVENT_OUT_OF_SYNC] = "out-of-sync",
 	};
 
 	return type < sizeof(names) / sizeof(names[0]) ? names[type] : "unknown";

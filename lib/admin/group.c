@@ -29,6 +29,8 @@ static int on_group(struct nlmsghdr *reply, void *context)
 		.member = get_u64(attrs[WEIR_A_GROUP_MEMBER]),
 		.pid = get_u32(attrs[WEIR_A_GROUP_PID]),
 		.leased = get_u32(attrs[WEIR_A_GROUP_LEASED]),
+		.follower = !!attrs[WEIR_A_GROUP_FOLLOWER],
+		.in_sync = !!attrs[WEIR_A_GROUP_IN_SYNC],
 	};
 	if (attrs[WEIR_A_GROUP_OFFSET])
 		status.offset = get_u64(attrs[WEIR_A_GROUP_OFFSET]);

@@ -36,6 +36,8 @@ static const struct field {
 	FIELD(WEIR_SET_MODE, WEIR_A_TOPIC_MODE, mode),
 	FIELD(WEIR_SET_RATE, WEIR_A_TOPIC_RATE, rate),
 	FIELD(WEIR_SET_BURST, WEIR_A_TOPIC_BURST, burst),
+	FIELD(WEIR_SET_MIN_IN_SYNC, WEIR_A_TOPIC_MIN_IN_SYNC, min_in_sync),
+	FIELD(WEIR_SET_LAG, WEIR_A_TOPIC_LAG_MS, lag_ms),
 	{ 0 },
 };
 
@@ -97,21 +99,21 @@ static void end_nest(struct request *request, struct nlattr *nest)
 		nest->nla_len = (char *)nlmsg_tail(nlmsg_hdr(request->message)) - (char *)nest;
 }
 
-static int put_holds(struct weir_admin *admin, struct request *request,
-		     const struct weir_settings *settings)
+static int put_holds(struct weir_admin *admin, struct request *request, int type,
+		     const struct weir_hold *holds, uint32_t count)
 {
-	if (settings->hold_count > WEIR_HOLDS_MAX)
+	if (count > WEIR_HOLDS_MAX)
 		return weir_admin_fail(admin, -EINVAL, "a topic can declare 16 groups at most");
-	if (settings->hold_count && !settings->holds)
-		return weir_admin_fail(admin, -EINVAL, "the settings count holds but give none");
-	if (!settings->hold_count)
-		start_nest(request, WEIR_A_TOPIC_HOLD);
-	for (uint32_t i = 0; i < settings->hold_count; i++) {
-		struct nlattr *nest = start_nest(request, WEIR_A_TOPIC_HOLD);
+	if (count && !holds)
+		return weir_admin_fail(admin, -EINVAL, "the settings count groups but give none");
+	if (!count)
+		start_nest(request, type);
+	for (uint32_t i = 0; i < count; i++) {
+		struct nlattr *nest = start_nest(request, type);
 
-		put_string(request, WEIR_A_HOLD_GROUP, settings->holds[i].group);
-		if (settings->holds[i].uid != WEIR_TOPIC_OWNER)
-			put_u32(request, WEIR_A_HOLD_UID, settings->holds[i].uid);
+		put_string(request, WEIR_A_HOLD_GROUP, holds[i].group);
+		if (holds[i].uid != WEIR_TOPIC_OWNER)
+			put_u32(request, WEIR_A_HOLD_UID, holds[i].uid);
 		end_nest(request, nest);
 	}
 	return 0;
@@ -150,7 +152,7 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 			return weir_admin_fail(admin, -E2BIG,
 					       "the settings need a newer libweir-admin");
 
-	unknown = settings->set & ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS);
+	unknown = settings->set & ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS | WEIR_SET_FOLLOWERS);
 	for (const struct field *field = fields; field->bit; field++) {
 		if (settings->set & field->bit)
 			weir_request_put(request, field->attr, bytes + field->offset, field->size);
@@ -165,7 +167,13 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 	}
 	if ((settings->set & WEIR_SET_GRANTS) && put_grants(admin, request, settings))
 		return -EINVAL;
-	return settings->set & WEIR_SET_HOLDS ? put_holds(admin, request, settings) : 0;
+	if ((settings->set & WEIR_SET_HOLDS) &&
+	    put_holds(admin, request, WEIR_A_TOPIC_HOLD, settings->holds, settings->hold_count))
+		return -EINVAL;
+	if (!(settings->set & WEIR_SET_FOLLOWERS))
+		return 0;
+	return put_holds(admin, request, WEIR_A_TOPIC_FOLLOWER, settings->followers,
+			 settings->follower_count);
 }
 
 void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **attrs)
@@ -181,24 +189,36 @@ void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **at
 	}
 }
 
-void weir_settings_read_holds(struct weir_settings *settings, struct weir_hold *holds,
-			      struct nlmsghdr *reply)
+static uint32_t read_holds(struct weir_hold *holds, uint32_t room, int type, struct nlmsghdr *reply)
 {
 	struct nlattr *nest, *attrs[WEIR_A_HOLD_MAX + 1];
+	uint32_t count = 0;
 	int left;
 
-	settings->set |= WEIR_SET_HOLDS;
-	settings->holds = holds;
 	nlmsg_for_each_attr(nest, reply, GENL_HDRLEN, left) {
-		if (nla_type(nest) != WEIR_A_TOPIC_HOLD || settings->hold_count == WEIR_HOLDS_MAX ||
+		if (nla_type(nest) != type || count == room ||
 		    nla_parse_nested(attrs, WEIR_A_HOLD_MAX, nest, NULL) ||
 		    !get_string(attrs[WEIR_A_HOLD_GROUP]))
 			continue;
-		holds[settings->hold_count++] = (struct weir_hold){
+		holds[count++] = (struct weir_hold){
 			.group = get_string(attrs[WEIR_A_HOLD_GROUP]),
 			.uid = get_u32(attrs[WEIR_A_HOLD_UID]),
 		};
 	}
+	return count;
+}
+
+void weir_settings_read_holds(struct weir_settings *settings, struct weir_hold *holds,
+			      struct nlmsghdr *reply)
+{
+	uint32_t count = read_holds(holds, WEIR_HOLDS_MAX, WEIR_A_TOPIC_HOLD, reply);
+
+	settings->set |= WEIR_SET_HOLDS | WEIR_SET_FOLLOWERS;
+	settings->holds = holds;
+	settings->hold_count = count;
+	settings->followers = holds + count;
+	settings->follower_count = read_holds(holds + count, WEIR_HOLDS_MAX - count,
+					      WEIR_A_TOPIC_FOLLOWER, reply);
 }
 
 void weir_settings_read_grants(struct weir_settings *settings, struct weir_grant *grants,

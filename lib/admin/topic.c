@@ -139,6 +139,8 @@ static int on_partition(struct nlmsghdr *reply, void *context)
 		.epoch_count = read_epochs(reply, epochs),
 		.epochs = epochs,
 		.holding_group = get_string(attrs[WEIR_A_PARTITION_HOLDING_GROUP]),
+		.high_watermark = get_u64(attrs[WEIR_A_PARTITION_HIGH_WATERMARK]),
+		.in_sync = get_u32(attrs[WEIR_A_PARTITION_IN_SYNC]),
 	};
 	return walk->each(&status, walk->context);
 }

@@ -36,6 +36,9 @@ struct weir_settings *settings_complete(struct weir_settings *settings)
 			 (settings->uid ? WEIR_SET_UID : 0) | (settings->gid ? WEIR_SET_GID : 0) |
 			 (settings->mode ? WEIR_SET_MODE : 0) |
 			 (settings->rate ? WEIR_SET_RATE : 0) |
+			 (settings->follower_count ? WEIR_SET_FOLLOWERS : 0) |
+			 (settings->min_in_sync ? WEIR_SET_MIN_IN_SYNC : 0) |
+			 (settings->lag_ms ? WEIR_SET_LAG : 0) |
 			 (settings->burst ? WEIR_SET_BURST : 0);
 	return settings;
 }

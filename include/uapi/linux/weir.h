@@ -83,10 +83,18 @@ enum weir_when_full {
 	WEIR_FULL_REJECT, /* producers get ENOBUFS */
 };
 
+/*
+ * WEIR_ACKS_REPLICATED waits until every in-sync follower has committed past a
+ * record, and at least the topic's minimum. It does not wait for the local disk.
+ * With too few in sync, a record that the kernel would append is refused (EHOSTDOWN).
+ * ENOLINK means that it was appended, but too few are left to confirm it, it retired
+ * first, or the topic stopped.
+ */
 enum weir_acks {
 	WEIR_ACKS_NONE,
 	WEIR_ACKS_APPENDED,
 	WEIR_ACKS_SYNCED,
+	WEIR_ACKS_REPLICATED,
 };
 
 /**
@@ -121,6 +129,9 @@ enum weir_framing {
  * struct weir_stream_args - WEIR_IOC_STREAM: how write() treats this open file
  * @framing: enum weir_framing
  * @partition: where its records go; WEIR_ALL_PARTITIONS keeps the kernel's choice.
+ * @acks: enum weir_acks: what a write() waits for, beyond being accepted
+ * @timeout_ms: for WEIR_ACKS_REPLICATED, or 0 for none. After ETIMEDOUT, as after
+ *	ENOLINK, the call's records are in the log.
  * @headers_length: of @headers; 0 keeps what there is
  * @reserved: 0
  * @headers: for every record, as they lie in its extras: a count, and each in turn
@@ -130,6 +141,8 @@ enum weir_framing {
 struct weir_stream_args {
 	__u32 framing;
 	__u32 partition;
+	__u32 acks;
+	__u32 timeout_ms;
 	__u32 headers_length;
 	__u32 reserved;
 	__u8 headers[256];
@@ -245,9 +258,12 @@ enum weir_sharing {
 	WEIR_SHARE_QUEUE, /* record by record: see struct weir_take */
 };
 
+/* Have only records below the high watermark: see &weir_position.limit. */
+#define WEIR_READ_REPLICATED (1U << 0)
+
 /**
  * struct weir_consumer_args - WEIR_IOC_CONSUMER, on a readable node
- * @flags: none yet
+ * @flags: WEIR_READ_*
  * @reserved: 0
  * @sharing: enum weir_sharing; EPROTOTYPE if the group's members use another
  * @poll_interval_ms: a member that has work, and whose &weir_control.polls
@@ -365,7 +381,9 @@ struct weir_control {
  * @ring_at: written by the kernel. Store @commit, then a full barrier, and call
  *	WEIR_IOC_COMMIT if it is at least this: the kernel is not looking, or a
  *	producer is waiting.
- * @reserved: 0
+ * @limit: written by the kernel. Read nothing from here on, and poll() says nothing
+ *	of it: the high watermark with WEIR_READ_REPLICATED, or else WEIR_FOREVER. A
+ *	worker has no limit, since it is given only what it may read.
  *
  * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
  */
@@ -373,7 +391,7 @@ struct weir_position {
 	__aligned_u64 next;
 	__aligned_u64 commit;
 	__aligned_u64 ring_at;
-	__aligned_u64 reserved;
+	__aligned_u64 limit;
 };
 
 /**
@@ -562,6 +580,8 @@ struct weir_publish {
  * @partition: everything appended to it so far is flushed
  * @first: the caller's oldest offset; EIO if a flush failed at or after it
  * @deadline: for the wait
+ *
+ * A producer with WEIR_ACKS_REPLICATED waits for the followers instead.
  */
 struct weir_sync {
 	__u32 topic;

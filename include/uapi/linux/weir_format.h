@@ -169,6 +169,7 @@ enum weir_section_type {
 	WEIR_SECTION_NAME,
 	WEIR_SECTION_PARCEL,
 	WEIR_SECTION_CLAIM,
+	WEIR_SECTION_FOLLOWER,
 };
 
 /**
@@ -224,6 +225,8 @@ struct weir_disk_topic {
 	__le32 mode;
 	__le32 rate;
 	__le32 burst;
+	__le32 min_in_sync;
+	__le32 lag_ms;
 	__le32 reserved;
 	struct weir_disk_grant grants[16];
 	char name[256];
@@ -261,7 +264,8 @@ struct weir_disk_partition {
  * @name: NUL-terminated
  *
  * The first section of a group's file. In a topic's file, after the partitions,
- * each one declares a group that holds the ring.
+ * each one declares a group that holds the ring, and each WEIR_SECTION_FOLLOWER
+ * of the same form one that is a follower.
  */
 struct weir_disk_group {
 	__le32 uid;

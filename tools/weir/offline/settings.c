@@ -77,6 +77,8 @@ static void make_up_settings(struct weir_disk_topic *disk, const struct log *log
 	disk->max_record = weir_to_le32(MIN(max_record, WEIR_RECORD_MAX));
 	disk->flush_ms = weir_to_le32(1000);
 	disk->stall_ms = weir_to_le32(250);
+	disk->min_in_sync = weir_to_le32(1);
+	disk->lag_ms = weir_to_le32(10000);
 	disk->mode = weir_to_le32(0600);
 }
 
