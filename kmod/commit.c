@@ -365,7 +365,9 @@ static void report_offsets(const struct commit *commit)
 	struct weir_parcel __user *parcels = u64_to_user_ptr(commit->args->parcels);
 
 	for (u32 i = 0; i < commit->transaction->nr_outputs; i++) {
-		u64 first = READ_ONCE(commit->transaction->outputs[i].first);
+		const struct weir_output *output = &commit->transaction->outputs[i];
+		u64 first = atomic_read_acquire(&output->unappended) ? WEIR_NO_OFFSET :
+								       output->first;
 
 		/* It is committed, so a bad pointer is no longer a failure. */
 		if (copy_to_user(&parcels[i].offset, &first, sizeof(first)))

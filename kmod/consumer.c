@@ -4,6 +4,7 @@
 #include <linux/pagemap.h>
 
 #include "books.h"
+#include "followers.h"
 #include "handle.h"
 #include "locate.h"
 
@@ -90,6 +91,8 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch)
 	spin_lock(&cursor->part->lock);
 	leased = !err && walk.segment && !(fetch->flags & WEIR_FETCH_COPY) && can_map(walk.segment);
 	leased = weir_cursor_lease(cursor, leased ? walk.segment : NULL);
+	if (!walk.segment || !walk.segment->retired)
+		weir_followers_fetched(cursor);
 	if (!err && walk.segment) {
 		weir_cursor_describe(cursor, walk.segment, &fetch->extent);
 		fetch->extent.position = walk.position;

@@ -28,6 +28,7 @@ struct weir_cursor {
 	u64 ring_at; /* as in @position */
 	bool worker;
 	bool replicated; /* it reads only below the high watermark */
+	bool must_fetch; /* before it is shown a higher one */
 	bool lost; /* it had a share, */
 	bool told; /* and its owner knows */
 

@@ -65,8 +65,14 @@ static u64 confirmed_by(struct weir_partition *part, u32 least)
 
 static void show_limit(struct weir_cursor *cursor)
 {
-	if (cursor->replicated && !cursor->worker)
+	if (cursor->replicated && !cursor->worker && !cursor->must_fetch)
 		WRITE_ONCE(cursor->position->limit, cursor->part->high_watermark);
+}
+
+void weir_followers_fetched(struct weir_cursor *cursor)
+{
+	cursor->must_fetch = false;
+	show_limit(cursor);
 }
 
 static void raise_watermark(struct weir_partition *part, u64 mark)
@@ -122,15 +128,19 @@ bool weir_followers_review(struct weir_partition *part)
 	return part->in_sync >= least;
 }
 
-/* Followers will commit past it all the same, and that must not count as confirming it. */
-void weir_followers_note_retiring(struct weir_partition *part, const struct weir_segment *segment)
+void weir_followers_skip(struct weir_partition *part, u64 first, u64 end)
 {
+	struct weir_cursor *cursor;
+
 	weir_followers_review(part);
-	if (part->high_watermark >= weir_segment_end(segment))
+	first = max(first, part->high_watermark);
+	if (first >= end)
 		return;
-	if (!part->void_end)
-		part->void_start = max(part->high_watermark, segment->base);
-	part->void_end = weir_segment_end(segment);
+	part->void_start = part->void_end ? min(part->void_start, first) : first;
+	part->void_end = max(part->void_end, end);
+	/* A reader may have them in hand, and must not be let on to them. */
+	list_for_each_entry(cursor, &part->cursors, link)
+		cursor->must_fetch = true;
 }
 
 /* 1 while there is still something to wait for. */
@@ -214,6 +224,6 @@ void weir_followers_limit(struct weir_cursor *cursor)
 	spin_lock(&cursor->part->lock);
 	weir_followers_review(cursor->part);
 	cursor->replicated = true;
-	show_limit(cursor);
+	weir_followers_fetched(cursor);
 	spin_unlock(&cursor->part->lock);
 }

@@ -22,6 +22,9 @@ void weir_followers_limit(struct weir_cursor *cursor);
 
 /* Bring the in-sync set and the high watermark up to date. Returns whether enough are in sync. */
 bool weir_followers_review(struct weir_partition *part);
-void weir_followers_note_retiring(struct weir_partition *part, const struct weir_segment *segment);
+/* A follower will commit past these records without having had them, which confirms nothing. */
+void weir_followers_skip(struct weir_partition *part, u64 first, u64 end);
+/* @cursor has let go of all that it had, so its limit may move again. */
+void weir_followers_fetched(struct weir_cursor *cursor);
 
 #endif /* WEIR_FOLLOWERS_H */

@@ -11,6 +11,7 @@
 
 #include "books.h"
 #include "cursor.h"
+#include "followers.h"
 #include "ledger.h"
 #include "locate.h"
 #include "tail.h"
@@ -316,6 +317,8 @@ static void reset_share(struct weir_share *share, u64 offset)
 {
 	weir_tasks_clear(share);
 	spin_lock(&share->part->lock);
+	if (share->follows && offset != WEIR_NO_OFFSET)
+		weir_followers_skip(share->part, weir_share_next(share), offset);
 	weir_share_commit(share, offset);
 	share->rewound = 0;
 	share->lost_end = 0;

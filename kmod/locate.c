@@ -2,6 +2,7 @@
 /* From an offset or a time to a batch: two binary searches and a short walk. */
 
 #include "event.h"
+#include "followers.h"
 #include "ledger.h"
 #include "locate.h"
 #include "queue.h"
@@ -158,6 +159,8 @@ void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
 	if (cursor->share) {
 		event.group = cursor->share->ledger->name;
 		event.uid = weir_user_uid(cursor->user);
+		if (cursor->share->follows)
+			weir_followers_skip(part, gap->first, gap->first + gap->count);
 		/* A worker's losses are counted by the task. */
 		if (gap->cause == WEIR_LOSS_OVERRUN && !cursor->worker)
 			weir_share_count_loss(cursor->share, gap);

@@ -95,7 +95,7 @@ struct weir_partition {
 	u32 followers; /* among @holds */
 	u32 in_sync;
 	u64 high_watermark;
-	u64 void_start; /* records that retired before they were confirmed lie in between */
+	u64 void_start; /* records that a follower skipped unconfirmed lie in between */
 	u64 void_end;
 	struct list_head unconfirmed; /* appended chunks that wait for the followers */
 

@@ -307,8 +307,9 @@ static int barrier_verdict(struct weir_partition *part, u64 ticket, bool surely)
 	return verdict;
 }
 
-int weir_queue_barrier(struct weir_partition *part, bool surely)
+int weir_queue_barrier_within(struct weir_partition *part, bool surely, long timeout)
 {
+	unsigned long began = jiffies;
 	u64 ticket;
 	int verdict;
 
@@ -326,6 +327,8 @@ int weir_queue_barrier(struct weir_partition *part, bool surely)
 
 		if (left)
 			return left < 0 ? -EINTR : verdict;
+		if (jiffies - began >= timeout)
+			return -ETIMEDOUT;
 	}
 }
 

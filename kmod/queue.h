@@ -75,7 +75,12 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 /* After -EAGAIN: wait until it is worth another try, or give the reason why not. */
 int weir_queue_wait_room(struct weir_partition *part, u32 length);
 /* Wait for all that is queued now. Without @surely, not for a full ring or a frozen disk. */
-int weir_queue_barrier(struct weir_partition *part, bool surely);
+int weir_queue_barrier_within(struct weir_partition *part, bool surely, long timeout);
+
+static inline int weir_queue_barrier(struct weir_partition *part, bool surely)
+{
+	return weir_queue_barrier_within(part, surely, MAX_SCHEDULE_TIMEOUT);
+}
 /* Fail the chunks that have an owner, or with @all every one. */
 void weir_queue_fail(struct weir_partition *part, int err, bool all);
 

@@ -125,7 +125,7 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	struct weir_segment *oldest = part->ring[0];
 	bool last_witness;
 
-	weir_followers_note_retiring(part, oldest);
+	weir_followers_skip(part, oldest->base, weir_segment_end(oldest));
 	part->nr--;
 	memmove(part->ring, part->ring + 1, part->nr * sizeof(*part->ring));
 	part->bytes -= oldest->charge;

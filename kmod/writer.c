@@ -169,12 +169,9 @@ static int offer(struct weir_writer *writer, struct terms *terms, struct weir_se
 		 struct weir_cut *cut)
 {
 	struct weir_partition *part = writer->part;
-	u32 allowed;
+	u32 allowed = weir_meter_take(part->topic, sender, cut->fill.count);
 	int err;
 
-	if (terms->replicate && !weir_followers_suffice(part))
-		return -EHOSTDOWN;
-	allowed = weir_meter_take(part->topic, sender, cut->fill.count);
 	if (!allowed) {
 		if (!terms->sure)
 			weir_meter_dropped(part, sender, cut->fill.count, WEIR_DROP_RATE);
@@ -217,6 +214,8 @@ static int take_some(struct weir_writer *writer, struct terms *terms, const u8 *
 	struct weir_cut cut;
 	int err;
 
+	if (terms->replicate && !weir_followers_suffice(writer->part))
+		return -EHOSTDOWN;
 	if (terms->relayed)
 		return take_relayed(writer, terms, text, size);
 	err = refresh_sender(writer);
@@ -353,17 +352,17 @@ static int sync_from(struct weir_writer *writer, u64 first)
 static int await_acks(struct weir_writer *writer, const struct terms *terms)
 {
 	u32 timeout_ms = READ_ONCE(writer->timeout_ms);
+	long timeout = timeout_ms ? msecs_to_jiffies(timeout_ms) : MAX_SCHEDULE_TIMEOUT;
+	unsigned long began = jiffies;
 	int err = terms->sync ? sync_from(writer, terms->first) : 0;
 
 	/* With no record taken there is nothing to confirm, and the partition may yet change. */
 	if (err || !terms->replicate || terms->own == U64_MAX)
 		return err;
-	err = weir_queue_barrier(writer->part, true);
-	return err   ?:
-		       weir_followers_wait(writer->part, terms->own,
-					   timeout_ms ? msecs_to_jiffies(timeout_ms) :
-							MAX_SCHEDULE_TIMEOUT,
-					   TASK_KILLABLE);
+	err = weir_queue_barrier_within(writer->part, true, timeout);
+	if (timeout_ms)
+		timeout -= min_t(unsigned long, timeout, jiffies - began);
+	return err ?: weir_followers_wait(writer->part, terms->own, timeout, TASK_KILLABLE);
 }
 
 ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)

@@ -310,6 +310,17 @@ static int fetch(struct weir_cursors *cursors, struct weir_cursor *cursor, bool 
 	return error == -ENOMEM ? 0 : error;
 }
 
+/* At its limit. The kernel holds that back while the bytes in hand may be unconfirmed ones. */
+static int refetch(struct weir_cursors *cursors, struct weir_cursor *cursor)
+{
+	bool copy = cursors->copy;
+	int error = cursor->gap.cause ? 0 : fetch(cursors, cursor, &copy);
+
+	if (error)
+		return error == -EBUSY ? WEIR_CURSOR_PINNED : error;
+	return cursor->gap.cause ? WEIR_CURSOR_READY : WEIR_CURSOR_IDLE;
+}
+
 int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor,
 			enum weir_effort effort)
 {
@@ -326,7 +337,7 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 		}
 		if (unlikely(walk->next >= weir_cursor_limit(cursor))) {
 			weir_cursor_share(cursor);
-			return WEIR_CURSOR_IDLE;
+			return effort < WEIR_INSIST ? WEIR_CURSOR_IDLE : refetch(cursors, cursor);
 		}
 		if (walk->left || cursor->gap.cause)
 			return WEIR_CURSOR_READY;

@@ -143,16 +143,34 @@ TEST_F(follower, one_that_lags_leaves_and_rejoins_once_it_has_caught_up)
 TEST_F(follower, a_record_that_was_overwritten_is_not_confirmed_by_passing_it)
 {
 	struct weir_producer *producer;
-	struct weir_consumer *a;
+	struct weir_consumer *a, *reader;
 
 	topic_create(&self->topic, SETTINGS(SMALL_RING, FOLLOWERS(1), .lag_ms = HOUR_MS));
+	add_numbers(&self->topic, 0, 1);
+	a = follow(&self->topic, 0);
+	confirm(a, 0);
+	reader = CONSUMER(&self->topic, .flags = WEIR_CONSUMER_REPLICATED);
+	expect_numbers(reader, 0, 1);
 	producer = PRODUCER(&self->topic, REPLICATED);
 	CHECK_EQ(0, send_numbered(producer, 0, 8));
 	CHECK_EQ(-ETIMEDOUT, weir_producer_flush(producer, A_WHILE_MS));
 	send_numbers(PRODUCER(&self->topic), 0, 1, 400, KIB);
-	a = CONSUMER(&self->topic, .group = "a", .max_records = 400);
-	MUST(weir_consumer_poll(a, 1, PATIENCE_MS));
+	CHECK_EQ(0, weir_consumer_seek(a, 0, 0, WEIR_SEEK_LATEST, 0));
 	CHECK_EQ(0, weir_consumer_commit(a));
+	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
+	/* It still has that record mapped. */
+	CHECK_EQ(-EPIPE, weir_consumer_poll(reader, 1, PATIENCE_MS));
+}
+
+TEST_F(follower, a_reset_confirms_nothing)
+{
+	struct weir_producer *producer;
+
+	topic_create(&self->topic, SETTINGS(FOLLOWERS(1), .lag_ms = HOUR_MS));
+	producer = PRODUCER(&self->topic, REPLICATED);
+	CHECK_EQ(0, send_numbered(producer, 0, 8));
+	WAIT_UNTIL(topic_end(&self->topic, 0));
+	CHECK_EQ(0, weir_group_reset(self->topic.name, "a", OWN_USER, 0, WEIR_SEEK_LATEST, 0));
 	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
 }
 

@@ -87,8 +87,8 @@ enum weir_when_full {
  * WEIR_ACKS_REPLICATED waits until every in-sync follower has committed past a
  * record, and at least the topic's minimum. It does not wait for the local disk.
  * With too few in sync, a record that the kernel would append is refused (EHOSTDOWN).
- * ENOLINK means that it was appended, but too few are left to confirm it, it retired
- * first, or the topic stopped.
+ * ENOLINK means that it was appended, but too few are left to confirm it, a follower
+ * had to skip it, or the topic stopped.
  */
 enum weir_acks {
 	WEIR_ACKS_NONE,
@@ -129,7 +129,8 @@ enum weir_framing {
  * struct weir_stream_args - WEIR_IOC_STREAM: how write() treats this open file
  * @framing: enum weir_framing
  * @partition: where its records go; WEIR_ALL_PARTITIONS keeps the kernel's choice.
- * @acks: enum weir_acks: what a write() waits for, beyond being accepted
+ * @acks: enum weir_acks: what a write() waits for. That covers its whole lines; an
+ *	unfinished one is no record yet.
  * @timeout_ms: for WEIR_ACKS_REPLICATED, or 0 for none. After ETIMEDOUT, as after
  *	ENOLINK, the call's records are in the log.
  * @headers_length: of @headers; 0 keeps what there is
@@ -383,7 +384,8 @@ struct weir_control {
  *	producer is waiting.
  * @limit: written by the kernel. Read nothing from here on, and poll() says nothing
  *	of it: the high watermark with WEIR_READ_REPLICATED, or else WEIR_FOREVER. A
- *	worker has no limit, since it is given only what it may read.
+ *	worker has no limit, since it is given only what it may read. If poll() says
+ *	that there is more and this has not moved, fetch.
  *
  * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
  */
