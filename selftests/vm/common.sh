@@ -2,10 +2,22 @@
 # shellcheck shell=bash disable=SC2034
 # Paths and helpers for the scripts that run on the host.
 
-top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
-vm=$top/selftests/vm
-build=$top/build
+vm=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
+top=${vm%/*/*}
 cache=$(realpath -m "${WEIR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weir}")
+
+# As weir-vm, these scripts are installed beside the module's source, where they cannot write.
+if [[ -f $top/layout ]]; then
+	installed=1
+	{ read -r prefix && read -r bindir && read -r libdir; } < <(cd "$top" &&
+		xargs -d '\n' realpath -m <layout)
+	build=$cache/installed/$(cd "$top" && find Kbuild kmod include -type f | LC_ALL=C sort |
+		xargs sha256sum | sha256sum | cut -c 1-12)
+else
+	installed=''
+	build=$top/build
+	prefix=$top bindir=$build/bin libdir=$build/lib
+fi
 
 # Debian keeps depmod and mkfs off an ordinary user's PATH.
 PATH=$PATH:/usr/sbin:/sbin
@@ -42,9 +54,31 @@ fresh_make() {
 	env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL make --no-print-directory -j"$(nproc)" "$@"
 }
 
+# need_packages PACKAGE...: install those that are missing, and say so.
+need_packages() {
+	local package missing=()
+
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	say "installing ${missing[*]}"
+	as_root apt-get -qq update || say "some package lists did not update; going on without them"
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+		--no-install-recommends install "${missing[@]}"
+} >&2
+
 # module_dir KERNEL_DIRECTORY: where that kernel's module is built.
 module_dir() {
 	local name=${1##*/}
 
 	echo "$build/kmod/${name%-*}"
+}
+
+# Without an answer, mmdebstrap uses its own default.
+debian_mirror() {
+	[[ ! ${WEIR_DEBIAN_MIRROR:-} ]] || { echo "$WEIR_DEBIAN_MIRROR" && return; }
+	# shellcheck disable=SC2016
+	apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
 }
