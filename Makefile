@@ -3,9 +3,11 @@
 #   make            the libraries, the tools, and weir.ko for KDIR
 #   make user       the libraries and tools alone
 #   make install    and uninstall; both honour PREFIX and DESTDIR
+#   make deb        Debian packages, in build/deb
 #   make demo       a real pipeline in a throwaway VM
 #   make test       the suites, in VMs; KERNEL=debug and SUITES='a b' narrow it
 #   make test-all   the same on every kernel
+#   make test-system  those packages on Debian with systemd, across reboots
 #   make bench-groups  hand-over times and the cost of idle handles, in a VM
 #   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
 #   make test-bank, bench-transactions: see docs/exactly-once.md
@@ -14,11 +16,6 @@
 VERSION := 0.1.0
 SOVERSION := 1
 
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-LIBDIR ?= $(PREFIX)/lib
-INCLUDEDIR ?= $(PREFIX)/include
-MANDIR ?= $(PREFIX)/share/man
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= distro
 
@@ -29,7 +26,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 
 all: user module
 
-include lib/flags.mk lib/build.mk tools/build.mk
+include lib/flags.mk lib/build.mk tools/build.mk dist/install.mk
 
 # Several VM runs may ask for a build at once.
 user:
@@ -65,38 +62,14 @@ module install-module:
 	$(error KDIR=$(KDIR) is not a built kernel or its headers: it has no Module.symvers)
 endif
 
-MAN_PAGES := $(wildcard docs/man/*.[1-8])
-man_path = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $1))/$(notdir $1)
-
-define newline
-
-
-endef
-
 install: install-user install-module
 
-install-user: user
-	install -D -m 755 -t $(DESTDIR)$(BINDIR) build/bin/weir
-	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR) $(PUBLIC_HEADERS)
-	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/linux $(UAPI_HEADERS)
-	install -d $(DESTDIR)$(LIBDIR)/pkgconfig
-	cp -P --remove-destination $(LIBRARIES) $(DESTDIR)$(LIBDIR)/
-	$(foreach name,$(LIBRARY_NAMES),$(call fill_pc,$(PREFIX),$(LIBDIR),$(INCLUDEDIR)) \
-		lib/$(name).pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/$(name).pc$(newline))
-	$(Q)$(foreach page,$(MAN_PAGES),install -d $(dir $(call man_path,$(page))) && \
-		cp -P --remove-destination $(page) $(call man_path,$(page))$(newline))
-	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
+.PHONY: deb test-system
+deb:
+	@dist/build-debs
 
-INSTALLED_MODULE = $(wildcard $(DESTDIR)/lib/modules/$(KRELEASE)/extra/weir.ko)
-
-uninstall:
-	rm -f $(DESTDIR)$(BINDIR)/weir $(INSTALLED_MODULE) \
-		$(PUBLIC_HEADERS:lib/%=$(DESTDIR)$(INCLUDEDIR)/%) \
-		$(UAPI_HEADERS:include/uapi/%=$(DESTDIR)$(INCLUDEDIR)/%) \
-		$(LIBRARIES:build/lib/%=$(DESTDIR)$(LIBDIR)/%) \
-		$(LIBRARY_NAMES:%=$(DESTDIR)$(LIBDIR)/pkgconfig/%.pc)
-	$(Q)rm -f $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
-	$(if $(DESTDIR),,$(if $(INSTALLED_MODULE),depmod $(KRELEASE)))
+test-system: deb
+	@selftests/system/run
 
 demo:
 	@selftests/install-packages build vm

@@ -1,0 +1,70 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Every command and option in the help is also in a man page and in the completion.
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "$0")/common/tap.sh"
+# shellcheck source=selftests/common/complete.sh
+. "$(dirname "$0")/common/complete.sh"
+
+# options COMMAND...: the long options that begin a line of its help.
+options() {
+	"$@" --help | sed -n -E 's/^ {2,6}(-., )?(--[][a-z0-9-]+).*/\2/p' |
+		sed -E 's/^--\[no-\](.*)/--\1\n--no-\1/'
+}
+
+# documents PAGE COMMAND...
+documents() {
+	local text option
+
+	text=$(sed -E 's/\\-/-/g; s/\\f[BIRP]/ /g' "docs/man/$1.1")
+	for option in $(options "${@:2}"); do
+		[[ $text =~ $option([^a-z-]|$) ]] || { echo "$1.1 lacks $option" && return 1; }
+	done
+}
+
+test_every_command_and_option_has_its_page() {
+	local command
+
+	has "$(options weir create)" --preset --partitions --no-compress
+	for command in "${commands[@]}"; do
+		holds docs/man/weir.1 "weir\\-$command (1)"
+		documents "weir-$command" weir "$command"
+	done
+	documents weir-vm selftests/vm/run
+}
+
+test_every_command_and_option_completes() {
+	local command option offered
+
+	for command in "${commands[@]}"; do
+		has " $(completions "${command:0:2}") " " $command "
+		offered=" $(completions "$command" --) "
+		for option in $(options weir "$command"); do
+			has "$offered" " $option "
+		done
+	done
+}
+
+test_values_and_paths_complete() {
+	same 'ipc log queue' "$(completions create t --preset '')"
+	same log "$(completions create t --preset = l)"
+	same '' "$(completions create t --size '')"
+	same docs/man "$(completions verify --json docs/ma)"
+	same README.md "$(completions produce -p 1 t READ)"
+	same '' "$(completions produce -p 1 READ)"
+}
+
+test_the_versions_agree() {
+	local version
+
+	version=$(sed -n 's/^VERSION := //p' Makefile)
+	same "weir $version" "$(weir --version)"
+	has "$(head -n 1 debian/changelog)" "($version)"
+	holds kmod/main.c "MODULE_VERSION(\"$version\")"
+}
+
+cd "$(dirname "$0")/.." || exit
+PATH=$PWD/build/bin:$PATH
+mapfile -t commands < <(weir --help | awk '/^  [a-z]/ { print $1 }')
+((${#commands[@]})) || exit
+run_tests </dev/null
