@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# For the scripts in boots/, which run in the guest. Their tests run in the order of their names.
+# shellcheck source=selftests/common/tap.sh
+. /opt/test/tap.sh
+
+# guide HEADING: run the sh blocks of that section of the installed operator's guide.
+guide() {
+	local commands
+
+	commands=$(awk -v heading="## $1" '/^## / { here = $0 == heading } /^```$/ { inside = 0 }
+		here && inside; /^```sh$/ { inside = 1 }' /usr/share/doc/weir/docs/operating.md)
+	[[ $commands ]]
+	bash -ex -o pipefail -c "$commands"
+}
+
+booted_well() {
+	systemctl is-system-running --wait || { systemctl --failed && journalctl -b -n 40 && false; }
+}
+
+# lines TOPIC UNIT: the values that UNIT sent.
+lines() {
+	weir consume "$1" --json | jq -r --arg unit "$2" 'select(.sender.unit == $unit).value'
+}
+
+# spoke TOPIC UNIT WORD COUNT: the talker's lines are all there, once and in order.
+spoke() {
+	[[ $(lines "$1" "$2" | grep -o "$3 [0-9]*$") == "$(seq -f "$3 %g" "$4")" ]]
+}
+
+# request WORD: 20 requests to nginx.
+request() {
+	local i server
+
+	for i in {1..20}; do
+		exec {server}<>/dev/tcp/127.0.0.1/80
+		printf 'GET /?%s=%d HTTP/1.0\r\n\r\n' "$1" "$i" >&$server
+		has "$(cat <&$server)" '200 OK'
+		exec {server}<&-
+	done
+}
+
+# served WORD: nginx logged each of them once. Its workers log after they answer, so in any order.
+served() {
+	[[ $(lines svc.nginx nginx.service | grep -o "$1=[0-9]*" | sort -V) == "$(seq -f "$1=%g" 20)" ]]
+}
+
+epochs() {
+	local topic
+
+	for topic in syslog svc.nginx svc.billing; do
+		weir describe $topic --json | jq -e '.partition_status[0].epoch' || return
+	done
+}
