@@ -7,6 +7,7 @@
 #   make demo       a real pipeline in a throwaway VM
 #   make test       the suites, in VMs; KERNEL=debug and SUITES='a b' narrow it
 #   make test-all   the same on every kernel
+#   make test-install  an installation from a fresh clone, with the clone deleted
 #   make test-system  those packages on Debian with systemd, across reboots
 #   make bench-groups  hand-over times and the cost of idle handles, in a VM
 #   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
@@ -64,9 +65,14 @@ endif
 
 install: install-user install-module
 
-.PHONY: deb test-system
+.PHONY: deb test-system test-install
 deb:
 	@dist/build-debs
+
+# Not a suite of "make test", since it builds everything again.
+test-install:
+	@selftests/install-packages build vm
+	@selftests/fresh-clone
 
 test-system: deb
 	@selftests/system/run
