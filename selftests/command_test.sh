@@ -104,6 +104,15 @@ test_long_line_is_named() {
 	same 1024, "$(weir consume small --format %S,)"
 }
 
+test_rate_drops_are_counted() {
+	weir create limited --size 1M --rate 10/s
+	seq 1000 >lines
+	refused 1 "the --rate of 'limited' dropped" weir produce limited lines
+	[[ $(<err) =~ dropped\ ([0-9]+)\ of\ 1000 ]]
+	same $((1000 - BASH_REMATCH[1])) "$(weir consume limited --where 'weir.dropped IS NULL' | wc -l)"
+	refused 0 "the --rate of 'limited' dropped" weir produce limited lines --acks none
+}
+
 test_json_is_lossless() {
 	local fields='"key":{"base64":"/wA="},"value":"a\u0000é","headers":{"h":null,"e":""}'
 	local pairs='"key":"","value":null,"headers":[["d","1"],["d",{"base64":"gA=="}]]'

@@ -23,8 +23,8 @@ start() {
 
 # It stores what is waiting before it ends.
 finish() {
-	kill $relay
-	wait $relay
+	kill "$relay"
+	wait "$relay"
 }
 
 send() {

@@ -79,14 +79,14 @@ static void parse_options(struct relay *relay, int argc, char **argv)
 		{ "route", required_argument, NULL, OPTION_ROUTE },
 		{ 0 },
 	};
-	int option;
+	int option, sockets = 0;
 
 	while ((option = next_option(argc, argv, "", options)) != -1) {
 		if (option == OPTION_ROUTE)
 			add_route(relay, optarg);
 		else if (option != OPTION_SOCKET)
 			usage_error("syslog has no --json");
-		else if (relay->bound.path)
+		else if (sockets++)
 			usage_error("--socket can be given only once");
 		else
 			relay->bound.path = optarg;
