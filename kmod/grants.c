@@ -13,8 +13,11 @@ static u16 permissions(u16 access)
 
 static u16 access_of(u16 permissions)
 {
-	return (permissions & ACL_READ ? WEIR_ACCESS_READ : 0) |
-	       (permissions & ACL_WRITE ? WEIR_ACCESS_WRITE : 0);
+	u16 access = (permissions & ACL_READ ? WEIR_ACCESS_READ : 0) |
+		     (permissions & ACL_WRITE ? WEIR_ACCESS_WRITE : 0);
+
+	/* Such an entry keeps its user out, so leaving it off would let them in. */
+	return access ?: WEIR_ACCESS_NONE;
 }
 
 /* Returns the entry after them, and widens @mask to let them through. */
@@ -94,7 +97,7 @@ void weir_grants_get(struct inode *inode, struct weir_config *config)
 
 		if (entry->e_tag == ACL_GROUP_OBJ)
 			config->mode = (config->mode & ~S_IRWXG) | (entry->e_perm & mask) << 3;
-		if ((!group && entry->e_tag != ACL_USER) || !access || nr == WEIR_GRANTS_MAX)
+		if ((!group && entry->e_tag != ACL_USER) || nr == WEIR_GRANTS_MAX)
 			continue;
 		id = group ? from_kgid(&init_user_ns, entry->e_gid) :
 			     from_kuid(&init_user_ns, entry->e_uid);

@@ -74,7 +74,9 @@ static struct weir_account *add_account(struct weir_meter *meter, u32 hash, bool
 static struct weir_account *lock_account(struct weir_topic *topic, struct weir_sender *sender)
 	__acquires(&topic->meter.lock)
 {
-	bool by_uid = READ_ONCE(topic->config.flags) & WEIR_TOPIC_RATE_BY_UID;
+	/* A relay cannot learn the cgroup of a process that has gone, and those must not all be one. */
+	bool by_uid = (READ_ONCE(topic->config.flags) & WEIR_TOPIC_RATE_BY_UID) ||
+		      !sender->prefix.cgroup[0];
 	u32 hash = by_uid ? le32_to_cpu(sender->prefix.header.uid) : sender->cgroup_hash;
 	struct weir_account *account;
 
@@ -103,6 +105,11 @@ u32 weir_meter_take(struct weir_topic *topic, struct weir_sender *sender, u32 co
 	account = lock_account(topic, sender);
 	now = ktime_get_ns();
 	limit = now + (u64)cost * (READ_ONCE(topic->config.burst) ?: rate);
+	/* What it owed under another limit says nothing of this one. */
+	if (account->cost != cost || account->window != limit - now)
+		account->paid_until = 0;
+	account->cost = cost;
+	account->window = limit - now;
 	account->paid_until = max(account->paid_until, now);
 	count = min_t(u64, count, div_u64(limit - min(limit, account->paid_until), cost));
 	account->paid_until += (u64)count * cost;

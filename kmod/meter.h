@@ -31,6 +31,8 @@ struct weir_account {
 	bool by_uid;
 	unsigned long used;
 	u64 paid_until; /* its records so far take up its rate until then */
+	u64 window; /* how far ahead that may be, */
+	u32 cost; /* and what each record adds, when it was last charged */
 	u64 untold[WEIR_DROP_CAUSES];
 	u32 partition; /* where to tell of those */
 };

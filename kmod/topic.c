@@ -187,8 +187,8 @@ void weir_topic_stop(struct weir_topic *topic, int reason, bool discard)
 
 	if (!discard)
 		notify_clients(topic, WEIR_NOTICE_STOPPING);
-	weir_meter_close(topic, discard);
 	WRITE_ONCE(topic->dead, reason);
+	weir_meter_close(topic, discard);
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_stop(part, reason, discard);
 	weir_books_close(topic, discard);

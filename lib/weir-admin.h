@@ -57,7 +57,7 @@ struct weir_hold {
 struct weir_grant {
 	uint32_t id;
 	int is_group;
-	uint32_t access; /* enum weir_access, either or both */
+	uint32_t access; /* enum weir_access; in place of what the mode gives them */
 };
 
 /* What is not set keeps its value, or in a new topic gets the default. */

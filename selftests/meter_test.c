@@ -155,7 +155,7 @@ TEST_F(meter, every_way_in_is_limited)
 	CHECK_EQ(-ENOSR, weir_producer_close(producer));
 	CHECK_EQ(50, account_for(&self->topic, 1050, "rate").dropped);
 
-	topic_alter(&self->topic, &WEIR_INIT(weir_settings, .set = WEIR_SET_RATE));
+	topic_alter(&self->topic, SETTINGS(.rate = 2));
 	commit_numbers(PRODUCER(&self->topic), 0, 1, 8);
 	topic_name(&direct, 0);
 	CHECK_EQ(-EINVAL,
@@ -287,6 +287,11 @@ TEST_F(meter, grants_give_just_their_access_across_reloads)
 	topic_alter(&self->topic, &settings);
 	expect_access(&self->topic, ALICE, false, false);
 	expect_access(&self->topic, 4003, false, false);
+
+	shell("chmod 666 %s && setfacl -m u:4004:- %s", self->topic.path, self->topic.path);
+	module_reload();
+	expect_access(&self->topic, 4004, false, false);
+	expect_access(&self->topic, ALICE, true, true);
 }
 
 TEST_F(meter, tracepoints_tell_of_appends_rolls_flushes_and_rebalances)

@@ -42,6 +42,8 @@ definitions:
         doc: Consuming.
       - name: write
         doc: Producing.
+      - name: none
+        doc: Alone, neither, whatever the mode gives to others.
   - name: when-full
     type: enum
     doc: What happens when a partition has spent its budget.
@@ -408,7 +410,7 @@ attribute-sets:
       - name: access
         type: u32
         enum: access
-        doc: At least one of the two.
+        doc: In place of what the mode would give.
   - name: sender
     doc: |
       What one cgroup, or with rate-by-uid one user, has sent to a topic since it was loaded.
@@ -437,7 +439,7 @@ attribute-sets:
         doc: What that called itself.
       - name: records
         type: u64
-        doc: How many were appended.
+        doc: How many were appended, its drop notices included.
       - name: bytes
         type: u64
         doc: The length of their batches.

@@ -102,8 +102,7 @@ static inline bool weir_grants_include(const struct weir_node_grant *grants, int
 static inline bool weir_grants_valid(const struct weir_node_grant *grants, char *why, size_t size)
 {
 	for (int i = 0; i < WEIR_GRANTS_MAX && grants[i].access; i++) {
-		if (grants[i].id == ~0U ||
-		    grants[i].access > (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE))
+		if (grants[i].id == ~0U || grants[i].access > WEIR_ACCESS_NONE)
 			return weir_fault("a grant needs a valid id, and read or write access");
 		if (weir_grants_include(grants, i, grants[i].id, grants[i].is_group))
 			return weir_fault("%s %u is granted access twice",

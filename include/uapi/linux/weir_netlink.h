@@ -10,6 +10,7 @@
 enum weir_access {
 	WEIR_ACCESS_READ = 1,
 	WEIR_ACCESS_WRITE = 2,
+	WEIR_ACCESS_NONE = 4,
 };
 
 enum weir_event_type {
