@@ -10,8 +10,9 @@ WARNINGS := -std=gnu11 -Wall -Wextra $(WERROR)
 # Asked for late, since a target may install these packages first.
 NL_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs jansson libzstd)
+INI_LIBS = $(shell $(PKG_CONFIG) --libs inih)
 PACKAGE_INCLUDES = $(patsubst -I%,-isystem %,\
-	$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0 jansson libzstd))
+	$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0 jansson libzstd inih))
 
 # _GNU_SOURCE is empty to match kselftest's own definition.
 WEIR_CFLAGS = $(WARNINGS) -D_GNU_SOURCE= -pthread -I$(TOP)include -I$(TOP)include/uapi \

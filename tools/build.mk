@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 # The command, the examples and the benchmarks.
 
-COMMAND_OBJECTS := $(call objects,tools/weir) $(call objects,tools/weir/offline)
+COMMAND_OBJECTS := $(call objects,tools/weir) $(call objects,tools/weir/*)
 BENCH_OBJECTS := $(call objects,tools/bench)
 BENCHMARKS := $(BENCH_OBJECTS:build/obj/tools/%.o=build/%)
 EXAMPLES := $(patsubst tools/%.c,build/%,$(wildcard tools/examples/*.c))
 PROGRAMS := $(if $(COMMAND_OBJECTS),build/bin/weir) $(BENCHMARKS) $(EXAMPLES)
 
 build/bin/weir: $(COMMAND_OBJECTS) $(ARCHIVES)
-	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lresolv -lm)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) -lresolv -ldl -lm)
 
 $(BENCHMARKS): build/%: build/obj/tools/%.o $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)

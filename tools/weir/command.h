@@ -17,6 +17,10 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
 #define NORETURN __attribute__((noreturn))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* Evaluates to the new element. */
+#define APPEND(array, count) \
+	((array) = must(reallocarray(array, (count) + 1, sizeof(*(array)))), &(array)[(count)++])
 
 #define NODE_DIRECTORY "/dev/weir"
 #define EXIT_USAGE 2
@@ -53,12 +57,16 @@ bool parse_json_option(int argc, char **argv);
 /* Ends the program unless the operands from optind on are @least to @most. */
 void expect_operands(int argc, char **argv, int least, int most);
 NORETURN PRINTF_LIKE(1) void usage_error(const char *format, ...);
+/* Runs @work, which a usage_error() ends in place of the program. Returns its message, or NULL. */
+char *catch_usage_error(void (*work)(void *context), void *context);
 
 /* report.c. Messages go to standard error, escaped. fail() returns EXIT_FAILURE. */
 PRINTF_LIKE(1) void note(const char *format, ...);
 #define fail(...) (note(__VA_ARGS__), EXIT_FAILURE)
 /* Ends the program if an allocation gave NULL. */
 void *must(void *allocated);
+/* The caller frees it. */
+PRINTF_LIKE(1) char *format_text(const char *format, ...);
 /* Shown only on a terminal, and only once the work has lasted a while. @total may be 0. */
 void progress_show(uint64_t records, uint64_t done, uint64_t total);
 void progress_clear(void);

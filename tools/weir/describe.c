@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir describe */
 #include "membership.h"
-#include "status.h"
+#include "settings.h"
+#include "survey.h"
+
+#define SENDERS_SHOWN 20
 
 struct description {
 	struct table partitions;
@@ -22,6 +25,20 @@ static void print_holds(const struct topic *topic)
 		putchar('\n');
 }
 
+static void print_grants(const struct topic *topic)
+{
+	struct draft draft;
+	char *grants;
+
+	if (!topic->settings.grant_count)
+		return;
+	draft_copy(&draft, topic);
+	grants = setting_text(setting_find("allow"), &draft.settings);
+	fputs("\nAllowed:     ", stdout);
+	put_escaped(stdout, grants, strlen(grants));
+	free(grants);
+}
+
 static void print_settings(const struct topic *topic)
 {
 	const struct weir_settings *settings = &topic->settings;
@@ -30,6 +47,7 @@ static void print_settings(const struct topic *topic)
 	printf("Topic:       %s (id %016" PRIx64 ")\n", topic->name, topic->status.id);
 	printf("Node:        %s/%s, mode %04o, ", NODE_DIRECTORY, topic->name, settings->mode);
 	put_escaped(stdout, owner, strlen(owner));
+	print_grants(topic);
 	printf("\nStorage:     %s, %s of %s used, in segments of %s\n", storage_name(topic),
 	       size_words(topic->status.bytes).text, size_words(settings->budget).text,
 	       size_words(topic->status.segment_size).text);
@@ -39,6 +57,10 @@ static void print_settings(const struct topic *topic)
 	       settings->retain_ms ? duration_words(settings->retain_ms).text : "forever");
 	printf("When full:   %s\n", when_full_name(topic));
 	print_holds(topic);
+	if (settings->rate)
+		printf("Rate limit:  %u/s for each %s, in bursts of up to %u\n", settings->rate,
+		       settings->flags & WEIR_TOPIC_RATE_BY_UID ? "uid" : "cgroup",
+		       settings->burst ?: settings->rate);
 	printf("Options:     %s\n", options);
 	if (!(settings->flags & WEIR_TOPIC_MEMORY))
 		printf("Flush:       within %s\n", duration_words(settings->flush_ms).text);
@@ -100,8 +122,41 @@ static int add_row(const struct weir_partition_status *status, void *context)
 	return 0;
 }
 
-static int print_description(struct weir_admin *admin, const struct topic *topic)
+static int by_drops(const void *left, const void *right)
 {
+	const struct weir_sender_status *a = &((const struct sender *)left)->status;
+	const struct weir_sender_status *b = &((const struct sender *)right)->status;
+
+	return COMPARE(b->dropped, a->dropped) ?: COMPARE(b->records, a->records);
+}
+
+static void print_senders(struct surveyed_topic *topic)
+{
+	struct table table = { .alignment = "rrrrll" };
+
+	if (!topic->sender_count)
+		return;
+	qsort(topic->senders, topic->sender_count, sizeof(*topic->senders), by_drops);
+	table_add_headings(&table, "RECORDS BYTES DROPPED PID COMMAND SENDER");
+	for (size_t i = 0; i < topic->sender_count && i < SENDERS_SHOWN; i++) {
+		const struct sender *sender = &topic->senders[i];
+
+		table_add(&table, "%" PRIu64, sender->status.records);
+		table_add(&table, "%s", size_words(sender->status.bytes).text);
+		table_add(&table, "%" PRIu64, sender->status.dropped);
+		table_add(&table, "%u", sender->status.pid);
+		table_add(&table, "%s", sender->status.comm);
+		table_add(&table, "%s", sender->name);
+	}
+	putchar('\n');
+	table_print(&table);
+	if (topic->sender_count > SENDERS_SHOWN)
+		printf("and %zu more, which --json lists\n", topic->sender_count - SENDERS_SHOWN);
+}
+
+static int print_description(struct weir_admin *admin, struct surveyed_topic *surveyed)
+{
+	const struct topic *topic = &surveyed->topic;
 	struct description description = { { .alignment = "rrrrrrrrrrrr" }, { .alignment = "ll" } };
 	int error;
 
@@ -113,6 +168,7 @@ static int print_description(struct weir_admin *admin, const struct topic *topic
 	if (description.remarks.count)
 		putchar('\n');
 	table_print(&description.remarks);
+	print_senders(surveyed);
 	return error;
 }
 
@@ -164,12 +220,17 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	return 0;
 }
 
-static int print_object(struct weir_admin *admin, const struct topic *topic)
+static int print_object(struct weir_admin *admin, struct surveyed_topic *surveyed)
 {
+	const struct topic *topic = &surveyed->topic;
+	json_t *senders = must(json_array());
 	json_t *object = topic_json(topic), *partitions = must(json_array());
 	int error = weir_admin_partitions(admin, topic->name, add_object, partitions);
 
 	json_put(object, "partition_status", partitions);
+	for (size_t i = 0; i < surveyed->sender_count; i++)
+		json_push(senders, sender_json(&surveyed->senders[i]));
+	json_put(object, "senders", senders);
 	if (error)
 		json_decref(object);
 	else
@@ -181,18 +242,19 @@ static int run_describe(int argc, char **argv)
 {
 	bool json = parse_json_option(argc, argv);
 	struct weir_admin *admin;
-	struct topic topic;
+	struct survey survey;
 	int error;
 
 	expect_operands(argc, argv, 1, 1);
 	admin = connect_admin();
-	error = weir_admin_topics(admin, argv[optind], keep_topic, &topic);
+	error = survey_take(&survey, admin, argv[optind], SURVEY_SENDERS);
 	if (!error)
-		error = (json ? print_object : print_description)(admin, &topic);
+		error = (json ? print_object : print_description)(admin, survey.topics);
 	if (error)
 		explain_admin(admin, argv[optind], error, "describe");
 	else
-		warn_of_stray_file(&topic);
+		warn_of_stray_file(&survey.topics->topic);
+	survey_free(&survey);
 	weir_admin_close(admin);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -200,7 +262,7 @@ static int run_describe(int argc, char **argv)
 const struct command describe_command = {
 	.name = "describe",
 	.operands = "TOPIC",
-	.summary = "Show a topic's settings and partitions, and who holds it up",
+	.summary = "Show a topic's settings, partitions and senders, and who holds it up",
 	.help = "  --json   print one object\n",
 	.run = run_describe,
 };

@@ -26,10 +26,6 @@ struct survey {
 };
 
 #define ANY_USER UINT32_MAX
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-/* Evaluates to the new element. */
-#define APPEND(array, count) \
-	((array) = must(reallocarray(array, (count) + 1, sizeof(*(array)))), &(array)[(count)++])
 
 /* NULL if it was not asked for. */
 static struct group *group_for(struct survey *survey, const char *name, uint32_t uid)

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of commands, and their options and help. */
+#include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
 
 #include "command.h"
 
-#define OPTIONS_MAX 64
+#define OPTIONS_MAX 80
 
 static const struct command *const commands[] = {
 	&create_command,  &alter_command,   &delete_command, &list_command,   &describe_command,
@@ -16,6 +17,8 @@ static const struct command *const commands[] = {
 };
 
 static const struct command *current;
+static jmp_buf *catcher;
+static char *caught;
 
 static void print_overview(FILE *out)
 {
@@ -50,10 +53,26 @@ void usage_error(const char *format, ...)
 	va_start(arguments, format);
 	length = vasprintf(&message, format, arguments);
 	va_end(arguments);
+	if (catcher) {
+		caught = must(length < 0 ? NULL : message);
+		longjmp(*catcher, 1);
+	}
 	note("%s", length < 0 ? format : message);
 	fprintf(stderr, "Try 'weir %s%s--help'.\n", current ? current->name : "",
 		current ? " " : "");
 	exit(EXIT_USAGE);
+}
+
+char *catch_usage_error(void (*work)(void *context), void *context)
+{
+	jmp_buf here;
+
+	caught = NULL;
+	catcher = &here;
+	if (!setjmp(here))
+		work(context);
+	catcher = NULL;
+	return caught;
 }
 
 static NORETURN void refuse_long_option(const char *argument, const struct option *options)

@@ -45,6 +45,18 @@ void *must(void *allocated)
 	return allocated;
 }
 
+char *format_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return must(text);
+}
+
 void progress_show(uint64_t records, uint64_t done, uint64_t total)
 {
 	static int64_t started, due;

@@ -1,6 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A topic's settings and totals, for every command that shows them. */
-#include "status.h"
+#include <stdarg.h>
+
+#include "settings.h"
+
+struct words format_words(const char *format, ...)
+{
+	va_list arguments;
+	struct words words;
+
+	va_start(arguments, format);
+	vsnprintf(words.text, sizeof(words.text), format, arguments);
+	va_end(arguments);
+	return words;
+}
 
 int keep_topic(const struct weir_topic_status *status, void *context)
 {
@@ -14,6 +27,8 @@ int keep_topic(const struct weir_topic_status *status, void *context)
 		snprintf(topic->holds[i].group, sizeof(topic->holds[i].group), "%s", hold->group);
 		topic->holds[i].uid = hold->uid;
 	}
+	for (uint32_t i = 0; i < topic->settings.grant_count; i++)
+		topic->grants[i] = status->settings->grants[i];
 	return 0;
 }
 
@@ -51,6 +66,9 @@ char *topic_options(const struct topic *topic)
 		if (topic->settings.flags & options[i].flag)
 			snprintf(list + used, sizeof(list) - used, ",%s", options[i].name);
 	}
+	if (topic->settings.rate)
+		snprintf(list + strlen(list), sizeof(list) - strlen(list), ",rate=%u/s",
+			 topic->settings.rate);
 	return must(strdup(list[0] ? list + 1 : "-"));
 }
 
@@ -68,6 +86,20 @@ static json_t *holds_json(const struct topic *topic)
 	for (uint32_t i = 0; i < topic->settings.hold_count; i++)
 		json_push(array, json_pack("{sssI}", "group", topic->holds[i].group, "uid",
 					   (json_int_t)topic->holds[i].uid));
+	return array;
+}
+
+static json_t *grants_json(const struct topic *topic)
+{
+	json_t *array = must(json_array());
+
+	for (uint32_t i = 0; i < topic->settings.grant_count; i++) {
+		const struct weir_grant *grant = &topic->grants[i];
+
+		json_push(array,
+			  json_pack("{sIss}", grant->is_group ? "gid" : "uid",
+				    (json_int_t)grant->id, "access", access_name(grant->access)));
+	}
 	return array;
 }
 
@@ -100,9 +132,13 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "hold_for", holds_json(topic));
 	json_put(object, "free_finished", json_boolean(flags & WEIR_TOPIC_FREE_FINISHED));
 	json_put(object, "drop", json_boolean(flags & WEIR_TOPIC_DROP));
+	json_put_number(object, "rate", settings->rate);
+	json_put_number(object, "burst", settings->burst);
+	json_put(object, "rate_by", json_string(flags & WEIR_TOPIC_RATE_BY_UID ? "uid" : "cgroup"));
 	json_put_number(object, "uid", settings->uid);
 	json_put_number(object, "gid", settings->gid);
 	json_put(object, "mode", json_sprintf("%04o", settings->mode));
+	json_put(object, "allow", grants_json(topic));
 	json_put_number(object, "minor", topic->status.minor);
 	json_put(object, "node",
 		 topic->status.no_node ? json_null() :

@@ -6,7 +6,7 @@
 #include "command.h"
 #include "text.h"
 
-/* The pointers in @status are not valid, nor is @settings.holds; the other fields stand in. */
+/* The pointers in @status are not valid, nor are those in @settings; other fields stand in. */
 struct topic {
 	char name[WEIR_NAME_MAX + 1];
 	struct weir_settings settings;
@@ -15,6 +15,7 @@ struct topic {
 		char group[WEIR_NAME_MAX + 1];
 		uint32_t uid;
 	} holds[WEIR_HOLDS_MAX];
+	struct weir_grant grants[WEIR_GRANTS_MAX];
 };
 
 /* A callback for weir_admin_topics(), whose context is a struct topic. */
@@ -24,6 +25,8 @@ const char *storage_name(const struct topic *topic);
 const char *when_full_name(const struct topic *topic);
 /* The options that are on, parted by commas, or "-". The caller frees it. */
 char *topic_options(const struct topic *topic);
+/* Cut to fit. */
+PRINTF_LIKE(1) struct words format_words(const char *format, ...);
 void warn_of_stray_file(const struct topic *topic);
 
 #endif /* WEIR_STATUS_H */

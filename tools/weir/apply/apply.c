@@ -1,0 +1,450 @@
+// SPDX-License-Identifier: GPL-2.0
+/* weir apply */
+#include <weir/settings.h>
+
+#include "../membership.h"
+#include "../survey.h"
+#include "conf.h"
+
+#define CONF_DIRECTORY "/etc/weir"
+
+struct apply {
+	struct conf conf;
+	struct weir_admin *admin;
+	/* As things were before any change. */
+	struct survey survey;
+	/* The names of the topics that were created, or would be, as keys. */
+	json_t *created;
+	json_t *changes;
+	json_t *unlisted;
+	bool dry_run;
+	bool check;
+	bool discard;
+	bool recreate;
+	bool json;
+	bool failed;
+};
+
+/* A section with a mistake may have been meant for any topic, such as a group that holds it. */
+static bool may_touch_existing(const struct apply *apply)
+{
+	return !json_array_size(apply->conf.mistakes);
+}
+
+static json_t *text_json(char *text)
+{
+	json_t *value = json_bytes(text, strlen(text));
+
+	free(text);
+	return value;
+}
+
+/* An object with a member for each key that differs. Prints them to @out, too. */
+static json_t *compare(const struct draft *from, const struct draft *to, FILE *out)
+{
+	json_t *differences = must(json_object());
+
+	for (const struct setting *setting = all_settings; setting->name; setting++) {
+		char *was = setting_text(setting, &from->settings);
+		char *now = setting_text(setting, &to->settings);
+		struct words key = setting_key(setting->name);
+
+		if (!strcmp(was, now)) {
+			free(was);
+			free(now);
+			continue;
+		}
+		fprintf(out, "%s%s %s -> %s", json_object_size(differences) ? ", " : "", key.text,
+			*was ? was : "(none)", *now ? now : "(none)");
+		json_put(differences, key.text,
+			 json_pack("{soso}", "from", text_json(was), "to", text_json(now)));
+	}
+	return differences;
+}
+
+static json_t *settings_json(const struct draft *draft)
+{
+	json_t *object = must(json_object());
+
+	/* A preset has no bit: it shows in the others. */
+	for (const struct setting *setting = all_settings; setting->name; setting++)
+		if (setting->bit)
+			json_put(object, setting_key(setting->name).text,
+				 text_json(setting_text(setting, &draft->settings)));
+	return object;
+}
+
+/* Takes over @change and @what, which follows "create" and the like. @trouble is NULL for none. */
+static void report(struct apply *apply, const struct section *section, const char *action,
+		   json_t *change, char *what, const char *trouble)
+{
+	json_put(change, "action", json_string(action));
+	json_put(change, "done", json_boolean(!trouble && !apply->dry_run));
+	json_put(change, "error", json_bytes(trouble, trouble ? strlen(trouble) : 0));
+	json_push(apply->changes, change);
+	if (trouble) {
+		note("%s:%u: cannot %s %s: %s", section->spot.file, section->spot.line, action,
+		     what, trouble);
+		apply->failed = true;
+	} else if (!apply->json) {
+		printf("%s%s ", apply->dry_run ? "would " : "", action);
+		put_escaped(stdout, what, strlen(what));
+		putchar('\n');
+	}
+	free(what);
+}
+
+static const char *admin_trouble(const struct apply *apply, int error)
+{
+	if (error == -EPERM && geteuid())
+		return "only root may; try sudo";
+	return error ? weir_admin_error(apply->admin) : NULL;
+}
+
+static void create_topic(struct apply *apply, const struct conf_topic *topic)
+{
+	const char *name = topic->section.name;
+	struct topic hidden;
+	int error;
+
+	if (apply->dry_run) {
+		/* It may only be one that the caller cannot read. */
+		error = weir_admin_topics(apply->admin, name, keep_topic, &hidden);
+		error = error == -EACCES ? error : 0;
+	} else {
+		error = weir_admin_create(apply->admin, name, &topic->draft.settings);
+	}
+	if (!error)
+		json_put(apply->created, name, json_true());
+	report(apply, &topic->section, "create", json_pack("{ss}", "topic", name),
+	       format_text("topic %s", name), admin_trouble(apply, error));
+}
+
+static bool needs_new_topic(const struct weir_settings *from, const struct weir_settings *to)
+{
+	return ((from->flags ^ to->flags) & WEIR_TOPIC_FIXED) || to->partitions < from->partitions;
+}
+
+static bool drops_a_hold(const struct weir_settings *from, const struct weir_settings *to)
+{
+	for (uint32_t i = 0; i < from->hold_count; i++) {
+		bool kept = false;
+
+		for (uint32_t j = 0; j < to->hold_count; j++)
+			kept |= from->holds[i].uid == to->holds[j].uid &&
+				!strcmp(from->holds[i].group, to->holds[j].group);
+		if (!kept)
+			return true;
+	}
+	return false;
+}
+
+#define UNLESS_ASKED " could discard records; --discard allows that"
+
+/* Why the change could remove records that would otherwise stay, or NULL. */
+static const char *could_discard(const struct weir_settings *from, const struct weir_settings *to)
+{
+	bool held = from->when_full != WEIR_FULL_OVERWRITE;
+	bool frees = to->flags & WEIR_TOPIC_FREE_FINISHED;
+
+	if (to->budget < from->budget)
+		return "a smaller size" UNLESS_ASKED;
+	if (to->budget / to->partitions < from->budget / from->partitions)
+		return "sharing the size among more partitions" UNLESS_ASKED;
+	if (to->retain_ms && (!from->retain_ms || to->retain_ms < from->retain_ms))
+		return "a shorter retention" UNLESS_ASKED;
+	if (frees && !(from->flags & WEIR_TOPIC_FREE_FINISHED))
+		return "freeing what is finished" UNLESS_ASKED;
+	if (held && to->when_full == WEIR_FULL_OVERWRITE)
+		return "starting to overwrite" UNLESS_ASKED;
+	if ((held || frees) && drops_a_hold(from, to))
+		return "ending a group's hold" UNLESS_ASKED;
+	return NULL;
+}
+
+static const char *recreate_topic(struct apply *apply, const struct conf_topic *topic)
+{
+	const char *name = topic->section.name;
+	int error = 0;
+
+	if (!apply->recreate)
+		return "that takes a new topic; --recreate deletes this one, and all its records";
+	if (!apply->dry_run)
+		error = weir_admin_delete(apply->admin, name);
+	if (!apply->dry_run && !error) {
+		error = weir_admin_create(apply->admin, name, &topic->draft.settings);
+		if (error)
+			note("the old topic '%s' is deleted", name);
+	}
+	if (!error)
+		json_put(apply->created, name, json_true());
+	return admin_trouble(apply, error);
+}
+
+static const char *alter_topic(struct apply *apply, const struct conf_topic *topic,
+			       const struct draft *current, uint64_t records)
+{
+	const struct weir_settings *settings = &topic->draft.settings;
+	const char *danger = could_discard(&current->settings, settings);
+
+	if (danger && records && !apply->discard)
+		return danger;
+	if (apply->dry_run)
+		return NULL;
+	return admin_trouble(apply, weir_admin_alter(apply->admin, topic->section.name, settings));
+}
+
+static void update_topic(struct apply *apply, const struct conf_topic *topic,
+			 const struct topic *existing)
+{
+	const char *trouble;
+	json_t *differences;
+	struct draft current;
+	char *list = NULL;
+	size_t length;
+	FILE *out = must(open_memstream(&list, &length));
+	bool anew;
+
+	draft_copy(&current, existing);
+	differences = compare(&current, &topic->draft, out);
+	fclose(out);
+	if (json_object_size(differences)) {
+		anew = needs_new_topic(&current.settings, &topic->draft.settings);
+		if (anew)
+			trouble = recreate_topic(apply, topic);
+		else
+			trouble = alter_topic(apply, topic, &current, existing->status.records);
+		report(apply, &topic->section, anew && apply->recreate ? "recreate" : "alter",
+		       json_pack("{sssO}", "topic", existing->name, "settings", differences),
+		       format_text("topic %s (%s)", existing->name, list), trouble);
+	}
+	json_decref(differences);
+	free(list);
+}
+
+static void apply_topic(struct apply *apply, const struct conf_topic *topic)
+{
+	const struct surveyed_topic *existing = survey_find(&apply->survey, topic->section.name);
+
+	if (topic->section.faulty)
+		return;
+	if (!existing)
+		create_topic(apply, topic);
+	else if (may_touch_existing(apply))
+		update_topic(apply, topic, &existing->topic);
+	if (existing)
+		warn_of_stray_file(&existing->topic);
+}
+
+/* In any partition: to start a new one at its end would skip records of a group at work. */
+static bool has_begun(const struct surveyed_topic *topic, const char *name, uint32_t uid)
+{
+	struct group_sum sum = { 0 };
+
+	while (survey_next_group(topic, &sum))
+		if (sum.places->uid == uid && !strcmp(sum.places->name, name))
+			return sum.has_offsets || sum.members;
+	return false;
+}
+
+static void start_group(struct apply *apply, const struct conf_group *group, const char *topic)
+{
+	const struct surveyed_topic *existing = survey_find(&apply->survey, topic);
+	const struct conf_topic *listed = conf_find_topic(&apply->conf, topic);
+	uint32_t whence = strcmp(group->start, "latest") ? WEIR_SEEK_EARLIEST : WEIR_SEEK_LATEST;
+	bool is_new = json_object_get(apply->created, topic);
+	const char *name = group->section.name;
+	uint32_t uid;
+	int error = 0;
+
+	if (!is_new && (!existing || !may_touch_existing(apply)))
+		return;
+	uid = conf_group_uid(group, listed ? &listed->draft.settings : &existing->topic.settings);
+	if (!is_new && has_begun(existing, name, uid))
+		return;
+	if (!apply->dry_run)
+		error = weir_group_reset(topic, name, uid, WEIR_ALL_PARTITIONS, whence, 0);
+	/* A member has joined meanwhile, and has chosen for itself. */
+	if (error == -EBUSY)
+		return;
+	report(apply, &group->section, "start",
+	       json_pack("{sssssIss}", "topic", topic, "group", name, "uid", (json_int_t)uid,
+			 "start", group->start),
+	       format_text("group %s:%s in %s at %s", user_name(uid), name, topic, group->start),
+	       error ? weir_strerror(error) : NULL);
+}
+
+static void check_subscriptions(struct apply *apply, struct conf_group *group)
+{
+	for (size_t i = 0; i < group->count; i++) {
+		const struct subscription *to = &group->subscriptions[i];
+		char *hint;
+
+		if (group->hold || conf_find_topic(&apply->conf, to->topic) ||
+		    survey_find(&apply->survey, to->topic))
+			continue;
+		hint = conf_suggest_topic(&apply->conf, to->topic);
+		conf_mistake(&apply->conf, &group->section, to->spot,
+			     "topic '%s' is in no file, and does not exist%s", to->topic, hint);
+		free(hint);
+	}
+}
+
+static void mention_unlisted(struct apply *apply)
+{
+	for (size_t i = 0; i < apply->survey.count; i++) {
+		const char *name = apply->survey.topics[i].topic.name;
+
+		if (conf_find_topic(&apply->conf, name))
+			continue;
+		json_push(apply->unlisted, json_string(name));
+		if (!apply->json)
+			printf("leave topic %s, which is in none of these files\n", name);
+	}
+}
+
+static int look(struct apply *apply)
+{
+	const struct weir_store_status *store = &apply->survey.store;
+	int error = survey_take(&apply->survey, apply->admin, NULL, SURVEY_GROUPS);
+
+	if (error || store->attached)
+		return error;
+	if (apply->dry_run)
+		return access(store->path, F_OK) && errno == ENOENT ? 0 : -ENOMEDIUM;
+	return attach_first_store(apply->admin);
+}
+
+static void reconcile(struct apply *apply)
+{
+	struct conf *conf = &apply->conf;
+	int error;
+
+	apply->admin = connect_admin();
+	error = look(apply);
+	if (error) {
+		apply->failed = explain_admin(apply->admin, NULL, error, "list the topics");
+		return;
+	}
+	if (apply->survey.store.broken_topics)
+		note("broken topics, which count as missing: %u; 'dmesg' says why",
+		     apply->survey.store.broken_topics);
+	for (size_t i = 0; i < conf->group_count; i++)
+		check_subscriptions(apply, conf->groups[i]);
+
+	for (size_t i = 0; i < conf->topic_count; i++)
+		apply_topic(apply, conf->topics[i]);
+	for (size_t i = 0; i < conf->group_count; i++) {
+		const struct conf_group *group = conf->groups[i];
+
+		for (size_t j = 0; group->start && !group->section.faulty && j < group->count; j++)
+			start_group(apply, group, group->subscriptions[j].topic);
+	}
+	if (may_touch_existing(apply))
+		mention_unlisted(apply);
+	else
+		note("until the mistakes are mended, topics that exist are left as they are");
+}
+
+static json_t *group_json(const struct conf_group *group)
+{
+	json_t *topics = must(json_array());
+
+	for (size_t i = 0; i < group->count; i++)
+		json_push(topics, json_string(group->subscriptions[i].topic));
+	return json_pack("{sssososs?sb}", "name", group->section.name, "topics", topics, "uid",
+			 group->uid == WEIR_TOPIC_OWNER ? json_null() : json_integer(group->uid),
+			 "start", group->start, "hold", group->hold);
+}
+
+static json_t *conf_json(const struct conf *conf)
+{
+	json_t *topics = must(json_object()), *groups = must(json_array());
+
+	for (size_t i = 0; i < conf->topic_count; i++)
+		if (!conf->topics[i]->section.faulty)
+			json_put(topics, conf->topics[i]->section.name,
+				 settings_json(&conf->topics[i]->draft));
+	for (size_t i = 0; i < conf->group_count; i++)
+		if (!conf->groups[i]->section.faulty)
+			json_push(groups, group_json(conf->groups[i]));
+	return json_pack("{sososO}", "topics", topics, "groups", groups, "mistakes",
+			 conf->mistakes);
+}
+
+static void parse_options(struct apply *apply, int argc, char **argv)
+{
+	enum {
+		OPTION_CHECK = OPTION_OWN,
+		OPTION_DISCARD,
+		OPTION_RECREATE
+	};
+	static const struct option options[] = {
+		{ "dry-run", no_argument, NULL, 'n' },
+		{ "check", no_argument, NULL, OPTION_CHECK },
+		{ "discard", no_argument, NULL, OPTION_DISCARD },
+		{ "recreate", no_argument, NULL, OPTION_RECREATE },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = next_option(argc, argv, "n", options)) != -1) {
+		apply->dry_run |= option == 'n';
+		apply->check |= option == OPTION_CHECK;
+		apply->discard |= option == OPTION_DISCARD;
+		apply->recreate |= option == OPTION_RECREATE;
+		apply->json |= option == OPTION_JSON;
+	}
+}
+
+static int run_apply(int argc, char **argv)
+{
+	struct apply apply = {
+		.created = must(json_object()),
+		.changes = must(json_array()),
+		.unlisted = must(json_array()),
+	};
+	struct conf *conf = &apply.conf;
+
+	parse_options(&apply, argc, argv);
+	conf_init(conf);
+	if (optind == argc && (!access(CONF_DIRECTORY, F_OK) || errno != ENOENT))
+		conf_read(conf, CONF_DIRECTORY);
+	for (int i = optind; i < argc; i++)
+		conf_read(conf, argv[i]);
+	conf_finish(conf);
+
+	if (!apply.check && conf->topic_count + conf->group_count)
+		reconcile(&apply);
+	if (apply.json && apply.check)
+		print_json(conf_json(conf));
+	else if (apply.json)
+		print_json(json_pack("{sbsOsOsO}", "dry_run", apply.dry_run, "changes",
+				     apply.changes, "unlisted", apply.unlisted, "mistakes",
+				     conf->mistakes));
+	apply.failed |= json_array_size(conf->mistakes) > 0;
+
+	if (apply.admin)
+		weir_admin_close(apply.admin);
+	survey_free(&apply.survey);
+	json_decref(apply.created);
+	json_decref(apply.changes);
+	json_decref(apply.unlisted);
+	conf_free(conf);
+	return apply.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command apply_command = {
+	.name = "apply",
+	.operands = "[FILE...]",
+	.summary = "Make topics and groups match the files in " CONF_DIRECTORY,
+	.help = "A directory stands for its *.conf files, which weir.conf(5) describes. Topics that\n"
+		"are in no file are left. While a file has a mistake, missing topics whose own\n"
+		"sections are sound are still created, and nothing else changes.\n\n"
+		"  -n, --dry-run   say what would change\n"
+		"  --check         only check the files; needs no module\n"
+		"  --discard       allow changes that could remove records, such as a smaller size\n"
+		"  --recreate      delete a topic, records and all, if only a new one can match\n"
+		"  --json          print an object with the changes and the mistakes\n",
+	.run = run_apply,
+};

@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the sections and keys of weir.conf(5) mean. */
+#include <ctype.h>
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdarg.h>
+
+#include <weir/format.h>
+
+#include "../membership.h"
+#include "../parse.h"
+#include "conf.h"
+
+#define MISTAKES_MAX 100
+#define SECTIONS_MAX 16384
+#define SEPARATORS " \t,"
+
+enum {
+	KEY_TOPICS,
+	KEY_USER,
+	KEY_START,
+	KEY_HOLD
+};
+
+static const char *const group_keys[] = { "topics", "user", "start", "hold", NULL };
+
+struct reader {
+	struct conf *conf;
+	/* The open section is one of these, or neither if its heading was a mistake. */
+	struct conf_topic *topic;
+	struct conf_group *group;
+	bool after_heading;
+	/* The key being taken. */
+	struct spot spot;
+	int row;
+	char *value;
+};
+
+void conf_mistake(struct conf *conf, struct section *section, struct spot spot, const char *format,
+		  ...)
+{
+	va_list arguments;
+	char *message;
+
+	if (section)
+		section->faulty = true;
+	if (json_array_size(conf->mistakes) == MISTAKES_MAX)
+		return;
+	va_start(arguments, format);
+	if (vasprintf(&message, format, arguments) < 0)
+		message = must(NULL);
+	va_end(arguments);
+	if (spot.line)
+		note("%s:%u: %s", spot.file, spot.line, message);
+	else
+		note("%s: %s", spot.file, message);
+	json_push(conf->mistakes,
+		  json_pack("{sosIso}", "file", json_bytes(spot.file, strlen(spot.file)), "line",
+			    (json_int_t)spot.line, "message",
+			    json_bytes(message, strlen(message))));
+	if (json_array_size(conf->mistakes) == MISTAKES_MAX)
+		note("that makes %d mistakes; any more go unnamed", MISTAKES_MAX);
+	free(message);
+}
+
+static struct section *open_section(const struct reader *reader)
+{
+	if (reader->topic)
+		return &reader->topic->section;
+	return reader->group ? &reader->group->section : NULL;
+}
+
+static void on_mistake(void *context, struct spot spot, const char *message)
+{
+	struct reader *reader = context;
+
+	conf_mistake(reader->conf, open_section(reader), spot, "%s", message);
+}
+
+struct conf_topic *conf_find_topic(const struct conf *conf, const char *name)
+{
+	for (size_t i = 0; i < conf->topic_count; i++)
+		if (!strcmp(conf->topics[i]->section.name, name))
+			return conf->topics[i];
+	return NULL;
+}
+
+char *conf_suggest_topic(const struct conf *conf, const char *typed)
+{
+	const char *likely = NULL;
+	size_t best = 0;
+
+	for (size_t i = 0; i < conf->topic_count; i++)
+		if (is_closer(typed, conf->topics[i]->section.name, &best))
+			likely = conf->topics[i]->section.name;
+	return likely ? format_text("; did you mean '%s'?", likely) : must(strdup(""));
+}
+
+static void open_topic(struct reader *reader, const char *name, struct spot spot)
+{
+	struct section section = { .name = must(strdup(name)), .spot = spot };
+	struct conf *conf = reader->conf;
+	const struct conf_topic *first = conf_find_topic(conf, section.name);
+
+	if (first)
+		conf_mistake(conf, &section, section.spot, "topic '%s' is already set out at %s:%u",
+			     section.name, first->section.spot.file, first->section.spot.line);
+	reader->topic = must(malloc(sizeof(*reader->topic)));
+	reader->topic->section = section;
+	draft_init(&reader->topic->draft);
+	*APPEND(conf->topics, conf->topic_count) = reader->topic;
+}
+
+static void open_group(struct reader *reader, const char *name, struct spot spot)
+{
+	struct section section = { .name = must(strdup(name)), .spot = spot };
+
+	reader->group = must(malloc(sizeof(*reader->group)));
+	*reader->group = (struct conf_group){ .section = section, .uid = WEIR_TOPIC_OWNER };
+	*APPEND(reader->conf->groups, reader->conf->group_count) = reader->group;
+}
+
+static const char *suggest_kind(const char *kind)
+{
+	size_t best = 0;
+
+	if (is_closer(kind, "topic", &best))
+		return "did you mean [Topic NAME]?";
+	if (is_closer(kind, "group", &best))
+		return "did you mean [Group NAME]?";
+	return "a heading is [Topic NAME] or [Group NAME]";
+}
+
+static void on_section(void *context, struct spot spot, char *heading)
+{
+	struct reader *reader = context;
+	struct conf *conf = reader->conf;
+	const char *kind, *name;
+	bool is_topic;
+	char *rest;
+
+	*reader = (struct reader){ .conf = conf, .after_heading = true };
+	if (!heading)
+		return;
+	kind = strtok_r(heading, " \t", &rest) ?: "";
+	name = *kind ? strtok_r(NULL, " \t", &rest) : NULL;
+	is_topic = !strcasecmp(kind, "topic");
+	if (!is_topic && strcasecmp(kind, "group") != 0)
+		conf_mistake(conf, NULL, spot, "unknown section '%.64s'; %s", kind,
+			     suggest_kind(kind));
+	else if (!name || strtok_r(NULL, " \t", &rest) || !weir_name_valid(name, WEIR_NAME_MAX + 1))
+		conf_mistake(conf, NULL, spot, "[%s NAME] needs one name, of 1 to %u %s", kind,
+			     WEIR_NAME_MAX, "letters, digits, dots, underscores and hyphens");
+	else if ((is_topic ? conf->topic_count : conf->group_count) == SECTIONS_MAX)
+		conf_mistake(conf, NULL, spot, "there are over %d such sections", SECTIONS_MAX);
+	else
+		(is_topic ? open_topic : open_group)(reader, name, spot);
+}
+
+/* NULL past the last. */
+static const char *key_name(const struct reader *reader, int row)
+{
+	return reader->topic ? all_settings[row].name : group_keys[row];
+}
+
+static bool is_same_key(const char *typed, const char *name)
+{
+	for (;; typed++, name++) {
+		typed += strspn(typed, "-_ \t");
+		name += *name == '-';
+		if (tolower((unsigned char)*typed) != *name)
+			return false;
+		if (!*name)
+			return true;
+	}
+}
+
+/* Returns its row, or -1. */
+static int find_key(const struct reader *reader, const char *typed)
+{
+	struct words likely = { "" };
+	size_t best = 0;
+
+	for (int row = 0; key_name(reader, row); row++) {
+		struct words key = setting_key(key_name(reader, row));
+
+		if (is_same_key(typed, key_name(reader, row)))
+			return row;
+		if (is_closer(typed, key.text, &best))
+			likely = key;
+	}
+	if (best)
+		conf_mistake(reader->conf, open_section(reader), reader->spot,
+			     "unknown key %s=; did you mean %s=?", typed, likely.text);
+	else
+		conf_mistake(reader->conf, open_section(reader), reader->spot,
+			     "a %s has no key %s=; weir.conf(5) lists them",
+			     reader->topic ? "topic" : "group", typed);
+	return -1;
+}
+
+/*
+ * Lowers the letters and drops the spaces, but for what would change the meaning:
+ * a space between digits, and the M of 1M, which systemd reads as a month.
+ */
+static char *fold(char *value)
+{
+	char *to = value;
+
+	for (const char *from = value; *from; from++) {
+		bool after_digit = to > value && isdigit((unsigned char)to[-1]);
+
+		if (*from == 'M' && after_digit && tolower((unsigned char)from[1]) != 's')
+			*to++ = *from;
+		else if (!isblank((unsigned char)*from))
+			*to++ = tolower((unsigned char)*from);
+		else if (after_digit && isdigit((unsigned char)from[1]))
+			*to++ = *from;
+	}
+	*to = '\0';
+	return value;
+}
+
+static void take_topic_key(void *context)
+{
+	struct reader *reader = context;
+	const struct setting *setting = &all_settings[reader->row];
+	struct words key = format_words("%s=", setting_key(setting->name).text);
+	struct draft *draft = &reader->topic->draft;
+	char *rest = reader->value, *item;
+
+	if (setting->kind != SETTING_LIST)
+		setting_take(setting, draft, key.text,
+			     setting->kind == SETTING_NAMES ? rest : fold(rest));
+	else if (!*rest)
+		setting_switch(setting, draft, false);
+	else
+		while ((item = strsep(&rest, SEPARATORS)))
+			if (*item)
+				setting_take(setting, draft, key.text, item);
+}
+
+static void take_topics(struct reader *reader)
+{
+	struct conf_group *group = reader->group;
+	char *rest = reader->value, *name;
+
+	while (!*rest && group->count)
+		free(group->subscriptions[--group->count].topic);
+	while ((name = strsep(&rest, SEPARATORS))) {
+		if (!*name)
+			continue;
+		if (!weir_name_valid(name, WEIR_NAME_MAX + 1))
+			usage_error("Topics= takes the names of topics, not '%s'", name);
+		if (group->count == SECTIONS_MAX)
+			usage_error("Topics= names over %d topics", SECTIONS_MAX);
+		*APPEND(group->subscriptions,
+			group->count) = (struct subscription){ must(strdup(name)), reader->spot };
+	}
+}
+
+static void take_group_key(void *context)
+{
+	static const char *const starts[] = { "earliest", "latest", NULL };
+	struct reader *reader = context;
+	struct conf_group *group = reader->group;
+
+	if (reader->row == KEY_TOPICS)
+		take_topics(reader);
+	else if (reader->row == KEY_USER)
+		group->uid = parse_user("User=", reader->value);
+	else if (reader->row == KEY_START)
+		group->start = starts[parse_choice("Start=", fold(reader->value), starts)];
+	else
+		group->hold = parse_yes("Hold=", fold(reader->value));
+}
+
+static bool is_list(const struct reader *reader)
+{
+	if (reader->topic)
+		return all_settings[reader->row].kind == SETTING_LIST;
+	return reader->row == KEY_TOPICS;
+}
+
+static void on_key(void *context, struct spot spot, const char *key, char *value)
+{
+	struct reader *reader = context;
+	struct section *section = open_section(reader);
+	char *message;
+
+	if (!reader->after_heading)
+		conf_mistake(reader->conf, NULL, spot, "%s= comes before any %s", key,
+			     "[Topic NAME] or [Group NAME]");
+	if (!section)
+		return;
+	reader->spot = spot;
+	reader->value = value;
+	reader->row = find_key(reader, key);
+	if (reader->row < 0)
+		return;
+	if (section->lines[reader->row] && !is_list(reader)) {
+		conf_mistake(reader->conf, section, spot, "%s= is already set on line %u", key,
+			     section->lines[reader->row]);
+		return;
+	}
+	section->lines[reader->row] = spot.line;
+	message = catch_usage_error(reader->topic ? take_topic_key : take_group_key, reader);
+	if (message)
+		on_mistake(reader, spot, message);
+	free(message);
+}
+
+/* Takes over @path. */
+static void read_file(struct conf *conf, char *path)
+{
+	static const struct ini_listener listener = { on_section, on_key, on_mistake };
+	struct reader reader = { .conf = conf };
+
+	*APPEND(conf->files, conf->file_count) = path;
+	ini_file_read(path, &listener, &reader);
+}
+
+static int is_conf(const struct dirent *entry)
+{
+	return !fnmatch("*.conf", entry->d_name, FNM_PERIOD);
+}
+
+void conf_read(struct conf *conf, const char *path)
+{
+	struct dirent **entries;
+	int count = scandir(path, &entries, is_conf, alphasort);
+
+	if (count < 0) {
+		read_file(conf, must(strdup(path)));
+		return;
+	}
+	for (int i = 0; i < count; i++) {
+		read_file(conf,
+			  format_text("%s%s%s", path, strrchr(path, '\0')[-1] == '/' ? "" : "/",
+				      entries[i]->d_name));
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+uint32_t conf_group_uid(const struct conf_group *group, const struct weir_settings *topic)
+{
+	return group->uid == WEIR_TOPIC_OWNER ? topic->uid : group->uid;
+}
+
+static void add_hold(struct conf *conf, struct conf_group *group, const struct subscription *to)
+{
+	struct conf_topic *topic = conf_find_topic(conf, to->topic);
+	char *hint;
+
+	if (!topic) {
+		hint = conf_suggest_topic(conf, to->topic);
+		conf_mistake(conf, &group->section, to->spot,
+			     "Hold=yes needs a section [Topic %s] in these files%s", to->topic,
+			     hint);
+		free(hint);
+	} else if (!draft_add_hold(&topic->draft, group->section.name,
+				   conf_group_uid(group, &topic->draft.settings))) {
+		conf_mistake(conf, &group->section, to->spot, "over %u groups would hold '%s'",
+			     WEIR_HOLDS_MAX, to->topic);
+	}
+}
+
+static void finish_group(struct conf *conf, size_t index)
+{
+	struct conf_group *group = conf->groups[index];
+	struct section *section = &group->section;
+
+	for (size_t i = 0; i < index && !section->faulty; i++) {
+		const struct section *first = &conf->groups[i]->section;
+
+		if (conf->groups[i]->uid == group->uid && !strcmp(first->name, section->name))
+			conf_mistake(conf, section, section->spot,
+				     "group '%s' is already set out at %s:%u", section->name,
+				     first->spot.file, first->spot.line);
+	}
+	if (section->faulty)
+		return;
+	if (!group->count)
+		conf_mistake(conf, section, section->spot,
+			     "group '%s' needs Topics=", section->name);
+	for (size_t i = 0; group->hold && i < group->count; i++)
+		add_hold(conf, group, &group->subscriptions[i]);
+}
+
+void conf_finish(struct conf *conf)
+{
+	for (size_t i = 0; i < conf->topic_count; i++) {
+		struct conf_topic *topic = conf->topics[i];
+		char why[256];
+
+		draft_add_preset(&topic->draft);
+		draft_add_defaults(&topic->draft);
+		if (!topic->section.faulty && !draft_is_valid(&topic->draft, why, sizeof(why)))
+			conf_mistake(conf, &topic->section, topic->section.spot, "topic '%s': %s",
+				     topic->section.name, why);
+	}
+	for (size_t i = 0; i < conf->group_count; i++)
+		finish_group(conf, i);
+}
+
+void conf_init(struct conf *conf)
+{
+	*conf = (struct conf){ .mistakes = must(json_array()) };
+}
+
+void conf_free(struct conf *conf)
+{
+	for (size_t i = 0; i < conf->topic_count; i++) {
+		free(conf->topics[i]->section.name);
+		free(conf->topics[i]);
+	}
+	for (size_t i = 0; i < conf->group_count; i++) {
+		struct conf_group *group = conf->groups[i];
+
+		for (size_t j = 0; j < group->count; j++)
+			free(group->subscriptions[j].topic);
+		free(group->subscriptions);
+		free(group->section.name);
+		free(group);
+	}
+	for (size_t i = 0; i < conf->file_count; i++)
+		free(conf->files[i]);
+	free(conf->topics);
+	free(conf->groups);
+	free(conf->files);
+	json_decref(conf->mistakes);
+}

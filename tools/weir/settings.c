@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The table of a topic's settings, and how each is read and shown. */
+#include <ctype.h>
+#include <grp.h>
+
+#include "membership.h"
+#include "parse.h"
+#include "settings.h"
+
+#define RETAIN_MAX_MS (36500ULL * 86400000)
+
+static const char *const storages[] = { "disk", "memory", NULL };
+static const char *const framings[] = { "lines", "writes", NULL };
+static const char *const rate_keys[] = { "cgroup", "uid", NULL };
+static const char *const presets[] = { "log", "ipc", "queue", NULL };
+
+static uint64_t parse_partitions(const char *option, const char *text)
+{
+	return parse_number(option, text, 1, WEIR_PARTITIONS_MAX);
+}
+
+static uint64_t parse_budget(const char *option, const char *text)
+{
+	return parse_size(option, text, 1ULL << 60);
+}
+
+static uint64_t parse_max_record(const char *option, const char *text)
+{
+	return parse_size(option, text, WEIR_RECORD_MAX);
+}
+
+static uint64_t parse_retain(const char *option, const char *text)
+{
+	return strcmp(text, "forever") ? parse_duration(option, text, RETAIN_MAX_MS) : 0;
+}
+
+static uint64_t parse_timer(const char *option, const char *text)
+{
+	return parse_duration(option, text, UINT32_MAX);
+}
+
+static uint64_t parse_mode(const char *option, const char *text)
+{
+	unsigned long mode = strtoul(text, NULL, 8);
+
+	if (!*text || text[strspn(text, "01234567")] || mode > 0777)
+		usage_error("%s takes octal permissions up to 0777, such as 0640, not '%s'", option,
+			    text);
+	return mode;
+}
+
+static uint64_t parse_rate(const char *option, const char *text)
+{
+	uint64_t rate = strtoull(text, NULL, 10);
+
+	if (!strcmp(text, "none"))
+		return 0;
+	if (strcmp(text + strspn(text, "0123456789"), "/s") != 0 || !rate || rate > WEIR_RATE_MAX)
+		usage_error("%s takes none, or records a second from 1/s to %u/s, not '%s'", option,
+			    WEIR_RATE_MAX, text);
+	return rate;
+}
+
+static uint64_t parse_burst(const char *option, const char *text)
+{
+	return parse_number(option, text, 0, WEIR_RATE_MAX);
+}
+
+bool parse_yes(const char *option, const char *text)
+{
+	static const char *const answers[] = {
+		"no", "yes", "false", "true", "off", "on", "0", "1"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(answers); i++)
+		if (!strcmp(text, answers[i]))
+			return i % 2;
+	usage_error("%s takes yes or no, not '%s'", option, text);
+}
+
+static struct words show_number(uint64_t number)
+{
+	return format_words("%" PRIu64, number);
+}
+
+/* Unlike size_words(), it never rounds. */
+static struct words show_size(uint64_t bytes)
+{
+	const struct unit *unit = size_units;
+
+	while (unit->name && (!bytes || bytes % unit->scale))
+		unit++;
+	if (!unit->name)
+		return show_number(bytes);
+	return format_words("%" PRIu64 "%s", bytes / unit->scale, unit->name);
+}
+
+static struct words show_retain(uint64_t ms)
+{
+	return ms ? duration_words(ms) : format_words("forever");
+}
+
+static struct words show_mode(uint64_t mode)
+{
+	return format_words("%04" PRIo64, mode);
+}
+
+static struct words show_rate(uint64_t rate)
+{
+	return rate ? format_words("%" PRIu64 "/s", rate) : format_words("none");
+}
+
+static uint32_t parse_gid(const char *option, const char *text)
+{
+	const struct group *known = getgrnam(text);
+
+	if (known)
+		return known->gr_gid;
+	if (!*text || text[strspn(text, "0123456789")])
+		usage_error("%s: there is no group '%s'", option, text);
+	return parse_number(option, text, 0, UINT32_MAX - 1);
+}
+
+static void take_preset(struct draft *draft, const char *option, char *text)
+{
+	draft->preset = presets[parse_choice(option, text, presets)];
+}
+
+static void take_owner(struct draft *draft, const char *option, char *text)
+{
+	const char *user = strsep(&text, ":"), *group = text ?: "";
+
+	if (!*user && !*group)
+		usage_error("%s takes USER:GROUP, USER or :GROUP", option);
+	if (*user) {
+		draft->settings.uid = parse_user(option, user);
+		draft->settings.set |= WEIR_SET_UID;
+	}
+	if (*group) {
+		draft->settings.gid = parse_gid(option, group);
+		draft->settings.set |= WEIR_SET_GID;
+	}
+}
+
+static void print_owner(FILE *out, const struct weir_settings *settings)
+{
+	char *owner = owner_name(settings->uid, settings->gid);
+
+	fputs(owner, out);
+	free(owner);
+}
+
+static void take_hold(struct draft *draft, const char *option, char *text)
+{
+	const char *user = strchr(text, ':') ? strsep(&text, ":") : NULL;
+	uint32_t uid = user ? parse_user(option, user) : WEIR_TOPIC_OWNER;
+
+	if (!draft_add_hold(draft, parse_group(option, text), uid))
+		usage_error("%s can name %u groups at most", option, WEIR_HOLDS_MAX);
+}
+
+static int by_hold(const void *left, const void *right)
+{
+	const struct weir_hold *a = left, *b = right;
+
+	return strcmp(a->group, b->group) ?: COMPARE(a->uid, b->uid);
+}
+
+static void print_holds(FILE *out, const struct weir_settings *settings)
+{
+	struct weir_hold holds[WEIR_HOLDS_MAX];
+
+	memcpy(holds, settings->holds, settings->hold_count * sizeof(*holds));
+	qsort(holds, settings->hold_count, sizeof(*holds), by_hold);
+	for (uint32_t i = 0; i < settings->hold_count; i++)
+		if (!i || by_hold(&holds[i - 1], &holds[i]))
+			fprintf(out, "%s%s:%s", i ? " " : "", user_name(holds[i].uid),
+				holds[i].group);
+}
+
+const char *access_name(uint32_t access)
+{
+	if (access == (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE))
+		return "rw";
+	return access == WEIR_ACCESS_READ ? "r" : "w";
+}
+
+static void take_grant(struct draft *draft, const char *option, char *text)
+{
+	char *name = strchr(text, ':'), *access = strrchr(text, ':');
+	struct weir_grant grant = { .is_group = !strncasecmp(text, "group:", 6) };
+
+	for (uint32_t i = 1; name != access && i <= (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE); i++)
+		if (!strcasecmp(access + 1, access_name(i)))
+			grant.access = i;
+	if (!grant.access || (!grant.is_group && strncasecmp(text, "user:", 5) != 0))
+		usage_error("%s takes user:NAME or group:NAME, then :r, :w or :rw, not '%s'",
+			    option, text);
+	if (draft->settings.grant_count == WEIR_GRANTS_MAX)
+		usage_error("%s can name %u users and groups at most", option, WEIR_GRANTS_MAX);
+	*access = '\0';
+	grant.id = (grant.is_group ? parse_gid : parse_user)(option, name + 1);
+	draft->grants[draft->settings.grant_count++] = grant;
+	draft->settings.set |= WEIR_SET_GRANTS;
+}
+
+static void print_grant(FILE *out, const struct weir_grant *grant)
+{
+	const struct group *group = grant->is_group ? getgrgid(grant->id) : NULL;
+
+	if (!grant->is_group)
+		fprintf(out, "user:%s", user_name(grant->id));
+	else
+		fprintf(out, "group:%s", group ? group->gr_name : show_number(grant->id).text);
+	fprintf(out, ":%s", access_name(grant->access));
+}
+
+static int by_grant(const void *left, const void *right)
+{
+	const struct weir_grant *a = left, *b = right;
+
+	return COMPARE(a->is_group, b->is_group) ?: COMPARE(a->id, b->id);
+}
+
+static void print_grants(FILE *out, const struct weir_settings *settings)
+{
+	struct weir_grant grants[WEIR_GRANTS_MAX];
+
+	memcpy(grants, settings->grants, settings->grant_count * sizeof(*grants));
+	qsort(grants, settings->grant_count, sizeof(*grants), by_grant);
+	for (uint32_t i = 0; i < settings->grant_count; i++) {
+		fputs(i ? " " : "", out);
+		print_grant(out, &grants[i]);
+	}
+}
+
+#define FIELD(set, member)                                                       \
+	.bit = WEIR_SET_##set, .offset = offsetof(struct weir_settings, member), \
+	.size = sizeof(((struct weir_settings *)0)->member)
+#define NUMBER(set, member, ...) SETTING_NUMBER, FIELD(set, member), __VA_ARGS__
+#define LIST(set, count, ...) SETTING_LIST, FIELD(set, count), __VA_ARGS__
+#define SWITCH(flag) SETTING_SWITCH, .bit = WEIR_TOPIC_##flag
+#define CHOICE(flag, words) SETTING_CHOICE, .bit = WEIR_TOPIC_##flag, .choices = words
+
+const struct setting all_settings[] = {
+	{ "preset", SETTING_CHOICE, .take = take_preset },
+	{ "partitions", NUMBER(PARTITIONS, partitions, .usual = 1, .parse = parse_partitions) },
+	{ "size",
+	  NUMBER(BUDGET, budget, .usual = 256 << 20, .parse = parse_budget, .show = show_size) },
+	{ "retain", NUMBER(RETAIN, retain_ms, .parse = parse_retain, .show = show_retain) },
+	{ "when-full", NUMBER(WHEN_FULL, when_full, .choices = when_full_names) },
+	{ "hold-for", LIST(HOLDS, hold_count, .take = take_hold, .print = print_holds) },
+	{ "free-finished", SWITCH(FREE_FINISHED) },
+	{ "hold-readers", SWITCH(HOLD_READERS) },
+	{ "drop", SWITCH(DROP) },
+	{ "rate", NUMBER(RATE, rate, .parse = parse_rate, .show = show_rate) },
+	{ "burst", NUMBER(BURST, burst, .parse = parse_burst) },
+	{ "rate-by", CHOICE(RATE_BY_UID, rate_keys) },
+	{ "max-record", NUMBER(MAX_RECORD, max_record, .usual = 1 << 20, .parse = parse_max_record,
+			       .show = show_size) },
+	{ "compress", SWITCH(COMPRESS) },
+	{ "framing", CHOICE(WHOLE_WRITES, framings) },
+	{ "flush",
+	  NUMBER(FLUSH, flush_ms, .usual = 1000, .parse = parse_timer, .show = duration_words) },
+	{ "stall",
+	  NUMBER(STALL, stall_ms, .usual = 250, .parse = parse_timer, .show = duration_words) },
+	{ "owner", SETTING_NAMES, .bit = WEIR_SET_UID | WEIR_SET_GID, .take = take_owner,
+	  .print = print_owner },
+	{ "mode", NUMBER(MODE, mode, .usual = 0660, .parse = parse_mode, .show = show_mode) },
+	{ "allow", LIST(GRANTS, grant_count, .take = take_grant, .print = print_grants) },
+	{ "storage", CHOICE(MEMORY, storages) },
+	{ "direct", SWITCH(DIRECT) },
+	{ "checksum", SWITCH(NO_CHECKSUM), .usual = true },
+	{ 0 },
+};
+
+_Static_assert(ARRAY_SIZE(all_settings) <= SETTINGS_MAX, "raise SETTINGS_MAX");
+
+const struct setting *setting_find(const char *name)
+{
+	for (const struct setting *setting = all_settings; setting->name; setting++)
+		if (!strcmp(setting->name, name))
+			return setting;
+	return NULL;
+}
+
+static uint64_t get_field(const struct setting *setting, const struct weir_settings *settings)
+{
+	const void *field = (const char *)settings + setting->offset;
+
+	if (setting->size == sizeof(uint64_t))
+		return *(const uint64_t *)field;
+	return *(const uint32_t *)field;
+}
+
+static void set_field(const struct setting *setting, struct weir_settings *settings, uint64_t value)
+{
+	void *field = (char *)settings + setting->offset;
+
+	if (setting->size == sizeof(uint64_t))
+		*(uint64_t *)field = value;
+	else
+		*(uint32_t *)field = value;
+	settings->set |= setting->bit;
+}
+
+void setting_switch(const struct setting *setting, struct draft *draft, bool on)
+{
+	struct weir_settings *settings = &draft->settings;
+	uint32_t flag = setting->bit;
+
+	if (setting->kind == SETTING_LIST) {
+		set_field(setting, settings, 0);
+		return;
+	}
+	on ^= setting->usual;
+	settings->flags = (settings->flags & ~flag) | (on ? flag : 0);
+	settings->clear_flags = (settings->clear_flags & ~flag) | (on ? 0 : flag);
+}
+
+void setting_take(const struct setting *setting, struct draft *draft, const char *option,
+		  char *text)
+{
+	uint64_t value;
+
+	if (setting->take) {
+		setting->take(draft, option, text);
+		return;
+	}
+	if (setting->choices)
+		value = parse_choice(option, text, setting->choices);
+	else
+		value = setting->parse ? setting->parse(option, text) : parse_yes(option, text);
+	if (setting->kind == SETTING_NUMBER)
+		set_field(setting, &draft->settings, value);
+	else
+		setting_switch(setting, draft, value);
+}
+
+void setting_default(const struct setting *setting, struct draft *draft)
+{
+	struct weir_settings *settings = &draft->settings;
+
+	if (setting->kind == SETTING_SWITCH || setting->kind == SETTING_CHOICE)
+		settings->clear_flags |= setting->bit & ~settings->flags;
+	else if (setting->kind == SETTING_NUMBER && !(settings->set & setting->bit))
+		set_field(setting, settings, setting->usual);
+	else
+		settings->set |= setting->bit;
+}
+
+static void print_value(FILE *out, const struct setting *setting,
+			const struct weir_settings *settings)
+{
+	uint64_t value = !!(settings->flags & setting->bit);
+
+	if (setting->kind == SETTING_NUMBER)
+		value = get_field(setting, settings);
+	if (setting->print)
+		setting->print(out, settings);
+	else if (setting->choices)
+		fputs(setting->choices[value], out);
+	else if (setting->kind == SETTING_SWITCH)
+		fputs(value != setting->usual ? "yes" : "no", out);
+	else if (setting->kind == SETTING_NUMBER)
+		fputs((setting->show ?: show_number)(value).text, out);
+}
+
+char *setting_text(const struct setting *setting, const struct weir_settings *settings)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *out = must(open_memstream(&text, &length));
+
+	print_value(out, setting, settings);
+	fclose(out);
+	return must(text);
+}
+
+struct words setting_key(const char *name)
+{
+	struct words key = { "" };
+	size_t length = 0;
+
+	for (size_t i = 0; name[i] && length < sizeof(key.text) - 1; i++)
+		if (name[i] != '-')
+			key.text[length++] = i && name[i - 1] != '-' ? name[i] : toupper(name[i]);
+	return key;
+}

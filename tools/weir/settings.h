@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A topic's settings as they are typed: options of create and alter, and keys for apply. */
+#ifndef WEIR_TOOL_SETTINGS_H
+#define WEIR_TOOL_SETTINGS_H
+
+#include "status.h"
+
+#define SETTINGS_MAX 32
+
+/* Settings, with room for their lists. It points into itself, so it must not move. */
+struct draft {
+	struct weir_settings settings;
+	const char *preset;
+	struct weir_hold holds[WEIR_HOLDS_MAX];
+	char hold_names[WEIR_HOLDS_MAX][WEIR_NAME_MAX + 1];
+	struct weir_grant grants[WEIR_GRANTS_MAX];
+};
+
+enum setting_kind {
+	SETTING_NUMBER, /* a field of struct weir_settings */
+	SETTING_SWITCH, /* a flag: --NAME and --no-NAME, or yes and no */
+	SETTING_CHOICE, /* a flag, with a word for off and a word for on */
+	SETTING_NAMES, /* taken as typed, in its letter case */
+	SETTING_LIST, /* likewise, and each use adds to it; --no-NAME empties it */
+};
+
+struct setting {
+	const char *name;
+	enum setting_kind kind;
+	/* WEIR_SET_*, or for a switch or a choice WEIR_TOPIC_*. */
+	uint32_t bit;
+	/* A number's field, or a list's count. */
+	size_t offset;
+	size_t size;
+	/* The module's default. A switch that is on by default has a flag that turns it off. */
+	uint64_t usual;
+	const char *const *choices;
+	uint64_t (*parse)(const char *option, const char *text);
+	struct words (*show)(uint64_t value);
+	void (*take)(struct draft *draft, const char *option, char *text);
+	void (*print)(FILE *out, const struct weir_settings *settings);
+};
+
+/* Ends with an empty row. */
+extern const struct setting all_settings[];
+/* By its option's name, or NULL. */
+const struct setting *setting_find(const char *name);
+
+void draft_init(struct draft *draft);
+void draft_copy(struct draft *draft, const struct topic *topic);
+/* False if the list is full. */
+bool draft_add_hold(struct draft *draft, const char *group, uint32_t uid);
+/* The preset fills in only what was left open, and nothing that the rest rules out. */
+void draft_add_preset(struct draft *draft);
+/* Gives whatever is still open the value that a new topic would get. */
+void draft_add_defaults(struct draft *draft);
+/* By the module's own rules, once nothing is open. False leaves the reason in @why. */
+bool draft_is_valid(const struct draft *draft, char *why, size_t size);
+
+/* A bad value is a usage_error() that names @option. @text may be changed. */
+void setting_take(const struct setting *setting, struct draft *draft, const char *option,
+		  char *text);
+/* Turns a switch on or off; empties a list. */
+void setting_switch(const struct setting *setting, struct draft *draft, bool on);
+/* If it is still open. */
+void setting_default(const struct setting *setting, struct draft *draft);
+/* As it would be typed, and equal for equal values. The caller frees it. */
+char *setting_text(const struct setting *setting, const struct weir_settings *settings);
+/* max-record gives MaxRecord. */
+struct words setting_key(const char *name);
+
+bool parse_yes(const char *option, const char *text);
+const char *access_name(uint32_t access);
+
+#endif /* WEIR_TOOL_SETTINGS_H */
