@@ -184,8 +184,14 @@ test_only_a_dead_socket_is_replaced() {
 	same again "$(weir consume taken)"
 }
 
+has_descriptors() {
+	local now=(/proc/"$relay"/fd/*)
+
+	[[ ${now[*]} == "$1" ]]
+}
+
 test_large_datagrams_and_descriptors() {
-	local before after
+	local before
 
 	weir create large --size 8M --max-record 64K
 	start weir syslog large
@@ -194,11 +200,11 @@ test_large_datagrams_and_descriptors() {
 	{ printf '<11>app: ' && cat long; } | syslog-peer send /dev/log
 	printf '<12>1 - - - - - [a b="%70000s"] text' '' >wide
 	syslog-peer send /dev/log <wide
-	syslog-peer pass /dev/log <<<'<14>gift'
-	eventually shows large gift
-	eventually is_polling $relay
-	after=(/proc/"$relay"/fd/*)
-	same "${before[*]}" "${after[*]}"
+	# A recent kernel lets the relay refuse descriptors outright.
+	syslog-peer pass /dev/log <<<'<14>gift' 2>refusal || has "$(<refusal)" "not permitted"
+	syslog-peer send /dev/log <<<'<14>later'
+	eventually shows large later
+	eventually has_descriptors "${before[*]}"
 	finish
 	weir consume large --raw --where 'severity = 3' | cmp - <(cat long && echo)
 	weir consume large --raw --where 'severity = 4' | cmp - <(cat wide && echo)

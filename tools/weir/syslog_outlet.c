@@ -40,7 +40,7 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 
 	outlet->receipts_owed--;
 	/* The module tells of what is over the rate. */
-	if (!receipt->error || receipt->error == -ENOSR)
+	if (!receipt->error || (receipt->error == -ENOSR && !told))
 		return;
 	count_loss(outlet, receipt->error);
 	/* A notice that fails leaves its records untold. */

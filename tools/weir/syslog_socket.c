@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <pthread.h>
+#include <signal.h>
 #include <stddef.h>
 #include <sys/time.h>
 #include <sys/un.h>
@@ -6,16 +8,27 @@
 #include "parse.h"
 #include "syslog_socket.h"
 
-/* Of Linux 6.5, which is newer than some C libraries. Two architectures have other numbers. */
+/* Of Linux 6.5 and 6.16, so newer than some C libraries. Two architectures have other numbers. */
 #if !defined(SO_PASSPIDFD) && !defined(__sparc__) && !defined(__hppa__)
 #define SO_PASSPIDFD 76
+#endif
+#if !defined(SO_PASSRIGHTS) && !defined(__sparc__) && !defined(__hppa__)
+#define SO_PASSRIGHTS 83
 #endif
 #ifndef SCM_PIDFD
 #define SCM_PIDFD 4
 #endif
 
-/* Room for all that is asked for. The kernel discards passed descriptors that do not fit. */
-#define CONTROL_SIZE 256
+/* Room for 253 passed descriptors too, or the kernel would release the rest in our thread. */
+#define CONTROL_SIZE 2048
+#define CLOSERS_MAX 64
+
+struct strays {
+	size_t count;
+	int fds[];
+};
+
+static int closers;
 
 static int ask_for_senders(int fd)
 {
@@ -24,6 +37,9 @@ static int ask_for_senders(int fd)
 #ifdef SO_PASSPIDFD
 	/* An older kernel refuses, and the time of sending must do. */
 	setsockopt(fd, SOL_SOCKET, SO_PASSPIDFD, &on, sizeof(on));
+#endif
+#ifdef SO_PASSRIGHTS
+	setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){ 0 }, sizeof(int));
 #endif
 	return setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) ||
 	       setsockopt(fd, SOL_SOCKET, SO_TIMESTAMP, &on, sizeof(on));
@@ -123,12 +139,45 @@ void unbind_socket(const struct bound_socket *bound)
 	shutdown(bound->fd, SHUT_RD);
 }
 
+static void *close_strays(void *argument)
+{
+	struct strays *strays = argument;
+
+	for (size_t i = 0; i < strays->count; i++)
+		close(strays->fds[i]);
+	free(strays);
+	__atomic_sub_fetch(&closers, 1, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+/* A sender can make a close() hang, with a lingering socket or a FUSE file. */
+static void close_elsewhere(const void *fds, size_t length)
+{
+	static struct strays *waiting;
+	size_t before = waiting ? waiting->count : 0;
+	sigset_t all, usual;
+	pthread_t thread;
+
+	waiting = must(realloc(waiting, sizeof(*waiting) + before * sizeof(int) + length));
+	memcpy(waiting->fds + before, fds, length);
+	waiting->count = before + length / sizeof(int);
+	if (__atomic_load_n(&closers, __ATOMIC_RELAXED) >= CLOSERS_MAX)
+		return;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &usual);
+	if (!pthread_create(&thread, NULL, close_strays, waiting)) {
+		__atomic_add_fetch(&closers, 1, __ATOMIC_RELAXED);
+		pthread_detach(thread);
+		waiting = NULL;
+	}
+	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+}
+
 static void read_control(const struct cmsghdr *control, struct datagram *datagram)
 {
 	const unsigned char *data = CMSG_DATA(control);
 	size_t length = control->cmsg_len - CMSG_LEN(0);
 	struct timeval time;
-	int fd;
 
 	if (control->cmsg_type == SCM_CREDENTIALS && length == sizeof(datagram->peer)) {
 		memcpy(&datagram->peer, data, length);
@@ -138,10 +187,7 @@ static void read_control(const struct cmsghdr *control, struct datagram *datagra
 		memcpy(&time, data, length);
 		datagram->sent = time.tv_sec * NS_PER_SECOND + time.tv_usec * 1000LL;
 	} else if (control->cmsg_type == SCM_RIGHTS) {
-		for (size_t at = 0; at + sizeof(fd) <= length; at += sizeof(fd)) {
-			memcpy(&fd, data + at, sizeof(fd));
-			close(fd);
-		}
+		close_elsewhere(data, length);
 	}
 }
 
