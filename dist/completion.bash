@@ -57,11 +57,11 @@ _weir_read_options() {
 
 _weir_value() {
 	case $1 in
-	-g | --group | --hold-for) _weir_groups ;;
+	-g | --group | --hold-for | --follower) _weir_groups ;;
 	--dead-letter) _weir_topics ;;
 	--socket) _weir_paths -f ;;
 	--user | --owner) _weir_offer_lines < <(compgen -u) ;;
-	--acks) _weir_offer none appended synced ;;
+	--acks) _weir_offer none appended synced replicated ;;
 	--assignor) _weir_offer sticky range round-robin ;;
 	--format) [[ $command != consume ]] || _weir_offer log ;;
 	--framing) _weir_offer lines writes ;;

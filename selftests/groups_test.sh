@@ -36,6 +36,22 @@ test_usage() {
 	refused 1 "no such group 'g'" weir groups g
 }
 
+test_followers() {
+	weir create safe --size 1M --follower copy --hold-for keep --max-lag 1h
+	weir produce safe --acks replicated <<<one &
+	same one "$(weir consume safe -g copy -f -c 1)"
+	wait $!
+	echo two >/dev/weir/safe
+	same one "$(weir consume safe --replicated)"
+	has "$(weir describe safe --json)" '"high_watermark":1,"in_sync":1' \
+		'"in_sync":true,"log_end":1' '"followers":[{"group":"copy","uid":0}]'
+	has "$(weir metrics)" 'weir_partition_high_watermark{topic="safe",partition="0"} 1'
+	weir alter safe --min-in-sync 2
+	refused 1 "too few of the topic's followers" weir produce safe --acks replicated <<<three
+	has "$(weir describe safe)" "at least 2 in sync" HIGH-WATERMARK root:copy
+	weir delete safe
+}
+
 test_produce_in_a_transaction() {
 	weir create whole --size 1M --max-record 1K -p 2
 	refused 1 "nothing was stored" weir produce whole --transaction < <(seq 9; printf %2000s)

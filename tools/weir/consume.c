@@ -55,6 +55,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		OPTION_FORMAT,
 		OPTION_COLOR,
 		OPTION_RAW,
+		OPTION_REPLICATED,
 		OPTION_ASSIGNOR,
 		OPTION_POLL_INTERVAL,
 		OPTION_TAG,
@@ -72,6 +73,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		{ "format", required_argument, NULL, OPTION_FORMAT },
 		{ "color", required_argument, NULL, OPTION_COLOR },
 		{ "raw", no_argument, NULL, OPTION_RAW },
+		{ "replicated", no_argument, NULL, OPTION_REPLICATED },
 		{ "group", required_argument, NULL, 'g' },
 		{ "assignor", required_argument, NULL, OPTION_ASSIGNOR },
 		{ "poll-interval", required_argument, NULL, OPTION_POLL_INTERVAL },
@@ -125,6 +127,9 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			break;
 		case OPTION_COLOR:
 			colour = optarg;
+			break;
+		case OPTION_REPLICATED:
+			start->flags |= WEIR_CONSUMER_REPLICATED;
 			break;
 		case OPTION_RAW:
 			run->style.raw = true;
@@ -410,6 +415,7 @@ const struct command consume_command = {
 		"                      comm, cgroup, unit, attested or relayed\n"
 		"  --rate N/s          at most N records a second, or bytes with a unit: 10M/s\n"
 		"  -0, --null          end each value with NUL, not with a newline\n"
+		"  --replicated        only what the topic's followers have confirmed\n"
 		"  --raw               restore the stream exactly: rejoin split lines, and add no\n"
 		"                      newline where there was none\n"
 		"  --json              print an object a line, with key, headers and sender\n"

@@ -122,6 +122,12 @@ static int run_alter(int argc, char **argv)
 	"                        declare a group, by default the owner's, that holds back a\n" \
 	"                        topic that blocks or rejects; repeat it to list them all\n"   \
 	"  --no-hold-for         declare none\n"                                               \
+	"  --follower [USER:]GROUP\n"                                                          \
+	"                        declare a group whose commits mean 'safe elsewhere';\n"       \
+	"                        repeat it to list them all\n"                                 \
+	"  --no-follower         declare none\n"                                               \
+	"  --min-in-sync N       followers that must confirm a replicated record (1)\n"        \
+	"  --max-lag DURATION    a follower that lags for longer is out of sync (10s)\n"       \
 	"  --[no-]free-finished  remove records once every declared group has finished them\n" \
 	"  --[no-]hold-readers   attached readers hold back a topic that blocks or rejects\n"  \
 	"  --[no-]drop           a logger drops and counts records rather than wait\n"         \

@@ -39,6 +39,50 @@ static void print_grants(const struct topic *topic)
 	free(grants);
 }
 
+static void print_follower(struct table *table, const struct surveyed_topic *topic,
+			   const struct weir_group_status *place)
+{
+	if (place->partition >= topic->partition_count)
+		return;
+	table_add(table, "%s:%s", user_name(place->uid), place->name);
+	table_add(table, "%u", place->partition);
+	table_add(table, "%s", place->in_sync ? "yes" : "NO");
+	table_add(table, "%" PRIu64, place->offset == WEIR_NO_OFFSET ? 0 : place->offset);
+	table_add(table, "%" PRIu64, place->lag);
+	table_add(table, "%" PRIu64, topic->partitions[place->partition].high_watermark);
+}
+
+static void print_followers(const struct surveyed_topic *topic)
+{
+	struct table table = { .alignment = "lrlrrr" };
+
+	if (!topic->topic.settings.follower_count)
+		return;
+	table_add_headings(&table, "FOLLOWER PARTITION IN-SYNC LOG-END LAG HIGH-WATERMARK");
+	for (size_t i = 0; i < topic->place_count; i++)
+		if (topic->places[i].follower)
+			print_follower(&table, topic, &topic->places[i]);
+	putchar('\n');
+	table_print(&table);
+}
+
+static json_t *followers_json(const struct surveyed_topic *topic)
+{
+	json_t *array = must(json_array());
+
+	for (size_t i = 0; i < topic->place_count; i++) {
+		const struct weir_group_status *place = &topic->places[i];
+		uint64_t end = place->offset == WEIR_NO_OFFSET ? 0 : place->offset;
+
+		if (place->follower)
+			json_push(array, json_pack("{sssIsIsbsI}", "group", place->name, "uid",
+						   (json_int_t)place->uid, "partition",
+						   (json_int_t)place->partition, "in_sync",
+						   place->in_sync, "log_end", (json_int_t)end));
+	}
+	return array;
+}
+
 static void print_settings(const struct topic *topic)
 {
 	const struct weir_settings *settings = &topic->settings;
@@ -57,6 +101,10 @@ static void print_settings(const struct topic *topic)
 	       settings->retain_ms ? duration_words(settings->retain_ms).text : "forever");
 	printf("When full:   %s\n", when_full_name(topic));
 	print_holds(topic);
+	if (settings->follower_count)
+		printf("Followers:   %u; at least %u in sync, which may lag for %s\n",
+		       settings->follower_count, settings->min_in_sync,
+		       duration_words(settings->lag_ms).text);
 	if (settings->rate)
 		printf("Rate limit:  %u/s for each %s, in bursts of up to %u\n", settings->rate,
 		       settings->flags & WEIR_TOPIC_RATE_BY_UID ? "uid" : "cgroup",
@@ -168,6 +216,7 @@ static int print_description(struct weir_admin *admin, struct surveyed_topic *su
 	if (description.remarks.count)
 		putchar('\n');
 	table_print(&description.remarks);
+	print_followers(surveyed);
 	print_senders(surveyed);
 	return error;
 }
@@ -198,6 +247,8 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put_number(object, "start", status->start);
 	json_put_number(object, "end", status->end);
 	json_put_number(object, "flushed", status->flushed);
+	json_put_number(object, "high_watermark", status->high_watermark);
+	json_put_number(object, "in_sync", status->in_sync);
 	json_put_number(object, "bytes", status->bytes);
 	json_put_number(object, "segments", status->segments);
 	json_put_number(object, "epoch", status->epoch);
@@ -228,6 +279,7 @@ static int print_object(struct weir_admin *admin, struct surveyed_topic *surveye
 	int error = weir_admin_partitions(admin, topic->name, add_object, partitions);
 
 	json_put(object, "partition_status", partitions);
+	json_put(object, "follower_status", followers_json(surveyed));
 	for (size_t i = 0; i < surveyed->sender_count; i++)
 		json_push(senders, sender_json(&surveyed->senders[i]));
 	json_put(object, "senders", senders);
@@ -247,7 +299,7 @@ static int run_describe(int argc, char **argv)
 
 	expect_operands(argc, argv, 1, 1);
 	admin = connect_admin();
-	error = survey_take(&survey, admin, argv[optind], SURVEY_SENDERS);
+	error = survey_take(&survey, admin, argv[optind], SURVEY_ALL);
 	if (!error)
 		error = (json ? print_object : print_description)(admin, survey.topics);
 	if (error)

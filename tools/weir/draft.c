@@ -9,35 +9,56 @@
 void draft_init(struct draft *draft)
 {
 	*draft = (struct draft){
-		.settings = WEIR_INIT(weir_settings, .holds = draft->holds,
+		.settings = WEIR_INIT(weir_settings, .holds = draft->holds.groups,
+				      .followers = draft->followers.groups,
 				      .grants = draft->grants),
 	};
 }
 
+static bool add_group(struct group_list *list, uint32_t *count, const char *group, uint32_t uid)
+{
+	for (uint32_t i = 0; i < *count; i++)
+		if (list->groups[i].uid == uid && !strcmp(list->names[i], group))
+			return true;
+	if (*count == WEIR_HOLDS_MAX)
+		return false;
+	snprintf(list->names[*count], sizeof(list->names[*count]), "%s", group);
+	list->groups[*count] = (struct weir_hold){ list->names[*count], uid };
+	++*count;
+	return true;
+}
+
 bool draft_add_hold(struct draft *draft, const char *group, uint32_t uid)
 {
-	uint32_t count = draft->settings.hold_count;
-
-	for (uint32_t i = 0; i < count; i++)
-		if (draft->holds[i].uid == uid && !strcmp(draft->holds[i].group, group))
-			return true;
-	if (count == WEIR_HOLDS_MAX)
-		return false;
-	snprintf(draft->hold_names[count], sizeof(draft->hold_names[count]), "%s", group);
-	draft->holds[count] = (struct weir_hold){ draft->hold_names[count], uid };
-	draft->settings.hold_count++;
 	draft->settings.set |= WEIR_SET_HOLDS;
-	return true;
+	return add_group(&draft->holds, &draft->settings.hold_count, group, uid);
+}
+
+bool draft_add_follower(struct draft *draft, const char *group, uint32_t uid)
+{
+	draft->settings.set |= WEIR_SET_FOLLOWERS;
+	return add_group(&draft->followers, &draft->settings.follower_count, group, uid);
+}
+
+static void name_owner(struct group_list *list, uint32_t owner)
+{
+	for (uint32_t i = 0; i < WEIR_HOLDS_MAX; i++)
+		if (list->groups[i].uid == WEIR_TOPIC_OWNER)
+			list->groups[i].uid = owner;
 }
 
 void draft_copy(struct draft *draft, const struct topic *topic)
 {
 	draft->settings = topic->settings;
-	draft->settings.holds = draft->holds;
+	draft->settings.holds = draft->holds.groups;
+	draft->settings.followers = draft->followers.groups;
 	draft->settings.grants = draft->grants;
 	draft->settings.hold_count = 0;
 	for (uint32_t i = 0; i < topic->settings.hold_count; i++)
 		draft_add_hold(draft, topic->holds[i].group, topic->holds[i].uid);
+	draft->settings.follower_count = 0;
+	for (uint32_t i = 0; i < topic->settings.follower_count; i++)
+		draft_add_follower(draft, topic->followers[i].group, topic->followers[i].uid);
 	memcpy(draft->grants, topic->grants, sizeof(draft->grants));
 }
 
@@ -88,6 +109,8 @@ static struct weir_config config_of(const struct weir_settings *settings)
 		.mode = settings->mode,
 		.rate = settings->rate,
 		.burst = settings->burst,
+		.min_in_sync = settings->min_in_sync,
+		.lag_ms = settings->lag_ms,
 	};
 
 	for (uint32_t i = 0; i < settings->grant_count; i++) {
@@ -117,9 +140,8 @@ void draft_add_defaults(struct draft *draft)
 	if (!(given & WEIR_SET_BUDGET))
 		settings->budget = MAX(settings->budget,
 				       4 * weir_config_record_room(&config) * config.partitions);
-	for (uint32_t i = 0; i < settings->hold_count; i++)
-		if (draft->holds[i].uid == WEIR_TOPIC_OWNER)
-			draft->holds[i].uid = settings->uid;
+	name_owner(&draft->holds, settings->uid);
+	name_owner(&draft->followers, settings->uid);
 }
 
 bool draft_is_valid(const struct draft *draft, char *why, size_t size)

@@ -13,7 +13,7 @@ static const struct command *const commands[] = {
 	&produce_command, &consume_command, &work_command,   &groups_command, &reset_command,
 	&events_command,  &bench_command,   &start_command,  &stop_command,   &dump_command,
 	&verify_command,  &salvage_command, &run_command,    &syslog_command, &apply_command,
-	&top_command,	  &metrics_command, &doctor_command,
+	&top_command,	  &metrics_command, &doctor_command, &mirror_command,
 };
 
 static const struct command *current;

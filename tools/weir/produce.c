@@ -83,7 +83,7 @@ static void parse_options(struct production *run, int argc, char **argv)
 		OPTION_TRANSACTION,
 		OPTION_NAME
 	};
-	static const char *const acks[] = { "none", "appended", "synced", NULL };
+	static const char *const acks[] = { "none", "appended", "synced", "replicated", NULL };
 	static const struct option options[] = {
 		{ "partition", required_argument, NULL, 'p' },
 		{ "key-delimiter", required_argument, NULL, 'K' },
@@ -153,6 +153,10 @@ static int refuse_line(const struct production *run, uint64_t line, int error)
 		return fail("%s: line %" PRIu64 " is too large: '%s' takes records of up to %u %s",
 			    run->file, line, run->topic, run->info.max_record,
 			    "bytes; raise that with 'weir alter --max-record'");
+	if (error == -ENOLINK)
+		return fail("%s: line %" PRIu64
+			    " is in '%s', but too few followers confirmed it; %s",
+			    run->file, line, run->topic, "see 'weir describe'");
 	if (error == -ENOBUFS)
 		return fail("%s: line %" PRIu64 " was rejected: '%s' is full; %s", run->file, line,
 			    run->topic, "'weir describe' shows who holds it");
@@ -376,6 +380,8 @@ static int end_transaction(struct production *run, int status)
 	do {
 		error = weir_transaction_commit(run->producer, -1);
 	} while (error == -EINTR);
+	if (error == -ENOLINK)
+		return fail("it is in '%s', but too few followers confirmed it", run->topic);
 	if (error == -EFBIG)
 		return fail(
 			"nothing was stored: a transaction may fill at most half of %s '%s'; %s",
@@ -457,7 +463,7 @@ const struct command produce_command = {
 		"  -K, --key-delimiter TEXT   what comes before TEXT in a line is its key\n"
 		"  -H, --header NAME=VALUE    add a header to every record; may be repeated\n"
 		"  --tag TAG                  the same as -H tag=TAG\n"
-		"  --acks LEVEL               none, appended (the default) or synced\n"
+		"  --acks LEVEL               none, appended (the default), synced or replicated\n"
 		"  -0, --null                 records end with NUL, not with a newline\n"
 		"  --json                     each line is an object, as consume --json prints\n"
 		"  --transaction              store all of the input, up to 128 MiB, or none\n"

@@ -61,6 +61,11 @@ static uint64_t parse_rate(const char *option, const char *text)
 	return rate;
 }
 
+static uint64_t parse_min_in_sync(const char *option, const char *text)
+{
+	return parse_number(option, text, 1, WEIR_HOLDS_MAX);
+}
+
 static uint64_t parse_burst(const char *option, const char *text)
 {
 	return parse_number(option, text, 0, WEIR_RATE_MAX);
@@ -150,13 +155,24 @@ static void print_owner(FILE *out, const struct weir_settings *settings)
 	free(owner);
 }
 
-static void take_hold(struct draft *draft, const char *option, char *text)
+static void take_group(struct draft *draft, const char *option, char *text,
+		       bool (*add)(struct draft *draft, const char *group, uint32_t uid))
 {
 	const char *user = strchr(text, ':') ? strsep(&text, ":") : NULL;
 	uint32_t uid = user ? parse_user(option, user) : WEIR_TOPIC_OWNER;
 
-	if (!draft_add_hold(draft, parse_group(option, text), uid))
+	if (!add(draft, parse_group(option, text), uid))
 		usage_error("%s can name %u groups at most", option, WEIR_HOLDS_MAX);
+}
+
+static void take_hold(struct draft *draft, const char *option, char *text)
+{
+	take_group(draft, option, text, draft_add_hold);
+}
+
+static void take_follower(struct draft *draft, const char *option, char *text)
+{
+	take_group(draft, option, text, draft_add_follower);
 }
 
 static int by_hold(const void *left, const void *right)
@@ -166,16 +182,26 @@ static int by_hold(const void *left, const void *right)
 	return strcmp(a->group, b->group) ?: COMPARE(a->uid, b->uid);
 }
 
-static void print_holds(FILE *out, const struct weir_settings *settings)
+static void print_groups(FILE *out, const struct weir_hold *groups, uint32_t count)
 {
 	struct weir_hold holds[WEIR_HOLDS_MAX];
 
-	memcpy(holds, settings->holds, settings->hold_count * sizeof(*holds));
-	qsort(holds, settings->hold_count, sizeof(*holds), by_hold);
-	for (uint32_t i = 0; i < settings->hold_count; i++)
+	memcpy(holds, groups, count * sizeof(*holds));
+	qsort(holds, count, sizeof(*holds), by_hold);
+	for (uint32_t i = 0; i < count; i++)
 		if (!i || by_hold(&holds[i - 1], &holds[i]))
 			fprintf(out, "%s%s:%s", i ? " " : "", user_name(holds[i].uid),
 				holds[i].group);
+}
+
+static void print_holds(FILE *out, const struct weir_settings *settings)
+{
+	print_groups(out, settings->holds, settings->hold_count);
+}
+
+static void print_followers(FILE *out, const struct weir_settings *settings)
+{
+	print_groups(out, settings->followers, settings->follower_count);
 }
 
 const char *access_name(uint32_t access)
@@ -250,6 +276,11 @@ const struct setting all_settings[] = {
 	{ "retain", NUMBER(RETAIN, retain_ms, .parse = parse_retain, .show = show_retain) },
 	{ "when-full", NUMBER(WHEN_FULL, when_full, .choices = when_full_names) },
 	{ "hold-for", LIST(HOLDS, hold_count, .take = take_hold, .print = print_holds) },
+	{ "follower",
+	  LIST(FOLLOWERS, follower_count, .take = take_follower, .print = print_followers) },
+	{ "min-in-sync", NUMBER(MIN_IN_SYNC, min_in_sync, .usual = 1, .parse = parse_min_in_sync) },
+	{ "max-lag",
+	  NUMBER(LAG, lag_ms, .usual = 10000, .parse = parse_timer, .show = duration_words) },
 	{ "free-finished", SWITCH(FREE_FINISHED) },
 	{ "hold-readers", SWITCH(HOLD_READERS) },
 	{ "drop", SWITCH(DROP) },

@@ -7,12 +7,17 @@
 
 #define SETTINGS_MAX 32
 
+struct group_list {
+	struct weir_hold groups[WEIR_HOLDS_MAX];
+	char names[WEIR_HOLDS_MAX][WEIR_NAME_MAX + 1];
+};
+
 /* Settings, with room for their lists. It points into itself, so it must not move. */
 struct draft {
 	struct weir_settings settings;
 	const char *preset;
-	struct weir_hold holds[WEIR_HOLDS_MAX];
-	char hold_names[WEIR_HOLDS_MAX][WEIR_NAME_MAX + 1];
+	struct group_list holds;
+	struct group_list followers;
 	struct weir_grant grants[WEIR_GRANTS_MAX];
 };
 
@@ -50,6 +55,7 @@ void draft_init(struct draft *draft);
 void draft_copy(struct draft *draft, const struct topic *topic);
 /* False if the list is full. */
 bool draft_add_hold(struct draft *draft, const char *group, uint32_t uid);
+bool draft_add_follower(struct draft *draft, const char *group, uint32_t uid);
 /* The preset fills in only what was left open, and nothing that the rest rules out. */
 void draft_add_preset(struct draft *draft);
 /* Gives whatever is still open the value that a new topic would get. */

@@ -15,18 +15,22 @@ struct words format_words(const char *format, ...)
 	return words;
 }
 
+static void keep_groups(struct declared *kept, const struct weir_hold *groups, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		snprintf(kept[i].group, sizeof(kept[i].group), "%s", groups[i].group);
+		kept[i].uid = groups[i].uid;
+	}
+}
+
 int keep_topic(const struct weir_topic_status *status, void *context)
 {
 	struct topic *topic = context;
 
 	*topic = (struct topic){ .settings = *status->settings, .status = *status };
 	snprintf(topic->name, sizeof(topic->name), "%s", status->name);
-	for (uint32_t i = 0; i < topic->settings.hold_count; i++) {
-		const struct weir_hold *hold = &status->settings->holds[i];
-
-		snprintf(topic->holds[i].group, sizeof(topic->holds[i].group), "%s", hold->group);
-		topic->holds[i].uid = hold->uid;
-	}
+	keep_groups(topic->holds, topic->settings.holds, topic->settings.hold_count);
+	keep_groups(topic->followers, topic->settings.followers, topic->settings.follower_count);
 	for (uint32_t i = 0; i < topic->settings.grant_count; i++)
 		topic->grants[i] = status->settings->grants[i];
 	return 0;
@@ -79,13 +83,13 @@ void warn_of_stray_file(const struct topic *topic)
 		     topic->name, NODE_DIRECTORY, topic->name, "'weir start'");
 }
 
-static json_t *holds_json(const struct topic *topic)
+static json_t *groups_json(const struct declared *groups, uint32_t count)
 {
 	json_t *array = must(json_array());
 
-	for (uint32_t i = 0; i < topic->settings.hold_count; i++)
-		json_push(array, json_pack("{sssI}", "group", topic->holds[i].group, "uid",
-					   (json_int_t)topic->holds[i].uid));
+	for (uint32_t i = 0; i < count; i++)
+		json_push(array, json_pack("{sssI}", "group", groups[i].group, "uid",
+					   (json_int_t)groups[i].uid));
 	return array;
 }
 
@@ -129,7 +133,10 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "checksum", json_boolean(!(flags & WEIR_TOPIC_NO_CHECKSUM)));
 	json_put(object, "compress", json_boolean(flags & WEIR_TOPIC_COMPRESS));
 	json_put(object, "hold_readers", json_boolean(flags & WEIR_TOPIC_HOLD_READERS));
-	json_put(object, "hold_for", holds_json(topic));
+	json_put(object, "hold_for", groups_json(topic->holds, settings->hold_count));
+	json_put(object, "followers", groups_json(topic->followers, settings->follower_count));
+	json_put_number(object, "min_in_sync", settings->min_in_sync);
+	json_put_number(object, "max_lag_ms", settings->lag_ms);
 	json_put(object, "free_finished", json_boolean(flags & WEIR_TOPIC_FREE_FINISHED));
 	json_put(object, "drop", json_boolean(flags & WEIR_TOPIC_DROP));
 	json_put_number(object, "rate", settings->rate);

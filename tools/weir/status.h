@@ -6,15 +6,18 @@
 #include "command.h"
 #include "text.h"
 
+struct declared {
+	char group[WEIR_NAME_MAX + 1];
+	uint32_t uid;
+};
+
 /* The pointers in @status are not valid, nor are those in @settings; other fields stand in. */
 struct topic {
 	char name[WEIR_NAME_MAX + 1];
 	struct weir_settings settings;
 	struct weir_topic_status status;
-	struct {
-		char group[WEIR_NAME_MAX + 1];
-		uint32_t uid;
-	} holds[WEIR_HOLDS_MAX];
+	struct declared holds[WEIR_HOLDS_MAX];
+	struct declared followers[WEIR_HOLDS_MAX];
 	struct weir_grant grants[WEIR_GRANTS_MAX];
 };
 
