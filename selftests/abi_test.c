@@ -84,7 +84,7 @@ REFUSAL(producer_reserved, EINVAL, PRODUCER(self->node, .reserved = 1))
 REFUSAL(producer_synced_in_memory, EOPNOTSUPP, PRODUCER(self->node, .acks = WEIR_ACKS_SYNCED))
 
 REFUSAL(consumer_write_only, EBADF, CONSUMER(self->write_only))
-REFUSAL(consumer_unknown_flag, EINVAL, CONSUMER(self->node, .flags = 1))
+REFUSAL(consumer_unknown_flag, EINVAL, CONSUMER(self->node, .flags = 2))
 REFUSAL(consumer_reserved, EINVAL, CONSUMER(self->node, .reserved = 1))
 
 REFUSAL(join_closed_descriptor, EBADF, JOIN(self->consumer, .fd = -1))
