@@ -40,9 +40,8 @@ struct command {
 extern const struct command create_command, alter_command, delete_command, list_command,
 	describe_command, produce_command, consume_command, events_command, bench_command,
 	start_command, stop_command, dump_command, verify_command, salvage_command, groups_command,
-	reset_command, work_command;
-extern const struct command __attribute__((weak)) syslog_command, run_command, apply_command,
-	doctor_command, top_command, metrics_command;
+	reset_command, work_command, syslog_command, run_command, apply_command, doctor_command,
+	top_command, metrics_command;
 
 /* Options with no letter are numbered from here. */
 enum {

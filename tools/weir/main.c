@@ -26,8 +26,7 @@ static void print_overview(FILE *out)
 	      "Manage, write and read weir topics: partitioned logs in the kernel.\n\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'weir COMMAND --help' lists a command's options, and weir(1) has the rest.\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
 	      out);
@@ -142,8 +141,6 @@ static const struct command *find_command(const char *name)
 	size_t best = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (!commands[i])
-			continue;
 		if (!strcmp(name, commands[i]->name))
 			return commands[i];
 		if (is_closer(name, commands[i]->name, &best))

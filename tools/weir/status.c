@@ -15,6 +15,17 @@ struct words format_words(const char *format, ...)
 	return words;
 }
 
+char *escape_text(const char *text, size_t length)
+{
+	char *copy = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&copy, &size));
+
+	put_escaped(out, text, length);
+	fclose(out);
+	return must(copy);
+}
+
 int keep_topic(const struct weir_topic_status *status, void *context)
 {
 	struct topic *topic = context;

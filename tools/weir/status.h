@@ -27,6 +27,8 @@ const char *when_full_name(const struct topic *topic);
 char *topic_options(const struct topic *topic);
 /* Cut to fit. */
 PRINTF_LIKE(1) struct words format_words(const char *format, ...);
+/* As put_escaped() prints it, and so valid UTF-8. The caller frees it. */
+char *escape_text(const char *text, size_t length);
 void warn_of_stray_file(const struct topic *topic);
 
 #endif /* WEIR_STATUS_H */

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* One look at the store, its topics, their groups and their senders. */
+
 #include "membership.h"
 #include "survey.h"
+#include "unit.h"
 
 static void sort(void *array, size_t count, size_t size, int (*order)(const void *, const void *))
 {
@@ -108,35 +110,13 @@ static void sort_places(struct surveyed_topic *topic)
 	topic->place_count = kept;
 }
 
-static char *escaped(const char *text, size_t length)
-{
-	char *copy = NULL;
-	size_t size;
-	FILE *out = must(open_memstream(&copy, &size));
-
-	put_escaped(out, text, length);
-	fclose(out);
-	return must(copy);
-}
-
-/* The innermost service or scope on the path, or else the whole path. */
 static char *name_cgroup(const char *cgroup)
 {
-	const char *name = cgroup;
-	size_t length = strlen(cgroup);
+	const struct weir_sender sender = { .cgroup = cgroup, .cgroup_length = strlen(cgroup) };
+	size_t length;
+	const char *unit = weir_sender_unit(&sender, &length);
 
-	for (const char *part = cgroup, *end; *part; part = end + !!*end) {
-		const char *dot;
-
-		end = strchrnul(part, '/');
-		dot = memrchr(part, '.', end - part);
-		if (dot && ((end - dot == 8 && !strncmp(dot, ".service", 8)) ||
-			    (end - dot == 6 && !strncmp(dot, ".scope", 6)))) {
-			name = part;
-			length = end - part;
-		}
-	}
-	return escaped(name, length);
+	return unit ? escape_text(unit, length) : escape_text(cgroup, sender.cgroup_length);
 }
 
 static int add_sender(const struct weir_sender_status *status, void *survey)
@@ -158,10 +138,10 @@ static int add_sender(const struct weir_sender_status *status, void *survey)
 		char *user = format_text("user %s", user_name(status->uid));
 
 		sender->key = format_text("uid:%u", status->uid);
-		sender->name = escaped(user, strlen(user));
+		sender->name = escape_text(user, strlen(user));
 		free(user);
 	} else {
-		sender->key = escaped(status->cgroup, strlen(status->cgroup));
+		sender->key = escape_text(status->cgroup, strlen(status->cgroup));
 		sender->name = name_cgroup(status->cgroup);
 	}
 	return 0;

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the parts of weir doctor share. */
+#ifndef WEIR_DOCTOR_H
+#define WEIR_DOCTOR_H
+
+#include "../status.h"
+
+enum gravity {
+	GRAVITY_OK,
+	GRAVITY_NOTE,
+	GRAVITY_WARNING,
+	GRAVITY_ERROR,
+	GRAVITIES
+};
+
+struct doctor {
+	/* What goes before every absolute path: "" for this host. */
+	const char *root;
+	/* NULL unless they are wanted as JSON. */
+	json_t *findings;
+	unsigned int counts[GRAVITIES];
+};
+
+/* Takes over @text and @mend. Only what is in order may have a NULL @mend. */
+void diagnose(struct doctor *doctor, enum gravity gravity, const char *check, char *text,
+	      char *mend);
+
+/* module.c. Returns whether the module is loaded. */
+bool examine_module(struct doctor *doctor);
+void examine_library(struct doctor *doctor);
+/* store.c */
+void examine_nodes(struct doctor *doctor);
+void examine_store(struct doctor *doctor);
+
+/* tree.c. Paths are absolute, and are looked up below the root. The caller frees each text. */
+PRINTF_LIKE(2) bool tree_has(const struct doctor *doctor, const char *format, ...);
+/* Its first MiB, less a final newline; "" if it cannot be read. NUL bytes become dots. */
+PRINTF_LIKE(2) char *tree_read(const struct doctor *doctor, const char *format, ...);
+/* The names in a directory, in the order of versions and ending with NULL. */
+PRINTF_LIKE(2) char **tree_list(const struct doctor *doctor, const char *format, ...);
+void tree_free_list(char **names);
+/* The first match of a glob(7) pattern, or NULL. */
+PRINTF_LIKE(2) char *tree_find(const struct doctor *doctor, const char *format, ...);
+/* What modinfo(8) says of a module's file: "" if it lacks the field, NULL if it is no module. */
+char *tree_modinfo(const struct doctor *doctor, const char *path, const char *field);
+
+#endif /* WEIR_DOCTOR_H */

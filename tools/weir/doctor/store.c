@@ -1,0 +1,428 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The health of the store, its topics, their groups and their senders. */
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysinfo.h>
+#include <sys/vfs.h>
+
+#include <linux/magic.h>
+#include <linux/weir_format.h>
+
+#include "../membership.h"
+#include "../survey.h"
+#include "doctor.h"
+
+#define FULL_BYTES (1 << 20)
+/* A tenth of a large disk is plenty. */
+#define AMPLE_BYTES (10ULL << 30)
+#define USERS_NAMED 10
+
+#define RESTART "'sudo weir stop' and 'sudo weir start'"
+
+void examine_nodes(struct doctor *doctor)
+{
+	char *directory = format_text("%s" NODE_DIRECTORY, doctor->root);
+	char **names = tree_list(doctor, NODE_DIRECTORY);
+	struct stat status;
+
+	if (!lstat(directory, &status) && !S_ISDIR(status.st_mode))
+		diagnose(doctor, GRAVITY_ERROR, "stray-file",
+			 format_text(NODE_DIRECTORY
+				     " is a stray file, so no topic can have a node"),
+			 format_text("move it away, then run " RESTART));
+	for (char **name = names; *name; name++) {
+		char *path = format_text("%s/%s", directory, *name);
+
+		if (!lstat(path, &status) && !S_ISCHR(status.st_mode))
+			diagnose(doctor, GRAVITY_ERROR, "stray-file",
+				 format_text(NODE_DIRECTORY "/%s is a stray file of %jd bytes, %s",
+					     *name, (intmax_t)status.st_size,
+					     "perhaps written to before its topic was there"),
+				 format_text("move it away, create the topic, %s",
+					     "cat the file into it, and restart the writer"));
+		free(path);
+	}
+	tree_free_list(names);
+	free(directory);
+}
+
+static void examine_versions(struct doctor *doctor, const struct weir_store_status *store)
+{
+	if (store->abi_version != WEIR_ABI_VERSION)
+		diagnose(doctor, GRAVITY_ERROR, "abi",
+			 format_text("the loaded module has ABI %u, and this tool %u",
+				     store->abi_version, WEIR_ABI_VERSION),
+			 format_text("install all of weir from one release, and reboot"));
+	if (store->format_version != WEIR_FORMAT_VERSION)
+		diagnose(doctor, GRAVITY_WARNING, "format",
+			 format_text("the loaded module writes format %u, and this tool reads %u",
+				     store->format_version, WEIR_FORMAT_VERSION),
+			 format_text("install all of weir from one release before you %s",
+				     "dump, verify or salvage a store"));
+}
+
+static void explain_detached(struct doctor *doctor, const char *path)
+{
+	if (access(path, F_OK) && errno == ENOENT)
+		diagnose(doctor, GRAVITY_WARNING, "no-store",
+			 format_text("there is no store yet in %s", path),
+			 format_text("'sudo weir start' makes one; mount its file system first"));
+	else
+		diagnose(doctor, GRAVITY_ERROR, "detached",
+			 format_text("the store in %s is not attached", path),
+			 format_text("run 'sudo weir start', which says why if it cannot"));
+}
+
+static void examine_type(struct doctor *doctor, const char *path, const struct statfs *disk)
+{
+	const char *trouble = "a file system that weir is not tested on";
+
+	if (disk->f_flags & ST_RDONLY)
+		diagnose(doctor, GRAVITY_ERROR, "read-only",
+			 format_text("the file system of %s is read-only", path),
+			 format_text("see 'sudo dmesg'; run 'sudo weir stop', %s",
+				     "check and mount it again, then 'sudo weir start'"));
+	if (disk->f_type == EXT4_SUPER_MAGIC || disk->f_type == XFS_SUPER_MAGIC)
+		return;
+	if (disk->f_type == TMPFS_MAGIC)
+		trouble = "tmpfs, where nothing outlives a reboot";
+	else if ((uint32_t)disk->f_type == BTRFS_SUPER_MAGIC)
+		trouble = "btrfs, which takes no direct topics and is not tested with power cuts";
+	diagnose(doctor, GRAVITY_WARNING, "file-system",
+		 format_text("the store in %s is on %s", path, trouble),
+		 format_text("run 'sudo weir stop', move it to ext4 or XFS, then %s",
+			     "'sudo weir start DIRECTORY'"));
+}
+
+static void examine_budgets(struct doctor *doctor, const struct survey *survey, uint64_t free_bytes)
+{
+	uint64_t to_come = 0, in_memory = 0;
+	struct sysinfo machine;
+
+	for (size_t i = 0; i < survey->count; i++) {
+		const struct topic *topic = &survey->topics[i].topic;
+		uint64_t budget = topic->settings.budget;
+
+		if (topic->settings.flags & WEIR_TOPIC_MEMORY)
+			in_memory += budget;
+		else
+			to_come += budget - MIN(budget, topic->status.bytes);
+	}
+	if (to_come > free_bytes)
+		diagnose(doctor, GRAVITY_WARNING, "budgets",
+			 format_text("topics on disk may grow by %s, and only %s is free",
+				     size_words(to_come).text, size_words(free_bytes).text),
+			 format_text("make room, or shrink some with 'weir alter TOPIC --size'"));
+	if (!sysinfo(&machine) && in_memory > (uint64_t)machine.totalram * machine.mem_unit)
+		diagnose(doctor, GRAVITY_WARNING, "budgets",
+			 format_text("topics in memory may grow to %s, more than this machine has",
+				     size_words(in_memory).text),
+			 format_text("shrink some with 'weir alter TOPIC --size'"));
+}
+
+static void examine_disk(struct doctor *doctor, const struct survey *survey)
+{
+	const char *path = survey->store.path;
+	uint64_t free_bytes, total;
+	struct statfs disk;
+	bool full;
+
+	if (statfs(path, &disk)) {
+		diagnose(doctor, GRAVITY_NOTE, "unseen",
+			 format_text("cannot look at the disk of %s: %s", path, strerror(errno)),
+			 format_text("run this as root, on the host"));
+		return;
+	}
+	examine_type(doctor, path, &disk);
+	/* Some, such as a tmpfs with no limit, have no size. */
+	total = (uint64_t)disk.f_blocks * disk.f_frsize;
+	free_bytes = total ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
+	full = free_bytes < FULL_BYTES || (disk.f_files && !disk.f_ffree);
+	if (full || free_bytes < MIN(total / 10, AMPLE_BYTES))
+		diagnose(doctor, full ? GRAVITY_ERROR : GRAVITY_WARNING,
+			 full ? "disk-full" : "disk-nearly-full",
+			 format_text("the disk of %s is %sfull: %s of %s and %ju inodes are free",
+				     path, full ? "" : "nearly ", size_words(free_bytes).text,
+				     size_words(total).text, (uintmax_t)disk.f_ffree),
+			 format_text("make room, or shrink topics with 'weir alter TOPIC --size'"));
+	examine_budgets(doctor, survey, free_bytes);
+}
+
+static char *name_process(uint32_t pid)
+{
+	const char *name = process_name(pid);
+
+	return format_text("pid %u (%s)", pid, *name ? name : "gone");
+}
+
+static bool is_stopped(struct doctor *doctor, uint32_t pid)
+{
+	char *status = tree_read(doctor, "/proc/%u/status", pid);
+	bool stopped = strstr(status, "\nState:\tT") || strstr(status, "\nState:\tt");
+
+	free(status);
+	return stopped;
+}
+
+/* A ring that may not overwrite says so when it is asked for room. */
+static bool is_held_up(const struct weir_partition_status *partition)
+{
+	return partition->error == EAGAIN || partition->error == ENOBUFS;
+}
+
+/* The refusal is forgotten once no producer asks, so also look for a group in the oldest segment. */
+static bool is_pinned(const struct surveyed_topic *surveyed,
+		      const struct weir_partition_status *partition)
+{
+	const struct topic *topic = &surveyed->topic;
+	uint64_t records = partition->end - partition->start;
+
+	if (!partition->holding_group || !records ||
+	    partition->bytes + topic->status.segment_size <=
+		    topic->settings.budget / topic->settings.partitions)
+		return false;
+	for (size_t i = 0; i < surveyed->place_count; i++) {
+		const struct weir_group_status *place = &surveyed->places[i];
+
+		if (place->partition == partition->index &&
+		    !strcmp(place->name, partition->holding_group) &&
+		    place->lag > records - records / MAX(partition->segments, 1))
+			return true;
+	}
+	return false;
+}
+
+static void examine_holder(struct doctor *doctor, const char *topic, const char *where,
+			   const struct weir_partition_status *partition)
+{
+	char *process = name_process(partition->holding_pid);
+
+	if (partition->holding_group)
+		diagnose(doctor, GRAVITY_WARNING, "held",
+			 format_text("%s is full, and held by group '%s', which %s reads for",
+				     where, partition->holding_group,
+				     partition->holding_pid ? process : "nobody"),
+			 format_text("run its consumers, or skip ahead with %s%s %s --to latest'",
+				     "'weir reset ", partition->holding_group, topic));
+	else if (partition->holding_pid)
+		diagnose(doctor, GRAVITY_WARNING, "held",
+			 format_text("%s is full, and held by the reader %s", where, process),
+			 format_text("get that process to read on, or end it"));
+	else
+		diagnose(doctor, GRAVITY_WARNING, "held", format_text("%s is full", where),
+			 format_text("give it a larger --size, a shorter --retain, or %s",
+				     "--when-full overwrite"));
+	free(process);
+}
+
+static const char *stall_cure(uint32_t error)
+{
+	if (error == ENOSPC)
+		return "make room on the disk; it then goes on by itself";
+	return "see 'sudo dmesg', mend the cause, then run " RESTART;
+}
+
+static void examine_partition(struct doctor *doctor, const struct surveyed_topic *surveyed,
+			      const struct weir_partition_status *partition)
+{
+	const char *topic = surveyed->topic.name;
+	char *where = format_text("partition %u of '%s'", partition->index, topic), *process;
+
+	if (is_held_up(partition) || (!partition->error && is_pinned(surveyed, partition)))
+		examine_holder(doctor, topic, where, partition);
+	else if (partition->error)
+		diagnose(doctor, GRAVITY_ERROR, "stalled",
+			 format_text("%s takes no records: %s", where,
+				     strerror((int)partition->error)),
+			 format_text("%s", stall_cure(partition->error)));
+	if (partition->bad_end > partition->bad_start)
+		diagnose(
+			doctor, GRAVITY_ERROR, "failed-flush",
+			format_text("in %s a flush failed for offsets %" PRIu64 " to %" PRIu64,
+				    where, partition->bad_start, partition->bad_end - 1),
+			format_text(
+				"copy them out with 'weir consume' while they are cached; %s",
+				"mend the disk, then 'weir stop', 'weir verify' and 'weir start'"));
+	if (partition->claim_pid && is_stopped(doctor, partition->claim_pid)) {
+		process = name_process(partition->claim_pid);
+		diagnose(doctor, GRAVITY_WARNING, "claim",
+			 format_text("%s is stopped, and holds the claim on %s", process, where),
+			 format_text(
+				 "continue it or end it; other writers wait for the stall limit"));
+		free(process);
+	}
+	free(where);
+}
+
+static void examine_group(struct doctor *doctor, const struct surveyed_topic *surveyed,
+			  const struct group_sum *sum)
+{
+	const struct topic *topic = &surveyed->topic;
+	const char *name = sum->places->name;
+	char *who = format_text("group '%s' of %s", name, user_name(sum->places->uid));
+	const char *cure = sum->members ? "add consumers" : "start its consumers";
+	uint64_t passed = 0;
+
+	/* A group is only told, and its loss counted, when it next reads. */
+	for (size_t i = 0; i < sum->count; i++) {
+		const struct weir_group_status *place = &sum->places[i];
+
+		if (place->partition < surveyed->partition_count && !place->member &&
+		    place->offset < surveyed->partitions[place->partition].start)
+			passed += surveyed->partitions[place->partition].start - place->offset;
+	}
+	if (sum->lost + passed)
+		diagnose(doctor, GRAVITY_WARNING, "overrun",
+			 format_text("%s has lost %" PRIu64 " records of '%s' to overruns", who,
+				     sum->lost + passed, topic->name),
+			 format_text("%s, give the topic a larger --size, or let the group %s",
+				     cure, "hold it with --hold-for and --when-full block"));
+	/* What it has yet to read is half the ring: a count alone says nothing. */
+	if (sum->lag && (double)sum->lag * (double)topic->status.bytes * 2 >=
+				(double)topic->status.records * (double)topic->settings.budget)
+		diagnose(doctor, GRAVITY_WARNING, "lag",
+			 format_text("%s lags by %" PRIu64 " records, half of '%s' or more", who,
+				     sum->lag, topic->name),
+			 format_text("%s; 'weir groups %s' has the details", cure, name));
+	else if (sum->lag && !sum->members)
+		diagnose(doctor, GRAVITY_NOTE, "idle-group",
+			 format_text("%s has no member, and %" PRIu64 " records wait in '%s'", who,
+				     sum->lag, topic->name),
+			 format_text("%s, or forget it with 'weir groups --delete %s'", cure,
+				     name));
+	free(who);
+}
+
+static void examine_senders(struct doctor *doctor, const struct surveyed_topic *topic)
+{
+	const struct sender *worst = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < topic->sender_count; i++) {
+		const struct sender *sender = &topic->senders[i];
+
+		count += sender->status.dropped > 0;
+		if (sender->status.dropped > (worst ? worst->status.dropped : 0))
+			worst = sender;
+	}
+	if (!worst)
+		return;
+	diagnose(doctor, GRAVITY_WARNING, "drops",
+		 format_text("'%s' has dropped %" PRIu64 " records from %s (%s)%s",
+			     topic->topic.name, worst->status.dropped, worst->name,
+			     worst->status.comm, count > 1 ? ", and fewer from others" : ""),
+		 format_text("quieten the sender, or %s; 'weir top' shows whether it goes on",
+			     topic->topic.settings.rate ? "raise --rate or --burst" : "make room"));
+}
+
+static void examine_topic(struct doctor *doctor, const struct surveyed_topic *topic)
+{
+	const char *name = topic->topic.name;
+	struct group_sum sum = { 0 };
+
+	if (topic->topic.status.no_node)
+		diagnose(doctor, GRAVITY_ERROR, "no-node",
+			 format_text("'%s' has no node in " NODE_DIRECTORY, name),
+			 format_text("move away whatever is in its place, then run " RESTART));
+	for (size_t i = 0; i < topic->partition_count; i++)
+		examine_partition(doctor, topic, &topic->partitions[i]);
+	while (survey_next_group(topic, &sum))
+		examine_group(doctor, topic, &sum);
+	examine_senders(doctor, topic);
+}
+
+static bool has_weir_open(struct doctor *doctor, uint32_t pid)
+{
+	char **descriptors = tree_list(doctor, "/proc/%u/fd", pid);
+	bool found = false;
+
+	for (char **fd = descriptors; *fd && !found; fd++) {
+		char target[32] = "";
+
+		if (readlink(format_words("/proc/%u/fd/%s", pid, *fd).text, target,
+			     sizeof(target) - 1) > 0)
+			found = !strncmp(target, NODE_DIRECTORY "/", strlen(NODE_DIRECTORY "/")) ||
+				!strncmp(target, "anon_inode:[weir", strlen("anon_inode:[weir"));
+	}
+	tree_free_list(descriptors);
+	return found;
+}
+
+static void name_users(struct doctor *doctor)
+{
+	char **names = tree_list(doctor, "/proc"), *list = NULL;
+	size_t length, count = 0;
+	FILE *out = must(open_memstream(&list, &length));
+
+	for (char **name = names; *name; name++) {
+		uint32_t pid = strtoul(*name, NULL, 10);
+
+		if (!pid || pid == (uint32_t)getpid())
+			continue;
+		if (has_weir_open(doctor, pid) && count++ < USERS_NAMED)
+			fprintf(out, "%spid %u (%s)", count > 1 ? ", " : "", pid,
+				process_name(pid));
+	}
+	if (count > USERS_NAMED)
+		fprintf(out, " and %zu more", count - USERS_NAMED);
+	fclose(out);
+	if (count)
+		diagnose(doctor, GRAVITY_NOTE, "in-use", format_text("weir is open in %s", list),
+			 format_text(
+				 "nothing, unless you mean to unload the module: stop them first"));
+	free(list);
+	tree_free_list(names);
+}
+
+static void examine_attached(struct doctor *doctor, const struct survey *survey)
+{
+	const struct weir_store_status *store = &survey->store;
+
+	diagnose(doctor, GRAVITY_OK, "store",
+		 format_text("the store in %s is attached, with %u topic%s", store->path,
+			     store->topics, store->topics == 1 ? "" : "s"),
+		 NULL);
+	if (store->broken_topics)
+		diagnose(doctor, GRAVITY_ERROR, "broken-topics",
+			 format_text("broken topics, left unloaded: %u", store->broken_topics),
+			 format_text("'sudo dmesg' says why; run 'weir stop', then %s on %s",
+				     "'weir verify' and 'weir salvage'", store->path));
+	if (store->topics > survey->count && geteuid())
+		diagnose(doctor, GRAVITY_NOTE, "unseen",
+			 format_text("topics that you may not read, and so go unchecked: %zu",
+				     store->topics - survey->count),
+			 format_text("run this as root"));
+	examine_disk(doctor, survey);
+	for (size_t i = 0; i < survey->count; i++)
+		examine_topic(doctor, &survey->topics[i]);
+}
+
+void examine_store(struct doctor *doctor)
+{
+	struct weir_admin *admin;
+	struct survey survey;
+	int error = weir_admin_open(&admin);
+
+	if (error) {
+		diagnose(doctor, GRAVITY_ERROR, "unreachable",
+			 format_text("the module does not answer over netlink: %s",
+				     weir_strerror(error)),
+			 format_text("run this in the host's network namespace"));
+		return;
+	}
+	error = survey_take(&survey, admin, NULL, SURVEY_ALL);
+	if (survey.store.path)
+		examine_versions(doctor, &survey.store);
+	if (error)
+		diagnose(doctor, GRAVITY_ERROR, "unreachable",
+			 format_text("cannot list the topics: %s", weir_admin_error(admin)),
+			 format_text("if the module is older than this tool, reload it or reboot"));
+	else if (survey.store.attached)
+		examine_attached(doctor, &survey);
+	else
+		explain_detached(doctor, survey.store.path);
+	name_users(doctor);
+	survey_free(&survey);
+	weir_admin_close(admin);
+}

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+/* weir metrics: Prometheus's text format, which wants each family's series together. */
+#include "survey.h"
+
+struct family {
+	/* One that ends in _total is a counter, and any other a gauge. */
+	const char *name;
+	const char *help;
+	size_t offset;
+	size_t size;
+};
+
+#define FIELD(type, member) offsetof(struct type, member), sizeof(((struct type *)0)->member)
+#define STORE(member) FIELD(weir_store_status, member)
+#define TOPIC(member) FIELD(topic, member)
+#define PARTITION(member) FIELD(partition_view, member)
+#define GROUP(member) FIELD(weir_group_status, member)
+#define SENDER(member) FIELD(weir_sender_status, member)
+
+struct partition_view {
+	struct weir_partition_status status;
+	uint64_t unflushed;
+	uint64_t failed;
+};
+
+static const struct family store_families[] = {
+	{ "store_attached", "Whether the store is attached.", STORE(attached) },
+	{ "store_topics", "Topics that are loaded.", STORE(topics) },
+	{ "store_broken_topics", "Topics that could not be loaded.", STORE(broken_topics) },
+	{ 0 },
+};
+
+static const struct family topic_families[] = {
+	{ "topic_partitions", "Partitions in the topic.", TOPIC(settings.partitions) },
+	{ "topic_records", "Records that the topic holds.", TOPIC(status.records) },
+	{ "topic_used_bytes", "Bytes counted against the budget.", TOPIC(status.bytes) },
+	{ "topic_budget_bytes", "The topic's size.", TOPIC(settings.budget) },
+	{ "topic_rate_limit", "Records a second allowed from each sender; 0 for no limit.",
+	  TOPIC(settings.rate) },
+	{ "topic_node_missing", "Whether the topic lacks its node.", TOPIC(status.no_node) },
+	{ 0 },
+};
+
+static const struct family partition_families[] = {
+	{ "partition_records_total", "Records ever appended, which is the next offset.",
+	  PARTITION(status.end) },
+	{ "partition_start_offset", "The oldest record's offset.", PARTITION(status.start) },
+	{ "partition_unflushed_records", "Records that no flush has covered yet.",
+	  PARTITION(unflushed) },
+	{ "partition_failed_flush_records", "Records in the range where flushes failed.",
+	  PARTITION(failed) },
+	{ "partition_used_bytes", "Bytes counted against the budget.", PARTITION(status.bytes) },
+	{ "partition_segments", "Segments in the ring.", PARTITION(status.segments) },
+	{ "partition_readers", "Attached readers.", PARTITION(status.readers) },
+	{ "partition_direct_writers", "Attached direct producers.", PARTITION(status.writers) },
+	{ "partition_errno", "The errno that keeps it from taking records, or 0.",
+	  PARTITION(status.error) },
+	{ "partition_dropped_records_total", "Records dropped for want of room or by a rate limit.",
+	  PARTITION(status.dropped) },
+	{ "partition_overrun_records_total", "Records that readers were told they had lost.",
+	  PARTITION(status.overrun) },
+	{ "partition_flushes_total", "Flushes to the disk.", PARTITION(status.flushes) },
+	{ "partition_fences_total", "Direct producers that were fenced.",
+	  PARTITION(status.fences) },
+	{ 0 },
+};
+
+static const struct family group_families[] = {
+	{ "group_offset", "The committed offset, where there is one.", GROUP(offset) },
+	{ "group_lag_records", "Records that the group has yet to finish.", GROUP(lag) },
+	{ "group_leased_records", "Records that a queue's workers have now.", GROUP(leased) },
+	{ "group_lost_records_total", "Records that the group was told it had lost.", GROUP(lost) },
+	{ 0 },
+};
+
+static const struct family sender_families[] = {
+	{ "sender_records_total", "Records appended for the sender.", SENDER(records) },
+	{ "sender_bytes_total", "Bytes appended for the sender.", SENDER(bytes) },
+	{ "sender_dropped_records_total", "Records of the sender's that were dropped.",
+	  SENDER(dropped) },
+	{ 0 },
+};
+
+static void print_heading(const struct family *family)
+{
+	bool counter = !strcmp(strrchr(family->name, '_') ?: "", "_total");
+
+	printf("# HELP weir_%s %s\n# TYPE weir_%s %s\n", family->name, family->help, family->name,
+	       counter ? "counter" : "gauge");
+}
+
+static uint64_t value_of(const struct family *family, const void *object)
+{
+	const void *field = (const char *)object + family->offset;
+
+	if (family->size == sizeof(uint64_t))
+		return *(const uint64_t *)field;
+	return *(const uint32_t *)field;
+}
+
+/* @value is UTF-8 with no newline. Names of topics and groups need no escaping at all. */
+static void print_label(const char *name, const char *value)
+{
+	printf(",%s=\"", name);
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			putchar('\\');
+		putchar(*value);
+	}
+	putchar('"');
+}
+
+static void begin_series(const struct family *family, const struct surveyed_topic *topic)
+{
+	printf("weir_%s{topic=\"%s\"", family->name, topic->topic.name);
+}
+
+static void end_series(uint64_t value)
+{
+	printf("} %" PRIu64 "\n", value);
+}
+
+static void print_topic(const struct family *family, const struct surveyed_topic *topic)
+{
+	begin_series(family, topic);
+	end_series(value_of(family, &topic->topic));
+}
+
+static void print_partitions(const struct family *family, const struct surveyed_topic *topic)
+{
+	bool on_disk = !(topic->topic.settings.flags & WEIR_TOPIC_MEMORY);
+
+	for (size_t i = 0; i < topic->partition_count; i++) {
+		const struct weir_partition_status *status = &topic->partitions[i];
+		struct partition_view view = { .status = *status };
+
+		if (on_disk && status->end > status->flushed)
+			view.unflushed = status->end - status->flushed;
+		if (status->bad_end > status->bad_start)
+			view.failed = status->bad_end - status->bad_start;
+		begin_series(family, topic);
+		printf(",partition=\"%u\"", status->index);
+		end_series(value_of(family, &view));
+	}
+}
+
+static void print_places(const struct family *family, const struct surveyed_topic *topic)
+{
+	for (size_t i = 0; i < topic->place_count; i++) {
+		const struct weir_group_status *place = &topic->places[i];
+
+		if (value_of(family, place) == WEIR_NO_OFFSET)
+			continue;
+		begin_series(family, topic);
+		printf(",partition=\"%u\",group=\"%s\",uid=\"%u\"", place->partition, place->name,
+		       place->uid);
+		end_series(value_of(family, place));
+	}
+}
+
+static void print_members(const struct family *family, const struct surveyed_topic *topic)
+{
+	struct group_sum sum = { 0 };
+
+	while (survey_next_group(topic, &sum)) {
+		begin_series(family, topic);
+		printf(",group=\"%s\",uid=\"%u\"", sum.places->name, sum.places->uid);
+		end_series(sum.members);
+	}
+}
+
+static void print_senders(const struct family *family, const struct surveyed_topic *topic)
+{
+	for (size_t i = 0; i < topic->sender_count; i++) {
+		const struct sender *sender = &topic->senders[i];
+
+		begin_series(family, topic);
+		print_label("sender", sender->key);
+		print_label("name", sender->name);
+		end_series(value_of(family, &sender->status));
+	}
+}
+
+static void print_families(const struct family *family, const struct survey *survey,
+			   void (*print)(const struct family *, const struct surveyed_topic *))
+{
+	for (; family->name; family++) {
+		print_heading(family);
+		for (size_t i = 0; i < survey->count; i++)
+			print(family, &survey->topics[i]);
+	}
+}
+
+static void print_metrics(const struct survey *survey)
+{
+	static const struct family member_families[] = {
+		{ .name = "group_members", .help = "Members that subscribe to the topic." },
+		{ 0 },
+	};
+
+	for (const struct family *family = store_families; family->name; family++) {
+		print_heading(family);
+		printf("weir_%s %" PRIu64 "\n", family->name, value_of(family, &survey->store));
+	}
+	print_families(topic_families, survey, print_topic);
+	print_families(partition_families, survey, print_partitions);
+	print_families(group_families, survey, print_places);
+	print_families(member_families, survey, print_members);
+	print_families(sender_families, survey, print_senders);
+}
+
+static int run_metrics(int argc, char **argv)
+{
+	struct weir_admin *admin;
+	struct survey survey;
+	int error;
+
+	if (parse_json_option(argc, argv))
+		usage_error("metrics prints Prometheus's text; for JSON, see 'weir top --json'");
+	expect_operands(argc, argv, 0, 0);
+	admin = connect_admin();
+	error = survey_take(&survey, admin, NULL, SURVEY_ALL);
+	if (error)
+		explain_admin(admin, NULL, error, "list the topics");
+	else
+		print_metrics(&survey);
+	survey_free(&survey);
+	weir_admin_close(admin);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command metrics_command = {
+	.name = "metrics",
+	.summary = "Print the store, topics, groups and senders as Prometheus metrics",
+	.help = "It covers the topics that you may read, once. weir-metrics(1) lists the series.\n",
+	.run = run_metrics,
+};
