@@ -208,6 +208,8 @@ const char *access_name(uint32_t access)
 {
 	if (access == (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE))
 		return "rw";
+	if (access == WEIR_ACCESS_NONE)
+		return "none";
 	return access == WEIR_ACCESS_READ ? "r" : "w";
 }
 
@@ -216,11 +218,11 @@ static void take_grant(struct draft *draft, const char *option, char *text)
 	char *name = strchr(text, ':'), *access = strrchr(text, ':');
 	struct weir_grant grant = { .is_group = !strncasecmp(text, "group:", 6) };
 
-	for (uint32_t i = 1; name != access && i <= (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE); i++)
+	for (uint32_t i = 1; name != access && i <= WEIR_ACCESS_NONE; i++)
 		if (!strcasecmp(access + 1, access_name(i)))
 			grant.access = i;
 	if (!grant.access || (!grant.is_group && strncasecmp(text, "user:", 5) != 0))
-		usage_error("%s takes user:NAME or group:NAME, then :r, :w or :rw, not '%s'",
+		usage_error("%s takes user:NAME or group:NAME, then :r, :w, :rw or :none, not '%s'",
 			    option, text);
 	if (draft->settings.grant_count == WEIR_GRANTS_MAX)
 		usage_error("%s can name %u users and groups at most", option, WEIR_GRANTS_MAX);
