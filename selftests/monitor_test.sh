@@ -74,7 +74,7 @@ test_top_counts_each_record_once() {
 	delete_topics
 	weir create busy --size 1M --rate 1/s --burst 50
 	weir reset readers busy --to earliest
-	weir top --json -i 100ms >frames &
+	weir top --json -i 500ms >frames &
 	eventually holds frames busy
 	mkdir -p /sys/fs/cgroup/system.slice/web.service
 	(

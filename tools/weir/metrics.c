@@ -10,7 +10,8 @@ struct family {
 	size_t size;
 };
 
-#define FIELD(type, member) offsetof(struct type, member), sizeof(((struct type *)0)->member)
+#define FIELD(type, member) \
+	.offset = offsetof(struct type, member), .size = sizeof(((struct type *)0)->member)
 #define STORE(member) FIELD(weir_store_status, member)
 #define TOPIC(member) FIELD(topic, member)
 #define PARTITION(member) FIELD(partition_view, member)

@@ -237,10 +237,10 @@ static void print_grants(FILE *out, const struct weir_settings *settings)
 #define FIELD(set, member)                                                       \
 	.bit = WEIR_SET_##set, .offset = offsetof(struct weir_settings, member), \
 	.size = sizeof(((struct weir_settings *)0)->member)
-#define NUMBER(set, member, ...) SETTING_NUMBER, FIELD(set, member), __VA_ARGS__
-#define LIST(set, count, ...) SETTING_LIST, FIELD(set, count), __VA_ARGS__
-#define SWITCH(flag) SETTING_SWITCH, .bit = WEIR_TOPIC_##flag
-#define CHOICE(flag, words) SETTING_CHOICE, .bit = WEIR_TOPIC_##flag, .choices = words
+#define NUMBER(set, member, ...) .kind = SETTING_NUMBER, FIELD(set, member), __VA_ARGS__
+#define LIST(set, count, ...) .kind = SETTING_LIST, FIELD(set, count), __VA_ARGS__
+#define SWITCH(flag) .kind = SETTING_SWITCH, .bit = WEIR_TOPIC_##flag
+#define CHOICE(flag, words) .kind = SETTING_CHOICE, .bit = WEIR_TOPIC_##flag, .choices = words
 
 const struct setting all_settings[] = {
 	{ "preset", SETTING_CHOICE, .take = take_preset },

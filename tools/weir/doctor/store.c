@@ -412,7 +412,7 @@ void examine_store(struct doctor *doctor)
 		return;
 	}
 	error = survey_take(&survey, admin, NULL, SURVEY_ALL);
-	if (survey.store.path)
+	if (survey.store.abi_version)
 		examine_versions(doctor, &survey.store);
 	if (error)
 		diagnose(doctor, GRAVITY_ERROR, "unreachable",
