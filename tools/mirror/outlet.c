@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The producer: what it may send next, and what became of that. */
+#include <sys/param.h>
+
+#include "push.h"
+
+/* How long a producer that is ending waits for answers. Each that it misses is a duplicate. */
+#define LAST_ANSWERS_MS 2000
+
+void outlet_break(struct push *push, const char *action, const char *reason)
+{
+	if (push->broken)
+		return;
+	note("cannot %s: %s; starting over from what Kafka has confirmed", action, reason);
+	push->broken = true;
+	push->next_start = steady_time() + RETRY_INTERVAL_NS;
+}
+
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context)
+{
+	struct entry *entry = message->_private;
+	struct push *push = context;
+	struct slot *slot;
+
+	(void)producer;
+	push->in_flight--;
+	if (!entry) {
+		push->position_offset = message->offset;
+		if (message->err)
+			outlet_break(push, "store a position", rd_kafka_err2str(message->err));
+		return;
+	}
+	slot = &entry->lane->feed->target->slots[entry->slot];
+	slot->in_flight--;
+	slot->reserved = false;
+	if (!message->err) {
+		entry->state = ENTRY_DELIVERED;
+		slot->proven = true;
+	} else if (note_refusal(push, entry, message->err)) {
+		push->broken = true;
+	} else {
+		outlet_break(push, "deliver a record", rd_kafka_err2str(message->err));
+	}
+}
+
+static void outlet_open(struct push *push)
+{
+	static const uint64_t one = 1;
+	rd_kafka_conf_t *conf = settings_copy();
+	char *text = format_text("%zu", push->batch_size);
+	rd_kafka_queue_t *queue;
+
+	settings_put(conf, "batch.size", text);
+	free(text);
+	settings_put(conf, "acks", "all");
+	settings_put(conf, "enable.idempotence", "true");
+	if (options.exactly_once) {
+		text = transactional_id();
+		settings_put(conf, "transactional.id", text);
+		free(text);
+	} else {
+		/* No record may go on past one that failed or timed out. */
+		settings_put(conf, "enable.gapless.guarantee", "true");
+		settings_put(conf, "message.timeout.ms", "0");
+	}
+	rd_kafka_conf_set_opaque(conf, push);
+	rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+	push->producer = client_open(RD_KAFKA_PRODUCER, conf);
+	push->stage = options.exactly_once ? STAGE_FENCING : STAGE_READY;
+	queue = rd_kafka_queue_get_main(push->producer);
+	rd_kafka_queue_io_event_enable(queue, push->wake_fd, &one, sizeof(one));
+	rd_kafka_queue_destroy(queue);
+}
+
+static void forget_slots(struct push *push, struct target *target)
+{
+	for (uint32_t i = 0; i < target->partitions; i++) {
+		if (target->slots[i].refused > 1)
+			push->batch_size = MIN(push->batch_size, target->slots[i].refused_size / 2);
+		target->slots[i] = (struct slot){ 0 };
+	}
+}
+
+void outlet_close(struct push *push)
+{
+	if (!push->producer)
+		return;
+	push->broken = true;
+	rd_kafka_purge(push->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_NON_BLOCKING);
+	rd_kafka_flush(push->producer, LAST_ANSWERS_MS);
+	rd_kafka_purge(push->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
+					       RD_KAFKA_PURGE_F_NON_BLOCKING);
+	rd_kafka_flush(push->producer, LAST_ANSWERS_MS);
+	/* Left open, it would keep Kafka's readers waiting until it timed out. */
+	if (push->stage >= STAGE_IN_TRANSACTION)
+		rd_kafka_error_destroy(rd_kafka_abort_transaction(push->producer, LAST_ANSWERS_MS));
+	rd_kafka_destroy(push->producer);
+	push->producer = NULL;
+	push->stage = STAGE_CLOSED;
+	push->broken = false;
+	push->in_flight = 0;
+	for (struct target *target = push->targets; target; target = target->next)
+		forget_slots(push, target);
+	if (!options.exactly_once)
+		lanes_commit(push);
+	lanes_rewind(push);
+}
+
+static void widen(struct target *target, uint32_t partitions)
+{
+	if (partitions <= target->partitions)
+		return;
+	target->slots = must(reallocarray(target->slots, partitions, sizeof(*target->slots)));
+	while (target->partitions < partitions)
+		target->slots[target->partitions++] = (struct slot){ 0 };
+}
+
+/* Returns false if Kafka did not answer. */
+static bool look_up(struct push *push, struct target *target)
+{
+	rd_kafka_topic_t *topic = must(rd_kafka_topic_new(push->producer, target->name, NULL));
+	const struct rd_kafka_metadata *metadata;
+	rd_kafka_resp_err_t error;
+	bool answered;
+
+	error = rd_kafka_metadata(push->producer, 0, topic, &metadata, ASK_TIMEOUT_MS);
+	rd_kafka_topic_destroy(topic);
+	answered = !error;
+	if (answered) {
+		if (metadata->topic_cnt) {
+			error = metadata->topics->err;
+			widen(target, metadata->topics->partition_cnt);
+		}
+		rd_kafka_metadata_destroy(metadata);
+	}
+	if (error && error != target->complaint && !target->partitions)
+		note("waiting for Kafka's topic '%s': %s", target->name, rd_kafka_err2str(error));
+	target->complaint = error;
+	target->next_lookup = steady_time() +
+			      (target->partitions ? REFRESH_INTERVAL_NS : RETRY_INTERVAL_NS);
+	return answered;
+}
+
+static void look_up_targets(struct push *push)
+{
+	for (struct lane *lane = push->lanes; lane; lane = lane->next) {
+		struct target *target = lane->feed->target;
+
+		if (lane->unsent && steady_time() >= target->next_lookup && !look_up(push, target))
+			return;
+	}
+}
+
+static int64_t kafka_time(const struct entry *entry)
+{
+	const struct weir_record *record = &entry->record;
+
+	/* The time may be why it was refused. Kafka has none before 1970. */
+	if (entry->placeholder)
+		return wall_time() / NS_PER_MS;
+	if ((record->flags & WEIR_HAS_EVENT_TIME) && record->event_time >= NS_PER_MS)
+		return record->event_time / NS_PER_MS;
+	return record->time / NS_PER_MS;
+}
+
+static rd_kafka_resp_err_t produce(struct push *push, struct entry *entry)
+{
+	rd_kafka_headers_t *headers = must(rd_kafka_headers_copy(entry->headers));
+	const struct weir_record *record = &entry->record;
+	rd_kafka_resp_err_t error;
+
+	error = rd_kafka_producev(push->producer, RD_KAFKA_V_TOPIC(entry->lane->feed->target->name),
+				  RD_KAFKA_V_PARTITION(entry->slot),
+				  RD_KAFKA_V_KEY(record->key, record->key_length),
+				  RD_KAFKA_V_VALUE((void *)record->value, record->value_length),
+				  RD_KAFKA_V_TIMESTAMP(kafka_time(entry)),
+				  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(entry),
+				  RD_KAFKA_V_END);
+	if (error)
+		rd_kafka_headers_destroy(headers);
+	return error;
+}
+
+/*
+ * A broker keeps a producer's batches in order only once it has accepted one of them: if it
+ * refused the first, it would take the second. So a partition's first record goes alone.
+ */
+static bool try_send(struct push *push, struct entry *entry)
+{
+	struct target *target = entry->lane->feed->target;
+	const struct weir_record *record = &entry->record;
+	rd_kafka_resp_err_t error;
+	struct slot *slot;
+
+	if (!target->partitions)
+		return false;
+	entry->slot = record->partition % target->partitions;
+	if (record->key)
+		entry->slot = weir_key_partition(record->key, record->key_length,
+						 target->partitions);
+	slot = &target->slots[entry->slot];
+	entry->alone = entry->suspect || !slot->proven;
+	if (slot->reserved || (entry->alone && slot->in_flight))
+		return false;
+
+	error = produce(push, entry);
+	if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+		entry->refusal = error;
+		return true;
+	}
+	if (error && error != RD_KAFKA_RESP_ERR__QUEUE_FULL)
+		outlet_break(push, "send a record", rd_kafka_err2str(error));
+	if (error)
+		return false;
+	entry->state = ENTRY_SENT;
+	slot->reserved = entry->alone;
+	slot->in_flight++;
+	push->in_flight++;
+	return true;
+}
+
+static void send_lane(struct push *push, struct lane *lane)
+{
+	struct entry *entry;
+
+	while ((entry = lane->unsent) && !push->broken && !push->doomed) {
+		/* What was read since the transaction began waits, or it would never end. */
+		if (options.exactly_once && (!lane->has_position || entry->round == push->round))
+			return;
+		if (entry->state != ENTRY_WAITING) {
+			lane->unsent = entry->next;
+		} else if (position_covers(&lane->position, &entry->record)) {
+			entry->state = ENTRY_SKIPPED;
+			push->skipped++;
+		} else if (entry->refusal) {
+			set_aside(push, entry);
+		} else if (!try_send(push, entry)) {
+			return;
+		}
+	}
+}
+
+static bool has_work(const struct push *push)
+{
+	for (const struct lane *lane = push->lanes; lane; lane = lane->next)
+		if (lane->unsent && lane->feed->target->partitions)
+			return true;
+	return false;
+}
+
+static void send_lanes(struct push *push)
+{
+	for (struct lane *lane = push->lanes; lane; lane = lane->next)
+		send_lane(push, lane);
+}
+
+static bool work_in_transactions(struct push *push)
+{
+	if (push->stage < STAGE_IN_TRANSACTION && (!has_work(push) || !transaction_open(push)))
+		return false;
+	if (push->stage == STAGE_IN_TRANSACTION) {
+		send_lanes(push);
+		if (push->in_flight || push->broken || push->doomed)
+			return false;
+	}
+	if (!transaction_commit(push))
+		return false;
+	lanes_commit(push);
+	return true;
+}
+
+bool outlet_work(struct push *push)
+{
+	char reason[512];
+
+	if (!push->producer) {
+		if (steady_time() < push->next_start)
+			return false;
+		outlet_open(push);
+	}
+	rd_kafka_poll(push->producer, 0);
+	if (rd_kafka_fatal_error(push->producer, reason, sizeof(reason)))
+		outlet_break(push, "go on with this producer", reason);
+	if (push->broken) {
+		outlet_close(push);
+		return true;
+	}
+	if (!options.exactly_once)
+		lanes_commit(push);
+	look_up_targets(push);
+	if (options.exactly_once)
+		return work_in_transactions(push) || push->broken;
+	send_lanes(push);
+	lanes_commit(push);
+	return push->broken;
+}

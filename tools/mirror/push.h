@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Push keeps a copy of each record until Kafka has confirmed it. So every failure has one
+ * cure: end the producer, start another, and send again what is still here.
+ */
+#ifndef WEIR_MIRROR_PUSH_H
+#define WEIR_MIRROR_PUSH_H
+
+#include "../weir/sources.h"
+#include "mirror.h"
+
+enum entry_state {
+	ENTRY_WAITING,
+	ENTRY_SENT,
+	ENTRY_DELIVERED, /* with --exactly-once, only as far as the open transaction */
+	ENTRY_SKIPPED, /* it needs no sending */
+};
+
+struct entry {
+	struct entry *next;
+	struct lane *lane;
+	/* Its key and value point into @bytes. */
+	struct weir_record record;
+	rd_kafka_headers_t *headers;
+	/* About what it takes in one of Kafka's batches. */
+	size_t size;
+	/* How many transactions had begun when it was read. */
+	uint64_t round;
+	enum entry_state state;
+	uint32_t slot;
+	/* It was in a batch that Kafka refused, so it must go alone. */
+	bool suspect;
+	bool alone;
+	bool placeholder;
+	rd_kafka_resp_err_t refusal;
+	char bytes[];
+};
+
+/* One of Kafka's partitions, as the present producer knows it. */
+struct slot {
+	uint32_t in_flight;
+	bool proven;
+	bool reserved;
+	/* Of the first batch that was too large. */
+	uint32_t refused;
+	size_t refused_size;
+};
+
+/* One of Kafka's topics. */
+struct target {
+	struct target *next;
+	char *name;
+	struct slot *slots;
+	uint32_t partitions;
+	int64_t next_lookup;
+	rd_kafka_resp_err_t complaint;
+};
+
+/* A local topic. */
+struct feed {
+	struct weir_topic_info info;
+	struct target *target;
+	size_t held;
+	bool paused;
+};
+
+/* Kafka has all of a partition that comes before this. */
+struct position {
+	uint64_t next;
+	uint32_t epoch;
+	/* The latest append time among those records. */
+	int64_t time;
+};
+
+/* A local partition that is ours, and what was read from it but is not yet committed. */
+struct lane {
+	struct lane *next;
+	struct feed *feed;
+	uint32_t topic;
+	uint32_t partition;
+	struct entry *first, *last, *unsent;
+	struct position position;
+	bool has_position;
+	bool warned;
+};
+
+enum stage {
+	STAGE_CLOSED,
+	STAGE_FENCING,
+	STAGE_READY,
+	STAGE_IN_TRANSACTION,
+	STAGE_COMMITTING,
+};
+
+struct push {
+	struct sources sources;
+	struct feed *feeds[WEIR_HANDLE_TOPICS_MAX];
+	struct lane *lanes;
+	struct target *targets;
+	/* The memory that entries take. */
+	size_t held;
+	int64_t last_progress;
+	int status;
+	/* It cannot go on, and has said why. */
+	bool doomed;
+	uint64_t pushed, skipped, set_aside, lost;
+	struct weir_producer *dead_letters;
+
+	rd_kafka_t *producer;
+	enum stage stage;
+	/* Readable when the producer has news. */
+	int wake_fd;
+	uint64_t in_flight;
+	uint64_t round;
+	size_t batch_size;
+	int64_t next_start;
+	/* The producer must be replaced. */
+	bool broken;
+	/* Of the latest record that was delivered to the topic of positions. */
+	int64_t position_offset;
+};
+
+/* lanes.c */
+struct lane *lane_open(struct push *push, uint32_t topic, uint32_t partition);
+struct lane *lane_find(struct push *push, uint32_t topic, uint32_t partition);
+void lane_close(struct push *push, struct lane *lane);
+void lane_add(struct push *push, struct lane *lane, const struct weir_record *record);
+/* Commit in weir, and free, each lane's entries up to the first that Kafka does not have. */
+void lanes_commit(struct push *push);
+/* Make all that Kafka may not have wait to be sent again. */
+void lanes_rewind(struct push *push);
+
+/* refused.c */
+int dead_letters_open(struct push *push);
+/* Returns whether the error was a refusal of what @entry's batch held. */
+bool note_refusal(struct push *push, struct entry *entry, rd_kafka_resp_err_t error);
+/* @entry is then skipped, or has become a placeholder. */
+void set_aside(struct push *push, struct entry *entry);
+
+/* outlet.c. Do all that can be done now. Returns whether there may be more at once. */
+bool outlet_work(struct push *push);
+void outlet_close(struct push *push);
+/* Note the first failure of this producer. */
+void outlet_break(struct push *push, const char *action, const char *reason);
+
+/* positions.c */
+char *transactional_id(void);
+/* One step towards a transaction that is open, or one that is committed. True if it is. */
+bool transaction_open(struct push *push);
+bool transaction_commit(struct push *push);
+bool position_covers(const struct position *position, const struct weir_record *record);
+
+/* ring.c */
+void warn_of_overtaking(struct push *push);
+
+#endif /* WEIR_MIRROR_PUSH_H */
