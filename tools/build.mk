@@ -10,6 +10,18 @@ PROGRAMS := $(if $(COMMAND_OBJECTS),build/bin/weir) $(BENCHMARKS) $(EXAMPLES)
 build/bin/weir: $(COMMAND_OBJECTS) $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) -lresolv -ldl -lm)
 
+# Only where librdkafka is, and linked with no more of the command than it uses.
+MIRROR_OBJECTS := $(call objects,tools/mirror)
+KAFKA_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs rdkafka)
+MIRROR := $(if $(KAFKA_LIBS),build/bin/weir-mirror)
+PROGRAMS += $(MIRROR)
+
+build/obj/tools/command.a: $(filter-out %/main.o,$(call objects,tools/weir))
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+build/bin/weir-mirror: $(MIRROR_OBJECTS) build/obj/tools/command.a $(ARCHIVES)
+	$(call link,$(KAFKA_LIBS) $(NL_LIBS) $(TOOL_LIBS) -lresolv -lm)
+
 $(BENCHMARKS): build/%: build/obj/tools/%.o $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
 
@@ -21,4 +33,4 @@ $(EXAMPLES): build/%: tools/%.c $(LIBRARIES) $(STAGED)
 		$$(PKG_CONFIG_PATH=build/lib/pkgconfig:$$PKG_CONFIG_PATH \
 		$(PKG_CONFIG) --cflags --libs $(LIBRARY_NAMES))
 
--include $(COMMAND_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d)
+-include $(COMMAND_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d) $(MIRROR_OBJECTS:.o=.d)
