@@ -10,6 +10,8 @@ OVERRIDE_TARGETS := 1
 
 TEST_GEN_PROGS := $(basename $(wildcard *_test.c))
 TEST_GEN_FILES := $(basename $(wildcard helpers/*.c))
+KAFKA_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs rdkafka)
+TEST_GEN_FILES := $(filter-out $(if $(KAFKA_LIBS),,helpers/mock-kafka),$(TEST_GEN_FILES))
 TEST_PROGS := $(wildcard *_test.sh)
 
 include $(KSELFTEST)/lib.mk
@@ -27,7 +29,7 @@ $(OUTPUT)/%.o: %.c ../lib/flags.mk
 	$(compile)
 
 $(TEST_GEN_PROGS) $(TEST_GEN_FILES): %: %.o $(COMMON) $(ARCHIVES)
-	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(KAFKA_LIBS) -lm)
 
 -include $(wildcard $(OUTPUT)/*.d $(OUTPUT)/*/*.d)
 
