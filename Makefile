@@ -12,6 +12,7 @@
 #   make bench-groups  hand-over times and the cost of idle handles, in a VM
 #   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
 #   make test-bank, bench-transactions: see docs/exactly-once.md
+#   make test-kafka the mirror against three real brokers: see docs/mirror.md
 #   make lint       and make format
 
 VERSION := 0.1.0
@@ -131,6 +132,13 @@ test-bank:
 bench-transactions:
 	@selftests/install-packages build vm
 	@selftests/vm/run --kernel $(KERNEL) -- build/bench/transactions </dev/null
+
+.PHONY: test-kafka
+test-kafka:
+	@selftests/install-packages build vm test kafka
+	@$(MAKE) -s selftests
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) selftests/kafka/run
 
 lint:
 	@selftests/lint $(CHECKS)

@@ -1,0 +1,79 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# guest.sh WORK BROKERS: the guest's side of "make test-kafka". Each line of input is a number and
+# a call of one of these functions, and is answered with "done NUMBER STATUS".
+# shellcheck disable=SC2317
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "$0")/../common/tap.sh"
+
+readonly work=$1 brokers=$2
+readonly common=(-b "$brokers" -X reconnect.backoff.max.ms=1000 --timeout 5m)
+
+create_topics() {
+	weir create plain -p 3 --size 32M --follower mirror --max-lag 5m &&
+		weir create exact -p 3 --size 32M --follower mirror --max-lag 5m
+}
+
+start_mirrors() {
+	weir mirror push plain -f "${common[@]}" &
+	mirrors=($!)
+	weir mirror push exact -f --exactly-once "${common[@]}" &
+	mirrors+=($!)
+}
+
+kill_mirrors() {
+	kill -KILL "${mirrors[@]}" && start_mirrors
+}
+
+start_load() {
+	replicated-load plain "$1" &
+	loads=($!)
+	replicated-load exact "$1" &
+	loads+=($!)
+}
+
+stop_all() {
+	kill -TERM "${mirrors[@]}" "${loads[@]}" && wait "${mirrors[0]}" && wait "${mirrors[1]}"
+}
+
+set_link() {
+	ip link set eth0 "$1"
+}
+
+cannot_reach() {
+	! timeout 3 bash -c ": <>/dev/tcp/$1/$2"
+}
+
+push_securely() {
+	weir create secret --size 4M && seq 100 >/dev/weir/secret &&
+		refused 1 'cannot log in' weir mirror push secret -F "$work/secure.conf" \
+			-X sasl.password=wrong &&
+		weir mirror push secret -F "$work/secure.conf" --timeout 5m
+}
+
+# The small ones make batches that are too large as well.
+push_poison() {
+	local topic=poison.$1 flags=()
+
+	[[ $1 == plain ]] || flags=(--exactly-once)
+	weir create "$topic" --size 64M --max-record 4M && weir create "dead.$1" --size 64M \
+		--max-record 4M || return
+	{
+		seq 1 1000 && printf '%500000s\n' large && seq 1001 1010 &&
+			printf '%2097152s\n' larger && seq 1011 1020
+	} | weir produce "$topic" || return
+	refused 0 'pushed 1020, skipped 0, set aside 2' \
+		weir mirror push "$topic" --dead-letter "dead.$1" "${flags[@]}" "${common[@]}" &&
+		same $'500000\n2097152' "$(weir consume "dead.$1" --format '%S\n')"
+}
+
+restore() {
+	create_topics && weir mirror pull plain exact "${common[@]}" &&
+		weir consume plain exact --format 'restored %t %p %s\n' &&
+		refused 0 'pushed 0,' weir mirror push plain exact "${common[@]}"
+}
+
+while read -ra call; do
+	"${call[@]:1}" </dev/null
+	echo "done ${call[0]} $?"
+done
