@@ -70,7 +70,7 @@ static void create_topic(struct push *push)
 }
 
 /* Frees both. */
-static void store(struct push *push, char *key, char *value)
+static void write_record(struct push *push, char *key, char *value)
 {
 	rd_kafka_resp_err_t error;
 
@@ -101,9 +101,9 @@ static void store_position(struct push *push, struct lane *lane)
 		moved = true;
 	}
 	if (moved)
-		store(push, key_of(lane),
-		      format_text("%" PRIu32 " %" PRIu64 " %" PRId64, position->epoch,
-				  position->next, position->time));
+		write_record(push, key_of(lane),
+			     format_text("%" PRIu32 " %" PRIu64 " %" PRId64, position->epoch,
+					 position->next, position->time));
 }
 
 static void take_position(struct lane *lane, const rd_kafka_message_t *message)
@@ -171,7 +171,7 @@ static bool read_positions(struct push *push, int64_t deadline)
 	return reached;
 }
 
-static bool begin(struct push *push)
+static bool enter_transaction(struct push *push)
 {
 	if (!succeeded(push, "begin a transaction", rd_kafka_begin_transaction(push->producer)))
 		return false;
@@ -179,7 +179,7 @@ static bool begin(struct push *push)
 	return true;
 }
 
-static bool finish(struct push *push)
+static bool leave_transaction(struct push *push)
 {
 	push->stage = STAGE_COMMITTING;
 	if (push->broken || !succeeded(push, "commit a transaction",
@@ -201,10 +201,10 @@ static bool load_positions(struct push *push)
 	}
 	if (!wanted)
 		return true;
-	if (!begin(push))
+	if (!enter_transaction(push))
 		return false;
-	store(push, transactional_id(), NULL);
-	while (!finish(push) && may_wait(push, deadline))
+	write_record(push, transactional_id(), NULL);
+	while (!leave_transaction(push) && may_wait(push, deadline))
 		rd_kafka_poll(push->producer, 0);
 	if (push->stage != STAGE_READY || !read_positions(push, deadline)) {
 		outlet_break(push, "read the positions", "it took too long");
@@ -224,7 +224,7 @@ bool transaction_open(struct push *push)
 		push->stage = STAGE_READY;
 		create_topic(push);
 	}
-	if (!load_positions(push) || !begin(push))
+	if (!load_positions(push) || !enter_transaction(push))
 		return false;
 	push->round++;
 	return true;
@@ -235,5 +235,5 @@ bool transaction_commit(struct push *push)
 	if (push->stage == STAGE_IN_TRANSACTION)
 		for (struct lane *lane = push->lanes; lane; lane = lane->next)
 			store_position(push, lane);
-	return finish(push);
+	return leave_transaction(push);
 }

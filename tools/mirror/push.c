@@ -84,6 +84,8 @@ static int read_records(struct push *push)
 		bool paused = regulate(push);
 		int result = weir_consumer_poll(push->sources.consumer, 1, 0);
 
+		if (result == -EAGAIN || result == -ENODATA || result == -EINTR)
+			return result == -ENODATA && !paused ? -ENODATA : -EAGAIN;
 		if (result > 0) {
 			take_batch(push, result);
 		} else if (result == -EPIPE || result == -EBADMSG || result == -ESTALE) {
@@ -91,8 +93,6 @@ static int read_records(struct push *push)
 		} else if (result == -ENODEV) {
 			push->status |= sources_drop_deleted(&push->sources);
 			push->doomed = !push->sources.live && !push->sources.next_scan;
-		} else if (result == -EAGAIN || result == -ENODATA || result == -EINTR) {
-			return result == -ENODATA && !paused ? -ENODATA : -EAGAIN;
 		} else {
 			note("cannot read: %s", weir_strerror(result));
 			push->doomed = true;

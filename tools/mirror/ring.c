@@ -10,7 +10,7 @@ struct survey {
 	struct push *push;
 	uint32_t topic;
 	uint64_t partition_budget;
-	uint32_t when_full;
+	const char *consequence;
 };
 
 static int take_budget(const struct weir_topic_status *status, void *context)
@@ -18,7 +18,9 @@ static int take_budget(const struct weir_topic_status *status, void *context)
 	struct survey *survey = context;
 
 	survey->partition_budget = status->settings->budget / status->settings->partitions;
-	survey->when_full = status->settings->when_full;
+	survey->consequence = "producers may be held up";
+	if (status->settings->when_full == WEIR_FULL_OVERWRITE)
+		survey->consequence = "records will be lost";
 	return 0;
 }
 
@@ -39,9 +41,7 @@ static int check_partition(const struct weir_partition_status *status, void *con
 			  (status->end - status->start);
 	if (percent >= WARN_PERCENT && !lane->warned)
 		note("'%s' partition %u: %.0f%% of the ring is waiting for Kafka; when it is full, %s",
-		     lane->feed->info.name, lane->partition, percent,
-		     survey->when_full == WEIR_FULL_OVERWRITE ? "records will be lost" :
-								"producers may be held up");
+		     lane->feed->info.name, lane->partition, percent, survey->consequence);
 	lane->warned = percent >= (lane->warned ? CALM_PERCENT : WARN_PERCENT);
 	return 0;
 }
