@@ -174,7 +174,7 @@ TEST_F(blocking, a_dropping_topic_counts_what_does_not_fit)
 	}
 	ASSERT_EQ(0, numbered_read(reader, 0, LAP / 4));
 	close(reader);
-	WAIT_UNTIL(topic_end(&self->topic, 0) + topic_status(&self->topic).dropped == written);
+	WAIT_UNTIL(topic_stored(&self->topic) + topic_status(&self->topic).dropped == written);
 }
 
 TEST_F(blocking, a_node_that_was_only_opened_holds_nothing)

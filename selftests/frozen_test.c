@@ -38,7 +38,7 @@ TEST_F(frozen, a_dropping_logger_returns_and_every_drop_is_counted)
 	close(fd);
 	ASSERT_GT(topic_status(&self->topic).dropped, 0);
 	store_thaw();
-	WAIT_UNTIL(topic_end(&self->topic, 0) + topic_status(&self->topic).dropped == FLOOD);
+	WAIT_UNTIL(topic_stored(&self->topic) + topic_status(&self->topic).dropped == FLOOD);
 }
 
 TEST_F(frozen, so_does_a_dropping_staged_producer)
@@ -58,7 +58,7 @@ TEST_F(frozen, so_does_a_dropping_staged_producer)
 	}
 	store_thaw();
 	weir_producer_close(producer);
-	WAIT_UNTIL(topic_end(&self->topic, 0) + topic_status(&self->topic).dropped == FLOOD);
+	WAIT_UNTIL(topic_stored(&self->topic) + topic_status(&self->topic).dropped == FLOOD);
 	ASSERT_GE(topic_status(&self->topic).dropped, refused);
 	ASSERT_LT(topic_end(&self->topic, 0), FLOOD);
 }

@@ -312,6 +312,12 @@ TEST_F(way, nonblocking_send_waits_by_poll)
 	expect_numbers(consumer, sent, 1);
 }
 
+static int is_no_notice(const struct weir_record *record, void *unused)
+{
+	(void)unused;
+	return !record->header_count;
+}
+
 TEST_F(way, logger_drops_and_counts)
 {
 	struct weir_producer *producer;
@@ -319,7 +325,7 @@ TEST_F(way, logger_drops_and_counts)
 	uint64_t sent = 0;
 
 	create_blocking(&self->topic, variant->flags | WEIR_TOPIC_DROP);
-	consumer = CONSUMER(&self->topic);
+	consumer = CONSUMER(&self->topic, .accept = is_no_notice);
 	producer = PRODUCER(&self->topic, .staging_bytes = 16 * KIB);
 	for (int i = 0; i < 1000; i++) {
 		int error = send_numbered(producer, sent, KIB);

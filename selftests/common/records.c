@@ -257,3 +257,18 @@ int poll_events(int fd, int events, int timeout_ms)
 	MUST(poll(&watched, 1, timeout_ms));
 	return watched.revents;
 }
+
+uint64_t topic_stored(const struct topic *topic)
+{
+	struct weir_consumer *consumer = OPEN_CONSUMER(topic, .flags = WEIR_CONSUMER_TO_END);
+	uint64_t notices = 0, end;
+	int count;
+
+	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) > 0 || count == -EPIPE)
+		for (int i = 0; i < count; i++)
+			notices += !!weir_consumer_record(consumer, i)->header_count;
+	CHECK_EQ(-ENODATA, count);
+	CHECK_EQ(0, weir_consumer_position(consumer, 0, 0, &end));
+	weir_consumer_close(consumer);
+	return end - notices;
+}

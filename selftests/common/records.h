@@ -65,6 +65,8 @@ bool value_is(const struct weir_record *record, const char *text);
 uint64_t node_seek(int fd, uint32_t whence, uint64_t value);
 /* The next offset, counting all that write() has accepted. */
 uint64_t topic_end(const struct topic *topic, uint32_t partition);
+/* The same for partition 0, less the drop notices that it holds. */
+uint64_t topic_stored(const struct topic *topic);
 /* What poll() reports within @timeout_ms. */
 int poll_events(int fd, int events, int timeout_ms);
 
