@@ -75,7 +75,9 @@ static void unpack_slice(struct window *window, uint8_t *to, uint32_t length, ui
 
 static void fill(struct window *window, uint32_t position, uint32_t end)
 {
-	uint32_t stored_end = MIN(roundup(end, WEIR_PACK_SLICE), window->size);
+	/* As in the module, all that a frame holds counts, whatever length its pack states. */
+	uint32_t stored = window->pack ? roundup(window->size, WEIR_PACK_SLICE) : window->size;
+	uint32_t stored_end = MIN(roundup(end, WEIR_PACK_SLICE), stored);
 	uint8_t *bytes;
 
 	window->at = position - position % WEIR_PACK_SLICE;
