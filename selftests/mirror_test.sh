@@ -166,7 +166,7 @@ test_8_replicated_means_in_kafka() {
 	local pusher producer
 
 	mock 'topic safe 1'
-	weir create safe --size 1M --follower mirror --max-lag 10m
+	weir create safe --size 1M --max-record 8K --follower mirror --max-lag 10m
 	start_mirror push safe --buffer 16K
 	pusher=$!
 	echo first | weir produce safe --acks replicated
@@ -176,7 +176,8 @@ test_8_replicated_means_in_kafka() {
 	echo second | weir produce safe --acks replicated &
 	producer=$!
 	weir consume safe -f -c 2 >/dev/null
-	printf '%4000s\n' {1..220} >/dev/weir/safe
+	# Over half of the ring, and well short of all.
+	printf '%4000s\n' {1..160} >/dev/weir/safe
 	eventually holds "$scratch/mirror" 'of the ring is waiting for Kafka'
 	kill -0 $producer
 	printf '%4000s\n' {1..220} >/dev/weir/safe
