@@ -18,6 +18,11 @@ booted_well() {
 	systemctl is-system-running --wait || { systemctl --failed && journalctl -b -n 40 && false; }
 }
 
+# A restart of weir returns before its users are back.
+is_settled() {
+	[[ ! $(systemctl list-jobs --no-legend) ]]
+}
+
 # lines TOPIC UNIT: the values that UNIT sent.
 lines() {
 	weir consume "$1" --json | jq -r --arg unit "$2" 'select(.sender.unit == $unit).value'

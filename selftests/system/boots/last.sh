@@ -41,6 +41,7 @@ test_6_a_restart_reloads_the_module_under_its_users() {
 
 	echo 77 >$parameter
 	guide Upgrading
+	eventually is_settled
 	[[ $(<$parameter) != 77 ]]
 	request upgraded
 	eventually served upgraded
