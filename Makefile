@@ -28,7 +28,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 
 all: user module
 
-include lib/flags.mk lib/build.mk tools/build.mk dist/install.mk
+include lib/flags.mk lib/build.mk tools/build.mk tools/dist/install.mk
 
 # Several VM runs may ask for a build at once.
 user:
@@ -68,7 +68,7 @@ install: install-user install-module
 
 .PHONY: deb test-system test-install
 deb:
-	@dist/build-debs
+	@tools/dist/build-debs
 
 # Not a suite of "make test", since it builds everything again.
 test-install:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# shellcheck source=dist/completion.bash
-. "$(dirname "${BASH_SOURCE[0]}")/../../dist/completion.bash"
+# shellcheck source=tools/dist/completion.bash
+. "$(dirname "${BASH_SOURCE[0]}")/../../tools/dist/completion.bash"
 
 # completions WORD...: what Tab offers after "weir WORD...", sorted, on one line.
 completions() {
