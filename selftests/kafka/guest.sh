@@ -51,7 +51,8 @@ push_securely() {
 		weir mirror push secret -F "$work/secure.conf" --timeout 5m
 }
 
-# The small ones make batches that are too large as well.
+# The small ones make batches that are too large as well. The client refuses the largest itself,
+# perhaps before the broker has answered for the other.
 push_poison() {
 	local topic=poison.$1 flags=()
 
@@ -64,7 +65,7 @@ push_poison() {
 	} | weir produce "$topic" || return
 	refused 0 'pushed 1020, skipped 0, set aside 2' \
 		weir mirror push "$topic" --dead-letter "dead.$1" "${flags[@]}" "${common[@]}" &&
-		same $'500000\n2097152' "$(weir consume "dead.$1" --format '%S\n')"
+		same $'500000\n2097152' "$(weir consume "dead.$1" --format '%S\n' | sort -n)"
 }
 
 restore() {
