@@ -387,10 +387,10 @@ static int conclude(struct commit *commit, int err)
 		if (!err && commit->name)
 			weir_journal_soon();
 	}
-	/* Pairs with the release in weir_transaction_decide(). */
-	if (wait_event_killable(transaction->wait,
-				(err = smp_load_acquire(&transaction->verdict)) != 1))
+	if (wait_event_killable(transaction->wait, READ_ONCE(transaction->verdict) != 1))
 		return -EINTR;
+	/* Pairs with the release in weir_transaction_decide(). */
+	err = smp_load_acquire(&transaction->verdict);
 	if (!err) {
 		weir_transaction_wait_appended(transaction);
 		report_offsets(commit);

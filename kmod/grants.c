@@ -96,7 +96,7 @@ void weir_grants_get(struct inode *inode, struct weir_config *config)
 		u32 id;
 
 		if (entry->e_tag == ACL_GROUP_OBJ)
-			config->mode = (config->mode & ~S_IRWXG) | (entry->e_perm & mask) << 3;
+			config->mode = (config->mode & ~0070) | (entry->e_perm & mask) << 3;
 		if ((!group && entry->e_tag != ACL_USER) || nr == WEIR_GRANTS_MAX)
 			continue;
 		id = group ? from_kgid(&init_user_ns, entry->e_gid) :

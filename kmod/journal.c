@@ -445,7 +445,7 @@ static int checkpoint_verdict(u64 ticket)
 
 int weir_journal_settle(void)
 {
-	int verdict;
+	int verdict, err;
 	u64 ticket;
 
 	spin_lock(&journal_lock);
@@ -454,9 +454,8 @@ int weir_journal_settle(void)
 	spin_unlock(&journal_lock);
 	if (!ticket)
 		return -ESHUTDOWN;
-	if (wait_event_killable(checkpoint_wait, (verdict = checkpoint_verdict(ticket)) != 1))
-		return -EINTR;
-	return verdict;
+	err = wait_event_killable(checkpoint_wait, (verdict = checkpoint_verdict(ticket)) != 1);
+	return err ? -EINTR : verdict;
 }
 
 int weir_journal_open(const struct path *store, struct weir_reason *why)
