@@ -52,7 +52,7 @@ _weir_read_options() {
 		takes_value[--${BASH_REMATCH[4]}]=$value
 		[[ ! ${BASH_REMATCH[2]} ]] || takes_value[${BASH_REMATCH[2]}]=$value
 		[[ ! ${BASH_REMATCH[3]} ]] || takes_value[--no-${BASH_REMATCH[4]}]=''
-	done < <("$program" help "$command" 2>/dev/null)
+	done < <("$program" "$command" --help 2>/dev/null)
 }
 
 _weir_value() {
