@@ -43,7 +43,7 @@ static int make_room(struct weir_bundle *bundle, uint32_t length)
 	uint32_t capacity = weir_max(2ULL * bundle->capacity, bundle->length + length);
 	uint8_t *bytes;
 
-	if (length <= bundle->capacity - bundle->length)
+	if (bundle->bytes && length <= bundle->capacity - bundle->length)
 		return 0;
 	bytes = realloc(bundle->bytes, capacity);
 	if (!bytes)
