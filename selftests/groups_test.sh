@@ -54,7 +54,7 @@ test_followers() {
 
 test_produce_in_a_transaction() {
 	weir create whole --size 1M --max-record 1K -p 2
-	refused 1 "nothing was stored" weir produce whole --transaction < <(seq 9; printf %2000s)
+	refused 1 "nothing was stored" weir produce whole --transaction < <(seq 9; printf %2000s '')
 	refused 1 "at most half" weir produce whole --transaction < <(seq 50000)
 	same "" "$(weir consume whole)"
 	seq 4 | weir produce whole --transaction -p 1 --name loader
