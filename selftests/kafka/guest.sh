@@ -45,10 +45,15 @@ cannot_reach() {
 }
 
 push_securely() {
-	weir create secret --size 4M && seq 100 >/dev/weir/secret &&
+	local round
+
+	weir create secret --size 4M && seq 100 >/dev/weir/secret || return
+	# Each time, the mirror exits while other threads may be in a handshake.
+	for ((round = 0; round < 6; round++)); do
 		refused 1 'cannot log in' weir mirror push secret -F "$work/secure.conf" \
-			-X sasl.password=wrong &&
-		weir mirror push secret -F "$work/secure.conf" --timeout 5m
+			-X sasl.password=wrong || return
+	done
+	weir mirror push secret -F "$work/secure.conf" --timeout 5m
 }
 
 # The small ones make batches that are too large as well. The client refuses the largest itself,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* librdkafka's settings, and clients made from them. */
 #include <ctype.h>
+#include <unistd.h>
 
 #include "mirror.h"
 
@@ -177,6 +178,15 @@ static void on_error(rd_kafka_t *client, int error, const char *reason, void *co
 		exit(fail("cannot log in to Kafka: %s", reason));
 }
 
+/* OpenSSL's exit handler would free its locks under librdkafka's threads, which still run. */
+static void skip_exit_handlers(int status, void *unused)
+{
+	(void)unused;
+	if (fflush(NULL) && !status)
+		status = EXIT_FAILURE;
+	_exit(status);
+}
+
 rd_kafka_t *client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 {
 	char problem[PROBLEM_MAX];
@@ -187,6 +197,8 @@ rd_kafka_t *client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_error_cb(conf, on_error);
 	client = rd_kafka_new(type, conf, problem, sizeof(problem));
+	/* The last handler runs first, and OpenSSL has set its own by now. */
+	on_exit(skip_exit_handlers, NULL);
 	if (!client)
 		exit(fail("the settings for Kafka do not work: %s", problem));
 	rd_kafka_set_log_queue(client, NULL);
