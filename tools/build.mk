@@ -34,3 +34,24 @@ $(EXAMPLES): build/%: tools/%.c $(LIBRARIES) $(STAGED)
 		$(PKG_CONFIG) --cflags --libs $(LIBRARY_NAMES))
 
 -include $(COMMAND_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d) $(MIRROR_OBJECTS:.o=.d)
+
+# The ends of "make bench". Only it installs the peers' libraries, so the suites get weir's own.
+END_OBJECTS := $(call objects,tools/bench/ends)
+END_COMMON := $(addprefix build/obj/tools/bench/ends/,end.o workload.o)
+OWN_ENDS := $(addprefix build/bench/end-,weir stand-in limit descriptor)
+PEER_ENDS := $(addprefix build/bench/end-,journal redis kafka)
+PROGRAMS += $(OWN_ENDS)
+
+build/bench/end-journal: END_PACKAGE := libsystemd
+build/bench/end-redis: END_PACKAGE := hiredis
+build/bench/end-kafka: END_PACKAGE := rdkafka
+build/bench/end-%: build/obj/tools/bench/ends/%.o $(END_COMMON) build/lib/libweir.a
+	$(call link,$(if $(END_PACKAGE),$(shell $(PKG_CONFIG) --libs $(END_PACKAGE))))
+
+# Its own weir_sys_* come first, so the archive's are left out.
+build/bench/end-stand-in: $(addprefix build/obj/tools/bench/ends/,weir.o stand_in.o) \
+		$(END_COMMON) $(ARCHIVES)
+	$(call link,$(NL_LIBS))
+
+.SECONDARY: $(END_OBJECTS)
+-include $(END_OBJECTS:.o=.d)

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a transport gives end.c, and gets from it. Whatever fails ends the program. */
+#ifndef END_H
+#define END_H
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "workload.h"
+
+struct outlet;
+struct inlet;
+
+struct outlet *open_outlet(const char *address);
+/* With one send for each. */
+void send_records(struct outlet *outlet, struct turn *turn, uint64_t count);
+/* Wait until all that was sent is acknowledged. */
+void flush_outlet(struct outlet *outlet);
+
+struct inlet *open_inlet(const char *address);
+/* Until the sink is owed nothing. */
+void receive_records(struct inlet *inlet, struct sink *sink);
+
+/* From NAME=VALUE on the command line. */
+const char *text_option(const char *name, const char *otherwise);
+long number_option(const char *name, long otherwise);
+
+/* For a result that is -1 with errno set, or else a negative errno. */
+#define MUST(call) must(call, #call)
+_Noreturn void failed(long result, const char *call);
+void *need(void *memory);
+
+static inline long must(long result, const char *call)
+{
+	if (result < 0)
+		failed(result, call);
+	return result;
+}
+
+#endif /* END_H */

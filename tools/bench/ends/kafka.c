@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/* One partition of a Kafka broker, by librdkafka. An address is the broker's. */
+#include <error.h>
+#include <librdkafka/rdkafka.h>
+
+#include "end.h"
+
+#define TOPIC "bench"
+#define READ_COUNT 1024
+/* An emulated broker is slow to start. */
+#define PATIENCE_MS 600000
+
+struct outlet {
+	rd_kafka_t *client;
+	rd_kafka_topic_t *topic;
+};
+
+struct inlet {
+	rd_kafka_topic_t *topic;
+	rd_kafka_message_t *messages[READ_COUNT];
+};
+
+/* By librdkafka's advice for throughput. The linger is weir's default too. */
+static const char *const producer_settings[][2] = {
+	{ "acks", "1" },
+	{ "linger.ms", "5" },
+	{ "batch.size", "1000000" },
+	{ "batch.num.messages", "10000" },
+	{ "queue.buffering.max.messages", "200000" },
+	{ "delivery.report.only.error", "true" },
+	{ NULL },
+};
+
+static const char *const consumer_settings[][2] = {
+	{ "fetch.wait.max.ms", "100" },
+	{ "fetch.message.max.bytes", "4194304" },
+	/* It pauses for a second once this many wait, so it must never get there. */
+	{ "queued.min.messages", "10000000" },
+	{ "queued.max.messages.kbytes", "1048576" },
+	{ "fetch.error.backoff.ms", "10" },
+	{ "check.crcs", "true" },
+	{ "enable.auto.commit", "false" },
+	{ "enable.auto.offset.store", "false" },
+	{ NULL },
+};
+
+static void set(rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+	char reason[256];
+
+	if (rd_kafka_conf_set(conf, name, value, reason, sizeof(reason)) != RD_KAFKA_CONF_OK)
+		error(EXIT_FAILURE, 0, "%s", reason);
+}
+
+static void insist(rd_kafka_resp_err_t result)
+{
+	if (result)
+		error(EXIT_FAILURE, 0, "%s", rd_kafka_err2str(result));
+}
+
+static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *context)
+{
+	(void)client, (void)context;
+	insist(message->err);
+}
+
+static rd_kafka_t *open_client(rd_kafka_type_t type, const char *address,
+			       const char *const (*settings)[2])
+{
+	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	rd_kafka_t *client;
+	char reason[256];
+
+	set(conf, "bootstrap.servers", address);
+	set(conf, "socket.nagle.disable", "true");
+	set(conf, "allow.auto.create.topics", "true");
+	for (; (*settings)[0]; settings++)
+		set(conf, (*settings)[0], (*settings)[1]);
+	if (type == RD_KAFKA_PRODUCER)
+		rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+	client = rd_kafka_new(type, conf, reason, sizeof(reason));
+	if (!client)
+		error(EXIT_FAILURE, 0, "%s", reason);
+	return client;
+}
+
+struct outlet *open_outlet(const char *address)
+{
+	struct outlet *outlet = need(calloc(1, sizeof(*outlet)));
+
+	outlet->client = open_client(RD_KAFKA_PRODUCER, address, producer_settings);
+	outlet->topic = need(rd_kafka_topic_new(outlet->client, TOPIC, NULL));
+	return outlet;
+}
+
+void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+{
+	while (count--) {
+		const struct card *card = draw(turn);
+
+		while (rd_kafka_produce(outlet->topic, 0, RD_KAFKA_MSG_F_COPY, card->record,
+					card->length, NULL, 0, NULL)) {
+			if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL)
+				insist(rd_kafka_last_error());
+			rd_kafka_poll(outlet->client, 5);
+		}
+	}
+}
+
+/* rd_kafka_flush() is woken by delivery reports, and a success makes none. */
+void flush_outlet(struct outlet *outlet)
+{
+	for (int waited = 0; rd_kafka_flush(outlet->client, 1); waited++)
+		if (waited == PATIENCE_MS)
+			insist(RD_KAFKA_RESP_ERR__TIMED_OUT);
+}
+
+static void await_topic(rd_kafka_t *client, rd_kafka_topic_t *topic)
+{
+	for (bool led = false; !led; rd_kafka_poll(client, 100)) {
+		const struct rd_kafka_metadata *metadata;
+
+		insist(rd_kafka_metadata(client, 0, topic, &metadata, PATIENCE_MS));
+		led = metadata->topics->partition_cnt && metadata->topics->partitions->leader >= 0;
+		rd_kafka_metadata_destroy(metadata);
+	}
+}
+
+struct inlet *open_inlet(const char *address)
+{
+	rd_kafka_t *client = open_client(RD_KAFKA_CONSUMER, address, consumer_settings);
+	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+
+	inlet->topic = need(rd_kafka_topic_new(client, TOPIC, NULL));
+	await_topic(client, inlet->topic);
+	MUST(rd_kafka_consume_start(inlet->topic, 0, 0));
+	return inlet;
+}
+
+void receive_records(struct inlet *inlet, struct sink *sink)
+{
+	while (sink->owed) {
+		size_t wanted = sink->owed < READ_COUNT ? sink->owed : READ_COUNT;
+		long count = MUST(
+			rd_kafka_consume_batch(inlet->topic, 0, 100, inlet->messages, wanted));
+
+		for (long i = 0; i < count; i++) {
+			insist(inlet->messages[i]->err);
+			check(sink, inlet->messages[i]->payload, inlet->messages[i]->len);
+			rd_kafka_message_destroy(inlet->messages[i]);
+		}
+	}
+}

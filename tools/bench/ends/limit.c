@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What a cache line allows: a ring of bare records behind one tail word, which is claimed and
+ * published by compare-and-swap. No headers, no clock, no segments. An address is a file in
+ * tmpfs, and the record size is a power of two.
+ *
+ *	patience=N	idle turns before each look at the tail word
+ */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "end.h"
+
+#define RING_BYTES (8UL << 20)
+#define HELD (1ULL << 63)
+#define USUAL_SIZE 128
+
+struct ring {
+	_Alignas(128) uint64_t tail;
+	_Alignas(128) uint64_t read;
+	_Alignas(128) char bytes[RING_BYTES];
+};
+
+struct outlet {
+	struct ring *ring;
+	uint64_t room_until;
+};
+
+struct inlet {
+	struct ring *ring;
+	uint64_t at;
+	long patience;
+};
+
+static struct ring *map_ring(const char *path)
+{
+	int fd = (int)MUST(open(path, O_RDWR));
+	struct ring *ring;
+
+	MUST(ftruncate(fd, sizeof(*ring)));
+	ring = mmap(NULL, sizeof(*ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+	if (ring == MAP_FAILED)
+		failed(-1, path);
+	close(fd);
+	return ring;
+}
+
+struct outlet *open_outlet(const char *address)
+{
+	struct outlet *outlet = need(calloc(1, sizeof(*outlet)));
+
+	outlet->ring = map_ring(address);
+	outlet->room_until = RING_BYTES;
+	return outlet;
+}
+
+static __always_inline void swap_tail(struct ring *ring, uint64_t from, uint64_t to)
+{
+	if (!__atomic_compare_exchange_n(&ring->tail, &from, to, false, __ATOMIC_ACQ_REL,
+					 __ATOMIC_RELAXED))
+		failed(-EBUSY, "a second sender");
+}
+
+static __always_inline void send_sized(struct outlet *outlet, struct turn *turn, uint64_t count,
+				       size_t size)
+{
+	struct ring *ring = outlet->ring;
+
+	while (count--) {
+		const struct card *card = draw(turn);
+		uint64_t tail = __atomic_load_n(&ring->tail, __ATOMIC_RELAXED);
+
+		while (tail + size > outlet->room_until)
+			outlet->room_until = __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE) +
+					     RING_BYTES;
+		swap_tail(ring, tail, tail | HELD);
+		memcpy(ring->bytes + tail % RING_BYTES, card->record, size);
+		swap_tail(ring, tail | HELD, tail + size);
+	}
+}
+
+void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+{
+	/* A copy of a size that the compiler knows is the quickest. */
+	if (turn->card->length == USUAL_SIZE)
+		send_sized(outlet, turn, count, USUAL_SIZE);
+	else
+		send_sized(outlet, turn, count, turn->card->length);
+}
+
+void flush_outlet(struct outlet *outlet)
+{
+	(void)outlet;
+}
+
+struct inlet *open_inlet(const char *address)
+{
+	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+
+	inlet->ring = map_ring(address);
+	inlet->patience = number_option("patience", 0);
+	return inlet;
+}
+
+void receive_records(struct inlet *inlet, struct sink *sink)
+{
+	struct ring *ring = inlet->ring;
+	size_t size = next_length(sink);
+	uint64_t at = inlet->at;
+
+	while (sink->owed) {
+		uint64_t tail;
+
+		for (volatile long i = 0; i < inlet->patience; i++)
+			continue;
+		tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) & ~HELD;
+		if (tail == at)
+			continue;
+		for (; at < tail; at += size)
+			check(sink, ring->bytes + at % RING_BYTES, size);
+		__atomic_store_n(&ring->read, at, __ATOMIC_RELEASE);
+	}
+	inlet->at = at;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The work that every transport does. A record is printable, so that line-based peers take it:
+ * eight bytes of sequence number, one that names its sender, and text. The receiver compares
+ * every byte with what must come next.
+ */
+#ifndef WORKLOAD_H
+#define WORKLOAD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define SENDERS_MAX 64
+#define FIRST_SENDER '0'
+#define SENDER_AT 8
+#define TEXT_AT 9
+
+/* Four bits of the number in each byte, under an '@'. */
+#define SEQUENCE_DIGITS 0x0f0f0f0f0f0f0f0fULL
+#define SEQUENCE_ZERO 0x4040404040404040ULL
+
+/* A record, with its transport's prefix before it and a newline after. They form a ring. */
+struct card {
+	char *record;
+	size_t length;
+	const struct card *next;
+};
+
+/* How far one sender has got. */
+struct turn {
+	const struct card *card;
+	uint64_t sequence;
+};
+
+struct sink {
+	uint64_t owed; /* records that this lap still waits for */
+	int64_t *arrivals; /* if not NULL, gets the time of each */
+	struct turn turns[SENDERS_MAX];
+};
+
+/* One card of @size bytes, or with @lines one for each line of that file. */
+const struct card *deal(size_t size, const char *lines, unsigned int sender, const char *prefix);
+_Noreturn void wrong_record(const struct sink *sink, const char *record, size_t length);
+int64_t now(void);
+
+static inline void pass(struct turn *turn)
+{
+	turn->sequence = (((turn->sequence | ~SEQUENCE_DIGITS) + 1) & SEQUENCE_DIGITS) |
+			 SEQUENCE_ZERO;
+	turn->card = turn->card->next;
+}
+
+/* The next record to send. It lasts until the next call. */
+static inline const struct card *draw(struct turn *turn)
+{
+	const struct card *card = turn->card;
+
+	memcpy(card->record, &turn->sequence, sizeof(turn->sequence));
+	pass(turn);
+	return card;
+}
+
+static __always_inline void check(struct sink *sink, const char *record, size_t length)
+{
+	struct turn *turn;
+
+	if (length < TEXT_AT)
+		wrong_record(sink, record, length);
+	turn = &sink->turns[(unsigned int)(record[SENDER_AT] - FIRST_SENDER) % SENDERS_MAX];
+	if (length != turn->card->length ||
+	    memcmp(record, &turn->sequence, sizeof(turn->sequence)) != 0 ||
+	    memcmp(record + TEXT_AT, turn->card->record + TEXT_AT, length - TEXT_AT) != 0)
+		wrong_record(sink, record, length);
+	pass(turn);
+	sink->owed--;
+	if (sink->arrivals)
+		*sink->arrivals++ = now();
+}
+
+/* For a stream of bytes. With several senders, all records must have one length. */
+static inline size_t next_length(const struct sink *sink)
+{
+	return sink->turns[0].card->length;
+}
+
+#endif /* WORKLOAD_H */

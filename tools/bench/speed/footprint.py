@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a topic takes up: bytes for each record, and memory."""
+
+import json
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import lanes
+from ends import OUT, Figures, Lane, Talker, run
+from lanes import Load
+
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def fill(node: Path, load: Load, records: int, interval: int = 0) -> None:
+    with ExitStack() as stack:
+        Lane([Talker(stack, lanes.end("weir", load, f"to={node}"))]).lap(records, interval)
+
+
+def overhead(settings: list[str], options: list[str], records: int, interval: int) -> Figures:
+    load = Load(options=options)
+    with ExitStack() as stack:
+        node = lanes.topic(stack, *settings)
+        fill(node, load, records, interval)
+        weight = json.loads(run(OUT / "weigh", node))
+    return {"bytes": weight["bytes"] / weight["records"] - load.size}
+
+
+def memory(partitions: int, megabytes: int) -> Figures:
+    """A topic is charged to the cgroup that made it, so this makes it from a new one."""
+    home = CGROUPS / Path("/proc/self/cgroup").read_text().strip().removeprefix("0::/")
+    cgroup = CGROUPS / f"weir-bench-{os.getpid()}"
+    (CGROUPS / "cgroup.subtree_control").write_text("+memory")
+    with ExitStack() as stack:
+        cgroup.mkdir()
+        stack.callback(cgroup.rmdir)
+        (cgroup / "cgroup.procs").write_text("0")
+        try:
+            node = lanes.topic(stack, "--partitions", str(partitions), "--size", "1G")
+        finally:
+            (home / "cgroup.procs").write_text("0")
+        fill(node, Load(size=1024), megabytes << 10)
+        stat = dict(line.split() for line in (cgroup / "memory.stat").read_text().splitlines())
+    # Most slab memory here is the file system's, and goes when its pages are reclaimed.
+    pinned = int(stat["kernel"]) - int(stat["slab_reclaimable"])
+    return {"pinned": pinned, "reclaimable": int(stat["file"]) + int(stat["slab_reclaimable"])}

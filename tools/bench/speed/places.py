@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where lanes run: here, or in a guest. Run as a program, this is the guest's side."""
+
+import json
+import os
+import platform
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import footprint
+import lanes
+import peers
+from ends import TOP, Failure, Figures, Lane, Talker, Word
+from lanes import Load
+
+TRANSPORTS: dict[str, Callable[[ExitStack, Load], Lane]] = {
+    opener.__name__: opener
+    for opener in (
+        lanes.library, lanes.direct, lanes.staged, lanes.appended, lanes.write, lanes.limit,
+        lanes.pipe, lanes.unix, lanes.file, peers.aeron, peers.iceoryx2, peers.journald,
+        peers.rsyslog, peers.redis, peers.kafka,
+    )
+}
+
+
+class Bench:
+    """The lanes that are open on this kernel. Each public method is a request."""
+
+    def __init__(self) -> None:
+        self._stack = ExitStack()
+        self._lanes: list[Lane] = []
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "label": "emulated" if os.environ.get("WEIR_ACCEL", "kvm") != "kvm"
+            and "WEIR_KO" in os.environ else "native",
+            "module": lanes.module_is_loaded(),
+            "kernel": ".".join(platform.release().split(".")[:2]),
+        }
+
+    def open(self, transport: str, load: dict[str, Any]) -> int:
+        self._lanes.append(TRANSPORTS[transport](self._stack, Load(**load)))
+        return len(self._lanes) - 1
+
+    def lap(self, lane: int, count: int, interval: int) -> Figures:
+        figures = self._lanes[lane].lap(count, interval)
+        # So that the next lap does not pay for this one's dirty pages.
+        os.sync()
+        return figures
+
+    def work(self, lane: int, count: int, laps: int) -> Figures:
+        return self._lanes[lane].work(count, laps)
+
+    def close(self) -> None:
+        self._lanes.clear()
+        self._stack.close()
+
+    overhead = staticmethod(footprint.overhead)
+    memory = staticmethod(footprint.memory)
+
+
+class Place:
+    def __init__(self) -> None:
+        self.bench = Bench()
+
+    def ask(self, request: str, *arguments: Any) -> Any:
+        return getattr(self.bench, request)(*arguments)
+
+
+class Guest(Place):
+    """Boots at the first request, and lasts as long as `stack`."""
+
+    def __init__(self, stack: ExitStack, *environment: str) -> None:
+        self.stack = stack
+        self.command: list[Word] = [
+            "env", f"WEIR_CACHE={peers.cache()}", *environment, TOP / "selftests" / "vm" / "run",
+            "--no-build", "--timeout", "0", "--memory", "4G", "--disk-size", "16G", "--",
+            sys.executable, "-B", __file__,
+        ]
+        self.agent: Talker | None = None
+
+    def ask(self, request: str, *arguments: Any) -> Any:
+        self.agent = self.agent or Talker(self.stack, self.command)
+        self.agent.tell(json.dumps([request, *arguments]))
+        answer = self.agent.hear()
+        if "failure" in answer:
+            raise Failure(answer["failure"])
+        return answer["result"]
+
+
+def serve() -> None:
+    place = Place()
+    print("{}", flush=True)
+    for line in sys.stdin:
+        try:
+            answer = {"result": place.ask(*json.loads(line))}
+        except Failure as failure:
+            answer = {"failure": str(failure)}
+        print(json.dumps(answer), flush=True)
+    place.ask("close")
+
+
+if __name__ == "__main__":
+    serve()
