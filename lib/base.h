@@ -61,6 +61,32 @@ static inline void weir_relax(void)
 #endif
 }
 
+#define WEIR_CACHE_LINE 64
+
+/* Any address will do. */
+static __always_inline void weir_prefetch(const uint8_t *at, bool to_write)
+{
+	if (!to_write)
+		__builtin_prefetch(at);
+	else
+#ifdef __x86_64__
+		/* Compilers emit it only with -mprfchw, though older processors just ignore it. */
+		__asm__ __volatile__("prefetchw (%0)" : : "r"(at));
+#else
+		__builtin_prefetch(at, 1);
+#endif
+}
+
+/* As much as a small batch takes. The processor finds the rest of a large one by itself. */
+#define WEIR_PREFETCH_BYTES (3 * WEIR_CACHE_LINE)
+
+static __always_inline void weir_prefetch_batch(const uint8_t *at, bool to_write)
+{
+#pragma GCC unroll 3
+	for (int done = 0; done < WEIR_PREFETCH_BYTES; done += WEIR_CACHE_LINE)
+		weir_prefetch(at + done, to_write);
+}
+
 /* A struct that starts with its size may come from a later header, if it uses nothing new. */
 static inline int weir_check_size(const void *given, size_t known)
 {

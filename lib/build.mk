@@ -13,7 +13,7 @@ UAPI_HEADERS := $(wildcard include/uapi/linux/weir*.h)
 STAGED := $(PUBLIC_HEADERS:lib/%=build/include/%) $(UAPI_HEADERS:include/uapi/%=build/include/%) \
 	$(LIBRARY_NAMES:%=build/lib/pkgconfig/%.pc)
 
-build/obj/lib/%.o: WEIR_CFLAGS += -fPIC -fvisibility=hidden
+build/obj/lib/%.o: WEIR_CFLAGS += -fPIC -fno-plt -fvisibility=hidden
 
 build/obj/%.o: %.c lib/flags.mk
 	$(compile)

@@ -9,6 +9,11 @@
 #define FETCHES_MAX 4
 /* Past so many records, the kernel's index is quicker than a walk. */
 #define JUMP_MAX 1024
+/*
+ * Each header tells where the next is, so their cache misses would come one after another.
+ * Reading ahead stops at the published length, since the producer is at work beyond it.
+ */
+#define READ_AHEAD 1024
 
 void weir_cursor_forget(struct weir_cursor *cursor)
 {
@@ -41,12 +46,29 @@ static __always_inline bool parse_batch(const struct weir_walk *walk, struct wei
 	return weir_batch_parse(walk->at, walk->length - walk->position, batch);
 }
 
+static __always_inline void read_ahead(const struct weir_walk *walk)
+{
+	if (walk->length - walk->position >= READ_AHEAD + WEIR_PREFETCH_BYTES)
+		weir_prefetch_batch(walk->at + READ_AHEAD, false);
+}
+
+static void start_reading_ahead(const struct weir_walk *walk)
+{
+	const uint8_t *end = walk->at + weir_min(walk->length - walk->position, READ_AHEAD);
+
+	for (const uint8_t *at = walk->at; at < end; at += WEIR_CACHE_LINE)
+		weir_prefetch(at, false);
+	if (end > walk->at)
+		weir_prefetch(end - 1, false);
+}
+
 /* Check the parsed @batch, and step into it. */
 static __always_inline bool open_batch(const struct weir_cursor *cursor, struct weir_walk *walk,
 				       const struct weir_batch_view *batch)
 {
 	struct weir_batch_parts parts;
 
+	read_ahead(walk);
 	if (cursor->checksummed && batch->crc != weir_batch_crc(walk->at, batch->length,
 								cursor->segment_id, walk->position))
 		return false;
@@ -222,6 +244,7 @@ static void look_at_tail(struct weir_cursor *cursor)
 		cursor->walk.length = length;
 	if (!sane || (word & WEIR_TAIL_SEALED))
 		cursor->tail = NULL;
+	start_reading_ahead(&cursor->walk);
 }
 
 /* Take in hand what @fetch found. */

@@ -135,6 +135,14 @@ static inline uint64_t weir_cursor_limit(const struct weir_cursor *cursor)
 	return __atomic_load_n(&cursor->shared->limit, __ATOMIC_RELAXED);
 }
 
+/* Would a look at its tail word find anything? */
+static inline bool weir_cursor_stirs(const struct weir_cursor *cursor)
+{
+	uint64_t word = cursor->tail ? weir_once(*cursor->tail) : WEIR_TAIL(cursor->walk.length, 0, 0);
+
+	return WEIR_TAIL_LENGTH(word) != cursor->walk.length || (word & WEIR_TAIL_SEALED);
+}
+
 /* Tell the kernel's poll() what we wait for. */
 static inline void weir_cursor_share(struct weir_cursor *cursor)
 {

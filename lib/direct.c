@@ -65,11 +65,11 @@ static int lease(struct weir_direct *direct, struct weir_lane *lane, uint32_t to
 static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t count, uint64_t *claim)
 {
 	for (int looks = 0; lane->mapping.tail && looks < CLAIM_LOOKS; looks++) {
-		uint64_t word;
+		uint64_t word = weir_once(*lane->mapping.tail);
 
+		lane->seen = word;
 		if (weir_lane_try_claim(lane, length, count, claim))
 			return true;
-		word = weir_once(*lane->mapping.tail);
 		if ((word & WEIR_TAIL_SEALED) || !weir_lane_fits(lane, word, length, count))
 			break;
 		weir_relax();

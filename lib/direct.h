@@ -6,12 +6,16 @@
 #include "mapping.h"
 #include "origin.h"
 
+/* A publish must wait for its batch's cache lines, so they are asked for several batches early. */
+#define WEIR_WRITE_AHEAD 1024
+
 #define WEIR_TAIL_TAKEN \
 	(WEIR_TAIL_SEALED | WEIR_TAIL_KERNEL_WANTS | WEIR_TAIL(0, 0, WEIR_TAIL_HOLDER_MAX))
 
 /* A producer's way into one partition. */
 struct weir_lane {
 	struct weir_mapping mapping; /* empty without a lease */
+	uint64_t seen; /* the tail word, as we last saw or left it */
 	uint64_t holder; /* our number, in its place in the tail word */
 	uint64_t base_offset;
 	uint64_t segment_id;
@@ -54,26 +58,40 @@ static __always_inline bool weir_lane_fits(const struct weir_lane *lane, uint64_
 	       WEIR_TAIL_COUNT(word) + count <= WEIR_TAIL_COUNT_MAX;
 }
 
-/* A claim is the tail word as we left it. Acquire, paired with the last holder's publish. */
-static __always_inline bool weir_lane_try_claim(struct weir_lane *lane, uint32_t length,
-						uint32_t count, uint64_t *claim)
-{
-	uint64_t *tail = lane->mapping.tail;
-	uint64_t word;
-
-	if (unlikely(!tail))
-		return false;
-	word = weir_once(*tail);
-	if (unlikely((word & WEIR_TAIL_TAKEN) || !weir_lane_fits(lane, word, length, count)))
-		return false;
-	*claim = word | lane->holder;
-	return __atomic_compare_exchange_n(tail, &word, *claim, false, __ATOMIC_ACQUIRE,
-					   __ATOMIC_RELAXED);
-}
-
 static __always_inline uint8_t *weir_lane_batch(const struct weir_lane *lane, uint64_t claim)
 {
 	return lane->mapping.bytes + WEIR_TAIL_LENGTH(claim);
+}
+
+static __always_inline bool weir_lane_swap(struct weir_lane *lane, uint64_t *from, uint64_t to,
+					   int order)
+{
+	return __atomic_compare_exchange_n(lane->mapping.tail, from, to, false, order,
+					   __ATOMIC_RELAXED);
+}
+
+/*
+ * Claim, if nothing was appended since we last saw the tail word. Loading it first would fetch
+ * its cache line twice, to read and then to write. A claim is the word as we swapped it in.
+ * Acquire, paired with the last holder's publish.
+ */
+static __always_inline bool weir_lane_try_claim(struct weir_lane *lane, uint32_t length,
+						uint32_t count, uint64_t *claim)
+{
+	uint64_t word = lane->seen;
+
+	if (unlikely((word & WEIR_TAIL_TAKEN) || !weir_lane_fits(lane, word, length, count)))
+		return false;
+	/* A reader has taken this line, for the end of the last batch. */
+	weir_prefetch(weir_lane_batch(lane, word), true);
+	if (unlikely(!weir_lane_swap(lane, &word, word | lane->holder, __ATOMIC_ACQUIRE)) &&
+	    (word != (lane->seen | WEIR_TAIL_WAITERS) ||
+	     !weir_lane_swap(lane, &word, word | lane->holder, __ATOMIC_ACQUIRE))) {
+		lane->seen = word;
+		return false;
+	}
+	*claim = word | lane->holder;
+	return true;
 }
 
 static __always_inline uint64_t weir_lane_offset(const struct weir_lane *lane, uint64_t claim)
@@ -81,13 +99,18 @@ static __always_inline uint64_t weir_lane_offset(const struct weir_lane *lane, u
 	return lane->base_offset + WEIR_TAIL_COUNT(claim);
 }
 
+/* Who gives up checksums for speed is not made to pay for an exact clock. */
+static __always_inline uint64_t weir_direct_time(bool checksummed)
+{
+	return weir_now(checksummed ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE);
+}
+
 /* Write what comes before the records, which are in place. */
 static __always_inline void weir_lane_stamp(const struct weir_direct *direct,
 					    const struct weir_lane *lane, uint64_t claim,
-					    uint32_t length, uint32_t count, bool checksummed)
+					    uint32_t length, uint32_t count, uint64_t time,
+					    bool checksummed)
 {
-	/* Who gives up checksums for speed is not made to pay for an exact clock. */
-	uint64_t time = weir_now(checksummed ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE);
 	struct weir_batch_header *header = (void *)weir_lane_batch(lane, claim);
 
 	*header = direct->header;
@@ -112,11 +135,12 @@ static __always_inline int weir_lane_publish(struct weir_direct *direct, struct 
 {
 	uint64_t word = claim - lane->holder + WEIR_TAIL(length, count, 0);
 
-	if (likely(!(claim & WEIR_TAIL_WAITERS) &&
-		   __atomic_compare_exchange_n(lane->mapping.tail, &claim, word, false,
-					       __ATOMIC_RELEASE, __ATOMIC_RELAXED)))
-		return 0;
-	return weir_lane_publish_slowly(direct, lane, length, count);
+	lane->seen = word & ~WEIR_TAIL_WAITERS;
+	if (unlikely((claim & WEIR_TAIL_WAITERS) ||
+		     !weir_lane_swap(lane, &claim, word, __ATOMIC_RELEASE)))
+		return weir_lane_publish_slowly(direct, lane, length, count);
+	weir_prefetch_batch(weir_lane_batch(lane, word) + WEIR_WRITE_AHEAD, true);
+	return 0;
 }
 
 #endif /* WEIR_DIRECT_H */

@@ -3,8 +3,12 @@
 #include "consumer.h"
 #include "sys.h"
 
-/* While a stream is busy, each look at the tail word costs its producer a cache miss. */
-#define BACK_OFF_NS (2 * NSEC_PER_USEC)
+/*
+ * Each look at the tail word costs a busy producer a cache miss. So the more records one look
+ * finds, the longer the pause before the next.
+ */
+#define BACK_OFF_NS_EACH 500
+#define BACK_OFF_NS_MAX (8 * NSEC_PER_USEC)
 /* How long busy partitions may keep us from asking after those with no tail word. */
 #define PROBE_INTERVAL_NS (10 * NSEC_PER_MSEC)
 /* If the kernel sees records this often and we find none, a tail word is lying. */
@@ -22,7 +26,8 @@ static void back_off(struct weir_consumer *consumer)
 static void note_pace(struct weir_consumer *consumer, uint32_t found)
 {
 	if (found > 1 && consumer->spin_ns && consumer->loan.count < consumer->loan.capacity)
-		consumer->quiet_until = weir_now(CLOCK_MONOTONIC) + BACK_OFF_NS;
+		consumer->quiet_until = weir_now(CLOCK_MONOTONIC) +
+					weir_min((found - 1ULL) * BACK_OFF_NS_EACH, BACK_OFF_NS_MAX);
 }
 
 static enum weir_effort first_effort(struct weir_consumer *consumer)
@@ -85,7 +90,7 @@ static int wait_for_records(struct weir_consumer *consumer, struct weir_wait *wa
 	if (now >= weir_min(wait->spin_until, wait->deadline) ||
 	    schedule->unwatched >= schedule->idle_count)
 		return weir_consumer_sleep(consumer, wait);
-	weir_relax();
+	weir_schedule_watch(schedule);
 	return 0;
 }
 

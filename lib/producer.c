@@ -46,10 +46,9 @@ static void choose_path(struct weir_producer *producer, uint32_t index)
 {
 	struct weir_outlet *outlet = &producer->outlets[index];
 
-	outlet->bare = outlet->direct && !producer->handle.topics[index].error &&
-		       !producer->options.on_receipt &&
-		       producer->options.acks <= WEIR_ACKS_APPENDED && !producer->transacting &&
-		       !producer->hooks.steer;
+	outlet->bare = !producer->handle.topics[index].error && !producer->options.on_receipt &&
+		       (!outlet->direct || producer->options.acks <= WEIR_ACKS_APPENDED) &&
+		       !producer->transacting && !producer->hooks.steer;
 }
 
 void weir_producer_choose_paths(struct weir_producer *producer)
@@ -103,7 +102,7 @@ void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic)
 	for (uint32_t i = 0; i < outlet->lane_count; i++)
 		weir_lane_detach(&producer->direct, &outlet->lanes[i]);
 	outlet->direct = false;
-	outlet->bare = false;
+	choose_path(producer, topic);
 }
 
 /* Set up the outlet of the topic that has just joined by @node. */

@@ -18,7 +18,7 @@ struct weir_outlet {
 	bool direct;
 	bool checksummed;
 	bool drops;
-	bool bare; /* direct, with nothing to remember of a message once it is published */
+	bool bare; /* there is nothing to remember of a message once it is accepted */
 };
 
 /* The receipt of a message that was written in place, until its turn comes. */
@@ -88,6 +88,13 @@ void weir_producer_choose_paths(struct weir_producer *producer);
 int weir_hooks_start(struct weir_hooks *hooks, struct weir_producer_options *options);
 /* Point *@message at what is to be sent in its place. */
 int weir_hooks_steer(struct weir_producer *producer, const struct weir_message **message);
+
+/* Only for a message that was accepted: a refused one must come back to the same partition. */
+static __always_inline void weir_outlet_pass_turn(struct weir_outlet *outlet)
+{
+	if (outlet->partitions > 1)
+		outlet->turn = outlet->turn + 1 < outlet->partitions ? outlet->turn + 1 : 0;
+}
 
 /* The time-out of a call that takes none. */
 static inline int weir_producer_patience(const struct weir_producer *producer)

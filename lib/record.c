@@ -34,6 +34,7 @@ int weir_record_header(const struct weir_record *record, size_t *place, struct w
 
 void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sender *sender)
 {
+	const struct weir_batch_header *header = (const void *)slot->batch;
 	struct weir_batch_parts parts;
 	struct weir_batch_view batch;
 
@@ -43,9 +44,9 @@ void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sen
 	    !weir_batch_open(slot->batch, &batch, &parts))
 		return;
 
-	sender->pid = batch.pid;
-	sender->uid = batch.uid;
-	sender->gid = batch.gid;
+	sender->pid = weir_le32(weir_once(header->pid));
+	sender->uid = weir_le32(weir_once(header->uid));
+	sender->gid = weir_le32(weir_once(header->gid));
 	sender->attested = (batch.flags & WEIR_BATCH_ATTESTED) && !direct;
 	sender->relayed = (batch.flags & WEIR_BATCH_RELAYED) && !direct;
 	if (parts.origin) {

@@ -3,6 +3,9 @@
 
 #include "schedule.h"
 
+/* Between two readings of the clock, which takes longer than a look. */
+#define WATCH_LOOKS 32
+
 static int grow_list(struct weir_cursor ***list, uint32_t capacity)
 {
 	struct weir_cursor **grown = reallocarray(*list, capacity, sizeof(void *));
@@ -234,4 +237,14 @@ int weir_schedule_gather(struct weir_schedule *schedule, struct weir_loan *loan,
 	       !(schedule->merge && loan->closed) && !weir_gate_is_shut(schedule->cursors->gate))
 		error = serve(schedule, loan);
 	return error;
+}
+
+void weir_schedule_watch(const struct weir_schedule *schedule)
+{
+	for (uint32_t looks = 0; looks < WATCH_LOOKS; looks += weir_max(schedule->idle_count, 1)) {
+		weir_relax();
+		for (uint32_t i = 0; i < schedule->idle_count; i++)
+			if (weir_cursor_stirs(schedule->idle[i]))
+				return;
+	}
 }

@@ -39,6 +39,8 @@ void weir_schedule_free(struct weir_schedule *schedule);
 /* Add to @loan what can be had now. Stops at the culprit's gap with -EPIPE. */
 int weir_schedule_gather(struct weir_schedule *schedule, struct weir_loan *loan,
 			 enum weir_effort effort);
+/* Spin for a moment, or until an idle cursor's tail word moves. */
+void weir_schedule_watch(const struct weir_schedule *schedule);
 
 static inline bool weir_schedule_finished(const struct weir_schedule *schedule)
 {

@@ -2,7 +2,7 @@
 /* Sending: place a message, find room for it in the segment or in staging, and hand it over. */
 #include <stdlib.h>
 
-#include "producer.h"
+#include "shortcut.h"
 
 /* A producer that is fenced this often for one batch is too slow to hold claims. */
 #define FENCES_MAX 8
@@ -105,12 +105,6 @@ static __always_inline int steer_and_prepare(struct weir_producer *producer,
 	return error ? error : prepare(producer, message, draft);
 }
 
-/* Only for a message that was accepted: a refused one must come back to the same partition. */
-static __always_inline void pass_turn(struct weir_outlet *outlet)
-{
-	outlet->turn = outlet->turn + 1 < outlet->partitions ? outlet->turn + 1 : 0;
-}
-
 static int find_staging_room(struct weir_producer *producer, const struct weir_draft *draft,
 			     struct patience *patience)
 {
@@ -204,7 +198,8 @@ static __always_inline int publish_run(struct weir_producer *producer, const str
 	struct weir_draft draft;
 	int error;
 
-	weir_lane_stamp(direct, lane, claim, length, run->count, outlet->checksummed);
+	weir_lane_stamp(direct, lane, claim, length, run->count,
+			weir_direct_time(outlet->checksummed), outlet->checksummed);
 	error = weir_lane_publish(direct, lane, claim, length, run->count);
 	if (error || outlet->bare)
 		return error;
@@ -270,7 +265,7 @@ static int send_run(struct weir_producer *producer, const struct run *run,
 	if (unlikely(producer->transacting)) {
 		error = weir_transaction_add(producer, draft);
 		if (!error && draft->takes_turn)
-			pass_turn(outlet);
+			weir_outlet_pass_turn(outlet);
 		return error ? error : 1;
 	}
 	if (outlet->direct)
@@ -281,7 +276,7 @@ static int send_run(struct weir_producer *producer, const struct run *run,
 	if (error)
 		return error;
 	if (draft->takes_turn)
-		pass_turn(outlet);
+		weir_outlet_pass_turn(outlet);
 	if (placement->direct)
 		return (int)run->count;
 	placement->at = producer->staging.head;
@@ -334,43 +329,41 @@ int weir_producer_send_message(struct weir_producer *producer, const struct weir
 	return send_draft(producer, &draft, &patience, &placement);
 }
 
-/* The whole of a direct send, for when nothing is in the way. */
-static __always_inline bool try_bare_send(struct weir_producer *producer, const void *value,
-					  uint32_t length, bool checksummed)
+static __attribute__((noinline)) int send_value(struct weir_producer *producer, const void *value,
+						size_t length)
 {
-	struct weir_outlet *outlet = producer->outlets;
-	struct weir_lane *lane = &outlet->lanes[outlet->turn];
-	uint32_t prefix = weir_direct_prefix(&producer->direct, checksummed);
-	uint32_t total = prefix + sizeof(struct weir_record_header) + weir_pad(length);
-	uint64_t claim;
-	uint8_t *record;
+	return weir_producer_send_message(producer, &WEIR_INIT(weir_message, .value = value,
+							       .value_length = length));
+}
 
-	if (unlikely(!weir_lane_try_claim(lane, total, 1, &claim)))
-		return false;
-	record = weir_lane_batch(lane, claim) + prefix;
-	weir_encode_header(record, length, 0);
-	weir_encode_value(record + sizeof(struct weir_record_header), value, length);
-	weir_lane_stamp(&producer->direct, lane, claim, total, 1, checksummed);
-	if (unlikely(weir_lane_publish(&producer->direct, lane, claim, total, 1)))
-		return false;
-	pass_turn(outlet);
-	return true;
+static __attribute__((noinline)) int send_checksummed(struct weir_producer *producer,
+						      const void *value, size_t length)
+{
+	if (likely(weir_shortcut_direct(producer, value, length, true)))
+		return 0;
+	return send_value(producer, value, length);
+}
+
+static __always_inline bool has_shortcut(const struct weir_producer *producer, size_t length)
+{
+	return producer && weir_handle_is_ours(&producer->handle) && !producer->in_callback &&
+	       !weir_handle_changed(&producer->handle) && !producer->reservation.state &&
+	       producer->outlets->bare && length <= producer->outlets->max_record;
 }
 
 int weir_producer_send(struct weir_producer *producer, const void *value, size_t length)
 {
-	int error = enter_to_send(producer);
-	const struct weir_outlet *outlet;
-
-	if (unlikely(error))
-		return error;
-	outlet = producer->outlets;
-	if (likely(outlet->bare && value && length <= outlet->max_record) &&
-	    likely(outlet->checksummed ? try_bare_send(producer, value, length, true) :
-					 try_bare_send(producer, value, length, false)))
+	if (unlikely(!has_shortcut(producer, length) || !value))
+		return send_value(producer, value, length);
+	if (!producer->outlets->direct) {
+		if (likely(weir_shortcut_staged(producer, value, length)))
+			return 0;
+	} else if (producer->outlets->checksummed) {
+		return send_checksummed(producer, value, length);
+	} else if (likely(weir_shortcut_direct(producer, value, length, false))) {
 		return 0;
-	return weir_producer_send_message(producer, &WEIR_INIT(weir_message, .value = value,
-							       .value_length = length));
+	}
+	return send_value(producer, value, length);
 }
 
 /* Add to @run those of the next @count messages that can share its batch. */
@@ -577,35 +570,11 @@ static int reserve_message(struct weir_producer *producer, const struct weir_mes
 	return error;
 }
 
-/* The whole of a direct reservation, for when nothing is in the way. */
-static __always_inline bool try_bare_reserve(struct weir_producer *producer, uint32_t length,
-					     void **value)
-{
-	struct weir_reservation *reservation = &producer->reservation;
-	const struct weir_outlet *outlet = producer->outlets;
-	struct weir_lane *lane = &outlet->lanes[outlet->turn];
-	uint32_t prefix = weir_direct_prefix(&producer->direct, outlet->checksummed);
-	uint32_t total = prefix + sizeof(struct weir_record_header) + weir_pad(length);
-
-	if (unlikely(!weir_lane_try_claim(lane, total, 1, &reservation->claim)))
-		return false;
-	reservation->draft = (struct weir_draft){
-		.value_length = length,
-		.partition = outlet->turn,
-		.takes_turn = true,
-	};
-	reservation->record = weir_lane_batch(lane, reservation->claim) + prefix;
-	reservation->state = WEIR_RESERVED_CLAIMED;
-	*value = reservation->record + sizeof(struct weir_record_header);
-	return true;
-}
-
 int weir_producer_reserve(struct weir_producer *producer, const struct weir_message *message,
 			  size_t length, void **value)
 {
-	if (likely(!message && value && !enter_to_send(producer) && producer->outlets->bare &&
-		   length <= producer->outlets->max_record &&
-		   try_bare_reserve(producer, length, value)))
+	if (likely(!message && value && has_shortcut(producer, length) &&
+		   producer->outlets->direct && weir_shortcut_reserve(producer, length, value)))
 		return 0;
 	return reserve_message(producer, message, length, value);
 }
@@ -643,7 +612,7 @@ static int commit_in_place(struct weir_producer *producer, struct weir_reservati
 	if (error)
 		return error;
 	if (draft->takes_turn)
-		pass_turn(&producer->outlets[draft->topic]);
+		weir_outlet_pass_turn(&producer->outlets[draft->topic]);
 	hand_over(producer);
 	return 0;
 }

@@ -33,9 +33,6 @@ struct weir_batch_view {
 	__u32 length;
 	__u32 count;
 	__u32 flags;
-	__u32 pid;
-	__u32 uid;
-	__u32 gid;
 };
 
 /* NULL stands for a part that is absent. */
@@ -117,9 +114,6 @@ static inline bool weir_batch_parse(const void *at, size_t room, struct weir_bat
 	batch->time = weir_le64(weir_once(header->time));
 	batch->count = weir_le16(weir_once(header->count));
 	batch->flags = weir_le16(weir_once(header->flags));
-	batch->pid = weir_le32(weir_once(header->pid));
-	batch->uid = weir_le32(weir_once(header->uid));
-	batch->gid = weir_le32(weir_once(header->gid));
 	return batch->count && batch->length % 8 == 0 && batch->length <= room &&
 	       batch->length <= WEIR_BATCH_MAX && batch->offset < WEIR_OFFSET_MAX &&
 	       batch->length >=
