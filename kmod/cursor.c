@@ -111,7 +111,7 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 		if (!has_news(cursor, next)) {
 			events = 0;
 			weir_partition_arm(part, &cursor->sleeper);
-			if (weir_queue_moving(part))
+			if (!part->streaming && weir_queue_moving(part))
 				weir_job_kick(&part->keeper);
 		}
 	}

@@ -1,7 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cutting text into records, which are measured first and later encoded straight into a chunk. */
 
+#include <linux/kernel.h>
+#include <asm/word-at-a-time.h>
+
 #include "cut.h"
+
+/* memchr() goes byte by byte on most architectures. */
+const u8 *weir_find_newline(const u8 *text, u32 size)
+{
+	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
+	unsigned long word, bits;
+
+	for (; size >= sizeof(word); text += sizeof(word), size -= sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		word ^= REPEAT_BYTE('\n');
+		if (has_zero(word, &bits, &constants))
+			return text + find_zero(create_zero_mask(prep_zero_mask(word, bits, &constants)));
+	}
+	return memchr(text, '\n', size);
+}
 
 static u32 record_length(const struct weir_cut *cut, u32 value_length)
 {
@@ -26,7 +44,7 @@ static u8 *start_record(const struct weir_cut *cut, void *to, u32 length, u32 fl
 /* Of the line at @at, which has its newline within what was taken. */
 static u32 line_length(const struct weir_cut *cut, u32 at)
 {
-	return (u8 *)memchr(cut->text + at, '\n', cut->taken - at) - (cut->text + at);
+	return weir_find_newline(cut->text + at, cut->taken - at) - (cut->text + at);
 }
 
 static void encode_lines(const struct weir_fill *fill, void *to)
@@ -70,7 +88,7 @@ void weir_cut_add_lines(struct weir_cut *cut, u32 size, u32 max_line, u32 batch_
 {
 	for (cut->taken++; cut->taken < size;) {
 		const u8 *line = cut->text + cut->taken;
-		const u8 *newline = memchr(line, '\n', size - cut->taken);
+		const u8 *newline = weir_find_newline(line, size - cut->taken);
 
 		if (!newline || newline - line > max_line ||
 		    cut->fill.length + record_length(cut, newline - line) > batch_limit)

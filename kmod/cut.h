@@ -15,6 +15,7 @@ struct weir_cut {
 	u32 taken; /* of @text, with newlines */
 };
 
+const u8 *weir_find_newline(const u8 *text, u32 size);
 struct weir_cut weir_cut_one(struct weir_span extras, struct weir_span head, const u8 *text,
 			     u32 length, u32 flags);
 /* Take the first record's newline, and the whole lines that follow while they fit the batch. */

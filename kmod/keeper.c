@@ -15,6 +15,8 @@
 
 /* A direct producer can seal every segment under us, so give up the CPU in between. */
 #define APPEND_TRIES 4
+/* So many writes between two passes are no request that waits for its reply. */
+#define STREAM_WRITES 16
 
 /* The keeper's claim on the tail. NULL asks for a spare. */
 static struct weir_segment *claim(struct weir_partition *part, const struct weir_chunk *chunk)
@@ -69,6 +71,7 @@ static void publish(struct weir_partition *part, struct weir_segment *segment,
 	segment->stamp = max(segment->stamp, chunk->stamp);
 	weir_tail_publish(part, segment, chunk->length, chunk->count, 0);
 	part->last_append = jiffies;
+	part->last_length = chunk->length;
 }
 
 /* -ESTALE if the chunk should be tried again at once. */
@@ -203,6 +206,8 @@ void weir_keeper_run(struct weir_partition *part)
 	spin_lock(&part->lock);
 	asked = part->asked;
 	ticket = part->accepted;
+	if (ticket != part->handled)
+		part->streaming = ticket - part->handled >= STREAM_WRITES;
 	stopping = part->dead;
 	spin_unlock(&part->lock);
 

@@ -46,6 +46,7 @@ static int __init weir_init(void)
 
 	weir_sender_init();
 	weir_codec_init();
+	weir_crc32c_init();
 	weir_memory_wq = alloc_workqueue("weir-memory", WQ_UNBOUND, 0);
 	weir_disk_wq = alloc_workqueue("weir-disk", WQ_UNBOUND, 0);
 	weir_control_wq = alloc_ordered_workqueue("weir-control", 0);
@@ -64,6 +65,7 @@ err_nodes:
 	weir_nodes_exit();
 err_queues:
 	destroy_queues();
+	weir_crc32c_exit();
 	return err;
 }
 
@@ -75,6 +77,7 @@ static void __exit weir_exit(void)
 	weir_nodes_exit();
 	destroy_queues();
 	weir_codec_exit();
+	weir_crc32c_exit();
 }
 
 module_init(weir_init);

@@ -75,6 +75,8 @@ struct weir_partition {
 	u64 accepted; /* writes to the queue so far */
 	u64 handled; /* and how many of them have left it */
 	unsigned long last_append;
+	u32 last_length; /* of the last batch, as a guess at the next */
+	bool streaming; /* writes come in a crowd, so a waiting reader does not hurry them */
 	u32 wanted; /* somebody waits for this much room */
 	u64 asked;
 	u64 answered; /* the keeper's last pass saw requests up to this one */

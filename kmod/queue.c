@@ -156,16 +156,29 @@ static bool stuck(struct weir_partition *part)
 	return part->error && part->error != -EINPROGRESS && !weir_queue_has_room(part, 0);
 }
 
-/* A lone line is appended at once. A stream gathers for a tick, unless a reader is waiting. */
+/* A lone line is appended at once, and so is a trickle that a reader waits for. Others gather. */
 static void nudge_keeper(struct weir_partition *part)
 {
 	if (part->error == -EAGAIN && stuck(part))
 		return;
-	if (!list_empty(&part->sleepers) || part->queued >= 2 * weir_queue_batch_limit(part) ||
+	if ((!list_empty(&part->sleepers) && !part->streaming) ||
+	    part->queued >= 2 * weir_queue_batch_limit(part) ||
 	    time_after(jiffies, part->last_append + 1))
 		weir_job_kick(&part->keeper);
 	else
 		weir_job_kick_in(&part->keeper, 1);
+}
+
+/* A kernel may zero what it allocates, so a chunk should be about as large as it will get. */
+static u32 likely_room(const struct weir_partition *part, const struct weir_chunk *full)
+{
+	u32 room = SZ_256;
+
+	if (full)
+		room = 2 * full->capacity;
+	else if (list_empty(&part->queue))
+		room = part->last_length;
+	return clamp_t(u32, 2 * room, SZ_256, weir_queue_batch_limit(part));
 }
 
 int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
@@ -174,7 +187,7 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 {
 	u32 length = sender->length + fill->length;
 	struct weir_chunk *chunk;
-	bool streaming;
+	u32 room;
 	int err;
 
 	spin_lock(&part->lock);
@@ -189,15 +202,14 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 		spin_unlock(&part->lock);
 		return 0;
 	}
-	streaming = chunk;
+	room = max(fill->length, likely_room(part, chunk));
 	if (err == -EAGAIN && sleeper)
 		weir_partition_arm(part, sleeper);
 	spin_unlock(&part->lock);
 	if (err)
 		return err;
 
-	chunk = weir_chunk_alloc(sender, max(fill->length,
-					     streaming ? weir_queue_batch_limit(part) : SZ_512));
+	chunk = weir_chunk_alloc(sender, room);
 	if (!chunk)
 		return -ENOMEM;
 	encode(chunk, fill);

@@ -226,7 +226,7 @@ static int take_some(struct weir_writer *writer, struct terms *terms, const u8 *
 			return -EMSGSIZE;
 		cut = weir_cut_one(writer->extras, held_text(NULL), text, size, 0);
 	} else {
-		const u8 *newline = memchr(text, '\n', size);
+		const u8 *newline = weir_find_newline(text, size);
 		u32 first = newline ? newline - text : size;
 		u32 room = most;
 

@@ -144,8 +144,14 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 #endif
 
 /* There crc32c() is in a module, which a bare insmod would not find. */
-#ifndef HAVE_CRC32C
-#define crc32c(crc, data, length) __crc32c_le(crc, (const u8 *)(data), length)
+#ifdef HAVE_CRC32C
+#define weir_crc32c_init() ((void)0)
+#define weir_crc32c_exit() ((void)0)
+#else
+#define crc32c weir_compat_crc32c
+u32 weir_compat_crc32c(u32 crc, const void *data, size_t length);
+void weir_crc32c_init(void);
+void weir_crc32c_exit(void);
 #endif
 
 /* There CAP_NET_ADMIN is the only privilege that a group can ask for. */
