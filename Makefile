@@ -9,6 +9,7 @@
 #   make test-all   the same on every kernel
 #   make test-install  an installation from a fresh clone, with the clone deleted
 #   make test-system  those packages on Debian with systemd, across reboots
+#   make bench      weir beside its peers; ONLY='a b' narrows it: see docs/performance.md
 #   make bench-groups  hand-over times and the cost of idle handles, in a VM
 #   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
 #   make test-bank, bench-transactions: see docs/exactly-once.md
@@ -89,6 +90,19 @@ test:
 
 test-all:
 	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
+
+.PHONY: bench bench-docs
+LINES_FROM ?= /var/log/dpkg.log
+
+bench:
+	@selftests/install-packages build vm bench
+	@$(MAKE) -s -j$$(nproc) user
+	@$(MAKE) -s $(PEER_ENDS)
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) tools/bench/speed/main.py --lines '$(LINES_FROM)' $(ONLY)
+
+bench-docs:
+	cp -r build/bench/performance.md build/bench/plots docs/
 
 bench-groups:
 	@selftests/install-packages build vm

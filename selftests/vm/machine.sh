@@ -45,10 +45,17 @@ choose_machine() {
 	cmdline+=' panic=-1 oops=panic'
 
 	accel=${WEIR_ACCEL:-$(kvm_works && echo kvm || echo tcg)}
+	cpus=2
 	case $accel in
 	kvm) qemu+=(-accel kvm -cpu host) ;;
 	tcg) qemu+=(-accel 'tcg,thread=multi' -cpu "$emulated_cpu") ;;
-	*) die "WEIR_ACCEL is kvm or tcg, not '$accel'" ;;
+	count)
+		# A nanosecond is one instruction. Each turn of a string instruction counts as one.
+		[[ $emulated_cpu != max ]] || emulated_cpu+=,-erms,-fsrm
+		qemu+=(-accel tcg -icount shift=0 -cpu "$emulated_cpu")
+		cpus=1
+		;;
+	*) die "WEIR_ACCEL is kvm, tcg or count, not '$accel'" ;;
 	esac
 }
 

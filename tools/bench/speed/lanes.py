@@ -28,7 +28,8 @@ class Load:
     receivers: int = 1
     round_trips: bool = False
     checksums: bool = False
-    options: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)  # for the ends
+    settings: list[str] = field(default_factory=list)  # for a topic
 
     def words(self) -> list[str]:
         return [f"size={self.size}", f"lines={self.lines}", *self.options]
@@ -79,12 +80,13 @@ def max_record(load: Load) -> int:
 
 def ipc_topic(stack: ExitStack, load: Load) -> Path:
     checksums = "--checksum" if load.checksums else "--no-checksum"
-    return topic(stack, "--preset", "ipc", "--max-record", str(max_record(load)), checksums)
+    largest = f"--max-record={max_record(load)}"
+    return topic(stack, "--preset=ipc", largest, checksums, *load.settings)
 
 
-def disk_topic(stack: ExitStack) -> Path:
+def disk_topic(stack: ExitStack, load: Load) -> Path:
     """As it comes, except that it waits for its reader rather than overrun it."""
-    return topic(stack, "--when-full", "block", "--hold-readers")
+    return topic(stack, "--when-full=block", "--hold-readers", *load.settings)
 
 
 def direct(stack: ExitStack, load: Load) -> Lane:
@@ -93,15 +95,15 @@ def direct(stack: ExitStack, load: Load) -> Lane:
 
 
 def staged(stack: ExitStack, load: Load) -> Lane:
-    return connect(stack, load, end("weir", load), disk_topic(stack))
+    return connect(stack, load, end("weir", load), disk_topic(stack, load))
 
 
 def appended(stack: ExitStack, load: Load) -> Lane:
-    return connect(stack, load, end("weir", load, "appended=1"), disk_topic(stack))
+    return connect(stack, load, end("weir", load, "appended=1"), disk_topic(stack, load))
 
 
 def write(stack: ExitStack, load: Load) -> Lane:
-    return connect(stack, load, end("weir", load, "way=write"), disk_topic(stack))
+    return connect(stack, load, end("weir", load, "way=write"), disk_topic(stack, load))
 
 
 def shared_files(stack: ExitStack) -> tuple[Path, Path]:
@@ -124,14 +126,14 @@ def limit(stack: ExitStack, load: Load) -> Lane:
 
 
 def descriptors(
-    stack: ExitStack, load: Load, command: list[Word], sending: int, receiving: int
+    stack: ExitStack, load: Load, command: list[Word], sending: int, *receiving: int
 ) -> Lane:
     def start(fd: int, way: str, other_way: str, *options: str) -> Talker:
         back = [f"{other_way}={fd}"] if load.round_trips else []
         return Talker(stack, [*command, f"{way}={fd}", *back, *options], [fd])
 
-    receiver = start(receiving, "from", "to", "echo=1")
-    return Lane([start(sending, "to", "from", f"sender={n}") for n in range(load.senders)], [receiver])
+    receivers = [start(fd, "from", "to", "echo=1") for fd in receiving]
+    return Lane([start(sending, "to", "from", f"sender={n}") for n in range(load.senders)], receivers)
 
 
 def pipe(stack: ExitStack, load: Load) -> Lane:
@@ -160,5 +162,5 @@ def unix(stack: ExitStack, load: Load) -> Lane:
 def file(stack: ExitStack, load: Load) -> Lane:
     path = on_disk(stack) / "log"
     sending = stack.enter_context(path.open("ab")).fileno()
-    receiving = stack.enter_context(path.open("rb")).fileno()
-    return descriptors(stack, load, end("descriptor", load, "newline=1"), sending, receiving)
+    receiving = [stack.enter_context(path.open("rb")).fileno() for _ in range(load.receivers)]
+    return descriptors(stack, load, end("descriptor", load, "newline=1"), sending, *receiving)

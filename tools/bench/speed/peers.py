@@ -44,11 +44,10 @@ def aeron(stack: ExitStack, load: Load) -> Lane:
         "-Dagrona.disable.bounds.checks=true", "-Daeron.pre.touch.mapped.memory=true",
         "-cp", f"{classes}:{jars(AERON_POM)}",
     ]
-    # One thread that backs off, so that the cores are left to the two ends.
+    # One thread that mostly sleeps, so that the cores are left to the two ends.
     settings = [
         f"-Daeron.dir={place}", "-Daeron.threading.mode=SHARED",
-        "-Daeron.term.buffer.sparse.file=false", "-Daeron.ipc.term.buffer.length=" + os.environ.get("TERM_LEN", "16m"),
-        *os.environ.get("AERON_X", "").split(),
+        "-Daeron.shared.idle.strategy=sleep-ns", "-Daeron.term.buffer.sparse.file=false",
     ]
     driver = stack.enter_context(
         process([*java, *settings, "io.aeron.driver.MediaDriver"], stdout=subprocess.DEVNULL)
@@ -63,7 +62,7 @@ def iceoryx2(stack: ExitStack, load: Load) -> Lane:
     shutil.copytree(ENDS / "iceoryx2", source, dirs_exist_ok=True)
     run("cargo", "build", "--quiet", "--release", cwd=source)
     program = source / "target" / "release" / "end-iceoryx2"
-    return connect(stack, load, [program, *load.options], in_memory(stack))
+    return connect(stack, load, [program, "buffer=16384", *load.options], in_memory(stack))
 
 
 def log_sender(stack: ExitStack, load: Load, path: Path, *options: str) -> Talker:

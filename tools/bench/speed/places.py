@@ -33,9 +33,9 @@ class Bench:
         self._lanes: list[Lane] = []
 
     def describe(self) -> dict[str, Any]:
+        emulated = "WEIR_KO" in os.environ and os.environ["WEIR_ACCEL"] != "kvm"
         return {
-            "label": "emulated" if os.environ.get("WEIR_ACCEL", "kvm") != "kvm"
-            and "WEIR_KO" in os.environ else "native",
+            "label": "emulated" if emulated else "native",
             "module": lanes.module_is_loaded(),
             "kernel": ".".join(platform.release().split(".")[:2]),
         }

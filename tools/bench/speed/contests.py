@@ -1,0 +1,226 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is measured. Each contest gives a result that report.py can show."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+from typing import Any
+
+from ends import Figures
+from lanes import Load
+from measure import Entrant, pace, race, running
+from places import Guest, Place
+
+Result = dict[str, Any]
+
+SIZES = [16, 128, 1 << 10, 8 << 10, 64 << 10, 512 << 10, 4 << 20]
+CROWDS = [1, 4, 16, 64]
+WAYS = ["direct", "staged", "write"]
+PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
+
+# The best of those that were tried: see docs/performance.md.
+BACKS_OFF = {"limit": ["patience=4000"], "aeron": ["patience=100"], "iceoryx2": ["patience=100"]}
+
+
+@dataclass
+class Venue:
+    host: Place
+    module: Place  # the host if weir is loaded there, and otherwise a guest
+    lines: str
+
+
+def label(place: Place, transport: str = "") -> str:
+    about = place.ask("describe")
+    stand_in = transport == "library" and not about["module"]
+    return f"{about['label']}{', stand-in lease' if stand_in else ''}"
+
+
+def enter(place: Place, transport: str, load: Load, eager: bool = False) -> Entrant:
+    options = load.options + ([] if eager or load.round_trips else BACKS_OFF.get(transport, []))
+    slow = label(place) == "emulated"
+    warm_up = {"aeron": 5, "kafka": 120 if slow else 30}.get(transport, 1.5 if slow else 0.3)
+    return Entrant(place, transport, replace(load, options=options), warm_up)
+
+
+def middle(laps: list[Figures], name: str = "rate") -> float:
+    return median(lap[name] for lap in laps)
+
+
+def duel(ours: Entrant, theirs: Entrant, seconds: float, rounds: int) -> Result:
+    own, other = race([ours, theirs], seconds, rounds)
+    ratios = sorted(a["rate"] / b["rate"] for a, b in zip(own, other))
+    labels = label(ours.place, ours.transport), label(theirs.place)
+    return {
+        "label": labels[0] if ours.place is theirs.place else " beside ".join(labels),
+        "ratio": median(ratios), "ratios": ratios, "weir": middle(own), "peer": middle(other),
+    }
+
+
+def natively(peer: str, load: Load, venue: Venue) -> Result:
+    return duel(enter(venue.host, "library", load), enter(venue.host, peer, load), 0.25, 41)
+
+
+def in_memory(peer: str, load: Load, venue: Venue) -> Result:
+    return duel(enter(venue.module, "direct", load), enter(venue.module, peer, load), 0.5, 15)
+
+
+def on_disk(way: str, peer: str, venue: Venue) -> Result:
+    """Its laps are long enough for the flush that comes once a second."""
+    return duel(enter(venue.module, way, Load()), enter(venue.module, peer, Load()), 2, 7)
+
+
+def beside_native_kafka(venue: Venue) -> Result:
+    return duel(enter(venue.module, "appended", Load()), enter(venue.host, "kafka", Load()), 2, 7)
+
+
+def sweep(
+    place: Place, points: list[int], entrants: Callable[[int], dict[str, Entrant]], seconds: float
+) -> Result:
+    """Rates at each point, and the median ratio of each to that of the last entrant."""
+    rates: dict[str, list[float]] = {}
+    ratios: dict[str, list[float]] = {}
+    for point in points:
+        named = entrants(point)
+        results = race(list(named.values()), seconds, 3)
+        for name, laps in zip(named, results):
+            rates.setdefault(name, []).append(middle(laps))
+            ratios.setdefault(name, []).append(
+                median(a["rate"] / b["rate"] for a, b in zip(laps, results[-1]))
+            )
+    transport = next(iter(named.values())).transport
+    return {"label": label(place, transport), "points": points, "rates": rates, "ratios": ratios}
+
+
+def sizes(place: Place, weir: str, peers: list[str], seconds: float) -> Result:
+    def entrants(size: int) -> dict[str, Entrant]:
+        return {
+            "direct": enter(place, weir, Load(size)),
+            "direct, checksums": enter(place, weir, Load(size, checksums=True)),
+            **{peer: enter(place, peer, Load(size)) for peer in peers},
+        }
+
+    return sweep(place, SIZES, entrants, seconds)
+
+
+def crowds(field: str, peer: str, venue: Venue) -> Result:
+    def entrants(number: int) -> dict[str, Entrant]:
+        load = Load(senders=number) if field == "senders" else Load(receivers=number)
+        return {name: enter(venue.module, name, load) for name in ("direct", "staged", peer)}
+
+    return sweep(venue.module, CROWDS, entrants, 1)
+
+
+def real_lines(venue: Venue) -> Result:
+    load = Load(lines=venue.lines)
+    pairs = [("direct", "pipe"), ("write", "file"), ("staged", "journald"), ("staged", "rsyslog")]
+    return {
+        f"{way}-vs-{peer}": duel(
+            enter(venue.module, way, load), enter(venue.module, peer, load), 1.5, 3
+        )
+        for way, peer in pairs
+    }
+
+
+def latency(place: Place, transports: list[str], load: Load, rate: int) -> Result:
+    results = pace([enter(place, name, load, eager=True) for name in transports], rate, 2, 5)
+    delays = {
+        name.replace("library", "direct"): [middle(laps, part) for part in PERCENTILES]
+        for name, laps in zip(transports, results)
+    }
+    return {"label": label(place, transports[0]), "rate": rate, "delays": delays}
+
+
+def latency_with_module(venue: Venue) -> Result:
+    """On small rings, so that even a slow machine rolls several times in a lap."""
+    load = Load(settings=["--size=4M", "--max-record=4K"])
+    rate = 10_000 if label(venue.module) == "emulated" else 200_000
+    return latency(venue.module, [*WAYS, "pipe", "unix"], load, rate)
+
+
+def events(venue: Venue) -> Result:
+    names = [*WAYS, "pipe", "unix", "file"]
+    results = race([enter(venue.module, name, Load(options=["calls=1"])) for name in names], 1, 3)
+    return {
+        name: {part: middle(laps, part) for part in ("calls", "faults")}
+        for name, laps in zip(names, results)
+    }
+
+
+def instructions(_: Venue) -> Result:
+    """Laps are short enough for a pipe to hold one, and together go round a ring."""
+    load = Load(settings=["--size=8M", "--max-record=4K"])
+    result = {}
+    with ExitStack() as stack:
+        guest = Guest(stack, "WEIR_ACCEL=count")
+        for name in *WAYS, "pipe", "unix", "file":
+            entrant = Entrant(guest, name, load)
+            with running([entrant]):
+                for _round in range(2):
+                    result[name] = guest.ask("work", entrant.lane, 4096, 16)
+    return result
+
+
+def overhead(venue: Venue) -> Result:
+    cases: dict[str, tuple[list[str], list[str]]] = {
+        "direct": (["--preset=ipc"], []),
+        "direct, checksums": (["--preset=ipc", "--checksum"], []),
+        "staged": ([], []),
+        "write": ([], ["way=write"]),
+    }
+    return {
+        name: {
+            "stream": venue.module.ask("overhead", *case, 100_000, 0)["bytes"],
+            "trickle": venue.module.ask("overhead", *case, 30, 50_000_000)["bytes"],
+        }
+        for name, case in cases.items()
+    }
+
+
+def memory(venue: Venue) -> Result:
+    cases = [(10, 32), (100, 32), (10, 320), (100, 320)]
+    return {
+        "cases": [
+            {"partitions": partitions, "megabytes": megabytes}
+            | venue.module.ask("memory", partitions, megabytes)
+            for partitions, megabytes in cases
+        ]
+    }
+
+
+SLEEPING = Load(round_trips=True, options=["spin=0"])
+
+# Those with a target are the contents of ratios.json.
+DUELS: dict[str, tuple[float | None, Callable[[Venue], Result]]] = {
+    "native-vs-aeron": (2, partial(natively, "aeron", Load())),
+    "native-vs-iceoryx2": (2, partial(natively, "iceoryx2", Load())),
+    "native-vs-limit": (0.7, partial(natively, "limit", Load())),
+    "native-rtt-vs-limit": (0.8, partial(natively, "limit", Load(round_trips=True))),
+    "direct-vs-pipe": (10, partial(in_memory, "pipe", Load())),
+    "direct-vs-unix": (20, partial(in_memory, "unix", Load())),
+    "sleeping-rtt-vs-unix": (1, partial(in_memory, "unix", SLEEPING)),
+    "write-vs-file": (1, partial(on_disk, "write", "file")),
+    "staged-vs-journald": (20, partial(on_disk, "staged", "journald")),
+    "staged-vs-rsyslog": (10, partial(on_disk, "staged", "rsyslog")),
+    "disk-vs-redis": (10, partial(on_disk, "appended", "redis")),
+    "disk-vs-kafka": (10, partial(on_disk, "appended", "kafka")),
+    "disk-vs-native-kafka": (None, beside_native_kafka),
+}
+
+CONTESTS: dict[str, Callable[[Venue], Result]] = {
+    **{name: contest for name, (_, contest) in DUELS.items()},
+    "native-sizes": lambda venue: sizes(venue.host, "library", ["limit", "pipe"], 0.2),
+    "sizes": lambda venue: sizes(venue.module, "direct", ["pipe"], 0.4),
+    "lines": real_lines,
+    "producers": partial(crowds, "senders", "pipe"),
+    "readers": partial(crowds, "receivers", "file"),
+    "native-latency": lambda venue: latency(
+        venue.host, ["library", "limit", "aeron", "iceoryx2", "pipe"], Load(), 250_000
+    ),
+    "latency": latency_with_module,
+    "events": events,
+    "instructions": instructions,
+    "overhead": overhead,
+    "memory": memory,
+}

@@ -1,0 +1,80 @@
+#!/usr/bin/python3 -B
+# SPDX-License-Identifier: GPL-2.0
+"""weir beside its peers. Run it by "make bench", which builds what it needs."""
+
+import argparse
+import json
+import os
+import re
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import lanes
+import report
+from contests import CONTESTS, DUELS, Result, Venue
+from ends import OUT, Failure, run
+from places import Guest, Place
+
+RESULTS = OUT / "results.json"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names: {' '.join(CONTESTS)}")
+    parser.add_argument("--lines", type=Path, required=True, help="a file of real log lines")
+    parser.add_argument("names", nargs="*", help="run only these, and keep the others' results")
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        if name not in CONTESTS:
+            parser.error(f"no contest {name!r}: choose from {' '.join(CONTESTS)}")
+    if "lines" in (arguments.names or CONTESTS) and not arguments.lines.is_file():
+        parser.error(f"{arguments.lines} is no file: set LINES_FROM")
+    return arguments
+
+
+def describe(module: Place) -> Result:
+    model = re.search(r"Model name: *(.*)", run("env", "LC_ALL=C", "lscpu"))
+    about: Result = module.ask("describe")
+    return about | {"cores": os.cpu_count(), "processor": model[1] if model else "unknown make"}
+
+
+def save(results: report.Results) -> None:
+    ratios = {
+        name: round(results[name]["ratio"], 3)
+        for name, (target, _) in DUELS.items()
+        if target and name in results
+    }
+    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    (OUT / "ratios.json").write_text(json.dumps(ratios, indent=1) + "\n")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    results = json.loads(RESULTS.read_text()) if arguments.names and RESULTS.exists() else {}
+    failed = []
+    for name in arguments.names or CONTESTS:
+        began = time.monotonic()
+        results.pop(name, None)
+        # A guest of its own, so that no contest inherits another's state.
+        with ExitStack() as stack:
+            host = Place()
+            module = host if lanes.module_is_loaded() else Guest(stack)
+            try:
+                results[name] = CONTESTS[name](Venue(host, module, str(arguments.lines.resolve())))
+                if not name.startswith("native") and name != "instructions":
+                    results["machine"] = describe(module)
+            except Failure as failure:
+                print(f"{name}: {failure}", file=sys.stderr)
+                failed.append(name)
+        print(f"{name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
+        save(results)
+    report.write_page(results)
+    print(report.duels(results), f"The rest is in {OUT / 'performance.md'}", sep="\n")
+    if failed:
+        print("Failed:", *failed, file=sys.stderr)
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: GPL-2.0
+"""From results to docs/performance.md: each of its marked parts is written here."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from statistics import quantiles
+from typing import Any
+
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+
+from contests import DUELS, PERCENTILES, Result
+from ends import OUT, TOP
+
+Results = dict[str, Result]
+MARKED = re.compile(r"(<!-- make bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def number(value: float) -> str:
+    """To three figures, but no finer than a ten-thousandth."""
+    rounded = round(float(f"{value:.3g}"), 4)
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+
+
+def size(value: int) -> str:
+    for unit, shift in ("MiB", 20), ("KiB", 10):
+        if value >> shift:
+            return f"{value >> shift} {unit}"
+    return f"{value} B"
+
+
+def table(heading: list[str], rows: Iterable[Iterable[Any]]) -> str:
+    def line(cells: Iterable[Any]) -> str:
+        return "| " + " | ".join(c if isinstance(c, str) else number(c) for c in cells) + " |\n"
+
+    return line(heading) + "|---" * len(heading) + "|\n" + "".join(map(line, rows))
+
+
+def plot(
+    name: str, title: str, ticks: list[str], series: dict[str, list[float]], bars: bool = False
+) -> str:
+    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": name, "font.size": 9})
+    figure = Figure(figsize=(7, 3.2), layout="constrained")
+    axes = figure.add_subplot()
+    places, width = range(len(ticks)), 0.8 / len(series)
+    for index, (key, values) in enumerate(series.items()):
+        if bars:
+            axes.bar([at - 0.4 + width * (index + 0.5) for at in places], values, width, label=key)
+        else:
+            axes.plot(places, values, marker="o", label=key)
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    axes.yaxis.set_minor_formatter("")
+    axes.set_xticks(places, ticks)
+    axes.set_title(title)
+    axes.grid(axis="y", alpha=0.3)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    (OUT / "plots").mkdir(exist_ok=True)
+    blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+    figure.savefig(OUT / "plots" / f"{name}.svg", metadata=blank)
+    return f"\n![{title}](plots/{name}.svg)\n"
+
+
+def machine(results: Results) -> str:
+    about = results["machine"]
+    return (
+        f"Measured on {about['cores']} cores of {about['processor']}. Figures for the real module"
+        f" are **{about['label']}**, on Linux {about['kernel']}.\n"
+    )
+
+
+def duel_cells(result: Result) -> list[Any]:
+    ratios = result["ratios"]
+    low, _, high = quantiles(ratios, method="inclusive")
+    spread = f"{number(low)}–{number(high)} ({number(ratios[0])}–{number(ratios[-1])})"
+    return [f"**{number(result['ratio'])}**", spread, result["weir"], result["peer"], result["label"]]
+
+
+DUEL_HEADING = ["Ratio", "Middle half (all rounds)", "weir, a second", "Peer", "Kind"]
+
+
+def duels(results: Results) -> str:
+    def target(name: str) -> str:
+        wanted = DUELS[name][0]
+        if wanted is None:
+            return ""
+        return number(wanted) + ("" if results[name]["ratio"] >= wanted else ", **missed**")
+
+    rows = ([name, target(name), *duel_cells(results[name])] for name in DUELS if name in results)
+    return table(["Name", "Target", *DUEL_HEADING], rows)
+
+
+def lines(results: Results) -> str:
+    found = results["lines"]
+    rates = {who: [duel[who] for duel in found.values()] for who in ("weir", "peer")}
+    title = f"Log lines a second ({results['machine']['label']})"
+    rows = ([name, *duel_cells(duel)] for name, duel in found.items())
+    return table(["Name", *DUEL_HEADING], rows) + plot("lines", title, list(found), rates, True)
+
+
+def sweep(name: str, what: str, show: Callable[[int], str], results: Results) -> str:
+    result = results[name]
+    ticks = [show(point) for point in result["points"]]
+    *others, peer = result["rates"]
+    rows = [[f"{other}, times {peer}", *result["ratios"][other]] for other in others]
+    rows.append([f"{peer}, a second", *result["rates"][peer]])
+    title = f"Records a second, by {what.lower()} ({result['label']})"
+    heading = [f"{what} ({result['label']})", *ticks]
+    return table(heading, rows) + plot(name, title, ticks, result["rates"])
+
+
+def latency(name: str, results: Results) -> str:
+    result = results[name]
+    delays = {key: [ns / 1000 for ns in values] for key, values in result["delays"].items()}
+    title = f"µs at {result['rate']:,} a second ({result['label']})"
+    rows = ([key, *values] for key, values in delays.items())
+    return table([title, *PERCENTILES], rows) + plot(name, title, PERCENTILES, delays)
+
+
+def costs(results: Results) -> str:
+    events, work = results["events"], results["instructions"]
+    parts = {"send": "Instructions: sender", "receive": "Receiver", "workers": "Kernel workers"}
+    rows = (
+        [name, seen["calls"], seen["faults"], *(round(work[name][part]) for part in parts)]
+        for name, seen in events.items()
+    )
+    series = {
+        "instructions": [sum(work[name].values()) for name in events],
+        "system calls": [seen["calls"] for seen in events.values()],
+        "page faults": [seen["faults"] for seen in events.values()],
+    }
+    heading = ["For each record", "System calls", "Page faults", *parts.values()]
+    return table(heading, rows) + plot("costs", "For each record", list(events), series, True)
+
+
+def overhead(results: Results) -> str:
+    found = results["overhead"]
+    series = {pace: [case[pace] for case in found.values()] for pace in ("stream", "trickle")}
+    rows = ([name, *case.values()] for name, case in found.items())
+    title = "Bytes beyond the value"
+    return table([title, "In a stream", "One at a time"], rows) + plot(
+        "overhead", title, list(found), series, True
+    )
+
+
+def memory(results: Results) -> str:
+    cases = results["memory"]["cases"]
+    ticks = [f"{case['partitions']} partitions, {case['megabytes']} MiB" for case in cases]
+    series = {kind: [case[kind] / 1024 for case in cases] for kind in ("pinned", "reclaimable")}
+    rows = zip(ticks, *series.values())
+    return table(["KiB", "Pinned", "Reclaimable"], rows) + plot(
+        "memory", "KiB of memory", [tick.replace(", ", ",\n") for tick in ticks], series, True
+    )
+
+
+# With the results that each needs.
+PARTS: dict[str, tuple[list[str], Callable[[Results], str]]] = {
+    "machine": (["machine"], machine),
+    "ratios": ([], duels),
+    "costs": (["events", "instructions"], costs),
+    **{
+        name: ([name], part)
+        for name, part in {
+            "native-sizes": partial(sweep, "native-sizes", "Size", size),
+            "sizes": partial(sweep, "sizes", "Size", size),
+            "lines": lines,
+            "producers": partial(sweep, "producers", "Producers", str),
+            "readers": partial(sweep, "readers", "Readers", str),
+            "native-latency": partial(latency, "native-latency"),
+            "latency": partial(latency, "latency"),
+            "overhead": overhead,
+            "memory": memory,
+        }.items()
+    },
+}
+
+
+def write_page(results: Results) -> None:
+    def fill(marked: re.Match[str]) -> str:
+        needs, part = PARTS[marked[2]]
+        text = part(results) if results.keys() >= set(needs) else "Not measured.\n"
+        return marked[1] + text + marked[3]
+
+    page = (TOP / "docs" / "performance.md").read_text()
+    (OUT / "performance.md").write_text(MARKED.sub(fill, page))
