@@ -17,6 +17,8 @@
 #define APPEND_TRIES 4
 /* So many writes between two passes are no request that waits for its reply. */
 #define STREAM_WRITES 16
+/* Once they gather for a tick, it takes more to show that the delay is worth it. */
+#define GATHERED_WRITES 128
 
 /* The keeper's claim on the tail. NULL asks for a spare. */
 static struct weir_segment *claim(struct weir_partition *part, const struct weir_chunk *chunk)
@@ -207,7 +209,8 @@ void weir_keeper_run(struct weir_partition *part)
 	asked = part->asked;
 	ticket = part->accepted;
 	if (ticket != part->handled)
-		part->streaming = ticket - part->handled >= STREAM_WRITES;
+		part->streaming = ticket - part->handled >=
+				  (part->streaming ? GATHERED_WRITES : STREAM_WRITES);
 	stopping = part->dead;
 	spin_unlock(&part->lock);
 

@@ -67,11 +67,13 @@ static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t cou
 	for (int looks = 0; lane->mapping.tail && looks < CLAIM_LOOKS; looks++) {
 		uint64_t word = weir_once(*lane->mapping.tail);
 
+		if ((word & WEIR_TAIL_SEALED) ||
+		    !weir_batch_fits(word, length, count, lane->mapping.size))
+			break;
+		weir_mapping_prepare(&lane->mapping, WEIR_TAIL_LENGTH(word), length);
 		lane->seen = word;
 		if (weir_lane_try_claim(lane, length, count, claim))
 			return true;
-		if ((word & WEIR_TAIL_SEALED) || !weir_lane_fits(lane, word, length, count))
-			break;
 		weir_relax();
 	}
 	return false;

@@ -51,10 +51,10 @@ static __always_inline uint32_t weir_direct_prefix(const struct weir_direct *dir
 	return sizeof(direct->header) + (checksummed ? direct->origin_length : 0);
 }
 
-static __always_inline bool weir_lane_fits(const struct weir_lane *lane, uint64_t word,
-					   uint32_t length, uint32_t count)
+static __always_inline bool weir_batch_fits(uint64_t word, uint32_t length, uint32_t count,
+					    uint32_t room)
 {
-	return WEIR_TAIL_LENGTH(word) + length <= lane->mapping.size &&
+	return WEIR_TAIL_LENGTH(word) + length <= room &&
 	       WEIR_TAIL_COUNT(word) + count <= WEIR_TAIL_COUNT_MAX;
 }
 
@@ -80,7 +80,8 @@ static __always_inline bool weir_lane_try_claim(struct weir_lane *lane, uint32_t
 {
 	uint64_t word = lane->seen;
 
-	if (unlikely((word & WEIR_TAIL_TAKEN) || !weir_lane_fits(lane, word, length, count)))
+	if (unlikely((word & WEIR_TAIL_TAKEN) ||
+		     !weir_batch_fits(word, length, count, lane->mapping.ready)))
 		return false;
 	/* A reader has taken this line, for the end of the last batch. */
 	weir_prefetch(weir_lane_batch(lane, word), true);

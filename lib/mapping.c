@@ -2,6 +2,14 @@
 #include "mapping.h"
 #include "sys.h"
 
+/* The kernel's default fault_around_bytes. */
+#define FAULT_AROUND (64U << 10)
+
+static bool in_memory(const struct weir_mappings *mappings, uint32_t topic)
+{
+	return mappings->handle->topics[topic].info.flags & WEIR_TOPIC_MEMORY;
+}
+
 static void unmap(struct weir_mapping *mapping)
 {
 	weir_sys_unmap(mapping->bytes, mapping->size);
@@ -29,7 +37,7 @@ void weir_mapping_release(struct weir_mappings *mappings, struct weir_mapping *m
 {
 	if (!mapping->bytes)
 		return;
-	if (mappings->handle->topics[mapping->topic].info.flags & WEIR_TOPIC_MEMORY) {
+	if (in_memory(mappings, mapping->topic)) {
 		if (mappings->count == WEIR_MAPPINGS_KEPT) {
 			struct weir_mapping oldest = take_kept(mappings, 0);
 
@@ -79,6 +87,7 @@ int weir_mapping_move(struct weir_mappings *mappings, struct weir_mapping *mappi
 		if (error)
 			return error;
 	}
+	mapping->ready = in_memory(mappings, topic) ? 0 : mapping->size;
 	if (mapping->tail || !(extent->flags & WEIR_EXTENT_OPEN))
 		return 0;
 	error = weir_sys_map(mappings->handle->fd, WEIR_MAP_TAIL(cursor), weir_page_size(),
@@ -86,6 +95,21 @@ int weir_mapping_move(struct weir_mappings *mappings, struct weir_mapping *mappi
 	if (!error)
 		mapping->tail = tail;
 	return error;
+}
+
+/*
+ * A write faults one page in, and would do so while others wait for the claim. A read maps its
+ * neighbours too, and in shmem they are then writable. On disk it would only add a fault.
+ */
+void weir_mapping_prepare(struct weir_mapping *mapping, uint32_t position, uint32_t length)
+{
+	while (mapping->ready < position + length) {
+		uint32_t at = weir_max(mapping->ready, position);
+
+		(void)*(volatile uint8_t *)(mapping->bytes + at);
+		at += FAULT_AROUND - (uintptr_t)(mapping->bytes + at) % FAULT_AROUND;
+		mapping->ready = weir_min(at, mapping->size);
+	}
 }
 
 void weir_mappings_clear(struct weir_mappings *mappings)

@@ -13,6 +13,7 @@ struct weir_mapping {
 	uint64_t *tail; /* may be NULL for a sealed segment */
 	uint64_t file_id;
 	uint32_t size;
+	uint32_t ready; /* a producer prepares before it writes past this */
 	uint32_t topic;
 };
 
@@ -26,6 +27,8 @@ struct weir_mappings {
 /* Make @mapping, which may be in use, show the segment that @cursor has just leased. */
 int weir_mapping_move(struct weir_mappings *mappings, struct weir_mapping *mapping, uint32_t topic,
 		      uint32_t cursor, const struct weir_extent *extent);
+/* Get ready to write @length bytes at @position, which must fit. */
+void weir_mapping_prepare(struct weir_mapping *mapping, uint32_t position, uint32_t length);
 void weir_mapping_release(struct weir_mappings *mappings, struct weir_mapping *mapping);
 void weir_mappings_clear(struct weir_mappings *mappings);
 
