@@ -4,8 +4,12 @@
 #include "direct.h"
 #include "sys.h"
 
-/* A running holder is done within this many looks; for any other we sleep. */
-#define CLAIM_LOOKS 256
+/*
+ * Each look takes the tail word's cache line from the holder, so the pauses between them double.
+ * A running holder is done by the last; for any other we sleep.
+ */
+#define CLAIM_PAUSE_FIRST 16
+#define CLAIM_PAUSE_LAST 256
 /* Losing the race this often in a row means that someone is toying with the word. */
 #define CLAIM_ROLLS 256
 
@@ -64,7 +68,7 @@ static int lease(struct weir_direct *direct, struct weir_lane *lane, uint32_t to
 
 static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t count, uint64_t *claim)
 {
-	for (int looks = 0; lane->mapping.tail && looks < CLAIM_LOOKS; looks++) {
+	for (int pause = CLAIM_PAUSE_FIRST; lane->mapping.tail; pause *= 2) {
 		uint64_t word = weir_once(*lane->mapping.tail);
 
 		if ((word & WEIR_TAIL_SEALED) ||
@@ -74,7 +78,10 @@ static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t cou
 		lane->seen = word;
 		if (weir_lane_try_claim(lane, length, count, claim))
 			return true;
-		weir_relax();
+		if (pause > CLAIM_PAUSE_LAST)
+			break;
+		for (int i = 0; i < pause; i++)
+			weir_relax();
 	}
 	return false;
 }
