@@ -16,7 +16,8 @@ const u8 *weir_find_newline(const u8 *text, u32 size)
 		memcpy(&word, text, sizeof(word));
 		word ^= REPEAT_BYTE('\n');
 		if (has_zero(word, &bits, &constants))
-			return text + find_zero(create_zero_mask(prep_zero_mask(word, bits, &constants)));
+			return text +
+			       find_zero(create_zero_mask(prep_zero_mask(word, bits, &constants)));
 	}
 	return memchr(text, '\n', size);
 }

@@ -138,7 +138,8 @@ static inline uint64_t weir_cursor_limit(const struct weir_cursor *cursor)
 /* Would a look at its tail word find anything? */
 static inline bool weir_cursor_stirs(const struct weir_cursor *cursor)
 {
-	uint64_t word = cursor->tail ? weir_once(*cursor->tail) : WEIR_TAIL(cursor->walk.length, 0, 0);
+	uint64_t word = cursor->tail ? weir_once(*cursor->tail) :
+				       WEIR_TAIL(cursor->walk.length, 0, 0);
 
 	return WEIR_TAIL_LENGTH(word) != cursor->walk.length || (word & WEIR_TAIL_SEALED);
 }

@@ -27,7 +27,8 @@ static void note_pace(struct weir_consumer *consumer, uint32_t found)
 {
 	if (found > 1 && consumer->spin_ns && consumer->loan.count < consumer->loan.capacity)
 		consumer->quiet_until = weir_now(CLOCK_MONOTONIC) +
-					weir_min((found - 1ULL) * BACK_OFF_NS_EACH, BACK_OFF_NS_MAX);
+					weir_min((found - 1ULL) * BACK_OFF_NS_EACH,
+						 BACK_OFF_NS_MAX);
 }
 
 static enum weir_effort first_effort(struct weir_consumer *consumer)

@@ -29,8 +29,7 @@ static __always_inline bool weir_shortcut_direct(struct weir_producer *producer,
 
 	if (unlikely(!weir_lane_try_claim(lane, total, 1, &claim)))
 		return false;
-	record = weir_lane_batch(lane, claim) +
-		 weir_direct_prefix(&producer->direct, checksummed);
+	record = weir_lane_batch(lane, claim) + weir_direct_prefix(&producer->direct, checksummed);
 	weir_encode_header(record, length, 0);
 	weir_encode_value(record + sizeof(struct weir_record_header), value, length);
 	weir_lane_stamp(&producer->direct, lane, claim, total, 1, time, checksummed);
@@ -53,7 +52,8 @@ static __always_inline bool weir_shortcut_staged(struct weir_producer *producer,
 	if (unlikely(!weir_staging_fits(staging, weir_staged_length(&draft))))
 		return false;
 	weir_encode_header(weir_staging_record(staging), length, 0);
-	weir_encode_value(weir_staging_record(staging) + weir_draft_value_at(&draft), value, length);
+	weir_encode_value(weir_staging_record(staging) + weir_draft_value_at(&draft), value,
+			  length);
 	weir_staging_add(staging, &draft);
 	weir_outlet_pass_turn(producer->outlets);
 	weir_staging_publish(staging);

@@ -141,8 +141,8 @@ void receive_records(struct inlet *inlet, struct sink *sink)
 {
 	while (sink->owed) {
 		size_t wanted = sink->owed < READ_COUNT ? sink->owed : READ_COUNT;
-		long count = MUST(
-			rd_kafka_consume_batch(inlet->topic, 0, 100, inlet->messages, wanted));
+		long count =
+			MUST(rd_kafka_consume_batch(inlet->topic, 0, 100, inlet->messages, wanted));
 
 		for (long i = 0; i < count; i++) {
 			insist(inlet->messages[i]->err);

@@ -26,7 +26,7 @@ class Failure(Exception):
 
 def run(*command: Word, **more: Any) -> str:
     try:
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **more).stdout
+        return str(subprocess.check_output(command, text=True, **more))
     except (OSError, subprocess.CalledProcessError) as error:
         raise Failure(f"{command[0]}: {error}") from error
 

@@ -133,7 +133,8 @@ def descriptors(
         return Talker(stack, [*command, f"{way}={fd}", *back, *options], [fd])
 
     receivers = [start(fd, "from", "to", "echo=1") for fd in receiving]
-    return Lane([start(sending, "to", "from", f"sender={n}") for n in range(load.senders)], receivers)
+    senders = [start(sending, "to", "from", f"sender={n}") for n in range(load.senders)]
+    return Lane(senders, receivers)
 
 
 def pipe(stack: ExitStack, load: Load) -> Lane:

@@ -138,9 +138,9 @@ def redis(stack: ExitStack, load: Load) -> Lane:
 
 
 def free_ports() -> tuple[int, int]:
-    with socket.create_server(("127.0.0.1", 0)) as one:
-        with socket.create_server(("127.0.0.1", 0)) as other:
-            return one.getsockname()[1], other.getsockname()[1]
+    anywhere = "127.0.0.1", 0
+    with socket.create_server(anywhere) as one, socket.create_server(anywhere) as other:
+        return one.getsockname()[1], other.getsockname()[1]
 
 
 def is_listening(port: int) -> bool:

@@ -7,11 +7,10 @@ from functools import partial
 from statistics import quantiles
 from typing import Any
 
-from matplotlib import rcParams
-from matplotlib.figure import Figure
-
 from contests import DUELS, PERCENTILES, Result
 from ends import OUT, TOP
+from matplotlib import rcParams
+from matplotlib.figure import Figure
 
 Results = dict[str, Result]
 MARKED = re.compile(r"(<!-- make bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -74,7 +73,8 @@ def duel_cells(result: Result) -> list[Any]:
     ratios = result["ratios"]
     low, _, high = quantiles(ratios, method="inclusive")
     spread = f"{number(low)}–{number(high)} ({number(ratios[0])}–{number(ratios[-1])})"
-    return [f"**{number(result['ratio'])}**", spread, result["weir"], result["peer"], result["label"]]
+    ratio = f"**{number(result['ratio'])}**"
+    return [ratio, spread, result["weir"], result["peer"], result["label"]]
 
 
 DUEL_HEADING = ["Ratio", "Middle half (all rounds)", "weir, a second", "Peer", "Kind"]

@@ -21,7 +21,8 @@ import org.agrona.concurrent.UnsafeBuffer;
  *
  *	patience=N	idle turns after a poll that found less than it could take
  */
-public final class End implements FragmentHandler {
+public final class End implements FragmentHandler
+{
 	private static final int SIZE = 128;
 	private static final int STREAM = 1;
 	private static final int FRAGMENTS = 256;
@@ -29,7 +30,8 @@ public final class End implements FragmentHandler {
 	private static final long SEQUENCE_ZERO = 0x4040404040404040L;
 	private static final String[] PERCENTILES = { "50", "75", "90", "99", "99.9", "100" };
 
-	private final UnsafeBuffer card = new UnsafeBuffer(BufferUtil.allocateDirectAligned(SIZE, 64));
+	private final UnsafeBuffer card =
+		new UnsafeBuffer(BufferUtil.allocateDirectAligned(SIZE, 64));
 	private final BufferClaim claim = new BufferClaim();
 	private long sequence = SEQUENCE_ZERO;
 	private long[] arrivals;
@@ -60,7 +62,8 @@ public final class End implements FragmentHandler {
 			card.putLong(0, pass());
 			while ((result = publication.tryClaim(SIZE, claim)) < 0) {
 				if (result == Publication.CLOSED)
-					throw new IllegalStateException("the publication was closed");
+					throw new IllegalStateException(
+						"the publication was closed");
 				Thread.onSpinWait();
 			}
 			claim.buffer().putBytes(claim.offset(), card, 0, SIZE);
@@ -129,7 +132,8 @@ public final class End implements FragmentHandler {
 			subscription = aeron.addSubscription("aeron:ipc", STREAM);
 		System.out.println("{}");
 		for (String line; (line = input.readLine()) != null;) {
-			long[] lap = Arrays.stream(line.split(" ")).mapToLong(Long::parseLong).toArray();
+			long[] lap =
+				Arrays.stream(line.split(" ")).mapToLong(Long::parseLong).toArray();
 			long began = System.nanoTime();
 
 			if (publication != null) {

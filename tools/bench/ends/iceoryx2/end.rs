@@ -4,6 +4,8 @@
 //!     buffer=N    samples that may wait for the subscriber
 //!     patience=N  idle turns after finding nothing
 
+#![deny(warnings)]
+
 use std::error::Error;
 use std::hint::{black_box, spin_loop};
 
