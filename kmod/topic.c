@@ -190,6 +190,8 @@ void weir_topic_stop(struct weir_topic *topic, int reason, bool discard)
 	if (!discard)
 		notify_clients(topic, WEIR_NOTICE_STOPPING);
 	WRITE_ONCE(topic->dead, reason);
+	/* Before any record fails, or a producer would go on staging more that must. */
+	notify_clients(topic, WEIR_NOTICE_CHANGED);
 	weir_meter_close(topic, discard);
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_stop(part, reason, discard);
