@@ -208,9 +208,10 @@ void weir_keeper_run(struct weir_partition *part)
 	spin_lock(&part->lock);
 	asked = part->asked;
 	ticket = part->accepted;
-	if (ticket != part->handled)
-		part->streaming = ticket - part->handled >=
+	if (part->writes)
+		part->streaming = part->writes >=
 				  (part->streaming ? GATHERED_WRITES : STREAM_WRITES);
+	part->writes = 0;
 	stopping = part->dead;
 	spin_unlock(&part->lock);
 

@@ -76,6 +76,7 @@ struct weir_partition {
 	u64 handled; /* and how many of them have left it */
 	unsigned long last_append;
 	u32 last_length; /* of the last batch, as a guess at the next */
+	u32 writes; /* since the keeper last found any */
 	bool streaming; /* writes come in a crowd, so a waiting reader does not hurry them */
 	u32 wanted; /* somebody waits for this much room */
 	u64 asked;

@@ -159,6 +159,7 @@ static bool stuck(struct weir_partition *part)
 /* A lone line is appended at once, and so is a trickle that a reader waits for. Others gather. */
 static void nudge_keeper(struct weir_partition *part)
 {
+	part->writes++;
 	if (part->error == -EAGAIN && stuck(part))
 		return;
 	if ((!list_empty(&part->sleepers) && !part->streaming) ||

@@ -4,20 +4,21 @@
 #include "direct.h"
 #include "sys.h"
 
-/*
- * Each look takes the tail word's cache line from the holder, so the pauses between them double.
- * A running holder is done by the last; for any other we sleep.
- */
+/* Each look takes the tail word's cache line from the holder, so the pauses between them grow. */
 #define CLAIM_PAUSE_FIRST 16
-#define CLAIM_PAUSE_LAST 256
+#define CLAIM_PAUSE_LAST 64
+/* A running holder is done within this many looks; for any other we sleep. */
+#define CLAIM_STILL_LOOKS 4
+/* While rivals keep it moving there is room, and a producer that cannot wait should not give up. */
+#define CLAIM_LOOKS 256
 /* Losing the race this often in a row means that someone is toying with the word. */
-#define CLAIM_ROLLS 256
+#define CLAIM_ROLLS 64
 
 void weir_direct_init(struct weir_direct *direct, struct weir_handle *handle)
 {
-	direct->header.pid = weir_to_le32(getpid());
-	direct->header.uid = weir_to_le32(getuid());
-	direct->header.gid = weir_to_le32(getgid());
+	direct->pid = weir_to_le32(getpid());
+	direct->uid = weir_to_le32(getuid());
+	direct->gid = weir_to_le32(getgid());
 	direct->mappings.handle = handle;
 	direct->mappings.writable = true;
 }
@@ -68,7 +69,10 @@ static int lease(struct weir_direct *direct, struct weir_lane *lane, uint32_t to
 
 static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t count, uint64_t *claim)
 {
-	for (int pause = CLAIM_PAUSE_FIRST; lane->mapping.tail; pause *= 2) {
+	int pause = CLAIM_PAUSE_FIRST, still = 0;
+	uint64_t last = 0;
+
+	for (int looks = 0; lane->mapping.tail && looks < CLAIM_LOOKS; looks++) {
 		uint64_t word = weir_once(*lane->mapping.tail);
 
 		if ((word & WEIR_TAIL_SEALED) ||
@@ -78,10 +82,13 @@ static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t cou
 		lane->seen = word;
 		if (weir_lane_try_claim(lane, length, count, claim))
 			return true;
-		if (pause > CLAIM_PAUSE_LAST)
+		still = word == last ? still + 1 : 0;
+		if (still == CLAIM_STILL_LOOKS)
 			break;
+		last = word;
 		for (int i = 0; i < pause; i++)
 			weir_relax();
+		pause = pause < CLAIM_PAUSE_LAST ? 2 * pause : pause;
 	}
 	return false;
 }

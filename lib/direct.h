@@ -27,7 +27,9 @@ struct weir_lane {
 
 /* What all of a producer's lanes share. */
 struct weir_direct {
-	struct weir_batch_header header; /* with the sender filled in */
+	__le32 pid;
+	__le32 uid;
+	__le32 gid;
 	uint32_t origin_length; /* 0 until a topic with checksums joins */
 	struct weir_origin origin;
 	struct weir_mappings mappings;
@@ -48,7 +50,7 @@ void weir_lane_detach(struct weir_direct *direct, struct weir_lane *lane);
 static __always_inline uint32_t weir_direct_prefix(const struct weir_direct *direct,
 						   bool checksummed)
 {
-	return sizeof(direct->header) + (checksummed ? direct->origin_length : 0);
+	return sizeof(struct weir_batch_header) + (checksummed ? direct->origin_length : 0);
 }
 
 static __always_inline bool weir_batch_fits(uint64_t word, uint32_t length, uint32_t count,
@@ -106,7 +108,7 @@ static __always_inline uint64_t weir_direct_time(bool checksummed)
 	return weir_now(checksummed ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE);
 }
 
-/* Write what comes before the records, which are in place. */
+/* Write what comes before the records, but for the checksum. */
 static __always_inline void weir_lane_stamp(const struct weir_direct *direct,
 					    const struct weir_lane *lane, uint64_t claim,
 					    uint32_t length, uint32_t count, uint64_t time,
@@ -114,15 +116,25 @@ static __always_inline void weir_lane_stamp(const struct weir_direct *direct,
 {
 	struct weir_batch_header *header = (void *)weir_lane_batch(lane, claim);
 
-	*header = direct->header;
-	header->length = weir_to_le32(length);
-	header->offset = weir_to_le64(weir_lane_offset(lane, claim));
-	header->time = weir_to_le64(time);
-	header->count = weir_to_le16(count);
-	if (!checksummed)
-		return;
-	header->flags = weir_to_le16(WEIR_BATCH_ORIGIN);
-	memcpy(header + 1, &direct->origin, direct->origin_length);
+	*header = (struct weir_batch_header){
+		.length = weir_to_le32(length),
+		.offset = weir_to_le64(weir_lane_offset(lane, claim)),
+		.time = weir_to_le64(time),
+		.count = weir_to_le16(count),
+		.flags = weir_to_le16(checksummed ? WEIR_BATCH_ORIGIN : 0),
+		.pid = direct->pid,
+		.uid = direct->uid,
+		.gid = direct->gid,
+	};
+	if (checksummed)
+		memcpy(header + 1, &direct->origin, direct->origin_length);
+}
+
+static __always_inline void weir_lane_checksum(const struct weir_lane *lane, uint64_t claim,
+					       uint32_t length)
+{
+	struct weir_batch_header *header = (void *)weir_lane_batch(lane, claim);
+
 	header->crc = weir_to_le32(
 		weir_batch_crc(header, length, lane->segment_id, WEIR_TAIL_LENGTH(claim)));
 }

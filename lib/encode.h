@@ -49,12 +49,29 @@ static __always_inline void weir_encode_header(uint8_t *record, uint32_t value_l
 	header->info = weir_to_le32(info);
 }
 
+#define WEIR_COPY_STEP 32
+#define WEIR_COPY_SHORT 256
+
+/* For a short value, calling memcpy() and saving registers for it take longer than the copy. */
+static __always_inline void weir_copy(uint8_t *to, const uint8_t *from, size_t length)
+{
+	size_t last = length - WEIR_COPY_STEP;
+
+	if (last > WEIR_COPY_SHORT - WEIR_COPY_STEP) {
+		memcpy(to, from, length);
+		return;
+	}
+	for (size_t done = 0; done < last; done += WEIR_COPY_STEP)
+		memcpy(to + done, from + done, WEIR_COPY_STEP);
+	memcpy(to + last, from + last, WEIR_COPY_STEP);
+}
+
 /* Pads first, with one store that the value then partly covers. */
 static __always_inline void weir_encode_value(uint8_t *at, const void *value, uint32_t length)
 {
 	if (length % 8)
 		memset(at + (length & ~7U), 0, 8);
-	memcpy(at, value, length);
+	weir_copy(at, value, length);
 }
 
 /* Leaves the value's bytes alone if the draft has none. Returns the record's end. */

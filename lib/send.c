@@ -200,6 +200,8 @@ static __always_inline int publish_run(struct weir_producer *producer, const str
 
 	weir_lane_stamp(direct, lane, claim, length, run->count,
 			weir_direct_time(outlet->checksummed), outlet->checksummed);
+	if (outlet->checksummed)
+		weir_lane_checksum(lane, claim, length);
 	error = weir_lane_publish(direct, lane, claim, length, run->count);
 	if (error || outlet->bare)
 		return error;
@@ -344,9 +346,17 @@ static __attribute__((noinline)) int send_checksummed(struct weir_producer *prod
 	return send_value(producer, value, length);
 }
 
+static __attribute__((noinline)) int send_staged(struct weir_producer *producer, const void *value,
+						 size_t length)
+{
+	if (likely(weir_shortcut_staged(producer, value, length)))
+		return 0;
+	return send_value(producer, value, length);
+}
+
 static __always_inline bool has_shortcut(const struct weir_producer *producer, size_t length)
 {
-	return producer && weir_handle_is_ours(&producer->handle) && !producer->in_callback &&
+	return producer && *producer->handle.owned && !producer->in_callback &&
 	       !weir_handle_changed(&producer->handle) && !producer->reservation.state &&
 	       producer->outlets->bare && length <= producer->outlets->max_record;
 }
@@ -355,14 +365,12 @@ int weir_producer_send(struct weir_producer *producer, const void *value, size_t
 {
 	if (unlikely(!has_shortcut(producer, length) || !value))
 		return send_value(producer, value, length);
-	if (!producer->outlets->direct) {
-		if (likely(weir_shortcut_staged(producer, value, length)))
-			return 0;
-	} else if (producer->outlets->checksummed) {
+	if (!producer->outlets->direct)
+		return send_staged(producer, value, length);
+	if (producer->outlets->checksummed)
 		return send_checksummed(producer, value, length);
-	} else if (likely(weir_shortcut_direct(producer, value, length, false))) {
+	if (likely(weir_shortcut_direct(producer, value, length, false)))
 		return 0;
-	}
 	return send_value(producer, value, length);
 }
 

@@ -30,9 +30,11 @@ static __always_inline bool weir_shortcut_direct(struct weir_producer *producer,
 	if (unlikely(!weir_lane_try_claim(lane, total, 1, &claim)))
 		return false;
 	record = weir_lane_batch(lane, claim) + weir_direct_prefix(&producer->direct, checksummed);
+	weir_lane_stamp(&producer->direct, lane, claim, total, 1, time, checksummed);
 	weir_encode_header(record, length, 0);
 	weir_encode_value(record + sizeof(struct weir_record_header), value, length);
-	weir_lane_stamp(&producer->direct, lane, claim, total, 1, time, checksummed);
+	if (checksummed)
+		weir_lane_checksum(lane, claim, total);
 	if (unlikely(weir_lane_publish(&producer->direct, lane, claim, total, 1)))
 		return false;
 	weir_outlet_pass_turn(outlet);
