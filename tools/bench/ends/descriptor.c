@@ -4,6 +4,7 @@
  *
  *	prefix=TEXT	goes before each record
  *	newline=1	follows each
+ *	patience=N	nanoseconds to spin after a call that found less than it could take
  *	datagrams=N	receive up to so many in one call; otherwise it is a stream of bytes
  */
 #include <sys/socket.h>
@@ -25,6 +26,7 @@ struct outlet {
 struct inlet {
 	int fd;
 	size_t newline;
+	long patience;
 	unsigned int datagrams;
 	char *buffer;
 	size_t room; /* for each datagram, or for all of a stream's bytes */
@@ -65,6 +67,7 @@ struct inlet *open_inlet(const char *address)
 
 	inlet->fd = (int)strtol(address, NULL, 10);
 	inlet->newline = number_option("newline", 0);
+	inlet->patience = number_option("patience", 0);
 	inlet->datagrams = number_option("datagrams", 0);
 	if (inlet->datagrams > DATAGRAMS_MAX)
 		failed(-E2BIG, "datagrams");
@@ -78,6 +81,13 @@ struct inlet *open_inlet(const char *address)
 	return inlet;
 }
 
+static void back_off(const struct inlet *inlet, const struct sink *sink)
+{
+	if (inlet->patience && sink->owed)
+		for (int64_t until = now() + inlet->patience; now() < until;)
+			continue;
+}
+
 static void receive_datagrams(struct inlet *inlet, struct sink *sink)
 {
 	long count;
@@ -89,6 +99,8 @@ static void receive_datagrams(struct inlet *inlet, struct sink *sink)
 	count = MUST(recvmmsg(inlet->fd, inlet->messages, inlet->datagrams, MSG_WAITFORONE, NULL));
 	for (long i = 0; i < count; i++)
 		check(sink, inlet->vectors[i].iov_base, inlet->messages[i].msg_len);
+	if (count < inlet->datagrams)
+		back_off(inlet, sink);
 }
 
 /* Returns how many bytes of an unfinished record it now holds. */
@@ -108,6 +120,8 @@ static size_t receive_bytes(struct inlet *inlet, struct sink *sink, size_t held)
 	}
 	if (at != inlet->buffer)
 		memmove(inlet->buffer, at, held);
+	if (got < READ_BYTES / 4)
+		back_off(inlet, sink);
 	return held;
 }
 

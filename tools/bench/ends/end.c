@@ -5,9 +5,10 @@
  *	end-TRANSPORT [to=ADDRESS] [from=ADDRESS] [echo=1] [NAME=VALUE...]
  *
  * With both addresses it makes round trips, or with echo=1 answers them. It prints a line once
- * it is ready, and runs a lap for each line of input, "COUNT START INTERVAL". With an interval,
- * record n is due at START + n * INTERVAL, and a receiver measures its delay from then, however
- * late it was sent. Each lap is answered in JSON. Times are CLOCK_MONOTONIC nanoseconds.
+ * it is ready, and runs a lap for each line of input, "COUNT START INTERVAL". Senders begin
+ * together at START. With an interval, record n is due at START + n * INTERVAL, and a receiver
+ * measures its delay from then, however late it was sent. Each lap is answered in JSON. Times
+ * are CLOCK_MONOTONIC nanoseconds.
  */
 #include <error.h>
 #include <inttypes.h>
@@ -20,6 +21,7 @@
 #include "end.h"
 
 #define CALL_EVENT "/sys/kernel/tracing/events/raw_syscalls/sys_enter/id"
+#define WAKE_EARLY 50000000
 
 struct lap {
 	uint64_t count;
@@ -101,6 +103,14 @@ static int64_t due(const struct lap *lap, uint64_t record)
 	return lap->start + (int64_t)record * lap->interval;
 }
 
+static void sleep_until(int64_t time)
+{
+	const struct timespec until = { time / 1000000000, time % 1000000000 };
+
+	if (time > now())
+		MUST(-clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL));
+}
+
 static void send_lap(const struct lap *lap)
 {
 	if (!lap->interval)
@@ -159,8 +169,11 @@ static void run_round_trips(uint64_t count, bool echo)
 static void run_lap(const struct lap *lap, int call_counter)
 {
 	struct usage before = read_usage(call_counter), after;
-	int64_t began = now(), ended;
+	int64_t began, ended;
 
+	if (outlet)
+		sleep_until(lap->start - (lap->interval ? WAKE_EARLY : 0));
+	began = now();
 	printf("{");
 	if (inlet && outlet)
 		run_round_trips(lap->count, number_option("echo", 0));

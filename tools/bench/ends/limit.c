@@ -5,16 +5,19 @@
  * tmpfs, and the record size is a power of two.
  *
  *	patience=N	idle turns before each look at the tail word
+ *	ahead=1		ask for cache lines ahead, as libweir does
  */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base.h"
 #include "end.h"
 
 #define RING_BYTES (8UL << 20)
 #define HELD (1ULL << 63)
 #define USUAL_SIZE 128
+#define AHEAD 1024
 
 struct ring {
 	_Alignas(128) uint64_t tail;
@@ -25,12 +28,15 @@ struct ring {
 struct outlet {
 	struct ring *ring;
 	uint64_t room_until;
+	uint64_t tail;
+	bool ahead;
 };
 
 struct inlet {
 	struct ring *ring;
 	uint64_t at;
 	long patience;
+	bool ahead;
 };
 
 static struct ring *map_ring(const char *path)
@@ -52,6 +58,7 @@ struct outlet *open_outlet(const char *address)
 
 	outlet->ring = map_ring(address);
 	outlet->room_until = RING_BYTES;
+	outlet->ahead = number_option("ahead", 0);
 	return outlet;
 }
 
@@ -62,14 +69,20 @@ static __always_inline void swap_tail(struct ring *ring, uint64_t from, uint64_t
 		failed(-EBUSY, "a second sender");
 }
 
+static __always_inline void fetch(struct ring *ring, uint64_t at, bool to_write)
+{
+	weir_prefetch((uint8_t *)ring->bytes + at % RING_BYTES, to_write);
+	weir_prefetch((uint8_t *)ring->bytes + at % RING_BYTES + WEIR_CACHE_LINE, to_write);
+}
+
 static __always_inline void send_sized(struct outlet *outlet, struct turn *turn, uint64_t count,
-				       size_t size)
+				       size_t size, bool ahead)
 {
 	struct ring *ring = outlet->ring;
 
 	while (count--) {
 		const struct card *card = draw(turn);
-		uint64_t tail = __atomic_load_n(&ring->tail, __ATOMIC_RELAXED);
+		uint64_t tail = ahead ? outlet->tail : weir_once(ring->tail);
 
 		while (tail + size > outlet->room_until)
 			outlet->room_until = __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE) +
@@ -77,16 +90,22 @@ static __always_inline void send_sized(struct outlet *outlet, struct turn *turn,
 		swap_tail(ring, tail, tail | HELD);
 		memcpy(ring->bytes + tail % RING_BYTES, card->record, size);
 		swap_tail(ring, tail | HELD, tail + size);
+		if (ahead) {
+			outlet->tail = tail + size;
+			fetch(ring, tail + AHEAD, true);
+		}
 	}
 }
 
 void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
 {
 	/* A copy of a size that the compiler knows is the quickest. */
-	if (turn->card->length == USUAL_SIZE)
-		send_sized(outlet, turn, count, USUAL_SIZE);
+	if (turn->card->length != USUAL_SIZE)
+		send_sized(outlet, turn, count, turn->card->length, outlet->ahead);
+	else if (outlet->ahead)
+		send_sized(outlet, turn, count, USUAL_SIZE, true);
 	else
-		send_sized(outlet, turn, count, turn->card->length);
+		send_sized(outlet, turn, count, USUAL_SIZE, false);
 }
 
 void flush_outlet(struct outlet *outlet)
@@ -100,6 +119,7 @@ struct inlet *open_inlet(const char *address)
 
 	inlet->ring = map_ring(address);
 	inlet->patience = number_option("patience", 0);
+	inlet->ahead = number_option("ahead", 0);
 	return inlet;
 }
 
@@ -117,8 +137,11 @@ void receive_records(struct inlet *inlet, struct sink *sink)
 		tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) & ~HELD;
 		if (tail == at)
 			continue;
-		for (; at < tail; at += size)
+		for (; at < tail; at += size) {
+			if (inlet->ahead && at + AHEAD < tail)
+				fetch(ring, at + AHEAD, false);
 			check(sink, ring->bytes + at % RING_BYTES, size);
+		}
 		__atomic_store_n(&ring->read, at, __ATOMIC_RELEASE);
 	}
 	inlet->at = at;

@@ -4,7 +4,6 @@
  *
  *	way=write	write() a line; otherwise the library takes the topic's best way
  *	appended=1	ask for that acks level
- *	linger=0	hand each staged record over at once
  *	spin=0		sleep as soon as there is nothing to read
  */
 #include <fcntl.h>
@@ -16,6 +15,7 @@
 struct outlet {
 	struct weir_producer *producer; /* NULL for write() */
 	int node;
+	bool direct;
 };
 
 struct inlet {
@@ -30,11 +30,11 @@ struct outlet *open_outlet(const char *address)
 
 	if (number_option("appended", 0))
 		options.acks = WEIR_ACKS_APPENDED;
-	if (!number_option("linger", 1))
-		options.flags = WEIR_PRODUCER_NO_LINGER;
 	outlet->node = (int)MUST(open(address, by_write ? O_WRONLY : O_RDWR));
-	if (!by_write)
-		MUST(weir_producer_open_fd(&outlet->producer, outlet->node, &options));
+	if (by_write)
+		return outlet;
+	MUST(weir_producer_open_fd(&outlet->producer, outlet->node, &options));
+	outlet->direct = weir_producer_is_direct(outlet->producer, 0) == 1;
 	return outlet;
 }
 
@@ -62,6 +62,8 @@ void flush_outlet(struct outlet *outlet)
 {
 	if (outlet->producer)
 		MUST(weir_producer_flush(outlet->producer, -1));
+	if (outlet->direct && weir_producer_is_direct(outlet->producer, 0) != 1)
+		failed(-EDQUOT, "the producer fell back to staging");
 }
 
 struct inlet *open_inlet(const char *address)

@@ -21,7 +21,7 @@ WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
 
 # The best of those that were tried: see docs/performance.md.
-BACKS_OFF = {"limit": ["patience=4000"], "aeron": ["patience=100"], "iceoryx2": ["patience=100"]}
+PATIENCE = {"limit": 4000, "aeron": 100, "iceoryx2": 100, "pipe": 8000, "unix": 8000}
 
 
 @dataclass
@@ -38,7 +38,8 @@ def label(place: Place, transport: str = "") -> str:
 
 
 def enter(place: Place, transport: str, load: Load, eager: bool = False) -> Entrant:
-    options = load.options + ([] if eager or load.round_trips else BACKS_OFF.get(transport, []))
+    patience = 0 if eager or load.round_trips else PATIENCE.get(transport, 0)
+    options = [*load.options, f"patience={patience}"]
     slow = label(place) == "emulated"
     warm_up = {"aeron": 5, "kafka": 120 if slow else 30}.get(transport, 1.5 if slow else 0.3)
     return Entrant(place, transport, replace(load, options=options), warm_up)
@@ -62,6 +63,11 @@ def natively(peer: str, load: Load, venue: Venue) -> Result:
     return duel(enter(venue.host, "library", load), enter(venue.host, peer, load), 0.25, 41)
 
 
+def beside_prefetching_limit(load: Load, venue: Venue) -> Result:
+    ahead = replace(load, options=["ahead=1"])
+    return duel(enter(venue.host, "library", load), enter(venue.host, "limit", ahead), 0.25, 21)
+
+
 def in_memory(peer: str, load: Load, venue: Venue) -> Result:
     return duel(enter(venue.module, "direct", load), enter(venue.module, peer, load), 0.5, 15)
 
@@ -76,40 +82,46 @@ def beside_native_kafka(venue: Venue) -> Result:
 
 
 def sweep(
-    place: Place, points: list[int], entrants: Callable[[int], dict[str, Entrant]], seconds: float
+    points: list[int],
+    entrants: Callable[[int], dict[str, Entrant]],
+    pairs: list[tuple[str, str]],
+    seconds: float,
 ) -> Result:
-    """Rates at each point, and the median ratio of each to that of the last entrant."""
+    """At each point, every entrant's rate, and the median ratio of each pair."""
     rates: dict[str, list[float]] = {}
     ratios: dict[str, list[float]] = {}
     for point in points:
         named = entrants(point)
-        results = race(list(named.values()), seconds, 3)
-        for name, laps in zip(named, results):
-            rates.setdefault(name, []).append(middle(laps))
-            ratios.setdefault(name, []).append(
-                median(a["rate"] / b["rate"] for a, b in zip(laps, results[-1]))
-            )
-    transport = next(iter(named.values())).transport
-    return {"label": label(place, transport), "points": points, "rates": rates, "ratios": ratios}
+        laps = dict(zip(named, race(list(named.values()), seconds, 3)))
+        for name in named:
+            rates.setdefault(name, []).append(middle(laps[name]))
+        for ours, theirs in pairs:
+            ratio = median(a["rate"] / b["rate"] for a, b in zip(laps[ours], laps[theirs]))
+            ratios.setdefault(f"{ours} ÷ {theirs}", []).append(ratio)
+    kind = label(named["direct"].place, named["direct"].transport)
+    return {"label": kind, "points": points, "rates": rates, "ratios": ratios}
 
 
 def sizes(place: Place, weir: str, peers: list[str], seconds: float) -> Result:
     def entrants(size: int) -> dict[str, Entrant]:
         return {
             "direct": enter(place, weir, Load(size)),
-            "direct, checksums": enter(place, weir, Load(size, checksums=True)),
+            "with checksums": enter(place, weir, Load(size, checksums=True)),
             **{peer: enter(place, peer, Load(size)) for peer in peers},
         }
 
-    return sweep(place, SIZES, entrants, seconds)
+    pairs = [*(("direct", peer) for peer in peers), ("with checksums", "direct")]
+    return sweep(SIZES, entrants, pairs, seconds)
 
 
 def crowds(field: str, peer: str, venue: Venue) -> Result:
+    pairs = [("direct", peer), ("staged", "file")]
+
     def entrants(number: int) -> dict[str, Entrant]:
         load = Load(senders=number) if field == "senders" else Load(receivers=number)
-        return {name: enter(venue.module, name, load) for name in ("direct", "staged", peer)}
+        return {name: enter(venue.module, name, load) for pair in pairs for name in pair}
 
-    return sweep(venue.module, CROWDS, entrants, 1)
+    return sweep(CROWDS, entrants, pairs, 0.7)
 
 
 def real_lines(venue: Venue) -> Result:
@@ -129,7 +141,8 @@ def latency(place: Place, transports: list[str], load: Load, rate: int) -> Resul
         name.replace("library", "direct"): [middle(laps, part) for part in PERCENTILES]
         for name, laps in zip(transports, results)
     }
-    return {"label": label(place, transports[0]), "rate": rate, "delays": delays}
+    worst = [max(lap[PERCENTILES[-1]] for lap in laps) for laps in results]
+    return {"label": label(place, transports[0]), "rate": rate, "delays": delays, "worst": worst}
 
 
 def latency_with_module(venue: Venue) -> Result:
@@ -189,6 +202,7 @@ def memory(venue: Venue) -> Result:
     }
 
 
+ROUND_TRIPS = Load(round_trips=True)
 SLEEPING = Load(round_trips=True, options=["spin=0"])
 
 # Those with a target are the contents of ratios.json.
@@ -196,7 +210,7 @@ DUELS: dict[str, tuple[float | None, Callable[[Venue], Result]]] = {
     "native-vs-aeron": (2, partial(natively, "aeron", Load())),
     "native-vs-iceoryx2": (2, partial(natively, "iceoryx2", Load())),
     "native-vs-limit": (0.7, partial(natively, "limit", Load())),
-    "native-rtt-vs-limit": (0.8, partial(natively, "limit", Load(round_trips=True))),
+    "native-rtt-vs-limit": (0.8, partial(natively, "limit", ROUND_TRIPS)),
     "direct-vs-pipe": (10, partial(in_memory, "pipe", Load())),
     "direct-vs-unix": (20, partial(in_memory, "unix", Load())),
     "sleeping-rtt-vs-unix": (1, partial(in_memory, "unix", SLEEPING)),
@@ -206,6 +220,8 @@ DUELS: dict[str, tuple[float | None, Callable[[Venue], Result]]] = {
     "disk-vs-redis": (10, partial(on_disk, "appended", "redis")),
     "disk-vs-kafka": (10, partial(on_disk, "appended", "kafka")),
     "disk-vs-native-kafka": (None, beside_native_kafka),
+    "native-vs-prefetching-limit": (None, partial(beside_prefetching_limit, Load())),
+    "native-rtt-vs-prefetching-limit": (None, partial(beside_prefetching_limit, ROUND_TRIPS)),
 }
 
 CONTESTS: dict[str, Callable[[Venue], Result]] = {
@@ -214,7 +230,7 @@ CONTESTS: dict[str, Callable[[Venue], Result]] = {
     "sizes": lambda venue: sizes(venue.module, "direct", ["pipe"], 0.4),
     "lines": real_lines,
     "producers": partial(crowds, "senders", "pipe"),
-    "readers": partial(crowds, "receivers", "file"),
+    "readers": partial(crowds, "receivers", "tmpfs"),
     "native-latency": lambda venue: latency(
         venue.host, ["library", "limit", "aeron", "iceoryx2", "pipe"], Load(), 250_000
     ),

@@ -2,6 +2,7 @@
 """Running the ends of a transport. tools/bench/ends/end.c describes what they say."""
 
 import json
+import os
 import select
 import subprocess
 import time
@@ -37,12 +38,12 @@ def process(command: Sequence[Word], **more: Any) -> Iterator["subprocess.Popen[
     child = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], text=True, **more)
     try:
         yield child
-    finally:
         if child.stdin:
             with suppress(BrokenPipeError):
                 child.stdin.close()
             with suppress(subprocess.TimeoutExpired):
                 child.wait(60)
+    finally:
         child.kill()
         child.wait()
 
@@ -63,6 +64,7 @@ class Talker:
         pipe = subprocess.PIPE
         child = stack.enter_context(process(command, stdin=pipe, stdout=pipe, pass_fds=fds))
         assert child.stdin and child.stdout
+        self.child = child
         self.input, self.output = child.stdin, child.stdout
         self.greeting = self.hear()
 
@@ -70,7 +72,10 @@ class Talker:
         return self.output.fileno()
 
     def tell(self, line: str) -> None:
-        print(line, file=self.input, flush=True)
+        try:
+            os.write(self.input.fileno(), f"{line}\n".encode())
+        except OSError as error:
+            raise Failure(f"{self.name} has gone") from error
 
     def hear(self) -> Any:
         line = self.output.readline() if select.select([self], [], [], PATIENCE)[0] else ""
@@ -82,9 +87,14 @@ class Talker:
 def hear_all(ends: Sequence[Talker]) -> list[Figures]:
     """In any order, since one that fails leaves the others waiting for ever."""
     answers: dict[Talker, Figures] = {}
-    while waiting := [end for end in ends if end not in answers]:
-        for end in select.select(waiting, [], [], PATIENCE)[0] or waiting:
-            answers[end] = end.hear()
+    try:
+        while waiting := [end for end in ends if end not in answers]:
+            for end in select.select(waiting, [], [], PATIENCE)[0] or waiting:
+                answers[end] = end.hear()
+    except BaseException:
+        for end in ends:
+            end.child.kill()
+        raise
     return [answers[end] for end in ends]
 
 
@@ -107,7 +117,8 @@ class Lane:
         """Each receiver gets `count` records, or a few more to share them evenly."""
         each = -(-count // len(self.senders))
         count = each * len(self.senders)
-        start = time.monotonic_ns() + 200_000_000
+        lead_ms = (200 if interval else 5) + 5 * len(self.senders + self.receivers)
+        start = time.monotonic_ns() + lead_ms * 10**6
         for end in self.receivers:
             end.tell(f"{count} {start} {interval}")
         for end in self.senders:

@@ -31,8 +31,11 @@ def memory(partitions: int, megabytes: int) -> Figures:
     """A topic is charged to the cgroup that made it, so this makes it from a new one."""
     home = CGROUPS / Path("/proc/self/cgroup").read_text().strip().removeprefix("0::/")
     cgroup = CGROUPS / f"weir-bench-{os.getpid()}"
-    (CGROUPS / "cgroup.subtree_control").write_text("+memory")
+    controllers = CGROUPS / "cgroup.subtree_control"
     with ExitStack() as stack:
+        if "memory" not in controllers.read_text().split():
+            controllers.write_text("+memory")
+            stack.callback(controllers.write_text, "-memory")
         cgroup.mkdir()
         stack.callback(cgroup.rmdir)
         (cgroup / "cgroup.procs").write_text("0")

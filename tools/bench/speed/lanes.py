@@ -160,8 +160,15 @@ def unix(stack: ExitStack, load: Load) -> Lane:
     return descriptors(stack, load, command, sending, receiving)
 
 
-def file(stack: ExitStack, load: Load) -> Lane:
-    path = on_disk(stack) / "log"
+def appending(stack: ExitStack, load: Load, path: Path) -> Lane:
     sending = stack.enter_context(path.open("ab")).fileno()
     receiving = [stack.enter_context(path.open("rb")).fileno() for _ in range(load.receivers)]
     return descriptors(stack, load, end("descriptor", load, "newline=1"), sending, *receiving)
+
+
+def file(stack: ExitStack, load: Load) -> Lane:
+    return appending(stack, load, on_disk(stack) / "log")
+
+
+def tmpfs(stack: ExitStack, load: Load) -> Lane:
+    return appending(stack, load, in_memory(stack) / "log")

@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import re
+import signal
 import sys
 import time
 from contextlib import ExitStack
@@ -53,6 +54,8 @@ def main() -> int:
     arguments = parse_arguments()
     results = json.loads(RESULTS.read_text()) if arguments.names and RESULTS.exists() else {}
     failed = []
+    # So that topics, servers and files are cleared away then too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     for name in arguments.names or CONTESTS:
         began = time.monotonic()
         results.pop(name, None)
@@ -64,7 +67,7 @@ def main() -> int:
                 results[name] = CONTESTS[name](Venue(host, module, str(arguments.lines.resolve())))
                 if not name.startswith("native") and name != "instructions":
                     results["machine"] = describe(module)
-            except Failure as failure:
+            except (Failure, OSError) as failure:
                 print(f"{name}: {failure}", file=sys.stderr)
                 failed.append(name)
         print(f"{name}: {time.monotonic() - began:.0f} s", file=sys.stderr)

@@ -3,7 +3,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 
 from ends import Figures
@@ -36,13 +36,12 @@ class Entrant:
 
 @contextmanager
 def running(entrants: list[Entrant]) -> Iterator[None]:
-    try:
+    with ExitStack() as stack:
+        for place in {entrant.place for entrant in entrants}:
+            stack.callback(place.ask, "close")
         for entrant in entrants:
             entrant.lane = entrant.place.ask("open", entrant.transport, asdict(entrant.load))
         yield
-    finally:
-        for place in {entrant.place for entrant in entrants}:
-            place.ask("close")
 
 
 def take_turns(

@@ -56,13 +56,21 @@ def aeron(stack: ExitStack, load: Load) -> Lane:
     return connect(stack, load, [*java, "End", *load.options], place)
 
 
+def remove_shared_memory(prefix: str) -> None:
+    for path in Path("/dev/shm").glob(f"{prefix}*"):
+        path.unlink()
+
+
 def iceoryx2(stack: ExitStack, load: Load) -> Lane:
     # Built from a copy, so that no lock file appears in the source.
     source = cache() / "bench-iceoryx2"
     shutil.copytree(ENDS / "iceoryx2", source, dirs_exist_ok=True)
     run("cargo", "build", "--quiet", "--release", cwd=source)
     program = source / "target" / "release" / "end-iceoryx2"
-    return connect(stack, load, [program, "buffer=16384", *load.options], in_memory(stack))
+    prefix = f"weir-bench-{os.getpid()}-"
+    stack.callback(remove_shared_memory, prefix)
+    command: list[Word] = [program, "buffer=16384", f"prefix={prefix}", *load.options]
+    return connect(stack, load, command, in_memory(stack))
 
 
 def log_sender(stack: ExitStack, load: Load, path: Path, *options: str) -> Talker:
@@ -84,7 +92,7 @@ def journald(stack: ExitStack, load: Load) -> Lane:
     (runtime / "systemd" / "journald.conf.d").mkdir(parents=True)
     (runtime / "systemd" / "journald.conf.d" / "zz-bench.conf").write_text(
         "[Journal]\nStorage=persistent\nRateLimitIntervalSec=0\nRateLimitBurst=0\n"
-        "SyncIntervalSec=1\nCompress=no\nSeal=no\nSplitMode=none\nReadKMsg=no\nAudit=no\n"
+        "SyncIntervalSec=1\nCompress=no\nSeal=no\nSplitMode=none\nReadKMsg=no\nAudit=\n"
         "ForwardToSyslog=no\nForwardToWall=no\nSystemMaxUse=1G\nSystemMaxFileSize=128M\n"
     )
     (runtime / "machine-id").write_text(os.urandom(16).hex() + "\n")

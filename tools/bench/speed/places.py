@@ -19,8 +19,8 @@ TRANSPORTS: dict[str, Callable[[ExitStack, Load], Lane]] = {
     opener.__name__: opener
     for opener in (
         lanes.library, lanes.direct, lanes.staged, lanes.appended, lanes.write, lanes.limit,
-        lanes.pipe, lanes.unix, lanes.file, peers.aeron, peers.iceoryx2, peers.journald,
-        peers.rsyslog, peers.redis, peers.kafka,
+        lanes.pipe, lanes.unix, lanes.file, lanes.tmpfs, peers.aeron, peers.iceoryx2,
+        peers.journald, peers.rsyslog, peers.redis, peers.kafka,
     )
 }
 
@@ -96,7 +96,7 @@ def serve() -> None:
     for line in sys.stdin:
         try:
             answer = {"result": place.ask(*json.loads(line))}
-        except Failure as failure:
+        except (Failure, OSError) as failure:
             answer = {"failure": str(failure)}
         print(json.dumps(answer), flush=True)
     place.ask("close")

@@ -102,9 +102,7 @@ def lines(results: Results) -> str:
 def sweep(name: str, what: str, show: Callable[[int], str], results: Results) -> str:
     result = results[name]
     ticks = [show(point) for point in result["points"]]
-    *others, peer = result["rates"]
-    rows = [[f"{other}, times {peer}", *result["ratios"][other]] for other in others]
-    rows.append([f"{peer}, a second", *result["rates"][peer]])
+    rows = ([pair, *ratios] for pair, ratios in result["ratios"].items())
     title = f"Records a second, by {what.lower()} ({result['label']})"
     heading = [f"{what} ({result['label']})", *ticks]
     return table(heading, rows) + plot(name, title, ticks, result["rates"])
@@ -114,8 +112,9 @@ def latency(name: str, results: Results) -> str:
     result = results[name]
     delays = {key: [ns / 1000 for ns in values] for key, values in result["delays"].items()}
     title = f"µs at {result['rate']:,} a second ({result['label']})"
-    rows = ([key, *values] for key, values in delays.items())
-    return table([title, *PERCENTILES], rows) + plot(name, title, PERCENTILES, delays)
+    rows = ([key, *delays[key], worst / 1000] for key, worst in zip(delays, result["worst"]))
+    heading = [title, *PERCENTILES, f"{PERCENTILES[-1]}, worst lap"]
+    return table(heading, rows) + plot(name, title, PERCENTILES, delays)
 
 
 def costs(results: Results) -> str:
@@ -154,32 +153,28 @@ def memory(results: Results) -> str:
     )
 
 
-# With the results that each needs.
-PARTS: dict[str, tuple[list[str], Callable[[Results], str]]] = {
-    "machine": (["machine"], machine),
-    "ratios": ([], duels),
-    "costs": (["events", "instructions"], costs),
-    **{
-        name: ([name], part)
-        for name, part in {
-            "native-sizes": partial(sweep, "native-sizes", "Size", size),
-            "sizes": partial(sweep, "sizes", "Size", size),
-            "lines": lines,
-            "producers": partial(sweep, "producers", "Producers", str),
-            "readers": partial(sweep, "readers", "Readers", str),
-            "native-latency": partial(latency, "native-latency"),
-            "latency": partial(latency, "latency"),
-            "overhead": overhead,
-            "memory": memory,
-        }.items()
-    },
+PARTS: dict[str, Callable[[Results], str]] = {
+    "machine": machine,
+    "ratios": duels,
+    "native-sizes": partial(sweep, "native-sizes", "Size", size),
+    "sizes": partial(sweep, "sizes", "Size", size),
+    "lines": lines,
+    "producers": partial(sweep, "producers", "Producers", str),
+    "readers": partial(sweep, "readers", "Readers", str),
+    "native-latency": partial(latency, "native-latency"),
+    "latency": partial(latency, "latency"),
+    "costs": costs,
+    "overhead": overhead,
+    "memory": memory,
 }
+# Any other part needs the result of its own name.
+NEEDS = {"ratios": set(), "costs": {"events", "instructions"}}
 
 
 def write_page(results: Results) -> None:
     def fill(marked: re.Match[str]) -> str:
-        needs, part = PARTS[marked[2]]
-        text = part(results) if results.keys() >= set(needs) else "Not measured.\n"
+        measured = results.keys() >= NEEDS.get(marked[2], {marked[2]})
+        text = PARTS[marked[2]](results) if measured else "Not measured.\n"
         return marked[1] + text + marked[3]
 
     page = (TOP / "docs" / "performance.md").read_text()

@@ -2,6 +2,7 @@
 //! iceoryx2's publish-subscribe as an end: see ../end.c and ../workload.h. 128-byte records only.
 //!
 //!     buffer=N    samples that may wait for the subscriber
+//!     prefix=TEXT of what it makes in /dev/shm
 //!     patience=N  idle turns after finding nothing
 
 #![deny(warnings)]
@@ -118,6 +119,8 @@ fn main() -> Outcome {
     let address = option("to").or(option("from")).ok_or("give to= or from=")?;
     let mut config = Config::default();
     config.global.set_root_path(&Path::new(address.as_bytes())?);
+    let prefix = option("prefix").ok_or("give prefix=")?;
+    config.global.prefix = FileName::new(prefix.as_bytes())?;
     let node = NodeBuilder::new()
         .config(&config)
         .signal_handling_mode(SignalHandlingMode::Disabled)
