@@ -180,8 +180,11 @@ def kafka(stack: ExitStack, load: Load) -> Lane:
         log.initial.task.delay.ms=2000
         log.segment.delete.delay.ms=0
     """)
+    # It looks up its own name, and a guest has nobody to ask.
+    (place / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
     java = [
-        "java", "-Xms512m", "-Xmx512m", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+        "java", f"-Djdk.net.hosts.file={place}/hosts",
+        "-Xms512m", "-Xmx512m", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
         "-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
         "-cp", jars(KAFKA_POM),
     ]

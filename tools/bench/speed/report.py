@@ -17,9 +17,9 @@ MARKED = re.compile(r"(<!-- make bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DO
 
 
 def number(value: float) -> str:
-    """To three figures, but no finer than a ten-thousandth."""
-    rounded = round(float(f"{value:.3g}"), 4)
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+    """To three figures, but no finer than a millionth."""
+    rounded = round(float(f"{value:.3g}"), 6)
+    return f"{rounded:,.6f}".rstrip("0").rstrip(".")
 
 
 def size(value: int) -> str:
