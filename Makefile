@@ -30,6 +30,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 all: user module
 
 include lib/flags.mk lib/build.mk tools/build.mk tools/dist/install.mk
+include $(wildcard selftests/*/targets.mk)
 
 # Several VM runs may ask for a build at once.
 user:
