@@ -1,18 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # weir apply, and the options that share its table. conf_host.sh has the files' form.
-# shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
-
-# A copy starts faster than the host's file, and any user can reach it.
-chmod 755 "$scratch"
-cp "$(command -v weir)" "$scratch/"
-PATH=$scratch:$PATH
-cd "$scratch" || exit
-
-as_nobody() {
-	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
-}
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
 
 conf() {
 	printf '%s\n' "$@" >t.conf

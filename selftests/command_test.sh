@@ -1,18 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The weir command, as a user types it.
-# shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
-
-# A copy starts faster than the host's file, and any user can reach it.
-chmod 755 "$scratch"
-cp "$(command -v weir)" "$scratch/"
-PATH=$scratch:$PATH
-cd "$scratch" || exit
-
-as_nobody() {
-	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
-}
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
 
 test_usage() {
 	has "$(weir --help)" create alter delete list describe produce consume events bench start stop

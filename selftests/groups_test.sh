@@ -2,18 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck disable=SC2016 # the workers' shells expand these
 # Groups, queues and back-pressure, as a user of the weir command meets them.
-# shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
-
-# A copy starts faster than the host's file, and any user can reach it.
-chmod 755 "$scratch"
-cp "$(command -v weir)" "$scratch/"
-PATH=$scratch:$PATH
-cd "$scratch" || exit
-
-as_nobody() {
-	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
-}
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
 
 # shows GROUP TEXT
 shows() {

@@ -1,19 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # weir top, and what weir doctor says of a live store. doctor_host.sh has the rest.
-# shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
-
-# A copy starts faster than the host's file, and any user can reach it.
-chmod 755 "$scratch"
-cp "$(command -v weir)" "$scratch/"
-PATH=$scratch:$PATH
-cd "$scratch" || exit
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
 printf '%01000d\n' {1..200} >lines
-
-as_nobody() {
-	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
-}
 
 delete_topics() {
 	local nodes=(/dev/weir/*)

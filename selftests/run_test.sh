@@ -2,13 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # weir run, and the log format in which its records are read.
 # shellcheck disable=SC2016
-# shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
-
-# A copy starts faster than the host's file.
-cp "$(command -v weir)" "$scratch/"
-PATH=$scratch:$PATH
-cd "$scratch" || exit
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
 
 on_terminal() {
 	TERM=xterm script -qec "$1" /dev/null

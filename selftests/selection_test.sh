@@ -1,13 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # --tag, --where and --rate, as a user of the weir command meets them.
-# shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
-
-# A copy starts faster than the host's file.
-cp "$(command -v weir)" "$scratch/"
-PATH=$scratch:$PATH
-cd "$scratch" || exit
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
 
 weir create mixed --size 1M
 weir produce mixed --json <<'END'
