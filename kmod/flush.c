@@ -6,8 +6,6 @@
  * vouched for. So recovery may cut off everything after the first hole.
  */
 
-#include <linux/sched/signal.h>
-
 #include "cursor.h"
 #include "dir.h"
 #include "event.h"
@@ -272,8 +270,6 @@ static int flush_verdict(struct weir_partition *part, u64 first, u64 end)
 
 int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsigned int state)
 {
-	DEFINE_WAIT_FUNC(wait, woken_wake_function);
-	int verdict;
 	u64 end;
 
 	spin_lock(&part->lock);
@@ -283,14 +279,7 @@ int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsign
 		weir_job_kick(&part->flusher);
 	spin_unlock(&part->lock);
 
-	add_wait_queue(&part->wait, &wait);
-	while ((verdict = flush_verdict(part, first, end)) == 1 && timeout &&
-	       !signal_pending_state(state, current))
-		timeout = wait_woken(&wait, state, timeout);
-	remove_wait_queue(&part->wait, &wait);
-	if (verdict == 1)
-		return timeout ? -EINTR : -ETIMEDOUT;
-	return verdict;
+	return weir_partition_await(part, flush_verdict, first, end, timeout, state);
 }
 
 int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state)

@@ -7,8 +7,6 @@
  * out one that keeps pace without ever being quite at the end.
  */
 
-#include <linux/sched/signal.h>
-
 #include "cursor.h"
 #include "event.h"
 #include "followers.h"
@@ -186,7 +184,6 @@ static int review_and_judge(struct weir_partition *part, u64 first, u64 end)
 
 int weir_followers_wait(struct weir_partition *part, u64 first, long timeout, unsigned int state)
 {
-	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	int verdict;
 	u64 end;
 
@@ -196,17 +193,7 @@ int weir_followers_wait(struct weir_partition *part, u64 first, long timeout, un
 	/* A stop fails what was still queued, so the end may fall short of the caller's records. */
 	verdict = part->dead || end <= first ? -ENOLINK : 0;
 	spin_unlock(&part->lock);
-	if (verdict)
-		return verdict;
-
-	add_wait_queue(&part->wait, &wait);
-	while ((verdict = review_and_judge(part, first, end)) == 1 && timeout &&
-	       !signal_pending_state(state, current))
-		timeout = wait_woken(&wait, state, timeout);
-	remove_wait_queue(&part->wait, &wait);
-	if (verdict == 1)
-		return timeout ? -EINTR : -ETIMEDOUT;
-	return verdict;
+	return verdict ?: weir_partition_await(part, review_and_judge, first, end, timeout, state);
 }
 
 bool weir_followers_suffice(struct weir_partition *part)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A partition's life, and its jobs. */
 
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "flush.h"
@@ -110,6 +111,22 @@ void weir_partition_wake(struct weir_partition *part)
 		list_del_init(&sleeper->link);
 		wake_up_all(sleeper->wait);
 	}
+}
+
+int weir_partition_await(struct weir_partition *part, weir_judge *judge, u64 first, u64 end,
+			 long timeout, unsigned int state)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	int verdict;
+
+	add_wait_queue(&part->wait, &wait);
+	while ((verdict = judge(part, first, end)) == 1 && timeout &&
+	       !signal_pending_state(state, current))
+		timeout = wait_woken(&wait, state, timeout);
+	remove_wait_queue(&part->wait, &wait);
+	if (verdict == 1)
+		return timeout ? -EINTR : -ETIMEDOUT;
+	return verdict;
 }
 
 u64 weir_partition_epoch_end(const struct weir_partition *part, u32 epoch)

@@ -123,6 +123,11 @@ void weir_partition_pause(struct weir_partition *part, bool pause);
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
 void weir_partition_free(struct weir_partition *part);
 
+/* What became of the records from @first to before @end; 1 while that is still to be waited for. */
+typedef int weir_judge(struct weir_partition *part, u64 first, u64 end);
+int weir_partition_await(struct weir_partition *part, weir_judge *judge, u64 first, u64 end,
+			 long timeout, unsigned int state);
+
 /* All of the following need @part->lock. */
 
 void weir_job_kick(struct weir_job *job);
