@@ -9,6 +9,8 @@
 
 #define NODE_DIRECTORY "/dev/weir/"
 #define CONTROL_NODE "/dev/weir-control"
+/* A later module only adds, and this library needs nothing that the first lacked. */
+#define OLDEST_ABI 1
 
 /* A container may have been given either, or only a topic's node. */
 static bool module_is_loaded(void)
@@ -62,5 +64,5 @@ int weir_node_info(int fd, struct weir_topic_info *info)
 		return -ENOTTY;
 	if (error)
 		return error;
-	return info->abi_version == WEIR_ABI_VERSION ? 0 : -EPROTONOSUPPORT;
+	return info->abi_version >= OLDEST_ABI ? 0 : -EPROTONOSUPPORT;
 }

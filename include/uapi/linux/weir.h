@@ -28,6 +28,7 @@
 #include <linux/types.h>
 #include <linux/weir_transaction.h>
 
+/* Rises with each release that adds to the ABI. Nothing is ever changed or taken away. */
 #define WEIR_ABI_VERSION 1
 
 #define WEIR_NAME_MAX 249

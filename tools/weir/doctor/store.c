@@ -49,9 +49,9 @@ void examine_nodes(struct doctor *doctor)
 
 static void examine_versions(struct doctor *doctor, const struct weir_store_status *store)
 {
-	if (store->abi_version != WEIR_ABI_VERSION)
-		diagnose(doctor, GRAVITY_ERROR, "abi",
-			 format_text("the loaded module has ABI %u, and this tool %u",
+	if (store->abi_version < WEIR_ABI_VERSION)
+		diagnose(doctor, GRAVITY_WARNING, "abi",
+			 format_text("the loaded module has ABI %u, and will refuse what needs %u",
 				     store->abi_version, WEIR_ABI_VERSION),
 			 format_text("install all of weir from one release, and reboot"));
 	if (store->format_version != WEIR_FORMAT_VERSION)
