@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml  # type: ignore[import-untyped]
+import yaml
 
 UAPI = sorted(Path("include/uapi/linux").glob("*.h"))
 PUBLIC = sorted(Path("lib").glob("weir*.h"))

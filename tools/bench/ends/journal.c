@@ -18,7 +18,9 @@ struct outlet *open_outlet(const char *address)
 
 void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
 {
-	(void)outlet, (void)turn, (void)count;
+	(void)outlet;
+	(void)turn;
+	(void)count;
 }
 
 void flush_outlet(struct outlet *outlet)

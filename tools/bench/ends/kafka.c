@@ -60,7 +60,8 @@ static void insist(rd_kafka_resp_err_t result)
 
 static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *context)
 {
-	(void)client, (void)context;
+	(void)client;
+	(void)context;
 	insist(message->err);
 }
 

@@ -62,12 +62,17 @@ static void settle(struct outlet *outlet, unsigned int leave)
 
 void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
 {
-	const char *words[] = { "XADD", "s", "MAXLEN", "~", STREAM_LENGTH, "*", "v", "" };
-	const int value = sizeof(words) / sizeof(*words) - 1;
-	size_t lengths[sizeof(words) / sizeof(*words)];
+	static const char *const command[] = {
+		"XADD", "s", "MAXLEN", "~", STREAM_LENGTH, "*", "v"
+	};
+	const int value = sizeof(command) / sizeof(*command);
+	const char *words[value + 1];
+	size_t lengths[value + 1];
 
-	for (int i = 0; i < value; i++)
-		lengths[i] = strlen(words[i]);
+	for (int i = 0; i < value; i++) {
+		words[i] = command[i];
+		lengths[i] = strlen(command[i]);
+	}
 	while (count--) {
 		const struct card *card = draw(turn);
 
