@@ -47,7 +47,8 @@ class Compiler:
         ]
 
     def macros(self) -> Iterator[Fact]:
-        for name, body in re.findall(r"#define (WEIR_\w+) (.+)", output(*self.command, "-E", "-dM")):
+        defined = output(*self.command, "-E", "-dM")
+        for name, body in re.findall(r"#define (WEIR_\w+) (.+)", defined):
             if RISING.fullmatch(name):
                 continue
             if body.startswith('"'):
