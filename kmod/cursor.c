@@ -111,7 +111,9 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 		if (!has_news(cursor, next)) {
 			events = 0;
 			weir_partition_arm(part, &cursor->sleeper);
-			if (!part->streaming && weir_queue_moving(part))
+			/* A keeper that waits for another would only wake us, to ask again. */
+			if (!part->streaming && part->error != -EINPROGRESS &&
+			    weir_queue_moving(part))
 				weir_job_kick(&part->keeper);
 		}
 	}
