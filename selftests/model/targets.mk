@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0
+
+.PHONY: test-model
+test-model:
+	@selftests/install-packages build test
+	@WEIR_MODEL_LARGE=1 selftests/model_host.sh
