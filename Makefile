@@ -14,6 +14,7 @@
 #   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
 #   make test-bank, bench-transactions: see docs/exactly-once.md
 #   make test-kafka the mirror against three real brokers: see docs/mirror.md
+#   make test-model the Spin models, with larger bounds: see docs/ordering.md
 #   make lint       and make format
 
 VERSION := 0.1.0

@@ -216,6 +216,32 @@ TEST_F(direct, write_gets_past_a_stalled_writer)
 	ASSERT_EQ(pid, partition_status(&self->topic, 0).fenced_pid);
 }
 
+static long times_scheduled(pid_t pid)
+{
+	char path[32];
+
+	sprintf(path, "/proc/%d/status", pid);
+	return strtol(strchr(strstr(file_text(path), "\nvoluntary_ctxt"), ':') + 1, NULL, 10);
+}
+
+TEST_F(direct, a_reader_sleeps_while_write_waits_for_a_holder)
+{
+	pid_t holder, reader;
+	long before;
+
+	topic_create(&self->topic, SETTINGS(.flags = DIRECT, NEVER_STALLED));
+	holder = start_claimant(&self->topic, false);
+	CHILD(reader)
+		CHECK_EQ(0, numbered_consume(OPEN_CONSUMER(&self->topic), 0, 2));
+	wait_blocked(reader, SYS_ppoll);
+	before = times_scheduled(reader);
+	numbered_write(topic_open(&self->topic, O_WRONLY), 0, 1, 1);
+	sleep_ms(5 * A_WHILE_MS);
+	ASSERT_LT(times_scheduled(reader) - before, 10);
+	kill_child(holder);
+	join_child(reader);
+}
+
 TEST_F(direct, writable_mappings_do_not_pass_to_a_child)
 {
 	struct weir_extent extent;
