@@ -19,10 +19,11 @@ include $(KSELFTEST)/lib.mk
 WEIR_CFLAGS += -I. -isystem $(KSELFTEST)
 COMMON := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard common/*.c))
 ARCHIVES := $(wildcard ../build/lib/libweir-admin.a ../build/lib/libweir.a)
+STRESS := $(OUTPUT)/helpers/stress-run
 
 .DELETE_ON_ERROR:
 
-all:
+all: $(STRESS)
 	@:
 
 $(OUTPUT)/%.o: %.c ../lib/flags.mk
@@ -30,6 +31,9 @@ $(OUTPUT)/%.o: %.c ../lib/flags.mk
 
 $(TEST_GEN_PROGS) $(TEST_GEN_FILES): %: %.o $(COMMON) $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(KAFKA_LIBS) -lm)
+
+$(STRESS): $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard stress/*.c)) $(COMMON) $(ARCHIVES)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
 
 -include $(wildcard $(OUTPUT)/*.d $(OUTPUT)/*/*.d)
 

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What happens to the clients: they are stopped and killed, and lose the store and the module. */
+#include <netlink/genl/ctrl.h>
+#include <netlink/genl/genl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "actor.h"
+#include "common/disk.h"
+#include "common/process.h"
+#include "common/system.h"
+#include "common/topic.h"
+#include "faults.h"
+
+/* Low enough to be met, and to keep hostile users from taking the guest's memory. */
+#define LIMITS                                                                      \
+	"user_memory=16777216 user_topic_memory=16777216 user_topics=8 user_lines=8 " \
+	"user_handles=64 user_cursors=96 user_groups=64"
+#define STEP_MS 200
+#define CALM_MS 5000
+
+static const uid_t users[CLIENTS] = { ALICE, ALICE, BOB, PRIVILEGED_USER };
+static pid_t clients[CLIENTS];
+static uint64_t chance;
+
+static void start_client(unsigned int which)
+{
+	uint64_t seed = random_next(&chance);
+
+	CHILD(clients[which])
+		hostile_run(users[which], seed);
+}
+
+static void kill_client(unsigned int which)
+{
+	kill_child(clients[which]);
+	tally(OP_KILL, 0);
+	board->steps++;
+}
+
+static void replace_clients(void)
+{
+	for (unsigned int i = 0; i < CLIENTS; i++) {
+		kill_client(i);
+		start_client(i);
+	}
+}
+
+static void check_store_is_whole(void)
+{
+	const struct weir_store_status *status;
+
+	MUST(weir_admin_store(admin(), &status));
+	CHECK(status->attached);
+	CHECK_EQ(0, status->broken_topics);
+}
+
+static void load_module(void)
+{
+	struct nl_sock *socket = nl_socket_alloc();
+
+	CHECK_EQ(0, module_load(path_of("dir=%s " LIMITS, plan.store).text));
+	CHECK(socket);
+	MUST(genl_connect(socket));
+	board->family = MUST(genl_ctrl_resolve(socket, WEIR_FAMILY_NAME));
+	nl_socket_free(socket);
+	MUST(weir_admin_subscribe(admin()));
+	check_store_is_whole();
+}
+
+static void unload_module(void)
+{
+	mailbox_empty();
+	module_unload();
+	/* A node that cannot have its own name gets the device's. */
+	CHECK_EQ(0, count_files(path_of("/dev"), "topic*"));
+	CHECK_EQ(0, count_files(path_of("/dev/weir"), "*"));
+	board->steps++;
+}
+
+/* Hostile clients go on sending netlink requests, which hold the module only for a moment. */
+static void reload_module(void)
+{
+	board->vacate = true;
+	replace_clients();
+	unload_module();
+	faults_in_workers(false);
+	load_module();
+	board->vacate = false;
+	tally(OP_RELOAD, 0);
+}
+
+static void check_change(int result)
+{
+	if (result < 0 && !plan.faults)
+		FAIL("%s (%d)", weir_admin_error(admin()), result);
+	board->steps++;
+}
+
+static void restart_store(void)
+{
+	check_change(tally(OP_STORE_DETACH, weir_admin_detach(admin())));
+	sleep_ms(random_below(&chance, STEP_MS));
+	/* This may leave topics unloaded, but must do nothing that the next attach cannot mend. */
+	if (plan.faults && !tally(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
+		check_change(tally(OP_STORE_DETACH, weir_admin_detach(admin())));
+	faults_in_workers(false);
+	if (tally(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
+		FAIL("the store does not attach: %s", weir_admin_error(admin()));
+	check_store_is_whole();
+}
+
+static void cause_outage(void)
+{
+	bool reload = board->outages / 2 % 2;
+
+	board->outages++;
+	if (reload)
+		reload_module();
+	else
+		restart_store();
+	board->outages++;
+	faults_in_workers(true);
+}
+
+static void take_events(void)
+{
+	const struct weir_event *event;
+	int result;
+
+	for (int i = 0; i < 64; i++) {
+		result = weir_admin_next_event(admin(), 0, &event);
+		if (result == -EAGAIN)
+			break;
+		tally(OP_EVENT, result);
+	}
+}
+
+static void take_step(void)
+{
+	unsigned int which = random_below(&chance, CLIENTS);
+	unsigned int move = random_below(&chance, 16);
+
+	if (move < 3) {
+		kill_client(which);
+		start_client(which);
+	} else if (move < 5) {
+		MUST(tally(OP_STOP, kill(clients[which], SIGSTOP)));
+	} else if (move < 6) {
+		check_change(tally(OP_HONEST_ALTER, honest_alter(&chance)));
+	} else {
+		MUST(kill(clients[which], SIGCONT));
+	}
+	take_events();
+	if (one_in(&chance, 4))
+		faults_follow_workers();
+	board->steps++;
+	sleep_ms(random_below(&chance, 2 * STEP_MS));
+}
+
+static void make_store(void)
+{
+	MUST(mkdir(plan.store, 0700));
+	if (!access("/sys/module/weir", F_OK))
+		module_unload();
+	load_module();
+	honest_create();
+	for (unsigned int i = 0; i < WILD_TOPICS; i++)
+		MUST(weir_admin_create(admin(), path_of(WILD_NAME, i).text,
+				       SETTINGS(.flags = wild_kind(i), .partitions = 2,
+						.budget = 256 * KIB, .max_record = 4 * KIB,
+						.mode = 0666)));
+}
+
+/* A slow guest gets more time, so that only an operation which cannot succeed fails the run. */
+static bool is_over(uint64_t end)
+{
+	return now_ns() >= end + (tally_missing() ? MS * 1000 * plan.overtime : 0);
+}
+
+void director_run(void)
+{
+	uint64_t end, calm_until, seed;
+	pid_t honest;
+
+	chance = plan.seed << 32;
+	make_store();
+	mailbox_create();
+	faults_begin();
+	seed = random_next(&chance);
+	CHILD(honest)
+		honest_run(seed);
+	for (unsigned int i = 0; i < CLIENTS; i++)
+		start_client(i);
+	faults_in_workers(true);
+
+	end = now_ns() + MS * 1000 * plan.seconds;
+	calm_until = deadline_in(CALM_MS);
+	while (!is_over(end)) {
+		take_step();
+		if (now_ns() < calm_until)
+			continue;
+		cause_outage();
+		calm_until = deadline_in(CALM_MS / 2 + random_below(&chance, 2 * CALM_MS));
+	}
+
+	faults_in_workers(false);
+	for (unsigned int i = 0; i < CLIENTS; i++)
+		kill_client(i);
+	board->finish = true;
+	join_child(honest);
+	unload_module();
+}

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The honest topics, and the process that uses them. */
+#include <pthread.h>
+#include <string.h>
+
+#include "common/process.h"
+#include "lane.h"
+
+#define SMALLEST_RING (64 * KIB)
+
+static struct lane lanes[LANES] = {
+	{ .topic = HONEST_PREFIX "lines",
+	  .flags = WEIR_TOPIC_COMPRESS,
+	  .way_in = WRITES,
+	  .way_out = JOINS_GROUP },
+	{ .topic = HONEST_PREFIX "staged",
+	  .way_in = STAGES,
+	  .way_out = READS,
+	  .acks = WEIR_ACKS_SYNCED },
+	{ .topic = HONEST_PREFIX "direct",
+	  .flags = WEIR_TOPIC_DIRECT,
+	  .way_in = WRITES_DIRECTLY,
+	  .way_out = COPIES,
+	  .acks = WEIR_ACKS_APPENDED },
+	{ .topic = HONEST_PREFIX "memory",
+	  .flags = WEIR_TOPIC_MEMORY,
+	  .way_in = STAGES,
+	  .way_out = MAPS,
+	  .acks = WEIR_ACKS_APPENDED,
+	  .overrun = true },
+	{ .topic = HONEST_PREFIX "transactions", .way_in = TRANSACTS, .way_out = MAPS },
+};
+
+const char *honest_topic(unsigned int lane)
+{
+	return lanes[lane].topic;
+}
+
+void honest_create(void)
+{
+	const struct weir_hold group = { LANE_GROUP, WEIR_TOPIC_OWNER };
+
+	for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
+		bool held = lane->way_out == JOINS_GROUP;
+
+		MUST(weir_admin_create(
+			admin(), lane->topic,
+			SETTINGS(.flags = lane->flags, .uid = HONEST_USER, .mode = 0600,
+				 .budget = lane->overrun ? SMALLEST_RING : 4 * SMALLEST_RING,
+				 .max_record = KIB, .holds = &group, .hold_count = held,
+				 .when_full = held ? WEIR_FULL_BLOCK : WEIR_FULL_OVERWRITE)));
+	}
+}
+
+int honest_alter(uint64_t *random)
+{
+	const struct lane *lane = &lanes[random_below(random, LANES)];
+	uint32_t rings = lane->overrun ? 1 : 4 + random_below(random, 8);
+
+	return weir_admin_alter(admin(), lane->topic,
+				SETTINGS(.budget = rings * SMALLEST_RING,
+					 .flush_ms = 1 + random_below(random, 1000)));
+}
+
+void lane_excuse(const struct lane *lane, int error, unsigned int outages)
+{
+	bool away = error == -ESHUTDOWN || error == -ENOENT || error == -ENODEV || error == -ENXIO;
+
+	if (away ? outages % 2 || outages != board->outages :
+		   plan.faults && (error == -ENOMEM || error == -EIO))
+		return;
+	FAIL("%s: an honest client got '%s' (%d)", lane->topic, strerror(-error), error);
+}
+
+void honest_run(uint64_t seed)
+{
+	pthread_t writers[LANES], readers[LANES];
+
+	become(HONEST_USER);
+	for (int i = 0; i < LANES; i++) {
+		lanes[i].index = i;
+		lanes[i].writer_random = random_next(&seed);
+		lanes[i].reader_random = random_next(&seed);
+		CHECK_EQ(0, pthread_create(&writers[i], NULL, lane_write, &lanes[i]));
+		CHECK_EQ(0, pthread_create(&readers[i], NULL, lane_read, &lanes[i]));
+	}
+	for (int i = 0; i < LANES; i++) {
+		CHECK_EQ(0, pthread_join(writers[i], NULL));
+		CHECK_EQ(0, pthread_join(readers[i], NULL));
+	}
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A lane is an honest topic with one writer and one reader, which are threads of one process. */
+#ifndef STRESS_LANE_H
+#define STRESS_LANE_H
+
+#include "common/records.h"
+#include "stress.h"
+
+#define LANE_GROUP "auditors"
+/* The writer stays less than this far ahead of the reader. */
+#define FATES 65536
+
+/* What the writer was told of a record. */
+enum fate {
+	UNSURE,
+	STORED,
+	REFUSED
+};
+
+enum way_in {
+	WRITES,
+	STAGES,
+	WRITES_DIRECTLY,
+	TRANSACTS
+};
+
+enum way_out {
+	READS,
+	MAPS,
+	COPIES,
+	JOINS_GROUP
+};
+
+struct lane {
+	const char *topic;
+	uint32_t flags;
+	enum way_in way_in;
+	enum way_out way_out;
+	enum weir_acks acks;
+	bool overrun; /* the reader lets itself be overtaken */
+
+	unsigned int index;
+	uint64_t writer_random;
+	uint64_t reader_random;
+	atomic_bool writing;
+	atomic_bool written;
+	atomic_ulong judged; /* every record below has its fate */
+	atomic_ulong accounted; /* and the reader has finished with these */
+	uint8_t fates[FATES];
+};
+
+/* Fails unless an outage since the count was @outages, or a failed allocation, explains @error. */
+void lane_excuse(const struct lane *lane, int error, unsigned int outages);
+void *lane_write(void *lane);
+void *lane_read(void *lane);
+
+#endif /* STRESS_LANE_H */

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* stress-run: hostile clients against the module, beside honest ones that check every record. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "common/process.h"
+#include "common/system.h"
+#include "stress.h"
+
+struct plan plan = { .seed = 1, .seconds = 30, .overtime = 300, .patience = PATIENCE_MS / 1000 };
+struct board *board;
+
+static void __attribute__((noreturn)) usage(void)
+{
+	fputs("usage: stress-run [--seed N] [--seconds N] [--overtime N] [--patience N] [--faults]\n"
+	      "                  NEW_STORE\n",
+	      stderr);
+	exit(2);
+}
+
+static uint64_t number_argument(void)
+{
+	char *end;
+	uint64_t number = strtoull(optarg, &end, 10);
+
+	if (end == optarg || *end)
+		usage();
+	return number;
+}
+
+static void parse_options(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "seed", required_argument, NULL, 's' },
+		{ "seconds", required_argument, NULL, 't' },
+		{ "overtime", required_argument, NULL, 'o' },
+		{ "patience", required_argument, NULL, 'p' },
+		{ "faults", no_argument, NULL, 'f' },
+		{},
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
+		if (option == 's')
+			plan.seed = number_argument();
+		else if (option == 't')
+			plan.seconds = number_argument();
+		else if (option == 'o')
+			plan.overtime = number_argument();
+		else if (option == 'p')
+			plan.patience = number_argument();
+		else if (option == 'f')
+			plan.faults = true;
+		else
+			usage();
+	}
+	if (optind != argc - 1 || argv[optind][0] != '/')
+		usage();
+	plan.store = argv[optind];
+}
+
+/* Nobody waits for a hostile client's own children, so a failed check must tell by itself. */
+static void note_failure(int signal)
+{
+	(void)signal;
+	board->failed = true;
+}
+
+int main(int argc, char **argv)
+{
+	pid_t director;
+	bool passed;
+
+	parse_options(argc, argv);
+	require_guest();
+	setlinebuf(stdout);
+	printf("seed %llu, %u seconds%s\n", (unsigned long long)plan.seed, plan.seconds,
+	       plan.faults ? ", with failing allocations" : "");
+	board = shared_memory(sizeof(*board));
+	tally_init();
+	signal(SIGABRT, note_failure);
+	/* Reading the program's own pages in could fail too, with SIGBUS. */
+	if (plan.faults)
+		MUST(mlockall(MCL_CURRENT));
+
+	CHILD(director) {
+		MUST(setpgid(0, 0));
+		director_run();
+	}
+	passed = watch_run(director);
+	tally_print();
+	for (int lane = 0; lane < LANES; lane++)
+		printf("%s: %lu records checked\n", honest_topic(lane), board->checked[lane]);
+	if (passed && tally_missing()) {
+		printf("never succeeded: %s\n", tally_missing());
+		passed = false;
+	}
+	printf("seed %llu %s\n", (unsigned long long)plan.seed, passed ? "passed" : "FAILED");
+	return !passed;
+}

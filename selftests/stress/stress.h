@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the processes of a stress run share. docs/stress.md says what each does. */
+#ifndef STRESS_STRESS_H
+#define STRESS_STRESS_H
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "common/check.h"
+#include "tally.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Hostile processes, and the threads of each. */
+#define CLIENTS 4
+#define ACTORS 3
+
+#define HONEST_USER 4000
+/* A hostile user with CAP_SYS_ADMIN, and nothing that would open an honest topic. */
+#define PRIVILEGED_USER 4003
+
+#define HONEST_PREFIX "honest-"
+#define LANES 5
+#define WILD_NAME "wild-%u"
+#define WILD_TOPICS 6
+
+struct plan {
+	uint64_t seed;
+	unsigned int seconds;
+	unsigned int overtime; /* further seconds, while some operation has yet to succeed */
+	unsigned int patience; /* seconds without progress that make a hang */
+	const char *store;
+	bool faults;
+};
+
+/* In shared memory. */
+struct board {
+	atomic_ulong steps; /* the director's */
+	atomic_ulong checked[LANES]; /* records */
+	atomic_uint outages; /* odd while the store may be away */
+	atomic_int family; /* netlink's number for it */
+	atomic_bool vacate; /* the module is about to be unloaded */
+	atomic_bool finish;
+	atomic_bool failed;
+};
+
+extern struct plan plan;
+extern struct board *board;
+
+static inline bool one_in(uint64_t *random, uint32_t times)
+{
+	return !random_below(random, times);
+}
+
+void director_run(void);
+/* Returns whether the run ended by itself, with nothing wrong. */
+bool watch_run(pid_t director);
+
+const char *honest_topic(unsigned int lane);
+void honest_create(void);
+/* Change a setting that must cost no record. Returns 0 or a negative errno. */
+int honest_alter(uint64_t *random);
+/* Returns once the board says to finish, and every record is accounted for. */
+void honest_run(uint64_t seed);
+
+/* The WEIR_TOPIC_* that a wild topic has for life. */
+uint32_t wild_kind(unsigned int topic);
+/* Ends only by being killed. */
+void hostile_run(uid_t user, uint64_t seed);
+
+#endif /* STRESS_STRESS_H */

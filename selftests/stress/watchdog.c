@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The one process that never calls the module, and so cannot hang in it. */
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "faults.h"
+#include "stress.h"
+
+struct pulse {
+	unsigned long count;
+	uint64_t changed;
+};
+
+static bool has_stopped(struct pulse *pulse, unsigned long count, const char *name)
+{
+	if (!pulse->changed || count != pulse->count)
+		*pulse = (struct pulse){ count, now_ns() };
+	if (now_ns() - pulse->changed <= plan.patience * 1000 * MS)
+		return false;
+	printf("hang: %s made no progress for %u seconds\n", name, plan.patience);
+	return true;
+}
+
+/* Empty if the task has gone. */
+static const char *task_file(const char *task, const char *name)
+{
+	static char text[4096];
+	char path[128];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s", task, name);
+	file = fopen(path, "re");
+	text[file ? fread(text, 1, sizeof(text) - 1, file) : 0] = '\0';
+	if (file)
+		fclose(file);
+	return text;
+}
+
+static void show_tasks_in_module(void)
+{
+	glob_t tasks = {};
+
+	glob("/proc/[0-9]*/task/*", GLOB_NOSORT, NULL, &tasks);
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		const char *task = tasks.gl_pathv[i];
+
+		if (!strstr(task_file(task, "stack"), "[weir]"))
+			continue;
+		printf("%s: %s", task, task_file(task, "comm"));
+		fputs(task_file(task, "stack"), stdout);
+	}
+	globfree(&tasks);
+}
+
+bool watch_run(pid_t director)
+{
+	struct pulse steps = {}, lanes[LANES] = {};
+	bool hung = false, passed;
+	int status = -1;
+
+	while (!hung && !board->failed && !MUST(waitpid(director, &status, WNOHANG))) {
+		sleep_ms(200);
+		hung = has_stopped(&steps, board->steps, "the director");
+		for (int i = 0; i < LANES; i++)
+			hung |= has_stopped(&lanes[i], board->checked[i], honest_topic(i));
+	}
+	passed = !status && !board->failed;
+	if (!passed) {
+		show_tasks_in_module();
+		kill(-director, SIGKILL);
+	}
+	faults_end();
+	return passed;
+}
