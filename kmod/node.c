@@ -39,7 +39,9 @@ static char *node_path(devnode_const struct device *device, umode_t *mode, kuid_
 		*uid = node->uid;
 	if (gid)
 		*gid = node->gid;
-	return node->name[0] ? kasprintf(GFP_KERNEL, NODE_DIR "/%s", node->name) : NULL;
+	/* NULL means the device's own name, so a failure would make or remove the wrong node. */
+	return node->name[0] ? kasprintf(GFP_KERNEL | __GFP_NOFAIL, NODE_DIR "/%s", node->name) :
+			       NULL;
 }
 
 static void node_release(struct device *device)
