@@ -105,11 +105,15 @@ static int load_topic(const char *name, void *context)
 	struct loading *loading = context;
 	const char *rest;
 	u64 id;
+	int err;
 
 	rest = weir_id_parse(name, &id);
-	if (rest && !*rest && weir_catalog_load(&store.root, id, loading->memcg, &store.next_minor))
-		loading->broken++;
-	return 0;
+	if (!rest || *rest)
+		return 0;
+	err = weir_catalog_load(&store.root, id, loading->memcg, &store.next_minor);
+	loading->broken += !!err;
+	/* No fault of the topic's. Left out, it could lose its name to a new one. */
+	return err == -ENOMEM ? err : 0;
 }
 
 static void release_store(void)
@@ -150,8 +154,10 @@ static int load_all(struct loading *loading, struct weir_reason *why)
 	struct weir_reason ignored;
 	int err = weir_dir_each(&store.root, load_topic, loading);
 
-	if (err)
-		return weir_refuse(why, err, "cannot list the store");
+	if (err) {
+		weir_catalog_unload(&ignored);
+		return weir_refuse(why, err, "cannot load the store's topics");
+	}
 	err = weir_journal_open(&store.root, why) ?: weir_replay(&store.root, why);
 	if (err) {
 		unload(&ignored);
