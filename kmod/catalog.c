@@ -2,6 +2,7 @@
 /* The named topics: each is made, changed and removed by one durable write of its own file. */
 
 #include <linux/random.h>
+#include <linux/sched/mm.h>
 
 #include "books.h"
 #include "catalog.h"
@@ -11,6 +12,8 @@
 #include "node.h"
 #include "recover.h"
 #include "topic.h"
+
+#define REMOVAL_TRIES 16
 
 /* By minor number. Each entry holds a reference. */
 static DEFINE_XARRAY(topics);
@@ -131,14 +134,23 @@ static int remove_file(const char *name, void *dir)
 }
 
 /* The topic's own file goes last: until then it says that the rest is to go. */
+static int try_remove_files(const struct path *root, struct weir_twin *twin, const char *name)
+{
+	int err = weir_dir_each(twin->dir, remove_file, (void *)twin->dir);
+
+	err = err ?: weir_dir_sync(twin->dir);
+	return err ?: weir_twin_remove(twin) ?: weir_dir_remove(root, name);
+}
+
 static void remove_files(const struct path *root, struct weir_twin *twin, u64 id)
 {
 	char name[WEIR_FILE_NAME_SIZE];
-	int err;
+	int err, tries = REMOVAL_TRIES;
 
 	dir_name(name, id);
-	err = weir_dir_each(twin->dir, remove_file, (void *)twin->dir) ?: weir_dir_sync(twin->dir);
-	err = err ?: weir_twin_remove(twin) ?: weir_dir_remove(root, name);
+	/* What a failed creation leaves would load as a topic, and it often failed for memory. */
+	while ((err = try_remove_files(root, twin, name)) == -ENOMEM && --tries)
+		memalloc_retry_wait(GFP_KERNEL);
 	if (err)
 		pr_warn("cannot remove %s from the store: %d\n", name, err);
 }
