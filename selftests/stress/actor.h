@@ -13,6 +13,7 @@
 #include "stress.h"
 
 #define KITS 3
+#define ACTORS 3
 #define BUFFER_SIZE (64 * KIB)
 #define RECORD_ROOM 1024
 

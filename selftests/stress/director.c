@@ -2,6 +2,7 @@
 /* What happens to the clients: they are stopped and killed, and lose the store and the module. */
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -13,9 +14,10 @@
 #include "faults.h"
 
 /* Low enough to be met, and to keep hostile users from taking the guest's memory. */
-#define LIMITS                                                                      \
+#define LIMITS                                                                        \
 	"user_memory=16777216 user_topic_memory=16777216 user_topics=8 user_lines=8 " \
 	"user_handles=64 user_cursors=96 user_groups=64"
+#define CLIENTS 4
 #define STEP_MS 200
 #define CALM_MS 5000
 
@@ -90,20 +92,24 @@ static void reload_module(void)
 	tally(OP_RELOAD, 0);
 }
 
-static void check_change(int result)
+/* The director's own allocations never fail, so an ENOMEM is the control worker's. */
+static bool note_change(enum operation operation, int result)
 {
-	if (result < 0 && !plan.faults)
+	if (tally(operation, result) < 0 && !plan.faults)
 		FAIL("%s (%d)", weir_admin_error(admin()), result);
+	if (result == -ENOMEM)
+		tally(OP_WORKER_FAULT, 0);
 	board->steps++;
+	return !result;
 }
 
 static void restart_store(void)
 {
-	check_change(tally(OP_STORE_DETACH, weir_admin_detach(admin())));
+	note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
 	sleep_ms(random_below(&chance, STEP_MS));
-	/* This may leave topics unloaded, but must do nothing that the next attach cannot mend. */
-	if (plan.faults && !tally(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
-		check_change(tally(OP_STORE_DETACH, weir_admin_detach(admin())));
+	/* Whether or not this succeeds, it must do nothing that the next attach cannot mend. */
+	if (plan.faults && note_change(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
+		note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
 	faults_in_workers(false);
 	if (tally(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
 		FAIL("the store does not attach: %s", weir_admin_error(admin()));
@@ -115,12 +121,12 @@ static void cause_outage(void)
 	bool reload = board->outages / 2 % 2;
 
 	board->outages++;
+	faults_in_workers(true);
 	if (reload)
 		reload_module();
 	else
 		restart_store();
 	board->outages++;
-	faults_in_workers(true);
 }
 
 static void take_events(void)
@@ -141,19 +147,22 @@ static void take_step(void)
 	unsigned int which = random_below(&chance, CLIENTS);
 	unsigned int move = random_below(&chance, 16);
 
-	if (move < 3) {
+	if (move < 4) {
 		kill_client(which);
 		start_client(which);
-	} else if (move < 5) {
-		MUST(tally(OP_STOP, kill(clients[which], SIGSTOP)));
 	} else if (move < 6) {
-		check_change(tally(OP_HONEST_ALTER, honest_alter(&chance)));
+		MUST(tally(OP_STOP, kill(clients[which], SIGSTOP)));
+	} else if (move < 8) {
+		note_change(OP_HONEST_ALTER, honest_alter(&chance));
 	} else {
 		MUST(kill(clients[which], SIGCONT));
 	}
 	take_events();
-	if (one_in(&chance, 4))
+	/* Not all the time, or what takes many allocations would never succeed. */
+	if (one_in(&chance, 4)) {
 		faults_follow_workers();
+		faults_in_workers(one_in(&chance, 2));
+	}
 	board->steps++;
 	sleep_ms(random_below(&chance, 2 * STEP_MS));
 }
@@ -183,6 +192,8 @@ void director_run(void)
 	uint64_t end, calm_until, seed;
 	pid_t honest;
 
+	/* Ahead of the clients, or a slow guest would see few kills. */
+	MUST(sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){ 1 }));
 	chance = plan.seed << 32;
 	make_store();
 	mailbox_create();
@@ -192,7 +203,6 @@ void director_run(void)
 		honest_run(seed);
 	for (unsigned int i = 0; i < CLIENTS; i++)
 		start_client(i);
-	faults_in_workers(true);
 
 	end = now_ns() + MS * 1000 * plan.seconds;
 	calm_until = deadline_in(CALM_MS);

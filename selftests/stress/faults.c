@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,8 +14,6 @@
 #define SLAB "/sys/kernel/debug/failslab/"
 #define PAGES "/sys/kernel/debug/fail_page_alloc/"
 #define WORKER_PERCENT "2"
-/* The kernel counts this down for each failure. */
-#define ALLOWANCE 1000000000
 
 static void set_both(const char *name, const char *value)
 {
@@ -31,7 +28,7 @@ void faults_begin(void)
 	set_both("verbose", "0");
 	set_both("task-filter", "1");
 	set_both("ignore-gfp-wait", "0");
-	set_both("times", path_of("%d", ALLOWANCE).text);
+	set_both("times", "-1");
 	file_set(PAGES "ignore-gfp-highmem", "0");
 	file_set(PAGES "min-order", "0");
 }
@@ -68,28 +65,10 @@ static void mark_workers(bool marking)
 	globfree(&tasks);
 }
 
-static long allowance_spent(void)
-{
-	long slab = ALLOWANCE - strtol(file_text(SLAB "times"), NULL, 10);
-
-	return slab + ALLOWANCE - strtol(file_text(PAGES "times"), NULL, 10);
-}
-
 void faults_follow_workers(void)
 {
-	static long counted;
-	long spent;
-
-	if (!plan.faults)
-		return;
-	mark_workers(true);
-	/* Clients spend it too, and each of their threads may owe a count, or have died owing one. */
-	spent = allowance_spent();
-	spent -= tally_successes(OP_CLIENT_FAULT) + (tally_successes(OP_KILL) + CLIENTS) * ACTORS;
-	if (spent > counted) {
-		tally_add(OP_WORKER_FAULT, spent - counted);
-		counted = spent;
-	}
+	if (plan.faults)
+		mark_workers(true);
 }
 
 void faults_end(void)

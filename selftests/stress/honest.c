@@ -66,8 +66,9 @@ void lane_excuse(const struct lane *lane, int error, unsigned int outages)
 {
 	bool away = error == -ESHUTDOWN || error == -ENOENT || error == -ENODEV || error == -ENXIO;
 
+	/* ENOSPC is what tmpfs says when it cannot allocate an inode. */
 	if (away ? outages % 2 || outages != board->outages :
-		   plan.faults && (error == -ENOMEM || error == -EIO))
+		   plan.faults && (error == -ENOMEM || error == -ENOSPC || error == -EIO))
 		return;
 	FAIL("%s: an honest client got '%s' (%d)", lane->topic, strerror(-error), error);
 }

@@ -93,8 +93,8 @@ static void make_move(struct actor *actor)
 }
 
 /*
- * Mappings vanish and shrink under an actor. The kernel also raises SIGSEGV when it cannot get the
- * page for a signal's frame. Any other fault is this program's own.
+ * Mappings vanish and shrink under an actor; any other fault is this program's own. A kernel short
+ * of memory may fail to build a signal's frame, or lose its address: a real fault comes again.
  */
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
@@ -102,7 +102,7 @@ static void on_fault(int signal, siginfo_t *info, void *context)
 	bool in_arena = address >= ARENA && address < ARENA + ARENA_SIZE;
 
 	(void)context;
-	if (plan.faults && info->si_code == SI_KERNEL)
+	if (plan.faults && (info->si_code == SI_KERNEL || info->si_code == SI_USER))
 		return;
 	if (!moving || !in_arena)
 		FAIL("a hostile client got signal %d at %p", signal, address);

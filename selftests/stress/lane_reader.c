@@ -14,10 +14,10 @@
 /* More records than the smallest ring holds. */
 #define OVERTAKEN 600
 
-#define REQUIRE(condition, fault)                                                       \
-	((condition) ? (void)0 :                                                        \
-		       FAIL("%s: at offset %lu, with record %lu due: " fault,           \
-			    reader->lane->topic, reader->offset, reader->lane->accounted))
+#define REQUIRE(condition, fault)                                                                  \
+	((condition) ? (void)0 :                                                                   \
+		       FAIL("%s: at offset %lu, with record %lu due: " fault, reader->lane->topic, \
+			    reader->offset, reader->lane->accounted))
 
 struct reader {
 	struct lane *lane;
@@ -135,8 +135,8 @@ static int poll_once(struct reader *reader, struct weir_consumer *consumer)
 
 static int consume_until_trouble(struct reader *reader)
 {
-	struct weir_consumer_options options =
-		WEIR_INIT(weir_consumer_options, .flags = WEIR_CONSUMER_NO_SPIN);
+	struct weir_consumer_options options = WEIR_INIT(weir_consumer_options,
+							 .flags = WEIR_CONSUMER_NO_SPIN);
 	const struct lane *lane = reader->lane;
 	struct weir_consumer *consumer;
 	int error;

@@ -101,7 +101,7 @@ static int send_burst(struct writer *writer)
 		failure = error == -EIO ? UNSURE : REFUSED;
 	} else {
 		error = send_records(writer, first, end) ?:
-				weir_producer_flush(writer->producer, -1);
+							   weir_producer_flush(writer->producer, -1);
 	}
 	for (uint64_t number = first; number < end; number++)
 		lane->fates[number % FATES] = error ? failure : STORED;

@@ -126,9 +126,9 @@ static void remap(struct actor *actor, enum region region, size_t size)
 
 void move_remap(struct actor *actor)
 {
-	static const int advice[] = { MADV_DONTNEED,	  MADV_REMOVE,	      MADV_WILLNEED,
-				      MADV_DOFORK,	  MADV_FREE,	      MADV_HUGEPAGE,
-				      MADV_COLD,	  MADV_PAGEOUT,	      MADV_POPULATE_READ,
+	static const int advice[] = { MADV_DONTNEED,	   MADV_REMOVE,	   MADV_WILLNEED,
+				      MADV_DOFORK,	   MADV_FREE,	   MADV_HUGEPAGE,
+				      MADV_COLD,	   MADV_PAGEOUT,   MADV_POPULATE_READ,
 				      MADV_POPULATE_WRITE, MADV_WIPEONFORK };
 	enum region region = some_region(actor);
 	size_t size = rarely(actor, 4) ? (size_t)getpagesize() : actor->kit->mapped[region];

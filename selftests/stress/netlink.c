@@ -48,7 +48,11 @@ static const struct setting {
 uint32_t wild_kind(unsigned int topic)
 {
 	static const uint32_t kinds[WILD_TOPICS] = {
-		0, 0, WEIR_TOPIC_MEMORY, WEIR_TOPIC_DIRECT, WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT,
+		0,
+		0,
+		WEIR_TOPIC_MEMORY,
+		WEIR_TOPIC_DIRECT,
+		WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT,
 		WEIR_TOPIC_FIXED,
 	};
 
@@ -100,7 +104,8 @@ static void put_topic(struct actor *actor, struct request *request, unsigned int
 
 static void put_list(struct actor *actor, struct request *request, uint16_t type)
 {
-	for (int left = rarely(actor, 16) ? WEIR_HOLDS_MAX + 1 : 1 + below(actor, 2); left; left--) {
+	for (int left = rarely(actor, 16) ? WEIR_HOLDS_MAX + 1 : 1 + below(actor, 2); left;
+	     left--) {
 		struct nlattr *nest = put(request, type | NLA_F_NESTED, "", 0);
 		uint32_t user = HONEST_USER + 1 + below(actor, 3);
 		char group[16];
@@ -109,7 +114,8 @@ static void put_list(struct actor *actor, struct request *request, uint16_t type
 			continue;
 		if (type == WEIR_A_TOPIC_GRANT) {
 			put_u32(request, WEIR_A_GRANT_UID + below(actor, 2), user);
-			put_u32(request, WEIR_A_GRANT_ACCESS, rarely(actor, 4) ? below(actor, 6) : 3);
+			put_u32(request, WEIR_A_GRANT_ACCESS,
+				rarely(actor, 4) ? below(actor, 6) : 3);
 		} else {
 			some_group(actor, group, 1 + below(actor, WEIR_SHARE_QUEUE));
 			put_string(actor, request, WEIR_A_HOLD_GROUP, group);
@@ -128,8 +134,9 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 
 	for (size_t i = 0; i < COUNT_OF(settings); i++) {
 		const struct setting *setting = &settings[i];
-		uint64_t value = rarely(actor, 48) ? setting->invalid :
-						     setting->least + below(actor, setting->choices);
+		uint64_t value = rarely(actor, 48) ?
+					 setting->invalid :
+					 setting->least + below(actor, setting->choices);
 
 		if (!(is_new && i < ESSENTIAL_SETTINGS) && !rarely(actor, 5))
 			continue;
@@ -244,10 +251,12 @@ static void change_store(struct actor *actor)
 {
 	static const char *const paths[] = { "", "relative", "/dev/null", "/dev/weir/none/none" };
 	bool detach = !actor->privileged && rarely(actor, 2);
-	struct request request = new_request(detach ? WEIR_CMD_STORE_DETACH : WEIR_CMD_STORE_ATTACH, 0);
+	struct request request = new_request(detach ? WEIR_CMD_STORE_DETACH : WEIR_CMD_STORE_ATTACH,
+					     0);
 
 	if (!detach)
-		put_string(actor, &request, WEIR_A_STORE_PATH, paths[below(actor, COUNT_OF(paths))]);
+		put_string(actor, &request, WEIR_A_STORE_PATH,
+			   paths[below(actor, COUNT_OF(paths))]);
 	request_change(actor, detach ? OP_STORE_DETACH : OP_STORE_ATTACH, &request);
 }
 

@@ -110,7 +110,7 @@ static void write_batch(struct actor *actor, const struct weir_roll *roll, uint6
 static void claim_and_publish(struct actor *actor, const struct weir_roll *roll)
 {
 	struct weir_publish publish = { roll->cursor, roll->length, roll->count, 0 };
-	_Atomic uint64_t *tail = window(actor->kit, PRODUCER_TAIL);
+	atomic_ullong *tail = window(actor->kit, PRODUCER_TAIL);
 	uint64_t word = *tail;
 
 	if (roll->length > BUFFER_SIZE || WEIR_TAIL_LENGTH(word) + roll->length > MAPPING_MAX)
@@ -129,7 +129,8 @@ void move_direct(struct actor *actor)
 	struct weir_roll roll = { .count = 1 + below(actor, 4), .deadline = some_deadline(actor) };
 	const size_t header = sizeof(struct weir_batch_header);
 
-	if ((!actor->kit->cursors[PRODUCER] || rarely(actor, 16)) && !attach_cursor(actor, PRODUCER))
+	if ((!actor->kit->cursors[PRODUCER] || rarely(actor, 16)) &&
+	    !attach_cursor(actor, PRODUCER))
 		return;
 	roll.cursor = some_cursor(actor, PRODUCER);
 	roll.length = header + make_records(actor, actor->buffer + header, roll.count);

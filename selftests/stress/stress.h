@@ -11,10 +11,6 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Hostile processes, and the threads of each. */
-#define CLIENTS 4
-#define ACTORS 3
-
 #define HONEST_USER 4000
 /* A hostile user with CAP_SYS_ADMIN, and nothing that would open an honest topic. */
 #define PRIVILEGED_USER 4003

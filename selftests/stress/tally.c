@@ -82,7 +82,7 @@ static const char *const names[OPERATIONS] = {
 static struct {
 	atomic_ulong succeeded;
 	atomic_ulong failed;
-} *counts;
+} * counts;
 
 static int operations_planned(void)
 {
@@ -92,11 +92,6 @@ static int operations_planned(void)
 void tally_init(void)
 {
 	counts = shared_memory(OPERATIONS * sizeof(*counts));
-}
-
-void tally_add(enum operation operation, unsigned long successes)
-{
-	counts[operation].succeeded += successes;
 }
 
 long tally(enum operation operation, long result)
@@ -114,11 +109,6 @@ const char *tally_missing(void)
 		if (!counts[i].succeeded)
 			return names[i];
 	return NULL;
-}
-
-unsigned long tally_successes(enum operation operation)
-{
-	return counts[operation].succeeded;
 }
 
 void tally_print(void)

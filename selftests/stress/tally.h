@@ -89,12 +89,10 @@ enum operation {
 #define IOCTLS (OP_SETTLE + 1)
 
 void tally_init(void);
-void tally_add(enum operation operation, unsigned long successes);
 /* A negative @result is a failure. Returns it, and leaves errno alone. */
 long tally(enum operation operation, long result);
 /* The name of an operation that should have succeeded by now and has not, or NULL. */
 const char *tally_missing(void);
-unsigned long tally_successes(enum operation operation);
 void tally_print(void);
 
 #endif /* STRESS_TALLY_H */

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0
+# The long runs of docs/stress.md. The top Makefile includes this.
+
+.PHONY: soak coverage
+MINUTES ?= 60
+
+# Not through run-suites, whose time limit is for short suites.
+soak: KERNEL = debug
+soak:
+	@selftests/install-packages build vm test
+	@WEIR_STRESS_SECONDS=$$(($(MINUTES) * 30)) WEIR_SEED=$(SEED) selftests/vm/run \
+		--kernel $(KERNEL) --timeout $$(($(MINUTES) * 60 + 1800)) \
+		-- selftests/stress_test.sh </dev/null
+
+coverage:
+	@selftests/vm/coverage $(SUITES)
