@@ -6,6 +6,7 @@
 
 #include <linux/bitmap.h>
 #include <linux/slab.h>
+#include <weir/journal.h>
 
 #include "catalog.h"
 #include "dir.h"
@@ -59,9 +60,8 @@ static int read_sections(struct replay *replay, struct entry *entry)
 
 	if (err)
 		return err;
-	size = sizeof(header) + le32_to_cpu(header.length);
-	if (le32_to_cpu(header.length) > WEIR_META_MAX || size % 8 ||
-	    le64_to_cpu(header.generation) != replay->stamp)
+	size = weir_journal_head_size(&header, replay->stamp);
+	if (!size)
 		return -EBADMSG;
 	entry->sections = kvmalloc(size, GFP_KERNEL);
 	if (!entry->sections)
@@ -75,15 +75,9 @@ static int read_sections(struct replay *replay, struct entry *entry)
 
 static bool is_whole(const struct weir_chunk *chunk, u64 id)
 {
-	struct weir_batch_parts parts;
-	struct weir_batch_view batch;
+	const struct weir_span copy = { chunk->data, chunk->length };
 
-	return weir_batch_parse(chunk->data, chunk->length, &batch) &&
-	       batch.length == chunk->length && batch.count == chunk->count &&
-	       batch.crc == weir_batch_crc(chunk->data, chunk->length, id, 0) &&
-	       weir_batch_open(chunk->data, &batch, &parts) && parts.transaction &&
-	       le64_to_cpu(parts.transaction->stamp) == chunk->stamp &&
-	       weir_records_valid(parts.records, batch.count);
+	return weir_journal_batch_valid(copy, chunk->count, id, chunk->stamp);
 }
 
 static int read_chunk(struct replay *replay, struct entry *entry)

@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 #include <linux/sort.h>
 #include <linux/vmalloc.h>
+#include <weir/staged.h>
 
 #include "handle.h"
 #include "ioctl.h"
@@ -20,7 +21,6 @@
 
 #define ROUND_ENTRIES 1024
 #define MAX_LINGER_US (60 * USEC_PER_SEC)
-#define MIN_ENTRY (sizeof(struct weir_staged) + sizeof(struct weir_record_header))
 
 struct entry {
 	u32 at; /* in the ring */
@@ -44,18 +44,6 @@ struct round {
 static u32 ring_place(const struct weir_staging *staging, u64 position)
 {
 	return do_div(position, staging->size);
-}
-
-static void ring_read(const struct weir_staging *staging, u32 at, void *to, u32 length)
-{
-	u32 first;
-
-	at -= at >= staging->size ? staging->size : 0;
-	first = min(length, staging->size - at);
-	memcpy(to, staging->ring + at, first);
-	memcpy(to + first, staging->ring, length - first);
-	/* The copy is what gets checked, and the ring is not read again. */
-	barrier_data(to);
 }
 
 /* With no @delay, this brings forward a drain that was due later. */
@@ -184,9 +172,8 @@ static bool gather(struct weir_staging *staging, struct round *round, u32 capaci
 	for (round->end = staging->drained; round->end < head && round->nr < capacity;) {
 		struct weir_staged header;
 
-		ring_read(staging, at, &header, offsetof(struct weir_staged, cookie));
-		if (header.length < MIN_ENTRY || header.length % 8 ||
-		    header.length > head - round->end)
+		if (!weir_staged_parse(staging->ring, staging->size, at, head - round->end,
+				       &header))
 			return false;
 		round->entries[round->nr] = (struct entry){
 			.at = at,
@@ -225,15 +212,11 @@ static void group_by_partition(struct round *round)
 static int copy_record(struct weir_staging *staging, const struct entry *entry,
 		       struct weir_chunk *chunk, u32 max_record)
 {
-	struct weir_span copy = { chunk->data + chunk->length, entry->length };
-	struct weir_record_view record;
+	int err = weir_staged_take(staging->ring, staging->size, entry->at,
+				   chunk->data + chunk->length, entry->length, max_record);
 
-	ring_read(staging, entry->at + sizeof(struct weir_staged), chunk->data + chunk->length,
-		  entry->length);
-	if (!weir_record_next(&copy, &record) || copy.left)
-		return -EBADMSG;
-	if (record.value_length + record.extras_length > max_record)
-		return -EMSGSIZE;
+	if (err)
+		return err;
 	chunk->length += entry->length;
 	chunk->count++;
 	return 0;
@@ -313,7 +296,8 @@ static void launch(struct round *round, struct list_head *chunks)
 static int drain_round(struct weir_handle *handle, u64 head)
 {
 	struct weir_staging *staging = &handle->staging;
-	u32 capacity = clamp_t(u32, (u32)(head - staging->drained) / MIN_ENTRY, 1, ROUND_ENTRIES);
+	u32 capacity = clamp_t(u32, (u32)(head - staging->drained) / WEIR_STAGED_MIN, 1,
+			       ROUND_ENTRIES);
 	struct round *round = kvmalloc(struct_size(round, entries, capacity), GFP_KERNEL_ACCOUNT);
 	struct weir_chunk *chunk, *next;
 	LIST_HEAD(chunks);
