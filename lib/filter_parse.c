@@ -187,7 +187,7 @@ static int take_search(struct parser *parser, struct weir_node *node, enum weir_
 /* What follows a condition's first operand. */
 static int take_test(struct parser *parser, struct weir_node *node)
 {
-	static const struct weir_operand yes = { .value = { WEIR_TYPE_BOOLEAN, true } };
+	static const struct weir_operand yes = { .value = { WEIR_TYPE_BOOLEAN, .truth = true } };
 	const struct weir_scanner *scanner = &parser->scanner;
 
 	if (scanner->token == WEIR_TOKEN_COMPARISON)
