@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "loan.h"
+
+#include "../../tools/weir/log_line.h"
+#include "../../tools/weir/record_json.h"
+#include "encode.h"
+
+#define MESSAGE_SEGMENT 1
+#define STORED_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
+
+void loan_begin(struct loan *loan, struct weir_span segment, uint64_t id, uint64_t offset)
+{
+	static struct weir_topic topic;
+	static struct weir_consumer consumer = { .handle.topics = &topic };
+
+	*loan = (struct loan){ .position.limit = WEIR_FOREVER, .slot.consumer = &consumer };
+	loan->cursor = (struct weir_cursor){
+		.walk = { .at = segment.at, .length = segment.left, .due = offset, .next = offset },
+		.shared = &loan->position,
+		.end = WEIR_FOREVER,
+		.segment_id = id,
+		.checksummed = true,
+		.drained = true,
+	};
+}
+
+const struct weir_record *loan_next(struct loan *loan)
+{
+	struct weir_cursor *cursor = &loan->cursor;
+
+	/* So that it reports a bad batch itself, with no kernel to ask. */
+	cursor->vouched = cursor->walk.position;
+	if (weir_cursor_advance(&loan->cursors, cursor, WEIR_LOOK) != WEIR_CURSOR_READY ||
+	    cursor->gap.cause ||
+	    !weir_cursor_lend(&loan->cursors, cursor, &loan->slot, 1, INT64_MAX))
+		return NULL;
+	return &loan->slot.record;
+}
+
+const struct weir_record *loan_message(struct loan *loan, const struct weir_message *message,
+				       const char *cgroup)
+{
+	size_t cgroup_length = strnlen(cgroup, WEIR_CGROUP_MAX), length;
+	struct weir_batch_header *header;
+	struct weir_batch_origin *origin;
+	const struct weir_record *record;
+	struct weir_draft draft;
+	uint8_t *end;
+
+	CHECK_EQ(0, weir_draft_measure(&draft, message, WEIR_RECORD_MAX));
+	length = sizeof(*header) + sizeof(*origin) + weir_pad(cgroup_length) +
+		 weir_draft_length(&draft);
+	header = must(calloc(1, length));
+	header->length = weir_to_le32(length);
+	header->count = weir_to_le16(1);
+	header->flags = weir_to_le16(WEIR_BATCH_ORIGIN | WEIR_BATCH_ATTESTED);
+	origin = (void *)(header + 1);
+	origin->cgroup_length = weir_to_le32(cgroup_length);
+	memcpy(origin->comm, cgroup, MIN(cgroup_length, sizeof(origin->comm)));
+	memcpy(origin + 1, cgroup, cgroup_length);
+	end = weir_encode((uint8_t *)(origin + 1) + weir_pad(cgroup_length), &draft);
+	CHECK_EQ(length, end - (uint8_t *)header);
+	header->crc = weir_to_le32(weir_batch_crc(header, length, MESSAGE_SEGMENT, 0));
+
+	loan_begin(loan, (struct weir_span){ (uint8_t *)header, length }, MESSAGE_SEGMENT, 0);
+	loan->batch = header;
+	record = loan_next(loan);
+	CHECK(record);
+	check_holds(record, message);
+	return record;
+}
+
+void loan_end(struct loan *loan)
+{
+	free(loan->batch);
+}
+
+void check_holds(const struct weir_record *record, const struct weir_message *message)
+{
+	struct weir_header header;
+	size_t place = 0;
+
+	CHECK(same_bytes(record->value, record->value_length, message->value,
+			 message->value_length));
+	CHECK(same_bytes(record->key, record->key_length, message->key, message->key_length));
+	CHECK_EQ(message->flags & STORED_FLAGS, record->flags);
+	if (record->flags & WEIR_HAS_EVENT_TIME)
+		CHECK_EQ(message->event_time, record->event_time);
+	CHECK_EQ(message->header_count, record->header_count);
+	for (size_t i = 0; i < message->header_count; i++) {
+		const struct weir_header *sent = &message->headers[i];
+
+		CHECK_EQ(1, weir_record_header(record, &place, &header));
+		CHECK(same_bytes(header.name, header.name_length, sent->name, sent->name_length));
+		CHECK(same_bytes(header.value, header.value_length, sent->value,
+				 sent->value_length));
+	}
+	CHECK_EQ(0, weir_record_header(record, &place, &header));
+}
+
+void check_printing(const struct weir_record *record)
+{
+	const struct weir_sender *sender = weir_record_sender(record);
+	struct parsed_message parsed;
+	struct weir_span text;
+
+	capture_begin();
+	print_json(record_json(record, "topic", sender));
+	text = capture_end();
+	if (!message_from_json(&parsed, (const char *)text.at, text.left))
+		FAIL("%s: %s", parsed.problem, text.at);
+	check_holds(record, &parsed.message);
+	release_parsed(&parsed);
+
+	capture_begin();
+	print_log_line(record, "topic", sender, false);
+	text = capture_end();
+	check_harmless(text);
+	/* No later line can pass for another record's. */
+	for (size_t i = 0; i + 1 < text.left; i++)
+		CHECK(text.at[i] != '\n' || text.at[i + 1] == ' ');
+}

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0
+# libFuzzer targets for the parsers: see docs/fuzzing.md.
+
+SECONDS_EACH ?= 600
+FUZZ_CC ?= clang
+FUZZ_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all
+FUZZ_LIBS = $(KAFKA_LIBS) $(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) -lresolv
+
+FUZZ_TARGETS := $(basename $(notdir $(wildcard selftests/fuzz/targets/*.c)))
+FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
+
+# Whatever parses is built again, with the sanitizers. The rest is the ordinary build's.
+FUZZED := $(addprefix lib/,crc32c.c cursor.c decimal.c encode.c record.c) \
+	$(wildcard lib/filter_*.c tools/weir/offline/*.c) \
+	$(addprefix tools/weir/,apply/conf.c apply/ini_file.c draft.c explain.c format.c lines.c \
+		log_line.c main.c membership.c parse.c print.c record_json.c selection.c \
+		settings.c syslog_parse.c text.c) \
+	tools/mirror/headers.c
+FUZZ_HELPERS := $(wildcard selftests/fuzz/*.c) $(addprefix selftests/common/,bundle.c check.c disk.c)
+FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZED) $(FUZZ_HELPERS))
+
+# The targets have the inline validator in them. The helpers' branches and the CRC's guide nothing.
+build/fuzz/obj/lib/%.o build/fuzz/obj/tools/%.o build/fuzz/obj/selftests/fuzz/targets/%.o: \
+	FUZZ_COVERAGE := -fsanitize=fuzzer-no-link
+build/fuzz/obj/lib/crc32c.o: FUZZ_COVERAGE :=
+build/fuzz/obj/tools/weir/main.o: WEIR_CFLAGS += -Dmain=weir_main
+
+build/fuzz/obj/%.o: override CC := $(FUZZ_CC)
+build/fuzz/obj/%.o: override CFLAGS = $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) -Iselftests
+build/fuzz/obj/%.o: %.c lib/flags.mk selftests/fuzz/targets.mk
+	$(compile)
+
+build/fuzz/parsers.a: $(FUZZ_OBJECTS) $(filter-out $(FUZZED:%.c=build/obj/%.o),\
+		$(COMMAND_OBJECTS) $(LIB_OBJECTS) $(ADMIN_OBJECTS))
+	$(call show,AR)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(FUZZERS): build/fuzz/bin/%: build/fuzz/obj/selftests/fuzz/targets/%.o build/fuzz/parsers.a
+	$(call show,LD)
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ -Wl,--as-needed $(FUZZ_LIBS)
+
+.PHONY: fuzz fuzzers fuzz-seeds
+fuzzers: user
+	@flock build/fuzz.lock $(MAKE) $(FUZZERS)
+
+fuzz:
+	@selftests/install-packages build test
+	@$(MAKE) -s fuzzers
+	@selftests/fuzz/run $(SECONDS_EACH) $(or $(TARGETS),$(FUZZ_TARGETS))
+
+fuzz-seeds: selftests
+	@selftests/vm/run --kernel $(KERNEL) -- selftests/fuzz/make-seeds </dev/null >build/seeds.tar
+	@tar -C selftests/fuzz/seeds -x -m --no-same-owner -f build/seeds.tar
+
+-include $(FUZZ_OBJECTS:.o=.d) $(FUZZ_TARGETS:%=build/fuzz/obj/selftests/fuzz/targets/%.d)

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The files that are kept twice: a store's, a topic's, a group's and the producers' names. */
+#include <weir/settings.h>
+
+#include "fuzz/fuzz.h"
+
+SEALS_ITS_INPUT
+
+/* It can be a file's name, and fits wherever a name is kept. */
+static void check_name(const char *name)
+{
+	size_t length = strnlen(name, WEIR_NAME_MAX + 1);
+
+	CHECK(length && length <= WEIR_NAME_MAX && !strpbrk(name, "/ \n") && strcmp(name, ".."));
+}
+
+static bool parse_store(struct weir_span payload)
+{
+	struct weir_span rest = payload;
+	const struct weir_disk_store *disk = weir_section_take(&rest, WEIR_SECTION_STORE,
+							       sizeof(*disk));
+
+	CHECK(!disk || lies_in(payload, disk, sizeof(*disk)));
+	return disk;
+}
+
+static bool take_group(struct weir_span *rest, enum weir_section_type type)
+{
+	const struct weir_span before = *rest;
+	const struct weir_disk_group *disk = weir_group_parse(rest, type);
+
+	if (!disk)
+		return false;
+	CHECK(lies_in(before, disk, sizeof(*disk)));
+	CHECK(weir_le32(disk->sharing) <= WEIR_SHARE_QUEUE);
+	check_name(disk->name);
+	return true;
+}
+
+static bool take_partition(struct weir_span *rest)
+{
+	const struct weir_span before = *rest;
+	const struct weir_disk_epoch *epochs;
+	const struct weir_disk_partition *disk = weir_partition_parse(rest, &epochs);
+
+	if (!disk)
+		return false;
+	CHECK(lies_in(before, disk, sizeof(*disk)));
+	CHECK(lies_in(before, epochs, weir_le32(disk->epochs) * sizeof(*epochs)));
+	CHECK(disk->epochs && weir_le32(disk->epochs) <= WEIR_EPOCHS_MAX);
+	return true;
+}
+
+static bool parse_topic(struct weir_span payload)
+{
+	struct weir_span rest = payload;
+	const struct weir_disk_topic *disk = weir_topic_parse(&rest);
+	struct weir_config config;
+	char why[128] = "";
+
+	if (!disk)
+		return false;
+	CHECK(lies_in(payload, disk, sizeof(*disk)));
+	check_name(disk->name);
+	config = weir_config_read(disk);
+	if (!weir_config_valid(&config, why, sizeof(why))) {
+		CHECK(*why);
+		return false;
+	}
+	/* Each partition's ring holds two of the largest record. */
+	CHECK(config.size / config.partitions / 2 >= config.max_record + WEIR_BATCH_OVERHEAD);
+	CHECK(config.size / config.partitions <= WEIR_BUDGET_MAX);
+	for (uint32_t i = 0; i < config.partitions; i++)
+		if (!take_partition(&rest))
+			return false;
+	for (struct weir_span holds = rest; take_group(&holds, WEIR_SECTION_GROUP);)
+		;
+	while (take_group(&rest, WEIR_SECTION_FOLLOWER))
+		;
+	return true;
+}
+
+static bool parse_ledger(struct weir_span payload)
+{
+	const struct weir_disk_share *share;
+	const struct weir_disk_task *tasks;
+	struct weir_span rest = payload;
+	bool any = false;
+
+	if (!take_group(&rest, WEIR_SECTION_GROUP))
+		return false;
+	for (; (share = weir_share_parse(&rest, &tasks)); any = true) {
+		CHECK(lies_in(payload, share, sizeof(*share)));
+		CHECK(lies_in(payload, tasks, weir_le32(share->tasks) * sizeof(*tasks)));
+		CHECK(weir_le64(share->next) < WEIR_OFFSET_MAX);
+	}
+	return any;
+}
+
+static bool parse_names(struct weir_span payload)
+{
+	const struct weir_disk_name *name;
+	struct weir_span rest = payload;
+	bool any = false;
+
+	if (!weir_section_take(&rest, WEIR_SECTION_STAMP, sizeof(struct weir_disk_stamp)))
+		return false;
+	for (; (name = weir_name_parse(&rest)); any = true) {
+		CHECK(lies_in(payload, name, sizeof(*name)));
+		check_name(name->name);
+	}
+	return any;
+}
+
+static bool parse(const char *name, struct weir_span file)
+{
+	static const struct {
+		const char *prefix;
+		enum weir_meta_kind kind;
+		bool (*parse)(struct weir_span payload);
+	} kinds[] = {
+		{ "store.", WEIR_META_STORE, parse_store },
+		{ "topic.", WEIR_META_TOPIC, parse_topic },
+		{ WEIR_GROUP_PREFIX, WEIR_META_GROUP, parse_ledger },
+		{ "names.", WEIR_META_NAMES, parse_names },
+	};
+	struct weir_span payload;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (strncmp(name, kinds[i].prefix, strlen(kinds[i].prefix)) != 0 ||
+		    weir_meta_parse(file.at, file.left, kinds[i].kind, &payload))
+			continue;
+		CHECK(lies_in(file, payload.at, payload.left));
+		return kinds[i].parse(payload);
+	}
+	return false;
+}
+
+bool fuzz_one(const uint8_t *data, size_t size)
+{
+	return parse_each_file(data, size, parse);
+}

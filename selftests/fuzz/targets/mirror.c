@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A message in JSON, whose headers meet the mirror as a local record's and as Kafka's. */
+#include "../../../tools/mirror/headers.h"
+#include "../../../tools/weir/record_json.h"
+#include "fuzz/loan.h"
+
+struct mirror_options options = { .host = "here" };
+static const struct weir_topic_info topic = { .id = 7, .partitions = 3, .name = "topic" };
+
+/* Whoever wrote @headers, the result can be sent, and is never pushed back. */
+static struct weir_message pull(const rd_kafka_headers_t *headers)
+{
+	struct weir_message message = WEIR_INIT(weir_message);
+	void *kept = headers_restore(&message, headers, &topic);
+	struct loan loan;
+
+	CHECK(message.partition < topic.partitions);
+	CHECK_EQ(rd_kafka_header_cnt(headers) + 1, message.header_count);
+	CHECK(was_pulled_into(loan_message(&loan, &message, ""), &topic));
+	loan_end(&loan);
+	free(kept);
+	return message;
+}
+
+static void check_as_kafkas(const struct weir_message *message)
+{
+	rd_kafka_headers_t *headers = must(rd_kafka_headers_new(message->header_count));
+
+	for (size_t i = 0; i < message->header_count; i++) {
+		const struct weir_header *header = &message->headers[i];
+
+		rd_kafka_header_add(headers, header->name, header->name_length, header->value,
+				    header->value_length);
+	}
+	pull(headers);
+	rd_kafka_headers_destroy(headers);
+}
+
+/* None of a record's own headers can pass for the mirror's. */
+static void check_as_local(const struct weir_record *record)
+{
+	rd_kafka_headers_t *headers = headers_for_kafka(record, &topic);
+	rd_kafka_headers_t *mirrors = headers_of_mirror(headers);
+	struct weir_message pulled = pull(headers);
+	uint32_t ending = record->flags & (WEIR_CONTINUED | WEIR_UNTERMINATED);
+
+	CHECK_EQ(record->header_count, rd_kafka_header_cnt(headers) - rd_kafka_header_cnt(mirrors));
+	CHECK(was_pushed_from(headers, &topic));
+	CHECK_EQ(record->partition, pulled.partition);
+	CHECK_EQ(record->flags & WEIR_HAS_EVENT_TIME ? record->event_time : record->time,
+		 pulled.event_time);
+	/* A line that goes on has not ended. */
+	CHECK_EQ(ending & WEIR_CONTINUED ?: ending, pulled.flags & ~WEIR_HAS_EVENT_TIME);
+	rd_kafka_headers_destroy(mirrors);
+	rd_kafka_headers_destroy(headers);
+}
+
+bool fuzz_one(const uint8_t *data, size_t size)
+{
+	struct parsed_message parsed;
+	bool accepted = message_from_json(&parsed, (const char *)data, size);
+	struct loan loan;
+
+	if (accepted) {
+		check_as_kafkas(&parsed.message);
+		check_as_local(loan_message(&loan, &parsed.message, "/init.scope"));
+		loan_end(&loan);
+	}
+	release_parsed(&parsed);
+	return accepted;
+}
