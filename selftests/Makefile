@@ -14,7 +14,10 @@ KAFKA_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs rdkafka)
 TEST_GEN_FILES := $(filter-out $(if $(KAFKA_LIBS),,helpers/mock-kafka),$(TEST_GEN_FILES))
 TEST_PROGS := $(wildcard *_test.sh)
 
+# lib.mk would choose a compiler of its own.
+LIBRARY_CC := $(CC)
 include $(KSELFTEST)/lib.mk
+CC := $(LIBRARY_CC)
 
 WEIR_CFLAGS += -I. -isystem $(KSELFTEST)
 COMMON := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard common/*.c))

@@ -10,7 +10,7 @@ make_boot_archive() {
 	local root=$tmp/boot count=100 path
 
 	mkdir -p "$root/bin" "$root/modules"
-	cp "$(command -v busybox)" "$root/bin/"
+	cp "$(PATH=$kernel_dir/root/bin:$PATH command -v busybox)" "$root/bin/"
 	modprobe -C /dev/null -d "$kernel_dir" -S "$(<"$kernel_dir/release")" --show-depends \
 		-a "${boot_modules[@]}" | sed -n 's/^insmod \(.*[^ ]\) *$/\1/p' | awk '!seen[$0]++' |
 		while read -r path; do
@@ -29,7 +29,11 @@ archive() {
 }
 
 choose_machine() {
-	case $(uname -m) in
+	local machine
+
+	machine=$(uname -m)
+	[[ $kernel_dir != */arm64 ]] || machine=aarch64 WEIR_ACCEL=${WEIR_ACCEL:-tcg}
+	case $machine in
 	x86_64)
 		qemu=(qemu-system-x86_64 -M q35)
 		emulated_cpu=max cmdline='console=ttyS0 tsc=reliable no_timer_check'

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <error.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -203,14 +204,14 @@ static void compare_sizes(void)
 
 	MUST(sysinfo(&guest));
 	budgets[2] = 2 * (guest.totalram * guest.mem_unit / MIB) * MIB;
-	printf("memory: %lu MiB\n%10s %20s %20s %20s\n", budgets[2] / 2 / MIB, "store",
+	printf("memory: %" PRIu64 " MiB\n%10s %20s %20s %20s\n", budgets[2] / 2 / MIB, "store",
 	       "load after a crash", "cold seek", "append 8 MiB");
 	for (int i = 0; i < 3; i++) {
 		struct costs costs = measure_store(budgets[i]);
 
 		if (!i)
 			base = costs;
-		printf("%6lu MiB %9.1f ms (%.2fx) %9.1f ms (%.2fx) %9.1f ms (%.2fx)\n",
+		printf("%6" PRIu64 " MiB %9.1f ms (%.2fx) %9.1f ms (%.2fx) %9.1f ms (%.2fx)\n",
 		       budgets[i] / MIB, costs.load_ms, costs.load_ms / base.load_ms, costs.seek_ms,
 		       costs.seek_ms / base.seek_ms, costs.append_ms,
 		       costs.append_ms / base.append_ms);

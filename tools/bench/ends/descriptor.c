@@ -99,7 +99,7 @@ static void receive_datagrams(struct inlet *inlet, struct sink *sink)
 	count = MUST(recvmmsg(inlet->fd, inlet->messages, inlet->datagrams, MSG_WAITFORONE, NULL));
 	for (long i = 0; i < count; i++)
 		check(sink, inlet->vectors[i].iov_base, inlet->messages[i].msg_len);
-	if (count < inlet->datagrams)
+	if (count < (long)inlet->datagrams)
 		back_off(inlet, sink);
 }
 

@@ -66,7 +66,7 @@ static void unpack_slice(struct window *window, uint8_t *to, uint32_t length, ui
 	weir_pack_frame(window->pack, position / WEIR_PACK_SLICE, &start, &packed);
 	window->frame.size = 0;
 	frame = blob_add(&window->frame, NULL, packed);
-	if (read_part(window, frame, packed, start) != packed)
+	if (read_part(window, frame, packed, start) != (ssize_t)packed)
 		return;
 	unpacked = ZSTD_decompress(slice, sizeof(slice), frame, packed);
 	if (!ZSTD_isError(unpacked))
