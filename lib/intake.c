@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a transaction consumes: claimed at its commit, and read again after its abort. */
+#include "array.h"
 #include "consumer.h"
 #include "transaction.h"
 

@@ -2,23 +2,9 @@
 /* Gathering a transaction's records by partition, and handing all of it over in one call. */
 #include <stdlib.h>
 
+#include "array.h"
 #include "producer.h"
 #include "sys.h"
-
-int weir_array_extend(void *array, uint32_t count, size_t size)
-{
-	void *items;
-
-	/* The capacity is the count, rounded up to a power of two. */
-	if (count & (count - 1))
-		return 0;
-	memcpy(&items, array, sizeof(items));
-	items = reallocarray(items, weir_max(2ULL * count, 1), size);
-	if (!items)
-		return -ENOMEM;
-	memcpy(array, &items, sizeof(items));
-	return 0;
-}
 
 /* The place of the first bundle that is not before this partition's. */
 static uint32_t find_bundle(const struct weir_transaction *transaction, uint32_t topic,

@@ -38,9 +38,6 @@ struct weir_transaction {
 	uint32_t receipt_count;
 };
 
-/* Make room in *@array, which has @count items of @size, for one more. */
-int weir_array_extend(void *array, uint32_t count, size_t size);
-
 int weir_transaction_add(struct weir_producer *producer, const struct weir_draft *draft);
 /* Commit or discard what a named producer has just sent outside a transaction. */
 int weir_transaction_commit_alone(struct weir_producer *producer, int timeout_ms, uint64_t *offset);
