@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A producer's life, and its topics. */
+/* A producer's life, from its options to its close. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,109 +39,6 @@ static int read_options(struct weir_producer_options *options,
 	/* From here on this is a time-out like any other. */
 	if (options->timeout_ms <= 0)
 		options->timeout_ms = -1;
-	return 0;
-}
-
-static void choose_path(struct weir_producer *producer, uint32_t index)
-{
-	struct weir_outlet *outlet = &producer->outlets[index];
-
-	outlet->bare = !producer->handle.topics[index].error && !producer->options.on_receipt &&
-		       (!outlet->direct || producer->options.acks <= WEIR_ACKS_APPENDED) &&
-		       !producer->transacting && !producer->hooks.steer;
-}
-
-void weir_producer_choose_paths(struct weir_producer *producer)
-{
-	producer->transacting = producer->named || producer->transaction.open;
-	for (uint32_t i = 0; i < producer->handle.topic_count; i++)
-		choose_path(producer, i);
-}
-
-static int update_outlet(struct weir_producer *producer, uint32_t index)
-{
-	const struct weir_topic *topic = &producer->handle.topics[index];
-	struct weir_outlet *outlet = &producer->outlets[index];
-	uint32_t partitions = topic->info.partitions;
-
-	if (outlet->direct && partitions > outlet->partitions) {
-		struct weir_lane *lanes = reallocarray(outlet->lanes, partitions, sizeof(*lanes));
-
-		if (!lanes)
-			return -ENOMEM;
-		memset(lanes + outlet->partitions, 0,
-		       (partitions - outlet->partitions) * sizeof(*lanes));
-		outlet->lanes = lanes;
-		outlet->lane_count = partitions;
-	}
-	outlet->partitions = partitions;
-	outlet->max_record = topic->info.max_record;
-	outlet->drops = (topic->info.flags & WEIR_TOPIC_DROP) &&
-			producer->options.acks == WEIR_ACKS_NONE;
-	choose_path(producer, index);
-	return 0;
-}
-
-int weir_producer_refresh(struct weir_producer *producer)
-{
-	uint32_t before = producer->handle.changes;
-	int error = weir_handle_refresh(&producer->handle);
-
-	for (uint32_t i = 0; !error && i < producer->handle.topic_count; i++)
-		error = update_outlet(producer, i);
-	if (error)
-		producer->handle.changes = before;
-	return error;
-}
-
-/* For good: a later direct message could overtake a staged one. */
-void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic)
-{
-	struct weir_outlet *outlet = &producer->outlets[topic];
-
-	for (uint32_t i = 0; i < outlet->lane_count; i++)
-		weir_lane_detach(&producer->direct, &outlet->lanes[i]);
-	outlet->direct = false;
-	choose_path(producer, topic);
-}
-
-/* Set up the outlet of the topic that has just joined by @node. */
-static void start_outlet(struct weir_producer *producer, int node)
-{
-	uint32_t index = producer->handle.topic_count - 1;
-	const struct weir_topic_info *info = &producer->handle.topics[index].info;
-	struct weir_outlet *outlet = &producer->outlets[index];
-	struct weir_receipts *receipts = &producer->receipts;
-
-	/* Short-lived producers must not all start at the same partition. */
-	outlet->turn = ((weir_now(CLOCK_MONOTONIC) * 0x9e3779b97f4a7c15ULL) >> 32) %
-		       info->partitions;
-	outlet->checksummed = !(info->flags & WEIR_TOPIC_NO_CHECKSUM);
-	outlet->direct = (info->flags & WEIR_TOPIC_DIRECT) &&
-			 !(producer->options.flags & WEIR_PRODUCER_STAGED) &&
-			 weir_sys_is_read_write(node);
-	if (outlet->direct && outlet->checksummed && !producer->direct.origin_length)
-		producer->direct.origin_length = weir_origin_read(&producer->direct.origin);
-	if (outlet->direct && producer->options.on_receipt && !receipts->held) {
-		receipts->held = calloc(WEIR_RECEIPTS_HELD, sizeof(*receipts->held));
-		outlet->direct = receipts->held;
-	}
-	/* The topic has joined and cannot leave, so if memory is short, it stages. */
-	if (update_outlet(producer, index)) {
-		outlet->direct = false;
-		update_outlet(producer, index);
-	}
-}
-
-static int make_outlet(struct weir_producer *producer)
-{
-	uint32_t count = producer->handle.topic_count;
-	struct weir_outlet *outlets = reallocarray(producer->outlets, count + 1, sizeof(*outlets));
-
-	if (!outlets)
-		return -ENOMEM;
-	outlets[count] = (struct weir_outlet){ 0 };
-	producer->outlets = outlets;
 	return 0;
 }
 
@@ -201,7 +98,7 @@ static int start(struct weir_producer *producer, int node)
 		.acks = options->acks,
 		.linger_us = options->linger_us,
 	};
-	int error = make_outlet(producer);
+	int error = weir_producer_make_outlet(producer);
 
 	if (!error)
 		error = weir_handle_open(&producer->handle, node, WEIR_IOC_PRODUCER, &arguments);
@@ -214,7 +111,7 @@ static int start(struct weir_producer *producer, int node)
 	producer->staging.batch_bytes = options->batch_bytes;
 	producer->staging.first_size = options->staging_bytes;
 	weir_direct_init(&producer->direct, &producer->handle);
-	start_outlet(producer, node);
+	weir_producer_start_outlet(producer, node);
 	return options->name ? take_name(producer, options->name) : 0;
 }
 
@@ -286,12 +183,12 @@ int weir_producer_join_fd(struct weir_producer *producer, int fd)
 	int topic;
 
 	if (!error)
-		error = make_outlet(producer);
+		error = weir_producer_make_outlet(producer);
 	if (error)
 		return error;
 	topic = weir_handle_join(&producer->handle, fd);
 	if (topic >= 0)
-		start_outlet(producer, fd);
+		weir_producer_start_outlet(producer, fd);
 	return topic;
 }
 

@@ -79,6 +79,10 @@ struct weir_producer {
 	char name[WEIR_NAME_MAX + 1];
 };
 
+/* outlet.c. Make room before a topic joins, since it cannot leave again. */
+int weir_producer_make_outlet(struct weir_producer *producer);
+/* Set up the outlet of the topic that has just joined by @node. */
+void weir_producer_start_outlet(struct weir_producer *producer, int node);
 int weir_producer_refresh(struct weir_producer *producer);
 void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic);
 /* A transaction has begun or ended. */
