@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A consumer's state: consumer.c sets it up and steers it, poll.c waits, record.c reads. */
+/* A consumer's state: consumer.c sets it up, seek.c steers it, poll.c waits, record.c reads. */
 #ifndef WEIR_CONSUMER_H
 #define WEIR_CONSUMER_H
 
@@ -57,14 +57,29 @@ struct weir_wait {
 	enum weir_effort effort; /* for the next look */
 };
 
-/* Make room for the topic's first @partitions, with no cursor in the new places. */
+/* place.c. Make room for the topic's first @partitions, with no cursor in the new places. */
 int weir_consumer_make_places(struct weir_consumer *consumer, uint32_t topic, uint32_t partitions);
 /* Read by the kernel's cursor that @place names, from where @seek leads. */
 int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_attach *place,
 			     struct weir_seek seek);
 void weir_consumer_remove_cursor(struct weir_consumer *consumer, struct weir_cursor *cursor);
+/* Remove all of its cursors, and mark its inlet as dropped. */
+void weir_consumer_remove_topic(struct weir_consumer *consumer, uint32_t topic);
+/* The kernel's half of a move, which is all of a WEIR_SEEK_QUERY. */
+int weir_consumer_ask_seek(struct weir_consumer *consumer, const struct weir_cursor *cursor,
+			   struct weir_seek *seek);
 int weir_consumer_move(struct weir_consumer *consumer, struct weir_cursor *cursor,
 		       struct weir_seek seek);
+
+/* inlet.c. Make room before a topic joins, since it cannot leave again. */
+int weir_consumer_make_inlet(struct weir_consumer *consumer);
+/* Start to read @topic, which has just joined. A failure drops it. */
+int weir_consumer_start_inlet(struct weir_consumer *consumer, uint32_t topic);
+/* Take in new settings and partitions. A topic that is gone is left for a poll to report. */
+int weir_consumer_refresh(struct weir_consumer *consumer);
+/* Follow the topics' changes. Gives a topic's end once, as soon as no record is lent. */
+int weir_consumer_catch_up(struct weir_consumer *consumer);
+
 /* Returns 0 when it is time to look again. */
 int weir_consumer_sleep(struct weir_consumer *consumer, struct weir_wait *wait);
 /* Keep @gap for weir_consumer_loss(), and return the error that stands for it. */
@@ -76,9 +91,6 @@ int weir_consumer_fail(struct weir_consumer *consumer, struct weir_cursor *curso
 /* Run the chain's on_commit. */
 void weir_consumer_tell_commit(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
 			       uint64_t next);
-
-/* Follow the topics' changes. Gives a topic's end once, as soon as no record is lent. */
-int weir_consumer_catch_up(struct weir_consumer *consumer);
 
 static inline int weir_consumer_enter(const struct weir_consumer *consumer)
 {
