@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,6 +67,7 @@ PRINTF_LIKE(1) void note(const char *format, ...);
 void *must(void *allocated);
 /* The caller frees it. */
 PRINTF_LIKE(1) char *format_text(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *vformat_text(const char *format, va_list arguments);
 /* Shown only on a terminal, and only once the work has lasted a while. @total may be 0. */
 void progress_show(uint64_t records, uint64_t done, uint64_t total);
 void progress_clear(void);

@@ -33,12 +33,9 @@ int job_check(const char *program)
 	directories = must(strdup(getenv("PATH") ?: _PATH_DEFPATH));
 	for (rest = directories; rest && error;) {
 		const char *directory = strsep(&rest, ":");
-		char *path;
-		int found;
+		char *path = format_text("%s/%s", *directory ? directory : ".", program);
+		int found = check_file(path);
 
-		if (asprintf(&path, "%s/%s", *directory ? directory : ".", program) < 0)
-			path = NULL;
-		found = check_file(must(path));
 		if (!found || found == EACCES)
 			error = found;
 		free(path);

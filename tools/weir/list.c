@@ -11,8 +11,7 @@ static int add_topic(const struct weir_topic_status *status, void *context)
 {
 	struct topics *topics = context;
 
-	topics->all = must(reallocarray(topics->all, topics->count + 1, sizeof(*topics->all)));
-	return keep_topic(status, &topics->all[topics->count++]);
+	return keep_topic(status, APPEND(topics->all, topics->count));
 }
 
 static int by_name(const void *a, const void *b)

@@ -46,10 +46,8 @@ struct production {
 
 static void add_header(struct production *run, const char *name, size_t length, const char *value)
 {
-	size_t count = run->common.header_count++;
-
-	run->headers = must(reallocarray(run->headers, count + 1, sizeof(*run->headers)));
-	run->headers[count] = (struct weir_header){ name, length, value, strlen(value) };
+	*APPEND(run->headers, run->common.header_count) = (struct weir_header){ name, length, value,
+										strlen(value) };
 	run->common.headers = run->headers;
 }
 

@@ -19,6 +19,7 @@ void note(const char *format, ...)
 	char *message;
 	int length;
 
+	/* Not by vformat_text(): this is what reports that memory has run out. */
 	va_start(arguments, format);
 	length = vasprintf(&message, format, arguments);
 	va_end(arguments);
@@ -45,16 +46,22 @@ void *must(void *allocated)
 	return allocated;
 }
 
+char *vformat_text(const char *format, va_list arguments)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *format_text(const char *format, ...)
 {
 	va_list arguments;
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text = vformat_text(format, arguments);
 	va_end(arguments);
-	return must(text);
+	return text;
 }
 
 void progress_show(uint64_t records, uint64_t done, uint64_t total)

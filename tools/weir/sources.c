@@ -138,9 +138,8 @@ static int add_source(struct sources *sources, const char *topic, bool named)
 	}
 	source.name = must(strdup(topic));
 	source.device = node.st_rdev;
-	sources->all = must(reallocarray(sources->all, sources->count + 1, sizeof(source)));
-	sources->all[sources->count] = source;
-	return start_reading(sources, &sources->all[sources->count++]);
+	*APPEND(sources->all, sources->count) = source;
+	return start_reading(sources, &sources->all[sources->count - 1]);
 }
 
 static int add_matches(struct sources *sources, const char *glob)

@@ -15,11 +15,7 @@ static sigset_t stop_signals;
 
 char *node_path(const char *topic)
 {
-	char *path;
-
-	if (asprintf(&path, "%s%s", strchr(topic, '/') ? "" : NODE_DIRECTORY "/", topic) < 0)
-		path = NULL;
-	return must(path);
+	return format_text("%s%s", strchr(topic, '/') ? "" : NODE_DIRECTORY "/", topic);
 }
 
 char *owner_name(uint32_t uid, uint32_t gid)

@@ -10,14 +10,10 @@
 void table_add(struct table *table, const char *format, ...)
 {
 	va_list arguments;
-	char *cell;
 
 	va_start(arguments, format);
-	if (vasprintf(&cell, format, arguments) < 0)
-		cell = NULL;
+	*APPEND(table->cells, table->count) = vformat_text(format, arguments);
 	va_end(arguments);
-	table->cells = must(reallocarray(table->cells, table->count + 1, sizeof(*table->cells)));
-	table->cells[table->count++] = must(cell);
 }
 
 void table_add_headings(struct table *table, const char *headings)

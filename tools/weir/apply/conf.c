@@ -47,8 +47,7 @@ void conf_mistake(struct conf *conf, struct section *section, struct spot spot, 
 	if (json_array_size(conf->mistakes) == MISTAKES_MAX)
 		return;
 	va_start(arguments, format);
-	if (vasprintf(&message, format, arguments) < 0)
-		message = must(NULL);
+	message = vformat_text(format, arguments);
 	va_end(arguments);
 	if (spot.line)
 		note("%s:%u: %s", spot.file, spot.line, message);

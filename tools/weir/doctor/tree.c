@@ -25,11 +25,9 @@
 
 static char *join(const char *root, const char *format, va_list arguments)
 {
-	char *inner, *path;
+	char *inner = vformat_text(format, arguments);
+	char *path = format_text("%s%s", root, inner);
 
-	if (vasprintf(&inner, format, arguments) < 0)
-		inner = must(NULL);
-	path = format_text("%s%s", root, inner);
 	free(inner);
 	return path;
 }
