@@ -14,8 +14,8 @@ FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 FUZZED := $(addprefix lib/,crc32c.c cursor.c decimal.c encode.c record.c) \
 	$(wildcard lib/filter_*.c tools/weir/offline/*.c) \
 	$(addprefix tools/weir/,apply/conf.c apply/ini_file.c draft.c explain.c format.c lines.c \
-		log_line.c main.c membership.c parse.c print.c record_json.c selection.c \
-		settings.c syslog_parse.c text.c) \
+		log_line.c membership.c parse.c print.c record_json.c selection.c \
+		settings.c syslog_parse.c text.c usage.c) \
 	tools/mirror/headers.c
 FUZZ_HELPERS := $(wildcard selftests/fuzz/*.c) $(addprefix selftests/common/,bundle.c check.c disk.c)
 FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZED) $(FUZZ_HELPERS))
@@ -24,14 +24,13 @@ FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZED) $(FUZZ_HELPERS))
 build/fuzz/obj/lib/%.o build/fuzz/obj/tools/%.o build/fuzz/obj/selftests/fuzz/targets/%.o: \
 	FUZZ_COVERAGE := -fsanitize=fuzzer-no-link
 build/fuzz/obj/lib/crc32c.o: FUZZ_COVERAGE :=
-build/fuzz/obj/tools/weir/main.o: WEIR_CFLAGS += -Dmain=weir_main
 
 build/fuzz/obj/%.o: override CC := $(FUZZ_CC)
 build/fuzz/obj/%.o: override CFLAGS = $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) -Iselftests
 build/fuzz/obj/%.o: %.c lib/flags.mk selftests/fuzz/targets.mk
 	$(compile)
 
-build/fuzz/parsers.a: $(FUZZ_OBJECTS) $(filter-out $(FUZZED:%.c=build/obj/%.o),\
+build/fuzz/parsers.a: $(FUZZ_OBJECTS) $(filter-out %/main.o $(FUZZED:%.c=build/obj/%.o),\
 		$(COMMAND_OBJECTS) $(LIB_OBJECTS) $(ADMIN_OBJECTS))
 	$(call show,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^

@@ -2,7 +2,6 @@
 /* weir-mirror's options and help. */
 #include <limits.h>
 #include <signal.h>
-#include <stdarg.h>
 
 #include <weir/format.h>
 
@@ -70,20 +69,6 @@ struct mirror_options options = {
 	.buffer = 32 << 20,
 	.timeout_ns = -1,
 };
-
-void usage_error(const char *format, ...)
-{
-	va_list arguments;
-	char *message;
-	int length;
-
-	va_start(arguments, format);
-	length = vasprintf(&message, format, arguments);
-	va_end(arguments);
-	note("%s", length < 0 ? format : message);
-	fputs("Try 'weir mirror --help'.\n", stderr);
-	exit(EXIT_USAGE);
-}
 
 bool out_of_patience(int64_t progress)
 {
@@ -169,6 +154,7 @@ int main(int argc, char **argv)
 	int option, index, status;
 	bool pull;
 
+	usage_set_command("mirror");
 	while ((option = getopt_long(argc, argv, ":b:F:X:fg:hV", known, &index)) != -1) {
 		take_option(option, argv[optind - 1]);
 		if (option >= OPTION_EXACTLY_ONCE)

@@ -50,12 +50,18 @@ enum {
 	OPTION_OWN
 };
 
-/* main.c. Like getopt_long(), with --json added. --help and mistakes end the program. */
+/* options.c. Returns the exit status. */
+int invoke_command(const struct command *command, int argc, char **argv);
+void print_help(const struct command *command);
+/* Like getopt_long(), with --json added. --help and mistakes end the program. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
 /* For a command whose only option is --json: whether it was given. */
 bool parse_json_option(int argc, char **argv);
 /* Ends the program unless the operands from optind on are @least to @most. */
 void expect_operands(int argc, char **argv, int least, int most);
+
+/* usage.c. Name the command whose --help a usage_error() points to. */
+void usage_set_command(const char *name);
 NORETURN PRINTF_LIKE(1) void usage_error(const char *format, ...);
 /* Runs @work, which a usage_error() ends in place of the program. Returns its message, or NULL. */
 char *catch_usage_error(void (*work)(void *context), void *context);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Messages and progress on standard error, and the fate of standard output. */
-#include <stdarg.h>
-
 #include "command.h"
 #include "text.h"
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Columns as wide as their widest cell. */
-#include <stdarg.h>
-
 #include "command.h"
 #include "text.h"
 
