@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* weir-mirror's options and help. */
+/* weir-mirror's command line and help. */
 #include <limits.h>
 #include <signal.h>
 
@@ -7,7 +7,6 @@
 
 #include "../weir/membership.h"
 #include "../weir/parse.h"
-#include "../weir/text.h"
 #include "mirror.h"
 
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SECOND)
@@ -62,22 +61,6 @@ static const char help[] =
 	"  --buffer SIZE         memory for records that are not yet confirmed (32M)\n"
 	"  --poll-interval D     how long the mirror may hang before its partitions go to\n"
 	"                        other members (5m)\n";
-
-struct mirror_options options = {
-	.group = "mirror",
-	.positions = "weir-positions",
-	.buffer = 32 << 20,
-	.timeout_ns = -1,
-};
-
-bool out_of_patience(int64_t progress)
-{
-	if (!options.timeout_ns || steady_time() - progress < options.timeout_ns)
-		return false;
-	note("Kafka has kept the mirror waiting for %s; the next run goes on from here",
-	     duration_words(options.timeout_ns / NS_PER_MS).text);
-	return true;
-}
 
 static const char *parse_name(const char *option, const char *text)
 {

@@ -34,7 +34,7 @@ extern struct mirror_options options;
 int run_push(void);
 int run_pull(void);
 
-/* main.c */
+/* options.c */
 /* Whether --timeout has run out since @progress, by steady_time(). If so, says so. */
 bool out_of_patience(int64_t progress);
 
