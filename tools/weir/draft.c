@@ -15,31 +15,6 @@ void draft_init(struct draft *draft)
 	};
 }
 
-static bool add_group(struct group_list *list, uint32_t *count, const char *group, uint32_t uid)
-{
-	for (uint32_t i = 0; i < *count; i++)
-		if (list->groups[i].uid == uid && !strcmp(list->names[i], group))
-			return true;
-	if (*count == WEIR_HOLDS_MAX)
-		return false;
-	snprintf(list->names[*count], sizeof(list->names[*count]), "%s", group);
-	list->groups[*count] = (struct weir_hold){ list->names[*count], uid };
-	++*count;
-	return true;
-}
-
-bool draft_add_hold(struct draft *draft, const char *group, uint32_t uid)
-{
-	draft->settings.set |= WEIR_SET_HOLDS;
-	return add_group(&draft->holds, &draft->settings.hold_count, group, uid);
-}
-
-bool draft_add_follower(struct draft *draft, const char *group, uint32_t uid)
-{
-	draft->settings.set |= WEIR_SET_FOLLOWERS;
-	return add_group(&draft->followers, &draft->settings.follower_count, group, uid);
-}
-
 static void name_owner(struct group_list *list, uint32_t owner)
 {
 	for (uint32_t i = 0; i < WEIR_HOLDS_MAX; i++)

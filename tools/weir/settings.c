@@ -155,6 +155,31 @@ static void print_owner(FILE *out, const struct weir_settings *settings)
 	free(owner);
 }
 
+static bool add_group(struct group_list *list, uint32_t *count, const char *group, uint32_t uid)
+{
+	for (uint32_t i = 0; i < *count; i++)
+		if (list->groups[i].uid == uid && !strcmp(list->names[i], group))
+			return true;
+	if (*count == WEIR_HOLDS_MAX)
+		return false;
+	snprintf(list->names[*count], sizeof(list->names[*count]), "%s", group);
+	list->groups[*count] = (struct weir_hold){ list->names[*count], uid };
+	++*count;
+	return true;
+}
+
+bool draft_add_hold(struct draft *draft, const char *group, uint32_t uid)
+{
+	draft->settings.set |= WEIR_SET_HOLDS;
+	return add_group(&draft->holds, &draft->settings.hold_count, group, uid);
+}
+
+bool draft_add_follower(struct draft *draft, const char *group, uint32_t uid)
+{
+	draft->settings.set |= WEIR_SET_FOLLOWERS;
+	return add_group(&draft->followers, &draft->settings.follower_count, group, uid);
+}
+
 static void take_group(struct draft *draft, const char *option, char *text,
 		       bool (*add)(struct draft *draft, const char *group, uint32_t uid))
 {
@@ -202,15 +227,6 @@ static void print_holds(FILE *out, const struct weir_settings *settings)
 static void print_followers(FILE *out, const struct weir_settings *settings)
 {
 	print_groups(out, settings->followers, settings->follower_count);
-}
-
-const char *access_name(uint32_t access)
-{
-	if (access == (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE))
-		return "rw";
-	if (access == WEIR_ACCESS_NONE)
-		return "none";
-	return access == WEIR_ACCESS_READ ? "r" : "w";
 }
 
 static void take_grant(struct draft *draft, const char *option, char *text)

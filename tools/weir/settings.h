@@ -76,6 +76,5 @@ char *setting_text(const struct setting *setting, const struct weir_settings *se
 struct words setting_key(const char *name);
 
 bool parse_yes(const char *option, const char *text);
-const char *access_name(uint32_t access);
 
 #endif /* WEIR_TOOL_SETTINGS_H */

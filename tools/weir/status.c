@@ -1,19 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A topic's settings and totals, for every command that shows them. */
-#include <stdarg.h>
-
-#include "settings.h"
-
-struct words format_words(const char *format, ...)
-{
-	va_list arguments;
-	struct words words;
-
-	va_start(arguments, format);
-	vsnprintf(words.text, sizeof(words.text), format, arguments);
-	va_end(arguments);
-	return words;
-}
+#include "status.h"
 
 static void keep_groups(struct declared *kept, const struct weir_hold *groups, uint32_t count)
 {
@@ -21,17 +8,6 @@ static void keep_groups(struct declared *kept, const struct weir_hold *groups, u
 		snprintf(kept[i].group, sizeof(kept[i].group), "%s", groups[i].group);
 		kept[i].uid = groups[i].uid;
 	}
-}
-
-char *escape_text(const char *text, size_t length)
-{
-	char *copy = NULL;
-	size_t size;
-	FILE *out = must(open_memstream(&copy, &size));
-
-	put_escaped(out, text, length);
-	fclose(out);
-	return must(copy);
 }
 
 int keep_topic(const struct weir_topic_status *status, void *context)
@@ -45,6 +21,15 @@ int keep_topic(const struct weir_topic_status *status, void *context)
 	for (uint32_t i = 0; i < topic->settings.grant_count; i++)
 		topic->grants[i] = status->settings->grants[i];
 	return 0;
+}
+
+const char *access_name(uint32_t access)
+{
+	if (access == (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE))
+		return "rw";
+	if (access == WEIR_ACCESS_NONE)
+		return "none";
+	return access == WEIR_ACCESS_READ ? "r" : "w";
 }
 
 const char *storage_name(const struct topic *topic)

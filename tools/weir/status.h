@@ -24,14 +24,11 @@ struct topic {
 /* A callback for weir_admin_topics(), whose context is a struct topic. */
 int keep_topic(const struct weir_topic_status *status, void *context);
 json_t *topic_json(const struct topic *topic);
+const char *access_name(uint32_t access);
 const char *storage_name(const struct topic *topic);
 const char *when_full_name(const struct topic *topic);
 /* The options that are on, parted by commas, or "-". The caller frees it. */
 char *topic_options(const struct topic *topic);
-/* Cut to fit. */
-PRINTF_LIKE(1) struct words format_words(const char *format, ...);
-/* As put_escaped() prints it, and so valid UTF-8. The caller frees it. */
-char *escape_text(const char *text, size_t length);
 void warn_of_stray_file(const struct topic *topic);
 
 #endif /* WEIR_STATUS_H */

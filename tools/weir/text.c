@@ -22,6 +22,17 @@ const struct unit duration_units[] = {
 
 const char *const when_full_names[] = { "overwrite", "block", "reject", NULL };
 
+struct words format_words(const char *format, ...)
+{
+	va_list arguments;
+	struct words words;
+
+	va_start(arguments, format);
+	vsnprintf(words.text, sizeof(words.text), format, arguments);
+	va_end(arguments);
+	return words;
+}
+
 struct words size_words(uint64_t bytes)
 {
 	const struct unit *unit = size_units;
@@ -121,6 +132,17 @@ static void escape(FILE *out, const uint8_t *bytes, size_t left, bool as_json)
 void put_escaped(FILE *out, const void *bytes, size_t length)
 {
 	escape(out, bytes, length, false);
+}
+
+char *escape_text(const char *text, size_t length)
+{
+	char *copy = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&copy, &size));
+
+	put_escaped(out, text, length);
+	fclose(out);
+	return must(copy);
 }
 
 bool output_is_terminal(void)

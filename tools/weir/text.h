@@ -24,6 +24,8 @@ extern const struct unit size_units[], duration_units[];
 /* By enum weir_when_full, and ending with NULL. */
 extern const char *const when_full_names[];
 
+/* Cut to fit. */
+__attribute__((format(printf, 1, 2))) struct words format_words(const char *format, ...);
 struct words size_words(uint64_t bytes);
 struct words duration_words(uint64_t ms);
 /* RFC 3339, in UTC, to the nanosecond. */
@@ -31,6 +33,8 @@ struct words time_words(int64_t ns);
 
 /* Spells out whatever could drive a terminal. Tabs stay. */
 void put_escaped(FILE *out, const void *bytes, size_t length);
+/* As put_escaped() prints it, and so valid UTF-8. The caller frees it. */
+char *escape_text(const char *text, size_t length);
 /* To standard output: escaped on a terminal, and otherwise exact. */
 void print_bytes(const void *bytes, size_t length);
 bool output_is_terminal(void);
