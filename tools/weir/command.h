@@ -97,6 +97,9 @@ bool is_closer(const char *typed, const char *candidate, size_t *best);
 /* The caller frees these two. */
 char *node_path(const char *topic);
 char *owner_name(uint32_t uid, uint32_t gid);
+/* A number if there is no name. Each lasts until its next call. */
+const char *user_name(uint32_t uid);
+const char *unix_group_name(uint32_t gid);
 /* Empty if the process is gone. Lasts until the next call. */
 const char *process_name(uint32_t pid);
 int64_t wall_time(void);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Groups' names, users and places as they are typed, and what their members report. */
+#include <grp.h>
 #include <pwd.h>
 
 #include <weir/format.h>
@@ -31,6 +32,17 @@ uint32_t parse_user(const char *option, const char *text)
 	return parse_number(option, text, 0, UINT32_MAX - 1);
 }
 
+uint32_t parse_gid(const char *option, const char *text)
+{
+	const struct group *known = getgrnam(text);
+
+	if (known)
+		return known->gr_gid;
+	if (!is_number(text))
+		usage_error("%s: there is no group '%s'", option, text);
+	return parse_number(option, text, 0, UINT32_MAX - 1);
+}
+
 bool parse_place(const char *option, const char *text, uint32_t *whence, uint64_t *value)
 {
 	const char *digits = text + (*text == '-');
@@ -47,15 +59,6 @@ bool parse_place(const char *option, const char *text, uint32_t *whence, uint64_
 		return false;
 	}
 	return true;
-}
-
-const char *user_name(uint32_t uid)
-{
-	const struct passwd *user = getpwuid(uid);
-	static char number[16];
-
-	snprintf(number, sizeof(number), "%u", uid);
-	return user ? user->pw_name : number;
 }
 
 const char *sharing_name(uint32_t sharing)

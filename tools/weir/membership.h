@@ -8,11 +8,10 @@
 /* Returns @text. */
 const char *parse_group(const char *option, const char *text);
 uint32_t parse_user(const char *option, const char *text);
+uint32_t parse_gid(const char *option, const char *text);
 /* Reads earliest, latest, OFFSET or -N. False if @text is none of them. */
 bool parse_place(const char *option, const char *text, uint32_t *whence, uint64_t *value);
 
-/* Lasts until the next call. */
-const char *user_name(uint32_t uid);
 const char *sharing_name(uint32_t sharing);
 
 /* Why a consumer could not join @topic. Returns EXIT_FAILURE. */

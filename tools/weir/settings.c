@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of a topic's settings, and how each is read and shown. */
 #include <ctype.h>
-#include <grp.h>
 
 #include "membership.h"
 #include "parse.h"
@@ -113,17 +112,6 @@ static struct words show_mode(uint64_t mode)
 static struct words show_rate(uint64_t rate)
 {
 	return rate ? format_words("%" PRIu64 "/s", rate) : format_words("none");
-}
-
-static uint32_t parse_gid(const char *option, const char *text)
-{
-	const struct group *known = getgrnam(text);
-
-	if (known)
-		return known->gr_gid;
-	if (!*text || text[strspn(text, "0123456789")])
-		usage_error("%s: there is no group '%s'", option, text);
-	return parse_number(option, text, 0, UINT32_MAX - 1);
 }
 
 static void take_preset(struct draft *draft, const char *option, char *text)
@@ -250,12 +238,10 @@ static void take_grant(struct draft *draft, const char *option, char *text)
 
 static void print_grant(FILE *out, const struct weir_grant *grant)
 {
-	const struct group *group = grant->is_group ? getgrgid(grant->id) : NULL;
-
-	if (!grant->is_group)
-		fprintf(out, "user:%s", user_name(grant->id));
+	if (grant->is_group)
+		fprintf(out, "group:%s", unix_group_name(grant->id));
 	else
-		fprintf(out, "group:%s", group ? group->gr_name : show_number(grant->id).text);
+		fprintf(out, "user:%s", user_name(grant->id));
 	fprintf(out, ":%s", access_name(grant->access));
 }
 

@@ -18,18 +18,27 @@ char *node_path(const char *topic)
 	return format_text("%s%s", strchr(topic, '/') ? "" : NODE_DIRECTORY "/", topic);
 }
 
-char *owner_name(uint32_t uid, uint32_t gid)
+const char *user_name(uint32_t uid)
 {
 	const struct passwd *user = getpwuid(uid);
-	const struct group *group = getgrgid(gid);
-	char user_number[16], group_number[16], *name;
+	static char number[16];
 
-	snprintf(user_number, sizeof(user_number), "%u", uid);
-	snprintf(group_number, sizeof(group_number), "%u", gid);
-	if (asprintf(&name, "%s:%s", user ? user->pw_name : user_number,
-		     group ? group->gr_name : group_number) < 0)
-		name = NULL;
-	return must(name);
+	snprintf(number, sizeof(number), "%u", uid);
+	return user ? user->pw_name : number;
+}
+
+const char *unix_group_name(uint32_t gid)
+{
+	const struct group *group = getgrgid(gid);
+	static char number[16];
+
+	snprintf(number, sizeof(number), "%u", gid);
+	return group ? group->gr_name : number;
+}
+
+char *owner_name(uint32_t uid, uint32_t gid)
+{
+	return format_text("%s:%s", user_name(uid), unix_group_name(gid));
 }
 
 const char *process_name(uint32_t pid)
