@@ -104,7 +104,8 @@ const char *unix_group_name(uint32_t gid);
 const char *process_name(uint32_t pid);
 int64_t wall_time(void);
 int64_t steady_time(void);
-/* From now on SIGINT, SIGTERM and SIGHUP only set what stop_signal() returns. */
+
+/* signals.c. From now on SIGINT, SIGTERM and SIGHUP only set what stop_signal() returns. */
 void catch_stop_signals(void);
 int stop_signal(void);
 /* If one was caught: finish the output, and end as that signal would have ended us. */
