@@ -21,7 +21,7 @@ struct doctor {
 	unsigned int counts[GRAVITIES];
 };
 
-/* Takes over @text and @mend. Only what is in order may have a NULL @mend. */
+/* diagnosis.c. Takes over @text and @mend. Only what is in order may have a NULL @mend. */
 void diagnose(struct doctor *doctor, enum gravity gravity, const char *check, char *text,
 	      char *mend);
 
