@@ -183,15 +183,6 @@ static void merge_senders(struct surveyed_topic *topic)
 	topic->sender_count = kept;
 }
 
-const struct sender *survey_find_sender(const struct surveyed_topic *topic, const char *key)
-{
-	const struct sender wanted = { .key = (char *)key };
-
-	if (!topic || !topic->sender_count)
-		return NULL;
-	return bsearch(&wanted, topic->senders, topic->sender_count, sizeof(wanted), by_key);
-}
-
 json_t *sender_json(const struct sender *sender)
 {
 	const struct weir_sender_status *status = &sender->status;

@@ -61,7 +61,6 @@ int survey_take(struct survey *survey, struct weir_admin *admin, const char *onl
 void survey_free(struct survey *survey);
 /* NULL if there is none. */
 struct surveyed_topic *survey_find(const struct survey *survey, const char *topic);
-const struct sender *survey_find_sender(const struct surveyed_topic *topic, const char *key);
 /* Steps to the topic's next group. *@sum starts zeroed. */
 bool survey_next_group(const struct surveyed_topic *topic, struct group_sum *sum);
 json_t *sender_json(const struct sender *sender);
