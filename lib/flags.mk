@@ -15,8 +15,8 @@ PACKAGE_INCLUDES = $(patsubst -I%,-isystem %,\
 	$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0 jansson libzstd inih))
 
 # _GNU_SOURCE is empty to match kselftest's own definition.
-WEIR_CFLAGS = $(WARNINGS) -D_GNU_SOURCE= -pthread -I$(TOP)include -I$(TOP)include/uapi \
-	-I$(TOP)lib $(PACKAGE_INCLUDES)
+WEIR_CFLAGS = $(WARNINGS) -D_GNU_SOURCE= -D_FILE_OFFSET_BITS=64 -pthread -I$(TOP)include \
+	-I$(TOP)include/uapi -I$(TOP)lib $(PACKAGE_INCLUDES)
 
 ifneq ($(V),1)
 Q := @
