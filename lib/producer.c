@@ -8,7 +8,7 @@
 #include "producer.h"
 #include "sys.h"
 
-#define KNOWN_FLAGS (WEIR_PRODUCER_STAGED | WEIR_PRODUCER_NONBLOCK | WEIR_PRODUCER_NO_LINGER)
+#define KNOWN_FLAGS (WEIR_PRODUCER_STAGED | WEIR_PRODUCER_NONBLOCK)
 #define DEFAULT_BATCH_BYTES (64U << 10)
 #define DEFAULT_LINGER_US 5000
 #define DEFAULT_STAGING_BYTES (512U << 10)
@@ -34,8 +34,6 @@ static int read_options(struct weir_producer_options *options,
 				 WEIR_STAGING_MAX);
 	/* Leave room to go on filling while a batch drains. */
 	options->batch_bytes = weir_min(options->batch_bytes, options->staging_bytes / 2);
-	if (options->flags & WEIR_PRODUCER_NO_LINGER)
-		options->batch_bytes = 1;
 	/* From here on this is a time-out like any other. */
 	if (options->timeout_ms <= 0)
 		options->timeout_ms = -1;

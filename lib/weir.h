@@ -110,8 +110,6 @@ struct weir_interceptor {
 #define WEIR_PRODUCER_STAGED (1U << 0)
 /* Give -EAGAIN rather than wait for room; EPOLLOUT then says that the message fits. */
 #define WEIR_PRODUCER_NONBLOCK (1U << 1)
-/* Hand over each staged message at once. */
-#define WEIR_PRODUCER_NO_LINGER (1U << 2)
 
 struct weir_producer_options {
 	size_t size;
@@ -122,7 +120,7 @@ struct weir_producer_options {
 	 * the send then gives -ENOBUFS, and the producer's first topic counts it.
 	 */
 	uint32_t acks;
-	uint32_t batch_bytes; /* staged bytes that start a drain; 64 KiB */
+	uint32_t batch_bytes; /* staged bytes that start a drain; 64 KiB. With 1, nothing lingers. */
 	uint32_t linger_us; /* the longest wait for one; 5 ms */
 	uint32_t staging_bytes; /* 512 KiB; grows for a message that needs more */
 	int timeout_ms; /* if positive, the longest that a send or close waits */
@@ -156,7 +154,10 @@ int weir_producer_open_fd(struct weir_producer **producer, int fd,
 /* Add a topic. Returns its number, for weir_message.topic. */
 int weir_producer_join(struct weir_producer *producer, const char *topic);
 int weir_producer_join_fd(struct weir_producer *producer, int fd);
-/* Flushes, frees @producer whatever happens, and returns the flush's result. NULL is fine. */
+/*
+ * Flushes, frees @producer even if that fails, and returns the flush's result. NULL is fine.
+ * From one of its own callbacks it gives -EBUSY, and does nothing.
+ */
 int weir_producer_close(struct weir_producer *producer);
 
 /*

@@ -163,8 +163,7 @@ TEST_F(journal, it_restores_what_a_failed_flush_lost)
 	struct weir_consumer *consumer;
 
 	topic_create(&self->topic, NULL);
-	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_SYNCED,
-			    .flags = WEIR_PRODUCER_NO_LINGER);
+	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_SYNCED, .batch_bytes = 1);
 	send_numbers(producer, 0, 0, 1, 8);
 	disk_break_segment(&self->topic);
 	commit_numbers(producer, 1, 1, 8);

@@ -572,7 +572,7 @@ TEST_F(producer, linger_holds_back_until_flush)
 	CHECK_EQ(1, weir_producer_poll(producer, PATIENCE_MS));
 	expect_numbers(consumer, 0, 1);
 
-	producer = PRODUCER(&self->topic, .linger_us = 60000000, .flags = WEIR_PRODUCER_NO_LINGER);
+	producer = PRODUCER(&self->topic, .linger_us = 60000000, .batch_bytes = 1);
 	MUST(send_numbered(producer, 1, 8));
 	CHECK_EQ(1, weir_consumer_poll(consumer, 1, 30000));
 	producer = PRODUCER(&self->topic, .linger_us = 60000000, .batch_bytes = KIB);
