@@ -9,12 +9,13 @@
 
 #include "anonymous.h"
 #include "device.h"
+#include "ends.h"
 #include "user.h"
 #include "work.h"
 
 #define DEFAULT_SIZE SZ_8M
-/* Roughly what a partition costs beside its ring. */
-#define PARTITION_COST SZ_16K
+/* Beside its ring: its own state, and for each segment a tail page and a page of rounding. */
+#define PARTITION_COST (SZ_16K + 32 * PAGE_SIZE)
 
 static size_t cost(const struct weir_config *config)
 {
@@ -29,57 +30,6 @@ static void dismantle(struct work_struct *work)
 	weir_topic_stop(topic, -EPIPE, true);
 	weir_topic_put(topic);
 	weir_work_done();
-}
-
-void weir_anonymous_free(struct weir_topic *topic)
-{
-	if (!topic->user)
-		return;
-	weir_user_uncharge(topic->user, WEIR_TOPIC_BYTES, cost(&topic->config));
-	weir_user_uncharge(topic->user, WEIR_TOPICS, 1);
-	weir_user_put(topic->user);
-}
-
-int weir_end_get(struct weir_topic *topic, enum weir_end end)
-{
-	return !weir_topic_is_anonymous(topic) || atomic_inc_not_zero(&topic->ends[end]) ? 0 :
-											   -EPIPE;
-}
-
-void weir_end_put(struct weir_topic *topic, enum weir_end end)
-{
-	struct weir_partition *part;
-	unsigned long index;
-
-	if (!weir_topic_is_anonymous(topic) || !atomic_dec_and_test(&topic->ends[end]))
-		return;
-	if (end == WEIR_END_READ) {
-		WRITE_ONCE(topic->dead, -EPIPE);
-		queue_work(weir_memory_wq, &topic->dismantle);
-		return;
-	}
-	/* What is still queued comes before the hang-up. */
-	xa_for_each(&topic->partitions, index, part) {
-		spin_lock(&part->lock);
-		part->draining = true;
-		weir_job_kick(&part->keeper);
-		spin_unlock(&part->lock);
-	}
-}
-
-void weir_end_drained(struct weir_topic *topic)
-{
-	struct weir_partition *part;
-	unsigned long index;
-
-	if (!atomic_dec_and_test(&topic->undrained))
-		return;
-	WRITE_ONCE(topic->ended, true);
-	xa_for_each(&topic->partitions, index, part) {
-		spin_lock(&part->lock);
-		weir_partition_wake(part);
-		spin_unlock(&part->lock);
-	}
 }
 
 static int make_config(const struct weir_anonymous *args, struct weir_config *config)
@@ -128,6 +78,7 @@ static struct weir_topic *make_topic(const struct weir_config *config)
 		goto err_bytes;
 	weir_topic_configure(topic, config);
 	topic->user = user;
+	topic->cost = cost(config);
 	atomic_set(&topic->ends[WEIR_END_READ], 1);
 	atomic_set(&topic->ends[WEIR_END_WRITE], 1);
 	atomic_set(&topic->undrained, config->partitions);

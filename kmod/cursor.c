@@ -11,6 +11,7 @@
 #include "tail.h"
 #include "topic.h"
 #include "user.h"
+#include "wait.h"
 
 /* Distinct segments of one partition that a user can keep alive. */
 #define READ_LEASES 8

@@ -9,6 +9,7 @@
 #include "anonymous.h"
 #include "catalog.h"
 #include "device.h"
+#include "ends.h"
 #include "handle.h"
 #include "ioctl.h"
 #include "journal.h"

@@ -5,6 +5,7 @@
 #include "queue.h"
 #include "tail.h"
 #include "topic.h"
+#include "wait.h"
 
 static bool batch_plausible(u32 length, u32 count)
 {

@@ -6,6 +6,7 @@
 #include <linux/uidgid.h>
 #include <linux/weir_netlink.h>
 
+struct genl_family;
 struct weir_partition;
 
 struct weir_event {
@@ -20,6 +21,8 @@ struct weir_event {
 	int error;
 };
 
+/* NULL ends them. */
+void weir_events_through(struct genl_family *registered);
 /* Never sleeps. */
 void weir_event_send(const struct weir_event *event);
 

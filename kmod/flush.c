@@ -16,6 +16,7 @@
 #include "tail.h"
 #include "topic.h"
 #include "trace.h"
+#include "wait.h"
 #include "walk.h"
 
 void weir_flush_soon(struct weir_partition *part)

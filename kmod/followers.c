@@ -14,6 +14,7 @@
 #include "queue.h"
 #include "tail.h"
 #include "user.h"
+#include "wait.h"
 
 static u64 confirmed(const struct weir_share *share)
 {

@@ -7,8 +7,8 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "anonymous.h"
 #include "device.h"
+#include "ends.h"
 #include "followers.h"
 #include "handle.h"
 #include "user.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The job that appends: the only place where the kernel writes a batch into a segment. */
 
-#include "anonymous.h"
 #include "dir.h"
+#include "ends.h"
 #include "event.h"
 #include "flush.h"
 #include "followers.h"
@@ -12,6 +12,7 @@
 #include "tail.h"
 #include "topic.h"
 #include "trace.h"
+#include "wait.h"
 
 /* A direct producer can seal every segment under us, so give up the CPU in between. */
 #define APPEND_TRIES 4

@@ -2,7 +2,6 @@
 /* weir: a partitioned log in the kernel. docs/design.md has the map and the lock order. */
 
 #include <linux/module.h>
-#include <linux/wait_bit.h>
 
 #include "codec.h"
 #include "device.h"
@@ -12,46 +11,15 @@
 #include "store.h"
 #include "work.h"
 
-struct workqueue_struct *weir_disk_wq;
-struct workqueue_struct *weir_memory_wq;
-struct workqueue_struct *weir_control_wq;
-
-static atomic_t owed;
-
-void weir_work_owed(void)
-{
-	atomic_inc(&owed);
-}
-
-void weir_work_done(void)
-{
-	if (atomic_dec_and_test(&owed))
-		wake_up_var(&owed);
-}
-
-static void destroy_queues(void)
-{
-	/* Work on each may queue more on the next. */
-	if (weir_control_wq)
-		destroy_workqueue(weir_control_wq);
-	if (weir_disk_wq)
-		destroy_workqueue(weir_disk_wq);
-	if (weir_memory_wq)
-		destroy_workqueue(weir_memory_wq);
-}
-
 static int __init weir_init(void)
 {
-	int err = -ENOMEM;
+	int err = weir_work_init();
 
+	if (err)
+		return err;
 	weir_sender_init();
 	weir_codec_init();
 	weir_crc32c_init();
-	weir_memory_wq = alloc_workqueue("weir-memory", WQ_UNBOUND, 0);
-	weir_disk_wq = alloc_workqueue("weir-disk", WQ_UNBOUND, 0);
-	weir_control_wq = alloc_ordered_workqueue("weir-control", 0);
-	if (!weir_memory_wq || !weir_disk_wq || !weir_control_wq)
-		goto err_queues;
 	err = weir_nodes_init(&weir_device_fops);
 	if (err)
 		goto err_queues;
@@ -64,7 +32,7 @@ static int __init weir_init(void)
 err_nodes:
 	weir_nodes_exit();
 err_queues:
-	destroy_queues();
+	weir_work_exit();
 	weir_crc32c_exit();
 	return err;
 }
@@ -73,9 +41,9 @@ static void __exit weir_exit(void)
 {
 	weir_netlink_exit();
 	weir_store_exit();
-	wait_var_event(&owed, !atomic_read(&owed));
+	weir_work_wait();
 	weir_nodes_exit();
-	destroy_queues();
+	weir_work_exit();
 	weir_codec_exit();
 	weir_crc32c_exit();
 }

@@ -13,14 +13,10 @@
 #include "topic.h"
 #include "user.h"
 
-#define EVENT_SIZE 768
 /* With every declared group and grant. */
 #define TOPIC_SIZE 7168
 
 static struct genl_family family;
-/* Topics outlast the family at unload, and must then keep quiet. */
-static DEFINE_RWLOCK(family_lock);
-static bool family_up;
 
 static const struct nla_policy store_policy[] = {
 	[WEIR_A_STORE_PATH] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 },
@@ -64,28 +60,6 @@ static const struct nla_policy topic_policy[] = {
 static const struct nla_policy partition_policy[] = {
 	[WEIR_A_PARTITION_TOPIC] = { .type = NLA_NUL_STRING },
 };
-
-void weir_event_send(const struct weir_event *event)
-{
-	struct sk_buff *skb = NULL;
-	void *header = NULL;
-
-	if (event->part && weir_topic_is_anonymous(event->part->topic))
-		return;
-	read_lock(&family_lock);
-	if (family_up && genl_has_listeners(&family, &init_net, 0)) {
-		skb = genlmsg_new(EVENT_SIZE, GFP_NOWAIT | __GFP_NOWARN);
-		header = skb ? genlmsg_put(skb, 0, 0, &family, 0, WEIR_CMD_EVENT) : NULL;
-		if (header && !weir_report_event(skb, event)) {
-			genlmsg_end(skb, header);
-			genlmsg_multicast(&family, skb, 0, 0, GFP_NOWAIT | __GFP_NOWARN);
-		} else {
-			nlmsg_free(skb);
-			genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
-		}
-	}
-	read_unlock(&family_lock);
-}
 
 static int check_name(const struct nlattr *name, struct netlink_ext_ack *extack)
 {
@@ -546,23 +520,16 @@ static struct genl_family family __ro_after_init = {
 	.n_mcgrps = ARRAY_SIZE(groups),
 };
 
-static void set_family_up(bool up)
-{
-	write_lock(&family_lock);
-	family_up = up;
-	write_unlock(&family_lock);
-}
-
 int __init weir_netlink_init(void)
 {
 	int err = genl_register_family(&family);
 
-	set_family_up(!err);
+	weir_events_through(err ? NULL : &family);
 	return err;
 }
 
 void weir_netlink_exit(void)
 {
-	set_family_up(false);
+	weir_events_through(NULL);
 	genl_unregister_family(&family);
 }

@@ -15,14 +15,12 @@ int weir_netlink_init(void);
 void weir_netlink_exit(void);
 
 /* In report.c: a message's attributes. Each gives -EMSGSIZE if they do not fit. */
-struct weir_event;
 
 int weir_report_store(struct sk_buff *skb, const struct weir_store_status *status);
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic);
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part);
 int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
 		       const struct weir_tally *tally);
-int weir_report_event(struct sk_buff *skb, const struct weir_event *event);
 int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct weir_partition *part);
 /* The first member from @id on, which then names it; -ENOENT if there is none. */
 int weir_report_member(struct sk_buff *skb, struct weir_ledger *ledger, u64 *id);

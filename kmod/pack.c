@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The job that packs settled segments with zstd, and the reading of what it made.
+ * The job that packs settled segments with zstd.
  *
  * A packed segment is a new object that takes the old one's place in the ring,
  * so whoever is reading the old one is undisturbed.
@@ -15,64 +15,13 @@
 #include "pack.h"
 #include "ring.h"
 #include "topic.h"
-
-struct pack_image {
-	struct weir_meta_header header;
-	struct weir_disk_pack pack;
-	__le32 ends[];
-};
-
-static u32 image_size(u32 slices)
-{
-	return weir_pad(sizeof(struct pack_image) + slices * sizeof(__le32));
-}
-
-int weir_pack_load(struct weir_segment *segment)
-{
-	const struct weir_disk_pack *pack;
-	size_t size;
-	void *image = weir_file_slurp(segment->file, image_size(WEIR_PACK_SLICES_MAX), &size);
-	int err = IS_ERR(image) ? PTR_ERR(image) : weir_pack_parse(image, size, segment->id, &pack);
-
-	segment->size = 0;
-	if (!err) {
-		segment->pack = kmemdup(pack,
-					image_size(le32_to_cpu(pack->slices)) -
-						sizeof(struct weir_meta_header),
-					GFP_KERNEL_ACCOUNT);
-		segment->size = le32_to_cpu(pack->length);
-		err = segment->pack ? 0 : -ENOMEM;
-	}
-	if (!IS_ERR(image))
-		kvfree(image);
-	return err == -EBADMSG || err == -EIO ? 0 : err;
-}
-
-int weir_pack_read(struct weir_segment *segment, u32 number, void *to)
-{
-	u32 start, length;
-	void *frame;
-	int result;
-
-	if (!segment->pack || number >= le32_to_cpu(segment->pack->slices))
-		return -EBADMSG;
-	weir_pack_frame(segment->pack, number, &start, &length);
-	frame = kvmalloc(length, GFP_KERNEL_ACCOUNT);
-	if (!frame)
-		return -ENOMEM;
-	result = weir_file_read(segment->file, frame, length, start);
-	if (result >= 0)
-		result = result == length ? weir_codec_unpack(frame, length, to, WEIR_PACK_SLICE) :
-					    -EBADMSG;
-	kvfree(frame);
-	return result;
-}
+#include "unpack.h"
 
 /* @buffer has room for a slice and its frame. Returns the file's length. */
 static int write_frames(struct weir_partition *part, struct weir_segment *segment,
-			struct file *file, struct pack_image *image, u8 *buffer)
+			struct file *file, struct weir_pack_image *image, u8 *buffer)
 {
-	u32 slices = le32_to_cpu(image->pack.slices), end = image_size(slices);
+	u32 slices = le32_to_cpu(image->pack.slices), end = weir_pack_image_size(slices);
 	u8 *frame = buffer + WEIR_PACK_SLICE;
 
 	for (u32 i = 0; i < slices; i++) {
@@ -98,7 +47,7 @@ static int write_pack(struct weir_partition *part, struct weir_segment *segment,
 {
 	u32 slices = DIV_ROUND_UP(segment->length, WEIR_PACK_SLICE);
 	u8 *buffer = kvmalloc(WEIR_PACK_SLICE + WEIR_PACK_FRAME_MAX, GFP_KERNEL);
-	struct pack_image *image = kzalloc(image_size(slices), GFP_KERNEL);
+	struct weir_pack_image *image = kzalloc(weir_pack_image_size(slices), GFP_KERNEL);
 	int result = -ENOMEM;
 
 	if (buffer && image) {
@@ -112,8 +61,8 @@ static int write_pack(struct weir_partition *part, struct weir_segment *segment,
 		result = -E2BIG;
 	if (result >= 0) {
 		weir_meta_finish(&image->header, WEIR_META_PACK,
-				 image_size(slices) - sizeof(image->header), 0);
-		result = weir_file_write(file, image, image_size(slices), 0) ?: vfs_fsync(file, 1);
+				 weir_pack_image_size(slices) - sizeof(image->header), 0);
+		result = weir_file_write(file, image, weir_pack_image_size(slices), 0) ?: vfs_fsync(file, 1);
 	}
 	kfree(image);
 	kvfree(buffer);

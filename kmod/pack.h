@@ -12,9 +12,4 @@ void weir_pack_run(struct weir_partition *part);
  */
 bool weir_pack_soon(struct weir_partition *part);
 
-/* Read the table of a packed segment that was just opened. If it is damaged, so is every slice. */
-int weir_pack_load(struct weir_segment *segment);
-/* Unpack slice @number into WEIR_PACK_SLICE bytes at @to. Returns its length. */
-int weir_pack_read(struct weir_segment *segment, u32 number, void *to);
-
 #endif /* WEIR_PACK_H */

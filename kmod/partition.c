@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A partition's life, and its jobs. */
 
-#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "flush.h"
@@ -12,43 +11,8 @@
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
+#include "wait.h"
 #include "work.h"
-
-void weir_job_kick(struct weir_job *job)
-{
-	if (!job->stopped)
-		queue_work(job->wq, &job->work);
-}
-
-void weir_job_kick_in(struct weir_job *job, unsigned long delay)
-{
-	if (!job->stopped)
-		timer_reduce(&job->timer, jiffies + delay);
-}
-
-static void job_due(struct timer_list *timer)
-{
-	struct weir_job *job = container_of(timer, struct weir_job, timer);
-
-	queue_work(job->wq, &job->work);
-}
-
-/* A macro, so that lockdep sees each kind of job as a class of its own. */
-#define job_init(job, function, queue)                  \
-	do {                                            \
-		INIT_WORK(&(job)->work, function);      \
-		timer_setup(&(job)->timer, job_due, 0); \
-		(job)->wq = queue;                      \
-	} while (0)
-
-static void job_stop(struct weir_partition *part, struct weir_job *job)
-{
-	spin_lock(&part->lock);
-	job->stopped = true;
-	spin_unlock(&part->lock);
-	timer_delete_sync(&job->timer);
-	cancel_work_sync(&job->work);
-}
 
 static void keeper_work(struct work_struct *work)
 {
@@ -97,36 +61,10 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	INIT_LIST_HEAD(&part->unconfirmed);
 	init_waitqueue_head(&part->wait);
 	ida_init(&part->holders);
-	job_init(&part->keeper, keeper_work, wq);
-	job_init(&part->flusher, flusher_work, wq);
-	job_init(&part->packer, packer_work, wq);
+	weir_job_init(&part->keeper, keeper_work, wq);
+	weir_job_init(&part->flusher, flusher_work, wq);
+	weir_job_init(&part->packer, packer_work, wq);
 	return part;
-}
-
-void weir_partition_wake(struct weir_partition *part)
-{
-	struct weir_sleeper *sleeper, *next;
-
-	list_for_each_entry_safe(sleeper, next, &part->sleepers, link) {
-		list_del_init(&sleeper->link);
-		wake_up_all(sleeper->wait);
-	}
-}
-
-int weir_partition_await(struct weir_partition *part, weir_judge *judge, u64 first, u64 end,
-			 long timeout, unsigned int state)
-{
-	DEFINE_WAIT_FUNC(wait, woken_wake_function);
-	int verdict;
-
-	add_wait_queue(&part->wait, &wait);
-	while ((verdict = judge(part, first, end)) == 1 && timeout &&
-	       !signal_pending_state(state, current))
-		timeout = wait_woken(&wait, state, timeout);
-	remove_wait_queue(&part->wait, &wait);
-	if (verdict == 1)
-		return timeout ? -EINTR : -ETIMEDOUT;
-	return verdict;
 }
 
 u64 weir_partition_epoch_end(const struct weir_partition *part, u32 epoch)
@@ -154,8 +92,8 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	part->dead = reason;
 	spin_unlock(&part->lock);
 
-	job_stop(part, &part->packer);
-	job_stop(part, &part->keeper);
+	weir_job_stop(&part->packer, &part->lock);
+	weir_job_stop(&part->keeper, &part->lock);
 	if (!discard)
 		weir_keeper_run(part);
 	weir_queue_fail(part, reason, true);
@@ -165,7 +103,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	weir_tail_seal(part);
 	spin_unlock(&part->lock);
 
-	job_stop(part, &part->flusher);
+	weir_job_stop(&part->flusher, &part->lock);
 	if (!discard && weir_topic_on_disk(part->topic))
 		weir_flush_run(part);
 	weir_flush_abandon(part, reason);

@@ -3,23 +3,15 @@
 #define WEIR_PARTITION_H
 
 #include <linux/idr.h>
-#include <linux/timer.h>
 #include <linux/wait.h>
 
+#include "job.h"
 #include "segment.h"
 
 struct weir_topic;
 
 /* Nothing tells us when a disk has room again, or has recovered. */
 #define WEIR_RETRY_DELAY (HZ / 4)
-
-/* Work that can be asked for now, or by some time at the latest. */
-struct weir_job {
-	struct work_struct work;
-	struct timer_list timer;
-	struct workqueue_struct *wq;
-	bool stopped;
-};
 
 /* Somebody to wake, once, at a partition's next change. */
 struct weir_sleeper {
@@ -123,25 +115,10 @@ void weir_partition_pause(struct weir_partition *part, bool pause);
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
 void weir_partition_free(struct weir_partition *part);
 
-/* What became of the records from @first to before @end; 1 while that is still to be waited for. */
-typedef int weir_judge(struct weir_partition *part, u64 first, u64 end);
-int weir_partition_await(struct weir_partition *part, weir_judge *judge, u64 first, u64 end,
-			 long timeout, unsigned int state);
-
 /* All of the following need @part->lock. */
 
-void weir_job_kick(struct weir_job *job);
-void weir_job_kick_in(struct weir_job *job, unsigned long delay);
-
-void weir_partition_wake(struct weir_partition *part);
 /* Where the offsets of @epoch stopped naming the records that they did then. */
 u64 weir_partition_epoch_end(const struct weir_partition *part, u32 epoch);
-
-static inline void weir_partition_arm(struct weir_partition *part, struct weir_sleeper *sleeper)
-{
-	if (list_empty(&sleeper->link))
-		list_add_tail(&sleeper->link, &part->sleepers);
-}
 
 static inline u64 weir_partition_start(const struct weir_partition *part)
 {

@@ -13,6 +13,7 @@
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
+#include "wait.h"
 
 #define QUEUE_LIMIT SZ_1M
 /* Where the alternative is to lose records, ride out a slow disk for longer. */

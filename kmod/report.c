@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What netlink says of the store, a topic, a partition and an event. */
+/* What netlink says of the store, a topic, a partition, a group and a sender. */
 
+#include "attributes.h"
 #include "cursor.h"
-#include "event.h"
 #include "followers.h"
 #include "handle.h"
 #include "netlink.h"
@@ -12,10 +12,6 @@
 #include "tail.h"
 #include "topic.h"
 #include "user.h"
-
-#define put_u32(set, name, value) nla_put_u32(skb, WEIR_A_##set##_##name, value)
-#define put_u64(set, name, value) \
-	nla_put_u64_64bit(skb, WEIR_A_##set##_##name, value, WEIR_A_##set##_PAD)
 
 int weir_report_store(struct sk_buff *skb, const struct weir_store_status *status)
 {
@@ -270,24 +266,6 @@ int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
 	    nla_put_string(skb, WEIR_A_SENDER_COMM, comm) ||
 	    put_u64(SENDER, RECORDS, tally->records) || put_u64(SENDER, BYTES, tally->bytes) ||
 	    put_u64(SENDER, DROPPED, tally->dropped))
-		return -EMSGSIZE;
-	return 0;
-}
-
-int weir_report_event(struct sk_buff *skb, const struct weir_event *event)
-{
-	const struct weir_partition *part = event->part;
-	const char *topic = part ? part->topic->name : event->topic;
-
-	if (put_u32(EVENT, TYPE, event->type) || put_u64(EVENT, TIME, ktime_get_real_ns()) ||
-	    (topic && nla_put_string(skb, WEIR_A_EVENT_TOPIC, topic)) ||
-	    (part && put_u32(EVENT, PARTITION, part->index)) ||
-	    (part && put_u64(EVENT, OFFSET, event->offset)) ||
-	    (event->group && (nla_put_string(skb, WEIR_A_EVENT_GROUP, event->group) ||
-			      put_u32(EVENT, UID, uid_number(event->uid)))) ||
-	    (event->count && put_u64(EVENT, COUNT, event->count)) ||
-	    (event->pid && put_u32(EVENT, PID, event->pid)) ||
-	    (event->error && put_u32(EVENT, ERROR, event->error)))
 		return -EMSGSIZE;
 	return 0;
 }

@@ -7,9 +7,9 @@
 #include <linux/slab.h>
 
 #include "dir.h"
-#include "pack.h"
 #include "segment.h"
 #include "sender.h"
+#include "unpack.h"
 #include "work.h"
 
 struct index_image {

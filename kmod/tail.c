@@ -9,6 +9,7 @@
 #include "tail.h"
 #include "topic.h"
 #include "trace.h"
+#include "wait.h"
 
 static struct weir_segment *open_segment(struct weir_partition *part)
 {

@@ -9,6 +9,7 @@
 #include "locate.h"
 #include "tail.h"
 #include "user.h"
+#include "wait.h"
 
 /* Timers grow coarse with distance, so a long wait is taken in steps. */
 #define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)

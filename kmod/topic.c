@@ -5,11 +5,11 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
-#include "anonymous.h"
 #include "books.h"
 #include "ledger.h"
 #include "pack.h"
 #include "topic.h"
+#include "user.h"
 
 struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 flags,
 				    struct mem_cgroup *memcg)
@@ -50,7 +50,11 @@ static void topic_free(struct kref *refs)
 
 	weir_ledgers_free(topic);
 	weir_meter_free(topic);
-	weir_anonymous_free(topic);
+	if (topic->user) {
+		weir_user_uncharge(topic->user, WEIR_TOPIC_BYTES, topic->cost);
+		weir_user_uncharge(topic->user, WEIR_TOPICS, 1);
+		weir_user_put(topic->user);
+	}
 	xa_for_each(&topic->partitions, index, part)
 		weir_partition_free(part);
 	xa_destroy(&topic->partitions);

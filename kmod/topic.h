@@ -59,7 +59,8 @@ struct weir_topic {
 	struct weir_meter meter;
 
 	/* An anonymous topic's. */
-	struct weir_user *user;
+	struct weir_user *user; /* charged until the last handle has gone, with its leases */
+	size_t cost;
 	atomic_t ends[WEIR_ENDS];
 	atomic_t undrained; /* partitions that may yet grow */
 	bool ended; /* none will */

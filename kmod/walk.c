@@ -7,7 +7,7 @@
 #include <linux/uaccess.h>
 
 #include "dir.h"
-#include "pack.h"
+#include "unpack.h"
 #include "walk.h"
 
 #define WINDOW_SIZE SZ_32K

@@ -14,5 +14,9 @@ extern struct workqueue_struct *weir_control_wq;
 /* Something that may outlive its descriptors has begun, or ended. Unloading waits for it. */
 void weir_work_owed(void);
 void weir_work_done(void);
+void weir_work_wait(void);
+
+int weir_work_init(void);
+void weir_work_exit(void);
 
 #endif /* WEIR_WORK_H */

@@ -9,6 +9,7 @@
 #include "followers.h"
 #include "stream.h"
 #include "user.h"
+#include "wait.h"
 
 #define ON_STACK 256
 #define PIECE SZ_64K
@@ -384,15 +385,6 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 	return written < 0 ? written : await_acks(&stream->writer, &terms) ?: written;
 }
 
-static int check_record(struct weir_span copy, u32 max_record)
-{
-	struct weir_record_view record;
-
-	if (!weir_record_next(&copy, &record) || copy.left)
-		return -EBADMSG;
-	return record.value_length + record.extras_length > max_record ? -EMSGSIZE : 0;
-}
-
 int weir_writer_relay(struct file *file, const struct weir_relay *relay)
 {
 	struct weir_stream *stream = file->private_data;
@@ -409,7 +401,7 @@ int weir_writer_relay(struct file *file, const struct weir_relay *relay)
 	record = vmemdup_user(u64_to_user_ptr(relay->record), relay->length);
 	if (IS_ERR(record))
 		return PTR_ERR(record);
-	result = check_record((struct weir_span){ record, relay->length }, terms.max_record);
+	result = weir_record_check((struct weir_span){ record, relay->length }, terms.max_record);
 	terms.relayed = result ? ERR_PTR(result) : weir_sender_relayed(relay);
 	result = PTR_ERR_OR_ZERO(terms.relayed);
 	if (!result) {

@@ -248,6 +248,16 @@ static inline bool weir_record_next(struct weir_span *records, struct weir_recor
 	return !(record->flags & ~WEIR_RECORD_KNOWN) && weir_extras_parse(extras, record);
 }
 
+/* Is @copy one record, of a size that its topic takes? 0, -EBADMSG or -EMSGSIZE. */
+static inline int weir_record_check(struct weir_span copy, __u32 max_record)
+{
+	struct weir_record_view record;
+
+	if (!weir_record_next(&copy, &record) || copy.left)
+		return -EBADMSG;
+	return record.value_length + record.extras_length > max_record ? -EMSGSIZE : 0;
+}
+
 /* Does @records hold exactly @count well-formed records? */
 static inline bool weir_records_valid(struct weir_span records, __u32 count)
 {

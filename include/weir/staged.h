@@ -35,13 +35,8 @@ static inline bool weir_staged_parse(const __u8 *ring, __u32 size, __u32 at, __u
 static inline int weir_staged_take(const __u8 *ring, __u32 size, __u32 at, void *to, __u32 length,
 				   __u32 max_record)
 {
-	struct weir_span copy = { to, length };
-	struct weir_record_view record;
-
 	weir_staged_copy(ring, size, at + sizeof(struct weir_staged), to, length);
-	if (!weir_record_next(&copy, &record) || copy.left)
-		return -EBADMSG;
-	return record.value_length + record.extras_length > max_record ? -EMSGSIZE : 0;
+	return weir_record_check((struct weir_span){ to, length }, max_record);
 }
 
 #endif /* WEIR_STAGED_H */

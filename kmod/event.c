@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Telling netlink's listeners what has happened. */
+
+#include "attributes.h"
+#include "event.h"
+#include "topic.h"
+
+#define EVENT_SIZE 768
+
+/* Topics outlast the family at unload, and must then keep quiet. */
+static DEFINE_RWLOCK(family_lock);
+static struct genl_family *family;
+
+void weir_events_through(struct genl_family *registered)
+{
+	write_lock(&family_lock);
+	family = registered;
+	write_unlock(&family_lock);
+}
+
+static int describe(struct sk_buff *skb, const struct weir_event *event)
+{
+	const struct weir_partition *part = event->part;
+	const char *topic = part ? part->topic->name : event->topic;
+
+	if (put_u32(EVENT, TYPE, event->type) || put_u64(EVENT, TIME, ktime_get_real_ns()) ||
+	    (topic && nla_put_string(skb, WEIR_A_EVENT_TOPIC, topic)) ||
+	    (part && put_u32(EVENT, PARTITION, part->index)) ||
+	    (part && put_u64(EVENT, OFFSET, event->offset)) ||
+	    (event->group && (nla_put_string(skb, WEIR_A_EVENT_GROUP, event->group) ||
+			      put_u32(EVENT, UID, from_kuid(&init_user_ns, event->uid)))) ||
+	    (event->count && put_u64(EVENT, COUNT, event->count)) ||
+	    (event->pid && put_u32(EVENT, PID, event->pid)) ||
+	    (event->error && put_u32(EVENT, ERROR, event->error)))
+		return -EMSGSIZE;
+	return 0;
+}
+
+void weir_event_send(const struct weir_event *event)
+{
+	struct sk_buff *skb = NULL;
+	void *header = NULL;
+
+	if (event->part && weir_topic_is_anonymous(event->part->topic))
+		return;
+	read_lock(&family_lock);
+	if (family && genl_has_listeners(family, &init_net, 0)) {
+		skb = genlmsg_new(EVENT_SIZE, GFP_NOWAIT | __GFP_NOWARN);
+		header = skb ? genlmsg_put(skb, 0, 0, family, 0, WEIR_CMD_EVENT) : NULL;
+		if (header && !describe(skb, event)) {
+			genlmsg_end(skb, header);
+			genlmsg_multicast(family, skb, 0, 0, GFP_NOWAIT | __GFP_NOWARN);
+		} else {
+			nlmsg_free(skb);
+			genl_set_err(family, &init_net, 0, 0, -ENOBUFS);
+		}
+	}
+	read_unlock(&family_lock);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_UNPACK_H
+#define WEIR_UNPACK_H
+
+#include "segment.h"
+
+/* How its file starts. */
+struct weir_pack_image {
+	struct weir_meta_header header;
+	struct weir_disk_pack pack;
+	__le32 ends[];
+};
+
+static inline u32 weir_pack_image_size(u32 slices)
+{
+	return weir_pad(sizeof(struct weir_pack_image) + slices * sizeof(__le32));
+}
+
+/* Read the table of a packed segment that was just opened. If it is damaged, so is every slice. */
+int weir_pack_load(struct weir_segment *segment);
+/* Unpack slice @number into WEIR_PACK_SLICE bytes at @to. Returns its length. */
+int weir_pack_read(struct weir_segment *segment, u32 number, void *to);
+
+#endif /* WEIR_UNPACK_H */

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Sleeping until a partition changes. */
+
+#include <linux/sched/signal.h>
+
+#include "wait.h"
+
+void weir_partition_wake(struct weir_partition *part)
+{
+	struct weir_sleeper *sleeper, *next;
+
+	list_for_each_entry_safe(sleeper, next, &part->sleepers, link) {
+		list_del_init(&sleeper->link);
+		wake_up_all(sleeper->wait);
+	}
+}
+
+int weir_partition_await(struct weir_partition *part, weir_judge *judge, u64 first, u64 end,
+			 long timeout, unsigned int state)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	int verdict;
+
+	add_wait_queue(&part->wait, &wait);
+	while ((verdict = judge(part, first, end)) == 1 && timeout &&
+	       !signal_pending_state(state, current))
+		timeout = wait_woken(&wait, state, timeout);
+	remove_wait_queue(&part->wait, &wait);
+	if (verdict == 1)
+		return timeout ? -EINTR : -ETIMEDOUT;
+	return verdict;
+}
