@@ -418,6 +418,9 @@ int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
 
 	if (!weir_topic_on_disk(stream->client.topic) || !(file->f_mode & FMODE_WRITE))
 		return -EINVAL;
+	/* AIO calls from the kernel's shared workers, where no signal could end the wait. */
+	if (current->flags & PF_KTHREAD)
+		return -EINVAL;
 	return sync_from(&stream->writer, U64_MAX);
 }
 
