@@ -31,6 +31,12 @@ struct weir_sender *weir_sender_relayed(const struct weir_relay *relay);
 bool weir_sender_is_current(const struct weir_sender *sender);
 void weir_sender_put(struct weir_sender *sender);
 
+static inline bool weir_sender_same_ids(const struct weir_sender *a, const struct weir_sender *b)
+{
+	return a->prefix.header.uid == b->prefix.header.uid &&
+	       a->prefix.header.gid == b->prefix.header.gid;
+}
+
 static inline struct weir_sender *weir_sender_get(struct weir_sender *sender)
 {
 	refcount_inc(&sender->refs);

@@ -116,6 +116,30 @@ static int queue_fill(struct weir_writer *writer, struct weir_sender *sender,
 	return err;
 }
 
+/* Append it as far as it got. */
+static void finish_line(struct weir_writer *writer, struct line *line)
+{
+	struct weir_cut cut = weir_cut_one(writer->extras, held_text(line), NULL, 0,
+					   WEIR_RECORD_UNTERMINATED);
+
+	if (line->length && !weir_meter_take(writer->part->topic, line->sender, 1))
+		weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_RATE);
+	else if (line->length && queue_fill(writer, line->sender, &cut.fill, WEIR_ADMIT_LAST))
+		weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_FULL);
+	free_line(line);
+}
+
+/* A process that has become another user must not vouch for what it wrote before. */
+static struct line *line_to_continue(struct weir_writer *writer)
+{
+	struct line *line = find_line(writer, writer->sender->process);
+
+	if (!line || weir_sender_same_ids(line->sender, writer->sender))
+		return line;
+	finish_line(writer, line);
+	return NULL;
+}
+
 static int refresh_sender(struct weir_writer *writer)
 {
 	struct weir_sender *sender;
@@ -231,7 +255,7 @@ static int take_some(struct weir_writer *writer, struct terms *terms, const u8 *
 		u32 first = newline ? newline - text : size;
 		u32 room = most;
 
-		line = find_line(writer, writer->sender->process);
+		line = line_to_continue(writer);
 		room -= line ? min(line->length, room) : 0;
 		if (first <= room && !newline && hold(writer, &line, text, size))
 			return size;
@@ -430,19 +454,9 @@ void weir_writer_finish(struct weir_stream *stream, struct pid *process)
 	struct line *line, *next;
 
 	mutex_lock(&writer->lock);
-	list_for_each_entry_safe(line, next, &writer->lines, link) {
-		struct weir_cut cut = weir_cut_one(writer->extras, held_text(line), NULL, 0,
-						   WEIR_RECORD_UNTERMINATED);
-
-		if (process && line->sender->process != process)
-			continue;
-		if (line->length && !weir_meter_take(writer->part->topic, line->sender, 1))
-			weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_RATE);
-		else if (line->length &&
-			 queue_fill(writer, line->sender, &cut.fill, WEIR_ADMIT_LAST))
-			weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_FULL);
-		free_line(line);
-	}
+	list_for_each_entry_safe(line, next, &writer->lines, link)
+		if (!process || line->sender->process == process)
+			finish_line(writer, line);
 	mutex_unlock(&writer->lock);
 }
 
