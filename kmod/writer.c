@@ -345,6 +345,14 @@ static ssize_t write_buffered(struct weir_stream *stream, struct terms *terms,
 	return result;
 }
 
+static int await_append(struct weir_partition *part)
+{
+	int err = weir_queue_barrier(part, true);
+
+	/* Stopping the store fails what was still queued. */
+	return !err && READ_ONCE(part->abandoned) ? READ_ONCE(part->dead) : err;
+}
+
 /* Covers the records from @first on too. An unfinished line is no record yet. */
 static int sync_from(struct weir_writer *writer, u64 first)
 {
@@ -359,12 +367,9 @@ static int sync_from(struct weir_writer *writer, u64 first)
 	writer->written = false;
 	mutex_unlock(&writer->lock);
 
-	err = weir_queue_barrier(part, true);
+	err = await_append(part);
 	if (!err)
 		err = weir_flush_wait(part, first, MAX_SCHEDULE_TIMEOUT, TASK_KILLABLE);
-	/* Stopping the store fails what was still queued. */
-	if (!err && READ_ONCE(part->abandoned))
-		err = READ_ONCE(part->dead);
 
 	/* Everybody who waited on a failure hears of it, and then it is forgotten. */
 	mutex_lock(&writer->lock);
@@ -382,8 +387,10 @@ static int await_acks(struct weir_writer *writer, const struct terms *terms)
 	int err = terms->sync ? sync_from(writer, terms->first) : 0;
 
 	/* With no record taken there is nothing to confirm, and the partition may yet change. */
-	if (err || !terms->replicate || terms->own == U64_MAX)
+	if (err || !terms->sure || terms->own == U64_MAX)
 		return err;
+	if (!terms->replicate)
+		return terms->sync ? 0 : await_append(writer->part);
 	err = weir_queue_barrier_within(writer->part, true, timeout);
 	if (timeout_ms)
 		timeout -= min_t(unsigned long, timeout, jiffies - began);
