@@ -11,16 +11,25 @@
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
+#include "user.h"
 #include "wait.h"
 #include "work.h"
 
 static void keeper_work(struct work_struct *work)
 {
 	struct weir_partition *part = container_of(work, struct weir_partition, keeper.work);
-	struct weir_scope scope = weir_topic_enter(part->topic);
+	struct weir_scope scope;
 
+	if (!weir_user_hire(part->topic->user)) {
+		spin_lock(&part->lock);
+		weir_job_kick_in(&part->keeper, WEIR_HIRE_DELAY);
+		spin_unlock(&part->lock);
+		return;
+	}
+	scope = weir_topic_enter(part->topic);
 	weir_keeper_run(part);
 	weir_topic_leave(scope);
+	weir_user_dismiss(part->topic->user);
 }
 
 static void flusher_work(struct work_struct *work)

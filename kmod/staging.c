@@ -398,9 +398,8 @@ static void set_need_wakeup(struct weir_handle *handle, bool need)
 }
 
 /* Keeps running while records keep coming, so that a busy producer need not ring. */
-static void linger_work(struct work_struct *work)
+static void linger(struct weir_handle *handle)
 {
-	struct weir_handle *handle = container_of(work, struct weir_handle, staging.work.work);
 	struct weir_staging *staging = &handle->staging;
 	struct mem_cgroup *old = set_active_memcg(handle->memcg);
 	bool again;
@@ -423,6 +422,18 @@ static void linger_work(struct work_struct *work)
 	}
 	mutex_unlock(&staging->lock);
 	set_active_memcg(old);
+}
+
+static void linger_work(struct work_struct *work)
+{
+	struct weir_handle *handle = container_of(work, struct weir_handle, staging.work.work);
+
+	if (weir_user_hire(handle->user)) {
+		linger(handle);
+		weir_user_dismiss(handle->user);
+	} else {
+		drain_later(handle, WEIR_HIRE_DELAY);
+	}
 	weir_handle_put(handle);
 }
 
@@ -472,7 +483,8 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 void weir_staging_hand_over(struct weir_handle *handle, bool last)
 {
 	struct weir_staging *staging = &handle->staging;
-	struct mem_cgroup *old = set_active_memcg(handle->memcg);
+	/* A stop is the control worker's, which no client's cgroup may throttle. */
+	struct mem_cgroup *old = set_active_memcg(last ? handle->memcg : NULL);
 
 	mutex_lock(&staging->lock);
 	if (last && !staging->orphaned) {

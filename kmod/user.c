@@ -10,10 +10,14 @@
 
 #include "user.h"
 
+/* A small part of what the queue for memory has. */
+#define MAX_WORKERS 32
+
 struct weir_user {
 	struct hlist_node link;
 	refcount_t refs;
 	kuid_t uid;
+	atomic_t workers;
 	atomic_long_t used[WEIR_RESOURCES];
 };
 
@@ -125,4 +129,15 @@ int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount)
 {
 	atomic_long_sub(amount, &user->used[resource]);
+}
+
+bool weir_user_hire(struct weir_user *user)
+{
+	return !user || atomic_add_unless(&user->workers, 1, MAX_WORKERS);
+}
+
+void weir_user_dismiss(struct weir_user *user)
+{
+	if (user)
+		atomic_dec(&user->workers);
 }

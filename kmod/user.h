@@ -30,4 +30,12 @@ kuid_t weir_user_uid(const struct weir_user *user);
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount);
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount);
 
+/*
+ * A worker that allocates in a user's memory cgroup sleeps when that is throttled, so each
+ * user has only a few at once. After a refusal, try again in WEIR_HIRE_DELAY. Both take NULL.
+ */
+#define WEIR_HIRE_DELAY (HZ / 25)
+bool weir_user_hire(struct weir_user *user);
+void weir_user_dismiss(struct weir_user *user);
+
 #endif /* WEIR_USER_H */
