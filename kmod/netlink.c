@@ -74,7 +74,29 @@ static int check_name(const struct nlattr *name, struct netlink_ext_ack *extack)
 	return -EINVAL;
 }
 
-static struct weir_topic *find_readable(const struct nlattr *name, struct netlink_ext_ack *extack)
+/*
+ * A set-user-id program can be made to write to another's socket, or to read from it and so
+ * continue its dump. So whoever opened the socket must pass each check too.
+ */
+static bool both_pass(const struct sk_buff *request, bool (*check)(void *what), void *what)
+{
+	struct file *file = NETLINK_CB(request).sk->sk_socket->file;
+	const struct cred *old = override_creds(file ? file->f_cred : current_cred());
+	bool opener = check(what);
+
+	revert_creds(old);
+	return opener && check(what);
+}
+
+static bool may_read(void *what)
+{
+	const struct weir_topic *topic = what;
+
+	return weir_node_may_read(topic->name, topic->minor);
+}
+
+static struct weir_topic *find_readable(const struct sk_buff *request, const struct nlattr *name,
+					struct netlink_ext_ack *extack)
 {
 	struct weir_topic *topic;
 	int err = check_name(name, extack);
@@ -86,7 +108,7 @@ static struct weir_topic *find_readable(const struct nlattr *name, struct netlin
 		NL_SET_ERR_MSG(extack, "no such topic");
 		return ERR_PTR(-ENOENT);
 	}
-	if (weir_node_may_read(topic->name, topic->minor))
+	if (both_pass(request, may_read, topic))
 		return topic;
 	weir_topic_put(topic);
 	NL_SET_ERR_MSG(extack, "no permission to read the topic");
@@ -301,7 +323,7 @@ static int store_get(struct sk_buff *skb, struct genl_info *info)
 
 static int topic_get(struct sk_buff *skb, struct genl_info *info)
 {
-	struct weir_topic *topic = find_readable(info->attrs[WEIR_A_TOPIC_NAME], info->extack);
+	struct weir_topic *topic = find_readable(skb, info->attrs[WEIR_A_TOPIC_NAME], info->extack);
 	int err;
 
 	if (IS_ERR(topic))
@@ -324,7 +346,7 @@ static int topic_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	int err = 0;
 
 	while (!err && (topic = weir_catalog_next(cb->args[0]))) {
-		if (weir_node_may_read(topic->name, topic->minor))
+		if (both_pass(cb->skb, may_read, topic))
 			err = emit(skb, cb, WEIR_CMD_TOPIC_GET, fill_topic, topic);
 		if (!err)
 			cb->args[0] = topic->minor + 1;
@@ -343,7 +365,7 @@ static int partition_dump_start(struct netlink_callback *cb)
 
 	if (err)
 		return err;
-	topic = find_readable(attrs[WEIR_A_PARTITION_TOPIC], cb->extack);
+	topic = find_readable(cb->skb, attrs[WEIR_A_PARTITION_TOPIC], cb->extack);
 	if (IS_ERR(topic))
 		return PTR_ERR(topic);
 	cb->args[0] = topic->minor;
@@ -399,8 +421,10 @@ static int fill_member(struct sk_buff *skb, void *context)
 	return err;
 }
 
-static bool may_see(struct weir_ledger *ledger)
+static bool may_see(void *what)
 {
+	struct weir_ledger *ledger = what;
+
 	if (READ_ONCE(ledger->duties))
 		return true;
 	if (list_empty_careful(&ledger->subscriptions) && weir_ledger_is_blank(ledger))
@@ -438,7 +462,7 @@ static int dump_ledgers(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd
 	struct topics_walk *dump = (void *)cb->ctx;
 
 	while ((dump->ledger = weir_ledger_pin_next(dump->topic, dump->serial))) {
-		int err = may_see(dump->ledger) ? 0 : -ENOENT;
+		int err = both_pass(cb->skb, may_see, dump->ledger) ? 0 : -ENOENT;
 
 		if (dump->serial != dump->ledger->serial)
 			dump->item = 0;
@@ -469,7 +493,7 @@ static int walk_topics(struct sk_buff *skb, struct netlink_callback *cb)
 		if (dump->minor != topic->minor)
 			*dump = (struct topics_walk){ .minor = topic->minor };
 		dump->topic = topic;
-		if (weir_node_may_read(topic->name, topic->minor))
+		if (both_pass(cb->skb, may_read, topic))
 			err = cmd == WEIR_CMD_SENDER_GET ? dump_senders(skb, cb) :
 							   dump_ledgers(skb, cb, cmd);
 		if (!err)
