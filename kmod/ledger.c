@@ -384,7 +384,7 @@ int weir_ledger_reset(struct weir_topic *topic, const struct weir_reset *reset)
 	kuid_t uid = reset->uid == U32_MAX ? current_euid() :
 					     make_kuid(current_user_ns(), reset->uid);
 	bool delete = reset->flags & WEIR_RESET_DELETE;
-	bool all = delete || reset->partition == WEIR_ALL_PARTITIONS;
+	bool all = reset->partition == WEIR_ALL_PARTITIONS;
 	u32 partitions = weir_topic_partitions(topic);
 	u32 first = all ? 0 : reset->partition, count = all ? partitions : 1;
 	struct weir_ledger *ledger;
@@ -393,6 +393,8 @@ int weir_ledger_reset(struct weir_topic *topic, const struct weir_reset *reset)
 
 	if ((reset->flags & ~WEIR_RESET_DELETE) || !uid_valid(uid) ||
 	    !weir_name_valid(reset->group, sizeof(reset->group)))
+		return -EINVAL;
+	if (delete && (!all || reset->whence || reset->value))
 		return -EINVAL;
 	if (!uid_eq(uid, current_euid()) && !capable(CAP_SYS_ADMIN))
 		return -EPERM;

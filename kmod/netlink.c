@@ -335,6 +335,10 @@ static int topic_get(struct sk_buff *skb, struct genl_info *info)
 
 static int topic_dump_start(struct netlink_callback *cb)
 {
+	if (nlmsg_attrlen(cb->nlh, GENL_HDRLEN)) {
+		NL_SET_ERR_MSG(cb->extack, "a dump of topics takes no name");
+		return -EINVAL;
+	}
 	cb->min_dump_alloc = TOPIC_SIZE;
 	return 0;
 }

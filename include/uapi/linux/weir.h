@@ -688,7 +688,7 @@ struct weir_settle {
 	__u32 ms;
 };
 
-/* Forget the group's offsets in this topic. */
+/* Forget the group's offsets in this topic. Needs WEIR_ALL_PARTITIONS, and no whence or value. */
 #define WEIR_RESET_DELETE (1U << 0)
 
 /**
