@@ -98,14 +98,8 @@ int weir_node_check_free(const char *name, struct weir_reason *why)
 			   name);
 }
 
-static void note_access(struct weir_node *node, const struct weir_config *config)
-{
-	node->uid = make_kuid(&init_user_ns, config->uid);
-	node->gid = make_kgid(&init_user_ns, config->gid);
-	node->mode = config->mode;
-}
-
-static struct weir_node *add_device(const char *name, u32 minor, const struct weir_config *config)
+/* It is root's at first. */
+static struct weir_node *add_device(const char *name, u32 minor, umode_t mode)
 {
 	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
 	int err;
@@ -113,7 +107,7 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 	if (!node)
 		return ERR_PTR(-ENOMEM);
 	strscpy(node->name, name, sizeof(node->name));
-	note_access(node, config);
+	node->mode = mode;
 	device_initialize(&node->device);
 	node->device.class = node_class;
 	node->device.type = &node_type;
@@ -143,14 +137,18 @@ static void announce(struct weir_node *node)
 
 int weir_node_set_access(struct weir_node *node, const struct weir_config *config)
 {
-	struct iattr attr = { .ia_valid = ATTR_MODE | ATTR_UID | ATTR_GID | ATTR_CTIME };
+	struct iattr attr = { .ia_valid = ATTR_UID | ATTR_GID | ATTR_CTIME };
 	struct path path;
 	int err;
 
 	if (!find_node(node->name, MINOR(node->device.devt), &path))
 		return -ENOENT;
-	note_access(node, config);
-	attr.ia_mode = S_IFCHR | node->mode;
+	node->uid = make_kuid(&init_user_ns, config->uid);
+	node->gid = make_kgid(&init_user_ns, config->gid);
+	/* An ACL brings the mode with it. Set sooner, that would let in those whom it keeps out. */
+	if (!config->grants[0].access)
+		attr.ia_valid |= ATTR_MODE;
+	attr.ia_mode = S_IFCHR | config->mode;
 	attr.ia_uid = node->uid;
 	attr.ia_gid = node->gid;
 	err = mnt_want_write(path.mnt);
@@ -176,10 +174,10 @@ struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_c
 
 	if (err)
 		return ERR_PTR(err);
-	node = add_device(name, minor, config);
+	node = add_device(name, minor, 0600);
 	if (IS_ERR(node))
 		return ERR_PTR(weir_refuse(why, PTR_ERR(node), "cannot add the device"));
-	/* device_add() hides a failure of devtmpfs, which also takes mode 0 for 0600. */
+	/* device_add() hides a failure of devtmpfs. */
 	err = weir_node_set_access(node, config);
 	if (!err)
 		return node;
@@ -224,7 +222,6 @@ bool weir_node_may_read(const char *name, u32 minor)
 
 int __init weir_nodes_init(const struct file_operations *fops)
 {
-	const struct weir_config anyone = { .mode = 0666 };
 	struct file_system_type *type = get_fs_type("devtmpfs");
 	int err;
 
@@ -246,7 +243,7 @@ int __init weir_nodes_init(const struct file_operations *fops)
 	err = PTR_ERR_OR_ZERO(node_class);
 	if (err)
 		goto err_chrdev;
-	control_node = add_device("", WEIR_CONTROL_MINOR, &anyone);
+	control_node = add_device("", WEIR_CONTROL_MINOR, 0666);
 	err = PTR_ERR_OR_ZERO(control_node);
 	if (err)
 		goto err_class;
