@@ -119,7 +119,7 @@ static struct weir_segment *take_spare(struct weir_partition *part)
 	return spare;
 }
 
-/* Takes the oldest segment out of the ring, and drops the lock. */
+/* Takes the oldest segment out of the ring, and drops the lock. NULL if its files must stay. */
 static struct weir_segment *retire_oldest(struct weir_partition *part) __releases(&part->lock)
 {
 	struct weir_segment *oldest = part->ring[0];
@@ -140,9 +140,13 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	part->floor_stamp = max(part->floor_stamp, oldest->stamp);
 	spin_unlock(&part->lock);
 
-	if (last_witness && weir_topic_save(part->topic))
-		pr_warn_ratelimited("%s: cannot record its oldest offset\n", part->topic->name);
-	return oldest;
+	if (!last_witness || !weir_topic_save(part->topic))
+		return oldest;
+	pr_warn_ratelimited("%s: cannot record its oldest offset; a segment is left in the store\n",
+			    part->topic->name);
+	weir_segment_linger(oldest);
+	weir_segment_put_now(oldest);
+	return NULL;
 }
 
 static bool all_passed(struct weir_partition *part, const struct weir_segment *segment)
@@ -210,7 +214,7 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 		}
 		oldest = retire_oldest(part);
 		/* Out of the ring it can gain no lease, so one reference means none. */
-		if (reuse && !*reuse && !oldest->on_disk && oldest->size == size &&
+		if (oldest && reuse && !*reuse && !oldest->on_disk && oldest->size == size &&
 		    refcount_read(&oldest->refs) == 1) {
 			/* Pairs with the last lease's put: its reads are over. */
 			smp_acquire__after_ctrl_dep();

@@ -132,7 +132,6 @@ int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 	struct file *file;
-	bool fresh;
 	int err;
 
 	weir_meta_finish(image->data, twin->kind, image->length - sizeof(struct weir_meta_header),
@@ -141,15 +140,17 @@ int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image)
 	file = weir_file_open(twin->dir, name, true);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	fresh = !i_size_read(file_inode(file));
+	twin->unnamed |= !i_size_read(file_inode(file));
 	err = weir_file_write(file, image->data, image->length, 0) ?: vfs_fsync(file, 1);
 	weir_file_close(file);
-	if (!err && fresh)
+	if (!err && twin->unnamed)
 		err = weir_dir_sync(twin->dir);
 	/* After a failure, the copy that is still good stays untouched. */
-	if (!err)
-		twin->generation++;
-	return err;
+	if (err)
+		return err;
+	twin->generation++;
+	twin->unnamed = false;
+	return 0;
 }
 
 int weir_twin_save(struct weir_twin *twin, struct weir_image *image)

@@ -11,6 +11,7 @@ struct weir_twin {
 	const char *name;
 	enum weir_meta_kind kind;
 	u64 generation;
+	bool unnamed; /* a copy is new, and the directory is not synced yet */
 };
 
 /* Its contents, while they are built or parsed. Start with zeros. */
