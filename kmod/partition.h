@@ -61,7 +61,7 @@ struct weir_partition {
 	struct weir_job keeper;
 	struct list_head queue;
 	size_t queued; /* bytes to append */
-	size_t queue_memory;
+	size_t queue_memory; /* of the chunks from write() */
 	size_t promised; /* bytes that committing transactions will add */
 	u32 owed; /* their chunks in the queue, for which the ring may exceed its budget */
 	u64 accepted; /* writes to the queue so far */

@@ -53,13 +53,19 @@ void weir_chunk_finish(struct weir_chunk *chunk, int err)
 	weir_chunk_free(chunk);
 }
 
+/* An owner bounds its own chunks, and must not use up the limit for write(). */
+static size_t memory_of(const struct weir_chunk *chunk)
+{
+	return chunk->done ? 0 : sizeof(*chunk) + chunk->capacity;
+}
+
 static void enqueue(struct weir_partition *part, struct weir_chunk *chunk)
 {
 	list_add_tail(&chunk->link, &part->queue);
 	chunk->ticket = ++part->accepted;
 	part->queued += chunk->length;
 	part->owed += chunk->promised;
-	part->queue_memory += sizeof(*chunk) + chunk->capacity;
+	part->queue_memory += memory_of(chunk);
 }
 
 void weir_queue_remove(struct weir_partition *part, struct weir_chunk *chunk)
@@ -69,7 +75,7 @@ void weir_queue_remove(struct weir_partition *part, struct weir_chunk *chunk)
 	list_del(&chunk->link);
 	part->queued -= chunk->length;
 	part->owed -= chunk->promised;
-	part->queue_memory -= sizeof(*chunk) + chunk->capacity;
+	part->queue_memory -= memory_of(chunk);
 }
 
 void weir_queue_submit(struct weir_partition *part, struct weir_chunk *chunk)

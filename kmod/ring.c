@@ -175,7 +175,7 @@ bool weir_ring_has_way(struct weir_partition *part, u64 length)
 static bool better_wait(struct weir_partition *part)
 {
 	bool pressed = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_DROP) &&
-		       part->queue_memory > SZ_2M;
+		       max(part->queue_memory, part->queued) > SZ_2M;
 
 	return part->packing == part->ring[0] || (!pressed && weir_pack_soon(part));
 }
