@@ -394,7 +394,7 @@ int weir_ledger_reset(struct weir_topic *topic, const struct weir_reset *reset)
 	if ((reset->flags & ~WEIR_RESET_DELETE) || !uid_valid(uid) ||
 	    !weir_name_valid(reset->group, sizeof(reset->group)))
 		return -EINVAL;
-	if (delete && (!all || reset->whence || reset->value))
+	if (delete &&(!all || reset->whence || reset->value))
 		return -EINVAL;
 	if (!uid_eq(uid, current_euid()) && !capable(CAP_SYS_ADMIN))
 		return -EPERM;

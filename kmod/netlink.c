@@ -2,6 +2,7 @@
 /* The generic netlink family, which include/uapi/weir.yaml describes. */
 
 #include <linux/module.h>
+#include <net/sock.h>
 
 #include "catalog.h"
 #include "event.h"

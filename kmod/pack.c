@@ -62,7 +62,8 @@ static int write_pack(struct weir_partition *part, struct weir_segment *segment,
 	if (result >= 0) {
 		weir_meta_finish(&image->header, WEIR_META_PACK,
 				 weir_pack_image_size(slices) - sizeof(image->header), 0);
-		result = weir_file_write(file, image, weir_pack_image_size(slices), 0) ?: vfs_fsync(file, 1);
+		result = weir_file_write(file, image, weir_pack_image_size(slices), 0) ?:
+				 vfs_fsync(file, 1);
 	}
 	kfree(image);
 	kvfree(buffer);

@@ -11,7 +11,8 @@ int weir_pack_load(struct weir_segment *segment)
 {
 	const struct weir_disk_pack *pack;
 	size_t size;
-	void *image = weir_file_slurp(segment->file, weir_pack_image_size(WEIR_PACK_SLICES_MAX), &size);
+	void *image = weir_file_slurp(segment->file, weir_pack_image_size(WEIR_PACK_SLICES_MAX),
+				      &size);
 	int err = IS_ERR(image) ? PTR_ERR(image) : weir_pack_parse(image, size, segment->id, &pack);
 
 	segment->size = 0;
