@@ -156,6 +156,47 @@ TEST_F(permission, dumps_hide_what_a_user_may_not_read)
 	}
 }
 
+TEST_F(permission, a_privileged_program_lends_no_rights_to_anothers_socket)
+{
+	char names[KIB] = "";
+
+	topic_create(&self->topic, SETTINGS(.mode = 0600));
+	AS_USER(0) {
+		MUST(seteuid(ALICE));
+		admin_forget();
+		admin();
+		MUST(seteuid(0));
+		ASSERT_EQ(0, weir_admin_topics(admin(), NULL, collect_name, names));
+		ASSERT_STREQ("", names);
+		ASSERT_EQ(-EACCES,
+			  weir_admin_topics(admin(), self->topic.name, collect_name, names));
+		ASSERT_EQ(-EACCES,
+			  weir_admin_partitions(admin(), self->topic.name, accept_partition, NULL));
+	}
+}
+
+TEST_F(permission, a_user_who_is_kept_out_never_finds_the_node_open)
+{
+	const struct weir_grant keep_out = { ALICE, 0, WEIR_ACCESS_NONE };
+	pid_t pid;
+
+	topic_name(&self->topic, 0);
+	CHILD(pid) {
+		become(ALICE);
+		while (open(self->topic.path, O_RDONLY) < 0)
+			continue;
+	}
+	for (int i = 0; i < 30; i++) {
+		MUST(weir_admin_create(admin(), self->topic.name,
+				       SETTINGS(.mode = 0666, .grants = &keep_out, .grant_count = 1,
+						.set = WEIR_SET_GRANTS)));
+		AS_USER(BOB)
+			ASSERT_EQ(0, open_error(&self->topic, O_RDWR));
+		topic_delete(&self->topic);
+	}
+	kill_child(pid);
+}
+
 static void check_changes_refused(const struct topic *topic)
 {
 	struct topic other;

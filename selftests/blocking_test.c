@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Full rings that attached readers hold. */
+#include <linux/aio_abi.h>
 #include <sys/epoll.h>
 
 #include "common/kernel.h"
@@ -249,6 +250,35 @@ TEST_F(blocking, a_line_that_fits_passes_a_writer_that_waits)
 	end = topic_end(&self->topic, 0);
 	write_text(topic_open(&self->topic, O_WRONLY), "short\n");
 	ASSERT_EQ(end + 1, topic_end(&self->topic, 0));
+}
+
+/* Leaves a staged record in the queue, behind a ring that the result holds. */
+static int jam(const struct topic *topic, int writer)
+{
+	int reader = attach_reader(topic);
+	struct raw_ring ring = raw_ring_open(topic);
+	char line[KIB] = "";
+
+	fill(topic, writer, EAGAIN);
+	memset(line, 'x', sizeof(line) - 1);
+	raw_stage(&ring, line);
+	MUST(ioctl(ring.fd, WEIR_IOC_DRAIN, &(struct weir_drain){}));
+	return reader;
+}
+
+TEST_F(blocking, an_fsync_that_nobody_could_kill_is_refused)
+{
+	struct iocb request = { .aio_lio_opcode = IOCB_CMD_FSYNC }, *requests = &request;
+	aio_context_t context = 0;
+	struct io_event event;
+
+	topic_create(&self->topic, HELD(WEIR_FULL_BLOCK, 0));
+	request.aio_fildes = topic_open(&self->topic, O_WRONLY | O_NONBLOCK);
+	jam(&self->topic, request.aio_fildes);
+	MUST(syscall(SYS_io_setup, 1, &context));
+	ASSERT_EQ(1, syscall(SYS_io_submit, context, 1, &requests));
+	ASSERT_EQ(1, syscall(SYS_io_getevents, context, 1, 1, &event, NULL));
+	ASSERT_EQ(-EINVAL, event.res);
 }
 
 TEST_F(blocking, a_stop_keeps_what_waited_for_room)

@@ -678,4 +678,18 @@ TEST_F(group, a_commit_frees_a_blocked_producer)
 	join_child(pid);
 }
 
+TEST_F(group, a_deletion_that_names_a_partition_or_a_place_is_refused)
+{
+	struct weir_reset reset = { .flags = WEIR_RESET_DELETE, .uid = ~0U, .group = "g" };
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	fd = topic_open(&self->topic, O_RDONLY);
+	ASSERT_EQ(EINVAL, ERRNO(ioctl(fd, WEIR_IOC_RESET, &reset)));
+	reset.partition = WEIR_ALL_PARTITIONS;
+	ASSERT_EQ(ENOENT, ERRNO(ioctl(fd, WEIR_IOC_RESET, &reset)));
+	reset.value = 1;
+	ASSERT_EQ(EINVAL, ERRNO(ioctl(fd, WEIR_IOC_RESET, &reset)));
+}
+
 TEST_HARNESS_MAIN

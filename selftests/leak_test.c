@@ -5,6 +5,8 @@
  * it is the debug kernel that counts here.
  */
 #include <ftw.h>
+#include <netlink/genl/ctrl.h>
+#include <netlink/genl/genl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -186,6 +188,55 @@ TEST_F(leak, the_stores_files_have_no_secret)
 	MUST(weir_consumer_sync(member, PATIENCE_MS));
 	ASSERT_EQ(0, ftw(STORE, find_secret, 8));
 	ASSERT_GE(files_read, 4);
+}
+
+static int search_reply(struct nl_msg *message, void *count)
+{
+	const char secret[] = { SECRET, SECRET, SECRET, SECRET };
+	struct nlmsghdr *header = nlmsg_hdr(message);
+	struct nlattr *attribute;
+	int left;
+
+	CHECK(!memmem(header, header->nlmsg_len, secret, sizeof(secret)));
+	nlmsg_for_each_attr(attribute, header, GENL_HDRLEN, left)
+		CHECK(is_zero((char *)attribute + attribute->nla_len,
+			      (char *)attribute + NLA_ALIGN(attribute->nla_len)));
+	++*(int *)count;
+	return NL_OK;
+}
+
+/* Returns how many messages came. */
+static int search_replies(uint8_t command, int flags, const char *topic)
+{
+	struct nl_sock *socket = nl_socket_alloc();
+	struct nl_msg *request = nlmsg_alloc();
+	int count = 0;
+
+	CHECK(socket && request && !genl_connect(socket));
+	CHECK(genlmsg_put(request, 0, 0, MUST(genl_ctrl_resolve(socket, WEIR_FAMILY_NAME)), 0,
+			  flags, command, WEIR_FAMILY_VERSION));
+	if (topic)
+		MUST(nla_put_string(request, WEIR_A_PARTITION_TOPIC, topic));
+	MUST(nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, search_reply, &count));
+	scatter_secret();
+	MUST(nl_send_sync(socket, request));
+	nl_socket_free(socket);
+	return count;
+}
+
+TEST_F(leak, netlinks_replies_have_no_secret)
+{
+	static const uint8_t dumps[] = { WEIR_CMD_TOPIC_GET, WEIR_CMD_GROUP_GET,
+					 WEIR_CMD_MEMBER_GET, WEIR_CMD_SENDER_GET };
+
+	scatter_secret();
+	topic_create(&self->topic, SETTINGS(.flags = variant->storage));
+	fill_every_way(&self->topic);
+	MUST(weir_consumer_poll(OPEN_CONSUMER(&self->topic, .group = "readers"), 1, PATIENCE_MS));
+	ASSERT_EQ(1, search_replies(WEIR_CMD_STORE_GET, 0, NULL));
+	ASSERT_EQ(1, search_replies(WEIR_CMD_PARTITION_GET, NLM_F_DUMP, self->topic.name));
+	for (size_t i = 0; i < ARRAY_SIZE(dumps); i++)
+		ASSERT_GE(search_replies(dumps[i], NLM_F_DUMP, NULL), 1);
 }
 
 TEST_HARNESS_MAIN

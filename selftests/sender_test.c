@@ -4,38 +4,11 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "common/cgroup.h"
 #include "common/kernel.h"
-
-#define CGROUPS "/sys/fs/cgroup"
 
 TOPIC_FIXTURE(sender)
 STORAGE_FIXTURE(charge);
-
-/* Groups are named after topics, so that no two tests share one. */
-static const char *cgroup_file(const struct topic *group, const char *file)
-{
-	static char path[512];
-
-	snprintf(path, sizeof(path), CGROUPS "/%s/%s", group->name, file);
-	return path;
-}
-
-static void cgroup_make(struct topic *group)
-{
-	topic_name(group, 0);
-	file_set(CGROUPS "/cgroup.subtree_control", "+memory");
-	MUST(mkdir(cgroup_file(group, ""), 0755));
-}
-
-static void cgroup_enter(const struct topic *group)
-{
-	file_set(cgroup_file(group, "cgroup.procs"), "0");
-}
-
-static uint64_t cgroup_memory(const struct topic *group)
-{
-	return strtoull(file_text(cgroup_file(group, "memory.current")), NULL, 10);
-}
 
 static bool text_is(const char *text, size_t length, const char *expected)
 {
@@ -100,6 +73,23 @@ TEST_F(sender, each_write_has_the_real_ids_of_its_moment)
 	ASSERT_EQ(0, weir_record_sender(topic_record(&self->topic, 0))->uid);
 	ASSERT_EQ(ALICE, weir_record_sender(topic_record(&self->topic, 1))->uid);
 	ASSERT_EQ(BOB, weir_record_sender(topic_record(&self->topic, 1))->gid);
+}
+
+TEST_F(sender, a_line_that_one_user_began_is_never_anothers)
+{
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	fd = topic_open(&self->topic, O_WRONLY);
+	AS_USER(0) {
+		MUST(setresuid(ALICE, 0, 0));
+		write_text(fd, "planted ");
+		MUST(setresuid(0, 0, 0));
+		write_text(fd, "root\n");
+	}
+	ASSERT_STREQ("planted \nroot\n", topic_text(&self->topic));
+	ASSERT_EQ(ALICE, weir_record_sender(topic_record(&self->topic, 0))->uid);
+	ASSERT_EQ(0, weir_record_sender(topic_record(&self->topic, 1))->uid);
 }
 
 TEST_F(sender, ids_are_those_of_the_initial_namespaces)

@@ -312,4 +312,19 @@ TEST_F(stream, buffers_may_lie_in_the_topics_own_mappings)
 	ASSERT_STREQ("first\n", ring.bytes);
 }
 
+TEST_F(stream, a_write_that_asks_for_appended_returns_only_then)
+{
+	struct weir_stream_args args = { .acks = WEIR_ACKS_APPENDED };
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	fd = topic_open(&self->topic, O_WRONLY);
+	MUST(ioctl(fd, WEIR_IOC_STREAM, &args));
+	/* Unlike a partition's status, a topic's does not wait for the queue. */
+	for (uint64_t i = 0; i < 200; i++) {
+		numbered_write(fd, 0, i, 1);
+		ASSERT_EQ(i + 1, topic_status(&self->topic).records);
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -9,14 +9,18 @@
 
 #include "check.h"
 
-int raw_producer(const struct topic *topic, int open_flags)
+static int producer_on(int node)
 {
 	struct weir_producer_args args = { .acks = WEIR_ACKS_APPENDED, .linger_us = 60000000 };
-	int node = topic_open(topic, open_flags);
 	int handle = MUST(ioctl(node, WEIR_IOC_PRODUCER, &args));
 
 	close(node);
 	return handle;
+}
+
+int raw_producer(const struct topic *topic, int open_flags)
+{
+	return producer_on(topic_open(topic, open_flags));
 }
 
 int raw_consumer(const struct topic *topic)
@@ -81,15 +85,20 @@ bool is_readable(const void *address)
 	return !error;
 }
 
-struct raw_ring raw_ring_open(const struct topic *topic)
+struct raw_ring raw_ring_on(int node)
 {
-	struct raw_ring ring = { .fd = raw_producer(topic, O_WRONLY), .size = 64 * KIB };
+	struct raw_ring ring = { .fd = producer_on(node), .size = 64 * KIB };
 	struct weir_stage stage = { .size = ring.size };
 
 	MUST(ioctl(ring.fd, WEIR_IOC_STAGE, &stage));
 	ring.control = raw_map(ring.fd, WEIR_MAP_CONTROL, getpagesize(), PROT_READ | PROT_WRITE);
 	ring.bytes = raw_map(ring.fd, WEIR_MAP_STAGING, 2 * ring.size, PROT_READ | PROT_WRITE);
 	return ring;
+}
+
+struct raw_ring raw_ring_open(const struct topic *topic)
+{
+	return raw_ring_on(topic_open(topic, O_WRONLY));
 }
 
 struct weir_staged *raw_stage(struct raw_ring *ring, const char *value)
