@@ -3,6 +3,7 @@
 
 #include <linux/file.h>
 #include <linux/memcontrol.h>
+#include <linux/module.h>
 #include <linux/random.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
@@ -10,6 +11,7 @@
 #include "anonymous.h"
 #include "device.h"
 #include "ends.h"
+#include "ioctl.h"
 #include "user.h"
 #include "work.h"
 
@@ -122,7 +124,7 @@ static int install_ends(struct weir_topic *topic, int __user *user_fds)
 	return err;
 }
 
-int weir_anonymous_create(const struct weir_anonymous *args)
+static int create(const struct weir_anonymous *args)
 {
 	struct weir_config config;
 	struct weir_topic *topic;
@@ -139,3 +141,23 @@ int weir_anonymous_create(const struct weir_anonymous *args)
 	weir_topic_put(topic);
 	return err;
 }
+
+static int do_anonymous(void *unused, union weir_args *args)
+{
+	return create(&args->anonymous);
+}
+
+static long control_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	static const struct weir_ioctl ioctls[] = { { WEIR_IOC_ANONYMOUS, 0, do_anonymous }, {} };
+	const struct weir_ioctl *ioctl = weir_ioctl_find(ioctls, cmd);
+
+	return ioctl ? weir_ioctl_call(ioctl, NULL, cmd, arg) : -ENOTTY;
+}
+
+const struct file_operations weir_control_fops = {
+	.owner = THIS_MODULE,
+	.open = stream_open,
+	.unlocked_ioctl = control_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};

@@ -2,9 +2,9 @@
 #ifndef WEIR_ANONYMOUS_H
 #define WEIR_ANONYMOUS_H
 
-#include "topic.h"
+#include <linux/fs.h>
 
-/* Fills in the two descriptors. */
-int weir_anonymous_create(const struct weir_anonymous *args);
+/* /dev/weir-control, which makes them. */
+extern const struct file_operations weir_control_fops;
 
 #endif /* WEIR_ANONYMOUS_H */

@@ -12,6 +12,7 @@
 #include "books.h"
 #include "dir.h"
 #include "ledger.h"
+#include "ring.h"
 #include "user.h"
 #include "work.h"
 
@@ -263,7 +264,7 @@ static int load_share(struct weir_share *share, const struct weir_disk_share *di
 	u64 next = le64_to_cpu(disk->next), most;
 
 	spin_lock(&part->lock);
-	most = weir_partition_epoch_end(part, le32_to_cpu(disk->epoch));
+	most = weir_ring_epoch_end(part, le32_to_cpu(disk->epoch));
 	share->lost = le64_to_cpu(disk->lost);
 	share->stamp = le64_to_cpu(disk->stamp);
 	share->rewound = le64_to_cpu(disk->rewound) + (next > most ? next - most : 0);

@@ -11,7 +11,7 @@
 #include "ledger.h"
 #include "node.h"
 #include "recover.h"
-#include "topic.h"
+#include "topic_file.h"
 
 #define REMOVAL_TRIES 16
 

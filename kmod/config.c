@@ -8,6 +8,7 @@
 
 #include "codec.h"
 #include "config.h"
+#include "topic.h"
 
 #define DEFAULT_SIZE SZ_256M
 #define DEFAULT_MAX_RECORD SZ_1M
@@ -187,4 +188,31 @@ int weir_config_alter(struct weir_config *config, const struct weir_change *chan
 		return weir_refuse(why, -EINVAL, "partitions can only grow, and there are %u",
 				   old.partitions);
 	return check_request(config, old.size, change, why);
+}
+
+void weir_topic_configure(struct weir_topic *topic, const struct weir_config *config)
+{
+	struct weir_config *live = &topic->config;
+
+	WRITE_ONCE(topic->budget, weir_config_budget(config));
+	WRITE_ONCE(topic->segment_size, weir_config_segment_size(config));
+	WRITE_ONCE(live->size, config->size);
+	WRITE_ONCE(live->retain_ms, config->retain_ms);
+	WRITE_ONCE(live->flags, config->flags);
+	WRITE_ONCE(live->when_full, config->when_full);
+	WRITE_ONCE(live->max_record, config->max_record);
+	WRITE_ONCE(live->flush_ms, config->flush_ms);
+	WRITE_ONCE(live->stall_ms, config->stall_ms);
+	WRITE_ONCE(live->uid, config->uid);
+	WRITE_ONCE(live->gid, config->gid);
+	WRITE_ONCE(live->mode, config->mode);
+	WRITE_ONCE(live->rate, config->rate);
+	WRITE_ONCE(live->burst, config->burst);
+	WRITE_ONCE(live->min_in_sync, config->min_in_sync);
+	WRITE_ONCE(live->lag_ms, config->lag_ms);
+	memmove(live->grants, config->grants, sizeof(live->grants));
+	if (config->holds && config->holds != &topic->holds)
+		topic->holds = *config->holds;
+	/* Pairs with the acquire in weir_topic_partitions(). */
+	smp_store_release(&live->partitions, config->partitions);
 }

@@ -5,6 +5,8 @@
 #include <linux/types.h>
 #include <weir/settings.h>
 
+struct weir_topic;
+
 /* What a topic can declare a group to be. Either way it holds the ring. */
 enum weir_duty {
 	WEIR_DUTY_HOLD = 1,
@@ -48,5 +50,7 @@ int weir_config_alter(struct weir_config *config, const struct weir_change *chan
 int weir_config_check(const struct weir_config *config, struct weir_reason *why);
 u64 weir_config_budget(const struct weir_config *config);
 u32 weir_config_segment_size(const struct weir_config *config);
+/* Put @config in force, under @save_lock or before the topic is shared. */
+void weir_topic_configure(struct weir_topic *topic, const struct weir_config *config);
 
 #endif /* WEIR_CONFIG_H */

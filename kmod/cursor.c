@@ -5,6 +5,8 @@
 #include <linux/slab.h>
 
 #include "cursor.h"
+#include "event.h"
+#include "followers.h"
 #include "ledger.h"
 #include "pack.h"
 #include "queue.h"
@@ -241,4 +243,31 @@ struct pid *weir_cursor_holder_pid(struct weir_partition *part, u32 holder)
 		if (holder && cursor->holder == holder)
 			return cursor->process;
 	return NULL;
+}
+
+void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
+{
+	struct weir_partition *part = cursor->part;
+	struct weir_event event = {
+		.type = gap->cause == WEIR_LOSS_OVERRUN ? WEIR_EVENT_OVERRUN : WEIR_EVENT_DAMAGE,
+		.part = part,
+		.offset = gap->first,
+		.count = gap->count,
+		.pid = task_tgid_nr(current),
+	};
+
+	spin_lock(&part->lock);
+	if (gap->cause == WEIR_LOSS_OVERRUN)
+		part->overrun += gap->count;
+	if (cursor->share) {
+		event.group = cursor->share->ledger->name;
+		event.uid = weir_user_uid(cursor->user);
+		if (cursor->share->follows)
+			weir_followers_skip(part, gap->first, gap->first + gap->count);
+		/* A worker's losses are counted by the task. */
+		if (gap->cause == WEIR_LOSS_OVERRUN && !cursor->worker)
+			weir_share_count_loss(cursor->share, gap);
+	}
+	weir_event_send(&event);
+	spin_unlock(&part->lock);
 }

@@ -44,6 +44,8 @@ void weir_cursor_close(struct weir_cursor *cursor);
 
 /* Is there more than a reader at @next has seen? If not, its wait queue will be woken. */
 __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next);
+/* A reader is being told of @gap. */
+void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap);
 
 /* All of the following need the partition's lock. */
 

@@ -6,43 +6,15 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "anonymous.h"
 #include "catalog.h"
 #include "device.h"
 #include "ends.h"
 #include "handle.h"
 #include "ioctl.h"
 #include "journal.h"
-#include "ledger.h"
-#include "node.h"
+#include "reset.h"
 #include "stream.h"
 #include "user.h"
-
-static int do_anonymous(void *unused, union weir_args *args)
-{
-	return weir_anonymous_create(&args->anonymous);
-}
-
-static long control_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
-{
-	static const struct weir_ioctl ioctls[] = { { WEIR_IOC_ANONYMOUS, 0, do_anonymous }, {} };
-	const struct weir_ioctl *ioctl = weir_ioctl_find(ioctls, cmd);
-
-	return ioctl ? weir_ioctl_call(ioctl, NULL, cmd, arg) : -ENOTTY;
-}
-
-static const struct file_operations control_fops = {
-	.owner = THIS_MODULE,
-	.unlocked_ioctl = control_ioctl,
-	.compat_ioctl = compat_ptr_ioctl,
-};
-
-struct weir_topic *weir_device_topic(struct file *file)
-{
-	struct weir_stream *stream = file->private_data;
-
-	return file->f_op == &weir_device_fops ? stream->client.topic : NULL;
-}
 
 static void stream_notify(struct weir_client *client, enum weir_notice notice)
 {
@@ -91,15 +63,9 @@ struct file *weir_device_open_end(struct weir_topic *topic, enum weir_end end)
 
 static int device_open(struct inode *inode, struct file *file)
 {
-	struct weir_topic *topic;
+	struct weir_topic *topic = weir_catalog_by_minor(iminor(inode));
 	int err;
 
-	if (iminor(inode) == WEIR_CONTROL_MINOR) {
-		/* Both are ours, so the file's hold on the module carries over. */
-		file->f_op = &control_fops;
-		return stream_open(inode, file);
-	}
-	topic = weir_catalog_by_minor(iminor(inode));
 	if (!topic)
 		return -ENODEV;
 	err = open_stream(file, topic, WEIR_ENDS);
@@ -163,7 +129,7 @@ static int do_info(void *file, union weir_args *args)
 {
 	if (args->info.topic)
 		return -EBADF;
-	weir_topic_describe(weir_device_topic(file), &args->info);
+	weir_topic_describe(weir_stream_topic(file), &args->info);
 	return 0;
 }
 
@@ -199,8 +165,8 @@ static int do_consumer(void *file, union weir_args *args)
 
 static int do_reset(void *file, union weir_args *args)
 {
-	struct weir_topic *topic = weir_device_topic(file);
-	int err = weir_ledger_reset(topic, &args->reset);
+	struct weir_topic *topic = weir_stream_topic(file);
+	int err = weir_reset(topic, &args->reset);
 
 	if (err || !(args->reset.flags & WEIR_RESET_DELETE) || !weir_topic_on_disk(topic))
 		return err;
@@ -232,7 +198,7 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (((ioctl->needs & NEEDS_READ) && !(file->f_mode & FMODE_READ)) ||
 	    ((ioctl->needs & NEEDS_WRITE) && !(file->f_mode & FMODE_WRITE)))
 		return -EBADF;
-	return READ_ONCE(weir_device_topic(file)->dead) ?: weir_ioctl_call(ioctl, file, cmd, arg);
+	return READ_ONCE(weir_stream_topic(file)->dead) ?: weir_ioctl_call(ioctl, file, cmd, arg);
 }
 
 const struct file_operations weir_device_fops = {

@@ -10,7 +10,5 @@ extern const struct file_operations weir_device_fops;
 
 /* A file for one end of an anonymous topic, which works as an open node does. */
 struct file *weir_device_open_end(struct weir_topic *topic, enum weir_end end);
-/* The topic of an open node, which lasts as long as @file; NULL for any other file. */
-struct weir_topic *weir_device_topic(struct file *file);
 
 #endif /* WEIR_DEVICE_H */

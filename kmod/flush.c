@@ -14,7 +14,7 @@
 #include "queue.h"
 #include "ring.h"
 #include "tail.h"
-#include "topic.h"
+#include "topic_file.h"
 #include "trace.h"
 #include "wait.h"
 #include "walk.h"

@@ -7,10 +7,10 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "device.h"
 #include "ends.h"
 #include "followers.h"
 #include "handle.h"
+#include "stream.h"
 #include "user.h"
 #include "work.h"
 
@@ -193,7 +193,7 @@ void weir_handle_add_member(struct weir_handle *handle, struct weir_member *memb
 static int join(struct weir_handle *handle, struct file *node, u32 *number)
 {
 	fmode_t needs = handle->role->end == WEIR_END_READ ? FMODE_READ : FMODE_WRITE;
-	struct weir_topic *topic = weir_device_topic(node);
+	struct weir_topic *topic = weir_stream_topic(node);
 	struct weir_member *member;
 	unsigned long index;
 	int err;

@@ -81,7 +81,6 @@ void weir_ledger_repin(struct weir_ledger *ledger);
 int weir_ledger_grow(struct weir_ledger *ledger, u32 partitions);
 /* Does it hold no offset? */
 bool weir_ledger_is_blank(struct weir_ledger *ledger);
-int weir_ledger_reset(struct weir_topic *topic, const struct weir_reset *reset);
 
 /* Before @config is committed: let the groups that it declares hold the ring. */
 int weir_ledgers_declare(struct weir_topic *topic, const struct weir_config *config);

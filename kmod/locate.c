@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From an offset or a time to a batch: two binary searches and a short walk. */
 
-#include "event.h"
-#include "followers.h"
-#include "ledger.h"
 #include "locate.h"
 #include "queue.h"
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
-#include "user.h"
 
 static void begin_walk(struct weir_walk *walk, struct weir_segment *segment)
 {
@@ -140,33 +136,6 @@ int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 		weir_walk_end(walk);
 	}
 	return err;
-}
-
-void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
-{
-	struct weir_partition *part = cursor->part;
-	struct weir_event event = {
-		.type = gap->cause == WEIR_LOSS_OVERRUN ? WEIR_EVENT_OVERRUN : WEIR_EVENT_DAMAGE,
-		.part = part,
-		.offset = gap->first,
-		.count = gap->count,
-		.pid = task_tgid_nr(current),
-	};
-
-	spin_lock(&part->lock);
-	if (gap->cause == WEIR_LOSS_OVERRUN)
-		part->overrun += gap->count;
-	if (cursor->share) {
-		event.group = cursor->share->ledger->name;
-		event.uid = weir_user_uid(cursor->user);
-		if (cursor->share->follows)
-			weir_followers_skip(part, gap->first, gap->first + gap->count);
-		/* A worker's losses are counted by the task. */
-		if (gap->cause == WEIR_LOSS_OVERRUN && !cursor->worker)
-			weir_share_count_loss(cursor->share, gap);
-	}
-	weir_event_send(&event);
-	spin_unlock(&part->lock);
 }
 
 /* Damage may hide the record that is sought, so the walk stops before it. */

@@ -13,8 +13,6 @@
  */
 int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 		struct weir_gap *gap);
-/* A reader is being told of @gap. */
-void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap);
 
 int weir_seek_check(const struct weir_seek *seek);
 /* Fill in @seek's results. */

@@ -3,6 +3,7 @@
 
 #include <linux/module.h>
 
+#include "anonymous.h"
 #include "codec.h"
 #include "device.h"
 #include "netlink.h"
@@ -10,6 +11,18 @@
 #include "sender.h"
 #include "store.h"
 #include "work.h"
+
+static int open_node(struct inode *inode, struct file *file)
+{
+	/* All are ours, so the file's hold on the module carries over. */
+	file->f_op = iminor(inode) == WEIR_CONTROL_MINOR ? &weir_control_fops : &weir_device_fops;
+	return file->f_op->open(inode, file);
+}
+
+static const struct file_operations node_fops = {
+	.owner = THIS_MODULE,
+	.open = open_node,
+};
 
 static int __init weir_init(void)
 {
@@ -20,7 +33,7 @@ static int __init weir_init(void)
 	weir_sender_init();
 	weir_codec_init();
 	weir_crc32c_init();
-	err = weir_nodes_init(&weir_device_fops);
+	err = weir_nodes_init(&node_fops);
 	if (err)
 		goto err_queues;
 	err = weir_netlink_init();

@@ -76,16 +76,6 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	return part;
 }
 
-u64 weir_partition_epoch_end(const struct weir_partition *part, u32 epoch)
-{
-	u64 end = part->unread ? U64_MAX : part->end;
-
-	for (u32 i = 0; i < part->nr_epochs; i++)
-		if (part->epochs[i].epoch > epoch)
-			end = min(end, part->epochs[i].start);
-	return end;
-}
-
 void weir_partition_pause(struct weir_partition *part, bool pause)
 {
 	spin_lock(&part->lock);

@@ -117,9 +117,6 @@ void weir_partition_free(struct weir_partition *part);
 
 /* All of the following need @part->lock. */
 
-/* Where the offsets of @epoch stopped naming the records that they did then. */
-u64 weir_partition_epoch_end(const struct weir_partition *part, u32 epoch);
-
 static inline u64 weir_partition_start(const struct weir_partition *part)
 {
 	return part->nr ? part->ring[0]->base : part->end;

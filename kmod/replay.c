@@ -203,7 +203,7 @@ static int survey(struct replay *replay, struct weir_partition *part,
 		return 0;
 	/* An earlier replay may have appended below where the commit would have. */
 	spin_lock(&part->lock);
-	from = min_t(u64, le64_to_cpu(parcel->from), weir_partition_epoch_end(part, epoch));
+	from = min_t(u64, le64_to_cpu(parcel->from), weir_ring_epoch_end(part, epoch));
 	from = epoch < part->epochs[0].epoch ? 0 : from;
 	spin_unlock(&part->lock);
 	while (!err && begin_walk(part, from, &walk)) {

@@ -10,7 +10,7 @@
 #include "pack.h"
 #include "ring.h"
 #include "tail.h"
-#include "topic.h"
+#include "topic_file.h"
 
 /* Timers stand still in a suspend, and grow coarse with distance. */
 #define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
@@ -379,4 +379,14 @@ void weir_ring_release(struct weir_partition *part, bool discard)
 			weir_segment_put_now(segment);
 		}
 	}
+}
+
+u64 weir_ring_epoch_end(const struct weir_partition *part, u32 epoch)
+{
+	u64 end = part->unread ? U64_MAX : part->end;
+
+	for (u32 i = 0; i < part->nr_epochs; i++)
+		if (part->epochs[i].epoch > epoch)
+			end = min(end, part->epochs[i].start);
+	return end;
 }

@@ -30,6 +30,8 @@ struct weir_segment *weir_ring_find_time(const struct weir_partition *part, u64 
 void weir_ring_restate_times(struct weir_partition *part, u32 from);
 /* Could @length more bytes fit, once all that may retire has? If not, the ring is held. */
 bool weir_ring_has_way(struct weir_partition *part, u64 length);
+/* Where the offsets of @epoch stopped naming the records that they did then. */
+u64 weir_ring_epoch_end(const struct weir_partition *part, u32 epoch);
 /* Count @segment as @bytes against the budget. */
 void weir_ring_charge(struct weir_partition *part, struct weir_segment *segment, u32 bytes);
 

@@ -72,4 +72,12 @@ int weir_reader_gap(struct weir_stream *stream, struct weir_gap *gap);
 __poll_t weir_reader_poll(struct weir_stream *stream);
 void weir_reader_release(struct weir_stream *stream);
 
+/* The topic of an open node, which lasts as long as @file; NULL for any other file. */
+static inline struct weir_topic *weir_stream_topic(struct file *file)
+{
+	struct weir_stream *stream = file->private_data;
+
+	return file->f_op->read_iter == weir_reader_read ? stream->client.topic : NULL;
+}
+
 #endif /* WEIR_STREAM_H */

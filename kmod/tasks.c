@@ -6,7 +6,6 @@
 #include "books.h"
 #include "cursor.h"
 #include "ledger.h"
-#include "locate.h"
 #include "tail.h"
 #include "user.h"
 #include "wait.h"

@@ -2,7 +2,6 @@
 /* A topic in memory: its partitions, its settings and its clients. */
 
 #include <linux/memcontrol.h>
-#include <linux/sched/mm.h>
 #include <linux/slab.h>
 
 #include "books.h"
@@ -68,17 +67,6 @@ void weir_topic_put(struct weir_topic *topic)
 	kref_put(&topic->refs, topic_free);
 }
 
-struct weir_scope weir_topic_enter(const struct weir_topic *topic)
-{
-	return (struct weir_scope){ override_creds(topic->cred), set_active_memcg(topic->memcg) };
-}
-
-void weir_topic_leave(struct weir_scope scope)
-{
-	set_active_memcg(scope.memcg);
-	revert_creds(scope.cred);
-}
-
 int weir_topic_grow(struct weir_topic *topic, u32 count)
 {
 	for (u32 index = topic->config.partitions; index < count; index++) {
@@ -96,33 +84,6 @@ int weir_topic_grow(struct weir_topic *topic, u32 count)
 		}
 	}
 	return 0;
-}
-
-void weir_topic_configure(struct weir_topic *topic, const struct weir_config *config)
-{
-	struct weir_config *live = &topic->config;
-
-	WRITE_ONCE(topic->budget, weir_config_budget(config));
-	WRITE_ONCE(topic->segment_size, weir_config_segment_size(config));
-	WRITE_ONCE(live->size, config->size);
-	WRITE_ONCE(live->retain_ms, config->retain_ms);
-	WRITE_ONCE(live->flags, config->flags);
-	WRITE_ONCE(live->when_full, config->when_full);
-	WRITE_ONCE(live->max_record, config->max_record);
-	WRITE_ONCE(live->flush_ms, config->flush_ms);
-	WRITE_ONCE(live->stall_ms, config->stall_ms);
-	WRITE_ONCE(live->uid, config->uid);
-	WRITE_ONCE(live->gid, config->gid);
-	WRITE_ONCE(live->mode, config->mode);
-	WRITE_ONCE(live->rate, config->rate);
-	WRITE_ONCE(live->burst, config->burst);
-	WRITE_ONCE(live->min_in_sync, config->min_in_sync);
-	WRITE_ONCE(live->lag_ms, config->lag_ms);
-	memmove(live->grants, config->grants, sizeof(live->grants));
-	if (config->holds && config->holds != &topic->holds)
-		topic->holds = *config->holds;
-	/* Pairs with the acquire in weir_topic_partitions(). */
-	smp_store_release(&live->partitions, config->partitions);
 }
 
 void weir_topic_describe(struct weir_topic *topic, struct weir_topic_info *info)

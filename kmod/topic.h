@@ -2,7 +2,9 @@
 #ifndef WEIR_TOPIC_H
 #define WEIR_TOPIC_H
 
+#include <linux/cred.h>
 #include <linux/kref.h>
+#include <linux/sched/mm.h>
 #include <linux/xarray.h>
 
 #include "config.h"
@@ -133,8 +135,16 @@ void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
 void weir_client_detach(struct weir_client *client);
 
 /* Work on a topic's files with the store's rights, at the creator's cost. */
-struct weir_scope weir_topic_enter(const struct weir_topic *topic);
-void weir_topic_leave(struct weir_scope scope);
+static inline struct weir_scope weir_topic_enter(const struct weir_topic *topic)
+{
+	return (struct weir_scope){ override_creds(topic->cred), set_active_memcg(topic->memcg) };
+}
+
+static inline void weir_topic_leave(struct weir_scope scope)
+{
+	set_active_memcg(scope.memcg);
+	revert_creds(scope.cred);
+}
 
 /* For workers only. */
 
@@ -143,22 +153,9 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 				    struct mem_cgroup *memcg);
 /* Make the partitions up to @count that are missing. No client sees them yet. */
 int weir_topic_grow(struct weir_topic *topic, u32 count);
-/* Put @config in force, under @save_lock or before the topic is shared. */
-void weir_topic_configure(struct weir_topic *topic, const struct weir_config *config);
 /* Tell its jobs and its clients to look again. */
 void weir_topic_changed(struct weir_topic *topic);
 /* End its service. With @discard nothing more is appended or synced, and its records go. */
 void weir_topic_stop(struct weir_topic *topic, int reason, bool discard);
-
-/* In topic_file.c. */
-
-/* Read the topic in @dir, named @id, with its partitions' state. -ENOENT if there never was one. */
-struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
-				   struct weir_reason *why);
-void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir);
-int weir_topic_save(struct weir_topic *topic);
-/* Durably become @state with @config, or stay as it was. */
-int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config,
-		      enum weir_disk_state state);
 
 #endif /* WEIR_TOPIC_H */

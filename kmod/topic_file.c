@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A topic's own file: its settings, and what each partition must remember. */
 
-#include "topic.h"
+#include "topic_file.h"
 
 void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir)
 {
@@ -70,11 +70,6 @@ static int add_partition(struct weir_image *image, struct weir_partition *part)
 	return 0;
 }
 
-static enum weir_section_type section_for(enum weir_duty duty)
-{
-	return duty == WEIR_DUTY_FOLLOW ? WEIR_SECTION_FOLLOWER : WEIR_SECTION_GROUP;
-}
-
 static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		   enum weir_disk_state state)
 {
@@ -84,7 +79,7 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_partition(&image, xa_load(&topic->partitions, i));
 	for (u32 i = 0; config->holds && i < config->holds->nr && !err; i++)
-		err = weir_image_add_group(&image, section_for(config->holds->groups[i].duty),
+		err = weir_image_add_group(&image, weir_duty_section(config->holds->groups[i].duty),
 					   config->holds->groups[i].uid,
 					   config->holds->groups[i].name, WEIR_SHARE_DEFAULT);
 	err = err ?: weir_twin_save(&topic->twin, &image);
@@ -118,90 +113,4 @@ int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config
 	}
 	mutex_unlock(&topic->save_lock);
 	return err;
-}
-
-static bool read_partition(struct weir_span *payload, struct weir_partition *part)
-{
-	const struct weir_disk_partition *disk;
-	const struct weir_disk_epoch *epochs;
-
-	disk = weir_partition_parse(payload, &epochs);
-	if (!disk)
-		return false;
-	part->floor = le64_to_cpu(disk->floor);
-	part->floor_stamp = le64_to_cpu(disk->floor_stamp);
-	part->dropped = le64_to_cpu(disk->dropped);
-	part->nr_epochs = le32_to_cpu(disk->epochs);
-	for (u32 i = 0; i < part->nr_epochs; i++) {
-		part->epochs[i].start = le64_to_cpu(epochs[i].start);
-		part->epochs[i].epoch = le32_to_cpu(epochs[i].epoch);
-	}
-	return true;
-}
-
-static void read_holds(struct weir_span payload, struct weir_holds *holds, enum weir_duty duty)
-{
-	const struct weir_disk_group *disk;
-
-	while (holds->nr < WEIR_HOLDS_MAX &&
-	       (disk = weir_group_parse(&payload, section_for(duty)))) {
-		struct weir_hold *hold = &holds->groups[holds->nr++];
-
-		hold->uid = le32_to_cpu(disk->uid);
-		hold->duty = duty;
-		strscpy(hold->name, disk->name, sizeof(hold->name));
-	}
-}
-
-static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgroup *memcg,
-				struct weir_reason *why)
-{
-	const struct weir_disk_topic *disk = weir_topic_parse(&payload);
-	struct weir_config config;
-	struct weir_topic *topic;
-	int err;
-
-	if (!disk || le64_to_cpu(disk->id) != id || !disk->minor ||
-	    le32_to_cpu(disk->minor) > WEIR_MINOR_MAX)
-		return ERR_PTR(weir_refuse(why, -EBADMSG, "its settings make no sense"));
-	config = weir_config_read(disk);
-	err = weir_config_check(&config, why);
-	if (err)
-		return ERR_PTR(err);
-	topic = weir_topic_alloc(disk->name, id, le32_to_cpu(disk->minor), config.flags, memcg);
-	if (!topic)
-		return ERR_PTR(-ENOMEM);
-	topic->disk_state = le32_to_cpu(disk->state);
-	err = weir_topic_grow(topic, config.partitions);
-	for (u32 i = 0; i < config.partitions && !err; i++)
-		if (!read_partition(&payload, xa_load(&topic->partitions, i)))
-			err = weir_refuse(why, -EBADMSG, "partition %u makes no sense", i);
-	if (err) {
-		weir_topic_put(topic);
-		return ERR_PTR(err);
-	}
-	read_holds(payload, &topic->holds, WEIR_DUTY_HOLD);
-	read_holds(payload, &topic->holds, WEIR_DUTY_FOLLOW);
-	weir_topic_configure(topic, &config);
-	return topic;
-}
-
-struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
-				   struct weir_reason *why)
-{
-	struct weir_twin twin = { .dir = dir, .name = "topic", .kind = WEIR_META_TOPIC };
-	struct weir_image image = {};
-	struct weir_topic *topic;
-	struct weir_span payload;
-	int err = weir_twin_load(&twin, &image, &payload);
-
-	if (err)
-		return ERR_PTR(weir_refuse(why, err, "its settings %s", weir_twin_trouble(err)));
-	topic = parse(payload, id, memcg, why);
-	weir_image_free(&image);
-	if (!IS_ERR(topic)) {
-		weir_topic_set_dir(topic, dir);
-		topic->twin.generation = twin.generation;
-	}
-	return topic;
 }

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Moving or forgetting the offsets of a group that has no member. */
+
+#include <linux/slab.h>
+
+#include "books.h"
+#include "followers.h"
+#include "ledger.h"
+#include "locate.h"
+#include "reset.h"
+
+static void reset_share(struct weir_share *share, u64 offset)
+{
+	weir_tasks_clear(share);
+	spin_lock(&share->part->lock);
+	if (share->follows && offset != WEIR_NO_OFFSET)
+		weir_followers_skip(share->part, weir_share_next(share), offset);
+	weir_share_commit(share, offset);
+	share->rewound = 0;
+	share->lost_end = 0;
+	if (offset == WEIR_NO_OFFSET)
+		share->lost = 0;
+	spin_unlock(&share->part->lock);
+}
+
+static bool is_in_use(struct weir_ledger *ledger)
+{
+	struct weir_share *share;
+	unsigned long index;
+
+	xa_for_each(&ledger->shares, index, share)
+		if (READ_ONCE(share->claims))
+			return true;
+	return !list_empty(&ledger->subscriptions);
+}
+
+/* With no @offsets, forget them. */
+static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const u64 *offsets)
+{
+	int err = 0;
+
+	mutex_lock(&ledger->topic->ledgers_lock);
+	if (is_in_use(ledger) || (!offsets && ledger->duties))
+		err = -EBUSY;
+	else if (!offsets && weir_ledger_is_blank(ledger))
+		err = -ENOENT;
+	for (u32 i = 0; i < count && !err; i++)
+		reset_share(xa_load(&ledger->shares, first + i),
+			    offsets ? offsets[i] : WEIR_NO_OFFSET);
+	mutex_unlock(&ledger->topic->ledgers_lock);
+	if (err)
+		return err;
+	weir_books_changed(ledger);
+	return weir_books_sync(ledger, MAX_SCHEDULE_TIMEOUT);
+}
+
+static u64 *resolve_offsets(struct weir_topic *topic, const struct weir_reset *reset, u32 first,
+			    u32 count)
+{
+	u64 *offsets = kvmalloc_array(count, sizeof(*offsets), GFP_KERNEL_ACCOUNT);
+	int err = offsets ? 0 : -ENOMEM;
+
+	for (u32 i = 0; i < count && !err; i++) {
+		struct weir_seek seek = { .whence = reset->whence, .value = reset->value };
+
+		err = weir_seek_check(&seek);
+		if (!err)
+			err = weir_seek_resolve(weir_topic_partition(topic, first + i), &seek);
+		/* Records that were gone before the reset are no loss of the group's. */
+		offsets[i] = max(seek.offset, seek.start);
+	}
+	if (!err)
+		return offsets;
+	kvfree(offsets);
+	return ERR_PTR(err);
+}
+
+int weir_reset(struct weir_topic *topic, const struct weir_reset *reset)
+{
+	kuid_t uid = reset->uid == U32_MAX ? current_euid() :
+					     make_kuid(current_user_ns(), reset->uid);
+	bool delete = reset->flags & WEIR_RESET_DELETE;
+	bool all = reset->partition == WEIR_ALL_PARTITIONS;
+	u32 partitions = weir_topic_partitions(topic);
+	u32 first = all ? 0 : reset->partition, count = all ? partitions : 1;
+	struct weir_ledger *ledger;
+	u64 *offsets = NULL;
+	int err;
+
+	if ((reset->flags & ~WEIR_RESET_DELETE) || !uid_valid(uid) ||
+	    !weir_name_valid(reset->group, sizeof(reset->group)))
+		return -EINVAL;
+	if (delete &&(!all || reset->whence || reset->value))
+		return -EINVAL;
+	if (!uid_eq(uid, current_euid()) && !capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (first >= partitions)
+		return -ENXIO;
+	if (!delete)
+		offsets = resolve_offsets(topic, reset, first, count);
+	if (IS_ERR(offsets))
+		return PTR_ERR(offsets);
+	ledger = weir_ledger_pin(topic, uid, reset->group, partitions);
+	err = IS_ERR(ledger) ? PTR_ERR(ledger) : reset_shares(ledger, first, count, offsets);
+	if (!IS_ERR(ledger))
+		weir_ledger_unpin(ledger);
+	kvfree(offsets);
+	return err;
+}

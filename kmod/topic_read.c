@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Making a topic from its own file. */
+
+#include "topic_file.h"
+
+static bool read_partition(struct weir_span *payload, struct weir_partition *part)
+{
+	const struct weir_disk_partition *disk;
+	const struct weir_disk_epoch *epochs;
+
+	disk = weir_partition_parse(payload, &epochs);
+	if (!disk)
+		return false;
+	part->floor = le64_to_cpu(disk->floor);
+	part->floor_stamp = le64_to_cpu(disk->floor_stamp);
+	part->dropped = le64_to_cpu(disk->dropped);
+	part->nr_epochs = le32_to_cpu(disk->epochs);
+	for (u32 i = 0; i < part->nr_epochs; i++) {
+		part->epochs[i].start = le64_to_cpu(epochs[i].start);
+		part->epochs[i].epoch = le32_to_cpu(epochs[i].epoch);
+	}
+	return true;
+}
+
+static void read_holds(struct weir_span payload, struct weir_holds *holds, enum weir_duty duty)
+{
+	const struct weir_disk_group *disk;
+
+	while (holds->nr < WEIR_HOLDS_MAX &&
+	       (disk = weir_group_parse(&payload, weir_duty_section(duty)))) {
+		struct weir_hold *hold = &holds->groups[holds->nr++];
+
+		hold->uid = le32_to_cpu(disk->uid);
+		hold->duty = duty;
+		strscpy(hold->name, disk->name, sizeof(hold->name));
+	}
+}
+
+static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgroup *memcg,
+				struct weir_reason *why)
+{
+	const struct weir_disk_topic *disk = weir_topic_parse(&payload);
+	struct weir_config config;
+	struct weir_topic *topic;
+	int err;
+
+	if (!disk || le64_to_cpu(disk->id) != id || !disk->minor ||
+	    le32_to_cpu(disk->minor) > WEIR_MINOR_MAX)
+		return ERR_PTR(weir_refuse(why, -EBADMSG, "its settings make no sense"));
+	config = weir_config_read(disk);
+	err = weir_config_check(&config, why);
+	if (err)
+		return ERR_PTR(err);
+	topic = weir_topic_alloc(disk->name, id, le32_to_cpu(disk->minor), config.flags, memcg);
+	if (!topic)
+		return ERR_PTR(-ENOMEM);
+	topic->disk_state = le32_to_cpu(disk->state);
+	err = weir_topic_grow(topic, config.partitions);
+	for (u32 i = 0; i < config.partitions && !err; i++)
+		if (!read_partition(&payload, xa_load(&topic->partitions, i)))
+			err = weir_refuse(why, -EBADMSG, "partition %u makes no sense", i);
+	if (err) {
+		weir_topic_put(topic);
+		return ERR_PTR(err);
+	}
+	read_holds(payload, &topic->holds, WEIR_DUTY_HOLD);
+	read_holds(payload, &topic->holds, WEIR_DUTY_FOLLOW);
+	weir_topic_configure(topic, &config);
+	return topic;
+}
+
+struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
+				   struct weir_reason *why)
+{
+	struct weir_twin twin = { .dir = dir, .name = "topic", .kind = WEIR_META_TOPIC };
+	struct weir_image image = {};
+	struct weir_topic *topic;
+	struct weir_span payload;
+	int err = weir_twin_load(&twin, &image, &payload);
+
+	if (err)
+		return ERR_PTR(weir_refuse(why, err, "its settings %s", weir_twin_trouble(err)));
+	topic = parse(payload, id, memcg, why);
+	weir_image_free(&image);
+	if (!IS_ERR(topic)) {
+		weir_topic_set_dir(topic, dir);
+		topic->twin.generation = twin.generation;
+	}
+	return topic;
+}
