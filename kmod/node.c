@@ -98,8 +98,13 @@ int weir_node_check_free(const char *name, struct weir_reason *why)
 			   name);
 }
 
-/* It is root's at first. */
-static struct weir_node *add_device(const char *name, u32 minor, umode_t mode)
+static void note_owner(struct weir_node *node, const struct weir_config *config)
+{
+	node->uid = make_kuid(&init_user_ns, config->uid);
+	node->gid = make_kgid(&init_user_ns, config->gid);
+}
+
+static struct weir_node *add_device(const char *name, u32 minor, const struct weir_config *config)
 {
 	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
 	int err;
@@ -107,7 +112,9 @@ static struct weir_node *add_device(const char *name, u32 minor, umode_t mode)
 	if (!node)
 		return ERR_PTR(-ENOMEM);
 	strscpy(node->name, name, sizeof(node->name));
-	node->mode = mode;
+	note_owner(node, config);
+	/* Until its ACL is there, the mode would let in those whom a grant keeps out. */
+	node->mode = config->grants[0].access ? config->mode & 0700 : config->mode;
 	device_initialize(&node->device);
 	node->device.class = node_class;
 	node->device.type = &node_type;
@@ -143,9 +150,8 @@ int weir_node_set_access(struct weir_node *node, const struct weir_config *confi
 
 	if (!find_node(node->name, MINOR(node->device.devt), &path))
 		return -ENOENT;
-	node->uid = make_kuid(&init_user_ns, config->uid);
-	node->gid = make_kgid(&init_user_ns, config->gid);
-	/* An ACL brings the mode with it. Set sooner, that would let in those whom it keeps out. */
+	note_owner(node, config);
+	/* An ACL brings the mode with it, in the same step. */
 	if (!config->grants[0].access)
 		attr.ia_valid |= ATTR_MODE;
 	attr.ia_mode = S_IFCHR | config->mode;
@@ -174,10 +180,10 @@ struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_c
 
 	if (err)
 		return ERR_PTR(err);
-	node = add_device(name, minor, 0600);
+	node = add_device(name, minor, config);
 	if (IS_ERR(node))
 		return ERR_PTR(weir_refuse(why, PTR_ERR(node), "cannot add the device"));
-	/* device_add() hides a failure of devtmpfs. */
+	/* device_add() hides a failure of devtmpfs, which also takes mode 0 for 0600. */
 	err = weir_node_set_access(node, config);
 	if (!err)
 		return node;
@@ -222,6 +228,7 @@ bool weir_node_may_read(const char *name, u32 minor)
 
 int __init weir_nodes_init(const struct file_operations *fops)
 {
+	const struct weir_config anyone = { .mode = 0666 };
 	struct file_system_type *type = get_fs_type("devtmpfs");
 	int err;
 
@@ -243,7 +250,7 @@ int __init weir_nodes_init(const struct file_operations *fops)
 	err = PTR_ERR_OR_ZERO(node_class);
 	if (err)
 		goto err_chrdev;
-	control_node = add_device("", WEIR_CONTROL_MINOR, 0666);
+	control_node = add_device("", WEIR_CONTROL_MINOR, &anyone);
 	err = PTR_ERR_OR_ZERO(control_node);
 	if (err)
 		goto err_class;

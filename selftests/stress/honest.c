@@ -64,7 +64,9 @@ int honest_alter(uint64_t *random)
 
 void lane_excuse(const struct lane *lane, int error, unsigned int outages)
 {
-	bool away = error == -ESHUTDOWN || error == -ENOENT || error == -ENODEV || error == -ENXIO;
+	/* devtmpfs makes a node before it gives it its owner. */
+	bool away = error == -ESHUTDOWN || error == -ENOENT || error == -ENODEV ||
+		    error == -ENXIO || error == -EACCES;
 
 	/* ENOSPC is what tmpfs says when it cannot allocate an inode. */
 	if (away ? outages % 2 || outages != board->outages :
