@@ -23,6 +23,7 @@
 
 static const uid_t users[CLIENTS] = { ALICE, ALICE, BOB, PRIVILEGED_USER };
 static pid_t clients[CLIENTS];
+static unsigned long checked_at_outage[LANES];
 static uint64_t chance;
 
 static void start_client(unsigned int which)
@@ -116,6 +117,15 @@ static void restart_store(void)
 	check_store_is_whole();
 }
 
+/* Or a slow guest would spend its time between outages, and a stuck lane would be excused. */
+static bool lanes_have_recovered(void)
+{
+	for (int i = 0; i < LANES; i++)
+		if (board->checked[i] == checked_at_outage[i])
+			return false;
+	return true;
+}
+
 static void cause_outage(void)
 {
 	bool reload = board->outages / 2 % 2;
@@ -127,6 +137,8 @@ static void cause_outage(void)
 	else
 		restart_store();
 	board->outages++;
+	for (int i = 0; i < LANES; i++)
+		checked_at_outage[i] = board->checked[i];
 }
 
 static void take_events(void)
@@ -208,7 +220,7 @@ void director_run(void)
 	calm_until = deadline_in(CALM_MS);
 	while (!is_over(end)) {
 		take_step();
-		if (now_ns() < calm_until)
+		if (now_ns() < calm_until || !lanes_have_recovered())
 			continue;
 		cause_outage();
 		calm_until = deadline_in(CALM_MS / 2 + random_below(&chance, 2 * CALM_MS));

@@ -148,7 +148,7 @@ static void *act(void *argument)
 		if (failing)
 			fault_disarm(fault_switch);
 		/* The module unloads only in a moment when no request is under way. */
-		if (board->vacate)
+		if (board->outages % 2)
 			sleep_ms(below(actor, 4 * NUDGE_MS));
 	}
 	return NULL;

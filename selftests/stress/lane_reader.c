@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An honest reader holds every record, and every loss, to what the writer was told. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +15,10 @@
 /* More records than the smallest ring holds. */
 #define OVERTAKEN 600
 
-#define REQUIRE(condition, fault)                                                                  \
-	((condition) ? (void)0 :                                                                   \
-		       FAIL("%s: at offset %lu, with record %lu due: " fault, reader->lane->topic, \
-			    reader->offset, reader->lane->accounted))
+#define REQUIRE(condition, fault)                                                             \
+	((condition) ? (void)0 :                                                              \
+		       FAIL("%s: at offset %" PRIu64 ", with record %" PRIu64 " due: " fault, \
+			    reader->lane->topic, reader->offset, reader->lane->accounted))
 
 struct reader {
 	struct lane *lane;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An honest writer sends numbered records in bursts, none twice, and notes the fate of each. */
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "lane.h"
@@ -32,7 +33,7 @@ static int open_writer(struct writer *writer)
 		return error;
 	commits = weir_producer_progress(writer->producer)->transactions;
 	if (commits < writer->commits || commits > writer->commits + writer->doubtful_commits)
-		FAIL("%s: %lu commits succeeded, but the name has %lu", lane->topic,
+		FAIL("%s: %" PRIu64 " commits succeeded, but the name has %" PRIu64, lane->topic,
 		     writer->commits, commits);
 	writer->commits = commits;
 	return 0;

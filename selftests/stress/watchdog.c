@@ -64,8 +64,11 @@ bool watch_run(pid_t director)
 	while (!hung && !board->failed && !MUST(waitpid(director, &status, WNOHANG))) {
 		sleep_ms(200);
 		hung = has_stopped(&steps, board->steps, "the director");
+		/* While the store is away, only the director can make progress. */
 		for (int i = 0; i < LANES; i++)
-			hung |= has_stopped(&lanes[i], board->checked[i], honest_topic(i));
+			hung |= has_stopped(&lanes[i],
+					    board->outages % 2 ? ~now_ns() : board->checked[i],
+					    honest_topic(i));
 	}
 	passed = !status && !board->failed;
 	if (!passed) {
