@@ -15,6 +15,9 @@
 #   make test-bank, bench-transactions: see docs/exactly-once.md
 #   make test-kafka the mirror against three real brokers: see docs/mirror.md
 #   make test-model the Spin models, with larger bounds: see docs/ordering.md
+#   make test-arm64, test-i386  the guest suites there: see docs/testing.md
+#   make soak, coverage: see docs/stress.md
+#   make fuzz       each parser for ten minutes: see docs/fuzzing.md
 #   make lint       and make format
 
 VERSION := 0.1.0
@@ -92,6 +95,10 @@ test:
 
 test-all:
 	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
+
+.PHONY: test-arm64 test-i386
+test-arm64 test-i386: test-%:
+	@selftests/vm/foreign $* selftests/run-suites --guest-only $(SUITES)
 
 .PHONY: bench bench-docs
 LINES_FROM ?= /var/log/dpkg.log

@@ -15,10 +15,11 @@
 /* More records than the smallest ring holds. */
 #define OVERTAKEN 600
 
-#define REQUIRE(condition, fault)                                                             \
-	((condition) ? (void)0 :                                                              \
-		       FAIL("%s: at offset %" PRIu64 ", with record %" PRIu64 " due: " fault, \
-			    reader->lane->topic, reader->offset, reader->lane->accounted))
+#define REQUIRE(condition, fault)                                                       \
+	((condition) ?                                                                  \
+		 (void)0 :                                                              \
+		 FAIL("%s: at offset %" PRIu64 ", with record %" PRIu64 " due: " fault, \
+		      reader->lane->topic, reader->offset, (uint64_t)reader->lane->accounted))
 
 struct reader {
 	struct lane *lane;
