@@ -6,15 +6,12 @@
 
 #include "fuzz/fuzz.h"
 
-#define WEIR(...) run((const char *[]){ "weir", __VA_ARGS__, NULL })
+#define WEIR(name, ...) run(&name##_command, (const char *[]){ #name, __VA_ARGS__, NULL })
 
 struct result {
 	int status;
 	struct weir_span output;
 };
-
-/* The command's main(), which targets.mk renames. */
-int weir_main(int argc, char **argv);
 
 static uint64_t random_state;
 
@@ -28,7 +25,7 @@ ssize_t getrandom(void *buffer, size_t length, unsigned int flags)
 	return length;
 }
 
-static struct result run(const char **argv)
+static struct result run(const struct command *command, const char **argv)
 {
 	struct result result;
 	int argc = 0;
@@ -37,7 +34,7 @@ static struct result run(const char **argv)
 		argc++;
 	optind = 0;
 	capture_begin();
-	result.status = weir_main(argc, (char **)argv);
+	result.status = invoke_command(command, argc, (char **)argv);
 	result.output = capture_end();
 	CHECK(result.status == EXIT_SUCCESS || result.status == EXIT_FAILURE);
 	return result;
@@ -56,26 +53,26 @@ static long long records_in(struct result result)
 
 static void check_dump(const char *store, long long verified, bool sound)
 {
-	struct result dump = WEIR("dump", "--format", ".", store);
+	struct result dump = WEIR(dump, "--format", ".", store);
 
 	/* It leaves out a topic that the module would not load. */
 	if (dump.status)
 		CHECK(!sound && (long long)dump.output.left <= verified);
 	else
 		CHECK_EQ(verified, dump.output.left);
-	WEIR("dump", "--list", store);
+	WEIR(dump, "--list", store);
 }
 
 static void check_salvage(const char *store, const char *output, long long verified)
 {
-	struct result result = WEIR("salvage", "--json", store, output);
+	struct result result = WEIR(salvage, "--json", store, output);
 	bool left_hole = strstr(captured_errors(), "too wide to close");
 	long long saved = records_in(result);
 
 	/* Of parts that contradict each other, it may believe another one, but must say so. */
 	if (saved < verified && !strstr((const char *)result.output.at, "\"kind\":\"damage\""))
 		FAIL("verify found %lld records, but salvage: %s", verified, result.output.at);
-	result = WEIR("verify", "--json", output);
+	result = WEIR(verify, "--json", output);
 	if ((result.status && !left_hole) || records_in(result) != saved)
 		FAIL("salvage saved %lld records, but verify: %s", saved, result.output.at);
 }
@@ -90,7 +87,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	random_state = 0;
 	MUST(mkdir(dir, 0700));
 	bundle_unpack(data, size, store.text);
-	verify = WEIR("verify", "--json", store.text);
+	verify = WEIR(verify, "--json", store.text);
 	verified = records_in(verify);
 	if (verified < 0)
 		return false;
