@@ -79,7 +79,7 @@ int weir_reset(struct weir_topic *topic, const struct weir_reset *reset)
 {
 	kuid_t uid = reset->uid == U32_MAX ? current_euid() :
 					     make_kuid(current_user_ns(), reset->uid);
-	bool delete = reset->flags & WEIR_RESET_DELETE;
+	bool forget = reset->flags & WEIR_RESET_DELETE;
 	bool all = reset->partition == WEIR_ALL_PARTITIONS;
 	u32 partitions = weir_topic_partitions(topic);
 	u32 first = all ? 0 : reset->partition, count = all ? partitions : 1;
@@ -90,13 +90,13 @@ int weir_reset(struct weir_topic *topic, const struct weir_reset *reset)
 	if ((reset->flags & ~WEIR_RESET_DELETE) || !uid_valid(uid) ||
 	    !weir_name_valid(reset->group, sizeof(reset->group)))
 		return -EINVAL;
-	if (delete &&(!all || reset->whence || reset->value))
+	if (forget && (!all || reset->whence || reset->value))
 		return -EINVAL;
 	if (!uid_eq(uid, current_euid()) && !capable(CAP_SYS_ADMIN))
 		return -EPERM;
 	if (first >= partitions)
 		return -ENXIO;
-	if (!delete)
+	if (!forget)
 		offsets = resolve_offsets(topic, reset, first, count);
 	if (IS_ERR(offsets))
 		return PTR_ERR(offsets);
