@@ -62,6 +62,7 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	part->nr_epochs = 1;
 	part->last_append = jiffies - HZ;
 	spin_lock_init(&part->lock);
+	INIT_LIST_HEAD(&part->kept);
 	INIT_LIST_HEAD(&part->cursors);
 	INIT_LIST_HEAD(&part->holds);
 	INIT_LIST_HEAD(&part->sleepers);

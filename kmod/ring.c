@@ -119,6 +119,26 @@ static struct weir_segment *take_spare(struct weir_partition *part)
 	return spare;
 }
 
+static void release_segment(struct weir_partition *part, struct weir_segment *segment, bool discard)
+{
+	if (discard || !segment->on_disk) {
+		discard_segment(part, segment);
+	} else {
+		weir_segment_linger(segment);
+		weir_segment_put_now(segment);
+	}
+}
+
+static void release_kept(struct weir_partition *part, bool discard)
+{
+	struct weir_segment *segment, *next;
+
+	list_for_each_entry_safe(segment, next, &part->kept, kept) {
+		list_del(&segment->kept);
+		release_segment(part, segment, discard);
+	}
+}
+
 /* Takes the oldest segment out of the ring, and drops the lock. NULL if its files must stay. */
 static struct weir_segment *retire_oldest(struct weir_partition *part) __releases(&part->lock)
 {
@@ -140,12 +160,16 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	part->floor_stamp = max(part->floor_stamp, oldest->stamp);
 	spin_unlock(&part->lock);
 
-	if (!last_witness || !weir_topic_save(part->topic))
+	/* Recovery would take a hole after a kept segment for a torn write. */
+	if (!last_witness && list_empty(&part->kept))
 		return oldest;
+	if (!weir_topic_save(part->topic)) {
+		release_kept(part, true);
+		return oldest;
+	}
 	pr_warn_ratelimited("%s: cannot record its oldest offset; a segment is left in the store\n",
 			    part->topic->name);
-	weir_segment_linger(oldest);
-	weir_segment_put_now(oldest);
+	list_add_tail(&oldest->kept, &part->kept);
 	return NULL;
 }
 
@@ -369,16 +393,9 @@ void weir_ring_release(struct weir_partition *part, bool discard)
 	spin_unlock(&part->lock);
 
 	discard_segment(part, spare);
-	for (u32 i = 0; i < nr; i++) {
-		struct weir_segment *segment = part->ring[i];
-
-		if (discard || !segment->on_disk) {
-			discard_segment(part, segment);
-		} else {
-			weir_segment_linger(segment);
-			weir_segment_put_now(segment);
-		}
-	}
+	release_kept(part, discard);
+	for (u32 i = 0; i < nr; i++)
+		release_segment(part, part->ring[i], discard);
 }
 
 u64 weir_ring_epoch_end(const struct weir_partition *part, u32 epoch)

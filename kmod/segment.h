@@ -55,6 +55,7 @@ struct weir_segment {
 	struct weir_disk_pack *pack; /* with its table; NULL if that is damaged */
 
 	struct list_head lingering;
+	struct list_head kept; /* see &weir_partition.kept */
 	struct work_struct reap;
 };
 

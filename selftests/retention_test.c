@@ -2,6 +2,7 @@
 /* How segments leave the ring, and what becomes of them. */
 #include <time.h>
 
+#include "common/disk.h"
 #include "common/kernel.h"
 
 #define HOUR_MS (3600 * 1000ULL)
@@ -163,6 +164,32 @@ TEST_F(segments, retired_files_leave_the_store)
 	WAIT_UNTIL(topic_files(topic_status(&self->topic).id, "*.log") <= 16);
 	WAIT_UNTIL(topic_files(topic_status(&self->topic).id, "*.idx") <= 16);
 	ASSERT_GT(topic_files(topic_status(&self->topic).id, "*.log"), 8);
+}
+
+/* Until the topic's own file says otherwise, only this one shows that its offsets were used. */
+TEST_F(segments, all_from_the_last_synced_one_stay_until_the_floor_is_saved)
+{
+	struct path dir, first, second;
+
+	topic_create(&self->topic, SETTINGS(SMALL_RING, .flush_ms = HOUR_MS));
+	numbered_write(topic_open(&self->topic, O_WRONLY | O_SYNC), 0, 0, 1);
+	dir = topic_directory(STORE, topic_status(&self->topic).id);
+	first = nth_file(dir, "*.log", 0);
+	for (int copy = 0; copy < 2; copy++) {
+		MUST(unlink(path_of("%s/topic.%d", dir.text, copy).text));
+		MUST(mkdir(path_of("%s/topic.%d", dir.text, copy).text, 0700));
+	}
+	topic_append(&self->topic, LAP / 4);
+	second = nth_file(dir, "*.log", 1);
+	topic_append(&self->topic, 2 * LAP);
+	ASSERT_GT(partition_status(&self->topic, 0).start, LAP);
+	ASSERT_EQ(0, access(first.text, F_OK));
+	ASSERT_EQ(0, access(second.text, F_OK));
+
+	for (int copy = 0; copy < 2; copy++)
+		MUST(rmdir(path_of("%s/topic.%d", dir.text, copy).text));
+	topic_append(&self->topic, LAP / 4);
+	WAIT_UNTIL(count_files(dir, "*.log") <= 16);
 }
 
 TEST_F(segments, age_does_not_follow_the_clock_across_a_reload)
