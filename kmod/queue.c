@@ -253,13 +253,24 @@ static int room_verdict(struct weir_partition *part, u32 length, u64 *ticket)
 	return verdict;
 }
 
-int weir_queue_wait_room(struct weir_partition *part, u32 length)
+static int wait_verdict(struct weir_partition *part, u32 length, u64 *ticket, bool patient)
+{
+	int verdict = room_verdict(part, length, ticket);
+
+	spin_lock(&part->lock);
+	if (verdict == 1 && !patient && part->answered >= *ticket && part->error == -EAGAIN)
+		verdict = -EAGAIN;
+	spin_unlock(&part->lock);
+	return verdict;
+}
+
+int weir_queue_wait_room(struct weir_partition *part, u32 length, bool patient)
 {
 	u64 ticket = 0;
 	int verdict, err;
 
-	err = wait_event_interruptible(part->wait,
-				       (verdict = room_verdict(part, length, &ticket)) != 1);
+	err = wait_event_interruptible(part->wait, (verdict = wait_verdict(part, length, &ticket,
+									   patient)) != 1);
 	return err ?: verdict;
 }
 

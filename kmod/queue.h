@@ -72,8 +72,11 @@ void weir_queue_redeem(struct weir_partition *part, u32 promised, struct list_he
 int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 		     const struct weir_fill *fill, enum weir_admission admission,
 		     struct weir_sleeper *sleeper, u64 *end);
-/* After -EAGAIN: wait until it is worth another try, or give the reason why not. */
-int weir_queue_wait_room(struct weir_partition *part, u32 length);
+/*
+ * After -EAGAIN: wait until it is worth another try, or give the reason why not. Only the
+ * @patient wait for a reader who holds the ring; others get -EAGAIN.
+ */
+int weir_queue_wait_room(struct weir_partition *part, u32 length, bool patient);
 /* Wait for all that is queued now. Without @surely, not for a full ring or a frozen disk. */
 int weir_queue_barrier_within(struct weir_partition *part, bool surely, long timeout);
 

@@ -189,6 +189,12 @@ static struct terms terms_of(struct file *file, bool sync)
 	};
 }
 
+/* One who will wait for its acks anyway must not be let in where a reader could hold them up. */
+static bool may_wait(const struct terms *terms)
+{
+	return terms->sure || !(terms->drop || terms->nonblock);
+}
+
 /* Queue as much of @cut as @sender's rate allows, or else drop all of it. */
 static int offer(struct weir_writer *writer, struct terms *terms, struct weir_sender *sender,
 		 struct weir_cut *cut)
@@ -204,7 +210,7 @@ static int offer(struct weir_writer *writer, struct terms *terms, struct weir_se
 	}
 	weir_cut_trim(cut, allowed);
 	err = queue_fill(writer, sender, &cut->fill,
-			 terms->drop || terms->nonblock ? WEIR_ADMIT_LIKELY : WEIR_ADMIT_SURE);
+			 may_wait(terms) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
 	if (!err) {
 		terms->first = min(terms->first, writer->unsynced);
 		terms->own = min(terms->own, writer->last_end);
@@ -278,7 +284,7 @@ static int take_some(struct weir_writer *writer, struct terms *terms, const u8 *
 static ssize_t take_all(struct weir_writer *writer, struct terms *terms, const u8 *text, u32 size)
 {
 	u32 done = 0;
-	int result;
+	int result, err;
 
 	do {
 		struct weir_partition *part;
@@ -291,14 +297,13 @@ static ssize_t take_all(struct weir_writer *writer, struct terms *terms, const u
 		refused = writer->refused;
 		mutex_unlock(&writer->lock);
 
-		if (result >= 0)
+		err = min(result, 0);
+		if (!err)
 			done += result;
-		else if (result == -EAGAIN && !terms->nonblock)
-			result = weir_queue_wait_room(part, refused) ?: -EAGAIN;
-		else
-			break;
-	} while (result == -EAGAIN || (result >= 0 && done < size));
-	return done ?: (ssize_t)min(result, 0);
+		else if (err == -EAGAIN && may_wait(terms))
+			err = weir_queue_wait_room(part, refused, !terms->nonblock);
+	} while (!err && (result < 0 || done < size));
+	return done ?: (ssize_t)err;
 }
 
 static ssize_t write_pieces(struct weir_writer *writer, struct terms *terms, struct iov_iter *from,

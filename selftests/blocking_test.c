@@ -62,6 +62,30 @@ TEST_F(blocking, a_full_ring_gives_eagain_until_the_reader_moves)
 	ASSERT_EQ(0, numbered_read(reader, count, count + 1));
 }
 
+TEST_F(blocking, so_does_it_to_a_writer_that_wants_acks)
+{
+	const struct weir_stream_args acks = { .acks = WEIR_ACKS_APPENDED };
+	char line[NUMBERED_MAX];
+	uint64_t count = 0;
+	int reader, writer;
+
+	/* Too short a ring for a spare, so that the keeper finds it held only when asked. */
+	topic_create(&self->topic, SETTINGS(.budget = 64 * KIB, .max_record = 16 * KIB,
+					    .when_full = WEIR_FULL_BLOCK,
+					    .flags = variant->storage | WEIR_TOPIC_HOLD_READERS));
+	reader = attach_reader(&self->topic);
+	writer = topic_open(&self->topic, O_WRONLY | O_NONBLOCK);
+	MUST(ioctl(writer, WEIR_IOC_STREAM, &acks));
+	while (write(writer, line, numbered_make(line, 0, count) + 1) > 0)
+		ASSERT_LT(++count, LAP);
+	ASSERT_EQ(EAGAIN, errno);
+	ASSERT_GT(count, 100);
+	ASSERT_EQ(count, topic_end(&self->topic, 0));
+	ASSERT_EQ(0, numbered_read(reader, 0, count));
+	ASSERT_EQ(POLLOUT, poll_events(writer, POLLOUT, PATIENCE_MS));
+	numbered_write(writer, 0, count, 1);
+}
+
 TEST_F(blocking, reject_refuses_every_way_in_and_loses_nothing)
 {
 	static char large[2 * KIB];

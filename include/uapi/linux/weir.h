@@ -132,7 +132,8 @@ enum weir_framing {
  * @framing: enum weir_framing
  * @partition: where its records go; WEIR_ALL_PARTITIONS keeps the kernel's choice.
  * @acks: enum weir_acks: what a write() waits for. That covers its whole lines; an
- *	unfinished one is no record yet.
+ *	unfinished one is no record yet. It waits with O_NONBLOCK too, but a ring that
+ *	readers hold is then EAGAIN.
  * @timeout_ms: for WEIR_ACKS_REPLICATED, or 0 for none. After ETIMEDOUT, as after
  *	ENOLINK, the call's records are in the log.
  * @headers_length: of @headers; 0 keeps what there is
