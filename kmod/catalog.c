@@ -227,6 +227,14 @@ static struct weir_config current_config(const struct weir_topic *topic)
 	return config;
 }
 
+static int save_settings(struct weir_topic *topic, const struct weir_config *config,
+			 struct weir_reason *why)
+{
+	int err = weir_topic_commit(topic, config, WEIR_DISK_OPEN);
+
+	return err ? weir_refuse(why, err, "cannot write its settings to the store") : 0;
+}
+
 int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *change,
 		       struct weir_reason *why)
 {
@@ -242,14 +250,10 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 	err = weir_topic_grow(topic, config.partitions);
 	if (!err)
 		err = weir_ledgers_declare(topic, &config);
-	if (!err)
-		err = set_access(topic, &config, why);
 	if (!err) {
-		err = weir_topic_commit(topic, &config, WEIR_DISK_OPEN);
-		if (err) {
-			weir_refuse(why, err, "cannot write its settings to the store");
+		err = set_access(topic, &config, why) ?: save_settings(topic, &config, why);
+		if (err)
 			set_access(topic, &old, &ignored);
-		}
 	}
 	weir_ledgers_undeclare(topic);
 	weir_topic_leave(scope);

@@ -104,6 +104,12 @@ static void note_owner(struct weir_node *node, const struct weir_config *config)
 	node->gid = make_kgid(&init_user_ns, config->gid);
 }
 
+/* Until its ACL is there, the mode would let in those whom a grant keeps out. */
+static umode_t first_mode(const struct weir_config *config)
+{
+	return config->grants[0].access ? config->mode & 0700 : config->mode;
+}
+
 static struct weir_node *add_device(const char *name, u32 minor, const struct weir_config *config)
 {
 	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
@@ -113,8 +119,7 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 		return ERR_PTR(-ENOMEM);
 	strscpy(node->name, name, sizeof(node->name));
 	note_owner(node, config);
-	/* Until its ACL is there, the mode would let in those whom a grant keeps out. */
-	node->mode = config->grants[0].access ? config->mode & 0700 : config->mode;
+	node->mode = first_mode(config);
 	device_initialize(&node->device);
 	node->device.class = node_class;
 	node->device.type = &node_type;
@@ -142,26 +147,36 @@ static void announce(struct weir_node *node)
 	kobject_uevent(&node->device.kobj, first ? KOBJ_ADD : KOBJ_CHANGE);
 }
 
+static int set_owner(const struct weir_node *node, const struct path *path,
+		     const struct weir_config *config)
+{
+	const struct inode *inode = d_inode(path->dentry);
+	struct iattr attr = {
+		.ia_valid = ATTR_UID | ATTR_GID | ATTR_MODE | ATTR_CTIME,
+		.ia_mode = S_IFCHR | first_mode(config),
+		.ia_uid = node->uid,
+		.ia_gid = node->gid,
+	};
+
+	/* An ACL brings the mode with it, so those who stay in need not be shut out meanwhile. */
+	if (config->grants[0].access && uid_eq(inode->i_uid, node->uid) &&
+	    gid_eq(inode->i_gid, node->gid))
+		return 0;
+	return notify_change(mnt_idmap(path->mnt), path->dentry, &attr, NULL);
+}
+
 int weir_node_set_access(struct weir_node *node, const struct weir_config *config)
 {
-	struct iattr attr = { .ia_valid = ATTR_UID | ATTR_GID | ATTR_CTIME };
 	struct path path;
 	int err;
 
 	if (!find_node(node->name, MINOR(node->device.devt), &path))
 		return -ENOENT;
 	note_owner(node, config);
-	/* An ACL brings the mode with it, in the same step. */
-	if (!config->grants[0].access)
-		attr.ia_valid |= ATTR_MODE;
-	attr.ia_mode = S_IFCHR | config->mode;
-	attr.ia_uid = node->uid;
-	attr.ia_gid = node->gid;
 	err = mnt_want_write(path.mnt);
 	if (!err) {
 		inode_lock(d_inode(path.dentry));
-		err = notify_change(mnt_idmap(path.mnt), path.dentry, &attr, NULL);
-		err = err ?: weir_grants_set(&path, config);
+		err = set_owner(node, &path, config) ?: weir_grants_set(&path, config);
 		node->mode = d_inode(path.dentry)->i_mode & 0777;
 		inode_unlock(d_inode(path.dentry));
 		mnt_drop_write(path.mnt);

@@ -197,6 +197,25 @@ TEST_F(permission, a_user_who_is_kept_out_never_finds_the_node_open)
 	kill_child(pid);
 }
 
+TEST_F(permission, a_new_group_never_has_the_old_groups_rights)
+{
+	const struct weir_grant grant = { BOB, 0, WEIR_ACCESS_READ };
+	pid_t pid;
+
+	topic_create(&self->topic,
+		     SETTINGS(.grants = &grant, .grant_count = 1, .set = WEIR_SET_GRANTS));
+	CHILD(pid) {
+		become(ALICE);
+		while (open(self->topic.path, O_RDONLY) < 0)
+			continue;
+	}
+	for (int i = 0; i < 30; i++) {
+		topic_alter(&self->topic, SETTINGS(.gid = ALICE, .mode = 0600));
+		topic_alter(&self->topic, SETTINGS(.gid = BOB, .mode = 0660));
+	}
+	kill_child(pid);
+}
+
 static void check_changes_refused(const struct topic *topic)
 {
 	struct topic other;
