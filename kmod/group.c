@@ -137,13 +137,11 @@ static void watch(struct weir_membership *member)
 			   max(member->interval / 4, SHORTEST_WATCH));
 }
 
-static void watchdog(struct work_struct *work)
+static void inspect(struct weir_handle *handle)
 {
-	struct weir_handle *handle = container_of(work, struct weir_handle,
-						  membership.watchdog.work);
 	struct weir_membership *member = &handle->membership;
 
-	/* Every user's memory topics share these workers, so none may wait for one group. */
+	/* Waiting would use up its user's workers, when all of a large group's come due. */
 	if (!mutex_trylock(&member->group->lock)) {
 		watch(member);
 		return;
@@ -160,6 +158,20 @@ static void watchdog(struct work_struct *work)
 	else
 		watch(member);
 	mutex_unlock(&member->group->lock);
+}
+
+static void watchdog(struct work_struct *work)
+{
+	struct weir_handle *handle = container_of(work, struct weir_handle,
+						  membership.watchdog.work);
+
+	/* A throttled member can hold its locks for long, and every user shares these workers. */
+	if (weir_user_hire(handle->user)) {
+		inspect(handle);
+		weir_user_dismiss(handle->user);
+	} else {
+		watch(&handle->membership);
+	}
 }
 
 static struct weir_group *get_group(kuid_t uid, const struct weir_consumer_args *args)
