@@ -101,7 +101,7 @@ void move_commit(struct actor *actor)
 
 	if (actor->kit->mapped[CONSUMER_POSITIONS] ||
 	    map_region(actor, CONSUMER_POSITIONS, 0, getpagesize())) {
-		struct weir_position *position = &positions[place.cursor % 128];
+		struct weir_position *position = &positions[place.cursor % 64];
 
 		position->next = place.offset;
 		position->commit = rarely(actor, 2) ? place.end : place.offset;

@@ -389,6 +389,7 @@ struct weir_control {
  *	of it: the high watermark with WEIR_READ_REPLICATED, or else WEIR_FOREVER. A
  *	worker has no limit, since it is given only what it may read. If poll() says
  *	that there is more and this has not moved, fetch.
+ * @reserved: leave it zero
  *
  * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
  */
@@ -397,6 +398,7 @@ struct weir_position {
 	__aligned_u64 commit;
 	__aligned_u64 ring_at;
 	__aligned_u64 limit;
+	__aligned_u64 reserved[4];
 };
 
 /**
