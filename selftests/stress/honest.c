@@ -68,6 +68,7 @@ void lane_excuse(const struct lane *lane, int error, unsigned int outages)
 	bool away = error == -ESHUTDOWN || error == -ENOENT || error == -ENODEV ||
 		    error == -ENXIO || error == -EACCES;
 
+	board->excused[lane->index]++;
 	/* ENOSPC is what tmpfs says when it cannot allocate an inode. */
 	if (away ? outages % 2 || outages != board->outages :
 		   plan.faults && (error == -ENOMEM || error == -ENOSPC || error == -EIO))

@@ -33,6 +33,7 @@ struct plan {
 struct board {
 	atomic_ulong steps; /* the director's */
 	atomic_ulong checked[LANES]; /* records */
+	atomic_ulong excused[LANES]; /* errors */
 	atomic_uint outages; /* odd while the store may be away */
 	atomic_int family; /* netlink's number for it */
 	atomic_bool vacate; /* the module is about to be unloaded */
