@@ -63,6 +63,26 @@ TEST_F(frozen, so_does_a_dropping_staged_producer)
 	ASSERT_LT(topic_end(&self->topic, 0), FLOOD);
 }
 
+TEST_F(frozen, staged_records_leave_a_logger_its_share_of_the_queue)
+{
+	static char large[48 * KIB];
+	const int rings = 32;
+
+	topic_create(&self->topic, SETTINGS(.budget = 64 * MIB));
+	topic_append(&self->topic, 1);
+	memset(large, 'x', sizeof(large) - 1);
+	store_freeze();
+	for (int i = 0; i < rings; i++) {
+		struct raw_ring ring = raw_ring_open(&self->topic);
+
+		raw_stage(&ring, large);
+		MUST(ioctl(ring.fd, WEIR_IOC_DRAIN, &(struct weir_drain){}));
+	}
+	write_text(topic_open(&self->topic, O_WRONLY | O_NONBLOCK), "line\n");
+	store_thaw();
+	WAIT_UNTIL(topic_end(&self->topic, 0) == 2 + rings);
+}
+
 TEST_F(frozen, every_wait_is_killable)
 {
 	const long calls[] = { SYS_write, SYS_fsync, SYS_ioctl };

@@ -25,6 +25,8 @@ test_2_dumps() {
 	has "$(ynl --dump topic-get)" '"name": "y"' '"flags": ["compress"]' '"records": 1'
 	has "$(ynl --dump partition-get --json '{"topic": "y"}')" '"index": 1' '"end": 1' \
 		'"epochs": [{'
+	refused 1 "" ynl --dump topic-get --json '{"name": "y"}'
+	has "$(<"$scratch/out")" "takes no name"
 }
 
 test_3_delete_then_a_refusal_with_its_reason() {
