@@ -21,7 +21,7 @@ stress() {
 caught() {
 	local run status=0
 
-	stress "$memory_store" --seconds 600 "${options[@]}" >"$scratch/out" &
+	stress "$memory_store" --seconds 600 >"$scratch/out" &
 	run=$!
 	eventually test -e "$honest"
 	"${@:2}"
@@ -35,8 +35,10 @@ forge_record() {
 	echo forged >"$honest"
 }
 
+# The patience is cut only afterwards, or a slow guest would seem to hang by itself.
 stop_honest_clients() {
 	eventually pkill -STOP --uid 4000 --exact stress-run
+	pkill -USR1 --oldest --exact stress-run
 }
 
 test_1_on_disk() {
@@ -56,8 +58,6 @@ test_3_a_forged_record_is_caught() {
 }
 
 test_4_a_hang_is_caught() {
-	local options=(--patience 3)
-
 	caught "made no progress" stop_honest_clients
 }
 

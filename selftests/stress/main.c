@@ -69,6 +69,12 @@ static void note_failure(int signal)
 	board->failed = true;
 }
 
+static void lose_patience(int signal)
+{
+	(void)signal;
+	plan.patience = 3;
+}
+
 int main(int argc, char **argv)
 {
 	pid_t director;
@@ -82,6 +88,7 @@ int main(int argc, char **argv)
 	board = shared_memory(sizeof(*board));
 	tally_init();
 	signal(SIGABRT, note_failure);
+	signal(SIGUSR1, lose_patience);
 	/* Reading the program's own pages in could fail too, with SIGBUS. */
 	if (plan.faults)
 		MUST(mlockall(MCL_CURRENT));
@@ -93,7 +100,8 @@ int main(int argc, char **argv)
 	passed = watch_run(director);
 	tally_print();
 	for (int lane = 0; lane < LANES; lane++)
-		printf("%s: %lu records checked\n", honest_topic(lane), board->checked[lane]);
+		printf("%s: %lu records checked, %lu errors excused\n", honest_topic(lane),
+		       board->checked[lane], board->excused[lane]);
 	if (passed && tally_missing()) {
 		printf("never succeeded: %s\n", tally_missing());
 		passed = false;

@@ -24,7 +24,7 @@ struct plan {
 	uint64_t seed;
 	unsigned int seconds;
 	unsigned int overtime; /* further seconds, while some operation has yet to succeed */
-	unsigned int patience; /* seconds without progress that make a hang */
+	atomic_uint patience; /* seconds without progress that make a hang */
 	const char *store;
 	bool faults;
 };

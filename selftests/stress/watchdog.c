@@ -72,9 +72,6 @@ bool watch_run(pid_t director)
 	}
 	passed = !status && !board->failed;
 	if (!passed) {
-		for (int i = 0; i < LANES; i++)
-			printf("%s: %lu records checked, %lu errors excused\n", honest_topic(i),
-			       (unsigned long)board->checked[i], (unsigned long)board->excused[i]);
 		show_tasks_in_module();
 		kill(-director, SIGKILL);
 	}
