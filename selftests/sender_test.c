@@ -83,11 +83,11 @@ TEST_F(sender, a_line_that_one_user_began_is_never_anothers)
 	fd = topic_open(&self->topic, O_WRONLY);
 	AS_USER(0) {
 		MUST(setresuid(ALICE, 0, 0));
-		write_text(fd, "planted ");
+		write_text(fd, "planted:");
 		MUST(setresuid(0, 0, 0));
 		write_text(fd, "root\n");
 	}
-	ASSERT_STREQ("planted \nroot\n", topic_text(&self->topic));
+	ASSERT_STREQ("planted:\nroot\n", topic_text(&self->topic));
 	ASSERT_EQ(ALICE, weir_record_sender(topic_record(&self->topic, 0))->uid);
 	ASSERT_EQ(0, weir_record_sender(topic_record(&self->topic, 1))->uid);
 }

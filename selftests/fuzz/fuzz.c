@@ -7,11 +7,11 @@
 #include <wchar.h>
 
 /* In memory, since a salvage syncs the whole file system. */
-static char scratch[] = "/dev/shm/weir-fuzz-XXXXXX";
+static char scratch[32] = "/dev/shm/weir-fuzz-XXXXXX";
 static unsigned long inputs, accepted, accepted_resealed;
-/* The coming input needed a new CRC. */
-static bool resealed;
 static FILE *real_output, *real_errors, *collector, *error_collector;
+
+bool resealed;
 static struct blob collected, errors;
 
 static void remove_scratch(void)
@@ -57,17 +57,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	accepted_resealed += good && resealed;
 	resealed = false;
 	return 0;
-}
-
-size_t mutate_bundle(uint8_t *data, size_t size, size_t room, uint64_t state)
-{
-	/* Most of libFuzzer's own changes move what follows, and so spoil it all. */
-	if (random_below(&state, 2))
-		size = LLVMFuzzerMutate(data, size, room);
-	else
-		bundle_forge(data, size, "*", &state);
-	resealed = random_below(&state, 8) && bundle_seal(data, size);
-	return size;
 }
 
 bool parse_each_file(const uint8_t *data, size_t size,

@@ -10,14 +10,11 @@
 /* Each target defines this. True if the parser accepted the input. */
 bool fuzz_one(const uint8_t *data, size_t size);
 
-/* libFuzzer's own. A target whose input is a bundle has SEALS_ITS_INPUT. */
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
-size_t mutate_bundle(uint8_t *data, size_t size, size_t room, uint64_t state);
-#define SEALS_ITS_INPUT                                                                            \
-	size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned int seed) \
-	{                                                                                          \
-		return mutate_bundle(data, size, room, seed);                                      \
-	}
+/* A target whose input is a bundle has SEALS_ITS_INPUT. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned int seed);
+#define SEALS_ITS_INPUT void *const mutator = LLVMFuzzerCustomMutator
+/* The coming input needed a new CRC. */
+extern bool resealed;
 
 /* Whether @parse accepts every file of a bundle that has some. Each is a private copy. */
 bool parse_each_file(const uint8_t *data, size_t size,

@@ -4,8 +4,8 @@
 #include "fuzz/fuzz.h"
 
 struct number {
-	struct weir_decimal exact;
 	long double rounded;
+	struct weir_decimal exact;
 };
 
 static bool take_number(struct weir_span *rest, struct number *number)

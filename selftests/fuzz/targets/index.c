@@ -2,7 +2,7 @@
 /* An .idx file. What the validator lets pass must be safe to search by halves. */
 #include "fuzz/fuzz.h"
 
-SEALS_ITS_INPUT
+SEALS_ITS_INPUT;
 
 static bool parse(const char *name, struct weir_span file)
 {

@@ -4,7 +4,7 @@
 
 #include "fuzz/fuzz.h"
 
-SEALS_ITS_INPUT
+SEALS_ITS_INPUT;
 
 static bool take_batch(struct weir_span *file, uint64_t id, uint64_t stamp)
 {

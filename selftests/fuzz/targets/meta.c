@@ -4,14 +4,14 @@
 
 #include "fuzz/fuzz.h"
 
-SEALS_ITS_INPUT
+SEALS_ITS_INPUT;
 
 /* It can be a file's name, and fits wherever a name is kept. */
 static void check_name(const char *name)
 {
 	size_t length = strnlen(name, WEIR_NAME_MAX + 1);
 
-	CHECK(length && length <= WEIR_NAME_MAX && !strpbrk(name, "/ \n") && strcmp(name, ".."));
+	CHECK(length && length <= WEIR_NAME_MAX && !strpbrk(name, "\n /") && strcmp(name, ".."));
 }
 
 static bool parse_store(struct weir_span payload)

@@ -9,7 +9,7 @@
 /* Later ones are reached in the same way, and each costs as much. */
 #define SLICES_READ 3
 
-SEALS_ITS_INPUT
+SEALS_ITS_INPUT;
 
 /* Whether the frame is whole. If not, its slice must read as zeros. */
 static bool check_slice(struct window *window, struct weir_span file, uint32_t number)

@@ -3,7 +3,7 @@
 #include "fuzz/loan.h"
 #include "unit.h"
 
-SEALS_ITS_INPUT
+SEALS_ITS_INPUT;
 
 static void check_sender(const struct weir_record *record, struct weir_span batch)
 {

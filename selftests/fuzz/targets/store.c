@@ -15,7 +15,7 @@ struct result {
 
 static uint64_t random_state;
 
-SEALS_ITS_INPUT
+SEALS_ITS_INPUT;
 
 /* A salvage draws new ids, and an input must do the same each time. */
 ssize_t getrandom(void *buffer, size_t length, unsigned int flags)
