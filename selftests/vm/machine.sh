@@ -28,6 +28,12 @@ archive() {
 	(cd "$1" && find . -mindepth 1 | cpio --quiet -o -H newc -R 0:0)
 }
 
+# An emulated guest reads the host's TSC. If it measures the rate itself on a busy host, its clock
+# can run twenty times too fast. On x86, BogoMIPS is twice that rate in MHz.
+clock_rate() {
+	awk '/^bogomips/ { printf " tsc_early_khz=%d", $3 * 500; exit }' /proc/cpuinfo
+}
+
 choose_machine() {
 	local machine
 
@@ -52,7 +58,10 @@ choose_machine() {
 	cpus=2
 	case $accel in
 	kvm) qemu+=(-accel kvm -cpu host) ;;
-	tcg) qemu+=(-accel 'tcg,thread=multi' -cpu "$emulated_cpu") ;;
+	tcg)
+		qemu+=(-accel 'tcg,thread=multi' -cpu "$emulated_cpu")
+		[[ $machine != x86_64 ]] || cmdline+=$(clock_rate)
+		;;
 	count)
 		# A nanosecond is one instruction. Each turn of a string instruction counts as one.
 		[[ $emulated_cpu != max ]] || emulated_cpu+=,-erms,-fsrm
