@@ -18,7 +18,8 @@ copy_seeds() {
 	while IFS= read -r line; do
 		# JSON has escapes of its own.
 		[[ $line == '{'* ]] || printf -v line %b "$line"
-		printf %s "$line" >"$2/line-$((++number))"
+		number=$((number + 1))
+		printf %s "$line" >"$2/line-$number"
 	done <"$seeds.lines"
 }
 

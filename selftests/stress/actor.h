@@ -96,7 +96,7 @@ uint32_t some_cursor(struct actor *actor, enum role role);
 int some_descriptor(struct actor *actor);
 void some_group(struct actor *actor, char *name, enum weir_sharing sharing);
 /* Takes at most RECORD_ROOM bytes, and returns how many. */
-uint32_t some_record(struct actor *actor, void *at);
+uint32_t some_record(struct actor *actor, void *start);
 
 /* ioctl.c: both return what ioctl() does, and may spoil the arguments first. */
 int call_on(struct actor *actor, int fd, enum operation operation, void *args);

@@ -51,7 +51,7 @@ struct lane {
 
 /* Fails unless an outage since the count was @outages, or a failed allocation, explains @error. */
 void lane_excuse(const struct lane *lane, int error, unsigned int outages);
-void *lane_write(void *lane);
-void *lane_read(void *lane);
+void *lane_write(void *argument);
+void *lane_read(void *argument);
 
 #endif /* STRESS_LANE_H */

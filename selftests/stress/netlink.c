@@ -130,7 +130,7 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 	static const uint16_t lists[] = { WEIR_A_TOPIC_HOLD, WEIR_A_TOPIC_FOLLOWER,
 					  WEIR_A_TOPIC_GRANT };
 	bool is_new = request->generic.cmd == WEIR_CMD_TOPIC_NEW;
-	uint32_t flags = below(actor, 1024) & below(actor, 1024) & WEIR_TOPIC_KNOWN;
+	uint32_t half = below(actor, 1024), flags = half & below(actor, 1024) & WEIR_TOPIC_KNOWN;
 
 	for (size_t i = 0; i < COUNT_OF(settings); i++) {
 		const struct setting *setting = &settings[i];
