@@ -244,7 +244,8 @@ int weir_producer_forget(struct weir_producer *producer)
 
 int weir_producer_fd(struct weir_producer *producer)
 {
-	int error = weir_producer_enter(producer);
+	/* A topic's end is for poll() to tell, so there must still be something to poll. */
+	int error = weir_producer_check(producer);
 
 	if (error)
 		return error;

@@ -106,17 +106,23 @@ static inline int weir_producer_patience(const struct weir_producer *producer)
 	return producer->options.flags & WEIR_PRODUCER_NONBLOCK ? 0 : producer->options.timeout_ms;
 }
 
-/* Every call starts with this. */
-static __always_inline int weir_producer_enter(struct weir_producer *producer)
+static __always_inline int weir_producer_check(const struct weir_producer *producer)
 {
 	if (unlikely(!producer))
 		return -EINVAL;
 	if (unlikely(!weir_handle_is_ours(&producer->handle)))
 		return -EPERM;
-	if (unlikely(producer->in_callback))
-		return -EBUSY;
-	return unlikely(weir_handle_changed(&producer->handle)) ? weir_producer_refresh(producer) :
-								  0;
+	return unlikely(producer->in_callback) ? -EBUSY : 0;
+}
+
+/* Every call that depends on the topics starts with this. */
+static __always_inline int weir_producer_enter(struct weir_producer *producer)
+{
+	int error = weir_producer_check(producer);
+
+	if (!error && unlikely(weir_handle_changed(&producer->handle)))
+		error = weir_producer_refresh(producer);
+	return error;
 }
 
 /* Note that a message was published at @offset. There must be room to hold its receipt. */
