@@ -10,7 +10,7 @@ readonly user=4242 root=$scratch/root
 # contained TOPIC SCRIPT: run as the container's root, who is $user to the host.
 contained() {
 	setpriv --reuid $user --regid $user --clear-groups \
-		unshare --map-root-user --mount --pid --net --ipc --fork sh -ec '
+		unshare --map-root-user --mount --pid --net --fork sh -ec '
 		mount --rbind /usr "$0/usr"
 		mount --bind "/dev/weir/$1" "$0/dev/log-node"
 		PATH=/opt:/usr/bin exec /usr/sbin/chroot "$0" sh -ec "$2"' "$root" "$@"

@@ -135,9 +135,10 @@ TEST_F(filesystem, a_full_disk_gives_enospc_by_every_way_and_resumes)
 int main(int argc, char **argv)
 {
 	char **without_btrfs = (char *[]){ argv[0], "-V", "btrfs", NULL };
+	const char *kernel = getenv("WEIR_KERNEL") ?: "";
 
-	/* The debug kernel is built without it. */
-	if (argc == 1 && !strcmp(getenv("WEIR_KERNEL") ?: "", "debug"))
+	/* These kernels are built without it. */
+	if (argc == 1 && (!strcmp(kernel, "debug") || !strcmp(kernel, "coverage")))
 		return test_harness_run(3, without_btrfs);
 	return test_harness_run(argc, argv);
 }
