@@ -63,6 +63,25 @@ TEST_F(control, bad_settings_are_refused_by_name)
 				   "compress"));
 }
 
+TEST_F(control, too_many_declared_groups_are_refused_however_they_come)
+{
+	struct weir_hold holds[WEIR_HOLDS_MAX + 1], follower = { "mirror", WEIR_TOPIC_OWNER };
+	char names[ARRAY_SIZE(holds)][8];
+
+	for (size_t i = 0; i < ARRAY_SIZE(holds); i++) {
+		snprintf(names[i], sizeof(names[i]), "g%zu", i);
+		holds[i] = (struct weir_hold){ names[i], WEIR_TOPIC_OWNER };
+	}
+	EXPECT_TRUE(
+		create_refused(SETTINGS(.holds = holds, .hold_count = WEIR_HOLDS_MAX + 1), "16"));
+	topic_create(&self->topic, SETTINGS(.holds = holds, .hold_count = WEIR_HOLDS_MAX));
+	EXPECT_TRUE(refused(weir_admin_alter(admin(), self->topic.name,
+					     SETTINGS(.followers = &follower, .follower_count = 1)),
+			    EINVAL, "16"));
+	holds[0].group = "a/b";
+	EXPECT_TRUE(create_refused(SETTINGS(.holds = holds, .hold_count = 1), "name"));
+}
+
 TEST_F(control, names_follow_kafkas_rule)
 {
 	static const char *const bad[] = { "", ".", "..", "a/b", "../a", "a b", "caf\xc3\xa9" };

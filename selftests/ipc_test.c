@@ -567,6 +567,25 @@ static void serve_all(const struct topic *topic)
 	}
 }
 
+/* Each becomes a batch of its own, so the kernel must take the ring a part at a time. */
+TEST_F(scale, tiny_records_for_many_partitions_all_arrive)
+{
+	struct weir_producer *producer;
+	const uint64_t number = 0;
+
+	topic_create(&self->topic, SETTINGS(.partitions = PARTITIONS, .flags = WEIR_TOPIC_MEMORY,
+					    .budget = PARTITIONS * 64 * KIB));
+	producer = PRODUCER(&self->topic, .staging_bytes = 256 * KIB, .batch_bytes = 256 * KIB,
+			    .linger_us = 1000 * PATIENCE_MS);
+	for (uint32_t i = 0; i < 6 * PARTITIONS; i++)
+		MUST(weir_producer_send_message(producer, MESSAGE(.value = &number,
+								  .value_length = sizeof(number),
+								  .flags = WEIR_TO_PARTITION,
+								  .partition = i % PARTITIONS)));
+	CHECK_EQ(0, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(6 * PARTITIONS, topic_status(&self->topic).records);
+}
+
 TEST_F(scale, two_thousand_handles_work_and_then_cost_nothing)
 {
 	pid_t pid;

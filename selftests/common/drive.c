@@ -80,16 +80,16 @@ static dev_t mapper_command(unsigned long command, uint32_t flags, const struct 
 }
 
 /* The sectors from @first to before @end, in their own place on the loop device. */
-static void add_target(struct table *table, unsigned long first, unsigned long end, bool failing)
+static void add_target(struct table *table, unsigned long first, unsigned long end,
+		       const char *faults)
 {
 	struct target *target = &table->targets[table->count++];
 
 	target->spec.sector_start = first;
 	target->spec.length = end - first;
 	target->spec.next = sizeof(*target);
-	stpcpy(target->spec.target_type, failing ? "flakey" : "linear");
-	snprintf(target->parameters, sizeof(target->parameters), LOOP " %lu%s", first,
-		 failing ? " 0 1 1 error_writes" : "");
+	stpcpy(target->spec.target_type, *faults ? "flakey" : "linear");
+	snprintf(target->parameters, sizeof(target->parameters), LOOP " %lu%s", first, faults);
 }
 
 static void switch_table(const struct table *table)
@@ -274,23 +274,33 @@ uint64_t disk_segment_place(const struct topic *topic)
 	return first_extent(topic).fe_physical;
 }
 
-void disk_break_segment(const struct topic *topic)
+static void spoil_segment(const struct topic *topic, const char *faults)
 {
 	struct fiemap_extent extent = first_extent(topic);
 	unsigned long first = extent.fe_physical / 512, end = first + extent.fe_length / 512;
 	struct table table = {};
 
-	add_target(&table, 0, first, false);
-	add_target(&table, first, end, true);
-	add_target(&table, end, SECTORS, false);
+	add_target(&table, 0, first, "");
+	add_target(&table, first, end, faults);
+	add_target(&table, end, SECTORS, "");
 	switch_table(&table);
+}
+
+void disk_break_segment(const struct topic *topic)
+{
+	spoil_segment(topic, " 0 1 1 error_writes");
+}
+
+void disk_lose_segment(const struct topic *topic)
+{
+	spoil_segment(topic, " 0 1");
 }
 
 void disk_mend(void)
 {
 	struct table table = {};
 
-	add_target(&table, 0, SECTORS, false);
+	add_target(&table, 0, SECTORS, "");
 	switch_table(&table);
 }
 

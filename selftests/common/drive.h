@@ -30,6 +30,8 @@ void disk_stall(void);
 void disk_resume(void);
 /* Writes to the topic's first segment fail until disk_mend(). The journal's do not. */
 void disk_break_segment(const struct topic *topic);
+/* So do reads. */
+void disk_lose_segment(const struct topic *topic);
 void disk_mend(void);
 /* Where on the disk that segment starts. ext4 only. */
 uint64_t disk_segment_place(const struct topic *topic);

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A store in which one file cannot be written, removed or read. */
+#include <linux/fs.h>
+
+#include "common/disk.h"
+#include "common/drive.h"
+#include "common/kernel.h"
+#include "common/transactions.h"
+
+FIXTURE(obstacle)
+{
+	struct topic topic;
+	struct path dir;
+};
+
+FIXTURE_SETUP(obstacle)
+{
+	disk_begin("ext4");
+	topic_create(&self->topic, SETTINGS(.partitions = 2, .mode = 0600));
+	self->dir = topic_directory(DISK_STORE, topic_status(&self->topic).id);
+	add_numbers(&self->topic, 0, 10);
+}
+
+FIXTURE_TEARDOWN_PARENT(obstacle)
+{
+	disk_end();
+}
+
+/* As chattr does: FS_IMMUTABLE_FL, FS_APPEND_FL or neither. */
+static void set_attribute(struct path file, int attribute)
+{
+	int fd = MUST(open(file.text, O_RDONLY | O_CLOEXEC)), flags;
+
+	MUST(ioctl(fd, FS_IOC_GETFLAGS, &flags));
+	flags = (flags & ~(FS_IMMUTABLE_FL | FS_APPEND_FL)) | attribute;
+	MUST(ioctl(fd, FS_IOC_SETFLAGS, &flags));
+	close(fd);
+}
+
+static void set_twins(struct path dir, const char *pattern, int attribute)
+{
+	for (int copy = 0; copy < 2; copy++)
+		set_attribute(nth_file(dir, pattern, copy), attribute);
+}
+
+static bool refused(int result, const char *reason)
+{
+	return result == -EPERM && strstr(weir_admin_error(admin()), reason);
+}
+
+static uint32_t stored_topics(void)
+{
+	const struct weir_store_status *status;
+
+	MUST(weir_admin_store(admin(), &status));
+	CHECK_EQ(0, status->broken_topics);
+	return status->topics;
+}
+
+TEST_F(obstacle, a_change_that_cannot_be_saved_is_undone)
+{
+	set_twins(self->dir, "topic.?", FS_IMMUTABLE_FL);
+	ASSERT_TRUE(refused(weir_admin_alter(admin(), self->topic.name,
+					     SETTINGS(.partitions = 3, .mode = 0666)),
+			    "cannot write its settings"));
+	ASSERT_TRUE(refused(weir_admin_delete(admin(), self->topic.name), "cannot record"));
+	ASSERT_EQ(0600, topic_status(&self->topic).settings->mode);
+	ASSERT_EQ(2, topic_status(&self->topic).settings->partitions);
+	expect_log(&self->topic, 0, 10);
+
+	set_twins(self->dir, "topic.?", 0);
+	topic_alter(&self->topic, SETTINGS(.partitions = 3));
+	add_numbers(&self->topic, 2, 1);
+}
+
+TEST_F(obstacle, a_topic_that_cannot_be_stored_is_not_made)
+{
+	const struct path store = path_of(DISK_STORE);
+	struct topic other;
+
+	topic_name(&other, 0);
+	set_twins(store, "store.?", FS_IMMUTABLE_FL);
+	ASSERT_TRUE(refused(weir_admin_create(admin(), other.name, NULL), "cannot write"));
+	set_twins(store, "store.?", 0);
+	set_attribute(store, FS_IMMUTABLE_FL);
+	ASSERT_TRUE(refused(weir_admin_create(admin(), other.name, NULL), "its directory"));
+	set_attribute(store, 0);
+	ASSERT_EQ(ENOENT, ERRNO(access(other.path, F_OK)));
+	ASSERT_EQ(1, stored_topics());
+	ASSERT_EQ(0, weir_admin_create(admin(), other.name, SETTINGS(.budget = MIB)));
+}
+
+TEST_F(obstacle, an_attach_finishes_a_deletion_and_undoes_half_a_creation)
+{
+	const struct path unfinished = topic_directory(DISK_STORE, 1);
+
+	set_attribute(self->dir, FS_APPEND_FL);
+	topic_delete(&self->topic);
+	set_attribute(self->dir, 0);
+	ASSERT_GT(count_files(self->dir, "*.log"), 0);
+	MUST(mkdir(unfinished.text, 0700));
+	disk_restart();
+	ASSERT_EQ(0, stored_topics());
+	ASSERT_EQ(ENOENT, ERRNO(access(self->dir.text, F_OK)));
+	ASSERT_EQ(ENOENT, ERRNO(access(unfinished.text, F_OK)));
+}
+
+TEST_F(obstacle, lines_go_on_in_a_new_segment_when_one_takes_no_more)
+{
+	set_attribute(nth_file(self->dir, "0-*.log", 0), FS_IMMUTABLE_FL);
+	write_text(topic_open(&self->topic, O_WRONLY), "first\n");
+	write_text(topic_open(&self->topic, O_WRONLY), "second\n");
+	WAIT_UNTIL(topic_end(&self->topic, 0) == 11);
+	ASSERT_EQ(2, partition_status(&self->topic, 0).segments);
+	ASSERT_EQ(0, topic_status(&self->topic).dropped);
+}
+
+TEST_F(obstacle, the_journal_stays_until_a_groups_offsets_are_saved)
+{
+	struct weir_consumer *consumer = STEPPER(&self->topic, .max_records = 1);
+	struct weir_producer *producer;
+	struct topic output;
+
+	topic_create(&output, NULL);
+	producer = PRODUCER(&output);
+	set_attribute(self->dir, FS_IMMUTABLE_FL);
+	ASSERT_EQ(0, begin_step(producer, consumer));
+	ASSERT_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+	weir_consumer_close(consumer);
+	weir_producer_close(producer);
+	ASSERT_EQ(-EIO, weir_admin_detach(admin()));
+	ASSERT_EQ(1, count_files(path_of(DISK_STORE), "journal-*"));
+
+	set_attribute(self->dir, 0);
+	MUST(weir_admin_attach(admin(), DISK_STORE));
+	ASSERT_EQ(1, group_place(&self->topic, GROUP, 0).offset);
+	expect_log(&output, 0, 1);
+	ASSERT_EQ(0, count_files(path_of(DISK_STORE), "journal-*"));
+}
+
+TEST_F(obstacle, a_partition_that_cannot_be_read_is_set_aside_and_comes_back)
+{
+	disk_restart();
+	/* Without its index, the segment must be read at the load. */
+	MUST(unlink(nth_file(self->dir, "0-*.idx", 0).text));
+	disk_lose_segment(&self->topic);
+	disk_restart();
+	ASSERT_EQ(EIO, partition_status(&self->topic, 0).error);
+	add_numbers(&self->topic, 1, 5);
+
+	disk_mend();
+	disk_restart();
+	expect_log(&self->topic, 0, 10);
+	ASSERT_EQ(5, topic_end(&self->topic, 1));
+}
+
+TEST_HARNESS_MAIN
