@@ -21,7 +21,7 @@
  * Mappings live far from where the kernel puts any by itself, each in a window of its own with a
  * hole behind it. So no stray pointer or length reaches the client's own memory.
  */
-#define ARENA ((char *)(1UL << 36))
+#define ARENA ((char *)(1UL << (sizeof(long) == 8 ? 36 : 29)))
 #define WINDOW (4 * MIB)
 #define MAPPING_MAX (WINDOW / 2)
 #define ARENA_SIZE ((KITS * REGIONS + 2 * ACTORS) * WINDOW)
