@@ -112,7 +112,7 @@ static long transform(struct employee *self, struct bank_entry entry)
 
 	if (self->desk->role == CLERK) {
 		MUST(bank_send(self->producer, 0, entry, 0));
-		return entry.amount < 0 ? -(long)entry.number : entry.number;
+		return entry.amount < 0 ? -(long)entry.number : (long)entry.number;
 	}
 	MUST(bank_send(self->producer, 0, debit, 0));
 	MUST(bank_send(self->producer, 1, credit, 0));

@@ -100,10 +100,10 @@ static void note_found(long topic, long partition, struct bank_entry entry)
 		due.payee = 0;
 	}
 	require(!(*count)++, REPEATED, entry.number);
-	require(entry.number <= sequence && !memcmp(&entry, &due, sizeof(due)) &&
+	require((long)entry.number <= sequence && !memcmp(&entry, &due, sizeof(due)) &&
 			topic != (side == DEBIT ? CREDITS : DEBITS) &&
-			partition == weir_key_partition(&due.account, sizeof(due.account),
-							BANK_PARTITIONS),
+			partition == (long)weir_key_partition(&due.account, sizeof(due.account),
+							      BANK_PARTITIONS),
 		WRONG, entry.number);
 	if (topic == BOOK && entry.account < BANK_ACCOUNTS)
 		balances[entry.account] += entry.amount;
