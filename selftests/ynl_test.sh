@@ -26,7 +26,7 @@ test_2_dumps() {
 	has "$(ynl --dump partition-get --json '{"topic": "y"}')" '"index": 1' '"end": 1' \
 		'"epochs": [{'
 	refused 1 "" ynl --dump topic-get --json '{"name": "y"}'
-	has "$(<"$scratch/out")" "takes no name"
+	has "$(<"$scratch/out")" "Invalid argument"
 }
 
 test_3_delete_then_a_refusal_with_its_reason() {
