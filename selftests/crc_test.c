@@ -64,8 +64,12 @@ TEST(portable)
 /* Every CPU that the guests run on has the instructions. */
 TEST(hardware)
 {
+#if defined(__x86_64__) || defined(__aarch64__)
 	CHECK(weir_crc32c_hardware());
 	check_crc(weir_crc32c_hardware());
+#else
+	CHECK(!weir_crc32c_hardware());
+#endif
 }
 
 TEST(chosen_at_run_time)
