@@ -104,17 +104,29 @@ static bool note_change(enum operation operation, int result)
 	return !result;
 }
 
+static void attach_store(void)
+{
+	if (tally(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
+		FAIL("the store does not attach: %s", weir_admin_error(admin()));
+	board->steps++;
+	check_store_is_whole();
+}
+
 static void restart_store(void)
 {
-	note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
+	bool clean = note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
+
 	sleep_ms(random_below(&chance, STEP_MS));
 	/* Whether or not this succeeds, it must do nothing that the next attach cannot mend. */
 	if (plan.faults && note_change(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
 		note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
 	faults_in_workers(false);
-	if (tally(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
-		FAIL("the store does not attach: %s", weir_admin_error(admin()));
-	check_store_is_whole();
+	attach_store();
+	/* A detach allocates so often that a short run might see none succeed. */
+	if (!clean) {
+		note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
+		attach_store();
+	}
 }
 
 /* Or a slow guest would spend its time between outages, and a stuck lane would be excused. */

@@ -138,6 +138,7 @@ static void *act(void *argument)
 {
 	struct actor *actor = argument;
 	int fault_switch = fault_switch_open();
+	unsigned int longest_pause = 0;
 
 	for (;; actor->moves++) {
 		bool failing = plan.faults && rarely(actor, 3);
@@ -147,9 +148,10 @@ static void *act(void *argument)
 		guarded_move(actor);
 		if (failing)
 			fault_disarm(fault_switch);
-		/* The module unloads only in a moment when no request is under way. */
-		if (board->outages % 2)
-			sleep_ms(below(actor, 4 * NUDGE_MS));
+		/* An unload needs a moment with no request, and an attach its share of the CPU. */
+		longest_pause = board->outages % 2 ? longest_pause + 4 * NUDGE_MS : 0;
+		if (longest_pause)
+			sleep_ms(below(actor, longest_pause));
 	}
 	return NULL;
 }
