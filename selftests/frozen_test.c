@@ -7,6 +7,13 @@
 
 #define FLOOD 100000
 
+/* What libc's sendmsg() calls. */
+#ifdef __i386__
+#define SENDMSG_CALL SYS_socketcall
+#else
+#define SENDMSG_CALL SYS_sendmsg
+#endif
+
 TOPIC_FIXTURE(frozen)
 
 TEST_F(frozen, a_non_blocking_logger_returns_and_loses_nothing)
@@ -188,10 +195,10 @@ TEST_F(frozen, a_waiting_request_blocks_no_dump_and_no_other_family)
 	store_freeze();
 	CHILD(first)
 		MUST(weir_admin_create(admin(), late.name, NULL));
-	wait_blocked(first, SYS_sendmsg);
+	wait_blocked(first, SENDMSG_CALL);
 	CHILD(second)
 		topic_alter(&self->topic, SETTINGS(.mode = 0600));
-	wait_blocked(second, SYS_sendmsg);
+	wait_blocked(second, SENDMSG_CALL);
 
 	ASSERT_EQ(0, genl_connect(socket));
 	ASSERT_EQ(GENL_ID_CTRL, genl_ctrl_resolve(socket, "nlctrl"));
@@ -214,7 +221,7 @@ TEST_F(frozen, a_waiting_request_is_killable)
 	store_freeze();
 	CHILD(pid)
 		topic_create(&self->topic, NULL);
-	wait_blocked(pid, SYS_sendmsg);
+	wait_blocked(pid, SENDMSG_CALL);
 	kill_child(pid);
 	store_thaw();
 	topic_create(&self->topic, NULL);

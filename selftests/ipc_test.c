@@ -12,6 +12,7 @@
 #define THREADS 8
 #define THREAD_RECORDS 1000ULL
 #define PARTITIONS 1000
+#define STRIDE 100
 /* Longer than the module's default timers. */
 #define IDLE_MS 2500
 
@@ -552,6 +553,8 @@ static void serve_all(const struct topic *topic)
 		event = (struct epoll_event){ .events = EPOLLIN, .data.ptr = consumer };
 		MUST(epoll_ctl(epoll, EPOLL_CTL_ADD, weir_consumer_fd(consumer), &event));
 		send_numbers(producer, i, i, 1, 64);
+		if (i % STRIDE == 0)
+			raise(SIGSTOP);
 	}
 	for (uint32_t i = 0; i <= PARTITIONS; i++) {
 		const struct weir_record *record;
@@ -594,6 +597,11 @@ TEST_F(scale, two_thousand_handles_work_and_then_cost_nothing)
 					    .budget = PARTITIONS * 64 * KIB, .mode = 0666));
 	CHILD(pid)
 		serve_all(&self->topic);
+	/* In a slow guest, all of it is too much for one wait. */
+	for (int i = 0; i < PARTITIONS; i += STRIDE) {
+		wait_stopped(pid);
+		MUST(kill(pid, SIGCONT));
+	}
 	wait_stopped(pid);
 	CHECK(worker_switches());
 	MUST(kill(pid, SIGCONT));
