@@ -38,7 +38,7 @@ static struct posix_acl_entry *add_grants(struct posix_acl_entry *entry, u16 *ma
 	return entry;
 }
 
-static struct posix_acl *make_acl(const struct weir_config *config)
+static struct posix_acl *make_acl(const struct weir_config *config, umode_t within)
 {
 	struct posix_acl *acl = posix_acl_alloc(WEIR_GRANTS_MAX + 4, GFP_KERNEL);
 	u16 group = config->mode >> 3 & 7, mask = group;
@@ -51,28 +51,42 @@ static struct posix_acl *make_acl(const struct weir_config *config)
 	entry = add_grants(entry, &mask, config->grants, false);
 	*entry++ = (struct posix_acl_entry){ .e_tag = ACL_GROUP_OBJ, .e_perm = group };
 	entry = add_grants(entry, &mask, config->grants, true);
+	/* The VFS does not look at an ACL with an empty mask, even to keep somebody out. */
+	mask = (mask ?: ACL_READ) & within >> 3;
 	*entry++ = (struct posix_acl_entry){ .e_tag = ACL_MASK, .e_perm = mask };
-	*entry++ = (struct posix_acl_entry){ .e_tag = ACL_OTHER, .e_perm = config->mode & 7 };
+	*entry++ = (struct posix_acl_entry){ .e_tag = ACL_OTHER,
+					     .e_perm = config->mode & within & 7 };
 	acl->a_count = entry - acl->a_entries;
 	return acl;
 }
 
-int weir_grants_set(const struct path *node, const struct weir_config *config)
+/* Takes @acl, which may be NULL for none. */
+static int install_acl(const struct path *node, struct posix_acl *acl)
 {
-	bool any = config->grants[0].access;
-	struct posix_acl *acl;
 	int err = -EOPNOTSUPP;
 
-	if (!IS_POSIXACL(d_inode(node->dentry)))
-		return any ? err : 0;
-	acl = any ? make_acl(config) : NULL;
-	if (any && !acl)
-		return -ENOMEM;
 #ifdef CONFIG_FS_POSIX_ACL
 	err = set_posix_acl(mnt_idmap(node->mnt), node->dentry, ACL_TYPE_ACCESS, acl);
 #endif
 	posix_acl_release(acl);
 	return err;
+}
+
+static int set_within(const struct path *node, const struct weir_config *config, umode_t within)
+{
+	struct posix_acl *acl = make_acl(config, within);
+
+	return acl ? install_acl(node, acl) : -ENOMEM;
+}
+
+int weir_grants_set(const struct path *node, const struct weir_config *config)
+{
+	const struct inode *inode = d_inode(node->dentry);
+
+	if (!config->grants[0].access)
+		return IS_POSIXACL(inode) ? install_acl(node, NULL) : 0;
+	/* The mode changes a moment before the ACL does, so it may widen only behind the new one. */
+	return set_within(node, config, inode->i_mode) ?: set_within(node, config, 0777);
 }
 
 void weir_grants_get(struct inode *inode, struct weir_config *config)

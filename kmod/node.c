@@ -151,17 +151,25 @@ static int set_owner(const struct weir_node *node, const struct path *path,
 		     const struct weir_config *config)
 {
 	const struct inode *inode = d_inode(path->dentry);
-	struct iattr attr = {
-		.ia_valid = ATTR_UID | ATTR_GID | ATTR_MODE | ATTR_CTIME,
-		.ia_mode = S_IFCHR | first_mode(config),
+	struct iattr attr = { .ia_valid = ATTR_MODE, .ia_mode = inode->i_mode & ~0077 };
+	int err;
+
+	/* open() reads the mode and then the group, with no lock, and must not mix old and new. */
+	if (!gid_eq(inode->i_gid, node->gid)) {
+		err = notify_change(mnt_idmap(path->mnt), path->dentry, &attr, NULL);
+		if (err)
+			return err;
+		synchronize_rcu();
+	}
+	attr = (struct iattr){
+		.ia_valid = ATTR_UID | ATTR_GID | ATTR_CTIME,
+		.ia_mode = S_IFCHR | config->mode,
 		.ia_uid = node->uid,
 		.ia_gid = node->gid,
 	};
-
-	/* An ACL brings the mode with it, so those who stay in need not be shut out meanwhile. */
-	if (config->grants[0].access && uid_eq(inode->i_uid, node->uid) &&
-	    gid_eq(inode->i_gid, node->gid))
-		return 0;
+	/* An ACL brings the mode with it. */
+	if (!config->grants[0].access)
+		attr.ia_valid |= ATTR_MODE;
 	return notify_change(mnt_idmap(path->mnt), path->dentry, &attr, NULL);
 }
 

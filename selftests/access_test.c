@@ -197,6 +197,19 @@ TEST_F(permission, a_user_who_is_kept_out_never_finds_the_node_open)
 	kill_child(pid);
 }
 
+TEST_F(permission, a_user_is_kept_out_though_the_group_has_no_rights)
+{
+	const struct weir_grant keep_out = { ALICE, 0, WEIR_ACCESS_NONE };
+
+	topic_create(&self->topic, SETTINGS(.mode = 0606, .grants = &keep_out, .grant_count = 1,
+					    .set = WEIR_SET_GRANTS));
+	ASSERT_EQ(0606, topic_status(&self->topic).settings->mode);
+	AS_USER(ALICE)
+		ASSERT_EQ(EACCES, open_error(&self->topic, O_RDONLY));
+	AS_USER(BOB)
+		ASSERT_EQ(0, open_error(&self->topic, O_RDWR));
+}
+
 TEST_F(permission, a_new_group_never_has_the_old_groups_rights)
 {
 	const struct weir_grant grant = { BOB, 0, WEIR_ACCESS_READ };
