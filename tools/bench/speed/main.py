@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import lanes
+import peers
 import report
 from contests import CONTESTS, DUELS, Result, Venue
 from ends import OUT, Failure, run
@@ -64,6 +65,9 @@ def main() -> int:
             host = Place()
             module = host if lanes.module_is_loaded() else Guest(stack)
             try:
+                # A guest has no network to fetch them over.
+                if "kafka" in name:
+                    peers.jars(peers.KAFKA_POM)
                 results[name] = CONTESTS[name](Venue(host, module, str(arguments.lines.resolve())))
                 if not name.startswith("native") and name != "instructions":
                     results["machine"] = describe(module)
