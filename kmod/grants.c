@@ -41,7 +41,7 @@ static struct posix_acl_entry *add_grants(struct posix_acl_entry *entry, u16 *ma
 static struct posix_acl *make_acl(const struct weir_config *config, umode_t within)
 {
 	struct posix_acl *acl = posix_acl_alloc(WEIR_GRANTS_MAX + 4, GFP_KERNEL);
-	u16 group = config->mode >> 3 & 7, mask = group;
+	u16 group = config->mode >> 3 & 7, mask = group, widest = within >> 3 & 7;
 	struct posix_acl_entry *entry;
 
 	if (!acl)
@@ -52,7 +52,7 @@ static struct posix_acl *make_acl(const struct weir_config *config, umode_t with
 	*entry++ = (struct posix_acl_entry){ .e_tag = ACL_GROUP_OBJ, .e_perm = group };
 	entry = add_grants(entry, &mask, config->grants, true);
 	/* The VFS does not look at an ACL with an empty mask, even to keep somebody out. */
-	mask = (mask ?: ACL_READ) & within >> 3;
+	mask = ((mask ?: ACL_READ) & widest) ?: widest;
 	*entry++ = (struct posix_acl_entry){ .e_tag = ACL_MASK, .e_perm = mask };
 	*entry++ = (struct posix_acl_entry){ .e_tag = ACL_OTHER,
 					     .e_perm = config->mode & within & 7 };

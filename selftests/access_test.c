@@ -210,6 +210,25 @@ TEST_F(permission, a_user_is_kept_out_though_the_group_has_no_rights)
 		ASSERT_EQ(0, open_error(&self->topic, O_RDWR));
 }
 
+TEST_F(permission, nor_is_one_let_in_while_the_other_grants_change)
+{
+	const struct weir_grant grants[] = { { ALICE, 0, WEIR_ACCESS_NONE },
+					     { BOB, 0, WEIR_ACCESS_WRITE } };
+	pid_t pid;
+
+	topic_create(&self->topic, SETTINGS(.mode = 0606, .grants = grants, .grant_count = 1,
+					    .set = WEIR_SET_GRANTS));
+	CHILD(pid) {
+		become(ALICE);
+		while (open(self->topic.path, O_RDONLY) < 0)
+			continue;
+	}
+	for (int i = 1; i <= 30; i++)
+		topic_alter(&self->topic, SETTINGS(.grants = grants, .grant_count = 1 + i % 2,
+						   .set = WEIR_SET_GRANTS));
+	kill_child(pid);
+}
+
 TEST_F(permission, a_new_group_never_has_the_old_groups_rights)
 {
 	const struct weir_grant grant = { BOB, 0, WEIR_ACCESS_READ };
