@@ -104,12 +104,6 @@ static void note_owner(struct weir_node *node, const struct weir_config *config)
 	node->gid = make_kgid(&init_user_ns, config->gid);
 }
 
-/* Until its ACL is there, the mode would let in those whom a grant keeps out. */
-static umode_t first_mode(const struct weir_config *config)
-{
-	return config->grants[0].access ? config->mode & 0700 : config->mode;
-}
-
 static struct weir_node *add_device(const char *name, u32 minor, const struct weir_config *config)
 {
 	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
@@ -119,7 +113,8 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 		return ERR_PTR(-ENOMEM);
 	strscpy(node->name, name, sizeof(node->name));
 	note_owner(node, config);
-	node->mode = first_mode(config);
+	/* Until its ACL is there, the mode would let in those whom a grant keeps out. */
+	node->mode = config->grants[0].access ? config->mode & 0700 : config->mode;
 	device_initialize(&node->device);
 	node->device.class = node_class;
 	node->device.type = &node_type;

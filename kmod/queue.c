@@ -236,7 +236,7 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 }
 
 /* 1 while there is still something to wait for. */
-static int room_verdict(struct weir_partition *part, u32 length, u64 *ticket)
+static int room_verdict(struct weir_partition *part, u32 length, u64 *ticket, bool patient)
 {
 	int verdict;
 
@@ -248,18 +248,9 @@ static int room_verdict(struct weir_partition *part, u32 length, u64 *ticket)
 		verdict = answered && weir_is_refusal(part->error) ? part->error : 1;
 		if (verdict == 1 && (!*ticket || (answered && part->wanted < length)))
 			*ticket = weir_queue_ask(part, length);
+		else if (!patient && answered && part->error == -EAGAIN)
+			verdict = -EAGAIN;
 	}
-	spin_unlock(&part->lock);
-	return verdict;
-}
-
-static int wait_verdict(struct weir_partition *part, u32 length, u64 *ticket, bool patient)
-{
-	int verdict = room_verdict(part, length, ticket);
-
-	spin_lock(&part->lock);
-	if (verdict == 1 && !patient && part->answered >= *ticket && part->error == -EAGAIN)
-		verdict = -EAGAIN;
 	spin_unlock(&part->lock);
 	return verdict;
 }
@@ -269,7 +260,7 @@ int weir_queue_wait_room(struct weir_partition *part, u32 length, bool patient)
 	u64 ticket = 0;
 	int verdict, err;
 
-	err = wait_event_interruptible(part->wait, (verdict = wait_verdict(part, length, &ticket,
+	err = wait_event_interruptible(part->wait, (verdict = room_verdict(part, length, &ticket,
 									   patient)) != 1);
 	return err ?: verdict;
 }
@@ -278,7 +269,7 @@ int weir_queue_promise(struct weir_partition *part, u32 length, u64 *ticket, boo
 {
 	/* With its start allocated, a full disk is the commit's own error. */
 	int verdict = room_verdict(part, min(length, READ_ONCE(part->topic->segment_size) / 2),
-				   ticket);
+				   ticket, true);
 	u64 total;
 
 	if (verdict)
