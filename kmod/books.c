@@ -256,19 +256,30 @@ void weir_books_close(struct weir_topic *topic, bool discard)
 	wake_up_all(&topic->books_wait);
 }
 
+/* How many records from @first on had been finished. One that was only leased is no loss. */
+static u64 finished_from(u64 first, const struct weir_disk_share *disk,
+			 const struct weir_disk_task *tasks)
+{
+	u64 count = max(le64_to_cpu(disk->next), first) - first;
+
+	for (u32 i = 0; i < le32_to_cpu(disk->tasks) && count; i++)
+		count -= le64_to_cpu(tasks[i].offset) >= first;
+	return count;
+}
+
 static int load_share(struct weir_share *share, const struct weir_disk_share *disk,
 		      const struct weir_disk_task *tasks)
 {
 	struct weir_partition *part = share->part;
 	bool crashed = le32_to_cpu(disk->epoch) != weir_partition_epoch(part);
-	u64 next = le64_to_cpu(disk->next), most;
+	u64 most;
 
 	spin_lock(&part->lock);
 	most = weir_ring_epoch_end(part, le32_to_cpu(disk->epoch));
 	share->lost = le64_to_cpu(disk->lost);
 	share->stamp = le64_to_cpu(disk->stamp);
-	share->rewound = le64_to_cpu(disk->rewound) + (next > most ? next - most : 0);
-	share->committed = min(next, most);
+	share->rewound = le64_to_cpu(disk->rewound) + finished_from(most, disk, tasks);
+	share->committed = min(le64_to_cpu(disk->next), most);
 	spin_unlock(&part->lock);
 	if (crashed)
 		weir_books_changed(share->ledger);

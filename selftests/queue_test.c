@@ -4,6 +4,8 @@
 
 #include <glob.h>
 
+#include "common/disk.h"
+#include "common/drive.h"
 #include "common/members.h"
 
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
@@ -328,6 +330,60 @@ TEST_F(queue, finished_stays_finished_across_a_reload)
 	MUST(weir_consumer_close(worker));
 	module_reload();
 	expect_nothing(WORKER(&self->topic));
+}
+
+/*
+ * Take a record for each letter of @states, and finish those with an f. Then leave the store as
+ * a power cut may: the group's file is up to date, but only the first @kept records are there.
+ */
+static void work_until_a_cut(const struct topic *topic, const char *states, uint64_t kept)
+{
+	struct path dir = topic_directory(STORE, topic_status(topic).id);
+	struct weir_consumer *worker;
+
+	add_numbers(topic, 0, kept);
+	module_unload();
+	shell("cp -a %s /tmp/synced", dir.text);
+	CHECK_EQ(0, module_load(""));
+	add_numbers(topic, 0, strlen(states) - kept);
+	worker = WORKER(topic, .lease_ms = LONG_MS);
+	for (int i = 0; states[i]; i++) {
+		if (states[i] == 'f')
+			finish_task(worker, i, 1);
+		else
+			expect_task(worker, i, 1);
+	}
+	MUST(weir_consumer_close(worker));
+	module_unload();
+	shell("cp %1$s/group-* /tmp/synced && rm -r %1$s && mv /tmp/synced %1$s", dir.text);
+	CHECK_EQ(0, module_load(""));
+	CHECK_EQ(kept, topic_end(topic, 0));
+	add_numbers(topic, 0, 1);
+}
+
+TEST_F(queue, a_cut_that_takes_only_unfinished_records_is_no_rewind)
+{
+	struct weir_consumer *worker;
+
+	CREATE();
+	work_until_a_cut(&self->topic, "f-f---", 3);
+	worker = WORKER(&self->topic);
+	finish_task(worker, 1, 2);
+	finish_task(worker, 3, 1);
+	expect_nothing(worker);
+}
+
+TEST_F(queue, a_rewind_counts_the_finished_records_from_where_the_log_ends)
+{
+	struct weir_consumer *worker;
+
+	CREATE();
+	work_until_a_cut(&self->topic, "f-f-ff--", 3);
+	worker = WORKER(&self->topic);
+	expect_gap(worker, -ESTALE, 3, 2);
+	finish_task(worker, 1, 2);
+	finish_task(worker, 3, 1);
+	expect_nothing(worker);
 }
 
 TEST_F(queue, finished_work_frees_its_space)

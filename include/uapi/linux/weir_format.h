@@ -290,7 +290,7 @@ struct weir_disk_task {
  *	records that a power cut took, and are pulled back to there.
  * @next: all before this is finished, but for the tasks
  * @lost: records that the group lost to overruns
- * @rewound: how far it was pulled back, if no member has been told yet
+ * @rewound: finished records that a power cut took, if no member has been told yet
  * @stamp: of the last claim that it includes
  * @tasks: how many struct weir_disk_task follow, by rising offset
  * @reserved: 0
