@@ -280,6 +280,7 @@ static int load_share(struct weir_share *share, const struct weir_disk_share *di
 	share->stamp = le64_to_cpu(disk->stamp);
 	share->rewound = le64_to_cpu(disk->rewound) + finished_from(most, disk, tasks);
 	share->committed = min(le64_to_cpu(disk->next), most);
+	share->rewound_to = share->committed;
 	spin_unlock(&part->lock);
 	if (crashed)
 		weir_books_changed(share->ledger);

@@ -364,7 +364,7 @@ static int gain(struct weir_subscription *subscription, struct weir_share *share
 	WRITE_ONCE(cursor->position->next, cursor->next);
 	assignment->offset = share->committed;
 	assignment->start = weir_partition_start(share->part);
-	weir_share_tell_rewind(share, weir_share_next(share), &assignment->gap);
+	weir_share_tell_rewind(share, &assignment->gap);
 	spin_unlock(&share->part->lock);
 	assignment->type = WEIR_GAINED;
 	return 0;

@@ -63,13 +63,13 @@ void weir_share_count_loss(struct weir_share *share, const struct weir_gap *gap)
 	weir_books_changed(share->ledger);
 }
 
-void weir_share_tell_rewind(struct weir_share *share, u64 first, struct weir_gap *gap)
+void weir_share_tell_rewind(struct weir_share *share, struct weir_gap *gap)
 {
 	*gap = (struct weir_gap){ .partition = share->part->index };
 	if (!share->rewound)
 		return;
 	gap->cause = WEIR_LOSS_REWOUND;
-	gap->first = first;
+	gap->first = share->rewound_to;
 	gap->count = share->rewound;
 	share->rewound = 0;
 	weir_books_changed(share->ledger);

@@ -21,6 +21,7 @@ struct weir_share {
 	u64 lost;
 	u64 lost_end; /* so that one overrun counts once */
 	u64 rewound; /* still to be told */
+	u64 rewound_to;
 	u64 stamp; /* of the last claim that took effect */
 	u32 claims; /* by commits under way, which the next owner must wait for */
 	bool awaited; /* and does */
@@ -96,8 +97,8 @@ int weir_share_collect(struct weir_share *share);
 /* The same, and have the owner ring for any commit from @offset on. */
 int weir_share_watch(struct weir_share *share, u64 offset);
 void weir_share_count_loss(struct weir_share *share, const struct weir_gap *gap);
-/* Say once, in @gap, that its offset was pulled back to @first. */
-void weir_share_tell_rewind(struct weir_share *share, u64 first, struct weir_gap *gap);
+/* Say once, in @gap, that its offset was pulled back. */
+void weir_share_tell_rewind(struct weir_share *share, struct weir_gap *gap);
 /* The declared group that is furthest behind, or NULL. */
 struct weir_share *weir_shares_slowest(struct weir_partition *part);
 /* Has every declared group finished with all before @end? If not, the keeper will hear when. */

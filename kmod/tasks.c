@@ -193,7 +193,7 @@ static int take_locked(struct weir_cursor *worker, struct weir_take *take, u32 m
 	tasks->frontier = frontier(share);
 	end = max(weir_cursor_end(worker), tasks->frontier);
 	if (!err)
-		weir_share_tell_rewind(share, tasks->frontier, &take->gap);
+		weir_share_tell_rewind(share, &take->gap);
 	spin_unlock(&part->lock);
 	if (err || take->gap.cause)
 		return err;

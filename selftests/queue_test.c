@@ -386,6 +386,17 @@ TEST_F(queue, a_rewind_counts_the_finished_records_from_where_the_log_ends)
 	expect_nothing(worker);
 }
 
+TEST_F(queue, a_member_that_takes_over_is_told_of_the_same_rewind)
+{
+	struct weir_consumer *member;
+
+	CREATE();
+	work_until_a_cut(&self->topic, "f-f-ff--", 3);
+	member = MEMBER(&self->topic);
+	expect_gap(member, -ESTALE, 3, 2);
+	expect_numbers(member, 1, 3);
+}
+
 TEST_F(queue, finished_work_frees_its_space)
 {
 	struct weir_settings settings = WEIR_INIT(weir_settings, SMALL_RING, DECLARED);
