@@ -22,6 +22,8 @@ struct found {
 	u64 first; /* the offset that it starts with, if that can be told */
 	u64 limit; /* where a later segment starts */
 	bool all_synced; /* so what is invalid in it is damage, not a torn write */
+	bool after_torn; /* an earlier one was torn at its very start */
+	bool unwanted;
 };
 
 static int note_file(const char *text, void *names)
@@ -189,7 +191,7 @@ static int take_segment(struct weir_partition *part, struct found *found)
 	    !i_size_read(file_inode(segment->file)))
 		return -ENOENT;
 	/* After a hole that the power cut left, nothing was ever vouched for. */
-	if (part->nr && !known_synced && found->first != due)
+	if ((part->nr || found->after_torn) && !known_synced && found->first != due)
 		return -ENOENT;
 	if (!found->indexed) {
 		segment->base = found->first == UNKNOWN ? due : found->first;
@@ -231,7 +233,7 @@ static int open_all(struct weir_partition *part, struct list_head *list)
 
 static int load_ring(struct weir_partition *part, struct list_head *list, bool clean)
 {
-	bool later_synced = clean;
+	bool later_synced = clean, torn = false;
 	u64 limit = UNKNOWN;
 	struct found *found;
 	int err = open_all(part, list);
@@ -246,9 +248,16 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 			limit = found->first;
 	}
 	list_for_each_entry(found, list, link) {
+		found->after_torn = torn;
+		torn |= found->first == UNKNOWN && !found->all_synced && found->segment->size;
 		err = take_segment(part, found);
-		if (err == -ENOENT)
-			err = weir_segment_unlink(&part->topic->dir, &found->name);
+		found->unwanted = err == -ENOENT;
+		if (err && !found->unwanted)
+			return err;
+	}
+	/* The newest first: another power cut must not leave one without the hole before it. */
+	list_for_each_entry_reverse(found, list, link) {
+		err = found->unwanted ? weir_segment_unlink(&part->topic->dir, &found->name) : 0;
 		if (err)
 			return err;
 	}

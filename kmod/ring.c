@@ -105,6 +105,7 @@ static void discard_segment(struct weir_partition *part, struct weir_segment *se
 	err = segment->on_disk ? weir_segment_unlink(&part->topic->dir, &name) : 0;
 	if (err)
 		pr_warn_ratelimited("%s: cannot remove a segment: %d\n", part->topic->name, err);
+	part->littered |= !!err;
 	segment->retired = true;
 	weir_segment_put_now(segment);
 }
@@ -160,8 +161,8 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	part->floor_stamp = max(part->floor_stamp, oldest->stamp);
 	spin_unlock(&part->lock);
 
-	/* Recovery would take a hole after a kept segment for a torn write. */
-	if (!last_witness && list_empty(&part->kept))
+	/* Recovery would take a hole after a leftover segment for a torn write. */
+	if (!last_witness && list_empty(&part->kept) && !part->littered)
 		return oldest;
 	if (!weir_topic_save(part->topic)) {
 		release_kept(part, true);

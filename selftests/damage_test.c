@@ -163,6 +163,42 @@ TEST_F(damage, a_torn_tail_is_no_damage_and_salvage_reads_past_it)
 	ASSERT_EQ(0, census.lost);
 }
 
+/* The same before any flush had noted a thing. Returns the oldest .log there. */
+static struct range crash_unflushed(struct topic *topic)
+{
+	struct path dir = fill(topic);
+	struct range oldest;
+
+	crash(topic, dir);
+	dir = path_of(CRASHED "%s", dir.text + strlen(OWN_STORE));
+	oldest = range_of(nth_file(dir, "*.log", 0));
+	for (int i = 0; i < count_files(dir, "*.idx"); i++)
+		MUST(truncate(nth_file(dir, "*.idx", i).text, 0));
+	return oldest;
+}
+
+static void expect_survivors(const struct topic *topic, uint64_t count, uint64_t end)
+{
+	CHECK_EQ(count, json_number(outcome_json(WEIR("verify", "--json", CRASHED), 0), "records"));
+	CHECK_EQ(0, store_start(CRASHED));
+	CHECK_EQ(end - count, partition_status(topic, 0).start);
+	CHECK_EQ(end, topic_end(topic, 0));
+}
+
+TEST_F(damage, nothing_unsynced_outlives_a_torn_first_batch)
+{
+	flip_payload(crash_unflushed(&self->topic).file, 0);
+	expect_survivors(&self->topic, 0, 0);
+}
+
+TEST_F(damage, a_segment_that_retired_unflushed_is_no_hole)
+{
+	struct range oldest = crash_unflushed(&self->topic);
+
+	MUST(unlink(oldest.file.text));
+	expect_survivors(&self->topic, RECORDS - oldest.count, RECORDS);
+}
+
 TEST_F(damage, a_missing_segment_is_named_and_its_offsets_are_not_used_again)
 {
 	struct path dir = fill(&self->topic);

@@ -138,6 +138,40 @@ TEST_F(obstacle, the_journal_stays_until_a_groups_offsets_are_saved)
 	ASSERT_EQ(0, count_files(path_of(DISK_STORE), "journal-*"));
 }
 
+static uint64_t saved_floor(struct path dir)
+{
+	struct file_image image = image_load(nth_file(dir, "topic.?", 0));
+	const struct weir_disk_partition *partition;
+	const struct weir_disk_epoch *epochs;
+	struct weir_span payload = {};
+	uint64_t floor;
+
+	MUST(weir_meta_parse(image.bytes, image.size, WEIR_META_TOPIC, &payload));
+	CHECK(weir_topic_parse(&payload));
+	partition = weir_partition_parse(&payload, &epochs);
+	CHECK(partition);
+	floor = weir_le64(partition->floor);
+	free(image.bytes);
+	return floor;
+}
+
+/* Or recovery could take the leftover for a torn write, and cut what follows it. */
+TEST_F(obstacle, a_segment_that_cannot_be_removed_keeps_the_saved_floor_exact)
+{
+	struct topic ring;
+	struct path dir;
+
+	topic_create(&ring, SETTINGS(SMALL_RING, .flush_ms = LONG_MS));
+	dir = topic_directory(DISK_STORE, topic_status(&ring).id);
+	set_attribute(dir, FS_APPEND_FL);
+	while (!partition_status(&ring, 0).start)
+		add_numbers(&ring, 0, 100);
+	set_attribute(dir, 0);
+	for (uint64_t start = settled_start(&ring); settled_start(&ring) == start;)
+		add_numbers(&ring, 0, 100);
+	WAIT_UNTIL(saved_floor(dir) == settled_start(&ring));
+}
+
 TEST_F(obstacle, a_partition_that_cannot_be_read_is_set_aside_and_comes_back)
 {
 	disk_restart();

@@ -188,13 +188,16 @@ static void find_base(const struct log *log, struct segment *segment, uint64_t d
 	window_close(&scan.window);
 }
 
-/* @due is where the partition ends so far, and @started whether it has a segment yet. */
+/*
+ * @due is where the partition ends so far, and @started whether it has a segment yet.
+ * @after_torn: an earlier one was torn at its very start.
+ */
 static enum segment_state settle(const struct log *log, struct segment *segment, uint64_t due,
-				 bool started)
+				 bool started, bool after_torn)
 {
 	bool vouched = segment->synced || !segment->index_error || log->greedy;
-	bool cut = !vouched &&
-		   (segment->base == OFFSET_UNKNOWN || (started && segment->base != due));
+	bool cut = !vouched && (segment->base == OFFSET_UNKNOWN ||
+				((started || after_torn) && segment->base != due));
 	uint64_t floor = log_floor(log, segment->name.partition);
 
 	if (segment->error) {
@@ -227,7 +230,7 @@ static void recover_partition(struct log *log, uint32_t partition)
 {
 	struct segment *first = log_first(log, partition), *end = log_first(log, partition + 1);
 	uint64_t limit = OFFSET_UNKNOWN, due = log_floor(log, partition);
-	bool later_synced = log->topic->clean, started = false;
+	bool later_synced = log->topic->clean, started = false, torn = false;
 
 	for (size_t i = end - first; i--;) {
 		first[i].limit = limit;
@@ -237,7 +240,10 @@ static void recover_partition(struct log *log, uint32_t partition)
 			limit = first[i].base;
 	}
 	for (struct segment *segment = first; segment < end; segment++) {
-		segment->state = settle(log, segment, due, started);
+		bool after_torn = torn;
+
+		torn |= segment->base == OFFSET_UNKNOWN && !segment->synced && segment->file_size;
+		segment->state = settle(log, segment, due, started, after_torn);
 		if (segment->state != SEGMENT_UNUSED && segment->count &&
 		    (!started || segment->base >= due)) {
 			due = segment_end(segment);
