@@ -241,17 +241,30 @@ static int take_claims(struct commit *commit)
 }
 
 /* Or a power cut could take the input back, and a replay of it would be processed again. */
+static int sync_input(const struct weir_input *input)
+{
+	struct weir_share *share = input->share;
+	u64 end = input->first + input->count;
+	int err = weir_flush_upto(share->part, end, TASK_KILLABLE);
+
+	if (err)
+		return err;
+	spin_lock(&share->part->lock);
+	weir_share_collect(share);
+	if (weir_flush_may_repeat(share->part, input->count ? input->first : weir_share_next(share),
+				  end))
+		err = -EIO;
+	spin_unlock(&share->part->lock);
+	return err;
+}
+
 static int sync_inputs(struct weir_transaction *transaction)
 {
 	int err = 0;
 
-	for (u32 i = 0; i < transaction->nr_inputs && !err; i++) {
-		const struct weir_input *input = &transaction->inputs[i];
-		struct weir_partition *part = input->share->part;
-
-		if (weir_topic_on_disk(part->topic))
-			err = weir_flush_upto(part, input->first + input->count, TASK_KILLABLE);
-	}
+	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
+		if (weir_topic_on_disk(transaction->inputs[i].share->part->topic))
+			err = sync_input(&transaction->inputs[i]);
 	return err;
 }
 

@@ -2,6 +2,7 @@
 /* The few file system operations that the store needs. Whatever is found there is hostile. */
 
 #include <linux/file.h>
+#include <linux/pagemap.h>
 #include <linux/slab.h>
 #include <weir/meta.h>
 
@@ -201,6 +202,15 @@ void *weir_file_slurp(struct file *file, size_t limit, size_t *size)
 	}
 	*size = length;
 	return data;
+}
+
+int weir_file_drop_cache(struct file *file)
+{
+	/* Bytes that a reader has mapped must not change under it. */
+	if (mapping_mapped(file->f_mapping))
+		return -EBUSY;
+	filemap_write_and_wait(file->f_mapping);
+	return invalidate_inode_pages2(file->f_mapping);
 }
 
 int weir_file_lock(struct file *file)

@@ -28,6 +28,11 @@ int weir_file_write(struct file *file, const void *data, size_t length, loff_t p
 int weir_file_read(struct file *file, void *data, u32 length, loff_t pos);
 /* Up to @limit bytes from the start, to be given to kvfree(). */
 void *weir_file_slurp(struct file *file, size_t limit, size_t *size);
+/*
+ * A failed write leaves clean pages that the disk lacks. Drop those, so that reads give what
+ * a reboot would. -EBUSY if some must stay.
+ */
+int weir_file_drop_cache(struct file *file);
 /* Excludes other modules and hosts until @file closes. -EAGAIN if one has it. */
 int weir_file_lock(struct file *file);
 

@@ -59,6 +59,7 @@ static void condemn(struct weir_partition *part, struct weir_segment *segment, i
 	if (!segment->sealed)
 		weir_tail_seal(part);
 	segment->bad = true;
+	segment->doubtful = true;
 	note_failure(part, segment->base + segment->synced_count, weir_segment_end(segment), err);
 	spin_unlock(&part->lock);
 }
@@ -253,6 +254,21 @@ void weir_flush_run(struct weir_partition *part)
 void weir_flush_abandon(struct weir_partition *part, int err)
 {
 	finish_waiters(part, U64_MAX, err);
+}
+
+bool weir_flush_may_repeat(struct weir_partition *part, u64 first, u64 end)
+{
+	if (first >= part->bad_end || end <= part->bad_start)
+		return false;
+	for (u32 i = max(weir_ring_find(part, first), 0); i < part->nr; i++) {
+		const struct weir_segment *segment = part->ring[i];
+
+		if (segment->doubtful && segment->stamp &&
+		    max(first, segment->base + segment->synced_count) <
+			    min(end, weir_segment_end(segment)))
+			return true;
+	}
+	return false;
 }
 
 /* 1 while there is still something to wait for. */

@@ -24,5 +24,7 @@ int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state)
 void weir_flush_soon(struct weir_partition *part);
 /* Flush now, and then finish @chunk. */
 void weir_flush_for(struct weir_partition *part, struct weir_chunk *chunk);
+/* Could a replay of the journal append again any record from @first to before @end? */
+bool weir_flush_may_repeat(struct weir_partition *part, u64 first, u64 end);
 
 #endif /* WEIR_FLUSH_H */

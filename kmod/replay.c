@@ -150,8 +150,10 @@ static struct weir_partition *find_partition(struct replay *replay, __le64 id, _
 	return part && !part->unread ? part : NULL;
 }
 
+/* After a failed flush, a batch counts only if the disk has it. */
 static int note_stamps(struct replay *replay, struct weir_partition *part, struct weir_walk *walk)
 {
+	bool doubtful = walk->segment->bad && weir_file_drop_cache(walk->segment->file);
 	u64 stamp, highest = 0;
 	int err = 0;
 
@@ -168,7 +170,9 @@ static int note_stamps(struct replay *replay, struct weir_partition *part, struc
 	}
 	spin_lock(&part->lock);
 	walk->segment->stamp = max(walk->segment->stamp, highest);
+	walk->segment->doubtful |= doubtful;
 	spin_unlock(&part->lock);
+	replay->volume->keep |= doubtful;
 	return err;
 }
 

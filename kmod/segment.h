@@ -32,6 +32,7 @@ struct weir_segment {
 	bool retired; /* so its bytes go with its last reference */
 	bool settled; /* its index file says all that there is to say */
 	bool unpackable;
+	bool doubtful; /* its cache may have records that the disk lacks */
 	u64 max_time;
 	u64 time_ceiling; /* the highest @max_time up to here in the ring */
 	u64 stamp; /* the highest among its batches that a journal may still hold */

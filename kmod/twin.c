@@ -67,6 +67,7 @@ static int load_copy(const struct weir_twin *twin, int copy, struct weir_image *
 	file = weir_file_open(twin->dir, name, false);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
+	weir_file_drop_cache(file);
 	data = weir_file_slurp(file, WEIR_META_MAX, &image->length);
 	weir_file_close(file);
 	if (IS_ERR(data))

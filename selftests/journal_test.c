@@ -157,26 +157,148 @@ TEST_F(journal, it_is_kept_for_a_topic_that_does_not_load)
 	CHECK_EQ(0, journal_files(BEFORE));
 }
 
-TEST_F(journal, it_restores_what_a_failed_flush_lost)
+/* Record 0 is synced. Record 1 is committed, but only the cache and the journal have it. */
+static void fail_a_flush(struct topic *topic)
 {
 	struct weir_producer *producer;
-	struct weir_consumer *consumer;
 
-	topic_create(&self->topic, NULL);
-	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_SYNCED, .batch_bytes = 1);
+	topic_create(topic, NULL);
+	producer = PRODUCER(topic, .acks = WEIR_ACKS_SYNCED, .batch_bytes = 1);
 	send_numbers(producer, 0, 0, 1, 8);
-	disk_break_segment(&self->topic);
+	disk_break_segment(topic);
 	commit_numbers(producer, 1, 1, 8);
-	WAIT_UNTIL(partition_status(&self->topic, 0).bad_end);
+	WAIT_UNTIL(partition_status(topic, 0).bad_end);
 	disk_mend();
 	weir_producer_close(producer);
-	disk_restart();
+}
 
-	consumer = CONSUMER(&self->topic, .max_records = 1);
+static void expect_restored(const struct topic *topic)
+{
+	struct weir_consumer *consumer = CONSUMER(topic, .max_records = 1);
+
 	expect_numbers(consumer, 0, 1);
 	expect_gap(consumer, -EBADMSG, 1, 1);
 	CHECK_EQ(2, next_record(consumer).offset);
 	CHECK_EQ(1, number_in(weir_consumer_record(consumer, 0)));
+	CHECK_EQ(3, topic_end(topic, 0));
+	CHECK_EQ(0, journal_files(DISK_STORE));
+	weir_consumer_close(consumer);
+}
+
+TEST_F(journal, it_restores_what_a_failed_flush_lost)
+{
+	fail_a_flush(&self->topic);
+	disk_restart();
+	expect_restored(&self->topic);
+}
+
+TEST_F(journal, it_does_so_though_the_cache_still_has_it)
+{
+	fail_a_flush(&self->topic);
+	stop();
+	start(DISK_STORE);
+	expect_restored(&self->topic);
+	disk_restart();
+	expect_restored(&self->topic);
+}
+
+TEST_F(journal, it_is_kept_while_a_reader_maps_what_a_failed_flush_lost)
+{
+	struct weir_consumer *consumer;
+	struct weir_record lent;
+
+	fail_a_flush(&self->topic);
+	consumer = CONSUMER(&self->topic, .max_records = 1);
+	next_record(consumer);
+	lent = next_record(consumer);
+	stop();
+	start(DISK_STORE);
+	CHECK_EQ(1, number_in(&lent));
+	CHECK_EQ(1, journal_files(DISK_STORE));
+	weir_consumer_close(consumer);
+	disk_restart();
+	expect_restored(&self->topic);
+}
+
+static void step_over_a_failed_flush(struct topic *output, struct topic *input, bool queue)
+{
+	struct weir_producer *producer;
+	struct weir_consumer *consumer;
+
+	topic_create(output, NULL);
+	fail_a_flush(input);
+	producer = PRODUCER(output);
+	consumer = queue ? WORKER(input) : STEPPER(input, .max_records = 1);
+	step(producer, consumer, 0);
+	CHECK_EQ(1, begin_step(producer, consumer));
+	CHECK_EQ(-EIO, weir_transaction_commit(producer, PATIENCE_MS));
+	weir_consumer_close(consumer);
+	weir_producer_close(producer);
+	stop();
+	start(DISK_STORE);
+
+	producer = PRODUCER(output);
+	consumer = queue ? WORKER(input) : STEPPER(input, .max_records = 1);
+	expect_gap(consumer, -EBADMSG, 1, 1);
+	step(producer, consumer, 2);
+	CHECK_EQ(2, topic_end(output, 0));
+}
+
+TEST_F(journal, a_member_cannot_finish_input_that_a_replay_may_append_again)
+{
+	step_over_a_failed_flush(&self->topic, &self->input, false);
+}
+
+TEST_F(journal, nor_can_a_worker)
+{
+	step_over_a_failed_flush(&self->topic, &self->input, true);
+}
+
+/* The one that the next save overwrites. */
+static struct path older_copy(struct path dir, const char *pattern)
+{
+	uint64_t generations[2];
+
+	for (int copy = 0; copy < 2; copy++) {
+		struct file_image image = image_load(nth_file(dir, pattern, copy));
+
+		generations[copy] = weir_le64(((struct weir_meta_header *)image.bytes)->generation);
+		free(image.bytes);
+	}
+	return nth_file(dir, pattern, generations[1] < generations[0]);
+}
+
+TEST_F(journal, it_outlasts_offsets_that_only_the_cache_has)
+{
+	struct weir_producer *producer;
+	struct weir_consumer *consumer;
+	struct path dir;
+
+	topic_create(&self->topic, NULL);
+	topic_create(&self->input, SETTINGS(.flush_ms = LONG_MS));
+	dir = topic_directory(DISK_STORE, topic_status(&self->input).id);
+	add_numbers(&self->input, 0, 3);
+	consumer = STEPPER(&self->input, .max_records = 1);
+	producer = PRODUCER(&self->topic);
+	for (int i = 0; i < 2; i++) {
+		step(producer, consumer, i);
+		WAIT_UNTIL(!journal_files(DISK_STORE));
+	}
+	disk_break_file(older_copy(dir, "group-*"));
+	step(producer, consumer, 2);
+	weir_consumer_close(consumer);
+	weir_producer_close(producer);
+	CHECK_EQ(-EIO, weir_admin_detach(admin()));
+	disk_mend();
+	start(DISK_STORE);
+	WAIT_UNTIL(!journal_files(DISK_STORE));
+
+	/* What a power cut would leave now. */
+	file_set("/proc/sys/vm/drop_caches", "1");
+	shell("cd %s && mkdir before && cp -a store.* ???????????????? before", DISK_STORE);
+	stop();
+	start(BEFORE);
+	CHECK_EQ(3, group_place(&self->input, GROUP, 0).offset);
 }
 
 TEST_F(journal, what_was_packed_and_then_retired_is_not_appended_again)

@@ -2,7 +2,6 @@
 #include "drive.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/dm-ioctl.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
@@ -246,37 +245,36 @@ void disk_resume(void)
 	mapper_command(DM_DEV_SUSPEND, DM_SKIP_LOCKFS_FLAG, &(struct table){});
 }
 
-static struct fiemap_extent first_extent(const struct topic *topic)
+static struct path first_segment(const struct topic *topic)
+{
+	return nth_file(topic_directory(DISK_STORE, topic_status(topic).id), "0-*.log", 0);
+}
+
+static struct fiemap_extent first_extent(struct path file)
 {
 	struct fiemap *map = calloc(1, sizeof(*map) + sizeof(*map->fm_extents));
+	int fd = MUST(open(file.text, O_RDONLY | O_CLOEXEC));
 	struct fiemap_extent extent;
-	char pattern[128];
-	glob_t found;
-	int fd;
 
-	snprintf(pattern, sizeof(pattern), DISK_STORE "/%016llx/0-*.log",
-		 (unsigned long long)topic_status(topic).id);
-	CHECK(map && !glob(pattern, 0, NULL, &found));
-	fd = MUST(open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC));
+	CHECK(map);
 	map->fm_length = FIEMAP_MAX_OFFSET;
 	map->fm_extent_count = 1;
 	MUST(ioctl(fd, FS_IOC_FIEMAP, map));
 	CHECK_EQ(1, map->fm_mapped_extents);
 	extent = map->fm_extents[0];
 	close(fd);
-	globfree(&found);
 	free(map);
 	return extent;
 }
 
 uint64_t disk_segment_place(const struct topic *topic)
 {
-	return first_extent(topic).fe_physical;
+	return first_extent(first_segment(topic)).fe_physical;
 }
 
-static void spoil_segment(const struct topic *topic, const char *faults)
+static void spoil_file(struct path file, const char *faults)
 {
-	struct fiemap_extent extent = first_extent(topic);
+	struct fiemap_extent extent = first_extent(file);
 	unsigned long first = extent.fe_physical / 512, end = first + extent.fe_length / 512;
 	struct table table = {};
 
@@ -286,14 +284,19 @@ static void spoil_segment(const struct topic *topic, const char *faults)
 	switch_table(&table);
 }
 
+void disk_break_file(struct path file)
+{
+	spoil_file(file, " 0 1 1 error_writes");
+}
+
 void disk_break_segment(const struct topic *topic)
 {
-	spoil_segment(topic, " 0 1 1 error_writes");
+	disk_break_file(first_segment(topic));
 }
 
 void disk_lose_segment(const struct topic *topic)
 {
-	spoil_segment(topic, " 0 1");
+	spoil_file(first_segment(topic), " 0 1");
 }
 
 void disk_mend(void)

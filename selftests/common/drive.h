@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "disk.h"
 #include "topic.h"
 
 #define DISK_STORE "/tmp/disk-store"
@@ -28,7 +29,8 @@ uint64_t disk_bytes_written(void);
 /* Hold all I/O, and let it go. */
 void disk_stall(void);
 void disk_resume(void);
-/* Writes to the topic's first segment fail until disk_mend(). The journal's do not. */
+/* Writes to the file, or the topic's first segment, fail until disk_mend(). No others do. */
+void disk_break_file(struct path file);
 void disk_break_segment(const struct topic *topic);
 /* So do reads. */
 void disk_lose_segment(const struct topic *topic);
