@@ -204,13 +204,25 @@ void *weir_file_slurp(struct file *file, size_t limit, size_t *size)
 	return data;
 }
 
-int weir_file_drop_cache(struct file *file)
+bool weir_file_drop_cache(struct file *file)
 {
 	/* Bytes that a reader has mapped must not change under it. */
 	if (mapping_mapped(file->f_mapping))
-		return -EBUSY;
+		return false;
 	filemap_write_and_wait(file->f_mapping);
-	return invalidate_inode_pages2(file->f_mapping);
+	/* What this cannot drop, the file system has yet to write. */
+	invalidate_inode_pages2(file->f_mapping);
+	return true;
+}
+
+int weir_file_save(struct file *file, const void *data, size_t length)
+{
+	int err = weir_file_write(file, data, length, 0) ?: vfs_fsync(file, 1);
+
+	/* ext4 would write those pages again but leave their blocks marked as unwritten. */
+	if (err)
+		weir_file_drop_cache(file);
+	return err;
 }
 
 int weir_file_lock(struct file *file)

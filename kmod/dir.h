@@ -30,9 +30,11 @@ int weir_file_read(struct file *file, void *data, u32 length, loff_t pos);
 void *weir_file_slurp(struct file *file, size_t limit, size_t *size);
 /*
  * A failed write leaves clean pages that the disk lacks. Drop those, so that reads give what
- * a reboot would. -EBUSY if some must stay.
+ * a reboot would. False if they must stay, since a client has the file mapped.
  */
-int weir_file_drop_cache(struct file *file);
+bool weir_file_drop_cache(struct file *file);
+/* Write from the start, and sync. It may be tried again after a failure. */
+int weir_file_save(struct file *file, const void *data, size_t length);
 /* Excludes other modules and hosts until @file closes. -EAGAIN if one has it. */
 int weir_file_lock(struct file *file);
 

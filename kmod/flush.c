@@ -58,7 +58,7 @@ static void condemn(struct weir_partition *part, struct weir_segment *segment, i
 	spin_lock(&part->lock);
 	if (!segment->sealed)
 		weir_tail_seal(part);
-	segment->bad = true;
+	WRITE_ONCE(segment->bad, true);
 	segment->doubtful = true;
 	note_failure(part, segment->base + segment->synced_count, weir_segment_end(segment), err);
 	spin_unlock(&part->lock);

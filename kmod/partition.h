@@ -48,7 +48,7 @@ struct weir_partition {
 	u64 floor; /* see struct weir_disk_partition */
 	u64 floor_stamp; /* likewise */
 	struct list_head kept; /* retired, but in the store until a floor is saved; the keeper's */
-	bool littered; /* a segment could not be removed; the keeper's */
+	bool littered; /* a segment's files may have been left behind; the keeper's */
 	u64 surveyed; /* the journal file whose replay last looked through the ring */
 	struct weir_epoch epochs[WEIR_EPOCHS_MAX];
 	u32 nr_epochs;

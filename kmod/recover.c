@@ -94,6 +94,9 @@ static int open_found(struct weir_partition *part, struct found *found)
 	err = weir_segment_load_index(segment);
 	found->indexed = !err;
 	found->first = segment->base;
+	/* Its flush may have failed, and the index's too. Then only the disk knows what is there. */
+	if (!segment->sealed && !weir_file_drop_cache(segment->file))
+		segment->bad = true;
 	if (err != -EBADMSG)
 		return err;
 

@@ -153,7 +153,7 @@ static struct weir_partition *find_partition(struct replay *replay, __le64 id, _
 /* After a failed flush, a batch counts only if the disk has it. */
 static int note_stamps(struct replay *replay, struct weir_partition *part, struct weir_walk *walk)
 {
-	bool doubtful = walk->segment->bad && weir_file_drop_cache(walk->segment->file);
+	bool doubtful = READ_ONCE(walk->segment->bad) && !weir_file_drop_cache(walk->segment->file);
 	u64 stamp, highest = 0;
 	int err = 0;
 
@@ -360,6 +360,7 @@ static int replay_file(const struct path *root, u64 first, const char *name)
 	replay.size = min_t(loff_t, i_size_read(file_inode(replay.file)), WEIR_JOURNAL_MAX);
 	replay.volume = weir_volume_alloc(first);
 	replay.present = kvzalloc(WEIR_JOURNAL_STAMPS / BITS_PER_BYTE, GFP_KERNEL);
+	weir_file_drop_cache(replay.file);
 	/* After an unload with no crash, its end may be in the page cache alone. */
 	if (replay.volume && replay.present)
 		err = vfs_fsync(replay.file, 1) ?: apply_all(&replay, name);

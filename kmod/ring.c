@@ -280,8 +280,10 @@ static int prepare(struct weir_partition *part, u32 length, bool needed)
 		segment = weir_segment_create(weir_topic_on_disk(topic) ? &topic->dir : NULL,
 					      READ_ONCE(topic->config.flags), part->index,
 					      part->next_sequence++, size);
-	if (IS_ERR(segment))
+	if (IS_ERR(segment)) {
+		part->littered = true;
 		return PTR_ERR(segment);
+	}
 
 	spin_lock(&part->lock);
 	segment->charge = 0;

@@ -312,9 +312,7 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 	};
 	export_uuid(image->segment.boot_id, &weir_boot_id);
 	weir_meta_finish(&image->header, WEIR_META_INDEX, sizeof(image->segment), 0);
-	err = weir_file_write(segment->index_file, image, struct_size(image, entries, nr), 0);
-	if (!err)
-		err = vfs_fsync(segment->index_file, 1);
+	err = weir_file_save(segment->index_file, image, struct_size(image, entries, nr));
 	kfree(image);
 	if (!err)
 		segment->noted_length = upto.position;

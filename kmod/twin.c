@@ -142,7 +142,7 @@ int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image)
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	twin->unnamed |= !i_size_read(file_inode(file));
-	err = weir_file_write(file, image->data, image->length, 0) ?: vfs_fsync(file, 1);
+	err = weir_file_save(file, image->data, image->length);
 	weir_file_close(file);
 	if (!err && twin->unnamed)
 		err = weir_dir_sync(twin->dir);

@@ -120,6 +120,51 @@ TEST_F(flush, a_failure_reaches_all_who_wait)
 	expect_bad_range(&self->topic, 1, 1 + 2 * INLET_WAYS);
 }
 
+/* Record 0 is synced. Then the disk takes neither record 1 nor the index that would say so. */
+static void fail_with_the_index(struct topic *topic)
+{
+	struct path log;
+
+	topic_create(topic, SETTINGS(.flush_ms = HOUR_MS));
+	put_one(topic, BY_WRITE, 0, 0);
+	log = disk_first_segment(topic);
+	disk_break_files(log, with_suffix(log, "idx"));
+	put_one(topic, BY_WRITE, 1, -EIO);
+}
+
+TEST_F(flush, an_index_that_failed_at_first_reaches_the_disk_later)
+{
+	fail_with_the_index(&self->topic);
+	disk_mend();
+	put_one(&self->topic, BY_WRITE, 2, 0);
+	disk_restart();
+	expect_bad_range(&self->topic, 1, 2);
+	ASSERT_EQ(3, topic_end(&self->topic, 0));
+}
+
+TEST_F(flush, an_attach_believes_nothing_that_only_the_cache_has)
+{
+	fail_with_the_index(&self->topic);
+	ASSERT_EQ(-EIO, weir_admin_detach(admin()));
+	disk_mend();
+	ASSERT_EQ(0, weir_admin_attach(admin(), DISK_STORE));
+	ASSERT_EQ(1, partition_status(&self->topic, 0).epoch);
+	ASSERT_EQ(1, topic_end(&self->topic, 0));
+	put_one(&self->topic, BY_WRITE, 1, 0);
+	disk_restart();
+	expect_numbers(CONSUMER(&self->topic), 0, 2);
+}
+
+TEST_F(flush, nor_does_it_vouch_for_what_a_reader_keeps_there)
+{
+	fail_with_the_index(&self->topic);
+	expect_numbers(CONSUMER(&self->topic), 0, 2);
+	ASSERT_EQ(-EIO, weir_admin_detach(admin()));
+	disk_mend();
+	ASSERT_EQ(0, weir_admin_attach(admin(), DISK_STORE));
+	expect_bad_range(&self->topic, 0, 2);
+}
+
 TEST_F(flush, waiters_share_one)
 {
 	uint64_t before;

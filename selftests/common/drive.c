@@ -31,13 +31,15 @@
 #define WRITEBACK "/proc/sys/vm/dirty_writeback_centisecs"
 /* The least that XFS takes. */
 #define SECTORS (320 * MIB / 512)
+/* Two spoilt files, and what lies around them. */
+#define TARGETS 5
 
 struct table {
 	uint32_t count;
 	struct target {
 		struct dm_target_spec spec;
 		char parameters[88];
-	} targets[3];
+	} targets[TARGETS];
 };
 
 static const char *mounted;
@@ -63,7 +65,7 @@ static dev_t mapper_command(unsigned long command, uint32_t flags, const struct 
 {
 	struct {
 		struct dm_ioctl header;
-		struct target targets[3];
+		struct target targets[TARGETS];
 	} message = { .header = { .version = { DM_VERSION_MAJOR },
 				  .data_size = sizeof(message),
 				  .data_start = sizeof(message.header),
@@ -245,7 +247,7 @@ void disk_resume(void)
 	mapper_command(DM_DEV_SUSPEND, DM_SKIP_LOCKFS_FLAG, &(struct table){});
 }
 
-static struct path first_segment(const struct topic *topic)
+struct path disk_first_segment(const struct topic *topic)
 {
 	return nth_file(topic_directory(DISK_STORE, topic_status(topic).id), "0-*.log", 0);
 }
@@ -269,34 +271,49 @@ static struct fiemap_extent first_extent(struct path file)
 
 uint64_t disk_segment_place(const struct topic *topic)
 {
-	return first_extent(first_segment(topic)).fe_physical;
+	return first_extent(disk_first_segment(topic)).fe_physical;
 }
 
-static void spoil_file(struct path file, const char *faults)
+/* The two may be one file. */
+static void spoil_files(struct path one, struct path other, const char *faults)
 {
-	struct fiemap_extent extent = first_extent(file);
-	unsigned long first = extent.fe_physical / 512, end = first + extent.fe_length / 512;
+	const struct fiemap_extent extents[] = { first_extent(one), first_extent(other) };
+	bool swapped = extents[1].fe_physical < extents[0].fe_physical;
 	struct table table = {};
+	unsigned long done = 0;
 
-	add_target(&table, 0, first, "");
-	add_target(&table, first, end, faults);
-	add_target(&table, end, SECTORS, "");
+	for (int i = 0; i < 2; i++) {
+		unsigned long first = extents[i ^ swapped].fe_physical / 512;
+
+		if (first < done)
+			continue;
+		if (first > done)
+			add_target(&table, done, first, "");
+		done = first + extents[i ^ swapped].fe_length / 512;
+		add_target(&table, first, done, faults);
+	}
+	add_target(&table, done, SECTORS, "");
 	switch_table(&table);
+}
+
+void disk_break_files(struct path one, struct path other)
+{
+	spoil_files(one, other, " 0 1 1 error_writes");
 }
 
 void disk_break_file(struct path file)
 {
-	spoil_file(file, " 0 1 1 error_writes");
+	disk_break_files(file, file);
 }
 
 void disk_break_segment(const struct topic *topic)
 {
-	disk_break_file(first_segment(topic));
+	disk_break_file(disk_first_segment(topic));
 }
 
 void disk_lose_segment(const struct topic *topic)
 {
-	spoil_file(first_segment(topic), " 0 1");
+	spoil_files(disk_first_segment(topic), disk_first_segment(topic), " 0 1");
 }
 
 void disk_mend(void)

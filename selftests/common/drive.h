@@ -29,7 +29,9 @@ uint64_t disk_bytes_written(void);
 /* Hold all I/O, and let it go. */
 void disk_stall(void);
 void disk_resume(void);
-/* Writes to the file, or the topic's first segment, fail until disk_mend(). No others do. */
+struct path disk_first_segment(const struct topic *topic);
+/* Writes to these files, or the topic's first segment, fail until disk_mend(). No others do. */
+void disk_break_files(struct path one, struct path other);
 void disk_break_file(struct path file);
 void disk_break_segment(const struct topic *topic);
 /* So do reads. */
