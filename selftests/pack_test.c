@@ -153,16 +153,34 @@ TEST_F(pack, a_leased_segment_stays_as_it_is_until_it_is_released)
 	wait_packed(&self->topic);
 }
 
+/* The last of these batches ends beyond the slice; how far depends on how the writes gathered. */
+static uint64_t records_in_first_slice(struct path log)
+{
+	struct file_image image = image_load(log);
+	struct weir_batch_view batch;
+	uint64_t records = 0;
+
+	for (size_t at = 0; at < WEIR_PACK_SLICE; at += batch.length) {
+		CHECK(weir_batch_parse(image.bytes + at, image.size - at, &batch));
+		records += batch.count;
+	}
+	free(image.bytes);
+	return records;
+}
+
 TEST_F(pack, a_bad_frame_costs_its_slice_and_a_log_beats_its_pack)
 {
 	struct file_image image;
 	struct census census;
 	struct path file;
+	uint64_t doomed;
 	json_t *report;
 
-	topic_create(&self->topic, SETTINGS(PACKED));
+	topic_create(&self->topic, SETTINGS(.budget = 4 * MIB, .max_record = KIB));
 	self->dir = directory_of(&self->topic);
 	topic_append(&self->topic, RECORDS);
+	doomed = records_in_first_slice(nth_file(self->dir, "*.log", 0));
+	topic_alter(&self->topic, SETTINGS(.flags = WEIR_TOPIC_COMPRESS));
 	wait_packed(&self->topic);
 	store_stop();
 	file_set(with_suffix(nth_file(self->dir, "*.log", -1), "pack").text, "unfinished");
@@ -177,7 +195,7 @@ TEST_F(pack, a_bad_frame_costs_its_slice_and_a_log_beats_its_pack)
 	census = census_by_library(&self->topic, 0);
 	ASSERT_EQ(json_number(report, "lost"), census.lost);
 	ASSERT_EQ(RECORDS, census.records + census.lost);
-	ASSERT_LT(census.lost, RECORDS / 4);
+	ASSERT_EQ(doomed, census.lost);
 	store_stop();
 	store_start(SALVAGED);
 	ASSERT_EQ(census.records, census_by_library(&self->topic, 0).records);
