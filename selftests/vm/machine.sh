@@ -51,7 +51,7 @@ choose_machine() {
 	*) die "guests run on x86-64 and arm64 hosts only" ;;
 	esac
 	qemu+=(-nodefaults -no-user-config -display none -nic none -no-reboot
-		-kernel "$kernel_dir/vmlinuz")
+		-name 'weir,debug-threads=on' -kernel "$kernel_dir/vmlinuz")
 	cmdline+=' panic=-1 oops=panic'
 
 	accel=${WEIR_ACCEL:-$(kvm_works && echo kvm || echo tcg)}
