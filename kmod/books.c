@@ -192,7 +192,8 @@ static void keep_ledger(struct weir_ledger *ledger)
 
 	spin_lock(&topic->books_lock);
 	ledger->attempted = changes;
-	ledger->error = err;
+	/* A disk's time-out would read as the caller's own. */
+	ledger->error = err == -ETIMEDOUT ? -EIO : err;
 	topic->books_failed |= !!err;
 	if (err)
 		schedule_books(topic, WEIR_RETRY_DELAY);

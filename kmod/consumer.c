@@ -155,10 +155,14 @@ static int do_commit(void *object, union weir_args *args)
 	if (result == -EINVAL || !(commit->flags & WEIR_COMMIT_SYNC))
 		return result;
 
-	xa_for_each(&handle->members, index, member)
-		if (!err)
+	xa_for_each(&handle->members, index, member) {
+		do
 			err = weir_books_sync(member->subscription.ledger,
 					      weir_deadline_timeout(commit->deadline));
+		while (err == -ETIMEDOUT && weir_deadline_timeout(commit->deadline));
+		if (err)
+			break;
+	}
 	return err == -ETIMEDOUT ? weir_deadline_missed(commit->deadline) : err ?: result;
 }
 

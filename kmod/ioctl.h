@@ -43,7 +43,10 @@ const struct weir_ioctl *weir_ioctl_find(const struct weir_ioctl *table, unsigne
 long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int cmd,
 		     unsigned long arg);
 
-/* Jiffies until a deadline in the caller's CLOCK_MONOTONIC, rounded up. */
+/*
+ * Jiffies until a deadline in the caller's CLOCK_MONOTONIC, rounded up. They can lag
+ * that clock and then leap, so ask again after a wait: only 0 means that it has passed.
+ */
 long weir_deadline_timeout(u64 deadline);
 /* The error for a wait that gave up. */
 int weir_deadline_missed(u64 deadline);

@@ -60,15 +60,19 @@ static int try_roll(struct weir_handle *handle, struct weir_roll *roll)
 
 static int do_roll(void *object, union weir_args *args)
 {
-	long timeout = weir_deadline_timeout(args->roll.deadline);
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	struct weir_handle *handle = object;
+	long timeout;
 	int err;
 
 	add_wait_queue(&handle->wait, &wait);
-	while ((err = try_roll(handle, &args->roll)) == -EAGAIN && timeout &&
-	       !signal_pending(current))
-		timeout = wait_woken(&wait, TASK_INTERRUPTIBLE, timeout);
+	for (;;) {
+		timeout = weir_deadline_timeout(args->roll.deadline);
+		err = try_roll(handle, &args->roll);
+		if (err != -EAGAIN || !timeout || signal_pending(current))
+			break;
+		wait_woken(&wait, TASK_INTERRUPTIBLE, timeout);
+	}
 	remove_wait_queue(&handle->wait, &wait);
 	if (err != -EAGAIN)
 		return err;
@@ -83,22 +87,30 @@ static int do_publish(void *object, union weir_args *args)
 	return cursor ? weir_direct_publish(cursor, &args->publish) : -EBADF;
 }
 
+static int await_safety(struct weir_handle *handle, struct weir_partition *part,
+			const struct weir_sync *sync)
+{
+	long timeout = weir_deadline_timeout(sync->deadline);
+
+	if (handle->staging.acks == WEIR_ACKS_REPLICATED)
+		return weir_followers_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
+	if (weir_topic_on_disk(part->topic))
+		return weir_flush_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
+	return -EOPNOTSUPP;
+}
+
 static int do_sync(void *object, union weir_args *args)
 {
 	const struct weir_sync *sync = &args->sync;
-	long timeout = weir_deadline_timeout(sync->deadline);
 	struct weir_handle *handle = object;
 	struct weir_partition *part = weir_handle_partition(handle, sync->topic, sync->partition);
 	int err;
 
 	if (IS_ERR(part))
 		return PTR_ERR(part);
-	if (handle->staging.acks == WEIR_ACKS_REPLICATED)
-		err = weir_followers_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
-	else if (weir_topic_on_disk(part->topic))
-		err = weir_flush_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
-	else
-		err = -EOPNOTSUPP;
+	do
+		err = await_safety(handle, part, sync);
+	while (err == -ETIMEDOUT && weir_deadline_timeout(sync->deadline));
 	return err == -ETIMEDOUT ? weir_deadline_missed(sync->deadline) : err;
 }
 

@@ -320,9 +320,10 @@ void weir_ring_prepare_ahead(struct weir_partition *part)
 /* True if @moment has come. If not, the keeper will run again by then. */
 static bool reached(struct weir_partition *part, ktime_t moment)
 {
-	s64 left_ms = ktime_ms_delta(moment, ktime_get_boottime());
+	ktime_t now = ktime_get_boottime();
+	s64 left_ms = ktime_ms_delta(moment, now) + 1;
 
-	if (left_ms <= 0)
+	if (!ktime_before(now, moment))
 		return true;
 	weir_job_kick_in(&part->keeper, msecs_to_jiffies(min_t(s64, left_ms, LONGEST_SLEEP_MS)));
 	return false;

@@ -471,10 +471,11 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 	if (verdict)
 		return verdict;
 
-	left = wait_event_interruptible_timeout(handle->wait,
-						(verdict = done_verdict(handle, args->position)) !=
-							1,
-						weir_deadline_timeout(args->deadline));
+	do
+		left = wait_event_interruptible_timeout(
+			handle->wait, (verdict = done_verdict(handle, args->position)) != 1,
+			weir_deadline_timeout(args->deadline));
+	while (!left && weir_deadline_timeout(args->deadline));
 	if (left <= 0)
 		return left ?: weir_deadline_missed(args->deadline);
 	return verdict;
