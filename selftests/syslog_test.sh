@@ -136,6 +136,18 @@ test_unprivileged() {
 		"$(<said)"
 }
 
+test_an_ending_relay_waits_for_a_slow_disk() {
+	weir create slow --size 1M --mode 0622
+	start "${nobody[@]}" weir syslog slow --socket slow
+	fsfreeze -f /var/lib/weir
+	send last slow
+	kill $relay
+	read -r -t 0.5 -u "$silence" || :
+	fsfreeze -u /var/lib/weir
+	wait $relay
+	same last "$(weir consume slow)"
+}
+
 test_routes() {
 	weir create rest --size 1M
 	weir create auth --size 1M
@@ -240,9 +252,9 @@ fill() {
 	eventually holds said "dropping records for '$1'"
 	kill -CONT $reader
 	eventually holds said "records while '$1' was full"
-	finish
 	# What the reader saw, since the ring has moved on.
 	eventually adds_up "$1.read" 400
+	finish
 }
 
 test_a_full_topic_hangs_no_logger() {
@@ -258,11 +270,13 @@ test_topics_that_go_and_come_back() {
 	start weir syslog fickle
 	weir delete fickle
 	syslog-peer glibc 20 1
+	eventually is_polling $relay
 	weir create fickle --size 1M
 	eventually accounted fickle 20
 
 	weir stop
 	syslog-peer glibc 30 1
+	eventually is_polling $relay
 	eventually rmmod weir
 	insmod "$WEIR_KO"
 	weir start

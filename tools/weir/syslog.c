@@ -16,6 +16,8 @@
 /* Datagrams from one socket before the others, and signals, have their turn. */
 #define TURN 64
 #define TEND_INTERVAL_NS (200 * NS_PER_MS)
+/* No logger waits for a relay that is ending, but a stop signal's grace must not run out. */
+#define LAST_RECEIPTS_NS (3 * NS_PER_SECOND)
 
 struct route {
 	struct weir_filter *filter;
@@ -202,6 +204,7 @@ static void serve(struct relay *relay)
 static int run_syslog(int argc, char **argv)
 {
 	static struct relay relay;
+	int64_t deadline;
 	int status;
 
 	parse_options(&relay, argc, argv);
@@ -209,8 +212,9 @@ static int run_syslog(int argc, char **argv)
 	status = start(&relay);
 	if (!status)
 		serve(&relay);
+	deadline = steady_time() + LAST_RECEIPTS_NS;
 	for (size_t i = 0; i < relay.outlet_count; i++)
-		status |= outlet_finish(&relay.outlets[i]);
+		status |= outlet_finish(&relay.outlets[i], deadline);
 	for (size_t i = 0; i < relay.route_count; i++)
 		weir_filter_free(relay.routes[i].filter);
 	free(relay.datagram.bytes);

@@ -274,10 +274,13 @@ bool outlet_tend(struct outlet *outlet)
 	return outlet->receipts_owed || total_lost(outlet);
 }
 
-int outlet_finish(struct outlet *outlet)
+int outlet_finish(struct outlet *outlet, int64_t deadline)
 {
 	outlet->next_notice = 0;
 	outlet_tend(outlet);
+	if (outlet->receipts_owed)
+		weir_producer_flush(outlet->producer,
+				    (int)(MAX(deadline - steady_time(), 0) / NS_PER_MS));
 	outlet_close(outlet);
 	if (!total_lost(outlet))
 		return EXIT_SUCCESS;

@@ -32,7 +32,10 @@ void outlet_send(struct outlet *outlet, const struct weir_message *message,
 		 const struct weir_message *whole, const struct weir_sender *sender);
 /* Collect receipts, and tell of losses. True if it should be called again soon. */
 bool outlet_tend(struct outlet *outlet);
-/* Closes it for good. Fails, and says so, if there are losses that the topic does not show. */
-int outlet_finish(struct outlet *outlet);
+/*
+ * Closes it for good, once its receipts are in or at @deadline. Fails, and says so, if there are
+ * losses that the topic does not show.
+ */
+int outlet_finish(struct outlet *outlet, int64_t deadline);
 
 #endif /* WEIR_SYSLOG_OUTLET_H */
