@@ -66,8 +66,8 @@ static void read_cgroup(int directory, struct sighting *sighting)
 
 static bool is_the_sender(const struct datagram *datagram, int64_t started)
 {
-	int64_t age = wall_time() - datagram->sent;
 	struct timespec uptime;
+	int64_t age;
 
 	/* The sender still has its pid, whether or not we may signal it. */
 	if (datagram->pidfd >= 0) {
@@ -76,8 +76,10 @@ static bool is_the_sender(const struct datagram *datagram, int64_t started)
 		if (errno == ESRCH)
 			return false;
 	}
-	/* Whoever got the pid after the sender was born after the datagram. */
+	/* In this order, a delay between the two can only make the datagram seem older. */
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	age = wall_time() - datagram->sent;
+	/* Whoever got the pid after the sender was born after the datagram. */
 	return started <= uptime.tv_sec * NS_PER_SECOND + uptime.tv_nsec - age;
 }
 
