@@ -169,6 +169,7 @@ TEST_F(blocking, a_readers_death_frees_every_kind_of_producer)
 
 TEST_F(blocking, a_producer_killed_at_a_full_ring_loses_nothing)
 {
+	_Atomic bool *sent = shared_memory(sizeof(*sent));
 	pid_t pid;
 	int reader;
 
@@ -178,8 +179,10 @@ TEST_F(blocking, a_producer_killed_at_a_full_ring_loses_nothing)
 		struct weir_producer *producer = OPEN_PRODUCER(&self->topic);
 
 		numbered_send(producer, 0, 0, LAP);
+		*sent = true;
 		weir_producer_flush(producer, -1);
 	}
+	WAIT_UNTIL(*sent);
 	wait_blocked(pid, SYS_ioctl);
 	kill_child(pid);
 	ASSERT_EQ(0, numbered_read(reader, 0, LAP));

@@ -185,7 +185,8 @@ TEST_F(control, an_alter_changes_only_what_it_names_and_reaches_open_files)
 
 TEST_F(control, partitions_are_added_under_load)
 {
-	uint64_t *total = shared_memory(sizeof(*total)), seen[8] = {}, count = 0;
+	uint64_t *total = shared_memory(sizeof(*total)), seen[8] = {};
+	_Atomic uint64_t *count = shared_memory(sizeof(*count));
 	struct weir_consumer *consumer;
 	pid_t pid;
 
@@ -200,15 +201,17 @@ TEST_F(control, partitions_are_added_under_load)
 		for (bool last = false; !last; sent += 100) {
 			last = weir_producer_topic(producer, 0)->partitions == ARRAY_SIZE(seen) &&
 			       topic_end(&self->topic, ARRAY_SIZE(seen) - 1);
+			/* Nothing holds a new partition until the consumer has attached to it. */
+			WAIT_UNTIL(sent < *count + LAP);
 			numbered_send(producer, 0, sent, 100);
 		}
 		*total = sent;
 		numbered_send(producer, 0, sent, 1);
 	}
-	for (uint32_t partitions = 1; !*total || count <= *total;) {
+	for (uint32_t partitions = 1; !*total || *count <= *total;) {
 		int polled = MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
 
-		for (int i = 0; i < polled; i++, count++) {
+		for (int i = 0; i < polled; i++, ++*count) {
 			const struct weir_record *record = weir_consumer_record(consumer, i);
 
 			ASSERT_EQ(seen[record->partition]++, record->offset);
@@ -256,7 +259,8 @@ TEST_F(control, delete_wakes_every_waiter)
 		wait_blocked(pids[i], i == 2 ? SYS_write : SYS_ioctl);
 	}
 	wait_blocked(pids[0], SYS_read);
-	WAIT_UNTIL(partition_status(&self->topic, 0).readers == 2);
+	wait_blocked(pids[1], SYS_ppoll);
+	ASSERT_EQ(2, partition_status(&self->topic, 0).readers);
 	topic_delete(&self->topic);
 	topic_delete(&full);
 	for (int i = 0; i < 5; i++)

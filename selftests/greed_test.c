@@ -10,6 +10,8 @@
 #define PARTITIONS 256
 #define WORKERS 32
 
+static uid_t alice;
+
 FIXTURE(greed)
 {
 	struct topic topic;
@@ -18,6 +20,7 @@ FIXTURE(greed)
 
 FIXTURE_SETUP(greed)
 {
+	alice = FRESH_USER;
 	scratch_begin();
 	topic_create(&self->topic, SETTINGS(.partitions = PARTITIONS, .budget = 64 * MIB,
 					    .mode = 0666, .flags = WEIR_TOPIC_MEMORY));
@@ -37,7 +40,7 @@ static void become_capped(const struct topic *cgroup)
 	MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 20000, 20000 }));
 	MUST(setrlimit(RLIMIT_CPU, &(struct rlimit){ TEST_SECONDS / 2, TEST_SECONDS / 2 }));
 	cgroup_enter(cgroup);
-	become(ALICE);
+	become(alice);
 }
 
 /* Each takes the @nth of something, and returns 0 or an errno. */
@@ -149,7 +152,7 @@ static void exhaust(const struct topic *topic, const struct topic *cgroup,
 		CHECK_EQ(0, take(topic, 0));
 	check_bob_is_served(topic);
 	kill_child(pid);
-	AS_USER(ALICE)
+	AS_USER(alice)
 		WAIT_UNTIL(!take(topic, 0));
 }
 
@@ -215,6 +218,16 @@ TEST_F(greed, a_cgroup_that_is_smaller_than_the_limit_ends_it_sooner)
 	check_bob_is_served(&self->topic);
 }
 
+static bool is_throttled(const char *wchan)
+{
+	int fd = open(wchan, O_RDONLY);
+	char where[80] = "";
+	bool throttled = read(fd, where, sizeof(where) - 1) > 0 && strstr(where, "over_high");
+
+	close(fd);
+	return throttled;
+}
+
 /* Those that sleep off a memory cgroup's excess, but for @client. */
 static int throttled_workers(pid_t client)
 {
@@ -222,14 +235,13 @@ static int throttled_workers(pid_t client)
 	int count = 0;
 
 	CHECK_EQ(0, glob("/proc/[0-9]*/wchan", 0, NULL, &found));
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		int fd = open(found.gl_pathv[i], O_RDONLY);
-		char where[80] = "";
-
-		count += read(fd, where, sizeof(where) - 1) > 0 && strstr(where, "over_high") &&
-			 strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10) != client;
-		close(fd);
-	}
+	/* One pass alone could count a worker and the one that took its place. */
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10) == client ||
+		    !is_throttled(found.gl_pathv[i]))
+			found.gl_pathv[i][0] = '\0';
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		count += found.gl_pathv[i][0] && is_throttled(found.gl_pathv[i]);
 	globfree(&found);
 	return count;
 }

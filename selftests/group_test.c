@@ -458,13 +458,13 @@ TEST_F(group, with_an_offset_that_has_retired)
 	struct weir_consumer *member;
 	uint64_t start;
 
-	CREATE(SMALL_RING, .when_full = WEIR_FULL_REJECT);
+	CREATE(STEADY_RING, .when_full = WEIR_FULL_REJECT);
 	for (int i = 0; i < 3; i++)
 		MUST(weir_group_reset(self->topic.name, names[i], OWN_USER, 0, WEIR_SEEK_OFFSET,
 				      0));
 	/* None of them is declared, so none holds the ring. */
 	add_numbers(&self->topic, 0, 2 * LAP);
-	start = settled_start(&self->topic);
+	start = partition_status(&self->topic, 0).start;
 
 	member = CONSUMER(&self->topic, .group = names[0]);
 	expect_gap(member, -EPIPE, 0, start);
@@ -544,7 +544,7 @@ TEST_F(group, a_user_has_only_so_many)
 
 	CREATE(.mode = 0644);
 	self->usual_limit = module_set("user_groups", 2);
-	AS_USER(ALICE) {
+	AS_USER(FRESH_USER) {
 		MUST(weir_group_reset(name, "a", OWN_USER, 0, WEIR_SEEK_EARLIEST, 0));
 		MUST(RAW_MEMBER(&self->topic, .group = "b"));
 		MUST(RAW_MEMBER(&self->topic, .group = "b"));

@@ -168,11 +168,11 @@ test_work_keeps_its_lease_until_it_dies() {
 	local first command
 
 	fill slow 1
-	weir work slow -g pair --lease 1500ms -- sh -c 'echo "$$ runs"; exec sleep 100' >first &
+	weir work slow -g pair --lease 4s -- sh -c 'echo "$$ runs"; exec sleep 100' >first &
 	first=$!
 	eventually holds first runs
 	weir work slow -g pair -- sh -c 'echo $WEIR_DELIVERIES' >second &
-	sleep 2.5
+	sleep 5
 	same '' "$(<second)"
 	kill -KILL $first
 	wait $!

@@ -241,7 +241,8 @@ TEST_F(pair, only_the_last_writer_hangs_up)
 	CHECK_EQ(-EAGAIN, weir_consumer_poll(consumer, 1, 0));
 	CHECK_EQ(0, events_within(epoll, 0));
 	CHECK_EQ(0, weir_producer_close(producer));
-	CHECK(events_within(epoll, PATIENCE_MS) & EPOLLHUP);
+	/* The seal of the leased segment may be an event of its own. */
+	WAIT_UNTIL(events_within(epoll, PATIENCE_MS) & EPOLLHUP);
 	CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, 0));
 }
 
@@ -522,6 +523,16 @@ static long worker_switches(void)
 	return sum;
 }
 
+/* Or stays_idle() would prove nothing. */
+static bool workers_are_seen(void)
+{
+	struct topic busy;
+
+	topic_create(&busy, SETTINGS(.flags = WEIR_TOPIC_MEMORY));
+	topic_delete(&busy);
+	return worker_switches();
+}
+
 static bool stays_idle(pid_t pid)
 {
 	long own, workers = worker_switches();
@@ -603,7 +614,7 @@ TEST_F(scale, two_thousand_handles_work_and_then_cost_nothing)
 		MUST(kill(pid, SIGCONT));
 	}
 	wait_stopped(pid);
-	CHECK(worker_switches());
+	WAIT_UNTIL(workers_are_seen());
 	MUST(kill(pid, SIGCONT));
 	WAIT_UNTIL(stays_idle(pid));
 	send_numbers(PRODUCER(&self->topic), PARTITIONS - 1, PARTITIONS - 1, 1, 64);

@@ -5,6 +5,8 @@
 #define WRITE_LEASES 32
 #define PARTITION_CURSORS 2048
 
+static uid_t alice;
+
 FIXTURE(limits)
 {
 	struct topic topic;
@@ -14,6 +16,7 @@ FIXTURE(limits)
 
 FIXTURE_SETUP(limits)
 {
+	alice = FRESH_USER;
 	scratch_begin();
 	topic_create(&self->topic, SETTINGS(SMALL_RING, .mode = 0666,
 					    .flags = WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT));
@@ -41,7 +44,7 @@ TEST_F(limits, nodes_and_handles)
 	CHILD(pid) {
 		int fd, handle;
 
-		become(ALICE);
+		become(alice);
 		fd = topic_open(&self->topic, O_RDONLY);
 		handle = MUST(ioctl(fd, WEIR_IOC_CONSUMER, &args));
 		topic_open(&self->topic, O_RDONLY);
@@ -52,14 +55,14 @@ TEST_F(limits, nodes_and_handles)
 		raise(SIGSTOP);
 	}
 	wait_stopped(pid);
-	AS_USER(ALICE)
+	AS_USER(alice)
 		ASSERT_EQ(EDQUOT, ERRNO(open(self->topic.path, O_RDONLY)));
 	AS_USER(BOB)
 		topic_open(&self->topic, O_RDONLY);
 	for (int i = 0; i < 4; i++)
 		topic_open(&self->topic, O_RDONLY);
 	kill_child(pid);
-	AS_USER(ALICE)
+	AS_USER(alice)
 		WAIT_UNTIL(open(self->topic.path, O_RDONLY) >= 0);
 }
 
@@ -68,7 +71,7 @@ TEST_F(limits, cursors)
 	struct weir_attach attach = {};
 
 	set_limit(self, "user_cursors", 2);
-	AS_USER(ALICE) {
+	AS_USER(alice) {
 		int first = raw_consumer(&self->topic), second = raw_consumer(&self->topic);
 
 		raw_attach(first, 0);
@@ -85,7 +88,7 @@ TEST_F(limits, staging_memory)
 
 	/* A ring counts three times, for the copies that a drain makes. */
 	set_limit(self, "user_memory", 4 * MIB);
-	AS_USER(ALICE) {
+	AS_USER(alice) {
 		int first = raw_producer(&self->topic, O_WRONLY);
 		int second = raw_producer(&self->topic, O_WRONLY);
 
@@ -102,7 +105,7 @@ TEST_F(limits, a_replaced_ring_stays_charged)
 
 	/* A mapping can keep it. Two rings fit at once, and one that was replaced. */
 	set_limit(self, "user_memory", 7 * MIB);
-	AS_USER(ALICE) {
+	AS_USER(alice) {
 		int handle = raw_producer(&self->topic, O_WRONLY);
 
 		for (int i = 0; i < 3; i++)
@@ -119,14 +122,14 @@ TEST_F(limits, cursors_in_one_partition)
 	for (int i = 0; i < PARTITION_CURSORS; i++)
 		raw_attach(handle, 0);
 	ASSERT_EQ(EDQUOT, ERRNO(ioctl(handle, WEIR_IOC_ATTACH, &attach)));
-	AS_USER(ALICE)
+	AS_USER(alice)
 		raw_attach(raw_consumer(&self->topic), 0);
 }
 
 TEST_F(limits, partial_lines)
 {
 	set_limit(self, "user_lines", 2);
-	AS_USER(ALICE) {
+	AS_USER(alice) {
 		int fds[3];
 
 		for (int i = 0; i < 3; i++)
@@ -148,7 +151,7 @@ TEST_F(limits, leases_for_writing)
 {
 	struct weir_roll roll = { .length = 256, .count = 1, .deadline = WEIR_FOREVER };
 
-	AS_USER(ALICE) {
+	AS_USER(alice) {
 		int handle = raw_producer(&self->topic, O_RDWR);
 
 		for (int i = 0; i < WRITE_LEASES; i++) {

@@ -160,16 +160,21 @@ TEST_F(obstacle, a_segment_that_cannot_be_removed_keeps_the_saved_floor_exact)
 {
 	struct topic ring;
 	struct path dir;
+	uint64_t start;
 
 	topic_create(&ring, SETTINGS(SMALL_RING, .flush_ms = LONG_MS));
 	dir = topic_directory(DISK_STORE, topic_status(&ring).id);
 	set_attribute(dir, FS_APPEND_FL);
 	while (!partition_status(&ring, 0).start)
 		add_numbers(&ring, 0, 100);
+	/* The keeper tries to remove the files before it appends again. */
+	add_numbers(&ring, 0, 1);
 	set_attribute(dir, 0);
-	for (uint64_t start = settled_start(&ring); settled_start(&ring) == start;)
+	ASSERT_EQ(1, count_files(dir, "0-0000000000000000-*.log"));
+	start = partition_status(&ring, 0).start;
+	while (partition_status(&ring, 0).start == start)
 		add_numbers(&ring, 0, 100);
-	WAIT_UNTIL(saved_floor(dir) == settled_start(&ring));
+	WAIT_UNTIL(saved_floor(dir) == partition_status(&ring, 0).start);
 }
 
 TEST_F(obstacle, a_partition_that_cannot_be_read_is_set_aside_and_comes_back)

@@ -55,7 +55,7 @@ test_a_stopped_backup_is_dumped_salvaged_and_restored() {
 count_on() {
 	local number=$1
 
-	while echo $((++number)); do
+	while ((number < $2)) && echo $((++number)); do
 		((number % 200)) || read -rt 0.02 <>"$scratch/idle" || :
 	done
 }
@@ -63,16 +63,17 @@ count_on() {
 test_backups_of_a_store_in_use_hold_an_unbroken_run() {
 	local BACKUP method writer last
 
-	weir create busy --size 4M --max-record 1K
+	# The ring has room for every line, even if each is a batch of its own.
+	weir create busy --size 16M --max-record 1K
 	seq 20000 | weir produce busy --acks synced
 	mkfifo "$scratch/idle"
-	count_on 20000 >/dev/weir/busy &
+	count_on 20000 150000 >/dev/weir/busy &
 	writer=$!
 	for method in Snapshot 'Live copy'; do
 		BACKUP=$scratch/$method
 		follow "$method"
 	done
-	kill $writer
+	kill $writer || wait $writer
 
 	for method in Snapshot 'Live copy'; do
 		BACKUP=$scratch/$method

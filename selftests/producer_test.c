@@ -348,13 +348,15 @@ TEST_F(way, rejection_is_reported)
 	topic_alter(&self->topic, SETTINGS(.when_full = WEIR_FULL_REJECT));
 	CONSUMER(&self->topic);
 	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_APPENDED, .on_receipt = keep_receipt);
-	for (int i = 0; !error && i < 400; i++)
-		error = send_numbered(producer, i, KIB);
+	/* No two share a batch, so none fits where another was refused. */
+	for (int i = 0; !error && i < 100; i++)
+		error = send_numbered(producer, i, 4 * KIB);
 	if (!variant->flags) {
 		CHECK_EQ(0, error);
 		error = weir_producer_flush(producer, PATIENCE_MS);
-		CHECK_EQ(400, receipt_count);
-		CHECK_EQ(-ENOBUFS, receipts[399].error);
+		CHECK_EQ(100, receipt_count);
+		for (uint64_t i = 0, end = partition_status(&self->topic, 0).end; i < 100; i++)
+			CHECK_EQ(i < end ? 0 : -ENOBUFS, receipts[i].error);
 	}
 	CHECK_EQ(-ENOBUFS, error);
 	CHECK_EQ(0, receipts[0].error);

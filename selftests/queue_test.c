@@ -423,12 +423,12 @@ TEST_F(queue, an_overrun_is_told_once)
 	struct weir_consumer *worker;
 	uint64_t start;
 
-	CREATE(SMALL_RING);
+	CREATE(STEADY_RING);
 	worker = WORKER(&self->topic);
 	add_numbers(&self->topic, 0, 1);
 	finish_task(worker, 0, 1);
 	add_numbers(&self->topic, 0, 2 * LAP);
-	start = settled_start(&self->topic);
+	start = partition_status(&self->topic, 0).start;
 	expect_gap(worker, -EPIPE, 1, start - 1);
 	finish_task(WORKER(&self->topic), start, 1);
 	finish_task(worker, start + 1, 1);

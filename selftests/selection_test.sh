@@ -65,10 +65,13 @@ test_rate() {
 }
 
 test_following_until_a_time_reads_the_backlog() {
+	local last
+
 	same $'one\ntwo\nthree\nfour' "$(weir consume mixed -f --until now --rate 20/s)"
 	weir create long --size 4M --storage memory
 	seq 20000 >/dev/weir/long
-	same 20000 "$(weir consume long -f --until "@$((EPOCHSECONDS + 1))" --where 'value > 19999')"
+	last=$(weir consume long --from -1 --format %d)
+	same 20000 "$(weir consume long -f --until "$last" --where 'value > 19999')"
 }
 
 test_following_wakes_for_what_passes() {

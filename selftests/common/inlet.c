@@ -62,11 +62,21 @@ void expect_ring(const struct topic *topic, uint64_t end)
 {
 	struct weir_consumer *consumer;
 	uint64_t start;
+	int count;
 
 	CHECK_EQ(end, topic_end(topic, 0));
 	consumer = client_consumer(topic, NULL);
 	MUST(weir_consumer_position(consumer, 0, 0, &start));
-	CHECK(start < end);
+	count = weir_consumer_poll(consumer, 1, PATIENCE_MS);
+	/* Preparing a spare may retire the oldest segment, until that is leased. */
+	if (count == -EPIPE) {
+		CHECK_EQ(start, weir_consumer_loss(consumer)->first);
+		start += weir_consumer_loss(consumer)->count;
+		CHECK_EQ(start, partition_status(topic, 0).start);
+		count = weir_consumer_poll(consumer, 1, PATIENCE_MS);
+	}
+	for (int i = 0; i < MUST(count); i++)
+		CHECK_EQ(start++, number_in(weir_consumer_record(consumer, i)));
 	expect_numbers(consumer, start, end - start);
 	weir_consumer_close(consumer);
 }

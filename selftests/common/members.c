@@ -42,17 +42,6 @@ void add_numbers(const struct topic *topic, uint32_t partition, uint64_t count)
 	CHECK_EQ(0, weir_producer_close(producer));
 }
 
-uint64_t settled_start(const struct topic *topic)
-{
-	uint64_t start;
-
-	do {
-		start = partition_status(topic, 0).start;
-		sleep_ms(100);
-	} while (start != partition_status(topic, 0).start);
-	return start;
-}
-
 struct weir_record next_record(struct weir_consumer *consumer)
 {
 	CHECK_EQ(1, weir_consumer_poll(consumer, 1, PATIENCE_MS));

@@ -27,8 +27,6 @@ struct weir_group_status group_place(const struct topic *topic, const char *grou
 				     uint32_t partition);
 /* Add @count records to a partition, each numbered by its offset. */
 void add_numbers(const struct topic *topic, uint32_t partition, uint64_t count);
-/* Where partition 0 starts, once its next segment has been prepared. */
-uint64_t settled_start(const struct topic *topic);
 /* A copy of the one record that the next poll gives. */
 struct weir_record next_record(struct weir_consumer *consumer);
 /* The next poll gives @error for this loss. */

@@ -9,6 +9,8 @@
 
 #define ALICE 4001
 #define BOB 4002
+/* The calling process's own. A worker may be late to give back what ALICE held in another test. */
+#define FRESH_USER (100000 + (uid_t)getpid())
 
 /* Run the next statement in a child, whose id goes to @pid, and do not wait for it. */
 #define CHILD(pid) for ((pid) = fork_child(); is_child(pid); _exit(0))

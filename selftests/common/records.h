@@ -14,6 +14,8 @@
 
 /* Settings for a ring of many small segments, which LAP numbered records more than fill. */
 #define SMALL_RING .budget = (256 * KIB), .max_record = (2 * KIB)
+/* As small, but with too few segments to keep a spare: its start moves only in an append. */
+#define STEADY_RING .budget = (256 * KIB), .max_record = (64 * KIB)
 #define LAP 2500ULL
 
 #define OPEN_PRODUCER(topic, ...) \
