@@ -212,7 +212,8 @@ static int run_syslog(int argc, char **argv)
 	status = start(&relay);
 	if (!status)
 		serve(&relay);
-	deadline = steady_time() + LAST_RECEIPTS_NS;
+	deadline = steady_time() + LAST_RECEIPTS_NS -
+		   (int64_t)relay.outlet_count * OUTLET_PATIENCE_MS * NS_PER_MS;
 	for (size_t i = 0; i < relay.outlet_count; i++)
 		status |= outlet_finish(&relay.outlets[i], deadline);
 	for (size_t i = 0; i < relay.route_count; i++)

@@ -7,8 +7,6 @@
 #include "encode.h"
 #include "syslog_outlet.h"
 
-/* Long enough for a sound disk to catch up with a burst. */
-#define PATIENCE_MS 250
 #define NOTICE_INTERVAL_NS NS_PER_SECOND
 
 static uint64_t total_lost(const struct outlet *outlet)
@@ -71,8 +69,8 @@ static int open_producer(struct outlet *outlet)
 {
 	const struct weir_producer_options options = WEIR_INIT(
 		weir_producer_options, .flags = WEIR_PRODUCER_STAGED | WEIR_PRODUCER_NONBLOCK,
-		.acks = WEIR_ACKS_APPENDED, .timeout_ms = PATIENCE_MS, .on_receipt = on_receipt,
-		.context = outlet, .partitioner = own_partition);
+		.acks = WEIR_ACKS_APPENDED, .timeout_ms = OUTLET_PATIENCE_MS,
+		.on_receipt = on_receipt, .context = outlet, .partitioner = own_partition);
 	static bool said;
 
 	if (!said)
@@ -136,7 +134,7 @@ static int try_append(struct outlet *outlet, const struct weir_message *message,
 static int append(struct outlet *outlet, const struct weir_message *message,
 		  const struct weir_sender *sender)
 {
-	int64_t deadline = steady_time() + PATIENCE_MS * NS_PER_MS;
+	int64_t deadline = steady_time() + OUTLET_PATIENCE_MS * NS_PER_MS;
 	int error;
 
 	while ((error = try_append(outlet, message, sender)) == -EAGAIN && !total_lost(outlet)) {
@@ -276,11 +274,13 @@ bool outlet_tend(struct outlet *outlet)
 
 int outlet_finish(struct outlet *outlet, int64_t deadline)
 {
+	int64_t left;
+
 	outlet->next_notice = 0;
 	outlet_tend(outlet);
-	if (outlet->receipts_owed)
-		weir_producer_flush(outlet->producer,
-				    (int)(MAX(deadline - steady_time(), 0) / NS_PER_MS));
+	left = deadline - steady_time();
+	if (outlet->receipts_owed && left > 0)
+		weir_producer_flush(outlet->producer, (int)(left / NS_PER_MS));
 	outlet_close(outlet);
 	if (!total_lost(outlet))
 		return EXIT_SUCCESS;

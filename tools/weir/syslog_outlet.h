@@ -5,6 +5,9 @@
 
 #include "command.h"
 
+/* Long enough for a sound disk to catch up with a burst. A send, or a close, may take it. */
+#define OUTLET_PATIENCE_MS 250
+
 enum loss_cause {
 	LOST_FULL,
 	LOST_UNAVAILABLE,
