@@ -52,11 +52,12 @@ test_a_stopped_backup_is_dumped_salvaged_and_restored() {
 	weir delete orders
 }
 
+# count_on FROM SLOW_FROM
 count_on() {
 	local number=$1
 
-	while ((number < $2)) && echo $((++number)); do
-		((number % 200)) || read -rt 0.02 <>"$scratch/idle" || :
+	while echo $((++number)); do
+		((number < $2 && number % 200)) || read -rt 0.02 <>"$scratch/idle" || :
 	done
 }
 
@@ -67,13 +68,13 @@ test_backups_of_a_store_in_use_hold_an_unbroken_run() {
 	weir create busy --size 16M --max-record 1K
 	seq 20000 | weir produce busy --acks synced
 	mkfifo "$scratch/idle"
-	count_on 20000 150000 >/dev/weir/busy &
+	count_on 20000 100000 >/dev/weir/busy &
 	writer=$!
 	for method in Snapshot 'Live copy'; do
 		BACKUP=$scratch/$method
 		follow "$method"
 	done
-	kill $writer || wait $writer
+	kill $writer
 
 	for method in Snapshot 'Live copy'; do
 		BACKUP=$scratch/$method
