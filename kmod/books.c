@@ -346,11 +346,12 @@ static int load_file(const char *text, void *context)
 	weir_image_free(&image);
 	if (err == -ENOENT)
 		weir_twin_remove(&twin);
-	else if (err == -EBADMSG || err == -EIO)
+	else if (err == -EBADMSG)
 		pr_err("%s: %s is damaged; its group has no offsets here\n", topic->name, text);
-	else
-		return err;
-	return 0;
+	else if (err)
+		pr_err("%s: %s cannot be loaded: %d\n", topic->name, text, err);
+	/* A read error may pass, and the group must not have begun a second file by then. */
+	return err == -ENOENT || err == -EBADMSG ? 0 : err;
 }
 
 int weir_books_load(struct weir_topic *topic)

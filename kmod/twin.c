@@ -96,7 +96,7 @@ int weir_twin_load(struct weir_twin *twin, struct weir_image *image, struct weir
 	/* Copy 1 is made first, and copy 0 only once that is whole. */
 	if (errs[0] == -ENOENT && errs[1] == -EBADMSG)
 		err = -ENOENT;
-	else if (errs[0] && errs[1] == -ENOENT)
+	else if (errs[0] && (errs[1] == -ENOENT || errs[1] == -EBADMSG))
 		err = errs[0];
 	/* The other copy may be the newer one, so only damage lets us do without it. */
 	if (errs[!best] == -EPROTONOSUPPORT || errs[!best] == -ENOMEM)

@@ -177,6 +177,41 @@ TEST_F(obstacle, a_segment_that_cannot_be_removed_keeps_the_saved_floor_exact)
 	WAIT_UNTIL(saved_floor(dir) == partition_status(&ring, 0).start);
 }
 
+static void expect_topic_to_wait_for_its_group(const struct topic *topic, uint64_t offset)
+{
+	const struct weir_store_status *status;
+
+	disk_restart();
+	MUST(weir_admin_store(admin(), &status));
+	CHECK_EQ(1, status->broken_topics);
+	disk_mend();
+	disk_restart();
+	CHECK_EQ(offset, group_place(topic, GROUP, 0).offset);
+	expect_log(topic, 0, 10);
+}
+
+TEST_F(obstacle, a_group_that_cannot_be_read_keeps_its_topic_out_and_comes_back)
+{
+	struct path copies[2];
+
+	for (int copy = 0; copy < 2; copy++)
+		MUST(weir_group_reset(self->topic.name, GROUP, OWN_USER, 0, WEIR_SEEK_OFFSET, 7));
+	for (int copy = 0; copy < 2; copy++)
+		copies[copy] = nth_file(self->dir, "group-*", copy);
+	disk_lose_files(copies[0], copies[1]);
+	expect_topic_to_wait_for_its_group(&self->topic, 7);
+
+	/* Nor is damage to one copy a reason to give up on the other. */
+	for (int copy = 0; copy < 2; copy++) {
+		struct file_image sound = image_load(copies[copy]);
+
+		file_set(copies[copy].text, "damaged");
+		disk_lose_files(copies[!copy], copies[!copy]);
+		expect_topic_to_wait_for_its_group(&self->topic, 7);
+		image_save(copies[copy], sound);
+	}
+}
+
 TEST_F(obstacle, a_partition_that_cannot_be_read_is_set_aside_and_comes_back)
 {
 	disk_restart();

@@ -311,9 +311,14 @@ void disk_break_segment(const struct topic *topic)
 	disk_break_file(disk_first_segment(topic));
 }
 
+void disk_lose_files(struct path one, struct path other)
+{
+	spoil_files(one, other, " 0 1");
+}
+
 void disk_lose_segment(const struct topic *topic)
 {
-	spoil_files(disk_first_segment(topic), disk_first_segment(topic), " 0 1");
+	disk_lose_files(disk_first_segment(topic), disk_first_segment(topic));
 }
 
 void disk_mend(void)

@@ -35,6 +35,7 @@ void disk_break_files(struct path one, struct path other);
 void disk_break_file(struct path file);
 void disk_break_segment(const struct topic *topic);
 /* So do reads. */
+void disk_lose_files(struct path one, struct path other);
 void disk_lose_segment(const struct topic *topic);
 void disk_mend(void);
 /* Where on the disk that segment starts. ext4 only. */
