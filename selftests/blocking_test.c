@@ -169,7 +169,7 @@ TEST_F(blocking, a_readers_death_frees_every_kind_of_producer)
 
 TEST_F(blocking, a_producer_killed_at_a_full_ring_loses_nothing)
 {
-	_Atomic bool *sent = shared_memory(sizeof(*sent));
+	bool *sent = shared_memory(sizeof(*sent));
 	pid_t pid;
 	int reader;
 

@@ -186,7 +186,7 @@ TEST_F(control, an_alter_changes_only_what_it_names_and_reaches_open_files)
 TEST_F(control, partitions_are_added_under_load)
 {
 	uint64_t *total = shared_memory(sizeof(*total)), seen[8] = {};
-	_Atomic uint64_t *count = shared_memory(sizeof(*count));
+	uint64_t *count = shared_memory(sizeof(*count));
 	struct weir_consumer *consumer;
 	pid_t pid;
 

@@ -52,13 +52,13 @@ static int stall(pid_t thread, unsigned int ms)
 	int status;
 
 	if (ptrace(PTRACE_SEIZE, thread, 0, 0) || ptrace(PTRACE_INTERRUPT, thread, 0, 0))
-		return errno;
+		return -errno;
 	if (waitpid(thread, &status, __WALL) < 0 || !WIFSTOPPED(status))
-		return ESRCH;
+		return -ESRCH;
 	if (status >> 16 != PTRACE_EVENT_STOP)
 		pending = WSTOPSIG(status);
 	sleep_ms(ms);
-	return ERRNO(ptrace(PTRACE_DETACH, thread, 0, pending));
+	return -ERRNO(ptrace(PTRACE_DETACH, thread, 0, pending));
 }
 
 int main(int argc, char **argv)
@@ -80,6 +80,6 @@ int main(int argc, char **argv)
 	/* A thread that is exiting cannot be traced either. */
 	sleep_ms(1000);
 	if (!kill(guest, 0))
-		FAIL("cannot stop the guest's threads: %s", strerror(err));
+		FAIL("cannot stop the guest's threads: %s", strerror(-err));
 	return 0;
 }
