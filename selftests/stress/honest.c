@@ -2,11 +2,14 @@
 /* The honest topics, and the process that uses them. */
 #include <pthread.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/process.h"
 #include "lane.h"
 
 #define SMALLEST_RING (64 * KIB)
+#define BACKOFF_MS 100
+#define BACKOFF_MAX_MS 2000
 
 static struct lane lanes[LANES] = {
 	{ .topic = HONEST_PREFIX "lines",
@@ -66,7 +69,7 @@ void lane_excuse(const struct lane *lane, int error, unsigned int outages)
 {
 	/* devtmpfs makes a node before it gives it its owner. */
 	bool away = error == -ESHUTDOWN || error == -ENOENT || error == -ENODEV ||
-		    error == -ENXIO || error == -EACCES;
+		    error == -ENXIO || error == -ENOPKG || error == -EACCES;
 
 	board->excused[lane->index]++;
 	/* ENOSPC is what tmpfs says when it cannot allocate an inode. */
@@ -74,6 +77,14 @@ void lane_excuse(const struct lane *lane, int error, unsigned int outages)
 		   plan.faults && (error == -ENOMEM || error == -ENOSPC || error == -EIO))
 		return;
 	FAIL("%s: an honest client got '%s' (%d)", lane->topic, strerror(-error), error);
+}
+
+void lane_pause(unsigned int usual_ms)
+{
+	static __thread unsigned int extra_ms;
+
+	sleep_ms(usual_ms + extra_ms);
+	extra_ms = board->outages % 2 ? MIN(extra_ms + BACKOFF_MS, BACKOFF_MAX_MS) : 0;
 }
 
 void honest_run(uint64_t seed)

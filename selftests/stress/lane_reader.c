@@ -231,7 +231,7 @@ void *lane_read(void *argument)
 			lane_excuse(lane, error, outages);
 		/* Until the reload is over, or a memory topic would be read a second time. */
 		do
-			sleep_ms(WAIT_MS / 2);
+			lane_pause(WAIT_MS / 2);
 		while (board->vacate && !lane->writing);
 	}
 	return NULL;

@@ -144,7 +144,7 @@ void *lane_write(void *argument)
 		lane->writing = false;
 		if (error)
 			lane_excuse(lane, error, outages);
-		sleep_ms(PAUSE_MS / 2);
+		lane_pause(PAUSE_MS / 2);
 	}
 	return NULL;
 }
