@@ -10,7 +10,8 @@
 #include "common/system.h"
 #include "stress.h"
 
-struct plan plan = { .seed = 1, .seconds = 30, .overtime = 300, .patience = PATIENCE_MS / 1000 };
+/* Patience is long because a worker has only its share of a guest in which 30 tasks may run. */
+struct plan plan = { .seed = 1, .seconds = 30, .overtime = 300, .patience = 300 };
 struct board *board;
 
 static void __attribute__((noreturn)) usage(void)
