@@ -10,9 +10,10 @@
 #include "sys.h"
 
 #define MEMBER_FLAGS (WEIR_CONSUMER_MANUAL_COMMIT | WEIR_CONSUMER_NEED_OFFSET)
-#define KNOWN_FLAGS                                                               \
-	(WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_MERGE | WEIR_CONSUMER_COPY | \
-	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | WEIR_CONSUMER_REPLICATED | MEMBER_FLAGS)
+#define KNOWN_FLAGS                                                                \
+	(WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_MERGE | WEIR_CONSUMER_COPY |  \
+	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | WEIR_CONSUMER_REPLICATED | \
+	 WEIR_CONSUMER_ACCEPT_FILTERS | MEMBER_FLAGS)
 #define DEFAULT_MAX_RECORDS 256
 #define DEFAULT_SPIN_US 50
 
@@ -56,6 +57,8 @@ static int read_options(struct weir_consumer_options *options,
 	*options = given ? *given : WEIR_INIT(weir_consumer_options);
 	if ((options->flags & ~KNOWN_FLAGS) || options->whence > WEIR_SEEK_TIME ||
 	    options->max_records > INT32_MAX || !suits_role(options))
+		return -EINVAL;
+	if ((options->flags & WEIR_CONSUMER_ACCEPT_FILTERS) && !options->accept)
 		return -EINVAL;
 	if (!options->max_records)
 		options->max_records = role_for(options) == WEIR_WORKER ? 1 : DEFAULT_MAX_RECORDS;

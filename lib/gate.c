@@ -119,7 +119,8 @@ bool weir_gate_admit(struct weir_gate *gate, const struct weir_record *record)
 {
 	const struct weir_consumer_options *options = gate->options;
 	uint64_t bytes = (uint64_t)record->key_length + record->value_length;
-	bool passes = (!options->filter || weir_filter_match(options->filter, record)) &&
+	bool unfiltered = !options->filter || (options->flags & WEIR_CONSUMER_ACCEPT_FILTERS);
+	bool passes = (unfiltered || weir_filter_match(options->filter, record)) &&
 		      (!options->accept || options->accept(record, options->context));
 
 	if (passes)

@@ -297,6 +297,8 @@ struct weir_loss {
 
 /* Read only what the topic's followers have confirmed: below the high watermark. */
 #define WEIR_CONSUMER_REPLICATED (1U << 7)
+/* Call @accept for every record. It applies @filter itself, and so sees what that leaves out. */
+#define WEIR_CONSUMER_ACCEPT_FILTERS (1U << 8)
 
 struct weir_consumer;
 struct weir_filter;
