@@ -15,6 +15,21 @@ const struct weir_ioctl *weir_ioctl_find(const struct weir_ioctl *table, unsigne
 	return NULL;
 }
 
+/* The size that a command's struct had at first, which is the least that it takes. */
+static size_t first_size(unsigned int cmd)
+{
+	switch (cmd) {
+	case WEIR_IOC_CONSUMER:
+		return offsetofend(struct weir_consumer_args, group);
+	case WEIR_IOC_TAKE:
+		return offsetofend(struct weir_take, gap);
+	case WEIR_IOC_SETTLE:
+		return offsetofend(struct weir_settle, ms);
+	default:
+		return _IOC_SIZE(cmd);
+	}
+}
+
 long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int cmd,
 		     unsigned long arg)
 {
@@ -23,8 +38,7 @@ long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int 
 	union weir_args args;
 	int result;
 
-	/* Every struct is still at its first size. */
-	if (user_size < size)
+	if (user_size < first_size(ioctl->cmd))
 		return -EINVAL;
 	memset(&args, 0, sizeof(args));
 	if (cmd & IOC_IN) {
@@ -37,7 +51,7 @@ long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int 
 	result = ioctl->call(object, &args);
 	/* EMSGSIZE comes with the size that would do. */
 	if ((cmd & IOC_OUT) && (result >= 0 || result == -EMSGSIZE) &&
-	    copy_to_user(user, &args, size))
+	    copy_to_user(user, &args, min(size, user_size)))
 		return -EFAULT;
 	/* With a deadline, the caller can take up where it was. */
 	return result == -ERESTARTSYS ? -EINTR : result;

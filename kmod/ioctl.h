@@ -28,6 +28,7 @@ union weir_args {
 	struct weir_take take;
 	struct weir_settle settle;
 	struct weir_reset reset;
+	struct weir_jobs jobs;
 	struct weir_anonymous anonymous;
 };
 

@@ -530,7 +530,7 @@ TEST_F(queue, refusals)
 	REFUSED(EINVAL, fd, WEIR_IOC_TAKE, weir_take, .count = 1);
 	REFUSED(EBADF, fd, WEIR_IOC_TAKE, weir_take, .cursor = 9, .count = 1, .lease_ms = 1);
 	REFUSED(EINVAL, fd, WEIR_IOC_SETTLE, weir_settle, .count = 0);
-	REFUSED(EINVAL, fd, WEIR_IOC_SETTLE, weir_settle, .count = 1, .verdict = WEIR_RETURN + 1);
+	REFUSED(EINVAL, fd, WEIR_IOC_SETTLE, weir_settle, .count = 1, .verdict = WEIR_LOSE + 1);
 	REFUSED(EINVAL, fd, WEIR_IOC_SETTLE, weir_settle, .count = 1, .ms = 1);
 	REFUSED(ESTALE, fd, WEIR_IOC_SETTLE, weir_settle, .count = 2);
 	CHECK_EQ(1, group_place(&self->topic, GROUP, 0).leased);

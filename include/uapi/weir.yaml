@@ -310,13 +310,19 @@ attribute-sets:
         doc: Aligns 64-bit attributes.
       - name: holding-group
         type: string
-        doc: The declared group that is furthest behind; holding-pid is then its member's.
+        doc: The holding group that is furthest behind; holding-pid is then its member's.
       - name: high-watermark
         type: u64
         doc: Every in-sync follower, and at least min-in-sync, has confirmed all below this.
       - name: in-sync
         type: u32
         doc: How many followers are in sync.
+      - name: records
+        type: u64
+        doc: How many it holds, which is less than end - start once segments were rewritten.
+      - name: unclaimed
+        type: u64
+        doc: Records that left while it was held for a group that has yet to come.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -405,10 +411,10 @@ attribute-sets:
         doc: The offset that the partition's next record will get.
       - name: lag
         type: u64
-        doc: How many records the group has yet to finish.
+        doc: How many records the group has yet to finish, other than failed jobs.
       - name: lost
         type: u64
-        doc: How many it lost to overruns.
+        doc: How many it has lost to overruns and damage.
       - name: leased
         type: u32
         doc: How many a queue's workers have now.
@@ -427,6 +433,18 @@ attribute-sets:
       - name: in-sync
         type: flag
         doc: It is in sync in this partition.
+      - name: failed
+        type: u64
+        doc: How many of a queue's jobs are kept as failed.
+      - name: retrying
+        type: u64
+        doc: How many have been given out, and now wait to be given out again.
+      - name: holds
+        type: flag
+        doc: The group holds the ring, because it is declared or because none is.
+      - name: filter
+        type: string
+        doc: Names the group's filter. Absent if it has none.
   - name: grant
     doc: Access for one user or one group.
     attributes:
@@ -552,7 +570,8 @@ operations:
         reply:
           attributes: [topic, index, start, end, flushed, epoch, epochs, segments, bytes, readers,
                        writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
-                       claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync]
+                       claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync,
+                       records, unclaimed]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.
@@ -567,7 +586,8 @@ operations:
       dump:
         reply:
           attributes: [name, uid, topic, sharing, declared, partition, offset, end, lag, lost,
-                       leased, member, pid, follower, in-sync]
+                       leased, member, pid, follower, in-sync, failed, retrying, holds,
+                       filter]
     - name: member-get
       attribute-set: group
       doc: List the members of those groups, once for each topic that they subscribe to.

@@ -7,6 +7,7 @@
 
 #define WEIR_SEGMENT_NAME "%u-%016llx-%016llx.%s"
 #define WEIR_GROUP_PREFIX "group-"
+#define WEIR_TASKS_PREFIX "tasks-"
 #define WEIR_JOURNAL_PREFIX "journal-"
 #define WEIR_FILE_NAME_SIZE 48
 
@@ -87,7 +88,8 @@ static inline int weir_meta_parse(const void *file, size_t size, enum weir_meta_
 	payload->at = weir_take(&span, payload->left);
 	if (!payload->at || weir_le32(header->crc) != weir_meta_crc(header))
 		return -EBADMSG;
-	if (weir_le16(header->version) != WEIR_FORMAT_VERSION || header->required)
+	if (!header->version || weir_le16(header->version) > WEIR_FORMAT_VERSION ||
+	    header->required)
 		return -EPROTONOSUPPORT;
 	return weir_le16(header->kind) == kind ? 0 : -EBADMSG;
 }
@@ -230,6 +232,28 @@ static inline bool weir_entries_valid(const struct weir_disk_segment *disk,
 	return true;
 }
 
+/* For an index that was parsed. NULL unless its segment is a rewritten one. */
+static inline const struct weir_disk_rewrite *weir_index_rewrite(
+	const struct weir_disk_segment *disk)
+{
+	return weir_le32(disk->flags) & WEIR_SEGMENT_REWRITTEN ? (const void *)(disk + 1) : NULL;
+}
+
+/* @rest is what follows @disk in the payload. */
+static inline bool weir_index_count_valid(const struct weir_disk_segment *disk,
+					  struct weir_span rest)
+{
+	const struct weir_disk_rewrite *rewrite = weir_index_rewrite(disk);
+
+	if (!rewrite)
+		return weir_le32(disk->count) <= WEIR_TAIL_COUNT_MAX;
+	return rest.left >= sizeof(*rewrite) && (weir_le32(disk->flags) & WEIR_SEGMENT_SEALED) &&
+	       weir_le32(disk->count) <= WEIR_REWRITTEN_COUNT_MAX &&
+	       weir_le32(rewrite->records) <= weir_le32(disk->count) && rewrite->generation &&
+	       weir_le64(rewrite->generation) < WEIR_OFFSET_MAX &&
+	       weir_le64(rewrite->last_sequence) < WEIR_OFFSET_MAX;
+}
+
 /*
  * Check a private copy of segment @id's index file, with weir_meta_parse()'s
  * results. @entries is NULL if they are damaged and the rest is not.
@@ -251,8 +275,7 @@ static inline int weir_index_parse(const void *file, size_t size, __u64 id,
 	disk = weir_take(&payload, sizeof(*disk));
 	if (!disk || weir_le64(disk->id) != id || weir_le64(disk->base_offset) >= WEIR_OFFSET_MAX ||
 	    weir_le32(disk->length) > WEIR_SEGMENT_MAX || weir_le32(disk->length) % 8 ||
-	    weir_le32(disk->count) > WEIR_TAIL_COUNT_MAX ||
-	    weir_le32(disk->entries) > WEIR_INDEX_MAX)
+	    !weir_index_count_valid(disk, payload) || weir_le32(disk->entries) > WEIR_INDEX_MAX)
 		return -EBADMSG;
 	*segment = disk;
 	*entries = weir_take(&rest, weir_le32(disk->entries) * sizeof(**entries));

@@ -21,7 +21,7 @@ PUBLIC = sorted(Path("lib").glob("weir*.h"))
 FIXED = re.compile(
     r"weir_(batch_\w+|record_header|meta_header|section|index_entry|disk_(grant|epoch|task"
     r"|partition|share|pack|group)|control|position|staged|gap|parcel|claim|header|hold|grant"
-    r"|epoch|filter_error)"
+    r"|epoch|filter_error|job_entry|disk_(block|job))"
 )
 RISING = re.compile(r"WEIR_(A_\w+_MAX|CMD_MAX|(ABI_|FORMAT_)?VERSION)")
 SAMPLES = [

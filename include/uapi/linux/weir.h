@@ -26,10 +26,12 @@
 
 #include <linux/ioctl.h>
 #include <linux/types.h>
+#include <linux/weir_loss.h>
+#include <linux/weir_queue.h>
 #include <linux/weir_transaction.h>
 
-/* Rises with each release that adds to the ABI. Nothing is ever changed or taken away. */
-#define WEIR_ABI_VERSION 1
+/* Rises with each release that changes the ABI. */
+#define WEIR_ABI_VERSION 2
 
 #define WEIR_NAME_MAX 249
 #define WEIR_PARTITIONS_MAX 4096
@@ -41,7 +43,9 @@
 #define WEIR_HOLDS_MAX 16
 #define WEIR_GRANTS_MAX 16
 #define WEIR_RATE_MAX 100000000
+/* Jobs of one partition that a queue's workers can have at once. */
 #define WEIR_TASKS_MAX 4096
+#define WEIR_GROUP_FILTER_SIZE 224
 /* Bytes of records in a transaction, and how many parcels and claims it may have, each. */
 #define WEIR_TRANSACTION_MAX (128U << 20)
 #define WEIR_TRANSACTION_PARTS 16384
@@ -64,7 +68,7 @@
 #define WEIR_TOPIC_DROP (1U << 5)
 /* write() makes one record of each call, unless the descriptor says otherwise. */
 #define WEIR_TOPIC_WHOLE_WRITES (1U << 6)
-/* Records retire once every declared group has finished with them. */
+/* A queue: records are removed once every group that holds the ring has finished them. */
 #define WEIR_TOPIC_FREE_FINISHED (1U << 7)
 /* Made by WEIR_IOC_ANONYMOUS; it has no name. */
 #define WEIR_TOPIC_ANONYMOUS (1U << 8)
@@ -214,29 +218,6 @@ struct weir_seek {
 	__aligned_u64 end;
 };
 
-enum weir_loss_cause {
-	WEIR_LOSS_NONE,
-	WEIR_LOSS_OVERRUN, /* read() gave EPIPE */
-	WEIR_LOSS_DAMAGE, /* read() gave EBADMSG */
-	WEIR_LOSS_REWOUND, /* a power cut took records that the group had committed */
-};
-
-/**
- * struct weir_gap - records that a reader will never get
- * @cause: enum weir_loss_cause
- * @partition: where
- * @first: the first offset lost
- * @count: how many
- *
- * WEIR_IOC_GAP, on a node, gives the gap that read() last reported.
- */
-struct weir_gap {
-	__u32 cause;
-	__u32 partition;
-	__aligned_u64 first;
-	__aligned_u64 count;
-};
-
 /**
  * struct weir_producer_args - WEIR_IOC_PRODUCER, on a writable node
  * @flags: none yet
@@ -264,19 +245,28 @@ enum weir_sharing {
 
 /* Have only records below the high watermark: see &weir_position.limit. */
 #define WEIR_READ_REPLICATED (1U << 0)
+/* Give the group this member's filter and kind, in each topic where it has no other member. */
+#define WEIR_READ_CHANGE_GROUP (1U << 1)
 
 /**
  * struct weir_consumer_args - WEIR_IOC_CONSUMER, on a readable node
  * @flags: WEIR_READ_*
  * @reserved: 0
- * @sharing: enum weir_sharing; EPROTOTYPE if the group's members use another
+ * @sharing: enum weir_sharing; EPROTOTYPE if the group's members use another, or
+ *	if this would make a queue of a group that has begun as none, or the reverse
  * @poll_interval_ms: a member that has work, and whose &weir_control.polls
  *	stands still for this long, loses its partitions; 0 is five minutes
  * @group: empty for none, and then the two above are 0. Named like a topic.
  *	Each effective user id has its own groups.
+ * @filter: text that names the records which this member passes over, or empty
+ *	for none; ENOMSG if the group has begun with another. Needs @format 2.
+ * @format: the WEIR_FORMAT_VERSION that the caller knows; 0 stands for 1
+ * @format_reserved: 0
  *
  * Returns the handle. The node's topic has index 0 in it. A member of a group
- * is subscribed to each topic that joins its handle.
+ * is subscribed to each topic that joins its handle. A topic that blocks or rejects
+ * and declares no group is held for its owner's groups and root's; another user's
+ * gets ECONNREFUSED.
  */
 struct weir_consumer_args {
 	__u32 flags;
@@ -284,6 +274,9 @@ struct weir_consumer_args {
 	__u32 sharing;
 	__u32 poll_interval_ms;
 	char group[256];
+	char filter[WEIR_GROUP_FILTER_SIZE];
+	__u32 format;
+	__u32 format_reserved;
 };
 
 /**
@@ -351,6 +344,11 @@ struct weir_attach {
  * @changes_seen: poll() gives a consumer EPOLLIN while @changes differs from this
  * @polls: a group's member raises this whenever it asks for records
  * @idle: and sets this while it holds none and has found none
+ * @idle_reserved: 0
+ * @running: see @started
+ * @started: a queue's worker has not begun the jobs whose tickets are this or higher,
+ *	and is surely running those below @running. Of those in between, it cannot
+ *	tell. 0 means that it is running all. See struct weir_take.
  * @user_reserved: 0
  *
  * The kernel writes the first 128 bytes and the owner the rest. Positions count
@@ -372,7 +370,10 @@ struct weir_control {
 	__u32 changes_seen;
 	__u32 polls;
 	__u32 idle;
-	__u32 user_reserved[21];
+	__u32 idle_reserved;
+	__aligned_u64 running;
+	__aligned_u64 started;
+	__u32 user_reserved[16];
 };
 
 /**
@@ -527,7 +528,8 @@ struct weir_extent {
  *	sets this to what would. A copy may end in the middle of a later batch.
  * @reserved: 0
  * @gap: out: records lost from @offset on. @extent is then empty; fetch again
- *	past them. A reader that meets a bad batch learns its extent this way.
+ *	past them. A reader that meets a bad batch learns its extent this way. From
+ *	format 2 on, a count with no cause is of offsets that are gone, but no loss.
  * @extent: out: starts at the batch that holds @offset
  *
  * Never waits for records. An attached reader holds the ring from @offset on.
@@ -644,53 +646,6 @@ struct weir_commit {
 	__aligned_u64 deadline;
 };
 
-/**
- * struct weir_take - WEIR_IOC_TAKE: lease a run of a queue's records
- * @cursor: a worker attaches one to each partition, and reads as any consumer does
- * @count: in: at most this many; out: how many, which is 0 with a @gap
- * @lease_ms: after this long, or when the cursor ends, they are offered again
- * @deliveries: out: how often each has been taken, this time included
- * @first: out: the offset of the first
- * @gap: out: records that retired unfinished, or a rewind; told to one worker
- *
- * EAGAIN if there is none to take, or WEIR_TASKS_MAX of the partition are out or
- * waiting. Records that are due again come before new ones.
- */
-struct weir_take {
-	__u32 cursor;
-	__u32 count;
-	__u32 lease_ms;
-	__u32 deliveries;
-	__aligned_u64 first;
-	struct weir_gap gap;
-};
-
-enum weir_verdict {
-	WEIR_ACK, /* finished */
-	WEIR_RELEASE, /* offer them again after @ms */
-	WEIR_EXTEND, /* keep them for @ms from now */
-	WEIR_RETURN, /* never looked at: offer them again now, and count no delivery */
-};
-
-/**
- * struct weir_settle - WEIR_IOC_SETTLE: say what became of leased records
- * @cursor: that took them
- * @verdict: enum weir_verdict
- * @first: their first offset
- * @count: how many
- * @ms: see enum weir_verdict; otherwise 0
- *
- * ESTALE, with nothing changed, unless all are still this worker's. One whose
- * lease has run out is, until another takes it.
- */
-struct weir_settle {
-	__u32 cursor;
-	__u32 verdict;
-	__aligned_u64 first;
-	__u32 count;
-	__u32 ms;
-};
-
 /* Forget the group's offsets in this topic. Needs WEIR_ALL_PARTITIONS, and no whence or value. */
 #define WEIR_RESET_DELETE (1U << 0)
 
@@ -752,6 +707,7 @@ struct weir_anonymous {
 #define WEIR_IOC_RESET _IOW(WEIR_IOC_MAGIC, 0x07, struct weir_reset)
 #define WEIR_IOC_ANONYMOUS _IOW(WEIR_IOC_MAGIC, 0x08, struct weir_anonymous)
 #define WEIR_IOC_RELAY _IOW(WEIR_IOC_MAGIC, 0x09, struct weir_relay)
+#define WEIR_IOC_JOBS _IOWR(WEIR_IOC_MAGIC, 0x0a, struct weir_jobs)
 
 #define WEIR_IOC_JOIN _IOWR(WEIR_IOC_MAGIC, 0x10, struct weir_join)
 #define WEIR_IOC_ATTACH _IOWR(WEIR_IOC_MAGIC, 0x11, struct weir_attach)

@@ -10,6 +10,7 @@
  *	STORE/journal-STAMP		transactions that may not be anywhere else yet
  *	STORE/ID/topic.0, topic.1	a topic, twice; ID is its id in 16 hex digits
  *	STORE/ID/group-GID.0, .1	a group's offsets in the topic; GID is a random id
+ *	STORE/ID/tasks-GID		blocks of a queue's unfinished jobs
  *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
  *	STORE/ID/P-SEQ-SEG.idx		what is known of it; no client maps this
  *	STORE/ID/P-SEQ-SEG.pack		the segment packed, in place of its .log
@@ -22,7 +23,7 @@
 
 #include <linux/types.h>
 
-#define WEIR_FORMAT_VERSION 1
+#define WEIR_FORMAT_VERSION 2
 #define WEIR_OFFSET_MAX (1ULL << 62)
 
 /* The kernel vouches for the sender. Meaningless on a direct topic. */
@@ -139,7 +140,7 @@ enum weir_meta_kind {
 };
 
 /**
- * struct weir_meta_header - starts every file but a .log
+ * struct weir_meta_header - starts every file but a .log and a tasks file
  * @magic: WEIR_META_MAGIC
  * @crc: of everything from @length to the end of the payload
  * @length: of the payload, which follows
@@ -170,6 +171,10 @@ enum weir_section_type {
 	WEIR_SECTION_PARCEL,
 	WEIR_SECTION_CLAIM,
 	WEIR_SECTION_FOLLOWER,
+	WEIR_SECTION_GROUP_STATE,
+	WEIR_SECTION_SHARE_STATE,
+	WEIR_SECTION_TASKS,
+	WEIR_SECTION_UNCLAIMED,
 };
 
 /**
@@ -273,10 +278,31 @@ struct weir_disk_group {
 	char name[256];
 };
 
-/* A replay can leave a queue with more than WEIR_TASKS_MAX of these. */
+/* @filter is known. It is not for a group whose members have all been of format 1. */
+#define WEIR_GROUP_HAS_FILTER (1U << 0)
+
+/**
+ * struct weir_disk_group_state - WEIR_SECTION_GROUP_STATE, the second in a group's file
+ * @wall: when the file was written, in nanoseconds since 1970
+ * @monotonic: the same moment by CLOCK_MONOTONIC
+ * @boot_id: the boot in which @monotonic holds
+ * @partitions: the topic's when the group began. It is due all of any later one.
+ * @flags: WEIR_GROUP_*
+ * @filter: as in struct weir_consumer_args
+ */
+struct weir_disk_group_state {
+	__le64 wall;
+	__le64 monotonic;
+	__u8 boot_id[16];
+	__le32 partitions;
+	__le32 flags;
+	char filter[224];
+};
+
+/* The most tasks in a share's section, and the most that one claim of a replay may add. */
 #define WEIR_DISK_TASKS_MAX (1U << 18)
 
-/* An unfinished record of a queue. */
+/* An unfinished record of a queue, in format 1. */
 struct weir_disk_task {
 	__le64 offset;
 	__le32 deliveries;
@@ -292,7 +318,7 @@ struct weir_disk_task {
  * @lost: records that the group lost to overruns
  * @rewound: finished records that a power cut took, if no member has been told yet
  * @stamp: of the last claim that it includes
- * @tasks: how many struct weir_disk_task follow, by rising offset
+ * @tasks: how many struct weir_disk_task follow, by rising offset; 0 from format 2 on
  * @reserved: 0
  */
 struct weir_disk_share {
@@ -304,6 +330,87 @@ struct weir_disk_share {
 	__le64 stamp;
 	__le32 tasks;
 	__le32 reserved;
+};
+
+/**
+ * struct weir_disk_share_state - WEIR_SECTION_SHARE_STATE: more of a share, if any is not 0
+ * @partition: which
+ * @reserved: 0
+ * @reset_end: gaps below this were there when the group was moved or declared
+ * @untold_first: the first of @untold
+ * @untold: lost jobs that no worker has been told of
+ */
+struct weir_disk_share_state {
+	__le32 partition;
+	__le32 reserved;
+	__le64 reset_end;
+	__le64 untold_first;
+	__le64 untold;
+};
+
+#define WEIR_BLOCK_TASKS 256
+/* A block starts at a multiple of this in its tasks file. */
+#define WEIR_BLOCK_ALIGN 4096
+
+/**
+ * struct weir_disk_block - WEIR_SECTION_TASKS: up to WEIR_BLOCK_TASKS unfinished jobs
+ * @partition: which. Its blocks come by rising offset, and do not overlap.
+ * @count: of its jobs, at least one
+ * @failed: how many of them have failed
+ * @first: the offset of the first
+ * @last: and of the last
+ * @due: when the first that has not failed is due: signed nanoseconds after the
+ *	moment in struct weir_disk_group_state
+ * @place: where they lie in the tasks file, in units of WEIR_BLOCK_ALIGN and counted
+ *	from 1; or 0 if they follow in this section
+ * @length: of the row of struct weir_disk_job
+ * @crc: of that row
+ * @reserved: 0
+ *
+ * A place is not used again while either copy of the group's file names it.
+ */
+struct weir_disk_block {
+	__le32 partition;
+	__le16 count;
+	__le16 failed;
+	__le64 first;
+	__le64 last;
+	__le64 due;
+	__le32 place;
+	__le32 length;
+	__le32 crc;
+	__le32 reserved;
+};
+
+/* Above the WEIR_TAKE_* flags. */
+#define WEIR_DISK_JOB_FAILED (1U << 8)
+/* A worker asked for it to be tried again. */
+#define WEIR_DISK_JOB_RELEASED (1U << 9)
+
+/**
+ * struct weir_disk_job - an unfinished job. One that was running is stored as waiting.
+ * @offset: of its record; these rise
+ * @delay: nanoseconds from its block's @due to its own
+ * @deliveries: so far
+ * @flags: WEIR_TAKE_* and WEIR_DISK_JOB_*
+ * @reason_length: of the text that follows, with padding; only a failed one has any
+ */
+struct weir_disk_job {
+	__le64 offset;
+	__le64 delay;
+	__le32 deliveries;
+	__le16 flags;
+	__le16 reason_length;
+};
+
+/*
+ * WEIR_SECTION_UNCLAIMED, last in a topic's file: records from @offset on left @partition
+ * while it was held for a group that had yet to come. They count as that group's loss.
+ */
+struct weir_disk_unclaimed {
+	__le32 partition;
+	__le32 reserved;
+	__le64 offset;
 };
 
 /* WEIR_SECTION_STAMP, the first in the names' file: none from @next on has been used. */
@@ -371,6 +478,14 @@ struct weir_disk_claim {
 /* A flush failed: records from @bad_offset on may never have reached the disk. */
 #define WEIR_SEGMENT_BAD (1U << 1)
 
+/*
+ * It was made from other segments, less some of their records, and a struct
+ * weir_disk_rewrite follows in the payload. Offsets may be left out after its last batch too.
+ */
+#define WEIR_SEGMENT_REWRITTEN (1U << 2)
+/* The most offsets that a rewritten segment spans. */
+#define WEIR_REWRITTEN_COUNT_MAX 0x7fffffffU
+
 #define WEIR_INDEX_MAX 512
 
 /**
@@ -404,6 +519,22 @@ struct weir_disk_segment {
 	__le32 count;
 	__le32 entries;
 	__le32 entries_crc;
+};
+
+/**
+ * struct weir_disk_rewrite - what a rewritten segment stands for
+ * @last_sequence: it replaces the segments from its own SEQ to this one that have a lower
+ * @generation: which is 0 for one that was never rewritten, or that has no valid index
+ * @records: how many it holds
+ * @needed: how many of those a group still needed
+ *
+ * Its index is written last, and the others are removed only after that.
+ */
+struct weir_disk_rewrite {
+	__le64 last_sequence;
+	__le64 generation;
+	__le32 records;
+	__le32 needed;
 };
 
 /**
