@@ -16,6 +16,7 @@ enum weir_type {
 struct weir_value {
 	enum weir_type type;
 	bool truth;
+	bool severity; /* the header of that name, or text that is compared with it */
 	const char *text;
 	size_t length;
 	struct weir_decimal number;
@@ -82,6 +83,9 @@ struct weir_filter {
 	uint32_t sql;
 	struct weir_node *nodes;
 	struct weir_operand *operands;
+	uint32_t operand_count;
+	/* Both expressions as one text, by which a group knows its filter. */
+	char name[224];
 	char strings[];
 };
 

@@ -2,6 +2,7 @@
 /* Running a filter. A record's bytes may change meanwhile: that can spoil only the answer. */
 #include "consumer.h"
 #include "filter_scan.h"
+#include "severity.h"
 #include "unit.h"
 
 /* In this order, AND is the least and OR the greatest. */
@@ -133,6 +134,7 @@ static const struct weir_value *load(struct subject *subject, const struct weir_
 	if (operand->field == WEIR_FIELD_LITERAL)
 		return &operand->value;
 	room->type = WEIR_TYPE_NULL;
+	room->severity = operand->value.severity;
 	if (operand->field == WEIR_FIELD_HEADER)
 		load_header(subject, &operand->value, room);
 	else if (operand->field >= WEIR_FIELD_PID)
@@ -144,13 +146,25 @@ static const struct weir_value *load(struct subject *subject, const struct weir_
 	return room;
 }
 
+static bool read_number(const struct weir_value *text, struct weir_decimal *number)
+{
+	int level;
+
+	if (weir_decimal_parse(number, text->text, text->length))
+		return true;
+	level = text->severity ? weir_severity_level(text->text, text->length) : -1;
+	if (level >= 0)
+		weir_decimal_set(number, false, level);
+	return level >= 0;
+}
+
 /* Read @text as a number or a boolean, into @room. NULL if it is none. */
 static const struct weir_value *read_as(const struct weir_value *text, enum weir_type type,
 					struct weir_value *room)
 {
 	room->type = type;
 	if (type == WEIR_TYPE_NUMBER)
-		return weir_decimal_parse(&room->number, text->text, text->length) ? room : NULL;
+		return read_number(text, &room->number) ? room : NULL;
 	room->truth = weir_is_word(text->text, text->length, "true");
 	return room->truth || weir_is_word(text->text, text->length, "false") ? room : NULL;
 }
@@ -178,6 +192,7 @@ static enum truth compare(struct subject *subject, const struct weir_value *left
 {
 	struct weir_value loaded, converted;
 	const struct weir_value *right = load(subject, operand, &loaded);
+	bool by_name = left->severity && right->severity;
 	int order;
 
 	if (left->type == WEIR_TYPE_NULL || right->type == WEIR_TYPE_NULL)
@@ -186,6 +201,9 @@ static enum truth compare(struct subject *subject, const struct weir_value *left
 		left = read_as(left, right->type, &converted);
 	else if (left->type != right->type)
 		right = read_as(right, left->type, &converted);
+	/* A severity of a program's own, such as 'high', has no order, but is surely not 'err'. */
+	if ((!left || !right) && by_name && !(outcomes & WEIR_LESS) == !(outcomes & WEIR_GREATER))
+		return truth_of(outcomes & WEIR_LESS);
 	if (!left || !right)
 		return UNKNOWN;
 	order = order_of(left, right);

@@ -2,7 +2,10 @@
 /* Compiling a filter. A parse_*() that makes a node returns its index, or a negative errno. */
 #include <stdlib.h>
 
+#include <weir/pieces.h>
+
 #include "filter_scan.h"
+#include "severity.h"
 
 #define QUOTE(text) #text
 #define SPELL(macro) QUOTE(macro)
@@ -12,7 +15,6 @@ struct parser {
 	struct weir_scanner scanner;
 	struct weir_filter *filter;
 	uint32_t node_count;
-	uint32_t operand_count;
 	unsigned int depth;
 	const char *expression;
 	struct weir_filter_error error;
@@ -69,13 +71,14 @@ static int add_node(struct parser *parser, struct weir_node node)
 
 static int add_operand(struct parser *parser, const struct weir_operand *operand)
 {
+	struct weir_filter *filter = parser->filter;
 	struct weir_operand *operands;
 
-	operands = grown(parser->filter->operands, parser->operand_count, sizeof(*operand));
+	operands = grown(filter->operands, filter->operand_count, sizeof(*operand));
 	if (!operands)
 		return -ENOMEM;
-	parser->filter->operands = operands;
-	operands[parser->operand_count++] = *operand;
+	filter->operands = operands;
+	operands[filter->operand_count++] = *operand;
 	return 0;
 }
 
@@ -105,6 +108,37 @@ static bool adapts(const struct weir_operand *operand)
 	       (operand->value.type == WEIR_TYPE_TEXT && operand->field != WEIR_FIELD_LITERAL);
 }
 
+static bool is_severity(const struct weir_operand *operand)
+{
+	return operand->field == WEIR_FIELD_HEADER &&
+	       operand->value.length == strlen(WEIR_HEADER_SEVERITY) &&
+	       !memcmp(operand->value.text, WEIR_HEADER_SEVERITY, operand->value.length);
+}
+
+/* Turn 'err', err or '3' beside the severity into its level. False if @other is text with none. */
+static bool compare_as_level(struct weir_operand *severity, struct weir_operand *other)
+{
+	struct weir_value *value = &other->value;
+	bool literal = other->field == WEIR_FIELD_LITERAL;
+	int level;
+
+	if (!is_severity(severity))
+		return true;
+	severity->value.severity = true;
+	if (value->type != WEIR_TYPE_TEXT || (!literal && other->field != WEIR_FIELD_HEADER))
+		return true;
+	value->severity |= literal;
+	level = weir_severity_level(value->text, value->length);
+	if (level >= 0)
+		weir_decimal_set(&value->number, false, level);
+	else if (!literal || !weir_decimal_parse(&value->number, value->text, value->length))
+		return !literal;
+	other->field = WEIR_FIELD_LITERAL;
+	value->type = WEIR_TYPE_NUMBER;
+	value->severity = true;
+	return true;
+}
+
 /* Take one more operand for @node to compare its first with. */
 static int take_comparand(struct parser *parser, struct weir_node *node, bool ordered)
 {
@@ -113,10 +147,17 @@ static int take_comparand(struct parser *parser, struct weir_node *node, bool or
 		[WEIR_TYPE_NUMBER] = "expected a number, as on the left",
 		[WEIR_TYPE_BOOLEAN] = "expected TRUE or FALSE, as on the left",
 	};
-	const struct weir_operand *left = &parser->filter->operands[node->first];
-	const struct weir_operand *right = &parser->scanner.operand;
+	struct weir_operand *left = &parser->filter->operands[node->first];
+	struct weir_operand *right = &parser->scanner.operand;
 
 	if (parser->scanner.token == WEIR_TOKEN_OPERAND) {
+		/* Earlier comparands were checked against the left as it was, so it must stay. */
+		bool known = compare_as_level(left, right) &&
+			     (node->count || compare_as_level(right, left));
+
+		if (!known && ordered)
+			return refuse(parser, "a severity is 0 to 7, or emerg, alert, crit, err, "
+					      "warning, notice, info or debug");
 		if (left->value.type != right->value.type && !adapts(left) && !adapts(right))
 			return refuse(parser, expected[left->value.type]);
 		if (ordered && (left->value.type == WEIR_TYPE_BOOLEAN ||
@@ -218,7 +259,7 @@ static struct weir_node new_condition(const struct parser *parser)
 	return (struct weir_node){
 		.test = WEIR_TEST_COMPARE,
 		.outcomes = WEIR_EQUAL,
-		.first = parser->operand_count,
+		.first = parser->filter->operand_count,
 	};
 }
 
@@ -332,7 +373,7 @@ static int parse_tags(struct parser *parser)
 	}
 	if (error)
 		return error;
-	node.count = parser->operand_count - node.first - 1;
+	node.count = parser->filter->operand_count - node.first - 1;
 	/* For *, all of nothing is true. */
 	if (!node.count)
 		node = (struct weir_node){ .test = WEIR_TEST_ALL, .first = WEIR_NO_NODE };
@@ -363,6 +404,26 @@ static int compile(struct parser *parser, const char *expression, int (*parse)(s
 	return 0;
 }
 
+/* A name that is too long ends in a checksum of the whole. */
+static int give_name(struct weir_filter *filter, const char *tags, const char *sql)
+{
+	const int kept = sizeof(filter->name) - sizeof("...#12345678");
+	char *whole;
+	int length = asprintf(&whole, "%s%s%s%s%s", tags ? "tag " : "", tags ?: "",
+			      tags && sql ? " " : "", sql ? "where " : "", sql ?: "");
+
+	if (length < 0)
+		return -ENOMEM;
+	if ((size_t)length < sizeof(filter->name))
+		memcpy(filter->name, whole, length);
+	else
+		snprintf(filter->name, sizeof(filter->name), "%.*s...#%08x",
+			 kept - (int)weir_utf8_unfinished((const __u8 *)whole, kept), whole,
+			 ~weir_crc32c(~0U, whole, length));
+	free(whole);
+	return 0;
+}
+
 static int build(struct parser *parser, const char *tags, const char *sql)
 {
 	struct weir_filter *filter = calloc(1, sizeof(*filter) + length_of(tags) + length_of(sql));
@@ -373,7 +434,9 @@ static int build(struct parser *parser, const char *tags, const char *sql)
 	parser->filter = filter;
 	parser->scanner.strings = filter->strings;
 	error = compile(parser, tags, parse_tags, &filter->tags);
-	return error ? error : compile(parser, sql, parse_sql, &filter->sql);
+	if (!error)
+		error = compile(parser, sql, parse_sql, &filter->sql);
+	return error ? error : give_name(filter, tags, sql);
 }
 
 int weir_filter_compile(struct weir_filter **filter, const char *tags, const char *sql,

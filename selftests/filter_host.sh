@@ -5,7 +5,7 @@
 . "$(dirname "$0")/common/tap.sh"
 
 readonly seed=${WEIR_SEED:-1} expressions=${WEIR_EXPRESSIONS:-4000}
-readonly library=(lib/{decimal,error,filter_match,filter_parse,filter_scan,record}.c)
+readonly library=(lib/{crc32c,decimal,error,filter_match,filter_parse,filter_scan,record,severity}.c)
 readonly flags=(-std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -pthread
 	'-fsanitize=address,undefined' -fno-sanitize-recover=all -Iinclude -Iinclude/uapi -Ilib -Iselftests)
 
@@ -27,6 +27,14 @@ build_all() {
 
 test_answers() {
 	"$scratch/cases" answers
+}
+
+test_severities_have_names() {
+	"$scratch/cases" severities
+}
+
+test_a_filter_is_named_by_its_text() {
+	"$scratch/cases" names
 }
 
 test_errors_point_at_their_columns() {

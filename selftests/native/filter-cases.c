@@ -9,6 +9,7 @@
 #include "common/check.h"
 #include "consumer.h"
 #include "decimal.h"
+#include "filter.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define HEADER(name, value)                                      \
@@ -105,6 +106,61 @@ static void units(void)
 	expect_unit("/", "unit IS NULL");
 	expect_unit("", "unit IS NULL");
 	CHECK_EQ(1, match(NULL, "unit IS NULL AND NOT relayed", &sender));
+}
+
+static void severities(void)
+{
+	static const struct {
+		const char *header, *sql;
+		int passes;
+	} cases[] = {
+		{ "3", "severity = 'err'", 1 },
+		{ "3", "severity <= 'ERROR'", 1 },
+		{ "6", "severity <= 'err'", 0 },
+		{ "2", "severity <= err", 1 },
+		{ "6", "'warning' >= severity", 0 },
+		{ "4", "severity BETWEEN 'crit' AND 'warn'", 1 },
+		{ "7", "severity IN ('info', 'debug')", 1 },
+		{ "10", "severity <= '3'", 0 },
+		{ "Error", "severity <= 3", 1 },
+		{ "error", "severity = 'error'", 1 },
+		{ "high", "severity IN ('err', 'high')", 1 },
+		{ "high", "severity <> 'err'", 1 },
+		{ "high", "severity > 'err' OR severity <= 'err' OR severity <> 3", 0 },
+	};
+	struct weir_filter_error error;
+	struct weir_filter *filter;
+
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		const struct weir_header header = { "severity", 8, cases[i].header,
+						    strlen(cases[i].header) };
+		const struct weir_message logged = WEIR_INIT(weir_message, .headers = &header,
+							     .header_count = 1);
+
+		MUST(weir_filter_compile(&filter, NULL, cases[i].sql, NULL));
+		if (weir_filter_match_message(filter, &logged, NULL) != cases[i].passes)
+			FAIL("wrong answer for %s: %s", cases[i].header, cases[i].sql);
+		weir_filter_free(filter);
+	}
+	CHECK_EQ(-EINVAL, weir_filter_compile(&filter, NULL, "severity <= 'eror'", &error));
+	CHECK_EQ(13, error.column);
+}
+
+static void names(void)
+{
+	struct weir_filter *one, *other;
+	char sql[400];
+
+	MUST(weir_filter_compile(&one, "A || B", "size > 1", NULL));
+	CHECK(!strcmp(one->name, "tag A || B where size > 1"));
+	weir_filter_free(one);
+	snprintf(sql, sizeof(sql), "value = '%300s'", "a");
+	MUST(weir_filter_compile(&one, NULL, sql, NULL));
+	snprintf(sql, sizeof(sql), "value = '%300s'", "b");
+	MUST(weir_filter_compile(&other, NULL, sql, NULL));
+	CHECK(strstr(one->name, "...#") && strcmp(one->name, other->name) != 0);
+	weir_filter_free(one);
+	weir_filter_free(other);
 }
 
 static void answers(void)
@@ -338,7 +394,8 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} parts[] = {
 		{ "answers", answers }, { "errors", errors },	  { "limits", limits },
-		{ "garbage", garbage }, { "changing", changing },
+		{ "garbage", garbage }, { "changing", changing }, { "severities", severities },
+		{ "names", names },
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT(parts); i++) {
