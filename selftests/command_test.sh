@@ -12,12 +12,20 @@ test_usage() {
 	refused 2 "did you mean --retain" weir create t --retian 1d
 	refused 2 "needs TOPIC" weir describe
 	refused 2 "too large" weir create t --size 17179869184G
-	refused 2 "not '1.5G'" weir create t --size 1.5G
+	refused 2 "not '1,5G'" weir create t --size 1,5G
 	refused 2 "not '7'" weir create t --retain 7
 	refused 2 "too long" weir create t --flush 18446744073709552s
 	refused 2 "not '0888'" weir create t --mode 0888
 	refused 2 "not '2025-02-30'" weir consume t --since 2025-02-30
 	refused 2 "no token '%z'" weir consume t --format %z
+}
+
+test_sizes_as_systemd_takes_them() {
+	has "$(weir create sized --size 1.5G --max-record '64 K' --json)" '"size":1610612736' \
+		'"max_record":65536'
+	has "$(weir alter sized --size '1G 512 MiB 1' --json)" '"size":1610612737'
+	refused 2 "not '1 000'" weir alter sized --size '1 000'
+	weir delete sized
 }
 
 test_settings() {

@@ -52,23 +52,54 @@ uint64_t parse_number(const char *option, const char *text, uint64_t least, uint
 	return number;
 }
 
+/* Rounds down. Worked from the last digit to the first, so that no digit is lost to an overflow. */
+static uint64_t scale_decimals(const char *digits, uint64_t scale)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = strspn(digits, "0123456789"); i--;)
+		sum = (sum + (digits[i] - '0') * scale) / 10;
+	return sum;
+}
+
+/* One number and its unit, which must be smaller than *@scale and then replaces it. */
+static bool take_size(const char **text, uint64_t *scale, uint64_t *bytes)
+{
+	static const char letters[] = "BKMGTPE";
+	const char *decimals = "", *letter;
+	uint64_t number, larger = *scale;
+
+	if (!take_number(text, &number))
+		return false;
+	if (take(text, ".")) {
+		decimals = *text;
+		*text += strspn(*text, "0123456789");
+	}
+	*text += strspn(*text, " ");
+	letter = **text ? strchr(letters, toupper((unsigned char)**text)) : NULL;
+	*scale = letter ? 1ULL << 10 * (letter - letters) : 1;
+	*text += !!letter;
+	if (*scale > 1) {
+		take(text, "iI");
+		take(text, "Bb");
+	}
+	*text += strspn(*text, " ");
+	*bytes = add_scaled(add_scaled(*bytes, number, *scale), scale_decimals(decimals, *scale),
+			    1);
+	return *scale < larger;
+}
+
+/* As systemd reads them: 256M, 1.5G, 64 M, or a sum such as 1G 512M. */
 uint64_t parse_size(const char *option, const char *text, uint64_t most)
 {
-	const struct unit *unit = size_units;
-	const char *rest = text;
-	uint64_t bytes = 0;
-	bool valid = take_number(&rest, &bytes);
+	const char *rest = text + strspn(text, " ");
+	uint64_t bytes = 0, scale = UINT64_MAX;
 
-	while (unit->name && toupper((unsigned char)*rest) != unit->name[0])
-		unit++;
-	if (unit->name) {
-		bytes = add_scaled(0, bytes, unit->scale);
-		rest += strcasecmp(rest + 1, "iB") ? 1 : 2;
-	}
-	if (!valid || (*rest && strcasecmp(rest, "B") != 0))
-		usage_error(
-			"%s takes a whole number of bytes, K, M, G or T, such as 256M, not '%s'",
-			option, text);
+	do {
+		if (!take_size(&rest, &scale, &bytes))
+			usage_error("%s takes a number of bytes, K, M, G or T, %s, not '%s'",
+				    option, "such as 256M or 1.5G", text);
+	} while (*rest);
 	if (bytes > most)
 		usage_error("%s %s is too large: the most is %s", option, text,
 			    size_words(most).text);

@@ -31,13 +31,25 @@ static void as_number(void *context)
 	CHECK(number == take_digits(&text) && !*text);
 }
 
+/* Floating point is an independent way to the sum. Each term may lose up to a byte. */
 static void check_size(const char *text, uint64_t bytes)
 {
-	static const char letters[] = "KMGT";
-	__uint128_t expected = take_digits(&text);
-	const char *letter = memchr(letters, toupper((unsigned char)*text), strlen(letters));
+	static const char letters[] = "BKMGTPE";
+	double expected = 0, slack = 0;
 
-	CHECK(bytes == expected << (letter ? 10 * (letter - letters + 1) : 0));
+	while (*(text += strspn(text, " "))) {
+		double number = take_digits(&text), place = 1;
+		const char *letter;
+
+		for (text += *text == '.'; isdigit((unsigned char)*text); text++)
+			number += (*text - '0') * (place /= 10);
+		text += strspn(text, " ");
+		letter = memchr(letters, toupper((unsigned char)*text), strlen(letters));
+		expected += number * (1ULL << (letter ? 10 * (letter - letters) : 0));
+		slack += 1 + expected / (1ULL << 40);
+		text += strcspn(text, "0123456789");
+	}
+	CHECK(bytes <= expected + slack && bytes >= expected - slack);
 }
 
 static void as_size(void *text)
