@@ -8,6 +8,10 @@
 
 void check_format(const char *format)
 {
+	/* A word such as csv would be printed in place of each record, and a group would move on. */
+	if (!strchr(format, '%') && !strchr(format, '\\'))
+		usage_error("--format takes json, log, or tokens such as '%%o %%s\\n', not '%s'",
+			    format);
 	while (*format) {
 		if (take_escaped(&format) != '%')
 			continue;

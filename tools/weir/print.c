@@ -5,6 +5,19 @@
 #include "print.h"
 #include "record_json.h"
 
+void set_format(struct record_style *style, const char *text)
+{
+	if (!strcasecmp(text, "json") || !strcasecmp(text, "jsonl") ||
+	    !strcasecmp(text, "ndjson")) {
+		style->json = true;
+	} else if (!strcasecmp(text, "log")) {
+		style->format = "log";
+	} else {
+		check_format(text);
+		style->format = text;
+	}
+}
+
 void check_style(const struct record_style *style)
 {
 	if (style->json + !!style->format + (style->raw || !style->separator) > 1)

@@ -17,6 +17,8 @@ struct record_style {
 	bool hide_topic;
 };
 
+/* For --format, which takes json, log or tokens. Anything else ends the program. */
+void set_format(struct record_style *style, const char *text);
 /* Ends the program if the options contradict each other. */
 void check_style(const struct record_style *style);
 /* Only JSON, a format and @detect_logs look at @sender. */

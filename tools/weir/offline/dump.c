@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <sys/resource.h>
 
-#include "../format.h"
 #include "../parse.h"
 #include "../print.h"
 #include "cursor.h"
@@ -50,8 +49,7 @@ static void parse_options(struct dump *run, int argc, char **argv)
 			style->separator = '\0';
 			break;
 		case OPTION_FORMAT:
-			check_format(optarg);
-			style->format = optarg;
+			set_format(style, optarg);
 			break;
 		case OPTION_RAW:
 			style->raw = true;
