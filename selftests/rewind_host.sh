@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck disable=SC2016 # the guests expand these
 # A power cut takes records that a group has committed, and spares a commit that was synced.
+# What a group has committed into a file is in that file.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/common/tap.sh"
 
@@ -16,6 +17,7 @@ seq 900 | weir produce reused --acks synced
 seq 901 1000 | weir produce reused
 weir consume reused -g readers | tail -n 1
 weir consume kept -g steady -c 7 | tail -n 1
+weir consume kept -g archive >/var/lib/weir/archive
 echo ready
 exec sleep 600'
 
@@ -28,6 +30,7 @@ weir consume reused -g readers 2>/tmp/first >/tmp/got
 seq -f new%g 200 | cmp - /tmp/got && echo "all 200 arrived"
 echo "first: $(cat /tmp/first)"
 echo "second: <$(weir consume reused -g readers 2>&1)>"
+echo "archive: <$(weir consume kept -g archive | cat /var/lib/weir/archive - | tr "\n" " ")>"
 echo "steady: <$(weir consume kept -g steady 2>&1 | tr "\n" " ")>"'
 
 test_1_the_power_is_cut_after_the_commits() {
@@ -49,6 +52,10 @@ test_2_reused_offsets_reach_the_group_with_one_notice() {
 
 test_3_a_synced_commit_survives() {
 	has "$(<"$scratch/after")" "steady: <8 9 10 >"
+}
+
+test_4_an_archive_holds_what_its_group_committed() {
+	has "$(<"$scratch/after")" "archive: <1 2 3 4 5 6 7 8 9 10 >"
 }
 
 run_tests </dev/null

@@ -4,8 +4,9 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "format.h"
+#include "hidden_drops.h"
 #include "membership.h"
+#include "output_commit.h"
 #include "parse.h"
 #include "print.h"
 #include "selection.h"
@@ -22,17 +23,48 @@ struct consumption {
 	uint64_t most;
 	int64_t until;
 
+	struct output_commits commits;
+	struct hidden_drops drops;
 	uint64_t printed;
 	bool finished;
 	int status;
 };
 
+/* A seek cannot go past the end, so what arrives there may still be before the start. */
+static bool is_before_start(const struct consumption *run, const struct weir_record *record)
+{
+	const struct weir_consumer_options *start = &run->sources.options;
+
+	/* A group's own offset wins, wherever it is. */
+	if (start->group)
+		return false;
+	if (start->whence == WEIR_SEEK_OFFSET)
+		return record->offset < start->from;
+	return start->whence == WEIR_SEEK_TIME && record->time < (int64_t)start->from;
+}
+
 /* The first record after --until ends the run, whatever the filter would say of it. */
 static int passes_or_ends(const struct weir_record *record, void *context)
 {
-	const struct consumption *run = context;
+	struct consumption *run = context;
 
-	return record->time > run->until || weir_filter_match(run->filter, record);
+	if (record->time > run->until || weir_filter_match(run->filter, record))
+		return true;
+	if (record->header_count && !is_before_start(run, record))
+		hidden_drops_count(&run->drops, record);
+	return false;
+}
+
+/* A partition's next owner starts at our commit, so what was printed is made safe first. */
+static void on_assignment(struct weir_consumer *consumer, uint32_t type, uint32_t topic,
+			  uint32_t partition, void *context)
+{
+	struct consumption *run = context;
+
+	if (type == WEIR_REVOKED && run->commits.first < run->commits.count)
+		output_commits_drain(&run->commits, consumer, true, NULL, NULL);
+	if (type != WEIR_GAINED)
+		output_commits_forget(&run->commits, consumer, topic, partition);
 }
 
 static bool wants_colour(const char *when)
@@ -122,8 +154,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			run->until = parse_time("--until", optarg);
 			break;
 		case OPTION_FORMAT:
-			check_format(optarg);
-			run->style.format = optarg;
+			set_format(&run->style, optarg);
 			break;
 		case OPTION_COLOR:
 			colour = optarg;
@@ -137,6 +168,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		case 'g':
 			start->group = parse_group("-g", optarg);
 			start->flags |= WEIR_CONSUMER_MANUAL_COMMIT;
+			start->on_assignment = on_assignment;
 			break;
 		case OPTION_ASSIGNOR:
 			start->sharing = WEIR_SHARE_STICKY +
@@ -178,10 +210,11 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		start->flags |= WEIR_CONSUMER_TO_END;
 	run->filter = compile_selection(&selection);
 	start->context = run;
-	if (run->filter && run->until != INT64_MAX)
-		start->accept = passes_or_ends;
-	else
+	if (run->filter) {
 		start->filter = run->filter;
+		start->accept = passes_or_ends;
+		start->flags |= WEIR_CONSUMER_ACCEPT_FILTERS;
+	}
 }
 
 static void print_one(const struct consumption *run, const struct weir_record *record)
@@ -193,50 +226,22 @@ static void print_one(const struct consumption *run, const struct weir_record *r
 		     needs_sender ? weir_record_sender(record) : NULL);
 }
 
-/* A seek cannot go past the end, so what arrives there may still be before the start. */
-static bool is_before_start(const struct consumption *run, const struct weir_record *record)
-{
-	const struct weir_consumer_options *start = &run->sources.options;
-
-	/* A group's own offset wins, wherever it is. */
-	if (start->group)
-		return false;
-	if (start->whence == WEIR_SEEK_OFFSET)
-		return record->offset < start->from;
-	return start->whence == WEIR_SEEK_TIME && record->time < (int64_t)start->from;
-}
-
 static void give_up(struct consumption *run)
 {
 	run->status = EXIT_FAILURE;
 	run->finished = true;
 }
 
-/* The first @printed of a batch of @count count for the group once they have left our buffer. */
-static void commit_printed(struct consumption *run, int printed, int count)
+static bool is_member(const struct consumption *run)
 {
-	struct weir_consumer *consumer = run->sources.consumer;
-	int error = 0;
+	return run->sources.options.group && run->sources.consumer;
+}
 
-	if (!run->sources.options.group || !consumer)
-		return;
-	if (!output_flush()) {
+/* Call it only when every record that a poll gave has been printed, or never will be. */
+static void commit_printed(struct consumption *run)
+{
+	if (is_member(run) && !output_commits_advance(&run->commits, run->sources.consumer, true))
 		run->finished = true;
-		return;
-	}
-	if (printed == count)
-		error = weir_consumer_commit(consumer);
-	for (int i = 0; printed < count && i < printed; i++)
-		error = weir_consumer_commit_record(consumer, weir_consumer_record(consumer, i)) ?:
-				error;
-
-	if (error == -ESTALE) {
-		note("the output stalled for longer than --poll-interval; %s",
-		     "the group will get some records again");
-	} else if (error && error != -ENODEV && error != -ESHUTDOWN) {
-		note("cannot commit: %s", weir_strerror(error));
-		give_up(run);
-	}
 }
 
 static void print_batch(struct consumption *run, int count)
@@ -253,10 +258,13 @@ static void print_batch(struct consumption *run, int count)
 		}
 		if (!is_before_start(run, record)) {
 			print_one(run, record);
+			if (is_member(run))
+				output_commits_add(&run->commits, record);
 			run->finished = ++run->printed == run->most || !output_ok();
 		}
 	}
-	commit_printed(run, done, count);
+	run->commits.incomplete |= done < count;
+	commit_printed(run);
 }
 
 /* With a filter or a rate, a poll can give nothing although there is more to read. */
@@ -273,8 +281,10 @@ static void wait_for_records(struct consumption *run, int64_t polled_at)
 {
 	const struct sources *sources = &run->sources;
 	int64_t left = INT64_MAX;
-	int timeout_ms = -1;
+	int timeout_ms = -1, commit_ms = output_commits_timeout(&run->commits);
 
+	if (sources->follow)
+		hidden_drops_report(&run->drops, sources->names);
 	if (sources->follow && run->until != INT64_MAX) {
 		if (polled_at > run->until && !is_held_back(sources)) {
 			run->finished = true;
@@ -287,11 +297,23 @@ static void wait_for_records(struct consumption *run, int64_t polled_at)
 
 		left = MIN(left, MAX(to_scan, 0));
 	}
+	if (commit_ms >= 0)
+		left = MIN(left, commit_ms * NS_PER_MS);
 	if (left != INT64_MAX)
 		timeout_ms = (int)MIN(left / NS_PER_MS + 1, INT_MAX);
 	if (!wait_for_input(sources->consumer ? weir_consumer_fd(sources->consumer) : -1,
 			    timeout_ms))
 		run->finished = true;
+}
+
+static void tell_loss(struct consumption *run)
+{
+	const struct weir_loss *loss = weir_consumer_loss(run->sources.consumer);
+
+	run->status |= report_loss(run->sources.names[loss->topic], loss);
+	/* A group was to get every record. One that is rewound has missed none. */
+	if (is_member(run) && loss->cause != WEIR_LOSS_REWOUND)
+		run->status = EXIT_FAILURE;
 }
 
 static void step(struct consumption *run)
@@ -309,7 +331,7 @@ static void step(struct consumption *run)
 	}
 	/* With no record to commit, this still keeps the place that --from chose. */
 	if (result == -EAGAIN || result == -ENODATA)
-		commit_printed(run, 0, 0);
+		commit_printed(run);
 	switch (-result) {
 	case EAGAIN:
 		wait_for_records(run, polled_at);
@@ -322,8 +344,7 @@ static void step(struct consumption *run)
 	case EPIPE:
 	case EBADMSG:
 	case ESTALE:
-		loss = weir_consumer_loss(sources->consumer);
-		run->status |= report_loss(sources->names[loss->topic], loss);
+		tell_loss(run);
 		break;
 	case ERANGE:
 		loss = weir_consumer_loss(sources->consumer);
@@ -350,6 +371,31 @@ static void step(struct consumption *run)
 	}
 }
 
+/* A member that does not poll is expelled, although its output's reader is still at work. */
+static void stay_in_group(void *context)
+{
+	struct consumption *run = context;
+	int result;
+
+	for (size_t i = 0; i < run->sources.count; i++)
+		if (run->sources.all[i].number >= 0)
+			weir_consumer_pause(run->sources.consumer, run->sources.all[i].number,
+					    WEIR_ALL_PARTITIONS);
+	result = weir_consumer_poll(run->sources.consumer, 1, 0);
+	if (result == -EPIPE || result == -EBADMSG || result == -ESTALE)
+		tell_loss(run);
+}
+
+static void finish_commits(struct consumption *run)
+{
+	if (is_member(run)) {
+		output_commits_drain(&run->commits, run->sources.consumer, true, stay_in_group,
+				     run);
+		run->status |= sync_group(run->sources.consumer, run->sources.options.group);
+	}
+	run->status |= output_commits_end(&run->commits);
+}
+
 static int run_consume(int argc, char **argv)
 {
 	static char output_buffer[64 << 10];
@@ -363,6 +409,8 @@ static int run_consume(int argc, char **argv)
 	bool to_file;
 
 	parse_options(&run, argc, argv);
+	if (run.sources.options.group)
+		output_commits_start(&run.commits, run.sources.options.poll_interval_ms);
 	setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
 	/* A pipe's reader may be drawing on the same terminal. */
 	to_file = !fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode);
@@ -378,8 +426,8 @@ static int run_consume(int argc, char **argv)
 		if (to_file && !run.sources.follow)
 			progress_show(run.printed, 0, 0);
 	}
-	if (run.sources.options.group && run.sources.consumer)
-		run.status |= sync_group(run.sources.consumer, run.sources.options.group);
+	hidden_drops_report(&run.drops, run.sources.names);
+	finish_commits(&run);
 	sources_close(&run.sources);
 	weir_filter_free(run.filter);
 
@@ -396,7 +444,8 @@ const struct command consume_command = {
 	.help = "A TOPIC may be a glob, such as 'svc.*'.\n\n"
 		"  -f, --follow        wait for more records, and for more topics that match\n"
 		"  -g, --group GROUP   share the partitions with the group's other members, start\n"
-		"                      at its offsets, and commit what was printed\n"
+		"                      at its offsets, and commit what is synced to a file, or\n"
+		"                      has been read from a pipe\n"
 		"  --assignor NAME     with -g: sticky (the default), range or round-robin\n"
 		"  --poll-interval D   with -g: how long the output may stall before the\n"
 		"                      partitions go to other members (5m)\n"

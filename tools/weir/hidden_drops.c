@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Counting the records in drop notices that were not shown. */
+#include "hidden_drops.h"
+
+/* 0 if it is no count. Anybody can write the header, so it may hold anything. */
+static uint64_t read_count(const struct weir_header *header)
+{
+	char digits[sizeof("999999999999999")] = "";
+
+	if (!header->value || header->value_length >= sizeof(digits))
+		return 0;
+	memcpy(digits, header->value, header->value_length);
+	if (strspn(digits, "0123456789") != header->value_length)
+		return 0;
+	return strtoull(digits, NULL, 10);
+}
+
+void hidden_drops_count(struct hidden_drops *drops, const struct weir_record *record)
+{
+	struct weir_header header;
+	size_t place = 0;
+
+	while (weir_record_header(record, &place, &header) > 0) {
+		if (header.name_length != strlen(WEIR_HEADER_DROPPED) ||
+		    memcmp(header.name, WEIR_HEADER_DROPPED, header.name_length) != 0)
+			continue;
+		drops->records[record->topic] += read_count(&header);
+		drops->any = true;
+		return;
+	}
+}
+
+void hidden_drops_report(struct hidden_drops *drops, const char *const *topics)
+{
+	for (size_t i = 0; drops->any && i < ARRAY_SIZE(drops->records); i++) {
+		if (drops->records[i])
+			note("'%s' dropped %" PRIu64
+			     " record%s that the filter could not look at; %s",
+			     topics[i], drops->records[i], drops->records[i] == 1 ? "" : "s",
+			     "--where 'weir.dropped IS NOT NULL' shows the notices");
+		drops->records[i] = 0;
+	}
+	drops->any = false;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Drop notices that a filter leaves out. The reader is still told how many records they count. */
+#ifndef WEIR_HIDDEN_DROPS_H
+#define WEIR_HIDDEN_DROPS_H
+
+#include "command.h"
+
+/* Start with zeros. */
+struct hidden_drops {
+	/* By the topic's number in the consumer. */
+	uint64_t records[WEIR_HANDLE_TOPICS_MAX];
+	bool any;
+};
+
+/* For each record that the filter left out. */
+void hidden_drops_count(struct hidden_drops *drops, const struct weir_record *record);
+/* Report those that were counted since the last call. @topics has the names, by number. */
+void hidden_drops_report(struct hidden_drops *drops, const char *const *topics);
+
+#endif /* WEIR_HIDDEN_DROPS_H */
