@@ -127,10 +127,19 @@ attribute-sets:
         doc: How many topics are loaded.
       - name: broken-topics
         type: u32
-        doc: How many could not be loaded. The kernel's log says why.
+        doc: How many could not be loaded. broken-get says why.
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+      - name: accept-loss
+        type: flag
+        doc: Give up what cannot be read or is damaged, where it would keep a topic from loading.
+      - name: restored
+        type: flag
+        doc: The store was rolled back, so every epoch must be new. A copy is recognised without it.
+      - name: fault
+        type: string
+        doc: Why transactions on disk and named producers are refused, if they are.
   - name: topic
     doc: A topic's settings, and from id to no-node what only the kernel reports.
     attributes:
@@ -257,7 +266,7 @@ attribute-sets:
         doc: Every record below this has been through a flush.
       - name: epoch
         type: u32
-        doc: Rises after each unclean stop.
+        doc: Rises after each unclean stop, and after a restore.
       - name: epochs
         type: nest
         nested-attributes: epoch
@@ -496,6 +505,24 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+  - name: broken
+    doc: A topic that could not be loaded. It has no node, keeps its name, and can be deleted.
+    attributes:
+      - name: name
+        type: string
+        doc: Its name; or its id in 16 hex digits, if the name is unreadable or another's.
+      - name: id
+        type: u64
+        doc: It names the topic's directory.
+      - name: error
+        type: u32
+        doc: The cause.
+      - name: reason
+        type: string
+        doc: The cause in words.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
 
 operations:
   list:
@@ -504,7 +531,8 @@ operations:
       doc: Describe the store, attached or not.
       do:
         reply:
-          attributes: [path, attached, id, abi-version, format-version, topics, broken-topics]
+          attributes: [path, attached, id, abi-version, format-version, topics, broken-topics,
+                       fault]
     - name: store-attach
       attribute-set: store
       doc: |
@@ -512,7 +540,7 @@ operations:
         if this one is locked.
       do:
         request:
-          attributes: [path]
+          attributes: [path, accept-loss, restored]
     - name: store-detach
       attribute-set: store
       doc: Flush and unload every topic. Those who still use one get ESHUTDOWN.
@@ -600,6 +628,12 @@ operations:
       dump:
         reply:
           attributes: [topic, id, others, cgroup, uid, pid, comm, records, bytes, dropped]
+    - name: broken-get
+      attribute-set: broken
+      doc: List the topics that could not be loaded.
+      dump:
+        reply:
+          attributes: [name, id, error, reason]
 
 mcast-groups:
   list:

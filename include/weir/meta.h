@@ -9,6 +9,9 @@
 #define WEIR_GROUP_PREFIX "group-"
 #define WEIR_TASKS_PREFIX "tasks-"
 #define WEIR_JOURNAL_PREFIX "journal-"
+#define WEIR_BAD_PREFIX "bad-"
+/* An empty file in the directory of a broken topic that is being deleted. */
+#define WEIR_DELETED_FILE "deleted"
 #define WEIR_FILE_NAME_SIZE 48
 
 struct weir_segment_name {

@@ -7,7 +7,7 @@
  *	STORE/lock			empty; flock()ed by whoever has the store attached
  *	STORE/store.0, store.1		the store, twice
  *	STORE/names.0, names.1		named producers' progress, twice
- *	STORE/journal-STAMP		transactions that may not be anywhere else yet
+ *	STORE/journal-STAMP-KEY		transactions that may not be anywhere else yet
  *	STORE/ID/topic.0, topic.1	a topic, twice; ID is its id in 16 hex digits
  *	STORE/ID/group-GID.0, .1	a group's offsets in the topic; GID is a random id
  *	STORE/ID/tasks-GID		blocks of a queue's unfinished jobs
@@ -16,7 +16,8 @@
  *	STORE/ID/P-SEQ-SEG.pack		the segment packed, in place of its .log
  *
  * P is the partition in decimal. SEQ orders its segments and SEG is the
- * segment's random id, each in 16 hex digits.
+ * segment's random id, each in 16 hex digits. A file that could not be read is
+ * kept with "bad-" before its name, so that its blocks are not used again.
  */
 #ifndef _UAPI_LINUX_WEIR_FORMAT_H
 #define _UAPI_LINUX_WEIR_FORMAT_H
@@ -175,6 +176,8 @@ enum weir_section_type {
 	WEIR_SECTION_SHARE_STATE,
 	WEIR_SECTION_TASKS,
 	WEIR_SECTION_UNCLAIMED,
+	WEIR_SECTION_RECOVERY,
+	WEIR_SECTION_SYNCED,
 };
 
 /**
@@ -259,6 +262,25 @@ struct weir_disk_partition {
 	__le64 floor_stamp;
 	__le64 dropped;
 	__le32 epochs;
+	__le32 reserved;
+};
+
+/* The journal may hold a transaction that touches the topic. */
+#define WEIR_RECOVERY_JOURNALED (1U << 0)
+
+/**
+ * struct weir_disk_recovery - WEIR_SECTION_RECOVERY, in a topic's file after the partitions
+ * @directory: the inode's number of the topic's directory, with its generation XORed into the
+ *	upper half. Any other value means that the topic was restored from a copy.
+ * @flags: WEIR_RECOVERY_*
+ * @reserved: 0
+ *
+ * An le64 for each partition follows: every claim on it with a lower stamp has reached its
+ * group's file, and is not applied again, even if that group has been deleted since.
+ */
+struct weir_disk_recovery {
+	__le64 directory;
+	__le32 flags;
 	__le32 reserved;
 };
 
@@ -436,6 +458,17 @@ struct weir_disk_name {
  */
 #define WEIR_JOURNAL_MAX (256U << 20)
 #define WEIR_JOURNAL_STAMPS (1U << 22)
+
+/**
+ * struct weir_disk_synced - WEIR_SECTION_SYNCED, the first in a transaction from format 2 on
+ * @key: random, as in the file's name. No client knows it, so no value can pass for this.
+ * @length: this much of the file was synced before the transaction was written. What is
+ *	invalid there is damage, and no torn write.
+ */
+struct weir_disk_synced {
+	__le64 key;
+	__le64 length;
+};
 
 /**
  * struct weir_disk_parcel - WEIR_SECTION_PARCEL: a transaction's batches for one partition
