@@ -76,6 +76,16 @@ static bool snapshot(struct weir_partition *part, struct weir_segment *segment,
 	return sealed;
 }
 
+static bool file_missing(struct weir_partition *part, const struct weir_segment *segment)
+{
+	bool missing;
+
+	spin_lock(&part->lock);
+	missing = weir_ring_file_missing(part, segment);
+	spin_unlock(&part->lock);
+	return missing;
+}
+
 static int sync_data(struct weir_partition *part, struct weir_segment *segment,
 		     struct weir_mark upto)
 {
@@ -85,6 +95,8 @@ static int sync_data(struct weir_partition *part, struct weir_segment *segment,
 		err = weir_dir_sync(&part->topic->dir);
 	if (err)
 		return err;
+	if (file_missing(part, segment))
+		return -ENOENT;
 	segment->name_synced = true;
 	segment->synced_length = upto.position;
 	segment->synced_count = upto.count;
@@ -102,6 +114,18 @@ static int save_index(struct weir_segment *segment, struct weir_mark upto, bool 
 	return err ?: weir_segment_save_index(segment, upto, sealed);
 }
 
+static bool follows_missing(struct weir_partition *part, const struct weir_segment *segment)
+{
+	bool follows;
+	int before;
+
+	spin_lock(&part->lock);
+	before = segment->base ? weir_ring_find(part, segment->base - 1) : -1;
+	follows = before >= 0 && weir_ring_file_missing(part, part->ring[before]);
+	spin_unlock(&part->lock);
+	return follows;
+}
+
 /* An error means that later segments cannot be vouched for. */
 static int flush_segment(struct weir_partition *part, struct weir_segment *segment, bool checkpoint)
 {
@@ -114,6 +138,15 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 	if (err) {
 		condemn(part, segment, err);
 		sealed = snapshot(part, segment, &upto);
+	}
+	/*
+	 * Recovery cuts off a segment that follows a hole, unless it has an index. And
+	 * whoever removed the segment before it may have removed the topic's own files too.
+	 */
+	if (upto.position && !segment->noted_length && follows_missing(part, segment)) {
+		err = weir_topic_save(part->topic) ?: save_index(segment, upto, false);
+		if (err)
+			return err;
 	}
 	if (sealed) {
 		err = save_index(segment, upto, true);

@@ -112,6 +112,8 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 		weir_tail_publish(part, segment, 0, 0, 0);
 	spin_unlock(&part->lock);
 	weir_segment_put(segment);
+	if (err && err != -ESTALE)
+		weir_ring_drop_empty(part);
 	return err;
 }
 

@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 
 #include "cursor.h"
+#include "dir.h"
 #include "followers.h"
 #include "ledger.h"
 #include "pack.h"
@@ -16,6 +17,21 @@
 #define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
 /* A queue that keeps up must not start a segment for every record. */
 #define FINISHED_IDLE_MS (2 * MSEC_PER_SEC)
+
+bool weir_ring_file_missing(const struct weir_partition *part, const struct weir_segment *segment)
+{
+	const struct weir_topic *topic = part->topic;
+
+	if (!segment->on_disk || segment->retired || segment == part->packing)
+		return false;
+	if (!weir_link_holds(&topic->dir_link, topic->dir.dentry) ||
+	    !weir_link_holds(&segment->link, segment->file->f_path.dentry))
+		return true;
+	if (segment->packed)
+		return segment->size < segment->length;
+	return i_size_read(file_inode(segment->file)) <
+	       (segment->sealed ? segment->length : segment->size);
+}
 
 int weir_ring_find(const struct weir_partition *part, u64 offset)
 {
@@ -118,6 +134,20 @@ static struct weir_segment *take_spare(struct weir_partition *part)
 	if (spare)
 		part->bytes -= spare->charge;
 	return spare;
+}
+
+void weir_ring_drop_empty(struct weir_partition *part)
+{
+	struct weir_segment *empty = NULL;
+
+	spin_lock(&part->lock);
+	if (part->nr && part->ring[part->nr - 1]->sealed && !part->ring[part->nr - 1]->count) {
+		empty = part->ring[--part->nr];
+		part->bytes -= empty->charge;
+		empty->retired = true;
+	}
+	spin_unlock(&part->lock);
+	discard_segment(part, empty);
 }
 
 static void release_segment(struct weir_partition *part, struct weir_segment *segment, bool discard)
@@ -252,6 +282,40 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 	return 0;
 }
 
+/*
+ * A failed write or flush seals its segment. If every retry then got a new one, they would push
+ * the good segments out of the ring. So after a failure, try the disk with a scratch segment first.
+ */
+static int check_disk(struct weir_partition *part, u32 size)
+{
+	struct weir_topic *topic = part->topic;
+	struct weir_segment *scratch;
+	const u64 zeros = 0;
+	bool failed;
+	int err;
+
+	if (!weir_topic_on_disk(topic))
+		return 0;
+	if (!weir_link_holds(&topic->dir_link, topic->dir.dentry))
+		return -ENOENT;
+	spin_lock(&part->lock);
+	failed = part->write_failing || (part->nr && part->ring[part->nr - 1]->bad);
+	spin_unlock(&part->lock);
+	if (!failed)
+		return 0;
+
+	scratch = weir_segment_create(&topic->dir, 0, part->index, part->next_sequence++, size);
+	if (IS_ERR(scratch)) {
+		part->littered = true;
+		err = PTR_ERR(scratch);
+	} else {
+		err = weir_file_save(scratch->file, &zeros, sizeof(zeros));
+		discard_segment(part, scratch);
+	}
+	/* On a full disk, retiring is what makes room. */
+	return err == -ENOSPC || err == -EDQUOT ? 0 : err;
+}
+
 static int prepare(struct weir_partition *part, u32 length, bool needed)
 {
 	struct weir_topic *topic = part->topic;
@@ -260,7 +324,8 @@ static int prepare(struct weir_partition *part, u32 length, bool needed)
 	int err;
 
 	spin_lock(&part->lock);
-	if (part->spare && part->spare->size >= length) {
+	if (part->spare && part->spare->size >= length &&
+	    !weir_ring_file_missing(part, part->spare)) {
 		spin_unlock(&part->lock);
 		return 0;
 	}
@@ -269,7 +334,8 @@ static int prepare(struct weir_partition *part, u32 length, bool needed)
 	discard_segment(part, segment);
 
 	segment = NULL;
-	err = weir_ring_reserve(part) ?: make_way(part, size, needed, &segment);
+	err = check_disk(part, size) ?: weir_ring_reserve(part);
+	err = err ?: make_way(part, size, needed, &segment);
 	if (err) {
 		discard_segment(part, segment);
 		return err;

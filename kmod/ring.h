@@ -11,11 +11,13 @@ int weir_ring_reserve(struct weir_partition *part);
 /*
  * Have a spare that holds @length bytes, retiring what the budget needs. If the
  * ring is held, -EAGAIN, or -ENOBUFS for a topic that rejects. -EINPROGRESS
- * while the packer is making room.
+ * while the packer is making room. Nothing retires while the disk takes no writes.
  */
 int weir_ring_prepare(struct weir_partition *part, u32 length);
 /* The same ahead of need, where that is cheap. */
 void weir_ring_prepare_ahead(struct weir_partition *part);
+/* Remove the newest segment if it was sealed with no record, so that it uses no budget. */
+void weir_ring_drop_empty(struct weir_partition *part);
 /* Retire what is too old, finished with or over the budget, and ask for the next look. */
 void weir_ring_expire(struct weir_partition *part);
 /* Let go of every segment. With @discard their bytes go too. */
@@ -23,6 +25,8 @@ void weir_ring_release(struct weir_partition *part, bool discard);
 
 /* These need the lock. */
 
+/* Has @segment's file been removed, renamed or cut short, other than by weir? */
+bool weir_ring_file_missing(const struct weir_partition *part, const struct weir_segment *segment);
 /* The last segment that starts at or before @offset, by its index; -1 if none. */
 int weir_ring_find(const struct weir_partition *part, u64 offset);
 /* The first segment that may hold a record as late as @time, or NULL. */

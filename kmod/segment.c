@@ -191,6 +191,7 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 		err = keep(&segment->writer_file, reopen(segment, O_RDWR));
 	if (err || !dir)
 		return err;
+	segment->link = weir_link_of(segment->file->f_path.dentry);
 	err = keep(&segment->index_file, weir_segment_file(dir, &name, "idx", true));
 	if (err)
 		return err;
@@ -250,6 +251,7 @@ struct weir_segment *weir_segment_open(const struct path *dir, const struct weir
 	file = weir_segment_file(dir, name, packed ? "pack" : "log", false);
 	err = keep(&segment->file, packed ? or_zeros(file, 0) : file);
 	if (!err) {
+		segment->link = weir_link_of(segment->file->f_path.dentry);
 		segment->size = min_t(loff_t, i_size_read(file_inode(segment->file)),
 				      WEIR_SEGMENT_MAX);
 		err = packed ? weir_pack_load(segment) :

@@ -7,6 +7,7 @@
 #include <weir/meta.h>
 
 #include "index.h"
+#include "link.h"
 
 /* One file of a partition's ring. The ring, each lease and each walk hold a reference. */
 struct weir_segment {
@@ -51,6 +52,7 @@ struct weir_segment {
 	struct file *reader_file;
 	struct file *writer_file;
 	struct file *index_file;
+	struct weir_link link; /* of @file */
 	struct page *tail_page;
 	struct weir_index index;
 	struct weir_disk_pack *pack; /* with its table; NULL if that is damaged */

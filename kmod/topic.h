@@ -39,6 +39,7 @@ struct weir_topic {
 
 	/* Valid until the topic is stopped. */
 	struct path dir;
+	struct weir_link dir_link;
 	struct weir_node *node;
 	struct mutex save_lock; /* also covers @twin and @disk_state */
 	struct weir_twin twin;

@@ -7,6 +7,7 @@ void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir)
 {
 	topic->dir = *dir;
 	path_get(&topic->dir);
+	topic->dir_link = weir_link_of(dir->dentry);
 	topic->twin.dir = &topic->dir;
 	topic->twin.name = "topic";
 	topic->twin.kind = WEIR_META_TOPIC;
