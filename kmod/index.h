@@ -24,6 +24,7 @@ struct weir_index {
 struct weir_mark {
 	u32 position;
 	u32 count;
+	bool guessed; /* see &weir_walk.guessed */
 };
 
 int weir_index_init(struct weir_index *index, u32 segment_size);

@@ -5,6 +5,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <weir/damage.h>
 
 #include "dir.h"
 #include "unpack.h"
@@ -33,10 +34,12 @@ void weir_walk_jump(struct weir_walk *walk, struct weir_mark mark)
 {
 	walk->position = mark.position;
 	walk->offset = walk->segment->base + mark.count;
+	walk->guessed = mark.guessed;
 	/* The index may have grown since the walk began. */
 	if (walk->position >= walk->length || walk->offset >= walk->end) {
 		walk->position = walk->length;
 		walk->offset = walk->end;
+		walk->guessed = false;
 	}
 }
 
@@ -168,6 +171,22 @@ int weir_walk_stamp(struct weir_walk *walk, u64 *stamp)
 	return err;
 }
 
+int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header)
+{
+	const u32 skip = offsetof(struct weir_batch_header, length);
+	u32 crc = weir_batch_seed(walk->segment->id, walk->position);
+	int err = gather(walk, walk->position, sizeof(*header), NULL, header);
+
+	if (err)
+		return err;
+	header->flags &= ~cpu_to_le16(WEIR_BATCH_VOUCHED);
+	crc = weir_crc32c(crc, (u8 *)header + skip, sizeof(*header) - skip);
+	err = gather(walk, walk->position + sizeof(*header), walk->batch.length - sizeof(*header),
+		     &crc, NULL);
+	header->crc = cpu_to_le32(~crc);
+	return err;
+}
+
 void weir_walk_advance(struct weir_walk *walk)
 {
 	walk->position += walk->batch.length;
@@ -176,10 +195,49 @@ void weir_walk_advance(struct weir_walk *walk)
 
 void weir_walk_note(struct weir_walk *walk)
 {
+	struct weir_index *index = &walk->segment->index;
 	struct weir_mark at = weir_walk_mark(walk);
 
 	weir_walk_advance(walk);
-	weir_index_note(&walk->segment->index, at, weir_walk_mark(walk), walk->batch.time);
+	if (walk->guessed)
+		index->max_time = max(index->max_time, walk->batch.time);
+	else
+		weir_index_note(index, at, weir_walk_mark(walk), walk->batch.time);
+}
+
+static bool copy_from_batch(void *context, u32 at, void *to, u32 length)
+{
+	struct weir_walk *walk = context;
+
+	return !gather(walk, walk->position + at, length, NULL, to);
+}
+
+/* Go to where the damaged batch at the walk's place seems to end, if what follows bears it out. */
+static int step_over(struct weir_walk *walk, struct weir_mark limit)
+{
+	const struct weir_mark from = weir_walk_mark(walk);
+	struct weir_batch_ends ends;
+	int err = -EBADMSG;
+
+	if (!weir_batch_measure(copy_from_batch, walk, limit.position - from.position, walk->offset,
+				&ends))
+		return err;
+	for (int i = 0; i < ARRAY_SIZE(ends.lengths) && err == -EBADMSG; i++) {
+		const struct weir_mark to = { from.position + ends.lengths[i],
+					      from.count + ends.count, from.guessed || !ends.sure };
+
+		if (to.position == limit.position && to.count == limit.count) {
+			weir_walk_jump(walk, limit);
+			return 0;
+		}
+		if (!ends.lengths[i] || to.position == limit.position || to.count >= limit.count)
+			continue;
+		weir_walk_jump(walk, to);
+		err = weir_walk_check(walk, true);
+	}
+	if (err)
+		weir_walk_jump(walk, from);
+	return err;
 }
 
 int weir_walk_resync(struct weir_walk *walk)
@@ -187,15 +245,20 @@ int weir_walk_resync(struct weir_walk *walk)
 	const struct weir_batch_view *batch = &walk->batch;
 	struct weir_mark limit = { walk->length, walk->end - walk->segment->base };
 	struct weir_mark entry;
+	int err;
 
 	if (weir_index_after(&walk->segment->index, walk->position, &entry) &&
 	    entry.position < limit.position && entry.count < limit.count)
 		limit = entry;
 
-	/* The index is sure but sparse. A CRC, seeded with its place, finds a batch sooner. */
-	while ((walk->position += 8) < limit.position) {
-		int err = read_header(walk);
+	err = weir_walk_done(walk) ? -EBADMSG : step_over(walk, limit);
+	if (err != -EBADMSG)
+		return err;
 
+	/* The index is sure but sparse. A CRC, seeded with its place, finds a batch sooner. */
+	walk->guessed = true;
+	while ((walk->position += 8) < limit.position) {
+		err = read_header(walk);
 		if (err == -EBADMSG && !walk->window_length)
 			walk->position = round_up(walk->position + 1, SZ_4K) - 8;
 		if (!err && (batch->offset <= walk->offset ||

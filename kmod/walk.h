@@ -18,6 +18,11 @@ struct weir_walk {
 	u64 offset; /* the record that is due there */
 	struct weir_batch_view batch; /* what weir_walk_check() found there */
 	int io_error; /* the last read that failed, and was taken for damage */
+	/*
+	 * This place was reached from a batch that a search found after damage. That batch may be
+	 * bytes in a value, so nothing that a header says of its sender can be believed.
+	 */
+	bool guessed;
 
 	u64 wasted; /* bytes summed for CRCs that did not match */
 	u8 *window;
@@ -38,7 +43,8 @@ static inline bool weir_walk_done(const struct weir_walk *walk)
 
 static inline struct weir_mark weir_walk_mark(const struct weir_walk *walk)
 {
-	return (struct weir_mark){ walk->position, walk->offset - walk->segment->base };
+	return (struct weir_mark){ walk->position, walk->offset - walk->segment->base,
+				   walk->guessed };
 }
 
 /* Is there a batch here, whichever record it starts with? -EBADMSG if not. */
@@ -47,9 +53,11 @@ int weir_walk_peek(struct weir_walk *walk, bool verify);
 int weir_walk_check(struct weir_walk *walk, bool verify);
 /* The stamp of the batch that was just found, or 0 if it has none. */
 int weir_walk_stamp(struct weir_walk *walk, u64 *stamp);
+/* The header of the batch that was just found, with its sender not vouched for, and a new CRC. */
+int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header);
 /* Step over the batch that was just found. */
 void weir_walk_advance(struct weir_walk *walk);
-/* The same, and add it to the index. */
+/* The same, and add it to the index unless its place is guessed. */
 void weir_walk_note(struct weir_walk *walk);
 /* Step over damage, to the next good batch or the end. */
 int weir_walk_resync(struct weir_walk *walk);
