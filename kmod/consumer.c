@@ -7,6 +7,7 @@
 #include "followers.h"
 #include "handle.h"
 #include "locate.h"
+#include "scrub.h"
 
 static bool has_partitions_assigned(const struct weir_handle *handle)
 {
@@ -48,6 +49,17 @@ static int do_seek(void *object, union weir_args *args)
 	return weir_seek_check(&args->seek) ?: cursor ? weir_seek(cursor, &args->seek) : -EBADF;
 }
 
+/* Replace the header of the batch that was copied with one that vouches for nobody. */
+static int copy_unattested_header(struct weir_walk *walk, void __user *to)
+{
+	struct weir_batch_header header;
+	int err = weir_walk_unattested_header(walk, &header);
+
+	if (err)
+		return err == -EBADMSG ? -EIO : err;
+	return copy_to_user_nofault(to, &header, sizeof(header));
+}
+
 static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
 {
 	struct iovec vector = { u64_to_user_ptr(fetch->buffer), fetch->buffer_size };
@@ -64,32 +76,63 @@ static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
 	}
 	if (!access_ok(vector.iov_base, vector.iov_len))
 		return -EFAULT;
+	if (walk->guessed)
+		vector.iov_len = walk->batch.length;
 	iov_iter_init(&to, ITER_DEST, &vector, 1, vector.iov_len);
 	copied = weir_walk_copy(walk, &to);
 	if (copied < walk->batch.length)
 		return copied < 0 ? copied : -EIO;
 	fetch->extent.flags = WEIR_EXTENT_COPIED;
 	fetch->extent.length = walk->position + copied;
-	return 0;
+	return walk->guessed ? copy_unattested_header(walk, vector.iov_base) : 0;
 }
 
-/* Past the end of its file, a mapping would give the reader a SIGBUS. */
-static bool can_map(const struct weir_segment *segment)
+/* Get the bytes from @walk's place on ready to be mapped, up to *@limit. False if it must copy. */
+static bool prepare_lease(struct weir_cursor *cursor, struct weir_walk *walk, u32 *limit)
 {
-	return !segment->packed && segment->length <= segment->size;
+	struct weir_segment *segment = walk->segment;
+	const struct weir_pin_range range = {
+		.keep = walk->position,
+		.position = walk->position,
+		.needed = walk->position + (weir_walk_done(walk) ? 0 : walk->batch.length),
+		.published = walk->length,
+	};
+
+	*limit = U32_MAX;
+	if (!segment->on_disk)
+		return !weir_scrub_for(cursor, segment);
+	if (segment->packed || walk->guessed || segment->length > segment->size)
+		return false;
+	*limit = walk->position;
+	if (!weir_walk_done(walk))
+		*limit = weir_pins_move(&cursor->pins, cursor->user, segment, range);
+	return *limit >= range.needed;
+}
+
+/* Show no byte from @limit on, nor the tail word, which would lead the reader there. */
+static void cut_extent(struct weir_extent *extent, u32 limit)
+{
+	if (extent->length <= limit)
+		return;
+	extent->length = limit;
+	extent->flags &= ~WEIR_EXTENT_OPEN;
 }
 
 static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch)
 {
 	struct weir_walk walk;
 	bool leased;
+	u32 limit;
 	int err;
 
 	fetch->extent = (struct weir_extent){};
+	weir_pins_release(&cursor->pins, cursor->user);
 	err = weir_locate(cursor, fetch->offset, &walk, &fetch->gap);
+	leased = !err && walk.segment && !(fetch->flags & WEIR_FETCH_COPY) &&
+		 prepare_lease(cursor, &walk, &limit);
 
 	spin_lock(&cursor->part->lock);
-	leased = !err && walk.segment && !(fetch->flags & WEIR_FETCH_COPY) && can_map(walk.segment);
+	leased = leased && !weir_scrub_needed(cursor, walk.segment);
 	leased = weir_cursor_lease(cursor, leased ? walk.segment : NULL);
 	if (!walk.segment || !walk.segment->retired)
 		weir_followers_fetched(cursor);
@@ -101,6 +144,10 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch)
 	}
 	spin_unlock(&cursor->part->lock);
 
+	if (leased)
+		cut_extent(&fetch->extent, limit);
+	else
+		weir_pins_release(&cursor->pins, cursor->user);
 	if (!err && walk.segment && !leased)
 		err = copy_extent(&walk, fetch);
 	if (!err && fetch->gap.cause)

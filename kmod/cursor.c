@@ -36,6 +36,7 @@ static bool add_cursor(struct weir_cursor *cursor)
 	list_for_each_entry(other, &part->cursors, link)
 		own += other->user == cursor->user;
 	cursor->next = weir_partition_start(part);
+	cursor->first_visible = cursor->next;
 	list_add_tail(&cursor->link, &part->cursors);
 	spin_unlock(&part->lock);
 	return own < PARTITION_CURSORS;
@@ -85,6 +86,7 @@ void weir_cursor_close(struct weir_cursor *cursor)
 		weir_job_kick(&part->keeper);
 	spin_unlock(&part->lock);
 
+	weir_pins_release(&cursor->pins, cursor->user);
 	if (cursor->holder)
 		ida_free(&part->holders, cursor->holder);
 	weir_user_uncharge(cursor->user, WEIR_CURSORS, 1);
@@ -259,6 +261,8 @@ void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
 	spin_lock(&part->lock);
 	if (gap->cause == WEIR_LOSS_OVERRUN)
 		part->overrun += gap->count;
+	if (gap->cause == WEIR_LOSS_DAMAGE)
+		part->damaged += gap->count;
 	if (cursor->share) {
 		event.group = cursor->share->ledger->name;
 		event.uid = weir_user_uid(cursor->user);

@@ -3,6 +3,7 @@
 #define WEIR_CURSOR_H
 
 #include "partition.h"
+#include "pin.h"
 
 struct weir_share;
 struct weir_user;
@@ -14,6 +15,7 @@ struct weir_cursor {
 	struct pid *process;
 	u32 holder; /* a direct producer's number; 0 for a reader */
 	u32 number; /* in its handle */
+	u64 first_visible; /* the partition's oldest offset when it was opened */
 	struct weir_position *position; /* a consumer's */
 
 	/* Under the partition's lock. */
@@ -35,6 +37,7 @@ struct weir_cursor {
 	/* The batch that a reader found last, from which the next search can start. */
 	u64 hint_id;
 	struct weir_mark hint;
+	struct weir_pins pins; /* of a reader's @lease */
 };
 
 /* A reader starts at the oldest record. @wait is woken when the cursor may go on. */

@@ -2,10 +2,15 @@
 /* What a direct producer needs the kernel for: its next segment, and waking others. */
 
 #include "direct.h"
+#include "pin.h"
 #include "queue.h"
+#include "scrub.h"
 #include "tail.h"
 #include "topic.h"
 #include "wait.h"
+
+/* An open segment may have to be cleared or sealed, and a rival may roll it meanwhile. */
+#define ROLL_TRIES 4
 
 static bool batch_plausible(u32 length, u32 count)
 {
@@ -28,7 +33,7 @@ static struct weir_segment *find_room(struct weir_cursor *cursor)
 	if (segment && segment->kernel_writing)
 		goto wait;
 	if (segment && (atomic64_read(weir_segment_tail(segment)) & WEIR_TAIL_KERNEL_WANTS)) {
-		if (!list_empty(&part->queue)) {
+		if (!list_empty(&part->queue) || segment->scrub_wanted) {
 			weir_job_kick(&part->keeper);
 			goto wait;
 		}
@@ -47,10 +52,25 @@ wait:
 	return ERR_PTR(-EAGAIN);
 }
 
-int weir_direct_roll(struct weir_cursor *cursor, struct weir_roll *roll)
+/* A write to a page that cannot be read in would be a SIGBUS, so such a segment is sealed. */
+static int check_last_page(struct weir_partition *part, struct weir_segment *segment)
+{
+	int err = weir_pin_last_page(segment, &part->lock);
+
+	if (err != -EIO)
+		return err;
+	spin_lock(&part->lock);
+	if (!segment->sealed)
+		weir_tail_seal(part);
+	spin_unlock(&part->lock);
+	return -ESTALE;
+}
+
+/* -ESTALE if it should be tried again. */
+static int roll_once(struct weir_cursor *cursor, struct weir_roll *roll)
 {
 	struct weir_partition *part = cursor->part;
-	struct weir_segment *segment;
+	struct weir_segment *segment, *unscrubbed = NULL;
 	int err;
 
 	spin_lock(&part->lock);
@@ -71,12 +91,28 @@ int weir_direct_roll(struct weir_cursor *cursor, struct weir_roll *roll)
 		cursor->wanted_length = 0;
 		cursor->ticket = 0;
 	}
-	if (!err && !weir_cursor_lease(cursor, segment))
-		err = -EDQUOT;
-	if (!err)
+	if (!err && weir_scrub_needed(cursor, segment))
+		unscrubbed = weir_segment_get(segment);
+	else if (!err && weir_cursor_lease(cursor, segment))
 		weir_cursor_describe(cursor, segment, &roll->extent);
+	else if (!err)
+		err = -EDQUOT;
 	spin_unlock(&part->lock);
-	return err;
+	if (!unscrubbed)
+		return err ?: check_last_page(part, segment);
+
+	err = weir_scrub_for(cursor, unscrubbed);
+	weir_segment_put(unscrubbed);
+	return err ?: -ESTALE;
+}
+
+int weir_direct_roll(struct weir_cursor *cursor, struct weir_roll *roll)
+{
+	int err = -ESTALE;
+
+	for (int i = 0; i < ROLL_TRIES && err == -ESTALE; i++)
+		err = roll_once(cursor, roll);
+	return err == -ESTALE ? -EDQUOT : err;
 }
 
 bool weir_direct_ready(struct weir_cursor *cursor)

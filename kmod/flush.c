@@ -11,6 +11,7 @@
 #include "event.h"
 #include "flush.h"
 #include "pack.h"
+#include "pin.h"
 #include "queue.h"
 #include "ring.h"
 #include "tail.h"
@@ -133,6 +134,8 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 	bool sealed = snapshot(part, segment, &upto);
 	int err = 0;
 
+	/* Once that page is clean, reclaim could take it from an idle producer. */
+	weir_pin_last_page(segment, &part->lock);
 	if (!segment->bad && upto.position > segment->synced_length)
 		err = sync_data(part, segment, upto);
 	if (err) {

@@ -9,6 +9,7 @@
 #include "keeper.h"
 #include "queue.h"
 #include "ring.h"
+#include "scrub.h"
 #include "tail.h"
 #include "topic.h"
 #include "trace.h"
@@ -218,8 +219,10 @@ void weir_keeper_run(struct weir_partition *part)
 	stopping = part->dead;
 	spin_unlock(&part->lock);
 
-	if (!stopping)
+	if (!stopping) {
 		weir_ring_expire(part);
+		weir_scrub_run(part);
+	}
 	err = append_queue(part, ticket);
 	if (!err && !stopping)
 		err = provide_room(part);

@@ -47,7 +47,7 @@ static int find_segment(struct weir_partition *part, u64 offset, struct weir_wal
 	return 0;
 }
 
-/* Headers alone lead there quickly, unless one is damaged. */
+/* Headers alone lead there quickly. -EBADMSG if one is invalid. */
 static int hop_to(struct weir_walk *walk, u64 offset)
 {
 	while (!weir_walk_done(walk)) {
@@ -99,7 +99,13 @@ static int find_batch(struct weir_cursor *cursor, struct weir_walk *walk, u64 of
 			from = cursor->hint;
 	}
 	weir_walk_jump(walk, from);
-	err = offset == walk->end ? 0 : hop_to(walk, offset);
+	if (offset == walk->end)
+		err = 0;
+	else if (segment->on_disk && !segment->writer_file)
+		/* A damaged length could lead into a value, so each batch on the way is verified. */
+		err = -EBADMSG;
+	else
+		err = hop_to(walk, offset);
 	if (err == -EBADMSG) {
 		weir_walk_jump(walk, from);
 		err = crawl_to(walk, offset);
@@ -155,6 +161,39 @@ static int walk_to_time(struct weir_walk *walk, u64 time)
 	return err == -EBADMSG ? 0 : err;
 }
 
+/*
+ * Direct producers stamp their own batches, and the clock may have been set back before the kernel
+ * saw them. So the ring's times prove nothing, and each segment is asked in turn.
+ */
+static int seek_direct_time(struct weir_partition *part, struct weir_seek *seek)
+{
+	bool found = false;
+	int err = 0;
+
+	for (seek->offset = seek->start; !err && !found && seek->offset < seek->end;) {
+		struct weir_walk walk = {};
+		int index;
+
+		spin_lock(&part->lock);
+		index = max(weir_ring_find(part, seek->offset), 0);
+		while (index < part->nr && weir_segment_end(part->ring[index]) <= seek->offset)
+			index++;
+		if (index < part->nr)
+			begin_walk(&walk, part->ring[index]);
+		spin_unlock(&part->lock);
+		if (!walk.segment)
+			break;
+		err = walk_to_time(&walk, seek->value);
+		found = !weir_walk_done(&walk);
+		seek->offset = found ? walk.offset : walk.end;
+		weir_walk_end(&walk);
+		if (!err && fatal_signal_pending(current))
+			err = -EINTR;
+		cond_resched();
+	}
+	return err;
+}
+
 int weir_seek_check(const struct weir_seek *seek)
 {
 	return seek->flags & ~WEIR_SEEK_QUERY || seek->whence > WEIR_SEEK_TIME ? -EINVAL : 0;
@@ -162,6 +201,7 @@ int weir_seek_check(const struct weir_seek *seek)
 
 int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 {
+	bool direct = READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_DIRECT;
 	struct weir_segment *segment = NULL;
 	struct weir_walk walk = {};
 	int err = weir_queue_barrier(part, false);
@@ -174,7 +214,7 @@ int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 	seek->epoch = weir_partition_epoch(part);
 	seek->start = weir_partition_start(part);
 	seek->end = part->end;
-	if (seek->whence == WEIR_SEEK_TIME && !err)
+	if (seek->whence == WEIR_SEEK_TIME && !err && !direct)
 		segment = weir_ring_find_time(part, seek->value);
 	if (segment)
 		begin_walk(&walk, segment);
@@ -193,6 +233,8 @@ int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 		seek->offset = seek->value;
 		return seek->value > seek->end ? -ERANGE : 0;
 	default:
+		if (direct)
+			return seek_direct_time(part, seek);
 		err = segment ? walk_to_time(&walk, seek->value) : 0;
 		seek->offset = segment ? walk.offset : seek->end;
 		weir_walk_end(&walk);
@@ -211,6 +253,7 @@ int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)
 	weir_cursor_lease(cursor, NULL);
 	weir_cursor_move(cursor, seek->offset);
 	spin_unlock(&part->lock);
+	weir_pins_release(&cursor->pins, cursor->user);
 	/* It may now have something to read, and an edge-triggered poller must hear of that. */
 	wake_up_all(cursor->sleeper.wait);
 	return 0;

@@ -78,6 +78,7 @@ struct weir_partition {
 	int error; /* what that pass met; -EAGAIN if the ring is held */
 	bool held; /* so a reader's progress matters */
 	bool write_failing; /* so room is no promise of progress */
+	bool scrub_wanted; /* for some segment in the ring */
 	bool abandoned; /* it stopped with accepted write()s still queued */
 
 	struct weir_job flusher;
@@ -106,6 +107,7 @@ struct weir_partition {
 
 	u64 dropped;
 	u64 overrun;
+	u64 damaged; /* like @overrun, counted for each reader that is told */
 	u64 flushes;
 	u64 fences;
 };

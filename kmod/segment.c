@@ -65,6 +65,8 @@ static void destroy(struct weir_segment *segment)
 	weir_file_close(segment->file);
 	if (segment->tail_page)
 		put_page(segment->tail_page);
+	if (segment->last_page)
+		folio_put(segment->last_page);
 	weir_index_free(&segment->index);
 	kfree(segment->pack);
 	kfree(segment);
@@ -269,6 +271,10 @@ struct weir_segment *weir_segment_open(const struct path *dir, const struct weir
 
 void weir_segment_recycle(struct weir_segment *segment, u64 sequence)
 {
+	if (!segment->reused)
+		segment->oldest_leftover = segment->base;
+	segment->reused = true;
+	segment->scrub_wanted = false;
 	segment->id = get_random_u64();
 	segment->sequence = sequence;
 	segment->length = 0;

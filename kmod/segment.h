@@ -34,6 +34,9 @@ struct weir_segment {
 	bool settled; /* its index file says all that there is to say */
 	bool unpackable;
 	bool doubtful; /* its cache may have records that the disk lacks */
+	bool reused; /* so past @length it has retired records, */
+	bool scrub_wanted;
+	u64 oldest_leftover; /* none of which is below this offset */
 	u64 max_time;
 	u64 time_ceiling; /* the highest @max_time up to here in the ring */
 	u64 stamp; /* the highest among its batches that a journal may still hold */
@@ -54,6 +57,8 @@ struct weir_segment {
 	struct file *index_file;
 	struct weir_link link; /* of @file */
 	struct page *tail_page;
+	struct folio *last_page; /* see weir_pin_last_page() */
+	u32 last_page_at;
 	struct weir_index index;
 	struct weir_disk_pack *pack; /* with its table; NULL if that is damaged */
 

@@ -200,8 +200,7 @@ struct weir_segment *weir_tail_make_room(struct weir_partition *part, u32 length
 		 count <= WEIR_TAIL_COUNT_MAX - segment->count)
 		return segment;
 	/* Until there is a successor, a smaller batch may yet use what is left. */
-	if (!part->spare || part->spare->size < length ||
-	    weir_ring_file_missing(part, part->spare))
+	if (!part->spare || part->spare->size < length || weir_ring_file_missing(part, part->spare))
 		return NULL;
 	weir_tail_seal(part);
 	return activate_spare(part);

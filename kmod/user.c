@@ -27,7 +27,7 @@ static DEFINE_SPINLOCK(users_lock);
 static unsigned long limits[WEIR_RESOURCES] = {
 	[WEIR_HANDLES] = 8192,	    [WEIR_CURSORS] = 65536, [WEIR_MEMORY] = SZ_1G,
 	[WEIR_LINES] = 4096,	    [WEIR_GROUPS] = 1024,   [WEIR_TOPICS] = 1024,
-	[WEIR_TOPIC_BYTES] = SZ_1G, [WEIR_NAMES] = 1024,
+	[WEIR_TOPIC_BYTES] = SZ_1G, [WEIR_NAMES] = 1024,    [WEIR_PINNED] = SZ_128M,
 };
 
 module_param_named(user_handles, limits[WEIR_HANDLES], ulong, 0644);
@@ -46,6 +46,8 @@ module_param_named(user_topics, limits[WEIR_TOPICS], ulong, 0644);
 MODULE_PARM_DESC(user_topics, "Anonymous topics for each user");
 module_param_named(user_topic_memory, limits[WEIR_TOPIC_BYTES], ulong, 0644);
 MODULE_PARM_DESC(user_topic_memory, "Bytes of anonymous topics for each user");
+module_param_named(user_pinned, limits[WEIR_PINNED], ulong, 0644);
+MODULE_PARM_DESC(user_pinned, "Bytes of disk topics kept cached for each user's readers");
 
 static struct weir_user *find_or_add(kuid_t uid, struct weir_user *fresh)
 {
@@ -129,6 +131,11 @@ int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount)
 {
 	atomic_long_sub(amount, &user->used[resource]);
+}
+
+size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource)
+{
+	return atomic_long_read(&user->used[resource]);
 }
 
 bool weir_user_hire(struct weir_user *user)

@@ -14,6 +14,7 @@ enum weir_resource {
 	WEIR_NAMES,
 	WEIR_TOPICS,
 	WEIR_TOPIC_BYTES,
+	WEIR_PINNED,
 	WEIR_RESOURCES,
 };
 
@@ -29,6 +30,7 @@ kuid_t weir_user_uid(const struct weir_user *user);
 /* -EDQUOT past the limit, unless the caller is a worker or has CAP_SYS_RESOURCE. */
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount);
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount);
+size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource);
 
 /*
  * A worker that allocates in a user's memory cgroup sleeps when that is throttled, so each
