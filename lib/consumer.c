@@ -222,7 +222,9 @@ int weir_consumer_close(struct weir_consumer *consumer)
 	free(consumer->inlets);
 	weir_chain_close(&consumer->chain);
 	weir_chain_free(&consumer->chain);
-	free(consumer);
+	consumer->closed = true;
+	if (!consumer->intakes)
+		free(consumer);
 	return error;
 }
 

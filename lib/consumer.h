@@ -31,6 +31,8 @@ struct weir_consumer {
 	bool plain; /* it has no group, no gate and no interceptor */
 	bool behind; /* the inlets do not match the handle's topics */
 	bool polled; /* the caller has the descriptor */
+	bool closed; /* the struct lasts only for the sake of @intakes */
+	uint32_t intakes; /* how often open transactions refer to it */
 	int ended; /* why no topic is left */
 	uint64_t spin_ns;
 	uint64_t quiet_until; /* leave the tail words alone until then */

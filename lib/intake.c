@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* What a transaction consumes: claimed at its commit, and read again after its abort. */
+#include <stdlib.h>
+
 #include "array.h"
 #include "consumer.h"
 #include "transaction.h"
 
 static struct weir_cursor *cursor_of(const struct weir_intake *intake)
 {
-	struct weir_cursor *cursor = weir_consumer_cursor(intake->consumer, intake->topic,
-							  intake->partition);
+	struct weir_cursor *cursor;
 
+	if (intake->consumer->closed)
+		return NULL;
+	cursor = weir_consumer_cursor(intake->consumer, intake->topic, intake->partition);
 	if (!cursor || intake->consumer->role == WEIR_WORKER)
 		return cursor;
 	return cursor->generation == intake->generation ? cursor : NULL;
@@ -59,6 +63,7 @@ static int add(struct weir_transaction *transaction, struct weir_intake intake)
 	if (weir_array_extend(&transaction->intakes, transaction->intake_count, sizeof(intake)))
 		return -ENOMEM;
 	transaction->intakes[transaction->intake_count++] = intake;
+	intake.consumer->intakes++;
 	return 0;
 }
 
@@ -173,6 +178,9 @@ void weir_intake_undo(const struct weir_transaction *transaction)
 		const struct weir_intake *intake = &transaction->intakes[i];
 		const struct weir_cursor *cursor = cursor_of(intake);
 
+		/* Its close has left that input to the rest of its group. */
+		if (intake->consumer->closed)
+			continue;
 		if (intake->consumer->role == WEIR_WORKER) {
 			if (cursor)
 				release_run(intake, cursor);
@@ -184,4 +192,15 @@ void weir_intake_undo(const struct weir_transaction *transaction)
 			weir_consumer_seek(intake->consumer, intake->topic, intake->partition,
 					   WEIR_SEEK_OFFSET, intake->first);
 	}
+}
+
+void weir_intake_free(const struct weir_transaction *transaction)
+{
+	for (uint32_t i = 0; i < transaction->intake_count; i++) {
+		struct weir_consumer *consumer = transaction->intakes[i].consumer;
+
+		if (!--consumer->intakes && consumer->closed)
+			free(consumer);
+	}
+	free(transaction->intakes);
 }

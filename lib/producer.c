@@ -216,6 +216,7 @@ int weir_producer_close(struct weir_producer *producer)
 			return -EBUSY;
 		if (producer->reservation.state)
 			weir_producer_abort(producer);
+		weir_intake_undo(&producer->transaction);
 		weir_transaction_discard(producer, -ECANCELED);
 		error = weir_producer_flush(producer, producer->options.timeout_ms);
 		if (error)

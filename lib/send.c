@@ -47,13 +47,9 @@ static bool drops(const struct weir_outlet *outlet, const struct patience *patie
 	return outlet->drops && patience->may_drop;
 }
 
-static int drop(struct weir_producer *producer)
+static int drop(struct weir_producer *producer, const struct weir_draft *draft)
 {
-	__u64 *dropped = &producer->handle.control->dropped;
-
-	/* Or the last drops before a silence would not be counted until the close. */
-	__atomic_store_n(dropped, *dropped + 1, __ATOMIC_SEQ_CST);
-	weir_staging_ring(&producer->staging);
+	weir_staging_count_drop(&producer->staging, draft);
 	return -ENOBUFS;
 }
 
@@ -123,7 +119,7 @@ static int find_staging_room(struct weir_producer *producer, const struct weir_d
 	if (drops(&producer->outlets[draft->topic], patience)) {
 		error = weir_receipts_settle(producer, 0, 0);
 		if (staging->reusable < wanted && (!error || error == -EAGAIN))
-			return drop(producer);
+			return drop(producer, draft);
 	} else {
 		error = weir_receipts_settle(producer, wanted, deadline_of(patience));
 	}
@@ -170,7 +166,7 @@ static int make_direct_room(struct weir_producer *producer, const struct run *ru
 					&roll, claim);
 	if (error == -EDQUOT)
 		weir_producer_stop_direct(producer, draft->topic);
-	return error == -EAGAIN && drops(outlet, patience) ? drop(producer) : error;
+	return error == -EAGAIN && drops(outlet, patience) ? drop(producer, draft) : error;
 }
 
 static const struct weir_message *message_at(const struct weir_message *messages, size_t stride,
@@ -268,7 +264,7 @@ static int send_run(struct weir_producer *producer, const struct run *run,
 		error = weir_transaction_add(producer, draft);
 		if (!error && draft->takes_turn)
 			weir_outlet_pass_turn(outlet);
-		return error ? error : 1;
+		return error ? weir_transaction_fail(producer, error) : 1;
 	}
 	if (outlet->direct)
 		error = send_direct(producer, run, patience, &placement->at);
@@ -326,7 +322,7 @@ int weir_producer_send_message(struct weir_producer *producer, const struct weir
 	if (!error)
 		error = steer_and_prepare(producer, message, &draft);
 	if (error)
-		return error;
+		return weir_transaction_fail(producer, error);
 	patience = usual_patience(producer);
 	return send_draft(producer, &draft, &patience, &placement);
 }
@@ -410,10 +406,10 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 	size_t sent = 0;
 	uint64_t offset;
 
-	if (result || !count)
+	if (!count)
 		return result;
-	if (!messages)
-		return -EINVAL;
+	if (result || !messages)
+		return weir_transaction_fail(producer, result ? result : -EINVAL);
 	patience = usual_patience(producer);
 	count = weir_min(count, INT32_MAX);
 	while (sent < count) {
@@ -425,8 +421,10 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 		result = -EINVAL;
 		if (message->size == messages->size)
 			result = steer_and_prepare(producer, message, &draft);
-		if (result)
+		if (result) {
+			weir_transaction_fail(producer, result);
 			break;
+		}
 		run = run_of(&draft);
 		run.stride = messages->size;
 		run.rest = message_at(message, run.stride, 1);
@@ -485,7 +483,7 @@ int weir_producer_send_sync(struct weir_producer *producer, const struct weir_me
 	if (!error)
 		error = send_draft(producer, &draft, &patience, &placement);
 	if (error)
-		return error;
+		return weir_transaction_fail(producer, error);
 	if (!producer->named)
 		error = await(producer, &draft, &placement, &patience);
 	weir_receipts_deliver(producer);
@@ -581,10 +579,13 @@ static int reserve_message(struct weir_producer *producer, const struct weir_mes
 int weir_producer_reserve(struct weir_producer *producer, const struct weir_message *message,
 			  size_t length, void **value)
 {
+	int error;
+
 	if (likely(!message && value && has_shortcut(producer, length) &&
 		   producer->outlets->direct && weir_shortcut_reserve(producer, length, value)))
 		return 0;
-	return reserve_message(producer, message, length, value);
+	error = reserve_message(producer, message, length, value);
+	return error ? weir_transaction_fail(producer, error) : 0;
 }
 
 /* Copy a fenced record out while its segment is still leased. */
@@ -638,14 +639,14 @@ int weir_producer_commit(struct weir_producer *producer, size_t length)
 	int error = weir_producer_enter(producer);
 
 	if (error)
-		return error;
+		return weir_transaction_fail(producer, error);
 	reservation = &producer->reservation;
 	if (!reservation->state || length > reservation->draft.value_length)
-		return -EINVAL;
+		return weir_transaction_fail(producer, -EINVAL);
 	error = producer->handle.topics[reservation->draft.topic].error;
 	if (error) {
 		weir_producer_abort(producer);
-		return error;
+		return weir_transaction_fail(producer, error);
 	}
 
 	reservation->draft.value_length = length;

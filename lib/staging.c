@@ -53,6 +53,24 @@ void weir_staging_ring(struct weir_staging *staging)
 		weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &linger);
 }
 
+void weir_staging_count_drop(struct weir_staging *staging, const struct weir_draft *draft)
+{
+	struct weir_control *control = staging->handle->control;
+
+	if (control->dropped_topic != draft->topic ||
+	    control->dropped_partition != draft->partition) {
+		/* The kernel must first collect the drops that belong to the last partition. */
+		if (control->dropped)
+			weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN,
+				       &(struct weir_drain){ 0 });
+		__atomic_store_n(&control->dropped_topic, draft->topic, __ATOMIC_RELAXED);
+		__atomic_store_n(&control->dropped_partition, draft->partition, __ATOMIC_RELAXED);
+	}
+	/* Or the last drops before a silence would not be counted until the close. */
+	__atomic_store_n(&control->dropped, control->dropped + 1, __ATOMIC_SEQ_CST);
+	weir_staging_ring(staging);
+}
+
 /* The entries are accepted by now, so what goes wrong here shows in their results. */
 void weir_staging_publish(struct weir_staging *staging)
 {

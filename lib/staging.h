@@ -25,6 +25,8 @@ void weir_staging_unmap(struct weir_staging *staging);
 int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t deadline);
 /* Start the linger timer, if it is off. */
 void weir_staging_ring(struct weir_staging *staging);
+/* Have the kernel count @draft, which found no room, in its partition. */
+void weir_staging_count_drop(struct weir_staging *staging, const struct weir_draft *draft);
 /* Make the entries that were added the kernel's, and see that it will drain them. */
 void weir_staging_publish(struct weir_staging *staging);
 

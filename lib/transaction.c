@@ -101,6 +101,17 @@ int weir_transaction_add(struct weir_producer *producer, const struct weir_draft
 	return 0;
 }
 
+int weir_transaction_fail(struct weir_producer *producer, int error)
+{
+	/* An interceptor may choose an error that from a commit means "try again" or "stored". */
+	bool misleads = weir_gave_up(error) || error == -ENOBUFS || error == -ENOLINK;
+
+	if (producer && producer->transaction.open && !producer->transaction.doom &&
+	    error != -EALREADY)
+		producer->transaction.doom = misleads ? -ECANCELED : error;
+	return error;
+}
+
 static void deliver_receipts(struct weir_producer *producer, int error)
 {
 	struct weir_transaction *transaction = &producer->transaction;
@@ -129,7 +140,7 @@ void weir_transaction_discard(struct weir_producer *producer, int error)
 	for (uint32_t i = 0; i < transaction->bundle_count; i++)
 		free(transaction->bundles[i].bytes);
 	free(transaction->bundles);
-	free(transaction->intakes);
+	weir_intake_free(transaction);
 	free(transaction->receipts);
 	*transaction = (struct weir_transaction){ 0 };
 }
@@ -250,9 +261,7 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
 		return error;
 	error = weir_intake_add(&producer->transaction, consumer, record);
 	/* Its output without its input would be done twice. */
-	if (error && !producer->transaction.doom)
-		producer->transaction.doom = error;
-	return error;
+	return error ? weir_transaction_fail(producer, error) : 0;
 }
 
 static void end(struct weir_producer *producer, int error)

@@ -41,6 +41,8 @@ struct weir_transaction {
 int weir_transaction_add(struct weir_producer *producer, const struct weir_draft *draft);
 /* Commit or discard what a named producer has just sent outside a transaction. */
 int weir_transaction_commit_alone(struct weir_producer *producer, int timeout_ms, uint64_t *offset);
+/* A call that was to add to the open transaction, if there is one, gives @error. Returns that. */
+int weir_transaction_fail(struct weir_producer *producer, int error);
 /* Without touching a consumer. With @error, every receipt is delivered first. */
 void weir_transaction_discard(struct weir_producer *producer, int error);
 
@@ -50,5 +52,6 @@ int weir_intake_add(struct weir_transaction *transaction, struct weir_consumer *
 int weir_intake_claim(const struct weir_transaction *transaction, struct weir_claim *claims);
 void weir_intake_committed(const struct weir_transaction *transaction);
 void weir_intake_undo(const struct weir_transaction *transaction);
+void weir_intake_free(const struct weir_transaction *transaction);
 
 #endif /* WEIR_TRANSACTION_H */

@@ -420,14 +420,15 @@ const struct weir_topic_info *weir_consumer_topic(struct weir_consumer *consumer
 /*
  * From here to the commit or abort, the producer's sends stay in this process, and
  * vanish with it. They give -EFBIG past WEIR_TRANSACTION_MAX, and -EOPNOTSUPP for a
- * direct topic; the transaction stays open without them. weir_producer_send_sync()
- * gives -EBUSY. Receipts come at the end, with -ECANCELED after an abort or a close.
+ * direct topic. weir_producer_send_sync() gives -EBUSY. A send that fails, but for
+ * -EALREADY, makes the commit fail. Receipts come at the end, with -ECANCELED after
+ * an abort or a close.
  */
 int weir_transaction_begin(struct weir_producer *producer);
 /*
  * Have the commit also finish @record, or with NULL all that the last poll gave or
  * filtered out. @consumer is a queue's worker or a member with
- * WEIR_CONSUMER_MANUAL_COMMIT, and must stay open until the commit or abort. Call
+ * WEIR_CONSUMER_MANUAL_COMMIT; if it is closed first, the commit fails. Call
  * it before the sends, so that any abort rewinds. If it fails, so will the commit.
  */
 int weir_transaction_consume(struct weir_producer *producer, struct weir_consumer *consumer,
@@ -447,7 +448,7 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
 int weir_transaction_commit(struct weir_producer *producer, int timeout_ms);
 /*
  * Its consumers give their borrowed records back, and will read what it consumed again.
- * Closing the producer does not do that: abort first, or close them too.
+ * Closing the producer does the same.
  */
 int weir_transaction_abort(struct weir_producer *producer);
 

@@ -159,6 +159,87 @@ TEST_F(transaction, an_abort_rewinds_what_the_caller_had_not_come_to)
 	CHECK_EQ(3, weir_consumer_poll(consumer, 3, PATIENCE_MS));
 }
 
+TEST_F(transaction, a_close_rewinds_as_an_abort_does)
+{
+	struct topic input;
+
+	CREATE(&self->topic);
+	for (int queue = 0; queue < 2; queue++) {
+		struct weir_producer *producer = PRODUCER(&self->topic);
+		struct weir_consumer *consumer;
+
+		CREATE(&input);
+		add_numbers(&input, 0, 2);
+		consumer = queue ? WORKER(&input, .lease_ms = LONG_MS) :
+				   STEPPER(&input, .max_records = 1);
+		CHECK_EQ(0, begin_step(producer, consumer));
+		CHECK_EQ(0, weir_producer_close(producer));
+		CHECK_EQ(0, next_record(consumer).offset);
+		CHECK_EQ(0, weir_consumer_close(consumer));
+	}
+}
+
+TEST_F(transaction, its_consumer_may_be_closed_first)
+{
+	struct topic input;
+
+	CREATE(&self->topic);
+	CREATE(&input);
+	add_numbers(&input, 0, 1);
+	for (int commit = 0; commit < 2; commit++) {
+		struct weir_producer *producer = PRODUCER(&self->topic);
+		struct weir_consumer *consumer = STEPPER(&input);
+
+		CHECK_EQ(0, begin_step(producer, consumer));
+		CHECK_EQ(0, weir_consumer_close(consumer));
+		if (commit)
+			CHECK_EQ(-ESTALE, COMMIT(producer));
+		CHECK_EQ(0, weir_producer_close(producer));
+	}
+	CHECK_EQ(0, next_record(STEPPER(&input)).offset);
+	CHECK_EQ(0, topic_end(&self->topic, 0));
+}
+
+TEST_F(transaction, a_send_that_fails_fails_the_commit)
+{
+	static const char large[2 * KIB];
+	const struct weir_message batch[] = { *MESSAGE(.value = large, .value_length = 1),
+					      *MESSAGE(.value = large,
+						       .value_length = sizeof(large)) };
+	struct weir_consumer *consumer;
+	struct weir_producer *producer;
+	struct topic input;
+	void *value;
+
+	CREATE(&self->topic, .max_record = KIB);
+	CREATE(&input);
+	add_numbers(&input, 0, 1);
+	consumer = STEPPER(&input);
+	producer = PRODUCER(&self->topic);
+
+	CHECK_EQ(0, begin_step(producer, consumer));
+	CHECK_EQ(-EMSGSIZE, weir_producer_send(producer, large, sizeof(large)));
+	CHECK_EQ(-EMSGSIZE, COMMIT(producer));
+	CHECK_EQ(0, begin_step(producer, consumer));
+	CHECK_EQ(1, weir_producer_send_batch(producer, batch, 2));
+	CHECK_EQ(-EMSGSIZE, COMMIT(producer));
+	CHECK_EQ(0, begin_step(producer, consumer));
+	CHECK_EQ(-EMSGSIZE, weir_producer_reserve(producer, NULL, sizeof(large), &value));
+	CHECK_EQ(-EMSGSIZE, COMMIT(producer));
+	CHECK_EQ(0, begin_step(producer, consumer));
+	CHECK_EQ(-EBUSY, weir_producer_send_sync(producer, batch, PATIENCE_MS, NULL, NULL));
+	CHECK_EQ(-EBUSY, COMMIT(producer));
+	CHECK_EQ(0, topic_end(&self->topic, 0));
+
+	/* A repeat is stored already, so nothing is missing. */
+	producer = PRODUCER(&self->topic, .name = self->topic.name);
+	CHECK_EQ(0, begin_step(producer, consumer));
+	CHECK_EQ(-EALREADY, weir_producer_send_message(producer, MESSAGE(.sequence = 1)));
+	CHECK_EQ(0, COMMIT(producer));
+	expect_log(&self->topic, 0, 1);
+	CHECK_EQ(0, weir_producer_forget(producer));
+}
+
 TEST_F(transaction, a_lost_partition_fails_all_of_it)
 {
 	struct weir_consumer *slow, *next;
@@ -313,7 +394,7 @@ TEST_F(disk, what_cannot_be_in_one_is_refused)
 	producer = PRODUCER(&direct);
 	CHECK_EQ(0, weir_transaction_begin(producer));
 	CHECK_EQ(-EOPNOTSUPP, weir_producer_send(producer, "x", 1));
-	CHECK_EQ(0, COMMIT(producer));
+	CHECK_EQ(-EOPNOTSUPP, COMMIT(producer));
 	CHECK_EQ(0, topic_end(&direct, 0));
 
 	producer = PRODUCER(&self->topic);

@@ -339,8 +339,8 @@ struct weir_attach {
  * @head: entries below this position are complete (release); never goes back
  * @wanted: poll() gives EPOLLOUT only once @done has reached this
  * @reaped: poll() gives a producer EPOLLIN while @done is above this
- * @dropped: how many records the producer has dropped for lack of room; the
- *	kernel counts them in the handle's first topic. Ring for them as for @head.
+ * @dropped: how many records the producer has dropped for lack of room
+ *	(release). Ring for them as for @head.
  * @changes_seen: poll() gives a consumer EPOLLIN while @changes differs from this
  * @polls: a group's member raises this whenever it asks for records
  * @idle: and sets this while it holds none and has found none
@@ -349,6 +349,9 @@ struct weir_attach {
  * @started: a queue's worker has not begun the jobs whose tickets are this or higher,
  *	and is surely running those below @running. Of those in between, it cannot
  *	tell. 0 means that it is running all. See struct weir_take.
+ * @dropped_topic: the index of the topic in which the kernel counts new drops
+ * @dropped_partition: and the partition. Before changing either, have the drops
+ *	so far counted by a WEIR_IOC_DRAIN with no flags.
  * @user_reserved: 0
  *
  * The kernel writes the first 128 bytes and the owner the rest. Positions count
@@ -373,7 +376,9 @@ struct weir_control {
 	__u32 idle_reserved;
 	__aligned_u64 running;
 	__aligned_u64 started;
-	__u32 user_reserved[16];
+	__u16 dropped_topic;
+	__u16 dropped_partition;
+	__u32 user_reserved[15];
 };
 
 /**
