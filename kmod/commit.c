@@ -23,6 +23,7 @@ struct commit {
 	struct weir_name *name;
 	const struct weir_transact *args;
 	struct weir_transaction *transaction;
+	struct weir_sender *sender;
 	struct weir_claim *claims;
 	struct weir_handle **consumers; /* one for each input */
 	struct weir_topic *first_topic;
@@ -91,8 +92,7 @@ static int take_batch(struct commit *commit, struct weir_output *output, const v
 	room = min_t(u64, left,
 		     max_t(u64, room + sizeof(first), weir_queue_batch_limit(output->part)));
 
-	chunk = weir_chunk_alloc(commit->producer->staging.sender,
-				 sizeof(struct weir_batch_transaction) + room);
+	chunk = weir_chunk_alloc(commit->sender, sizeof(struct weir_batch_transaction) + room);
 	if (!chunk)
 		return -ENOMEM;
 	if (weir_topic_on_disk(topic))
@@ -322,7 +322,7 @@ static int reserve_room(struct commit *commit)
 /* It cannot be cut short, so a sender that may send anything may send all, and owes the rest. */
 static int meter(struct commit *commit)
 {
-	struct weir_sender *sender = commit->producer->staging.sender;
+	struct weir_sender *sender = commit->sender;
 	struct weir_transaction *transaction = commit->transaction;
 	struct weir_chunk *chunk;
 
@@ -361,10 +361,21 @@ static int claim_inputs(struct commit *commit)
 	return err;
 }
 
+static int take_sender(struct commit *commit)
+{
+	struct weir_sender *sender = weir_staging_sender(commit->producer);
+
+	if (IS_ERR(sender))
+		return PTR_ERR(sender);
+	commit->sender = sender;
+	return 0;
+}
+
 static int prepare(struct commit *commit)
 {
-	int err = check_name(commit, false) ?: take_claims(commit) ?: take_parcels(commit);
+	int err = check_name(commit, false) ?: take_sender(commit);
 
+	err = err ?: take_claims(commit) ?: take_parcels(commit);
 	err = err ?: sync_inputs(commit->transaction) ?: reserve_room(commit);
 	err = err ?: meter(commit) ?: check_name(commit, true);
 	if (err)
@@ -434,6 +445,7 @@ int weir_commit(struct weir_handle *producer, const struct weir_transact *args)
 		weir_handle_put(commit.consumers[i]);
 	kvfree(commit.consumers);
 	kvfree(commit.claims);
+	weir_sender_put(commit.sender);
 	weir_transaction_put(commit.transaction);
 	return err;
 }

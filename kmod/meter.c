@@ -16,11 +16,12 @@ static bool is_same(const struct weir_account *account, const struct weir_sender
 {
 	const struct weir_sender *known = account->tally.sender;
 
-	if (account->by_uid != by_uid)
+	if (account->tally.by_uid != by_uid)
 		return false;
 	if (by_uid)
-		return known->prefix.header.uid == sender->prefix.header.uid;
+		return known->rate.uid == sender->rate.uid;
 	return known == sender || (known->cgroup_hash == sender->cgroup_hash &&
+				   known->rate.v1_cgroups == sender->rate.v1_cgroups &&
 				   !strcmp(known->prefix.cgroup, sender->prefix.cgroup));
 }
 
@@ -64,7 +65,7 @@ static struct weir_account *add_account(struct weir_meter *meter, u32 hash, bool
 	if (!account)
 		return &meter->others;
 	account->tally.id = ++meter->last_id;
-	account->by_uid = by_uid;
+	account->tally.by_uid = by_uid;
 	list_add_tail(&account->link, &meter->accounts);
 	hash_add(meter->table, &account->hashed, hash);
 	meter->nr++;
@@ -76,8 +77,9 @@ static struct weir_account *lock_account(struct weir_topic *topic, struct weir_s
 {
 	/* A relay cannot learn the cgroup of a process that has gone, and those must not all be one. */
 	bool by_uid = (READ_ONCE(topic->config.flags) & WEIR_TOPIC_RATE_BY_UID) ||
-		      !sender->prefix.cgroup[0];
-	u32 hash = by_uid ? le32_to_cpu(sender->prefix.header.uid) : sender->cgroup_hash;
+		      !sender->prefix.cgroup[0] ||
+		      (sender->rate.by_uid && READ_ONCE(topic->config.rate));
+	u32 hash = by_uid ? sender->rate.uid : sender->cgroup_hash;
 	struct weir_account *account;
 
 	spin_lock(&topic->meter.lock);

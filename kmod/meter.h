@@ -22,13 +22,13 @@ struct weir_tally {
 	u64 records;
 	u64 bytes;
 	u64 dropped;
+	bool by_uid; /* it is a user's, whatever the cgroup */
 };
 
 struct weir_account {
 	struct weir_tally tally;
 	struct list_head link; /* by id */
 	struct hlist_node hashed;
-	bool by_uid;
 	unsigned long used;
 	u64 paid_until; /* its records so far take up its rate until then */
 	u64 window; /* how far ahead that may be, */

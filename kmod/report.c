@@ -254,13 +254,16 @@ int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
 		       const struct weir_tally *tally)
 {
 	const typeof(tally->sender->prefix) *prefix = &tally->sender->prefix;
+	/* Where other senders are cgroups, one that is a user shows by having none. */
+	bool no_cgroup = tally->by_uid &&
+			 !(READ_ONCE(topic->config.flags) & WEIR_TOPIC_RATE_BY_UID);
 	char comm[sizeof(prefix->origin.comm) + 1] = "";
 
 	memcpy(comm, prefix->origin.comm, sizeof(prefix->origin.comm));
 	if (nla_put_string(skb, WEIR_A_SENDER_TOPIC, topic->name) ||
 	    put_u64(SENDER, ID, tally->id) ||
 	    (!tally->id && nla_put_flag(skb, WEIR_A_SENDER_OTHERS)) ||
-	    nla_put_string(skb, WEIR_A_SENDER_CGROUP, prefix->cgroup) ||
+	    nla_put_string(skb, WEIR_A_SENDER_CGROUP, no_cgroup ? "" : prefix->cgroup) ||
 	    put_u32(SENDER, UID, le32_to_cpu(prefix->header.uid)) ||
 	    put_u32(SENDER, PID, le32_to_cpu(prefix->header.pid)) ||
 	    nla_put_string(skb, WEIR_A_SENDER_COMM, comm) ||

@@ -3,6 +3,7 @@
 
 #include <linux/cgroup.h>
 #include <linux/cred.h>
+#include <linux/sched/task.h>
 #include <linux/slab.h>
 #include <linux/stringhash.h>
 #include <linux/uaccess.h>
@@ -28,14 +29,14 @@ void __init weir_sender_init(void)
 }
 
 /* Fills @path too, if there is one. */
-static u64 current_cgroup(char *path, size_t size)
+static __always_inline u64 cgroup_of(struct task_struct *thread, char *path, size_t size)
 {
 	u64 id = 0;
 #ifdef CONFIG_CGROUPS
 	struct cgroup *cgroup;
 
 	rcu_read_lock();
-	cgroup = task_dfl_cgroup(current);
+	cgroup = task_dfl_cgroup(thread);
 	id = cgroup_id(cgroup);
 	if (path)
 		cgroup_path(cgroup, path, size);
@@ -45,14 +46,14 @@ static u64 current_cgroup(char *path, size_t size)
 }
 
 /* Real ids: what a set-user-id program is tricked into printing is not root's word. */
-static __le32 sender_uid(void)
+static __le32 sender_uid(const struct cred *cred)
 {
-	return cpu_to_le32(from_kuid(&init_user_ns, current_uid()));
+	return cpu_to_le32(from_kuid(&init_user_ns, cred->uid));
 }
 
-static __le32 sender_gid(void)
+static __le32 sender_gid(const struct cred *cred)
 {
-	return cpu_to_le32(from_kgid(&init_user_ns, current_gid()));
+	return cpu_to_le32(from_kgid(&init_user_ns, cred->gid));
 }
 
 static struct weir_sender *sender_alloc(u16 flags)
@@ -81,20 +82,68 @@ static void measure_cgroup(struct weir_sender *sender)
 	sender->cgroup_hash = full_name_hash(NULL, path, length);
 }
 
-struct weir_sender *weir_sender_capture(void)
+static __always_inline struct weir_process current_process(void)
+{
+	return (struct weir_process){ task_tgid(current), current->group_leader, current,
+				      current_cred() };
+}
+
+struct weir_sender *weir_sender_of(const struct weir_process *process)
 {
 	struct weir_sender *sender = sender_alloc(WEIR_BATCH_ATTESTED);
 
 	if (!sender)
 		return NULL;
-	sender->process = get_pid(task_tgid(current));
-	sender->cgroup_id = current_cgroup(sender->prefix.cgroup, WEIR_CGROUP_MAX + 1);
+	sender->process = get_pid(process->pid);
+	sender->cgroup_id = cgroup_of(process->thread, sender->prefix.cgroup, WEIR_CGROUP_MAX + 1);
 	measure_cgroup(sender);
-	sender->prefix.header.pid = cpu_to_le32(task_tgid_nr(current));
-	sender->prefix.header.uid = sender_uid();
-	sender->prefix.header.gid = sender_gid();
-	get_task_comm(sender->prefix.origin.comm, current->group_leader);
+	sender->prefix.header.pid = cpu_to_le32(pid_nr(process->pid));
+	sender->prefix.header.uid = sender_uid(process->cred);
+	sender->prefix.header.gid = sender_gid(process->cred);
+	get_task_comm(sender->prefix.origin.comm, process->leader);
+	sender->rate = weir_rate_key(process->thread, process->cred,
+				     le32_to_cpu(sender->prefix.header.uid), sender->prefix.cgroup,
+				     sender->cgroup_id);
 	return sender;
+}
+
+struct weir_sender *weir_sender_capture(void)
+{
+	const struct weir_process process = current_process();
+
+	return weir_sender_of(&process);
+}
+
+struct weir_sender *weir_sender_unattested(const struct weir_sender *sender)
+{
+	struct weir_sender *copy = kmemdup(sender, sizeof(*sender), GFP_KERNEL_ACCOUNT);
+
+	if (!copy)
+		return NULL;
+	refcount_set(&copy->refs, 1);
+	get_pid(copy->process);
+	copy->prefix.header.flags &= ~cpu_to_le16(WEIR_BATCH_ATTESTED);
+	return copy;
+}
+
+static struct weir_rate_key relayed_rate_key(const struct weir_relay *relay, const char *path)
+{
+	struct weir_rate_key key;
+	struct task_struct *task;
+	const struct cred *cred;
+	bool there;
+
+	rcu_read_lock();
+	task = get_pid_task(find_vpid(relay->pid), PIDTYPE_TGID);
+	rcu_read_unlock();
+	cred = task ? get_task_cred(task) : NULL;
+	/* The pid may be another process's by now. */
+	there = cred && from_kuid(&init_user_ns, cred->uid) == relay->uid;
+	key = weir_rate_key(there ? task : NULL, there ? cred : NULL, relay->uid, path, 0);
+	put_cred(cred);
+	if (task)
+		put_task_struct(task);
+	return key;
 }
 
 struct weir_sender *weir_sender_relayed(const struct weir_relay *relay)
@@ -113,16 +162,28 @@ struct weir_sender *weir_sender_relayed(const struct weir_relay *relay)
 	sender->prefix.header.uid = cpu_to_le32(relay->uid);
 	sender->prefix.header.gid = cpu_to_le32(relay->gid);
 	memcpy(sender->prefix.origin.comm, relay->comm, strnlen(relay->comm, sizeof(relay->comm)));
+	sender->rate = relayed_rate_key(relay, sender->prefix.cgroup);
 	return sender;
+}
+
+static __always_inline bool matches(const struct weir_sender *sender, struct weir_process process)
+{
+	return sender->process == process.pid &&
+	       sender->prefix.header.uid == sender_uid(process.cred) &&
+	       sender->prefix.header.gid == sender_gid(process.cred) &&
+	       sender->cgroup_id == cgroup_of(process.thread, NULL, 0) &&
+	       !strncmp(sender->prefix.origin.comm, process.leader->comm,
+			sizeof(sender->prefix.origin.comm));
+}
+
+bool weir_sender_is(const struct weir_sender *sender, const struct weir_process *process)
+{
+	return matches(sender, *process);
 }
 
 bool weir_sender_is_current(const struct weir_sender *sender)
 {
-	return sender->process == task_tgid(current) && sender->prefix.header.uid == sender_uid() &&
-	       sender->prefix.header.gid == sender_gid() &&
-	       sender->cgroup_id == current_cgroup(NULL, 0) &&
-	       !strncmp(sender->prefix.origin.comm, current->group_leader->comm,
-			sizeof(sender->prefix.origin.comm));
+	return matches(sender, current_process());
 }
 
 void weir_sender_put(struct weir_sender *sender)

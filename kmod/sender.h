@@ -7,12 +7,15 @@
 #include <linux/weir.h>
 #include <linux/weir_format.h>
 
+#include "rate_key.h"
+
 /* A process as the kernel saw it, laid out as the start of its batches. */
 struct weir_sender {
 	refcount_t refs;
 	struct pid *process;
 	u64 cgroup_id;
 	u32 cgroup_hash; /* of its path, which is all that a relay knows */
+	struct weir_rate_key rate;
 	u32 length; /* of @prefix, as far as it is used */
 	struct {
 		struct weir_batch_header header;
@@ -21,13 +24,24 @@ struct weir_sender {
 	} prefix;
 };
 
+/* A live process, of which the caller holds each part. */
+struct weir_process {
+	struct pid *pid;
+	struct task_struct *leader; /* gives the name */
+	struct task_struct *thread; /* gives the cgroup */
+	const struct cred *cred;
+};
+
 extern uuid_t weir_boot_id;
 
 void weir_sender_init(void);
-/* NULL if memory is short. */
+/* These three give NULL if memory is short. The first is for the caller's own process. */
 struct weir_sender *weir_sender_capture(void);
+struct weir_sender *weir_sender_of(const struct weir_process *process);
+struct weir_sender *weir_sender_unattested(const struct weir_sender *sender);
 /* As a relay describes it. */
 struct weir_sender *weir_sender_relayed(const struct weir_relay *relay);
+bool weir_sender_is(const struct weir_sender *sender, const struct weir_process *process);
 bool weir_sender_is_current(const struct weir_sender *sender);
 void weir_sender_put(struct weir_sender *sender);
 

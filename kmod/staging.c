@@ -243,7 +243,7 @@ static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
 		room += entries[end].length;
 	}
 
-	chunk = weir_chunk_alloc(handle->staging.sender, room);
+	chunk = weir_chunk_alloc(handle->staging.owner.sender, room);
 	if (!chunk)
 		return -ENOMEM;
 	max_record = READ_ONCE(part->topic->config.max_record);
@@ -278,7 +278,7 @@ static void launch(struct round *round, struct list_head *chunks)
 	for (u32 i = 0; i < round->nr; i++)
 		if (round->entries[i].result == -ENOSR)
 			weir_meter_dropped(partition_of(handle, round->entries[i].target),
-					   staging->sender, 1, WEIR_DROP_RATE);
+					   staging->owner.sender, 1, WEIR_DROP_RATE);
 	spin_lock(&staging->done_lock);
 	list_add_tail(&round->link, &staging->rounds);
 	staging->in_flight += round->memory;
@@ -352,29 +352,65 @@ static u64 read_head(struct weir_handle *handle)
 	return smp_load_acquire(&handle->control->head);
 }
 
+/* Needs the lock. Call it after reading the head, so that the sender is no older than the records. */
+static int refresh_owner(struct weir_handle *handle, bool calling)
+{
+	struct weir_staging *staging = &handle->staging;
+	int err;
+
+	if (staging->owner_final)
+		return 0;
+	err = weir_owner_refresh(&staging->owner, handle->owner, calling);
+	staging->owner_final = !err && staging->orphaned;
+	return err;
+}
+
+struct weir_sender *weir_staging_sender(struct weir_handle *handle)
+{
+	struct weir_staging *staging = &handle->staging;
+	struct weir_sender *sender;
+	int err;
+
+	if (mutex_lock_killable(&staging->lock))
+		return ERR_PTR(-EINTR);
+	err = refresh_owner(handle, true);
+	sender = err ? ERR_PTR(err) : weir_sender_get(staging->owner.sender);
+	mutex_unlock(&staging->lock);
+	return sender;
+}
+
 static void collect_dropped(struct weir_handle *handle)
 {
 	struct weir_staging *staging = &handle->staging;
-	u64 dropped = READ_ONCE(handle->control->dropped);
+	struct weir_control *control = handle->control;
+	/* Pairs with the producer's release: it has said where these belong. */
+	u64 dropped = smp_load_acquire(&control->dropped);
+	struct weir_partition *part;
 
 	if (staging->orphaned || dropped <= staging->dropped)
 		return;
-	weir_meter_dropped(partition_of(handle, 0), staging->sender,
+	part = partition_of(handle, (u32)READ_ONCE(control->dropped_topic) << 16 |
+					    READ_ONCE(control->dropped_partition));
+	/* The count matters more than its sender, so it does not wait for memory. */
+	refresh_owner(handle, false);
+	weir_meter_dropped(part ?: partition_of(handle, 0), staging->owner.sender,
 			   min_t(u64, dropped - staging->dropped, U32_MAX), WEIR_DROP_FULL);
 	staging->dropped = dropped;
 }
 
 /* Needs the lock. What cannot be taken now will be, with no further call. */
-static int drain(struct weir_handle *handle)
+static int drain(struct weir_handle *handle, bool calling)
 {
 	struct weir_staging *staging = &handle->staging;
 	u64 head = read_head(handle);
 	int err = 0;
 
-	collect_dropped(handle);
 	if (staging->broken || head < staging->drained ||
 	    head - weir_staging_done(handle) > staging->size)
 		err = -EPROTO;
+	else if (staging->drained < head)
+		err = refresh_owner(handle, calling);
+	collect_dropped(handle);
 	while (!err && staging->drained < head && !throttle(staging)) {
 		err = drain_round(handle, head);
 		cond_resched();
@@ -407,7 +443,7 @@ static void linger(struct weir_handle *handle)
 
 	mutex_lock(&staging->lock);
 	before = staging->drained;
-	drain(handle);
+	drain(handle, false);
 	again = staging->drained != before;
 	if (!again) {
 		set_need_wakeup(handle, true);
@@ -462,10 +498,12 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 	} else if (args->position > read_head(handle)) {
 		verdict = -EINVAL;
 	} else if (args->flags & WEIR_DRAIN_LINGER) {
+		/* The worker looks again, so a failure here costs nothing. */
+		refresh_owner(handle, true);
 		set_need_wakeup(handle, false);
 		drain_later(handle, staging->linger);
 	} else {
-		verdict = drain(handle);
+		verdict = drain(handle, true);
 	}
 	mutex_unlock(&staging->lock);
 	if (verdict)
@@ -496,7 +534,7 @@ void weir_staging_hand_over(struct weir_handle *handle, bool last)
 		if (cancel_delayed_work(&staging->work))
 			weir_handle_put(handle);
 	}
-	drain(handle);
+	drain(handle, false);
 	mutex_unlock(&staging->lock);
 	set_active_memcg(old);
 }
@@ -557,9 +595,8 @@ int weir_staging_init(struct weir_handle *handle, const struct weir_producer_arg
 		return -EINVAL;
 	staging->linger = max(usecs_to_jiffies(args->linger_us), 1UL);
 	staging->acks = args->acks;
-	staging->sender = weir_sender_capture();
 	set_need_wakeup(handle, true);
-	return staging->sender ? 0 : -ENOMEM;
+	return refresh_owner(handle, true);
 }
 
 void weir_staging_free(struct weir_handle *handle)
@@ -567,5 +604,5 @@ void weir_staging_free(struct weir_handle *handle)
 	vfree(handle->staging.ring);
 	weir_user_uncharge(handle->user, WEIR_MEMORY,
 			   charge_for(handle->staging.size) + handle->staging.old_rings);
-	weir_sender_put(handle->staging.sender);
+	weir_owner_free(&handle->staging.owner);
 }

@@ -134,7 +134,7 @@ static int add_sender(const struct weir_sender_status *status, void *survey)
 	if (status->others) {
 		sender->key = format_text("others");
 		sender->name = format_text("(others)");
-	} else if (topic->topic.settings.flags & WEIR_TOPIC_RATE_BY_UID) {
+	} else if ((topic->topic.settings.flags & WEIR_TOPIC_RATE_BY_UID) || !*status->cgroup) {
 		char *user = format_text("user %s", user_name(status->uid));
 
 		sender->key = format_text("uid:%u", status->uid);
