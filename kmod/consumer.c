@@ -8,6 +8,7 @@
 #include "handle.h"
 #include "locate.h"
 #include "scrub.h"
+#include "tail.h"
 
 static bool has_partitions_assigned(const struct weir_handle *handle)
 {
@@ -177,6 +178,38 @@ static int do_fetch(void *object, union weir_args *args)
 	return err;
 }
 
+static int do_pin(void *object, union weir_args *args)
+{
+	struct weir_handle *handle = object;
+	struct weir_pin *pin = &args->pin;
+	struct weir_cursor *cursor = xa_load(&handle->cursors, pin->cursor);
+	struct weir_pin_range range = { pin->keep, pin->position, pin->position };
+	struct weir_segment *segment;
+
+	if (!cursor)
+		return -EBADF;
+	spin_lock(&cursor->part->lock);
+	weir_tail_observe(cursor->part);
+	/* Only this handle's calls end the lease, and they take turns. */
+	segment = cursor->lease;
+	if (segment)
+		weir_cursor_describe(cursor, segment, &pin->extent);
+	spin_unlock(&cursor->part->lock);
+	if (!segment)
+		return -ENXIO;
+	range.published = pin->extent.length;
+	if (range.keep > range.position || range.position > range.published)
+		return -EINVAL;
+
+	pin->limit = segment->on_disk ?
+			     weir_pins_move(&cursor->pins, cursor->user, segment, range) :
+			     pin->extent.size;
+	pin->extent.position = 0;
+	pin->extent.batch_offset = 0;
+	cut_extent(&pin->extent, pin->limit);
+	return 0;
+}
+
 static int do_assignment(void *handle, union weir_args *args)
 {
 	return has_partitions_assigned(handle) ?
@@ -239,6 +272,7 @@ static int do_settle(void *handle, union weir_args *args)
 static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_attach },
 						     { WEIR_IOC_SEEK, 0, do_seek },
 						     { WEIR_IOC_FETCH, 0, do_fetch },
+						     { WEIR_IOC_PIN, 0, do_pin },
 						     { WEIR_IOC_ASSIGNMENT, 0, do_assignment },
 						     { WEIR_IOC_COMMIT, WEIR_UNLOCKED, do_commit },
 						     { WEIR_IOC_TAKE, 0, do_take },

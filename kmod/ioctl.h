@@ -23,6 +23,7 @@ union weir_args {
 	struct weir_name_args name;
 	struct weir_transact transact;
 	struct weir_fetch fetch;
+	struct weir_pin pin;
 	struct weir_assignment assignment;
 	struct weir_commit commit;
 	struct weir_take take;

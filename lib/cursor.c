@@ -20,6 +20,7 @@ void weir_cursor_forget(struct weir_cursor *cursor)
 	cursor->walk = (struct weir_walk){ .next = cursor->walk.next };
 	cursor->tail = NULL;
 	cursor->vouched = NOT_VOUCHED;
+	cursor->pinned = false;
 	cursor->drained = false;
 }
 
@@ -130,6 +131,8 @@ static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_c
 	struct weir_slot *slot = slots;
 	bool malformed = false;
 
+	if (cursor->pinned && cursor->mapping_lent != cursors->poll)
+		cursor->lent_from = walk.position - (walk.left ? walk.batch_length : 0);
 	for (; slot < end; walk.next++) {
 		struct weir_record_view record;
 		struct weir_batch_view batch;
@@ -238,7 +241,7 @@ static void look_at_tail(struct weir_cursor *cursor)
 {
 	uint64_t word = __atomic_load_n(cursor->tail, __ATOMIC_ACQUIRE);
 	uint32_t length = WEIR_TAIL_LENGTH(word);
-	bool sane = length >= cursor->walk.length && length <= cursor->mapping.size;
+	bool sane = length >= cursor->walk.length && length <= cursor->readable;
 
 	if (sane)
 		cursor->walk.length = length;
@@ -263,6 +266,9 @@ static int adopt(struct weir_cursors *cursors, struct weir_cursor *cursor,
 		walk->at = cursor->mapping.bytes + extent->position;
 		if (extent->flags & WEIR_EXTENT_OPEN)
 			cursor->tail = cursor->mapping.tail;
+		cursor->pinned = !(cursors->handle->topics[cursor->topic].info.flags &
+				   WEIR_TOPIC_MEMORY);
+		cursor->readable = cursor->pinned ? extent->length : extent->size;
 	} else if (extent->flags & WEIR_EXTENT_COPIED) {
 		walk->at = cursor->buffer.bytes + cursor->buffer.used;
 		cursor->buffer.used += weir_pad(extent->length - extent->position);
@@ -280,6 +286,34 @@ static int adopt(struct weir_cursors *cursors, struct weir_cursor *cursor,
 	else
 		cursor->drained = !cursor->tail;
 	return 0;
+}
+
+/*
+ * Have the kernel read in more of a disk segment, since a fault that the disk fails would be a
+ * SIGBUS. Unlike a fetch, this leaves lent records in place. False if there is no more to be had.
+ */
+static bool pin_more(struct weir_cursors *cursors, struct weir_cursor *cursor)
+{
+	struct weir_walk *walk = &cursor->walk;
+	struct weir_pin pin = {
+		.cursor = cursor->id,
+		.keep = cursor->mapping_lent == cursors->poll ? cursor->lent_from : walk->position,
+		.position = walk->position,
+	};
+
+	if (weir_sys_ioctl(cursors->handle->fd, WEIR_IOC_PIN, &pin) ||
+	    pin.extent.length <= walk->length || pin.extent.length > cursor->mapping.size)
+		return false;
+	walk->length = pin.extent.length;
+	cursor->readable = weir_min(pin.limit, cursor->mapping.size);
+	/* The size may have shrunk since, and must not make this a new mapping. */
+	pin.extent.size = cursor->mapping.size;
+	if ((pin.extent.flags & WEIR_EXTENT_OPEN) &&
+	    !weir_mapping_move(&cursors->mappings, &cursor->mapping, cursor->topic, cursor->id,
+			       &pin.extent))
+		cursor->tail = cursor->mapping.tail;
+	start_reading_ahead(walk);
+	return true;
 }
 
 /* A lying producer can lead us past the end, by claiming more records than it published. */
@@ -374,6 +408,8 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 			return WEIR_CURSOR_IDLE;
 		}
 
+		if (cursor->pinned && !cursor->tail && pin_more(cursors, cursor))
+			continue;
 		if (fetches++ == FETCHES_MAX) {
 			weir_cursor_forget(cursor);
 			cursor->drained = true;

@@ -52,6 +52,9 @@ struct weir_cursor {
 	uint32_t partition;
 	uint32_t id;
 	uint32_t vouched; /* the position of the batch that the kernel last looked at */
+	uint32_t readable; /* past this, a page of the mapping may not be cached */
+	uint32_t lent_from; /* the position of the first batch that @mapping_lent borrowed from */
+	bool pinned; /* the lease is on a disk segment, which the kernel reads in piece by piece */
 	bool checksummed;
 	bool drained; /* the last fetch found nothing, and there is no tail word to watch */
 	bool paused;

@@ -538,6 +538,8 @@ struct weir_extent {
  * @extent: out: starts at the batch that holds @offset
  *
  * Never waits for records. An attached reader holds the ring from @offset on.
+ * On a disk topic, a leased extent is as much as the kernel has read in and keeps
+ * cached. That too may end in the middle of a later batch, and is then not open.
  */
 struct weir_fetch {
 	__u32 cursor;
@@ -547,6 +549,27 @@ struct weir_fetch {
 	__u32 buffer_size;
 	__u32 reserved;
 	struct weir_gap gap;
+	struct weir_extent extent;
+};
+
+/**
+ * struct weir_pin - WEIR_IOC_PIN: read in more of a leased segment, and keep it cached
+ * @cursor: a consumer's; ENXIO if it has no lease
+ * @keep: the bytes before this position are no longer in use
+ * @position: where the reader is; at least @keep
+ * @limit: out: bytes below this stay cached until the cursor's next pin, fetch or seek.
+ *	It may be past the published length.
+ * @extent: out: as from a fetch, but with no position or batch offset
+ *
+ * A page that is not cached gives SIGBUS if the disk cannot read it. So on a disk
+ * topic, follow the tail word only up to @limit, or at first the fetched length.
+ * If this call gives no more, fetch. Memory topics need none of this.
+ */
+struct weir_pin {
+	__u32 cursor;
+	__u32 keep;
+	__u32 position;
+	__u32 limit;
 	struct weir_extent extent;
 };
 
@@ -731,5 +754,6 @@ struct weir_anonymous {
 #define WEIR_IOC_COMMIT _IOW(WEIR_IOC_MAGIC, 0x32, struct weir_commit)
 #define WEIR_IOC_TAKE _IOWR(WEIR_IOC_MAGIC, 0x33, struct weir_take)
 #define WEIR_IOC_SETTLE _IOW(WEIR_IOC_MAGIC, 0x34, struct weir_settle)
+#define WEIR_IOC_PIN _IOWR(WEIR_IOC_MAGIC, 0x38, struct weir_pin)
 
 #endif /* _UAPI_LINUX_WEIR_H */
