@@ -34,11 +34,16 @@ test_the_form_makes_no_difference() {
 	has "$plain" '"Size":"64M"' '"MaxRecord":"4K"' '"Retain":"90m"' '"Rate":"100/s"' '"Drop":"yes"' \
 		'"RateBy":"uid"' '"Compress":"no"' '"HoldFor":"root:ship"' '"start":"latest"'
 	printf '%s\r\n' $'\xef\xbb\xbf[ TOPIC \t svc.web ]  # web' '  preset = Log' $'\tSIZE\t= 64 m ; all' \
-		'max-record=4k' '' "# $(printf %5000s '') Size=1M" 'retain = 1H 30m' 'RATE=100 / S' \
+		'max-record="4k"' '' "# $(printf %5000s '') Size=1M" 'retain = 1H 30m' 'RATE=100 / S' \
 		'rate_by=UID' 'Compress = Off' 'Allow=user:9:w' 'Allow=' 'allow=Group:8:RW,' \
 		'   ALLOW = user:7:r' '[group ship]' 'topics = svc.web' 'START=Latest' >odd.conf
 	printf 'hold=True' >>odd.conf
 	same "$plain" "$(understood . <odd.conf)"
+}
+
+test_line_ends_of_cr_alone_are_named() {
+	printf '# topics\r[Topic web]\rSize=1M\r' >mac.conf
+	refused 1 "mac.conf:1: a line ends in CR alone" weir apply --check mac.conf
 }
 
 test_long_names_and_empty_sections() {

@@ -35,7 +35,10 @@ static void mistake(const struct reading *reading, const char *message)
 static int on_key(void *context, const char *section, const char *key, const char *value)
 {
 	const struct reading *reading = context;
-	char *copy = must(strdup(value));
+	size_t length = strlen(value);
+	/* No value can hold a quote, so a pair around it is only a habit from other files. */
+	bool quoted = length > 1 && strchr("\"'", value[0]) && value[length - 1] == value[0];
+	char *copy = must(quoted ? strndup(value + 1, length - 2) : strdup(value));
 
 	(void)section;
 	reading->listener->key(reading->context, reading->spot, key, copy);
@@ -80,6 +83,14 @@ static size_t longest_line(void)
 
 static void read_line(struct reading *reading, char *line)
 {
+	const char *carriage_return = strchr(line, '\r');
+
+	/* A comment would otherwise swallow all the lines that follow it. */
+	if (carriage_return && carriage_return[strspn(carriage_return, BLANKS)]) {
+		mistake(reading,
+			"a line ends in CR alone; save the file with LF or CRLF line ends");
+		return;
+	}
 	/* Files that were joined with cat(1) have one in the middle. */
 	line = trim(line + (strncmp(line, BOM, strlen(BOM)) ? 0 : strlen(BOM)));
 	if (!*line)
