@@ -31,7 +31,8 @@ static const char *const texts[] = {
 	[ENXIO] = "no such partition",
 	[EOPNOTSUPP] = "not supported by this kind of topic",
 	[EPERM] = "not permitted; a handle serves only the process that opened it",
-	[EPIPE] = "records were overwritten before they were read, or the reading end has gone",
+	[EPIPE] =
+		"for a producer, the reading end has gone; for a consumer, records were overwritten",
 	[EPROTO] = "the staging ring was corrupted",
 	[EPROTONOSUPPORT] = "the module is too old for this library",
 	[EPROTOTYPE] = "the group's members share the topic in another way",
@@ -39,6 +40,7 @@ static const char *const texts[] = {
 	[ESHUTDOWN] = "the topic's store was stopped",
 	[ESTALE] = "another has the partition or record now, or a power cut took records",
 	[ETIMEDOUT] = "timed out",
+	[EUNATCH] = "/dev/weir-control is missing, as in a container that was not given it",
 	[EXDEV] = "a transaction cannot mix topics in memory and on disk",
 };
 

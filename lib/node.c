@@ -50,6 +50,10 @@ int weir_node_open(const char *topic, int access)
 
 int weir_node_open_control(void)
 {
+	/* Without sysfs, nothing shows that the module is not loaded. */
+	if (access(CONTROL_NODE, F_OK) && errno == ENOENT &&
+	    (module_is_loaded() || access("/sys/module", F_OK)))
+		return -EUNATCH;
 	return weir_node_open(CONTROL_NODE, O_RDWR);
 }
 

@@ -287,6 +287,7 @@ TEST_F(pair, a_writer_with_room_learns_that_the_reader_has_gone)
 	close(fds[0]);
 	CHECK(poll_events(weir_producer_fd(producer), 0, PATIENCE_MS) & (POLLERR | POLLHUP));
 	CHECK_EQ(-EPIPE, send_numbered(producer, 1, 64));
+	CHECK(!strncmp(weir_strerror(-EPIPE), "for a producer, the reading end has gone", 40));
 	MUST(weir_producer_fd(producer));
 }
 
