@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # What weir consume commits for a group, wherever its output goes, and what it says of losses.
+guide=$(realpath "$(dirname "$0")/../docs/operating.md")
 # shellcheck source=selftests/common/command.sh
 . "$(dirname "$0")/common/command.sh"
 
@@ -68,6 +69,28 @@ test_a_group_that_lost_records_fails_once() {
 	refused 1 "overrun" weir consume ring -g archive
 	has "$(<out)" 20000
 	weir consume ring -g archive
+}
+
+test_the_example_step_goes_on_after_a_loss() {
+	weir create input --size 64K
+	weir create copies --size 1M
+	echo first >/dev/weir/input
+	exactly_once input copies
+	cat all >/dev/weir/input
+	refused 1 "records were lost unread" exactly_once input copies
+	same 20000 "$(weir consume copies --from -1)"
+}
+
+test_the_guides_archive_is_private() {
+	local recipe
+
+	recipe=$(sed -n '/^archive=/,/ rm /p' "$guide")
+	mkdir backups
+	weir create svc.secret --size 1M --mode 0640
+	echo password >/dev/weir/svc.secret
+	(umask 022 && eval "${recipe//\/var\/backups/backups}")
+	same 600 "$(stat -c %a backups/*)"
+	has "$(zstdcat backups/*)" password
 }
 
 test_drops_that_a_filter_hides_are_counted() {

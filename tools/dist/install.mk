@@ -36,7 +36,6 @@ $(foreach n,1 3 4 5 7 8,$(call each,link,$(wildcard docs/man/*.$n),docs/man/%,$(
 $(call each,copy,README.md $(wildcard docs/*.md docs/plots/*.svg),%,$(DOCDIR)/%)
 $(call each,copy,tools/dist/completion.bash,tools/dist/%.bash,$(DATADIR)/bash-%/completions/weir)
 $(call each,fill,$(wildcard tools/dist/systemd/*.in),tools/dist/systemd/%.in,$(UNITDIR)/%)
-$(call each,copy,tools/dist/systemd/journald.conf,tools/dist/systemd/%,$(SYSTEMDDIR)/%.d/weir.conf)
 $(call each,copy,$(wildcard tools/dist/drop-ins/*),tools/dist/drop-ins/%,$(DATADIR)/weir/%)
 $(call each,copy,tools/dist/example.conf,tools/dist/%,$(DATADIR)/weir/%)
 $(call each,copy,tools/dist/modprobe.conf,tools/dist/modprobe%,$(MODPROBEDIR)/weir%)

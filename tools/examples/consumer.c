@@ -21,7 +21,7 @@ int main(int argc, char **argv)
 	struct weir_consumer_options options = WEIR_INIT(weir_consumer_options,
 							 .flags = WEIR_CONSUMER_TO_END);
 	struct weir_consumer *consumer;
-	int result;
+	int result, status = 0;
 
 	if (argc != 2) {
 		fprintf(stderr, "usage: %s TOPIC\n", argv[0]);
@@ -30,8 +30,10 @@ int main(int argc, char **argv)
 	result = weir_consumer_open(&consumer, argv[1], &options);
 	while (result >= 0 || result == -EPIPE || result == -EBADMSG) {
 		result = weir_consumer_poll(consumer, 1, -1);
-		if (result == -EPIPE || result == -EBADMSG)
+		if (result == -EPIPE || result == -EBADMSG) {
 			fprintf(stderr, "lost %" PRIu64 "\n", weir_consumer_loss(consumer)->count);
+			status = 1;
+		}
 		/* The records are read where they lie, and are ours until the next poll. */
 		for (int i = 0; i < result; i++)
 			print(weir_consumer_record(consumer, i));
@@ -39,5 +41,9 @@ int main(int argc, char **argv)
 	weir_consumer_close(consumer);
 	if (result != -ENODATA)
 		fprintf(stderr, "%s: %s\n", argv[1], weir_strerror(result));
-	return result != -ENODATA;
+	if (fflush(stdout) || ferror(stdout)) {
+		perror("standard output");
+		status = 1;
+	}
+	return status || result != -ENODATA;
 }

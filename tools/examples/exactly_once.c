@@ -1,16 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /* exactly_once FROM TO: copy each record once, however often this is killed and started again. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include <weir.h>
+
+static uint64_t lost;
 
 /* One batch: its output and its offsets are stored together, or not at all. */
 static int step(struct weir_consumer *in, struct weir_producer *out)
 {
 	int count = weir_consumer_poll(in, 1, -1);
-	int error = count < 0 ? count : weir_transaction_begin(out);
+	int error;
 
+	/* After a loss, or a rewind by a power cut, the next poll goes on with what is there. */
+	if (count == -EPIPE || count == -EBADMSG)
+		lost += weir_consumer_loss(in)->count;
+	if (count == -EPIPE || count == -EBADMSG || count == -ESTALE)
+		return 0;
+	error = count < 0 ? count : weir_transaction_begin(out);
 	if (!error)
 		error = weir_transaction_consume(out, in, NULL);
 	for (int i = 0; !error && i < count; i++) {
@@ -46,5 +55,7 @@ int main(int argc, char **argv)
 	weir_consumer_close(in);
 	if (error != -ENODATA)
 		fprintf(stderr, "%s to %s: %s\n", argv[1], argv[2], weir_strerror(error));
-	return error != -ENODATA;
+	if (lost)
+		fprintf(stderr, "%s: %" PRIu64 " records were lost unread\n", argv[1], lost);
+	return lost || error != -ENODATA;
 }
