@@ -109,6 +109,11 @@ void check_printing(const struct weir_record *record)
 	text = capture_end();
 	if (!message_from_json(&parsed, (const char *)text.at, text.left))
 		FAIL("%s: %s", parsed.problem, text.at);
+	if (!(record->flags & WEIR_HAS_EVENT_TIME)) {
+		CHECK_EQ(record->time, parsed.message.event_time);
+		parsed.message.flags &= ~WEIR_HAS_EVENT_TIME;
+		parsed.message.event_time = 0;
+	}
 	check_holds(record, &parsed.message);
 	release_parsed(&parsed);
 

@@ -2,13 +2,16 @@
 /* weir produce */
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include <weir/format.h>
 
 #include "lines.h"
+#include "overwritten.h"
 #include "parse.h"
 #include "record_json.h"
+#include "resume.h"
 
 #define BATCH_MAX 256
 /* A byte may be spelt \u0000, and a line also holds fields that are not stored. */
@@ -25,6 +28,7 @@ struct production {
 	char separator;
 	bool json;
 	bool transaction;
+	bool start_over;
 
 	struct weir_producer *producer;
 	struct weir_topic_info info;
@@ -33,10 +37,12 @@ struct production {
 	struct weir_message batch[BATCH_MAX];
 	size_t batched;
 	uint64_t sent;
-	uint64_t sequence; /* of the last message, over all the files */
+	struct sent_offsets offsets;
+	struct resume resume;
 	uint64_t skipped;
 	uint64_t dropped;
 	uint64_t over_rate;
+	bool warned_of_timestamp;
 
 	/* Records that were accepted and then failed, and the first of them. */
 	uint64_t failed;
@@ -79,7 +85,8 @@ static void parse_options(struct production *run, int argc, char **argv)
 		OPTION_ACKS,
 		OPTION_STAGED,
 		OPTION_TRANSACTION,
-		OPTION_NAME
+		OPTION_NAME,
+		OPTION_START_OVER
 	};
 	static const char *const acks[] = { "none", "appended", "synced", "replicated", NULL };
 	static const struct option options[] = {
@@ -92,6 +99,7 @@ static void parse_options(struct production *run, int argc, char **argv)
 		{ "staged", no_argument, NULL, OPTION_STAGED },
 		{ "transaction", no_argument, NULL, OPTION_TRANSACTION },
 		{ "name", required_argument, NULL, OPTION_NAME },
+		{ "start-over", no_argument, NULL, OPTION_START_OVER },
 		{ 0 },
 	};
 	int option;
@@ -129,12 +137,17 @@ static void parse_options(struct production *run, int argc, char **argv)
 					    WEIR_NAME_MAX);
 			run->options.name = optarg;
 			break;
+		case OPTION_START_OVER:
+			run->start_over = true;
+			break;
 		default:
 			run->json = true;
 		}
 	}
 	if (run->json && run->delimiter)
 		usage_error("-K does not go with --json, whose objects have a \"key\"");
+	if (run->start_over && !run->options.name)
+		usage_error("--start-over needs --name");
 	expect_operands(argc, argv, 1, INT_MAX);
 	run->topic = argv[optind++];
 }
@@ -166,6 +179,8 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 {
 	struct production *run = context;
 
+	if (!receipt->error)
+		sent_offsets_add(&run->offsets, receipt);
 	/* A transaction fails as a whole, and is reported so. */
 	if (!receipt->error || run->transaction)
 		return;
@@ -198,9 +213,6 @@ static int send_batch(struct production *run)
 		} else if (sent == -ENOBUFS && may_drop(run)) {
 			done++;
 			run->dropped++;
-		} else if (sent == -EALREADY) {
-			done++;
-			run->skipped++;
 		} else if (sent != -EINTR) {
 			return refuse_line(run, (uintptr_t)run->batch[done].cookie, sent);
 		}
@@ -214,16 +226,28 @@ static struct weir_message *add_message(struct production *run, const struct wei
 	struct weir_message *added = &run->batch[run->batched++];
 
 	*added = *message;
-	added->sequence = ++run->sequence;
+	if (run->options.name)
+		added->sequence = resume_sequence(&run->resume);
 	added->cookie = (void *)(uintptr_t)line; /* NOLINT(performance-no-int-to-ptr) */
 	return added;
 }
 
-static int take_plain(struct production *run, const struct line *line, uint64_t number)
+static bool skip_if(struct production *run, bool committed)
 {
-	struct weir_message *message = add_message(run, &run->common, number);
-	const char *value = line->bytes, *key_end = NULL;
+	committed = committed || resume_skips(&run->resume);
+	run->skipped += committed;
+	return committed;
+}
 
+/* An earlier run stored the first @old bytes. If that was part of the line, the rest follows. */
+static int take_plain(struct production *run, const struct line *line, uint64_t number, size_t old)
+{
+	const char *value = line->bytes, *key_end = NULL;
+	struct weir_message *message;
+
+	if (skip_if(run, old && old == line->length + !line->unterminated))
+		return EXIT_SUCCESS;
+	message = add_message(run, &run->common, number);
 	if (run->delimiter)
 		key_end = memmem(value, line->length, run->delimiter, run->delimiter_length);
 	if (key_end) {
@@ -231,6 +255,7 @@ static int take_plain(struct production *run, const struct line *line, uint64_t 
 		message->key_length = key_end - line->bytes;
 		value = key_end + run->delimiter_length;
 	}
+	value = MAX(value, line->bytes + old);
 	message->value = value;
 	message->value_length = line->bytes + line->length - value;
 	if (line->unterminated)
@@ -258,34 +283,66 @@ static bool is_blank_after_bom(struct line *line)
 	return true;
 }
 
-static int take_json(struct production *run, struct line *line, uint64_t number)
+static int send_parsed(struct production *run, struct parsed_message *parsed, uint64_t number)
+{
+	struct weir_message *message = &parsed->message;
+
+	if (parsed->unread_timestamp && !run->warned_of_timestamp) {
+		note("%s: line %" PRIu64 ": \"timestamp\" is left out wherever it is not %s",
+		     run->file, number, "a time like \"2025-03-01T14:00:00Z\"");
+		run->warned_of_timestamp = true;
+	}
+	for (size_t i = 0; i < run->common.header_count; i++)
+		add_parsed_header(parsed, &run->headers[i]);
+	if (run->common.flags & WEIR_TO_PARTITION) {
+		message->partition = run->common.partition;
+		message->flags |= WEIR_TO_PARTITION;
+	} else if (message->partition >= run->info.partitions) {
+		message->partition = 0;
+		message->flags &= ~WEIR_TO_PARTITION;
+	}
+	add_message(run, message, number);
+	return send_batch(run);
+}
+
+static int take_json(struct production *run, struct line *line, uint64_t number, size_t old)
 {
 	struct parsed_message parsed;
-	struct weir_message *message = &parsed.message;
-	int status;
+	int status = EXIT_SUCCESS;
 
 	if (starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff"))
 		return fail("%s is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'", run->file);
 	if (is_blank_after_bom(line))
 		return EXIT_SUCCESS;
 
-	if (message_from_json(&parsed, line->bytes, line->length)) {
-		for (size_t i = 0; i < run->common.header_count; i++)
-			add_parsed_header(&parsed, &run->headers[i]);
-		if (run->common.flags & WEIR_TO_PARTITION) {
-			message->partition = run->common.partition;
-			message->flags |= WEIR_TO_PARTITION;
-		} else if (message->partition >= run->info.partitions) {
-			message->partition = 0;
-			message->flags &= ~WEIR_TO_PARTITION;
-		}
-		add_message(run, message, number);
-		status = send_batch(run);
-	} else {
+	if (!message_from_json(&parsed, line->bytes, line->length))
 		status = fail("%s: line %" PRIu64 ": %s", run->file, number, parsed.problem);
-	}
+	else if (!skip_if(run, old))
+		status = send_parsed(run, &parsed, number);
 	release_parsed(&parsed);
 	return status;
+}
+
+static int refuse_other_input(struct production *run)
+{
+	run->skipped = 0;
+	return fail("nothing was stored: the name '%s' has committed other input, %s; %s",
+		    run->options.name, "or to another topic",
+		    "use a new --name, or add --start-over to send all of this");
+}
+
+static int take_line(struct production *run, struct line *line, uint64_t number)
+{
+	int64_t old = run->options.name ? resume_take(&run->resume, line) : 0;
+
+	if (old == -ESTALE)
+		return refuse_other_input(run);
+	if (old < 0)
+		return send_batch(run) ?:
+					 fail("%s: line %" PRIu64
+					      " is past the 1 TiB that one --name can take",
+					      run->file, number);
+	return run->json ? take_json(run, line, number, old) : take_plain(run, line, number, old);
 }
 
 /* Sends every line that has been read, so that none waits behind a slow pipe. */
@@ -302,8 +359,7 @@ static int send_lines(struct production *run, struct lines *lines)
 				   run->info.max_record + run->delimiter_length;
 
 	while ((found = lines_next(lines, &line)) > 0)
-		if (run->json ? take_json(run, &line, lines->number) :
-				take_plain(run, &line, lines->number))
+		if (take_line(run, &line, lines->number))
 			return EXIT_FAILURE;
 	if (send_batch(run))
 		return EXIT_FAILURE;
@@ -387,6 +443,16 @@ static int end_transaction(struct production *run, int status)
 	return error ? fail("nothing was stored in '%s': %s", run->topic, weir_strerror(error)) : 0;
 }
 
+static int start_over(struct production *run)
+{
+	int error = weir_producer_forget(run->producer);
+
+	run->producer = NULL;
+	if (!error)
+		error = weir_producer_open(&run->producer, run->topic, &run->options);
+	return error ? explain_node(run->topic, error, "produce to") : EXIT_SUCCESS;
+}
+
 static int send_files(struct production *run, char **paths)
 {
 	int status = EXIT_SUCCESS;
@@ -399,6 +465,11 @@ static int send_files(struct production *run, char **paths)
 		if (strcmp(*path, "-") != 0 && access(*path, R_OK))
 			return fail("cannot read %s: %s", *path, strerror(errno));
 
+	if (run->start_over && start_over(run))
+		return EXIT_FAILURE;
+	if (run->options.name)
+		resume_start(&run->resume, run->info.id,
+			     weir_producer_progress(run->producer)->sequence);
 	if (run->transaction && run->info.flags & WEIR_TOPIC_DIRECT)
 		return refuse_direct(run);
 	if (run->transaction && weir_transaction_begin(run->producer))
@@ -408,8 +479,13 @@ static int send_files(struct production *run, char **paths)
 		status = send_file(run, "-");
 	for (; *paths && !status; paths++)
 		status = send_file(run, *paths);
+	if (!status && !resume_has_caught_up(&run->resume))
+		status = refuse_other_input(run);
 	if (run->transaction)
 		status = end_transaction(run, status);
+	if (run->info.when_full == WEIR_FULL_OVERWRITE &&
+	    !(run->info.flags & WEIR_TOPIC_FREE_FINISHED))
+		warn_of_overwritten(&run->offsets, run->topic);
 	if (run->skipped)
 		note("skipped %" PRIu64 " records that '%s' had committed already", run->skipped,
 		     run->options.name);
@@ -448,6 +524,7 @@ static int run_produce(int argc, char **argv)
 		/* settle() has seen every result. */
 		weir_producer_close(run.producer);
 	}
+	free(run.offsets.ranges);
 	free(run.headers);
 	return status;
 }
@@ -465,7 +542,8 @@ const struct command produce_command = {
 		"  -0, --null                 records end with NUL, not with a newline\n"
 		"  --json                     each line is an object, as consume --json prints\n"
 		"  --transaction              store all of the input, up to 128 MiB, or none\n"
-		"  --name NAME                skip as many records as NAME has committed before\n"
+		"  --name NAME                resume the same input after what NAME has committed\n"
+		"  --start-over               with --name: this is new input, as after a rotation\n"
 		"  --staged                   do not write in place, even on a direct topic\n",
 	.run = run_produce,
 };

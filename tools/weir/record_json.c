@@ -179,15 +179,29 @@ static bool read_partition(struct parsed_message *parsed, json_t *value)
 	return true;
 }
 
-static bool read_event_time(struct parsed_message *parsed, json_t *value)
+static bool set_event_time(struct weir_message *message, json_t *value)
 {
 	const char *text = json_string_value(value);
+	int64_t time;
 
-	if (!text || strlen(text) != json_string_length(value) ||
-	    !read_date(text, &parsed->message.event_time))
-		return refuse(parsed, "event_time", "must be a time like \"2025-03-01T14:00:00Z\"");
-	parsed->message.flags |= WEIR_HAS_EVENT_TIME;
+	if (!text || strlen(text) != json_string_length(value) || !read_date(text, &time))
+		return false;
+	message->event_time = time;
+	message->flags |= WEIR_HAS_EVENT_TIME;
 	return true;
+}
+
+static bool read_event_time(struct parsed_message *parsed, json_t *value)
+{
+	return set_event_time(&parsed->message, value) ||
+	       refuse(parsed, "event_time", "must be a time like \"2025-03-01T14:00:00Z\"");
+}
+
+/* A copy is appended at a new time, so the original's lives on as its event time. */
+static void keep_timestamp(struct parsed_message *parsed, json_t *value)
+{
+	if (value && !json_is_null(value) && !(parsed->message.flags & WEIR_HAS_EVENT_TIME))
+		parsed->unread_timestamp = !set_event_time(&parsed->message, value);
 }
 
 static bool read_field(struct parsed_message *parsed, const char *field, json_t *value)
@@ -240,6 +254,7 @@ bool message_from_json(struct parsed_message *parsed, const char *text, size_t l
 	for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
 		if (!read_field(parsed, json_object_iter_key(at), json_object_iter_value(at)))
 			return false;
+	keep_timestamp(parsed, json_object_get(object, "timestamp"));
 	return true;
 }
 

@@ -14,6 +14,8 @@ struct parsed_message {
 	struct weir_message message;
 	json_t *object;
 	struct weir_header *headers;
+	/* It has a "timestamp" that is no time, and no other. */
+	bool unread_timestamp;
 	char problem[256];
 };
 
