@@ -15,39 +15,54 @@
 #include "wait.h"
 #include "work.h"
 
-static void keeper_work(struct work_struct *work)
+static void retry_in(struct weir_partition *part, struct weir_job *job, unsigned long delay)
 {
-	struct weir_partition *part = container_of(work, struct weir_partition, keeper.work);
+	spin_lock(&part->lock);
+	weir_job_kick_in(job, delay);
+	spin_unlock(&part->lock);
+}
+
+static void run_job(struct weir_partition *part, struct weir_job *job,
+		    void (*run)(struct weir_partition *part))
+{
+	bool on_disk = weir_topic_on_disk(part->topic);
 	struct weir_scope scope;
 
-	if (!weir_user_hire(part->topic->user)) {
-		spin_lock(&part->lock);
-		weir_job_kick_in(&part->keeper, WEIR_HIRE_DELAY);
-		spin_unlock(&part->lock);
+	if (on_disk && !weir_work_begin(WEIR_WORK_WRITER)) {
+		retry_in(part, job, WEIR_SLEEP_RETRY);
 		return;
 	}
 	scope = weir_topic_enter(part->topic);
-	weir_keeper_run(part);
+	run(part);
 	weir_topic_leave(scope);
+	if (on_disk)
+		weir_work_end(WEIR_WORK_WRITER);
+}
+
+static void keeper_work(struct work_struct *work)
+{
+	struct weir_partition *part = container_of(work, struct weir_partition, keeper.work);
+
+	if (!weir_user_hire(part->topic->user)) {
+		retry_in(part, &part->keeper, WEIR_HIRE_DELAY);
+		return;
+	}
+	run_job(part, &part->keeper, weir_keeper_run);
 	weir_user_dismiss(part->topic->user);
 }
 
 static void flusher_work(struct work_struct *work)
 {
 	struct weir_partition *part = container_of(work, struct weir_partition, flusher.work);
-	struct weir_scope scope = weir_topic_enter(part->topic);
 
-	weir_flush_run(part);
-	weir_topic_leave(scope);
+	run_job(part, &part->flusher, weir_flush_run);
 }
 
 static void packer_work(struct work_struct *work)
 {
 	struct weir_partition *part = container_of(work, struct weir_partition, packer.work);
-	struct weir_scope scope = weir_topic_enter(part->topic);
 
-	weir_pack_run(part);
-	weir_topic_leave(scope);
+	run_job(part, &part->packer, weir_pack_run);
 }
 
 struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index)

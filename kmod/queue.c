@@ -14,6 +14,7 @@
 #include "tail.h"
 #include "topic.h"
 #include "wait.h"
+#include "work.h"
 
 #define QUEUE_LIMIT SZ_1M
 /* Where the alternative is to lose records, ride out a slow disk for longer. */
@@ -343,7 +344,7 @@ int weir_queue_barrier_within(struct weir_partition *part, bool surely, long tim
 
 	for (;;) {
 		/* Nothing tells us of a freeze, so look now and then. */
-		long left = wait_event_killable_timeout(
+		long left = weir_wait_killable_timeout(
 			part->wait, (verdict = barrier_verdict(part, ticket, surely)) != 1,
 			HZ / 10);
 

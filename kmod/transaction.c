@@ -268,7 +268,7 @@ int weir_transaction_wait_appended(struct weir_transaction *transaction)
 		long left;
 
 		/* Nothing tells us of a freeze, so look now and then. */
-		while (!(left = wait_event_killable_timeout(
+		while (!(left = weir_wait_killable_timeout(
 				 transaction->wait, !atomic_read_acquire(&output->unappended),
 				 HZ / 10)))
 			if (is_held_up(output->part))

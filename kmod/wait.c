@@ -4,6 +4,7 @@
 #include <linux/sched/signal.h>
 
 #include "wait.h"
+#include "work.h"
 
 void weir_partition_wake(struct weir_partition *part)
 {
@@ -21,6 +22,8 @@ int weir_partition_await(struct weir_partition *part, weir_judge *judge, u64 fir
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	int verdict;
 
+	if (state == TASK_KILLABLE)
+		state = WEIR_TASK_KILLABLE;
 	add_wait_queue(&part->wait, &wait);
 	while ((verdict = judge(part, first, end)) == 1 && timeout &&
 	       !signal_pending_state(state, current))
