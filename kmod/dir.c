@@ -10,11 +10,20 @@
 
 #define MAX_NAMES (1 << 20)
 
+/* Disks and file systems have many words for a failed read, and some mean other things here. */
+static int read_error(int err)
+{
+	return err == -ENOMEM || err == -EINTR ? err : -EIO;
+}
+
 int weir_dir_lookup(const struct path *dir, const char *name, struct path *found)
 {
 	struct qstr q = QSTR(name);
 	struct dentry *dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt), &q, dir->dentry);
 
+	/* A file system's word for a bad checksum would pass for a file that is not regular. */
+	if (dentry == ERR_PTR(-EBADMSG) || dentry == ERR_PTR(-EUCLEAN))
+		return -EIO;
 	if (IS_ERR(dentry))
 		return PTR_ERR(dentry);
 	found->mnt = mntget(dir->mnt);
@@ -67,6 +76,40 @@ int weir_dir_remove(const struct path *dir, const char *name)
 	return err == -ENOENT ? 0 : err;
 }
 
+static int add_link(const struct path *dir, struct dentry *file, const char *name)
+{
+	struct qstr q = QSTR(name);
+	struct dentry *child;
+	int err = mnt_want_write(dir->mnt);
+
+	if (err)
+		return err;
+	child = start_creating(mnt_idmap(dir->mnt), dir->dentry, &q);
+	err = PTR_ERR_OR_ZERO(child);
+	if (!err) {
+		err = vfs_link(file, mnt_idmap(dir->mnt), d_inode(dir->dentry), child, NULL);
+		end_creating(child);
+	}
+	mnt_drop_write(dir->mnt);
+	return err;
+}
+
+int weir_dir_set_aside(const struct path *dir, const char *name)
+{
+	char aside[sizeof(WEIR_BAD_PREFIX) + WEIR_FILE_NAME_SIZE];
+	struct path path;
+	int err = weir_dir_lookup(dir, name, &path);
+
+	if (err)
+		return err == -ENOENT ? 0 : err;
+	snprintf(aside, sizeof(aside), WEIR_BAD_PREFIX "%s", name);
+	/* Where it cannot be kept, it must still make way. */
+	if (!weir_dir_remove(dir, aside))
+		add_link(dir, path.dentry, aside);
+	path_put(&path);
+	return weir_dir_remove(dir, name);
+}
+
 int weir_dir_sync(const struct path *dir)
 {
 	struct file *file = dentry_open(dir, O_RDONLY | O_DIRECTORY | O_LARGEFILE, current_cred());
@@ -78,7 +121,7 @@ int weir_dir_sync(const struct path *dir)
 
 struct name {
 	struct list_head link;
-	char text[WEIR_FILE_NAME_SIZE];
+	char text[sizeof(WEIR_BAD_PREFIX) + WEIR_FILE_NAME_SIZE];
 };
 
 struct listing {
@@ -125,7 +168,8 @@ int weir_dir_each(const struct path *dir, int (*each)(const char *name, void *co
 	INIT_LIST_HEAD(&listing.names);
 	do {
 		before = listing.seen;
-		err = iterate_dir(file, &listing.context) ?: listing.err;
+		err = iterate_dir(file, &listing.context);
+		err = err ? read_error(err) : listing.err;
 	} while (!err && listing.seen != before);
 	weir_file_close(file);
 
@@ -156,6 +200,24 @@ struct file *weir_file_open(const struct path *dir, const char *name, bool creat
 	return file;
 }
 
+int weir_file_replace(const struct path *dir, struct file **file)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+	struct file *fresh;
+	int err;
+
+	snprintf(name, sizeof(name), "%pD", *file);
+	err = weir_dir_set_aside(dir, name);
+	if (err)
+		return err;
+	fresh = weir_file_open(dir, name, true);
+	if (IS_ERR(fresh))
+		return PTR_ERR(fresh);
+	weir_file_close(*file);
+	*file = fresh;
+	return 0;
+}
+
 void weir_file_close(struct file *file)
 {
 	if (!IS_ERR_OR_NULL(file))
@@ -181,24 +243,31 @@ int weir_file_read(struct file *file, void *data, u32 length, loff_t pos)
 	int got = kernel_read(file, data, length, &pos);
 
 	revert_creds(old);
-	return got;
+	return got < 0 ? read_error(got) : got;
+}
+
+int weir_file_read_all(struct file *file, void *data, u32 length, loff_t pos)
+{
+	/* A read stops short before a bad page, and only the next one says why. */
+	for (u32 done = 0; done < length;) {
+		int got = weir_file_read(file, data + done, length - done, pos + done);
+
+		if (got <= 0)
+			return got ?: -EBADMSG;
+		done += got;
+	}
+	return 0;
 }
 
 void *weir_file_slurp(struct file *file, size_t limit, size_t *size)
 {
 	size_t length = min_t(loff_t, i_size_read(file_inode(file)), limit);
 	void *data = kvmalloc(length ?: 1, GFP_KERNEL);
-	loff_t pos = 0;
+	int err = data ? weir_file_read_all(file, data, length, 0) : -ENOMEM;
 
-	if (!data)
-		return ERR_PTR(-ENOMEM);
-	while (pos < length) {
-		ssize_t got = kernel_read(file, data + pos, length - pos, &pos);
-
-		if (got <= 0) {
-			kvfree(data);
-			return ERR_PTR(got ?: -EIO);
-		}
+	if (err) {
+		kvfree(data);
+		return ERR_PTR(read_error(err));
 	}
 	*size = length;
 	return data;

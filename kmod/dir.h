@@ -14,6 +14,8 @@
 int weir_dir_lookup(const struct path *dir, const char *name, struct path *found);
 int weir_dir_make(const struct path *dir, const char *name, struct path *made);
 int weir_dir_remove(const struct path *dir, const char *name);
+/* Remove a bad file, but keep it under another name, so that no other file gets its blocks. */
+int weir_dir_set_aside(const struct path *dir, const char *name);
 int weir_dir_sync(const struct path *dir);
 /* Calls @each for every name but "." and "..", until it fails. It may change @dir. */
 int weir_dir_each(const struct path *dir, int (*each)(const char *name, void *context),
@@ -21,11 +23,15 @@ int weir_dir_each(const struct path *dir, int (*each)(const char *name, void *co
 
 /* Opens a regular file for reading and writing; with @create, makes it if it is missing. */
 struct file *weir_file_open(const struct path *dir, const char *name, bool create);
+/* Set *@file aside, and put an empty file in its place. The caller syncs @dir. */
+int weir_file_replace(const struct path *dir, struct file **file);
 /* Takes NULL and error pointers too. The space of an unlinked file is free on return. */
 void weir_file_close(struct file *file);
 int weir_file_write(struct file *file, const void *data, size_t length, loff_t pos);
 /* Anyone may read, and does so with the rights of the opener. Returns the bytes read. */
 int weir_file_read(struct file *file, void *data, u32 length, loff_t pos);
+/* The same, but all or nothing: -EIO if some cannot be read, -EBADMSG if the file ends first. */
+int weir_file_read_all(struct file *file, void *data, u32 length, loff_t pos);
 /* Up to @limit bytes from the start, to be given to kvfree(). */
 void *weir_file_slurp(struct file *file, size_t limit, size_t *size);
 /*

@@ -56,63 +56,134 @@ static void copy_name(const struct weir_twin *twin, u64 generation, char *name)
 	snprintf(name, WEIR_FILE_NAME_SIZE, "%s.%u", twin->name, (u32)generation & 1);
 }
 
-static int load_copy(const struct weir_twin *twin, int copy, struct weir_image *image,
-		     struct weir_span *payload)
+struct copy {
+	struct weir_image image;
+	struct weir_span payload;
+	bool copied;
+	int err;
+};
+
+/* A write sets both times alike. cp -a, tar and rsync put back the one that they can. */
+static bool was_copied(struct file *file)
+{
+	struct kstat stat;
+
+	return !vfs_getattr(&file->f_path, &stat, STATX_MTIME | STATX_CTIME,
+			    AT_STATX_SYNC_AS_STAT) &&
+	       !timespec64_equal(&stat.mtime, &stat.ctime);
+}
+
+static int read_copy(const struct weir_twin *twin, int number, struct copy *copy)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 	struct file *file;
 	void *data;
 
-	copy_name(twin, copy, name);
+	copy_name(twin, number, name);
 	file = weir_file_open(twin->dir, name, false);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
+	copy->copied = was_copied(file);
 	weir_file_drop_cache(file);
-	data = weir_file_slurp(file, WEIR_META_MAX, &image->length);
+	data = weir_file_slurp(file, WEIR_META_MAX, &copy->image.length);
 	weir_file_close(file);
 	if (IS_ERR(data))
 		return PTR_ERR(data);
-	image->data = data;
-	return weir_meta_parse(data, image->length, twin->kind, payload);
+	copy->image.data = data;
+	return 0;
 }
 
-static u64 generation_of(const struct weir_image *image)
+int weir_twin_read_copy(const struct weir_twin *twin, int number, struct weir_image *image)
 {
-	const struct weir_meta_header *header = image->data;
+	struct copy copy = {};
+	int err = read_copy(twin, number, &copy);
+
+	*image = copy.image;
+	return err;
+}
+
+static void load_copy(const struct weir_twin *twin, int number, struct copy *copy)
+{
+	copy->err = read_copy(twin, number, copy);
+	if (!copy->err)
+		copy->err = weir_meta_parse(copy->image.data, copy->image.length, twin->kind,
+					    &copy->payload);
+}
+
+static u64 generation_of(const struct copy *copy)
+{
+	const struct weir_meta_header *header = copy->image.data;
 
 	return le64_to_cpu(header->generation);
 }
 
+/* Format 1 wrote a group's copies in turn, so one of those says nothing of the other. */
+static bool stands_alone(const struct weir_twin *twin, const struct copy *copy)
+{
+	const struct weir_meta_header *header = copy->image.data;
+
+	return twin->kind != WEIR_META_GROUP || le16_to_cpu(header->version) > 1;
+}
+
+/* Can @best be used, given what became of the other copy? */
+static int choose(const struct weir_twin *twin, const struct copy *copies, int best)
+{
+	int err = copies[best].err, other = copies[!best].err;
+
+	/* Copy 1 is made first, and copy 0 only once that is whole. */
+	if (copies[0].err == -ENOENT && copies[1].err == -EBADMSG)
+		return -ENOENT;
+	if (other == -EPROTONOSUPPORT || other == -ENOMEM)
+		return other;
+	if (!other || other == -ENOENT)
+		return err;
+	if (err)
+		return err == -ENOENT || err == -EBADMSG ? other : err;
+	return other == -EBADMSG || twin->accept_loss || stands_alone(twin, &copies[best]) ? 0 :
+											     other;
+}
+
+/*
+ * What is loaded is acted on, so it too must outlive a copy. If the store takes no write now,
+ * the next save does the same.
+ */
+static void even_out(struct weir_twin *twin, struct copy *best, const struct copy *other)
+{
+	if (other->err)
+		pr_warn("%pd/%s: one copy is bad (%d), and is made anew from the other\n",
+			twin->dir->dentry, twin->name, other->err);
+	best->image.length = sizeof(struct weir_meta_header) + best->payload.left;
+	if (!stands_alone(twin, best))
+		weir_twin_save(twin, &best->image);
+	else if (other->err || !stands_alone(twin, other) ||
+		 other->payload.left != best->payload.left ||
+		 memcmp(other->payload.at, best->payload.at, best->payload.left))
+		weir_twin_save_once(twin, &best->image);
+}
+
 int weir_twin_load(struct weir_twin *twin, struct weir_image *image, struct weir_span *payload)
 {
-	struct weir_image images[2] = {};
-	struct weir_span payloads[2];
-	int errs[2], best, err;
+	struct copy copies[2] = {};
+	int best, err;
 
-	for (int copy = 0; copy < 2; copy++)
-		errs[copy] = load_copy(twin, copy, &images[copy], &payloads[copy]);
-	best = errs[0] || (!errs[1] && generation_of(&images[1]) > generation_of(&images[0]));
-	err = errs[best];
-	/* Copy 1 is made first, and copy 0 only once that is whole. */
-	if (errs[0] == -ENOENT && errs[1] == -EBADMSG)
-		err = -ENOENT;
-	else if (errs[0] && (errs[1] == -ENOENT || errs[1] == -EBADMSG))
-		err = errs[0];
-	/* The other copy may be the newer one, so only damage lets us do without it. */
-	if (errs[!best] == -EPROTONOSUPPORT || errs[!best] == -ENOMEM)
-		err = errs[!best];
-
-	weir_image_free(&images[!best]);
-	*image = images[best];
-	if (err) {
-		weir_image_free(image);
-		return err;
+	for (int number = 0; number < 2; number++)
+		load_copy(twin, number, &copies[number]);
+	best = copies[0].err ||
+	       (!copies[1].err && generation_of(&copies[1]) > generation_of(&copies[0]));
+	err = choose(twin, copies, best);
+	if (!err) {
+		/* The next write must go to the other copy, whatever the number says. */
+		twin->generation = generation_of(&copies[best]);
+		twin->generation += (twin->generation & 1) != best;
+		twin->copied = copies[best].copied;
+		even_out(twin, &copies[best], &copies[!best]);
+		*payload = copies[best].payload;
 	}
-	/* The next write must go to the other copy, whatever the number says. */
-	twin->generation = generation_of(image);
-	twin->generation += (twin->generation & 1) != best;
-	*payload = payloads[best];
-	return 0;
+	weir_image_free(&copies[!best].image);
+	*image = copies[best].image;
+	if (err)
+		weir_image_free(image);
+	return err;
 }
 
 const char *weir_twin_trouble(int err)
@@ -129,6 +200,16 @@ const char *weir_twin_trouble(int err)
 	}
 }
 
+static bool is_unreadable(struct file *file)
+{
+	size_t size;
+	void *data = weir_file_slurp(file, WEIR_META_MAX, &size);
+
+	if (!IS_ERR(data))
+		kvfree(data);
+	return data == ERR_PTR(-EIO);
+}
+
 int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image)
 {
 	char name[WEIR_FILE_NAME_SIZE];
@@ -143,6 +224,12 @@ int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image)
 		return PTR_ERR(file);
 	twin->unnamed |= !i_size_read(file_inode(file));
 	err = weir_file_save(file, image->data, image->length);
+	/* A write to part of a block reads the block first, so a bad one would never heal. */
+	if (err && is_unreadable(file)) {
+		twin->unnamed = true;
+		err = weir_file_replace(twin->dir, &file) ?:
+			      weir_file_save(file, image->data, image->length);
+	}
 	weir_file_close(file);
 	if (!err && twin->unnamed)
 		err = weir_dir_sync(twin->dir);
@@ -159,7 +246,7 @@ int weir_twin_save(struct weir_twin *twin, struct weir_image *image)
 	return weir_twin_save_once(twin, image) ?: weir_twin_save_once(twin, image);
 }
 
-int weir_twin_remove(struct weir_twin *twin)
+static int each_copy(struct weir_twin *twin, int (*act)(const struct path *dir, const char *name))
 {
 	char name[WEIR_FILE_NAME_SIZE];
 	int err = 0;
@@ -167,7 +254,18 @@ int weir_twin_remove(struct weir_twin *twin)
 	/* The older copy first, so that it cannot come back into force. */
 	for (int newer = 0; newer < 2 && !err; newer++) {
 		copy_name(twin, twin->generation + 1 + newer, name);
-		err = weir_dir_remove(twin->dir, name);
+		err = act(twin->dir, name);
 	}
 	return err;
+}
+
+int weir_twin_remove(struct weir_twin *twin)
+{
+	return each_copy(twin, weir_dir_remove);
+}
+
+int weir_twin_set_aside(struct weir_twin *twin)
+{
+	pr_err("%pd/%s is given up for lost\n", twin->dir->dentry, twin->name);
+	return each_copy(twin, weir_dir_set_aside) ?: weir_dir_sync(twin->dir);
 }

@@ -5,13 +5,18 @@
 #include <linux/path.h>
 #include <weir/meta.h>
 
-/* A small file kept as NAME.0 and NAME.1, so that a torn write leaves one whole. */
+/*
+ * A small file kept as NAME.0 and NAME.1. A save writes one and then the other, so a torn
+ * write leaves one whole, and either copy alone has every save that succeeded.
+ */
 struct weir_twin {
 	const struct path *dir;
 	const char *name;
 	enum weir_meta_kind kind;
 	u64 generation;
 	bool unnamed; /* a copy is new, and the directory is not synced yet */
+	bool accept_loss; /* a load may use a copy that could be out of date */
+	bool copied; /* the load found that another program had put the file here */
 };
 
 /* Its contents, while they are built or parsed. Start with zeros. */
@@ -27,8 +32,13 @@ int weir_image_add_group(struct weir_image *image, enum weir_section_type type, 
 			 const char *name, enum weir_sharing sharing);
 void weir_image_free(struct weir_image *image);
 
-/* -ENOENT if neither copy was ever completed, -EBADMSG if what is there is damaged. */
+/*
+ * -ENOENT if neither copy was ever completed, -EBADMSG if what is there is damaged. If the
+ * copies differ, the one that counts is written over the other.
+ */
 int weir_twin_load(struct weir_twin *twin, struct weir_image *image, struct weir_span *payload);
+/* One copy's bytes, unchecked. */
+int weir_twin_read_copy(const struct weir_twin *twin, int copy, struct weir_image *image);
 /* Words for a failure to load, to follow a plural. */
 const char *weir_twin_trouble(int err);
 /* Durable on return. Both copies are written, so that later damage to one loses nothing. */
@@ -36,5 +46,13 @@ int weir_twin_save(struct weir_twin *twin, struct weir_image *image);
 /* The same with one write, for a file whose last version but one will do after damage. */
 int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image);
 int weir_twin_remove(struct weir_twin *twin);
+/* Give up what could not be loaded. The next load gives -ENOENT. */
+int weir_twin_set_aside(struct weir_twin *twin);
+
+/* Is this failure to load one that only accepting the loss gets past? */
+static inline bool weir_twin_is_lost(int err)
+{
+	return err == -EIO || err == -EBADMSG;
+}
 
 #endif /* WEIR_TWIN_H */

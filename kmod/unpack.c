@@ -7,44 +7,75 @@
 #include "dir.h"
 #include "unpack.h"
 
-int weir_pack_load(struct weir_segment *segment)
+static int read_table(struct weir_segment *segment)
 {
 	const struct weir_disk_pack *pack;
+	struct weir_meta_header header;
+	struct weir_disk_pack *table;
 	size_t size;
-	void *image = weir_file_slurp(segment->file, weir_pack_image_size(WEIR_PACK_SLICES_MAX),
-				      &size);
-	int err = IS_ERR(image) ? PTR_ERR(image) : weir_pack_parse(image, size, segment->id, &pack);
+	void *image;
+	int err = weir_file_read_all(segment->file, &header, sizeof(header), 0);
 
-	segment->size = 0;
+	if (err)
+		return err;
+	/* No further than the table, or a bad block in one frame would cost them all. */
+	size = min_t(u64, sizeof(header) + (u64)le32_to_cpu(header.length),
+		     weir_pack_image_size(WEIR_PACK_SLICES_MAX));
+	image = weir_file_slurp(segment->file, size, &size);
+	if (IS_ERR(image))
+		return PTR_ERR(image);
+	err = weir_pack_parse(image, size, segment->id, &pack);
 	if (!err) {
-		segment->pack = kmemdup(pack,
-					weir_pack_image_size(le32_to_cpu(pack->slices)) -
-						sizeof(struct weir_meta_header),
-					GFP_KERNEL_ACCOUNT);
-		segment->size = le32_to_cpu(pack->length);
-		err = segment->pack ? 0 : -ENOMEM;
+		table = kmemdup(pack,
+				weir_pack_image_size(le32_to_cpu(pack->slices)) - sizeof(header),
+				GFP_KERNEL_ACCOUNT);
+		err = table ? 0 : -ENOMEM;
+		/* Pairs with the acquire in weir_pack_table(). Another reader may be ahead. */
+		if (cmpxchg_release(&segment->pack, NULL, table))
+			kfree(table);
 	}
-	if (!IS_ERR(image))
-		kvfree(image);
+	kvfree(image);
+	return err;
+}
+
+const struct weir_disk_pack *weir_pack_table(struct weir_segment *segment)
+{
+	/* Pairs with the release in read_table(): the table is complete. */
+	const struct weir_disk_pack *pack = smp_load_acquire(&segment->pack);
+	int err;
+
+	if (pack)
+		return pack;
+	err = read_table(segment);
+	/* The same, if another reader's table won. */
+	return err ? ERR_PTR(err) : smp_load_acquire(&segment->pack);
+}
+
+int weir_pack_load(struct weir_segment *segment)
+{
+	int err = read_table(segment);
+
+	segment->size = err ? 0 : le32_to_cpu(segment->pack->length);
 	return err == -EBADMSG || err == -EIO ? 0 : err;
 }
 
 int weir_pack_read(struct weir_segment *segment, u32 number, void *to)
 {
+	const struct weir_disk_pack *pack = weir_pack_table(segment);
 	u32 start, length;
 	void *frame;
 	int result;
 
-	if (!segment->pack || number >= le32_to_cpu(segment->pack->slices))
+	if (IS_ERR(pack))
+		return PTR_ERR(pack);
+	if (number >= le32_to_cpu(pack->slices))
 		return -EBADMSG;
-	weir_pack_frame(segment->pack, number, &start, &length);
+	weir_pack_frame(pack, number, &start, &length);
 	frame = kvmalloc(length, GFP_KERNEL_ACCOUNT);
 	if (!frame)
 		return -ENOMEM;
-	result = weir_file_read(segment->file, frame, length, start);
-	if (result >= 0)
-		result = result == length ? weir_codec_unpack(frame, length, to, WEIR_PACK_SLICE) :
-					    -EBADMSG;
+	result = weir_file_read_all(segment->file, frame, length, start) ?:
+			 weir_codec_unpack(frame, length, to, WEIR_PACK_SLICE);
 	kvfree(frame);
 	return result;
 }

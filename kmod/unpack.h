@@ -18,6 +18,8 @@ static inline u32 weir_pack_image_size(u32 slices)
 
 /* Read the table of a packed segment that was just opened. If it is damaged, so is every slice. */
 int weir_pack_load(struct weir_segment *segment);
+/* The table, which is read now if it could not be before. */
+const struct weir_disk_pack *weir_pack_table(struct weir_segment *segment);
 /* Unpack slice @number into WEIR_PACK_SLICE bytes at @to. Returns its length. */
 int weir_pack_read(struct weir_segment *segment, u32 number, void *to);
 
