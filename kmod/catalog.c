@@ -5,6 +5,7 @@
 #include <linux/sched/mm.h>
 
 #include "books.h"
+#include "broken.h"
 #include "catalog.h"
 #include "dir.h"
 #include "event.h"
@@ -99,7 +100,10 @@ static void withdraw(struct weir_topic *topic)
 /* Clients may keep the rest of a stopped topic, but not its hold on the file system. */
 static void release(struct weir_topic *topic)
 {
+	/* The journal's workers may be saving it. */
+	mutex_lock(&topic->save_lock);
 	path_put(&topic->dir);
+	mutex_unlock(&topic->save_lock);
 	weir_topic_put(topic);
 }
 
@@ -130,7 +134,10 @@ static void dir_name(char *name, u64 id)
 
 static int remove_file(const char *name, void *dir)
 {
-	return str_has_prefix(name, "topic.") ? 0 : weir_dir_remove(dir, name);
+	if (!strcmp(name, "topic.0") || !strcmp(name, "topic.1") ||
+	    !strcmp(name, WEIR_DELETED_FILE))
+		return 0;
+	return weir_dir_remove(dir, name);
 }
 
 /* The topic's own file goes last: until then it says that the rest is to go. */
@@ -139,7 +146,8 @@ static int try_remove_files(const struct path *root, struct weir_twin *twin, con
 	int err = weir_dir_each(twin->dir, remove_file, (void *)twin->dir);
 
 	err = err ?: weir_dir_sync(twin->dir);
-	return err ?: weir_twin_remove(twin) ?: weir_dir_remove(root, name);
+	err = err ?: weir_twin_remove(twin) ?: weir_dir_remove(twin->dir, WEIR_DELETED_FILE);
+	return err ?: weir_dir_remove(root, name);
 }
 
 static void remove_files(const struct path *root, struct weir_twin *twin, u64 id)
@@ -276,6 +284,53 @@ int weir_catalog_delete(const struct path *root, struct weir_topic *topic, struc
 	return 0;
 }
 
+/* Its own file may be past writing, so another says that the rest is to go. */
+static int mark_deleted(const struct path *dir)
+{
+	struct file *file = weir_file_open(dir, WEIR_DELETED_FILE, true);
+
+	weir_file_close(file);
+	return IS_ERR(file) ? PTR_ERR(file) : weir_dir_sync(dir);
+}
+
+static bool is_marked_deleted(const struct path *dir)
+{
+	struct path mark;
+
+	if (weir_dir_lookup(dir, WEIR_DELETED_FILE, &mark))
+		return false;
+	path_put(&mark);
+	return true;
+}
+
+static void remove_unread_files(const struct path *root, const struct path *dir, u64 id)
+{
+	remove_files(root, &(struct weir_twin){ .dir = dir, .name = "topic" }, id);
+}
+
+int weir_catalog_delete_broken(const struct path *root, u64 id, struct weir_reason *why)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+	struct path dir;
+	int err;
+
+	dir_name(name, id);
+	err = weir_dir_lookup(root, name, &dir);
+	if (!err) {
+		if (d_can_lookup(dir.dentry))
+			err = mark_deleted(&dir);
+		else
+			err = weir_dir_remove(root, name) ?: weir_dir_sync(root);
+		if (!err && d_can_lookup(dir.dentry))
+			remove_unread_files(root, &dir, id);
+		path_put(&dir);
+	}
+	if (err && err != -ENOENT)
+		return weir_refuse(why, err, "cannot record the deletion in the store");
+	weir_broken_remove(id);
+	return 0;
+}
+
 static int any_segment(const char *name, void *unused)
 {
 	struct weir_segment_name parsed;
@@ -298,19 +353,20 @@ static int start(struct weir_topic *topic, struct weir_reason *why)
 		return weir_refuse(why, err, "%s cannot have minor %u", topic->name, topic->minor);
 	err = weir_recover(topic, topic->disk_state == WEIR_DISK_CLOSED);
 	if (err) {
-		weir_refuse(why, err, "the segments of %s cannot be read", topic->name);
+		weir_refuse(why, err, "its segments %s", weir_twin_trouble(err));
 		goto err_minor;
 	}
 	err = weir_books_load(topic);
 	if (err) {
-		weir_refuse(why, err, "the groups of %s cannot be read", topic->name);
+		weir_refuse(why, err, "a group's files %s", weir_twin_trouble(err));
 		goto err_minor;
 	}
 	err = weir_topic_commit(topic, &config, WEIR_DISK_OPEN);
 	if (err) {
-		weir_refuse(why, err, "the settings of %s cannot be written", topic->name);
+		weir_refuse(why, err, "its settings cannot be written");
 		goto err_minor;
 	}
+	weir_broken_yield(topic->name);
 	publish(topic);
 	return 0;
 
@@ -319,52 +375,109 @@ err_minor:
 	return err;
 }
 
-static int load_dir(const struct path *root, const struct path *dir, u64 id,
-		    struct mem_cgroup *memcg, u32 *minor, struct weir_reason *why)
+static int start_loaded(const struct weir_loading *loading, struct weir_topic *topic,
+			struct weir_reason *why)
 {
-	struct weir_topic *topic = weir_topic_read(dir, id, memcg, why);
 	int err;
 
-	/* A creation that was cut short, or the end of a deletion. */
-	if (topic == ERR_PTR(-ENOENT) && !weir_dir_each(dir, any_segment, NULL)) {
-		remove_files(root, &(struct weir_twin){ .dir = dir, .name = "topic" }, id);
-		return 0;
-	}
-	if (IS_ERR(topic))
-		return PTR_ERR(topic);
-	*minor = max(*minor, topic->minor + 1);
-	if (topic->disk_state == WEIR_DISK_DELETED) {
-		remove_files(root, &topic->twin, id);
-		release(topic);
-		return 0;
-	}
+	topic->accept_loss = loading->accept_loss;
+	topic->restored |= loading->restored;
+	topic->journaled &= loading->has_journal;
+	if (loading->fault && weir_topic_on_disk(topic) &&
+	    (topic->journaled || loading->fault_touches_all))
+		return weir_refuse(why, -EIO, "%s", loading->fault->text);
 	err = start(topic, why);
+	/* Whatever fails from here on is news, which nobody has accepted. */
+	topic->accept_loss = false;
 	if (err) {
 		/* Its ledgers may be half read, and must not be written back. */
 		weir_books_close(topic, true);
 		weir_topic_stop(topic, -ESHUTDOWN, false);
-		release(topic);
 	}
 	return err;
 }
 
-int weir_catalog_load(const struct path *root, u64 id, struct mem_cgroup *memcg, u32 *minor)
+/* After a failure, @broken has the reason, and the name if that can be read. */
+static int load_dir(const struct weir_loading *loading, const struct path *dir,
+		    struct weir_broken *broken)
 {
-	struct weir_reason why = { "its directory cannot be read" };
+	struct weir_topic *topic;
+	int err;
+
+	if (is_marked_deleted(dir)) {
+		remove_unread_files(loading->root, dir, broken->id);
+		return 0;
+	}
+	topic = weir_topic_read(dir, broken->id, loading->memcg, &broken->why);
+	/* A creation that was cut short, or the end of a deletion. */
+	if (topic == ERR_PTR(-ENOENT) && !weir_dir_each(dir, any_segment, NULL)) {
+		remove_unread_files(loading->root, dir, broken->id);
+		return 0;
+	}
+	if (IS_ERR(topic)) {
+		weir_topic_read_name(dir, broken->name);
+		return PTR_ERR(topic);
+	}
+	*loading->next_minor = max(*loading->next_minor, topic->minor + 1);
+	if (topic->disk_state == WEIR_DISK_DELETED) {
+		remove_files(loading->root, &topic->twin, broken->id);
+		release(topic);
+		return 0;
+	}
+	strscpy(broken->name, topic->name, sizeof(broken->name));
+	err = start_loaded(loading, topic, &broken->why);
+	if (err)
+		release(topic);
+	return err;
+}
+
+static int list_as_broken(struct weir_broken *broken)
+{
+	struct weir_topic *other = weir_catalog_by_name(broken->name);
+
+	pr_err("topic %016llx (%s) is left unloaded: %s (%d)\n", broken->id,
+	       broken->name[0] ? broken->name : "name unknown", broken->why.text, broken->err);
+	if (other) {
+		broken->name[0] = '\0';
+		weir_topic_put(other);
+	}
+	return weir_broken_add(broken);
+}
+
+int weir_catalog_load(const struct weir_loading *loading, u64 id)
+{
+	struct weir_broken *broken = kzalloc(sizeof(*broken), GFP_KERNEL);
 	char name[WEIR_FILE_NAME_SIZE];
 	struct path dir;
 	int err;
 
+	if (!broken)
+		return -ENOMEM;
+	broken->id = id;
+	weir_refuse(&broken->why, 0, "its directory cannot be read");
 	dir_name(name, id);
-	err = weir_dir_lookup(root, name, &dir);
+	err = weir_dir_lookup(loading->root, name, &dir);
 	if (!err) {
-		err = d_can_lookup(dir.dentry) ? load_dir(root, &dir, id, memcg, minor, &why) :
-						 -ENOTDIR;
+		err = d_can_lookup(dir.dentry) ? load_dir(loading, &dir, broken) : -ENOTDIR;
 		path_put(&dir);
 	}
-	if (err)
-		pr_err("topic %s is left unloaded: %s (%d)\n", name, why.text, err);
+	broken->err = err;
+	/* A shortage of memory is no fault of the topic's, so the whole attach fails. */
+	if (err && err != -ENOMEM)
+		err = list_as_broken(broken);
+	kfree(broken);
 	return err;
+}
+
+bool weir_catalog_any_journaled(void)
+{
+	struct weir_topic *topic;
+	unsigned long minor;
+
+	xa_for_each(&topics, minor, topic)
+		if (topic->journaled)
+			return true;
+	return false;
 }
 
 bool weir_catalog_has_dir(const struct path *root, u64 id)
@@ -387,14 +500,29 @@ void weir_catalog_serve(void)
 	unsigned long minor;
 
 	xa_for_each(&topics, minor, topic) {
-		for (u32 i = 0; i < topic->config.partitions; i++)
-			weir_partition_pause(weir_topic_partition(topic, i), false);
+		for (u32 i = 0; i < topic->config.partitions; i++) {
+			struct weir_partition *part = weir_topic_partition(topic, i);
+
+			weir_partition_pause(part, part->unread);
+		}
 		WRITE_ONCE(topic->serving, true);
 		/* The records are safe without a node, and an alter will try again. */
 		if (set_access(topic, &topic->config, &why))
 			pr_warn("%s has no node: %s\n", topic->name, why.text);
 		weir_topic_changed(topic);
 	}
+}
+
+/* A partition that was left out has yet to be recovered. */
+static bool all_read(struct weir_topic *topic)
+{
+	struct weir_partition *part;
+	unsigned long index;
+
+	xa_for_each(&topic->partitions, index, part)
+		if (part->unread)
+			return false;
+	return true;
 }
 
 /* Unless every record is safe, the next load must take this for an unclean stop. */
@@ -404,7 +532,7 @@ static bool all_flushed(struct weir_topic *topic)
 	unsigned long index;
 
 	xa_for_each(&topic->partitions, index, part)
-		if (part->unclean || part->abandoned || part->unread)
+		if (part->unclean || part->abandoned)
 			return false;
 	return !topic->books_failed;
 }
@@ -423,7 +551,9 @@ int weir_catalog_unload(struct weir_reason *why)
 		withdraw(topic);
 		weir_topic_stop(topic, -ESHUTDOWN, false);
 		clean = all_flushed(topic);
-		err = weir_topic_commit(topic, &config, clean ? WEIR_DISK_CLOSED : WEIR_DISK_OPEN);
+		err = weir_topic_commit(topic, &config,
+					clean && all_read(topic) ? WEIR_DISK_CLOSED :
+								   WEIR_DISK_OPEN);
 		if (err || !clean) {
 			result = weir_refuse(why, err ?: -EIO,
 					     "detached, but %s could not be written out",
@@ -432,5 +562,6 @@ int weir_catalog_unload(struct weir_reason *why)
 		}
 		release(topic);
 	}
+	weir_broken_clear();
 	return result;
 }

@@ -9,6 +9,19 @@
 struct mem_cgroup;
 struct weir_topic;
 
+/* What an attach tells each topic that it loads. */
+struct weir_loading {
+	const struct path *root;
+	struct mem_cgroup *memcg;
+	u32 *next_minor; /* rises above each topic's number */
+	bool accept_loss;
+	bool restored;
+	bool has_journal;
+	/* If the journal cannot be replayed, why. The topics that it may touch are left out. */
+	const struct weir_reason *fault;
+	bool fault_touches_all;
+};
+
 /* These return a reference, or NULL. */
 struct weir_topic *weir_catalog_by_minor(u32 minor);
 struct weir_topic *weir_catalog_by_name(const char *name);
@@ -25,8 +38,12 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *change,
 		       struct weir_reason *why);
 int weir_catalog_delete(const struct path *root, struct weir_topic *topic, struct weir_reason *why);
-/* Load what @root holds under the name @id, with its jobs paused. @minor rises above its number. */
-int weir_catalog_load(const struct path *root, u64 id, struct mem_cgroup *memcg, u32 *minor);
+/* Remove a broken topic's files. */
+int weir_catalog_delete_broken(const struct path *root, u64 id, struct weir_reason *why);
+/* Load the topic with this @id, with its jobs paused, or list it as broken. Only -ENOMEM fails. */
+int weir_catalog_load(const struct weir_loading *loading, u64 id);
+/* Is any loaded topic known to have taken part in the journal's transactions? */
+bool weir_catalog_any_journaled(void);
 /* Does @root hold a topic of that @id, loaded or not? */
 bool weir_catalog_has_dir(const struct path *root, u64 id);
 /* Start the loaded topics' jobs, and let clients in. */

@@ -166,9 +166,16 @@ static int do_consumer(void *file, union weir_args *args)
 static int do_reset(void *file, union weir_args *args)
 {
 	struct weir_topic *topic = weir_stream_topic(file);
-	int err = weir_reset(topic, &args->reset);
+	bool deletes = args->reset.flags & WEIR_RESET_DELETE;
+	int err;
 
-	if (err || !(args->reset.flags & WEIR_RESET_DELETE) || !weir_topic_on_disk(topic))
+	/* The journal may have claims on a partition that is left out, and they come later. */
+	for (u32 i = 0; i < weir_topic_partitions(topic); i++)
+		if (weir_topic_partition(topic, i)->unread &&
+		    (args->reset.partition == WEIR_ALL_PARTITIONS || args->reset.partition == i))
+			return -EIO;
+	err = weir_reset(topic, &args->reset);
+	if (err || !deletes || !weir_topic_on_disk(topic))
 		return err;
 	/* A replay would bring the group back. */
 	return weir_journal_settle();

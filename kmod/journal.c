@@ -7,11 +7,13 @@
  * names have all that is in it, and removes it. So an idle store has no journal.
  */
 
+#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "dir.h"
 #include "journal.h"
 #include "names.h"
+#include "topic_file.h"
 #include "user.h"
 #include "work.h"
 
@@ -24,13 +26,14 @@
 static void scribe(struct work_struct *work);
 static void checkpoint(struct work_struct *work);
 
-static DECLARE_WORK(scribe_work, scribe);
+static DECLARE_DELAYED_WORK(scribe_work, scribe);
 static DECLARE_DELAYED_WORK(checkpoint_work, checkpoint);
 static DECLARE_WAIT_QUEUE_HEAD(checkpoint_wait);
 
 static DEFINE_SPINLOCK(journal_lock); /* covers these */
 static LIST_HEAD(waiting);
 static bool serving;
+static bool faulty; /* the store is attached, but its journal could not be replayed */
 static u32 session; /* counts attaches */
 static u64 asked; /* for a checkpoint */
 static u64 answered;
@@ -43,6 +46,7 @@ static struct {
 	loff_t size; /* that is committed */
 	bool torn; /* more than that may be on the disk */
 	u64 next_stamp;
+	u64 key; /* for the next file */
 } active;
 
 /* The checkpoint's own. */
@@ -52,27 +56,47 @@ static LIST_HEAD(closed);
 static const struct path *root;
 static const struct cred *cred;
 
-struct weir_volume *weir_volume_alloc(u64 first)
+struct weir_volume *weir_volume_alloc(u64 first, u64 key)
 {
 	struct weir_volume *volume = kzalloc(sizeof(*volume), GFP_KERNEL);
 
 	if (volume) {
 		volume->first = first;
+		volume->key = key;
+		xa_init(&volume->claimed);
 		INIT_LIST_HEAD(&volume->link);
 		INIT_LIST_HEAD(&volume->transactions);
 	}
 	return volume;
 }
 
-void weir_volume_name(u64 first, char *name)
+void weir_volume_name(const struct weir_volume *volume, char *name)
 {
-	snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_JOURNAL_PREFIX "%016llx", first);
+	int length = snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_JOURNAL_PREFIX "%016llx",
+			      volume->first);
+
+	if (volume->key)
+		snprintf(name + length, WEIR_FILE_NAME_SIZE - length, "-%016llx", volume->key);
+}
+
+int weir_volume_note_claim(struct weir_volume *volume, struct weir_topic *topic)
+{
+	int err = xa_insert(&volume->claimed, topic->minor, topic, GFP_KERNEL);
+
+	if (!err)
+		weir_topic_get(topic);
+	return err == -EBUSY ? 0 : err;
 }
 
 void weir_volume_free(struct weir_volume *volume)
 {
 	struct weir_transaction *transaction, *next;
+	struct weir_topic *topic;
+	unsigned long minor;
 
+	xa_for_each(&volume->claimed, minor, topic)
+		weir_topic_put(topic);
+	xa_destroy(&volume->claimed);
 	list_for_each_entry_safe(transaction, next, &volume->transactions, link)
 		weir_transaction_put(transaction);
 	list_del(&volume->link);
@@ -92,7 +116,18 @@ static void call_scribe(void)
 {
 	lockdep_assert_held(&journal_lock);
 	if (serving && !list_empty(&waiting))
-		queue_work(weir_disk_wq, &scribe_work);
+		queue_delayed_work(weir_disk_wq, &scribe_work, 0);
+}
+
+static bool begin_or_retry(enum weir_work_kind kind, struct delayed_work *work)
+{
+	if (weir_work_begin(kind))
+		return true;
+	spin_lock(&journal_lock);
+	if (serving)
+		mod_delayed_work(weir_disk_wq, work, WEIR_SLEEP_RETRY);
+	spin_unlock(&journal_lock);
+	return false;
 }
 
 void weir_journal_soon(void)
@@ -109,17 +144,18 @@ u32 weir_journal_session(void)
 
 void weir_journal_submit(struct weir_transaction *transaction)
 {
-	bool accepted;
+	int err = 0;
 
 	spin_lock(&journal_lock);
 	/* Its topics may be those of a store that has been detached since. */
-	accepted = serving && transaction->session == session;
-	if (accepted)
+	if (!serving || transaction->session != session)
+		err = faulty ? -EIO : -ESHUTDOWN;
+	else
 		list_add_tail(&weir_transaction_get(transaction)->link, &waiting);
 	call_scribe();
 	spin_unlock(&journal_lock);
-	if (!accepted)
-		weir_transaction_decide(transaction, -ESHUTDOWN);
+	if (err)
+		weir_transaction_decide(transaction, err);
 }
 
 static struct weir_transaction *next_waiting(void)
@@ -131,6 +167,31 @@ static struct weir_transaction *next_waiting(void)
 	if (transaction)
 		list_del(&transaction->link);
 	spin_unlock(&journal_lock);
+	return transaction;
+}
+
+/* If the journal cannot be read one day, each topic's own file says whether that concerns it. */
+static int mark_topics(const struct weir_transaction *transaction)
+{
+	int err = 0;
+
+	for (u32 i = 0; i < transaction->nr_outputs && !err; i++)
+		err = weir_topic_mark_journaled(transaction->outputs[i].part->topic);
+	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
+		err = weir_topic_mark_journaled(transaction->inputs[i].share->part->topic);
+	return err == -EDQUOT ? -ENOSPC : err;
+}
+
+/* One whose topics cannot be marked fails alone. */
+static struct weir_transaction *next_to_write(void)
+{
+	struct weir_transaction *transaction;
+	int err;
+
+	while ((transaction = next_waiting()) && (err = mark_topics(transaction))) {
+		weir_transaction_decide(transaction, err);
+		weir_transaction_put(transaction);
+	}
 	return transaction;
 }
 
@@ -169,18 +230,34 @@ static int add_claim(struct weir_image *image, const struct weir_input *input)
 	return 0;
 }
 
+static int add_synced(struct weir_image *image)
+{
+	struct weir_disk_synced *disk = weir_image_add(image, WEIR_SECTION_SYNCED, sizeof(*disk));
+
+	if (!disk)
+		return -ENOMEM;
+	disk->key = cpu_to_le64(active.volume->key);
+	disk->length = cpu_to_le64(active.size);
+	return 0;
+}
+
+static int add_name(struct weir_image *image, const struct weir_name *name)
+{
+	struct weir_disk_name *disk = weir_image_add(image, WEIR_SECTION_NAME, sizeof(*disk));
+
+	if (!disk)
+		return -ENOMEM;
+	weir_name_encode(name, disk);
+	return 0;
+}
+
 static int write_sections(const struct weir_transaction *transaction, u64 id, loff_t *at)
 {
 	struct weir_image image = {};
-	struct weir_disk_name *name;
-	int err = 0;
+	int err = add_synced(&image);
 
-	if (transaction->name) {
-		name = weir_image_add(&image, WEIR_SECTION_NAME, sizeof(*name));
-		if (!name)
-			return -ENOMEM;
-		weir_name_encode(transaction->name, name);
-	}
+	if (!err && transaction->name)
+		err = add_name(&image, transaction->name);
 	for (u32 i = 0; i < transaction->nr_outputs && !err; i++)
 		err = add_parcel(&image, &transaction->outputs[i]);
 	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
@@ -239,19 +316,27 @@ static int mend(void)
 static int open_volume(void)
 {
 	char name[WEIR_FILE_NAME_SIZE];
+	struct weir_volume *volume;
 	struct file *file;
 	int err;
 
 	if (active.volume)
 		return mend();
-	weir_volume_name(active.next_stamp, name);
+	/* Kept over failures, so that each try finds the same file. */
+	active.key = active.key ?: get_random_u64() | 1;
+	volume = weir_volume_alloc(active.next_stamp, active.key);
+	if (!volume)
+		return -ENOMEM;
+	weir_volume_name(volume, name);
 	file = weir_file_open(root, name, true);
 	err = IS_ERR(file) ? PTR_ERR(file) : weir_dir_sync(root);
-	active.volume = err ? NULL : weir_volume_alloc(active.next_stamp);
-	if (!active.volume) {
+	if (err) {
 		weir_file_close(file);
-		return err ?: -ENOMEM;
+		weir_volume_free(volume);
+		return err;
 	}
+	active.volume = volume;
+	active.key = 0;
 	active.file = file;
 	active.size = 0;
 	/* No later file may have its name, even if it stays empty. */
@@ -274,7 +359,7 @@ static int write_group(struct weir_transaction *first, struct list_head *group)
 	do {
 		list_add_tail(&transaction->link, group);
 		err = write_transaction(transaction, &at);
-	} while (!err && at < VOLUME_FULL && (transaction = next_waiting()));
+	} while (!err && at < VOLUME_FULL && (transaction = next_to_write()));
 	err = err ?: vfs_fsync(active.file, 1);
 	if (!err) {
 		active.size = at;
@@ -294,7 +379,7 @@ static bool write_waiting(void)
 	int err;
 
 	/* The next checkpoint calls us again. If the last one failed, nobody should wait for it. */
-	transaction = full && !READ_ONCE(answer) ? NULL : next_waiting();
+	transaction = full && !READ_ONCE(answer) ? NULL : next_to_write();
 	if (!transaction)
 		return false;
 	if (full)
@@ -319,14 +404,15 @@ static bool write_waiting(void)
 static void scribe(struct work_struct *work)
 {
 	const struct cred *old = override_creds(cred);
-	bool more;
+	bool more = true;
 
-	do {
+	while (more && begin_or_retry(WEIR_WORK_WRITER, &scribe_work)) {
 		mutex_lock(&active_lock);
 		more = write_waiting();
 		mutex_unlock(&active_lock);
+		weir_work_end(WEIR_WORK_WRITER);
 		cond_resched();
-	} while (more);
+	}
 	revert_creds(old);
 }
 
@@ -334,6 +420,7 @@ static void scribe(struct work_struct *work)
 static void close_active(void)
 {
 	weir_file_close(active.file);
+	active.volume->end = active.next_stamp;
 	list_add_tail(&active.volume->link, &closed);
 	active.volume = NULL;
 	active.file = NULL;
@@ -366,14 +453,16 @@ static int save_names(bool always)
 	return weir_names_save(next_stamp, always);
 }
 
-static int clear_volume(struct weir_volume *volume)
+static int settle_volume(struct weir_volume *volume)
 {
 	struct weir_transaction *transaction, *next;
-	char name[WEIR_FILE_NAME_SIZE];
-	int err;
 
 	list_for_each_entry_safe(transaction, next, &volume->transactions, link) {
-		err = weir_transaction_settle(transaction);
+		int err = weir_transaction_settle(transaction);
+
+		for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
+			err = weir_volume_note_claim(volume,
+						     transaction->inputs[i].share->part->topic);
 		if (err)
 			return err;
 		volume->keep |= transaction->unapplied;
@@ -381,10 +470,46 @@ static int clear_volume(struct weir_volume *volume)
 		weir_transaction_put(transaction);
 		cond_resched();
 	}
-	weir_volume_name(volume->first, name);
+	return 0;
+}
+
+/* A file that stays is replayed again, when a group that it has claims for may be deleted. */
+static int retire_claims(struct weir_volume *volume)
+{
+	struct weir_topic *topic;
+	unsigned long minor;
+
+	xa_for_each(&volume->claimed, minor, topic) {
+		int err = weir_topic_raise_claim_floor(topic, volume->end);
+
+		if (err)
+			return err;
+		weir_topic_put(xa_erase(&volume->claimed, minor));
+	}
+	return 0;
+}
+
+static int remove_volume(const struct weir_volume *volume)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+	int err;
+
+	weir_volume_name(volume, name);
+	err = volume->damaged ? weir_dir_set_aside(root, name) : weir_dir_remove(root, name);
+	return err ?: weir_dir_sync(root);
+}
+
+static int clear_volume(struct weir_volume *volume)
+{
+	int err = settle_volume(volume);
+
+	if (err)
+		return err;
 	err = save_names(true);
 	if (!err && !volume->keep)
-		err = weir_dir_remove(root, name) ?: weir_dir_sync(root);
+		err = remove_volume(volume);
+	if (err || volume->keep)
+		err = retire_claims(volume) ?: err;
 	if (!err)
 		weir_volume_free(volume);
 	return err;
@@ -412,15 +537,19 @@ static int run_checkpoint(void)
 
 static void checkpoint(struct work_struct *work)
 {
-	const struct cred *old = override_creds(cred);
+	const struct cred *old;
 	u64 ticket;
 	int err;
 
+	if (!begin_or_retry(WEIR_WORK_WAITER, &checkpoint_work))
+		return;
 	spin_lock(&journal_lock);
 	ticket = asked;
 	spin_unlock(&journal_lock);
+	old = override_creds(cred);
 	err = run_checkpoint();
 	revert_creds(old);
+	weir_work_end(WEIR_WORK_WAITER);
 
 	spin_lock(&journal_lock);
 	answered = ticket;
@@ -452,15 +581,16 @@ int weir_journal_settle(void)
 	ticket = serving ? ++asked : 0;
 	checkpoint_in(0);
 	spin_unlock(&journal_lock);
+	/* A journal that could not be replayed touches no topic that is loaded. */
 	if (!ticket)
-		return -ESHUTDOWN;
-	err = wait_event_killable(checkpoint_wait, (verdict = checkpoint_verdict(ticket)) != 1);
+		return READ_ONCE(faulty) ? 0 : -ESHUTDOWN;
+	err = weir_wait_killable(checkpoint_wait, (verdict = checkpoint_verdict(ticket)) != 1);
 	return err ? -EINTR : verdict;
 }
 
-int weir_journal_open(const struct path *store, struct weir_reason *why)
+int weir_journal_open(const struct path *store, bool accept_loss, struct weir_reason *why)
 {
-	int err = weir_names_load(store, &active.next_stamp);
+	int err = weir_names_load(store, accept_loss, &active.next_stamp);
 
 	root = store;
 	cred = get_current_cred();
@@ -474,6 +604,7 @@ int weir_journal_adopt(struct weir_volume *volume, u64 next)
 	u32 stuck = 0;
 
 	active.next_stamp = max(active.next_stamp, next);
+	volume->end = next;
 	list_add_tail(&volume->link, &closed);
 	clear_closed();
 	list_for_each_entry(volume, &closed, link)
@@ -493,6 +624,14 @@ void weir_journal_serve(void)
 	spin_unlock(&journal_lock);
 }
 
+void weir_journal_refuse(void)
+{
+	weir_names_unload(-EIO);
+	spin_lock(&journal_lock);
+	WRITE_ONCE(faulty, true);
+	spin_unlock(&journal_lock);
+}
+
 void weir_journal_close(void)
 {
 	struct weir_transaction *transaction;
@@ -501,8 +640,14 @@ void weir_journal_close(void)
 
 	spin_lock(&journal_lock);
 	serving = false;
+	WRITE_ONCE(faulty, false);
 	spin_unlock(&journal_lock);
-	cancel_work_sync(&scribe_work);
+	/* It was closed already, for a fault. */
+	if (!cred) {
+		weir_names_unload(-ESHUTDOWN);
+		return;
+	}
+	cancel_delayed_work_sync(&scribe_work);
 	cancel_delayed_work_sync(&checkpoint_work);
 	while ((transaction = next_waiting())) {
 		weir_transaction_decide(transaction, -ESHUTDOWN);
@@ -516,8 +661,9 @@ void weir_journal_close(void)
 		close_active();
 	list_for_each_entry_safe(volume, next, &closed, link)
 		weir_volume_free(volume);
-	weir_names_unload();
+	weir_names_unload(-ESHUTDOWN);
 	put_cred(cred);
+	cred = NULL;
 
 	spin_lock(&journal_lock);
 	answered = asked;

@@ -2,6 +2,8 @@
 #ifndef WEIR_JOURNAL_H
 #define WEIR_JOURNAL_H
 
+#include <linux/xarray.h>
+
 #include "transaction.h"
 
 /* The most that one transaction's batches may add up to, with their headers. */
@@ -11,8 +13,13 @@
 struct weir_volume {
 	struct list_head link;
 	u64 first; /* the stamp that names it */
+	u64 key; /* see struct weir_disk_synced; also in its name */
+	u64 end; /* above its last stamp, once it is closed */
 	struct list_head transactions; /* committed, and not known to be safe elsewhere */
+	struct xarray
+		claimed; /* by minor number, a reference to each topic that it has claims on */
 	bool keep; /* the next attach needs it */
+	bool damaged; /* so it is set aside, not removed */
 };
 
 /* For a transaction to note before it looks at its topics. */
@@ -26,12 +33,15 @@ int weir_journal_settle(void);
 
 /* The rest are the control worker's. Open, replay, serve; and close whatever came of those. */
 
-int weir_journal_open(const struct path *root, struct weir_reason *why);
+int weir_journal_open(const struct path *root, bool accept_loss, struct weir_reason *why);
 void weir_journal_serve(void);
 void weir_journal_close(void);
+/* Once it is closed for a fault: give -EIO to transactions and names until the next close. */
+void weir_journal_refuse(void);
 
-struct weir_volume *weir_volume_alloc(u64 first);
-void weir_volume_name(u64 first, char *name);
+struct weir_volume *weir_volume_alloc(u64 first, u64 key);
+void weir_volume_name(const struct weir_volume *volume, char *name);
+int weir_volume_note_claim(struct weir_volume *volume, struct weir_topic *topic);
 /* Let go of it, and leave its file. */
 void weir_volume_free(struct weir_volume *volume);
 /* Take a replayed @volume, whose stamps are below @next. -ENOSPC if too many are stuck. */

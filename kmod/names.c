@@ -9,6 +9,7 @@
 #include "names.h"
 #include "twin.h"
 #include "user.h"
+#include "work.h"
 
 /* All of them must fit in one file. The privileged have some to themselves. */
 #define MAX_NAMES 32768
@@ -35,7 +36,7 @@ static DEFINE_MUTEX(names_lock); /* covers all that follows, and the names */
 static DEFINE_HASHTABLE(names, 8);
 static u32 nr_names;
 static u64 loaded_stamp; /* the file had all that transactions below this did */
-static bool loaded;
+static int unloaded = -ESHUTDOWN; /* why there are none, or 0 */
 static bool dirty;
 
 /* The checkpoint's own. */
@@ -88,7 +89,7 @@ struct weir_name *weir_name_take(struct weir_user *user, const char *text, const
 	struct weir_name *name;
 
 	mutex_lock(&names_lock);
-	name = loaded ? find_or_add(user, text) : ERR_PTR(-ESHUTDOWN);
+	name = unloaded ? ERR_PTR(unloaded) : find_or_add(user, text);
 	if (!IS_ERR(name)) {
 		name->refs++;
 		name->holder = holder;
@@ -129,7 +130,8 @@ int weir_name_progress(struct weir_name *name, const void *holder, struct weir_n
 	int err;
 
 	do {
-		if (wait_var_event_killable(name, !READ_ONCE(name->committing)))
+		if (___wait_var_event(name, !READ_ONCE(name->committing), WEIR_TASK_KILLABLE, 0, 0,
+				      schedule()))
 			return -EINTR;
 		mutex_lock(&names_lock);
 		err = check_holder(name, holder);
@@ -227,7 +229,7 @@ int weir_names_replay(const struct weir_disk_name *disk, u64 stamp)
 	return stamp < loaded_stamp ? 0 : restore(disk);
 }
 
-int weir_names_load(const struct path *root, u64 *next_stamp)
+int weir_names_load(const struct path *root, bool accept_loss, u64 *next_stamp)
 {
 	const struct weir_disk_stamp *stamp;
 	const struct weir_disk_name *disk;
@@ -237,9 +239,9 @@ int weir_names_load(const struct path *root, u64 *next_stamp)
 
 	twin = (struct weir_twin){ root, "names", WEIR_META_NAMES };
 	err = weir_twin_load(&twin, &image, &payload);
-	if (err == -EBADMSG || err == -EIO)
-		pr_err("the producers' names %s; each starts over\n", weir_twin_trouble(err));
-	if (err == -EBADMSG || err == -EIO || err == -ENOENT)
+	if (accept_loss && weir_twin_is_lost(err))
+		err = weir_twin_set_aside(&twin);
+	else if (err == -ENOENT)
 		err = 0;
 	stamp = weir_section_take(&payload, WEIR_SECTION_STAMP, sizeof(*stamp));
 	*next_stamp = stamp ? le64_to_cpu(stamp->next) : 0;
@@ -249,7 +251,7 @@ int weir_names_load(const struct path *root, u64 *next_stamp)
 	weir_image_free(&image);
 
 	mutex_lock(&names_lock);
-	loaded = !err;
+	unloaded = err;
 	dirty = false;
 	mutex_unlock(&names_lock);
 	return err;
@@ -283,7 +285,7 @@ int weir_names_save(u64 next_stamp, bool always)
 	int err;
 
 	mutex_lock(&names_lock);
-	needed = loaded && (dirty || always);
+	needed = !unloaded && (dirty || always);
 	err = needed ? add_names(&image, next_stamp) : 0;
 	dirty = false;
 	mutex_unlock(&names_lock);
@@ -296,14 +298,14 @@ int weir_names_save(u64 next_stamp, bool always)
 	return err;
 }
 
-void weir_names_unload(void)
+void weir_names_unload(int reason)
 {
 	struct hlist_node *next;
 	struct weir_name *name;
 	int bucket;
 
 	mutex_lock(&names_lock);
-	loaded = false;
+	unloaded = reason;
 	hash_for_each_safe(names, bucket, next, name, link) {
 		unlist(name);
 		free_if_unused(name);

@@ -29,12 +29,13 @@ void weir_name_end(struct weir_name *name, bool committed);
 
 /* The journal's. */
 
-/* @next_stamp gets what was saved with them, or 0. */
-int weir_names_load(const struct path *root, u64 *next_stamp);
+/* @next_stamp gets what was saved with them, or 0. With @accept_loss, lost ones start over. */
+int weir_names_load(const struct path *root, bool accept_loss, u64 *next_stamp);
 /* Bring a name as far as the transaction with @stamp did. */
 int weir_names_replay(const struct weir_disk_name *disk, u64 stamp);
 /* If any has changed, or @always. */
 int weir_names_save(u64 next_stamp, bool always);
-void weir_names_unload(void);
+/* Whoever asks for a name from now on gets @reason. */
+void weir_names_unload(int reason);
 
 #endif /* WEIR_NAMES_H */

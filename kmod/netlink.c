@@ -4,6 +4,8 @@
 #include <linux/module.h>
 #include <net/sock.h>
 
+#include "attributes.h"
+#include "broken.h"
 #include "catalog.h"
 #include "event.h"
 #include "ledger.h"
@@ -21,6 +23,8 @@ static struct genl_family family;
 
 static const struct nla_policy store_policy[] = {
 	[WEIR_A_STORE_PATH] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 },
+	[WEIR_A_STORE_ACCEPT_LOSS] = { .type = NLA_FLAG },
+	[WEIR_A_STORE_RESTORED] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy hold_policy[] = {
@@ -210,6 +214,15 @@ static int parse_grants(struct genl_info *info, struct weir_request *request)
 	return 0;
 }
 
+static int parse_attach(struct nlattr **attrs, struct weir_request *request)
+{
+	const struct nlattr *path = attrs[WEIR_A_STORE_PATH];
+
+	request->accept_loss = nla_get_flag(attrs[WEIR_A_STORE_ACCEPT_LOSS]);
+	request->restored = nla_get_flag(attrs[WEIR_A_STORE_RESTORED]);
+	return weir_request_set_path(request, path ? nla_data(path) : NULL);
+}
+
 static int parse_request(struct genl_info *info, struct weir_request *request)
 {
 	struct nlattr **attrs = info->attrs;
@@ -218,9 +231,7 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 	if (request->operation == WEIR_OP_DETACH)
 		return 0;
 	if (request->operation == WEIR_OP_ATTACH)
-		return weir_request_set_path(request, attrs[WEIR_A_STORE_PATH] ?
-							      nla_data(attrs[WEIR_A_STORE_PATH]) :
-							      NULL);
+		return parse_attach(attrs, request);
 	err = check_name(attrs[WEIR_A_TOPIC_NAME], info->extack);
 	if (err)
 		return err;
@@ -294,8 +305,12 @@ static int emit(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd,
 	return err;
 }
 
-static int fill_store(struct sk_buff *skb, void *status)
+static int fill_store(struct sk_buff *skb, void *what)
 {
+	const struct weir_store_status *status = what;
+
+	if (status->fault.text[0] && nla_put_string(skb, WEIR_A_STORE_FAULT, status->fault.text))
+		return -EMSGSIZE;
 	return weir_report_store(skb, status);
 }
 
@@ -317,7 +332,7 @@ static int store_get(struct sk_buff *skb, struct genl_info *info)
 	if (!status)
 		return -ENOMEM;
 	weir_store_describe(status);
-	err = reply(info, strlen(status->path) + SZ_256, fill_store, status);
+	err = reply(info, strlen(status->path) + SZ_1K, fill_store, status);
 	kfree(status);
 	return err;
 }
@@ -358,6 +373,33 @@ static int topic_dump(struct sk_buff *skb, struct netlink_callback *cb)
 		weir_topic_put(topic);
 		cond_resched();
 	}
+	return skb->len ?: err;
+}
+
+static int fill_broken(struct sk_buff *skb, void *what)
+{
+	const struct weir_broken *broken = what;
+
+	if (nla_put_string(skb, WEIR_A_BROKEN_NAME, broken->name) ||
+	    put_u64(BROKEN, ID, broken->id) || put_u32(BROKEN, ERROR, -broken->err) ||
+	    nla_put_string(skb, WEIR_A_BROKEN_REASON, broken->why.text))
+		return -EMSGSIZE;
+	return 0;
+}
+
+/* Anyone may ask: a topic's name is no secret, since its node shows it. */
+static int broken_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct weir_broken *broken = kmalloc(sizeof(*broken), GFP_KERNEL);
+	unsigned long index = cb->args[0];
+	int err = broken ? 0 : -ENOMEM;
+
+	while (!err && weir_broken_next(&index, broken)) {
+		err = emit(skb, cb, WEIR_CMD_BROKEN_GET, fill_broken, broken);
+		if (!err)
+			cb->args[0] = ++index;
+	}
+	kfree(broken);
 	return skb->len ?: err;
 }
 
@@ -513,7 +555,9 @@ static int walk_topics(struct sk_buff *skb, struct netlink_callback *cb)
 
 static const struct genl_ops ops[] = {
 	{ .cmd = WEIR_CMD_STORE_GET, .doit = store_get },
-	{ .cmd = WEIR_CMD_STORE_ATTACH, .doit = change, POLICY(store_policy, WEIR_A_STORE_PATH) },
+	{ .cmd = WEIR_CMD_STORE_ATTACH,
+	  .doit = change,
+	  POLICY(store_policy, WEIR_A_STORE_RESTORED) },
 	{ .cmd = WEIR_CMD_STORE_DETACH, .doit = change },
 	{ .cmd = WEIR_CMD_TOPIC_GET,
 	  .doit = topic_get,
@@ -530,6 +574,7 @@ static const struct genl_ops ops[] = {
 	{ .cmd = WEIR_CMD_GROUP_GET, .dumpit = walk_topics },
 	{ .cmd = WEIR_CMD_MEMBER_GET, .dumpit = walk_topics },
 	{ .cmd = WEIR_CMD_SENDER_GET, .dumpit = walk_topics },
+	{ .cmd = WEIR_CMD_BROKEN_GET, .dumpit = broken_dump },
 };
 
 /* Events name topics and processes, whoever may read them. */

@@ -47,6 +47,7 @@ struct weir_partition {
 	u64 end;
 	u64 floor; /* see struct weir_disk_partition */
 	u64 floor_stamp; /* likewise */
+	u64 claim_floor; /* see struct weir_disk_recovery; under the topic's @save_lock */
 	struct list_head kept; /* retired, but in the store until a floor is saved; the keeper's */
 	bool littered; /* a segment's files may have been left behind; the keeper's */
 	u64 surveyed; /* the journal file whose replay last looked through the ring */

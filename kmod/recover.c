@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loading a topic's segments, after a clean stop or a power cut. */
 
+#include <linux/delay.h>
 #include <linux/list_sort.h>
 #include <linux/slab.h>
 
@@ -10,21 +11,29 @@
 #include "recover.h"
 #include "ring.h"
 #include "topic.h"
+#include "unpack.h"
 #include "walk.h"
 
 #define UNKNOWN U64_MAX
+/* The start of 2025. Seconds from there fit Kafka's signed epochs for 68 years. */
+#define CLOCK_EPOCH_ZERO 1735689600
 
 struct found {
 	struct list_head link;
 	struct weir_segment_name name;
 	struct weir_segment *segment;
 	bool indexed;
+	bool index_unreadable;
+	bool lost; /* some of it cannot be read, and that loss was accepted */
 	u64 first; /* the offset that it starts with, if that can be told */
 	u64 limit; /* where a later segment starts */
 	bool all_synced; /* so what is invalid in it is damage, not a torn write */
 	bool after_torn; /* an earlier one was torn at its very start */
 	bool unwanted;
 };
+
+/* The last epoch that this attach took from the clock. The control worker's own. */
+static u32 clock_epoch;
 
 static int note_file(const char *text, void *names)
 {
@@ -76,6 +85,18 @@ static void begin_whole_file(struct weir_walk *walk, struct weir_segment *segmen
 	weir_walk_begin(walk, segment, (struct weir_mark){ length, WEIR_TAIL_COUNT_MAX });
 }
 
+/* What cannot be read is not known to be invalid, so only the administrator can give it up. */
+static int unless_accepted(struct weir_partition *part, struct found *found, int err)
+{
+	if (err != -EIO || !part->topic->accept_loss)
+		return err;
+	pr_err("%s: partition %u: what cannot be read of segment %016llx is given up for lost\n",
+	       part->topic->name, part->index, found->name.id);
+	found->lost = true;
+	found->all_synced = true;
+	return 0;
+}
+
 static int open_found(struct weir_partition *part, struct found *found)
 {
 	const struct path *dir = &part->topic->dir;
@@ -97,19 +118,23 @@ static int open_found(struct weir_partition *part, struct found *found)
 	/* Its flush may have failed, and the index's too. Then only the disk knows what is there. */
 	if (!segment->sealed && !weir_file_drop_cache(segment->file))
 		segment->bad = true;
-	if (err != -EBADMSG)
+	found->index_unreadable = err == -EIO;
+	if (err != -EBADMSG && err != -EIO)
 		return err;
 
+	found->first = UNKNOWN;
+	if (segment->packed && !segment->pack && weir_pack_table(segment) != ERR_PTR(-EBADMSG))
+		return unless_accepted(part, found, -EIO);
 	begin_whole_file(&walk, segment);
 	err = weir_walk_peek(&walk, true);
 	found->first = err ? UNKNOWN : walk.batch.offset;
 	err = err == -EBADMSG ? walk.io_error : err;
 	weir_walk_end(&walk);
-	return err;
+	return unless_accepted(part, found, err);
 }
 
 /* Take in the batches past what the index file covers. */
-static int scan_tail(struct found *found)
+static int scan_tail(struct weir_partition *part, struct found *found)
 {
 	struct weir_segment *segment = found->segment;
 	struct weir_mark good = { segment->length, segment->count };
@@ -123,7 +148,8 @@ static int scan_tail(struct found *found)
 	weir_walk_jump(&walk, good);
 	while (!err && !weir_walk_done(&walk) && walk.offset < walk.end) {
 		err = weir_walk_check(&walk, true);
-		if (err == -EBADMSG && found->all_synced) {
+		if (err == -EBADMSG &&
+		    (found->all_synced || (walk.io_error && part->topic->accept_loss))) {
 			err = weir_walk_resync(&walk);
 		} else if (!err) {
 			segment->max_time = max(segment->max_time, walk.batch.time);
@@ -135,8 +161,8 @@ static int scan_tail(struct found *found)
 			good = weir_walk_mark(&walk);
 		}
 	}
-	/* What could not be read is not known to be invalid, and must not be cut. */
-	err = walk.io_error ?: (err == -EBADMSG ? 0 : err);
+	if (!err || err == -EBADMSG)
+		err = unless_accepted(part, found, walk.io_error);
 	weir_walk_end(&walk);
 	segment->length = good.position;
 	segment->count = good.count;
@@ -183,10 +209,16 @@ static int add_to_ring(struct weir_partition *part, struct found *found)
 static int take_segment(struct weir_partition *part, struct found *found)
 {
 	struct weir_segment *segment = found->segment;
-	bool known_synced = found->all_synced || found->indexed;
 	u64 due = part->nr ? part->end : part->floor;
-	int err;
+	bool known_synced;
+	int err = 0;
 
+	/* Only its index could tell damage to synced records from a torn write. */
+	if (found->index_unreadable && !found->all_synced)
+		err = unless_accepted(part, found, -EIO);
+	if (err)
+		return err;
+	known_synced = found->all_synced || found->indexed;
 	if (found->first == UNKNOWN && !found->all_synced)
 		return -ENOENT;
 	/* Retirement removes the oldest segment's index last. Anywhere else, a lone one is a loss. */
@@ -200,7 +232,7 @@ static int take_segment(struct weir_partition *part, struct found *found)
 		segment->base = found->first == UNKNOWN ? due : found->first;
 		segment->epoch = epoch_at(part, segment->base);
 	}
-	err = segment->sealed ? 0 : scan_tail(found);
+	err = segment->sealed ? 0 : scan_tail(part, found);
 	if (err)
 		return err;
 	if (!segment->count || weir_segment_end(segment) <= part->floor)
@@ -210,7 +242,9 @@ static int take_segment(struct weir_partition *part, struct found *found)
 		       part->topic->name, part->index, segment->id);
 		return 0;
 	}
-	return add_to_ring(part, found);
+	if (found->index_unreadable)
+		err = weir_file_replace(&part->topic->dir, &segment->index_file);
+	return err ?: add_to_ring(part, found);
 }
 
 static int open_all(struct weir_partition *part, struct list_head *list)
@@ -234,7 +268,8 @@ static int open_all(struct weir_partition *part, struct list_head *list)
 	return 0;
 }
 
-static int load_ring(struct weir_partition *part, struct list_head *list, bool clean)
+/* Sets @lost if records were given up. */
+static int load_ring(struct weir_partition *part, struct list_head *list, bool clean, bool *lost)
 {
 	bool later_synced = clean, torn = false;
 	u64 limit = UNKNOWN;
@@ -245,15 +280,18 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 		return err;
 	list_for_each_entry_reverse(found, list, link) {
 		found->limit = limit;
-		found->all_synced = later_synced || found->segment->packed;
+		found->all_synced |= later_synced || found->segment->packed;
 		later_synced |= found->indexed;
 		if (found->first != UNKNOWN)
 			limit = found->first;
 	}
 	list_for_each_entry(found, list, link) {
+		/* A hole that a bad block left is no reason to cut what follows it. */
+		found->all_synced |= *lost;
 		found->after_torn = torn;
 		torn |= found->first == UNKNOWN && !found->all_synced && found->segment->size;
 		err = take_segment(part, found);
+		*lost |= found->lost;
 		found->unwanted = err == -ENOENT;
 		if (err && !found->unwanted)
 			return err;
@@ -267,22 +305,40 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 	return 0;
 }
 
+/*
+ * A copy cannot know which epochs the original went on to use, or an earlier restore of the
+ * same copy. Crashes raise an epoch more slowly than seconds pass, so the clock is above them.
+ */
+static u32 epoch_from_clock(void)
+{
+	return clamp_t(s64, ktime_get_real_seconds() - CLOCK_EPOCH_ZERO, 0, S32_MAX);
+}
+
+void weir_recover_finish(void)
+{
+	for (int tries = 0; tries < 12 && clock_epoch && epoch_from_clock() == clock_epoch; tries++)
+		msleep(100);
+	clock_epoch = 0;
+}
+
 static void raise_epoch(struct weir_partition *part)
 {
 	struct weir_epoch next = { part->end, weir_partition_epoch(part) + 1 };
 
+	if (part->topic->restored) {
+		clock_epoch = epoch_from_clock();
+		next.epoch = max(next.epoch, clock_epoch);
+	}
 	if (part->nr_epochs == WEIR_EPOCHS_MAX)
 		memmove(part->epochs, part->epochs + 1, --part->nr_epochs * sizeof(next));
 	part->epochs[part->nr_epochs++] = next;
 	weir_event(RECOVERED, .part = part, .offset = part->end);
 }
 
-/* Its files stay as they are, and the next load takes the stop for unclean and tries again. */
-static void set_aside(struct weir_partition *part)
+void weir_recover_set_aside(struct weir_partition *part)
 {
 	pr_err("%s: partition %u cannot be read, and is left out\n", part->topic->name,
 	       part->index);
-	weir_ring_release(part, false);
 	spin_lock(&part->lock);
 	part->end = part->floor;
 	part->dead = -EIO;
@@ -293,6 +349,7 @@ static void set_aside(struct weir_partition *part)
 
 int weir_recover(struct weir_topic *topic, bool clean)
 {
+	bool all_read = true, any_lost = false;
 	struct weir_partition *part;
 	struct found *found, *next;
 	unsigned long index;
@@ -301,9 +358,14 @@ int weir_recover(struct weir_topic *topic, bool clean)
 
 	if (weir_topic_on_disk(topic))
 		err = weir_dir_each(&topic->dir, note_file, &all);
+	if (err) {
+		forget_all(&all);
+		return err;
+	}
 	list_sort(NULL, &all, compare_names);
 
 	xa_for_each(&topic->partitions, index, part) {
+		bool lost = false;
 		LIST_HEAD(own);
 
 		list_for_each_entry_safe(found, next, &all, link) {
@@ -314,10 +376,12 @@ int weir_recover(struct weir_topic *topic, bool clean)
 		weir_partition_pause(part, true);
 		part->end = part->floor;
 		part->flushed = part->floor;
-		err = err ?: load_ring(part, &own, clean);
+		err = load_ring(part, &own, clean, &lost);
 		forget_all(&own);
 		if (err == -EIO) {
-			set_aside(part);
+			weir_ring_release(part, false);
+			weir_recover_set_aside(part);
+			all_read = false;
 			err = 0;
 			continue;
 		}
@@ -325,10 +389,13 @@ int weir_recover(struct weir_topic *topic, bool clean)
 			break;
 		if (weir_topic_on_disk(topic))
 			weir_flush_run(part);
-		if (!clean)
+		if (!clean || lost || topic->restored)
 			raise_epoch(part);
+		any_lost |= lost;
 	}
 	forget_all(&all);
+	/* A partition that was left out has yet to get its new epoch. */
+	topic->restored &= err || !all_read;
 	/* A segment that was cut off must not come back under the new epoch's offsets. */
-	return err ?: (clean ? 0 : weir_dir_sync(&topic->dir));
+	return err ?: (clean && !any_lost ? 0 : weir_dir_sync(&topic->dir));
 }

@@ -12,14 +12,19 @@
 #include "dir.h"
 #include "journal.h"
 #include "names.h"
+#include "recover.h"
 #include "replay.h"
 #include "ring.h"
+#include "topic_file.h"
 #include "walk.h"
 
 /* The replay of one file. */
 struct replay {
 	const struct path *root;
+	bool accept_loss;
+	bool last; /* no later file follows */
 	struct weir_volume *volume;
+	char name[WEIR_FILE_NAME_SIZE];
 	struct file *file;
 	loff_t at;
 	loff_t size;
@@ -38,12 +43,12 @@ struct entry {
 	u64 claims_stamp;
 };
 
-/* -EBADMSG, here and below, for what is torn, damaged or unreadable. */
+/* -EBADMSG, here and below, for what is torn or damaged, and -EIO for what is unreadable. */
 static int read_at(struct replay *replay, loff_t at, void *to, u32 length)
 {
-	int got = length <= replay->size - at ? weir_file_read(replay->file, to, length, at) : 0;
-
-	return got == length ? 0 : (got == -ENOMEM ? got : -EBADMSG);
+	if (length > replay->size - at)
+		return -EBADMSG;
+	return weir_file_read_all(replay->file, to, length, at);
 }
 
 static int take_stamps(struct replay *replay, u32 count)
@@ -145,6 +150,9 @@ static struct weir_partition *find_partition(struct replay *replay, __le64 id, _
 		return NULL;
 	}
 	part = weir_topic_on_disk(topic) ? weir_topic_partition(topic, le32_to_cpu(index)) : NULL;
+	/* Only a hint for a later fault, so a failure need not stop the replay. */
+	if (part)
+		weir_topic_mark_journaled(topic);
 	weir_topic_put(topic);
 	replay->volume->keep |= part && part->unread;
 	return part && !part->unread ? part : NULL;
@@ -165,6 +173,8 @@ static int note_stamps(struct replay *replay, struct weir_partition *part, struc
 		}
 		if (stamp - replay->volume->first < WEIR_JOURNAL_STAMPS)
 			__set_bit(stamp - replay->volume->first, replay->present);
+		else if (walk->guessed)
+			stamp = 0; /* a forged one would pass for every later transaction */
 		highest = max(highest, stamp);
 		weir_walk_advance(walk);
 	}
@@ -173,7 +183,8 @@ static int note_stamps(struct replay *replay, struct weir_partition *part, struc
 	walk->segment->doubtful |= doubtful;
 	spin_unlock(&part->lock);
 	replay->volume->keep |= doubtful;
-	return err;
+	/* A batch that cannot be read may be there, and must not be appended again. */
+	return err ?: (replay->accept_loss ? 0 : walk->io_error);
 }
 
 /* Start at the first segment that has anything from @from on. False if none has. */
@@ -194,14 +205,26 @@ static bool begin_walk(struct weir_partition *part, u64 from, struct weir_walk *
 	return segment;
 }
 
+static int note_stamps_from(struct replay *replay, struct weir_partition *part, u64 from)
+{
+	struct weir_walk walk;
+	int err = 0;
+
+	while (!err && begin_walk(part, from, &walk)) {
+		err = note_stamps(replay, part, &walk);
+		from = walk.end;
+		weir_walk_end(&walk);
+	}
+	return err;
+}
+
 /* Learn which stamps the ring has. Until then its jobs are paused, lest one retire unseen. */
 static int survey(struct replay *replay, struct weir_partition *part,
 		  const struct weir_disk_parcel *parcel)
 {
 	u32 epoch = le32_to_cpu(parcel->epoch);
-	struct weir_walk walk;
-	int err = 0;
 	u64 from;
+	int err;
 
 	if (part->surveyed == replay->volume->first + 1)
 		return 0;
@@ -210,16 +233,23 @@ static int survey(struct replay *replay, struct weir_partition *part,
 	from = min_t(u64, le64_to_cpu(parcel->from), weir_ring_epoch_end(part, epoch));
 	from = epoch < part->epochs[0].epoch ? 0 : from;
 	spin_unlock(&part->lock);
-	while (!err && begin_walk(part, from, &walk)) {
-		err = note_stamps(replay, part, &walk);
-		from = walk.end;
-		weir_walk_end(&walk);
-	}
+	err = note_stamps_from(replay, part, from);
 	if (err)
 		return err;
 	part->surveyed = replay->volume->first + 1;
 	weir_partition_pause(part, false);
 	return 0;
+}
+
+/* The journal stays for the attach that can read it, and the other partitions go on. */
+static void leave_out(struct replay *replay, struct weir_partition *part)
+{
+	struct weir_scope scope = weir_topic_enter(part->topic);
+
+	weir_partition_stop(part, -EIO, false);
+	weir_topic_leave(scope);
+	weir_recover_set_aside(part);
+	replay->volume->keep = true;
 }
 
 static bool was_appended(struct replay *replay, struct weir_partition *part, u64 stamp)
@@ -239,7 +269,10 @@ static int add_parcel(struct replay *replay, struct entry *entry,
 	struct weir_output *output = NULL;
 	int err = part ? survey(replay, part, parcel) : 0;
 
-	if (part && !err) {
+	if (err == -EIO) {
+		leave_out(replay, part);
+		err = 0;
+	} else if (part && !err) {
 		output = weir_transaction_add_output(transaction, part);
 		/* What the ring has of it may itself be unsynced. */
 		output->end = READ_ONCE(part->end);
@@ -292,8 +325,11 @@ static int add_claim(struct replay *replay, struct weir_transaction *transaction
 	struct weir_ledger *ledger;
 	int err;
 
-	if (!part)
+	if (!part || stamp < part->claim_floor)
 		return 0;
+	err = weir_volume_note_claim(replay->volume, part->topic);
+	if (err)
+		return err;
 	ledger = weir_ledger_pin(part->topic,
 				 make_kuid(&init_user_ns, le32_to_cpu(claim->group.uid)),
 				 claim->group.name, part->index + 1);
@@ -326,7 +362,151 @@ static int apply(struct replay *replay, struct entry *entry)
 	return err;
 }
 
-static int apply_all(struct replay *replay, const char *name)
+/* Move to the next transaction after the one with @stamp, from @replay->at on. -ENOENT if none. */
+static int search(struct replay *replay, u64 stamp, struct weir_journal_start *start)
+{
+	const u32 step = SZ_4K;
+	__le64 *words = kmalloc(step, GFP_KERNEL);
+	int err = -ENOENT;
+
+	if (!words)
+		return -ENOMEM;
+	while (err == -ENOENT && replay->at + (loff_t)sizeof(*start) <= replay->size) {
+		u32 length = min_t(loff_t, step - replay->at % step, replay->size - replay->at);
+		loff_t base = replay->at;
+		int failure = read_at(replay, base, words, length);
+
+		for (u32 i = 0; !failure && err && i < length / 8; i++) {
+			if (le64_to_cpu(words[i]) != WEIR_META_MAGIC)
+				continue;
+			replay->at = base + 8 * i;
+			failure = read_at(replay, replay->at, start, sizeof(*start));
+			if (!failure &&
+			    weir_journal_starts_later(start, replay->volume->key, stamp))
+				err = 0;
+		}
+		if (failure == -ENOMEM || (failure == -EIO && !replay->accept_loss))
+			err = failure;
+		else if (err)
+			replay->at = base + length;
+		cond_resched();
+	}
+	kfree(words);
+	return err;
+}
+
+/* Does @stamp, or a later one of this file, show in a group's offsets? */
+static bool reached_group(struct replay *replay, struct weir_topic *topic, u64 stamp)
+{
+	struct weir_ledger *ledger;
+	unsigned long serial = 0;
+	bool reached = false;
+
+	while (!reached && (ledger = weir_ledger_pin_next(topic, serial))) {
+		struct weir_share *share;
+		unsigned long index;
+
+		xa_for_each(&ledger->shares, index, share)
+			reached |= share->stamp - stamp < WEIR_JOURNAL_STAMPS;
+		serial = ledger->serial + 1;
+		weir_ledger_unpin(ledger);
+	}
+	return reached;
+}
+
+/* -EBADMSG if it shows there, or near the end of a partition. */
+static int check_unapplied(struct replay *replay, struct weir_topic *topic, u64 stamp)
+{
+	int err = reached_group(replay, topic, stamp) ? -EBADMSG : 0;
+
+	/* No transaction writes to a direct topic, whose producers can forge a stamp. */
+	for (u32 i = 0; i < topic->config.partitions && !topic->direct && !err; i++) {
+		struct weir_partition *part = weir_topic_partition(topic, i);
+		u64 from;
+
+		spin_lock(&part->lock);
+		from = part->nr > 2 ? part->ring[part->nr - 2]->base : 0;
+		spin_unlock(&part->lock);
+		err = note_stamps_from(replay, part, from);
+	}
+	if (!err && find_next_bit(replay->present, WEIR_JOURNAL_STAMPS,
+				  stamp - replay->volume->first) < WEIR_JOURNAL_STAMPS)
+		err = -EBADMSG;
+	return err;
+}
+
+/*
+ * The transaction with @stamp at @position is invalid. 0 if that can be a torn write, and
+ * -EBADMSG if anything shows that it had been synced, and so is damaged.
+ */
+static int check_torn(struct replay *replay, loff_t position, u64 stamp)
+{
+	struct weir_journal_start start;
+	struct weir_topic *topic;
+	unsigned long minor = 0;
+	int err;
+
+	/* A torn end is cut off before another file begins, which format 1 did not do. */
+	if (!replay->last && replay->volume->key)
+		return -EBADMSG;
+	for (replay->at = position + 8; !(err = search(replay, stamp, &start)); replay->at += 8)
+		if (weir_journal_vouches_for(&start, replay->volume->key, position))
+			return -EBADMSG;
+	if (err != -ENOENT)
+		return err;
+	/* Nothing is applied before it is synced. */
+	for (err = 0; !err && (topic = weir_catalog_next(minor)); weir_topic_put(topic)) {
+		minor = topic->minor + 1;
+		if (topic->journaled)
+			err = check_unapplied(replay, topic, stamp);
+	}
+	return err;
+}
+
+static int cut_torn_end(struct replay *replay, loff_t position)
+{
+	pr_notice("%s: its last %lld bytes were never committed, and are dropped\n", replay->name,
+		  replay->size - position);
+	replay->size = position;
+	return vfs_truncate(&replay->file->f_path, position) ?: vfs_fsync(replay->file, 0);
+}
+
+static int skip_damage(struct replay *replay, loff_t position, u64 stamp)
+{
+	struct weir_journal_start start;
+	int err = -ENOENT;
+
+	replay->volume->damaged = true;
+	replay->at = position + 8;
+	/* With no key, what looks like a transaction may be a client's value. */
+	if (replay->volume->key)
+		err = search(replay, stamp, &start);
+	if (err && err != -ENOENT)
+		return err;
+	if (err)
+		replay->at = replay->size;
+	else
+		replay->stamp = le64_to_cpu(start.header.generation);
+	pr_err("%s: the transactions in bytes %lld to %lld are given up for lost\n", replay->name,
+	       position, replay->at - 1);
+	return 0;
+}
+
+/* Reading the transaction with @stamp at @position gave @err. 0 if the replay can go on. */
+static int get_past(struct replay *replay, loff_t position, u64 stamp, int err)
+{
+	replay->stamp = stamp;
+	if (err == -EBADMSG) {
+		err = check_torn(replay, position, stamp);
+		if (!err)
+			return cut_torn_end(replay, position);
+	}
+	if (replay->accept_loss && weir_twin_is_lost(err))
+		return skip_damage(replay, position, stamp);
+	return err;
+}
+
+static int apply_all(struct replay *replay)
 {
 	int err = 0;
 
@@ -336,80 +516,109 @@ static int apply_all(struct replay *replay, const char *name)
 		loff_t start = replay->at;
 
 		err = read_entry(replay, &entry);
-		if (err == -EBADMSG) {
-			pr_warn("%s: its last %lld bytes are torn or damaged, and are dropped\n",
-				name, replay->size - start);
-			free_entry(&entry);
-			return 0;
-		}
-		err = err ?: apply(replay, &entry);
+		err = err ? get_past(replay, start, entry.id, err) : apply(replay, &entry);
 		free_entry(&entry);
 		cond_resched();
 	}
 	return err;
 }
 
-static int replay_file(const struct path *root, u64 first, const char *name)
+static int replay_file(struct replay *replay)
 {
-	struct replay replay = { .root = root, .stamp = first + 1 };
 	int err = -ENOMEM;
 
-	replay.file = weir_file_open(root, name, false);
-	if (IS_ERR(replay.file))
-		return replay.file == ERR_PTR(-EBADMSG) ? 0 : PTR_ERR(replay.file);
-	replay.size = min_t(loff_t, i_size_read(file_inode(replay.file)), WEIR_JOURNAL_MAX);
-	replay.volume = weir_volume_alloc(first);
-	replay.present = kvzalloc(WEIR_JOURNAL_STAMPS / BITS_PER_BYTE, GFP_KERNEL);
-	weir_file_drop_cache(replay.file);
+	replay->file = weir_file_open(replay->root, replay->name, false);
+	if (IS_ERR(replay->file))
+		return replay->file == ERR_PTR(-EBADMSG) ? -ENOENT : PTR_ERR(replay->file);
+	replay->size = min_t(loff_t, i_size_read(file_inode(replay->file)), WEIR_JOURNAL_MAX);
+	replay->present = kvzalloc(WEIR_JOURNAL_STAMPS / BITS_PER_BYTE, GFP_KERNEL);
+	weir_file_drop_cache(replay->file);
 	/* After an unload with no crash, its end may be in the page cache alone. */
-	if (replay.volume && replay.present)
-		err = vfs_fsync(replay.file, 1) ?: apply_all(&replay, name);
-	kvfree(replay.present);
-	weir_file_close(replay.file);
-	if (!err)
-		return weir_journal_adopt(replay.volume, replay.stamp);
-	if (replay.volume)
-		weir_volume_free(replay.volume);
+	if (replay->present)
+		err = vfs_fsync(replay->file, 1) ?: apply_all(replay);
+	kvfree(replay->present);
+	weir_file_close(replay->file);
 	return err;
 }
 
-struct search {
+/* The first file of the journal from stamp @from on, and how many there are. */
+struct files {
 	u64 from;
-	u64 found;
+	u64 first;
+	u64 key;
+	u32 count;
 };
 
 static int note_file(const char *name, void *context)
 {
-	struct search *search = context;
-	const char *rest;
-	u64 first;
+	struct files *files = context;
+	u64 first, key;
 
-	if (!str_has_prefix(name, WEIR_JOURNAL_PREFIX))
+	if (!weir_journal_name_parse(name, &first, &key) || first < files->from)
 		return 0;
-	rest = weir_id_parse(name + strlen(WEIR_JOURNAL_PREFIX), &first);
-	if (rest && !*rest && first >= search->from && first < U64_MAX - (U64_MAX >> 2))
-		search->found = min(search->found, first);
+	if (!files->count++ || first < files->first) {
+		files->first = first;
+		files->key = key;
+	}
 	return 0;
 }
 
-int weir_replay(const struct path *root, struct weir_reason *why)
+static int list_files(const struct path *root, u64 from, struct files *files,
+		      struct weir_reason *why)
 {
-	char name[WEIR_FILE_NAME_SIZE];
+	int err;
 
-	for (u64 from = 0;;) {
-		struct search search = { from, U64_MAX };
-		int err = weir_dir_each(root, note_file, &search);
+	*files = (struct files){ .from = from };
+	err = weir_dir_each(root, note_file, files);
+	return err ? weir_refuse(why, err, "cannot list the store") : 0;
+}
 
-		if (err)
-			return weir_refuse(why, err, "cannot list the store");
-		if (search.found == U64_MAX)
-			return 0;
-		weir_volume_name(search.found, name);
-		err = replay_file(root, search.found, name);
+int weir_replay_needed(const struct path *root, bool *needed, struct weir_reason *why)
+{
+	struct files files;
+	int err = list_files(root, 0, &files, why);
+
+	*needed = files.count;
+	return err;
+}
+
+static int replay_next(struct replay *replay, const struct files *files)
+{
+	int err;
+
+	replay->volume = weir_volume_alloc(files->first, files->key);
+	if (!replay->volume)
+		return -ENOMEM;
+	replay->stamp = files->first + 1;
+	replay->last = files->count == 1;
+	weir_volume_name(replay->volume, replay->name);
+	err = replay_file(replay);
+	if (!err)
+		return weir_journal_adopt(replay->volume, replay->stamp);
+	weir_volume_free(replay->volume);
+	/* What is not a regular file is no journal. */
+	return err == -ENOENT ? 0 : err;
+}
+
+int weir_replay(const struct path *root, bool accept_loss, struct weir_reason *why)
+{
+	struct files files;
+
+	for (u64 from = 0;; from = files.first + 1) {
+		struct replay replay = { .root = root, .accept_loss = accept_loss };
+		int err = list_files(root, from, &files, why);
+
+		if (err || !files.count)
+			return err;
+		err = replay_next(&replay, &files);
 		if (err == -EPROTONOSUPPORT)
-			return weir_refuse(why, err, "%s is from a later version of weir", name);
+			return weir_refuse(why, err, "%s is from a later version of weir",
+					   replay.name);
+		if (weir_twin_is_lost(err))
+			return weir_refuse(why, err, "the journal %s (%s)",
+					   err == -EIO ? "cannot be read" : "is damaged",
+					   replay.name);
 		if (err)
-			return weir_refuse(why, err, "cannot replay %s", name);
-		from = search.found + 1;
+			return weir_refuse(why, err, "cannot replay %s", replay.name);
 	}
 }

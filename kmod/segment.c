@@ -381,9 +381,9 @@ int weir_segment_load_index(struct weir_segment *segment)
 
 	image = weir_file_slurp(segment->index_file, struct_size(image, entries, WEIR_INDEX_MAX),
 				&size);
-	/* It can be rebuilt, so one that cannot be read is only damaged. */
+	/* The caller may be able to rebuild it. */
 	if (image == ERR_PTR(-EIO))
-		return weir_index_init(&segment->index, segment->size) ?: -EBADMSG;
+		return weir_index_init(&segment->index, segment->size) ?: -EIO;
 	if (IS_ERR(image))
 		return PTR_ERR(image);
 	err = weir_index_parse(image, size, segment->id, &disk, &entries);

@@ -14,11 +14,13 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "broken.h"
 #include "catalog.h"
 #include "dir.h"
 #include "event.h"
 #include "journal.h"
 #include "node.h"
+#include "recover.h"
 #include "replay.h"
 #include "store.h"
 #include "topic.h"
@@ -49,6 +51,7 @@ void weir_store_describe(struct weir_store_status *copy)
 	*copy = status;
 	spin_unlock(&status_lock);
 	copy->topics = weir_catalog_count();
+	copy->broken_topics = weir_broken_count();
 }
 
 static int save_store(u64 id, u32 next_minor)
@@ -66,7 +69,7 @@ static int save_store(u64 id, u32 next_minor)
 	return err;
 }
 
-static int load_store(u64 *id, struct weir_reason *why)
+static int load_store(u64 *id, bool accept_loss, struct weir_reason *why)
 {
 	const struct weir_disk_store *disk = NULL;
 	struct weir_span payload, body;
@@ -80,40 +83,28 @@ static int load_store(u64 *id, struct weir_reason *why)
 	if (disk && le32_to_cpu(disk->next_minor) <= MINORMASK + 1) {
 		*id = le64_to_cpu(disk->id);
 		store.next_minor = max(store.next_minor, le32_to_cpu(disk->next_minor));
-	} else if (!err || err == -ENOENT || err == -EBADMSG) {
+	} else if (!err || err == -ENOENT || err == -EBADMSG || (err == -EIO && accept_loss)) {
 		/* It holds nothing that is worth keeping the topics from loading. */
 		if (err != -ENOENT)
 			pr_warn("the store's own files are damaged, and are made anew\n");
 		*id = get_random_u64();
-		err = save_store(*id, store.next_minor);
-		if (err)
-			weir_refuse(why, err, "cannot write to the store");
-	} else {
-		weir_refuse(why, err, "the store's own files %s", weir_twin_trouble(err));
+		err = 0;
 	}
 	weir_image_free(&image);
-	return err;
+	if (err)
+		return weir_refuse(why, err, "the store's own files %s", weir_twin_trouble(err));
+	/* Before any other file, so that an older module refuses a store that this one has used. */
+	err = save_store(*id, store.next_minor);
+	return err ? weir_refuse(why, err, "cannot write to the store") : 0;
 }
 
-struct loading {
-	struct mem_cgroup *memcg;
-	u32 broken;
-};
-
-static int load_topic(const char *name, void *context)
+static int load_topic(const char *name, void *loading)
 {
-	struct loading *loading = context;
 	const char *rest;
 	u64 id;
-	int err;
 
 	rest = weir_id_parse(name, &id);
-	if (!rest || *rest)
-		return 0;
-	err = weir_catalog_load(&store.root, id, loading->memcg, &store.next_minor);
-	loading->broken += !!err;
-	/* No fault of the topic's. Left out, it could lose its name to a new one. */
-	return err == -ENOMEM ? err : 0;
+	return rest && !*rest ? weir_catalog_load(loading, id) : 0;
 }
 
 static void release_store(void)
@@ -139,7 +130,9 @@ static int lock_store(struct weir_reason *why)
 	if (err == -EAGAIN)
 		return weir_refuse(why, -EBUSY, "another host or program has the store locked");
 	/* A file system without locks cannot tell us. */
-	return err == -ENOLCK || err == -EOPNOTSUPP ? 0 : err;
+	if (!err || err == -ENOLCK || err == -EOPNOTSUPP)
+		return 0;
+	return weir_refuse(why, err, "cannot lock the store");
 }
 
 static int unload(struct weir_reason *why)
@@ -149,28 +142,75 @@ static int unload(struct weir_reason *why)
 	return weir_catalog_unload(why);
 }
 
-static int load_all(struct loading *loading, struct weir_reason *why)
+static int load_topics(struct weir_loading *loading, struct weir_reason *why)
 {
 	struct weir_reason ignored;
 	int err = weir_dir_each(&store.root, load_topic, loading);
 
-	if (err) {
+	if (!err)
+		return 0;
+	weir_catalog_unload(&ignored);
+	return weir_refuse(why, err, "cannot load the store's topics");
+}
+
+/*
+ * The journal or the names cannot be read, for the reason in @why. A topic that may lack
+ * transactions must not be used until they are replayed, so load again without those.
+ */
+static int load_without_journal(struct weir_loading *loading, struct weir_reason *why)
+{
+	struct weir_reason ignored;
+	int err = 0;
+
+	pr_err("%s\n", why->text);
+	weir_journal_close();
+	if (loading->has_journal) {
+		loading->fault = why;
+		loading->fault_touches_all = !weir_catalog_any_journaled();
 		weir_catalog_unload(&ignored);
-		return weir_refuse(why, err, "cannot load the store's topics");
+		err = load_topics(loading, why);
 	}
-	err = weir_journal_open(&store.root, why) ?: weir_replay(&store.root, why);
-	if (err) {
-		unload(&ignored);
+	if (err)
 		return err;
-	}
-	weir_journal_serve();
+	weir_journal_refuse();
+	spin_lock(&status_lock);
+	status.fault = *why;
+	spin_unlock(&status_lock);
+	return 0;
+}
+
+static int load_all(struct weir_loading *loading, struct weir_reason *why)
+{
+	struct weir_reason ignored;
+	int err = weir_replay_needed(&store.root, &loading->has_journal, why) ?:
+			  load_topics(loading, why);
+
+	if (err)
+		return err;
+	err = weir_journal_open(&store.root, loading->accept_loss, why) ?:
+		      weir_replay(&store.root, loading->accept_loss, why);
+	if (weir_twin_is_lost(err))
+		err = load_without_journal(loading, why);
+	else if (err)
+		unload(&ignored);
+	else
+		weir_journal_serve();
+	if (err)
+		return err;
+	weir_recover_finish();
 	weir_catalog_serve();
 	return 0;
 }
 
 static int attach(struct weir_request *request)
 {
-	struct loading loading = { .memcg = request->memcg };
+	struct weir_loading loading = {
+		.root = &store.root,
+		.memcg = request->memcg,
+		.next_minor = &store.next_minor,
+		.accept_loss = request->accept_loss,
+		.restored = request->restored,
+	};
 	struct weir_reason *why = &request->why;
 	u64 id = 0;
 	int err;
@@ -181,7 +221,9 @@ static int attach(struct weir_request *request)
 	store.root = request->path;
 	path_get(&store.root);
 	store.cred = get_current_cred();
-	err = lock_store(why) ?: load_store(&id, why) ?: load_all(&loading, why);
+	err = lock_store(why)					 ?:
+		      load_store(&id, request->accept_loss, why) ?:
+								   load_all(&loading, why);
 	if (err) {
 		release_store();
 		return err;
@@ -189,7 +231,6 @@ static int attach(struct weir_request *request)
 	spin_lock(&status_lock);
 	status.attached = true;
 	status.id = id;
-	status.broken_topics = loading.broken;
 	strscpy(status.path, request->path_text, sizeof(status.path));
 	spin_unlock(&status_lock);
 	weir_event(ATTACHED);
@@ -204,7 +245,7 @@ static int detach(struct weir_reason *why)
 	spin_lock(&status_lock);
 	status.attached = false;
 	status.id = 0;
-	status.broken_topics = 0;
+	status.fault.text[0] = '\0';
 	spin_unlock(&status_lock);
 	weir_event(DETACHED);
 	return err;
@@ -246,12 +287,31 @@ static int create(struct weir_request *request)
 				   request->memcg, why);
 }
 
+/* Its files may yet be readable, so its name is not given to another until it is deleted. */
+static int change_broken(struct weir_request *request, const struct weir_broken *broken)
+{
+	int err;
+
+	if (request->operation != WEIR_OP_DELETE)
+		return weir_refuse(&request->why,
+				   request->operation == WEIR_OP_CREATE ? -EEXIST : -EIO,
+				   "the topic exists, but could not be loaded: %.400s",
+				   broken->why.text);
+	err = weir_catalog_delete_broken(&store.root, broken->id, &request->why);
+	if (!err)
+		weir_event(DELETED, .topic = broken->name);
+	return err;
+}
+
 static int change_topic(struct weir_request *request)
 {
 	struct weir_topic *topic = weir_catalog_by_name(request->name);
 	struct weir_reason *why = &request->why;
+	static struct weir_broken broken;
 	int err;
 
+	if (!topic && weir_broken_find(request->name, &broken))
+		return change_broken(request, &broken);
 	if (!topic && request->operation == WEIR_OP_CREATE)
 		return create(request);
 	if (!topic)
@@ -290,6 +350,7 @@ static void request_work(struct work_struct *work)
 	put_cred(cred);
 	path_put(&request->path);
 	request->path = (struct path){};
+	weir_work_end(WEIR_WORK_WAITER);
 	complete(&request->done);
 	weir_request_put(request);
 }
@@ -330,6 +391,8 @@ int weir_request_set_path(struct weir_request *request, const char *path)
 
 int weir_request_run(struct weir_request *request)
 {
+	if (weir_work_begin_killable(WEIR_WORK_WAITER))
+		return -EINTR;
 	refcount_inc(&request->refs);
 	queue_work(weir_control_wq, &request->work);
 	return wait_for_completion_killable(&request->done) ? -EINTR : request->err;

@@ -28,6 +28,8 @@ struct weir_request {
 	struct mem_cgroup *memcg;
 	struct path path; /* to attach, */
 	char *path_text; /* as it was spelled */
+	bool accept_loss;
+	bool restored;
 	char name[WEIR_NAME_MAX + 1];
 	struct weir_change change;
 	struct weir_holds holds;
@@ -40,6 +42,7 @@ struct weir_store_status {
 	u64 id;
 	u32 topics;
 	u32 broken_topics;
+	struct weir_reason fault; /* why the journal is out of service, if it is */
 	char path[PATH_MAX];
 };
 

@@ -44,6 +44,9 @@ struct weir_topic {
 	struct mutex save_lock; /* also covers @twin and @disk_state */
 	struct weir_twin twin;
 	enum weir_disk_state disk_state;
+	bool journaled; /* the journal may hold a transaction that touches it */
+	bool restored; /* it came from a copy, and some partition has yet to get a new epoch */
+	bool accept_loss; /* while it loads: give up what cannot be read */
 
 	atomic_t turn; /* the partition for the next node that is opened to write */
 	struct mutex clients_lock; /* covers @clients */

@@ -71,6 +71,26 @@ static int add_partition(struct weir_image *image, struct weir_partition *part)
 	return 0;
 }
 
+static int add_recovery(struct weir_image *image, struct weir_topic *topic, u32 partitions)
+{
+	struct weir_disk_recovery *disk;
+	__le64 *floors;
+
+	disk = weir_image_add(image, WEIR_SECTION_RECOVERY,
+			      sizeof(*disk) + partitions * sizeof(*floors));
+	if (!disk)
+		return -ENOMEM;
+	disk->directory = cpu_to_le64(topic->restored ? 0 : weir_directory_identity(&topic->dir));
+	disk->flags = cpu_to_le32(topic->journaled ? WEIR_RECOVERY_JOURNALED : 0);
+	floors = (void *)(disk + 1);
+	for (u32 i = 0; i < partitions; i++) {
+		const struct weir_partition *part = xa_load(&topic->partitions, i);
+
+		floors[i] = cpu_to_le64(part->claim_floor);
+	}
+	return 0;
+}
+
 static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		   enum weir_disk_state state)
 {
@@ -79,6 +99,7 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_partition(&image, xa_load(&topic->partitions, i));
+	err = err ?: add_recovery(&image, topic, config->partitions);
 	for (u32 i = 0; config->holds && i < config->holds->nr && !err; i++)
 		err = weir_image_add_group(&image, weir_duty_section(config->holds->groups[i].duty),
 					   config->holds->groups[i].uid,
@@ -94,6 +115,44 @@ int weir_topic_save(struct weir_topic *topic)
 
 	mutex_lock(&topic->save_lock);
 	err = save_as(topic, &topic->config, topic->disk_state);
+	mutex_unlock(&topic->save_lock);
+	return err;
+}
+
+/* Needs @save_lock. */
+static int save_unless_gone(struct weir_topic *topic)
+{
+	if (READ_ONCE(topic->dead) || topic->disk_state == WEIR_DISK_DELETED)
+		return 0;
+	return save_as(topic, &topic->config, topic->disk_state);
+}
+
+int weir_topic_mark_journaled(struct weir_topic *topic)
+{
+	int err;
+
+	/* Only one worker at a time changes it. */
+	if (topic->journaled)
+		return 0;
+	mutex_lock(&topic->save_lock);
+	topic->journaled = true;
+	err = save_unless_gone(topic);
+	topic->journaled = !err;
+	mutex_unlock(&topic->save_lock);
+	return err;
+}
+
+int weir_topic_raise_claim_floor(struct weir_topic *topic, u64 stamp)
+{
+	struct weir_partition *part;
+	unsigned long index;
+	int err;
+
+	mutex_lock(&topic->save_lock);
+	xa_for_each(&topic->partitions, index, part)
+		if (!part->unread)
+			part->claim_floor = max(part->claim_floor, stamp);
+	err = save_unless_gone(topic);
 	mutex_unlock(&topic->save_lock);
 	return err;
 }

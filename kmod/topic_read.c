@@ -36,6 +36,26 @@ static void read_holds(struct weir_span payload, struct weir_holds *holds, enum 
 	}
 }
 
+/* Format 1 has no such section. */
+static void read_recovery(struct weir_span payload, struct weir_topic *topic,
+			  const struct path *dir)
+{
+	const struct weir_disk_recovery *disk = NULL;
+	const __le64 *floor;
+	struct weir_span body;
+
+	if (weir_section_next(&payload, WEIR_SECTION_RECOVERY, &body))
+		disk = weir_take(&body, sizeof(*disk));
+	topic->journaled = weir_topic_on_disk(topic) &&
+			   (!disk || (le32_to_cpu(disk->flags) & WEIR_RECOVERY_JOURNALED));
+	if (!disk)
+		return;
+	topic->restored = le64_to_cpu(disk->directory) != weir_directory_identity(dir);
+	for (u32 i = 0; i < topic->config.partitions && (floor = weir_take(&body, sizeof(*floor)));
+	     i++)
+		weir_topic_partition(topic, i)->claim_floor = le64_to_cpu(*floor);
+}
+
 static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgroup *memcg,
 				struct weir_reason *why)
 {
@@ -81,10 +101,29 @@ struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cg
 	if (err)
 		return ERR_PTR(weir_refuse(why, err, "its settings %s", weir_twin_trouble(err)));
 	topic = parse(payload, id, memcg, why);
-	weir_image_free(&image);
 	if (!IS_ERR(topic)) {
+		read_recovery(payload, topic, dir);
+		topic->restored |= twin.copied;
 		weir_topic_set_dir(topic, dir);
 		topic->twin.generation = twin.generation;
 	}
+	weir_image_free(&image);
 	return topic;
+}
+
+void weir_topic_read_name(const struct path *dir, char *name)
+{
+	const struct weir_twin twin = { .dir = dir, .name = "topic" };
+	const size_t at = sizeof(struct weir_meta_header) + sizeof(struct weir_section);
+
+	for (int copy = 0; copy < 2 && !name[0]; copy++) {
+		const struct weir_disk_topic *disk = NULL;
+		struct weir_image image;
+
+		if (!weir_twin_read_copy(&twin, copy, &image) && image.length >= at + sizeof(*disk))
+			disk = image.data + at;
+		if (disk && weir_name_valid(disk->name, sizeof(disk->name)))
+			strscpy(name, disk->name, WEIR_NAME_MAX + 1);
+		weir_image_free(&image);
+	}
 }
