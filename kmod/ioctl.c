@@ -25,6 +25,12 @@ static size_t first_size(unsigned int cmd)
 		return offsetofend(struct weir_take, gap);
 	case WEIR_IOC_SETTLE:
 		return offsetofend(struct weir_settle, ms);
+	case WEIR_IOC_SYNC:
+		return offsetofend(struct weir_sync, deadline);
+	case WEIR_IOC_NAME:
+		return offsetofend(struct weir_name_args, name);
+	case WEIR_IOC_TRANSACT:
+		return offsetofend(struct weir_transact, deadline);
 	default:
 		return _IOC_SIZE(cmd);
 	}

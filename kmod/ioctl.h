@@ -26,6 +26,7 @@ union weir_args {
 	struct weir_pin pin;
 	struct weir_assignment assignment;
 	struct weir_commit commit;
+	struct weir_skip skip;
 	struct weir_take take;
 	struct weir_settle settle;
 	struct weir_reset reset;

@@ -22,6 +22,7 @@ struct weir_chunk {
 	u32 count;
 	bool taken; /* by the keeper, so nothing more may join it */
 	enum weir_acks acks; /* when it is done */
+	bool unconfirmed; /* it was appended, but the followers may have only some of it */
 	bool promised; /* part of a commit, so it fails only with its partition */
 	/*
 	 * Given the outcome, in a job and under no lock. A chunk without one has
@@ -34,11 +35,22 @@ struct weir_chunk {
 	u8 data[] __aligned(8);
 };
 
+/* Where some records of a write() went, for a caller who waits for the followers. */
+struct weir_written {
+	struct list_head link; /* in the partition's @queued_writes */
+	struct weir_written *next; /* of the same call */
+	u64 ticket;
+	u64 offset; /* WEIR_NO_OFFSET until they are appended */
+	u32 place; /* of the first, in its chunk */
+	u32 count;
+};
+
 /* Records that a write() has found in its bytes, to be encoded straight into a chunk. */
 struct weir_fill {
 	u32 length;
 	u32 count;
 	void (*encode)(const struct weir_fill *fill, void *to);
+	struct weir_written *written; /* or NULL */
 };
 
 enum weir_admission {

@@ -617,14 +617,17 @@ struct weir_publish {
  * @partition: everything appended to it so far is flushed
  * @first: the caller's oldest offset; EIO if a flush failed at or after it
  * @deadline: for the wait
+ * @end: one past the caller's newest offset, or 0 for the partition's end
  *
- * A producer with WEIR_ACKS_REPLICATED waits for the followers instead.
+ * A producer with WEIR_ACKS_REPLICATED waits instead for the followers to confirm
+ * all from @first to before @end. No other may give @end.
  */
 struct weir_sync {
 	__u32 topic;
 	__u32 partition;
 	__aligned_u64 first;
 	__aligned_u64 deadline;
+	__aligned_u64 end;
 };
 
 enum weir_assignment_type {
@@ -672,6 +675,23 @@ struct weir_commit {
 	__u32 flags;
 	__u32 reserved;
 	__aligned_u64 deadline;
+};
+
+/**
+ * struct weir_skip - WEIR_IOC_SKIP: records that a follower has not stored
+ * @cursor: a member's or a worker's; ESTALE if it has lost its partition
+ * @reserved: 0
+ * @first: their first offset
+ * @count: how many; ERANGE if they pass the partition's end
+ *
+ * Call it before the commit that passes them. Their producers then get ENOLINK, and
+ * no others do. It does nothing for a group that is no follower.
+ */
+struct weir_skip {
+	__u32 cursor;
+	__u32 reserved;
+	__aligned_u64 first;
+	__aligned_u64 count;
 };
 
 /* Forget the group's offsets in this topic. Needs WEIR_ALL_PARTITIONS, and no whence or value. */
@@ -755,5 +775,6 @@ struct weir_anonymous {
 #define WEIR_IOC_TAKE _IOWR(WEIR_IOC_MAGIC, 0x33, struct weir_take)
 #define WEIR_IOC_SETTLE _IOW(WEIR_IOC_MAGIC, 0x34, struct weir_settle)
 #define WEIR_IOC_PIN _IOWR(WEIR_IOC_MAGIC, 0x38, struct weir_pin)
+#define WEIR_IOC_SKIP _IOW(WEIR_IOC_MAGIC, 0x3c, struct weir_skip)
 
 #endif /* _UAPI_LINUX_WEIR_H */

@@ -5,6 +5,9 @@
 
 #include <linux/types.h>
 
+/* Bytes of its own that a name stores with each commit. */
+#define WEIR_NOTE_SIZE 32
+
 /* Let go of the name, and durably forget what it has committed. */
 #define WEIR_NAME_FORGET (1U << 0)
 
@@ -15,6 +18,7 @@
  * @transactions: out: how many the name has committed
  * @sequence: out: as the last of those gave it
  * @name: spelled like a topic. Each effective user id has its own names.
+ * @note: out: as the last of its transactions gave it
  *
  * Fences whoever had the name, and waits for a commit of theirs that is under way.
  * A handle has one name for life (EBUSY), and may ask again until it is fenced
@@ -27,6 +31,7 @@ struct weir_name_args {
 	__aligned_u64 transactions;
 	__aligned_u64 sequence;
 	char name[256];
+	__u8 note[WEIR_NOTE_SIZE];
 };
 
 /**
@@ -77,6 +82,7 @@ struct weir_claim {
  *	the name has come that far. 0 without a name.
  * @sequence: for the name to remember; it never falls. 0 without a name.
  * @deadline: for room in every partition
+ * @note: for the name to remember too; ignored without a name
  *
  * Its topics are all on disk or all in memory (EXDEV). On disk it is durable on
  * return. Once there is room, only a fatal signal ends the call, and the
@@ -93,6 +99,7 @@ struct weir_transact {
 	__aligned_u64 number;
 	__aligned_u64 sequence;
 	__aligned_u64 deadline;
+	__u8 note[WEIR_NOTE_SIZE];
 };
 
 #endif /* _UAPI_LINUX_WEIR_TRANSACTION_H */
