@@ -134,6 +134,15 @@ static void round_put(struct round *round)
 	weir_handle_put(handle);
 }
 
+/* Nobody is left to read the error, so the records count as dropped, and fail a stop. */
+static void orphan_failed(struct weir_partition *part, const struct weir_chunk *chunk)
+{
+	weir_meter_dropped(part, chunk->sender, chunk->count, WEIR_DROP_FULL);
+	/* One with no ticket was staged after the stop had begun. */
+	if (chunk->ticket && READ_ONCE(part->dead) == -ESHUTDOWN)
+		WRITE_ONCE(part->abandoned, true);
+}
+
 static void chunk_done(struct weir_chunk *chunk, int err)
 {
 	struct round *round = chunk->owner;
@@ -143,10 +152,9 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++)
 		if (!entries[i].result)
 			entries[i].result = err ?: offset++;
-	/* Nobody is left to read the error. */
 	if (err && err != -ENOLINK && READ_ONCE(round->handle->staging.orphaned))
-		weir_meter_dropped(partition_of(round->handle, entries[chunk->owner_first].target),
-				   chunk->sender, chunk->count, WEIR_DROP_FULL);
+		orphan_failed(partition_of(round->handle, entries[chunk->owner_first].target),
+			      chunk);
 	round_put(round);
 }
 
@@ -328,7 +336,7 @@ static bool throttle(struct weir_staging *staging)
 	bool throttled;
 
 	spin_lock(&staging->done_lock);
-	throttled = staging->in_flight > 2 * (size_t)staging->size + SZ_256K;
+	throttled = !staging->stopping && staging->in_flight > 2 * (size_t)staging->size + SZ_256K;
 	staging->throttled = throttled;
 	spin_unlock(&staging->done_lock);
 	return throttled;
@@ -519,6 +527,16 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 	return verdict;
 }
 
+/* Memory ran short, and there is no later try. */
+static void abandon(struct weir_handle *handle)
+{
+	struct weir_member *member;
+	unsigned long index;
+
+	xa_for_each(&handle->members, index, member)
+		WRITE_ONCE(weir_topic_partition(member->client.topic, 0)->abandoned, true);
+}
+
 void weir_staging_hand_over(struct weir_handle *handle, bool last)
 {
 	struct weir_staging *staging = &handle->staging;
@@ -534,7 +552,11 @@ void weir_staging_hand_over(struct weir_handle *handle, bool last)
 		if (cancel_delayed_work(&staging->work))
 			weir_handle_put(handle);
 	}
+	staging->stopping = !last;
 	drain(handle, false);
+	if (!last && staging->orphaned && !staging->broken && staging->drained < staging->last_head)
+		abandon(handle);
+	staging->stopping = false;
 	mutex_unlock(&staging->lock);
 	set_active_memcg(old);
 }

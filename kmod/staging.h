@@ -26,6 +26,7 @@ struct weir_staging {
 	u64 dropped;
 	u64 last_head; /* once the owner has gone */
 	bool orphaned;
+	bool stopping; /* the store is, so nothing may be left for later */
 	bool broken;
 
 	spinlock_t done_lock; /* covers the rest */
