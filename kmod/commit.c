@@ -17,6 +17,7 @@
 #include "names.h"
 #include "tail.h"
 #include "transaction.h"
+#include "work.h"
 
 struct commit {
 	struct weir_handle *producer;
@@ -411,7 +412,7 @@ static int conclude(struct commit *commit, int err)
 		if (!err && commit->name)
 			weir_journal_soon();
 	}
-	if (wait_event_killable(transaction->wait, READ_ONCE(transaction->verdict) != 1))
+	if (weir_wait_killable(transaction->wait, READ_ONCE(transaction->verdict) != 1))
 		return -EINTR;
 	/* Pairs with the release in weir_transaction_decide(). */
 	err = smp_load_acquire(&transaction->verdict);
