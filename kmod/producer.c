@@ -94,7 +94,7 @@ static int await_safety(struct weir_handle *handle, struct weir_partition *part,
 
 	if (handle->staging.acks == WEIR_ACKS_REPLICATED)
 		return weir_followers_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
-	if (weir_topic_on_disk(part->topic))
+	if (part->topic->durable)
 		return weir_flush_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
 	return -EOPNOTSUPP;
 }
@@ -170,7 +170,7 @@ static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_sta
 
 static int producer_join(struct weir_handle *handle, struct weir_member *member)
 {
-	if (handle->staging.acks == WEIR_ACKS_SYNCED && !weir_topic_on_disk(member->client.topic))
+	if (handle->staging.acks == WEIR_ACKS_SYNCED && !member->client.topic->durable)
 		return -EOPNOTSUPP;
 	weir_handle_add_member(handle, member);
 	return 0;

@@ -24,6 +24,7 @@ struct weir_topic {
 	u32 minor;
 	bool direct;
 	bool in_memory;
+	bool durable; /* on disk, in a store that outlives a reboot */
 	char name[WEIR_NAME_MAX + 1];
 	struct xarray partitions; /* only grows, and lasts as long as the topic */
 	const struct cred *cred; /* the store's */

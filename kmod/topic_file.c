@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A topic's own file: its settings, and what each partition must remember. */
 
+#include <linux/magic.h>
+
 #include "topic_file.h"
 
 void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir)
 {
+	unsigned long magic = dir->dentry->d_sb->s_magic;
+
+	topic->durable = weir_topic_on_disk(topic) && magic != TMPFS_MAGIC && magic != RAMFS_MAGIC;
 	topic->dir = *dir;
 	path_get(&topic->dir);
 	topic->dir_link = weir_link_of(dir->dentry);

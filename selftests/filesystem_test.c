@@ -32,6 +32,21 @@ FIXTURE_TEARDOWN_PARENT(filesystem)
 	disk_end();
 }
 
+/* Nothing on tmpfs can be synced. */
+static bool can_sync(const char *filesystem)
+{
+	return strcmp(filesystem, "tmpfs") != 0;
+}
+
+/* There an appended write() stands in for O_SYNC. */
+static struct inlet open_way(const struct topic *topic, const char *filesystem, int way,
+			     enum weir_acks acks)
+{
+	if (can_sync(filesystem))
+		return inlet_open(topic, way, acks);
+	return inlet_open(topic, way == BY_O_SYNC ? BY_WRITE : way, WEIR_ACKS_APPENDED);
+}
+
 static int ways_into(uint32_t direct)
 {
 	return direct ? INLET_WAYS : BY_DIRECT;
@@ -63,12 +78,13 @@ TEST_F(filesystem, every_way_in_wraps_the_ring_and_comes_back)
 	}
 	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = variant->direct));
 	for (int way = 0; way < ways_into(variant->direct); way++) {
-		struct inlet inlet = inlet_open(&self->topic, way, WEIR_ACKS_SYNCED);
+		struct inlet inlet = open_way(&self->topic, variant->name, way, WEIR_ACKS_SYNCED);
 
 		for (size_t i = 0; i < (way == BY_O_SYNC ? 4 : RING_RECORDS * 2 / 3); i++)
 			ASSERT_EQ(0, inlet_send(&inlet, end++));
 		ASSERT_EQ(0, inlet_wait(&inlet));
-		ASSERT_EQ(end, partition_status(&self->topic, 0).flushed);
+		if (can_sync(variant->name))
+			ASSERT_EQ(end, partition_status(&self->topic, 0).flushed);
 		inlet_close(&inlet);
 	}
 	disk_restart();
@@ -95,7 +111,8 @@ static uint64_t meet_full_disk(const struct topic *topic, struct inlet *inlets, 
 		expect_ring(topic, promised ? end : topic_end(topic, 0));
 	}
 	disk_make_room();
-	WAIT_UNTIL(!fsync(inlets[BY_O_SYNC].fd));
+	if (inlets[BY_O_SYNC].way == BY_O_SYNC)
+		WAIT_UNTIL(!fsync(inlets[BY_O_SYNC].fd));
 	if (!promised && topic_end(topic, 0) == end + 1)
 		end++;
 	expect_ring(topic, end);
@@ -114,7 +131,7 @@ TEST_F(filesystem, a_full_disk_gives_enospc_by_every_way_and_resumes)
 
 	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = variant->direct));
 	for (int way = 0; way < ways; way++) {
-		inlets[way] = inlet_open(&self->topic, way, WEIR_ACKS_APPENDED);
+		inlets[way] = open_way(&self->topic, variant->name, way, WEIR_ACKS_APPENDED);
 		ASSERT_EQ(0, inlet_put(&inlets[way], end++));
 		ASSERT_EQ(end, topic_end(&self->topic, 0));
 	}

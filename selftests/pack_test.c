@@ -246,7 +246,6 @@ static uint64_t lines_kept(struct file_image lines, uint32_t flags)
 		size_t length = MIN(lines.size - at, 64 * KIB);
 
 		at = (at + MUST(write(fd, lines.bytes + at, length))) % lines.size;
-		MUST(fsync(fd));
 	}
 	close(fd);
 	return topic_status(&topic).records;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An honest writer sends numbered records in bursts, none twice, and notes the fate of each. */
 #include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "lane.h"
@@ -12,6 +14,7 @@ struct writer {
 	struct lane *lane;
 	struct weir_producer *producer;
 	int fd;
+	bool syncs;
 	uint64_t commits; /* that are known to have succeeded */
 	uint64_t doubtful_commits;
 };
@@ -19,15 +22,24 @@ struct writer {
 static int open_writer(struct writer *writer)
 {
 	const struct lane *lane = writer->lane;
+	struct weir_stream_options stream = WEIR_INIT(weir_stream_options);
+	uint32_t acks = lane->acks;
+	struct statfs disk;
 	uint64_t commits;
 	int error;
 
+	/* tmpfs refuses to sync, so there a writer waits only for the append. */
+	writer->syncs = statfs(plan.store, &disk) || disk.f_type != TMPFS_MAGIC;
+	if (!writer->syncs) {
+		stream.acks = WEIR_ACKS_APPENDED;
+		acks = acks == WEIR_ACKS_SYNCED ? WEIR_ACKS_APPENDED : acks;
+	}
 	if (lane->way_in == WRITES) {
-		writer->fd = weir_stream_open(lane->topic, NULL);
+		writer->fd = weir_stream_open(lane->topic, &stream);
 		return writer->fd < 0 ? writer->fd : 0;
 	}
 	error = weir_producer_open(&writer->producer, lane->topic,
-				   &WEIR_INIT(weir_producer_options, .acks = lane->acks,
+				   &WEIR_INIT(weir_producer_options, .acks = acks,
 					      .name = lane->way_in == TRANSACTS ? "honest" : NULL));
 	if (error || lane->way_in != TRANSACTS)
 		return error;
@@ -61,7 +73,7 @@ static int write_lines(struct writer *writer, uint64_t first, uint64_t end)
 			return -errno;
 		done += taken;
 	}
-	return -ERRNO(fsync(writer->fd));
+	return writer->syncs ? -ERRNO(fsync(writer->fd)) : 0;
 }
 
 static int send_records(struct writer *writer, uint64_t first, uint64_t end)

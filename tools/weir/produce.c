@@ -2,6 +2,7 @@
 /* weir produce */
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -156,6 +157,23 @@ static int refuse_direct(const struct production *run)
 {
 	return fail("'%s' is a direct topic, which takes no transaction or named producer",
 		    run->topic);
+}
+
+static int refuse_synced(const struct production *run)
+{
+	struct weir_topic_info info = { 0 };
+	int fd = weir_stream_open(run->topic, NULL);
+
+	if (fd < 0)
+		return explain_node(run->topic, fd, "produce to");
+	ioctl(fd, WEIR_IOC_INFO, &info);
+	close(fd);
+	if (info.flags & WEIR_TOPIC_MEMORY)
+		return fail("--acks synced needs a disk topic, and '%s' is in memory", run->topic);
+	if (run->options.name && (info.flags & WEIR_TOPIC_DIRECT))
+		return refuse_direct(run);
+	return fail("--acks synced needs a disk, and '%s' is in a store on tmpfs or ramfs, %s",
+		    run->topic, "where nothing outlives a reboot");
 }
 
 static int refuse_line(const struct production *run, uint64_t line, int error)
@@ -513,10 +531,8 @@ static int run_produce(int argc, char **argv)
 	error = weir_producer_open(&run.producer, run.topic, &run.options);
 	if (error == -EOPNOTSUPP && run.options.name && run.options.acks != WEIR_ACKS_SYNCED) {
 		status = refuse_direct(&run);
-	} else if (error == -EOPNOTSUPP && run.options.name) {
-		status = fail("--name with --acks synced needs a disk topic that is not direct");
 	} else if (error == -EOPNOTSUPP && run.options.acks == WEIR_ACKS_SYNCED) {
-		status = fail("--acks synced needs a disk topic, and '%s' is in memory", run.topic);
+		status = refuse_synced(&run);
 	} else if (error) {
 		status = explain_node(run.topic, error, "produce to");
 	} else {
