@@ -89,12 +89,101 @@ int weir_grants_set(const struct path *node, const struct weir_config *config)
 	return set_within(node, config, inode->i_mode) ?: set_within(node, config, 0777);
 }
 
-void weir_grants_get(struct inode *inode, struct weir_config *config)
+/* An ACL on its way into a topic's settings, which may have too little room for it. */
+struct reading {
+	struct weir_node_grant *grants;
+	int nr;
+	u16 mask;
+	u16 others; /* the most that a process gets if no entry names it, */
+	u16 groups; /* and that it gets as a member of any group */
+	u16 others_limit; /* what the entries that were left out must go on withholding */
+	u16 groups_limit;
+};
+
+/* If not all entries fit, those are kept first whose loss would cost the rest most. */
+enum rank {
+	DENIES,
+	WITHHOLDS,
+	ONLY_GIVES,
+	RANKS
+};
+
+static enum rank rank_of(const struct reading *reading, const struct posix_acl_entry *entry)
+{
+	u16 given = entry->e_perm & reading->mask & (ACL_READ | ACL_WRITE);
+	u16 without = reading->others | (entry->e_tag == ACL_USER ? reading->groups : 0);
+
+	if (!(without & (ACL_READ | ACL_WRITE) & ~given))
+		return ONLY_GIVES;
+	return given ? WITHHOLDS : DENIES;
+}
+
+static void read_entry(struct reading *reading, const struct posix_acl_entry *entry)
+{
+	u16 given = entry->e_perm & reading->mask;
+	bool group = entry->e_tag == ACL_GROUP;
+	u32 id = group ? from_kgid(&init_user_ns, entry->e_gid) :
+			 from_kuid(&init_user_ns, entry->e_uid);
+
+	/* The node's owner can set any ACL, and a repeat would make the topic unloadable. */
+	for (int i = 0; i < reading->nr; i++) {
+		struct weir_node_grant *grant = &reading->grants[i];
+
+		if (grant->id == id && grant->is_group == group) {
+			grant->access = access_of(permissions(grant->access) & given);
+			return;
+		}
+	}
+	if (reading->nr < WEIR_GRANTS_MAX) {
+		reading->grants[reading->nr++] = (struct weir_node_grant){ id, group,
+									   access_of(given) };
+		return;
+	}
+	/* With no entry, a user falls back on its groups, and either kind on the mode for others. */
+	reading->others_limit &= given;
+	if (!group)
+		reading->groups_limit &= given;
+}
+
+static bool read_acl(const struct posix_acl *acl, struct weir_config *config)
 {
 	/* With an ACL, the group's bits in the mode are its mask. */
-	u16 mask = config->mode >> 3 & 7;
+	struct reading reading = { .grants = config->grants,
+				   .mask = config->mode >> 3 & 7,
+				   .others = config->mode & 7,
+				   .others_limit = 7,
+				   .groups_limit = 7 };
+	const struct posix_acl_entry *entry, *end = acl->a_entries + acl->a_count;
+	u16 group = 0;
+	u32 named = 0;
+	bool fits;
+
+	for (entry = acl->a_entries; entry < end; entry++) {
+		if (entry->e_tag == ACL_GROUP_OBJ)
+			group = entry->e_perm & reading.mask;
+		if (entry->e_tag & (ACL_GROUP_OBJ | ACL_GROUP))
+			reading.groups |= entry->e_perm & reading.mask;
+		named += !!(entry->e_tag & (ACL_USER | ACL_GROUP));
+	}
+	fits = named <= WEIR_GRANTS_MAX;
+	for (enum rank rank = DENIES; rank < RANKS; rank++)
+		for (entry = acl->a_entries; entry < end; entry++)
+			if ((entry->e_tag & (ACL_USER | ACL_GROUP)) &&
+			    rank == (fits ? DENIES : rank_of(&reading, entry)))
+				read_entry(&reading, entry);
+
+	for (struct weir_node_grant *at = config->grants; at < config->grants + reading.nr; at++)
+		if (at->is_group)
+			at->access = access_of(permissions(at->access) & reading.groups_limit);
+	config->mode = (config->mode & 0700) | (group & reading.groups_limit) << 3 |
+		       (reading.others & reading.others_limit);
+	return fits;
+}
+
+bool weir_grants_get(struct inode *inode, struct weir_config *config)
+{
 	struct posix_acl *acl = NULL;
-	int nr = 0;
+	bool fits;
 
 	memset(config->grants, 0, sizeof(config->grants));
 #ifdef CONFIG_FS_POSIX_ACL
@@ -102,22 +191,8 @@ void weir_grants_get(struct inode *inode, struct weir_config *config)
 	acl = get_cached_acl(inode, ACL_TYPE_ACCESS);
 #endif
 	if (!acl || is_uncached_acl(acl))
-		return;
-	for (u32 i = 0; i < acl->a_count; i++) {
-		const struct posix_acl_entry *entry = &acl->a_entries[i];
-		u16 access = access_of(entry->e_perm & mask);
-		bool group = entry->e_tag == ACL_GROUP;
-		u32 id;
-
-		if (entry->e_tag == ACL_GROUP_OBJ)
-			config->mode = (config->mode & ~0070) | (entry->e_perm & mask) << 3;
-		if ((!group && entry->e_tag != ACL_USER) || nr == WEIR_GRANTS_MAX)
-			continue;
-		id = group ? from_kgid(&init_user_ns, entry->e_gid) :
-			     from_kuid(&init_user_ns, entry->e_uid);
-		/* The node's owner can set any ACL, and must not make the topic unloadable. */
-		if (!weir_grants_include(config->grants, nr, id, group))
-			config->grants[nr++] = (struct weir_node_grant){ id, group, access };
-	}
+		return true;
+	fits = read_acl(acl, config);
 	posix_acl_release(acl);
+	return fits;
 }

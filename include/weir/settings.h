@@ -103,6 +103,29 @@ static inline bool weir_grants_include(const struct weir_node_grant *grants, int
 	return false;
 }
 
+/* What the list @grants gives to the user or group of @grant, or 0 if it does not name them. */
+static inline __u16 weir_grants_access(const struct weir_node_grant *grants,
+				       const struct weir_node_grant *grant)
+{
+	for (int i = 0; i < WEIR_GRANTS_MAX && grants[i].access; i++)
+		if (grants[i].id == grant->id && grants[i].is_group == grant->is_group)
+			return grants[i].access;
+	return 0;
+}
+
+/*
+ * What stays of a grant of @access that a new list leaves out, or 0. It loses what it
+ * gave, but goes on withholding what @mode gives to others.
+ */
+static inline __u16 weir_access_remnant(__u16 access, __u32 mode)
+{
+	__u16 others = (mode & 04 ? WEIR_ACCESS_READ : 0) | (mode & 02 ? WEIR_ACCESS_WRITE : 0);
+
+	if (access != WEIR_ACCESS_NONE && !(others & ~access))
+		return 0;
+	return access & others ? access & others : WEIR_ACCESS_NONE;
+}
+
 static inline bool weir_grants_valid(const struct weir_node_grant *grants, char *why, size_t size)
 {
 	for (int i = 0; i < WEIR_GRANTS_MAX && grants[i].access; i++) {
