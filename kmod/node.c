@@ -20,9 +20,14 @@ struct weir_node {
 	char name[WEIR_NAME_MAX + 1]; /* empty for the control node */
 };
 
+/* That of the topics' nodes. Only the control worker changes it, while there are none. */
 static unsigned int major;
 module_param(major, uint, 0444);
-MODULE_PARM_DESC(major, "The nodes' major number (default: any that is free)");
+MODULE_PARM_DESC(major, "The nodes' major number (default: the store's last, or any that is free)");
+static bool major_is_fixed;
+/* The one that was taken at load. The control node keeps it, and any chmod that it has had. */
+static unsigned int first_major;
+static const struct file_operations *node_fops;
 
 static struct class *node_class;
 static struct weir_node *control_node;
@@ -173,7 +178,7 @@ int weir_node_set_access(struct weir_node *node, const struct weir_config *confi
 	struct path path;
 	int err;
 
-	if (!find_node(node->name, MINOR(node->device.devt), &path))
+	if (!weir_node_find(node, &path))
 		return -ENOENT;
 	note_owner(node, config);
 	err = mnt_want_write(path.mnt);
@@ -216,20 +221,44 @@ void weir_node_remove(struct weir_node *node)
 		device_unregister(&node->device);
 }
 
+bool weir_node_find(const struct weir_node *node, struct path *found)
+{
+	return find_node(node->name, MINOR(node->device.devt), found);
+}
+
+bool weir_node_read_access(struct inode *inode, struct weir_config *config)
+{
+	config->uid = from_kuid(&init_user_ns, inode->i_uid);
+	config->gid = from_kgid(&init_user_ns, inode->i_gid);
+	config->mode = inode->i_mode & 0777;
+	return weir_grants_get(inode, config);
+}
+
 bool weir_node_get_access(const char *name, u32 minor, struct weir_config *config)
 {
-	struct inode *inode;
 	struct path path;
 
 	if (!find_node(name, minor, &path))
 		return false;
-	inode = d_inode(path.dentry);
-	config->uid = from_kuid(&init_user_ns, inode->i_uid);
-	config->gid = from_kgid(&init_user_ns, inode->i_gid);
-	config->mode = inode->i_mode & 0777;
-	weir_grants_get(inode, config);
+	weir_node_read_access(d_inode(path.dentry), config);
 	path_put(&path);
 	return true;
+}
+
+void weir_node_follow(struct weir_node *node, struct weir_config *config)
+{
+	struct path path;
+
+	if (!weir_node_find(node, &path))
+		return;
+	if (!weir_node_read_access(d_inode(path.dentry), config))
+		pr_warn_ratelimited(
+			"%s: only %u entries of its ACL can be saved, so some will lose access\n",
+			node->name, WEIR_GRANTS_MAX);
+	/* "udevadm trigger" has udev set whatever these say. */
+	note_owner(node, config);
+	node->mode = d_inode(path.dentry)->i_mode & 0777;
+	path_put(&path);
 }
 
 bool weir_node_may_read(const char *name, u32 minor)
@@ -242,6 +271,31 @@ bool weir_node_may_read(const char *name, u32 minor)
 	err = path_permission(&path, MAY_READ);
 	path_put(&path);
 	return !err;
+}
+
+static void release_later_major(void)
+{
+	if (major != first_major)
+		__unregister_chrdev(major, 0, NR_MINORS, KBUILD_MODNAME);
+}
+
+u32 weir_nodes_major(void)
+{
+	return major;
+}
+
+void weir_nodes_prefer_major(u32 wanted)
+{
+	if (!wanted || wanted == major || major_is_fixed)
+		return;
+	if (wanted != first_major &&
+	    __register_chrdev(wanted, 0, NR_MINORS, KBUILD_MODNAME, node_fops)) {
+		pr_warn("major number %u is not free, so the topics now have %u; restart containers that have their nodes\n",
+			wanted, major);
+		return;
+	}
+	release_later_major();
+	major = wanted;
 }
 
 int __init weir_nodes_init(const struct file_operations *fops)
@@ -263,7 +317,10 @@ int __init weir_nodes_init(const struct file_operations *fops)
 		pr_err("cannot have major number %u\n", major);
 		goto err_unmount;
 	}
+	major_is_fixed = major;
 	major = major ?: err;
+	first_major = major;
+	node_fops = fops;
 	node_class = class_create(KBUILD_MODNAME);
 	err = PTR_ERR_OR_ZERO(node_class);
 	if (err)
@@ -287,6 +344,7 @@ void weir_nodes_exit(void)
 {
 	weir_node_remove(control_node);
 	class_destroy(node_class);
-	__unregister_chrdev(major, 0, NR_MINORS, KBUILD_MODNAME);
+	release_later_major();
+	__unregister_chrdev(first_major, 0, NR_MINORS, KBUILD_MODNAME);
 	kern_unmount(devtmpfs);
 }

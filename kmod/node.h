@@ -12,6 +12,9 @@ struct weir_node;
 
 int weir_nodes_init(const struct file_operations *fops);
 void weir_nodes_exit(void);
+/* Give topics the major number @wanted, if it is free and the module was given none. */
+void weir_nodes_prefer_major(u32 wanted);
+u32 weir_nodes_major(void);
 
 /* -EEXIST if some file is where the node of topic @name would go. */
 int weir_node_check_free(const char *name, struct weir_reason *why);
@@ -19,6 +22,12 @@ struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_c
 				struct weir_reason *why);
 void weir_node_remove(struct weir_node *node);
 int weir_node_set_access(struct weir_node *node, const struct weir_config *config);
+/* False if its file has been moved or removed. */
+bool weir_node_find(const struct weir_node *node, struct path *found);
+/* Take the owner, mode and grants from a node's @inode. The result is as for weir_grants_get(). */
+bool weir_node_read_access(struct inode *inode, struct weir_config *config);
+/* The same from @node's file, if that is there, and udev is told nothing else from now on. */
+void weir_node_follow(struct weir_node *node, struct weir_config *config);
 
 /*
  * These go by the node as it is now, after any chmod or chown. The first is

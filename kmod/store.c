@@ -19,6 +19,7 @@
 #include "dir.h"
 #include "event.h"
 #include "journal.h"
+#include "memcg.h"
 #include "node.h"
 #include "recover.h"
 #include "replay.h"
@@ -64,6 +65,7 @@ static int save_store(u64 id, u32 next_minor)
 		return -ENOMEM;
 	disk->id = cpu_to_le64(id);
 	disk->next_minor = cpu_to_le32(next_minor);
+	disk->major = cpu_to_le32(weir_nodes_major());
 	err = weir_twin_save(&store.twin, &image);
 	weir_image_free(&image);
 	return err;
@@ -83,6 +85,8 @@ static int load_store(u64 *id, bool accept_loss, struct weir_reason *why)
 	if (disk && le32_to_cpu(disk->next_minor) <= MINORMASK + 1) {
 		*id = le64_to_cpu(disk->id);
 		store.next_minor = max(store.next_minor, le32_to_cpu(disk->next_minor));
+		/* A container's copy of a node must not come to reach another driver. */
+		weir_nodes_prefer_major(le32_to_cpu(disk->major));
 	} else if (!err || err == -ENOENT || err == -EBADMSG || (err == -EIO && accept_loss)) {
 		/* It holds nothing that is worth keeping the topics from loading. */
 		if (err != -ENOENT)
@@ -266,6 +270,18 @@ static int check_direct(const struct weir_config *config, struct weir_reason *wh
 		sb->s_type->name);
 }
 
+static int check_memcg(struct mem_cgroup *memcg, u64 size, struct weir_reason *why)
+{
+	u64 capacity = weir_memcg_capacity(memcg);
+
+	if (size <= capacity)
+		return 0;
+	return weir_refuse(
+		why, -EINVAL,
+		"size is over the %llu bytes that its creator's memory cgroup has for it; raise that limit",
+		capacity);
+}
+
 static int create(struct weir_request *request)
 {
 	struct weir_reason *why = &request->why;
@@ -273,6 +289,8 @@ static int create(struct weir_request *request)
 	int err;
 
 	err = weir_config_new(&config, &request->change, why) ?: check_direct(&config, why);
+	if (!err && (config.flags & WEIR_TOPIC_MEMORY))
+		err = check_memcg(request->memcg, config.size, why);
 	err = err ?: weir_node_check_free(request->name, why);
 	if (err)
 		return err;
@@ -303,6 +321,16 @@ static int change_broken(struct weir_request *request, const struct weir_broken 
 	return err;
 }
 
+static int alter(struct weir_topic *topic, const struct weir_change *change,
+		 struct weir_reason *why)
+{
+	int err = 0;
+
+	if (topic->in_memory && change->to.size > topic->config.size)
+		err = check_memcg(topic->memcg, change->to.size, why);
+	return err ?: weir_catalog_alter(topic, change, why);
+}
+
 static int change_topic(struct weir_request *request)
 {
 	struct weir_topic *topic = weir_catalog_by_name(request->name);
@@ -317,7 +345,7 @@ static int change_topic(struct weir_request *request)
 	if (!topic)
 		return weir_refuse(why, -ENOENT, "no such topic");
 	if (request->operation == WEIR_OP_ALTER)
-		err = weir_catalog_alter(topic, &request->change, why);
+		err = alter(topic, &request->change, why);
 	else if (request->operation == WEIR_OP_DELETE)
 		err = weir_catalog_delete(&store.root, topic, why);
 	else

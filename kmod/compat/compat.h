@@ -139,6 +139,10 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 #define set_posix_acl(idmap, dentry, type, acl) set_posix_acl(idmap, d_inode(dentry), type, acl)
 #endif
 
+#ifndef FMODE_FSNOTIFY_MASK
+#define FMODE_FSNOTIFY_MASK FMODE_NONOTIFY
+#endif
+
 #ifndef HAVE_TIMER_DELETE
 #define timer_delete_sync(timer) del_timer_sync(timer)
 #endif

@@ -194,12 +194,12 @@ struct weir_section {
  * struct weir_disk_store - WEIR_SECTION_STORE
  * @id: random
  * @next_minor: no topic has ever had this minor number, or a higher one
- * @reserved: 0
+ * @major: the major number that its topics' nodes last had, or 0
  */
 struct weir_disk_store {
 	__le64 id;
 	__le32 next_minor;
-	__le32 reserved;
+	__le32 major;
 };
 
 enum weir_disk_state {

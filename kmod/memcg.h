@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_MEMCG_H
+#define WEIR_MEMCG_H
+
+#include <linux/types.h>
+
+struct file;
+struct mem_cgroup;
+
+/* The most bytes of memory topics that @memcg and those above it could hold. Takes NULL. */
+u64 weir_memcg_capacity(struct mem_cgroup *memcg);
+/* Give the shmem @file its pages at the active cgroup's cost, or -ENOMEM. It kills nobody. */
+int weir_memcg_allocate(struct file *file, u32 size);
+
+#endif /* WEIR_MEMCG_H */
