@@ -3,6 +3,7 @@
 
 #include <linux/kernel.h>
 #include <asm/word-at-a-time.h>
+#include <weir/pieces.h>
 
 #include "cut.h"
 
@@ -83,6 +84,20 @@ struct weir_cut weir_cut_one(struct weir_span extras, struct weir_span head, con
 
 	cut.fill = (struct weir_fill){ record_length(&cut, head.left + length), 1, encode_lines };
 	return cut;
+}
+
+struct weir_cut weir_cut_piece(struct weir_span extras, struct weir_span head, const u8 *text,
+			       u32 length)
+{
+	u32 total = head.left + length, count = min_t(u32, total, WEIR_UTF8_TAIL_MAX);
+	u8 last[WEIR_UTF8_TAIL_MAX];
+
+	for (u32 i = 0, at = total - count; i < count; i++, at++)
+		last[i] = at < head.left ? head.at[at] : text[at - head.left];
+	/* A record too small for one character must still take something. */
+	total = total - weir_utf8_unfinished(last, count) ?: total;
+	head.left = min_t(u32, head.left, total);
+	return weir_cut_one(extras, head, text, total - head.left, WEIR_RECORD_CONTINUED);
 }
 
 void weir_cut_add_lines(struct weir_cut *cut, u32 size, u32 max_line, u32 batch_limit)

@@ -18,6 +18,9 @@ struct weir_cut {
 const u8 *weir_find_newline(const u8 *text, u32 size);
 struct weir_cut weir_cut_one(struct weir_span extras, struct weir_span head, const u8 *text,
 			     u32 length, u32 flags);
+/* A piece of a longer line. It stops short of @head and @text's end to keep a character whole. */
+struct weir_cut weir_cut_piece(struct weir_span extras, struct weir_span head, const u8 *text,
+			       u32 length);
 /* Take the first record's newline, and the whole lines that follow while they fit the batch. */
 void weir_cut_add_lines(struct weir_cut *cut, u32 size, u32 max_line, u32 batch_limit);
 /* Keep only the first @count records, which is at least one. */

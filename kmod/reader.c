@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* read() on a node: each value and a newline, with the partitions taking turns. */
+/* read() on a node: each line and a newline, with the partitions taking turns. */
 
 #include <linux/slab.h>
+#include <weir/pieces.h>
 
 #include "locate.h"
 #include "queue.h"
@@ -148,6 +149,7 @@ static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, b
 		return err;
 	if (may_report) {
 		stream->reader.gap = gap;
+		stream->reader.skipped = true;
 		move(cursor, gap.first + gap.count);
 		weir_gap_reported(cursor, &gap);
 	}
@@ -159,6 +161,9 @@ static int refill(struct weir_stream *stream, bool first)
 	struct weir_reader *reader = &stream->reader;
 	int nr = attach(stream), err = nr < 0 ? nr : -EAGAIN;
 
+	/* The partition with the rest of a line goes first. */
+	if (reader->mid_line && nr > 0)
+		reader->turn = (reader->line.partition + nr - 1) % nr;
 	for (int i = 0; i < nr && err == -EAGAIN; i++) {
 		struct weir_cursor *cursor = xa_load(&reader->cursors, (reader->turn + 1) % nr);
 
@@ -184,6 +189,7 @@ static void next_value(struct weir_reader *reader)
 
 	do {
 		if (!reader->records.left) {
+			reader->batch = (const void *)reader->batches.at;
 			if (!weir_batch_parse(reader->batches.at, reader->batches.left, &batch) ||
 			    !weir_batch_open(weir_take(&reader->batches, batch.length), &batch,
 					     &parts))
@@ -191,6 +197,7 @@ static void next_value(struct weir_reader *reader)
 			reader->records = parts.records;
 			reader->offset = batch.offset;
 		}
+		reader->record = (const void *)reader->records.at;
 		if (!weir_record_next(&reader->records, &record))
 			goto empty;
 	} while (reader->offset++ < reader->wanted);
@@ -198,6 +205,46 @@ static void next_value(struct weir_reader *reader)
 	return;
 empty:
 	WRITE_ONCE(reader->pending, false);
+}
+
+static struct weir_line_id current_line(const struct weir_reader *reader)
+{
+	struct weir_line_id line = { reader->turn, reader->batch->pid, reader->batch->uid };
+	const u8 *start = (const u8 *)reader->record;
+	struct weir_span bytes = { start, reader->records.at - start };
+	struct weir_header_view header;
+	struct weir_record_view record;
+
+	if (!weir_record_next(&bytes, &record))
+		return line;
+	for (u32 i = 0; i < record.header_count && weir_header_next(&record.headers, &header); i++)
+		if (weir_header_marks_line(header.name, header.name_length))
+			line.headers_crc = weir_crc32c(line.headers_crc, header.name,
+						       record.headers.at - header.name);
+	return line;
+}
+
+/* After a piece, a value that does not go on with it starts a new line. Returns what it copied. */
+static size_t end_other_line(struct weir_reader *reader, struct iov_iter *to)
+{
+	struct weir_line_id line;
+
+	if (!reader->mid_line || !reader->pending)
+		return 0;
+	reader->mid_line = false;
+	line = current_line(reader);
+	if (!reader->skipped && !memcmp(&line, &reader->line, sizeof(line)))
+		return 0;
+	return copy_to_iter("\n", 1, to);
+}
+
+static noinline size_t pass_piece(struct weir_reader *reader, struct iov_iter *to)
+{
+	reader->line = current_line(reader);
+	reader->mid_line = true;
+	reader->skipped = false;
+	next_value(reader);
+	return end_other_line(reader, to);
 }
 
 static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
@@ -211,13 +258,18 @@ static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
 
 		if (!reader->pending) {
 			err = fatal_signal_pending(current) ? -EINTR : refill(stream, !total);
-			if (!err)
-				next_value(reader);
+			if (err)
+				break;
+			next_value(reader);
+			total += end_other_line(reader, to);
 			continue;
 		}
 		if (reader->value.left) {
 			copied = copy_to_iter(reader->value.at, reader->value.left, to);
 			weir_take(&reader->value, copied);
+		} else if (reader->record->info & cpu_to_le32(WEIR_RECORD_CONTINUED)) {
+			total += pass_piece(reader, to);
+			continue;
 		} else {
 			copied = copy_to_iter("\n", 1, to);
 			if (copied)
@@ -291,6 +343,8 @@ static int seek_partition(struct weir_reader *reader, u32 index, struct weir_see
 {
 	int err = weir_seek(xa_load(&reader->cursors, index), seek);
 
+	if (!err && reader->line.partition == index)
+		reader->skipped = true;
 	if (!err && reader->turn == index) {
 		reader->batches.left = 0;
 		reader->records.left = 0;

@@ -7,6 +7,13 @@
 #include "cursor.h"
 #include "topic.h"
 
+/* What became of the earlier pieces of a relayed message. */
+enum weir_relay_state {
+	WEIR_RELAY_BETWEEN_MESSAGES,
+	WEIR_RELAY_STORING,
+	WEIR_RELAY_DROPPING,
+};
+
 /* What write() keeps for an open node. */
 struct weir_writer {
 	struct mutex lock; /* never held across a wait for room, or a user fault */
@@ -16,6 +23,8 @@ struct weir_writer {
 	u32 timeout_ms;
 	struct weir_sender *sender; /* the last to write */
 	struct weir_sender *relayed; /* the last that a relay spoke for */
+	enum weir_relay_state relay_state;
+	enum weir_drop_cause relay_cause; /* for WEIR_RELAY_DROPPING */
 	struct weir_span extras; /* for every record; fixed once there is a sender */
 	struct list_head lines; /* unfinished, one for each process */
 	u64 unsynced; /* no record since the last fsync() has a lower offset */
@@ -24,6 +33,14 @@ struct weir_writer {
 	bool written; /* since the last of those began */
 	u32 refused; /* the size that last met EAGAIN */
 	struct weir_sleeper sleeper; /* for poll() */
+};
+
+/* Records with the same of these can be pieces of one line. */
+struct weir_line_id {
+	u32 partition;
+	__le32 pid;
+	__le32 uid;
+	u32 headers_crc;
 };
 
 /* What read() keeps. */
@@ -38,8 +55,13 @@ struct weir_reader {
 	u32 buffer_size;
 	struct weir_span batches; /* still to be opened */
 	struct weir_span records; /* still to be given */
+	const struct weir_batch_header *batch; /* both of @value */
+	const struct weir_record_header *record;
 	struct weir_span value;
 	bool pending; /* @value, or at least its newline, is still to be given */
+	bool mid_line; /* the last value was a piece of @line, and has had no newline */
+	bool skipped; /* records were lost or sought past since that piece */
+	struct weir_line_id line;
 	u64 offset; /* of the first of @records */
 	u64 wanted; /* records before this are skipped */
 	struct weir_gap gap;

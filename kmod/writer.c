@@ -3,6 +3,7 @@
 
 #include <linux/slab.h>
 #include <linux/uio.h>
+#include <weir/pieces.h>
 
 #include "cut.h"
 #include "flush.h"
@@ -22,6 +23,8 @@ struct line {
 	u8 *data;
 	u32 length;
 	u32 capacity;
+	bool refused; /* it is too long for a job, so no more of it is taken */
+	bool split; /* its last record was a piece, so readers expect more of it */
 };
 
 static struct line *find_line(struct weir_writer *writer, struct pid *process)
@@ -116,6 +119,16 @@ static int queue_fill(struct weir_writer *writer, struct weir_sender *sender,
 	return err;
 }
 
+/* The next piece is lost. Without an end here, readers would join what follows across the hole. */
+static void end_split_line(struct weir_writer *writer, struct line *line)
+{
+	struct weir_cut cut = weir_cut_one(writer->extras, held_text(NULL), NULL, 0,
+					   WEIR_RECORD_UNTERMINATED);
+
+	if (line->split && !queue_fill(writer, line->sender, &cut.fill, WEIR_ADMIT_LAST))
+		line->split = false;
+}
+
 /* Append it as far as it got. */
 static void finish_line(struct weir_writer *writer, struct line *line)
 {
@@ -126,6 +139,9 @@ static void finish_line(struct weir_writer *writer, struct line *line)
 		weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_RATE);
 	else if (line->length && queue_fill(writer, line->sender, &cut.fill, WEIR_ADMIT_LAST))
 		weir_meter_dropped(writer->part, line->sender, 1, WEIR_DROP_FULL);
+	else if (line->length)
+		line->split = false;
+	end_split_line(writer, line);
 	free_line(line);
 }
 
@@ -163,6 +179,8 @@ struct terms {
 	bool sync;
 	bool replicate;
 	bool sure; /* the caller must hear of every loss */
+	bool dropped; /* out: set by each drop, with its @cause */
+	u8 cause;
 	struct weir_sender *relayed; /* if so, the text is a record already */
 	u64 first; /* out: none of its records has a lower offset */
 	u64 own; /* out: the same, without the earlier calls that were never synced */
@@ -195,6 +213,15 @@ static bool may_wait(const struct terms *terms)
 	return terms->sure || !(terms->drop || terms->nonblock);
 }
 
+static int drop(struct weir_writer *writer, struct terms *terms, struct weir_sender *sender,
+		u32 count, enum weir_drop_cause cause)
+{
+	weir_meter_dropped(writer->part, sender, count, cause);
+	terms->dropped = true;
+	terms->cause = cause;
+	return 0;
+}
+
 /* Queue as much of @cut as @sender's rate allows, or else drop all of it. */
 static int offer(struct weir_writer *writer, struct terms *terms, struct weir_sender *sender,
 		 struct weir_cut *cut)
@@ -203,11 +230,10 @@ static int offer(struct weir_writer *writer, struct terms *terms, struct weir_se
 	u32 allowed = weir_meter_take(part->topic, sender, cut->fill.count);
 	int err;
 
-	if (!allowed) {
-		if (!terms->sure)
-			weir_meter_dropped(part, sender, cut->fill.count, WEIR_DROP_RATE);
-		return terms->sure ? -ENOSR : 0;
-	}
+	if (!allowed && terms->sure)
+		return -ENOSR;
+	if (!allowed)
+		return drop(writer, terms, sender, cut->fill.count, WEIR_DROP_RATE);
 	weir_cut_trim(cut, allowed);
 	err = queue_fill(writer, sender, &cut->fill,
 			 may_wait(terms) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
@@ -219,22 +245,103 @@ static int offer(struct weir_writer *writer, struct terms *terms, struct weir_se
 	weir_meter_adjust(part->topic, sender, -(s32)allowed);
 	if (!terms->drop || READ_ONCE(part->dead))
 		return err;
-	weir_meter_dropped(part, sender, allowed, WEIR_DROP_FULL);
-	return 0;
+	return drop(writer, terms, sender, allowed, WEIR_DROP_FULL);
+}
+
+static bool is_drop_notice(const struct weir_record_view *record)
+{
+	struct weir_span headers = record->headers;
+	struct weir_header_view first;
+
+	return record->header_count && weir_header_next(&headers, &first) &&
+	       weir_header_is_dropped(first.name, first.name_length);
+}
+
+/* A message in several pieces is stored or dropped whole: its first piece decides. */
+static int offer_relayed(struct weir_writer *writer, struct terms *terms, struct weir_cut *cut,
+			 const struct weir_record_view *record)
+{
+	struct weir_sender *sender = writer->relayed;
+	int err;
+
+	if (terms->sure)
+		return offer(writer, terms, sender, cut);
+	/* A dropped notice would count as one record, however many it told of. */
+	if (is_drop_notice(record))
+		return queue_fill(writer, sender, &cut->fill,
+				  may_wait(terms) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
+	if (writer->relay_state == WEIR_RELAY_BETWEEN_MESSAGES)
+		return offer(writer, terms, sender, cut);
+	if (writer->relay_state == WEIR_RELAY_DROPPING)
+		return drop(writer, terms, sender, 1, writer->relay_cause);
+	err = queue_fill(writer, sender, &cut->fill, WEIR_ADMIT_LAST);
+	if (!err)
+		weir_meter_adjust(writer->part->topic, sender, 1);
+	if (err == -EAGAIN && terms->drop)
+		return drop(writer, terms, sender, 1, WEIR_DROP_FULL);
+	return err;
 }
 
 static int take_relayed(struct weir_writer *writer, struct terms *terms, const u8 *record, u32 size)
 {
 	struct weir_sender *last = writer->relayed, *sender = terms->relayed;
 	struct weir_cut cut = weir_cut_encoded(record, size);
+	struct weir_record_view view;
+	int err;
 
 	/* Records share a batch only if they have the very same sender. */
 	if (!last || last->length != sender->length ||
 	    memcmp(&last->prefix, &sender->prefix, sender->length)) {
 		writer->relayed = weir_sender_get(sender);
 		weir_sender_put(last);
+		writer->relay_state = WEIR_RELAY_BETWEEN_MESSAGES;
 	}
-	return offer(writer, terms, writer->relayed, &cut) ?: size;
+	if (!weir_record_next(&(struct weir_span){ record, size }, &view))
+		return -EBADMSG;
+	err = offer_relayed(writer, terms, &cut, &view);
+	if (err)
+		return err;
+	if (view.flags & WEIR_RECORD_CONTINUED)
+		writer->relay_state = terms->dropped ? WEIR_RELAY_DROPPING : WEIR_RELAY_STORING;
+	else
+		writer->relay_state = WEIR_RELAY_BETWEEN_MESSAGES;
+	writer->relay_cause = terms->cause;
+	return size;
+}
+
+/* Each piece would run as a job of its own, so a queue takes none of such a line. */
+static int refuse_job(struct line *line)
+{
+	if (line) {
+		line->length = 0;
+		line->refused = true;
+	}
+	return -EMSGSIZE;
+}
+
+/* Make a piece of what @line holds and up to @size of @text. Returns how much of @text it took. */
+static noinline int take_piece(struct weir_writer *writer, struct terms *terms, struct line *line,
+			       const u8 *text, u32 size)
+{
+	struct weir_cut cut = weir_cut_piece(writer->extras, held_text(line), text, size);
+	int err;
+
+	terms->dropped = false;
+	err = offer(writer, terms, writer->sender, &cut);
+	if (err)
+		return err;
+	line = line ?: new_line(writer);
+	if (!line)
+		return cut.taken;
+	/* What is left is the start of a character. */
+	line->length -= cut.head.left;
+	if (line->length)
+		memmove(line->data, line->data + cut.head.left, line->length);
+	if (terms->dropped)
+		end_split_line(writer, line);
+	else
+		line->split = true;
+	return cut.taken;
 }
 
 /* Take one batch's worth of @text, or nothing. Returns how much. */
@@ -262,20 +369,25 @@ static int take_some(struct weir_writer *writer, struct terms *terms, const u8 *
 		u32 room = most;
 
 		line = line_to_continue(writer);
+		if (line && line->refused)
+			return -EMSGSIZE;
 		room -= line ? min(line->length, room) : 0;
 		if (first <= room && !newline && hold(writer, &line, text, size))
 			return size;
-		if (first > room || !newline) {
-			cut = weir_cut_one(writer->extras, held_text(line), text, min(first, room),
-					   WEIR_RECORD_CONTINUED);
-		} else {
-			cut = weir_cut_one(writer->extras, held_text(line), text, first, 0);
-			weir_cut_add_lines(&cut, size, most, weir_queue_batch_limit(writer->part));
-		}
+		if ((first > room || !newline) &&
+		    (READ_ONCE(writer->part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED))
+			return first > room ? refuse_job(line) : -EDQUOT;
+		if (first > room || !newline)
+			return take_piece(writer, terms, line, text, min(first, room));
+		cut = weir_cut_one(writer->extras, held_text(line), text, first, 0);
+		weir_cut_add_lines(&cut, size, most, weir_queue_batch_limit(writer->part));
 	}
+	terms->dropped = false;
 	err = offer(writer, terms, writer->sender, &cut);
 	if (err)
 		return err;
+	if (line && terms->dropped)
+		end_split_line(writer, line);
 	free_line(line);
 	return cut.taken;
 }
@@ -306,6 +418,30 @@ static ssize_t take_all(struct weir_writer *writer, struct terms *terms, const u
 	return done ?: (ssize_t)err;
 }
 
+/*
+ * A write has failed on a line too long for a job, and nothing of it is stored. Unless it ended a
+ * line, the process's next write starts within one, and must fail too. @last is as far as @from
+ * has been read.
+ */
+static noinline void discard_write(struct weir_writer *writer, struct iov_iter *from, u8 last)
+{
+	struct line *line;
+
+	if (iov_iter_count(from)) {
+		iov_iter_advance(from, iov_iter_count(from) - 1);
+		if (!copy_from_iter(&last, 1, from))
+			last = 0;
+	}
+	if (mutex_lock_killable(&writer->lock))
+		return;
+	line = find_line(writer, task_tgid(current));
+	if (last == '\n')
+		free_line(line);
+	else if (line || !refresh_sender(writer))
+		refuse_job(line ?: new_line(writer));
+	mutex_unlock(&writer->lock);
+}
+
 static ssize_t write_pieces(struct weir_writer *writer, struct terms *terms, struct iov_iter *from,
 			    u8 *buffer, u32 capacity)
 {
@@ -318,8 +454,11 @@ static ssize_t write_pieces(struct weir_writer *writer, struct terms *terms, str
 
 		if (size == wanted || (size && !terms->whole))
 			taken = take_all(writer, terms, buffer, size);
-		if (taken < 0)
+		if (taken < 0) {
+			if (taken == -EMSGSIZE && !terms->whole && !total)
+				discard_write(writer, from, buffer[size - 1]);
 			return total ?: taken;
+		}
 		total += taken;
 		if (taken < wanted || fatal_signal_pending(current))
 			break;
@@ -411,7 +550,7 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 
 	if (written)
 		return written;
-	if (iocb_is_dsync(iocb) && !weir_topic_on_disk(topic))
+	if (iocb_is_dsync(iocb) && !topic->durable)
 		return -EINVAL;
 	if (terms.whole && iov_iter_count(from) > terms.max_record)
 		return -EMSGSIZE;
@@ -452,7 +591,7 @@ int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
 {
 	struct weir_stream *stream = file->private_data;
 
-	if (!weir_topic_on_disk(stream->client.topic) || !(file->f_mode & FMODE_WRITE))
+	if (!stream->client.topic->durable || !(file->f_mode & FMODE_WRITE))
 		return -EINVAL;
 	/* AIO calls from the kernel's shared workers, where no signal could end the wait. */
 	if (current->flags & PF_KTHREAD)
@@ -507,7 +646,7 @@ int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_a
 		return -EINVAL;
 	if (!part && args->partition != WEIR_ALL_PARTITIONS)
 		return -ENXIO;
-	if (args->acks == WEIR_ACKS_SYNCED && !weir_topic_on_disk(topic))
+	if (args->acks == WEIR_ACKS_SYNCED && !topic->durable)
 		return -EOPNOTSUPP;
 	if (weir_pad(args->headers_length) >= READ_ONCE(topic->config.max_record))
 		return -EMSGSIZE;

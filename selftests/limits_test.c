@@ -143,7 +143,7 @@ TEST_F(limits, partial_lines)
 		close(fds[1]);
 		close(fds[2]);
 	}
-	ASSERT_STREQ("not held\nwhole\na\nb\nc\n", topic_text(&self->topic));
+	ASSERT_STREQ("not heldwhole\na\nb\nc\n", topic_text(&self->topic));
 	ASSERT_EQ(WEIR_CONTINUED, topic_record(&self->topic, 0)->flags);
 }
 
