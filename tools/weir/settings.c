@@ -30,7 +30,16 @@ static uint64_t parse_max_record(const char *option, const char *text)
 
 static uint64_t parse_retain(const char *option, const char *text)
 {
-	return strcmp(text, "forever") ? parse_duration(option, text, RETAIN_MAX_MS) : 0;
+	uint64_t ms;
+
+	if (!strcmp(text, "forever") || !strcmp(text, "infinity"))
+		return 0;
+	/* To Kafka, 0 keeps nothing and -1 everything. To the module, 0 keeps everything. */
+	ms = strcmp(text, "-1") ? parse_duration(option, text, RETAIN_MAX_MS) : 0;
+	if (!ms)
+		usage_error("%s takes a duration above 0, or 'forever' for no age limit, not '%s'",
+			    option, text);
+	return ms;
 }
 
 static uint64_t parse_timer(const char *option, const char *text)
