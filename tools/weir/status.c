@@ -75,8 +75,8 @@ char *topic_options(const struct topic *topic)
 void warn_of_stray_file(const struct topic *topic)
 {
 	if (topic->status.no_node)
-		note("'%s' has no node: move the stray file %s/%s away, then 'weir stop' and %s",
-		     topic->name, NODE_DIRECTORY, topic->name, "'weir start'");
+		note("'%s' has no node; 'sudo weir alter %s --restore-node' puts it back",
+		     topic->name, topic->name);
 }
 
 static json_t *groups_json(const struct declared *groups, uint32_t count)

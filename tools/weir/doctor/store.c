@@ -38,9 +38,10 @@ void examine_nodes(struct doctor *doctor)
 			diagnose(doctor, GRAVITY_ERROR, "stray-file",
 				 format_text(NODE_DIRECTORY "/%s is a stray file of %jd bytes, %s",
 					     *name, (intmax_t)status.st_size,
-					     "perhaps written to before its topic was there"),
-				 format_text("move it away, create the topic, %s",
-					     "cat the file into it, and restart the writer"));
+					     "written while no topic's node was there"),
+				 format_text(
+					 "move it away, create the topic or restore its node, %s",
+					 "cat the file into it, and restart the writer"));
 		free(path);
 	}
 	tree_free_list(names);
@@ -324,7 +325,7 @@ static void examine_topic(struct doctor *doctor, const struct surveyed_topic *to
 	if (topic->topic.status.no_node)
 		diagnose(doctor, GRAVITY_ERROR, "no-node",
 			 format_text("'%s' has no node in " NODE_DIRECTORY, name),
-			 format_text("move away whatever is in its place, then run " RESTART));
+			 format_text("run 'sudo weir alter %s --restore-node'", name));
 	for (size_t i = 0; i < topic->partition_count; i++)
 		examine_partition(doctor, topic, &topic->partitions[i]);
 	while (survey_next_group(topic, &sum))
