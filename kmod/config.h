@@ -32,6 +32,7 @@ unsigned int weir_holds_duties(const struct weir_holds *holds, u32 uid, const ch
 struct weir_change {
 	struct weir_config to;
 	u32 flags_mask;
+	bool discard; /* it may cost records */
 	unsigned long given; /* a bit for each WEIR_A_TOPIC_* */
 };
 

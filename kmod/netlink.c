@@ -60,6 +60,7 @@ static const struct nla_policy topic_policy[] = {
 	[WEIR_A_TOPIC_FOLLOWER] = NLA_POLICY_NESTED(hold_policy),
 	[WEIR_A_TOPIC_MIN_IN_SYNC] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_LAG_MS] = { .type = NLA_U32 },
+	[WEIR_A_TOPIC_DISCARD] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy partition_policy[] = {
@@ -148,6 +149,7 @@ static void parse_change(struct nlattr **attrs, struct weir_change *change)
 	to->burst = take_number(attrs, WEIR_A_TOPIC_BURST, change);
 	to->min_in_sync = take_number(attrs, WEIR_A_TOPIC_MIN_IN_SYNC, change);
 	to->lag_ms = take_number(attrs, WEIR_A_TOPIC_LAG_MS, change);
+	change->discard = nla_get_flag(attrs[WEIR_A_TOPIC_DISCARD]);
 	change->flags_mask = attrs[WEIR_A_TOPIC_FLAGS_MASK] ?
 				     nla_get_u32(attrs[WEIR_A_TOPIC_FLAGS_MASK]) :
 				     to->flags;
@@ -268,7 +270,7 @@ static int change(struct sk_buff *skb, struct genl_info *info)
 		netlink_ack(skb, (struct nlmsghdr *)info->nlhdr, err, info->extack);
 		info->extack->_msg = NULL;
 		err = -EINTR;
-	} else if (err && !info->extack->_msg) {
+	} else if (err == -ENOMEM && !info->extack->_msg) {
 		GENL_SET_ERR_MSG(info, "the kernel is short of memory");
 	}
 	weir_request_put(request);

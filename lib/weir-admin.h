@@ -46,6 +46,8 @@ const char *weir_admin_error(const struct weir_admin *admin);
 #define WEIR_SET_FOLLOWERS (1U << 14)
 #define WEIR_SET_MIN_IN_SYNC (1U << 15)
 #define WEIR_SET_LAG (1U << 16)
+/* No field: lets an alter remove records, or end the hold on unfinished ones. Else -ENOTEMPTY. */
+#define WEIR_SET_DISCARD (1U << 17)
 
 /* As the user of a declared group: whoever owns the topic. */
 #define WEIR_TOPIC_OWNER (~0U)

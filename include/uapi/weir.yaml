@@ -246,6 +246,9 @@ attribute-sets:
       - name: lag-ms
         type: u32
         doc: A follower is out of sync once it has not caught up for this long; 10000.
+      - name: discard
+        type: flag
+        doc: In topic-set, allow a change that costs records.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -577,12 +580,14 @@ operations:
                        follower, min-in-sync, lag-ms]
     - name: topic-set
       attribute-set: topic
-      doc: Change the settings that are given, also while the topic is in use.
+      doc: |
+        Change the settings that are given, also while the topic is in use. Without discard,
+        ENOTEMPTY if that would remove records, or end the hold on unfinished ones.
       do:
         request:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
                        max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
-                       follower, min-in-sync, lag-ms]
+                       follower, min-in-sync, lag-ms, discard]
     - name: topic-del
       attribute-set: topic
       doc: Delete a topic and its records. Those who still use it get ENODEV.

@@ -152,7 +152,8 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 			return weir_admin_fail(admin, -E2BIG,
 					       "the settings need a newer libweir-admin");
 
-	unknown = settings->set & ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS | WEIR_SET_FOLLOWERS);
+	unknown = settings->set &
+		  ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS | WEIR_SET_FOLLOWERS | WEIR_SET_DISCARD);
 	for (const struct field *field = fields; field->bit; field++) {
 		if (settings->set & field->bit)
 			weir_request_put(request, field->attr, bytes + field->offset, field->size);
@@ -161,6 +162,8 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 	if (unknown)
 		return weir_admin_fail(admin, -EINVAL, "the settings have an unknown WEIR_SET bit");
 
+	if (settings->set & WEIR_SET_DISCARD)
+		weir_request_put(request, WEIR_A_TOPIC_DISCARD, "", 0);
 	if (settings->flags | settings->clear_flags) {
 		put_u32(request, WEIR_A_TOPIC_FLAGS, settings->flags & ~settings->clear_flags);
 		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, settings->flags | settings->clear_flags);

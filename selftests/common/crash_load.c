@@ -171,6 +171,7 @@ static void change_topic(uint32_t topic, uint32_t version)
 	struct weir_settings settings = ledger_settings(topic, version);
 	const char *name = ledger_topic_name(topic);
 
+	settings.set |= WEIR_SET_DISCARD;
 	ledger_say("will %u %u", topic, version);
 	if (!version)
 		MUST(weir_admin_delete(admin(), name));

@@ -91,7 +91,10 @@ void topic_create(struct topic *topic, const struct weir_settings *settings)
 
 void topic_alter(const struct topic *topic, const struct weir_settings *settings)
 {
-	ADMIN(weir_admin_alter(admin(), topic->name, settings));
+	struct weir_settings change = *settings;
+
+	change.set |= WEIR_SET_DISCARD;
+	ADMIN(weir_admin_alter(admin(), topic->name, &change));
 }
 
 void topic_delete(const struct topic *topic)

@@ -61,7 +61,7 @@ int honest_alter(uint64_t *random)
 	uint32_t rings = lane->overrun ? 1 : 4 + random_below(random, 8);
 
 	return weir_admin_alter(admin(), lane->topic,
-				SETTINGS(.budget = rings * SMALLEST_RING,
+				SETTINGS(.set = WEIR_SET_DISCARD, .budget = rings * SMALLEST_RING,
 					 .flush_ms = 1 + random_below(random, 1000)));
 }
 

@@ -63,7 +63,7 @@ _weir_value() {
 	--user | --owner) _weir_offer_lines < <(compgen -u) ;;
 	--acks) _weir_offer none appended synced replicated ;;
 	--assignor) _weir_offer sticky range round-robin ;;
-	--format) [[ $command != consume ]] || _weir_offer log ;;
+	--format) [[ $command != consume ]] || _weir_offer json log ;;
 	--framing) _weir_offer lines writes ;;
 	--from | --to) _weir_offer earliest latest ;;
 	--preset) _weir_offer log ipc queue ;;

@@ -1,22 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir create and weir alter, which take the same options. */
+#include "restore_node.h"
 #include "settings.h"
 
 /* An option's number is OPTION_OWN plus its row in the table, plus this for its --no- form. */
 #define NEGATED SETTINGS_MAX
 
+/* These are for alter alone. */
+enum {
+	OPTION_DISCARD = OPTION_OWN + 2 * SETTINGS_MAX,
+	OPTION_RESTORE_NODE
+};
+
 struct change {
 	const char *topic;
 	struct draft draft;
 	bool json;
+	bool discard;
+	bool restore_node;
 };
 
-static const struct option *list_options(void)
+static const struct option *list_options(bool altering)
 {
 	static struct option options[2 * SETTINGS_MAX];
 	static struct words negations[SETTINGS_MAX];
 	struct option *option = options;
 
+	if (altering) {
+		*option++ = (struct option){ "discard", no_argument, NULL, OPTION_DISCARD };
+		*option++ = (struct option){ "restore-node", no_argument, NULL,
+					     OPTION_RESTORE_NODE };
+	}
 	for (int row = 0; all_settings[row].name; row++) {
 		const struct setting *setting = &all_settings[row];
 		bool is_switch = setting->kind == SETTING_SWITCH;
@@ -43,15 +57,19 @@ static void take_option(struct draft *draft, int number)
 		setting_take(setting, draft, format_words("--%s", setting->name).text, optarg);
 }
 
-static void parse_change(struct change *change, int argc, char **argv)
+static void parse_change(struct change *change, bool altering, int argc, char **argv)
 {
-	const struct option *options = list_options();
+	const struct option *options = list_options(altering);
 	int option;
 
 	draft_init(&change->draft);
 	while ((option = next_option(argc, argv, "p:", options)) != -1) {
 		if (option == OPTION_JSON)
 			change->json = true;
+		else if (option == OPTION_DISCARD)
+			change->discard = true;
+		else if (option == OPTION_RESTORE_NODE)
+			change->restore_node = true;
 		else if (option == 'p')
 			setting_take(setting_find("partitions"), &change->draft, "-p", optarg);
 		else
@@ -85,7 +103,7 @@ static int run_create(int argc, char **argv)
 	struct weir_admin *admin;
 	int error;
 
-	parse_change(&change, argc, argv);
+	parse_change(&change, false, argc, argv);
 	admin = connect_admin();
 	error = weir_admin_create(admin, change.topic, settings);
 	if (error == -ENOMEDIUM && !attach_first_store(admin))
@@ -99,13 +117,19 @@ static int run_create(int argc, char **argv)
 static int run_alter(int argc, char **argv)
 {
 	struct change change = { 0 };
-	const struct weir_settings *settings = &change.draft.settings;
+	struct weir_settings *settings = &change.draft.settings;
 	struct weir_admin *admin;
 
-	parse_change(&change, argc, argv);
-	if (!(settings->set | settings->flags | settings->clear_flags))
+	parse_change(&change, true, argc, argv);
+	if (!(settings->set | settings->flags | settings->clear_flags) && !change.restore_node)
 		usage_error("alter needs a setting to change");
+	if (change.discard)
+		settings->set |= WEIR_SET_DISCARD;
 	admin = connect_admin();
+	if (change.restore_node && restore_node(admin, change.topic)) {
+		weir_admin_close(admin);
+		return EXIT_FAILURE;
+	}
 	return conclude(admin, &change, weir_admin_alter(admin, change.topic, settings), "alter");
 }
 
@@ -162,6 +186,9 @@ const struct command alter_command = {
 	.name = "alter",
 	.operands = "TOPIC",
 	.summary = "Change a topic's settings, also while it is in use",
-	.help = ALTERABLE_HELP,
+	.help = ALTERABLE_HELP
+	"  --discard             allow a change that removes records, or that ends the hold\n"
+	"                        on unfinished ones\n"
+	"  --restore-node        put back a node that was moved or replaced\n",
 	.run = run_alter,
 };

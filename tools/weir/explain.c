@@ -89,7 +89,45 @@ static int explain_denied(const char *topic, const char *path, const char *actio
 	return EXIT_FAILURE;
 }
 
-int explain_node(const char *topic, int error, const char *action)
+static int ignore_status(const struct weir_topic_status *status, void *context)
+{
+	(void)status;
+	(void)context;
+	return 0;
+}
+
+/* Without its node, only root may look at a topic, but the refusal still shows that it exists. */
+static bool topic_exists(const char *topic)
+{
+	struct weir_admin *admin;
+	int error;
+
+	if (strchr(topic, '/') || weir_admin_open(&admin))
+		return false;
+	error = weir_admin_topics(admin, topic, ignore_status, NULL);
+	weir_admin_close(admin);
+	return !error || error == -EACCES;
+}
+
+/* Says so, and is true, if the topic exists and its node is not in its place. */
+static bool explain_lost_node(const char *topic)
+{
+	char *path = node_path(topic);
+	struct stat node;
+	bool exists = !stat(path, &node);
+	bool lost = (exists ? !S_ISCHR(node.st_mode) : errno == ENOENT) && topic_exists(topic);
+
+	if (lost)
+		note("'%s' exists, but %s %s; on the host, 'sudo weir alter %s --restore-node' %s",
+		     topic, path,
+		     exists ? "is a stray file in its node's place, such as logrotate leaves" :
+			      "is missing: its node was renamed or removed, or is not in this /dev",
+		     topic, "puts the node back");
+	free(path);
+	return lost;
+}
+
+static void explain_node_error(const char *topic, int error, const char *action)
 {
 	char *path = node_path(topic);
 	struct stat node;
@@ -116,6 +154,12 @@ int explain_node(const char *topic, int error, const char *action)
 	else
 		note("cannot %s '%s': %s", action, topic, weir_strerror(error));
 	free(path);
+}
+
+int explain_node(const char *topic, int error, const char *action)
+{
+	if (!explain_lost_node(topic))
+		explain_node_error(topic, error, action);
 	return EXIT_FAILURE;
 }
 
@@ -146,6 +190,11 @@ int explain_admin(struct weir_admin *admin, const char *topic, int error, const 
 		return explain_missing(topic);
 	if (error == -EACCES)
 		return explain_node(topic, error, action);
+	if (error == -EEXIST && explain_lost_node(topic))
+		return EXIT_FAILURE;
+	if (error == -ENOTEMPTY)
+		return fail("cannot %s '%s': %s; --discard allows that", action, topic,
+			    weir_admin_error(admin));
 	return fail("cannot %s '%s': %s", action, topic, weir_admin_error(admin));
 }
 

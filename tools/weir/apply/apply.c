@@ -94,8 +94,16 @@ static void report(struct apply *apply, const struct section *section, const cha
 	free(what);
 }
 
+/* Lasts until the next call. */
 static const char *admin_trouble(const struct apply *apply, int error)
 {
+	static char advice[256];
+
+	if (error == -ENOTEMPTY) {
+		snprintf(advice, sizeof(advice), "%s; --discard allows that",
+			 weir_admin_error(apply->admin));
+		return advice;
+	}
 	if (error == -EPERM && geteuid())
 		return "only root may; try sudo";
 	return error ? weir_admin_error(apply->admin) : NULL;
@@ -184,14 +192,16 @@ static const char *recreate_topic(struct apply *apply, const struct conf_topic *
 static const char *alter_topic(struct apply *apply, const struct conf_topic *topic,
 			       const struct draft *current, uint64_t records)
 {
-	const struct weir_settings *settings = &topic->draft.settings;
-	const char *danger = could_discard(&current->settings, settings);
+	struct weir_settings settings = topic->draft.settings;
+	const char *danger = could_discard(&current->settings, &settings);
 
 	if (danger && records && !apply->discard)
 		return danger;
 	if (apply->dry_run)
 		return NULL;
-	return admin_trouble(apply, weir_admin_alter(apply->admin, topic->section.name, settings));
+	if (apply->discard)
+		settings.set |= WEIR_SET_DISCARD;
+	return admin_trouble(apply, weir_admin_alter(apply->admin, topic->section.name, &settings));
 }
 
 static void update_topic(struct apply *apply, const struct conf_topic *topic,

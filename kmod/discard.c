@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Counting the records that a change of settings would cost. It foresees what ring.c does. */
+
+#include <linux/sizes.h>
+
+#include "cursor.h"
+#include "discard.h"
+#include "ledger.h"
+#include "tail.h"
+#include "user.h"
+
+/* A record that a shorter retention removes within this time counts as removed by the change. */
+#define SOON_MS (60 * MSEC_PER_SEC)
+
+struct cost {
+	u64 at_once;
+	u64 soon; /* including those that go at once */
+	u64 unheld; /* that somebody has not finished, and would no longer hold */
+};
+
+static bool waits_when_full(const struct weir_config *config)
+{
+	return config->when_full != WEIR_FULL_OVERWRITE;
+}
+
+static bool readers_hold(const struct weir_config *config)
+{
+	return waits_when_full(config) && (config->flags & WEIR_TOPIC_HOLD_READERS);
+}
+
+static bool group_holds(const struct weir_config *config, const struct weir_share *share)
+{
+	const struct weir_ledger *ledger = share->ledger;
+
+	return weir_holds_duties(config->holds,
+				 from_kuid(&init_user_ns, weir_user_uid(ledger->user)),
+				 ledger->name);
+}
+
+/* The oldest offset that anybody would hold under @config, or U64_MAX. */
+static u64 held_from(struct weir_partition *part, const struct weir_config *config)
+{
+	const struct weir_cursor *reader = readers_hold(config) ? weir_cursors_slowest(part) : NULL;
+	u64 offset = reader ? weir_cursor_next(reader) : U64_MAX;
+	struct weir_share *share;
+
+	list_for_each_entry(share, &part->holds, hold)
+		if (group_holds(config, share))
+			offset = min(offset, weir_share_next(share));
+	return offset;
+}
+
+/* The oldest offset of anybody whose hold @config ends, or the partition's end. */
+static u64 unheld_from(struct weir_partition *part, const struct weir_config *config)
+{
+	const struct weir_config *old = &part->topic->config;
+	const struct weir_cursor *reader = readers_hold(config) ? NULL : weir_cursors_slowest(part);
+	bool ends_all = waits_when_full(old) && !waits_when_full(config);
+	u64 offset = reader ? weir_cursor_next(reader) : part->end;
+	struct weir_share *share;
+
+	if (!waits_when_full(old) && !(old->flags & config->flags & WEIR_TOPIC_FREE_FINISHED))
+		return part->end;
+	list_for_each_entry(share, &part->holds, hold)
+		if (group_holds(old, share) && (ends_all || !group_holds(config, share)))
+			offset = min(offset, weir_share_next(share));
+	return clamp(offset, weir_partition_start(part), part->end);
+}
+
+/* What counts against the budget at once, or by the time that the next segment is made. */
+static u64 bytes_needed(struct weir_partition *part, const struct weir_config *config, bool soon)
+{
+	u32 size = weir_config_segment_size(config), old_size = part->topic->segment_size;
+	const struct weir_segment *last = part->ring[part->nr - 1];
+	u64 bytes = part->bytes;
+
+	if (part->spare && (soon || part->spare->size > size))
+		bytes -= part->spare->charge;
+	if (soon && !last->sealed)
+		bytes -= last->charge - min_t(u32, last->charge, round_up(last->length, SZ_4K));
+	return soon && size > old_size ? bytes + size - old_size : bytes;
+}
+
+static u64 kept_by_size(struct weir_partition *part, const struct weir_config *config, bool soon)
+{
+	u64 limit = waits_when_full(config) ? held_from(part, config) : U64_MAX;
+	u64 bytes = bytes_needed(part, config, soon);
+	u32 i;
+
+	for (i = 0; i < part->nr && bytes > weir_config_budget(config); i++) {
+		const struct weir_segment *segment = part->ring[i];
+
+		if ((!segment->sealed && !soon) || weir_segment_end(segment) > limit)
+			break;
+		bytes -= min_t(u64, bytes, segment->charge);
+	}
+	return i < part->nr ? part->ring[i]->base : part->end;
+}
+
+static u64 kept_by_age(struct weir_partition *part, const struct weir_config *config, ktime_t when)
+{
+	for (u32 i = 0; i < part->nr; i++)
+		if (!config->retain_ms ||
+		    ktime_before(when, ktime_add_ms(part->ring[i]->last_grew, config->retain_ms)))
+			return part->ring[i]->base;
+	return part->end;
+}
+
+static u64 kept_unfinished(struct weir_partition *part, const struct weir_config *config, bool soon)
+{
+	u64 finished = config->flags & WEIR_TOPIC_FREE_FINISHED ? held_from(part, config) : U64_MAX;
+
+	/* With no group to finish them, none are freed. They go only a segment at a time. */
+	return soon && finished != U64_MAX ? min(finished, part->end) : 0;
+}
+
+/* The oldest offset that would be left under @config, at once or soon. */
+static u64 first_kept(struct weir_partition *part, const struct weir_config *config, ktime_t now,
+		      bool soon)
+{
+	return max3(kept_by_size(part, config, soon), kept_unfinished(part, config, soon),
+		    kept_by_age(part, config, ktime_add_ms(now, soon ? SOON_MS : 0)));
+}
+
+/* 0 if the present settings are about to remove as many anyway. */
+static u64 count_removed(struct weir_partition *part, const struct weir_config *config, bool soon)
+{
+	ktime_t now = ktime_get_boottime();
+	u64 first = first_kept(part, config, now, soon);
+
+	if (first <= first_kept(part, &part->topic->config, now, soon))
+		return 0;
+	return first - weir_partition_start(part);
+}
+
+static void add_cost(struct cost *cost, struct weir_partition *part,
+		     const struct weir_config *config)
+{
+	struct weir_share *share;
+	u64 at_once;
+
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	list_for_each_entry(share, &part->holds, hold)
+		weir_share_collect(share);
+	if (part->nr) {
+		at_once = count_removed(part, config, false);
+		cost->at_once += at_once;
+		cost->soon += max(at_once, count_removed(part, config, true));
+		cost->unheld += part->end - unheld_from(part, config);
+	}
+	spin_unlock(&part->lock);
+}
+
+int weir_discard_check(struct weir_topic *topic, const struct weir_config *config,
+		       struct weir_reason *why)
+{
+	struct cost cost = {};
+
+	for (u32 i = 0; i < topic->config.partitions; i++) {
+		add_cost(&cost, weir_topic_partition(topic, i), config);
+		cond_resched();
+	}
+	if (cost.at_once && cost.soon > cost.at_once)
+		return weir_refuse(why, -ENOTEMPTY,
+				   "that would discard %llu of its records, and soon %llu more",
+				   cost.at_once, cost.soon - cost.at_once);
+	if (cost.soon)
+		return weir_refuse(why, -ENOTEMPTY, "that would %sdiscard %llu of its records",
+				   cost.at_once ? "" : "soon ", cost.soon);
+	if (cost.unheld)
+		return weir_refuse(
+			why, -ENOTEMPTY,
+			"that would end the hold on %llu of its records, which are unfinished",
+			cost.unheld);
+	return 0;
+}

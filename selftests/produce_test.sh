@@ -1,0 +1,60 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# weir produce loses none of its input in silence: when it resumes, overwrites, or copies.
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
+
+test_a_name_refuses_other_input() {
+	weir create app --size 1M
+	weir create other --size 1M
+	printf 'one\ntwo\n' >app.log
+	weir produce app --name app app.log
+	refused 1 "or to another topic" weir produce other --name app app.log
+	refused 1 "has committed other input" weir produce app --name app <<<short
+	printf 'ONE\nTWO\nNEW\n' >rotated
+	refused 1 "has committed other input" weir produce app --name app rotated
+	echo three >>app.log
+	refused 0 "skipped 2 records" weir produce app --name app app.log
+	weir produce app --name app --start-over rotated
+	same "$(cat app.log rotated)" "$(weir consume app)"
+}
+
+test_a_half_written_line_loses_no_bytes() {
+	local piece
+
+	weir create half --size 1M
+	for piece in $'one\ntw' 'o and' $' more\nthree' $'\nfour\n'; do
+		printf %s "$piece" >>half.log
+		weir produce half --name half half.log
+	done
+	weir consume half --raw | cmp half.log
+}
+
+test_a_name_resumes_json() {
+	weir create objects --size 1M
+	printf '{"value":"a"}\n\n{"value":"b"}' >objects
+	weir produce objects --json --name objects objects
+	printf '\n{"value":"c"}\n' >>objects
+	refused 0 "skipped 2 records" weir produce objects --json --name objects objects
+	same $'a\nb\nc' "$(weir consume objects)"
+}
+
+test_overwriting_its_own_input_is_counted() {
+	weir create ring --size 256K -p 2 --mode 0622
+	seq 100 | weir produce ring 2>err
+	same '' "$(<err)"
+	refused 0 "has already overwritten" as_nobody weir produce ring < <(seq 30000)
+	has "$(<err)" " $((30000 - $(weir consume ring | wc -l))) of these 30000 records"
+}
+
+test_a_copy_keeps_the_original_times() {
+	weir create original --size 1M
+	weir create copy --size 1M
+	printf '{"value":"a"}\n{"event_time":"2001-02-03T04:05:06Z"}' | weir produce original --json
+	weir consume original --json | weir produce copy --json
+	has "$(weir consume copy --json)" '"event_time":"2001-02-03T04:05:06.000000000Z"' \
+		"\"event_time\":\"$(weir consume original -c 1 --format %d)\""
+	refused 0 '"timestamp" is left out' weir produce copy --json <<<'{"timestamp":1}'
+}
+
+run_tests </dev/null
