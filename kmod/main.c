@@ -8,12 +8,15 @@
 #include "device.h"
 #include "netlink.h"
 #include "node.h"
+#include "node_watch.h"
 #include "sender.h"
 #include "store.h"
 #include "work.h"
 
 static int open_node(struct inode *inode, struct file *file)
 {
+	/* Only the node's attributes are watched, and no read or write should pay for that. */
+	file->f_mode = (file->f_mode & ~FMODE_FSNOTIFY_MASK) | FMODE_NONOTIFY;
 	/* All are ours, so the file's hold on the module carries over. */
 	file->f_op = iminor(inode) == WEIR_CONTROL_MINOR ? &weir_control_fops : &weir_device_fops;
 	return file->f_op->open(inode, file);
@@ -33,9 +36,12 @@ static int __init weir_init(void)
 	weir_sender_init();
 	weir_codec_init();
 	weir_crc32c_init();
-	err = weir_nodes_init(&node_fops);
+	err = weir_node_watch_init();
 	if (err)
 		goto err_queues;
+	err = weir_nodes_init(&node_fops);
+	if (err)
+		goto err_watch;
 	err = weir_netlink_init();
 	if (err)
 		goto err_nodes;
@@ -44,6 +50,8 @@ static int __init weir_init(void)
 
 err_nodes:
 	weir_nodes_exit();
+err_watch:
+	weir_node_watch_exit();
 err_queues:
 	weir_work_exit();
 	weir_crc32c_exit();
@@ -55,6 +63,7 @@ static void __exit weir_exit(void)
 	weir_netlink_exit();
 	weir_store_exit();
 	weir_work_wait();
+	weir_node_watch_exit();
 	weir_nodes_exit();
 	weir_work_exit();
 	weir_codec_exit();

@@ -42,6 +42,7 @@ struct weir_topic {
 	struct path dir;
 	struct weir_link dir_link;
 	struct weir_node *node;
+	struct weir_node_watch *watch;
 	struct mutex save_lock; /* also covers @twin and @disk_state */
 	struct weir_twin twin;
 	enum weir_disk_state disk_state;
