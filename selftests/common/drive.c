@@ -252,13 +252,14 @@ struct path disk_first_segment(const struct topic *topic)
 	return nth_file(topic_directory(DISK_STORE, topic_status(topic).id), "0-*.log", 0);
 }
 
-static struct fiemap_extent first_extent(struct path file)
+static struct fiemap_extent extent_at(struct path file, uint64_t position)
 {
 	struct fiemap *map = calloc(1, sizeof(*map) + sizeof(*map->fm_extents));
 	int fd = MUST(open(file.text, O_RDONLY | O_CLOEXEC));
 	struct fiemap_extent extent;
 
 	CHECK(map);
+	map->fm_start = position;
 	map->fm_length = FIEMAP_MAX_OFFSET;
 	map->fm_extent_count = 1;
 	MUST(ioctl(fd, FS_IOC_FIEMAP, map));
@@ -271,13 +272,13 @@ static struct fiemap_extent first_extent(struct path file)
 
 uint64_t disk_segment_place(const struct topic *topic)
 {
-	return first_extent(disk_first_segment(topic)).fe_physical;
+	return extent_at(disk_first_segment(topic), 0).fe_physical;
 }
 
 /* The two may be one file. */
 static void spoil_files(struct path one, struct path other, const char *faults)
 {
-	const struct fiemap_extent extents[] = { first_extent(one), first_extent(other) };
+	const struct fiemap_extent extents[] = { extent_at(one, 0), extent_at(other, 0) };
 	bool swapped = extents[1].fe_physical < extents[0].fe_physical;
 	struct table table = {};
 	unsigned long done = 0;
@@ -319,6 +320,18 @@ void disk_lose_files(struct path one, struct path other)
 void disk_lose_segment(const struct topic *topic)
 {
 	disk_lose_files(disk_first_segment(topic), disk_first_segment(topic));
+}
+
+void disk_lose_block(struct path file, uint64_t position)
+{
+	struct fiemap_extent extent = extent_at(file, position);
+	unsigned long first = (extent.fe_physical + position - extent.fe_logical) / 4096 * 8;
+	struct table table = {};
+
+	add_target(&table, 0, first, "");
+	add_target(&table, first, first + 8, " 0 1");
+	add_target(&table, first + 8, SECTORS, "");
+	switch_table(&table);
 }
 
 void disk_mend(void)

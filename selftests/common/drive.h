@@ -37,6 +37,8 @@ void disk_break_segment(const struct topic *topic);
 /* So do reads. */
 void disk_lose_files(struct path one, struct path other);
 void disk_lose_segment(const struct topic *topic);
+/* Only the 4 KiB block with this byte of @file. */
+void disk_lose_block(struct path file, uint64_t position);
 void disk_mend(void);
 /* Where on the disk that segment starts. ext4 only. */
 uint64_t disk_segment_place(const struct topic *topic);

@@ -91,6 +91,13 @@ const char *json_text(const json_t *object, const char *name)
 	return json_string_value(json_object_get(object, name)) ?: "";
 }
 
+bool doctor_finds(const char *name)
+{
+	struct outcome outcome = WEIR("doctor", "--json");
+
+	return outcome.status == 1 && strstr(outcome.out, path_of("\"%s\"", name).text);
+}
+
 static void count_loss(struct census *census, uint64_t first, uint64_t count)
 {
 	CHECK(count);

@@ -49,6 +49,8 @@ struct outcome run_weir(const char *const *argv);
 json_t *outcome_json(struct outcome outcome, int status);
 long long json_number(const json_t *object, const char *name);
 const char *json_text(const json_t *object, const char *name);
+/* Does weir doctor have an error of this @name, and exit with status 1? */
+bool doctor_finds(const char *name);
 
 /* What a reader met in a partition whose records are numbered by their offsets. */
 struct census {
