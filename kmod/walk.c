@@ -240,37 +240,65 @@ static int step_over(struct weir_walk *walk, struct weir_mark limit)
 	return err;
 }
 
+struct search {
+	struct weir_walk *walk;
+	struct weir_mark limit;
+	int err;
+};
+
+/* Only batches whose offsets lie between the walk's and the limit's count. */
+static bool find_batch(void *context, u32 *position, struct weir_batch_view *batch)
+{
+	struct search *search = context;
+	struct weir_walk *walk = search->walk;
+	u64 end = walk->segment->base + search->limit.count;
+
+	for (walk->position = *position; walk->position < search->limit.position;
+	     walk->position += 8) {
+		int err = read_header(walk);
+
+		if (err == -EBADMSG && !walk->window_length)
+			walk->position = round_up(walk->position + 1, SZ_4K) - 8;
+		if (!err && (walk->batch.offset <= walk->offset ||
+			     walk->batch.offset + walk->batch.count > end))
+			continue;
+		err = err ?: verify_crc(walk);
+		if (err == -EBADMSG)
+			continue;
+		search->err = err;
+		*position = walk->position;
+		*batch = walk->batch;
+		return !err;
+	}
+	return false;
+}
+
 int weir_walk_resync(struct weir_walk *walk)
 {
-	const struct weir_batch_view *batch = &walk->batch;
-	struct weir_mark limit = { walk->length, walk->end - walk->segment->base };
+	struct search search = { walk, { walk->length, walk->end - walk->segment->base } };
+	u32 position = walk->position + 8;
 	struct weir_mark entry;
 	int err;
 
 	if (weir_index_after(&walk->segment->index, walk->position, &entry) &&
-	    entry.position < limit.position && entry.count < limit.count)
-		limit = entry;
-
-	err = weir_walk_done(walk) ? -EBADMSG : step_over(walk, limit);
+	    entry.position < search.limit.position && entry.count < search.limit.count)
+		search.limit = entry;
+	err = weir_walk_done(walk) ? -EBADMSG : step_over(walk, search.limit);
 	if (err != -EBADMSG)
 		return err;
 
 	/* The index is sure but sparse. A CRC, seeded with its place, finds a batch sooner. */
-	walk->guessed = true;
-	while ((walk->position += 8) < limit.position) {
+	if (weir_batch_search(find_batch, &search, &position) && !search.err) {
+		walk->position = position;
+		walk->guessed = true;
 		err = read_header(walk);
-		if (err == -EBADMSG && !walk->window_length)
-			walk->position = round_up(walk->position + 1, SZ_4K) - 8;
-		if (!err && (batch->offset <= walk->offset ||
-			     batch->offset + batch->count > walk->segment->base + limit.count))
-			continue;
-		err = err ?: verify_crc(walk);
 		if (!err)
-			walk->offset = batch->offset;
-		if (err != -EBADMSG)
-			return err;
+			walk->offset = walk->batch.offset;
 	}
-	weir_walk_jump(walk, limit);
+	err = search.err ?: err;
+	if (err != -EBADMSG)
+		return err;
+	weir_walk_jump(walk, search.limit);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Finding where a damaged batch ends, for the module and the offline tools.
+ * Finding the way on after a damaged batch, for the module and the offline tools.
  *
  * A value can hold bytes that look like a batch, with the right CRC. So a batch is known to be
  * real only if good batches lead to it from the segment's start or from an index entry. One damaged
@@ -66,6 +66,36 @@ static inline bool weir_batch_measure(weir_batch_copier *copy, void *context, __
 	ends->count = weir_le16(header.count);
 	ends->sure = ends->lengths[0] == length;
 	return true;
+}
+
+/* Move *@position on to the first batch with the right CRC, there or later. False if none. */
+typedef bool weir_batch_finder(void *context, __u32 *position, struct weir_batch_view *batch);
+
+/*
+ * Search from *@position for the batch to go on with. A run of batches is passed over if the next
+ * one after it claims some of the same offsets: it lay in a value, and would hide real records.
+ */
+static inline bool weir_batch_search(weir_batch_finder *find, void *context, __u32 *position)
+{
+	struct weir_batch_view batch;
+	__u32 at;
+
+	if (!find(context, position, &batch))
+		return false;
+	for (at = *position;;) {
+		const __u64 due = batch.offset + batch.count;
+		const __u32 end = at + batch.length;
+
+		at = end;
+		if (!find(context, &at, &batch))
+			return true;
+		if (at == end && weir_batch_follows(&batch, due))
+			continue;
+		/* If more damage lies in between, it took at least one offset. */
+		if (batch.offset > due)
+			return true;
+		*position = at;
+	}
 }
 
 #endif /* WEIR_DAMAGE_H */

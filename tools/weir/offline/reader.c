@@ -59,10 +59,10 @@ static void open_index(struct reader *reader, const struct segment *segment)
 		reader->entries_left = weir_le32(disk->entries);
 }
 
-/* An entry that is wrong would send a seek astray. */
+/* An entry that is wrong would send a seek astray. One that is right shows the batch to be real. */
 static void check_entries(struct reader *reader)
 {
-	const struct scan *scan = &reader->scan;
+	struct scan *scan = &reader->scan;
 	uint64_t before = scan->batch.offset - reader->segment->base;
 
 	for (; reader->entries_left; reader->entries_left--, reader->entry++) {
@@ -74,6 +74,7 @@ static void check_entries(struct reader *reader)
 		/* It points into damage, which has its own finding. */
 		if (position < scan->position)
 			continue;
+		scan->guessed &= position != scan->position;
 		reader->index_wrong |= position != scan->position || count > before ||
 				       (count < before &&
 					!(scan->batch.flags & WEIR_BATCH_AFTER_GAP)) ||
@@ -217,6 +218,7 @@ static bool next_in_segment(struct reader *reader)
 
 		if (scan_check(scan)) {
 			check_entries(reader);
+			scan_unattest(scan);
 			if (weir_batch_open(scan->bytes, &scan->batch, &reader->parts) &&
 			    weir_records_valid(reader->parts.records, scan->batch.count))
 				return true;

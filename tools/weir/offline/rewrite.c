@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each old segment gives one new one, sealed, and packed if the old one was. */
 #include <sys/random.h>
+#include <weir/damage.h>
 #include <zstd.h>
 
 #include "reader.h"
@@ -175,9 +176,9 @@ static void add_batch(struct rewrite *out, const struct scan *scan)
 	add_entry(out);
 	if (batch->offset > out->due)
 		flags |= WEIR_BATCH_AFTER_GAP;
-	/* The topic may have been direct, where any producer can set this. */
+	/* The topic may have been direct, where any producer can set these. */
 	if (!out->log->topic->disk)
-		flags &= ~WEIR_BATCH_ATTESTED;
+		flags &= ~WEIR_BATCH_VOUCHED;
 	header = blob_add(&out->batches, scan->bytes, batch->length);
 	header->flags = weir_to_le16(flags);
 	header->crc = weir_to_le32(weir_batch_crc(header, batch->length, out->name.id, position));

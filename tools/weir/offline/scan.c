@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What kmod/walk.c does in the kernel. */
+#include <weir/damage.h>
+
 #include "scan.h"
 
 /* A forged segment could otherwise make every header cost its whole length. */
@@ -49,17 +51,77 @@ void scan_advance(struct scan *scan)
 	scan->due = scan->batch.offset + scan->batch.count;
 }
 
-bool scan_resync(struct scan *scan)
+static bool copy_from_batch(void *context, __u32 at, void *to, __u32 length)
 {
-	for (;;) {
+	struct scan *scan = context;
+
+	memcpy(to, window_look(&scan->window, scan->position + at, length), length);
+	return true;
+}
+
+/* Go to where the damaged batch seems to end, if the batch that is due after it is there. */
+static bool step_over(struct scan *scan)
+{
+	const uint32_t position = scan->position;
+	struct weir_batch_ends ends;
+
+	if (position >= scan->length ||
+	    !weir_batch_measure(copy_from_batch, scan, scan->length - position, scan->due, &ends))
+		return false;
+	scan->due += ends.count;
+	for (size_t i = 0; i < sizeof(ends.lengths) / sizeof(*ends.lengths); i++) {
+		scan->position = position + ends.lengths[i];
+		if (ends.lengths[i] && scan_check(scan)) {
+			scan->guessed |= !ends.sure;
+			return true;
+		}
+	}
+	scan->due -= ends.count;
+	scan->position = position;
+	return false;
+}
+
+static bool find_batch(void *context, __u32 *position, struct weir_batch_view *batch)
+{
+	struct scan *scan = context;
+
+	for (;; *position += 8) {
 		/* A header's first 8 bytes hold its length, which is never 0. */
-		scan->position = window_skip_zeros(&scan->window, scan->position + 8, scan->length);
+		*position = window_skip_zeros(&scan->window, *position, scan->length);
+		scan->position = *position;
 		if (scan->position >= scan->length)
 			return false;
 		if (parse_header(scan) && scan->batch.offset > scan->due && ends_in_range(scan) &&
 		    crc_matches(scan)) {
-			scan->due = scan->batch.offset;
+			*batch = scan->batch;
 			return true;
 		}
 	}
+}
+
+bool scan_resync(struct scan *scan)
+{
+	__u32 position = scan->position + 8;
+
+	if (step_over(scan))
+		return true;
+	if (!weir_batch_search(find_batch, scan, &position))
+		return false;
+	scan->position = position;
+	scan->guessed = true;
+	if (!parse_header(scan))
+		return false;
+	scan->due = scan->batch.offset;
+	return true;
+}
+
+void scan_unattest(struct scan *scan)
+{
+	/* The window is a private copy. */
+	struct weir_batch_header *header = (void *)scan->bytes;
+
+	if (!scan->guessed)
+		return;
+	scan->batch.flags &= ~WEIR_BATCH_VOUCHED;
+	header->flags = weir_to_le16(scan->batch.flags);
 }

@@ -13,6 +13,7 @@ struct scan {
 	uint32_t position;
 	uint64_t due;
 	uint64_t wasted; /* bytes summed for CRCs that did not match */
+	bool guessed; /* a search led here, so this batch may be bytes in a value */
 
 	/* What the last check found at @position. */
 	struct weir_batch_view batch;
@@ -26,5 +27,7 @@ bool scan_check(struct scan *scan);
 void scan_advance(struct scan *scan);
 /* Step over damage to the next good batch, which is then due. False at the end. */
 bool scan_resync(struct scan *scan);
+/* If the batch that was just checked is guessed, take the kernel's word for its sender away. */
+void scan_unattest(struct scan *scan);
 
 #endif /* WEIR_OFFLINE_SCAN_H */
