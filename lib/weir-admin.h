@@ -113,7 +113,8 @@ struct weir_store_status {
 	uint32_t abi_version;
 	uint32_t format_version;
 	uint32_t topics;
-	uint32_t broken_topics; /* left unloaded; the kernel's log says why */
+	uint32_t broken_topics; /* left unloaded; see weir_admin_broken() */
+	const char *fault; /* or NULL: why transactions on disk and named producers get -EIO */
 };
 
 /* *@status lasts until the next call. */
@@ -121,6 +122,25 @@ int weir_admin_store(struct weir_admin *admin, const struct weir_store_status **
 /* A NULL @path is the one that weir_admin_store() reports. */
 int weir_admin_attach(struct weir_admin *admin, const char *path);
 int weir_admin_detach(struct weir_admin *admin);
+
+/* Give up what is unreadable or damaged, where it would keep a topic from loading. */
+#define WEIR_ATTACH_ACCEPT_LOSS (1U << 0)
+/* The store's volume was rolled back, so every epoch must be new. */
+#define WEIR_ATTACH_RESTORED (1U << 1)
+
+int weir_admin_attach_with(struct weir_admin *admin, const char *path, uint32_t flags);
+
+/* A topic that could not be loaded. It keeps its name until it is deleted. */
+struct weir_broken_status {
+	const char *name; /* its id in 16 hex digits, if the name is unreadable or another's */
+	const char *reason;
+	uint64_t id;
+	uint32_t error;
+};
+
+int weir_admin_broken(struct weir_admin *admin,
+		      int (*each)(const struct weir_broken_status *status, void *context),
+		      void *context);
 
 struct weir_topic_status {
 	const char *name;

@@ -25,6 +25,7 @@ struct weir_admin {
 
 	struct weir_store_status store;
 	char store_path[PATH_MAX];
+	char store_fault[512];
 	struct weir_event event;
 
 	char received[RECEIVE_SIZE] __attribute__((aligned(8)));

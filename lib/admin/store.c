@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Attaching and detaching the store. */
+/* Attaching and detaching the store, and what an attach could not load. */
 #include <stdio.h>
 
 #include "admin.h"
@@ -13,6 +13,8 @@ static int on_store(struct nlmsghdr *reply, void *context)
 		return -EPROTO;
 	snprintf(admin->store_path, sizeof(admin->store_path), "%s",
 		 get_string(attrs[WEIR_A_STORE_PATH]) ?: "");
+	snprintf(admin->store_fault, sizeof(admin->store_fault), "%s",
+		 get_string(attrs[WEIR_A_STORE_FAULT]) ?: "");
 	admin->store = (struct weir_store_status){
 		.path = admin->store_path,
 		.attached = !!attrs[WEIR_A_STORE_ATTACHED],
@@ -21,6 +23,7 @@ static int on_store(struct nlmsghdr *reply, void *context)
 		.format_version = get_u32(attrs[WEIR_A_STORE_FORMAT_VERSION]),
 		.topics = get_u32(attrs[WEIR_A_STORE_TOPICS]),
 		.broken_topics = get_u32(attrs[WEIR_A_STORE_BROKEN_TOPICS]),
+		.fault = *admin->store_fault ? admin->store_fault : NULL,
 	};
 	return 0;
 }
@@ -38,14 +41,25 @@ int weir_admin_store(struct weir_admin *admin, const struct weir_store_status **
 	return error;
 }
 
-int weir_admin_attach(struct weir_admin *admin, const char *path)
+int weir_admin_attach_with(struct weir_admin *admin, const char *path, uint32_t flags)
 {
 	struct request request;
 
+	if (flags & ~(WEIR_ATTACH_ACCEPT_LOSS | WEIR_ATTACH_RESTORED))
+		return weir_admin_fail(admin, -EINVAL, "unknown flags");
 	weir_request_init(&request, WEIR_CMD_STORE_ATTACH, 0);
 	if (path)
 		put_string(&request, WEIR_A_STORE_PATH, path);
+	if (flags & WEIR_ATTACH_ACCEPT_LOSS)
+		weir_request_put(&request, WEIR_A_STORE_ACCEPT_LOSS, "", 0);
+	if (flags & WEIR_ATTACH_RESTORED)
+		weir_request_put(&request, WEIR_A_STORE_RESTORED, "", 0);
 	return weir_request_send(admin, &request);
+}
+
+int weir_admin_attach(struct weir_admin *admin, const char *path)
+{
+	return weir_admin_attach_with(admin, path, 0);
 }
 
 int weir_admin_detach(struct weir_admin *admin)
@@ -53,5 +67,40 @@ int weir_admin_detach(struct weir_admin *admin)
 	struct request request;
 
 	weir_request_init(&request, WEIR_CMD_STORE_DETACH, 0);
+	return weir_request_send(admin, &request);
+}
+
+struct broken_walk {
+	int (*each)(const struct weir_broken_status *status, void *context);
+	void *context;
+};
+
+static int on_broken(struct nlmsghdr *reply, void *context)
+{
+	struct nlattr *attrs[WEIR_A_BROKEN_MAX + 1];
+	const struct broken_walk *walk = context;
+	struct weir_broken_status status;
+
+	if (genlmsg_parse(reply, 0, attrs, WEIR_A_BROKEN_MAX, NULL))
+		return -EPROTO;
+	status = (struct weir_broken_status){
+		.name = get_string(attrs[WEIR_A_BROKEN_NAME]),
+		.reason = get_string(attrs[WEIR_A_BROKEN_REASON]),
+		.id = get_u64(attrs[WEIR_A_BROKEN_ID]),
+		.error = get_u32(attrs[WEIR_A_BROKEN_ERROR]),
+	};
+	return status.name && status.reason ? walk->each(&status, walk->context) : -EPROTO;
+}
+
+int weir_admin_broken(struct weir_admin *admin,
+		      int (*each)(const struct weir_broken_status *status, void *context),
+		      void *context)
+{
+	struct broken_walk walk = { each, context };
+	struct request request;
+
+	weir_request_init(&request, WEIR_CMD_BROKEN_GET, NLM_F_DUMP);
+	request.on_reply = each ? on_broken : NULL;
+	request.context = &walk;
 	return weir_request_send(admin, &request);
 }

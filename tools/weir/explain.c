@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "broken.h"
 #include "command.h"
 
 #define LOAD_ADVICE "the weir module is not loaded; load it with 'sudo modprobe weir'"
@@ -54,11 +55,14 @@ bool module_is_loaded(void)
 
 static int explain_missing(const char *topic)
 {
-	DIR *directory = opendir(NODE_DIRECTORY);
 	char likely[NAME_MAX + 1] = "";
 	const struct dirent *entry;
 	size_t best = 0, nodes = 0;
+	DIR *directory;
 
+	if (explain_broken(topic))
+		return EXIT_FAILURE;
+	directory = opendir(NODE_DIRECTORY);
 	while (directory && (entry = readdir(directory))) {
 		if (entry->d_type != DT_CHR || !strcmp(entry->d_name, topic))
 			continue;

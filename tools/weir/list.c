@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir list */
+#include "broken.h"
 #include "status.h"
 
 struct topics {
 	struct topic *all;
 	size_t count;
+	struct broken_topics broken;
 };
 
 static int add_topic(const struct weir_topic_status *status, void *context)
@@ -41,6 +43,12 @@ static void print_table(const struct topics *topics)
 		table_add(&table, "%s", options);
 		free(options);
 	}
+	for (size_t i = 0; i < topics->broken.count; i++) {
+		table_add(&table, "%s", topics->broken.all[i].name);
+		table_add(&table, "broken");
+		while (table.count % strlen(table.alignment))
+			table_add(&table, "-");
+	}
 	table_print(&table);
 }
 
@@ -50,6 +58,13 @@ static void print_array(const struct topics *topics)
 
 	for (size_t i = 0; i < topics->count; i++)
 		json_push(array, topic_json(&topics->all[i]));
+	for (size_t i = 0; i < topics->broken.count; i++) {
+		const struct broken_topic *topic = &topics->broken.all[i];
+
+		json_push(array, json_pack("{ssssso}", "name", topic->name, "id",
+					   format_words("%016" PRIx64, topic->id).text, "broken",
+					   json_bytes(topic->reason, strlen(topic->reason))));
+	}
 	print_json(array);
 }
 
@@ -74,10 +89,14 @@ static int run_list(int argc, char **argv)
 	} else {
 		if (topics.count)
 			qsort(topics.all, topics.count, sizeof(*topics.all), by_name);
+		topics.broken = broken_topics(admin);
 		(json ? print_array : print_table)(&topics);
 		for (size_t i = 0; i < topics.count; i++)
 			warn_of_stray_file(&topics.all[i]);
+		for (size_t i = 0; i < topics.broken.count; i++)
+			warn_of_broken(&topics.broken.all[i]);
 	}
+	free(topics.broken.all);
 	free(topics.all);
 	weir_admin_close(admin);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "broken.h"
 #include "command.h"
 #include "text.h"
 
@@ -47,7 +48,7 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_ino == second.st_ino;
 }
 
-static int attach_at(struct weir_admin *admin, const char *directory)
+static int attach_at(struct weir_admin *admin, const char *directory, uint32_t flags)
 {
 	char path[PATH_MAX];
 	int error;
@@ -56,27 +57,49 @@ static int attach_at(struct weir_admin *admin, const char *directory)
 		return fail("the module has no default store; name one: weir start DIRECTORY");
 	if (!geteuid() && is_missing(directory) && make_directory(directory))
 		return EXIT_FAILURE;
-	error = weir_admin_attach(admin, realpath(directory, path) ?: directory);
-	return error ? explain_admin(admin, NULL, error, "attach the store") : EXIT_SUCCESS;
+	error = weir_admin_attach_with(admin, realpath(directory, path) ?: directory, flags);
+	if (!error)
+		return EXIT_SUCCESS;
+	explain_admin(admin, NULL, error, "attach the store");
+	if (error == -EIO && !(flags & WEIR_ATTACH_ACCEPT_LOSS))
+		note("if the disk cannot be mended, 'weir start --accept-loss' gives up what it cannot read");
+	return EXIT_FAILURE;
 }
 
-static int start(struct weir_admin *admin, const char *directory, bool json)
+static void warn_of_faults(struct weir_admin *admin, const struct weir_store_status *store)
+{
+	struct broken_topics broken = broken_topics(admin);
+
+	if (store->fault)
+		note("transactions and named producers are refused: %s; see 'sudo weir doctor'",
+		     store->fault);
+	for (size_t i = 0; i < broken.count; i++)
+		warn_of_broken(&broken.all[i]);
+	free(broken.all);
+}
+
+/* Flags take effect only as the store is loaded, so with any it is loaded again. */
+static int start(struct weir_admin *admin, const char *directory, uint32_t flags, bool json)
 {
 	const struct weir_store_status *store;
 	int error = weir_admin_store(admin, &store);
 
-	if (!error && !store->attached) {
-		if (attach_at(admin, directory ?: store->path))
+	if (error)
+		return explain_admin(admin, NULL, error, "find the store");
+	if (store->attached && directory && !is_same_file(directory, store->path))
+		return fail("the store in %s is attached; run 'weir stop' first", store->path);
+	error = store->attached && flags ? weir_admin_detach(admin) : 0;
+	if (error)
+		return explain_admin(admin, NULL, error, "detach the store");
+	if (!store->attached || flags) {
+		if (attach_at(admin, directory ?: store->path, flags))
 			return EXIT_FAILURE;
 		error = weir_admin_store(admin, &store);
 	}
 	if (error)
 		return explain_admin(admin, NULL, error, "find the store");
-	if (directory && !is_same_file(directory, store->path))
-		return fail("the store in %s is attached; run 'weir stop' first", store->path);
 
-	if (store->broken_topics)
-		note("broken topics, left unloaded: %u; 'dmesg' says why", store->broken_topics);
+	warn_of_faults(admin, store);
 	if (json)
 		print_json(json_pack("{sosbsIsI}", "path",
 				     json_bytes(store->path, strlen(store->path)), "attached",
@@ -87,13 +110,28 @@ static int start(struct weir_admin *admin, const char *directory, bool json)
 
 static int run_start(int argc, char **argv)
 {
-	bool json = parse_json_option(argc, argv);
+	enum {
+		OPTION_ACCEPT_LOSS = OPTION_OWN,
+		OPTION_RESTORED
+	};
+	static const struct option options[] = {
+		{ "accept-loss", no_argument, NULL, OPTION_ACCEPT_LOSS },
+		{ "restored", no_argument, NULL, OPTION_RESTORED },
+		{ 0 },
+	};
 	struct weir_admin *admin;
-	int status;
+	uint32_t flags = 0;
+	int option, status;
+	bool json = false;
 
+	while ((option = next_option(argc, argv, "", options)) != -1) {
+		flags |= option == OPTION_ACCEPT_LOSS ? WEIR_ATTACH_ACCEPT_LOSS : 0;
+		flags |= option == OPTION_RESTORED ? WEIR_ATTACH_RESTORED : 0;
+		json |= option == OPTION_JSON;
+	}
 	expect_operands(argc, argv, 0, 1);
 	admin = connect_admin();
-	status = start(admin, argv[optind], json);
+	status = start(admin, argv[optind], flags, json);
 	weir_admin_close(admin);
 	return status;
 }
@@ -190,8 +228,11 @@ const struct command start_command = {
 	.name = "start",
 	.operands = "[DIRECTORY]",
 	.summary = "Attach the store, and bring back its topics",
-	.help = "DIRECTORY is made if it is missing. The default is the module's, /var/lib/weir.\n\n"
-		"  --json   print the store's state\n",
+	.help = "DIRECTORY is made if it is missing. The default is the module's, /var/lib/weir.\n"
+		"With either of the first two options, a store that is attached is stopped first.\n\n"
+		"  --accept-loss   give up what is unreadable or damaged, and keeps a topic out\n"
+		"  --restored      its whole volume was rolled back, so give out new epochs\n"
+		"  --json          print the store's state\n",
 	.run = run_start,
 };
 

@@ -3,6 +3,7 @@
 #include <weir/settings.h>
 
 #include "../membership.h"
+#include "../broken.h"
 #include "../survey.h"
 #include "conf.h"
 
@@ -13,6 +14,7 @@ struct apply {
 	struct weir_admin *admin;
 	/* As things were before any change. */
 	struct survey survey;
+	struct broken_topics broken;
 	/* The names of the topics that were created, or would be, as keys. */
 	json_t *created;
 	json_t *changes;
@@ -238,7 +240,9 @@ static void apply_topic(struct apply *apply, const struct conf_topic *topic)
 
 	if (topic->section.faulty)
 		return;
-	if (!existing)
+	if (broken_find(&apply->broken, topic->section.name))
+		apply->failed = true;
+	else if (!existing)
 		create_topic(apply, topic);
 	else if (may_touch_existing(apply))
 		update_topic(apply, topic, &existing->topic);
@@ -291,7 +295,8 @@ static void check_subscriptions(struct apply *apply, struct conf_group *group)
 		char *hint;
 
 		if (group->hold || conf_find_topic(&apply->conf, to->topic) ||
-		    survey_find(&apply->survey, to->topic))
+		    survey_find(&apply->survey, to->topic) ||
+		    broken_find(&apply->broken, to->topic))
 			continue;
 		hint = conf_suggest_topic(&apply->conf, to->topic);
 		conf_mistake(&apply->conf, &group->section, to->spot,
@@ -336,9 +341,9 @@ static void reconcile(struct apply *apply)
 		apply->failed = explain_admin(apply->admin, NULL, error, "list the topics");
 		return;
 	}
-	if (apply->survey.store.broken_topics)
-		note("broken topics, which count as missing: %u; 'dmesg' says why",
-		     apply->survey.store.broken_topics);
+	apply->broken = broken_topics(apply->admin);
+	for (size_t i = 0; i < apply->broken.count; i++)
+		warn_of_broken(&apply->broken.all[i]);
 	for (size_t i = 0; i < conf->group_count; i++)
 		check_subscriptions(apply, conf->groups[i]);
 
@@ -437,6 +442,7 @@ static int run_apply(int argc, char **argv)
 	if (apply.admin)
 		weir_admin_close(apply.admin);
 	survey_free(&apply.survey);
+	free(apply.broken.all);
 	json_decref(apply.created);
 	json_decref(apply.changes);
 	json_decref(apply.unlisted);

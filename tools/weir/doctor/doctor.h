@@ -5,6 +5,11 @@
 
 #include "../status.h"
 
+#define RESTART "'sudo weir stop' and 'sudo weir start'"
+#define ACCEPT_LOSS_CURE                               \
+	"mend the disk, then run " RESTART ". If the " \
+	"fault lasts, 'sudo weir start --accept-loss' gives up what cannot be read"
+
 enum gravity {
 	GRAVITY_OK,
 	GRAVITY_NOTE,
@@ -28,6 +33,8 @@ void diagnose(struct doctor *doctor, enum gravity gravity, const char *check, ch
 /* module.c. Returns whether the module is loaded. */
 bool examine_module(struct doctor *doctor);
 void examine_library(struct doctor *doctor);
+/* broken.c */
+void examine_broken(struct doctor *doctor, struct weir_admin *admin);
 /* store.c */
 void examine_nodes(struct doctor *doctor);
 void examine_store(struct doctor *doctor);

@@ -18,8 +18,6 @@
 #define AMPLE_BYTES (10ULL << 30)
 #define USERS_NAMED 10
 
-#define RESTART "'sudo weir stop' and 'sudo weir start'"
-
 void examine_nodes(struct doctor *doctor)
 {
 	char *directory = format_text("%s" NODE_DIRECTORY, doctor->root);
@@ -221,6 +219,8 @@ static const char *stall_cure(uint32_t error)
 {
 	if (error == ENOSPC)
 		return "make room on the disk; it then goes on by itself";
+	if (error == EIO)
+		return "see 'sudo dmesg'; " ACCEPT_LOSS_CURE;
 	return "see 'sudo dmesg', mend the cause, then run " RESTART;
 }
 
@@ -384,11 +384,6 @@ static void examine_attached(struct doctor *doctor, const struct survey *survey)
 		 format_text("the store in %s is attached, with %u topic%s", store->path,
 			     store->topics, store->topics == 1 ? "" : "s"),
 		 NULL);
-	if (store->broken_topics)
-		diagnose(doctor, GRAVITY_ERROR, "broken-topics",
-			 format_text("broken topics, left unloaded: %u", store->broken_topics),
-			 format_text("'sudo dmesg' says why; run 'weir stop', then %s on %s",
-				     "'weir verify' and 'weir salvage'", store->path));
 	if (store->topics > survey->count && geteuid())
 		diagnose(doctor, GRAVITY_NOTE, "unseen",
 			 format_text("topics that you may not read, and so go unchecked: %zu",
@@ -423,6 +418,7 @@ void examine_store(struct doctor *doctor)
 		examine_attached(doctor, &survey);
 	else
 		explain_detached(doctor, survey.store.path);
+	examine_broken(doctor, admin);
 	name_users(doctor);
 	survey_free(&survey);
 	weir_admin_close(admin);
