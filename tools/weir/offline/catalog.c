@@ -113,13 +113,16 @@ static void load_topic(struct stored_topic *topic, int root)
 {
 	int dir = open_directory(root, topic->directory);
 	int error = dir < 0 ? dir : look_for_segments(topic, dir);
+	bool deleted = !error && !faccessat(dir, WEIR_DELETED_FILE, F_OK, AT_SYMLINK_NOFOLLOW);
 
 	make_up_name(topic);
 	if (!error)
 		load_twin(&topic->twin, dir, "topic", WEIR_META_TOPIC);
 	if (dir >= 0)
 		close(dir);
-	if (error)
+	if (deleted)
+		set_state(topic, TOPIC_LEFTOVER, "is what remains of a deleted topic");
+	else if (error)
 		set_state(topic, TOPIC_LOST, "%s", file_trouble(error));
 	else if (topic->twin.error == -EPROTONOSUPPORT)
 		set_state(topic, TOPIC_UNSUPPORTED, "%s", file_trouble(topic->twin.error));

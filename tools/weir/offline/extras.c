@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #include "extras.h"
+#include "journal.h"
 #include "log.h"
 
 #define EXTRA_MAX WEIR_JOURNAL_MAX
@@ -31,20 +32,32 @@ static bool is_damaged(const char *name, const struct blob *file)
 	return weir_meta_parse(header, file->size, weir_le16(header->kind), &payload) == -EBADMSG;
 }
 
-static bool read_extra(const struct catalog *catalog, struct finding what, int dir,
-		       struct blob *file)
+static bool is_journal(const char *file)
 {
-	int error = read_file(dir, what.file, EXTRA_MAX + 1, file);
+	__u64 first, key;
 
+	return weir_journal_name_parse(file, &first, &key);
+}
+
+/* @next is the name that follows in the directory, or "". */
+static bool read_extra(const struct catalog *catalog, struct finding what, const char *next,
+		       int dir, struct blob *file)
+{
+	int error;
+
+	if (!fnmatch(WEIR_BAD_PREFIX "*", what.file, 0)) {
+		what.kind = FOUND_NOTE;
+		found(catalog->findings, what, "was set aside by the module, and is passed over");
+		return false;
+	}
+	error = read_file(dir, what.file, EXTRA_MAX + 1, file);
 	if (error == -EMEDIUMTYPE || file->size > EXTRA_MAX) {
 		what.kind = FOUND_NOTE;
 		found(catalog->findings, what, "is none of weir's files, and is passed over");
 		return false;
 	}
-	if (!error && !fnmatch(WEIR_JOURNAL_PREFIX "*", what.file, 0)) {
-		what.kind = FOUND_NOTE;
-		found(catalog->findings, what, "%s",
-		      "holds transactions that may reach the topics only when the store is attached");
+	if (!error && is_journal(what.file)) {
+		check_journal(catalog->findings, what, file, !is_journal(next));
 		return true;
 	}
 	if (!error && is_damaged(what.file, file)) {
@@ -54,7 +67,8 @@ static bool read_extra(const struct catalog *catalog, struct finding what, int d
 	}
 	if (error)
 		found(catalog->findings, what, "%s", file_trouble(error));
-	return !error;
+	/* Where a file is made of parts that are checked apart, a bad block costs only its own. */
+	return !error || (error != -EBADMSG && file->size && fnmatch("*.[01]", what.file, 0));
 }
 
 int carry_extras(const struct catalog *catalog, const struct stored_topic *topic, int from, int to)
@@ -70,8 +84,10 @@ int carry_extras(const struct catalog *catalog, const struct stored_topic *topic
 		found(catalog->findings, what, "%s", file_trouble(error));
 	error = 0;
 	for (int i = 0; i < listing.count && !error; i++) {
+		const char *next = i + 1 < listing.count ? listing.entries[i + 1]->d_name : "";
+
 		what.file = listing.entries[i]->d_name;
-		if (!is_known(topic, what.file) && read_extra(catalog, what, from, &file) &&
+		if (!is_known(topic, what.file) && read_extra(catalog, what, next, from, &file) &&
 		    to >= 0)
 			error = write_file(to, what.file, &file);
 	}

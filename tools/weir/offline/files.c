@@ -5,6 +5,8 @@
 
 #include "files.h"
 
+#define SECTOR_GROUP 4096U
+
 void *blob_add(struct blob *blob, const void *bytes, size_t length)
 {
 	uint8_t *at;
@@ -94,20 +96,36 @@ ssize_t read_at(int fd, void *buffer, size_t length, uint64_t position)
 	return done;
 }
 
+int read_around_errors(int fd, uint8_t *to, size_t length, uint64_t position)
+{
+	int error = 0;
+
+	if (read_at(fd, to, length, position) >= 0)
+		return 0;
+	/* A bad sector should cost no more than its page. */
+	for (size_t done = 0; done < length; done += SECTOR_GROUP) {
+		ssize_t got = read_at(fd, to + done, MIN(SECTOR_GROUP, length - done),
+				      position + done);
+
+		error = got < 0 ? (int)got : error;
+	}
+	return error;
+}
+
 int read_file(int dir, const char *name, size_t limit, struct blob *blob)
 {
 	uint64_t size = 0;
 	int fd = open_regular(dir, name, &size);
-	ssize_t got;
+	int error;
 
 	blob->size = 0;
 	if (fd < 0)
 		return fd;
 	size = MIN(size, limit);
-	got = read_at(fd, blob_add(blob, NULL, size), size, 0);
+	error = read_around_errors(fd, blob_add(blob, NULL, size), size, 0);
 	close(fd);
-	blob->size = MAX(got, 0);
-	return MIN(got, 0);
+	/* A file system's word for a bad checksum would pass for weir's own. */
+	return error == -EBADMSG ? -EIO : error;
 }
 
 int write_file(int dir, const char *name, const struct blob *blob)

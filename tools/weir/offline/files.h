@@ -34,7 +34,9 @@ int open_directory(int dir, const char *name);
 int open_regular(int dir, const char *name, uint64_t *size);
 /* Short only at the end of the file. */
 ssize_t read_at(int fd, void *buffer, size_t length, uint64_t position);
-/* The file's first @limit bytes. */
+/* Leaves alone what it cannot read, and returns the last error. */
+int read_around_errors(int fd, uint8_t *to, size_t length, uint64_t position);
+/* The file's first @limit bytes. After a read error, zeros stand in for what it cost. */
 int read_file(int dir, const char *name, size_t limit, struct blob *blob);
 /* A new file, for its owner alone. */
 int write_file(int dir, const char *name, const struct blob *blob);

@@ -226,13 +226,23 @@ static enum segment_state settle(const struct log *log, struct segment *segment,
 	return SEGMENT_LIVE;
 }
 
+/* It may have vouched for all of its segment, so nothing there is known to be a torn write. */
+static bool index_is_unreadable(const struct segment *segment)
+{
+	int error = segment->index_error;
+
+	return error && error != -ENODATA && error != -ENOENT && error != -EBADMSG &&
+	       error != -EMEDIUMTYPE;
+}
+
 static void recover_partition(struct log *log, uint32_t partition)
 {
 	struct segment *first = log_first(log, partition), *end = log_first(log, partition + 1);
 	uint64_t limit = OFFSET_UNKNOWN, due = log_floor(log, partition);
-	bool later_synced = log->topic->clean, started = false, torn = false;
+	bool later_synced = log->topic->clean, started = false, torn = false, unread = false;
 
 	for (size_t i = end - first; i--;) {
+		later_synced |= index_is_unreadable(&first[i]) && first[i].base != OFFSET_UNKNOWN;
 		first[i].limit = limit;
 		first[i].synced = later_synced || first[i].packed;
 		later_synced |= !first[i].index_error;
@@ -242,8 +252,11 @@ static void recover_partition(struct log *log, uint32_t partition)
 	for (struct segment *segment = first; segment < end; segment++) {
 		bool after_torn = torn;
 
+		/* A hole that a bad block left is no reason to cut what follows it. */
+		segment->synced |= unread && segment->base != OFFSET_UNKNOWN;
 		torn |= segment->base == OFFSET_UNKNOWN && !segment->synced && segment->file_size;
 		segment->state = settle(log, segment, due, started, after_torn);
+		unread |= segment->tail_error == -EIO || segment->error == -EIO;
 		if (segment->state != SEGMENT_UNUSED && segment->count &&
 		    (!started || segment->base >= due)) {
 			due = segment_end(segment);

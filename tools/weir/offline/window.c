@@ -4,17 +4,22 @@
 
 #include "window.h"
 
-#define SECTOR_GROUP 4096U
 #define PACK_HEAD_MAX                                                      \
 	(sizeof(struct weir_meta_header) + sizeof(struct weir_disk_pack) + \
 	 WEIR_PACK_SLICES_MAX * sizeof(__le32))
 
 static int open_pack(struct window *window, uint64_t id)
 {
-	uint8_t *head = blob_add(&window->pack_head, NULL, PACK_HEAD_MAX);
-	ssize_t got = read_at(window->fd, head, PACK_HEAD_MAX, 0);
-	int error = got < 0 ? got : weir_pack_parse(head, got, id, &window->pack);
+	struct weir_meta_header header = {};
+	ssize_t got = read_at(window->fd, &header, sizeof(header), 0);
+	/* No further than the table, or a bad block in one frame would cost them all. */
+	size_t size = MIN(sizeof(header) + (uint64_t)weir_le32(header.length), PACK_HEAD_MAX);
+	uint8_t *head = blob_add(&window->pack_head, NULL, size);
+	int error;
 
+	if (got >= 0)
+		got = read_at(window->fd, head, size, 0);
+	error = got < 0 ? got : weir_pack_parse(head, got, id, &window->pack);
 	window->size = error ? 0 : weir_le32(window->pack->length);
 	return error;
 }
@@ -49,11 +54,7 @@ static ssize_t read_part(struct window *window, void *to, uint32_t length, uint3
 
 static void read_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
 {
-	if (read_part(window, to, length, position) >= 0)
-		return;
-	/* A bad sector should cost no more than its page. */
-	for (uint32_t done = 0; done < length; done += SECTOR_GROUP)
-		read_part(window, to + done, MIN(SECTOR_GROUP, length - done), position + done);
+	window->io_error = read_around_errors(window->fd, to, length, position) ?: window->io_error;
 }
 
 static void unpack_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
