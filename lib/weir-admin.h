@@ -185,6 +185,8 @@ struct weir_partition_status {
 	const char *holding_group; /* or NULL: a declared group is the furthest behind */
 	uint64_t high_watermark; /* all below it is replicated */
 	uint32_t in_sync; /* followers */
+	uint64_t damaged; /* records that readers were told were damaged */
+	uint64_t missing; /* records whose files were removed, renamed or truncated */
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */
