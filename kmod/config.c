@@ -79,11 +79,42 @@ static int apply_holds(struct weir_config *config, const struct weir_change *cha
 	return 0;
 }
 
+/* A request's list replaces the grants, but a denial goes only if the list names its subject. */
+static int apply_grants(struct weir_config *config, const struct weir_change *change,
+			struct weir_reason *why)
+{
+	const struct weir_node_grant *named = change->to.grants;
+	u32 mode = config->mode & (given(change, MODE) ? change->to.mode : 0777);
+	struct weir_node_grant grants[WEIR_GRANTS_MAX] = {};
+	int nr = 0;
+
+	for (int i = 0; i < WEIR_GRANTS_MAX && named[i].access; i++)
+		if (named[i].access != WEIR_ACCESS_UNSET)
+			grants[nr++] = named[i];
+	for (int i = 0; i < WEIR_GRANTS_MAX && config->grants[i].access; i++) {
+		struct weir_node_grant old = config->grants[i];
+
+		old.access = weir_access_remnant(old.access, mode);
+		if (!old.access || weir_grants_access(named, &old))
+			continue;
+		if (nr == WEIR_GRANTS_MAX)
+			return weir_refuse(
+				why, -EINVAL,
+				"a topic has at most %u grants, and the denial of %s %u stays until it is unset",
+				WEIR_GRANTS_MAX, old.is_group ? "group" : "user", old.id);
+		grants[nr++] = old;
+	}
+	memcpy(config->grants, grants, sizeof(grants));
+	return 0;
+}
+
 static int apply(struct weir_config *config, const struct weir_change *change,
 		 struct weir_reason *why)
 {
 	const struct weir_config *to = &change->to;
 
+	if (given(change, GRANT) && apply_grants(config, change, why))
+		return -EINVAL;
 	config->flags = (config->flags & ~change->flags_mask) | (to->flags & change->flags_mask);
 	if (given(change, SIZE))
 		config->size = to->size;
@@ -109,8 +140,6 @@ static int apply(struct weir_config *config, const struct weir_change *change,
 		config->rate = to->rate;
 	if (given(change, BURST))
 		config->burst = to->burst;
-	if (given(change, GRANT))
-		memcpy(config->grants, to->grants, sizeof(config->grants));
 	if (given(change, MIN_IN_SYNC))
 		config->min_in_sync = to->min_in_sync;
 	if (given(change, LAG_MS))

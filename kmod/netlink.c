@@ -35,7 +35,7 @@ static const struct nla_policy hold_policy[] = {
 static const struct nla_policy grant_policy[] = {
 	[WEIR_A_GRANT_UID] = { .type = NLA_U32 },
 	[WEIR_A_GRANT_GID] = { .type = NLA_U32 },
-	[WEIR_A_GRANT_ACCESS] = NLA_POLICY_RANGE(NLA_U32, 1, WEIR_ACCESS_NONE),
+	[WEIR_A_GRANT_ACCESS] = NLA_POLICY_RANGE(NLA_U32, 1, WEIR_ACCESS_UNSET),
 };
 
 /* Names and ranges are checked later, where the refusal can say what would do. */

@@ -44,6 +44,10 @@ definitions:
         doc: Producing.
       - name: none
         doc: Alone, neither, whatever the mode gives to others.
+      - name: unset
+        doc: |
+          Alone, in a request, no grant at all. A list that leaves a grant out does not end
+          what that grant withholds of the mode's rights for others.
   - name: when-full
     type: enum
     doc: What happens when a partition has spent its budget.

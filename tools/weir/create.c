@@ -165,9 +165,10 @@ static int run_alter(int argc, char **argv)
 	"  --stall DURATION      the longest that a direct writer holds up others (250ms)\n"   \
 	"  --owner USER:GROUP    of the node (root:root)\n"                                    \
 	"  --mode MODE           of the node (0660): r to consume, w to produce\n"             \
-	"  --allow user|group:NAME:r|w|rw\n"                                                   \
-	"                        further access to the node; repeat it to list them all\n"     \
-	"  --no-allow            none beyond the owner and the mode\n"                         \
+	"  --allow user|group:NAME:r|w|rw|none|unset\n"                                        \
+	"                        further access to the node; repeat it to list them all.\n"    \
+	"                        A denial stays until it is named\n"                           \
+	"  --no-allow            none beyond the owner and the mode, but denials stay\n"       \
 	"  --json                print the topic as it now is\n"
 
 const struct command create_command = {

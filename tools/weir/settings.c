@@ -234,9 +234,12 @@ static void take_grant(struct draft *draft, const char *option, char *text)
 	for (uint32_t i = 1; name != access && i <= WEIR_ACCESS_NONE; i++)
 		if (!strcasecmp(access + 1, access_name(i)))
 			grant.access = i;
+	if (name != access && !strcasecmp(access + 1, "unset"))
+		grant.access = WEIR_ACCESS_UNSET;
 	if (!grant.access || (!grant.is_group && strncasecmp(text, "user:", 5) != 0))
-		usage_error("%s takes user:NAME or group:NAME, then :r, :w, :rw or :none, not '%s'",
-			    option, text);
+		usage_error(
+			"%s takes user:NAME or group:NAME, then :r, :w, :rw, :none or :unset, not '%s'",
+			option, text);
 	if (draft->settings.grant_count == WEIR_GRANTS_MAX)
 		usage_error("%s can name %u users and groups at most", option, WEIR_GRANTS_MAX);
 	*access = '\0';

@@ -11,6 +11,7 @@ enum weir_access {
 	WEIR_ACCESS_READ = 1,
 	WEIR_ACCESS_WRITE = 2,
 	WEIR_ACCESS_NONE = 4,
+	WEIR_ACCESS_UNSET = 8,
 };
 
 enum weir_event_type {
