@@ -11,8 +11,10 @@ uint64_t parse_number(const char *option, const char *text, uint64_t least, uint
 uint64_t parse_size(const char *option, const char *text, uint64_t most);
 /* In milliseconds. */
 uint64_t parse_duration(const char *option, const char *text, uint64_t most);
-/* In nanoseconds since 1970. */
+/* In nanoseconds since 1970. A local time with two meanings gets a note, and the earlier one. */
 int64_t parse_time(const char *option, const char *text);
+/* The same with the later one, for the end of a range. */
+int64_t parse_end_time(const char *option, const char *text);
 /* The index of @text in @choices, which ends with NULL. */
 uint32_t parse_choice(const char *option, const char *text, const char *const *choices);
 

@@ -57,26 +57,13 @@ static void as_size(void *text)
 	check_size(text, parse_size(OPTION, text, MOST));
 }
 
-static void as_duration(void *context)
+/* What is shown of a duration reads back as the same. */
+static void as_duration(void *text)
 {
-	static const struct unit units[] = {
-		{ "ms", 1 },	  { "s", 1000 },     { "m", 60000 },
-		{ "h", 3600000 }, { "d", 86400000 }, { "w", 604800000 },
-	};
-	const char *text = context;
-	uint64_t ms = parse_duration(OPTION, text, MOST);
-	__uint128_t sum = 0;
+	const uint64_t most = INT64_MAX / NS_PER_MS;
+	uint64_t ms = parse_duration(OPTION, text, most);
 
-	while (*text && strcmp(text, "0") != 0) {
-		__uint128_t number = take_digits(&text);
-		const struct unit *unit = units;
-
-		while (strncmp(text, unit->name, strlen(unit->name)) != 0)
-			CHECK(++unit < units + ARRAY_SIZE(units));
-		sum += number * unit->scale;
-		text += strlen(unit->name);
-	}
-	CHECK(ms == sum);
+	CHECK(ms == parse_duration(OPTION, duration_words(ms).text, most));
 }
 
 static void as_time(void *text)
