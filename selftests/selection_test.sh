@@ -35,6 +35,20 @@ test_a_group_passes_what_is_filtered() {
 	has "$(weir groups workers --json)" '"lag":0'
 }
 
+test_severity_names() {
+	same $'one\nthree' "$(weir consume mixed --where "severity <= 'err'" 2>err)"
+	same '' "$(<err)"
+	same three "$(weir consume mixed --where "severity = 'err'")"
+}
+
+test_a_name_that_no_record_had_is_mentioned() {
+	refused 0 "had a header 'sevrity'; did you mean 'severity'?" \
+		weir consume mixed --where 'sevrity <= 3'
+	refused 0 "had the severity 'eror'" weir consume mixed --where "severity = 'eror'"
+	weir consume mixed -f --where "vaule = 'one'" 2>said &
+	eventually holds said "did you mean 'value'?"
+}
+
 test_a_mistake_gets_a_caret() {
 	refused 2 "column 12" weir consume mixed --where 'a = 1 AND b'
 	same $'weir: --where, column 12: expected an operator, such as =, <, IN, IS or CONTAINS

@@ -22,6 +22,11 @@ static inline size_t weir_utf8_unfinished(const __u8 *text, size_t length)
 	return 0;
 }
 
+static inline bool weir_header_starts_with(const void *name, size_t length, const char *prefix)
+{
+	return length >= strlen(prefix) && !memcmp(name, prefix, strlen(prefix));
+}
+
 static inline bool weir_header_is_dropped(const void *name, size_t length)
 {
 	return length == strlen(WEIR_HEADER_DROPPED) && !memcmp(name, WEIR_HEADER_DROPPED, length);
@@ -29,11 +34,12 @@ static inline bool weir_header_is_dropped(const void *name, size_t length)
 
 /*
  * A line's pieces have one sender and the same headers, which tells a process's output from its
- * errors. Headers that weir adds to each record on the way, as the mirror does, do not count.
+ * errors. Of those that the mirror adds to each record, only the original sender's count.
  */
 static inline bool weir_header_marks_line(const void *name, size_t length)
 {
-	return length < strlen("weir.") || memcmp(name, "weir.", strlen("weir.")) != 0 ||
+	return !weir_header_starts_with(name, length, "weir.") ||
+	       weir_header_starts_with(name, length, "weir.sender.") ||
 	       weir_header_is_dropped(name, length);
 }
 

@@ -14,7 +14,8 @@ FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 FUZZED := $(addprefix lib/,crc32c.c cursor.c decimal.c encode.c record.c) \
 	$(wildcard lib/filter_*.c tools/weir/offline/*.c) \
 	$(addprefix tools/weir/,apply/conf.c apply/ini_file.c draft.c explain.c format.c lines.c \
-		log_line.c membership.c parse.c print.c record_json.c selection.c \
+		local_time.c log_line.c membership.c parse.c parse_time.c pieces.c print.c \
+		record_json.c selection.c \
 		settings.c syslog_parse.c text.c usage.c) \
 	tools/mirror/headers.c
 FUZZ_HELPERS := $(wildcard selftests/fuzz/*.c) $(addprefix selftests/common/,bundle.c check.c disk.c)

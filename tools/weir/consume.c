@@ -6,15 +6,22 @@
 
 #include "hidden_drops.h"
 #include "membership.h"
+#include "name_watch.h"
 #include "output_commit.h"
 #include "parse.h"
+#include "pieces.h"
 #include "print.h"
 #include "selection.h"
 #include "sources.h"
 #include "text.h"
+#include "time_range.h"
 
 #define POLL_INTERVAL_MAX_MS (24 * 3600000ULL)
 #define BACKLOG_CHECK_NS (100 * NS_PER_MS)
+/* How long the next piece of a line may be expected. */
+#define PIECE_WAIT_NS (30 * NS_PER_SECOND)
+/* How many lines a group's member may print beyond -c, so as not to stop within another. */
+#define COUNT_SLACK 256
 
 struct consumption {
 	struct sources sources;
@@ -25,6 +32,9 @@ struct consumption {
 
 	struct output_commits commits;
 	struct hidden_drops drops;
+	struct name_watch names;
+	struct pieces pieces;
+	struct time_range range;
 	uint64_t printed;
 	bool finished;
 	int status;
@@ -43,16 +53,36 @@ static bool is_before_start(const struct consumption *run, const struct weir_rec
 	return start->whence == WEIR_SEEK_TIME && record->time < (int64_t)start->from;
 }
 
-/* The first record after --until ends the run, whatever the filter would say of it. */
-static int passes_or_ends(const struct weir_record *record, void *context)
+static bool judges_records(const struct consumption *run)
 {
-	struct consumption *run = context;
+	return run->filter || run->until != INT64_MAX;
+}
 
-	if (record->time > run->until || weir_filter_match(run->filter, record))
+/* Whether to print @record, which is a whole line, as far as --until and the filter go. */
+static bool passes(struct consumption *run, const struct weir_record *record)
+{
+	if (record->time > run->until) {
+		time_range_note_late(&run->range, record);
+		run->commits.incomplete = true;
+		return false;
+	}
+	if (!run->filter)
+		return true;
+	if (run->names.count)
+		name_watch_see(&run->names, record);
+	if (weir_filter_match(run->filter, record))
 		return true;
 	if (record->header_count && !is_before_start(run, record))
 		hidden_drops_count(&run->drops, record);
 	return false;
+}
+
+/* A split line is judged once it is joined. */
+static int accept_record(const struct weir_record *record, void *context)
+{
+	struct consumption *run = context;
+
+	return pieces_may_include(&run->pieces, record) || passes(run, record);
 }
 
 /* A partition's next owner starts at our commit, so what was printed is made safe first. */
@@ -60,11 +90,17 @@ static void on_assignment(struct weir_consumer *consumer, uint32_t type, uint32_
 			  uint32_t partition, void *context)
 {
 	struct consumption *run = context;
+	struct split_line *line;
 
 	if (type == WEIR_REVOKED && run->commits.first < run->commits.count)
-		output_commits_drain(&run->commits, consumer, true, NULL, NULL);
-	if (type != WEIR_GAINED)
-		output_commits_forget(&run->commits, consumer, topic, partition);
+		output_commits_drain(&run->commits, consumer, !run->pieces.count, NULL, NULL);
+	if (type == WEIR_GAINED)
+		return;
+	output_commits_forget(&run->commits, consumer, topic, partition);
+	/* The pieces in hand are not committed, so that owner reads them too. */
+	pieces_give_up(&run->pieces, topic, partition);
+	while ((line = pieces_take(&run->pieces)))
+		split_line_free(line);
 }
 
 static bool wants_colour(const char *when)
@@ -151,7 +187,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			has_since = true;
 			break;
 		case OPTION_UNTIL:
-			run->until = parse_time("--until", optarg);
+			run->until = parse_end_time("--until", optarg);
 			break;
 		case OPTION_FORMAT:
 			set_format(&run->style, optarg);
@@ -210,20 +246,12 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		start->flags |= WEIR_CONSUMER_TO_END;
 	run->filter = compile_selection(&selection);
 	start->context = run;
-	if (run->filter) {
+	name_watch_start(&run->names, run->filter);
+	if (judges_records(run)) {
 		start->filter = run->filter;
-		start->accept = passes_or_ends;
+		start->accept = accept_record;
 		start->flags |= WEIR_CONSUMER_ACCEPT_FILTERS;
 	}
-}
-
-static void print_one(const struct consumption *run, const struct weir_record *record)
-{
-	const struct record_style *style = &run->style;
-	bool needs_sender = style->json || style->format || style->detect_logs;
-
-	print_record(style, record, run->sources.names[record->topic],
-		     needs_sender ? weir_record_sender(record) : NULL);
 }
 
 static void give_up(struct consumption *run)
@@ -240,31 +268,117 @@ static bool is_member(const struct consumption *run)
 /* Call it only when every record that a poll gave has been printed, or never will be. */
 static void commit_printed(struct consumption *run)
 {
-	if (is_member(run) && !output_commits_advance(&run->commits, run->sources.consumer, true))
+	if (is_member(run) &&
+	    !output_commits_advance(&run->commits, run->sources.consumer, !run->pieces.count))
 		run->finished = true;
+}
+
+/* Whether -c has been met. A member that stopped within a line would leave it in two halves. */
+static bool has_enough(const struct consumption *run)
+{
+	if (run->printed < run->most)
+		return false;
+	return !is_member(run) || !run->pieces.count || run->printed - run->most >= COUNT_SLACK;
+}
+
+/* A commit covers all before it, so it stops short of held pieces and of what --until left out. */
+static void commit_later(struct consumption *run, const struct weir_record *record,
+			 uint64_t reached)
+{
+	struct weir_record upto = *record;
+	uint64_t limit = MIN(pieces_first_held(&run->pieces, record),
+			     time_range_first_late(&run->range, record));
+
+	upto.offset = MIN(reached + 1, limit) - 1;
+	output_commits_add(&run->commits, &upto);
+}
+
+static void count_printed(struct consumption *run)
+{
+	run->printed++;
+	run->finished |= has_enough(run) || !output_ok();
+}
+
+static void print_ended_lines(struct consumption *run)
+{
+	struct split_line *line;
+
+	while ((line = pieces_take(&run->pieces))) {
+		const struct weir_record *record = &line->whole.record;
+
+		if ((is_member(run) || !has_enough(run)) && !is_before_start(run, record) &&
+		    passes(run, record)) {
+			split_line_print(line, &run->style, run->sources.names[record->topic]);
+			count_printed(run);
+		}
+		if (is_member(run))
+			commit_later(run, record, line->reached);
+		split_line_free(line);
+	}
+	run->finished |= has_enough(run);
+}
+
+static void print_unfinished_lines(struct consumption *run)
+{
+	pieces_give_up(&run->pieces, 0, WEIR_ALL_PARTITIONS);
+	print_ended_lines(run);
+}
+
+static void take_record(struct consumption *run, const struct weir_record *record)
+{
+	const struct record_style *style = &run->style;
+	bool needs_sender = style->json || style->format || style->detect_logs;
+
+	if (pieces_concern(&run->pieces, record) &&
+	    pieces_add(&run->pieces, record, weir_record_sender(record))) {
+		print_ended_lines(run);
+		return;
+	}
+	/* accept_record() has not judged what might have been a piece. */
+	if (is_before_start(run, record) || (run->pieces.pids && !passes(run, record)))
+		return;
+	print_record(style, record, run->sources.names[record->topic],
+		     needs_sender ? weir_record_sender(record) : NULL);
+	if (is_member(run))
+		commit_later(run, record, record->offset);
+	count_printed(run);
 }
 
 static void print_batch(struct consumption *run, int count)
 {
 	int done = 0;
 
-	for (; done < count && !run->finished; done++) {
-		const struct weir_record *record = weir_consumer_record(run->sources.consumer,
-									done);
-
-		if (record->time > run->until) {
-			run->finished = true;
-			break;
-		}
-		if (!is_before_start(run, record)) {
-			print_one(run, record);
-			if (is_member(run))
-				output_commits_add(&run->commits, record);
-			run->finished = ++run->printed == run->most || !output_ok();
-		}
-	}
+	for (; done < count && !run->finished; done++)
+		take_record(run, weir_consumer_record(run->sources.consumer, done));
+	if (judges_records(run))
+		pieces_end_batch(&run->pieces);
 	run->commits.incomplete |= done < count;
+	/* A line that outlasts the slack must not keep the group from moving on. */
+	if (is_member(run) && has_enough(run))
+		print_unfinished_lines(run);
 	commit_printed(run);
+}
+
+/* All has been read. A line that is still being written can wait for the group's next run. */
+static void finish_at_end(struct consumption *run)
+{
+	for (size_t i = 0; i < run->pieces.count; i++) {
+		struct split_line *line = run->pieces.lines[i];
+
+		line->ended = !is_member(run) || line->overtaken ||
+			      llabs(wall_time() - split_line_last(line)->time) > PIECE_WAIT_NS;
+	}
+	print_ended_lines(run);
+	run->finished = true;
+}
+
+/* When following, with nothing left to read. */
+static void stop_waiting_for_pieces(struct consumption *run)
+{
+	if (run->printed >= run->most)
+		print_unfinished_lines(run);
+	pieces_give_up_stale(&run->pieces, steady_time() - PIECE_WAIT_NS);
+	print_ended_lines(run);
 }
 
 /* With a filter or a rate, a poll can give nothing although there is more to read. */
@@ -285,12 +399,17 @@ static void wait_for_records(struct consumption *run, int64_t polled_at)
 
 	if (sources->follow)
 		hidden_drops_report(&run->drops, sources->names);
+	if (sources->follow && run->names.count && run->names.records && !is_held_back(sources))
+		name_watch_report(&run->names);
+	if (run->pieces.count)
+		left = NS_PER_SECOND;
 	if (sources->follow && run->until != INT64_MAX) {
-		if (polled_at > run->until && !is_held_back(sources)) {
-			run->finished = true;
+		if (polled_at > run->until && time_range_is_read(&run->range, sources)) {
+			finish_at_end(run);
 			return;
 		}
-		left = polled_at > run->until ? BACKLOG_CHECK_NS : run->until - polled_at;
+		left = MIN(left,
+			   polled_at > run->until ? BACKLOG_CHECK_NS : run->until - polled_at);
 	}
 	if (sources->next_scan) {
 		int64_t to_scan = sources->next_scan - steady_time();
@@ -310,6 +429,9 @@ static void tell_loss(struct consumption *run)
 {
 	const struct weir_loss *loss = weir_consumer_loss(run->sources.consumer);
 
+	/* The rest of a line may be among what was lost. */
+	pieces_give_up(&run->pieces, loss->topic, loss->partition);
+	print_ended_lines(run);
 	run->status |= report_loss(run->sources.names[loss->topic], loss);
 	/* A group was to get every record. One that is rewound has missed none. */
 	if (is_member(run) && loss->cause != WEIR_LOSS_REWOUND)
@@ -329,17 +451,20 @@ static void step(struct consumption *run)
 		if (result >= 0)
 			result = weir_consumer_poll(sources->consumer, 1, 0);
 	}
+	if (result == -EAGAIN && run->pieces.count && !is_held_back(sources))
+		stop_waiting_for_pieces(run);
 	/* With no record to commit, this still keeps the place that --from chose. */
 	if (result == -EAGAIN || result == -ENODATA)
 		commit_printed(run);
 	switch (-result) {
 	case EAGAIN:
-		wait_for_records(run, polled_at);
+		if (!run->finished)
+			wait_for_records(run, polled_at);
 		break;
 	case EINTR:
 		break;
 	case ENODATA:
-		run->finished = true;
+		finish_at_end(run);
 		break;
 	case EPIPE:
 	case EBADMSG:
@@ -354,6 +479,7 @@ static void step(struct consumption *run)
 		give_up(run);
 		break;
 	case ENODEV:
+		print_unfinished_lines(run);
 		run->status |= sources_drop_deleted(sources);
 		run->finished = !sources->live && !sources->next_scan;
 		break;
@@ -389,8 +515,8 @@ static void stay_in_group(void *context)
 static void finish_commits(struct consumption *run)
 {
 	if (is_member(run)) {
-		output_commits_drain(&run->commits, run->sources.consumer, true, stay_in_group,
-				     run);
+		output_commits_drain(&run->commits, run->sources.consumer, !run->pieces.count,
+				     stay_in_group, run);
 		run->status |= sync_group(run->sources.consumer, run->sources.options.group);
 	}
 	run->status |= output_commits_end(&run->commits);
@@ -426,9 +552,15 @@ static int run_consume(int argc, char **argv)
 		if (to_file && !run.sources.follow)
 			progress_show(run.printed, 0, 0);
 	}
+	/* A group gets the pieces in hand again, and with them the rest. */
+	if (!run.sources.options.group)
+		print_unfinished_lines(&run);
 	hidden_drops_report(&run.drops, run.sources.names);
+	name_watch_end(&run.names);
 	finish_commits(&run);
 	sources_close(&run.sources);
+	pieces_free(&run.pieces);
+	time_range_free(&run.range);
 	weir_filter_free(run.filter);
 
 	/* A signal is how following ends, but a copy that was cut short must not look whole. */
@@ -454,9 +586,9 @@ const struct command consume_command = {
 		"  --from WHERE        earliest (the default), latest, an offset, or -N for the\n"
 		"                      last N records of each partition; with -g, only where the\n"
 		"                      group has no offset\n"
-		"  --since TIME        start at 2025-03-01T14:00:00Z, '2025-03-01 15:00' (local),\n"
-		"                      @SECONDS or -10m\n"
-		"  --until TIME        stop after this time\n"
+		"  --since TIME        from 2025-03-01T14:00:00Z, '2025-03-01 15:00' (local), 10:00,\n"
+		"                      yesterday, '1 hour ago', -10m or @SECONDS on\n"
+		"  --until TIME        only records up to this time\n"
 		"  --tag TAGS          only records with one of these tags, such as 'A || B'\n"
 		"  --where SQL         only records for which this is true, such as\n"
 		"                      \"severity <= 3 AND value CONTAINS 'disk'\". A name is a header,\n"
@@ -465,8 +597,7 @@ const struct command consume_command = {
 		"  --rate N/s          at most N records a second, or bytes with a unit: 10M/s\n"
 		"  -0, --null          end each value with NUL, not with a newline\n"
 		"  --replicated        only what the topic's followers have confirmed\n"
-		"  --raw               restore the stream exactly: rejoin split lines, and add no\n"
-		"                      newline where there was none\n"
+		"  --raw               restore the stream exactly: add no newline where there was none\n"
 		"  --json              print an object a line, with key, headers and sender\n"
 		"  --format log        time, unit, program, pid, severity and message; the default\n"
 		"                      on a terminal for what weir syslog and weir run stored\n"

@@ -2,7 +2,10 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include <weir/pieces.h>
+
 #include "log_line.h"
+#include "severity.h"
 #include "text.h"
 #include "unit.h"
 
@@ -55,6 +58,8 @@ static const struct level *level_of(const struct weir_record *record)
 		return &drop_notice;
 	if (severity.value && severity.value_length == 1)
 		digit = *(const uint8_t *)severity.value - (size_t)'0';
+	else if (severity.value)
+		digit = weir_severity_level(severity.value, severity.value_length);
 	if (digit < ARRAY_SIZE(severities))
 		return &severities[digit];
 	if (stream.value && stream.value_length == strlen("stderr") &&
@@ -98,8 +103,12 @@ static void print_sender(const struct weir_record *record, const struct weir_sen
 	if (!sender->attested && !sender->relayed)
 		fputs(" (claimed)", stdout);
 	print_name(unit, length);
+	if (application.value_length > APPLICATION_SHOWN)
+		application.value_length = APPLICATION_SHOWN -
+					   weir_utf8_unfinished(application.value,
+								APPLICATION_SHOWN);
 	if (application.value && application.value_length)
-		print_name(application.value, MIN(application.value_length, APPLICATION_SHOWN));
+		print_name(application.value, application.value_length);
 	else
 		print_name(sender->comm, sender->comm_length);
 	printf("[%u]", sender->pid);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "../parse.h"
+#include "../pieces.h"
 #include "../print.h"
 #include "cursor.h"
 #include "list.h"
@@ -114,7 +115,19 @@ static void open_topic(struct dump *run, const struct catalog *catalog,
 	}
 }
 
-static void print_batch(const struct record_style *style, const struct reader *reader)
+/* A line's topic is its number among @run's logs. */
+static void print_ended_lines(const struct dump *run, struct pieces *pieces)
+{
+	struct split_line *line;
+
+	while ((line = pieces_take(pieces))) {
+		split_line_print(line, &run->style,
+				 run->logs[line->whole.record.topic].topic->name);
+		split_line_free(line);
+	}
+}
+
+static void print_batch(const struct dump *run, struct pieces *pieces, const struct reader *reader)
 {
 	const struct weir_batch_view *batch = &reader->scan.batch;
 	const struct stored_topic *topic = reader->log->topic;
@@ -133,13 +146,18 @@ static void print_batch(const struct record_style *style, const struct reader *r
 			.offset = offset,
 			.time = (int64_t)batch->time,
 			.event_time = view.event_time,
+			.topic = reader->log - run->logs,
 			.partition = reader->partition,
 			.flags = view.flags,
 			.header_count = view.header_count,
 		};
 		slot.headers = view.headers.at;
 		slot.headers_length = view.headers.left;
-		print_record(style, &slot.record, topic->name, &sender);
+		if (pieces_concern(pieces, &slot.record) &&
+		    pieces_add(pieces, &slot.record, &sender))
+			print_ended_lines(run, pieces);
+		else
+			print_record(&run->style, &slot.record, topic->name, &sender);
 	}
 }
 
@@ -164,9 +182,23 @@ static void sift_down(struct reader **heap, size_t count, size_t at)
 	}
 }
 
-static void print_merged(const struct record_style *style, struct reader *readers, size_t count)
+/* False at the partition's end. No line goes on past that, or across damage. */
+static bool advance(const struct dump *run, struct pieces *pieces, struct reader *reader)
+{
+	uint64_t due = reader->scan.batch.offset + reader->scan.batch.count;
+	bool more = reader_next(reader);
+
+	if (!more || reader->scan.batch.offset != due) {
+		pieces_give_up(pieces, reader->log - run->logs, reader->partition);
+		print_ended_lines(run, pieces);
+	}
+	return more;
+}
+
+static void print_merged(const struct dump *run, struct reader *readers, size_t count)
 {
 	struct reader **heap = must(calloc(count + 1, sizeof(*heap)));
+	struct pieces pieces = { 0 };
 	size_t live = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -175,11 +207,12 @@ static void print_merged(const struct record_style *style, struct reader *reader
 	for (size_t i = live; i--;)
 		sift_down(heap, live, i);
 	while (live && output_ok()) {
-		print_batch(style, heap[0]);
-		if (!reader_next(heap[0]))
+		print_batch(run, &pieces, heap[0]);
+		if (!advance(run, &pieces, heap[0]))
 			heap[0] = heap[--live];
 		sift_down(heap, live, 0);
 	}
+	pieces_free(&pieces);
 	free(heap);
 }
 
@@ -196,7 +229,7 @@ static void print_records(const struct dump *run)
 		for (uint32_t partition = 0; partition < run->logs[i].partitions; partition++)
 			if (run->partition == WEIR_ALL_PARTITIONS || run->partition == partition)
 				reader_begin(&readers[count++], &run->logs[i], partition);
-	print_merged(&run->style, readers, count);
+	print_merged(run, readers, count);
 	while (count)
 		reader_end(&readers[--count]);
 	free(readers);

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <weir/pieces.h>
+
+#include "filter.h"
+#include "name_watch.h"
+#include "severity.h"
+
+/* Comparing spellings is slow, so only so many records' headers are candidates. */
+#define SUGGESTING_RECORDS 256
+
+static bool is_text(const char *text, const void *bytes, size_t length)
+{
+	return bytes && strlen(text) == length && !memcmp(text, bytes, length);
+}
+
+static void consider(struct unseen_name *unseen, const char *name, size_t length)
+{
+	char *candidate = must(strndup(name, length));
+
+	if (!unseen->value && is_closer(unseen->name, candidate, &unseen->closeness)) {
+		free(unseen->suggestion);
+		unseen->suggestion = candidate;
+	} else {
+		free(candidate);
+	}
+}
+
+static void add_name(struct name_watch *watch, const struct weir_value *name)
+{
+	static const char *const fields[] = { "value", "size",	 "time", "partition", "offset",
+					      "comm",  "cgroup", "unit", "attested",  "relayed" };
+	struct unseen_name *unseen;
+
+	/* weir's own headers, such as that of a drop notice, are asked for just in case. */
+	if (weir_header_starts_with(name->text, name->length, "weir."))
+		return;
+	for (size_t i = 0; i < watch->count; i++)
+		if (is_text(watch->unseen[i].name, name->text, name->length))
+			return;
+	unseen = APPEND(watch->unseen, watch->count);
+	*unseen = (struct unseen_name){ .name = must(strndup(name->text, name->length)) };
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		consider(unseen, fields[i], strlen(fields[i]));
+}
+
+void name_watch_start(struct name_watch *watch, const struct weir_filter *filter)
+{
+	*watch = (struct name_watch){ 0 };
+	for (uint32_t i = 0; filter && i < filter->operand_count; i++) {
+		const struct weir_value *value = &filter->operands[i].value;
+
+		if (filter->operands[i].field == WEIR_FIELD_HEADER)
+			add_name(watch, value);
+		else if (value->severity && value->type == WEIR_TYPE_TEXT)
+			*APPEND(watch->unseen, watch->count) = (struct unseen_name){
+				.name = must(strdup(WEIR_HEADER_SEVERITY)),
+				.value = must(strndup(value->text, value->length)),
+			};
+	}
+}
+
+static void forget(struct name_watch *watch, size_t index)
+{
+	struct unseen_name *unseen = &watch->unseen[index];
+
+	free(unseen->name);
+	free(unseen->value);
+	free(unseen->suggestion);
+	memmove(unseen, unseen + 1, (--watch->count - index) * sizeof(*unseen));
+}
+
+void name_watch_see(struct name_watch *watch, const struct weir_record *record)
+{
+	struct weir_header header;
+	size_t place = 0;
+
+	watch->records++;
+	while (watch->count && weir_record_header(record, &place, &header) > 0) {
+		for (size_t i = watch->count; i--;) {
+			struct unseen_name *unseen = &watch->unseen[i];
+
+			if (is_text(unseen->name, header.name, header.name_length) &&
+			    (!unseen->value ||
+			     is_text(unseen->value, header.value, header.value_length)))
+				forget(watch, i);
+			else if (watch->records <= SUGGESTING_RECORDS)
+				consider(unseen, header.name, header.name_length);
+		}
+	}
+}
+
+void name_watch_report(struct name_watch *watch)
+{
+	for (; watch->records && watch->count; forget(watch, 0)) {
+		const struct unseen_name *unseen = watch->unseen;
+
+		if (unseen->value)
+			note("no record that was read had the severity '%s'; the usual ones are %s",
+			     unseen->value,
+			     "emerg, alert, crit, err, warning, notice, info and debug");
+		else if (unseen->suggestion)
+			note("no record that was read had a header '%s'; did you mean '%s'?",
+			     unseen->name, unseen->suggestion);
+		else
+			note("no record that was read had a header '%s'", unseen->name);
+	}
+}
+
+void name_watch_end(struct name_watch *watch)
+{
+	name_watch_report(watch);
+	while (watch->count)
+		forget(watch, 0);
+	free(watch->unseen);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A misspelt header in a filter is no error, and matches nothing. This says so afterwards. */
+#ifndef WEIR_NAME_WATCH_H
+#define WEIR_NAME_WATCH_H
+
+#include <weir-filter.h>
+
+#include "command.h"
+
+struct unseen_name {
+	char *name;
+	/* If not NULL, the header must have this value: text that was compared with a severity. */
+	char *value;
+	char *suggestion;
+	size_t closeness;
+};
+
+struct name_watch {
+	struct unseen_name *unseen;
+	size_t count;
+	uint64_t records;
+};
+
+/* @filter may be NULL. */
+void name_watch_start(struct name_watch *watch, const struct weir_filter *filter);
+/* For each record that the filter looks at. */
+void name_watch_see(struct name_watch *watch, const struct weir_record *record);
+/* Mention what none of the records had, once. Does nothing while there has been no record. */
+void name_watch_report(struct name_watch *watch);
+/* Reports, and frees it. */
+void name_watch_end(struct name_watch *watch);
+
+#endif /* WEIR_NAME_WATCH_H */

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Joining the pieces of lines that were too long for one record. Others may lie between them. */
+#ifndef WEIR_JOIN_PIECES_H
+#define WEIR_JOIN_PIECES_H
+
+#include "cursor.h"
+#include "print.h"
+
+struct piece {
+	/* Its value is in the line's, and its key and headers are in @extras. */
+	struct weir_slot slot;
+	uint8_t *extras;
+};
+
+struct split_line {
+	/* As one record, with the first piece's place, time and headers. A filter can match it. */
+	struct weir_slot whole;
+	struct weir_sender sender;
+	struct piece *pieces;
+	size_t count;
+	/* Another record of its partition has come since it began. */
+	bool overtaken;
+	/* The last offset that has come from its partition, in this line or not. */
+	uint64_t reached;
+
+	bool ended;
+	uint8_t *batch;
+	char *value;
+	size_t capacity;
+	size_t memory;
+	int64_t grew_at; /* by steady_time() */
+};
+
+/* Start with zeros. */
+struct pieces {
+	/* Oldest first. */
+	struct split_line **lines;
+	size_t count;
+	size_t memory;
+	/* A bit for each pid, modulo 64, that may be in the middle of a line. */
+	uint64_t pids;
+};
+
+/*
+ * Whether @record, which a poll is about to give, may be a piece. It then cannot be filtered yet.
+ * Call pieces_end_batch() once that poll's records have been added.
+ */
+bool pieces_may_include(struct pieces *pieces, const struct weir_record *record);
+void pieces_end_batch(struct pieces *pieces);
+
+/* Keeps a copy of the lent @record if it is a piece. False if it is a whole line. */
+bool pieces_add(struct pieces *pieces, const struct weir_record *record,
+		const struct weir_sender *sender);
+/* Expect no more of the lines in a partition; WEIR_ALL_PARTITIONS stands for every topic's. */
+void pieces_give_up(struct pieces *pieces, uint32_t topic, uint32_t partition);
+/* Likewise for those that have not grown since @since, by steady_time(). */
+void pieces_give_up_stale(struct pieces *pieces, int64_t since);
+/* The oldest line that has ended, or NULL. The caller frees it with split_line_free(). */
+struct split_line *pieces_take(struct pieces *pieces);
+/* The lowest offset that is held of @record's partition, or UINT64_MAX. */
+uint64_t pieces_first_held(const struct pieces *pieces, const struct weir_record *record);
+void pieces_free(struct pieces *pieces);
+
+/* As one record; but JSON, which another topic must be able to take, has an object a piece. */
+void split_line_print(const struct split_line *line, const struct record_style *style,
+		      const char *topic);
+void split_line_free(struct split_line *line);
+
+static inline const struct weir_record *split_line_last(const struct split_line *line)
+{
+	return &line->pieces[line->count - 1].slot.record;
+}
+
+/* If not, pieces_add() would give false. */
+static inline bool pieces_concern(const struct pieces *pieces, const struct weir_record *record)
+{
+	return pieces->count || record->flags & WEIR_CONTINUED;
+}
+
+#endif /* WEIR_JOIN_PIECES_H */
