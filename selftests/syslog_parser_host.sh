@@ -15,9 +15,10 @@ test_garbage_keeps_its_tail() {
 cd "$(dirname "$0")/.." || exit
 # The leak checker needs ptrace, which containers often forbid.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_leaks=0}
-# Of parse.c only read_date() is wanted; the rest would need the whole command.
+# Of parse_time.c only read_date() is wanted; the rest would need the whole command.
 gcc -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -fsanitize=address,undefined \
 	-fno-sanitize-recover=all -ffunction-sections -Wl,--gc-sections -Iinclude -Iinclude/uapi \
 	-Ilib -Iselftests -o "$scratch/cases" selftests/native/syslog-cases.c \
-	selftests/common/check.c tools/weir/{syslog_parse,parse}.c lib/error.c || exit
+	selftests/common/check.c tools/weir/{syslog_parse,parse_time,local_time}.c \
+	lib/{decimal,error,filter_scan,severity}.c || exit
 run_tests </dev/null

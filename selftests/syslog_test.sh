@@ -67,7 +67,7 @@ test_forms() {
 	for form in "${forms[@]}"; do send "$form"; done
 	finish
 	weir consume forms --format '%s|' >got
-	cmp got <(printf 'a\0b|<999>x|\xff\xc0||text|Trace\n\tat a\n\tat b\n|')
+	cmp got <(printf 'a\0b|<999>x|\xff\xc0||text|Trace\n\tat a\n\tat b|')
 	has "$(weir consume forms --where 'severity < 3' --json)" \
 		'"event_time":"2025-03-01T13:00:00.500000000Z"' \
 		'{"severity":"2","facility":"user","host":"h","application":"app","procid":"7"'
@@ -92,6 +92,82 @@ test_glibc_and_logger() {
 	time=${time#*event_time\":\"}
 	time=$(date -d "${time%%\"*}" +%s)
 	((EPOCHSECONDS - time >= 0 && EPOCHSECONDS - time < 600))
+}
+
+test_python_and_go() {
+	weir create bare --size 1M
+	start weir syslog bare
+	send '<11>{"level": "error", "msg": "x"}\0'
+	send '<11>disk full\0'
+	send '<11>Mar  1 14:00:00 app[7]: disk full\n'
+	send '<189>83: *Feb 28 00:20:10.663: %SYS-5-CONFIG_I: saved'
+	finish
+	same $'{"level": "error", "msg": "x"}\ndisk full\n83: *Feb 28 00:20:10.663: %SYS-5-CONFIG_I: saved' \
+		"$(weir consume bare --where 'application IS NULL')"
+	same $'1\n2' "$(weir consume bare --where "value = 'disk full'" --format '%o\n')"
+}
+
+test_a_stamp_is_checked_against_its_arrival() {
+	local before=$EPOCHSECONDS stamp time
+
+	weir create zones --size 1M
+	TZ=EET-2 start weir syslog zones
+	TZ=UTC printf -v stamp '%(%b %e %T)T' "$before"
+	send "<14>$stamp musl: a\n"
+	TZ=EST5 printf -v stamp '%(%b %e %T)T' "$before"
+	send "<14>$stamp abroad: b"
+	finish
+	TZ=UTC printf -v time '%(%FT%T)T' "$before"
+	has "$(weir consume zones -c 1 --json)" "\"event_time\":\"$time."
+	[[ $(weir consume zones --from 1 --json) != *event_time* ]]
+}
+
+# journald gives its own pid for a process that has gone, with that process's ids.
+test_what_journald_forwards_for_the_departed() {
+	local unit=/sys/fs/cgroup/system.slice/systemd-journald.service journald uid
+
+	weir create departed --size 1M --rate 1/s --burst 1
+	mkdir -p $unit
+	sleep 600 &
+	journald=$!
+	echo $journald >$unit/cgroup.procs
+	start weir syslog departed
+	# Stopped, so that the three are relayed together.
+	kill -STOP $relay
+	for uid in 7 8 0; do
+		syslog-peer forward /dev/log $journald $uid <<<'<14>job: done'
+	done
+	kill -CONT $relay
+	finish
+	same '0 7 <><>|0 8 <><>|0 0 <><>|' "$(weir consume departed --format '%P %u <%c><%U>|')"
+}
+
+test_long_messages_stay_text_and_whole() {
+	local text
+
+	printf -v text '世%.0s' {1..1000}
+	weir create wide --size 1M --max-record 1K --rate 1/s --burst 1
+	start weir syslog wide
+	send "<11>app: $text\n"
+	finish
+	[[ $(weir consume wide --json) != *base64* ]]
+	same "$text" "$(weir consume wide)"
+}
+
+# Root's exited loggers share the relay's rate, and have just spent it.
+test_a_drop_notice_is_never_dropped() {
+	weir create costly --size 1M --rate 1/s --burst 1
+	start weir syslog costly
+	weir delete costly
+	syslog-peer glibc 20 1
+	eventually holds said "dropping records"
+	eventually is_polling $relay
+	kill -STOP $relay
+	weir create costly --size 1M --rate 1/s --burst 1
+	syslog-peer overdraw costly
+	kill -CONT $relay
+	finish
+	has "$(weir consume costly --format '%h\n')" 'weir.dropped=20,weir.cause=unavailable'
 }
 
 test_identity() {
@@ -160,7 +236,8 @@ test_routes() {
 	same $'auth both\ngrave bad\nrest fine' "$(weir consume rest auth grave --format '%t %s\n')"
 	refused 2 "takes SQL=TOPIC" weir syslog rest --route "facility = 'auth'"
 	refused 2 "before its last '=', column 11" weir syslog rest --route 'severity <= 3'
-	refused 1 "no such topic 'graev'" weir syslog rest --route 'uid = 0=graev'
+	refused 1 "no such topic 'graev'" weir syslog rest --route 'sevrity = 0=graev'
+	has "$(<err)" "no syslog message has the header 'sevrity'"
 	[[ ! -e /dev/log ]]
 }
 
@@ -218,7 +295,7 @@ test_large_datagrams_and_descriptors() {
 	eventually shows large later
 	eventually has_descriptors "${before[*]}"
 	finish
-	weir consume large --raw --where 'severity = 3' | cmp - <(cat long && echo)
+	weir consume large --raw --where 'severity = 3' | cmp - long
 	weir consume large --raw --where 'severity = 4' | cmp - <(cat wide && echo)
 }
 
@@ -263,6 +340,30 @@ test_a_full_topic_hangs_no_logger() {
 
 test_a_full_topic_hangs_no_logger_unprivileged() {
 	fill crowded "${nobody[@]}"
+}
+
+# The topic fills first, so the relay's notices meet a ring that is held and a disk that is frozen.
+test_a_full_topic_on_a_frozen_disk_hangs_no_logger() {
+	local reader status=0
+
+	weir create both --size 1M --when-full block --hold-readers
+	weir consume both -f --format '%h\n' >both.read &
+	reader=$!
+	eventually is_polling $reader
+	kill -STOP $reader
+	start weir syslog both
+	syslog-peer glibc 400 8000
+	eventually holds said "dropping records for 'both'"
+	fsfreeze -f /var/lib/weir
+	syslog-peer glibc 100 8000 || status=$?
+	# Now the reader lets go, but nothing can be written yet.
+	kill -CONT $reader
+	syslog-peer glibc 300 8000 || status=$?
+	eventually is_polling $relay || status=$?
+	fsfreeze -u /var/lib/weir
+	same 0 $status
+	eventually adds_up both.read 800
+	finish
 }
 
 test_topics_that_go_and_come_back() {

@@ -7,6 +7,7 @@
  *   forward PATH PID UID    the same in another's name, as journald does
  *   glibc COUNT SIZE        call syslog() with numbered messages
  *   activate PATH COMMAND...  bind PATH, and pass it to COMMAND as systemd does
+ *   overdraw TOPIC          relay a message of many pieces for root, to leave it over its rate
  *   occupy PID              leave a child with that pid, until this is killed
  */
 #include <fcntl.h>
@@ -22,6 +23,7 @@
 #include <unistd.h>
 
 #include <linux/sched.h>
+#include <weir.h>
 
 #include "common/check.h"
 
@@ -89,6 +91,17 @@ static void activate(const char *path, char **command)
 	MUST(execvp(command[0], command));
 }
 
+static void overdraw(const char *topic)
+{
+	struct weir_message piece = WEIR_INIT(weir_message, .value = "x", .value_length = 1);
+	int fd = MUST(weir_stream_open(topic, NULL));
+
+	for (int left = 100; left--;) {
+		piece.flags = left ? WEIR_CONTINUED : 0;
+		MUST(weir_stream_relay(fd, &piece, &(struct weir_sender){ .pid = 1 }));
+	}
+}
+
 static void occupy(pid_t pid)
 {
 	struct clone_args arguments = {
@@ -122,6 +135,8 @@ int main(int argc, char **argv)
 		call_syslog(number(argv[2]), number(argv[3]));
 	else if (!strcmp(argv[1], "activate") && argc > 3)
 		activate(argv[2], argv + 3);
+	else if (!strcmp(argv[1], "overdraw"))
+		overdraw(argv[2]);
 	else if (!strcmp(argv[1], "occupy"))
 		occupy(number(argv[2]));
 	else

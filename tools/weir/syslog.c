@@ -2,10 +2,12 @@
 /* weir syslog */
 #include <poll.h>
 #include <signal.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #include <weir/format.h>
 
+#include "name_watch.h"
 #include "selection.h"
 #include "syslog_outlet.h"
 #include "syslog_parse.h"
@@ -48,6 +50,28 @@ static struct outlet *outlet_for(struct relay *relay, const char *topic)
 	return &relay->outlets[relay->outlet_count++];
 }
 
+/* The relay sets no other headers, so a route that asks for one has a misspelling. */
+static void check_names(const struct weir_filter *filter)
+{
+	static const char *const known[] = { "severity", "facility",	   "timestamp",
+					     "host",	 "application",	   "procid",
+					     "msgid",	 "structured-data" };
+	struct name_watch watch;
+
+	name_watch_start(&watch, filter);
+	for (size_t i = 0; i < watch.count; i++) {
+		const struct unseen_name *unseen = &watch.unseen[i];
+		size_t at = 0;
+
+		while (at < ARRAY_SIZE(known) && strcmp(known[at], unseen->name) != 0)
+			at++;
+		if (unseen->value || at == ARRAY_SIZE(known))
+			note("--route: no syslog message has the %s '%s'; see weir-syslog(1)",
+			     unseen->value ? "severity" : "header", unseen->value ?: unseen->name);
+	}
+	name_watch_end(&watch);
+}
+
 /* The SQL may have '=' in it, but a topic's name cannot. */
 static void add_route(struct relay *relay, const char *text)
 {
@@ -65,7 +89,7 @@ static void add_route(struct relay *relay, const char *text)
 	sql = must(strndup(text, equals - text));
 	if (weir_filter_compile(&route->filter, NULL, sql, &error) && error.expression)
 		refuse_filter("--route, before its last '='", &error);
-	must(route->filter);
+	check_names(must(route->filter));
 	free(sql);
 	route->outlet = outlet_for(relay, topic);
 }
@@ -110,10 +134,13 @@ static struct outlet *choose_outlet(const struct relay *relay, const struct weir
 static bool relay_one(struct relay *relay, int fd)
 {
 	struct datagram *datagram = &relay->datagram;
+	struct syslog_arrival arrival;
 	struct weir_message whole;
 	struct syslog_entry entry;
 	struct weir_sender sender;
 	struct tm local = { 0 };
+	struct utsname system;
+	size_t length;
 	time_t now;
 
 	if (!receive_datagram(fd, datagram))
@@ -124,8 +151,11 @@ static bool relay_one(struct relay *relay, int fd)
 
 	now = datagram->sent / NS_PER_SECOND;
 	localtime_r(&now, &local);
-	syslog_parse(&entry, datagram->bytes, datagram->length, now, local.tm_gmtoff);
-	whole = WEIR_INIT(weir_message, .value = datagram->bytes, .value_length = datagram->length,
+	arrival = (struct syslog_arrival){ now, local.tm_gmtoff, sender.pid,
+					   uname(&system) ? NULL : system.nodename };
+	syslog_parse(&entry, datagram->bytes, datagram->length, &arrival);
+	length = (const char *)entry.message.value + entry.message.value_length - datagram->bytes;
+	whole = WEIR_INIT(weir_message, .value = datagram->bytes, .value_length = length,
 			  .headers = entry.headers, .header_count = SYSLOG_PRIORITY_HEADERS);
 	outlet_send(choose_outlet(relay, &entry.message, &sender), &entry.message, &whole, &sender);
 	return true;

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include <weir/pieces.h>
+
 #include "encode.h"
 #include "syslog_outlet.h"
 
@@ -37,6 +39,7 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 	uintptr_t told = (uintptr_t)receipt->cookie;
 
 	outlet->receipts_owed--;
+	outlet->records_at_stake -= told ?: 1;
 	/* The module tells of what is over the rate. */
 	if (!receipt->error || (receipt->error == -ENOSR && !told))
 		return;
@@ -109,7 +112,8 @@ void outlet_close(struct outlet *outlet)
 	weir_producer_close(outlet->producer);
 	outlet->producer = NULL;
 	/* Their fate is unknown, and a loss is the safer thing to report. */
-	outlet->lost[LOST_UNAVAILABLE] += outlet->receipts_owed;
+	outlet->lost[LOST_UNAVAILABLE] += outlet->records_at_stake;
+	outlet->records_at_stake = 0;
 	outlet->receipts_owed = 0;
 	if (outlet->fd >= 0)
 		close(outlet->fd);
@@ -119,14 +123,18 @@ void outlet_close(struct outlet *outlet)
 static int try_append(struct outlet *outlet, const struct weir_message *message,
 		      const struct weir_sender *sender)
 {
+	uint64_t stake = (uintptr_t)message->cookie ?: 1;
 	int error;
 
 	if (!outlet->producer)
 		return weir_stream_relay(outlet->fd, message, sender);
 	outlet->receipts_owed++;
+	outlet->records_at_stake += stake;
 	error = weir_producer_send_message(outlet->producer, message);
-	if (error)
+	if (error) {
 		outlet->receipts_owed--;
+		outlet->records_at_stake -= stake;
+	}
 	return error;
 }
 
@@ -222,6 +230,8 @@ static int send_pieces(struct outlet *outlet, const struct weir_message *message
 	left = piece.value_length;
 	do {
 		piece.value_length = MIN(left, room);
+		if (left > room)
+			piece.value_length = room - weir_utf8_unfinished(piece.value, room) ?: room;
 		left -= piece.value_length;
 		piece.flags = left ? piece.flags | WEIR_CONTINUED : piece.flags & ~WEIR_CONTINUED;
 		error = append(outlet, &piece, sender);

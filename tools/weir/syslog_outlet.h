@@ -22,6 +22,7 @@ struct outlet {
 	/* Only without the privilege to name senders. */
 	struct weir_producer *producer;
 	uint64_t receipts_owed;
+	uint64_t records_at_stake; /* the same, with each notice as all that it tells of */
 
 	/* Records that no notice in the topic has told of yet. */
 	uint64_t lost[LOSS_CAUSES];

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each take_*() either takes its part whole, or leaves it to be the start of the message. */
-#include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-
+#include "command.h"
+#include "local_time.h"
 #include "parse.h"
+#include "severity.h"
 #include "syslog_parse.h"
 
 #define PRIORITY_MAX 191
@@ -13,7 +11,15 @@
 #define PRIORITY_DEFAULT 13
 #define FIELD_MAX 255
 #define TIME_MAX 40
-#define HALF_YEAR (183 * 86400L)
+/* In seconds: how long a message may take to arrive, and how far ahead its stamp may be. */
+#define DELAY_MAX 300
+#define LEAD_MAX 2
+#define A_LEAP_YEAR (2000 - 1900)
+#define CISCO_HEADER_MAX 100
+
+#define DIGITS "0123456789"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define LETTERS CAPITALS "abcdefghijklmnopqrstuvwxyz"
 
 static const char *const facilities[] = {
 	"kern",	  "user",   "mail",	"daemon", "auth",   "syslog", "lpr",	"news",
@@ -24,6 +30,17 @@ static const char *const facilities[] = {
 struct span {
 	const char *at;
 	size_t length;
+};
+
+struct stamp {
+	struct span text;
+	int64_t ns;
+	bool known; /* @ns is the time that it stands for */
+};
+
+struct tag {
+	struct span name;
+	struct span process;
 };
 
 static struct span take_bytes(struct span *rest, size_t length)
@@ -77,12 +94,6 @@ static void add_header(struct syslog_entry *entry, const char *name, struct span
 			(struct weir_header){ name, strlen(name), value.at, value.length };
 }
 
-static void set_time(struct syslog_entry *entry, int64_t ns)
-{
-	entry->message.event_time = ns;
-	entry->message.flags |= WEIR_HAS_EVENT_TIME;
-}
-
 static bool take_priority(struct syslog_entry *entry, struct span *rest)
 {
 	static const char digits[] = "01234567";
@@ -102,17 +113,44 @@ static bool take_priority(struct syslog_entry *entry, struct span *rest)
 	return found;
 }
 
-/* RFC 3339, and a space. */
-static bool take_full_time(struct span *rest, int64_t *ns)
+/* A stamp with no zone is believed only if the relay's zone, or UTC, makes it that of the arrival. */
+static void confirm_time(struct stamp *stamp, int64_t shown, const struct syslog_arrival *arrival)
+{
+	const long zones[] = { arrival->east, 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(zones); i++) {
+		int64_t age = arrival->time - (shown / NS_PER_SECOND - zones[i]);
+
+		if (!stamp->known && age >= -LEAD_MAX && age <= DELAY_MAX) {
+			stamp->ns = shown - zones[i] * NS_PER_SECOND;
+			stamp->known = true;
+		}
+	}
+}
+
+/* RFC 3339, perhaps without its zone, and a space. */
+static bool take_full_time(struct span *rest, const struct syslog_arrival *arrival,
+			   struct stamp *stamp)
 {
 	struct span ahead = *rest, word = take_word(&ahead, "");
 	char text[TIME_MAX] = "";
+	const char *clock;
+	bool zoned;
+	int64_t ns;
 
-	if (word.length >= sizeof(text) || !take(&ahead, " "))
+	if (word.length >= sizeof(text) - 1 || !take(&ahead, " "))
 		return false;
 	memcpy(text, word.at, word.length);
-	if (!strchr(text, 'T') || !read_date(text, ns))
+	clock = strchr(text, 'T');
+	if (!clock)
 		return false;
+	zoned = strpbrk(clock, "Zz+-");
+	if (!zoned)
+		text[word.length] = 'Z';
+	if (!read_date(text, &ns))
+		return false;
+	*stamp = (struct stamp){ word, ns, zoned };
+	confirm_time(stamp, ns, arrival);
 	*rest = ahead;
 	return true;
 }
@@ -128,11 +166,14 @@ static bool take_month(struct span *rest, int *month)
 	return false;
 }
 
-/* "Mar  1 14:00:00 ", in whichever year puts it nearest to @now. */
-static bool take_short_time(struct span *rest, time_t now, long east, int64_t *ns)
+/* "Mar  1 14:00:00 " */
+static bool take_short_time(struct span *rest, const struct syslog_arrival *arrival,
+			    struct stamp *stamp)
 {
+	struct tm stated = { .tm_year = A_LEAP_YEAR }, today;
+	time_t now = arrival->time, seconds;
 	struct span ahead = *rest;
-	struct tm stated = { 0 }, today;
+	int64_t ns;
 
 	if (!take_month(&ahead, &stated.tm_mon) || !gmtime_r(&now, &today))
 		return false;
@@ -140,60 +181,170 @@ static bool take_short_time(struct span *rest, time_t now, long east, int64_t *n
 	if (!take_number(&ahead, 31, &stated.tm_mday) || !take(&ahead, " ") ||
 	    !take_number(&ahead, 23, &stated.tm_hour) || !take(&ahead, ":") ||
 	    !take_number(&ahead, 59, &stated.tm_min) || !take(&ahead, ":") ||
-	    !take_number(&ahead, 60, &stated.tm_sec) || !take(&ahead, " "))
+	    !take_number(&ahead, 60, &stated.tm_sec) || !take(&ahead, " ") ||
+	    !utc_seconds(&stated, &seconds))
 		return false;
 
-	for (int year = today.tm_year - 1; year <= today.tm_year + 1; year++) {
-		struct tm parts = stated;
-		int64_t seconds;
-
-		parts.tm_year = year;
-		parts.tm_sec = 0;
-		seconds = timegm(&parts) + stated.tm_sec - east;
-		/* timegm() turns 30 February into a day of March. */
-		if (parts.tm_mday == stated.tm_mday && llabs(seconds - now) <= HALF_YEAR &&
-		    !__builtin_mul_overflow(seconds, 1000000000, ns)) {
-			*rest = ahead;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* "name: " or "name[pid]: ", which came after @host. */
-static bool take_tag(struct syslog_entry *entry, struct span *rest, struct span host)
-{
-	struct span ahead = *rest, name = take_word(&ahead, "[:"), process = { 0 };
-
-	if (take(&ahead, "[")) {
-		process = take_word(&ahead, "]");
-		if (!process.length || !take(&ahead, "]"))
-			return false;
-	}
-	if (!name.length || !take(&ahead, ":") || (ahead.length && !take(&ahead, " ")))
-		return false;
-	add_header(entry, "host", host);
-	add_header(entry, "application", name);
-	add_header(entry, "procid", process);
+	*stamp = (struct stamp){ .text = { rest->at, ahead.at - rest->at - 1 } };
+	/* Around the new year, the sender's may be another. */
+	for (stated.tm_year = today.tm_year - 1; stated.tm_year <= today.tm_year + 1;
+	     stated.tm_year++)
+		if (utc_seconds(&stated, &seconds) &&
+		    !__builtin_mul_overflow(seconds, NS_PER_SECOND, &ns))
+			confirm_time(stamp, ns, arrival);
 	*rest = ahead;
 	return true;
 }
 
-/* Every part is optional. A word is a host's name only between a time and a tag. */
-static void take_rfc3164(struct syslog_entry *entry, struct span *rest, int64_t now, long east)
+/* The record's own time says when a local message was sent, but not when another host's was. */
+static void add_time(struct syslog_entry *entry, const struct stamp *stamp, bool has_host)
 {
-	struct span ahead, host = { 0 };
-	int64_t ns;
-	bool timed = take_short_time(rest, now, east, &ns) || take_full_time(rest, &ns);
+	if (stamp->known) {
+		entry->message.event_time = stamp->ns;
+		entry->message.flags |= WEIR_HAS_EVENT_TIME;
+	} else if (has_host) {
+		add_header(entry, "timestamp", stamp->text);
+	}
+}
 
-	if (timed)
-		set_time(entry, ns);
-	if (take_tag(entry, rest, host) || !timed)
-		return;
-	ahead = *rest;
-	host = take_word(&ahead, "[");
-	if (host.length && take(&ahead, " ") && take_tag(entry, &ahead, host))
+/* Whether every byte of @text, which has no NUL, is one of @allowed. */
+static bool consists_of(struct span text, const char *allowed)
+{
+	for (size_t i = 0; i < text.length; i++)
+		if (!strchr(allowed, text.at[i]))
+			return false;
+	return true;
+}
+
+static bool ends_with(struct span text, const char *end)
+{
+	return text.length >= strlen(end) &&
+	       !memcmp(text.at + text.length - strlen(end), end, strlen(end));
+}
+
+/* Cisco's "%FACILITY-5-MNEMONIC". What comes before it is a counter, a host, a time or a zone. */
+static bool at_cisco_mnemonic(struct span text)
+{
+	struct span facility;
+
+	if (!take(&text, "%"))
+		return false;
+	facility = take_word(&text, ":");
+	for (size_t i = 1; i + 2 < facility.length; i++)
+		if (facility.at[i] == '-' && strchr("01234567", facility.at[i + 1]) &&
+		    facility.at[i + 2] == '-')
+			return consists_of(facility, CAPITALS DIGITS "_-");
+	return false;
+}
+
+static bool has_cisco_header(struct span text)
+{
+	for (int i = 0; i < CISCO_HEADER_MAX && text.length; i++) {
+		if (at_cisco_mnemonic(text))
+			return true;
+		take_bytes(&text, 1);
+	}
+	return false;
+}
+
+/*
+ * With no stamp before it, "word: " is a tag only by the sender's choice of format. Python's
+ * SysLogHandler sends the bare message by default, so what starts messages is not taken for one.
+ */
+static bool is_bare_tag(const struct tag *tag, struct span message)
+{
+	static const char *const openings[] = { "fatal", "exception", "note", "trace", "failed" };
+	struct span name = tag->name;
+
+	if (!name.length || !strchr(LETTERS "/_", *name.at) ||
+	    !consists_of(name, LETTERS DIGITS "/_-.@()") || !consists_of(tag->process, DIGITS))
+		return false;
+	if (tag->process.length)
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(openings); i++)
+		if (name.length == strlen(openings[i]) &&
+		    !strncasecmp(name.at, openings[i], name.length))
+			return false;
+	return weir_severity_level(name.at, name.length) < 0 && !ends_with(name, "Error") &&
+	       !ends_with(name, "Exception") && !ends_with(name, "Warning") &&
+	       !has_cisco_header(message);
+}
+
+/* "name: " or "name[pid]: ". musl and journald leave the name out if they have none. */
+static bool take_tag(struct span *rest, struct tag *tag)
+{
+	struct span ahead = *rest;
+
+	/* These would be the start of JSON, of name=value pairs, or of Cisco's mnemonic. */
+	*tag = (struct tag){ .name = take_word(&ahead, "[:{}\"=%") };
+	if (take(&ahead, "[")) {
+		tag->process = take_word(&ahead, "]\"");
+		if (!tag->process.length || !take(&ahead, "]") ||
+		    (!tag->name.length && !consists_of(tag->process, DIGITS)))
+			return false;
+	}
+	if (!take(&ahead, ":") || (ahead.length && !take(&ahead, " ")) ||
+	    (!tag->process.length && at_cisco_mnemonic(ahead)))
+		return false;
+	*rest = ahead;
+	return true;
+}
+
+static bool is_own_pid(struct span process, const struct syslog_arrival *arrival)
+{
+	char pid[16];
+
+	snprintf(pid, sizeof(pid), "%u", arrival->pid);
+	return process.length && take(&process, pid) && !process.length;
+}
+
+/* "host name[pid]: " */
+static bool take_host_and_tag(struct span *rest, const struct syslog_arrival *arrival,
+			      struct span *host, struct tag *tag)
+{
+	struct span ahead = *rest, word = take_word(&ahead, "");
+
+	if (!word.length || !consists_of(word, LETTERS DIGITS ".-_:") || ends_with(word, ":") ||
+	    !take(&ahead, " ") || !take_tag(&ahead, tag) || !tag->name.length)
+		return false;
+	*host = word;
+	*rest = ahead;
+	/* A process of this host names no other, so that was a tag with a space in it. */
+	if (is_own_pid(tag->process, arrival) && arrival->host &&
+	    strncasecmp(arrival->host, word.at, strcspn(arrival->host, ".")) != 0) {
+		tag->name = (struct span){ word.at, word.length + 1 + tag->name.length };
+		host->length = 0;
+	}
+	return true;
+}
+
+/* Every part is optional. A word is a host's name only between a time and a tag. */
+static void take_rfc3164(struct syslog_entry *entry, struct span *rest,
+			 const struct syslog_arrival *arrival)
+{
+	struct span ahead = *rest, host = { 0 };
+	struct stamp stamp;
+	struct tag tag;
+
+	if (take_short_time(&ahead, arrival, &stamp) || take_full_time(&ahead, arrival, &stamp)) {
+		bool tagged = take_tag(&ahead, &tag) ||
+			      take_host_and_tag(&ahead, arrival, &host, &tag);
+
+		/* Neither a true time nor a tag shows that this is a header at all. */
+		if (!tagged && !stamp.known)
+			return;
+		add_time(entry, &stamp, host.length);
 		*rest = ahead;
+		if (!tagged)
+			return;
+	} else if (take_tag(&ahead, &tag) && is_bare_tag(&tag, ahead)) {
+		*rest = ahead;
+	} else {
+		return;
+	}
+	add_header(entry, "host", host);
+	add_header(entry, "application", tag.name);
+	add_header(entry, "procid", tag.process);
 }
 
 /* The length of the [id name="value"] elements at the start of @text; 0 if one has no end. */
@@ -213,17 +364,16 @@ static size_t measure_elements(struct span text)
 	return inside ? 0 : at;
 }
 
-static bool take_rfc5424(struct syslog_entry *entry, struct span *rest)
+static bool take_rfc5424(struct syslog_entry *entry, struct span *rest,
+			 const struct syslog_arrival *arrival)
 {
 	static const char *const names[] = { "host", "application", "procid", "msgid" };
 	struct span ahead = *rest, fields[4], elements = { 0 };
-	bool timed;
-	int64_t ns;
+	struct stamp stamp = { 0 };
 
 	if (!take(&ahead, "1 "))
 		return false;
-	timed = take_full_time(&ahead, &ns);
-	if (!timed && !take(&ahead, "- "))
+	if (!take_full_time(&ahead, arrival, &stamp) && !take(&ahead, "- "))
 		return false;
 	for (int i = 0; i < 4; i++) {
 		fields[i] = take_word(&ahead, "");
@@ -240,8 +390,7 @@ static bool take_rfc5424(struct syslog_entry *entry, struct span *rest)
 	/* The byte order mark only says that the message is UTF-8. */
 	take(&ahead, "\xef\xbb\xbf");
 
-	if (timed)
-		set_time(entry, ns);
+	add_time(entry, &stamp, true);
 	for (int i = 0; i < 4; i++)
 		if (fields[i].length > 1 || *fields[i].at != '-')
 			add_header(entry, names[i], fields[i]);
@@ -250,14 +399,24 @@ static bool take_rfc5424(struct syslog_entry *entry, struct span *rest)
 	return true;
 }
 
-void syslog_parse(struct syslog_entry *entry, const char *datagram, size_t length, int64_t now,
-		  long east)
+/* Python ends a message with NUL; Go, musl and HAProxy with a newline; Perl with both. */
+static struct span without_terminator(struct span text)
 {
-	struct span rest = { datagram, length };
+	if (text.length && !text.at[text.length - 1])
+		text.length--;
+	if (ends_with(text, "\n"))
+		text.length -= ends_with(text, "\r\n") ? 2 : 1;
+	return text;
+}
+
+void syslog_parse(struct syslog_entry *entry, const char *datagram, size_t length,
+		  const struct syslog_arrival *arrival)
+{
+	struct span rest = without_terminator((struct span){ datagram, length });
 
 	entry->message = WEIR_INIT(weir_message, .headers = entry->headers);
-	if (take_priority(entry, &rest) && !take_rfc5424(entry, &rest))
-		take_rfc3164(entry, &rest, now, east);
+	if (take_priority(entry, &rest) && !take_rfc5424(entry, &rest, arrival))
+		take_rfc3164(entry, &rest, arrival);
 	entry->message.value = rest.at;
 	entry->message.value_length = rest.length;
 }

@@ -7,19 +7,23 @@
 
 /* severity and facility, which every message has, and which come first. */
 #define SYSLOG_PRIORITY_HEADERS 2
-#define SYSLOG_HEADERS_MAX 7
+#define SYSLOG_HEADERS_MAX 8
 
 struct syslog_entry {
-	/* Points into @headers and the datagram. Its value is always the datagram's tail. */
+	/* Points into @headers and the datagram. Its value is the tail, less a terminator. */
 	struct weir_message message;
 	struct weir_header headers[SYSLOG_HEADERS_MAX];
 };
 
-/*
- * RFC 3164 times have neither year nor zone. They are taken to be near @now, in seconds since
- * 1970, and @east seconds ahead of UTC.
- */
-void syslog_parse(struct syslog_entry *entry, const char *datagram, size_t length, int64_t now,
-		  long east);
+/* What the relay knows of a datagram, against which its words are checked. */
+struct syslog_arrival {
+	int64_t time; /* in seconds since 1970 */
+	long east; /* the seconds by which the relay's zone is ahead of UTC */
+	uint32_t pid;
+	const char *host; /* the relay's own, or NULL */
+};
+
+void syslog_parse(struct syslog_entry *entry, const char *datagram, size_t length,
+		  const struct syslog_arrival *arrival);
 
 #endif /* WEIR_SYSLOG_PARSE_H */

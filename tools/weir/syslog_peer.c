@@ -8,8 +8,11 @@
 #include <linux/weir_format.h>
 
 #include "syslog_peer.h"
+#include "unit.h"
 
 #define SIGHTINGS 64
+#define JOURNALD "systemd-journald"
+#define JOURNALD_COMM "systemd-journal"
 /* In /proc/PID/stat, counting from the one after the comm. */
 #define START_TIME_FIELD 20
 
@@ -18,6 +21,7 @@ struct sighting {
 	pid_t pid;
 	int64_t since;
 	int64_t until;
+	bool is_journald;
 	char comm[17];
 	char cgroup[WEIR_CGROUP_MAX + 1];
 };
@@ -64,6 +68,21 @@ static void read_cgroup(int directory, struct sighting *sighting)
 		 path);
 }
 
+/* Anybody can take journald's comm, so that counts only for root's processes. */
+static bool is_journald(int directory, const struct sighting *sighting)
+{
+	const struct weir_sender sender = { .cgroup = sighting->cgroup,
+					    .cgroup_length = strlen(sighting->cgroup) };
+	size_t length;
+	const char *unit = weir_sender_unit(&sender, &length);
+
+	if (unit && length > strlen(JOURNALD) && !strncmp(unit, JOURNALD, strlen(JOURNALD)) &&
+	    strchr(".@", unit[strlen(JOURNALD)]))
+		return true;
+	return !strcmp(sighting->comm, JOURNALD_COMM) &&
+	       strstr(read_file(directory, "status"), "\nUid:\t0\t");
+}
+
 static bool is_the_sender(const struct datagram *datagram, int64_t started)
 {
 	struct timespec uptime;
@@ -99,6 +118,7 @@ static bool look_up(const struct datagram *datagram, struct sighting *sighting)
 		return false;
 	read_cgroup(directory, sighting);
 	found = read_status(directory, sighting, &started) && is_the_sender(datagram, started);
+	sighting->is_journald = found && is_journald(directory, sighting);
 	close(directory);
 	return found;
 }
@@ -116,7 +136,10 @@ struct weir_sender identify_peer(const struct datagram *datagram)
 	if (sighting->pid != peer->pid || datagram->sent < sighting->since ||
 	    datagram->sent > sighting->until)
 		sighting->pid = look_up(datagram, sighting) ? peer->pid : 0;
-	if (sighting->pid) {
+	/* journald cannot name a process that has gone, and puts its own pid beside the true ids. */
+	if (sighting->pid && sighting->is_journald) {
+		sender.pid = 0;
+	} else if (sighting->pid) {
 		sender.comm = sighting->comm;
 		sender.comm_length = strlen(sighting->comm);
 		sender.cgroup = sighting->cgroup;

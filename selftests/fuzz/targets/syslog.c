@@ -13,10 +13,13 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	struct weir_span head;
 	struct loan loan;
 
-	syslog_parse(&entry, (const char *)data, size, NOW, 3600);
+	syslog_parse(&entry, (const char *)data, size,
+		     &(struct syslog_arrival){ NOW, 3600, 12, "here" });
 	CHECK(message->value_length <= size);
-	head = (struct weir_span){ data, size - message->value_length };
-	CHECK(message->value == head.at + head.left);
+	head = (struct weir_span){ data, (const uint8_t *)message->value - data };
+	CHECK(head.left <= size - message->value_length);
+	/* Only a terminator can be missing after it. */
+	CHECK(size - message->value_length - head.left <= sizeof("\r\n"));
 	CHECK(message->header_count >= SYSLOG_PRIORITY_HEADERS);
 	CHECK(message->header_count <= SYSLOG_HEADERS_MAX);
 
