@@ -47,6 +47,12 @@ test_overwriting_its_own_input_is_counted() {
 	has "$(<err)" " $((30000 - $(weir consume ring | wc -l))) of these 30000 records"
 }
 
+test_a_key_is_no_abbreviation_of_the_delimiter() {
+	weir create keyed --size 1M
+	weir produce keyed --key k <<<'take this'
+	same 'k=take this' "$(weir consume keyed --format %k=%s)"
+}
+
 test_a_copy_keeps_the_original_times() {
 	weir create original --size 1M
 	weir create copy --size 1M

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir bench */
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include <linux/weir_format.h>
@@ -23,6 +25,7 @@ struct bench {
 	uint64_t records;
 	uint32_t rounds;
 	bool json;
+	bool discard;
 	bool emulated;
 	/* By round. */
 	double topic_rates[ROUNDS_MAX], pipe_rates[ROUNDS_MAX], ratios[ROUNDS_MAX];
@@ -43,13 +46,15 @@ static void parse_options(struct bench *bench, int argc, char **argv)
 	enum {
 		OPTION_SIZE = OPTION_OWN,
 		OPTION_ROUNDS,
-		OPTION_WAY
+		OPTION_WAY,
+		OPTION_DISCARD
 	};
 	static const struct option options[] = {
 		{ "count", required_argument, NULL, 'c' },
 		{ "size", required_argument, NULL, OPTION_SIZE },
 		{ "rounds", required_argument, NULL, OPTION_ROUNDS },
 		{ "way", required_argument, NULL, OPTION_WAY },
+		{ "discard", no_argument, NULL, OPTION_DISCARD },
 		{ 0 },
 	};
 	struct race *race = &bench->race;
@@ -68,6 +73,9 @@ static void parse_options(struct bench *bench, int argc, char **argv)
 			break;
 		case OPTION_WAY:
 			race->way = parse_choice("--way", optarg, way_names);
+			break;
+		case OPTION_DISCARD:
+			bench->discard = true;
 			break;
 		default:
 			bench->json = true;
@@ -198,6 +206,31 @@ static int measure_on_new_topic(struct bench *bench, const char *name)
 	return status;
 }
 
+/* In the one partition that bench can use. A topic that cannot be read is refused later. */
+static uint64_t count_records(const char *topic)
+{
+	struct weir_seek seek = { .flags = WEIR_SEEK_QUERY };
+	char *path = node_path(topic);
+	int node = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+	free(path);
+	if (node < 0)
+		return 0;
+	ioctl(node, WEIR_IOC_SEEK, &seek);
+	close(node);
+	return seek.end - seek.start;
+}
+
+static int measure_on_named_topic(struct bench *bench)
+{
+	uint64_t records = bench->discard ? 0 : count_records(bench->race.topic);
+
+	if (records)
+		return fail("bench would overwrite the %" PRIu64 " records of '%s'; %s", records,
+			    bench->race.topic, "--discard allows that");
+	return measure(bench);
+}
+
 static int run_bench(int argc, char **argv)
 {
 	struct bench bench = { .race.record_size = 128, .rounds = 5, .emulated = is_emulated() };
@@ -206,7 +239,8 @@ static int run_bench(int argc, char **argv)
 	parse_options(&bench, argc, argv);
 	catch_stop_signals();
 	snprintf(name, sizeof(name), "weir-bench.%d", getpid());
-	return bench.race.topic ? measure(&bench) : measure_on_new_topic(&bench, name);
+	return bench.race.topic ? measure_on_named_topic(&bench) :
+				  measure_on_new_topic(&bench, name);
 }
 
 const struct command bench_command = {
@@ -219,6 +253,7 @@ const struct command bench_command = {
 		"  --size SIZE     of a record (128)\n"
 		"  -c, --count N   records in each round\n"
 		"  --rounds N      how many rounds (5)\n"
+		"  --discard       use TOPIC although it has records\n"
 		"  --json          print one object\n",
 	.run = run_bench,
 };

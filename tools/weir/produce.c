@@ -92,6 +92,7 @@ static void parse_options(struct production *run, int argc, char **argv)
 	static const char *const acks[] = { "none", "appended", "synced", "replicated", NULL };
 	static const struct option options[] = {
 		{ "partition", required_argument, NULL, 'p' },
+		{ "key", required_argument, NULL, 'k' },
 		{ "key-delimiter", required_argument, NULL, 'K' },
 		{ "header", required_argument, NULL, 'H' },
 		{ "null", no_argument, NULL, '0' },
@@ -105,11 +106,15 @@ static void parse_options(struct production *run, int argc, char **argv)
 	};
 	int option;
 
-	while ((option = next_option(argc, argv, "p:K:H:0", options)) != -1) {
+	while ((option = next_option(argc, argv, "p:k:K:H:0", options)) != -1) {
 		switch (option) {
 		case 'p':
 			run->common.partition = parse_number("-p", optarg, 0, UINT32_MAX);
 			run->common.flags |= WEIR_TO_PARTITION;
+			break;
+		case 'k':
+			run->common.key = optarg;
+			run->common.key_length = strlen(optarg);
 			break;
 		case 'K':
 			parse_delimiter(run, optarg);
@@ -145,8 +150,9 @@ static void parse_options(struct production *run, int argc, char **argv)
 			run->json = true;
 		}
 	}
-	if (run->json && run->delimiter)
-		usage_error("-K does not go with --json, whose objects have a \"key\"");
+	if (run->json && (run->delimiter || run->common.key))
+		usage_error("-%c does not go with --json, whose objects have a \"key\"",
+			    run->delimiter ? 'K' : 'k');
 	if (run->start_over && !run->options.name)
 		usage_error("--start-over needs --name");
 	expect_operands(argc, argv, 1, INT_MAX);
@@ -403,14 +409,27 @@ static int settle(struct production *run)
 	return EXIT_FAILURE;
 }
 
+/* Reading it would never end, and would overwrite all that the topic holds with copies. */
+static bool is_own_node(const struct production *run, const struct stat *file)
+{
+	char *path = node_path(run->topic);
+	struct stat node;
+	bool same = S_ISCHR(file->st_mode) && !stat(path, &node) && node.st_rdev == file->st_rdev;
+
+	free(path);
+	return same;
+}
+
 static int send_stream(struct production *run, int fd)
 {
 	struct lines lines = { .fd = fd, .separator = run->separator };
 	int status = EXIT_SUCCESS;
 	bool typed = isatty(fd);
-	struct stat file;
+	struct stat file = { 0 };
 
-	if (fstat(fd, &file) || !S_ISREG(file.st_mode))
+	if (!fstat(fd, &file) && is_own_node(run, &file))
+		return fail("%s is the topic itself, which cannot be its own input", run->file);
+	if (!S_ISREG(file.st_mode))
 		file.st_size = 0;
 	while (!status && !lines.at_end) {
 		int error = lines_fill(&lines);
@@ -551,6 +570,7 @@ const struct command produce_command = {
 	.summary = "Append a record for each line of the files, or of standard input",
 	.help = "Lines with no key take the partitions in turn; -p keeps them in one, in order.\n\n"
 		"  -p, --partition N          send everything to this partition\n"
+		"  -k, --key KEY              the key of every line that -K gives none\n"
 		"  -K, --key-delimiter TEXT   what comes before TEXT in a line is its key\n"
 		"  -H, --header NAME=VALUE    add a header to every record; may be repeated\n"
 		"  --tag TAG                  the same as -H tag=TAG\n"

@@ -70,7 +70,8 @@ static int run_run(int argc, char **argv)
 	int partition, output, errors;
 	const char *topic;
 
-	if (parse_json_option(argc, argv))
+	/* With no -- before it, the command's own options must still not be taken for ours. */
+	if ((argc < 3 || argv[1][0] == '-' || argv[2][0] == '-') && parse_json_option(argc, argv))
 		usage_error("run has no --json; the command's options go after --");
 	expect_operands(argc, argv, 2, INT_MAX);
 	topic = argv[optind];

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir start and weir stop. */
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -48,6 +49,39 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_ino == second.st_ino;
 }
 
+static bool has_file(DIR *directory, const char *entry, const char *name)
+{
+	char *path = format_text("%s/%s", entry, name);
+	bool found = !faccessat(dirfd(directory), path, F_OK, 0);
+
+	free(path);
+	return found;
+}
+
+/* Attaching it would make a store among somebody's files, and tidy away those that look stale. */
+static bool holds_other_files(const char *path)
+{
+	static const char *const signs[] = { "store.0", "store.1", "topic.0", "topic.1" };
+	DIR *directory = opendir(path);
+	bool other = false, store = false;
+	const struct dirent *entry;
+
+	if (!directory)
+		return false;
+	while (!store && (entry = readdir(directory))) {
+		const char *name = entry->d_name;
+
+		if (!strcmp(name, "..") || !strcmp(name, "lost+found") || !strcmp(name, "lock"))
+			continue;
+		other |= name[0] != '.';
+		/* A store's own files are in ".", and each topic's in a directory of its own. */
+		for (size_t i = strcmp(name, ".") ? 2 : 0; i < ARRAY_SIZE(signs); i++)
+			store |= has_file(directory, name, signs[i]);
+	}
+	closedir(directory);
+	return other && !store;
+}
+
 static int attach_at(struct weir_admin *admin, const char *directory, uint32_t flags)
 {
 	char path[PATH_MAX];
@@ -88,6 +122,8 @@ static int start(struct weir_admin *admin, const char *directory, uint32_t flags
 		return explain_admin(admin, NULL, error, "find the store");
 	if (store->attached && directory && !is_same_file(directory, store->path))
 		return fail("the store in %s is attached; run 'weir stop' first", store->path);
+	if (directory && !is_same_file(directory, store->path) && holds_other_files(directory))
+		return fail("%s is not a store and not empty; name a new directory", directory);
 	error = store->attached && flags ? weir_admin_detach(admin) : 0;
 	if (error)
 		return explain_admin(admin, NULL, error, "detach the store");

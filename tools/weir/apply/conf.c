@@ -333,6 +333,8 @@ void conf_read(struct conf *conf, const char *path)
 		read_file(conf, must(strdup(path)));
 		return;
 	}
+	if (!count)
+		note("%s has no file whose name ends in .conf", path);
 	for (int i = 0; i < count; i++) {
 		read_file(conf,
 			  format_text("%s%s%s", path, strrchr(path, '\0')[-1] == '/' ? "" : "/",

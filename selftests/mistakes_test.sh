@@ -1,0 +1,42 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Slips at the command line that must cost no records, and must not pass for success.
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
+
+test_a_topic_is_not_its_own_input() {
+	weir create looped --size 1M
+	echo once >/dev/weir/looped
+	refused 1 "cannot be its own input" timeout 20 weir produce looped /dev/weir/looped
+	same once "$(weir consume looped)"
+}
+
+test_bench_spares_a_topic_that_has_records() {
+	weir create orders --size 1M
+	echo paid >/dev/weir/orders
+	refused 1 "--discard allows that" weir bench orders --way staged -c 10 --rounds 1
+	same paid "$(weir consume orders)"
+}
+
+test_run_leaves_options_to_its_command() {
+	weir create ran --size 1M
+	weir run ran echo a -h
+	same "a -h" "$(weir consume ran)"
+}
+
+test_apply_mentions_a_directory_with_nothing_to_read() {
+	mkdir saved
+	echo '[Topic web]' >saved/web.conf.txt
+	refused 0 "no file whose name ends in .conf" weir apply saved
+}
+
+test_start_makes_no_store_among_other_files() {
+	mkdir -p work/0123456789abcdef
+	echo precious >work/0123456789abcdef/notes
+	weir stop
+	refused 1 "not a store and not empty" weir start work
+	weir start
+	same precious "$(<work/0123456789abcdef/notes)"
+}
+
+run_tests </dev/null
