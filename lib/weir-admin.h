@@ -86,7 +86,7 @@ struct weir_settings {
 	uint32_t rate; /* records a second from each sender; 0: no limit */
 	uint32_t burst; /* and at once; 0: the same */
 	uint32_t grant_count; /* up to WEIR_GRANTS_MAX */
-	const struct weir_grant *grants; /* replaces the whole list */
+	const struct weir_grant *grants; /* replaces the list, but for denials that it omits */
 	uint32_t min_in_sync; /* followers that must confirm a replicated record; 1 */
 	uint32_t lag_ms; /* a follower is out of sync once it lags for this long; 10000 */
 	uint32_t follower_count; /* with @hold_count, up to WEIR_HOLDS_MAX */

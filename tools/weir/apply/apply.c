@@ -5,6 +5,7 @@
 #include "../membership.h"
 #include "../broken.h"
 #include "../survey.h"
+#include "access.h"
 #include "conf.h"
 
 #define CONF_DIRECTORY "/etc/weir"
@@ -111,6 +112,27 @@ static const char *admin_trouble(const struct apply *apply, int error)
 	return error ? weir_admin_error(apply->admin) : NULL;
 }
 
+/* The file's access has been applied to the topic, and so is no news to the next run. */
+static void remember_access(struct apply *apply, const struct conf_topic *topic)
+{
+	const struct section *section = &topic->section;
+	struct topic now;
+	int error;
+
+	if (apply->dry_run || geteuid())
+		return;
+	error = -weir_admin_topics(apply->admin, section->name, keep_topic, &now);
+	if (!error)
+		error = access_remember(&topic->draft.settings, now.status.id,
+					apply->survey.store.path);
+	if (!error)
+		return;
+	note("%s:%u: cannot note the access of topic %s in %s, so the next run may widen it: %s",
+	     section->spot.file, section->spot.line, section->name, apply->survey.store.path,
+	     strerror(error));
+	apply->failed = true;
+}
+
 static void create_topic(struct apply *apply, const struct conf_topic *topic)
 {
 	const char *name = topic->section.name;
@@ -128,6 +150,8 @@ static void create_topic(struct apply *apply, const struct conf_topic *topic)
 		json_put(apply->created, name, json_true());
 	report(apply, &topic->section, "create", json_pack("{ss}", "topic", name),
 	       format_text("topic %s", name), admin_trouble(apply, error));
+	if (!error)
+		remember_access(apply, topic);
 }
 
 static bool needs_new_topic(const struct weir_settings *from, const struct weir_settings *to)
@@ -206,10 +230,13 @@ static const char *alter_topic(struct apply *apply, const struct conf_topic *top
 	return admin_trouble(apply, weir_admin_alter(apply->admin, topic->section.name, &settings));
 }
 
-static void update_topic(struct apply *apply, const struct conf_topic *topic,
+#define TOO_MANY_GRANTS "with the denials that it has, that is over 16 users and groups"
+
+/* False after a refusal or a failure. */
+static bool change_topic(struct apply *apply, struct conf_topic *topic,
 			 const struct topic *existing)
 {
-	const char *trouble;
+	const char *trouble = NULL;
 	json_t *differences;
 	struct draft current;
 	char *list = NULL;
@@ -224,6 +251,8 @@ static void update_topic(struct apply *apply, const struct conf_topic *topic,
 		anew = needs_new_topic(&current.settings, &topic->draft.settings);
 		if (anew)
 			trouble = recreate_topic(apply, topic);
+		else if (!access_name_removals(&topic->draft, existing))
+			trouble = TOO_MANY_GRANTS;
 		else
 			trouble = alter_topic(apply, topic, &current, existing->status.records);
 		report(apply, &topic->section, anew && apply->recreate ? "recreate" : "alter",
@@ -232,6 +261,43 @@ static void update_topic(struct apply *apply, const struct conf_topic *topic,
 	}
 	json_decref(differences);
 	free(list);
+	return !trouble;
+}
+
+static void report_kept(struct apply *apply, const struct conf_topic *topic,
+			const struct draft *kept)
+{
+	char *list = NULL;
+	size_t length;
+	FILE *out = must(open_memstream(&list, &length));
+	json_t *differences = compare(kept, &topic->draft, out);
+
+	fclose(out);
+	if (json_object_size(differences))
+		report(apply, &topic->section, "keep",
+		       json_pack("{sssO}", "topic", topic->section.name, "settings", differences),
+		       format_text("topic %s as it is, since the file would widen its access (%s)",
+				   topic->section.name, list),
+		       NULL);
+	json_decref(differences);
+	free(list);
+}
+
+static void update_topic(struct apply *apply, const struct conf_topic *topic,
+			 const struct topic *existing)
+{
+	/* The other lists stay the section's own. */
+	struct conf_topic allowed = *topic;
+
+	allowed.draft.settings.grants = allowed.draft.grants;
+	if (!access_limit(&allowed.draft, existing, apply->survey.store.path)) {
+		report(apply, &topic->section, "alter", json_pack("{ss}", "topic", existing->name),
+		       format_text("topic %s", existing->name), TOO_MANY_GRANTS);
+		return;
+	}
+	report_kept(apply, topic, &allowed.draft);
+	if (change_topic(apply, &allowed, existing))
+		remember_access(apply, topic);
 }
 
 static void apply_topic(struct apply *apply, const struct conf_topic *topic)
