@@ -48,6 +48,7 @@ FIXTURE_TEARDOWN_PARENT(abi)
 #define PUBLISH(fd, ...) CALL(fd, WEIR_IOC_PUBLISH, weir_publish, __VA_ARGS__)
 #define SYNC(fd, ...) CALL(fd, WEIR_IOC_SYNC, weir_sync, __VA_ARGS__)
 #define FETCH(fd, ...) CALL(fd, WEIR_IOC_FETCH, weir_fetch, __VA_ARGS__)
+#define PIN(fd, ...) CALL(fd, WEIR_IOC_PIN, weir_pin, __VA_ARGS__)
 #define BATCH .length = 64, .count = 1
 
 /* clang-format off */
@@ -127,6 +128,11 @@ REFUSAL(fetch_reserved, EINVAL, FETCH(self->consumer, .reserved = 1))
 REFUSAL(fetch_past_the_end, ERANGE, FETCH(self->consumer, .offset = 2))
 REFUSAL(fetch_bad_buffer, EFAULT,
 	FETCH(self->consumer, .flags = WEIR_FETCH_COPY, .buffer_size = MIB))
+
+REFUSAL(pin_unknown_cursor, EBADF, PIN(self->consumer, .cursor = 1))
+REFUSAL(pin_without_a_lease, ENXIO, PIN(self->consumer))
+REFUSAL(pin_backwards, EINVAL, FETCH(self->consumer) ?: PIN(self->consumer, .keep = 8))
+REFUSAL(pin_past_the_end, EINVAL, FETCH(self->consumer) ?: PIN(self->consumer, .position = MIB))
 /* clang-format on */
 
 TEST_F(abi, stream_to_another_partition_after_a_write)

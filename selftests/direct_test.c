@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "common/drive.h"
 #include "common/kernel.h"
 
 #define DIRECT (variant->storage | WEIR_TOPIC_DIRECT)
@@ -203,6 +204,23 @@ TEST_F(direct, a_stalled_writer_is_fenced_and_damages_nothing)
 	join_child(pid);
 	consumer = OPEN_CONSUMER(&self->topic, .whence = WEIR_SEEK_OFFSET);
 	ASSERT_LT(numbered_consume(consumer, 0, 2 * LAP + 1), 2 * LAP - 500);
+}
+
+TEST_F(direct, describe_names_a_stalled_writer_while_it_holds_the_claim)
+{
+	const char *name = self->topic.name;
+	pid_t pid;
+
+	topic_create(&self->topic, SETTINGS(.flags = DIRECT, .stall_ms = 50));
+	pid = start_claimant(&self->topic, false);
+	shell("weir describe %s | grep -qx 'Partition 0: *pid %d (%s) holds the claim'", name, pid,
+	      file_text("/proc/self/comm"));
+	shell("weir describe --json %s | grep -qF '\"claim_holder\":{\"pid\":%d,'", name, pid);
+
+	topic_append(&self->topic, 1);
+	shell("text=$(weir describe %s); case $text in *'holds the claim'*) exit 1; esac; "
+	      "echo \"$text\" | grep -q 'pid %d (.*) was the last to be fenced'",
+	      name, pid);
 }
 
 TEST_F(direct, write_gets_past_a_stalled_writer)
