@@ -88,9 +88,14 @@ void move_fetch(struct actor *actor)
 		.buffer = some_address(actor, actor->buffer),
 		.buffer_size = BUFFER_SIZE >> below(actor, 10),
 	};
+	struct weir_pin pin = { .cursor = place.cursor };
 
-	if (!call(actor, CONSUMER, OP_FETCH, &fetch) && (fetch.extent.flags & WEIR_EXTENT_LEASED))
-		read_lease(actor, &fetch);
+	if (call(actor, CONSUMER, OP_FETCH, &fetch) || !(fetch.extent.flags & WEIR_EXTENT_LEASED))
+		return;
+	read_lease(actor, &fetch);
+	pin.position = below(actor, fetch.extent.length / 8 + 1) * 8;
+	pin.keep = below(actor, pin.position + 1);
+	call(actor, CONSUMER, OP_PIN, &pin);
 }
 
 void move_commit(struct actor *actor)

@@ -25,6 +25,7 @@ static const char *const names[OPERATIONS] = {
 	[OP_NAME] = "ioctl NAME",
 	[OP_TRANSACT] = "ioctl TRANSACT",
 	[OP_FETCH] = "ioctl FETCH",
+	[OP_PIN] = "ioctl PIN",
 	[OP_ASSIGNMENT] = "ioctl ASSIGNMENT",
 	[OP_COMMIT] = "ioctl COMMIT",
 	[OP_TAKE] = "ioctl TAKE",

@@ -26,6 +26,7 @@ enum operation {
 	OP_NAME,
 	OP_TRANSACT,
 	OP_FETCH,
+	OP_PIN,
 	OP_ASSIGNMENT,
 	OP_COMMIT,
 	OP_TAKE,
