@@ -339,6 +339,12 @@ attribute-sets:
       - name: unclaimed
         type: u64
         doc: Records that left while it was held for a group that has yet to come.
+      - name: damaged
+        type: u64
+        doc: Records that readers were told they had lost to damage, since the topic was loaded.
+      - name: missing
+        type: u64
+        doc: Records in segments whose files somebody has removed, renamed or truncated.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -608,7 +614,8 @@ operations:
           attributes: [topic, index, start, end, flushed, epoch, epochs, segments, bytes, readers,
                        writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
                        claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync,
-                       records, unclaimed]
+                       records, unclaimed,
+                       damaged, missing]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.
