@@ -82,9 +82,9 @@ test_the_example_step_goes_on_after_a_loss() {
 }
 
 test_the_guides_archive_is_private() {
-	local recipe
+	local fence='```' recipe
 
-	recipe=$(sed -n '/^archive=/,/ rm /p' "$guide")
+	recipe=$(sed -n "/^archive=/,/^$fence/p" "$guide" | grep -v "^$fence")
 	mkdir backups
 	weir create svc.secret --size 1M --mode 0640
 	echo password >/dev/weir/svc.secret

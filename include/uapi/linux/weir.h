@@ -206,6 +206,7 @@ enum weir_whence {
  *
  * Whatever write() or a drain accepted before the call lies below @end, unless
  * the ring is full or its file system is frozen. A move ends the cursor's lease.
+ * A node that is open only to write takes WEIR_SEEK_QUERY with WEIR_SEEK_EARLIEST.
  */
 struct weir_seek {
 	__u32 cursor;
