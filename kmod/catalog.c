@@ -8,8 +8,9 @@
 #include "broken.h"
 #include "catalog.h"
 #include "dir.h"
+#include "discard.h"
 #include "event.h"
-#include "ledger.h"
+#include "holds.h"
 #include "node.h"
 #include "recover.h"
 #include "topic_file.h"
@@ -204,6 +205,7 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 		weir_refuse(why, err, "cannot write its settings to the store");
 		goto err_files;
 	}
+	weir_ledgers_review(topic);
 	topic->serving = true;
 	publish(topic);
 
@@ -258,12 +260,14 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 	err = weir_topic_grow(topic, config.partitions);
 	if (!err)
 		err = weir_ledgers_declare(topic, &config);
+	if (!err && !change->discard)
+		err = weir_discard_check(topic, &config, why);
 	if (!err) {
 		err = set_access(topic, &config, why) ?: save_settings(topic, &config, why);
 		if (err)
 			set_access(topic, &old, &ignored);
 	}
-	weir_ledgers_undeclare(topic);
+	weir_ledgers_review(topic);
 	weir_topic_leave(scope);
 	weir_topic_changed(topic);
 	if (err)
@@ -277,7 +281,8 @@ int weir_catalog_delete(const struct path *root, struct weir_topic *topic, struc
 	const struct weir_config config = topic->config;
 	int err = weir_topic_commit(topic, &config, WEIR_DISK_DELETED);
 
-	if (err)
+	/* If somebody has removed its directory, nothing is left to bring it back. */
+	if (err && err != -ENOENT)
 		return weir_refuse(why, err, "cannot record the deletion in the store");
 	destroy(root, topic);
 	weir_event(DELETED, .topic = topic->name);

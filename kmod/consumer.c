@@ -100,6 +100,8 @@ static bool prepare_lease(struct weir_cursor *cursor, struct weir_walk *walk, u3
 	};
 
 	*limit = U32_MAX;
+	if (segment->rewrite.generation)
+		return false;
 	if (!segment->on_disk)
 		return !weir_scrub_for(cursor, segment);
 	if (segment->packed || walk->guessed || segment->length > segment->size)
@@ -119,7 +121,7 @@ static void cut_extent(struct weir_extent *extent, u32 limit)
 	extent->flags &= ~WEIR_EXTENT_OPEN;
 }
 
-static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch)
+static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 format)
 {
 	struct weir_walk walk;
 	bool leased;
@@ -129,6 +131,9 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch)
 	fetch->extent = (struct weir_extent){};
 	weir_pins_release(&cursor->pins, cursor->user);
 	err = weir_locate(cursor, fetch->offset, &walk, &fetch->gap);
+	/* Format 1 has no other way to say that offsets are gone. */
+	if (format < 2 && fetch->gap.count && !fetch->gap.cause)
+		fetch->gap.cause = WEIR_LOSS_OVERRUN;
 	leased = !err && walk.segment && !(fetch->flags & WEIR_FETCH_COPY) &&
 		 prepare_lease(cursor, &walk, &limit);
 
@@ -168,7 +173,7 @@ static int do_fetch(void *object, union weir_args *args)
 		return -EINVAL;
 	if (!cursor)
 		return -EBADF;
-	while ((err = fetch_once(cursor, fetch)) == -EFAULT) {
+	while ((err = fetch_once(cursor, fetch, handle->format)) == -EFAULT) {
 		if (fault_in_writeable(u64_to_user_ptr(fetch->buffer),
 				       min(fetch->buffer_size, WEIR_SEGMENT_MAX)))
 			break;
@@ -258,15 +263,32 @@ static struct weir_cursor *find_worker(struct weir_handle *handle, u32 number)
 static int do_take(void *handle, union weir_args *args)
 {
 	struct weir_cursor *worker = find_worker(handle, args->take.cursor);
+	struct weir_gap removed;
 
-	return IS_ERR(worker) ? PTR_ERR(worker) : weir_tasks_take(worker, &args->take);
+	if (IS_ERR(worker))
+		return PTR_ERR(worker);
+	return weir_locate_removed(worker, weir_tasks_frontier(worker->share), &removed) ?:
+		       weir_tasks_take(worker, &args->take, &removed);
 }
 
 static int do_settle(void *handle, union weir_args *args)
 {
-	struct weir_cursor *worker = find_worker(handle, args->settle.cursor);
+	const struct weir_settle *settle = &args->settle;
+	struct weir_cursor *worker = find_worker(handle, settle->cursor);
+	char *reason = NULL;
+	int err;
 
-	return IS_ERR(worker) ? PTR_ERR(worker) : weir_tasks_settle(worker, &args->settle);
+	if (IS_ERR(worker))
+		return PTR_ERR(worker);
+	if (settle->reason_length > WEIR_REASON_MAX)
+		return -EINVAL;
+	if (settle->reason_length)
+		reason = memdup_user(u64_to_user_ptr(settle->reason), settle->reason_length);
+	if (IS_ERR(reason))
+		return PTR_ERR(reason);
+	err = weir_tasks_settle(worker, settle, reason);
+	kfree(reason);
+	return err;
 }
 
 static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_attach },
@@ -358,16 +380,26 @@ static const struct weir_role consumer_role = {
 	.free = consumer_free,
 };
 
+static bool args_are_valid(const struct weir_consumer_args *args)
+{
+	if ((args->flags & ~(WEIR_READ_REPLICATED | WEIR_READ_CHANGE_GROUP)) || args->reserved ||
+	    args->format_reserved || !memchr(args->filter, 0, sizeof(args->filter)) ||
+	    (args->filter[0] && args->format < 2))
+		return false;
+	return args->group[0] || (!args->sharing && !args->poll_interval_ms && !args->filter[0] &&
+				  !(args->flags & WEIR_READ_CHANGE_GROUP));
+}
+
 int weir_consumer_create(struct file *node, const struct weir_consumer_args *args)
 {
 	struct weir_handle *handle;
 
-	if ((args->flags & ~WEIR_READ_REPLICATED) || args->reserved ||
-	    (!args->group[0] && (args->sharing || args->poll_interval_ms)))
+	if (!args_are_valid(args))
 		return -EINVAL;
 	handle = weir_handle_alloc(&consumer_role);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
+	handle->format = args->format;
 	handle->replicated = args->flags & WEIR_READ_REPLICATED;
 	return weir_handle_install(handle, node,
 				   args->group[0] ? weir_group_join(handle, args) : 0);

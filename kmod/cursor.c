@@ -37,6 +37,7 @@ static bool add_cursor(struct weir_cursor *cursor)
 		own += other->user == cursor->user;
 	cursor->next = weir_partition_start(part);
 	cursor->first_visible = cursor->next;
+	cursor->rewrites = part->rewrites;
 	list_add_tail(&cursor->link, &part->cursors);
 	spin_unlock(&part->lock);
 	return own < PARTITION_CURSORS;
@@ -194,7 +195,15 @@ void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_se
 		extent->flags = WEIR_EXTENT_LEASED | (segment->sealed ? 0 : WEIR_EXTENT_OPEN);
 }
 
-static bool readers_hold(const struct weir_partition *part)
+bool weir_cursor_misses(const struct weir_cursor *cursor, const struct weir_segment *segment,
+			u64 offset)
+{
+	if (cursor->share && offset < cursor->share->reset_end)
+		return false;
+	return cursor->worker || segment->rewrite.serial > cursor->rewrites;
+}
+
+bool weir_cursors_hold(const struct weir_partition *part)
 {
 	const struct weir_config *config = &part->topic->config;
 
@@ -206,7 +215,7 @@ struct weir_cursor *weir_cursors_slowest(struct weir_partition *part)
 {
 	struct weir_cursor *cursor, *slowest = NULL;
 
-	if (!readers_hold(part))
+	if (!weir_cursors_hold(part))
 		return NULL;
 	list_for_each_entry(cursor, &part->cursors, link)
 		if (!cursor->holder && !cursor->lost &&
@@ -222,7 +231,7 @@ bool weir_cursors_passed(struct weir_partition *part, u64 end)
 	if (slowest)
 		return weir_cursor_next(slowest) >= end;
 	/* Like a pipe, it waits for a reader that has yet to come. */
-	return !weir_topic_is_anonymous(part->topic) || !readers_hold(part) ||
+	return !weir_topic_is_anonymous(part->topic) || !weir_cursors_hold(part) ||
 	       part->last_read >= end;
 }
 
@@ -269,7 +278,7 @@ void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
 		if (cursor->share->follows)
 			weir_followers_skip(part, gap->first, gap->first + gap->count);
 		/* A worker's losses are counted by the task. */
-		if (gap->cause == WEIR_LOSS_OVERRUN && !cursor->worker)
+		if (!cursor->worker)
 			weir_share_count_loss(cursor->share, gap);
 	}
 	weir_event_send(&event);

@@ -17,12 +17,14 @@ struct weir_cursor {
 	u32 number; /* in its handle */
 	u64 first_visible; /* the partition's oldest offset when it was opened */
 	struct weir_position *position; /* a consumer's */
+	const struct weir_control *control; /* a worker's */
 
 	/* Under the partition's lock. */
 	struct list_head link;
 	struct weir_sleeper sleeper;
 	struct weir_segment *lease;
 	u64 next; /* a reader has finished with all before this */
+	u64 rewrites; /* the partition's, when it last asked for whatever records there were */
 	u32 wanted_length; /* a direct producer's roll that has to wait */
 	u32 wanted_count;
 	u64 ticket;
@@ -66,6 +68,11 @@ void weir_cursor_move(struct weir_cursor *cursor, u64 next);
 void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_segment *segment,
 			  struct weir_extent *extent);
 
+/* Is it a loss to @cursor that the rewritten @segment leaves out @offset? */
+bool weir_cursor_misses(const struct weir_cursor *cursor, const struct weir_segment *segment,
+			u64 offset);
+/* Does every attached reader hold this ring? */
+bool weir_cursors_hold(const struct weir_partition *part);
 /* The reader that is furthest behind, if readers hold this ring. */
 struct weir_cursor *weir_cursors_slowest(struct weir_partition *part);
 /* Has every reader that holds the ring finished with all before @end? */

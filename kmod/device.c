@@ -14,6 +14,7 @@
 #include "journal.h"
 #include "reset.h"
 #include "stream.h"
+#include "task_admin.h"
 #include "user.h"
 
 static void stream_notify(struct weir_client *client, enum weir_notice notice)
@@ -145,6 +146,10 @@ static int do_relay(void *file, union weir_args *args)
 
 static int do_seek(void *file, union weir_args *args)
 {
+	/* A producer may ask for the oldest offset, to learn whether its records are still there. */
+	if (!(((struct file *)file)->f_mode & FMODE_READ) &&
+	    (args->seek.flags != WEIR_SEEK_QUERY || args->seek.whence != WEIR_SEEK_EARLIEST))
+		return -EBADF;
 	return weir_reader_seek(stream_of(file), &args->seek);
 }
 
@@ -161,6 +166,11 @@ static int do_producer(void *file, union weir_args *args)
 static int do_consumer(void *file, union weir_args *args)
 {
 	return weir_consumer_create(file, &args->consumer);
+}
+
+static int do_jobs(void *file, union weir_args *args)
+{
+	return weir_jobs(weir_stream_topic(file), &args->jobs);
 }
 
 static int do_reset(void *file, union weir_args *args)
@@ -189,11 +199,12 @@ enum {
 static const struct weir_ioctl ioctls[] = { { WEIR_IOC_INFO, 0, do_info },
 					    { WEIR_IOC_STREAM, NEEDS_WRITE, do_stream },
 					    { WEIR_IOC_RELAY, NEEDS_WRITE, do_relay },
-					    { WEIR_IOC_SEEK, NEEDS_READ, do_seek },
+					    { WEIR_IOC_SEEK, 0, do_seek },
 					    { WEIR_IOC_GAP, NEEDS_READ, do_gap },
 					    { WEIR_IOC_PRODUCER, NEEDS_WRITE, do_producer },
 					    { WEIR_IOC_CONSUMER, NEEDS_READ, do_consumer },
 					    { WEIR_IOC_RESET, NEEDS_READ, do_reset },
+					    { WEIR_IOC_JOBS, NEEDS_READ, do_jobs },
 					    {} };
 
 static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

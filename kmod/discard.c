@@ -5,9 +5,9 @@
 
 #include "cursor.h"
 #include "discard.h"
-#include "ledger.h"
+#include "holds.h"
+#include "ring.h"
 #include "tail.h"
-#include "user.h"
 
 /* A record that a shorter retention removes within this time counts as removed by the change. */
 #define SOON_MS (60 * MSEC_PER_SEC)
@@ -28,13 +28,15 @@ static bool readers_hold(const struct weir_config *config)
 	return waits_when_full(config) && (config->flags & WEIR_TOPIC_HOLD_READERS);
 }
 
-static bool group_holds(const struct weir_config *config, const struct weir_share *share)
+/* Would it keep every record under @config, for a group that has yet to come? */
+static bool awaits_group(const struct weir_partition *part, const struct weir_config *config)
 {
-	const struct weir_ledger *ledger = share->ledger;
+	const struct weir_share *share;
 
-	return weir_holds_duties(config->holds,
-				 from_kuid(&init_user_ns, weir_user_uid(ledger->user)),
-				 ledger->name);
+	list_for_each_entry(share, &part->holds, hold)
+		if (share->consumes && weir_holds_under(share->ledger, config))
+			return false;
+	return weir_default_hold(config);
 }
 
 /* The oldest offset that anybody would hold under @config, or U64_MAX. */
@@ -44,8 +46,10 @@ static u64 held_from(struct weir_partition *part, const struct weir_config *conf
 	u64 offset = reader ? weir_cursor_next(reader) : U64_MAX;
 	struct weir_share *share;
 
+	if (awaits_group(part, config))
+		return weir_partition_start(part);
 	list_for_each_entry(share, &part->holds, hold)
-		if (group_holds(config, share))
+		if (weir_holds_under(share->ledger, config))
 			offset = min(offset, weir_share_next(share));
 	return offset;
 }
@@ -61,8 +65,14 @@ static u64 unheld_from(struct weir_partition *part, const struct weir_config *co
 
 	if (!waits_when_full(old) && !(old->flags & config->flags & WEIR_TOPIC_FREE_FINISHED))
 		return part->end;
+	if (awaits_group(part, config))
+		return part->end;
+	if (awaits_group(part, old) &&
+	    (ends_all || held_from(part, config) > weir_partition_start(part)))
+		return weir_partition_start(part);
 	list_for_each_entry(share, &part->holds, hold)
-		if (group_holds(old, share) && (ends_all || !group_holds(config, share)))
+		if (weir_holds_under(share->ledger, old) &&
+		    (ends_all || !weir_holds_under(share->ledger, config)))
 			offset = min(offset, weir_share_next(share));
 	return clamp(offset, weir_partition_start(part), part->end);
 }
@@ -130,7 +140,7 @@ static u64 count_removed(struct weir_partition *part, const struct weir_config *
 
 	if (first <= first_kept(part, &part->topic->config, now, soon))
 		return 0;
-	return first - weir_partition_start(part);
+	return weir_ring_records(part, weir_partition_start(part), first);
 }
 
 static void add_cost(struct cost *cost, struct weir_partition *part,
@@ -147,7 +157,7 @@ static void add_cost(struct cost *cost, struct weir_partition *part,
 		at_once = count_removed(part, config, false);
 		cost->at_once += at_once;
 		cost->soon += max(at_once, count_removed(part, config, true));
-		cost->unheld += part->end - unheld_from(part, config);
+		cost->unheld += weir_ring_records(part, unheld_from(part, config), part->end);
 	}
 	spin_unlock(&part->lock);
 }

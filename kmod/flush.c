@@ -13,6 +13,7 @@
 #include "pack.h"
 #include "pin.h"
 #include "queue.h"
+#include "reclaim.h"
 #include "ring.h"
 #include "tail.h"
 #include "topic_file.h"
@@ -281,6 +282,7 @@ void weir_flush_run(struct weir_partition *part)
 		trace_weir_flush(part, target, ktime_get() - began);
 	part->flushes += target > part->flushed;
 	part->flushed = target;
+	weir_reclaim_soon(part);
 	if (!weir_pack_soon(part) && part->error == -EINPROGRESS)
 		weir_job_kick(&part->keeper);
 	spin_unlock(&part->lock);

@@ -13,6 +13,7 @@
 #include "event.h"
 #include "group.h"
 #include "handle.h"
+#include "holds.h"
 #include "trace.h"
 #include "user.h"
 #include "work.h"
@@ -225,6 +226,9 @@ int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args 
 		return PTR_ERR(group);
 
 	member->group = group;
+	member->may_change = args->flags & WEIR_READ_CHANGE_GROUP;
+	member->has_filter = args->format >= 2;
+	strscpy(member->filter, args->filter, sizeof(member->filter));
 	member->interval = msecs_to_jiffies(
 		min_t(u32, args->poll_interval_ms ?: DEFAULT_POLL_INTERVAL_MS, INT_MAX));
 	INIT_DELAYED_WORK(&member->watchdog, watchdog);
@@ -238,9 +242,28 @@ int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args 
 	return 0;
 }
 
-/* The group's first member on this topic has come. Needs both locks. */
+/*
+ * A member of another kind would redo a queue's finished jobs, and one with another filter would
+ * finish records that the rest of the group wants. Needs both locks, as does the next.
+ */
+static int check_member(const struct weir_membership *member, struct weir_ledger *ledger)
+{
+	if (weir_holds_exclude(ledger, member->group->sharing))
+		return -ECONNREFUSED;
+	if (list_empty(&ledger->subscriptions) &&
+	    (member->may_change || !ledger->sharing || weir_ledger_is_blank(ledger)))
+		return 0;
+	if (is_queue(member->group) != (ledger->sharing == WEIR_SHARE_QUEUE))
+		return -EPROTOTYPE;
+	if (member->has_filter && ledger->has_filter && strcmp(member->filter, ledger->filter))
+		return -ENOMSG;
+	return 0;
+}
+
+/* The group's first member on this topic has come. */
 static void adopt_ledger(struct weir_group *group, struct weir_ledger *ledger)
 {
+	bool was_queue = ledger->sharing == WEIR_SHARE_QUEUE;
 	struct weir_ledger *later;
 	struct weir_share *share;
 	unsigned long index;
@@ -249,10 +272,22 @@ static void adopt_ledger(struct weir_group *group, struct weir_ledger *ledger)
 		if (strcmp(later->topic->name, ledger->topic->name) > 0)
 			break;
 	list_add_tail(&ledger->group_link, &later->group_link);
+	if (ledger->sharing != group->sharing)
+		weir_books_changed(ledger);
 	WRITE_ONCE(ledger->sharing, group->sharing);
-	if (!is_queue(group))
+	if (was_queue && !is_queue(group))
 		xa_for_each(&ledger->shares, index, share)
 			weir_tasks_clear(share);
+	weir_holds_begin(ledger);
+}
+
+static void adopt_filter(const struct weir_membership *member, struct weir_ledger *ledger)
+{
+	if (!member->has_filter || (ledger->has_filter && !strcmp(member->filter, ledger->filter)))
+		return;
+	ledger->has_filter = true;
+	memcpy(ledger->filter, member->filter, sizeof(ledger->filter));
+	weir_books_changed(ledger);
 }
 
 int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member)
@@ -262,15 +297,24 @@ int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member)
 	struct weir_topic *topic = member->client.topic;
 	u32 partitions = weir_topic_partitions(topic);
 	struct weir_ledger *ledger = weir_ledger_pin(topic, group->uid, group->name, partitions);
+	int err;
 
 	if (IS_ERR(ledger))
 		return PTR_ERR(ledger);
 	mutex_lock(&group->lock);
+	mutex_lock(&topic->ledgers_lock);
+	err = check_member(&handle->membership, ledger);
+	if (err) {
+		mutex_unlock(&topic->ledgers_lock);
+		mutex_unlock(&group->lock);
+		weir_ledger_unpin(ledger);
+		return err;
+	}
 	subscription->handle = handle;
 	subscription->ledger = ledger;
 	subscription->topic = member->index;
 	subscription->active = !handle->membership.expelled;
-	mutex_lock(&topic->ledgers_lock);
+	adopt_filter(&handle->membership, ledger);
 	if (list_empty(&ledger->subscriptions))
 		adopt_ledger(group, ledger);
 	list_for_each_entry_reverse(earlier, &ledger->subscriptions, link)
@@ -341,6 +385,7 @@ int weir_group_attach(struct weir_member *member, struct weir_cursor *cursor)
 	spin_lock(&cursor->part->lock);
 	cursor->share = xa_load(&ledger->shares, cursor->part->index);
 	cursor->worker = true;
+	cursor->control = member->handle->control;
 	spin_unlock(&cursor->part->lock);
 	return 0;
 }
@@ -504,7 +549,7 @@ int weir_group_collect(struct weir_handle *handle)
 			cursor->ring_at = cursor->share->follows ? 0 : WEIR_FOREVER;
 			WRITE_ONCE(cursor->position->ring_at, cursor->ring_at);
 			if (part->held && part->nr)
-				weir_shares_passed(part, weir_segment_end(part->ring[0]));
+				weir_holds_passed(part, weir_segment_end(part->ring[0]));
 		}
 		spin_unlock(&part->lock);
 		result = result ?: err;

@@ -28,6 +28,9 @@ struct weir_membership {
 	u32 load; /* partitions that it should have */
 	bool expelled;
 	bool has_news;
+	bool may_change; /* WEIR_READ_CHANGE_GROUP */
+	bool has_filter; /* it has said what its @filter is */
+	char filter[WEIR_GROUP_FILTER_SIZE];
 
 	struct delayed_work watchdog;
 	unsigned long interval;

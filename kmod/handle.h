@@ -57,6 +57,7 @@ struct weir_handle {
 	struct weir_staging staging; /* a producer's */
 	struct weir_name *name; /* a producer's, if it has one; set once */
 	struct weir_membership membership; /* a consumer's, if it has a group */
+	u32 format; /* a consumer's: the latest that its owner knows */
 	bool replicated; /* a consumer's: WEIR_READ_REPLICATED */
 };
 

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Groups' offsets, and the hold that declared groups have on a ring.
+ * Groups' offsets.
  *
  * They count against their user's limits, but not a cgroup's: that could stall an
  * allocation under a lock which other users' commits need.
  */
 
+#include <linux/capability.h>
 #include <linux/random.h>
 #include <linux/slab.h>
 
 #include "books.h"
 #include "cursor.h"
 #include "ledger.h"
+#include "reclaim.h"
 #include "tail.h"
 #include "user.h"
 
@@ -23,6 +25,7 @@ void weir_share_commit(struct weir_share *share, u64 offset)
 		return;
 	share->committed = offset;
 	weir_books_changed(share->ledger);
+	weir_reclaim_progress(part);
 	if (share->follows || (part->held && part->nr && offset >= weir_segment_end(part->ring[0])))
 		weir_job_kick(&part->keeper);
 }
@@ -75,45 +78,48 @@ void weir_share_tell_rewind(struct weir_share *share, struct weir_gap *gap)
 	weir_books_changed(share->ledger);
 }
 
-struct weir_share *weir_shares_slowest(struct weir_partition *part)
+u64 weir_share_overrun(const struct weir_share *share)
 {
-	struct weir_share *share, *slowest = NULL;
+	const struct weir_cursor *owner = share->owner;
+	u64 start = weir_partition_start(share->part);
+	u64 next = max(weir_share_next(share), share->lost_end);
 
-	list_for_each_entry(share, &part->holds, hold) {
-		weir_share_collect(share);
-		if (!slowest || weir_share_next(share) < weir_share_next(slowest))
-			slowest = share;
-	}
-	return slowest;
+	/* A member can read on to the end of a leased segment that has retired. */
+	if (owner)
+		next = max(next, owner->lease ? weir_segment_end(owner->lease) : owner->next);
+	return share->part->dead ? 0 : start - min(next, start);
 }
 
-bool weir_shares_passed(struct weir_partition *part, u64 end)
+static void apply_duties(struct weir_share *share)
 {
-	struct weir_share *share;
-	bool passed = true;
-
-	list_for_each_entry(share, &part->holds, hold) {
-		weir_share_collect(share);
-		if (weir_share_next(share) < end)
-			weir_share_watch(share, end);
-		passed &= weir_share_next(share) >= end;
-	}
-	return passed;
-}
-
-static void set_hold(struct weir_share *share, unsigned int duties)
-{
+	const struct weir_ledger *ledger = share->ledger;
+	bool consumes = (ledger->duties & WEIR_DUTY_HOLD) || ledger->holds_by_default;
+	bool follows = ledger->duties & WEIR_DUTY_FOLLOW;
 	struct weir_partition *part = share->part;
-	bool follows = duties & WEIR_DUTY_FOLLOW;
 
 	spin_lock(&part->lock);
 	list_del_init(&share->hold);
-	if (duties)
+	if (consumes || follows)
 		list_add_tail(&share->hold, &part->holds);
+	else
+		share->reset_end = 0;
 	part->followers += follows - share->follows;
+	share->consumes = consumes;
 	share->follows = follows;
 	share->in_sync &= follows;
+	if (part->held)
+		weir_job_kick(&part->keeper);
 	spin_unlock(&part->lock);
+}
+
+void weir_ledger_apply_duties(struct weir_ledger *ledger)
+{
+	struct weir_share *share;
+	unsigned long index;
+
+	lockdep_assert_held(&ledger->topic->ledgers_lock);
+	xa_for_each(&ledger->shares, index, share)
+		apply_duties(share);
 }
 
 static int add_share(struct weir_ledger *ledger)
@@ -127,7 +133,8 @@ static int add_share(struct weir_ledger *ledger)
 	if (share) {
 		share->ledger = ledger;
 		share->part = xa_load(&ledger->topic->partitions, ledger->nr_shares);
-		share->committed = WEIR_NO_OFFSET;
+		/* A group is due all of a partition that was added after it began. */
+		share->committed = ledger->partitions ? 0 : WEIR_NO_OFFSET;
 		INIT_LIST_HEAD(&share->hold);
 		weir_tasks_init(share);
 	}
@@ -137,7 +144,7 @@ static int add_share(struct weir_ledger *ledger)
 		return -ENOMEM;
 	}
 	ledger->nr_shares++;
-	set_hold(share, ledger->duties);
+	apply_duties(share);
 	return 0;
 }
 
@@ -158,6 +165,7 @@ static void free_ledger(struct weir_ledger *ledger)
 	unsigned long index;
 
 	list_del(&ledger->link);
+	weir_task_file_close(ledger);
 	xa_for_each(&ledger->shares, index, share) {
 		weir_tasks_clear(share);
 		weir_user_uncharge(ledger->user, WEIR_MEMORY, sizeof(*share));
@@ -177,16 +185,44 @@ void weir_ledgers_free(struct weir_topic *topic)
 		free_ledger(ledger);
 }
 
-static struct weir_ledger *find_or_add(struct weir_topic *topic, kuid_t uid, const char *name)
+static struct weir_ledger *find(struct weir_topic *topic, kuid_t uid, const char *name)
 {
 	struct weir_ledger *ledger;
-	struct weir_user *user;
-	int err;
 
 	list_for_each_entry(ledger, &topic->ledgers, link)
 		if (uid_eq(weir_user_uid(ledger->user), uid) && !strcmp(ledger->name, name))
 			return ledger;
+	return NULL;
+}
 
+struct weir_ledger *weir_ledger_find(struct weir_topic *topic, kuid_t uid, const char *name)
+{
+	struct weir_ledger *ledger;
+
+	mutex_lock(&topic->ledgers_lock);
+	ledger = find(topic, uid, name);
+	if (ledger)
+		ledger->pins++;
+	mutex_unlock(&topic->ledgers_lock);
+	return ledger;
+}
+
+int weir_ledger_user(u32 number, kuid_t *uid)
+{
+	*uid = number == U32_MAX ? current_euid() : make_kuid(current_user_ns(), number);
+	if (!uid_valid(*uid))
+		return -EINVAL;
+	return uid_eq(*uid, current_euid()) || capable(CAP_SYS_ADMIN) ? 0 : -EPERM;
+}
+
+static struct weir_ledger *find_or_add(struct weir_topic *topic, kuid_t uid, const char *name)
+{
+	struct weir_ledger *ledger = find(topic, uid, name);
+	struct weir_user *user;
+	int err;
+
+	if (ledger)
+		return ledger;
 	user = weir_user_find(uid);
 	ledger = kzalloc(sizeof(*ledger), GFP_KERNEL);
 	err = user && ledger ? weir_user_charge(user, WEIR_GROUPS, 1) : -ENOMEM;
@@ -197,6 +233,7 @@ static struct weir_ledger *find_or_add(struct weir_topic *topic, kuid_t uid, con
 	}
 	ledger->topic = topic;
 	ledger->user = user;
+	ledger->task_account.user = user;
 	strscpy(ledger->name, name, sizeof(ledger->name));
 	ledger->id = get_random_u64();
 	ledger->serial = topic->next_ledger++;
@@ -263,50 +300,12 @@ void weir_ledger_unpin(struct weir_ledger *ledger)
 	struct weir_topic *topic = ledger->topic;
 
 	mutex_lock(&topic->ledgers_lock);
-	if (!--ledger->pins && !ledger->duties && !ledger->in_store && weir_ledger_is_blank(ledger))
+	if (!--ledger->pins && !ledger->duties && !ledger->in_store &&
+	    weir_ledger_is_blank(ledger)) {
+		/* Take its shares off their partitions' lists. */
+		ledger->holds_by_default = false;
+		weir_ledger_apply_duties(ledger);
 		free_ledger(ledger);
+	}
 	mutex_unlock(&topic->ledgers_lock);
-}
-
-static void set_duties(struct weir_ledger *ledger, unsigned int duties)
-{
-	struct weir_share *share;
-	unsigned long index;
-
-	mutex_lock(&ledger->topic->ledgers_lock);
-	if (ledger->duties != duties)
-		xa_for_each(&ledger->shares, index, share)
-			set_hold(share, duties);
-	WRITE_ONCE(ledger->duties, duties);
-	mutex_unlock(&ledger->topic->ledgers_lock);
-}
-
-int weir_ledgers_declare(struct weir_topic *topic, const struct weir_config *config)
-{
-	for (u32 i = 0; config->holds && i < config->holds->nr; i++) {
-		const struct weir_hold *hold = &config->holds->groups[i];
-		struct weir_ledger *ledger = weir_ledger_pin(topic,
-							     make_kuid(&init_user_ns, hold->uid),
-							     hold->name, config->partitions);
-
-		if (IS_ERR(ledger))
-			return PTR_ERR(ledger);
-		set_duties(ledger, ledger->duties | hold->duty);
-		weir_ledger_unpin(ledger);
-	}
-	return 0;
-}
-
-void weir_ledgers_undeclare(struct weir_topic *topic)
-{
-	struct weir_ledger *ledger;
-	unsigned long serial = 0;
-
-	while ((ledger = weir_ledger_pin_next(topic, serial))) {
-		u32 uid = from_kuid(&init_user_ns, weir_user_uid(ledger->user));
-
-		set_duties(ledger, weir_holds_duties(&topic->holds, uid, ledger->name));
-		serial = ledger->serial + 1;
-		weir_ledger_unpin(ledger);
-	}
 }

@@ -66,8 +66,11 @@ static int hop_to(struct weir_walk *walk, u64 offset)
 static int crawl_to(struct weir_walk *walk, u64 offset)
 {
 	while (walk->offset <= offset) {
-		int err = weir_walk_check(walk, true);
+		int err;
 
+		if (weir_walk_done(walk) && walk->segment->rewrite.generation)
+			return 0;
+		err = weir_walk_check(walk, true);
 		if (!err && offset < walk->batch.offset + walk->batch.count)
 			return 0;
 		if (!err)
@@ -95,7 +98,7 @@ static int find_batch(struct weir_cursor *cursor, struct weir_walk *walk, u64 of
 			return err;
 		from = weir_index_by_count(&segment->index, count);
 		if (cursor->hint_id == segment->id && cursor->hint.count <= count &&
-		    cursor->hint.count > from.count)
+		    cursor->hint.count > from.count && cursor->hint.position < walk->length)
 			from = cursor->hint;
 	}
 	weir_walk_jump(walk, from);
@@ -117,6 +120,25 @@ static int find_batch(struct weir_cursor *cursor, struct weir_walk *walk, u64 of
 	return err;
 }
 
+/* Does the rewritten segment leave @offset out? If not, end the walk with the batch that has it. */
+static void check_removed(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
+			  struct weir_gap *gap)
+{
+	u64 next = weir_walk_done(walk) ? walk->end : walk->batch.offset;
+	bool missed;
+
+	if (next <= offset) {
+		/* The reader must come back for the next batch, since a gap may lie before it. */
+		walk->length = walk->position + walk->batch.length;
+		return;
+	}
+	spin_lock(&cursor->part->lock);
+	missed = weir_cursor_misses(cursor, walk->segment, offset);
+	spin_unlock(&cursor->part->lock);
+	set_gap(gap, missed ? WEIR_LOSS_OVERRUN : WEIR_LOSS_NONE, offset, next);
+	weir_walk_end(walk);
+}
+
 int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 		struct weir_gap *gap)
 {
@@ -136,11 +158,35 @@ int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 	if (err || !walk->segment)
 		return err;
 
-	err = find_batch(cursor, walk, offset);
+	if (walk->length || !walk->segment->rewrite.generation)
+		err = find_batch(cursor, walk, offset);
 	if (!err && walk->offset > offset) {
 		set_gap(gap, WEIR_LOSS_DAMAGE, offset, walk->offset);
 		weir_walk_end(walk);
+	} else if (!err && walk->segment->rewrite.generation) {
+		check_removed(cursor, offset, walk, gap);
 	}
+	return err;
+}
+
+int weir_locate_removed(struct weir_cursor *cursor, u64 offset, struct weir_gap *gap)
+{
+	struct weir_partition *part = cursor->part;
+	struct weir_walk walk = {};
+	int index, err = 0;
+
+	*gap = (struct weir_gap){};
+	spin_lock(&part->lock);
+	index = offset < part->end ? weir_ring_find(part, offset) : -1;
+	if (index >= 0 && part->ring[index]->rewrite.generation &&
+	    offset < weir_segment_end(part->ring[index]))
+		begin_walk(&walk, part->ring[index]);
+	spin_unlock(&part->lock);
+	if (walk.length)
+		err = find_batch(cursor, &walk, offset);
+	if (!err && walk.segment && walk.offset <= offset)
+		check_removed(cursor, offset, &walk, gap);
+	weir_walk_end(&walk);
 	return err;
 }
 
@@ -252,6 +298,8 @@ int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)
 	spin_lock(&part->lock);
 	weir_cursor_lease(cursor, NULL);
 	weir_cursor_move(cursor, seek->offset);
+	/* One who names an offset expects every record from there on. */
+	cursor->rewrites = seek->whence == WEIR_SEEK_OFFSET ? 0 : part->rewrites;
 	spin_unlock(&part->lock);
 	weir_pins_release(&cursor->pins, cursor->user);
 	/* It may now have something to read, and an edge-triggered poller must hear of that. */

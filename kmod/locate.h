@@ -8,12 +8,14 @@
 /*
  * Move a reader to @offset, and leave @walk at the verified batch that holds
  * it. At the partition's end, @walk is done, or has no segment. If records were
- * lost from @offset on, @gap says which, and @walk has no segment. End @walk
- * whatever the result.
+ * lost from @offset on, @gap says which, and @walk has no segment. So it does, with
+ * no cause, for offsets that are left out but are no loss. End @walk whatever the result.
  */
 int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 		struct weir_gap *gap);
 
+/* Without moving the reader: the offsets from @offset on that a rewritten segment leaves out. */
+int weir_locate_removed(struct weir_cursor *cursor, u64 offset, struct weir_gap *gap);
 int weir_seek_check(const struct weir_seek *seek);
 /* Fill in @seek's results. */
 int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek);

@@ -127,14 +127,9 @@ static void replace(struct weir_partition *part, struct weir_segment *old,
 		    struct weir_segment *packed)
 {
 	packed->last_grew = old->last_grew;
-	packed->time_ceiling = old->time_ceiling;
 	packed->stamp = old->stamp;
-	packed->charge = old->charge;
-	weir_ring_charge(part, packed, i_size_read(file_inode(packed->file)));
-	for (u32 i = 0; i < part->nr; i++)
-		if (part->ring[i] == old)
-			part->ring[i] = packed;
-	old->retired = true;
+	packed->rewrite.serial = old->rewrite.serial;
+	weir_ring_replace(part, old, 1, packed, i_size_read(file_inode(packed->file)));
 }
 
 void weir_pack_run(struct weir_partition *part)

@@ -8,6 +8,7 @@
 #include "keeper.h"
 #include "pack.h"
 #include "queue.h"
+#include "reclaim.h"
 #include "ring.h"
 #include "tail.h"
 #include "topic.h"
@@ -39,16 +40,23 @@ static void run_job(struct weir_partition *part, struct weir_job *job,
 		weir_work_end(WEIR_WORK_WRITER);
 }
 
+/* An anonymous topic's jobs allocate in its user's cgroup, and so count among that user's workers. */
+static void run_hired(struct weir_partition *part, struct weir_job *job,
+		      void (*run)(struct weir_partition *part))
+{
+	if (!weir_user_hire(part->topic->user)) {
+		retry_in(part, job, WEIR_HIRE_DELAY);
+		return;
+	}
+	run_job(part, job, run);
+	weir_user_dismiss(part->topic->user);
+}
+
 static void keeper_work(struct work_struct *work)
 {
 	struct weir_partition *part = container_of(work, struct weir_partition, keeper.work);
 
-	if (!weir_user_hire(part->topic->user)) {
-		retry_in(part, &part->keeper, WEIR_HIRE_DELAY);
-		return;
-	}
-	run_job(part, &part->keeper, weir_keeper_run);
-	weir_user_dismiss(part->topic->user);
+	run_hired(part, &part->keeper, weir_keeper_run);
 }
 
 static void flusher_work(struct work_struct *work)
@@ -58,11 +66,17 @@ static void flusher_work(struct work_struct *work)
 	run_job(part, &part->flusher, weir_flush_run);
 }
 
+static void rewrite_or_pack(struct weir_partition *part)
+{
+	if (!weir_reclaim_run(part))
+		weir_pack_run(part);
+}
+
 static void packer_work(struct work_struct *work)
 {
 	struct weir_partition *part = container_of(work, struct weir_partition, packer.work);
 
-	run_job(part, &part->packer, weir_pack_run);
+	run_hired(part, &part->packer, rewrite_or_pack);
 }
 
 struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index)
@@ -75,6 +89,9 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	part->topic = topic;
 	part->index = index;
 	part->nr_epochs = 1;
+	part->unclaimed = WEIR_NO_OFFSET;
+	part->rewrites = 1;
+	part->reclaim.due = true;
 	part->last_append = jiffies - HZ;
 	spin_lock_init(&part->lock);
 	INIT_LIST_HEAD(&part->kept);

@@ -24,10 +24,18 @@ struct weir_epoch {
 	u32 epoch;
 };
 
+/* When the packer next looks for finished jobs to free: see reclaim.c. */
+struct weir_reclaim {
+	bool due; /* a group has moved on since it last looked */
+	bool urgent; /* the ring is full */
+	unsigned long paused_at;
+	unsigned long pause;
+};
+
 /*
  * Three jobs serve a partition, and only they enter the file system to write.
  * The keeper appends what is queued, prepares segments and retires them; the
- * flusher syncs them; the packer compresses them. Everybody else takes @lock,
+ * flusher syncs them; the packer compresses and rewrites them. Everybody else takes @lock,
  * briefly, and asks.
  */
 struct weir_partition {
@@ -55,7 +63,8 @@ struct weir_partition {
 	u32 nr_epochs;
 
 	struct list_head cursors;
-	struct list_head holds; /* the shares of declared groups */
+	struct list_head holds; /* the shares of the groups that hold the ring */
+	u64 unclaimed; /* see struct weir_disk_unclaimed; or WEIR_NO_OFFSET */
 	u64 last_read; /* where an anonymous topic's last reader left off */
 	bool draining; /* its writers have gone */
 	struct list_head sleepers;
@@ -100,6 +109,9 @@ struct weir_partition {
 
 	struct weir_job packer;
 	struct weir_segment *packing; /* may not retire meanwhile */
+	struct weir_reclaim reclaim;
+	u64 rewrites; /* rises with each; those of earlier loads count as the first */
+	bool cannot_rewrite; /* a failed one may have left a whole segment behind */
 
 	struct ida holders;
 	u64 claim; /* a held tail word that somebody waits for */

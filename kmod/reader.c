@@ -139,6 +139,9 @@ static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, b
 	struct weir_gap gap;
 	int err = weir_locate(cursor, cursor->next, &walk, &gap);
 
+	/* Offsets that a rewritten segment leaves out, and that are no loss. */
+	while (!err && gap.count && !gap.cause)
+		err = weir_locate(cursor, gap.first + gap.count, &walk, &gap);
 	if (!err && !gap.cause)
 		err = walk.segment && !weir_walk_done(&walk) ? load(stream, cursor, &walk, &gap) :
 							       -EAGAIN;

@@ -4,6 +4,7 @@
 #include <linux/delay.h>
 #include <linux/list_sort.h>
 #include <linux/slab.h>
+#include <weir/rewrite.h>
 
 #include "dir.h"
 #include "event.h"
@@ -24,6 +25,7 @@ struct found {
 	struct weir_segment *segment;
 	bool indexed;
 	bool index_unreadable;
+	bool has_gaps; /* its first batch says that it was rewritten */
 	bool lost; /* some of it cannot be read, and that loss was accepted */
 	u64 first; /* the offset that it starts with, if that can be told */
 	u64 limit; /* where a later segment starts */
@@ -80,9 +82,10 @@ static void forget_all(struct list_head *list)
 
 static void begin_whole_file(struct weir_walk *walk, struct weir_segment *segment)
 {
+	u32 count = segment->rewrite.generation ? WEIR_REWRITTEN_COUNT_MAX : WEIR_TAIL_COUNT_MAX;
 	u32 length = max(round_down(segment->size, 8), segment->length);
 
-	weir_walk_begin(walk, segment, (struct weir_mark){ length, WEIR_TAIL_COUNT_MAX });
+	weir_walk_begin(walk, segment, (struct weir_mark){ length, count });
 }
 
 /* What cannot be read is not known to be invalid, so only the administrator can give it up. */
@@ -128,6 +131,7 @@ static int open_found(struct weir_partition *part, struct found *found)
 	begin_whole_file(&walk, segment);
 	err = weir_walk_peek(&walk, true);
 	found->first = err ? UNKNOWN : walk.batch.offset;
+	found->has_gaps = !err && (walk.batch.flags & WEIR_BATCH_AFTER_GAP);
 	err = err == -EBADMSG ? walk.io_error : err;
 	weir_walk_end(&walk);
 	return unless_accepted(part, found, err);
@@ -154,6 +158,8 @@ static int scan_tail(struct weir_partition *part, struct found *found)
 		} else if (!err) {
 			segment->max_time = max(segment->max_time, walk.batch.time);
 			segment->last_grew = ktime_get_boottime();
+			if (segment->rewrite.generation)
+				segment->rewrite.records += walk.batch.count;
 			if (index_whole)
 				weir_walk_note(&walk);
 			else
@@ -232,6 +238,10 @@ static int take_segment(struct weir_partition *part, struct found *found)
 		segment->base = found->first == UNKNOWN ? due : found->first;
 		segment->epoch = epoch_at(part, segment->base);
 	}
+	if (found->has_gaps && !part->topic->direct)
+		segment->rewrite = (struct weir_rewrite_info){ .generation = 1,
+							       .needed = U32_MAX,
+							       .serial = 1 };
 	err = segment->sealed ? 0 : scan_tail(part, found);
 	if (err)
 		return err;
@@ -247,6 +257,56 @@ static int take_segment(struct weir_partition *part, struct found *found)
 	return err ?: add_to_ring(part, found);
 }
 
+static struct weir_lineage lineage_of(const struct found *found)
+{
+	const struct weir_segment *segment = found->segment;
+
+	return (struct weir_lineage){
+		.sequence = segment->sequence,
+		.last_sequence = segment->rewrite.last_sequence,
+		.generation = segment->rewrite.generation,
+		.indexed = found->indexed,
+		.has_file = i_size_read(file_inode(segment->file)),
+	};
+}
+
+/* Finish the rewrites that a power cut interrupted, one way or the other. */
+static int remove_replaced(struct weir_partition *part, struct list_head *list)
+{
+	struct found *found, *other, *next, *twins = NULL;
+	bool any = false;
+	int err = 0;
+
+	list_for_each_entry(found, list, link) {
+		const struct weir_lineage own = lineage_of(found);
+
+		/* Those with its own sequence may come before it in the list. */
+		if (!twins || twins->name.sequence != found->name.sequence)
+			twins = found;
+		other = twins;
+		list_for_each_entry_from(other, list, link) {
+			const struct weir_lineage others = lineage_of(other);
+
+			if (others.sequence > weir_lineage_reach(&own))
+				break;
+			/* Only that index could say which of the two counts. */
+			if (other->index_unreadable && other != found &&
+			    other->name.sequence == found->name.sequence)
+				err = err ?: unless_accepted(part, other, -EIO);
+			other->unwanted |= weir_lineage_replaces(&own, &others);
+		}
+		cond_resched();
+	}
+	list_for_each_entry_safe(found, next, list, link) {
+		if (err || !found->unwanted)
+			continue;
+		err = weir_segment_unlink(&part->topic->dir, &found->name);
+		forget(found);
+		any = true;
+	}
+	return err ?: (any ? weir_dir_sync(&part->topic->dir) : 0);
+}
+
 static int open_all(struct weir_partition *part, struct list_head *list)
 {
 	struct found *found, *next;
@@ -260,10 +320,11 @@ static int open_all(struct weir_partition *part, struct list_head *list)
 			forget(found);
 			continue;
 		}
-		part->next_sequence = found->name.sequence + 1;
 		err = open_found(part, found);
 		if (err)
 			return err;
+		part->next_sequence = max3(part->next_sequence, found->name.sequence + 1,
+					   found->segment->rewrite.last_sequence + 1);
 	}
 	return 0;
 }
@@ -274,7 +335,7 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 	bool later_synced = clean, torn = false;
 	u64 limit = UNKNOWN;
 	struct found *found;
-	int err = open_all(part, list);
+	int err = open_all(part, list) ?: remove_replaced(part, list);
 
 	if (err)
 		return err;

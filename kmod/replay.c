@@ -304,7 +304,7 @@ static int add_input(struct weir_transaction *transaction, struct weir_share *sh
 		return 0;
 	WRITE_ONCE(share->ledger->sharing, le32_to_cpu(claim->group.sharing));
 	if (count)
-		err = weir_tasks_catch_up(share, next, first + count);
+		err = weir_tasks_catch_up(share, next, first, count);
 	else
 		weir_tasks_clear(share);
 	if (err == -EOVERFLOW) {

@@ -6,9 +6,11 @@
 #include "followers.h"
 #include "handle.h"
 #include "netlink.h"
+#include "holds.h"
 #include "node.h"
 #include "queue.h"
 #include "store.h"
+#include "ring.h"
 #include "tail.h"
 #include "topic.h"
 #include "user.h"
@@ -71,6 +73,12 @@ static int report_grants(struct sk_buff *skb, const struct weir_node_grant *gran
 	return 0;
 }
 
+/* Needs the partition's lock. */
+static u64 count_records(const struct weir_partition *part)
+{
+	return weir_ring_records(part, weir_partition_start(part), part->end);
+}
+
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 {
 	/* An alter may be under way; each setting is then the old one or the new. */
@@ -84,7 +92,7 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 
 		spin_lock(&part->lock);
 		weir_tail_observe(part);
-		records += part->end - weir_partition_start(part);
+		records += count_records(part);
 		bytes += part->bytes;
 		dropped += part->dropped;
 		spin_unlock(&part->lock);
@@ -128,7 +136,7 @@ static int report_holding(struct sk_buff *skb, struct weir_partition *part)
 	const struct weir_share *share = NULL;
 
 	if (READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE)
-		share = weir_shares_slowest(part);
+		share = weir_holds_slowest(part);
 	if (share && (!reader || weir_share_next(share) <= weir_cursor_next(reader))) {
 		reader = share->owner;
 		if (nla_put_string(skb, WEIR_A_PARTITION_HOLDING_GROUP, share->ledger->name))
@@ -152,6 +160,23 @@ static int report_clients(struct sk_buff *skb, struct weir_partition *part)
 	       put_u32(PARTITION, FENCED_PID, pid_vnr(part->fenced)) || report_holding(skb, part);
 }
 
+static u64 count_unclaimed(const struct weir_partition *part)
+{
+	u64 start = weir_partition_start(part);
+
+	return weir_holds_awaited(part) ? start - min(part->unclaimed, start) : 0;
+}
+
+static u64 count_missing(const struct weir_partition *part)
+{
+	u64 missing = 0;
+
+	for (u32 i = 0; i < part->nr; i++)
+		if (weir_ring_file_missing(part, part->ring[i]))
+			missing += part->ring[i]->count;
+	return missing;
+}
+
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 {
 	bool full;
@@ -169,9 +194,13 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	       put_u32(PARTITION, SEGMENTS, part->nr) || put_u64(PARTITION, BYTES, part->bytes) ||
 	       put_u64(PARTITION, DROPPED, part->dropped) ||
 	       put_u64(PARTITION, OVERRUN, part->overrun) ||
+	       put_u64(PARTITION, DAMAGED, part->damaged) ||
+	       put_u64(PARTITION, MISSING, count_missing(part)) ||
 	       put_u64(PARTITION, FLUSHES, part->flushes) ||
 	       put_u64(PARTITION, FENCES, part->fences) ||
 	       put_u32(PARTITION, ERROR, part->error == -EINPROGRESS ? 0 : -part->error) ||
+	       put_u64(PARTITION, RECORDS, count_records(part)) ||
+	       put_u64(PARTITION, UNCLAIMED, count_unclaimed(part)) ||
 	       put_u64(PARTITION, BAD_START, part->bad_start) ||
 	       put_u64(PARTITION, BAD_END, part->bad_end);
 	spin_unlock(&part->lock);
@@ -186,42 +215,69 @@ static int report_ledger(struct sk_buff *skb, const struct weir_ledger *ledger)
 }
 
 /* Needs the locks of its tasks and its partition. */
-static int report_progress(struct sk_buff *skb, struct weir_share *share, u64 *next)
+static int report_progress(struct sk_buff *skb, struct weir_share *share)
 {
+	const struct weir_task_table *table = &share->tasks.table;
+	u64 failed = table->count[WEIR_TASK_FAILED] + table->unreadable;
 	const struct weir_cursor *owner = share->owner;
+	struct weir_partition *part = share->part;
+	u64 next, lost = share->lost;
 
 	weir_share_collect(share);
-	*next = max(*next, share->tasks.live ? share->tasks.frontier : weir_share_next(share));
-	weir_followers_review(share->part);
-	return (share->follows && nla_put_flag(skb, WEIR_A_GROUP_FOLLOWER)) ||
+	weir_followers_review(part);
+	next = max3(weir_partition_start(part), share->tasks.frontier, weir_share_next(share));
+	if (READ_ONCE(share->ledger->sharing) != WEIR_SHARE_QUEUE)
+		lost += weir_share_overrun(share);
+	return put_u64(GROUP, LAG, part->end - min(next, part->end) + table->live - failed) ||
+	       put_u64(GROUP, LOST, lost) || put_u64(GROUP, FAILED, failed) ||
+	       put_u32(GROUP, LEASED, table->count[WEIR_TASK_RUNNING]) ||
+	       put_u64(GROUP, RETRYING, table->count[WEIR_TASK_WAITING] - table->unreadable) ||
+	       (!list_empty(&share->hold) && nla_put_flag(skb, WEIR_A_GROUP_HOLDS)) ||
+	       (share->follows && nla_put_flag(skb, WEIR_A_GROUP_FOLLOWER)) ||
 	       (share->in_sync && nla_put_flag(skb, WEIR_A_GROUP_IN_SYNC)) ||
 	       (share->committed != WEIR_NO_OFFSET && put_u64(GROUP, OFFSET, share->committed)) ||
 	       (owner && (put_u64(GROUP, MEMBER, share->owner_id) ||
 			  put_u32(GROUP, PID, pid_vnr(owner->process))));
 }
 
+/* The group has no share yet in a partition that was added while it had no member. */
+static int report_unread(struct sk_buff *skb, const struct weir_ledger *ledger,
+			 const struct weir_partition *part)
+{
+	u64 start = weir_partition_start(part);
+
+	return put_u64(GROUP, LAG, part->end - start) || put_u32(GROUP, LEASED, 0) ||
+	       put_u64(GROUP, LOST, READ_ONCE(ledger->partitions) ? start : 0);
+}
+
+static int report_filter(struct sk_buff *skb, struct weir_ledger *ledger)
+{
+	int err;
+
+	mutex_lock(&ledger->topic->ledgers_lock);
+	err = ledger->filter[0] ? nla_put_string(skb, WEIR_A_GROUP_FILTER, ledger->filter) : 0;
+	mutex_unlock(&ledger->topic->ledgers_lock);
+	return err;
+}
+
 int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct weir_partition *part)
 {
-	/* It has none yet for a partition that was added while it had no member. */
 	struct weir_share *share = xa_load(&ledger->shares, part->index);
-	u32 live = 0, leased = 0;
-	bool full;
-	u64 next;
+	bool full = report_filter(skb, ledger);
 
 	if (share) {
 		mutex_lock(&share->tasks.lock);
-		live = share->tasks.live;
-		leased = weir_tasks_leased(share);
+		/* If this fails, the jobs in question are still shown as they were. */
+		if (READ_ONCE(ledger->sharing) == WEIR_SHARE_QUEUE)
+			weir_tasks_expire(share);
 	}
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	next = weir_partition_start(part);
-	full = report_ledger(skb, ledger) || put_u32(GROUP, SHARING, READ_ONCE(ledger->sharing)) ||
+	full = full || report_ledger(skb, ledger) ||
+	       put_u32(GROUP, SHARING, READ_ONCE(ledger->sharing)) ||
 	       (READ_ONCE(ledger->duties) && nla_put_flag(skb, WEIR_A_GROUP_DECLARED)) ||
-	       put_u32(GROUP, PARTITION, part->index) ||
-	       (share && report_progress(skb, share, &next)) || put_u64(GROUP, END, part->end) ||
-	       put_u64(GROUP, LAG, part->end - next + live) ||
-	       put_u64(GROUP, LOST, share ? share->lost : 0) || put_u32(GROUP, LEASED, leased);
+	       put_u32(GROUP, PARTITION, part->index) || put_u64(GROUP, END, part->end) ||
+	       (share ? report_progress(skb, share) : report_unread(skb, ledger, part));
 	spin_unlock(&part->lock);
 	if (share)
 		mutex_unlock(&share->tasks.lock);

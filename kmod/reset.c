@@ -11,16 +11,38 @@
 
 static void reset_share(struct weir_share *share, u64 offset)
 {
-	weir_tasks_clear(share);
-	spin_lock(&share->part->lock);
-	if (share->follows && offset != WEIR_NO_OFFSET)
-		weir_followers_skip(share->part, weir_share_next(share), offset);
-	weir_share_commit(share, offset);
+	struct weir_partition *part = share->part;
+	bool forget = offset == WEIR_NO_OFFSET;
+
+	spin_lock(&part->lock);
+	if (share->follows && !forget)
+		weir_followers_skip(part, weir_share_next(share), offset);
+	/* A queue counts its losses job by job. */
+	if (share->ledger->sharing != WEIR_SHARE_QUEUE)
+		share->lost += weir_share_overrun(share);
+	if (forget)
+		share->lost = 0;
+	share->saved = forget ? 0 : min(share->saved, offset);
 	share->rewound = 0;
 	share->lost_end = 0;
-	if (offset == WEIR_NO_OFFSET)
-		share->lost = 0;
-	spin_unlock(&share->part->lock);
+	share->reset_end = list_empty(&share->hold) ? 0 : part->end;
+	spin_unlock(&part->lock);
+	weir_tasks_reset(share, offset);
+}
+
+/* A group begins with its first reset, if it has had no member. */
+static void reset_ledger(struct weir_ledger *ledger, bool forget)
+{
+	if (!forget) {
+		ledger->partitions = ledger->partitions ?: ledger->nr_shares;
+		return;
+	}
+	ledger->partitions = 0;
+	ledger->has_filter = false;
+	ledger->filter[0] = '\0';
+	ledger->holds_by_default = false;
+	WRITE_ONCE(ledger->sharing, WEIR_SHARE_DEFAULT);
+	weir_ledger_apply_duties(ledger);
 }
 
 static bool is_in_use(struct weir_ledger *ledger)
@@ -44,6 +66,8 @@ static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const 
 		err = -EBUSY;
 	else if (!offsets && weir_ledger_is_blank(ledger))
 		err = -ENOENT;
+	if (!err)
+		reset_ledger(ledger, !offsets);
 	for (u32 i = 0; i < count && !err; i++)
 		reset_share(xa_load(&ledger->shares, first + i),
 			    offsets ? offsets[i] : WEIR_NO_OFFSET);
@@ -77,23 +101,23 @@ static u64 *resolve_offsets(struct weir_topic *topic, const struct weir_reset *r
 
 int weir_reset(struct weir_topic *topic, const struct weir_reset *reset)
 {
-	kuid_t uid = reset->uid == U32_MAX ? current_euid() :
-					     make_kuid(current_user_ns(), reset->uid);
 	bool forget = reset->flags & WEIR_RESET_DELETE;
 	bool all = reset->partition == WEIR_ALL_PARTITIONS;
 	u32 partitions = weir_topic_partitions(topic);
 	u32 first = all ? 0 : reset->partition, count = all ? partitions : 1;
 	struct weir_ledger *ledger;
 	u64 *offsets = NULL;
+	kuid_t uid;
 	int err;
 
-	if ((reset->flags & ~WEIR_RESET_DELETE) || !uid_valid(uid) ||
+	if ((reset->flags & ~WEIR_RESET_DELETE) ||
 	    !weir_name_valid(reset->group, sizeof(reset->group)))
 		return -EINVAL;
 	if (forget && (!all || reset->whence || reset->value))
 		return -EINVAL;
-	if (!uid_eq(uid, current_euid()) && !capable(CAP_SYS_ADMIN))
-		return -EPERM;
+	err = weir_ledger_user(reset->uid, &uid);
+	if (err)
+		return err;
 	if (first >= partitions)
 		return -ENXIO;
 	if (!forget)

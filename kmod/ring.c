@@ -7,8 +7,9 @@
 #include "cursor.h"
 #include "dir.h"
 #include "followers.h"
-#include "ledger.h"
+#include "holds.h"
 #include "pack.h"
+#include "reclaim.h"
 #include "ring.h"
 #include "tail.h"
 #include "topic_file.h"
@@ -48,6 +49,20 @@ int weir_ring_find(const struct weir_partition *part, u64 offset)
 	return (int)low - 1;
 }
 
+u64 weir_ring_records(const struct weir_partition *part, u64 first, u64 end)
+{
+	u64 records = end - first;
+
+	for (u32 i = 0; i < part->nr; i++) {
+		const struct weir_segment *segment = part->ring[i];
+		u64 span = clamp(weir_segment_end(segment), first, end) -
+			   clamp(segment->base, first, end);
+
+		records -= span - min_t(u64, span, weir_segment_records(segment));
+	}
+	return records;
+}
+
 struct weir_segment *weir_ring_find_time(const struct weir_partition *part, u64 time)
 {
 	u32 low = 0, high = part->nr;
@@ -77,12 +92,36 @@ void weir_ring_restate_times(struct weir_partition *part, u32 from)
 	}
 }
 
+u64 weir_ring_cost(const struct weir_partition *part, u64 bytes)
+{
+	/* The least cost bounds the number of segments. */
+	return max_t(u64, round_up(bytes, SZ_4K), READ_ONCE(part->topic->segment_size) / 64);
+}
+
 void weir_ring_charge(struct weir_partition *part, struct weir_segment *segment, u32 bytes)
 {
-	/* The least charge bounds the number of segments. */
-	bytes = max_t(u32, round_up(bytes, SZ_4K), READ_ONCE(part->topic->segment_size) / 64);
+	bytes = weir_ring_cost(part, bytes);
 	part->bytes += (s64)bytes - segment->charge;
 	segment->charge = bytes;
+}
+
+void weir_ring_replace(struct weir_partition *part, const struct weir_segment *first, u32 nr,
+		       struct weir_segment *segment, u32 bytes)
+{
+	u32 at = 0;
+
+	while (part->ring[at] != first)
+		at++;
+	segment->time_ceiling = part->ring[at + nr - 1]->time_ceiling;
+	for (u32 i = at; i < at + nr; i++) {
+		part->bytes -= part->ring[i]->charge;
+		part->ring[i]->retired = true;
+	}
+	part->ring[at] = segment;
+	part->nr -= nr - 1;
+	memmove(part->ring + at + 1, part->ring + at + nr,
+		(part->nr - at - 1) * sizeof(*part->ring));
+	weir_ring_charge(part, segment, bytes);
 }
 
 int weir_ring_reserve(struct weir_partition *part)
@@ -189,6 +228,7 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	/* Nor may a replay take its transactions for lost, and append them again. */
 	last_witness |= oldest->stamp > part->floor_stamp;
 	part->floor_stamp = max(part->floor_stamp, oldest->stamp);
+	last_witness |= weir_holds_retire(part, oldest->base);
 	spin_unlock(&part->lock);
 
 	/* Recovery would take a hole after a leftover segment for a torn write. */
@@ -204,10 +244,10 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	return NULL;
 }
 
-static bool all_passed(struct weir_partition *part, const struct weir_segment *segment)
+bool weir_ring_all_passed(struct weir_partition *part, const struct weir_segment *segment)
 {
 	return weir_cursors_passed(part, weir_segment_end(segment)) &&
-	       weir_shares_passed(part, weir_segment_end(segment));
+	       weir_holds_passed(part, weir_segment_end(segment));
 }
 
 bool weir_ring_has_way(struct weir_partition *part, u64 length)
@@ -217,8 +257,9 @@ bool weir_ring_has_way(struct weir_partition *part, u64 length)
 	if (READ_ONCE(part->topic->config.when_full) == WEIR_FULL_OVERWRITE)
 		return true;
 	for (u32 i = 0; bytes > READ_ONCE(part->topic->budget); i++) {
-		if (i == part->nr || !all_passed(part, part->ring[i])) {
+		if (i == part->nr || !weir_ring_all_passed(part, part->ring[i])) {
 			part->held = true;
+			weir_reclaim_urge(part);
 			return false;
 		}
 		bytes -= part->ring[i]->charge;
@@ -235,14 +276,30 @@ static bool better_wait(struct weir_partition *part)
 	return part->packing == part->ring[0] || (!pressed && weir_pack_soon(part));
 }
 
+/* May @oldest retire to make room? If not, the error is as for weir_ring_prepare(). */
+static int check_holders(struct weir_partition *part, const struct weir_segment *oldest)
+{
+	u32 when_full = READ_ONCE(part->topic->config.when_full);
+
+	if (when_full == WEIR_FULL_OVERWRITE)
+		return 0;
+	if (weir_ring_all_passed(part, oldest))
+		return weir_holds_saved(part, weir_segment_end(oldest)) ? 0 : -EINPROGRESS;
+	if (weir_reclaim_urge(part))
+		return -EINPROGRESS;
+	return when_full == WEIR_FULL_REJECT ? -ENOBUFS : -EAGAIN;
+}
+
 /* Retire until @size more bytes fit. A memory segment that can be used again goes to @reuse. */
 static int make_way(struct weir_partition *part, u32 size, bool needed, struct weir_segment **reuse)
 {
 	for (;;) {
 		struct weir_segment *oldest;
+		int err;
 
 		spin_lock(&part->lock);
 		part->held = false;
+		part->reclaim.urgent = false;
 		if (!part->nr || part->bytes + size <= READ_ONCE(part->topic->budget))
 			break;
 		oldest = part->ring[0];
@@ -256,21 +313,19 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 			spin_unlock(&part->lock);
 			return -EINPROGRESS;
 		}
-		if (READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE &&
-		    !all_passed(part, oldest)) {
-			/* Go over the budget rather than lose records, or hold up half a commit. */
-			if (part->dead || (needed && part->owed))
-				break;
-			part->held = true;
+		err = check_holders(part, oldest);
+		/* Go over the budget rather than lose records, or hold up half a commit. */
+		if (err && (part->dead || (needed && part->owed)))
+			break;
+		if (err) {
+			part->held = err != -EINPROGRESS;
 			spin_unlock(&part->lock);
-			return READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT ?
-				       -ENOBUFS :
-				       -EAGAIN;
+			return err;
 		}
 		oldest = retire_oldest(part);
 		/* Out of the ring it can gain no lease, so one reference means none. */
 		if (oldest && reuse && !*reuse && !oldest->on_disk && oldest->size == size &&
-		    refcount_read(&oldest->refs) == 1) {
+		    !oldest->rewrite.generation && refcount_read(&oldest->refs) == 1) {
 			/* Pairs with the last lease's put: its reads are over. */
 			smp_acquire__after_ctrl_dep();
 			*reuse = oldest;
@@ -296,8 +351,10 @@ static int check_disk(struct weir_partition *part, u32 size)
 
 	if (!weir_topic_on_disk(topic))
 		return 0;
-	if (!weir_link_holds(&topic->dir_link, topic->dir.dentry))
-		return -ENOENT;
+	if (!weir_link_holds(&topic->dir_link, topic->dir.dentry)) {
+		pr_err_ratelimited("%s: its directory in the store has gone\n", topic->name);
+		return -EIO;
+	}
 	spin_lock(&part->lock);
 	failed = part->write_failing || (part->nr && part->ring[part->nr - 1]->bad);
 	spin_unlock(&part->lock);
@@ -399,9 +456,12 @@ static void free_finished(struct weir_partition *part)
 {
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	while (part->nr && !list_empty(&part->holds) && part->ring[0] != part->packing &&
-	       (part->ring[0]->sealed || part->ring[0]->count) && all_passed(part, part->ring[0])) {
+	while (part->nr && weir_holds_complete(part) && part->ring[0] != part->packing &&
+	       (part->ring[0]->sealed || part->ring[0]->count) &&
+	       weir_ring_all_passed(part, part->ring[0])) {
 		if (part->ring[0]->sealed) {
+			if (!weir_holds_saved(part, weir_segment_end(part->ring[0])))
+				break;
 			discard_segment(part, retire_oldest(part));
 			spin_lock(&part->lock);
 		} else if (list_empty(&part->queue) && !weir_tail_holder(part->ring[0]) &&
@@ -455,6 +515,8 @@ void weir_ring_release(struct weir_partition *part, bool discard)
 	u32 nr;
 
 	spin_lock(&part->lock);
+	if (part->nr && !weir_topic_on_disk(part->topic))
+		weir_holds_retire(part, weir_partition_start(part));
 	part->floor = weir_topic_on_disk(part->topic) ? weir_partition_start(part) : part->end;
 	spare = take_spare(part);
 	nr = part->nr;

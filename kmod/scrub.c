@@ -10,6 +10,7 @@
 
 #include "dir.h"
 #include "queue.h"
+#include "ring.h"
 #include "scrub.h"
 #include "tail.h"
 
@@ -96,10 +97,16 @@ void weir_scrub_run(struct weir_partition *part)
 	spin_lock(&part->lock);
 	if (part->scrub_wanted) {
 		part->scrub_wanted = false;
-		/* Only the keeper takes segments out of the ring, so each stays in its place. */
-		for (u32 i = 0; i < part->nr; i++)
-			if (part->ring[i]->scrub_wanted && exclude_producers(part, part->ring[i]))
-				scrub(part, part->ring[i]);
+		for (u32 i = 0; i < part->nr; i++) {
+			struct weir_segment *segment = part->ring[i];
+
+			if (!segment->scrub_wanted || !exclude_producers(part, segment))
+				continue;
+			/* A rewrite may take it out of the ring meanwhile, and move the others. */
+			scrub(part, weir_segment_get(segment));
+			i = max(weir_ring_find(part, segment->base), 0);
+			weir_segment_put(segment);
+		}
 	}
 	spin_unlock(&part->lock);
 }

@@ -15,6 +15,7 @@
 struct index_image {
 	struct weir_meta_header header;
 	struct weir_disk_segment segment;
+	struct weir_disk_rewrite rewrite;
 	struct weir_index_entry entries[];
 };
 
@@ -310,7 +311,8 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 		.grew_wall = cpu_to_le64(ktime_get_real() - (ktime_get_boottime() - last_grew)),
 		.grew_boot = cpu_to_le64(last_grew),
 		.flags = cpu_to_le32((sealed ? WEIR_SEGMENT_SEALED : 0) |
-				     (segment->bad ? WEIR_SEGMENT_BAD : 0)),
+				     (segment->bad ? WEIR_SEGMENT_BAD : 0) |
+				     (segment->rewrite.generation ? WEIR_SEGMENT_REWRITTEN : 0)),
 		.epoch = cpu_to_le32(segment->epoch),
 		.length = cpu_to_le32(upto.position),
 		.count = cpu_to_le32(upto.count),
@@ -319,7 +321,14 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 			~weir_crc32c(~0U, image->entries, flex_array_size(image, entries, nr))),
 	};
 	export_uuid(image->segment.boot_id, &weir_boot_id);
-	weir_meta_finish(&image->header, WEIR_META_INDEX, sizeof(image->segment), 0);
+	image->rewrite = (struct weir_disk_rewrite){
+		.last_sequence = cpu_to_le64(segment->rewrite.last_sequence),
+		.generation = cpu_to_le64(segment->rewrite.generation),
+		.records = cpu_to_le32(segment->rewrite.records),
+		.needed = cpu_to_le32(segment->rewrite.needed),
+	};
+	weir_meta_finish(&image->header, WEIR_META_INDEX,
+			 sizeof(image->segment) + sizeof(image->rewrite), 0);
 	err = weir_file_save(segment->index_file, image, struct_size(image, entries, nr));
 	kfree(image);
 	if (!err)
@@ -341,9 +350,18 @@ static ktime_t load_age(const struct weir_disk_segment *disk)
 static void adopt_index(struct weir_segment *segment, const struct weir_disk_segment *disk,
 			const struct weir_index_entry *entries)
 {
+	const struct weir_disk_rewrite *rewrite = weir_index_rewrite(disk);
 	struct weir_index *index = &segment->index;
 	u32 nr = le32_to_cpu(disk->entries);
 
+	if (rewrite)
+		segment->rewrite = (struct weir_rewrite_info){
+			.last_sequence = le64_to_cpu(rewrite->last_sequence),
+			.generation = le64_to_cpu(rewrite->generation),
+			.records = le32_to_cpu(rewrite->records),
+			.needed = le32_to_cpu(rewrite->needed),
+			.serial = 1,
+		};
 	segment->base = le64_to_cpu(disk->base_offset);
 	segment->epoch = le32_to_cpu(disk->epoch);
 	segment->length = le32_to_cpu(disk->length);

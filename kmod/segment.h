@@ -9,6 +9,15 @@
 #include "index.h"
 #include "link.h"
 
+/* As in struct weir_disk_rewrite. All zeros for a segment that was never rewritten. */
+struct weir_rewrite_info {
+	u64 last_sequence;
+	u64 generation;
+	u32 records;
+	u32 needed;
+	u64 serial; /* the partition's count of rewrites, this one included */
+};
+
 /* One file of a partition's ring. The ring, each lease and each walk hold a reference. */
 struct weir_segment {
 	refcount_t refs;
@@ -22,17 +31,20 @@ struct weir_segment {
 	/* Fixed once it is in the ring. */
 	u64 base;
 	u32 epoch;
+	struct weir_rewrite_info rewrite;
 
 	/* Under the partition's lock. A direct segment's tail word may be ahead of these. */
 	u32 size;
 	u32 length;
 	u32 count;
+	u32 failed_end; /* a write that failed may have left bytes up to here */
 	u32 charge; /* against the budget */
 	bool sealed;
 	bool kernel_writing; /* so the tail word is not to be believed */
 	bool retired; /* so its bytes go with its last reference */
 	bool settled; /* its index file says all that there is to say */
 	bool unpackable;
+	bool damaged; /* so it cannot be rewritten; the packer's own */
 	bool doubtful; /* its cache may have records that the disk lacks */
 	bool reused; /* so past @length it has retired records, */
 	bool scrub_wanted;
@@ -75,6 +87,11 @@ static inline atomic64_t *weir_segment_tail(const struct weir_segment *segment)
 static inline u64 weir_segment_end(const struct weir_segment *segment)
 {
 	return segment->base + segment->count;
+}
+
+static inline u32 weir_segment_records(const struct weir_segment *segment)
+{
+	return segment->rewrite.generation ? segment->rewrite.records : segment->count;
 }
 
 static inline struct weir_segment *weir_segment_get(struct weir_segment *segment)

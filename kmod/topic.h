@@ -18,6 +18,16 @@ enum weir_end {
 	WEIR_ENDS
 };
 
+/*
+ * A topic that blocks or rejects and declares no group is held for its owner's groups and
+ * root's, and keeps every record until there is one.
+ */
+enum weir_default_hold {
+	WEIR_HOLD_FOR_NONE,
+	WEIR_HOLD_FOR_QUEUES, /* a queue is, for their queue groups alone */
+	WEIR_HOLD_FOR_GROUPS,
+};
+
 struct weir_topic {
 	struct kref refs;
 	u64 id;
@@ -33,6 +43,7 @@ struct weir_topic {
 	/* Changed by the control worker, under @save_lock. Others read a field at a time. */
 	struct weir_config config;
 	struct weir_holds holds;
+	enum weir_default_hold default_hold;
 	u64 budget; /* of each partition */
 	u32 segment_size;
 	int dead; /* the error that clients now get */
@@ -57,6 +68,7 @@ struct weir_topic {
 	struct mutex ledgers_lock; /* covers @ledgers and @next_ledger */
 	struct list_head ledgers;
 	unsigned long next_ledger;
+	struct mutex groups_save_lock; /* held while a group's files are written */
 	spinlock_t books_lock; /* covers the bookkeeper's state */
 	struct delayed_work bookkeeper;
 	wait_queue_head_t books_wait;

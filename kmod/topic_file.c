@@ -96,6 +96,24 @@ static int add_recovery(struct weir_image *image, struct weir_topic *topic, u32 
 	return 0;
 }
 
+static int add_unclaimed(struct weir_image *image, struct weir_partition *part)
+{
+	struct weir_disk_unclaimed *disk;
+	u64 offset;
+
+	spin_lock(&part->lock);
+	offset = part->unclaimed;
+	spin_unlock(&part->lock);
+	if (offset == WEIR_NO_OFFSET)
+		return 0;
+	disk = weir_image_add(image, WEIR_SECTION_UNCLAIMED, sizeof(*disk));
+	if (!disk)
+		return -ENOMEM;
+	disk->partition = cpu_to_le32(part->index);
+	disk->offset = cpu_to_le64(offset);
+	return 0;
+}
+
 static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		   enum weir_disk_state state)
 {
@@ -109,6 +127,8 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		err = weir_image_add_group(&image, weir_duty_section(config->holds->groups[i].duty),
 					   config->holds->groups[i].uid,
 					   config->holds->groups[i].name, WEIR_SHARE_DEFAULT);
+	for (u32 i = 0; i < config->partitions && !err; i++)
+		err = add_unclaimed(&image, xa_load(&topic->partitions, i));
 	err = err ?: weir_twin_save(&topic->twin, &image);
 	weir_image_free(&image);
 	return err;

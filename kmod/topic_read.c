@@ -36,6 +36,19 @@ static void read_holds(struct weir_span payload, struct weir_holds *holds, enum 
 	}
 }
 
+static void read_unclaimed(struct weir_span payload, struct weir_topic *topic)
+{
+	const struct weir_disk_unclaimed *disk;
+
+	while ((disk = weir_section_take(&payload, WEIR_SECTION_UNCLAIMED, sizeof(*disk)))) {
+		struct weir_partition *part = weir_topic_partition(topic,
+								   le32_to_cpu(disk->partition));
+
+		if (part)
+			part->unclaimed = le64_to_cpu(disk->offset);
+	}
+}
+
 /* Format 1 has no such section. */
 static void read_recovery(struct weir_span payload, struct weir_topic *topic,
 			  const struct path *dir)
@@ -86,6 +99,7 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 	read_holds(payload, &topic->holds, WEIR_DUTY_HOLD);
 	read_holds(payload, &topic->holds, WEIR_DUTY_FOLLOW);
 	weir_topic_configure(topic, &config);
+	read_unclaimed(payload, topic);
 	return topic;
 }
 

@@ -143,6 +143,47 @@ static int choose(const struct weir_twin *twin, const struct copy *copies, int b
 											     other;
 }
 
+static bool is_unreadable(struct file *file)
+{
+	size_t size;
+	void *data = weir_file_slurp(file, WEIR_META_MAX, &size);
+
+	if (!IS_ERR(data))
+		kvfree(data);
+	return data == ERR_PTR(-EIO);
+}
+
+static int save_copy(struct weir_twin *twin, struct weir_image *image)
+{
+	char name[WEIR_FILE_NAME_SIZE];
+	struct file *file;
+	int err;
+
+	weir_meta_finish(image->data, twin->kind, image->length - sizeof(struct weir_meta_header),
+			 twin->generation + 1);
+	copy_name(twin, twin->generation + 1, name);
+	file = weir_file_open(twin->dir, name, true);
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	twin->unnamed |= !i_size_read(file_inode(file));
+	err = weir_file_save(file, image->data, image->length);
+	/* A write to part of a block reads the block first, so a bad one would never heal. */
+	if (err && is_unreadable(file)) {
+		twin->unnamed = true;
+		err = weir_file_replace(twin->dir, &file) ?:
+			      weir_file_save(file, image->data, image->length);
+	}
+	weir_file_close(file);
+	if (!err && twin->unnamed)
+		err = weir_dir_sync(twin->dir);
+	/* After a failure, the copy that is still good stays untouched. */
+	if (err)
+		return err;
+	twin->generation++;
+	twin->unnamed = false;
+	return 0;
+}
+
 /*
  * What is loaded is acted on, so it too must outlive a copy. If the store takes no write now,
  * the next save does the same.
@@ -158,7 +199,7 @@ static void even_out(struct weir_twin *twin, struct copy *best, const struct cop
 	else if (other->err || !stands_alone(twin, other) ||
 		 other->payload.left != best->payload.left ||
 		 memcmp(other->payload.at, best->payload.at, best->payload.left))
-		weir_twin_save_once(twin, &best->image);
+		save_copy(twin, &best->image);
 }
 
 int weir_twin_load(struct weir_twin *twin, struct weir_image *image, struct weir_span *payload)
@@ -200,50 +241,9 @@ const char *weir_twin_trouble(int err)
 	}
 }
 
-static bool is_unreadable(struct file *file)
-{
-	size_t size;
-	void *data = weir_file_slurp(file, WEIR_META_MAX, &size);
-
-	if (!IS_ERR(data))
-		kvfree(data);
-	return data == ERR_PTR(-EIO);
-}
-
-int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image)
-{
-	char name[WEIR_FILE_NAME_SIZE];
-	struct file *file;
-	int err;
-
-	weir_meta_finish(image->data, twin->kind, image->length - sizeof(struct weir_meta_header),
-			 twin->generation + 1);
-	copy_name(twin, twin->generation + 1, name);
-	file = weir_file_open(twin->dir, name, true);
-	if (IS_ERR(file))
-		return PTR_ERR(file);
-	twin->unnamed |= !i_size_read(file_inode(file));
-	err = weir_file_save(file, image->data, image->length);
-	/* A write to part of a block reads the block first, so a bad one would never heal. */
-	if (err && is_unreadable(file)) {
-		twin->unnamed = true;
-		err = weir_file_replace(twin->dir, &file) ?:
-			      weir_file_save(file, image->data, image->length);
-	}
-	weir_file_close(file);
-	if (!err && twin->unnamed)
-		err = weir_dir_sync(twin->dir);
-	/* After a failure, the copy that is still good stays untouched. */
-	if (err)
-		return err;
-	twin->generation++;
-	twin->unnamed = false;
-	return 0;
-}
-
 int weir_twin_save(struct weir_twin *twin, struct weir_image *image)
 {
-	return weir_twin_save_once(twin, image) ?: weir_twin_save_once(twin, image);
+	return save_copy(twin, image) ?: save_copy(twin, image);
 }
 
 static int each_copy(struct weir_twin *twin, int (*act)(const struct path *dir, const char *name))

@@ -43,8 +43,6 @@ int weir_twin_read_copy(const struct weir_twin *twin, int copy, struct weir_imag
 const char *weir_twin_trouble(int err);
 /* Durable on return. Both copies are written, so that later damage to one loses nothing. */
 int weir_twin_save(struct weir_twin *twin, struct weir_image *image);
-/* The same with one write, for a file whose last version but one will do after damage. */
-int weir_twin_save_once(struct weir_twin *twin, struct weir_image *image);
 int weir_twin_remove(struct weir_twin *twin);
 /* Give up what could not be loaded. The next load gives -ENOENT. */
 int weir_twin_set_aside(struct weir_twin *twin);

@@ -28,6 +28,7 @@ static unsigned long limits[WEIR_RESOURCES] = {
 	[WEIR_HANDLES] = 8192,	    [WEIR_CURSORS] = 65536, [WEIR_MEMORY] = SZ_1G,
 	[WEIR_LINES] = 4096,	    [WEIR_GROUPS] = 1024,   [WEIR_TOPICS] = 1024,
 	[WEIR_TOPIC_BYTES] = SZ_1G, [WEIR_NAMES] = 1024,    [WEIR_PINNED] = SZ_128M,
+	[WEIR_JOB_BYTES] = SZ_2G,
 };
 
 module_param_named(user_handles, limits[WEIR_HANDLES], ulong, 0644);
@@ -48,6 +49,8 @@ module_param_named(user_topic_memory, limits[WEIR_TOPIC_BYTES], ulong, 0644);
 MODULE_PARM_DESC(user_topic_memory, "Bytes of anonymous topics for each user");
 module_param_named(user_pinned, limits[WEIR_PINNED], ulong, 0644);
 MODULE_PARM_DESC(user_pinned, "Bytes of disk topics kept cached for each user's readers");
+module_param_named(user_job_storage, limits[WEIR_JOB_BYTES], ulong, 0644);
+MODULE_PARM_DESC(user_job_storage, "Bytes for the states of each user's unfinished jobs");
 
 static struct weir_user *find_or_add(kuid_t uid, struct weir_user *fresh)
 {

@@ -15,6 +15,7 @@ enum weir_resource {
 	WEIR_TOPICS,
 	WEIR_TOPIC_BYTES,
 	WEIR_PINNED,
+	WEIR_JOB_BYTES,
 	WEIR_RESOURCES,
 };
 

@@ -6,14 +6,17 @@
 #include <unistd.h>
 
 #include "consumer.h"
+#include "filter.h"
 #include "node.h"
 #include "sys.h"
 
 #define MEMBER_FLAGS (WEIR_CONSUMER_MANUAL_COMMIT | WEIR_CONSUMER_NEED_OFFSET)
-#define KNOWN_FLAGS                                                                \
-	(WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_MERGE | WEIR_CONSUMER_COPY |  \
-	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | WEIR_CONSUMER_REPLICATED | \
-	 WEIR_CONSUMER_ACCEPT_FILTERS | MEMBER_FLAGS)
+#define KNOWN_FLAGS                                                                              \
+	(WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_MERGE | WEIR_CONSUMER_COPY |                \
+	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | WEIR_CONSUMER_REPLICATED |               \
+	 WEIR_CONSUMER_ACCEPT_FILTERS | WEIR_CONSUMER_DROP_FAILED | WEIR_CONSUMER_CHANGE_GROUP | \
+	 MEMBER_FLAGS)
+#define FIRST_OPTIONS_SIZE offsetof(struct weir_consumer_options, on_reject)
 #define DEFAULT_MAX_RECORDS 256
 #define DEFAULT_SPIN_US 50
 
@@ -35,11 +38,13 @@ static enum weir_role role_for(const struct weir_consumer_options *options)
 static bool suits_role(const struct weir_consumer_options *options)
 {
 	bool for_queue = options->lease_ms || options->attempts || options->backoff_ms ||
-			 options->dead_letter;
+			 options->dead_letter || options->on_reject ||
+			 (options->flags & WEIR_CONSUMER_DROP_FAILED);
 
 	if (!options->group)
-		return !for_queue && !(options->flags & MEMBER_FLAGS) && !options->sharing &&
-		       !options->poll_interval_ms;
+		return !for_queue &&
+		       !(options->flags & (MEMBER_FLAGS | WEIR_CONSUMER_CHANGE_GROUP)) &&
+		       !options->sharing && !options->poll_interval_ms;
 	if (!weir_name_valid(options->group, WEIR_NAME_MAX + 1))
 		return false;
 	if (role_for(options) == WEIR_WORKER)
@@ -50,11 +55,15 @@ static bool suits_role(const struct weir_consumer_options *options)
 static int read_options(struct weir_consumer_options *options,
 			const struct weir_consumer_options *given)
 {
-	int error = given ? weir_check_size(given, sizeof(*given)) : 0;
+	*options = WEIR_INIT(weir_consumer_options);
+	if (given) {
+		size_t size = weir_max(weir_min(given->size, sizeof(*given)), FIRST_OPTIONS_SIZE);
+		int error = weir_check_size(given, size);
 
-	if (error)
-		return error;
-	*options = given ? *given : WEIR_INIT(weir_consumer_options);
+		if (error)
+			return error;
+		memcpy(options, given, size);
+	}
 	if ((options->flags & ~KNOWN_FLAGS) || options->whence > WEIR_SEEK_TIME ||
 	    options->max_records > INT32_MAX || !suits_role(options))
 		return -EINVAL;
@@ -69,22 +78,43 @@ static int read_options(struct weir_consumer_options *options,
 	return 0;
 }
 
-static int start(struct weir_consumer *consumer, int node)
+/* A module of the first ABI takes no format, knows no group's filter, and keeps no failed job. */
+static int open_handle(struct weir_consumer *consumer, int node)
 {
 	const struct weir_consumer_options *options = &consumer->options;
 	struct weir_consumer_args arguments = {
-		.flags = options->flags & WEIR_CONSUMER_REPLICATED ? WEIR_READ_REPLICATED : 0,
 		.sharing = options->sharing,
 		.poll_interval_ms = options->poll_interval_ms,
 	};
+	struct weir_topic_info info;
+	int error = weir_node_info(node, &info);
+
+	if (error)
+		return error;
+	if (options->flags & WEIR_CONSUMER_REPLICATED)
+		arguments.flags |= WEIR_READ_REPLICATED;
+	if (options->flags & WEIR_CONSUMER_CHANGE_GROUP)
+		arguments.flags |= WEIR_READ_CHANGE_GROUP;
+	memcpy(arguments.group, consumer->group, sizeof(consumer->group));
+	if (info.abi_version >= 2) {
+		arguments.format = WEIR_FORMAT_VERSION;
+		if (options->group && options->filter)
+			memcpy(arguments.filter, options->filter->name, sizeof(arguments.filter));
+	} else if (consumer->role == WEIR_WORKER) {
+		return -EPROTONOSUPPORT;
+	}
+	return weir_handle_open(&consumer->handle, node, WEIR_IOC_CONSUMER, &arguments);
+}
+
+static int start(struct weir_consumer *consumer, int node)
+{
+	const struct weir_consumer_options *options = &consumer->options;
 	struct weir_loan *loan = &consumer->loan;
 	int error;
 
 	consumer->role = role_for(options);
-	if (options->group) {
+	if (options->group)
 		memcpy(consumer->group, options->group, strlen(options->group));
-		memcpy(arguments.group, consumer->group, sizeof(consumer->group));
-	}
 	consumer->spin_ns = options->spin_us * NSEC_PER_USEC;
 	consumer->schedule.merge = options->flags & WEIR_CONSUMER_MERGE;
 	consumer->cursors.copy = options->flags & WEIR_CONSUMER_COPY;
@@ -105,7 +135,7 @@ static int start(struct weir_consumer *consumer, int node)
 	if (!error && consumer->role == WEIR_WORKER)
 		error = weir_worker_start(consumer, node);
 	if (!error)
-		error = weir_handle_open(&consumer->handle, node, WEIR_IOC_CONSUMER, &arguments);
+		error = open_handle(consumer, node);
 	return error ? error : weir_consumer_start_inlet(consumer, 0);
 }
 
@@ -215,7 +245,7 @@ int weir_consumer_close(struct weir_consumer *consumer)
 	if (cursors->gate)
 		weir_gate_free(cursors->gate);
 	weir_handle_close(&consumer->handle);
-	weir_producer_close(consumer->worker.dead_letters);
+	weir_dead_letter_close(&consumer->worker);
 	weir_schedule_free(&consumer->schedule);
 	free(consumer->position_pages);
 	free(consumer->loan.slots);

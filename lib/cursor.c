@@ -7,6 +7,8 @@
 #define NOT_VOUCHED UINT32_MAX
 /* For one advance. An honest segment needs one, and one more for a bigger buffer. */
 #define FETCHES_MAX 4
+/* A fetch has passed offsets that a rewritten segment leaves out. */
+#define FETCH_SKIPPED 1
 /* Past so many records, the kernel's index is quicker than a walk. */
 #define JUMP_MAX 1024
 /*
@@ -361,6 +363,11 @@ static int fetch(struct weir_cursors *cursors, struct weir_cursor *cursor, bool 
 			 fetch.gap.first + fetch.gap.count - cursor->walk.next);
 		return 0;
 	}
+	if (fetch.gap.count) {
+		cursor->walk.next = weir_min(fetch.gap.first + fetch.gap.count, cursor->end);
+		weir_cursor_share(cursor);
+		return FETCH_SKIPPED;
+	}
 	error = adopt(cursors, cursor, &fetch);
 	/* Out of address space, or of mappings. */
 	*copy |= error == -ENOMEM;
@@ -373,7 +380,7 @@ static int refetch(struct weir_cursors *cursors, struct weir_cursor *cursor)
 	bool copy = cursors->copy;
 	int error = cursor->gap.cause ? 0 : fetch(cursors, cursor, &copy);
 
-	if (error)
+	if (error < 0)
 		return error == -EBUSY ? WEIR_CURSOR_PINNED : error;
 	return cursor->gap.cause ? WEIR_CURSOR_READY : WEIR_CURSOR_IDLE;
 }
@@ -416,8 +423,10 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 			return WEIR_CURSOR_IDLE;
 		}
 		error = fetch(cursors, cursor, &copy);
-		if (error)
+		if (error < 0)
 			return error == -EBUSY ? WEIR_CURSOR_PINNED : error;
+		if (error == FETCH_SKIPPED)
+			fetches = 0;
 		effort = WEIR_LOOK;
 	}
 }

@@ -14,6 +14,7 @@ struct weir_slot {
 	uint32_t headers_length;
 	uint32_t batch_length;
 	struct weir_consumer *consumer;
+	uint64_t reached; /* in a group: the last poll in which the caller asked for it */
 };
 
 /* @direct: the slot's topic is, so nobody vouches for its senders. */

@@ -10,15 +10,16 @@
 #include "node.h"
 
 #define SEND_TIMEOUT_MS 30000
-#define ORIGIN_HEADERS 8
+#define ORIGIN_HEADERS 9
 
 struct letter {
 	struct weir_header *headers;
 	size_t count;
+	size_t origin_count;
 	char numbers[ORIGIN_HEADERS][sizeof("18446744073709551615")];
 };
 
-int weir_dead_letter_open(struct weir_producer **producer, const char *topic, int node)
+int weir_dead_letter_open(struct weir_worker *worker, const char *topic, int node)
 {
 	struct weir_producer_options options = WEIR_INIT(weir_producer_options);
 	struct weir_topic_info queue, info;
@@ -33,13 +34,27 @@ int weir_dead_letter_open(struct weir_producer **producer, const char *topic, in
 	if (!error && info.id == queue.id)
 		error = -EINVAL;
 	if (!error) {
-		options.acks = info.flags & WEIR_TOPIC_MEMORY ? WEIR_ACKS_APPENDED :
-								WEIR_ACKS_SYNCED;
+		options.acks = WEIR_ACKS_SYNCED;
 		options.timeout_ms = SEND_TIMEOUT_MS;
-		error = weir_producer_open_fd(producer, fd, &options);
+		error = weir_producer_open_fd(&worker->dead_letters, fd, &options);
+	}
+	/* A topic in memory, or in a store on tmpfs, can promise no more than this. */
+	if (error == -EOPNOTSUPP) {
+		options.acks = WEIR_ACKS_APPENDED;
+		error = weir_producer_open_fd(&worker->dead_letters, fd, &options);
 	}
 	close(fd);
-	return error;
+	if (error)
+		return error;
+	worker->node = fcntl(node, F_DUPFD_CLOEXEC, 0);
+	return worker->node < 0 ? -errno : 0;
+}
+
+void weir_dead_letter_close(struct weir_worker *worker)
+{
+	if (worker->dead_letters && worker->node >= 0)
+		close(worker->node);
+	weir_producer_close(worker->dead_letters);
 }
 
 static void add_text(struct letter *letter, const char *name, const char *text)
@@ -61,10 +76,8 @@ static void add_number(struct letter *letter, const char *name, uint64_t number)
 }
 
 static void add_origin(struct letter *letter, const struct weir_consumer *consumer,
-		       const struct weir_record *record)
+		       const struct weir_record *record, const struct weir_sender *sender)
 {
-	const struct weir_sender *sender = weir_record_sender(record);
-
 	add_text(letter, "weir.topic", consumer->handle.topics[record->topic].info.name);
 	add_number(letter, "weir.partition", record->partition);
 	add_number(letter, "weir.offset", record->offset);
@@ -77,7 +90,7 @@ static void add_origin(struct letter *letter, const struct weir_consumer *consum
 
 static bool names_origin(const struct letter *letter, const struct weir_header *header)
 {
-	for (size_t i = 0; i < ORIGIN_HEADERS; i++)
+	for (size_t i = 0; i < letter->origin_count; i++)
 		if (header->name_length == letter->headers[i].name_length &&
 		    memcmp(header->name, letter->headers[i].name, header->name_length) == 0)
 			return true;
@@ -99,7 +112,9 @@ static int add_own(struct letter *letter, const struct weir_record *record)
 	return 0;
 }
 
-int weir_dead_letter_send(struct weir_consumer *consumer, const struct weir_record *record)
+/* @job is what the worker was given, and @record the same one, lent now. */
+static int send_letter(struct weir_consumer *consumer, const struct weir_record *job,
+		       const struct weir_record *record, const char *reason)
 {
 	struct letter letter = {
 		.headers = calloc((size_t)record->header_count + ORIGIN_HEADERS,
@@ -119,7 +134,10 @@ int weir_dead_letter_send(struct weir_consumer *consumer, const struct weir_reco
 
 	if (!letter.headers)
 		return -ENOMEM;
-	add_origin(&letter, consumer, record);
+	add_origin(&letter, consumer, job, weir_record_sender(record));
+	if (*reason)
+		add_text(&letter, "weir.reason", reason);
+	letter.origin_count = letter.count;
 	error = add_own(&letter, record);
 	message.header_count = letter.count;
 	if (!error)
@@ -127,4 +145,40 @@ int weir_dead_letter_send(struct weir_consumer *consumer, const struct weir_reco
 						SEND_TIMEOUT_MS, NULL, NULL);
 	free(letter.headers);
 	return error;
+}
+
+/* For a job whose bytes went back with an earlier poll. */
+static int read_and_send(struct weir_consumer *consumer, const struct weir_record *job,
+			 const char *reason)
+{
+	const struct weir_consumer_options options =
+		WEIR_INIT(weir_consumer_options,
+			  .flags = WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_TO_END,
+			  .partition = job->partition, .whence = WEIR_SEEK_OFFSET,
+			  .from = job->offset, .max_records = 1);
+	const char *topic = consumer->handle.topics[job->topic].info.name;
+	struct weir_consumer *reader;
+	int result = job->topic ? weir_consumer_open(&reader, topic, &options) :
+				  weir_consumer_open_fd(&reader, consumer->worker.node, &options);
+
+	if (result)
+		return result;
+	result = weir_consumer_poll(reader, 1, SEND_TIMEOUT_MS);
+	if (result > 0)
+		result = send_letter(consumer, job, weir_consumer_record(reader, 0), reason);
+	weir_consumer_close(reader);
+	return result;
+}
+
+int weir_dead_letter_send(struct weir_consumer *consumer, const struct weir_record *record,
+			  const char *reason)
+{
+	for (uint32_t i = 0; i < consumer->loan.count; i++) {
+		const struct weir_record *lent = &consumer->loan.slots[i].record;
+
+		if (lent->offset == record->offset && lent->partition == record->partition &&
+		    lent->topic == record->topic)
+			return send_letter(consumer, record, lent, reason);
+	}
+	return read_and_send(consumer, record, reason);
 }

@@ -30,20 +30,17 @@ static void place(struct weir_consumer *consumer, struct weir_cursor *cursor)
 	    weir_consumer_move(consumer, cursor, seek)) {
 		cursor->unplaced = true;
 		consumer->behind = true;
-	} else if (options->whence != WEIR_SEEK_EARLIEST) {
-		/* Otherwise the next owner would choose a later start, and skip records. */
+	} else {
+		/* Otherwise the next owner would start afresh, and not know what had been lost. */
 		weir_commit_offset(consumer, cursor, cursor->walk.next);
 	}
 }
 
 void weir_member_start_over(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
-	const struct weir_consumer_options *options = &consumer->options;
-
 	cursor->outrun = false;
-	/* A seek to the oldest would hide what has retired since the loss was counted. */
-	if ((options->flags & WEIR_CONSUMER_NEED_OFFSET) || options->whence == WEIR_SEEK_LATEST ||
-	    options->whence == WEIR_SEEK_TIME)
+	/* Any other place than the oldest record would skip more than was reported. */
+	if (consumer->options.flags & WEIR_CONSUMER_NEED_OFFSET)
 		place(consumer, cursor);
 }
 
@@ -157,6 +154,24 @@ void weir_member_lose_topic(struct weir_consumer *consumer, uint32_t topic)
 			give_up(consumer, inlet->cursors[i], WEIR_LOST);
 }
 
+/* Move each cursor back to its first record that the caller never asked for. */
+static void give_back_unreached(struct weir_consumer *consumer)
+{
+	for (uint32_t i = 0; i < consumer->loan.count; i++) {
+		const struct weir_slot *slot = &consumer->loan.slots[i];
+		struct weir_cursor *cursor = weir_consumer_cursor(consumer, slot->record.topic,
+								  slot->record.partition);
+		uint64_t offset = slot->record.offset;
+
+		if (!cursor || slot->reached == consumer->cursors.poll ||
+		    offset >= cursor->walk.next)
+			continue;
+		/* What the caller has committed by hand stays so. */
+		if (cursor->committed <= offset || cursor->committed > cursor->walk.next)
+			cursor->walk.next = offset;
+	}
+}
+
 int weir_member_leave(struct weir_consumer *consumer)
 {
 	const struct weir_cursors *cursors = &consumer->cursors;
@@ -164,6 +179,7 @@ int weir_member_leave(struct weir_consumer *consumer)
 
 	if (!cursors->count)
 		return 0;
+	give_back_unreached(consumer);
 	weir_commit_automatically(consumer);
 	error = weir_commit_collect(consumer);
 	/* No detach: the kernel would only give the partition back to a member that is still there. */

@@ -14,7 +14,7 @@ struct weir_member {
 
 /* Act on each change of assignment. None is taken in while records are lent. */
 int weir_member_catch_up(struct weir_consumer *consumer);
-/* Choose a new place for an outrun cursor, whose loss is being reported. */
+/* An outrun cursor's loss is being reported. It goes on from the oldest record, or must be sought. */
 void weir_member_start_over(struct weir_consumer *consumer, struct weir_cursor *cursor);
 void weir_member_lose_topic(struct weir_consumer *consumer, uint32_t topic);
 /* Give up every partition, at a close. */

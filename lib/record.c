@@ -2,10 +2,24 @@
 /* Lent records. Headers and senders are parsed only for those who ask, and checked again. */
 #include "consumer.h"
 
+/* What the caller has come to decides what a close commits, and what a crash costs. */
+static __attribute__((noinline)) const struct weir_record *reach(struct weir_consumer *consumer,
+								 unsigned int index)
+{
+	struct weir_slot *slot = &consumer->loan.slots[index];
+
+	slot->reached = consumer->cursors.poll;
+	if (consumer->role == WEIR_WORKER)
+		weir_worker_reach(consumer, index);
+	return &slot->record;
+}
+
 const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index)
 {
 	if (unlikely(weir_consumer_enter(consumer) || index >= consumer->loan.count))
 		return NULL;
+	if (consumer->role != WEIR_ALONE)
+		return reach(consumer, index);
 	return &consumer->loan.slots[index].record;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a worker says of the records that it has taken. */
+#include <stdio.h>
+
 #include "consumer.h"
 #include "sys.h"
 
@@ -25,16 +27,27 @@ static int enter(const struct weir_consumer *consumer, const struct weir_record 
 	return record ? weir_consumer_enter_as(consumer, WEIR_WORKER) : -EINVAL;
 }
 
-static int settle_one(struct weir_consumer *consumer, const struct weir_record *record,
-		      uint32_t verdict, uint32_t ms)
+static int settle_record(struct weir_consumer *consumer, const struct weir_record *record,
+			 struct weir_settle settle)
 {
 	struct weir_cursor *cursor = weir_consumer_cursor(consumer, record->topic,
 							  record->partition);
-	struct weir_settle settle = {
-		.verdict = verdict, .first = record->offset, .count = 1, .ms = ms
-	};
+	int error;
 
-	return cursor ? weir_settle(consumer, cursor, settle) : -ESTALE;
+	settle.first = record->offset;
+	settle.count = 1;
+	error = cursor ? weir_settle(consumer, cursor, settle) : -ESTALE;
+	if (!error && settle.verdict != WEIR_EXTEND &&
+	    weir_ticket_of(record) >= consumer->worker.first_ticket)
+		consumer->worker.settled++;
+	return error;
+}
+
+static int settle_one(struct weir_consumer *consumer, const struct weir_record *record,
+		      uint32_t verdict, uint32_t ms)
+{
+	return settle_record(consumer, record,
+			     (struct weir_settle){ .verdict = verdict, .ms = ms });
 }
 
 int weir_consumer_ack(struct weir_consumer *consumer, const struct weir_record *record)
@@ -62,43 +75,77 @@ int weir_consumer_extend(struct weir_consumer *consumer, const struct weir_recor
 			  lease_ms ? lease_ms : consumer->options.lease_ms);
 }
 
-int weir_settle_reject(struct weir_consumer *consumer, const struct weir_record *record)
+/* How much of @text the kernel keeps, without a part of a UTF-8 character. */
+static uint32_t kept_length(const char *text)
 {
-	int error = 0;
+	uint32_t length = strnlen(text, WEIR_REASON_MAX);
 
-	if (consumer->worker.dead_letters) {
-		/* One that is another's by now must not become a dead letter. */
-		error = settle_one(consumer, record, WEIR_EXTEND, consumer->options.lease_ms);
-		if (!error)
-			error = weir_dead_letter_send(consumer, record);
-	}
-	return error ? error : settle_one(consumer, record, WEIR_ACK, 0);
+	while (length && (text[length] & 0xc0) == 0x80)
+		length--;
+	return length;
 }
 
-/* @record may be a copy. What a reject can work from, or NULL if the bytes have gone back. */
-static const struct weir_record *rejectable(const struct weir_consumer *consumer,
-					    const struct weir_record *record)
+static int keep_as_failed(struct weir_consumer *consumer, const struct weir_record *record,
+			  const char *reason, uint32_t flags)
 {
-	if (!consumer->worker.dead_letters)
-		return record;
-	for (uint32_t i = 0; i < consumer->loan.count; i++) {
-		const struct weir_record *lent = &consumer->loan.slots[i].record;
+	struct weir_settle settle = { .verdict = WEIR_FAIL,
+				      .reason_length = kept_length(reason),
+				      .flags = flags };
 
-		if (lent->offset == record->offset && lent->partition == record->partition &&
-		    lent->topic == record->topic)
-			return lent;
+	if (settle.reason_length)
+		settle.reason = (uintptr_t)reason;
+	return settle_record(consumer, record, settle);
+}
+
+int weir_settle_reject(struct weir_consumer *consumer, const struct weir_record *record,
+		       const char *reason, uint32_t flags)
+{
+	const struct weir_consumer_options *options = &consumer->options;
+	struct weir_producer *dead_letters = consumer->worker.dead_letters;
+	uint32_t outcome = WEIR_REJECTION_KEPT;
+	char longer[WEIR_REASON_MAX + 2];
+	int error;
+
+	if (dead_letters) {
+		/* One that is another's by now must not become a dead letter. */
+		error = settle_one(consumer, record, WEIR_EXTEND, options->lease_ms);
+		if (error)
+			return error;
+		error = weir_dead_letter_send(consumer, record, reason);
+		if (error) {
+			const struct weir_topic_info *info = weir_producer_topic(dead_letters, 0);
+
+			(void)snprintf(longer, sizeof(longer),
+				       "the dead-letter topic '%s' did not take it (%s)%s%s",
+				       info ? info->name : "", weir_strerror(error),
+				       *reason ? "; " : "", reason);
+			reason = longer;
+		} else {
+			outcome = WEIR_REJECTION_MOVED;
+		}
+	} else if (options->flags & WEIR_CONSUMER_DROP_FAILED) {
+		outcome = WEIR_REJECTION_DROPPED;
 	}
-	return NULL;
+	if (outcome == WEIR_REJECTION_KEPT)
+		error = keep_as_failed(consumer, record, reason, flags);
+	else
+		error = settle_one(consumer, record, WEIR_ACK, 0);
+	if (!error && options->on_reject)
+		options->on_reject(record, outcome, reason, options->context);
+	return error;
+}
+
+int weir_consumer_reject_because(struct weir_consumer *consumer, const struct weir_record *record,
+				 const char *reason)
+{
+	int error = enter(consumer, record);
+
+	return error ? error : weir_settle_reject(consumer, record, reason ? reason : "", 0);
 }
 
 int weir_consumer_reject(struct weir_consumer *consumer, const struct weir_record *record)
 {
-	int error = enter(consumer, record);
-
-	if (error)
-		return error;
-	record = rejectable(consumer, record);
-	return record ? weir_settle_reject(consumer, record) : -EINVAL;
+	return weir_consumer_reject_because(consumer, record, NULL);
 }
 
 static int release(struct weir_consumer *consumer, const struct weir_record *record, uint32_t ms)
@@ -117,20 +164,27 @@ static uint32_t backoff(uint64_t first_ms, uint32_t deliveries)
 	return weir_min(first_ms << weir_min(weir_max(deliveries, 1) - 1, 32), BACKOFF_MAX_MS);
 }
 
+int weir_consumer_retry(struct weir_consumer *consumer, const struct weir_record *record,
+			const char *reason)
+{
+	int error = enter(consumer, record);
+	uint32_t attempt;
+
+	if (error)
+		return error;
+	attempt = weir_attempt_of(record);
+	if (!consumer->options.attempts || attempt < consumer->options.attempts)
+		return release(consumer, record, backoff(consumer->options.backoff_ms, attempt));
+	return weir_settle_reject(consumer, record, reason ? reason : "its attempts are spent", 0);
+}
+
 int weir_consumer_release(struct weir_consumer *consumer, const struct weir_record *record,
 			  int delay_ms)
 {
-	const struct weir_record *lent;
 	int error = enter(consumer, record);
 
 	if (error)
 		return error;
-	if (delay_ms >= 0)
-		return release(consumer, record, delay_ms);
-	if (!consumer->options.attempts || record->deliveries < consumer->options.attempts)
-		return release(consumer, record,
-			       backoff(consumer->options.backoff_ms, record->deliveries));
-	/* Without its bytes, leave the rejecting to whoever takes it next. */
-	lent = rejectable(consumer, record);
-	return lent ? weir_settle_reject(consumer, lent) : release(consumer, record, 0);
+	return delay_ms < 0 ? weir_consumer_retry(consumer, record, NULL) :
+			      release(consumer, record, delay_ms);
 }

@@ -182,11 +182,13 @@ struct weir_partition_status {
 	uint32_t holding_pid; /* the reader furthest behind, if readers hold the ring */
 	uint32_t epoch_count;
 	const struct weir_epoch *epochs;
-	const char *holding_group; /* or NULL: a declared group is the furthest behind */
+	const char *holding_group; /* or NULL: a group that holds the ring is the furthest behind */
 	uint64_t high_watermark; /* all below it is replicated */
 	uint32_t in_sync; /* followers */
 	uint64_t damaged; /* records that readers were told were damaged */
 	uint64_t missing; /* records whose files were removed, renamed or truncated */
+	uint64_t records; /* fewer than @end - @start once segments were rewritten */
+	uint64_t unclaimed; /* gone while it waited for its first group */
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */
@@ -208,12 +210,16 @@ struct weir_group_status {
 	uint64_t offset; /* committed, or a queue's oldest unfinished; or WEIR_NO_OFFSET */
 	uint64_t end;
 	uint64_t lag;
-	uint64_t lost; /* to overruns */
+	uint64_t lost; /* to overruns and damage */
 	uint64_t member; /* the id of the partition's owner, or 0 */
 	uint32_t pid; /* and its process */
 	uint32_t leased; /* records that a queue's workers have now */
 	int follower; /* so @offset is its log's end */
 	int in_sync;
+	uint64_t failed; /* a queue's jobs that are kept as failed; they are no part of @lag */
+	uint64_t retrying; /* those that wait to be given out again */
+	const char *filter; /* names the group's; NULL if it has none */
+	int holds; /* the ring, because it is declared or because no group is */
 };
 
 /* A member's subscription to one topic. */

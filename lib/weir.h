@@ -263,7 +263,7 @@ struct weir_record {
 	uint32_t flags;
 	uint32_t header_count;
 	uint32_t deliveries; /* in a queue, how often it has been taken, this time included */
-	uint64_t generation; /* in a group, the assignment under which it was read */
+	uint64_t generation; /* in a group, the assignment or the lease under which it was read */
 };
 
 /* Start with *@place at 0. Returns 1 and the next header, or 0 after the last. */
@@ -283,7 +283,7 @@ struct weir_loss {
 #define WEIR_CONSUMER_ONE_PARTITION (1U << 0)
 /* Merge partitions and topics by append time. Otherwise they take turns. */
 #define WEIR_CONSUMER_MERGE (1U << 1)
-/* Copy records rather than map them. A disk's read error is then no SIGBUS. */
+/* Copy records rather than map them. */
 #define WEIR_CONSUMER_COPY (1U << 2)
 /* Sleep at once when there is nothing to read. */
 #define WEIR_CONSUMER_NO_SPIN (1U << 3)
@@ -299,6 +299,17 @@ struct weir_loss {
 #define WEIR_CONSUMER_REPLICATED (1U << 7)
 /* Call @accept for every record. It applies @filter itself, and so sees what that leaves out. */
 #define WEIR_CONSUMER_ACCEPT_FILTERS (1U << 8)
+/* A worker with no dead-letter topic drops the jobs that it rejects, rather than keep them. */
+#define WEIR_CONSUMER_DROP_FAILED (1U << 9)
+/* Give the group this filter, and make it a queue or not, if it has no other member. */
+#define WEIR_CONSUMER_CHANGE_GROUP (1U << 10)
+
+/* What became of a job that was rejected. */
+enum weir_rejection {
+	WEIR_REJECTION_KEPT, /* as failed: see weir_jobs_list() */
+	WEIR_REJECTION_MOVED, /* to the dead-letter topic */
+	WEIR_REJECTION_DROPPED,
+};
 
 struct weir_consumer;
 struct weir_filter;
@@ -312,7 +323,7 @@ struct weir_consumer_options {
 	uint64_t from; /* goes with @whence */
 	uint32_t spin_us; /* how long to look for records before sleeping; 50, or 0 on one CPU */
 
-	/* A member starts at the group's offsets, and by @whence where there is no valid one. */
+	/* A member starts at the group's offsets, and by @whence where it has none. */
 	uint32_t sharing; /* enum weir_sharing */
 	const char *group;
 	uint32_t poll_interval_ms; /* the longest between polls; five minutes */
@@ -326,13 +337,14 @@ struct weir_consumer_options {
 
 	/* For WEIR_SHARE_QUEUE, where a poll leases up to @max_records (here 1 by default). */
 	uint32_t lease_ms; /* 30 s */
-	uint32_t attempts; /* deliveries before a record is rejected; 0 for no limit */
+	uint32_t attempts; /* before a job is rejected; 0 for no limit */
 	uint32_t backoff_ms; /* a first retry's delay; it doubles, up to an hour */
-	const char *dead_letter; /* the topic that takes rejected records; NULL drops them */
+	const char *dead_letter; /* the topic that takes rejected jobs; NULL keeps them as failed */
 
 	/*
 	 * A poll gives only records that pass both of these. The others count as read,
-	 * and in a queue as finished. @filter must outlive the consumer.
+	 * and in a queue as finished. @filter must outlive the consumer. A group has one
+	 * filter, or none: a member with another gets -ENOMSG.
 	 */
 	const struct weir_filter *filter;
 	int (*accept)(const struct weir_record *record, void *context);
@@ -341,6 +353,12 @@ struct weir_consumer_options {
 	uint64_t bytes_per_second;
 	const struct weir_interceptor *interceptors;
 	size_t interceptor_count;
+	/*
+	 * Called with an enum weir_rejection for each job that this worker rejects. A poll does
+	 * that by itself with a job whose last attempt ended its worker. @reason may be empty.
+	 */
+	void (*on_reject)(const struct weir_record *record, uint32_t outcome, const char *reason,
+			  void *context);
 };
 
 /* As for a producer. */
@@ -350,6 +368,7 @@ int weir_consumer_open_fd(struct weir_consumer **consumer, int fd,
 			  const struct weir_consumer_options *options);
 int weir_consumer_join(struct weir_consumer *consumer, const char *topic);
 int weir_consumer_join_fd(struct weir_consumer *consumer, int fd);
+/* A member commits its last batch only as far as weir_consumer_record() has been called for it. */
 int weir_consumer_close(struct weir_consumer *consumer);
 
 /*
@@ -366,7 +385,10 @@ int weir_consumer_close(struct weir_consumer *consumer);
  * once for that topic, and for good when no other is left.
  */
 int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms);
-/* NULL if @index is not within the batch. */
+/*
+ * NULL if @index is not within the batch. A worker should call it as it comes to each job:
+ * if it then dies, those that it had not come to lose no attempt.
+ */
 const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index);
 const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer);
 
@@ -396,15 +418,20 @@ int weir_consumer_sync(struct weir_consumer *consumer, int timeout_ms);
 
 /*
  * A queue's worker settles each record, or its lease runs out. -ESTALE: another
- * worker has it by now. All but a reject take a copy of the struct too. A release
- * with a negative delay backs off, or rejects once the attempts are spent. A
- * reject first stores the record in the dead-letter topic, with its origin in
- * headers named weir.*.
+ * worker has it by now. Each takes a copy of the struct too. A release with a negative
+ * delay backs off, or rejects once the attempts are spent. A reject keeps the job as
+ * failed, with up to WEIR_REASON_MAX bytes of @reason, unless the dead-letter topic
+ * takes it. There its origin is in headers named weir.*.
  */
 int weir_consumer_ack(struct weir_consumer *consumer, const struct weir_record *record);
 int weir_consumer_release(struct weir_consumer *consumer, const struct weir_record *record,
 			  int delay_ms);
 int weir_consumer_reject(struct weir_consumer *consumer, const struct weir_record *record);
+int weir_consumer_reject_because(struct weir_consumer *consumer, const struct weir_record *record,
+				 const char *reason);
+/* A release with a negative delay, whose @reason is kept should the attempts be spent. */
+int weir_consumer_retry(struct weir_consumer *consumer, const struct weir_record *record,
+			const char *reason);
 int weir_consumer_extend(struct weir_consumer *consumer, const struct weir_record *record,
 			 uint32_t lease_ms);
 /* Give it back untried: it is offered again at once, and this delivery does not count. */
@@ -460,6 +487,49 @@ int weir_group_reset(const char *topic, const char *group, uint32_t uid, uint32_
 		     uint32_t whence, uint64_t value);
 /* Forget its offsets in @topic. -EBUSY too if the topic declares it. */
 int weir_group_delete(const char *topic, const char *group, uint32_t uid);
+
+/* The group is @uid's, not the caller's own. That needs CAP_SYS_ADMIN. */
+#define WEIR_JOBS_OF_USER (1U << 0)
+/* Only those in @partition. */
+#define WEIR_JOBS_IN_PARTITION (1U << 1)
+/* Only those at @offset. */
+#define WEIR_JOBS_AT_OFFSET (1U << 2)
+
+/* Some of the jobs that a queue has given out, and has not finished. */
+struct weir_job_selection {
+	size_t size;
+	const char *group;
+	uint32_t flags;
+	uint32_t states; /* WEIR_JOB_*; the failed ones */
+	uint32_t uid;
+	uint32_t partition;
+	uint64_t offset;
+};
+
+/* The fields are as in struct weir_job_entry. */
+struct weir_job {
+	uint64_t offset;
+	int64_t due;
+	const char *reason; /* may be empty */
+	uint32_t partition;
+	uint32_t state;
+	uint32_t attempts;
+	uint32_t unreadable;
+};
+
+/*
+ * Call @each for every such job, by partition and offset, until it returns other than 0. Returns
+ * that, or an error. -ESRCH: the topic has no such queue group.
+ */
+int weir_jobs_list(const char *topic, const struct weir_job_selection *selection,
+		   int (*each)(const struct weir_job *job, void *context), void *context);
+/*
+ * Offer them again now with all their attempts, or count them as finished; durably. Running
+ * ones cannot be selected. @count, if not NULL, gets how many there were, also after an error.
+ */
+int weir_jobs_retry(const char *topic, const struct weir_job_selection *selection, uint64_t *count);
+int weir_jobs_discard(const char *topic, const struct weir_job_selection *selection,
+		      uint64_t *count);
 
 /* Staged rather than direct, so that the two ends need not trust each other. */
 #define WEIR_PAIR_UNTRUSTED (1U << 0)

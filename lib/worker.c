@@ -11,9 +11,34 @@ int weir_worker_start(struct weir_consumer *consumer, int node)
 
 	if (!options->lease_ms)
 		options->lease_ms = DEFAULT_LEASE_MS;
+	consumer->worker.next_ticket = 1;
 	if (!options->dead_letter)
 		return 0;
-	return weir_dead_letter_open(&consumer->worker.dead_letters, options->dead_letter, node);
+	return weir_dead_letter_open(&consumer->worker, options->dead_letter, node);
+}
+
+/*
+ * Tell the kernel what a crash from now on would have interrupted: no job of this poll from
+ * ticket @started on, and if that is @certain, just the one before it.
+ */
+static void show_progress(struct weir_consumer *consumer, uint64_t started, bool certain)
+{
+	struct weir_control *control = consumer->handle.control;
+
+	__atomic_store_n(&control->running, certain ? started : consumer->worker.first_ticket,
+			 __ATOMIC_RELAXED);
+	__atomic_store_n(&control->started, started, __ATOMIC_RELEASE);
+}
+
+void weir_worker_reach(struct weir_consumer *consumer, uint32_t index)
+{
+	struct weir_worker *worker = &consumer->worker;
+
+	if (index < worker->reached)
+		return;
+	worker->reached = index + 1;
+	show_progress(consumer, weir_ticket_of(&consumer->loan.slots[index].record) + 1,
+		      worker->settled >= index);
 }
 
 static bool is_shut_out(const struct weir_consumer *consumer)
@@ -83,30 +108,40 @@ static int read_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
 	state = lend_run(consumer, cursor, &next);
 	cursor->end = WEIR_FOREVER;
 	weir_cursor_share(cursor);
-	for (uint32_t i = before; i < loan->count; i++)
-		loan->slots[i].record.deliveries = take->deliveries;
+	for (uint32_t i = before; i < loan->count; i++) {
+		struct weir_record *record = &loan->slots[i].record;
+		uint64_t ticket = take->ticket + (record->offset - take->first);
 
-	/* A loss is finished only as it is reported. Behind lent records, it will be met again. */
+		record->deliveries = take->deliveries;
+		record->generation = ticket << 1 | !!(take->flags & WEIR_TAKE_ALONE);
+	}
+
+	/* A loss is settled only as it is reported. Behind lent records, it will be met again. */
 	if (cursor->gap.cause && !loan->count) {
-		settle_range(consumer, cursor, WEIR_ACK, next, next + cursor->gap.count);
+		settle_range(consumer, cursor, WEIR_LOSE, next, next + cursor->gap.count);
 		next += cursor->gap.count;
 		state = -EPIPE;
 	} else if (cursor->gap.cause) {
 		weir_cursor_jump(cursor, next);
 	}
 	settle_range(consumer, cursor, WEIR_RETURN, next, end);
-	loan->closed = next < end && !is_shut_out(consumer);
+	loan->closed = (next < end && !is_shut_out(consumer)) ||
+		       (loan->count && (take->flags & WEIR_TAKE_ALONE));
 	return state < 0 ? state : 0;
 }
 
-/* Records that come round with their attempts spent have killed or outlasted their workers. */
-static int reject_from(struct weir_consumer *consumer, uint32_t first)
+/* Reject the loan's records from @first on, which have come round with their attempts spent. */
+static int reject_from(struct weir_consumer *consumer, uint32_t first, const struct weir_take *take)
 {
+	const char *reason = take->flags & WEIR_TAKE_ABANDONED ?
+				     "its worker died or stalled during the last attempt" :
+				     "its attempts are spent";
 	struct weir_loan *loan = &consumer->loan;
 	int error = 0;
 
 	for (uint32_t i = first; !error && i < loan->count; i++) {
-		error = weir_settle_reject(consumer, &loan->slots[i].record);
+		error = weir_settle_reject(consumer, &loan->slots[i].record, reason,
+					   WEIR_SETTLE_UNTRIED);
 		if (error == -ESTALE)
 			error = 0;
 	}
@@ -124,6 +159,27 @@ static int hold_error(struct weir_consumer *consumer, int error)
 	return error;
 }
 
+/* Reading a run calls the program's filter, so that too may be where a job kills its worker. */
+static int accept_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
+		      const struct weir_take *take)
+{
+	struct weir_worker *worker = &consumer->worker;
+	int error;
+
+	worker->next_ticket += take->count;
+	if ((take->flags & WEIR_TAKE_ALONE) && consumer->loan.count) {
+		settle_range(consumer, cursor, WEIR_RETURN, take->first, take->first + take->count);
+		consumer->loan.closed = true;
+		/* The next poll starts with it. */
+		worker->turn--;
+		return 0;
+	}
+	show_progress(consumer, worker->next_ticket, take->count == 1 && !consumer->loan.count);
+	error = read_run(consumer, cursor, take);
+	show_progress(consumer, worker->first_ticket, true);
+	return error;
+}
+
 /* Returns 1 if the partition may have more. */
 static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
@@ -134,6 +190,7 @@ static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 		.cursor = cursor->id,
 		.count = weir_min(loan->capacity - before, WEIR_TASKS_MAX),
 		.lease_ms = options->lease_ms,
+		.ticket = consumer->worker.next_ticket,
 	};
 	int error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_TAKE, &take);
 
@@ -143,14 +200,17 @@ static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 		return hold_error(consumer,
 				  weir_consumer_note_loss(consumer, cursor->topic, &take.gap));
 	if (!error)
-		error = read_run(consumer, cursor, &take);
-	if (loan->count > before && options->attempts && take.deliveries > options->attempts) {
-		error = reject_from(consumer, before);
+		error = accept_run(consumer, cursor, &take);
+	if (loan->count > before && options->attempts &&
+	    weir_attempt_of(&loan->slots[before].record) > options->attempts) {
+		error = reject_from(consumer, before, &take);
 		return error ? hold_error(consumer, error) : 1;
 	}
 	if (error && !loan->count)
 		return weir_consumer_fail(consumer, cursor, error);
-	return error ? error : loan->count > before || consumer->gate.filtered > filtered;
+	/* A run that a rewritten segment leaves out gives nothing, but the next may. */
+	return error ? error :
+		       !loan->closed || loan->count > before || consumer->gate.filtered > filtered;
 }
 
 /* Go round the partitions until the loan is full, or none has anything. */
@@ -209,6 +269,28 @@ static int wait_for_work(struct weir_consumer *consumer, struct weir_wait *wait,
 	return error == -ETIMEDOUT && wait->deadline < deadline ? 0 : error;
 }
 
+static void begin_poll(struct weir_consumer *consumer)
+{
+	struct weir_worker *worker = &consumer->worker;
+
+	worker->held_error = 0;
+	worker->first_ticket = worker->next_ticket;
+	show_progress(consumer, worker->first_ticket, true);
+	weir_consumer_take_back(consumer);
+}
+
+/* The first job counts as begun, but interceptors are about to see them all. */
+static int end_poll(struct weir_consumer *consumer)
+{
+	const struct weir_loan *loan = &consumer->loan;
+	uint32_t last = consumer->chain.count ? loan->count - 1 : 0;
+
+	consumer->worker.reached = 0;
+	consumer->worker.settled = 0;
+	show_progress(consumer, weir_ticket_of(&loan->slots[last].record) + 1, !last);
+	return (int)loan->count;
+}
+
 int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
 {
 	uint64_t deadline = weir_deadline(timeout_ms);
@@ -217,8 +299,7 @@ int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeo
 	int error = consumer->worker.held_error;
 	struct weir_wait wait = { 0 };
 
-	consumer->worker.held_error = 0;
-	weir_consumer_take_back(consumer);
+	begin_poll(consumer);
 	while (!error) {
 		uint64_t now = weir_now(CLOCK_MONOTONIC);
 
@@ -241,5 +322,5 @@ int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeo
 		else
 			error = wait_for_work(consumer, &wait, deadline, now);
 	}
-	return loan->count ? (int)loan->count : error;
+	return loan->count ? end_poll(consumer) : error;
 }

@@ -31,6 +31,10 @@ static int on_group(struct nlmsghdr *reply, void *context)
 		.leased = get_u32(attrs[WEIR_A_GROUP_LEASED]),
 		.follower = !!attrs[WEIR_A_GROUP_FOLLOWER],
 		.in_sync = !!attrs[WEIR_A_GROUP_IN_SYNC],
+		.failed = get_u64(attrs[WEIR_A_GROUP_FAILED]),
+		.retrying = get_u64(attrs[WEIR_A_GROUP_RETRYING]),
+		.filter = get_string(attrs[WEIR_A_GROUP_FILTER]),
+		.holds = !!attrs[WEIR_A_GROUP_HOLDS],
 	};
 	if (attrs[WEIR_A_GROUP_OFFSET])
 		status.offset = get_u64(attrs[WEIR_A_GROUP_OFFSET]);

@@ -125,6 +125,8 @@ static int on_partition(struct nlmsghdr *reply, void *context)
 		.bytes = get_u64(attrs[WEIR_A_PARTITION_BYTES]),
 		.dropped = get_u64(attrs[WEIR_A_PARTITION_DROPPED]),
 		.overrun = get_u64(attrs[WEIR_A_PARTITION_OVERRUN]),
+		.damaged = get_u64(attrs[WEIR_A_PARTITION_DAMAGED]),
+		.missing = get_u64(attrs[WEIR_A_PARTITION_MISSING]),
 		.flushes = get_u64(attrs[WEIR_A_PARTITION_FLUSHES]),
 		.fences = get_u64(attrs[WEIR_A_PARTITION_FENCES]),
 		.bad_start = get_u64(attrs[WEIR_A_PARTITION_BAD_START]),
@@ -139,6 +141,8 @@ static int on_partition(struct nlmsghdr *reply, void *context)
 		.epoch_count = read_epochs(reply, epochs),
 		.epochs = epochs,
 		.holding_group = get_string(attrs[WEIR_A_PARTITION_HOLDING_GROUP]),
+		.records = get_u64(attrs[WEIR_A_PARTITION_RECORDS]),
+		.unclaimed = get_u64(attrs[WEIR_A_PARTITION_UNCLAIMED]),
 		.high_watermark = get_u64(attrs[WEIR_A_PARTITION_HIGH_WATERMARK]),
 		.in_sync = get_u32(attrs[WEIR_A_PARTITION_IN_SYNC]),
 	};

@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Freeing the space of finished jobs that lie behind an unfinished one.
+ *
+ * Only the oldest segment can retire, and one failed or waiting job keeps it from that. So
+ * segments that every holding group has been given in full are rewritten with just the
+ * jobs that one of them has yet to finish.
+ */
+
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "books.h"
+#include "cursor.h"
+#include "holds.h"
+#include "pack.h"
+#include "reclaim.h"
+#include "rewrite.h"
+#include "ring.h"
+#include "tail.h"
+
+/* Pauses after a pass that found nothing, and after one that copied much to free little. */
+#define FRUITLESS_PAUSE (HZ / 10)
+#define COSTLY_PAUSE HZ
+
+/* A run of segments, and what rewriting it would probably give. */
+struct plan {
+	struct weir_rewrite rewrite;
+	u64 charge; /* of the sources */
+	u64 estimate; /* of the target's length, */
+	u64 bound; /* and the most that it could be */
+	u32 epoch; /* of the sources that have something to keep */
+	s64 age_class; /* likewise */
+	bool thins; /* a source has records that are no longer needed */
+};
+
+struct pass {
+	struct weir_partition *part;
+	bool urgent;
+	struct weir_share **shares; /* of the groups that hold the ring, each pinned */
+	u32 nr_shares;
+	u64 limit; /* from here on, some group or reader needs every record */
+	bool again; /* a segment must settle first */
+	struct plan run;
+	struct plan best;
+};
+
+/* On a topic that its readers hold, a queue does for as long as it has a worker. */
+static bool has_unfinished_jobs(struct weir_partition *part)
+{
+	const struct weir_cursor *cursor;
+	const struct weir_share *share;
+
+	list_for_each_entry(share, &part->holds, hold)
+		if (READ_ONCE(share->tasks.table.live))
+			return true;
+	if (!weir_cursors_hold(part))
+		return false;
+	list_for_each_entry(cursor, &part->cursors, link)
+		if (cursor->worker && READ_ONCE(cursor->share->tasks.table.live))
+			return true;
+	return false;
+}
+
+static bool is_wanted(struct weir_partition *part)
+{
+	bool eager = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED) &&
+		     weir_holds_complete(part);
+
+	return part->reclaim.due && (part->reclaim.urgent || eager) && !part->dead &&
+	       !part->cannot_rewrite && part->nr && has_unfinished_jobs(part);
+}
+
+static unsigned long pause_left(const struct weir_reclaim *reclaim)
+{
+	return reclaim->pause - min(jiffies - reclaim->paused_at, reclaim->pause);
+}
+
+bool weir_reclaim_soon(struct weir_partition *part)
+{
+	unsigned long left = pause_left(&part->reclaim);
+
+	if (!is_wanted(part))
+		return false;
+	if (left)
+		weir_job_kick_in(&part->packer, left);
+	else
+		weir_job_kick(&part->packer);
+	return !left;
+}
+
+bool weir_reclaim_urge(struct weir_partition *part)
+{
+	part->reclaim.urgent = true;
+	return weir_reclaim_soon(part);
+}
+
+void weir_reclaim_progress(struct weir_partition *part)
+{
+	part->reclaim.due = true;
+	if (part->held)
+		weir_reclaim_urge(part);
+}
+
+static bool holds_ring(struct weir_share *share)
+{
+	const struct weir_cursor *cursor;
+	bool holds;
+
+	spin_lock(&share->part->lock);
+	holds = !list_empty(&share->hold);
+	if (weir_cursors_hold(share->part))
+		list_for_each_entry(cursor, &share->part->cursors, link)
+			holds |= cursor->worker && cursor->share == share;
+	spin_unlock(&share->part->lock);
+	return holds;
+}
+
+static int gather_shares(struct pass *pass)
+{
+	struct weir_topic *topic = pass->part->topic;
+	struct weir_ledger *ledger;
+	u32 nr = 0;
+
+	mutex_lock(&topic->ledgers_lock);
+	list_for_each_entry(ledger, &topic->ledgers, link)
+		nr++;
+	pass->shares = kvmalloc_array(nr, sizeof(*pass->shares), GFP_KERNEL);
+	list_for_each_entry(ledger, &topic->ledgers, link) {
+		struct weir_share *share = xa_load(&ledger->shares, pass->part->index);
+
+		if (pass->shares && share && holds_ring(share)) {
+			ledger->pins++;
+			pass->shares[pass->nr_shares++] = share;
+		}
+	}
+	mutex_unlock(&topic->ledgers_lock);
+	return pass->shares ? 0 : -ENOMEM;
+}
+
+static void find_limit(struct pass *pass)
+{
+	struct weir_partition *part = pass->part;
+	const struct weir_cursor *cursor;
+
+	spin_lock(&part->lock);
+	weir_holds_slowest(part);
+	pass->limit = pass->nr_shares && !weir_holds_awaited(part) ? part->end : 0;
+	if (weir_cursors_hold(part))
+		list_for_each_entry(cursor, &part->cursors, link)
+			if (!cursor->holder && !cursor->lost && !cursor->worker)
+				pass->limit = min(pass->limit, cursor->next);
+	spin_unlock(&part->lock);
+	for (u32 i = 0; i < pass->nr_shares; i++)
+		pass->limit = min(pass->limit, weir_tasks_frontier(pass->shares[i]));
+}
+
+/* Groups may have the same jobs left, so the truth lies between the *@most of one and the *@sum. */
+static int count_needed(const struct pass *pass, u64 first, u64 end, u32 *most, u32 *sum)
+{
+	*most = 0;
+	*sum = 0;
+	for (u32 i = 0; i < pass->nr_shares; i++) {
+		s64 count = weir_tasks_count(pass->shares[i], first, end);
+
+		if (count < 0)
+			return count;
+		*most = max_t(u32, *most, count);
+		*sum = min_t(u64, *sum + count, U32_MAX);
+	}
+	return 0;
+}
+
+static s64 saving(const struct pass *pass, const struct plan *plan)
+{
+	return plan->charge - weir_ring_cost(pass->part, plan->estimate);
+}
+
+/* Unless the ring is full, it must free at least as much as it copies. */
+static bool is_worthwhile(const struct pass *pass, const struct plan *plan)
+{
+	if (!plan->rewrite.nr)
+		return false;
+	if (pass->urgent)
+		return plan->thins || (plan->rewrite.nr > 1 && saving(pass, plan) > 0);
+	return saving(pass, plan) >=
+	       (s64)max_t(u64, plan->estimate, READ_ONCE(pass->part->topic->segment_size) / 2);
+}
+
+static void end_run(struct pass *pass)
+{
+	if (is_worthwhile(pass, &pass->run) &&
+	    (!pass->best.rewrite.nr || saving(pass, &pass->run) > saving(pass, &pass->best)))
+		pass->best = pass->run;
+	pass->run = (struct plan){};
+}
+
+/* A segment retires whole, so jobs of very different ages must not come to share one. */
+static s64 age_class(const struct weir_partition *part, const struct weir_segment *segment)
+{
+	u64 retain_ms = READ_ONCE(part->topic->config.retain_ms);
+
+	return retain_ms ? div64_s64(ktime_to_ms(segment->last_grew), retain_ms / 4 + 1) : 0;
+}
+
+/* Can the run take @segment, of which it would keep about @estimate bytes? */
+static bool may_join(const struct pass *pass, const struct weir_segment *segment, u64 estimate)
+{
+	u64 size = READ_ONCE(pass->part->topic->segment_size);
+	const struct plan *run = &pass->run;
+	const struct weir_segment *first = run->rewrite.sources[0];
+
+	if (run->rewrite.nr == WEIR_REWRITE_SOURCES ||
+	    weir_segment_end(run->rewrite.sources[run->rewrite.nr - 1]) != segment->base ||
+	    weir_segment_end(segment) - first->base > WEIR_REWRITTEN_COUNT_MAX)
+		return false;
+	return !estimate || !run->bound ||
+	       (run->estimate + estimate <= size &&
+		run->bound + segment->length <= min_t(u64, 4 * size, WEIR_SEGMENT_MAX) &&
+		run->epoch == segment->epoch && run->age_class == age_class(pass->part, segment));
+}
+
+static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
+{
+	u32 records = weir_segment_records(segment), most, sum;
+	int err = count_needed(pass, segment->base, weir_segment_end(segment), &most, &sum);
+	struct plan *run = &pass->run;
+	u64 estimate = sum ? segment->length : 0;
+	bool thins;
+
+	if (err)
+		return err;
+	thins = segment->rewrite.generation ? sum < segment->rewrite.needed : most < records;
+	if (thins && most < records)
+		estimate = DIV_ROUND_UP_ULL(estimate * most, records);
+	/* It stays as it is: to copy it again for each neighbour that is freed would cost too much. */
+	if (sum && (segment->damaged ||
+		    (!thins && estimate > READ_ONCE(pass->part->topic->segment_size) / 4))) {
+		end_run(pass);
+		return 0;
+	}
+	if (run->rewrite.nr && !may_join(pass, segment, estimate))
+		end_run(pass);
+	run->rewrite.sources[run->rewrite.nr] = segment;
+	run->rewrite.needed[run->rewrite.nr++] = sum;
+	run->charge += charge;
+	run->estimate += estimate;
+	run->thins |= thins;
+	if (sum) {
+		run->bound += segment->length;
+		run->epoch = segment->epoch;
+		run->age_class = age_class(pass->part, segment);
+	}
+	return 0;
+}
+
+/* Segment @index, if it could be rewritten and so could all before it. Needs the lock. */
+static struct weir_segment *candidate(struct pass *pass, u32 index)
+{
+	struct weir_partition *part = pass->part;
+	struct weir_segment *segment = index < part->nr ? part->ring[index] : NULL;
+
+	if (!segment || !segment->sealed || !segment->count ||
+	    weir_segment_end(segment) > pass->limit)
+		return NULL;
+	/* Only a replay can bring back what its failed flush lost, and that goes by the stamps. */
+	if (segment->doubtful && segment->stamp)
+		return NULL;
+	if (segment->on_disk && !segment->settled) {
+		pass->again = !part->unclean;
+		return NULL;
+	}
+	return segment;
+}
+
+static int choose(struct pass *pass)
+{
+	struct weir_partition *part = pass->part;
+	bool retiring = true;
+	int err = 0;
+
+	for (u32 i = 0; !err; i++) {
+		struct weir_segment *segment;
+		u32 charge = 0;
+
+		spin_lock(&part->lock);
+		segment = candidate(pass, i);
+		if (segment) {
+			charge = segment->charge;
+			retiring = retiring && weir_ring_all_passed(part, segment);
+		}
+		spin_unlock(&part->lock);
+		if (!segment)
+			break;
+		if (!retiring)
+			err = consider(pass, segment, charge);
+		cond_resched();
+	}
+	end_run(pass);
+	return err;
+}
+
+/* In a ring of few segments, the open one may be all that has anything to give. */
+static void seal_if_thin(struct pass *pass)
+{
+	struct weir_partition *part = pass->part;
+	u64 first = 0, end = 0;
+	const struct weir_segment *open;
+	u32 most, sum;
+
+	spin_lock(&part->lock);
+	open = weir_tail_observe(part);
+	if (open && (part->wanted || !list_empty(&part->queue))) {
+		first = open->base;
+		end = weir_segment_end(open);
+	}
+	spin_unlock(&part->lock);
+	if (first == end || end > pass->limit || count_needed(pass, first, end, &most, &sum) ||
+	    most == end - first)
+		return;
+	spin_lock(&part->lock);
+	if (part->end == end)
+		weir_tail_seal(part);
+	spin_unlock(&part->lock);
+	pass->again = true;
+}
+
+static int select_needed(struct weir_rewrite *rewrite, u64 first, u32 count, unsigned long *keep)
+{
+	const struct pass *pass = container_of(rewrite, struct pass, best.rewrite);
+	int err = 0;
+
+	for (u32 i = 0; i < pass->nr_shares && !err; i++)
+		err = weir_tasks_mark(pass->shares[i], first, count, keep);
+	return err;
+}
+
+/* Or a power cut would bring back jobs whose records are gone. */
+static int save_groups(struct weir_rewrite *rewrite)
+{
+	const struct pass *pass = container_of(rewrite, struct pass, best.rewrite);
+	int err = 0;
+
+	for (u32 i = 0; i < pass->nr_shares && !err; i++)
+		err = weir_books_save(pass->shares[i]->ledger);
+	return err;
+}
+
+/* Returns 1 if it rewrote a run. */
+static int run_pass(struct pass *pass)
+{
+	struct weir_rewrite *rewrite = &pass->best.rewrite;
+	int err = gather_shares(pass);
+
+	if (err)
+		return err;
+	find_limit(pass);
+	err = choose(pass);
+	if (err)
+		return err;
+	if (!rewrite->nr) {
+		if (pass->urgent && !pass->again)
+			seal_if_thin(pass);
+		return 0;
+	}
+	rewrite->part = pass->part;
+	rewrite->select = select_needed;
+	rewrite->prepare_commit = save_groups;
+	return weir_rewrite(rewrite) ?: 1;
+}
+
+/* @freed is by how many bytes the ring shrank. Needs the lock. */
+static void end_pass(const struct pass *pass, int result, s64 freed)
+{
+	struct weir_partition *part = pass->part;
+	struct weir_reclaim *reclaim = &part->reclaim;
+
+	part->packing = NULL;
+	reclaim->due |= result || pass->again;
+	if (!result && pass->again) {
+		/* The flusher ends by asking for the next pass. */
+		weir_job_kick(weir_topic_on_disk(part->topic) ? &part->flusher : &part->packer);
+		/* A keeper that waits for room would only ask for it at once. */
+		if (!pass->urgent)
+			weir_job_kick(&part->keeper);
+		return;
+	}
+	reclaim->paused_at = jiffies;
+	reclaim->pause = result ? 0 : FRUITLESS_PAUSE;
+	if (result < 0 || (result && freed < (s64)pass->best.estimate / 8))
+		reclaim->pause = COSTLY_PAUSE;
+	reclaim->urgent = false;
+	weir_reclaim_soon(part);
+	weir_pack_soon(part);
+	weir_job_kick(&part->keeper);
+}
+
+bool weir_reclaim_run(struct weir_partition *part)
+{
+	struct weir_reclaim *reclaim = &part->reclaim;
+	struct pass *pass = kzalloc(sizeof(*pass), GFP_KERNEL);
+	s64 before;
+	int result;
+
+	spin_lock(&part->lock);
+	if (!pass || !is_wanted(part) || pause_left(reclaim)) {
+		weir_reclaim_soon(part);
+		spin_unlock(&part->lock);
+		kfree(pass);
+		return false;
+	}
+	pass->part = part;
+	pass->urgent = reclaim->urgent;
+	reclaim->due = false;
+	/* Nothing retires meanwhile, so each segment stays alive and in its place. */
+	part->packing = part->ring[0];
+	before = part->bytes;
+	spin_unlock(&part->lock);
+
+	result = run_pass(pass);
+	if (result < 0 && !READ_ONCE(part->dead))
+		pr_warn_ratelimited("%s: cannot rewrite a segment: %d\n", part->topic->name,
+				    result);
+
+	spin_lock(&part->lock);
+	end_pass(pass, result, before - part->bytes);
+	spin_unlock(&part->lock);
+	for (u32 i = 0; i < pass->nr_shares; i++)
+		weir_ledger_unpin(pass->shares[i]->ledger);
+	kvfree(pass->shares);
+	kfree(pass);
+	return true;
+}

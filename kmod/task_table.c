@@ -1,0 +1,407 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The table of a queue's unfinished jobs, as it is in memory.
+ *
+ * It counts against its user's limits, but not a cgroup's: a throttled allocation under
+ * the table's lock would hold up other users' transactions.
+ */
+
+#include <linux/rbtree_augmented.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "cursor.h"
+#include "task_table.h"
+#include "user.h"
+
+#define LEAST_CAPACITY 8U
+/* What a block may take in the tasks file, apart from its reasons. */
+#define BLOCK_STORAGE SZ_8K
+/* The summaries of a group's blocks must all fit in its file. */
+#define BLOCKS_MAX 200000
+
+static struct weir_task_block *block_of(const struct rb_node *node)
+{
+	return rb_entry_safe(node, struct weir_task_block, node);
+}
+
+static ktime_t subtree_due(const struct rb_node *node)
+{
+	return node ? block_of(node)->subtree_due : KTIME_MAX;
+}
+
+/* True tells the tree that nothing above this block changes. */
+static bool compute_due(struct weir_task_block *block, bool may_stop)
+{
+	ktime_t due = min3(block->due, subtree_due(block->node.rb_left),
+			   subtree_due(block->node.rb_right));
+
+	if (may_stop && due == block->subtree_due)
+		return true;
+	block->subtree_due = due;
+	return false;
+}
+
+RB_DECLARE_CALLBACKS(static, due_callbacks, struct weir_task_block, node, subtree_due, compute_due)
+
+void weir_block_set_due(struct weir_task_block *block, ktime_t due)
+{
+	block->due = due;
+	due_callbacks.propagate(&block->node, NULL);
+}
+
+ktime_t weir_table_due(const struct weir_task_table *table)
+{
+	return subtree_due(table->blocks.rb_node);
+}
+
+struct weir_task_block *weir_block_next(const struct weir_task_block *block)
+{
+	return block_of(rb_next(&block->node));
+}
+
+/* It recurses once for each level of a balanced tree. */
+static struct weir_task_block *find_under(const struct rb_node *node, u64 offset, ktime_t now)
+{
+	for (; node && subtree_due(node) <= now; node = node->rb_right) {
+		struct weir_task_block *block = block_of(node), *earlier;
+
+		if (block->last < offset)
+			continue;
+		earlier = find_under(node->rb_left, offset, now);
+		if (earlier || block->due <= now)
+			return earlier ?: block;
+	}
+	return NULL;
+}
+
+struct weir_task_block *weir_table_find_due(const struct weir_task_table *table, u64 offset,
+					    ktime_t now)
+{
+	return find_under(table->blocks.rb_node, offset, now);
+}
+
+struct weir_task_block *weir_table_find(const struct weir_task_table *table, u64 offset)
+{
+	return find_under(table->blocks.rb_node, offset, KTIME_MAX);
+}
+
+struct weir_task *weir_block_seek(const struct weir_task_block *block, u64 offset)
+{
+	u32 low = block->oldest, high = block->nr;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (block->tasks[middle].offset < offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return block->tasks + low;
+}
+
+static void *allocate(struct weir_task_table *table, size_t size)
+{
+	int err = weir_user_charge(table->account->user, WEIR_MEMORY, size);
+	void *memory = err ? NULL : kvzalloc(size, GFP_KERNEL);
+
+	if (!err && !memory)
+		weir_user_uncharge(table->account->user, WEIR_MEMORY, size);
+	return memory ?: ERR_PTR(err ?: -ENOMEM);
+}
+
+static void release(struct weir_task_table *table, void *memory, size_t size)
+{
+	kvfree(memory);
+	weir_user_uncharge(table->account->user, WEIR_MEMORY, size);
+}
+
+/* Move its unfinished tasks to the start of a new array. */
+static int resize(struct weir_task_table *table, struct weir_task_block *block, u32 capacity)
+{
+	struct weir_task *tasks = allocate(table, capacity * sizeof(*tasks));
+	u32 nr = 0;
+
+	if (IS_ERR(tasks))
+		return PTR_ERR(tasks);
+	for (u32 i = block->oldest; i < block->nr; i++)
+		if (block->tasks[i].state != WEIR_TASK_FINISHED)
+			tasks[nr++] = block->tasks[i];
+	release(table, block->tasks, block->capacity * sizeof(*tasks));
+	block->tasks = tasks;
+	block->oldest = 0;
+	block->nr = nr;
+	block->capacity = capacity;
+	return 0;
+}
+
+static int make_room(struct weir_task_table *table, struct weir_task_block *block, u32 count)
+{
+	if (block->nr + count <= block->capacity)
+		return 0;
+	return resize(table, block,
+		      clamp_t(u32, 2 * block->live + count, LEAST_CAPACITY, WEIR_BLOCK_TASKS));
+}
+
+int weir_block_allocate(struct weir_task_table *table, struct weir_task_block *block, u32 tasks)
+{
+	int err = resize(table, block, tasks);
+
+	if (!err)
+		block->nr = tasks;
+	return err;
+}
+
+void weir_block_unload(struct weir_task_table *table, struct weir_task_block *block)
+{
+	for (u32 i = block->oldest; i < block->nr; i++)
+		if (block->tasks[i].reason_length)
+			release(table, block->tasks[i].reason, block->tasks[i].reason_length);
+	release(table, block->tasks, block->capacity * sizeof(*block->tasks));
+	block->tasks = NULL;
+	block->oldest = 0;
+	block->nr = 0;
+	block->capacity = 0;
+}
+
+static struct weir_task_block *add_block(struct weir_task_table *table, u64 first)
+{
+	struct rb_node *last = rb_last(&table->blocks);
+	struct weir_task_block *block;
+	int err = weir_user_charge(table->account->user, WEIR_JOB_BYTES, BLOCK_STORAGE);
+
+	if (err)
+		return ERR_PTR(err);
+	block = allocate(table, sizeof(*block));
+	if (IS_ERR(block)) {
+		weir_user_uncharge(table->account->user, WEIR_JOB_BYTES, BLOCK_STORAGE);
+		return block;
+	}
+	atomic_inc(&table->account->blocks);
+	block->first = first;
+	block->last = first;
+	block->due = KTIME_MAX;
+	block->subtree_due = KTIME_MAX;
+	rb_link_node(&block->node, last, last ? &last->rb_right : &table->blocks.rb_node);
+	rb_insert_augmented(&block->node, &table->blocks, &due_callbacks);
+	return block;
+}
+
+void weir_block_set_unreadable(struct weir_task_table *table, struct weir_task_block *block,
+			       bool unreadable)
+{
+	table->unreadable += (unreadable - block->unreadable) * block->count[WEIR_TASK_WAITING];
+	block->unreadable = unreadable;
+}
+
+static void count_tasks(struct weir_task_table *table, struct weir_task_block *block,
+			enum weir_task_state state, int count)
+{
+	if (state == WEIR_TASK_FINISHED)
+		return;
+	block->count[state] += count;
+	block->live += count;
+	table->count[state] += count;
+	table->live += count;
+}
+
+void weir_block_remove(struct weir_task_table *table, struct weir_task_block *block)
+{
+	weir_block_set_unreadable(table, block, false);
+	for (int state = 0; state < WEIR_TASK_FINISHED; state++)
+		count_tasks(table, block, state, -block->count[state]);
+	weir_block_unload(table, block);
+	rb_erase_augmented(&block->node, &table->blocks, &due_callbacks);
+	atomic_dec(&table->account->blocks);
+	weir_user_uncharge(table->account->user, WEIR_JOB_BYTES,
+			   BLOCK_STORAGE + block->reason_bytes);
+	release(table, block, sizeof(*block));
+}
+
+void weir_table_clear(struct weir_task_table *table)
+{
+	while (table->blocks.rb_node) {
+		weir_block_remove(table, block_of(table->blocks.rb_node));
+		cond_resched();
+	}
+}
+
+static void note_change(struct weir_task_table *table, struct weir_task_block *block)
+{
+	if (block->progress == WEIR_BLOCK_STORED)
+		atomic_long_add(block->capacity * sizeof(*block->tasks) + block->reason_bytes,
+				&table->account->unsaved);
+	block->progress = WEIR_BLOCK_CHANGED;
+}
+
+struct weir_task_block *weir_table_append(struct weir_task_table *table, u64 first, u32 *count)
+{
+	struct weir_task_block *block = block_of(rb_last(&table->blocks));
+	int err;
+
+	if (!block || !block->tasks || block->live == WEIR_BLOCK_TASKS) {
+		if (atomic_read(&table->account->blocks) >= BLOCKS_MAX)
+			return ERR_PTR(-EDQUOT);
+		block = add_block(table, first);
+		if (IS_ERR(block))
+			return block;
+	}
+	*count = min_t(u32, *count, WEIR_BLOCK_TASKS - block->live);
+	err = make_room(table, block, *count);
+	if (err) {
+		weir_block_tidy(table, block);
+		return ERR_PTR(err);
+	}
+	note_change(table, block);
+	for (u32 i = 0; i < *count; i++)
+		block->tasks[block->nr++] = (struct weir_task){ .offset = first + i };
+	block->last = first + *count - 1;
+	count_tasks(table, block, WEIR_TASK_WAITING, *count);
+	return block;
+}
+
+struct weir_task_block *weir_table_add_stored(struct weir_task_table *table,
+					      const struct weir_disk_block *disk, ktime_t due)
+{
+	struct weir_task_block *block = add_block(table, le64_to_cpu(disk->first));
+	u32 count = le16_to_cpu(disk->count), failed = le16_to_cpu(disk->failed);
+
+	if (IS_ERR(block))
+		return block;
+	block->last = le64_to_cpu(disk->last);
+	block->progress = WEIR_BLOCK_STORED;
+	block->stored = *disk;
+	block->stored_due = due;
+	count_tasks(table, block, WEIR_TASK_WAITING, count - failed);
+	count_tasks(table, block, WEIR_TASK_FAILED, failed);
+	if (failed < count)
+		weir_block_set_due(block, due);
+	/* Only a worker loads a group, and no limit binds one. */
+	block->reason_bytes =
+		max_t(int, le32_to_cpu(disk->length) - count * sizeof(struct weir_disk_job), 0);
+	weir_user_charge(table->account->user, WEIR_JOB_BYTES, block->reason_bytes);
+	return block;
+}
+
+int weir_task_load_reason(struct weir_task_table *table, struct weir_task *task, const char *text,
+			  u32 length)
+{
+	char *reason = length ? allocate(table, length) : NULL;
+
+	if (IS_ERR_OR_NULL(reason))
+		return PTR_ERR_OR_ZERO(reason);
+	task->reason = memcpy(reason, text, length);
+	task->reason_length = length;
+	return 0;
+}
+
+void weir_task_set_reason(struct weir_task_table *table, struct weir_task_block *block,
+			  struct weir_task *task, const char *text, u32 length)
+{
+	u32 stored = round_up(length, 8);
+
+	if (weir_user_charge(table->account->user, WEIR_JOB_BYTES, stored))
+		return;
+	if (weir_task_load_reason(table, task, text, length)) {
+		weir_user_uncharge(table->account->user, WEIR_JOB_BYTES, stored);
+		return;
+	}
+	block->reason_bytes += stored;
+	atomic_long_add(length, &table->account->unsaved);
+}
+
+static void forget_reason(struct weir_task_table *table, struct weir_task_block *block,
+			  struct weir_task *task)
+{
+	u32 stored = round_up((u32)task->reason_length, 8);
+
+	release(table, task->reason, task->reason_length);
+	weir_user_uncharge(table->account->user, WEIR_JOB_BYTES, stored);
+	block->reason_bytes -= stored;
+	task->reason_length = 0;
+}
+
+void weir_task_set(struct weir_task_table *table, struct weir_task_block *block,
+		   struct weir_task *task, enum weir_task_state state, ktime_t due)
+{
+	note_change(table, block);
+	if (task->reason_length)
+		forget_reason(table, block, task);
+	count_tasks(table, block, task->state, -1);
+	count_tasks(table, block, state, 1);
+	task->state = state;
+	task->due = due;
+	if (state != WEIR_TASK_RUNNING) {
+		task->worker = NULL;
+		task->reason = NULL;
+	}
+	if (state == WEIR_TASK_WAITING || state == WEIR_TASK_FAILED)
+		atomic_long_add(sizeof(*task), &table->account->unsaved);
+	if (due < block->due)
+		weir_block_set_due(block, due);
+}
+
+void weir_block_tidy(struct weir_task_table *table, struct weir_task_block *block)
+{
+	if (!block->live) {
+		weir_block_remove(table, block);
+		return;
+	}
+	if (!block->tasks)
+		return;
+	while (block->tasks[block->oldest].state == WEIR_TASK_FINISHED)
+		block->oldest++;
+	while (block->tasks[block->nr - 1].state == WEIR_TASK_FINISHED)
+		block->nr--;
+	block->first = block->tasks[block->oldest].offset;
+	block->last = block->tasks[block->nr - 1].offset;
+	if (weir_block_is_leased(block))
+		return;
+	if (block->progress == WEIR_BLOCK_STORED)
+		weir_block_unload(table, block);
+	else if (block->capacity > 4 * max_t(u32, block->live, LEAST_CAPACITY))
+		resize(table, block, block->live);
+}
+
+int weir_block_merge(struct weir_task_table *table, struct weir_task_block *block,
+		     struct weir_task_block *next)
+{
+	int err = make_room(table, block, next->live);
+	struct weir_task *task;
+
+	if (err)
+		return err;
+	note_change(table, block);
+	weir_for_each_task(task, next)
+	{
+		if (task->state == WEIR_TASK_FINISHED)
+			continue;
+		block->tasks[block->nr++] = *task;
+		count_tasks(table, block, task->state, 1);
+	}
+	block->last = next->last;
+	block->reason_bytes += next->reason_bytes;
+	weir_block_set_due(block, min(block->due, next->due));
+	/* The reasons have moved with their tasks. */
+	next->nr = next->oldest;
+	next->reason_bytes = 0;
+	weir_block_remove(table, next);
+	return 0;
+}
+
+void weir_task_interrupt(struct weir_task *task)
+{
+	/* A worker that lies here miscounts only its own group's attempts. */
+	const struct weir_control *control = task->worker->control;
+	u64 started = READ_ONCE(control->started);
+
+	if (started && task->ticket >= started) {
+		task->deliveries--;
+		return;
+	}
+	if (started && task->ticket >= READ_ONCE(control->running))
+		task->alone = true;
+	task->abandoned = true;
+	task->released = false;
+}
