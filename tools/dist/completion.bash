@@ -67,6 +67,7 @@ _weir_value() {
 	--framing) _weir_offer lines writes ;;
 	--from | --to) _weir_offer earliest latest ;;
 	--preset) _weir_offer log ipc queue ;;
+	--state) _weir_offer failed waiting running ;;
 	--storage) _weir_offer disk memory ;;
 	--way) _weir_offer direct staged write ;;
 	--when-full) _weir_offer overwrite block reject ;;
@@ -78,7 +79,7 @@ _weir_operand() {
 	case $command:$1 in
 	help:0) _weir_commands ;;
 	groups:0 | reset:0) _weir_groups ;;
-	alter:0 | bench:0 | describe:0 | produce:0 | reset:1 | run:0 | syslog:0 | work:0) _weir_topics ;;
+	alter:0 | bench:0 | describe:0 | jobs:0 | produce:0 | reset:1 | run:0 | syslog:0 | work:0) _weir_topics ;;
 	consume:* | delete:* | events:* | metrics:* | top:*) _weir_topics ;;
 	apply:* | produce:*) _weir_paths -f ;;
 	dump:0 | salvage:[01] | start:0 | verify:0) _weir_paths -d ;;

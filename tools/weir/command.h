@@ -41,8 +41,8 @@ struct command {
 extern const struct command create_command, alter_command, delete_command, list_command,
 	describe_command, produce_command, consume_command, events_command, bench_command,
 	start_command, stop_command, dump_command, verify_command, salvage_command, groups_command,
-	reset_command, work_command, syslog_command, run_command, apply_command, doctor_command,
-	top_command, metrics_command, mirror_command;
+	reset_command, work_command, jobs_command, syslog_command, run_command, apply_command,
+	doctor_command, top_command, metrics_command, mirror_command;
 
 /* Options with no letter are numbered from here. */
 enum {
@@ -107,9 +107,16 @@ int64_t steady_time(void);
 
 /* signals.c. From now on SIGINT, SIGTERM and SIGHUP only set what stop_signal() returns. */
 void catch_stop_signals(void);
+/* The same, but the first sets no limit on how long the stopping takes. */
+void catch_stop_signals_patiently(void);
 int stop_signal(void);
+/* How often the program has been asked to stop. */
+int stop_requests(void);
 /* If one was caught: finish the output, and end as that signal would have ended us. */
 void die_of_stop_signal(int status);
+struct pollfd;
+/* poll(), unless stop_requests() is above @known_requests or until it is. */
+void wait_for_events(struct pollfd *watched, size_t count, int timeout_ms, int known_requests);
 /* Flush the output, and sleep on @fd. False if there is no reason to go on. */
 bool wait_for_input(int fd, int timeout_ms);
 

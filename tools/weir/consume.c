@@ -28,6 +28,7 @@ struct consumption {
 	struct record_style style;
 	struct weir_filter *filter;
 	uint64_t most;
+	uint32_t user;
 	int64_t until;
 
 	struct output_commits commits;
@@ -126,6 +127,8 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		OPTION_REPLICATED,
 		OPTION_ASSIGNOR,
 		OPTION_POLL_INTERVAL,
+		OPTION_USER,
+		OPTION_CHANGE_GROUP,
 		OPTION_TAG,
 		OPTION_WHERE,
 		OPTION_RATE
@@ -145,6 +148,8 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		{ "group", required_argument, NULL, 'g' },
 		{ "assignor", required_argument, NULL, OPTION_ASSIGNOR },
 		{ "poll-interval", required_argument, NULL, OPTION_POLL_INTERVAL },
+		{ "user", required_argument, NULL, OPTION_USER },
+		{ "change-group", no_argument, NULL, OPTION_CHANGE_GROUP },
 		{ "tag", required_argument, NULL, OPTION_TAG },
 		{ "where", required_argument, NULL, OPTION_WHERE },
 		{ "rate", required_argument, NULL, OPTION_RATE },
@@ -210,6 +215,12 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			start->sharing = WEIR_SHARE_STICKY +
 					 parse_choice("--assignor", optarg, assignors);
 			break;
+		case OPTION_USER:
+			run->user = parse_user("--user", optarg);
+			break;
+		case OPTION_CHANGE_GROUP:
+			start->flags |= WEIR_CONSUMER_CHANGE_GROUP;
+			break;
 		case OPTION_POLL_INTERVAL:
 			start->poll_interval_ms = parse_duration("--poll-interval", optarg,
 								 POLL_INTERVAL_MAX_MS);
@@ -233,6 +244,9 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		usage_error("-g and -p do not go together: a group assigns the partitions");
 	if (!start->group && (start->sharing || start->poll_interval_ms))
 		usage_error("--assignor and --poll-interval need -g GROUP");
+	if (!start->group &&
+	    (run->user != UNNAMED_USER || start->flags & WEIR_CONSUMER_CHANGE_GROUP))
+		usage_error("--user and --change-group need -g GROUP");
 	if (has_from && has_since)
 		usage_error("--from and --since both say where to start; give one");
 	if (since > run->until)
@@ -529,12 +543,16 @@ static int run_consume(int argc, char **argv)
 		.sources.options = WEIR_INIT(weir_consumer_options, .flags = WEIR_CONSUMER_MERGE),
 		.style.separator = '\n',
 		.most = UINT64_MAX,
+		.user = UNNAMED_USER,
 		.until = INT64_MAX,
 	};
 	struct stat output;
 	bool to_file;
 
 	parse_options(&run, argc, argv);
+	if (run.sources.options.group &&
+	    act_as_user(run.user, run.sources.options.group, run.sources.patterns))
+		return EXIT_FAILURE;
 	if (run.sources.options.group)
 		output_commits_start(&run.commits, run.sources.options.poll_interval_ms);
 	setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
@@ -581,6 +599,8 @@ const struct command consume_command = {
 		"  --assignor NAME     with -g: sticky (the default), range or round-robin\n"
 		"  --poll-interval D   with -g: how long the output may stall before the\n"
 		"                      partitions go to other members (5m)\n"
+		"  --change-group      with -g: give the group this filter, or end its being a queue\n"
+		"  --user USER         with -g: run as USER, and so in that user's group; needs root\n"
 		"  -p, --partition N   read this partition alone\n"
 		"  -c, --count N       stop after N records\n"
 		"  --from WHERE        earliest (the default), latest, an offset, or -N for the\n"

@@ -23,6 +23,9 @@ static void print_holds(const struct topic *topic)
 	}
 	if (topic->settings.hold_count)
 		putchar('\n');
+	if (holds_by_default(topic))
+		printf("Held for:    the %sgroups of its owner and of root\n",
+		       topic->settings.flags & WEIR_TOPIC_FREE_FINISHED ? "queue " : "");
 }
 
 static void print_grants(const struct topic *topic)
@@ -155,6 +158,11 @@ static int add_row(const struct weir_partition_status *status, void *context)
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "group '%s' holds the ring", status->holding_group);
 	}
+	if (status->unclaimed) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "lost %" PRIu64 " records while it had no group",
+			  status->unclaimed);
+	}
 	remark_on_process(remarks, status->index, status->holding_pid,
 			  status->holding_group ? "reads for that group" :
 						  "is the reader that holds the ring");
@@ -166,6 +174,15 @@ static int add_row(const struct weir_partition_status *status, void *context)
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "a flush failed for offsets %" PRIu64 " to %" PRIu64,
 			  status->bad_start, status->bad_end - 1);
+	}
+	if (status->damaged) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "readers lost %" PRIu64 " records to damage", status->damaged);
+	}
+	if (status->missing) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "the files of %" PRIu64 " records were removed or truncated",
+			  status->missing);
 	}
 	return 0;
 }
@@ -247,6 +264,8 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put_number(object, "start", status->start);
 	json_put_number(object, "end", status->end);
 	json_put_number(object, "flushed", status->flushed);
+	json_put_number(object, "records", status->records);
+	json_put_number(object, "unclaimed", status->unclaimed);
 	json_put_number(object, "high_watermark", status->high_watermark);
 	json_put_number(object, "in_sync", status->in_sync);
 	json_put_number(object, "bytes", status->bytes);
@@ -257,6 +276,8 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put_number(object, "writers", status->writers);
 	json_put_number(object, "dropped", status->dropped);
 	json_put_number(object, "overrun", status->overrun);
+	json_put_number(object, "damaged", status->damaged);
+	json_put_number(object, "missing", status->missing);
 	json_put_number(object, "flushes", status->flushes);
 	json_put_number(object, "fences", status->fences);
 	json_put(object, "claim_holder", process_json(status->claim_pid));

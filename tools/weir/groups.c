@@ -9,6 +9,7 @@ struct group {
 	uint32_t uid;
 	uint32_t sharing;
 	uint64_t lag;
+	uint64_t failed;
 	uint64_t lost;
 	struct weir_group_status *places;
 	size_t place_count;
@@ -55,7 +56,9 @@ static int add_place(const struct weir_group_status *status, void *survey)
 	place->name = group->name;
 	place->topic = must(strdup(status->topic));
 	group->sharing = status->sharing ?: group->sharing;
+	place->filter = status->filter ? must(strdup(status->filter)) : NULL;
 	group->lag += status->lag;
+	group->failed += status->failed;
 	group->lost += status->lost;
 	return 0;
 }
@@ -128,8 +131,10 @@ static void free_survey(struct survey *survey)
 	for (size_t i = 0; i < survey->count; i++) {
 		struct group *group = &survey->groups[i];
 
-		for (size_t j = 0; j < group->place_count; j++)
+		for (size_t j = 0; j < group->place_count; j++) {
 			free((char *)group->places[j].topic);
+			free((char *)group->places[j].filter);
+		}
 		for (size_t j = 0; j < group->subscription_count; j++)
 			free((char *)group->subscriptions[j].topic);
 		free(group->places);
@@ -158,6 +163,13 @@ static size_t count_members(const struct group *group)
 	return count;
 }
 
+static const char *hold_remark(const struct weir_group_status *place)
+{
+	if (place->declared)
+		return " (declared)";
+	return place->holds ? " (held for it)" : "";
+}
+
 /* The caller frees it. */
 static char *list_topics(const struct group *group)
 {
@@ -168,16 +180,16 @@ static char *list_topics(const struct group *group)
 	for (size_t i = 0; i < group->place_count; i++)
 		if (starts_topic(group, i))
 			fprintf(out, "%s%s%s", i ? ", " : "", group->places[i].topic,
-				group->places[i].declared ? " (declared)" : "");
+				hold_remark(&group->places[i]));
 	fclose(out);
 	return must(list);
 }
 
 static void print_summary(const struct survey *survey)
 {
-	struct table table = { .alignment = "lllrrrl" };
+	struct table table = { .alignment = "lllrrrrl" };
 
-	table_add_headings(&table, "GROUP USER SHARING MEMBERS LAG LOST TOPICS");
+	table_add_headings(&table, "GROUP USER SHARING MEMBERS LAG LOST FAILED TOPICS");
 	for (size_t i = 0; i < survey->count; i++) {
 		const struct group *group = &survey->groups[i];
 		char *topics = list_topics(group);
@@ -188,6 +200,7 @@ static void print_summary(const struct survey *survey)
 		table_add(&table, "%zu", count_members(group));
 		table_add(&table, "%" PRIu64, group->lag);
 		table_add(&table, "%" PRIu64, group->lost);
+		table_add(&table, "%" PRIu64, group->failed);
 		table_add(&table, "%s", topics);
 		free(topics);
 	}
@@ -204,9 +217,10 @@ static void add_number(struct table *table, uint64_t number, uint64_t none)
 
 static void print_places(const struct group *group)
 {
-	struct table table = { .alignment = "lrrrrrrrr" };
+	struct table table = { .alignment = "lrrrrrrrrrr" };
 
-	table_add_headings(&table, "TOPIC PARTITION OFFSET END LAG LOST LEASED MEMBER PID");
+	table_add_headings(&table,
+			   "TOPIC PARTITION OFFSET END LAG LOST LEASED MEMBER PID RETRYING FAILED");
 	for (size_t i = 0; i < group->place_count; i++) {
 		const struct weir_group_status *place = &group->places[i];
 
@@ -219,6 +233,8 @@ static void print_places(const struct group *group)
 		add_number(&table, place->leased, 0);
 		add_number(&table, place->member, 0);
 		add_number(&table, place->pid, 0);
+		add_number(&table, place->retrying, 0);
+		add_number(&table, place->failed, 0);
 	}
 	putchar('\n');
 	table_print(&table);
@@ -251,6 +267,19 @@ static void print_members(const struct group *group)
 	table_print(&table);
 }
 
+static void print_filters(const struct group *group)
+{
+	for (size_t i = 0; i < group->place_count; i++) {
+		const struct weir_group_status *place = &group->places[i];
+
+		if (!starts_topic(group, i) || !place->filter)
+			continue;
+		printf("Filter:   in %s, ", place->topic);
+		put_escaped(stdout, place->filter, strlen(place->filter));
+		putchar('\n');
+	}
+}
+
 static void print_details(const struct survey *survey)
 {
 	for (size_t i = 0; i < survey->count; i++) {
@@ -263,6 +292,10 @@ static void print_details(const struct survey *survey)
 		printf("\nSharing:  %s\nTopics:   %s\n", sharing_name(group->sharing), topics);
 		printf("Members:  %zu\nLag:      %" PRIu64 "\nLost:     %" PRIu64 "\n",
 		       count_members(group), group->lag, group->lost);
+		if (group->sharing == WEIR_SHARE_QUEUE)
+			printf("Failed:   %" PRIu64 "%s\n", group->failed,
+			       group->failed ? " ('weir jobs' lists them)" : "");
+		print_filters(group);
 		print_places(group);
 		if (group->subscription_count)
 			print_members(group);
@@ -289,6 +322,11 @@ static json_t *place_json(const struct weir_group_status *place)
 	json_put_number(object, "lag", place->lag);
 	json_put_number(object, "lost", place->lost);
 	json_put_number(object, "leased", place->leased);
+	json_put_number(object, "retrying", place->retrying);
+	json_put_number(object, "failed", place->failed);
+	json_put(object, "filter",
+		 json_bytes(place->filter, place->filter ? strlen(place->filter) : 0));
+	json_put(object, "holds", json_boolean(place->holds));
 	json_put(object, "declared", json_boolean(place->declared));
 	put_optional(object, "member", place->member, 0);
 	put_optional(object, "pid", place->pid, 0);
@@ -338,6 +376,7 @@ static void print_array(const struct survey *survey)
 			 group->sharing ? json_string(sharing_name(group->sharing)) : json_null());
 		json_put_number(object, "lag", group->lag);
 		json_put_number(object, "lost", group->lost);
+		json_put_number(object, "failed", group->failed);
 		json_put(object, "members", members_json(group));
 		json_put(object, "partitions", places);
 		json_push(array, object);
@@ -345,7 +384,7 @@ static void print_array(const struct survey *survey)
 	print_json(array);
 }
 
-static int delete_group(const struct group *group, bool json)
+static int delete_group(const struct group *group, bool discard, bool json)
 {
 	int status = EXIT_SUCCESS;
 
@@ -357,6 +396,10 @@ static int delete_group(const struct group *group, bool json)
 				    group->places[i].topic,
 				    "change that with 'weir alter' and --no-hold-for");
 
+	if (group->failed && !discard)
+		return fail("cannot delete '%s': it has %" PRIu64 " failed job%s; %s", group->name,
+			    group->failed, group->failed == 1 ? "" : "s",
+			    "see 'weir jobs', or add --discard");
 	for (size_t i = 0; i < group->place_count; i++) {
 		const char *topic = group->places[i].topic;
 		int error;
@@ -374,13 +417,13 @@ static int delete_group(const struct group *group, bool json)
 }
 
 /* Several users may have a group of this name, and root must say if it means another's. */
-static int delete_chosen(const struct survey *survey, bool json)
+static int delete_chosen(const struct survey *survey, bool discard, bool json)
 {
 	uint32_t uid = survey->uid == ANY_USER ? geteuid() : survey->uid;
 
 	for (size_t i = 0; i < survey->count; i++)
 		if (survey->groups[i].uid == uid)
-			return delete_group(&survey->groups[i], json);
+			return delete_group(&survey->groups[i], discard, json);
 	return fail("'%s' belongs to %s; root can delete it with --user", survey->name,
 		    user_name(survey->groups[0].uid));
 }
@@ -389,15 +432,17 @@ static int run_groups(int argc, char **argv)
 {
 	enum {
 		OPTION_DELETE = OPTION_OWN,
+		OPTION_DISCARD,
 		OPTION_USER
 	};
 	static const struct option options[] = {
 		{ "delete", no_argument, NULL, OPTION_DELETE },
+		{ "discard", no_argument, NULL, OPTION_DISCARD },
 		{ "user", required_argument, NULL, OPTION_USER },
 		{ 0 },
 	};
 	struct survey survey = { .uid = ANY_USER };
-	bool json = false, delete = false;
+	bool json = false, delete = false, discard = false;
 	int option, status;
 
 	while ((option = next_option(argc, argv, "", options)) != -1) {
@@ -405,6 +450,8 @@ static int run_groups(int argc, char **argv)
 			survey.uid = parse_user("--user", optarg);
 		else if (option == OPTION_DELETE)
 			delete = true;
+		else if (option == OPTION_DISCARD)
+			discard = true;
 		else
 			json = true;
 	}
@@ -419,7 +466,7 @@ static int run_groups(int argc, char **argv)
 	else if (survey.name && !survey.count)
 		status = fail("no such group '%s'; see 'weir groups'", survey.name);
 	else
-		status = delete ? delete_chosen(&survey, json) : EXIT_SUCCESS;
+		status = delete ? delete_chosen(&survey, discard, json) : EXIT_SUCCESS;
 	if (!status && !delete &&json)
 		print_array(&survey);
 	else if (!status && !delete)
@@ -434,6 +481,7 @@ const struct command groups_command = {
 	.summary = "Show consumer groups, their members and their lag",
 	.help = "With a GROUP, it shows each partition and each member.\n\n"
 		"  --delete      forget the offsets of GROUP, which must have no members\n"
+		"  --discard     with --delete: even if it has failed jobs\n"
 		"  --user USER   this user's groups alone; root needs it to delete another's\n"
 		"  --json        print an array, with all that is known of each group\n",
 	.run = run_groups,

@@ -4,12 +4,14 @@
 #include <paths.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "job.h"
+#include <weir/env.h>
+
+#include "job_guard.h"
+#include "text.h"
 
 /* Well within what execve() takes, so that no key can keep the command from starting. */
 #define KEY_MAX (32 << 10)
@@ -45,95 +47,136 @@ int job_check(const char *program)
 }
 
 /* A file rather than a pipe: a command that never reads its input then holds nothing up. */
-static bool set_input(const struct weir_record *record)
+static int make_input(const struct weir_record *record)
 {
-	int fd = memfd_create("weir-record", 0);
+	int fd = memfd_create("weir-record", MFD_CLOEXEC);
 
 	for (size_t done = 0; fd >= 0 && done < record->value_length;) {
 		ssize_t written = pwrite(fd, (const char *)record->value + done,
 					 record->value_length - done, (off_t)done);
+		int error = errno;
 
-		if (written < 0)
-			return false;
+		if (written < 0) {
+			close(fd);
+			return -error;
+		}
 		done += written;
 	}
-	return fd == STDIN_FILENO || (fd >= 0 && dup2(fd, STDIN_FILENO) >= 0 && !close(fd));
+	return fd < 0 ? -errno : fd;
 }
 
-static void set_text(const char *name, const char *text)
+/* An assignment that putenv() can keep: setenv() would never free the values of past jobs. */
+struct variable {
+	char text[32 + KEY_MAX];
+};
+
+static void set_text(struct variable *variable, const char *name, const char *text, size_t length)
 {
-	if (setenv(name, text, 1))
+	snprintf(variable->text, sizeof(variable->text), "%s=%.*s", name, (int)length, text);
+	if (putenv(variable->text))
 		must(NULL);
 }
 
-static void set_number(const char *name, uint64_t number)
+static void set_number(struct variable *variable, const char *name, uint64_t number)
 {
-	char text[24];
+	struct words digits = format_words("%" PRIu64, number);
 
-	snprintf(text, sizeof(text), "%" PRIu64, number);
-	set_text(name, text);
+	set_text(variable, name, digits.text, strlen(digits.text));
 }
 
 static void set_environment(const char *topic, const struct weir_record *record)
 {
-	set_text("WEIR_TOPIC", topic);
-	set_number("WEIR_PARTITION", record->partition);
-	set_number("WEIR_OFFSET", record->offset);
-	set_number("WEIR_DELIVERIES", record->deliveries);
+	static struct variable variables[5];
+
+	set_text(&variables[0], "WEIR_TOPIC", topic, strlen(topic));
+	set_number(&variables[1], "WEIR_PARTITION", record->partition);
+	set_number(&variables[2], "WEIR_OFFSET", record->offset);
+	set_number(&variables[3], "WEIR_DELIVERIES", record->deliveries);
 	if (record->key && record->key_length <= KEY_MAX &&
 	    !memchr(record->key, 0, record->key_length))
-		set_text("WEIR_KEY", must(strndup(record->key, record->key_length)));
+		set_text(&variables[4], "WEIR_KEY", record->key, record->key_length);
 	else
 		unsetenv("WEIR_KEY");
 }
 
-/* Returns only if it fails. */
-static void become_command(char **command, const char *topic, const struct weir_record *record,
-			   pid_t worker)
+/* Another job has the same byte only if two checksums agree by chance. */
+static off_t lock_for(const struct job_setup *setup, const struct weir_record *record)
 {
-	/* A dead worker's record goes to another at once, so its command must not live on. */
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != worker || !set_input(record))
-		return;
-	set_environment(topic, record);
-	signal(SIGPIPE, SIG_DFL);
-	execvp(command[0], command);
+	const uint32_t place[] = { geteuid(), record->partition };
+	uint64_t hash = weir_crc32c(weir_crc32c(~0U, place, sizeof(place)), setup->group,
+				    strlen(setup->group));
+
+	return (off_t)(hash << 30 ^ record->offset);
 }
 
-int job_start(struct job *job, char **command, const char *topic, const struct weir_record *record)
+static int start_guard(struct job *job, struct guard *guard)
 {
-	pid_t worker = getpid();
-	int report[2], error = 0;
+	sigset_t all;
+	int error;
 
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &guard->usual);
+	job->guard = fork();
+	if (!job->guard)
+		guard_job(guard);
+	job->fd = job->guard < 0 ? -1 : (int)syscall(SYS_pidfd_open, job->guard, 0);
+	error = job->fd < 0 ? errno : 0;
+	sigprocmask(SIG_SETMASK, &guard->usual, NULL);
+	return error;
+}
+
+int job_start(struct job *job, const struct job_setup *setup, const struct weir_record *record)
+{
+	struct guard guard = {
+		.setup = setup,
+		.worker = getpid(),
+		.input = make_input(record),
+		.lock = lock_for(setup, record),
+		.repeated = record->deliveries > 1,
+	};
+	int error;
+
+	if (guard.input < 0)
+		return -guard.input;
+	job->result = mmap(NULL, sizeof(*job->result), PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (job->result == MAP_FAILED)
+		must(NULL);
+	job->result->end = JOB_UNGUARDED;
+	guard.result = job->result;
+	set_environment(setup->topic, record);
 	/* If it were inherited as ignored, there would be no exit status to collect. */
 	signal(SIGCHLD, SIG_DFL);
-	if (pipe2(report, O_CLOEXEC))
-		return errno;
-	job->pid = fork();
-	if (!job->pid) {
-		become_command(command, topic, record, worker);
-		error = errno;
-		_exit(write(report[1], &error, sizeof(error)) < 0 ? 126 : 127);
-	}
-	job->fd = job->pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, job->pid, 0);
-	if (job->fd < 0)
-		error = errno;
-	close(report[1]);
-	/* A successful exec closes the pipe with nothing in it. */
-	if (!error && read(report[0], &error, sizeof(error)) < 0)
-		error = errno;
-	close(report[0]);
-	if (error && job->pid > 0) {
-		kill(job->pid, SIGKILL);
+	error = start_guard(job, &guard);
+	close(guard.input);
+	if (error) {
+		job_cancel(job);
 		job_finish(job);
 	}
 	return error;
 }
 
-int job_finish(struct job *job)
+void job_cancel(const struct job *job)
 {
-	int status;
+	if (job->guard > 0)
+		kill(job->guard, GUARD_CANCEL);
+}
+
+struct job_result job_finish(struct job *job)
+{
+	struct job_result result;
+	int status = 0;
 
 	if (job->fd >= 0)
 		close(job->fd);
-	return waitpid(job->pid, &status, 0) < 0 ? W_EXITCODE(EXIT_FAILURE, 0) : status;
+	if (job->guard > 0)
+		waitpid(job->guard, &status, 0);
+	result = *job->result;
+	munmap(job->result, sizeof(*job->result));
+	if (result.end == JOB_UNGUARDED) {
+		result.status = status;
+		if (result.pid)
+			kill(-result.pid, SIGKILL);
+	}
+	return result;
 }

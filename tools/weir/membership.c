@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Groups' names, users and places as they are typed, and what their members report. */
+#include <fnmatch.h>
 #include <grp.h>
 #include <pwd.h>
 
@@ -72,12 +73,86 @@ const char *sharing_name(uint32_t sharing)
 	return sharing < ARRAY_SIZE(names) ? names[sharing] : "unknown";
 }
 
+struct namesakes {
+	const char *group;
+	char *const *topics;
+	uint32_t other; /* a user besides root who has the group there */
+	bool own;
+};
+
+static int note_namesake(const struct weir_group_status *status, void *context)
+{
+	struct namesakes *found = context;
+
+	if (strcmp(status->name, found->group) != 0)
+		return 0;
+	for (char *const *topic = found->topics; *topic; topic++) {
+		const char *slash = strrchr(*topic, '/');
+
+		if (fnmatch(slash ? slash + 1 : *topic, status->topic, 0))
+			continue;
+		found->own |= !status->uid;
+		found->other = status->uid ?: found->other;
+	}
+	return 0;
+}
+
+int check_whose_group(const char *group, char *const *topics, const char *advice)
+{
+	struct namesakes found = { .group = group, .topics = topics };
+	struct weir_admin *admin;
+	const char *user;
+
+	/* In a container netlink is out of reach, and so are the other users' groups. */
+	if (geteuid() || weir_admin_open(&admin))
+		return EXIT_SUCCESS;
+	weir_admin_groups(admin, note_namesake, &found);
+	weir_admin_close(admin);
+	if (found.own || !found.other)
+		return EXIT_SUCCESS;
+	user = user_name(found.other);
+	return fail("the group '%s' belongs to %s: add '--user %s' to %s, or %s", group, user, user,
+		    advice, "'--user root' to begin another of root's own");
+}
+
+int act_as_user(uint32_t user, const char *group, char *const *topics)
+{
+	const struct passwd *known;
+	gid_t gid;
+
+	if (user == UNNAMED_USER)
+		return check_whose_group(group, topics, "join it as that user");
+	if (user == geteuid())
+		return EXIT_SUCCESS;
+	known = getpwuid(user);
+	gid = known ? known->pw_gid : user;
+	if ((known ? initgroups(known->pw_name, gid) : setgroups(0, NULL)) || setgid(gid) ||
+	    setuid(user))
+		return fail("cannot run as %s: %s", user_name(user),
+			    errno == EPERM ? "only root may use --user" : strerror(errno));
+	return EXIT_SUCCESS;
+}
+
+#define CHANGE_ADVICE "or stop its members and add --change-group"
+
 int explain_join(const char *topic, const char *group, int error, const char *action)
 {
-	if (error != -EPROTOTYPE)
-		return explain_node(topic, error, action);
-	return fail("the members of '%s' share records in another way; see 'weir groups %s'", group,
-		    group);
+	if (error == -EPROTOTYPE)
+		return fail(
+			"the members of '%s' share records in another way; see 'weir groups %s'. %s",
+			group, group,
+			"'weir work' and 'weir consume' need a group each: use another, " CHANGE_ADVICE);
+	if (error == -ENOMSG)
+		return fail(
+			"'%s' has another filter in '%s', and a group has only one; see %s %s'. %s",
+			group, topic, "'weir groups", group,
+			"Use the same, or another group, " CHANGE_ADVICE);
+	if (error == -ECONNREFUSED)
+		return fail(
+			"'%s' keeps its records only for its owner's groups and root's; %s %s --hold-for %s:%s'",
+			topic, "root can declare this one with 'weir alter", topic,
+			user_name(geteuid()), group);
+	return explain_node(topic, error, action);
 }
 
 int report_loss(const char *topic, const struct weir_loss *loss)

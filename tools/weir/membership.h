@@ -14,6 +14,16 @@ bool parse_place(const char *option, const char *text, uint32_t *whence, uint64_
 
 const char *sharing_name(uint32_t sharing);
 
+/* Stands for a user whom no option has named. */
+#define UNNAMED_USER UINT32_MAX
+
+/*
+ * Root seldom means a new group of its own where another user has one of that name. Returns an
+ * exit status. @topics has names or globs, and ends with NULL. @advice says what --user does.
+ */
+int check_whose_group(const char *group, char *const *topics, const char *advice);
+/* For a command that joins @group: become the @user that --user named, or else check as above. */
+int act_as_user(uint32_t user, const char *group, char *const *topics);
 /* Why a consumer could not join @topic. Returns EXIT_FAILURE. */
 int explain_join(const char *topic, const char *group, int error, const char *action);
 /* Tell of the loss that a poll reported. Returns EXIT_FAILURE for damage. */

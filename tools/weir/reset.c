@@ -71,10 +71,13 @@ static int explain_reset(const struct reset *reset, int error)
 
 static int run_reset(int argc, char **argv)
 {
-	struct reset reset = { .uid = ~0U, .partition = WEIR_ALL_PARTITIONS };
+	struct reset reset = { .uid = UNNAMED_USER, .partition = WEIR_ALL_PARTITIONS };
 	int error;
 
 	parse_options(&reset, argc, argv);
+	if (reset.uid == UNNAMED_USER &&
+	    check_whose_group(reset.group, argv + optind + 1, "move it"))
+		return EXIT_FAILURE;
 	error = weir_group_reset(reset.topic, reset.group, reset.uid, reset.partition, reset.whence,
 				 reset.value);
 	if (error)

@@ -7,14 +7,24 @@
 
 #define STOP_GRACE_SECONDS 5
 
-static volatile sig_atomic_t caught_signal;
+/* timeout(1) signals its command and then its whole process group, and means one request. */
+#define SAME_REQUEST_NS (50 * NS_PER_MS)
+
+static volatile sig_atomic_t caught_signal, requests, patience;
 static sigset_t stop_signals;
 
 static void on_stop_signal(int number)
 {
+	static int64_t last;
+	int64_t now = steady_time();
+
 	caught_signal = number;
+	if (!requests || now - last >= SAME_REQUEST_NS)
+		requests++;
+	last = now;
 	/* Ends a process that cannot stop in good order, since nobody takes its output. */
-	alarm(STOP_GRACE_SECONDS);
+	if (requests > patience)
+		alarm(STOP_GRACE_SECONDS);
 }
 
 void catch_stop_signals(void)
@@ -33,6 +43,17 @@ void catch_stop_signals(void)
 	}
 }
 
+void catch_stop_signals_patiently(void)
+{
+	patience = 1;
+	catch_stop_signals();
+}
+
+int stop_requests(void)
+{
+	return requests;
+}
+
 int stop_signal(void)
 {
 	return caught_signal;
@@ -47,19 +68,25 @@ void die_of_stop_signal(int status)
 	raise(caught_signal);
 }
 
-bool wait_for_input(int fd, int timeout_ms)
+void wait_for_events(struct pollfd *watched, size_t count, int timeout_ms, int known_requests)
 {
 	const struct timespec timeout = { timeout_ms / 1000, timeout_ms % 1000 * NS_PER_MS };
+	sigset_t usual;
+
+	/* A signal between the check and the sleep would otherwise be slept through. */
+	sigprocmask(SIG_BLOCK, &stop_signals, &usual);
+	if (requests == known_requests)
+		ppoll(watched, count, timeout_ms < 0 ? NULL : &timeout, &usual);
+	sigprocmask(SIG_SETMASK, &usual, NULL);
+}
+
+bool wait_for_input(int fd, int timeout_ms)
+{
 	/* Standard output is watched for its reader's leaving, which needs no event bit. */
 	struct pollfd watched[] = { { .fd = fd, .events = POLLIN }, { .fd = STDOUT_FILENO } };
-	sigset_t usual;
 
 	if (!output_flush())
 		return false;
-	/* A signal between the check and the sleep would otherwise be slept through. */
-	sigprocmask(SIG_BLOCK, &stop_signals, &usual);
-	if (!caught_signal)
-		ppoll(watched, ARRAY_SIZE(watched), timeout_ms < 0 ? NULL : &timeout, &usual);
-	sigprocmask(SIG_SETMASK, &usual, NULL);
+	wait_for_events(watched, ARRAY_SIZE(watched), timeout_ms, 0);
 	return !caught_signal && !watched[1].revents;
 }

@@ -23,6 +23,16 @@ int keep_topic(const struct weir_topic_status *status, void *context)
 	return 0;
 }
 
+bool holds_by_default(const struct topic *topic)
+{
+	const struct weir_settings *settings = &topic->settings;
+
+	if (settings->when_full == WEIR_FULL_OVERWRITE || settings->hold_count)
+		return false;
+	return (settings->flags & WEIR_TOPIC_FREE_FINISHED) ||
+	       (!settings->follower_count && !(settings->flags & WEIR_TOPIC_HOLD_READERS));
+}
+
 const char *access_name(uint32_t access)
 {
 	if (access == (WEIR_ACCESS_READ | WEIR_ACCESS_WRITE))

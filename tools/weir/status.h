@@ -24,6 +24,8 @@ struct topic {
 /* A callback for weir_admin_topics(), whose context is a struct topic. */
 int keep_topic(const struct weir_topic_status *status, void *context);
 json_t *topic_json(const struct topic *topic);
+/* Is it held for its owner's groups and root's, since it waits when full and declares none? */
+bool holds_by_default(const struct topic *topic);
 const char *access_name(uint32_t access);
 const char *storage_name(const struct topic *topic);
 const char *when_full_name(const struct topic *topic);

@@ -71,6 +71,7 @@ static int add_place(const struct weir_group_status *status, void *survey)
 	*copy = *status;
 	copy->topic = topic->topic.name;
 	copy->name = must(strdup(status->name));
+	copy->filter = NULL;
 	return 0;
 }
 
@@ -280,6 +281,7 @@ bool survey_next_group(const struct surveyed_topic *topic, struct group_sum *sum
 			break;
 		sum->lag += place->lag;
 		sum->lost += place->lost;
+		sum->failed += place->failed;
 		sum->has_offsets |= place->offset != WEIR_NO_OFFSET;
 	}
 	for (size_t i = 0; i < topic->member_count; i++)

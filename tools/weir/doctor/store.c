@@ -170,34 +170,47 @@ static bool is_held_up(const struct weir_partition_status *partition)
 	return partition->error == EAGAIN || partition->error == ENOBUFS;
 }
 
+static bool awaits_group(const struct surveyed_topic *surveyed,
+			 const struct weir_partition_status *partition)
+{
+	return holds_by_default(&surveyed->topic) && !partition->holding_group;
+}
+
 /* The refusal is forgotten once no producer asks, so also look for a group in the oldest segment. */
 static bool is_pinned(const struct surveyed_topic *surveyed,
 		      const struct weir_partition_status *partition)
 {
 	const struct topic *topic = &surveyed->topic;
-	uint64_t records = partition->end - partition->start;
+	uint64_t records = partition->records;
 
-	if (!partition->holding_group || !records ||
-	    partition->bytes + topic->status.segment_size <=
-		    topic->settings.budget / topic->settings.partitions)
+	if (!records || partition->bytes + topic->status.segment_size <=
+				topic->settings.budget / topic->settings.partitions)
 		return false;
-	for (size_t i = 0; i < surveyed->place_count; i++) {
+	for (size_t i = 0; i < surveyed->place_count && partition->holding_group; i++) {
 		const struct weir_group_status *place = &surveyed->places[i];
 
 		if (place->partition == partition->index &&
 		    !strcmp(place->name, partition->holding_group) &&
-		    place->lag > records - records / MAX(partition->segments, 1))
+		    place->lag + place->failed > records - records / MAX(partition->segments, 1))
 			return true;
 	}
-	return false;
+	return awaits_group(surveyed, partition);
 }
 
-static void examine_holder(struct doctor *doctor, const char *topic, const char *where,
-			   const struct weir_partition_status *partition)
+static void examine_holder(struct doctor *doctor, const struct surveyed_topic *surveyed,
+			   const char *where, const struct weir_partition_status *partition)
 {
 	char *process = name_process(partition->holding_pid);
+	const char *topic = surveyed->topic.name;
 
-	if (partition->holding_group)
+	if (awaits_group(surveyed, partition))
+		diagnose(
+			doctor, GRAVITY_WARNING, "held",
+			format_text("%s is full, and has no group yet to take its records", where),
+			format_text(
+				"start one as its owner or root, or declare another user's with %s%s %s",
+				"'weir alter ", topic, "--hold-for USER:GROUP'"));
+	else if (partition->holding_group)
 		diagnose(doctor, GRAVITY_WARNING, "held",
 			 format_text("%s is full, and held by group '%s', which %s reads for",
 				     where, partition->holding_group,
@@ -224,6 +237,23 @@ static const char *stall_cure(uint32_t error)
 	return "see 'sudo dmesg', mend the cause, then run " RESTART;
 }
 
+static void examine_files(struct doctor *doctor, const char *where,
+			  const struct weir_partition_status *partition)
+{
+	if (partition->damaged)
+		diagnose(doctor, GRAVITY_ERROR, "damage",
+			 format_text("readers of %s lost %" PRIu64 " records to damage", where,
+				     partition->damaged),
+			 format_text("see 'sudo dmesg' for disk errors; run 'weir stop', then %s",
+				     "'weir verify' and 'weir salvage' on the store"));
+	if (partition->missing)
+		diagnose(doctor, GRAVITY_ERROR, "missing-files",
+			 format_text("the files of %" PRIu64 " records in %s were %s",
+				     partition->missing, where, "removed, renamed or truncated"),
+			 format_text("copy what is left out with 'weir consume' before %s",
+				     "the next stop, and keep other programs out of the store"));
+}
+
 static void examine_partition(struct doctor *doctor, const struct surveyed_topic *surveyed,
 			      const struct weir_partition_status *partition)
 {
@@ -231,12 +261,17 @@ static void examine_partition(struct doctor *doctor, const struct surveyed_topic
 	char *where = format_text("partition %u of '%s'", partition->index, topic), *process;
 
 	if (is_held_up(partition) || (!partition->error && is_pinned(surveyed, partition)))
-		examine_holder(doctor, topic, where, partition);
+		examine_holder(doctor, surveyed, where, partition);
 	else if (partition->error)
 		diagnose(doctor, GRAVITY_ERROR, "stalled",
 			 format_text("%s takes no records: %s", where,
 				     strerror((int)partition->error)),
 			 format_text("%s", stall_cure(partition->error)));
+	if (partition->unclaimed)
+		diagnose(doctor, GRAVITY_WARNING, "unclaimed",
+			 format_text("%s has lost %" PRIu64 " records while it had no group", where,
+				     partition->unclaimed),
+			 format_text("start its consumers, or give it a longer --retain"));
 	if (partition->bad_end > partition->bad_start)
 		diagnose(
 			doctor, GRAVITY_ERROR, "failed-flush",
@@ -245,6 +280,7 @@ static void examine_partition(struct doctor *doctor, const struct surveyed_topic
 			format_text(
 				"copy them out with 'weir consume' while they are cached; %s",
 				"mend the disk, then 'weir stop', 'weir verify' and 'weir start'"));
+	examine_files(doctor, where, partition);
 	if (partition->claim_pid && is_stopped(doctor, partition->claim_pid)) {
 		process = name_process(partition->claim_pid);
 		diagnose(doctor, GRAVITY_WARNING, "claim",
@@ -263,22 +299,20 @@ static void examine_group(struct doctor *doctor, const struct surveyed_topic *su
 	const char *name = sum->places->name;
 	char *who = format_text("group '%s' of %s", name, user_name(sum->places->uid));
 	const char *cure = sum->members ? "add consumers" : "start its consumers";
-	uint64_t passed = 0;
 
-	/* A group is only told, and its loss counted, when it next reads. */
-	for (size_t i = 0; i < sum->count; i++) {
-		const struct weir_group_status *place = &sum->places[i];
-
-		if (place->partition < surveyed->partition_count && !place->member &&
-		    place->offset < surveyed->partitions[place->partition].start)
-			passed += surveyed->partitions[place->partition].start - place->offset;
-	}
-	if (sum->lost + passed)
+	if (sum->lost)
 		diagnose(doctor, GRAVITY_WARNING, "overrun",
-			 format_text("%s has lost %" PRIu64 " records of '%s' to overruns", who,
-				     sum->lost + passed, topic->name),
+			 format_text("%s has lost %" PRIu64
+				     " records of '%s' to overruns or damage",
+				     who, sum->lost, topic->name),
 			 format_text("%s, give the topic a larger --size, or let the group %s",
 				     cure, "hold it with --hold-for and --when-full block"));
+	if (sum->failed)
+		diagnose(doctor, GRAVITY_WARNING, "failed-jobs",
+			 format_text("%s has %" PRIu64 " failed job%s in '%s'", who, sum->failed,
+				     sum->failed == 1 ? "" : "s", topic->name),
+			 format_text("'weir jobs %s -g %s' lists them; add --retry or --discard",
+				     topic->name, name));
 	/* What it has yet to read is half the ring: a count alone says nothing. */
 	if (sum->lag && (double)sum->lag * (double)topic->status.bytes * 2 >=
 				(double)topic->status.records * (double)topic->settings.budget)

@@ -8,6 +8,7 @@
 #include "extras.h"
 #include "journal.h"
 #include "log.h"
+#include "tasks.h"
 
 #define EXTRA_MAX WEIR_JOURNAL_MAX
 
@@ -67,6 +68,8 @@ static bool read_extra(const struct catalog *catalog, struct finding what, const
 	}
 	if (error)
 		found(catalog->findings, what, "%s", file_trouble(error));
+	else if (!fnmatch(WEIR_GROUP_PREFIX "*.[01]", what.file, 0))
+		check_tasks(catalog->findings, what, dir, file);
 	/* Where a file is made of parts that are checked apart, a bad block costs only its own. */
 	return !error || (error != -EBADMSG && file->size && fnmatch("*.[01]", what.file, 0));
 }

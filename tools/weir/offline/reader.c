@@ -216,6 +216,10 @@ static bool next_in_segment(struct reader *reader)
 		uint32_t position = scan->position;
 		uint64_t first = scan->due;
 
+		/* The offsets that are left were taken out on purpose. */
+		if (position == scan->length &&
+		    segment_has_flag(reader->segment, WEIR_SEGMENT_REWRITTEN))
+			break;
 		if (scan_check(scan)) {
 			check_entries(reader);
 			scan_unattest(scan);

@@ -20,6 +20,7 @@ struct rewrite {
 	struct weir_segment_name name;
 	uint64_t base;
 	uint64_t max_time;
+	uint32_t records;
 	struct blob batches;
 	struct blob entries;
 	uint32_t last_entry;
@@ -87,6 +88,14 @@ static uint32_t epoch_of(const struct rewrite *out)
 
 static int write_index(const struct rewrite *out)
 {
+	const struct weir_disk_rewrite rewrite = {
+		.last_sequence = weir_to_le64(out->name.sequence),
+		.generation = weir_to_le64(1),
+		.records = weir_to_le32(out->records),
+		.needed = weir_to_le32(UINT32_MAX),
+	};
+	/* So that a group which comes to a gap is told of it. */
+	bool has_gaps = out->records != out->due - out->base;
 	struct weir_disk_segment disk = out->source->index;
 	struct blob file = {};
 	int error;
@@ -97,7 +106,7 @@ static int write_index(const struct rewrite *out)
 	disk.base_offset = weir_to_le64(out->base);
 	disk.bad_offset = 0;
 	disk.max_time = weir_to_le64(out->max_time);
-	disk.flags = weir_to_le32(WEIR_SEGMENT_SEALED);
+	disk.flags = weir_to_le32(WEIR_SEGMENT_SEALED | (has_gaps ? WEIR_SEGMENT_REWRITTEN : 0));
 	disk.epoch = weir_to_le32(epoch_of(out));
 	disk.length = weir_to_le32(out->batches.size);
 	disk.count = weir_to_le32(out->due - out->base);
@@ -106,8 +115,9 @@ static int write_index(const struct rewrite *out)
 
 	blob_add(&file, NULL, sizeof(struct weir_meta_header));
 	blob_add(&file, &disk, sizeof(disk));
+	blob_add(&file, &rewrite, sizeof(rewrite));
 	blob_add(&file, out->entries.bytes, out->entries.size);
-	weir_meta_finish((void *)file.bytes, WEIR_META_INDEX, sizeof(disk), 0);
+	weir_meta_finish((void *)file.bytes, WEIR_META_INDEX, sizeof(disk) + sizeof(rewrite), 0);
 	error = write_part(out, "idx", &file);
 	blob_free(&file);
 	return error;
@@ -131,7 +141,7 @@ static int finish_segment(struct rewrite *out)
 static void begin_segment(struct rewrite *out, const struct reader *reader)
 {
 	uint64_t first = reader->scan.batch.offset;
-	bool spans_hole = segment_end(reader->segment) - out->due <= WEIR_TAIL_COUNT_MAX;
+	bool spans_hole = segment_end(reader->segment) - out->due <= WEIR_REWRITTEN_COUNT_MAX;
 
 	if (!out->result->records) {
 		out->result->start = first;
@@ -147,6 +157,7 @@ static void begin_segment(struct rewrite *out, const struct reader *reader)
 	out->source = reader->segment;
 	out->base = out->due;
 	out->max_time = 0;
+	out->records = 0;
 	out->last_entry = 0;
 	out->batches.size = 0;
 	out->entries.size = 0;
@@ -185,8 +196,21 @@ static void add_batch(struct rewrite *out, const struct scan *scan)
 
 	out->due = batch->offset + batch->count;
 	out->max_time = MAX(out->max_time, batch->time);
+	out->records += batch->count;
 	out->result->records += batch->count;
 	out->result->longest_batch = MAX(out->result->longest_batch, batch->length);
+}
+
+/* Offsets that rewritten segments leave out at the partition's end must not be given out again. */
+static void span_last_gap(struct rewrite *out)
+{
+	const struct segment *stop = log_first(out->log, out->name.partition + 1);
+
+	for (const struct segment *segment = out->source; segment && segment < stop; segment++)
+		if (segment->state == SEGMENT_LIVE &&
+		    segment_has_flag(segment, WEIR_SEGMENT_REWRITTEN) &&
+		    segment_end(segment) - out->base <= WEIR_REWRITTEN_COUNT_MAX)
+			out->due = MAX(out->due, segment_end(segment));
 }
 
 int rewrite_partition(const struct log *log, uint32_t partition, int dir, struct rewritten *result)
@@ -204,6 +228,7 @@ int rewrite_partition(const struct log *log, uint32_t partition, int dir, struct
 		}
 		add_batch(&out, &reader.scan);
 	}
+	span_last_gap(&out);
 	error = error ?: finish_segment(&out);
 	if (!result->records) {
 		out.due = MIN(reader.due, WEIR_OFFSET_MAX - 1);
