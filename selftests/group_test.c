@@ -443,6 +443,7 @@ TEST_F(group, with_no_offset)
 	leave(member);
 	CHECK_EQ(WEIR_NO_OFFSET, committed(&self->topic));
 	CHECK_EQ(0, resumes_at(&self->topic));
+	MUST(weir_group_delete(self->topic.name, GROUP, OWN_USER));
 
 	/* What comes between two members that start at the latest is not skipped. */
 	member = MEMBER(&self->topic, .flags = MANUAL, .whence = WEIR_SEEK_LATEST);
@@ -458,11 +459,10 @@ TEST_F(group, with_an_offset_that_has_retired)
 	struct weir_consumer *member;
 	uint64_t start;
 
-	CREATE(STEADY_RING, .when_full = WEIR_FULL_REJECT);
+	CREATE(STEADY_RING);
 	for (int i = 0; i < 3; i++)
 		MUST(weir_group_reset(self->topic.name, names[i], OWN_USER, 0, WEIR_SEEK_OFFSET,
 				      0));
-	/* None of them is declared, so none holds the ring. */
 	add_numbers(&self->topic, 0, 2 * LAP);
 	start = partition_status(&self->topic, 0).start;
 
@@ -474,8 +474,7 @@ TEST_F(group, with_an_offset_that_has_retired)
 
 	member = CONSUMER(&self->topic, .group = names[1], .whence = WEIR_SEEK_LATEST);
 	expect_gap(member, -EPIPE, 0, start);
-	CHECK_EQ(2 * LAP, group_place(&self->topic, names[1], 0).offset);
-	rebalance(TEAM(member));
+	expect_numbers(member, start, 2 * LAP - start);
 
 	member = CONSUMER(&self->topic, .group = names[2], .flags = WEIR_CONSUMER_NEED_OFFSET);
 	expect_gap(member, -EPIPE, 0, start);

@@ -156,11 +156,14 @@ test_work_spends_no_attempt_on_its_own_faults() {
 	refused 1 "cannot run 'absent'" weir work spared -g careful -- absent
 	refused 1 "cannot run './broken'" weir work spared -g careful -- ./broken
 	refused 1 "no such topic 'gone'" weir work spared -g careful --dead-letter gone -- true
-	weir work spared -g careful -- sh -c 'echo started; exec sleep 100' >started &
+	weir work spared -g careful -- sh -c 'echo started; exec sleep 100' >started 2>said &
 	eventually holds started started
 	kill $!
+	eventually holds said "waiting for"
+	sleep 0.1
+	kill $!
 	refused 143 "" wait $!
-	refused 1 "attempt 1 ended with status 1; dropped" \
+	refused 1 "attempt 1 ended with status 1; kept" \
 		weir work spared -g careful --attempts 1 -- false
 }
 

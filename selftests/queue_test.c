@@ -6,7 +6,7 @@
 
 #include "common/disk.h"
 #include "common/drive.h"
-#include "common/members.h"
+#include "common/jobs.h"
 
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
 
@@ -245,7 +245,7 @@ TEST_F(queue, a_dead_letter_keeps_its_origin)
 	ASSERT_STREQ(expected, headers_of(letter));
 }
 
-TEST_F(queue, a_dead_letter_that_fails_is_not_acknowledged)
+TEST_F(queue, a_job_that_the_dead_letter_topic_refuses_is_kept)
 {
 	struct weir_consumer *worker;
 	struct topic dead;
@@ -255,11 +255,10 @@ TEST_F(queue, a_dead_letter_that_fails_is_not_acknowledged)
 	send_numbers(PRODUCER(&self->topic), 0, 0, 1, 4 * KIB);
 	worker = WORKER(&self->topic, .dead_letter = dead.name, .attempts = 1);
 	expect_task(worker, 0, 1);
-	CHECK_EQ(-EMSGSIZE, weir_consumer_reject(worker, weir_consumer_record(worker, 0)));
-	MUST(weir_consumer_release(worker, weir_consumer_record(worker, 0), 0));
-	CHECK_EQ(-EMSGSIZE, weir_consumer_poll(worker, 1, PATIENCE_MS));
-	MUST(weir_consumer_close(worker));
-	expect_task(WORKER(&self->topic), 0, 3);
+	MUST(weir_consumer_reject(worker, weir_consumer_record(worker, 0)));
+	expect_nothing(worker);
+	CHECK_EQ(WEIR_JOB_FAILED, job_at(&self->topic, 0).state);
+	CHECK(strstr(job_at(&self->topic, 0).reason, dead.name));
 }
 
 static void take_and_die(const struct topic *topic, uint32_t deliveries)
@@ -392,7 +391,7 @@ TEST_F(queue, a_member_that_takes_over_is_told_of_the_same_rewind)
 
 	CREATE();
 	work_until_a_cut(&self->topic, "f-f-ff--", 3);
-	member = MEMBER(&self->topic);
+	member = MEMBER(&self->topic, .flags = WEIR_CONSUMER_CHANGE_GROUP);
 	expect_gap(member, -ESTALE, 3, 2);
 	expect_numbers(member, 1, 3);
 }
@@ -486,7 +485,7 @@ static void spoil_second_record(uint64_t id)
 	globfree(&found);
 }
 
-TEST_F(queue, damage_is_reported_and_finished)
+TEST_F(queue, damage_is_reported_and_counted_as_lost)
 {
 	struct weir_consumer *worker;
 	uint64_t id;
@@ -503,6 +502,7 @@ TEST_F(queue, damage_is_reported_and_finished)
 	expect_gap(worker, -EBADMSG, 1, 1);
 	finish_task(worker, 2, 1);
 	CHECK_EQ(0, lag(&self->topic));
+	CHECK_EQ(1, group_place(&self->topic, GROUP, 0).lost);
 }
 
 TEST_F(queue, refusals)

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Shorthand for the suites that test a queue's failed and waiting jobs. */
+#ifndef COMMON_JOBS_H
+#define COMMON_JOBS_H
+
+#include "members.h"
+
+#define HOUR_MS 3600000
+#define QUEUE .flags = WEIR_TOPIC_FREE_FINISHED, .when_full = WEIR_FULL_BLOCK
+#define JOBS(...) (&WEIR_INIT(weir_job_selection, .group = GROUP, __VA_ARGS__))
+#define ANY_STATE (WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED)
+
+/* The one job that GROUP has at @offset of partition 0. Its reason lasts until the next call. */
+struct weir_job job_at(const struct topic *topic, uint64_t offset);
+/* How many jobs a list has. They must come in order. */
+uint64_t count_jobs(const struct topic *topic, const struct weir_job_selection *selection);
+
+#endif /* COMMON_JOBS_H */

@@ -1,0 +1,218 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck disable=SC2016 # the workers' shells expand these
+# Queues and groups with no options, as a user of weir work and weir jobs meets them.
+# shellcheck source=selftests/common/command.sh
+. "$(dirname "$0")/common/command.sh"
+
+# queue TOPIC COUNT [SETTING...]
+queue() {
+	weir create "$1" --preset queue --size 1M "${@:3}"
+	seq "$2" >"/dev/weir/$1"
+}
+
+# shows GROUP TEXT...
+shows() {
+	has "$(weir groups "$1" --json)" "${@:2}"
+}
+
+is_gone() {
+	[[ ! -e /proc/$1/exe ]]
+}
+
+test_a_queue_with_no_group_keeps_every_job() {
+	weir create early --preset queue --size 64K --when-full reject
+	refused 1 "full" weir produce early < <(seq 20000)
+	same 1 "$(weir consume early -c 1)"
+	refused 1 "no group yet" sh -c 'weir doctor >&2'
+	# Reading its jobs is not doing them.
+	weir consume early -g peek >/dev/null
+	refused 1 "full" weir produce early < <(seq 20000)
+	weir delete early
+}
+
+test_any_topic_that_blocks_is_held_for_its_owners_groups() {
+	weir create plain --size 64K --when-full block --owner 65534 --mode 0666
+	seq 20000 >numbers
+	weir produce plain numbers &
+	refused 1 "--hold-for 7:slow" setpriv --reuid 7 weir consume plain -g slow
+	as_nobody weir consume plain -g slow -f -c 20000 >got
+	wait $!
+	cmp numbers got
+}
+
+test_another_users_queue_group_must_be_declared() {
+	queue guarded 1 --mode 0666
+	refused 1 "--hold-for nobody:outsiders" as_nobody weir work guarded -g outsiders -- true
+	weir alter guarded --hold-for nobody:outsiders
+	same 1 "$(as_nobody weir work guarded -g outsiders -- cat)"
+}
+
+test_a_failed_job_is_kept_counted_and_listed() {
+	queue fails 3
+	refused 1 "kept as failed" weir work fails -g crew --attempts 2 --backoff 1ms -- grep -q 2
+	shows crew '"lag":0,"lost":0,"failed":2'
+	has "$(weir metrics)" 'weir_group_failed_jobs{topic="fails",group="crew",uid="0",partition="0"} 2'
+	refused 1 "2 failed jobs" sh -c 'weir doctor >&2'
+	has "$(weir jobs fails)" "0:0" "0:2" "attempt 2 ended with status 1"
+	has "$(weir jobs fails 2 --json)" '"state":"failed","attempts":2' '"value":"3"'
+	refused 1 "2 failed jobs" weir groups crew --delete
+	refused 2 "or --all" weir jobs fails --discard
+	refused 1 "no failed job 0:1" weir jobs fails --retry 0:1
+	weir jobs fails --discard 0:0
+	weir jobs fails --retry
+	same 3 "$(weir work fails -g crew -- cat)"
+	shows crew '"failed":0'
+}
+
+test_a_job_that_kills_its_worker_is_kept() {
+	local attempt
+
+	queue killer 1
+	for attempt in 1 2; do
+		weir work killer -g victims --attempts 2 -- sh -c "echo >try$attempt; exec sleep 100" &
+		eventually test -e "try$attempt"
+		kill -KILL $!
+		wait $! || :
+	done
+	refused 1 "its worker died" weir work killer -g victims --attempts 2 -- true
+	has "$(weir jobs killer --json)" '"attempts":2,' "its worker died"
+	weir delete killer
+}
+
+test_a_job_can_say_not_to_retry_and_can_time_out() {
+	queue stubborn 1
+	refused 1 "attempt 1 ended with status 65; kept" weir work stubborn -g once -- sh -c 'exit 65'
+	weir jobs stubborn --retry
+	refused 1 "attempt 1 timed out after 100ms; dropped" weir work stubborn -g once \
+		--attempts 1 --timeout 100ms --drop-failed -- sleep 100
+	shows once '"failed":0'
+}
+
+test_jobs_run_side_by_side() {
+	queue wide 3
+	weir create aside --size 1M
+	# None ends before all have begun. The first is rejected after later ones were taken.
+	weir work wide -g trio -j 3 --dead-letter aside -- sh -c ': >wide$WEIR_OFFSET
+		until [ -e wide0 ] && [ -e wide1 ] && [ -e wide2 ]; do sleep 0.1; done
+		[ $WEIR_OFFSET != 0 ] || exit 65'
+	has "$(weir consume aside --json)" '"value":"1"' '"weir.reason":"attempt 1 ended with status 65"'
+}
+
+test_a_dead_letter_that_does_not_fit_stops_no_other_job() {
+	weir create large --preset queue --size 4M
+	weir create tiny --size 1M
+	{ printf '%200000s\n' big && echo next; } | weir produce large
+	refused 1 "dead-letter topic 'tiny' did not take it" \
+		weir work large -g movers --attempts 1 --dead-letter tiny -- grep next
+	same next "$(<out)"
+	shows movers '"failed":1'
+	weir delete large
+}
+
+test_a_jobs_children_end_with_it() {
+	local child
+
+	queue family 1
+	weir work family -g parents -- sh -c 'setsid sleep 100 & echo $! >child; wait' &
+	eventually test -s child
+	child=$(<child)
+	kill -KILL $!
+	# The next run starts only once all of the last one has gone.
+	weir work family -g parents -- sh -c "[ ! -e /proc/$child/exe ] && { sleep 100 & echo \$! >child; }"
+	is_gone "$(<child)"
+	shows parents '"lag":0,"lost":0,"failed":0'
+}
+
+test_a_stalled_workers_job_ends_before_its_retry() {
+	local stalled
+
+	queue stall 1
+	weir work stall -g sleepers --lease 2s -- sh -c 'echo $$ >run; exec sleep 100' &
+	stalled=$!
+	eventually test -s run
+	kill -STOP $stalled
+	weir work stall -g sleepers --attempts 2 -- sh -c "[ ! -e /proc/$(<run)/exe ]"
+}
+
+test_the_first_term_lets_a_job_finish_and_the_second_ends_it() {
+	queue term 2
+	mkfifo go
+	weir work term -g enders -f -- sh -c ': >began; cat go' >result 2>said &
+	eventually test -e began
+	kill $!
+	eventually holds said "waiting for 1 running job"
+	echo finished >go
+	wait $!
+	same finished "$(<result)"
+	shows enders '"offset":1,"end":2'
+
+	weir work term -g enders -f -- sh -c 'trap "" TERM; echo $$ >deaf; exec sleep 100' 2>said2 &
+	eventually test -s deaf
+	kill $!
+	eventually holds said2 "waiting for"
+	sleep 0.1
+	kill $!
+	wait $!
+	is_gone "$(<deaf)"
+	same 1 "$(weir work term -g enders -- sh -c 'echo $WEIR_DELIVERIES')"
+}
+
+test_a_new_partition_starts_at_its_first_record() {
+	weir create grown --size 4M
+	weir consume grown -g late --from latest
+	weir alter grown -p 4
+	for partition in 0 1 2 3; do seq 10 | weir produce grown -p $partition; done
+	shows late '"lag":40'
+	weir stop && weir start
+	same 40 "$(weir consume grown -g late --from latest | wc -l)"
+}
+
+test_a_groups_kind_does_not_change_by_accident() {
+	queue kinds 3 --hold-for mixed
+	weir work kinds -g mixed --attempts 1 -- grep -qv 1 2>/dev/null || :
+	refused 1 "--change-group" weir consume kinds -g mixed -c 1
+	same '' "$(weir work kinds -g mixed -- cat)"
+	same 1 "$(weir consume kinds -g mixed -c 1 --change-group)"
+	refused 1 "in another way" weir work kinds -g mixed -- true
+}
+
+test_a_group_has_one_filter() {
+	queue tagged 0
+	weir produce tagged --tag sms <<<text
+	weir produce tagged --tag mail <<<letter
+	same text "$(weir work tagged -g senders --tag sms -- cat)"
+	weir stop && weir start
+	refused 1 "another filter" weir work tagged -g senders --tag mail -- cat
+	refused 1 "another filter" weir work tagged -g senders -- cat
+	has "$(weir groups senders)" "tag sms"
+	same letter "$(weir work tagged -g mailers --tag mail -- cat)"
+
+	weir consume tagged -g halves --tag sms -f >half &
+	eventually holds half text
+	refused 1 "another filter" weir consume tagged -g halves --tag mail
+	refused 1 "stop its members" weir consume tagged -g halves --tag mail --change-group
+	kill $!
+	wait $!
+	weir consume tagged -g halves --tag mail --change-group
+}
+
+test_root_is_told_of_a_services_group() {
+	queue service 2 --owner 65534
+	as_nobody weir work service -g billing -- true
+	refused 1 "belongs to nobody: add '--user nobody'" weir reset billing service --to earliest
+	refused 1 "belongs to nobody" weir work service -g billing -- true
+	refused 1 "belongs to nobody" weir consume service -g billing
+	echo 3 >/dev/weir/service
+	same 65534 "$(weir work service -g billing --user nobody -- id -u)"
+	weir work service -g billing --user root -- true
+}
+
+test_work_fails_after_a_loss() {
+	queue perishable 5 --retain 100ms
+	eventually sh -c 'weir describe perishable --json | grep -q "\"start\":5"'
+	refused 1 "lost 5 jobs" weir work perishable -g slowpokes -- true
+	weir delete perishable
+}
+
+run_tests </dev/null
