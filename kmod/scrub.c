@@ -83,6 +83,7 @@ static void scrub(struct weir_partition *part, struct weir_segment *segment)
 	u32 length = segment->length;
 	int err;
 
+	weir_segment_get(segment);
 	spin_unlock(&part->lock);
 	err = write_zeros(segment, length);
 	spin_lock(&part->lock);
@@ -90,23 +91,32 @@ static void scrub(struct weir_partition *part, struct weir_segment *segment)
 	segment->scrub_wanted = false;
 	if (segment->kernel_writing && !segment->sealed)
 		weir_tail_publish(part, segment, 0, 0, 0);
+	weir_segment_put(segment);
+}
+
+/* The oldest segment from @sequence on that somebody has asked for. */
+static struct weir_segment *next_wanted(const struct weir_partition *part, u64 sequence)
+{
+	for (u32 i = 0; i < part->nr; i++)
+		if (part->ring[i]->scrub_wanted && part->ring[i]->sequence >= sequence)
+			return part->ring[i];
+	return NULL;
 }
 
 void weir_scrub_run(struct weir_partition *part)
 {
-	spin_lock(&part->lock);
-	if (part->scrub_wanted) {
-		part->scrub_wanted = false;
-		for (u32 i = 0; i < part->nr; i++) {
-			struct weir_segment *segment = part->ring[i];
+	struct weir_segment *segment;
+	u64 sequence = 0;
+	bool wanted;
 
-			if (!segment->scrub_wanted || !exclude_producers(part, segment))
-				continue;
-			/* A rewrite may take it out of the ring meanwhile, and move the others. */
-			scrub(part, weir_segment_get(segment));
-			i = max(weir_ring_find(part, segment->base), 0);
-			weir_segment_put(segment);
-		}
+	spin_lock(&part->lock);
+	wanted = part->scrub_wanted;
+	part->scrub_wanted = false;
+	/* A rewrite may change the ring whenever the lock is dropped. */
+	while (wanted && (segment = next_wanted(part, sequence))) {
+		sequence = segment->sequence + 1;
+		if (exclude_producers(part, segment))
+			scrub(part, segment);
 	}
 	spin_unlock(&part->lock);
 }
