@@ -15,8 +15,10 @@ struct weir_link {
 
 static inline struct weir_link weir_link_of(const struct dentry *dentry)
 {
-	return (struct weir_link){ READ_ONCE(dentry->d_parent),
-				   data_race(dentry->d_name.hash_len) };
+	/* It changes only in a rename, and a torn value then differs as well. */
+	u64 name_hash = data_race(dentry->d_name.hash_len);
+
+	return (struct weir_link){ READ_ONCE(dentry->d_parent), name_hash };
 }
 
 /* Is @dentry still there? This takes no lock, and does not enter the file system. */

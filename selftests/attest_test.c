@@ -16,7 +16,7 @@ struct forgery {
 	char value[8];
 };
 
-enum harm {
+enum injury {
 	FLIP_CRC,
 	SHORTEN, /* so that its length leads to the forgery */
 	ERASE_HEADER,
@@ -28,7 +28,7 @@ OWN_STORE_FIXTURE(attest)
 
 FIXTURE_VARIANT(attest)
 {
-	enum harm harm;
+	enum injury harm;
 };
 
 FIXTURE_VARIANT_ADD(attest, crc){ FLIP_CRC };
@@ -72,7 +72,7 @@ static uint32_t produce(const struct topic *topic)
 	return value_at;
 }
 
-static void damage(struct path log, enum harm harm, uint32_t forgery_at)
+static void damage(struct path log, enum injury harm, uint32_t forgery_at)
 {
 	struct file_image image = image_load(log);
 	struct weir_batch_header *carrier = image_batch(image, CARRIER);
