@@ -12,6 +12,7 @@
 #include "event.h"
 #include "holds.h"
 #include "node.h"
+#include "node_watch.h"
 #include "recover.h"
 #include "topic_file.h"
 
@@ -87,6 +88,7 @@ static void publish(struct weir_topic *topic)
 
 static void remove_node(struct weir_topic *topic)
 {
+	weir_node_watch_stop(topic);
 	weir_node_remove(topic->node);
 	topic->node = NULL;
 }
@@ -123,6 +125,11 @@ static int set_access(struct weir_topic *topic, const struct weir_config *config
 		topic->node = err ? NULL : node;
 	} else if (err) {
 		weir_refuse(why, err, "cannot set the node's owner and mode");
+	}
+	if (!err) {
+		err = weir_node_watch_start(topic);
+		if (err)
+			weir_refuse(why, err, "cannot watch the node for a chmod");
 	}
 	revert_creds(old);
 	return err;

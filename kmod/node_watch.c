@@ -9,6 +9,7 @@
 #include <linux/fsnotify_backend.h>
 #include <linux/slab.h>
 
+#include "holds.h"
 #include "node.h"
 #include "node_watch.h"
 #include "topic_file.h"
@@ -48,11 +49,17 @@ static int save_access(struct weir_topic *topic)
 {
 	struct weir_config config = topic->config;
 	struct weir_scope scope = weir_topic_enter(topic);
+	u32 owner = config.uid;
 	int err = 0;
 
 	weir_node_follow(topic->node, &config);
 	if (!same_access(&config, &topic->config))
 		err = weir_topic_commit(topic, &config, topic->disk_state);
+	/* A topic that declares no group is held for those of its owner. */
+	if (topic->config.uid != owner) {
+		weir_ledgers_review(topic);
+		weir_topic_changed(topic);
+	}
 	weir_topic_leave(scope);
 	return err;
 }

@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "dir.h"
+#include "memcg.h"
 #include "segment.h"
 #include "sender.h"
 #include "unpack.h"
@@ -188,7 +189,9 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 	else
 		err = keep(&segment->file,
 			   shmem_file_setup("weir", segment->size, EMPTY_VMA_FLAGS));
-	err = err ?: reserve_space(segment->file, segment->size, direct);
+	if (!err)
+		err = dir ? reserve_space(segment->file, segment->size, direct) :
+			    weir_memcg_allocate(segment->file, segment->size);
 	err = err ?: keep(&segment->reader_file, reopen(segment, O_RDONLY));
 	if (!err && direct)
 		err = keep(&segment->writer_file, reopen(segment, O_RDWR));
