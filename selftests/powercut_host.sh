@@ -98,7 +98,10 @@ await_moment() {
 
 	await 1 '^recovering' || return
 	began=${EPOCHREALTIME/[.,]/}
-	if [[ $1 == recovery ]]; then
+	if [[ $1 == midway ]]; then
+		await 1 '^midway'
+		return
+	elif [[ $1 == recovery ]]; then
 		sleep_us $((recovery_us * (RANDOM % 80) / 100))
 		return
 	fi
@@ -119,25 +122,31 @@ play_round() {
 	await_moment "$3" || status=1
 	power_off || status=1
 	# The last line may be cut short.
-	head -n "$(wc -l <"$tmp/port.out")" "$tmp/port.out" >>"$tmp/ledger"
+	head -n "$(wc -l <"$tmp/port.out")" "$tmp/port.out" | sed /^midway/d >>"$tmp/ledger"
 	echo cut >>"$tmp/ledger"
-	grep -q '^recovered' "$tmp/port.out" || in_recovery=$((in_recovery + 1))
+	if ! grep -q '^recovered' "$tmp/port.out"; then
+		in_recovery=$((in_recovery + 1))
+		[[ $3 != midway ]] || midway=$(sed -n 's/^midway //p' "$tmp/port.out")
+	fi
 	((status == 0)) && ! grep -aqE "$complaint|^# " "$tmp/console"
 }
 
 # play_rounds FILESYSTEM CUTS
+# A cut that goes by the clock may miss the recovery, so in the third round the guest holds its
+# attach part of the way through. A store with no such cut fails.
 play_rounds() {
 	local round moment
 
 	make_disk "$1"
 	: >"$tmp/ledger"
-	in_recovery=0
+	in_recovery=0 midway=''
 	for ((round = 1; round <= $2; round++)); do
 		moment=load
-		((round != 3 && (round < 3 || RANDOM % 5))) || moment=recovery
+		((round <= 3 || RANDOM % 5)) || moment=recovery
+		((round != 3)) || moment=midway
 		play_round "$1" "$round" $moment || return
 	done
-	play_round "$1" "$round" survey
+	play_round "$1" "$round" survey && [[ $midway ]]
 }
 
 # A round may fail for what an earlier cut took, so the judge is heard in any case.
@@ -171,7 +180,7 @@ report_store() {
 	RANDOM=$((seed * 1000 + $1))
 	if try_store "$filesystem" $share; then
 		echo "ok $(($1 + 1)) $share cuts on $filesystem"
-		echo "# $in_recovery during recovery; $(<"$tmp/verdict")"
+		echo "# $in_recovery during recovery, one as it opened $midway; $(<"$tmp/verdict")"
 	else
 		echo "not ok $(($1 + 1)) $share cuts on $filesystem"
 		explain
@@ -179,6 +188,7 @@ report_store() {
 }
 
 [[ $cuts =~ ^[1-9][0-9]*$ && $seed =~ ^[0-9]+$ ]] || die "WEIR_CUTS and WEIR_SEED are numbers"
+((cuts >= 3 * stores)) || die "WEIR_CUTS must be at least $((3 * stores)), to reach a recovery"
 kernel_dir=$("$vm/kernel" "$kernel")
 tmp=$(mktemp -d -t weir-powercut.XXXXXX)
 readonly initramfs=$tmp/initramfs state=$tmp/state

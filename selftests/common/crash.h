@@ -10,6 +10,8 @@
  * Each load on one store needs a new @round, from 1 on.
  */
 void crash_load(uint64_t seed, uint32_t round);
+/* Have the next attach stop for good at one of the store's files, and say "midway" then. */
+void crash_hold_midway(const char *store, uint64_t seed);
 /* Attach the store at @path. */
 void crash_recover(const char *path);
 /* The same, and then report all that is in the store. */

@@ -3,6 +3,7 @@
  * crash-round PORT: the one program in a guest whose power will be cut. It waits, and is saved
  * waiting, for a line of "FILESYSTEM SEED ROUND TIME STORE LOAD MOMENT". Then it surveys the disk
  * and loads it. LOAD is crash or bank; a bank is closed if the MOMENT of the cut is survey.
+ * If that is midway, the attach never finishes.
  */
 #include <fcntl.h>
 #include <linux/random.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,6 +20,7 @@
 #include "common/check.h"
 #include "common/crash.h"
 #include "common/ledger.h"
+#include "common/system.h"
 #include "common/topic.h"
 
 /* Every round resumes from one state, and would otherwise draw the same segment ids. */
@@ -28,6 +31,15 @@ static void reseed_kernel(const char *orders)
 	MUST(write(fd, orders, strlen(orders)));
 	MUST(ioctl(fd, RNDRESEEDCRNG));
 	close(fd);
+}
+
+static void hold_midway(uint64_t seed)
+{
+	MUST(mkdir("/proc", 0755));
+	MUST(mount("proc", "/proc", "proc", 0, NULL));
+	/* However slow the host is to cut the power. */
+	file_set("/proc/sys/fs/lease-break-time", "0");
+	crash_hold_midway("/store", seed);
 }
 
 static void run_bank(const struct bank_plan *plan, bool last)
@@ -69,6 +81,8 @@ int main(int argc, char **argv)
 	store = strtoul(rest, &rest, 10);
 	MUST(clock_settime(CLOCK_REALTIME, &now));
 	MUST(mount("/dev/vda", "/store", orders, 0, strcmp(orders, "ext4") ? "" : "noinit_itable"));
+	if (strstr(rest, " midway"))
+		hold_midway(seed);
 	if (strstr(rest, " bank "))
 		run_bank(&(struct bank_plan){ seed, .tellers_queue = (store + store / 2) % 2 },
 			 strstr(rest, " survey"));
