@@ -26,23 +26,6 @@ FIXTURE_TEARDOWN_PARENT(obstacle)
 	disk_end();
 }
 
-/* As chattr does: FS_IMMUTABLE_FL, FS_APPEND_FL or neither. */
-static void set_attribute(struct path file, int attribute)
-{
-	int fd = MUST(open(file.text, O_RDONLY | O_CLOEXEC)), flags;
-
-	MUST(ioctl(fd, FS_IOC_GETFLAGS, &flags));
-	flags = (flags & ~(FS_IMMUTABLE_FL | FS_APPEND_FL)) | attribute;
-	MUST(ioctl(fd, FS_IOC_SETFLAGS, &flags));
-	close(fd);
-}
-
-static void set_twins(struct path dir, const char *pattern, int attribute)
-{
-	for (int copy = 0; copy < 2; copy++)
-		set_attribute(nth_file(dir, pattern, copy), attribute);
-}
-
 static bool refused(int result, const char *reason)
 {
 	return result == -EPERM && strstr(weir_admin_error(admin()), reason);

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <linux/fs.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -111,6 +113,22 @@ struct weir_batch_header *image_batch(struct file_image image, int nth)
 		if (!nth--)
 			return (void *)(image.bytes + at);
 	}
+}
+
+void set_attribute(struct path file, int attribute)
+{
+	int fd = MUST(open(file.text, O_RDONLY | O_CLOEXEC)), flags;
+
+	MUST(ioctl(fd, FS_IOC_GETFLAGS, &flags));
+	flags = (flags & ~(FS_IMMUTABLE_FL | FS_APPEND_FL)) | attribute;
+	MUST(ioctl(fd, FS_IOC_SETFLAGS, &flags));
+	close(fd);
+}
+
+void set_twins(struct path dir, const char *pattern, int attribute)
+{
+	for (int copy = 0; copy < 2; copy++)
+		set_attribute(nth_file(dir, pattern, copy), attribute);
 }
 
 static int copy_one(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -33,6 +33,11 @@ void *image_section(struct file_image image);
 /* The @nth batch of a .log. */
 struct weir_batch_header *image_batch(struct file_image image, int nth);
 
+/* As chattr does: FS_IMMUTABLE_FL, FS_APPEND_FL or neither. */
+void set_attribute(struct path file, int attribute);
+/* The same for both copies of a file that is kept twice. */
+void set_twins(struct path dir, const char *pattern, int attribute);
+
 void copy_tree(const char *from, const char *to);
 void remove_tree(const char *path);
 /* Changes with any name or byte below @path. */

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
@@ -25,6 +26,7 @@
 #define IMAGE "/tmp/disk-image"
 /* A link to the loop device, under the device that is mounted. */
 #define LOOP "/tmp/disk-loop"
+#define SAVED "/tmp/disk-saved"
 #define DEVICE "weir-disk"
 #define NODE "/dev/" DEVICE
 #define FILLER DISK_STORE "/filler"
@@ -181,6 +183,7 @@ void disk_end(void)
 	unlink(NODE);
 	unlink(LOOP);
 	unlink(IMAGE);
+	unlink(SAVED);
 	file_set(WRITEBACK, "500");
 }
 
@@ -322,16 +325,22 @@ void disk_lose_segment(const struct topic *topic)
 	disk_lose_files(disk_first_segment(topic), disk_first_segment(topic));
 }
 
-void disk_lose_block(struct path file, uint64_t position)
+void disk_lose_place(uint64_t place)
 {
-	struct fiemap_extent extent = extent_at(file, position);
-	unsigned long first = (extent.fe_physical + position - extent.fe_logical) / 4096 * 8;
+	unsigned long first = place / 4096 * 8;
 	struct table table = {};
 
 	add_target(&table, 0, first, "");
 	add_target(&table, first, first + 8, " 0 1");
 	add_target(&table, first + 8, SECTORS, "");
 	switch_table(&table);
+}
+
+void disk_lose_block(struct path file, uint64_t position)
+{
+	struct fiemap_extent extent = extent_at(file, position);
+
+	disk_lose_place(extent.fe_physical + position - extent.fe_logical);
 }
 
 void disk_mend(void)
@@ -348,4 +357,36 @@ void disk_read(uint64_t place, void *buffer, size_t length)
 
 	CHECK_EQ(length, pread(fd, buffer, length, place));
 	close(fd);
+}
+
+static void copy_image(const char *from, const char *to)
+{
+	int in = MUST(open(from, O_RDONLY | O_CLOEXEC));
+	int out = MUST(open(to, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+	off_t at = 0;
+
+	MUST(fallocate(out, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, SECTORS * 512));
+	while ((at = lseek(in, at, SEEK_DATA)) >= 0) {
+		off_t end = MUST(lseek(in, at, SEEK_HOLE));
+
+		MUST(lseek(out, at, SEEK_SET));
+		while (at < end)
+			MUST(sendfile(out, in, &at, end - at));
+	}
+	close(out);
+	close(in);
+}
+
+void disk_save(void)
+{
+	disk_stall();
+	copy_image(IMAGE, SAVED);
+	disk_resume();
+}
+
+void disk_restore(void)
+{
+	disk_unmount();
+	copy_image(SAVED, IMAGE);
+	disk_mount();
 }

@@ -39,7 +39,12 @@ void disk_lose_files(struct path one, struct path other);
 void disk_lose_segment(const struct topic *topic);
 /* Only the 4 KiB block with this byte of @file. */
 void disk_lose_block(struct path file, uint64_t position);
+/* Or the block with this byte of the disk. */
+void disk_lose_place(uint64_t place);
 void disk_mend(void);
+/* Keep what a power cut would leave now; and mount that, once the store is detached. */
+void disk_save(void);
+void disk_restore(void);
 /* Where on the disk that segment starts. ext4 only. */
 uint64_t disk_segment_place(const struct topic *topic);
 /* Bytes as the disk has them, whatever is cached above it. */
