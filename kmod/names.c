@@ -18,6 +18,7 @@
 struct progress {
 	u64 transactions;
 	u64 sequence;
+	u8 note[WEIR_NOTE_SIZE];
 };
 
 /* It lasts while it is referred to, or has progress for the store to keep. */
@@ -142,6 +143,7 @@ int weir_name_progress(struct weir_name *name, const void *holder, struct weir_n
 		}
 		args->transactions = name->committed.transactions;
 		args->sequence = name->committed.sequence;
+		memcpy(args->note, name->committed.note, sizeof(args->note));
 		mutex_unlock(&names_lock);
 	} while (err == -EBUSY);
 	return err;
@@ -162,6 +164,7 @@ int weir_name_check(struct weir_name *name, const void *holder, const struct wei
 		err = -EINVAL;
 	if (!err && begin) {
 		name->pending = (struct progress){ args->number, args->sequence };
+		memcpy(name->pending.note, args->note, sizeof(args->note));
 		WRITE_ONCE(name->committing, true);
 		name->refs++;
 	}
@@ -176,6 +179,8 @@ static void encode(const struct weir_name *name, const struct progress *progress
 	disk->sequence = cpu_to_le64(progress->sequence);
 	disk->uid = cpu_to_le32(from_kuid(&init_user_ns, weir_user_uid(name->user)));
 	strscpy(disk->name, name->text, sizeof(disk->name));
+	disk->note_length = cpu_to_le32(sizeof(disk->note));
+	memcpy(disk->note, progress->note, sizeof(disk->note));
 }
 
 void weir_name_encode(const struct weir_name *name, struct weir_disk_name *disk)
@@ -210,8 +215,10 @@ static int restore(const struct weir_disk_name *disk)
 	name = find_or_add(user, disk->name);
 	err = PTR_ERR_OR_ZERO(name);
 	if (!err && name->committed.transactions < le64_to_cpu(disk->transactions)) {
-		name->committed.transactions = le64_to_cpu(disk->transactions);
-		name->committed.sequence = le64_to_cpu(disk->sequence);
+		name->committed = (struct progress){ le64_to_cpu(disk->transactions),
+						     le64_to_cpu(disk->sequence) };
+		if (disk->note_length)
+			memcpy(name->committed.note, disk->note, sizeof(disk->note));
 		dirty = true;
 	}
 	if (!err)

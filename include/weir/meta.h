@@ -175,9 +175,13 @@ static inline const struct weir_disk_group *weir_group_parse(struct weir_span *p
 static inline const struct weir_disk_name *weir_name_parse(struct weir_span *payload)
 {
 	const struct weir_disk_name *disk;
+	struct weir_span body;
 
-	disk = weir_section_take(payload, WEIR_SECTION_NAME, sizeof(*disk));
-	if (!disk || !weir_name_valid(disk->name, sizeof(disk->name)))
+	if (!weir_section_next(payload, WEIR_SECTION_NAME, &body))
+		return NULL;
+	disk = weir_take(&body, offsetof(struct weir_disk_name, note));
+	if (!disk || !weir_name_valid(disk->name, sizeof(disk->name)) ||
+	    (disk->note_length && body.left < sizeof(disk->note)))
 		return NULL;
 	return weir_le32(disk->uid) != ~0U ? disk : NULL;
 }

@@ -440,13 +440,17 @@ struct weir_disk_stamp {
 	__le64 next;
 };
 
-/* WEIR_SECTION_NAME: a named producer, and what it has committed. */
+/*
+ * WEIR_SECTION_NAME: a named producer, and what it has committed. If @note_length is 0,
+ * the section may end before @note; otherwise that is the size of @note.
+ */
 struct weir_disk_name {
 	__le64 transactions;
 	__le64 sequence;
 	__le32 uid;
-	__le32 reserved;
+	__le32 note_length;
 	char name[256];
+	__u8 note[32];
 };
 
 /*

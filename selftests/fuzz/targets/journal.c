@@ -65,7 +65,9 @@ static bool take_transaction(struct weir_span *file, uint64_t *stamp)
 
 	rest = payload;
 	name = weir_name_parse(&rest);
-	CHECK(!name || lies_in(payload, name, sizeof(*name)));
+	CHECK(!name ||
+	      lies_in(payload, name,
+		      name->note_length ? sizeof(*name) : offsetof(struct weir_disk_name, note)));
 	for (rest = payload; (parcel = weir_parcel_parse(&rest));) {
 		CHECK(lies_in(payload, parcel, sizeof(*parcel)));
 		for (uint32_t i = 0; i < weir_le32(parcel->batches); i++)

@@ -106,7 +106,9 @@ static bool parse_names(struct weir_span payload)
 	if (!weir_section_take(&rest, WEIR_SECTION_STAMP, sizeof(struct weir_disk_stamp)))
 		return false;
 	for (; (name = weir_name_parse(&rest)); any = true) {
-		CHECK(lies_in(payload, name, sizeof(*name)));
+		CHECK(lies_in(payload, name,
+			      name->note_length ? sizeof(*name) :
+						  offsetof(struct weir_disk_name, note)));
 		check_name(name->name);
 	}
 	return any;
