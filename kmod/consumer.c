@@ -291,6 +291,17 @@ static int do_settle(void *handle, union weir_args *args)
 	return err;
 }
 
+static int do_skip(void *object, union weir_args *args)
+{
+	const struct weir_skip *skip = &args->skip;
+	struct weir_handle *handle = object;
+	struct weir_cursor *cursor = xa_load(&handle->cursors, skip->cursor);
+
+	if (skip->reserved || !handle->membership.group)
+		return -EINVAL;
+	return cursor ? weir_followers_skip_asked(cursor, skip->first, skip->count) : -EBADF;
+}
+
 static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_attach },
 						     { WEIR_IOC_SEEK, 0, do_seek },
 						     { WEIR_IOC_FETCH, 0, do_fetch },
@@ -299,6 +310,7 @@ static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_at
 						     { WEIR_IOC_COMMIT, WEIR_UNLOCKED, do_commit },
 						     { WEIR_IOC_TAKE, 0, do_take },
 						     { WEIR_IOC_SETTLE, 0, do_settle },
+						     { WEIR_IOC_SKIP, 0, do_skip },
 						     {} };
 
 /* One topic's end is no hang-up of a handle that has others. */

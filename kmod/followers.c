@@ -7,6 +7,8 @@
  * out one that keeps pace without ever being quite at the end.
  */
 
+#include <linux/slab.h>
+
 #include "cursor.h"
 #include "event.h"
 #include "followers.h"
@@ -15,6 +17,10 @@
 #include "tail.h"
 #include "user.h"
 #include "wait.h"
+
+/* Separate ranges of skipped records that a topic's partitions share, and the least for each. */
+#define TOPIC_SKIPS 16384U
+#define PARTITION_SKIPS 64U
 
 static u64 confirmed(const struct weir_share *share)
 {
@@ -127,29 +133,97 @@ bool weir_followers_review(struct weir_partition *part)
 	return part->in_sync >= least;
 }
 
+/* Takes over @range, as weir_skips_add() does. */
+static void add_skip(struct weir_partition *part, u64 first, u64 end, struct weir_skipped *range)
+{
+	weir_skips_add(&part->skips, first, end, range,
+		       max(TOPIC_SKIPS / max(weir_topic_partitions(part->topic), 1U),
+			   PARTITION_SKIPS));
+	if (part->followers)
+		weir_job_kick(&part->keeper);
+}
+
+/* The first of them that enough followers have not confirmed already. */
+static u64 first_in_doubt(struct weir_partition *part, u64 first)
+{
+	weir_followers_review(part);
+	return max(first, part->high_watermark);
+}
+
 void weir_followers_skip(struct weir_partition *part, u64 first, u64 end)
 {
+	struct weir_skipped *range = NULL;
 	struct weir_cursor *cursor;
 
-	weir_followers_review(part);
-	first = max(first, part->high_watermark);
+	first = first_in_doubt(part, first);
 	if (first >= end)
 		return;
-	part->void_start = part->void_end ? min(part->void_start, first) : first;
-	part->void_end = max(part->void_end, end);
+	/* Every retirement comes here, and with no follower no record is confirmed anyway. */
+	if (part->followers)
+		range = kmalloc(sizeof(*range), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
+	add_skip(part, first, end, range);
 	/* A reader may have them in hand, and must not be let on to them. */
 	list_for_each_entry(cursor, &part->cursors, link)
 		cursor->must_fetch = true;
 }
 
+int weir_followers_skip_asked(struct weir_cursor *cursor, u64 first, u64 count)
+{
+	struct weir_skipped *range = kmalloc(sizeof(*range), GFP_KERNEL_ACCOUNT);
+	struct weir_partition *part = cursor->part;
+	u64 end = first + count;
+	int err = 0;
+
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	if (part->dead) {
+		err = part->dead;
+	} else if (!cursor->share) {
+		err = -ESTALE;
+	} else if (end < first || end > part->end) {
+		err = -ERANGE;
+	} else if (cursor->share->follows) {
+		first = first_in_doubt(part, first);
+		if (first < end) {
+			add_skip(part, first, end, range);
+			range = NULL;
+		}
+	}
+	spin_unlock(&part->lock);
+	kfree(range);
+	return err;
+}
+
+void weir_followers_appended(struct weir_partition *part, const struct weir_chunk *chunk)
+{
+	struct weir_written *written, *next;
+
+	list_for_each_entry_safe(written, next, &part->queued_writes, link) {
+		if (written->ticket > chunk->ticket)
+			break;
+		written->offset = chunk->offset + written->place;
+		list_del_init(&written->link);
+	}
+}
+
 /* 1 while there is still something to wait for. */
 static int verdict_on(const struct weir_partition *part, u64 first, u64 end, bool enough)
 {
-	if (first < part->void_end && end > part->void_start)
+	if (weir_skips_any(&part->skips, first, end))
 		return -ENOLINK;
 	if (part->high_watermark >= end)
 		return 0;
 	return enough ? 1 : -ENOLINK;
+}
+
+bool weir_followers_have(struct weir_partition *part, u64 offset)
+{
+	int verdict;
+
+	spin_lock(&part->lock);
+	verdict = verdict_on(part, offset, offset + 1, false);
+	spin_unlock(&part->lock);
+	return !verdict;
 }
 
 void weir_followers_answer(struct weir_partition *part)
@@ -161,9 +235,14 @@ void weir_followers_answer(struct weir_partition *part)
 	spin_lock(&part->lock);
 	enough = weir_followers_review(part);
 	while ((chunk = list_first_entry_or_null(&part->unconfirmed, struct weir_chunk, link))) {
-		verdict = verdict_on(part, chunk->offset, chunk->offset + chunk->count, enough);
-		if (verdict == 1)
+		u64 end = chunk->offset + chunk->count;
+
+		/* Each of its records has an answer of its own, so the last must be decided. */
+		if (enough && part->high_watermark < end &&
+		    !weir_skips_all(&part->skips, max(chunk->offset, part->high_watermark), end))
 			break;
+		verdict = verdict_on(part, chunk->offset, end, false);
+		chunk->unconfirmed = verdict;
 		list_del(&chunk->link);
 		spin_unlock(&part->lock);
 		weir_chunk_finish(chunk, verdict);
@@ -183,16 +262,16 @@ static int review_and_judge(struct weir_partition *part, u64 first, u64 end)
 	return verdict;
 }
 
-int weir_followers_wait(struct weir_partition *part, u64 first, long timeout, unsigned int state)
+int weir_followers_wait(struct weir_partition *part, u64 first, u64 end, long timeout,
+			unsigned int state)
 {
 	int verdict;
-	u64 end;
 
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	end = part->end;
+	end = end ?: part->end;
 	/* A stop fails what was still queued, so the end may fall short of the caller's records. */
-	verdict = part->dead || end <= first ? -ENOLINK : 0;
+	verdict = part->dead || end <= first || end > part->end ? -ENOLINK : 0;
 	spin_unlock(&part->lock);
 	return verdict ?: weir_partition_await(part, review_and_judge, first, end, timeout, state);
 }

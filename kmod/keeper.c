@@ -132,6 +132,8 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 
 	spin_lock(&part->lock);
 	weir_queue_remove(part, chunk);
+	if (unlikely(!list_empty(&part->queued_writes)))
+		weir_followers_appended(part, chunk);
 	finished = chunk->acks <= WEIR_ACKS_APPENDED;
 	if (chunk->acks == WEIR_ACKS_SYNCED)
 		weir_flush_for(part, chunk);

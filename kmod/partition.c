@@ -101,6 +101,7 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	INIT_LIST_HEAD(&part->queue);
 	INIT_LIST_HEAD(&part->unsynced);
 	INIT_LIST_HEAD(&part->unconfirmed);
+	INIT_LIST_HEAD(&part->queued_writes);
 	init_waitqueue_head(&part->wait);
 	ida_init(&part->holders);
 	weir_job_init(&part->keeper, keeper_work, wq);
@@ -151,6 +152,7 @@ void weir_partition_free(struct weir_partition *part)
 {
 	put_pid(part->fenced);
 	ida_destroy(&part->holders);
+	weir_skips_free(&part->skips);
 	kvfree(part->ring);
 	kfree(part);
 }

@@ -7,6 +7,7 @@
 
 #include "job.h"
 #include "segment.h"
+#include "skips.h"
 
 struct weir_topic;
 
@@ -103,8 +104,8 @@ struct weir_partition {
 	u32 followers; /* among @holds */
 	u32 in_sync;
 	u64 high_watermark;
-	u64 void_start; /* records that a follower skipped unconfirmed lie in between */
-	u64 void_end;
+	struct weir_skips skips; /* records that a follower passed without storing them */
+	struct list_head queued_writes; /* each struct weir_written that has no offset yet */
 	struct list_head unconfirmed; /* appended chunks that wait for the followers */
 
 	struct weir_job packer;

@@ -93,7 +93,10 @@ static int await_safety(struct weir_handle *handle, struct weir_partition *part,
 	long timeout = weir_deadline_timeout(sync->deadline);
 
 	if (handle->staging.acks == WEIR_ACKS_REPLICATED)
-		return weir_followers_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
+		return weir_followers_wait(part, sync->first, sync->end, timeout,
+					   TASK_INTERRUPTIBLE);
+	if (sync->end)
+		return -EINVAL;
 	if (part->topic->durable)
 		return weir_flush_wait(part, sync->first, timeout, TASK_INTERRUPTIBLE);
 	return -EOPNOTSUPP;

@@ -158,6 +158,21 @@ static void encode(struct weir_chunk *chunk, const struct weir_fill *fill)
 	chunk->count += fill->count;
 }
 
+/* @fill's records are the last in @chunk, and the last that the queue accepted. */
+static void track(struct weir_partition *part, const struct weir_chunk *chunk,
+		  const struct weir_fill *fill)
+{
+	struct weir_written *written = fill->written;
+
+	if (likely(!written))
+		return;
+	written->ticket = part->accepted;
+	written->offset = WEIR_NO_OFFSET;
+	written->place = chunk->count - fill->count;
+	written->count = fill->count;
+	list_add_tail(&written->link, &part->queued_writes);
+}
+
 /* The ring may be held against one writer while the open segment still takes another's lines. */
 static bool stuck(struct weir_partition *part)
 {
@@ -207,6 +222,7 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 		encode(chunk, fill);
 		chunk->ticket = ++part->accepted;
 		part->queued += fill->length;
+		track(part, chunk, fill);
 		nudge_keeper(part);
 		spin_unlock(&part->lock);
 		return 0;
@@ -226,6 +242,7 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 	err = admit(part, length, admission);
 	if (!err) {
 		enqueue(part, chunk);
+		track(part, chunk, fill);
 		nudge_keeper(part);
 	} else if (err == -EAGAIN && sleeper) {
 		weir_partition_arm(part, sleeper);

@@ -13,6 +13,7 @@
 #include <linux/vmalloc.h>
 #include <weir/staged.h>
 
+#include "followers.h"
 #include "handle.h"
 #include "ioctl.h"
 #include "queue.h"
@@ -143,6 +144,23 @@ static void orphan_failed(struct weir_partition *part, const struct weir_chunk *
 		WRITE_ONCE(part->abandoned, true);
 }
 
+/* A record that a follower could not store must not fail the others of its chunk. */
+static void confirm_singly(const struct weir_chunk *chunk, struct round *round)
+{
+	struct entry *entries = round->entries;
+	struct weir_partition *part = partition_of(round->handle,
+						   entries[chunk->owner_first].target);
+	u64 offset = chunk->offset;
+
+	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++) {
+		if (entries[i].result != -ENOLINK)
+			continue;
+		if (weir_followers_have(part, offset))
+			entries[i].result = offset;
+		offset++;
+	}
+}
+
 static void chunk_done(struct weir_chunk *chunk, int err)
 {
 	struct round *round = chunk->owner;
@@ -152,6 +170,8 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++)
 		if (!entries[i].result)
 			entries[i].result = err ?: offset++;
+	if (unlikely(chunk->unconfirmed))
+		confirm_singly(chunk, round);
 	if (err && err != -ENOLINK && READ_ONCE(round->handle->staging.orphaned))
 		orphan_failed(partition_of(round->handle, entries[chunk->owner_first].target),
 			      chunk);

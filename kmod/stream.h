@@ -28,7 +28,6 @@ struct weir_writer {
 	struct weir_span extras; /* for every record; fixed once there is a sender */
 	struct list_head lines; /* unfinished, one for each process */
 	u64 unsynced; /* no record since the last fsync() has a lower offset */
-	u64 last_end; /* nor has the last that was accepted a lower one than this */
 	u32 syncing; /* fsync() calls under way */
 	bool written; /* since the last of those began */
 	u32 refused; /* the size that last met EAGAIN */

@@ -112,7 +112,6 @@ static int queue_fill(struct weir_writer *writer, struct weir_sender *sender,
 
 	if (!err) {
 		writer->unsynced = min(writer->unsynced, end);
-		writer->last_end = end;
 		writer->written = true;
 	}
 	WRITE_ONCE(writer->refused, err == -EAGAIN ? sender->length + fill->length : 0);
@@ -183,7 +182,8 @@ struct terms {
 	u8 cause;
 	struct weir_sender *relayed; /* if so, the text is a record already */
 	u64 first; /* out: none of its records has a lower offset */
-	u64 own; /* out: the same, without the earlier calls that were never synced */
+	bool queued; /* out: it has some */
+	struct weir_written *written; /* out, with @replicate: where they went, latest first */
 };
 
 static struct terms terms_of(struct file *file, bool sync)
@@ -203,7 +203,6 @@ static struct terms terms_of(struct file *file, bool sync)
 		.replicate = acks == WEIR_ACKS_REPLICATED,
 		.sure = sync || acks != WEIR_ACKS_NONE,
 		.first = U64_MAX,
-		.own = U64_MAX,
 	};
 }
 
@@ -222,6 +221,38 @@ static int drop(struct weir_writer *writer, struct terms *terms, struct weir_sen
 	return 0;
 }
 
+static struct weir_user *user_of(struct weir_writer *writer)
+{
+	return container_of(writer, struct weir_stream, writer)->user;
+}
+
+static void free_written(struct weir_writer *writer, struct weir_written *written)
+{
+	kfree(written);
+	weir_user_uncharge(user_of(writer), WEIR_MEMORY, sizeof(*written));
+}
+
+/* Others' records may come in between, and a follower's failure with those is not this call's. */
+static int queue_tracked(struct weir_writer *writer, struct terms *terms,
+			 struct weir_sender *sender, struct weir_fill *fill)
+{
+	struct weir_written *written;
+	int err = weir_user_charge(user_of(writer), WEIR_MEMORY, sizeof(*written));
+
+	if (err)
+		return err;
+	written = kzalloc(sizeof(*written), GFP_KERNEL_ACCOUNT);
+	fill->written = written;
+	err = written ? queue_fill(writer, sender, fill, WEIR_ADMIT_SURE) : -ENOMEM;
+	if (err) {
+		free_written(writer, written);
+		return err;
+	}
+	written->next = terms->written;
+	terms->written = written;
+	return 0;
+}
+
 /* Queue as much of @cut as @sender's rate allows, or else drop all of it. */
 static int offer(struct weir_writer *writer, struct terms *terms, struct weir_sender *sender,
 		 struct weir_cut *cut)
@@ -235,11 +266,14 @@ static int offer(struct weir_writer *writer, struct terms *terms, struct weir_se
 	if (!allowed)
 		return drop(writer, terms, sender, cut->fill.count, WEIR_DROP_RATE);
 	weir_cut_trim(cut, allowed);
-	err = queue_fill(writer, sender, &cut->fill,
-			 may_wait(terms) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
+	if (unlikely(terms->replicate))
+		err = queue_tracked(writer, terms, sender, &cut->fill);
+	else
+		err = queue_fill(writer, sender, &cut->fill,
+				 may_wait(terms) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
 	if (!err) {
 		terms->first = min(terms->first, writer->unsynced);
-		terms->own = min(terms->own, writer->last_end);
+		terms->queued = true;
 		return 0;
 	}
 	weir_meter_adjust(part->topic, sender, -(s32)allowed);
@@ -523,22 +557,50 @@ static int sync_from(struct weir_writer *writer, u64 first)
 	return err;
 }
 
-static int await_acks(struct weir_writer *writer, const struct terms *terms)
+/* Frees @written, and waits only if there is no @err yet. */
+static int await_followers(struct weir_writer *writer, struct weir_written *written, int err)
 {
 	u32 timeout_ms = READ_ONCE(writer->timeout_ms);
 	long timeout = timeout_ms ? msecs_to_jiffies(timeout_ms) : MAX_SCHEDULE_TIMEOUT;
+	struct weir_partition *part = writer->part;
 	unsigned long began = jiffies;
-	int err = terms->sync ? sync_from(writer, terms->first) : 0;
+	struct weir_written *next;
 
+	err = err ?: weir_queue_barrier_within(part, true, timeout);
+	for (; written; written = next) {
+		long left = timeout -
+			    (timeout_ms ? min_t(unsigned long, timeout, jiffies - began) : 0);
+
+		spin_lock(&part->lock);
+		list_del(&written->link);
+		spin_unlock(&part->lock);
+		/* A stop fails what was still queued. */
+		if (!err && written->offset == WEIR_NO_OFFSET)
+			err = -ENOLINK;
+		if (!err)
+			err = weir_followers_wait(part, written->offset,
+						  written->offset + written->count, left,
+						  TASK_KILLABLE);
+		next = written->next;
+		free_written(writer, written);
+		cond_resched();
+	}
+	return err;
+}
+
+/* Every call that may have queued a record must end with this. Returns an error or 0. */
+static int await_acks(struct weir_writer *writer, const struct terms *terms, ssize_t result)
+{
+	int err = min_t(ssize_t, result, 0);
+
+	if (!err && terms->sync)
+		err = sync_from(writer, terms->first);
+	if (terms->written)
+		return await_followers(writer, terms->written, err);
 	/* With no record taken there is nothing to confirm, and the partition may yet change. */
-	if (err || !terms->sure || terms->own == U64_MAX)
+	if (err || !terms->sure || !terms->queued)
 		return err;
-	if (!terms->replicate)
-		return terms->sync ? 0 : await_append(writer->part);
-	err = weir_queue_barrier_within(writer->part, true, timeout);
-	if (timeout_ms)
-		timeout -= min_t(unsigned long, timeout, jiffies - began);
-	return err ?: weir_followers_wait(writer->part, terms->own, timeout, TASK_KILLABLE);
+	return terms->sync ? 0 : await_append(writer->part);
 }
 
 ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
@@ -557,7 +619,7 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 	if (!terms.whole && !iov_iter_count(from))
 		return 0;
 	written = write_buffered(stream, &terms, from);
-	return written < 0 ? written : await_acks(&stream->writer, &terms) ?: written;
+	return await_acks(&stream->writer, &terms, written) ?: written;
 }
 
 int weir_writer_relay(struct file *file, const struct weir_relay *relay)
@@ -584,7 +646,7 @@ int weir_writer_relay(struct file *file, const struct weir_relay *relay)
 		weir_sender_put(terms.relayed);
 	}
 	kvfree(record);
-	return result < 0 ? result : await_acks(&stream->writer, &terms);
+	return await_acks(&stream->writer, &terms, result);
 }
 
 int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)

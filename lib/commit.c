@@ -118,6 +118,24 @@ int weir_consumer_commit_record(struct weir_consumer *consumer, const struct wei
 	return weir_commit_offset(consumer, cursor, record->offset + 1);
 }
 
+int weir_consumer_skip(struct weir_consumer *consumer, const struct weir_record *record)
+{
+	int error = record ? weir_consumer_enter(consumer) : -EINVAL;
+	struct weir_skip skip = { .count = 1 };
+	struct weir_cursor *cursor;
+
+	if (error)
+		return error;
+	if (consumer->role == WEIR_ALONE)
+		return -EINVAL;
+	cursor = weir_consumer_cursor(consumer, record->topic, record->partition);
+	if (!cursor || (consumer->role == WEIR_MEMBER && cursor->generation != record->generation))
+		return -ESTALE;
+	skip.cursor = cursor->id;
+	skip.first = record->offset;
+	return weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_SKIP, &skip);
+}
+
 int weir_consumer_sync(struct weir_consumer *consumer, int timeout_ms)
 {
 	struct weir_commit commit = {

@@ -12,6 +12,12 @@
 #define WEIR_TAIL_TAKEN \
 	(WEIR_TAIL_SEALED | WEIR_TAIL_KERNEL_WANTS | WEIR_TAIL(0, 0, WEIR_TAIL_HOLDER_MAX))
 
+/* Offsets from @first to before @end. */
+struct weir_run {
+	uint64_t first;
+	uint64_t end;
+};
+
 /* A producer's way into one partition. */
 struct weir_lane {
 	struct weir_mapping mapping; /* empty without a lease */
@@ -20,6 +26,9 @@ struct weir_lane {
 	uint64_t base_offset;
 	uint64_t segment_id;
 	uint64_t first_unsynced;
+	/* With WEIR_ACKS_REPLICATED: which records from there on are ours, the latest in @run. */
+	struct weir_run run, *runs;
+	uint32_t run_count;
 	uint32_t cursor;
 	bool attached;
 	bool unsynced;

@@ -84,9 +84,16 @@ int weir_consumer_move(struct weir_consumer *consumer, struct weir_cursor *curso
 {
 	int error = weir_consumer_ask_seek(consumer, cursor, &seek);
 
-	if (!error)
-		move(consumer, cursor, seek.offset);
-	return error;
+	if (error)
+		return error;
+	/* If the group is a follower, its next commit must not confirm what it never read. */
+	if (consumer->role == WEIR_MEMBER && seek.offset > cursor->walk.next)
+		weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_SKIP,
+			       &(struct weir_skip){ .cursor = cursor->id,
+						    .first = cursor->walk.next,
+						    .count = seek.offset - cursor->walk.next });
+	move(consumer, cursor, seek.offset);
+	return 0;
 }
 
 int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_attach *place,

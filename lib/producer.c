@@ -47,6 +47,8 @@ static void destroy(struct weir_producer *producer)
 	for (uint32_t topic = 0; topic < producer->handle.topic_count; topic++) {
 		struct weir_outlet *outlet = &producer->outlets[topic];
 
+		for (uint32_t i = 0; i < outlet->lane_count; i++)
+			free(outlet->lanes[i].runs);
 		for (uint32_t i = 0; ours && i < outlet->lane_count; i++)
 			weir_mapping_release(&producer->direct.mappings, &outlet->lanes[i].mapping);
 		free(outlet->lanes);
@@ -72,7 +74,9 @@ static int ask_name(struct weir_producer *producer, uint32_t flags)
 
 	memcpy(arguments.name, producer->name, sizeof(producer->name));
 	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_NAME, &arguments);
-	producer->progress = (struct weir_progress){ arguments.transactions, arguments.sequence };
+	producer->progress.transactions = arguments.transactions;
+	producer->progress.sequence = arguments.sequence;
+	memcpy(producer->progress.note, arguments.note, WEIR_NOTE_SIZE);
 	return error;
 }
 

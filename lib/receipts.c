@@ -3,12 +3,30 @@
  * What became of a producer's messages. A staged message's result is in its ring
  * entry and a direct one's is held here; the two are delivered in sending order.
  */
+#include "array.h"
 #include "producer.h"
 #include "sys.h"
+
+/* Of one partition, between two flushes. */
+#define RUNS_MAX 65536
 
 static struct weir_held_receipt *held_at(struct weir_receipts *receipts, uint32_t index)
 {
 	return &receipts->held[(receipts->first + index) % WEIR_RECEIPTS_HELD];
+}
+
+/* Without room for another run, this one takes in others' records, and may fail with them. */
+static void add_to_runs(struct weir_lane *lane, uint64_t offset)
+{
+	if (!lane->unsynced) {
+		lane->run_count = 0;
+		lane->run.first = offset;
+	} else if (offset != lane->run.end && lane->run_count < RUNS_MAX &&
+		   !weir_array_extend(&lane->runs, lane->run_count, sizeof(lane->run))) {
+		lane->runs[lane->run_count++] = lane->run;
+		lane->run.first = offset;
+	}
+	lane->run.end = offset + 1;
 }
 
 void weir_receipts_add(struct weir_producer *producer, const struct weir_draft *draft,
@@ -17,6 +35,8 @@ void weir_receipts_add(struct weir_producer *producer, const struct weir_draft *
 	struct weir_lane *lane = &producer->outlets[draft->topic].lanes[draft->partition];
 	struct weir_receipts *receipts = &producer->receipts;
 
+	if (producer->options.acks == WEIR_ACKS_REPLICATED)
+		add_to_runs(lane, offset);
 	if (producer->options.acks > WEIR_ACKS_APPENDED && !lane->unsynced) {
 		lane->first_unsynced = offset;
 		lane->unsynced = true;
@@ -115,6 +135,51 @@ void weir_receipts_abandon(struct weir_producer *producer, int error)
 	deliver(producer, error);
 }
 
+static int confirm(struct weir_producer *producer, struct weir_sync sync, struct weir_run run)
+{
+	sync.first = run.first;
+	sync.end = run.end;
+	return weir_sys_ioctl(producer->handle.fd, WEIR_IOC_SYNC, &sync);
+}
+
+/*
+ * Not all from the lane's first record on is confirmed, but the fault may lie with another's
+ * record, or with only one of ours. Returns the outcome of the lane's last record.
+ */
+static int confirm_singly(struct weir_producer *producer, struct weir_lane *lane,
+			  struct weir_sync sync)
+{
+	struct weir_receipts *receipts = &producer->receipts;
+	int error, failure = 0;
+
+	for (uint32_t i = 0; i <= lane->run_count; i++) {
+		error = confirm(producer, sync, i < lane->run_count ? lane->runs[i] : lane->run);
+		if (weir_gave_up(error))
+			return error;
+		if (error)
+			failure = -ENOLINK;
+	}
+	for (uint32_t i = 0; failure && i < receipts->count; i++) {
+		struct weir_receipt *receipt = &held_at(receipts, i)->receipt;
+
+		if (receipt->topic != sync.topic || receipt->partition != sync.partition ||
+		    !awaits_sync(producer, receipt))
+			continue;
+		error = confirm(producer, sync,
+				(struct weir_run){ receipt->offset, receipt->offset + 1 });
+		if (weir_gave_up(error))
+			return error;
+		receipt->error = error ? -ENOLINK : 0;
+	}
+	error = confirm(producer, sync, (struct weir_run){ lane->run.end - 1, lane->run.end });
+	if (weir_gave_up(error))
+		return error;
+	if (failure)
+		receipts->sync_error = failure;
+	lane->unsynced = false;
+	return error ? -ENOLINK : 0;
+}
+
 int weir_receipts_sync_lane(struct weir_producer *producer, uint32_t topic, uint32_t partition,
 			    uint64_t deadline)
 {
@@ -133,6 +198,8 @@ int weir_receipts_sync_lane(struct weir_producer *producer, uint32_t topic, uint
 	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_SYNC, &sync);
 	if (weir_gave_up(error))
 		return error;
+	if (error == -ENOLINK && producer->options.acks == WEIR_ACKS_REPLICATED)
+		return confirm_singly(producer, lane, sync);
 	for (uint32_t i = 0; error && i < receipts->count; i++) {
 		struct weir_receipt *receipt = &held_at(receipts, i)->receipt;
 

@@ -90,6 +90,7 @@ int weir_transaction_add(struct weir_producer *producer, const struct weir_draft
 	bundle = &transaction->bundles[at];
 	weir_encode(bundle->bytes + bundle->length, draft);
 	bundle->length += length;
+	bundle->count++;
 	transaction->bytes += length;
 	transaction->sequence = sequence;
 	if (producer->options.on_receipt)
@@ -153,11 +154,13 @@ static int await_followers(struct weir_producer *producer, uint64_t deadline)
 	if (producer->options.acks != WEIR_ACKS_REPLICATED)
 		return 0;
 	for (uint32_t i = 0; i < transaction->bundle_count; i++) {
+		const struct weir_bundle *bundle = &transaction->bundles[i];
 		struct weir_sync sync = {
-			.topic = transaction->bundles[i].topic,
-			.partition = transaction->bundles[i].partition,
-			.first = transaction->bundles[i].next_offset,
+			.topic = bundle->topic,
+			.partition = bundle->partition,
+			.first = bundle->next_offset,
 			.deadline = deadline,
+			.end = bundle->next_offset + bundle->count,
 		};
 
 		if (sync.first == WEIR_NO_OFFSET ||
@@ -185,6 +188,9 @@ static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
 	if (producer->named) {
 		arguments.number = producer->progress.transactions + 1;
 		arguments.sequence = weir_max(transaction->sequence, producer->progress.sequence);
+		memcpy(arguments.note,
+		       transaction->has_note ? transaction->note : producer->progress.note,
+		       WEIR_NOTE_SIZE);
 	}
 	for (uint32_t i = 0; i < transaction->bundle_count; i++)
 		parcels[i] = (struct weir_parcel){
@@ -196,7 +202,9 @@ static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
 	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_TRANSACT, &arguments);
 	if (error)
 		return error;
-	producer->progress = (struct weir_progress){ arguments.number, arguments.sequence };
+	producer->progress.transactions = arguments.number;
+	producer->progress.sequence = arguments.sequence;
+	memcpy(producer->progress.note, arguments.note, WEIR_NOTE_SIZE);
 	for (uint32_t i = 0; i < transaction->bundle_count; i++)
 		transaction->bundles[i].next_offset = parcels[i].offset;
 	return await_followers(producer, arguments.deadline);
@@ -262,6 +270,25 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
 	error = weir_intake_add(&producer->transaction, consumer, record);
 	/* Its output without its input would be done twice. */
 	return error ? weir_transaction_fail(producer, error) : 0;
+}
+
+int weir_transaction_mark(struct weir_producer *producer, uint64_t sequence, const void *note,
+			  size_t length)
+{
+	int error = enter_open(producer);
+	struct weir_transaction *transaction;
+
+	if (error)
+		return error;
+	if (!producer->named || length > WEIR_NOTE_SIZE || (length && !note))
+		return -EINVAL;
+	transaction = &producer->transaction;
+	transaction->sequence = weir_max(transaction->sequence, sequence);
+	transaction->has_note = true;
+	memset(transaction->note, 0, WEIR_NOTE_SIZE);
+	if (length)
+		memcpy(transaction->note, note, length);
+	return 0;
 }
 
 static void end(struct weir_producer *producer, int error)

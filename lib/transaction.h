@@ -10,6 +10,7 @@ struct weir_bundle {
 	uint8_t *bytes;
 	uint32_t length;
 	uint32_t capacity;
+	uint32_t count;
 	uint32_t topic;
 	uint32_t partition;
 	uint64_t next_offset; /* for receipts, once it is committed */
@@ -30,6 +31,8 @@ struct weir_transaction {
 	int doom; /* what its commit will give */
 	uint32_t bytes;
 	uint64_t sequence; /* of its last message; 0 if there is none */
+	bool has_note;
+	uint8_t note[WEIR_NOTE_SIZE];
 	struct weir_bundle *bundles; /* by topic and partition */
 	struct weir_intake *intakes;
 	struct weir_receipt *receipts; /* if anyone listens */

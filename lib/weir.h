@@ -208,6 +208,7 @@ int weir_producer_is_direct(struct weir_producer *producer, uint32_t topic);
 struct weir_progress {
 	uint64_t transactions;
 	uint64_t sequence; /* of its last message; a send at or below it gives -EALREADY */
+	uint8_t note[WEIR_NOTE_SIZE]; /* see weir_transaction_mark() */
 };
 
 /* Valid until the producer's next call. NULL if it has no name. */
@@ -413,6 +414,11 @@ int weir_consumer_commit(struct weir_consumer *consumer);
  * even if it was then gained again.
  */
 int weir_consumer_commit_record(struct weir_consumer *consumer, const struct weir_record *record);
+/*
+ * For a follower, before it commits past @record or acknowledges it: it could not store this
+ * one, so its producer gets -ENOLINK. @record may be a copy. -ESTALE as for a commit.
+ */
+int weir_consumer_skip(struct weir_consumer *consumer, const struct weir_record *record);
 /* Wait until what was committed or acknowledged is on stable storage. */
 int weir_consumer_sync(struct weir_consumer *consumer, int timeout_ms);
 
@@ -460,6 +466,12 @@ int weir_transaction_begin(struct weir_producer *producer);
  */
 int weir_transaction_consume(struct weir_producer *producer, struct weir_consumer *consumer,
 			     const struct weir_record *record);
+/*
+ * Have the commit raise a named producer's sequence to @sequence, with or without a message,
+ * and replace its note with up to WEIR_NOTE_SIZE bytes. Other commits keep the note.
+ */
+int weir_transaction_mark(struct weir_producer *producer, uint64_t sequence, const void *note,
+			  size_t length);
 /*
  * Store all of it, durably if it is on disk, or none. The time-out is for room in
  * the partitions. After -EAGAIN, -ETIMEDOUT, -EINTR or -ENOBUFS it is still open:

@@ -174,6 +174,112 @@ TEST_F(follower, a_reset_confirms_nothing)
 	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
 }
 
+/* Commit @count records, of which the follower could not store those that @skipped has bits for. */
+static void follow_but_for(const struct topic *topic, int count, unsigned int skipped)
+{
+	struct weir_consumer *follower = follow(topic, 0);
+
+	for (int i = 0; i < count; i++) {
+		struct weir_record record = next_record(follower);
+
+		if (skipped & 1U << i)
+			CHECK_EQ(0, weir_consumer_skip(follower, &record));
+	}
+	/* It is the next member that commits. */
+	weir_consumer_close(follower);
+	follower = follow(topic, 0);
+	for (int i = 0; i < count; i++)
+		next_record(follower);
+	CHECK_EQ(0, weir_consumer_commit(follower));
+	weir_consumer_close(follower);
+}
+
+TEST_F(follower, skipped_records_fail_their_own_producers_by_every_way)
+{
+	for (int way = 0; way < WAYS; way++) {
+		pid_t pids[5];
+
+		topic_create(&self->topic,
+			     SETTINGS(FOLLOWERS(1), .lag_ms = HOUR_MS, .flags = flags_for(way)));
+		for (uint64_t i = 0; i < ARRAY_SIZE(pids); i++) {
+			CHILD(pids[i]) {
+				CHECK_EQ(i % 2 ? -ENOLINK : 0, put(&self->topic, way, PATIENCE_MS));
+			}
+			WAIT_UNTIL(topic_end(&self->topic, 0) == i + 1);
+		}
+		follow_but_for(&self->topic, ARRAY_SIZE(pids), 0x0a);
+		for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+			join_child(pids[i]);
+	}
+}
+
+static void note_failure(const struct weir_receipt *receipt, void *failed)
+{
+	CHECK(!receipt->error || receipt->error == -ENOLINK);
+	if (receipt->error)
+		*(unsigned int *)failed |= 1U << (uintptr_t)receipt->cookie;
+}
+
+TEST_F(follower, records_of_one_batch_get_receipts_of_their_own)
+{
+	for (int way = STAGED; way <= DIRECT; way++) {
+		struct weir_producer *producer, *other;
+		unsigned int failed = 0;
+
+		topic_create(&self->topic,
+			     SETTINGS(FOLLOWERS(1), .lag_ms = HOUR_MS, .flags = flags_for(way)));
+		producer = PRODUCER(&self->topic, REPLICATED, .linger_us = 60000000,
+				    .on_receipt = note_failure, .context = &failed);
+		other = PRODUCER(&self->topic, REPLICATED);
+		CHECK_EQ(0, send_numbered(other, 0, 8));
+		CHECK_EQ(-ETIMEDOUT, weir_producer_flush(other, A_WHILE_MS));
+		WAIT_UNTIL(topic_end(&self->topic, 0) == 1);
+		for (uintptr_t i = 1; i <= 6; i++)
+			CHECK_EQ(0, weir_producer_send_message(
+					    producer, MESSAGE(.value = "", .cookie = (void *)i)));
+		CHECK_EQ(-ETIMEDOUT, weir_producer_flush(producer, A_WHILE_MS));
+		WAIT_UNTIL(topic_end(&self->topic, 0) == 7);
+		CHECK_EQ(0, send_numbered(other, 1, 8));
+
+		follow_but_for(&self->topic, 8, 0x34);
+		CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
+		CHECK_EQ(0x34, failed);
+		CHECK_EQ(0, weir_producer_flush(other, PATIENCE_MS));
+	}
+}
+
+TEST_F(follower, a_seek_forward_confirms_nothing)
+{
+	struct weir_producer *producer;
+	struct weir_consumer *a;
+
+	topic_create(&self->topic, SETTINGS(FOLLOWERS(1), .lag_ms = HOUR_MS));
+	producer = PRODUCER(&self->topic, REPLICATED);
+	CHECK_EQ(0, send_numbered(producer, 0, 8));
+	WAIT_UNTIL(topic_end(&self->topic, 0));
+	a = CONSUMER(&self->topic, .group = "a", .whence = WEIR_SEEK_LATEST);
+	CHECK_EQ(-EAGAIN, weir_consumer_poll(a, 1, 0));
+	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
+}
+
+TEST_F(follower, a_skip_is_checked)
+{
+	struct weir_consumer *a;
+	struct weir_record record;
+
+	topic_create(&self->topic, SETTINGS(FOLLOWERS(1), .lag_ms = HOUR_MS));
+	add_numbers(&self->topic, 0, 1);
+	a = follow(&self->topic, 0);
+	record = next_record(a);
+	CHECK_EQ(-EINVAL, weir_consumer_skip(CONSUMER(&self->topic), &record));
+	record.offset = 1;
+	CHECK_EQ(-ERANGE, weir_consumer_skip(a, &record));
+	record.offset = UINT64_MAX;
+	CHECK_EQ(-ERANGE, weir_consumer_skip(a, &record));
+	record.generation++;
+	CHECK_EQ(-ESTALE, weir_consumer_skip(a, &record));
+}
+
 TEST_F(follower, a_consumer_can_stay_below_the_watermark)
 {
 	struct weir_consumer *a, *readers[3];

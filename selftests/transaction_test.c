@@ -369,13 +369,19 @@ TEST_F(transaction, a_name_fences_remembers_and_refuses_a_resend)
 		.sequence = 11);
 	REFUSED(EINVAL, weir_producer_fd(young), WEIR_IOC_TRANSACT, weir_transact, .number = 4);
 	REFUSED(EBUSY, weir_producer_fd(young), WEIR_IOC_NAME, weir_name_args, .name = "other");
+	CHECK_EQ(0, weir_transaction_begin(young));
+	CHECK_EQ(-EINVAL, weir_transaction_mark(young, 20, "", WEIR_NOTE_SIZE + 1));
+	CHECK_EQ(0, weir_transaction_mark(young, 20, "note", 4));
+	CHECK_EQ(0, COMMIT(young));
 	CHECK_EQ(4, topic_end(&self->topic, 0));
+	commit_numbers(young, 903, 1, 8);
 	weir_producer_close(old);
 	weir_producer_close(young);
 
 	module_reload();
 	young = PRODUCER(&self->topic, .name = self->topic.name);
-	CHECK_EQ(11, weir_producer_progress(young)->sequence);
+	CHECK_EQ(21, weir_producer_progress(young)->sequence);
+	CHECK_EQ(0, memcmp("note", weir_producer_progress(young)->note, sizeof("note")));
 	CHECK_EQ(0, weir_producer_forget(young));
 	module_reload();
 	CHECK_EQ(
