@@ -7,6 +7,8 @@
 
 #define SETTINGS_FILE_MAX (1 << 20)
 #define PROBLEM_MAX 512
+/* More than any record with its headers, so that it is the cluster which sets the limit. */
+#define MESSAGE_MAX_BYTES "100000000"
 
 /* What the mirror's promises rest on. Each may be given only as @value or @synonym. */
 static const struct {
@@ -33,7 +35,7 @@ static const char *const overruled[] = {
 };
 
 static rd_kafka_conf_t *settings;
-static bool has_brokers;
+static bool has_brokers, has_size_limit;
 
 void settings_put(rd_kafka_conf_t *conf, const char *name, const char *value)
 {
@@ -50,6 +52,7 @@ static rd_kafka_conf_t *user_settings(void)
 		settings_put(settings, "client.id", "weir-mirror");
 		settings_put(settings, "socket.keepalive.enable", "true");
 		settings_put(settings, "socket.nagle.disable", "true");
+		settings_put(settings, "check.crcs", "true");
 	}
 	return settings;
 }
@@ -87,6 +90,7 @@ static void apply(const char *where, const char *name, const char *value)
 		usage_error("%s: librdkafka does not take that value for %s", where, name);
 	if (!strcmp(name, "bootstrap.servers") || !strcmp(name, "metadata.broker.list"))
 		has_brokers = *value;
+	has_size_limit |= !strcmp(name, "message.max.bytes");
 }
 
 static char *trim(char *text)
@@ -187,7 +191,7 @@ static void skip_exit_handlers(int status, void *unused)
 	_exit(status);
 }
 
-rd_kafka_t *client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf)
+static rd_kafka_t *client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 {
 	char problem[PROBLEM_MAX];
 	rd_kafka_t *client;
@@ -205,10 +209,15 @@ rd_kafka_t *client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 	return client;
 }
 
-rd_kafka_t *client_open_consumer(void)
+rd_kafka_t *client_open_producer(rd_kafka_conf_t *conf)
 {
-	rd_kafka_conf_t *conf = settings_copy();
+	if (!has_size_limit)
+		settings_put(conf, "message.max.bytes", MESSAGE_MAX_BYTES);
+	return client_open(RD_KAFKA_PRODUCER, conf);
+}
 
+rd_kafka_t *client_open_consumer(rd_kafka_conf_t *conf)
+{
 	settings_put(conf, "isolation.level", "read_committed");
 	settings_put(conf, "enable.auto.commit", "false");
 	settings_put(conf, "enable.partition.eof", "true");

@@ -83,6 +83,13 @@ static void add_sender(rd_kafka_headers_t *headers, const struct weir_sender *se
 	add_text(headers, SENDER "boot_id", boot_id);
 }
 
+uint32_t content_checksum(const void *key, size_t key_length, const void *value,
+			  size_t value_length)
+{
+	return 31 * weir_key_partition(key ?: "", key_length, UINT32_MAX) +
+	       weir_key_partition(value ?: "", value_length, UINT32_MAX);
+}
+
 rd_kafka_headers_t *headers_for_kafka(const struct weir_record *record,
 				      const struct weir_topic_info *topic)
 {
@@ -99,6 +106,9 @@ rd_kafka_headers_t *headers_for_kafka(const struct weir_record *record,
 	add_number(headers, ORIGIN "epoch", record->epoch);
 	add_number(headers, ORIGIN "offset", record->offset);
 	add_number(headers, ORIGIN "time", record->time);
+	add_number(headers, ORIGIN "checksum",
+		   content_checksum(record->key, record->key_length, record->value,
+				    record->value_length));
 	if (record->flags & WEIR_HAS_EVENT_TIME)
 		add_number(headers, ORIGIN "event_time", record->event_time);
 	if (record->flags & WEIR_CONTINUED)
@@ -116,18 +126,6 @@ static bool get_at(const rd_kafka_headers_t *headers, size_t index, struct weir_
 		return false;
 	header->name_length = strlen(header->name);
 	return true;
-}
-
-rd_kafka_headers_t *headers_of_mirror(const rd_kafka_headers_t *headers)
-{
-	rd_kafka_headers_t *copy = must(rd_kafka_headers_new(rd_kafka_header_cnt(headers)));
-	struct weir_header header;
-
-	for (size_t i = 0; get_at(headers, i, &header); i++)
-		if (is_mirrors(header.name, header.name_length))
-			rd_kafka_header_add(copy, header.name, -1, header.value,
-					    header.value_length);
-	return copy;
 }
 
 size_t headers_size(const rd_kafka_headers_t *headers)
@@ -203,20 +201,42 @@ void *headers_restore(struct weir_message *message, const rd_kafka_headers_t *he
 	return all;
 }
 
+/*
+ * Pull puts its mark last, which a dead letter never has. A sender that takes both the mark and
+ * the mirror's name does so on purpose, and keeps only its own record from being pushed.
+ */
 bool was_pulled_into(const struct weir_record *record, const struct weir_topic_info *topic)
 {
+	const struct weir_sender *sender;
 	struct weir_header header;
+	bool marked = false;
 	size_t place = 0;
 
 	while (weir_record_header(record, &place, &header) == 1)
-		if (equals(header.name, header.name_length, PULLED) &&
-		    equals(header.value, header.value_length, id_words(topic).text))
-			return true;
-	return false;
+		marked = equals(header.name, header.name_length, PULLED) &&
+			 equals(header.value, header.value_length, id_words(topic).text);
+	if (!marked)
+		return false;
+	sender = weir_record_sender(record);
+	return sender->attested && equals(sender->comm, sender->comm_length, PULL_COMM);
 }
 
-bool was_pushed_from(const rd_kafka_headers_t *headers, const struct weir_topic_info *topic)
+bool was_pushed_from(const rd_kafka_message_t *message, const rd_kafka_headers_t *headers,
+		     const struct weir_topic_info *topic, struct origin *origin)
 {
-	return has_text(headers, ORIGIN "topic_id", id_words(topic).text) &&
-	       has_text(headers, ORIGIN "host", options.host);
+	int64_t partition, epoch, offset, time, checksum;
+
+	if (!has_text(headers, ORIGIN "topic_id", id_words(topic).text) ||
+	    !has_text(headers, ORIGIN "host", options.host) ||
+	    !get_number(headers, ORIGIN "partition", &partition) ||
+	    !get_number(headers, ORIGIN "epoch", &epoch) ||
+	    !get_number(headers, ORIGIN "offset", &offset) ||
+	    !get_number(headers, ORIGIN "time", &time) || partition < 0 ||
+	    partition >= WEIR_PARTITIONS_MAX)
+		return false;
+	*origin = (struct origin){ partition, epoch, offset, time };
+	/* Stream processors copy a record's headers to what they make of it. */
+	return !get_number(headers, ORIGIN "checksum", &checksum) ||
+	       checksum == content_checksum(message->key, message->key_len, message->payload,
+					    message->len);
 }

@@ -128,7 +128,7 @@ static void lane_commit(struct push *push, struct lane *lane)
 	       lane->first->state >= ENTRY_DELIVERED) {
 		last = lane->first->record;
 		any = true;
-		push->pushed += lane->first->state == ENTRY_DELIVERED && !lane->first->placeholder;
+		push->pushed += lane->first->state == ENTRY_DELIVERED;
 		drop_first(push, lane);
 	}
 	if (!any)

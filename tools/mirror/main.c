@@ -15,6 +15,9 @@ enum {
 	OPTION_TO = OPTION_OWN,
 	OPTION_HOST,
 	OPTION_TIMEOUT,
+	/* These two are for pull alone. */
+	OPTION_SKIP_TOO_LARGE,
+	OPTION_START_OVER,
 	/* From here on they are for push alone. */
 	OPTION_EXACTLY_ONCE,
 	OPTION_POSITIONS,
@@ -32,6 +35,8 @@ static const struct option known[] = {
 	{ "to", required_argument, NULL, OPTION_TO },
 	{ "host", required_argument, NULL, OPTION_HOST },
 	{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
+	{ "skip-too-large", no_argument, NULL, OPTION_SKIP_TOO_LARGE },
+	{ "start-over", no_argument, NULL, OPTION_START_OVER },
 	{ "exactly-once", no_argument, NULL, OPTION_EXACTLY_ONCE },
 	{ "positions", required_argument, NULL, OPTION_POSITIONS },
 	{ "dead-letter", required_argument, NULL, OPTION_DEAD_LETTER },
@@ -60,7 +65,10 @@ static const char help[] =
 	"  --dead-letter TOPIC   a local topic for records that Kafka refuses\n"
 	"  --buffer SIZE         memory for records that are not yet confirmed (32M)\n"
 	"  --poll-interval D     how long the mirror may hang before its partitions go to\n"
-	"                        other members (5m)\n";
+	"                        other members (5m)\n"
+	"\nFor pull:\n"
+	"  --skip-too-large      leave out records over the topic's --max-record, and go on\n"
+	"  --start-over          pull a topic that Kafka has created again from its start\n";
 
 static const char *parse_name(const char *option, const char *text)
 {
@@ -96,6 +104,12 @@ static void take_option(int option, const char *argument)
 		break;
 	case OPTION_TIMEOUT:
 		options.timeout_ns = parse_duration("--timeout", optarg, UINT32_MAX) * NS_PER_MS;
+		break;
+	case OPTION_SKIP_TOO_LARGE:
+		options.skip_too_large = true;
+		break;
+	case OPTION_START_OVER:
+		options.start_over = true;
 		break;
 	case OPTION_EXACTLY_ONCE:
 		options.exactly_once = true;
@@ -133,7 +147,7 @@ int main(int argc, char **argv)
 {
 	static const char *const directions[] = { "push", "pull", NULL };
 	static char host[HOST_NAME_MAX + 1];
-	const char *for_push = NULL;
+	const char *for_push = NULL, *for_pull = NULL;
 	int option, index, status;
 	bool pull;
 
@@ -142,12 +156,16 @@ int main(int argc, char **argv)
 		take_option(option, argv[optind - 1]);
 		if (option >= OPTION_EXACTLY_ONCE)
 			for_push = known[index].name;
+		else if (option >= OPTION_SKIP_TOO_LARGE)
+			for_pull = known[index].name;
 	}
 	if (argc - optind < 2)
 		usage_error("mirror needs push or pull, and TOPIC...");
 	pull = parse_choice("mirror", argv[optind], directions);
 	if (pull && for_push)
 		usage_error("--%s is for push alone", for_push);
+	if (!pull && for_pull)
+		usage_error("--%s is for pull alone", for_pull);
 	options.topics = argv + optind + 1;
 	if (options.timeout_ns < 0)
 		options.timeout_ns = options.follow ? 0 : DEFAULT_TIMEOUT_NS;

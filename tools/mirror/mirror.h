@@ -26,6 +26,8 @@ struct mirror_options {
 	uint32_t poll_interval_ms;
 	bool follow;
 	bool exactly_once;
+	bool skip_too_large;
+	bool start_over;
 };
 
 extern struct mirror_options options;
@@ -46,9 +48,9 @@ void settings_add_brokers(const char *brokers);
 rd_kafka_conf_t *settings_copy(void);
 void settings_put(rd_kafka_conf_t *conf, const char *name, const char *value);
 uint64_t settings_number(const char *name);
-/* Takes over @conf. */
-rd_kafka_t *client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf);
+/* These take over @conf. */
+rd_kafka_t *client_open_producer(rd_kafka_conf_t *conf);
 /* It reads only what was committed, and only from where it is told to. */
-rd_kafka_t *client_open_consumer(void);
+rd_kafka_t *client_open_consumer(rd_kafka_conf_t *conf);
 
 #endif /* WEIR_MIRROR_H */

@@ -65,20 +65,21 @@ static void outlet_open(struct push *push)
 	}
 	rd_kafka_conf_set_opaque(conf, push);
 	rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
-	push->producer = client_open(RD_KAFKA_PRODUCER, conf);
+	push->producer = client_open_producer(conf);
 	push->stage = options.exactly_once ? STAGE_FENCING : STAGE_READY;
 	queue = rd_kafka_queue_get_main(push->producer);
 	rd_kafka_queue_io_event_enable(queue, push->wake_fd, &one, sizeof(one));
 	rd_kafka_queue_destroy(queue);
 }
 
+/* The next producer asks again, since the topic may have been created anew with fewer. */
 static void forget_slots(struct push *push, struct target *target)
 {
-	for (uint32_t i = 0; i < target->partitions; i++) {
+	for (uint32_t i = 0; i < target->partitions; i++)
 		if (target->slots[i].refused > 1)
 			push->batch_size = MIN(push->batch_size, target->slots[i].refused_size / 2);
-		target->slots[i] = (struct slot){ 0 };
-	}
+	target->partitions = 0;
+	target->next_lookup = 0;
 }
 
 void outlet_close(struct push *push)
@@ -106,8 +107,10 @@ void outlet_close(struct push *push)
 	lanes_rewind(push);
 }
 
-static void widen(struct target *target, uint32_t partitions)
+static void count_partitions(struct push *push, struct target *target, uint32_t partitions)
 {
+	if (partitions && partitions < target->partitions)
+		outlet_break(push, "go on with this producer", "a topic has fewer partitions now");
 	if (partitions <= target->partitions)
 		return;
 	target->slots = must(reallocarray(target->slots, partitions, sizeof(*target->slots)));
@@ -129,7 +132,7 @@ static bool look_up(struct push *push, struct target *target)
 	if (answered) {
 		if (metadata->topic_cnt) {
 			error = metadata->topics->err;
-			widen(target, metadata->topics->partition_cnt);
+			count_partitions(push, target, metadata->topics->partition_cnt);
 		}
 		rd_kafka_metadata_destroy(metadata);
 	}
@@ -146,21 +149,9 @@ static void look_up_targets(struct push *push)
 	for (struct lane *lane = push->lanes; lane; lane = lane->next) {
 		struct target *target = lane->feed->target;
 
-		if (lane->unsent && steady_time() >= target->next_lookup && !look_up(push, target))
+		if (lane->first && steady_time() >= target->next_lookup && !look_up(push, target))
 			return;
 	}
-}
-
-static int64_t kafka_time(const struct entry *entry)
-{
-	const struct weir_record *record = &entry->record;
-
-	/* The time may be why it was refused. Kafka has none before 1970. */
-	if (entry->placeholder)
-		return wall_time() / NS_PER_MS;
-	if ((record->flags & WEIR_HAS_EVENT_TIME) && record->event_time >= NS_PER_MS)
-		return record->event_time / NS_PER_MS;
-	return record->time / NS_PER_MS;
 }
 
 static rd_kafka_resp_err_t produce(struct push *push, struct entry *entry)
@@ -173,7 +164,7 @@ static rd_kafka_resp_err_t produce(struct push *push, struct entry *entry)
 				  RD_KAFKA_V_PARTITION(entry->slot),
 				  RD_KAFKA_V_KEY(record->key, record->key_length),
 				  RD_KAFKA_V_VALUE((void *)record->value, record->value_length),
-				  RD_KAFKA_V_TIMESTAMP(kafka_time(entry)),
+				  RD_KAFKA_V_TIMESTAMP(timestamp_choose(entry)),
 				  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(entry),
 				  RD_KAFKA_V_END);
 	if (error)
@@ -233,7 +224,8 @@ static void send_lane(struct push *push, struct lane *lane)
 			entry->state = ENTRY_SKIPPED;
 			push->skipped++;
 		} else if (entry->refusal) {
-			set_aside(push, entry);
+			if (!set_aside(push, entry))
+				return;
 		} else if (!try_send(push, entry)) {
 			return;
 		}

@@ -146,7 +146,7 @@ static bool may_wait(const struct push *push, int64_t deadline)
 /* Read up to our own marker: every earlier transaction has its verdict by then. */
 static bool read_positions(struct push *push, int64_t deadline)
 {
-	rd_kafka_t *consumer = client_open_consumer();
+	rd_kafka_t *consumer = client_open_consumer(settings_copy());
 	rd_kafka_topic_t *topic = must(rd_kafka_topic_new(consumer, options.positions, NULL));
 	bool reached = false;
 

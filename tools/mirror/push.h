@@ -16,6 +16,13 @@ enum entry_state {
 	ENTRY_SKIPPED, /* it needs no sending */
 };
 
+/* Where the timestamp for Kafka comes from. Each is tried if Kafka refuses the one before. */
+enum dating {
+	DATE_OWN,
+	DATE_NOW,
+	DATE_NONE,
+};
+
 struct entry {
 	struct entry *next;
 	struct lane *lane;
@@ -31,7 +38,9 @@ struct entry {
 	/* It was in a batch that Kafka refused, so it must go alone. */
 	bool suspect;
 	bool alone;
-	bool placeholder;
+	enum dating dating;
+	/* By how many milliseconds its own timestamp was ahead of the clock when it was sent. */
+	int64_t ahead;
 	rd_kafka_resp_err_t refusal;
 	char bytes[];
 };
@@ -46,6 +55,14 @@ struct slot {
 	size_t refused_size;
 };
 
+/* How far from this host's clock timestamps may be, in milliseconds. */
+struct time_limits {
+	int64_t ahead, behind;
+	bool clock_refused;
+	/* When they are forgotten, by steady_time(). */
+	int64_t until;
+};
+
 /* One of Kafka's topics. */
 struct target {
 	struct target *next;
@@ -54,6 +71,7 @@ struct target {
 	uint32_t partitions;
 	int64_t next_lookup;
 	rd_kafka_resp_err_t complaint;
+	struct time_limits time_limits;
 };
 
 /* A local topic. */
@@ -134,8 +152,13 @@ void lanes_rewind(struct push *push);
 int dead_letters_open(struct push *push);
 /* Returns whether the error was a refusal of what @entry's batch held. */
 bool note_refusal(struct push *push, struct entry *entry, rd_kafka_resp_err_t error);
-/* @entry is then skipped, or has become a placeholder. */
-void set_aside(struct push *push, struct entry *entry);
+/* Returns whether @entry is now skipped. If not, nothing after it may be sent. */
+bool set_aside(struct push *push, struct entry *entry);
+
+/* timestamps.c */
+int64_t timestamp_choose(struct entry *entry);
+/* Returns whether @entry has another to try. */
+bool timestamp_refused(struct entry *entry);
 
 /* outlet.c. Do all that can be done now. Returns whether there may be more at once. */
 bool outlet_work(struct push *push);

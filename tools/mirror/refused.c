@@ -4,8 +4,6 @@
 #include "push.h"
 
 #define DEAD_LETTER_TIMEOUT_MS 10000
-#define PLACEHOLDER_KEY_MAX 1024
-#define PLACEHOLDER_VALUE "weir-mirror set this record aside"
 
 int dead_letters_open(struct push *push)
 {
@@ -33,7 +31,8 @@ bool note_refusal(struct push *push, struct entry *entry, rd_kafka_resp_err_t er
 	    error != RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP)
 		return false;
 	if (entry->alone) {
-		entry->refusal = error;
+		if (error != RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP || !timestamp_refused(entry))
+			entry->refusal = error;
 	} else if (!too_large) {
 		entry->suspect = true;
 	} else if (!slot->refused || slot->refused_size + entry->size <= push->batch_size) {
@@ -72,43 +71,45 @@ static bool send_dead_letter(struct push *push, const struct entry *entry)
 	return !error;
 }
 
-/* It keeps its key, which a compacted topic insists on, and has a value, so deletes nothing. */
-static void become_placeholder(struct entry *entry, const char *reason)
+/* A copy in memory does not make up for a commit that outlasts a reboot. */
+static bool dead_letter_lasts(struct push *push, const struct entry *entry)
 {
-	rd_kafka_headers_t *headers = headers_of_mirror(entry->headers);
-	struct weir_record *record = &entry->record;
-
-	rd_kafka_header_add(headers, HEADER_SET_ASIDE, -1, reason, -1);
-	rd_kafka_headers_destroy(entry->headers);
-	entry->headers = headers;
-	entry->placeholder = true;
-	record->value = PLACEHOLDER_VALUE;
-	record->value_length = strlen(PLACEHOLDER_VALUE);
-	if (record->key_length > PLACEHOLDER_KEY_MAX)
-		record->key_length = PLACEHOLDER_KEY_MAX;
+	return !(weir_producer_topic(push->dead_letters, 0)->flags & WEIR_TOPIC_MEMORY) ||
+	       (entry->lane->feed->info.flags & WEIR_TOPIC_MEMORY);
 }
 
-void set_aside(struct push *push, struct entry *entry)
+/*
+ * The kernel is told first. Once a commit or a position in Kafka has passed the record, no later
+ * run looks at it again, and its producer would hear that it was replicated.
+ */
+bool set_aside(struct push *push, struct entry *entry)
 {
-	char *what = format_text("'%s' partition %u offset %" PRIu64, entry->lane->feed->info.name,
-				 entry->record.partition, entry->record.offset);
-	char *reason = format_text("%zu bytes: %s", entry->size, rd_kafka_err2str(entry->refusal));
+	int error = weir_consumer_skip(push->sources.consumer, &entry->record);
+	char *what;
 
-	if (entry->placeholder) {
-		note("%s: Kafka refuses even its placeholder: %s", what,
-		     rd_kafka_err2str(entry->refusal));
+	/* The partition is no longer ours, which the next poll tells. */
+	if (error == -ESTALE || error == -ENODEV)
+		return false;
+	what = format_text("'%s' partition %u offset %" PRIu64 " (%zu bytes) is not in Kafka: %s",
+			   entry->lane->feed->info.name, entry->record.partition,
+			   entry->record.offset, entry->size, rd_kafka_err2str(entry->refusal));
+	if (error) {
+		note("%s; stopping, since its producer cannot be told: %s", what,
+		     weir_strerror(error));
 		push->doomed = true;
-	} else if (send_dead_letter(push, entry)) {
-		note("%s is set aside in '%s': %s", what, options.dead_letter, reason);
-		entry->state = ENTRY_SKIPPED;
-		push->set_aside++;
-	} else {
-		note("%s is set aside, and a placeholder goes to Kafka: %s", what, reason);
-		become_placeholder(entry, reason);
+	} else if (!send_dead_letter(push, entry)) {
+		note("%s; it is left out", what);
 		push->status = EXIT_FAILURE;
-		push->set_aside++;
+	} else if (!dead_letter_lasts(push, entry)) {
+		note("%s; it is set aside in '%s', but only in memory", what, options.dead_letter);
+		push->status = EXIT_FAILURE;
+	} else {
+		note("%s; it is set aside in '%s'", what, options.dead_letter);
 	}
-	entry->refusal = RD_KAFKA_RESP_ERR_NO_ERROR;
-	free(reason);
 	free(what);
+	if (error)
+		return false;
+	entry->state = ENTRY_SKIPPED;
+	push->set_aside++;
+	return true;
 }

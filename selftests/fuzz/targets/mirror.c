@@ -16,7 +16,10 @@ static struct weir_message pull(const rd_kafka_headers_t *headers)
 
 	CHECK(message.partition < topic.partitions);
 	CHECK_EQ(rd_kafka_header_cnt(headers) + 1, message.header_count);
-	CHECK(was_pulled_into(loan_message(&loan, &message, ""), &topic));
+	/* A loan's sender is named after its cgroup. */
+	CHECK(was_pulled_into(loan_message(&loan, &message, PULL_COMM), &topic));
+	loan_end(&loan);
+	CHECK(!was_pulled_into(loan_message(&loan, &message, "copier"), &topic));
 	loan_end(&loan);
 	free(kept);
 	return message;
@@ -36,22 +39,39 @@ static void check_as_kafkas(const struct weir_message *message)
 	rd_kafka_headers_destroy(headers);
 }
 
+static size_t count_named(const rd_kafka_headers_t *headers, const char *name)
+{
+	size_t count = 0, length;
+	const void *value;
+
+	while (!rd_kafka_header_get(headers, count, name, &value, &length))
+		count++;
+	return count;
+}
+
 /* None of a record's own headers can pass for the mirror's. */
 static void check_as_local(const struct weir_record *record)
 {
 	rd_kafka_headers_t *headers = headers_for_kafka(record, &topic);
-	rd_kafka_headers_t *mirrors = headers_of_mirror(headers);
+	rd_kafka_message_t pushed = {
+		.key = (void *)record->key,
+		.key_len = record->key_length,
+		.payload = (void *)record->value,
+		.len = record->value_length,
+	};
 	struct weir_message pulled = pull(headers);
 	uint32_t ending = record->flags & (WEIR_CONTINUED | WEIR_UNTERMINATED);
+	struct origin origin;
 
-	CHECK_EQ(record->header_count, rd_kafka_header_cnt(headers) - rd_kafka_header_cnt(mirrors));
-	CHECK(was_pushed_from(headers, &topic));
+	CHECK_EQ(1, count_named(headers, "weir.origin.host"));
+	CHECK_EQ(1, count_named(headers, "weir.sender.uid"));
+	CHECK(was_pushed_from(&pushed, headers, &topic, &origin));
+	CHECK_EQ(record->offset, origin.offset);
 	CHECK_EQ(record->partition, pulled.partition);
 	CHECK_EQ(record->flags & WEIR_HAS_EVENT_TIME ? record->event_time : record->time,
 		 pulled.event_time);
 	/* A line that goes on has not ended. */
 	CHECK_EQ(ending & WEIR_CONTINUED ?: ending, pulled.flags & ~WEIR_HAS_EVENT_TIME);
-	rd_kafka_headers_destroy(mirrors);
 	rd_kafka_headers_destroy(headers);
 }
 
