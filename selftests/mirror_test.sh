@@ -4,41 +4,24 @@
 # what an abort hides is left to "make test-kafka".
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/common/tap.sh"
+# shellcheck source=selftests/common/kafka.sh
+. "$(dirname "$0")/common/kafka.sh"
 
-export LC_ALL=C
-readonly too_large=10 not_authorized=29 fenced=47
-
-bb() {
-	/run/vm/busybox "$@"
-}
-
-mock() {
-	local line answer
-
-	for line; do
-		echo "$line" >&"$to_mock"
-		read -r answer <&"$from_mock"
-		same ok "$answer"
-	done
-}
-
-mirror() {
-	weir-mirror -F "$scratch/settings" "$@"
-}
-
-# In the background, with its pid in $! and its messages in $scratch/mirror.
-start_mirror() {
-	weir-mirror -F "$scratch/settings" -f "$@" 2>"$scratch/mirror" &
-}
-
-# in_kafka TOPIC FORMAT
-in_kafka() {
-	kcat -C -b "$brokers" -t "$1" -e -q -Z -X fetch.wait.max.ms=10 -f "$2\n"
-}
+readonly too_large=10 not_authorized=29 bad_timestamp=32 fenced=47
 
 # fill TOPIC FIRST LAST
 fill() {
 	bb seq "$2" "$3" >"/dev/weir/$1"
+}
+
+# kafka_has TOPIC VALUE
+kafka_has() {
+	[[ $'\n'$(in_kafka "$1" %s)$'\n' == *$'\n'"$2"$'\n'* ]]
+}
+
+# has_position TOPIC
+has_position() {
+	[[ $(in_kafka weir-positions %k) == */0/$1* ]]
 }
 
 test_1_bad_settings_are_named_and_never_shown() {
@@ -102,35 +85,60 @@ test_3_nothing_is_committed_early() {
 	refused 0 'pushed 50,' mirror push early --buffer 16K
 	has "$(<"$scratch/err")" 'starting over'
 	same "$(bb seq 50)" "$(in_kafka early %s)"
+
+	# Kafka stores a record, and the mirror dies before it has the answer.
+	fill early 51 51
+	mock 'stall produce'
+	start_mirror push early
+	eventually kafka_has early 51
+	kill -KILL $!
+	refused 0 'pushed 1,' mirror push early
+	in_kafka early '%s %h' >"$scratch/pushed"
+	same "$(bb seq 51)"$'\n51' "$(bb cut -d ' ' -f 1 "$scratch/pushed")"
+	# Its origin tells the repeat from every other record.
+	bb sed -E 's/.*(host=[^,]*).*(topic_id=.*offset=[0-9]+).*/\1 \2/' "$scratch/pushed" |
+		bb sort | bb uniq -d >"$scratch/repeats"
+	[[ $(<"$scratch/repeats") == host=*offset=50 && $(<"$scratch/repeats") != *$'\n'* ]]
 }
 
-test_4_poison_is_set_aside() {
+test_4_what_kafka_refuses_is_not_replaced() {
 	mock 'topic poison 1'
 	weir create poison --size 64M --max-record 4M
 	weir create dead --size 64M --max-record 4M
-	printf '1\n%2097152s\n2\n' big | weir produce poison
-	refused 1 'pushed 2, skipped 0, set aside 1' mirror push poison
-	# This time it is the broker that refuses: first a batch, and then its first record alone.
+	printf '1\n%1010000s\n2\n' big | weir produce poison
+	refused 0 'pushed 3, skipped 0, set aside 0' mirror push poison
+	# The broker refuses first a batch, and then its first record alone.
 	printf '3\nbad\n4\n5\n' | weir produce poison
 	mock 'produce 0' "produce $too_large" "produce $too_large"
 	refused 0 'pushed 3, skipped 0, set aside 1' mirror push poison --dead-letter dead \
 		-X linger.ms=200
-	in_kafka poison '%s|%h' >"$scratch/pushed"
-	same '1 weir-mirror set this record aside 2 3 4 5 ' \
-		"$(bb cut -d '|' -f 1 "$scratch/pushed" | bb tr '\n' ' ')"
-	has "$(bb grep aside "$scratch/pushed")" weir.origin.offset=1, 'too large'
 	has "$(weir consume dead --format '%s|%h')" 'bad|' weir.origin.offset=4
+	printf 'worse\n6\n' | weir produce poison
+	mock "produce $too_large"
+	refused 1 'pushed 1, skipped 0, set aside 1' mirror push poison
+	has "$(<"$scratch/err")" 'offset 7 ' 'is not in Kafka'
+	same '1 1010000 1 1 1 1 1 ' "$(in_kafka poison %S | bb tr '\n' ' ')"
 }
 
-test_5_pushing_and_pulling_does_not_loop() {
+test_5_only_what_the_mirror_copied_is_skipped() {
+	local header headers=()
+
 	mock 'topic both 1'
 	weir create both --size 4M --max-record 4K
 	echo local >/dev/weir/both
-	printf '%5000s\nremote\n' large | kcat -P -b "$brokers" -t both
+	echo remote | kcat -P -b "$brokers" -t both
 	mirror push both
-	refused 1 'pulled 1, skipped 1, too large 1' mirror pull both
-	refused 0 'pushed 0, skipped 1' mirror push both
-	same $'local\nremote' "$(weir consume both)"
+	refused 0 'pulled 1, skipped 1' mirror pull both
+	weir consume both --json --from 1 | weir produce both --json
+	refused 0 'pushed 1, skipped 1' mirror push both
+
+	# A stream processor's result, with the headers of its input.
+	for header in $(in_kafka both %h | bb sed -n '2s/,/ /gp'); do
+		[[ $header != weir.origin.* ]] || headers+=(-H "$header")
+	done
+	echo derived | kcat -P -b "$brokers" -t both "${headers[@]}"
+	refused 0 'pulled 1, skipped 1' mirror pull both
+	same $'local\nremote\nremote\nderived' "$(weir consume both)"
 }
 
 test_6_pull_is_exactly_once_across_kills() {
@@ -149,7 +157,7 @@ test_6_pull_is_exactly_once_across_kills() {
 }
 
 test_7_exactly_once_resumes_from_kafka() {
-	mock 'topic once 1' 'topic weir-positions 1'
+	mock 'topic once 1'
 	weir create once --size 4M
 	fill once 1 20
 	mirror push once --exactly-once
@@ -190,10 +198,64 @@ test_8_replicated_means_in_kafka() {
 	has "$(<"$scratch/mirror")" 'set aside 0, lost '
 }
 
-mkfifo "$scratch"/{to,from}
-mock-kafka <"$scratch/to" >"$scratch/from" &
-exec {to_mock}>"$scratch/to" {from_mock}<"$scratch/from"
-read -r brokers <&"$from_mock"
-printf '%s\n' "bootstrap.servers=$brokers" fetch.wait.max.ms=10 reconnect.backoff.max.ms=200 \
-	>"$scratch/settings"
+test_9_only_the_refused_records_producer_is_told() {
+	local mode name flags producers
+
+	for mode in plain exact; do
+		flags=(-X message.max.bytes=2000) producers=()
+		[[ $mode == plain ]] || flags+=(--exactly-once)
+		mock "topic $mode 1"
+		weir create $mode --size 1M --max-record 8K --follower mirror --max-lag 10m
+		for name in "$(printf %3000s a)" b "$(printf %3000s c)" d; do
+			weir produce $mode --acks replicated <<<"$name" 2>/dev/null &
+			producers+=($!)
+			weir consume $mode -f -c ${#producers[@]} >/dev/null
+		done
+		if [[ $mode == exact ]]; then
+			# Kafka stores the position, and the mirror dies before it commits in weir.
+			mock 'commit 0' 'stall commit'
+			start_mirror push $mode "${flags[@]}"
+			eventually has_position $mode
+			kill -KILL $!
+			refused 0 'pushed 0, skipped 4' mirror push $mode "${flags[@]}"
+		else
+			refused 1 'pushed 2, skipped 0, set aside 2' mirror push $mode "${flags[@]}"
+		fi
+		wait "${producers[0]}" && return 1
+		wait "${producers[1]}"
+		wait "${producers[2]}" && return 1
+		wait "${producers[3]}"
+		same $'b\nd' "$(in_kafka $mode %s)"
+	done
+}
+
+test_a_no_record_is_left_out_for_its_time() {
+	local stamps
+
+	mock 'topic times 1'
+	weir create times --size 1M
+	echo '{"value": "ahead", "event_time": "2200-01-01T00:00:00Z"}' | weir produce times --json
+	refused 0 'pushed 1,' mirror push times
+	# Kafka refuses its own time, and then the present, as if this host's clock were wrong.
+	echo '{"value": "old", "event_time": "2001-01-01T00:00:00Z"}' | weir produce times --json
+	mock "produce $bad_timestamp" "produce $bad_timestamp"
+	refused 0 'pushed 1, skipped 0, set aside 0' mirror push times
+	mapfile -t stamps < <(in_kafka times '%T %s %h')
+	has "${stamps[0]}" ' ahead ' weir.origin.event_time=7258118400000000000
+	((${stamps[0]%% *} / 1000 <= EPOCHSECONDS))
+	has "${stamps[1]}" '-1 old ' weir.origin.event_time=978307200000000000
+}
+
+test_b_push_goes_on_when_a_topic_comes_back_with_fewer_partitions() {
+	mock 'topic fewer 4'
+	weir create fewer -p 4 --size 4M --follower mirror --max-lag 10m
+	start_mirror push fewer
+	echo before | weir produce fewer -p 3 --acks replicated
+	mock anew 'topic fewer 2'
+	echo after | weir produce fewer -p 3
+	eventually kafka_has fewer after
+	same '1 after' "$(in_kafka fewer '%p %s')"
+}
+
+mock 'topic weir-positions 1'
 run_tests </dev/null

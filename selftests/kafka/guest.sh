@@ -59,9 +59,9 @@ push_securely() {
 # The small ones make batches that are too large as well. The client refuses the largest itself,
 # perhaps before the broker has answered for the other.
 push_poison() {
-	local topic=poison.$1 flags=()
+	local topic=poison.$1 flags=(-X message.max.bytes=1000000)
 
-	[[ $1 == plain ]] || flags=(--exactly-once)
+	[[ $1 == plain ]] || flags+=(--exactly-once)
 	weir create "$topic" --size 64M --max-record 4M && weir create "dead.$1" --size 64M \
 		--max-record 4M || return
 	{
@@ -71,6 +71,43 @@ push_poison() {
 	refused 0 'pushed 1020, skipped 0, set aside 2' \
 		weir mirror push "$topic" --dead-letter "dead.$1" "${flags[@]}" "${common[@]}" &&
 		same $'500000\n2097152' "$(weir consume "dead.$1" --format '%S\n' | sort -n)"
+}
+
+# Kafka's topic "limits" is compacted, so it also refuses a record with no key.
+push_to_limits() {
+	weir create limits --size 64M --max-record 4M --follower mirror --max-lag 10m || return
+	weir mirror push limits -f "${common[@]}" &
+	printf 'k:%1010000s\n' fits | weir produce limits -K : --acks replicated &&
+		printf 'k:%1100000s\n' not | refused 1 'too few followers' \
+			weir produce limits -K : --acks replicated &&
+		refused 1 'too few followers' weir produce limits --acks replicated <<<keyless &&
+		weir produce limits --json --acks replicated \
+			<<<'{"key": "later", "value": "ahead", "event_time": "2200-01-01T00:00:00Z"}' &&
+		kill -TERM $! && ! wait $!
+}
+
+# Kafka's topic "strict" takes no timestamp but that of the very millisecond.
+push_to_strict() {
+	weir create strict --size 4M && seq 100 >/dev/weir/strict &&
+		refused 0 'pushed 100, skipped 0, set aside 0' weir mirror push strict "${common[@]}"
+}
+
+start_pushing_to_fewer() {
+	weir create fewer -p 3 --size 4M --follower mirror --max-lag 10m || return
+	weir mirror push fewer -f "${common[@]}" &
+	mirrors=($!)
+	weir produce fewer -p 2 --acks replicated <<<before && weir create again --size 4M
+}
+
+finish_pushing_to_fewer() {
+	weir produce fewer -p 2 --acks replicated <<<after && kill -TERM "${mirrors[0]}" &&
+		wait "${mirrors[0]}"
+}
+
+# pull_again STATUS COUNT [OPTION...]
+pull_again() {
+	refused "$1" "pulled $2, skipped 0, too large 0, lost 0" \
+		weir mirror pull again "${common[@]}" "${@:3}"
 }
 
 restore() {

@@ -1,0 +1,146 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# What a pull must not miss in silence, against librdkafka's mock cluster.
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "$0")/common/tap.sh"
+# shellcheck source=selftests/common/kafka.sh
+. "$(dirname "$0")/common/kafka.sh"
+
+# to_kafka TOPIC [OPTION...]: the lines of the input.
+to_kafka() {
+	kcat -P -b "$brokers" -X message.max.bytes=4000000 -t "$@"
+}
+
+# big_endian BYTES NUMBER
+big_endian() {
+	local shift escapes=''
+
+	for ((shift = 8 * ($1 - 1); shift >= 0; shift -= 8)); do
+		printf -v escapes '%s\\x%02x' "$escapes" $(($2 >> shift & 255))
+	done
+	printf %b "$escapes"
+}
+
+# append_batch TOPIC ATTRIBUTES CRC: the input is its one record. No client would send these, and
+# the mock stores them unchecked. It is a ProduceRequest of version 3.
+append_batch() {
+	local socket length
+
+	bb cat >"$scratch/record"
+	length=$((61 + $(bb stat -c %s "$scratch/record")))
+	exec {socket}<>"/dev/tcp/${brokers/://}"
+	{
+		big_endian 4 $((36 + ${#1} + length))
+		printf '\0\0\0\3\0\0\0\1\0\0\xff\xff\0\1\0\0\x75\x30\0\0\0\1'
+		big_endian 2 ${#1}
+		printf '%s\0\0\0\1\0\0\0\0' "$1"
+		big_endian 4 $length
+		big_endian 8 0 && big_endian 4 $((length - 12)) && printf '\0\0\0\0\2'
+		big_endian 4 "$3" && big_endian 2 "$2"
+		printf '\0%.0s' {1..34}
+		big_endian 4 1
+		bb cat "$scratch/record"
+	} >&"$socket"
+	bb head -c 4 <&"$socket" >/dev/null
+	exec {socket}>&-
+}
+
+test_1_a_recreated_topic_is_refused_until_told_to_start_over() {
+	mock 'topic again 1'
+	weir create again --size 1M
+	bb seq 10 | to_kafka again
+	refused 0 'pulled 10,' mirror pull again
+	mock anew 'topic again 1'
+	bb seq 101 115 | to_kafka again
+	refused 1 'created again' mirror pull again
+	refused 1 'created again' mirror pull again
+	refused 0 'pulled 15,' mirror pull again --start-over
+	same "$(bb seq 10 && bb seq 101 115)" "$(weir consume again)"
+}
+
+test_2_so_is_one_that_is_recreated_under_a_running_pull() {
+	mock 'topic live 1'
+	weir create live --size 1M
+	bb seq 10 | to_kafka live
+	start_mirror pull live
+	weir consume live -f -c 10 >/dev/null
+	kill -STOP $!
+	mock anew 'topic live 1'
+	bb seq 101 115 | to_kafka live
+	bb sleep 0.5
+	kill -CONT $!
+	eventually holds "$scratch/mirror" 'created again'
+	wait $! && return 1
+	same "$(bb seq 10)" "$(weir consume live)"
+}
+
+test_3_it_stops_at_a_record_that_is_too_large() {
+	mock 'topic large 1'
+	weir create large --size 4M --max-record 4K
+	printf '1\n%5000s\n2\n%9000s\n3\n' a b | to_kafka large
+	refused 1 'offset 1: its 5000 bytes are too large' mirror pull large
+	same 1 "$(weir consume large)"
+	weir alter large --max-record 8K
+	refused 1 'pulled 3, skipped 0, too large 1' mirror pull large --skip-too-large
+	same $'1\n5000\n1\n1' "$(weir consume large --format '%S\n')"
+}
+
+test_4_what_a_power_cut_took_comes_back() {
+	local directories
+
+	mock 'topic gone 1'
+	weir create gone --size 1M --max-record 4K
+	weir create gone.in-memory --size 1M --storage memory
+	echo 1 | weir produce gone --acks synced
+	mapfile -t directories < <(cd /var/lib/weir && bb grep -l gone ./*/topic.0)
+	bb tar -cf "$scratch/cut" -C /var/lib/weir "${directories[@]%/*}"
+	printf '2\n3\n4\n' >/dev/weir/gone
+	mirror push gone
+	refused 0 'pulled 4,' mirror pull gone --to gone.in-memory
+
+	# The topics' files go back to what a power cut could have left, but the positions stay.
+	weir stop
+	(cd /var/lib/weir && bb rm -r "${directories[@]%/*}" && bb tar -xf "$scratch/cut")
+	weir start
+	echo 5 >/dev/weir/gone
+	mirror push gone
+	refused 0 "'gone' had lost 3 of its own records" mirror pull gone
+	same '1 5 2 3 4 ' "$(weir consume gone | bb tr '\n' ' ')"
+	refused 0 'pulled 5,' mirror pull gone --to gone.in-memory
+}
+
+test_5_checksums_are_checked() {
+	mock 'topic damaged 1'
+	weir create damaged --size 1M
+	echo before | to_kafka damaged
+	printf '\x12\0\0\0\1\6bad\0' | append_batch damaged 0 0x12345678
+	echo after | to_kafka damaged
+	refused 1 'failed CRC32C check' mirror pull damaged
+	same before "$(weir consume damaged)"
+}
+
+# The mock keeps 5 MiB of a partition, so a marker of 3 MB can be pushed out by itself.
+test_6_a_marker_that_retention_removed_is_no_loss() {
+	mock 'topic marked 1'
+	weir create marked --size 64M --max-record 4M
+	echo first | to_kafka marked
+	printf '\x9a\x9b\xee\2\0\0\0\x08\0\0\0\1\x80\x9b\xee\2%3000000s\0' '' |
+		append_batch marked 0x30 0xb79b0811
+	refused 0 'pulled 1,' mirror pull marked
+	echo second | to_kafka marked
+	printf '%3000000s' '' >"$scratch/filler"
+	to_kafka marked "$scratch/filler"
+	refused 0 'pulled 2, skipped 0, too large 0, lost 0' mirror pull marked
+}
+
+test_7_a_loss_is_told_once_even_if_nothing_was_pulled_before() {
+	mock 'topic late 1'
+	weir create late --size 1M
+	refused 0 'pulled 0,' mirror pull late
+	printf '%2700000s' '' >"$scratch/filler"
+	to_kafka late -X batch.num.messages=1 "$scratch/filler" "$scratch/filler"
+	refused 1 'offsets 0 to 1 were removed' mirror pull late
+	refused 0 'lost 0' mirror pull late
+}
+
+run_tests </dev/null
