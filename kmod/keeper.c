@@ -78,6 +78,21 @@ static void publish(struct weir_partition *part, struct weir_segment *segment,
 	part->last_length = chunk->length;
 }
 
+static int write_batch(struct weir_segment *segment, const struct weir_chunk *chunk, u32 position)
+{
+	u32 end = position + chunk->length;
+	const u64 zeros = 0;
+	int err = 0;
+
+	/* Recovery must not go on into what a longer batch left, where a value could pass for one. */
+	if (end < segment->failed_end)
+		err = weir_file_write(segment->file, &zeros, sizeof(zeros), end);
+	err = err ?: weir_file_write(segment->file, chunk->data, chunk->length, position);
+	if (err && segment->on_disk)
+		segment->failed_end = max(segment->failed_end, end);
+	return err;
+}
+
 /* -ESTALE if the chunk should be tried again at once. */
 static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 {
@@ -99,7 +114,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 
 	time = ktime_get_real_ns();
 	stamp(chunk, segment, position, time);
-	err = weir_file_write(segment->file, chunk->data, chunk->length, position);
+	err = write_batch(segment, chunk, position);
 
 	spin_lock(&part->lock);
 	part->write_failing = err;
