@@ -40,7 +40,7 @@ FIXTURE_VARIANT_ADD(attest, three_headers){ ERASE_THREE_HEADERS };
 /* One batch each. Returns how far into the carrier's batch the forgery lies. */
 static uint32_t produce(const struct topic *topic)
 {
-	struct weir_producer *producer = OPEN_PRODUCER(topic, .acks = WEIR_ACKS_SYNCED);
+	struct weir_producer *producer = OPEN_PRODUCER(topic, .acks = WEIR_ACKS_APPENDED);
 	struct forgery forgery = {
 		.batch = { .length = weir_to_le32(sizeof(forgery)),
 			   .offset = weir_to_le64(CARRIER + 1),
