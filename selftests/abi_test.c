@@ -291,7 +291,8 @@ TEST_F(abi, every_command_checks_its_size)
 		{ self->consumer, WEIR_IOC_DETACH }, { self->consumer, WEIR_IOC_FETCH },
 		{ self->producer, WEIR_IOC_STAGE },  { self->producer, WEIR_IOC_DRAIN },
 		{ self->producer, WEIR_IOC_ROLL },   { self->producer, WEIR_IOC_PUBLISH },
-		{ self->producer, WEIR_IOC_SYNC },
+		{ self->producer, WEIR_IOC_SYNC },   { self->node, WEIR_IOC_JOBS },
+		{ self->consumer, WEIR_IOC_TAKE },   { self->consumer, WEIR_IOC_SETTLE },
 	};
 	uint64_t argument[64] = { [63] = 1 };
 

@@ -161,7 +161,8 @@ TEST_F(rewrite, gaps_are_a_loss_only_to_those_who_were_due_the_records)
 	CHECK_EQ(0, read_all(CONSUMER(&self->topic, .flags = WEIR_CONSUMER_TO_END), &got));
 	lost = read_all(CONSUMER(&self->topic, .flags = WEIR_CONSUMER_TO_END, .group = "audit"),
 			&got);
-	CHECK(lost > 160 && lost + got == 200);
+	CHECK(got < 40);
+	CHECK_EQ(200 - got, lost);
 	CHECK_EQ(lost, group_place(&self->topic, "audit", 0).lost);
 
 	/* The offset is in a value's first byte, and fills the rest. */

@@ -24,7 +24,7 @@ test_a_queue_with_no_group_keeps_every_job() {
 	weir create early --preset queue --size 64K --when-full reject
 	refused 1 "full" weir produce early < <(seq 20000)
 	same 1 "$(weir consume early -c 1)"
-	refused 1 "no group yet" sh -c 'weir doctor >&2'
+	has "$(weir doctor)" "no group yet"
 	# Reading its jobs is not doing them.
 	weir consume early -g peek >/dev/null
 	refused 1 "full" weir produce early < <(seq 20000)
@@ -35,7 +35,7 @@ test_any_topic_that_blocks_is_held_for_its_owners_groups() {
 	weir create plain --size 64K --when-full block --owner 65534 --mode 0666
 	seq 20000 >numbers
 	weir produce plain numbers &
-	refused 1 "--hold-for 7:slow" setpriv --reuid 7 weir consume plain -g slow
+	refused 1 "--hold-for 4321:slow" setpriv --reuid 4321 weir consume plain -g slow
 	as_nobody weir consume plain -g slow -f -c 20000 >got
 	wait $!
 	cmp numbers got
@@ -52,8 +52,8 @@ test_a_failed_job_is_kept_counted_and_listed() {
 	queue fails 3
 	refused 1 "kept as failed" weir work fails -g crew --attempts 2 --backoff 1ms -- grep -q 2
 	shows crew '"lag":0,"lost":0,"failed":2'
-	has "$(weir metrics)" 'weir_group_failed_jobs{topic="fails",group="crew",uid="0",partition="0"} 2'
-	refused 1 "2 failed jobs" sh -c 'weir doctor >&2'
+	has "$(weir metrics)" 'weir_group_failed_jobs{topic="fails",partition="0",group="crew",uid="0"} 2'
+	has "$(weir doctor)" "2 failed jobs"
 	has "$(weir jobs fails)" "0:0" "0:2" "attempt 2 ended with status 1"
 	has "$(weir jobs fails 2 --json)" '"state":"failed","attempts":2' '"value":"3"'
 	refused 1 "2 failed jobs" weir groups crew --delete
@@ -159,7 +159,7 @@ test_the_first_term_lets_a_job_finish_and_the_second_ends_it() {
 }
 
 test_a_new_partition_starts_at_its_first_record() {
-	weir create grown --size 4M
+	weir create grown --size 4M --max-record 8K
 	weir consume grown -g late --from latest
 	weir alter grown -p 4
 	for partition in 0 1 2 3; do seq 10 | weir produce grown -p $partition; done

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Moves of a consumer: alone, as a group's member, and as a queue's worker. */
 #include <unistd.h>
+#include <weir/format.h>
 
 #include "actor.h"
 
@@ -11,6 +12,9 @@ static void open_consumer(struct actor *actor, enum weir_sharing sharing)
 
 	if (sharing) {
 		some_group(actor, args.group, sharing);
+		args.format = WEIR_FORMAT_VERSION;
+		args.filter[0] = rarely(actor, 12) ? 'f' : '\0';
+		args.flags |= rarely(actor, 4) ? WEIR_READ_CHANGE_GROUP : 0;
 		args.poll_interval_ms = rarely(actor, 2) ? below(actor, 500) : 0;
 	}
 	if (!adopt(kit, CONSUMER, call(actor, NODE, OP_CONSUMER, &args)))
@@ -111,6 +115,11 @@ void move_commit(struct actor *actor)
 		position->next = place.offset;
 		position->commit = rarely(actor, 2) ? place.end : place.offset;
 	}
+	if (rarely(actor, 4))
+		call(actor, CONSUMER, OP_SKIP,
+		     &(struct weir_skip){ .cursor = place.cursor,
+					  .first = place.offset,
+					  .count = place.end - place.offset });
 	call(actor, CONSUMER, OP_COMMIT, &commit);
 }
 
@@ -118,7 +127,8 @@ static bool take(struct actor *actor, struct weir_take *args)
 {
 	*args = (struct weir_take){ .cursor = get_cursor(actor),
 				    .count = 1 + below(actor, 1U << below(actor, 8)),
-				    .lease_ms = 1 + below(actor, 300) };
+				    .lease_ms = 1 + below(actor, 300),
+				    .ticket = below(actor, 64) };
 	return !call(actor, CONSUMER, OP_TAKE, args) && args->count;
 }
 
@@ -134,13 +144,19 @@ void move_work(struct actor *actor)
 		uint32_t skipped = below(actor, taken.count);
 		struct weir_settle settle = {
 			.cursor = taken.cursor,
-			.verdict = below(actor, WEIR_RETURN + 1),
+			.verdict = below(actor, WEIR_LOSE + 1),
 			.first = taken.first + skipped,
 			.count = 1 + below(actor, taken.count - skipped),
 		};
 
 		if (settle.verdict == WEIR_RELEASE || settle.verdict == WEIR_EXTEND)
 			settle.ms = below(actor, 200);
+		if (settle.verdict == WEIR_FAIL && rarely(actor, 2)) {
+			settle.count = 1;
+			settle.reason = some_address(actor, actor->buffer);
+			settle.reason_length = 1 + below(actor, WEIR_REASON_MAX);
+			settle.flags = rarely(actor, 4) ? WEIR_SETTLE_UNTRIED : 0;
+		}
 		call(actor, CONSUMER, OP_SETTLE, &settle);
 	}
 }

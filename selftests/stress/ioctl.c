@@ -34,6 +34,8 @@ static const unsigned int commands[IOCTLS] = {
 	[OP_ASSIGNMENT] = WEIR_IOC_ASSIGNMENT,
 	[OP_COMMIT] = WEIR_IOC_COMMIT,
 	[OP_TAKE] = WEIR_IOC_TAKE,
+	[OP_JOBS] = WEIR_IOC_JOBS,
+	[OP_SKIP] = WEIR_IOC_SKIP,
 	[OP_SETTLE] = WEIR_IOC_SETTLE,
 };
 
@@ -42,6 +44,7 @@ static const size_t output_pointers[IOCTLS] = {
 	[OP_ANONYMOUS] = offsetof(struct weir_anonymous, fds),
 	[OP_TRANSACT] = offsetof(struct weir_transact, parcels),
 	[OP_FETCH] = offsetof(struct weir_fetch, buffer),
+	[OP_JOBS] = offsetof(struct weir_jobs, buffer),
 };
 
 static void garble_arguments(struct actor *actor, enum operation operation, const char *args)

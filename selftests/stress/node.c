@@ -147,3 +147,22 @@ void move_reset(struct actor *actor)
 	some_group(actor, args.group, 1 + below(actor, WEIR_SHARE_QUEUE));
 	call(actor, NODE, OP_RESET, &args);
 }
+
+void move_jobs(struct actor *actor)
+{
+	struct weir_jobs args = {
+		.action = below(actor, WEIR_JOBS_DISCARD + 1),
+		.states = rarely(actor, 2) ? WEIR_JOB_WAITING | WEIR_JOB_FAILED : below(actor, 8),
+		.uid = rarely(actor, 8) ? HONEST_USER + below(actor, 4) : ~0U,
+		.partition = some_partition(actor),
+		.first = rarely(actor, 2) ? 0 : below(actor, 1000),
+		.end = rarely(actor, 4) ? below(actor, 2000) : WEIR_NO_OFFSET,
+	};
+
+	if (args.action == WEIR_JOBS_LIST) {
+		args.buffer = some_address(actor, actor->buffer);
+		args.buffer_size = below(actor, BUFFER_SIZE);
+	}
+	some_group(actor, args.group, WEIR_SHARE_QUEUE);
+	call(actor, NODE, OP_JOBS, &args);
+}

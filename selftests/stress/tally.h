@@ -30,6 +30,8 @@ enum operation {
 	OP_ASSIGNMENT,
 	OP_COMMIT,
 	OP_TAKE,
+	OP_JOBS,
+	OP_SKIP,
 	OP_SETTLE,
 
 	OP_STORE_GET,

@@ -17,7 +17,8 @@ static bool parse(const char *name, struct weir_span file)
 	CHECK(lies_in(file, disk, sizeof(*disk)));
 	CHECK(weir_le64(disk->id) == segment.id && weir_le64(disk->base_offset) < WEIR_OFFSET_MAX);
 	CHECK(weir_le32(disk->length) <= WEIR_SEGMENT_MAX && weir_le32(disk->length) % 8 == 0);
-	CHECK(weir_le32(disk->count) <= WEIR_TAIL_COUNT_MAX);
+	CHECK(weir_le32(disk->count) <=
+	      (weir_index_rewrite(disk) ? WEIR_REWRITTEN_COUNT_MAX : WEIR_TAIL_COUNT_MAX));
 	CHECK(weir_le32(disk->entries) <= WEIR_INDEX_MAX);
 	if (!entries)
 		return false;
