@@ -76,6 +76,15 @@ test_other_records_between_the_pieces() {
 	same "$b"$'\n'"$a" "$(weir consume streams)"
 }
 
+test_a_copy_keeps_the_pieces_in_one_partition() {
+	weir create fewer -p 2 --size 1M
+	weir produce fewer --json <<'END'
+{"value": "a", "partition": 5, "continued": true}
+{"value": "b", "partition": 5}
+END
+	same ab "$(weir consume fewer)"
+}
+
 test_a_filter_sees_the_whole_line() {
 	interleave sifted
 	same "${a}END" "$(weir consume sifted --where "value STARTSWITH 'a' AND value ENDSWITH 'D'")"

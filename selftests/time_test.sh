@@ -57,11 +57,12 @@ test_a_direct_record_from_before_the_correction() {
 	echo ahead >&3
 	eventually has_read_all $!
 	step_clock -3590
-	seq 5000 >&3
+	# Enough to seal its segment.
+	seq 15000 >&3
 	exec 3>&-
 	wait $!
-	same ahead "$(weir consume direct --since +30min)"
-	weir reset g direct --to +30min
+	same ahead "$(weir consume direct --since @$((EPOCHSECONDS + 1800)))"
+	weir reset g direct --to @$((EPOCHSECONDS + 1800))
 	same ahead "$(weir consume direct -g g -c 1)"
 }
 

@@ -8,6 +8,7 @@
 
 #include <weir/format.h>
 
+#include "encode.h"
 #include "lines.h"
 #include "overwritten.h"
 #include "parse.h"
@@ -44,6 +45,7 @@ struct production {
 	uint64_t dropped;
 	uint64_t over_rate;
 	bool warned_of_timestamp;
+	bool after_piece;
 
 	/* Records that were accepted and then failed, and the first of them. */
 	uint64_t failed;
@@ -310,6 +312,8 @@ static bool is_blank_after_bom(struct line *line)
 static int send_parsed(struct production *run, struct parsed_message *parsed, uint64_t number)
 {
 	struct weir_message *message = &parsed->message;
+	bool in_split_line = run->after_piece || message->flags & WEIR_CONTINUED;
+	struct weir_draft draft;
 
 	if (parsed->unread_timestamp && !run->warned_of_timestamp) {
 		note("%s: line %" PRIu64 ": \"timestamp\" is left out wherever it is not %s",
@@ -318,8 +322,16 @@ static int send_parsed(struct production *run, struct parsed_message *parsed, ui
 	}
 	for (size_t i = 0; i < run->common.header_count; i++)
 		add_parsed_header(parsed, &run->headers[i]);
+	/* A full record, as every piece is, must still fit a topic with the original's limit. */
+	if (parsed->kept_timestamp && weir_draft_measure(&draft, message, run->info.max_record))
+		message->flags &= ~WEIR_HAS_EVENT_TIME;
+	run->after_piece = message->flags & WEIR_CONTINUED;
 	if (run->common.flags & WEIR_TO_PARTITION) {
 		message->partition = run->common.partition;
+		message->flags |= WEIR_TO_PARTITION;
+	} else if (in_split_line) {
+		/* Only pieces in one partition can be joined again. */
+		message->partition %= run->info.partitions;
 		message->flags |= WEIR_TO_PARTITION;
 	} else if (message->partition >= run->info.partitions) {
 		message->partition = 0;

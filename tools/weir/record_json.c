@@ -200,8 +200,10 @@ static bool read_event_time(struct parsed_message *parsed, json_t *value)
 /* A copy is appended at a new time, so the original's lives on as its event time. */
 static void keep_timestamp(struct parsed_message *parsed, json_t *value)
 {
-	if (value && !json_is_null(value) && !(parsed->message.flags & WEIR_HAS_EVENT_TIME))
-		parsed->unread_timestamp = !set_event_time(&parsed->message, value);
+	if (!value || json_is_null(value) || parsed->message.flags & WEIR_HAS_EVENT_TIME)
+		return;
+	parsed->kept_timestamp = set_event_time(&parsed->message, value);
+	parsed->unread_timestamp = !parsed->kept_timestamp;
 }
 
 static bool read_field(struct parsed_message *parsed, const char *field, json_t *value)

@@ -16,6 +16,8 @@ struct parsed_message {
 	struct weir_header *headers;
 	/* It has a "timestamp" that is no time, and no other. */
 	bool unread_timestamp;
+	/* Its event time is only its "timestamp". */
+	bool kept_timestamp;
 	char problem[256];
 };
 
