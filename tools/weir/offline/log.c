@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The choices here follow kmod/recover.c. */
+#include <weir/rewrite.h>
+
 #include "log.h"
 #include "scan.h"
 
 #define INDEX_FILE_MAX                                                        \
 	(sizeof(struct weir_meta_header) + sizeof(struct weir_disk_segment) + \
-	 WEIR_INDEX_MAX * sizeof(struct weir_index_entry))
+	 sizeof(struct weir_disk_rewrite) + WEIR_INDEX_MAX * sizeof(struct weir_index_entry))
 
 #define compare(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -140,6 +142,8 @@ static void inspect(const struct log *log, struct segment *segment)
 	segment->base = starts ? scan.batch.offset : OFFSET_UNKNOWN;
 	if (disk && !segment->index_error) {
 		segment->index = *disk;
+		if (weir_index_rewrite(disk))
+			segment->rewrite = *weir_index_rewrite(disk);
 		segment->base = weir_le64(disk->base_offset);
 		segment->length = weir_le32(disk->length);
 		segment->count = weir_le32(disk->count);
@@ -157,7 +161,9 @@ static void scan_tail(const struct log *log, struct segment *segment, bool cut)
 	scan.position = segment->length;
 	scan.due = segment_end(segment);
 	/* A fenced producer may have left a whole batch that was never published. */
-	scan.end = MIN(MAX(segment->limit, scan.due), segment->base + WEIR_TAIL_COUNT_MAX);
+	scan.end = MIN(MAX(segment->limit, scan.due),
+		       segment->base + (segment->index_error ? WEIR_REWRITTEN_COUNT_MAX :
+							       WEIR_TAIL_COUNT_MAX));
 	while (!cut && scan.due < scan.end) {
 		if (!scan_check(&scan) && !((segment->synced || log->greedy) && scan_resync(&scan)))
 			break;
@@ -279,6 +285,44 @@ static bool is_supported(const struct log *log, const struct segment *segment)
 	return false;
 }
 
+static struct weir_lineage lineage_of(const struct segment *segment)
+{
+	return (struct weir_lineage){
+		.sequence = segment->name.sequence,
+		.last_sequence = weir_le64(segment->rewrite.last_sequence),
+		.generation = weir_le64(segment->rewrite.generation),
+		.indexed = !segment->index_error,
+		.has_file = segment->file_size,
+	};
+}
+
+static void forget_replaced(struct log *log)
+{
+	struct segment *end = log->segments + log->count, *twins = log->segments;
+	size_t kept = 0;
+
+	for (struct segment *segment = log->segments; segment < end; segment++) {
+		const struct weir_lineage own = lineage_of(segment);
+
+		/* Those with its own sequence may come before it. */
+		if (twins->name.partition != segment->name.partition ||
+		    twins->name.sequence != segment->name.sequence)
+			twins = segment;
+		for (struct segment *other = twins;
+		     other < end && other->name.partition == segment->name.partition &&
+		     other->name.sequence <= weir_lineage_reach(&own);
+		     other++) {
+			const struct weir_lineage others = lineage_of(other);
+
+			other->replaced |= weir_lineage_replaces(&own, &others);
+		}
+	}
+	for (size_t i = 0; i < log->count; i++)
+		if (!log->segments[i].replaced)
+			log->segments[kept++] = log->segments[i];
+	log->count = kept;
+}
+
 static void count_partitions(struct log *log)
 {
 	const struct stored_topic *topic = log->topic;
@@ -319,6 +363,7 @@ bool log_open(struct log *log, const struct catalog *catalog, const struct store
 		if (!is_supported(log, &log->segments[i]))
 			return false;
 	}
+	forget_replaced(log);
 	count_partitions(log);
 	for (uint32_t i = 0; i < log->partitions; i++)
 		recover_partition(log, i);

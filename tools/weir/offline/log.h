@@ -24,6 +24,8 @@ struct segment {
 
 	int index_error; /* -ENODATA if the index was never written */
 	struct weir_disk_segment index;
+	struct weir_disk_rewrite rewrite; /* zeros unless the index has one */
+	bool replaced; /* a rewrite was interrupted, and this is the side that does not count */
 	bool synced; /* all of it was, so what is invalid in it is damage */
 
 	uint64_t base;
