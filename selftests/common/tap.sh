@@ -64,7 +64,7 @@ kill_jobs() {
 run_tests() {
 	local tests name line number=0 failed=0 status
 
-	mapfile -t tests < <(compgen -A function test_)
+	mapfile -t tests < <(compgen -A function "test_${WEIR_CASES:-}")
 	printf 'TAP version 13\n1..%d\n' ${#tests[@]}
 	for name in "${tests[@]}"; do
 		# Not part of a condition, where bash would ignore set -e.

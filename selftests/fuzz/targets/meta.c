@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files that are kept twice: a store's, a topic's, a group's and the producers' names. */
 #include <weir/settings.h>
+#include <weir/tasks.h>
 
 #include "fuzz/fuzz.h"
 
@@ -80,6 +81,36 @@ static bool parse_topic(struct weir_span payload)
 	return true;
 }
 
+/* The checksum is made right, so that the fuzzer gets past it. */
+static void check_jobs(const struct weir_disk_block *stored, struct weir_span jobs)
+{
+	struct weir_disk_block block = *stored;
+	struct weir_span rest = jobs;
+
+	block.crc = weir_to_le32(~weir_crc32c(~0U, jobs.at, jobs.left));
+	if (!weir_block_valid(&block) || !weir_jobs_valid(&block, jobs))
+		return;
+	for (uint32_t i = 0; i < weir_le16(block.count); i++) {
+		const struct weir_disk_job *job = weir_job_next(&rest);
+
+		CHECK(job && lies_in(jobs, job, sizeof(*job) + weir_le16(job->reason_length)));
+		CHECK(weir_le64(job->offset) >= weir_le64(block.first) + i);
+		CHECK(weir_le64(job->offset) <= weir_le64(block.last));
+	}
+}
+
+static void parse_blocks(struct weir_span payload)
+{
+	const struct weir_disk_block *block;
+	struct weir_span rest = payload, jobs;
+
+	while ((block = weir_block_parse(&rest, &jobs))) {
+		CHECK(lies_in(payload, block, sizeof(*block)));
+		CHECK(lies_in(payload, jobs.at, jobs.left));
+		check_jobs(block, jobs);
+	}
+}
+
 static bool parse_ledger(struct weir_span payload)
 {
 	const struct weir_disk_share *share;
@@ -89,6 +120,7 @@ static bool parse_ledger(struct weir_span payload)
 
 	if (!take_group(&rest, WEIR_SECTION_GROUP))
 		return false;
+	parse_blocks(rest);
 	for (; (share = weir_share_parse(&rest, &tasks)); any = true) {
 		CHECK(lies_in(payload, share, sizeof(*share)));
 		CHECK(lies_in(payload, tasks, weir_le32(share->tasks) * sizeof(*tasks)));
