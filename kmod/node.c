@@ -103,12 +103,6 @@ int weir_node_check_free(const char *name, struct weir_reason *why)
 			   name);
 }
 
-static void note_owner(struct weir_node *node, const struct weir_config *config)
-{
-	node->uid = make_kuid(&init_user_ns, config->uid);
-	node->gid = make_kgid(&init_user_ns, config->gid);
-}
-
 static struct weir_node *add_device(const char *name, u32 minor, const struct weir_config *config)
 {
 	struct weir_node *node = kzalloc(sizeof(*node), GFP_KERNEL);
@@ -117,7 +111,8 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 	if (!node)
 		return ERR_PTR(-ENOMEM);
 	strscpy(node->name, name, sizeof(node->name));
-	note_owner(node, config);
+	node->uid = make_kuid(&init_user_ns, config->uid);
+	node->gid = make_kgid(&init_user_ns, config->gid);
 	/* Until its ACL is there, the mode would let in those whom a grant keeps out. */
 	node->mode = config->grants[0].access ? config->mode & 0700 : config->mode;
 	device_initialize(&node->device);
@@ -128,7 +123,7 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 		err = dev_set_name(&node->device, "weir-control");
 	else
 		err = dev_set_name(&node->device, "topic%u", minor);
-	/* udev sets the mode that it is told, so it must not hear before the ACL is there. */
+	/* udev would set the mode that it was told, however late, and so undo a chmod. */
 	dev_set_uevent_suppress(&node->device, minor != WEIR_CONTROL_MINOR);
 	if (!err)
 		err = device_add(&node->device);
@@ -138,24 +133,15 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 	return ERR_PTR(err);
 }
 
-/* After a change too, lest udev be slow and put back what it heard earlier. */
-static void announce(struct weir_node *node)
+static int set_owner(const struct path *path, const struct weir_config *config)
 {
-	bool first = dev_get_uevent_suppress(&node->device);
-
-	dev_set_uevent_suppress(&node->device, false);
-	kobject_uevent(&node->device.kobj, first ? KOBJ_ADD : KOBJ_CHANGE);
-}
-
-static int set_owner(const struct weir_node *node, const struct path *path,
-		     const struct weir_config *config)
-{
+	kgid_t gid = make_kgid(&init_user_ns, config->gid);
 	const struct inode *inode = d_inode(path->dentry);
 	struct iattr attr = { .ia_valid = ATTR_MODE, .ia_mode = inode->i_mode & ~0077 };
 	int err;
 
 	/* open() reads the mode and then the group, with no lock, and must not mix old and new. */
-	if (!gid_eq(inode->i_gid, node->gid)) {
+	if (!gid_eq(inode->i_gid, gid)) {
 		err = notify_change(mnt_idmap(path->mnt), path->dentry, &attr, NULL);
 		if (err)
 			return err;
@@ -164,8 +150,8 @@ static int set_owner(const struct weir_node *node, const struct path *path,
 	attr = (struct iattr){
 		.ia_valid = ATTR_UID | ATTR_GID | ATTR_CTIME,
 		.ia_mode = S_IFCHR | config->mode,
-		.ia_uid = node->uid,
-		.ia_gid = node->gid,
+		.ia_uid = make_kuid(&init_user_ns, config->uid),
+		.ia_gid = gid,
 	};
 	/* An ACL brings the mode with it. */
 	if (!config->grants[0].access)
@@ -180,18 +166,14 @@ int weir_node_set_access(struct weir_node *node, const struct weir_config *confi
 
 	if (!weir_node_find(node, &path))
 		return -ENOENT;
-	note_owner(node, config);
 	err = mnt_want_write(path.mnt);
 	if (!err) {
 		inode_lock(d_inode(path.dentry));
-		err = set_owner(node, &path, config) ?: weir_grants_set(&path, config);
-		node->mode = d_inode(path.dentry)->i_mode & 0777;
+		err = set_owner(&path, config) ?: weir_grants_set(&path, config);
 		inode_unlock(d_inode(path.dentry));
 		mnt_drop_write(path.mnt);
 	}
 	path_put(&path);
-	if (!err)
-		announce(node);
 	return err;
 }
 
@@ -255,9 +237,6 @@ void weir_node_follow(struct weir_node *node, struct weir_config *config)
 		pr_warn_ratelimited(
 			"%s: only %u entries of its ACL can be saved, so some will lose access\n",
 			node->name, WEIR_GRANTS_MAX);
-	/* "udevadm trigger" has udev set whatever these say. */
-	note_owner(node, config);
-	node->mode = d_inode(path.dentry)->i_mode & 0777;
 	path_put(&path);
 }
 

@@ -26,7 +26,7 @@ int weir_node_set_access(struct weir_node *node, const struct weir_config *confi
 bool weir_node_find(const struct weir_node *node, struct path *found);
 /* Take the owner, mode and grants from a node's @inode. The result is as for weir_grants_get(). */
 bool weir_node_read_access(struct inode *inode, struct weir_config *config);
-/* The same from @node's file, if that is there, and udev is told nothing else from now on. */
+/* The same from @node's file, if that is there. */
 void weir_node_follow(struct weir_node *node, struct weir_config *config);
 
 /*

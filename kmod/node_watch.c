@@ -77,8 +77,14 @@ static void save_work(struct work_struct *work)
 	struct weir_node_watch *watch = container_of(work, struct weir_node_watch, work.work);
 	/* Pairs with the increment in on_change(): the node has at least those changes. */
 	int changes = atomic_read_acquire(&watch->changes);
-	int err = watch->topic->watch == watch ? save_access(watch->topic) : 0;
+	int err = 0;
 
+	if (watch->topic->watch == watch && weir_work_begin(WEIR_WORK_WAITER)) {
+		err = save_access(watch->topic);
+		weir_work_end(WEIR_WORK_WAITER);
+	} else if (watch->topic->watch == watch) {
+		save_after(watch, WEIR_SLEEP_RETRY);
+	}
 	if (err) {
 		pr_warn_ratelimited("%s: cannot save its node's owner, mode and ACL yet: %d\n",
 				    watch->topic->name, err);
@@ -104,7 +110,7 @@ static int on_change(struct fsnotify_mark *mark, u32 mask, struct inode *inode, 
 	weir_node_read_access(inode, &now);
 	change = atomic_inc_return(&watch->changes);
 	save_after(watch, 0);
-	/* udev sets each new node's times, and has nothing to wait for. */
+	/* A change of its times has nothing to wait for. */
 	if (!same_access(&now, &saved))
 		weir_wait_killable_timeout(watch->wait, READ_ONCE(watch->handled) - change >= 0,
 					   LONGEST_WAIT);

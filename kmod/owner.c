@@ -75,7 +75,10 @@ static int follow(struct weir_owner *owner, const struct weir_process *process, 
 	same_program = owner->exec_id == READ_ONCE(process->thread->self_exec_id);
 	if (!same_program && !follows_across_exec(owner, process->cred))
 		return 0;
-	if (owner->cred != process->cred && (same_program || !may_set_ids(process->cred))) {
+	/* The earlier program may have given up these privileges, and an exec brought them back. */
+	if (!same_program && may_set_ids(process->cred))
+		return replace_sender(owner, weir_sender_unattested(owner->sender));
+	if (owner->cred != process->cred) {
 		put_cred(owner->cred);
 		owner->cred = get_cred(process->cred);
 	}

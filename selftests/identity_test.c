@@ -101,6 +101,27 @@ TEST_F(identity, a_set_user_id_program_lends_staged_records_no_ids)
 	expect_sender(&self->topic, 0, ALICE);
 }
 
+TEST_F(identity, nor_does_it_bring_back_the_ids_that_a_daemon_dropped)
+{
+	struct weir_consumer *consumer;
+
+	topic_create(&self->topic, NULL);
+	CHECK_EQ(0, system("cp /usr/bin/setpriv /tmp/become-root && chmod 4755 /tmp/become-root"));
+	AS_USER(0) {
+		struct weir_producer *producer = PRODUCER(&self->topic, .linger_us = NEVER_US);
+
+		CHECK_EQ(0, send_numbered(producer, 0, 8));
+		become(ALICE);
+		CHECK_EQ(0, send_numbered(producer, 1, 8));
+		keep_descriptors();
+		MUST(execl("/tmp/become-root", "setpriv", "--reuid=0", "true", NULL));
+	}
+	MUST(unlink("/tmp/become-root"));
+	consumer = CONSUMER(&self->topic, .whence = WEIR_SEEK_EARLIEST);
+	CHECK_EQ(2, weir_consumer_poll(consumer, 2, PATIENCE_MS));
+	CHECK(!weir_record_sender(weir_consumer_record(consumer, 1))->attested);
+}
+
 static void *send_as_alice(void *producer)
 {
 	WAIT_UNTIL(strstr(file_text("/proc/self/status"), "zombie"));

@@ -57,7 +57,7 @@ saved() {
 }
 
 test_what_chmod_chown_and_setfacl_did_survives_a_crash() {
-	local directory
+	local directory events
 
 	mkdir live
 	reload dir="$scratch/live"
@@ -66,8 +66,11 @@ test_what_chmod_chown_and_setfacl_did_survives_a_crash() {
 	saved "$directory" chmod 0644 /dev/weir/crashed
 	saved "$directory" chown 2002 /dev/weir/crashed
 	saved "$directory" setfacl -m u:2000:- /dev/weir/crashed
-	# udev sets what this says, whenever it is asked to look at all devices again.
-	has "$(</sys/class/weir/topic1/uevent)" DEVMODE=0644 DEVUID=2002
+	# udev would set the mode in an event, so there is none, even if "udevadm trigger" asks.
+	events=$(</sys/kernel/uevent_seqnum)
+	echo add >/sys/class/weir/topic1/uevent
+	weir alter crashed --size 2M
+	same "$events" "$(</sys/kernel/uevent_seqnum)"
 	# A copy of a store that is attached is what a crash leaves.
 	cp -a live crashed
 	reload dir="$scratch/crashed"
