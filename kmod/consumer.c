@@ -108,7 +108,7 @@ static bool prepare_lease(struct weir_cursor *cursor, struct weir_walk *walk, u3
 		return false;
 	*limit = walk->position;
 	if (!weir_walk_done(walk))
-		*limit = weir_pins_move(&cursor->pins, cursor->user, segment, range);
+		*limit = weir_pins_move(&cursor->pins, segment, range);
 	return *limit >= range.needed;
 }
 
@@ -129,7 +129,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	int err;
 
 	fetch->extent = (struct weir_extent){};
-	weir_pins_release(&cursor->pins, cursor->user);
+	weir_pins_release(&cursor->pins);
 	err = weir_locate(cursor, fetch->offset, &walk, &fetch->gap);
 	/* Format 1 has no other way to say that offsets are gone. */
 	if (format < 2 && fetch->gap.count && !fetch->gap.cause)
@@ -153,7 +153,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	if (leased)
 		cut_extent(&fetch->extent, limit);
 	else
-		weir_pins_release(&cursor->pins, cursor->user);
+		weir_pins_release(&cursor->pins);
 	if (!err && walk.segment && !leased)
 		err = copy_extent(&walk, fetch);
 	if (!err && fetch->gap.cause)
@@ -206,9 +206,8 @@ static int do_pin(void *object, union weir_args *args)
 	if (range.keep > range.position || range.position > range.published)
 		return -EINVAL;
 
-	pin->limit = segment->on_disk ?
-			     weir_pins_move(&cursor->pins, cursor->user, segment, range) :
-			     pin->extent.size;
+	pin->limit = segment->on_disk ? weir_pins_move(&cursor->pins, segment, range) :
+					pin->extent.size;
 	pin->extent.position = 0;
 	pin->extent.batch_offset = 0;
 	cut_extent(&pin->extent, pin->limit);

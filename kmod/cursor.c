@@ -63,6 +63,7 @@ struct weir_cursor *weir_cursor_open(struct weir_partition *part, struct weir_us
 	cursor->holder = err;
 	cursor->part = part;
 	cursor->user = user;
+	cursor->pins = (struct weir_pins){ .user = user, .topic = part->topic };
 	cursor->process = get_pid(task_tgid(current));
 	cursor->sleeper.wait = wait;
 	INIT_LIST_HEAD(&cursor->sleeper.link);
@@ -87,7 +88,7 @@ void weir_cursor_close(struct weir_cursor *cursor)
 		weir_job_kick(&part->keeper);
 	spin_unlock(&part->lock);
 
-	weir_pins_release(&cursor->pins, cursor->user);
+	weir_pins_release(&cursor->pins);
 	if (cursor->holder)
 		ida_free(&part->holders, cursor->holder);
 	weir_user_uncharge(cursor->user, WEIR_CURSORS, 1);

@@ -21,11 +21,10 @@ int weir_dir_lookup(const struct path *dir, const char *name, struct path *found
 	struct qstr q = QSTR(name);
 	struct dentry *dentry = lookup_one_positive_unlocked(mnt_idmap(dir->mnt), &q, dir->dentry);
 
-	/* A file system's word for a bad checksum would pass for a file that is not regular. */
-	if (dentry == ERR_PTR(-EBADMSG) || dentry == ERR_PTR(-EUCLEAN))
-		return -EIO;
-	if (IS_ERR(dentry))
+	if (dentry == ERR_PTR(-ENOENT) || dentry == ERR_PTR(-EACCES))
 		return PTR_ERR(dentry);
+	if (IS_ERR(dentry))
+		return read_error(PTR_ERR(dentry));
 	found->mnt = mntget(dir->mnt);
 	found->dentry = dentry;
 	return 0;

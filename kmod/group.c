@@ -290,24 +290,20 @@ static void adopt_filter(const struct weir_membership *member, struct weir_ledge
 	weir_books_changed(ledger);
 }
 
-int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member)
+static int subscribe(struct weir_handle *handle, struct weir_member *member,
+		     struct weir_ledger *ledger, u32 partitions)
 {
 	struct weir_subscription *subscription = &member->subscription, *earlier;
 	struct weir_group *group = handle->membership.group;
-	struct weir_topic *topic = member->client.topic;
-	u32 partitions = weir_topic_partitions(topic);
-	struct weir_ledger *ledger = weir_ledger_pin(topic, group->uid, group->name, partitions);
+	struct weir_topic *topic = ledger->topic;
 	int err;
 
-	if (IS_ERR(ledger))
-		return PTR_ERR(ledger);
 	mutex_lock(&group->lock);
 	mutex_lock(&topic->ledgers_lock);
 	err = check_member(&handle->membership, ledger);
 	if (err) {
 		mutex_unlock(&topic->ledgers_lock);
 		mutex_unlock(&group->lock);
-		weir_ledger_unpin(ledger);
 		return err;
 	}
 	subscription->handle = handle;
@@ -328,6 +324,26 @@ int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member)
 	rebalance(group);
 	mutex_unlock(&group->lock);
 	return 0;
+}
+
+int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member)
+{
+	struct weir_group *group = handle->membership.group;
+	struct weir_topic *topic = member->client.topic;
+	u32 partitions = weir_topic_partitions(topic);
+	struct weir_ledger *ledger = weir_ledger_pin(topic, group->uid, group->name, partitions);
+	int err, locked = 0;
+
+	if (IS_ERR(ledger))
+		return PTR_ERR(ledger);
+	if (READ_ONCE(ledger->sharing) != group->sharing)
+		locked = weir_holds_lock_rewrites(ledger, group->sharing);
+	err = locked < 0 ? locked : subscribe(handle, member, ledger, partitions);
+	if (locked > 0)
+		up_write(&topic->rewrite_lock);
+	if (err)
+		weir_ledger_unpin(ledger);
+	return err;
 }
 
 static void unsubscribe(struct weir_subscription *subscription)

@@ -86,11 +86,12 @@ static int add_share(struct weir_image *image, struct weir_share *share, ktime_t
 	disk.rewound = cpu_to_le64(share->rewound);
 	disk.stamp = cpu_to_le64(share->stamp);
 	state.reset_end = cpu_to_le64(share->reset_end);
+	state.lost_end = cpu_to_le64(share->lost_end > committed ? share->lost_end : 0);
 	spin_unlock(&share->part->lock);
 	if (committed == WEIR_NO_OFFSET)
 		return 0;
 	err = add_section(image, WEIR_SECTION_SHARE, &disk, sizeof(disk));
-	if (!err && (state.reset_end || state.untold))
+	if (!err && (state.reset_end || state.untold || state.lost_end))
 		err = add_section(image, WEIR_SECTION_SHARE_STATE, &state, sizeof(state));
 	return err ?: weir_task_file_describe(share, image, now);
 }
@@ -204,27 +205,32 @@ static int load_share(struct weir_share *share, const struct weir_disk_share *di
 	return err;
 }
 
-/* Pull the share back from records that a power cut took. One that was unfinished is no rewind. */
+/* Pull the share back from records that a power cut took. An unfinished job among them is lost. */
 static int rewind_share(struct weir_share *share, const struct weir_disk_share *disk)
 {
 	struct weir_partition *part = share->part;
 	struct weir_tasks *tasks = &share->tasks;
 	const struct weir_task_block *oldest;
-	u64 next = tasks->frontier, most;
+	u64 next = tasks->frontier, end, most;
 	s64 unfinished;
 
 	spin_lock(&part->lock);
-	most = min(next, weir_ring_epoch_end(part, le32_to_cpu(disk->epoch)));
+	end = weir_ring_epoch_end(part, le32_to_cpu(disk->epoch));
+	most = min(next, end);
 	spin_unlock(&part->lock);
 	unfinished = weir_tasks_remove(share, most, next);
 	/* Its block cannot be read, so all of that block's jobs are given up. */
 	if (unfinished == -EIO && part->topic->accept_loss) {
 		oldest = weir_table_find(&tasks->table, most);
 		unfinished = weir_tasks_remove(share, oldest->first, next);
-		share->lost += max(unfinished, 0LL);
 	}
 	if (unfinished < 0)
 		return unfinished;
+	if (unfinished && share->ledger->sharing == WEIR_SHARE_QUEUE) {
+		tasks->untold_first = tasks->untold ? min(tasks->untold_first, most) : most;
+		tasks->untold += unfinished;
+		share->lost += unfinished;
+	}
 	oldest = weir_table_find(&tasks->table, 0);
 	tasks->frontier = share->ledger->sharing == WEIR_SHARE_QUEUE ? most : 0;
 	spin_lock(&part->lock);
@@ -232,7 +238,8 @@ static int rewind_share(struct weir_share *share, const struct weir_disk_share *
 	share->rewound_to = most;
 	share->committed = oldest ? oldest->first : most;
 	share->saved = share->committed;
-	share->reset_end = min(share->reset_end, part->unread ? U64_MAX : part->end);
+	share->reset_end = min(share->reset_end, end);
+	share->lost_end = min(share->lost_end, end);
 	spin_unlock(&part->lock);
 	if (le32_to_cpu(disk->epoch) != weir_partition_epoch(part))
 		weir_books_changed(share->ledger);
@@ -266,6 +273,7 @@ static int load_shares(struct weir_ledger *ledger, struct weir_span payload)
 		if (!share)
 			continue;
 		share->reset_end = le64_to_cpu(state->reset_end);
+		share->lost_end = le64_to_cpu(state->lost_end);
 		share->tasks.untold_first = le64_to_cpu(state->untold_first);
 		share->tasks.untold = le64_to_cpu(state->untold);
 	}

@@ -71,6 +71,17 @@ bool weir_holds_exclude(const struct weir_ledger *ledger, enum weir_sharing shar
 	       !is_trusted(ledger, &topic->config) && !ledger->duties;
 }
 
+int weir_holds_lock_rewrites(struct weir_ledger *ledger, enum weir_sharing sharing)
+{
+	struct weir_topic *topic = ledger->topic;
+
+	if (!READ_ONCE(ledger->duties) &&
+	    !(is_holding_kind(READ_ONCE(topic->default_hold), sharing) &&
+	      is_trusted(ledger, &topic->config)))
+		return 0;
+	return down_write_killable(&topic->rewrite_lock) ?: 1;
+}
+
 /* With @all, only a group with no filter counts. @other_than may be NULL. */
 static bool has_consumer(const struct weir_partition *part, bool all,
 			 const struct weir_share *other_than)

@@ -12,6 +12,11 @@ bool weir_holds_under(const struct weir_ledger *ledger, const struct weir_config
 int weir_ledgers_declare(struct weir_topic *topic, const struct weir_config *config);
 /* Afterwards, whatever the outcome: have exactly those hold it that the topic's settings say. */
 void weir_ledgers_review(struct weir_topic *topic);
+/*
+ * A rewrite keeps only what the holding groups needed when it began. So if a group with this
+ * @sharing would hold the ring, take the topic's @rewrite_lock and return 1. Else 0, or -EINTR.
+ */
+int weir_holds_lock_rewrites(struct weir_ledger *ledger, enum weir_sharing sharing);
 
 /* These need the topic's @ledgers_lock. */
 

@@ -301,7 +301,7 @@ int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)
 	/* One who names an offset expects every record from there on. */
 	cursor->rewrites = seek->whence == WEIR_SEEK_OFFSET ? 0 : part->rewrites;
 	spin_unlock(&part->lock);
-	weir_pins_release(&cursor->pins, cursor->user);
+	weir_pins_release(&cursor->pins);
 	/* It may now have something to read, and an edge-triggered poller must hear of that. */
 	wake_up_all(cursor->sleeper.wait);
 	return 0;

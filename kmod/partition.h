@@ -29,6 +29,7 @@ struct weir_epoch {
 struct weir_reclaim {
 	bool due; /* a group has moved on since it last looked */
 	bool urgent; /* the ring is full */
+	bool exhausted; /* it last looked with the ring full, when it tries harder */
 	unsigned long paused_at;
 	unsigned long pause;
 };

@@ -14,7 +14,9 @@
 #include <linux/slab.h>
 
 #include "dir.h"
+#include "memcg.h"
 #include "pin.h"
+#include "topic.h"
 #include "user.h"
 
 /* How far ahead of a reader cached pages are held, and how far the disk is waited for. */
@@ -48,7 +50,25 @@ static struct folio *read_in(struct file *file, u32 position)
 	return IS_ERR(folio) ? NULL : folio;
 }
 
-static void drop_before(struct weir_pins *pins, struct weir_user *user, u32 position)
+/* The pages count against the topic's cgroup, which must keep room for its own processes. */
+static bool charge(struct weir_pins *pins, u32 bytes)
+{
+	u64 most = weir_memcg_capacity(pins->topic->memcg) / 8;
+
+	if (atomic_long_add_return(bytes, &pins->topic->pinned) <= most &&
+	    !weir_user_charge(pins->user, WEIR_PINNED, bytes))
+		return true;
+	atomic_long_sub(bytes, &pins->topic->pinned);
+	return false;
+}
+
+static void uncharge(struct weir_pins *pins, u32 bytes)
+{
+	weir_user_uncharge(pins->user, WEIR_PINNED, bytes);
+	atomic_long_sub(bytes, &pins->topic->pinned);
+}
+
+static void drop_before(struct weir_pins *pins, u32 position)
 {
 	u32 start = pins->start, dropped = 0;
 
@@ -62,15 +82,15 @@ static void drop_before(struct weir_pins *pins, struct weir_user *user, u32 posi
 	memmove(pins->folios, pins->folios + dropped, pins->nr * sizeof(*pins->folios));
 	if (!pins->nr)
 		start = pins->end;
-	weir_user_uncharge(user, WEIR_PINNED, start - pins->start);
+	uncharge(pins, start - pins->start);
 	pins->start = start;
 }
 
-void weir_pins_release(struct weir_pins *pins, struct weir_user *user)
+void weir_pins_release(struct weir_pins *pins)
 {
-	drop_before(pins, user, U32_MAX);
+	drop_before(pins, U32_MAX);
 	kvfree(pins->folios);
-	*pins = (struct weir_pins){};
+	*pins = (struct weir_pins){ .user = pins->user, .topic = pins->topic };
 }
 
 /* Make room for another batch of folios. */
@@ -93,7 +113,7 @@ static bool reserve(struct weir_pins *pins)
 }
 
 /* Add the folios of @batch that follow on and are up to date, and put the others. */
-static bool add(struct weir_pins *pins, struct weir_user *user, struct folio_batch *batch)
+static bool add(struct weir_pins *pins, struct folio_batch *batch)
 {
 	u32 count = folio_batch_count(batch), taken = 0, from, end;
 
@@ -109,7 +129,7 @@ static bool add(struct weir_pins *pins, struct weir_user *user, struct folio_bat
 		pins->folios[pins->nr + taken] = folio;
 		end += folio_size(folio);
 	}
-	if (taken && weir_user_charge(user, WEIR_PINNED, end - from))
+	if (taken && !charge(pins, end - from))
 		taken = 0;
 	for (u32 i = taken; i < count; i++)
 		folio_put(batch->folios[i]);
@@ -122,17 +142,17 @@ static bool add(struct weir_pins *pins, struct weir_user *user, struct folio_bat
 	return true;
 }
 
-static bool add_cached(struct weir_pins *pins, struct weir_user *user, struct file *file, u32 end)
+static bool add_cached(struct weir_pins *pins, struct file *file, u32 end)
 {
 	pgoff_t index = pins->end >> PAGE_SHIFT;
 	struct folio_batch batch;
 
 	folio_batch_init(&batch);
 	filemap_get_folios(file->f_mapping, &index, (end - 1) >> PAGE_SHIFT, &batch);
-	return add(pins, user, &batch);
+	return add(pins, &batch);
 }
 
-static bool add_from_disk(struct weir_pins *pins, struct weir_user *user, struct file *file)
+static bool add_from_disk(struct weir_pins *pins, struct file *file)
 {
 	struct folio *folio = read_in(file, pins->end);
 	struct folio_batch batch;
@@ -140,14 +160,14 @@ static bool add_from_disk(struct weir_pins *pins, struct weir_user *user, struct
 	folio_batch_init(&batch);
 	if (folio)
 		folio_batch_add(&batch, folio);
-	return add(pins, user, &batch);
+	return add(pins, &batch);
 }
 
-u32 weir_pins_move(struct weir_pins *pins, struct weir_user *user, struct weir_segment *segment,
+u32 weir_pins_move(struct weir_pins *pins, struct weir_segment *segment,
 		   struct weir_pin_range range)
 {
 	u32 size = min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX);
-	u32 ahead = weir_user_usage(user, WEIR_PINNED) < USER_PLENTY ? AHEAD : AHEAD_SPARING;
+	u32 ahead = weir_user_usage(pins->user, WEIR_PINNED) < USER_PLENTY ? AHEAD : AHEAD_SPARING;
 	u32 want = min(size, max(range.needed, range.position + ahead));
 	u32 wait = min(range.published,
 		       max(range.needed, range.position + min_t(u32, ahead, READ_AHEAD)));
@@ -156,7 +176,7 @@ u32 weir_pins_move(struct weir_pins *pins, struct weir_user *user, struct weir_s
 
 	if (on_tmpfs(file))
 		return size;
-	drop_before(pins, user, range.keep);
+	drop_before(pins, range.keep);
 	if (!pins->nr) {
 		pins->start = round_down(range.keep, PAGE_SIZE);
 		pins->end = pins->start;
@@ -166,7 +186,7 @@ u32 weir_pins_move(struct weir_pins *pins, struct weir_user *user, struct weir_s
 	if (range.position - range.keep > BEHIND_MAX)
 		want = 0;
 	while (pins->end < want && reserve(pins)) {
-		if (add_cached(pins, user, file, want))
+		if (add_cached(pins, file, want))
 			continue;
 		if (pins->end >= wait)
 			break;
@@ -176,7 +196,7 @@ u32 weir_pins_move(struct weir_pins *pins, struct weir_user *user, struct weir_s
 				    min(range.published - pins->end, 2 * (wait - pins->end)),
 				    POSIX_FADV_WILLNEED);
 		cold = true;
-		if (!add_from_disk(pins, user, file))
+		if (!add_from_disk(pins, file))
 			break;
 	}
 	return min(pins->end, size);

@@ -4,10 +4,13 @@
 
 #include "segment.h"
 
+struct weir_topic;
 struct weir_user;
 
-/* A run of a segment's cached pages, held for one reader. All zeros is an empty one. */
+/* A run of a segment's cached pages, held for one reader. */
 struct weir_pins {
+	struct weir_user *user; /* both are charged */
+	struct weir_topic *topic;
 	struct folio **folios;
 	u32 nr;
 	u32 capacity;
@@ -26,11 +29,11 @@ struct weir_pin_range {
 /*
  * Move @pins along @segment, reading pages in as needed. Returns the position up to which the
  * segment is safe to read through a mapping, from @range.keep on. That falls short at a page that
- * cannot be read, at the file's end, and at @user's limit.
+ * cannot be read, at the file's end, and at the user's or the topic's limit.
  */
-u32 weir_pins_move(struct weir_pins *pins, struct weir_user *user, struct weir_segment *segment,
+u32 weir_pins_move(struct weir_pins *pins, struct weir_segment *segment,
 		   struct weir_pin_range range);
-void weir_pins_release(struct weir_pins *pins, struct weir_user *user);
+void weir_pins_release(struct weir_pins *pins);
 
 /*
  * Read in and hold the page in which a direct producer will write next, if it has earlier records.

@@ -66,9 +66,10 @@ static bool is_wanted(struct weir_partition *part)
 {
 	bool eager = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED) &&
 		     weir_holds_complete(part);
+	const struct weir_reclaim *reclaim = &part->reclaim;
+	bool due = reclaim->urgent ? reclaim->due || !reclaim->exhausted : reclaim->due && eager;
 
-	return part->reclaim.due && (part->reclaim.urgent || eager) && !part->dead &&
-	       !part->cannot_rewrite && part->nr && has_unfinished_jobs(part);
+	return due && !part->dead && !part->cannot_rewrite && part->nr && has_unfinished_jobs(part);
 }
 
 static unsigned long pause_left(const struct weir_reclaim *reclaim)
@@ -260,9 +261,10 @@ static struct weir_segment *candidate(struct pass *pass, u32 index)
 	struct weir_partition *part = pass->part;
 	struct weir_segment *segment = index < part->nr ? part->ring[index] : NULL;
 
-	if (!segment || !segment->sealed || !segment->count ||
-	    weir_segment_end(segment) > pass->limit)
+	if (!segment || !segment->sealed || weir_segment_end(segment) > pass->limit)
 		return NULL;
+	if (!segment->count)
+		return segment;
 	/* Only a replay can bring back what its failed flush lost, and that goes by the stamps. */
 	if (segment->doubtful && segment->stamp)
 		return NULL;
@@ -292,7 +294,9 @@ static int choose(struct pass *pass)
 		spin_unlock(&part->lock);
 		if (!segment)
 			break;
-		if (!retiring)
+		if (!segment->count)
+			end_run(pass);
+		else if (!retiring)
 			err = consider(pass, segment, charge);
 		cond_resched();
 	}
@@ -412,12 +416,15 @@ bool weir_reclaim_run(struct weir_partition *part)
 	pass->part = part;
 	pass->urgent = reclaim->urgent;
 	reclaim->due = false;
+	reclaim->exhausted = reclaim->urgent;
 	/* Nothing retires meanwhile, so each segment stays alive and in its place. */
 	part->packing = part->ring[0];
 	before = part->bytes;
 	spin_unlock(&part->lock);
 
+	down_read(&part->topic->rewrite_lock);
 	result = run_pass(pass);
+	up_read(&part->topic->rewrite_lock);
 	if (result < 0 && !READ_ONCE(part->dead))
 		pr_warn_ratelimited("%s: cannot rewrite a segment: %d\n", part->topic->name,
 				    result);

@@ -357,6 +357,9 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 		if (err && !found->unwanted)
 			return err;
 	}
+	/* Only its index knew where a rewritten segment ended, so offsets may be given out again. */
+	*lost |= part->nr && part->ring[part->nr - 1]->rewrite.generation &&
+		 !part->ring[part->nr - 1]->settled;
 	/* The newest first: another power cut must not leave one without the hole before it. */
 	list_for_each_entry_reverse(found, list, link) {
 		err = found->unwanted ? weir_segment_unlink(&part->topic->dir, &found->name) : 0;

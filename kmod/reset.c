@@ -5,7 +5,7 @@
 
 #include "books.h"
 #include "followers.h"
-#include "ledger.h"
+#include "holds.h"
 #include "locate.h"
 #include "reset.h"
 
@@ -56,11 +56,24 @@ static bool is_in_use(struct weir_ledger *ledger)
 	return !list_empty(&ledger->subscriptions);
 }
 
+/* A queue counts a lost job when somebody looks, and after a reset nobody can. */
+static void count_expired(struct weir_share *share)
+{
+	mutex_lock(&share->tasks.lock);
+	if (READ_ONCE(share->ledger->sharing) == WEIR_SHARE_QUEUE)
+		weir_tasks_expire(share);
+	mutex_unlock(&share->tasks.lock);
+}
+
 /* With no @offsets, forget them. */
 static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const u64 *offsets)
 {
-	int err = 0;
+	int err = 0, locked = weir_holds_lock_rewrites(ledger, READ_ONCE(ledger->sharing));
 
+	if (locked < 0)
+		return locked;
+	for (u32 i = 0; i < count; i++)
+		count_expired(xa_load(&ledger->shares, first + i));
 	mutex_lock(&ledger->topic->ledgers_lock);
 	if (is_in_use(ledger) || (!offsets && ledger->duties))
 		err = -EBUSY;
@@ -72,6 +85,8 @@ static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const 
 		reset_share(xa_load(&ledger->shares, first + i),
 			    offsets ? offsets[i] : WEIR_NO_OFFSET);
 	mutex_unlock(&ledger->topic->ledgers_lock);
+	if (locked)
+		up_write(&ledger->topic->rewrite_lock);
 	if (err)
 		return err;
 	weir_books_changed(ledger);

@@ -337,14 +337,27 @@ static int make_way(struct weir_partition *part, u32 size, bool needed, struct w
 	return 0;
 }
 
-/*
- * A failed write or flush seals its segment. If every retry then got a new one, they would push
- * the good segments out of the ring. So after a failure, try the disk with a scratch segment first.
- */
-static int check_disk(struct weir_partition *part, u32 size)
+static struct weir_segment *create_segment(struct weir_partition *part, u32 size)
 {
 	struct weir_topic *topic = part->topic;
-	struct weir_segment *scratch;
+	struct weir_segment *segment;
+
+	segment = weir_segment_create(weir_topic_on_disk(topic) ? &topic->dir : NULL,
+				      READ_ONCE(topic->config.flags), part->index,
+				      part->next_sequence++, size);
+	part->littered |= IS_ERR(segment) && weir_topic_on_disk(topic);
+	return segment;
+}
+
+/*
+ * A failed write or flush seals its segment. If every retry then got a new one, they would push
+ * the good segments out of the ring. So after a failure, the next is made and tried before any
+ * retires for it, and goes to @tried.
+ */
+static int check_disk(struct weir_partition *part, u32 size, struct weir_segment **tried)
+{
+	struct weir_topic *topic = part->topic;
+	struct weir_segment *segment;
 	const u64 zeros = 0;
 	bool failed;
 	int err;
@@ -361,14 +374,12 @@ static int check_disk(struct weir_partition *part, u32 size)
 	if (!failed)
 		return 0;
 
-	scratch = weir_segment_create(&topic->dir, 0, part->index, part->next_sequence++, size);
-	if (IS_ERR(scratch)) {
-		part->littered = true;
-		err = PTR_ERR(scratch);
-	} else {
-		err = weir_file_save(scratch->file, &zeros, sizeof(zeros));
-		discard_segment(part, scratch);
-	}
+	segment = create_segment(part, size);
+	err = PTR_ERR_OR_ZERO(segment) ?: weir_file_save(segment->file, &zeros, sizeof(zeros));
+	if (!err)
+		*tried = segment;
+	else if (!IS_ERR(segment))
+		discard_segment(part, segment);
 	/* On a full disk, retiring is what makes room. */
 	return err == -ENOSPC || err == -EDQUOT ? 0 : err;
 }
@@ -391,22 +402,18 @@ static int prepare(struct weir_partition *part, u32 length, bool needed)
 	discard_segment(part, segment);
 
 	segment = NULL;
-	err = check_disk(part, size) ?: weir_ring_reserve(part);
+	err = check_disk(part, size, &segment) ?: weir_ring_reserve(part);
 	err = err ?: make_way(part, size, needed, &segment);
 	if (err) {
 		discard_segment(part, segment);
 		return err;
 	}
-	if (segment)
+	if (!segment)
+		segment = create_segment(part, size);
+	else if (!segment->on_disk)
 		weir_segment_recycle(segment, part->next_sequence++);
-	else
-		segment = weir_segment_create(weir_topic_on_disk(topic) ? &topic->dir : NULL,
-					      READ_ONCE(topic->config.flags), part->index,
-					      part->next_sequence++, size);
-	if (IS_ERR(segment)) {
-		part->littered = true;
+	if (IS_ERR(segment))
 		return PTR_ERR(segment);
-	}
 
 	spin_lock(&part->lock);
 	segment->charge = 0;

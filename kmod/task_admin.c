@@ -135,8 +135,7 @@ static int visit_block(struct request *request)
 	jobs->first = block->last + 1;
 	if (!block->tasks)
 		return 0;
-	weir_for_each_task(task, block)
-	{
+	weir_for_each_task(task, block) {
 		if (task->offset < from || task->offset >= jobs->end ||
 		    !(state_of(task) & jobs->states))
 			continue;

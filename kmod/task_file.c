@@ -8,6 +8,8 @@
  */
 
 #include <linux/bitmap.h>
+#include <linux/blkdev.h>
+#include <linux/falloc.h>
 #include <linux/file.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -22,6 +24,7 @@
 #define SMALL_BLOCK 32
 /* unless the group's own file would then grow by more than this. */
 #define INLINE_BYTES SZ_256K
+#define SPARE_BYTES SZ_256K
 #define PLACES_MAX (1U << 26)
 #define UNREADABLE_RETRY_MS (30 * MSEC_PER_SEC)
 
@@ -62,11 +65,13 @@ static void encode(struct weir_task_block *block, void *to)
 	const struct weir_task *task;
 	void *at = to;
 
-	weir_for_each_task(task, block) if (task->state < WEIR_TASK_FAILED)
-		due = min(due, due_at_load(task, now));
+	weir_for_each_task(task, block)
+		if (task->state < WEIR_TASK_FAILED)
+			due = min(due, due_at_load(task, now));
 	block->stored_due = due == KTIME_MAX ? now : due;
-	weir_for_each_task(task, block) if (task->state != WEIR_TASK_FINISHED)
-		at = encode_task(*task, at, due_at_load(task, now) - block->stored_due);
+	weir_for_each_task(task, block)
+		if (task->state != WEIR_TASK_FINISHED)
+			at = encode_task(*task, at, due_at_load(task, now) - block->stored_due);
 	block->stored = (struct weir_disk_block){
 		.count = cpu_to_le16(block->live),
 		.failed = cpu_to_le16(block->count[WEIR_TASK_FAILED]),
@@ -129,6 +134,7 @@ static void *read_jobs(struct file *file, const struct weir_disk_block *stored)
 /* The fault may pass, so the jobs are neither lost nor given up on. */
 static void note_unreadable(struct weir_share *share, struct weir_task_block *block)
 {
+	ktime_t retry = max(block->stored_due, ktime_add_ms(ktime_get(), UNREADABLE_RETRY_MS));
 	const struct weir_ledger *ledger = share->ledger;
 
 	if (!block->unreadable) {
@@ -140,9 +146,7 @@ static void note_unreadable(struct weir_share *share, struct weir_task_block *bl
 			   .uid = weir_user_uid(ledger->user));
 	}
 	weir_block_set_unreadable(&share->tasks.table, block, true);
-	if (block->count[WEIR_TASK_WAITING])
-		weir_block_set_due(block, max(block->stored_due,
-					      ktime_add_ms(ktime_get(), UNREADABLE_RETRY_MS)));
+	weir_block_set_due(block, block->count[WEIR_TASK_WAITING] ? retry : KTIME_MAX);
 }
 
 /* @jobs is what read_jobs() gave. */
@@ -451,12 +455,35 @@ static int mark_places(struct weir_task_file *file, struct weir_span payload)
 	return 0;
 }
 
+/* A user is charged only for the blocks in use, so the others must not keep much of the disk. */
+static void free_unused_places(const struct weir_task_file *file)
+{
+	const struct inode *inode = file_inode(file->file);
+	u64 used = (u64)bitmap_weight(file->used, file->places) * WEIR_BLOCK_ALIGN;
+	unsigned int first, end;
+
+	if ((u64)inode->i_blocks * SECTOR_SIZE <= 2 * used + SPARE_BYTES)
+		return;
+	for_each_clear_bitrange(first, end, file->used, file->places) {
+		if (vfs_fallocate(file->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				  position_of(first + 1), (loff_t)(end - first) * WEIR_BLOCK_ALIGN))
+			return;
+		cond_resched();
+	}
+}
+
 int weir_task_file_commit(struct weir_ledger *ledger, struct weir_span payload)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 
-	if (names_a_place(payload))
-		return open_file(ledger) ?: mark_places(&ledger->task_file, payload);
+	if (names_a_place(payload)) {
+		int err = open_file(ledger) ?: mark_places(&ledger->task_file, payload);
+
+		/* A load may have had only the older list, and a later one may find the newer. */
+		if (!err && ledger->in_store)
+			free_unused_places(&ledger->task_file);
+		return err;
+	}
 	if (ledger->task_file.file) {
 		weir_task_file_close(ledger);
 		file_name(ledger, name);

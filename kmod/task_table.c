@@ -373,8 +373,7 @@ int weir_block_merge(struct weir_task_table *table, struct weir_task_block *bloc
 	if (err)
 		return err;
 	note_change(table, block);
-	weir_for_each_task(task, next)
-	{
+	weir_for_each_task(task, next) {
 		if (task->state == WEIR_TASK_FINISHED)
 			continue;
 		block->tasks[block->nr++] = *task;

@@ -151,8 +151,7 @@ static int remove_some(struct weir_share *share, u64 *first, u64 end)
 	if (!block->tasks)
 		return -EIO;
 	*first = block->last + 1;
-	weir_for_each_task(task, block)
-	{
+	weir_for_each_task(task, block) {
 		if (task->offset < from || task->offset >= end || is_leased(task) ||
 		    task->state == WEIR_TASK_FINISHED)
 			continue;
@@ -253,8 +252,7 @@ static void retake_from(struct weir_cursor *worker, struct weir_take *take, u32 
 	ktime_t due = KTIME_MAX;
 	struct weir_task *task;
 
-	weir_for_each_task(task, block)
-	{
+	weir_for_each_task(task, block) {
 		bool wanted = task->due <= now && task->offset >= tasks->sweep &&
 			      take->count < most;
 
@@ -282,6 +280,8 @@ static int retake(struct weir_cursor *worker, struct weir_take *take, u32 most)
 		struct weir_task_block *block = weir_table_find_due(&tasks->table, tasks->sweep,
 								    now);
 
+		if (fatal_signal_pending(current))
+			return -EINTR;
 		if (!block) {
 			tasks->sweep = 0;
 			continue;
@@ -642,8 +642,7 @@ void weir_tasks_abandon(struct weir_cursor *worker)
 	for (; block; block = weir_block_next(block)) {
 		if (!block->count[WEIR_TASK_RUNNING])
 			continue;
-		weir_for_each_task(task, block)
-		{
+		weir_for_each_task(task, block) {
 			if (task->worker != worker)
 				continue;
 			interrupt(tasks, block, task,
@@ -718,8 +717,7 @@ static s64 survey(struct weir_share *share, u64 first, u64 end, unsigned long *n
 		low = clamp(block->first, from, end);
 		high = min(block->last + 1, end);
 		if (block->tasks) {
-			weir_for_each_task(task, block)
-			{
+			weir_for_each_task(task, block) {
 				if (task->offset < low || task->offset >= high ||
 				    task->state == WEIR_TASK_FINISHED)
 					continue;

@@ -33,6 +33,7 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 	mutex_init(&topic->save_lock);
 	mutex_init(&topic->clients_lock);
 	INIT_LIST_HEAD(&topic->clients);
+	init_rwsem(&topic->rewrite_lock);
 	mutex_init(&topic->ledgers_lock);
 	INIT_LIST_HEAD(&topic->ledgers);
 	weir_books_init(topic);

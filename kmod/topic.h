@@ -65,6 +65,8 @@ struct weir_topic {
 	struct mutex clients_lock; /* covers @clients */
 	struct list_head clients;
 
+	/* Read across a rewrite. Written by whatever makes a holding group need more records. */
+	struct rw_semaphore rewrite_lock;
 	struct mutex ledgers_lock; /* covers @ledgers and @next_ledger */
 	struct list_head ledgers;
 	unsigned long next_ledger;
@@ -77,6 +79,7 @@ struct weir_topic {
 	bool books_failed; /* once they are closed: some offsets were not saved */
 
 	struct weir_meter meter;
+	atomic_long_t pinned; /* bytes of page cache that readers hold, at the creator's cost */
 
 	/* An anonymous topic's. */
 	struct weir_user *user; /* charged until the last handle has gone, with its leases */

@@ -342,7 +342,8 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
 			break;
 		if (err)
 			return err;
-		bytes.left = min(bytes.left, iov_iter_count(to));
+		/* The walk may have been shortened since its window was filled. */
+		bytes.left = min3(bytes.left, iov_iter_count(to), (size_t)(walk->length - at));
 		pagefault_disable();
 		copied = copy_to_iter(bytes.at, bytes.left, to);
 		pagefault_enable();

@@ -52,9 +52,12 @@ static int finish(struct weir_consumer *consumer, bool ring)
 	return error;
 }
 
-int weir_commit_offset(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t offset)
+void weir_commit_start(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
-	return finish(consumer, store(cursor, offset) || in_doubt(consumer));
+	if (store(cursor, cursor->walk.next))
+		weir_commit_collect(consumer);
+	/* The group has finished nothing, so there is nothing to tell interceptors. */
+	cursor->untold = false;
 }
 
 /*
@@ -115,7 +118,7 @@ int weir_consumer_commit_record(struct weir_consumer *consumer, const struct wei
 	cursor = weir_consumer_cursor(consumer, record->topic, record->partition);
 	if (!cursor || cursor->generation != record->generation)
 		return -ESTALE;
-	return weir_commit_offset(consumer, cursor, record->offset + 1);
+	return finish(consumer, store(cursor, record->offset + 1) || in_doubt(consumer));
 }
 
 int weir_consumer_skip(struct weir_consumer *consumer, const struct weir_record *record)

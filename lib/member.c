@@ -32,7 +32,7 @@ static void place(struct weir_consumer *consumer, struct weir_cursor *cursor)
 		consumer->behind = true;
 	} else {
 		/* Otherwise the next owner would start afresh, and not know what had been lost. */
-		weir_commit_offset(consumer, cursor, cursor->walk.next);
+		weir_commit_start(consumer, cursor);
 	}
 }
 

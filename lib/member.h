@@ -23,7 +23,7 @@ void weir_member_begin_poll(struct weir_consumer *consumer);
 /* Mark the lent records with their assignments. */
 void weir_member_end_poll(struct weir_consumer *consumer);
 
-int weir_commit_offset(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t offset);
+void weir_commit_start(struct weir_consumer *consumer, struct weir_cursor *cursor);
 /* Commit where each cursor stands, unless the caller does its own committing. */
 int weir_commit_automatically(struct weir_consumer *consumer);
 /* The same in the midst of a poll, for the cursors that have lent it nothing. */

@@ -18,17 +18,24 @@
 #define BACKLOG_MAX 100
 
 /* What the test's own clients have done with a record, or have been told of it. */
-enum fate { UNFINISHED, FAILED, FINISHED, LOST };
+enum fate {
+	UNFINISHED,
+	FAILED,
+	FINISHED,
+	LOST
+};
 
 struct entry {
 	uint8_t fate;
 	bool durable;
+	bool counted; /* as lost, before a power cut brought it back */
 };
 
 struct partition {
 	uint64_t accepted;
-	/* Finished, but a power cut took that and the record had gone, so they count as lost. */
-	uint64_t finished_and_lost;
+	uint64_t told_end; /* of the losses that members were told of */
+	/* Counted as lost after a power cut took the record, or the news that it was finished. */
+	uint64_t lost_in_cuts;
 	struct entry entries[RECORDS_MAX];
 };
 
@@ -39,7 +46,7 @@ static struct model {
 	uint64_t random;
 	uint32_t partitions;
 	struct partition parts[PARTITIONS];
-} *model;
+} * model;
 
 #define for_each_partition(part) \
 	for (struct partition *part = model->parts; part < model->parts + model->partitions; part++)
@@ -76,7 +83,7 @@ static uint64_t count_fate(const struct partition *part, enum fate fate)
 static void set_fate(struct entry *entry, enum fate fate)
 {
 	if (entry->fate != fate)
-		*entry = (struct entry){ fate };
+		*entry = (struct entry){ .fate = fate, .counted = entry->counted };
 }
 
 static void all_is_durable(void)
@@ -114,7 +121,7 @@ static void produce(void)
 				producer,
 				MESSAGE(.value = value, .value_length = sizeof(value),
 					.flags = WEIR_TO_PARTITION, .partition = index_of(part))));
-			part->entries[part->accepted] = (struct entry){ UNFINISHED };
+			part->entries[part->accepted] = (struct entry){ .fate = UNFINISHED };
 		}
 		raise(SIGKILL);
 	}
@@ -148,8 +155,11 @@ static void do_job(struct weir_consumer *worker, const struct weir_record *job, 
 
 static void note_loss(const struct weir_loss *loss)
 {
-	for (uint64_t i = loss->first; i < loss->first + loss->count; i++)
-		set_fate(&model->parts[loss->partition].entries[i], LOST);
+	struct partition *part = &model->parts[loss->partition];
+
+	part->told_end = loss->first + loss->count;
+	for (uint64_t i = loss->first; i < part->told_end; i++)
+		set_fate(&part->entries[i], LOST);
 }
 
 /* Takes up to @most records. With @rough, some jobs fail or are put off. */
@@ -220,7 +230,8 @@ static void retry_or_discard(void)
 	CHECK_EQ(count_fate(part, FAILED), count);
 	for (uint64_t i = 0; i < part->accepted; i++)
 		if (part->entries[i].fate == FAILED)
-			part->entries[i] = (struct entry){ retry ? UNFINISHED : FINISHED, true };
+			part->entries[i] = (struct entry){ .fate = retry ? UNFINISHED : FINISHED,
+							   .durable = true };
 }
 
 /* None of these says --discard, so each is refused or loses nothing. */
@@ -286,11 +297,11 @@ static const uint8_t *survey_jobs(const struct partition *part)
 	return fates;
 }
 
-/* A power cut may undo what was not durable, and nothing else. */
-static void undo_jobs(struct partition *part)
+/* A power cut may undo what was not durable, and nothing else. It took @doubtful records. */
+static void undo_jobs(struct partition *part, uint64_t doubtful)
 {
 	const uint8_t *fates = survey_jobs(part);
-	uint64_t start = status_of(part).start, doubtful = 0, excess;
+	uint64_t start = status_of(part).start, excess;
 
 	for (uint64_t i = 0; i < part->accepted; i++) {
 		struct entry *entry = &part->entries[i];
@@ -302,17 +313,42 @@ static void undo_jobs(struct partition *part)
 		else
 			doubtful += entry->fate == FINISHED && i < start;
 	}
-	excess = place_of(part).lost - count_fate(part, LOST) - part->finished_and_lost;
+	excess = place_of(part).lost - count_fate(part, LOST) - part->lost_in_cuts;
 	CHECK(excess <= doubtful);
-	part->finished_and_lost += excess;
+	part->lost_in_cuts += excess;
 }
 
-static void undo_commits(struct partition *part)
+/* What a group at @offset has lost, or is about to learn that it has. */
+static uint64_t count_lost(const struct partition *part, uint64_t offset, uint64_t start)
 {
-	uint64_t offset = place_of(part).offset;
+	uint64_t lost = part->lost_in_cuts;
 
-	for (uint64_t i = offset == WEIR_NO_OFFSET ? 0 : offset; i < part->accepted; i++)
+	for (uint64_t i = 0; i < part->accepted; i++)
+		lost += part->entries[i].counted ||
+			(i < offset ? part->entries[i].fate == LOST : i < start);
+	return lost;
+}
+
+static uint64_t offset_of(const struct weir_group_status *place)
+{
+	return place->offset == WEIR_NO_OFFSET ? 0 : place->offset;
+}
+
+/* A segment that had just retired may be back, with records that are counted as lost. */
+static void undo_commits(struct partition *part, uint64_t doubtful)
+{
+	struct weir_group_status place = place_of(part);
+	uint64_t offset = offset_of(&place), start = status_of(part).start, excess;
+
+	for (uint64_t i = offset; i < part->accepted; i++) {
 		CHECK(!part->entries[i].durable || part->entries[i].fate == UNFINISHED);
+		if (i < part->told_end && count_lost(part, offset, start) < place.lost)
+			part->entries[i].counted = true;
+	}
+	excess = place.lost - count_lost(part, offset, start);
+	CHECK(excess <= doubtful);
+	part->lost_in_cuts += excess;
+	part->told_end = MIN(part->told_end, part->accepted);
 }
 
 static void cut_power(void)
@@ -333,9 +369,9 @@ static void cut_power(void)
 		CHECK(after.end == part->accepted || after.epoch > before[index_of(part)].epoch);
 		part->accepted = after.end;
 		if (model->is_queue)
-			undo_jobs(part);
+			undo_jobs(part, before[index_of(part)].end - after.end);
 		else
-			undo_commits(part);
+			undo_commits(part, before[index_of(part)].end - after.end);
 	}
 }
 
@@ -351,7 +387,7 @@ static void audit_queue(const struct partition *part)
 			     (unsigned long)i, fate, fates[i]);
 	}
 	CHECK_EQ(count_fate(part, FAILED), place_of(part).failed);
-	CHECK_EQ(count_fate(part, LOST) + part->finished_and_lost, place_of(part).lost);
+	CHECK_EQ(count_fate(part, LOST) + part->lost_in_cuts, place_of(part).lost);
 }
 
 /* The ring may retire a segment at any time. Returns false if it did so meanwhile. */
@@ -359,19 +395,19 @@ static bool audit_group(struct partition *part)
 {
 	uint64_t start = status_of(part).start;
 	struct weir_group_status place = place_of(part);
-	uint64_t offset = place.offset == WEIR_NO_OFFSET ? 0 : place.offset;
+	uint64_t offset = offset_of(&place);
 
 	if (start != status_of(part).start)
 		return false;
 	for (uint64_t i = 0; i < part->accepted; i++) {
 		/* What was not committed will be delivered, or reported, again. */
 		if (i >= offset)
-			part->entries[i] = (struct entry){ UNFINISHED };
+			set_fate(&part->entries[i], UNFINISHED);
 		else if (part->entries[i].fate == UNFINISHED)
 			FAIL("record %u:%lu was skipped", index_of(part), (unsigned long)i);
 	}
 	CHECK_EQ(part->accepted - MAX(start, offset), place.lag);
-	CHECK_EQ(count_fate(part, LOST) + start - MIN(start, offset), place.lost);
+	CHECK_EQ(count_lost(part, offset, start), place.lost);
 	return true;
 }
 
@@ -398,10 +434,10 @@ static const struct step {
 	void (*take)(void);
 	uint32_t weight;
 } steps[] = {
-	{ "produce", produce, 36 }, { "consume", consume, 24 },
+	{ "produce", produce, 36 },	 { "consume", consume, 24 },
 	{ "kill", consume_and_die, 14 }, { "retry or discard", retry_or_discard, 6 },
-	{ "alter", alter, 6 }, { "expire", expire, 3 },
-	{ "reload", reload, 3 }, { "power cut", cut_power, 8 },
+	{ "alter", alter, 6 },		 { "expire", expire, 3 },
+	{ "reload", reload, 3 },	 { "power cut", cut_power, 8 },
 };
 
 static const struct step *choose_step(void)
@@ -458,7 +494,7 @@ TEST_F(accounting, every_record_is_finished_or_kept_or_reported_lost)
 	uint64_t finished = 0, lost = 0;
 
 	model = shared_memory(sizeof(*model));
-	model->random = strtoull(getenv("WEIR_SEED") ?: "1", NULL, 10);
+	model->random = strtoull(getenv("WEIR_SEED") ?: "1", NULL, 10) << 32;
 	model->is_queue = variant->preset;
 	model->partitions = 1;
 	if (variant->preset)

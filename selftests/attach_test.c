@@ -56,7 +56,6 @@ static void checkpoint(STORE_DATA *store)
 	struct weir_producer *producer = PRODUCER(&store->input, .name = "other");
 
 	CHECK_EQ(-EPERM, weir_producer_forget(producer));
-	weir_producer_close(producer);
 	topic_alter(&store->output, SETTINGS(.flush_ms = LONG_MS));
 	WAIT_UNTIL(indexed_end(store) == FIRST_RECORDS + 2);
 }

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 
 #include "common/kernel.h"
+#include "common/members.h"
 
 #define HELD(policy, more)                          \
 	SETTINGS(SMALL_RING, .when_full = (policy), \
@@ -214,10 +215,13 @@ TEST_F(blocking, a_node_that_was_only_opened_holds_nothing)
 
 TEST_F(blocking, readers_hold_nothing_unless_the_owner_said_so)
 {
-	topic_create(&self->topic,
-		     SETTINGS(SMALL_RING, .flags = variant->storage, .when_full = WEIR_FULL_BLOCK));
+	topic_create(&self->topic, SETTINGS(SMALL_RING, DECLARED, .flags = variant->storage,
+					    .when_full = WEIR_FULL_BLOCK));
 	attach_reader(&self->topic);
-	topic_append(&self->topic, 2 * LAP);
+	for (int i = 0; i < 8; i++) {
+		topic_append(&self->topic, LAP / 4);
+		MUST(weir_group_reset(self->topic.name, GROUP, OWN_USER, 0, WEIR_SEEK_LATEST, 0));
+	}
 	ASSERT_GT(partition_status(&self->topic, 0).start, 0);
 }
 

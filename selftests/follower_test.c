@@ -256,8 +256,11 @@ TEST_F(follower, a_seek_forward_confirms_nothing)
 	topic_create(&self->topic, SETTINGS(FOLLOWERS(1), .lag_ms = HOUR_MS));
 	producer = PRODUCER(&self->topic, REPLICATED);
 	CHECK_EQ(0, send_numbered(producer, 0, 8));
-	WAIT_UNTIL(topic_end(&self->topic, 0));
-	a = CONSUMER(&self->topic, .group = "a", .whence = WEIR_SEEK_LATEST);
+	CHECK_EQ(0, send_numbered(producer, 1, 8));
+	WAIT_UNTIL(topic_end(&self->topic, 0) == 2);
+	a = CONSUMER(&self->topic, .group = "a", .max_records = 1);
+	next_record(a);
+	CHECK_EQ(0, weir_consumer_seek(a, 0, 0, WEIR_SEEK_LATEST, 0));
 	CHECK_EQ(-EAGAIN, weir_consumer_poll(a, 1, 0));
 	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
 }

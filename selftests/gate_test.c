@@ -137,7 +137,7 @@ TEST_F(gate, filtered_records_advance_the_group)
 	member = MEMBER(&self->topic, .accept = is_tenth);
 	CHECK_EQ(0, next_record(member).offset);
 	CHECK_EQ(0, weir_consumer_sync(member, PATIENCE_MS));
-	CHECK_EQ(WEIR_NO_OFFSET, committed(&self->topic));
+	CHECK_EQ(0, committed(&self->topic));
 	CHECK_EQ(0, weir_consumer_close(member));
 	CHECK_EQ(5, committed(&self->topic));
 

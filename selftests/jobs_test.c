@@ -275,6 +275,76 @@ TEST_F(jobs, a_block_that_cannot_be_read_harms_no_other)
 	CHECK_EQ(count, group_place(&self->topic, GROUP, 0).lost);
 }
 
+static void fail_all(const struct topic *topic, uint64_t total, const char *reason)
+{
+	struct weir_consumer *worker = WORKER(topic, .lease_ms = LONG_MS);
+
+	add_numbers(topic, 0, total);
+	for (uint64_t i = 0; i < total; i++)
+		fail_next(worker, i, reason);
+	MUST(weir_consumer_sync(worker, PATIENCE_MS));
+	MUST(weir_consumer_close(worker));
+}
+
+static struct path tasks_file(const struct topic *topic)
+{
+	return nth_file(topic_directory(STORE, topic_status(topic).id), "tasks-*", 0);
+}
+
+TEST_F(jobs, nor_does_one_that_goes_bad_while_it_is_loaded)
+{
+	CREATE(QUEUE);
+	fail_all(&self->topic, 100, NULL);
+	MUST(truncate(tasks_file(&self->topic).text, 0));
+	add_numbers(&self->topic, 0, 1);
+	CHECK_EQ(100, next_record(WORKER(&self->topic)).offset);
+}
+
+TEST_F(jobs, those_that_are_discarded_give_their_space_back)
+{
+	static char reason[WEIR_REASON_MAX + 1];
+	struct stat before, after;
+	int fd;
+
+	CREATE(QUEUE);
+	fail_all(&self->topic, 1200, memset(reason, 'x', WEIR_REASON_MAX));
+	MUST(stat(tasks_file(&self->topic).text, &before));
+	fd = topic_open(&self->topic, O_RDONLY);
+	MUST(ioctl(fd, WEIR_IOC_JOBS,
+		   &(struct weir_jobs){ .action = WEIR_JOBS_DISCARD,
+					.states = WEIR_JOB_FAILED,
+					.uid = OWN_USER,
+					.end = 1160,
+					.group = GROUP }));
+	close(fd);
+	MUST(stat(tasks_file(&self->topic).text, &after));
+	CHECK(after.st_blocks < before.st_blocks / 4);
+	module_reload();
+	ASSERT_STREQ(reason, job_at(&self->topic, 1199).reason);
+}
+
+TEST_F(jobs, those_in_memory_are_counted_as_lost_after_a_crash)
+{
+	CREATE(.flags = WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_MEMORY, .when_full = WEIR_FULL_BLOCK);
+	fail_all(&self->topic, 5, NULL);
+	/* A copy of a store that is attached is what a crash leaves. */
+	shell("cp -a %s /tmp/crashed", topic_directory(STORE, topic_status(&self->topic).id).text);
+	shell("d=%s && weir stop && cp /tmp/crashed/* $d && rm -r /tmp/crashed && weir start",
+	      topic_directory(STORE, topic_status(&self->topic).id).text);
+	CHECK_EQ(5, group_place(&self->topic, GROUP, 0).lost);
+	expect_gap(WORKER(&self->topic), -EPIPE, 0, 5);
+}
+
+TEST_F(jobs, a_reset_does_not_hide_those_that_expired)
+{
+	CREATE(QUEUE);
+	fail_all(&self->topic, 5, NULL);
+	topic_alter(&self->topic, SETTINGS(.retain_ms = 1, .set = WEIR_SET_DISCARD));
+	WAIT_UNTIL(partition_status(&self->topic, 0).start == 5);
+	MUST(weir_group_reset(self->topic.name, GROUP, OWN_USER, 0, WEIR_SEEK_LATEST, 0));
+	CHECK_EQ(5, group_place(&self->topic, GROUP, 0).lost);
+}
+
 TEST_F(jobs, refusals)
 {
 	char buffer[4096];

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "common/cgroup.h"
+#include "common/client.h"
 #include "common/drive.h"
 #include "common/kernel.h"
 
@@ -77,6 +78,64 @@ TEST_F(memcg, a_producer_gets_an_error_and_a_bystander_keeps_room_to_grow)
 	kill(pid, SIGCONT);
 	join_child(pid);
 	WAIT_UNTIL(!fill(&self->topic, 4 * MIB));
+}
+
+/* Send until the pair refuses, with its reader keeping up. Returns the error, or 0. */
+static int pass_through(struct weir_producer *producer, struct weir_consumer *consumer, int count)
+{
+	int error = 0;
+
+	while (!error && count--) {
+		error = send_numbered(producer, 0, 256 * KIB) ?: weir_producer_flush(producer, -1);
+		while (weir_consumer_poll(consumer, 1, 0) > 0)
+			;
+	}
+	return error;
+}
+
+TEST_F(memcg, a_pair_goes_on_once_there_is_memory_again)
+{
+	struct weir_producer *producer;
+	struct weir_consumer *consumer;
+	struct topic group;
+	int fds[2];
+
+	make_limited(&group, "64M");
+	AS_USER(0) {
+		cgroup_enter(&group);
+		MUST(weir_pair(fds, &WEIR_INIT(weir_pair_options, .budget = 16 * MIB)));
+		MUST(weir_producer_open_fd(&producer, fds[1], NULL));
+		MUST(weir_consumer_open_fd(&consumer, fds[0], NULL));
+		use_memory(46 * MIB);
+		CHECK_EQ(-ENOMEM, pass_through(producer, consumer, 64));
+		file_set(cgroup_file(&group, "memory.max"), "max");
+		WAIT_UNTIL(!pass_through(producer, consumer, 1));
+		CHECK_EQ(0, pass_through(producer, consumer, 128));
+	}
+}
+
+TEST_F(memcg, readers_pin_little_of_the_creators_memory)
+{
+	struct weir_producer *producer;
+	struct topic group;
+	uint64_t next = 0;
+
+	make_limited(&group, "16M");
+	topic_name(&self->topic, 0);
+	AS_USER(0) {
+		cgroup_enter(&group);
+		MUST(weir_admin_create(admin(), self->topic.name, SETTINGS(.budget = 128 * MIB)));
+	}
+	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_SYNCED);
+	/* Each reader would pin a megabyte of its own. */
+	for (int i = 0; i < 12; i++, next += 16) {
+		send_numbers(producer, 0, next, 16, 64 * KIB);
+		expect_numbers(CONSUMER(&self->topic, .whence = WEIR_SEEK_OFFSET, .from = next,
+					.max_records = 1),
+			       next, 1);
+	}
+	file_set("/proc/sys/vm/drop_caches", "1");
+	EXPECT_LT(cgroup_memory(&group), 6 * MIB);
 }
 
 TEST_F(memcg, the_page_cache_makes_way)

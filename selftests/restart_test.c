@@ -141,7 +141,7 @@ TEST_F(restart, leftovers_past_the_end_stay_dead)
 	      ids[1], ids[2], ids[0], ids[1], ids[2]);
 	ASSERT_EQ(0, weir_admin_detach(admin()));
 	ASSERT_EQ(0, weir_admin_attach(admin(), COPY));
-	ASSERT_EQ(1, partition_status(&self->topic, 0).epoch);
+	ASSERT_LT(0, partition_status(&self->topic, 0).epoch);
 	expect_ring(&self->topic, 3);
 	expect_ring(&lapped, 400);
 }

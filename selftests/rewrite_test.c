@@ -108,6 +108,21 @@ TEST_F(rewrite, a_ring_of_two_segments_is_enough)
 	finish_kept(&self->topic, pass_through(&self->topic, 100, 10 * KIB, ~0U), 2);
 }
 
+TEST_F(rewrite, a_ring_that_fills_after_its_worker_has_caught_up_makes_room)
+{
+	struct weir_consumer *worker;
+
+	CREATE(QUEUE, .budget = BUDGET, .max_record = 120 * KIB, .flush_ms = 10);
+	worker = WORKER(&self->topic);
+	for (uint64_t next = 0; next < 12; next++) {
+		send_numbers(PRODUCER(&self->topic), 0, next, 1, 60 * KIB);
+		work(worker, 1, ~0U);
+		/* Until the search for finished jobs that the worker set off has ended. */
+		sleep_ms(2 * A_WHILE_MS);
+	}
+	finish_kept(&self->topic, worker, 1);
+}
+
 TEST_F(rewrite, a_topic_that_rejects_makes_room_first)
 {
 	struct weir_consumer *worker;
@@ -189,6 +204,21 @@ TEST_F(rewrite, a_queue_that_is_reset_gets_what_is_left_and_loses_nothing)
 	CHECK_EQ(topic_status(&self->topic).records, got);
 }
 
+TEST_F(rewrite, a_reset_during_a_rewrite_keeps_the_unfinished_jobs)
+{
+	for (int delay_ms = 0; delay_ms < 24; delay_ms += 4) {
+		uint64_t got;
+
+		CREATE(QUEUE, SMALL_RING, .flush_ms = 10);
+		MUST(weir_consumer_close(pass_through(&self->topic, 200, JOB_BYTES, ~0U)));
+		sleep_ms(delay_ms);
+		MUST(weir_group_reset(self->topic.name, GROUP, OWN_USER, 0, WEIR_SEEK_EARLIEST, 0));
+		read_all(WORKER(&self->topic, .flags = WEIR_CONSUMER_TO_END, .max_records = 64,
+				.lease_ms = LONG_MS),
+			 &got);
+	}
+}
+
 TEST_F(rewrite, lent_bytes_stay_as_they_are)
 {
 	struct weir_consumer *reader;
@@ -250,12 +280,28 @@ TEST_F(rewrite, a_cut_before_the_commit_leaves_the_old_ones)
 	expect_sound(&self->topic, 200, 200);
 }
 
+TEST_F(rewrite, so_does_a_cut_while_a_failed_one_is_removed)
+{
+	CREATE(QUEUE, SMALL_RING);
+	shell("cd %s && for log in *.log; do [ -e /tmp/before/$log ] || rm $log; done && %s",
+	      rewrite_once(&self->topic).text, "cp -n /tmp/before/0-* .");
+	expect_sound(&self->topic, 200, 200);
+}
+
 TEST_F(rewrite, a_lost_index_costs_no_job)
 {
+	struct weir_consumer *worker;
+
 	CREATE(QUEUE, SMALL_RING);
 	shell(": >%s", nth_file(rewrite_once(&self->topic), "*.idx", 0).text);
 	MUST(weir_admin_attach(admin(), STORE));
-	finish_kept(&self->topic, WORKER(&self->topic), 2);
+	worker = WORKER(&self->topic);
+	/* If it was the last segment, nothing says where the finished jobs ended. */
+	if (topic_end(&self->topic, 0) < 200) {
+		CHECK_EQ(1, partition_status(&self->topic, 0).epoch);
+		CHECK_EQ(-ESTALE, weir_consumer_poll(worker, 1, 0));
+	}
+	finish_kept(&self->topic, worker, 2);
 }
 
 TEST_F(rewrite, a_salvage_keeps_the_gaps_and_the_jobs)

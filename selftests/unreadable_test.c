@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A disk that fails under an attached store crashes no client, and costs no other record. */
 #include <linux/fs.h>
+#include <sys/sysmacros.h>
 #include <sys/mman.h>
 
 #include "common/drive.h"
@@ -258,6 +259,7 @@ static uint64_t fill_and_break(struct topic *topic, bool synchronous)
 	const struct path hole = path_of(DISK_STORE "/hole");
 	int fd = MUST(open(hole.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)), flags;
 	struct inlet inlet;
+	struct stat root;
 	struct path dir;
 	uint64_t end;
 
@@ -282,6 +284,9 @@ static uint64_t fill_and_break(struct topic *topic, bool synchronous)
 	fd = MUST(open(DISK_STORE, O_RDONLY | O_CLOEXEC));
 	syncfs(fd);
 	close(fd);
+	/* ext4 keeps some blocks free even so, and might choose those for a new file. */
+	MUST(stat(DISK_STORE, &root));
+	file_set(path_of("/sys/fs/ext4/dm-%u/reserved_clusters", minor(root.st_dev)).text, "0");
 	disk_fill();
 	disk_break_file(hole);
 	MUST(unlink(hole.text));

@@ -23,14 +23,15 @@ static inline __u64 weir_lineage_reach(const struct weir_lineage *segment)
 
 /*
  * Is @other a source of the rewritten @segment, or a rewrite of it that was never finished?
- * A segment with no file is a source that was being removed, and replaces nothing.
+ * A segment with no file was being removed, and replaces nothing.
  */
 static inline bool weir_lineage_replaces(const struct weir_lineage *segment,
 					 const struct weir_lineage *other)
 {
-	return segment->indexed && segment->has_file && other->sequence >= segment->sequence &&
-	       other->sequence <= weir_lineage_reach(segment) &&
-	       (!other->indexed || other->generation < segment->generation);
+	if (!segment->indexed || !segment->has_file || other->sequence < segment->sequence ||
+	    other->sequence > weir_lineage_reach(segment))
+		return false;
+	return !other->indexed || !other->has_file || other->generation < segment->generation;
 }
 
 #endif /* WEIR_REWRITE_FORMAT_H */

@@ -33,7 +33,8 @@ offsets() {
 	jq 'sort_by(.name) | map({name, uid, sharing, partitions})'
 }
 
-# agrees KIND: standard input has all that version 1 said. It may have further fields.
+# agrees KIND: standard input has all that version 1 said. It may have further fields, and a
+# declared group that had no offset now has the oldest.
 agrees() {
 	local changes
 
@@ -45,6 +46,7 @@ agrees() {
 		else
 			($old | paths(type != "object" and type != "array")) as $at |
 			select(($old | getpath($at)) != ($new | getpath($at))) |
+			select([$at[-1], ($old, $new | getpath($at))] != ["offset", null, 0]) |
 			"\($at): \($old | getpath($at)) became \($new | getpath($at))"
 		end')
 	same '' "$changes"

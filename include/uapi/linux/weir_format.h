@@ -361,6 +361,7 @@ struct weir_disk_share {
  * @reset_end: gaps below this were there when the group was moved or declared
  * @untold_first: the first of @untold
  * @untold: lost jobs that no worker has been told of
+ * @lost_end: losses below this are counted already, though the offset has not passed them
  */
 struct weir_disk_share_state {
 	__le32 partition;
@@ -368,6 +369,7 @@ struct weir_disk_share_state {
 	__le64 reset_end;
 	__le64 untold_first;
 	__le64 untold;
+	__le64 lost_end;
 };
 
 #define WEIR_BLOCK_TASKS 256
