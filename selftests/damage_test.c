@@ -220,6 +220,7 @@ TEST_F(damage, a_missing_segment_is_named_and_its_offsets_are_not_used_again)
 TEST_F(damage, to_metadata_alone_is_found_and_costs_no_record)
 {
 	struct path dir = fill(&self->topic), flushed, misled;
+	struct weir_index_entry *entries;
 	struct weir_disk_segment *disk;
 	struct file_image image;
 	struct outcome outcome;
@@ -238,9 +239,10 @@ TEST_F(damage, to_metadata_alone_is_found_and_costs_no_record)
 	misled = nth_file(dir, "*.idx", 2);
 	image = image_load(misled);
 	disk = image_payload(image);
-	((struct weir_index_entry *)(disk + 1))->position += weir_to_le32(8);
-	disk->entries_crc = weir_to_le32(~weir_crc32c(
-		~0U, disk + 1, weir_le32(disk->entries) * sizeof(struct weir_index_entry)));
+	entries = (void *)((struct weir_disk_rewrite *)(disk + 1) + 1);
+	entries->position += weir_to_le32(8);
+	disk->entries_crc = weir_to_le32(
+		~weir_crc32c(~0U, entries, weir_le32(disk->entries) * sizeof(*entries)));
 	image_save_valid(misled, image);
 
 	outcome = WEIR("verify", OWN_STORE);
@@ -317,7 +319,7 @@ TEST_F(damage, salvage_keeps_offsets_and_what_it_does_not_understand)
 	ASSERT_EQ(census.records, census_by_read(&self->topic).records);
 	fd = topic_open(&self->topic, O_RDONLY);
 	node_seek(fd, WEIR_SEEK_OFFSET, segment.first + 1);
-	numbered_read(fd, segment.first + segment.count, RECORDS + 1);
+	ASSERT_EQ(segment.count - 1, numbered_read(fd, segment.first + 1, RECORDS + 1));
 }
 
 TEST_F(damage, salvage_names_a_topic_whose_settings_are_lost)
