@@ -41,6 +41,10 @@ test_the_form_makes_no_difference() {
 	same "$plain" "$(understood . <odd.conf)"
 }
 
+test_a_capital_m_is_a_month() {
+	same "$(understood . <<<$'[Topic a]\nRetain=1month')" "$(understood . <<<$'[Topic a]\nRetain=1M')"
+}
+
 test_line_ends_of_cr_alone_are_named() {
 	printf '# topics\r[Topic web]\rSize=1M\r' >mac.conf
 	refused 1 "mac.conf:1: a line ends in CR alone" weir apply --check mac.conf
@@ -61,7 +65,7 @@ test_every_mistake_is_named() {
 		Size=1M
 		[Topic a]
 		Retian=1d
-		Retain=1M
+		Retain=7
 		just words
 		Drop=maybe
 		Mode=0600
@@ -106,7 +110,7 @@ test_files_that_are_not_text() {
 
 test_directories() {
 	mkdir conf.d
-	same "" "$(weir apply conf.d 2>&1)"
+	refused 0 "no file whose name ends in .conf" weir apply conf.d
 	echo '[Topic late]' >conf.d/20.conf
 	echo '[Topic early]' >conf.d/10.conf
 	echo junk | tee conf.d/10.conf.dpkg-old >conf.d/.hidden.conf

@@ -39,4 +39,12 @@ test_start_makes_no_store_among_other_files() {
 	same precious "$(<work/0123456789abcdef/notes)"
 }
 
+test_start_says_why_it_cannot_lock_a_store() {
+	mkdir -p held odd/lock
+	weir stop
+	trap 'weir start /var/lib/weir' EXIT
+	refused 1 "another host or program has the store locked" flock held/lock weir start held
+	refused 1 "cannot open the store for writing" weir start odd
+}
+
 run_tests </dev/null

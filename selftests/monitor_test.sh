@@ -32,11 +32,19 @@ test_doctor_and_clients() {
 	has "$(as_nobody weir doctor --json)" '"healthy":true' '"check":"drops"' "go unchecked: 2"
 }
 
+return_to_usual_store() {
+	[[ -c /dev/weir/big ]] || rm -f /dev/weir/big
+	weir stop
+	umount small
+	weir start /var/lib/weir
+}
+
 test_doctor_and_the_store() {
 	local id
 
 	mkdir small
 	mount -t tmpfs -o size=20M small small
+	trap return_to_usual_store EXIT
 	weir stop
 	finds 1 "is not attached" "sudo weir start"
 	weir start small
@@ -53,11 +61,8 @@ test_doctor_and_the_store() {
 	echo early >/dev/weir/big
 	weir start small
 	fallocate -l $((($(stat -f -c %a small) - 10) * 4096)) small/more
-	finds 1 "left unloaded: 1" "'big' has no node" "/dev/weir/big is a stray file" "is full"
-	rm /dev/weir/big
-	weir stop
-	umount small
-	weir start /var/lib/weir
+	finds 1 "is broken, and was not loaded" "'big' has no node" "/dev/weir/big is a stray file" \
+		"is full"
 }
 
 test_top_counts_each_record_once() {

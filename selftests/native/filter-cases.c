@@ -359,12 +359,12 @@ static void changing(void)
 	const size_t length = sizeof(honest) - 1;
 	uint8_t *bytes = memcpy(malloc(length), honest, length);
 	struct weir_slot slot = {
-		{ bytes, length, bytes, length, .time = INT64_MIN, .offset = UINT64_MAX },
-		bytes,
-		bytes,
-		length,
-		length,
-		&consumer,
+		.record = { bytes, length, bytes, length, .time = INT64_MIN, .offset = UINT64_MAX },
+		.headers = bytes,
+		.batch = bytes,
+		.headers_length = length,
+		.batch_length = length,
+		.consumer = &consumer,
 	};
 	struct weir_filter *filter;
 	unsigned int misses = 0;

@@ -53,7 +53,8 @@ static long long records_in(struct result result)
 
 static void check_dump(const char *store, long long verified, bool sound)
 {
-	struct result dump = WEIR(dump, "--format", ".", store);
+	/* This prints one byte for each record. */
+	struct result dump = WEIR(dump, "--format", "%%", store);
 
 	/* It leaves out a topic that the module would not load. */
 	if (dump.status)
