@@ -215,4 +215,20 @@ test_work_fails_after_a_loss() {
 	weir delete perishable
 }
 
+test_a_worker_that_stalled_goes_on_with_its_job() {
+	queue paused 1
+	mkfifo resume
+	weir work paused -g nappers -j 2 --lease 200ms --attempts 1 -- \
+		sh -c 'echo $WEIR_DELIVERIES >>runs; cat resume' &
+	eventually test -s runs
+	kill -STOP $!
+	sleep 0.4
+	kill -CONT $!
+	sleep 0.3
+	same 1 "$(<runs)"
+	: >resume
+	wait $!
+	shows nappers '"lag":0,"lost":0,"failed":0'
+}
+
 run_tests </dev/null

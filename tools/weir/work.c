@@ -286,13 +286,27 @@ static int64_t next_renewal(const struct worker *worker)
 	return steady_time() + MAX(worker->options.lease_ms / RENEWALS_IN_LEASE, 1) * NS_PER_MS;
 }
 
+/* The run of @record's job, or else the first free one. */
+static struct run *run_for(struct worker *worker, const struct weir_record *record)
+{
+	struct run *run = worker->runs;
+
+	while (run < worker->runs + worker->running &&
+	       (run->record.partition != record->partition || run->record.offset != record->offset))
+		run++;
+	return run;
+}
+
 static void start_run(struct worker *worker, const struct weir_record *record)
 {
-	struct run *run = &worker->runs[worker->running];
+	struct run *run = run_for(worker, record);
 	int error;
 
 	run->record = *record;
 	run->renew_at = next_renewal(worker);
+	/* Its lease ran out and came back to us. A second run would end the first. */
+	if (run < worker->runs + worker->running)
+		return;
 	error = job_start(&run->job, &worker->setup, record);
 	if (error)
 		settle(worker, record, &(struct job_result){ .error = error });
@@ -440,8 +454,11 @@ static void work(struct worker *worker, int fd)
 			requests = stop_requests();
 			heed_stop(worker, requests);
 		}
-		if (has_room(worker))
+		if (has_room(worker)) {
+			/* After a stall, the poll would offer us our own jobs. */
+			renew_leases(worker);
 			busy = take_job(worker) && has_room(worker);
+		}
 		if (worker->finished && !worker->running)
 			return;
 		tend_runs(worker, fd, !busy, requests);
