@@ -10,6 +10,8 @@
 #include "node.h"
 
 #define SEND_TIMEOUT_MS 30000
+/* Reading the job again may take as long as sending it. */
+#define LONGEST_WAIT_MS (2ULL * SEND_TIMEOUT_MS)
 #define ORIGIN_HEADERS 9
 
 struct letter {
@@ -19,9 +21,28 @@ struct letter {
 	char numbers[ORIGIN_HEADERS][sizeof("18446744073709551615")];
 };
 
+/* A reboot would take the only copy of a job that was on disk. */
+static bool is_less_durable(const struct weir_topic_info *dead, const struct weir_topic_info *queue)
+{
+	return dead->flags & ~queue->flags & WEIR_TOPIC_MEMORY;
+}
+
+static int open_producer(struct weir_worker *worker, int fd)
+{
+	struct weir_producer_options options = WEIR_INIT(weir_producer_options,
+							 .acks = WEIR_ACKS_SYNCED,
+							 .timeout_ms = SEND_TIMEOUT_MS);
+	int error = weir_producer_open_fd(&worker->dead_letters, fd, &options);
+
+	if (error != -EOPNOTSUPP)
+		return error;
+	/* A topic in memory, or in a store on tmpfs, can promise no more than this. */
+	options.acks = WEIR_ACKS_APPENDED;
+	return weir_producer_open_fd(&worker->dead_letters, fd, &options);
+}
+
 int weir_dead_letter_open(struct weir_worker *worker, const char *topic, int node)
 {
-	struct weir_producer_options options = WEIR_INIT(weir_producer_options);
 	struct weir_topic_info queue, info;
 	int fd = weir_node_open(topic, O_WRONLY);
 	int error;
@@ -33,16 +54,10 @@ int weir_dead_letter_open(struct weir_worker *worker, const char *topic, int nod
 		error = weir_node_info(node, &queue);
 	if (!error && info.id == queue.id)
 		error = -EINVAL;
-	if (!error) {
-		options.acks = WEIR_ACKS_SYNCED;
-		options.timeout_ms = SEND_TIMEOUT_MS;
-		error = weir_producer_open_fd(&worker->dead_letters, fd, &options);
-	}
-	/* A topic in memory, or in a store on tmpfs, can promise no more than this. */
-	if (error == -EOPNOTSUPP) {
-		options.acks = WEIR_ACKS_APPENDED;
-		error = weir_producer_open_fd(&worker->dead_letters, fd, &options);
-	}
+	if (!error && is_less_durable(&info, &queue))
+		error = -EOPNOTSUPP;
+	if (!error)
+		error = open_producer(worker, fd);
 	close(fd);
 	if (error)
 		return error;
@@ -173,6 +188,16 @@ static int read_and_send(struct weir_consumer *consumer, const struct weir_recor
 int weir_dead_letter_send(struct weir_consumer *consumer, const struct weir_record *record,
 			  const char *reason)
 {
+	const struct weir_topic_info *dead = weir_producer_topic(consumer->worker.dead_letters, 0);
+	uint32_t lease_ms = weir_min(consumer->options.lease_ms + LONGEST_WAIT_MS, UINT32_MAX);
+	/* A job that is another's by now must not be sent, and nobody may take it while we wait. */
+	int error = weir_consumer_extend(consumer, record, lease_ms);
+
+	if (error)
+		return error;
+	/* The open saw only the worker's first topic. */
+	if (dead && is_less_durable(dead, &consumer->handle.topics[record->topic].info))
+		return -EOPNOTSUPP;
 	for (uint32_t i = 0; i < consumer->loan.count; i++) {
 		const struct weir_record *lent = &consumer->loan.slots[i].record;
 

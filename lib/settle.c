@@ -107,11 +107,9 @@ int weir_settle_reject(struct weir_consumer *consumer, const struct weir_record 
 	int error;
 
 	if (dead_letters) {
-		/* One that is another's by now must not become a dead letter. */
-		error = settle_one(consumer, record, WEIR_EXTEND, options->lease_ms);
-		if (error)
-			return error;
 		error = weir_dead_letter_send(consumer, record, reason);
+		if (error == -ESTALE)
+			return error;
 		if (error) {
 			const struct weir_topic_info *info = weir_producer_topic(dead_letters, 0);
 

@@ -231,4 +231,37 @@ test_a_worker_that_stalled_goes_on_with_its_job() {
 	shows nappers '"lag":0,"lost":0,"failed":0'
 }
 
+test_a_full_dead_letter_topic_costs_no_lease() {
+	local first
+
+	queue blocked 2
+	weir create morgue --size 64K --max-record 4K --when-full block --hold-for coroner
+	seq 50000 >filler
+	refused 1 "" dd if=filler of=/dev/weir/morgue bs=8 oflag=nonblock
+	mkfifo release
+	weir work blocked -g bearers -j 2 --lease 1s --dead-letter morgue -- sh -c '
+		[ $WEIR_OFFSET = 0 ] && exec cat release
+		: >rejecting; exit 65' &
+	first=$!
+	eventually test -e rejecting
+	weir work blocked -g bearers -- touch stolen &
+	sleep 2
+	[[ ! -e stolen ]]
+	shows bearers '"leased":2'
+	weir alter morgue --size 1M
+	: >release
+	wait $first
+	wait $!
+	same 2 "$(weir consume morgue --where 'weir.offset = 1')"
+}
+
+test_a_dead_letter_topic_is_as_durable_as_its_queue() {
+	queue lasting 1
+	queue fleeting 1 --storage memory
+	weir create volatile --size 1M --storage memory
+	refused 1 "'volatile' is in memory" weir work lasting -g keepers --dead-letter volatile -- true
+	weir work fleeting -g keepers --dead-letter volatile -- sh -c 'exit 65'
+	same 1 "$(weir consume volatile)"
+}
+
 run_tests </dev/null

@@ -20,6 +20,8 @@
 /* Nothing wakes us when another worker finishes the last record. */
 #define DRAIN_CHECK_MS 100
 #define JOBS_MAX 512
+/* The longest that the library waits to move one job to the dead-letter topic. */
+#define DEAD_LETTER_WAIT_MS 60000
 
 /* A job that is running. */
 struct run {
@@ -178,6 +180,17 @@ static void note_job(const struct worker *worker, const struct weir_record *reco
 	     record->offset, what, outcome);
 }
 
+/* A call that may reject can block, and nothing renews the other jobs' leases meanwhile. */
+static void prolong_leases(struct worker *worker)
+{
+	for (size_t i = 0; worker->options.dead_letter && i < worker->running; i++) {
+		weir_consumer_extend(worker->consumer, &worker->runs[i].record,
+				     worker->options.lease_ms + DEAD_LETTER_WAIT_MS);
+		/* The next renewal shortens it again. */
+		worker->runs[i].renew_at = 0;
+	}
+}
+
 static void on_reject(const struct weir_record *record, uint32_t outcome, const char *reason,
 		      void *context)
 {
@@ -197,6 +210,8 @@ static void on_reject(const struct weir_record *record, uint32_t outcome, const 
 	if (outcome != WEIR_REJECTION_MOVED)
 		worker->status = EXIT_FAILURE;
 	print_outcome(worker, record, "rejected", reason);
+	/* One poll may reject several. */
+	prolong_leases(worker);
 }
 
 /* The caller frees it. */
@@ -245,6 +260,7 @@ static void settle_failed(struct worker *worker, const struct weir_record *recor
 	int error;
 
 	worker->rejected = false;
+	prolong_leases(worker);
 	if (fatal)
 		error = weir_consumer_reject_because(worker->consumer, record, reason);
 	else
@@ -363,8 +379,10 @@ static void report_lost_jobs(struct worker *worker, const struct weir_loss *loss
 static bool take_job(struct worker *worker)
 {
 	const char *name = worker->name;
-	int result = weir_consumer_poll(worker->consumer, 1, 0);
+	int result;
 
+	prolong_leases(worker);
+	result = weir_consumer_poll(worker->consumer, 1, 0);
 	hidden_drops_report(&worker->drops, &name);
 	if (result > 0) {
 		start_run(worker, weir_consumer_record(worker->consumer, 0));
@@ -522,6 +540,10 @@ static int join_queue(struct worker *worker)
 	if (worker->options.dead_letter && check_dead_letter(worker->options.dead_letter))
 		return -1;
 	result = open_queue(worker);
+	if (result == -EOPNOTSUPP && worker->options.dead_letter)
+		return -fail("the dead-letter topic '%s' is in memory and '%s' is on disk, %s",
+			     worker->options.dead_letter, worker->topic,
+			     "so a restart would lose the failed jobs; name a topic on disk");
 	if (result < 0)
 		return -explain_join(worker->topic, worker->options.group, result, "work on");
 	snprintf(worker->name, sizeof(worker->name), "%.*s", WEIR_NAME_MAX,
