@@ -76,16 +76,22 @@ static int ask_topic(int fd, struct request *request, const struct weir_job_sele
 		.buffer_size = request->buffer ? LIST_BYTES : 0,
 	};
 	struct weir_topic_info info;
-	int result = weir_node_info(fd, &info);
+	int unreadable = 0, result = weir_node_info(fd, &info);
 
 	memcpy(jobs.group, selection->group, strlen(selection->group));
 	if (!result && (selection->flags & WEIR_JOBS_IN_PARTITION)) {
 		jobs.partition = selection->partition;
 		return ask_partition(fd, request, jobs);
 	}
-	for (; !result && jobs.partition < info.partitions; jobs.partition++)
+	for (; !result && jobs.partition < info.partitions; jobs.partition++) {
 		result = ask_partition(fd, request, jobs);
-	return result;
+		/* An unreadable block must not keep other partitions' jobs from being changed. */
+		if (result == -EIO && !request->each) {
+			unreadable = result;
+			result = 0;
+		}
+	}
+	return result ? result : unreadable;
 }
 
 static int ask(const char *topic, struct request *request,

@@ -264,4 +264,21 @@ test_a_dead_letter_topic_is_as_durable_as_its_queue() {
 	same 1 "$(weir consume volatile)"
 }
 
+test_an_unreadable_block_stops_no_other_partition() {
+	local id
+
+	id=$(weir create torn --preset queue --size 2M -p 2 --json)
+	id=${id#*'"id":"'}
+	# The states of more than 32 jobs lie in a file of their own.
+	seq 33 | weir produce torn -p 0
+	weir produce torn -p 1 <<<spared
+	refused 1 "kept as failed" weir work torn -g menders -j 4 --attempts 1 -- false
+	weir stop
+	truncate -c -s 0 "/var/lib/weir/${id:0:16}"/tasks-*
+	weir start
+	refused 1 "does not give back the states" weir jobs torn --retry
+	same "1 job will be tried again" "$(<out)"
+	weir delete torn
+}
+
 run_tests </dev/null
