@@ -281,4 +281,23 @@ test_an_unreadable_block_stops_no_other_partition() {
 	weir delete torn
 }
 
+test_jobs_that_a_filter_passes_over_are_counted() {
+	queue typo 2
+	weir produce typo --tag sms <<<text
+	refused 1 "passed over 3 jobs that the filter left out; none matched" \
+		weir work typo -g texters --tag smss -- cat
+	weir reset texters typo --to earliest
+	refused 0 "passed over 2 jobs" weir work typo -g texters --tag sms --change-group -- cat
+	same text "$(<out)"
+	weir work typo -g waiters --tag smss -f -- cat 2>waiting &
+	eventually holds waiting "none matched"
+}
+
+test_drops_that_a_workers_filter_hides_are_counted() {
+	weir create hasty --size 1M --rate 1/s --burst 1
+	seq 4 >/dev/weir/hasty
+	weir consume hasty -f -c 1 --where 'weir.dropped IS NOT NULL'
+	refused 0 "'hasty' dropped 3 records" weir work hasty -g sifters --where 'value = 1' -- cat
+}
+
 run_tests </dev/null

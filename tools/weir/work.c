@@ -46,6 +46,8 @@ struct worker {
 	struct weir_admin *admin;
 	struct hidden_drops drops;
 	struct name_watch names;
+	/* What the filter has made of the jobs, and how many of the second kind were told of. */
+	uint64_t matched, passed_over, told;
 	struct run runs[JOBS_MAX];
 	size_t running;
 	/* Set by on_reject(). */
@@ -375,6 +377,17 @@ static void report_lost_jobs(struct worker *worker, const struct weir_loss *loss
 		worker->status = EXIT_FAILURE;
 }
 
+static void report_passed_over(struct worker *worker)
+{
+	if (worker->passed_over > worker->told)
+		note("'%s' passed over %" PRIu64 " job%s that the filter left out%s",
+		     worker->options.group, worker->passed_over,
+		     worker->passed_over == 1 ? "" : "s",
+		     worker->matched ? "" :
+				       "; none matched, and 'weir reset' moves the group back");
+	worker->told = worker->passed_over;
+}
+
 /* Start a job, if one is on offer. False if it is time to wait. */
 static bool take_job(struct worker *worker)
 {
@@ -388,6 +401,9 @@ static bool take_job(struct worker *worker)
 		start_run(worker, weir_consumer_record(worker->consumer, 0));
 	} else if (result == -EAGAIN || result == -ENODATA) {
 		name_watch_report(&worker->names);
+		/* A follower may never end, and a mistyped filter must show before that. */
+		if (worker->follow && !worker->matched && !worker->told)
+			report_passed_over(worker);
 		worker->finished |= result == -ENODATA && !worker->running && is_drained(worker);
 		return false;
 	} else if (result == -EPIPE || result == -EBADMSG || result == -ESTALE) {
@@ -488,8 +504,11 @@ static int passes_filter(const struct weir_record *record, void *context)
 	struct worker *worker = context;
 
 	name_watch_see(&worker->names, record);
-	if (weir_filter_match(worker->filter, record))
+	if (weir_filter_match(worker->filter, record)) {
+		worker->matched++;
 		return 1;
+	}
+	worker->passed_over++;
 	hidden_drops_count(&worker->drops, record);
 	return 0;
 }
@@ -574,6 +593,9 @@ static int run_work(int argc, char **argv)
 	name_watch_start(&worker.names, worker.filter);
 	work(&worker, fd);
 	name_watch_end(&worker.names);
+	report_passed_over(&worker);
+	if (worker.passed_over && !worker.matched)
+		worker.status = EXIT_FAILURE;
 	worker.status |= sync_group(worker.consumer, worker.options.group);
 	weir_consumer_close(worker.consumer);
 	close(worker.setup.node);
