@@ -144,4 +144,20 @@ test_a_queue_takes_no_piece_for_a_job() {
 	same $'one\ntwo\nthree' "$(weir consume jobs)"
 }
 
+test_a_queue_takes_no_piece_from_json() {
+	weir create objects --preset queue --size 1M
+	refused 1 "line 1 is a piece" weir produce objects --json <<<'{"value": "a", "continued": true}'
+	same '' "$(weir consume objects)"
+}
+
+test_a_worker_runs_no_piece() {
+	interleave mixed
+	refused 1 "is a piece of a line" weir work mixed -g crew -- cat
+	same shortlast "$(<out)"
+	# This worker is given a last piece, and never the one before it.
+	weir jobs mixed --retry 0:4
+	refused 1 "offset 4: it is a piece" weir work mixed -g crew -- cat
+	same '' "$(<out)"
+}
+
 run_tests </dev/null

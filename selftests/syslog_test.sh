@@ -391,4 +391,15 @@ test_topics_that_go_and_come_back() {
 	has "$(<said)" "dropped 1 records that 'fickle' could not take"
 }
 
+test_a_queue_gets_no_pieces() {
+	weir create jobs --preset queue --size 1M --max-record 1K
+	start weir syslog jobs
+	send "<14>$(printf %3000s long)"
+	send '<14>short'
+	finish
+	same short "$(weir consume jobs --where 'severity = 6')"
+	has "$(weir consume jobs --format '%h\n')" weir.dropped=1,weir.cause=size
+	has "$(<said)" "dropped 1 records" --max-record
+}
+
 run_tests </dev/null

@@ -133,12 +133,6 @@ static void keep_piece(struct pieces *pieces, struct split_line *line, const str
 	charge(pieces, line, sizeof(*piece) + size + slot->record.value_length);
 }
 
-/* The module puts this where it has dropped a line's next piece. */
-static bool marks_a_hole(const struct weir_record *record)
-{
-	return !record->value_length && record->flags & WEIR_UNTERMINATED;
-}
-
 static void extend_value(struct split_line *line, const struct weir_record *record)
 {
 	const uint32_t ending = WEIR_CONTINUED | WEIR_UNTERMINATED;

@@ -71,6 +71,12 @@ static inline const struct weir_record *split_line_last(const struct split_line 
 	return &line->pieces[line->count - 1].slot.record;
 }
 
+/* This stands where a line's next piece was dropped. */
+static inline bool marks_a_hole(const struct weir_record *record)
+{
+	return !record->value_length && record->flags & WEIR_UNTERMINATED;
+}
+
 /* If not, pieces_add() would give false. */
 static inline bool pieces_concern(const struct pieces *pieces, const struct weir_record *record)
 {

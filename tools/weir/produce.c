@@ -219,6 +219,11 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 	}
 }
 
+static bool is_queue(const struct production *run)
+{
+	return run->info.flags & WEIR_TOPIC_FREE_FINISHED;
+}
+
 static bool may_drop(const struct production *run)
 {
 	return run->options.acks == WEIR_ACKS_NONE && run->info.flags & WEIR_TOPIC_DROP;
@@ -315,6 +320,10 @@ static int send_parsed(struct production *run, struct parsed_message *parsed, ui
 	bool in_split_line = run->after_piece || message->flags & WEIR_CONTINUED;
 	struct weir_draft draft;
 
+	if (message->flags & WEIR_CONTINUED && is_queue(run))
+		return fail("%s: line %" PRIu64
+			    " is a piece of a longer line, and '%s' is a queue, %s",
+			    run->file, number, run->topic, "where each record is a whole job");
 	if (parsed->unread_timestamp && !run->warned_of_timestamp) {
 		note("%s: line %" PRIu64 ": \"timestamp\" is left out wherever it is not %s",
 		     run->file, number, "a time like \"2025-03-01T14:00:00Z\"");
@@ -532,8 +541,7 @@ static int send_files(struct production *run, char **paths)
 		status = refuse_other_input(run);
 	if (run->transaction)
 		status = end_transaction(run, status);
-	if (run->info.when_full == WEIR_FULL_OVERWRITE &&
-	    !(run->info.flags & WEIR_TOPIC_FREE_FINISHED))
+	if (run->info.when_full == WEIR_FULL_OVERWRITE && !is_queue(run))
 		warn_of_overwritten(&run->offsets, run->topic);
 	if (run->skipped)
 		note("skipped %" PRIu64 " records that '%s' had committed already", run->skipped,

@@ -11,9 +11,23 @@
 
 #define NOTICE_INTERVAL_NS NS_PER_SECOND
 
+static const struct {
+	const char *header;
+	const char *state; /* of the topic */
+} causes[LOSS_CAUSES] = {
+	[LOST_FULL] = { "full", "full" },
+	[LOST_UNAVAILABLE] = { "unavailable", "unavailable" },
+	[LOST_SIZE] = { "size", "a queue with too low a --max-record" },
+};
+
+static bool is_losing(const struct outlet *outlet)
+{
+	return outlet->lost[LOST_FULL] || outlet->lost[LOST_UNAVAILABLE];
+}
+
 static uint64_t total_lost(const struct outlet *outlet)
 {
-	return outlet->lost[LOST_FULL] + outlet->lost[LOST_UNAVAILABLE];
+	return outlet->lost[LOST_FULL] + outlet->lost[LOST_UNAVAILABLE] + outlet->lost[LOST_SIZE];
 }
 
 /* Whoever reads our errors may be stuck too, perhaps in logging to us. */
@@ -26,7 +40,11 @@ static void count_loss(struct outlet *outlet, int error)
 {
 	bool full = error == -EAGAIN || error == -ENOBUFS || error == -ENOSPC;
 
-	if (!total_lost(outlet) && may_speak())
+	if (error == -EMSGSIZE && outlet->is_queue) {
+		outlet->lost[LOST_SIZE]++;
+		return;
+	}
+	if (!is_losing(outlet) && may_speak())
 		note("dropping records for '%s' until it takes them again: %s", outlet->topic,
 		     error == -EAGAIN ? "it is full, or its disk is stalled" :
 					weir_strerror(error));
@@ -89,6 +107,7 @@ static int read_limit(struct outlet *outlet)
 	if (ioctl(outlet->fd, WEIR_IOC_INFO, &info))
 		return -errno;
 	outlet->max_record = info.max_record;
+	outlet->is_queue = info.flags & WEIR_TOPIC_FREE_FINISHED;
 	return 0;
 }
 
@@ -145,7 +164,7 @@ static int append(struct outlet *outlet, const struct weir_message *message,
 	int64_t deadline = steady_time() + OUTLET_PATIENCE_MS * NS_PER_MS;
 	int error;
 
-	while ((error = try_append(outlet, message, sender)) == -EAGAIN && !total_lost(outlet)) {
+	while ((error = try_append(outlet, message, sender)) == -EAGAIN && !is_losing(outlet)) {
 		struct pollfd room = { .fd = outlet->fd, .events = POLLOUT };
 		int64_t left = deadline - steady_time();
 
@@ -163,7 +182,7 @@ static int append(struct outlet *outlet, const struct weir_message *message,
 /* Like the module's own notices, but in the relay's name. */
 static void send_notice(struct outlet *outlet, enum loss_cause cause)
 {
-	const char *word = cause == LOST_FULL ? "full" : "unavailable";
+	const char *word = causes[cause].header, *state = causes[cause].state;
 	uint64_t count = outlet->lost[cause];
 	char number[24], text[96];
 	const struct weir_header headers[] = {
@@ -183,13 +202,13 @@ static void send_notice(struct outlet *outlet, enum loss_cause cause)
 
 	notice.cookie = (void *)(uintptr_t)count; /* NOLINT(performance-no-int-to-ptr) */
 	notice.value_length = snprintf(text, sizeof(text),
-				       "weir: dropped %s records: the topic was %s", number, word);
+				       "weir: dropped %s records: the topic was %s", number, state);
 	if (append(outlet, &notice, &self))
 		return;
 	outlet->lost[cause] -= count;
 	outlet->next_notice = steady_time() + NOTICE_INTERVAL_NS;
 	if (may_speak())
-		note("dropped %s records while '%s' was %s", number, outlet->topic, word);
+		note("dropped %s records while '%s' was %s", number, outlet->topic, state);
 }
 
 static void tell_losses(struct outlet *outlet)
@@ -228,6 +247,9 @@ static int send_pieces(struct outlet *outlet, const struct weir_message *message
 		room = room_beside(outlet, &piece);
 	}
 	left = piece.value_length;
+	/* A worker would take each piece for a job. */
+	if (left > room && outlet->is_queue)
+		return -EMSGSIZE;
 	do {
 		piece.value_length = MIN(left, room);
 		if (left > room)

@@ -11,6 +11,7 @@
 enum loss_cause {
 	LOST_FULL,
 	LOST_UNAVAILABLE,
+	LOST_SIZE,
 	LOSS_CAUSES
 };
 
@@ -19,6 +20,7 @@ struct outlet {
 	const char *topic;
 	int fd; /* negative while the topic is away */
 	uint32_t max_record;
+	bool is_queue;
 	/* Only without the privilege to name senders. */
 	struct weir_producer *producer;
 	uint64_t receipts_owed;

@@ -12,6 +12,7 @@
 #include "membership.h"
 #include "name_watch.h"
 #include "parse.h"
+#include "piece_watch.h"
 #include "selection.h"
 #include "text.h"
 
@@ -48,6 +49,7 @@ struct worker {
 	struct name_watch names;
 	/* What the filter has made of the jobs, and how many of the second kind were told of. */
 	uint64_t matched, passed_over, told;
+	struct piece_watch pieces;
 	struct run runs[JOBS_MAX];
 	size_t running;
 	/* Set by on_reject(). */
@@ -315,6 +317,23 @@ static struct run *run_for(struct worker *worker, const struct weir_record *reco
 	return run;
 }
 
+/* False if @record cannot be run, and has been dealt with. */
+static bool check_whole(struct worker *worker, const struct weir_record *record)
+{
+	int piece = piece_watch_check(&worker->pieces, worker->setup.node, record), error;
+
+	if (piece < 0) {
+		weir_consumer_return(worker->consumer, record);
+		on_failure(worker, record, "checked", piece);
+	} else if (piece) {
+		error = weir_consumer_reject_because(worker->consumer, record,
+						     "it is a piece of a line over --max-record");
+		if (error)
+			on_failure(worker, record, "rejected", error);
+	}
+	return !piece;
+}
+
 static void start_run(struct worker *worker, const struct weir_record *record)
 {
 	struct run *run = run_for(worker, record);
@@ -324,6 +343,8 @@ static void start_run(struct worker *worker, const struct weir_record *record)
 	run->renew_at = next_renewal(worker);
 	/* Its lease ran out and came back to us. A second run would end the first. */
 	if (run < worker->runs + worker->running)
+		return;
+	if (!check_whole(worker, record))
 		return;
 	error = job_start(&run->job, &worker->setup, record);
 	if (error)
@@ -599,6 +620,7 @@ static int run_work(int argc, char **argv)
 	worker.status |= sync_group(worker.consumer, worker.options.group);
 	weir_consumer_close(worker.consumer);
 	close(worker.setup.node);
+	piece_watch_free(&worker.pieces);
 	weir_filter_free(worker.filter);
 	weir_admin_close(worker.admin);
 	/* A signal is how following ends, but a queue that was left must not look drained. */
