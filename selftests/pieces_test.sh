@@ -160,4 +160,13 @@ test_a_worker_runs_no_piece() {
 	same '' "$(<out)"
 }
 
+test_a_copy_joins_nothing_to_a_line_with_no_end() {
+	weir create cut --size 1M --max-record 1K
+	weir create cut.copy --size 1M --max-record 1K
+	exec 3>/dev/weir/cut
+	printf %s "$a" >&3
+	{ weir consume cut --json && echo '{"value": "next"}'; } | weir produce cut.copy --json
+	same "${a:0:1024}"$'\nnext' "$(weir consume cut.copy)"
+}
+
 run_tests </dev/null

@@ -402,4 +402,16 @@ test_a_queue_gets_no_pieces() {
 	has "$(<said)" "dropped 1 records" --max-record
 }
 
+test_nothing_is_joined_to_a_message_that_was_cut_off() {
+	weir create cut --size 64K --max-record 4K --when-full block --hold-for slow
+	start weir syslog cut
+	printf '<14>app: %100000s' '' | syslog-peer forward /dev/log $$ 0
+	eventually holds said "dropping records"
+	weir alter cut --size 1M
+	eventually holds said "dropped 1 records"
+	syslog-peer forward /dev/log $$ 0 <<<'<14>app: next'
+	finish
+	same next "$(weir consume cut --where "value ENDSWITH 'next'")"
+}
+
 run_tests </dev/null

@@ -214,6 +214,18 @@ void pieces_free(struct pieces *pieces)
 	*pieces = (struct pieces){ 0 };
 }
 
+/* A copy has one sender for all lines, so the next would be joined to one that has no end. */
+static void print_hole(const struct split_line *line, const struct record_style *style,
+		       const char *topic)
+{
+	struct weir_slot slot = line->pieces[line->count - 1].slot;
+
+	slot.record.value = "";
+	slot.record.value_length = 0;
+	slot.record.flags = (slot.record.flags & ~WEIR_CONTINUED) | WEIR_UNTERMINATED;
+	print_record(style, &slot.record, topic, &line->sender);
+}
+
 void split_line_print(const struct split_line *line, const struct record_style *style,
 		      const char *topic)
 {
@@ -234,6 +246,8 @@ void split_line_print(const struct split_line *line, const struct record_style *
 		value += slot.record.value_length;
 		print_record(style, &slot.record, topic, &line->sender);
 	}
+	if (split_line_last(line)->flags & WEIR_CONTINUED)
+		print_hole(line, style, topic);
 }
 
 void split_line_free(struct split_line *line)

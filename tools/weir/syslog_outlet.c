@@ -107,6 +107,7 @@ static int read_limit(struct outlet *outlet)
 	if (ioctl(outlet->fd, WEIR_IOC_INFO, &info))
 		return -errno;
 	outlet->max_record = info.max_record;
+	outlet->topic_id = info.id;
 	outlet->is_queue = info.flags & WEIR_TOPIC_FREE_FINISHED;
 	return 0;
 }
@@ -232,12 +233,64 @@ static size_t room_beside(const struct outlet *outlet, const struct weir_message
 	return outlet->max_record - weir_draft_extras_length(&draft);
 }
 
+static const void *keep_bytes(char **to, const void *bytes, size_t length)
+{
+	char *kept = *to;
+
+	if (!bytes)
+		return NULL;
+	*to = mempcpy(kept, bytes, length);
+	return kept;
+}
+
+/* Readers would otherwise join the sender's next message to the pieces that were stored. */
+static void owe_end(struct outlet *outlet, const struct weir_message *piece,
+		    const struct weir_sender *sender)
+{
+	size_t size = sizeof(struct line_end) + sender->comm_length + sender->cgroup_length;
+	struct line_end *end;
+	char *to;
+
+	for (size_t i = 0; i < piece->header_count; i++)
+		size += piece->headers[i].value_length;
+	end = must(malloc(size));
+	to = end->bytes;
+	end->message = WEIR_INIT(weir_message, .value = "", .flags = WEIR_UNTERMINATED,
+				 .headers = end->headers, .header_count = piece->header_count);
+	for (size_t i = 0; i < piece->header_count; i++) {
+		end->headers[i] = piece->headers[i];
+		end->headers[i].value = keep_bytes(&to, piece->headers[i].value,
+						   piece->headers[i].value_length);
+	}
+	end->sender = *sender;
+	end->sender.comm = keep_bytes(&to, sender->comm, sender->comm_length);
+	end->sender.cgroup = keep_bytes(&to, sender->cgroup, sender->cgroup_length);
+	end->topic_id = outlet->topic_id;
+	outlet->owed_end = end;
+}
+
+static int send_owed_end(struct outlet *outlet)
+{
+	struct line_end *end = outlet->owed_end;
+	int error = 0;
+
+	if (end && end->topic_id == outlet->topic_id)
+		error = append(outlet, &end->message, &end->sender);
+	/* Under a lower limit it will never fit, and must not keep all else out. */
+	if (error && error != -EMSGSIZE)
+		return error;
+	free(end);
+	outlet->owed_end = NULL;
+	return 0;
+}
+
 /* In as many records as it takes. Each has the headers, so that a filter finds them all. */
 static int send_pieces(struct outlet *outlet, const struct weir_message *message,
 		       const struct weir_message *whole, const struct weir_sender *sender)
 {
 	size_t room = room_beside(outlet, message), left;
 	struct weir_message piece = *message;
+	bool begun = false;
 	int error;
 
 	if (!room || (room < message->value_length && room < outlet->max_record / 2)) {
@@ -258,7 +311,10 @@ static int send_pieces(struct outlet *outlet, const struct weir_message *message
 		piece.flags = left ? piece.flags | WEIR_CONTINUED : piece.flags & ~WEIR_CONTINUED;
 		error = append(outlet, &piece, sender);
 		piece.value = (const char *)piece.value + piece.value_length;
+		begun |= !error;
 	} while (left && !error);
+	if (error && begun)
+		owe_end(outlet, &piece, sender);
 	return error;
 }
 
@@ -278,7 +334,7 @@ static int try_send(struct outlet *outlet, const struct weir_message *message,
 	error = read_limit(outlet);
 	if (error)
 		outlet_close(outlet);
-	return error ?: send_pieces(outlet, message, whole, sender);
+	return error ?: send_owed_end(outlet) ?: send_pieces(outlet, message, whole, sender);
 }
 
 void outlet_send(struct outlet *outlet, const struct weir_message *message,
@@ -300,8 +356,10 @@ bool outlet_tend(struct outlet *outlet)
 		weir_producer_poll(outlet->producer, 0);
 	if (total_lost(outlet) && outlet->fd < 0)
 		outlet_open(outlet);
+	if (outlet->fd >= 0)
+		send_owed_end(outlet);
 	tell_losses(outlet);
-	return outlet->receipts_owed || total_lost(outlet);
+	return outlet->receipts_owed || total_lost(outlet) || outlet->owed_end;
 }
 
 int outlet_finish(struct outlet *outlet, int64_t deadline)
@@ -314,6 +372,8 @@ int outlet_finish(struct outlet *outlet, int64_t deadline)
 	if (outlet->receipts_owed && left > 0)
 		weir_producer_flush(outlet->producer, (int)(left / NS_PER_MS));
 	outlet_close(outlet);
+	free(outlet->owed_end);
+	outlet->owed_end = NULL;
 	if (!total_lost(outlet))
 		return EXIT_SUCCESS;
 	return fail("dropped %" PRIu64 " records that '%s' could not take", total_lost(outlet),

@@ -4,6 +4,7 @@
 #define WEIR_SYSLOG_OUTLET_H
 
 #include "command.h"
+#include "syslog_parse.h"
 
 /* Long enough for a sound disk to catch up with a burst. A send, or a close, may take it. */
 #define OUTLET_PATIENCE_MS 250
@@ -15,12 +16,24 @@ enum loss_cause {
 	LOSS_CAUSES
 };
 
+/* The empty record that ends a message whose later pieces were lost. It owns its bytes. */
+struct line_end {
+	struct weir_message message;
+	struct weir_header headers[SYSLOG_HEADERS_MAX];
+	struct weir_sender sender;
+	uint64_t topic_id;
+	char bytes[];
+};
+
 /* Set @topic, set @fd to -1, and zero the rest. It must not move once it is open. */
 struct outlet {
 	const char *topic;
 	int fd; /* negative while the topic is away */
 	uint32_t max_record;
+	uint64_t topic_id;
 	bool is_queue;
+	/* If not NULL, it goes before any other message. */
+	struct line_end *owed_end;
 	/* Only without the privilege to name senders. */
 	struct weir_producer *producer;
 	uint64_t receipts_owed;
