@@ -63,4 +63,23 @@ test_a_copy_keeps_the_original_times() {
 	refused 0 '"timestamp" is left out' weir produce copy --json <<<'{"timestamp":1}'
 }
 
+test_a_half_written_job_is_held_back() {
+	weir create jobs --preset queue --size 1M
+	printf 'one\ntw' >jobs.log
+	refused 0 "line 2 has no end yet" weir produce jobs --name jobs jobs.log
+	printf 'o\nthree' >>jobs.log
+	weir produce jobs --name jobs jobs.log
+	printf '\nfour\n' >>jobs.log
+	weir produce jobs --name jobs jobs.log
+	same $'one\ntwo\nthree\nfour' "$(weir consume jobs)"
+}
+
+test_a_time_that_does_not_fit_is_counted() {
+	weir create full --size 1M --max-record 1K
+	weir create full.copy --size 1M --max-record 1K
+	printf '%1024s\n' a b | weir produce full
+	weir consume full --json >full.json
+	refused 0 "2 records had no room for the original time" weir produce full.copy --json full.json
+}
+
 run_tests </dev/null

@@ -46,6 +46,9 @@ struct production {
 	uint64_t over_rate;
 	bool warned_of_timestamp;
 	bool after_piece;
+	bool in_last_file;
+	/* Records that had no room for their original time. */
+	uint64_t untimed;
 
 	/* Records that were accepted and then failed, and the first of them. */
 	uint64_t failed;
@@ -276,8 +279,14 @@ static int take_plain(struct production *run, const struct line *line, uint64_t 
 	const char *value = line->bytes, *key_end = NULL;
 	struct weir_message *message;
 
-	if (skip_if(run, old && old == line->length + !line->unterminated))
+	/* A lone newline is stored so that --raw can restore it, but it is no job. */
+	if (skip_if(run, old && old >= line->length + (!line->unterminated && !is_queue(run))))
 		return EXIT_SUCCESS;
+	if (line->unterminated && run->options.name && run->in_last_file && is_queue(run)) {
+		note("%s: line %" PRIu64 " has no end yet, so it is held back for the next run",
+		     run->file, number);
+		return EXIT_SUCCESS;
+	}
 	message = add_message(run, &run->common, number);
 	if (run->delimiter)
 		key_end = memmem(value, line->length, run->delimiter, run->delimiter_length);
@@ -332,8 +341,10 @@ static int send_parsed(struct production *run, struct parsed_message *parsed, ui
 	for (size_t i = 0; i < run->common.header_count; i++)
 		add_parsed_header(parsed, &run->headers[i]);
 	/* A full record, as every piece is, must still fit a topic with the original's limit. */
-	if (parsed->kept_timestamp && weir_draft_measure(&draft, message, run->info.max_record))
+	if (parsed->kept_timestamp && weir_draft_measure(&draft, message, run->info.max_record)) {
 		message->flags &= ~WEIR_HAS_EVENT_TIME;
+		run->untimed += !weir_draft_measure(&draft, message, run->info.max_record);
+	}
 	run->after_piece = message->flags & WEIR_CONTINUED;
 	if (run->common.flags & WEIR_TO_PARTITION) {
 		message->partition = run->common.partition;
@@ -533,10 +544,13 @@ static int send_files(struct production *run, char **paths)
 	if (run->transaction && weir_transaction_begin(run->producer))
 		return fail("cannot begin a transaction on '%s'", run->topic);
 
+	run->in_last_file = !*paths;
 	if (!*paths)
 		status = send_file(run, "-");
-	for (; *paths && !status; paths++)
+	for (; *paths && !status; paths++) {
+		run->in_last_file = !paths[1];
 		status = send_file(run, *paths);
+	}
 	if (!status && !resume_has_caught_up(&run->resume))
 		status = refuse_other_input(run);
 	if (run->transaction)
@@ -546,6 +560,9 @@ static int send_files(struct production *run, char **paths)
 	if (run->skipped)
 		note("skipped %" PRIu64 " records that '%s' had committed already", run->skipped,
 		     run->options.name);
+	if (run->untimed)
+		note("%" PRIu64 " record%s had no room for the original time; %s", run->untimed,
+		     run->untimed == 1 ? "" : "s", "a --max-record above the original's keeps it");
 	if (run->dropped)
 		note("%" PRIu64 " records were dropped for lack of room; %s", run->dropped,
 		     "--acks appended would wait");
