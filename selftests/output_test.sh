@@ -91,6 +91,12 @@ test_the_guides_archive_is_private() {
 	(umask 022 && eval "${recipe//\/var\/backups/backups}")
 	same 600 "$(stat -c %a backups/*)"
 	has "$(zstdcat backups/*)" password
+
+	weir create svc.nginx --size 1M --max-record 1K
+	printf '%3000s\nbad \xff\n' long >/dev/weir/svc.nginx
+	eval "${recipe//\/var\/backups/backups}"
+	recipe=$(sed -n "/^zstdcat/,/^$fence/p" "$guide" | grep -v "^$fence")
+	has "$(eval "$recipe")" "$(printf '%3000s\nbad ' long)"
 }
 
 test_drops_that_a_filter_hides_are_counted() {

@@ -65,6 +65,8 @@ test_a_mistake_gets_a_caret() {
 test_usage() {
 	refused 2 "only once" weir consume mixed --tag A --tag B
 	refused 2 "not '0/s'" weir consume mixed --rate 0/s
+	refused 2 "not '0.0M/s'" weir consume mixed --rate 0.0M/s
+	weir consume mixed --rate 1.5M/s --rate '10 M/s' --rate 0.5G/s
 	refused 2 "not '5/m'" weir consume mixed --rate 5/m
 	refused 2 "not '1.5/s'" weir work mixed -g g --rate 1.5/s -- true
 	refused 2 "not '5X'" weir consume mixed --rate 5X/s

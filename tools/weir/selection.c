@@ -98,16 +98,17 @@ struct weir_filter *compile_selection(const struct selection *selection)
 
 void parse_rate(const char *option, const char *text, struct weir_consumer_options *options)
 {
-	size_t length = strcspn(text, "/"), digits = strspn(text, "0123456789");
+	size_t length = strcspn(text, "/");
 	char *amount = must(strndup(text, length));
+	bool formed = isdigit((unsigned char)*text) && !strcmp(text + length, "/s");
+	uint64_t rate = 0;
 
-	if (strspn(text, "0") == digits || strcmp(text + length, "/s") != 0 ||
-	    (digits < length && !isalpha((unsigned char)text[digits])))
-		usage_error("%s takes a whole number above 0 of %s, not '%s'", option,
-			    "records, as in 100/s, or of bytes, as in 500B/s or 10M/s", text);
-	if (digits == length)
-		options->records_per_second = parse_number(option, amount, 1, INT64_MAX);
-	else
-		options->bytes_per_second = parse_size(option, amount, INT64_MAX);
+	if (formed && strspn(text, "0123456789") == length)
+		rate = options->records_per_second = parse_number(option, amount, 0, INT64_MAX);
+	else if (formed && strspn(text, "0123456789. ") < length)
+		rate = options->bytes_per_second = parse_size(option, amount, INT64_MAX);
 	free(amount);
+	if (!rate)
+		usage_error("%s takes a whole number above 0 of %s, not '%s'", option,
+			    "records, as in 100/s, or a size, as in 500B/s or 1.5M/s", text);
 }
