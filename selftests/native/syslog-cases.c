@@ -77,7 +77,15 @@ static const char *const cases[][2] = {
 	  "6 user timestamp=Jun 14 15:16:01 host=box application=a |x" },
 	{ "<14>2025-03-01T14:00:00.5 a: x", "6 user application=a @500|x" },
 	{ "<14>1 2025-03-01T09:00:00 - - - - - x", "6 user timestamp=2025-03-01T09:00:00 |x" },
+	/* A level after a stamp. */
+	{ "<14>2025-03-01T14:00:00Z ERROR: x", "6 user @0|ERROR: x" },
+	{ "<14>2025-03-01T14:00:00Z ERROR root: x", "6 user @0|ERROR root: x" },
+	{ "<14>2025-03-01T14:00:00Z box KeyError: x", "6 user @0|box KeyError: x" },
+	{ "<14>2025-03-01T14:00:00Z info[7]: x", "6 user application=info procid=7 @0|x" },
 	/* Cisco. */
+	{ "<189>Mar  1 14:00:00 r1 83: *Feb 28 00:20:10.663: %SYS-5-CONFIG_I: x",
+	  "5 local7 @0|r1 83: *Feb 28 00:20:10.663: %SYS-5-CONFIG_I: x" },
+	{ "<189>Mar  1 14:00:00 r1 83: x", "5 local7 @0|r1 83: x" },
 	{ "<189>83: *Feb 28 00:20:10.663: %SYS-5-CONFIG_I: x",
 	  "5 local7 |83: *Feb 28 00:20:10.663: %SYS-5-CONFIG_I: x" },
 	{ "<189>r1: *Mar  1 14:00:00: %SYS-5-A: x", "5 local7 |r1: *Mar  1 14:00:00: %SYS-5-A: x" },

@@ -247,27 +247,36 @@ static bool has_cisco_header(struct span text)
 	return false;
 }
 
-/*
- * With no stamp before it, "word: " is a tag only by the sender's choice of format. Python's
- * SysLogHandler sends the bare message by default, so what starts messages is not taken for one.
- */
-static bool is_bare_tag(const struct tag *tag, struct span message)
+/* Such as ERROR or ValueError, which start messages and name no program or host. */
+static bool is_opening(struct span word)
 {
 	static const char *const openings[] = { "fatal", "exception", "note", "trace", "failed" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(openings); i++)
+		if (word.length == strlen(openings[i]) &&
+		    !strncasecmp(word.at, openings[i], word.length))
+			return true;
+	return weir_severity_level(word.at, word.length) >= 0 || ends_with(word, "Error") ||
+	       ends_with(word, "Exception") || ends_with(word, "Warning");
+}
+
+/* Whether "@name: " is the start of the text: a level, a counter, or a part of Cisco's header. */
+static bool starts_message(struct span name, struct span rest)
+{
+	return name.length &&
+	       (is_opening(name) || consists_of(name, DIGITS ".") || has_cisco_header(rest));
+}
+
+/*
+ * With no stamp before it, "word: " is a tag only by the sender's choice of format. Python's
+ * SysLogHandler sends the bare message by default, so only a plain name is taken for one.
+ */
+static bool is_bare_tag(const struct tag *tag)
+{
 	struct span name = tag->name;
 
-	if (!name.length || !strchr(LETTERS "/_", *name.at) ||
-	    !consists_of(name, LETTERS DIGITS "/_-.@()") || !consists_of(tag->process, DIGITS))
-		return false;
-	if (tag->process.length)
-		return true;
-	for (size_t i = 0; i < ARRAY_SIZE(openings); i++)
-		if (name.length == strlen(openings[i]) &&
-		    !strncasecmp(name.at, openings[i], name.length))
-			return false;
-	return weir_severity_level(name.at, name.length) < 0 && !ends_with(name, "Error") &&
-	       !ends_with(name, "Exception") && !ends_with(name, "Warning") &&
-	       !has_cisco_header(message);
+	return name.length && strchr(LETTERS "/_", *name.at) &&
+	       consists_of(name, LETTERS DIGITS "/_-.@()") && consists_of(tag->process, DIGITS);
 }
 
 /* "name: " or "name[pid]: ". musl and journald leave the name out if they have none. */
@@ -284,7 +293,8 @@ static bool take_tag(struct span *rest, struct tag *tag)
 			return false;
 	}
 	if (!take(&ahead, ":") || (ahead.length && !take(&ahead, " ")) ||
-	    (!tag->process.length && at_cisco_mnemonic(ahead)))
+	    (!tag->process.length &&
+	     (at_cisco_mnemonic(ahead) || starts_message(tag->name, ahead))))
 		return false;
 	*rest = ahead;
 	return true;
@@ -305,7 +315,7 @@ static bool take_host_and_tag(struct span *rest, const struct syslog_arrival *ar
 	struct span ahead = *rest, word = take_word(&ahead, "");
 
 	if (!word.length || !consists_of(word, LETTERS DIGITS ".-_:") || ends_with(word, ":") ||
-	    !take(&ahead, " ") || !take_tag(&ahead, tag) || !tag->name.length)
+	    is_opening(word) || !take(&ahead, " ") || !take_tag(&ahead, tag) || !tag->name.length)
 		return false;
 	*host = word;
 	*rest = ahead;
@@ -337,7 +347,7 @@ static void take_rfc3164(struct syslog_entry *entry, struct span *rest,
 		*rest = ahead;
 		if (!tagged)
 			return;
-	} else if (take_tag(&ahead, &tag) && is_bare_tag(&tag, ahead)) {
+	} else if (take_tag(&ahead, &tag) && is_bare_tag(&tag)) {
 		*rest = ahead;
 	} else {
 		return;
