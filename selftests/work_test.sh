@@ -300,4 +300,18 @@ test_drops_that_a_workers_filter_hides_are_counted() {
 	refused 0 "'hasty' dropped 3 records" weir work hasty -g sifters --where 'value = 1' -- cat
 }
 
+test_a_reset_or_a_delete_gives_up_no_job_unasked() {
+	queue backlog 3
+	refused 1 "give up 3 waiting or failed jobs" weir reset skippers backlog --to latest
+	refused 1 "kept as failed" weir work backlog -g skippers --attempts 1 -- grep -qv 2
+	seq 4 >/dev/weir/backlog
+	refused 1 "give up 5 waiting or failed jobs" weir reset skippers backlog --to latest
+	refused 1 "give up 5 waiting or failed jobs" weir reset skippers backlog --to now
+	refused 1 "give up 3 waiting or failed jobs" weir reset skippers backlog --to 5
+	weir reset skippers backlog --to 1
+	weir reset skippers backlog --to 5 --discard
+	refused 1 "end the hold on 2 unfinished records" weir groups skippers --delete
+	weir groups skippers --delete --discard
+}
+
 run_tests </dev/null

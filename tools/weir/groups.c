@@ -387,6 +387,7 @@ static void print_array(const struct survey *survey)
 static int delete_group(const struct group *group, bool discard, bool json)
 {
 	int status = EXIT_SUCCESS;
+	uint64_t held = 0;
 
 	if (group->subscription_count)
 		return fail("cannot delete '%s': it has members; stop them first", group->name);
@@ -400,6 +401,12 @@ static int delete_group(const struct group *group, bool discard, bool json)
 		return fail("cannot delete '%s': it has %" PRIu64 " failed job%s; %s", group->name,
 			    group->failed, group->failed == 1 ? "" : "s",
 			    "see 'weir jobs', or add --discard");
+	for (size_t i = 0; i < group->place_count; i++)
+		held += group->places[i].holds ? group->places[i].lag : 0;
+	if (held && !discard)
+		return fail("cannot delete '%s': that would end the hold on %" PRIu64
+			    " unfinished record%s; --discard allows that",
+			    group->name, held, held == 1 ? "" : "s");
 	for (size_t i = 0; i < group->place_count; i++) {
 		const char *topic = group->places[i].topic;
 		int error;
@@ -481,7 +488,7 @@ const struct command groups_command = {
 	.summary = "Show consumer groups, their members and their lag",
 	.help = "With a GROUP, it shows each partition and each member.\n\n"
 		"  --delete      forget the offsets of GROUP, which must have no members\n"
-		"  --discard     with --delete: even if it has failed jobs\n"
+		"  --discard     with --delete: even if it has failed jobs, or records are held for it\n"
 		"  --user USER   this user's groups alone; root needs it to delete another's\n"
 		"  --json        print an array, with all that is known of each group\n",
 	.run = run_groups,

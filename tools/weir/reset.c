@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir reset */
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "membership.h"
@@ -14,19 +16,40 @@ struct reset {
 	uint32_t partition;
 	uint32_t whence;
 	uint64_t value;
+	bool discard;
 	bool json;
+};
+
+/* What the kernel reports of the group, and of the others on its topic. */
+struct standing {
+	const struct reset *reset;
+	struct weir_topic_info topic;
+	uint32_t uid;
+	/* By partition, without the strings. */
+	struct weir_group_status *places;
+	bool is_queue;
+	bool holds;
+	bool others_hold;
+};
+
+/* Counts a partition's jobs below @end. */
+struct tally {
+	uint64_t end;
+	uint64_t count;
 };
 
 static void parse_options(struct reset *reset, int argc, char **argv)
 {
 	enum {
 		OPTION_TO = OPTION_OWN,
-		OPTION_USER
+		OPTION_USER,
+		OPTION_DISCARD
 	};
 	static const struct option options[] = {
 		{ "to", required_argument, NULL, OPTION_TO },
 		{ "partition", required_argument, NULL, 'p' },
 		{ "user", required_argument, NULL, OPTION_USER },
+		{ "discard", no_argument, NULL, OPTION_DISCARD },
 		{ 0 },
 	};
 	int option;
@@ -38,6 +61,8 @@ static void parse_options(struct reset *reset, int argc, char **argv)
 			reset->partition = parse_number("-p", optarg, 0, WEIR_PARTITIONS_MAX - 1);
 		else if (option == OPTION_USER)
 			reset->uid = parse_user("--user", optarg);
+		else if (option == OPTION_DISCARD)
+			reset->discard = true;
 		else
 			reset->json = true;
 	}
@@ -69,6 +94,100 @@ static int explain_reset(const struct reset *reset, int error)
 	return explain_node(reset->topic, error, "reset a group in");
 }
 
+static int note_place(const struct weir_group_status *status, void *context)
+{
+	struct standing *standing = context;
+
+	if (strcmp(status->topic, standing->topic.name) != 0 ||
+	    status->partition >= standing->topic.partitions)
+		return 0;
+	if (status->uid != standing->uid || strcmp(status->name, standing->reset->group) != 0) {
+		standing->others_hold |= status->holds && !status->follower;
+		return 0;
+	}
+	standing->places[status->partition] = *status;
+	standing->is_queue |= status->sharing == WEIR_SHARE_QUEUE;
+	standing->holds |= status->holds;
+	return 0;
+}
+
+/* A queue that has no group yet keeps its jobs for whichever comes first. */
+static bool has_jobs(const struct standing *standing)
+{
+	return standing->is_queue || (standing->topic.flags & WEIR_TOPIC_FREE_FINISHED &&
+				      (standing->holds || !standing->others_hold));
+}
+
+static int count_job(const struct weir_job *job, void *context)
+{
+	struct tally *tally = context;
+
+	if (job->offset >= tally->end)
+		return 1;
+	tally->count += job->unreadable ?: 1;
+	return 0;
+}
+
+/* The unfinished jobs before the new offset. The reset itself reports one that is not valid. */
+static uint64_t count_skipped(const struct standing *standing, int node, uint32_t partition)
+{
+	const struct weir_group_status *place = &standing->places[partition];
+	const struct reset *reset = standing->reset;
+	const struct weir_job_selection given_out =
+		WEIR_INIT(weir_job_selection, .group = reset->group,
+			  .flags = WEIR_JOBS_IN_PARTITION | WEIR_JOBS_OF_USER,
+			  .states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED,
+			  .uid = standing->uid, .partition = partition);
+	struct weir_seek seek = { .cursor = partition,
+				  .whence = reset->whence,
+				  .flags = WEIR_SEEK_QUERY,
+				  .value = reset->value };
+	struct tally tally = { 0 };
+	uint64_t first_new;
+
+	if (ioctl(node, WEIR_IOC_SEEK, &seek))
+		return 0;
+	tally.end = seek.offset;
+	weir_jobs_list(reset->topic, &given_out, count_job, &tally);
+	first_new = seek.start;
+	if (place->end && place->offset != WEIR_NO_OFFSET)
+		first_new = place->end - place->lag + place->retrying + place->leased;
+	return tally.count + tally.end - MIN(MAX(first_new, seek.start), tally.end);
+}
+
+static int check_skipped(const struct reset *reset)
+{
+	struct standing standing = { .reset = reset };
+	char *path = node_path(reset->topic);
+	int node = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	struct weir_admin *admin;
+	uint64_t count = 0;
+	bool known = false;
+
+	free(path);
+	standing.uid = reset->uid == UNNAMED_USER ? geteuid() : reset->uid;
+	if (node >= 0 && !ioctl(node, WEIR_IOC_INFO, &standing.topic)) {
+		standing.places = must(calloc(standing.topic.partitions, sizeof(*standing.places)));
+		/* In a container netlink is out of reach, so all of a queue's records count. */
+		if (!weir_admin_open(&admin)) {
+			known = !weir_admin_groups(admin, note_place, &standing);
+			weir_admin_close(admin);
+		}
+		for (uint32_t i = 0; has_jobs(&standing) && i < standing.topic.partitions; i++)
+			if (reset->partition == WEIR_ALL_PARTITIONS || reset->partition == i)
+				count += count_skipped(&standing, node, i);
+		free(standing.places);
+	}
+	if (node >= 0)
+		close(node);
+	if (!count)
+		return EXIT_SUCCESS;
+	return fail("cannot reset '%s': that would give up %s%" PRIu64
+		    " waiting or failed job%s; %s",
+		    reset->group, known ? "" : "at most ", count, count == 1 ? "" : "s",
+		    "--discard allows that");
+}
+
 static int run_reset(int argc, char **argv)
 {
 	struct reset reset = { .uid = UNNAMED_USER, .partition = WEIR_ALL_PARTITIONS };
@@ -77,6 +196,8 @@ static int run_reset(int argc, char **argv)
 	parse_options(&reset, argc, argv);
 	if (reset.uid == UNNAMED_USER &&
 	    check_whose_group(reset.group, argv + optind + 1, "move it"))
+		return EXIT_FAILURE;
+	if (!reset.discard && check_skipped(&reset))
 		return EXIT_FAILURE;
 	error = weir_group_reset(reset.topic, reset.group, reset.uid, reset.partition, reset.whence,
 				 reset.value);
@@ -95,6 +216,7 @@ const struct command reset_command = {
 	.help = "  --to WHERE          earliest, latest, an offset, -N for N before the end, or a\n"
 		"                      time: 2025-03-01T14:00:00Z, '2025-03-01 15:00', @SECONDS, -10m\n"
 		"  -p, --partition N   this partition alone\n"
+		"  --discard           even if it passes a queue's waiting or failed jobs\n"
 		"  --user USER         that user's group, not your own; needs root\n"
 		"  --json              print an object once it is done\n",
 	.run = run_reset,
