@@ -36,4 +36,32 @@ test_a_missing_control_node_is_named() {
 		unshare --mount sh -c 'mount -t tmpfs none /dev && exec frames'
 }
 
+test_a_glob_names_the_topics_that_it_cannot_reach() {
+	local name id
+
+	for name in sound rotated removed; do
+		weir create svc.$name --size 1M
+		echo $name >/dev/weir/svc.$name
+	done
+	rm /dev/weir/svc.{rotated,removed}
+	: >/dev/weir/svc.rotated
+	refused 0 "/dev/weir/svc.rotated is a stray file" weir consume 'svc.*'
+	has "$(<err)" "/dev/weir/svc.removed is missing"
+	refused 1 "--restore-node" weir consume 'svc.*' -g archive
+	same sound "$(<out)"
+	rm /dev/weir/svc.rotated
+	weir delete svc.rotated svc.removed
+
+	id=$(weir create svc.broken --size 1M --json)
+	id=${id#*'"id":"'}
+	weir consume svc.broken -g archive
+	weir stop
+	for name in "/var/lib/weir/${id:0:16}"/group-*; do
+		echo junk >"$name"
+	done
+	weir start
+	refused 1 "'svc.broken' is broken" weir consume 'svc.*' -g archive
+	weir delete svc.broken
+}
+
 run_tests </dev/null

@@ -184,7 +184,7 @@ int run_push(void)
 	outlet_close(&push);
 	if (push.sources.consumer)
 		push.status |= sync_group(push.sources.consumer, options.group);
-	sources_close(&push.sources);
+	push.status |= sources_close(&push.sources);
 	weir_producer_close(push.dead_letters);
 	note("pushed %" PRIu64 ", skipped %" PRIu64 ", set aside %" PRIu64 ", lost %" PRIu64,
 	     push.pushed, push.skipped, push.set_aside, push.lost);

@@ -87,6 +87,8 @@ int output_finish(int status);
 int explain_node(const char *topic, int error, const char *action);
 int explain_admin(struct weir_admin *admin, const char *topic, int error, const char *action);
 int explain_partition(const char *topic, uint32_t partition, uint32_t partitions);
+/* Says so, and is true, if the topic exists and its node is not in its place. */
+bool explain_lost_node(const char *topic);
 bool module_is_loaded(void);
 /* Ends the program if the module cannot be reached. */
 struct weir_admin *connect_admin(void);

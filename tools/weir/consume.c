@@ -576,7 +576,7 @@ static int run_consume(int argc, char **argv)
 	hidden_drops_report(&run.drops, run.sources.names);
 	name_watch_end(&run.names);
 	finish_commits(&run);
-	sources_close(&run.sources);
+	run.status |= sources_close(&run.sources);
 	pieces_free(&run.pieces);
 	time_range_free(&run.range);
 	weir_filter_free(run.filter);

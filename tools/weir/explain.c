@@ -113,8 +113,7 @@ static bool topic_exists(const char *topic)
 	return !error || error == -EACCES;
 }
 
-/* Says so, and is true, if the topic exists and its node is not in its place. */
-static bool explain_lost_node(const char *topic)
+bool explain_lost_node(const char *topic)
 {
 	char *path = node_path(topic);
 	struct stat node;

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "broken.h"
 #include "membership.h"
 #include "sources.h"
 
@@ -124,6 +125,61 @@ static int start_reading(struct sources *sources, struct source *source)
 	return place(sources, source, info.partitions);
 }
 
+static bool is_read(const struct sources *sources, const char *topic)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->all[i].number >= 0 && !strcmp(sources->all[i].name, topic))
+			return true;
+	return false;
+}
+
+/* A glob matches @name, which has no node. Its topic may still be read through a renamed one. */
+static void pass_over(struct sources *sources, const char *name, bool is_stray)
+{
+	for (size_t i = 0; i < sources->missed_count; i++)
+		if (!strcmp(sources->missed[i], name))
+			return;
+	*APPEND(sources->missed, sources->missed_count) = must(strdup(name));
+	if (explain_broken(name) || explain_lost_node(name))
+		sources->incomplete |= !is_read(sources, name);
+	else if (is_stray)
+		note("passing over %s/%s, which is a stray file and no topic", NODE_DIRECTORY,
+		     name);
+}
+
+struct search {
+	struct sources *sources;
+	const char *glob;
+};
+
+static int check_node(const struct weir_topic_status *status, void *context)
+{
+	const struct search *search = context;
+	char *path = node_path(status->name);
+
+	if (!fnmatch(search->glob, status->name, 0) && access(path, F_OK) && errno == ENOENT)
+		pass_over(search->sources, status->name, false);
+	free(path);
+	return 0;
+}
+
+/* Only netlink knows of topics that have nothing in /dev/weir. */
+static void find_absent(struct sources *sources, const char *glob)
+{
+	struct broken_topics broken;
+	struct weir_admin *admin;
+
+	if (weir_admin_open(&admin))
+		return;
+	weir_admin_topics(admin, NULL, check_node, &(struct search){ sources, glob });
+	broken = broken_topics(admin);
+	weir_admin_close(admin);
+	for (size_t i = 0; i < broken.count; i++)
+		if (!fnmatch(glob, broken.all[i].name, 0))
+			pass_over(sources, broken.all[i].name, false);
+	free(broken.all);
+}
+
 static int add_source(struct sources *sources, const char *topic, bool named)
 {
 	struct source source = { .path = node_path(topic), .number = -1, .named = named };
@@ -154,9 +210,15 @@ static int add_matches(struct sources *sources, const char *glob)
 			status = add_source(sources, entries[i]->d_name, false);
 			matches++;
 		}
+	}
+	for (int i = 0; i < count; i++) {
+		if (entries[i]->d_type == DT_REG && !fnmatch(glob, entries[i]->d_name, 0))
+			pass_over(sources, entries[i]->d_name, true);
 		free(entries[i]);
 	}
 	free(entries);
+	if (!sources->next_scan)
+		find_absent(sources, glob);
 
 	if (matches || sources->next_scan)
 		return status;
@@ -248,7 +310,7 @@ bool sources_have_backlog(const struct sources *sources)
 	return false;
 }
 
-void sources_close(struct sources *sources)
+int sources_close(struct sources *sources)
 {
 	if (sources->consumer)
 		weir_consumer_close(sources->consumer);
@@ -257,4 +319,8 @@ void sources_close(struct sources *sources)
 		free(sources->all[i].path);
 	}
 	free(sources->all);
+	while (sources->missed_count)
+		free(sources->missed[--sources->missed_count]);
+	free(sources->missed);
+	return sources->incomplete && sources->options.group ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -33,6 +33,10 @@ struct sources {
 	const char *names[WEIR_HANDLE_TOPICS_MAX];
 	/* When to look for new topics, by steady_time(); 0 for never. */
 	int64_t next_scan;
+	/* Names that a glob matched, with no node to read. Each is told of once. */
+	char **missed;
+	size_t missed_count;
+	bool incomplete;
 };
 
 /* These three say what went wrong, and return an exit status. */
@@ -42,6 +46,7 @@ int sources_rescan(struct sources *sources);
 int sources_drop_deleted(struct sources *sources);
 /* Whether any partition that is being read has records beyond the consumer's position. */
 bool sources_have_backlog(const struct sources *sources);
-void sources_close(struct sources *sources);
+/* Returns an exit status: a failure if a glob left out a topic that a group was to get. */
+int sources_close(struct sources *sources);
 
 #endif /* WEIR_SOURCES_H */
