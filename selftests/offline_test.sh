@@ -24,8 +24,13 @@ follow() {
 	eval "$commands"
 }
 
+# epoch_of TOPIC: its first partition's.
+epoch_of() {
+	[[ $(weir describe "$1" --json) =~ \"epoch\":([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
+}
+
 test_a_stopped_backup_is_dumped_salvaged_and_restored() {
-	local BACKUP=$scratch/stopped records groups
+	local BACKUP=$scratch/stopped records groups epoch
 
 	weir create orders -p 3 --size 3M --mode 0604 --hold-for billing
 	weir produce orders -K = -H a=b <<<$'k=one\nl=\xff\e\nthree\n\nm=five'
@@ -33,6 +38,7 @@ test_a_stopped_backup_is_dumped_salvaged_and_restored() {
 	weir consume orders -g billing -c 2 >/dev/null
 	groups=$(weir groups --json)
 	follow Stopped
+	epoch=$(epoch_of orders)
 	weir delete orders
 
 	rmmod weir
@@ -47,6 +53,7 @@ test_a_stopped_backup_is_dumped_salvaged_and_restored() {
 		follow Restore
 		same "$records" "$(weir consume orders --json)"
 		same "$groups" "$(weir groups --json)"
+		(($(epoch_of orders) > epoch))
 	done
 	same 604 "$(stat -c %a /dev/weir/orders)"
 	weir delete orders
@@ -67,6 +74,10 @@ test_backups_of_a_store_in_use_hold_an_unbroken_run() {
 	# The ring has room for every line, even if each is a batch of its own.
 	weir create busy --size 16M --max-record 1K
 	seq 20000 | weir produce busy --acks synced
+	# The states of more than 32 jobs lie in a file of their own.
+	weir create jobs --preset queue --size 1M
+	seq 33 | weir produce jobs --acks synced
+	refused 1 'kept as failed' weir work jobs -g crew -j 4 --attempts 1 -- false
 	mkfifo "$scratch/idle"
 	count_on 20000 100000 >/dev/weir/busy &
 	writer=$!
@@ -84,8 +95,22 @@ test_backups_of_a_store_in_use_hold_an_unbroken_run() {
 		last=$(wc -l <"$scratch/restored")
 		((last >= 20000))
 		seq "$last" | cmp - "$scratch/restored"
+		same '33 jobs will be tried again' "$(weir jobs jobs --retry)"
 	done
-	weir delete busy
+	weir delete busy jobs
+}
+
+test_a_restore_from_no_backup_destroys_nothing() {
+	local BACKUP
+
+	weir create precious --size 1M
+	echo kept >/dev/weir/precious
+	mkdir "$scratch/empty"
+	for BACKUP in '' "$scratch/mistyped" "$scratch/empty" $STORE; do
+		(follow Restore) && return 1
+		same kept "$(weir consume precious)"
+	done
+	weir delete precious
 }
 
 test_options_and_refusals() {
