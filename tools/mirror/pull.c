@@ -536,7 +536,7 @@ static bool is_same_topic(const struct stream *stream, const struct inlet *inlet
 	if (steady_time() - stream->last_heard < QUIET_NS)
 		return true;
 	for (int32_t i = 0; i < stream->partitions && !inlet->print.end; i++)
-		if (!stream->inlets[i].finished)
+		if (!stream->inlets[i].finished && (stream->inlets[i].print.end || !inlet->next))
 			inlet = &stream->inlets[i];
 	return fingerprint_compare(&inlet->print, inlet->topic, inlet->partition, inlet->next) ==
 	       PARTITION_SAME;

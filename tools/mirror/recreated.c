@@ -71,14 +71,27 @@ static bool probe_at(struct probe *probe, const char *name, int32_t partition, i
 	return answered;
 }
 
+/* No record was there to read before @next, so the same partition still has none. */
+static enum comparison compare_unread(const char *topic, int32_t partition, int64_t next)
+{
+	struct probe oldest;
+
+	if (!probe_at(&oldest, topic, partition, RD_KAFKA_OFFSET_BEGINNING) ||
+	    oldest.error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET)
+		return PARTITION_UNANSWERED;
+	return !oldest.error && oldest.offset < next ? PARTITION_RECREATED : PARTITION_SAME;
+}
+
 enum comparison fingerprint_compare(const struct fingerprint *print, const char *topic,
 				    int32_t partition, int64_t next)
 {
 	struct probe last, oldest;
 	bool outside;
 
+	/* With a time and no end, records were read and not noted, so nothing can be told. */
 	if (!print->end)
-		return PARTITION_SAME;
+		return next && !print->time ? compare_unread(topic, partition, next) :
+					      PARTITION_SAME;
 	if (!probe_at(&last, topic, partition, print->end - 1))
 		return PARTITION_UNANSWERED;
 	if (last.print.end == print->end)
