@@ -151,4 +151,12 @@ test_8_a_partition_that_gave_no_record_is_known_from_a_new_one() {
 	refused 0 'pulled 5,' mirror pull late --start-over
 }
 
+test_9_overwriting_what_it_pulled_is_counted() {
+	mock 'topic much 1'
+	weir create much --size 256K
+	printf '%1000s\n' {1..400} | to_kafka much
+	refused 0 'has already overwritten' mirror pull much
+	has "$(<"$scratch/err")" " $((400 - $(weir consume much | bb wc -l))) of these 400 records"
+}
+
 run_tests </dev/null

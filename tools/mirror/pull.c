@@ -10,6 +10,7 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
+#include "../weir/overwritten.h"
 #include "pull.h"
 
 /* A round of transactions ends when nothing more has come, or at one of these. */
@@ -31,6 +32,13 @@ struct stored_note {
 	__le32 checksum;
 	__le32 memory_epoch;
 	__le32 first_partitions;
+};
+
+/* What this run has stored in one local topic that overwrites. */
+struct ring {
+	struct ring *next;
+	struct weir_topic_info topic;
+	struct sent_offsets offsets;
 };
 
 /* One of Kafka's partitions. */
@@ -76,12 +84,14 @@ struct pull {
 	rd_kafka_queue_t *queue;
 	char *cluster;
 	struct stream *streams;
+	struct ring *rings;
 	int64_t next_scan, last_progress;
 	/* The last scan found and started all that was asked for. */
 	bool complete;
 	bool scanned;
 	/* A partition cannot go on, and has said why. */
 	bool stopped;
+	bool rings_checked;
 	bool own_unchecked;
 	bool flush_failed;
 	uint64_t pulled, skipped, too_large, lost;
@@ -90,6 +100,28 @@ struct pull {
 static const char *local_name(const char *topic)
 {
 	return options.to ?: topic;
+}
+
+static void on_receipt(const struct weir_receipt *receipt, void *context)
+{
+	struct ring *ring = context;
+
+	if (!receipt->error)
+		sent_offsets_add(&ring->offsets, receipt);
+}
+
+static struct ring *ring_of(struct pull *pull, const struct weir_topic_info *topic)
+{
+	struct ring *ring;
+
+	for (ring = pull->rings; ring; ring = ring->next)
+		if (ring->topic.id == topic->id)
+			return ring;
+	ring = must(calloc(1, sizeof(*ring)));
+	ring->topic = *topic;
+	ring->next = pull->rings;
+	pull->rings = ring;
+	return ring;
 }
 
 /* The name is tied to both ends: a new local topic, or another cluster, starts afresh. */
@@ -106,6 +138,11 @@ static int open_producer(struct pull *pull, struct inlet *inlet)
 			   weir_key_partition(source, strlen(source), UINT32_MAX), topic,
 			   inlet->partition);
 	wanted.name = name;
+	if (!error && inlet->local.when_full == WEIR_FULL_OVERWRITE &&
+	    !(inlet->local.flags & WEIR_TOPIC_FREE_FINISHED)) {
+		wanted.on_receipt = on_receipt;
+		wanted.context = ring_of(pull, &inlet->local);
+	}
 	if (!error && !(inlet->local.flags & WEIR_TOPIC_DIRECT))
 		error = weir_producer_open_fd(&inlet->producer, fd, &wanted);
 	if (fd >= 0)
@@ -612,6 +649,23 @@ static bool is_finished(const struct pull *pull)
 	return pull->complete;
 }
 
+static bool has_caught_up(const struct pull *pull)
+{
+	for (const struct stream *stream = pull->streams; stream; stream = stream->next)
+		for (int32_t i = 0; i < stream->partitions; i++)
+			if (stream->inlets[i].next < stream->inlets[i].end)
+				return false;
+	return pull->complete;
+}
+
+/* Only once: a ring that is fed for ever is meant to go round. */
+static void check_rings(struct pull *pull)
+{
+	for (const struct ring *ring = pull->rings; ring && !pull->rings_checked; ring = ring->next)
+		warn_of_overwritten(&ring->offsets, ring->topic.name);
+	pull->rings_checked = true;
+}
+
 int run_pull(void)
 {
 	static struct pull pull;
@@ -625,12 +679,15 @@ int run_pull(void)
 	while (!status && !stop_signal() && !is_finished(&pull)) {
 		status = scan(&pull) || take_round(&pull);
 		rd_kafka_poll(pull.consumer, 0);
+		if (!pull.rings_checked && has_caught_up(&pull))
+			check_rings(&pull);
 		/* A topic that is merely quiet keeps no follower waiting. */
 		if (options.follow && pull.complete)
 			pull.last_progress = steady_time();
 		if (!status && !is_finished(&pull) && out_of_patience(pull.last_progress))
 			status = EXIT_FAILURE;
 	}
+	check_rings(&pull);
 	/* Kafka keeps nothing for this client, and open transactions vanish with the process. */
 	note("pulled %" PRIu64 ", skipped %" PRIu64 ", too large %" PRIu64 ", lost %" PRIu64,
 	     pull.pulled, pull.skipped, pull.too_large, pull.lost);
