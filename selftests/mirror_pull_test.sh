@@ -159,4 +159,32 @@ test_9_overwriting_what_it_pulled_is_counted() {
 	has "$(<"$scratch/err")" " $((400 - $(weir consume much | bb wc -l))) of these 400 records"
 }
 
+return_to_usual_store() {
+	weir stop
+	bb rm -rf /var/lib/weir/{small,salvaged}
+	weir start /var/lib/weir
+}
+
+test_a_what_a_salvage_left_out_comes_back() {
+	local value logs place
+
+	mock 'topic holed 1'
+	weir stop
+	trap return_to_usual_store EXIT
+	weir start /var/lib/weir/small
+	weir create holed --size 1M
+	for value in first spoilt last; do
+		echo $value | weir produce holed --acks synced
+	done
+	mirror push holed
+	weir stop
+	mapfile -t logs < <(grep -l spoilt /var/lib/weir/small/*/*.log)
+	place=$(grep -abo spoilt "${logs[0]}")
+	printf X | bb dd of="${logs[0]}" bs=1 seek="${place%:*}" conv=notrunc
+	weir salvage /var/lib/weir/{small,salvaged} || same 1 $?
+	weir start /var/lib/weir/salvaged
+	refused 0 "'holed' had lost 1 of its own records" mirror pull holed
+	same $'first\nlast\nspoilt' "$(weir consume holed)"
+}
+
 run_tests </dev/null

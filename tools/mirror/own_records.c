@@ -56,6 +56,20 @@ static void note_unsynced(struct unsynced *unsynced, const struct origin *origin
 	};
 }
 
+/* 1 if a record that a reader has passed over is gone for a good reason, and else 0. */
+static int explain_gap(const struct weir_topic_info *topic, const struct origin *origin)
+{
+	uint64_t start;
+	int error;
+
+	/* Only these are rewritten without their finished jobs. Elsewhere a salvage left the hole. */
+	if (topic->flags & WEIR_TOPIC_FREE_FINISHED || topic->when_full != WEIR_FULL_OVERWRITE)
+		return 1;
+	error = weir_consumer_find(reader.consumer, 0, origin->partition, WEIR_SEEK_EARLIEST, 0,
+				   &start);
+	return error ?: origin->offset < start;
+}
+
 int own_record_find(const struct weir_topic_info *topic, const struct origin *origin,
 		    struct unsynced *unsynced)
 {
@@ -89,7 +103,7 @@ int own_record_find(const struct weir_topic_info *topic, const struct origin *or
 		return result == -EPIPE || result == -EAGAIN ? 1 : result;
 	record = weir_consumer_record(reader.consumer, 0);
 	if (record->offset != origin->offset)
-		return 1;
+		return explain_gap(topic, origin);
 	if (record->epoch != origin->epoch || record->time != origin->time)
 		return 0;
 	if (!(topic->flags & WEIR_TOPIC_MEMORY))
