@@ -29,6 +29,8 @@ test_1_bad_settings_are_named_and_never_shown() {
 	printf '# a comment\nsasl.password = hunter2\nhunter2\n' >"$scratch/bad"
 	refused 2 'bad:3: expected NAME=VALUE' mirror push any -F "$scratch/bad"
 	[[ $(<"$scratch/err") != *hunter2* ]]
+	printf '# a comment\rsecurity.protocol=ssl\r' >"$scratch/bad"
+	refused 2 'bad:1: a line ends in CR alone' mirror push any -F "$scratch/bad"
 	refused 2 'value for security.protocol' mirror push any -X security.protocol=hunter2
 	[[ $(<"$scratch/err") != *hunter2* ]]
 }
@@ -258,4 +260,12 @@ test_b_push_goes_on_when_a_topic_comes_back_with_fewer_partitions() {
 }
 
 mock 'topic weir-positions 1'
+test_c_root_is_told_of_another_users_follower() {
+	mock 'topic owned 1'
+	weir create owned --size 1M --owner 65534 --follower mirror
+	refused 1 "--follower root:mirror" mirror push owned
+	weir alter owned --follower root:mirror
+	refused 0 'pushed 0,' mirror push owned
+}
+
 run_tests </dev/null

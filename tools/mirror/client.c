@@ -139,6 +139,10 @@ void settings_add_file(const char *path)
 		char *line = trim(strsep(&rest, "\n"));
 		char *where = format_text("%s:%u", path, number);
 
+		/* A comment would otherwise swallow the settings that follow it. */
+		if (strchr(line + strspn(line, "\r"), '\r'))
+			usage_error("%s: a line ends in CR alone; save the file with %s", where,
+				    "LF or CRLF line ends");
 		if (*line && *line != '#')
 			apply_line(where, line);
 		free(where);

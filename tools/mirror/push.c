@@ -157,6 +157,18 @@ static bool copy_records(struct push *push)
 	return false;
 }
 
+/* Root's own group would confirm nothing for a follower that is declared as another user's. */
+static int check_group(void)
+{
+	uint32_t other = other_user_of_group(options.group, options.topics);
+
+	if (!other)
+		return EXIT_SUCCESS;
+	return fail("the group '%s' belongs to %s: push as that user, or declare root's with "
+		    "'weir alter TOPIC --follower root:%s'",
+		    options.group, user_name(other), options.group);
+}
+
 int run_push(void)
 {
 	static struct push push;
@@ -176,7 +188,7 @@ int run_push(void)
 		return fail("cannot make an eventfd: %s", strerror(errno));
 	/* Bad settings show before joining the group takes partitions from anyone. */
 	outlet_work(&push);
-	if (dead_letters_open(&push) || sources_open(&push.sources))
+	if (check_group() || dead_letters_open(&push) || sources_open(&push.sources))
 		return EXIT_FAILURE;
 
 	if (!copy_records(&push))

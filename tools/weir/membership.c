@@ -73,12 +73,26 @@ const char *sharing_name(uint32_t sharing)
 	return sharing < ARRAY_SIZE(names) ? names[sharing] : "unknown";
 }
 
+struct namesake {
+	char topic[WEIR_NAME_MAX + 1];
+	uint32_t uid;
+};
+
 struct namesakes {
 	const char *group;
 	char *const *topics;
-	uint32_t other; /* a user besides root who has the group there */
-	bool own;
+	/* One for each topic and user. */
+	struct namesake *all;
+	size_t count;
 };
+
+static bool has_namesake(const struct namesakes *found, const char *topic, uint32_t uid)
+{
+	for (size_t i = found->count; i--;)
+		if (found->all[i].uid == uid && !strcmp(found->all[i].topic, topic))
+			return true;
+	return false;
+}
 
 static int note_namesake(const struct weir_group_status *status, void *context)
 {
@@ -88,29 +102,44 @@ static int note_namesake(const struct weir_group_status *status, void *context)
 		return 0;
 	for (char *const *topic = found->topics; *topic; topic++) {
 		const char *slash = strrchr(*topic, '/');
+		struct namesake *namesake;
 
-		if (fnmatch(slash ? slash + 1 : *topic, status->topic, 0))
+		if (fnmatch(slash ? slash + 1 : *topic, status->topic, 0) ||
+		    has_namesake(found, status->topic, status->uid))
 			continue;
-		found->own |= !status->uid;
-		found->other = status->uid ?: found->other;
+		namesake = APPEND(found->all, found->count);
+		namesake->uid = status->uid;
+		snprintf(namesake->topic, sizeof(namesake->topic), "%s", status->topic);
 	}
 	return 0;
 }
 
-int check_whose_group(const char *group, char *const *topics, const char *advice)
+uint32_t other_user_of_group(const char *group, char *const *topics)
 {
 	struct namesakes found = { .group = group, .topics = topics };
 	struct weir_admin *admin;
-	const char *user;
+	uint32_t other = 0;
 
 	/* In a container netlink is out of reach, and so are the other users' groups. */
 	if (geteuid() || weir_admin_open(&admin))
-		return EXIT_SUCCESS;
+		return 0;
 	weir_admin_groups(admin, note_namesake, &found);
 	weir_admin_close(admin);
-	if (found.own || !found.other)
+	for (size_t i = 0; i < found.count && !other; i++)
+		if (!has_namesake(&found, found.all[i].topic, 0))
+			other = found.all[i].uid;
+	free(found.all);
+	return other;
+}
+
+int check_whose_group(const char *group, char *const *topics, const char *advice)
+{
+	uint32_t other = other_user_of_group(group, topics);
+	const char *user;
+
+	if (!other)
 		return EXIT_SUCCESS;
-	user = user_name(found.other);
+	user = user_name(other);
 	return fail("the group '%s' belongs to %s: add '--user %s' to %s, or %s", group, user, user,
 		    advice, "'--user root' to begin another of root's own");
 }

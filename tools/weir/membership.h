@@ -17,6 +17,8 @@ const char *sharing_name(uint32_t sharing);
 /* Stands for a user whom no option has named. */
 #define UNNAMED_USER UINT32_MAX
 
+/* For root: a user who has @group in one of @topics where root has not. Otherwise 0. */
+uint32_t other_user_of_group(const char *group, char *const *topics);
 /*
  * Root seldom means a new group of its own where another user has one of that name. Returns an
  * exit status. @topics has names or globs, and ends with NULL. @advice says what --user does.
