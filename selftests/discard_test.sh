@@ -18,12 +18,15 @@ has_records() {
 }
 
 test_a_smaller_size_is_refused_with_the_count() {
+	local count
+
 	fill big
 	refused 1 "--discard allows that" weir alter big --size 256K --mode 0600
-	[[ $(<err) =~ would\ discard\ ([0-9]+)\ of ]]
+	[[ $(<err) =~ would\ discard\ ([0-9]+)\ of\ its\ records(,\ and\ soon\ ([0-9]+))? ]]
+	count=$((BASH_REMATCH[1] + BASH_REMATCH[3]))
 	has "$(weir describe big --json)" '"records":6000,' '"size":1048576' '"mode":"0660"'
 	weir alter big --size 256K --discard
-	eventually has_records big $((6000 - BASH_REMATCH[1]))
+	eventually has_records big $((6000 - count))
 }
 
 test_every_setting_that_leaves_too_little_room() {

@@ -106,7 +106,8 @@ test_4_what_a_power_cut_took_comes_back() {
 	mirror push gone
 	refused 0 "'gone' had lost 3 of its own records" mirror pull gone
 	same '1 5 2 3 4 ' "$(weir consume gone | bb tr '\n' ' ')"
-	refused 0 'pulled 5,' mirror pull gone --to gone.in-memory
+	# The cut took the push's group too, so Kafka has the first record twice.
+	refused 0 'pulled 6,' mirror pull gone --to gone.in-memory
 }
 
 test_5_checksums_are_checked() {

@@ -402,14 +402,15 @@ test_a_queue_gets_no_pieces() {
 	has "$(<said)" "dropped 1 records" --max-record
 }
 
+# Unprivileged, since the module keeps far more room for the later pieces of a relayed message.
 test_nothing_is_joined_to_a_message_that_was_cut_off() {
-	weir create cut --size 64K --max-record 4K --when-full block --hold-for slow
-	start weir syslog cut
-	printf '<14>app: %100000s' '' | syslog-peer forward /dev/log $$ 0
+	weir create cut --size 64K --max-record 4K --when-full block --hold-for slow --mode 0622
+	start "${nobody[@]}" weir syslog cut --socket cut
+	printf '<14>app: %2000000s' '' | syslog-peer send cut
 	eventually holds said "dropping records"
-	weir alter cut --size 1M
+	weir alter cut --size 8M
 	eventually holds said "dropped 1 records"
-	syslog-peer forward /dev/log $$ 0 <<<'<14>app: next'
+	send '<14>app: next' cut
 	finish
 	same next "$(weir consume cut --where "value ENDSWITH 'next'")"
 }
