@@ -106,7 +106,8 @@ test_4_what_a_power_cut_took_comes_back() {
 	mirror push gone
 	refused 0 "'gone' had lost 3 of its own records" mirror pull gone
 	same '1 5 2 3 4 ' "$(weir consume gone | bb tr '\n' ' ')"
-	refused 0 'pulled 5,' mirror pull gone --to gone.in-memory
+	# The cut took the push's group too, so Kafka has the first record twice.
+	refused 0 'pulled 6,' mirror pull gone --to gone.in-memory
 }
 
 test_5_checksums_are_checked() {
@@ -141,6 +142,50 @@ test_7_a_loss_is_told_once_even_if_nothing_was_pulled_before() {
 	to_kafka late -X batch.num.messages=1 "$scratch/filler" "$scratch/filler"
 	refused 1 'offsets 0 to 1 were removed' mirror pull late
 	refused 0 'lost 0' mirror pull late
+}
+
+# It goes on from the last test, whose partition is empty at offset 2.
+test_8_a_partition_that_gave_no_record_is_known_from_a_new_one() {
+	mock anew 'topic late 1'
+	bb seq 5 | to_kafka late
+	refused 1 'created again' mirror pull late
+	refused 0 'pulled 5,' mirror pull late --start-over
+}
+
+test_9_overwriting_what_it_pulled_is_counted() {
+	mock 'topic much 1'
+	weir create much --size 256K
+	printf '%1000s\n' {1..400} | to_kafka much
+	refused 0 'has already overwritten' mirror pull much
+	has "$(<"$scratch/err")" " $((400 - $(weir consume much | bb wc -l))) of these 400 records"
+}
+
+return_to_usual_store() {
+	weir stop
+	bb rm -rf /var/lib/weir/{small,salvaged}
+	weir start /var/lib/weir
+}
+
+test_a_what_a_salvage_left_out_comes_back() {
+	local value logs place
+
+	mock 'topic holed 1'
+	weir stop
+	trap return_to_usual_store EXIT
+	weir start /var/lib/weir/small
+	weir create holed --size 1M
+	for value in first spoilt last; do
+		echo $value | weir produce holed --acks synced
+	done
+	mirror push holed
+	weir stop
+	mapfile -t logs < <(grep -l spoilt /var/lib/weir/small/*/*.log)
+	place=$(grep -abo spoilt "${logs[0]}")
+	printf X | bb dd of="${logs[0]}" bs=1 seek="${place%:*}" conv=notrunc
+	weir salvage /var/lib/weir/{small,salvaged} || same 1 $?
+	weir start /var/lib/weir/salvaged
+	refused 0 "'holed' had lost 1 of its own records" mirror pull holed
+	same $'first\nlast\nspoilt' "$(weir consume holed)"
 }
 
 run_tests </dev/null

@@ -144,4 +144,29 @@ test_a_queue_takes_no_piece_for_a_job() {
 	same $'one\ntwo\nthree' "$(weir consume jobs)"
 }
 
+test_a_queue_takes_no_piece_from_json() {
+	weir create objects --preset queue --size 1M
+	refused 1 "line 1 is a piece" weir produce objects --json <<<'{"value": "a", "continued": true}'
+	same '' "$(weir consume objects)"
+}
+
+test_a_worker_runs_no_piece() {
+	interleave mixed
+	refused 1 "is a piece of a line" weir work mixed -g crew -- cat
+	same shortlast "$(<out)"
+	# This worker is given a last piece, and never the one before it.
+	weir jobs mixed --retry 0:4
+	refused 1 "offset 4: it is a piece" weir work mixed -g crew -- cat
+	same '' "$(<out)"
+}
+
+test_a_copy_joins_nothing_to_a_line_with_no_end() {
+	weir create cut --size 1M --max-record 1K
+	weir create cut.copy --size 1M --max-record 1K
+	exec 3>/dev/weir/cut
+	printf %s "$a" >&3
+	{ weir consume cut --json && echo '{"value": "next"}'; } | weir produce cut.copy --json
+	same "${a:0:1024}"$'\nnext' "$(weir consume cut.copy)"
+}
+
 run_tests </dev/null

@@ -391,4 +391,28 @@ test_topics_that_go_and_come_back() {
 	has "$(<said)" "dropped 1 records that 'fickle' could not take"
 }
 
+test_a_queue_gets_no_pieces() {
+	weir create jobs --preset queue --size 1M --max-record 1K
+	start weir syslog jobs
+	send "<14>$(printf %3000s long)"
+	send '<14>short'
+	finish
+	same short "$(weir consume jobs --where 'severity = 6')"
+	has "$(weir consume jobs --format '%h\n')" weir.dropped=1,weir.cause=size
+	has "$(<said)" "dropped 1 records" --max-record
+}
+
+# Unprivileged, since the module keeps far more room for the later pieces of a relayed message.
+test_nothing_is_joined_to_a_message_that_was_cut_off() {
+	weir create cut --size 64K --max-record 4K --when-full block --hold-for slow --mode 0622
+	start "${nobody[@]}" weir syslog cut --socket cut
+	printf '<14>app: %2000000s' '' | syslog-peer send cut
+	eventually holds said "dropping records"
+	weir alter cut --size 8M
+	eventually holds said "dropped 1 records"
+	send '<14>app: next' cut
+	finish
+	same next "$(weir consume cut --where "value ENDSWITH 'next'")"
+}
+
 run_tests </dev/null

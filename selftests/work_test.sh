@@ -215,4 +215,103 @@ test_work_fails_after_a_loss() {
 	weir delete perishable
 }
 
+test_a_worker_that_stalled_goes_on_with_its_job() {
+	queue paused 1
+	mkfifo resume
+	weir work paused -g nappers -j 2 --lease 200ms --attempts 1 -- \
+		sh -c 'echo $WEIR_DELIVERIES >>runs; cat resume' &
+	eventually test -s runs
+	kill -STOP $!
+	sleep 0.4
+	kill -CONT $!
+	sleep 0.3
+	same 1 "$(<runs)"
+	: >resume
+	wait $!
+	shows nappers '"lag":0,"lost":0,"failed":0'
+}
+
+test_a_full_dead_letter_topic_costs_no_lease() {
+	local first
+
+	queue blocked 2
+	weir create morgue --size 64K --max-record 4K --when-full block --hold-for coroner
+	seq 50000 >filler
+	refused 1 "" dd if=filler of=/dev/weir/morgue bs=8 oflag=nonblock
+	mkfifo release
+	weir work blocked -g bearers -j 2 --lease 1s --dead-letter morgue -- sh -c '
+		[ $WEIR_OFFSET = 0 ] && exec cat release
+		: >rejecting; exit 65' &
+	first=$!
+	eventually test -e rejecting
+	weir work blocked -g bearers -- touch stolen &
+	sleep 2
+	[[ ! -e stolen ]]
+	shows bearers '"leased":2'
+	weir alter morgue --size 1M
+	: >release
+	wait $first
+	wait $!
+	same 2 "$(weir consume morgue --where 'weir.offset = 1')"
+}
+
+test_a_dead_letter_topic_is_as_durable_as_its_queue() {
+	queue lasting 1
+	queue fleeting 1 --storage memory
+	weir create volatile --size 1M --storage memory
+	refused 1 "'volatile' is in memory" weir work lasting -g keepers --dead-letter volatile -- true
+	weir work fleeting -g keepers --dead-letter volatile -- sh -c 'exit 65'
+	same 1 "$(weir consume volatile)"
+}
+
+test_an_unreadable_block_stops_no_other_partition() {
+	local id
+
+	id=$(weir create torn --preset queue --size 2M -p 2 --json)
+	id=${id#*'"id":"'}
+	# The states of more than 32 jobs lie in a file of their own.
+	seq 33 | weir produce torn -p 0
+	weir produce torn -p 1 <<<spared
+	refused 1 "kept as failed" weir work torn -g menders -j 4 --attempts 1 -- false
+	weir stop
+	truncate -c -s 0 "/var/lib/weir/${id:0:16}"/tasks-*
+	weir start
+	refused 1 "does not give back the states" weir jobs torn --retry
+	same "1 job will be tried again" "$(<out)"
+	weir delete torn
+}
+
+test_jobs_that_a_filter_passes_over_are_counted() {
+	queue typo 2
+	weir produce typo --tag sms <<<text
+	refused 1 "passed over 3 jobs that the filter left out; none matched" \
+		weir work typo -g texters --tag smss -- cat
+	weir reset texters typo --to earliest
+	refused 0 "passed over 2 jobs" weir work typo -g texters --tag sms --change-group -- cat
+	same text "$(<out)"
+	weir work typo -g waiters --tag smss -f -- cat 2>waiting &
+	eventually holds waiting "none matched"
+}
+
+test_drops_that_a_workers_filter_hides_are_counted() {
+	weir create hasty --size 1M --rate 1/s --burst 1
+	seq 4 >/dev/weir/hasty
+	weir consume hasty -f -c 1 --where 'weir.dropped IS NOT NULL'
+	refused 0 "'hasty' dropped 3 records" weir work hasty -g sifters --where 'value = 1' -- cat
+}
+
+test_a_reset_or_a_delete_gives_up_no_job_unasked() {
+	queue backlog 3
+	refused 1 "give up 3 waiting or failed jobs" weir reset skippers backlog --to latest
+	refused 1 "kept as failed" weir work backlog -g skippers --attempts 1 -- grep -qv 2
+	seq 4 >/dev/weir/backlog
+	refused 1 "give up 5 waiting or failed jobs" weir reset skippers backlog --to latest
+	refused 1 "give up 5 waiting or failed jobs" weir reset skippers backlog --to now
+	refused 1 "give up 3 waiting or failed jobs" weir reset skippers backlog --to 5
+	weir reset skippers backlog --to 1
+	weir reset skippers backlog --to 5 --discard
+	refused 1 "end the hold on 2 unfinished records" weir groups skippers --delete
+	weir groups skippers --delete --discard
+}
+
 run_tests </dev/null

@@ -11,9 +11,23 @@
 
 #define NOTICE_INTERVAL_NS NS_PER_SECOND
 
+static const struct {
+	const char *header;
+	const char *state; /* of the topic */
+} causes[LOSS_CAUSES] = {
+	[LOST_FULL] = { "full", "full" },
+	[LOST_UNAVAILABLE] = { "unavailable", "unavailable" },
+	[LOST_SIZE] = { "size", "a queue with too low a --max-record" },
+};
+
+static bool is_losing(const struct outlet *outlet)
+{
+	return outlet->lost[LOST_FULL] || outlet->lost[LOST_UNAVAILABLE];
+}
+
 static uint64_t total_lost(const struct outlet *outlet)
 {
-	return outlet->lost[LOST_FULL] + outlet->lost[LOST_UNAVAILABLE];
+	return outlet->lost[LOST_FULL] + outlet->lost[LOST_UNAVAILABLE] + outlet->lost[LOST_SIZE];
 }
 
 /* Whoever reads our errors may be stuck too, perhaps in logging to us. */
@@ -26,7 +40,11 @@ static void count_loss(struct outlet *outlet, int error)
 {
 	bool full = error == -EAGAIN || error == -ENOBUFS || error == -ENOSPC;
 
-	if (!total_lost(outlet) && may_speak())
+	if (error == -EMSGSIZE && outlet->is_queue) {
+		outlet->lost[LOST_SIZE]++;
+		return;
+	}
+	if (!is_losing(outlet) && may_speak())
 		note("dropping records for '%s' until it takes them again: %s", outlet->topic,
 		     error == -EAGAIN ? "it is full, or its disk is stalled" :
 					weir_strerror(error));
@@ -89,6 +107,8 @@ static int read_limit(struct outlet *outlet)
 	if (ioctl(outlet->fd, WEIR_IOC_INFO, &info))
 		return -errno;
 	outlet->max_record = info.max_record;
+	outlet->topic_id = info.id;
+	outlet->is_queue = info.flags & WEIR_TOPIC_FREE_FINISHED;
 	return 0;
 }
 
@@ -145,7 +165,7 @@ static int append(struct outlet *outlet, const struct weir_message *message,
 	int64_t deadline = steady_time() + OUTLET_PATIENCE_MS * NS_PER_MS;
 	int error;
 
-	while ((error = try_append(outlet, message, sender)) == -EAGAIN && !total_lost(outlet)) {
+	while ((error = try_append(outlet, message, sender)) == -EAGAIN && !is_losing(outlet)) {
 		struct pollfd room = { .fd = outlet->fd, .events = POLLOUT };
 		int64_t left = deadline - steady_time();
 
@@ -163,7 +183,7 @@ static int append(struct outlet *outlet, const struct weir_message *message,
 /* Like the module's own notices, but in the relay's name. */
 static void send_notice(struct outlet *outlet, enum loss_cause cause)
 {
-	const char *word = cause == LOST_FULL ? "full" : "unavailable";
+	const char *word = causes[cause].header, *state = causes[cause].state;
 	uint64_t count = outlet->lost[cause];
 	char number[24], text[96];
 	const struct weir_header headers[] = {
@@ -183,13 +203,13 @@ static void send_notice(struct outlet *outlet, enum loss_cause cause)
 
 	notice.cookie = (void *)(uintptr_t)count; /* NOLINT(performance-no-int-to-ptr) */
 	notice.value_length = snprintf(text, sizeof(text),
-				       "weir: dropped %s records: the topic was %s", number, word);
+				       "weir: dropped %s records: the topic was %s", number, state);
 	if (append(outlet, &notice, &self))
 		return;
 	outlet->lost[cause] -= count;
 	outlet->next_notice = steady_time() + NOTICE_INTERVAL_NS;
 	if (may_speak())
-		note("dropped %s records while '%s' was %s", number, outlet->topic, word);
+		note("dropped %s records while '%s' was %s", number, outlet->topic, state);
 }
 
 static void tell_losses(struct outlet *outlet)
@@ -213,12 +233,64 @@ static size_t room_beside(const struct outlet *outlet, const struct weir_message
 	return outlet->max_record - weir_draft_extras_length(&draft);
 }
 
+static const void *keep_bytes(char **to, const void *bytes, size_t length)
+{
+	char *kept = *to;
+
+	if (!bytes)
+		return NULL;
+	*to = mempcpy(kept, bytes, length);
+	return kept;
+}
+
+/* Readers would otherwise join the sender's next message to the pieces that were stored. */
+static void owe_end(struct outlet *outlet, const struct weir_message *piece,
+		    const struct weir_sender *sender)
+{
+	size_t size = sizeof(struct line_end) + sender->comm_length + sender->cgroup_length;
+	struct line_end *end;
+	char *to;
+
+	for (size_t i = 0; i < piece->header_count; i++)
+		size += piece->headers[i].value_length;
+	end = must(malloc(size));
+	to = end->bytes;
+	end->message = WEIR_INIT(weir_message, .value = "", .flags = WEIR_UNTERMINATED,
+				 .headers = end->headers, .header_count = piece->header_count);
+	for (size_t i = 0; i < piece->header_count; i++) {
+		end->headers[i] = piece->headers[i];
+		end->headers[i].value = keep_bytes(&to, piece->headers[i].value,
+						   piece->headers[i].value_length);
+	}
+	end->sender = *sender;
+	end->sender.comm = keep_bytes(&to, sender->comm, sender->comm_length);
+	end->sender.cgroup = keep_bytes(&to, sender->cgroup, sender->cgroup_length);
+	end->topic_id = outlet->topic_id;
+	outlet->owed_end = end;
+}
+
+static int send_owed_end(struct outlet *outlet)
+{
+	struct line_end *end = outlet->owed_end;
+	int error = 0;
+
+	if (end && end->topic_id == outlet->topic_id)
+		error = append(outlet, &end->message, &end->sender);
+	/* Under a lower limit it will never fit, and must not keep all else out. */
+	if (error && error != -EMSGSIZE)
+		return error;
+	free(end);
+	outlet->owed_end = NULL;
+	return 0;
+}
+
 /* In as many records as it takes. Each has the headers, so that a filter finds them all. */
 static int send_pieces(struct outlet *outlet, const struct weir_message *message,
 		       const struct weir_message *whole, const struct weir_sender *sender)
 {
 	size_t room = room_beside(outlet, message), left;
 	struct weir_message piece = *message;
+	bool begun = false;
 	int error;
 
 	if (!room || (room < message->value_length && room < outlet->max_record / 2)) {
@@ -228,6 +300,9 @@ static int send_pieces(struct outlet *outlet, const struct weir_message *message
 		room = room_beside(outlet, &piece);
 	}
 	left = piece.value_length;
+	/* A worker would take each piece for a job. */
+	if (left > room && outlet->is_queue)
+		return -EMSGSIZE;
 	do {
 		piece.value_length = MIN(left, room);
 		if (left > room)
@@ -236,7 +311,10 @@ static int send_pieces(struct outlet *outlet, const struct weir_message *message
 		piece.flags = left ? piece.flags | WEIR_CONTINUED : piece.flags & ~WEIR_CONTINUED;
 		error = append(outlet, &piece, sender);
 		piece.value = (const char *)piece.value + piece.value_length;
+		begun |= !error;
 	} while (left && !error);
+	if (error && begun)
+		owe_end(outlet, &piece, sender);
 	return error;
 }
 
@@ -256,7 +334,7 @@ static int try_send(struct outlet *outlet, const struct weir_message *message,
 	error = read_limit(outlet);
 	if (error)
 		outlet_close(outlet);
-	return error ?: send_pieces(outlet, message, whole, sender);
+	return error ?: send_owed_end(outlet) ?: send_pieces(outlet, message, whole, sender);
 }
 
 void outlet_send(struct outlet *outlet, const struct weir_message *message,
@@ -278,8 +356,10 @@ bool outlet_tend(struct outlet *outlet)
 		weir_producer_poll(outlet->producer, 0);
 	if (total_lost(outlet) && outlet->fd < 0)
 		outlet_open(outlet);
+	if (outlet->fd >= 0)
+		send_owed_end(outlet);
 	tell_losses(outlet);
-	return outlet->receipts_owed || total_lost(outlet);
+	return outlet->receipts_owed || total_lost(outlet) || outlet->owed_end;
 }
 
 int outlet_finish(struct outlet *outlet, int64_t deadline)
@@ -292,6 +372,8 @@ int outlet_finish(struct outlet *outlet, int64_t deadline)
 	if (outlet->receipts_owed && left > 0)
 		weir_producer_flush(outlet->producer, (int)(left / NS_PER_MS));
 	outlet_close(outlet);
+	free(outlet->owed_end);
+	outlet->owed_end = NULL;
 	if (!total_lost(outlet))
 		return EXIT_SUCCESS;
 	return fail("dropped %" PRIu64 " records that '%s' could not take", total_lost(outlet),

@@ -12,6 +12,7 @@
 #include "membership.h"
 #include "name_watch.h"
 #include "parse.h"
+#include "piece_watch.h"
 #include "selection.h"
 #include "text.h"
 
@@ -20,6 +21,8 @@
 /* Nothing wakes us when another worker finishes the last record. */
 #define DRAIN_CHECK_MS 100
 #define JOBS_MAX 512
+/* The longest that the library waits to move one job to the dead-letter topic. */
+#define DEAD_LETTER_WAIT_MS 60000
 
 /* A job that is running. */
 struct run {
@@ -44,6 +47,9 @@ struct worker {
 	struct weir_admin *admin;
 	struct hidden_drops drops;
 	struct name_watch names;
+	/* What the filter has made of the jobs, and how many of the second kind were told of. */
+	uint64_t matched, passed_over, told;
+	struct piece_watch pieces;
 	struct run runs[JOBS_MAX];
 	size_t running;
 	/* Set by on_reject(). */
@@ -178,6 +184,17 @@ static void note_job(const struct worker *worker, const struct weir_record *reco
 	     record->offset, what, outcome);
 }
 
+/* A call that may reject can block, and nothing renews the other jobs' leases meanwhile. */
+static void prolong_leases(struct worker *worker)
+{
+	for (size_t i = 0; worker->options.dead_letter && i < worker->running; i++) {
+		weir_consumer_extend(worker->consumer, &worker->runs[i].record,
+				     worker->options.lease_ms + DEAD_LETTER_WAIT_MS);
+		/* The next renewal shortens it again. */
+		worker->runs[i].renew_at = 0;
+	}
+}
+
 static void on_reject(const struct weir_record *record, uint32_t outcome, const char *reason,
 		      void *context)
 {
@@ -197,6 +214,8 @@ static void on_reject(const struct weir_record *record, uint32_t outcome, const 
 	if (outcome != WEIR_REJECTION_MOVED)
 		worker->status = EXIT_FAILURE;
 	print_outcome(worker, record, "rejected", reason);
+	/* One poll may reject several. */
+	prolong_leases(worker);
 }
 
 /* The caller frees it. */
@@ -245,6 +264,7 @@ static void settle_failed(struct worker *worker, const struct weir_record *recor
 	int error;
 
 	worker->rejected = false;
+	prolong_leases(worker);
 	if (fatal)
 		error = weir_consumer_reject_because(worker->consumer, record, reason);
 	else
@@ -286,13 +306,46 @@ static int64_t next_renewal(const struct worker *worker)
 	return steady_time() + MAX(worker->options.lease_ms / RENEWALS_IN_LEASE, 1) * NS_PER_MS;
 }
 
+/* The run of @record's job, or else the first free one. */
+static struct run *run_for(struct worker *worker, const struct weir_record *record)
+{
+	struct run *run = worker->runs;
+
+	while (run < worker->runs + worker->running &&
+	       (run->record.partition != record->partition || run->record.offset != record->offset))
+		run++;
+	return run;
+}
+
+/* False if @record cannot be run, and has been dealt with. */
+static bool check_whole(struct worker *worker, const struct weir_record *record)
+{
+	int piece = piece_watch_check(&worker->pieces, worker->setup.node, record), error;
+
+	if (piece < 0) {
+		weir_consumer_return(worker->consumer, record);
+		on_failure(worker, record, "checked", piece);
+	} else if (piece) {
+		error = weir_consumer_reject_because(worker->consumer, record,
+						     "it is a piece of a line over --max-record");
+		if (error)
+			on_failure(worker, record, "rejected", error);
+	}
+	return !piece;
+}
+
 static void start_run(struct worker *worker, const struct weir_record *record)
 {
-	struct run *run = &worker->runs[worker->running];
+	struct run *run = run_for(worker, record);
 	int error;
 
 	run->record = *record;
 	run->renew_at = next_renewal(worker);
+	/* Its lease ran out and came back to us. A second run would end the first. */
+	if (run < worker->runs + worker->running)
+		return;
+	if (!check_whole(worker, record))
+		return;
 	error = job_start(&run->job, &worker->setup, record);
 	if (error)
 		settle(worker, record, &(struct job_result){ .error = error });
@@ -345,17 +398,33 @@ static void report_lost_jobs(struct worker *worker, const struct weir_loss *loss
 		worker->status = EXIT_FAILURE;
 }
 
+static void report_passed_over(struct worker *worker)
+{
+	if (worker->passed_over > worker->told)
+		note("'%s' passed over %" PRIu64 " job%s that the filter left out%s",
+		     worker->options.group, worker->passed_over,
+		     worker->passed_over == 1 ? "" : "s",
+		     worker->matched ? "" :
+				       "; none matched, and 'weir reset' moves the group back");
+	worker->told = worker->passed_over;
+}
+
 /* Start a job, if one is on offer. False if it is time to wait. */
 static bool take_job(struct worker *worker)
 {
 	const char *name = worker->name;
-	int result = weir_consumer_poll(worker->consumer, 1, 0);
+	int result;
 
+	prolong_leases(worker);
+	result = weir_consumer_poll(worker->consumer, 1, 0);
 	hidden_drops_report(&worker->drops, &name);
 	if (result > 0) {
 		start_run(worker, weir_consumer_record(worker->consumer, 0));
 	} else if (result == -EAGAIN || result == -ENODATA) {
 		name_watch_report(&worker->names);
+		/* A follower may never end, and a mistyped filter must show before that. */
+		if (worker->follow && !worker->matched && !worker->told)
+			report_passed_over(worker);
 		worker->finished |= result == -ENODATA && !worker->running && is_drained(worker);
 		return false;
 	} else if (result == -EPIPE || result == -EBADMSG || result == -ESTALE) {
@@ -440,8 +509,11 @@ static void work(struct worker *worker, int fd)
 			requests = stop_requests();
 			heed_stop(worker, requests);
 		}
-		if (has_room(worker))
+		if (has_room(worker)) {
+			/* After a stall, the poll would offer us our own jobs. */
+			renew_leases(worker);
 			busy = take_job(worker) && has_room(worker);
+		}
 		if (worker->finished && !worker->running)
 			return;
 		tend_runs(worker, fd, !busy, requests);
@@ -453,8 +525,11 @@ static int passes_filter(const struct weir_record *record, void *context)
 	struct worker *worker = context;
 
 	name_watch_see(&worker->names, record);
-	if (weir_filter_match(worker->filter, record))
+	if (weir_filter_match(worker->filter, record)) {
+		worker->matched++;
 		return 1;
+	}
+	worker->passed_over++;
 	hidden_drops_count(&worker->drops, record);
 	return 0;
 }
@@ -505,6 +580,10 @@ static int join_queue(struct worker *worker)
 	if (worker->options.dead_letter && check_dead_letter(worker->options.dead_letter))
 		return -1;
 	result = open_queue(worker);
+	if (result == -EOPNOTSUPP && worker->options.dead_letter)
+		return -fail("the dead-letter topic '%s' is in memory and '%s' is on disk, %s",
+			     worker->options.dead_letter, worker->topic,
+			     "so a restart would lose the failed jobs; name a topic on disk");
 	if (result < 0)
 		return -explain_join(worker->topic, worker->options.group, result, "work on");
 	snprintf(worker->name, sizeof(worker->name), "%.*s", WEIR_NAME_MAX,
@@ -535,9 +614,13 @@ static int run_work(int argc, char **argv)
 	name_watch_start(&worker.names, worker.filter);
 	work(&worker, fd);
 	name_watch_end(&worker.names);
+	report_passed_over(&worker);
+	if (worker.passed_over && !worker.matched)
+		worker.status = EXIT_FAILURE;
 	worker.status |= sync_group(worker.consumer, worker.options.group);
 	weir_consumer_close(worker.consumer);
 	close(worker.setup.node);
+	piece_watch_free(&worker.pieces);
 	weir_filter_free(worker.filter);
 	weir_admin_close(worker.admin);
 	/* A signal is how following ends, but a queue that was left must not look drained. */
