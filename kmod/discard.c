@@ -86,6 +86,9 @@ static u64 bytes_needed(struct weir_partition *part, const struct weir_config *c
 
 	if (part->spare && (soon || part->spare->size > size))
 		bytes -= part->spare->charge;
+	if (!soon && (!part->spare || part->spare->size > size) && !last->sealed &&
+	    weir_ring_wants_spare(last, weir_config_budget(config), size))
+		bytes += size;
 	if (soon && !last->sealed)
 		bytes -= last->charge - min_t(u32, last->charge, round_up(last->length, SZ_4K));
 	return soon && size > old_size ? bytes + size - old_size : bytes;

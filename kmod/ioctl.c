@@ -36,6 +36,12 @@ static size_t first_size(unsigned int cmd)
 	}
 }
 
+/* EMSGSIZE comes with the size that would do, and an unreadable block with the other jobs' count. */
+static bool has_output(unsigned int cmd, int result)
+{
+	return result >= 0 || result == -EMSGSIZE || (result == -EIO && cmd == WEIR_IOC_JOBS);
+}
+
 long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int cmd,
 		     unsigned long arg)
 {
@@ -55,8 +61,7 @@ long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int 
 		return -EFAULT;
 	}
 	result = ioctl->call(object, &args);
-	/* EMSGSIZE comes with the size that would do. */
-	if ((cmd & IOC_OUT) && (result >= 0 || result == -EMSGSIZE) &&
+	if ((cmd & IOC_OUT) && has_output(ioctl->cmd, result) &&
 	    copy_to_user(user, &args, min(size, user_size)))
 		return -EFAULT;
 	/* With a deadline, the caller can take up where it was. */

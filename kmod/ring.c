@@ -428,20 +428,25 @@ int weir_ring_prepare(struct weir_partition *part, u32 length)
 	return prepare(part, length, true);
 }
 
+bool weir_ring_wants_spare(const struct weir_segment *open, u64 budget, u32 segment_size)
+{
+	/* In a short ring, a spare would cost too much of the history. */
+	if (budget < 4ULL * segment_size)
+		return false;
+	/* The kernel does not see a direct segment fill. */
+	return open->writer_file || open->length >= open->size / 2;
+}
+
 void weir_ring_prepare_ahead(struct weir_partition *part)
 {
 	struct weir_topic *topic = part->topic;
 	struct weir_segment *open;
 	bool due;
 
-	/* In a short ring, a spare would cost too much of the history. */
-	if (READ_ONCE(topic->budget) < 4ULL * READ_ONCE(topic->segment_size))
-		return;
 	spin_lock(&part->lock);
 	open = weir_tail_observe(part);
-	/* The kernel does not see a direct segment fill. */
 	due = !part->dead && !part->spare && open &&
-	      (open->writer_file || open->length >= open->size / 2);
+	      weir_ring_wants_spare(open, READ_ONCE(topic->budget), READ_ONCE(topic->segment_size));
 	spin_unlock(&part->lock);
 	if (due)
 		prepare(part, 0, false);

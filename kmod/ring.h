@@ -17,6 +17,8 @@ int weir_ring_reserve(struct weir_partition *part);
 int weir_ring_prepare(struct weir_partition *part, u32 length);
 /* The same ahead of need, where that is cheap. */
 void weir_ring_prepare_ahead(struct weir_partition *part);
+/* Would that do anything, with @open the open segment? Needs the lock. */
+bool weir_ring_wants_spare(const struct weir_segment *open, u64 budget, u32 segment_size);
 /* Remove the newest segment if it was sealed with no record, so that it uses no budget. */
 void weir_ring_drop_empty(struct weir_partition *part);
 /* Retire what is too old, finished with or over the budget, and ask for the next look. */

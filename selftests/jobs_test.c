@@ -264,7 +264,8 @@ TEST_F(jobs, a_block_that_cannot_be_read_harms_no_other)
 	CHECK(unreadable.unreadable);
 	failed = group_place(&self->topic, GROUP, 0).failed;
 	CHECK(failed > 500 && group_place(&self->topic, GROUP, 0).lag == 1000 - failed);
-	CHECK_EQ(-EIO, weir_jobs_retry(self->topic.name, JOBS(), NULL));
+	CHECK_EQ(-EIO, weir_jobs_retry(self->topic.name, JOBS(), &count));
+	CHECK_EQ(failed - unreadable.unreadable, count);
 	CHECK_EQ(unreadable.unreadable, group_place(&self->topic, GROUP, 0).failed);
 
 	flip_first_byte(file);

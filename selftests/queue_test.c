@@ -251,7 +251,7 @@ TEST_F(queue, a_job_that_the_dead_letter_topic_refuses_is_kept)
 	struct topic dead;
 
 	CREATE();
-	topic_create(&dead, SETTINGS(SMALL_RING, .flags = WEIR_TOPIC_MEMORY));
+	topic_create(&dead, SETTINGS(SMALL_RING));
 	send_numbers(PRODUCER(&self->topic), 0, 0, 1, 4 * KIB);
 	worker = WORKER(&self->topic, .dead_letter = dead.name, .attempts = 1);
 	expect_task(worker, 0, 1);
@@ -360,13 +360,14 @@ static void work_until_a_cut(const struct topic *topic, const char *states, uint
 	add_numbers(topic, 0, 1);
 }
 
-TEST_F(queue, a_cut_that_takes_only_unfinished_records_is_no_rewind)
+TEST_F(queue, a_cut_that_takes_only_unfinished_jobs_is_a_loss_and_no_rewind)
 {
 	struct weir_consumer *worker;
 
 	CREATE();
 	work_until_a_cut(&self->topic, "f-f---", 3);
 	worker = WORKER(&self->topic);
+	expect_gap(worker, -EPIPE, 3, 3);
 	finish_task(worker, 1, 2);
 	finish_task(worker, 3, 1);
 	expect_nothing(worker);
@@ -380,6 +381,7 @@ TEST_F(queue, a_rewind_counts_the_finished_records_from_where_the_log_ends)
 	work_until_a_cut(&self->topic, "f-f-ff--", 3);
 	worker = WORKER(&self->topic);
 	expect_gap(worker, -ESTALE, 3, 2);
+	expect_gap(worker, -EPIPE, 3, 3);
 	finish_task(worker, 1, 2);
 	finish_task(worker, 3, 1);
 	expect_nothing(worker);

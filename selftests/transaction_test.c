@@ -257,7 +257,7 @@ TEST_F(transaction, a_lost_partition_fails_all_of_it)
 	CHECK_EQ(-ESTALE, COMMIT(producer));
 	CHECK_EQ(-EINVAL, weir_transaction_abort(producer));
 	CHECK_EQ(0, topic_end(&self->topic, 0));
-	CHECK_EQ(WEIR_NO_OFFSET, group_place(&input, GROUP, 0).offset);
+	CHECK_EQ(0, group_place(&input, GROUP, 0).offset);
 }
 
 TEST_F(transaction, acks_join_and_a_lost_lease_fails_all_of_it)

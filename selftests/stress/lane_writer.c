@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An honest writer sends numbered records in bursts, none twice, and notes the fate of each. */
 #include <inttypes.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "lane.h"
@@ -14,7 +12,6 @@ struct writer {
 	struct lane *lane;
 	struct weir_producer *producer;
 	int fd;
-	bool syncs;
 	uint64_t commits; /* that are known to have succeeded */
 	uint64_t doubtful_commits;
 };
@@ -24,13 +21,11 @@ static int open_writer(struct writer *writer)
 	const struct lane *lane = writer->lane;
 	struct weir_stream_options stream = WEIR_INIT(weir_stream_options);
 	uint32_t acks = lane->acks;
-	struct statfs disk;
 	uint64_t commits;
 	int error;
 
 	/* tmpfs refuses to sync, so there a writer waits only for the append. */
-	writer->syncs = statfs(plan.store, &disk) || disk.f_type != TMPFS_MAGIC;
-	if (!writer->syncs) {
+	if (plan.on_tmpfs) {
 		stream.acks = WEIR_ACKS_APPENDED;
 		acks = acks == WEIR_ACKS_SYNCED ? WEIR_ACKS_APPENDED : acks;
 	}
@@ -73,7 +68,7 @@ static int write_lines(struct writer *writer, uint64_t first, uint64_t end)
 			return -errno;
 		done += taken;
 	}
-	return writer->syncs ? -ERRNO(fsync(writer->fd)) : 0;
+	return plan.on_tmpfs ? 0 : -ERRNO(fsync(writer->fd));
 }
 
 static int send_records(struct writer *writer, uint64_t first, uint64_t end)

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* stress-run: hostile clients against the module, beside honest ones that check every record. */
 #include <getopt.h>
+#include <libgen.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/statfs.h>
 
 #include "common/process.h"
 #include "common/system.h"
@@ -42,6 +46,7 @@ static void parse_options(int argc, char **argv)
 		{ "faults", no_argument, NULL, 'f' },
 		{},
 	};
+	struct statfs disk;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
@@ -61,6 +66,8 @@ static void parse_options(int argc, char **argv)
 	if (optind != argc - 1 || argv[optind][0] != '/')
 		usage();
 	plan.store = argv[optind];
+	MUST(statfs(dirname(strdupa(plan.store)), &disk));
+	plan.on_tmpfs = disk.f_type == TMPFS_MAGIC;
 }
 
 /* Nobody waits for a hostile client's own children, so a failed check must tell by itself. */

@@ -26,6 +26,7 @@ struct plan {
 	unsigned int overtime; /* further seconds, while some operation has yet to succeed */
 	atomic_uint patience; /* seconds without progress that make a hang */
 	const char *store;
+	bool on_tmpfs;
 	bool faults;
 };
 
