@@ -242,6 +242,17 @@ int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args 
 	return 0;
 }
 
+static bool has_failed_jobs(struct weir_ledger *ledger)
+{
+	struct weir_share *share;
+	unsigned long index;
+
+	xa_for_each(&ledger->shares, index, share)
+		if (READ_ONCE(share->tasks.table.count[WEIR_TASK_FAILED]))
+			return true;
+	return false;
+}
+
 /*
  * A member of another kind would redo a queue's finished jobs, and one with another filter would
  * finish records that the rest of the group wants. Needs both locks, as does the next.
@@ -252,7 +263,7 @@ static int check_member(const struct weir_membership *member, struct weir_ledger
 		return -ECONNREFUSED;
 	if (list_empty(&ledger->subscriptions) &&
 	    (member->may_change || !ledger->sharing || weir_ledger_is_blank(ledger)))
-		return 0;
+		return !is_queue(member->group) && has_failed_jobs(ledger) ? -ENOTEMPTY : 0;
 	if (is_queue(member->group) != (ledger->sharing == WEIR_SHARE_QUEUE))
 		return -EPROTOTYPE;
 	if (member->has_filter && ledger->has_filter && strcmp(member->filter, ledger->filter))

@@ -228,7 +228,9 @@ static int report_progress(struct sk_buff *skb, struct weir_share *share)
 	next = max3(weir_partition_start(part), share->tasks.frontier, weir_share_next(share));
 	if (READ_ONCE(share->ledger->sharing) != WEIR_SHARE_QUEUE)
 		lost += weir_share_overrun(share);
-	return put_u64(GROUP, LAG, part->end - min(next, part->end) + table->live - failed) ||
+	return put_u64(GROUP, LAG,
+		       weir_ring_records(part, min(next, part->end), part->end) + table->live -
+			       failed) ||
 	       put_u64(GROUP, LOST, lost) || put_u64(GROUP, FAILED, failed) ||
 	       put_u32(GROUP, LEASED, table->count[WEIR_TASK_RUNNING]) ||
 	       put_u64(GROUP, RETRYING, table->count[WEIR_TASK_WAITING] - table->unreadable) ||

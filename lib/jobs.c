@@ -54,9 +54,10 @@ static int ask_partition(int fd, struct request *request, struct weir_jobs jobs)
 
 	while (!result && jobs.first < jobs.end) {
 		result = weir_sys_ioctl(fd, WEIR_IOC_JOBS, &jobs);
+		if (!result || result == -EIO)
+			request->count += jobs.count;
 		if (result)
 			return result == -ENOENT ? -ESRCH : result;
-		request->count += jobs.count;
 		if (request->each)
 			result = pass_on(request, &jobs);
 	}

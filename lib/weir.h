@@ -302,7 +302,10 @@ struct weir_loss {
 #define WEIR_CONSUMER_ACCEPT_FILTERS (1U << 8)
 /* A worker with no dead-letter topic drops the jobs that it rejects, rather than keep them. */
 #define WEIR_CONSUMER_DROP_FAILED (1U << 9)
-/* Give the group this filter, and make it a queue or not, if it has no other member. */
+/*
+ * Give the group this filter, and make it a queue or not, if it has no other member.
+ * A queue with failed jobs stays one: -ENOTEMPTY.
+ */
 #define WEIR_CONSUMER_CHANGE_GROUP (1U << 10)
 
 /* What became of a job that was rejected. */

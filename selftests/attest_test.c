@@ -100,7 +100,8 @@ static const char *read_senders(const struct topic *topic, uint64_t first)
 
 	memset(letters, '-', RECORDS);
 	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) != -ENODATA) {
-		for (int i = 0; count != -EBADMSG && i < MUST(count); i++) {
+		/* What was damage is a gap once it is salvaged. */
+		for (int i = 0; count != -EBADMSG && count != -EPIPE && i < MUST(count); i++) {
 			const struct weir_record *record = weir_consumer_record(consumer, i);
 			const struct weir_sender *sender = weir_record_sender(record);
 			bool vouched = sender->attested || sender->relayed;

@@ -71,6 +71,16 @@ test_a_group_that_lost_records_fails_once() {
 	weir consume ring -g archive
 }
 
+test_so_does_one_whose_glob_meets_a_topic_that_has_wrapped() {
+	weir create svc.old --size 64K
+	weir consume 'svc.*' -g archive
+	weir create svc.new --size 64K
+	cat all >/dev/weir/svc.new
+	refused 1 "first came to it" weir consume 'svc.*' -g archive
+	has "$(<err)" "lost $((20000 - $(wc -l <out))) records"
+	weir consume 'svc.*' -g archive
+}
+
 test_the_example_step_goes_on_after_a_loss() {
 	weir create input --size 64K
 	weir create copies --size 1M

@@ -198,6 +198,7 @@ TEST_F(rewrite, a_queue_that_is_reset_gets_what_is_left_and_loses_nothing)
 	make_gaps(&self->topic);
 	MUST(weir_group_reset(self->topic.name, GROUP, OWN_USER, 0, WEIR_SEEK_EARLIEST, 0));
 	module_reload();
+	CHECK_EQ(topic_status(&self->topic).records, group_place(&self->topic, GROUP, 0).lag);
 	CHECK_EQ(0, read_all(WORKER(&self->topic, .flags = WEIR_CONSUMER_TO_END, .max_records = 8,
 				    .lease_ms = LONG_MS),
 			     &got));

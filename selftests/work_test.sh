@@ -158,6 +158,25 @@ test_the_first_term_lets_a_job_finish_and_the_second_ends_it() {
 	same 1 "$(weir work term -g enders -- sh -c 'echo $WEIR_DELIVERIES')"
 }
 
+test_slips_that_would_cost_failed_jobs_are_named() {
+	queue slips 1 --hold-for meant
+	refused 1 "is not held for 'maent'" weir work slips -g maent -- sh -c 'exit 65'
+	has "$(<err)" "'maent' is a new group in 'slips', beside 'meant'"
+	refused 1 "has failed jobs" weir consume slips -g maent --change-group
+	weir alter slips --retain 1ms --discard
+	eventually shows maent '"lost":1'
+	refused 0 "has lost 1 jobs" weir jobs slips -g maent
+}
+
+test_doctor_says_when_failed_jobs_fill_a_queue() {
+	weir create stuffed --preset queue --size 64K --max-record 16K --when-full reject
+	for _ in {1..8}; do
+		printf '%15000s\n' job | weir produce stuffed || break
+		weir work stuffed -g failers -- sh -c 'exit 65' || :
+	done 2>/dev/null
+	has "$(weir doctor)" "is full of the failed jobs of group 'failers'"
+}
+
 test_a_new_partition_starts_at_its_first_record() {
 	weir create grown --size 4M --max-record 8K
 	weir consume grown -g late --from latest

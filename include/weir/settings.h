@@ -87,8 +87,9 @@ static inline bool weir_size_valid(const struct weir_config *config, char *why, 
 
 	least = (least > WEIR_BUDGET_MIN ? least : WEIR_BUDGET_MIN) * config->partitions;
 	if (config->size < least)
-		return weir_fault("size must be at least %llu for %u partitions and max-record %u",
-				  least, config->partitions, config->max_record);
+		return weir_fault(
+			"size must be at least %llu with partitions %u and max-record %u; or lower those",
+			least, config->partitions, config->max_record);
 	if (config->size >= (WEIR_BUDGET_MAX + 1) * config->partitions)
 		return weir_fault("size is over 2 TiB for each partition");
 	return true;

@@ -109,7 +109,7 @@ long tally(enum operation operation, long result)
 const char *tally_missing(void)
 {
 	for (int i = 0; i < operations_planned(); i++)
-		if (!counts[i].succeeded)
+		if (!counts[i].succeeded && !(i == OP_FSYNC && plan.on_tmpfs))
 			return names[i];
 	return NULL;
 }

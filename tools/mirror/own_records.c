@@ -98,9 +98,8 @@ int own_record_find(const struct weir_topic_info *topic, const struct origin *or
 		result = weir_consumer_poll(reader.consumer, 1, 0);
 	if (result == -EBADMSG)
 		return 0;
-	/* It has just retired, or it was a job that is finished. */
 	if (result < 0)
-		return result == -EPIPE || result == -EAGAIN ? 1 : result;
+		return result == -EPIPE || result == -EAGAIN ? explain_gap(topic, origin) : result;
 	record = weir_consumer_record(reader.consumer, 0);
 	if (record->offset != origin->offset)
 		return explain_gap(topic, origin);

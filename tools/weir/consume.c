@@ -7,6 +7,7 @@
 #include "hidden_drops.h"
 #include "membership.h"
 #include "name_watch.h"
+#include "new_group.h"
 #include "output_commit.h"
 #include "parse.h"
 #include "pieces.h"
@@ -546,6 +547,7 @@ static int run_consume(int argc, char **argv)
 		.user = UNNAMED_USER,
 		.until = INT64_MAX,
 	};
+	int missed = EXIT_SUCCESS;
 	struct stat output;
 	bool to_file;
 
@@ -560,6 +562,8 @@ static int run_consume(int argc, char **argv)
 	to_file = !fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode);
 	catch_stop_signals();
 
+	if (run.sources.options.group && run.sources.options.whence == WEIR_SEEK_EARLIEST)
+		missed = report_earlier_losses(run.sources.options.group, run.sources.patterns);
 	run.status = sources_open(&run.sources);
 	run.style.hide_topic = run.sources.count == 1 && !run.sources.next_scan;
 	run.finished = run.status || !run.most;
@@ -576,7 +580,7 @@ static int run_consume(int argc, char **argv)
 	hidden_drops_report(&run.drops, run.sources.names);
 	name_watch_end(&run.names);
 	finish_commits(&run);
-	run.status |= sources_close(&run.sources);
+	run.status |= missed | sources_close(&run.sources);
 	pieces_free(&run.pieces);
 	time_range_free(&run.range);
 	weir_filter_free(run.filter);

@@ -71,7 +71,7 @@ static void parse_options(struct jobs *jobs, int argc, char **argv)
 			selection->states |= 1U << parse_choice("--state", optarg, states);
 		} else if (option == OPTION_RETRY || option == OPTION_DISCARD) {
 			if (jobs->action)
-				usage_error("give --retry or --discard only once");
+				usage_error("give either --retry or --discard");
 			jobs->action = option == OPTION_RETRY ? RETRY : DISCARD;
 		} else if (option == OPTION_ALL) {
 			jobs->all = true;
@@ -102,6 +102,7 @@ struct search {
 	char group[WEIR_NAME_MAX + 1];
 	uint32_t uid;
 	bool several;
+	uint64_t lost;
 };
 
 static int note_group(const struct weir_group_status *status, void *context)
@@ -119,6 +120,7 @@ static int note_group(const struct weir_group_status *status, void *context)
 			   (search->uid != status->uid || strcmp(search->group, status->name) != 0);
 	snprintf(search->group, sizeof(search->group), "%s", status->name);
 	search->uid = status->uid;
+	search->lost += status->lost;
 	return 0;
 }
 
@@ -146,8 +148,7 @@ static int find_group(struct jobs *jobs, struct search *search)
 		selection->uid = search->uid;
 	}
 	if (!selection->group)
-		return fail("'%s' has no queue group yet, so none of its jobs has been tried",
-			    jobs->topic);
+		return fail("'%s' has no queue group yet; 'weir work' begins one", jobs->topic);
 	return EXIT_SUCCESS;
 }
 
@@ -266,6 +267,8 @@ static struct weir_job_selection parse_job(const struct jobs *jobs, const char *
 	struct weir_job_selection one = jobs->selection;
 	const char *colon = strchr(text, ':');
 
+	if (!strcmp(text, "retry") || !strcmp(text, "discard"))
+		usage_error("'%s' is no job; did you mean --%s?", text, text);
 	if (colon) {
 		char *partition = must(strndup(text, colon - text));
 
@@ -355,8 +358,12 @@ static int run_jobs(int argc, char **argv)
 		if (jobs.action && (count || !jobs.status))
 			print_change(&jobs, count);
 		else if (!count && !jobs.status && !jobs.json)
-			note("'%s' has no %s jobs", jobs.selection.group,
-			     jobs.selection.states ? "such" : "failed");
+			note("'%s' has no %s", jobs.selection.group,
+			     jobs.selection.states ? "such jobs among those it has tried" :
+						     "failed jobs");
+		if (!jobs.action && search.lost)
+			note("'%s' has lost %" PRIu64 " jobs, which cannot be listed",
+			     jobs.selection.group, search.lost);
 	}
 	weir_consumer_close(jobs.reader);
 	return jobs.status;

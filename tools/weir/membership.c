@@ -153,7 +153,11 @@ int act_as_user(uint32_t user, const char *group, char *const *topics)
 		return check_whose_group(group, topics, "join it as that user");
 	if (user == geteuid())
 		return EXIT_SUCCESS;
+	/* A job must not take root's name or home for its own. */
+	setenv("USER", user_name(user), true);
+	setenv("LOGNAME", user_name(user), true);
 	known = getpwuid(user);
+	setenv("HOME", known ? known->pw_dir : "/", true);
 	gid = known ? known->pw_gid : user;
 	if ((known ? initgroups(known->pw_name, gid) : setgroups(0, NULL)) || setgid(gid) ||
 	    setuid(user))
@@ -171,6 +175,9 @@ int explain_join(const char *topic, const char *group, int error, const char *ac
 			"the members of '%s' share records in another way; see 'weir groups %s'. %s",
 			group, group,
 			"'weir work' and 'weir consume' need a group each: use another, " CHANGE_ADVICE);
+	if (error == -ENOTEMPTY)
+		return fail("'%s' has failed jobs, which only a queue can keep; see 'weir jobs %s'",
+			    group, topic);
 	if (error == -ENOMSG)
 		return fail(
 			"'%s' has another filter in '%s', and a group has only one; see %s %s'. %s",

@@ -11,6 +11,7 @@
 #include "job.h"
 #include "membership.h"
 #include "name_watch.h"
+#include "new_group.h"
 #include "parse.h"
 #include "piece_watch.h"
 #include "selection.h"
@@ -54,6 +55,7 @@ struct worker {
 	size_t running;
 	/* Set by on_reject(). */
 	bool rejected;
+	bool checked_hold;
 	/* It takes no more jobs. */
 	bool finished;
 	int status;
@@ -195,6 +197,44 @@ static void prolong_leases(struct worker *worker)
 	}
 }
 
+struct backlog {
+	const struct worker *worker;
+	uint64_t lag;
+	uint64_t failed;
+	bool unheld; /* the topic does not keep its records for the group */
+};
+
+static int add_backlog(const struct weir_group_status *status, void *context)
+{
+	struct backlog *backlog = context;
+
+	if (status->uid == geteuid() && !strcmp(status->topic, backlog->worker->name) &&
+	    !strcmp(status->name, backlog->worker->options.group)) {
+		backlog->lag += status->lag;
+		backlog->failed += status->failed;
+		backlog->unheld |= !status->holds;
+	}
+	return 0;
+}
+
+static struct backlog backlog_of(const struct worker *worker)
+{
+	struct backlog backlog = { .worker = worker };
+
+	if (worker->admin)
+		weir_admin_groups(worker->admin, add_backlog, &backlog);
+	return backlog;
+}
+
+static void check_held(struct worker *worker)
+{
+	if (!worker->checked_hold && backlog_of(worker).unheld)
+		note("'%s' is not held for '%s', so it removes failed jobs in their turn; %s",
+		     worker->name, worker->options.group,
+		     "make it with --preset queue, and name the group in any --hold-for");
+	worker->checked_hold = true;
+}
+
 static void on_reject(const struct weir_record *record, uint32_t outcome, const char *reason,
 		      void *context)
 {
@@ -211,6 +251,8 @@ static void on_reject(const struct weir_record *record, uint32_t outcome, const 
 	worker->rejected = true;
 	note_job(worker, record, reason, fate);
 	free(fate);
+	if (outcome == WEIR_REJECTION_KEPT)
+		check_held(worker);
 	if (outcome != WEIR_REJECTION_MOVED)
 		worker->status = EXIT_FAILURE;
 	print_outcome(worker, record, "rejected", reason);
@@ -353,31 +395,11 @@ static void start_run(struct worker *worker, const struct weir_record *record)
 		worker->running++;
 }
 
-struct backlog {
-	const struct worker *worker;
-	uint64_t lag;
-	uint64_t failed;
-};
-
-static int add_backlog(const struct weir_group_status *status, void *context)
-{
-	struct backlog *backlog = context;
-
-	if (status->uid == geteuid() && !strcmp(status->topic, backlog->worker->name) &&
-	    !strcmp(status->name, backlog->worker->options.group)) {
-		backlog->lag += status->lag;
-		backlog->failed += status->failed;
-	}
-	return 0;
-}
-
 /* The library waits for our own retries. What others hold or have put off may yet come too. */
 static bool is_drained(struct worker *worker)
 {
-	struct backlog backlog = { .worker = worker };
+	struct backlog backlog = backlog_of(worker);
 
-	if (worker->admin)
-		weir_admin_groups(worker->admin, add_backlog, &backlog);
 	if (!backlog.lag && backlog.failed && !worker->status)
 		note("%" PRIu64 " earlier job%s kept as failed; see 'weir jobs %s -g %s'",
 		     backlog.failed, backlog.failed == 1 ? " is" : "s are", worker->name,
@@ -391,7 +413,7 @@ static void report_lost_jobs(struct worker *worker, const struct weir_loss *loss
 	if (loss->cause == WEIR_LOSS_OVERRUN)
 		note("'%s' partition %u: lost %" PRIu64 " job%s, from offset %" PRIu64 " on: %s",
 		     worker->name, loss->partition, loss->count, loss->count == 1 ? "" : "s",
-		     loss->first, "overrun, removed before they were finished");
+		     loss->first, "overrun or expiry removed them unfinished");
 	else
 		report_loss(worker->name, loss);
 	if (loss->cause != WEIR_LOSS_REWOUND)
@@ -579,6 +601,7 @@ static int join_queue(struct worker *worker)
 		return -explain_command(worker, result);
 	if (worker->options.dead_letter && check_dead_letter(worker->options.dead_letter))
 		return -1;
+	mention_other_queues(worker->options.group, worker->topic);
 	result = open_queue(worker);
 	if (result == -EOPNOTSUPP && worker->options.dead_letter)
 		return -fail("the dead-letter topic '%s' is in memory and '%s' is on disk, %s",
@@ -590,7 +613,7 @@ static int join_queue(struct worker *worker)
 		 weir_consumer_topic(worker->consumer, 0)->name);
 	worker->setup.topic = worker->name;
 	worker->setup.group = worker->options.group;
-	if (!worker->follow && weir_admin_open(&worker->admin))
+	if (weir_admin_open(&worker->admin))
 		worker->admin = NULL;
 	return result;
 }

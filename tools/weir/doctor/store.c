@@ -197,6 +197,19 @@ static bool is_pinned(const struct surveyed_topic *surveyed,
 	return awaits_group(surveyed, partition);
 }
 
+static bool has_only_failed_jobs(const struct surveyed_topic *surveyed,
+				 const struct weir_partition_status *partition)
+{
+	for (size_t i = 0; i < surveyed->place_count; i++) {
+		const struct weir_group_status *place = &surveyed->places[i];
+
+		if (place->partition == partition->index && place->failed && !place->lag &&
+		    !strcmp(place->name, partition->holding_group))
+			return true;
+	}
+	return false;
+}
+
 static void examine_holder(struct doctor *doctor, const struct surveyed_topic *surveyed,
 			   const char *where, const struct weir_partition_status *partition)
 {
@@ -210,6 +223,12 @@ static void examine_holder(struct doctor *doctor, const struct surveyed_topic *s
 			format_text(
 				"start one as its owner or root, or declare another user's with %s%s %s",
 				"'weir alter ", topic, "--hold-for USER:GROUP'"));
+	else if (partition->holding_group && has_only_failed_jobs(surveyed, partition))
+		diagnose(doctor, GRAVITY_WARNING, "held",
+			 format_text("%s is full of the failed jobs of group '%s'", where,
+				     partition->holding_group),
+			 format_text("retry or discard them with 'weir jobs %s', or %s", topic,
+				     "give it a larger --size"));
 	else if (partition->holding_group)
 		diagnose(doctor, GRAVITY_WARNING, "held",
 			 format_text("%s is full, and held by group '%s', which %s reads for",
@@ -301,12 +320,14 @@ static void examine_group(struct doctor *doctor, const struct surveyed_topic *su
 	const char *cure = sum->members ? "add consumers" : "start its consumers";
 
 	if (sum->lost)
-		diagnose(doctor, GRAVITY_WARNING, "overrun",
-			 format_text("%s has lost %" PRIu64
-				     " records of '%s' to overruns or damage",
-				     who, sum->lost, topic->name),
-			 format_text("%s, give the topic a larger --size, or let the group %s",
-				     cure, "hold it with --hold-for and --when-full block"));
+		diagnose(
+			doctor, GRAVITY_WARNING, "overrun",
+			format_text("%s has lost %" PRIu64
+				    " records of '%s' to overruns, expiry or damage",
+				    who, sum->lost, topic->name),
+			format_text(
+				"%s, give the topic a larger --size or --retain, or let the group %s",
+				cure, "hold it with --hold-for and --when-full block"));
 	if (sum->failed)
 		diagnose(doctor, GRAVITY_WARNING, "failed-jobs",
 			 format_text("%s has %" PRIu64 " failed job%s in '%s'", who, sum->failed,
