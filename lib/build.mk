@@ -8,9 +8,9 @@ ADMIN_OBJECTS := $(call objects,lib/admin)
 LIBRARY_NAMES := $(if $(ADMIN_OBJECTS),weir-admin) $(if $(LIB_OBJECTS),weir)
 ARCHIVES := $(LIBRARY_NAMES:%=build/lib/lib%.a)
 LIBRARIES := $(ARCHIVES) $(ARCHIVES:.a=.so) $(ARCHIVES:.a=.so.$(SOVERSION))
-PUBLIC_HEADERS := $(wildcard lib/weir*.h)
+PUBLIC_HEADERS := $(wildcard lib/include/*.h)
 UAPI_HEADERS := $(wildcard include/uapi/linux/weir*.h)
-STAGED := $(PUBLIC_HEADERS:lib/%=build/include/%) $(UAPI_HEADERS:include/uapi/%=build/include/%) \
+STAGED := $(PUBLIC_HEADERS:lib/include/%=build/include/%) $(UAPI_HEADERS:include/uapi/%=build/include/%) \
 	$(LIBRARY_NAMES:%=build/lib/pkgconfig/%.pc)
 
 build/obj/lib/%.o: WEIR_CFLAGS += -fPIC -fno-plt -fvisibility=hidden
@@ -36,7 +36,7 @@ build/lib/libweir-admin.so.$(SOVERSION): $(ADMIN_OBJECTS) lib/admin/libweir-admi
 build/lib/%.so: build/lib/%.so.$(SOVERSION)
 	$(Q)ln -sf $(<F) $@
 
-build/include/%.h: lib/%.h
+build/include/%.h: lib/include/%.h
 	$(Q)install -D -m 644 $< $@
 
 build/include/linux/%.h: include/uapi/linux/%.h

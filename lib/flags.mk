@@ -16,7 +16,7 @@ PACKAGE_INCLUDES = $(patsubst -I%,-isystem %,\
 
 # _GNU_SOURCE is empty to match kselftest's own definition.
 WEIR_CFLAGS = $(WARNINGS) -D_GNU_SOURCE= -D_FILE_OFFSET_BITS=64 -pthread -I$(TOP)include \
-	-I$(TOP)include/uapi -I$(TOP)lib $(PACKAGE_INCLUDES)
+	-I$(TOP)include/uapi -I$(TOP)lib/include -I$(TOP)lib $(PACKAGE_INCLUDES)
 
 ifneq ($(V),1)
 Q := @

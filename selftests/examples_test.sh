@@ -89,7 +89,7 @@ from_cxx() {
 }
 
 calls() {
-	sed -nE 's/^[a-z].*[ *](weir_[a-z_]+)\(.*/\1/p' "$top"/lib/weir{,-filter}.h | sort
+	sed -nE 's/^[a-z].*[ *](weir_[a-z_]+)\(.*/\1/p' "$top"/lib/include/weir{,-filter}.h | sort
 }
 
 exports_match_the_header() {

@@ -7,7 +7,8 @@
 readonly seed=${WEIR_SEED:-1} expressions=${WEIR_EXPRESSIONS:-4000}
 readonly library=(lib/{crc32c,decimal,error,filter_match,filter_parse,filter_scan,record,severity}.c)
 readonly flags=(-std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -pthread
-	'-fsanitize=address,undefined' -fno-sanitize-recover=all -Iinclude -Iinclude/uapi -Ilib -Iselftests
+	'-fsanitize=address,undefined' -fno-sanitize-recover=all
+	-Iinclude -Iinclude/uapi -Ilib/include -Ilib -Iselftests
 	-ffunction-sections '-Wl,--gc-sections')
 
 # build PROGRAM SOURCE...: a source can stand in for one of the library's.

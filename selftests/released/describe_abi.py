@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 UAPI = sorted(Path("include/uapi/linux").glob("*.h"))
-PUBLIC = sorted(Path("lib").glob("weir*.h"))
+PUBLIC = sorted(Path("lib/include").glob("*.h"))
 
 # These lie in arrays, in other structs or before data. Any other struct may grow at its end.
 FIXED = re.compile(
@@ -41,7 +41,7 @@ class Compiler:
     def __init__(self, target: str, headers: list[Path]) -> None:
         multiarch = output("gcc", "-print-multiarch").strip()
         self.command = [
-            "clang", f"--target={target}", "-ffreestanding", "-Iinclude/uapi", "-Ilib",
+            "clang", f"--target={target}", "-ffreestanding", "-Iinclude/uapi", "-Ilib/include",
             "-idirafter", "/usr/include", "-idirafter", f"/usr/include/{multiarch}",
             *(f"-include{header}" for header in headers), "-xc", "-",
         ]

@@ -29,7 +29,7 @@ define manifest
 $(call each,copy,$(COMMANDS),build/bin/%,$(BINDIR)/%)
 $(call each,copy,$(filter-out %.so,$(LIBRARIES)),build/lib/%,$(LIBDIR)/%)
 $(call each,link,$(filter %.so,$(LIBRARIES)),build/lib/%,$(LIBDIR)/%)
-$(call each,copy,$(PUBLIC_HEADERS),lib/%,$(INCLUDEDIR)/%)
+$(call each,copy,$(PUBLIC_HEADERS),lib/include/%,$(INCLUDEDIR)/%)
 $(call each,copy,$(UAPI_HEADERS),include/uapi/%,$(INCLUDEDIR)/%)
 $(call each,pc,$(LIBRARY_NAMES:%=lib/%.pc.in),lib/%.in,$(LIBDIR)/pkgconfig/%)
 $(foreach n,1 3 4 5 7 8,$(call each,link,$(wildcard docs/man/*.$n),docs/man/%,$(MANDIR)/man$n/%))
