@@ -9,15 +9,15 @@
 #   make test-all   the same on every kernel
 #   make test-install  an installation from a fresh clone, with the clone deleted
 #   make test-system  those packages on Debian with systemd, across reboots
-#   make bench      weir beside its peers; ONLY='a b' narrows it: see docs/performance.md
+#   make bench      weir beside its peers; ONLY='a b' narrows it: see docs/reference/performance.md
 #   make bench-groups  hand-over times and the cost of idle handles, in a VM
-#   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/durability.md
-#   make test-bank, bench-transactions: see docs/exactly-once.md
-#   make test-kafka the mirror against three real brokers: see docs/mirror.md
-#   make test-model the Spin models, with larger bounds: see docs/ordering.md
-#   make test-arm64, test-i386  the guest suites there: see docs/testing.md
-#   make soak, coverage: see docs/stress.md
-#   make fuzz       each parser for ten minutes: see docs/fuzzing.md
+#   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/reference/durability.md
+#   make test-bank, bench-transactions: see docs/guide/exactly-once.md
+#   make test-kafka the mirror against three real brokers: see docs/guide/mirror.md
+#   make test-model the Spin models, with larger bounds: see docs/internals/ordering.md
+#   make test-arm64, test-i386  the guest suites there: see docs/internals/testing.md
+#   make soak, coverage: see docs/internals/stress.md
+#   make fuzz       each parser for ten minutes: see docs/internals/fuzzing.md
 #   make lint       and make format
 
 VERSION := 0.1.0
@@ -111,7 +111,7 @@ bench:
 	@WEIR_KERNEL=$(KERNEL) tools/bench/speed/main.py --lines '$(LINES_FROM)' $(ONLY)
 
 bench-docs:
-	cp -r build/bench/performance.md build/bench/plots docs/
+	cp -r build/bench/performance.md build/bench/plots docs/reference/
 
 bench-groups:
 	@selftests/install-packages build vm

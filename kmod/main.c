@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* weir: a partitioned log in the kernel. docs/design.md has the map and the lock order. */
+/* weir: a partitioned log in the kernel. docs/internals/design.md has the map and the lock order. */
 
 #include <linux/module.h>
 

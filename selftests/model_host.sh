@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Spin finds no fault in the models, and finds the expected one when a step is taken out.
-# WEIR_MODEL_LARGE=1 raises their bounds. See docs/ordering.md.
+# WEIR_MODEL_LARGE=1 raises their bounds. See docs/internals/ordering.md.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/common/tap.sh"
 

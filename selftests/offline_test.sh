@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# dump, verify and salvage as a user meets them, and the commands in docs/backup.md as printed.
+# dump, verify and salvage as a user meets them, and the commands in docs/guide/backup.md as printed.
 # shellcheck disable=SC2317 # the tests are called by name
 top=$(realpath "$(dirname "$0")/..")
 # shellcheck source=selftests/common/tap.sh
@@ -19,7 +19,7 @@ follow() {
 		'```') inside='' ;;
 		*) [[ ! $inside || $heading != "$1" ]] || commands+=$line$'\n' ;;
 		esac
-	done <"$top/docs/backup.md"
+	done <"$top/docs/guide/backup.md"
 	[[ $commands ]]
 	eval "$commands"
 }

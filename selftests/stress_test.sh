@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Hostile clients beside honest ones, and that the stress program can fail. See docs/stress.md.
+# Hostile clients beside honest ones, and that the stress program can fail. See docs/internals/stress.md.
 #
 # WEIR_STRESS_SECONDS is how long each of the two runs lasts, and WEIR_SEED picks the moves.
 # shellcheck disable=SC2317 # the tests are called by name

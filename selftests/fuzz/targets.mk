@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# libFuzzer targets for the parsers: see docs/fuzzing.md.
+# libFuzzer targets for the parsers: see docs/internals/fuzzing.md.
 
 SECONDS_EACH ?= 600
 FUZZ_CC ?= clang

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the processes of a stress run share. docs/stress.md says what each does. */
+/* What the processes of a stress run share. docs/internals/stress.md says what each does. */
 #ifndef STRESS_STRESS_H
 #define STRESS_STRESS_H
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# The long runs of docs/stress.md. The top Makefile includes this.
+# The long runs of docs/internals/stress.md. The top Makefile includes this.
 
 .PHONY: soak coverage
 MINUTES ?= 60

@@ -9,7 +9,7 @@ guide() {
 	local commands
 
 	commands=$(awk -v heading="## $1" '/^## / { here = $0 == heading } /^```$/ { inside = 0 }
-		here && inside; /^```sh$/ { inside = 1 }' /usr/share/doc/weir/docs/operating.md)
+		here && inside; /^```sh$/ { inside = 1 }' /usr/share/doc/weir/docs/guide/operating.md)
 	[[ $commands ]]
 	bash -ex -o pipefail -c "$commands"
 }

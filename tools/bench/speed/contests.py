@@ -20,7 +20,7 @@ CROWDS = [1, 4, 16, 64]
 WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
 
-# The best of those that were tried: see docs/performance.md.
+# The best of those that were tried: see docs/reference/performance.md.
 PATIENCE = {"limit": 4000, "aeron": 100, "iceoryx2": 100, "pipe": 8000, "unix": 8000}
 
 

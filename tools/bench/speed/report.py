@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""From results to docs/performance.md: each of its marked parts is written here."""
+"""From results to docs/reference/performance.md: each of its marked parts is written here."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -177,5 +177,5 @@ def write_page(results: Results) -> None:
         text = PARTS[marked[2]](results) if measured else "Not measured.\n"
         return marked[1] + text + marked[3]
 
-    page = (TOP / "docs" / "performance.md").read_text()
+    page = (TOP / "docs" / "reference" / "performance.md").read_text()
     (OUT / "performance.md").write_text(MARKED.sub(fill, page))
