@@ -127,12 +127,12 @@ test-powercuts:
 	@selftests/install-packages build vm test
 	@$(MAKE) -s selftests
 	@selftests/vm/build-module $(KERNEL)
-	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/powercut_host.sh
+	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/crash/powercut_host.sh
 
 test-replays:
 	@selftests/install-packages test
 	@WEIR_REPLAYS=$(REPLAYS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
-		--timeout 0 -- selftests/logwrites_test.sh ext4 xfs </dev/null
+		--timeout 0 -- selftests/crash/logwrites_test.sh ext4 xfs </dev/null
 
 test-mutants:
 	@selftests/install-packages build vm test
@@ -149,8 +149,8 @@ test-bank: CUTS = 50
 test-bank:
 	@selftests/install-packages build vm test
 	@WEIR_KILLS=$(KILLS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
-		--timeout 0 -- selftests/bank_test.sh </dev/null
-	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/bank_host.sh
+		--timeout 0 -- selftests/crash/bank_test.sh </dev/null
+	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/crash/bank_host.sh
 
 bench-transactions:
 	@selftests/install-packages build vm

@@ -8,11 +8,13 @@ KSELFTEST := $(KSOURCE)/tools/testing/selftests
 OUTPUT := ../build/selftests
 OVERRIDE_TARGETS := 1
 
-TEST_GEN_PROGS := $(basename $(wildcard *_test.c))
+# Suite names are unique, so the programs of every folder are built side by side.
+vpath %_test.c $(wildcard */)
+TEST_GEN_PROGS := $(basename $(notdir $(wildcard */*_test.c)))
 TEST_GEN_FILES := $(basename $(wildcard helpers/*.c))
 KAFKA_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs rdkafka)
 TEST_GEN_FILES := $(filter-out $(if $(KAFKA_LIBS),,helpers/mock-kafka),$(TEST_GEN_FILES))
-TEST_PROGS := $(wildcard *_test.sh)
+TEST_PROGS := $(wildcard */*_test.sh)
 
 # lib.mk would choose a compiler of its own.
 LIBRARY_CC := $(CC)

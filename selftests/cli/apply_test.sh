@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # weir apply, and the options that share its table. conf_host.sh has the files' form.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 conf() {
 	printf '%s\n' "$@" >t.conf

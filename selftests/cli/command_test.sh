@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The weir command, as a user types it.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 test_usage() {
 	has "$(weir --help)" create alter delete list describe produce consume events bench start stop

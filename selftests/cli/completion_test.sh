@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The completion offers the topics and groups that exist.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 # shellcheck source=selftests/common/complete.sh
-. "$(dirname "$0")/common/complete.sh"
+. "$(dirname "$0")/../common/complete.sh"
 
 test_topics_and_groups_complete() {
 	weir create svc.a --size 1M

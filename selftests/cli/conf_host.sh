@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # How weir apply reads its files, which needs no module.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
-PATH=$(realpath "${WEIR_BUILD:-$(dirname "$0")/../build}")/bin:$PATH
+PATH=$(realpath "${WEIR_BUILD:-$(dirname "$0")/../../build}")/bin:$PATH
 cd "$scratch" || exit
 
 # understood FILTER: of the file on standard input.

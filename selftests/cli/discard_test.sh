@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # No change of settings costs records unless --discard allows it.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 seq -f '%0100g' 6000 >lines
 

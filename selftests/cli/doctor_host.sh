@@ -3,9 +3,9 @@
 # What weir doctor makes of a host after a kernel upgrade. Each host is a tree of files, and its
 # "modules" are objects with nothing but a module's description.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
-PATH=$(realpath "${WEIR_BUILD:-$(dirname "$0")/../build}")/bin:$PATH
+PATH=$(realpath "${WEIR_BUILD:-$(dirname "$0")/../../build}")/bin:$PATH
 version=$(weir --version)
 readonly version=${version#weir } old=6.1.0-9-amd64 new=6.1.0-10-amd64
 readonly dkms=var/lib/dkms/weir/$version

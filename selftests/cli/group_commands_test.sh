@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # the workers' shells expand these
 # Groups, queues and back-pressure, as a user of the weir command meets them.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 # shows GROUP TEXT
 shows() {

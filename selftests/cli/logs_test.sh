@@ -3,7 +3,7 @@
 # Logs come back byte for byte through each way in and out, also after a reload.
 # Every *.log in the directory $WEIR_LOGS is tried too.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 export LC_ALL=C
 readonly ways=(write staged direct)

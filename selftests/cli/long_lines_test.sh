@@ -3,7 +3,7 @@
 # Lines too long for a record: where they are cut, and how readers join them.
 # shellcheck disable=SC2016
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 export LC_ALL=C
 printf -v a 'a%.0s' {1..1500}

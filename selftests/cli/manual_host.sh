@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # Every command and option in the help is also in a man page and in the completion.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 # shellcheck source=selftests/common/complete.sh
-. "$(dirname "$0")/common/complete.sh"
+. "$(dirname "$0")/../common/complete.sh"
 
 # options COMMAND...: the long options that begin a line of its help.
 options() {
@@ -63,7 +63,7 @@ test_the_versions_agree() {
 	holds kmod/main.c "MODULE_VERSION(\"$version\")"
 }
 
-cd "$(dirname "$0")/.." || exit
+cd "$(dirname "$0")/../.." || exit
 PATH=$PWD/build/bin:$PATH
 mapfile -t commands < <(weir --help | awk '/^  [a-z]/ { print $1 }')
 ((${#commands[@]})) || exit

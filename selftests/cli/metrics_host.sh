@@ -3,9 +3,9 @@
 # shellcheck disable=SC2016 # the guest expands these
 # A guest's weir metrics, judged on the host by promtool.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
-promtool=$(dirname "$0")/helpers/promtool
+promtool=$(dirname "$0")/../helpers/promtool
 readonly promtool metrics=$scratch/metrics
 
 # Two of the cgroups are escaped alike, and so are two accounts once they count by uid.
@@ -57,5 +57,5 @@ test_values() {
 	done
 }
 
-"$(dirname "$0")/vm/run" --no-build --timeout 600 -- bash -ec "$load" </dev/null >"$metrics" || exit
+"$(dirname "$0")/../vm/run" --no-build --timeout 600 -- bash -ec "$load" </dev/null >"$metrics" || exit
 run_tests </dev/null

@@ -3,9 +3,9 @@
 # The mirror against librdkafka's mock cluster. The mock shows readers aborted records too, so
 # what an abort hides is left to "make test-kafka".
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 # shellcheck source=selftests/common/kafka.sh
-. "$(dirname "$0")/common/kafka.sh"
+. "$(dirname "$0")/../common/kafka.sh"
 
 readonly too_large=10 not_authorized=29 bad_timestamp=32 fenced=47
 

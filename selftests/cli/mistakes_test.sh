@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Slips at the command line that must cost no records, and must not pass for success.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 test_a_topic_is_not_its_own_input() {
 	weir create looped --size 1M

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # weir top, and what weir doctor says of a live store. doctor_host.sh has the rest.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 printf '%01000d\n' {1..200} >lines
 
 delete_topics() {

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Nodes that are renamed, replaced or missing: what the commands say, and the repair.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 test_a_rotated_node_is_named_and_restored_in_use() {
 	weir create app --size 1M --mode 0644

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # dump, verify and salvage as a user meets them, and the commands in docs/guide/backup.md as printed.
 # shellcheck disable=SC2317 # the tests are called by name
-top=$(realpath "$(dirname "$0")/..")
+top=$(realpath "$(dirname "$0")/../..")
 # shellcheck source=selftests/common/tap.sh
 . "$top/selftests/common/tap.sh"
 

@@ -1,9 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # What weir consume commits for a group, wherever its output goes, and what it says of losses.
-guide=$(realpath "$(dirname "$0")/../docs/guide/operating.md")
+guide=$(realpath "$(dirname "$0")/../../docs/guide/operating.md")
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 weir create numbers --size 4M
 seq 20000 >all

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # weir produce loses none of its input in silence: when it resumes, overwrites, or copies.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 test_a_name_refuses_other_input() {
 	weir create app --size 1M

@@ -3,7 +3,7 @@
 # weir run, and the log format in which its records are read.
 # shellcheck disable=SC2016
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 on_terminal() {
 	TERM=xterm script -qec "$1" /dev/null

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Nothing but a change that asks for it lets in somebody who was kept out.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 # reload [PARAMETER...]
 reload() {

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # --tag, --where and --rate, as a user of the weir command meets them.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 weir create mixed --size 1M
 weir produce mixed --json <<'END'

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # weir syslog, with real loggers.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 # These tests take /dev/log.
 [[ -e /run/vm/session ]] || exit

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # --since and --until when the clock has been set back.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 # These tests set the clock.
 [[ -e /run/vm/session ]] || exit

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # the workers' shells expand these
 # Queues and groups with no options, as a user of weir work and weir jobs meets them.
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 # queue TOPIC COUNT [SETTING...]
 queue() {

@@ -5,7 +5,7 @@
 # WEIR_KILLS is how many, over the two runs, and WEIR_SEED picks the victims and the moments.
 # shellcheck disable=SC2317 # the tests are called by name
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 readonly kills=$(((${WEIR_KILLS:-30} + 1) / 2)) seed=${WEIR_SEED:-1}
 

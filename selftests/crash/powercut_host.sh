@@ -7,7 +7,7 @@
 # WEIR_LOAD is crash or bank, and WEIR_MODULE is a module to load in place of the built one.
 set -euo pipefail
 # shellcheck source=selftests/vm/common.sh
-. "$(dirname "$0")/vm/common.sh"
+. "$(dirname "$0")/../vm/common.sh"
 # shellcheck source=selftests/vm/machine.sh
 . "$vm/machine.sh"
 

@@ -4,9 +4,9 @@
 # A power cut takes records that a group has committed, and spares a commit that was synced.
 # What a group has committed into a file is in that file.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
-guest=("$(dirname "$0")/vm/run" --no-build --timeout 600 --disk "$scratch/disk" --disk-size 256M)
+guest=("$(dirname "$0")/../vm/run" --no-build --timeout 600 --disk "$scratch/disk" --disk-size 256M)
 
 # With no timed flush and no write-back, only what was synced reaches the disk.
 before='echo 0 >/proc/sys/vm/dirty_writeback_centisecs

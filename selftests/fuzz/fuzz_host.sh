@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Each fuzz target on its seeds, on the inputs that once failed, and for a short run.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
-cd "$(dirname "$0")/.." || exit
+. "$(dirname "$0")/../common/tap.sh"
+cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/fuzz/inputs.sh
 . selftests/fuzz/inputs.sh
 

@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The benchmark's own honesty. Nothing here asserts a speed.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
-bench=$(dirname "$0")/../build/bench
+bench=$(dirname "$0")/../../build/bench
 
 # lap COUNT END [OPTION...]
 lap() {

@@ -4,7 +4,7 @@
 # The contract of selftests/vm/run, and the counting behind "make test".
 set -u
 
-vm=$(cd "$(dirname "$0")/vm" && pwd)
+vm=$(cd "$(dirname "$0")/../vm" && pwd)
 work=$(mktemp -d /tmp/weir-runner.XXXXXX)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/it's, here"

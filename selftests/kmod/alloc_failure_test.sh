@@ -3,7 +3,7 @@
 # What must work with no memory to spare. Allocations fail only on a kernel that has failslab.
 # shellcheck disable=SC2317 # the tests are called by name
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 readonly failslab=/sys/kernel/debug/failslab
 

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 # A container needs only the node: it has namespaces of its own, and no /proc, /sys or other device.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 readonly user=4242 root=$scratch/root
 

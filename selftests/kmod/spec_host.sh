@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # weir.yaml is valid by the kernel's schema, and numbers everything as the headers do.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 test_spec_agrees_with_the_headers() {
 	local source
@@ -16,5 +16,5 @@ test_spec_agrees_with_the_headers() {
 		"$scratch/numbers.c"
 }
 
-cd "$(dirname "$0")/.." || exit
+cd "$(dirname "$0")/../.." || exit
 run_tests </dev/null

@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The kernel's own netlink client drives the module from weir.yaml alone.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
-uapi=$(dirname "$0")/../include/uapi
+uapi=$(dirname "$0")/../../include/uapi
 
 # Checking the spec is slow in a guest, so spec_host.sh does it.
 client=(/usr/bin/python3 "$WEIR_YNL" --spec "$uapi/weir.yaml" --no-schema --output-json)

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2317 # the tests are called by name
 set -u
 
-top=$(realpath "$(dirname "$0")/..")
+top=$(realpath "$(dirname "$0")/../..")
 work=$(mktemp -d)
 topic=examples-$$
 trap 'weir delete "$topic" >/dev/null 2>&1; rm -rf "$work"' EXIT

@@ -3,9 +3,9 @@
 # Spin finds no fault in the models, and finds the expected one when a step is taken out.
 # WEIR_MODEL_LARGE=1 raises their bounds. See docs/internals/ordering.md.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
-models=$(cd "$(dirname "$0")/model" && pwd) || exit
+models=$(cd "$(dirname "$0")" && pwd) || exit
 readonly models names=(tail fence scribble reuse wake staging)
 # A small search takes less time than the compiler would to speed it up.
 bounds=-ULARGE optimisation=-O0

@@ -3,4 +3,4 @@
 .PHONY: test-model
 test-model:
 	@selftests/install-packages build test
-	@WEIR_MODEL_LARGE=1 selftests/model_host.sh
+	@WEIR_MODEL_LARGE=1 selftests/model/model_host.sh

@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # What has been released stays: the ABI, and stores as the offline tools read them.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 # shellcheck source=selftests/released/store.sh
-. "$(dirname "$0")/released/store.sh"
+. "$(dirname "$0")/store.sh"
 
 export LC_ALL=C
 readonly released=selftests/released/abi.txt
@@ -51,7 +51,7 @@ test_the_offline_tools_read_version_1_whole() {
 	weir dump "$scratch/stopped" --json | agrees records
 }
 
-cd "$(dirname "$0")/.." || exit
+cd "$(dirname "$0")/../.." || exit
 PATH=$PWD/build/bin:$PATH
 describe >"$scratch/now" || exit
 run_tests </dev/null

@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # Stores that were released open whole, and can be gone on with.
 # shellcheck source=selftests/released/store.sh
-. "$(dirname "$0")/released/store.sh"
+. "$(dirname "$0")/store.sh"
 # shellcheck source=selftests/common/command.sh
-. "$(dirname "$0")/common/command.sh"
+. "$(dirname "$0")/../common/command.sh"
 
 opens_whole() {
 	unpack_stores

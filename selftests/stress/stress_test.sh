@@ -5,7 +5,7 @@
 # WEIR_STRESS_SECONDS is how long each of the two runs lasts, and WEIR_SEED picks the moves.
 # shellcheck disable=SC2317 # the tests are called by name
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 readonly seconds=${WEIR_STRESS_SECONDS:-20} seed=${WEIR_SEED:-1}
 readonly disk_store=/var/lib/weir/stress memory_store=$scratch/store

@@ -10,7 +10,7 @@ soak:
 	@selftests/install-packages build vm test
 	@WEIR_STRESS_SECONDS=$$(($(MINUTES) * 30)) WEIR_SEED=$(SEED) selftests/vm/run \
 		--kernel $(KERNEL) --timeout $$(($(MINUTES) * 60 + 1800)) \
-		-- selftests/stress_test.sh </dev/null
+		-- selftests/stress/stress_test.sh </dev/null
 
 coverage:
 	@selftests/vm/coverage $(SUITES)

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The filter language needs no module, so it is tested natively, under the sanitizers.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 readonly seed=${WEIR_SEED:-1} expressions=${WEIR_EXPRESSIONS:-4000}
 readonly library=(lib/{crc32c,decimal,error,filter_match,filter_parse,filter_scan,record,severity}.c)
@@ -66,7 +66,7 @@ test_sqlite_notices_a_wrong_operator() {
 	holds "$scratch/err" ' <= '
 }
 
-cd "$(dirname "$0")/.." || exit
+cd "$(dirname "$0")/../.." || exit
 # The leak checker needs ptrace, which containers often forbid.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_leaks=0}
 build_all || exit

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The syslog parser needs no module, so it is tested natively, under the sanitizers.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 test_forms() {
 	"$scratch/cases" forms
@@ -12,7 +12,7 @@ test_garbage_keeps_its_tail() {
 	"$scratch/cases" garbage
 }
 
-cd "$(dirname "$0")/.." || exit
+cd "$(dirname "$0")/../.." || exit
 # The leak checker needs ptrace, which containers often forbid.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_leaks=0}
 # Of parse_time.c only read_date() is wanted; the rest would need the whole command.

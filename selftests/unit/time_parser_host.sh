@@ -2,10 +2,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # Times as they are typed. consume reads them before it needs the module.
 # shellcheck source=selftests/common/tap.sh
-. "$(dirname "$0")/common/tap.sh"
+. "$(dirname "$0")/../common/tap.sh"
 
 export TZ=Europe/Berlin
-weir=${WEIR_BUILD:-$(dirname "$0")/../build}/bin/weir
+weir=${WEIR_BUILD:-$(dirname "$0")/../../build}/bin/weir
 
 # in_order SINCE UNTIL: both are understood, so the complaint is of the missing topic.
 in_order() {
