@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Running a filter. A record's bytes may change meanwhile: that can spoil only the answer. */
+#include <weir/sender.h>
+#include <weir/severity.h>
+
 #include "consumer.h"
 #include "filter_scan.h"
-#include "severity.h"
-#include "unit.h"
 
 /* In this order, AND is the least and OR the greatest. */
 enum truth {
@@ -12,7 +13,7 @@ enum truth {
 	YES,
 };
 
-/* What is being matched: a lent record or a message. */
+/* What is being matched: a lent record, a message, or a copy, whose headers are in @message. */
 struct subject {
 	const struct weir_filter *filter;
 	const struct weir_record *record;
@@ -36,7 +37,7 @@ static void set_number(struct weir_value *value, bool negative, uint64_t magnitu
 
 static bool next_header(const struct subject *subject, size_t *place, struct weir_header *header)
 {
-	if (subject->record)
+	if (!subject->message)
 		return weir_record_header(subject->record, place, header) > 0;
 	if (*place == subject->message->header_count)
 		return false;
@@ -287,6 +288,39 @@ int weir_filter_match(const struct weir_filter *filter, const struct weir_record
 	if (!filter || !record)
 		return -EINVAL;
 	return passes(&subject, filter->tags) && passes(&subject, filter->sql);
+}
+
+int weir_filter_match_copy(const struct weir_filter *filter, const struct weir_record *record,
+			   const struct weir_header *headers, const struct weir_sender *sender)
+{
+	struct weir_message message = { .headers = headers };
+	struct subject subject = { filter, record, &message, .sender = sender };
+
+	if (!filter || !record || !sender || (record->header_count && !headers))
+		return -EINVAL;
+	message.header_count = record->header_count;
+	return passes(&subject, filter->tags) && passes(&subject, filter->sql);
+}
+
+int weir_filter_header(const struct weir_filter *filter, size_t *place, struct weir_header *header)
+{
+	if (!filter || !place || !header)
+		return -EINVAL;
+	while (*place < filter->operand_count) {
+		const struct weir_operand *operand = &filter->operands[(*place)++];
+		const struct weir_value *value = &operand->value;
+
+		if (operand->field == WEIR_FIELD_HEADER)
+			*header = (struct weir_header){ value->text, value->length, NULL, 0 };
+		else if (value->severity && value->type == WEIR_TYPE_TEXT)
+			*header = (struct weir_header){ WEIR_HEADER_SEVERITY,
+							strlen(WEIR_HEADER_SEVERITY), value->text,
+							value->length };
+		else
+			continue;
+		return 1;
+	}
+	return 0;
 }
 
 int weir_filter_match_message(const struct weir_filter *filter, const struct weir_message *message,

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include <weir/pieces.h>
+#include <weir/severity.h>
 
 #include "filter_scan.h"
-#include "severity.h"
 
 #define QUOTE(text) #text
 #define SPELL(macro) QUOTE(macro)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Lent records. Headers and senders are parsed only for those who ask, and checked again. */
+#include <weir/sender.h>
+
 #include "consumer.h"
 
 /* What the caller has come to decides what a close commits, and what a crash costs. */
@@ -48,28 +50,7 @@ int weir_record_header(const struct weir_record *record, size_t *place, struct w
 
 void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sender *sender)
 {
-	const struct weir_batch_header *header = (const void *)slot->batch;
-	struct weir_batch_parts parts;
-	struct weir_batch_view batch;
-
-	/* Nobody, should a direct producer have spoilt the batch since it was lent. */
-	*sender = (struct weir_sender){ .uid = UINT32_MAX, .gid = UINT32_MAX };
-	if (!weir_batch_parse(slot->batch, slot->batch_length, &batch) ||
-	    !weir_batch_open(slot->batch, &batch, &parts))
-		return;
-
-	sender->pid = weir_le32(weir_once(header->pid));
-	sender->uid = weir_le32(weir_once(header->uid));
-	sender->gid = weir_le32(weir_once(header->gid));
-	sender->attested = (batch.flags & WEIR_BATCH_ATTESTED) && !direct;
-	sender->relayed = (batch.flags & WEIR_BATCH_RELAYED) && !direct;
-	if (parts.origin) {
-		sender->comm = parts.origin->comm;
-		sender->comm_length = strnlen(parts.origin->comm, sizeof(parts.origin->comm));
-		sender->cgroup = parts.cgroup;
-		sender->cgroup_length = parts.cgroup_length;
-		sender->boot_id = parts.origin->boot_id;
-	}
+	weir_batch_sender(slot->batch, slot->batch_length, direct, sender);
 }
 
 const struct weir_sender *weir_record_sender(const struct weir_record *record)

@@ -38,12 +38,21 @@ void weir_filter_free(struct weir_filter *filter);
 
 /* 1 if it passes, 0 if not. @record is one that a consumer has lent, not a copy. */
 int weir_filter_match(const struct weir_filter *filter, const struct weir_record *record);
+/* The same for a record that the caller has kept or put together, with its header_count @headers. */
+int weir_filter_match_copy(const struct weir_filter *filter, const struct weir_record *record,
+			   const struct weir_header *headers, const struct weir_sender *sender);
 /*
  * The same for what has not been produced. Its time and offset are NULL; so is its
  * partition without WEIR_TO_PARTITION, and so are the sender's fields if @sender is.
  */
 int weir_filter_match_message(const struct weir_filter *filter, const struct weir_message *message,
 			      const struct weir_sender *sender);
+
+/*
+ * Step through the headers that @filter reads, from *@place = 0: 1 for each, and then 0. A
+ * value is set only for text that is compared with the severity and is no severity's name.
+ */
+int weir_filter_header(const struct weir_filter *filter, size_t *place, struct weir_header *header);
 
 #pragma GCC visibility pop
 

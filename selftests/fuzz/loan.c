@@ -100,12 +100,12 @@ void check_holds(const struct weir_record *record, const struct weir_message *me
 
 void check_printing(const struct weir_record *record)
 {
-	const struct weir_sender *sender = weir_record_sender(record);
+	const struct record_view view = { record, NULL, weir_record_sender(record) };
 	struct parsed_message parsed;
 	struct weir_span text;
 
 	capture_begin();
-	print_json(record_json(record, "topic", sender));
+	print_json(record_json(&view, "topic"));
 	text = capture_end();
 	if (!message_from_json(&parsed, (const char *)text.at, text.left))
 		FAIL("%s: %s", parsed.problem, text.at);
@@ -118,7 +118,7 @@ void check_printing(const struct weir_record *record)
 	release_parsed(&parsed);
 
 	capture_begin();
-	print_log_line(record, "topic", sender, false);
+	print_log_line(&view, "topic", false);
 	text = capture_end();
 	check_harmless(text);
 	/* No later line can pass for another record's. */

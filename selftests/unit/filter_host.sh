@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../common/tap.sh"
 
 readonly seed=${WEIR_SEED:-1} expressions=${WEIR_EXPRESSIONS:-4000}
-readonly library=(lib/{crc32c,decimal,error,filter_match,filter_parse,filter_scan,record,severity}.c)
+readonly library=(lib/{crc32c,decimal,error,filter_match,filter_parse,filter_scan,record}.c)
 readonly flags=(-std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -pthread
 	'-fsanitize=address,undefined' -fno-sanitize-recover=all
 	-Iinclude -Iinclude/uapi -Ilib/include -Ilib -Iselftests

@@ -20,5 +20,5 @@ gcc -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -fsanitize=address,undefi
 	-fno-sanitize-recover=all -ffunction-sections -Wl,--gc-sections -Iinclude -Iinclude/uapi \
 	-Ilib/include -Ilib -Iselftests -o "$scratch/cases" selftests/native/syslog-cases.c \
 	selftests/common/check.c tools/weir/{syslog_parse,parse_time,local_time}.c \
-	lib/{decimal,error,filter_scan,severity}.c || exit
+	lib/error.c || exit
 run_tests </dev/null

@@ -60,9 +60,11 @@ static bool judges_records(const struct consumption *run)
 	return run->filter || run->until != INT64_MAX;
 }
 
-/* Whether to print @record, which is a whole line, as far as --until and the filter go. */
-static bool passes(struct consumption *run, const struct weir_record *record)
+/* Whether --until and the filter let @view, which is a whole line, be printed. */
+static bool passes(struct consumption *run, const struct record_view *view)
 {
+	const struct weir_record *record = view->record;
+
 	if (record->time > run->until) {
 		time_range_note_late(&run->range, record);
 		run->commits.incomplete = true;
@@ -71,11 +73,13 @@ static bool passes(struct consumption *run, const struct weir_record *record)
 	if (!run->filter)
 		return true;
 	if (run->names.count)
-		name_watch_see(&run->names, record);
-	if (weir_filter_match(run->filter, record))
+		name_watch_see(&run->names, view);
+	if (view->headers ?
+		    weir_filter_match_copy(run->filter, record, view->headers, view->sender) :
+		    weir_filter_match(run->filter, record))
 		return true;
 	if (record->header_count && !is_before_start(run, record))
-		hidden_drops_count(&run->drops, record);
+		hidden_drops_count(&run->drops, view);
 	return false;
 }
 
@@ -84,7 +88,8 @@ static int accept_record(const struct weir_record *record, void *context)
 {
 	struct consumption *run = context;
 
-	return pieces_may_include(&run->pieces, record) || passes(run, record);
+	return pieces_may_include(&run->pieces, record) ||
+	       passes(run, &(struct record_view){ .record = record });
 }
 
 /* A partition's next owner starts at our commit, so what was printed is made safe first. */
@@ -319,10 +324,11 @@ static void print_ended_lines(struct consumption *run)
 	struct split_line *line;
 
 	while ((line = pieces_take(&run->pieces))) {
-		const struct weir_record *record = &line->whole.record;
+		const struct record_view view = split_line_view(line);
+		const struct weir_record *record = view.record;
 
 		if ((is_member(run) || !has_enough(run)) && !is_before_start(run, record) &&
-		    passes(run, record)) {
+		    passes(run, &view)) {
 			split_line_print(line, &run->style, run->sources.names[record->topic]);
 			count_printed(run);
 		}
@@ -342,18 +348,19 @@ static void print_unfinished_lines(struct consumption *run)
 static void take_record(struct consumption *run, const struct weir_record *record)
 {
 	const struct record_style *style = &run->style;
-	bool needs_sender = style->json || style->format || style->detect_logs;
+	bool may_be_piece = pieces_concern(&run->pieces, record);
+	struct record_view view = { .record = record };
 
-	if (pieces_concern(&run->pieces, record) &&
-	    pieces_add(&run->pieces, record, weir_record_sender(record))) {
+	if (may_be_piece || style->json || style->format || style->detect_logs)
+		view.sender = weir_record_sender(record);
+	if (may_be_piece && pieces_add(&run->pieces, &view)) {
 		print_ended_lines(run);
 		return;
 	}
 	/* accept_record() has not judged what might have been a piece. */
-	if (is_before_start(run, record) || (run->pieces.pids && !passes(run, record)))
+	if (is_before_start(run, record) || (run->pieces.pids && !passes(run, &view)))
 		return;
-	print_record(style, record, run->sources.names[record->topic],
-		     needs_sender ? weir_record_sender(record) : NULL);
+	print_record(style, &view, run->sources.names[record->topic]);
 	if (is_member(run))
 		commit_later(run, record, record->offset);
 	count_printed(run);

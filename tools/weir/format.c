@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The tokens that kcat also has mean the same here. */
+#include <weir/sender.h>
+
 #include "command.h"
 #include "format.h"
 #include "parse.h"
 #include "text.h"
-#include "unit.h"
 
 void check_format(const char *format)
 {
@@ -21,12 +22,12 @@ void check_format(const char *format)
 	}
 }
 
-static void print_headers(const struct weir_record *record)
+static void print_headers(const struct record_view *view)
 {
 	struct weir_header header;
 	size_t place = 0;
 
-	for (bool first = true; weir_record_header(record, &place, &header) > 0; first = false) {
+	for (bool first = true; view_next_header(view, &place, &header); first = false) {
 		if (!first)
 			putchar(',');
 		print_bytes(header.name, header.name_length);
@@ -70,9 +71,10 @@ static void print_sender_token(char token, const struct weir_sender *sender)
 	}
 }
 
-static void print_token(char token, const struct weir_record *record, const char *topic,
-			const struct weir_sender *sender)
+static void print_token(char token, const struct record_view *view, const char *topic)
 {
+	const struct weir_record *record = view->record;
+
 	switch (token) {
 	case 's':
 		print_bytes(record->value, record->value_length);
@@ -102,24 +104,23 @@ static void print_token(char token, const struct weir_record *record, const char
 		fputs(time_words(record->time).text, stdout);
 		break;
 	case 'h':
-		print_headers(record);
+		print_headers(view);
 		break;
 	case '%':
 		putchar('%');
 		break;
 	default:
-		print_sender_token(token, sender);
+		print_sender_token(token, view->sender);
 	}
 }
 
-void print_formatted(const char *format, const struct weir_record *record, const char *topic,
-		     const struct weir_sender *sender)
+void print_formatted(const char *format, const struct record_view *view, const char *topic)
 {
 	while (*format) {
 		char byte = take_escaped(&format);
 
 		if (byte == '%')
-			print_token(*format++, record, topic, sender);
+			print_token(*format++, view, topic);
 		else
 			putchar_unlocked(byte);
 	}

@@ -3,11 +3,10 @@
 #ifndef WEIR_FORMAT_TEMPLATE_H
 #define WEIR_FORMAT_TEMPLATE_H
 
-#include <weir.h>
+#include "record_view.h"
 
 /* Ends the program if @format has an unknown token. */
 void check_format(const char *format);
-void print_formatted(const char *format, const struct weir_record *record, const char *topic,
-		     const struct weir_sender *sender);
+void print_formatted(const char *format, const struct record_view *view, const char *topic);
 
 #endif /* WEIR_FORMAT_TEMPLATE_H */

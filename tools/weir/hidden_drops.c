@@ -15,16 +15,16 @@ static uint64_t read_count(const struct weir_header *header)
 	return strtoull(digits, NULL, 10);
 }
 
-void hidden_drops_count(struct hidden_drops *drops, const struct weir_record *record)
+void hidden_drops_count(struct hidden_drops *drops, const struct record_view *view)
 {
 	struct weir_header header;
 	size_t place = 0;
 
-	while (weir_record_header(record, &place, &header) > 0) {
+	while (view_next_header(view, &place, &header)) {
 		if (header.name_length != strlen(WEIR_HEADER_DROPPED) ||
 		    memcmp(header.name, WEIR_HEADER_DROPPED, header.name_length) != 0)
 			continue;
-		drops->records[record->topic] += read_count(&header);
+		drops->records[view->record->topic] += read_count(&header);
 		drops->any = true;
 		return;
 	}

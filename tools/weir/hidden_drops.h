@@ -4,6 +4,7 @@
 #define WEIR_HIDDEN_DROPS_H
 
 #include "command.h"
+#include "record_view.h"
 
 /* Start with zeros. */
 struct hidden_drops {
@@ -13,7 +14,7 @@ struct hidden_drops {
 };
 
 /* For each record that the filter left out. */
-void hidden_drops_count(struct hidden_drops *drops, const struct weir_record *record);
+void hidden_drops_count(struct hidden_drops *drops, const struct record_view *view);
 /* Report those that were counted since the last call. @topics has the names, by number. */
 void hidden_drops_report(struct hidden_drops *drops, const char *const *topics);
 

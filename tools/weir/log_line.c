@@ -3,11 +3,11 @@
 #include <time.h>
 
 #include <weir/pieces.h>
+#include <weir/sender.h>
+#include <weir/severity.h>
 
 #include "log_line.h"
-#include "severity.h"
 #include "text.h"
-#include "unit.h"
 
 /* So that no name can push the true pid out of sight. */
 #define APPLICATION_SHOWN 48
@@ -31,30 +31,30 @@ static const struct level standard_error = { "stderr", NULL };
 static const struct level no_level;
 
 /* Of several with one name the last counts, as in a filter. Its value is NULL if there is none. */
-static struct weir_header find_header(const struct weir_record *record, const char *name)
+static struct weir_header find_header(const struct record_view *view, const char *name)
 {
 	struct weir_header header, found = { 0 };
 	size_t place = 0;
 
-	while (weir_record_header(record, &place, &header) > 0)
+	while (view_next_header(view, &place, &header))
 		if (header.name_length == strlen(name) && !memcmp(header.name, name, strlen(name)))
 			found = header;
 	return found;
 }
 
-bool is_log_record(const struct weir_record *record)
+bool is_log_record(const struct record_view *view)
 {
-	return find_header(record, "severity").value || find_header(record, "stream").value ||
-	       find_header(record, WEIR_HEADER_DROPPED).value;
+	return find_header(view, "severity").value || find_header(view, "stream").value ||
+	       find_header(view, WEIR_HEADER_DROPPED).value;
 }
 
-static const struct level *level_of(const struct weir_record *record)
+static const struct level *level_of(const struct record_view *view)
 {
-	struct weir_header severity = find_header(record, "severity");
-	struct weir_header stream = find_header(record, "stream");
+	struct weir_header severity = find_header(view, "severity");
+	struct weir_header stream = find_header(view, "stream");
 	size_t digit = SIZE_MAX;
 
-	if (find_header(record, WEIR_HEADER_DROPPED).value)
+	if (find_header(view, WEIR_HEADER_DROPPED).value)
 		return &drop_notice;
 	if (severity.value && severity.value_length == 1)
 		digit = *(const uint8_t *)severity.value - (size_t)'0';
@@ -93,9 +93,10 @@ static void print_name(const char *name, size_t length)
 	}
 }
 
-static void print_sender(const struct weir_record *record, const struct weir_sender *sender)
+static void print_sender(const struct record_view *view)
 {
-	struct weir_header application = find_header(record, "application");
+	const struct weir_sender *sender = view->sender;
+	struct weir_header application = find_header(view, "application");
 	size_t length;
 	const char *unit = weir_sender_unit(sender, &length);
 
@@ -133,17 +134,17 @@ static void print_message(const char *text, size_t left)
 	}
 }
 
-void print_log_line(const struct weir_record *record, const char *topic,
-		    const struct weir_sender *sender, bool colour)
+void print_log_line(const struct record_view *view, const char *topic, bool colour)
 {
-	const struct level *level = level_of(record);
+	const struct level *level = level_of(view);
+	const struct weir_record *record = view->record;
 
 	fputs(colour ? FAINT : "", stdout);
 	print_time(record->time);
 	fputs(colour ? PLAIN : "", stdout);
 	if (topic)
 		print_name(topic, strlen(topic));
-	print_sender(record, sender);
+	print_sender(view);
 
 	colour = colour && level->colour;
 	if (level->name)

@@ -4,11 +4,11 @@
 #define WEIR_LOG_LINE_H
 
 #include "command.h"
+#include "record_view.h"
 
 /* Whether it came from weir syslog or weir run, or is a drop notice. */
-bool is_log_record(const struct weir_record *record);
+bool is_log_record(const struct record_view *view);
 /* @topic may be NULL. Always escaped, since a pager may pass it on to a terminal. */
-void print_log_line(const struct weir_record *record, const char *topic,
-		    const struct weir_sender *sender, bool colour);
+void print_log_line(const struct record_view *view, const char *topic, bool colour);
 
 #endif /* WEIR_LOG_LINE_H */

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <weir/pieces.h>
 
-#include "filter.h"
 #include "name_watch.h"
-#include "severity.h"
 
 /* Comparing spellings is slow, so only so many records' headers are candidates. */
 #define SUGGESTING_RECORDS 256
@@ -25,36 +23,37 @@ static void consider(struct unseen_name *unseen, const char *name, size_t length
 	}
 }
 
-static void add_name(struct name_watch *watch, const struct weir_value *name)
+static void add_name(struct name_watch *watch, const struct weir_header *header)
 {
 	static const char *const fields[] = { "value", "size",	 "time", "partition", "offset",
 					      "comm",  "cgroup", "unit", "attested",  "relayed" };
 	struct unseen_name *unseen;
 
 	/* weir's own headers, such as that of a drop notice, are asked for just in case. */
-	if (weir_header_starts_with(name->text, name->length, "weir."))
+	if (weir_header_starts_with(header->name, header->name_length, "weir."))
 		return;
 	for (size_t i = 0; i < watch->count; i++)
-		if (is_text(watch->unseen[i].name, name->text, name->length))
+		if (is_text(watch->unseen[i].name, header->name, header->name_length))
 			return;
 	unseen = APPEND(watch->unseen, watch->count);
-	*unseen = (struct unseen_name){ .name = must(strndup(name->text, name->length)) };
+	*unseen = (struct unseen_name){ .name = must(strndup(header->name, header->name_length)) };
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		consider(unseen, fields[i], strlen(fields[i]));
 }
 
 void name_watch_start(struct name_watch *watch, const struct weir_filter *filter)
 {
-	*watch = (struct name_watch){ 0 };
-	for (uint32_t i = 0; filter && i < filter->operand_count; i++) {
-		const struct weir_value *value = &filter->operands[i].value;
+	struct weir_header header;
+	size_t place = 0;
 
-		if (filter->operands[i].field == WEIR_FIELD_HEADER)
-			add_name(watch, value);
-		else if (value->severity && value->type == WEIR_TYPE_TEXT)
+	*watch = (struct name_watch){ 0 };
+	while (filter && weir_filter_header(filter, &place, &header) > 0) {
+		if (!header.value)
+			add_name(watch, &header);
+		else
 			*APPEND(watch->unseen, watch->count) = (struct unseen_name){
-				.name = must(strdup(WEIR_HEADER_SEVERITY)),
-				.value = must(strndup(value->text, value->length)),
+				.name = must(strndup(header.name, header.name_length)),
+				.value = must(strndup(header.value, header.value_length)),
 			};
 	}
 }
@@ -69,13 +68,13 @@ static void forget(struct name_watch *watch, size_t index)
 	memmove(unseen, unseen + 1, (--watch->count - index) * sizeof(*unseen));
 }
 
-void name_watch_see(struct name_watch *watch, const struct weir_record *record)
+void name_watch_see(struct name_watch *watch, const struct record_view *view)
 {
 	struct weir_header header;
 	size_t place = 0;
 
 	watch->records++;
-	while (watch->count && weir_record_header(record, &place, &header) > 0) {
+	while (watch->count && view_next_header(view, &place, &header)) {
 		for (size_t i = watch->count; i--;) {
 			struct unseen_name *unseen = &watch->unseen[i];
 

@@ -6,6 +6,7 @@
 #include <weir-filter.h>
 
 #include "command.h"
+#include "record_view.h"
 
 struct unseen_name {
 	char *name;
@@ -24,7 +25,7 @@ struct name_watch {
 /* @filter may be NULL. */
 void name_watch_start(struct name_watch *watch, const struct weir_filter *filter);
 /* For each record that the filter looks at. */
-void name_watch_see(struct name_watch *watch, const struct weir_record *record);
+void name_watch_see(struct name_watch *watch, const struct record_view *view);
 /* Mention what none of the records had, once. Does nothing while there has been no record. */
 void name_watch_report(struct name_watch *watch);
 /* Reports, and frees it. */

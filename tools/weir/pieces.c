@@ -3,6 +3,7 @@
 
 #include <weir/pieces.h>
 
+#include "message.h"
 #include "pieces.h"
 
 /* A writer need never end its line. Past either limit, the oldest is given as far as it got. */
@@ -42,15 +43,15 @@ static bool same_sender(const struct weir_sender *a, const struct weir_sender *b
 	       same_bytes(a->boot_id, BOOT_ID_SIZE, b->boot_id, BOOT_ID_SIZE);
 }
 
-static bool next_mark(const struct weir_record *record, size_t *place, struct weir_header *header)
+static bool next_mark(const struct record_view *view, size_t *place, struct weir_header *header)
 {
-	while (weir_record_header(record, place, header) > 0)
+	while (view_next_header(view, place, header))
 		if (weir_header_marks_line(header->name, header->name_length))
 			return true;
 	return false;
 }
 
-static bool same_headers(const struct weir_record *a, const struct weir_record *b)
+static bool same_headers(const struct record_view *a, const struct record_view *b)
 {
 	size_t a_place = 0, b_place = 0;
 	struct weir_header x, y;
@@ -65,22 +66,23 @@ static bool same_headers(const struct weir_record *a, const struct weir_record *
 
 static bool is_in(const struct split_line *line, uint32_t topic, uint32_t partition)
 {
-	return line->whole.record.topic == topic && line->whole.record.partition == partition;
+	return line->whole.topic == topic && line->whole.partition == partition;
 }
 
 /* Also marks the partition's other lines as overtaken. */
-static struct split_line *find_line(const struct pieces *pieces, const struct weir_record *record,
-				    const struct weir_sender *sender)
+static struct split_line *find_line(const struct pieces *pieces, const struct record_view *view)
 {
+	const struct weir_record *record = view->record;
 	struct split_line *found = NULL;
 
 	for (size_t i = 0; i < pieces->count; i++) {
 		struct split_line *line = pieces->lines[i];
+		const struct record_view whole = split_line_view(line);
 
 		if (line->ended || !is_in(line, record->topic, record->partition))
 			continue;
 		line->reached = record->offset;
-		if (same_sender(&line->sender, sender) && same_headers(&line->whole.record, record))
+		if (same_sender(whole.sender, view->sender) && same_headers(&whole, view))
 			found = line;
 		else
 			line->overtaken = true;
@@ -94,49 +96,69 @@ static void charge(struct pieces *pieces, struct split_line *line, size_t bytes)
 	pieces->memory += bytes;
 }
 
-/* The sender is read from the batch, here and by a filter, so that is kept too. */
-static struct split_line *begin_line(struct pieces *pieces, const struct weir_slot *slot,
-				     const struct weir_sender *sender)
+static struct split_line *begin_line(struct pieces *pieces, const struct record_view *view)
 {
-	struct split_line *line = must(calloc(1, sizeof(*line)));
+	const struct weir_sender *sender = view->sender;
+	size_t size = sizeof(struct split_line) + sender->comm_length + sender->cgroup_length +
+		      BOOT_ID_SIZE;
+	struct split_line *line = must(calloc(1, size));
+	char *to = line->sender_bytes;
 
-	line->batch = memcpy(must(malloc(slot->batch_length)), slot->batch, slot->batch_length);
-	line->reached = slot->record.offset;
-	line->whole = *slot;
-	line->whole.batch = line->batch;
-	line->whole.record.value_length = 0;
-	weir_slot_sender(&line->whole, !sender->attested && !sender->relayed, &line->sender);
-	charge(pieces, line, slot->batch_length);
+	line->reached = view->record->offset;
+	line->whole = *view->record;
+	line->whole.value_length = 0;
+	line->sender = *sender;
+	line->sender.comm = keep_bytes(&to, sender->comm, sender->comm_length);
+	line->sender.cgroup = keep_bytes(&to, sender->cgroup, sender->cgroup_length);
+	line->sender.boot_id = keep_bytes(&to, sender->boot_id, BOOT_ID_SIZE);
+	charge(pieces, line, size);
 	*APPEND(pieces->lines, pieces->count) = line;
 	return line;
 }
 
-static void keep_piece(struct pieces *pieces, struct split_line *line, const struct weir_slot *slot)
+/* Each length is read once, since a direct producer can change it. Returns the memory taken. */
+static size_t copy_extras(struct piece *piece, const struct record_view *view)
 {
-	size_t size = slot->headers_length + slot->record.key_length;
+	struct weir_record *record = &piece->record;
+	struct weir_header *headers = must(calloc(record->header_count + 1, sizeof(*headers)));
+	size_t size = record->key_length, place = 0, count = 0;
+	char *to;
+
+	for (; count < record->header_count && view_next_header(view, &place, &headers[count]);
+	     count++)
+		size += headers[count].name_length + headers[count].value_length;
+	to = piece->extras = must(malloc(size + 1));
+	record->key = keep_bytes(&to, record->key, record->key_length);
+	for (struct weir_header *header = headers; header < headers + count; header++) {
+		header->name = keep_bytes(&to, header->name, header->name_length);
+		header->value = keep_bytes(&to, header->value, header->value_length);
+	}
+	piece->headers = headers;
+	record->header_count = count;
+	return size + count * sizeof(*headers);
+}
+
+static void keep_piece(struct pieces *pieces, struct split_line *line,
+		       const struct record_view *view)
+{
 	struct piece *piece;
 
-	/* Doubles at each power of two. */
+	/* The array doubles at each power of two. */
 	if (!(line->count & (line->count - 1)))
 		line->pieces =
 			must(reallocarray(line->pieces, 2 * line->count + 1, sizeof(*piece)));
 	piece = &line->pieces[line->count++];
-	*piece = (struct piece){ *slot, must(malloc(size + 1)) };
-	piece->slot.headers = piece->extras;
-	if (slot->headers_length)
-		memcpy(piece->extras, slot->headers, slot->headers_length);
-	if (slot->record.key)
-		piece->slot.record.key = memcpy(piece->extras + slot->headers_length,
-						slot->record.key, slot->record.key_length);
-	line->whole.headers = line->pieces->slot.headers;
-	line->whole.record.key = line->pieces->slot.record.key;
-	charge(pieces, line, sizeof(*piece) + size + slot->record.value_length);
+	piece->record = *view->record;
+	charge(pieces, line,
+	       sizeof(*piece) + copy_extras(piece, view) + view->record->value_length);
+	line->whole.key = line->pieces->record.key;
+	line->whole.header_count = line->pieces->record.header_count;
 }
 
 static void extend_value(struct split_line *line, const struct weir_record *record)
 {
 	const uint32_t ending = WEIR_CONTINUED | WEIR_UNTERMINATED;
-	struct weir_record *whole = &line->whole.record;
+	struct weir_record *whole = &line->whole;
 	size_t length = whole->value_length + record->value_length;
 
 	if (length >= line->capacity) {
@@ -151,16 +173,15 @@ static void extend_value(struct split_line *line, const struct weir_record *reco
 	whole->flags |= marks_a_hole(record) ? WEIR_CONTINUED : record->flags & ending;
 }
 
-bool pieces_add(struct pieces *pieces, const struct weir_record *record,
-		const struct weir_sender *sender)
+bool pieces_add(struct pieces *pieces, const struct record_view *view)
 {
-	const struct weir_slot *slot = (const struct weir_slot *)record;
-	struct split_line *line = find_line(pieces, record, sender);
+	const struct weir_record *record = view->record;
+	struct split_line *line = find_line(pieces, view);
 
 	if (!line && !(record->flags & WEIR_CONTINUED))
 		return false;
-	line = line ?: begin_line(pieces, slot, sender);
-	keep_piece(pieces, line, slot);
+	line = line ?: begin_line(pieces, view);
+	keep_piece(pieces, line, view);
 	extend_value(line, record);
 	line->grew_at = steady_time();
 	line->ended = !(record->flags & WEIR_CONTINUED);
@@ -202,7 +223,7 @@ uint64_t pieces_first_held(const struct pieces *pieces, const struct weir_record
 {
 	for (size_t i = 0; i < pieces->count; i++)
 		if (is_in(pieces->lines[i], record->topic, record->partition))
-			return pieces->lines[i]->whole.record.offset;
+			return pieces->lines[i]->whole.offset;
 	return UINT64_MAX;
 }
 
@@ -214,48 +235,47 @@ void pieces_free(struct pieces *pieces)
 	*pieces = (struct pieces){ 0 };
 }
 
-/* A copy has one sender for all lines, so the next would be joined to one that has no end. */
-static void print_hole(const struct split_line *line, const struct record_style *style,
-		       const char *topic)
-{
-	struct weir_slot slot = line->pieces[line->count - 1].slot;
-
-	slot.record.value = "";
-	slot.record.value_length = 0;
-	slot.record.flags = (slot.record.flags & ~WEIR_CONTINUED) | WEIR_UNTERMINATED;
-	print_record(style, &slot.record, topic, &line->sender);
-}
-
 void split_line_print(const struct split_line *line, const struct record_style *style,
 		      const char *topic)
 {
+	struct record_view view = split_line_view(line);
+	struct weir_record piece = { 0 };
 	const char *value = line->value;
 
 	if (!style->json) {
-		print_record(style, &line->whole.record, topic, &line->sender);
-		/* Its newline may have gone with the rest, and the next line is not its end. */
+		print_record(style, &view, topic);
+		/* The newline may have been dropped too, and the next line must not run on from this. */
 		if (style->raw && marks_a_hole(split_line_last(line)))
 			putchar(style->separator);
 		return;
 	}
+	view.record = &piece;
 	for (size_t i = 0; i < line->count; i++) {
-		struct weir_slot slot = line->pieces[i].slot;
-
-		if (slot.record.value)
-			slot.record.value = value;
-		value += slot.record.value_length;
-		print_record(style, &slot.record, topic, &line->sender);
+		piece = line->pieces[i].record;
+		piece.value = piece.value ? value : NULL;
+		value += piece.value_length;
+		view.headers = line->pieces[i].headers;
+		print_record(style, &view, topic);
 	}
-	if (split_line_last(line)->flags & WEIR_CONTINUED)
-		print_hole(line, style, topic);
+	if (!(piece.flags & WEIR_CONTINUED))
+		return;
+	/*
+	 * End an unfinished line with an empty piece. A topic that is fed this JSON has one sender
+	 * for all lines, so its readers would otherwise join the next line to this one.
+	 */
+	piece.value = "";
+	piece.value_length = 0;
+	piece.flags = (piece.flags & ~WEIR_CONTINUED) | WEIR_UNTERMINATED;
+	print_record(style, &view, topic);
 }
 
 void split_line_free(struct split_line *line)
 {
-	while (line->count)
-		free(line->pieces[--line->count].extras);
+	while (line->count--) {
+		free(line->pieces[line->count].headers);
+		free(line->pieces[line->count].extras);
+	}
 	free(line->pieces);
-	free(line->batch);
 	free(line->value);
 	free(line);
 }

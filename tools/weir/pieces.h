@@ -3,18 +3,18 @@
 #ifndef WEIR_JOIN_PIECES_H
 #define WEIR_JOIN_PIECES_H
 
-#include "cursor.h"
 #include "print.h"
 
 struct piece {
-	/* Its value is in the line's, and its key and headers are in @extras. */
-	struct weir_slot slot;
-	uint8_t *extras;
+	/* Its value is in the line's. Its key, and its headers' names and values, are in @extras. */
+	struct weir_record record;
+	struct weir_header *headers;
+	char *extras;
 };
 
 struct split_line {
-	/* As one record, with the first piece's place, time and headers. A filter can match it. */
-	struct weir_slot whole;
+	/* The line as one record, with the first piece's offset, time and key. */
+	struct weir_record whole;
 	struct weir_sender sender;
 	struct piece *pieces;
 	size_t count;
@@ -24,11 +24,11 @@ struct split_line {
 	uint64_t reached;
 
 	bool ended;
-	uint8_t *batch;
 	char *value;
 	size_t capacity;
 	size_t memory;
 	int64_t grew_at; /* by steady_time() */
+	char sender_bytes[]; /* what @sender points to */
 };
 
 /* Start with zeros. */
@@ -48,9 +48,8 @@ struct pieces {
 bool pieces_may_include(struct pieces *pieces, const struct weir_record *record);
 void pieces_end_batch(struct pieces *pieces);
 
-/* Keeps a copy of the lent @record if it is a piece. False if it is a whole line. */
-bool pieces_add(struct pieces *pieces, const struct weir_record *record,
-		const struct weir_sender *sender);
+/* Keeps a copy of @view, which needs its sender, if it is a piece. False if it is a whole line. */
+bool pieces_add(struct pieces *pieces, const struct record_view *view);
 /* Expect no more of the lines in a partition; WEIR_ALL_PARTITIONS stands for every topic's. */
 void pieces_give_up(struct pieces *pieces, uint32_t topic, uint32_t partition);
 /* Likewise for those that have not grown since @since, by steady_time(). */
@@ -66,9 +65,14 @@ void split_line_print(const struct split_line *line, const struct record_style *
 		      const char *topic);
 void split_line_free(struct split_line *line);
 
+static inline struct record_view split_line_view(const struct split_line *line)
+{
+	return (struct record_view){ &line->whole, line->pieces->headers, &line->sender };
+}
+
 static inline const struct weir_record *split_line_last(const struct split_line *line)
 {
-	return &line->pieces[line->count - 1].slot.record;
+	return &line->pieces[line->count - 1].record;
 }
 
 /* This stands where a line's next piece was dropped. */

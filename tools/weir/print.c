@@ -24,22 +24,24 @@ void check_style(const struct record_style *style)
 		usage_error("--json and --format go neither together nor with --raw or -0");
 }
 
-static bool wants_log_line(const struct record_style *style, const struct weir_record *record)
+static bool wants_log_line(const struct record_style *style, const struct record_view *view)
 {
 	if (style->format)
 		return !strcmp(style->format, "log");
-	return style->detect_logs && is_log_record(record);
+	return style->detect_logs && is_log_record(view);
 }
 
-void print_record(const struct record_style *style, const struct weir_record *record,
-		  const char *topic, const struct weir_sender *sender)
+void print_record(const struct record_style *style, const struct record_view *view,
+		  const char *topic)
 {
+	const struct weir_record *record = view->record;
+
 	if (style->json) {
-		print_json(record_json(record, topic, sender));
-	} else if (wants_log_line(style, record)) {
-		print_log_line(record, style->hide_topic ? NULL : topic, sender, style->colour);
+		print_json(record_json(view, topic));
+	} else if (wants_log_line(style, view)) {
+		print_log_line(view, style->hide_topic ? NULL : topic, style->colour);
 	} else if (style->format) {
-		print_formatted(style->format, record, topic, sender);
+		print_formatted(style->format, view, topic);
 	} else {
 		print_bytes(record->value, record->value_length);
 		if (!style->raw || !(record->flags & (WEIR_CONTINUED | WEIR_UNTERMINATED)))

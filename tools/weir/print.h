@@ -4,6 +4,7 @@
 #define WEIR_PRINT_H
 
 #include "command.h"
+#include "record_view.h"
 
 struct record_style {
 	const char *format;
@@ -21,8 +22,8 @@ struct record_style {
 void set_format(struct record_style *style, const char *text);
 /* Ends the program if the options contradict each other. */
 void check_style(const struct record_style *style);
-/* Only JSON, a format and @detect_logs look at @sender. */
-void print_record(const struct record_style *style, const struct weir_record *record,
-		  const char *topic, const struct weir_sender *sender);
+/* Only JSON, a format and @detect_logs need the sender. */
+void print_record(const struct record_style *style, const struct record_view *view,
+		  const char *topic);
 
 #endif /* WEIR_PRINT_H */

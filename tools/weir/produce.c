@@ -8,8 +8,8 @@
 
 #include <weir/format.h>
 
-#include "encode.h"
 #include "lines.h"
+#include "message.h"
 #include "overwritten.h"
 #include "parse.h"
 #include "record_json.h"
@@ -323,11 +323,15 @@ static bool is_blank_after_bom(struct line *line)
 	return true;
 }
 
+static bool fits(const struct production *run, const struct weir_message *message)
+{
+	return message_extras_length(message) + message->value_length <= run->info.max_record;
+}
+
 static int send_parsed(struct production *run, struct parsed_message *parsed, uint64_t number)
 {
 	struct weir_message *message = &parsed->message;
 	bool in_split_line = run->after_piece || message->flags & WEIR_CONTINUED;
-	struct weir_draft draft;
 
 	if (message->flags & WEIR_CONTINUED && is_queue(run))
 		return fail("%s: line %" PRIu64
@@ -341,9 +345,9 @@ static int send_parsed(struct production *run, struct parsed_message *parsed, ui
 	for (size_t i = 0; i < run->common.header_count; i++)
 		add_parsed_header(parsed, &run->headers[i]);
 	/* A full record, as every piece is, must still fit a topic with the original's limit. */
-	if (parsed->kept_timestamp && weir_draft_measure(&draft, message, run->info.max_record)) {
+	if (parsed->kept_timestamp && !fits(run, message)) {
 		message->flags &= ~WEIR_HAS_EVENT_TIME;
-		run->untimed += !weir_draft_measure(&draft, message, run->info.max_record);
+		run->untimed += fits(run, message);
 	}
 	run->after_piece = message->flags & WEIR_CONTINUED;
 	if (run->common.flags & WEIR_TO_PARTITION) {

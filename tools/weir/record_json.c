@@ -2,36 +2,37 @@
 /* What consume --json prints and produce --json reads. */
 #include <resolv.h>
 
+#include <weir/sender.h>
+
 #include "parse.h"
 #include "record_json.h"
-#include "unit.h"
 
-static json_t *header_pairs(const struct weir_record *record)
+static json_t *header_pairs(const struct record_view *view)
 {
 	json_t *pairs = must(json_array());
 	struct weir_header header;
 	size_t place = 0;
 
-	while (weir_record_header(record, &place, &header) > 0)
+	while (view_next_header(view, &place, &header))
 		json_push(pairs, json_pack("[oo]", json_bytes(header.name, header.name_length),
 					   json_bytes(header.value, header.value_length)));
 	return pairs;
 }
 
 /* An object where it loses nothing. Many parsers, Jansson's too, refuse NUL in a name. */
-static json_t *headers_json(const struct weir_record *record)
+static json_t *headers_json(const struct record_view *view)
 {
 	json_t *object = must(json_object());
 	struct weir_header header;
 	size_t place = 0;
 
-	while (weir_record_header(record, &place, &header) > 0) {
+	while (view_next_header(view, &place, &header)) {
 		if (memchr(header.name, 0, header.name_length) ||
 		    json_object_getn(object, header.name, header.name_length) ||
 		    json_object_setn_new(object, header.name, header.name_length,
 					 json_bytes(header.value, header.value_length))) {
 			json_decref(object);
-			return header_pairs(record);
+			return header_pairs(view);
 		}
 	}
 	return object;
@@ -54,9 +55,9 @@ static json_t *sender_json(const struct weir_sender *sender)
 	return object;
 }
 
-json_t *record_json(const struct weir_record *record, const char *topic,
-		    const struct weir_sender *sender)
+json_t *record_json(const struct record_view *view, const char *topic)
 {
+	const struct weir_record *record = view->record;
 	json_t *object = must(json_object());
 
 	json_put(object, "topic", json_string(topic));
@@ -67,12 +68,12 @@ json_t *record_json(const struct weir_record *record, const char *topic,
 		json_put(object, "event_time", json_string(time_words(record->event_time).text));
 	json_put(object, "key", json_bytes(record->key, record->key_length));
 	json_put(object, "value", json_bytes(record->value, record->value_length));
-	json_put(object, "headers", headers_json(record));
+	json_put(object, "headers", headers_json(view));
 	if (record->flags & WEIR_CONTINUED)
 		json_put(object, "continued", json_true());
 	if (record->flags & WEIR_UNTERMINATED)
 		json_put(object, "unterminated", json_true());
-	json_put(object, "sender", sender_json(sender));
+	json_put(object, "sender", sender_json(view->sender));
 	return object;
 }
 

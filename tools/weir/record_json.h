@@ -4,10 +4,10 @@
 #define WEIR_RECORD_JSON_H
 
 #include "command.h"
+#include "record_view.h"
 #include "text.h"
 
-json_t *record_json(const struct weir_record *record, const char *topic,
-		    const struct weir_sender *sender);
+json_t *record_json(const struct record_view *view, const char *topic);
 
 struct parsed_message {
 	/* Points into the next two. It has WEIR_TO_PARTITION if the object names one. */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* One look at the store, its topics, their groups and their senders. */
 
+#include <weir/sender.h>
+
 #include "membership.h"
 #include "survey.h"
-#include "unit.h"
 
 static void sort(void *array, size_t count, size_t size, int (*order)(const void *, const void *))
 {

@@ -6,7 +6,7 @@
 
 #include <weir/pieces.h>
 
-#include "encode.h"
+#include "message.h"
 #include "syslog_outlet.h"
 
 #define NOTICE_INTERVAL_NS NS_PER_SECOND
@@ -224,23 +224,9 @@ static void tell_losses(struct outlet *outlet)
 /* What a record with @message's headers has left for its value. */
 static size_t room_beside(const struct outlet *outlet, const struct weir_message *message)
 {
-	struct weir_message empty = *message;
-	struct weir_draft draft;
+	uint64_t extras = message_extras_length(message);
 
-	empty.value_length = 0;
-	if (weir_draft_measure(&draft, &empty, outlet->max_record))
-		return 0;
-	return outlet->max_record - weir_draft_extras_length(&draft);
-}
-
-static const void *keep_bytes(char **to, const void *bytes, size_t length)
-{
-	char *kept = *to;
-
-	if (!bytes)
-		return NULL;
-	*to = mempcpy(kept, bytes, length);
-	return kept;
+	return outlet->max_record - MIN(extras, outlet->max_record);
 }
 
 /* Readers would otherwise join the sender's next message to the pieces that were stored. */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each take_*() either takes its part whole, or leaves it to be the start of the message. */
+#include <weir/severity.h>
+
 #include "command.h"
 #include "local_time.h"
 #include "parse.h"
-#include "severity.h"
 #include "syslog_parse.h"
 
 #define PRIORITY_MAX 191

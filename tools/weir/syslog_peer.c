@@ -7,8 +7,9 @@
 
 #include <linux/weir_format.h>
 
+#include <weir/sender.h>
+
 #include "syslog_peer.h"
-#include "unit.h"
 
 #define SIGHTINGS 64
 #define JOURNALD "systemd-journald"

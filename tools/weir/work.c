@@ -544,15 +544,16 @@ static void work(struct worker *worker, int fd)
 
 static int passes_filter(const struct weir_record *record, void *context)
 {
+	const struct record_view view = { .record = record };
 	struct worker *worker = context;
 
-	name_watch_see(&worker->names, record);
+	name_watch_see(&worker->names, &view);
 	if (weir_filter_match(worker->filter, record)) {
 		worker->matched++;
 		return 1;
 	}
 	worker->passed_over++;
-	hidden_drops_count(&worker->drops, record);
+	hidden_drops_count(&worker->drops, &view);
 	return 0;
 }
 

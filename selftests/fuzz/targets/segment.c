@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A .log file, read by the validator alone and by the library's cursor, which must agree. */
+#include <weir/sender.h>
+
 #include "fuzz/loan.h"
-#include "unit.h"
 
 SEALS_ITS_INPUT;
 

@@ -11,13 +11,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base.h"
+#include <weir/env.h>
+
 #include "end.h"
 
 #define RING_BYTES (8UL << 20)
 #define HELD (1ULL << 63)
 #define USUAL_SIZE 128
 #define AHEAD 1024
+#define CACHE_LINE 64
 
 struct ring {
 	_Alignas(128) uint64_t tail;
@@ -69,10 +71,22 @@ static __always_inline void swap_tail(struct ring *ring, uint64_t from, uint64_t
 		failed(-EBUSY, "a second sender");
 }
 
+static __always_inline void fetch_line(const uint8_t *at, bool to_write)
+{
+	if (!to_write)
+		__builtin_prefetch(at);
+	else
+#ifdef __x86_64__
+		__asm__ __volatile__("prefetchw (%0)" : : "r"(at));
+#else
+		__builtin_prefetch(at, 1);
+#endif
+}
+
 static __always_inline void fetch(struct ring *ring, uint64_t at, bool to_write)
 {
-	weir_prefetch((uint8_t *)ring->bytes + at % RING_BYTES, to_write);
-	weir_prefetch((uint8_t *)ring->bytes + at % RING_BYTES + WEIR_CACHE_LINE, to_write);
+	fetch_line((uint8_t *)ring->bytes + at % RING_BYTES, to_write);
+	fetch_line((uint8_t *)ring->bytes + at % RING_BYTES + CACHE_LINE, to_write);
 }
 
 static __always_inline void send_sized(struct outlet *outlet, struct turn *turn, uint64_t count,

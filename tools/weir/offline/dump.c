@@ -4,10 +4,11 @@
 #include <limits.h>
 #include <sys/resource.h>
 
+#include <weir/sender.h>
+
 #include "../parse.h"
 #include "../pieces.h"
 #include "../print.h"
-#include "cursor.h"
 #include "list.h"
 #include "reader.h"
 
@@ -121,43 +122,57 @@ static void print_ended_lines(const struct dump *run, struct pieces *pieces)
 	struct split_line *line;
 
 	while ((line = pieces_take(pieces))) {
-		split_line_print(line, &run->style,
-				 run->logs[line->whole.record.topic].topic->name);
+		split_line_print(line, &run->style, run->logs[line->whole.topic].topic->name);
 		split_line_free(line);
 	}
+}
+
+/* Never NULL. They last until the next call. */
+static const struct weir_header *list_headers(const struct weir_record_view *stored)
+{
+	static struct blob list;
+	struct weir_span rest = stored->headers;
+	struct weir_header_view header;
+	struct weir_header *headers;
+
+	list.size = 0;
+	headers = blob_add(&list, NULL, stored->header_count * sizeof(*headers));
+	for (uint32_t i = 0; i < stored->header_count && weir_header_next(&rest, &header); i++)
+		headers[i] = (struct weir_header){ (const char *)header.name, header.name_length,
+						   header.value, header.value_length };
+	return headers;
 }
 
 static void print_batch(const struct dump *run, struct pieces *pieces, const struct reader *reader)
 {
 	const struct weir_batch_view *batch = &reader->scan.batch;
 	const struct stored_topic *topic = reader->log->topic;
-	struct weir_slot slot = { .batch = reader->scan.bytes, .batch_length = batch->length };
 	struct weir_span records = reader->parts.records;
-	struct weir_record_view view;
+	struct weir_record_view stored;
 	struct weir_sender sender;
 
-	weir_slot_sender(&slot, topic->config.flags & WEIR_TOPIC_DIRECT, &sender);
-	for (uint64_t offset = batch->offset; weir_record_next(&records, &view); offset++) {
-		slot.record = (struct weir_record){
-			.value = view.value,
-			.value_length = view.value_length,
-			.key = view.key,
-			.key_length = view.key_length,
+	weir_batch_sender(reader->scan.bytes, batch->length,
+			  topic->config.flags & WEIR_TOPIC_DIRECT, &sender);
+	for (uint64_t offset = batch->offset; weir_record_next(&records, &stored); offset++) {
+		const struct weir_record record = {
+			.value = stored.value,
+			.value_length = stored.value_length,
+			.key = stored.key,
+			.key_length = stored.key_length,
 			.offset = offset,
 			.time = (int64_t)batch->time,
-			.event_time = view.event_time,
+			.event_time = stored.event_time,
 			.topic = reader->log - run->logs,
 			.partition = reader->partition,
-			.flags = view.flags,
-			.header_count = view.header_count,
+			.flags = stored.flags,
+			.header_count = stored.header_count,
 		};
-		slot.headers = view.headers.at;
-		slot.headers_length = view.headers.left;
-		if (pieces_concern(pieces, &slot.record) &&
-		    pieces_add(pieces, &slot.record, &sender))
+		const struct record_view view = { &record, list_headers(&stored), &sender };
+
+		if (pieces_concern(pieces, &record) && pieces_add(pieces, &view))
 			print_ended_lines(run, pieces);
 		else
-			print_record(&run->style, &slot.record, topic->name, &sender);
+			print_record(&run->style, &view, topic->name);
 	}
 }
 

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A record with its headers and its sender. libweir can parse those only for a record that a
+ * consumer has lent, so one that is joined from pieces or read from a file brings its own.
+ */
+#ifndef WEIR_RECORD_VIEW_H
+#define WEIR_RECORD_VIEW_H
+
+#include <stdbool.h>
+
+#include <weir.h>
+
+struct record_view {
+	const struct weir_record *record;
+	/* NULL for a lent record. Otherwise there are @record->header_count. */
+	const struct weir_header *headers;
+	/* May be NULL for a lent record, where nothing is going to print it. */
+	const struct weir_sender *sender;
+};
+
+/* Start with *@place at 0. False after the last. */
+static inline bool view_next_header(const struct record_view *view, size_t *place,
+				    struct weir_header *header)
+{
+	if (!view->headers)
+		return weir_record_header(view->record, place, header) > 0;
+	if (*place == view->record->header_count)
+		return false;
+	*header = view->headers[(*place)++];
+	return true;
+}
+
+#endif /* WEIR_RECORD_VIEW_H */
