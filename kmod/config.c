@@ -10,10 +10,9 @@
 #include "config.h"
 #include "topic.h"
 
-#define DEFAULT_SIZE SZ_256M
-#define DEFAULT_MAX_RECORD SZ_1M
+#define given(change, attribute) ((change)->given & BIT_ULL(WEIR_A_TOPIC_##attribute))
 
-#define given(change, attribute) ((change)->given & BIT(WEIR_A_TOPIC_##attribute))
+static_assert(WEIR_A_TOPIC_MAX < BITS_PER_TYPE(u64), "weir_change has a bit for each attribute");
 
 int weir_refuse(struct weir_reason *why, int err, const char *format, ...)
 {
@@ -116,34 +115,9 @@ static int apply(struct weir_config *config, const struct weir_change *change,
 	if (given(change, GRANT) && apply_grants(config, change, why))
 		return -EINVAL;
 	config->flags = (config->flags & ~change->flags_mask) | (to->flags & change->flags_mask);
-	if (given(change, SIZE))
-		config->size = to->size;
-	if (given(change, RETAIN_MS))
-		config->retain_ms = to->retain_ms;
-	if (given(change, WHEN_FULL))
-		config->when_full = to->when_full;
-	if (given(change, PARTITIONS))
-		config->partitions = to->partitions;
-	if (given(change, MAX_RECORD))
-		config->max_record = to->max_record;
-	if (given(change, FLUSH_MS))
-		config->flush_ms = to->flush_ms;
-	if (given(change, STALL_MS))
-		config->stall_ms = to->stall_ms;
-	if (given(change, UID))
-		config->uid = to->uid;
-	if (given(change, GID))
-		config->gid = to->gid;
-	if (given(change, MODE))
-		config->mode = to->mode;
-	if (given(change, RATE))
-		config->rate = to->rate;
-	if (given(change, BURST))
-		config->burst = to->burst;
-	if (given(change, MIN_IN_SYNC))
-		config->min_in_sync = to->min_in_sync;
-	if (given(change, LAG_MS))
-		config->lag_ms = to->lag_ms;
+	weir_for_each_number(number)
+		if (change->given & BIT_ULL(number->attribute))
+			weir_number_set(number, config, weir_number_get(number, to));
 	return apply_holds(config, change, why);
 }
 
@@ -179,23 +153,14 @@ static int check_request(const struct weir_config *config, u64 old_size,
 int weir_config_new(struct weir_config *config, const struct weir_change *change,
 		    struct weir_reason *why)
 {
-	*config = (struct weir_config){
-		.size = DEFAULT_SIZE,
-		.partitions = 1,
-		.max_record = DEFAULT_MAX_RECORD,
-		.flush_ms = 1000,
-		.stall_ms = 250,
-		.mode = 0660,
-		.min_in_sync = 1,
-		.lag_ms = 10000,
-	};
+	*config = weir_config_defaults();
 	if (apply(config, change, why))
 		return -EINVAL;
 
 	/* Whichever of the two was left out makes room for the other. */
 	if (!given(change, MAX_RECORD) && config->partitions)
 		config->max_record = clamp_t(u64, weir_config_budget(config) / 8,
-					     WEIR_BUDGET_MIN / 8, DEFAULT_MAX_RECORD);
+					     WEIR_BUDGET_MIN / 8, config->max_record);
 	if (!given(change, SIZE))
 		config->size = max(config->size,
 				   4 * weir_config_record_room(config) * config->partitions);
@@ -225,20 +190,17 @@ void weir_topic_configure(struct weir_topic *topic, const struct weir_config *co
 
 	WRITE_ONCE(topic->budget, weir_config_budget(config));
 	WRITE_ONCE(topic->segment_size, weir_config_segment_size(config));
-	WRITE_ONCE(live->size, config->size);
-	WRITE_ONCE(live->retain_ms, config->retain_ms);
 	WRITE_ONCE(live->flags, config->flags);
-	WRITE_ONCE(live->when_full, config->when_full);
-	WRITE_ONCE(live->max_record, config->max_record);
-	WRITE_ONCE(live->flush_ms, config->flush_ms);
-	WRITE_ONCE(live->stall_ms, config->stall_ms);
-	WRITE_ONCE(live->uid, config->uid);
-	WRITE_ONCE(live->gid, config->gid);
-	WRITE_ONCE(live->mode, config->mode);
-	WRITE_ONCE(live->rate, config->rate);
-	WRITE_ONCE(live->burst, config->burst);
-	WRITE_ONCE(live->min_in_sync, config->min_in_sync);
-	WRITE_ONCE(live->lag_ms, config->lag_ms);
+	weir_for_each_number(number) {
+		void *field = (void *)live + number->offset;
+
+		if (field == &live->partitions)
+			continue;
+		if (number->width == sizeof(u64))
+			WRITE_ONCE(*(u64 *)field, weir_number_get(number, config));
+		else
+			WRITE_ONCE(*(u32 *)field, weir_number_get(number, config));
+	}
 	memmove(live->grants, config->grants, sizeof(live->grants));
 	if (config->holds && config->holds != &topic->holds)
 		topic->holds = *config->holds;

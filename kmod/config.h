@@ -33,7 +33,7 @@ struct weir_change {
 	struct weir_config to;
 	u32 flags_mask;
 	bool discard; /* it may cost records */
-	unsigned long given; /* a bit for each WEIR_A_TOPIC_* */
+	u64 given; /* a bit for each WEIR_A_TOPIC_* */
 };
 
 /* Why a request was refused, in words for the person who made it. */

@@ -21,6 +21,7 @@
 
 static struct genl_family family;
 
+/* The ynl suite holds these policies to the spec's types, lengths and ranges. */
 static const struct nla_policy store_policy[] = {
 	[WEIR_A_STORE_PATH] = { .type = NLA_NUL_STRING, .len = PATH_MAX - 1 },
 	[WEIR_A_STORE_ACCEPT_LOSS] = { .type = NLA_FLAG },
@@ -38,29 +39,19 @@ static const struct nla_policy grant_policy[] = {
 	[WEIR_A_GRANT_ACCESS] = NLA_POLICY_RANGE(NLA_U32, 1, WEIR_ACCESS_UNSET),
 };
 
+#define NUMBER_POLICY(ctype, field, attribute, ...) \
+	[attribute] = { .type = sizeof(ctype) == sizeof(u64) ? NLA_U64 : NLA_U32 },
+
 /* Names and ranges are checked later, where the refusal can say what would do. */
-static const struct nla_policy topic_policy[] = {
+static const struct nla_policy topic_policy[WEIR_A_TOPIC_MAX + 1] = {
 	[WEIR_A_TOPIC_NAME] = { .type = NLA_NUL_STRING },
-	[WEIR_A_TOPIC_PARTITIONS] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_SIZE] = { .type = NLA_U64 },
-	[WEIR_A_TOPIC_RETAIN_MS] = { .type = NLA_U64 },
 	[WEIR_A_TOPIC_FLAGS] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_FLAGS_MASK] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_WHEN_FULL] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_MAX_RECORD] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_FLUSH_MS] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_STALL_MS] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_UID] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_GID] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_MODE] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_HOLD] = NLA_POLICY_NESTED(hold_policy),
-	[WEIR_A_TOPIC_RATE] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_BURST] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_GRANT] = NLA_POLICY_NESTED(grant_policy),
 	[WEIR_A_TOPIC_FOLLOWER] = NLA_POLICY_NESTED(hold_policy),
-	[WEIR_A_TOPIC_MIN_IN_SYNC] = { .type = NLA_U32 },
-	[WEIR_A_TOPIC_LAG_MS] = { .type = NLA_U32 },
 	[WEIR_A_TOPIC_DISCARD] = { .type = NLA_FLAG },
+	WEIR_NUMBERS(NUMBER_POLICY)
 };
 
 static const struct nla_policy partition_policy[] = {
@@ -125,7 +116,7 @@ static u64 take_number(struct nlattr **attrs, int type, struct weir_change *chan
 {
 	if (!attrs[type])
 		return 0;
-	change->given |= BIT(type);
+	change->given |= BIT_ULL(type);
 	return topic_policy[type].type == NLA_U64 ? nla_get_u64(attrs[type]) :
 						    nla_get_u32(attrs[type]);
 }
@@ -134,21 +125,9 @@ static void parse_change(struct nlattr **attrs, struct weir_change *change)
 {
 	struct weir_config *to = &change->to;
 
-	to->partitions = take_number(attrs, WEIR_A_TOPIC_PARTITIONS, change);
-	to->size = take_number(attrs, WEIR_A_TOPIC_SIZE, change);
-	to->retain_ms = take_number(attrs, WEIR_A_TOPIC_RETAIN_MS, change);
+	weir_for_each_number(number)
+		weir_number_set(number, to, take_number(attrs, number->attribute, change));
 	to->flags = take_number(attrs, WEIR_A_TOPIC_FLAGS, change);
-	to->when_full = take_number(attrs, WEIR_A_TOPIC_WHEN_FULL, change);
-	to->max_record = take_number(attrs, WEIR_A_TOPIC_MAX_RECORD, change);
-	to->flush_ms = take_number(attrs, WEIR_A_TOPIC_FLUSH_MS, change);
-	to->stall_ms = take_number(attrs, WEIR_A_TOPIC_STALL_MS, change);
-	to->uid = take_number(attrs, WEIR_A_TOPIC_UID, change);
-	to->gid = take_number(attrs, WEIR_A_TOPIC_GID, change);
-	to->mode = take_number(attrs, WEIR_A_TOPIC_MODE, change);
-	to->rate = take_number(attrs, WEIR_A_TOPIC_RATE, change);
-	to->burst = take_number(attrs, WEIR_A_TOPIC_BURST, change);
-	to->min_in_sync = take_number(attrs, WEIR_A_TOPIC_MIN_IN_SYNC, change);
-	to->lag_ms = take_number(attrs, WEIR_A_TOPIC_LAG_MS, change);
 	change->discard = nla_get_flag(attrs[WEIR_A_TOPIC_DISCARD]);
 	change->flags_mask = attrs[WEIR_A_TOPIC_FLAGS_MASK] ?
 				     nla_get_u32(attrs[WEIR_A_TOPIC_FLAGS_MASK]) :
@@ -167,7 +146,7 @@ static int parse_holds(struct genl_info *info, struct weir_request *request)
 
 		if (!follower && nla_type(nest) != WEIR_A_TOPIC_HOLD)
 			continue;
-		request->change.given |= BIT(nla_type(nest));
+		request->change.given |= BIT_ULL(nla_type(nest));
 		request->change.to.holds = holds;
 		if (!nla_len(nest))
 			continue;
@@ -197,7 +176,7 @@ static int parse_grants(struct genl_info *info, struct weir_request *request)
 
 		if (nla_type(nest) != WEIR_A_TOPIC_GRANT)
 			continue;
-		request->change.given |= BIT(WEIR_A_TOPIC_GRANT);
+		request->change.given |= BIT_ULL(WEIR_A_TOPIC_GRANT);
 		if (!nla_len(nest))
 			continue;
 		uid = nla_find_nested(nest, WEIR_A_GRANT_UID);

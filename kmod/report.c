@@ -73,6 +73,22 @@ static int report_grants(struct sk_buff *skb, const struct weir_node_grant *gran
 	return 0;
 }
 
+static int report_config(struct sk_buff *skb, const struct weir_config *config)
+{
+	weir_for_each_number(number) {
+		u64 value = weir_number_get(number, config);
+		int err;
+
+		if (number->width == sizeof(u64))
+			err = nla_put_u64_64bit(skb, number->attribute, value, WEIR_A_TOPIC_PAD);
+		else
+			err = nla_put_u32(skb, number->attribute, value);
+		if (err)
+			return err;
+	}
+	return put_u32(TOPIC, FLAGS, config->flags) ?: report_grants(skb, config->grants);
+}
+
 /* Needs the partition's lock. */
 static u64 count_records(const struct weir_partition *part)
 {
@@ -98,19 +114,10 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 		spin_unlock(&part->lock);
 	}
 	if (nla_put_string(skb, WEIR_A_TOPIC_NAME, topic->name) || put_u64(TOPIC, ID, topic->id) ||
-	    put_u32(TOPIC, MINOR, topic->minor) || put_u32(TOPIC, PARTITIONS, config.partitions) ||
-	    put_u64(TOPIC, SIZE, config.size) || put_u64(TOPIC, RETAIN_MS, config.retain_ms) ||
-	    put_u32(TOPIC, FLAGS, config.flags) || put_u32(TOPIC, WHEN_FULL, config.when_full) ||
-	    put_u32(TOPIC, MAX_RECORD, config.max_record) ||
-	    put_u32(TOPIC, FLUSH_MS, config.flush_ms) ||
-	    put_u32(TOPIC, STALL_MS, config.stall_ms) || put_u32(TOPIC, UID, config.uid) ||
-	    put_u32(TOPIC, GID, config.gid) || put_u32(TOPIC, MODE, config.mode) ||
+	    put_u32(TOPIC, MINOR, topic->minor) || report_config(skb, &config) ||
 	    put_u32(TOPIC, SEGMENT_SIZE, READ_ONCE(topic->segment_size)) ||
 	    put_u64(TOPIC, RECORDS, records) || put_u64(TOPIC, BYTES, bytes) ||
 	    put_u64(TOPIC, DROPPED, dropped) || report_holds(skb, topic) ||
-	    put_u32(TOPIC, RATE, config.rate) || put_u32(TOPIC, BURST, config.burst) ||
-	    report_grants(skb, config.grants) || put_u32(TOPIC, MIN_IN_SYNC, config.min_in_sync) ||
-	    put_u32(TOPIC, LAG_MS, config.lag_ms) ||
 	    (!has_node && nla_put_flag(skb, WEIR_A_TOPIC_NO_NODE)))
 		return -EMSGSIZE;
 	return 0;

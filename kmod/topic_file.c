@@ -21,34 +21,15 @@ void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir)
 static int add_settings(struct weir_image *image, const struct weir_topic *topic,
 			const struct weir_config *config, enum weir_disk_state state)
 {
-	struct weir_disk_topic *disk = weir_image_add(image, WEIR_SECTION_TOPIC, sizeof(*disk));
+	struct weir_disk_topic *disk;
 
+	disk = weir_image_add(image, WEIR_SECTION_TOPIC, weir_config_disk_length());
 	if (!disk)
 		return -ENOMEM;
 	disk->id = cpu_to_le64(topic->id);
 	disk->minor = cpu_to_le32(topic->minor);
 	disk->state = cpu_to_le32(state);
-	disk->size = cpu_to_le64(config->size);
-	disk->retain_ms = cpu_to_le64(config->retain_ms);
-	disk->flags = cpu_to_le32(config->flags);
-	disk->when_full = cpu_to_le32(config->when_full);
-	disk->partitions = cpu_to_le32(config->partitions);
-	disk->max_record = cpu_to_le32(config->max_record);
-	disk->flush_ms = cpu_to_le32(config->flush_ms);
-	disk->stall_ms = cpu_to_le32(config->stall_ms);
-	disk->uid = cpu_to_le32(config->uid);
-	disk->gid = cpu_to_le32(config->gid);
-	disk->mode = cpu_to_le32(config->mode);
-	disk->rate = cpu_to_le32(config->rate);
-	disk->burst = cpu_to_le32(config->burst);
-	disk->min_in_sync = cpu_to_le32(config->min_in_sync);
-	disk->lag_ms = cpu_to_le32(config->lag_ms);
-	BUILD_BUG_ON(ARRAY_SIZE(disk->grants) != WEIR_GRANTS_MAX);
-	for (int i = 0; i < WEIR_GRANTS_MAX; i++) {
-		disk->grants[i].id = cpu_to_le32(config->grants[i].id);
-		disk->grants[i].is_group = cpu_to_le16(config->grants[i].is_group);
-		disk->grants[i].access = cpu_to_le16(config->grants[i].access);
-	}
+	weir_config_write(disk, config);
 	strscpy(disk->name, topic->name, sizeof(disk->name));
 	return 0;
 }

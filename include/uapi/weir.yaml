@@ -113,6 +113,8 @@ attribute-sets:
     attributes:
       - name: path
         type: string
+        checks:
+          max-len: 4095
         doc: The directory, as an absolute path. It defaults to the module's dir parameter.
       - name: attached
         type: flag
@@ -252,7 +254,7 @@ attribute-sets:
         doc: A follower is out of sync once it has not caught up for this long; 10000.
       - name: discard
         type: flag
-        doc: In topic-set, allow a change that costs records.
+        doc: In topic-set, allow a change that costs records. topic-new ignores it.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -479,6 +481,9 @@ attribute-sets:
       - name: access
         type: u32
         enum: access
+        checks:
+          min: 1
+          max: 8
         doc: In place of what the mode would give.
   - name: sender
     doc: |
@@ -566,17 +571,12 @@ operations:
       do:
         request:
           attributes: [name]
-        reply:
+        reply: &topic-reply
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node, hold, rate, burst, grant,
-                       follower, min-in-sync, lag-ms]
+                       no-node, hold, rate, burst, grant, follower, min-in-sync, lag-ms]
       dump:
-        reply:
-          attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
-                       stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node, hold, rate, burst, grant,
-                       follower, min-in-sync, lag-ms]
+        reply: *topic-reply
     - name: topic-new
       attribute-set: topic
       doc: |
@@ -584,20 +584,17 @@ operations:
         has the name, ENOMEDIUM with no store, EOPNOTSUPP if the file system cannot hold a
         direct topic.
       do:
-        request:
+        request: &topic-request
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
                        max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
-                       follower, min-in-sync, lag-ms]
+                       follower, min-in-sync, lag-ms, discard]
     - name: topic-set
       attribute-set: topic
       doc: |
         Change the settings that are given, also while the topic is in use. Without discard,
         ENOTEMPTY if that would remove records, or end the hold on unfinished ones.
       do:
-        request:
-          attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
-                       max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
-                       follower, min-in-sync, lag-ms, discard]
+        request: *topic-request
     - name: topic-del
       attribute-set: topic
       doc: Delete a topic and its records. Those who still use it get ENODEV.

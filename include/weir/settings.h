@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The validator's rules for a topic's settings, whether they were asked for or found on disk. */
+/* A topic's settings: the one table that describes them, their form on disk, and their rules. */
 #ifndef WEIR_SETTINGS_H
 #define WEIR_SETTINGS_H
 
@@ -18,59 +18,289 @@
 	(WEIR_TOPIC_FIXED | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
 	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_RATE_BY_UID)
 
+#define WEIR_QUOTE(text) #text
+#define WEIR_QUOTE_VALUE(macro) WEIR_QUOTE(macro)
+#define WEIR_RATE_REFUSAL "a rate or a burst is at most " WEIR_QUOTE_VALUE(WEIR_RATE_MAX) " records"
+#define WEIR_SIZE_REFUSAL "size is over 2 TiB for each partition"
+
+/* How the command reads and shows a number. */
+enum weir_unit {
+	WEIR_UNIT_COUNT,
+	WEIR_UNIT_BYTES, /* 256M */
+	WEIR_UNIT_MS, /* 250ms, 10s */
+	WEIR_UNIT_AGE, /* likewise, but 0 is "forever" */
+	WEIR_UNIT_RATE, /* 100/s, and 0 is "none" */
+	WEIR_UNIT_MODE, /* 0660 */
+	WEIR_UNIT_POLICY, /* the names of enum weir_when_full */
+};
+
+/* A setting that is a number. Its row gives the members from @unit on; any but @max may be 0. */
+struct weir_number {
+	const char *option;
+	__u16 attribute;
+	__u16 offset; /* of its field in struct weir_config */
+	__u16 width; /* of that field, in bytes */
+	enum weir_unit unit;
+	__u64 initial; /* the default */
+	__u64 min;
+	__u64 max;
+	const char *refusal; /* of a value out of range; by default "OPTION must be MIN to MAX" */
+	const char *json; /* its key in a topic's JSON, where it is a plain number */
+	const char *label; /* gives it a line of its own in "weir describe" */
+	size_t disk; /* its offset in struct weir_disk_topic, if it has a field there */
+};
+
+#define WEIR_ON_DISK(field) .disk = offsetof(struct weir_disk_topic, field)
+#define WEIR_SKIP(...)
+
+/*
+ * The table of settings, in the order of "weir create --help". The module, libweir-admin and the
+ * command each expand it with their own NUM and OPT.
+ *
+ * NUM(type, field, attribute, bit, member, option, help, ...) is a number:
+ *	type, field	in struct weir_config; the type is __u32 or __u64
+ *	attribute	in netlink
+ *	bit, member	in libweir-admin's struct weir_settings
+ *	option, help	of the command; "max-lag" also makes MaxLag= in weir.conf
+ *	...		members of struct weir_number: the default, the range and so on
+ *
+ * OPT(option, kind, help) is a flag or a list. Only the command expands these, and defines @kind.
+ *
+ * To add a number:
+ * 1. In weir.yaml, add an attribute at the end of the set "topic", and to the two lists that are
+ *    marked &topic-reply and &topic-request.
+ * 2. In weir_netlink.h, add its WEIR_A_TOPIC_* after the last.
+ * 3. In weir-admin.h, add a WEIR_SET_* bit, and a member at the end of struct weir_settings.
+ * 4. Add a row at the end of this table, with a .json and a .label and without WEIR_ON_DISK().
+ * 5. In the module, read it with READ_ONCE(topic->config.field).
+ * Then describe it in the man pages, and pin it with "make abi-additions".
+ */
+/* clang-format off */
+#define WEIR_SETTINGS(NUM, OPT) \
+	NUM(__u32, partitions, WEIR_A_TOPIC_PARTITIONS, WEIR_SET_PARTITIONS, partitions, \
+	    "partitions", \
+	    "  -p, --partitions N    how many partitions (1); can only grow\n", \
+	    .initial = 1, .min = 1, .max = WEIR_PARTITIONS_MAX, \
+	    .json = "partitions", .label = "Partitions", WEIR_ON_DISK(partitions)) \
+	NUM(__u64, size, WEIR_A_TOPIC_SIZE, WEIR_SET_BUDGET, budget, "size", \
+	    "  --size SIZE           the whole topic's budget (256M)\n", \
+	    .unit = WEIR_UNIT_BYTES, .initial = 256 << 20, .max = 1ULL << 60, \
+	    .refusal = WEIR_SIZE_REFUSAL, \
+	    .json = "size", WEIR_ON_DISK(size)) \
+	NUM(__u64, retain_ms, WEIR_A_TOPIC_RETAIN_MS, WEIR_SET_RETAIN, retain_ms, "retain", \
+	    "  --retain DURATION     remove older records, such as 7d (forever)\n", \
+	    .unit = WEIR_UNIT_AGE, .max = WEIR_RETAIN_MS_MAX, \
+	    .refusal = "retain is over 100 years", \
+	    .json = "retain_ms", WEIR_ON_DISK(retain_ms)) \
+	NUM(__u32, when_full, WEIR_A_TOPIC_WHEN_FULL, WEIR_SET_WHEN_FULL, when_full, "when-full", \
+	    "  --when-full POLICY    overwrite (the default), block or reject\n", \
+	    .unit = WEIR_UNIT_POLICY, .initial = WEIR_FULL_OVERWRITE, .max = WEIR_FULL_REJECT, \
+	    .refusal = "when-full must be overwrite, block or reject", \
+	    WEIR_ON_DISK(when_full)) \
+	OPT("hold-for", LIST(WEIR_SET_HOLDS, hold_count, take_hold, print_holds), \
+	    "  --hold-for [USER:]GROUP\n" \
+	    "                        declare a group, by default the owner's, that holds back a\n" \
+	    "                        topic that blocks or rejects; repeat it to list them all\n" \
+	    "  --no-hold-for         declare none\n") \
+	OPT("follower", LIST(WEIR_SET_FOLLOWERS, follower_count, take_follower, print_followers), \
+	    "  --follower [USER:]GROUP\n" \
+	    "                        declare a group whose commits mean 'safe elsewhere';\n" \
+	    "                        repeat it to list them all\n" \
+	    "  --no-follower         declare none\n") \
+	NUM(__u32, min_in_sync, WEIR_A_TOPIC_MIN_IN_SYNC, WEIR_SET_MIN_IN_SYNC, min_in_sync, \
+	    "min-in-sync", \
+	    "  --min-in-sync N       followers that must confirm a replicated record (1)\n", \
+	    .initial = 1, .min = 1, .max = WEIR_HOLDS_MAX, \
+	    .json = "min_in_sync", WEIR_ON_DISK(min_in_sync)) \
+	NUM(__u32, lag_ms, WEIR_A_TOPIC_LAG_MS, WEIR_SET_LAG, lag_ms, "max-lag", \
+	    "  --max-lag DURATION    a follower that lags for longer is out of sync (10s)\n", \
+	    .unit = WEIR_UNIT_MS, .initial = 10000, .min = 1, .max = WEIR_TIMER_MS_MAX, \
+	    .refusal = "a follower's greatest lag must be 1 ms to 1 hour", \
+	    .json = "max_lag_ms", WEIR_ON_DISK(lag_ms)) \
+	OPT("free-finished", SWITCH(WEIR_TOPIC_FREE_FINISHED), \
+	    "  --[no-]free-finished  " \
+	    "remove records once every declared group has finished them\n") \
+	OPT("hold-readers", SWITCH(WEIR_TOPIC_HOLD_READERS), \
+	    "  --[no-]hold-readers   attached readers hold back a topic that blocks or rejects\n") \
+	OPT("drop", SWITCH(WEIR_TOPIC_DROP), \
+	    "  --[no-]drop           a logger drops and counts records rather than wait\n") \
+	NUM(__u32, rate, WEIR_A_TOPIC_RATE, WEIR_SET_RATE, rate, "rate", \
+	    "  --rate N/s            records a second from each sender, or none (the default)\n", \
+	    .unit = WEIR_UNIT_RATE, .max = WEIR_RATE_MAX, .refusal = WEIR_RATE_REFUSAL, \
+	    .json = "rate", WEIR_ON_DISK(rate)) \
+	NUM(__u32, burst, WEIR_A_TOPIC_BURST, WEIR_SET_BURST, burst, "burst", \
+	    "  --burst N             how many it may send at once (a second's worth)\n", \
+	    .max = WEIR_RATE_MAX, .refusal = WEIR_RATE_REFUSAL, \
+	    .json = "burst", WEIR_ON_DISK(burst)) \
+	OPT("rate-by", CHOICE(WEIR_TOPIC_RATE_BY_UID, "cgroup", "uid"), \
+	    "  --rate-by KIND        a sender is a cgroup (the default) or a uid\n") \
+	NUM(__u32, max_record, WEIR_A_TOPIC_MAX_RECORD, WEIR_SET_MAX_RECORD, max_record, \
+	    "max-record", \
+	    "  --max-record SIZE     the largest record (1M)\n", \
+	    .unit = WEIR_UNIT_BYTES, .initial = 1 << 20, .min = 1, .max = WEIR_RECORD_MAX, \
+	    .refusal = "max-record must be 1 byte to 64 MiB", \
+	    .json = "max_record", WEIR_ON_DISK(max_record)) \
+	OPT("compress", SWITCH(WEIR_TOPIC_COMPRESS), \
+	    "  --[no-]compress       pack sealed segments with zstd\n") \
+	OPT("framing", CHOICE(WEIR_TOPIC_WHOLE_WRITES, "lines", "writes"), \
+	    "  --framing KIND        write() makes records of lines (the default) or of writes\n") \
+	NUM(__u32, flush_ms, WEIR_A_TOPIC_FLUSH_MS, WEIR_SET_FLUSH, flush_ms, "flush", \
+	    "  --flush DURATION      the longest that a record stays off the disk (1s)\n", \
+	    .unit = WEIR_UNIT_MS, .initial = 1000, .min = 1, .max = WEIR_TIMER_MS_MAX, \
+	    .refusal = "the flush interval must be 1 ms to 1 hour", \
+	    .json = "flush_ms", WEIR_ON_DISK(flush_ms)) \
+	NUM(__u32, stall_ms, WEIR_A_TOPIC_STALL_MS, WEIR_SET_STALL, stall_ms, "stall", \
+	    "  --stall DURATION      the longest that a direct writer holds up others (250ms)\n", \
+	    .unit = WEIR_UNIT_MS, .initial = 250, .min = 1, .max = WEIR_TIMER_MS_MAX, \
+	    .refusal = "the stall limit must be 1 ms to 1 hour", \
+	    .json = "stall_ms", WEIR_ON_DISK(stall_ms)) \
+	OPT("owner", NAMES(WEIR_SET_UID | WEIR_SET_GID, take_owner, print_owner), \
+	    "  --owner USER:GROUP    of the node (root:root)\n") \
+	NUM(__u32, mode, WEIR_A_TOPIC_MODE, WEIR_SET_MODE, mode, "mode", \
+	    "  --mode MODE           of the node (0660): r to consume, w to produce\n", \
+	    .unit = WEIR_UNIT_MODE, .initial = 0660, .max = 0777, \
+	    .refusal = "mode has bits beyond 0777", \
+	    WEIR_ON_DISK(mode)) \
+	OPT("allow", LIST(WEIR_SET_GRANTS, grant_count, take_grant, print_grants), \
+	    "  --allow user|group:NAME:r|w|rw|none|unset\n" \
+	    "                        further access to the node; repeat it to list them all.\n" \
+	    "                        A denial stays until it is named\n" \
+	    "  --no-allow            none beyond the owner and the mode, but denials stay\n")
+
+/* The flags that are fixed for a topic's life. */
+#define WEIR_FIXED_SETTINGS(OPT) \
+	OPT("storage", CHOICE(WEIR_TOPIC_MEMORY, "disk", "memory"), \
+	    "  --storage KIND        disk (the default) or memory\n") \
+	OPT("direct", SWITCH(WEIR_TOPIC_DIRECT), \
+	    "  --[no-]direct         producers who trust each other write in place\n") \
+	OPT("checksum", SWITCH_OFF(WEIR_TOPIC_NO_CHECKSUM), \
+	    "  --[no-]checksum       on by default; only memory topics can do without\n")
+
+/* Every number: those of the table, and the two that --owner sets together. */
+#define WEIR_NUMBERS(NUM) \
+	WEIR_SETTINGS(NUM, WEIR_SKIP) \
+	NUM(__u32, uid, WEIR_A_TOPIC_UID, WEIR_SET_UID, uid, "owner", "", \
+	    .max = ~0U - 1, .refusal = "the owner is not a valid id", WEIR_ON_DISK(uid)) \
+	NUM(__u32, gid, WEIR_A_TOPIC_GID, WEIR_SET_GID, gid, "owner", "", \
+	    .max = ~0U - 1, .refusal = "the owner is not a valid id", WEIR_ON_DISK(gid))
+/* clang-format on */
+
 struct weir_node_grant {
 	__u32 id;
 	__u16 is_group;
 	__u16 access; /* enum weir_access; 0 ends the list */
 };
 
+#define WEIR_CONFIG_FIELD(type, field, ...) type field;
+
 /* A topic's settings, as weir.yaml describes them. */
 struct weir_config {
-	__u64 size;
-	__u64 retain_ms;
 	__u32 flags;
-	__u32 when_full;
-	__u32 partitions;
-	__u32 max_record;
-	__u32 flush_ms;
-	__u32 stall_ms;
-	__u32 uid;
-	__u32 gid;
-	__u32 mode;
-	__u32 rate;
-	__u32 burst;
-	__u32 min_in_sync;
-	__u32 lag_ms;
+	WEIR_NUMBERS(WEIR_CONFIG_FIELD)
 	struct weir_node_grant grants[WEIR_GRANTS_MAX];
 	struct weir_holds *holds; /* in the module: the topic's own, a request's, or NULL */
 };
 
+#define WEIR_NUMBER_ROW(type, field, attribute, bit, member, option, help, ...) \
+	{ option, attribute, offsetof(struct weir_config, field), sizeof(type), __VA_ARGS__ },
+
+static const struct weir_number weir_numbers[] = { WEIR_NUMBERS(WEIR_NUMBER_ROW) };
+
+#define weir_for_each_number(number)                          \
+	for (const struct weir_number *number = weir_numbers; \
+	     number < weir_numbers + sizeof(weir_numbers) / sizeof(*number); number++)
+
+static inline __u64 weir_number_get(const struct weir_number *number,
+				    const struct weir_config *config)
+{
+	const void *field = (const char *)config + number->offset;
+
+	return number->width == sizeof(__u64) ? *(const __u64 *)field : *(const __u32 *)field;
+}
+
+static inline void weir_number_set(const struct weir_number *number, struct weir_config *config,
+				   __u64 value)
+{
+	void *field = (char *)config + number->offset;
+
+	if (number->width == sizeof(__u64))
+		*(__u64 *)field = value;
+	else
+		*(__u32 *)field = value;
+}
+
+static inline struct weir_config weir_config_defaults(void)
+{
+	struct weir_config config = {};
+
+	weir_for_each_number(number)
+		weir_number_set(number, &config, number->initial);
+	return config;
+}
+
+/* Where @number lies in WEIR_SECTION_TOPIC: in struct weir_disk_topic, or in a slot after it. */
+static inline size_t weir_number_place(const struct weir_number *number)
+{
+	size_t slot = number->attribute - (WEIR_A_TOPIC_DISCARD + 1);
+
+	return number->disk ?: sizeof(struct weir_disk_topic) + slot * sizeof(__le64);
+}
+
+/* The length of a WEIR_SECTION_TOPIC that holds every setting. */
+static inline size_t weir_config_disk_length(void)
+{
+	size_t length = sizeof(struct weir_disk_topic);
+
+	weir_for_each_number(number)
+		if (length <= weir_number_place(number))
+			length = weir_number_place(number) + sizeof(__le64);
+	return length;
+}
+
+/* @disk is from weir_topic_parse(). A setting that is newer than the file gets its default. */
 static inline struct weir_config weir_config_read(const struct weir_disk_topic *disk)
 {
-	struct weir_config config = {
-		.size = weir_le64(disk->size),
-		.retain_ms = weir_le64(disk->retain_ms),
-		.flags = weir_le32(disk->flags),
-		.when_full = weir_le32(disk->when_full),
-		.partitions = weir_le32(disk->partitions),
-		.max_record = weir_le32(disk->max_record),
-		.flush_ms = weir_le32(disk->flush_ms),
-		.stall_ms = weir_le32(disk->stall_ms),
-		.uid = weir_le32(disk->uid),
-		.gid = weir_le32(disk->gid),
-		.mode = weir_le32(disk->mode),
-		.rate = weir_le32(disk->rate),
-		.burst = weir_le32(disk->burst),
-		.min_in_sync = weir_le32(disk->min_in_sync),
-		.lag_ms = weir_le32(disk->lag_ms),
-	};
+	const struct weir_section *section = (const struct weir_section *)disk - 1;
+	struct weir_config config = weir_config_defaults();
 
+	config.flags = weir_le32(disk->flags);
+	weir_for_each_number(number) {
+		const void *at = (const char *)disk + weir_number_place(number);
+
+		if (weir_number_place(number) + number->width > weir_le32(section->length))
+			continue;
+		if (number->width == sizeof(__le64))
+			weir_number_set(number, &config, weir_le64(*(const __le64 *)at));
+		else
+			weir_number_set(number, &config, weir_le32(*(const __le32 *)at));
+	}
 	for (int i = 0; i < WEIR_GRANTS_MAX && disk->grants[i].access; i++) {
 		config.grants[i].id = weir_le32(disk->grants[i].id);
 		config.grants[i].is_group = !!disk->grants[i].is_group;
 		config.grants[i].access = weir_le16(disk->grants[i].access);
 	}
 	return config;
+}
+
+/* @disk starts weir_config_disk_length() bytes of zeros. */
+static inline void weir_config_write(struct weir_disk_topic *disk, const struct weir_config *config)
+{
+	_Static_assert(sizeof(disk->grants) == WEIR_GRANTS_MAX * sizeof(*disk->grants), "grants");
+
+	disk->flags = weir_to_le32(config->flags);
+	weir_for_each_number(number) {
+		void *at = (char *)disk + weir_number_place(number);
+
+		if (number->width == sizeof(__le64))
+			*(__le64 *)at = weir_to_le64(weir_number_get(number, config));
+		else
+			*(__le32 *)at = weir_to_le32(weir_number_get(number, config));
+	}
+	for (int i = 0; i < WEIR_GRANTS_MAX; i++) {
+		disk->grants[i].id = weir_to_le32(config->grants[i].id);
+		disk->grants[i].is_group = weir_to_le16(config->grants[i].is_group);
+		disk->grants[i].access = weir_to_le16(config->grants[i].access);
+	}
 }
 
 /* The smallest segment that holds the largest record. */
@@ -91,7 +321,7 @@ static inline bool weir_size_valid(const struct weir_config *config, char *why, 
 			"size must be at least %llu with partitions %u and max-record %u; or lower those",
 			least, config->partitions, config->max_record);
 	if (config->size >= (WEIR_BUDGET_MAX + 1) * config->partitions)
-		return weir_fault("size is over 2 TiB for each partition");
+		return weir_fault(WEIR_SIZE_REFUSAL);
 	return true;
 }
 
@@ -150,28 +380,16 @@ static inline bool weir_config_valid(const struct weir_config *config, char *why
 		return weir_fault("a disk topic needs checksums to recover");
 	if (memory && (config->flags & WEIR_TOPIC_COMPRESS))
 		return weir_fault("only a disk topic can be compressed");
-	if (config->when_full > WEIR_FULL_REJECT)
-		return weir_fault("when-full must be overwrite, block or reject");
-	if (!config->partitions || config->partitions > WEIR_PARTITIONS_MAX)
-		return weir_fault("partitions must be 1 to %u", WEIR_PARTITIONS_MAX);
-	if (!config->max_record || config->max_record > WEIR_RECORD_MAX)
-		return weir_fault("max-record must be 1 byte to 64 MiB");
-	if (config->retain_ms > WEIR_RETAIN_MS_MAX)
-		return weir_fault("retain is over 100 years");
-	if (!config->flush_ms || config->flush_ms > WEIR_TIMER_MS_MAX)
-		return weir_fault("the flush interval must be 1 ms to 1 hour");
-	if (!config->stall_ms || config->stall_ms > WEIR_TIMER_MS_MAX)
-		return weir_fault("the stall limit must be 1 ms to 1 hour");
-	if (!config->min_in_sync || config->min_in_sync > WEIR_HOLDS_MAX)
-		return weir_fault("min-in-sync must be 1 to %u", WEIR_HOLDS_MAX);
-	if (!config->lag_ms || config->lag_ms > WEIR_TIMER_MS_MAX)
-		return weir_fault("a follower's greatest lag must be 1 ms to 1 hour");
-	if (config->mode & ~0777)
-		return weir_fault("mode has bits beyond 0777");
-	if (config->uid == ~0U || config->gid == ~0U)
-		return weir_fault("the owner is not a valid id");
-	if (config->rate > WEIR_RATE_MAX || config->burst > WEIR_RATE_MAX)
-		return weir_fault("a rate or a burst is at most %u records", WEIR_RATE_MAX);
+	weir_for_each_number(number) {
+		__u64 value = weir_number_get(number, config);
+
+		if (value >= number->min && value <= number->max)
+			continue;
+		if (number->refusal)
+			return weir_fault("%s", number->refusal);
+		return weir_fault("%s must be %llu to %llu", number->option,
+				  (unsigned long long)number->min, (unsigned long long)number->max);
+	}
 	if (config->rate && (config->flags & WEIR_TOPIC_DIRECT))
 		return weir_fault("the kernel cannot limit the rate of a direct topic's producers");
 	return weir_grants_valid(config->grants, why, size) && weir_size_valid(config, why, size);

@@ -2,7 +2,7 @@
 /* A topic's settings: the presets, and the way to and from netlink attributes. */
 #include <sys/param.h>
 
-#include <linux/weir_format.h>
+#include <weir/settings.h>
 
 #include "admin.h"
 
@@ -12,34 +12,21 @@
 #define FRAMES_IN_SEGMENT 4
 #define PAGE 4096
 
-#define FIELD(bit, attr, member)                                    \
-	{                                                           \
-		bit, attr, offsetof(struct weir_settings, member),  \
-			sizeof(((struct weir_settings *)0)->member) \
-	}
+/* Of the first release's struct weir_settings. Programs that were built with it go on working. */
+#define SETTINGS_SIZE_MIN (offsetof(struct weir_settings, followers) + sizeof(void *))
+
+#define FIELD(type, field, attribute, bit, member, ...)           \
+	{ bit, attribute, offsetof(struct weir_settings, member), \
+	  sizeof(((struct weir_settings *)0)->member) },
 
 static const struct field {
 	uint32_t bit;
 	int attr;
 	size_t offset;
 	size_t size;
-} fields[] = {
-	FIELD(WEIR_SET_PARTITIONS, WEIR_A_TOPIC_PARTITIONS, partitions),
-	FIELD(WEIR_SET_BUDGET, WEIR_A_TOPIC_SIZE, budget),
-	FIELD(WEIR_SET_RETAIN, WEIR_A_TOPIC_RETAIN_MS, retain_ms),
-	FIELD(WEIR_SET_WHEN_FULL, WEIR_A_TOPIC_WHEN_FULL, when_full),
-	FIELD(WEIR_SET_MAX_RECORD, WEIR_A_TOPIC_MAX_RECORD, max_record),
-	FIELD(WEIR_SET_FLUSH, WEIR_A_TOPIC_FLUSH_MS, flush_ms),
-	FIELD(WEIR_SET_STALL, WEIR_A_TOPIC_STALL_MS, stall_ms),
-	FIELD(WEIR_SET_UID, WEIR_A_TOPIC_UID, uid),
-	FIELD(WEIR_SET_GID, WEIR_A_TOPIC_GID, gid),
-	FIELD(WEIR_SET_MODE, WEIR_A_TOPIC_MODE, mode),
-	FIELD(WEIR_SET_RATE, WEIR_A_TOPIC_RATE, rate),
-	FIELD(WEIR_SET_BURST, WEIR_A_TOPIC_BURST, burst),
-	FIELD(WEIR_SET_MIN_IN_SYNC, WEIR_A_TOPIC_MIN_IN_SYNC, min_in_sync),
-	FIELD(WEIR_SET_LAG, WEIR_A_TOPIC_LAG_MS, lag_ms),
-	{ 0 },
-};
+} fields[] = { WEIR_NUMBERS(FIELD) };
+
+#define FIELDS_END (fields + sizeof(fields) / sizeof(*fields))
 
 /* A roll is a system call, so a segment takes several frames, until that costs too much memory. */
 static uint64_t ipc_budget(const struct weir_settings *settings)
@@ -61,7 +48,7 @@ int weir_settings_preset(struct weir_settings *settings, const char *preset)
 {
 	uint32_t flags = 0;
 
-	if (!preset || settings->size < sizeof(*settings))
+	if (!preset || settings->size < SETTINGS_SIZE_MIN)
 		return -EINVAL;
 	if (!strcmp(preset, "log")) {
 		flags = WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP;
@@ -145,7 +132,7 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 	const char *bytes = (const char *)settings;
 	uint32_t unknown;
 
-	if (settings->size < sizeof(*settings))
+	if (settings->size < SETTINGS_SIZE_MIN)
 		return weir_admin_fail(admin, -EINVAL, "the settings lack their size");
 	for (size_t i = sizeof(*settings); i < settings->size; i++)
 		if (bytes[i])
@@ -154,7 +141,9 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 
 	unknown = settings->set &
 		  ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS | WEIR_SET_FOLLOWERS | WEIR_SET_DISCARD);
-	for (const struct field *field = fields; field->bit; field++) {
+	for (const struct field *field = fields; field < FIELDS_END; field++) {
+		if (field->offset + field->size > settings->size)
+			continue;
 		if (settings->set & field->bit)
 			weir_request_put(request, field->attr, bytes + field->offset, field->size);
 		unknown &= ~field->bit;
@@ -182,7 +171,7 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **attrs)
 {
 	*settings = WEIR_INIT(weir_settings, .flags = get_u32(attrs[WEIR_A_TOPIC_FLAGS]));
-	for (const struct field *field = fields; field->bit; field++) {
+	for (const struct field *field = fields; field < FIELDS_END; field++) {
 		const struct nlattr *attr = attrs[field->attr];
 
 		if (!attr || (size_t)nla_len(attr) != field->size)

@@ -19,8 +19,16 @@ def assert_number(value: int, *words: str) -> None:
     print(f'_Static_assert({name} == {value}, "{name}");')
 
 
+def assert_text(text: str, name: str) -> None:
+    print(f'_Static_assert(!__builtin_strcmp({name}, "{text}"), "{name}");')
+
+
 def main() -> None:
     family = SpecFamily(sys.argv[1], sys.argv[2])
+    assert_text(family.name, "WEIR_FAMILY_NAME")
+    assert_number(family.yaml.get("version", 1), "family", "version")
+    for name in family.mcast_groups:
+        assert_text(name, f"WEIR_MCGRP_{name.upper()}")
     for name, definition in family.consts.items():
         for entry in definition.entries.values():
             assert_number(entry.user_value(), PREFIXES[name], entry.name)

@@ -49,4 +49,15 @@ test_4_event() {
 	has "$(<"$scratch/heard")" '"type": "created"' '"topic": "announced"'
 }
 
+test_5_the_policy_is_that_of_the_spec() {
+	local compare=(/usr/bin/python3 "$(dirname "$0")/../helpers/spec_policy.py")
+
+	"${compare[@]}" "$uapi/weir.yaml"
+	sed 's/max-len: 4095/max-len: 99/; s/max: 8$/max: 4/; s/lag-ms, discard/discard/' \
+		"$uapi/weir.yaml" >"$scratch/wrong.yaml"
+	refused 1 "" "${compare[@]}" "$scratch/wrong.yaml"
+	has "$(<"$scratch/out")" "spec: store-attach.1 string max-len=99" \
+		"module: topic-new.25.3 u32 max=8 min=1" "module: topic-set.28 u32"
+}
+
 run_tests </dev/null

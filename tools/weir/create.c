@@ -133,53 +133,18 @@ static int run_alter(int argc, char **argv)
 	return conclude(admin, &change, weir_admin_alter(admin, change.topic, settings), "alter");
 }
 
-#define ALTERABLE_HELP                                                                         \
-	"  --preset NAME         log: on disk, compressed, never makes a logger wait\n"        \
-	"                        ipc: in memory, direct, waits for attached readers\n"         \
-	"                        queue: on disk, waits for its declared groups, and frees\n"   \
-	"                        what they have finished. Other options win\n"                 \
-	"  -p, --partitions N    how many partitions (1); can only grow\n"                     \
-	"  --size SIZE           the whole topic's budget (256M)\n"                            \
-	"  --retain DURATION     remove older records, such as 7d (forever)\n"                 \
-	"  --when-full POLICY    overwrite (the default), block or reject\n"                   \
-	"  --hold-for [USER:]GROUP\n"                                                          \
-	"                        declare a group, by default the owner's, that holds back a\n" \
-	"                        topic that blocks or rejects; repeat it to list them all\n"   \
-	"  --no-hold-for         declare none\n"                                               \
-	"  --follower [USER:]GROUP\n"                                                          \
-	"                        declare a group whose commits mean 'safe elsewhere';\n"       \
-	"                        repeat it to list them all\n"                                 \
-	"  --no-follower         declare none\n"                                               \
-	"  --min-in-sync N       followers that must confirm a replicated record (1)\n"        \
-	"  --max-lag DURATION    a follower that lags for longer is out of sync (10s)\n"       \
-	"  --[no-]free-finished  remove records once every declared group has finished them\n" \
-	"  --[no-]hold-readers   attached readers hold back a topic that blocks or rejects\n"  \
-	"  --[no-]drop           a logger drops and counts records rather than wait\n"         \
-	"  --rate N/s            records a second from each sender, or none (the default)\n"   \
-	"  --burst N             how many it may send at once (a second's worth)\n"            \
-	"  --rate-by KIND        a sender is a cgroup (the default) or a uid\n"                \
-	"  --max-record SIZE     the largest record (1M)\n"                                    \
-	"  --[no-]compress       pack sealed segments with zstd\n"                             \
-	"  --framing KIND        write() makes records of lines (the default) or of writes\n"  \
-	"  --flush DURATION      the longest that a record stays off the disk (1s)\n"          \
-	"  --stall DURATION      the longest that a direct writer holds up others (250ms)\n"   \
-	"  --owner USER:GROUP    of the node (root:root)\n"                                    \
-	"  --mode MODE           of the node (0660): r to consume, w to produce\n"             \
-	"  --allow user|group:NAME:r|w|rw|none|unset\n"                                        \
-	"                        further access to the node; repeat it to list them all.\n"    \
-	"                        A denial stays until it is named\n"                           \
-	"  --no-allow            none beyond the owner and the mode, but denials stay\n"       \
+#define ALTERABLE_HELP                                                                       \
+	"  --preset NAME         log: on disk, compressed, never makes a logger wait\n"      \
+	"                        ipc: in memory, direct, waits for attached readers\n"       \
+	"                        queue: on disk, waits for its declared groups, and frees\n" \
+	"                        what they have finished. Other options win\n" SETTINGS_HELP \
 	"  --json                print the topic as it now is\n"
 
 const struct command create_command = {
 	.name = "create",
 	.operands = "TOPIC",
 	.summary = "Make a topic, and its node in /dev/weir",
-	.help = ALTERABLE_HELP
-	"\nFixed for the topic's life:\n"
-	"  --storage KIND        disk (the default) or memory\n"
-	"  --[no-]direct         producers who trust each other write in place\n"
-	"  --[no-]checksum       on by default; only memory topics can do without\n",
+	.help = ALTERABLE_HELP "\nFixed for the topic's life:\n" FIXED_SETTINGS_HELP,
 	.run = run_create,
 };
 

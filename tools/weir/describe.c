@@ -86,6 +86,19 @@ static json_t *followers_json(const struct surveyed_topic *topic)
 	return array;
 }
 
+static void print_labelled(const struct weir_settings *settings)
+{
+	for (const struct setting *setting = all_settings; setting->name; setting++) {
+		char *text;
+
+		if (!setting->number.label)
+			continue;
+		text = setting_text(setting, settings);
+		printf("%-12s %s\n", format_words("%s:", setting->number.label).text, text);
+		free(text);
+	}
+}
+
 static void print_settings(const struct topic *topic)
 {
 	const struct weir_settings *settings = &topic->settings;
@@ -117,7 +130,8 @@ static void print_settings(const struct topic *topic)
 		printf("Flush:       within %s\n", duration_words(settings->flush_ms).text);
 	if (settings->flags & WEIR_TOPIC_DIRECT)
 		printf("Stall limit: %s\n", duration_words(settings->stall_ms).text);
-	printf("Partitions:  %u\n\n", settings->partitions);
+	print_labelled(settings);
+	putchar('\n');
 	free(options);
 	free(owner);
 }

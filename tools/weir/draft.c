@@ -68,25 +68,11 @@ void draft_add_preset(struct draft *draft)
 	settings->clear_flags |= governed & ~preset.flags & open;
 }
 
+#define COPY_NUMBER(type, field, attribute, bit, member, ...) .field = settings->member,
+
 static struct weir_config config_of(const struct weir_settings *settings)
 {
-	struct weir_config config = {
-		.size = settings->budget,
-		.retain_ms = settings->retain_ms,
-		.flags = settings->flags,
-		.when_full = settings->when_full,
-		.partitions = settings->partitions,
-		.max_record = settings->max_record,
-		.flush_ms = settings->flush_ms,
-		.stall_ms = settings->stall_ms,
-		.uid = settings->uid,
-		.gid = settings->gid,
-		.mode = settings->mode,
-		.rate = settings->rate,
-		.burst = settings->burst,
-		.min_in_sync = settings->min_in_sync,
-		.lag_ms = settings->lag_ms,
-	};
+	struct weir_config config = { .flags = settings->flags, WEIR_NUMBERS(COPY_NUMBER) };
 
 	for (uint32_t i = 0; i < settings->grant_count; i++) {
 		const struct weir_grant *grant = &settings->grants[i];

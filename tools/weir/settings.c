@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The table of a topic's settings, and how each is read and shown. */
+/* How each row of the table in <weir/settings.h> is read and shown. */
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "membership.h"
 #include "parse.h"
@@ -8,25 +9,7 @@
 
 #define RETAIN_MAX_MS (36500ULL * 86400000)
 
-static const char *const storages[] = { "disk", "memory", NULL };
-static const char *const framings[] = { "lines", "writes", NULL };
-static const char *const rate_keys[] = { "cgroup", "uid", NULL };
 static const char *const presets[] = { "log", "ipc", "queue", NULL };
-
-static uint64_t parse_partitions(const char *option, const char *text)
-{
-	return parse_number(option, text, 1, WEIR_PARTITIONS_MAX);
-}
-
-static uint64_t parse_budget(const char *option, const char *text)
-{
-	return parse_size(option, text, 1ULL << 60);
-}
-
-static uint64_t parse_max_record(const char *option, const char *text)
-{
-	return parse_size(option, text, WEIR_RECORD_MAX);
-}
 
 static uint64_t parse_retain(const char *option, const char *text)
 {
@@ -40,11 +23,6 @@ static uint64_t parse_retain(const char *option, const char *text)
 		usage_error("%s takes a duration above 0, or 'forever' for no age limit, not '%s'",
 			    option, text);
 	return ms;
-}
-
-static uint64_t parse_timer(const char *option, const char *text)
-{
-	return parse_duration(option, text, UINT32_MAX);
 }
 
 static uint64_t parse_mode(const char *option, const char *text)
@@ -69,14 +47,25 @@ static uint64_t parse_rate(const char *option, const char *text)
 	return rate;
 }
 
-static uint64_t parse_min_in_sync(const char *option, const char *text)
+static uint64_t parse_value(const struct weir_number *number, const char *option, const char *text)
 {
-	return parse_number(option, text, 1, WEIR_HOLDS_MAX);
-}
-
-static uint64_t parse_burst(const char *option, const char *text)
-{
-	return parse_number(option, text, 0, WEIR_RATE_MAX);
+	switch (number->unit) {
+	case WEIR_UNIT_BYTES:
+		return parse_size(option, text, number->max);
+	case WEIR_UNIT_MS:
+		/* Whatever fits is left to the range check, whose refusal names both ends. */
+		return parse_duration(option, text, MAX(number->max, UINT32_MAX));
+	case WEIR_UNIT_AGE:
+		return parse_retain(option, text);
+	case WEIR_UNIT_RATE:
+		return parse_rate(option, text);
+	case WEIR_UNIT_MODE:
+		return parse_mode(option, text);
+	case WEIR_UNIT_POLICY:
+		return parse_choice(option, text, when_full_names);
+	default:
+		return parse_number(option, text, number->min, number->max);
+	}
 }
 
 bool parse_yes(const char *option, const char *text)
@@ -108,19 +97,24 @@ static struct words show_size(uint64_t bytes)
 	return format_words("%" PRIu64 "%s", bytes / unit->scale, unit->name);
 }
 
-static struct words show_retain(uint64_t ms)
+static struct words show_value(const struct weir_number *number, uint64_t value)
 {
-	return ms ? duration_words(ms) : format_words("forever");
-}
-
-static struct words show_mode(uint64_t mode)
-{
-	return format_words("%04" PRIo64, mode);
-}
-
-static struct words show_rate(uint64_t rate)
-{
-	return rate ? format_words("%" PRIu64 "/s", rate) : format_words("none");
+	switch (number->unit) {
+	case WEIR_UNIT_BYTES:
+		return show_size(value);
+	case WEIR_UNIT_MS:
+		return duration_words(value);
+	case WEIR_UNIT_AGE:
+		return value ? duration_words(value) : format_words("forever");
+	case WEIR_UNIT_RATE:
+		return value ? format_words("%" PRIu64 "/s", value) : format_words("none");
+	case WEIR_UNIT_MODE:
+		return format_words("%04" PRIo64, value);
+	case WEIR_UNIT_POLICY:
+		return format_words("%s", when_full_names[value]);
+	default:
+		return show_number(value);
+	}
 }
 
 static void take_preset(struct draft *draft, const char *option, char *text)
@@ -276,50 +270,31 @@ static void print_grants(FILE *out, const struct weir_settings *settings)
 	}
 }
 
-#define FIELD(set, member)                                                       \
-	.bit = WEIR_SET_##set, .offset = offsetof(struct weir_settings, member), \
+#define MEMBER(member)                                    \
+	.offset = offsetof(struct weir_settings, member), \
 	.size = sizeof(((struct weir_settings *)0)->member)
-#define NUMBER(set, member, ...) .kind = SETTING_NUMBER, FIELD(set, member), __VA_ARGS__
-#define LIST(set, count, ...) .kind = SETTING_LIST, FIELD(set, count), __VA_ARGS__
-#define SWITCH(flag) .kind = SETTING_SWITCH, .bit = WEIR_TOPIC_##flag
-#define CHOICE(flag, words) .kind = SETTING_CHOICE, .bit = WEIR_TOPIC_##flag, .choices = words
 
+/* The kinds that the table's OPT rows name. */
+#define SWITCH(flag) SETTING_SWITCH, .bit = (flag)
+#define SWITCH_OFF(flag) SETTING_SWITCH, .bit = (flag), .inverted = true
+#define CHOICE(flag, off, on) SETTING_CHOICE, .bit = (flag), .choices = { off, on, NULL }
+#define NAMES(bits, taker, printer) \
+	SETTING_NAMES, .bit = (bits), .take = (taker), .print = (printer)
+#define LIST(set, count, taker, printer) \
+	SETTING_LIST, .bit = (set), MEMBER(count), .take = (taker), .print = (printer)
+
+#define OPT(option, kind, help) { option, kind },
+#define NUM(type, field, attribute, bit, member, option, help, ...) \
+	{ option, SETTING_NUMBER, bit, MEMBER(member), .number = { __VA_ARGS__ } },
+
+/* clang-format off */
 const struct setting all_settings[] = {
 	{ "preset", SETTING_CHOICE, .take = take_preset },
-	{ "partitions", NUMBER(PARTITIONS, partitions, .usual = 1, .parse = parse_partitions) },
-	{ "size",
-	  NUMBER(BUDGET, budget, .usual = 256 << 20, .parse = parse_budget, .show = show_size) },
-	{ "retain", NUMBER(RETAIN, retain_ms, .parse = parse_retain, .show = show_retain) },
-	{ "when-full", NUMBER(WHEN_FULL, when_full, .choices = when_full_names) },
-	{ "hold-for", LIST(HOLDS, hold_count, .take = take_hold, .print = print_holds) },
-	{ "follower",
-	  LIST(FOLLOWERS, follower_count, .take = take_follower, .print = print_followers) },
-	{ "min-in-sync", NUMBER(MIN_IN_SYNC, min_in_sync, .usual = 1, .parse = parse_min_in_sync) },
-	{ "max-lag",
-	  NUMBER(LAG, lag_ms, .usual = 10000, .parse = parse_timer, .show = duration_words) },
-	{ "free-finished", SWITCH(FREE_FINISHED) },
-	{ "hold-readers", SWITCH(HOLD_READERS) },
-	{ "drop", SWITCH(DROP) },
-	{ "rate", NUMBER(RATE, rate, .parse = parse_rate, .show = show_rate) },
-	{ "burst", NUMBER(BURST, burst, .parse = parse_burst) },
-	{ "rate-by", CHOICE(RATE_BY_UID, rate_keys) },
-	{ "max-record", NUMBER(MAX_RECORD, max_record, .usual = 1 << 20, .parse = parse_max_record,
-			       .show = show_size) },
-	{ "compress", SWITCH(COMPRESS) },
-	{ "framing", CHOICE(WHOLE_WRITES, framings) },
-	{ "flush",
-	  NUMBER(FLUSH, flush_ms, .usual = 1000, .parse = parse_timer, .show = duration_words) },
-	{ "stall",
-	  NUMBER(STALL, stall_ms, .usual = 250, .parse = parse_timer, .show = duration_words) },
-	{ "owner", SETTING_NAMES, .bit = WEIR_SET_UID | WEIR_SET_GID, .take = take_owner,
-	  .print = print_owner },
-	{ "mode", NUMBER(MODE, mode, .usual = 0660, .parse = parse_mode, .show = show_mode) },
-	{ "allow", LIST(GRANTS, grant_count, .take = take_grant, .print = print_grants) },
-	{ "storage", CHOICE(MEMORY, storages) },
-	{ "direct", SWITCH(DIRECT) },
-	{ "checksum", SWITCH(NO_CHECKSUM), .usual = true },
+	WEIR_SETTINGS(NUM, OPT)
+	WEIR_FIXED_SETTINGS(OPT)
 	{ 0 },
 };
+/* clang-format on */
 
 _Static_assert(ARRAY_SIZE(all_settings) <= SETTINGS_MAX, "raise SETTINGS_MAX");
 
@@ -331,7 +306,7 @@ const struct setting *setting_find(const char *name)
 	return NULL;
 }
 
-static uint64_t get_field(const struct setting *setting, const struct weir_settings *settings)
+uint64_t setting_value(const struct setting *setting, const struct weir_settings *settings)
 {
 	const void *field = (const char *)settings + setting->offset;
 
@@ -360,7 +335,7 @@ void setting_switch(const struct setting *setting, struct draft *draft, bool on)
 		set_field(setting, settings, 0);
 		return;
 	}
-	on ^= setting->usual;
+	on ^= setting->inverted;
 	settings->flags = (settings->flags & ~flag) | (on ? flag : 0);
 	settings->clear_flags = (settings->clear_flags & ~flag) | (on ? 0 : flag);
 }
@@ -368,20 +343,14 @@ void setting_switch(const struct setting *setting, struct draft *draft, bool on)
 void setting_take(const struct setting *setting, struct draft *draft, const char *option,
 		  char *text)
 {
-	uint64_t value;
-
-	if (setting->take) {
+	if (setting->take)
 		setting->take(draft, option, text);
-		return;
-	}
-	if (setting->choices)
-		value = parse_choice(option, text, setting->choices);
+	else if (setting->kind == SETTING_NUMBER)
+		set_field(setting, &draft->settings, parse_value(&setting->number, option, text));
+	else if (setting->kind == SETTING_CHOICE)
+		setting_switch(setting, draft, parse_choice(option, text, setting->choices));
 	else
-		value = setting->parse ? setting->parse(option, text) : parse_yes(option, text);
-	if (setting->kind == SETTING_NUMBER)
-		set_field(setting, &draft->settings, value);
-	else
-		setting_switch(setting, draft, value);
+		setting_switch(setting, draft, parse_yes(option, text));
 }
 
 void setting_default(const struct setting *setting, struct draft *draft)
@@ -391,7 +360,7 @@ void setting_default(const struct setting *setting, struct draft *draft)
 	if (setting->kind == SETTING_SWITCH || setting->kind == SETTING_CHOICE)
 		settings->clear_flags |= setting->bit & ~settings->flags;
 	else if (setting->kind == SETTING_NUMBER && !(settings->set & setting->bit))
-		set_field(setting, settings, setting->usual);
+		set_field(setting, settings, setting->number.initial);
 	else
 		settings->set |= setting->bit;
 }
@@ -399,18 +368,16 @@ void setting_default(const struct setting *setting, struct draft *draft)
 static void print_value(FILE *out, const struct setting *setting,
 			const struct weir_settings *settings)
 {
-	uint64_t value = !!(settings->flags & setting->bit);
+	bool on = settings->flags & setting->bit;
 
-	if (setting->kind == SETTING_NUMBER)
-		value = get_field(setting, settings);
 	if (setting->print)
 		setting->print(out, settings);
-	else if (setting->choices)
-		fputs(setting->choices[value], out);
-	else if (setting->kind == SETTING_SWITCH)
-		fputs(value != setting->usual ? "yes" : "no", out);
 	else if (setting->kind == SETTING_NUMBER)
-		fputs((setting->show ?: show_number)(value).text, out);
+		fputs(show_value(&setting->number, setting_value(setting, settings)).text, out);
+	else if (setting->kind == SETTING_SWITCH)
+		fputs(on != setting->inverted ? "yes" : "no", out);
+	else if (setting->choices[on])
+		fputs(setting->choices[on], out);
 }
 
 char *setting_text(const struct setting *setting, const struct weir_settings *settings)

@@ -3,9 +3,18 @@
 #ifndef WEIR_TOOL_SETTINGS_H
 #define WEIR_TOOL_SETTINGS_H
 
+#include <weir/settings.h>
+
 #include "status.h"
 
-#define SETTINGS_MAX 32
+/* Enough for a row for each WEIR_SET_* bit that is still free. */
+#define SETTINGS_MAX 48
+
+/* The table's lines of --help, each as one string literal. */
+#define NUM_HELP(type, field, attribute, bit, member, option, help, ...) help
+#define OPT_HELP(option, kind, help) help
+#define SETTINGS_HELP WEIR_SETTINGS(NUM_HELP, OPT_HELP)
+#define FIXED_SETTINGS_HELP WEIR_FIXED_SETTINGS(OPT_HELP)
 
 struct group_list {
 	struct weir_hold groups[WEIR_HOLDS_MAX];
@@ -37,11 +46,12 @@ struct setting {
 	/* A number's field, or a list's count. */
 	size_t offset;
 	size_t size;
-	/* The module's default. A switch that is on by default has a flag that turns it off. */
-	uint64_t usual;
-	const char *const *choices;
-	uint64_t (*parse)(const char *option, const char *text);
-	struct words (*show)(uint64_t value);
+	/* A number's unit, default, range, JSON key and label. */
+	struct weir_number number;
+	/* A switch that is on by default has a flag that turns it off. */
+	bool inverted;
+	/* A choice's word for off, its word for on, and NULL. */
+	const char *choices[3];
 	void (*take)(struct draft *draft, const char *option, char *text);
 	void (*print)(FILE *out, const struct weir_settings *settings);
 };
@@ -70,6 +80,8 @@ void setting_take(const struct setting *setting, struct draft *draft, const char
 void setting_switch(const struct setting *setting, struct draft *draft, bool on);
 /* If it is still open. */
 void setting_default(const struct setting *setting, struct draft *draft);
+/* Of a SETTING_NUMBER. */
+uint64_t setting_value(const struct setting *setting, const struct weir_settings *settings);
 /* As it would be typed, and equal for equal values. The caller frees it. */
 char *setting_text(const struct setting *setting, const struct weir_settings *settings);
 /* max-record gives MaxRecord. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A topic's settings and totals, for every command that shows them. */
+#include "settings.h"
 #include "status.h"
 
 static void keep_groups(struct declared *kept, const struct weir_hold *groups, uint32_t count)
@@ -113,25 +114,36 @@ static json_t *grants_json(const struct topic *topic)
 	return array;
 }
 
+/* An object prints its keys in the order of their first use. Any that is not here comes last. */
+/* clang-format off */
+static const char *const key_order[] = {
+	"name", "id", "storage", "partitions", "records", "bytes", "dropped", "size",
+	"segment_size", "max_record", "retain_ms", "flush_ms", "stall_ms", "when_full", "framing",
+	"direct", "checksum", "compress", "hold_readers", "hold_for", "followers", "min_in_sync",
+	"max_lag_ms", "free_finished", "drop", "rate", "burst", "rate_by", "uid", "gid", "mode",
+	"allow", "minor", "node",
+};
+/* clang-format on */
+
 json_t *topic_json(const struct topic *topic)
 {
 	const struct weir_settings *settings = &topic->settings;
 	json_t *object = must(json_object());
 	uint32_t flags = settings->flags;
 
+	for (size_t i = 0; i < ARRAY_SIZE(key_order); i++)
+		json_put(object, key_order[i], json_null());
+	for (const struct setting *setting = all_settings; setting->name; setting++)
+		if (setting->number.json)
+			json_put_number(object, setting->number.json,
+					setting_value(setting, settings));
 	json_put(object, "name", json_string(topic->name));
 	json_put(object, "id", json_sprintf("%016" PRIx64, topic->status.id));
 	json_put(object, "storage", json_string(storage_name(topic)));
-	json_put_number(object, "partitions", settings->partitions);
 	json_put_number(object, "records", topic->status.records);
 	json_put_number(object, "bytes", topic->status.bytes);
 	json_put_number(object, "dropped", topic->status.dropped);
-	json_put_number(object, "size", settings->budget);
 	json_put_number(object, "segment_size", topic->status.segment_size);
-	json_put_number(object, "max_record", settings->max_record);
-	json_put_number(object, "retain_ms", settings->retain_ms);
-	json_put_number(object, "flush_ms", settings->flush_ms);
-	json_put_number(object, "stall_ms", settings->stall_ms);
 	json_put(object, "when_full", json_string(when_full_name(topic)));
 	json_put(object, "framing",
 		 json_string(flags & WEIR_TOPIC_WHOLE_WRITES ? "writes" : "lines"));
@@ -141,12 +153,8 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "hold_readers", json_boolean(flags & WEIR_TOPIC_HOLD_READERS));
 	json_put(object, "hold_for", groups_json(topic->holds, settings->hold_count));
 	json_put(object, "followers", groups_json(topic->followers, settings->follower_count));
-	json_put_number(object, "min_in_sync", settings->min_in_sync);
-	json_put_number(object, "max_lag_ms", settings->lag_ms);
 	json_put(object, "free_finished", json_boolean(flags & WEIR_TOPIC_FREE_FINISHED));
 	json_put(object, "drop", json_boolean(flags & WEIR_TOPIC_DROP));
-	json_put_number(object, "rate", settings->rate);
-	json_put_number(object, "burst", settings->burst);
 	json_put(object, "rate_by", json_string(flags & WEIR_TOPIC_RATE_BY_UID ? "uid" : "cgroup"));
 	json_put_number(object, "uid", settings->uid);
 	json_put_number(object, "gid", settings->gid);

@@ -215,7 +215,12 @@ struct weir_disk_grant {
 	__le16 access;
 };
 
-/* WEIR_SECTION_TOPIC, the first in its file. The settings are as in weir.yaml. */
+/*
+ * WEIR_SECTION_TOPIC, the first in its file. The settings are as in weir.yaml.
+ *
+ * The section may go on with an le64 for each netlink attribute after WEIR_A_TOPIC_DISCARD, in
+ * order: the value of a setting, or else 0. A setting beyond the section's end has its default.
+ */
 struct weir_disk_topic {
 	__le64 id;
 	__le32 minor;

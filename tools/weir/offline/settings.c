@@ -4,9 +4,6 @@
 
 #include "settings.h"
 
-#define MADE_UP_BUDGET (256ULL << 20)
-#define MADE_UP_MAX_RECORD (1U << 20)
-
 /* Returns the copy of @body, or zeros for NULL. */
 static void *add_section(struct blob *file, uint32_t type, const void *body, size_t length)
 {
@@ -65,21 +62,19 @@ static int write_twin(int dir, const char *name, enum weir_meta_kind kind, struc
 static void make_up_settings(struct weir_disk_topic *disk, const struct log *log,
 			     const struct rewritten *partitions)
 {
-	uint32_t max_record = MADE_UP_MAX_RECORD;
-	uint64_t budget = MADE_UP_BUDGET;
+	struct weir_config config = weir_config_defaults();
+	uint32_t max_record = config.max_record;
+	uint64_t budget = config.size;
 
 	for (uint32_t i = 0; i < log->partitions; i++) {
 		max_record = MAX(max_record, partitions[i].longest_batch);
 		budget = MAX(budget, 2 * partitions[i].bytes);
 	}
+	config.size = MIN(budget, WEIR_BUDGET_MAX) * log->partitions;
+	config.max_record = MIN(max_record, WEIR_RECORD_MAX);
+	config.mode = 0600;
+	weir_config_write(disk, &config);
 	disk->id = weir_to_le64(log->topic->id);
-	disk->size = weir_to_le64(MIN(budget, WEIR_BUDGET_MAX) * log->partitions);
-	disk->max_record = weir_to_le32(MIN(max_record, WEIR_RECORD_MAX));
-	disk->flush_ms = weir_to_le32(1000);
-	disk->stall_ms = weir_to_le32(250);
-	disk->min_in_sync = weir_to_le32(1);
-	disk->lag_ms = weir_to_le32(10000);
-	disk->mode = weir_to_le32(0600);
 }
 
 static void add_topic(struct blob *file, const struct log *log, const struct rewritten *partitions,
@@ -96,7 +91,7 @@ static void add_topic(struct blob *file, const struct log *log, const struct rew
 			disk->size =
 				weir_to_le64(config->size / config->partitions * log->partitions);
 	} else {
-		disk = add_section(file, WEIR_SECTION_TOPIC, NULL, sizeof(*disk));
+		disk = add_section(file, WEIR_SECTION_TOPIC, NULL, weir_config_disk_length());
 		make_up_settings(disk, log, partitions);
 	}
 	/* Where offsets may be given out again, the module must raise the epoch. */
