@@ -9,7 +9,6 @@
 #include <linux/fadvise.h>
 #include <linux/magic.h>
 #include <linux/pagemap.h>
-#include <linux/pagevec.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 

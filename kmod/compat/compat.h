@@ -21,6 +21,11 @@
 #ifdef HAVE_FILELOCK_H
 #include <linux/filelock.h>
 #endif
+#ifdef HAVE_FOLIO_BATCH_H
+#include <linux/folio_batch.h>
+#else
+#include <linux/pagevec.h>
+#endif
 
 #ifdef HAVE_IDMAP
 #define compat_idmap mnt_idmap
