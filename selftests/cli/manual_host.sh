@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Every command and option in the help is also in a man page and in the completion.
+# Every command and option in the help is also in a man page and in the completion, and all that
+# the docs link to or name exists.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
 # shellcheck source=selftests/common/complete.sh
@@ -52,6 +53,38 @@ test_values_and_paths_complete() {
 	same docs/man "$(completions verify --json docs/ma)"
 	same README.md "$(completions produce -p 1 t READ)"
 	same '' "$(completions produce -p 1 READ)"
+}
+
+# anchors PAGE: those that GitHub makes of its headings.
+anchors() {
+	sed -n -E '/^\x60{3}/,/^\x60{3}/d; /^#+ /{ s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; s/.*/\L&/p }' "$1"
+}
+
+test_every_link_resolves() {
+	local page link file count=0 bad=0
+
+	while IFS=: read -r page link; do
+		file=$page count=$((count + 1))
+		[[ $link == '#'* ]] || file=$(dirname "$page")/${link%%#*}
+		[[ -e $file ]] && [[ $link != *'#'* ||
+			$'\n'$(anchors "$file")$'\n' == *$'\n'"${link#*#}"$'\n'* ]] && continue
+		echo "$page: the link $link leads nowhere" && bad=1
+	done < <(grep -roP --include='*.md' '\]\(\K(?![a-z]+:)[^)]+' README.md docs)
+	((count && !bad))
+}
+
+# A path may be a glob, and a word in capitals in it stands for any name.
+test_every_source_path_exists() {
+	local page path count=0 bad=0
+	local tops='kmod|lib|include|tools|selftests|docs|debian|\.ci'
+
+	while IFS=: read -r page path; do
+		count=$((count + 1))
+		compgen -G "$path" >/dev/null && continue
+		echo "$page: there is no $path" && bad=1
+	done < <(grep -roP --include='*.md' "(?<![\w/.-])($tops)/[\w./*@-]*(?<!\.)" README.md docs |
+		sed -E ':a; s/(:.*\/)[A-Z]{3,}/\1*/; ta')
+	((count && !bad))
 }
 
 test_the_versions_agree() {
