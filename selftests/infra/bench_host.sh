@@ -62,7 +62,7 @@ test_shared_rings_go_round_with_nothing_lost() {
 	both 1000000 stand-in
 	both 700000 stand-in checksums=1
 	both 100 stand-in size=4194304 max-record=4194304
-	both 200000 limit patience=100
+	both 200000 limit backoff=100
 }
 
 test_round_trips_are_answered() {

@@ -151,7 +151,7 @@ static void forget_pages(void)
 	close(fd);
 }
 
-/* To a place @turn/SEEKS of the way along, and up to having its record. */
+/* Time a seek to @turn/SEEKS of the way through the topic, until its record is read. */
 static double time_cold_seek(int turn)
 {
 	struct weir_consumer *consumer;

@@ -10,7 +10,7 @@
 /* More than any record with its headers, so that it is the cluster which sets the limit. */
 #define MESSAGE_MAX_BYTES "100000000"
 
-/* What the mirror's promises rest on. Each may be given only as @value or @synonym. */
+/* The mirror's guarantees depend on these settings, so each may only be @value or @synonym. */
 static const struct {
 	const char *name, *value, *synonym;
 } fixed[] = {
@@ -57,7 +57,7 @@ static rd_kafka_conf_t *user_settings(void)
 	return settings;
 }
 
-/* What is not spelled like a setting may be a piece of a password. */
+/* A name that does not look like a setting may be part of a password, so it is never printed. */
 static bool is_safe_to_show(const char *name)
 {
 	return strchr(name, '.') && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz._")];
@@ -177,7 +177,7 @@ static void on_log(const rd_kafka_t *client, int level, const char *facility, co
 		note("kafka: %s", after_thread ? after_thread + strlen("]: ") : text);
 }
 
-/* The log has told of it already. */
+/* on_log() has printed the error already. Only a failed login ends the run. */
 static void on_error(rd_kafka_t *client, int error, const char *reason, void *context)
 {
 	(void)client;

@@ -138,7 +138,7 @@ size_t headers_size(const rd_kafka_headers_t *headers)
 	return size;
 }
 
-/* With room for one more. */
+/* The array has room for the one more header that headers_restore() adds. */
 void *headers_for_weir(struct weir_message *message, const rd_kafka_headers_t *headers)
 {
 	size_t count = headers ? rd_kafka_header_cnt(headers) : 0;
@@ -202,8 +202,8 @@ void *headers_restore(struct weir_message *message, const rd_kafka_headers_t *he
 }
 
 /*
- * Pull puts its mark last, which a dead letter never has. A sender that takes both the mark and
- * the mirror's name does so on purpose, and keeps only its own record from being pushed.
+ * Whether pull stored @record. Pull puts its mark last, where a dead letter never has it. A sender
+ * that forges both the mark and the mirror's comm keeps only its own record from being pushed.
  */
 bool was_pulled_into(const struct weir_record *record, const struct weir_topic_info *topic)
 {

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Records from when they are read until they are committed. */
+/* The buffer: each local partition's records, from when they are read until they are committed. */
 #include "headers.h"
 #include "push.h"
 
-/* In memory: the entry, two copies of its headers, and librdkafka's own message. */
+/*
+ * What a buffered record costs in memory beyond its bytes: the entry, two copies of its headers,
+ * and librdkafka's own message.
+ */
 #define ENTRY_OVERHEAD 2048
-/* In a batch: the lengths of its fields. */
+/* What a record costs in one of Kafka's batches beyond its bytes: the lengths of its fields. */
 #define WIRE_OVERHEAD 48
 
-static struct target *target_named(struct push *push, const char *name)
+static struct target_topic *target_named(struct push *push, const char *name)
 {
-	struct target *target;
+	struct target_topic *target;
 
 	for (target = push->targets; target; target = target->next)
 		if (!strcmp(target->name, name))
@@ -22,72 +25,72 @@ static struct target *target_named(struct push *push, const char *name)
 	return target;
 }
 
-struct lane *lane_open(struct push *push, uint32_t topic, uint32_t partition)
+struct local_partition *partition_open(struct push *push, uint32_t topic, uint32_t partition)
 {
-	struct lane *lane = must(calloc(1, sizeof(*lane)));
-	struct feed *feed = push->feeds[topic];
+	struct local_partition *part = must(calloc(1, sizeof(*part)));
+	struct local_topic *local = push->locals[topic];
 
-	if (!feed) {
-		feed = must(calloc(1, sizeof(*feed)));
-		feed->info = *weir_consumer_topic(push->sources.consumer, topic);
-		feed->target = target_named(push, options.to ?: feed->info.name);
-		push->feeds[topic] = feed;
+	if (!local) {
+		local = must(calloc(1, sizeof(*local)));
+		local->info = *weir_consumer_topic(push->sources.consumer, topic);
+		local->target = target_named(push, options.to ?: local->info.name);
+		push->locals[topic] = local;
 	}
-	*lane = (struct lane){
-		.next = push->lanes,
-		.feed = feed,
+	*part = (struct local_partition){
+		.next = push->parts,
+		.local = local,
 		.topic = topic,
 		.partition = partition,
 	};
-	push->lanes = lane;
-	return lane;
+	push->parts = part;
+	return part;
 }
 
-struct lane *lane_find(struct push *push, uint32_t topic, uint32_t partition)
+struct local_partition *partition_find(struct push *push, uint32_t topic, uint32_t partition)
 {
-	struct lane *lane = push->lanes;
+	struct local_partition *part = push->parts;
 
-	while (lane && (lane->topic != topic || lane->partition != partition))
-		lane = lane->next;
-	return lane;
+	while (part && (part->topic != topic || part->partition != partition))
+		part = part->next;
+	return part;
 }
 
-static void drop_first(struct push *push, struct lane *lane)
+static void drop_first(struct push *push, struct local_partition *part)
 {
-	struct entry *entry = lane->first;
+	struct entry *entry = part->first;
 
-	lane->first = entry->next;
-	if (lane->unsent == entry)
-		lane->unsent = entry->next;
+	part->first = entry->next;
+	if (part->unsent == entry)
+		part->unsent = entry->next;
 	push->held -= entry->size + ENTRY_OVERHEAD;
-	lane->feed->held -= entry->size + ENTRY_OVERHEAD;
+	part->local->held -= entry->size + ENTRY_OVERHEAD;
 	if (entry->headers)
 		rd_kafka_headers_destroy(entry->headers);
 	free(entry);
 }
 
-void lane_close(struct push *push, struct lane *lane)
+void partition_close(struct push *push, struct local_partition *part)
 {
-	struct lane **link = &push->lanes;
+	struct local_partition **link = &push->parts;
 
-	while (lane->first)
-		drop_first(push, lane);
-	while (*link != lane)
+	while (part->first)
+		drop_first(push, part);
+	while (*link != part)
 		link = &(*link)->next;
-	*link = lane->next;
-	free(lane);
+	*link = part->next;
+	free(part);
 }
 
-static struct entry *copy_record(const struct weir_record *record, const struct feed *feed)
+static struct entry *copy_record(const struct weir_record *record, const struct local_topic *local)
 {
 	size_t length = record->key_length + record->value_length;
 	struct entry *entry = must(malloc(sizeof(*entry) + length));
 
 	*entry = (struct entry){ .record = *record };
-	if (was_pulled_into(record, &feed->info)) {
+	if (was_pulled_into(record, &local->info)) {
 		entry->state = ENTRY_SKIPPED;
 	} else {
-		entry->headers = headers_for_kafka(record, &feed->info);
+		entry->headers = headers_for_kafka(record, &local->info);
 		entry->size = headers_size(entry->headers);
 	}
 	entry->size += length + WIRE_OVERHEAD;
@@ -99,37 +102,37 @@ static struct entry *copy_record(const struct weir_record *record, const struct 
 	return entry;
 }
 
-void lane_add(struct push *push, struct lane *lane, const struct weir_record *record)
+void buffer_add(struct push *push, struct local_partition *part, const struct weir_record *record)
 {
-	struct entry *entry = copy_record(record, lane->feed);
+	struct entry *entry = copy_record(record, part->local);
 
-	entry->lane = lane;
+	entry->part = part;
 	entry->round = push->round;
-	if (lane->first)
-		lane->last->next = entry;
+	if (part->first)
+		part->last->next = entry;
 	else
-		lane->first = entry;
-	lane->last = entry;
-	if (!lane->unsent)
-		lane->unsent = entry;
+		part->first = entry;
+	part->last = entry;
+	if (!part->unsent)
+		part->unsent = entry;
 	if (!push->held)
 		push->last_progress = steady_time();
 	push->held += entry->size + ENTRY_OVERHEAD;
-	lane->feed->held += entry->size + ENTRY_OVERHEAD;
+	part->local->held += entry->size + ENTRY_OVERHEAD;
 	push->skipped += entry->state == ENTRY_SKIPPED;
 }
 
-static void lane_commit(struct push *push, struct lane *lane)
+static void partition_commit(struct push *push, struct local_partition *part)
 {
 	struct weir_record last;
 	bool any = false;
 
-	while (lane->first && lane->first != lane->unsent &&
-	       lane->first->state >= ENTRY_DELIVERED) {
-		last = lane->first->record;
+	while (part->first && part->first != part->unsent &&
+	       part->first->state >= ENTRY_DELIVERED) {
+		last = part->first->record;
 		any = true;
-		push->pushed += lane->first->state == ENTRY_DELIVERED;
-		drop_first(push, lane);
+		push->pushed += part->first->state == ENTRY_DELIVERED;
+		drop_first(push, part);
 	}
 	if (!any)
 		return;
@@ -138,21 +141,21 @@ static void lane_commit(struct push *push, struct lane *lane)
 	weir_consumer_commit_record(push->sources.consumer, &last);
 }
 
-void lanes_commit(struct push *push)
+void buffer_commit(struct push *push)
 {
-	for (struct lane *lane = push->lanes; lane; lane = lane->next)
-		lane_commit(push, lane);
+	for (struct local_partition *part = push->parts; part; part = part->next)
+		partition_commit(push, part);
 }
 
-void lanes_rewind(struct push *push)
+void buffer_rewind(struct push *push)
 {
-	for (struct lane *lane = push->lanes; lane; lane = lane->next) {
-		for (struct entry *entry = lane->first; entry; entry = entry->next)
+	for (struct local_partition *part = push->parts; part; part = part->next) {
+		for (struct entry *entry = part->first; entry; entry = entry->next)
 			if (entry->state == ENTRY_SENT ||
 			    (entry->state == ENTRY_DELIVERED && options.exactly_once))
 				entry->state = ENTRY_WAITING;
-		lane->unsent = lane->first;
+		part->unsent = part->first;
 		/* A commit that seemed to fail may have happened. */
-		lane->has_position = false;
+		part->has_position = false;
 	}
 }

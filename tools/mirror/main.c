@@ -176,7 +176,10 @@ int main(int argc, char **argv)
 
 	signal(SIGPIPE, SIG_IGN);
 	catch_stop_signals();
-	/* Every wait here has an end, and what is in flight may need longer than that alarm. */
+	/*
+	 * Disable the alarm that a stop signal sets. Every wait here has a timeout, and records in
+	 * flight may need longer.
+	 */
 	signal(SIGALRM, SIG_IGN);
 	status = pull ? run_pull() : run_push();
 	if (!options.follow)

@@ -38,7 +38,7 @@ int run_pull(void);
 
 /* options.c */
 /* Whether --timeout has run out since @progress, by steady_time(). If so, says so. */
-bool out_of_patience(int64_t progress);
+bool has_timed_out(int64_t progress);
 
 /* client.c. A bad setting ends the program, and no message shows a value. */
 void settings_add(const char *assignment);

@@ -10,7 +10,7 @@ struct mirror_options options = {
 	.timeout_ns = -1,
 };
 
-bool out_of_patience(int64_t progress)
+bool has_timed_out(int64_t progress)
 {
 	if (!options.timeout_ns || steady_time() - progress < options.timeout_ns)
 		return false;

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The producer: what it may send next, and what became of that. */
+/* The Kafka producer: sending buffered records, and handling their delivery reports. */
 #include <sys/param.h>
 
 #include "push.h"
 
-/* How long a producer that is ending waits for answers. Each that it misses is a duplicate. */
+/*
+ * How long a closing producer waits for delivery reports. Each that it misses becomes a duplicate.
+ */
 #define LAST_ANSWERS_MS 2000
 
-void outlet_break(struct push *push, const char *action, const char *reason)
+void producer_fail(struct push *push, const char *action, const char *reason)
 {
 	if (push->broken)
 		return;
@@ -20,30 +22,30 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
 {
 	struct entry *entry = message->_private;
 	struct push *push = context;
-	struct slot *slot;
+	struct target_partition *remote;
 
 	(void)producer;
 	push->in_flight--;
 	if (!entry) {
 		push->position_offset = message->offset;
 		if (message->err)
-			outlet_break(push, "store a position", rd_kafka_err2str(message->err));
+			producer_fail(push, "store a position", rd_kafka_err2str(message->err));
 		return;
 	}
-	slot = &entry->lane->feed->target->slots[entry->slot];
-	slot->in_flight--;
-	slot->reserved = false;
+	remote = &entry->part->local->target->parts[entry->target_partition];
+	remote->in_flight--;
+	remote->reserved = false;
 	if (!message->err) {
 		entry->state = ENTRY_DELIVERED;
-		slot->proven = true;
+		remote->proven = true;
 	} else if (note_refusal(push, entry, message->err)) {
 		push->broken = true;
 	} else {
-		outlet_break(push, "deliver a record", rd_kafka_err2str(message->err));
+		producer_fail(push, "deliver a record", rd_kafka_err2str(message->err));
 	}
 }
 
-static void outlet_open(struct push *push)
+static void producer_open(struct push *push)
 {
 	static const uint64_t one = 1;
 	rd_kafka_conf_t *conf = settings_copy();
@@ -73,16 +75,16 @@ static void outlet_open(struct push *push)
 }
 
 /* The next producer asks again, since the topic may have been created anew with fewer. */
-static void forget_slots(struct push *push, struct target *target)
+static void forget_partitions(struct push *push, struct target_topic *target)
 {
 	for (uint32_t i = 0; i < target->partitions; i++)
-		if (target->slots[i].refused > 1)
-			push->batch_size = MIN(push->batch_size, target->slots[i].refused_size / 2);
+		if (target->parts[i].refused > 1)
+			push->batch_size = MIN(push->batch_size, target->parts[i].refused_size / 2);
 	target->partitions = 0;
 	target->next_lookup = 0;
 }
 
-void outlet_close(struct push *push)
+void producer_close(struct push *push)
 {
 	if (!push->producer)
 		return;
@@ -92,7 +94,7 @@ void outlet_close(struct push *push)
 	rd_kafka_purge(push->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
 					       RD_KAFKA_PURGE_F_NON_BLOCKING);
 	rd_kafka_flush(push->producer, LAST_ANSWERS_MS);
-	/* Left open, it would keep Kafka's readers waiting until it timed out. */
+	/* An open transaction would keep Kafka's readers waiting until it timed out. */
 	if (push->stage >= STAGE_IN_TRANSACTION)
 		rd_kafka_error_destroy(rd_kafka_abort_transaction(push->producer, LAST_ANSWERS_MS));
 	rd_kafka_destroy(push->producer);
@@ -100,26 +102,26 @@ void outlet_close(struct push *push)
 	push->stage = STAGE_CLOSED;
 	push->broken = false;
 	push->in_flight = 0;
-	for (struct target *target = push->targets; target; target = target->next)
-		forget_slots(push, target);
+	for (struct target_topic *target = push->targets; target; target = target->next)
+		forget_partitions(push, target);
 	if (!options.exactly_once)
-		lanes_commit(push);
-	lanes_rewind(push);
+		buffer_commit(push);
+	buffer_rewind(push);
 }
 
-static void count_partitions(struct push *push, struct target *target, uint32_t partitions)
+static void count_partitions(struct push *push, struct target_topic *target, uint32_t partitions)
 {
 	if (partitions && partitions < target->partitions)
-		outlet_break(push, "go on with this producer", "a topic has fewer partitions now");
+		producer_fail(push, "go on with this producer", "a topic has fewer partitions now");
 	if (partitions <= target->partitions)
 		return;
-	target->slots = must(reallocarray(target->slots, partitions, sizeof(*target->slots)));
+	target->parts = must(reallocarray(target->parts, partitions, sizeof(*target->parts)));
 	while (target->partitions < partitions)
-		target->slots[target->partitions++] = (struct slot){ 0 };
+		target->parts[target->partitions++] = (struct target_partition){ 0 };
 }
 
 /* Returns false if Kafka did not answer. */
-static bool look_up(struct push *push, struct target *target)
+static bool look_up(struct push *push, struct target_topic *target)
 {
 	rd_kafka_topic_t *topic = must(rd_kafka_topic_new(push->producer, target->name, NULL));
 	const struct rd_kafka_metadata *metadata;
@@ -136,9 +138,9 @@ static bool look_up(struct push *push, struct target *target)
 		}
 		rd_kafka_metadata_destroy(metadata);
 	}
-	if (error && error != target->complaint && !target->partitions)
+	if (error && error != target->last_error && !target->partitions)
 		note("waiting for Kafka's topic '%s': %s", target->name, rd_kafka_err2str(error));
-	target->complaint = error;
+	target->last_error = error;
 	target->next_lookup = steady_time() +
 			      (target->partitions ? REFRESH_INTERVAL_NS : RETRY_INTERVAL_NS);
 	return answered;
@@ -146,10 +148,10 @@ static bool look_up(struct push *push, struct target *target)
 
 static void look_up_targets(struct push *push)
 {
-	for (struct lane *lane = push->lanes; lane; lane = lane->next) {
-		struct target *target = lane->feed->target;
+	for (struct local_partition *part = push->parts; part; part = part->next) {
+		struct target_topic *target = part->local->target;
 
-		if (lane->first && steady_time() >= target->next_lookup && !look_up(push, target))
+		if (part->first && steady_time() >= target->next_lookup && !look_up(push, target))
 			return;
 	}
 }
@@ -160,8 +162,9 @@ static rd_kafka_resp_err_t produce(struct push *push, struct entry *entry)
 	const struct weir_record *record = &entry->record;
 	rd_kafka_resp_err_t error;
 
-	error = rd_kafka_producev(push->producer, RD_KAFKA_V_TOPIC(entry->lane->feed->target->name),
-				  RD_KAFKA_V_PARTITION(entry->slot),
+	error = rd_kafka_producev(push->producer,
+				  RD_KAFKA_V_TOPIC(entry->part->local->target->name),
+				  RD_KAFKA_V_PARTITION(entry->target_partition),
 				  RD_KAFKA_V_KEY(record->key, record->key_length),
 				  RD_KAFKA_V_VALUE((void *)record->value, record->value_length),
 				  RD_KAFKA_V_TIMESTAMP(timestamp_choose(entry)),
@@ -178,20 +181,20 @@ static rd_kafka_resp_err_t produce(struct push *push, struct entry *entry)
  */
 static bool try_send(struct push *push, struct entry *entry)
 {
-	struct target *target = entry->lane->feed->target;
+	struct target_topic *target = entry->part->local->target;
 	const struct weir_record *record = &entry->record;
 	rd_kafka_resp_err_t error;
-	struct slot *slot;
+	struct target_partition *remote;
 
 	if (!target->partitions)
 		return false;
-	entry->slot = record->partition % target->partitions;
+	entry->target_partition = record->partition % target->partitions;
 	if (record->key)
-		entry->slot = weir_key_partition(record->key, record->key_length,
-						 target->partitions);
-	slot = &target->slots[entry->slot];
-	entry->alone = entry->suspect || !slot->proven;
-	if (slot->reserved || (entry->alone && slot->in_flight))
+		entry->target_partition = weir_key_partition(record->key, record->key_length,
+							     target->partitions);
+	remote = &target->parts[entry->target_partition];
+	entry->alone = entry->suspect || !remote->proven;
+	if (remote->reserved || (entry->alone && remote->in_flight))
 		return false;
 
 	error = produce(push, entry);
@@ -200,27 +203,30 @@ static bool try_send(struct push *push, struct entry *entry)
 		return true;
 	}
 	if (error && error != RD_KAFKA_RESP_ERR__QUEUE_FULL)
-		outlet_break(push, "send a record", rd_kafka_err2str(error));
+		producer_fail(push, "send a record", rd_kafka_err2str(error));
 	if (error)
 		return false;
 	entry->state = ENTRY_SENT;
-	slot->reserved = entry->alone;
-	slot->in_flight++;
+	remote->reserved = entry->alone;
+	remote->in_flight++;
 	push->in_flight++;
 	return true;
 }
 
-static void send_lane(struct push *push, struct lane *lane)
+static void send_partition(struct push *push, struct local_partition *part)
 {
 	struct entry *entry;
 
-	while ((entry = lane->unsent) && !push->broken && !push->doomed) {
-		/* What was read since the transaction began waits, or it would never end. */
-		if (options.exactly_once && (!lane->has_position || entry->round == push->round))
+	while ((entry = part->unsent) && !push->broken && !push->fatal) {
+		/*
+		 * Records read since the transaction began wait for the next, or it would never
+		 * end.
+		 */
+		if (options.exactly_once && (!part->has_position || entry->round == push->round))
 			return;
 		if (entry->state != ENTRY_WAITING) {
-			lane->unsent = entry->next;
-		} else if (position_covers(&lane->position, &entry->record)) {
+			part->unsent = entry->next;
+		} else if (position_covers(&part->position, &entry->record)) {
 			entry->state = ENTRY_SKIPPED;
 			push->skipped++;
 		} else if (entry->refusal) {
@@ -234,16 +240,16 @@ static void send_lane(struct push *push, struct lane *lane)
 
 static bool has_work(const struct push *push)
 {
-	for (const struct lane *lane = push->lanes; lane; lane = lane->next)
-		if (lane->unsent && lane->feed->target->partitions)
+	for (const struct local_partition *part = push->parts; part; part = part->next)
+		if (part->unsent && part->local->target->partitions)
 			return true;
 	return false;
 }
 
-static void send_lanes(struct push *push)
+static void send_partitions(struct push *push)
 {
-	for (struct lane *lane = push->lanes; lane; lane = lane->next)
-		send_lane(push, lane);
+	for (struct local_partition *part = push->parts; part; part = part->next)
+		send_partition(push, part);
 }
 
 static bool work_in_transactions(struct push *push)
@@ -251,38 +257,38 @@ static bool work_in_transactions(struct push *push)
 	if (push->stage < STAGE_IN_TRANSACTION && (!has_work(push) || !transaction_open(push)))
 		return false;
 	if (push->stage == STAGE_IN_TRANSACTION) {
-		send_lanes(push);
-		if (push->in_flight || push->broken || push->doomed)
+		send_partitions(push);
+		if (push->in_flight || push->broken || push->fatal)
 			return false;
 	}
 	if (!transaction_commit(push))
 		return false;
-	lanes_commit(push);
+	buffer_commit(push);
 	return true;
 }
 
-bool outlet_work(struct push *push)
+bool producer_work(struct push *push)
 {
 	char reason[512];
 
 	if (!push->producer) {
 		if (steady_time() < push->next_start)
 			return false;
-		outlet_open(push);
+		producer_open(push);
 	}
 	rd_kafka_poll(push->producer, 0);
 	if (rd_kafka_fatal_error(push->producer, reason, sizeof(reason)))
-		outlet_break(push, "go on with this producer", reason);
+		producer_fail(push, "go on with this producer", reason);
 	if (push->broken) {
-		outlet_close(push);
+		producer_close(push);
 		return true;
 	}
 	if (!options.exactly_once)
-		lanes_commit(push);
+		buffer_commit(push);
 	look_up_targets(push);
 	if (options.exactly_once)
 		return work_in_transactions(push) || push->broken;
-	send_lanes(push);
-	lanes_commit(push);
+	send_partitions(push);
+	buffer_commit(push);
 	return push->broken;
 }

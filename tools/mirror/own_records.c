@@ -7,7 +7,7 @@
 
 #include "pull.h"
 
-/* It reads one partition at a time, and the others are paused. */
+/* The consumer that looks records up. It reads one partition at a time, with the others paused. */
 static struct {
 	struct weir_consumer *consumer;
 	uint64_t topic_id;
@@ -62,7 +62,10 @@ static int explain_gap(const struct weir_topic_info *topic, const struct origin 
 	uint64_t start;
 	int error;
 
-	/* Only these are rewritten without their finished jobs. Elsewhere a salvage left the hole. */
+	/*
+	 * Only queues and topics that never overwrite have finished records cleaned out of them. In
+	 * any other, the hole is a loss that a salvage left.
+	 */
 	if (topic->flags & WEIR_TOPIC_FREE_FINISHED || topic->when_full != WEIR_FULL_OVERWRITE)
 		return 1;
 	error = weir_consumer_find(reader.consumer, 0, origin->partition, WEIR_SEEK_EARLIEST, 0,

@@ -13,7 +13,7 @@
 /* Only full segments are compacted, and every start reads the others. */
 #define POSITIONS_SEGMENT_BYTES "16777216"
 
-/* The same for the same command, so that each run fences the one before it. */
+/* The id depends only on the command line and the host, so each run fences the one before. */
 char *transactional_id(void)
 {
 	const char *to = options.to ?: "";
@@ -24,11 +24,11 @@ char *transactional_id(void)
 	return format_text("weir.%s.%s.%08x", options.host, options.group, hash);
 }
 
-static char *key_of(const struct lane *lane)
+static char *key_of(const struct local_partition *part)
 {
 	return format_text("%s/%s/%016" PRIx64 "/%u/%s", options.host, options.group,
-			   (uint64_t)lane->feed->info.id, lane->partition,
-			   lane->feed->target->name);
+			   (uint64_t)part->local->info.id, part->partition,
+			   part->local->target->name);
 }
 
 /*
@@ -50,12 +50,12 @@ static bool succeeded(struct push *push, const char *action, rd_kafka_error_t *e
 	if (!error)
 		return true;
 	if (!rd_kafka_error_is_retriable(error))
-		outlet_break(push, action, rd_kafka_error_string(error));
+		producer_fail(push, action, rd_kafka_error_string(error));
 	rd_kafka_error_destroy(error);
 	return false;
 }
 
-/* It mostly exists already. If it cannot be made, the first write to it says why. */
+/* Create the topic of positions, which usually exists. If that fails, the first write says why. */
 static void create_topic(struct push *push)
 {
 	rd_kafka_NewTopic_t *topic = must(rd_kafka_NewTopic_new(options.positions, 1, -1, NULL, 0));
@@ -69,7 +69,7 @@ static void create_topic(struct push *push)
 	rd_kafka_NewTopic_destroy(topic);
 }
 
-/* Frees both. */
+/* Produce a record to the topic of positions. Frees @key and @value. */
 static void write_record(struct push *push, char *key, char *value)
 {
 	rd_kafka_resp_err_t error;
@@ -80,19 +80,19 @@ static void write_record(struct push *push, char *key, char *value)
 				  RD_KAFKA_V_VALUE(value, value ? strlen(value) : 0),
 				  RD_KAFKA_V_END);
 	if (error)
-		outlet_break(push, "store a position", rd_kafka_err2str(error));
+		producer_fail(push, "store a position", rd_kafka_err2str(error));
 	else
 		push->in_flight++;
 	free(value);
 	free(key);
 }
 
-static void store_position(struct push *push, struct lane *lane)
+static void store_position(struct push *push, struct local_partition *part)
 {
-	struct position *position = &lane->position;
+	struct position *position = &part->position;
 	bool moved = false;
 
-	for (struct entry *entry = lane->first; entry != lane->unsent; entry = entry->next) {
+	for (struct entry *entry = part->first; entry != part->unsent; entry = entry->next) {
 		if (position_covers(position, &entry->record))
 			continue;
 		position->epoch = entry->record.epoch;
@@ -101,12 +101,12 @@ static void store_position(struct push *push, struct lane *lane)
 		moved = true;
 	}
 	if (moved)
-		write_record(push, key_of(lane),
+		write_record(push, key_of(part),
 			     format_text("%" PRIu32 " %" PRIu64 " %" PRId64, position->epoch,
 					 position->next, position->time));
 }
 
-static void take_position(struct lane *lane, const rd_kafka_message_t *message)
+static void take_position(struct local_partition *part, const rd_kafka_message_t *message)
 {
 	struct position read;
 	char text[80];
@@ -115,22 +115,22 @@ static void take_position(struct lane *lane, const rd_kafka_message_t *message)
 	if (sscanf(text, "%" SCNu32 " %" SCNu64 " %" SCNd64, &read.epoch, &read.next, &read.time) !=
 	    3)
 		read = (struct position){ 0 };
-	lane->position = read;
+	part->position = read;
 }
 
 static void offer_position(struct push *push, const rd_kafka_message_t *message)
 {
 	size_t length = strlen(options.host);
 
-	/* Most are other hosts'. */
+	/* Skip other hosts' positions quickly, since they are the majority. */
 	if (message->key_len <= length || memcmp(message->key, options.host, length))
 		return;
-	for (struct lane *lane = push->lanes; lane; lane = lane->next) {
-		char *key = lane->has_position ? NULL : key_of(lane);
+	for (struct local_partition *part = push->parts; part; part = part->next) {
+		char *key = part->has_position ? NULL : key_of(part);
 
 		if (key && strlen(key) == message->key_len &&
 		    !memcmp(key, message->key, message->key_len))
-			take_position(lane, message);
+			take_position(part, message);
 		free(key);
 	}
 }
@@ -143,7 +143,7 @@ static bool may_wait(const struct push *push, int64_t deadline)
 	       (!options.timeout_ns || now - push->last_progress < options.timeout_ns);
 }
 
-/* Read up to our own marker: every earlier transaction has its verdict by then. */
+/* Read up to our own marker record. Every earlier transaction is committed or aborted by then. */
 static bool read_positions(struct push *push, int64_t deadline)
 {
 	rd_kafka_t *consumer = client_open_consumer(settings_copy());
@@ -161,7 +161,7 @@ static bool read_positions(struct push *push, int64_t deadline)
 			offer_position(push, message);
 			reached = message->offset >= push->position_offset;
 		} else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-			outlet_break(push, "read the positions", rd_kafka_message_errstr(message));
+			producer_fail(push, "read the positions", rd_kafka_message_errstr(message));
 		}
 		rd_kafka_message_destroy(message);
 	}
@@ -194,10 +194,10 @@ static bool load_positions(struct push *push)
 	int64_t deadline = steady_time() + LOAD_TIMEOUT_NS;
 	bool wanted = false;
 
-	for (struct lane *lane = push->lanes; lane; lane = lane->next) {
-		if (!lane->has_position)
-			lane->position = (struct position){ 0 };
-		wanted |= !lane->has_position;
+	for (struct local_partition *part = push->parts; part; part = part->next) {
+		if (!part->has_position)
+			part->position = (struct position){ 0 };
+		wanted |= !part->has_position;
 	}
 	if (!wanted)
 		return true;
@@ -207,11 +207,11 @@ static bool load_positions(struct push *push)
 	while (!leave_transaction(push) && may_wait(push, deadline))
 		rd_kafka_poll(push->producer, 0);
 	if (push->stage != STAGE_READY || !read_positions(push, deadline)) {
-		outlet_break(push, "read the positions", "it took too long");
+		producer_fail(push, "read the positions", "it took too long");
 		return false;
 	}
-	for (struct lane *lane = push->lanes; lane; lane = lane->next)
-		lane->has_position = true;
+	for (struct local_partition *part = push->parts; part; part = part->next)
+		part->has_position = true;
 	return true;
 }
 
@@ -233,7 +233,7 @@ bool transaction_open(struct push *push)
 bool transaction_commit(struct push *push)
 {
 	if (push->stage == STAGE_IN_TRANSACTION)
-		for (struct lane *lane = push->lanes; lane; lane = lane->next)
-			store_position(push, lane);
+		for (struct local_partition *part = push->parts; part; part = part->next)
+			store_position(push, part);
 	return leave_transaction(push);
 }

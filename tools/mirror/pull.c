@@ -35,19 +35,19 @@ struct stored_note {
 };
 
 /* What this run has stored in one local topic that overwrites. */
-struct ring {
-	struct ring *next;
+struct overwriting_topic {
+	struct overwriting_topic *next;
 	struct weir_topic_info topic;
 	struct sent_offsets offsets;
 };
 
 /* One of Kafka's partitions. */
-struct inlet {
+struct source_partition {
 	struct weir_producer *producer;
 	struct weir_topic_info local;
 	/* The next offset to fetch, and where the partition ended when it was started. */
 	int64_t next, end;
-	struct fingerprint print;
+	struct fingerprint fingerprint;
 	/* See memory_epoch(). */
 	uint32_t memory_epoch;
 	/* How many partitions Kafka's topic had when it was first pulled. */
@@ -61,7 +61,7 @@ struct inlet {
 	struct unsynced unsynced;
 	const char *topic;
 	int32_t partition;
-	/* Whatever Kafka removes from @next on is a loss. */
+	/* Pulling has begun, so whatever Kafka removes from @next on is a loss. */
 	bool begun;
 	/* The position has changed since it was stored. */
 	bool moved;
@@ -70,10 +70,10 @@ struct inlet {
 };
 
 /* One of Kafka's topics. */
-struct stream {
-	struct stream *next;
+struct source_topic {
+	struct source_topic *next;
 	rd_kafka_topic_t *topic;
-	struct inlet *inlets;
+	struct source_partition *parts;
 	int32_t partitions;
 	/* When it last gave something, by steady_time(). */
 	int64_t last_heard;
@@ -83,15 +83,15 @@ struct pull {
 	rd_kafka_t *consumer;
 	rd_kafka_queue_t *queue;
 	char *cluster;
-	struct stream *streams;
-	struct ring *rings;
+	struct source_topic *sources;
+	struct overwriting_topic *overwriting;
 	int64_t next_scan, last_progress;
 	/* The last scan found and started all that was asked for. */
 	bool complete;
 	bool scanned;
 	/* A partition cannot go on, and has said why. */
 	bool stopped;
-	bool rings_checked;
+	bool overwrites_checked;
 	bool own_unchecked;
 	bool flush_failed;
 	uint64_t pulled, skipped, too_large, lost;
@@ -104,65 +104,69 @@ static const char *local_name(const char *topic)
 
 static void on_receipt(const struct weir_receipt *receipt, void *context)
 {
-	struct ring *ring = context;
+	struct overwriting_topic *local = context;
 
 	if (!receipt->error)
-		sent_offsets_add(&ring->offsets, receipt);
+		sent_offsets_add(&local->offsets, receipt);
 }
 
-static struct ring *ring_of(struct pull *pull, const struct weir_topic_info *topic)
+static struct overwriting_topic *overwriting_topic_of(struct pull *pull,
+						      const struct weir_topic_info *topic)
 {
-	struct ring *ring;
+	struct overwriting_topic *local;
 
-	for (ring = pull->rings; ring; ring = ring->next)
-		if (ring->topic.id == topic->id)
-			return ring;
-	ring = must(calloc(1, sizeof(*ring)));
-	ring->topic = *topic;
-	ring->next = pull->rings;
-	pull->rings = ring;
-	return ring;
+	for (local = pull->overwriting; local; local = local->next)
+		if (local->topic.id == topic->id)
+			return local;
+	local = must(calloc(1, sizeof(*local)));
+	local->topic = *topic;
+	local->next = pull->overwriting;
+	pull->overwriting = local;
+	return local;
 }
 
-/* The name is tied to both ends: a new local topic, or another cluster, starts afresh. */
-static int open_producer(struct pull *pull, struct inlet *inlet)
+/*
+ * The producer's name includes the local topic's id and Kafka's cluster, so a change of either
+ * starts afresh.
+ */
+static int open_producer(struct pull *pull, struct source_partition *part)
 {
 	struct weir_producer_options wanted = WEIR_INIT(weir_producer_options);
-	const char *topic = inlet->topic;
-	char *path = node_path(local_name(topic)), *source, *name;
+	const char *topic = part->topic;
+	char *path = node_path(local_name(topic)), *identity, *name;
 	int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	int error = fd < 0 || ioctl(fd, WEIR_IOC_INFO, &inlet->local) ? -errno : 0;
+	int error = fd < 0 || ioctl(fd, WEIR_IOC_INFO, &part->local) ? -errno : 0;
 
-	source = format_text("%s/%s/%s", pull->cluster, options.group, topic);
-	name = format_text("pull.%016" PRIx64 ".%08x.%.180s.%d", (uint64_t)inlet->local.id,
-			   weir_key_partition(source, strlen(source), UINT32_MAX), topic,
-			   inlet->partition);
+	identity = format_text("%s/%s/%s", pull->cluster, options.group, topic);
+	name = format_text("pull.%016" PRIx64 ".%08x.%.180s.%d", (uint64_t)part->local.id,
+			   weir_key_partition(identity, strlen(identity), UINT32_MAX), topic,
+			   part->partition);
 	wanted.name = name;
-	if (!error && inlet->local.when_full == WEIR_FULL_OVERWRITE &&
-	    !(inlet->local.flags & WEIR_TOPIC_FREE_FINISHED)) {
+	if (!error && part->local.when_full == WEIR_FULL_OVERWRITE &&
+	    !(part->local.flags & WEIR_TOPIC_FREE_FINISHED)) {
 		wanted.on_receipt = on_receipt;
-		wanted.context = ring_of(pull, &inlet->local);
+		wanted.context = overwriting_topic_of(pull, &part->local);
 	}
-	if (!error && !(inlet->local.flags & WEIR_TOPIC_DIRECT))
-		error = weir_producer_open_fd(&inlet->producer, fd, &wanted);
+	if (!error && !(part->local.flags & WEIR_TOPIC_DIRECT))
+		error = weir_producer_open_fd(&part->producer, fd, &wanted);
 	if (fd >= 0)
 		close(fd);
 	free(name);
-	free(source);
+	free(identity);
 	free(path);
 	if (error)
 		return explain_node(local_name(topic), error, "pull into");
-	if (!inlet->producer)
+	if (!part->producer)
 		return fail("cannot pull into '%s': a direct topic takes no transactions",
 			    local_name(topic));
 	return EXIT_SUCCESS;
 }
 
-static int explain_store(const struct inlet *inlet, int error)
+static int explain_store(const struct source_partition *part, int error)
 {
 	if (error == -EKEYREVOKED)
-		return fail("another mirror has taken over pulling into '%s'", inlet->local.name);
-	return fail("cannot pull into '%s': %s", inlet->local.name, weir_strerror(error));
+		return fail("another mirror has taken over pulling into '%s'", part->local.name);
+	return fail("cannot pull into '%s': %s", part->local.name, weir_strerror(error));
 }
 
 /*
@@ -183,140 +187,143 @@ static uint32_t memory_epoch(const struct weir_topic_info *topic)
 }
 
 /* A name's sequence never falls, so the name is given up and taken again. */
-static int forget_position(struct pull *pull, struct inlet *inlet)
+static int forget_position(struct pull *pull, struct source_partition *part)
 {
-	int error = weir_producer_forget(inlet->producer);
+	int error = weir_producer_forget(part->producer);
 
-	inlet->producer = NULL;
-	inlet->next = 0;
-	inlet->print = (struct fingerprint){ 0 };
-	inlet->moved = true;
-	return error ? explain_store(inlet, error) : open_producer(pull, inlet);
+	part->producer = NULL;
+	part->next = 0;
+	part->fingerprint = (struct fingerprint){ 0 };
+	part->moved = true;
+	return error ? explain_store(part, error) : open_producer(pull, part);
 }
 
-static int load_position(struct pull *pull, struct stream *stream, struct inlet *inlet)
+static int load_position(struct pull *pull, struct source_topic *source,
+			 struct source_partition *part)
 {
-	const struct weir_progress *progress = weir_producer_progress(inlet->producer);
+	const struct weir_progress *progress = weir_producer_progress(part->producer);
 	struct stored_note stored;
 
 	memcpy(&stored, progress->note, sizeof(stored));
-	inlet->next = progress->sequence;
-	inlet->print = (struct fingerprint){ le64toh(stored.end), le64toh(stored.time),
-					     le32toh(stored.checksum) };
+	part->next = progress->sequence;
+	part->fingerprint = (struct fingerprint){ le64toh(stored.end), le64toh(stored.time),
+						  le32toh(stored.checksum) };
 	/* Records were read whose timestamps were not noted. */
-	if (inlet->next && !stored.first_partitions)
-		inlet->print.time = wall_time() / NS_PER_MS;
-	inlet->first_partitions = le32toh(stored.first_partitions) ?: (uint32_t)stream->partitions;
+	if (part->next && !stored.first_partitions)
+		part->fingerprint.time = wall_time() / NS_PER_MS;
+	part->first_partitions = le32toh(stored.first_partitions) ?: (uint32_t)source->partitions;
 	/* All of a partition that was added since the first pull was ours to get. */
-	inlet->begun = progress->transactions ||
-		       (uint32_t)inlet->partition >= stream->inlets->first_partitions;
-	inlet->moved = !progress->transactions;
-	inlet->memory_epoch = memory_epoch(&inlet->local);
-	if (!stored.memory_epoch || !inlet->memory_epoch ||
-	    le32toh(stored.memory_epoch) == inlet->memory_epoch)
+	part->begun = progress->transactions ||
+		      (uint32_t)part->partition >= source->parts->first_partitions;
+	part->moved = !progress->transactions;
+	part->memory_epoch = memory_epoch(&part->local);
+	if (!stored.memory_epoch || !part->memory_epoch ||
+	    le32toh(stored.memory_epoch) == part->memory_epoch)
 		return EXIT_SUCCESS;
-	if (!inlet->partition)
+	if (!part->partition)
 		note("'%s' is in memory and a crash has emptied it, so Kafka's '%s' is pulled again",
-		     inlet->local.name, inlet->topic);
-	inlet->begun = false;
-	return forget_position(pull, inlet);
+		     part->local.name, part->topic);
+	part->begun = false;
+	return forget_position(pull, part);
 }
 
-/* Its position stays before whatever stopped it, so the next run meets that again. */
-static void stop_partition(struct pull *pull, struct inlet *inlet)
+/*
+ * The position stays before the record that stopped the partition, so the next run meets it again.
+ */
+static void stop_partition(struct pull *pull, struct source_partition *part)
 {
-	inlet->finished = true;
+	part->finished = true;
 	pull->stopped = true;
 }
 
-static int start_over(struct pull *pull, struct inlet *inlet)
+static int start_over(struct pull *pull, struct source_partition *part)
 {
 	note("Kafka's '%s' partition %d no longer has what was pulled before offset %" PRId64
 	     ": it was created again or truncated; %s",
-	     inlet->topic, inlet->partition, inlet->next,
+	     part->topic, part->partition, part->next,
 	     options.start_over ? "pulling it from its start" :
 				  "to pull it from its start, add --start-over");
 	if (options.start_over)
-		return forget_position(pull, inlet);
-	stop_partition(pull, inlet);
+		return forget_position(pull, part);
+	stop_partition(pull, part);
 	return EXIT_SUCCESS;
 }
 
-static int start_fetching(struct pull *pull, struct stream *stream, int32_t partition)
+static int start_fetching(struct pull *pull, struct source_topic *source, int32_t partition)
 {
 	enum comparison comparison = PARTITION_UNANSWERED;
-	struct inlet *inlet = &stream->inlets[partition];
-	const char *topic = inlet->topic;
+	struct source_partition *part = &source->parts[partition];
+	const char *topic = part->topic;
 	int64_t start = 0;
 
-	if (!inlet->producer && (open_producer(pull, inlet) || load_position(pull, stream, inlet)))
+	if (!part->producer && (open_producer(pull, part) || load_position(pull, source, part)))
 		return EXIT_FAILURE;
-	if (!rd_kafka_query_watermark_offsets(pull->consumer, topic, partition, &start, &inlet->end,
+	if (!rd_kafka_query_watermark_offsets(pull->consumer, topic, partition, &start, &part->end,
 					      ASK_TIMEOUT_MS))
-		comparison = inlet->next > inlet->end ? PARTITION_RECREATED :
-							fingerprint_compare(&inlet->print, topic,
-									    partition, inlet->next);
+		comparison = part->next > part->end ? PARTITION_RECREATED :
+						      fingerprint_compare(&part->fingerprint, topic,
+									  partition, part->next);
 	if (comparison == PARTITION_UNANSWERED) {
 		pull->complete = false;
 		return EXIT_SUCCESS;
 	}
-	if (comparison == PARTITION_RECREATED && start_over(pull, inlet))
+	if (comparison == PARTITION_RECREATED && start_over(pull, part))
 		return EXIT_FAILURE;
-	if (inlet->finished)
+	if (part->finished)
 		return EXIT_SUCCESS;
-	if (inlet->begun && inlet->next < start) {
+	if (part->begun && part->next < start) {
 		note("Kafka's '%s' partition %d: offsets %" PRId64 " to %" PRId64
 		     " were removed before they were pulled",
-		     topic, partition, inlet->next, start - 1);
-		pull->lost += start - inlet->next;
+		     topic, partition, part->next, start - 1);
+		pull->lost += start - part->next;
 	}
-	if (inlet->next < start) {
-		inlet->next = start;
-		inlet->moved = true;
+	if (part->next < start) {
+		part->next = start;
+		part->moved = true;
 	}
-	inlet->begun = true;
-	if (rd_kafka_consume_start_queue(stream->topic, partition, inlet->next, pull->queue))
+	part->begun = true;
+	if (rd_kafka_consume_start_queue(source->topic, partition, part->next, pull->queue))
 		return fail("cannot fetch '%s': %s", topic,
 			    rd_kafka_err2str(rd_kafka_last_error()));
-	inlet->fetching = true;
-	inlet->finished = !options.follow && inlet->next == inlet->end;
+	part->fetching = true;
+	part->finished = !options.follow && part->next == part->end;
 	pull->last_progress = steady_time();
-	if (!stream->last_heard)
-		stream->last_heard = pull->last_progress;
+	if (!source->last_heard)
+		source->last_heard = pull->last_progress;
 	return EXIT_SUCCESS;
 }
 
-static struct stream *stream_named(struct pull *pull, const char *name)
+static struct source_topic *source_named(struct pull *pull, const char *name)
 {
-	struct stream *stream;
+	struct source_topic *source;
 
-	for (stream = pull->streams; stream; stream = stream->next)
-		if (!strcmp(rd_kafka_topic_name(stream->topic), name))
-			return stream;
-	stream = must(calloc(1, sizeof(*stream)));
-	stream->topic = must(rd_kafka_topic_new(pull->consumer, name, NULL));
-	stream->next = pull->streams;
-	pull->streams = stream;
-	return stream;
+	for (source = pull->sources; source; source = source->next)
+		if (!strcmp(rd_kafka_topic_name(source->topic), name))
+			return source;
+	source = must(calloc(1, sizeof(*source)));
+	source->topic = must(rd_kafka_topic_new(pull->consumer, name, NULL));
+	source->next = pull->sources;
+	pull->sources = source;
+	return source;
 }
 
 static int start_topic(struct pull *pull, const struct rd_kafka_metadata_topic *topic)
 {
-	struct stream *stream = stream_named(pull, topic->topic);
+	struct source_topic *source = source_named(pull, topic->topic);
 
 	if (topic->err)
 		pull->complete = false;
-	if (topic->partition_cnt > stream->partitions)
-		stream->inlets = must(
-			reallocarray(stream->inlets, topic->partition_cnt, sizeof(struct inlet)));
-	for (; stream->partitions < topic->partition_cnt; stream->partitions++)
-		stream->inlets[stream->partitions] = (struct inlet){
-			.topic = rd_kafka_topic_name(stream->topic),
-			.partition = stream->partitions,
+	if (topic->partition_cnt > source->partitions)
+		source->parts = must(reallocarray(source->parts, topic->partition_cnt,
+						  sizeof(struct source_partition)));
+	for (; source->partitions < topic->partition_cnt; source->partitions++)
+		source->parts[source->partitions] = (struct source_partition){
+			.topic = rd_kafka_topic_name(source->topic),
+			.partition = source->partitions,
 		};
-	for (int32_t i = 0; i < stream->partitions && !stop_signal(); i++)
-		if (!stream->inlets[i].fetching && !stream->inlets[i].finished &&
-		    start_fetching(pull, stream, i))
+	for (int32_t i = 0; i < source->partitions && !stop_signal(); i++)
+		if (!source->parts[i].fetching && !source->parts[i].finished &&
+		    start_fetching(pull, source, i))
 			return EXIT_FAILURE;
 	return EXIT_SUCCESS;
 }
@@ -384,84 +391,86 @@ static int scan(struct pull *pull)
 	return status;
 }
 
-static int add_position(struct inlet *inlet)
+static int add_position(struct source_partition *part)
 {
 	struct stored_note stored;
-	int error = inlet->bytes ? 0 : weir_transaction_begin(inlet->producer);
+	int error = part->bytes ? 0 : weir_transaction_begin(part->producer);
 
 	memset(&stored, 0, sizeof(stored));
-	stored.end = htole64(inlet->print.end);
-	stored.time = htole64(inlet->print.time);
-	stored.checksum = htole32(inlet->print.checksum);
-	stored.memory_epoch = htole32(inlet->memory_epoch);
-	stored.first_partitions = htole32(inlet->first_partitions);
-	return error ?:
-		       weir_transaction_mark(inlet->producer, inlet->next, &stored, sizeof(stored));
+	stored.end = htole64(part->fingerprint.end);
+	stored.time = htole64(part->fingerprint.time);
+	stored.checksum = htole32(part->fingerprint.checksum);
+	stored.memory_epoch = htole32(part->memory_epoch);
+	stored.first_partitions = htole32(part->first_partitions);
+	return error ?: weir_transaction_mark(part->producer, part->next, &stored, sizeof(stored));
 }
 
-static int commit(struct pull *pull, struct inlet *inlet)
+static int commit(struct pull *pull, struct source_partition *part)
 {
 	int error;
 
 	own_records_release();
 	/* Where Kafka has not answered yet, even the start is unknown. */
-	if (!inlet->moved || !inlet->begun)
+	if (!part->moved || !part->begun)
 		return EXIT_SUCCESS;
-	/* The position passes them only because this host has them. */
-	error = own_records_sync(&inlet->unsynced, inlet->producer);
+	/*
+	 * Own records were skipped because this host has them, so sync those before the position
+	 * moves.
+	 */
+	error = own_records_sync(&part->unsynced, part->producer);
 	if (error == -EIO) {
 		note("a flush of '%s' has failed, so records that came from it may last only in Kafka",
-		     inlet->local.name);
+		     part->local.name);
 		pull->flush_failed = true;
 		error = 0;
 	}
-	error = error ?: add_position(inlet);
+	error = error ?: add_position(part);
 	if (error)
-		return explain_store(inlet, error);
-	while ((error = weir_transaction_commit(inlet->producer, TICK_MS))) {
+		return explain_store(part, error);
+	while ((error = weir_transaction_commit(part->producer, TICK_MS))) {
 		if (stop_signal() || (error != -ETIMEDOUT && error != -EINTR && error != -ENOBUFS))
-			return explain_store(inlet, error);
+			return explain_store(part, error);
 		/* The topic is full, and one that rejects does not wait for room. */
 		rd_kafka_poll(pull->consumer, error == -ENOBUFS ? TICK_MS : 0);
 	}
-	if (inlet->restored)
+	if (part->restored)
 		note("'%s' had lost %" PRIu64
 		     " of its own records, which only Kafka's '%s' still had"
 		     " (partition %d, offsets %" PRId64 " to %" PRId64 "); they are stored again",
-		     inlet->local.name, inlet->restored, inlet->topic, inlet->partition,
-		     inlet->first_restored, inlet->last_restored);
-	pull->pulled += inlet->records;
+		     part->local.name, part->restored, part->topic, part->partition,
+		     part->first_restored, part->last_restored);
+	pull->pulled += part->records;
 	pull->last_progress = steady_time();
-	inlet->records = 0;
-	inlet->restored = 0;
-	inlet->bytes = 0;
-	inlet->moved = false;
+	part->records = 0;
+	part->restored = 0;
+	part->bytes = 0;
+	part->moved = false;
 	return EXIT_SUCCESS;
 }
 
-static int append(struct pull *pull, struct inlet *inlet, const struct weir_message *message,
-		  size_t size)
+static int append(struct pull *pull, struct source_partition *part,
+		  const struct weir_message *message, size_t size)
 {
 	int error = 0;
 
-	/* That much is all that every topic is sure to take in one transaction. */
-	if (inlet->bytes + size > inlet->local.max_record && commit(pull, inlet))
+	/* max_record is the most that every topic is sure to take in one transaction. */
+	if (part->bytes + size > part->local.max_record && commit(pull, part))
 		return -ECANCELED;
-	if (!inlet->bytes)
-		error = weir_transaction_begin(inlet->producer);
+	if (!part->bytes)
+		error = weir_transaction_begin(part->producer);
 	if (!error)
-		error = weir_producer_send_message(inlet->producer, message);
-	if (error && !inlet->bytes)
-		weir_transaction_abort(inlet->producer);
+		error = weir_producer_send_message(part->producer, message);
+	if (error && !part->bytes)
+		weir_transaction_abort(part->producer);
 	if (!error) {
-		inlet->bytes += size;
-		inlet->records++;
+		part->bytes += size;
+		part->records++;
 	}
 	return error;
 }
 
 /* Returns 0, -ECANCELED once it has said why, or another error. */
-static int store(struct pull *pull, struct inlet *inlet, const rd_kafka_message_t *from,
+static int store(struct pull *pull, struct source_partition *part, const rd_kafka_message_t *from,
 		 const rd_kafka_headers_t *headers)
 {
 	int64_t time = rd_kafka_message_timestamp(from, NULL);
@@ -472,7 +481,7 @@ static int store(struct pull *pull, struct inlet *inlet, const rd_kafka_message_
 		.value = from->payload,
 		.value_length = from->len,
 		.flags = WEIR_TO_PARTITION,
-		.partition = from->partition % inlet->local.partitions,
+		.partition = from->partition % part->local.partitions,
 		.sequence = from->offset + 1,
 	};
 	size_t size = from->key_len + from->len + headers_size(headers);
@@ -483,15 +492,15 @@ static int store(struct pull *pull, struct inlet *inlet, const rd_kafka_message_
 		message.event_time = time * NS_PER_MS;
 		message.flags |= WEIR_HAS_EVENT_TIME;
 	}
-	restored = headers_restore(&message, headers, &inlet->local);
-	error = append(pull, inlet, &message,
+	restored = headers_restore(&message, headers, &part->local);
+	error = append(pull, part, &message,
 		       size + RECORD_OVERHEAD + message.header_count * HEADER_OVERHEAD);
 	free(restored);
 	if (error != -EMSGSIZE)
 		return error;
 	note("Kafka's '%s' partition %d offset %" PRId64
 	     ": its %zu bytes are too large for '%s'; %s",
-	     inlet->topic, from->partition, from->offset, size, inlet->local.name,
+	     part->topic, from->partition, from->offset, size, part->local.name,
 	     options.skip_too_large ?
 		     "it is left out" :
 		     "stopping there: raise that with 'weir alter --max-record', or add --skip-too-large");
@@ -500,27 +509,28 @@ static int store(struct pull *pull, struct inlet *inlet, const rd_kafka_message_
 }
 
 /* As own_record_find(), for a topic that this user may be unable to read. */
-static int find_own(struct pull *pull, struct inlet *inlet, const struct origin *origin)
+static int find_own(struct pull *pull, struct source_partition *part, const struct origin *origin)
 {
-	int result = own_record_find(&inlet->local, origin, &inlet->unsynced);
+	int result = own_record_find(&part->local, origin, &part->unsynced);
 
 	if (result != -EACCES)
 		return result;
 	if (!pull->own_unchecked)
 		note("cannot read '%s', so records that came from it are skipped even if it lost them",
-		     inlet->local.name);
+		     part->local.name);
 	pull->own_unchecked = true;
 	return 1;
 }
 
-static void move_to(struct inlet *inlet, int64_t next)
+static void move_to(struct source_partition *part, int64_t next)
 {
-	inlet->moved |= next != inlet->next;
-	inlet->next = next;
-	inlet->finished = !options.follow && next >= inlet->end;
+	part->moved |= next != part->next;
+	part->next = next;
+	part->finished = !options.follow && next >= part->end;
 }
 
-static int take_record(struct pull *pull, struct inlet *inlet, const rd_kafka_message_t *message)
+static int take_record(struct pull *pull, struct source_partition *part,
+		       const rd_kafka_message_t *message)
 {
 	rd_kafka_headers_t *headers = NULL;
 	rd_kafka_resp_err_t error = rd_kafka_message_headers(message, &headers);
@@ -531,90 +541,91 @@ static int take_record(struct pull *pull, struct inlet *inlet, const rd_kafka_me
 	pull->last_progress = steady_time();
 	if (error && error != RD_KAFKA_RESP_ERR__NOENT) {
 		note("Kafka's '%s' partition %d offset %" PRId64 ": cannot read its headers: %s",
-		     inlet->topic, inlet->partition, message->offset, rd_kafka_err2str(error));
-		stop_partition(pull, inlet);
+		     part->topic, part->partition, message->offset, rd_kafka_err2str(error));
+		stop_partition(pull, part);
 		return EXIT_SUCCESS;
 	}
-	own = was_pushed_from(message, headers, &inlet->local, &origin);
-	result = own ? find_own(pull, inlet, &origin) : 0;
+	own = was_pushed_from(message, headers, &part->local, &origin);
+	result = own ? find_own(pull, part, &origin) : 0;
 	pull->skipped += result == 1;
 	if (!result)
-		result = store(pull, inlet, message, headers);
+		result = store(pull, part, message, headers);
 	if (result == -EMSGSIZE && !options.skip_too_large) {
-		stop_partition(pull, inlet);
+		stop_partition(pull, part);
 		return EXIT_SUCCESS;
 	}
 	if (result < 0 && result != -EMSGSIZE)
-		return result == -ECANCELED ? EXIT_FAILURE : explain_store(inlet, result);
+		return result == -ECANCELED ? EXIT_FAILURE : explain_store(part, result);
 	if (own && !result) {
-		if (!inlet->restored++)
-			inlet->first_restored = message->offset;
-		inlet->last_restored = message->offset;
+		if (!part->restored++)
+			part->first_restored = message->offset;
+		part->last_restored = message->offset;
 	}
-	fingerprint_add(&inlet->print, message);
-	move_to(inlet, message->offset + 1);
+	fingerprint_add(&part->fingerprint, message);
+	move_to(part, message->offset + 1);
 	return EXIT_SUCCESS;
 }
 
 /* The next scan finds out what has become of the partition. */
-static void fetch_anew(struct pull *pull, struct stream *stream, struct inlet *inlet)
+static void fetch_anew(struct pull *pull, struct source_topic *source,
+		       struct source_partition *part)
 {
-	if (!inlet->fetching || inlet->finished)
+	if (!part->fetching || part->finished)
 		return;
-	rd_kafka_consume_stop(stream->topic, inlet->partition);
-	inlet->fetching = false;
+	rd_kafka_consume_stop(source->topic, part->partition);
+	part->fetching = false;
 	pull->complete = false;
 	pull->next_scan = 0;
 }
 
 /* Kafka deletes a topic's partitions together, so any that has given a record can tell. */
-static bool is_same_topic(const struct stream *stream, const struct inlet *inlet)
+static bool is_same_topic(const struct source_topic *source, const struct source_partition *part)
 {
-	if (steady_time() - stream->last_heard < QUIET_NS)
+	if (steady_time() - source->last_heard < QUIET_NS)
 		return true;
-	for (int32_t i = 0; i < stream->partitions && !inlet->print.end; i++)
-		if (!stream->inlets[i].finished && (stream->inlets[i].print.end || !inlet->next))
-			inlet = &stream->inlets[i];
-	return fingerprint_compare(&inlet->print, inlet->topic, inlet->partition, inlet->next) ==
+	for (int32_t i = 0; i < source->partitions && !part->fingerprint.end; i++)
+		if (!source->parts[i].finished && (source->parts[i].fingerprint.end || !part->next))
+			part = &source->parts[i];
+	return fingerprint_compare(&part->fingerprint, part->topic, part->partition, part->next) ==
 	       PARTITION_SAME;
 }
 
 static int take(struct pull *pull, const rd_kafka_message_t *message)
 {
-	struct stream *stream = NULL;
-	struct inlet *inlet;
+	struct source_topic *source = NULL;
+	struct source_partition *part;
 
 	if (message->rkt)
-		stream = stream_named(pull, rd_kafka_topic_name(message->rkt));
-	if (!stream || message->partition < 0 || message->partition >= stream->partitions)
+		source = source_named(pull, rd_kafka_topic_name(message->rkt));
+	if (!source || message->partition < 0 || message->partition >= source->partitions)
 		return fail("cannot fetch: %s", rd_kafka_message_errstr(message));
-	inlet = &stream->inlets[message->partition];
-	if (inlet->finished || !inlet->fetching)
+	part = &source->parts[message->partition];
+	if (part->finished || !part->fetching)
 		return EXIT_SUCCESS;
 	if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
-		fetch_anew(pull, stream, inlet);
+		fetch_anew(pull, source, part);
 		return EXIT_SUCCESS;
 	}
 	if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
 		/* To go on might pass over a batch that could not be read. */
-		note("cannot fetch '%s' partition %d: %s", inlet->topic, inlet->partition,
+		note("cannot fetch '%s' partition %d: %s", part->topic, part->partition,
 		     rd_kafka_message_errstr(message));
-		stop_partition(pull, inlet);
+		stop_partition(pull, part);
 		return EXIT_SUCCESS;
 	}
-	if (!message->err || message->offset > inlet->next) {
-		if (!is_same_topic(stream, inlet)) {
-			for (int32_t i = 0; i < stream->partitions; i++)
-				fetch_anew(pull, stream, &stream->inlets[i]);
-			stream->last_heard = 0;
+	if (!message->err || message->offset > part->next) {
+		if (!is_same_topic(source, part)) {
+			for (int32_t i = 0; i < source->partitions; i++)
+				fetch_anew(pull, source, &source->parts[i]);
+			source->last_heard = 0;
 			return EXIT_SUCCESS;
 		}
-		stream->last_heard = steady_time();
+		source->last_heard = steady_time();
 	}
 	if (!message->err)
-		return take_record(pull, inlet, message);
+		return take_record(pull, part, message);
 	/* Transactions' markers and aborted records may lie between the last record and the end. */
-	move_to(inlet, MAX(inlet->next, message->offset));
+	move_to(part, MAX(part->next, message->offset));
 	return EXIT_SUCCESS;
 }
 
@@ -632,9 +643,9 @@ static int take_round(struct pull *pull)
 		status = take(pull, message);
 		rd_kafka_message_destroy(message);
 	}
-	for (struct stream *stream = pull->streams; stream && !status; stream = stream->next)
-		for (int32_t i = 0; i < stream->partitions && !status; i++)
-			status = commit(pull, &stream->inlets[i]);
+	for (struct source_topic *source = pull->sources; source && !status; source = source->next)
+		for (int32_t i = 0; i < source->partitions && !status; i++)
+			status = commit(pull, &source->parts[i]);
 	return status;
 }
 
@@ -642,28 +653,29 @@ static bool is_finished(const struct pull *pull)
 {
 	if (options.follow)
 		return pull->stopped;
-	for (const struct stream *stream = pull->streams; stream; stream = stream->next)
-		for (int32_t i = 0; i < stream->partitions; i++)
-			if (!stream->inlets[i].finished)
+	for (const struct source_topic *source = pull->sources; source; source = source->next)
+		for (int32_t i = 0; i < source->partitions; i++)
+			if (!source->parts[i].finished)
 				return false;
 	return pull->complete;
 }
 
 static bool has_caught_up(const struct pull *pull)
 {
-	for (const struct stream *stream = pull->streams; stream; stream = stream->next)
-		for (int32_t i = 0; i < stream->partitions; i++)
-			if (stream->inlets[i].next < stream->inlets[i].end)
+	for (const struct source_topic *source = pull->sources; source; source = source->next)
+		for (int32_t i = 0; i < source->partitions; i++)
+			if (source->parts[i].next < source->parts[i].end)
 				return false;
 	return pull->complete;
 }
 
-/* Only once: a ring that is fed for ever is meant to go round. */
-static void check_rings(struct pull *pull)
+/* Warn only once, on catching up: a topic that is fed for ever is meant to overwrite. */
+static void check_overwrites(struct pull *pull)
 {
-	for (const struct ring *ring = pull->rings; ring && !pull->rings_checked; ring = ring->next)
-		warn_of_overwritten(&ring->offsets, ring->topic.name);
-	pull->rings_checked = true;
+	for (const struct overwriting_topic *local = pull->overwriting;
+	     local && !pull->overwrites_checked; local = local->next)
+		warn_of_overwritten(&local->offsets, local->topic.name);
+	pull->overwrites_checked = true;
 }
 
 int run_pull(void)
@@ -679,16 +691,19 @@ int run_pull(void)
 	while (!status && !stop_signal() && !is_finished(&pull)) {
 		status = scan(&pull) || take_round(&pull);
 		rd_kafka_poll(pull.consumer, 0);
-		if (!pull.rings_checked && has_caught_up(&pull))
-			check_rings(&pull);
-		/* A topic that is merely quiet keeps no follower waiting. */
+		if (!pull.overwrites_checked && has_caught_up(&pull))
+			check_overwrites(&pull);
+		/* With --follow, a topic that is merely quiet does not count against --timeout. */
 		if (options.follow && pull.complete)
 			pull.last_progress = steady_time();
-		if (!status && !is_finished(&pull) && out_of_patience(pull.last_progress))
+		if (!status && !is_finished(&pull) && has_timed_out(pull.last_progress))
 			status = EXIT_FAILURE;
 	}
-	check_rings(&pull);
-	/* Kafka keeps nothing for this client, and open transactions vanish with the process. */
+	check_overwrites(&pull);
+	/*
+	 * Nothing needs closing: Kafka keeps no state for this client, and open transactions end
+	 * with the process.
+	 */
 	note("pulled %" PRIu64 ", skipped %" PRIu64 ", too large %" PRIu64 ", lost %" PRIu64,
 	     pull.pulled, pull.skipped, pull.too_large, pull.lost);
 	return status || pull.stopped || pull.flush_failed || pull.too_large || pull.lost;

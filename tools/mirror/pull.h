@@ -24,9 +24,9 @@ enum comparison {
 };
 
 /* recreated.c */
-void fingerprint_add(struct fingerprint *print, const rd_kafka_message_t *message);
+void fingerprint_add(struct fingerprint *fingerprint, const rd_kafka_message_t *message);
 /* Ask Kafka whether this is the partition in which all before offset @next was read. */
-enum comparison fingerprint_compare(const struct fingerprint *print, const char *topic,
+enum comparison fingerprint_compare(const struct fingerprint *fingerprint, const char *topic,
 				    int32_t partition, int64_t next);
 
 /* Local records that pull has found in place, but which a power cut could still take. */

@@ -11,43 +11,52 @@
 #define POLLS_IN_A_ROW 32
 #define TICK_MS 200
 #define STOP_GRACE_NS (10 * NS_PER_SECOND)
-/* So that a topic which Kafka will not take leaves room for the others. */
+/*
+ * One of several topics may fill only this fraction of the buffer, so that a topic which Kafka will
+ * not take leaves room for the others.
+ */
 #define SHARES_OF_BUFFER 4
 
 static void on_assignment(struct weir_consumer *consumer, uint32_t type, uint32_t topic,
 			  uint32_t partition, void *context)
 {
 	struct push *push = context;
-	struct lane *lane = lane_find(push, topic, partition);
+	struct local_partition *part = partition_find(push, topic, partition);
 
 	(void)consumer;
-	if (lane) {
-		/* The producer points into its entries, and must not overlap the next owner. */
-		if (lane->first != lane->unsent)
-			outlet_close(push);
-		lane_close(push, lane);
+	if (part) {
+		/*
+		 * Close the producer first: it points into these entries, and must not send
+		 * alongside the partition's next owner.
+		 */
+		if (part->first != part->unsent)
+			producer_close(push);
+		partition_close(push, part);
 	}
 	if (type == WEIR_GAINED)
-		lane_open(push, topic, partition);
+		partition_open(push, topic, partition);
 }
 
-/* Pausing lets the polls go on, which keep us in the group. Returns whether any is paused. */
-static bool regulate(struct push *push)
+/*
+ * Pause the topics that have filled their share of the buffer, so that we can keep polling and stay
+ * in the group. Returns whether any is paused.
+ */
+static bool pause_full_topics(struct push *push)
 {
 	size_t share = options.buffer / (push->sources.live > 1 ? SHARES_OF_BUFFER : 1);
 	bool full = push->held >= options.buffer || stop_signal(), any = false;
 
-	for (struct lane *lane = push->lanes; lane; lane = lane->next) {
-		struct feed *feed = lane->feed;
-		bool pause = full || feed->held > share;
+	for (struct local_partition *part = push->parts; part; part = part->next) {
+		struct local_topic *local = part->local;
+		bool pause = full || local->held > share;
 
-		if (pause && !feed->paused)
-			weir_consumer_pause(push->sources.consumer, lane->topic,
+		if (pause && !local->paused)
+			weir_consumer_pause(push->sources.consumer, part->topic,
 					    WEIR_ALL_PARTITIONS);
-		else if (!pause && feed->paused)
-			weir_consumer_resume(push->sources.consumer, lane->topic,
+		else if (!pause && local->paused)
+			weir_consumer_resume(push->sources.consumer, part->topic,
 					     WEIR_ALL_PARTITIONS);
-		feed->paused = pause;
+		local->paused = pause;
 		any |= pause;
 	}
 	return any;
@@ -55,14 +64,14 @@ static bool regulate(struct push *push)
 
 static void take_batch(struct push *push, int count)
 {
-	struct lane *lane = NULL;
+	struct local_partition *part = NULL;
 
 	for (int i = 0; i < count; i++) {
 		const struct weir_record *record = weir_consumer_record(push->sources.consumer, i);
 
-		if (!lane || lane->topic != record->topic || lane->partition != record->partition)
-			lane = lane_find(push, record->topic, record->partition);
-		lane_add(push, lane, record);
+		if (!part || part->topic != record->topic || part->partition != record->partition)
+			part = partition_find(push, record->topic, record->partition);
+		buffer_add(push, part, record);
 	}
 }
 
@@ -81,7 +90,7 @@ static void take_loss(struct push *push)
 static int read_records(struct push *push)
 {
 	for (int i = 0; i < POLLS_IN_A_ROW && push->sources.consumer; i++) {
-		bool paused = regulate(push);
+		bool paused = pause_full_topics(push);
 		int result = weir_consumer_poll(push->sources.consumer, 1, 0);
 
 		if (result == -EAGAIN || result == -ENODATA || result == -EINTR)
@@ -92,10 +101,10 @@ static int read_records(struct push *push)
 			take_loss(push);
 		} else if (result == -ENODEV) {
 			push->status |= sources_drop_deleted(&push->sources);
-			push->doomed = !push->sources.live && !push->sources.next_scan;
+			push->fatal = !push->sources.live && !push->sources.next_scan;
 		} else {
 			note("cannot read: %s", weir_strerror(result));
-			push->doomed = true;
+			push->fatal = true;
 			return 0;
 		}
 	}
@@ -103,15 +112,15 @@ static int read_records(struct push *push)
 }
 
 /* Numbers start again in the consumer that follows one whose topics were all deleted. */
-static void forget_feeds(struct push *push)
+static void forget_topics(struct push *push)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(push->feeds); i++) {
-		free(push->feeds[i]);
-		push->feeds[i] = NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(push->locals); i++) {
+		free(push->locals[i]);
+		push->locals[i] = NULL;
 	}
 }
 
-static void sleep_until_news(struct push *push, bool for_records)
+static void wait_for_work(struct push *push, bool for_records)
 {
 	struct pollfd watched[] = {
 		{ .fd = push->wake_fd, .events = POLLIN },
@@ -131,13 +140,13 @@ static bool copy_records(struct push *push)
 {
 	int64_t stop_by = INT64_MAX;
 
-	while (!push->doomed) {
+	while (!push->fatal) {
 		int result = read_records(push);
 		size_t held = push->held;
-		bool busy = outlet_work(push) || !result;
+		bool busy = producer_work(push) || !result;
 
 		if (!push->sources.consumer)
-			forget_feeds(push);
+			forget_topics(push);
 		if (!push->held && (result == -ENODATA || stop_signal()))
 			return true;
 		if (stop_signal() && stop_by == INT64_MAX)
@@ -146,13 +155,13 @@ static bool copy_records(struct push *push)
 			note("stopping before Kafka has confirmed everything; the next run sends that");
 			break;
 		}
-		if ((push->held && out_of_patience(push->last_progress)) ||
+		if ((push->held && has_timed_out(push->last_progress)) ||
 		    sources_rescan(&push->sources))
 			break;
-		warn_of_overtaking(push);
+		warn_of_backlog(push);
 		/* Room that was just made may let a paused topic go on. */
 		if (!busy && push->held == held)
-			sleep_until_news(push, result != -ENODATA);
+			wait_for_work(push, result != -ENODATA);
 	}
 	return false;
 }
@@ -187,13 +196,13 @@ int run_push(void)
 	if (push.wake_fd < 0)
 		return fail("cannot make an eventfd: %s", strerror(errno));
 	/* Bad settings show before joining the group takes partitions from anyone. */
-	outlet_work(&push);
+	producer_work(&push);
 	if (check_group() || dead_letters_open(&push) || sources_open(&push.sources))
 		return EXIT_FAILURE;
 
 	if (!copy_records(&push))
 		push.status = EXIT_FAILURE;
-	outlet_close(&push);
+	producer_close(&push);
 	if (push.sources.consumer)
 		push.status |= sync_group(push.sources.consumer, options.group);
 	push.status |= sources_close(&push.sources);

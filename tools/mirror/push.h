@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Push keeps a copy of each record until Kafka has confirmed it. So every failure has one
- * cure: end the producer, start another, and send again what is still here.
+ * weir mirror push. It keeps a copy of each record until Kafka has confirmed it, so every failure
+ * is handled alike: close the producer, open another, and resend what is still buffered.
  */
 #ifndef WEIR_MIRROR_PUSH_H
 #define WEIR_MIRROR_PUSH_H
@@ -17,15 +17,15 @@ enum entry_state {
 };
 
 /* Where the timestamp for Kafka comes from. Each is tried if Kafka refuses the one before. */
-enum dating {
-	DATE_OWN,
-	DATE_NOW,
-	DATE_NONE,
+enum timestamp_source {
+	TIMESTAMP_OWN,
+	TIMESTAMP_NOW,
+	TIMESTAMP_NONE,
 };
 
 struct entry {
 	struct entry *next;
-	struct lane *lane;
+	struct local_partition *part;
 	/* Its key and value point into @bytes. */
 	struct weir_record record;
 	rd_kafka_headers_t *headers;
@@ -34,11 +34,11 @@ struct entry {
 	/* How many transactions had begun when it was read. */
 	uint64_t round;
 	enum entry_state state;
-	uint32_t slot;
+	uint32_t target_partition;
 	/* It was in a batch that Kafka refused, so it must go alone. */
 	bool suspect;
 	bool alone;
-	enum dating dating;
+	enum timestamp_source timestamp_source;
 	/* By how many milliseconds its own timestamp was ahead of the clock when it was sent. */
 	int64_t ahead;
 	rd_kafka_resp_err_t refusal;
@@ -46,11 +46,13 @@ struct entry {
 };
 
 /* One of Kafka's partitions, as the present producer knows it. */
-struct slot {
+struct target_partition {
 	uint32_t in_flight;
+	/* Kafka has accepted a record of this producer here, and so keeps its batches in order. */
 	bool proven;
+	/* A record that must go alone is in flight. */
 	bool reserved;
-	/* Of the first batch that was too large. */
+	/* The records and bytes of the first batch that Kafka refused as too large. */
 	uint32_t refused;
 	size_t refused_size;
 };
@@ -64,20 +66,20 @@ struct time_limits {
 };
 
 /* One of Kafka's topics. */
-struct target {
-	struct target *next;
+struct target_topic {
+	struct target_topic *next;
 	char *name;
-	struct slot *slots;
+	struct target_partition *parts;
 	uint32_t partitions;
 	int64_t next_lookup;
-	rd_kafka_resp_err_t complaint;
+	rd_kafka_resp_err_t last_error;
 	struct time_limits time_limits;
 };
 
 /* A local topic. */
-struct feed {
+struct local_topic {
 	struct weir_topic_info info;
-	struct target *target;
+	struct target_topic *target;
 	size_t held;
 	bool paused;
 };
@@ -91,9 +93,9 @@ struct position {
 };
 
 /* A local partition that is ours, and what was read from it but is not yet committed. */
-struct lane {
-	struct lane *next;
-	struct feed *feed;
+struct local_partition {
+	struct local_partition *next;
+	struct local_topic *local;
 	uint32_t topic;
 	uint32_t partition;
 	struct entry *first, *last, *unsent;
@@ -112,15 +114,15 @@ enum stage {
 
 struct push {
 	struct sources sources;
-	struct feed *feeds[WEIR_HANDLE_TOPICS_MAX];
-	struct lane *lanes;
-	struct target *targets;
+	struct local_topic *locals[WEIR_HANDLE_TOPICS_MAX];
+	struct local_partition *parts;
+	struct target_topic *targets;
 	/* The memory that entries take. */
 	size_t held;
 	int64_t last_progress;
 	int status;
-	/* It cannot go on, and has said why. */
-	bool doomed;
+	/* The push cannot go on, and the reason has been printed. */
+	bool fatal;
 	uint64_t pushed, skipped, set_aside, lost;
 	struct weir_producer *dead_letters;
 
@@ -139,14 +141,14 @@ struct push {
 };
 
 /* lanes.c */
-struct lane *lane_open(struct push *push, uint32_t topic, uint32_t partition);
-struct lane *lane_find(struct push *push, uint32_t topic, uint32_t partition);
-void lane_close(struct push *push, struct lane *lane);
-void lane_add(struct push *push, struct lane *lane, const struct weir_record *record);
-/* Commit in weir, and free, each lane's entries up to the first that Kafka does not have. */
-void lanes_commit(struct push *push);
-/* Make all that Kafka may not have wait to be sent again. */
-void lanes_rewind(struct push *push);
+struct local_partition *partition_open(struct push *push, uint32_t topic, uint32_t partition);
+struct local_partition *partition_find(struct push *push, uint32_t topic, uint32_t partition);
+void partition_close(struct push *push, struct local_partition *part);
+void buffer_add(struct push *push, struct local_partition *part, const struct weir_record *record);
+/* Commit in weir, and free, each partition's entries up to the first that Kafka does not have. */
+void buffer_commit(struct push *push);
+/* Mark every entry that Kafka may lack as waiting to be sent again. */
+void buffer_rewind(struct push *push);
 
 /* refused.c */
 int dead_letters_open(struct push *push);
@@ -161,10 +163,10 @@ int64_t timestamp_choose(struct entry *entry);
 bool timestamp_refused(struct entry *entry);
 
 /* outlet.c. Do all that can be done now. Returns whether there may be more at once. */
-bool outlet_work(struct push *push);
-void outlet_close(struct push *push);
+bool producer_work(struct push *push);
+void producer_close(struct push *push);
 /* Note the first failure of this producer. */
-void outlet_break(struct push *push, const char *action, const char *reason);
+void producer_fail(struct push *push, const char *action, const char *reason);
 
 /* positions.c */
 char *transactional_id(void);
@@ -174,6 +176,6 @@ bool transaction_commit(struct push *push);
 bool position_covers(const struct position *position, const struct weir_record *record);
 
 /* ring.c */
-void warn_of_overtaking(struct push *push);
+void warn_of_backlog(struct push *push);
 
 #endif /* WEIR_MIRROR_PUSH_H */

@@ -13,17 +13,17 @@
 struct probe {
 	rd_kafka_resp_err_t error;
 	int64_t offset;
-	struct fingerprint print;
+	struct fingerprint fingerprint;
 };
 
-void fingerprint_add(struct fingerprint *print, const rd_kafka_message_t *message)
+void fingerprint_add(struct fingerprint *fingerprint, const rd_kafka_message_t *message)
 {
 	int64_t time = rd_kafka_message_timestamp(message, NULL);
 
-	print->end = message->offset + 1;
-	print->time = MAX(print->time, time);
-	print->checksum = (uint32_t)time ^ content_checksum(message->key, message->key_len,
-							    message->payload, message->len);
+	fingerprint->end = message->offset + 1;
+	fingerprint->time = MAX(fingerprint->time, time);
+	fingerprint->checksum = (uint32_t)time ^ content_checksum(message->key, message->key_len,
+								  message->payload, message->len);
 }
 
 /* A client of its own, whose requests do not queue behind the fetches that wait for records. */
@@ -61,7 +61,7 @@ static bool probe_at(struct probe *probe, const char *name, int32_t partition, i
 		answered = !probe->error || probe->error == RD_KAFKA_RESP_ERR__PARTITION_EOF ||
 			   probe->error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET;
 		if (!probe->error)
-			fingerprint_add(&probe->print, message);
+			fingerprint_add(&probe->fingerprint, message);
 		else if (!answered)
 			note("cannot check Kafka's '%s' partition %d: %s", name, partition,
 			     rd_kafka_message_errstr(message));
@@ -82,21 +82,21 @@ static enum comparison compare_unread(const char *topic, int32_t partition, int6
 	return !oldest.error && oldest.offset < next ? PARTITION_RECREATED : PARTITION_SAME;
 }
 
-enum comparison fingerprint_compare(const struct fingerprint *print, const char *topic,
+enum comparison fingerprint_compare(const struct fingerprint *fingerprint, const char *topic,
 				    int32_t partition, int64_t next)
 {
 	struct probe last, oldest;
 	bool outside;
 
 	/* With a time and no end, records were read and not noted, so nothing can be told. */
-	if (!print->end)
-		return next && !print->time ? compare_unread(topic, partition, next) :
-					      PARTITION_SAME;
-	if (!probe_at(&last, topic, partition, print->end - 1))
+	if (!fingerprint->end)
+		return next && !fingerprint->time ? compare_unread(topic, partition, next) :
+						    PARTITION_SAME;
+	if (!probe_at(&last, topic, partition, fingerprint->end - 1))
 		return PARTITION_UNANSWERED;
-	if (last.print.end == print->end)
-		return last.print.checksum == print->checksum ? PARTITION_SAME :
-								PARTITION_RECREATED;
+	if (last.fingerprint.end == fingerprint->end)
+		return last.fingerprint.checksum == fingerprint->checksum ? PARTITION_SAME :
+									    PARTITION_RECREATED;
 	/* Between the last record and @next there was neither a record nor the end. */
 	outside = last.error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET;
 	if (!outside && last.offset < next)
@@ -106,7 +106,7 @@ enum comparison fingerprint_compare(const struct fingerprint *print, const char 
 	if (!probe_at(&oldest, topic, partition, RD_KAFKA_OFFSET_BEGINNING) ||
 	    oldest.error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET)
 		return PARTITION_UNANSWERED;
-	if (oldest.offset < next && (outside || oldest.print.time > print->time))
+	if (oldest.offset < next && (outside || oldest.fingerprint.time > fingerprint->time))
 		return PARTITION_RECREATED;
 	return PARTITION_SAME;
 }

@@ -23,7 +23,8 @@ int dead_letters_open(struct push *push)
 
 bool note_refusal(struct push *push, struct entry *entry, rd_kafka_resp_err_t error)
 {
-	struct slot *slot = &entry->lane->feed->target->slots[entry->slot];
+	struct target_partition *remote =
+		&entry->part->local->target->parts[entry->target_partition];
 	bool too_large = error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
 			 error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
 
@@ -35,10 +36,13 @@ bool note_refusal(struct push *push, struct entry *entry, rd_kafka_resp_err_t er
 			entry->refusal = error;
 	} else if (!too_large) {
 		entry->suspect = true;
-	} else if (!slot->refused || slot->refused_size + entry->size <= push->batch_size) {
-		/* If it had company, the next producer's smaller batches will part them. */
-		entry->suspect |= !slot->refused++;
-		slot->refused_size += entry->size;
+	} else if (!remote->refused || remote->refused_size + entry->size <= push->batch_size) {
+		/*
+		 * If the batch had other records, the next producer's smaller batches will separate
+		 * them.
+		 */
+		entry->suspect |= !remote->refused++;
+		remote->refused_size += entry->size;
 	}
 	return true;
 }
@@ -60,7 +64,7 @@ static bool send_dead_letter(struct push *push, const struct entry *entry)
 
 	/* A glob may match the dead letters too, and they would go round for ever. */
 	if (!push->dead_letters ||
-	    weir_producer_topic(push->dead_letters, 0)->id == entry->lane->feed->info.id)
+	    weir_producer_topic(push->dead_letters, 0)->id == entry->part->local->info.id)
 		return false;
 	headers = headers_for_weir(&message, entry->headers);
 	error = weir_producer_send_sync(push->dead_letters, &message, DEAD_LETTER_TIMEOUT_MS, NULL,
@@ -71,16 +75,16 @@ static bool send_dead_letter(struct push *push, const struct entry *entry)
 	return !error;
 }
 
-/* A copy in memory does not make up for a commit that outlasts a reboot. */
+/* A dead letter in memory would be lost at a reboot, while the commit on disk would last. */
 static bool dead_letter_lasts(struct push *push, const struct entry *entry)
 {
 	return !(weir_producer_topic(push->dead_letters, 0)->flags & WEIR_TOPIC_MEMORY) ||
-	       (entry->lane->feed->info.flags & WEIR_TOPIC_MEMORY);
+	       (entry->part->local->info.flags & WEIR_TOPIC_MEMORY);
 }
 
 /*
- * The kernel is told first. Once a commit or a position in Kafka has passed the record, no later
- * run looks at it again, and its producer would hear that it was replicated.
+ * Skip a record that Kafka refused. The kernel is told first: once a commit or a position has
+ * passed the record, no later run sees it, and its producer would be told that it was replicated.
  */
 bool set_aside(struct push *push, struct entry *entry)
 {
@@ -91,12 +95,12 @@ bool set_aside(struct push *push, struct entry *entry)
 	if (error == -ESTALE || error == -ENODEV)
 		return false;
 	what = format_text("'%s' partition %u offset %" PRIu64 " (%zu bytes) is not in Kafka: %s",
-			   entry->lane->feed->info.name, entry->record.partition,
+			   entry->part->local->info.name, entry->record.partition,
 			   entry->record.offset, entry->size, rd_kafka_err2str(entry->refusal));
 	if (error) {
 		note("%s; stopping, since its producer cannot be told: %s", what,
 		     weir_strerror(error));
-		push->doomed = true;
+		push->fatal = true;
 	} else if (!send_dead_letter(push, entry)) {
 		note("%s; it is left out", what);
 		push->status = EXIT_FAILURE;

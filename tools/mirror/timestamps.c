@@ -16,7 +16,7 @@
 
 static struct time_limits *limits_of(const struct entry *entry)
 {
-	struct time_limits *limits = &entry->lane->feed->target->time_limits;
+	struct time_limits *limits = &entry->part->local->target->time_limits;
 
 	if (steady_time() >= limits->until)
 		*limits = (struct time_limits){ .ahead = USUAL_AHEAD_MS, .behind = INT64_MAX };
@@ -35,15 +35,15 @@ int64_t timestamp_choose(struct entry *entry)
 	const struct weir_record *record = &entry->record;
 	int64_t now = wall_time() / NS_PER_MS, time = record->time / NS_PER_MS;
 
-	if (entry->dating == DATE_NONE || limits->clock_refused) {
-		entry->dating = DATE_NONE;
+	if (entry->timestamp_source == TIMESTAMP_NONE || limits->clock_refused) {
+		entry->timestamp_source = TIMESTAMP_NONE;
 		return NO_TIMESTAMP;
 	}
 	if ((record->flags & WEIR_HAS_EVENT_TIME) &&
 	    is_within(limits, record->event_time / NS_PER_MS, now))
 		time = record->event_time / NS_PER_MS;
-	if (entry->dating == DATE_NOW || !is_within(limits, time, now)) {
-		entry->dating = DATE_NOW;
+	if (entry->timestamp_source == TIMESTAMP_NOW || !is_within(limits, time, now)) {
+		entry->timestamp_source = TIMESTAMP_NOW;
 		return now;
 	}
 	entry->ahead = time - now;
@@ -54,25 +54,25 @@ int64_t timestamp_choose(struct entry *entry)
 bool timestamp_refused(struct entry *entry)
 {
 	struct time_limits *limits = limits_of(entry);
-	const char *topic = entry->lane->feed->target->name;
+	const char *topic = entry->part->local->target->name;
 
-	if (entry->dating == DATE_NONE)
+	if (entry->timestamp_source == TIMESTAMP_NONE)
 		return false;
 	limits->until = steady_time() + LIMITS_LAST_NS;
-	if (entry->dating == DATE_NOW) {
+	if (entry->timestamp_source == TIMESTAMP_NOW) {
 		note("Kafka's '%s' refuses this host's present time, so records go with no timestamp; %s",
 		     topic, "check both clocks");
 		limits->clock_refused = true;
-		entry->dating = DATE_NONE;
+		entry->timestamp_source = TIMESTAMP_NONE;
 		return true;
 	}
 	note("Kafka's '%s' refuses the timestamp of '%s' partition %u offset %" PRIu64
 	     ", so such records get the present time",
-	     topic, entry->lane->feed->info.name, entry->record.partition, entry->record.offset);
+	     topic, entry->part->local->info.name, entry->record.partition, entry->record.offset);
 	if (entry->ahead > 0)
 		limits->ahead = MIN(limits->ahead, entry->ahead / 2);
 	else
 		limits->behind = MIN(limits->behind, -entry->ahead / 2);
-	entry->dating = DATE_NOW;
+	entry->timestamp_source = TIMESTAMP_NOW;
 	return true;
 }

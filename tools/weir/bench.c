@@ -13,7 +13,10 @@
 
 #define ROUNDS_MAX 99
 #define RECORD_SIZE_MAX (1 << 20)
-/* More than an ipc topic holds. Its first lap allocates and maps the pages. */
+/*
+ * The warm-up sends more than an ipc topic holds, so that its pages are allocated and mapped before
+ * timing starts.
+ */
 #define WARM_UP_BYTES (80 << 20)
 #define EMULATED_ROUND_BYTES (24 << 20)
 #define NATIVE_ROUND_BYTES (256 << 20)
@@ -21,13 +24,13 @@
 static const char *const way_names[] = { "direct", "staged", "write", NULL };
 
 struct bench {
-	struct race race;
+	struct transfer transfer;
 	uint64_t records;
 	uint32_t rounds;
 	bool json;
 	bool discard;
 	bool emulated;
-	/* By round. */
+	/* Each of these has a value for each round. */
 	double topic_rates[ROUNDS_MAX], pipe_rates[ROUNDS_MAX], ratios[ROUNDS_MAX];
 };
 
@@ -37,7 +40,7 @@ struct spread {
 
 static uint64_t records_in(const struct bench *bench, uint64_t bytes)
 {
-	return bytes / (bench->race.record_size + sizeof(struct weir_batch_header) +
+	return bytes / (bench->transfer.record_size + sizeof(struct weir_batch_header) +
 			sizeof(struct weir_record_header));
 }
 
@@ -57,7 +60,7 @@ static void parse_options(struct bench *bench, int argc, char **argv)
 		{ "discard", no_argument, NULL, OPTION_DISCARD },
 		{ 0 },
 	};
-	struct race *race = &bench->race;
+	struct transfer *transfer = &bench->transfer;
 	int option;
 
 	while ((option = next_option(argc, argv, "c:", options)) != -1) {
@@ -66,13 +69,13 @@ static void parse_options(struct bench *bench, int argc, char **argv)
 			bench->records = parse_number("-c", optarg, 1, 1ULL << 40);
 			break;
 		case OPTION_SIZE:
-			race->record_size = parse_size("--size", optarg, RECORD_SIZE_MAX);
+			transfer->record_size = parse_size("--size", optarg, RECORD_SIZE_MAX);
 			break;
 		case OPTION_ROUNDS:
 			bench->rounds = parse_number("--rounds", optarg, 1, ROUNDS_MAX);
 			break;
 		case OPTION_WAY:
-			race->way = parse_choice("--way", optarg, way_names);
+			transfer->way = parse_choice("--way", optarg, way_names);
 			break;
 		case OPTION_DISCARD:
 			bench->discard = true;
@@ -81,10 +84,10 @@ static void parse_options(struct bench *bench, int argc, char **argv)
 			bench->json = true;
 		}
 	}
-	if (!race->record_size || race->record_size % 8)
+	if (!transfer->record_size || transfer->record_size % 8)
 		usage_error("--size takes a multiple of 8 bytes, from 8 on");
 	expect_operands(argc, argv, 0, 1);
-	race->topic = argv[optind];
+	transfer->topic = argv[optind];
 	if (!bench->records)
 		bench->records = records_in(bench, bench->emulated ? EMULATED_ROUND_BYTES :
 								     NATIVE_ROUND_BYTES);
@@ -93,18 +96,18 @@ static void parse_options(struct bench *bench, int argc, char **argv)
 static int run_round(struct bench *bench, uint32_t round)
 {
 	double *rates[] = {
-		[LANE_TOPIC] = &bench->topic_rates[round],
-		[LANE_PIPE] = &bench->pipe_rates[round],
+		[CHANNEL_TOPIC] = &bench->topic_rates[round],
+		[CHANNEL_PIPE] = &bench->pipe_rates[round],
 	};
 
-	/* The lanes take turns to go first. */
+	/* The topic and the pipe take turns to go first. */
 	for (uint32_t turn = round; turn < round + 2; turn++)
-		if (race_run(&bench->race, turn % 2, bench->records, rates[turn % 2]))
+		if (transfer_run(&bench->transfer, turn % 2, bench->records, rates[turn % 2]))
 			return EXIT_FAILURE;
-	bench->ratios[round] = *rates[LANE_TOPIC] / *rates[LANE_PIPE];
+	bench->ratios[round] = *rates[CHANNEL_TOPIC] / *rates[CHANNEL_PIPE];
 	if (!bench->json) {
-		printf("%6u  %12.0f  %12.0f  %6.1f\n", round + 1, *rates[LANE_TOPIC],
-		       *rates[LANE_PIPE], bench->ratios[round]);
+		printf("%6u  %12.0f  %12.0f  %6.1f\n", round + 1, *rates[CHANNEL_TOPIC],
+		       *rates[CHANNEL_PIPE], bench->ratios[round]);
 		output_flush();
 	}
 	return EXIT_SUCCESS;
@@ -147,8 +150,8 @@ static void print_summary(struct bench *bench)
 	}
 	object = must(json_object());
 	json_put(object, "machine", json_string(machine));
-	json_put(object, "way", json_string(way_names[bench->race.way]));
-	json_put_number(object, "record_size", bench->race.record_size);
+	json_put(object, "way", json_string(way_names[bench->transfer.way]));
+	json_put_number(object, "record_size", bench->transfer.record_size);
 	json_put_number(object, "records", bench->records);
 	json_put_number(object, "rounds", bench->rounds);
 	json_put(object, "weir", spread_json(topic));
@@ -159,24 +162,25 @@ static void print_summary(struct bench *bench)
 
 static int measure(struct bench *bench)
 {
-	struct race *race = &bench->race;
+	struct transfer *transfer = &bench->transfer;
 	uint64_t warm_up = records_in(bench, WARM_UP_BYTES);
-	int status = race_start(race);
+	int status = transfer_start(transfer);
 	double unused;
 
 	/* A short run is not worth a long warm-up. */
 	warm_up = MIN(warm_up, 4 * bench->records);
 	if (!status && !bench->json) {
 		printf("Two processes, %" PRIu64 " records of %zu bytes a round, %s, %s\n\n",
-		       bench->records, race->record_size, way_names[race->way], "after a warm-up");
+		       bench->records, transfer->record_size, way_names[transfer->way],
+		       "after a warm-up");
 		printf("%6s  %12s  %12s  %6s\n", "ROUND", "WEIR/s", "PIPE/s", "RATIO");
 		output_flush();
 	}
-	status = status ?: race_run(race, LANE_TOPIC, warm_up, &unused);
-	status = status ?: race_run(race, LANE_PIPE, warm_up / 16 + 1, &unused);
+	status = status ?: transfer_run(transfer, CHANNEL_TOPIC, warm_up, &unused);
+	status = status ?: transfer_run(transfer, CHANNEL_PIPE, warm_up / 16 + 1, &unused);
 	for (uint32_t round = 0; round < bench->rounds && !status; round++)
 		status = run_round(bench, round);
-	race_end(race);
+	transfer_end(transfer);
 	if (!status)
 		print_summary(bench);
 	return status;
@@ -196,7 +200,7 @@ static int measure_on_new_topic(struct bench *bench, const char *name)
 	if (error) {
 		status = explain_admin(admin, name, error, "create");
 	} else {
-		bench->race.topic = name;
+		bench->transfer.topic = name;
 		status = measure(bench);
 		error = weir_admin_delete(admin, name);
 		if (error)
@@ -206,7 +210,10 @@ static int measure_on_new_topic(struct bench *bench, const char *name)
 	return status;
 }
 
-/* In the one partition that bench can use. A topic that cannot be read is refused later. */
+/*
+ * Counts partition 0, the only one that bench uses. An unreadable topic counts as empty, and is
+ * refused later.
+ */
 static uint64_t count_records(const char *topic)
 {
 	struct weir_seek seek = { .flags = WEIR_SEEK_QUERY };
@@ -223,24 +230,26 @@ static uint64_t count_records(const char *topic)
 
 static int measure_on_named_topic(struct bench *bench)
 {
-	uint64_t records = bench->discard ? 0 : count_records(bench->race.topic);
+	uint64_t records = bench->discard ? 0 : count_records(bench->transfer.topic);
 
 	if (records)
 		return fail("bench would overwrite the %" PRIu64 " records of '%s'; %s", records,
-			    bench->race.topic, "--discard allows that");
+			    bench->transfer.topic, "--discard allows that");
 	return measure(bench);
 }
 
 static int run_bench(int argc, char **argv)
 {
-	struct bench bench = { .race.record_size = 128, .rounds = 5, .emulated = is_emulated() };
+	struct bench bench = { .transfer.record_size = 128,
+			       .rounds = 5,
+			       .emulated = is_emulated() };
 	char name[32];
 
 	parse_options(&bench, argc, argv);
 	catch_stop_signals();
 	snprintf(name, sizeof(name), "weir-bench.%d", getpid());
-	return bench.race.topic ? measure_on_named_topic(&bench) :
-				  measure_on_new_topic(&bench, name);
+	return bench.transfer.topic ? measure_on_named_topic(&bench) :
+				      measure_on_new_topic(&bench, name);
 }
 
 const struct command bench_command = {

@@ -14,13 +14,13 @@ struct broken_topic {
 	uint32_t error;
 };
 
-/* By name. The caller frees @all. */
+/* @all is sorted by name, and the caller frees it. */
 struct broken_topics {
 	struct broken_topic *all;
 	size_t count;
 };
 
-/* None, if the module cannot say. */
+/* The list is empty if the module cannot be asked. */
 struct broken_topics broken_topics(struct weir_admin *admin);
 /* NULL unless @name is a broken topic's. */
 const struct broken_topic *broken_find(const struct broken_topics *topics, const char *name);

@@ -110,7 +110,7 @@ int64_t steady_time(void);
 /* signals.c. From now on SIGINT, SIGTERM and SIGHUP only set what stop_signal() returns. */
 void catch_stop_signals(void);
 /* The same, but the first sets no limit on how long the stopping takes. */
-void catch_stop_signals_patiently(void);
+void catch_stop_signals_without_deadline(void);
 int stop_signal(void);
 /* How often the program has been asked to stop. */
 int stop_requests(void);

@@ -19,9 +19,9 @@
 
 #define POLL_INTERVAL_MAX_MS (24 * 3600000ULL)
 #define BACKLOG_CHECK_NS (100 * NS_PER_MS)
-/* How long the next piece of a line may be expected. */
+/* How long to wait for the next piece of a split line before printing what there is. */
 #define PIECE_WAIT_NS (30 * NS_PER_SECOND)
-/* How many lines a group's member may print beyond -c, so as not to stop within another. */
+/* How many lines a member may print beyond -c while it waits for a split line to end. */
 #define COUNT_SLACK 256
 
 struct consumption {
@@ -42,12 +42,15 @@ struct consumption {
 	int status;
 };
 
-/* A seek cannot go past the end, so what arrives there may still be before the start. */
+/*
+ * A seek stops at the partition's end, so records that arrive later may still lie before the start
+ * that --from or --since asked for.
+ */
 static bool is_before_start(const struct consumption *run, const struct weir_record *record)
 {
 	const struct weir_consumer_options *start = &run->sources.options;
 
-	/* A group's own offset wins, wherever it is. */
+	/* A group starts at its committed offset, whatever the options say. */
 	if (start->group)
 		return false;
 	if (start->whence == WEIR_SEEK_OFFSET)
@@ -83,7 +86,7 @@ static bool passes(struct consumption *run, const struct record_view *view)
 	return false;
 }
 
-/* A split line is judged once it is joined. */
+/* The consumer's accept callback. Possible pieces pass, and are filtered once they are joined. */
 static int accept_record(const struct weir_record *record, void *context)
 {
 	struct consumption *run = context;
@@ -92,7 +95,7 @@ static int accept_record(const struct weir_record *record, void *context)
 	       passes(run, &(struct record_view){ .record = record });
 }
 
-/* A partition's next owner starts at our commit, so what was printed is made safe first. */
+/* The partition's next owner starts at our commit, so first commit all that was printed. */
 static void on_assignment(struct weir_consumer *consumer, uint32_t type, uint32_t topic,
 			  uint32_t partition, void *context)
 {
@@ -104,7 +107,7 @@ static void on_assignment(struct weir_consumer *consumer, uint32_t type, uint32_
 	if (type == WEIR_GAINED)
 		return;
 	output_commits_forget(&run->commits, consumer, topic, partition);
-	/* The pieces in hand are not committed, so that owner reads them too. */
+	/* Pieces of unfinished lines are not committed, so the next owner reads them again. */
 	pieces_give_up(&run->pieces, topic, partition);
 	while ((line = pieces_take(&run->pieces)))
 		split_line_free(line);
@@ -185,7 +188,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			run->style.separator = '\0';
 			break;
 		case OPTION_FROM:
-			if (!parse_place("--from", optarg, &start->whence, &start->from))
+			if (!parse_position("--from", optarg, &start->whence, &start->from))
 				usage_error(
 					"--from takes earliest, latest, an offset or -N, not '%s'; %s",
 					optarg, "for a time, use --since");
@@ -293,7 +296,10 @@ static void commit_printed(struct consumption *run)
 		run->finished = true;
 }
 
-/* Whether -c has been met. A member that stopped within a line would leave it in two halves. */
+/*
+ * Whether -c has been met. A member goes on while a split line is unfinished, or this run and the
+ * next would each print half of it.
+ */
 static bool has_enough(const struct consumption *run)
 {
 	if (run->printed < run->most)
@@ -301,7 +307,10 @@ static bool has_enough(const struct consumption *run)
 	return !is_member(run) || !run->pieces.count || run->printed - run->most >= COUNT_SLACK;
 }
 
-/* A commit covers all before it, so it stops short of held pieces and of what --until left out. */
+/*
+ * Queue a commit up to @reached. A commit covers every earlier offset, so it must stop before any
+ * unprinted piece and any record that --until left out.
+ */
 static void commit_later(struct consumption *run, const struct weir_record *record,
 			 uint64_t reached)
 {
@@ -357,7 +366,7 @@ static void take_record(struct consumption *run, const struct weir_record *recor
 		print_ended_lines(run);
 		return;
 	}
-	/* accept_record() has not judged what might have been a piece. */
+	/* accept_record() let possible pieces through unfiltered, so filter those here. */
 	if (is_before_start(run, record) || (run->pieces.pids && !passes(run, &view)))
 		return;
 	print_record(style, &view, run->sources.names[record->topic]);
@@ -375,13 +384,16 @@ static void print_batch(struct consumption *run, int count)
 	if (judges_records(run))
 		pieces_end_batch(&run->pieces);
 	run->commits.incomplete |= done < count;
-	/* A line that outlasts the slack must not keep the group from moving on. */
+	/* Past COUNT_SLACK, print the unfinished lines so that the group's offset can advance. */
 	if (is_member(run) && has_enough(run))
 		print_unfinished_lines(run);
 	commit_printed(run);
 }
 
-/* All has been read. A line that is still being written can wait for the group's next run. */
+/*
+ * At the end of the input. A member leaves a line that is still being written for the group's next
+ * run, and prints the other unfinished lines.
+ */
 static void finish_at_end(struct consumption *run)
 {
 	for (size_t i = 0; i < run->pieces.count; i++) {
@@ -394,7 +406,7 @@ static void finish_at_end(struct consumption *run)
 	run->finished = true;
 }
 
-/* When following, with nothing left to read. */
+/* Called when a poll finds nothing: print the split lines whose next piece is overdue. */
 static void stop_waiting_for_pieces(struct consumption *run)
 {
 	if (run->printed >= run->most)
@@ -455,7 +467,7 @@ static void tell_loss(struct consumption *run)
 	pieces_give_up(&run->pieces, loss->topic, loss->partition);
 	print_ended_lines(run);
 	run->status |= report_loss(run->sources.names[loss->topic], loss);
-	/* A group was to get every record. One that is rewound has missed none. */
+	/* A group must get every record, so a loss fails the run. A rewind skips none. */
 	if (is_member(run) && loss->cause != WEIR_LOSS_REWOUND)
 		run->status = EXIT_FAILURE;
 }
@@ -468,14 +480,14 @@ static void step(struct consumption *run)
 	int result = -EAGAIN;
 
 	if (sources->consumer) {
-		/* Asking for the descriptor makes a poll that finds nothing arm it. */
+		/* Once the descriptor has been asked for, an empty poll arms its wake-up. */
 		result = weir_consumer_fd(sources->consumer);
 		if (result >= 0)
 			result = weir_consumer_poll(sources->consumer, 1, 0);
 	}
 	if (result == -EAGAIN && run->pieces.count && !is_held_back(sources))
 		stop_waiting_for_pieces(run);
-	/* With no record to commit, this still keeps the place that --from chose. */
+	/* Commit even if nothing was printed, to store the offset that --from chose. */
 	if (result == -EAGAIN || result == -ENODATA)
 		commit_printed(run);
 	switch (-result) {
@@ -519,7 +531,10 @@ static void step(struct consumption *run)
 	}
 }
 
-/* A member that does not poll is expelled, although its output's reader is still at work. */
+/*
+ * Poll, with every partition paused, while the output's reader catches up. A member that does not
+ * poll is expelled from its group.
+ */
 static void stay_in_group(void *context)
 {
 	struct consumption *run = context;
@@ -565,7 +580,7 @@ static int run_consume(int argc, char **argv)
 	if (run.sources.options.group)
 		output_commits_start(&run.commits, run.sources.options.poll_interval_ms);
 	setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
-	/* A pipe's reader may be drawing on the same terminal. */
+	/* Show progress only for a file: a pipe's reader may be using the same terminal. */
 	to_file = !fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode);
 	catch_stop_signals();
 
@@ -581,7 +596,7 @@ static int run_consume(int argc, char **argv)
 		if (to_file && !run.sources.follow)
 			progress_show(run.printed, 0, 0);
 	}
-	/* A group gets the pieces in hand again, and with them the rest. */
+	/* A group's next run reads the uncommitted pieces again, and can then join them. */
 	if (!run.sources.options.group)
 		print_unfinished_lines(&run);
 	hidden_drops_report(&run.drops, run.sources.names);
@@ -592,7 +607,10 @@ static int run_consume(int argc, char **argv)
 	time_range_free(&run.range);
 	weir_filter_free(run.filter);
 
-	/* A signal is how following ends, but a copy that was cut short must not look whole. */
+	/*
+	 * A signal is the normal end of --follow. Otherwise the exit status must show that the
+	 * output is incomplete.
+	 */
 	if (!run.sources.follow)
 		die_of_stop_signal(run.status);
 	return run.status;

@@ -11,7 +11,7 @@ static bool has_offset(const struct weir_event *event)
 	return event->partition != WEIR_ALL_PARTITIONS || event->offset;
 }
 
-/* That a group is left with no members is news too. */
+/* A rebalance shows its count even at 0, which means that the last member left. */
 static bool has_count(const struct weir_event *event)
 {
 	return event->count || event->type == WEIR_EVENT_REBALANCED;
@@ -63,7 +63,7 @@ static void print_object(const struct weir_event *event)
 	print_json(object);
 }
 
-/* An event that names no topic, the store's or a group's, may concern any. */
+/* Events of the store or of a group name no topic, and pass every pattern. */
 static bool is_wanted(const struct weir_event *event, char **patterns)
 {
 	if (!*patterns || !event->topic)

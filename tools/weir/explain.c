@@ -11,7 +11,7 @@
 #define LOAD_ADVICE "the weir module is not loaded; load it with 'sudo modprobe weir'"
 #define START_ADVICE "attach it with 'sudo weir start'"
 
-/* Insertions, deletions and changes, letter case aside. @b is at most NAME_MAX long. */
+/* The Levenshtein distance, ignoring case. @b is at most NAME_MAX long. */
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t length = strlen(b), row[NAME_MAX + 1];
@@ -49,7 +49,7 @@ bool is_closer(const char *typed, const char *candidate, size_t *best)
 
 bool module_is_loaded(void)
 {
-	/* A container may have the nodes and no sysfs. */
+	/* With no sysfs, as in some containers, assume that the module is loaded. */
 	return !access("/sys/module/weir", F_OK) || access("/sys/module", F_OK);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The tokens that kcat also has mean the same here. */
+/* Checking and expanding --format. A token that kcat also has means the same here. */
 #include <weir/sender.h>
 
 #include "command.h"
@@ -9,7 +9,10 @@
 
 void check_format(const char *format)
 {
-	/* A word such as csv would be printed in place of each record, and a group would move on. */
+	/*
+	 * Refuse a bare word such as csv: it would be printed in place of each record, and a group
+	 * would commit those records as read.
+	 */
 	if (!strchr(format, '%') && !strchr(format, '\\'))
 		usage_error("--format takes json, log, or tokens such as '%%o %%s\\n', not '%s'",
 			    format);

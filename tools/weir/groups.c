@@ -11,14 +11,14 @@ struct group {
 	uint64_t lag;
 	uint64_t failed;
 	uint64_t lost;
-	struct weir_group_status *places;
-	size_t place_count;
+	struct weir_group_status *partitions;
+	size_t partition_count;
 	/* One for each member and topic. */
 	struct weir_member_status *subscriptions;
 	size_t subscription_count;
 };
 
-struct survey {
+struct listing {
 	/* NULL and ANY_USER match all. */
 	const char *name;
 	uint32_t uid;
@@ -28,44 +28,44 @@ struct survey {
 
 #define ANY_USER UINT32_MAX
 
-/* NULL if it was not asked for. */
-static struct group *group_for(struct survey *survey, const char *name, uint32_t uid)
+/* Finds or adds the group. NULL if the options leave it out. */
+static struct group *group_for(struct listing *listing, const char *name, uint32_t uid)
 {
 	struct group *group;
 
-	if ((survey->name && strcmp(name, survey->name) != 0) ||
-	    (survey->uid != ANY_USER && uid != survey->uid))
+	if ((listing->name && strcmp(name, listing->name) != 0) ||
+	    (listing->uid != ANY_USER && uid != listing->uid))
 		return NULL;
-	for (size_t i = survey->count; i--;)
-		if (survey->groups[i].uid == uid && !strcmp(survey->groups[i].name, name))
-			return &survey->groups[i];
-	group = APPEND(survey->groups, survey->count);
+	for (size_t i = listing->count; i--;)
+		if (listing->groups[i].uid == uid && !strcmp(listing->groups[i].name, name))
+			return &listing->groups[i];
+	group = APPEND(listing->groups, listing->count);
 	*group = (struct group){ .name = must(strdup(name)), .uid = uid };
 	return group;
 }
 
-static int add_place(const struct weir_group_status *status, void *survey)
+static int add_partition(const struct weir_group_status *status, void *listing)
 {
-	struct group *group = group_for(survey, status->name, status->uid);
-	struct weir_group_status *place;
+	struct group *group = group_for(listing, status->name, status->uid);
+	struct weir_group_status *part;
 
 	if (!group)
 		return 0;
-	place = APPEND(group->places, group->place_count);
-	*place = *status;
-	place->name = group->name;
-	place->topic = must(strdup(status->topic));
+	part = APPEND(group->partitions, group->partition_count);
+	*part = *status;
+	part->name = group->name;
+	part->topic = must(strdup(status->topic));
 	group->sharing = status->sharing ?: group->sharing;
-	place->filter = status->filter ? must(strdup(status->filter)) : NULL;
+	part->filter = status->filter ? must(strdup(status->filter)) : NULL;
 	group->lag += status->lag;
 	group->failed += status->failed;
 	group->lost += status->lost;
 	return 0;
 }
 
-static int add_subscription(const struct weir_member_status *status, void *survey)
+static int add_subscription(const struct weir_member_status *status, void *listing)
 {
-	struct group *group = group_for(survey, status->group, status->uid);
+	struct group *group = group_for(listing, status->group, status->uid);
 	struct weir_member_status *subscription;
 
 	if (!group)
@@ -104,49 +104,50 @@ static void sort(void *array, size_t count, size_t size, int (*order)(const void
 		qsort(array, count, size, order);
 }
 
-static int take_survey(struct survey *survey)
+static int collect_groups(struct listing *listing)
 {
 	struct weir_admin *admin = connect_admin();
-	int error = weir_admin_groups(admin, add_place, survey);
+	int error = weir_admin_groups(admin, add_partition, listing);
 
 	if (!error)
-		error = weir_admin_members(admin, add_subscription, survey);
+		error = weir_admin_members(admin, add_subscription, listing);
 	if (error)
 		explain_admin(admin, NULL, error, "list the groups");
 	weir_admin_close(admin);
 
-	sort(survey->groups, survey->count, sizeof(*survey->groups), by_name);
-	for (size_t i = 0; i < survey->count; i++) {
-		struct group *group = &survey->groups[i];
+	sort(listing->groups, listing->count, sizeof(*listing->groups), by_name);
+	for (size_t i = 0; i < listing->count; i++) {
+		struct group *group = &listing->groups[i];
 
-		sort(group->places, group->place_count, sizeof(*group->places), by_partition);
+		sort(group->partitions, group->partition_count, sizeof(*group->partitions),
+		     by_partition);
 		sort(group->subscriptions, group->subscription_count, sizeof(*group->subscriptions),
 		     by_member);
 	}
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void free_survey(struct survey *survey)
+static void free_groups(struct listing *listing)
 {
-	for (size_t i = 0; i < survey->count; i++) {
-		struct group *group = &survey->groups[i];
+	for (size_t i = 0; i < listing->count; i++) {
+		struct group *group = &listing->groups[i];
 
-		for (size_t j = 0; j < group->place_count; j++) {
-			free((char *)group->places[j].topic);
-			free((char *)group->places[j].filter);
+		for (size_t j = 0; j < group->partition_count; j++) {
+			free((char *)group->partitions[j].topic);
+			free((char *)group->partitions[j].filter);
 		}
 		for (size_t j = 0; j < group->subscription_count; j++)
 			free((char *)group->subscriptions[j].topic);
-		free(group->places);
+		free(group->partitions);
 		free(group->subscriptions);
 		free(group->name);
 	}
-	free(survey->groups);
+	free(listing->groups);
 }
 
 static bool starts_topic(const struct group *group, size_t i)
 {
-	return !i || strcmp(group->places[i].topic, group->places[i - 1].topic) != 0;
+	return !i || strcmp(group->partitions[i].topic, group->partitions[i - 1].topic) != 0;
 }
 
 static bool starts_member(const struct group *group, size_t i)
@@ -163,11 +164,11 @@ static size_t count_members(const struct group *group)
 	return count;
 }
 
-static const char *hold_remark(const struct weir_group_status *place)
+static const char *hold_remark(const struct weir_group_status *part)
 {
-	if (place->declared)
+	if (part->declared)
 		return " (declared)";
-	return place->holds ? " (held for it)" : "";
+	return part->holds ? " (held for it)" : "";
 }
 
 /* The caller frees it. */
@@ -177,21 +178,21 @@ static char *list_topics(const struct group *group)
 	size_t length;
 	FILE *out = must(open_memstream(&list, &length));
 
-	for (size_t i = 0; i < group->place_count; i++)
+	for (size_t i = 0; i < group->partition_count; i++)
 		if (starts_topic(group, i))
-			fprintf(out, "%s%s%s", i ? ", " : "", group->places[i].topic,
-				hold_remark(&group->places[i]));
+			fprintf(out, "%s%s%s", i ? ", " : "", group->partitions[i].topic,
+				hold_remark(&group->partitions[i]));
 	fclose(out);
 	return must(list);
 }
 
-static void print_summary(const struct survey *survey)
+static void print_summary(const struct listing *listing)
 {
 	struct table table = { .alignment = "lllrrrrl" };
 
 	table_add_headings(&table, "GROUP USER SHARING MEMBERS LAG LOST FAILED TOPICS");
-	for (size_t i = 0; i < survey->count; i++) {
-		const struct group *group = &survey->groups[i];
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct group *group = &listing->groups[i];
 		char *topics = list_topics(group);
 
 		table_add(&table, "%s", group->name);
@@ -215,34 +216,34 @@ static void add_number(struct table *table, uint64_t number, uint64_t none)
 		table_add(table, "%" PRIu64, number);
 }
 
-static void print_places(const struct group *group)
+static void print_partitions(const struct group *group)
 {
 	struct table table = { .alignment = "lrrrrrrrrrr" };
 
 	table_add_headings(&table,
 			   "TOPIC PARTITION OFFSET END LAG LOST LEASED MEMBER PID RETRYING FAILED");
-	for (size_t i = 0; i < group->place_count; i++) {
-		const struct weir_group_status *place = &group->places[i];
+	for (size_t i = 0; i < group->partition_count; i++) {
+		const struct weir_group_status *part = &group->partitions[i];
 
-		table_add(&table, "%s", place->topic);
-		table_add(&table, "%u", place->partition);
-		add_number(&table, place->offset, WEIR_NO_OFFSET);
-		table_add(&table, "%" PRIu64, place->end);
-		table_add(&table, "%" PRIu64, place->lag);
-		table_add(&table, "%" PRIu64, place->lost);
-		add_number(&table, place->leased, 0);
-		add_number(&table, place->member, 0);
-		add_number(&table, place->pid, 0);
-		add_number(&table, place->retrying, 0);
-		add_number(&table, place->failed, 0);
+		table_add(&table, "%s", part->topic);
+		table_add(&table, "%u", part->partition);
+		add_number(&table, part->offset, WEIR_NO_OFFSET);
+		table_add(&table, "%" PRIu64, part->end);
+		table_add(&table, "%" PRIu64, part->lag);
+		table_add(&table, "%" PRIu64, part->lost);
+		add_number(&table, part->leased, 0);
+		add_number(&table, part->member, 0);
+		add_number(&table, part->pid, 0);
+		add_number(&table, part->retrying, 0);
+		add_number(&table, part->failed, 0);
 	}
 	putchar('\n');
 	table_print(&table);
 }
 
-static bool owns(const struct weir_member_status *member, const struct weir_group_status *place)
+static bool owns(const struct weir_member_status *member, const struct weir_group_status *part)
 {
-	return place->member == member->id && !strcmp(place->topic, member->topic);
+	return part->member == member->id && !strcmp(part->topic, member->topic);
 }
 
 static void print_members(const struct group *group)
@@ -255,8 +256,8 @@ static void print_members(const struct group *group)
 		const char *name = process_name(member->pid);
 		uint64_t owned = 0;
 
-		for (size_t j = 0; j < group->place_count; j++)
-			owned += owns(member, &group->places[j]);
+		for (size_t j = 0; j < group->partition_count; j++)
+			owned += owns(member, &group->partitions[j]);
 		table_add(&table, "%" PRIu64, member->id);
 		add_number(&table, member->pid, 0);
 		table_add(&table, "%s", *name ? name : "-");
@@ -269,21 +270,21 @@ static void print_members(const struct group *group)
 
 static void print_filters(const struct group *group)
 {
-	for (size_t i = 0; i < group->place_count; i++) {
-		const struct weir_group_status *place = &group->places[i];
+	for (size_t i = 0; i < group->partition_count; i++) {
+		const struct weir_group_status *part = &group->partitions[i];
 
-		if (!starts_topic(group, i) || !place->filter)
+		if (!starts_topic(group, i) || !part->filter)
 			continue;
-		printf("Filter:   in %s, ", place->topic);
-		put_escaped(stdout, place->filter, strlen(place->filter));
+		printf("Filter:   in %s, ", part->topic);
+		put_escaped(stdout, part->filter, strlen(part->filter));
 		putchar('\n');
 	}
 }
 
-static void print_details(const struct survey *survey)
+static void print_details(const struct listing *listing)
 {
-	for (size_t i = 0; i < survey->count; i++) {
-		const struct group *group = &survey->groups[i];
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct group *group = &listing->groups[i];
 		const char *user = user_name(group->uid);
 		char *topics = list_topics(group);
 
@@ -296,7 +297,7 @@ static void print_details(const struct survey *survey)
 			printf("Failed:   %" PRIu64 "%s\n", group->failed,
 			       group->failed ? " ('weir jobs' lists them)" : "");
 		print_filters(group);
-		print_places(group);
+		print_partitions(group);
 		if (group->subscription_count)
 			print_members(group);
 		free(topics);
@@ -311,25 +312,25 @@ static void put_optional(json_t *object, const char *name, uint64_t number, uint
 		json_put_number(object, name, number);
 }
 
-static json_t *place_json(const struct weir_group_status *place)
+static json_t *partition_json(const struct weir_group_status *part)
 {
 	json_t *object = must(json_object());
 
-	json_put(object, "topic", json_string(place->topic));
-	json_put_number(object, "partition", place->partition);
-	put_optional(object, "offset", place->offset, WEIR_NO_OFFSET);
-	json_put_number(object, "end", place->end);
-	json_put_number(object, "lag", place->lag);
-	json_put_number(object, "lost", place->lost);
-	json_put_number(object, "leased", place->leased);
-	json_put_number(object, "retrying", place->retrying);
-	json_put_number(object, "failed", place->failed);
+	json_put(object, "topic", json_string(part->topic));
+	json_put_number(object, "partition", part->partition);
+	put_optional(object, "offset", part->offset, WEIR_NO_OFFSET);
+	json_put_number(object, "end", part->end);
+	json_put_number(object, "lag", part->lag);
+	json_put_number(object, "lost", part->lost);
+	json_put_number(object, "leased", part->leased);
+	json_put_number(object, "retrying", part->retrying);
+	json_put_number(object, "failed", part->failed);
 	json_put(object, "filter",
-		 json_bytes(place->filter, place->filter ? strlen(place->filter) : 0));
-	json_put(object, "holds", json_boolean(place->holds));
-	json_put(object, "declared", json_boolean(place->declared));
-	put_optional(object, "member", place->member, 0);
-	put_optional(object, "pid", place->pid, 0);
+		 json_bytes(part->filter, part->filter ? strlen(part->filter) : 0));
+	json_put(object, "holds", json_boolean(part->holds));
+	json_put(object, "declared", json_boolean(part->declared));
+	put_optional(object, "member", part->member, 0);
+	put_optional(object, "pid", part->pid, 0);
 	return object;
 }
 
@@ -352,24 +353,24 @@ static json_t *members_json(const struct group *group)
 			json_put(object, "assignments", topics);
 			json_push(members, object);
 		}
-		for (size_t j = 0; j < group->place_count; j++)
-			if (owns(member, &group->places[j]))
-				json_push(partitions, json_integer(group->places[j].partition));
+		for (size_t j = 0; j < group->partition_count; j++)
+			if (owns(member, &group->partitions[j]))
+				json_push(partitions, json_integer(group->partitions[j].partition));
 		json_put(topics, member->topic, partitions);
 	}
 	return members;
 }
 
-static void print_array(const struct survey *survey)
+static void print_array(const struct listing *listing)
 {
 	json_t *array = must(json_array());
 
-	for (size_t i = 0; i < survey->count; i++) {
-		const struct group *group = &survey->groups[i];
-		json_t *object = must(json_object()), *places = must(json_array());
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct group *group = &listing->groups[i];
+		json_t *object = must(json_object()), *partitions = must(json_array());
 
-		for (size_t j = 0; j < group->place_count; j++)
-			json_push(places, place_json(&group->places[j]));
+		for (size_t j = 0; j < group->partition_count; j++)
+			json_push(partitions, partition_json(&group->partitions[j]));
 		json_put(object, "name", json_string(group->name));
 		json_put_number(object, "uid", group->uid);
 		json_put(object, "sharing",
@@ -378,7 +379,7 @@ static void print_array(const struct survey *survey)
 		json_put_number(object, "lost", group->lost);
 		json_put_number(object, "failed", group->failed);
 		json_put(object, "members", members_json(group));
-		json_put(object, "partitions", places);
+		json_put(object, "partitions", partitions);
 		json_push(array, object);
 	}
 	print_json(array);
@@ -391,24 +392,24 @@ static int delete_group(const struct group *group, bool discard, bool json)
 
 	if (group->subscription_count)
 		return fail("cannot delete '%s': it has members; stop them first", group->name);
-	for (size_t i = 0; i < group->place_count; i++)
-		if (group->places[i].declared)
+	for (size_t i = 0; i < group->partition_count; i++)
+		if (group->partitions[i].declared)
 			return fail("cannot delete '%s': '%s' declares it; %s", group->name,
-				    group->places[i].topic,
+				    group->partitions[i].topic,
 				    "change that with 'weir alter' and --no-hold-for");
 
 	if (group->failed && !discard)
 		return fail("cannot delete '%s': it has %" PRIu64 " failed job%s; %s", group->name,
 			    group->failed, group->failed == 1 ? "" : "s",
 			    "see 'weir jobs', or add --discard");
-	for (size_t i = 0; i < group->place_count; i++)
-		held += group->places[i].holds ? group->places[i].lag : 0;
+	for (size_t i = 0; i < group->partition_count; i++)
+		held += group->partitions[i].holds ? group->partitions[i].lag : 0;
 	if (held && !discard)
 		return fail("cannot delete '%s': that would end the hold on %" PRIu64
 			    " unfinished record%s; --discard allows that",
 			    group->name, held, held == 1 ? "" : "s");
-	for (size_t i = 0; i < group->place_count; i++) {
-		const char *topic = group->places[i].topic;
+	for (size_t i = 0; i < group->partition_count; i++) {
+		const char *topic = group->partitions[i].topic;
 		int error;
 
 		if (!starts_topic(group, i))
@@ -424,15 +425,15 @@ static int delete_group(const struct group *group, bool discard, bool json)
 }
 
 /* Several users may have a group of this name, and root must say if it means another's. */
-static int delete_chosen(const struct survey *survey, bool discard, bool json)
+static int delete_chosen(const struct listing *listing, bool discard, bool json)
 {
-	uint32_t uid = survey->uid == ANY_USER ? geteuid() : survey->uid;
+	uint32_t uid = listing->uid == ANY_USER ? geteuid() : listing->uid;
 
-	for (size_t i = 0; i < survey->count; i++)
-		if (survey->groups[i].uid == uid)
-			return delete_group(&survey->groups[i], discard, json);
-	return fail("'%s' belongs to %s; root can delete it with --user", survey->name,
-		    user_name(survey->groups[0].uid));
+	for (size_t i = 0; i < listing->count; i++)
+		if (listing->groups[i].uid == uid)
+			return delete_group(&listing->groups[i], discard, json);
+	return fail("'%s' belongs to %s; root can delete it with --user", listing->name,
+		    user_name(listing->groups[0].uid));
 }
 
 static int run_groups(int argc, char **argv)
@@ -448,15 +449,15 @@ static int run_groups(int argc, char **argv)
 		{ "user", required_argument, NULL, OPTION_USER },
 		{ 0 },
 	};
-	struct survey survey = { .uid = ANY_USER };
-	bool json = false, delete = false, discard = false;
+	struct listing listing = { .uid = ANY_USER };
+	bool json = false, deleting = false, discard = false;
 	int option, status;
 
 	while ((option = next_option(argc, argv, "", options)) != -1) {
 		if (option == OPTION_USER)
-			survey.uid = parse_user("--user", optarg);
+			listing.uid = parse_user("--user", optarg);
 		else if (option == OPTION_DELETE)
-			delete = true;
+			deleting = true;
 		else if (option == OPTION_DISCARD)
 			discard = true;
 		else
@@ -464,21 +465,21 @@ static int run_groups(int argc, char **argv)
 	}
 	expect_operands(argc, argv, 0, 1);
 	if (optind < argc)
-		survey.name = parse_group("groups", argv[optind]);
-	else if (delete)
+		listing.name = parse_group("groups", argv[optind]);
+	else if (deleting)
 		usage_error("--delete needs a GROUP");
 
-	if (take_survey(&survey))
+	if (collect_groups(&listing))
 		status = EXIT_FAILURE;
-	else if (survey.name && !survey.count)
-		status = fail("no such group '%s'; see 'weir groups'", survey.name);
+	else if (listing.name && !listing.count)
+		status = fail("no such group '%s'; see 'weir groups'", listing.name);
 	else
-		status = delete ? delete_chosen(&survey, discard, json) : EXIT_SUCCESS;
-	if (!status && !delete &&json)
-		print_array(&survey);
-	else if (!status && !delete)
-		(survey.name ? print_details : print_summary)(&survey);
-	free_survey(&survey);
+		status = deleting ? delete_chosen(&listing, discard, json) : EXIT_SUCCESS;
+	if (!status && !deleting && json)
+		print_array(&listing);
+	else if (!status && !deleting)
+		(listing.name ? print_details : print_summary)(&listing);
+	free_groups(&listing);
 	return status;
 }
 

@@ -2,7 +2,7 @@
 /* Counting the records in drop notices that were not shown. */
 #include "hidden_drops.h"
 
-/* 0 if it is no count. Anybody can write the header, so it may hold anything. */
+/* The header's number, or 0. Any producer can set the header, so it may hold anything. */
 static uint64_t read_count(const struct weir_header *header)
 {
 	char digits[sizeof("999999999999999")] = "";

@@ -99,7 +99,10 @@ static void set_environment(const char *topic, const struct weir_record *record)
 		unsetenv("WEIR_KEY");
 }
 
-/* Another job has the same byte only if two checksums agree by chance. */
+/*
+ * The byte of the topic's node that a job's guard locks. It is a hash of the user, group, partition
+ * and offset, so two jobs share one only by chance.
+ */
 static off_t lock_for(const struct job_setup *setup, const struct weir_record *record)
 {
 	const uint32_t place[] = { geteuid(), record->partition };
@@ -145,7 +148,7 @@ int job_start(struct job *job, const struct job_setup *setup, const struct weir_
 	job->result->end = JOB_UNGUARDED;
 	guard.result = job->result;
 	set_environment(setup->topic, record);
-	/* If it were inherited as ignored, there would be no exit status to collect. */
+	/* If SIGCHLD were inherited as ignored, there would be no exit status to collect. */
 	signal(SIGCHLD, SIG_DFL);
 	error = start_guard(job, &guard);
 	close(guard.input);

@@ -41,9 +41,9 @@ struct job {
 int job_check(const char *program);
 /* Returns 0, or an errno. The record's bytes are not needed afterwards. */
 int job_start(struct job *job, const struct job_setup *setup, const struct weir_record *record);
-/* Have it end: by SIGTERM, and by SIGKILL if that is not enough. */
+/* End the job with SIGTERM, and with SIGKILL if that is not enough. */
 void job_cancel(const struct job *job);
-/* Waits for its end. */
+/* Waits for the job to end. */
 struct job_result job_finish(struct job *job);
 
 #endif /* WEIR_JOB_H */

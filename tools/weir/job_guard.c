@@ -41,7 +41,7 @@ static int wait_for_signal(const struct guard *guard, int64_t deadline)
 
 	sigfillset(&all);
 	number = sigtimedwait(&all, &info, &timeout);
-	/* A job that signals its parent to stop means the worker. */
+	/* A job that sends a stop signal to its parent means the worker, so pass it on. */
 	if ((number == SIGTERM || number == SIGINT || number == SIGHUP) && info.si_pid &&
 	    getsid(info.si_pid) == getpid() && getppid() == guard->worker)
 		kill(guard->worker, number);
@@ -70,7 +70,7 @@ static pid_t earlier_guard(const struct guard *guard)
 	return lock.l_pid;
 }
 
-/* False if this run was cancelled meanwhile. */
+/* Kill any earlier run of the job, and take its lock. False if this run is cancelled meanwhile. */
 static bool take_over(const struct guard *guard)
 {
 	const struct flock lock = { .l_type = F_RDLCK, .l_start = guard->lock, .l_len = 1 };
@@ -108,7 +108,10 @@ static NORETURN void become_command(const struct guard *guard, pid_t parent)
 	_exit(127);
 }
 
-/* Collect the children that have ended, but for the command, whose pid names its group. */
+/*
+ * Whether the command has ended. This reaps every other child, but leaves the command a zombie so
+ * that its process group's id cannot be reused.
+ */
 static bool has_ended(pid_t command)
 {
 	for (;;) {
@@ -161,7 +164,7 @@ static pid_t parent_of(const char *pid)
 	return after_name && strlen(after_name) > 4 ? (pid_t)strtol(after_name + 4, NULL, 10) : 0;
 }
 
-/* Only we can collect these, so none of their pids can pass to another process meanwhile. */
+/* Only the guard can reap its children, so their pids cannot be reused during the scan. */
 static void kill_children(void)
 {
 	DIR *processes = opendir("/proc");
@@ -189,7 +192,9 @@ static bool has_children(void)
 	return !pid;
 }
 
-/* As each child dies, its own children become ours. */
+/*
+ * The guard is a subreaper and inherits each dead child's children, so repeat until none is left.
+ */
 static void end_descendants(const struct guard *guard, int64_t deadline)
 {
 	while (has_children()) {
@@ -206,7 +211,10 @@ void guard_job(const struct guard *guard)
 	pid_t self = getpid(), command;
 	enum job_end end = JOB_CANCELLED;
 
-	/* Its own session and name keep it clear of what is meant for the worker, or for all of weir. */
+	/*
+	 * With its own session and name, the guard escapes signals for the worker's process group
+	 * and 'killall weir'.
+	 */
 	setsid();
 	prctl(PR_SET_NAME, "job-guard");
 	prctl(PR_SET_CHILD_SUBREAPER, 1);

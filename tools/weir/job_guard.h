@@ -7,7 +7,7 @@
 
 #include "job.h"
 
-/* What a guard is told with: to kill its job now, or to let it clean up first. */
+/* The signals that tell a guard to kill its job at once, or to send it SIGTERM first. */
 #define GUARD_KILL SIGUSR1
 #define GUARD_CANCEL SIGUSR2
 

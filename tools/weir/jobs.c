@@ -29,7 +29,7 @@ struct jobs {
 	bool all;
 	bool json;
 
-	/* For a list. */
+	/* These are used only when listing. */
 	struct weir_consumer *reader;
 	struct table table;
 	uint64_t listed;
@@ -307,7 +307,7 @@ static uint64_t act_on_all(struct jobs *jobs)
 	uint64_t total = 0;
 	int error = 0;
 
-	/* So that a mistake in the last changes none. */
+	/* Parse every operand first, so that a mistake in one leaves all jobs unchanged. */
 	for (char **operand = jobs->operands; *operand; operand++)
 		parse_job(jobs, *operand);
 	if (!*jobs->operands)

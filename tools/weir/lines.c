@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* getline() would read a line of any length, and cannot tell when it is about to wait. */
+/*
+ * Splitting input into lines. getline() would accept a line of any length, and cannot say when it
+ * is about to block.
+ */
 #include <poll.h>
 
 #include "command.h"

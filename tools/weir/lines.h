@@ -13,7 +13,7 @@ struct lines {
 	char separator;
 	size_t limit;
 
-	/* Of the line that was last given or refused. */
+	/* The number of the line that lines_next() last returned or refused. */
 	uint64_t number;
 	uint64_t bytes_read;
 	bool at_end;
@@ -31,7 +31,7 @@ struct line {
 
 /* 1 and a line, 0 if none has been read yet, or -EMSGSIZE. Never waits. */
 int lines_next(struct lines *lines, struct line *line);
-/* Reads once, which ends the life of all lines given so far. 0 or a negative errno. */
+/* Calls read() once, which invalidates the lines returned so far. 0 or a negative errno. */
 int lines_fill(struct lines *lines);
 
 #endif /* WEIR_LINES_H */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* mktime() picks one meaning of a repeated hour without saying so, hence these. */
+/*
+ * Time zone conversions. mktime() will not do: it silently picks one meaning of an hour that the
+ * clocks showed twice.
+ */
 #include <fcntl.h>
 #include <limits.h>
 
@@ -13,7 +16,7 @@ bool utc_seconds(const struct tm *parts, time_t *seconds)
 {
 	struct tm copy = *parts;
 
-	/* A leap second must not move the day, which shows whether 30 February became March. */
+	/* A changed day reveals a date such as 30 February, so keep a leap second out of it. */
 	copy.tm_sec = 0;
 	*seconds = timegm(&copy) + parts->tm_sec;
 	return copy.tm_mday == parts->tm_mday;
@@ -27,7 +30,10 @@ static long offset_at(time_t seconds)
 	return parts.tm_gmtoff;
 }
 
-/* A zone that is one offset at all times. An abbreviation is looked for around @near. */
+/*
+ * The offset of a @zone such as UTC, +01:00 or CET. An abbreviation must be one that the local zone
+ * uses within half a year of @near.
+ */
 static bool fixed_offset(const char *zone, time_t near, long *east)
 {
 	static const long days[] = { 0, -1, 1, -183, 183 };
@@ -124,7 +130,10 @@ static time_t find_change(time_t before, time_t after)
 	return after;
 }
 
-/* No zone is a day from UTC, so its offsets a day to each side are the two that can apply. */
+/*
+ * No zone is a whole day from UTC, so the offsets of a day earlier and a day later are the only
+ * candidates.
+ */
 static struct moments local_moments(time_t shown)
 {
 	time_t by_old = shown - offset_at(shown - DAY), by_new = shown - offset_at(shown + DAY);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The log format: time, sender, severity and message, all escaped. */
 #include <sys/param.h>
 #include <time.h>
 
@@ -9,7 +10,7 @@
 #include "log_line.h"
 #include "text.h"
 
-/* So that no name can push the true pid out of sight. */
+/* The application's name is cut to this, so that it cannot push the true pid off the screen. */
 #define APPLICATION_SHOWN 48
 #define INDENT "    "
 #define PLAIN "\033[0m"
@@ -100,7 +101,7 @@ static void print_sender(const struct record_view *view)
 	size_t length;
 	const char *unit = weir_sender_unit(sender, &length);
 
-	/* It comes before all that the sender chose. */
+	/* This mark comes before any text that the sender chose, which therefore cannot hide it. */
 	if (!sender->attested && !sender->relayed)
 		fputs(" (claimed)", stdout);
 	print_name(unit, length);

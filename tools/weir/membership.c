@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Groups' names, users and places as they are typed, and what their members report. */
+/* Groups' names, users and positions as they are typed, and what their members report. */
 #include <fnmatch.h>
 #include <grp.h>
 #include <pwd.h>
@@ -44,7 +44,7 @@ uint32_t parse_gid(const char *option, const char *text)
 	return parse_number(option, text, 0, UINT32_MAX - 1);
 }
 
-bool parse_place(const char *option, const char *text, uint32_t *whence, uint64_t *value)
+bool parse_position(const char *option, const char *text, uint32_t *whence, uint64_t *value)
 {
 	const char *digits = text + (*text == '-');
 
@@ -73,20 +73,20 @@ const char *sharing_name(uint32_t sharing)
 	return sharing < ARRAY_SIZE(names) ? names[sharing] : "unknown";
 }
 
-struct namesake {
+struct group_owner {
 	char topic[WEIR_NAME_MAX + 1];
 	uint32_t uid;
 };
 
-struct namesakes {
+struct group_owners {
 	const char *group;
 	char *const *topics;
 	/* One for each topic and user. */
-	struct namesake *all;
+	struct group_owner *all;
 	size_t count;
 };
 
-static bool has_namesake(const struct namesakes *found, const char *topic, uint32_t uid)
+static bool has_owner(const struct group_owners *found, const char *topic, uint32_t uid)
 {
 	for (size_t i = found->count; i--;)
 		if (found->all[i].uid == uid && !strcmp(found->all[i].topic, topic))
@@ -94,39 +94,39 @@ static bool has_namesake(const struct namesakes *found, const char *topic, uint3
 	return false;
 }
 
-static int note_namesake(const struct weir_group_status *status, void *context)
+static int note_owner(const struct weir_group_status *status, void *context)
 {
-	struct namesakes *found = context;
+	struct group_owners *found = context;
 
 	if (strcmp(status->name, found->group) != 0)
 		return 0;
 	for (char *const *topic = found->topics; *topic; topic++) {
 		const char *slash = strrchr(*topic, '/');
-		struct namesake *namesake;
+		struct group_owner *owner;
 
 		if (fnmatch(slash ? slash + 1 : *topic, status->topic, 0) ||
-		    has_namesake(found, status->topic, status->uid))
+		    has_owner(found, status->topic, status->uid))
 			continue;
-		namesake = APPEND(found->all, found->count);
-		namesake->uid = status->uid;
-		snprintf(namesake->topic, sizeof(namesake->topic), "%s", status->topic);
+		owner = APPEND(found->all, found->count);
+		owner->uid = status->uid;
+		snprintf(owner->topic, sizeof(owner->topic), "%s", status->topic);
 	}
 	return 0;
 }
 
 uint32_t other_user_of_group(const char *group, char *const *topics)
 {
-	struct namesakes found = { .group = group, .topics = topics };
+	struct group_owners found = { .group = group, .topics = topics };
 	struct weir_admin *admin;
 	uint32_t other = 0;
 
-	/* In a container netlink is out of reach, and so are the other users' groups. */
+	/* Only root can see other users' groups, and only where netlink is reachable. */
 	if (geteuid() || weir_admin_open(&admin))
 		return 0;
-	weir_admin_groups(admin, note_namesake, &found);
+	weir_admin_groups(admin, note_owner, &found);
 	weir_admin_close(admin);
 	for (size_t i = 0; i < found.count && !other; i++)
-		if (!has_namesake(&found, found.all[i].topic, 0))
+		if (!has_owner(&found, found.all[i].topic, 0))
 			other = found.all[i].uid;
 	free(found.all);
 	return other;
@@ -216,7 +216,7 @@ int sync_group(struct weir_consumer *consumer, const char *group)
 	do
 		error = weir_consumer_sync(consumer, -1);
 	while (error == -EINTR);
-	/* Neither undoes what was committed in the partitions that remain. */
+	/* A lost partition or a deleted topic does not undo the commits in the others. */
 	if (!error || error == -ESTALE || error == -ENODEV)
 		return EXIT_SUCCESS;
 	return fail("cannot save the progress of '%s': %s", group, weir_strerror(error));

@@ -10,7 +10,7 @@ const char *parse_group(const char *option, const char *text);
 uint32_t parse_user(const char *option, const char *text);
 uint32_t parse_gid(const char *option, const char *text);
 /* Reads earliest, latest, OFFSET or -N. False if @text is none of them. */
-bool parse_place(const char *option, const char *text, uint32_t *whence, uint64_t *value);
+bool parse_position(const char *option, const char *text, uint32_t *whence, uint64_t *value);
 
 const char *sharing_name(uint32_t sharing);
 
@@ -20,8 +20,9 @@ const char *sharing_name(uint32_t sharing);
 /* For root: a user who has @group in one of @topics where root has not. Otherwise 0. */
 uint32_t other_user_of_group(const char *group, char *const *topics);
 /*
- * Root seldom means a new group of its own where another user has one of that name. Returns an
- * exit status. @topics has names or globs, and ends with NULL. @advice says what --user does.
+ * Refuse to start a group for root where another user has one of that name, since that is usually a
+ * mistake. Returns an exit status. @topics has names or globs, and ends with NULL. @advice says
+ * what --user does.
  */
 int check_whose_group(const char *group, char *const *topics, const char *advice);
 /* For a command that joins @group: become the @user that --user named, or else check as above. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Comparing the headers that a filter names with those that records have. */
 #include <weir/pieces.h>
 
 #include "name_watch.h"
@@ -29,7 +30,7 @@ static void add_name(struct name_watch *watch, const struct weir_header *header)
 					      "comm",  "cgroup", "unit", "attested",  "relayed" };
 	struct unseen_name *unseen;
 
-	/* weir's own headers, such as that of a drop notice, are asked for just in case. */
+	/* weir's own headers, such as a drop notice's, are rare, so their absence is no mistake. */
 	if (weir_header_starts_with(header->name, header->name_length, "weir."))
 		return;
 	for (size_t i = 0; i < watch->count; i++)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A misspelt header in a filter is no error, and matches nothing. This says so afterwards. */
+/*
+ * Warns of headers that a filter names and that no record had. A misspelt header is no error, and
+ * silently matches nothing.
+ */
 #ifndef WEIR_NAME_WATCH_H
 #define WEIR_NAME_WATCH_H
 

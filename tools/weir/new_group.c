@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Warnings for a group that joins a topic for the first time. */
 #include <fnmatch.h>
 
 #include "new_group.h"

@@ -23,7 +23,7 @@
 #define STOP_WAIT_NS (2 * NS_PER_SECOND)
 
 static uint64_t written;
-/* The first failure lasts, so that the output never has a hole. */
+/* After one failed write all later ones fail too, so that the output never has a hole. */
 static int write_error;
 
 static ssize_t write_counted(void *unused __attribute__((unused)), const char *bytes, size_t length)
@@ -92,8 +92,9 @@ static uint64_t unread_bytes(const struct output_commits *commits)
 }
 
 /*
- * A reader such as head(1) takes all that the pipe holds, and drops what it does not want.
- * So it is first given one record, and twice as many each time that it has taken them all.
+ * A reader such as head(1) reads all that the pipe holds and drops what it does not want, yet those
+ * records would be committed. So output starts with a burst of one record, and the burst doubles
+ * each time that the reader empties the pipe.
  */
 static void end_burst(struct output_commits *commits)
 {
@@ -141,14 +142,17 @@ static void check_reader(struct output_commits *commits)
 {
 	uint64_t unread = unread_bytes(commits), taken = written - unread;
 
-	/* A reader that has not come back for more may have died of the last record that it took. */
+	/*
+	 * The reader may have crashed on the last record that it read, so that one is not safe
+	 * until it has emptied the pipe.
+	 */
 	if (taken && (unread || write_error))
 		taken--;
 	commits->safe = MAX(commits->safe, taken);
 	commits->check_ms = MIN(2 * commits->check_ms + 1, CHECK_MAX_MS);
 }
 
-/* The shell may just have made the file, and a power cut could take its name. */
+/* Sync the output's directory: the file may be new, and a power cut could lose its entry. */
 static int sync_name(void)
 {
 	char *path = realpath("/proc/self/fd/1", NULL);

@@ -13,7 +13,7 @@ enum output_kind {
 };
 
 struct printed_record {
-	/* How long the output was after it. */
+	/* The output's length once the record had been printed. */
 	uint64_t end;
 	struct weir_record record;
 };
@@ -25,7 +25,10 @@ struct output_commits {
 	size_t first, count, capacity;
 	/* How much of the output is known to be safe. */
 	uint64_t safe;
-	/* Some record that a poll gave will never be safe, so commits go by record alone. */
+	/*
+	 * A record that a poll gave will never be printed, so the consumer's whole position must
+	 * not be committed, only single records.
+	 */
 	bool incomplete;
 	bool failed;
 

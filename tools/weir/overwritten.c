@@ -30,7 +30,7 @@ static uint64_t count_below(const struct sent_range *range, uint64_t start)
 	return range->count - MIN(left, range->count - 1);
 }
 
-/* Asked through a node that is open to write alone, which is all that a producer may have. */
+/* This ioctl works on a write-only node, and a producer may have no right to read. */
 static uint64_t oldest_offset(int node, uint32_t partition)
 {
 	struct weir_seek seek = { .cursor = partition, .flags = WEIR_SEEK_QUERY };

@@ -31,7 +31,7 @@ static bool take_number(const char **text, uint64_t *number)
 	return true;
 }
 
-/* Saturates likewise. */
+/* Returns @sum + @number * @scale, or UINT64_MAX if that overflows. */
 static uint64_t add_scaled(uint64_t sum, uint64_t number, uint64_t scale)
 {
 	if (__builtin_mul_overflow(number, scale, &number) ||

@@ -147,7 +147,7 @@ uint64_t parse_duration(const char *option, const char *text, uint64_t most)
 	if ((!take_word(&rest, "infinity") && !take_span(&rest, 0, &ns)) || *rest)
 		usage_error("%s takes a duration with units, such as %s, not '%s'", option,
 			    "250ms, 90s, 1h30m or '7 days'", text);
-	/* Upward, since 0 often means none or for ever. */
+	/* Round up, since 0 often means none or for ever. */
 	ms = ns / NS_PER_MS + (ns % NS_PER_MS != 0);
 	if (ns == UINT64_MAX || ms > most)
 		usage_error("%s %s is too long: the most is %s", option, text,
@@ -157,7 +157,7 @@ uint64_t parse_duration(const char *option, const char *text, uint64_t most)
 
 static bool join_time(int64_t seconds, int64_t fraction, int64_t *ns)
 {
-	/* The earliest second that fits does so only in part. */
+	/* Borrow a second, or the multiplication would overflow for the earliest time that fits. */
 	if (seconds < 0) {
 		seconds++;
 		fraction -= NS_PER_SECOND;
@@ -223,7 +223,10 @@ bool read_date(const char *text, int64_t *ns)
 	    (take(&text, "Tt ") && !take_clock(&text, &parts, &fraction)))
 		return false;
 	skip_spaces(&text);
-	/* The text may be a stranger's, who gets no say in which files are opened. */
+	/*
+	 * The text may be untrusted, and a zone's name would make us open a file, so take only
+	 * offsets.
+	 */
 	if (*text && !strchr("+-", *text) && strcasecmp(text, "z") != 0)
 		return false;
 	if (!utc_seconds(&parts, &shown) || !resolve(shown, fraction, text, &reading))

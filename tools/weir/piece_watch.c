@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A line's last piece has no flag, and the piece before it may have gone to another worker. So
- * each worker reads the records that lie between its own jobs.
+ * Finding out whether a job is a piece of a split line. A line's last piece has no flag, and the
+ * piece before it may have gone to another worker. So each worker reads the records that lie
+ * between its own jobs.
  */
 #include <sys/ioctl.h>
 #include <sys/param.h>
@@ -49,13 +50,13 @@ static int see_until(struct piece_watch *watch, struct weir_consumer *reader, ui
 				return 0;
 			see(watch, record);
 		}
-		/* The group is told of its own losses. */
+		/* Ignore losses here: the worker's own consumer reports them. */
 		if (count < 0 && count != -EPIPE && count != -EBADMSG && count != -EINTR)
 			return count == -ENODATA ? 0 : count;
 	}
 }
 
-/* The reader lasts no longer than this, since it may hold the topic's ring. */
+/* The reader is closed again at once, since an attached reader can hold back a full topic. */
 static int read_up_to(struct piece_watch *watch, int node, const struct weir_record *job)
 {
 	struct weir_seek oldest = { .cursor = job->partition, .flags = WEIR_SEEK_QUERY };

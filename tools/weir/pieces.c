@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Collecting the pieces of split lines, and printing each line once it has ended. */
 #include <sys/param.h>
 
 #include <weir/pieces.h>
@@ -6,7 +7,7 @@
 #include "message.h"
 #include "pieces.h"
 
-/* A writer need never end its line. Past either limit, the oldest is given as far as it got. */
+/* A writer may never end its line. Past either limit, the oldest line is ended where it stands. */
 #define MEMORY_MAX (64 << 20)
 #define LINES_MAX 256
 #define BOOT_ID_SIZE 16
@@ -35,7 +36,10 @@ static bool same_bytes(const void *a, size_t a_length, const void *b, size_t b_l
 	return a_length == b_length && !a == !b && (!a || !memcmp(a, b, a_length));
 }
 
-/* Attestation counts, or a claim could add text to a line that the kernel vouches for. */
+/*
+ * Attestation must match too, or a forged sender could add text to a line that the kernel vouches
+ * for.
+ */
 static bool same_sender(const struct weir_sender *a, const struct weir_sender *b)
 {
 	return a->pid == b->pid && a->uid == b->uid && a->attested == b->attested &&

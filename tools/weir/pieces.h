@@ -60,7 +60,10 @@ struct split_line *pieces_take(struct pieces *pieces);
 uint64_t pieces_first_held(const struct pieces *pieces, const struct weir_record *record);
 void pieces_free(struct pieces *pieces);
 
-/* As one record; but JSON, which another topic must be able to take, has an object a piece. */
+/*
+ * Prints the line as one record. JSON gets an object for each piece instead, so that 'weir produce
+ * --json' can store it in a topic with the same max_record.
+ */
 void split_line_print(const struct split_line *line, const struct record_style *style,
 		      const char *topic);
 void split_line_free(struct split_line *line);
@@ -75,13 +78,13 @@ static inline const struct weir_record *split_line_last(const struct split_line 
 	return &line->pieces[line->count - 1].record;
 }
 
-/* This stands where a line's next piece was dropped. */
+/* An empty, unterminated record stands where the rest of a split line was dropped. */
 static inline bool marks_a_hole(const struct weir_record *record)
 {
 	return !record->value_length && record->flags & WEIR_UNTERMINATED;
 }
 
-/* If not, pieces_add() would give false. */
+/* A cheap check before pieces_add(), which would return false wherever this does. */
 static inline bool pieces_concern(const struct pieces *pieces, const struct weir_record *record)
 {
 	return pieces->count || record->flags & WEIR_CONTINUED;

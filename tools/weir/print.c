@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What consume and dump have in common. */
+/* Choosing a record's output format, for consume and dump. */
 #include "format.h"
 #include "log_line.h"
 #include "print.h"

@@ -213,7 +213,10 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 	/* A transaction fails as a whole, and is reported so. */
 	if (!receipt->error || run->transaction)
 		return;
-	/* Later lines may be within the rate again. A name's must have no gap. */
+	/*
+	 * A line over the rate limit does not stop the run, unless a named producer would be left
+	 * with a gap in its sequence.
+	 */
 	if (receipt->error == -ENOSR && !run->options.name) {
 		run->over_rate++;
 	} else if (!run->failed++) {
@@ -232,7 +235,7 @@ static bool may_drop(const struct production *run)
 	return run->options.acks == WEIR_ACKS_NONE && run->info.flags & WEIR_TOPIC_DROP;
 }
 
-/* A failure that came by receipt is left for settle() to report. */
+/* A failure that came by receipt is left for wait_for_receipts() to report. */
 static int send_batch(struct production *run)
 {
 	size_t count = run->batched, done = 0;
@@ -279,7 +282,10 @@ static int take_plain(struct production *run, const struct line *line, uint64_t 
 	const char *value = line->bytes, *key_end = NULL;
 	struct weir_message *message;
 
-	/* A lone newline is stored so that --raw can restore it, but it is no job. */
+	/*
+	 * If only the newline is new, store an empty record for --raw, except in a queue, where it
+	 * would be an empty job.
+	 */
 	if (skip_if(run, old && old >= line->length + (!line->unterminated && !is_queue(run))))
 		return EXIT_SUCCESS;
 	if (line->unterminated && run->options.name && run->in_last_file && is_queue(run)) {
@@ -344,7 +350,10 @@ static int send_parsed(struct production *run, struct parsed_message *parsed, ui
 	}
 	for (size_t i = 0; i < run->common.header_count; i++)
 		add_parsed_header(parsed, &run->headers[i]);
-	/* A full record, as every piece is, must still fit a topic with the original's limit. */
+	/*
+	 * Leave out the original timestamp if it would make the record too large. A piece of a
+	 * split line fills max_record, and must still fit a topic with the same limit.
+	 */
 	if (parsed->kept_timestamp && !fits(run, message)) {
 		message->flags &= ~WEIR_HAS_EVENT_TIME;
 		run->untimed += fits(run, message);
@@ -427,7 +436,7 @@ static int send_lines(struct production *run, struct lines *lines)
 }
 
 /* Waits for all that was sent, while the file that it came from can still be named. */
-static int settle(struct production *run)
+static int wait_for_receipts(struct production *run)
 {
 	int error;
 
@@ -445,7 +454,7 @@ static int settle(struct production *run)
 	return EXIT_FAILURE;
 }
 
-/* Reading it would never end, and would overwrite all that the topic holds with copies. */
+/* Reading the topic's own node would never end, and would overwrite the topic with copies. */
 static bool is_own_node(const struct production *run, const struct stat *file)
 {
 	char *path = node_path(run->topic);
@@ -478,7 +487,7 @@ static int send_stream(struct production *run, int fd)
 			progress_show(run->sent, lines.bytes_read, file.st_size);
 	}
 	free(lines.buffer);
-	return settle(run) ?: status;
+	return wait_for_receipts(run) ?: status;
 }
 
 static int send_file(struct production *run, const char *path)
@@ -533,7 +542,7 @@ static int send_files(struct production *run, char **paths)
 	run->info = *weir_producer_topic(run->producer, 0);
 	if (run->common.partition >= run->info.partitions)
 		return explain_partition(run->topic, run->common.partition, run->info.partitions);
-	/* A misspelt name should not leave half of the files sent. */
+	/* Check every file first, so that a misspelt name does not leave half of them sent. */
 	for (char **path = paths; *path; path++)
 		if (strcmp(*path, "-") != 0 && access(*path, R_OK))
 			return fail("cannot read %s: %s", *path, strerror(errno));
@@ -597,7 +606,7 @@ static int run_produce(int argc, char **argv)
 		status = explain_node(run.topic, error, "produce to");
 	} else {
 		status = send_files(&run, argv + optind);
-		/* settle() has seen every result. */
+		/* wait_for_receipts() has seen every result. */
 		weir_producer_close(run.producer);
 	}
 	free(run.offsets.ranges);

@@ -12,20 +12,20 @@ enum way {
 	WAY_STAGED,
 	WAY_WRITE
 };
-enum lane {
-	LANE_TOPIC,
-	LANE_PIPE
+enum channel {
+	CHANNEL_TOPIC,
+	CHANNEL_PIPE
 };
 
 /* Set the first three and zero the rest. */
-struct race {
+struct transfer {
 	const char *topic;
 	enum way way;
 	/* A multiple of 8. */
 	size_t record_size;
 
 	pid_t receiver;
-	/* Tells the receiver what to expect, and brings its word that all has arrived. */
+	/* A socket that tells the receiver what to expect, and on which it confirms the arrival. */
 	int control;
 	int pipe;
 	int node;
@@ -35,10 +35,10 @@ struct race {
 };
 
 /* These two say what went wrong, and return an exit status. */
-int race_start(struct race *race);
+int transfer_start(struct transfer *transfer);
 /* *@rate is in records a second, from the first send until the last record is checked. */
-int race_run(struct race *race, enum lane lane, uint64_t records, double *rate);
+int transfer_run(struct transfer *transfer, enum channel channel, uint64_t records, double *rate);
 /* Also after a start that failed. */
-void race_end(struct race *race);
+void transfer_end(struct transfer *transfer);
 
 #endif /* WEIR_RACE_H */

@@ -19,7 +19,10 @@ static json_t *header_pairs(const struct record_view *view)
 	return pairs;
 }
 
-/* An object where it loses nothing. Many parsers, Jansson's too, refuse NUL in a name. */
+/*
+ * The headers as an object, or as pairs if a name is repeated, is not UTF-8, or has a NUL, which
+ * many parsers refuse.
+ */
 static json_t *headers_json(const struct record_view *view)
 {
 	json_t *object = must(json_object());
@@ -83,7 +86,7 @@ static bool refuse(struct parsed_message *parsed, const char *field, const char 
 	return false;
 }
 
-/* The bytes take the text's place in the string, and so live as long as the object. */
+/* The decoded bytes replace the text in @string, and so live as long as the object. */
 static bool decode_base64(json_t *string)
 {
 	size_t length = json_string_length(string);
@@ -117,7 +120,7 @@ void add_parsed_header(struct parsed_message *parsed, const struct weir_header *
 {
 	size_t count = parsed->message.header_count++;
 
-	/* Doubles at each power of two. */
+	/* The array doubles at each power of two. */
 	if (!(count & (count - 1)))
 		parsed->headers =
 			must(reallocarray(parsed->headers, 2 * count + 1, sizeof(*header)));
@@ -209,7 +212,7 @@ static void keep_timestamp(struct parsed_message *parsed, json_t *value)
 
 static bool read_field(struct parsed_message *parsed, const char *field, json_t *value)
 {
-	/* These are the log's to give. */
+	/* The topic assigns these fields itself. */
 	static const char *const ignored[] = { "topic", "offset", "timestamp", "sender" };
 	struct weir_message *message = &parsed->message;
 	bool is_null = json_is_null(value);

@@ -14,9 +14,9 @@ struct parsed_message {
 	struct weir_message message;
 	json_t *object;
 	struct weir_header *headers;
-	/* It has a "timestamp" that is no time, and no other. */
+	/* The object has no "event_time", and its "timestamp" could not be parsed. */
 	bool unread_timestamp;
-	/* Its event time is only its "timestamp". */
+	/* The event time was taken from "timestamp", for want of an "event_time". */
 	bool kept_timestamp;
 	char problem[256];
 };

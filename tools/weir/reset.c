@@ -21,12 +21,12 @@ struct reset {
 };
 
 /* What the kernel reports of the group, and of the others on its topic. */
-struct standing {
+struct group_state {
 	const struct reset *reset;
 	struct weir_topic_info topic;
 	uint32_t uid;
 	/* By partition, without the strings. */
-	struct weir_group_status *places;
+	struct weir_group_status *partitions;
 	bool is_queue;
 	bool holds;
 	bool others_hold;
@@ -71,7 +71,7 @@ static void parse_options(struct reset *reset, int argc, char **argv)
 	reset->topic = argv[optind + 1];
 	if (!reset->to)
 		usage_error("reset needs --to earliest, latest, an offset or a time");
-	if (!parse_place("--to", reset->to, &reset->whence, &reset->value)) {
+	if (!parse_position("--to", reset->to, &reset->whence, &reset->value)) {
 		int64_t time = parse_time("--to, if not earliest, latest or an offset,", reset->to);
 
 		reset->whence = WEIR_SEEK_TIME;
@@ -94,28 +94,28 @@ static int explain_reset(const struct reset *reset, int error)
 	return explain_node(reset->topic, error, "reset a group in");
 }
 
-static int note_place(const struct weir_group_status *status, void *context)
+static int note_partition(const struct weir_group_status *status, void *context)
 {
-	struct standing *standing = context;
+	struct group_state *state = context;
 
-	if (strcmp(status->topic, standing->topic.name) != 0 ||
-	    status->partition >= standing->topic.partitions)
+	if (strcmp(status->topic, state->topic.name) != 0 ||
+	    status->partition >= state->topic.partitions)
 		return 0;
-	if (status->uid != standing->uid || strcmp(status->name, standing->reset->group) != 0) {
-		standing->others_hold |= status->holds && !status->follower;
+	if (status->uid != state->uid || strcmp(status->name, state->reset->group) != 0) {
+		state->others_hold |= status->holds && !status->follower;
 		return 0;
 	}
-	standing->places[status->partition] = *status;
-	standing->is_queue |= status->sharing == WEIR_SHARE_QUEUE;
-	standing->holds |= status->holds;
+	state->partitions[status->partition] = *status;
+	state->is_queue |= status->sharing == WEIR_SHARE_QUEUE;
+	state->holds |= status->holds;
 	return 0;
 }
 
 /* A queue that has no group yet keeps its jobs for whichever comes first. */
-static bool has_jobs(const struct standing *standing)
+static bool has_jobs(const struct group_state *state)
 {
-	return standing->is_queue || (standing->topic.flags & WEIR_TOPIC_FREE_FINISHED &&
-				      (standing->holds || !standing->others_hold));
+	return state->is_queue || (state->topic.flags & WEIR_TOPIC_FREE_FINISHED &&
+				   (state->holds || !state->others_hold));
 }
 
 static int count_job(const struct weir_job *job, void *context)
@@ -129,15 +129,15 @@ static int count_job(const struct weir_job *job, void *context)
 }
 
 /* The unfinished jobs before the new offset. The reset itself reports one that is not valid. */
-static uint64_t count_skipped(const struct standing *standing, int node, uint32_t partition)
+static uint64_t count_skipped(const struct group_state *state, int node, uint32_t partition)
 {
-	const struct weir_group_status *place = &standing->places[partition];
-	const struct reset *reset = standing->reset;
+	const struct weir_group_status *part = &state->partitions[partition];
+	const struct reset *reset = state->reset;
 	const struct weir_job_selection given_out =
 		WEIR_INIT(weir_job_selection, .group = reset->group,
 			  .flags = WEIR_JOBS_IN_PARTITION | WEIR_JOBS_OF_USER,
 			  .states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED,
-			  .uid = standing->uid, .partition = partition);
+			  .uid = state->uid, .partition = partition);
 	struct weir_seek seek = { .cursor = partition,
 				  .whence = reset->whence,
 				  .flags = WEIR_SEEK_QUERY,
@@ -150,14 +150,14 @@ static uint64_t count_skipped(const struct standing *standing, int node, uint32_
 	tally.end = seek.offset;
 	weir_jobs_list(reset->topic, &given_out, count_job, &tally);
 	first_new = seek.start;
-	if (place->end && place->offset != WEIR_NO_OFFSET)
-		first_new = place->end - place->lag + place->retrying + place->leased;
+	if (part->end && part->offset != WEIR_NO_OFFSET)
+		first_new = part->end - part->lag + part->retrying + part->leased;
 	return tally.count + tally.end - MIN(MAX(first_new, seek.start), tally.end);
 }
 
 static int check_skipped(const struct reset *reset)
 {
-	struct standing standing = { .reset = reset };
+	struct group_state state = { .reset = reset };
 	char *path = node_path(reset->topic);
 	int node = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	struct weir_admin *admin;
@@ -165,18 +165,18 @@ static int check_skipped(const struct reset *reset)
 	bool known = false;
 
 	free(path);
-	standing.uid = reset->uid == UNNAMED_USER ? geteuid() : reset->uid;
-	if (node >= 0 && !ioctl(node, WEIR_IOC_INFO, &standing.topic)) {
-		standing.places = must(calloc(standing.topic.partitions, sizeof(*standing.places)));
+	state.uid = reset->uid == UNNAMED_USER ? geteuid() : reset->uid;
+	if (node >= 0 && !ioctl(node, WEIR_IOC_INFO, &state.topic)) {
+		state.partitions = must(calloc(state.topic.partitions, sizeof(*state.partitions)));
 		/* In a container netlink is out of reach, so all of a queue's records count. */
 		if (!weir_admin_open(&admin)) {
-			known = !weir_admin_groups(admin, note_place, &standing);
+			known = !weir_admin_groups(admin, note_partition, &state);
 			weir_admin_close(admin);
 		}
-		for (uint32_t i = 0; has_jobs(&standing) && i < standing.topic.partitions; i++)
+		for (uint32_t i = 0; has_jobs(&state) && i < state.topic.partitions; i++)
 			if (reset->partition == WEIR_ALL_PARTITIONS || reset->partition == i)
-				count += count_skipped(&standing, node, i);
-		free(standing.places);
+				count += count_skipped(&state, node, i);
+		free(state.partitions);
 	}
 	if (node >= 0)
 		close(node);

@@ -36,7 +36,7 @@ static char *find_node(uint32_t topic_minor)
 	return path;
 }
 
-/* It may hold lines that were meant for the topic, so it is kept. */
+/* Rename a stray file and keep it, since it may hold lines that were meant for the topic. */
 static int move_aside(const char *topic, const char *path)
 {
 	char aside[] = ASIDE_TEMPLATE;
@@ -64,13 +64,16 @@ int restore_node(struct weir_admin *admin, const char *name)
 	struct topic topic;
 	int status;
 
-	/* Whatever is wrong here, the alter that follows will say. */
+	/* The alter that follows reports any error that is met here. */
 	if (weir_admin_topics(admin, name, keep_topic, &topic) || !topic.status.no_node)
 		return EXIT_SUCCESS;
 	path = node_path(name);
 	renamed = find_node(topic.status.minor);
 	status = move_aside(name, path);
-	/* A new node would leave the old one as a way in that no later change of access closes. */
+	/*
+	 * Move the old node back. Beside a new one it would keep its permissions through every
+	 * later change of access.
+	 */
 	if (!status && renamed && rename(renamed, path))
 		status = fail("cannot move %s back: %s", renamed, strerror(errno));
 	free(renamed);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* weir alter --restore-node */
 #ifndef WEIR_RESTORE_NODE_H
 #define WEIR_RESTORE_NODE_H
 

@@ -13,7 +13,7 @@
 
 static struct sigaction inherited_sigpipe;
 
-/* Before main() ignores it. */
+/* Save how SIGPIPE was handled before main() ignores it, so that the command inherits that. */
 static __attribute__((constructor)) void remember_sigpipe(void)
 {
 	sigaction(SIGPIPE, NULL, &inherited_sigpipe);
@@ -31,7 +31,9 @@ static int choose_partition(const char *topic)
 	return result;
 }
 
-/* Never one of the standard descriptors, although some of them may be closed. */
+/*
+ * Returns a descriptor above 2, even if a standard one is closed, so that dup2() cannot clobber it.
+ */
 static int open_stream(const char *topic, uint32_t partition, const char *name)
 {
 	const struct weir_header header = { "stream", strlen("stream"), name, strlen(name) };

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Parsing --tag, --where and --rate, and pointing at a mistake in an expression. */
 #include <ctype.h>
 #include <locale.h>
 #include <sys/param.h>

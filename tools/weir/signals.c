@@ -10,7 +10,7 @@
 /* timeout(1) signals its command and then its whole process group, and means one request. */
 #define SAME_REQUEST_NS (50 * NS_PER_MS)
 
-static volatile sig_atomic_t caught_signal, requests, patience;
+static volatile sig_atomic_t caught_signal, requests, requests_without_deadline;
 static sigset_t stop_signals;
 
 static void on_stop_signal(int number)
@@ -22,8 +22,8 @@ static void on_stop_signal(int number)
 	if (!requests || now - last >= SAME_REQUEST_NS)
 		requests++;
 	last = now;
-	/* Ends a process that cannot stop in good order, since nobody takes its output. */
-	if (requests > patience)
+	/* The alarm kills a process that is stuck writing output which nobody reads. */
+	if (requests > requests_without_deadline)
 		alarm(STOP_GRACE_SECONDS);
 }
 
@@ -37,15 +37,15 @@ void catch_stop_signals(void)
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		sigaddset(&stop_signals, numbers[i]);
 		sigaction(numbers[i], &action, &before);
-		/* nohup(1) has asked for this. */
+		/* Keep SIGHUP ignored under nohup(1). */
 		if (numbers[i] == SIGHUP && before.sa_handler == SIG_IGN)
 			signal(SIGHUP, SIG_IGN);
 	}
 }
 
-void catch_stop_signals_patiently(void)
+void catch_stop_signals_without_deadline(void)
 {
-	patience = 1;
+	requests_without_deadline = 1;
 	catch_stop_signals();
 }
 

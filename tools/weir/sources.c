@@ -30,7 +30,7 @@ static int join(struct sources *sources, int fd)
 {
 	struct weir_consumer_options options = sources->options;
 
-	/* A seek follows: one offset need not be within every partition. */
+	/* Open at the end, and seek afterwards: the offset may be beyond some partitions. */
 	if (options.whence == WEIR_SEEK_OFFSET && !options.group) {
 		options.whence = WEIR_SEEK_LATEST;
 		options.from = 0;
@@ -64,15 +64,15 @@ static int seek_to_offset(struct sources *sources, int number, uint32_t partitio
 	return result;
 }
 
-static int place(struct sources *sources, const struct source *source, uint32_t partitions)
+static int seek_to_start(struct sources *sources, const struct source *source, uint32_t partitions)
 {
 	const struct weir_consumer_options *options = &sources->options;
 	int error = 0;
 
-	/* A member has no partition yet, and the library places each as it is gained. */
+	/* A member has no partition yet. The library positions each one as it is assigned. */
 	if (options->group)
 		return EXIT_SUCCESS;
-	/* All of a topic that appeared while following is new, wherever the others began. */
+	/* A topic that appears during --follow is read from its start, whatever --from said. */
 	if (sources->next_scan && options->whence != WEIR_SEEK_TIME)
 		error = weir_consumer_seek(sources->consumer, source->number,
 					   reads_one_partition(sources) ? options->partition :
@@ -88,7 +88,9 @@ static int place(struct sources *sources, const struct source *source, uint32_t 
 	return source->named ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* A glob passes over, with a warning, what is not there for this reader. */
+/*
+ * A topic that cannot be read fails the run if it was named, and only warns if a glob matched it.
+ */
 static int start_reading(struct sources *sources, struct source *source)
 {
 	int fd = open(source->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
@@ -122,7 +124,7 @@ static int start_reading(struct sources *sources, struct source *source)
 	source->number = result;
 	sources->names[result] = source->name;
 	sources->live++;
-	return place(sources, source, info.partitions);
+	return seek_to_start(sources, source, info.partitions);
 }
 
 static bool is_read(const struct sources *sources, const char *topic)

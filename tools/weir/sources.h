@@ -33,7 +33,7 @@ struct sources {
 	const char *names[WEIR_HANDLE_TOPICS_MAX];
 	/* When to look for new topics, by steady_time(); 0 for never. */
 	int64_t next_scan;
-	/* Names that a glob matched, with no node to read. Each is told of once. */
+	/* Names that a glob matched and that have no node to read. Each is reported once. */
 	char **missed;
 	size_t missed_count;
 	bool incomplete;

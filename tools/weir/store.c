@@ -24,7 +24,10 @@ static int make_directory(const char *path)
 	return EXIT_SUCCESS;
 }
 
-/* A directory that exists may have been stopped on purpose, or be waiting for its mount. */
+/*
+ * Only a missing directory is made and attached. One that exists may have been stopped on purpose,
+ * or be waiting for its mount.
+ */
 int attach_first_store(struct weir_admin *admin)
 {
 	const struct weir_store_status *store;
@@ -58,7 +61,10 @@ static bool has_file(DIR *directory, const char *entry, const char *name)
 	return found;
 }
 
-/* Attaching it would make a store among somebody's files, and tidy away those that look stale. */
+/*
+ * Whether @path is neither empty nor a store. Attaching it would make a store among somebody's
+ * files, and remove those that look stale.
+ */
 static bool holds_other_files(const char *path)
 {
 	static const char *const signs[] = { "store.0", "store.1", "topic.0", "topic.1" };
@@ -96,7 +102,7 @@ static int attach_at(struct weir_admin *admin, const char *directory, uint32_t f
 		return EXIT_SUCCESS;
 	explain_admin(admin, NULL, error, "attach the store");
 	if (error == -EIO && !(flags & WEIR_ATTACH_ACCEPT_LOSS))
-		note("if the disk cannot be mended, 'weir start --accept-loss' gives up what it cannot read");
+		note("if the disk cannot be fixed, 'weir start --accept-loss' gives up what it cannot read");
 	return EXIT_FAILURE;
 }
 

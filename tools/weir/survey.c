@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One look at the store, its topics, their groups and their senders. */
+/* Taking a snapshot of the store, its topics, their groups and their senders. */
 
 #include <weir/sender.h>
 
@@ -98,7 +98,7 @@ static int by_place(const void *left, const void *right)
 	return order ?: COMPARE(a->partition, b->partition);
 }
 
-/* So is a group that ends and starts again. */
+/* A group that ends and starts again during a dump is given twice, so drop the duplicates. */
 static void sort_places(struct surveyed_topic *topic)
 {
 	size_t kept = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* All that the module tells the caller, collected and sorted. */
+/* A snapshot of all that netlink shows the caller: topics, partitions, groups and senders. */
 #ifndef WEIR_SURVEY_H
 #define WEIR_SURVEY_H
 
@@ -31,7 +31,7 @@ struct surveyed_topic {
 	/* By group, user and partition. */
 	struct weir_group_status *places;
 	size_t place_count;
-	/* These alone are in no order. */
+	/* The members are not sorted. */
 	struct weir_member_status *members;
 	size_t member_count;
 	/* By key. */
@@ -45,7 +45,7 @@ struct survey {
 	size_t count;
 };
 
-/* A group's places in one topic, added up. */
+/* A group's partitions in one topic, added up. */
 struct group_sum {
 	const struct weir_group_status *places;
 	size_t count;

@@ -15,23 +15,26 @@
 
 #define DEFAULT_SOCKET "/dev/log"
 #define ROUTES_MAX 64
-/* Datagrams from one socket before the others, and signals, have their turn. */
+/* How many datagrams are taken from one socket before the others, and signals, are checked. */
 #define TURN 64
-#define TEND_INTERVAL_NS (200 * NS_PER_MS)
-/* No logger waits for a relay that is ending, but a stop signal's grace must not run out. */
+#define POLL_INTERVAL_NS (200 * NS_PER_MS)
+/*
+ * How long to wait for receipts at the end. No logger is blocked by then, but it must be less than
+ * the grace that catch_stop_signals() allows.
+ */
 #define LAST_RECEIPTS_NS (3 * NS_PER_SECOND)
 
 struct route {
 	struct weir_filter *filter;
-	struct outlet *outlet;
+	struct topic_writer *writer;
 };
 
 struct relay {
 	struct route routes[ROUTES_MAX];
 	size_t route_count;
-	struct outlet *unrouted;
-	struct outlet outlets[ROUTES_MAX + 1];
-	size_t outlet_count;
+	struct topic_writer *unrouted;
+	struct topic_writer writers[ROUTES_MAX + 1];
+	size_t writer_count;
 
 	struct bound_socket bound;
 	int sockets[PASSED_SOCKETS_MAX + 1];
@@ -39,15 +42,15 @@ struct relay {
 	struct datagram datagram;
 };
 
-static struct outlet *outlet_for(struct relay *relay, const char *topic)
+static struct topic_writer *writer_for(struct relay *relay, const char *topic)
 {
 	if (!strchr(topic, '/') && !weir_name_valid(topic, WEIR_NAME_MAX + 1))
 		usage_error("'%s' is not a topic's name", topic);
-	for (size_t i = 0; i < relay->outlet_count; i++)
-		if (!strcmp(relay->outlets[i].topic, topic))
-			return &relay->outlets[i];
-	relay->outlets[relay->outlet_count] = (struct outlet){ .topic = topic, .fd = -1 };
-	return &relay->outlets[relay->outlet_count++];
+	for (size_t i = 0; i < relay->writer_count; i++)
+		if (!strcmp(relay->writers[i].topic, topic))
+			return &relay->writers[i];
+	relay->writers[relay->writer_count] = (struct topic_writer){ .topic = topic, .fd = -1 };
+	return &relay->writers[relay->writer_count++];
 }
 
 /* The relay sets no other headers, so a route that asks for one has a misspelling. */
@@ -91,7 +94,7 @@ static void add_route(struct relay *relay, const char *text)
 		refuse_filter("--route, before its last '='", &error);
 	check_names(must(route->filter));
 	free(sql);
-	route->outlet = outlet_for(relay, topic);
+	route->writer = writer_for(relay, topic);
 }
 
 static void parse_options(struct relay *relay, int argc, char **argv)
@@ -118,15 +121,16 @@ static void parse_options(struct relay *relay, int argc, char **argv)
 			relay->bound.path = optarg;
 	}
 	expect_operands(argc, argv, 1, 1);
-	relay->unrouted = outlet_for(relay, argv[optind]);
+	relay->unrouted = writer_for(relay, argv[optind]);
 }
 
-static struct outlet *choose_outlet(const struct relay *relay, const struct weir_message *message,
-				    const struct weir_sender *sender)
+static struct topic_writer *choose_writer(const struct relay *relay,
+					  const struct weir_message *message,
+					  const struct weir_sender *sender)
 {
 	for (size_t i = 0; i < relay->route_count; i++)
 		if (weir_filter_match_message(relay->routes[i].filter, message, sender) > 0)
-			return relay->routes[i].outlet;
+			return relay->routes[i].writer;
 	return relay->unrouted;
 }
 
@@ -157,36 +161,36 @@ static bool relay_one(struct relay *relay, int fd)
 	length = (const char *)entry.message.value + entry.message.value_length - datagram->bytes;
 	whole = WEIR_INIT(weir_message, .value = datagram->bytes, .value_length = length,
 			  .headers = entry.headers, .header_count = SYSLOG_PRIORITY_HEADERS);
-	outlet_send(choose_outlet(relay, &entry.message, &sender), &entry.message, &whole, &sender);
+	writer_send(choose_writer(relay, &entry.message, &sender), &entry.message, &whole, &sender);
 	return true;
 }
 
 static void step(struct relay *relay)
 {
-	static const struct timespec soon = { .tv_nsec = TEND_INTERVAL_NS };
-	struct pollfd watched[ARRAY_SIZE(relay->sockets) + ARRAY_SIZE(relay->outlets)];
+	static const struct timespec soon = { .tv_nsec = POLL_INTERVAL_NS };
+	struct pollfd watched[ARRAY_SIZE(relay->sockets) + ARRAY_SIZE(relay->writers)];
 	struct pollfd *nodes = watched + relay->socket_count;
 	sigset_t all, usual;
 	bool busy = false;
 
 	for (size_t i = 0; i < relay->socket_count; i++)
 		watched[i] = (struct pollfd){ .fd = relay->sockets[i], .events = POLLIN };
-	/* A node is watched for its topic's end, so that it does not keep the module loaded. */
-	for (size_t i = 0; i < relay->outlet_count; i++) {
-		busy |= outlet_tend(&relay->outlets[i]);
-		nodes[i] = (struct pollfd){ .fd = relay->outlets[i].fd };
+	/* Watch each node for its topic's deletion, since an open node keeps the module loaded. */
+	for (size_t i = 0; i < relay->writer_count; i++) {
+		busy |= writer_poll(&relay->writers[i]);
+		nodes[i] = (struct pollfd){ .fd = relay->writers[i].fd };
 	}
 	/* A signal between the check and the sleep would otherwise be slept through. */
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &usual);
 	if (!stop_signal())
-		ppoll(watched, relay->socket_count + relay->outlet_count, busy ? &soon : NULL,
+		ppoll(watched, relay->socket_count + relay->writer_count, busy ? &soon : NULL,
 		      &usual);
 	sigprocmask(SIG_SETMASK, &usual, NULL);
 
-	for (size_t i = 0; i < relay->outlet_count; i++)
+	for (size_t i = 0; i < relay->writer_count; i++)
 		if (nodes[i].revents)
-			outlet_close(&relay->outlets[i]);
+			writer_close(&relay->writers[i]);
 	for (size_t i = 0; i < relay->socket_count; i++)
 		for (int taken = 0; watched[i].revents && taken < TURN; taken++)
 			if (!relay_one(relay, watched[i].fd))
@@ -199,12 +203,15 @@ static int start(struct relay *relay)
 
 	for (int i = 0; i < passed; i++)
 		relay->sockets[relay->socket_count++] = FIRST_PASSED_SOCKET + i;
-	for (size_t i = 0; i < relay->outlet_count; i++) {
-		int error = outlet_open(&relay->outlets[i]);
+	for (size_t i = 0; i < relay->writer_count; i++) {
+		int error = writer_open(&relay->writers[i]);
 
 		if (error)
-			explain_node(relay->outlets[i].topic, error, "write to");
-		/* A passed socket stays open without us, and loggers would hang on it. */
+			explain_node(relay->writers[i].topic, error, "write to");
+		/*
+		 * With systemd's socket, go on despite the error: it would stay open after we exit,
+		 * and loggers would block on it.
+		 */
 		if (error && !passed)
 			return EXIT_FAILURE;
 	}
@@ -243,9 +250,9 @@ static int run_syslog(int argc, char **argv)
 	if (!status)
 		serve(&relay);
 	deadline = steady_time() + LAST_RECEIPTS_NS -
-		   (int64_t)relay.outlet_count * OUTLET_PATIENCE_MS * NS_PER_MS;
-	for (size_t i = 0; i < relay.outlet_count; i++)
-		status |= outlet_finish(&relay.outlets[i], deadline);
+		   (int64_t)relay.writer_count * WRITER_TIMEOUT_MS * NS_PER_MS;
+	for (size_t i = 0; i < relay.writer_count; i++)
+		status |= writer_finish(&relay.writers[i], deadline);
 	for (size_t i = 0; i < relay.route_count; i++)
 		weir_filter_free(relay.routes[i].filter);
 	free(relay.datagram.bytes);

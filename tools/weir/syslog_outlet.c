@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Appending syslog messages to a topic, split if need be, and reporting those that are dropped. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -20,51 +21,51 @@ static const struct {
 	[LOST_SIZE] = { "size", "a queue with too low a --max-record" },
 };
 
-static bool is_losing(const struct outlet *outlet)
+static bool is_losing(const struct topic_writer *writer)
 {
-	return outlet->lost[LOST_FULL] || outlet->lost[LOST_UNAVAILABLE];
+	return writer->lost[LOST_FULL] || writer->lost[LOST_UNAVAILABLE];
 }
 
-static uint64_t total_lost(const struct outlet *outlet)
+static uint64_t total_lost(const struct topic_writer *writer)
 {
-	return outlet->lost[LOST_FULL] + outlet->lost[LOST_UNAVAILABLE] + outlet->lost[LOST_SIZE];
+	return writer->lost[LOST_FULL] + writer->lost[LOST_UNAVAILABLE] + writer->lost[LOST_SIZE];
 }
 
-/* Whoever reads our errors may be stuck too, perhaps in logging to us. */
-static bool may_speak(void)
+/* The reader of our standard error may itself be blocked logging to us, so never wait for it. */
+static bool stderr_is_writable(void)
 {
 	return poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) > 0;
 }
 
-static void count_loss(struct outlet *outlet, int error)
+static void count_loss(struct topic_writer *writer, int error)
 {
 	bool full = error == -EAGAIN || error == -ENOBUFS || error == -ENOSPC;
 
-	if (error == -EMSGSIZE && outlet->is_queue) {
-		outlet->lost[LOST_SIZE]++;
+	if (error == -EMSGSIZE && writer->is_queue) {
+		writer->lost[LOST_SIZE]++;
 		return;
 	}
-	if (!is_losing(outlet) && may_speak())
-		note("dropping records for '%s' until it takes them again: %s", outlet->topic,
+	if (!is_losing(writer) && stderr_is_writable())
+		note("dropping records for '%s' until it takes them again: %s", writer->topic,
 		     error == -EAGAIN ? "it is full, or its disk is stalled" :
 					weir_strerror(error));
-	outlet->lost[full ? LOST_FULL : LOST_UNAVAILABLE]++;
+	writer->lost[full ? LOST_FULL : LOST_UNAVAILABLE]++;
 }
 
 static void on_receipt(const struct weir_receipt *receipt, void *context)
 {
-	struct outlet *outlet = context;
-	uintptr_t told = (uintptr_t)receipt->cookie;
+	struct topic_writer *writer = context;
+	uintptr_t reported = (uintptr_t)receipt->cookie;
 
-	outlet->receipts_owed--;
-	outlet->records_at_stake -= told ?: 1;
-	/* The module tells of what is over the rate. */
-	if (!receipt->error || (receipt->error == -ENOSR && !told))
+	writer->receipts_owed--;
+	writer->records_in_flight -= reported ?: 1;
+	/* The module writes its own drop notice for records over the rate limit. */
+	if (!receipt->error || (receipt->error == -ENOSR && !reported))
 		return;
-	count_loss(outlet, receipt->error);
-	/* A notice that fails leaves its records untold. */
-	if (told)
-		outlet->lost[LOST_UNAVAILABLE] += told - 1;
+	count_loss(writer, receipt->error);
+	/* The records that a failed notice counted must be reported by the next one. */
+	if (reported)
+		writer->lost[LOST_UNAVAILABLE] += reported - 1;
 }
 
 /* One partition keeps the messages in order. */
@@ -80,111 +81,116 @@ static uint32_t own_partition(const struct weir_message *message, uint32_t parti
 	return pid % partitions;
 }
 
-/* An empty record is refused either way, but for lack of privilege first. */
+/*
+ * Probe with an empty record. The ioctl always refuses it, but with EPERM if we lack the privilege.
+ */
 static bool may_relay(int fd)
 {
 	return ioctl(fd, WEIR_IOC_RELAY, &(struct weir_relay){ 0 }) && errno != EPERM;
 }
 
-static int open_producer(struct outlet *outlet)
+static int open_producer(struct topic_writer *writer)
 {
 	const struct weir_producer_options options = WEIR_INIT(
 		weir_producer_options, .flags = WEIR_PRODUCER_STAGED | WEIR_PRODUCER_NONBLOCK,
-		.acks = WEIR_ACKS_APPENDED, .timeout_ms = OUTLET_PATIENCE_MS,
-		.on_receipt = on_receipt, .context = outlet, .partitioner = own_partition);
+		.acks = WEIR_ACKS_APPENDED, .timeout_ms = WRITER_TIMEOUT_MS,
+		.on_receipt = on_receipt, .context = writer, .partitioner = own_partition);
 	static bool said;
 
 	if (!said)
 		note("without CAP_SYS_ADMIN, records carry this relay's identity, not their senders'");
 	said = true;
-	return weir_producer_open_fd(&outlet->producer, outlet->fd, &options);
+	return weir_producer_open_fd(&writer->producer, writer->fd, &options);
 }
 
-static int read_limit(struct outlet *outlet)
+static int read_limit(struct topic_writer *writer)
 {
 	struct weir_topic_info info = { 0 };
 
-	if (ioctl(outlet->fd, WEIR_IOC_INFO, &info))
+	if (ioctl(writer->fd, WEIR_IOC_INFO, &info))
 		return -errno;
-	outlet->max_record = info.max_record;
-	outlet->topic_id = info.id;
-	outlet->is_queue = info.flags & WEIR_TOPIC_FREE_FINISHED;
+	writer->max_record = info.max_record;
+	writer->topic_id = info.id;
+	writer->is_queue = info.flags & WEIR_TOPIC_FREE_FINISHED;
 	return 0;
 }
 
-int outlet_open(struct outlet *outlet)
+int writer_open(struct topic_writer *writer)
 {
 	int error;
 
-	outlet->fd = weir_stream_open(outlet->topic, NULL);
-	if (outlet->fd < 0)
-		return outlet->fd;
-	error = fcntl(outlet->fd, F_SETFL, O_NONBLOCK) ? -errno : read_limit(outlet);
-	if (!error && !may_relay(outlet->fd))
-		error = open_producer(outlet);
+	writer->fd = weir_stream_open(writer->topic, NULL);
+	if (writer->fd < 0)
+		return writer->fd;
+	error = fcntl(writer->fd, F_SETFL, O_NONBLOCK) ? -errno : read_limit(writer);
+	if (!error && !may_relay(writer->fd))
+		error = open_producer(writer);
 	if (error)
-		outlet_close(outlet);
+		writer_close(writer);
 	return error;
 }
 
-void outlet_close(struct outlet *outlet)
+void writer_close(struct topic_writer *writer)
 {
-	weir_producer_close(outlet->producer);
-	outlet->producer = NULL;
-	/* Their fate is unknown, and a loss is the safer thing to report. */
-	outlet->lost[LOST_UNAVAILABLE] += outlet->records_at_stake;
-	outlet->records_at_stake = 0;
-	outlet->receipts_owed = 0;
-	if (outlet->fd >= 0)
-		close(outlet->fd);
-	outlet->fd = -1;
+	weir_producer_close(writer->producer);
+	writer->producer = NULL;
+	/*
+	 * Records with no receipt may or may not be stored, and a loss is the safer thing to
+	 * report.
+	 */
+	writer->lost[LOST_UNAVAILABLE] += writer->records_in_flight;
+	writer->records_in_flight = 0;
+	writer->receipts_owed = 0;
+	if (writer->fd >= 0)
+		close(writer->fd);
+	writer->fd = -1;
 }
 
-static int try_append(struct outlet *outlet, const struct weir_message *message,
+static int try_append(struct topic_writer *writer, const struct weir_message *message,
 		      const struct weir_sender *sender)
 {
-	uint64_t stake = (uintptr_t)message->cookie ?: 1;
+	uint64_t records = (uintptr_t)message->cookie ?: 1;
 	int error;
 
-	if (!outlet->producer)
-		return weir_stream_relay(outlet->fd, message, sender);
-	outlet->receipts_owed++;
-	outlet->records_at_stake += stake;
-	error = weir_producer_send_message(outlet->producer, message);
+	if (!writer->producer)
+		return weir_stream_relay(writer->fd, message, sender);
+	writer->receipts_owed++;
+	writer->records_in_flight += records;
+	error = weir_producer_send_message(writer->producer, message);
 	if (error) {
-		outlet->receipts_owed--;
-		outlet->records_at_stake -= stake;
+		writer->receipts_owed--;
+		writer->records_in_flight -= records;
 	}
 	return error;
 }
 
 /* A topic that is losing records already is not waited for at all. */
-static int append(struct outlet *outlet, const struct weir_message *message,
+static int append(struct topic_writer *writer, const struct weir_message *message,
 		  const struct weir_sender *sender)
 {
-	int64_t deadline = steady_time() + OUTLET_PATIENCE_MS * NS_PER_MS;
+	int64_t deadline = steady_time() + WRITER_TIMEOUT_MS * NS_PER_MS;
 	int error;
 
-	while ((error = try_append(outlet, message, sender)) == -EAGAIN && !is_losing(outlet)) {
-		struct pollfd room = { .fd = outlet->fd, .events = POLLOUT };
+	while ((error = try_append(writer, message, sender)) == -EAGAIN && !is_losing(writer)) {
+		struct pollfd room = { .fd = writer->fd, .events = POLLOUT };
 		int64_t left = deadline - steady_time();
 
 		if (left <= 0)
 			break;
-		if (outlet->producer)
-			room.fd = weir_producer_fd(outlet->producer);
+		if (writer->producer)
+			room.fd = weir_producer_fd(writer->producer);
 		poll(&room, 1, (int)(left / NS_PER_MS) + 1);
 	}
 	if (error == -ENODEV || error == -ESHUTDOWN)
-		outlet_close(outlet);
+		writer_close(writer);
 	return error;
 }
 
-/* Like the module's own notices, but in the relay's name. */
-static void send_notice(struct outlet *outlet, enum loss_cause cause)
+/* Append a drop notice like the module's own, with the relay as its sender. */
+static void send_notice(struct topic_writer *writer, enum loss_cause cause)
 {
 	const char *word = causes[cause].header, *state = causes[cause].state;
-	uint64_t count = outlet->lost[cause];
+	uint64_t count = writer->lost[cause];
 	char number[24], text[96];
 	const struct weir_header headers[] = {
 		{ WEIR_HEADER_DROPPED, strlen(WEIR_HEADER_DROPPED), number,
@@ -204,33 +210,36 @@ static void send_notice(struct outlet *outlet, enum loss_cause cause)
 	notice.cookie = (void *)(uintptr_t)count; /* NOLINT(performance-no-int-to-ptr) */
 	notice.value_length = snprintf(text, sizeof(text),
 				       "weir: dropped %s records: the topic was %s", number, state);
-	if (append(outlet, &notice, &self))
+	if (append(writer, &notice, &self))
 		return;
-	outlet->lost[cause] -= count;
-	outlet->next_notice = steady_time() + NOTICE_INTERVAL_NS;
-	if (may_speak())
-		note("dropped %s records while '%s' was %s", number, outlet->topic, state);
+	writer->lost[cause] -= count;
+	writer->next_notice = steady_time() + NOTICE_INTERVAL_NS;
+	if (stderr_is_writable())
+		note("dropped %s records while '%s' was %s", number, writer->topic, state);
 }
 
-static void tell_losses(struct outlet *outlet)
+static void report_losses(struct topic_writer *writer)
 {
-	if (!total_lost(outlet) || steady_time() < outlet->next_notice)
+	if (!total_lost(writer) || steady_time() < writer->next_notice)
 		return;
-	for (int cause = 0; cause < LOSS_CAUSES && outlet->fd >= 0; cause++)
-		if (outlet->lost[cause])
-			send_notice(outlet, cause);
+	for (int cause = 0; cause < LOSS_CAUSES && writer->fd >= 0; cause++)
+		if (writer->lost[cause])
+			send_notice(writer, cause);
 }
 
 /* What a record with @message's headers has left for its value. */
-static size_t room_beside(const struct outlet *outlet, const struct weir_message *message)
+static size_t room_beside(const struct topic_writer *writer, const struct weir_message *message)
 {
 	uint64_t extras = message_extras_length(message);
 
-	return outlet->max_record - MIN(extras, outlet->max_record);
+	return writer->max_record - MIN(extras, writer->max_record);
 }
 
-/* Readers would otherwise join the sender's next message to the pieces that were stored. */
-static void owe_end(struct outlet *outlet, const struct weir_message *piece,
+/*
+ * Prepare the record that ends a partly stored message. Readers would otherwise join the sender's
+ * next message to the pieces that were stored.
+ */
+static void owe_end(struct topic_writer *writer, const struct weir_message *piece,
 		    const struct weir_sender *sender)
 {
 	size_t size = sizeof(struct line_end) + sender->comm_length + sender->cgroup_length;
@@ -251,43 +260,46 @@ static void owe_end(struct outlet *outlet, const struct weir_message *piece,
 	end->sender = *sender;
 	end->sender.comm = keep_bytes(&to, sender->comm, sender->comm_length);
 	end->sender.cgroup = keep_bytes(&to, sender->cgroup, sender->cgroup_length);
-	end->topic_id = outlet->topic_id;
-	outlet->owed_end = end;
+	end->topic_id = writer->topic_id;
+	writer->owed_end = end;
 }
 
-static int send_owed_end(struct outlet *outlet)
+static int send_owed_end(struct topic_writer *writer)
 {
-	struct line_end *end = outlet->owed_end;
+	struct line_end *end = writer->owed_end;
 	int error = 0;
 
-	if (end && end->topic_id == outlet->topic_id)
-		error = append(outlet, &end->message, &end->sender);
-	/* Under a lower limit it will never fit, and must not keep all else out. */
+	if (end && end->topic_id == writer->topic_id)
+		error = append(writer, &end->message, &end->sender);
+	/* If max_record was lowered, the record will never fit, and must not block all others. */
 	if (error && error != -EMSGSIZE)
 		return error;
 	free(end);
-	outlet->owed_end = NULL;
+	writer->owed_end = NULL;
 	return 0;
 }
 
-/* In as many records as it takes. Each has the headers, so that a filter finds them all. */
-static int send_pieces(struct outlet *outlet, const struct weir_message *message,
+/*
+ * Split the message over as many records as it needs. Each has the headers, so that a filter finds
+ * them all.
+ */
+static int send_pieces(struct topic_writer *writer, const struct weir_message *message,
 		       const struct weir_message *whole, const struct weir_sender *sender)
 {
-	size_t room = room_beside(outlet, message), left;
+	size_t room = room_beside(writer, message), left;
 	struct weir_message piece = *message;
 	bool begun = false;
 	int error;
 
-	if (!room || (room < message->value_length && room < outlet->max_record / 2)) {
+	if (!room || (room < message->value_length && room < writer->max_record / 2)) {
 		piece = *whole;
-		if (!room_beside(outlet, &piece))
+		if (!room_beside(writer, &piece))
 			piece.header_count = 0;
-		room = room_beside(outlet, &piece);
+		room = room_beside(writer, &piece);
 	}
 	left = piece.value_length;
 	/* A worker would take each piece for a job. */
-	if (left > room && outlet->is_queue)
+	if (left > room && writer->is_queue)
 		return -EMSGSIZE;
 	do {
 		piece.value_length = MIN(left, room);
@@ -295,73 +307,73 @@ static int send_pieces(struct outlet *outlet, const struct weir_message *message
 			piece.value_length = room - weir_utf8_unfinished(piece.value, room) ?: room;
 		left -= piece.value_length;
 		piece.flags = left ? piece.flags | WEIR_CONTINUED : piece.flags & ~WEIR_CONTINUED;
-		error = append(outlet, &piece, sender);
+		error = append(writer, &piece, sender);
 		piece.value = (const char *)piece.value + piece.value_length;
 		begun |= !error;
 	} while (left && !error);
 	if (error && begun)
-		owe_end(outlet, &piece, sender);
+		owe_end(writer, &piece, sender);
 	return error;
 }
 
-static int try_send(struct outlet *outlet, const struct weir_message *message,
+static int try_send(struct topic_writer *writer, const struct weir_message *message,
 		    const struct weir_message *whole, const struct weir_sender *sender)
 {
 	int error;
 
-	tell_losses(outlet);
-	if (outlet->fd < 0) {
-		error = outlet_open(outlet);
+	report_losses(writer);
+	if (writer->fd < 0) {
+		error = writer_open(writer);
 		if (error)
 			return error;
-		tell_losses(outlet);
+		report_losses(writer);
 	}
 	/* The limit can be altered at any time. */
-	error = read_limit(outlet);
+	error = read_limit(writer);
 	if (error)
-		outlet_close(outlet);
-	return error ?: send_owed_end(outlet) ?: send_pieces(outlet, message, whole, sender);
+		writer_close(writer);
+	return error ?: send_owed_end(writer) ?: send_pieces(writer, message, whole, sender);
 }
 
-void outlet_send(struct outlet *outlet, const struct weir_message *message,
+void writer_send(struct topic_writer *writer, const struct weir_message *message,
 		 const struct weir_message *whole, const struct weir_sender *sender)
 {
-	bool was_open = outlet->fd >= 0;
-	int error = try_send(outlet, message, whole, sender);
+	bool was_open = writer->fd >= 0;
+	int error = try_send(writer, message, whole, sender);
 
 	/* The topic that we had open has gone, but may be back already. */
-	if (error && was_open && outlet->fd < 0)
-		error = try_send(outlet, message, whole, sender);
+	if (error && was_open && writer->fd < 0)
+		error = try_send(writer, message, whole, sender);
 	if (error)
-		count_loss(outlet, error);
+		count_loss(writer, error);
 }
 
-bool outlet_tend(struct outlet *outlet)
+bool writer_poll(struct topic_writer *writer)
 {
-	if (outlet->receipts_owed)
-		weir_producer_poll(outlet->producer, 0);
-	if (total_lost(outlet) && outlet->fd < 0)
-		outlet_open(outlet);
-	if (outlet->fd >= 0)
-		send_owed_end(outlet);
-	tell_losses(outlet);
-	return outlet->receipts_owed || total_lost(outlet) || outlet->owed_end;
+	if (writer->receipts_owed)
+		weir_producer_poll(writer->producer, 0);
+	if (total_lost(writer) && writer->fd < 0)
+		writer_open(writer);
+	if (writer->fd >= 0)
+		send_owed_end(writer);
+	report_losses(writer);
+	return writer->receipts_owed || total_lost(writer) || writer->owed_end;
 }
 
-int outlet_finish(struct outlet *outlet, int64_t deadline)
+int writer_finish(struct topic_writer *writer, int64_t deadline)
 {
 	int64_t left;
 
-	outlet->next_notice = 0;
-	outlet_tend(outlet);
+	writer->next_notice = 0;
+	writer_poll(writer);
 	left = deadline - steady_time();
-	if (outlet->receipts_owed && left > 0)
-		weir_producer_flush(outlet->producer, (int)(left / NS_PER_MS));
-	outlet_close(outlet);
-	free(outlet->owed_end);
-	outlet->owed_end = NULL;
-	if (!total_lost(outlet))
+	if (writer->receipts_owed && left > 0)
+		weir_producer_flush(writer->producer, (int)(left / NS_PER_MS));
+	writer_close(writer);
+	free(writer->owed_end);
+	writer->owed_end = NULL;
+	if (!total_lost(writer))
 		return EXIT_SUCCESS;
-	return fail("dropped %" PRIu64 " records that '%s' could not take", total_lost(outlet),
-		    outlet->topic);
+	return fail("dropped %" PRIu64 " records that '%s' could not take", total_lost(writer),
+		    writer->topic);
 }

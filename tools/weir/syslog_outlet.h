@@ -6,8 +6,8 @@
 #include "command.h"
 #include "syslog_parse.h"
 
-/* Long enough for a sound disk to catch up with a burst. A send, or a close, may take it. */
-#define OUTLET_PATIENCE_MS 250
+/* The longest that a send or a close waits. A healthy disk catches up with a burst in this time. */
+#define WRITER_TIMEOUT_MS 250
 
 enum loss_cause {
 	LOST_FULL,
@@ -26,35 +26,35 @@ struct line_end {
 };
 
 /* Set @topic, set @fd to -1, and zero the rest. It must not move once it is open. */
-struct outlet {
+struct topic_writer {
 	const char *topic;
 	int fd; /* negative while the topic is away */
 	uint32_t max_record;
 	uint64_t topic_id;
 	bool is_queue;
-	/* If not NULL, it goes before any other message. */
+	/* If not NULL, this record is sent before any other message. */
 	struct line_end *owed_end;
-	/* Only without the privilege to name senders. */
+	/* The producer is used only if the relay lacks the privilege to name senders. */
 	struct weir_producer *producer;
 	uint64_t receipts_owed;
-	uint64_t records_at_stake; /* the same, with each notice as all that it tells of */
+	uint64_t records_in_flight; /* the same, but a notice counts as the records it reports */
 
-	/* Records that no notice in the topic has told of yet. */
+	/* Lost records that no notice in the topic has reported yet. */
 	uint64_t lost[LOSS_CAUSES];
 	int64_t next_notice;
 };
 
-int outlet_open(struct outlet *outlet);
-void outlet_close(struct outlet *outlet);
+int writer_open(struct topic_writer *writer);
+void writer_close(struct topic_writer *writer);
 /* @whole is stored instead if @message's headers are too large for the topic. */
-void outlet_send(struct outlet *outlet, const struct weir_message *message,
+void writer_send(struct topic_writer *writer, const struct weir_message *message,
 		 const struct weir_message *whole, const struct weir_sender *sender);
 /* Collect receipts, and tell of losses. True if it should be called again soon. */
-bool outlet_tend(struct outlet *outlet);
+bool writer_poll(struct topic_writer *writer);
 /*
  * Closes it for good, once its receipts are in or at @deadline. Fails, and says so, if there are
  * losses that the topic does not show.
  */
-int outlet_finish(struct outlet *outlet, int64_t deadline);
+int writer_finish(struct topic_writer *writer, int64_t deadline);
 
 #endif /* WEIR_SYSLOG_OUTLET_H */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each take_*() either takes its part whole, or leaves it to be the start of the message. */
+/*
+ * Parsing RFC 3164 and RFC 5424. Each take_*() either consumes its whole part, or leaves it to be
+ * the start of the message.
+ */
 #include <weir/severity.h>
 
 #include "command.h"
@@ -320,7 +323,9 @@ static bool take_host_and_tag(struct span *rest, const struct syslog_arrival *ar
 		return false;
 	*host = word;
 	*rest = ahead;
-	/* A process of this host names no other, so that was a tag with a space in it. */
+	/*
+	 * A local process would not name another host, so the word was part of a tag with a space.
+	 */
 	if (is_own_pid(tag->process, arrival) && arrival->host &&
 	    strncasecmp(arrival->host, word.at, strcspn(arrival->host, ".")) != 0) {
 		tag->name = (struct span){ word.at, word.length + 1 + tag->name.length };
@@ -341,7 +346,7 @@ static void take_rfc3164(struct syslog_entry *entry, struct span *rest,
 		bool tagged = take_tag(&ahead, &tag) ||
 			      take_host_and_tag(&ahead, arrival, &host, &tag);
 
-		/* Neither a true time nor a tag shows that this is a header at all. */
+		/* With neither a plausible time nor a tag, this may be the message's own text. */
 		if (!tagged && !stamp.known)
 			return;
 		add_time(entry, &stamp, host.length);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The socket gives ids. The rest is in /proc, where the pid may be another's by now. */
+/*
+ * Looking up a datagram's sender. The socket gives its ids. Its comm and cgroup are read from
+ * /proc, where the pid may have been reused by now.
+ */
 #include <fcntl.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -11,14 +14,14 @@
 
 #include "syslog_peer.h"
 
-#define SIGHTINGS 64
+#define CACHED_PROCESSES 64
 #define JOURNALD "systemd-journald"
 #define JOURNALD_COMM "systemd-journal"
 /* In /proc/PID/stat, counting from the one after the comm. */
 #define START_TIME_FIELD 20
 
-/* One process had @pid all the time from @since to @until, by wall_time(). */
-struct sighting {
+/* A cached look-up. One process had @pid from @since to @until, by wall_time(). */
+struct process {
 	pid_t pid;
 	int64_t since;
 	int64_t until;
@@ -43,14 +46,14 @@ static const char *read_file(int directory, const char *name)
 }
 
 /* *@started is in nanoseconds since the boot, rounded down to a tick. */
-static bool read_status(int directory, struct sighting *sighting, int64_t *started)
+static bool read_status(int directory, struct process *process, int64_t *started)
 {
 	const char *text = read_file(directory, "stat");
 	const char *comm = strchr(text, '('), *at = strrchr(text, ')');
 
 	if (!comm || !at)
 		return false;
-	snprintf(sighting->comm, sizeof(sighting->comm), "%.*s", (int)(at - comm - 1), comm + 1);
+	snprintf(process->comm, sizeof(process->comm), "%.*s", (int)(at - comm - 1), comm + 1);
 	for (int i = 0; i < START_TIME_FIELD && at; i++)
 		at = strchr(at + 1, ' ');
 	if (at)
@@ -58,29 +61,28 @@ static bool read_status(int directory, struct sighting *sighting, int64_t *start
 	return at;
 }
 
-/* That of the unified hierarchy, as the module records. */
-static void read_cgroup(int directory, struct sighting *sighting)
+/* Reads the cgroup in the unified hierarchy, which is the one that the module records. */
+static void read_cgroup(int directory, struct process *process)
 {
 	const char *text = read_file(directory, "cgroup");
 	const char *line = strncmp(text, "0::", strlen("0::")) ? strstr(text, "\n0::") : text;
 	const char *path = line ? strstr(line, "::") + strlen("::") : "";
 
-	snprintf(sighting->cgroup, sizeof(sighting->cgroup), "%.*s", (int)strcspn(path, "\n"),
-		 path);
+	snprintf(process->cgroup, sizeof(process->cgroup), "%.*s", (int)strcspn(path, "\n"), path);
 }
 
 /* Anybody can take journald's comm, so that counts only for root's processes. */
-static bool is_journald(int directory, const struct sighting *sighting)
+static bool is_journald(int directory, const struct process *process)
 {
-	const struct weir_sender sender = { .cgroup = sighting->cgroup,
-					    .cgroup_length = strlen(sighting->cgroup) };
+	const struct weir_sender sender = { .cgroup = process->cgroup,
+					    .cgroup_length = strlen(process->cgroup) };
 	size_t length;
 	const char *unit = weir_sender_unit(&sender, &length);
 
 	if (unit && length > strlen(JOURNALD) && !strncmp(unit, JOURNALD, strlen(JOURNALD)) &&
 	    strchr(".@", unit[strlen(JOURNALD)]))
 		return true;
-	return !strcmp(sighting->comm, JOURNALD_COMM) &&
+	return !strcmp(process->comm, JOURNALD_COMM) &&
 	       strstr(read_file(directory, "status"), "\nUid:\t0\t");
 }
 
@@ -99,52 +101,55 @@ static bool is_the_sender(const struct datagram *datagram, int64_t started)
 	/* In this order, a delay between the two can only make the datagram seem older. */
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	age = wall_time() - datagram->sent;
-	/* Whoever got the pid after the sender was born after the datagram. */
+	/* A process that reused the pid would have started after the datagram was sent. */
 	return started <= uptime.tv_sec * NS_PER_SECOND + uptime.tv_nsec - age;
 }
 
-static bool look_up(const struct datagram *datagram, struct sighting *sighting)
+static bool look_up(const struct datagram *datagram, struct process *process)
 {
 	int64_t started;
 	char path[32];
 	int directory;
 	bool found;
 
-	sighting->since = datagram->sent;
-	sighting->until = wall_time();
+	process->since = datagram->sent;
+	process->until = wall_time();
 	snprintf(path, sizeof(path), "/proc/%d", datagram->peer.pid);
-	/* It stays with one process, so both files are of the same. */
+	/* The open directory stays with one process, so both files describe the same one. */
 	directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (directory < 0)
 		return false;
-	read_cgroup(directory, sighting);
-	found = read_status(directory, sighting, &started) && is_the_sender(datagram, started);
-	sighting->is_journald = found && is_journald(directory, sighting);
+	read_cgroup(directory, process);
+	found = read_status(directory, process, &started) && is_the_sender(datagram, started);
+	process->is_journald = found && is_journald(directory, process);
 	close(directory);
 	return found;
 }
 
 struct weir_sender identify_peer(const struct datagram *datagram)
 {
-	static struct sighting sightings[SIGHTINGS];
+	static struct process cache[CACHED_PROCESSES];
 	const struct ucred *peer = &datagram->peer;
-	struct sighting *sighting = &sightings[(uint32_t)peer->pid % SIGHTINGS];
+	struct process *process = &cache[(uint32_t)peer->pid % CACHED_PROCESSES];
 	struct weir_sender sender = {
 		.pid = peer->pid, .uid = peer->uid, .gid = peer->gid, .relayed = true
 	};
 
-	/* One look serves all that the process had sent by then, even if it has gone since. */
-	if (sighting->pid != peer->pid || datagram->sent < sighting->since ||
-	    datagram->sent > sighting->until)
-		sighting->pid = look_up(datagram, sighting) ? peer->pid : 0;
+	/*
+	 * A cached look-up covers all that the process had sent by then, even if it has exited
+	 * since.
+	 */
+	if (process->pid != peer->pid || datagram->sent < process->since ||
+	    datagram->sent > process->until)
+		process->pid = look_up(datagram, process) ? peer->pid : 0;
 	/* journald cannot name a process that has gone, and puts its own pid beside the true ids. */
-	if (sighting->pid && sighting->is_journald) {
+	if (process->pid && process->is_journald) {
 		sender.pid = 0;
-	} else if (sighting->pid) {
-		sender.comm = sighting->comm;
-		sender.comm_length = strlen(sighting->comm);
-		sender.cgroup = sighting->cgroup;
-		sender.cgroup_length = strlen(sighting->cgroup);
+	} else if (process->pid) {
+		sender.comm = process->comm;
+		sender.comm_length = strlen(process->comm);
+		sender.cgroup = process->cgroup;
+		sender.cgroup_length = strlen(process->cgroup);
 	}
 	return sender;
 }

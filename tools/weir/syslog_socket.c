@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Binding or adopting the syslog socket, and receiving datagrams with their senders' ids. */
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
@@ -23,7 +24,7 @@
 #define CONTROL_SIZE 2048
 #define CLOSERS_MAX 64
 
-struct strays {
+struct passed_fds {
 	size_t count;
 	int fds[];
 };
@@ -35,7 +36,7 @@ static int ask_for_senders(int fd)
 	const int on = 1;
 
 #ifdef SO_PASSPIDFD
-	/* An older kernel refuses, and the time of sending must do. */
+	/* An older kernel refuses this, and pid reuse is then detected by the time of sending. */
 	setsockopt(fd, SOL_SOCKET, SO_PASSPIDFD, &on, sizeof(on));
 #endif
 #ifdef SO_PASSRIGHTS
@@ -139,21 +140,24 @@ void unbind_socket(const struct bound_socket *bound)
 	shutdown(bound->fd, SHUT_RD);
 }
 
-static void *close_strays(void *argument)
+static void *close_passed(void *argument)
 {
-	struct strays *strays = argument;
+	struct passed_fds *passed = argument;
 
-	for (size_t i = 0; i < strays->count; i++)
-		close(strays->fds[i]);
-	free(strays);
+	for (size_t i = 0; i < passed->count; i++)
+		close(passed->fds[i]);
+	free(passed);
 	__atomic_sub_fetch(&closers, 1, __ATOMIC_RELAXED);
 	return NULL;
 }
 
-/* A sender can make a close() hang, with a lingering socket or a FUSE file. */
+/*
+ * Close passed descriptors in another thread: a sender can make close() hang with a lingering
+ * socket or a FUSE file.
+ */
 static void close_elsewhere(const void *fds, size_t length)
 {
-	static struct strays *waiting;
+	static struct passed_fds *waiting;
 	size_t before = waiting ? waiting->count : 0;
 	sigset_t all, usual;
 	pthread_t thread;
@@ -165,7 +169,7 @@ static void close_elsewhere(const void *fds, size_t length)
 		return;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &usual);
-	if (!pthread_create(&thread, NULL, close_strays, waiting)) {
+	if (!pthread_create(&thread, NULL, close_passed, waiting)) {
 		__atomic_add_fetch(&closers, 1, __ATOMIC_RELAXED);
 		pthread_detach(thread);
 		waiting = NULL;

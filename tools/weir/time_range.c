@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Tracking, for each partition, where --until first left a record out and where reading ends. */
 #include <sys/param.h>
 
 #include "time_range.h"

@@ -19,7 +19,10 @@
 
 #define HOUR_MS 3600000
 #define RENEWALS_IN_LEASE 3
-/* Nothing wakes us when another worker finishes the last record. */
+/*
+ * How often to check whether the queue is drained: nothing wakes us when another worker finishes
+ * the last record.
+ */
 #define DRAIN_CHECK_MS 100
 #define JOBS_MAX 512
 /* The longest that the library waits to move one job to the dead-letter topic. */
@@ -28,7 +31,7 @@
 /* A job that is running. */
 struct run {
 	struct job job;
-	struct weir_record record; /* a copy, whose bytes have gone back */
+	struct weir_record record; /* a copy, whose key and value are no longer valid */
 	int64_t renew_at;
 };
 
@@ -48,15 +51,17 @@ struct worker {
 	struct weir_admin *admin;
 	struct hidden_drops drops;
 	struct name_watch names;
-	/* What the filter has made of the jobs, and how many of the second kind were told of. */
-	uint64_t matched, passed_over, told;
+	/*
+	 * How many jobs the filter passed and left out, and how many of the latter were reported.
+	 */
+	uint64_t matched, passed_over, reported;
 	struct piece_watch pieces;
 	struct run runs[JOBS_MAX];
 	size_t running;
 	/* Set by on_reject(). */
 	bool rejected;
 	bool checked_hold;
-	/* It takes no more jobs. */
+	/* The worker takes no more jobs. */
 	bool finished;
 	int status;
 };
@@ -186,7 +191,10 @@ static void note_job(const struct worker *worker, const struct weir_record *reco
 	     record->offset, what, outcome);
 }
 
-/* A call that may reject can block, and nothing renews the other jobs' leases meanwhile. */
+/*
+ * Extend the leases before a call that may block on the dead-letter topic, since nothing renews
+ * them meanwhile.
+ */
 static void prolong_leases(struct worker *worker)
 {
 	for (size_t i = 0; worker->options.dead_letter && i < worker->running; i++) {
@@ -383,7 +391,10 @@ static void start_run(struct worker *worker, const struct weir_record *record)
 
 	run->record = *record;
 	run->renew_at = next_renewal(worker);
-	/* Its lease ran out and came back to us. A second run would end the first. */
+	/*
+	 * We already run this job: its lease ran out and came back to us. A second run would kill
+	 * the first.
+	 */
 	if (run < worker->runs + worker->running)
 		return;
 	if (!check_whole(worker, record))
@@ -395,7 +406,10 @@ static void start_run(struct worker *worker, const struct weir_record *record)
 		worker->running++;
 }
 
-/* The library waits for our own retries. What others hold or have put off may yet come too. */
+/*
+ * The poll has waited for our own retries, but jobs that other workers hold or have put off may
+ * still come, so ask for the group's lag.
+ */
 static bool is_drained(struct worker *worker)
 {
 	struct backlog backlog = backlog_of(worker);
@@ -422,13 +436,13 @@ static void report_lost_jobs(struct worker *worker, const struct weir_loss *loss
 
 static void report_passed_over(struct worker *worker)
 {
-	if (worker->passed_over > worker->told)
+	if (worker->passed_over > worker->reported)
 		note("'%s' passed over %" PRIu64 " job%s that the filter left out%s",
 		     worker->options.group, worker->passed_over,
 		     worker->passed_over == 1 ? "" : "s",
 		     worker->matched ? "" :
 				       "; none matched, and 'weir reset' moves the group back");
-	worker->told = worker->passed_over;
+	worker->reported = worker->passed_over;
 }
 
 /* Start a job, if one is on offer. False if it is time to wait. */
@@ -444,8 +458,10 @@ static bool take_job(struct worker *worker)
 		start_run(worker, weir_consumer_record(worker->consumer, 0));
 	} else if (result == -EAGAIN || result == -ENODATA) {
 		name_watch_report(&worker->names);
-		/* A follower may never end, and a mistyped filter must show before that. */
-		if (worker->follow && !worker->matched && !worker->told)
+		/*
+		 * With --follow there may be no end, so report a filter that matches nothing now.
+		 */
+		if (worker->follow && !worker->matched && !worker->reported)
 			report_passed_over(worker);
 		worker->finished |= result == -ENODATA && !worker->running && is_drained(worker);
 		return false;
@@ -482,7 +498,7 @@ static bool has_room(const struct worker *worker)
 }
 
 /* With @sleep, wait for a job to end or to come. Settle those that have ended. */
-static void tend_runs(struct worker *worker, int fd, bool sleep, int requests)
+static void poll_runs(struct worker *worker, int fd, bool sleep, int requests)
 {
 	struct pollfd watched[JOBS_MAX + 2];
 	int timeout_ms = renew_leases(worker);
@@ -510,7 +526,7 @@ static void tend_runs(struct worker *worker, int fd, bool sleep, int requests)
 }
 
 /* The first request lets the running jobs finish, and the next ends them. */
-static void heed_stop(struct worker *worker, int requests)
+static void handle_stop(struct worker *worker, int requests)
 {
 	worker->finished = true;
 	if (requests == 1 && worker->running)
@@ -529,7 +545,7 @@ static void work(struct worker *worker, int fd)
 
 		if (stop_requests() != requests) {
 			requests = stop_requests();
-			heed_stop(worker, requests);
+			handle_stop(worker, requests);
 		}
 		if (has_room(worker)) {
 			/* After a stall, the poll would offer us our own jobs. */
@@ -538,7 +554,7 @@ static void work(struct worker *worker, int fd)
 		}
 		if (worker->finished && !worker->running)
 			return;
-		tend_runs(worker, fd, !busy, requests);
+		poll_runs(worker, fd, !busy, requests);
 	}
 }
 
@@ -557,7 +573,10 @@ static int passes_filter(const struct weir_record *record, void *context)
 	return 0;
 }
 
-/* The library's one error could not say which of the two topics it means. */
+/*
+ * Open the dead-letter topic once by itself, since an error from the consumer would not say which
+ * topic it means.
+ */
 static int check_dead_letter(const char *topic)
 {
 	struct weir_producer *producer;
@@ -631,7 +650,7 @@ static int run_work(int argc, char **argv)
 	int fd;
 
 	parse_options(&worker, argc, argv);
-	catch_stop_signals_patiently();
+	catch_stop_signals_without_deadline();
 	fd = join_queue(&worker);
 	if (fd < 0)
 		return EXIT_FAILURE;
@@ -647,7 +666,10 @@ static int run_work(int argc, char **argv)
 	piece_watch_free(&worker.pieces);
 	weir_filter_free(worker.filter);
 	weir_admin_close(worker.admin);
-	/* A signal is how following ends, but a queue that was left must not look drained. */
+	/*
+	 * A signal is the normal end of --follow. Otherwise the exit status must show that jobs may
+	 * remain.
+	 */
 	if (!worker.follow)
 		die_of_stop_signal(worker.status);
 	return worker.status;

@@ -4,7 +4,7 @@
  *
  *	prefix=TEXT	goes before each record
  *	newline=1	follows each
- *	patience=N	nanoseconds to spin after a call that found less than it could take
+ *	backoff=N	nanoseconds to spin after a call that found less than it could take
  *	datagrams=N	receive up to so many in one call; otherwise it is a stream of bytes
  */
 #include <sys/socket.h>
@@ -17,16 +17,16 @@
 /* At a file's end. Watching it with inotify instead would slow its writer down. */
 #define NAP_US 1000
 
-struct outlet {
+struct sender {
 	int fd;
 	size_t prefix;
 	size_t newline;
 };
 
-struct inlet {
+struct receiver {
 	int fd;
 	size_t newline;
-	long patience;
+	long backoff;
 	unsigned int datagrams;
 	char *buffer;
 	size_t room; /* for each datagram, or for all of a stream's bytes */
@@ -34,105 +34,108 @@ struct inlet {
 	struct iovec vectors[DATAGRAMS_MAX];
 };
 
-struct outlet *open_outlet(const char *address)
+struct sender *open_sender(const char *address)
 {
-	struct outlet *outlet = need(calloc(1, sizeof(*outlet)));
+	struct sender *sender = need(calloc(1, sizeof(*sender)));
 
-	outlet->fd = (int)strtol(address, NULL, 10);
-	outlet->prefix = strlen(text_option("prefix", ""));
-	outlet->newline = number_option("newline", 0);
-	return outlet;
+	sender->fd = (int)strtol(address, NULL, 10);
+	sender->prefix = strlen(text_option("prefix", ""));
+	sender->newline = number_option("newline", 0);
+	return sender;
 }
 
-void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+void send_records(struct sender *sender, struct progress *progress, uint64_t count)
 {
 	while (count--) {
-		const struct card *card = draw(turn);
-		const char *at = card->record - outlet->prefix;
-		const char *end = card->record + card->length + outlet->newline;
+		const struct sample *sample = next_sample(progress);
+		const char *at = sample->record - sender->prefix;
+		const char *end = sample->record + sample->length + sender->newline;
 
 		while (at < end)
-			at += MUST(write(outlet->fd, at, end - at));
+			at += MUST(write(sender->fd, at, end - at));
 	}
 }
 
-void flush_outlet(struct outlet *outlet)
+void flush_sender(struct sender *sender)
 {
-	(void)outlet;
+	(void)sender;
 }
 
-struct inlet *open_inlet(const char *address)
+struct receiver *open_receiver(const char *address)
 {
-	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+	struct receiver *receiver = need(calloc(1, sizeof(*receiver)));
 
-	inlet->fd = (int)strtol(address, NULL, 10);
-	inlet->newline = number_option("newline", 0);
-	inlet->patience = number_option("patience", 0);
-	inlet->datagrams = number_option("datagrams", 0);
-	if (inlet->datagrams > DATAGRAMS_MAX)
+	receiver->fd = (int)strtol(address, NULL, 10);
+	receiver->newline = number_option("newline", 0);
+	receiver->backoff = number_option("backoff", 0);
+	receiver->datagrams = number_option("datagrams", 0);
+	if (receiver->datagrams > DATAGRAMS_MAX)
 		failed(-E2BIG, "datagrams");
-	inlet->room = number_option("size", 0) + (inlet->datagrams ? 1 << 13 : READ_BYTES);
-	inlet->buffer = need(calloc(inlet->datagrams + 1, inlet->room));
-	for (unsigned int i = 0; i < inlet->datagrams; i++) {
-		inlet->vectors[i] = (struct iovec){ inlet->buffer + i * inlet->room, inlet->room };
-		inlet->messages[i].msg_hdr.msg_iov = &inlet->vectors[i];
-		inlet->messages[i].msg_hdr.msg_iovlen = 1;
+	receiver->room = number_option("size", 0) + (receiver->datagrams ? 1 << 13 : READ_BYTES);
+	receiver->buffer = need(calloc(receiver->datagrams + 1, receiver->room));
+	for (unsigned int i = 0; i < receiver->datagrams; i++) {
+		receiver->vectors[i] = (struct iovec){ receiver->buffer + i * receiver->room,
+						       receiver->room };
+		receiver->messages[i].msg_hdr.msg_iov = &receiver->vectors[i];
+		receiver->messages[i].msg_hdr.msg_iovlen = 1;
 	}
-	return inlet;
+	return receiver;
 }
 
-static void back_off(const struct inlet *inlet, const struct sink *sink)
+static void back_off(const struct receiver *receiver, const struct sink *sink)
 {
-	if (inlet->patience && sink->owed)
-		for (int64_t until = now() + inlet->patience; now() < until;)
+	if (receiver->backoff && sink->owed)
+		for (int64_t until = now() + receiver->backoff; now() < until;)
 			continue;
 }
 
-static void receive_datagrams(struct inlet *inlet, struct sink *sink)
+static void receive_datagrams(struct receiver *receiver, struct sink *sink)
 {
 	long count;
 
-	if (inlet->datagrams == 1) {
-		check(sink, inlet->buffer, MUST(recv(inlet->fd, inlet->buffer, inlet->room, 0)));
+	if (receiver->datagrams == 1) {
+		check(sink, receiver->buffer,
+		      MUST(recv(receiver->fd, receiver->buffer, receiver->room, 0)));
 		return;
 	}
-	count = MUST(recvmmsg(inlet->fd, inlet->messages, inlet->datagrams, MSG_WAITFORONE, NULL));
+	count = MUST(recvmmsg(receiver->fd, receiver->messages, receiver->datagrams, MSG_WAITFORONE,
+			      NULL));
 	for (long i = 0; i < count; i++)
-		check(sink, inlet->vectors[i].iov_base, inlet->messages[i].msg_len);
-	if (count < (long)inlet->datagrams)
-		back_off(inlet, sink);
+		check(sink, receiver->vectors[i].iov_base, receiver->messages[i].msg_len);
+	if (count < (long)receiver->datagrams)
+		back_off(receiver, sink);
 }
 
 /* Returns how many bytes of an unfinished record it now holds. */
-static size_t receive_bytes(struct inlet *inlet, struct sink *sink, size_t held)
+static size_t receive_bytes(struct receiver *receiver, struct sink *sink, size_t held)
 {
-	size_t got = MUST(read(inlet->fd, inlet->buffer + held, inlet->room - held));
-	char *at = inlet->buffer;
+	size_t got = MUST(read(receiver->fd, receiver->buffer + held, receiver->room - held));
+	char *at = receiver->buffer;
 
 	if (!got)
 		usleep(NAP_US);
-	for (held += got; held >= next_length(sink) + inlet->newline;) {
+	for (held += got; held >= next_length(sink) + receiver->newline;) {
 		size_t length = next_length(sink);
 
 		check(sink, at, length);
-		at += length + inlet->newline;
-		held -= length + inlet->newline;
+		at += length + receiver->newline;
+		held -= length + receiver->newline;
 	}
-	if (at != inlet->buffer)
-		memmove(inlet->buffer, at, held);
+	if (at != receiver->buffer)
+		memmove(receiver->buffer, at, held);
 	if (got < READ_BYTES / 4)
-		back_off(inlet, sink);
+		back_off(receiver, sink);
 	return held;
 }
 
-void receive_records(struct inlet *inlet, struct sink *sink)
+void receive_records(struct receiver *receiver, struct sink *sink)
 {
 	size_t held = 0;
 
 	while (sink->owed) {
-		if (inlet->datagrams)
-			receive_datagrams(inlet, sink);
+		if (receiver->datagrams)
+			receive_datagrams(receiver, sink);
 		else
-			held = receive_bytes(inlet, sink, held);
+			held = receive_bytes(receiver, sink, held);
 	}
 }

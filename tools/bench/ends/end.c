@@ -36,9 +36,9 @@ struct usage {
 };
 
 static char **options;
-static struct outlet *outlet;
-static struct inlet *inlet;
-static struct turn source;
+static struct sender *sender;
+static struct receiver *receiver;
+static struct progress source;
 static struct sink sink;
 
 const char *text_option(const char *name, const char *otherwise)
@@ -114,19 +114,19 @@ static void sleep_until(int64_t time)
 static void send_lap(const struct lap *lap)
 {
 	if (!lap->interval)
-		send_records(outlet, &source, lap->count);
+		send_records(sender, &source, lap->count);
 	for (uint64_t i = 0; lap->interval && i < lap->count; i++) {
 		while (now() < due(lap, i))
 			continue;
-		send_records(outlet, &source, 1);
+		send_records(sender, &source, 1);
 	}
-	flush_outlet(outlet);
+	flush_sender(sender);
 }
 
 static void receive(uint64_t count)
 {
 	sink.owed = count;
-	receive_records(inlet, &sink);
+	receive_records(receiver, &sink);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -141,7 +141,7 @@ static void receive_timed_lap(const struct lap *lap)
 	static const double percentiles[] = { 50, 75, 90, 99, 99.9, 100 };
 	int64_t *delays = need(calloc(lap->count, sizeof(*delays)));
 
-	/* So that its own page faults are not among the delays. */
+	/* Touch the array now, so that its page faults are not among the delays. */
 	memset(delays, -1, lap->count * sizeof(*delays));
 	sink.arrivals = delays;
 	receive(lap->count);
@@ -160,7 +160,7 @@ static void run_round_trips(uint64_t count, bool echo)
 	while (count--) {
 		if (echo)
 			receive(1);
-		send_records(outlet, &source, 1);
+		send_records(sender, &source, 1);
 		if (!echo)
 			receive(1);
 	}
@@ -171,13 +171,13 @@ static void run_lap(const struct lap *lap, int call_counter)
 	struct usage before = read_usage(call_counter), after;
 	int64_t began, ended;
 
-	if (outlet)
+	if (sender)
 		sleep_until(lap->start - (lap->interval ? WAKE_EARLY : 0));
 	began = now();
 	printf("{");
-	if (inlet && outlet)
+	if (receiver && sender)
 		run_round_trips(lap->count, number_option("echo", 0));
-	else if (outlet)
+	else if (sender)
 		send_lap(lap);
 	else if (lap->interval)
 		receive_timed_lap(lap);
@@ -191,11 +191,12 @@ static void run_lap(const struct lap *lap, int call_counter)
 	       after.calls - before.calls);
 }
 
-static struct turn first_turn(void)
+static struct progress first_progress(void)
 {
-	return (struct turn){
-		.card = deal(number_option("size", 128), text_option("lines", ""),
-			     number_option("sender", 0) % SENDERS_MAX, text_option("prefix", "")),
+	return (struct progress){
+		.sample = make_samples(number_option("size", 128), text_option("lines", ""),
+				       number_option("sender", 0) % SENDERS_MAX,
+				       text_option("prefix", "")),
 		.sequence = SEQUENCE_ZERO,
 	};
 }
@@ -206,15 +207,15 @@ int main(int argc, char **argv)
 	char line[128];
 
 	options = argv + (argc > 0);
-	source = first_turn();
-	sink.turns[0] = first_turn();
+	source = first_progress();
+	sink.progress[0] = first_progress();
 	for (int i = 1; i < SENDERS_MAX; i++)
-		sink.turns[i] = sink.turns[0];
+		sink.progress[i] = sink.progress[0];
 	if (text_option("from", NULL))
-		inlet = open_inlet(text_option("from", NULL));
+		receiver = open_receiver(text_option("from", NULL));
 	if (text_option("to", NULL))
-		outlet = open_outlet(text_option("to", NULL));
-	if (!inlet && !outlet)
+		sender = open_sender(text_option("to", NULL));
+	if (!receiver && !sender)
 		error(2, 0, "give to=ADDRESS, from=ADDRESS or both");
 	if (number_option("calls", 0))
 		call_counter = open_call_counter();

@@ -9,18 +9,18 @@
 
 #include "workload.h"
 
-struct outlet;
-struct inlet;
+struct sender;
+struct receiver;
 
-struct outlet *open_outlet(const char *address);
-/* With one send for each. */
-void send_records(struct outlet *outlet, struct turn *turn, uint64_t count);
+struct sender *open_sender(const char *address);
+/* Send @count records, with one call of the transport for each. */
+void send_records(struct sender *sender, struct progress *progress, uint64_t count);
 /* Wait until all that was sent is acknowledged. */
-void flush_outlet(struct outlet *outlet);
+void flush_sender(struct sender *sender);
 
-struct inlet *open_inlet(const char *address);
-/* Until the sink is owed nothing. */
-void receive_records(struct inlet *inlet, struct sink *sink);
+struct receiver *open_receiver(const char *address);
+/* Receive until @sink->owed is 0. */
+void receive_records(struct receiver *receiver, struct sink *sink);
 
 /* From NAME=VALUE on the command line. */
 const char *text_option(const char *name, const char *otherwise);

@@ -7,49 +7,49 @@
 #define FIELD "MESSAGE"
 #define VALUE_AT sizeof(FIELD)
 
-struct inlet {
+struct receiver {
 	sd_journal *journal;
 };
 
-struct outlet *open_outlet(const char *address)
+struct sender *open_sender(const char *address)
 {
 	failed(-EOPNOTSUPP, address);
 }
 
-void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+void send_records(struct sender *sender, struct progress *progress, uint64_t count)
 {
-	(void)outlet;
-	(void)turn;
+	(void)sender;
+	(void)progress;
 	(void)count;
 }
 
-void flush_outlet(struct outlet *outlet)
+void flush_sender(struct sender *sender)
 {
-	(void)outlet;
+	(void)sender;
 }
 
-struct inlet *open_inlet(const char *address)
+struct receiver *open_receiver(const char *address)
 {
-	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+	struct receiver *receiver = need(calloc(1, sizeof(*receiver)));
 
-	MUST(sd_journal_open_directory(&inlet->journal, address, 0));
+	MUST(sd_journal_open_directory(&receiver->journal, address, 0));
 	/* Leaves out what journald says of itself. */
-	MUST(sd_journal_add_match(inlet->journal, "_TRANSPORT=journal", 0));
-	MUST(sd_journal_get_fd(inlet->journal));
-	return inlet;
+	MUST(sd_journal_add_match(receiver->journal, "_TRANSPORT=journal", 0));
+	MUST(sd_journal_get_fd(receiver->journal));
+	return receiver;
 }
 
-void receive_records(struct inlet *inlet, struct sink *sink)
+void receive_records(struct receiver *receiver, struct sink *sink)
 {
 	while (sink->owed) {
 		const void *field;
 		size_t length;
 
-		if (!MUST(sd_journal_next(inlet->journal))) {
-			MUST(sd_journal_wait(inlet->journal, 10000));
+		if (!MUST(sd_journal_next(receiver->journal))) {
+			MUST(sd_journal_wait(receiver->journal, 10000));
 			continue;
 		}
-		MUST(sd_journal_get_data(inlet->journal, FIELD, &field, &length));
+		MUST(sd_journal_get_data(receiver->journal, FIELD, &field, &length));
 		check(sink, (const char *)field + VALUE_AT, length - VALUE_AT);
 	}
 }

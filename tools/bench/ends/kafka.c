@@ -8,14 +8,14 @@
 #define TOPIC "bench"
 #define READ_COUNT 1024
 /* An emulated broker is slow to start. */
-#define PATIENCE_MS 600000
+#define TIMEOUT_MS 600000
 
-struct outlet {
+struct sender {
 	rd_kafka_t *client;
 	rd_kafka_topic_t *topic;
 };
 
-struct inlet {
+struct receiver {
 	rd_kafka_topic_t *topic;
 	rd_kafka_message_t *messages[READ_COUNT];
 };
@@ -85,34 +85,34 @@ static rd_kafka_t *open_client(rd_kafka_type_t type, const char *address,
 	return client;
 }
 
-struct outlet *open_outlet(const char *address)
+struct sender *open_sender(const char *address)
 {
-	struct outlet *outlet = need(calloc(1, sizeof(*outlet)));
+	struct sender *sender = need(calloc(1, sizeof(*sender)));
 
-	outlet->client = open_client(RD_KAFKA_PRODUCER, address, producer_settings);
-	outlet->topic = need(rd_kafka_topic_new(outlet->client, TOPIC, NULL));
-	return outlet;
+	sender->client = open_client(RD_KAFKA_PRODUCER, address, producer_settings);
+	sender->topic = need(rd_kafka_topic_new(sender->client, TOPIC, NULL));
+	return sender;
 }
 
-void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+void send_records(struct sender *sender, struct progress *progress, uint64_t count)
 {
 	while (count--) {
-		const struct card *card = draw(turn);
+		const struct sample *sample = next_sample(progress);
 
-		while (rd_kafka_produce(outlet->topic, 0, RD_KAFKA_MSG_F_COPY, card->record,
-					card->length, NULL, 0, NULL)) {
+		while (rd_kafka_produce(sender->topic, 0, RD_KAFKA_MSG_F_COPY, sample->record,
+					sample->length, NULL, 0, NULL)) {
 			if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL)
 				insist(rd_kafka_last_error());
-			rd_kafka_poll(outlet->client, 5);
+			rd_kafka_poll(sender->client, 5);
 		}
 	}
 }
 
 /* rd_kafka_flush() is woken by delivery reports, and a success makes none. */
-void flush_outlet(struct outlet *outlet)
+void flush_sender(struct sender *sender)
 {
-	for (int waited = 0; rd_kafka_flush(outlet->client, 1); waited++)
-		if (waited == PATIENCE_MS)
+	for (int waited = 0; rd_kafka_flush(sender->client, 1); waited++)
+		if (waited == TIMEOUT_MS)
 			insist(RD_KAFKA_RESP_ERR__TIMED_OUT);
 }
 
@@ -121,34 +121,34 @@ static void await_topic(rd_kafka_t *client, rd_kafka_topic_t *topic)
 	for (bool led = false; !led; rd_kafka_poll(client, 100)) {
 		const struct rd_kafka_metadata *metadata;
 
-		insist(rd_kafka_metadata(client, 0, topic, &metadata, PATIENCE_MS));
+		insist(rd_kafka_metadata(client, 0, topic, &metadata, TIMEOUT_MS));
 		led = metadata->topics->partition_cnt && metadata->topics->partitions->leader >= 0;
 		rd_kafka_metadata_destroy(metadata);
 	}
 }
 
-struct inlet *open_inlet(const char *address)
+struct receiver *open_receiver(const char *address)
 {
 	rd_kafka_t *client = open_client(RD_KAFKA_CONSUMER, address, consumer_settings);
-	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+	struct receiver *receiver = need(calloc(1, sizeof(*receiver)));
 
-	inlet->topic = need(rd_kafka_topic_new(client, TOPIC, NULL));
-	await_topic(client, inlet->topic);
-	MUST(rd_kafka_consume_start(inlet->topic, 0, 0));
-	return inlet;
+	receiver->topic = need(rd_kafka_topic_new(client, TOPIC, NULL));
+	await_topic(client, receiver->topic);
+	MUST(rd_kafka_consume_start(receiver->topic, 0, 0));
+	return receiver;
 }
 
-void receive_records(struct inlet *inlet, struct sink *sink)
+void receive_records(struct receiver *receiver, struct sink *sink)
 {
 	while (sink->owed) {
 		size_t wanted = sink->owed < READ_COUNT ? sink->owed : READ_COUNT;
-		long count =
-			MUST(rd_kafka_consume_batch(inlet->topic, 0, 100, inlet->messages, wanted));
+		long count = MUST(rd_kafka_consume_batch(receiver->topic, 0, 100,
+							 receiver->messages, wanted));
 
 		for (long i = 0; i < count; i++) {
-			insist(inlet->messages[i]->err);
-			check(sink, inlet->messages[i]->payload, inlet->messages[i]->len);
-			rd_kafka_message_destroy(inlet->messages[i]);
+			insist(receiver->messages[i]->err);
+			check(sink, receiver->messages[i]->payload, receiver->messages[i]->len);
+			rd_kafka_message_destroy(receiver->messages[i]);
 		}
 	}
 }

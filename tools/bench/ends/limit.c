@@ -4,7 +4,7 @@
  * published by compare-and-swap. No headers, no clock, no segments. An address is a file in
  * tmpfs, and the record size is a power of two.
  *
- *	patience=N	idle turns before each look at the tail word
+ *	backoff=N	idle turns before each look at the tail word
  *	ahead=1		ask for cache lines ahead, as libweir does
  */
 #include <fcntl.h>
@@ -27,17 +27,17 @@ struct ring {
 	_Alignas(128) char bytes[RING_BYTES];
 };
 
-struct outlet {
+struct sender {
 	struct ring *ring;
 	uint64_t room_until;
 	uint64_t tail;
 	bool ahead;
 };
 
-struct inlet {
+struct receiver {
 	struct ring *ring;
 	uint64_t at;
-	long patience;
+	long backoff;
 	bool ahead;
 };
 
@@ -54,14 +54,14 @@ static struct ring *map_ring(const char *path)
 	return ring;
 }
 
-struct outlet *open_outlet(const char *address)
+struct sender *open_sender(const char *address)
 {
-	struct outlet *outlet = need(calloc(1, sizeof(*outlet)));
+	struct sender *sender = need(calloc(1, sizeof(*sender)));
 
-	outlet->ring = map_ring(address);
-	outlet->room_until = RING_BYTES;
-	outlet->ahead = number_option("ahead", 0);
-	return outlet;
+	sender->ring = map_ring(address);
+	sender->room_until = RING_BYTES;
+	sender->ahead = number_option("ahead", 0);
+	return sender;
 }
 
 static __always_inline void swap_tail(struct ring *ring, uint64_t from, uint64_t to)
@@ -89,74 +89,74 @@ static __always_inline void fetch(struct ring *ring, uint64_t at, bool to_write)
 	fetch_line((uint8_t *)ring->bytes + at % RING_BYTES + CACHE_LINE, to_write);
 }
 
-static __always_inline void send_sized(struct outlet *outlet, struct turn *turn, uint64_t count,
-				       size_t size, bool ahead)
+static __always_inline void send_sized(struct sender *sender, struct progress *progress,
+				       uint64_t count, size_t size, bool ahead)
 {
-	struct ring *ring = outlet->ring;
+	struct ring *ring = sender->ring;
 
 	while (count--) {
-		const struct card *card = draw(turn);
-		uint64_t tail = ahead ? outlet->tail : weir_once(ring->tail);
+		const struct sample *sample = next_sample(progress);
+		uint64_t tail = ahead ? sender->tail : weir_once(ring->tail);
 
-		while (tail + size > outlet->room_until)
-			outlet->room_until = __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE) +
+		while (tail + size > sender->room_until)
+			sender->room_until = __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE) +
 					     RING_BYTES;
 		swap_tail(ring, tail, tail | HELD);
-		memcpy(ring->bytes + tail % RING_BYTES, card->record, size);
+		memcpy(ring->bytes + tail % RING_BYTES, sample->record, size);
 		swap_tail(ring, tail | HELD, tail + size);
 		if (ahead) {
-			outlet->tail = tail + size;
+			sender->tail = tail + size;
 			fetch(ring, tail + AHEAD, true);
 		}
 	}
 }
 
-void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+void send_records(struct sender *sender, struct progress *progress, uint64_t count)
 {
 	/* A copy of a size that the compiler knows is the quickest. */
-	if (turn->card->length != USUAL_SIZE)
-		send_sized(outlet, turn, count, turn->card->length, outlet->ahead);
-	else if (outlet->ahead)
-		send_sized(outlet, turn, count, USUAL_SIZE, true);
+	if (progress->sample->length != USUAL_SIZE)
+		send_sized(sender, progress, count, progress->sample->length, sender->ahead);
+	else if (sender->ahead)
+		send_sized(sender, progress, count, USUAL_SIZE, true);
 	else
-		send_sized(outlet, turn, count, USUAL_SIZE, false);
+		send_sized(sender, progress, count, USUAL_SIZE, false);
 }
 
-void flush_outlet(struct outlet *outlet)
+void flush_sender(struct sender *sender)
 {
-	(void)outlet;
+	(void)sender;
 }
 
-struct inlet *open_inlet(const char *address)
+struct receiver *open_receiver(const char *address)
 {
-	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+	struct receiver *receiver = need(calloc(1, sizeof(*receiver)));
 
-	inlet->ring = map_ring(address);
-	inlet->patience = number_option("patience", 0);
-	inlet->ahead = number_option("ahead", 0);
-	return inlet;
+	receiver->ring = map_ring(address);
+	receiver->backoff = number_option("backoff", 0);
+	receiver->ahead = number_option("ahead", 0);
+	return receiver;
 }
 
-void receive_records(struct inlet *inlet, struct sink *sink)
+void receive_records(struct receiver *receiver, struct sink *sink)
 {
-	struct ring *ring = inlet->ring;
+	struct ring *ring = receiver->ring;
 	size_t size = next_length(sink);
-	uint64_t at = inlet->at;
+	uint64_t at = receiver->at;
 
 	while (sink->owed) {
 		uint64_t tail;
 
-		for (volatile long i = 0; i < inlet->patience; i++)
+		for (volatile long i = 0; i < receiver->backoff; i++)
 			continue;
 		tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) & ~HELD;
 		if (tail == at)
 			continue;
 		for (; at < tail; at += size) {
-			if (inlet->ahead && at + AHEAD < tail)
+			if (receiver->ahead && at + AHEAD < tail)
 				fetch(ring, at + AHEAD, false);
 			check(sink, ring->bytes + at % RING_BYTES, size);
 		}
 		__atomic_store_n(&ring->read, at, __ATOMIC_RELEASE);
 	}
-	inlet->at = at;
+	receiver->at = at;
 }

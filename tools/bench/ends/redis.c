@@ -11,12 +11,12 @@
 /* Bounds the server's memory. A reader that fell this far behind would fail its check. */
 #define STREAM_LENGTH "1000000"
 
-struct outlet {
+struct sender {
 	redisContext *redis;
 	unsigned int unanswered;
 };
 
-struct inlet {
+struct receiver {
 	redisContext *redis;
 	char last[48];
 };
@@ -43,24 +43,24 @@ static redisReply *next_reply(redisContext *redis, int type)
 	return reply;
 }
 
-struct outlet *open_outlet(const char *address)
+struct sender *open_sender(const char *address)
 {
-	struct outlet *outlet = need(calloc(1, sizeof(*outlet)));
+	struct sender *sender = need(calloc(1, sizeof(*sender)));
 
-	outlet->redis = connect_to(address);
-	return outlet;
+	sender->redis = connect_to(address);
+	return sender;
 }
 
-static void settle(struct outlet *outlet, unsigned int leave)
+static void settle(struct sender *sender, unsigned int leave)
 {
 	for (int done = 0; !done;)
-		if (redisBufferWrite(outlet->redis, &done) != REDIS_OK)
-			error(EXIT_FAILURE, 0, "%s", outlet->redis->errstr);
-	for (; outlet->unanswered > leave; outlet->unanswered--)
-		freeReplyObject(next_reply(outlet->redis, REDIS_REPLY_STRING));
+		if (redisBufferWrite(sender->redis, &done) != REDIS_OK)
+			error(EXIT_FAILURE, 0, "%s", sender->redis->errstr);
+	for (; sender->unanswered > leave; sender->unanswered--)
+		freeReplyObject(next_reply(sender->redis, REDIS_REPLY_STRING));
 }
 
-void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+void send_records(struct sender *sender, struct progress *progress, uint64_t count)
 {
 	static const char *const command[] = {
 		"XADD", "s", "MAXLEN", "~", STREAM_LENGTH, "*", "v"
@@ -74,47 +74,48 @@ void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
 		lengths[i] = strlen(command[i]);
 	}
 	while (count--) {
-		const struct card *card = draw(turn);
+		const struct sample *sample = next_sample(progress);
 
-		words[value] = card->record;
-		lengths[value] = card->length;
-		if (redisAppendCommandArgv(outlet->redis, value + 1, words, lengths) != REDIS_OK)
-			error(EXIT_FAILURE, 0, "%s", outlet->redis->errstr);
-		if (++outlet->unanswered == 2 * PIPELINE)
-			settle(outlet, PIPELINE);
+		words[value] = sample->record;
+		lengths[value] = sample->length;
+		if (redisAppendCommandArgv(sender->redis, value + 1, words, lengths) != REDIS_OK)
+			error(EXIT_FAILURE, 0, "%s", sender->redis->errstr);
+		if (++sender->unanswered == 2 * PIPELINE)
+			settle(sender, PIPELINE);
 	}
 }
 
-void flush_outlet(struct outlet *outlet)
+void flush_sender(struct sender *sender)
 {
-	settle(outlet, 0);
+	settle(sender, 0);
 }
 
-struct inlet *open_inlet(const char *address)
+struct receiver *open_receiver(const char *address)
 {
-	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+	struct receiver *receiver = need(calloc(1, sizeof(*receiver)));
 
-	inlet->redis = connect_to(address);
-	inlet->last[0] = '0';
-	return inlet;
+	receiver->redis = connect_to(address);
+	receiver->last[0] = '0';
+	return receiver;
 }
 
-void receive_records(struct inlet *inlet, struct sink *sink)
+void receive_records(struct receiver *receiver, struct sink *sink)
 {
 	while (sink->owed) {
 		const redisReply *entries;
 		redisReply *reply;
 
-		redisAppendCommand(inlet->redis, "XREAD COUNT " READ_COUNT " BLOCK 0 STREAMS s %s",
-				   inlet->last);
-		reply = next_reply(inlet->redis, REDIS_REPLY_ARRAY);
+		redisAppendCommand(receiver->redis,
+				   "XREAD COUNT " READ_COUNT " BLOCK 0 STREAMS s %s",
+				   receiver->last);
+		reply = next_reply(receiver->redis, REDIS_REPLY_ARRAY);
 		entries = reply->element[0]->element[1];
 		for (size_t i = 0; i < entries->elements; i++) {
 			const redisReply *value = entries->element[i]->element[1]->element[1];
 
 			check(sink, value->str, value->len);
 		}
-		(void)snprintf(inlet->last, sizeof(inlet->last), "%s",
+		(void)snprintf(receiver->last, sizeof(receiver->last), "%s",
 			       entries->element[entries->elements - 1]->element[0]->str);
 		freeReplyObject(reply);
 	}

@@ -12,76 +12,76 @@
 
 #include "end.h"
 
-struct outlet {
+struct sender {
 	struct weir_producer *producer; /* NULL for write() */
 	int node;
 	bool direct;
 };
 
-struct inlet {
+struct receiver {
 	struct weir_consumer *consumer;
 };
 
-struct outlet *open_outlet(const char *address)
+struct sender *open_sender(const char *address)
 {
 	struct weir_producer_options options = WEIR_INIT(weir_producer_options);
-	struct outlet *outlet = need(calloc(1, sizeof(*outlet)));
+	struct sender *sender = need(calloc(1, sizeof(*sender)));
 	bool by_write = !strcmp(text_option("way", ""), "write");
 
 	if (number_option("appended", 0))
 		options.acks = WEIR_ACKS_APPENDED;
-	outlet->node = (int)MUST(open(address, by_write ? O_WRONLY : O_RDWR));
+	sender->node = (int)MUST(open(address, by_write ? O_WRONLY : O_RDWR));
 	if (by_write)
-		return outlet;
-	MUST(weir_producer_open_fd(&outlet->producer, outlet->node, &options));
-	outlet->direct = weir_producer_is_direct(outlet->producer, 0) == 1;
-	return outlet;
+		return sender;
+	MUST(weir_producer_open_fd(&sender->producer, sender->node, &options));
+	sender->direct = weir_producer_is_direct(sender->producer, 0) == 1;
+	return sender;
 }
 
-static void write_line(int node, const struct card *card)
+static void write_line(int node, const struct sample *sample)
 {
-	for (size_t done = 0; done <= card->length;)
-		done += MUST(write(node, card->record + done, card->length + 1 - done));
+	for (size_t done = 0; done <= sample->length;)
+		done += MUST(write(node, sample->record + done, sample->length + 1 - done));
 }
 
-void send_records(struct outlet *outlet, struct turn *turn, uint64_t count)
+void send_records(struct sender *sender, struct progress *progress, uint64_t count)
 {
-	struct weir_producer *producer = outlet->producer;
+	struct weir_producer *producer = sender->producer;
 
 	while (count--) {
-		const struct card *card = draw(turn);
+		const struct sample *sample = next_sample(progress);
 
 		if (producer)
-			MUST(weir_producer_send(producer, card->record, card->length));
+			MUST(weir_producer_send(producer, sample->record, sample->length));
 		else
-			write_line(outlet->node, card);
+			write_line(sender->node, sample);
 	}
 }
 
-void flush_outlet(struct outlet *outlet)
+void flush_sender(struct sender *sender)
 {
-	if (outlet->producer)
-		MUST(weir_producer_flush(outlet->producer, -1));
-	if (outlet->direct && weir_producer_is_direct(outlet->producer, 0) != 1)
+	if (sender->producer)
+		MUST(weir_producer_flush(sender->producer, -1));
+	if (sender->direct && weir_producer_is_direct(sender->producer, 0) != 1)
 		failed(-EDQUOT, "the producer fell back to staging");
 }
 
-struct inlet *open_inlet(const char *address)
+struct receiver *open_receiver(const char *address)
 {
 	struct weir_consumer_options options = WEIR_INIT(weir_consumer_options);
-	struct inlet *inlet = need(calloc(1, sizeof(*inlet)));
+	struct receiver *receiver = need(calloc(1, sizeof(*receiver)));
 	int node = (int)MUST(open(address, O_RDONLY));
 
 	if (!number_option("spin", 1))
 		options.flags = WEIR_CONSUMER_NO_SPIN;
-	MUST(weir_consumer_open_fd(&inlet->consumer, node, &options));
+	MUST(weir_consumer_open_fd(&receiver->consumer, node, &options));
 	close(node);
-	return inlet;
+	return receiver;
 }
 
-void receive_records(struct inlet *inlet, struct sink *sink)
+void receive_records(struct receiver *receiver, struct sink *sink)
 {
-	struct weir_consumer *consumer = inlet->consumer;
+	struct weir_consumer *consumer = receiver->consumer;
 
 	while (sink->owed) {
 		long count = MUST(weir_consumer_poll(consumer, 1, -1));

@@ -17,24 +17,24 @@ int64_t now(void)
 	return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-static struct card *make_card(size_t length, unsigned int sender, const char *prefix)
+static struct sample *make_sample(size_t length, unsigned int sender, const char *prefix)
 {
 	size_t before = (strlen(prefix) + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 	size_t size = (before + length) / CACHE_LINE * CACHE_LINE + CACHE_LINE;
-	struct card *card = need(malloc(sizeof(*card)));
+	struct sample *sample = need(malloc(sizeof(*sample)));
 
-	card->record = (char *)need(aligned_alloc(CACHE_LINE, size)) + before;
-	card->length = length;
-	card->next = card;
-	memcpy(card->record - strlen(prefix), prefix, strlen(prefix));
-	card->record[SENDER_AT] = (char)(FIRST_SENDER + sender);
-	card->record[length] = '\n';
-	return card;
+	sample->record = (char *)need(aligned_alloc(CACHE_LINE, size)) + before;
+	sample->length = length;
+	sample->next = sample;
+	memcpy(sample->record - strlen(prefix), prefix, strlen(prefix));
+	sample->record[SENDER_AT] = (char)(FIRST_SENDER + sender);
+	sample->record[length] = '\n';
+	return sample;
 }
 
-static const struct card *deal_lines(const char *path, unsigned int sender, const char *prefix)
+static const struct sample *read_samples(const char *path, unsigned int sender, const char *prefix)
 {
-	struct card *first = NULL, *last = NULL;
+	struct sample *first = NULL, *last = NULL;
 	FILE *file = fopen(path, "re");
 	char line[LINE_BYTES];
 
@@ -42,14 +42,14 @@ static const struct card *deal_lines(const char *path, unsigned int sender, cons
 		error(EXIT_FAILURE, errno, "%s", path);
 	while (fgets(line, sizeof(line), file)) {
 		size_t length = strcspn(line, "\r\n");
-		struct card *card = make_card(TEXT_AT + length, sender, prefix);
+		struct sample *sample = make_sample(TEXT_AT + length, sender, prefix);
 
-		memcpy(card->record + TEXT_AT, line, length);
+		memcpy(sample->record + TEXT_AT, line, length);
 		if (last)
-			last->next = card;
+			last->next = sample;
 		else
-			first = card;
-		last = card;
+			first = sample;
+		last = sample;
 		last->next = first;
 	}
 	fclose(file);
@@ -58,18 +58,19 @@ static const struct card *deal_lines(const char *path, unsigned int sender, cons
 	return first;
 }
 
-const struct card *deal(size_t size, const char *lines, unsigned int sender, const char *prefix)
+const struct sample *make_samples(size_t size, const char *lines, unsigned int sender,
+				  const char *prefix)
 {
-	struct card *card;
+	struct sample *sample;
 
 	if (*lines)
-		return deal_lines(lines, sender, prefix);
+		return read_samples(lines, sender, prefix);
 	if (size < TEXT_AT)
 		error(EXIT_FAILURE, 0, "a record needs at least %d bytes", TEXT_AT);
-	card = make_card(size, sender, prefix);
+	sample = make_sample(size, sender, prefix);
 	for (size_t i = TEXT_AT; i < size; i++)
-		card->record[i] = (char)('a' + i % 26);
-	return card;
+		sample->record[i] = (char)('a' + i % 26);
+	return sample;
 }
 
 void wrong_record(const struct sink *sink, const char *record, size_t length)

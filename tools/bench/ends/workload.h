@@ -21,59 +21,60 @@
 #define SEQUENCE_DIGITS 0x0f0f0f0f0f0f0f0fULL
 #define SEQUENCE_ZERO 0x4040404040404040ULL
 
-/* A record, with its transport's prefix before it and a newline after. They form a ring. */
-struct card {
+/* A record, with its transport's prefix before it and a newline after. The samples form a cycle. */
+struct sample {
 	char *record;
 	size_t length;
-	const struct card *next;
+	const struct sample *next;
 };
 
 /* How far one sender has got. */
-struct turn {
-	const struct card *card;
+struct progress {
+	const struct sample *sample;
 	uint64_t sequence;
 };
 
 struct sink {
 	uint64_t owed; /* records that this lap still waits for */
 	int64_t *arrivals; /* if not NULL, gets the time of each */
-	struct turn turns[SENDERS_MAX];
+	struct progress progress[SENDERS_MAX];
 };
 
-/* One card of @size bytes, or with @lines one for each line of that file. */
-const struct card *deal(size_t size, const char *lines, unsigned int sender, const char *prefix);
+/* One sample of @size bytes, or with @lines one for each line of that file. */
+const struct sample *make_samples(size_t size, const char *lines, unsigned int sender,
+				  const char *prefix);
 _Noreturn void wrong_record(const struct sink *sink, const char *record, size_t length);
 int64_t now(void);
 
-static inline void pass(struct turn *turn)
+static inline void advance(struct progress *progress)
 {
-	turn->sequence = (((turn->sequence | ~SEQUENCE_DIGITS) + 1) & SEQUENCE_DIGITS) |
-			 SEQUENCE_ZERO;
-	turn->card = turn->card->next;
+	progress->sequence = (((progress->sequence | ~SEQUENCE_DIGITS) + 1) & SEQUENCE_DIGITS) |
+			     SEQUENCE_ZERO;
+	progress->sample = progress->sample->next;
 }
 
 /* The next record to send. It lasts until the next call. */
-static inline const struct card *draw(struct turn *turn)
+static inline const struct sample *next_sample(struct progress *progress)
 {
-	const struct card *card = turn->card;
+	const struct sample *sample = progress->sample;
 
-	memcpy(card->record, &turn->sequence, sizeof(turn->sequence));
-	pass(turn);
-	return card;
+	memcpy(sample->record, &progress->sequence, sizeof(progress->sequence));
+	advance(progress);
+	return sample;
 }
 
 static __always_inline void check(struct sink *sink, const char *record, size_t length)
 {
-	struct turn *turn;
+	struct progress *progress;
 
 	if (length < TEXT_AT)
 		wrong_record(sink, record, length);
-	turn = &sink->turns[(unsigned int)(record[SENDER_AT] - FIRST_SENDER) % SENDERS_MAX];
-	if (length != turn->card->length ||
-	    memcmp(record, &turn->sequence, sizeof(turn->sequence)) != 0 ||
-	    memcmp(record + TEXT_AT, turn->card->record + TEXT_AT, length - TEXT_AT) != 0)
+	progress = &sink->progress[(unsigned int)(record[SENDER_AT] - FIRST_SENDER) % SENDERS_MAX];
+	if (length != progress->sample->length ||
+	    memcmp(record, &progress->sequence, sizeof(progress->sequence)) != 0 ||
+	    memcmp(record + TEXT_AT, progress->sample->record + TEXT_AT, length - TEXT_AT) != 0)
 		wrong_record(sink, record, length);
-	pass(turn);
+	advance(progress);
 	sink->owed--;
 	if (sink->arrivals)
 		*sink->arrivals++ = now();
@@ -82,7 +83,7 @@ static __always_inline void check(struct sink *sink, const char *record, size_t 
 /* For a stream of bytes. With several senders, all records must have one length. */
 static inline size_t next_length(const struct sink *sink)
 {
-	return sink->turns[0].card->length;
+	return sink->progress[0].sample->length;
 }
 
 #endif /* WORKLOAD_H */

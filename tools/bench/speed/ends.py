@@ -15,7 +15,7 @@ from typing import Any
 TOP = Path(__file__).resolve().parents[3]
 OUT = TOP / "build" / "bench"
 # An emulated JVM needs minutes to start. This is only for not hanging.
-PATIENCE = 900
+BACKOFF = 900
 
 Figures = dict[str, float]
 Word = str | Path
@@ -49,14 +49,14 @@ def process(command: Sequence[Word], **more: Any) -> Iterator["subprocess.Popen[
 
 
 def wait_until(condition: Callable[[], bool], server: "subprocess.Popen[str]", name: str) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + BACKOFF
     while not condition():
         if server.poll() is not None or time.monotonic() > deadline:
             raise Failure(f"{name} did not start")
         time.sleep(0.1)
 
 
-class Talker:
+class Child:
     """A child that answers each line with one of JSON, and says one when it is ready."""
 
     def __init__(self, stack: ExitStack, command: Sequence[Word], fds: Sequence[int] = ()) -> None:
@@ -78,18 +78,18 @@ class Talker:
             raise Failure(f"{self.name} has gone") from error
 
     def hear(self) -> Any:
-        line = self.output.readline() if select.select([self], [], [], PATIENCE)[0] else ""
+        line = self.output.readline() if select.select([self], [], [], BACKOFF)[0] else ""
         if not line.endswith("\n"):
             raise Failure(f"no answer from {self.name}")
         return json.loads(line)
 
 
-def hear_all(ends: Sequence[Talker]) -> list[Figures]:
+def hear_all(ends: Sequence[Child]) -> list[Figures]:
     """In any order, since one that fails leaves the others waiting for ever."""
-    answers: dict[Talker, Figures] = {}
+    answers: dict[Child, Figures] = {}
     try:
         while waiting := [end for end in ends if end not in answers]:
-            for end in select.select(waiting, [], [], PATIENCE)[0] or waiting:
+            for end in select.select(waiting, [], [], BACKOFF)[0] or waiting:
                 answers[end] = end.hear()
     except BaseException:
         for end in ends:
@@ -107,11 +107,11 @@ def kernel_threads_cpu() -> int:
 
 
 @dataclass
-class Lane:
+class Link:
     """A transport with its ends running. For round trips, the receiver is the echo."""
 
-    senders: list[Talker] = field(default_factory=list)
-    receivers: list[Talker] = field(default_factory=list)
+    senders: list[Child] = field(default_factory=list)
+    receivers: list[Child] = field(default_factory=list)
 
     def lap(self, count: int, interval: int = 0) -> Figures:
         """Each receiver gets `count` records, or a few more to share them evenly."""

@@ -6,22 +6,22 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-import lanes
-from ends import OUT, Figures, Lane, Talker, run
-from lanes import Load
+import transports
+from ends import OUT, Figures, Link, Child, run
+from transports import Load
 
 CGROUPS = Path("/sys/fs/cgroup")
 
 
 def fill(node: Path, load: Load, records: int, interval: int = 0) -> None:
     with ExitStack() as stack:
-        Lane([Talker(stack, lanes.end("weir", load, f"to={node}"))]).lap(records, interval)
+        Link([Child(stack, transports.end("weir", load, f"to={node}"))]).lap(records, interval)
 
 
 def overhead(settings: list[str], options: list[str], records: int, interval: int) -> Figures:
     load = Load(options=options)
     with ExitStack() as stack:
-        node = lanes.topic(stack, *settings)
+        node = transports.topic(stack, *settings)
         fill(node, load, records, interval)
         weight = json.loads(run(OUT / "weigh", node))
     return {"bytes": weight["bytes"] / weight["records"] - load.size}
@@ -40,7 +40,7 @@ def memory(partitions: int, megabytes: int) -> Figures:
         stack.callback(cgroup.rmdir)
         (cgroup / "cgroup.procs").write_text("0")
         try:
-            node = lanes.topic(stack, "--partitions", str(partitions), "--size", "1G")
+            node = transports.topic(stack, "--partitions", str(partitions), "--size", "1G")
         finally:
             (home / "cgroup.procs").write_text("0")
         fill(node, Load(size=1024), megabytes << 10)

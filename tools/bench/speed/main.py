@@ -12,25 +12,25 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-import lanes
 import peers
 import report
-from contests import CONTESTS, DUELS, Result, Venue
+import transports
 from ends import OUT, Failure, run
 from places import Guest, Place
+from scenarios import SCENARIOS, RATIOS, Result, Setup
 
 RESULTS = OUT / "results.json"
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names: {' '.join(CONTESTS)}")
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names: {' '.join(SCENARIOS)}")
     parser.add_argument("--lines", type=Path, required=True, help="a file of real log lines")
     parser.add_argument("names", nargs="*", help="run only these, and keep the others' results")
     arguments = parser.parse_args()
     for name in arguments.names:
-        if name not in CONTESTS:
-            parser.error(f"no contest {name!r}: choose from {' '.join(CONTESTS)}")
-    if "lines" in (arguments.names or CONTESTS) and not arguments.lines.is_file():
+        if name not in SCENARIOS:
+            parser.error(f"no scenario {name!r}: choose from {' '.join(SCENARIOS)}")
+    if "lines" in (arguments.names or SCENARIOS) and not arguments.lines.is_file():
         parser.error(f"{arguments.lines} is no file: set LINES_FROM")
     return arguments
 
@@ -44,7 +44,7 @@ def describe(module: Place) -> Result:
 def save(results: report.Results) -> None:
     ratios = {
         name: round(results[name]["ratio"], 3)
-        for name, (target, _) in DUELS.items()
+        for name, (target, _) in RATIOS.items()
         if target and name in results
     }
     RESULTS.write_text(json.dumps(results, indent=1) + "\n")
@@ -57,18 +57,18 @@ def main() -> int:
     failed = []
     # So that topics, servers and files are cleared away then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for name in arguments.names or CONTESTS:
+    for name in arguments.names or SCENARIOS:
         began = time.monotonic()
         results.pop(name, None)
-        # A guest of its own, so that no contest inherits another's state.
+        # A guest of its own, so that no scenario inherits another's state.
         with ExitStack() as stack:
             host = Place()
-            module = host if lanes.module_is_loaded() else Guest(stack)
+            module = host if transports.module_is_loaded() else Guest(stack)
             try:
                 # A guest has no network to fetch them over.
                 if "kafka" in name:
                     peers.jars(peers.KAFKA_POM)
-                results[name] = CONTESTS[name](Venue(host, module, str(arguments.lines.resolve())))
+                results[name] = SCENARIOS[name](Setup(host, module, str(arguments.lines.resolve())))
                 if not name.startswith("native") and name != "instructions":
                     results["machine"] = describe(module)
             except (Failure, OSError) as failure:
@@ -77,7 +77,7 @@ def main() -> int:
         print(f"{name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
         save(results)
     report.write_page(results)
-    print(report.duels(results), f"The rest is in {OUT / 'performance.md'}", sep="\n")
+    print(report.ratios_table(results), f"The rest is in {OUT / 'performance.md'}", sep="\n")
     if failed:
         print("Failed:", *failed, file=sys.stderr)
     return bool(failed)

@@ -7,21 +7,21 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 
 from ends import Figures
-from lanes import Load
 from places import Place
+from transports import Load
 
 
 @dataclass
-class Entrant:
+class Subject:
     place: Place
     transport: str
     load: Load = field(default_factory=Load)
     # Seconds of full load before any lap counts. A JVM needs many.
     warm_up: float = 1
-    lane: int = -1
+    link: int = -1
 
     def lap(self, count: int, interval: int = 0) -> Figures:
-        figures: Figures = self.place.ask("lap", self.lane, count, interval)
+        figures: Figures = self.place.ask("lap", self.link, count, interval)
         return figures
 
     def warm(self, seconds: float) -> int:
@@ -35,38 +35,38 @@ class Entrant:
 
 
 @contextmanager
-def running(entrants: list[Entrant]) -> Iterator[None]:
+def running(subjects: list[Subject]) -> Iterator[None]:
     with ExitStack() as stack:
-        for place in {entrant.place for entrant in entrants}:
+        for place in {subject.place for subject in subjects}:
             stack.callback(place.ask, "close")
-        for entrant in entrants:
-            entrant.lane = entrant.place.ask("open", entrant.transport, asdict(entrant.load))
+        for subject in subjects:
+            subject.link = subject.place.ask("open", subject.transport, asdict(subject.load))
         yield
 
 
 def take_turns(
-    entrants: list[Entrant], counts: list[int], rounds: int, interval: int = 0
+    subjects: list[Subject], counts: list[int], rounds: int, interval: int = 0
 ) -> list[list[Figures]]:
-    laps: list[list[Figures]] = [[] for _ in entrants]
-    order = list(range(len(entrants)))
+    laps: list[list[Figures]] = [[] for _ in subjects]
+    order = list(range(len(subjects)))
     for _ in range(rounds):
         for index in order:
-            laps[index].append(entrants[index].lap(counts[index], interval))
+            laps[index].append(subjects[index].lap(counts[index], interval))
         order.reverse()
     return laps
 
 
-def race(entrants: list[Entrant], seconds: float, rounds: int) -> list[list[Figures]]:
-    """Each entrant's laps, flat out."""
-    with running(entrants):
-        return take_turns(entrants, [entrant.warm(seconds) for entrant in entrants], rounds)
+def saturate(subjects: list[Subject], seconds: float, rounds: int) -> list[list[Figures]]:
+    """Each subject's laps, flat out."""
+    with running(subjects):
+        return take_turns(subjects, [subject.warm(seconds) for subject in subjects], rounds)
 
 
-def pace(entrants: list[Entrant], rate: int, seconds: float, rounds: int) -> list[list[Figures]]:
-    """Each entrant's laps, at `rate` records a second."""
-    counts, interval = [int(rate * seconds)] * len(entrants), 10**9 // rate
-    with running(entrants):
-        for entrant in entrants:
-            entrant.warm(seconds / 4)
-        take_turns(entrants, counts, 1, interval)
-        return take_turns(entrants, counts, rounds, interval)
+def pace(subjects: list[Subject], rate: int, seconds: float, rounds: int) -> list[list[Figures]]:
+    """Each subject's laps, at `rate` records a second."""
+    counts, interval = [int(rate * seconds)] * len(subjects), 10**9 // rate
+    with running(subjects):
+        for subject in subjects:
+            subject.warm(seconds / 4)
+        take_turns(subjects, counts, 1, interval)
+        return take_turns(subjects, counts, rounds, interval)

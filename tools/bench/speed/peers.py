@@ -10,8 +10,8 @@ import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
-from ends import OUT, TOP, Lane, Talker, Word, process, run, wait_until
-from lanes import Load, connect, datagram_socket, end, in_memory, on_disk
+from ends import OUT, TOP, Link, Child, Word, process, run, wait_until
+from transports import Load, connect, datagram_socket, end, in_memory, on_disk
 
 ENDS = TOP / "tools" / "bench" / "ends"
 KAFKA_POM = TOP / "selftests" / "kafka" / "pom.xml"
@@ -34,7 +34,7 @@ def jars(pom: Path) -> str:
     return f"{place}/*"
 
 
-def aeron(stack: ExitStack, load: Load) -> Lane:
+def aeron(stack: ExitStack, load: Load) -> Link:
     classes, place = OUT / "aeron", in_memory(stack) / "aeron"
     run("javac", "-Xlint:all", "-Werror", "-cp", jars(AERON_POM), "-d", classes,
         ENDS / "aeron" / "End.java")
@@ -61,7 +61,7 @@ def remove_shared_memory(prefix: str) -> None:
         path.unlink()
 
 
-def iceoryx2(stack: ExitStack, load: Load) -> Lane:
+def iceoryx2(stack: ExitStack, load: Load) -> Link:
     # Built from a copy, so that no lock file appears in the source.
     source = cache() / "bench-iceoryx2"
     shutil.copytree(ENDS / "iceoryx2", source, dirs_exist_ok=True)
@@ -73,11 +73,11 @@ def iceoryx2(stack: ExitStack, load: Load) -> Lane:
     return connect(stack, load, command, in_memory(stack))
 
 
-def log_sender(stack: ExitStack, load: Load, path: Path, *options: str) -> Talker:
+def log_sender(stack: ExitStack, load: Load, path: Path, *options: str) -> Child:
     client = datagram_socket(stack, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
     client.connect(str(path))
     command = end("descriptor", load, f"to={client.fileno()}", *options)
-    return Talker(stack, command, [client.fileno()])
+    return Child(stack, command, [client.fileno()])
 
 
 def with_long_queues(script: str, *arguments: Word) -> list[Word]:
@@ -86,7 +86,7 @@ def with_long_queues(script: str, *arguments: Word) -> list[Word]:
     return ["unshare", "--mount", "--net", "sh", "-ec", f"{setup}\n{script}", "sh", *arguments]
 
 
-def journald(stack: ExitStack, load: Load) -> Lane:
+def journald(stack: ExitStack, load: Load) -> Link:
     logs, runtime = on_disk(stack), in_memory(stack)
     (logs / "journal").mkdir()
     (runtime / "systemd" / "journald.conf.d").mkdir(parents=True)
@@ -106,12 +106,12 @@ def journald(stack: ExitStack, load: Load) -> Lane:
     server = stack.enter_context(process(with_long_queues(script, logs, runtime)))
     wait_until(lambda: any(logs.glob("journal/*/system.journal")), server, "journald")
     (directory,) = logs.glob("journal/*")
-    receiver = Talker(stack, end("journal", load, f"from={directory}"))
+    receiver = Child(stack, end("journal", load, f"from={directory}"))
     address = runtime / "systemd" / "journal" / "socket"
-    return Lane([log_sender(stack, load, address, "prefix=MESSAGE=", "newline=1")], [receiver])
+    return Link([log_sender(stack, load, address, "prefix=MESSAGE=", "newline=1")], [receiver])
 
 
-def rsyslog(stack: ExitStack, load: Load) -> Lane:
+def rsyslog(stack: ExitStack, load: Load) -> Link:
     place = on_disk(stack)
     (place / "log").touch()
     (place / "conf").write_text(f"""
@@ -130,11 +130,11 @@ def rsyslog(stack: ExitStack, load: Load) -> Lane:
     server = stack.enter_context(process(with_long_queues(script, place)))
     wait_until((place / "socket").exists, server, "rsyslogd")
     fd = stack.enter_context((place / "log").open("rb")).fileno()
-    receiver = Talker(stack, end("descriptor", load, f"from={fd}", "newline=1"), [fd])
-    return Lane([log_sender(stack, load, place / "socket", "prefix=<14>bench: ")], [receiver])
+    receiver = Child(stack, end("descriptor", load, f"from={fd}", "newline=1"), [fd])
+    return Link([log_sender(stack, load, place / "socket", "prefix=<14>bench: ")], [receiver])
 
 
-def redis(stack: ExitStack, load: Load) -> Lane:
+def redis(stack: ExitStack, load: Load) -> Link:
     place = on_disk(stack)
     settings: list[Word] = [
         "--port", "0", "--unixsocket", place / "socket", "--dir", place, "--save", "",
@@ -156,7 +156,7 @@ def is_listening(port: int) -> bool:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
-def kafka(stack: ExitStack, load: Load) -> Lane:
+def kafka(stack: ExitStack, load: Load) -> Link:
     place = on_disk(stack)
     port, controller_port = free_ports()
     # Like weir's disk topic, it keeps little. Unlike it, it never syncs, as Kafka advises.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Where lanes run: here, or in a guest. Run as a program, this is the guest's side."""
+"""Where links run: here, or in a guest. Run as a program, this is the guest's side."""
 
 import json
 import os
@@ -10,51 +10,52 @@ from contextlib import ExitStack
 from typing import Any
 
 import footprint
-import lanes
 import peers
-from ends import TOP, Failure, Figures, Lane, Talker, Word
-from lanes import Load
+import transports
+from ends import TOP, Failure, Figures, Link, Child, Word
+from transports import Load
 
-TRANSPORTS: dict[str, Callable[[ExitStack, Load], Lane]] = {
+TRANSPORTS: dict[str, Callable[[ExitStack, Load], Link]] = {
     opener.__name__: opener
     for opener in (
-        lanes.library, lanes.direct, lanes.staged, lanes.appended, lanes.write, lanes.limit,
-        lanes.pipe, lanes.unix, lanes.file, lanes.tmpfs, peers.aeron, peers.iceoryx2,
-        peers.journald, peers.rsyslog, peers.redis, peers.kafka,
+        transports.library, transports.direct, transports.staged, transports.appended,
+        transports.write, transports.limit, transports.pipe, transports.unix, transports.file,
+        transports.tmpfs, peers.aeron, peers.iceoryx2, peers.journald, peers.rsyslog, peers.redis,
+        peers.kafka,
     )
 }
 
 
 class Bench:
-    """The lanes that are open on this kernel. Each public method is a request."""
+    """The links that are open on this kernel. Each public method is a request."""
 
     def __init__(self) -> None:
         self._stack = ExitStack()
-        self._lanes: list[Lane] = []
+        self._links: list[Link] = []
 
     def describe(self) -> dict[str, Any]:
         emulated = "WEIR_KO" in os.environ and os.environ["WEIR_ACCEL"] != "kvm"
         return {
             "label": "emulated" if emulated else "native",
-            "module": lanes.module_is_loaded(),
+            "module": transports.module_is_loaded(),
             "kernel": ".".join(platform.release().split(".")[:2]),
         }
 
     def open(self, transport: str, load: dict[str, Any]) -> int:
-        self._lanes.append(TRANSPORTS[transport](self._stack, Load(**load)))
-        return len(self._lanes) - 1
+        self._links.append(TRANSPORTS[transport](self._stack, Load(**load)))
+        return len(self._links) - 1
 
-    def lap(self, lane: int, count: int, interval: int) -> Figures:
-        figures = self._lanes[lane].lap(count, interval)
+    def lap(self, link: int, count: int, interval: int) -> Figures:
+        figures = self._links[link].lap(count, interval)
         # So that the next lap does not pay for this one's dirty pages.
         os.sync()
         return figures
 
-    def work(self, lane: int, count: int, laps: int) -> Figures:
-        return self._lanes[lane].work(count, laps)
+    def work(self, link: int, count: int, laps: int) -> Figures:
+        return self._links[link].work(count, laps)
 
     def close(self) -> None:
-        self._lanes.clear()
+        self._links.clear()
         self._stack.close()
 
     overhead = staticmethod(footprint.overhead)
@@ -79,10 +80,10 @@ class Guest(Place):
             "--no-build", "--timeout", "0", "--memory", "4G", "--disk-size", "16G", "--",
             sys.executable, "-B", __file__,
         ]
-        self.agent: Talker | None = None
+        self.agent: Child | None = None
 
     def ask(self, request: str, *arguments: Any) -> Any:
-        self.agent = self.agent or Talker(self.stack, self.command)
+        self.agent = self.agent or Child(self.stack, self.command)
         self.agent.tell(json.dumps([request, *arguments]))
         answer = self.agent.hear()
         if "failure" in answer:

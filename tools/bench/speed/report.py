@@ -7,8 +7,8 @@ from functools import partial
 from statistics import quantiles
 from typing import Any
 
-from contests import DUELS, PERCENTILES, Result
 from ends import OUT, TOP
+from scenarios import RATIOS, PERCENTILES, Result
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 
@@ -69,7 +69,7 @@ def machine(results: Results) -> str:
     )
 
 
-def duel_cells(result: Result) -> list[Any]:
+def ratio_cells(result: Result) -> list[Any]:
     ratios = result["ratios"]
     low, _, high = quantiles(ratios, method="inclusive")
     spread = f"{number(low)}–{number(high)} ({number(ratios[0])}–{number(ratios[-1])})"
@@ -77,26 +77,26 @@ def duel_cells(result: Result) -> list[Any]:
     return [ratio, spread, result["weir"], result["peer"], result["label"]]
 
 
-DUEL_HEADING = ["Ratio", "Middle half (all rounds)", "weir, a second", "Peer", "Kind"]
+RATIO_HEADING = ["Ratio", "Middle half (all rounds)", "weir, a second", "Peer", "Kind"]
 
 
-def duels(results: Results) -> str:
+def ratios_table(results: Results) -> str:
     def target(name: str) -> str:
-        wanted = DUELS[name][0]
+        wanted = RATIOS[name][0]
         if wanted is None:
             return ""
         return number(wanted) + ("" if results[name]["ratio"] >= wanted else ", **missed**")
 
-    rows = ([name, target(name), *duel_cells(results[name])] for name in DUELS if name in results)
-    return table(["Name", "Target", *DUEL_HEADING], rows)
+    rows = ([name, target(name), *ratio_cells(results[name])] for name in RATIOS if name in results)
+    return table(["Name", "Target", *RATIO_HEADING], rows)
 
 
 def lines(results: Results) -> str:
     found = results["lines"]
-    rates = {who: [duel[who] for duel in found.values()] for who in ("weir", "peer")}
+    rates = {who: [pair[who] for pair in found.values()] for who in ("weir", "peer")}
     title = f"Log lines a second ({results['machine']['label']})"
-    rows = ([name, *duel_cells(duel)] for name, duel in found.items())
-    return table(["Name", *DUEL_HEADING], rows) + plot("lines", title, list(found), rates, True)
+    rows = ([name, *ratio_cells(pair)] for name, pair in found.items())
+    return table(["Name", *RATIO_HEADING], rows) + plot("lines", title, list(found), rates, True)
 
 
 def sweep(name: str, what: str, show: Callable[[int], str], results: Results) -> str:
@@ -155,7 +155,7 @@ def memory(results: Results) -> str:
 
 PARTS: dict[str, Callable[[Results], str]] = {
     "machine": machine,
-    "ratios": duels,
+    "ratios": ratios_table,
     "native-sizes": partial(sweep, "native-sizes", "Size", size),
     "sizes": partial(sweep, "sizes", "Size", size),
     "lines": lines,

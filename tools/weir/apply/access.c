@@ -87,7 +87,7 @@ int access_remember(const struct weir_settings *settings, uint64_t id, const cha
 	return error;
 }
 
-/* Whether the section is news for @topic. *@copy is what it was before, or NULL. */
+/* Whether the section's access differs from the saved copy, which is left in *@copy, or NULL. */
 static bool has_changed(const struct weir_settings *settings, const struct topic *topic,
 			const char *store, json_t **copy)
 {
@@ -163,7 +163,10 @@ bool access_limit(struct draft *wanted, const struct topic *topic, const char *s
 		const char *was = json_string_value(
 			json_object_get(json_object_get(copy, "allow"), subject(grant).text));
 
-		/* To take a denial out of the file is to name it. */
+		/*
+		 * Keep a denial, unless the saved copy shows that it was just removed from the
+		 * file.
+		 */
 		if (remnant && !access_in(wanted->grants, settings->grant_count, grant) &&
 		    (!was || strcmp(was, access_name(grant->access)) != 0))
 			fits &= add_grant(wanted, *grant, remnant);

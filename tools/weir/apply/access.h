@@ -10,7 +10,7 @@
  * on @topic. @store is the store's directory. False if they come to too many grants.
  */
 bool access_limit(struct draft *wanted, const struct topic *topic, const char *store);
-/* Add the names of the denials of @topic that are to go. False as above. */
+/* Add an "unset" entry for each denial of @topic that is to go. False as above. */
 bool access_name_removals(struct draft *wanted, const struct topic *topic);
 /* Note that the file's @settings have been applied to the topic with @id. 0 or an errno. */
 int access_remember(const struct weir_settings *settings, uint64_t id, const char *store);

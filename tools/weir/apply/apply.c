@@ -28,7 +28,10 @@ struct apply {
 	bool failed;
 };
 
-/* A section with a mistake may have been meant for any topic, such as a group that holds it. */
+/*
+ * After any mistake, existing topics are left alone: the faulty section may have been meant to
+ * affect one, for example as a group that holds it.
+ */
 static bool may_touch_existing(const struct apply *apply)
 {
 	return !json_array_size(apply->conf.mistakes);
@@ -112,7 +115,10 @@ static const char *admin_trouble(const struct apply *apply, int error)
 	return error ? weir_admin_error(apply->admin) : NULL;
 }
 
-/* The file's access has been applied to the topic, and so is no news to the next run. */
+/*
+ * Save a copy of the access that was applied, so that the next run can tell whether the file
+ * changed.
+ */
 static void remember_access(struct apply *apply, const struct conf_topic *topic)
 {
 	const struct section *section = &topic->section;
@@ -140,7 +146,7 @@ static void create_topic(struct apply *apply, const struct conf_topic *topic)
 	int error;
 
 	if (apply->dry_run) {
-		/* It may only be one that the caller cannot read. */
+		/* The topic may exist after all, hidden because the caller cannot read it. */
 		error = weir_admin_topics(apply->admin, name, keep_topic, &hidden);
 		error = error == -EACCES ? error : 0;
 	} else {
@@ -286,7 +292,7 @@ static void report_kept(struct apply *apply, const struct conf_topic *topic,
 static void update_topic(struct apply *apply, const struct conf_topic *topic,
 			 const struct topic *existing)
 {
-	/* The other lists stay the section's own. */
+	/* Only the ACL is changed in this copy. Its other lists still point into @topic. */
 	struct conf_topic allowed = *topic;
 
 	allowed.draft.settings.grants = allowed.draft.grants;
@@ -316,7 +322,10 @@ static void apply_topic(struct apply *apply, const struct conf_topic *topic)
 		warn_of_stray_file(&existing->topic);
 }
 
-/* In any partition: to start a new one at its end would skip records of a group at work. */
+/*
+ * Whether the group has members, or an offset in any partition. Applying Start=latest to a new
+ * partition of a running group would skip records.
+ */
 static bool has_begun(const struct surveyed_topic *topic, const char *name, uint32_t uid)
 {
 	struct group_sum sum = { 0 };
@@ -424,7 +433,7 @@ static void reconcile(struct apply *apply)
 	if (may_touch_existing(apply))
 		mention_unlisted(apply);
 	else
-		note("until the mistakes are mended, topics that exist are left as they are");
+		note("until the mistakes are fixed, topics that exist are left as they are");
 }
 
 static json_t *group_json(const struct conf_group *group)

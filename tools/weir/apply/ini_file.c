@@ -91,7 +91,7 @@ static void read_line(struct reading *reading, char *line)
 			"a line ends in CR alone; save the file with LF or CRLF line ends");
 		return;
 	}
-	/* Files that were joined with cat(1) have one in the middle. */
+	/* Files that were joined with cat(1) can have a byte order mark on any line. */
 	line = trim(line + (strncmp(line, BOM, strlen(BOM)) ? 0 : strlen(BOM)));
 	if (!*line)
 		return;

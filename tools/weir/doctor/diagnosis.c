@@ -2,7 +2,7 @@
 /* One finding of weir doctor, as lines or as JSON. */
 #include "doctor.h"
 
-static const char *const gravity_names[] = { "ok", "note", "warning", "error" };
+static const char *const level_names[] = { "ok", "note", "warning", "error" };
 
 static void print_line(const char *label, const char *colour, const char *text)
 {
@@ -24,21 +24,21 @@ static json_t *sentence_json(const char *text)
 	return value;
 }
 
-void diagnose(struct doctor *doctor, enum gravity gravity, const char *check, char *text,
-	      char *mend)
+void diagnose(struct doctor *doctor, enum level level, const char *check, char *text, char *fix)
 {
 	static const char *const colours[] = { "32", "36", "33", "1;31" };
 
-	doctor->counts[gravity]++;
+	doctor->counts[level]++;
 	if (doctor->findings) {
+		/* The key "mend" is part of the published output, and holds the fix. */
 		json_push(doctor->findings,
-			  json_pack("{sssssoso}", "level", gravity_names[gravity], "check", check,
-				    "message", sentence_json(text), "mend", sentence_json(mend)));
+			  json_pack("{sssssoso}", "level", level_names[level], "check", check,
+				    "message", sentence_json(text), "mend", sentence_json(fix)));
 	} else {
-		print_line(gravity_names[gravity], colours[gravity], text);
-		if (mend)
-			print_line("  mend:", "2", mend);
+		print_line(level_names[level], colours[level], text);
+		if (fix)
+			print_line("  fix:", "2", fix);
 	}
 	free(text);
-	free(mend);
+	free(fix);
 }

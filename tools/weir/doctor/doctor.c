@@ -4,8 +4,8 @@
 
 static void conclude(const struct doctor *doctor)
 {
-	unsigned int errors = doctor->counts[GRAVITY_ERROR];
-	unsigned int warnings = doctor->counts[GRAVITY_WARNING];
+	unsigned int errors = doctor->counts[LEVEL_ERROR];
+	unsigned int warnings = doctor->counts[LEVEL_WARNING];
 
 	if (doctor->findings)
 		print_json(json_pack("{sbsisiso}", "healthy", !errors, "errors", errors, "warnings",
@@ -46,12 +46,12 @@ static int run_doctor(int argc, char **argv)
 		examine_store(&doctor);
 	examine_nodes(&doctor);
 	conclude(&doctor);
-	return doctor.counts[GRAVITY_ERROR] ? EXIT_FAILURE : EXIT_SUCCESS;
+	return doctor.counts[LEVEL_ERROR] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command doctor_command = {
 	.name = "doctor",
-	.summary = "Find what is wrong with the module and the store, and say how to mend it",
+	.summary = "Find what is wrong with the module and the store, and say how to fix it",
 	.help = "It changes nothing. The exit status is 1 after an error, and 0 after warnings alone.\n\n"
 		"  --root DIRECTORY   look at that tree's /sys, /proc, /dev, /lib/modules and\n"
 		"                     /var/lib/dkms, and not at the store\n"

@@ -6,16 +6,16 @@
 #include "../status.h"
 
 #define RESTART "'sudo weir stop' and 'sudo weir start'"
-#define ACCEPT_LOSS_CURE                               \
-	"mend the disk, then run " RESTART ". If the " \
+#define ACCEPT_LOSS_FIX                               \
+	"fix the disk, then run " RESTART ". If the " \
 	"fault lasts, 'sudo weir start --accept-loss' gives up what cannot be read"
 
-enum gravity {
-	GRAVITY_OK,
-	GRAVITY_NOTE,
-	GRAVITY_WARNING,
-	GRAVITY_ERROR,
-	GRAVITIES
+enum level {
+	LEVEL_OK,
+	LEVEL_NOTE,
+	LEVEL_WARNING,
+	LEVEL_ERROR,
+	LEVELS
 };
 
 struct doctor {
@@ -23,12 +23,11 @@ struct doctor {
 	const char *root;
 	/* NULL unless they are wanted as JSON. */
 	json_t *findings;
-	unsigned int counts[GRAVITIES];
+	unsigned int counts[LEVELS];
 };
 
-/* diagnosis.c. Takes over @text and @mend. Only what is in order may have a NULL @mend. */
-void diagnose(struct doctor *doctor, enum gravity gravity, const char *check, char *text,
-	      char *mend);
+/* diagnosis.c. Takes over @text and @fix. Only what is in order may have a NULL @fix. */
+void diagnose(struct doctor *doctor, enum level level, const char *check, char *text, char *fix);
 
 /* module.c. Returns whether the module is loaded. */
 bool examine_module(struct doctor *doctor);

@@ -17,8 +17,8 @@ struct kernel {
 	const char *release;
 	/* "the running kernel 6.1.0", or the like. */
 	char *title;
-	/* Of whatever would keep the module from loading in it. */
-	enum gravity gravity;
+	/* The level of a finding that keeps the module from loading in this kernel. */
+	enum level level;
 	/* The module's file, or NULL. */
 	char *path;
 };
@@ -119,23 +119,23 @@ static void explain_dkms(const struct kernel *kernel, const char *version)
 	char *cause = failed_build(kernel, version);
 
 	if (built)
-		diagnose(doctor, kernel->gravity, "not-installed",
+		diagnose(doctor, kernel->level, "not-installed",
 			 format_text("DKMS built the module for %s, but has not installed it",
 				     kernel->title),
 			 format_text("run %s", install));
 	else if (!tree_has(doctor, MODULES "/%s/build", release))
-		diagnose(doctor, kernel->gravity, "no-headers",
+		diagnose(doctor, kernel->level, "no-headers",
 			 format_text("DKMS cannot build the module for %s: its headers are missing",
 				     kernel->title),
 			 format_text("install linux-headers-%s, then run %s", release, install));
 	else if (cause)
-		diagnose(doctor, kernel->gravity, "build-failed",
+		diagnose(doctor, kernel->level, "build-failed",
 			 format_text("the module did not build for %s: %s", kernel->title, cause),
 			 format_text("read " DKMS "/%s/build/make.log; %s, then run %s; %s",
-				     version, "mend that or upgrade weir", install,
+				     version, "fix that or upgrade weir", install,
 				     "until then, boot a kernel that has the module"));
 	else
-		diagnose(doctor, kernel->gravity, "not-built",
+		diagnose(doctor, kernel->level, "not-built",
 			 format_text("DKMS has not built the module for %s", kernel->title),
 			 format_text("run %s", install));
 	free(cause);
@@ -153,13 +153,13 @@ static void explain_absence(const struct kernel *kernel)
 	if (!unindexed)
 		unindexed = tree_find(doctor, MODULES "/%s/updates/dkms/weir.ko*", release);
 	if (unindexed)
-		diagnose(doctor, kernel->gravity, "not-indexed",
+		diagnose(doctor, kernel->level, "not-indexed",
 			 format_text("modprobe does not know of %s", unindexed),
 			 format_text("run 'sudo depmod %s'", release));
 	else if (version)
 		explain_dkms(kernel, version);
 	else
-		diagnose(doctor, kernel->gravity, "not-installed",
+		diagnose(doctor, kernel->level, "not-installed",
 			 format_text("the module is not installed for %s", kernel->title),
 			 format_text("install weir-dkms, or in weir's source run %s%s/build'",
 				     "'sudo make install KDIR=" MODULES "/", release));
@@ -175,12 +175,12 @@ static bool is_signed_well(const struct kernel *kernel, bool is_proven)
 	bool good = !signer;
 
 	if (signer && !*signer)
-		diagnose(doctor, kernel->gravity, "unsigned",
+		diagnose(doctor, kernel->level, "unsigned",
 			 format_text("%s is not signed, so %s refuses it", kernel->path, rule),
 			 format_text("sign it with a key of your own, as DKMS does, and enrol %s",
 				     "that with 'sudo mokutil --import KEY' and a reboot"));
 	else if (signer && !is_proven && !holds(tree_read(doctor, "/proc/keys"), signer))
-		diagnose(doctor, kernel->gravity, "unknown-key",
+		diagnose(doctor, kernel->level, "unknown-key",
 			 format_text("%s is signed by '%s', which is not among the %s, so %s %s",
 				     kernel->path, signer, "keys that /proc/keys shows", rule,
 				     "would refuse it"),
@@ -213,11 +213,11 @@ static bool can_load(struct kernel *kernel, bool is_proven)
 	}
 	vermagic = tree_modinfo(doctor, kernel->path, "vermagic");
 	if (!vermagic || !*vermagic)
-		diagnose(doctor, kernel->gravity, "unreadable",
+		diagnose(doctor, kernel->level, "unreadable",
 			 format_text("modinfo cannot read %s", kernel->path),
 			 format_text("install kmod if it is missing, or else weir's module again"));
 	else if (!is_built_for(kernel, vermagic))
-		diagnose(doctor, kernel->gravity, "wrong-kernel",
+		diagnose(doctor, kernel->level, "wrong-kernel",
 			 format_text("%s was built for %s, so %s refuses it", kernel->path,
 				     vermagic, kernel->title),
 			 format_text("remove it, and build the module again with linux-headers-%s",
@@ -231,25 +231,25 @@ static bool can_load(struct kernel *kernel, bool is_proven)
 static void explain_unloaded(struct doctor *doctor)
 {
 	if (holds(tree_read(doctor, "/proc/sys/kernel/modules_disabled"), "1"))
-		diagnose(doctor, GRAVITY_ERROR, "modules-disabled",
+		diagnose(doctor, LEVEL_ERROR, "modules-disabled",
 			 format_text(
 				 "the module is not loaded, and kernel.modules_disabled is set"),
 			 format_text("list weir in /etc/modules-load.d, and reboot"));
 	else
-		diagnose(doctor, GRAVITY_ERROR, "not-loaded",
+		diagnose(doctor, LEVEL_ERROR, "not-loaded",
 			 format_text("the module is installed, but not loaded"),
 			 format_text(
 				 "run 'sudo modprobe weir'; if that fails, 'sudo dmesg' says why"));
 }
 
 static void compare_with_tool(struct doctor *doctor, const char *what, const char *version,
-			      const char *mend)
+			      const char *fix)
 {
 	if (version && *version && strcmp(version, WEIR_VERSION) != 0)
-		diagnose(doctor, GRAVITY_WARNING, "version",
+		diagnose(doctor, LEVEL_WARNING, "version",
 			 format_text("%s is version %s, and this tool is " WEIR_VERSION, what,
 				     version),
-			 format_text("%s", mend));
+			 format_text("%s", fix));
 }
 
 static void compare_versions(const struct kernel *kernel, bool loaded)
@@ -261,16 +261,16 @@ static void compare_versions(const struct kernel *kernel, bool loaded)
 	char *stored_build = stored ? tree_modinfo(doctor, kernel->path, "srcversion") : NULL;
 
 	if (loaded && stored && strcmp(stored, running) != 0)
-		diagnose(doctor, GRAVITY_WARNING, "stale-module",
+		diagnose(doctor, LEVEL_WARNING, "stale-module",
 			 format_text("the loaded module is version %s, and %s is %s", running,
 				     kernel->path, stored),
 			 format_text("reboot, or " RELOAD));
 	else if (loaded && stored_build && strcmp(stored_build, running_build) != 0)
-		diagnose(doctor, GRAVITY_WARNING, "stale-module",
+		diagnose(doctor, LEVEL_WARNING, "stale-module",
 			 format_text("the loaded module is another build than %s", kernel->path),
 			 format_text("reboot, or " RELOAD));
 	else if (loaded)
-		diagnose(doctor, GRAVITY_OK, "module",
+		diagnose(doctor, LEVEL_OK, "module",
 			 format_text("the module, version %s, is loaded in %s", running,
 				     kernel->release),
 			 NULL);
@@ -287,7 +287,7 @@ static void examine_newer_kernels(struct doctor *doctor, const char *running, bo
 	char **releases = tree_list(doctor, MODULES);
 
 	for (char **release = releases; *release; release++) {
-		struct kernel kernel = { doctor, *release, .gravity = GRAVITY_WARNING };
+		struct kernel kernel = { doctor, *release, .level = LEVEL_WARNING };
 
 		/* Headers alone, or what a removed kernel left, cannot be booted. */
 		if (strverscmp(*release, running) <= 0 ||
@@ -295,7 +295,7 @@ static void examine_newer_kernels(struct doctor *doctor, const char *running, bo
 			continue;
 		kernel.title = format_text("the newer kernel %s", *release);
 		if (can_load(&kernel, loaded))
-			diagnose(doctor, GRAVITY_OK, "newer-kernel",
+			diagnose(doctor, LEVEL_OK, "newer-kernel",
 				 format_text("%s has the module", kernel.title), NULL);
 		free(kernel.title);
 		free(kernel.path);
@@ -322,8 +322,8 @@ bool examine_module(struct doctor *doctor)
 		.doctor = doctor,
 		.release = release,
 		.title = format_text("the running kernel %s", release),
-		/* It works for now, and will be missed after a reboot. */
-		.gravity = loaded ? GRAVITY_WARNING : GRAVITY_ERROR,
+		/* If the module is loaded, a fault matters only after a reboot. */
+		.level = loaded ? LEVEL_WARNING : LEVEL_ERROR,
 	};
 
 	if (can_load(&kernel, loaded) && !loaded)
@@ -336,7 +336,7 @@ bool examine_module(struct doctor *doctor)
 	return loaded;
 }
 
-/* This tool has its own copy. The shared one is what other programs get. */
+/* Check the shared library that other programs load. This tool is linked statically. */
 void examine_library(struct doctor *doctor)
 {
 	void *library = dlopen(SHARED_LIBRARY, RTLD_LAZY | RTLD_LOCAL);

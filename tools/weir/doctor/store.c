@@ -25,7 +25,7 @@ void examine_nodes(struct doctor *doctor)
 	struct stat status;
 
 	if (!lstat(directory, &status) && !S_ISDIR(status.st_mode))
-		diagnose(doctor, GRAVITY_ERROR, "stray-file",
+		diagnose(doctor, LEVEL_ERROR, "stray-file",
 			 format_text(NODE_DIRECTORY
 				     " is a stray file, so no topic can have a node"),
 			 format_text("move it away, then run " RESTART));
@@ -33,7 +33,7 @@ void examine_nodes(struct doctor *doctor)
 		char *path = format_text("%s/%s", directory, *name);
 
 		if (!lstat(path, &status) && !S_ISCHR(status.st_mode))
-			diagnose(doctor, GRAVITY_ERROR, "stray-file",
+			diagnose(doctor, LEVEL_ERROR, "stray-file",
 				 format_text(NODE_DIRECTORY "/%s is a stray file of %jd bytes, %s",
 					     *name, (intmax_t)status.st_size,
 					     "written while no topic's node was there"),
@@ -49,12 +49,12 @@ void examine_nodes(struct doctor *doctor)
 static void examine_versions(struct doctor *doctor, const struct weir_store_status *store)
 {
 	if (store->abi_version < WEIR_ABI_VERSION)
-		diagnose(doctor, GRAVITY_WARNING, "abi",
+		diagnose(doctor, LEVEL_WARNING, "abi",
 			 format_text("the loaded module has ABI %u, and will refuse what needs %u",
 				     store->abi_version, WEIR_ABI_VERSION),
 			 format_text("install all of weir from one release, and reboot"));
 	if (store->format_version != WEIR_FORMAT_VERSION)
-		diagnose(doctor, GRAVITY_WARNING, "format",
+		diagnose(doctor, LEVEL_WARNING, "format",
 			 format_text("the loaded module writes format %u, and this tool reads %u",
 				     store->format_version, WEIR_FORMAT_VERSION),
 			 format_text("install all of weir from one release before you %s",
@@ -64,11 +64,11 @@ static void examine_versions(struct doctor *doctor, const struct weir_store_stat
 static void explain_detached(struct doctor *doctor, const char *path)
 {
 	if (access(path, F_OK) && errno == ENOENT)
-		diagnose(doctor, GRAVITY_WARNING, "no-store",
+		diagnose(doctor, LEVEL_WARNING, "no-store",
 			 format_text("there is no store yet in %s", path),
 			 format_text("'sudo weir start' makes one; mount its file system first"));
 	else
-		diagnose(doctor, GRAVITY_ERROR, "detached",
+		diagnose(doctor, LEVEL_ERROR, "detached",
 			 format_text("the store in %s is not attached", path),
 			 format_text("run 'sudo weir start', which says why if it cannot"));
 }
@@ -78,7 +78,7 @@ static void examine_type(struct doctor *doctor, const char *path, const struct s
 	const char *trouble = "a file system that weir is not tested on";
 
 	if (disk->f_flags & ST_RDONLY)
-		diagnose(doctor, GRAVITY_ERROR, "read-only",
+		diagnose(doctor, LEVEL_ERROR, "read-only",
 			 format_text("the file system of %s is read-only", path),
 			 format_text("see 'sudo dmesg'; run 'sudo weir stop', %s",
 				     "check and mount it again, then 'sudo weir start'"));
@@ -88,7 +88,7 @@ static void examine_type(struct doctor *doctor, const char *path, const struct s
 		trouble = "tmpfs, where nothing outlives a reboot";
 	else if ((uint32_t)disk->f_type == BTRFS_SUPER_MAGIC)
 		trouble = "btrfs, which takes no direct topics and is not tested with power cuts";
-	diagnose(doctor, GRAVITY_WARNING, "file-system",
+	diagnose(doctor, LEVEL_WARNING, "file-system",
 		 format_text("the store in %s is on %s", path, trouble),
 		 format_text("run 'sudo weir stop', move it to ext4 or XFS, then %s",
 			     "'sudo weir start DIRECTORY'"));
@@ -109,12 +109,12 @@ static void examine_budgets(struct doctor *doctor, const struct survey *survey, 
 			to_come += budget - MIN(budget, topic->status.bytes);
 	}
 	if (to_come > free_bytes)
-		diagnose(doctor, GRAVITY_WARNING, "budgets",
+		diagnose(doctor, LEVEL_WARNING, "budgets",
 			 format_text("topics on disk may grow by %s, and only %s is free",
 				     size_words(to_come).text, size_words(free_bytes).text),
 			 format_text("make room, or shrink some with 'weir alter TOPIC --size'"));
 	if (!sysinfo(&machine) && in_memory > (uint64_t)machine.totalram * machine.mem_unit)
-		diagnose(doctor, GRAVITY_WARNING, "budgets",
+		diagnose(doctor, LEVEL_WARNING, "budgets",
 			 format_text("topics in memory may grow to %s, more than this machine has",
 				     size_words(in_memory).text),
 			 format_text("shrink some with 'weir alter TOPIC --size'"));
@@ -128,7 +128,7 @@ static void examine_disk(struct doctor *doctor, const struct survey *survey)
 	bool full;
 
 	if (statfs(path, &disk)) {
-		diagnose(doctor, GRAVITY_NOTE, "unseen",
+		diagnose(doctor, LEVEL_NOTE, "unseen",
 			 format_text("cannot look at the disk of %s: %s", path, strerror(errno)),
 			 format_text("run this as root, on the host"));
 		return;
@@ -139,7 +139,7 @@ static void examine_disk(struct doctor *doctor, const struct survey *survey)
 	free_bytes = total ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
 	full = free_bytes < FULL_BYTES || (disk.f_files && !disk.f_ffree);
 	if (full || free_bytes < MIN(total / 10, AMPLE_BYTES))
-		diagnose(doctor, full ? GRAVITY_ERROR : GRAVITY_WARNING,
+		diagnose(doctor, full ? LEVEL_ERROR : LEVEL_WARNING,
 			 full ? "disk-full" : "disk-nearly-full",
 			 format_text("the disk of %s is %sfull: %s of %s and %ju inodes are free",
 				     path, full ? "" : "nearly ", size_words(free_bytes).text,
@@ -164,7 +164,7 @@ static bool is_stopped(struct doctor *doctor, uint32_t pid)
 	return stopped;
 }
 
-/* A ring that may not overwrite says so when it is asked for room. */
+/* A partition that blocks or rejects shows these errors once a producer has found it full. */
 static bool is_held_up(const struct weir_partition_status *partition)
 {
 	return partition->error == EAGAIN || partition->error == ENOBUFS;
@@ -176,7 +176,10 @@ static bool awaits_group(const struct surveyed_topic *surveyed,
 	return holds_by_default(&surveyed->topic) && !partition->holding_group;
 }
 
-/* The refusal is forgotten once no producer asks, so also look for a group in the oldest segment. */
+/*
+ * Whether the partition is full, and a group still needs its oldest segment. The error that
+ * is_held_up() looks for is cleared once no producer is waiting.
+ */
 static bool is_pinned(const struct surveyed_topic *surveyed,
 		      const struct weir_partition_status *partition)
 {
@@ -218,55 +221,55 @@ static void examine_holder(struct doctor *doctor, const struct surveyed_topic *s
 
 	if (awaits_group(surveyed, partition))
 		diagnose(
-			doctor, GRAVITY_WARNING, "held",
+			doctor, LEVEL_WARNING, "held",
 			format_text("%s is full, and has no group yet to take its records", where),
 			format_text(
 				"start one as its owner or root, or declare another user's with %s%s %s",
 				"'weir alter ", topic, "--hold-for USER:GROUP'"));
 	else if (partition->holding_group && has_only_failed_jobs(surveyed, partition))
-		diagnose(doctor, GRAVITY_WARNING, "held",
+		diagnose(doctor, LEVEL_WARNING, "held",
 			 format_text("%s is full of the failed jobs of group '%s'", where,
 				     partition->holding_group),
 			 format_text("retry or discard them with 'weir jobs %s', or %s", topic,
 				     "give it a larger --size"));
 	else if (partition->holding_group)
-		diagnose(doctor, GRAVITY_WARNING, "held",
+		diagnose(doctor, LEVEL_WARNING, "held",
 			 format_text("%s is full, and held by group '%s', which %s reads for",
 				     where, partition->holding_group,
 				     partition->holding_pid ? process : "nobody"),
 			 format_text("run its consumers, or skip ahead with %s%s %s --to latest'",
 				     "'weir reset ", partition->holding_group, topic));
 	else if (partition->holding_pid)
-		diagnose(doctor, GRAVITY_WARNING, "held",
+		diagnose(doctor, LEVEL_WARNING, "held",
 			 format_text("%s is full, and held by the reader %s", where, process),
 			 format_text("get that process to read on, or end it"));
 	else
-		diagnose(doctor, GRAVITY_WARNING, "held", format_text("%s is full", where),
+		diagnose(doctor, LEVEL_WARNING, "held", format_text("%s is full", where),
 			 format_text("give it a larger --size, a shorter --retain, or %s",
 				     "--when-full overwrite"));
 	free(process);
 }
 
-static const char *stall_cure(uint32_t error)
+static const char *stall_fix(uint32_t error)
 {
 	if (error == ENOSPC)
 		return "make room on the disk; it then goes on by itself";
 	if (error == EIO)
-		return "see 'sudo dmesg'; " ACCEPT_LOSS_CURE;
-	return "see 'sudo dmesg', mend the cause, then run " RESTART;
+		return "see 'sudo dmesg'; " ACCEPT_LOSS_FIX;
+	return "see 'sudo dmesg', fix the cause, then run " RESTART;
 }
 
 static void examine_files(struct doctor *doctor, const char *where,
 			  const struct weir_partition_status *partition)
 {
 	if (partition->damaged)
-		diagnose(doctor, GRAVITY_ERROR, "damage",
+		diagnose(doctor, LEVEL_ERROR, "damage",
 			 format_text("readers of %s lost %" PRIu64 " records to damage", where,
 				     partition->damaged),
 			 format_text("see 'sudo dmesg' for disk errors; run 'weir stop', then %s",
 				     "'weir verify' and 'weir salvage' on the store"));
 	if (partition->missing)
-		diagnose(doctor, GRAVITY_ERROR, "missing-files",
+		diagnose(doctor, LEVEL_ERROR, "missing-files",
 			 format_text("the files of %" PRIu64 " records in %s were %s",
 				     partition->missing, where, "removed, renamed or truncated"),
 			 format_text("copy what is left out with 'weir consume' before %s",
@@ -282,27 +285,26 @@ static void examine_partition(struct doctor *doctor, const struct surveyed_topic
 	if (is_held_up(partition) || (!partition->error && is_pinned(surveyed, partition)))
 		examine_holder(doctor, surveyed, where, partition);
 	else if (partition->error)
-		diagnose(doctor, GRAVITY_ERROR, "stalled",
+		diagnose(doctor, LEVEL_ERROR, "stalled",
 			 format_text("%s takes no records: %s", where,
 				     strerror((int)partition->error)),
-			 format_text("%s", stall_cure(partition->error)));
+			 format_text("%s", stall_fix(partition->error)));
 	if (partition->unclaimed)
-		diagnose(doctor, GRAVITY_WARNING, "unclaimed",
+		diagnose(doctor, LEVEL_WARNING, "unclaimed",
 			 format_text("%s has lost %" PRIu64 " records while it had no group", where,
 				     partition->unclaimed),
 			 format_text("start its consumers, or give it a longer --retain"));
 	if (partition->bad_end > partition->bad_start)
-		diagnose(
-			doctor, GRAVITY_ERROR, "failed-flush",
-			format_text("in %s a flush failed for offsets %" PRIu64 " to %" PRIu64,
-				    where, partition->bad_start, partition->bad_end - 1),
-			format_text(
-				"copy them out with 'weir consume' while they are cached; %s",
-				"mend the disk, then 'weir stop', 'weir verify' and 'weir start'"));
+		diagnose(doctor, LEVEL_ERROR, "failed-flush",
+			 format_text("in %s a flush failed for offsets %" PRIu64 " to %" PRIu64,
+				     where, partition->bad_start, partition->bad_end - 1),
+			 format_text(
+				 "copy them out with 'weir consume' while they are cached; %s",
+				 "fix the disk, then 'weir stop', 'weir verify' and 'weir start'"));
 	examine_files(doctor, where, partition);
 	if (partition->claim_pid && is_stopped(doctor, partition->claim_pid)) {
 		process = name_process(partition->claim_pid);
-		diagnose(doctor, GRAVITY_WARNING, "claim",
+		diagnose(doctor, LEVEL_WARNING, "claim",
 			 format_text("%s is stopped, and holds the claim on %s", process, where),
 			 format_text(
 				 "continue it or end it; other writers wait for the stall limit"));
@@ -317,36 +319,35 @@ static void examine_group(struct doctor *doctor, const struct surveyed_topic *su
 	const struct topic *topic = &surveyed->topic;
 	const char *name = sum->places->name;
 	char *who = format_text("group '%s' of %s", name, user_name(sum->places->uid));
-	const char *cure = sum->members ? "add consumers" : "start its consumers";
+	const char *fix = sum->members ? "add consumers" : "start its consumers";
 
 	if (sum->lost)
 		diagnose(
-			doctor, GRAVITY_WARNING, "overrun",
+			doctor, LEVEL_WARNING, "overrun",
 			format_text("%s has lost %" PRIu64
 				    " records of '%s' to overruns, expiry or damage",
 				    who, sum->lost, topic->name),
 			format_text(
 				"%s, give the topic a larger --size or --retain, or let the group %s",
-				cure, "hold it with --hold-for and --when-full block"));
+				fix, "hold it with --hold-for and --when-full block"));
 	if (sum->failed)
-		diagnose(doctor, GRAVITY_WARNING, "failed-jobs",
+		diagnose(doctor, LEVEL_WARNING, "failed-jobs",
 			 format_text("%s has %" PRIu64 " failed job%s in '%s'", who, sum->failed,
 				     sum->failed == 1 ? "" : "s", topic->name),
 			 format_text("'weir jobs %s -g %s' lists them; add --retry or --discard",
 				     topic->name, name));
-	/* What it has yet to read is half the ring: a count alone says nothing. */
+	/* Warn once the unread records take half of the budget. A count alone would say nothing. */
 	if (sum->lag && (double)sum->lag * (double)topic->status.bytes * 2 >=
 				(double)topic->status.records * (double)topic->settings.budget)
-		diagnose(doctor, GRAVITY_WARNING, "lag",
+		diagnose(doctor, LEVEL_WARNING, "lag",
 			 format_text("%s lags by %" PRIu64 " records, half of '%s' or more", who,
 				     sum->lag, topic->name),
-			 format_text("%s; 'weir groups %s' has the details", cure, name));
+			 format_text("%s; 'weir groups %s' has the details", fix, name));
 	else if (sum->lag && !sum->members)
-		diagnose(doctor, GRAVITY_NOTE, "idle-group",
+		diagnose(doctor, LEVEL_NOTE, "idle-group",
 			 format_text("%s has no member, and %" PRIu64 " records wait in '%s'", who,
 				     sum->lag, topic->name),
-			 format_text("%s, or forget it with 'weir groups --delete %s'", cure,
-				     name));
+			 format_text("%s, or forget it with 'weir groups --delete %s'", fix, name));
 	free(who);
 }
 
@@ -364,7 +365,7 @@ static void examine_senders(struct doctor *doctor, const struct surveyed_topic *
 	}
 	if (!worst)
 		return;
-	diagnose(doctor, GRAVITY_WARNING, "drops",
+	diagnose(doctor, LEVEL_WARNING, "drops",
 		 format_text("'%s' has dropped %" PRIu64 " records from %s (%s)%s",
 			     topic->topic.name, worst->status.dropped, worst->name,
 			     worst->status.comm, count > 1 ? ", and fewer from others" : ""),
@@ -378,7 +379,7 @@ static void examine_topic(struct doctor *doctor, const struct surveyed_topic *to
 	struct group_sum sum = { 0 };
 
 	if (topic->topic.status.no_node)
-		diagnose(doctor, GRAVITY_ERROR, "no-node",
+		diagnose(doctor, LEVEL_ERROR, "no-node",
 			 format_text("'%s' has no node in " NODE_DIRECTORY, name),
 			 format_text("run 'sudo weir alter %s --restore-node'", name));
 	for (size_t i = 0; i < topic->partition_count; i++)
@@ -424,7 +425,7 @@ static void name_users(struct doctor *doctor)
 		fprintf(out, " and %zu more", count - USERS_NAMED);
 	fclose(out);
 	if (count)
-		diagnose(doctor, GRAVITY_NOTE, "in-use", format_text("weir is open in %s", list),
+		diagnose(doctor, LEVEL_NOTE, "in-use", format_text("weir is open in %s", list),
 			 format_text(
 				 "nothing, unless you mean to unload the module: stop them first"));
 	free(list);
@@ -435,12 +436,12 @@ static void examine_attached(struct doctor *doctor, const struct survey *survey)
 {
 	const struct weir_store_status *store = &survey->store;
 
-	diagnose(doctor, GRAVITY_OK, "store",
+	diagnose(doctor, LEVEL_OK, "store",
 		 format_text("the store in %s is attached, with %u topic%s", store->path,
 			     store->topics, store->topics == 1 ? "" : "s"),
 		 NULL);
 	if (store->topics > survey->count && geteuid())
-		diagnose(doctor, GRAVITY_NOTE, "unseen",
+		diagnose(doctor, LEVEL_NOTE, "unseen",
 			 format_text("topics that you may not read, and so go unchecked: %zu",
 				     store->topics - survey->count),
 			 format_text("run this as root"));
@@ -456,7 +457,7 @@ void examine_store(struct doctor *doctor)
 	int error = weir_admin_open(&admin);
 
 	if (error) {
-		diagnose(doctor, GRAVITY_ERROR, "unreachable",
+		diagnose(doctor, LEVEL_ERROR, "unreachable",
 			 format_text("the module does not answer over netlink: %s",
 				     weir_strerror(error)),
 			 format_text("run this in the host's network namespace"));
@@ -466,7 +467,7 @@ void examine_store(struct doctor *doctor)
 	if (survey.store.abi_version)
 		examine_versions(doctor, &survey.store);
 	if (error)
-		diagnose(doctor, GRAVITY_ERROR, "unreachable",
+		diagnose(doctor, LEVEL_ERROR, "unreachable",
 			 format_text("cannot list the topics: %s", weir_admin_error(admin)),
 			 format_text("if the module is older than this tool, reload it or reboot"));
 	else if (survey.store.attached)

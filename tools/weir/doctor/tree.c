@@ -12,7 +12,7 @@
 
 #define READ_MAX (1 << 20)
 
-/* The root, then what the caller's last named parameter and those after it spell. */
+/* The path that @format and the calling function's variadic arguments spell, below @root. */
 #define ROOTED(root, format)                           \
 	({                                             \
 		va_list arguments;                     \
@@ -36,7 +36,7 @@ bool tree_has(const struct doctor *doctor, const char *format, ...)
 {
 	char *path = ROOTED(doctor->root, format);
 	struct stat status;
-	/* Another tree's absolute link would lead into ours. */
+	/* Under --root, follow no link: an absolute one would lead out of that tree. */
 	bool found = !(*doctor->root ? lstat : stat)(path, &status);
 
 	free(path);
@@ -98,7 +98,7 @@ char *tree_find(const struct doctor *doctor, const char *format, ...)
 	char *root = must(calloc(2, strlen(doctor->root) + 1)), *pattern, *found = NULL;
 	glob_t matches;
 
-	/* The root is a name, whatever it holds. */
+	/* Escape any glob characters in the root. */
 	for (size_t from = 0, to = 0; doctor->root[from]; from++) {
 		if (strchr("*?[\\", doctor->root[from]))
 			root[to++] = '\\';
@@ -113,7 +113,7 @@ char *tree_find(const struct doctor *doctor, const char *format, ...)
 	return found;
 }
 
-/* It is a program rather than libkmod, so that no other command pays for loading that. */
+/* Run modinfo(8) rather than link libkmod, which every other command would then have to load. */
 static pid_t spawn_modinfo(char *path, const char *field, int output)
 {
 	/* Debian keeps it off an ordinary user's PATH. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The choices here follow kmod/twin.c, kmod/store.c and kmod/catalog.c. */
+/* Loading a store's and its topics' settings, with the same decisions as the module's attach. */
 #include <fcntl.h>
 #include <sys/file.h>
 
@@ -10,9 +10,10 @@ static uint64_t generation_of(const struct blob *file)
 	return weir_le64(((const struct weir_meta_header *)file->bytes)->generation);
 }
 
-static void load_twin(struct twin *twin, int dir, const char *name, enum weir_meta_kind kind)
+static void load_meta_file(struct meta_file *meta, int dir, const char *name,
+			   enum weir_meta_kind kind)
 {
-	int *errors = twin->copy_errors, best;
+	int *errors = meta->copy_errors, best;
 	struct weir_span payloads[2] = {};
 	struct blob files[2] = {};
 
@@ -26,31 +27,31 @@ static void load_twin(struct twin *twin, int dir, const char *name, enum weir_me
 						    &payloads[i]);
 	}
 	best = errors[0] || (!errors[1] && generation_of(&files[1]) > generation_of(&files[0]));
-	twin->error = errors[best];
+	meta->error = errors[best];
 	if (errors[0] == -ENOENT && errors[1] == -EBADMSG)
-		twin->error = -ENOENT;
+		meta->error = -ENOENT;
 	else if (errors[0] && errors[1] == -ENOENT)
-		twin->error = errors[0];
+		meta->error = errors[0];
 	if (errors[!best] == -EPROTONOSUPPORT)
-		twin->error = errors[!best];
+		meta->error = errors[!best];
 	blob_free(&files[!best]);
-	twin->file = files[best];
-	if (!twin->error)
-		twin->payload = payloads[best];
+	meta->file = files[best];
+	if (!meta->error)
+		meta->payload = payloads[best];
 }
 
-static void check_twin(struct findings *findings, const struct twin *twin, const char *name,
-		       struct finding what)
+static void check_meta_file(struct findings *findings, const struct meta_file *meta,
+			    const char *name, struct finding what)
 {
 	char file[WEIR_FILE_NAME_SIZE];
 
 	what.file = file;
 	for (int i = 0; i < 2; i++) {
-		if (!twin->copy_errors[i])
+		if (!meta->copy_errors[i])
 			continue;
 		snprintf(file, sizeof(file), "%s.%d", name, i);
-		found(findings, what, "%s%s", file_trouble(twin->copy_errors[i]),
-		      twin->error ? "" : "; the other copy is whole");
+		found(findings, what, "%s%s", file_trouble(meta->copy_errors[i]),
+		      meta->error ? "" : "; the other copy is whole");
 	}
 }
 
@@ -59,7 +60,7 @@ static void check_twin(struct findings *findings, const struct twin *twin, const
 
 static void parse_settings(struct stored_topic *topic)
 {
-	struct weir_span payload = topic->twin.payload;
+	struct weir_span payload = topic->meta.payload;
 	const struct weir_disk_topic *disk = weir_topic_parse(&payload);
 	struct weir_config config;
 	char why[128];
@@ -117,18 +118,18 @@ static void load_topic(struct stored_topic *topic, int root)
 
 	make_up_name(topic);
 	if (!error)
-		load_twin(&topic->twin, dir, "topic", WEIR_META_TOPIC);
+		load_meta_file(&topic->meta, dir, "topic", WEIR_META_TOPIC);
 	if (dir >= 0)
 		close(dir);
 	if (deleted)
 		set_state(topic, TOPIC_LEFTOVER, "is what remains of a deleted topic");
 	else if (error)
 		set_state(topic, TOPIC_LOST, "%s", file_trouble(error));
-	else if (topic->twin.error == -EPROTONOSUPPORT)
-		set_state(topic, TOPIC_UNSUPPORTED, "%s", file_trouble(topic->twin.error));
-	else if (topic->twin.error == -ENOENT && !topic->has_segments)
+	else if (topic->meta.error == -EPROTONOSUPPORT)
+		set_state(topic, TOPIC_UNSUPPORTED, "%s", file_trouble(topic->meta.error));
+	else if (topic->meta.error == -ENOENT && !topic->has_segments)
 		set_state(topic, TOPIC_LEFTOVER, "is what remains of a creation or a deletion");
-	else if (topic->twin.error)
+	else if (topic->meta.error)
 		set_state(topic, TOPIC_LOST, "has no whole copy of its settings");
 	else
 		parse_settings(topic);
@@ -209,15 +210,15 @@ static void share_lock(struct catalog *catalog)
 
 static int load_store(struct catalog *catalog)
 {
-	const int *errors = catalog->twin.copy_errors;
+	const int *errors = catalog->meta.copy_errors;
 	struct weir_span payload, body;
 	int error;
 
-	load_twin(&catalog->twin, catalog->dir, "store", WEIR_META_STORE);
-	error = catalog->twin.error;
+	load_meta_file(&catalog->meta, catalog->dir, "store", WEIR_META_STORE);
+	error = catalog->meta.error;
 	if (error == -EPROTONOSUPPORT || error == -EACCES)
 		return fail("%s %s", catalog->path, file_trouble(error));
-	payload = catalog->twin.payload;
+	payload = catalog->meta.payload;
 	if (weir_section_next(&payload, WEIR_SECTION_STORE, &body))
 		catalog->disk = weir_take(&body, sizeof(*catalog->disk));
 	if (catalog->disk && weir_le32(catalog->disk->next_minor) > WEIR_MINOR_MAX + 1)
@@ -250,11 +251,11 @@ int catalog_open(struct catalog *catalog, const char *path, struct findings *fin
 void catalog_close(struct catalog *catalog)
 {
 	for (size_t i = 0; i < catalog->count; i++) {
-		blob_free(&catalog->topics[i].twin.file);
+		blob_free(&catalog->topics[i].meta.file);
 		free(catalog->topics[i].partitions);
 	}
 	free(catalog->topics);
-	blob_free(&catalog->twin.file);
+	blob_free(&catalog->meta.file);
 	if (catalog->lock >= 0)
 		close(catalog->lock);
 	close(catalog->dir);
@@ -264,8 +265,8 @@ void catalog_check(const struct catalog *catalog)
 {
 	const struct finding what = { FOUND_DAMAGE, .file = "store.*" };
 
-	check_twin(catalog->findings, &catalog->twin, "store", what);
-	if (!catalog->twin.error && !catalog->disk)
+	check_meta_file(catalog->findings, &catalog->meta, "store", what);
+	if (!catalog->meta.error && !catalog->disk)
 		found(catalog->findings, what, "make no sense");
 }
 
@@ -278,12 +279,12 @@ void catalog_check_topic(const struct catalog *catalog, const struct stored_topi
 	else if (topic->state == TOPIC_LEFTOVER)
 		what.kind = FOUND_NOTE;
 	else if (topic->state == TOPIC_SOUND && !topic->clean && !topic->has_segments &&
-		 generation_of(&topic->twin.file) == 1)
-		/* The power went between the two copies of its creation. */
-		check_twin(catalog->findings, &topic->twin, "topic",
-			   in_topic(FOUND_TORN, topic, NULL));
+		 generation_of(&topic->meta.file) == 1)
+		/* The power failed between writing the two copies of a new topic's settings. */
+		check_meta_file(catalog->findings, &topic->meta, "topic",
+				in_topic(FOUND_TORN, topic, NULL));
 	else
-		check_twin(catalog->findings, &topic->twin, "topic", what);
+		check_meta_file(catalog->findings, &topic->meta, "topic", what);
 
 	if (topic->state != TOPIC_SOUND)
 		found(catalog->findings, what, "%s", topic->problem);

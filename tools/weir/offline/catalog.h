@@ -8,8 +8,8 @@
 #include "files.h"
 #include "finding.h"
 
-/* A file that is kept twice. */
-struct twin {
+/* A metadata file, which is kept in two copies, NAME.0 and NAME.1. */
+struct meta_file {
 	int error; /* 0 if one copy will do */
 	int copy_errors[2];
 	struct blob file; /* the copy that counts */
@@ -25,7 +25,7 @@ enum topic_state {
 	TOPIC_SOUND,
 	/* The module leaves these three unloaded. */
 	TOPIC_CLASHING, /* its name or minor number is another's */
-	TOPIC_LOST, /* its settings are */
+	TOPIC_LOST, /* its settings are lost */
 	TOPIC_UNSUPPORTED,
 	/* It was half created or half deleted, and the module removes it. */
 	TOPIC_LEFTOVER,
@@ -39,7 +39,7 @@ struct stored_topic {
 	char problem[320]; /* why it is not sound; follows the directory's name */
 	bool clean; /* it was stopped cleanly */
 	bool has_segments;
-	struct twin twin;
+	struct meta_file meta;
 
 	/* Zeros unless its settings can be used. */
 	const struct weir_disk_topic *disk;
@@ -51,7 +51,7 @@ struct catalog {
 	const char *path;
 	int dir;
 	int lock;
-	struct twin twin;
+	struct meta_file meta;
 	const struct weir_disk_store *disk; /* NULL if it is lost */
 	struct stored_topic *topics; /* by name */
 	size_t count;

@@ -197,7 +197,7 @@ static void sift_down(struct reader **heap, size_t count, size_t at)
 	}
 }
 
-/* False at the partition's end. No line goes on past that, or across damage. */
+/* False at the partition's end. That, or damage, ends the partition's unfinished lines. */
 static bool advance(const struct dump *run, struct pieces *pieces, struct reader *reader)
 {
 	uint64_t due = reader->scan.batch.offset + reader->scan.batch.count;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Files that are carried over as they are: groups' offsets, names, the journal, and what a later
- * weir adds. One with weir's header is valid if its CRC is right, whatever its kind and version.
+ * Files that salvage copies unchanged: group offsets, producer names, the journal, and whatever a
+ * later weir adds. One with weir's header is valid if its CRC is right, whatever its kind and
+ * version.
  */
 #include <fnmatch.h>
 
@@ -10,7 +11,7 @@
 #include "log.h"
 #include "tasks.h"
 
-#define EXTRA_MAX WEIR_JOURNAL_MAX
+#define OTHER_FILE_MAX WEIR_JOURNAL_MAX
 
 static bool is_known(const struct stored_topic *topic, const char *file)
 {
@@ -41,8 +42,8 @@ static bool is_journal(const char *file)
 }
 
 /* @next is the name that follows in the directory, or "". */
-static bool read_extra(const struct catalog *catalog, struct finding what, const char *next,
-		       int dir, struct blob *file)
+static bool read_other_file(const struct catalog *catalog, struct finding what, const char *next,
+			    int dir, struct blob *file)
 {
 	int error;
 
@@ -51,8 +52,8 @@ static bool read_extra(const struct catalog *catalog, struct finding what, const
 		found(catalog->findings, what, "was set aside by the module, and is passed over");
 		return false;
 	}
-	error = read_file(dir, what.file, EXTRA_MAX + 1, file);
-	if (error == -EMEDIUMTYPE || file->size > EXTRA_MAX) {
+	error = read_file(dir, what.file, OTHER_FILE_MAX + 1, file);
+	if (error == -EMEDIUMTYPE || file->size > OTHER_FILE_MAX) {
 		what.kind = FOUND_NOTE;
 		found(catalog->findings, what, "is none of weir's files, and is passed over");
 		return false;
@@ -69,12 +70,16 @@ static bool read_extra(const struct catalog *catalog, struct finding what, const
 	if (error)
 		found(catalog->findings, what, "%s", file_trouble(error));
 	else if (!fnmatch(WEIR_GROUP_PREFIX "*.[01]", what.file, 0))
-		check_tasks(catalog->findings, what, dir, file);
-	/* Where a file is made of parts that are checked apart, a bad block costs only its own. */
+		check_job_states(catalog->findings, what, dir, file);
+	/*
+	 * Copy a partly unreadable file if its parts have their own checksums, to save the other
+	 * parts.
+	 */
 	return !error || (error != -EBADMSG && file->size && fnmatch("*.[01]", what.file, 0));
 }
 
-int carry_extras(const struct catalog *catalog, const struct stored_topic *topic, int from, int to)
+int copy_other_files(const struct catalog *catalog, const struct stored_topic *topic, int from,
+		     int to)
 {
 	struct finding what = { .kind = FOUND_DAMAGE };
 	struct listing listing;
@@ -90,8 +95,8 @@ int carry_extras(const struct catalog *catalog, const struct stored_topic *topic
 		const char *next = i + 1 < listing.count ? listing.entries[i + 1]->d_name : "";
 
 		what.file = listing.entries[i]->d_name;
-		if (!is_known(topic, what.file) && read_extra(catalog, what, next, from, &file) &&
-		    to >= 0)
+		if (!is_known(topic, what.file) &&
+		    read_other_file(catalog, what, next, from, &file) && to >= 0)
 			error = write_file(to, what.file, &file);
 	}
 	blob_free(&file);

@@ -9,6 +9,7 @@
  * Check those in @from, which is @topic's directory or for NULL the store's. Unless
  * @to is negative, copy the valid ones there. Returns the error of a write.
  */
-int carry_extras(const struct catalog *catalog, const struct stored_topic *topic, int from, int to);
+int copy_other_files(const struct catalog *catalog, const struct stored_topic *topic, int from,
+		     int to);
 
 #endif /* WEIR_OFFLINE_EXTRAS_H */

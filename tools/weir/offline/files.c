@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Nothing is mapped, so a bad sector or a shrinking file is an error and no signal. */
+/*
+ * Reading and writing a store's files. None is mapped, so a bad sector or a shrinking file gives an
+ * error rather than SIGBUS.
+ */
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -124,7 +127,7 @@ int read_file(int dir, const char *name, size_t limit, struct blob *blob)
 	size = MIN(size, limit);
 	error = read_around_errors(fd, blob_add(blob, NULL, size), size, 0);
 	close(fd);
-	/* A file system's word for a bad checksum would pass for weir's own. */
+	/* A file system's EBADMSG, for its own bad checksum, must not be taken for weir's. */
 	return error == -EBADMSG ? -EIO : error;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The choices here follow kmod/replay.c. */
+/* Checking a journal file, with the same decisions as the module's replay. */
 #include "journal.h"
 
 static bool take_batch(struct weir_span *rest, uint64_t id, uint64_t stamp)

@@ -10,7 +10,7 @@ static bool is_listed(const struct segment *segment, uint32_t partition)
 
 static const char *state_name(const struct segment *segment)
 {
-	if (segment->packed)
+	if (segment->compressed)
 		return "packed";
 	return segment_has_flag(segment, WEIR_SEGMENT_SEALED) ? "sealed" : "open";
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The choices here follow kmod/recover.c. */
+/* Choosing a partition's valid segments, with the same decisions as the module's recovery. */
 #include <weir/rewrite.h>
 
 #include "log.h"
@@ -98,12 +98,12 @@ static int begin_whole_file(struct scan *scan, const struct log *log, const stru
 	int error;
 
 	*scan = (struct scan){ .id = segment->name.id };
-	error = window_open(&scan->window, log->dir, segment->file, segment->packed, scan->id);
+	error = window_open(&scan->window, log->dir, segment->file, segment->compressed, scan->id);
 	scan->length = scan->window.size & ~7U;
 	return error;
 }
 
-/* Of a .log and a .pack the first counts, since the second may be unfinished. */
+/* If a segment has both a .log and a .pack, use the .log: the .pack may be unfinished. */
 static void choose_file(const struct log *log, struct segment *segment, struct scan *scan)
 {
 	int log_error;
@@ -113,12 +113,12 @@ static void choose_file(const struct log *log, struct segment *segment, struct s
 	segment->error = log_error;
 	if (log_error != -ENOENT && log_error != -EMEDIUMTYPE)
 		return;
-	segment->packed = true;
+	segment->compressed = true;
 	segment_file(segment->file, &segment->name, "pack");
 	segment->error = begin_whole_file(scan, log, segment);
 	if (segment->error != -ENOENT)
 		return;
-	segment->packed = false;
+	segment->compressed = false;
 	segment->error = log_error;
 	segment_file(segment->file, &segment->name, "log");
 }
@@ -134,8 +134,8 @@ static void inspect(const struct log *log, struct segment *segment)
 	segment->index_error = log_read_index(log, segment, &file, &disk, &entries);
 	choose_file(log, segment, &scan);
 	segment->file_size = scan.window.file_size;
-	starts = !segment->error && (segment->index_error || log->greedy) && scan_peek(&scan);
-	/* Where both have the right CRC and they disagree, the records are the better witness. */
+	starts = !segment->error && (segment->index_error || log->salvaging) && scan_peek(&scan);
+	/* If the index and the first batch are both valid but disagree, trust the batch. */
 	if (disk && starts && !weir_batch_follows(&scan.batch, weir_le64(disk->base_offset)))
 		segment->index_error = -EBADMSG;
 
@@ -165,7 +165,8 @@ static void scan_tail(const struct log *log, struct segment *segment, bool cut)
 		       segment->base + (segment->index_error ? WEIR_REWRITTEN_COUNT_MAX :
 							       WEIR_TAIL_COUNT_MAX));
 	while (!cut && scan.due < scan.end) {
-		if (!scan_check(&scan) && !((segment->synced || log->greedy) && scan_resync(&scan)))
+		if (!scan_check(&scan) &&
+		    !((segment->synced || log->salvaging) && scan_resync(&scan)))
 			break;
 		scan_advance(&scan);
 		segment->length = scan.position;
@@ -184,7 +185,7 @@ static void find_base(const struct log *log, struct segment *segment, uint64_t d
 	struct scan scan;
 
 	segment->base = due;
-	if (!log->greedy)
+	if (!log->salvaging)
 		return;
 	begin_whole_file(&scan, log, segment);
 	scan.due = due;
@@ -198,10 +199,10 @@ static void find_base(const struct log *log, struct segment *segment, uint64_t d
  * @due is where the partition ends so far, and @started whether it has a segment yet.
  * @after_torn: an earlier one was torn at its very start.
  */
-static enum segment_state settle(const struct log *log, struct segment *segment, uint64_t due,
-				 bool started, bool after_torn)
+static enum segment_state classify(const struct log *log, struct segment *segment, uint64_t due,
+				   bool started, bool after_torn)
 {
-	bool vouched = segment->synced || !segment->index_error || log->greedy;
+	bool vouched = segment->synced || !segment->index_error || log->salvaging;
 	bool cut = !vouched && (segment->base == OFFSET_UNKNOWN ||
 				((started || after_torn) && segment->base != due));
 	uint64_t floor = log_floor(log, segment->name.partition);
@@ -232,7 +233,10 @@ static enum segment_state settle(const struct log *log, struct segment *segment,
 	return SEGMENT_LIVE;
 }
 
-/* It may have vouched for all of its segment, so nothing there is known to be a torn write. */
+/*
+ * An index that cannot be read may have marked all of its segment as synced, so invalid bytes there
+ * count as damage, not as a torn write.
+ */
 static bool index_is_unreadable(const struct segment *segment)
 {
 	int error = segment->index_error;
@@ -250,7 +254,7 @@ static void recover_partition(struct log *log, uint32_t partition)
 	for (size_t i = end - first; i--;) {
 		later_synced |= index_is_unreadable(&first[i]) && first[i].base != OFFSET_UNKNOWN;
 		first[i].limit = limit;
-		first[i].synced = later_synced || first[i].packed;
+		first[i].synced = later_synced || first[i].compressed;
 		later_synced |= !first[i].index_error;
 		if (first[i].base != OFFSET_UNKNOWN)
 			limit = first[i].base;
@@ -261,7 +265,7 @@ static void recover_partition(struct log *log, uint32_t partition)
 		/* A hole that a bad block left is no reason to cut what follows it. */
 		segment->synced |= unread && segment->base != OFFSET_UNKNOWN;
 		torn |= segment->base == OFFSET_UNKNOWN && !segment->synced && segment->file_size;
-		segment->state = settle(log, segment, due, started, after_torn);
+		segment->state = classify(log, segment, due, started, after_torn);
 		unread |= segment->tail_error == -EIO || segment->error == -EIO;
 		if (segment->state != SEGMENT_UNUSED && segment->count &&
 		    (!started || segment->base >= due)) {
@@ -298,17 +302,20 @@ static struct weir_lineage lineage_of(const struct segment *segment)
 
 static void forget_replaced(struct log *log)
 {
-	struct segment *end = log->segments + log->count, *twins = log->segments;
+	struct segment *end = log->segments + log->count, *same_sequence = log->segments;
 	size_t kept = 0;
 
 	for (struct segment *segment = log->segments; segment < end; segment++) {
 		const struct weir_lineage own = lineage_of(segment);
 
-		/* Those with its own sequence may come before it. */
-		if (twins->name.partition != segment->name.partition ||
-		    twins->name.sequence != segment->name.sequence)
-			twins = segment;
-		for (struct segment *other = twins;
+		/*
+		 * Start at the first segment with this sequence number, which may be an earlier
+		 * one.
+		 */
+		if (same_sequence->name.partition != segment->name.partition ||
+		    same_sequence->name.sequence != segment->name.sequence)
+			same_sequence = segment;
+		for (struct segment *other = same_sequence;
 		     other < end && other->name.partition == segment->name.partition &&
 		     other->name.sequence <= weir_lineage_reach(&own);
 		     other++) {
@@ -336,17 +343,17 @@ static void count_partitions(struct log *log)
 		if (!possible || (topic->disk && partition >= topic->config.partitions))
 			found(log->catalog->findings, in_segment(FOUND_DAMAGE, log, segment),
 			      "belongs to no partition of the topic");
-		if (possible && (log->greedy || !topic->disk))
+		if (possible && (log->salvaging || !topic->disk))
 			log->partitions = MAX(log->partitions, partition + 1);
 	}
 }
 
 bool log_open(struct log *log, const struct catalog *catalog, const struct stored_topic *topic,
-	      bool greedy)
+	      bool salvaging)
 {
 	int error;
 
-	*log = (struct log){ .catalog = catalog, .topic = topic, .greedy = greedy };
+	*log = (struct log){ .catalog = catalog, .topic = topic, .salvaging = salvaging };
 	log->dir = open_directory(catalog->dir, topic->directory);
 	error = log->dir < 0 ? log->dir : list_segments(log);
 	if (error) {

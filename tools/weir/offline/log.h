@@ -17,7 +17,7 @@ enum segment_state {
 struct segment {
 	struct weir_segment_name name;
 	char file[WEIR_FILE_NAME_SIZE];
-	bool packed;
+	bool compressed;
 	enum segment_state state;
 	int error; /* of opening @file */
 	uint64_t file_size;
@@ -26,7 +26,7 @@ struct segment {
 	struct weir_disk_segment index;
 	struct weir_disk_rewrite rewrite; /* zeros unless the index has one */
 	bool replaced; /* a rewrite was interrupted, and this is the side that does not count */
-	bool synced; /* all of it was, so what is invalid in it is damage */
+	bool synced; /* all of it was synced, so any invalid bytes are damage */
 
 	uint64_t base;
 	uint64_t limit; /* where a later segment starts */
@@ -42,18 +42,18 @@ struct log {
 	const struct catalog *catalog;
 	const struct stored_topic *topic;
 	int dir;
-	bool greedy;
+	bool salvaging;
 	struct segment *segments; /* by partition, then oldest first */
 	size_t count;
-	uint32_t partitions; /* as many as are loaded, or with @greedy as many as are found */
+	uint32_t partitions; /* as many as are loaded, or with @salvaging as many as are found */
 };
 
 /*
- * Decide as the module's recovery would, or with @greedy keep also what that
+ * Decide as the module's recovery would, or with @salvaging keep also what that
  * would cut. If that fails, the reason is in the findings; close @log either way.
  */
 bool log_open(struct log *log, const struct catalog *catalog, const struct stored_topic *topic,
-	      bool greedy);
+	      bool salvaging);
 void log_close(struct log *log);
 /* A partition's segments are those from log_first(@partition) to before the next one's. */
 struct segment *log_first(const struct log *log, uint32_t partition);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Every offset of a partition is either delivered or named in one finding. */
+/* Reading a partition in order. Every offset is either delivered or named in one finding. */
 #include "reader.h"
 
 #define report(reader, ...) found((reader)->log->catalog->findings, __VA_ARGS__)
@@ -59,7 +59,10 @@ static void open_index(struct reader *reader, const struct segment *segment)
 		reader->entries_left = weir_le32(disk->entries);
 }
 
-/* An entry that is wrong would send a seek astray. One that is right shows the batch to be real. */
+/*
+ * Check the index entries that point at this batch. A wrong one would misdirect a seek, and a right
+ * one confirms a batch that a search had only guessed.
+ */
 static void check_entries(struct reader *reader)
 {
 	struct scan *scan = &reader->scan;
@@ -172,7 +175,7 @@ static void enter(struct reader *reader, const struct segment *segment)
 		.end = segment_end(segment),
 		.due = segment->base,
 	};
-	error = window_open(&scan->window, reader->log->dir, segment->file, segment->packed,
+	error = window_open(&scan->window, reader->log->dir, segment->file, segment->compressed,
 			    scan->id);
 	scan->window.io_error = error;
 	reader->segment = segment;
@@ -216,7 +219,7 @@ static bool next_in_segment(struct reader *reader)
 		uint32_t position = scan->position;
 		uint64_t first = scan->due;
 
-		/* The offsets that are left were taken out on purpose. */
+		/* A rewrite removed the remaining offsets on purpose, so they are no damage. */
 		if (position == scan->length &&
 		    segment_has_flag(reader->segment, WEIR_SEGMENT_REWRITTEN))
 			break;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each old segment gives one new one, sealed, and packed if the old one was. */
+/*
+ * Writing salvaged segments. Each old one gives one new one: sealed, and compressed if the old one
+ * was.
+ */
 #include <sys/random.h>
 #include <weir/damage.h>
 #include <zstd.h>
@@ -34,8 +37,11 @@ static int write_part(const struct rewrite *out, const char *suffix, const struc
 	return write_file(out->dir, file, blob);
 }
 
-/* Unpacked, a ring could be so far over its budget that the module would retire most of it. */
-static int write_pack(const struct rewrite *out)
+/*
+ * A compressed segment is compressed again, or the topic could be so far over its budget that the
+ * module would retire most of it.
+ */
+static int write_compressed(const struct rewrite *out)
 {
 	uint32_t slices = howmany(out->batches.size, WEIR_PACK_SLICE);
 	const struct weir_disk_pack pack = {
@@ -53,13 +59,13 @@ static int write_pack(const struct rewrite *out)
 	for (size_t i = 0; i < slices; i++) {
 		size_t length = MIN(out->batches.size - i * WEIR_PACK_SLICE, WEIR_PACK_SLICE);
 		size_t room = ZSTD_compressBound(length);
-		size_t packed = ZSTD_compress(blob_add(&file, NULL, room), room,
-					      out->batches.bytes + i * WEIR_PACK_SLICE, length,
-					      ZSTD_CLEVEL_DEFAULT);
+		size_t compressed = ZSTD_compress(blob_add(&file, NULL, room), room,
+						  out->batches.bytes + i * WEIR_PACK_SLICE, length,
+						  ZSTD_CLEVEL_DEFAULT);
 
-		if (ZSTD_isError(packed))
-			exit(fail("cannot pack a segment: %s", ZSTD_getErrorName(packed)));
-		file.size -= room - packed;
+		if (ZSTD_isError(compressed))
+			exit(fail("cannot compress a segment: %s", ZSTD_getErrorName(compressed)));
+		file.size -= room - compressed;
 		((__le32 *)(file.bytes + ends_at))[i] = weir_to_le32(file.size);
 	}
 	weir_meta_finish((void *)file.bytes, WEIR_META_PACK,
@@ -94,7 +100,7 @@ static int write_index(const struct rewrite *out)
 		.records = weir_to_le32(out->records),
 		.needed = weir_to_le32(UINT32_MAX),
 	};
-	/* So that a group which comes to a gap is told of it. */
+	/* A segment with gaps is marked as rewritten, so that a group which reaches one is told. */
 	bool has_gaps = out->records != out->due - out->base;
 	struct weir_disk_segment disk = out->source->index;
 	struct blob file = {};
@@ -129,7 +135,8 @@ static int finish_segment(struct rewrite *out)
 
 	if (!out->source)
 		return 0;
-	error = out->source->packed ? write_pack(out) : write_part(out, "log", &out->batches);
+	error = out->source->compressed ? write_compressed(out) :
+					  write_part(out, "log", &out->batches);
 	error = error ?: write_index(out);
 	out->result->epoch = MAX(out->result->epoch, epoch_of(out));
 	out->result->bytes += out->batches.size;

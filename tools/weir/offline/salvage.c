@@ -168,7 +168,7 @@ static int write_topic(struct salvage *run, const struct log *log)
 		records += partitions[i].records;
 		progress_show(run->records + records, 0, 0);
 	}
-	error = error ?: carry_extras(&run->catalog, topic, log->dir, dir);
+	error = error ?: copy_other_files(&run->catalog, topic, log->dir, dir);
 	error = error ?: write_topic_settings(dir, log, partitions, choose_minor(run, topic));
 	progress_clear();
 	if (!error)
@@ -199,7 +199,7 @@ static int salvage_topic(struct salvage *run, const struct stored_topic *topic)
 static int write_store(struct salvage *run)
 {
 	const struct catalog *catalog = &run->catalog;
-	int error = carry_extras(catalog, NULL, catalog->dir, run->dir);
+	int error = copy_other_files(catalog, NULL, catalog->dir, run->dir);
 
 	catalog_check(catalog);
 	note_minors(run);

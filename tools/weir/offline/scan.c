@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What kmod/walk.c does in the kernel. */
+/* Walking a segment's batches, and resuming after damage at the same place as the module would. */
 #include <weir/damage.h>
 
 #include "scan.h"
 
-/* A forged segment could otherwise make every header cost its whole length. */
+/*
+ * The most bytes to checksum in vain. In a forged segment, every 8 bytes could look like the header
+ * of a huge batch.
+ */
 #define WASTE_MAX (4ULL * WEIR_SEGMENT_MAX)
 
 static bool parse_header(struct scan *scan)

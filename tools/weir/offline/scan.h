@@ -27,7 +27,10 @@ bool scan_check(struct scan *scan);
 void scan_advance(struct scan *scan);
 /* Step over damage to the next good batch, which is then due. False at the end. */
 bool scan_resync(struct scan *scan);
-/* If the batch that was just checked is guessed, take the kernel's word for its sender away. */
+/*
+ * If the batch that was just checked is guessed, clear its attestation: it may be a forgery inside
+ * another record's value.
+ */
 void scan_unattest(struct scan *scan);
 
 #endif /* WEIR_OFFLINE_SCAN_H */

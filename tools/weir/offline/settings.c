@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What can be used of the old settings is kept as it is, sections of unknown types too. */
+/*
+ * Writing a salvaged store's metadata files. What is usable of the old ones is kept, even sections
+ * of unknown types.
+ */
 #include <sys/random.h>
 
 #include "settings.h"
@@ -15,7 +18,7 @@ static void *add_section(struct blob *file, uint32_t type, const void *body, siz
 	return blob_add(file, body, length);
 }
 
-/* With all that a later version may have added at its end. */
+/* Copies a whole section, with any fields that a later version has added at its end. */
 static void *copy_section(struct blob *file, const void *body)
 {
 	const struct weir_section *section = (const struct weir_section *)body - 1;
@@ -42,7 +45,7 @@ static void add_unknown_sections(struct blob *file, struct weir_span payload)
 }
 
 /* Frees @file. */
-static int write_twin(int dir, const char *name, enum weir_meta_kind kind, struct blob *file)
+static int write_meta_file(int dir, const char *name, enum weir_meta_kind kind, struct blob *file)
 {
 	int error = 0;
 
@@ -58,7 +61,10 @@ static int write_twin(int dir, const char *name, enum weir_meta_kind kind, struc
 	return error;
 }
 
-/* Only root may read it, and it has room to spare, so that loading it retires nothing. */
+/*
+ * Settings for a topic that lost its own. Only root may read it, and its budget is so large that
+ * loading it retires nothing.
+ */
 static void make_up_settings(struct weir_disk_topic *disk, const struct log *log,
 			     const struct rewritten *partitions)
 {
@@ -130,8 +136,8 @@ int write_topic_settings(int dir, const struct log *log, const struct rewritten 
 	add_topic(&file, log, partitions, minor);
 	for (uint32_t i = 0; i < log->partitions; i++)
 		add_partition(&file, log->topic, i, &partitions[i]);
-	add_unknown_sections(&file, log->topic->twin.payload);
-	return write_twin(dir, "topic", WEIR_META_TOPIC, &file);
+	add_unknown_sections(&file, log->topic->meta.payload);
+	return write_meta_file(dir, "topic", WEIR_META_TOPIC, &file);
 }
 
 int write_store_settings(int dir, const struct catalog *catalog, uint32_t next_minor)
@@ -147,6 +153,6 @@ int write_store_settings(int dir, const struct catalog *catalog, uint32_t next_m
 			disk->id = weir_to_le64(wall_time());
 	}
 	disk->next_minor = weir_to_le32(next_minor);
-	add_unknown_sections(&file, catalog->twin.payload);
-	return write_twin(dir, "store", WEIR_META_STORE, &file);
+	add_unknown_sections(&file, catalog->meta.payload);
+	return write_meta_file(dir, "store", WEIR_META_STORE, &file);
 }

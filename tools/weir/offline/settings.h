@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The files that are kept twice, for a salvaged store. Both return the error of a write. */
+/* The metadata files of a salvaged store. Both calls return the error of a write. */
 #ifndef WEIR_OFFLINE_SETTINGS_H
 #define WEIR_OFFLINE_SETTINGS_H
 

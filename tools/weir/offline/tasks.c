@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Checking the blocks of job states that a queue group's file names. */
 #include <fcntl.h>
 
 #include <weir/tasks.h>
 
 #include "tasks.h"
 
-/* @jobs is what follows @block in the group's file, and @fd the tasks file or -1. */
+/* @jobs is what follows @block in the group's file, and @fd the file of job states or -1. */
 static bool is_whole(const struct weir_disk_block *block, struct weir_span jobs, int fd)
 {
 	static uint8_t stored[WEIR_BLOCK_LENGTH_MAX] __attribute__((aligned(8)));
@@ -20,7 +21,8 @@ static bool is_whole(const struct weir_disk_block *block, struct weir_span jobs,
 	       weir_jobs_valid(block, (struct weir_span){ stored, length });
 }
 
-void check_tasks(struct findings *findings, struct finding what, int dir, const struct blob *file)
+void check_job_states(struct findings *findings, struct finding what, int dir,
+		      const struct blob *file)
 {
 	const struct weir_disk_block *block;
 	char name[WEIR_FILE_NAME_SIZE];

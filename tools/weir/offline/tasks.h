@@ -6,7 +6,8 @@
 #include "files.h"
 #include "finding.h"
 
-/* Report each block that the valid group's @file in @dir names, and that is not as it says. */
-void check_tasks(struct findings *findings, struct finding what, int dir, const struct blob *file);
+/* Report each block of job states that the group's valid @file names and that is damaged. */
+void check_job_states(struct findings *findings, struct finding what, int dir,
+		      const struct blob *file);
 
 #endif /* WEIR_OFFLINE_TASKS_H */

@@ -34,7 +34,7 @@ static void verify_topic(const struct catalog *catalog, const struct stored_topi
 		return;
 	tally->topics++;
 	if (log_open(&log, catalog, topic, false)) {
-		carry_extras(catalog, topic, log.dir, -1);
+		copy_other_files(catalog, topic, log.dir, -1);
 		for (uint32_t i = 0; i < log.partitions; i++)
 			verify_partition(&log, i, tally);
 	}
@@ -75,7 +75,7 @@ static int run_verify(int argc, char **argv)
 		return EXIT_FAILURE;
 	findings.list = json ? must(json_array()) : NULL;
 	catalog_check(&catalog);
-	carry_extras(&catalog, NULL, catalog.dir, -1);
+	copy_other_files(&catalog, NULL, catalog.dir, -1);
 	for (size_t i = 0; i < catalog.count; i++)
 		verify_topic(&catalog, &catalog.topics[i], &tally);
 	catalog_close(&catalog);

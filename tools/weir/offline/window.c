@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A window is whole slices, so that both kinds of file fill it in the same steps. */
+/*
+ * Reading part of a segment. A window holds whole slices, so that a .log and a .pack fill it in the
+ * same steps.
+ */
 #include <zstd.h>
 
 #include "window.h"
@@ -12,7 +15,10 @@ static int open_pack(struct window *window, uint64_t id)
 {
 	struct weir_meta_header header = {};
 	ssize_t got = read_at(window->fd, &header, sizeof(header), 0);
-	/* No further than the table, or a bad block in one frame would cost them all. */
+	/*
+	 * Read only up to the end of the frame table, so that a bad block in one frame spares the
+	 * others.
+	 */
 	size_t size = MIN(sizeof(header) + (uint64_t)weir_le32(header.length), PACK_HEAD_MAX);
 	uint8_t *head = blob_add(&window->pack_head, NULL, size);
 	int error;
@@ -24,14 +30,14 @@ static int open_pack(struct window *window, uint64_t id)
 	return error;
 }
 
-int window_open(struct window *window, int dir, const char *file, bool packed, uint64_t id)
+int window_open(struct window *window, int dir, const char *file, bool compressed, uint64_t id)
 {
 	*window = (struct window){};
 	window->fd = open_regular(dir, file, &window->file_size);
 	if (window->fd < 0)
 		return window->fd;
 	window->size = MIN(window->file_size, WEIR_SEGMENT_MAX);
-	return packed ? open_pack(window, id) : 0;
+	return compressed ? open_pack(window, id) : 0;
 }
 
 void window_close(struct window *window)
@@ -57,21 +63,21 @@ static void read_slice(struct window *window, uint8_t *to, uint32_t length, uint
 	window->io_error = read_around_errors(window->fd, to, length, position) ?: window->io_error;
 }
 
-static void unpack_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
+static void decompress_slice(struct window *window, uint8_t *to, uint32_t length, uint32_t position)
 {
 	static uint8_t slice[WEIR_PACK_SLICE];
-	__u32 start, packed;
-	size_t unpacked;
+	__u32 start, compressed;
+	size_t decompressed;
 	uint8_t *frame;
 
-	weir_pack_frame(window->pack, position / WEIR_PACK_SLICE, &start, &packed);
+	weir_pack_frame(window->pack, position / WEIR_PACK_SLICE, &start, &compressed);
 	window->frame.size = 0;
-	frame = blob_add(&window->frame, NULL, packed);
-	if (read_part(window, frame, packed, start) != (ssize_t)packed)
+	frame = blob_add(&window->frame, NULL, compressed);
+	if (read_part(window, frame, compressed, start) != (ssize_t)compressed)
 		return;
-	unpacked = ZSTD_decompress(slice, sizeof(slice), frame, packed);
-	if (!ZSTD_isError(unpacked))
-		memcpy(to, slice, MIN(unpacked, length));
+	decompressed = ZSTD_decompress(slice, sizeof(slice), frame, compressed);
+	if (!ZSTD_isError(decompressed))
+		memcpy(to, slice, MIN(decompressed, length));
 }
 
 static void fill(struct window *window, uint32_t position, uint32_t end)
@@ -88,7 +94,7 @@ static void fill(struct window *window, uint32_t position, uint32_t end)
 		uint32_t length = MIN(WEIR_PACK_SLICE, stored_end - at);
 
 		if (window->pack)
-			unpack_slice(window, bytes + (at - window->at), length, at);
+			decompress_slice(window, bytes + (at - window->at), length, at);
 		else
 			read_slice(window, bytes + (at - window->at), length, at);
 	}

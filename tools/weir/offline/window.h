@@ -7,7 +7,7 @@
 
 struct window {
 	int fd;
-	uint32_t size; /* of the segment, unpacked */
+	uint32_t size; /* of the segment, once decompressed */
 	uint64_t file_size;
 	int io_error; /* of the last read that failed */
 	uint32_t at; /* where @bytes lie in the segment */
@@ -19,7 +19,7 @@ struct window {
 };
 
 /* Close @window even after an error. */
-int window_open(struct window *window, int dir, const char *file, bool packed, uint64_t id);
+int window_open(struct window *window, int dir, const char *file, bool compressed, uint64_t id);
 void window_close(struct window *window);
 /* What is missing or cannot be read is zeros. It lasts until the next call. */
 const uint8_t *window_look(struct window *window, uint32_t position, uint32_t length);

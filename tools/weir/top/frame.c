@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Rates and their history, from the difference between two surveys. */
+/* Rates and their history, from the difference between two snapshots. */
 #include <sys/param.h>
 
 #include "../membership.h"
@@ -50,7 +50,7 @@ static int by_key(const void *left, const void *right)
 	return strcmp(a->topic->topic.name, b->topic->topic.name) ?: strcmp(a->key, b->key);
 }
 
-static int by_business(const void *left, const void *right)
+static int by_activity(const void *left, const void *right)
 {
 	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
 	int order = a->group.count ? COMPARE(b->lag, a->lag) : 0;
@@ -111,7 +111,7 @@ static void rank(struct frame *frame, const struct frame *before, enum row_kind 
 			measure(&rows->all[i], earlier, frame->seconds);
 		rows->ranked[i] = &rows->all[i];
 	}
-	qsort(rows->ranked, rows->count, sizeof(*rows->ranked), by_business);
+	qsort(rows->ranked, rows->count, sizeof(*rows->ranked), by_activity);
 }
 
 int frame_take(struct frame *frame, const struct frame *before, struct weir_admin *admin)
@@ -128,7 +128,9 @@ int frame_take(struct frame *frame, const struct frame *before, struct weir_admi
 		add_rows(frame, &frame->survey.topics[i]);
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
 		rank(frame, before, kind);
-	/* Only senders count bytes. The topics' rows are in the survey's order. */
+	/*
+	 * Only senders count bytes, so add theirs up. The topics' rows are in the snapshot's order.
+	 */
 	for (size_t i = 0; i < frame->rows[ROWS_SENDERS].count; i++) {
 		const struct row *row = &frame->rows[ROWS_SENDERS].all[i];
 

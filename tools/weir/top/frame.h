@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What changed between two surveys, and how weir top shows it. */
+/* What changed between two snapshots, and how weir top shows it. */
 #ifndef WEIR_FRAME_H
 #define WEIR_FRAME_H
 

@@ -48,7 +48,7 @@ static void on_resize(int number)
 	needs_redraw = true;
 }
 
-/* Lets the signal do what it would have. Only a suspension comes back from that. */
+/* Restore the terminal and take the signal's default action. Only SIGTSTP returns from that. */
 static void on_signal(int number)
 {
 	const struct sigaction plain = { .sa_handler = SIG_DFL };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The whole terminal, borrowed and given back. */
+/* Drawing on the whole terminal, and restoring it afterwards. */
 #ifndef WEIR_SCREEN_H
 #define WEIR_SCREEN_H
 

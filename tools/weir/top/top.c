@@ -83,7 +83,7 @@ static int watch(struct top *top)
 {
 	int error = advance(top);
 
-	/* Counted frames are for keeping, and the screen would take them away at the end. */
+	/* With -c, print plain frames: the alternate screen would vanish at the end. */
 	top->on_screen = !error && !top->json && !top->count && screen_open();
 	for (uint64_t done = 0; !error && (!top->count || done < top->count); done++) {
 		if (!wait_for_next(top))

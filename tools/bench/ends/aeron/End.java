@@ -30,7 +30,7 @@ public final class End implements FragmentHandler
 	private static final long SEQUENCE_ZERO = 0x4040404040404040L;
 	private static final String[] PERCENTILES = { "50", "75", "90", "99", "99.9", "100" };
 
-	private final UnsafeBuffer card =
+	private final UnsafeBuffer template =
 		new UnsafeBuffer(BufferUtil.allocateDirectAligned(SIZE, 64));
 	private final BufferClaim claim = new BufferClaim();
 	private long sequence = SEQUENCE_ZERO;
@@ -40,11 +40,11 @@ public final class End implements FragmentHandler
 	private End()
 	{
 		for (int i = 0; i < SIZE; i++)
-			card.putByte(i, (byte)('a' + i % 26));
-		card.putByte(8, (byte)'0');
+			template.putByte(i, (byte)('a' + i % 26));
+		template.putByte(8, (byte)'0');
 	}
 
-	private long pass()
+	private long advance()
 	{
 		long passed = sequence;
 
@@ -59,24 +59,24 @@ public final class End implements FragmentHandler
 
 			while (interval != 0 && System.nanoTime() < start + i * interval)
 				continue;
-			card.putLong(0, pass());
+			template.putLong(0, advance());
 			while ((result = publication.tryClaim(SIZE, claim)) < 0) {
 				if (result == Publication.CLOSED)
 					throw new IllegalStateException(
 						"the publication was closed");
 				Thread.onSpinWait();
 			}
-			claim.buffer().putBytes(claim.offset(), card, 0, SIZE);
+			claim.buffer().putBytes(claim.offset(), template, 0, SIZE);
 			claim.commit();
 		}
 	}
 
 	public void onFragment(DirectBuffer buffer, int offset, int length, Header header)
 	{
-		long difference = (length ^ SIZE) | (buffer.getLong(offset) ^ pass());
+		long difference = (length ^ SIZE) | (buffer.getLong(offset) ^ advance());
 
 		for (int i = 8; i < SIZE; i += 8)
-			difference |= buffer.getLong(offset + i) ^ card.getLong(i);
+			difference |= buffer.getLong(offset + i) ^ template.getLong(i);
 		/* Aeron would catch an exception, and carry on. */
 		if (difference != 0) {
 			System.err.println("a wrong record");

@@ -3,7 +3,7 @@
 //!
 //!     buffer=N    samples that may wait for the subscriber
 //!     prefix=TEXT of what it makes in /dev/shm
-//!     patience=N  idle turns after finding nothing
+//!     backoff=N  idle turns after finding nothing
 
 #![deny(warnings)]
 
@@ -21,8 +21,8 @@ const PERCENTILES: [f64; 6] = [50.0, 75.0, 90.0, 99.0, 99.9, 100.0];
 type Record = [u8; SIZE];
 type Outcome = Result<(), Box<dyn Error>>;
 
-struct Turn {
-    card: Record,
+struct Progress {
+    template: Record,
     sequence: u64,
 }
 
@@ -32,18 +32,18 @@ struct Lap {
     interval: i64,
 }
 
-impl Turn {
+impl Progress {
     fn new() -> Self {
-        let mut card: Record = std::array::from_fn(|i| b'a' + (i % 26) as u8);
+        let mut template: Record = std::array::from_fn(|i| b'a' + (i % 26) as u8);
 
-        card[8] = b'0';
-        Turn {
-            card: black_box(card),
+        template[8] = b'0';
+        Progress {
+            template: black_box(template),
             sequence: SEQUENCE_ZERO,
         }
     }
 
-    fn pass(&mut self) -> [u8; 8] {
+    fn advance(&mut self) -> [u8; 8] {
         let bytes = self.sequence.to_ne_bytes();
 
         self.sequence =
@@ -71,17 +71,17 @@ fn number(name: &str) -> usize {
     option(name).and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
-fn send(port: &Publisher<ipc::Service, Record, ()>, turn: &mut Turn, lap: &Lap) -> Outcome {
+fn send(port: &Publisher<ipc::Service, Record, ()>, at: &mut Progress, lap: &Lap) -> Outcome {
     for i in 0..lap.count {
         while lap.interval != 0 && now() < lap.start + i * lap.interval {}
-        let sequence = turn.pass();
-        turn.card[..8].copy_from_slice(&sequence);
-        port.loan_uninit()?.write_payload(turn.card).send()?;
+        let sequence = at.advance();
+        at.template[..8].copy_from_slice(&sequence);
+        port.loan_uninit()?.write_payload(at.template).send()?;
     }
     Ok(())
 }
 
-fn receive(port: &Subscriber<ipc::Service, Record, ()>, turn: &mut Turn, lap: &Lap) -> Outcome {
+fn receive(port: &Subscriber<ipc::Service, Record, ()>, at: &mut Progress, lap: &Lap) -> Outcome {
     let mut delays = vec![
         -1;
         if lap.interval == 0 {
@@ -90,15 +90,15 @@ fn receive(port: &Subscriber<ipc::Service, Record, ()>, turn: &mut Turn, lap: &L
             lap.count as usize
         }
     ];
-    let patience = number("patience");
+    let backoff = number("backoff");
     let mut taken = 0;
 
     while taken < lap.count {
         let Some(sample) = port.receive()? else {
-            (0..patience).for_each(|_| spin_loop());
+            (0..backoff).for_each(|_| spin_loop());
             continue;
         };
-        if sample[..8] != turn.pass() || sample[8..] != turn.card[8..] {
+        if sample[..8] != at.advance() || sample[8..] != at.template[8..] {
             return Err("a wrong record".into());
         }
         if lap.interval != 0 {
@@ -142,7 +142,7 @@ fn main() -> Outcome {
     } else {
         (None, Some(service.subscriber_builder().create()?))
     };
-    let mut turn = Turn::new();
+    let mut at = Progress::new();
 
     println!("{{}}");
     for line in std::io::stdin().lines() {
@@ -159,10 +159,10 @@ fn main() -> Outcome {
 
         print!("{{");
         if let Some(port) = &publisher {
-            send(port, &mut turn, &lap)?;
+            send(port, &mut at, &lap)?;
         }
         if let Some(port) = &subscriber {
-            receive(port, &mut turn, &lap)?;
+            receive(port, &mut at, &lap)?;
         }
         println!("\"began\": {began}, \"ended\": {}}}", now());
     }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What is measured. Each contest gives a result that report.py can show."""
+"""What is measured. Each scenario gives a result that report.py can show."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,23 +9,23 @@ from statistics import median
 from typing import Any
 
 from ends import Figures
-from lanes import Load
-from measure import Entrant, pace, race, running
+from measure import Subject, pace, race, running
 from places import Guest, Place
+from transports import Load
 
 Result = dict[str, Any]
 
 SIZES = [16, 128, 1 << 10, 8 << 10, 64 << 10, 512 << 10, 4 << 20]
-CROWDS = [1, 4, 16, 64]
+PROCESS_COUNTS = [1, 4, 16, 64]
 WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
 
 # The best of those that were tried: see docs/reference/performance.md.
-PATIENCE = {"limit": 4000, "aeron": 100, "iceoryx2": 100, "pipe": 8000, "unix": 8000}
+BACKOFF = {"limit": 4000, "aeron": 100, "iceoryx2": 100, "pipe": 8000, "unix": 8000}
 
 
 @dataclass
-class Venue:
+class Setup:
     host: Place
     module: Place  # the host if weir is loaded there, and otherwise a guest
     lines: str
@@ -37,20 +37,20 @@ def label(place: Place, transport: str = "") -> str:
     return f"{about['label']}{', stand-in lease' if stand_in else ''}"
 
 
-def enter(place: Place, transport: str, load: Load, eager: bool = False) -> Entrant:
-    patience = 0 if eager or load.round_trips else PATIENCE.get(transport, 0)
-    options = [*load.options, f"patience={patience}"]
+def prepare(place: Place, transport: str, load: Load, eager: bool = False) -> Subject:
+    backoff = 0 if eager or load.round_trips else BACKOFF.get(transport, 0)
+    options = [*load.options, f"backoff={backoff}"]
     slow = label(place) == "emulated"
     warm_up = {"aeron": 5, "kafka": 120 if slow else 30}.get(transport, 1.5 if slow else 0.3)
-    return Entrant(place, transport, replace(load, options=options), warm_up)
+    return Subject(place, transport, replace(load, options=options), warm_up)
 
 
 def middle(laps: list[Figures], name: str = "rate") -> float:
     return median(lap[name] for lap in laps)
 
 
-def duel(ours: Entrant, theirs: Entrant, seconds: float, rounds: int) -> Result:
-    own, other = race([ours, theirs], seconds, rounds)
+def compare(ours: Subject, theirs: Subject, seconds: float, rounds: int) -> Result:
+    own, other = saturate([ours, theirs], seconds, rounds)
     ratios = sorted(a["rate"] / b["rate"] for a, b in zip(own, other))
     labels = label(ours.place, ours.transport), label(theirs.place)
     return {
@@ -59,40 +59,43 @@ def duel(ours: Entrant, theirs: Entrant, seconds: float, rounds: int) -> Result:
     }
 
 
-def natively(peer: str, load: Load, venue: Venue) -> Result:
-    return duel(enter(venue.host, "library", load), enter(venue.host, peer, load), 0.25, 41)
+def natively(peer: str, load: Load, setup: Setup) -> Result:
+    return compare(prepare(setup.host, "library", load), prepare(setup.host, peer, load), 0.25, 41)
 
 
-def beside_prefetching_limit(load: Load, venue: Venue) -> Result:
+def beside_prefetching_limit(load: Load, setup: Setup) -> Result:
     ahead = replace(load, options=["ahead=1"])
-    return duel(enter(venue.host, "library", load), enter(venue.host, "limit", ahead), 0.25, 21)
+    ours = prepare(setup.host, "library", load)
+    return compare(ours, prepare(setup.host, "limit", ahead), 0.25, 21)
 
 
-def in_memory(peer: str, load: Load, venue: Venue) -> Result:
-    return duel(enter(venue.module, "direct", load), enter(venue.module, peer, load), 0.5, 15)
+def in_memory(peer: str, load: Load, setup: Setup) -> Result:
+    ours = prepare(setup.module, "direct", load)
+    return compare(ours, prepare(setup.module, peer, load), 0.5, 15)
 
 
-def on_disk(way: str, peer: str, venue: Venue) -> Result:
+def on_disk(way: str, peer: str, setup: Setup) -> Result:
     """Its laps are long enough for the flush that comes once a second."""
-    return duel(enter(venue.module, way, Load()), enter(venue.module, peer, Load()), 2, 7)
+    return compare(prepare(setup.module, way, Load()), prepare(setup.module, peer, Load()), 2, 7)
 
 
-def beside_native_kafka(venue: Venue) -> Result:
-    return duel(enter(venue.module, "appended", Load()), enter(venue.host, "kafka", Load()), 2, 7)
+def beside_native_kafka(setup: Setup) -> Result:
+    ours = prepare(setup.module, "appended", Load())
+    return compare(ours, prepare(setup.host, "kafka", Load()), 2, 7)
 
 
 def sweep(
     points: list[int],
-    entrants: Callable[[int], dict[str, Entrant]],
+    subjects: Callable[[int], dict[str, Subject]],
     pairs: list[tuple[str, str]],
     seconds: float,
 ) -> Result:
-    """At each point, every entrant's rate, and the median ratio of each pair."""
+    """At each point, every subject's rate, and the median ratio of each pair."""
     rates: dict[str, list[float]] = {}
     ratios: dict[str, list[float]] = {}
     for point in points:
-        named = entrants(point)
-        laps = dict(zip(named, race(list(named.values()), seconds, 3)))
+        named = subjects(point)
+        laps = dict(zip(named, saturate(list(named.values()), seconds, 3)))
         for name in named:
             rates.setdefault(name, []).append(middle(laps[name]))
         for ours, theirs in pairs:
@@ -103,40 +106,40 @@ def sweep(
 
 
 def sizes(place: Place, weir: str, peers: list[str], seconds: float) -> Result:
-    def entrants(size: int) -> dict[str, Entrant]:
+    def subjects(size: int) -> dict[str, Subject]:
         return {
-            "direct": enter(place, weir, Load(size)),
-            "with checksums": enter(place, weir, Load(size, checksums=True)),
-            **{peer: enter(place, peer, Load(size)) for peer in peers},
+            "direct": prepare(place, weir, Load(size)),
+            "with checksums": prepare(place, weir, Load(size, checksums=True)),
+            **{peer: prepare(place, peer, Load(size)) for peer in peers},
         }
 
     pairs = [*(("direct", peer) for peer in peers), ("with checksums", "direct")]
-    return sweep(SIZES, entrants, pairs, seconds)
+    return sweep(SIZES, subjects, pairs, seconds)
 
 
-def crowds(field: str, peer: str, venue: Venue) -> Result:
+def scaling(field: str, peer: str, setup: Setup) -> Result:
     pairs = [("direct", peer), ("staged", "file")]
 
-    def entrants(number: int) -> dict[str, Entrant]:
+    def subjects(number: int) -> dict[str, Subject]:
         load = Load(senders=number) if field == "senders" else Load(receivers=number)
-        return {name: enter(venue.module, name, load) for pair in pairs for name in pair}
+        return {name: prepare(setup.module, name, load) for pair in pairs for name in pair}
 
-    return sweep(CROWDS, entrants, pairs, 0.7)
+    return sweep(PROCESS_COUNTS, subjects, pairs, 0.7)
 
 
-def real_lines(venue: Venue) -> Result:
-    load = Load(lines=venue.lines)
+def real_lines(setup: Setup) -> Result:
+    load = Load(lines=setup.lines)
     pairs = [("direct", "pipe"), ("write", "file"), ("staged", "journald"), ("staged", "rsyslog")]
     return {
-        f"{way}-vs-{peer}": duel(
-            enter(venue.module, way, load), enter(venue.module, peer, load), 1.5, 3
+        f"{way}-vs-{peer}": compare(
+            prepare(setup.module, way, load), prepare(setup.module, peer, load), 1.5, 3
         )
         for way, peer in pairs
     }
 
 
 def latency(place: Place, transports: list[str], load: Load, rate: int) -> Result:
-    results = pace([enter(place, name, load, eager=True) for name in transports], rate, 2, 5)
+    results = pace([prepare(place, name, load, eager=True) for name in transports], rate, 2, 5)
     delays = {
         name.replace("library", "direct"): [middle(laps, part) for part in PERCENTILES]
         for name, laps in zip(transports, results)
@@ -145,37 +148,38 @@ def latency(place: Place, transports: list[str], load: Load, rate: int) -> Resul
     return {"label": label(place, transports[0]), "rate": rate, "delays": delays, "worst": worst}
 
 
-def latency_with_module(venue: Venue) -> Result:
+def latency_with_module(setup: Setup) -> Result:
     """On small rings, so that even a slow machine rolls several times in a lap."""
     load = Load(settings=["--size=4M", "--max-record=4K"])
-    rate = 10_000 if label(venue.module) == "emulated" else 200_000
-    return latency(venue.module, [*WAYS, "pipe", "unix"], load, rate)
+    rate = 10_000 if label(setup.module) == "emulated" else 200_000
+    return latency(setup.module, [*WAYS, "pipe", "unix"], load, rate)
 
 
-def events(venue: Venue) -> Result:
+def events(setup: Setup) -> Result:
     names = [*WAYS, "pipe", "unix", "file"]
-    results = race([enter(venue.module, name, Load(options=["calls=1"])) for name in names], 1, 3)
+    load = Load(options=["calls=1"])
+    results = saturate([prepare(setup.module, name, load) for name in names], 1, 3)
     return {
         name: {part: middle(laps, part) for part in ("calls", "faults")}
         for name, laps in zip(names, results)
     }
 
 
-def instructions(_: Venue) -> Result:
+def instructions(_: Setup) -> Result:
     """Laps are short enough for a pipe to hold one, and together go round a ring."""
     load = Load(settings=["--size=8M", "--max-record=4K"])
     result = {}
     with ExitStack() as stack:
         guest = Guest(stack, "WEIR_ACCEL=count")
         for name in *WAYS, "pipe", "unix", "file":
-            entrant = Entrant(guest, name, load)
-            with running([entrant]):
+            subject = Subject(guest, name, load)
+            with running([subject]):
                 for _round in range(2):
-                    result[name] = guest.ask("work", entrant.lane, 4096, 16)
+                    result[name] = guest.ask("work", subject.link, 4096, 16)
     return result
 
 
-def overhead(venue: Venue) -> Result:
+def overhead(setup: Setup) -> Result:
     cases: dict[str, tuple[list[str], list[str]]] = {
         "direct": (["--preset=ipc"], []),
         "direct, checksums": (["--preset=ipc", "--checksum"], []),
@@ -184,19 +188,19 @@ def overhead(venue: Venue) -> Result:
     }
     return {
         name: {
-            "stream": venue.module.ask("overhead", *case, 100_000, 0)["bytes"],
-            "trickle": venue.module.ask("overhead", *case, 30, 50_000_000)["bytes"],
+            "stream": setup.module.ask("overhead", *case, 100_000, 0)["bytes"],
+            "trickle": setup.module.ask("overhead", *case, 30, 50_000_000)["bytes"],
         }
         for name, case in cases.items()
     }
 
 
-def memory(venue: Venue) -> Result:
+def memory(setup: Setup) -> Result:
     cases = [(10, 32), (100, 32), (10, 320), (100, 320)]
     return {
         "cases": [
             {"partitions": partitions, "megabytes": megabytes}
-            | venue.module.ask("memory", partitions, megabytes)
+            | setup.module.ask("memory", partitions, megabytes)
             for partitions, megabytes in cases
         ]
     }
@@ -206,7 +210,7 @@ ROUND_TRIPS = Load(round_trips=True)
 SLEEPING = Load(round_trips=True, options=["spin=0"])
 
 # Those with a target are the contents of ratios.json.
-DUELS: dict[str, tuple[float | None, Callable[[Venue], Result]]] = {
+RATIOS: dict[str, tuple[float | None, Callable[[Setup], Result]]] = {
     "native-vs-aeron": (2, partial(natively, "aeron", Load())),
     "native-vs-iceoryx2": (2, partial(natively, "iceoryx2", Load())),
     "native-vs-limit": (0.7, partial(natively, "limit", Load())),
@@ -224,15 +228,15 @@ DUELS: dict[str, tuple[float | None, Callable[[Venue], Result]]] = {
     "native-rtt-vs-prefetching-limit": (None, partial(beside_prefetching_limit, ROUND_TRIPS)),
 }
 
-CONTESTS: dict[str, Callable[[Venue], Result]] = {
-    **{name: contest for name, (_, contest) in DUELS.items()},
-    "native-sizes": lambda venue: sizes(venue.host, "library", ["limit", "pipe"], 0.2),
-    "sizes": lambda venue: sizes(venue.module, "direct", ["pipe"], 0.4),
+SCENARIOS: dict[str, Callable[[Setup], Result]] = {
+    **{name: scenario for name, (_, scenario) in RATIOS.items()},
+    "native-sizes": lambda setup: sizes(setup.host, "library", ["limit", "pipe"], 0.2),
+    "sizes": lambda setup: sizes(setup.module, "direct", ["pipe"], 0.4),
     "lines": real_lines,
-    "producers": partial(crowds, "senders", "pipe"),
-    "readers": partial(crowds, "receivers", "tmpfs"),
-    "native-latency": lambda venue: latency(
-        venue.host, ["library", "limit", "aeron", "iceoryx2", "pipe"], Load(), 250_000
+    "producers": partial(scaling, "senders", "pipe"),
+    "readers": partial(scaling, "receivers", "tmpfs"),
+    "native-latency": lambda setup: latency(
+        setup.host, ["library", "limit", "aeron", "iceoryx2", "pipe"], Load(), 250_000
     ),
     "latency": latency_with_module,
     "events": events,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from ends import OUT, TOP, Lane, Talker, Word, run
+from ends import OUT, TOP, Link, Child, Word, run
 
 WEIR = TOP / "build" / "bin" / "weir"
 BUFFER_BYTES = 1 << 20
@@ -20,7 +20,7 @@ topic_numbers = count()
 
 @dataclass
 class Load:
-    """What a lane is to carry. Not every transport knows every field."""
+    """What a link is to carry. Not every transport knows every field."""
 
     size: int = 128
     lines: str = ""
@@ -58,13 +58,13 @@ def end(name: str, load: Load, *options: str) -> list[Word]:
 
 def connect(
     stack: ExitStack, load: Load, command: list[Word], there: Word, back: Word = ""
-) -> Lane:
+) -> Link:
     if load.round_trips:
-        echo = Talker(stack, [*command, f"from={there}", f"to={back}", "echo=1"])
-        return Lane([Talker(stack, [*command, f"to={there}", f"from={back}"])], [echo])
-    receivers = [Talker(stack, [*command, f"from={there}"]) for _ in range(load.receivers)]
-    senders = [Talker(stack, [*command, f"to={there}", f"sender={n}"]) for n in range(load.senders)]
-    return Lane(senders, receivers)
+        echo = Child(stack, [*command, f"from={there}", f"to={back}", "echo=1"])
+        return Link([Child(stack, [*command, f"to={there}", f"from={back}"])], [echo])
+    receivers = [Child(stack, [*command, f"from={there}"]) for _ in range(load.receivers)]
+    senders = [Child(stack, [*command, f"to={there}", f"sender={n}"]) for n in range(load.senders)]
+    return Link(senders, receivers)
 
 
 def topic(stack: ExitStack, *settings: str) -> Path:
@@ -89,20 +89,20 @@ def disk_topic(stack: ExitStack, load: Load) -> Path:
     return topic(stack, "--when-full=block", "--hold-readers", *load.settings)
 
 
-def direct(stack: ExitStack, load: Load) -> Lane:
+def direct(stack: ExitStack, load: Load) -> Link:
     back = ipc_topic(stack, load) if load.round_trips else ""
     return connect(stack, load, end("weir", load), ipc_topic(stack, load), back)
 
 
-def staged(stack: ExitStack, load: Load) -> Lane:
+def staged(stack: ExitStack, load: Load) -> Link:
     return connect(stack, load, end("weir", load), disk_topic(stack, load))
 
 
-def appended(stack: ExitStack, load: Load) -> Lane:
+def appended(stack: ExitStack, load: Load) -> Link:
     return connect(stack, load, end("weir", load, "appended=1"), disk_topic(stack, load))
 
 
-def write(stack: ExitStack, load: Load) -> Lane:
+def write(stack: ExitStack, load: Load) -> Link:
     return connect(stack, load, end("weir", load, "way=write"), disk_topic(stack, load))
 
 
@@ -113,7 +113,7 @@ def shared_files(stack: ExitStack) -> tuple[Path, Path]:
     return place / "there", place / "back"
 
 
-def library(stack: ExitStack, load: Load) -> Lane:
+def library(stack: ExitStack, load: Load) -> Link:
     """An ipc topic: a real one if that can be had."""
     if module_is_loaded():
         return direct(stack, load)
@@ -121,23 +121,23 @@ def library(stack: ExitStack, load: Load) -> Lane:
     return connect(stack, load, end("stand-in", load, *options), *shared_files(stack))
 
 
-def limit(stack: ExitStack, load: Load) -> Lane:
+def limit(stack: ExitStack, load: Load) -> Link:
     return connect(stack, load, end("limit", load), *shared_files(stack))
 
 
 def descriptors(
     stack: ExitStack, load: Load, command: list[Word], sending: int, *receiving: int
-) -> Lane:
-    def start(fd: int, way: str, other_way: str, *options: str) -> Talker:
+) -> Link:
+    def start(fd: int, way: str, other_way: str, *options: str) -> Child:
         back = [f"{other_way}={fd}"] if load.round_trips else []
-        return Talker(stack, [*command, f"{way}={fd}", *back, *options], [fd])
+        return Child(stack, [*command, f"{way}={fd}", *back, *options], [fd])
 
     receivers = [start(fd, "from", "to", "echo=1") for fd in receiving]
     senders = [start(sending, "to", "from", f"sender={n}") for n in range(load.senders)]
-    return Lane(senders, receivers)
+    return Link(senders, receivers)
 
 
-def pipe(stack: ExitStack, load: Load) -> Lane:
+def pipe(stack: ExitStack, load: Load) -> Link:
     receiving, sending = os.pipe()
     for fd in receiving, sending:
         stack.callback(os.close, fd)
@@ -152,7 +152,7 @@ def datagram_socket(stack: ExitStack, made: socket.socket) -> socket.socket:
     return stack.enter_context(made)
 
 
-def unix(stack: ExitStack, load: Load) -> Lane:
+def unix(stack: ExitStack, load: Load) -> Link:
     """A pair, since net.unix.max_dgram_qlen does not bind one."""
     pair = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
     sending, receiving = (datagram_socket(stack, made).fileno() for made in pair)
@@ -160,15 +160,15 @@ def unix(stack: ExitStack, load: Load) -> Lane:
     return descriptors(stack, load, command, sending, receiving)
 
 
-def appending(stack: ExitStack, load: Load, path: Path) -> Lane:
+def appending(stack: ExitStack, load: Load, path: Path) -> Link:
     sending = stack.enter_context(path.open("ab")).fileno()
     receiving = [stack.enter_context(path.open("rb")).fileno() for _ in range(load.receivers)]
     return descriptors(stack, load, end("descriptor", load, "newline=1"), sending, *receiving)
 
 
-def file(stack: ExitStack, load: Load) -> Lane:
+def file(stack: ExitStack, load: Load) -> Link:
     return appending(stack, load, on_disk(stack) / "log")
 
 
-def tmpfs(stack: ExitStack, load: Load) -> Lane:
+def tmpfs(stack: ExitStack, load: Load) -> Link:
     return appending(stack, load, in_memory(stack) / "log")
