@@ -8,7 +8,7 @@ from statistics import quantiles
 from typing import Any
 
 from ends import OUT, TOP
-from scenarios import RATIOS, PERCENTILES, Result
+from scenarios import PERCENTILES, RATIOS, Result
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 

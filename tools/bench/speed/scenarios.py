@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from ends import Figures
-from measure import Subject, pace, race, running
+from measure import Subject, pace, running, saturate
 from places import Guest, Place
 from transports import Load
 
