@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-# The command, the examples and the benchmarks.
+# The command, the mirror, the examples and the benchmarks. tools/weir/main.c maps the folders.
+#
+# They use libweir through its public headers. The one symbol beyond those is weir_crc32c(), which
+# the formats' inline code in include/weir/ needs, and which comes from the static archive.
 
-COMMAND_OBJECTS := $(call objects,tools/weir) $(call objects,tools/weir/*)
+COMMON_OBJECTS := $(call objects,tools/common)
+COMMAND_OBJECTS := $(COMMON_OBJECTS) $(call objects,tools/weir) $(call objects,tools/weir/*)
 BENCH_OBJECTS := $(call objects,tools/bench)
 BENCHMARKS := $(BENCH_OBJECTS:build/obj/tools/%.o=build/%)
 EXAMPLES := $(patsubst tools/%.c,build/%,$(wildcard tools/examples/*.c))
@@ -10,17 +14,14 @@ PROGRAMS := $(if $(COMMAND_OBJECTS),build/bin/weir) $(BENCHMARKS) $(EXAMPLES)
 build/bin/weir: $(COMMAND_OBJECTS) $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) -lresolv -ldl -lm)
 
-# Only where librdkafka is, and linked with no more of the command than it uses.
-MIRROR_OBJECTS := $(call objects,tools/mirror)
+# The mirror is built only where librdkafka is installed.
+MIRROR_OBJECTS := $(call objects,tools/mirror) $(call objects,tools/mirror/*)
 KAFKA_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs rdkafka)
 MIRROR := $(if $(KAFKA_LIBS),build/bin/weir-mirror)
 PROGRAMS += $(MIRROR)
 
-build/obj/tools/command.a: $(filter-out %/main.o,$(call objects,tools/weir))
-	$(Q)rm -f $@ && $(AR) rcs $@ $^
-
-build/bin/weir-mirror: $(MIRROR_OBJECTS) build/obj/tools/command.a $(ARCHIVES)
-	$(call link,$(KAFKA_LIBS) $(NL_LIBS) $(TOOL_LIBS) -lresolv -lm)
+build/bin/weir-mirror: $(MIRROR_OBJECTS) $(COMMON_OBJECTS) $(ARCHIVES)
+	$(call link,$(KAFKA_LIBS) $(NL_LIBS))
 
 $(BENCHMARKS): build/%: build/obj/tools/%.o $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)

@@ -3,6 +3,7 @@
 #ifndef FUZZ_H
 #define FUZZ_H
 
+#include "../../tools/common/usage.h"
 #include "../../tools/weir/offline/files.h"
 #include "common/bundle.h"
 #include "common/check.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "loan.h"
 
-#include "../../tools/weir/log_line.h"
-#include "../../tools/weir/record_json.h"
+#include "../../tools/weir/record/log_line.h"
+#include "../../tools/weir/record/json.h"
 #include "encode.h"
 
 #define MESSAGE_SEGMENT 1

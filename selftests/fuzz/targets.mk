@@ -13,10 +13,10 @@ FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 # Whatever parses is built again, with the sanitizers. The rest is the ordinary build's.
 FUZZED := $(addprefix lib/,crc32c.c cursor.c decimal.c encode.c record.c) \
 	$(wildcard lib/filter_*.c tools/weir/offline/*.c) \
-	$(addprefix tools/weir/,apply/conf.c apply/ini_file.c draft.c explain.c format.c lines.c \
-		local_time.c log_line.c membership.c parse.c parse_time.c pieces.c print.c \
-		record_json.c selection.c \
-		settings.c syslog_parse.c text.c usage.c) \
+	$(wildcard tools/weir/record/*.c) \
+	$(addprefix tools/common/,explain.c group.c local_time.c parse.c parse_time.c text.c usage.c) \
+	$(addprefix tools/weir/,admin/desired.c admin/settings.c apply/conf.c apply/ini_file.c \
+		cli/json.c filter/selection.c produce/lines.c syslog/parse.c) \
 	tools/mirror/headers.c
 FUZZ_HELPERS := $(wildcard selftests/fuzz/*.c) $(addprefix selftests/common/,bundle.c check.c disk.c)
 FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZED) $(FUZZ_HELPERS))

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../tools/weir/command.h"
-#include "../../tools/weir/syslog_parse.h"
+#include "../../tools/common/util.h"
+#include "../../tools/weir/syslog/parse.h"
 #include "common/check.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -19,6 +19,6 @@ export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_leaks=0}
 gcc -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -fsanitize=address,undefined \
 	-fno-sanitize-recover=all -ffunction-sections -Wl,--gc-sections -Iinclude -Iinclude/uapi \
 	-Ilib/include -Ilib -Iselftests -o "$scratch/cases" selftests/native/syslog-cases.c \
-	selftests/common/check.c tools/weir/{syslog_parse,parse_time,local_time}.c \
+	selftests/common/check.c tools/weir/syslog/parse.c tools/common/{parse_time,local_time}.c \
 	lib/error.c || exit
 run_tests </dev/null

@@ -18,7 +18,7 @@
 
 #include <weir-admin.h>
 
-#include "../weir/emulated.h"
+#include "../common/emulated.h"
 
 #define SHARED_PARTITIONS 8
 #define DEATHS 50

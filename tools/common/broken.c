@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Topics that the module could not load. */
 #include "broken.h"
-#include "command.h"
+#include "report.h"
 
 static int add_topic(const struct weir_broken_status *status, void *context)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Topics that the module could not load. */
-#ifndef WEIR_BROKEN_H
-#define WEIR_BROKEN_H
+#ifndef WEIR_COMMON_BROKEN_H
+#define WEIR_COMMON_BROKEN_H
 
 #include <weir-admin.h>
 
@@ -28,4 +28,4 @@ void warn_of_broken(const struct broken_topic *topic);
 /* If @name is a broken topic's, say so. */
 bool explain_broken(const char *name);
 
-#endif /* WEIR_BROKEN_H */
+#endif /* WEIR_COMMON_BROKEN_H */

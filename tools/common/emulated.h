@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Whether QEMU emulates this processor, which every measured figure must say. */
-#ifndef WEIR_EMULATED_H
-#define WEIR_EMULATED_H
+#ifndef WEIR_COMMON_EMULATED_H
+#define WEIR_COMMON_EMULATED_H
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -34,4 +34,4 @@ static inline bool is_emulated(void)
 }
 #endif
 
-#endif /* WEIR_EMULATED_H */
+#endif /* WEIR_COMMON_EMULATED_H */

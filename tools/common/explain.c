@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 
 #include "broken.h"
-#include "command.h"
+#include "explain.h"
+#include "system.h"
 
 #define LOAD_ADVICE "the weir module is not loaded; load it with 'sudo modprobe weir'"
 #define START_ADVICE "attach it with 'sudo weir start'"

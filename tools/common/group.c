@@ -6,8 +6,11 @@
 
 #include <weir/format.h>
 
-#include "membership.h"
+#include "explain.h"
+#include "group.h"
 #include "parse.h"
+#include "system.h"
+#include "usage.h"
 
 static bool is_number(const char *text)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the commands that deal with groups share. A bad value ends the program, as in parse.h. */
-#ifndef WEIR_MEMBERSHIP_H
-#define WEIR_MEMBERSHIP_H
+#ifndef WEIR_COMMON_GROUP_H
+#define WEIR_COMMON_GROUP_H
 
-#include "command.h"
+#include "util.h"
 
 /* Returns @text. */
 const char *parse_group(const char *option, const char *text);
@@ -34,4 +34,4 @@ int report_loss(const char *topic, const struct weir_loss *loss);
 /* Wait until the group's progress is on stable storage. Returns an exit status. */
 int sync_group(struct weir_consumer *consumer, const char *group);
 
-#endif /* WEIR_MEMBERSHIP_H */
+#endif /* WEIR_COMMON_GROUP_H */

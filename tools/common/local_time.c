@@ -6,8 +6,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "command.h"
 #include "local_time.h"
+#include "report.h"
 
 #define DAY 86400L
 #define ZONE_MAGIC "TZif"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* From a calendar's date and time in some zone to seconds since 1970. */
-#ifndef WEIR_LOCAL_TIME_H
-#define WEIR_LOCAL_TIME_H
+#ifndef WEIR_COMMON_LOCAL_TIME_H
+#define WEIR_COMMON_LOCAL_TIME_H
 
 #include <stdbool.h>
 #include <time.h>
@@ -24,4 +24,4 @@ bool zone_calendar(const char *zone, time_t seconds, struct tm *parts);
 /* @shown is the date and time, as utc_seconds() gives them. */
 bool zone_moments(const char *zone, time_t shown, struct moments *moments);
 
-#endif /* WEIR_LOCAL_TIME_H */
+#endif /* WEIR_COMMON_LOCAL_TIME_H */

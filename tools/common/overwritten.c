@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "overwritten.h"
+#include "report.h"
 
 void sent_offsets_add(struct sent_offsets *sent, const struct weir_receipt *receipt)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Noticing that a topic has already overwritten some of what one producer has just sent. */
-#ifndef WEIR_OVERWRITTEN_H
-#define WEIR_OVERWRITTEN_H
+#ifndef WEIR_COMMON_OVERWRITTEN_H
+#define WEIR_COMMON_OVERWRITTEN_H
 
-#include "command.h"
+#include "util.h"
 
 /* A producer's records in one partition. Those of others may lie in between. */
 struct sent_range {
@@ -23,4 +23,4 @@ struct sent_offsets {
 void sent_offsets_add(struct sent_offsets *sent, const struct weir_receipt *receipt);
 void warn_of_overwritten(const struct sent_offsets *sent, const char *topic);
 
-#endif /* WEIR_OVERWRITTEN_H */
+#endif /* WEIR_COMMON_OVERWRITTEN_H */

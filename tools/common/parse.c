@@ -2,9 +2,9 @@
 /* Numbers, sizes and choices, read strictly. */
 #include <ctype.h>
 
-#include "command.h"
 #include "parse.h"
 #include "text.h"
+#include "usage.h"
 
 static bool at_digit(const char *text)
 {

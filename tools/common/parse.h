@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Options' values. A bad one ends the program with a message that names @option. */
-#ifndef WEIR_PARSE_H
-#define WEIR_PARSE_H
+#ifndef WEIR_COMMON_PARSE_H
+#define WEIR_COMMON_PARSE_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,4 +23,4 @@ bool read_date(const char *text, int64_t *ns);
 /* Takes one byte from *@text, where \n, \r, \t, \0 and \\ each count as one. */
 char take_escaped(const char **text);
 
-#endif /* WEIR_PARSE_H */
+#endif /* WEIR_COMMON_PARSE_H */

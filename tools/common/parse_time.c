@@ -3,10 +3,11 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "command.h"
 #include "local_time.h"
 #include "parse.h"
+#include "system.h"
 #include "text.h"
+#include "usage.h"
 
 #define DAY 86400
 #define YEAR_NS (31557600 * NS_PER_SECOND)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Messages and progress on standard error, and the fate of standard output. */
-#include "command.h"
+#include "report.h"
+#include "system.h"
 #include "text.h"
 
 #define PROGRESS_DELAY_NS (500 * NS_PER_MS)

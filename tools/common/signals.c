@@ -3,7 +3,8 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "command.h"
+#include "signals.h"
+#include "system.h"
 
 #define STOP_GRACE_SECONDS 5
 

@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 
 #include "broken.h"
-#include "membership.h"
+#include "explain.h"
+#include "group.h"
 #include "sources.h"
+#include "system.h"
 
 #define SCAN_INTERVAL_NS (500 * NS_PER_MS)
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* One consumer of all the topics that some names and globs stand for. */
-#ifndef WEIR_SOURCES_H
-#define WEIR_SOURCES_H
+#ifndef WEIR_COMMON_SOURCES_H
+#define WEIR_COMMON_SOURCES_H
 
 #include <sys/types.h>
 
-#include "command.h"
+#include "util.h"
 
 struct source {
 	char *name;
@@ -49,4 +49,4 @@ bool sources_have_backlog(const struct sources *sources);
 /* Returns an exit status: a failure if a glob left out a topic that a group was to get. */
 int sources_close(struct sources *sources);
 
-#endif /* WEIR_SOURCES_H */
+#endif /* WEIR_COMMON_SOURCES_H */

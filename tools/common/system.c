@@ -4,7 +4,7 @@
 #include <pwd.h>
 #include <time.h>
 
-#include "command.h"
+#include "system.h"
 
 char *node_path(const char *topic)
 {

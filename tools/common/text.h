@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Bytes, numbers and times as people and JSON readers should see them. */
-#ifndef WEIR_TEXT_H
-#define WEIR_TEXT_H
+/* Bytes, numbers and times as people should see them. */
+#ifndef WEIR_COMMON_TEXT_H
+#define WEIR_COMMON_TEXT_H
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-
-#include <jansson.h>
 
 /* Returned by value, so that several can be arguments of one call. */
 struct words {
@@ -33,33 +31,12 @@ struct words time_words(int64_t ns);
 
 /* Spells out whatever could drive a terminal. Tabs stay. */
 void put_escaped(FILE *out, const void *bytes, size_t length);
+/* The same for JSON text, with \u escapes. */
+void put_escaped_json(FILE *out, const char *text);
 /* As put_escaped() prints it, and so valid UTF-8. The caller frees it. */
 char *escape_text(const char *text, size_t length);
 /* To standard output: escaped on a terminal, and otherwise exact. */
 void print_bytes(const void *bytes, size_t length);
 bool output_is_terminal(void);
 
-/* A string if @bytes is UTF-8, else {"base64": ...}; null for NULL. */
-json_t *json_bytes(const void *bytes, size_t length);
-/* Both take over @value. */
-void json_put(json_t *object, const char *name, json_t *value);
-void json_push(json_t *array, json_t *value);
-void json_put_number(json_t *object, const char *name, uint64_t number);
-/* Prints @value on one line of standard output, and frees it. */
-void print_json(json_t *value);
-
-/* Cells are added row by row. */
-struct table {
-	/* A letter a column: l for left-aligned, r for right-aligned. */
-	const char *alignment;
-	char **cells;
-	size_t count;
-};
-
-__attribute__((format(printf, 2, 3))) void table_add(struct table *table, const char *format, ...);
-/* Adds each of the words, which single spaces part. */
-void table_add_headings(struct table *table, const char *headings);
-/* Prints the table, and frees its cells. */
-void table_print(struct table *table);
-
-#endif /* WEIR_TEXT_H */
+#endif /* WEIR_COMMON_TEXT_H */

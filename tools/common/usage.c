@@ -2,7 +2,7 @@
 /* Wrong usage, which ends the program unless someone catches it. */
 #include <setjmp.h>
 
-#include "command.h"
+#include "usage.h"
 
 static const char *command_name;
 static jmp_buf *catcher;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "../common/usage.h"
 #include "mirror.h"
 
 #define SETTINGS_FILE_MAX (1 << 20)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A record's origin and sender, into Kafka's headers and back. */
-#include "../weir/text.h"
+#include "../common/report.h"
+#include "../common/text.h"
 #include "headers.h"
 
 #define ORIGIN "weir.origin."

@@ -1,18 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir-mirror's command line and help. */
+#include <getopt.h>
 #include <limits.h>
 #include <signal.h>
 
 #include <weir/format.h>
 
-#include "../weir/membership.h"
-#include "../weir/parse.h"
+#include "../common/group.h"
+#include "../common/parse.h"
+#include "../common/signals.h"
+#include "../common/usage.h"
 #include "mirror.h"
 
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SECOND)
 
 enum {
-	OPTION_TO = OPTION_OWN,
+	/* Options with no letter are numbered above every character. */
+	OPTION_TO = 256,
 	OPTION_HOST,
 	OPTION_TIMEOUT,
 	/* These two are for pull alone. */
@@ -137,7 +141,7 @@ static void take_option(int option, const char *argument)
 	case ':':
 		usage_error("%s needs a value", argument);
 	default:
-		if (optopt && optopt < OPTION_JSON)
+		if (optopt && optopt < OPTION_TO)
 			usage_error("unknown option -%c", optopt);
 		usage_error("unknown option %.*s", (int)strcspn(argument, "="), argument);
 	}

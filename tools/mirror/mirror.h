@@ -5,7 +5,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "../weir/command.h"
+#include "../common/util.h"
 
 /* The longest that one question to Kafka keeps everything else waiting. */
 #define ASK_TIMEOUT_MS 5000

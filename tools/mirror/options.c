@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the user asked of weir-mirror. main.c fills it in. */
-#include "../weir/text.h"
+#include "../common/system.h"
+#include "../common/text.h"
 #include "mirror.h"
 
 struct mirror_options options = {

@@ -1,8 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The table of commands. */
+/*
+ * weir(1): the table of commands. Each folder calls only those in the rows below its own.
+ *
+ *   cmd/       a file for each command: its options, its help and its main loop
+ *   apply/ bench/ consume/ doctor/ produce/ syslog/ top/ work/
+ *              the parts of the command of that name
+ *   offline/   reading and rewriting a store's files, for dump, verify and salvage
+ *   admin/     topics, their settings and their status, over netlink
+ *   filter/    --tag and --where, and warnings about what they left out
+ *   record/    records as text and as JSON, and lines that were split into pieces
+ *   cli/       options, tables and JSON
+ *   ../common/ what weir-mirror uses too: messages, signals, values of options, groups
+ */
 #include <signal.h>
 
-#include "command.h"
+#include "../common/explain.h"
+#include "cmd/commands.h"
 
 static const struct command *const commands[] = {
 	&create_command,  &alter_command,   &delete_command,  &list_command,   &describe_command,

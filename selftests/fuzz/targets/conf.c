@@ -57,7 +57,7 @@ static void print_topic(const struct conf_topic *topic)
 {
 	printf("[Topic %s]\n", topic->section.name);
 	for (const struct setting *setting = all_settings; setting->name; setting++) {
-		char *text = setting_text(setting, &topic->draft.settings), *rest = text, *item;
+		char *text = setting_text(setting, &topic->desired.settings), *rest = text, *item;
 
 		/* A whole list may be too long for one line. */
 		while ((item = strsep(&rest, " ")))

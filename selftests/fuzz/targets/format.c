@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A template for consume --format, and the same bytes as text that is bound for a terminal. */
-#include "../../../tools/weir/format.h"
-#include "../../../tools/weir/text.h"
+#include "../../../tools/weir/record/format.h"
+#include "../../../tools/common/text.h"
 #include "fuzz/loan.h"
 
 static void check_escaping(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A line for produce --json. Its message survives being stored, printed and read again. */
-#include "../../../tools/weir/record_json.h"
+#include "../../../tools/weir/record/json.h"
 #include "fuzz/loan.h"
 
 bool fuzz_one(const uint8_t *data, size_t size)

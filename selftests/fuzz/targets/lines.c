@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* produce's input. Its lines, joined again, are the input, however the reads fall. */
-#include "../../../tools/weir/lines.h"
+#include "../../../tools/weir/produce/lines.h"
 #include "fuzz/fuzz.h"
 
 #define LINE_LIMIT 64

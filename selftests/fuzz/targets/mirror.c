@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A message in JSON, whose headers meet the mirror as a local record's and as Kafka's. */
 #include "../../../tools/mirror/headers.h"
-#include "../../../tools/weir/record_json.h"
+#include "../../../tools/weir/record/json.h"
 #include "fuzz/loan.h"
 
 struct mirror_options options = { .host = "here" };

@@ -2,10 +2,10 @@
 /* An option's value, as a number, a size, a duration, a time, a rate and a place. */
 #include <ctype.h>
 
-#include "../../../tools/weir/membership.h"
-#include "../../../tools/weir/parse.h"
-#include "../../../tools/weir/selection.h"
-#include "../../../tools/weir/text.h"
+#include "../../../tools/common/group.h"
+#include "../../../tools/common/parse.h"
+#include "../../../tools/weir/filter/selection.h"
+#include "../../../tools/common/text.h"
 #include "fuzz/fuzz.h"
 
 #define OPTION "--option"
@@ -89,7 +89,7 @@ static void as_place(void *context)
 	uint32_t whence;
 	uint64_t value;
 
-	if (!parse_place(OPTION, text, &whence, &value))
+	if (!parse_position(OPTION, text, &whence, &value))
 		usage_error("not a place");
 	CHECK_EQ(isdigit((unsigned char)*text) != 0, whence == WEIR_SEEK_OFFSET);
 	text += *text == '-';

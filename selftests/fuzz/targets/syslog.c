@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A syslog datagram. Nothing of it may be made up, and what comes out can be sent. */
-#include "../../../tools/weir/syslog_parse.h"
+#include "../../../tools/weir/syslog/parse.h"
 #include "fuzz/loan.h"
 
 /* 2025-03-01T14:00:00Z */

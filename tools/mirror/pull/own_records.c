@@ -5,6 +5,7 @@
  */
 #include <sys/ioctl.h>
 
+#include "../../common/report.h"
 #include "pull.h"
 
 /* The consumer that looks records up. It reads one partition at a time, with the others paused. */

@@ -10,7 +10,10 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-#include "../weir/overwritten.h"
+#include "../../common/explain.h"
+#include "../../common/overwritten.h"
+#include "../../common/signals.h"
+#include "../../common/system.h"
 #include "pull.h"
 
 /* A round of transactions ends when nothing more has come, or at one of these. */

@@ -3,7 +3,7 @@
 #ifndef WEIR_MIRROR_PULL_H
 #define WEIR_MIRROR_PULL_H
 
-#include "headers.h"
+#include "../headers.h"
 
 #define TICK_MS 200
 

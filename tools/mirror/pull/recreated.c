@@ -5,6 +5,8 @@
  */
 #include <sys/param.h>
 
+#include "../../common/signals.h"
+#include "../../common/system.h"
 #include "pull.h"
 
 #define PROBE_TIMEOUT_NS (15 * NS_PER_SECOND)

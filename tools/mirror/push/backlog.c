@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Warning that half of a partition's budget is waiting to be pushed, before it fills up. */
+#include "../../common/system.h"
 #include "push.h"
 
 #define CHECK_INTERVAL_NS NS_PER_SECOND

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The buffer: each local partition's records, from when they are read until they are committed. */
-#include "headers.h"
+#include "../../common/system.h"
+#include "../headers.h"
 #include "push.h"
 
 /*

@@ -5,6 +5,8 @@
  */
 #include <sys/param.h>
 
+#include "../../common/signals.h"
+#include "../../common/system.h"
 #include "push.h"
 
 /* Another host's transaction can hide what follows it for a minute. */

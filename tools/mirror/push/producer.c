@@ -2,6 +2,7 @@
 /* The Kafka producer: sending buffered records, and handling their delivery reports. */
 #include <sys/param.h>
 
+#include "../../common/system.h"
 #include "push.h"
 
 /*

@@ -3,7 +3,9 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "../weir/membership.h"
+#include "../../common/group.h"
+#include "../../common/signals.h"
+#include "../../common/system.h"
 #include "push.h"
 
 /* The buffer can be exceeded by one poll. */

@@ -6,8 +6,8 @@
 #ifndef WEIR_MIRROR_PUSH_H
 #define WEIR_MIRROR_PUSH_H
 
-#include "../weir/sources.h"
-#include "mirror.h"
+#include "../../common/sources.h"
+#include "../mirror.h"
 
 enum entry_state {
 	ENTRY_WAITING,
@@ -140,7 +140,7 @@ struct push {
 	int64_t position_offset;
 };
 
-/* lanes.c */
+/* buffer.c */
 struct local_partition *partition_open(struct push *push, uint32_t topic, uint32_t partition);
 struct local_partition *partition_find(struct push *push, uint32_t topic, uint32_t partition);
 void partition_close(struct push *push, struct local_partition *part);
@@ -162,7 +162,7 @@ int64_t timestamp_choose(struct entry *entry);
 /* Returns whether @entry has another to try. */
 bool timestamp_refused(struct entry *entry);
 
-/* outlet.c. Do all that can be done now. Returns whether there may be more at once. */
+/* producer.c. Do all that can be done now. Returns whether there may be more at once. */
 bool producer_work(struct push *push);
 void producer_close(struct push *push);
 /* Note the first failure of this producer. */
@@ -175,7 +175,7 @@ bool transaction_open(struct push *push);
 bool transaction_commit(struct push *push);
 bool position_covers(const struct position *position, const struct weir_record *record);
 
-/* ring.c */
+/* backlog.c */
 void warn_of_backlog(struct push *push);
 
 #endif /* WEIR_MIRROR_PUSH_H */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Kafka refuses whole batches. Find the record to blame, and set it aside. */
-#include "headers.h"
+#include "../../common/explain.h"
+#include "../headers.h"
 #include "push.h"
 
 #define DEAD_LETTER_TIMEOUT_MS 10000

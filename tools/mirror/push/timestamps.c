@@ -5,6 +5,7 @@
  */
 #include <sys/param.h>
 
+#include "../../common/system.h"
 #include "push.h"
 
 /* Kafka 4 allows an hour by default, and the two clocks may differ a little. */

@@ -6,12 +6,12 @@
 
 #include "settings.h"
 
-void draft_init(struct draft *draft)
+void desired_init(struct desired *desired)
 {
-	*draft = (struct draft){
-		.settings = WEIR_INIT(weir_settings, .holds = draft->holds.groups,
-				      .followers = draft->followers.groups,
-				      .grants = draft->grants),
+	*desired = (struct desired){
+		.settings = WEIR_INIT(weir_settings, .holds = desired->holds.groups,
+				      .followers = desired->followers.groups,
+				      .grants = desired->grants),
 	};
 }
 
@@ -22,33 +22,33 @@ static void name_owner(struct group_list *list, uint32_t owner)
 			list->groups[i].uid = owner;
 }
 
-void draft_copy(struct draft *draft, const struct topic *topic)
+void desired_copy(struct desired *desired, const struct topic *topic)
 {
-	draft->settings = topic->settings;
-	draft->settings.holds = draft->holds.groups;
-	draft->settings.followers = draft->followers.groups;
-	draft->settings.grants = draft->grants;
-	draft->settings.hold_count = 0;
+	desired->settings = topic->settings;
+	desired->settings.holds = desired->holds.groups;
+	desired->settings.followers = desired->followers.groups;
+	desired->settings.grants = desired->grants;
+	desired->settings.hold_count = 0;
 	for (uint32_t i = 0; i < topic->settings.hold_count; i++)
-		draft_add_hold(draft, topic->holds[i].group, topic->holds[i].uid);
-	draft->settings.follower_count = 0;
+		desired_add_hold(desired, topic->holds[i].group, topic->holds[i].uid);
+	desired->settings.follower_count = 0;
 	for (uint32_t i = 0; i < topic->settings.follower_count; i++)
-		draft_add_follower(draft, topic->followers[i].group, topic->followers[i].uid);
-	memcpy(draft->grants, topic->grants, sizeof(draft->grants));
+		desired_add_follower(desired, topic->followers[i].group, topic->followers[i].uid);
+	memcpy(desired->grants, topic->grants, sizeof(desired->grants));
 }
 
-void draft_add_preset(struct draft *draft)
+void desired_add_preset(struct desired *desired)
 {
 	/* What a preset does not turn on it turns off, or alter would mix two presets. */
 	const uint32_t governed = WEIR_TOPIC_MEMORY | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP |
 				  WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_FREE_FINISHED;
-	struct weir_settings *settings = &draft->settings;
+	struct weir_settings *settings = &desired->settings;
 	struct weir_settings preset = WEIR_INIT(weir_settings, .set = settings->set,
 						.partitions = settings->partitions,
 						.max_record = settings->max_record);
 	uint32_t open = ~(settings->flags | settings->clear_flags);
 
-	if (!draft->preset || weir_settings_preset(&preset, draft->preset))
+	if (!desired->preset || weir_settings_preset(&preset, desired->preset))
 		return;
 	if (!(settings->set & WEIR_SET_WHEN_FULL))
 		settings->when_full = preset.when_full;
@@ -84,14 +84,14 @@ static struct weir_config config_of(const struct weir_settings *settings)
 }
 
 /* As weir_config_new() does in the module. The apply suite holds the two together. */
-void draft_add_defaults(struct draft *draft)
+void desired_add_defaults(struct desired *desired)
 {
-	struct weir_settings *settings = &draft->settings;
+	struct weir_settings *settings = &desired->settings;
 	uint32_t given = settings->set;
 	struct weir_config config;
 
 	for (const struct setting *setting = all_settings; setting->name; setting++)
-		setting_default(setting, draft);
+		setting_default(setting, desired);
 	if (!(given & WEIR_SET_MAX_RECORD)) {
 		uint64_t eighth = MAX(settings->budget / settings->partitions, WEIR_BUDGET_MIN) / 8;
 
@@ -101,13 +101,13 @@ void draft_add_defaults(struct draft *draft)
 	if (!(given & WEIR_SET_BUDGET))
 		settings->budget = MAX(settings->budget,
 				       4 * weir_config_record_room(&config) * config.partitions);
-	name_owner(&draft->holds, settings->uid);
-	name_owner(&draft->followers, settings->uid);
+	name_owner(&desired->holds, settings->uid);
+	name_owner(&desired->followers, settings->uid);
 }
 
-bool draft_is_valid(const struct draft *draft, char *why, size_t size)
+bool desired_is_valid(const struct desired *desired, char *why, size_t size)
 {
-	struct weir_config config = config_of(&draft->settings);
+	struct weir_config config = config_of(&desired->settings);
 
 	return weir_config_valid(&config, why, size);
 }

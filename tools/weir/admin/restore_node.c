@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "../../common/system.h"
 #include "restore_node.h"
 #include "status.h"
 

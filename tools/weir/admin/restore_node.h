@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* weir alter --restore-node */
-#ifndef WEIR_RESTORE_NODE_H
-#define WEIR_RESTORE_NODE_H
+#ifndef WEIR_ADMIN_RESTORE_NODE_H
+#define WEIR_ADMIN_RESTORE_NODE_H
 
-#include "command.h"
+#include "../../common/util.h"
 
 /*
  * Clear the place of the topic's node, and put the node back if it was renamed. Any alter
@@ -11,4 +11,4 @@
  */
 int restore_node(struct weir_admin *admin, const char *name);
 
-#endif /* WEIR_RESTORE_NODE_H */
+#endif /* WEIR_ADMIN_RESTORE_NODE_H */

@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "membership.h"
-#include "parse.h"
+#include "../../common/group.h"
+#include "../../common/parse.h"
+#include "../../common/system.h"
+#include "../../common/usage.h"
 #include "settings.h"
 
 #define RETAIN_MAX_MS (36500ULL * 86400000)
@@ -117,24 +119,24 @@ static struct words show_value(const struct weir_number *number, uint64_t value)
 	}
 }
 
-static void take_preset(struct draft *draft, const char *option, char *text)
+static void take_preset(struct desired *desired, const char *option, char *text)
 {
-	draft->preset = presets[parse_choice(option, text, presets)];
+	desired->preset = presets[parse_choice(option, text, presets)];
 }
 
-static void take_owner(struct draft *draft, const char *option, char *text)
+static void take_owner(struct desired *desired, const char *option, char *text)
 {
 	const char *user = strsep(&text, ":"), *group = text ?: "";
 
 	if (!*user && !*group)
 		usage_error("%s takes USER:GROUP, USER or :GROUP", option);
 	if (*user) {
-		draft->settings.uid = parse_user(option, user);
-		draft->settings.set |= WEIR_SET_UID;
+		desired->settings.uid = parse_user(option, user);
+		desired->settings.set |= WEIR_SET_UID;
 	}
 	if (*group) {
-		draft->settings.gid = parse_gid(option, group);
-		draft->settings.set |= WEIR_SET_GID;
+		desired->settings.gid = parse_gid(option, group);
+		desired->settings.set |= WEIR_SET_GID;
 	}
 }
 
@@ -159,36 +161,36 @@ static bool add_group(struct group_list *list, uint32_t *count, const char *grou
 	return true;
 }
 
-bool draft_add_hold(struct draft *draft, const char *group, uint32_t uid)
+bool desired_add_hold(struct desired *desired, const char *group, uint32_t uid)
 {
-	draft->settings.set |= WEIR_SET_HOLDS;
-	return add_group(&draft->holds, &draft->settings.hold_count, group, uid);
+	desired->settings.set |= WEIR_SET_HOLDS;
+	return add_group(&desired->holds, &desired->settings.hold_count, group, uid);
 }
 
-bool draft_add_follower(struct draft *draft, const char *group, uint32_t uid)
+bool desired_add_follower(struct desired *desired, const char *group, uint32_t uid)
 {
-	draft->settings.set |= WEIR_SET_FOLLOWERS;
-	return add_group(&draft->followers, &draft->settings.follower_count, group, uid);
+	desired->settings.set |= WEIR_SET_FOLLOWERS;
+	return add_group(&desired->followers, &desired->settings.follower_count, group, uid);
 }
 
-static void take_group(struct draft *draft, const char *option, char *text,
-		       bool (*add)(struct draft *draft, const char *group, uint32_t uid))
+static void take_group(struct desired *desired, const char *option, char *text,
+		       bool (*add)(struct desired *desired, const char *group, uint32_t uid))
 {
 	const char *user = strchr(text, ':') ? strsep(&text, ":") : NULL;
 	uint32_t uid = user ? parse_user(option, user) : WEIR_TOPIC_OWNER;
 
-	if (!add(draft, parse_group(option, text), uid))
+	if (!add(desired, parse_group(option, text), uid))
 		usage_error("%s can name %u groups at most", option, WEIR_HOLDS_MAX);
 }
 
-static void take_hold(struct draft *draft, const char *option, char *text)
+static void take_hold(struct desired *desired, const char *option, char *text)
 {
-	take_group(draft, option, text, draft_add_hold);
+	take_group(desired, option, text, desired_add_hold);
 }
 
-static void take_follower(struct draft *draft, const char *option, char *text)
+static void take_follower(struct desired *desired, const char *option, char *text)
 {
-	take_group(draft, option, text, draft_add_follower);
+	take_group(desired, option, text, desired_add_follower);
 }
 
 static int by_hold(const void *left, const void *right)
@@ -220,7 +222,7 @@ static void print_followers(FILE *out, const struct weir_settings *settings)
 	print_groups(out, settings->followers, settings->follower_count);
 }
 
-static void take_grant(struct draft *draft, const char *option, char *text)
+static void take_grant(struct desired *desired, const char *option, char *text)
 {
 	char *name = strchr(text, ':'), *access = strrchr(text, ':');
 	struct weir_grant grant = { .is_group = !strncasecmp(text, "group:", 6) };
@@ -234,12 +236,12 @@ static void take_grant(struct draft *draft, const char *option, char *text)
 		usage_error(
 			"%s takes user:NAME or group:NAME, then :r, :w, :rw, :none or :unset, not '%s'",
 			option, text);
-	if (draft->settings.grant_count == WEIR_GRANTS_MAX)
+	if (desired->settings.grant_count == WEIR_GRANTS_MAX)
 		usage_error("%s can name %u users and groups at most", option, WEIR_GRANTS_MAX);
 	*access = '\0';
 	grant.id = (grant.is_group ? parse_gid : parse_user)(option, name + 1);
-	draft->grants[draft->settings.grant_count++] = grant;
-	draft->settings.set |= WEIR_SET_GRANTS;
+	desired->grants[desired->settings.grant_count++] = grant;
+	desired->settings.set |= WEIR_SET_GRANTS;
 }
 
 static void print_grant(FILE *out, const struct weir_grant *grant)
@@ -326,9 +328,9 @@ static void set_field(const struct setting *setting, struct weir_settings *setti
 	settings->set |= setting->bit;
 }
 
-void setting_switch(const struct setting *setting, struct draft *draft, bool on)
+void setting_switch(const struct setting *setting, struct desired *desired, bool on)
 {
-	struct weir_settings *settings = &draft->settings;
+	struct weir_settings *settings = &desired->settings;
 	uint32_t flag = setting->bit;
 
 	if (setting->kind == SETTING_LIST) {
@@ -340,22 +342,22 @@ void setting_switch(const struct setting *setting, struct draft *draft, bool on)
 	settings->clear_flags = (settings->clear_flags & ~flag) | (on ? 0 : flag);
 }
 
-void setting_take(const struct setting *setting, struct draft *draft, const char *option,
+void setting_take(const struct setting *setting, struct desired *desired, const char *option,
 		  char *text)
 {
 	if (setting->take)
-		setting->take(draft, option, text);
+		setting->take(desired, option, text);
 	else if (setting->kind == SETTING_NUMBER)
-		set_field(setting, &draft->settings, parse_value(&setting->number, option, text));
+		set_field(setting, &desired->settings, parse_value(&setting->number, option, text));
 	else if (setting->kind == SETTING_CHOICE)
-		setting_switch(setting, draft, parse_choice(option, text, setting->choices));
+		setting_switch(setting, desired, parse_choice(option, text, setting->choices));
 	else
-		setting_switch(setting, draft, parse_yes(option, text));
+		setting_switch(setting, desired, parse_yes(option, text));
 }
 
-void setting_default(const struct setting *setting, struct draft *draft)
+void setting_default(const struct setting *setting, struct desired *desired)
 {
-	struct weir_settings *settings = &draft->settings;
+	struct weir_settings *settings = &desired->settings;
 
 	if (setting->kind == SETTING_SWITCH || setting->kind == SETTING_CHOICE)
 		settings->clear_flags |= setting->bit & ~settings->flags;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A topic's settings as they are typed: options of create and alter, and keys for apply. */
-#ifndef WEIR_TOOL_SETTINGS_H
-#define WEIR_TOOL_SETTINGS_H
+#ifndef WEIR_ADMIN_SETTINGS_H
+#define WEIR_ADMIN_SETTINGS_H
 
 #include <weir/settings.h>
 
@@ -21,8 +21,11 @@ struct group_list {
 	char names[WEIR_HOLDS_MAX][WEIR_NAME_MAX + 1];
 };
 
-/* Settings, with room for their lists. It points into itself, so it must not move. */
-struct draft {
+/*
+ * The settings that a user asks for, with room for their lists. It points into itself, so it must
+ * not move.
+ */
+struct desired {
 	struct weir_settings settings;
 	const char *preset;
 	struct group_list holds;
@@ -52,7 +55,7 @@ struct setting {
 	bool inverted;
 	/* A choice's word for off, its word for on, and NULL. */
 	const char *choices[3];
-	void (*take)(struct draft *draft, const char *option, char *text);
+	void (*take)(struct desired *desired, const char *option, char *text);
 	void (*print)(FILE *out, const struct weir_settings *settings);
 };
 
@@ -61,25 +64,25 @@ extern const struct setting all_settings[];
 /* By its option's name, or NULL. */
 const struct setting *setting_find(const char *name);
 
-void draft_init(struct draft *draft);
-void draft_copy(struct draft *draft, const struct topic *topic);
+void desired_init(struct desired *desired);
+void desired_copy(struct desired *desired, const struct topic *topic);
 /* False if the list is full. */
-bool draft_add_hold(struct draft *draft, const char *group, uint32_t uid);
-bool draft_add_follower(struct draft *draft, const char *group, uint32_t uid);
-/* The preset fills in only what was left open, and nothing that the rest rules out. */
-void draft_add_preset(struct draft *draft);
-/* Gives whatever is still open the value that a new topic would get. */
-void draft_add_defaults(struct draft *draft);
-/* By the module's own rules, once nothing is open. False leaves the reason in @why. */
-bool draft_is_valid(const struct draft *draft, char *why, size_t size);
+bool desired_add_hold(struct desired *desired, const char *group, uint32_t uid);
+bool desired_add_follower(struct desired *desired, const char *group, uint32_t uid);
+/* Apply the preset to the settings that were not given, unless the given ones rule that out. */
+void desired_add_preset(struct desired *desired);
+/* Give each setting that is still unset the value that a new topic would get. */
+void desired_add_defaults(struct desired *desired);
+/* Check complete settings by the module's own rules. False leaves the reason in @why. */
+bool desired_is_valid(const struct desired *desired, char *why, size_t size);
 
 /* A bad value is a usage_error() that names @option. @text may be changed. */
-void setting_take(const struct setting *setting, struct draft *draft, const char *option,
+void setting_take(const struct setting *setting, struct desired *desired, const char *option,
 		  char *text);
 /* Turns a switch on or off; empties a list. */
-void setting_switch(const struct setting *setting, struct draft *draft, bool on);
-/* If it is still open. */
-void setting_default(const struct setting *setting, struct draft *draft);
+void setting_switch(const struct setting *setting, struct desired *desired, bool on);
+/* Give the setting its default, unless it is set already. */
+void setting_default(const struct setting *setting, struct desired *desired);
 /* Of a SETTING_NUMBER. */
 uint64_t setting_value(const struct setting *setting, const struct weir_settings *settings);
 /* As it would be typed, and equal for equal values. The caller frees it. */
@@ -89,4 +92,4 @@ struct words setting_key(const char *name);
 
 bool parse_yes(const char *option, const char *text);
 
-#endif /* WEIR_TOOL_SETTINGS_H */
+#endif /* WEIR_ADMIN_SETTINGS_H */

@@ -3,8 +3,9 @@
 
 #include <weir/sender.h>
 
-#include "membership.h"
-#include "survey.h"
+#include "../../common/group.h"
+#include "../../common/system.h"
+#include "snapshot.h"
 
 static void sort(void *array, size_t count, size_t size, int (*order)(const void *, const void *))
 {
@@ -12,45 +13,46 @@ static void sort(void *array, size_t count, size_t size, int (*order)(const void
 		qsort(array, count, size, order);
 }
 
-/* Also takes a bare name, which is what a struct surveyed_topic starts with. */
+/* Also takes a bare name, which is what a struct topic_snapshot starts with. */
 static int by_name(const void *a, const void *b)
 {
 	return strcmp(a, b);
 }
 
-_Static_assert(offsetof(struct surveyed_topic, topic.name) == 0, "by_name() relies on it");
+_Static_assert(offsetof(struct topic_snapshot, topic.name) == 0, "by_name() relies on it");
 
-struct surveyed_topic *survey_find(const struct survey *survey, const char *topic)
+struct topic_snapshot *snapshot_find(const struct snapshot *snapshot, const char *topic)
 {
-	if (!survey->count)
+	if (!snapshot->count)
 		return NULL;
-	return bsearch(topic, survey->topics, survey->count, sizeof(*survey->topics), by_name);
+	return bsearch(topic, snapshot->topics, snapshot->count, sizeof(*snapshot->topics),
+		       by_name);
 }
 
 static int add_topic(const struct weir_topic_status *status, void *context)
 {
-	struct survey *survey = context;
-	struct surveyed_topic *topic = APPEND(survey->topics, survey->count);
+	struct snapshot *snapshot = context;
+	struct topic_snapshot *topic = APPEND(snapshot->topics, snapshot->count);
 
-	*topic = (struct surveyed_topic){ 0 };
+	*topic = (struct topic_snapshot){ 0 };
 	return keep_topic(status, &topic->topic);
 }
 
 /* A topic that is deleted and made again during a dump is given twice. */
-static void sort_topics(struct survey *survey)
+static void sort_topics(struct snapshot *snapshot)
 {
 	size_t kept = 0;
 
-	sort(survey->topics, survey->count, sizeof(*survey->topics), by_name);
-	for (size_t i = 0; i < survey->count; i++)
-		if (!kept || by_name(&survey->topics[kept - 1], &survey->topics[i]))
-			survey->topics[kept++] = survey->topics[i];
-	survey->count = kept;
+	sort(snapshot->topics, snapshot->count, sizeof(*snapshot->topics), by_name);
+	for (size_t i = 0; i < snapshot->count; i++)
+		if (!kept || by_name(&snapshot->topics[kept - 1], &snapshot->topics[i]))
+			snapshot->topics[kept++] = snapshot->topics[i];
+	snapshot->count = kept;
 }
 
 static int add_partition(const struct weir_partition_status *status, void *context)
 {
-	struct surveyed_topic *topic = context;
+	struct topic_snapshot *topic = context;
 	struct weir_partition_status *copy = APPEND(topic->partitions, topic->partition_count);
 
 	*copy = *status;
@@ -61,14 +63,14 @@ static int add_partition(const struct weir_partition_status *status, void *conte
 	return 0;
 }
 
-static int add_place(const struct weir_group_status *status, void *survey)
+static int add_group_part(const struct weir_group_status *status, void *snapshot)
 {
-	struct surveyed_topic *topic = survey_find(survey, status->topic);
+	struct topic_snapshot *topic = snapshot_find(snapshot, status->topic);
 	struct weir_group_status *copy;
 
 	if (!topic)
 		return 0;
-	copy = APPEND(topic->places, topic->place_count);
+	copy = APPEND(topic->group_parts, topic->group_part_count);
 	*copy = *status;
 	copy->topic = topic->topic.name;
 	copy->name = must(strdup(status->name));
@@ -76,9 +78,9 @@ static int add_place(const struct weir_group_status *status, void *survey)
 	return 0;
 }
 
-static int add_member(const struct weir_member_status *status, void *survey)
+static int add_member(const struct weir_member_status *status, void *snapshot)
 {
-	struct surveyed_topic *topic = survey_find(survey, status->topic);
+	struct topic_snapshot *topic = snapshot_find(snapshot, status->topic);
 	struct weir_member_status *copy;
 
 	if (!topic)
@@ -90,7 +92,7 @@ static int add_member(const struct weir_member_status *status, void *survey)
 	return 0;
 }
 
-static int by_place(const void *left, const void *right)
+static int by_group_part(const void *left, const void *right)
 {
 	const struct weir_group_status *a = left, *b = right;
 	int order = strcmp(a->name, b->name) ?: COMPARE(a->uid, b->uid);
@@ -99,17 +101,18 @@ static int by_place(const void *left, const void *right)
 }
 
 /* A group that ends and starts again during a dump is given twice, so drop the duplicates. */
-static void sort_places(struct surveyed_topic *topic)
+static void sort_group_parts(struct topic_snapshot *topic)
 {
 	size_t kept = 0;
 
-	sort(topic->places, topic->place_count, sizeof(*topic->places), by_place);
-	for (size_t i = 0; i < topic->place_count; i++)
-		if (!kept || by_place(&topic->places[kept - 1], &topic->places[i]))
-			topic->places[kept++] = topic->places[i];
+	sort(topic->group_parts, topic->group_part_count, sizeof(*topic->group_parts),
+	     by_group_part);
+	for (size_t i = 0; i < topic->group_part_count; i++)
+		if (!kept || by_group_part(&topic->group_parts[kept - 1], &topic->group_parts[i]))
+			topic->group_parts[kept++] = topic->group_parts[i];
 		else
-			free((char *)topic->places[i].name);
-	topic->place_count = kept;
+			free((char *)topic->group_parts[i].name);
+	topic->group_part_count = kept;
 }
 
 static char *name_cgroup(const char *cgroup)
@@ -121,9 +124,9 @@ static char *name_cgroup(const char *cgroup)
 	return unit ? escape_text(unit, length) : escape_text(cgroup, sender.cgroup_length);
 }
 
-static int add_sender(const struct weir_sender_status *status, void *survey)
+static int add_sender(const struct weir_sender_status *status, void *snapshot)
 {
-	struct surveyed_topic *topic = survey_find(survey, status->topic);
+	struct topic_snapshot *topic = snapshot_find(snapshot, status->topic);
 	struct sender *sender;
 
 	if (!topic)
@@ -163,7 +166,7 @@ static int by_key(const void *a, const void *b)
 }
 
 /* Accounts share a key after a change of --rate-by, or if their paths are escaped alike. */
-static void merge_senders(struct surveyed_topic *topic)
+static void merge_senders(struct topic_snapshot *topic)
 {
 	size_t kept = 0;
 
@@ -202,10 +205,10 @@ json_t *sender_json(const struct sender *sender)
 	return object;
 }
 
-static int take_partitions(struct survey *survey, struct weir_admin *admin)
+static int take_partitions(struct snapshot *snapshot, struct weir_admin *admin)
 {
-	for (size_t i = 0; i < survey->count; i++) {
-		struct surveyed_topic *topic = &survey->topics[i];
+	for (size_t i = 0; i < snapshot->count; i++) {
+		struct topic_snapshot *topic = &snapshot->topics[i];
 		int error = weir_admin_partitions(admin, topic->topic.name, add_partition, topic);
 
 		/* It may have been deleted, or closed to us, since it was listed. */
@@ -215,75 +218,75 @@ static int take_partitions(struct survey *survey, struct weir_admin *admin)
 	return 0;
 }
 
-int survey_take(struct survey *survey, struct weir_admin *admin, const char *only,
-		unsigned int what)
+int snapshot_take(struct snapshot *snapshot, struct weir_admin *admin, const char *only,
+		  unsigned int what)
 {
 	const struct weir_store_status *store;
 	int error = weir_admin_store(admin, &store);
 
-	*survey = (struct survey){ 0 };
+	*snapshot = (struct snapshot){ 0 };
 	if (error)
 		return error;
-	survey->store = *store;
-	survey->store.path = must(strdup(store->path));
-	error = weir_admin_topics(admin, only, add_topic, survey);
-	sort_topics(survey);
-	if (!error && (what & SURVEY_PARTITIONS))
-		error = take_partitions(survey, admin);
-	if (!error && (what & SURVEY_GROUPS))
-		error = weir_admin_groups(admin, add_place, survey);
-	if (!error && (what & SURVEY_GROUPS))
-		error = weir_admin_members(admin, add_member, survey);
-	if (!error && (what & SURVEY_SENDERS))
-		error = weir_admin_senders(admin, add_sender, survey);
-	for (size_t i = 0; i < survey->count; i++) {
-		sort_places(&survey->topics[i]);
-		merge_senders(&survey->topics[i]);
+	snapshot->store = *store;
+	snapshot->store.path = must(strdup(store->path));
+	error = weir_admin_topics(admin, only, add_topic, snapshot);
+	sort_topics(snapshot);
+	if (!error && (what & SNAPSHOT_PARTITIONS))
+		error = take_partitions(snapshot, admin);
+	if (!error && (what & SNAPSHOT_GROUPS))
+		error = weir_admin_groups(admin, add_group_part, snapshot);
+	if (!error && (what & SNAPSHOT_GROUPS))
+		error = weir_admin_members(admin, add_member, snapshot);
+	if (!error && (what & SNAPSHOT_SENDERS))
+		error = weir_admin_senders(admin, add_sender, snapshot);
+	for (size_t i = 0; i < snapshot->count; i++) {
+		sort_group_parts(&snapshot->topics[i]);
+		merge_senders(&snapshot->topics[i]);
 	}
 	return error;
 }
 
-void survey_free(struct survey *survey)
+void snapshot_free(struct snapshot *snapshot)
 {
-	for (size_t i = 0; i < survey->count; i++) {
-		struct surveyed_topic *topic = &survey->topics[i];
+	for (size_t i = 0; i < snapshot->count; i++) {
+		struct topic_snapshot *topic = &snapshot->topics[i];
 
 		for (size_t j = 0; j < topic->partition_count; j++)
 			free((char *)topic->partitions[j].holding_group);
-		for (size_t j = 0; j < topic->place_count; j++)
-			free((char *)topic->places[j].name);
+		for (size_t j = 0; j < topic->group_part_count; j++)
+			free((char *)topic->group_parts[j].name);
 		for (size_t j = 0; j < topic->member_count; j++)
 			free((char *)topic->members[j].group);
 		for (size_t j = 0; j < topic->sender_count; j++)
 			free_sender(&topic->senders[j]);
 		free(topic->partitions);
-		free(topic->places);
+		free(topic->group_parts);
 		free(topic->members);
 		free(topic->senders);
 	}
-	free(survey->topics);
-	free((char *)survey->store.path);
-	*survey = (struct survey){ 0 };
+	free(snapshot->topics);
+	free((char *)snapshot->store.path);
+	*snapshot = (struct snapshot){ 0 };
 }
 
-bool survey_next_group(const struct surveyed_topic *topic, struct group_sum *sum)
+bool snapshot_next_group(const struct topic_snapshot *topic, struct group_sum *sum)
 {
-	size_t next = sum->places ? sum->places - topic->places + sum->count : 0;
+	size_t next = sum->parts ? sum->parts - topic->group_parts + sum->count : 0;
 	const struct weir_group_status *first;
 
-	if (next == topic->place_count)
+	if (next == topic->group_part_count)
 		return false;
-	first = &topic->places[next];
-	*sum = (struct group_sum){ .places = first };
-	for (; next < topic->place_count; next++, sum->count++) {
-		const struct weir_group_status *place = &topic->places[next];
+	first = &topic->group_parts[next];
+	*sum = (struct group_sum){ .parts = first };
+	for (; next < topic->group_part_count; next++, sum->count++) {
+		const struct weir_group_status *part = &topic->group_parts[next];
 
-		if (place->uid != first->uid || strcmp(place->name, first->name) != 0)
+		if (part->uid != first->uid || strcmp(part->name, first->name) != 0)
 			break;
-		sum->lag += place->lag;
-		sum->lost += place->lost;
-		sum->failed += place->failed;
-		sum->has_offsets |= place->offset != WEIR_NO_OFFSET;
+		sum->lag += part->lag;
+		sum->lost += part->lost;
+		sum->failed += part->failed;
+		sum->has_offsets |= part->offset != WEIR_NO_OFFSET;
 	}
 	for (size_t i = 0; i < topic->member_count; i++)
 		sum->members += topic->members[i].uid == first->uid &&

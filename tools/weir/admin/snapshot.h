@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A snapshot of all that netlink shows the caller: topics, partitions, groups and senders. */
-#ifndef WEIR_SURVEY_H
-#define WEIR_SURVEY_H
+#ifndef WEIR_ADMIN_SNAPSHOT_H
+#define WEIR_ADMIN_SNAPSHOT_H
 
 #include "status.h"
 
 enum {
-	SURVEY_PARTITIONS = 1 << 0,
-	SURVEY_GROUPS = 1 << 1,
-	SURVEY_SENDERS = 1 << 2,
-	SURVEY_ALL = SURVEY_PARTITIONS | SURVEY_GROUPS | SURVEY_SENDERS,
+	SNAPSHOT_PARTITIONS = 1 << 0,
+	SNAPSHOT_GROUPS = 1 << 1,
+	SNAPSHOT_SENDERS = 1 << 2,
+	SNAPSHOT_ALL = SNAPSHOT_PARTITIONS | SNAPSHOT_GROUPS | SNAPSHOT_SENDERS,
 };
 
 struct sender {
@@ -24,13 +24,13 @@ struct sender {
 };
 
 /* Each array is sorted, and has no duplicates. Partitions come without their epochs. */
-struct surveyed_topic {
+struct topic_snapshot {
 	struct topic topic;
 	struct weir_partition_status *partitions;
 	size_t partition_count;
-	/* By group, user and partition. */
-	struct weir_group_status *places;
-	size_t place_count;
+	/* Each group's status in each partition, by group, user and partition. */
+	struct weir_group_status *group_parts;
+	size_t group_part_count;
 	/* The members are not sorted. */
 	struct weir_member_status *members;
 	size_t member_count;
@@ -39,15 +39,15 @@ struct surveyed_topic {
 	size_t sender_count;
 };
 
-struct survey {
+struct snapshot {
 	struct weir_store_status store;
-	struct surveyed_topic *topics;
+	struct topic_snapshot *topics;
 	size_t count;
 };
 
 /* A group's partitions in one topic, added up. */
 struct group_sum {
-	const struct weir_group_status *places;
+	const struct weir_group_status *parts;
 	size_t count;
 	uint64_t lag;
 	uint64_t lost;
@@ -56,14 +56,14 @@ struct group_sum {
 	bool has_offsets;
 };
 
-/* Every topic, or @only. Returns a negative errno; either way, survey_free() follows. */
-int survey_take(struct survey *survey, struct weir_admin *admin, const char *only,
-		unsigned int what);
-void survey_free(struct survey *survey);
+/* Every topic, or @only. Returns a negative errno; either way, snapshot_free() follows. */
+int snapshot_take(struct snapshot *snapshot, struct weir_admin *admin, const char *only,
+		  unsigned int what);
+void snapshot_free(struct snapshot *snapshot);
 /* NULL if there is none. */
-struct surveyed_topic *survey_find(const struct survey *survey, const char *topic);
+struct topic_snapshot *snapshot_find(const struct snapshot *snapshot, const char *topic);
 /* Steps to the topic's next group. *@sum starts zeroed. */
-bool survey_next_group(const struct surveyed_topic *topic, struct group_sum *sum);
+bool snapshot_next_group(const struct topic_snapshot *topic, struct group_sum *sum);
 json_t *sender_json(const struct sender *sender);
 
-#endif /* WEIR_SURVEY_H */
+#endif /* WEIR_ADMIN_SNAPSHOT_H */

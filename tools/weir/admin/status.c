@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A topic's settings and totals, for every command that shows them. */
+#include "../../common/system.h"
 #include "settings.h"
 #include "status.h"
 

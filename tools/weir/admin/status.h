@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Topics as netlink reports them, kept beyond the callback. */
-#ifndef WEIR_STATUS_H
-#define WEIR_STATUS_H
+#ifndef WEIR_ADMIN_STATUS_H
+#define WEIR_ADMIN_STATUS_H
 
-#include "command.h"
-#include "text.h"
+#include "../../common/util.h"
+#include "../cli/json.h"
 
 struct declared {
 	char group[WEIR_NAME_MAX + 1];
@@ -33,4 +33,4 @@ const char *when_full_name(const struct topic *topic);
 char *topic_options(const struct topic *topic);
 void warn_of_stray_file(const struct topic *topic);
 
-#endif /* WEIR_STATUS_H */
+#endif /* WEIR_ADMIN_STATUS_H */

@@ -8,6 +8,7 @@
 
 #include <weir/settings.h>
 
+#include "../../common/report.h"
 #include "access.h"
 
 #define COPY_NAME "applied.json"
@@ -118,17 +119,17 @@ static uint32_t access_in(const struct weir_grant *grants, uint32_t count,
 	return 0;
 }
 
-static bool add_grant(struct draft *draft, struct weir_grant grant, uint32_t access)
+static bool add_grant(struct desired *desired, struct weir_grant grant, uint32_t access)
 {
-	if (draft->settings.grant_count == WEIR_GRANTS_MAX)
+	if (desired->settings.grant_count == WEIR_GRANTS_MAX)
 		return false;
 	grant.access = access;
-	draft->grants[draft->settings.grant_count++] = grant;
+	desired->grants[desired->settings.grant_count++] = grant;
 	return true;
 }
 
 /* Keep of @wanted only what gives nobody more than @topic does now. */
-static void only_narrow(struct draft *wanted, const struct topic *topic)
+static void only_narrow(struct desired *wanted, const struct topic *topic)
 {
 	struct weir_settings *settings = &wanted->settings;
 	uint32_t count = settings->grant_count;
@@ -148,7 +149,7 @@ static void only_narrow(struct draft *wanted, const struct topic *topic)
 	}
 }
 
-bool access_limit(struct draft *wanted, const struct topic *topic, const char *store)
+bool access_limit(struct desired *wanted, const struct topic *topic, const char *store)
 {
 	const struct weir_settings *settings = &wanted->settings;
 	bool fits = true;
@@ -175,7 +176,7 @@ bool access_limit(struct draft *wanted, const struct topic *topic, const char *s
 	return fits;
 }
 
-bool access_name_removals(struct draft *wanted, const struct topic *topic)
+bool access_name_removals(struct desired *wanted, const struct topic *topic)
 {
 	bool fits = true;
 

@@ -7,8 +7,10 @@
 
 #include <weir/format.h>
 
-#include "../membership.h"
-#include "../parse.h"
+#include "../../common/explain.h"
+#include "../../common/group.h"
+#include "../../common/parse.h"
+#include "../../common/usage.h"
 #include "conf.h"
 
 #define MISTAKES_MAX 100
@@ -31,13 +33,13 @@ struct reader {
 	struct conf_group *group;
 	bool after_heading;
 	/* The key being taken. */
-	struct spot spot;
+	struct location location;
 	int row;
 	char *value;
 };
 
-void conf_mistake(struct conf *conf, struct section *section, struct spot spot, const char *format,
-		  ...)
+void conf_mistake(struct conf *conf, struct section *section, struct location location,
+		  const char *format, ...)
 {
 	va_list arguments;
 	char *message;
@@ -49,13 +51,13 @@ void conf_mistake(struct conf *conf, struct section *section, struct spot spot, 
 	va_start(arguments, format);
 	message = vformat_text(format, arguments);
 	va_end(arguments);
-	if (spot.line)
-		note("%s:%u: %s", spot.file, spot.line, message);
+	if (location.line)
+		note("%s:%u: %s", location.file, location.line, message);
 	else
-		note("%s: %s", spot.file, message);
+		note("%s: %s", location.file, message);
 	json_push(conf->mistakes,
-		  json_pack("{sosIso}", "file", json_bytes(spot.file, strlen(spot.file)), "line",
-			    (json_int_t)spot.line, "message",
+		  json_pack("{sosIso}", "file", json_bytes(location.file, strlen(location.file)),
+			    "line", (json_int_t)location.line, "message",
 			    json_bytes(message, strlen(message))));
 	if (json_array_size(conf->mistakes) == MISTAKES_MAX)
 		note("that makes %d mistakes; any more go unnamed", MISTAKES_MAX);
@@ -69,11 +71,11 @@ static struct section *open_section(const struct reader *reader)
 	return reader->group ? &reader->group->section : NULL;
 }
 
-static void on_mistake(void *context, struct spot spot, const char *message)
+static void on_mistake(void *context, struct location location, const char *message)
 {
 	struct reader *reader = context;
 
-	conf_mistake(reader->conf, open_section(reader), spot, "%s", message);
+	conf_mistake(reader->conf, open_section(reader), location, "%s", message);
 }
 
 struct conf_topic *conf_find_topic(const struct conf *conf, const char *name)
@@ -95,24 +97,25 @@ char *conf_suggest_topic(const struct conf *conf, const char *typed)
 	return likely ? format_text("; did you mean '%s'?", likely) : must(strdup(""));
 }
 
-static void open_topic(struct reader *reader, const char *name, struct spot spot)
+static void open_topic(struct reader *reader, const char *name, struct location location)
 {
-	struct section section = { .name = must(strdup(name)), .spot = spot };
+	struct section section = { .name = must(strdup(name)), .location = location };
 	struct conf *conf = reader->conf;
 	const struct conf_topic *first = conf_find_topic(conf, section.name);
 
 	if (first)
-		conf_mistake(conf, &section, section.spot, "topic '%s' is already set out at %s:%u",
-			     section.name, first->section.spot.file, first->section.spot.line);
+		conf_mistake(conf, &section, section.location,
+			     "topic '%s' is already set out at %s:%u", section.name,
+			     first->section.location.file, first->section.location.line);
 	reader->topic = must(malloc(sizeof(*reader->topic)));
 	reader->topic->section = section;
-	draft_init(&reader->topic->draft);
+	desired_init(&reader->topic->desired);
 	*APPEND(conf->topics, conf->topic_count) = reader->topic;
 }
 
-static void open_group(struct reader *reader, const char *name, struct spot spot)
+static void open_group(struct reader *reader, const char *name, struct location location)
 {
-	struct section section = { .name = must(strdup(name)), .spot = spot };
+	struct section section = { .name = must(strdup(name)), .location = location };
 
 	reader->group = must(malloc(sizeof(*reader->group)));
 	*reader->group = (struct conf_group){ .section = section, .uid = WEIR_TOPIC_OWNER };
@@ -130,7 +133,7 @@ static const char *suggest_kind(const char *kind)
 	return "a heading is [Topic NAME] or [Group NAME]";
 }
 
-static void on_section(void *context, struct spot spot, char *heading)
+static void on_section(void *context, struct location location, char *heading)
 {
 	struct reader *reader = context;
 	struct conf *conf = reader->conf;
@@ -145,15 +148,15 @@ static void on_section(void *context, struct spot spot, char *heading)
 	name = *kind ? strtok_r(NULL, " \t", &rest) : NULL;
 	is_topic = !strcasecmp(kind, "topic");
 	if (!is_topic && strcasecmp(kind, "group") != 0)
-		conf_mistake(conf, NULL, spot, "unknown section '%.64s'; %s", kind,
+		conf_mistake(conf, NULL, location, "unknown section '%.64s'; %s", kind,
 			     suggest_kind(kind));
 	else if (!name || strtok_r(NULL, " \t", &rest) || !weir_name_valid(name, WEIR_NAME_MAX + 1))
-		conf_mistake(conf, NULL, spot, "[%s NAME] needs one name, of 1 to %u %s", kind,
+		conf_mistake(conf, NULL, location, "[%s NAME] needs one name, of 1 to %u %s", kind,
 			     WEIR_NAME_MAX, "letters, digits, dots, underscores and hyphens");
 	else if ((is_topic ? conf->topic_count : conf->group_count) == SECTIONS_MAX)
-		conf_mistake(conf, NULL, spot, "there are over %d such sections", SECTIONS_MAX);
+		conf_mistake(conf, NULL, location, "there are over %d such sections", SECTIONS_MAX);
 	else
-		(is_topic ? open_topic : open_group)(reader, name, spot);
+		(is_topic ? open_topic : open_group)(reader, name, location);
 }
 
 /* NULL past the last. */
@@ -189,10 +192,10 @@ static int find_key(const struct reader *reader, const char *typed)
 			likely = key;
 	}
 	if (best)
-		conf_mistake(reader->conf, open_section(reader), reader->spot,
+		conf_mistake(reader->conf, open_section(reader), reader->location,
 			     "unknown key %s=; did you mean %s=?", typed, likely.text);
 	else
-		conf_mistake(reader->conf, open_section(reader), reader->spot,
+		conf_mistake(reader->conf, open_section(reader), reader->location,
 			     "a %s has no key %s=; weir.conf(5) lists them",
 			     reader->topic ? "topic" : "group", typed);
 	return -1;
@@ -225,18 +228,18 @@ static void take_topic_key(void *context)
 	struct reader *reader = context;
 	const struct setting *setting = &all_settings[reader->row];
 	struct words key = format_words("%s=", setting_key(setting->name).text);
-	struct draft *draft = &reader->topic->draft;
+	struct desired *desired = &reader->topic->desired;
 	char *rest = reader->value, *item;
 
 	if (setting->kind != SETTING_LIST)
-		setting_take(setting, draft, key.text,
+		setting_take(setting, desired, key.text,
 			     setting->kind == SETTING_NAMES ? rest : fold(rest));
 	else if (!*rest)
-		setting_switch(setting, draft, false);
+		setting_switch(setting, desired, false);
 	else
 		while ((item = strsep(&rest, SEPARATORS)))
 			if (*item)
-				setting_take(setting, draft, key.text, item);
+				setting_take(setting, desired, key.text, item);
 }
 
 static void take_topics(struct reader *reader)
@@ -253,8 +256,8 @@ static void take_topics(struct reader *reader)
 			usage_error("Topics= takes the names of topics, not '%s'", name);
 		if (group->count == SECTIONS_MAX)
 			usage_error("Topics= names over %d topics", SECTIONS_MAX);
-		*APPEND(group->subscriptions,
-			group->count) = (struct subscription){ must(strdup(name)), reader->spot };
+		*APPEND(group->subscriptions, group->count) =
+			(struct subscription){ must(strdup(name)), reader->location };
 	}
 }
 
@@ -281,31 +284,31 @@ static bool is_list(const struct reader *reader)
 	return reader->row == KEY_TOPICS;
 }
 
-static void on_key(void *context, struct spot spot, const char *key, char *value)
+static void on_key(void *context, struct location location, const char *key, char *value)
 {
 	struct reader *reader = context;
 	struct section *section = open_section(reader);
 	char *message;
 
 	if (!reader->after_heading)
-		conf_mistake(reader->conf, NULL, spot, "%s= comes before any %s", key,
+		conf_mistake(reader->conf, NULL, location, "%s= comes before any %s", key,
 			     "[Topic NAME] or [Group NAME]");
 	if (!section)
 		return;
-	reader->spot = spot;
+	reader->location = location;
 	reader->value = value;
 	reader->row = find_key(reader, key);
 	if (reader->row < 0)
 		return;
 	if (section->lines[reader->row] && !is_list(reader)) {
-		conf_mistake(reader->conf, section, spot, "%s= is already set on line %u", key,
+		conf_mistake(reader->conf, section, location, "%s= is already set on line %u", key,
 			     section->lines[reader->row]);
 		return;
 	}
-	section->lines[reader->row] = spot.line;
+	section->lines[reader->row] = location.line;
 	message = catch_usage_error(reader->topic ? take_topic_key : take_group_key, reader);
 	if (message)
-		on_mistake(reader, spot, message);
+		on_mistake(reader, location, message);
 	free(message);
 }
 
@@ -356,13 +359,13 @@ static void add_hold(struct conf *conf, struct conf_group *group, const struct s
 
 	if (!topic) {
 		hint = conf_suggest_topic(conf, to->topic);
-		conf_mistake(conf, &group->section, to->spot,
+		conf_mistake(conf, &group->section, to->location,
 			     "Hold=yes needs a section [Topic %s] in these files%s", to->topic,
 			     hint);
 		free(hint);
-	} else if (!draft_add_hold(&topic->draft, group->section.name,
-				   conf_group_uid(group, &topic->draft.settings))) {
-		conf_mistake(conf, &group->section, to->spot, "over %u groups would hold '%s'",
+	} else if (!desired_add_hold(&topic->desired, group->section.name,
+				     conf_group_uid(group, &topic->desired.settings))) {
+		conf_mistake(conf, &group->section, to->location, "over %u groups would hold '%s'",
 			     WEIR_HOLDS_MAX, to->topic);
 	}
 }
@@ -376,14 +379,14 @@ static void finish_group(struct conf *conf, size_t index)
 		const struct section *first = &conf->groups[i]->section;
 
 		if (conf->groups[i]->uid == group->uid && !strcmp(first->name, section->name))
-			conf_mistake(conf, section, section->spot,
+			conf_mistake(conf, section, section->location,
 				     "group '%s' is already set out at %s:%u", section->name,
-				     first->spot.file, first->spot.line);
+				     first->location.file, first->location.line);
 	}
 	if (section->faulty)
 		return;
 	if (!group->count)
-		conf_mistake(conf, section, section->spot,
+		conf_mistake(conf, section, section->location,
 			     "group '%s' needs Topics=", section->name);
 	for (size_t i = 0; group->hold && i < group->count; i++)
 		add_hold(conf, group, &group->subscriptions[i]);
@@ -395,11 +398,11 @@ void conf_finish(struct conf *conf)
 		struct conf_topic *topic = conf->topics[i];
 		char why[256];
 
-		draft_add_preset(&topic->draft);
-		draft_add_defaults(&topic->draft);
-		if (!topic->section.faulty && !draft_is_valid(&topic->draft, why, sizeof(why)))
-			conf_mistake(conf, &topic->section, topic->section.spot, "topic '%s': %s",
-				     topic->section.name, why);
+		desired_add_preset(&topic->desired);
+		desired_add_defaults(&topic->desired);
+		if (!topic->section.faulty && !desired_is_valid(&topic->desired, why, sizeof(why)))
+			conf_mistake(conf, &topic->section, topic->section.location,
+				     "topic '%s': %s", topic->section.name, why);
 	}
 	for (size_t i = 0; i < conf->group_count; i++)
 		finish_group(conf, i);

@@ -3,12 +3,12 @@
 #ifndef WEIR_CONF_H
 #define WEIR_CONF_H
 
-#include "../settings.h"
+#include "../admin/settings.h"
 #include "ini_file.h"
 
 struct section {
 	char *name;
-	struct spot spot;
+	struct location location;
 	/* It has a mistake, so nothing is done with it. */
 	bool faulty;
 	/* The line that gave each key, or 0. */
@@ -18,14 +18,14 @@ struct section {
 struct conf_topic {
 	struct section section;
 	/* Complete, with its preset, the defaults, and the groups that hold it. */
-	struct draft draft;
+	struct desired desired;
 };
 
 struct conf_group {
 	struct section section;
 	struct subscription {
 		char *topic;
-		struct spot spot;
+		struct location location;
 	} * subscriptions;
 	size_t count;
 	/* Or WEIR_TOPIC_OWNER. */
@@ -56,8 +56,8 @@ struct conf_topic *conf_find_topic(const struct conf *conf, const char *name);
 uint32_t conf_group_uid(const struct conf_group *group, const struct weir_settings *topic);
 /* @section may be NULL. */
 PRINTF_LIKE(4)
-void conf_mistake(struct conf *conf, struct section *section, struct spot spot, const char *format,
-		  ...);
+void conf_mistake(struct conf *conf, struct section *section, struct location location,
+		  const char *format, ...);
 /* "; did you mean 'NAME'?" for a topic in the files, or "". The caller frees it. */
 char *conf_suggest_topic(const struct conf *conf, const char *typed);
 

@@ -7,7 +7,7 @@
  */
 #include <ini.h>
 
-#include "../command.h"
+#include "../../common/report.h"
 #include "ini_file.h"
 
 #define FILE_SIZE_MAX (4 << 20)
@@ -24,12 +24,12 @@ extern int ini_max_line;
 struct reading {
 	const struct ini_listener *listener;
 	void *context;
-	struct spot spot;
+	struct location location;
 };
 
 static void mistake(const struct reading *reading, const char *message)
 {
-	reading->listener->mistake(reading->context, reading->spot, message);
+	reading->listener->mistake(reading->context, reading->location, message);
 }
 
 static int on_key(void *context, const char *section, const char *key, const char *value)
@@ -41,7 +41,7 @@ static int on_key(void *context, const char *section, const char *key, const cha
 	char *copy = must(quoted ? strndup(value + 1, length - 2) : strdup(value));
 
 	(void)section;
-	reading->listener->key(reading->context, reading->spot, key, copy);
+	reading->listener->key(reading->context, reading->location, key, copy);
 	free(copy);
 	return 1;
 }
@@ -51,10 +51,10 @@ static void read_heading(const struct reading *reading, char *line)
 	char *rest = line + 1, *heading = strsep(&rest, "]");
 
 	if (rest && !*rest) {
-		reading->listener->section(reading->context, reading->spot, heading);
+		reading->listener->section(reading->context, reading->location, heading);
 		return;
 	}
-	reading->listener->section(reading->context, reading->spot, NULL);
+	reading->listener->section(reading->context, reading->location, NULL);
 	mistake(reading, rest ? "there is text after the heading's ]" : "the heading lacks its ]");
 }
 
@@ -141,7 +141,7 @@ void ini_file_read(const char *path, const struct ini_listener *listener, void *
 	if (trouble)
 		mistake(&reading, trouble);
 	while (!trouble && rest) {
-		reading.spot.line++;
+		reading.location.line++;
 		read_line(&reading, strsep(&rest, "\n"));
 	}
 	free(text);

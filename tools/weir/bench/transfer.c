@@ -11,7 +11,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "race.h"
+#include "../../common/explain.h"
+#include "../../common/signals.h"
+#include "../../common/system.h"
+#include "transfer.h"
 
 #define PIPE_BYTES (1 << 20)
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Two processes that pass the same records through a topic, or through a pipe. */
-#ifndef WEIR_RACE_H
-#define WEIR_RACE_H
+#ifndef WEIR_BENCH_TRANSFER_H
+#define WEIR_BENCH_TRANSFER_H
 
 #include <sys/types.h>
 
-#include "command.h"
+#include "../../common/util.h"
 
 enum way {
 	WAY_DIRECT,
@@ -41,4 +41,4 @@ int transfer_run(struct transfer *transfer, enum channel channel, uint64_t recor
 /* Also after a start that failed. */
 void transfer_end(struct transfer *transfer);
 
-#endif /* WEIR_RACE_H */
+#endif /* WEIR_BENCH_TRANSFER_H */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The options, operands and help of the command that is running. */
-#include "command.h"
+#include "../../common/explain.h"
+#include "options.h"
 
 #define OPTIONS_MAX 80
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Columns as wide as their widest cell. */
-#include "command.h"
-#include "text.h"
+#include "../../common/report.h"
+#include "../../common/text.h"
+#include "table.h"
 
 #define COLUMN_GAP 2
 

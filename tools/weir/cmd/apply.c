@@ -2,11 +2,14 @@
 /* weir apply */
 #include <weir/settings.h>
 
-#include "../membership.h"
-#include "../broken.h"
-#include "../survey.h"
-#include "access.h"
-#include "conf.h"
+#include "../../common/broken.h"
+#include "../../common/group.h"
+#include "../../common/system.h"
+#include "../admin/snapshot.h"
+#include "../admin/store.h"
+#include "../apply/access.h"
+#include "../apply/conf.h"
+#include "commands.h"
 
 #define CONF_DIRECTORY "/etc/weir"
 
@@ -14,7 +17,7 @@ struct apply {
 	struct conf conf;
 	struct weir_admin *admin;
 	/* As things were before any change. */
-	struct survey survey;
+	struct snapshot snapshot;
 	struct broken_topics broken;
 	/* The names of the topics that were created, or would be, as keys. */
 	json_t *created;
@@ -46,7 +49,7 @@ static json_t *text_json(char *text)
 }
 
 /* An object with a member for each key that differs. Prints them to @out, too. */
-static json_t *compare(const struct draft *from, const struct draft *to, FILE *out)
+static json_t *compare(const struct desired *from, const struct desired *to, FILE *out)
 {
 	json_t *differences = must(json_object());
 
@@ -68,7 +71,7 @@ static json_t *compare(const struct draft *from, const struct draft *to, FILE *o
 	return differences;
 }
 
-static json_t *settings_json(const struct draft *draft)
+static json_t *settings_json(const struct desired *desired)
 {
 	json_t *object = must(json_object());
 
@@ -76,7 +79,7 @@ static json_t *settings_json(const struct draft *draft)
 	for (const struct setting *setting = all_settings; setting->name; setting++)
 		if (setting->bit)
 			json_put(object, setting_key(setting->name).text,
-				 text_json(setting_text(setting, &draft->settings)));
+				 text_json(setting_text(setting, &desired->settings)));
 	return object;
 }
 
@@ -89,8 +92,8 @@ static void report(struct apply *apply, const struct section *section, const cha
 	json_put(change, "error", json_bytes(trouble, trouble ? strlen(trouble) : 0));
 	json_push(apply->changes, change);
 	if (trouble) {
-		note("%s:%u: cannot %s %s: %s", section->spot.file, section->spot.line, action,
-		     what, trouble);
+		note("%s:%u: cannot %s %s: %s", section->location.file, section->location.line,
+		     action, what, trouble);
 		apply->failed = true;
 	} else if (!apply->json) {
 		printf("%s%s ", apply->dry_run ? "would " : "", action);
@@ -129,13 +132,13 @@ static void remember_access(struct apply *apply, const struct conf_topic *topic)
 		return;
 	error = -weir_admin_topics(apply->admin, section->name, keep_topic, &now);
 	if (!error)
-		error = access_remember(&topic->draft.settings, now.status.id,
-					apply->survey.store.path);
+		error = access_remember(&topic->desired.settings, now.status.id,
+					apply->snapshot.store.path);
 	if (!error)
 		return;
 	note("%s:%u: cannot note the access of topic %s in %s, so the next run may widen it: %s",
-	     section->spot.file, section->spot.line, section->name, apply->survey.store.path,
-	     strerror(error));
+	     section->location.file, section->location.line, section->name,
+	     apply->snapshot.store.path, strerror(error));
 	apply->failed = true;
 }
 
@@ -150,7 +153,7 @@ static void create_topic(struct apply *apply, const struct conf_topic *topic)
 		error = weir_admin_topics(apply->admin, name, keep_topic, &hidden);
 		error = error == -EACCES ? error : 0;
 	} else {
-		error = weir_admin_create(apply->admin, name, &topic->draft.settings);
+		error = weir_admin_create(apply->admin, name, &topic->desired.settings);
 	}
 	if (!error)
 		json_put(apply->created, name, json_true());
@@ -212,7 +215,7 @@ static const char *recreate_topic(struct apply *apply, const struct conf_topic *
 	if (!apply->dry_run)
 		error = weir_admin_delete(apply->admin, name);
 	if (!apply->dry_run && !error) {
-		error = weir_admin_create(apply->admin, name, &topic->draft.settings);
+		error = weir_admin_create(apply->admin, name, &topic->desired.settings);
 		if (error)
 			note("the old topic '%s' is deleted", name);
 	}
@@ -222,9 +225,9 @@ static const char *recreate_topic(struct apply *apply, const struct conf_topic *
 }
 
 static const char *alter_topic(struct apply *apply, const struct conf_topic *topic,
-			       const struct draft *current, uint64_t records)
+			       const struct desired *current, uint64_t records)
 {
-	struct weir_settings settings = topic->draft.settings;
+	struct weir_settings settings = topic->desired.settings;
 	const char *danger = could_discard(&current->settings, &settings);
 
 	if (danger && records && !apply->discard)
@@ -244,20 +247,20 @@ static bool change_topic(struct apply *apply, struct conf_topic *topic,
 {
 	const char *trouble = NULL;
 	json_t *differences;
-	struct draft current;
+	struct desired current;
 	char *list = NULL;
 	size_t length;
 	FILE *out = must(open_memstream(&list, &length));
 	bool anew;
 
-	draft_copy(&current, existing);
-	differences = compare(&current, &topic->draft, out);
+	desired_copy(&current, existing);
+	differences = compare(&current, &topic->desired, out);
 	fclose(out);
 	if (json_object_size(differences)) {
-		anew = needs_new_topic(&current.settings, &topic->draft.settings);
+		anew = needs_new_topic(&current.settings, &topic->desired.settings);
 		if (anew)
 			trouble = recreate_topic(apply, topic);
-		else if (!access_name_removals(&topic->draft, existing))
+		else if (!access_name_removals(&topic->desired, existing))
 			trouble = TOO_MANY_GRANTS;
 		else
 			trouble = alter_topic(apply, topic, &current, existing->status.records);
@@ -271,12 +274,12 @@ static bool change_topic(struct apply *apply, struct conf_topic *topic,
 }
 
 static void report_kept(struct apply *apply, const struct conf_topic *topic,
-			const struct draft *kept)
+			const struct desired *kept)
 {
 	char *list = NULL;
 	size_t length;
 	FILE *out = must(open_memstream(&list, &length));
-	json_t *differences = compare(kept, &topic->draft, out);
+	json_t *differences = compare(kept, &topic->desired, out);
 
 	fclose(out);
 	if (json_object_size(differences))
@@ -295,20 +298,21 @@ static void update_topic(struct apply *apply, const struct conf_topic *topic,
 	/* Only the ACL is changed in this copy. Its other lists still point into @topic. */
 	struct conf_topic allowed = *topic;
 
-	allowed.draft.settings.grants = allowed.draft.grants;
-	if (!access_limit(&allowed.draft, existing, apply->survey.store.path)) {
+	allowed.desired.settings.grants = allowed.desired.grants;
+	if (!access_limit(&allowed.desired, existing, apply->snapshot.store.path)) {
 		report(apply, &topic->section, "alter", json_pack("{ss}", "topic", existing->name),
 		       format_text("topic %s", existing->name), TOO_MANY_GRANTS);
 		return;
 	}
-	report_kept(apply, topic, &allowed.draft);
+	report_kept(apply, topic, &allowed.desired);
 	if (change_topic(apply, &allowed, existing))
 		remember_access(apply, topic);
 }
 
 static void apply_topic(struct apply *apply, const struct conf_topic *topic)
 {
-	const struct surveyed_topic *existing = survey_find(&apply->survey, topic->section.name);
+	const struct topic_snapshot *existing = snapshot_find(&apply->snapshot,
+							      topic->section.name);
 
 	if (topic->section.faulty)
 		return;
@@ -326,19 +330,19 @@ static void apply_topic(struct apply *apply, const struct conf_topic *topic)
  * Whether the group has members, or an offset in any partition. Applying Start=latest to a new
  * partition of a running group would skip records.
  */
-static bool has_begun(const struct surveyed_topic *topic, const char *name, uint32_t uid)
+static bool has_begun(const struct topic_snapshot *topic, const char *name, uint32_t uid)
 {
 	struct group_sum sum = { 0 };
 
-	while (survey_next_group(topic, &sum))
-		if (sum.places->uid == uid && !strcmp(sum.places->name, name))
+	while (snapshot_next_group(topic, &sum))
+		if (sum.parts->uid == uid && !strcmp(sum.parts->name, name))
 			return sum.has_offsets || sum.members;
 	return false;
 }
 
 static void start_group(struct apply *apply, const struct conf_group *group, const char *topic)
 {
-	const struct surveyed_topic *existing = survey_find(&apply->survey, topic);
+	const struct topic_snapshot *existing = snapshot_find(&apply->snapshot, topic);
 	const struct conf_topic *listed = conf_find_topic(&apply->conf, topic);
 	uint32_t whence = strcmp(group->start, "latest") ? WEIR_SEEK_EARLIEST : WEIR_SEEK_LATEST;
 	bool is_new = json_object_get(apply->created, topic);
@@ -348,7 +352,7 @@ static void start_group(struct apply *apply, const struct conf_group *group, con
 
 	if (!is_new && (!existing || !may_touch_existing(apply)))
 		return;
-	uid = conf_group_uid(group, listed ? &listed->draft.settings : &existing->topic.settings);
+	uid = conf_group_uid(group, listed ? &listed->desired.settings : &existing->topic.settings);
 	if (!is_new && has_begun(existing, name, uid))
 		return;
 	if (!apply->dry_run)
@@ -370,11 +374,11 @@ static void check_subscriptions(struct apply *apply, struct conf_group *group)
 		char *hint;
 
 		if (group->hold || conf_find_topic(&apply->conf, to->topic) ||
-		    survey_find(&apply->survey, to->topic) ||
+		    snapshot_find(&apply->snapshot, to->topic) ||
 		    broken_find(&apply->broken, to->topic))
 			continue;
 		hint = conf_suggest_topic(&apply->conf, to->topic);
-		conf_mistake(&apply->conf, &group->section, to->spot,
+		conf_mistake(&apply->conf, &group->section, to->location,
 			     "topic '%s' is in no file, and does not exist%s", to->topic, hint);
 		free(hint);
 	}
@@ -382,8 +386,8 @@ static void check_subscriptions(struct apply *apply, struct conf_group *group)
 
 static void mention_unlisted(struct apply *apply)
 {
-	for (size_t i = 0; i < apply->survey.count; i++) {
-		const char *name = apply->survey.topics[i].topic.name;
+	for (size_t i = 0; i < apply->snapshot.count; i++) {
+		const char *name = apply->snapshot.topics[i].topic.name;
 
 		if (conf_find_topic(&apply->conf, name))
 			continue;
@@ -395,8 +399,8 @@ static void mention_unlisted(struct apply *apply)
 
 static int look(struct apply *apply)
 {
-	const struct weir_store_status *store = &apply->survey.store;
-	int error = survey_take(&apply->survey, apply->admin, NULL, SURVEY_GROUPS);
+	const struct weir_store_status *store = &apply->snapshot.store;
+	int error = snapshot_take(&apply->snapshot, apply->admin, NULL, SNAPSHOT_GROUPS);
 
 	if (error || store->attached)
 		return error;
@@ -454,7 +458,7 @@ static json_t *conf_json(const struct conf *conf)
 	for (size_t i = 0; i < conf->topic_count; i++)
 		if (!conf->topics[i]->section.faulty)
 			json_put(topics, conf->topics[i]->section.name,
-				 settings_json(&conf->topics[i]->draft));
+				 settings_json(&conf->topics[i]->desired));
 	for (size_t i = 0; i < conf->group_count; i++)
 		if (!conf->groups[i]->section.faulty)
 			json_push(groups, group_json(conf->groups[i]));
@@ -516,7 +520,7 @@ static int run_apply(int argc, char **argv)
 
 	if (apply.admin)
 		weir_admin_close(apply.admin);
-	survey_free(&apply.survey);
+	snapshot_free(&apply.snapshot);
 	free(apply.broken.all);
 	json_decref(apply.created);
 	json_decref(apply.changes);

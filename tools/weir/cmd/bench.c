@@ -6,10 +6,14 @@
 
 #include <linux/weir_format.h>
 
-#include "emulated.h"
-#include "parse.h"
-#include "race.h"
-#include "text.h"
+#include "../../common/emulated.h"
+#include "../../common/parse.h"
+#include "../../common/signals.h"
+#include "../../common/system.h"
+#include "../admin/store.h"
+#include "../bench/transfer.h"
+#include "../cli/json.h"
+#include "commands.h"
 
 #define ROUNDS_MAX 99
 #define RECORD_SIZE_MAX (1 << 20)

@@ -4,18 +4,21 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "hidden_drops.h"
-#include "membership.h"
-#include "name_watch.h"
-#include "new_group.h"
-#include "output_commit.h"
-#include "parse.h"
-#include "pieces.h"
-#include "print.h"
-#include "selection.h"
-#include "sources.h"
-#include "text.h"
-#include "time_range.h"
+#include "../../common/group.h"
+#include "../../common/parse.h"
+#include "../../common/signals.h"
+#include "../../common/sources.h"
+#include "../../common/system.h"
+#include "../../common/text.h"
+#include "../admin/new_group.h"
+#include "../consume/output_commit.h"
+#include "../consume/time_range.h"
+#include "../filter/hidden_drops.h"
+#include "../filter/name_watch.h"
+#include "../filter/selection.h"
+#include "../record/pieces.h"
+#include "../record/print.h"
+#include "commands.h"
 
 #define POLL_INTERVAL_MAX_MS (24 * 3600000ULL)
 #define BACKLOG_CHECK_NS (100 * NS_PER_MS)

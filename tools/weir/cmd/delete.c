@@ -2,8 +2,9 @@
 /* weir delete */
 #include <limits.h>
 
-#include "command.h"
-#include "text.h"
+#include "../../common/explain.h"
+#include "../cli/json.h"
+#include "commands.h"
 
 static int run_delete(int argc, char **argv)
 {

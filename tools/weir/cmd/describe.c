@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir describe */
-#include "membership.h"
-#include "settings.h"
-#include "survey.h"
+#include "../../common/explain.h"
+#include "../../common/group.h"
+#include "../../common/system.h"
+#include "../admin/settings.h"
+#include "../admin/snapshot.h"
+#include "../cli/table.h"
+#include "commands.h"
 
 #define SENDERS_SHOWN 20
 
@@ -30,58 +34,58 @@ static void print_holds(const struct topic *topic)
 
 static void print_grants(const struct topic *topic)
 {
-	struct draft draft;
+	struct desired desired;
 	char *grants;
 
 	if (!topic->settings.grant_count)
 		return;
-	draft_copy(&draft, topic);
-	grants = setting_text(setting_find("allow"), &draft.settings);
+	desired_copy(&desired, topic);
+	grants = setting_text(setting_find("allow"), &desired.settings);
 	fputs("\nAllowed:     ", stdout);
 	put_escaped(stdout, grants, strlen(grants));
 	free(grants);
 }
 
-static void print_follower(struct table *table, const struct surveyed_topic *topic,
-			   const struct weir_group_status *place)
+static void print_follower(struct table *table, const struct topic_snapshot *topic,
+			   const struct weir_group_status *part)
 {
-	if (place->partition >= topic->partition_count)
+	if (part->partition >= topic->partition_count)
 		return;
-	table_add(table, "%s:%s", user_name(place->uid), place->name);
-	table_add(table, "%u", place->partition);
-	table_add(table, "%s", place->in_sync ? "yes" : "NO");
-	table_add(table, "%" PRIu64, place->offset == WEIR_NO_OFFSET ? 0 : place->offset);
-	table_add(table, "%" PRIu64, place->lag);
-	table_add(table, "%" PRIu64, topic->partitions[place->partition].high_watermark);
+	table_add(table, "%s:%s", user_name(part->uid), part->name);
+	table_add(table, "%u", part->partition);
+	table_add(table, "%s", part->in_sync ? "yes" : "NO");
+	table_add(table, "%" PRIu64, part->offset == WEIR_NO_OFFSET ? 0 : part->offset);
+	table_add(table, "%" PRIu64, part->lag);
+	table_add(table, "%" PRIu64, topic->partitions[part->partition].high_watermark);
 }
 
-static void print_followers(const struct surveyed_topic *topic)
+static void print_followers(const struct topic_snapshot *topic)
 {
 	struct table table = { .alignment = "lrlrrr" };
 
 	if (!topic->topic.settings.follower_count)
 		return;
 	table_add_headings(&table, "FOLLOWER PARTITION IN-SYNC LOG-END LAG HIGH-WATERMARK");
-	for (size_t i = 0; i < topic->place_count; i++)
-		if (topic->places[i].follower)
-			print_follower(&table, topic, &topic->places[i]);
+	for (size_t i = 0; i < topic->group_part_count; i++)
+		if (topic->group_parts[i].follower)
+			print_follower(&table, topic, &topic->group_parts[i]);
 	putchar('\n');
 	table_print(&table);
 }
 
-static json_t *followers_json(const struct surveyed_topic *topic)
+static json_t *followers_json(const struct topic_snapshot *topic)
 {
 	json_t *array = must(json_array());
 
-	for (size_t i = 0; i < topic->place_count; i++) {
-		const struct weir_group_status *place = &topic->places[i];
-		uint64_t end = place->offset == WEIR_NO_OFFSET ? 0 : place->offset;
+	for (size_t i = 0; i < topic->group_part_count; i++) {
+		const struct weir_group_status *part = &topic->group_parts[i];
+		uint64_t end = part->offset == WEIR_NO_OFFSET ? 0 : part->offset;
 
-		if (place->follower)
-			json_push(array, json_pack("{sssIsIsbsI}", "group", place->name, "uid",
-						   (json_int_t)place->uid, "partition",
-						   (json_int_t)place->partition, "in_sync",
-						   place->in_sync, "log_end", (json_int_t)end));
+		if (part->follower)
+			json_push(array, json_pack("{sssIsIsbsI}", "group", part->name, "uid",
+						   (json_int_t)part->uid, "partition",
+						   (json_int_t)part->partition, "in_sync",
+						   part->in_sync, "log_end", (json_int_t)end));
 	}
 	return array;
 }
@@ -209,7 +213,7 @@ static int by_drops(const void *left, const void *right)
 	return COMPARE(b->dropped, a->dropped) ?: COMPARE(b->records, a->records);
 }
 
-static void print_senders(struct surveyed_topic *topic)
+static void print_senders(struct topic_snapshot *topic)
 {
 	struct table table = { .alignment = "rrrrll" };
 
@@ -233,9 +237,9 @@ static void print_senders(struct surveyed_topic *topic)
 		printf("and %zu more, which --json lists\n", topic->sender_count - SENDERS_SHOWN);
 }
 
-static int print_description(struct weir_admin *admin, struct surveyed_topic *surveyed)
+static int print_description(struct weir_admin *admin, struct topic_snapshot *snapshot)
 {
-	const struct topic *topic = &surveyed->topic;
+	const struct topic *topic = &snapshot->topic;
 	struct description description = { { .alignment = "rrrrrrrrrrrr" }, { .alignment = "ll" } };
 	int error;
 
@@ -247,8 +251,8 @@ static int print_description(struct weir_admin *admin, struct surveyed_topic *su
 	if (description.remarks.count)
 		putchar('\n');
 	table_print(&description.remarks);
-	print_followers(surveyed);
-	print_senders(surveyed);
+	print_followers(snapshot);
+	print_senders(snapshot);
 	return error;
 }
 
@@ -306,17 +310,17 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	return 0;
 }
 
-static int print_object(struct weir_admin *admin, struct surveyed_topic *surveyed)
+static int print_object(struct weir_admin *admin, struct topic_snapshot *snapshot)
 {
-	const struct topic *topic = &surveyed->topic;
+	const struct topic *topic = &snapshot->topic;
 	json_t *senders = must(json_array());
 	json_t *object = topic_json(topic), *partitions = must(json_array());
 	int error = weir_admin_partitions(admin, topic->name, add_object, partitions);
 
 	json_put(object, "partition_status", partitions);
-	json_put(object, "follower_status", followers_json(surveyed));
-	for (size_t i = 0; i < surveyed->sender_count; i++)
-		json_push(senders, sender_json(&surveyed->senders[i]));
+	json_put(object, "follower_status", followers_json(snapshot));
+	for (size_t i = 0; i < snapshot->sender_count; i++)
+		json_push(senders, sender_json(&snapshot->senders[i]));
 	json_put(object, "senders", senders);
 	if (error)
 		json_decref(object);
@@ -329,19 +333,19 @@ static int run_describe(int argc, char **argv)
 {
 	bool json = parse_json_option(argc, argv);
 	struct weir_admin *admin;
-	struct survey survey;
+	struct snapshot snapshot;
 	int error;
 
 	expect_operands(argc, argv, 1, 1);
 	admin = connect_admin();
-	error = survey_take(&survey, admin, argv[optind], SURVEY_ALL);
+	error = snapshot_take(&snapshot, admin, argv[optind], SNAPSHOT_ALL);
 	if (!error)
-		error = (json ? print_object : print_description)(admin, survey.topics);
+		error = (json ? print_object : print_description)(admin, snapshot.topics);
 	if (error)
 		explain_admin(admin, argv[optind], error, "describe");
 	else
-		warn_of_stray_file(&survey.topics->topic);
-	survey_free(&survey);
+		warn_of_stray_file(&snapshot.topics->topic);
+	snapshot_free(&snapshot);
 	weir_admin_close(admin);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

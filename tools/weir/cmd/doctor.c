@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir doctor */
-#include "doctor.h"
+#include "../doctor/doctor.h"
+#include "commands.h"
 
 static void conclude(const struct doctor *doctor)
 {

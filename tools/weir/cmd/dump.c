@@ -6,11 +6,13 @@
 
 #include <weir/sender.h>
 
-#include "../parse.h"
-#include "../pieces.h"
-#include "../print.h"
-#include "list.h"
-#include "reader.h"
+#include "../../common/explain.h"
+#include "../../common/parse.h"
+#include "../offline/list.h"
+#include "../offline/reader.h"
+#include "../record/pieces.h"
+#include "../record/print.h"
+#include "commands.h"
 
 struct dump {
 	struct record_style style;

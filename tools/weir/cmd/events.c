@@ -2,9 +2,11 @@
 /* weir events */
 #include <fnmatch.h>
 
-#include "command.h"
-#include "parse.h"
-#include "text.h"
+#include "../../common/explain.h"
+#include "../../common/parse.h"
+#include "../../common/signals.h"
+#include "../cli/json.h"
+#include "commands.h"
 
 static bool has_offset(const struct weir_event *event)
 {

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir groups */
-#include "membership.h"
-#include "text.h"
+#include "../../common/explain.h"
+#include "../../common/group.h"
+#include "../../common/system.h"
+#include "../cli/json.h"
+#include "../cli/table.h"
+#include "commands.h"
 
 /* What the kernel reported of one group. The strings in it are copies. */
 struct group {

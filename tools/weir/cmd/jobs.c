@@ -3,10 +3,13 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "command.h"
-#include "membership.h"
-#include "parse.h"
-#include "text.h"
+#include "../../common/explain.h"
+#include "../../common/group.h"
+#include "../../common/parse.h"
+#include "../../common/system.h"
+#include "../cli/json.h"
+#include "../cli/table.h"
+#include "commands.h"
 
 /* How much of a job's value a table shows. */
 #define PREVIEW_BYTES 40

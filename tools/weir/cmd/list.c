@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir list */
-#include "broken.h"
-#include "status.h"
+#include "../../common/broken.h"
+#include "../../common/explain.h"
+#include "../admin/status.h"
+#include "../cli/table.h"
+#include "commands.h"
 
 struct topics {
 	struct topic *all;

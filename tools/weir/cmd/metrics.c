@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir metrics: Prometheus's text format, which wants each family's series together. */
-#include "survey.h"
+#include "../../common/explain.h"
+#include "../admin/snapshot.h"
+#include "commands.h"
 
 struct family {
 	/* One that ends in _total is a counter, and any other a gauge. */
@@ -127,7 +129,7 @@ static void print_label(const char *name, const char *value)
 	putchar('"');
 }
 
-static void begin_series(const struct family *family, const struct surveyed_topic *topic)
+static void begin_series(const struct family *family, const struct topic_snapshot *topic)
 {
 	printf("weir_%s{topic=\"%s\"", family->name, topic->topic.name);
 }
@@ -137,13 +139,13 @@ static void end_series(uint64_t value)
 	printf("} %" PRIu64 "\n", value);
 }
 
-static void print_topic(const struct family *family, const struct surveyed_topic *topic)
+static void print_topic(const struct family *family, const struct topic_snapshot *topic)
 {
 	begin_series(family, topic);
 	end_series(value_of(family, &topic->topic));
 }
 
-static void print_partitions(const struct family *family, const struct surveyed_topic *topic)
+static void print_partitions(const struct family *family, const struct topic_snapshot *topic)
 {
 	bool on_disk = !(topic->topic.settings.flags & WEIR_TOPIC_MEMORY);
 
@@ -161,32 +163,32 @@ static void print_partitions(const struct family *family, const struct surveyed_
 	}
 }
 
-static void print_places(const struct family *family, const struct surveyed_topic *topic)
+static void print_group_parts(const struct family *family, const struct topic_snapshot *topic)
 {
-	for (size_t i = 0; i < topic->place_count; i++) {
-		const struct weir_group_status *place = &topic->places[i];
+	for (size_t i = 0; i < topic->group_part_count; i++) {
+		const struct weir_group_status *part = &topic->group_parts[i];
 
-		if (value_of(family, place) == WEIR_NO_OFFSET)
+		if (value_of(family, part) == WEIR_NO_OFFSET)
 			continue;
 		begin_series(family, topic);
-		printf(",partition=\"%u\",group=\"%s\",uid=\"%u\"", place->partition, place->name,
-		       place->uid);
-		end_series(value_of(family, place));
+		printf(",partition=\"%u\",group=\"%s\",uid=\"%u\"", part->partition, part->name,
+		       part->uid);
+		end_series(value_of(family, part));
 	}
 }
 
-static void print_members(const struct family *family, const struct surveyed_topic *topic)
+static void print_members(const struct family *family, const struct topic_snapshot *topic)
 {
 	struct group_sum sum = { 0 };
 
-	while (survey_next_group(topic, &sum)) {
+	while (snapshot_next_group(topic, &sum)) {
 		begin_series(family, topic);
-		printf(",group=\"%s\",uid=\"%u\"", sum.places->name, sum.places->uid);
+		printf(",group=\"%s\",uid=\"%u\"", sum.parts->name, sum.parts->uid);
 		end_series(sum.members);
 	}
 }
 
-static void print_senders(const struct family *family, const struct surveyed_topic *topic)
+static void print_senders(const struct family *family, const struct topic_snapshot *topic)
 {
 	for (size_t i = 0; i < topic->sender_count; i++) {
 		const struct sender *sender = &topic->senders[i];
@@ -198,17 +200,17 @@ static void print_senders(const struct family *family, const struct surveyed_top
 	}
 }
 
-static void print_families(const struct family *family, const struct survey *survey,
-			   void (*print)(const struct family *, const struct surveyed_topic *))
+static void print_families(const struct family *family, const struct snapshot *snapshot,
+			   void (*print)(const struct family *, const struct topic_snapshot *))
 {
 	for (; family->name; family++) {
 		print_heading(family);
-		for (size_t i = 0; i < survey->count; i++)
-			print(family, &survey->topics[i]);
+		for (size_t i = 0; i < snapshot->count; i++)
+			print(family, &snapshot->topics[i]);
 	}
 }
 
-static void print_metrics(const struct survey *survey)
+static void print_metrics(const struct snapshot *snapshot)
 {
 	static const struct family member_families[] = {
 		{ .name = "group_members", .help = "Members that subscribe to the topic." },
@@ -217,31 +219,31 @@ static void print_metrics(const struct survey *survey)
 
 	for (const struct family *family = store_families; family->name; family++) {
 		print_heading(family);
-		printf("weir_%s %" PRIu64 "\n", family->name, value_of(family, &survey->store));
+		printf("weir_%s %" PRIu64 "\n", family->name, value_of(family, &snapshot->store));
 	}
-	print_families(topic_families, survey, print_topic);
-	print_families(partition_families, survey, print_partitions);
-	print_families(group_families, survey, print_places);
-	print_families(member_families, survey, print_members);
-	print_families(sender_families, survey, print_senders);
+	print_families(topic_families, snapshot, print_topic);
+	print_families(partition_families, snapshot, print_partitions);
+	print_families(group_families, snapshot, print_group_parts);
+	print_families(member_families, snapshot, print_members);
+	print_families(sender_families, snapshot, print_senders);
 }
 
 static int run_metrics(int argc, char **argv)
 {
 	struct weir_admin *admin;
-	struct survey survey;
+	struct snapshot snapshot;
 	int error;
 
 	if (parse_json_option(argc, argv))
 		usage_error("metrics prints Prometheus's text; for JSON, see 'weir top --json'");
 	expect_operands(argc, argv, 0, 0);
 	admin = connect_admin();
-	error = survey_take(&survey, admin, NULL, SURVEY_ALL);
+	error = snapshot_take(&snapshot, admin, NULL, SNAPSHOT_ALL);
 	if (error)
 		explain_admin(admin, NULL, error, "list the topics");
 	else
-		print_metrics(&survey);
-	survey_free(&survey);
+		print_metrics(&snapshot);
+	snapshot_free(&snapshot);
 	weir_admin_close(admin);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -2,7 +2,7 @@
 /* weir mirror: a program of its own, so that nothing else needs librdkafka. */
 #include <libgen.h>
 
-#include "command.h"
+#include "commands.h"
 
 #define PROGRAM "weir-mirror"
 

@@ -8,12 +8,15 @@
 
 #include <weir/format.h>
 
-#include "lines.h"
-#include "message.h"
-#include "overwritten.h"
-#include "parse.h"
-#include "record_json.h"
-#include "resume.h"
+#include "../../common/explain.h"
+#include "../../common/overwritten.h"
+#include "../../common/parse.h"
+#include "../../common/system.h"
+#include "../produce/lines.h"
+#include "../produce/resume.h"
+#include "../record/json.h"
+#include "../record/message.h"
+#include "commands.h"
 
 #define BATCH_MAX 256
 /* A byte may be spelt \u0000, and a line also holds fields that are not stored. */

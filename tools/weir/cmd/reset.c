@@ -4,9 +4,12 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
-#include "membership.h"
-#include "parse.h"
-#include "text.h"
+#include "../../common/explain.h"
+#include "../../common/group.h"
+#include "../../common/parse.h"
+#include "../../common/system.h"
+#include "../cli/json.h"
+#include "commands.h"
 
 struct reset {
 	const char *group;

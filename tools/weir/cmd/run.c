@@ -5,7 +5,8 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
-#include "command.h"
+#include "../../common/explain.h"
+#include "commands.h"
 
 /* As in a shell. */
 #define EXIT_CANNOT_RUN 126

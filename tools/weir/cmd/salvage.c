@@ -4,8 +4,9 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "extras.h"
-#include "settings.h"
+#include "../offline/meta_files.h"
+#include "../offline/other_files.h"
+#include "commands.h"
 
 #define SIBLINGS_MAX 1000
 

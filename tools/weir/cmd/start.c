@@ -1,48 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* weir start and weir stop. */
+/* weir start */
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "broken.h"
-#include "command.h"
-#include "text.h"
-
-#define STORE_MODE 0700
-
-static bool is_missing(const char *path)
-{
-	return access(path, F_OK) && errno == ENOENT;
-}
-
-static int make_directory(const char *path)
-{
-	if (mkdir(path, STORE_MODE) && errno != EEXIST)
-		return fail("cannot make the store's directory %s: %s", path, strerror(errno));
-	note("made a new store in %s", path);
-	return EXIT_SUCCESS;
-}
-
-/*
- * Only a missing directory is made and attached. One that exists may have been stopped on purpose,
- * or be waiting for its mount.
- */
-int attach_first_store(struct weir_admin *admin)
-{
-	const struct weir_store_status *store;
-	int error;
-
-	if (weir_admin_store(admin, &store) || !*store->path || !is_missing(store->path) ||
-	    make_directory(store->path))
-		return -ENOMEDIUM;
-	error = weir_admin_attach(admin, NULL);
-	/* Another weir create may have got there first. */
-	if (!error || error == -EBUSY)
-		return 0;
-	explain_admin(admin, NULL, error, "attach the store");
-	return -ENOMEDIUM;
-}
+#include "../../common/broken.h"
+#include "../admin/store.h"
+#include "../cli/json.h"
+#include "commands.h"
 
 static bool is_same_file(const char *a, const char *b)
 {
@@ -95,7 +61,7 @@ static int attach_at(struct weir_admin *admin, const char *directory, uint32_t f
 
 	if (!*directory)
 		return fail("the module has no default store; name one: weir start DIRECTORY");
-	if (!geteuid() && is_missing(directory) && make_directory(directory))
+	if (!geteuid() && is_missing(directory) && make_store_directory(directory))
 		return EXIT_FAILURE;
 	error = weir_admin_attach_with(admin, realpath(directory, path) ?: directory, flags);
 	if (!error)
@@ -178,94 +144,6 @@ static int run_start(int argc, char **argv)
 	return status;
 }
 
-/* A topic's files lie in a directory that is named by its id. */
-static bool is_store_file(const char *path, const char *store)
-{
-	size_t length = strcmp(store, "/") ? strlen(store) : 0;
-
-	return !strncmp(path, store, length) && path[length] == '/' &&
-	       strspn(path + length + 1, "0123456789abcdef") == 16 && path[length + 17] == '/';
-}
-
-static bool maps_store(uint32_t pid, const char *store)
-{
-	char path[32], *line = NULL;
-	bool found = false;
-	size_t size = 0;
-	FILE *maps;
-
-	snprintf(path, sizeof(path), "/proc/%u/maps", pid);
-	maps = fopen(path, "re");
-	if (!maps)
-		return false;
-	while (!found && getline(&line, &size, maps) > 0)
-		found = is_store_file(strchrnul(line, '/'), store);
-	free(line);
-	fclose(maps);
-	return found;
-}
-
-static json_t *name_holders(const char *store)
-{
-	json_t *holders = must(json_array());
-	DIR *processes = opendir("/proc");
-	const struct dirent *entry;
-
-	if (!processes)
-		return holders;
-	while ((entry = readdir(processes))) {
-		uint32_t pid = strtoul(entry->d_name, NULL, 10);
-		const char *name;
-
-		if (!pid || !maps_store(pid, store))
-			continue;
-		name = process_name(pid);
-		note("stopped, but pid %u (%s) still maps files in %s; end it before you unmount",
-		     pid, name, store);
-		json_push(holders, json_pack("{sIso}", "pid", (json_int_t)pid, "comm",
-					     json_bytes(name, strlen(name))));
-	}
-	closedir(processes);
-	return holders;
-}
-
-static int stop(struct weir_admin *admin, bool json)
-{
-	const struct weir_store_status *store;
-	int status, error = weir_admin_store(admin, &store);
-	char path[PATH_MAX];
-	json_t *holders;
-
-	if (error)
-		return explain_admin(admin, NULL, error, "find the store");
-	if (!realpath(store->path, path))
-		snprintf(path, sizeof(path), "%s", store->path);
-	error = store->attached ? weir_admin_detach(admin) : 0;
-	if (error)
-		return explain_admin(admin, NULL, error, "detach the store");
-
-	holders = *path ? name_holders(path) : must(json_array());
-	status = json_array_size(holders) ? EXIT_FAILURE : EXIT_SUCCESS;
-	if (json)
-		print_json(json_pack("{sosbsO}", "path", json_bytes(path, strlen(path)), "attached",
-				     false, "holders", holders));
-	json_decref(holders);
-	return status;
-}
-
-static int run_stop(int argc, char **argv)
-{
-	bool json = parse_json_option(argc, argv);
-	struct weir_admin *admin;
-	int status;
-
-	expect_operands(argc, argv, 0, 0);
-	admin = connect_admin();
-	status = stop(admin, json);
-	weir_admin_close(admin);
-	return status;
-}
-
 const struct command start_command = {
 	.name = "start",
 	.operands = "[DIRECTORY]",
@@ -276,12 +154,4 @@ const struct command start_command = {
 		"  --restored      its whole volume was rolled back, so give out new epochs\n"
 		"  --json          print the store's state\n",
 	.run = run_start,
-};
-
-const struct command stop_command = {
-	.name = "stop",
-	.summary = "Flush and detach the store, so that its file system can unmount",
-	.help = "Fails, and names them, if processes still map the store's files.\n\n"
-		"  --json   print the store's state, and those processes\n",
-	.run = run_stop,
 };

@@ -7,11 +7,15 @@
 
 #include <weir/format.h>
 
-#include "name_watch.h"
-#include "selection.h"
-#include "syslog_outlet.h"
-#include "syslog_parse.h"
-#include "syslog_peer.h"
+#include "../../common/explain.h"
+#include "../../common/signals.h"
+#include "../../common/system.h"
+#include "../filter/name_watch.h"
+#include "../filter/selection.h"
+#include "../syslog/parse.h"
+#include "../syslog/peer.h"
+#include "../syslog/writer.h"
+#include "commands.h"
 
 #define DEFAULT_SOCKET "/dev/log"
 #define ROUTES_MAX 64

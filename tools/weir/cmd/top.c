@@ -2,8 +2,11 @@
 /* weir top */
 #include <locale.h>
 
-#include "../parse.h"
-#include "frame.h"
+#include "../../common/explain.h"
+#include "../../common/parse.h"
+#include "../../common/signals.h"
+#include "../top/frame.h"
+#include "commands.h"
 
 #define INTERVAL_LEAST_MS 10
 #define INTERVAL_MOST_MS 86400000

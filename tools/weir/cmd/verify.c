@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir verify */
-#include "extras.h"
-#include "reader.h"
+#include "../offline/other_files.h"
+#include "../offline/reader.h"
+#include "commands.h"
 
 struct tally {
 	uint64_t topics;

@@ -7,15 +7,19 @@
 #include <sys/wait.h>
 #include <sysexits.h>
 
-#include "hidden_drops.h"
-#include "job.h"
-#include "membership.h"
-#include "name_watch.h"
-#include "new_group.h"
-#include "parse.h"
-#include "piece_watch.h"
-#include "selection.h"
-#include "text.h"
+#include "../../common/explain.h"
+#include "../../common/group.h"
+#include "../../common/parse.h"
+#include "../../common/signals.h"
+#include "../../common/system.h"
+#include "../admin/new_group.h"
+#include "../cli/json.h"
+#include "../filter/hidden_drops.h"
+#include "../filter/name_watch.h"
+#include "../filter/selection.h"
+#include "../work/job.h"
+#include "../work/piece_watch.h"
+#include "commands.h"
 
 #define HOUR_MS 3600000
 #define RENEWALS_IN_LEASE 3

@@ -10,6 +10,8 @@
 
 #include <linux/sockios.h>
 
+#include "../../common/signals.h"
+#include "../../common/system.h"
 #include "output_commit.h"
 
 /* A file is synced no more often, unless this many records wait for it. */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A group's commits, each held back until the record's bytes on standard output are safe. */
-#ifndef WEIR_OUTPUT_COMMIT_H
-#define WEIR_OUTPUT_COMMIT_H
+#ifndef WEIR_CONSUME_OUTPUT_COMMIT_H
+#define WEIR_CONSUME_OUTPUT_COMMIT_H
 
-#include "command.h"
+#include "../../common/util.h"
 
 enum output_kind {
 	OUTPUT_FILE, /* safe once synced; so is a block device, or a topic's node */
@@ -62,4 +62,4 @@ void output_commits_forget(struct output_commits *commits, struct weir_consumer 
 /* Nothing is committed afterwards. Returns an exit status. */
 int output_commits_end(struct output_commits *commits);
 
-#endif /* WEIR_OUTPUT_COMMIT_H */
+#endif /* WEIR_CONSUME_OUTPUT_COMMIT_H */

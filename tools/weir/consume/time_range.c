@@ -2,6 +2,7 @@
 /* Tracking, for each partition, where --until first left a record out and where reading ends. */
 #include <sys/param.h>
 
+#include "../../common/report.h"
 #include "time_range.h"
 
 static struct partition_marks *marks_of(struct time_range *range, uint32_t topic)

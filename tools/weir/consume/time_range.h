@@ -3,10 +3,10 @@
  * consume --until. The clock can be set back, so a record that is too late says nothing of those
  * after it, and each partition is read to its end.
  */
-#ifndef WEIR_TIME_RANGE_H
-#define WEIR_TIME_RANGE_H
+#ifndef WEIR_CONSUME_TIME_RANGE_H
+#define WEIR_CONSUME_TIME_RANGE_H
 
-#include "sources.h"
+#include "../../common/sources.h"
 
 struct partition_marks {
 	uint64_t first_late;
@@ -27,4 +27,4 @@ uint64_t time_range_first_late(const struct time_range *range, const struct weir
 bool time_range_is_read(struct time_range *range, const struct sources *sources);
 void time_range_free(struct time_range *range);
 
-#endif /* WEIR_TIME_RANGE_H */
+#endif /* WEIR_CONSUME_TIME_RANGE_H */

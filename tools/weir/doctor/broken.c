@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the store's attach could not load, and the ways on from there. */
-#include "../broken.h"
+#include "../../common/broken.h"
+#include "../../common/report.h"
 #include "doctor.h"
 
 static char *fix_for(const struct broken_topic *topic, const char *store)

@@ -3,7 +3,7 @@
 #ifndef WEIR_DOCTOR_H
 #define WEIR_DOCTOR_H
 
-#include "../status.h"
+#include "../admin/status.h"
 
 #define RESTART "'sudo weir stop' and 'sudo weir start'"
 #define ACCEPT_LOSS_FIX                               \

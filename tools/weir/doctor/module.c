@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/utsname.h>
 
+#include "../../common/report.h"
 #include "doctor.h"
 
 #define MODULES "/lib/modules"

@@ -9,8 +9,9 @@
 #include <linux/magic.h>
 #include <linux/weir_format.h>
 
-#include "../membership.h"
-#include "../survey.h"
+#include "../../common/group.h"
+#include "../../common/system.h"
+#include "../admin/snapshot.h"
 #include "doctor.h"
 
 #define FULL_BYTES (1 << 20)
@@ -94,13 +95,14 @@ static void examine_type(struct doctor *doctor, const char *path, const struct s
 			     "'sudo weir start DIRECTORY'"));
 }
 
-static void examine_budgets(struct doctor *doctor, const struct survey *survey, uint64_t free_bytes)
+static void examine_budgets(struct doctor *doctor, const struct snapshot *snapshot,
+			    uint64_t free_bytes)
 {
 	uint64_t to_come = 0, in_memory = 0;
 	struct sysinfo machine;
 
-	for (size_t i = 0; i < survey->count; i++) {
-		const struct topic *topic = &survey->topics[i].topic;
+	for (size_t i = 0; i < snapshot->count; i++) {
+		const struct topic *topic = &snapshot->topics[i].topic;
 		uint64_t budget = topic->settings.budget;
 
 		if (topic->settings.flags & WEIR_TOPIC_MEMORY)
@@ -120,9 +122,9 @@ static void examine_budgets(struct doctor *doctor, const struct survey *survey, 
 			 format_text("shrink some with 'weir alter TOPIC --size'"));
 }
 
-static void examine_disk(struct doctor *doctor, const struct survey *survey)
+static void examine_disk(struct doctor *doctor, const struct snapshot *snapshot)
 {
-	const char *path = survey->store.path;
+	const char *path = snapshot->store.path;
 	uint64_t free_bytes, total;
 	struct statfs disk;
 	bool full;
@@ -145,7 +147,7 @@ static void examine_disk(struct doctor *doctor, const struct survey *survey)
 				     path, full ? "" : "nearly ", size_words(free_bytes).text,
 				     size_words(total).text, (uintmax_t)disk.f_ffree),
 			 format_text("make room, or shrink topics with 'weir alter TOPIC --size'"));
-	examine_budgets(doctor, survey, free_bytes);
+	examine_budgets(doctor, snapshot, free_bytes);
 }
 
 static char *name_process(uint32_t pid)
@@ -170,63 +172,63 @@ static bool is_held_up(const struct weir_partition_status *partition)
 	return partition->error == EAGAIN || partition->error == ENOBUFS;
 }
 
-static bool awaits_group(const struct surveyed_topic *surveyed,
+static bool awaits_group(const struct topic_snapshot *snapshot,
 			 const struct weir_partition_status *partition)
 {
-	return holds_by_default(&surveyed->topic) && !partition->holding_group;
+	return holds_by_default(&snapshot->topic) && !partition->holding_group;
 }
 
 /*
  * Whether the partition is full, and a group still needs its oldest segment. The error that
  * is_held_up() looks for is cleared once no producer is waiting.
  */
-static bool is_pinned(const struct surveyed_topic *surveyed,
+static bool is_pinned(const struct topic_snapshot *snapshot,
 		      const struct weir_partition_status *partition)
 {
-	const struct topic *topic = &surveyed->topic;
+	const struct topic *topic = &snapshot->topic;
 	uint64_t records = partition->records;
 
 	if (!records || partition->bytes + topic->status.segment_size <=
 				topic->settings.budget / topic->settings.partitions)
 		return false;
-	for (size_t i = 0; i < surveyed->place_count && partition->holding_group; i++) {
-		const struct weir_group_status *place = &surveyed->places[i];
+	for (size_t i = 0; i < snapshot->group_part_count && partition->holding_group; i++) {
+		const struct weir_group_status *part = &snapshot->group_parts[i];
 
-		if (place->partition == partition->index &&
-		    !strcmp(place->name, partition->holding_group) &&
-		    place->lag + place->failed > records - records / MAX(partition->segments, 1))
+		if (part->partition == partition->index &&
+		    !strcmp(part->name, partition->holding_group) &&
+		    part->lag + part->failed > records - records / MAX(partition->segments, 1))
 			return true;
 	}
-	return awaits_group(surveyed, partition);
+	return awaits_group(snapshot, partition);
 }
 
-static bool has_only_failed_jobs(const struct surveyed_topic *surveyed,
+static bool has_only_failed_jobs(const struct topic_snapshot *snapshot,
 				 const struct weir_partition_status *partition)
 {
-	for (size_t i = 0; i < surveyed->place_count; i++) {
-		const struct weir_group_status *place = &surveyed->places[i];
+	for (size_t i = 0; i < snapshot->group_part_count; i++) {
+		const struct weir_group_status *part = &snapshot->group_parts[i];
 
-		if (place->partition == partition->index && place->failed && !place->lag &&
-		    !strcmp(place->name, partition->holding_group))
+		if (part->partition == partition->index && part->failed && !part->lag &&
+		    !strcmp(part->name, partition->holding_group))
 			return true;
 	}
 	return false;
 }
 
-static void examine_holder(struct doctor *doctor, const struct surveyed_topic *surveyed,
+static void examine_holder(struct doctor *doctor, const struct topic_snapshot *snapshot,
 			   const char *where, const struct weir_partition_status *partition)
 {
 	char *process = name_process(partition->holding_pid);
-	const char *topic = surveyed->topic.name;
+	const char *topic = snapshot->topic.name;
 
-	if (awaits_group(surveyed, partition))
+	if (awaits_group(snapshot, partition))
 		diagnose(
 			doctor, LEVEL_WARNING, "held",
 			format_text("%s is full, and has no group yet to take its records", where),
 			format_text(
 				"start one as its owner or root, or declare another user's with %s%s %s",
 				"'weir alter ", topic, "--hold-for USER:GROUP'"));
-	else if (partition->holding_group && has_only_failed_jobs(surveyed, partition))
+	else if (partition->holding_group && has_only_failed_jobs(snapshot, partition))
 		diagnose(doctor, LEVEL_WARNING, "held",
 			 format_text("%s is full of the failed jobs of group '%s'", where,
 				     partition->holding_group),
@@ -276,14 +278,14 @@ static void examine_files(struct doctor *doctor, const char *where,
 				     "the next stop, and keep other programs out of the store"));
 }
 
-static void examine_partition(struct doctor *doctor, const struct surveyed_topic *surveyed,
+static void examine_partition(struct doctor *doctor, const struct topic_snapshot *snapshot,
 			      const struct weir_partition_status *partition)
 {
-	const char *topic = surveyed->topic.name;
+	const char *topic = snapshot->topic.name;
 	char *where = format_text("partition %u of '%s'", partition->index, topic), *process;
 
-	if (is_held_up(partition) || (!partition->error && is_pinned(surveyed, partition)))
-		examine_holder(doctor, surveyed, where, partition);
+	if (is_held_up(partition) || (!partition->error && is_pinned(snapshot, partition)))
+		examine_holder(doctor, snapshot, where, partition);
 	else if (partition->error)
 		diagnose(doctor, LEVEL_ERROR, "stalled",
 			 format_text("%s takes no records: %s", where,
@@ -313,12 +315,12 @@ static void examine_partition(struct doctor *doctor, const struct surveyed_topic
 	free(where);
 }
 
-static void examine_group(struct doctor *doctor, const struct surveyed_topic *surveyed,
+static void examine_group(struct doctor *doctor, const struct topic_snapshot *snapshot,
 			  const struct group_sum *sum)
 {
-	const struct topic *topic = &surveyed->topic;
-	const char *name = sum->places->name;
-	char *who = format_text("group '%s' of %s", name, user_name(sum->places->uid));
+	const struct topic *topic = &snapshot->topic;
+	const char *name = sum->parts->name;
+	char *who = format_text("group '%s' of %s", name, user_name(sum->parts->uid));
 	const char *fix = sum->members ? "add consumers" : "start its consumers";
 
 	if (sum->lost)
@@ -351,7 +353,7 @@ static void examine_group(struct doctor *doctor, const struct surveyed_topic *su
 	free(who);
 }
 
-static void examine_senders(struct doctor *doctor, const struct surveyed_topic *topic)
+static void examine_senders(struct doctor *doctor, const struct topic_snapshot *topic)
 {
 	const struct sender *worst = NULL;
 	size_t count = 0;
@@ -373,7 +375,7 @@ static void examine_senders(struct doctor *doctor, const struct surveyed_topic *
 			     topic->topic.settings.rate ? "raise --rate or --burst" : "make room"));
 }
 
-static void examine_topic(struct doctor *doctor, const struct surveyed_topic *topic)
+static void examine_topic(struct doctor *doctor, const struct topic_snapshot *topic)
 {
 	const char *name = topic->topic.name;
 	struct group_sum sum = { 0 };
@@ -384,7 +386,7 @@ static void examine_topic(struct doctor *doctor, const struct surveyed_topic *to
 			 format_text("run 'sudo weir alter %s --restore-node'", name));
 	for (size_t i = 0; i < topic->partition_count; i++)
 		examine_partition(doctor, topic, &topic->partitions[i]);
-	while (survey_next_group(topic, &sum))
+	while (snapshot_next_group(topic, &sum))
 		examine_group(doctor, topic, &sum);
 	examine_senders(doctor, topic);
 }
@@ -432,28 +434,28 @@ static void name_users(struct doctor *doctor)
 	tree_free_list(names);
 }
 
-static void examine_attached(struct doctor *doctor, const struct survey *survey)
+static void examine_attached(struct doctor *doctor, const struct snapshot *snapshot)
 {
-	const struct weir_store_status *store = &survey->store;
+	const struct weir_store_status *store = &snapshot->store;
 
 	diagnose(doctor, LEVEL_OK, "store",
 		 format_text("the store in %s is attached, with %u topic%s", store->path,
 			     store->topics, store->topics == 1 ? "" : "s"),
 		 NULL);
-	if (store->topics > survey->count && geteuid())
+	if (store->topics > snapshot->count && geteuid())
 		diagnose(doctor, LEVEL_NOTE, "unseen",
 			 format_text("topics that you may not read, and so go unchecked: %zu",
-				     store->topics - survey->count),
+				     store->topics - snapshot->count),
 			 format_text("run this as root"));
-	examine_disk(doctor, survey);
-	for (size_t i = 0; i < survey->count; i++)
-		examine_topic(doctor, &survey->topics[i]);
+	examine_disk(doctor, snapshot);
+	for (size_t i = 0; i < snapshot->count; i++)
+		examine_topic(doctor, &snapshot->topics[i]);
 }
 
 void examine_store(struct doctor *doctor)
 {
 	struct weir_admin *admin;
-	struct survey survey;
+	struct snapshot snapshot;
 	int error = weir_admin_open(&admin);
 
 	if (error) {
@@ -463,19 +465,19 @@ void examine_store(struct doctor *doctor)
 			 format_text("run this in the host's network namespace"));
 		return;
 	}
-	error = survey_take(&survey, admin, NULL, SURVEY_ALL);
-	if (survey.store.abi_version)
-		examine_versions(doctor, &survey.store);
+	error = snapshot_take(&snapshot, admin, NULL, SNAPSHOT_ALL);
+	if (snapshot.store.abi_version)
+		examine_versions(doctor, &snapshot.store);
 	if (error)
 		diagnose(doctor, LEVEL_ERROR, "unreachable",
 			 format_text("cannot list the topics: %s", weir_admin_error(admin)),
 			 format_text("if the module is older than this tool, reload it or reboot"));
-	else if (survey.store.attached)
-		examine_attached(doctor, &survey);
+	else if (snapshot.store.attached)
+		examine_attached(doctor, &snapshot);
 	else
-		explain_detached(doctor, survey.store.path);
+		explain_detached(doctor, snapshot.store.path);
 	examine_broken(doctor, admin);
 	name_users(doctor);
-	survey_free(&survey);
+	snapshot_free(&snapshot);
 	weir_admin_close(admin);
 }

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "../../common/report.h"
 #include "doctor.h"
 
 #define READ_MAX (1 << 20)

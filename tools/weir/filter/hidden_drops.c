@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Counting the records in drop notices that were not shown. */
+#include "../../common/report.h"
 #include "hidden_drops.h"
 
 /* The header's number, or 0. Any producer can set the header, so it may hold anything. */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Drop notices that a filter leaves out. The reader is still told how many records they count. */
-#ifndef WEIR_HIDDEN_DROPS_H
-#define WEIR_HIDDEN_DROPS_H
+#ifndef WEIR_FILTER_HIDDEN_DROPS_H
+#define WEIR_FILTER_HIDDEN_DROPS_H
 
-#include "command.h"
-#include "record_view.h"
+#include "../../common/util.h"
+#include "../record/view.h"
 
 /* Start with zeros. */
 struct hidden_drops {
@@ -18,4 +18,4 @@ void hidden_drops_count(struct hidden_drops *drops, const struct record_view *vi
 /* Report those that were counted since the last call. @topics has the names, by number. */
 void hidden_drops_report(struct hidden_drops *drops, const char *const *topics);
 
-#endif /* WEIR_HIDDEN_DROPS_H */
+#endif /* WEIR_FILTER_HIDDEN_DROPS_H */

@@ -2,6 +2,7 @@
 /* Comparing the headers that a filter names with those that records have. */
 #include <weir/pieces.h>
 
+#include "../../common/explain.h"
 #include "name_watch.h"
 
 /* Comparing spellings is slow, so only so many records' headers are candidates. */

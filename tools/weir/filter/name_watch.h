@@ -3,13 +3,13 @@
  * Warns of headers that a filter names and that no record had. A misspelt header is no error, and
  * silently matches nothing.
  */
-#ifndef WEIR_NAME_WATCH_H
-#define WEIR_NAME_WATCH_H
+#ifndef WEIR_FILTER_NAME_WATCH_H
+#define WEIR_FILTER_NAME_WATCH_H
 
 #include <weir-filter.h>
 
-#include "command.h"
-#include "record_view.h"
+#include "../../common/util.h"
+#include "../record/view.h"
 
 struct unseen_name {
 	char *name;
@@ -34,4 +34,4 @@ void name_watch_report(struct name_watch *watch);
 /* Reports, and frees it. */
 void name_watch_end(struct name_watch *watch);
 
-#endif /* WEIR_NAME_WATCH_H */
+#endif /* WEIR_FILTER_NAME_WATCH_H */

@@ -5,9 +5,10 @@
 #include <sys/param.h>
 #include <wchar.h>
 
-#include "parse.h"
+#include "../../common/parse.h"
+#include "../../common/text.h"
+#include "../../common/usage.h"
 #include "selection.h"
-#include "text.h"
 
 /* Bytes shown on each side of a mistake, so that the line does not wrap. */
 #define SHOWN_BEFORE 48

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* --tag, --where and --rate. A bad value ends the program, as in parse.h. */
-#ifndef WEIR_SELECTION_H
-#define WEIR_SELECTION_H
+#ifndef WEIR_FILTER_SELECTION_H
+#define WEIR_FILTER_SELECTION_H
 
 #include <weir-filter.h>
 
-#include "command.h"
+#include "../../common/util.h"
 
 struct selection {
 	const char *tags;
@@ -21,4 +21,4 @@ void parse_rate(const char *option, const char *text, struct weir_consumer_optio
 /* Show where @option's expression is wrong. */
 NORETURN void refuse_filter(const char *option, const struct weir_filter_error *error);
 
-#endif /* WEIR_SELECTION_H */
+#endif /* WEIR_FILTER_SELECTION_H */

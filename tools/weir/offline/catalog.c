@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "../../common/report.h"
 #include "catalog.h"
 
 static uint64_t generation_of(const struct blob *file)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "../../common/report.h"
 #include "files.h"
 
 #define SECTOR_GROUP 4096U

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <weir/meta.h>
 
-#include "../command.h"
+#include "../../common/util.h"
 
 struct blob {
 	uint8_t *bytes;

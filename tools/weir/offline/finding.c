@@ -2,6 +2,7 @@
 /* A finding as a line or as an object. */
 #include <stdarg.h>
 
+#include "../../common/report.h"
 #include "finding.h"
 
 static const char *const kind_names[] = {

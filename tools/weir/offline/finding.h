@@ -3,8 +3,8 @@
 #ifndef WEIR_OFFLINE_FINDING_H
 #define WEIR_OFFLINE_FINDING_H
 
-#include "../command.h"
-#include "../text.h"
+#include "../../common/util.h"
+#include "../cli/json.h"
 
 enum finding_kind {
 	FOUND_NOTE, /* harmless */

@@ -4,7 +4,7 @@
 
 #include <weir/tasks.h>
 
-#include "tasks.h"
+#include "job_states.h"
 
 /* @jobs is what follows @block in the group's file, and @fd the file of job states or -1. */
 static bool is_whole(const struct weir_disk_block *block, struct weir_span jobs, int fd)

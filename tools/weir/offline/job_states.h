@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The stored states of a queue's jobs. */
-#ifndef WEIR_OFFLINE_TASKS_H
-#define WEIR_OFFLINE_TASKS_H
+#ifndef WEIR_OFFLINE_JOB_STATES_H
+#define WEIR_OFFLINE_JOB_STATES_H
 
 #include "files.h"
 #include "finding.h"
@@ -10,4 +10,4 @@
 void check_job_states(struct findings *findings, struct finding what, int dir,
 		      const struct blob *file);
 
-#endif /* WEIR_OFFLINE_TASKS_H */
+#endif /* WEIR_OFFLINE_JOB_STATES_H */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Topics and their segments, as a table or as JSON. */
+#include "../../common/report.h"
+#include "../cli/table.h"
 #include "list.h"
 
 static bool is_listed(const struct segment *segment, uint32_t partition)

@@ -2,6 +2,7 @@
 /* Choosing a partition's valid segments, with the same decisions as the module's recovery. */
 #include <weir/rewrite.h>
 
+#include "../../common/report.h"
 #include "log.h"
 #include "scan.h"
 

@@ -5,7 +5,8 @@
  */
 #include <sys/random.h>
 
-#include "settings.h"
+#include "../../common/system.h"
+#include "meta_files.h"
 
 /* Returns the copy of @body, or zeros for NULL. */
 static void *add_section(struct blob *file, uint32_t type, const void *body, size_t length)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The metadata files of a salvaged store. Both calls return the error of a write. */
-#ifndef WEIR_OFFLINE_SETTINGS_H
-#define WEIR_OFFLINE_SETTINGS_H
+#ifndef WEIR_OFFLINE_META_FILES_H
+#define WEIR_OFFLINE_META_FILES_H
 
 #include "rewrite.h"
 
@@ -10,4 +10,4 @@ int write_topic_settings(int dir, const struct log *log, const struct rewritten 
 			 uint32_t minor);
 int write_store_settings(int dir, const struct catalog *catalog, uint32_t next_minor);
 
-#endif /* WEIR_OFFLINE_SETTINGS_H */
+#endif /* WEIR_OFFLINE_META_FILES_H */

@@ -6,10 +6,10 @@
  */
 #include <fnmatch.h>
 
-#include "extras.h"
+#include "job_states.h"
 #include "journal.h"
 #include "log.h"
-#include "tasks.h"
+#include "other_files.h"
 
 #define OTHER_FILE_MAX WEIR_JOURNAL_MAX
 

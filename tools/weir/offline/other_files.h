@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Files in a store that these tools do not interpret. */
-#ifndef WEIR_OFFLINE_EXTRAS_H
-#define WEIR_OFFLINE_EXTRAS_H
+#ifndef WEIR_OFFLINE_OTHER_FILES_H
+#define WEIR_OFFLINE_OTHER_FILES_H
 
 #include "catalog.h"
 
@@ -12,4 +12,4 @@
 int copy_other_files(const struct catalog *catalog, const struct stored_topic *topic, int from,
 		     int to);
 
-#endif /* WEIR_OFFLINE_EXTRAS_H */
+#endif /* WEIR_OFFLINE_OTHER_FILES_H */

@@ -7,6 +7,7 @@
 #include <weir/damage.h>
 #include <zstd.h>
 
+#include "../../common/report.h"
 #include "reader.h"
 #include "rewrite.h"
 

@@ -5,7 +5,7 @@
  */
 #include <poll.h>
 
-#include "command.h"
+#include "../../common/report.h"
 #include "lines.h"
 
 #define FIRST_SIZE (256 << 10)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Input cut into lines, in memory bounded by the longest line allowed. */
-#ifndef WEIR_LINES_H
-#define WEIR_LINES_H
+#ifndef WEIR_PRODUCE_LINES_H
+#define WEIR_PRODUCE_LINES_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -34,4 +34,4 @@ int lines_next(struct lines *lines, struct line *line);
 /* Calls read() once, which invalidates the lines returned so far. 0 or a negative errno. */
 int lines_fill(struct lines *lines);
 
-#endif /* WEIR_LINES_H */
+#endif /* WEIR_PRODUCE_LINES_H */

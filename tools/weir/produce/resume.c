@@ -11,7 +11,7 @@
 
 #include <weir/env.h>
 
-#include "command.h"
+#include "../../common/util.h"
 #include "resume.h"
 
 #define HAS_LENGTH (1ULL << 63)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* For produce --name: how much of the input the name has committed, and whether it is the same. */
-#ifndef WEIR_RESUME_H
-#define WEIR_RESUME_H
+#ifndef WEIR_PRODUCE_RESUME_H
+#define WEIR_PRODUCE_RESUME_H
 
 #include "lines.h"
 
@@ -28,4 +28,4 @@ uint64_t resume_sequence(const struct resume *resume);
 /* False if the name has committed more input than has come. */
 bool resume_has_caught_up(const struct resume *resume);
 
-#endif /* WEIR_RESUME_H */
+#endif /* WEIR_PRODUCE_RESUME_H */

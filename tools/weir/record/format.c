@@ -2,10 +2,10 @@
 /* Checking and expanding --format. A token that kcat also has means the same here. */
 #include <weir/sender.h>
 
-#include "command.h"
+#include "../../common/parse.h"
+#include "../../common/text.h"
+#include "../../common/usage.h"
 #include "format.h"
-#include "parse.h"
-#include "text.h"
 
 void check_format(const char *format)
 {

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* consume --format: a template with a % token for each part of a record. */
-#ifndef WEIR_FORMAT_TEMPLATE_H
-#define WEIR_FORMAT_TEMPLATE_H
+#ifndef WEIR_RECORD_FORMAT_H
+#define WEIR_RECORD_FORMAT_H
 
-#include "record_view.h"
+#include "view.h"
 
 /* Ends the program if @format has an unknown token. */
 void check_format(const char *format);
 void print_formatted(const char *format, const struct record_view *view, const char *topic);
 
-#endif /* WEIR_FORMAT_TEMPLATE_H */
+#endif /* WEIR_RECORD_FORMAT_H */

@@ -4,8 +4,9 @@
 
 #include <weir/sender.h>
 
-#include "parse.h"
-#include "record_json.h"
+#include "../../common/parse.h"
+#include "../../common/report.h"
+#include "json.h"
 
 static json_t *header_pairs(const struct record_view *view)
 {

@@ -3,9 +3,9 @@
 #ifndef WEIR_RECORD_JSON_H
 #define WEIR_RECORD_JSON_H
 
-#include "command.h"
-#include "record_view.h"
-#include "text.h"
+#include "../../common/util.h"
+#include "../cli/json.h"
+#include "view.h"
 
 json_t *record_json(const struct record_view *view, const char *topic);
 

@@ -7,8 +7,8 @@
 #include <weir/sender.h>
 #include <weir/severity.h>
 
+#include "../../common/text.h"
 #include "log_line.h"
-#include "text.h"
 
 /* The application's name is cut to this, so that it cannot push the true pid off the screen. */
 #define APPLICATION_SHOWN 48

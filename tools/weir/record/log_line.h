@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* --format log: a record as a line of a log, for people. */
-#ifndef WEIR_LOG_LINE_H
-#define WEIR_LOG_LINE_H
+#ifndef WEIR_RECORD_LOG_LINE_H
+#define WEIR_RECORD_LOG_LINE_H
 
-#include "command.h"
-#include "record_view.h"
+#include "../../common/util.h"
+#include "view.h"
 
 /* Whether it came from weir syslog or weir run, or is a drop notice. */
 bool is_log_record(const struct record_view *view);
 /* @topic may be NULL. Always escaped, since a pager may pass it on to a terminal. */
 void print_log_line(const struct record_view *view, const char *topic, bool colour);
 
-#endif /* WEIR_LOG_LINE_H */
+#endif /* WEIR_RECORD_LOG_LINE_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Measuring and copying the parts of a message. */
-#ifndef WEIR_MESSAGE_H
-#define WEIR_MESSAGE_H
+#ifndef WEIR_RECORD_MESSAGE_H
+#define WEIR_RECORD_MESSAGE_H
 
 #include <weir.h>
 #include <weir/format.h>
@@ -30,4 +30,4 @@ static inline const void *keep_bytes(char **to, const void *bytes, size_t length
 	return kept;
 }
 
-#endif /* WEIR_MESSAGE_H */
+#endif /* WEIR_RECORD_MESSAGE_H */

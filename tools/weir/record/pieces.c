@@ -4,6 +4,7 @@
 
 #include <weir/pieces.h>
 
+#include "../../common/system.h"
 #include "message.h"
 #include "pieces.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Joining the pieces of lines that were too long for one record. Others may lie between them. */
-#ifndef WEIR_JOIN_PIECES_H
-#define WEIR_JOIN_PIECES_H
+#ifndef WEIR_RECORD_PIECES_H
+#define WEIR_RECORD_PIECES_H
 
 #include "print.h"
 
@@ -90,4 +90,4 @@ static inline bool pieces_concern(const struct pieces *pieces, const struct weir
 	return pieces->count || record->flags & WEIR_CONTINUED;
 }
 
-#endif /* WEIR_JOIN_PIECES_H */
+#endif /* WEIR_RECORD_PIECES_H */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Choosing a record's output format, for consume and dump. */
+#include "../../common/usage.h"
 #include "format.h"
+#include "json.h"
 #include "log_line.h"
 #include "print.h"
-#include "record_json.h"
 
 void set_format(struct record_style *style, const char *text)
 {

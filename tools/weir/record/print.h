@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A record on standard output, in the form that the options chose. */
-#ifndef WEIR_PRINT_H
-#define WEIR_PRINT_H
+#ifndef WEIR_RECORD_PRINT_H
+#define WEIR_RECORD_PRINT_H
 
-#include "command.h"
-#include "record_view.h"
+#include "../../common/util.h"
+#include "view.h"
 
 struct record_style {
 	const char *format;
@@ -26,4 +26,4 @@ void check_style(const struct record_style *style);
 void print_record(const struct record_style *style, const struct record_view *view,
 		  const char *topic);
 
-#endif /* WEIR_PRINT_H */
+#endif /* WEIR_RECORD_PRINT_H */

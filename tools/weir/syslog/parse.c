@@ -5,10 +5,10 @@
  */
 #include <weir/severity.h>
 
-#include "command.h"
-#include "local_time.h"
+#include "../../common/local_time.h"
+#include "../../common/parse.h"
+#include "../../common/util.h"
 #include "parse.h"
-#include "syslog_parse.h"
 
 #define PRIORITY_MAX 191
 /* user.notice, which RFC 3164 gives a message that states none. */

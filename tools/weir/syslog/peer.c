@@ -12,7 +12,8 @@
 
 #include <weir/sender.h>
 
-#include "syslog_peer.h"
+#include "../../common/system.h"
+#include "peer.h"
 
 #define CACHED_PROCESSES 64
 #define JOURNALD "systemd-journald"

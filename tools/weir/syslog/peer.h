@@ -3,7 +3,7 @@
 #ifndef WEIR_SYSLOG_PEER_H
 #define WEIR_SYSLOG_PEER_H
 
-#include "syslog_socket.h"
+#include "socket.h"
 
 /*
  * It has no comm or cgroup if the process is gone, and no pid either if it went before journald

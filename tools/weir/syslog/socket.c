@@ -6,8 +6,9 @@
 #include <sys/time.h>
 #include <sys/un.h>
 
-#include "parse.h"
-#include "syslog_socket.h"
+#include "../../common/parse.h"
+#include "../../common/system.h"
+#include "socket.h"
 
 /* Of Linux 6.5 and 6.16, so newer than some C libraries. Two architectures have other numbers. */
 #if !defined(SO_PASSPIDFD) && !defined(__sparc__) && !defined(__hppa__)

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "command.h"
+#include "../../common/util.h"
 
 #define FIRST_PASSED_SOCKET 3
 #define PASSED_SOCKETS_MAX 16

@@ -7,8 +7,9 @@
 
 #include <weir/pieces.h>
 
-#include "message.h"
-#include "syslog_outlet.h"
+#include "../../common/system.h"
+#include "../record/message.h"
+#include "writer.h"
 
 #define NOTICE_INTERVAL_NS NS_PER_SECOND
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A topic that the relay writes to. What it cannot take is counted, and never waited for long. */
-#ifndef WEIR_SYSLOG_OUTLET_H
-#define WEIR_SYSLOG_OUTLET_H
+#ifndef WEIR_SYSLOG_WRITER_H
+#define WEIR_SYSLOG_WRITER_H
 
-#include "command.h"
-#include "syslog_parse.h"
+#include "../../common/util.h"
+#include "parse.h"
 
 /* The longest that a send or a close waits. A healthy disk catches up with a burst in this time. */
 #define WRITER_TIMEOUT_MS 250
@@ -57,4 +57,4 @@ bool writer_poll(struct topic_writer *writer);
  */
 int writer_finish(struct topic_writer *writer, int64_t deadline);
 
-#endif /* WEIR_SYSLOG_OUTLET_H */
+#endif /* WEIR_SYSLOG_WRITER_H */

@@ -2,10 +2,10 @@
 /* Rates and their history, from the difference between two snapshots. */
 #include <sys/param.h>
 
-#include "../membership.h"
+#include "../../common/group.h"
 #include "frame.h"
 
-static struct row *add_row(struct rows *rows, const struct surveyed_topic *topic, char *key)
+static struct row *add_row(struct rows *rows, const struct topic_snapshot *topic, char *key)
 {
 	struct row *row = APPEND(rows->all, rows->count);
 
@@ -13,7 +13,7 @@ static struct row *add_row(struct rows *rows, const struct surveyed_topic *topic
 	return row;
 }
 
-static void add_rows(struct frame *frame, const struct surveyed_topic *topic)
+static void add_rows(struct frame *frame, const struct topic_snapshot *topic)
 {
 	struct row *whole = add_row(&frame->rows[ROWS_TOPICS], topic, must(strdup(""))), *row;
 	struct group_sum sum = { 0 };
@@ -21,15 +21,14 @@ static void add_rows(struct frame *frame, const struct surveyed_topic *topic)
 	whole->dropped = topic->topic.status.dropped;
 	for (size_t i = 0; i < topic->partition_count; i++)
 		whole->records += topic->partitions[i].end;
-	while (survey_next_group(topic, &sum)) {
+	while (snapshot_next_group(topic, &sum)) {
 		row = add_row(&frame->rows[ROWS_GROUPS], topic,
-			      format_text("%s:%s", user_name(sum.places->uid), sum.places->name));
+			      format_text("%s:%s", user_name(sum.parts->uid), sum.parts->name));
 		row->group = sum;
 		row->lag = sum.lag;
 		row->dropped = sum.lost;
 		for (size_t i = 0; i < sum.count; i++)
-			row->records += sum.places[i].end -
-					MIN(sum.places[i].end, sum.places[i].lag);
+			row->records += sum.parts[i].end - MIN(sum.parts[i].end, sum.parts[i].lag);
 		whole->lag = MAX(whole->lag, sum.lag);
 	}
 	for (size_t i = 0; i < topic->sender_count; i++) {
@@ -72,7 +71,8 @@ static const struct row *find_earlier(const struct frame *before, enum row_kind 
 				      const struct row *row)
 {
 	static const struct row nothing;
-	const struct surveyed_topic *topic = survey_find(&before->survey, row->topic->topic.name);
+	const struct topic_snapshot *topic = snapshot_find(&before->snapshot,
+							   row->topic->topic.name);
 	const struct rows *rows = &before->rows[kind];
 	const struct row *earlier = NULL;
 
@@ -121,11 +121,11 @@ int frame_take(struct frame *frame, const struct frame *before, struct weir_admi
 	*frame = (struct frame){ .time = wall_time(), .steady_time = steady_time() };
 	if (before->steady_time)
 		frame->seconds = (double)(frame->steady_time - before->steady_time) / NS_PER_SECOND;
-	error = survey_take(&frame->survey, admin, NULL, SURVEY_ALL);
+	error = snapshot_take(&frame->snapshot, admin, NULL, SNAPSHOT_ALL);
 	if (error)
 		return error;
-	for (size_t i = 0; i < frame->survey.count; i++)
-		add_rows(frame, &frame->survey.topics[i]);
+	for (size_t i = 0; i < frame->snapshot.count; i++)
+		add_rows(frame, &frame->snapshot.topics[i]);
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
 		rank(frame, before, kind);
 	/*
@@ -134,7 +134,7 @@ int frame_take(struct frame *frame, const struct frame *before, struct weir_admi
 	for (size_t i = 0; i < frame->rows[ROWS_SENDERS].count; i++) {
 		const struct row *row = &frame->rows[ROWS_SENDERS].all[i];
 
-		frame->rows[ROWS_TOPICS].all[row->topic - frame->survey.topics].byte_rate +=
+		frame->rows[ROWS_TOPICS].all[row->topic - frame->snapshot.topics].byte_rate +=
 			row->byte_rate;
 	}
 	return 0;
@@ -150,5 +150,5 @@ void frame_free(struct frame *frame)
 		free(rows->all);
 		free(rows->ranked);
 	}
-	survey_free(&frame->survey);
+	snapshot_free(&frame->snapshot);
 }

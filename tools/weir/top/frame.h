@@ -3,14 +3,15 @@
 #ifndef WEIR_FRAME_H
 #define WEIR_FRAME_H
 
-#include "../survey.h"
+#include "../../common/system.h"
+#include "../admin/snapshot.h"
 #include "screen.h"
 
 #define HISTORY 60
 
 /* A topic, or one of its groups or senders. Rates are for a second. */
 struct row {
-	const struct surveyed_topic *topic;
+	const struct topic_snapshot *topic;
 	/* A group's is USER:NAME, and a sender's is its key. Empty for a topic. */
 	char *key;
 	const struct sender *sender;
@@ -37,7 +38,7 @@ enum row_kind {
 };
 
 struct frame {
-	struct survey survey;
+	struct snapshot snapshot;
 	int64_t time;
 	int64_t steady_time;
 	/* Since the frame before; 0 for the first, which has no rates. */

@@ -6,7 +6,8 @@
 #include <termios.h>
 #include <wchar.h>
 
-#include "../command.h"
+#include "../../common/signals.h"
+#include "../../common/system.h"
 #include "screen.h"
 
 /* The alternate screen, with no cursor and no wrapping; and back. */

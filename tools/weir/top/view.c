@@ -62,7 +62,7 @@ static void list_numbers(const struct row *row, struct words *numbers)
 	if (!row->history_count || !counts_bytes(row))
 		numbers[1] = unknown;
 	numbers[2] = row->history_count ? count_words(row->drop_rate) : unknown;
-	numbers[3] = row->topic->place_count ? count_words((double)row->lag) : unknown;
+	numbers[3] = row->topic->group_part_count ? count_words((double)row->lag) : unknown;
 	numbers[4] = format_words("%.0f%%", 100.0 * (double)topic->status.bytes /
 						    (double)topic->settings.budget);
 	if (row->sender) {
@@ -207,7 +207,7 @@ static void print_summary(const struct frame *frame, FILE *out, bool on_screen)
 	}
 	strftime(clock.text, sizeof(clock.text), "%T", localtime_r(&seconds, &parts));
 	fprintf(out, "weir %s  ", clock.text);
-	if (!frame->survey.store.attached)
+	if (!frame->snapshot.store.attached)
 		fputs("the store is not attached", out);
 	else
 		fprintf(out, "%zu topic%s", topics->count, topics->count == 1 ? "" : "s");
@@ -242,8 +242,8 @@ static json_t *row_json(const struct row *row)
 	json_put(object, "topic", json_string(topic->name));
 	put_rate(object, "records_per_second", row->rate, known);
 	if (row->group.count) {
-		json_put(object, "group", json_string(row->group.places->name));
-		json_put_number(object, "uid", row->group.places->uid);
+		json_put(object, "group", json_string(row->group.parts->name));
+		json_put_number(object, "uid", row->group.parts->uid);
 		json_put_number(object, "members", row->group.members);
 		json_put_number(object, "lag", row->lag);
 		json_put_number(object, "lost", row->dropped);
@@ -268,7 +268,7 @@ json_t *frame_json(const struct frame *frame)
 
 	json_put(object, "time", json_string(time_words(frame->time).text));
 	json_put(object, "seconds", json_real(frame->seconds));
-	json_put(object, "attached", json_boolean(frame->survey.store.attached));
+	json_put(object, "attached", json_boolean(frame->snapshot.store.attached));
 	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++) {
 		json_t *array = must(json_array());
 

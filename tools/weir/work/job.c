@@ -10,8 +10,9 @@
 
 #include <weir/env.h>
 
+#include "../../common/report.h"
+#include "../../common/text.h"
 #include "job_guard.h"
-#include "text.h"
 
 /* Well within what execve() takes, so that no key can keep the command from starting. */
 #define KEY_MAX (32 << 10)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A command that is run for one record, under a guard process that ends all of it together. */
-#ifndef WEIR_JOB_H
-#define WEIR_JOB_H
+#ifndef WEIR_WORK_JOB_H
+#define WEIR_WORK_JOB_H
 
 #include <sys/types.h>
 
-#include "command.h"
+#include "../../common/util.h"
 
 enum job_end {
 	JOB_ENDED, /* by itself */
@@ -46,4 +46,4 @@ void job_cancel(const struct job *job);
 /* Waits for the job to end. */
 struct job_result job_finish(struct job *job);
 
-#endif /* WEIR_JOB_H */
+#endif /* WEIR_WORK_JOB_H */

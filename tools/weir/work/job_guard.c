@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "../../common/system.h"
 #include "job_guard.h"
 
 /* Between SIGTERM and SIGKILL. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The process between a worker and one job's command. */
-#ifndef WEIR_JOB_GUARD_H
-#define WEIR_JOB_GUARD_H
+#ifndef WEIR_WORK_JOB_GUARD_H
+#define WEIR_WORK_JOB_GUARD_H
 
 #include <signal.h>
 
@@ -24,4 +24,4 @@ struct guard {
 /* Call it in a new child of the worker, with every signal blocked. */
 NORETURN void guard_job(const struct guard *guard);
 
-#endif /* WEIR_JOB_GUARD_H */
+#endif /* WEIR_WORK_JOB_GUARD_H */

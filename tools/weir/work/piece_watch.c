@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
-#include "command.h"
+#include "../../common/report.h"
 #include "piece_watch.h"
 
 /* How many records of other senders may lie between a line's last two pieces. */

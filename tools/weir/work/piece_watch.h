@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Telling a worker which of its jobs are pieces of a split line. */
-#ifndef WEIR_PIECE_WATCH_H
-#define WEIR_PIECE_WATCH_H
+#ifndef WEIR_WORK_PIECE_WATCH_H
+#define WEIR_WORK_PIECE_WATCH_H
 
-#include "pieces.h"
+#include "../record/pieces.h"
 
 /* A partition has been read up to @next, and has no piece from @whole_from up to there. */
 struct watched_partition {
@@ -22,4 +22,4 @@ struct piece_watch {
 int piece_watch_check(struct piece_watch *watch, int node, const struct weir_record *job);
 void piece_watch_free(struct piece_watch *watch);
 
-#endif /* WEIR_PIECE_WATCH_H */
+#endif /* WEIR_WORK_PIECE_WATCH_H */

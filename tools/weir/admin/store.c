@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Making the store's directory, and attaching a new store for the first topic. */
+#include <sys/stat.h>
+
+#include "store.h"
+
+#define STORE_MODE 0700
+
+bool is_missing(const char *path)
+{
+	return access(path, F_OK) && errno == ENOENT;
+}
+
+int make_store_directory(const char *path)
+{
+	if (mkdir(path, STORE_MODE) && errno != EEXIST)
+		return fail("cannot make the store's directory %s: %s", path, strerror(errno));
+	note("made a new store in %s", path);
+	return EXIT_SUCCESS;
+}
+
+/*
+ * Only a missing directory is made and attached. One that exists may have been stopped on purpose,
+ * or be waiting for its mount.
+ */
+int attach_first_store(struct weir_admin *admin)
+{
+	const struct weir_store_status *store;
+	int error;
+
+	if (weir_admin_store(admin, &store) || !*store->path || !is_missing(store->path) ||
+	    make_store_directory(store->path))
+		return -ENOMEDIUM;
+	error = weir_admin_attach(admin, NULL);
+	/* Another weir create may have got there first. */
+	if (!error || error == -EBUSY)
+		return 0;
+	explain_admin(admin, NULL, error, "attach the store");
+	return -ENOMEDIUM;
+}
