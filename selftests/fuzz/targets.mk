@@ -16,7 +16,8 @@ FUZZED := $(addprefix lib/,crc32c.c cursor.c decimal.c encode.c record.c) \
 	$(wildcard tools/weir/record/*.c) \
 	$(addprefix tools/common/,explain.c group.c local_time.c parse.c parse_time.c text.c usage.c) \
 	$(addprefix tools/weir/,admin/desired.c admin/settings.c apply/conf.c apply/ini_file.c \
-		cli/json.c filter/selection.c produce/lines.c syslog/parse.c) \
+		cli/json.c cmd/dump.c cmd/salvage.c cmd/verify.c filter/selection.c \
+		produce/lines.c syslog/parse.c) \
 	tools/mirror/headers.c
 FUZZ_HELPERS := $(wildcard selftests/fuzz/*.c) $(addprefix selftests/common/,bundle.c check.c disk.c)
 FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZED) $(FUZZ_HELPERS))

@@ -4,6 +4,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "../../../tools/weir/cmd/commands.h"
 #include "fuzz/fuzz.h"
 
 #define WEIR(name, ...) run(&name##_command, (const char *[]){ #name, __VA_ARGS__, NULL })
