@@ -3,17 +3,18 @@
 
 objects = $(patsubst %.c,build/obj/%.o,$(wildcard $1/*.c))
 
-LIB_OBJECTS := $(call objects,lib)
+LIB_FOLDERS := core producer consumer ext/filter ext open
+LIB_OBJECTS := $(foreach folder,$(LIB_FOLDERS),$(call objects,lib/$(folder)))
 ADMIN_OBJECTS := $(call objects,lib/admin)
 LIBRARY_NAMES := $(if $(ADMIN_OBJECTS),weir-admin) $(if $(LIB_OBJECTS),weir)
 ARCHIVES := $(LIBRARY_NAMES:%=build/lib/lib%.a)
 LIBRARIES := $(ARCHIVES) $(ARCHIVES:.a=.so) $(ARCHIVES:.a=.so.$(SOVERSION))
 PUBLIC_HEADERS := $(wildcard lib/include/*.h)
 UAPI_HEADERS := $(wildcard include/uapi/linux/weir*.h)
-STAGED := $(PUBLIC_HEADERS:lib/include/%=build/include/%) $(UAPI_HEADERS:include/uapi/%=build/include/%) \
-	$(LIBRARY_NAMES:%=build/lib/pkgconfig/%.pc)
+STAGED := $(PUBLIC_HEADERS:lib/include/%=build/include/%) \
+	$(UAPI_HEADERS:include/uapi/%=build/include/%) $(LIBRARY_NAMES:%=build/lib/pkgconfig/%.pc)
 
-build/obj/lib/%.o: WEIR_CFLAGS += -fPIC -fno-plt -fvisibility=hidden
+build/obj/lib/%.o: WEIR_CFLAGS += -Ilib -fPIC -fno-plt -fvisibility=hidden
 
 build/obj/%.o: %.c lib/flags.mk
 	$(compile)

@@ -21,7 +21,7 @@ LIBRARY_CC := $(CC)
 include $(KSELFTEST)/lib.mk
 CC := $(LIBRARY_CC)
 
-WEIR_CFLAGS += -I. -isystem $(KSELFTEST)
+WEIR_CFLAGS += -I. -I../lib -isystem $(KSELFTEST)
 COMMON := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard common/*.c))
 ARCHIVES := $(wildcard ../build/lib/libweir-admin.a ../build/lib/libweir.a)
 STRESS := $(OUTPUT)/helpers/stress-run

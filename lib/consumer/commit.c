@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* A commit is a store to the cursor's shared position, and a call only if the kernel asks. */
+/*
+ * Committing a group's offsets. A commit is a store to the position that the cursor shares with the
+ * kernel, and a system call only if the kernel has asked to be notified.
+ */
 #include "consumer.h"
-#include "sys.h"
-
-void weir_consumer_tell_commit(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
-			       uint64_t next)
-{
-	for (size_t i = 0; i < consumer->chain.count; i++) {
-		const struct weir_interceptor *link = &consumer->chain.links[i];
-
-		if (link->on_commit)
-			link->on_commit(topic, partition, next, link->context);
-	}
-}
+#include "core/sys.h"
 
 int weir_commit_collect(struct weir_consumer *consumer)
 {
@@ -21,33 +13,36 @@ int weir_commit_collect(struct weir_consumer *consumer)
 	return weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_COMMIT, &commit);
 }
 
-/* Returns whether to ring. The kernel lowers ring_at, has a full barrier, and loads the commit. */
+/*
+ * Store a commit, and return whether to notify the kernel. The kernel lowers ring_at, has a full
+ * barrier, and loads the commit, so one side sees the other's store.
+ */
 static bool store(struct weir_cursor *cursor, uint64_t offset)
 {
 	cursor->committed = offset;
-	cursor->untold = true;
+	cursor->commit_unreported = true;
 	__atomic_store_n(&cursor->shared->commit, offset, __ATOMIC_SEQ_CST);
 	return offset >= __atomic_load_n(&cursor->shared->ring_at, __ATOMIC_SEQ_CST);
 }
 
-/* With news waiting, only the kernel knows whether the partitions are still ours. */
-static bool in_doubt(const struct weir_consumer *consumer)
+/* While a change is waiting, only the kernel knows whether the partitions are still ours. */
+static bool may_be_stale(const struct weir_consumer *consumer)
 {
-	return consumer->behind || weir_handle_changed(&consumer->handle);
+	return consumer->out_of_date || weir_handle_changed(&consumer->handle);
 }
 
-/* After the stores. The interceptors hear of them only if they counted. */
-static int finish(struct weir_consumer *consumer, bool ring)
+/* Finish the stored commits. The on_commit hook hears of them only if the kernel accepted them. */
+static int finish(struct weir_consumer *consumer, bool notify)
 {
-	int error = ring ? weir_commit_collect(consumer) : 0;
+	int error = notify ? weir_commit_collect(consumer) : 0;
 
-	for (uint32_t i = 0; consumer->chain.count && i < consumer->cursors.count; i++) {
+	for (uint32_t i = 0; consumer->hooks.on_commit && i < consumer->cursors.count; i++) {
 		struct weir_cursor *cursor = consumer->cursors.all[i];
 
-		if (cursor->untold && !error)
-			weir_consumer_tell_commit(consumer, cursor->topic, cursor->partition,
+		if (cursor->commit_unreported && !error)
+			consumer->hooks.on_commit(consumer, cursor->topic, cursor->partition,
 						  cursor->committed);
-		cursor->untold = false;
+		cursor->commit_unreported = false;
 	}
 	return error;
 }
@@ -56,47 +51,38 @@ void weir_commit_start(struct weir_consumer *consumer, struct weir_cursor *curso
 {
 	if (store(cursor, cursor->walk.next))
 		weir_commit_collect(consumer);
-	/* The group has finished nothing, so there is nothing to tell interceptors. */
-	cursor->untold = false;
+	/* The group has finished no record, so there is nothing to tell the on_commit hook. */
+	cursor->commit_unreported = false;
 }
 
 /*
- * All that lies before a cursor was given, filtered out, reported lost, or sought past,
- * unless it has lent to a poll that is still @gathering.
+ * Store each cursor's position, and return whether to notify the kernel. Every record before a
+ * position was returned, skipped, reported lost or sought past. The exception is a cursor that has
+ * lent to a poll that has not yet returned, so @mid_poll leaves those out.
  */
-static bool store_positions(struct weir_consumer *consumer, bool gathering)
+static bool store_positions(struct weir_consumer *consumer, bool mid_poll)
 {
 	uint64_t poll = consumer->cursors.poll;
-	bool ring = false;
+	bool notify = false;
 
 	for (uint32_t i = 0; i < consumer->cursors.count; i++) {
 		struct weir_cursor *cursor = consumer->cursors.all[i];
 
-		if (gathering && (cursor->mapping_lent == poll || cursor->buffer_lent == poll))
+		if (mid_poll && (cursor->mapping_lent == poll || cursor->buffer_lent == poll))
 			continue;
-		if (cursor->walk.next != cursor->committed && !cursor->unplaced)
-			ring |= store(cursor, cursor->walk.next);
+		if (cursor->walk.next != cursor->committed && !cursor->needs_seek)
+			notify |= store(cursor, cursor->walk.next);
 	}
-	return ring;
+	return notify;
 }
 
-static int commit_unasked(struct weir_consumer *consumer, bool gathering)
+int weir_commit_automatically(struct weir_consumer *consumer, bool mid_poll)
 {
 	if (consumer->options.flags & WEIR_CONSUMER_MANUAL_COMMIT)
 		return 0;
-	/* Only interceptors need to know now whether it counted. */
-	return finish(consumer, store_positions(consumer, gathering) ||
-					(consumer->chain.count && in_doubt(consumer)));
-}
-
-int weir_commit_automatically(struct weir_consumer *consumer)
-{
-	return commit_unasked(consumer, false);
-}
-
-int weir_commit_filtered(struct weir_consumer *consumer)
-{
-	return commit_unasked(consumer, true);
+	/* Only the on_commit hook needs to know at once whether the kernel accepted the commit. */
+	return finish(consumer, store_positions(consumer, mid_poll) ||
+					(consumer->hooks.on_commit && may_be_stale(consumer)));
 }
 
 int weir_consumer_commit(struct weir_consumer *consumer)
@@ -105,7 +91,7 @@ int weir_consumer_commit(struct weir_consumer *consumer)
 
 	if (error)
 		return error;
-	return finish(consumer, store_positions(consumer, false) || in_doubt(consumer));
+	return finish(consumer, store_positions(consumer, false) || may_be_stale(consumer));
 }
 
 int weir_consumer_commit_record(struct weir_consumer *consumer, const struct weir_record *record)
@@ -118,7 +104,7 @@ int weir_consumer_commit_record(struct weir_consumer *consumer, const struct wei
 	cursor = weir_consumer_cursor(consumer, record->topic, record->partition);
 	if (!cursor || cursor->generation != record->generation)
 		return -ESTALE;
-	return finish(consumer, store(cursor, record->offset + 1) || in_doubt(consumer));
+	return finish(consumer, store(cursor, record->offset + 1) || may_be_stale(consumer));
 }
 
 int weir_consumer_skip(struct weir_consumer *consumer, const struct weir_record *record)
@@ -127,10 +113,8 @@ int weir_consumer_skip(struct weir_consumer *consumer, const struct weir_record 
 	struct weir_skip skip = { .count = 1 };
 	struct weir_cursor *cursor;
 
-	if (error)
-		return error;
-	if (consumer->role == WEIR_ALONE)
-		return -EINVAL;
+	if (error || consumer->role == WEIR_STANDALONE)
+		return error ? error : -EINVAL;
 	cursor = weir_consumer_cursor(consumer, record->topic, record->partition);
 	if (!cursor || (consumer->role == WEIR_MEMBER && cursor->generation != record->generation))
 		return -ESTALE;
@@ -147,9 +131,7 @@ int weir_consumer_sync(struct weir_consumer *consumer, int timeout_ms)
 	};
 	int error = weir_consumer_enter(consumer);
 
-	if (error)
-		return error;
-	if (consumer->role == WEIR_ALONE)
-		return -EINVAL;
+	if (error || consumer->role == WEIR_STANDALONE)
+		return error ? error : -EINVAL;
 	return weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_COMMIT, &commit);
 }

@@ -1,54 +1,60 @@
 // SPDX-License-Identifier: MIT
-/* A consumer's view of each of its topics, as they join, grow and go. */
+/* What a consumer keeps for each of its topics, as they join, grow and end. */
 #include <stdlib.h>
 
 #include "consumer.h"
-#include "sys.h"
+#include "core/sys.h"
 
 static int attach(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
 		  struct weir_seek seek)
 {
-	struct weir_attach place = { .topic = topic, .partition = partition };
-	int error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_ATTACH, &place);
+	struct weir_attach attached = { .topic = topic, .partition = partition };
+	int error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_ATTACH, &attached);
 
 	if (error)
 		return error;
-	/* Each take says where a worker reads. Asking brings in what write() has accepted. */
+	/*
+	 * A worker needs no position, since each take gives one. It still sends a query, which
+	 * makes the kernel append what write() has accepted.
+	 */
 	if (consumer->role == WEIR_WORKER)
 		seek = (struct weir_seek){ .flags = WEIR_SEEK_QUERY };
-	error = weir_consumer_add_cursor(consumer, &place, seek);
+	error = weir_consumer_add_cursor(consumer, &attached, seek);
 	if (error)
 		weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_DETACH,
-			       &(struct weir_attach){ .cursor = place.cursor });
+			       &(struct weir_attach){ .cursor = attached.cursor });
 	return error;
 }
 
-/* Attach to the partitions that are new to us, each at @start. A member is given its own. */
-static int widen(struct weir_consumer *consumer, uint32_t topic, struct weir_seek start)
+/* Attach to the partitions that are new, each at @start. A member's are assigned to it instead. */
+static int attach_new_partitions(struct weir_consumer *consumer, uint32_t topic,
+				 struct weir_seek start)
 {
 	uint32_t partitions = consumer->handle.topics[topic].info.partitions;
 	bool all = !(consumer->options.flags & WEIR_CONSUMER_ONE_PARTITION);
-	struct weir_inlet *inlet = &consumer->inlets[topic];
-	uint32_t next = inlet->partitions;
+	struct weir_consumer_topic *entry = &consumer->topics[topic];
+	uint32_t next = entry->partitions;
 	int error;
 
 	if (consumer->role == WEIR_MEMBER)
 		return 0;
-	error = weir_consumer_make_places(consumer, topic, partitions);
+	error = weir_consumer_grow_topic(consumer, topic, partitions);
 	for (; !error && next < partitions; next++) {
 		if (all || next == consumer->options.partition)
 			error = attach(consumer, topic, next, start);
 		if (error)
-			inlet->partitions = next;
+			entry->partitions = next;
 	}
 	return error;
 }
 
-static void drop_inlet(struct weir_consumer *consumer, uint32_t topic)
+static void drop_topic(struct weir_consumer *consumer, uint32_t topic)
 {
 	if (consumer->role == WEIR_MEMBER)
 		weir_member_lose_topic(consumer, topic);
-	weir_consumer_remove_topic(consumer, topic);
+	weir_consumer_remove_cursors(consumer, topic, WEIR_ALL_PARTITIONS);
+	free(consumer->topics[topic].cursors);
+	consumer->topics[topic] = (struct weir_consumer_topic){ .dropped = true };
 }
 
 int weir_consumer_refresh(struct weir_consumer *consumer)
@@ -57,14 +63,18 @@ int weir_consumer_refresh(struct weir_consumer *consumer)
 	int error = 0;
 
 	if (weir_handle_changed(handle)) {
-		consumer->behind = true;
+		consumer->out_of_date = true;
 		error = weir_handle_refresh(handle);
 	}
-	for (uint32_t i = 0; !error && consumer->behind && i < handle->topic_count; i++) {
-		if (consumer->inlets[i].dropped || handle->topics[i].error)
+	for (uint32_t i = 0; !error && consumer->out_of_date && i < handle->topic_count; i++) {
+		if (consumer->topics[i].dropped || handle->topics[i].error)
 			continue;
-		/* From 0, not from the oldest: what it has lost already is a loss to report. */
-		error = widen(consumer, i, (struct weir_seek){ .whence = WEIR_SEEK_OFFSET });
+		/*
+		 * Start at offset 0, so that records which have retired already are reported as
+		 * lost.
+		 */
+		error = attach_new_partitions(consumer, i,
+					      (struct weir_seek){ .whence = WEIR_SEEK_OFFSET });
 		if (weir_topic_is_gone(error)) {
 			handle->topics[i].error = error;
 			error = 0;
@@ -76,7 +86,7 @@ int weir_consumer_refresh(struct weir_consumer *consumer)
 static bool has_topics(const struct weir_consumer *consumer)
 {
 	for (uint32_t i = 0; i < consumer->handle.topic_count; i++)
-		if (!consumer->inlets[i].dropped)
+		if (!consumer->topics[i].dropped)
 			return true;
 	return false;
 }
@@ -91,48 +101,79 @@ int weir_consumer_catch_up(struct weir_consumer *consumer)
 	if (error)
 		return error;
 	for (uint32_t i = 0; i < handle->topic_count; i++) {
-		if (!handle->topics[i].error || consumer->inlets[i].dropped)
+		if (!handle->topics[i].error || consumer->topics[i].dropped)
 			continue;
-		if (!consumer->loan.count)
-			drop_inlet(consumer, i);
+		if (!consumer->batch.count)
+			drop_topic(consumer, i);
 		if (!has_topics(consumer))
 			consumer->ended = handle->topics[i].error;
 		return handle->topics[i].error;
 	}
 	if (consumer->ended)
 		return consumer->ended;
-	/* Only now, so that the descriptor stays readable until all has been reported. */
+	/* Store this last, so that the descriptor stays readable until every change is reported. */
 	__atomic_store_n(&handle->control->changes_seen, handle->changes, __ATOMIC_RELAXED);
-	consumer->behind = false;
+	consumer->out_of_date = false;
 	return 0;
 }
 
-int weir_consumer_make_inlet(struct weir_consumer *consumer)
+int weir_consumer_alloc_topic(struct weir_consumer *consumer)
 {
-	uint32_t count = consumer->handle.topic_count;
-	struct weir_inlet *inlets = reallocarray(consumer->inlets, count + 1, sizeof(*inlets));
-
-	if (!inlets)
-		return -ENOMEM;
-	inlets[count] = (struct weir_inlet){ 0 };
-	consumer->inlets = inlets;
-	return 0;
+	return weir_array_extend(&consumer->topics, consumer->handle.topic_count,
+				 sizeof(*consumer->topics));
 }
 
-int weir_consumer_start_inlet(struct weir_consumer *consumer, uint32_t topic)
+int weir_consumer_start_topic(struct weir_consumer *consumer, uint32_t topic)
 {
 	const struct weir_consumer_options *options = &consumer->options;
 	struct weir_seek start = { .whence = options->whence, .value = options->from };
-	int error = widen(consumer, topic, start);
+	int error = attach_new_partitions(consumer, topic, start);
 
 	if (!error && (options->flags & WEIR_CONSUMER_ONE_PARTITION) &&
-	    options->partition >= consumer->inlets[topic].partitions)
+	    options->partition >= consumer->topics[topic].partitions)
 		error = -ENXIO;
 	if (error) {
-		drop_inlet(consumer, topic);
+		drop_topic(consumer, topic);
 		return error;
 	}
 	consumer->ended = 0;
-	consumer->behind = true;
+	consumer->out_of_date = true;
 	return 0;
+}
+
+static int report_gap(struct weir_consumer *consumer, struct weir_cursor *cursor)
+{
+	int error = weir_consumer_note_loss(consumer, cursor->topic, &cursor->gap);
+
+	weir_cursor_pass_gap(cursor);
+	if (cursor->offset_retired)
+		weir_member_start_over(consumer, cursor);
+	return error;
+}
+
+/* Finish @cursor, whose writers have gone. Returns whether its whole topic is now finished. */
+static bool hang_up(struct weir_consumer *consumer, struct weir_cursor *cursor)
+{
+	const struct weir_consumer_topic *entry = &consumer->topics[cursor->topic];
+
+	cursor->end = cursor->walk.next;
+	weir_cursor_publish(cursor);
+	consumer->schedule.stale = true;
+	for (uint32_t i = 0; i < entry->partitions; i++)
+		if (entry->cursors[i] && !weir_cursor_finished(entry->cursors[i]))
+			return false;
+	return true;
+}
+
+int weir_consumer_fail(struct weir_consumer *consumer, struct weir_cursor *cursor, int error)
+{
+	if (cursor->gap.cause)
+		return report_gap(consumer, cursor);
+	if (error == -ENOTCONN && !hang_up(consumer, cursor))
+		return 0;
+	if (error != -ENOTCONN && !weir_topic_is_gone(error))
+		return error;
+	consumer->handle.topics[cursor->topic].error = error;
+	consumer->out_of_date = true;
+	return weir_consumer_catch_up(consumer);
 }

@@ -1,27 +1,30 @@
 // SPDX-License-Identifier: MIT
-/* Adding, moving and removing a consumer's cursors. */
+/* The partitions that a consumer reads: adding, moving and removing their cursors. */
 #include <stdlib.h>
 
 #include "consumer.h"
-#include "sys.h"
+#include "core/sys.h"
 
-int weir_consumer_make_places(struct weir_consumer *consumer, uint32_t topic, uint32_t partitions)
+int weir_consumer_grow_topic(struct weir_consumer *consumer, uint32_t topic, uint32_t partitions)
 {
-	struct weir_inlet *inlet = &consumer->inlets[topic];
+	struct weir_consumer_topic *entry = &consumer->topics[topic];
 	struct weir_cursor **cursors;
 
-	if (partitions <= inlet->partitions)
+	if (partitions <= entry->partitions)
 		return 0;
-	cursors = reallocarray(inlet->cursors, partitions, sizeof(void *));
+	cursors = reallocarray(entry->cursors, partitions, sizeof(void *));
 	if (!cursors)
 		return -ENOMEM;
-	inlet->cursors = cursors;
-	while (inlet->partitions < partitions)
-		cursors[inlet->partitions++] = NULL;
+	entry->cursors = cursors;
+	while (entry->partitions < partitions)
+		cursors[entry->partitions++] = NULL;
 	return 0;
 }
 
-/* Cursors get the lowest free number, so their pages are needed in order. */
+/*
+ * Map the position that @cursor shares with the kernel. The kernel gives each cursor the lowest
+ * free number, so the pages of positions are needed in order.
+ */
 static int map_position(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
 	size_t per_page = weir_page_size() / sizeof(struct weir_position);
@@ -29,19 +32,15 @@ static int map_position(struct weir_consumer *consumer, struct weir_cursor *curs
 
 	while (consumer->position_page_count <= page) {
 		uint32_t count = consumer->position_page_count;
-		struct weir_position **pages;
+		int error = weir_array_extend(&consumer->position_pages, count, sizeof(void *));
 		void *mapping;
-		int error;
 
-		pages = reallocarray(consumer->position_pages, count + 1, sizeof(void *));
-		if (!pages)
-			return -ENOMEM;
-		consumer->position_pages = pages;
-		error = weir_sys_map(consumer->handle.fd, WEIR_MAP_POSITIONS(count),
-				     weir_page_size(), true, &mapping);
+		if (!error)
+			error = weir_sys_map(consumer->handle.fd, WEIR_MAP_POSITIONS(count),
+					     weir_page_size(), true, &mapping);
 		if (error)
 			return error;
-		pages[consumer->position_page_count++] = mapping;
+		consumer->position_pages[consumer->position_page_count++] = mapping;
 	}
 	cursor->shared = &consumer->position_pages[page][cursor->id % per_page];
 	return 0;
@@ -61,10 +60,10 @@ static void move(struct weir_consumer *consumer, struct weir_cursor *cursor, uin
 	cursor->walk.next = offset;
 	cursor->poll_start = offset;
 	cursor->gap.cause = WEIR_LOSS_NONE;
-	cursor->outrun = false;
-	cursor->unplaced = false;
+	cursor->offset_retired = false;
+	cursor->needs_seek = false;
 	weir_cursor_forget(cursor);
-	weir_cursor_share(cursor);
+	weir_cursor_publish(cursor);
 	consumer->schedule.stale = true;
 }
 
@@ -76,6 +75,7 @@ static void detach(struct weir_consumer *consumer, struct weir_cursor *cursor)
 	weir_mapping_release(&consumer->cursors.mappings, &cursor->mapping);
 	weir_buffer_free(&consumer->cursors, cursor);
 	weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_DETACH, &detach);
+	consumer->topics[cursor->topic].cursors[cursor->partition] = NULL;
 	free(cursor);
 }
 
@@ -96,21 +96,21 @@ int weir_consumer_move(struct weir_consumer *consumer, struct weir_cursor *curso
 	return 0;
 }
 
-int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_attach *place,
+int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_attach *attach,
 			     struct weir_seek seek)
 {
 	bool bounded = (consumer->options.flags & WEIR_CONSUMER_TO_END) &&
 		       consumer->role != WEIR_WORKER;
-	uint32_t topic_flags = consumer->handle.topics[place->topic].info.flags;
-	struct weir_inlet *inlet = &consumer->inlets[place->topic];
+	uint32_t topic_flags = consumer->handle.topics[attach->topic].info.flags;
+	struct weir_consumer_topic *entry = &consumer->topics[attach->topic];
 	struct weir_cursors *cursors = &consumer->cursors;
 	struct weir_cursor *cursor = calloc(1, sizeof(*cursor));
 	int error;
 
 	if (!cursor)
 		return -ENOMEM;
-	cursor->id = place->cursor;
-	error = weir_schedule_reserve(&consumer->schedule, cursors->count + 1);
+	cursor->id = attach->cursor;
+	error = weir_schedule_reserve(&consumer->schedule);
 	if (!error)
 		error = map_position(consumer, cursor);
 	if (!error)
@@ -119,44 +119,52 @@ int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_a
 		free(cursor);
 		return error;
 	}
-	cursor->topic = place->topic;
-	cursor->partition = place->partition;
+	cursor->topic = attach->topic;
+	cursor->partition = attach->partition;
 	cursor->checksummed = !(topic_flags & WEIR_TOPIC_NO_CHECKSUM);
-	cursor->paused = inlet->paused;
+	cursor->paused = entry->paused;
 	cursor->end = bounded ? weir_min(seek.end, weir_cursor_limit(cursor)) : WEIR_FOREVER;
 	move(consumer, cursor, seek.offset);
 	cursors->all[cursors->count++] = cursor;
-	inlet->cursors[place->partition] = cursor;
+	entry->cursors[attach->partition] = cursor;
 	return 0;
 }
 
-void weir_consumer_remove_cursor(struct weir_consumer *consumer, struct weir_cursor *cursor)
-{
-	struct weir_cursors *cursors = &consumer->cursors;
-	uint32_t kept = 0;
-
-	for (uint32_t i = 0; i < cursors->count; i++)
-		if (cursors->all[i] != cursor)
-			cursors->all[kept++] = cursors->all[i];
-	cursors->count = kept;
-	consumer->inlets[cursor->topic].cursors[cursor->partition] = NULL;
-	consumer->schedule.stale = true;
-	detach(consumer, cursor);
-}
-
-void weir_consumer_remove_topic(struct weir_consumer *consumer, uint32_t topic)
+void weir_consumer_remove_cursors(struct weir_consumer *consumer, uint32_t topic,
+				  uint32_t partition)
 {
 	struct weir_cursors *cursors = &consumer->cursors;
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < cursors->count; i++) {
-		if (cursors->all[i]->topic == topic)
-			detach(consumer, cursors->all[i]);
+		struct weir_cursor *cursor = cursors->all[i];
+
+		if (cursor->topic == topic &&
+		    (partition == WEIR_ALL_PARTITIONS || cursor->partition == partition))
+			detach(consumer, cursor);
 		else
-			cursors->all[kept++] = cursors->all[i];
+			cursors->all[kept++] = cursor;
 	}
 	cursors->count = kept;
-	free(consumer->inlets[topic].cursors);
-	consumer->inlets[topic] = (struct weir_inlet){ .dropped = true };
 	consumer->schedule.stale = true;
+}
+
+int weir_consumer_note_loss(struct weir_consumer *consumer, uint32_t topic,
+			    const struct weir_gap *gap)
+{
+	consumer->loss = (struct weir_loss){
+		.cause = gap->cause,
+		.topic = topic,
+		.partition = gap->partition,
+		.first = gap->first,
+		.count = gap->count,
+	};
+	if (gap->cause == WEIR_LOSS_REWOUND)
+		return -ESTALE;
+	return gap->cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
+}
+
+const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer)
+{
+	return weir_consumer_enter(consumer) ? NULL : &consumer->loss;
 }

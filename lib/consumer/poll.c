@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Waiting for records: look, spin, then sleep. */
+/*
+ * Polling. A poll looks at the cursors for records, and while it has too few it spins on the tail
+ * words for a moment, then sleeps, and looks again. A worker's poll is in worker.c.
+ */
 #include "consumer.h"
-#include "sys.h"
 
 /*
  * Each look at the tail word costs a busy producer a cache miss. So the more records one look
@@ -9,11 +11,8 @@
  */
 #define BACK_OFF_NS_EACH 500
 #define BACK_OFF_NS_MAX (8 * NSEC_PER_USEC)
-/* How long busy partitions may keep us from asking after those with no tail word. */
+/* While other partitions are busy, ask the kernel this often about those with no tail word. */
 #define PROBE_INTERVAL_NS (10 * NSEC_PER_MSEC)
-/* If the kernel sees records this often and we find none, a tail word is lying. */
-#define FALSE_ALARMS_MAX 4
-#define FALSE_ALARM_NAP_NS NSEC_PER_MSEC
 
 static void back_off(struct weir_consumer *consumer)
 {
@@ -22,10 +21,13 @@ static void back_off(struct weir_consumer *consumer)
 	consumer->quiet_until = 0;
 }
 
-/* Several records since the last look make a stream. A lone one may be a request or a reply. */
-static void note_pace(struct weir_consumer *consumer, uint32_t found)
+/*
+ * Pause before the next look if this one @found several records, which suggests a stream. A lone
+ * record may be a request or a reply, where a pause would add latency.
+ */
+static void plan_back_off(struct weir_consumer *consumer, uint32_t found)
 {
-	if (found > 1 && consumer->spin_ns && consumer->loan.count < consumer->loan.capacity)
+	if (found > 1 && consumer->spin_ns && consumer->batch.count < consumer->batch.capacity)
 		consumer->quiet_until = weir_now(CLOCK_MONOTONIC) +
 					weir_min((found - 1ULL) * BACK_OFF_NS_EACH,
 						 BACK_OFF_NS_MAX);
@@ -44,39 +46,23 @@ static enum weir_effort first_effort(struct weir_consumer *consumer)
 	return WEIR_PROBE;
 }
 
-int weir_consumer_sleep(struct weir_consumer *consumer, struct weir_wait *wait)
-{
-	int error;
-
-	if (wait->alarms >= FALSE_ALARMS_MAX) {
-		struct timespec nap = { .tv_nsec = FALSE_ALARM_NAP_NS };
-
-		if (!wait->deadline)
-			return -EAGAIN;
-		if (weir_now(CLOCK_MONOTONIC) >= wait->deadline)
-			return -ETIMEDOUT;
-		if (nanosleep(&nap, NULL))
-			return -errno;
-	}
-	error = weir_sys_wait(consumer->handle.fd, wait->deadline);
-	wait->effort = wait->alarms++ ? WEIR_INSIST : WEIR_PROBE;
-	return error;
-}
-
 /* Returns 0 when it is time to look again. */
 static int wait_for_records(struct weir_consumer *consumer, struct weir_wait *wait)
 {
 	const struct weir_schedule *schedule = &consumer->schedule;
-	bool progress = consumer->loan.count != wait->count;
+	bool progress = consumer->batch.count != wait->count;
 	uint64_t now;
 
-	wait->count = consumer->loan.count;
+	wait->count = consumer->batch.count;
 	wait->effort = WEIR_LOOK;
 	if (progress)
-		wait->alarms = 0;
+		wait->wakeups = 0;
 	if (!wait->timeout_ms) {
-		/* Tell a caller with records to come back; only an empty poll must arm. */
-		if (!schedule->unwatched && (!consumer->polled || wait->count))
+		/*
+		 * Arm the wake-up only if the poll is empty: a caller that gets records polls
+		 * again.
+		 */
+		if (!schedule->unwatched && (!consumer->fd_in_use || wait->count))
 			return -EAGAIN;
 		return weir_consumer_sleep(consumer, wait);
 	}
@@ -95,168 +81,109 @@ static int wait_for_records(struct weir_consumer *consumer, struct weir_wait *wa
 	return 0;
 }
 
-int weir_consumer_note_loss(struct weir_consumer *consumer, uint32_t topic,
-			    const struct weir_gap *gap)
-{
-	consumer->loss = (struct weir_loss){
-		.cause = gap->cause,
-		.topic = topic,
-		.partition = gap->partition,
-		.first = gap->first,
-		.count = gap->count,
-	};
-	if (gap->cause == WEIR_LOSS_REWOUND)
-		return -ESTALE;
-	return gap->cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
-}
-
-static int report_gap(struct weir_consumer *consumer, struct weir_cursor *cursor)
-{
-	int error = weir_consumer_note_loss(consumer, cursor->topic, &cursor->gap);
-
-	weir_cursor_pass_gap(cursor);
-	if (cursor->outrun)
-		weir_member_start_over(consumer, cursor);
-	return error;
-}
-
-/* Nothing more can come to @cursor. Is that so for all of its topic? */
-static bool hang_up(struct weir_consumer *consumer, struct weir_cursor *cursor)
-{
-	const struct weir_inlet *inlet = &consumer->inlets[cursor->topic];
-
-	cursor->end = cursor->walk.next;
-	weir_cursor_share(cursor);
-	consumer->schedule.stale = true;
-	for (uint32_t i = 0; i < inlet->partitions; i++)
-		if (inlet->cursors[i] && !weir_cursor_finished(inlet->cursors[i]))
-			return false;
-	return true;
-}
-
-int weir_consumer_fail(struct weir_consumer *consumer, struct weir_cursor *cursor, int error)
-{
-	if (cursor->gap.cause)
-		return report_gap(consumer, cursor);
-	if (error == -ENOTCONN && !hang_up(consumer, cursor))
-		return 0;
-	if (error != -ENOTCONN && !weir_topic_is_gone(error))
-		return error;
-	consumer->handle.topics[cursor->topic].error = error;
-	consumer->behind = true;
-	return weir_consumer_catch_up(consumer);
-}
-
 static __always_inline int look(struct weir_consumer *consumer, enum weir_effort effort)
 {
 	struct weir_schedule *schedule = &consumer->schedule;
-	uint32_t before = consumer->loan.count;
+	uint32_t before = consumer->batch.count;
 	int error;
 
 	do {
-		if (unlikely(consumer->behind || weir_handle_changed(&consumer->handle))) {
+		if (unlikely(consumer->out_of_date || weir_handle_changed(&consumer->handle))) {
 			error = weir_consumer_catch_up(consumer);
 			if (error)
 				return error;
 		}
-		error = weir_schedule_gather(schedule, &consumer->loan, effort);
+		error = weir_schedule_gather(schedule, &consumer->batch, effort);
 		if (likely(!error)) {
-			note_pace(consumer, consumer->loan.count - before);
+			plan_back_off(consumer, consumer->batch.count - before);
 			return 0;
 		}
-		/* The records before it come first. Whatever it is will be met again. */
-		if (consumer->loan.count)
+		/* Return the records first. The next poll will meet the same gap or error. */
+		if (consumer->batch.count)
 			return error;
-		error = weir_consumer_fail(consumer, schedule->culprit, error);
+		error = weir_consumer_fail(consumer, schedule->failed, error);
 	} while (!error);
 	return error;
 }
 
-static int wait_at_gate(struct weir_consumer *consumer, struct weir_wait *wait)
+static int wait_for_admission(struct weir_consumer *consumer, struct weir_wait *wait)
 {
-	struct weir_gate *gate = consumer->cursors.gate;
+	struct weir_admission *admission = consumer->cursors.admission;
 	int error;
 
-	note_pace(consumer, gate->filtered);
-	error = weir_gate_wait(gate);
+	plan_back_off(consumer, admission->skipped);
+	error = admission->wait(admission);
 	wait->effort = first_effort(consumer);
-	wait->alarms = 0;
-	/* The time-out has been running all along. */
+	wait->wakeups = 0;
+	/* Keep the deadline from the start of the poll, rather than start a new one. */
 	if (wait->timeout_ms) {
-		wait->deadline = gate->deadline;
-		wait->spin_until = gate->opened_at + consumer->spin_ns;
+		wait->deadline = admission->deadline;
+		wait->spin_until = admission->look_began + consumer->spin_ns;
 	}
 	return error;
 }
 
-/* Inlined twice, so that a plain consumer pays nothing for groups and gates. */
-static __always_inline int borrow(struct weir_consumer *consumer, unsigned int min, int timeout_ms,
-				  bool member, struct weir_gate *gate)
+/* The loop of a poll. It is inlined twice, so that a plain consumer pays nothing for the rest. */
+static __always_inline int fill_batch(struct weir_consumer *consumer, unsigned int min,
+				      int timeout_ms, bool member, struct weir_admission *admission)
 {
 	/* A member with no partition is not at an end: it may yet be given one. */
 	bool may_end = !member || (consumer->options.flags & WEIR_CONSUMER_TO_END);
 	struct weir_wait wait = { .timeout_ms = timeout_ms };
-	const struct weir_loan *loan = &consumer->loan;
+	const struct weir_poll_batch *batch = &consumer->batch;
 	int error;
 
 	weir_consumer_take_back(consumer);
 	wait.effort = first_effort(consumer);
 	do {
 		if (member)
-			weir_member_pulse(consumer->handle.control, true);
+			weir_member_heartbeat(consumer->handle.control, true);
 		if (consumer->quiet_until && timeout_ms)
 			back_off(consumer);
-		if (gate)
-			weir_gate_open(gate);
+		if (admission)
+			admission->begin_look(admission);
 		error = look(consumer, wait.effort);
-		/* This poll may never return, and a producer may be waiting for the group. */
-		if (member && gate && gate->filtered && !error)
-			weir_commit_filtered(consumer);
-		if (error || loan->count >= min || (loan->closed && loan->count))
+		/*
+		 * Commit the skipped records now: this poll may never return, and a producer may be
+		 * waiting for the group to advance.
+		 */
+		if (member && admission && admission->skipped && !error)
+			weir_commit_automatically(consumer, true);
+		if (error || batch->count >= min || (batch->closed && batch->count))
 			break;
 		if (may_end && weir_schedule_finished(&consumer->schedule))
 			error = -ENODATA;
-		else if (gate && weir_gate_hindered(gate))
-			error = wait_at_gate(consumer, &wait);
+		else if (admission && weir_admission_cut_short(admission))
+			error = wait_for_admission(consumer, &wait);
 		else
 			error = wait_for_records(consumer, &wait);
 	} while (!error);
-	return loan->count ? (int)loan->count : error;
+	return batch->count ? (int)batch->count : error;
 }
 
-static void tell_consume(const struct weir_consumer *consumer)
+static __attribute__((noinline)) int poll_with_hooks(struct weir_consumer *consumer,
+						     unsigned int min, int timeout_ms)
 {
-	const struct weir_chain *chain = &consumer->chain;
-
-	for (uint32_t i = 0; chain->count && i < consumer->loan.count; i++)
-		for (size_t j = 0; j < chain->count; j++)
-			if (chain->links[j].on_consume)
-				chain->links[j].on_consume(&consumer->loan.slots[i].record,
-							   chain->links[j].context);
-}
-
-static __attribute__((noinline)) int poll_in_full(struct weir_consumer *consumer, unsigned int min,
-						  int timeout_ms)
-{
-	struct weir_gate *gate = consumer->cursors.gate;
+	struct weir_admission *admission = consumer->cursors.admission;
 	bool member = consumer->role == WEIR_MEMBER;
 	int result;
 
 	if (consumer->member.in_callback)
 		return -EBUSY;
-	if (gate)
-		weir_gate_begin_poll(gate, timeout_ms);
+	if (admission)
+		admission->begin_poll(admission, timeout_ms);
 	if (member)
 		weir_member_begin_poll(consumer);
 	if (consumer->role == WEIR_WORKER)
 		result = weir_worker_poll(consumer, min, timeout_ms);
 	else
-		result = borrow(consumer, min, timeout_ms, member, gate);
+		result = fill_batch(consumer, min, timeout_ms, member, admission);
 	if (member)
 		weir_member_end_poll(consumer);
-	if (gate)
-		weir_gate_end_poll(gate, consumer->handle.fd, result);
-	tell_consume(consumer);
+	if (admission)
+		admission->end_poll(admission, consumer->handle.fd, result);
+	if (consumer->hooks.on_batch)
+		consumer->hooks.on_batch(consumer);
 	return result;
 }
 
@@ -266,13 +193,32 @@ int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int tim
 
 	if (error)
 		return error;
-	min = weir_max(weir_min(min, consumer->loan.capacity), 1);
+	min = weir_max(weir_min(min, consumer->batch.capacity), 1);
 	if (likely(consumer->plain))
-		return borrow(consumer, min, timeout_ms, false, NULL);
-	return poll_in_full(consumer, min, timeout_ms);
+		return fill_batch(consumer, min, timeout_ms, false, NULL);
+	return poll_with_hooks(consumer, min, timeout_ms);
 }
 
-const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer)
+/*
+ * Note that the caller has asked for a record. A member's close commits only such records, and a
+ * worker's crash costs only such records an attempt.
+ */
+static __attribute__((noinline)) const struct weir_record *reach(struct weir_consumer *consumer,
+								 unsigned int index)
 {
-	return weir_consumer_enter(consumer) ? NULL : &consumer->loss;
+	struct weir_slot *slot = &consumer->batch.slots[index];
+
+	slot->reached = consumer->cursors.poll;
+	if (consumer->role == WEIR_WORKER)
+		weir_worker_reach(consumer, index);
+	return &slot->record;
+}
+
+const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index)
+{
+	if (unlikely(weir_consumer_enter(consumer) || index >= consumer->batch.count))
+		return NULL;
+	if (consumer->role != WEIR_STANDALONE)
+		return reach(consumer, index);
+	return &consumer->batch.slots[index].record;
 }

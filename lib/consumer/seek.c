@@ -2,12 +2,12 @@
 /* The calls that steer a consumer's partitions: seek, find, position, pause and resume. */
 #include "consumer.h"
 
-/* Find the cursors that a call names. Returns how many places there are; some may be NULL. */
+/* Point *@cursors at the cursors that a call names, and return their count. Some may be NULL. */
 static int select_cursors(struct weir_consumer *consumer, uint32_t topic, uint32_t partition,
 			  struct weir_cursor ***cursors)
 {
 	int error = weir_consumer_enter(consumer);
-	const struct weir_inlet *inlet;
+	const struct weir_consumer_topic *entry;
 
 	if (!error)
 		error = weir_consumer_refresh(consumer);
@@ -18,13 +18,13 @@ static int select_cursors(struct weir_consumer *consumer, uint32_t topic, uint32
 	error = consumer->handle.topics[topic].error;
 	if (error < 0)
 		return error;
-	inlet = &consumer->inlets[topic];
-	if (inlet->dropped)
+	entry = &consumer->topics[topic];
+	if (entry->dropped)
 		return -EBADF;
-	*cursors = inlet->cursors;
+	*cursors = entry->cursors;
 	if (partition == WEIR_ALL_PARTITIONS)
-		return (int)inlet->partitions;
-	if (partition >= inlet->partitions || !inlet->cursors[partition])
+		return (int)entry->partitions;
+	if (partition >= entry->partitions || !entry->cursors[partition])
 		return -ENXIO;
 	*cursors += partition;
 	return 1;
@@ -76,7 +76,7 @@ int weir_consumer_seek(struct weir_consumer *consumer, uint32_t topic, uint32_t 
 	if (consumer->role == WEIR_WORKER)
 		return -EINVAL;
 	weir_consumer_take_back(consumer);
-	/* An offset that one partition lacks must move none. */
+	/* Ask first, so that no cursor moves if one of the partitions lacks the offset. */
 	if (count > 1 && whence == WEIR_SEEK_OFFSET) {
 		error = seek_each(consumer, cursors, count, seek);
 		if (error)
@@ -120,12 +120,12 @@ static int set_paused(struct weir_consumer *consumer, uint32_t topic, uint32_t p
 	if (count < 0)
 		return count;
 	if (partition == WEIR_ALL_PARTITIONS)
-		consumer->inlets[topic].paused = paused;
+		consumer->topics[topic].paused = paused;
 	for (int i = 0; i < count; i++) {
 		if (!cursors[i])
 			continue;
 		cursors[i]->paused = paused;
-		weir_cursor_share(cursors[i]);
+		weir_cursor_publish(cursors[i]);
 	}
 	consumer->schedule.stale = true;
 	return 0;

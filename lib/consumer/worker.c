@@ -1,25 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Taking runs of a queue's records, and reading them as any consumer does. */
+/*
+ * A queue worker's poll. A take leases a run of consecutive records from the kernel, and the
+ * partition's cursor then reads that run as it would for any consumer.
+ */
 #include "consumer.h"
-#include "sys.h"
-
-#define DEFAULT_LEASE_MS 30000
-
-int weir_worker_start(struct weir_consumer *consumer, int node)
-{
-	struct weir_consumer_options *options = &consumer->options;
-
-	if (!options->lease_ms)
-		options->lease_ms = DEFAULT_LEASE_MS;
-	consumer->worker.next_ticket = 1;
-	if (!options->dead_letter)
-		return 0;
-	return weir_dead_letter_open(&consumer->worker, options->dead_letter, node);
-}
+#include "core/sys.h"
 
 /*
- * Tell the kernel what a crash from now on would have interrupted: no job of this poll from
- * ticket @started on, and if that is @certain, just the one before it.
+ * Tell the kernel which jobs a crash would interrupt. No job from ticket @started on has begun. If
+ * @certain, only the job just before that ticket is running; otherwise any of this poll's may be.
  */
 static void show_progress(struct weir_consumer *consumer, uint64_t started, bool certain)
 {
@@ -37,16 +26,16 @@ void weir_worker_reach(struct weir_consumer *consumer, uint32_t index)
 	if (index < worker->reached)
 		return;
 	worker->reached = index + 1;
-	show_progress(consumer, weir_ticket_of(&consumer->loan.slots[index].record) + 1,
+	show_progress(consumer, weir_ticket_of(&consumer->batch.slots[index].record) + 1,
 		      worker->settled >= index);
 }
 
-static bool is_shut_out(const struct weir_consumer *consumer)
+static bool look_is_stopped(const struct weir_consumer *consumer)
 {
-	return weir_gate_is_shut(consumer->cursors.gate);
+	return weir_admission_stopped(consumer->cursors.admission);
 }
 
-/* Should this fail, the records are another's by now, or will be when their lease ends. */
+/* Ignore a failure: the records are another worker's by now, or will be when their lease ends. */
 static void settle_range(struct weir_consumer *consumer, const struct weir_cursor *cursor,
 			 uint32_t verdict, uint64_t first, uint64_t end)
 {
@@ -56,12 +45,14 @@ static void settle_range(struct weir_consumer *consumer, const struct weir_curso
 		weir_settle(consumer, cursor, settle);
 }
 
-/* Finish what the cursor has passed since @next, other than the loan's records from @first on. */
-static void finish_filtered(struct weir_consumer *consumer, const struct weir_cursor *cursor,
-			    uint32_t first, uint64_t next)
+/*
+ * Acknowledge what the cursor has passed since @next, but for the batch's records from @first on.
+ */
+static void ack_skipped(struct weir_consumer *consumer, const struct weir_cursor *cursor,
+			uint32_t first, uint64_t next)
 {
-	for (uint32_t i = first; i < consumer->loan.count; i++) {
-		uint64_t lent = consumer->loan.slots[i].record.offset;
+	for (uint32_t i = first; i < consumer->batch.count; i++) {
+		uint64_t lent = consumer->batch.slots[i].record.offset;
 
 		settle_range(consumer, cursor, WEIR_ACK, next, lent);
 		next = lent + 1;
@@ -72,23 +63,23 @@ static void finish_filtered(struct weir_consumer *consumer, const struct weir_cu
 /* Lend up to the cursor's end, and move *@next along. Returns the state that stopped it. */
 static int lend_run(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t *next)
 {
-	struct weir_loan *loan = &consumer->loan;
+	struct weir_poll_batch *batch = &consumer->batch;
 
 	for (;;) {
 		int state = weir_cursor_advance(&consumer->cursors, cursor, WEIR_INSIST);
 		uint64_t reached = weir_min(cursor->walk.next, cursor->end);
-		uint32_t before = loan->count;
+		uint32_t before = batch->count;
 
 		/* Offsets that the log leaves out have no record to work on. */
 		settle_range(consumer, cursor, WEIR_ACK, *next, reached);
 		*next = weir_max(*next, reached);
-		if (state != WEIR_CURSOR_READY || cursor->gap.cause || is_shut_out(consumer))
+		if (state != WEIR_CURSOR_READY || cursor->gap.cause || look_is_stopped(consumer))
 			return state;
-		loan->count += weir_cursor_lend(&consumer->cursors, cursor,
-						loan->slots + loan->count,
-						loan->capacity - loan->count, INT64_MAX);
-		if (consumer->cursors.gate)
-			finish_filtered(consumer, cursor, before, *next);
+		batch->count += weir_cursor_lend(&consumer->cursors, cursor,
+						 batch->slots + batch->count,
+						 batch->capacity - batch->count, INT64_MAX);
+		if (consumer->cursors.admission)
+			ack_skipped(consumer, cursor, before, *next);
 		*next = cursor->walk.next;
 	}
 }
@@ -98,26 +89,29 @@ static int read_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
 		    const struct weir_take *take)
 {
 	uint64_t next = take->first, end = take->first + take->count;
-	struct weir_loan *loan = &consumer->loan;
-	uint32_t before = loan->count;
+	struct weir_poll_batch *batch = &consumer->batch;
+	uint32_t before = batch->count;
 	int state;
 
-	consumer->gate.deliveries = take->deliveries;
+	if (consumer->cursors.admission)
+		consumer->cursors.admission->deliveries = take->deliveries;
 	cursor->end = end;
 	weir_cursor_jump(cursor, next);
 	state = lend_run(consumer, cursor, &next);
 	cursor->end = WEIR_FOREVER;
-	weir_cursor_share(cursor);
-	for (uint32_t i = before; i < loan->count; i++) {
-		struct weir_record *record = &loan->slots[i].record;
+	weir_cursor_publish(cursor);
+	for (uint32_t i = before; i < batch->count; i++) {
+		struct weir_record *record = &batch->slots[i].record;
 		uint64_t ticket = take->ticket + (record->offset - take->first);
 
 		record->deliveries = take->deliveries;
 		record->generation = ticket << 1 | !!(take->flags & WEIR_TAKE_ALONE);
 	}
 
-	/* A loss is settled only as it is reported. Behind lent records, it will be met again. */
-	if (cursor->gap.cause && !loan->count) {
+	/*
+	 * Settle a loss only when it is reported. If records are lent, a later poll meets it again.
+	 */
+	if (cursor->gap.cause && !batch->count) {
 		settle_range(consumer, cursor, WEIR_LOSE, next, next + cursor->gap.count);
 		next += cursor->gap.count;
 		state = -EPIPE;
@@ -125,41 +119,23 @@ static int read_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
 		weir_cursor_jump(cursor, next);
 	}
 	settle_range(consumer, cursor, WEIR_RETURN, next, end);
-	loan->closed = (next < end && !is_shut_out(consumer)) ||
-		       (loan->count && (take->flags & WEIR_TAKE_ALONE));
+	batch->closed = (next < end && !look_is_stopped(consumer)) ||
+			(batch->count && (take->flags & WEIR_TAKE_ALONE));
 	return state < 0 ? state : 0;
 }
 
-/* Reject the loan's records from @first on, which have come round with their attempts spent. */
-static int reject_from(struct weir_consumer *consumer, uint32_t first, const struct weir_take *take)
-{
-	const char *reason = take->flags & WEIR_TAKE_ABANDONED ?
-				     "its worker died or stalled during the last attempt" :
-				     "its attempts are spent";
-	struct weir_loan *loan = &consumer->loan;
-	int error = 0;
-
-	for (uint32_t i = first; !error && i < loan->count; i++) {
-		error = weir_settle_reject(consumer, &loan->slots[i].record, reason,
-					   WEIR_SETTLE_UNTRIED);
-		if (error == -ESTALE)
-			error = 0;
-	}
-	loan->count = first;
-	if (!first)
-		weir_consumer_take_back(consumer);
-	return error;
-}
-
-/* An error that the kernel will not give again. */
+/* The kernel gives @error only once, so keep it for the next poll if this one returns records. */
 static int hold_error(struct weir_consumer *consumer, int error)
 {
-	if (consumer->loan.count)
+	if (consumer->batch.count)
 		consumer->worker.held_error = error;
 	return error;
 }
 
-/* Reading a run calls the program's filter, so that too may be where a job kills its worker. */
+/*
+ * Read the run that @take leased. Its jobs count as running meanwhile, since the admission hook may
+ * call the program's code, and a job can crash the worker there too.
+ */
 static int accept_run(struct weir_consumer *consumer, struct weir_cursor *cursor,
 		      const struct weir_take *take)
 {
@@ -167,29 +143,31 @@ static int accept_run(struct weir_consumer *consumer, struct weir_cursor *cursor
 	int error;
 
 	worker->next_ticket += take->count;
-	if ((take->flags & WEIR_TAKE_ALONE) && consumer->loan.count) {
+	if ((take->flags & WEIR_TAKE_ALONE) && consumer->batch.count) {
 		settle_range(consumer, cursor, WEIR_RETURN, take->first, take->first + take->count);
-		consumer->loan.closed = true;
-		/* The next poll starts with it. */
+		consumer->batch.closed = true;
+		/*
+		 * This job must be alone in its batch, so start the next poll with its partition.
+		 */
 		worker->turn--;
 		return 0;
 	}
-	show_progress(consumer, worker->next_ticket, take->count == 1 && !consumer->loan.count);
+	show_progress(consumer, worker->next_ticket, take->count == 1 && !consumer->batch.count);
 	error = read_run(consumer, cursor, take);
 	show_progress(consumer, worker->first_ticket, true);
 	return error;
 }
 
-/* Returns 1 if the partition may have more. */
+/* Take and read one run. Returns 1 if the partition may have more, 0 if not, or an error. */
 static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
-	const struct weir_consumer_options *options = &consumer->options;
-	const struct weir_loan *loan = &consumer->loan;
-	uint32_t before = loan->count, filtered = consumer->gate.filtered;
+	const struct weir_admission *admission = consumer->cursors.admission;
+	const struct weir_poll_batch *batch = &consumer->batch;
+	uint32_t before = batch->count, skipped = admission ? admission->skipped : 0;
 	struct weir_take take = {
 		.cursor = cursor->id,
-		.count = weir_min(loan->capacity - before, WEIR_TASKS_MAX),
-		.lease_ms = options->lease_ms,
+		.count = weir_min(batch->capacity - before, WEIR_TASKS_MAX),
+		.lease_ms = consumer->options.lease_ms,
 		.ticket = consumer->worker.next_ticket,
 	};
 	int error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_TAKE, &take);
@@ -201,27 +179,29 @@ static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 				  weir_consumer_note_loss(consumer, cursor->topic, &take.gap));
 	if (!error)
 		error = accept_run(consumer, cursor, &take);
-	if (loan->count > before && options->attempts &&
-	    weir_attempt_of(&loan->slots[before].record) > options->attempts) {
-		error = reject_from(consumer, before, &take);
-		return error ? hold_error(consumer, error) : 1;
+	if (batch->count > before && consumer->hooks.on_take) {
+		int removed = consumer->hooks.on_take(consumer, before, &take);
+
+		if (removed)
+			return removed < 0 ? hold_error(consumer, removed) : 1;
 	}
-	if (error && !loan->count)
+	if (error && !batch->count)
 		return weir_consumer_fail(consumer, cursor, error);
 	/* A run that a rewritten segment leaves out gives nothing, but the next may. */
 	return error ? error :
-		       !loan->closed || loan->count > before || consumer->gate.filtered > filtered;
+		       !batch->closed || batch->count > before ||
+			       (admission && admission->skipped > skipped);
 }
 
-/* Go round the partitions until the loan is full, or none has anything. */
+/* Go round the partitions until the batch is full, or none has a job. */
 static int take_round(struct weir_consumer *consumer)
 {
 	const struct weir_cursors *cursors = &consumer->cursors;
-	const struct weir_loan *loan = &consumer->loan;
+	const struct weir_poll_batch *batch = &consumer->batch;
 	uint32_t empty = 0;
 
-	while (empty < cursors->count && loan->count < loan->capacity &&
-	       !(loan->closed && loan->count) && !is_shut_out(consumer)) {
+	while (empty < cursors->count && batch->count < batch->capacity &&
+	       !(batch->closed && batch->count) && !look_is_stopped(consumer)) {
 		struct weir_cursor *cursor = cursors->all[consumer->worker.turn++ % cursors->count];
 		int found = 0;
 
@@ -236,7 +216,7 @@ static int take_round(struct weir_consumer *consumer)
 
 static bool may_end(const struct weir_consumer *consumer)
 {
-	if (!(consumer->options.flags & WEIR_CONSUMER_TO_END) || consumer->loan.closed)
+	if (!(consumer->options.flags & WEIR_CONSUMER_TO_END) || consumer->batch.closed)
 		return false;
 	for (uint32_t i = 0; i < consumer->cursors.count; i++)
 		if (consumer->cursors.all[i]->paused)
@@ -250,10 +230,10 @@ static int wait_for_work(struct weir_consumer *consumer, struct weir_wait *wait,
 {
 	int error;
 
-	/* To lose a race for a record is no false alarm. To take one and fail to read it is. */
-	if (!consumer->loan.closed)
-		wait->alarms = weir_min(wait->alarms, 1);
-	wait->count = consumer->loan.count;
+	/* A wake-up counts as false only if a job was taken and could not be read. */
+	if (!consumer->batch.closed)
+		wait->wakeups = weir_min(wait->wakeups, 1);
+	wait->count = consumer->batch.count;
 	wait->deadline = deadline;
 	if (may_end(consumer)) {
 		if (looked_at >= consumer->worker.due_by)
@@ -261,9 +241,9 @@ static int wait_for_work(struct weir_consumer *consumer, struct weir_wait *wait,
 		/* Another worker may get what this one released, and then nothing wakes it. */
 		wait->deadline = weir_min(deadline, consumer->worker.due_by);
 	}
-	if (!deadline && (!consumer->polled || wait->count))
+	if (!deadline && (!consumer->fd_in_use || wait->count))
 		return -EAGAIN;
-	if (deadline && wait->alarms && looked_at >= deadline)
+	if (deadline && wait->wakeups && looked_at >= deadline)
 		return -ETIMEDOUT;
 	error = weir_consumer_sleep(consumer, wait);
 	return error == -ETIMEDOUT && wait->deadline < deadline ? 0 : error;
@@ -279,23 +259,23 @@ static void begin_poll(struct weir_consumer *consumer)
 	weir_consumer_take_back(consumer);
 }
 
-/* The first job counts as begun, but interceptors are about to see them all. */
+/* The first job counts as begun. With an on_batch hook, which is about to see them, all do. */
 static int end_poll(struct weir_consumer *consumer)
 {
-	const struct weir_loan *loan = &consumer->loan;
-	uint32_t last = consumer->chain.count ? loan->count - 1 : 0;
+	const struct weir_poll_batch *batch = &consumer->batch;
+	uint32_t last = consumer->hooks.on_batch ? batch->count - 1 : 0;
 
 	consumer->worker.reached = 0;
 	consumer->worker.settled = 0;
-	show_progress(consumer, weir_ticket_of(&loan->slots[last].record) + 1, !last);
-	return (int)loan->count;
+	show_progress(consumer, weir_ticket_of(&batch->slots[last].record) + 1, !last);
+	return (int)batch->count;
 }
 
 int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
 {
 	uint64_t deadline = weir_deadline(timeout_ms);
-	const struct weir_loan *loan = &consumer->loan;
-	struct weir_gate *gate = consumer->cursors.gate;
+	const struct weir_poll_batch *batch = &consumer->batch;
+	struct weir_admission *admission = consumer->cursors.admission;
 	int error = consumer->worker.held_error;
 	struct weir_wait wait = { 0 };
 
@@ -303,24 +283,25 @@ int weir_worker_poll(struct weir_consumer *consumer, unsigned int min, int timeo
 	while (!error) {
 		uint64_t now = weir_now(CLOCK_MONOTONIC);
 
-		if (gate)
-			weir_gate_open(gate);
-		if (consumer->behind || weir_handle_changed(&consumer->handle))
+		if (admission)
+			admission->begin_look(admission);
+		if (consumer->out_of_date || weir_handle_changed(&consumer->handle))
 			error = weir_consumer_catch_up(consumer);
 		if (!error)
 			error = take_round(consumer);
-		if (error || loan->count >= min || (loan->closed && loan->count))
+		if (error || batch->count >= min || (batch->closed && batch->count))
 			break;
-		/* Leases must not run down while the rate limit is waited for. */
-		if (gate && gate->throttled_until && loan->count)
+		/* Return the jobs at once, so that their leases do not run down during the wait. */
+		if (admission && admission->stopped_until && batch->count)
 			break;
-		if (gate && gate->filtered)
-			wait.alarms = 0;
-		/* Unless the gate shut, the round went on until nothing was on offer. */
-		if (gate && (gate->shut || (gate->filtered && now >= gate->deadline)))
-			error = weir_gate_wait(gate);
+		if (admission && admission->skipped)
+			wait.wakeups = 0;
+		/* Unless the look was stopped, the round went on until nothing was on offer. */
+		if (admission &&
+		    (admission->stopped || (admission->skipped && now >= admission->deadline)))
+			error = admission->wait(admission);
 		else
 			error = wait_for_work(consumer, &wait, deadline, now);
 	}
-	return loan->count ? end_poll(consumer) : error;
+	return batch->count ? end_poll(consumer) : error;
 }

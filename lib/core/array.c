@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
-#include "array.h"
+#include "base.h"
 
 int weir_array_extend(void *array, uint32_t count, size_t size)
 {
-	void *items;
+	uint8_t *items;
 
-	/* The capacity is the count, rounded up to a power of two. */
-	if (count & (count - 1))
-		return 0;
 	memcpy(&items, array, sizeof(items));
-	items = reallocarray(items, weir_max(2ULL * count, 1), size);
+	/* The capacity is the count, rounded up to a power of two. */
+	if (!(count & (count - 1)))
+		items = reallocarray(items, weir_max(2ULL * count, 1), size);
 	if (!items)
 		return -ENOMEM;
 	memcpy(array, &items, sizeof(items));
+	memset(items + count * size, 0, size);
 	return 0;
 }

@@ -20,6 +20,9 @@
 #define NSEC_PER_MSEC 1000000ULL
 #define NSEC_PER_SEC 1000000000ULL
 
+/* Add a zeroed item to *@array, which has @count items of @size bytes. The caller counts it. */
+int weir_array_extend(void *array, uint32_t count, size_t size);
+
 static inline uint64_t weir_min(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;
@@ -38,7 +41,12 @@ static inline uint64_t weir_now(clockid_t clock)
 	return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
 }
 
-/* A caller's time-out as the kernel's deadline. */
+static inline struct timespec weir_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NSEC_PER_SEC), (long)(ns % NSEC_PER_SEC) };
+}
+
+/* Turn a caller's time-out into a deadline for the kernel, where 0 means not to wait. */
 static inline uint64_t weir_deadline(int timeout_ms)
 {
 	if (timeout_ms <= 0)
@@ -47,7 +55,7 @@ static inline uint64_t weir_deadline(int timeout_ms)
 }
 
 /* Did only the wait fail, so that the same call may yet succeed? */
-static inline bool weir_gave_up(int error)
+static inline bool weir_wait_failed(int error)
 {
 	return error == -EAGAIN || error == -ETIMEDOUT || error == -EINTR;
 }
@@ -63,7 +71,7 @@ static inline void weir_relax(void)
 
 #define WEIR_CACHE_LINE 64
 
-/* Any address will do. */
+/* Prefetch the cache line at @at, which need not be a valid address. */
 static __always_inline void weir_prefetch(const uint8_t *at, bool to_write)
 {
 	if (!to_write)
@@ -77,7 +85,7 @@ static __always_inline void weir_prefetch(const uint8_t *at, bool to_write)
 #endif
 }
 
-/* As much as a small batch takes. The processor finds the rest of a large one by itself. */
+/* The size of a small batch. The processor prefetches the rest of a large one by itself. */
 #define WEIR_PREFETCH_BYTES (3 * WEIR_CACHE_LINE)
 
 static __always_inline void weir_prefetch_batch(const uint8_t *at, bool to_write)
@@ -87,7 +95,10 @@ static __always_inline void weir_prefetch_batch(const uint8_t *at, bool to_write
 		weir_prefetch(at + done, to_write);
 }
 
-/* A struct that starts with its size may come from a later header, if it uses nothing new. */
+/*
+ * Check a caller's struct that starts with its size. It may be larger than the @known size, from a
+ * later header, as long as the fields that this version lacks are zero.
+ */
 static inline int weir_check_size(const void *given, size_t known)
 {
 	const unsigned char *bytes = given;

@@ -1,29 +1,84 @@
 // SPDX-License-Identifier: MIT
-/* Another process may be changing every byte that is read here, the tail word included. */
+/*
+ * A direct producer can change any byte that is read here, the tail word included, at any time. So
+ * each length is read once, and checked before it is used.
+ */
+#include <stdlib.h>
+
 #include "cursor.h"
 #include "sys.h"
 
 #define LENT_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
-#define NOT_VOUCHED UINT32_MAX
-/* For one advance. An honest segment needs one, and one more for a bigger buffer. */
+#define NOT_CHECKED UINT32_MAX
+/* The most fetches in one advance. An intact segment needs one, and one more to grow the buffer. */
 #define FETCHES_MAX 4
-/* A fetch has passed offsets that a rewritten segment leaves out. */
+/* fetch() returns this after passing offsets that a rewritten segment leaves out. */
 #define FETCH_SKIPPED 1
-/* Past so many records, the kernel's index is quicker than a walk. */
+/* For a jump of more records than this, a fetch by the kernel's index is quicker than a walk. */
 #define JUMP_MAX 1024
 /*
- * Each header tells where the next is, so their cache misses would come one after another.
- * Reading ahead stops at the published length, since the producer is at work beyond it.
+ * Prefetch this many bytes ahead. Each batch's header says where the next is, so their cache misses
+ * would otherwise come one after another. The prefetch stops at the published length, since the
+ * producer is writing beyond it.
  */
 #define READ_AHEAD 1024
+/* Fetches that copy use a buffer for each cursor. All buffers of a consumer share this budget. */
+#define BUFFERS_BUDGET (32U << 20)
+#define BUFFER_MIN (1U << 10)
+#define BUFFER_MAX (256U << 10)
 
 void weir_cursor_forget(struct weir_cursor *cursor)
 {
 	cursor->walk = (struct weir_walk){ .next = cursor->walk.next };
 	cursor->tail = NULL;
-	cursor->vouched = NOT_VOUCHED;
+	cursor->checked_at = NOT_CHECKED;
 	cursor->pinned = false;
 	cursor->drained = false;
+}
+
+void weir_buffer_free(struct weir_cursors *cursors, struct weir_cursor *cursor)
+{
+	cursors->buffered -= cursor->buffer.size;
+	free(cursor->buffer.bytes);
+	cursor->buffer = (struct weir_buffer){ 0 };
+}
+
+/* Free other cursors' buffers until @size bytes fit. Those cursors fetch again in their turn. */
+static void evict(struct weir_cursors *cursors, uint32_t size)
+{
+	for (uint32_t i = 0; i < cursors->count && cursors->buffered + size > BUFFERS_BUDGET; i++) {
+		struct weir_cursor *victim = cursors->all[cursors->victim++ % cursors->count];
+
+		if (!victim->buffer.bytes || victim->buffer_lent == cursors->poll)
+			continue;
+		if (!victim->mapping.bytes && !victim->drained)
+			weir_cursor_forget(victim);
+		weir_buffer_free(cursors, victim);
+	}
+}
+
+/* Give @cursor a buffer of at least @size bytes. -EBUSY if lent records take up the budget. */
+static __attribute__((noinline)) int grow_buffer(struct weir_cursors *cursors,
+						 struct weir_cursor *cursor, uint32_t size)
+{
+	uint64_t usual = weir_min(weir_max(BUFFERS_BUDGET / 2 / cursors->count, BUFFER_MIN),
+				  BUFFER_MAX);
+	/* Add some slack, or batches that grow little by little would each need a new buffer. */
+	uint32_t ample = weir_pad(weir_max(usual, size + size / 8));
+
+	if (cursor->buffer_lent == cursors->poll)
+		return -EBUSY;
+	weir_buffer_free(cursors, cursor);
+	evict(cursors, ample);
+	/* A batch that is larger than the whole budget gets its buffer, alone. */
+	if (cursors->buffered && cursors->buffered + ample > BUFFERS_BUDGET)
+		return -EBUSY;
+	cursor->buffer.bytes = malloc(ample);
+	if (!cursor->buffer.bytes)
+		return -ENOMEM;
+	cursor->buffer.size = ample;
+	cursors->buffered += ample;
+	return 0;
 }
 
 static void note_gap(struct weir_cursor *cursor, uint32_t cause, uint64_t count)
@@ -41,7 +96,7 @@ void weir_cursor_pass_gap(struct weir_cursor *cursor)
 	cursor->walk.next += cursor->gap.count;
 	cursor->gap.cause = WEIR_LOSS_NONE;
 	weir_cursor_forget(cursor);
-	weir_cursor_share(cursor);
+	weir_cursor_publish(cursor);
 }
 
 static __always_inline bool parse_batch(const struct weir_walk *walk, struct weir_batch_view *batch)
@@ -122,10 +177,12 @@ static __always_inline void fill_slot(struct weir_slot *slot, const struct weir_
 	slot->batch_length = walk->batch_length;
 }
 
-/* The hot loop. Whatever is out of the ordinary stops it, and is left to the next advance. */
+/*
+ * The hot loop of a poll. It stops at anything unusual, and leaves that to weir_cursor_advance().
+ */
 static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
 				     struct weir_slot *slots, uint32_t room, int64_t until,
-				     struct weir_gate *gate)
+				     struct weir_admission *admission)
 {
 	struct weir_walk walk = cursor->walk;
 	uint64_t stop = weir_max(weir_min(cursor->end, weir_cursor_limit(cursor)), walk.next);
@@ -139,7 +196,7 @@ static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_c
 		struct weir_record_view record;
 		struct weir_batch_view batch;
 
-		if (gate && (gate->shut || walk.next >= stop))
+		if (admission && (admission->stopped || walk.next >= stop))
 			break;
 		if (!walk.left && !(parse_batch(&walk, &batch) && batch.offset == walk.next &&
 				    open_batch(cursor, &walk, &batch)))
@@ -150,40 +207,40 @@ static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_c
 		if (malformed)
 			break;
 		fill_slot(slot, cursor, &walk, &record);
-		if (gate) {
+		if (admission) {
 			slot->record.generation = cursor->generation;
-			slot->record.deliveries = gate->deliveries;
+			slot->record.deliveries = admission->deliveries;
 		}
-		slot += !gate || weir_gate_admit(gate, &slot->record);
+		slot += !admission || admission->admit(admission, &slot->record);
 	}
 	cursor->walk = walk;
 	if (malformed)
 		note_gap(cursor, WEIR_LOSS_DAMAGE, walk.left);
-	if (gate)
-		weir_cursor_share(cursor);
+	if (admission)
+		weir_cursor_publish(cursor);
 	if (slot == slots)
 		return 0;
 	if (cursor->mapping.bytes)
 		cursor->mapping_lent = cursors->poll;
 	else
 		cursor->buffer_lent = cursors->poll;
-	weir_cursor_share(cursor);
+	weir_cursor_publish(cursor);
 	return slot - slots;
 }
 
-static __attribute__((noinline)) uint32_t lend_through_gate(struct weir_cursors *cursors,
-							    struct weir_cursor *cursor,
-							    struct weir_slot *slots, uint32_t room,
-							    int64_t until)
+static __attribute__((noinline)) uint32_t lend_admitted(struct weir_cursors *cursors,
+							struct weir_cursor *cursor,
+							struct weir_slot *slots, uint32_t room,
+							int64_t until)
 {
-	return lend(cursors, cursor, slots, room, until, cursors->gate);
+	return lend(cursors, cursor, slots, room, until, cursors->admission);
 }
 
 uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
 			  struct weir_slot *slots, uint32_t room, int64_t until)
 {
-	if (unlikely(cursors->gate))
-		return lend_through_gate(cursors, cursor, slots, room, until);
+	if (unlikely(cursors->admission))
+		return lend_admitted(cursors, cursor, slots, room, until);
 	return lend(cursors, cursor, slots, room, until, NULL);
 }
 
@@ -216,7 +273,10 @@ void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset)
 		weir_cursor_forget(cursor);
 }
 
-/* Open the next batch at the wanted record, or note its loss. False if only the kernel can tell. */
+/*
+ * Open the next batch at the wanted record, or note its loss. Returns false if the batch looks
+ * wrong and the kernel has not checked it, so that a fetch must decide.
+ */
 static bool enter_batch(struct weir_cursor *cursor)
 {
 	struct weir_walk *walk = &cursor->walk;
@@ -224,7 +284,7 @@ static bool enter_batch(struct weir_cursor *cursor)
 	bool follows = parse_batch(walk, &batch) && weir_batch_follows(&batch, walk->due);
 
 	if (!follows || !open_batch(cursor, walk, &batch)) {
-		if (walk->position != cursor->vouched)
+		if (walk->position != cursor->checked_at)
 			return false;
 		/* The kernel saw nothing wrong, so the fault is in the records, or is new. */
 		if (follows && batch.offset + batch.count > walk->next)
@@ -252,7 +312,7 @@ static void look_at_tail(struct weir_cursor *cursor)
 	start_reading_ahead(&cursor->walk);
 }
 
-/* Take in hand what @fetch found. */
+/* Point the cursor's walk at the extent that @fetch returned. */
 static int adopt(struct weir_cursors *cursors, struct weir_cursor *cursor,
 		 const struct weir_fetch *fetch)
 {
@@ -284,7 +344,7 @@ static int adopt(struct weir_cursors *cursors, struct weir_cursor *cursor,
 	cursor->segment_id = extent->segment_id;
 	cursor->epoch = extent->epoch;
 	if (walk->position < walk->length)
-		cursor->vouched = walk->position;
+		cursor->checked_at = walk->position;
 	else
 		cursor->drained = !cursor->tail;
 	return 0;
@@ -318,7 +378,7 @@ static bool pin_more(struct weir_cursors *cursors, struct weir_cursor *cursor)
 	return true;
 }
 
-/* A lying producer can lead us past the end, by claiming more records than it published. */
+/* A direct producer can lead the cursor past the end, with a batch whose count is too high. */
 static int return_to_end(struct weir_cursors *cursors, struct weir_cursor *cursor)
 {
 	struct weir_seek seek = { .cursor = cursor->id, .whence = WEIR_SEEK_LATEST };
@@ -327,7 +387,7 @@ static int return_to_end(struct weir_cursors *cursors, struct weir_cursor *curso
 	if (error)
 		return error;
 	cursor->walk.next = weir_min(cursor->walk.next, seek.offset);
-	weir_cursor_share(cursor);
+	weir_cursor_publish(cursor);
 	return 0;
 }
 
@@ -353,7 +413,7 @@ static int fetch(struct weir_cursors *cursors, struct weir_cursor *cursor, bool 
 	if (error || !(fetch.extent.flags & WEIR_EXTENT_LEASED))
 		weir_mapping_release(&cursors->mappings, &cursor->mapping);
 	if (error == -EMSGSIZE)
-		return weir_buffer_grow(cursors, cursor, fetch.buffer_size);
+		return grow_buffer(cursors, cursor, fetch.buffer_size);
 	if (error == -ERANGE)
 		return return_to_end(cursors, cursor);
 	if (error)
@@ -365,23 +425,26 @@ static int fetch(struct weir_cursors *cursors, struct weir_cursor *cursor, bool 
 	}
 	if (fetch.gap.count) {
 		cursor->walk.next = weir_min(fetch.gap.first + fetch.gap.count, cursor->end);
-		weir_cursor_share(cursor);
+		weir_cursor_publish(cursor);
 		return FETCH_SKIPPED;
 	}
 	error = adopt(cursors, cursor, &fetch);
-	/* Out of address space, or of mappings. */
+	/* If the process is out of address space or of mappings, fetch again by copying. */
 	*copy |= error == -ENOMEM;
 	return error == -ENOMEM ? 0 : error;
 }
 
-/* At its limit. The kernel holds that back while the bytes in hand may be unconfirmed ones. */
+/*
+ * Fetch again for a cursor that is at its limit. The kernel does not raise the limit while the
+ * cursor's extent may hold bytes that the followers have not confirmed.
+ */
 static int refetch(struct weir_cursors *cursors, struct weir_cursor *cursor)
 {
 	bool copy = cursors->copy;
 	int error = cursor->gap.cause ? 0 : fetch(cursors, cursor, &copy);
 
 	if (error < 0)
-		return error == -EBUSY ? WEIR_CURSOR_PINNED : error;
+		return error == -EBUSY ? WEIR_CURSOR_BLOCKED : error;
 	return cursor->gap.cause ? WEIR_CURSOR_READY : WEIR_CURSOR_IDLE;
 }
 
@@ -396,11 +459,11 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 		int error;
 
 		if (weir_cursor_finished(cursor)) {
-			weir_cursor_share(cursor);
+			weir_cursor_publish(cursor);
 			return WEIR_CURSOR_FINISHED;
 		}
 		if (unlikely(walk->next >= weir_cursor_limit(cursor))) {
-			weir_cursor_share(cursor);
+			weir_cursor_publish(cursor);
 			return effort < WEIR_INSIST ? WEIR_CURSOR_IDLE : refetch(cursors, cursor);
 		}
 		if (walk->left || cursor->gap.cause)
@@ -424,7 +487,7 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 		}
 		error = fetch(cursors, cursor, &copy);
 		if (error < 0)
-			return error == -EBUSY ? WEIR_CURSOR_PINNED : error;
+			return error == -EBUSY ? WEIR_CURSOR_BLOCKED : error;
 		if (error == FETCH_SKIPPED)
 			fetches = 0;
 		effort = WEIR_LOOK;

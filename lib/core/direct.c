@@ -7,11 +7,11 @@
 /* Each look takes the tail word's cache line from the holder, so the pauses between them grow. */
 #define CLAIM_PAUSE_FIRST 16
 #define CLAIM_PAUSE_LAST 64
-/* A running holder is done within this many looks; for any other we sleep. */
+/* If the word does not change for this many looks, its holder is not running: sleep. */
 #define CLAIM_STILL_LOOKS 4
-/* While rivals keep it moving there is room, and a producer that cannot wait should not give up. */
+/* While other producers keep the word changing there is room, so keep trying for this long. */
 #define CLAIM_LOOKS 256
-/* Losing the race this often in a row means that someone is toying with the word. */
+/* After this many leases with no claim, assume that another process is corrupting the word. */
 #define CLAIM_ROLLS 64
 
 void weir_direct_init(struct weir_direct *direct, struct weir_handle *handle)
@@ -23,64 +23,63 @@ void weir_direct_init(struct weir_direct *direct, struct weir_handle *handle)
 	direct->mappings.writable = true;
 }
 
-static int attach(struct weir_direct *direct, struct weir_lane *lane, uint32_t topic,
+static int attach(struct weir_direct *direct, struct weir_direct_partition *part, uint32_t topic,
 		  uint32_t partition)
 {
 	struct weir_attach attach = { .topic = topic, .partition = partition };
 	int error = weir_sys_ioctl(direct->mappings.handle->fd, WEIR_IOC_ATTACH, &attach);
 
-	if (error)
-		return error;
-	lane->cursor = attach.cursor;
-	lane->attached = true;
-	return 0;
+	part->cursor = attach.cursor;
+	part->attached = !error;
+	return error;
 }
 
-void weir_lane_detach(struct weir_direct *direct, struct weir_lane *lane)
+void weir_direct_detach(struct weir_direct *direct, struct weir_direct_partition *part)
 {
-	struct weir_attach detach = { .cursor = lane->cursor };
+	struct weir_attach detach = { .cursor = part->cursor };
 
-	weir_mapping_release(&direct->mappings, &lane->mapping);
-	if (lane->attached)
+	weir_mapping_release(&direct->mappings, &part->mapping);
+	if (part->attached)
 		weir_sys_ioctl(direct->mappings.handle->fd, WEIR_IOC_DETACH, &detach);
-	lane->attached = false;
+	part->attached = false;
 }
 
-static int lease(struct weir_direct *direct, struct weir_lane *lane, uint32_t topic,
+static int lease(struct weir_direct *direct, struct weir_direct_partition *part, uint32_t topic,
 		 struct weir_roll *roll)
 {
 	int error;
 
-	roll->cursor = lane->cursor;
+	roll->cursor = part->cursor;
 	memset(&roll->extent, 0, sizeof(roll->extent));
 	error = weir_sys_ioctl(direct->mappings.handle->fd, WEIR_IOC_ROLL, roll);
 	if (!error)
-		error = weir_mapping_move(&direct->mappings, &lane->mapping, topic, lane->cursor,
+		error = weir_mapping_move(&direct->mappings, &part->mapping, topic, part->cursor,
 					  &roll->extent);
 	if (error) {
-		weir_mapping_release(&direct->mappings, &lane->mapping);
+		weir_mapping_release(&direct->mappings, &part->mapping);
 		return error;
 	}
-	lane->holder = WEIR_TAIL(0, 0, roll->extent.holder);
-	lane->base_offset = roll->extent.base_offset;
-	lane->segment_id = roll->extent.segment_id;
+	part->holder = WEIR_TAIL(0, 0, roll->extent.holder);
+	part->base_offset = roll->extent.base_offset;
+	part->segment_id = roll->extent.segment_id;
 	return 0;
 }
 
-static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t count, uint64_t *claim)
+static bool spin_for_claim(struct weir_direct_partition *part, uint32_t length, uint32_t count,
+			   uint64_t *claim)
 {
 	int pause = CLAIM_PAUSE_FIRST, still = 0;
 	uint64_t last = 0;
 
-	for (int looks = 0; lane->mapping.tail && looks < CLAIM_LOOKS; looks++) {
-		uint64_t word = weir_once(*lane->mapping.tail);
+	for (int looks = 0; part->mapping.tail && looks < CLAIM_LOOKS; looks++) {
+		uint64_t word = weir_once(*part->mapping.tail);
 
 		if ((word & WEIR_TAIL_SEALED) ||
-		    !weir_batch_fits(word, length, count, lane->mapping.size))
+		    !weir_batch_fits(word, length, count, part->mapping.size))
 			break;
-		weir_mapping_prepare(&lane->mapping, WEIR_TAIL_LENGTH(word), length);
-		lane->seen = word;
-		if (weir_lane_try_claim(lane, length, count, claim))
+		weir_mapping_prepare(&part->mapping, WEIR_TAIL_LENGTH(word), length);
+		part->seen = word;
+		if (weir_direct_try_claim(part, length, count, claim))
 			return true;
 		still = word == last ? still + 1 : 0;
 		if (still == CLAIM_STILL_LOOKS)
@@ -93,24 +92,24 @@ static bool spin_for_claim(struct weir_lane *lane, uint32_t length, uint32_t cou
 	return false;
 }
 
-int weir_lane_claim(struct weir_direct *direct, struct weir_lane *lane, uint32_t topic,
-		    uint32_t partition, struct weir_roll *roll, uint64_t *claim)
+int weir_direct_claim(struct weir_direct *direct, struct weir_direct_partition *part,
+		      uint32_t topic, uint32_t partition, struct weir_roll *roll, uint64_t *claim)
 {
-	int error = lane->attached ? 0 : attach(direct, lane, topic, partition);
+	int error = part->attached ? 0 : attach(direct, part, topic, partition);
 
 	for (int rolls = 0; !error; rolls++) {
-		if (spin_for_claim(lane, roll->length, roll->count, claim))
+		if (spin_for_claim(part, roll->length, roll->count, claim))
 			break;
-		error = rolls < CLAIM_ROLLS ? lease(direct, lane, topic, roll) : -EDQUOT;
+		error = rolls < CLAIM_ROLLS ? lease(direct, part, topic, roll) : -EDQUOT;
 	}
 	return error;
 }
 
-/* The kernel set a flag, so it either has waiters to wake or has fenced us. */
-int weir_lane_publish_slowly(struct weir_direct *direct, struct weir_lane *lane, uint32_t length,
-			     uint32_t count)
+/* The kernel set a flag in the tail word: it has waiters to wake, or it has fenced our claim. */
+int weir_direct_publish_slowly(struct weir_direct *direct, struct weir_direct_partition *part,
+			       uint32_t length, uint32_t count)
 {
-	struct weir_publish publish = { .cursor = lane->cursor, .length = length, .count = count };
+	struct weir_publish publish = { .cursor = part->cursor, .length = length, .count = count };
 
 	return weir_sys_ioctl(direct->mappings.handle->fd, WEIR_IOC_PUBLISH, &publish);
 }

@@ -7,14 +7,18 @@ _Static_assert(RECORD_FLAGS ==
 		       (WEIR_RECORD_UNTERMINATED | WEIR_RECORD_CONTINUED | WEIR_RECORD_EVENT_TIME),
 	       "flags are stored as given");
 
-/* Count a length and its bytes. No sum can wrap, since each part is cut to just over the limit. */
+/*
+ * Add a field's length word and bytes to *@total. Each field counts for at most just over the
+ * limit, so the sum cannot wrap. Returns false if the field has a length but no bytes.
+ */
 static bool count_field(uint64_t *total, const void *bytes, size_t length)
 {
 	*total += sizeof(__le32) + weir_min(length, WEIR_RECORD_MAX + 1);
 	return bytes || !length;
 }
 
-int weir_draft_measure(struct weir_draft *draft, const struct weir_message *message, uint32_t limit)
+int weir_prepare_record(struct weir_prepared *prepared, const struct weir_message *message,
+			uint32_t limit)
 {
 	uint32_t flags = message->flags & RECORD_FLAGS;
 	uint64_t extras = flags & WEIR_HAS_EVENT_TIME ? sizeof(__le64) : 0;
@@ -44,7 +48,7 @@ int weir_draft_measure(struct weir_draft *draft, const struct weir_message *mess
 	if (extras > limit || message->value_length > limit - extras)
 		return -EMSGSIZE;
 
-	*draft = (struct weir_draft){
+	*prepared = (struct weir_prepared){
 		.message = message,
 		.value = message->value,
 		.cookie = message->cookie,
@@ -67,26 +71,26 @@ static uint8_t *put_u32(uint8_t *at, uint32_t value)
 	return put(at, &raw, sizeof(raw));
 }
 
-void weir_encode_extras(uint8_t *at, const struct weir_draft *draft)
+void weir_encode_extras(uint8_t *at, const struct weir_prepared *prepared)
 {
-	const struct weir_message *message = draft->message;
-	uint32_t length = weir_draft_extras_length(draft);
+	const struct weir_message *message = prepared->message;
+	uint32_t length = weir_prepared_extras_length(prepared);
 
-	if (draft->extras) {
-		memcpy(at, draft->extras, length);
+	if (prepared->extras) {
+		memcpy(at, prepared->extras, length);
 		return;
 	}
 	memset(at + length - 8, 0, 8);
-	if (draft->info & WEIR_RECORD_EVENT_TIME) {
+	if (prepared->info & WEIR_RECORD_EVENT_TIME) {
 		__le64 time = weir_to_le64(message->event_time);
 
 		at = put(at, &time, sizeof(time));
 	}
-	if (draft->info & WEIR_RECORD_KEY) {
+	if (prepared->info & WEIR_RECORD_KEY) {
 		at = put_u32(at, message->key_length);
 		at = put(at, message->key, message->key_length);
 	}
-	if (draft->info & WEIR_RECORD_HEADERS)
+	if (prepared->info & WEIR_RECORD_HEADERS)
 		at = put_u32(at, message->header_count);
 	for (size_t i = 0; i < message->header_count; i++) {
 		const struct weir_header *header = &message->headers[i];

@@ -5,10 +5,10 @@
 
 #include "base.h"
 
-/* A message that was checked, measured and given its partition. */
-struct weir_draft {
-	const struct weir_message *message; /* the source of the extras, unless... */
-	const void *extras; /* ...they are encoded already */
+/* A prepared record: a message that has been checked, measured and given its partition. */
+struct weir_prepared {
+	const struct weir_message *message; /* supplies the extras: event time, key and headers */
+	const void *extras; /* if not NULL, the extras are encoded here already */
 	const void *value;
 	void *cookie;
 	uint64_t sequence;
@@ -19,25 +19,25 @@ struct weir_draft {
 	bool takes_turn; /* it was placed round-robin */
 };
 
-/* Fills all of @draft but its place. @limit is the topic's. */
-int weir_draft_measure(struct weir_draft *draft, const struct weir_message *message,
-		       uint32_t limit);
-void weir_encode_extras(uint8_t *at, const struct weir_draft *draft);
+/* Check and measure @message, and fill all of @prepared but its topic and partition. */
+int weir_prepare_record(struct weir_prepared *prepared, const struct weir_message *message,
+			uint32_t limit);
+void weir_encode_extras(uint8_t *at, const struct weir_prepared *prepared);
 
-static __always_inline uint32_t weir_draft_extras_length(const struct weir_draft *draft)
+static __always_inline uint32_t weir_prepared_extras_length(const struct weir_prepared *prepared)
 {
-	return (draft->info >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
+	return (prepared->info >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
 }
 
 /* Where the value starts in the record. */
-static __always_inline uint32_t weir_draft_value_at(const struct weir_draft *draft)
+static __always_inline uint32_t weir_prepared_value_at(const struct weir_prepared *prepared)
 {
-	return sizeof(struct weir_record_header) + weir_draft_extras_length(draft);
+	return sizeof(struct weir_record_header) + weir_prepared_extras_length(prepared);
 }
 
-static __always_inline uint32_t weir_draft_length(const struct weir_draft *draft)
+static __always_inline uint32_t weir_prepared_length(const struct weir_prepared *prepared)
 {
-	return weir_draft_value_at(draft) + weir_pad(draft->value_length);
+	return weir_prepared_value_at(prepared) + weir_pad(prepared->value_length);
 }
 
 static __always_inline void weir_encode_header(uint8_t *record, uint32_t value_length,
@@ -66,7 +66,7 @@ static __always_inline void weir_copy(uint8_t *to, const uint8_t *from, size_t l
 	memcpy(to + last, from + last, WEIR_COPY_STEP);
 }
 
-/* Pads first, with one store that the value then partly covers. */
+/* Write a value and its padding. The padding is one 8-byte store, which the value overlaps. */
 static __always_inline void weir_encode_value(uint8_t *at, const void *value, uint32_t length)
 {
 	if (length % 8)
@@ -74,16 +74,16 @@ static __always_inline void weir_encode_value(uint8_t *at, const void *value, ui
 	weir_copy(at, value, length);
 }
 
-/* Leaves the value's bytes alone if the draft has none. Returns the record's end. */
-static __always_inline uint8_t *weir_encode(uint8_t *record, const struct weir_draft *draft)
+/* Write a record, but for its value if @prepared has none. Returns the record's end. */
+static __always_inline uint8_t *weir_encode(uint8_t *record, const struct weir_prepared *prepared)
 {
-	weir_encode_header(record, draft->value_length, draft->info);
-	if (weir_draft_extras_length(draft))
-		weir_encode_extras(record + sizeof(struct weir_record_header), draft);
-	if (draft->value)
-		weir_encode_value(record + weir_draft_value_at(draft), draft->value,
-				  draft->value_length);
-	return record + weir_draft_length(draft);
+	weir_encode_header(record, prepared->value_length, prepared->info);
+	if (weir_prepared_extras_length(prepared))
+		weir_encode_extras(record + sizeof(struct weir_record_header), prepared);
+	if (prepared->value)
+		weir_encode_value(record + weir_prepared_value_at(prepared), prepared->value,
+				  prepared->value_length);
+	return record + weir_prepared_length(prepared);
 }
 
 #endif /* WEIR_ENCODE_H */

@@ -1,27 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* Moving and deleting a group's offsets from outside it. */
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "node.h"
 #include "sys.h"
 
 static int send_reset(const char *topic, const char *group, struct weir_reset *reset)
 {
 	struct weir_topic_info info;
-	int fd, error;
+	int fd;
 
 	if (!group || !weir_name_valid(group, WEIR_NAME_MAX + 1))
 		return -EINVAL;
 	memcpy(reset->group, group, strlen(group) + 1);
-	fd = weir_node_open(topic, O_RDONLY);
-	if (fd < 0)
-		return fd;
-	error = weir_node_info(fd, &info);
-	if (!error)
-		error = weir_sys_ioctl(fd, WEIR_IOC_RESET, reset);
-	close(fd);
-	return error;
+	fd = weir_node_open_info(topic, O_RDONLY, &info);
+	return fd < 0 ? fd : weir_node_close(fd, weir_sys_ioctl(fd, WEIR_IOC_RESET, reset));
 }
 
 int weir_group_reset(const char *topic, const char *group, uint32_t uid, uint32_t partition,

@@ -12,7 +12,10 @@ size_t weir_page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Unlike getpid() this costs no system call, and unlike pthread_atfork() it sees a raw clone. */
+/*
+ * Set a flag in a page that a child process sees as zero. Checking it costs no system call, unlike
+ * getpid(), and it catches a raw clone(), unlike pthread_atfork().
+ */
 static int mark_owner(struct weir_handle *handle)
 {
 	void *page = mmap(NULL, weir_page_size(), PROT_READ | PROT_WRITE,
@@ -25,20 +28,17 @@ static int mark_owner(struct weir_handle *handle)
 	return madvise(page, weir_page_size(), MADV_WIPEONFORK) ? -errno : 0;
 }
 
-/* Describe @node in the place after the last topic. */
+/* Describe @node's topic in the entry after the last, without counting that entry yet. */
 static int prepare_topic(struct weir_handle *handle, int node)
 {
-	struct weir_topic *topics;
-	int error;
+	struct weir_handle_topic *topic;
+	int error = weir_array_extend(&handle->topics, handle->topic_count, sizeof(*topic));
 
-	topics = reallocarray(handle->topics, handle->topic_count + 1, sizeof(*topics));
-	if (!topics)
-		return -ENOMEM;
-	handle->topics = topics;
-	topics += handle->topic_count;
-	topics->error = 0;
-	error = weir_node_info(node, &topics->info);
-	topics->info.topic = handle->topic_count;
+	if (error)
+		return error;
+	topic = &handle->topics[handle->topic_count];
+	error = weir_node_info(node, &topic->info);
+	topic->info.topic = handle->topic_count;
 	return error;
 }
 
@@ -61,7 +61,7 @@ int weir_handle_open(struct weir_handle *handle, int node, unsigned long command
 	if (error)
 		return error;
 	handle->control = control;
-	/* The topic may have been altered before there was a handle to tell. */
+	/* The topic may have been altered between prepare_topic() and the making of the handle. */
 	return weir_handle_refresh(handle);
 }
 
@@ -79,7 +79,7 @@ void weir_handle_close(struct weir_handle *handle)
 
 static int refresh_topic(struct weir_handle *handle, uint32_t index)
 {
-	struct weir_topic *topic = &handle->topics[index];
+	struct weir_handle_topic *topic = &handle->topics[index];
 	struct weir_topic_info info = { .topic = index };
 	int error;
 
@@ -105,14 +105,14 @@ int weir_handle_join(struct weir_handle *handle, int node)
 	if (error)
 		return error;
 	handle->topic_count++;
-	/* It cannot leave again, so should this fail, the description above stands. */
+	/* A join cannot be undone, so if this fails, keep what prepare_topic() found. */
 	refresh_topic(handle, join.topic);
 	return (int)join.topic;
 }
 
 int weir_handle_refresh(struct weir_handle *handle)
 {
-	/* Read first, so that a change in between is noticed next time. */
+	/* Read the count before the topics, so that a change in between is noticed next time. */
 	uint32_t changes = __atomic_load_n(&handle->control->changes, __ATOMIC_ACQUIRE);
 
 	for (uint32_t i = 0; i < handle->topic_count; i++) {

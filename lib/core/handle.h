@@ -5,18 +5,18 @@
 
 #include "base.h"
 
-struct weir_topic {
+struct weir_handle_topic {
 	struct weir_topic_info info;
 	int error; /* -ENODEV or -ESHUTDOWN once it is gone */
 };
 
 struct weir_handle {
-	bool *owned; /* in a page that fork() wipes */
+	bool *owned; /* true in the process that opened the handle; fork() wipes its page */
 	struct weir_control *control;
-	uint32_t changes; /* as of the last refresh */
+	uint32_t changes; /* the control page's count of changes, as of the last refresh */
 	int fd;
 	uint32_t topic_count;
-	struct weir_topic *topics;
+	struct weir_handle_topic *topics;
 };
 
 size_t weir_page_size(void);
@@ -28,7 +28,7 @@ void weir_handle_close(struct weir_handle *handle);
 int weir_handle_join(struct weir_handle *handle, int node);
 int weir_handle_refresh(struct weir_handle *handle);
 
-/* Ask this first: a forked child has no control page. */
+/* Check this before touching the control page, which a forked child does not have. */
 static inline bool weir_handle_is_ours(const struct weir_handle *handle)
 {
 	return handle->owned && *handle->owned;

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Listing, retrying and discarding a queue's jobs, from outside its workers. */
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include <weir/format.h>
-
-#include "base.h"
 #include "node.h"
 #include "sys.h"
 
@@ -107,11 +102,7 @@ static int ask(const char *topic, struct request *request,
 	    !weir_name_valid(selection->group, WEIR_NAME_MAX + 1))
 		return -EINVAL;
 	fd = weir_node_open(topic, O_RDONLY);
-	if (fd < 0)
-		return fd;
-	result = ask_topic(fd, request, selection);
-	close(fd);
-	return result;
+	return fd < 0 ? fd : weir_node_close(fd, ask_topic(fd, request, selection));
 }
 
 int weir_jobs_list(const char *topic, const struct weir_job_selection *selection,

@@ -98,8 +98,9 @@ int weir_mapping_move(struct weir_mappings *mappings, struct weir_mapping *mappi
 }
 
 /*
- * A write faults one page in, and would do so while others wait for the claim. A read maps its
- * neighbours too, and in shmem they are then writable. On disk it would only add a fault.
+ * Fault the pages in by reading them. A write would fault them one by one, while other producers
+ * wait for the claim. A read maps the neighbouring pages too, and in shmem they are then writable.
+ * On disk the write would still fault, so disk segments count as ready from the start.
  */
 void weir_mapping_prepare(struct weir_mapping *mapping, uint32_t position, uint32_t length)
 {

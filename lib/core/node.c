@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,10 +8,10 @@
 
 #define NODE_DIRECTORY "/dev/weir/"
 #define CONTROL_NODE "/dev/weir-control"
-/* A later module only adds, and this library needs nothing that the first lacked. */
+/* The ABI only grows, and this library can work with its first version. */
 #define OLDEST_ABI 1
 
-/* A container may have been given either, or only a topic's node. */
+/* Look for both, since a container may have been given only one of them. */
 static bool module_is_loaded(void)
 {
 	return !access(CONTROL_NODE, F_OK) || !access("/sys/module/weir", F_OK);
@@ -20,9 +19,7 @@ static bool module_is_loaded(void)
 
 static int explain(int error)
 {
-	if (error == ENXIO || (error == ENOENT && !module_is_loaded()))
-		return -ENOPKG;
-	return -error;
+	return error == ENXIO || (error == ENOENT && !module_is_loaded()) ? -ENOPKG : -error;
 }
 
 int weir_node_open(const char *topic, int access)
@@ -69,4 +66,18 @@ int weir_node_info(int fd, struct weir_topic_info *info)
 	if (error)
 		return error;
 	return info->abi_version >= OLDEST_ABI ? 0 : -EPROTONOSUPPORT;
+}
+
+int weir_node_open_info(const char *topic, int access, struct weir_topic_info *info)
+{
+	int fd = weir_node_open(topic, access);
+	int error = fd < 0 ? 0 : weir_node_info(fd, info);
+
+	return error ? weir_node_close(fd, error) : fd;
+}
+
+int weir_node_close(int fd, int result)
+{
+	close(fd);
+	return result;
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Finding the details that a direct producer gives as its sender's. Nobody checks them. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "origin.h"
+#include "direct.h"
 
 /* Copy up to @size bytes of what follows @prefix on the first line that has it. */
 static size_t read_line(const char *path, const char *prefix, char *text, size_t size)

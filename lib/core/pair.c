@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Anonymous topics. */
-#include <unistd.h>
-
 #include "node.h"
 #include "sys.h"
 
@@ -29,7 +27,5 @@ int weir_pair(int fds[2], const struct weir_pair_options *options)
 	control = weir_node_open_control();
 	if (control < 0)
 		return control;
-	error = weir_sys_ioctl(control, WEIR_IOC_ANONYMOUS, &topic);
-	close(control);
-	return error;
+	return weir_node_close(control, weir_sys_ioctl(control, WEIR_IOC_ANONYMOUS, &topic));
 }

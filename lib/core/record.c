@@ -1,29 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Lent records. Headers and senders are parsed only for those who ask, and checked again. */
+/*
+ * A lent record's headers and sender. They are parsed only on request, and checked again then,
+ * because a direct producer may have changed them since the poll.
+ */
 #include <weir/sender.h>
 
-#include "consumer.h"
-
-/* What the caller has come to decides what a close commits, and what a crash costs. */
-static __attribute__((noinline)) const struct weir_record *reach(struct weir_consumer *consumer,
-								 unsigned int index)
-{
-	struct weir_slot *slot = &consumer->loan.slots[index];
-
-	slot->reached = consumer->cursors.poll;
-	if (consumer->role == WEIR_WORKER)
-		weir_worker_reach(consumer, index);
-	return &slot->record;
-}
-
-const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index)
-{
-	if (unlikely(weir_consumer_enter(consumer) || index >= consumer->loan.count))
-		return NULL;
-	if (consumer->role != WEIR_ALONE)
-		return reach(consumer, index);
-	return &consumer->loan.slots[index].record;
-}
+#include "cursor.h"
 
 int weir_record_header(const struct weir_record *record, size_t *place, struct weir_header *header)
 {
@@ -48,9 +30,11 @@ int weir_record_header(const struct weir_record *record, size_t *place, struct w
 	return 1;
 }
 
-void weir_slot_sender(const struct weir_slot *slot, bool direct, struct weir_sender *sender)
+void weir_slot_sender(const struct weir_slot *slot, struct weir_sender *sender)
 {
-	weir_batch_sender(slot->batch, slot->batch_length, direct, sender);
+	uint32_t flags = slot->cursors->handle->topics[slot->record.topic].info.flags;
+
+	weir_batch_sender(slot->batch, slot->batch_length, flags & WEIR_TOPIC_DIRECT, sender);
 }
 
 const struct weir_sender *weir_record_sender(const struct weir_record *record)
@@ -59,6 +43,6 @@ const struct weir_sender *weir_record_sender(const struct weir_record *record)
 
 	if (!record)
 		return NULL;
-	weir_slot_sender(slot, weir_slot_is_direct(slot), &slot->consumer->sender);
-	return &slot->consumer->sender;
+	weir_slot_sender(slot, &slot->cursors->sender);
+	return &slot->cursors->sender;
 }

@@ -3,30 +3,17 @@
 
 #include "schedule.h"
 
-/* Between two readings of the clock, which takes longer than a look. */
+/* How many tail words to read between two readings of the clock, which is slower. */
 #define WATCH_LOOKS 32
 
-static int grow_list(struct weir_cursor ***list, uint32_t capacity)
+int weir_schedule_reserve(struct weir_schedule *schedule)
 {
-	struct weir_cursor **grown = reallocarray(*list, capacity, sizeof(void *));
+	uint32_t count = schedule->cursors->count;
 
-	if (!grown)
+	if (weir_array_extend(&schedule->cursors->all, count, sizeof(void *)) ||
+	    weir_array_extend(&schedule->ready, count, sizeof(void *)))
 		return -ENOMEM;
-	*list = grown;
-	return 0;
-}
-
-int weir_schedule_reserve(struct weir_schedule *schedule, uint32_t cursors)
-{
-	uint32_t capacity = 2 * cursors;
-
-	if (cursors <= schedule->capacity)
-		return 0;
-	if (grow_list(&schedule->cursors->all, capacity) || grow_list(&schedule->ready, capacity) ||
-	    grow_list(&schedule->idle, capacity))
-		return -ENOMEM;
-	schedule->capacity = capacity;
-	return 0;
+	return weir_array_extend(&schedule->idle, count, sizeof(void *));
 }
 
 void weir_schedule_free(struct weir_schedule *schedule)
@@ -113,20 +100,21 @@ static void retire_top(struct weir_schedule *schedule)
 }
 
 static int advance(struct weir_schedule *schedule, struct weir_cursor *cursor,
-		   struct weir_loan *loan, enum weir_effort effort)
+		   struct weir_poll_batch *batch, enum weir_effort effort)
 {
 	int state = weir_cursor_advance(schedule->cursors, cursor, effort);
 
 	cursor->looked = schedule->probes;
-	if (state == WEIR_CURSOR_PINNED)
-		loan->closed = true;
+	if (state == WEIR_CURSOR_BLOCKED)
+		batch->closed = true;
 	if (state < 0)
-		schedule->culprit = cursor;
+		schedule->failed = cursor;
 	return state;
 }
 
-/* Wake the idle cursors that have something now. */
-static int sweep(struct weir_schedule *schedule, struct weir_loan *loan, enum weir_effort effort)
+/* Move the idle cursors that now have a record or a gap into the heap. */
+static int sweep(struct weir_schedule *schedule, struct weir_poll_batch *batch,
+		 enum weir_effort effort)
 {
 	uint32_t still_idle = 0;
 	int error = 0;
@@ -138,7 +126,7 @@ static int sweep(struct weir_schedule *schedule, struct weir_loan *loan, enum we
 	schedule->unwatched = 0;
 	for (uint32_t i = 0; i < schedule->idle_count; i++) {
 		struct weir_cursor *cursor = schedule->idle[i];
-		int state = error ? error : advance(schedule, cursor, loan, effort);
+		int state = error ? error : advance(schedule, cursor, batch, effort);
 
 		if (state == WEIR_CURSOR_READY) {
 			rank(schedule, cursor);
@@ -151,14 +139,14 @@ static int sweep(struct weir_schedule *schedule, struct weir_loan *loan, enum we
 			error = state;
 	}
 	schedule->idle_count = still_idle;
-	schedule->unswept = error || loan->closed;
+	schedule->unswept = error || batch->closed;
 	return error;
 }
 
 /*
- * An idle partition may have got a record since we looked, and an earlier one
- * than @cursor's. It cannot have if @cursor's is older than the last probe, or
- * was in hand before it. So a backlog costs no sweeps.
+ * The latest append time up to which a merge may lend @cursor's records. An idle partition may have
+ * received an earlier record since it was last checked. It cannot have if @cursor's record is older
+ * than the last probe, or was fetched before it. So reading a backlog needs no sweeps.
  */
 static int64_t safe_until(const struct weir_schedule *schedule, const struct weir_cursor *cursor)
 {
@@ -167,11 +155,11 @@ static int64_t safe_until(const struct weir_schedule *schedule, const struct wei
 	return schedule->probed_at - 1;
 }
 
-static void lend(struct weir_schedule *schedule, struct weir_cursor *top, struct weir_loan *loan,
-		 int64_t until)
+static void lend(struct weir_schedule *schedule, struct weir_cursor *top,
+		 struct weir_poll_batch *batch, int64_t until)
 {
-	loan->count += weir_cursor_lend(schedule->cursors, top, loan->slots + loan->count,
-					loan->capacity - loan->count, until);
+	batch->count += weir_cursor_lend(schedule->cursors, top, batch->slots + batch->count,
+					 batch->capacity - batch->count, until);
 	if (weir_cursor_finished(top) || top->walk.next >= weir_cursor_limit(top)) {
 		retire_top(schedule);
 	} else if (top->walk.left) {
@@ -184,26 +172,26 @@ static void lend(struct weir_schedule *schedule, struct weir_cursor *top, struct
 }
 
 /* One step with the best ranked cursor. */
-static int serve(struct weir_schedule *schedule, struct weir_loan *loan)
+static int serve(struct weir_schedule *schedule, struct weir_poll_batch *batch)
 {
 	struct weir_cursor *top = schedule->ready[0];
 	int64_t until = INT64_MAX;
 
 	if (top->gap.cause) {
-		schedule->culprit = top;
+		schedule->failed = top;
 		return -EPIPE;
 	}
 	if (!top->walk.left) {
-		int state = advance(schedule, top, loan, WEIR_PROBE);
+		int state = advance(schedule, top, batch, WEIR_PROBE);
 
 		if (state < 0)
 			return state;
 		if (state == WEIR_CURSOR_READY) {
-			/* Taking turns, it is still this one's. */
+			/* Without a merge, the cursor keeps its turn. */
 			if (schedule->merge)
 				rank(schedule, top);
 			replace_top(schedule, top);
-		} else if (state != WEIR_CURSOR_PINNED || !schedule->merge) {
+		} else if (state != WEIR_CURSOR_BLOCKED || !schedule->merge) {
 			retire_top(schedule);
 		}
 		return 0;
@@ -213,15 +201,15 @@ static int serve(struct weir_schedule *schedule, struct weir_loan *loan)
 
 		until = safe_until(schedule, top);
 		if (top->walk.time > until)
-			return sweep(schedule, loan, WEIR_PROBE);
+			return sweep(schedule, batch, WEIR_PROBE);
 		if (second && schedule->ready[second]->rank < until)
 			until = schedule->ready[second]->rank;
 	}
-	lend(schedule, top, loan, until);
+	lend(schedule, top, batch, until);
 	return 0;
 }
 
-int weir_schedule_gather(struct weir_schedule *schedule, struct weir_loan *loan,
+int weir_schedule_gather(struct weir_schedule *schedule, struct weir_poll_batch *batch,
 			 enum weir_effort effort)
 {
 	int error = 0;
@@ -229,13 +217,14 @@ int weir_schedule_gather(struct weir_schedule *schedule, struct weir_loan *loan,
 	if (schedule->stale)
 		rebuild(schedule);
 	if (!schedule->merge)
-		error = sweep(schedule, loan, effort);
+		error = sweep(schedule, batch, effort);
 	else if (schedule->unswept || !schedule->ready_count)
-		error = sweep(schedule, loan, schedule->unswept ? WEIR_PROBE : effort);
+		error = sweep(schedule, batch, schedule->unswept ? WEIR_PROBE : effort);
 	/* A merge cannot go on while any partition's next record is unknown. */
-	while (!error && schedule->ready_count && loan->count < loan->capacity &&
-	       !(schedule->merge && loan->closed) && !weir_gate_is_shut(schedule->cursors->gate))
-		error = serve(schedule, loan);
+	while (!error && schedule->ready_count && batch->count < batch->capacity &&
+	       !(schedule->merge && batch->closed) &&
+	       !weir_admission_stopped(schedule->cursors->admission))
+		error = serve(schedule, batch);
 	return error;
 }
 
@@ -244,7 +233,7 @@ void weir_schedule_watch(const struct weir_schedule *schedule)
 	for (uint32_t looks = 0; looks < WATCH_LOOKS; looks += weir_max(schedule->idle_count, 1)) {
 		weir_relax();
 		for (uint32_t i = 0; i < schedule->idle_count; i++)
-			if (weir_cursor_stirs(schedule->idle[i]))
+			if (weir_cursor_tail_moved(schedule->idle[i]))
 				return;
 	}
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Which cursor goes next. Those with something to give are in a heap, ranked by
- * append time when merging and by turn otherwise. The others are idle.
+ * The schedule chooses which cursor lends next. Cursors that have records are in a heap, ranked by
+ * append time when merging and in turn otherwise. The others are idle, and a sweep checks each of
+ * them for new records. A probe is a sweep that asks the kernel about those with no tail word.
  */
 #ifndef WEIR_SCHEDULE_H
 #define WEIR_SCHEDULE_H
@@ -12,32 +13,32 @@ struct weir_schedule {
 	struct weir_cursors *cursors;
 	struct weir_cursor **ready;
 	struct weir_cursor **idle;
-	uint32_t capacity;
 	uint32_t ready_count;
 	uint32_t idle_count;
-	uint32_t unwatched; /* idle with no tail word, as of the last sweep */
-	uint32_t paused; /* and not finished */
+	uint32_t unwatched; /* idle cursors with no tail word, as of the last sweep */
+	uint32_t paused; /* cursors that are paused and not finished */
 	bool merge;
 	bool stale; /* cursors were added, moved, paused or resumed */
 	bool unswept; /* an idle cursor may have old records */
 	int64_t turn;
-	uint64_t probes; /* sweeps that left no idle cursor out */
+	uint64_t probes; /* how many probes a merge has made */
 	int64_t probed_at; /* the wall clock before the last of them */
-	struct weir_cursor *culprit; /* of the last gap or error */
+	struct weir_cursor *failed; /* the cursor that met the last gap or error */
 };
 
-/* The records of one poll. */
-struct weir_loan {
+/* The poll batch: the records that one poll lends to the caller. */
+struct weir_poll_batch {
 	struct weir_slot *slots;
 	uint32_t count;
 	uint32_t capacity;
-	bool closed; /* nothing more can come until these are back */
+	bool closed; /* no more can be added until these records are given back */
 };
 
-int weir_schedule_reserve(struct weir_schedule *schedule, uint32_t cursors);
+/* Make room for one more cursor. */
+int weir_schedule_reserve(struct weir_schedule *schedule);
 void weir_schedule_free(struct weir_schedule *schedule);
-/* Add to @loan what can be had now. Stops at the culprit's gap with -EPIPE. */
-int weir_schedule_gather(struct weir_schedule *schedule, struct weir_loan *loan,
+/* Add the records that are ready to @batch. -EPIPE means that cursor @failed is at a gap. */
+int weir_schedule_gather(struct weir_schedule *schedule, struct weir_poll_batch *batch,
 			 enum weir_effort effort);
 /* Spin for a moment, or until an idle cursor's tail word moves. */
 void weir_schedule_watch(const struct weir_schedule *schedule);

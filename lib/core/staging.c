@@ -17,7 +17,7 @@ int weir_staging_grow(struct weir_staging *staging, uint32_t length)
 	void *ring;
 	int error;
 
-	/* Doubling keeps ever larger records from costing a ring each. */
+	/* At least double the size, so that slowly growing records do not each need a new ring. */
 	size = weir_max(staging->first_size, weir_min(2ULL * staging->size, WEIR_RECORD_MAX));
 	stage.size = (weir_max(size, length) + page - 1) / page * page;
 	error = weir_sys_ioctl(staging->handle->fd, WEIR_IOC_STAGE, &stage);
@@ -45,7 +45,7 @@ int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t
 	return weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &drain);
 }
 
-void weir_staging_ring(struct weir_staging *staging)
+void weir_staging_notify(struct weir_staging *staging)
 {
 	struct weir_drain linger = { .flags = WEIR_DRAIN_LINGER };
 
@@ -53,25 +53,28 @@ void weir_staging_ring(struct weir_staging *staging)
 		weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN, &linger);
 }
 
-void weir_staging_count_drop(struct weir_staging *staging, const struct weir_draft *draft)
+void weir_staging_count_drop(struct weir_staging *staging, const struct weir_prepared *prepared)
 {
 	struct weir_control *control = staging->handle->control;
 
-	if (control->dropped_topic != draft->topic ||
-	    control->dropped_partition != draft->partition) {
+	if (control->dropped_topic != prepared->topic ||
+	    control->dropped_partition != prepared->partition) {
 		/* The kernel must first collect the drops that belong to the last partition. */
 		if (control->dropped)
 			weir_sys_ioctl(staging->handle->fd, WEIR_IOC_DRAIN,
 				       &(struct weir_drain){ 0 });
-		__atomic_store_n(&control->dropped_topic, draft->topic, __ATOMIC_RELAXED);
-		__atomic_store_n(&control->dropped_partition, draft->partition, __ATOMIC_RELAXED);
+		__atomic_store_n(&control->dropped_topic, prepared->topic, __ATOMIC_RELAXED);
+		__atomic_store_n(&control->dropped_partition, prepared->partition,
+				 __ATOMIC_RELAXED);
 	}
-	/* Or the last drops before a silence would not be counted until the close. */
+	/*
+	 * Notify the kernel, or drops with no send after them would be counted only at the close.
+	 */
 	__atomic_store_n(&control->dropped, control->dropped + 1, __ATOMIC_SEQ_CST);
-	weir_staging_ring(staging);
+	weir_staging_notify(staging);
 }
 
-/* The entries are accepted by now, so what goes wrong here shows in their results. */
+/* This returns no error: the sends have succeeded, and a failure shows in each entry's result. */
 void weir_staging_publish(struct weir_staging *staging)
 {
 	struct weir_control *control = staging->handle->control;
@@ -84,5 +87,5 @@ void weir_staging_publish(struct weir_staging *staging)
 	if (staging->head - staging->handed >= staging->batch_bytes)
 		weir_staging_drain(staging, 0, 0);
 	else
-		weir_staging_ring(staging);
+		weir_staging_notify(staging);
 }

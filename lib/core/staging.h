@@ -8,7 +8,7 @@
 
 struct weir_staging {
 	struct weir_handle *handle;
-	uint8_t *ring; /* mapped twice over; NULL until it is needed */
+	uint8_t *ring; /* mapped twice in a row, so that an entry can wrap; NULL until needed */
 	uint32_t size;
 	uint32_t at; /* @head's place in the ring */
 	uint64_t head;
@@ -23,16 +23,16 @@ int weir_staging_grow(struct weir_staging *staging, uint32_t length);
 void weir_staging_unmap(struct weir_staging *staging);
 /* Hand over all that is staged, and wait until the entries below @position are done. */
 int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t deadline);
-/* Start the linger timer, if it is off. */
-void weir_staging_ring(struct weir_staging *staging);
-/* Have the kernel count @draft, which found no room, in its partition. */
-void weir_staging_count_drop(struct weir_staging *staging, const struct weir_draft *draft);
-/* Make the entries that were added the kernel's, and see that it will drain them. */
+/* Notify the kernel if it has asked for that, so that it starts the linger timer. */
+void weir_staging_notify(struct weir_staging *staging);
+/* Have the kernel count @prepared, which found no room, in its partition. */
+void weir_staging_count_drop(struct weir_staging *staging, const struct weir_prepared *prepared);
+/* Show the added entries to the kernel, and see that it will drain them. */
 void weir_staging_publish(struct weir_staging *staging);
 
-static inline uint32_t weir_staged_length(const struct weir_draft *draft)
+static inline uint32_t weir_staged_length(const struct weir_prepared *prepared)
 {
-	return sizeof(struct weir_staged) + weir_draft_length(draft);
+	return sizeof(struct weir_staged) + weir_prepared_length(prepared);
 }
 
 static inline bool weir_staging_fits(const struct weir_staging *staging, uint32_t length)
@@ -58,16 +58,17 @@ static inline uint8_t *weir_staging_record(const struct weir_staging *staging)
 	return staging->ring + staging->at + sizeof(struct weir_staged);
 }
 
-/* Put an entry around the record that was written there. */
-static inline void weir_staging_add(struct weir_staging *staging, const struct weir_draft *draft)
+/* Write the entry's header before the record at weir_staging_record(), and advance the head. */
+static inline void weir_staging_add(struct weir_staging *staging,
+				    const struct weir_prepared *prepared)
 {
-	uint32_t length = weir_staged_length(draft);
+	uint32_t length = weir_staged_length(prepared);
 
 	*(struct weir_staged *)(staging->ring + staging->at) = (struct weir_staged){
 		.length = length,
-		.topic = draft->topic,
-		.partition = draft->partition,
-		.cookie = (uintptr_t)draft->cookie,
+		.topic = prepared->topic,
+		.partition = prepared->partition,
+		.cookie = (uintptr_t)prepared->cookie,
 	};
 	staging->head += length;
 	staging->at += length;

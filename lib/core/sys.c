@@ -37,12 +37,8 @@ int weir_sys_wait(int fd, uint64_t deadline)
 	struct timespec left = { 0 };
 	int ready;
 
-	if (deadline && deadline != WEIR_FOREVER) {
-		uint64_t span = deadline - weir_min(deadline, weir_now(CLOCK_MONOTONIC));
-
-		left.tv_sec = (time_t)(span / NSEC_PER_SEC);
-		left.tv_nsec = (long)(span % NSEC_PER_SEC);
-	}
+	if (deadline && deadline != WEIR_FOREVER)
+		left = weir_timespec(deadline - weir_min(deadline, weir_now(CLOCK_MONOTONIC)));
 	ready = ppoll(&watch, 1, deadline == WEIR_FOREVER ? NULL : &left, NULL);
 	if (ready < 0)
 		return -errno;

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* A rejected record's copy, with headers that say where it came from. */
-#include <fcntl.h>
+/* Copying a rejected job to the dead-letter topic, with headers that say where it came from. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "consumer.h"
-#include "node.h"
+#include "core/node.h"
+#include "ext.h"
 
 #define SEND_TIMEOUT_MS 30000
 /* Reading the job again may take as long as sending it. */
@@ -21,55 +20,70 @@ struct letter {
 	char numbers[ORIGIN_HEADERS][sizeof("18446744073709551615")];
 };
 
-/* A reboot would take the only copy of a job that was on disk. */
+/* A job on disk must not move to a topic in memory, where a reboot would lose its only copy. */
 static bool is_less_durable(const struct weir_topic_info *dead, const struct weir_topic_info *queue)
 {
 	return dead->flags & ~queue->flags & WEIR_TOPIC_MEMORY;
 }
 
-static int open_producer(struct weir_worker *worker, int fd)
+static int start_producer(struct weir_producer *producer, int fd, uint32_t acks)
 {
-	struct weir_producer_options options = WEIR_INIT(weir_producer_options,
-							 .acks = WEIR_ACKS_SYNCED,
-							 .timeout_ms = SEND_TIMEOUT_MS);
-	int error = weir_producer_open_fd(&worker->dead_letters, fd, &options);
+	int error;
 
-	if (error != -EOPNOTSUPP)
-		return error;
-	/* A topic in memory, or in a store on tmpfs, can promise no more than this. */
-	options.acks = WEIR_ACKS_APPENDED;
-	return weir_producer_open_fd(&worker->dead_letters, fd, &options);
+	weir_producer_init(producer, &WEIR_INIT(weir_producer_options, .acks = acks,
+						.timeout_ms = SEND_TIMEOUT_MS));
+	error = weir_producer_start(producer, fd);
+	if (error)
+		weir_producer_destroy(producer);
+	return error;
 }
 
-int weir_dead_letter_open(struct weir_worker *worker, const char *topic, int node)
+static int open_producer(struct weir_dead_letter *dead_letter, int fd)
+{
+	struct weir_producer *producer = malloc(sizeof(*producer));
+	int error = producer ? start_producer(producer, fd, WEIR_ACKS_SYNCED) : -ENOMEM;
+
+	/* A topic in memory, or in a store on tmpfs, cannot sync. */
+	if (error == -EOPNOTSUPP)
+		error = start_producer(producer, fd, WEIR_ACKS_APPENDED);
+	if (error)
+		free(producer);
+	else
+		dead_letter->producer = producer;
+	return error;
+}
+
+int weir_dead_letter_open(struct weir_dead_letter *dead_letter, const char *topic, int node)
 {
 	struct weir_topic_info queue, info;
-	int fd = weir_node_open(topic, O_WRONLY);
+	int fd = weir_node_open_info(topic, O_WRONLY, &info);
 	int error;
 
 	if (fd < 0)
 		return fd;
-	error = weir_node_info(fd, &info);
-	if (!error)
-		error = weir_node_info(node, &queue);
+	error = weir_node_info(node, &queue);
 	if (!error && info.id == queue.id)
 		error = -EINVAL;
-	if (!error && is_less_durable(&info, &queue))
-		error = -EOPNOTSUPP;
 	if (!error)
-		error = open_producer(worker, fd);
+		error = is_less_durable(&info, &queue) ? -EOPNOTSUPP :
+							 open_producer(dead_letter, fd);
 	close(fd);
 	if (error)
 		return error;
-	worker->node = fcntl(node, F_DUPFD_CLOEXEC, 0);
-	return worker->node < 0 ? -errno : 0;
+	dead_letter->node = fcntl(node, F_DUPFD_CLOEXEC, 0);
+	return dead_letter->node < 0 ? -errno : 0;
 }
 
-void weir_dead_letter_close(struct weir_worker *worker)
+void weir_dead_letter_close(struct weir_dead_letter *dead_letter)
 {
-	if (worker->dead_letters && worker->node >= 0)
-		close(worker->node);
-	weir_producer_close(worker->dead_letters);
+	if (!dead_letter->producer)
+		return;
+	if (dead_letter->node >= 0)
+		close(dead_letter->node);
+	if (weir_handle_is_ours(&dead_letter->producer->handle))
+		weir_producer_finish(dead_letter->producer);
+	weir_producer_destroy(dead_letter->producer);
+	free(dead_letter->producer);
 }
 
 static void add_text(struct letter *letter, const char *name, const char *text)
@@ -112,7 +126,7 @@ static bool names_origin(const struct letter *letter, const struct weir_header *
 	return false;
 }
 
-/* The record's own headers follow, but for any that would pass for its origin. */
+/* Add the record's own headers, except any with the name of one that add_origin() added. */
 static int add_own(struct letter *letter, const struct weir_record *record)
 {
 	size_t place = 0;
@@ -127,7 +141,7 @@ static int add_own(struct letter *letter, const struct weir_record *record)
 	return 0;
 }
 
-/* @job is what the worker was given, and @record the same one, lent now. */
+/* @job is the struct that the worker was given. @record is the same job, with its bytes lent. */
 static int send_letter(struct weir_consumer *consumer, const struct weir_record *job,
 		       const struct weir_record *record, const char *reason)
 {
@@ -156,13 +170,13 @@ static int send_letter(struct weir_consumer *consumer, const struct weir_record 
 	error = add_own(&letter, record);
 	message.header_count = letter.count;
 	if (!error)
-		error = weir_producer_send_sync(consumer->worker.dead_letters, &message,
-						SEND_TIMEOUT_MS, NULL, NULL);
+		error = weir_producer_send_sync(weir_ext_consumer(consumer)->dead_letter.producer,
+						&message, SEND_TIMEOUT_MS, NULL, NULL);
 	free(letter.headers);
 	return error;
 }
 
-/* For a job whose bytes went back with an earlier poll. */
+/* Read the job again with a second consumer, since a later poll has taken its bytes back. */
 static int read_and_send(struct weir_consumer *consumer, const struct weir_record *job,
 			 const char *reason)
 {
@@ -172,34 +186,41 @@ static int read_and_send(struct weir_consumer *consumer, const struct weir_recor
 			  .partition = job->partition, .whence = WEIR_SEEK_OFFSET,
 			  .from = job->offset, .max_records = 1);
 	const char *topic = consumer->handle.topics[job->topic].info.name;
-	struct weir_consumer *reader;
-	int result = job->topic ? weir_consumer_open(&reader, topic, &options) :
-				  weir_consumer_open_fd(&reader, consumer->worker.node, &options);
+	int node = job->topic ? weir_node_open(topic, O_RDONLY) :
+				weir_ext_consumer(consumer)->dead_letter.node;
+	struct weir_consumer reader;
+	int result;
 
-	if (result)
-		return result;
-	result = weir_consumer_poll(reader, 1, SEND_TIMEOUT_MS);
+	if (node < 0)
+		return node;
+	weir_consumer_init(&reader, &options);
+	result = weir_consumer_start(&reader, node);
+	if (job->topic)
+		close(node);
+	if (!result)
+		result = weir_consumer_poll(&reader, 1, SEND_TIMEOUT_MS);
 	if (result > 0)
-		result = send_letter(consumer, job, weir_consumer_record(reader, 0), reason);
-	weir_consumer_close(reader);
+		result = send_letter(consumer, job, weir_consumer_record(&reader, 0), reason);
+	weir_consumer_destroy(&reader);
 	return result;
 }
 
 int weir_dead_letter_send(struct weir_consumer *consumer, const struct weir_record *record,
 			  const char *reason)
 {
-	const struct weir_topic_info *dead = weir_producer_topic(consumer->worker.dead_letters, 0);
+	struct weir_producer *producer = weir_ext_consumer(consumer)->dead_letter.producer;
+	const struct weir_topic_info *dead = weir_producer_topic(producer, 0);
 	uint32_t lease_ms = weir_min(consumer->options.lease_ms + LONGEST_WAIT_MS, UINT32_MAX);
-	/* A job that is another's by now must not be sent, and nobody may take it while we wait. */
+	/* Extend the lease, to check that the job is still ours and to keep it during the send. */
 	int error = weir_consumer_extend(consumer, record, lease_ms);
 
 	if (error)
 		return error;
-	/* The open saw only the worker's first topic. */
+	/* weir_dead_letter_open() checked only the worker's first topic. */
 	if (dead && is_less_durable(dead, &consumer->handle.topics[record->topic].info))
 		return -EOPNOTSUPP;
-	for (uint32_t i = 0; i < consumer->loan.count; i++) {
-		const struct weir_record *lent = &consumer->loan.slots[i].record;
+	for (uint32_t i = 0; i < consumer->batch.count; i++) {
+		const struct weir_record *lent = &consumer->batch.slots[i].record;
 
 		if (lent->offset == record->offset && lent->partition == record->partition &&
 		    lent->topic == record->topic)

@@ -3,62 +3,45 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "gate.h"
-#include "weir-filter.h"
+#include "filter/filter.h"
+#include "filter_throttle.h"
 
-/* How long one look may filter, and so a poll that does not wait. */
+/* The longest that one look may spend filtering, and so the longest poll that does not wait. */
 #define SLICE_NS (5 * NSEC_PER_MSEC)
-/* The clock is read after this much work. A small record is 1. */
+/* The clock is read after this many units of work. Filtering a small record is one unit. */
 #define WORK_PER_CHECK 64
 #define BYTES_PER_WORK 1024
 #define WORK_OF_CALLBACK 8
 
-/* What a bucket can save up. */
+/* A bucket saves up at most this much time's worth of tokens. */
 #define BURST_NS NSEC_PER_SEC
-/* So that a high rate is met in batches. */
+/* The shortest pause, so that a high rate is met by batches rather than by single records. */
 #define THROTTLE_MIN_NS NSEC_PER_MSEC
-/* A throttled consumer does not watch its handle, and must still hear of a rebalance. */
-#define NAP_MAX_NS (100 * NSEC_PER_MSEC)
-#define NAPS_PER_POLL_INTERVAL 4
+/* A throttled consumer does not watch its handle, so it wakes this often to notice a rebalance. */
+#define SLEEP_MAX_NS (100 * NSEC_PER_MSEC)
+#define SLEEPS_PER_POLL_INTERVAL 4
 
-bool weir_gate_init(struct weir_gate *gate, const struct weir_consumer_options *options)
+void weir_filter_throttle_free(struct weir_filter_throttle *state)
 {
-	uint64_t interval = options->poll_interval_ms * NSEC_PER_MSEC;
-
-	*gate = (struct weir_gate){
-		.options = options,
-		/* Half the range is left for a record's cost, on top of a remainder. */
-		.records.per_second = weir_min(options->records_per_second, INT64_MAX),
-		.bytes.per_second = weir_min(options->bytes_per_second, INT64_MAX),
-		.nap_max = NAP_MAX_NS,
-		.poll_fd = -1,
-		.timer_fd = -1,
-	};
-	if (interval)
-		gate->nap_max = weir_min(NAP_MAX_NS, interval / NAPS_PER_POLL_INTERVAL);
-	return options->filter || options->accept || options->records_per_second ||
-	       options->bytes_per_second;
+	if (state->poll_fd >= 0)
+		close(state->poll_fd);
+	if (state->timer_fd >= 0)
+		close(state->timer_fd);
+	state->poll_fd = -1;
+	state->timer_fd = -1;
 }
 
-void weir_gate_free(struct weir_gate *gate)
+static void begin_poll(struct weir_admission *admission, int timeout_ms)
 {
-	if (gate->poll_fd >= 0)
-		close(gate->poll_fd);
-	if (gate->timer_fd >= 0)
-		close(gate->timer_fd);
-	gate->poll_fd = -1;
-	gate->timer_fd = -1;
-}
+	struct weir_filter_throttle *state = (void *)admission;
 
-void weir_gate_begin_poll(struct weir_gate *gate, int timeout_ms)
-{
-	gate->waits = timeout_ms;
-	gate->deadline = weir_deadline(timeout_ms);
+	state->waits = timeout_ms;
+	admission->deadline = weir_deadline(timeout_ms);
 	if (!timeout_ms)
-		gate->deadline = weir_now(CLOCK_MONOTONIC) + SLICE_NS;
+		admission->deadline = weir_now(CLOCK_MONOTONIC) + SLICE_NS;
 }
 
-/* It starts empty, so that a short run keeps to the rate too. */
+/* A bucket starts empty, so that a short run keeps to the rate too. */
 static void refill(struct weir_bucket *bucket, uint64_t now)
 {
 	if (!bucket->due)
@@ -67,7 +50,7 @@ static void refill(struct weir_bucket *bucket, uint64_t now)
 		bucket->due = now - BURST_NS;
 }
 
-/* It may go into debt, so no record is too large to pass. */
+/* A bucket may go into debt, so that no record is too large to pass. */
 static void spend(struct weir_bucket *bucket, uint64_t tokens)
 {
 	uint64_t cost = tokens * NSEC_PER_SEC + bucket->remainder;
@@ -78,129 +61,160 @@ static void spend(struct weir_bucket *bucket, uint64_t tokens)
 	bucket->remainder = cost % bucket->per_second;
 }
 
-void weir_gate_open(struct weir_gate *gate)
+static void begin_look(struct weir_admission *admission)
 {
+	struct weir_filter_throttle *state = (void *)admission;
 	uint64_t now = weir_now(CLOCK_MONOTONIC);
 
-	refill(&gate->records, now);
-	refill(&gate->bytes, now);
-	gate->opened_at = now;
-	gate->filtered = 0;
-	gate->work = 0;
-	gate->shut = now < gate->throttled_until;
-	if (!gate->shut)
-		gate->throttled_until = 0;
+	refill(&state->records, now);
+	refill(&state->bytes, now);
+	admission->look_began = now;
+	admission->skipped = 0;
+	state->work = 0;
+	admission->stopped = now < admission->stopped_until;
+	if (!admission->stopped)
+		admission->stopped_until = 0;
 }
 
-static void charge(struct weir_gate *gate, uint64_t bytes)
+static void charge(struct weir_admission *admission, uint64_t bytes)
 {
+	struct weir_filter_throttle *state = (void *)admission;
 	uint64_t due;
 
-	spend(&gate->records, 1);
-	spend(&gate->bytes, bytes);
-	due = weir_max(gate->records.due, gate->bytes.due);
-	if (due > gate->opened_at) {
-		gate->throttled_until = weir_max(due, gate->opened_at + THROTTLE_MIN_NS);
-		gate->shut = true;
+	spend(&state->records, 1);
+	spend(&state->bytes, bytes);
+	due = weir_max(state->records.due, state->bytes.due);
+	if (due > admission->look_began) {
+		admission->stopped_until = weir_max(due, admission->look_began + THROTTLE_MIN_NS);
+		admission->stopped = true;
 	}
 }
 
-static void count_filtered(struct weir_gate *gate, uint64_t bytes)
+static void count_filtered(struct weir_admission *admission, uint64_t bytes)
 {
-	gate->filtered++;
-	gate->work += bytes / BYTES_PER_WORK + (gate->options->accept ? WORK_OF_CALLBACK : 1);
-	if (gate->work >= WORK_PER_CHECK) {
-		gate->work = 0;
-		gate->shut = weir_now(CLOCK_MONOTONIC) >= gate->opened_at + SLICE_NS;
+	struct weir_filter_throttle *state = (void *)admission;
+
+	admission->skipped++;
+	state->work += bytes / BYTES_PER_WORK + (state->options->accept ? WORK_OF_CALLBACK : 1);
+	if (state->work >= WORK_PER_CHECK) {
+		state->work = 0;
+		admission->stopped = weir_now(CLOCK_MONOTONIC) >= admission->look_began + SLICE_NS;
 	}
 }
 
-bool weir_gate_admit(struct weir_gate *gate, const struct weir_record *record)
+static bool admit(struct weir_admission *admission, const struct weir_record *record)
 {
-	const struct weir_consumer_options *options = gate->options;
+	struct weir_filter_throttle *state = (void *)admission;
+	const struct weir_consumer_options *options = state->options;
 	uint64_t bytes = (uint64_t)record->key_length + record->value_length;
 	bool unfiltered = !options->filter || (options->flags & WEIR_CONSUMER_ACCEPT_FILTERS);
 	bool passes = (unfiltered || weir_filter_match(options->filter, record)) &&
 		      (!options->accept || options->accept(record, options->context));
 
 	if (passes)
-		charge(gate, bytes);
+		charge(admission, bytes);
 	else
-		count_filtered(gate, bytes);
+		count_filtered(admission, bytes);
 	return passes;
 }
 
-static struct timespec timespec_of(uint64_t ns)
+static uint64_t end_of_sleep(const struct weir_filter_throttle *state, uint64_t now)
 {
-	return (struct timespec){ (time_t)(ns / NSEC_PER_SEC), (long)(ns % NSEC_PER_SEC) };
+	return weir_min(state->admission.stopped_until, now + state->sleep_max);
 }
 
-static uint64_t end_of_nap(const struct weir_gate *gate, uint64_t now)
+static int wait_to_look(struct weir_admission *admission)
 {
-	return weir_min(gate->throttled_until, now + gate->nap_max);
-}
-
-int weir_gate_wait(struct weir_gate *gate)
-{
+	struct weir_filter_throttle *state = (void *)admission;
 	uint64_t now = weir_now(CLOCK_MONOTONIC);
 	struct timespec until;
 
-	if (!gate->waits && (gate->throttled_until || now >= gate->deadline))
+	if (!state->waits && (admission->stopped_until || now >= admission->deadline))
 		return -EAGAIN;
-	if (now >= gate->deadline)
+	if (now >= admission->deadline)
 		return -ETIMEDOUT;
-	if (now >= gate->throttled_until)
+	if (now >= admission->stopped_until)
 		return 0;
-	until = timespec_of(weir_min(end_of_nap(gate, now), gate->deadline));
+	until = weir_timespec(weir_min(end_of_sleep(state, now), admission->deadline));
 	return -clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-static int watch(const struct weir_gate *gate, int operation, int fd)
+static int watch(const struct weir_filter_throttle *state, int operation, int fd)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 
-	return epoll_ctl(gate->poll_fd, operation, fd, &event) ? -errno : 0;
+	return epoll_ctl(state->poll_fd, operation, fd, &event) ? -errno : 0;
 }
 
-int weir_gate_fd(struct weir_gate *gate, int handle)
+static int open_poll_fd(struct weir_admission *admission, int handle)
 {
+	struct weir_filter_throttle *state = (void *)admission;
 	int error;
 
-	if (gate->poll_fd >= 0)
-		return gate->poll_fd;
-	gate->poll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (gate->poll_fd < 0)
+	if (state->poll_fd >= 0)
+		return state->poll_fd;
+	state->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (state->poll_fd < 0)
 		return -errno;
-	gate->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	error = gate->timer_fd < 0 ? -errno : watch(gate, EPOLL_CTL_ADD, gate->timer_fd);
+	state->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	error = state->timer_fd < 0 ? -errno : watch(state, EPOLL_CTL_ADD, state->timer_fd);
 	if (!error)
-		error = watch(gate, EPOLL_CTL_ADD, handle);
+		error = watch(state, EPOLL_CTL_ADD, handle);
 	if (error)
-		weir_gate_free(gate);
-	return error ? error : gate->poll_fd;
+		weir_filter_throttle_free(state);
+	return error ? error : state->poll_fd;
 }
 
-void weir_gate_end_poll(struct weir_gate *gate, int handle, int result)
+/* Set the timer, so that the descriptor becomes readable when the caller should poll again. */
+static void end_poll(struct weir_admission *admission, int handle, int result)
 {
-	bool throttled = gate->throttled_until;
+	struct weir_filter_throttle *state = (void *)admission;
+	bool throttled = admission->stopped_until;
 	struct itimerspec timer = { 0 };
-	uint64_t ring_at = 0;
+	uint64_t wake_at = 0;
 
-	if (gate->poll_fd < 0)
+	if (state->poll_fd < 0)
 		return;
-	if (throttled != gate->muted &&
-	    !watch(gate, throttled ? EPOLL_CTL_DEL : EPOLL_CTL_ADD, handle))
-		gate->muted = throttled;
+	if (throttled != state->muted &&
+	    !watch(state, throttled ? EPOLL_CTL_DEL : EPOLL_CTL_ADD, handle))
+		state->muted = throttled;
 
 	if (throttled)
-		ring_at = end_of_nap(gate, weir_now(CLOCK_MONOTONIC));
-	else if (result < 0 && weir_gate_hindered(gate))
-		ring_at = gate->opened_at; /* at once: with EPOLLET, no other edge is coming */
-	else if (gate->muted)
-		ring_at = gate->opened_at + gate->nap_max; /* no memory to watch it; try again */
-	if (!ring_at && !gate->timer_set)
+		wake_at = end_of_sleep(state, weir_now(CLOCK_MONOTONIC));
+	else if (result < 0 && weir_admission_cut_short(admission))
+		wake_at = admission->look_began; /* now: with EPOLLET, no other edge is coming */
+	else if (state->muted)
+		wake_at = admission->look_began + state->sleep_max; /* epoll_ctl() failed */
+	if (!wake_at && !state->timer_set)
 		return;
-	timer.it_value = timespec_of(ring_at);
-	timerfd_settime(gate->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
-	gate->timer_set = ring_at;
+	timer.it_value = weir_timespec(wake_at);
+	timerfd_settime(state->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+	state->timer_set = wake_at;
+}
+
+bool weir_filter_throttle_init(struct weir_filter_throttle *state,
+			       const struct weir_consumer_options *options)
+{
+	uint64_t interval = options->poll_interval_ms * NSEC_PER_MSEC;
+
+	*state = (struct weir_filter_throttle){
+		.admission.begin_poll = begin_poll,
+		.admission.begin_look = begin_look,
+		.admission.admit = admit,
+		.admission.wait = wait_to_look,
+		.admission.end_poll = end_poll,
+		.admission.fd = open_poll_fd,
+		.admission.name = options->filter ? options->filter->name : NULL,
+		.options = options,
+		/* The cap keeps spend() from overflowing when it adds a cost to a remainder. */
+		.records.per_second = weir_min(options->records_per_second, INT64_MAX),
+		.bytes.per_second = weir_min(options->bytes_per_second, INT64_MAX),
+		.sleep_max = SLEEP_MAX_NS,
+		.poll_fd = -1,
+		.timer_fd = -1,
+	};
+	if (interval)
+		state->sleep_max = weir_min(SLEEP_MAX_NS, interval / SLEEPS_PER_POLL_INTERVAL);
+	return options->filter || options->accept || options->records_per_second ||
+	       options->bytes_per_second;
 }

@@ -1,69 +1,40 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What stands between a cursor and the loan, for a consumer with a filter or a rate
- * limit. It opens for each look, and shuts when the rate is spent, or when filtering
- * has gone on for so long that the poll must see to its time-out and its group.
+ * A consumer's filter and rate limit, behind the hooks of struct weir_admission. A look is stopped
+ * when the rate is used up, or when filtering has taken so long that the poll must check its
+ * time-out and its group.
  */
-#ifndef WEIR_GATE_H
-#define WEIR_GATE_H
+#ifndef WEIR_FILTER_THROTTLE_H
+#define WEIR_FILTER_THROTTLE_H
 
-#include "base.h"
+#include "core/admission.h"
 
 /* A token bucket, kept as the time at which it is out of debt. */
 struct weir_bucket {
 	uint64_t per_second; /* 0 for no limit */
 	uint64_t due;
-	uint64_t remainder; /* of a nanosecond, in 1/per_second */
+	uint64_t remainder; /* of a nanosecond, in units of 1/@per_second */
 };
 
-struct weir_gate {
+struct weir_filter_throttle {
+	struct weir_admission admission; /* first, so that a hook can cast its argument */
 	const struct weir_consumer_options *options;
 	struct weir_bucket records;
 	struct weir_bucket bytes;
-	uint64_t throttled_until; /* 0 unless the rate has shut it */
-	uint64_t nap_max;
-	uint32_t deliveries; /* of the run that a worker is reading */
-
-	/* This poll's. */
-	uint64_t deadline;
-	bool waits;
-
-	/* This look's. */
-	uint64_t opened_at;
-	uint32_t filtered;
-	uint64_t work; /* since the clock was read */
-	bool shut;
+	uint64_t sleep_max;
+	bool waits; /* this poll may wait */
+	uint64_t work; /* filtering done since the clock was last read */
 
 	/* What the caller polls: an epoll set of the handle and a timer. -1 until it asks. */
 	int poll_fd;
 	int timer_fd;
-	bool muted; /* the handle is out of the set */
+	bool muted; /* the handle is out of the set, because the consumer is throttled */
 	bool timer_set;
 };
 
-/* Returns whether @options, which must outlast it, need a gate at all. */
-bool weir_gate_init(struct weir_gate *gate, const struct weir_consumer_options *options);
-void weir_gate_free(struct weir_gate *gate);
+/* Returns whether @options, which must outlast @state, ask for a filter or a rate limit. */
+bool weir_filter_throttle_init(struct weir_filter_throttle *state,
+			       const struct weir_consumer_options *options);
+void weir_filter_throttle_free(struct weir_filter_throttle *state);
 
-void weir_gate_begin_poll(struct weir_gate *gate, int timeout_ms);
-void weir_gate_open(struct weir_gate *gate);
-/* Whether to lend @record. Only while the gate is not shut. */
-bool weir_gate_admit(struct weir_gate *gate, const struct weir_record *record);
-/* After a look that the gate hindered. Returns 0 when it is time to look again. */
-int weir_gate_wait(struct weir_gate *gate);
-/* Have the caller's descriptor say when to come back, after a poll that gave @result. */
-void weir_gate_end_poll(struct weir_gate *gate, int handle, int result);
-int weir_gate_fd(struct weir_gate *gate, int handle);
-
-/* If so, a look that lent too little does not show that the partitions are read to their ends. */
-static inline bool weir_gate_hindered(const struct weir_gate *gate)
-{
-	return gate->shut || gate->filtered;
-}
-
-static inline bool weir_gate_is_shut(const struct weir_gate *gate)
-{
-	return unlikely(gate) && gate->shut;
-}
-
-#endif /* WEIR_GATE_H */
+#endif /* WEIR_FILTER_THROTTLE_H */

@@ -1,22 +1,34 @@
 // SPDX-License-Identifier: MIT
-/* Gathering a transaction's records by partition, and handing all of it over in one call. */
+/*
+ * Transactions and producer names. The producer's hooks divert each record into the output for its
+ * partition, and the commit passes all outputs and inputs to the kernel in one call.
+ */
 #include <stdlib.h>
 
-#include "array.h"
-#include "producer.h"
-#include "sys.h"
+#include "core/sys.h"
+#include "ext.h"
 
-/* The place of the first bundle that is not before this partition's. */
-static uint32_t find_bundle(const struct weir_transaction *transaction, uint32_t topic,
+static struct weir_transaction *transaction_of(struct weir_producer *producer)
+{
+	return &weir_ext_producer(producer)->transaction;
+}
+
+static bool is_named(struct weir_producer *producer)
+{
+	return weir_ext_producer(producer)->name[0];
+}
+
+/* The index of this partition's output, or the index at which to insert it. */
+static uint32_t find_output(const struct weir_transaction *transaction, uint32_t topic,
 			    uint32_t partition)
 {
-	uint32_t low = 0, high = transaction->bundle_count;
+	uint32_t low = 0, high = transaction->output_count;
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		const struct weir_bundle *bundle = &transaction->bundles[middle];
+		const struct weir_output *output = &transaction->outputs[middle];
 
-		if (bundle->topic == topic ? bundle->partition < partition : bundle->topic < topic)
+		if (output->topic == topic ? output->partition < partition : output->topic < topic)
 			low = middle + 1;
 		else
 			high = middle;
@@ -24,58 +36,60 @@ static uint32_t find_bundle(const struct weir_transaction *transaction, uint32_t
 	return low;
 }
 
-static int make_room(struct weir_bundle *bundle, uint32_t length)
+static int make_room(struct weir_output *output, uint32_t length)
 {
-	uint32_t capacity = weir_max(2ULL * bundle->capacity, bundle->length + length);
+	uint32_t capacity = weir_max(2ULL * output->capacity, output->length + length);
 	uint8_t *bytes;
 
-	if (bundle->bytes && length <= bundle->capacity - bundle->length)
+	if (output->bytes && length <= output->capacity - output->length)
 		return 0;
-	bytes = realloc(bundle->bytes, capacity);
+	bytes = realloc(output->bytes, capacity);
 	if (!bytes)
 		return -ENOMEM;
-	bundle->bytes = bytes;
-	bundle->capacity = capacity;
+	output->bytes = bytes;
+	output->capacity = capacity;
 	return 0;
 }
 
-/* Gives the place of @draft's bundle, which has room for it. */
-static int bundle_for(struct weir_transaction *transaction, const struct weir_draft *draft)
+/* Returns the index of the output for @prepared's partition, with room made for the record. */
+static int output_for(struct weir_transaction *transaction, const struct weir_prepared *prepared)
 {
-	struct weir_bundle fresh = { .topic = draft->topic, .partition = draft->partition };
-	uint32_t at = find_bundle(transaction, draft->topic, draft->partition);
-	uint32_t count = transaction->bundle_count;
+	struct weir_output fresh = { .topic = prepared->topic, .partition = prepared->partition };
+	uint32_t at = find_output(transaction, prepared->topic, prepared->partition);
+	uint32_t count = transaction->output_count;
 	int error;
 
-	if (at < count && transaction->bundles[at].topic == draft->topic &&
-	    transaction->bundles[at].partition == draft->partition) {
-		error = make_room(&transaction->bundles[at], weir_draft_length(draft));
+	if (at < count && transaction->outputs[at].topic == prepared->topic &&
+	    transaction->outputs[at].partition == prepared->partition) {
+		error = make_room(&transaction->outputs[at], weir_prepared_length(prepared));
 		return error ? error : (int)at;
 	}
 	if (count == WEIR_TRANSACTION_PARTS)
 		return -EFBIG;
-	if (weir_array_extend(&transaction->bundles, count, sizeof(fresh)) ||
-	    make_room(&fresh, weir_draft_length(draft)))
+	if (weir_array_extend(&transaction->outputs, count, sizeof(fresh)) ||
+	    make_room(&fresh, weir_prepared_length(prepared)))
 		return -ENOMEM;
-	memmove(transaction->bundles + at + 1, transaction->bundles + at,
+	memmove(transaction->outputs + at + 1, transaction->outputs + at,
 		(count - at) * sizeof(fresh));
-	transaction->bundles[at] = fresh;
-	transaction->bundle_count++;
+	transaction->outputs[at] = fresh;
+	transaction->output_count++;
 	return (int)at;
 }
 
-int weir_transaction_add(struct weir_producer *producer, const struct weir_draft *draft)
+/* The divert hook: keep a record in this process until the commit. */
+static int add_record(struct weir_producer *producer, const struct weir_prepared *prepared)
 {
-	struct weir_transaction *transaction = &producer->transaction;
-	uint64_t last = weir_max(transaction->sequence, producer->progress.sequence);
-	uint64_t sequence = draft->sequence ? draft->sequence : last + 1;
-	uint32_t length = weir_draft_length(draft);
-	struct weir_bundle *bundle;
+	struct weir_transaction *transaction = transaction_of(producer);
+	uint64_t last = weir_max(transaction->sequence,
+				 weir_ext_producer(producer)->progress.sequence);
+	uint64_t sequence = prepared->sequence ? prepared->sequence : last + 1;
+	uint32_t length = weir_prepared_length(prepared);
+	struct weir_output *output;
 	int at;
 
-	if (producer->handle.topics[draft->topic].info.flags & WEIR_TOPIC_DIRECT)
+	if (producer->handle.topics[prepared->topic].info.flags & WEIR_TOPIC_DIRECT)
 		return -EOPNOTSUPP;
-	if (producer->named && sequence <= last)
+	if (is_named(producer) && sequence <= last)
 		return -EALREADY;
 	if (length > WEIR_TRANSACTION_MAX - transaction->bytes)
 		return -EFBIG;
@@ -83,84 +97,80 @@ int weir_transaction_add(struct weir_producer *producer, const struct weir_draft
 	    weir_array_extend(&transaction->receipts, transaction->receipt_count,
 			      sizeof(*transaction->receipts)))
 		return -ENOMEM;
-	at = bundle_for(transaction, draft);
+	at = output_for(transaction, prepared);
 	if (at < 0)
 		return at;
 
-	bundle = &transaction->bundles[at];
-	weir_encode(bundle->bytes + bundle->length, draft);
-	bundle->length += length;
-	bundle->count++;
+	output = &transaction->outputs[at];
+	weir_encode(output->bytes + output->length, prepared);
+	output->length += length;
+	output->count++;
 	transaction->bytes += length;
 	transaction->sequence = sequence;
 	if (producer->options.on_receipt)
 		transaction->receipts[transaction->receipt_count++] = (struct weir_receipt){
-			.cookie = draft->cookie,
-			.topic = draft->topic,
-			.partition = draft->partition,
+			.cookie = prepared->cookie,
+			.topic = prepared->topic,
+			.partition = prepared->partition,
 		};
 	return 0;
 }
 
-int weir_transaction_fail(struct weir_producer *producer, int error)
+/* The on_error hook: a transaction that lacks something that was meant for it must not commit. */
+static void fail_commit(struct weir_producer *producer, int error)
 {
+	struct weir_transaction *transaction = transaction_of(producer);
 	/* An interceptor may choose an error that from a commit means "try again" or "stored". */
-	bool misleads = weir_gave_up(error) || error == -ENOBUFS || error == -ENOLINK;
+	bool misleads = weir_wait_failed(error) || error == -ENOBUFS || error == -ENOLINK;
 
-	if (producer && producer->transaction.open && !producer->transaction.doom &&
-	    error != -EALREADY)
-		producer->transaction.doom = misleads ? -ECANCELED : error;
-	return error;
+	if (!transaction->error && error != -EALREADY)
+		transaction->error = misleads ? -ECANCELED : error;
+}
+
+void weir_transaction_free(struct weir_transaction *transaction)
+{
+	for (uint32_t i = 0; i < transaction->output_count; i++)
+		free(transaction->outputs[i].bytes);
+	free(transaction->outputs);
+	weir_inputs_free(transaction);
+	free(transaction->receipts);
+	*transaction = (struct weir_transaction){ 0 };
 }
 
 static void deliver_receipts(struct weir_producer *producer, int error)
 {
-	struct weir_transaction *transaction = &producer->transaction;
+	struct weir_transaction *transaction = transaction_of(producer);
 
 	producer->in_callback = true;
 	for (uint32_t i = 0; i < transaction->receipt_count; i++) {
 		struct weir_receipt *receipt = &transaction->receipts[i];
-		struct weir_bundle *bundle = &transaction->bundles[find_bundle(
+		struct weir_output *output = &transaction->outputs[find_output(
 			transaction, receipt->topic, receipt->partition)];
 
 		receipt->error = error;
-		receipt->offset = bundle->next_offset;
-		bundle->next_offset += (!error || error == -ENOLINK) &&
-				       bundle->next_offset != WEIR_NO_OFFSET;
+		receipt->offset = output->next_offset;
+		output->next_offset += (!error || error == -ENOLINK) &&
+				       output->next_offset != WEIR_NO_OFFSET;
 		producer->options.on_receipt(receipt, producer->options.context);
 	}
 	producer->in_callback = false;
 }
 
-void weir_transaction_discard(struct weir_producer *producer, int error)
-{
-	struct weir_transaction *transaction = &producer->transaction;
-
-	if (error)
-		deliver_receipts(producer, error);
-	for (uint32_t i = 0; i < transaction->bundle_count; i++)
-		free(transaction->bundles[i].bytes);
-	free(transaction->bundles);
-	weir_intake_free(transaction);
-	free(transaction->receipts);
-	*transaction = (struct weir_transaction){ 0 };
-}
-
-/* It is committed whatever comes of this, so no result may invite another try. */
+/* The transaction is committed by now, so every failure is -ENOLINK, which invites no retry. */
 static int await_followers(struct weir_producer *producer, uint64_t deadline)
 {
-	const struct weir_transaction *transaction = &producer->transaction;
+	const struct weir_transaction *transaction = transaction_of(producer);
 
 	if (producer->options.acks != WEIR_ACKS_REPLICATED)
 		return 0;
-	for (uint32_t i = 0; i < transaction->bundle_count; i++) {
-		const struct weir_bundle *bundle = &transaction->bundles[i];
+	for (uint32_t i = 0; i < transaction->output_count; i++) {
+		const struct weir_output *output = &transaction->outputs[i];
 		struct weir_sync sync = {
-			.topic = bundle->topic,
-			.partition = bundle->partition,
-			.first = bundle->next_offset,
+			.topic = output->topic,
+			.partition = output->partition,
+			.first = output->next_offset,
 			.deadline = deadline,
-			.end = bundle->next_offset + bundle->count,
+			.end = output->next_offset + output->count,
 		};
 
 		if (sync.first == WEIR_NO_OFFSET ||
@@ -171,67 +181,80 @@ static int await_followers(struct weir_producer *producer, uint64_t deadline)
 }
 
 static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
-		    struct weir_claim *claims, int timeout_ms)
+		    struct weir_claim *inputs, int timeout_ms)
 {
-	struct weir_transaction *transaction = &producer->transaction;
+	struct weir_transaction *transaction = transaction_of(producer);
+	struct weir_progress *progress = &weir_ext_producer(producer)->progress;
 	struct weir_transact arguments = {
-		.nr_parcels = transaction->bundle_count,
-		.nr_claims = transaction->intake_count,
+		.nr_parcels = transaction->output_count,
+		.nr_claims = transaction->input_count,
 		.parcels = (uintptr_t)parcels,
-		.claims = (uintptr_t)claims,
+		.claims = (uintptr_t)inputs,
 		.deadline = weir_deadline(timeout_ms),
 	};
-	int error = transaction->doom ? transaction->doom : weir_intake_claim(transaction, claims);
+	int error = transaction->error ? transaction->error :
+					 weir_inputs_describe(transaction, inputs);
 
 	if (error)
 		return error;
-	if (producer->named) {
-		arguments.number = producer->progress.transactions + 1;
-		arguments.sequence = weir_max(transaction->sequence, producer->progress.sequence);
-		memcpy(arguments.note,
-		       transaction->has_note ? transaction->note : producer->progress.note,
+	if (is_named(producer)) {
+		arguments.number = progress->transactions + 1;
+		arguments.sequence = weir_max(transaction->sequence, progress->sequence);
+		memcpy(arguments.note, transaction->has_note ? transaction->note : progress->note,
 		       WEIR_NOTE_SIZE);
 	}
-	for (uint32_t i = 0; i < transaction->bundle_count; i++)
+	for (uint32_t i = 0; i < transaction->output_count; i++)
 		parcels[i] = (struct weir_parcel){
-			.topic = transaction->bundles[i].topic,
-			.partition = transaction->bundles[i].partition,
-			.length = transaction->bundles[i].length,
-			.records = (uintptr_t)transaction->bundles[i].bytes,
+			.topic = transaction->outputs[i].topic,
+			.partition = transaction->outputs[i].partition,
+			.length = transaction->outputs[i].length,
+			.records = (uintptr_t)transaction->outputs[i].bytes,
 		};
 	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_TRANSACT, &arguments);
 	if (error)
 		return error;
-	producer->progress.transactions = arguments.number;
-	producer->progress.sequence = arguments.sequence;
-	memcpy(producer->progress.note, arguments.note, WEIR_NOTE_SIZE);
-	for (uint32_t i = 0; i < transaction->bundle_count; i++)
-		transaction->bundles[i].next_offset = parcels[i].offset;
+	progress->transactions = arguments.number;
+	progress->sequence = arguments.sequence;
+	memcpy(progress->note, arguments.note, WEIR_NOTE_SIZE);
+	for (uint32_t i = 0; i < transaction->output_count; i++)
+		transaction->outputs[i].next_offset = parcels[i].offset;
 	return await_followers(producer, arguments.deadline);
 }
 
-static int hand_over(struct weir_producer *producer, int timeout_ms)
+static int commit(struct weir_producer *producer, int timeout_ms)
 {
-	const struct weir_transaction *transaction = &producer->transaction;
-	struct weir_parcel *parcels = calloc(transaction->bundle_count + 1, sizeof(*parcels));
-	struct weir_claim *claims = calloc(transaction->intake_count + 1, sizeof(*claims));
-	int error = parcels && claims ? transact(producer, parcels, claims, timeout_ms) : -ENOMEM;
+	const struct weir_transaction *transaction = transaction_of(producer);
+	struct weir_parcel *parcels = calloc(transaction->output_count + 1, sizeof(*parcels));
+	struct weir_claim *inputs = calloc(transaction->input_count + 1, sizeof(*inputs));
+	int error = parcels && inputs ? transact(producer, parcels, inputs, timeout_ms) : -ENOMEM;
 
 	free(parcels);
-	free(claims);
+	free(inputs);
 	return error;
 }
 
-int weir_transaction_commit_alone(struct weir_producer *producer, int timeout_ms, uint64_t *offset)
+/* The store hook: outside a transaction, each send of a named producer is committed by itself. */
+static int commit_send(struct weir_producer *producer, int timeout_ms, uint64_t *offset)
 {
-	int error = hand_over(producer, timeout_ms);
+	int error = commit(producer, timeout_ms);
 
 	if (!error) {
-		*offset = producer->transaction.bundles->next_offset;
+		*offset = transaction_of(producer)->outputs->next_offset;
 		deliver_receipts(producer, 0);
 	}
-	weir_transaction_discard(producer, 0);
+	weir_transaction_free(transaction_of(producer));
 	return error;
+}
+
+/* Call this whenever a transaction begins or ends, or the producer takes a name. */
+static void set_hooks(struct weir_producer *producer)
+{
+	bool open = transaction_of(producer)->open, named = is_named(producer);
+
+	producer->hooks.divert = open || named ? add_record : NULL;
+	producer->hooks.store = named && !open ? commit_send : NULL;
+	producer->hooks.on_error = open ? fail_commit : NULL;
+	weir_producer_choose_paths(producer);
 }
 
 int weir_transaction_begin(struct weir_producer *producer)
@@ -240,16 +263,16 @@ int weir_transaction_begin(struct weir_producer *producer)
 
 	if (error)
 		return error;
-	if (producer->transaction.open || producer->reservation.state)
+	if (transaction_of(producer)->open || producer->reservation.state)
 		return -EBUSY;
-	/* It must not overtake what was sent before it. */
+	/* Wait for earlier messages, so that the transaction cannot overtake them. */
 	if (producer->staging.reusable < producer->staging.head || producer->receipts.count)
-		error = weir_receipts_settle(producer, producer->staging.head,
-					     weir_deadline(weir_producer_patience(producer)));
+		error = weir_receipts_wait(producer, producer->staging.head,
+					   weir_deadline(weir_producer_timeout(producer)));
 	if (error)
 		return error;
-	producer->transaction.open = true;
-	weir_producer_choose_paths(producer);
+	transaction_of(producer)->open = true;
+	set_hooks(producer);
 	return 0;
 }
 
@@ -257,7 +280,7 @@ static int enter_open(struct weir_producer *producer)
 {
 	int error = weir_producer_enter(producer);
 
-	return error || producer->transaction.open ? error : -EINVAL;
+	return error || transaction_of(producer)->open ? error : -EINVAL;
 }
 
 int weir_transaction_consume(struct weir_producer *producer, struct weir_consumer *consumer,
@@ -267,9 +290,11 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
 
 	if (error)
 		return error;
-	error = weir_intake_add(&producer->transaction, consumer, record);
-	/* Its output without its input would be done twice. */
-	return error ? weir_transaction_fail(producer, error) : 0;
+	error = weir_inputs_add(transaction_of(producer), consumer, record);
+	/* If the output were committed without this input, the input would be processed twice. */
+	if (error)
+		fail_commit(producer, error);
+	return error;
 }
 
 int weir_transaction_mark(struct weir_producer *producer, uint64_t sequence, const void *note,
@@ -280,9 +305,9 @@ int weir_transaction_mark(struct weir_producer *producer, uint64_t sequence, con
 
 	if (error)
 		return error;
-	if (!producer->named || length > WEIR_NOTE_SIZE || (length && !note))
+	if (!is_named(producer) || length > WEIR_NOTE_SIZE || (length && !note))
 		return -EINVAL;
-	transaction = &producer->transaction;
+	transaction = transaction_of(producer);
 	transaction->sequence = weir_max(transaction->sequence, sequence);
 	transaction->has_note = true;
 	memset(transaction->note, 0, WEIR_NOTE_SIZE);
@@ -294,12 +319,19 @@ int weir_transaction_mark(struct weir_producer *producer, uint64_t sequence, con
 static void end(struct weir_producer *producer, int error)
 {
 	if (error && error != -ENOLINK)
-		weir_intake_undo(&producer->transaction);
+		weir_inputs_undo(transaction_of(producer));
 	else
-		weir_intake_committed(&producer->transaction);
+		weir_inputs_committed(transaction_of(producer));
 	deliver_receipts(producer, error);
-	weir_transaction_discard(producer, 0);
-	weir_producer_choose_paths(producer);
+	weir_transaction_free(transaction_of(producer));
+	set_hooks(producer);
+}
+
+void weir_transaction_cancel(struct weir_producer *producer)
+{
+	if (producer->reservation.state)
+		weir_producer_abort(producer);
+	end(producer, -ECANCELED);
 }
 
 int weir_transaction_commit(struct weir_producer *producer, int timeout_ms)
@@ -308,8 +340,8 @@ int weir_transaction_commit(struct weir_producer *producer, int timeout_ms)
 
 	if (error || producer->reservation.state)
 		return error ? error : -EBUSY;
-	error = hand_over(producer, timeout_ms);
-	if (!weir_gave_up(error) && error != -ENOBUFS)
+	error = commit(producer, timeout_ms);
+	if (!weir_wait_failed(error) && error != -ENOBUFS)
 		end(producer, error);
 	return error;
 }
@@ -318,10 +350,45 @@ int weir_transaction_abort(struct weir_producer *producer)
 {
 	int error = enter_open(producer);
 
-	if (error)
-		return error;
-	if (producer->reservation.state)
-		weir_producer_abort(producer);
-	end(producer, -ECANCELED);
-	return 0;
+	if (!error)
+		weir_transaction_cancel(producer);
+	return error;
+}
+
+static int ask_name(struct weir_producer *producer, uint32_t flags)
+{
+	struct weir_progress *progress = &weir_ext_producer(producer)->progress;
+	struct weir_name_args arguments = { .flags = flags };
+	int error;
+
+	memcpy(arguments.name, weir_ext_producer(producer)->name, WEIR_NAME_MAX + 1);
+	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_NAME, &arguments);
+	progress->transactions = arguments.transactions;
+	progress->sequence = arguments.sequence;
+	memcpy(progress->note, arguments.note, WEIR_NOTE_SIZE);
+	return error;
+}
+
+int weir_transaction_take_name(struct weir_producer *producer, const char *name)
+{
+	if (!weir_name_valid(name, WEIR_NAME_MAX + 1))
+		return -EINVAL;
+	/* Transactions cannot write to a direct topic, so do not fence the name's present owner. */
+	if (producer->handle.topics->info.flags & WEIR_TOPIC_DIRECT)
+		return -EOPNOTSUPP;
+	strcpy(weir_ext_producer(producer)->name, name);
+	set_hooks(producer);
+	return ask_name(producer, 0);
+}
+
+int weir_transaction_forget_name(struct weir_producer *producer)
+{
+	return is_named(producer) ? ask_name(producer, WEIR_NAME_FORGET) : -EINVAL;
+}
+
+const struct weir_progress *weir_producer_progress(struct weir_producer *producer)
+{
+	if (weir_producer_enter(producer) || !is_named(producer))
+		return NULL;
+	return &weir_ext_producer(producer)->progress;
 }

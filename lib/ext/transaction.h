@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* A transaction, which lives in this process until its commit. intake.c has what it consumes. */
+/*
+ * A transaction's outputs (records that were sent) and inputs (records that were consumed). Both
+ * stay in this process until the commit.
+ */
 #ifndef WEIR_TRANSACTION_H
 #define WEIR_TRANSACTION_H
 
-#include "encode.h"
+#include "core/base.h"
 
-/* The records for one partition. */
-struct weir_bundle {
+/* The encoded records that a transaction sends to one partition. */
+struct weir_output {
 	uint8_t *bytes;
 	uint32_t length;
 	uint32_t capacity;
@@ -16,8 +19,8 @@ struct weir_bundle {
 	uint64_t next_offset; /* for receipts, once it is committed */
 };
 
-/* Records of one partition that were read, from @first to before @next. */
-struct weir_intake {
+/* The records that a transaction consumed from one partition, from @first to before @next. */
+struct weir_input {
 	struct weir_consumer *consumer;
 	uint64_t generation; /* a member's assignment, or a worker's count of deliveries */
 	uint64_t first;
@@ -28,33 +31,40 @@ struct weir_intake {
 
 struct weir_transaction {
 	bool open;
-	int doom; /* what its commit will give */
+	int error; /* if not 0, the commit fails with this */
 	uint32_t bytes;
 	uint64_t sequence; /* of its last message; 0 if there is none */
 	bool has_note;
 	uint8_t note[WEIR_NOTE_SIZE];
-	struct weir_bundle *bundles; /* by topic and partition */
-	struct weir_intake *intakes;
-	struct weir_receipt *receipts; /* if anyone listens */
-	uint32_t bundle_count;
-	uint32_t intake_count;
+	struct weir_output *outputs; /* by topic and partition */
+	struct weir_input *inputs;
+	struct weir_receipt *receipts; /* only with a receipt callback */
+	uint32_t output_count;
+	uint32_t input_count;
 	uint32_t receipt_count;
 };
 
-int weir_transaction_add(struct weir_producer *producer, const struct weir_draft *draft);
-/* Commit or discard what a named producer has just sent outside a transaction. */
-int weir_transaction_commit_alone(struct weir_producer *producer, int timeout_ms, uint64_t *offset);
-/* A call that was to add to the open transaction, if there is one, gives @error. Returns that. */
-int weir_transaction_fail(struct weir_producer *producer, int error);
-/* Without touching a consumer. With @error, every receipt is delivered first. */
-void weir_transaction_discard(struct weir_producer *producer, int error);
+/* transaction_input.c */
 
-int weir_intake_add(struct weir_transaction *transaction, struct weir_consumer *consumer,
+/* Add @record, or with NULL all that @consumer's last poll gave or filtered out. */
+int weir_inputs_add(struct weir_transaction *transaction, struct weir_consumer *consumer,
 		    const struct weir_record *record);
-/* Fill in one of @claims for each intake. -ESTALE if a partition is known to be lost. */
-int weir_intake_claim(const struct weir_transaction *transaction, struct weir_claim *claims);
-void weir_intake_committed(const struct weir_transaction *transaction);
-void weir_intake_undo(const struct weir_transaction *transaction);
-void weir_intake_free(const struct weir_transaction *transaction);
+/* Describe each input to the kernel, in @out. -ESTALE if a partition is known to be lost. */
+int weir_inputs_describe(const struct weir_transaction *transaction, struct weir_claim *out);
+/* Tell the consumers that the inputs were committed. */
+void weir_inputs_committed(const struct weir_transaction *transaction);
+/* Have the inputs read again, after an abort. */
+void weir_inputs_undo(const struct weir_transaction *transaction);
+void weir_inputs_free(const struct weir_transaction *transaction);
+
+/* transaction.c */
+
+/* Take @name from whoever had it. From now on the producer sends only in transactions. */
+int weir_transaction_take_name(struct weir_producer *producer, const char *name);
+int weir_transaction_forget_name(struct weir_producer *producer);
+/* Abort the producer's reservation and its transaction, if it has them. */
+void weir_transaction_cancel(struct weir_producer *producer);
+/* Empty @transaction, with no receipt delivered and no consumer moved. */
+void weir_transaction_free(struct weir_transaction *transaction);
 
 #endif /* WEIR_TRANSACTION_H */

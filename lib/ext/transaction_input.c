@@ -1,69 +1,70 @@
 // SPDX-License-Identifier: MIT
-/* What a transaction consumes: claimed at its commit, and read again after its abort. */
+/* A transaction's inputs: the consumed records that its commit finishes and its abort rewinds. */
 #include <stdlib.h>
 
-#include "array.h"
-#include "consumer.h"
-#include "transaction.h"
+#include "ext.h"
 
-static struct weir_cursor *cursor_of(const struct weir_intake *intake)
+static struct weir_cursor *cursor_of(const struct weir_input *input)
 {
 	struct weir_cursor *cursor;
 
-	if (intake->consumer->closed)
+	if (weir_ext_consumer(input->consumer)->closed)
 		return NULL;
-	cursor = weir_consumer_cursor(intake->consumer, intake->topic, intake->partition);
-	if (!cursor || intake->consumer->role == WEIR_WORKER)
+	cursor = weir_consumer_cursor(input->consumer, input->topic, input->partition);
+	if (!cursor || input->consumer->role == WEIR_WORKER)
 		return cursor;
-	return cursor->generation == intake->generation ? cursor : NULL;
+	return cursor->generation == input->generation ? cursor : NULL;
 }
 
-static bool same_place(const struct weir_intake *a, const struct weir_intake *b)
+static bool same_place(const struct weir_input *a, const struct weir_input *b)
 {
 	return a->consumer == b->consumer && a->topic == b->topic && a->partition == b->partition;
 }
 
-/* A member has one offset in a partition, but a worker as many runs as it likes. */
-static bool merge(struct weir_intake *into, const struct weir_intake *intake)
+/*
+ * Merge @input into @into if possible. A member has one input for a partition, but a worker has
+ * one for each run of consecutive jobs.
+ */
+static bool merge(struct weir_input *into, const struct weir_input *input)
 {
-	if (!same_place(into, intake) || into->generation != intake->generation)
+	if (!same_place(into, input) || into->generation != input->generation)
 		return false;
-	if (intake->consumer->role == WEIR_WORKER &&
-	    (intake->first > into->next || intake->next < into->first))
+	if (input->consumer->role == WEIR_WORKER &&
+	    (input->first > into->next || input->next < into->first))
 		return false;
-	into->first = weir_min(into->first, intake->first);
-	into->next = weir_max(into->next, intake->next);
+	into->first = weir_min(into->first, input->first);
+	into->next = weir_max(into->next, input->next);
 	return true;
 }
 
-/* Its lease ran out and it came back, so its output is in the transaction twice. */
+/* Was a job delivered again after its lease ran out? Its output would then be committed twice. */
 static bool is_taken_again(const struct weir_transaction *transaction,
-			   const struct weir_intake *intake)
+			   const struct weir_input *input)
 {
-	for (uint32_t i = 0; intake->consumer->role == WEIR_WORKER && i < transaction->intake_count;
+	for (uint32_t i = 0; input->consumer->role == WEIR_WORKER && i < transaction->input_count;
 	     i++) {
-		const struct weir_intake *known = &transaction->intakes[i];
+		const struct weir_input *known = &transaction->inputs[i];
 
-		if (same_place(known, intake) && known->generation != intake->generation &&
-		    known->first < intake->next && intake->first < known->next)
+		if (same_place(known, input) && known->generation != input->generation &&
+		    known->first < input->next && input->first < known->next)
 			return true;
 	}
 	return false;
 }
 
-static int add(struct weir_transaction *transaction, struct weir_intake intake)
+static int add(struct weir_transaction *transaction, struct weir_input input)
 {
-	if (!cursor_of(&intake) || is_taken_again(transaction, &intake))
+	if (!cursor_of(&input) || is_taken_again(transaction, &input))
 		return -ESTALE;
-	for (uint32_t i = transaction->intake_count; i--;)
-		if (merge(&transaction->intakes[i], &intake))
+	for (uint32_t i = transaction->input_count; i--;)
+		if (merge(&transaction->inputs[i], &input))
 			return 0;
-	if (transaction->intake_count == WEIR_TRANSACTION_PARTS)
+	if (transaction->input_count == WEIR_TRANSACTION_PARTS)
 		return -EFBIG;
-	if (weir_array_extend(&transaction->intakes, transaction->intake_count, sizeof(intake)))
+	if (weir_array_extend(&transaction->inputs, transaction->input_count, sizeof(input)))
 		return -ENOMEM;
-	transaction->intakes[transaction->intake_count++] = intake;
-	intake.consumer->intakes++;
+	transaction->inputs[transaction->input_count++] = input;
+	weir_ext_consumer(input.consumer)->inputs++;
 	return 0;
 }
 
@@ -74,8 +75,8 @@ static int add_record(struct weir_transaction *transaction, struct weir_consumer
 							      record->deliveries;
 
 	return add(transaction,
-		   (struct weir_intake){ consumer, generation, record->offset, record->offset + 1,
-					 record->topic, record->partition });
+		   (struct weir_input){ consumer, generation, record->offset, record->offset + 1,
+					record->topic, record->partition });
 }
 
 static int add_last_poll(struct weir_transaction *transaction, struct weir_consumer *consumer)
@@ -83,8 +84,8 @@ static int add_last_poll(struct weir_transaction *transaction, struct weir_consu
 	int error = 0;
 
 	if (consumer->role == WEIR_WORKER) {
-		for (uint32_t i = 0; i < consumer->loan.count && !error; i++)
-			error = add_record(transaction, consumer, &consumer->loan.slots[i].record);
+		for (uint32_t i = 0; i < consumer->batch.count && !error; i++)
+			error = add_record(transaction, consumer, &consumer->batch.slots[i].record);
 		return error;
 	}
 	for (uint32_t i = 0; i < consumer->cursors.count && !error; i++) {
@@ -92,14 +93,14 @@ static int add_last_poll(struct weir_transaction *transaction, struct weir_consu
 
 		if (cursor->poll_start < cursor->walk.next)
 			error = add(transaction,
-				    (struct weir_intake){ consumer, cursor->generation,
-							  cursor->poll_start, cursor->walk.next,
-							  cursor->topic, cursor->partition });
+				    (struct weir_input){ consumer, cursor->generation,
+							 cursor->poll_start, cursor->walk.next,
+							 cursor->topic, cursor->partition });
 	}
 	return error;
 }
 
-int weir_intake_add(struct weir_transaction *transaction, struct weir_consumer *consumer,
+int weir_inputs_add(struct weir_transaction *transaction, struct weir_consumer *consumer,
 		    const struct weir_record *record)
 {
 	int error = weir_consumer_enter(consumer);
@@ -114,50 +115,50 @@ int weir_intake_add(struct weir_transaction *transaction, struct weir_consumer *
 			add_last_poll(transaction, consumer);
 }
 
-int weir_intake_claim(const struct weir_transaction *transaction, struct weir_claim *claims)
+int weir_inputs_describe(const struct weir_transaction *transaction, struct weir_claim *out)
 {
-	for (uint32_t i = 0; i < transaction->intake_count; i++) {
-		const struct weir_intake *intake = &transaction->intakes[i];
-		const struct weir_cursor *cursor = cursor_of(intake);
-		bool worker = intake->consumer->role == WEIR_WORKER;
+	for (uint32_t i = 0; i < transaction->input_count; i++) {
+		const struct weir_input *input = &transaction->inputs[i];
+		const struct weir_cursor *cursor = cursor_of(input);
+		bool worker = input->consumer->role == WEIR_WORKER;
 
 		if (!cursor)
 			return -ESTALE;
-		claims[i] = (struct weir_claim){
-			.fd = intake->consumer->handle.fd,
+		out[i] = (struct weir_claim){
+			.fd = input->consumer->handle.fd,
 			.cursor = cursor->id,
-			.offset = worker ? intake->first : intake->next,
-			.count = worker ? intake->next - intake->first : 0,
+			.offset = worker ? input->first : input->next,
+			.count = worker ? input->next - input->first : 0,
 		};
 	}
 	return 0;
 }
 
-void weir_intake_committed(const struct weir_transaction *transaction)
+void weir_inputs_committed(const struct weir_transaction *transaction)
 {
-	for (uint32_t i = 0; i < transaction->intake_count; i++) {
-		const struct weir_intake *intake = &transaction->intakes[i];
-		bool worker = intake->consumer->role == WEIR_WORKER;
+	for (uint32_t i = 0; i < transaction->input_count; i++) {
+		const struct weir_input *input = &transaction->inputs[i];
+		bool worker = input->consumer->role == WEIR_WORKER;
 
 		if (!worker)
-			cursor_of(intake)->committed = intake->next;
-		for (uint64_t next = worker ? intake->first + 1 : intake->next;
-		     next <= intake->next; next++)
-			weir_consumer_tell_commit(intake->consumer, intake->topic,
-						  intake->partition, next);
+			cursor_of(input)->committed = input->next;
+		for (uint64_t next = worker ? input->first + 1 : input->next;
+		     input->consumer->hooks.on_commit && next <= input->next; next++)
+			input->consumer->hooks.on_commit(input->consumer, input->topic,
+							 input->partition, next);
 	}
 }
 
-/* One by one, since some may be another worker's by now. */
-static void release_run(const struct weir_intake *intake, const struct weir_cursor *cursor)
+/* Release the jobs one by one, since some may be another worker's by now. */
+static void release_run(const struct weir_input *input, const struct weir_cursor *cursor)
 {
-	for (uint64_t offset = intake->first; offset < intake->next; offset++)
-		weir_settle(intake->consumer, cursor,
+	for (uint64_t offset = input->first; offset < input->next; offset++)
+		weir_settle(input->consumer, cursor,
 			    (struct weir_settle){
 				    .verdict = WEIR_RELEASE, .first = offset, .count = 1 });
 }
 
-/* Also what the caller had not come to, or its next commit would pass over that. */
+/* Rewind the whole last poll, or the next commit would pass over records that were never used. */
 static void unread_last_poll(struct weir_consumer *consumer)
 {
 	for (uint32_t i = 0; i < consumer->cursors.count; i++) {
@@ -172,35 +173,36 @@ static void unread_last_poll(struct weir_consumer *consumer)
 	}
 }
 
-void weir_intake_undo(const struct weir_transaction *transaction)
+void weir_inputs_undo(const struct weir_transaction *transaction)
 {
-	for (uint32_t i = 0; i < transaction->intake_count; i++) {
-		const struct weir_intake *intake = &transaction->intakes[i];
-		const struct weir_cursor *cursor = cursor_of(intake);
+	for (uint32_t i = 0; i < transaction->input_count; i++) {
+		const struct weir_input *input = &transaction->inputs[i];
+		const struct weir_cursor *cursor = cursor_of(input);
 
-		/* Its close has left that input to the rest of its group. */
-		if (intake->consumer->closed)
+		/* A consumer that was closed has left its input to the rest of its group. */
+		if (weir_ext_consumer(input->consumer)->closed)
 			continue;
-		if (intake->consumer->role == WEIR_WORKER) {
+		if (input->consumer->role == WEIR_WORKER) {
 			if (cursor)
-				release_run(intake, cursor);
+				release_run(input, cursor);
 			continue;
 		}
-		if (!i || intake[-1].consumer != intake->consumer)
-			unread_last_poll(intake->consumer);
-		if (cursor && intake->first < cursor->walk.next)
-			weir_consumer_seek(intake->consumer, intake->topic, intake->partition,
-					   WEIR_SEEK_OFFSET, intake->first);
+		if (!i || input[-1].consumer != input->consumer)
+			unread_last_poll(input->consumer);
+		if (cursor && input->first < cursor->walk.next)
+			weir_consumer_seek(input->consumer, input->topic, input->partition,
+					   WEIR_SEEK_OFFSET, input->first);
 	}
 }
 
-void weir_intake_free(const struct weir_transaction *transaction)
+void weir_inputs_free(const struct weir_transaction *transaction)
 {
-	for (uint32_t i = 0; i < transaction->intake_count; i++) {
-		struct weir_consumer *consumer = transaction->intakes[i].consumer;
+	for (uint32_t i = 0; i < transaction->input_count; i++) {
+		struct weir_ext_consumer *consumer =
+			weir_ext_consumer(transaction->inputs[i].consumer);
 
-		if (!--consumer->intakes && consumer->closed)
+		if (!--consumer->inputs && consumer->closed)
 			free(consumer);
 	}
-	free(transaction->intakes);
+	free(transaction->inputs);
 }

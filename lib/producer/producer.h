@@ -1,27 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* A producer's state: producer.c sets it up, send.c fills it, receipts.c settles it. */
+/*
+ * A producer's state, and the calls between this folder's files. A record goes one of two ways:
+ * directly into a mapped segment (core/direct.h), or through the staging ring (core/staging.h).
+ */
 #ifndef WEIR_PRODUCER_H
 #define WEIR_PRODUCER_H
 
-#include "direct.h"
-#include "interceptor.h"
-#include "staging.h"
-#include "transaction.h"
+#include "core/direct.h"
+#include "core/staging.h"
 
-/* A producer's view of one topic. */
-struct weir_outlet {
-	struct weir_lane *lanes; /* one a partition, if the topic was ever written in place */
-	uint32_t lane_count;
+/* What a producer keeps for each of its topics. */
+struct weir_producer_topic {
+	struct weir_direct_partition *parts; /* by partition, if the topic was ever direct */
+	uint32_t part_count;
 	uint32_t partitions;
 	uint32_t max_record;
 	uint32_t turn; /* the partition of the next message that names none */
 	bool direct;
 	bool checksummed;
-	bool drops;
-	bool bare; /* there is nothing to remember of a message once it is accepted */
+	bool drops; /* a send that finds no room is dropped, rather than wait */
+	bool fast; /* a send needs no receipt, sync or hook, so it may take the fast path */
 };
 
-/* The receipt of a message that was written in place, until its turn comes. */
+/* The receipt of a direct message, held until those of earlier messages have been delivered. */
 struct weir_held_receipt {
 	struct weir_receipt receipt;
 	uint64_t after; /* the staged entries below this were sent before it */
@@ -36,72 +37,84 @@ struct weir_receipts {
 	uint64_t delivered;
 	uint64_t failures_seen; /* of staged messages, as of the last flush */
 	int sync_error; /* since the last flush */
-	bool unsynced; /* some lane is */
+	bool unsynced; /* some direct partition has unsynced messages */
 };
 
 enum weir_reserved {
 	WEIR_RESERVED_NOTHING,
 	WEIR_RESERVED_STAGED,
 	WEIR_RESERVED_CLAIMED,
-	WEIR_RESERVED_RESCUED, /* fenced, or for a transaction: the record is on the heap */
+	WEIR_RESERVED_HEAP, /* the record is on the heap: it is diverted, or its claim was fenced */
 };
 
 struct weir_reservation {
 	enum weir_reserved state;
-	struct weir_draft draft;
+	struct weir_prepared prepared;
 	uint8_t *record;
 	uint64_t claim;
 };
 
-struct weir_hooks {
-	struct weir_chain chain;
-	bool steer; /* some of them see each message before it is sent */
-	struct weir_message message; /* as they left the last one */
-	/* The caller's own. */
-	void (*on_receipt)(const struct weir_receipt *receipt, void *context);
-	void *context;
+/* The calls from a send up to a higher layer. Each is NULL while it is not in use. */
+struct weir_producer_hooks {
+	/* Sees each message first, and may point *@message at another to send in its place. */
+	int (*rewrite)(struct weir_producer *producer, const struct weir_message **message);
+	/* Takes each record, which then goes to neither a segment nor the staging ring. */
+	int (*divert)(struct weir_producer *producer, const struct weir_prepared *prepared);
+	/* Stores the diverted records at the end of each send. Without it, they stay diverted. */
+	int (*store)(struct weir_producer *producer, int timeout_ms, uint64_t *offset);
+	/* Hears of each send that fails. */
+	void (*on_error)(struct weir_producer *producer, int error);
 };
 
 struct weir_producer {
 	struct weir_handle handle;
-	struct weir_outlet *outlets;
+	struct weir_producer_topic *topics; /* one for each of the handle's topics */
 	bool in_callback;
-	bool transacting; /* a transaction is open, or the producer is named */
-	bool named;
+	struct weir_producer_hooks hooks;
 	struct weir_reservation reservation;
 	struct weir_producer_options options;
 	struct weir_staging staging;
 	struct weir_receipts receipts;
 	struct weir_direct direct;
-	struct weir_hooks hooks;
-	struct weir_transaction transaction;
-	struct weir_progress progress;
-	char name[WEIR_NAME_MAX + 1];
 };
 
-/* outlet.c. Make room before a topic joins, since it cannot leave again. */
-int weir_producer_make_outlet(struct weir_producer *producer);
-/* Set up the outlet of the topic that has just joined by @node. */
-void weir_producer_start_outlet(struct weir_producer *producer, int node);
+/* producer_topic.c */
+
+/* Allocate the next topic's entry. This comes before the join, which cannot be undone. */
+int weir_producer_alloc_topic(struct weir_producer *producer);
+/* Fill in the entry of the topic that has just joined by @node. */
+void weir_producer_start_topic(struct weir_producer *producer, int node);
+/* Take in the topics' new settings and partitions. */
 int weir_producer_refresh(struct weir_producer *producer);
 void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic);
-/* A transaction has begun or ended. */
+/* Decide again which topics may use the fast path. Call this after changing a hook. */
 void weir_producer_choose_paths(struct weir_producer *producer);
 
-/* May put its own receipt callback in @options. */
-int weir_hooks_start(struct weir_hooks *hooks, struct weir_producer_options *options);
-/* Point *@message at what is to be sent in its place. */
-int weir_hooks_steer(struct weir_producer *producer, const struct weir_message **message);
+/* producer.c */
 
-/* Only for a message that was accepted: a refused one must come back to the same partition. */
-static __always_inline void weir_outlet_pass_turn(struct weir_outlet *outlet)
+/* Set up a producer that has no handle yet. The @given options must be valid. */
+void weir_producer_init(struct weir_producer *producer, const struct weir_producer_options *given);
+/* Make the handle from the first topic's @node. */
+int weir_producer_start(struct weir_producer *producer, int node);
+/* Open @topic's node with the access that a producer with these @flags needs. */
+int weir_producer_open_node(const char *topic, uint32_t flags);
+/* Flush before a close. If that fails, the receipts that are still owed carry its error. */
+int weir_producer_finish(struct weir_producer *producer);
+/* Release all that @producer holds, even if it failed to start. */
+void weir_producer_destroy(struct weir_producer *producer);
+
+/*
+ * Move the round-robin on. Call this only once a message is accepted, so that a refused one goes to
+ * the same partition when it is sent again.
+ */
+static __always_inline void weir_pass_turn(struct weir_producer_topic *topic)
 {
-	if (outlet->partitions > 1)
-		outlet->turn = outlet->turn + 1 < outlet->partitions ? outlet->turn + 1 : 0;
+	if (topic->partitions > 1)
+		topic->turn = topic->turn + 1 < topic->partitions ? topic->turn + 1 : 0;
 }
 
 /* The time-out of a call that takes none. */
-static inline int weir_producer_patience(const struct weir_producer *producer)
+static inline int weir_producer_timeout(const struct weir_producer *producer)
 {
 	return producer->options.flags & WEIR_PRODUCER_NONBLOCK ? 0 : producer->options.timeout_ms;
 }
@@ -125,16 +138,19 @@ static __always_inline int weir_producer_enter(struct weir_producer *producer)
 	return error;
 }
 
+/* receipts.c */
+
 /* Note that a message was published at @offset. There must be room to hold its receipt. */
-void weir_receipts_add(struct weir_producer *producer, const struct weir_draft *draft,
+void weir_receipts_add(struct weir_producer *producer, const struct weir_prepared *prepared,
 		       uint64_t offset);
-/* Deliver the receipts that are due, and free the staged entries that are finished with. */
-void weir_receipts_deliver(struct weir_producer *producer);
+/*
+ * Deliver the receipts that are due, and free the staged entries that are finished with.
+ * With an @error, deliver the other receipts too, with that as their result.
+ */
+void weir_receipts_deliver(struct weir_producer *producer, int error);
 /* Wait for the staged entries below @position and for all direct messages, then deliver. */
-int weir_receipts_settle(struct weir_producer *producer, uint64_t position, uint64_t deadline);
-int weir_receipts_sync_lane(struct weir_producer *producer, uint32_t topic, uint32_t partition,
-			    uint64_t deadline);
-/* Deliver every receipt, with @error for the messages whose fate is unknown. */
-void weir_receipts_abandon(struct weir_producer *producer, int error);
+int weir_receipts_wait(struct weir_producer *producer, uint64_t position, uint64_t deadline);
+int weir_receipts_sync_partition(struct weir_producer *producer, uint32_t topic, uint32_t partition,
+				 uint64_t deadline);
 
 #endif /* WEIR_PRODUCER_H */

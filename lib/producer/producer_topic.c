@@ -1,46 +1,45 @@
 // SPDX-License-Identifier: MIT
-/* A producer's view of each of its topics, and the path that a send to it takes. */
+/* What a producer keeps for each of its topics, and the path that a send to it takes. */
 #include <stdlib.h>
 
+#include "core/sys.h"
 #include "producer.h"
-#include "sys.h"
 
 static void choose_path(struct weir_producer *producer, uint32_t index)
 {
-	struct weir_outlet *outlet = &producer->outlets[index];
+	struct weir_producer_topic *topic = &producer->topics[index];
 
-	outlet->bare = !producer->handle.topics[index].error && !producer->options.on_receipt &&
-		       (!outlet->direct || producer->options.acks <= WEIR_ACKS_APPENDED) &&
-		       !producer->transacting && !producer->hooks.steer;
+	topic->fast = !producer->handle.topics[index].error && !producer->options.on_receipt &&
+		      (!topic->direct || producer->options.acks <= WEIR_ACKS_APPENDED) &&
+		      !producer->hooks.divert && !producer->hooks.rewrite;
 }
 
 void weir_producer_choose_paths(struct weir_producer *producer)
 {
-	producer->transacting = producer->named || producer->transaction.open;
 	for (uint32_t i = 0; i < producer->handle.topic_count; i++)
 		choose_path(producer, i);
 }
 
-static int update_outlet(struct weir_producer *producer, uint32_t index)
+static int update_topic(struct weir_producer *producer, uint32_t index)
 {
-	const struct weir_topic *topic = &producer->handle.topics[index];
-	struct weir_outlet *outlet = &producer->outlets[index];
-	uint32_t partitions = topic->info.partitions;
+	const struct weir_topic_info *info = &producer->handle.topics[index].info;
+	struct weir_producer_topic *topic = &producer->topics[index];
+	uint32_t partitions = info->partitions;
 
-	if (outlet->direct && partitions > outlet->partitions) {
-		struct weir_lane *lanes = reallocarray(outlet->lanes, partitions, sizeof(*lanes));
+	if (topic->direct && partitions > topic->partitions) {
+		struct weir_direct_partition *parts = reallocarray(topic->parts, partitions,
+								   sizeof(*parts));
 
-		if (!lanes)
+		if (!parts)
 			return -ENOMEM;
-		memset(lanes + outlet->partitions, 0,
-		       (partitions - outlet->partitions) * sizeof(*lanes));
-		outlet->lanes = lanes;
-		outlet->lane_count = partitions;
+		memset(parts + topic->partitions, 0,
+		       (partitions - topic->partitions) * sizeof(*parts));
+		topic->parts = parts;
+		topic->part_count = partitions;
 	}
-	outlet->partitions = partitions;
-	outlet->max_record = topic->info.max_record;
-	outlet->drops = (topic->info.flags & WEIR_TOPIC_DROP) &&
-			producer->options.acks == WEIR_ACKS_NONE;
+	topic->partitions = partitions;
+	topic->max_record = info->max_record;
+	topic->drops = (info->flags & WEIR_TOPIC_DROP) && producer->options.acks == WEIR_ACKS_NONE;
 	choose_path(producer, index);
 	return 0;
 }
@@ -51,58 +50,52 @@ int weir_producer_refresh(struct weir_producer *producer)
 	int error = weir_handle_refresh(&producer->handle);
 
 	for (uint32_t i = 0; !error && i < producer->handle.topic_count; i++)
-		error = update_outlet(producer, i);
+		error = update_topic(producer, i);
 	if (error)
 		producer->handle.changes = before;
 	return error;
 }
 
-/* For good: a later direct message could overtake a staged one. */
-void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic)
+/* Stage the topic's messages from now on. A later direct message could overtake a staged one. */
+void weir_producer_stop_direct(struct weir_producer *producer, uint32_t index)
 {
-	struct weir_outlet *outlet = &producer->outlets[topic];
+	struct weir_producer_topic *topic = &producer->topics[index];
 
-	for (uint32_t i = 0; i < outlet->lane_count; i++)
-		weir_lane_detach(&producer->direct, &outlet->lanes[i]);
-	outlet->direct = false;
-	choose_path(producer, topic);
+	for (uint32_t i = 0; i < topic->part_count; i++)
+		weir_direct_detach(&producer->direct, &topic->parts[i]);
+	topic->direct = false;
+	choose_path(producer, index);
 }
 
-int weir_producer_make_outlet(struct weir_producer *producer)
+int weir_producer_alloc_topic(struct weir_producer *producer)
 {
-	uint32_t count = producer->handle.topic_count;
-	struct weir_outlet *outlets = reallocarray(producer->outlets, count + 1, sizeof(*outlets));
-
-	if (!outlets)
-		return -ENOMEM;
-	outlets[count] = (struct weir_outlet){ 0 };
-	producer->outlets = outlets;
-	return 0;
+	return weir_array_extend(&producer->topics, producer->handle.topic_count,
+				 sizeof(*producer->topics));
 }
 
-void weir_producer_start_outlet(struct weir_producer *producer, int node)
+void weir_producer_start_topic(struct weir_producer *producer, int node)
 {
 	uint32_t index = producer->handle.topic_count - 1;
 	const struct weir_topic_info *info = &producer->handle.topics[index].info;
-	struct weir_outlet *outlet = &producer->outlets[index];
+	struct weir_producer_topic *topic = &producer->topics[index];
 	struct weir_receipts *receipts = &producer->receipts;
 
 	/* Short-lived producers must not all start at the same partition. */
-	outlet->turn = ((weir_now(CLOCK_MONOTONIC) * 0x9e3779b97f4a7c15ULL) >> 32) %
-		       info->partitions;
-	outlet->checksummed = !(info->flags & WEIR_TOPIC_NO_CHECKSUM);
-	outlet->direct = (info->flags & WEIR_TOPIC_DIRECT) &&
-			 !(producer->options.flags & WEIR_PRODUCER_STAGED) &&
-			 weir_sys_is_read_write(node);
-	if (outlet->direct && outlet->checksummed && !producer->direct.origin_length)
+	topic->turn = ((weir_now(CLOCK_MONOTONIC) * 0x9e3779b97f4a7c15ULL) >> 32) %
+		      info->partitions;
+	topic->checksummed = !(info->flags & WEIR_TOPIC_NO_CHECKSUM);
+	topic->direct = (info->flags & WEIR_TOPIC_DIRECT) &&
+			!(producer->options.flags & WEIR_PRODUCER_STAGED) &&
+			weir_sys_is_read_write(node);
+	if (topic->direct && topic->checksummed && !producer->direct.origin_length)
 		producer->direct.origin_length = weir_origin_read(&producer->direct.origin);
-	if (outlet->direct && producer->options.on_receipt && !receipts->held) {
+	if (topic->direct && producer->options.on_receipt && !receipts->held) {
 		receipts->held = calloc(WEIR_RECEIPTS_HELD, sizeof(*receipts->held));
-		outlet->direct = receipts->held;
+		topic->direct = receipts->held;
 	}
-	/* The topic has joined and cannot leave, so if memory is short, it stages. */
-	if (update_outlet(producer, index)) {
-		outlet->direct = false;
-		update_outlet(producer, index);
+	/* The join cannot be undone, so if memory is short, fall back to staging. */
+	if (update_topic(producer, index)) {
+		topic->direct = false;
+		update_topic(producer, index);
 	}
 }

@@ -3,11 +3,10 @@
  * What became of a producer's messages. A staged message's result is in its ring
  * entry and a direct one's is held here; the two are delivered in sending order.
  */
-#include "array.h"
+#include "core/sys.h"
 #include "producer.h"
-#include "sys.h"
 
-/* Of one partition, between two flushes. */
+/* The most ranges of offsets that are kept for one partition between two flushes. */
 #define RUNS_MAX 65536
 
 static struct weir_held_receipt *held_at(struct weir_receipts *receipts, uint32_t index)
@@ -15,68 +14,76 @@ static struct weir_held_receipt *held_at(struct weir_receipts *receipts, uint32_
 	return &receipts->held[(receipts->first + index) % WEIR_RECEIPTS_HELD];
 }
 
-/* Without room for another run, this one takes in others' records, and may fail with them. */
-static void add_to_runs(struct weir_lane *lane, uint64_t offset)
+/*
+ * Note that @offset is ours. If no new range can be added, the last one grows to cover other
+ * producers' records, and may then fail because of them.
+ */
+static void add_to_runs(struct weir_direct_partition *part, uint64_t offset)
 {
-	if (!lane->unsynced) {
-		lane->run_count = 0;
-		lane->run.first = offset;
-	} else if (offset != lane->run.end && lane->run_count < RUNS_MAX &&
-		   !weir_array_extend(&lane->runs, lane->run_count, sizeof(lane->run))) {
-		lane->runs[lane->run_count++] = lane->run;
-		lane->run.first = offset;
+	if (!part->unsynced) {
+		part->run_count = 0;
+		part->run.first = offset;
+	} else if (offset != part->run.end && part->run_count < RUNS_MAX &&
+		   !weir_array_extend(&part->runs, part->run_count, sizeof(part->run))) {
+		part->runs[part->run_count++] = part->run;
+		part->run.first = offset;
 	}
-	lane->run.end = offset + 1;
+	part->run.end = offset + 1;
 }
 
-void weir_receipts_add(struct weir_producer *producer, const struct weir_draft *draft,
+void weir_receipts_add(struct weir_producer *producer, const struct weir_prepared *prepared,
 		       uint64_t offset)
 {
-	struct weir_lane *lane = &producer->outlets[draft->topic].lanes[draft->partition];
+	struct weir_direct_partition *part =
+		&producer->topics[prepared->topic].parts[prepared->partition];
 	struct weir_receipts *receipts = &producer->receipts;
 
 	if (producer->options.acks == WEIR_ACKS_REPLICATED)
-		add_to_runs(lane, offset);
-	if (producer->options.acks > WEIR_ACKS_APPENDED && !lane->unsynced) {
-		lane->first_unsynced = offset;
-		lane->unsynced = true;
+		add_to_runs(part, offset);
+	if (producer->options.acks > WEIR_ACKS_APPENDED && !part->unsynced) {
+		part->first_unsynced = offset;
+		part->unsynced = true;
 		receipts->unsynced = true;
 	}
 	if (!producer->options.on_receipt)
 		return;
 	*held_at(receipts, receipts->count++) = (struct weir_held_receipt){
-		.receipt.cookie = draft->cookie,
+		.receipt.cookie = prepared->cookie,
 		.receipt.offset = offset,
-		.receipt.topic = draft->topic,
-		.receipt.partition = draft->partition,
+		.receipt.topic = prepared->topic,
+		.receipt.partition = prepared->partition,
 		.after = producer->staging.head,
 	};
 }
 
 static bool awaits_sync(const struct weir_producer *producer, const struct weir_receipt *receipt)
 {
-	const struct weir_lane *lane = &producer->outlets[receipt->topic].lanes[receipt->partition];
+	const struct weir_direct_partition *part =
+		&producer->topics[receipt->topic].parts[receipt->partition];
 
-	return lane->unsynced && receipt->offset >= lane->first_unsynced;
+	return part->unsynced && receipt->offset >= part->first_unsynced;
 }
 
-/* These two take the oldest receipt of their kind if it is due, or else if there is a @fate. */
-static bool take_held(struct weir_producer *producer, int fate, struct weir_receipt *receipt)
+/*
+ * These two take the oldest receipt of their kind if it is due. With an @error they take it even if
+ * it is not, with that as its result.
+ */
+static bool take_held(struct weir_producer *producer, int error, struct weir_receipt *receipt)
 {
 	struct weir_receipts *receipts = &producer->receipts;
 
 	*receipt = held_at(receipts, 0)->receipt;
 	if (awaits_sync(producer, receipt)) {
-		if (!fate)
+		if (!error)
 			return false;
-		receipt->error = fate;
+		receipt->error = error;
 	}
 	receipts->first++;
 	receipts->count--;
 	return true;
 }
 
-static bool take_staged(struct weir_staging *staging, int fate, struct weir_receipt *receipt)
+static bool take_staged(struct weir_staging *staging, int error, struct weir_receipt *receipt)
 {
 	const struct weir_staged *entry;
 	int64_t result;
@@ -85,12 +92,12 @@ static bool take_staged(struct weir_staging *staging, int fate, struct weir_rece
 	if (staging->reusable >= staging->head)
 		return false;
 	done = staging->reusable < weir_staging_done(staging);
-	if (!done && !fate)
+	if (!done && !error)
 		return false;
 	entry = weir_staging_entry(staging, staging->reusable);
-	result = done ? entry->result : fate;
+	result = done ? entry->result : error;
 	*receipt = (struct weir_receipt){
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr): the caller's pointer, come back */
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr): the cookie was the caller's pointer */
 		.cookie = (void *)(uintptr_t)entry->cookie,
 		.offset = result < 0 ? 0 : result,
 		.topic = entry->topic,
@@ -101,7 +108,7 @@ static bool take_staged(struct weir_staging *staging, int fate, struct weir_rece
 	return true;
 }
 
-static void deliver(struct weir_producer *producer, int fate)
+void weir_receipts_deliver(struct weir_producer *producer, int error)
 {
 	struct weir_receipts *receipts = &producer->receipts;
 	struct weir_staging *staging = &producer->staging;
@@ -115,24 +122,14 @@ static void deliver(struct weir_producer *producer, int fate)
 	for (;;) {
 		bool held = receipts->count && held_at(receipts, 0)->after <= staging->reusable;
 
-		if (!(held ? take_held(producer, fate, &receipt) :
-			     take_staged(staging, fate, &receipt)))
+		if (!(held ? take_held(producer, error, &receipt) :
+			     take_staged(staging, error, &receipt)))
 			break;
 		receipts->delivered++;
 		producer->options.on_receipt(&receipt, producer->options.context);
 	}
 	producer->in_callback = false;
 	__atomic_store_n(&producer->handle.control->reaped, staging->reusable, __ATOMIC_RELAXED);
-}
-
-void weir_receipts_deliver(struct weir_producer *producer)
-{
-	deliver(producer, 0);
-}
-
-void weir_receipts_abandon(struct weir_producer *producer, int error)
-{
-	deliver(producer, error);
 }
 
 static int confirm(struct weir_producer *producer, struct weir_sync sync, struct weir_run run)
@@ -143,18 +140,19 @@ static int confirm(struct weir_producer *producer, struct weir_sync sync, struct
 }
 
 /*
- * Not all from the lane's first record on is confirmed, but the fault may lie with another's
- * record, or with only one of ours. Returns the outcome of the lane's last record.
+ * The followers have not confirmed everything from our first unsynced offset on. The fault may lie
+ * with another producer's record, or with only one of ours, so ask about ours one by one. Returns
+ * the outcome of our last record.
  */
-static int confirm_singly(struct weir_producer *producer, struct weir_lane *lane,
+static int confirm_singly(struct weir_producer *producer, struct weir_direct_partition *part,
 			  struct weir_sync sync)
 {
 	struct weir_receipts *receipts = &producer->receipts;
 	int error, failure = 0;
 
-	for (uint32_t i = 0; i <= lane->run_count; i++) {
-		error = confirm(producer, sync, i < lane->run_count ? lane->runs[i] : lane->run);
-		if (weir_gave_up(error))
+	for (uint32_t i = 0; i <= part->run_count; i++) {
+		error = confirm(producer, sync, i < part->run_count ? part->runs[i] : part->run);
+		if (weir_wait_failed(error))
 			return error;
 		if (error)
 			failure = -ENOLINK;
@@ -167,39 +165,39 @@ static int confirm_singly(struct weir_producer *producer, struct weir_lane *lane
 			continue;
 		error = confirm(producer, sync,
 				(struct weir_run){ receipt->offset, receipt->offset + 1 });
-		if (weir_gave_up(error))
+		if (weir_wait_failed(error))
 			return error;
 		receipt->error = error ? -ENOLINK : 0;
 	}
-	error = confirm(producer, sync, (struct weir_run){ lane->run.end - 1, lane->run.end });
-	if (weir_gave_up(error))
+	error = confirm(producer, sync, (struct weir_run){ part->run.end - 1, part->run.end });
+	if (weir_wait_failed(error))
 		return error;
 	if (failure)
 		receipts->sync_error = failure;
-	lane->unsynced = false;
+	part->unsynced = false;
 	return error ? -ENOLINK : 0;
 }
 
-int weir_receipts_sync_lane(struct weir_producer *producer, uint32_t topic, uint32_t partition,
-			    uint64_t deadline)
+int weir_receipts_sync_partition(struct weir_producer *producer, uint32_t topic, uint32_t partition,
+				 uint64_t deadline)
 {
-	struct weir_lane *lane = &producer->outlets[topic].lanes[partition];
+	struct weir_direct_partition *part = &producer->topics[topic].parts[partition];
 	struct weir_receipts *receipts = &producer->receipts;
 	struct weir_sync sync = {
 		.topic = topic,
 		.partition = partition,
-		.first = lane->first_unsynced,
+		.first = part->first_unsynced,
 		.deadline = deadline,
 	};
 	int error;
 
-	if (!lane->unsynced)
+	if (!part->unsynced)
 		return 0;
 	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_SYNC, &sync);
-	if (weir_gave_up(error))
+	if (weir_wait_failed(error))
 		return error;
 	if (error == -ENOLINK && producer->options.acks == WEIR_ACKS_REPLICATED)
-		return confirm_singly(producer, lane, sync);
+		return confirm_singly(producer, part, sync);
 	for (uint32_t i = 0; error && i < receipts->count; i++) {
 		struct weir_receipt *receipt = &held_at(receipts, i)->receipt;
 
@@ -209,20 +207,20 @@ int weir_receipts_sync_lane(struct weir_producer *producer, uint32_t topic, uint
 	}
 	if (error)
 		receipts->sync_error = error;
-	lane->unsynced = false;
+	part->unsynced = false;
 	return error;
 }
 
-/* Fails only if the wait does: a failed sync belongs to the messages that it lost. */
-static int sync_lanes(struct weir_producer *producer, uint64_t deadline)
+/* Sync every direct partition. Only a failed wait is returned: other errors go in receipts. */
+static int sync_partitions(struct weir_producer *producer, uint64_t deadline)
 {
 	if (!producer->receipts.unsynced)
 		return 0;
 	for (uint32_t topic = 0; topic < producer->handle.topic_count; topic++) {
-		for (uint32_t i = 0; i < producer->outlets[topic].lane_count; i++) {
-			int error = weir_receipts_sync_lane(producer, topic, i, deadline);
+		for (uint32_t i = 0; i < producer->topics[topic].part_count; i++) {
+			int error = weir_receipts_sync_partition(producer, topic, i, deadline);
 
-			if (weir_gave_up(error))
+			if (weir_wait_failed(error))
 				return error;
 		}
 	}
@@ -230,13 +228,13 @@ static int sync_lanes(struct weir_producer *producer, uint64_t deadline)
 	return 0;
 }
 
-int weir_receipts_settle(struct weir_producer *producer, uint64_t position, uint64_t deadline)
+int weir_receipts_wait(struct weir_producer *producer, uint64_t position, uint64_t deadline)
 {
 	int error = weir_staging_drain(&producer->staging, position, deadline);
 
 	if (!error)
-		error = sync_lanes(producer, deadline);
-	weir_receipts_deliver(producer);
+		error = sync_partitions(producer, deadline);
+	weir_receipts_deliver(producer, 0);
 	return error;
 }
 
@@ -247,8 +245,8 @@ int weir_producer_flush(struct weir_producer *producer, int timeout_ms)
 	uint64_t failures;
 
 	if (!error)
-		error = weir_receipts_settle(producer, producer->staging.head,
-					     weir_deadline(timeout_ms));
+		error = weir_receipts_wait(producer, producer->staging.head,
+					   weir_deadline(timeout_ms));
 	if (error)
 		return error;
 	receipts = &producer->receipts;
@@ -273,7 +271,7 @@ int weir_producer_poll(struct weir_producer *producer, int timeout_ms)
 	receipts = &producer->receipts;
 	staging = &producer->staging;
 	before = receipts->delivered;
-	weir_receipts_deliver(producer);
+	weir_receipts_deliver(producer, 0);
 	if (receipts->delivered != before)
 		return (int)(receipts->delivered - before);
 
@@ -282,9 +280,11 @@ int weir_producer_poll(struct weir_producer *producer, int timeout_ms)
 		oldest_end += weir_staging_entry(staging, oldest_end)->length;
 	else if (!receipts->count)
 		return 0;
-	/* A mere look must not cut the linger time short. */
+	/*
+	 * A poll that does not wait must not force a drain, which would cut the linger time short.
+	 */
 	if (!timeout_ms && !receipts->unsynced)
 		return -EAGAIN;
-	error = weir_receipts_settle(producer, oldest_end, weir_deadline(timeout_ms));
+	error = weir_receipts_wait(producer, oldest_end, weir_deadline(timeout_ms));
 	return receipts->delivered != before ? (int)(receipts->delivered - before) : error;
 }

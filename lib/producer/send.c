@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Sending: place a message, find room for it in the segment or in staging, and hand it over. */
+/*
+ * Sending. A message is prepared (checked, measured and given a partition), room is found for it in
+ * the segment or in the staging ring, and it is encoded there and published. A reservation takes
+ * the same steps, but lets the caller write the value before the publish.
+ */
 #include <stdlib.h>
 
-#include "shortcut.h"
+#include "fast_path.h"
 
 /* A producer that is fenced this often for one batch is too slow to hold claims. */
 #define FENCES_MAX 8
 
 /* How long a send may wait. The clock is read only once it has to. */
-struct patience {
+struct timeout {
 	uint64_t deadline;
 	int timeout_ms;
 	bool may_drop;
@@ -22,35 +26,42 @@ struct placement {
 
 /* Messages for one partition that go into one batch. */
 struct run {
-	const struct weir_draft *first;
-	const struct weir_message *rest; /* the others, which were checked too */
+	const struct weir_prepared *first;
+	const struct weir_message *rest; /* the messages after the first, which were checked too */
 	size_t stride;
 	uint32_t count;
 	uint32_t length; /* of the records */
 };
 
-static struct patience usual_patience(const struct weir_producer *producer)
+static struct timeout default_timeout(const struct weir_producer *producer)
 {
-	return (struct patience){ .timeout_ms = weir_producer_patience(producer),
-				  .may_drop = true };
+	return (struct timeout){ .timeout_ms = weir_producer_timeout(producer), .may_drop = true };
 }
 
-static uint64_t deadline_of(struct patience *patience)
+static uint64_t deadline_of(struct timeout *timeout)
 {
-	if (!patience->deadline)
-		patience->deadline = weir_deadline(patience->timeout_ms);
-	return patience->deadline;
+	if (!timeout->deadline)
+		timeout->deadline = weir_deadline(timeout->timeout_ms);
+	return timeout->deadline;
 }
 
-static bool drops(const struct weir_outlet *outlet, const struct patience *patience)
+static bool drops(const struct weir_producer_topic *topic, const struct timeout *timeout)
 {
-	return outlet->drops && patience->may_drop;
+	return topic->drops && timeout->may_drop;
 }
 
-static int drop(struct weir_producer *producer, const struct weir_draft *draft)
+static int drop(struct weir_producer *producer, const struct weir_prepared *prepared)
 {
-	weir_staging_count_drop(&producer->staging, draft);
+	weir_staging_count_drop(&producer->staging, prepared);
 	return -ENOBUFS;
+}
+
+/* Tell the higher layer that a send has failed with @error, and return that. */
+static __attribute__((noinline)) int fail(struct weir_producer *producer, int error)
+{
+	if (producer && producer->hooks.on_error)
+		producer->hooks.on_error(producer, error);
+	return error;
 }
 
 static __always_inline int enter_to_send(struct weir_producer *producer)
@@ -61,67 +72,68 @@ static __always_inline int enter_to_send(struct weir_producer *producer)
 }
 
 static int prepare(struct weir_producer *producer, const struct weir_message *message,
-		   struct weir_draft *draft)
+		   struct weir_prepared *prepared)
 {
 	int error = message ? weir_check_size(message, sizeof(*message)) : -EINVAL;
-	const struct weir_outlet *outlet;
+	const struct weir_producer_topic *topic;
 
 	if (error)
 		return error;
 	if (message->topic >= producer->handle.topic_count)
 		return -EBADF;
-	outlet = &producer->outlets[message->topic];
+	topic = &producer->topics[message->topic];
 	error = producer->handle.topics[message->topic].error;
 	if (!error)
-		error = weir_draft_measure(draft, message, outlet->max_record);
+		error = weir_prepare_record(prepared, message, topic->max_record);
 	if (error)
 		return error;
 
-	draft->topic = message->topic;
+	prepared->topic = message->topic;
 	if (message->flags & WEIR_TO_PARTITION) {
-		if (message->partition >= outlet->partitions)
+		if (message->partition >= topic->partitions)
 			return -ENXIO;
-		draft->partition = message->partition;
-	} else if (message->key && outlet->partitions > 1) {
-		draft->partition = weir_key_partition(message->key, message->key_length,
-						      outlet->partitions);
+		prepared->partition = message->partition;
+	} else if (message->key && topic->partitions > 1) {
+		prepared->partition = weir_key_partition(message->key, message->key_length,
+							 topic->partitions);
 	} else {
-		draft->partition = outlet->turn;
-		draft->takes_turn = true;
+		prepared->partition = topic->turn;
+		prepared->takes_turn = true;
 	}
 	return 0;
 }
 
-static __always_inline int steer_and_prepare(struct weir_producer *producer,
-					     const struct weir_message *message,
-					     struct weir_draft *draft)
+static __always_inline int rewrite_and_prepare(struct weir_producer *producer,
+					       const struct weir_message *message,
+					       struct weir_prepared *prepared)
 {
-	int error = unlikely(producer->hooks.steer) ? weir_hooks_steer(producer, &message) : 0;
+	const struct weir_producer_hooks *hooks = &producer->hooks;
+	int error = unlikely(hooks->rewrite) ? hooks->rewrite(producer, &message) : 0;
 
-	return error ? error : prepare(producer, message, draft);
+	return error ? error : prepare(producer, message, prepared);
 }
 
-static int find_staging_room(struct weir_producer *producer, const struct weir_draft *draft,
-			     struct patience *patience)
+static int find_staging_room(struct weir_producer *producer, const struct weir_prepared *prepared,
+			     struct timeout *timeout)
 {
 	struct weir_staging *staging = &producer->staging;
-	uint32_t length = weir_staged_length(draft);
+	uint32_t length = weir_staged_length(prepared);
 	uint64_t wanted = staging->head;
 	int error;
 
-	weir_receipts_deliver(producer);
+	weir_receipts_deliver(producer, 0);
 	if (weir_staging_fits(staging, length))
 		return 0;
 
 	if (length <= staging->size)
 		wanted -= staging->size - length;
 	__atomic_store_n(&producer->handle.control->wanted, wanted, __ATOMIC_RELAXED);
-	if (drops(&producer->outlets[draft->topic], patience)) {
-		error = weir_receipts_settle(producer, 0, 0);
+	if (drops(&producer->topics[prepared->topic], timeout)) {
+		error = weir_receipts_wait(producer, 0, 0);
 		if (staging->reusable < wanted && (!error || error == -EAGAIN))
-			return drop(producer, draft);
+			return drop(producer, prepared);
 	} else {
-		error = weir_receipts_settle(producer, wanted, deadline_of(patience));
+		error = weir_receipts_wait(producer, wanted, deadline_of(timeout));
 	}
 	if (staging->reusable < wanted)
 		return error ? error : -EPROTO;
@@ -129,44 +141,44 @@ static int find_staging_room(struct weir_producer *producer, const struct weir_d
 }
 
 static __always_inline int make_staging_room(struct weir_producer *producer,
-					     const struct weir_draft *draft,
-					     struct patience *patience)
+					     const struct weir_prepared *prepared,
+					     struct timeout *timeout)
 {
-	if (likely(weir_staging_fits(&producer->staging, weir_staged_length(draft))))
+	if (likely(weir_staging_fits(&producer->staging, weir_staged_length(prepared))))
 		return 0;
-	return find_staging_room(producer, draft, patience);
+	return find_staging_room(producer, prepared, timeout);
 }
 
 /* Returns 0 with a claim, or -EDQUOT if the topic is staged from now on. */
 static int make_direct_room(struct weir_producer *producer, const struct run *run,
-			    struct patience *patience, uint64_t *claim)
+			    struct timeout *timeout, uint64_t *claim)
 {
-	const struct weir_draft *draft = run->first;
-	struct weir_outlet *outlet = &producer->outlets[draft->topic];
-	struct weir_lane *lane = &outlet->lanes[draft->partition];
-	uint32_t length = weir_direct_prefix(&producer->direct, outlet->checksummed) + run->length;
+	const struct weir_prepared *prepared = run->first;
+	struct weir_producer_topic *topic = &producer->topics[prepared->topic];
+	struct weir_direct_partition *part = &topic->parts[prepared->partition];
+	uint32_t length = weir_direct_prefix(&producer->direct, topic->checksummed) + run->length;
 	bool held_up = producer->receipts.count + run->count > WEIR_RECEIPTS_HELD;
 	struct weir_roll roll;
 	int error = 0;
 
-	if (likely(!held_up && weir_lane_try_claim(lane, length, run->count, claim)))
+	if (likely(!held_up && weir_direct_try_claim(part, length, run->count, claim)))
 		return 0;
 	roll = (struct weir_roll){
 		.length = length,
 		.count = run->count,
-		.deadline = drops(outlet, patience) ? 0 : deadline_of(patience),
+		.deadline = drops(topic, timeout) ? 0 : deadline_of(timeout),
 	};
 	if (held_up) {
 		__atomic_store_n(&producer->handle.control->wanted, producer->staging.head,
 				 __ATOMIC_RELAXED);
-		error = weir_receipts_settle(producer, producer->staging.head, roll.deadline);
+		error = weir_receipts_wait(producer, producer->staging.head, roll.deadline);
 	}
 	if (!error)
-		error = weir_lane_claim(&producer->direct, lane, draft->topic, draft->partition,
-					&roll, claim);
+		error = weir_direct_claim(&producer->direct, part, prepared->topic,
+					  prepared->partition, &roll, claim);
 	if (error == -EDQUOT)
-		weir_producer_stop_direct(producer, draft->topic);
-	return error == -EAGAIN && drops(outlet, patience) ? drop(producer, draft) : error;
+		weir_producer_stop_direct(producer, prepared->topic);
+	return error == -EAGAIN && drops(topic, timeout) ? drop(producer, prepared) : error;
 }
 
 static const struct weir_message *message_at(const struct weir_message *messages, size_t stride,
@@ -175,70 +187,71 @@ static const struct weir_message *message_at(const struct weir_message *messages
 	return (const void *)((const char *)messages + index * stride);
 }
 
-/* The draft of a run's later message, made again rather than stored. */
-static void redraft(const struct run *run, uint32_t index, struct weir_draft *draft)
+/* Prepare a run's later message again, which saves storing a whole run of prepared records. */
+static void prepare_again(const struct run *run, uint32_t index, struct weir_prepared *prepared)
 {
-	weir_draft_measure(draft, message_at(run->rest, run->stride, index - 1), WEIR_RECORD_MAX);
-	draft->topic = run->first->topic;
-	draft->partition = run->first->partition;
+	weir_prepare_record(prepared, message_at(run->rest, run->stride, index - 1),
+			    WEIR_RECORD_MAX);
+	prepared->topic = run->first->topic;
+	prepared->partition = run->first->partition;
 }
 
 /* Finish and publish the batch whose records are in place. */
 static __always_inline int publish_run(struct weir_producer *producer, const struct run *run,
 				       uint64_t claim)
 {
-	const struct weir_outlet *outlet = &producer->outlets[run->first->topic];
-	struct weir_lane *lane = &outlet->lanes[run->first->partition];
+	const struct weir_producer_topic *topic = &producer->topics[run->first->topic];
+	struct weir_direct_partition *part = &topic->parts[run->first->partition];
 	struct weir_direct *direct = &producer->direct;
-	uint32_t length = weir_direct_prefix(direct, outlet->checksummed) + run->length;
-	struct weir_draft draft;
+	uint32_t length = weir_direct_prefix(direct, topic->checksummed) + run->length;
+	struct weir_prepared prepared;
 	int error;
 
-	weir_lane_stamp(direct, lane, claim, length, run->count,
-			weir_direct_time(outlet->checksummed), outlet->checksummed);
-	if (outlet->checksummed)
-		weir_lane_checksum(lane, claim, length);
-	error = weir_lane_publish(direct, lane, claim, length, run->count);
-	if (error || outlet->bare)
+	weir_direct_stamp(direct, part, claim, length, run->count,
+			  weir_direct_time(topic->checksummed), topic->checksummed);
+	if (topic->checksummed)
+		weir_direct_checksum(part, claim, length);
+	error = weir_direct_publish_batch(direct, part, claim, length, run->count);
+	if (error || topic->fast)
 		return error;
-	weir_receipts_add(producer, run->first, weir_lane_offset(lane, claim));
+	weir_receipts_add(producer, run->first, weir_direct_offset(part, claim));
 	for (uint32_t i = 1; i < run->count; i++) {
-		redraft(run, i, &draft);
-		weir_receipts_add(producer, &draft, weir_lane_offset(lane, claim) + i);
+		prepare_again(run, i, &prepared);
+		weir_receipts_add(producer, &prepared, weir_direct_offset(part, claim) + i);
 	}
 	return 0;
 }
 
-static uint8_t *first_record(struct weir_producer *producer, const struct weir_draft *draft,
+static uint8_t *first_record(struct weir_producer *producer, const struct weir_prepared *prepared,
 			     uint64_t claim)
 {
-	const struct weir_outlet *outlet = &producer->outlets[draft->topic];
+	const struct weir_producer_topic *topic = &producer->topics[prepared->topic];
 
-	return weir_lane_batch(&outlet->lanes[draft->partition], claim) +
-	       weir_direct_prefix(&producer->direct, outlet->checksummed);
+	return weir_direct_batch(&topic->parts[prepared->partition], claim) +
+	       weir_direct_prefix(&producer->direct, topic->checksummed);
 }
 
 /* -EDQUOT if the run must be staged instead. */
 static int send_direct(struct weir_producer *producer, const struct run *run,
-		       struct patience *patience, uint64_t *offset)
+		       struct timeout *timeout, uint64_t *offset)
 {
-	const struct weir_draft *first = run->first;
+	const struct weir_prepared *first = run->first;
+	const struct weir_producer_topic *topic = &producer->topics[first->topic];
 
 	for (int fences = 0; fences < FENCES_MAX; fences++) {
-		struct weir_draft draft;
+		struct weir_prepared prepared;
 		uint64_t claim;
 		uint8_t *at;
-		int error = make_direct_room(producer, run, patience, &claim);
+		int error = make_direct_room(producer, run, timeout, &claim);
 
 		if (error)
 			return error;
 		at = weir_encode(first_record(producer, first, claim), first);
 		for (uint32_t i = 1; i < run->count; i++) {
-			redraft(run, i, &draft);
-			at = weir_encode(at, &draft);
+			prepare_again(run, i, &prepared);
+			at = weir_encode(at, &prepared);
 		}
-		*offset = weir_lane_offset(&producer->outlets[first->topic].lanes[first->partition],
-					   claim);
+		*offset = weir_direct_offset(&topic->parts[first->partition], claim);
 		error = publish_run(producer, run, claim);
 		if (error != -ESTALE)
 			return error;
@@ -247,84 +260,84 @@ static int send_direct(struct weir_producer *producer, const struct run *run,
 	return -EDQUOT;
 }
 
-static struct run run_of(const struct weir_draft *draft)
+static struct run run_of(const struct weir_prepared *first)
 {
-	return (struct run){ .first = draft, .count = 1, .length = weir_draft_length(draft) };
+	return (struct run){ .first = first, .count = 1, .length = weir_prepared_length(first) };
 }
 
-/* Returns how many of @run were accepted. Staged ones are left for hand_over(). */
-static int send_run(struct weir_producer *producer, const struct run *run,
-		    struct patience *patience, struct placement *placement)
+/* Returns how many of @run were accepted. Staged ones are left for publish_and_deliver(). */
+static int send_run(struct weir_producer *producer, const struct run *run, struct timeout *timeout,
+		    struct placement *placement)
 {
-	const struct weir_draft *draft = run->first;
-	struct weir_outlet *outlet = &producer->outlets[draft->topic];
+	const struct weir_prepared *prepared = run->first;
+	struct weir_producer_topic *topic = &producer->topics[prepared->topic];
 	int error = -EDQUOT;
 
-	if (unlikely(producer->transacting)) {
-		error = weir_transaction_add(producer, draft);
-		if (!error && draft->takes_turn)
-			weir_outlet_pass_turn(outlet);
-		return error ? weir_transaction_fail(producer, error) : 1;
+	if (unlikely(producer->hooks.divert)) {
+		error = producer->hooks.divert(producer, prepared);
+		if (!error && prepared->takes_turn)
+			weir_pass_turn(topic);
+		return error ? fail(producer, error) : 1;
 	}
-	if (outlet->direct)
-		error = send_direct(producer, run, patience, &placement->at);
+	if (topic->direct)
+		error = send_direct(producer, run, timeout, &placement->at);
 	placement->direct = error != -EDQUOT;
 	if (!placement->direct)
-		error = make_staging_room(producer, draft, patience);
+		error = make_staging_room(producer, prepared, timeout);
 	if (error)
 		return error;
-	if (draft->takes_turn)
-		weir_outlet_pass_turn(outlet);
+	if (prepared->takes_turn)
+		weir_pass_turn(topic);
 	if (placement->direct)
 		return (int)run->count;
 	placement->at = producer->staging.head;
-	weir_encode(weir_staging_record(&producer->staging), draft);
-	weir_staging_add(&producer->staging, draft);
+	weir_encode(weir_staging_record(&producer->staging), prepared);
+	weir_staging_add(&producer->staging, prepared);
 	return 1;
 }
 
-/* Every call that accepted a message ends with this. */
-static void hand_over(struct weir_producer *producer)
+/* Publish the staged entries, and deliver due receipts. Every successful send ends with this. */
+static void publish_and_deliver(struct weir_producer *producer)
 {
 	if (weir_once(producer->handle.control->head) != producer->staging.head)
 		weir_staging_publish(&producer->staging);
 	if (producer->options.on_receipt)
-		weir_receipts_deliver(producer);
+		weir_receipts_deliver(producer, 0);
 }
 
-/* The same for messages that may have gone into a transaction. */
-static int finish_send(struct weir_producer *producer, const struct patience *patience,
+/* End a send whose records may have been diverted. */
+static int finish_send(struct weir_producer *producer, const struct timeout *timeout,
 		       uint64_t *offset)
 {
-	if (likely(!producer->transacting))
-		hand_over(producer);
-	else if (!producer->transaction.open)
-		return weir_transaction_commit_alone(producer, patience->timeout_ms, offset);
+	if (likely(!producer->hooks.divert))
+		publish_and_deliver(producer);
+	else if (producer->hooks.store)
+		return producer->hooks.store(producer, timeout->timeout_ms, offset);
 	return 0;
 }
 
-static int send_draft(struct weir_producer *producer, const struct weir_draft *draft,
-		      struct patience *patience, struct placement *placement)
+static int send_prepared(struct weir_producer *producer, const struct weir_prepared *prepared,
+			 struct timeout *timeout, struct placement *placement)
 {
-	struct run run = run_of(draft);
-	int sent = send_run(producer, &run, patience, placement);
+	struct run run = run_of(prepared);
+	int sent = send_run(producer, &run, timeout, placement);
 
-	return sent < 0 ? sent : finish_send(producer, patience, &placement->at);
+	return sent < 0 ? sent : finish_send(producer, timeout, &placement->at);
 }
 
 int weir_producer_send_message(struct weir_producer *producer, const struct weir_message *message)
 {
 	int error = enter_to_send(producer);
 	struct placement placement;
-	struct patience patience;
-	struct weir_draft draft;
+	struct timeout timeout;
+	struct weir_prepared prepared;
 
 	if (!error)
-		error = steer_and_prepare(producer, message, &draft);
+		error = rewrite_and_prepare(producer, message, &prepared);
 	if (error)
-		return weir_transaction_fail(producer, error);
-	patience = usual_patience(producer);
-	return send_draft(producer, &draft, &patience, &placement);
+		return fail(producer, error);
+	timeout = default_timeout(producer);
+	return send_prepared(producer, &prepared, &timeout, &placement);
 }
 
 static __attribute__((noinline)) int send_value(struct weir_producer *producer, const void *value,
@@ -337,7 +350,7 @@ static __attribute__((noinline)) int send_value(struct weir_producer *producer, 
 static __attribute__((noinline)) int send_checksummed(struct weir_producer *producer,
 						      const void *value, size_t length)
 {
-	if (likely(weir_shortcut_direct(producer, value, length, true)))
+	if (likely(weir_fast_send_direct(producer, value, length, true)))
 		return 0;
 	return send_value(producer, value, length);
 }
@@ -345,27 +358,27 @@ static __attribute__((noinline)) int send_checksummed(struct weir_producer *prod
 static __attribute__((noinline)) int send_staged(struct weir_producer *producer, const void *value,
 						 size_t length)
 {
-	if (likely(weir_shortcut_staged(producer, value, length)))
+	if (likely(weir_fast_send_staged(producer, value, length)))
 		return 0;
 	return send_value(producer, value, length);
 }
 
-static __always_inline bool has_shortcut(const struct weir_producer *producer, size_t length)
+static __always_inline bool has_fast_path(const struct weir_producer *producer, size_t length)
 {
 	return producer && *producer->handle.owned && !producer->in_callback &&
 	       !weir_handle_changed(&producer->handle) && !producer->reservation.state &&
-	       producer->outlets->bare && length <= producer->outlets->max_record;
+	       producer->topics->fast && length <= producer->topics->max_record;
 }
 
 int weir_producer_send(struct weir_producer *producer, const void *value, size_t length)
 {
-	if (unlikely(!has_shortcut(producer, length) || !value))
+	if (unlikely(!has_fast_path(producer, length) || !value))
 		return send_value(producer, value, length);
-	if (!producer->outlets->direct)
+	if (!producer->topics->direct)
 		return send_staged(producer, value, length);
-	if (producer->outlets->checksummed)
+	if (producer->topics->checksummed)
 		return send_checksummed(producer, value, length);
-	if (likely(weir_shortcut_direct(producer, value, length, false)))
+	if (likely(weir_fast_send_direct(producer, value, length, false)))
 		return 0;
 	return send_value(producer, value, length);
 }
@@ -373,27 +386,27 @@ int weir_producer_send(struct weir_producer *producer, const void *value, size_t
 /* Add to @run those of the next @count messages that can share its batch. */
 static void extend_run(struct weir_producer *producer, struct run *run, size_t count)
 {
-	const struct weir_draft *first = run->first;
-	const struct weir_outlet *outlet = &producer->outlets[first->topic];
+	const struct weir_prepared *first = run->first;
+	const struct weir_producer_topic *topic = &producer->topics[first->topic];
 	size_t most = producer->options.on_receipt ? WEIR_RECEIPTS_HELD : WEIR_BATCH_COUNT_MAX;
-	struct weir_draft draft;
+	struct weir_prepared prepared;
 
 	/* A drop is counted as one message, so a run must not be dropped whole. */
-	if (!outlet->direct || outlet->drops)
+	if (!topic->direct || topic->drops)
 		return;
-	/* A run's messages are looked at twice, and hooks must see each once. */
-	if (producer->hooks.steer || producer->transacting)
+	/* A run's messages are prepared twice, but a hook must see each only once. */
+	if (producer->hooks.rewrite || producer->hooks.divert)
 		return;
 	for (size_t i = 0; i < count && run->count < most; i++) {
 		const struct weir_message *message = message_at(run->rest, run->stride, i);
 
 		/* Every segment can hold max_record bytes, but perhaps no more. */
-		if (message->size != run->stride || prepare(producer, message, &draft) ||
-		    draft.topic != first->topic || draft.partition != first->partition ||
-		    (draft.takes_turn && outlet->partitions > 1) ||
-		    run->length + weir_draft_length(&draft) > outlet->max_record)
+		if (message->size != run->stride || prepare(producer, message, &prepared) ||
+		    prepared.topic != first->topic || prepared.partition != first->partition ||
+		    (prepared.takes_turn && topic->partitions > 1) ||
+		    run->length + weir_prepared_length(&prepared) > topic->max_record)
 			return;
-		run->length += weir_draft_length(&draft);
+		run->length += weir_prepared_length(&prepared);
 		run->count++;
 	}
 }
@@ -402,38 +415,41 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 			     size_t count)
 {
 	int result = enter_to_send(producer);
-	struct patience patience;
+	struct timeout timeout;
 	size_t sent = 0;
 	uint64_t offset;
 
 	if (!count)
 		return result;
 	if (result || !messages)
-		return weir_transaction_fail(producer, result ? result : -EINVAL);
-	patience = usual_patience(producer);
+		return fail(producer, result ? result : -EINVAL);
+	timeout = default_timeout(producer);
 	count = weir_min(count, INT32_MAX);
 	while (sent < count) {
 		const struct weir_message *message = message_at(messages, messages->size, sent);
 		struct placement placement;
-		struct weir_draft draft;
+		struct weir_prepared prepared;
 		struct run run;
 
 		result = -EINVAL;
 		if (message->size == messages->size)
-			result = steer_and_prepare(producer, message, &draft);
+			result = rewrite_and_prepare(producer, message, &prepared);
 		if (result) {
-			weir_transaction_fail(producer, result);
+			fail(producer, result);
 			break;
 		}
-		run = run_of(&draft);
+		run = run_of(&prepared);
 		run.stride = messages->size;
 		run.rest = message_at(message, run.stride, 1);
 		extend_run(producer, &run, count - sent - 1);
-		/* Only a drop that the caller hears of may be counted: it resends the rest. */
-		if (sent && producer->outlets[draft.topic].drops)
-			result = send_run(producer, &run, &(struct patience){ 0 }, &placement);
+		/*
+		 * After the first message the caller sees only a short count, and resends the rest.
+		 * So a later message must not be counted as dropped.
+		 */
+		if (sent && producer->topics[prepared.topic].drops)
+			result = send_run(producer, &run, &(struct timeout){ 0 }, &placement);
 		else
-			result = send_run(producer, &run, &patience, &placement);
+			result = send_run(producer, &run, &timeout, &placement);
 		if (result < 0)
 			break;
 		sent += result;
@@ -443,13 +459,13 @@ int weir_producer_send_batch(struct weir_producer *producer, const struct weir_m
 	}
 	if (!sent)
 		return result;
-	result = finish_send(producer, &patience, &offset);
+	result = finish_send(producer, &timeout, &offset);
 	return result ? result : (int)sent;
 }
 
 /* Wait for the acks level, and turn a staged @placement into its offset. */
-static int await(struct weir_producer *producer, const struct weir_draft *draft,
-		 struct placement *placement, struct patience *patience)
+static int await(struct weir_producer *producer, const struct weir_prepared *prepared,
+		 struct placement *placement, struct timeout *timeout)
 {
 	struct weir_staging *staging = &producer->staging;
 	int64_t result;
@@ -458,10 +474,10 @@ static int await(struct weir_producer *producer, const struct weir_draft *draft,
 	if (placement->direct) {
 		if (producer->options.acks <= WEIR_ACKS_APPENDED)
 			return 0;
-		return weir_receipts_sync_lane(producer, draft->topic, draft->partition,
-					       deadline_of(patience));
+		return weir_receipts_sync_partition(producer, prepared->topic, prepared->partition,
+						    deadline_of(timeout));
 	}
-	error = weir_staging_drain(staging, staging->head, deadline_of(patience));
+	error = weir_staging_drain(staging, staging->head, deadline_of(timeout));
 	if (error)
 		return error;
 	result = weir_staging_entry(staging, placement->at)->result;
@@ -472,62 +488,64 @@ static int await(struct weir_producer *producer, const struct weir_draft *draft,
 int weir_producer_send_sync(struct weir_producer *producer, const struct weir_message *message,
 			    int timeout_ms, uint64_t *offset, uint32_t *partition)
 {
-	struct patience patience = { .timeout_ms = timeout_ms };
+	struct timeout timeout = { .timeout_ms = timeout_ms };
 	int error = enter_to_send(producer);
 	struct placement placement;
-	struct weir_draft draft;
+	struct weir_prepared prepared;
 
+	/* A record that stays diverted has no offset to wait for. */
+	if (!error && producer->hooks.divert && !producer->hooks.store)
+		error = -EBUSY;
 	if (!error)
-		error = producer->transaction.open ? -EBUSY :
-						     steer_and_prepare(producer, message, &draft);
+		error = rewrite_and_prepare(producer, message, &prepared);
 	if (!error)
-		error = send_draft(producer, &draft, &patience, &placement);
+		error = send_prepared(producer, &prepared, &timeout, &placement);
 	if (error)
-		return weir_transaction_fail(producer, error);
-	if (!producer->named)
-		error = await(producer, &draft, &placement, &patience);
-	weir_receipts_deliver(producer);
+		return fail(producer, error);
+	if (!producer->hooks.divert)
+		error = await(producer, &prepared, &placement, &timeout);
+	weir_receipts_deliver(producer, 0);
 	/* -EAGAIN would invite the caller to send it again. */
 	if (error)
 		return error == -EAGAIN ? -ETIMEDOUT : error;
 	if (offset)
 		*offset = placement.at;
 	if (partition)
-		*partition = draft.partition;
+		*partition = prepared.partition;
 	return 0;
 }
 
 static void point_into_heap(struct weir_reservation *reservation)
 {
-	struct weir_draft *draft = &reservation->draft;
+	struct weir_prepared *prepared = &reservation->prepared;
 
-	draft->extras = reservation->record + sizeof(struct weir_record_header);
-	draft->value = reservation->record + weir_draft_value_at(draft);
+	prepared->extras = reservation->record + sizeof(struct weir_record_header);
+	prepared->value = reservation->record + weir_prepared_value_at(prepared);
 }
 
 static int reserve_room(struct weir_producer *producer, struct weir_reservation *reservation)
 {
-	struct patience patience = usual_patience(producer);
-	const struct weir_draft *draft = &reservation->draft;
-	struct run run = run_of(draft);
+	struct timeout timeout = default_timeout(producer);
+	const struct weir_prepared *prepared = &reservation->prepared;
+	struct run run = run_of(prepared);
 	int error = -EDQUOT;
 
-	if (producer->transacting) {
+	if (producer->hooks.divert) {
 		reservation->record = malloc(run.length);
 		if (!reservation->record)
 			return -ENOMEM;
-		reservation->state = WEIR_RESERVED_RESCUED;
+		reservation->state = WEIR_RESERVED_HEAP;
 		return 0;
 	}
-	if (producer->outlets[draft->topic].direct)
-		error = make_direct_room(producer, &run, &patience, &reservation->claim);
+	if (producer->topics[prepared->topic].direct)
+		error = make_direct_room(producer, &run, &timeout, &reservation->claim);
 	if (!error) {
-		reservation->record = first_record(producer, draft, reservation->claim);
+		reservation->record = first_record(producer, prepared, reservation->claim);
 		reservation->state = WEIR_RESERVED_CLAIMED;
 	}
 	if (error != -EDQUOT)
 		return error;
-	error = make_staging_room(producer, draft, &patience);
+	error = make_staging_room(producer, prepared, &timeout);
 	if (error)
 		return error;
 	reservation->record = weir_staging_record(&producer->staging);
@@ -549,11 +567,11 @@ static int reserve_message(struct weir_producer *producer, const struct weir_mes
 	if (message)
 		sized = *message;
 	sized.size = sizeof(sized);
-	if (producer->hooks.steer) {
+	if (producer->hooks.rewrite) {
 		message = &sized;
 		sized.value = NULL;
 		sized.value_length = 0;
-		error = weir_hooks_steer(producer, &message);
+		error = producer->hooks.rewrite(producer, &message);
 		if (error)
 			return error;
 		sized = *message;
@@ -562,17 +580,17 @@ static int reserve_message(struct weir_producer *producer, const struct weir_mes
 	sized.value = "";
 	sized.value_length = length;
 	reservation = &producer->reservation;
-	error = prepare(producer, &sized, &reservation->draft);
+	error = prepare(producer, &sized, &reservation->prepared);
 	if (!error)
 		error = reserve_room(producer, reservation);
 	if (!error) {
-		reservation->draft.value = NULL;
-		weir_encode(reservation->record, &reservation->draft);
-		*value = reservation->record + weir_draft_value_at(&reservation->draft);
-		if (reservation->state == WEIR_RESERVED_RESCUED)
+		reservation->prepared.value = NULL;
+		weir_encode(reservation->record, &reservation->prepared);
+		*value = reservation->record + weir_prepared_value_at(&reservation->prepared);
+		if (reservation->state == WEIR_RESERVED_HEAP)
 			point_into_heap(reservation);
 	}
-	reservation->draft.message = NULL;
+	reservation->prepared.message = NULL;
 	return error;
 }
 
@@ -581,23 +599,23 @@ int weir_producer_reserve(struct weir_producer *producer, const struct weir_mess
 {
 	int error;
 
-	if (likely(!message && value && has_shortcut(producer, length) &&
-		   producer->outlets->direct && weir_shortcut_reserve(producer, length, value)))
+	if (likely(!message && value && has_fast_path(producer, length) &&
+		   producer->topics->direct && weir_fast_reserve(producer, length, value)))
 		return 0;
 	error = reserve_message(producer, message, length, value);
-	return error ? weir_transaction_fail(producer, error) : 0;
+	return error ? fail(producer, error) : 0;
 }
 
-/* Copy a fenced record out while its segment is still leased. */
-static int rescue(struct weir_reservation *reservation)
+/* Copy a record whose claim was fenced to the heap, while its segment is still leased. */
+static int move_to_heap(struct weir_reservation *reservation)
 {
-	struct weir_draft *draft = &reservation->draft;
-	uint8_t *copy = malloc(weir_draft_length(draft));
+	struct weir_prepared *prepared = &reservation->prepared;
+	uint8_t *copy = malloc(weir_prepared_length(prepared));
 
 	if (!copy)
 		return -ENOMEM;
-	reservation->record = memcpy(copy, reservation->record, weir_draft_length(draft));
-	reservation->state = WEIR_RESERVED_RESCUED;
+	reservation->record = memcpy(copy, reservation->record, weir_prepared_length(prepared));
+	reservation->state = WEIR_RESERVED_HEAP;
 	point_into_heap(reservation);
 	return 0;
 }
@@ -605,30 +623,30 @@ static int rescue(struct weir_reservation *reservation)
 /* -ESTALE if the claim was fenced. */
 static int commit_in_place(struct weir_producer *producer, struct weir_reservation *reservation)
 {
-	const struct weir_draft *draft = &reservation->draft;
-	uint32_t length = draft->value_length;
-	struct run run = run_of(draft);
+	const struct weir_prepared *prepared = &reservation->prepared;
+	uint32_t length = prepared->value_length;
+	struct run run = run_of(prepared);
 	int error = 0;
 
-	weir_encode_header(reservation->record, length, draft->info);
+	weir_encode_header(reservation->record, length, prepared->info);
 	if (length % 8)
-		memset(reservation->record + weir_draft_value_at(draft) + length, 0,
+		memset(reservation->record + weir_prepared_value_at(prepared) + length, 0,
 		       weir_pad(length) - length);
 	if (reservation->state == WEIR_RESERVED_CLAIMED)
 		error = publish_run(producer, &run, reservation->claim);
 	else
-		weir_staging_add(&producer->staging, draft);
+		weir_staging_add(&producer->staging, prepared);
 	if (error)
 		return error;
-	if (draft->takes_turn)
-		weir_outlet_pass_turn(&producer->outlets[draft->topic]);
-	hand_over(producer);
+	if (prepared->takes_turn)
+		weir_pass_turn(&producer->topics[prepared->topic]);
+	publish_and_deliver(producer);
 	return 0;
 }
 
 static void end_reservation(struct weir_reservation *reservation)
 {
-	if (reservation->state == WEIR_RESERVED_RESCUED)
+	if (reservation->state == WEIR_RESERVED_HEAP)
 		free(reservation->record);
 	reservation->state = WEIR_RESERVED_NOTHING;
 }
@@ -639,28 +657,28 @@ int weir_producer_commit(struct weir_producer *producer, size_t length)
 	int error = weir_producer_enter(producer);
 
 	if (error)
-		return weir_transaction_fail(producer, error);
+		return fail(producer, error);
 	reservation = &producer->reservation;
-	if (!reservation->state || length > reservation->draft.value_length)
-		return weir_transaction_fail(producer, -EINVAL);
-	error = producer->handle.topics[reservation->draft.topic].error;
+	if (!reservation->state || length > reservation->prepared.value_length)
+		return fail(producer, -EINVAL);
+	error = producer->handle.topics[reservation->prepared.topic].error;
 	if (error) {
 		weir_producer_abort(producer);
-		return weir_transaction_fail(producer, error);
+		return fail(producer, error);
 	}
 
-	reservation->draft.value_length = length;
-	if (reservation->state != WEIR_RESERVED_RESCUED) {
+	reservation->prepared.value_length = length;
+	if (reservation->state != WEIR_RESERVED_HEAP) {
 		error = commit_in_place(producer, reservation);
 		if (error == -ESTALE)
-			error = rescue(reservation);
+			error = move_to_heap(reservation);
 	}
-	if (reservation->state == WEIR_RESERVED_RESCUED) {
-		struct patience patience = usual_patience(producer);
+	if (reservation->state == WEIR_RESERVED_HEAP) {
+		struct timeout timeout = default_timeout(producer);
 		struct placement placement;
 
-		error = send_draft(producer, &reservation->draft, &patience, &placement);
-		if (weir_gave_up(error))
+		error = send_prepared(producer, &reservation->prepared, &timeout, &placement);
+		if (weir_wait_failed(error))
 			return error;
 	}
 	end_reservation(reservation);
@@ -677,13 +695,14 @@ int weir_producer_abort(struct weir_producer *producer)
 	reservation = &producer->reservation;
 	if (!reservation->state)
 		return -EINVAL;
-	/* If this fails, the claim has been ended for us. */
+	/* Ignore a failure, which means that the kernel has ended the claim already. */
 	if (reservation->state == WEIR_RESERVED_CLAIMED) {
-		const struct weir_draft *draft = &reservation->draft;
+		const struct weir_prepared *prepared = &reservation->prepared;
 
-		weir_lane_publish(&producer->direct,
-				  &producer->outlets[draft->topic].lanes[draft->partition],
-				  reservation->claim, 0, 0);
+		weir_direct_publish_batch(
+			&producer->direct,
+			&producer->topics[prepared->topic].parts[prepared->partition],
+			reservation->claim, 0, 0);
 	}
 	end_reservation(reservation);
 	return 0;

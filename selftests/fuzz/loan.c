@@ -3,17 +3,18 @@
 
 #include "../../tools/weir/record/log_line.h"
 #include "../../tools/weir/record/json.h"
-#include "encode.h"
+#include "core/encode.h"
 
 #define MESSAGE_SEGMENT 1
 #define STORED_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
 
 void loan_begin(struct loan *loan, struct weir_span segment, uint64_t id, uint64_t offset)
 {
-	static struct weir_topic topic;
-	static struct weir_consumer consumer = { .handle.topics = &topic };
+	static struct weir_handle_topic topic;
+	static struct weir_handle handle = { .topics = &topic };
+	static struct weir_cursors lender = { .handle = &handle };
 
-	*loan = (struct loan){ .position.limit = WEIR_FOREVER, .slot.consumer = &consumer };
+	*loan = (struct loan){ .position.limit = WEIR_FOREVER, .slot.cursors = &lender };
 	loan->cursor = (struct weir_cursor){
 		.walk = { .at = segment.at, .length = segment.left, .due = offset, .next = offset },
 		.shared = &loan->position,
@@ -29,7 +30,7 @@ const struct weir_record *loan_next(struct loan *loan)
 	struct weir_cursor *cursor = &loan->cursor;
 
 	/* So that it reports a bad batch itself, with no kernel to ask. */
-	cursor->vouched = cursor->walk.position;
+	cursor->checked_at = cursor->walk.position;
 	if (weir_cursor_advance(&loan->cursors, cursor, WEIR_LOOK) != WEIR_CURSOR_READY ||
 	    cursor->gap.cause ||
 	    !weir_cursor_lend(&loan->cursors, cursor, &loan->slot, 1, INT64_MAX))
@@ -44,12 +45,12 @@ const struct weir_record *loan_message(struct loan *loan, const struct weir_mess
 	struct weir_batch_header *header;
 	struct weir_batch_origin *origin;
 	const struct weir_record *record;
-	struct weir_draft draft;
+	struct weir_prepared prepared;
 	uint8_t *end;
 
-	CHECK_EQ(0, weir_draft_measure(&draft, message, WEIR_RECORD_MAX));
+	CHECK_EQ(0, weir_prepare_record(&prepared, message, WEIR_RECORD_MAX));
 	length = sizeof(*header) + sizeof(*origin) + weir_pad(cgroup_length) +
-		 weir_draft_length(&draft);
+		 weir_prepared_length(&prepared);
 	header = must(calloc(1, length));
 	header->length = weir_to_le32(length);
 	header->count = weir_to_le16(1);
@@ -58,7 +59,7 @@ const struct weir_record *loan_message(struct loan *loan, const struct weir_mess
 	origin->cgroup_length = weir_to_le32(cgroup_length);
 	memcpy(origin->comm, cgroup, MIN(cgroup_length, sizeof(origin->comm)));
 	memcpy(origin + 1, cgroup, cgroup_length);
-	end = weir_encode((uint8_t *)(origin + 1) + weir_pad(cgroup_length), &draft);
+	end = weir_encode((uint8_t *)(origin + 1) + weir_pad(cgroup_length), &prepared);
 	CHECK_EQ(length, end - (uint8_t *)header);
 	header->crc = weir_to_le32(weir_batch_crc(header, length, MESSAGE_SEGMENT, 0));
 

@@ -3,7 +3,7 @@
 #ifndef FUZZ_LOAN_H
 #define FUZZ_LOAN_H
 
-#include "consumer.h"
+#include "core/cursor.h"
 #include "fuzz.h"
 
 struct loan {

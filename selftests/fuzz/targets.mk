@@ -11,8 +11,8 @@ FUZZ_TARGETS := $(basename $(notdir $(wildcard selftests/fuzz/targets/*.c)))
 FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 
 # Whatever parses is built again, with the sanitizers. The rest is the ordinary build's.
-FUZZED := $(addprefix lib/,crc32c.c cursor.c decimal.c encode.c record.c) \
-	$(wildcard lib/filter_*.c tools/weir/offline/*.c) \
+FUZZED := $(addprefix lib/core/,array.c crc32c.c cursor.c encode.c record.c) \
+	$(wildcard lib/ext/filter/*.c tools/weir/offline/*.c) \
 	$(wildcard tools/weir/record/*.c) \
 	$(addprefix tools/common/,explain.c group.c local_time.c parse.c parse_time.c text.c usage.c) \
 	$(addprefix tools/weir/,admin/desired.c admin/settings.c apply/conf.c apply/ini_file.c \
@@ -25,10 +25,10 @@ FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZED) $(FUZZ_HELPERS))
 # The targets have the inline validator in them. The helpers' branches and the CRC's guide nothing.
 build/fuzz/obj/lib/%.o build/fuzz/obj/tools/%.o build/fuzz/obj/selftests/fuzz/targets/%.o: \
 	FUZZ_COVERAGE := -fsanitize=fuzzer-no-link
-build/fuzz/obj/lib/crc32c.o: FUZZ_COVERAGE :=
+build/fuzz/obj/lib/core/crc32c.o: FUZZ_COVERAGE :=
 
 build/fuzz/obj/%.o: override CC := $(FUZZ_CC)
-build/fuzz/obj/%.o: override CFLAGS = $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) -Iselftests
+build/fuzz/obj/%.o: override CFLAGS = $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) -Ilib -Iselftests
 build/fuzz/obj/%.o: %.c lib/flags.mk selftests/fuzz/targets.mk
 	$(compile)
 

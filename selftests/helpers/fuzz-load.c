@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/transactions.h"
-#include "producer.h"
+#include "producer/producer.h"
 
 static struct topic named(const char *name)
 {

@@ -10,7 +10,7 @@ inline touch_mapping()
 	check(reused_in_use, MAPPED.id == segment_id)
 }
 
-/* weir_lane_swap(), to claim */
+/* weir_direct_swap(), to claim */
 inline swap_in_holder()
 {
 	touch_mapping();
@@ -29,7 +29,7 @@ inline swap_in_holder()
 	fi
 }
 
-inline weir_lane_try_claim()
+inline weir_direct_try_claim()
 {
 	if
 	:: mapped && !(seen & TAKEN) && LENGTH(seen) < SEGMENT_SIZE ->
@@ -53,12 +53,12 @@ inline spin_for_claim()
 	:: mapped ->
 		touch_mapping();
 		seen = MAPPED.tail;
-		weir_lane_try_claim()
+		weir_direct_try_claim()
 	:: else
 	fi
 }
 
-/* lease() in lib/direct.c, around do_roll() */
+/* lease() in lib/core/direct.c, around do_roll() */
 inline lease()
 {
 	do
@@ -84,7 +84,7 @@ inline lease()
 	od
 }
 
-inline weir_lane_claim()
+inline weir_direct_claim()
 {
 	do
 	:: spin_for_claim();
@@ -103,7 +103,7 @@ inline weir_lane_claim()
 #define UNWATCHED !(claim & WAITERS)
 #endif
 
-inline weir_lane_publish(count)
+inline weir_direct_publish_batch(count)
 {
 	seen = LENGTH(claim) + count;
 	touch_mapping();
@@ -115,7 +115,7 @@ inline weir_lane_publish(count)
 	:: else
 	fi;
 	if
-	:: claim -> /* weir_lane_publish_slowly() */
+	:: claim -> /* weir_direct_publish_slowly() */
 		weir_direct_publish(count)
 	:: else
 	fi
@@ -124,10 +124,10 @@ inline weir_lane_publish(count)
 /* One round of send_direct(). With an abort, a reservation that the caller then sends again. */
 inline send_direct()
 {
-	weir_lane_try_claim();
+	weir_direct_try_claim();
 	if
 	:: !claim ->
-		weir_lane_claim()
+		weir_direct_claim()
 	:: else
 	fi;
 	touch_mapping();
@@ -138,7 +138,7 @@ inline send_direct()
 		records = 0
 	:: records = 1
 	fi;
-	weir_lane_publish(records);
+	weir_direct_publish_batch(records);
 	claim = 0;
 	offset = 0;
 	records = 0;
@@ -160,7 +160,7 @@ inline lend()
 	next_to_read++
 }
 
-/* fetch() in lib/cursor.c, with weir_cursor_forget() and adopt() */
+/* fetch() in lib/core/cursor.c, with weir_cursor_forget() and adopt() */
 inline fetch()
 {
 	mapped = 0;

@@ -8,7 +8,7 @@
 active [PRODUCERS] proctype producer()
 {
 	byte record = _pid * RECORDS + 1;
-	byte mapped, segment_id, base_offset, seen; /* struct weir_lane */
+	byte mapped, segment_id, base_offset, seen; /* struct weir_direct_partition */
 	byte word, claim, offset, records, flags;
 
 	atomic {
@@ -28,7 +28,7 @@ active proctype reader()
 	byte mapped, segment_id, position, in_hand; /* struct weir_cursor */
 	bool watching, drained;
 
-	/* borrow() and weir_cursor_advance() */
+	/* fill_batch() and weir_cursor_advance() */
 	atomic {
 		do
 		:: position < in_hand ->

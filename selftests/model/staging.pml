@@ -164,7 +164,7 @@ inline weir_staging_publish()
 #ifdef NO_RING
 	:: true
 #else
-	:: need_wakeup -> /* weir_staging_ring() */
+	:: need_wakeup -> /* weir_staging_notify() */
 		ioctl_drain(true)
 	:: !need_wakeup
 #endif

@@ -7,9 +7,9 @@
 #include <weir-filter.h>
 
 #include "common/check.h"
-#include "consumer.h"
-#include "decimal.h"
-#include "filter.h"
+#include "core/cursor.h"
+#include "ext/filter/decimal.h"
+#include "ext/filter/filter.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define HEADER(name, value)                                      \
@@ -354,8 +354,9 @@ static void *scribble(void *argument)
 /* The same bytes stand for a lent record's headers, key, value and batch. */
 static void changing(void)
 {
-	struct weir_topic topic = { .info.flags = WEIR_TOPIC_DIRECT };
-	struct weir_consumer consumer = { .handle.topics = &topic };
+	struct weir_handle_topic topic = { .info.flags = WEIR_TOPIC_DIRECT };
+	struct weir_handle handle = { .topics = &topic };
+	struct weir_cursors cursors = { .handle = &handle };
 	const size_t length = sizeof(honest) - 1;
 	uint8_t *bytes = memcpy(malloc(length), honest, length);
 	struct weir_slot slot = {
@@ -364,7 +365,7 @@ static void changing(void)
 		.batch = bytes,
 		.headers_length = length,
 		.batch_length = length,
-		.consumer = &consumer,
+		.cursors = &cursors,
 	};
 	struct weir_filter *filter;
 	unsigned int misses = 0;

@@ -2,7 +2,7 @@
 /* libweir's arithmetic: CRC-32C and the key partitioner. */
 #include "common/harness.h"
 
-#include "crc32c.h"
+#include "core/crc32c.h"
 
 static __u32 crc_by_bits(__u32 crc, const void *data, size_t length)
 {

@@ -5,7 +5,7 @@
 . "$(dirname "$0")/../common/tap.sh"
 
 readonly seed=${WEIR_SEED:-1} expressions=${WEIR_EXPRESSIONS:-4000}
-readonly library=(lib/{crc32c,decimal,error,filter_match,filter_parse,filter_scan,record}.c)
+readonly library=(lib/core/{array,crc32c,error,record}.c lib/ext/filter/*.c)
 readonly flags=(-std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -pthread
 	'-fsanitize=address,undefined' -fno-sanitize-recover=all
 	-Iinclude -Iinclude/uapi -Ilib/include -Ilib -Iselftests
@@ -60,8 +60,8 @@ test_agrees_with_sqlite() {
 }
 
 test_sqlite_notices_a_wrong_operator() {
-	sed '/"<="/s/WEIR_LESS | WEIR_EQUAL/WEIR_LESS/' lib/filter_scan.c >"$scratch/wrong.c"
-	build wrong selftests/native/filter-oracle.c "$scratch/wrong.c"
+	sed '/"<="/s/WEIR_LESS | WEIR_EQUAL/WEIR_LESS/' lib/ext/filter/scan.c >"$scratch/wrong.c"
+	build wrong -Ilib/ext/filter selftests/native/filter-oracle.c "$scratch/wrong.c"
 	refused 1 "SQLite says" "$scratch/wrong" "$seed" "$expressions"
 	holds "$scratch/err" ' <= '
 }

@@ -18,7 +18,7 @@ export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_leaks=0}
 # Of parse_time.c only read_date() is wanted; the rest would need the whole command.
 gcc -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -fsanitize=address,undefined \
 	-fno-sanitize-recover=all -ffunction-sections -Wl,--gc-sections -Iinclude -Iinclude/uapi \
-	-Ilib/include -Ilib -Iselftests -o "$scratch/cases" selftests/native/syslog-cases.c \
+	-Ilib/include -Iselftests -o "$scratch/cases" selftests/native/syslog-cases.c \
 	selftests/common/check.c tools/weir/syslog/parse.c tools/common/{parse_time,local_time}.c \
-	lib/error.c || exit
+	lib/core/error.c || exit
 run_tests </dev/null

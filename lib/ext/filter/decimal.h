@@ -3,7 +3,7 @@
 #ifndef WEIR_DECIMAL_H
 #define WEIR_DECIMAL_H
 
-#include "base.h"
+#include "core/base.h"
 
 #define WEIR_DECIMAL_LENGTH_MAX 64
 

@@ -5,7 +5,7 @@
 #include <weir/pieces.h>
 #include <weir/severity.h>
 
-#include "filter_scan.h"
+#include "scan.h"
 
 #define QUOTE(text) #text
 #define SPELL(macro) QUOTE(macro)
@@ -40,7 +40,7 @@ static int refuse(struct parser *parser, const char *message)
 	const struct weir_scanner *scanner = &parser->scanner;
 
 	return refuse_at(parser, scanner->start,
-			 scanner->token == WEIR_TOKEN_BAD ? scanner->complaint : message);
+			 scanner->token == WEIR_TOKEN_BAD ? scanner->problem : message);
 }
 
 static bool take(struct parser *parser, enum weir_token token)
@@ -51,43 +51,31 @@ static bool take(struct parser *parser, enum weir_token token)
 	return true;
 }
 
-/* Room for one more. An array's capacity is its count, rounded up to a power of two. */
-static void *grown(void *array, uint32_t count, size_t size)
-{
-	return count & (count - 1) ? array : reallocarray(array, count ? 2 * count : 1, size);
-}
-
 static int add_node(struct parser *parser, struct weir_node node)
 {
-	struct weir_node *nodes = grown(parser->filter->nodes, parser->node_count, sizeof(node));
-
-	if (!nodes)
+	if (weir_array_extend(&parser->filter->nodes, parser->node_count, sizeof(node)))
 		return -ENOMEM;
-	parser->filter->nodes = nodes;
 	node.sibling = WEIR_NO_NODE;
-	nodes[parser->node_count] = node;
+	parser->filter->nodes[parser->node_count] = node;
 	return (int)parser->node_count++;
 }
 
 static int add_operand(struct parser *parser, const struct weir_operand *operand)
 {
 	struct weir_filter *filter = parser->filter;
-	struct weir_operand *operands;
 
-	operands = grown(filter->operands, filter->operand_count, sizeof(*operand));
-	if (!operands)
+	if (weir_array_extend(&filter->operands, filter->operand_count, sizeof(*operand)))
 		return -ENOMEM;
-	filter->operands = operands;
-	operands[filter->operand_count++] = *operand;
+	filter->operands[filter->operand_count++] = *operand;
 	return 0;
 }
 
-static int take_operand(struct parser *parser, const char *complaint)
+static int take_operand(struct parser *parser, const char *problem)
 {
 	int error;
 
 	if (parser->scanner.token != WEIR_TOKEN_OPERAND)
-		return refuse(parser, complaint);
+		return refuse(parser, problem);
 	error = add_operand(parser, &parser->scanner.operand);
 	weir_scan(&parser->scanner);
 	return error;
@@ -101,7 +89,7 @@ static bool is_at_literal(const struct parser *parser, enum weir_type type)
 	       scanner->operand.field == WEIR_FIELD_LITERAL && scanner->operand.value.type == type;
 }
 
-/* NULL goes with anything, and a field's text is read as whatever it meets. */
+/* Can @operand be compared with any type? NULL can, and a field's text is converted to suit. */
 static bool adapts(const struct weir_operand *operand)
 {
 	return operand->value.type == WEIR_TYPE_NULL ||
@@ -151,7 +139,7 @@ static int take_comparand(struct parser *parser, struct weir_node *node, bool or
 	struct weir_operand *right = &parser->scanner.operand;
 
 	if (parser->scanner.token == WEIR_TOKEN_OPERAND) {
-		/* Earlier comparands were checked against the left as it was, so it must stay. */
+		/* Convert the left only for the first comparand: later ones rely on its type. */
 		bool known = compare_as_level(left, right) &&
 			     (node->count || compare_as_level(right, left));
 
@@ -212,7 +200,9 @@ static int take_null_test(struct parser *parser, struct weir_node *node)
 	return 0;
 }
 
-/* Only a literal: a search is not safe with a needle that another process can change. */
+/*
+ * Only a literal may be searched for: memmem() is not safe if another process changes the needle.
+ */
 static int take_search(struct parser *parser, struct weir_node *node, enum weir_test test)
 {
 	if (parser->filter->operands[node->first].value.type != WEIR_TYPE_TEXT)
@@ -374,7 +364,7 @@ static int parse_tags(struct parser *parser)
 	if (error)
 		return error;
 	node.count = parser->filter->operand_count - node.first - 1;
-	/* For *, all of nothing is true. */
+	/* The expression is *, which becomes an AND of no conditions: always true. */
 	if (!node.count)
 		node = (struct weir_node){ .test = WEIR_TEST_ALL, .first = WEIR_NO_NODE };
 	return add_node(parser, node);

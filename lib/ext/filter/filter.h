@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A compiled filter: filter_scan.c and filter_parse.c build it, and filter_match.c runs it. */
+/* A compiled filter is a tree of nodes. filter.c builds it from tokens, and match.c runs it. */
 #ifndef WEIR_FILTER_TREE_H
 #define WEIR_FILTER_TREE_H
 
@@ -16,7 +16,7 @@ enum weir_type {
 struct weir_value {
 	enum weir_type type;
 	bool truth;
-	bool severity; /* the header of that name, or text that is compared with it */
+	bool severity; /* it is the severity header, or text that is compared with that */
 	const char *text;
 	size_t length;
 	struct weir_decimal number;
@@ -44,7 +44,9 @@ enum weir_field {
 
 struct weir_operand {
 	enum weir_field field;
-	/* A literal's whole value; a field's type; and as the text, a header's name. */
+	/*
+	 * For a literal, its value. For a field, only the type. For a header, the text is its name.
+	 */
 	struct weir_value value;
 };
 
@@ -54,10 +56,10 @@ struct weir_operand {
 #define WEIR_GREATER (1U << 2)
 
 enum weir_test {
-	/* Of the nodes from @first on. */
+	/* These test the node @first and its siblings. */
 	WEIR_TEST_ALL,
 	WEIR_TEST_ANY,
-	/* Of operand @first, against the @count after it. */
+	/* These test operand @first against the @count operands after it. */
 	WEIR_TEST_COMPARE, /* true for any of them, so IN as well */
 	WEIR_TEST_BETWEEN,
 	WEIR_TEST_IS_NULL,

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Running a filter. A record's bytes may change meanwhile: that can spoil only the answer. */
+/*
+ * Running a filter. A direct producer may change the record's bytes meanwhile, which can make the
+ * answer wrong but cannot make the match unsafe.
+ */
 #include <weir/sender.h>
 #include <weir/severity.h>
 
-#include "consumer.h"
-#include "filter_scan.h"
+#include "core/cursor.h"
+#include "scan.h"
 
 /* In this order, AND is the least and OR the greatest. */
 enum truth {
@@ -90,13 +93,13 @@ static void load_of_message(const struct weir_message *message, enum weir_field 
 		set_number(value, false, message->partition);
 }
 
-/* Not by weir_record_sender(), which would overwrite what the caller last got from it. */
+/* Parse the sender here, since weir_record_sender() would overwrite the caller's last result. */
 static const struct weir_sender *sender_of(struct subject *subject)
 {
 	const struct weir_slot *slot = (const struct weir_slot *)subject->record;
 
 	if (slot && !subject->sender) {
-		weir_slot_sender(slot, weir_slot_is_direct(slot), &subject->parsed);
+		weir_slot_sender(slot, &subject->parsed);
 		subject->sender = &subject->parsed;
 	}
 	return subject->sender;

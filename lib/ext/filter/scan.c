@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "filter_scan.h"
+#include "scan.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define HEADER_PREFIX "header."
@@ -100,9 +100,9 @@ static const struct builtin *find_builtin(const char *name, size_t length)
 	return NULL;
 }
 
-static enum weir_token complain(struct weir_scanner *scanner, const char *complaint)
+static enum weir_token bad_token(struct weir_scanner *scanner, const char *problem)
 {
-	scanner->complaint = complaint;
+	scanner->problem = problem;
 	return WEIR_TOKEN_BAD;
 }
 
@@ -129,17 +129,20 @@ static enum weir_token scan_quoted(struct weir_scanner *scanner, enum weir_field
 			return WEIR_TOKEN_OPERAND;
 		*scanner->strings++ = *scanner->rest++;
 	}
-	return complain(scanner, "this quote is never closed");
+	return bad_token(scanner, "this quote is never closed");
 }
 
-/* To an SQL user "uid" is uid, so it must not be a header, which anyone can set. */
+/*
+ * In SQL, "uid" in quotes means the field uid. Reading it as a header, which any sender can set,
+ * would silently weaken the filter, so refuse it.
+ */
 static enum weir_token scan_quoted_name(struct weir_scanner *scanner)
 {
 	const struct weir_value *name = &scanner->operand.value;
 	enum weir_token token = scan_quoted(scanner, WEIR_FIELD_HEADER);
 
 	if (token == WEIR_TOKEN_OPERAND && find_builtin(name->text, name->length))
-		return complain(scanner, "drop the quotes for the field, or write header.NAME");
+		return bad_token(scanner, "drop the quotes for the field, or write header.NAME");
 	return token;
 }
 
@@ -152,7 +155,7 @@ static enum weir_token scan_number(struct weir_scanner *scanner)
 	while (continues_name(*scanner->rest) || *scanner->rest == '+');
 	value->type = WEIR_TYPE_NUMBER;
 	if (!weir_decimal_parse(&value->number, scanner->start, scanner->rest - scanner->start))
-		return complain(scanner, "not a decimal number, or too long a one");
+		return bad_token(scanner, "not a decimal number, or too long a one");
 	return WEIR_TOKEN_OPERAND;
 }
 
@@ -191,14 +194,14 @@ static enum weir_token scan_word(struct weir_scanner *scanner)
 		return WEIR_TOKEN_OPERAND;
 	}
 	if (has_prefix(word, length, SENDER_PREFIX))
-		return complain(scanner, "a sender has pid, uid, gid, comm, cgroup and attested");
+		return bad_token(scanner, "a sender has pid, uid, gid, comm, cgroup and attested");
 	if (!has_prefix(word, length, HEADER_PREFIX))
 		return name_header(scanner, word);
 	if (length > strlen(HEADER_PREFIX))
 		return name_header(scanner, word + strlen(HEADER_PREFIX));
 	if (*scanner->rest == '"')
 		return scan_quoted(scanner, WEIR_FIELD_HEADER);
-	return complain(scanner, "a name must follow 'header.'");
+	return bad_token(scanner, "a name must follow 'header.'");
 }
 
 static enum weir_token scan_token(struct weir_scanner *scanner)
@@ -224,7 +227,7 @@ static enum weir_token scan_token(struct weir_scanner *scanner)
 			return symbols[i].token;
 		}
 	}
-	return complain(scanner, "this character can stand only within quotes");
+	return bad_token(scanner, "this character can stand only within quotes");
 }
 
 void weir_scan(struct weir_scanner *scanner)

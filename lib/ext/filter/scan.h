@@ -33,7 +33,7 @@ struct weir_scanner {
 	const char *start;
 	struct weir_operand operand;
 	unsigned int outcomes; /* of a comparison */
-	const char *complaint; /* about a bad one */
+	const char *problem; /* about a bad one */
 };
 
 void weir_scan(struct weir_scanner *scanner);

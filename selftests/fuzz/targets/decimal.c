@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Two lines, each a number as filters read it. libc must read and order them in the same way. */
-#include "decimal.h"
+#include "ext/filter/decimal.h"
 #include "fuzz/fuzz.h"
 
 struct number {

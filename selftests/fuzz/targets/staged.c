@@ -2,7 +2,7 @@
 /* Entries in a staging ring. What becomes of them must not depend on where the ring wraps. */
 #include <weir/staged.h>
 
-#include "encode.h"
+#include "core/encode.h"
 #include "fuzz/fuzz.h"
 
 #define RING_SIZE 1024
@@ -16,7 +16,7 @@ static void check_resending(struct weir_span bytes)
 	struct weir_header_view header;
 	struct weir_record_view record;
 	struct weir_span rest = bytes;
-	struct weir_draft draft;
+	struct weir_prepared prepared;
 
 	CHECK(weir_record_next(&rest, &record) && !rest.left);
 	message.value = record.value;
@@ -29,8 +29,8 @@ static void check_resending(struct weir_span bytes)
 			(struct weir_header){ (const char *)header.name, header.name_length,
 					      header.value, header.value_length };
 	CHECK_EQ(record.header_count, message.header_count);
-	CHECK_EQ(0, weir_draft_measure(&draft, &message, MAX_RECORD));
-	CHECK(weir_draft_length(&draft) <= bytes.left);
+	CHECK_EQ(0, weir_prepare_record(&prepared, &message, MAX_RECORD));
+	CHECK(weir_prepared_length(&prepared) <= bytes.left);
 }
 
 /* Returns how many bytes of @entries were in good ones, with their start at @at of the ring. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Takes the place of lib/sys.c, so that the library's own code can be timed where no module can
- * be loaded. It leases the segments of one ipc topic, which is a file in tmpfs, to one producer
+ * Takes the place of lib/core/sys.c, so that the library's own code can be timed where no module
+ * can be loaded. It leases the segments of one ipc topic, which is a file in tmpfs, to one producer
  * and one reader. Unlike the module it checks nothing, and waits by yielding.
  */
 #include <fcntl.h>
@@ -10,8 +10,8 @@
 #include <unistd.h>
 #include <weir-admin.h>
 
+#include "../../../lib/core/sys.h"
 #include "end.h"
-#include "sys.h"
 
 #define SEGMENTS 8
 #define PAGE ((size_t)getpagesize())
