@@ -1,24 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-#
-#   make            the libraries, the tools, and weir.ko for KDIR
-#   make user       the libraries and tools alone
-#   make install    and uninstall; both honour PREFIX and DESTDIR
-#   make deb        Debian packages, in build/deb
-#   make demo       a real pipeline in a throwaway VM
-#   make test       the suites, in VMs; KERNEL=debug and SUITES='a b' narrow it
-#   make test-all   the same on every kernel
-#   make test-install  an installation from a fresh clone, with the clone deleted
-#   make test-system  those packages on Debian with systemd, across reboots
-#   make bench      weir beside its peers; ONLY='a b' narrows it: see docs/reference/performance.md
-#   make bench-groups  hand-over times and the cost of idle handles, in a VM
-#   make test-powercuts, test-replays, test-mutants, bench-durability: see docs/reference/durability.md
-#   make test-bank, bench-transactions: see docs/guide/exactly-once.md
-#   make test-kafka the mirror against three real brokers: see docs/guide/mirror.md
-#   make test-model the Spin models, with larger bounds: see docs/internals/ordering.md
-#   make test-arm64, test-i386  the guest suites there: see docs/internals/testing.md
-#   make soak, coverage: see docs/internals/stress.md
-#   make fuzz       each parser for ten minutes: see docs/internals/fuzzing.md
-#   make lint       and make format
+# "make help" lists the targets. It prints the ## comment beside each, under the ##@ headings.
 
 VERSION := 0.1.0
 SOVERSION := 1
@@ -28,29 +9,29 @@ KERNEL ?= distro
 
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 .DELETE_ON_ERROR:
-.PHONY: all user user-locked selftests module install install-user install-module uninstall \
-	demo test test-all bench-groups lint format clean
 
-all: user module
+##@ Building
+.PHONY: all user user-locked selftests module install install-user install-module uninstall
+all: user module ## the libraries, the tools, and weir.ko for KDIR
 
 include lib/flags.mk lib/build.mk tools/build.mk tools/dist/install.mk
 include $(wildcard selftests/*/targets.mk)
 
 # Several VM runs may ask for a build at once.
-user:
+user: ## the libraries and tools alone
 	@mkdir -p build
 	@flock build/.lock $(MAKE) user-locked
 
 user-locked: $(LIBRARIES) $(STAGED) $(PROGRAMS)
 	@:
 
-selftests: user
+selftests: user ## the test programs
 	@flock build/.lock $(MAKE) -C selftests
 
 ifneq ($(wildcard $(KDIR)/Module.symvers),)
 KRELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' $(KDIR)/include/generated/utsrelease.h)
 
-module:
+module: ## weir.ko alone
 	@selftests/vm/build-module host $(KDIR) $(MAKEOVERRIDES)
 	@cp build/kmod/host/weir.ko weir.ko
 
@@ -70,104 +51,126 @@ module install-module:
 	$(error KDIR=$(KDIR) is not a built kernel or its headers: it has no Module.symvers)
 endif
 
-install: install-user install-module
+install: install-user install-module ## everything, under PREFIX and DESTDIR
+uninstall: ## remove what install put there
 
-.PHONY: deb test-system test-install
-deb:
+.PHONY: deb clean help
+deb: ## Debian packages, in build/deb
 	@tools/dist/build-debs
 
-# Not a suite of "make test", since it builds everything again.
-test-install:
-	@selftests/install-packages build vm
-	@selftests/fresh-clone
+clean: ## remove all that was built
+	rm -rf build weir.ko
 
-test-system: deb
-	@selftests/system/run
+help: ## this list
+	@awk -F ':.*## ' '/^##@ / { print gap substr($$0, 5); gap = "\n" } \
+		/^[a-z].*:.*## / { printf "  %-22s %s\n", $$1, $$2 }' \
+		$(filter Makefile %.mk,$(MAKEFILE_LIST))
 
-demo:
+##@ Trying and testing (docs/internals/testing.md); KERNEL chooses a guest's kernel
+.PHONY: demo check test test-all test-arm64 test-i386 lint format
+demo: ## a real pipeline in a throwaway guest
 	@selftests/install-packages build vm
 	@$(MAKE) -s -j$$(nproc) user
 	@selftests/vm/build-module $(KERNEL)
 	@selftests/vm/run --no-build --kernel $(KERNEL) -- tools/demo </dev/null
 
-test:
+check: ## all that needs no guest, with the lint only for changed files
+	@selftests/lint --changed
+	@selftests/run-suites --no-guest --except model
+	@$(MAKE) -s build/model.passed
+
+# The models take most of a minute, and depend on nothing outside their folder.
+build/model.passed: $(wildcard selftests/model/*)
+	@selftests/run-suites --no-guest model
+	@touch $@
+
+ifdef CASES
+export WEIR_CASES := $(CASES)
+endif
+
+test: ## every suite, or SUITES='name folder' and CASES='name prefix'
 	@selftests/run-suites $(KERNEL:%=--kernel %) $(SUITES)
 
-test-all:
+test-all: ## the same on every kernel
 	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
 
-.PHONY: test-arm64 test-i386
-test-arm64 test-i386: test-%:
+test-arm64 test-i386: test-%: ## the guest suites on another architecture
 	@selftests/vm/foreign $* selftests/run-suites --guest-only $(SUITES)
 
-.PHONY: bench bench-docs
+lint: ## every check of every file, or CHECKS='a b'
+	@selftests/lint $(CHECKS)
+
+format: ## put the C files, or FILES='a b', in the project's style
+	@selftests/lint --format $(FILES)
+
+##@ Benchmarks (docs/reference/performance.md)
+.PHONY: bench bench-docs bench-groups bench-durability bench-transactions
 LINES_FROM ?= /var/log/dpkg.log
 
-bench:
+bench: ## weir beside its peers, or ONLY='a b'
 	@selftests/install-packages build vm bench
 	@$(MAKE) -s -j$$(nproc) user
 	@$(MAKE) -s $(PEER_ENDS)
 	@selftests/vm/build-module $(KERNEL)
 	@WEIR_KERNEL=$(KERNEL) tools/bench/speed/main.py --lines '$(LINES_FROM)' $(ONLY)
 
-bench-docs:
+bench-docs: ## copy those results into docs/reference
 	cp -r build/bench/performance.md build/bench/plots docs/reference/
 
-bench-groups:
+bench-groups: ## hand-over times and the cost of idle handles
 	@selftests/install-packages build vm
 	@selftests/vm/run --kernel $(KERNEL) -- build/bench/groups </dev/null
 
-.PHONY: test-powercuts test-replays test-mutants bench-durability
+bench-durability: ## what a store's size costs, and what shared flushes gain
+	@selftests/install-packages test
+	@selftests/vm/run --kernel $(KERNEL) --memory 256M -- build/bench/durability </dev/null
+
+bench-transactions: ## small transactions a second
+	@selftests/install-packages build vm
+	@selftests/vm/run --kernel $(KERNEL) -- build/bench/transactions </dev/null
+
+# The targets of selftests/*/targets.mk are listed after these, so this heading comes last.
+##@ Long runs, and tests that "make test" leaves out; SEED chooses another run
+.PHONY: test-install test-system test-powercuts test-replays test-mutants test-bank test-kafka
+# Not a suite of "make test", since it builds everything again.
+test-install: ## an installation from a fresh clone, with the clone deleted
+	@selftests/install-packages build vm
+	@selftests/fresh-clone
+
+test-system: deb ## the packages on Debian with systemd, across reboots
+	@selftests/system/run
+
 CUTS ?= 200
 REPLAYS ?= 200
 SEED ?= 1
 
 # Not through run-suites, whose time limit is for short suites.
-test-powercuts:
+test-powercuts: ## CUTS power cuts under load
 	@selftests/install-packages build vm test
 	@$(MAKE) -s selftests
 	@selftests/vm/build-module $(KERNEL)
 	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/crash/powercut_host.sh
 
-test-replays:
+test-replays: ## REPLAYS crashes that also lose the disk's cache
 	@selftests/install-packages test
 	@WEIR_REPLAYS=$(REPLAYS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
 		--timeout 0 -- selftests/crash/logwrites_test.sh ext4 xfs </dev/null
 
-test-mutants:
+test-mutants: ## show that the crash tests notice a missing sync
 	@selftests/install-packages build vm test
 	@WEIR_KERNEL=$(KERNEL) selftests/mutants
 
-bench-durability:
-	@selftests/install-packages test
-	@selftests/vm/run --kernel $(KERNEL) --memory 256M -- build/bench/durability </dev/null
-
-.PHONY: test-bank bench-transactions
 KILLS ?= 500
 
 test-bank: CUTS = 50
-test-bank:
+test-bank: ## exactly-once under KILLS kills and CUTS power cuts
 	@selftests/install-packages build vm test
 	@WEIR_KILLS=$(KILLS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
 		--timeout 0 -- selftests/crash/bank_test.sh </dev/null
 	@WEIR_KERNEL=$(KERNEL) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/crash/bank_host.sh
 
-bench-transactions:
-	@selftests/install-packages build vm
-	@selftests/vm/run --kernel $(KERNEL) -- build/bench/transactions </dev/null
-
-.PHONY: test-kafka
-test-kafka:
+test-kafka: ## the mirror against three real brokers
 	@selftests/install-packages build vm test kafka
 	@$(MAKE) -s selftests
 	@selftests/vm/build-module $(KERNEL)
 	@WEIR_KERNEL=$(KERNEL) selftests/kafka/run
-
-lint:
-	@selftests/lint $(CHECKS)
-
-format:
-	@selftests/lint --format $(FILES)
-
-clean:
-	rm -rf build weir.ko

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck disable=SC2016 # the guest expands these
 # A guest's weir metrics, judged on the host by promtool.
+# This suite boots guests.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
 

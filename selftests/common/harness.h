@@ -12,6 +12,7 @@
 
 #include <kselftest_harness.h>
 
+#include "cases.h"
 #include "check.h"
 #include "process.h"
 #include "scratch.h"

@@ -3,6 +3,9 @@
 # For suites in shell: each function named test_* is a test, and fails at its first failed command.
 # Programs start slowly under emulation, so these helpers use only builtins.
 
+# shellcheck source=selftests/common/cases.sh
+. "${BASH_SOURCE[0]%/*}/cases.sh"
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 exec {silence}<> <(:)
@@ -62,11 +65,12 @@ kill_jobs() {
 }
 
 run_tests() {
-	local tests name line number=0 failed=0 status
+	local tests cases name line number=0 failed=0 status
 
-	mapfile -t tests < <(compgen -A function "test_${WEIR_CASES:-}")
-	printf 'TAP version 13\n1..%d\n' ${#tests[@]}
-	for name in "${tests[@]}"; do
+	mapfile -t tests < <(compgen -A function test_)
+	select_cases "${tests[@]#test_}"
+	printf 'TAP version 13\n1..%d\n' ${#cases[@]}
+	for name in "${cases[@]/#/test_}"; do
 		# Not part of a condition, where bash would ignore set -e.
 		(
 			set -eEo pipefail

@@ -53,5 +53,5 @@ test_4_the_judge_sees_each_kind_of_fault() {
 
 run_tests
 status=$?
-sed 's/^/# /' "$scratch/verdicts"
+[[ ! -f $scratch/verdicts ]] || sed 's/^/# /' "$scratch/verdicts"
 exit $status

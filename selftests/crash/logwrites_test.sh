@@ -5,11 +5,15 @@
 #
 # logwrites_test.sh [FILESYSTEM...]. WEIR_REPLAYS is the points on each, and WEIR_SEED picks them.
 set -u
+# shellcheck source=selftests/common/cases.sh
+. "$(dirname "$0")/../common/cases.sh"
 export DM_DISABLE_UDEV=1
 
 readonly replays=${WEIR_REPLAYS:-6} seed=${WEIR_SEED:-1} device=weir-logged
 filesystems=("$@")
 (($#)) || filesystems=(ext4)
+select_cases "${filesystems[@]}"
+filesystems=("${cases[@]}")
 [[ -e /run/vm/session ]] || { echo "Bail out! the suites only run in a guest" && exit 1; }
 work=$(mktemp -d)
 cd "$work" || exit

@@ -5,15 +5,21 @@
 # WEIR_CUTS is how many times, and WEIR_SEED picks the loads and the moments. A round resumes a
 # guest that was saved before it touched its disk: it knows as little as a new boot, and is cheaper.
 # WEIR_LOAD is crash or bank, and WEIR_MODULE is a module to load in place of the built one.
+# This suite boots guests.
 set -euo pipefail
 # shellcheck source=selftests/vm/common.sh
 . "$(dirname "$0")/../vm/common.sh"
 # shellcheck source=selftests/vm/machine.sh
 . "$vm/machine.sh"
+# shellcheck source=selftests/common/cases.sh
+. "$vm/../common/cases.sh"
+
+select_cases ext4 xfs
 
 readonly cuts=${WEIR_CUTS:-6} seed=${WEIR_SEED:-1} kernel=${WEIR_KERNEL:-distro}
 readonly load=${WEIR_LOAD:-crash}
-readonly boot_modules=(virtio_pci virtio_blk virtio_console ext4 xfs zstd) filesystems=(ext4 xfs)
+readonly boot_modules=(virtio_pci virtio_blk virtio_console ext4 xfs zstd)
+readonly filesystems=("${cases[@]}")
 readonly helpers=$build/selftests/helpers patience=300
 # A store takes up to 25 cuts, and each file system gets at least one store.
 readonly stores=$((cuts > 50 ? (cuts + 24) / 25 : 2))
@@ -173,7 +179,7 @@ prepare_place() {
 }
 
 report_store() {
-	local store=$1 tmp=$tmp/$1 filesystem=${filesystems[$1 % 2]}
+	local store=$1 tmp=$tmp/$1 filesystem=${filesystems[$1 % ${#filesystems[@]}]}
 	local share=$(((cuts + stores - 1 - $1) / stores))
 
 	prepare_place

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016 # the guests expand these
 # A power cut takes records that a group has committed, and spares a commit that was synced.
 # What a group has committed into a file is in that file.
+# This suite boots guests.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
 

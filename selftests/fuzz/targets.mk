@@ -46,12 +46,12 @@ $(FUZZERS): build/fuzz/bin/%: build/fuzz/obj/selftests/fuzz/targets/%.o build/fu
 fuzzers: user
 	@flock build/fuzz.lock $(MAKE) $(FUZZERS)
 
-fuzz:
+fuzz: ## each parser, or TARGETS, for SECONDS_EACH seconds
 	@selftests/install-packages build test
 	@$(MAKE) -s fuzzers
 	@selftests/fuzz/run $(SECONDS_EACH) $(or $(TARGETS),$(FUZZ_TARGETS))
 
-fuzz-seeds: selftests
+fuzz-seeds: selftests ## have the module write the fuzzers' binary seeds again
 	@selftests/vm/run --kernel $(KERNEL) -- selftests/fuzz/make-seeds </dev/null >build/seeds.tar
 	@tar -C selftests/fuzz/seeds -x -m --no-same-owner -f build/seeds.tar
 

@@ -3,6 +3,8 @@
 # The examples, built as a user would build them, and the library's exports.
 # shellcheck disable=SC2317 # the tests are called by name
 set -u
+# shellcheck source=selftests/common/cases.sh
+. "$(dirname "$0")/../common/cases.sh"
 
 top=$(realpath "$(dirname "$0")/../..")
 work=$(mktemp -d)
@@ -106,16 +108,16 @@ every_call_has_a_man_page() {
 	done
 }
 
-tests=(shared static missing_topic_is_named request_reply frames exactly_once from_cxx
-	exports_match_the_header every_call_has_a_man_page)
+select_cases shared static missing_topic_is_named request_reply frames exactly_once from_cxx \
+	exports_match_the_header every_call_has_a_man_page
 status=0
-printf 'TAP version 13\n1..%d\n' ${#tests[@]}
-for i in "${!tests[@]}"; do
-	if "${tests[i]}" >log 2>&1; then
-		echo "ok $((i + 1)) ${tests[i]}"
+printf 'TAP version 13\n1..%d\n' ${#cases[@]}
+for i in "${!cases[@]}"; do
+	if "${cases[i]}" >log 2>&1; then
+		echo "ok $((i + 1)) ${cases[i]}"
 	else
 		sed 's/^/# /' log
-		echo "not ok $((i + 1)) ${tests[i]}"
+		echo "not ok $((i + 1)) ${cases[i]}"
 		status=1
 	fi
 done

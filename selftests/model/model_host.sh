@@ -117,6 +117,7 @@ test_a_search_cut_short_is_noticed() {
 
 run_tests </dev/null || exit
 for name in "${names[@]}"; do
+	[[ -f $scratch/$name/report ]] || continue
 	awk -v name="$name" '/states, stored/ { print "# " name ": " $1 " states" }' \
 		"$scratch/$name/report"
 done

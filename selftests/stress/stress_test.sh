@@ -68,5 +68,5 @@ test_5_a_run_that_does_too_little_fails() {
 
 run_tests
 status=$?
-sed 's/^/# /' "$scratch/tallies"
+[[ ! -f $scratch/tallies ]] || sed 's/^/# /' "$scratch/tallies"
 exit $status

@@ -6,11 +6,11 @@ MINUTES ?= 60
 
 # Not through run-suites, whose time limit is for short suites.
 soak: KERNEL = debug
-soak:
+soak: ## stress on the debug kernel, for MINUTES
 	@selftests/install-packages build vm test
 	@WEIR_STRESS_SECONDS=$$(($(MINUTES) * 30)) WEIR_SEED=$(SEED) selftests/vm/run \
 		--kernel $(KERNEL) --timeout $$(($(MINUTES) * 60 + 1800)) \
 		-- selftests/stress/stress_test.sh </dev/null
 
-coverage:
+coverage: ## which of the module's lines the guest suites, or SUITES, run
 	@selftests/vm/coverage $(SUITES)
