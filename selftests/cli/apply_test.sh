@@ -8,7 +8,8 @@ conf() {
 	printf '%s\n' "$@" >t.conf
 }
 
-# The topics of other tests are left, and mentioned.
+# changes [OPTION...]: apply t.conf and print its changes, without the notes on topics that other
+# tests left.
 changes() {
 	local line
 

@@ -7,7 +7,7 @@
 PATH=$(realpath "${WEIR_BUILD:-$(dirname "$0")/../../build}")/bin:$PATH
 cd "$scratch" || exit
 
-# understood FILTER: of the file on standard input.
+# understood FILTER: parse the file on standard input, and put the result through this jq filter.
 understood() {
 	weir apply --check --json /dev/stdin | jq -c "$1"
 }

@@ -40,7 +40,7 @@ module() {
 	put "lib/modules/$1/modules.dep" 'kernel/a.ko: kernel/b.ko' 'updates/dkms/weir.ko: kernel/b.ko'
 }
 
-# As the kernel's sign-file does.
+# Append a signature to a module, as the kernel's sign-file does.
 sign() {
 	local size
 
@@ -106,7 +106,7 @@ test_the_module_does_not_build_for_a_new_kernel() {
 	loaded
 	failed_build $new
 	finds 0 build-failed "warning  the module did not build for the newer kernel $new"
-	# The host boots it.
+	# The host now boots that newer kernel.
 	put proc/sys/kernel/osrelease $new
 	rm -r sys
 	finds 1 build-failed "node.c:7:2: error: too few arguments" '\x1b[2J\xff' "/$dkms/build/make.log"

@@ -9,7 +9,7 @@ export LC_ALL=C
 printf -v a 'a%.0s' {1..1500}
 printf -v b 'b%.0s' {1..1500}
 
-# What read() has for now. It ends with EAGAIN.
+# read_node TOPIC: print what read() gives before it fails with EAGAIN.
 read_node() {
 	dd if="/dev/weir/$1" iflag=nonblock bs=64K status=none 2>/dev/null || :
 }
@@ -50,7 +50,8 @@ test_no_character_is_cut() {
 	printf -v text 'é世😀%.0s' {1..700}
 	weir create text --size 1M --max-record 1K
 	echo "$text" >line
-	# The cut falls in the write at hand, and then in bytes that an earlier one left.
+	# With large writes the line is cut inside one write(), and with small ones inside bytes
+	# that earlier writes left.
 	for bytes in 64K 1; do
 		/run/vm/busybox dd if=line of=/dev/weir/text bs=$bytes 2>/dev/null
 	done
@@ -154,7 +155,7 @@ test_a_worker_runs_no_piece() {
 	interleave mixed
 	refused 1 "is a piece of a line" weir work mixed -g crew -- cat
 	same shortlast "$(<out)"
-	# This worker is given a last piece, and never the one before it.
+	# The worker gets a line's last piece, and never gets the piece before it.
 	weir jobs mixed --retry 0:4
 	refused 1 "offset 4: it is a piece" weir work mixed -g crew -- cat
 	same '' "$(<out)"

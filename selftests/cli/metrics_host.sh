@@ -9,7 +9,8 @@
 promtool=$(dirname "$0")/../helpers/promtool
 readonly promtool metrics=$scratch/metrics
 
-# Two of the cgroups are escaped alike, and so are two accounts once they count by uid.
+# This load provokes duplicate series: two cgroups whose names are escaped alike, and two accounts
+# that get the same labels once they count by uid.
 readonly load='send() {
 	mkdir -p "/sys/fs/cgroup/$1"
 	(echo $BASHPID >"/sys/fs/cgroup/$1/cgroup.procs"; cat <<<"$(seq "$3")" >"/dev/weir/$2")

@@ -144,7 +144,7 @@ test_7_a_loss_is_told_once_even_if_nothing_was_pulled_before() {
 	refused 0 'lost 0' mirror pull late
 }
 
-# It goes on from the last test, whose partition is empty at offset 2.
+# This test goes on from the one before, whose partition is empty at offset 2.
 test_8_a_partition_that_gave_no_record_is_known_from_a_new_one() {
 	mock anew 'topic late 1'
 	bb seq 5 | to_kafka late

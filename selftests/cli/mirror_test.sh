@@ -97,7 +97,7 @@ test_3_nothing_is_committed_early() {
 	refused 0 'pushed 1,' mirror push early
 	in_kafka early '%s %h' >"$scratch/pushed"
 	same "$(bb seq 51)"$'\n51' "$(bb cut -d ' ' -f 1 "$scratch/pushed")"
-	# Its origin tells the repeat from every other record.
+	# The origin headers identify the repeated record, and match no other.
 	bb sed -E 's/.*(host=[^,]*).*(topic_id=.*offset=[0-9]+).*/\1 \2/' "$scratch/pushed" |
 		bb sort | bb uniq -d >"$scratch/repeats"
 	[[ $(<"$scratch/repeats") == host=*offset=50 && $(<"$scratch/repeats") != *$'\n'* ]]
@@ -186,14 +186,15 @@ test_8_replicated_means_in_kafka() {
 	echo second | weir produce safe --acks replicated &
 	producer=$!
 	weir consume safe -f -c 2 >/dev/null
-	# Over half of the ring, and well short of all.
+	# Fill over half of the ring, but not nearly all of it.
 	printf '%4000s\n' {1..160} >/dev/weir/safe
 	eventually holds "$scratch/mirror" 'of the ring is waiting for Kafka'
 	kill -0 $producer
 	printf '%4000s\n' {1..220} >/dev/weir/safe
 	mock up
 	eventually holds "$scratch/mirror" overrun
-	# The ring took it first, so it may not count as replicated, though the mirror had a copy.
+	# The ring overwrote the producer's record first, so it must not count as replicated, though
+	# the mirror had a copy.
 	wait $producer && return 1
 	kill -TERM $pusher
 	wait $pusher && return 1

@@ -4,7 +4,7 @@
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
 
-# These tests take /dev/log.
+# These tests replace /dev/log, so they must not run on a host.
 [[ -e /run/vm/session ]] || exit
 # A copy starts faster than the host's file, and any user can reach it.
 chmod 777 "$scratch"
@@ -21,7 +21,7 @@ start() {
 	eventually is_polling $relay
 }
 
-# It stores what is waiting before it ends.
+# Stop the relay, which first stores the messages that are waiting.
 finish() {
 	kill "$relay"
 	wait "$relay"
@@ -132,7 +132,7 @@ test_what_journald_forwards_for_the_departed() {
 	journald=$!
 	echo $journald >$unit/cgroup.procs
 	start weir syslog departed
-	# Stopped, so that the three are relayed together.
+	# The relay is stopped meanwhile, so that it handles the three messages together.
 	kill -STOP $relay
 	for uid in 7 8 0; do
 		syslog-peer forward /dev/log $journald $uid <<<'<14>job: done'
@@ -329,7 +329,7 @@ fill() {
 	eventually holds said "dropping records for '$1'"
 	kill -CONT $reader
 	eventually holds said "records while '$1' was full"
-	# What the reader saw, since the ring has moved on.
+	# Check the reader's output, since the ring no longer holds all the records.
 	eventually adds_up "$1.read" 400
 	finish
 }

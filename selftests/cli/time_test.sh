@@ -4,7 +4,7 @@
 # shellcheck source=selftests/common/command.sh
 . "$(dirname "$0")/../common/command.sh"
 
-# These tests set the clock.
+# These tests set the clock, so they must not run on a host.
 [[ -e /run/vm/session ]] || exit
 
 step_clock() {
@@ -57,7 +57,7 @@ test_a_direct_record_from_before_the_correction() {
 	echo ahead >&3
 	eventually has_read_all $!
 	step_clock -3590
-	# Enough to seal its segment.
+	# Write enough to seal the segment that holds that record.
 	seq 15000 >&3
 	exec 3>&-
 	wait $!

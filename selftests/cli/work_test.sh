@@ -25,7 +25,7 @@ test_a_queue_with_no_group_keeps_every_job() {
 	refused 1 "full" weir produce early < <(seq 20000)
 	same 1 "$(weir consume early -c 1)"
 	has "$(weir doctor)" "no group yet"
-	# Reading its jobs is not doing them.
+	# A group that only reads the jobs does not finish them, so the queue still fills.
 	weir consume early -g peek >/dev/null
 	refused 1 "full" weir produce early < <(seq 20000)
 	weir delete early
@@ -92,7 +92,8 @@ test_a_job_can_say_not_to_retry_and_can_time_out() {
 test_jobs_run_side_by_side() {
 	queue wide 3
 	weir create aside --size 1M
-	# None ends before all have begun. The first is rejected after later ones were taken.
+	# No job ends before all three have begun, so the first is rejected after later ones were
+	# taken.
 	weir work wide -g trio -j 3 --dead-letter aside -- sh -c ': >wide$WEIR_OFFSET
 		until [ -e wide0 ] && [ -e wide1 ] && [ -e wide2 ]; do sleep 0.1; done
 		[ $WEIR_OFFSET != 0 ] || exit 65'

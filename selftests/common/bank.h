@@ -50,7 +50,7 @@ struct bank_plan {
 	bool plain; /* the control: the steps send, and then commit their input */
 };
 
-/* The same in every run. */
+/* The transfer that has this number, which is the same in every run. */
 struct bank_entry bank_transfer(uint32_t number);
 
 /* Make the topics that the attached store lacks. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keeping the bank's desks staffed, and killing the staff. */
+/* Runs the bank's processes, kills them at random, and starts replacements. */
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -14,7 +14,7 @@
 #define STALL_MS (2 * HASTY_MS)
 /* Kills go by progress, so that a slow guest tests as much as a fast one. */
 #define COMMITS_BETWEEN_KILLS 10
-/* Many times what it takes to finish a segment of each. */
+/* The most kills to wait for every ring to retire a segment; far more than it takes. */
 #define KILLS_TO_MOVE_RINGS 300
 
 struct place {
@@ -102,7 +102,10 @@ static void note_departure(struct bank *bank, pid_t pid, int status)
 			bank->places[desk].stopped = 0;
 }
 
-/* Replace the dead, and wake those who have overslept. Returns how many commits there have been. */
+/*
+ * Restart dead processes, and continue those that have been stopped long enough. Returns how many
+ * commits there have been.
+ */
 static uint32_t tend(struct bank *bank)
 {
 	uint32_t commits = 0;
@@ -189,7 +192,7 @@ static int add_lag(const struct weir_group_status *status, void *lag)
 	return 0;
 }
 
-/* No lag is not enough: a dead process's commit may have yet to append. */
+/* A lag of zero is not enough: a dead process's commit may have yet to append its records. */
 static bool is_finished(uint64_t transfers)
 {
 	struct topic book = topic_of(BOOK);
@@ -211,7 +214,7 @@ void bank_close(const struct bank_plan *plan)
 	for (int desk = 0; desk < DESKS; desk++)
 		if (staff[desk].role != FEEDER && !staff[desk].hasty)
 			hire(&bank, desk);
-	/* If they stop short, the judge will say what is missing. */
+	/* If the steps fail to finish, bank-judge will say what is missing. */
 	while (!is_finished(transfers) && now_ns() < deadline) {
 		uint32_t before = commits;
 

@@ -9,9 +9,9 @@
 #include "ledger.h"
 
 #define TRANSFERS_MAX 8
-/* Their numbers fit in one line of the ledger. */
+/* The numbers of this many postings still fit in one line of the history. */
 #define POSTINGS_MAX 12
-/* A process's own fault comes within so many commits. Most are killed before that. */
+/* A process kills or stops itself within this many commits. Most are killed from outside first. */
 #define FUSE_MAX 20
 
 struct employee {
@@ -24,7 +24,10 @@ struct employee {
 	bool queue;
 };
 
-/* The worst moment: all is sent, and nothing is committed. Returns whether it stalled. */
+/*
+ * Kill or stop this process if its time has come. This is the worst moment for it: all is sent, and
+ * nothing is committed. Returns whether it stalled.
+ */
 static bool tempt_fate(struct employee *self, bool stall)
 {
 	if (self->fuse--)
@@ -63,7 +66,7 @@ static void feed(struct employee *self)
 			number++;
 			MUST(bank_send(self->producer, 0, bank_transfer(number), number));
 		}
-		/* While it is stopped a successor takes its desk, and is after its name. */
+		/* While this feeder is stopped, a new one takes its place and its name. */
 		if (tempt_fate(self, random_below(&self->dice, 2)))
 			self->desk = &corridor;
 		error = commit_transaction(self);
@@ -104,7 +107,7 @@ static void open_step(struct employee *self)
 		CHECK_EQ(1, weir_consumer_join(self->consumer, bank_topics[CREDITS]));
 }
 
-/* Returns what the ledger calls it. */
+/* Send this step's output for @entry. Returns the number that the history gives it. */
 static long transform(struct employee *self, struct bank_entry entry)
 {
 	struct bank_entry debit = { entry.number, entry.account, .amount = -entry.amount };

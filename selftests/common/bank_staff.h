@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the bank's own files share. */
+/* What the bank's own files share. bank.h describes the bank. */
 #ifndef COMMON_BANK_STAFF_H
 #define COMMON_BANK_STAFF_H
 
@@ -19,7 +19,7 @@ enum bank_role {
 	CLERK
 };
 
-/* Where one process after another does a job. It is in shared memory. */
+/* One role in the pipeline, which each replacement process takes over. It is in shared memory. */
 struct bank_desk {
 	enum bank_role role;
 	bool hasty;
@@ -29,12 +29,12 @@ struct bank_desk {
 
 extern const char *const bank_topics[BANK_TOPICS];
 
-/* Takes the name from any other feeder. */
+/* Open the feeder's named producer, which fences any earlier feeder. */
 struct weir_producer *bank_feeder(void);
 /* Send to the producer's @topic, keyed by account. */
 int bank_send(struct weir_producer *producer, uint32_t topic, struct bank_entry entry,
 	      uint64_t sequence);
-/* Checks the key, and every byte of the value. */
+/* Decode a record, after checking its key and every byte of its value. */
 struct bank_entry bank_entry_in(const struct weir_record *record);
 
 /*

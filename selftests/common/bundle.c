@@ -103,7 +103,10 @@ void bundle_forge(uint8_t *bundle, size_t size, const char *pattern, uint64_t *s
 		forge_number(bundle + chosen.at, chosen.size, state);
 }
 
-/* These two return the length of what they sealed, or 0. They do not rely on the validator. */
+/*
+ * seal_meta() and the next function return the length of what they gave a right CRC, or 0. They do
+ * not rely on the validator, which is under test.
+ */
 static size_t seal_meta(uint8_t *bytes, size_t size)
 {
 	struct weir_meta_header *header = (void *)bytes;

@@ -17,15 +17,18 @@ struct bundled {
 	size_t size;
 };
 
-/* Start with @file zeroed. Passes over a file whose path is not allowed. */
+/* Step @file, which starts zeroed, to the next file. Skips one whose path is not allowed. */
 bool bundle_next(const uint8_t *bundle, size_t size, struct bundled *file);
-/* The contents, aligned and with no byte to spare. The caller frees them. */
+/* A copy of a file's contents, aligned and with no byte to spare. The caller frees it. */
 uint8_t *bundle_copy(const uint8_t *bundle, const struct bundled *file);
 /* Put an awkward number somewhere in a file whose name matches the fnmatch() @pattern. */
 void bundle_forge(uint8_t *bundle, size_t size, const char *pattern, uint64_t *state);
-/* Whether any CRC had to be put right. A batch's that is 0 is left, so that damage can last. */
+/*
+ * Correct the bundle's CRCs, and return whether any changed. A batch CRC of 0 is left alone, so
+ * that the fuzzer can still produce damage.
+ */
 bool bundle_seal(uint8_t *bundle, size_t size);
-/* Of files whose paths clash, the first counts. */
+/* Write the bundle's files into @store. Of files whose paths clash, the first counts. */
 void bundle_unpack(const uint8_t *bundle, size_t size, const char *store);
 
 #endif /* COMMON_BUNDLE_H */

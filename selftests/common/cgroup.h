@@ -7,7 +7,7 @@
 
 #define CGROUPS "/sys/fs/cgroup"
 
-/* A path, which lasts until the next call. */
+/* The path of one of the cgroup's files. It lasts until the next call. */
 const char *cgroup_file(const struct topic *group, const char *file);
 void cgroup_make(struct topic *group);
 void cgroup_enter(const struct topic *group);

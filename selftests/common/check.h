@@ -11,7 +11,7 @@
 #define MIB (1024 * KIB)
 #define MS 1000000ULL
 
-/* A wait that takes this long has failed, even on an emulated debug kernel. */
+/* How long a test waits for something that must happen. It is ample even on the debug kernel. */
 #define PATIENCE_MS 60000
 
 #define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
@@ -41,7 +41,7 @@ uint64_t now_ns(void);
 uint64_t deadline_in(unsigned int ms);
 void sleep_ms(unsigned int ms);
 
-/* The same numbers for the same first *@state. */
+/* Random numbers, which repeat for the same first *@state. */
 uint64_t random_next(uint64_t *state);
 uint32_t random_below(uint64_t *state, uint32_t limit);
 void random_fill(uint64_t *state, void *buffer, unsigned long size);

@@ -23,7 +23,7 @@ int send_numbered(struct weir_producer *producer, uint64_t number, size_t length
 /* Send the numbers from @first on to @partition, and flush. */
 void send_numbers(struct weir_producer *producer, uint32_t partition, uint64_t first,
 		  uint64_t count, size_t length);
-/* Checks the whole value. */
+/* The number that send_numbered() put in a record, after checking the whole value. */
 uint64_t number_in(const struct weir_record *record);
 /* The consumer's next records are exactly these. Its last batch must end with them. */
 void expect_numbers(struct weir_consumer *consumer, uint64_t first, uint64_t count);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The two halves of a crash test. Both write to the ledger. */
+/*
+ * The two halves of a crash test: the load before it, and the survey after. Both write the history.
+ */
 #ifndef COMMON_CRASH_H
 #define COMMON_CRASH_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A load that takes every way in at once, and tells the ledger what it was promised. */
+/* A load that writes by every path at once, and notes each acknowledgement in the history. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -141,7 +141,10 @@ static void keep_writing(struct role role, uint32_t id)
 	}
 }
 
-/* Records that a crash will take are seen here, so a second use of their names would show. */
+/*
+ * Read under load. This sees records that a crash will take, so the judge can tell if their offsets
+ * are given out again in the same epoch.
+ */
 static void keep_reading(void)
 {
 	struct weir_consumer *consumer;

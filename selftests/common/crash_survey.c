@@ -7,7 +7,7 @@
 #include "ledger.h"
 #include "records.h"
 
-/* Far more than a record takes, even alone in a batch and with short segments about it. */
+/* An upper bound on the budget that a record uses, even alone in a batch in a short segment. */
 #define BUDGET_PER_RECORD (2 * KIB)
 
 static void survey_partition(const struct topic *topic, uint32_t number, uint32_t index,

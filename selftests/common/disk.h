@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A store's files, changed while it is detached. */
+/* For finding and changing a store's files while it is detached. */
 #ifndef COMMON_DISK_H
 #define COMMON_DISK_H
 
@@ -23,7 +23,7 @@ struct path nth_file(struct path dir, const char *pattern, int nth);
 struct path with_suffix(struct path file, const char *suffix);
 
 struct file_image image_load(struct path file);
-/* Frees the image. */
+/* Write @image to @file, and free it. */
 void image_save(struct path file, struct file_image image);
 /* The same, after giving its header the right CRC. */
 void image_save_valid(struct path file, struct file_image image);
@@ -40,7 +40,7 @@ void set_twins(struct path dir, const char *pattern, int attribute);
 
 void copy_tree(const char *from, const char *to);
 void remove_tree(const char *path);
-/* Changes with any name or byte below @path. */
+/* A checksum of every name and byte below @path. */
 uint32_t tree_checksum(const char *path);
 
 #endif /* COMMON_DISK_H */

@@ -33,7 +33,7 @@
 #define WRITEBACK "/proc/sys/vm/dirty_writeback_centisecs"
 /* The least that XFS takes. */
 #define SECTORS (320 * MIB / 512)
-/* Two spoilt files, and what lies around them. */
+/* The most device-mapper targets: two failing files, and the three ranges around them. */
 #define TARGETS 5
 
 struct table {
@@ -111,8 +111,9 @@ static const char *mkfs_options(const char *filesystem)
 void disk_mount(void)
 {
 	/*
-	 * A commit that nobody asked for would wait on a stalled disk, and hold up appends.
-	 * dm-flakey fails barriers too, wherever it lies, and that would abort the journal.
+	 * Turn off ext4's timed journal commits, which would wait on a stalled disk and hold up
+	 * appends. Turn off barriers too: dm-flakey fails them all, and that would abort the
+	 * journal.
 	 */
 	const char *options = strcmp(mounted, "ext4") ? "" : "commit=600,nobarrier,noinit_itable";
 
@@ -154,7 +155,7 @@ void disk_begin(const char *filesystem)
 {
 	scratch_begin();
 	mounted = filesystem;
-	/* What reaches the disk is then weir's doing. */
+	/* Turn off timed write-back, so that only weir's own flushes reach the disk. */
 	file_set(WRITEBACK, "0");
 	MUST(mkdir(DISK_STORE, 0700));
 	if (strcmp(filesystem, "tmpfs"))
@@ -278,7 +279,7 @@ uint64_t disk_segment_place(const struct topic *topic)
 	return extent_at(disk_first_segment(topic), 0).fe_physical;
 }
 
-/* The two may be one file. */
+/* Make I/O to both files fail as @faults tells dm-flakey. They may be the same file. */
 static void spoil_files(struct path one, struct path other, const char *faults)
 {
 	const struct fiemap_extent extents[] = { extent_at(one, 0), extent_at(other, 0) };

@@ -11,7 +11,7 @@
 
 #define DISK_STORE "/tmp/disk-store"
 
-/* A fixture's two ends. In between, the module has DISK_STORE attached. */
+/* For a fixture's set-up and teardown. In between, the module has DISK_STORE attached. */
 void disk_begin(const char *filesystem);
 void disk_end(void);
 
@@ -24,7 +24,10 @@ void disk_restart(void);
 void disk_fill(void);
 void disk_make_room(void);
 
-/* The rest needs a block device. Sync, and give all that was ever written to it. */
+/*
+ * The functions from here on do not work on tmpfs. This one syncs, and returns how many bytes were
+ * ever written to the disk.
+ */
 uint64_t disk_bytes_written(void);
 /* Hold all I/O, and let it go. */
 void disk_stall(void);
@@ -34,18 +37,18 @@ struct path disk_first_segment(const struct topic *topic);
 void disk_break_files(struct path one, struct path other);
 void disk_break_file(struct path file);
 void disk_break_segment(const struct topic *topic);
-/* So do reads. */
+/* As disk_break_*(), but reads fail too. */
 void disk_lose_files(struct path one, struct path other);
 void disk_lose_segment(const struct topic *topic);
-/* Only the 4 KiB block with this byte of @file. */
+/* The same for only the 4 KiB block that holds this byte of @file. */
 void disk_lose_block(struct path file, uint64_t position);
-/* Or the block with this byte of the disk. */
+/* The same for the block that holds this byte of the disk. */
 void disk_lose_place(uint64_t place);
 void disk_mend(void);
 /* Keep what a power cut would leave now; and mount that, once the store is detached. */
 void disk_save(void);
 void disk_restore(void);
-/* Where on the disk that segment starts. ext4 only. */
+/* Where on the disk the topic's first segment starts. ext4 only. */
 uint64_t disk_segment_place(const struct topic *topic);
 /* Bytes as the disk has them, whatever is cached above it. */
 void disk_read(uint64_t place, void *buffer, size_t length);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Every way into a topic behind one face. The records are those of send_numbered(). */
+/* One interface to every way of writing to a topic. The records are those of send_numbered(). */
 #ifndef COMMON_INLET_H
 #define COMMON_INLET_H
 

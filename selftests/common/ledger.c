@@ -16,7 +16,7 @@
 #define LINE_SIZE 128
 #define TOPICS_MAX 64
 #define NAME_PREFIX "crash-"
-/* The stall limit tells a topic's version, and is too long to run out. */
+/* A topic's stall limit is this plus its version, which is too long ever to run out. */
 #define STALL_BASE_MS 600000
 
 struct listing {

@@ -45,15 +45,15 @@ struct run {
 void ledger_to_file(int fd);
 /* Each line becomes a mark in this dm-log-writes device's log, with commas for spaces. */
 void ledger_to_marks(const char *device);
-/* The line is safe when this returns. */
+/* Add a line to the history. It is out of the crash's reach when this returns. */
 void ledger_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Check every byte of a record and add it to @run, which is written out when it cannot grow. */
 void run_add(struct run *run, uint32_t topic, const struct weir_record *record);
 void run_end(struct run *run);
 
-/* Returns the length. A newline follows, which that does not count. */
+/* Make a writer's record, and return its length. A newline follows, which is not counted. */
 size_t ledger_record(char line[LEDGER_RECORD_MAX], uint32_t writer, uint32_t sequence);
-/* Lasts until the next call. */
+/* The name of a numbered topic. It lasts until the next call. */
 const char *ledger_topic_name(uint32_t topic);
 /* Several settings differ between versions, so that half an alteration would show. */
 struct weir_settings ledger_settings(uint32_t topic, uint32_t version);

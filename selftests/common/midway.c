@@ -68,7 +68,10 @@ void crash_hold_midway(const char *store, uint64_t seed)
 		MUST(sigprocmask(SIG_BLOCK, &signals, NULL));
 		take_leases(&leases, store);
 		MUST(write(ready[1], "", 1));
-		/* The first three are the store's own file and one topic's, so work has begun. */
+		/*
+		 * Let the attach open at least three files, the store's and one topic's, so that it
+		 * has begun its work.
+		 */
 		ledger_say("midway %s", let_pass(&leases, &signals,
 						 3 + random_below(&seed, leases.files.gl_pathc)));
 		pause();

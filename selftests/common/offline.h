@@ -34,7 +34,7 @@ void store_stop(void);
 /* Returns how many topics were left unloaded. */
 uint32_t store_start(const char *path);
 
-/* The texts last until the next call. */
+/* How a command ended, and what it printed. The texts last until the next call. */
 struct outcome {
 	int status;
 	const char *out;
@@ -61,7 +61,7 @@ struct census {
 };
 
 struct census census_by_library(const struct topic *topic, uint32_t partition);
-/* Of all partitions together, without a look at the values. */
+/* The same through read(), for all partitions together, without a look at the values. */
 struct census census_by_read(const struct topic *topic);
 
 #endif /* COMMON_OFFLINE_H */

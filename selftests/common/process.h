@@ -9,7 +9,10 @@
 
 #define ALICE 4001
 #define BOB 4002
-/* The calling process's own. A worker may be late to give back what ALICE held in another test. */
+/*
+ * A user id that only the calling process uses. ALICE may still be charged for what she held in
+ * another test, since the module frees some things late.
+ */
 #define FRESH_USER (100000 + (uid_t)getpid())
 
 /* Run the next statement in a child, whose id goes to @pid, and do not wait for it. */

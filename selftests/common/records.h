@@ -14,7 +14,9 @@
 
 /* Settings for a ring of many small segments, which LAP numbered records more than fill. */
 #define SMALL_RING .budget = (256 * KIB), .max_record = (2 * KIB)
-/* As small, but with too few segments to keep a spare: its start moves only in an append. */
+/*
+ * A ring of that size with too few segments to keep a spare, so its start moves only in an append.
+ */
 #define STEADY_RING .budget = (256 * KIB), .max_record = (64 * KIB)
 #define LAP 2500ULL
 
@@ -33,7 +35,7 @@ struct weir_producer *open_producer(const struct topic *topic,
 struct weir_consumer *open_consumer(const struct topic *topic,
 				    const struct weir_consumer_options *options);
 
-/* Returns the length. A newline follows, which that does not count. */
+/* Make a numbered record, and return its length. A newline follows, which is not counted. */
 size_t numbered_make(char line[NUMBERED_MAX], unsigned int writer, uint64_t sequence);
 bool numbered_is(const void *value, size_t length, unsigned int writer, uint64_t sequence);
 void numbered_write(int fd, unsigned int writer, uint64_t first, uint64_t count);

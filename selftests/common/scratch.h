@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a test leaves behind, however it ends. */
+/* Cleans up what a test leaves behind, however it ends. */
 #ifndef COMMON_SCRATCH_H
 #define COMMON_SCRATCH_H
 

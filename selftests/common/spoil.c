@@ -16,7 +16,7 @@ enum way {
 	FIFO,
 	SYMLINK,
 	DIRECTORY,
-	/* The rest have a right CRC over a wrong value, of which there are many to try. */
+	/* The ways from here on put a right CRC over a wrong value, in one of many fields. */
 	FORGE,
 	WAYS = FORGE + 6,
 };

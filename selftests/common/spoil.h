@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Hostile stores, the same for the same seed. */
+/* Corrupts a store's files, in the same way for the same seed. */
 #ifndef COMMON_SPOIL_H
 #define COMMON_SPOIL_H
 
 #include "disk.h"
 
-/* Each way to spoil a file, for each kind of file. */
+/* How many cases there are: each way to corrupt a file, for each kind of file. */
 extern const unsigned int spoil_cases;
 
 /* Copy the topic in @model to one of @store that has @number for its id and minor, and @name. */

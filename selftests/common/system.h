@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The guest: its module, its store and its settings. What changes these fails on a host. */
+/* The guest's module, store and settings. A function that changes them fails on a host. */
 #ifndef COMMON_SYSTEM_H
 #define COMMON_SYSTEM_H
 
@@ -7,7 +7,7 @@
 
 void require_guest(void);
 
-/* Waits until the last user has let go. */
+/* Unload the module, once its last user has let go. */
 void module_unload(void);
 /* A bare insmod of $WEIR_KO. Returns 0 or an errno. */
 int module_load(const char *parameters);
@@ -16,7 +16,7 @@ void module_reload(void);
 unsigned long module_set(const char *parameter, unsigned long value);
 
 void store_freeze(void);
-/* Harmless if it is not frozen. */
+/* Thaw the store's file system. This is harmless if it is not frozen. */
 void store_thaw(void);
 
 /* The start of a file, without a last newline. It lasts until the next call. */

@@ -24,7 +24,8 @@ readonly helpers=$build/selftests/helpers patience=300
 # A store takes up to 25 cuts, and each file system gets at least one store.
 readonly stores=$((cuts > 50 ? (cuts + 24) / 25 : 2))
 
-# A cut under load lingers after a line of progress; a bank's for long enough to meet a checkpoint.
+# A cut under load comes up to linger_us after a line of progress. For the bank, that is long enough
+# to meet a checkpoint.
 case $load in
 crash) readonly progress='^(synced|will)' linger_us=20000 last_line='^surveyed' ;;
 bank) readonly progress='^(fed|posted|booked)' linger_us=2500000 last_line='^closed' ;;
@@ -155,7 +156,7 @@ play_rounds() {
 	play_round "$1" "$round" survey && [[ $midway ]]
 }
 
-# A round may fail for what an earlier cut took, so the judge is heard in any case.
+# A round may fail because an earlier cut lost something, so run the judge even then.
 try_store() {
 	local status=0
 

@@ -14,7 +14,7 @@ bool fuzz_one(const uint8_t *data, size_t size);
 /* A target whose input is a bundle has SEALS_ITS_INPUT. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned int seed);
 #define SEALS_ITS_INPUT void *const mutator = LLVMFuzzerCustomMutator
-/* The coming input needed a new CRC. */
+/* The next input had a CRC corrected by the mutator. */
 extern bool resealed;
 
 /* Whether @parse accepts every file of a bundle that has some. Each is a private copy. */
@@ -27,10 +27,10 @@ const char *scratch_file(const void *bytes, size_t size);
 /* Takes a line out of @rest, as a string with no byte to spare. The caller frees it. */
 char *take_line(struct weir_span *rest);
 bool lies_in(struct weir_span whole, const void *part, size_t length);
-/* NULL is the same only as NULL. */
+/* Compare two byte strings. NULL equals only NULL. */
 bool same_bytes(const void *a, size_t a_length, const void *b, size_t b_length);
 
-/* In between, standard output and standard error are collected. */
+/* Collect standard output and standard error, until capture_end(). */
 void capture_begin(void);
 /* The output has a NUL after it, and lasts until the next capture. */
 struct weir_span capture_end(void);

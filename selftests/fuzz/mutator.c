@@ -8,7 +8,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 {
 	uint64_t state = seed;
 
-	/* Most of libFuzzer's own changes move what follows, and so spoil it all. */
+	/* Most of libFuzzer's own mutations shift the bytes that follow, which breaks them all. */
 	if (random_below(&state, 2))
 		size = LLVMFuzzerMutate(data, size, room);
 	else

@@ -14,7 +14,7 @@
 #define PARTITIONS 3
 #define RECORDS_MAX 65536
 #define RECORD_BYTES KIB
-/* Unfinished jobs in a partition, so that a producer need not wait for a worker. */
+/* The most unfinished jobs in a partition: so few that a producer never waits for a worker. */
 #define BACKLOG_MAX 100
 
 /* What the test's own clients have done with a record, or have been told of it. */

@@ -148,7 +148,10 @@ TEST_F(delivery, waiting_jobs_do_not_keep_new_ones_out)
 			MUST(weir_consumer_release(worker, weir_consumer_record(worker, i),
 						   HOUR_MS));
 
-	/* Nor does one that is always due. */
+	/*
+	 * A job that is released with no delay, and so is always due, must not starve the others
+	 * either.
+	 */
 	add_numbers(&self->topic, 0, 2);
 	worker = WORKER(&self->topic);
 	for (int tries = 0; (job = next_record(worker)).offset == waiting; tries++) {

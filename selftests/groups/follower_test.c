@@ -185,7 +185,7 @@ static void follow_but_for(const struct topic *topic, int count, unsigned int sk
 		if (skipped & 1U << i)
 			CHECK_EQ(0, weir_consumer_skip(follower, &record));
 	}
-	/* It is the next member that commits. */
+	/* Have a new member of the group make the commit. */
 	weir_consumer_close(follower);
 	follower = follow(topic, 0);
 	for (int i = 0; i < count; i++)

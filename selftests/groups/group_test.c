@@ -55,7 +55,10 @@ static uint32_t owned(struct weir_consumer *member, uint32_t topic)
 	return bits;
 }
 
-/* One round to let go, and one to take up. There must be nothing to read. */
+/*
+ * Poll each member twice: to give up partitions, and to take up new ones. There must be nothing to
+ * read.
+ */
 static bool rebalance(struct weir_consumer **members)
 {
 	for (int round = 0; round < 2; round++)
@@ -652,7 +655,7 @@ TEST_F(group, a_declared_group_makes_reject_refuse)
 	producer = PRODUCER(&self->topic);
 	member = MEMBER(&self->topic, .flags = MANUAL);
 	expect_numbers(member, 0, count);
-	/* To have read them is not enough. */
+	/* Reading the records frees no room. Only the commit does. */
 	CHECK_EQ(-ENOBUFS, send_one(producer, count));
 	MUST(weir_consumer_commit(member));
 	WAIT_UNTIL(!send_one(producer, count));

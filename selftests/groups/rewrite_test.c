@@ -71,7 +71,7 @@ TEST_F(rewrite, ten_budgets_pass_a_failed_and_a_waiting_job)
 {
 	CREATE(QUEUE, SMALL_RING);
 	MUST(weir_consumer_close(pass_through(&self->topic, 10 * JOBS_IN_BUDGET, JOB_BYTES, ~0U)));
-	/* Unasked, and not just when the ring is full. */
+	/* The space comes back by itself, and not just when the ring is full. */
 	WAIT_UNTIL(topic_status(&self->topic).bytes <= BUDGET / 4);
 	CHECK(topic_status(&self->topic).records < JOBS_IN_BUDGET / 4);
 	module_reload();
@@ -117,7 +117,7 @@ TEST_F(rewrite, a_ring_that_fills_after_its_worker_has_caught_up_makes_room)
 	for (uint64_t next = 0; next < 12; next++) {
 		send_numbers(PRODUCER(&self->topic), 0, next, 1, 60 * KIB);
 		work(worker, 1, ~0U);
-		/* Until the search for finished jobs that the worker set off has ended. */
+		/* Wait for the end of the search for finished jobs that the worker set off. */
 		sleep_ms(2 * A_WHILE_MS);
 	}
 	finish_kept(&self->topic, worker, 1);

@@ -48,7 +48,7 @@ struct writer {
 	struct topic *topic;
 	struct partition *partition;
 	unsigned long id, sent, synced;
-	unsigned long first_offset, synced_offset; /* both at least */
+	unsigned long first_offset, synced_offset; /* both are lower bounds */
 	unsigned long found; /* one past its last record in this survey */
 };
 

@@ -37,7 +37,10 @@ static void hold_midway(uint64_t seed)
 {
 	MUST(mkdir("/proc", 0755));
 	MUST(mount("proc", "/proc", "proc", 0, NULL));
-	/* However slow the host is to cut the power. */
+	/*
+	 * Never break a file lease, so that the attach waits however slow the host is to cut the
+	 * power.
+	 */
 	file_set("/proc/sys/fs/lease-break-time", "0");
 	crash_hold_midway("/store", seed);
 }

@@ -34,7 +34,10 @@ struct log_super {
 	uint32_t sector_size;
 };
 
-/* It has a sector to itself, with a mark's text. A write's data follow that sector. */
+/*
+ * An entry of the log. It has a sector to itself, which also holds a mark's text. A write's data
+ * follow that sector.
+ */
 struct log_entry {
 	uint64_t sector;
 	uint64_t sectors;

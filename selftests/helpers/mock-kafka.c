@@ -53,7 +53,10 @@ static int start_cluster(void)
 	if (!cluster)
 		errx(1, "cannot start the cluster");
 	port = htons(atoi(strrchr(rd_kafka_mock_cluster_bootstraps(cluster), ':') + 1));
-	/* Its id comes first in it, and ends with its address in memory. */
+	/*
+	 * The cluster's struct starts with its id, which ends in a memory address. Make it
+	 * constant.
+	 */
 	if (strncmp((char *)cluster, CLUSTER_ID, strlen(CLUSTER_ID)) != 0)
 		errx(1, "cannot find the cluster's id");
 	strcpy((char *)cluster, CLUSTER_ID);

@@ -71,7 +71,9 @@ int main(int argc, char **argv)
 	if (guest <= 0 || longest <= 0)
 		FAIL("give a QEMU's process id, and the longest stall in milliseconds");
 	while (!err) {
-		/* Mostly short ones, which more often fall between two steps. */
+		/*
+		 * Most stalls are short, so that there are more of them to fall between two steps.
+		 */
 		unsigned int ms = 1 + (random_below(&state, longest) >> random_below(&state, 5));
 
 		err = stall(any_thread(guest, &state), ms);

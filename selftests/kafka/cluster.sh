@@ -45,7 +45,7 @@ make_secrets() {
 	cat "$work"/{key,ca}.pem >"$work/broker.pem"
 }
 
-# Its limit on a batch is below librdkafka's, so that it is the broker which refuses.
+# The broker's limit on a batch is below librdkafka's, so that it is the broker which refuses.
 broker_settings() {
 	local name listeners='' voters='' node
 

@@ -425,7 +425,10 @@ TEST_F(direct, an_abort_leaves_the_kernel_watching)
 	uint64_t *tail;
 	int handle;
 
-	/* Else it would not learn of the next record, to flush it or to age it. */
+	/*
+	 * The kernel must ask to be notified, or it would not learn of the next record in time to
+	 * flush it or to age it.
+	 */
 	topic_create(&self->topic, SETTINGS(.flags = DIRECT, .retain_ms = 2 * PATIENCE_MS));
 	handle = raw_producer(&self->topic, O_RDWR);
 	extent = raw_roll(handle, raw_attach(handle, 0));

@@ -43,7 +43,7 @@ static void become_capped(const struct topic *cgroup)
 	become(alice);
 }
 
-/* Each takes the @nth of something, and returns 0 or an errno. */
+/* Each take_*() acquires the @nth unit of some resource, and returns 0 or an errno. */
 
 static int take_node(const struct topic *topic, __attribute__((unused)) int nth)
 {
@@ -228,7 +228,7 @@ static bool is_throttled(const char *wchan)
 	return throttled;
 }
 
-/* Those that sleep off a memory cgroup's excess, but for @client. */
+/* How many tasks other than @client are being throttled for exceeding a memory cgroup's limit. */
 static int throttled_workers(pid_t client)
 {
 	glob_t found;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What is done for speed: that it happens, by counts, and that it changes no result. */
+/* The fast paths: counts show that they are taken, and they change no result. */
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -27,7 +27,7 @@ TEST_F(shortcut, a_new_producer_maps_a_used_ring_many_pages_at_a_time)
 	producer = OPEN_PRODUCER(&self->topic);
 	before = page_faults();
 	send_numbers(producer, 0, 0, records / 2, KIB);
-	/* One for each page would be eight times this. */
+	/* A fault for each page would come to eight times this limit. */
 	ASSERT_LT(page_faults() - before, budget / 2 / 4096 / 8 + 32);
 }
 
@@ -114,7 +114,9 @@ TEST_F(shortcut, a_sleeping_reader_gets_the_end_of_every_burst_of_writes)
 			__atomic_fetch_add(finished, 1, __ATOMIC_SEQ_CST);
 		}
 	}
-	/* It is never closed or synced, so only the kernel's own timer can hand the last over. */
+	/*
+	 * The file is never closed or synced, so only the kernel's timer can append the last write.
+	 */
 	fd = topic_open(&self->topic, O_WRONLY);
 	for (size_t i = 0; i < ARRAY_SIZE(bursts); i++) {
 		char line[NUMBERED_MAX];

@@ -132,7 +132,7 @@ TEST_F(leak, a_segment_has_its_records_and_zeros)
 	uint32_t records;
 	int consumer;
 
-	/* Its pages and its blocks are the likeliest to come round again. */
+	/* A deleted topic's pages and blocks are the likeliest to be used again. */
 	topic_create(&former, SETTINGS(.flags = variant->storage));
 	topic_append(&former, 2000);
 	topic_delete(&former);

@@ -103,7 +103,10 @@ TEST_F(limits, a_replaced_ring_stays_charged)
 {
 	struct weir_stage stage = { .size = MIB };
 
-	/* A mapping can keep it. Two rings fit at once, and one that was replaced. */
+	/*
+	 * A mapping can keep a replaced staging ring alive. The limit fits two rings, and one that
+	 * was replaced.
+	 */
 	set_limit(self, "user_memory", 7 * MIB);
 	AS_USER(alice) {
 		int handle = raw_producer(&self->topic, O_WRONLY);

@@ -63,7 +63,10 @@ TEST_F(reuse, a_later_reader_maps_no_retired_record)
 		int handle = raw_consumer(topic);
 		uint32_t cursor = raw_attach(handle, 0);
 
-		/* It is there for the next lap too, which reuses segments that it never mapped. */
+		/*
+		 * The client stays for the ring's next lap, which reuses segments that it never
+		 * mapped.
+		 */
 		producer = PRODUCER(topic, .flags = WEIR_PRODUCER_STAGED);
 		for (int i = 0; i < 8; i++) {
 			uint64_t end = topic_end(topic, 0);

@@ -169,7 +169,7 @@ TEST_F(charge, a_ring_goes_to_its_creators_cgroup)
 	EXPECT_LT(cgroup_memory(&writer), 4 * MIB);
 	ASSERT_EQ(0, rmdir(cgroup_file(&creator, "")));
 	ASSERT_EQ(0, rmdir(cgroup_file(&writer, "")));
-	/* The topic outlives the group. */
+	/* The topic goes on working after the cgroup has gone. */
 	topic_append(&self->topic, 2 * MIB / 128);
 }
 

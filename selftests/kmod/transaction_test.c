@@ -231,7 +231,7 @@ TEST_F(transaction, a_send_that_fails_fails_the_commit)
 	CHECK_EQ(-EBUSY, COMMIT(producer));
 	CHECK_EQ(0, topic_end(&self->topic, 0));
 
-	/* A repeat is stored already, so nothing is missing. */
+	/* A send that is refused as a repeat is stored already, so the commit may go ahead. */
 	producer = PRODUCER(&self->topic, .name = self->topic.name);
 	CHECK_EQ(0, begin_step(producer, consumer));
 	CHECK_EQ(-EALREADY, weir_producer_send_message(producer, MESSAGE(.sequence = 1)));

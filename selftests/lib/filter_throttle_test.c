@@ -12,7 +12,7 @@
 #define WORKER(topic, ...) MEMBER(topic, .sharing = WEIR_SHARE_QUEUE, __VA_ARGS__)
 #define LINK(...) WEIR_INIT(weir_interceptor, __VA_ARGS__)
 #define LONG_MS (10 * PATIENCE_MS)
-/* With reject_slowly(), more than any test has time for. */
+/* More records than reject_slowly() gets through in the time of any test. */
 #define ENDLESS 20000
 
 TOPIC_FIXTURE(gate)

@@ -524,7 +524,7 @@ static long worker_switches(void)
 	return sum;
 }
 
-/* Or stays_idle() would prove nothing. */
+/* Show that the module's workers can be seen running, or stays_idle() would prove nothing. */
 static bool workers_are_seen(void)
 {
 	struct topic busy;
@@ -609,7 +609,7 @@ TEST_F(scale, two_thousand_handles_work_and_then_cost_nothing)
 					    .budget = PARTITIONS * 64 * KIB, .mode = 0666));
 	CHILD(pid)
 		serve_all(&self->topic);
-	/* In a slow guest, all of it is too much for one wait. */
+	/* Wait in stages, since a slow guest cannot serve every partition within one timeout. */
 	for (int i = 0; i < PARTITIONS; i += STRIDE) {
 		wait_stopped(pid);
 		MUST(kill(pid, SIGCONT));

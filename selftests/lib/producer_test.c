@@ -348,7 +348,7 @@ TEST_F(way, rejection_is_reported)
 	topic_alter(&self->topic, SETTINGS(.when_full = WEIR_FULL_REJECT));
 	CONSUMER(&self->topic);
 	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_APPENDED, .on_receipt = keep_receipt);
-	/* No two share a batch, so none fits where another was refused. */
+	/* No two of these records share a batch, so none fits where another was refused. */
 	for (int i = 0; !error && i < 100; i++)
 		error = send_numbered(producer, i, 4 * KIB);
 	if (!variant->flags) {

@@ -27,7 +27,7 @@ inline spin_unlock()
 	lock_owner = 0
 }
 
-/* For what follows, up to the next preemption. */
+/* Wait until the lock is free. That stands for holding it, up to the next preemption. */
 inline look_under_lock()
 {
 	preempt();

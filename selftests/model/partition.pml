@@ -93,7 +93,10 @@ active proctype submitter()
 }
 #endif
 
-/* It runs out for a holder that is stopped, and STALLS times for one that is only slow. */
+/*
+ * The stall limit runs out for a holder that is stopped, and STALLS times for one that is only
+ * slow.
+ */
 active proctype stall_timer()
 {
 	do

@@ -32,7 +32,7 @@ test_the_uapi_is_the_same_on_every_architecture() {
 	done
 }
 
-# A hole would carry whatever the kernel's stack held, and could never be given a meaning.
+# Padding would carry whatever the kernel's stack held, and could never be given a meaning.
 test_no_uapi_struct_has_padding() {
 	local header
 

@@ -15,7 +15,7 @@
 /* Enough to fill a segment, which is then packed. */
 #define FIRST_RECORDS 70
 #define RECORDS (FIRST_RECORDS + STEPS)
-/* So that each step has a block of the segment to itself. */
+/* A step's record is so large that it has a block of the segment to itself. */
 #define STEP_BYTES 8200
 #define PLACES_MAX 256
 
@@ -224,7 +224,7 @@ static void expect_doctor_to_offer_acceptance(void)
 	CHECK(outcome.status && strstr(outcome.out, "weir start --accept-loss"));
 }
 
-/* Once is enough: the store then loads as any other, though the block stays bad. */
+/* Accept the loss once. The store then loads as any other, though the block stays bad. */
 static void accept_loss(STORE_DATA *store)
 {
 	expect_doctor_to_offer_acceptance();
@@ -285,7 +285,7 @@ TEST_F(attach, a_lasting_fault_keeps_things_out_until_the_loss_is_accepted)
 	damage(segment, step);
 	outcome = WEIR("dump", DISK_STORE, self->output.name);
 	ASSERT_TRUE(outcome.status == 1 && strstr(outcome.err, "is damaged"));
-	/* Nor may the module, which would cut the segment there. */
+	/* The module must not take it for a torn write either, and truncate the segment there. */
 	ASSERT_EQ(0, store_start(DISK_STORE));
 	ASSERT_FALSE(is_served(&self->output));
 	store_stop();

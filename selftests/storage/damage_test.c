@@ -150,7 +150,7 @@ TEST_F(damage, a_torn_tail_is_no_damage_and_salvage_reads_past_it)
 	struct range torn = flip_payload(newest, 1);
 	struct census census;
 
-	/* As before the segment's first flush. */
+	/* Empty the index, as it is before the segment's first flush. */
 	MUST(truncate(with_suffix(newest, "idx").text, 0));
 	expect_finding(outcome_json(WEIR("verify", "--json", CRASHED), 0), "torn", &self->topic,
 		       (struct range){ torn.first, 0, newest });
@@ -163,7 +163,7 @@ TEST_F(damage, a_torn_tail_is_no_damage_and_salvage_reads_past_it)
 	ASSERT_EQ(0, census.lost);
 }
 
-/* The same before any flush had noted a thing. Returns the oldest .log there. */
+/* As crash(), but before any flush has been recorded. Returns the oldest .log there. */
 static struct range crash_unflushed(struct topic *topic)
 {
 	struct path dir = fill(topic);

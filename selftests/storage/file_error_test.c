@@ -138,7 +138,10 @@ static uint64_t saved_floor(struct path dir)
 	return floor;
 }
 
-/* Or recovery could take the leftover for a torn write, and cut what follows it. */
+/*
+ * With a stale floor, recovery could take the leftover segment for a torn write, and drop what
+ * follows it.
+ */
 TEST_F(obstacle, a_segment_that_cannot_be_removed_keeps_the_saved_floor_exact)
 {
 	struct topic ring;
@@ -184,7 +187,9 @@ TEST_F(obstacle, a_group_that_cannot_be_read_keeps_its_topic_out_and_comes_back)
 	disk_lose_files(copies[0], copies[1]);
 	expect_topic_to_wait_for_its_group(&self->topic, 7);
 
-	/* Nor is damage to one copy a reason to give up on the other. */
+	/*
+	 * If one copy is damaged and the other unreadable, the unreadable one must still be kept.
+	 */
 	for (int copy = 0; copy < 2; copy++) {
 		struct file_image sound = image_load(copies[copy]);
 

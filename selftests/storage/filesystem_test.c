@@ -38,7 +38,7 @@ static bool can_sync(const char *filesystem)
 	return strcmp(filesystem, "tmpfs") != 0;
 }
 
-/* There an appended write() stands in for O_SYNC. */
+/* On tmpfs, a write() that waits for the append stands in for O_SYNC. */
 static struct inlet open_way(const struct topic *topic, const char *filesystem, int way,
 			     enum weir_acks acks)
 {
@@ -154,7 +154,7 @@ int main(int argc, char **argv)
 	char **without_btrfs = (char *[]){ argv[0], "-V", "btrfs", NULL };
 	const char *kernel = getenv("WEIR_KERNEL") ?: "";
 
-	/* These kernels are built without it. */
+	/* These kernels are built without btrfs. */
 	if (argc == 1 && (!strcmp(kernel, "debug") || !strcmp(kernel, "coverage")))
 		return run_cases(3, without_btrfs);
 	return run_cases(argc, argv);

@@ -216,7 +216,7 @@ TEST_F(flush, one_comes_unasked_after_the_window_and_not_long_before)
 	WAIT_UNTIL(on_disk(place, 100));
 }
 
-/* Two lines a window, as two lines a second are by default. */
+/* Write two lines in each flush window, which is two lines a second with the default window. */
 TEST_F(flush, a_trickle_costs_at_most_three_times_a_plain_file)
 {
 	int plain = MUST(open(DISK_STORE "/plain", O_WRONLY | O_CREAT | O_APPEND, 0600));

@@ -132,7 +132,7 @@ TEST_F(frozen, deadlines_are_kept)
 	EXPECT_EQ(EAGAIN, ERRNO(ioctl(ring.fd, WEIR_IOC_DRAIN, &drain)));
 	drain.deadline = deadline_in(A_WHILE_MS);
 	EXPECT_EQ(ETIMEDOUT, ERRNO(ioctl(ring.fd, WEIR_IOC_DRAIN, &drain)));
-	/* These two may need nothing of the disk, but must return. */
+	/* The sync and the roll may succeed without the disk, but must not hang. */
 	sync.deadline = deadline_in(A_WHILE_MS);
 	EXPECT_TRUE(!ioctl(handle, WEIR_IOC_SYNC, &sync) || errno == ETIMEDOUT);
 	roll.deadline = deadline_in(A_WHILE_MS);

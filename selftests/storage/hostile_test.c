@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Stores that lie. One holds many topics, each spoilt in its own way. WEIR_SEED picks others. */
+/*
+ * Stores with corrupt files. One store holds many topics, each corrupted in its own way. WEIR_SEED
+ * picks other ways.
+ */
 #include "common/kernel.h"
 #include "common/offline.h"
 #include "common/spoil.h"
@@ -23,7 +26,7 @@ static void make_model(void)
 				      .flags = WEIR_TOPIC_COMPRESS));
 	dir = topic_directory(OWN_STORE, topic_status(&topic).id);
 	topic_append(&topic, RECORDS / 2);
-	/* A pack is finished once its .log is gone. */
+	/* A .pack file is complete once its .log is gone. */
 	WAIT_UNTIL(!count_files(dir, "0-0000000000000000-*.log"));
 	topic_alter(&topic, SETTINGS(.clear_flags = WEIR_TOPIC_COMPRESS));
 	topic_append(&topic, RECORDS / 2);

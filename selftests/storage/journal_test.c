@@ -254,7 +254,7 @@ TEST_F(journal, nor_can_a_worker)
 	step_over_a_failed_flush(&self->topic, &self->input, true);
 }
 
-/* The one that the next save overwrites. */
+/* Of a metadata file's two copies, the one that the next save overwrites. */
 static struct path older_copy(struct path dir, const char *pattern)
 {
 	uint64_t generations[2];

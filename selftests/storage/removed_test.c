@@ -26,7 +26,7 @@ FIXTURE_TEARDOWN_PARENT(removed)
 	remove_tree(WORK);
 }
 
-/* With record 0 synced, by an inlet that stays open. */
+/* Start a test with record 0 synced, by a writer that stays open. */
 static struct inlet begin(struct topic *topic, struct path *dir, enum inlet_way way)
 {
 	struct inlet inlet;

@@ -166,7 +166,10 @@ TEST_F(segments, retired_files_leave_the_store)
 	ASSERT_GT(topic_files(topic_status(&self->topic).id, "*.log"), 8);
 }
 
-/* Until the topic's own file says otherwise, only this one shows that its offsets were used. */
+/*
+ * Until the topic's file has the new floor, only the last synced segment shows that its offsets
+ * were used.
+ */
 TEST_F(segments, all_from_the_last_synced_one_stay_until_the_floor_is_saved)
 {
 	struct path dir, first, second;

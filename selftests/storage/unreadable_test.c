@@ -241,7 +241,7 @@ TEST_F(unreadable, a_direct_producer_survives_a_bad_block_at_the_tail)
 	ASSERT_EQ(-EIO, inlet_put(&idle, 1));
 	ASSERT_EQ(0, inlet_put(&idle, 2));
 
-	/* This one finds the page gone before weir has flushed it. */
+	/* A second topic's producer finds its page gone before weir has flushed it. */
 	topic_create(&other, SETTINGS(ROOMY, .flags = WEIR_TOPIC_DIRECT));
 	disk_mend();
 	topic_append(&other, 1);
@@ -280,7 +280,7 @@ static uint64_t fill_and_break(struct topic *topic, bool synchronous)
 	disk_break_file(nth_file(dir, "*.log", -1));
 	CHECK_EQ(-EIO, inlet_put(&inlet, end));
 	inlet_close(&inlet);
-	/* Take that error, which the next sync of the file system would give. */
+	/* Clear the write error, which the next sync of the file system would report. */
 	fd = MUST(open(DISK_STORE, O_RDONLY | O_CLOEXEC));
 	syncfs(fd);
 	close(fd);

@@ -45,7 +45,10 @@ enum region {
 	REGIONS
 };
 
-/* Its descriptors and addresses never change; what is behind them does. The rest are hints. */
+/*
+ * A set of descriptors and mappings that actors share. The numbers and addresses never change, but
+ * what is behind them does. The other fields are hints, and may be stale.
+ */
 struct kit {
 	int fds[ROLES];
 	char *windows;
@@ -105,7 +108,7 @@ void move_stray_ioctl(struct actor *actor);
 
 /* descriptors.c */
 void mailbox_create(void);
-/* A descriptor on its way holds the module. */
+/* Drop the descriptors that are in transit, since each keeps the module loaded. */
 void mailbox_empty(void);
 /* Put @fd, unless it is negative, in the place of one of the kit's. */
 bool adopt(struct kit *kit, enum role role, int fd);

@@ -11,7 +11,7 @@
 
 #include "actor.h"
 
-/* All hostile clients share it, so descriptors pass between users. */
+/* A socket pair that all hostile clients share, so that descriptors pass between users. */
 static int mailbox[2];
 
 struct letter {
@@ -136,11 +136,11 @@ void move_fork(struct actor *actor)
 
 	if (!rarely(actor, 4) || tally(OP_FORK, fork()))
 		return;
-	/* So that it ends even in a wait that only a fatal signal can cut short. */
+	/* The alarm ends the child even in a wait that only a fatal signal can cut short. */
 	alarm(1);
 	if (!ioctl(actor->kit->fds[PRODUCER], WEIR_IOC_INFO, &info))
 		FAIL("a child could use its parent's handle");
-	/* It may outlive the emptying of the mailbox. */
+	/* The child must send no descriptor, since it may outlive mailbox_empty(). */
 	mailbox[0] = -1;
 	act_briefly(actor);
 	_exit(0);

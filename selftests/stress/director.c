@@ -129,7 +129,10 @@ static void restart_store(void)
 	}
 }
 
-/* Or a slow guest would spend its time between outages, and a stuck lane would be excused. */
+/*
+ * The next outage waits until every flow has made progress. Otherwise a slow guest would spend all
+ * its time in outages, which would excuse a flow that is stuck.
+ */
 static bool lanes_have_recovered(void)
 {
 	for (int i = 0; i < LANES; i++)
@@ -182,7 +185,7 @@ static void take_step(void)
 		MUST(kill(clients[which], SIGCONT));
 	}
 	take_events();
-	/* Not all the time, or what takes many allocations would never succeed. */
+	/* Fail allocations only part of the time, or what needs many would never succeed. */
 	if (one_in(&chance, 4)) {
 		faults_follow_workers();
 		faults_in_workers(one_in(&chance, 2));
@@ -216,7 +219,7 @@ void director_run(void)
 	uint64_t end, calm_until, seed;
 	pid_t honest;
 
-	/* Ahead of the clients, or a slow guest would see few kills. */
+	/* Run at a higher priority than the clients, or a slow guest would see few kills. */
 	MUST(sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){ 1 }));
 	chance = plan.seed << 32;
 	make_store();

@@ -6,7 +6,7 @@
 
 #include "actor.h"
 
-/* Past this, a struct holds only the rest of a name. */
+/* Garble only this many bytes: past them, a struct holds only the rest of a name. */
 #define HEAD_SIZE 56
 
 static const unsigned int commands[IOCTLS] = {
@@ -68,7 +68,10 @@ int call(struct actor *actor, enum role role, enum operation operation, void *ar
 	bool ended = errno == ENODEV || errno == ESHUTDOWN || errno == EPIPE || errno == EPROTO ||
 		     errno == EPERM || errno == EKEYREVOKED;
 
-	/* Not at once, since calls on what has ended are worth making too. */
+	/*
+	 * Give up on the descriptor only sometimes, since calls on one that has ended are worth
+	 * making too.
+	 */
 	if (result < 0 && rarely(actor, ended ? 2 : 16))
 		actor->kit->usable[role] = false;
 	return result;

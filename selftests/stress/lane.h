@@ -51,7 +51,10 @@ struct lane {
 
 /* Fails unless an outage since the count was @outages, or a failed allocation, explains @error. */
 void lane_excuse(const struct lane *lane, int error, unsigned int outages);
-/* Between two tries. It grows in an outage, or in a slow guest they would starve the attach. */
+/*
+ * Pause between two tries. The pause is longer in an outage, or retries would starve the attach in
+ * a slow guest.
+ */
 void lane_pause(unsigned int usual_ms);
 void *lane_write(void *argument);
 void *lane_read(void *argument);

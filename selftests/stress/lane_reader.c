@@ -229,7 +229,7 @@ void *lane_read(void *argument)
 							 consume_until_trouble(&reader);
 		if (error)
 			lane_excuse(lane, error, outages);
-		/* Until the reload is over, or a memory topic would be read a second time. */
+		/* Wait until the reload is over, or a memory topic would be read a second time. */
 		do
 			lane_pause(WAIT_MS / 2);
 		while (board->vacate && !lane->writing);

@@ -145,7 +145,10 @@ void *lane_write(void *argument)
 		unsigned int outages = board->outages;
 		int error;
 
-		/* Before the look at the board: the reader stays for as long as it may be needed. */
+		/*
+		 * Set this before reading board->vacate, so that the reader stays while it may be
+		 * needed.
+		 */
 		lane->writing = true;
 		error = board->vacate ? 0 : write_until_trouble(&writer);
 		lane->writing = false;

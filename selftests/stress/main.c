@@ -14,7 +14,7 @@
 #include "common/system.h"
 #include "stress.h"
 
-/* Patience is long because a worker has only its share of a guest in which 30 tasks may run. */
+/* The hang timeout is long because a worker shares the guest's CPUs with up to 30 tasks. */
 struct plan plan = { .seed = 1, .seconds = 30, .overtime = 300, .patience = 300 };
 struct board *board;
 

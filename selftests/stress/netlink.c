@@ -42,7 +42,10 @@ static const struct setting {
 	{ WEIR_A_TOPIC_LAG_MS, 4, 1, 2000, 0 },
 };
 
-/* A new topic gets the first so many always: the defaults are large, and shut others out. */
+/*
+ * A new topic always gets this many of the settings, from the first on: their defaults are large,
+ * and shut other users out.
+ */
 #define ESSENTIAL_SETTINGS 3
 
 uint32_t wild_kind(unsigned int topic)
@@ -159,7 +162,7 @@ static void spoil_request(struct actor *actor, struct request *request)
 
 	switch (below(actor, 32)) {
 	case 0:
-		/* Never all of them: an attach that names no path is a valid one. */
+		/* Never cut off all the attributes: an attach that names no path is valid. */
 		request->header.nlmsg_len -= below(actor, attributes ?: 1);
 		break;
 	case 1:
@@ -241,7 +244,7 @@ static void change_topic(struct actor *actor, enum operation operation, uint8_t 
 
 	if (command != WEIR_CMD_TOPIC_DEL)
 		put_settings(actor, &request, topic);
-	/* Last, so that a request which is cut short names no topic. */
+	/* The topic comes last, so that a request which is cut short names none. */
 	put_topic(actor, &request, topic);
 	request_change(actor, operation, &request);
 }

@@ -99,7 +99,7 @@ static void write_batch(struct actor *actor, const struct weir_roll *roll, uint6
 		.time = random_next(&actor->random),
 		.count = weir_to_le16(roll->count),
 	};
-	/* Before the CRC, which would otherwise catch every lie. */
+	/* Garble the header before computing the CRC, which would otherwise catch every change. */
 	if (rarely(actor, 8))
 		garble(actor, header, sizeof(*header));
 	header->crc = weir_to_le32(
@@ -153,7 +153,7 @@ static void number_transaction(struct actor *actor, struct weir_transact *transa
 {
 	struct weir_name_args args = { .flags = rarely(actor, 16) ? WEIR_NAME_FORGET : 0 };
 
-	/* Clients of one user have as many names between them as each has kits. */
+	/* The name depends only on the kit, so that the clients of one user compete for names. */
 	sprintf(args.name, "name-%td", actor->kit - kits);
 	if (call(actor, PRODUCER, OP_NAME, &args))
 		return;
@@ -164,7 +164,9 @@ static void number_transaction(struct actor *actor, struct weir_transact *transa
 
 void move_transact(struct actor *actor)
 {
-	/* Each ends with one that is refused, so that a garbled count stays within it. */
+	/*
+	 * Each array ends with an entry that is refused, so that a garbled count stays within it.
+	 */
 	struct weir_parcel parcels[PARCELS_MAX + 1] = {};
 	struct weir_claim claims[2] = { [1].fd = -1 };
 	struct weir_transact args = {

@@ -30,11 +30,11 @@ struct plan {
 	bool faults;
 };
 
-/* In shared memory. */
+/* The state of the run, in memory that all its processes share. */
 struct board {
-	atomic_ulong steps; /* the director's */
-	atomic_ulong checked[LANES]; /* records */
-	atomic_ulong excused[LANES]; /* errors */
+	atomic_ulong steps; /* steps that the director has made */
+	atomic_ulong checked[LANES]; /* records that each reader has checked */
+	atomic_ulong excused[LANES]; /* errors that an outage explained */
 	atomic_uint outages; /* odd while the store may be away */
 	atomic_int family; /* netlink's number for it */
 	atomic_bool vacate; /* the module is about to be unloaded */

@@ -35,7 +35,7 @@ forge_record() {
 	echo forged >"$honest"
 }
 
-# The patience is cut only afterwards, or a slow guest would seem to hang by itself.
+# SIGUSR1 shortens the hang timeout. It comes last, or a slow guest would seem to hang by itself.
 stop_honest_clients() {
 	eventually pkill -STOP --uid 4000 --exact stress-run
 	pkill -USR1 --oldest --exact stress-run

@@ -20,7 +20,10 @@ static bool take_batch(struct weir_span *file, uint64_t id, uint64_t stamp)
 	CHECK(bytes.at);
 	if (!weir_journal_batch_valid(bytes, batch.count, id, stamp))
 		return false;
-	/* Or a replay could apply it twice, or as part of another transaction. */
+	/*
+	 * Another stamp or id must fail, or a replay could apply the batch twice, or as part of
+	 * another transaction.
+	 */
 	CHECK(!weir_journal_batch_valid(bytes, batch.count, id, stamp + 1));
 	CHECK(!weir_journal_batch_valid(bytes, batch.count, id ^ 1, stamp));
 

@@ -6,7 +6,7 @@
 #include "../../../tools/weir/offline/window.h"
 #include "fuzz/fuzz.h"
 
-/* Later ones are reached in the same way, and each costs as much. */
+/* Read only the first slices: later ones take the same code, and each costs as much. */
 #define SLICES_READ 3
 
 SEALS_ITS_INPUT;

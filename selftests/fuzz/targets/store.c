@@ -91,7 +91,10 @@ static void check_salvage(const char *store, const char *output, long long verif
 	bool left_hole = strstr(captured_errors(), "too wide to close");
 	long long saved = records_in(result);
 
-	/* Of parts that contradict each other, it may believe another one, but must say so. */
+	/*
+	 * Where files contradict each other, salvage may keep less than verify found, but must say
+	 * so.
+	 */
 	if (saved < verified && !strstr((const char *)result.output.at, "\"kind\":\"damage\""))
 		FAIL("verify found %lld records, but salvage: %s", verified, result.output.at);
 	result = WEIR(verify, "--json", output);
