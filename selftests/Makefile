@@ -22,7 +22,9 @@ include $(KSELFTEST)/lib.mk
 CC := $(LIBRARY_CC)
 
 WEIR_CFLAGS += -I. -I../lib -isystem $(KSELFTEST)
-COMMON := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard common/*.c))
+# Helpers that only one folder's suites use lie beside them.
+HELPERS := $(filter-out %_test.c,$(wildcard common/*.c crash/*.c groups/*.c storage/*.c))
+COMMON := $(HELPERS:%.c=$(OUTPUT)/%.o)
 ARCHIVES := $(wildcard ../build/lib/libweir-admin.a ../build/lib/libweir.a)
 STRESS := $(OUTPUT)/helpers/stress-run
 

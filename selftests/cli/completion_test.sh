@@ -3,8 +3,8 @@
 # The completion offers the topics and groups that exist.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
-# shellcheck source=selftests/common/complete.sh
-. "$(dirname "$0")/../common/complete.sh"
+# shellcheck source=selftests/cli/complete.sh
+. "$(dirname "$0")/complete.sh"
 
 test_topics_and_groups_complete() {
 	weir create svc.a --size 1M

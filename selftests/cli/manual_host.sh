@@ -4,8 +4,8 @@
 # the docs link to or name exists.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
-# shellcheck source=selftests/common/complete.sh
-. "$(dirname "$0")/../common/complete.sh"
+# shellcheck source=selftests/cli/complete.sh
+. "$(dirname "$0")/complete.sh"
 
 # options COMMAND...: the long options that begin a line of its help.
 options() {

@@ -3,8 +3,8 @@
 # What a pull must not miss in silence, against librdkafka's mock cluster.
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
-# shellcheck source=selftests/common/kafka.sh
-. "$(dirname "$0")/../common/kafka.sh"
+# shellcheck source=selftests/cli/kafka.sh
+. "$(dirname "$0")/kafka.sh"
 
 # to_kafka TOPIC [OPTION...]: the lines of the input.
 to_kafka() {

@@ -4,8 +4,8 @@
 # what an abort hides is left to "make test-kafka".
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
-# shellcheck source=selftests/common/kafka.sh
-. "$(dirname "$0")/../common/kafka.sh"
+# shellcheck source=selftests/cli/kafka.sh
+. "$(dirname "$0")/kafka.sh"
 
 readonly too_large=10 not_authorized=29 bad_timestamp=32 fenced=47
 

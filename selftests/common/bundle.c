@@ -104,7 +104,7 @@ void bundle_forge(uint8_t *bundle, size_t size, const char *pattern, uint64_t *s
 }
 
 /*
- * seal_meta() and the next function return the length of what they gave a right CRC, or 0. They do
+ * seal_meta() and seal_batch() return the length of what they gave a right CRC, or 0. They do
  * not rely on the validator, which is under test.
  */
 static size_t seal_meta(uint8_t *bytes, size_t size)

@@ -35,7 +35,7 @@ long check_result(long result, const char *text, const char *file, int line)
 
 void keep_waiting(uint64_t since, const char *text, const char *file, int line)
 {
-	if (now_ns() - since > PATIENCE_MS * MS)
+	if (now_ns() - since > TIMEOUT_MS * MS)
 		fail_at(file, line, "gave up waiting for %s", text);
 	sleep_ms(2);
 }

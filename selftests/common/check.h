@@ -12,7 +12,7 @@
 #define MS 1000000ULL
 
 /* How long a test waits for something that must happen. It is ample even on the debug kernel. */
-#define PATIENCE_MS 60000
+#define TIMEOUT_MS 60000
 
 #define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("not so: %s", #condition))

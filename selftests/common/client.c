@@ -47,7 +47,7 @@ void send_numbers(struct weir_producer *producer, uint32_t partition, uint64_t f
 		message->value = numbered(first + i, length);
 		CHECK_EQ(0, weir_producer_send_message(producer, message));
 	}
-	CHECK_EQ(0, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
 }
 
 uint64_t number_in(const struct weir_record *record)
@@ -66,7 +66,7 @@ void expect_numbers(struct weir_consumer *consumer, uint64_t first, uint64_t cou
 	uint64_t next = first;
 
 	while (next < first + count) {
-		int got = MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		int got = MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < got; i++)
 			CHECK_EQ(next++, number_in(weir_consumer_record(consumer, i)));

@@ -125,7 +125,7 @@ void set_attribute(struct path file, int attribute)
 	close(fd);
 }
 
-void set_twins(struct path dir, const char *pattern, int attribute)
+void set_both_copies(struct path dir, const char *pattern, int attribute)
 {
 	for (int copy = 0; copy < 2; copy++)
 		set_attribute(nth_file(dir, pattern, copy), attribute);

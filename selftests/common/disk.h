@@ -36,7 +36,7 @@ struct weir_batch_header *image_batch(struct file_image image, int nth);
 /* As chattr does: FS_IMMUTABLE_FL, FS_APPEND_FL or neither. */
 void set_attribute(struct path file, int attribute);
 /* The same for both copies of a file that is kept twice. */
-void set_twins(struct path dir, const char *pattern, int attribute);
+void set_both_copies(struct path dir, const char *pattern, int attribute);
 
 void copy_tree(const char *from, const char *to);
 void remove_tree(const char *path);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "drive.h"
+#include "faulty_disk.h"
 
 #include <fcntl.h>
 #include <linux/dm-ioctl.h>
@@ -145,7 +145,7 @@ static void make_device(const char *filesystem)
 	MUST(ioctl(loop, LOOP_CONFIGURE, &config));
 	device = mapper_command(DM_DEV_CREATE, 0, &(struct table){});
 	MUST(mknod(NODE, S_IFBLK | 0600, device));
-	disk_mend();
+	disk_fix();
 	close(loop);
 	close(config.fd);
 	close(control);
@@ -280,7 +280,7 @@ uint64_t disk_segment_place(const struct topic *topic)
 }
 
 /* Make I/O to both files fail as @faults tells dm-flakey. They may be the same file. */
-static void spoil_files(struct path one, struct path other, const char *faults)
+static void fail_files(struct path one, struct path other, const char *faults)
 {
 	const struct fiemap_extent extents[] = { extent_at(one, 0), extent_at(other, 0) };
 	bool swapped = extents[1].fe_physical < extents[0].fe_physical;
@@ -303,7 +303,7 @@ static void spoil_files(struct path one, struct path other, const char *faults)
 
 void disk_break_files(struct path one, struct path other)
 {
-	spoil_files(one, other, " 0 1 1 error_writes");
+	fail_files(one, other, " 0 1 1 error_writes");
 }
 
 void disk_break_file(struct path file)
@@ -318,7 +318,7 @@ void disk_break_segment(const struct topic *topic)
 
 void disk_lose_files(struct path one, struct path other)
 {
-	spoil_files(one, other, " 0 1");
+	fail_files(one, other, " 0 1");
 }
 
 void disk_lose_segment(const struct topic *topic)
@@ -344,7 +344,7 @@ void disk_lose_block(struct path file, uint64_t position)
 	disk_lose_place(extent.fe_physical + position - extent.fe_logical);
 }
 
-void disk_mend(void)
+void disk_fix(void)
 {
 	struct table table = {};
 

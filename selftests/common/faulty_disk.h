@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A store on a scratch disk that a test may fill, stall and break. */
-#ifndef COMMON_DRIVE_H
-#define COMMON_DRIVE_H
+#ifndef COMMON_FAULTY_DISK_H
+#define COMMON_FAULTY_DISK_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -33,7 +33,7 @@ uint64_t disk_bytes_written(void);
 void disk_stall(void);
 void disk_resume(void);
 struct path disk_first_segment(const struct topic *topic);
-/* Writes to these files, or the topic's first segment, fail until disk_mend(). No others do. */
+/* Writes to these files, or the topic's first segment, fail until disk_fix(). No others do. */
 void disk_break_files(struct path one, struct path other);
 void disk_break_file(struct path file);
 void disk_break_segment(const struct topic *topic);
@@ -44,7 +44,7 @@ void disk_lose_segment(const struct topic *topic);
 void disk_lose_block(struct path file, uint64_t position);
 /* The same for the block that holds this byte of the disk. */
 void disk_lose_place(uint64_t place);
-void disk_mend(void);
+void disk_fix(void);
 /* Keep what a power cut would leave now; and mount that, once the store is detached. */
 void disk_save(void);
 void disk_restore(void);
@@ -56,4 +56,4 @@ void disk_read(uint64_t place, void *buffer, size_t length);
 /* Run a shell command that must succeed. */
 void shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-#endif /* COMMON_DRIVE_H */
+#endif /* COMMON_FAULTY_DISK_H */

@@ -44,13 +44,13 @@ void add_numbers(const struct topic *topic, uint32_t partition, uint64_t count)
 
 struct weir_record next_record(struct weir_consumer *consumer)
 {
-	CHECK_EQ(1, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(1, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	return *weir_consumer_record(consumer, 0);
 }
 
 void expect_gap(struct weir_consumer *consumer, int error, uint64_t first, uint64_t count)
 {
-	CHECK_EQ(error, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(error, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHECK_EQ(first, weir_consumer_loss(consumer)->first);
 	CHECK_EQ(count, weir_consumer_loss(consumer)->count);
 }

@@ -20,7 +20,7 @@
 #define MEMBER(topic, ...) CONSUMER(topic, .group = GROUP, __VA_ARGS__)
 #define WORKER(topic, ...) MEMBER(topic, .sharing = WEIR_SHARE_QUEUE, __VA_ARGS__)
 /* A lease that never runs out in a test. */
-#define LONG_MS (10 * PATIENCE_MS)
+#define LONG_MS (10 * TIMEOUT_MS)
 
 /* Where root's @group stands in a partition. Its name is NULL if there is no such group. */
 struct weir_group_status group_place(const struct topic *topic, const char *group,

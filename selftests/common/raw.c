@@ -66,7 +66,7 @@ struct weir_extent raw_fetch(int handle, uint32_t cursor, uint64_t offset)
 struct weir_extent raw_roll(int handle, uint32_t cursor)
 {
 	struct weir_roll roll = {
-		.cursor = cursor, .length = 256, .count = 1, .deadline = deadline_in(PATIENCE_MS)
+		.cursor = cursor, .length = 256, .count = 1, .deadline = deadline_in(TIMEOUT_MS)
 	};
 
 	MUST(ioctl(handle, WEIR_IOC_ROLL, &roll));
@@ -118,7 +118,7 @@ struct weir_staged *raw_stage(struct raw_ring *ring, const char *value)
 int raw_drain(struct raw_ring *ring)
 {
 	struct weir_drain drain = { .position = ring->control->head,
-				    .deadline = deadline_in(PATIENCE_MS) };
+				    .deadline = deadline_in(TIMEOUT_MS) };
 
 	return ERRNO(ioctl(ring->fd, WEIR_IOC_DRAIN, &drain));
 }

@@ -29,7 +29,7 @@ bool is_readable(const void *address);
 struct raw_ring raw_ring_open(const struct topic *topic);
 /* The same on an open @node, which it closes. */
 struct raw_ring raw_ring_on(int node);
-/* Add an entry for partition 0, which the caller may spoil before the drain. */
+/* Add an entry for partition 0, which the caller may corrupt before the drain. */
 struct weir_staged *raw_stage(struct raw_ring *ring, const char *value);
 /* Wait for every entry. Returns 0 or an errno. */
 int raw_drain(struct raw_ring *ring);

@@ -99,7 +99,7 @@ void order_accept(struct order *order, const struct weir_record *record)
 
 int order_poll(struct order *order, struct weir_consumer *consumer)
 {
-	int count = MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	int count = MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 
 	for (int i = 0; i < count; i++)
 		order_accept(order, weir_consumer_record(consumer, i));
@@ -157,7 +157,7 @@ uint64_t numbered_consume(struct weir_consumer *consumer, uint64_t first, uint64
 	uint64_t lost = 0;
 
 	while (first < end) {
-		int count = weir_consumer_poll(consumer, 1, PATIENCE_MS);
+		int count = weir_consumer_poll(consumer, 1, TIMEOUT_MS);
 
 		if (count == -EPIPE) {
 			const struct weir_loss *loss = weir_consumer_loss(consumer);
@@ -220,7 +220,7 @@ const struct weir_record *topic_record(const struct topic *topic, uint64_t offse
 	WAIT_UNTIL(topic_end(topic, 0) > offset);
 	consumer = OPEN_CONSUMER(topic, .flags = WEIR_CONSUMER_ONE_PARTITION,
 				 .whence = WEIR_SEEK_OFFSET, .from = offset);
-	MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHECK_EQ(offset, weir_consumer_record(consumer, 0)->offset);
 	return weir_consumer_record(consumer, 0);
 }
@@ -264,7 +264,7 @@ uint64_t topic_stored(const struct topic *topic)
 	uint64_t notices = 0, end;
 	int count;
 
-	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) > 0 || count == -EPIPE)
+	while ((count = weir_consumer_poll(consumer, 1, TIMEOUT_MS)) > 0 || count == -EPIPE)
 		for (int i = 0; i < count; i++)
 			notices += !!weir_consumer_record(consumer, i)->header_count;
 	CHECK_EQ(-ENODATA, count);

@@ -13,7 +13,7 @@ void begin_numbers(struct weir_producer *producer, uint64_t first, uint64_t coun
 void commit_numbers(struct weir_producer *producer, uint64_t first, uint64_t count, size_t length)
 {
 	begin_numbers(producer, first, count, length);
-	CHECK_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_transaction_commit(producer, TIMEOUT_MS));
 }
 
 uint64_t begin_step(struct weir_producer *producer, struct weir_consumer *consumer)

@@ -19,8 +19,8 @@
  *	surveyed		and there was nothing more
  *	closed			the steps had been left to finish before that survey
  */
-#ifndef COMMON_BANK_H
-#define COMMON_BANK_H
+#ifndef CRASH_BANK_H
+#define CRASH_BANK_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -62,4 +62,4 @@ void bank_survey(void);
 /* Let the steps finish what has been fed, and survey. */
 void bank_close(const struct bank_plan *plan);
 
-#endif /* COMMON_BANK_H */
+#endif /* CRASH_BANK_H */

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "bank_staff.h"
-#include "check.h"
-#include "ledger.h"
-#include "process.h"
-#include "topic.h"
+#include "common/check.h"
+#include "common/process.h"
+#include "common/topic.h"
+#include "bank_steps.h"
+#include "history.h"
 
 #define DESKS 7
 #define STALL_MS (2 * HASTY_MS)
@@ -32,7 +32,7 @@ struct bank {
 	bool faults;
 };
 
-static const struct bank_desk staff[DESKS] = {
+static const struct bank_desk initial_desks[DESKS] = {
 	{ .role = FEEDER },
 	{ .role = TELLER },
 	{ .role = TELLER },
@@ -45,16 +45,16 @@ static const struct bank_desk staff[DESKS] = {
 static struct bank new_bank(const struct bank_plan *plan, bool faults)
 {
 	struct bank bank = { .plan = plan,
-			     .desks = shared_memory(sizeof(staff)),
+			     .desks = shared_memory(sizeof(initial_desks)),
 			     .faults = faults };
 	uint64_t seed = plan->seed;
 
-	memcpy(bank.desks, staff, sizeof(staff));
+	memcpy(bank.desks, initial_desks, sizeof(initial_desks));
 	bank.dice = random_next(&seed);
 	return bank;
 }
 
-static void hire(struct bank *bank, int desk)
+static void start_process(struct bank *bank, int desk)
 {
 	uint64_t seed = random_next(&bank->dice);
 
@@ -75,21 +75,21 @@ static void note_change(struct bank *bank, int desk, int status)
 	struct place *place = &bank->places[desk];
 
 	if (WIFSTOPPED(status)) {
-		ledger_say("stalled");
+		history_say("stalled");
 		wake(place);
 		place->stopped = place->pid;
 		place->wake_at = deadline_in(STALL_MS);
-		if (staff[desk].role == FEEDER)
-			hire(bank, desk);
+		if (initial_desks[desk].role == FEEDER)
+			start_process(bank, desk);
 		return;
 	}
 	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
 		FAIL("the process at desk %d ended with wait status %#x", desk, status);
-	ledger_say("killed %d", bank->desks[desk].committing);
+	history_say("killed %d", bank->desks[desk].committing);
 	bank->kills++;
 	if (place->stopped == place->pid)
 		place->stopped = 0;
-	hire(bank, desk);
+	start_process(bank, desk);
 }
 
 /* A feeder that was replaced leaves by itself, unless a kill was on its way as it stopped. */
@@ -106,7 +106,7 @@ static void note_departure(struct bank *bank, pid_t pid, int status)
  * Restart dead processes, and continue those that have been stopped long enough. Returns how many
  * commits there have been.
  */
-static uint32_t tend(struct bank *bank)
+static uint32_t supervise(struct bank *bank)
 {
 	uint32_t commits = 0;
 	int status, desk;
@@ -128,7 +128,7 @@ static uint32_t tend(struct bank *bank)
 	return commits;
 }
 
-static void dismiss_all(struct bank *bank)
+static void stop_all(struct bank *bank)
 {
 	int status;
 
@@ -139,7 +139,7 @@ static void dismiss_all(struct bank *bank)
 	}
 	while (wait(&status) > 0)
 		if (status && status != SIGKILL)
-			FAIL("one of the staff ended with wait status %#x", status);
+			FAIL("a process ended with wait status %#x", status);
 }
 
 static struct topic topic_of(enum bank_topic number)
@@ -164,9 +164,9 @@ static bool rings_have_moved(void)
 
 static void kill_one(struct bank *bank)
 {
-	uint32_t due = tend(bank) + 1 + random_below(&bank->dice, COMMITS_BETWEEN_KILLS);
+	uint32_t due = supervise(bank) + 1 + random_below(&bank->dice, COMMITS_BETWEEN_KILLS);
 
-	WAIT_UNTIL(tend(bank) >= due);
+	WAIT_UNTIL(supervise(bank) >= due);
 	usleep(random_below(&bank->dice, 5000));
 	MUST(kill(bank->places[random_below(&bank->dice, DESKS)].pid, SIGKILL));
 }
@@ -176,14 +176,14 @@ void bank_run(const struct bank_plan *plan, uint32_t kills)
 	struct bank bank = new_bank(plan, true);
 
 	for (int desk = 0; desk < DESKS; desk++)
-		hire(&bank, desk);
+		start_process(&bank, desk);
 	while (bank.kills < kills)
 		kill_one(&bank);
 	while (!rings_have_moved()) {
 		CHECK(bank.kills < kills + KILLS_TO_MOVE_RINGS);
 		kill_one(&bank);
 	}
-	dismiss_all(&bank);
+	stop_all(&bank);
 }
 
 static int add_lag(const struct weir_group_status *status, void *lag)
@@ -206,24 +206,24 @@ void bank_close(const struct bank_plan *plan)
 {
 	struct weir_producer *feeder = bank_feeder();
 	uint64_t transfers = weir_producer_progress(feeder)->sequence;
-	uint64_t deadline = deadline_in(PATIENCE_MS);
+	uint64_t deadline = deadline_in(TIMEOUT_MS);
 	struct bank bank = new_bank(plan, false);
 	uint32_t commits = 0;
 
 	MUST(weir_producer_close(feeder));
 	for (int desk = 0; desk < DESKS; desk++)
-		if (staff[desk].role != FEEDER && !staff[desk].hasty)
-			hire(&bank, desk);
+		if (initial_desks[desk].role != FEEDER && !initial_desks[desk].hasty)
+			start_process(&bank, desk);
 	/* If the steps fail to finish, bank-judge will say what is missing. */
 	while (!is_finished(transfers) && now_ns() < deadline) {
 		uint32_t before = commits;
 
 		sleep_ms(100);
-		commits = tend(&bank);
+		commits = supervise(&bank);
 		if (commits != before)
-			deadline = deadline_in(PATIENCE_MS);
+			deadline = deadline_in(TIMEOUT_MS);
 	}
-	dismiss_all(&bank);
+	stop_all(&bank);
 	bank_survey();
-	ledger_say("closed");
+	history_say("closed");
 }

@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The bank's feeder and its two steps. They keep nothing outside weir. */
-#include "bank_staff.h"
+#include "bank_steps.h"
 
 #include <signal.h>
 #include <stdio.h>
 
-#include "check.h"
-#include "ledger.h"
+#include "common/check.h"
+#include "history.h"
 
 #define TRANSFERS_MAX 8
 /* The numbers of this many postings still fit in one line of the history. */
 #define POSTINGS_MAX 12
 /* A process kills or stops itself within this many commits. Most are killed from outside first. */
-#define FUSE_MAX 20
+#define COMMITS_BEFORE_FAULT_MAX 20
 
-struct employee {
+struct step {
 	struct bank_desk *desk;
 	struct weir_producer *producer;
 	struct weir_consumer *consumer;
 	uint64_t dice;
-	int64_t fuse;
+	int64_t commits_to_fault;
 	bool plain;
 	bool queue;
 };
@@ -28,16 +28,16 @@ struct employee {
  * Kill or stop this process if its time has come. This is the worst moment for it: all is sent, and
  * nothing is committed. Returns whether it stalled.
  */
-static bool tempt_fate(struct employee *self, bool stall)
+static bool inject_fault(struct step *self, bool stall)
 {
-	if (self->fuse--)
+	if (self->commits_to_fault--)
 		return false;
 	raise(stall ? SIGSTOP : SIGKILL);
-	self->fuse = random_below(&self->dice, FUSE_MAX);
+	self->commits_to_fault = random_below(&self->dice, COMMITS_BEFORE_FAULT_MAX);
 	return true;
 }
 
-static int commit_transaction(struct employee *self)
+static int commit_transaction(struct step *self)
 {
 	int error;
 
@@ -50,7 +50,7 @@ static int commit_transaction(struct employee *self)
 	return error;
 }
 
-static void feed(struct employee *self)
+static void feed(struct step *self)
 {
 	static struct bank_desk corridor;
 	uint64_t number;
@@ -67,23 +67,23 @@ static void feed(struct employee *self)
 			MUST(bank_send(self->producer, 0, bank_transfer(number), number));
 		}
 		/* While this feeder is stopped, a new one takes its place and its name. */
-		if (tempt_fate(self, random_below(&self->dice, 2)))
+		if (inject_fault(self, random_below(&self->dice, 2)))
 			self->desk = &corridor;
 		error = commit_transaction(self);
 		if (error == -EKEYREVOKED && self->desk == &corridor) {
-			ledger_say("refused");
+			history_say("refused");
 			return;
 		}
 		MUST(error);
-		ledger_say("fed %llu", (unsigned long long)number);
+		history_say("fed %llu", (unsigned long long)number);
 		self->desk->commits++;
 	}
 }
 
-static void open_step(struct employee *self)
+static void open_step(struct step *self)
 {
 	bool teller = self->desk->role == TELLER;
-	uint32_t limit_ms = self->desk->hasty ? HASTY_MS : PATIENCE_MS;
+	uint32_t limit_ms = self->desk->hasty ? HASTY_MS : TIMEOUT_MS;
 	struct weir_consumer_options options =
 		WEIR_INIT(weir_consumer_options, .flags = WEIR_CONSUMER_NO_SPIN,
 			  .group = teller ? TELLERS : CLERKS,
@@ -108,7 +108,7 @@ static void open_step(struct employee *self)
 }
 
 /* Send this step's output for @entry. Returns the number that the history gives it. */
-static long transform(struct employee *self, struct bank_entry entry)
+static long transform(struct step *self, struct bank_entry entry)
 {
 	struct bank_entry debit = { entry.number, entry.account, .amount = -entry.amount };
 	struct bank_entry credit = { entry.number, entry.payee, .amount = entry.amount };
@@ -123,7 +123,7 @@ static long transform(struct employee *self, struct bank_entry entry)
 }
 
 /* The best that can be done without a transaction: at least once. */
-static int commit_input(struct employee *self, int count)
+static int commit_input(struct step *self, int count)
 {
 	int error = 0;
 
@@ -134,7 +134,7 @@ static int commit_input(struct employee *self, int count)
 	return error;
 }
 
-static void step(struct employee *self)
+static void step(struct step *self)
 {
 	int count = weir_consumer_poll(self->consumer, 1, -1), length = 0, error;
 	char numbers[POSTINGS_MAX * 16];
@@ -156,29 +156,29 @@ static void step(struct employee *self)
 	}
 	if (self->plain)
 		MUST(weir_producer_flush(self->producer, -1));
-	tempt_fate(self, self->desk->hasty);
+	inject_fault(self, self->desk->hasty);
 	error = self->plain ? commit_input(self, count) : commit_transaction(self);
 	if (error == -ESTALE) {
-		ledger_say("refused");
+		history_say("refused");
 		return;
 	}
 	MUST(error);
-	ledger_say("%s%s", self->desk->role == TELLER ? "posted" : "booked", numbers);
+	history_say("%s%s", self->desk->role == TELLER ? "posted" : "booked", numbers);
 	self->desk->commits++;
 }
 
 void bank_work(const struct bank_plan *plan, struct bank_desk *desk, uint64_t seed, bool faults)
 {
-	struct employee self = {
+	struct step self = {
 		.desk = desk,
 		.dice = seed,
-		.fuse = -1,
+		.commits_to_fault = -1,
 		.plain = plan->plain,
 		.queue = plan->tellers_queue == (desk->role == TELLER),
 	};
 
 	if (faults)
-		self.fuse = random_below(&self.dice, FUSE_MAX);
+		self.commits_to_fault = random_below(&self.dice, COMMITS_BEFORE_FAULT_MAX);
 	if (desk->role == FEEDER) {
 		feed(&self);
 		return;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the bank's own files share. bank.h describes the bank. */
-#ifndef COMMON_BANK_STAFF_H
-#define COMMON_BANK_STAFF_H
+#ifndef CRASH_BANK_STEPS_H
+#define CRASH_BANK_STEPS_H
 
 #include <stdatomic.h>
 #include <weir.h>
@@ -43,4 +43,4 @@ struct bank_entry bank_entry_in(const struct weir_record *record);
  */
 void bank_work(const struct bank_plan *plan, struct bank_desk *desk, uint64_t seed, bool faults);
 
-#endif /* COMMON_BANK_STAFF_H */
+#endif /* CRASH_BANK_STEPS_H */

@@ -15,7 +15,7 @@ audit() {
 	bank-judge <"$scratch/$1" | tee -a "$scratch/verdicts"
 }
 
-# caught LEDGER FINDING...
+# caught HISTORY FINDING...
 caught() {
 	refused 1 "" bank-judge <"$1"
 	has "$(<"$scratch/out")" "${@:2}"

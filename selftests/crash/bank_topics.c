@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bank_staff.h"
-#include "check.h"
-#include "client.h"
+#include "common/check.h"
+#include "common/client.h"
+#include "bank_steps.h"
 
 #define VALUE_MAX 400
 #define AMOUNT_MAX 1000
@@ -101,7 +101,7 @@ static void survey_partition(enum bank_topic topic, uint32_t partition)
 	MUST(weir_consumer_open(&consumer, bank_topics[topic],
 				&WEIR_INIT(weir_consumer_options, .flags = flags,
 					   .partition = partition)));
-	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) != -ENODATA) {
+	while ((count = weir_consumer_poll(consumer, 1, TIMEOUT_MS)) != -ENODATA) {
 		/* Finished records may retire meanwhile. The judge looks for them downstream. */
 		if (count < 0 && (count != -EPIPE || topic == BOOK))
 			FAIL("%s, partition %u: %s", bank_topics[topic], partition,

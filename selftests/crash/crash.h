@@ -2,8 +2,8 @@
 /*
  * The two halves of a crash test: the load before it, and the survey after. Both write the history.
  */
-#ifndef COMMON_CRASH_H
-#define COMMON_CRASH_H
+#ifndef CRASH_CRASH_H
+#define CRASH_CRASH_H
 
 #include <stdint.h>
 
@@ -19,4 +19,4 @@ void crash_recover(const char *path);
 /* The same, and then report all that is in the store. */
 void crash_survey(const char *path);
 
-#endif /* COMMON_CRASH_H */
+#endif /* CRASH_CRASH_H */

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
-#include "check.h"
-#include "client.h"
+#include "common/check.h"
+#include "common/client.h"
+#include "common/process.h"
+#include "common/records.h"
 #include "crash.h"
-#include "ledger.h"
-#include "process.h"
-#include "records.h"
+#include "history.h"
 
 /* Writers and passing topics are numbered from round * IDS_PER_ROUND on. */
 #define IDS_PER_ROUND 1000
@@ -39,11 +39,11 @@ struct writer {
 };
 
 static const struct role roles[] = {
-	{ SMALL_TOPIC, 0, STAGED, true },   { SMALL_TOPIC, 0, WRITE, false },
-	{ SMALL_TOPIC, 1, WRITE, true },    { SMALL_TOPIC, 1, STAGED, false },
-	{ DIRECT_TOPIC, 0, DIRECT, true },  { DIRECT_TOPIC, 0, DIRECT, false },
-	{ DIRECT_TOPIC, 0, WRITE, true },   { PACKED_TOPIC, 0, WRITE_O_SYNC, true },
-	{ PACKED_TOPIC, 0, STAGED, false }, { ROOMY_TOPIC, 0, STAGED, true },
+	{ SMALL_TOPIC, 0, STAGED, true },	{ SMALL_TOPIC, 0, WRITE, false },
+	{ SMALL_TOPIC, 1, WRITE, true },	{ SMALL_TOPIC, 1, STAGED, false },
+	{ DIRECT_TOPIC, 0, DIRECT, true },	{ DIRECT_TOPIC, 0, DIRECT, false },
+	{ DIRECT_TOPIC, 0, WRITE, true },	{ COMPRESSED_TOPIC, 0, WRITE_O_SYNC, true },
+	{ COMPRESSED_TOPIC, 0, STAGED, false }, { ROOMY_TOPIC, 0, STAGED, true },
 };
 
 #define ROLES (sizeof(roles) / sizeof(*roles))
@@ -54,7 +54,7 @@ static uint64_t dice;
 static void open_node(struct writer *writer, const char *name)
 {
 	struct weir_stream_args stream = { .partition = writer->role.partition };
-	char path[LEDGER_NAME_SIZE + 16];
+	char path[HISTORY_NAME_SIZE + 16];
 
 	snprintf(path, sizeof(path), "/dev/weir/%s", name);
 	writer->fd = MUST(open(path, O_WRONLY | (writer->role.way == WRITE_O_SYNC ? O_SYNC : 0)));
@@ -64,10 +64,10 @@ static void open_node(struct writer *writer, const char *name)
 
 static struct writer open_writer(struct role role, uint32_t id)
 {
-	const char *name = ledger_topic_name(role.topic);
+	const char *name = history_topic_name(role.topic);
 	struct writer writer = { .role = role, .id = id };
 
-	ledger_say("writer %u %u %u", id, role.topic, role.partition);
+	history_say("writer %u %u %u", id, role.topic, role.partition);
 	if (role.way >= WRITE) {
 		open_node(&writer, name);
 		return writer;
@@ -84,13 +84,13 @@ static struct writer open_writer(struct role role, uint32_t id)
 /* Returns the last record's offset, if it was synced. */
 static uint64_t send_burst(struct writer *writer, uint32_t count)
 {
-	char line[LEDGER_RECORD_MAX];
+	char line[HISTORY_RECORD_MAX];
 	struct weir_message *message = MESSAGE(.value = line, .flags = WEIR_TO_PARTITION,
 					       .partition = writer->role.partition);
 	uint64_t offset = 0;
 
 	while (count--) {
-		message->value_length = ledger_record(line, writer->id, writer->sent++);
+		message->value_length = history_record(line, writer->id, writer->sent++);
 		if (count || !writer->role.synced)
 			MUST(weir_producer_send_message(writer->producer, message));
 		else
@@ -105,13 +105,13 @@ static uint64_t write_burst(struct writer *writer, uint32_t count)
 	struct weir_seek seek = { .cursor = writer->role.partition,
 				  .whence = WEIR_SEEK_LATEST,
 				  .flags = WEIR_SEEK_QUERY };
-	char lines[BURST_MAX * LEDGER_RECORD_MAX];
+	char lines[BURST_MAX * HISTORY_RECORD_MAX];
 	size_t length = 0;
 
 	if (writer->role.synced)
 		MUST(ioctl(writer->reader_fd, WEIR_IOC_SEEK, &seek));
 	for (uint32_t i = 0; i < count; i++)
-		length += ledger_record(lines + length, writer->id, writer->sent++) + 1;
+		length += history_record(lines + length, writer->id, writer->sent++) + 1;
 	for (size_t done = 0; done < length;)
 		done += MUST(write(writer->fd, lines + done, length - done));
 	if (writer->role.synced && writer->role.way == WRITE)
@@ -124,11 +124,11 @@ static void burst(struct writer *writer)
 	uint32_t count = 1 + random_below(&dice, writer->role.synced ? 16 : BURST_MAX);
 	uint64_t offset;
 
-	ledger_say("sending %u %u", writer->id, writer->sent + count);
+	history_say("sending %u %u", writer->id, writer->sent + count);
 	offset = writer->producer ? send_burst(writer, count) : write_burst(writer, count);
 	if (writer->role.synced)
-		ledger_say("synced %u %u %llu %d", writer->id, writer->sent,
-			   (unsigned long long)offset, !!writer->producer);
+		history_say("synced %u %u %llu %d", writer->id, writer->sent,
+			    (unsigned long long)offset, !!writer->producer);
 }
 
 static void keep_writing(struct role role, uint32_t id)
@@ -150,11 +150,11 @@ static void keep_reading(void)
 	struct weir_consumer *consumer;
 	struct run run = { .word = "saw" };
 
-	MUST(weir_consumer_open(&consumer, ledger_topic_name(0),
+	MUST(weir_consumer_open(&consumer, history_topic_name(0),
 				&WEIR_INIT(weir_consumer_options, .whence = WEIR_SEEK_LATEST,
 					   .flags = WEIR_CONSUMER_NO_SPIN)));
 	for (uint32_t topic = 1; topic < STANDING_TOPICS; topic++)
-		CHECK_EQ(topic, weir_consumer_join(consumer, ledger_topic_name(topic)));
+		CHECK_EQ(topic, weir_consumer_join(consumer, history_topic_name(topic)));
 	for (;;) {
 		int count = weir_consumer_poll(consumer, 1, -1);
 
@@ -171,18 +171,18 @@ static void keep_reading(void)
 
 static void change_topic(uint32_t topic, uint32_t version)
 {
-	struct weir_settings settings = ledger_settings(topic, version);
-	const char *name = ledger_topic_name(topic);
+	struct weir_settings settings = history_settings(topic, version);
+	const char *name = history_topic_name(topic);
 
 	settings.set |= WEIR_SET_DISCARD;
-	ledger_say("will %u %u", topic, version);
+	history_say("will %u %u", topic, version);
 	if (!version)
 		MUST(weir_admin_delete(admin(), name));
 	else if (version == 1)
 		MUST(weir_admin_create(admin(), name, &settings));
 	else
 		MUST(weir_admin_alter(admin(), name, &settings));
-	ledger_say("did %u %u", topic, version);
+	history_say("did %u %u", topic, version);
 }
 
 static void note_version(uint32_t topic, uint32_t version)
@@ -204,7 +204,7 @@ static void keep_changing_topics(uint32_t first, uint32_t end)
 		struct writer writer;
 
 		if (random_below(&dice, 2))
-			ledger_each_topic(delete_if_passing);
+			history_each_topic(delete_if_passing);
 		change_topic(id, 1);
 		if (random_below(&dice, 2))
 			change_topic(standing, ++versions[standing]);
@@ -220,7 +220,7 @@ void crash_load(uint64_t seed, uint32_t round)
 {
 	uint32_t first = round * IDS_PER_ROUND;
 
-	ledger_each_topic(note_version);
+	history_each_topic(note_version);
 	for (uint32_t topic = 0; topic < STANDING_TOPICS; topic++)
 		if (!versions[topic])
 			change_topic(topic, ++versions[topic]);

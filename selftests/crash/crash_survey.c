@@ -2,10 +2,10 @@
 /* What a store holds after a crash, as a consumer sees it. */
 #include <stdio.h>
 
-#include "check.h"
+#include "common/check.h"
+#include "common/records.h"
 #include "crash.h"
-#include "ledger.h"
-#include "records.h"
+#include "history.h"
 
 /* An upper bound on the budget that a record uses, even alone in a batch in a short segment. */
 #define BUDGET_PER_RECORD (2 * KIB)
@@ -21,10 +21,10 @@ static void survey_partition(const struct topic *topic, uint32_t number, uint32_
 	int count;
 
 	CHECK_EQ(0, status.bad_end);
-	ledger_say("partition %u %u %llu %llu %u %llu", number, index,
-		   (unsigned long long)status.start, (unsigned long long)status.end, status.epoch,
-		   (unsigned long long)(budget / BUDGET_PER_RECORD));
-	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) > 0)
+	history_say("partition %u %u %llu %llu %u %llu", number, index,
+		    (unsigned long long)status.start, (unsigned long long)status.end, status.epoch,
+		    (unsigned long long)(budget / BUDGET_PER_RECORD));
+	while ((count = weir_consumer_poll(consumer, 1, TIMEOUT_MS)) > 0)
 		for (int i = 0; i < count; i++)
 			run_add(&run, number, weir_consumer_record(consumer, i));
 	run_end(&run);
@@ -35,11 +35,11 @@ static void survey_partition(const struct topic *topic, uint32_t number, uint32_
 
 static void survey_topic(uint32_t number, uint32_t version)
 {
-	struct weir_settings settings = ledger_settings(number, version);
+	struct weir_settings settings = history_settings(number, version);
 	struct topic topic = {};
 
-	snprintf(topic.name, sizeof(topic.name), "%s", ledger_topic_name(number));
-	ledger_say("topic %u %u", number, version);
+	snprintf(topic.name, sizeof(topic.name), "%s", history_topic_name(number));
+	history_say("topic %u %u", number, version);
 	for (uint32_t i = 0; i < settings.partitions; i++)
 		survey_partition(&topic, number, i, settings.budget / settings.partitions);
 }
@@ -49,10 +49,10 @@ void crash_recover(const char *path)
 	const struct weir_store_status *store;
 	struct weir_admin *session = admin();
 
-	ledger_say("recovering");
+	history_say("recovering");
 	if (weir_admin_attach(session, path))
 		FAIL("cannot attach %s: %s", path, weir_admin_error(session));
-	ledger_say("recovered");
+	history_say("recovered");
 	MUST(weir_admin_store(session, &store));
 	CHECK_EQ(0, store->broken_topics);
 }
@@ -60,6 +60,6 @@ void crash_recover(const char *path)
 void crash_survey(const char *path)
 {
 	crash_recover(path);
-	ledger_each_topic(survey_topic);
-	ledger_say("surveyed");
+	history_each_topic(survey_topic);
+	history_say("surveyed");
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "ledger.h"
+#include "history.h"
 
 #include <fcntl.h>
 #include <linux/dm-ioctl.h>
@@ -10,8 +10,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "check.h"
-#include "topic.h"
+#include "common/check.h"
+#include "common/topic.h"
 
 #define LINE_SIZE 128
 #define TOPICS_MAX 64
@@ -25,19 +25,19 @@ struct listing {
 	uint32_t versions[TOPICS_MAX];
 };
 
-static int ledger_fd = STDOUT_FILENO;
+static int history_fd = STDOUT_FILENO;
 static const char *marked_device;
 static char pending[4 * KIB];
 static size_t pending_length;
 
-void ledger_to_file(int fd)
+void history_to_file(int fd)
 {
-	ledger_fd = fd;
+	history_fd = fd;
 }
 
-void ledger_to_marks(const char *device)
+void history_to_marks(const char *device)
 {
-	ledger_fd = MUST(open("/dev/mapper/control", O_RDWR | O_CLOEXEC));
+	history_fd = MUST(open("/dev/mapper/control", O_RDWR | O_CLOEXEC));
 	marked_device = device;
 }
 
@@ -55,13 +55,13 @@ static void add_to_log(char *line)
 		*space = ',';
 	snprintf(message.header.name, sizeof(message.header.name), "%s", marked_device);
 	snprintf(message.text, sizeof(message.text), "mark %s", line);
-	MUST(ioctl(ledger_fd, DM_TARGET_MSG, &message));
+	MUST(ioctl(history_fd, DM_TARGET_MSG, &message));
 }
 
 static void send_pending(void)
 {
 	if (pending_length)
-		CHECK_EQ(pending_length, write(ledger_fd, pending, pending_length));
+		CHECK_EQ(pending_length, write(history_fd, pending, pending_length));
 	pending_length = 0;
 }
 
@@ -76,7 +76,7 @@ static void add_line(char *line)
 	pending_length += sprintf(pending + pending_length, "%s\n", line);
 }
 
-void ledger_say(const char *format, ...)
+void history_say(const char *format, ...)
 {
 	char line[LINE_SIZE];
 	va_list args;
@@ -123,10 +123,10 @@ static uint32_t unspell(const char *text)
 	return number;
 }
 
-size_t ledger_record(char line[LEDGER_RECORD_MAX], uint32_t writer, uint32_t sequence)
+size_t history_record(char line[HISTORY_RECORD_MAX], uint32_t writer, uint32_t sequence)
 {
 	uint64_t state = (uint64_t)writer << 32 | (uint64_t)sequence << 6;
-	size_t length = 24 + random_below(&state, LEDGER_RECORD_MAX - 32);
+	size_t length = 24 + random_below(&state, HISTORY_RECORD_MAX - 32);
 
 	spell(line, writer);
 	spell(line + 8, sequence);
@@ -142,13 +142,13 @@ size_t ledger_record(char line[LEDGER_RECORD_MAX], uint32_t writer, uint32_t seq
 void run_add(struct run *run, uint32_t topic, const struct weir_record *record)
 {
 	const char *value = record->value;
-	char line[LEDGER_RECORD_MAX];
+	char line[HISTORY_RECORD_MAX];
 	uint32_t writer, sequence;
 
 	CHECK(record->value_length >= 16);
 	writer = unspell(value);
 	sequence = unspell(value + 8);
-	if (record->value_length != ledger_record(line, writer, sequence) ||
+	if (record->value_length != history_record(line, writer, sequence) ||
 	    memcmp(line, value, record->value_length))
 		FAIL("topic %u partition %u offset %llu is torn", topic, record->partition,
 		     (unsigned long long)record->offset);
@@ -167,15 +167,15 @@ void run_add(struct run *run, uint32_t topic, const struct weir_record *record)
 	run->count++;
 }
 
-const char *ledger_topic_name(uint32_t topic)
+const char *history_topic_name(uint32_t topic)
 {
-	static char name[LEDGER_NAME_SIZE];
+	static char name[HISTORY_NAME_SIZE];
 
 	snprintf(name, sizeof(name), NAME_PREFIX "%u", topic);
 	return name;
 }
 
-struct weir_settings ledger_settings(uint32_t topic, uint32_t version)
+struct weir_settings history_settings(uint32_t topic, uint32_t version)
 {
 	struct weir_settings settings =
 		*SETTINGS(.partitions = 1, .budget = 128 * KIB, .max_record = KIB + version,
@@ -186,7 +186,7 @@ struct weir_settings ledger_settings(uint32_t topic, uint32_t version)
 		settings.partitions = 2;
 	else if (topic == DIRECT_TOPIC)
 		settings.flags = WEIR_TOPIC_DIRECT;
-	else if (topic == PACKED_TOPIC)
+	else if (topic == COMPRESSED_TOPIC)
 		settings.flags = WEIR_TOPIC_COMPRESS;
 	else if (topic == ROOMY_TOPIC)
 		settings.budget = 16 * MIB;
@@ -201,7 +201,7 @@ static int list_topic(const struct weir_topic_status *status, void *context)
 	const struct weir_settings *found = status->settings;
 	uint32_t topic = strtoul(status->name + strlen(NAME_PREFIX), NULL, 10);
 	uint32_t version = found->stall_ms - STALL_BASE_MS;
-	struct weir_settings due = ledger_settings(topic, version);
+	struct weir_settings due = history_settings(topic, version);
 	struct listing *listing = context;
 
 	if (found->partitions != due.partitions || found->budget != due.budget ||
@@ -214,7 +214,7 @@ static int list_topic(const struct weir_topic_status *status, void *context)
 	return 0;
 }
 
-void ledger_each_topic(void (*each)(uint32_t topic, uint32_t version))
+void history_each_topic(void (*each)(uint32_t topic, uint32_t version))
 {
 	struct listing listing = {};
 

@@ -38,8 +38,8 @@ record() {
 
 # replay_to FILESYSTEM POINT SEED
 replay_to() {
-	cp blank image && log-replay log "$2" "$3" image >ledger &&
-		crash-step survey "$disk" "$1" "$work/store" >>ledger && crash-judge <ledger >verdict
+	cp blank image && log-replay log "$2" "$3" image >history &&
+		crash-step survey "$disk" "$1" "$work/store" >>history && crash-judge <history >verdict
 }
 
 replay_all() {

@@ -5,11 +5,11 @@
 #include <signal.h>
 #include <string.h>
 
-#include "check.h"
+#include "common/check.h"
+#include "common/disk.h"
+#include "common/process.h"
 #include "crash.h"
-#include "disk.h"
-#include "ledger.h"
-#include "process.h"
+#include "history.h"
 
 #define FILES_MAX 900
 
@@ -72,8 +72,8 @@ void crash_hold_midway(const char *store, uint64_t seed)
 		 * Let the attach open at least three files, the store's and one topic's, so that it
 		 * has begun its work.
 		 */
-		ledger_say("midway %s", let_pass(&leases, &signals,
-						 3 + random_below(&seed, leases.files.gl_pathc)));
+		history_say("midway %s", let_pass(&leases, &signals,
+						  3 + random_below(&seed, leases.files.gl_pathc)));
 		pause();
 	}
 	close(ready[1]);

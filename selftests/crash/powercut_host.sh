@@ -20,7 +20,7 @@ readonly cuts=${WEIR_CUTS:-6} seed=${WEIR_SEED:-1} kernel=${WEIR_KERNEL:-distro}
 readonly load=${WEIR_LOAD:-crash}
 readonly boot_modules=(virtio_pci virtio_blk virtio_console ext4 xfs zstd)
 readonly filesystems=("${cases[@]}")
-readonly helpers=$build/selftests/helpers patience=300
+readonly helpers=$build/selftests/helpers wait_seconds=300
 # A store takes up to 25 cuts, and each file system gets at least one store.
 readonly stores=$((cuts > 50 ? (cuts + 24) / 25 : 2))
 
@@ -81,7 +81,7 @@ power_off() {
 
 # await COUNT PATTERN: until the guest has written so many such lines.
 await() {
-	(($(grep -cE -m "$1" "$2" < <(exec timeout $patience tail -c +1 -f -s 0.1 \
+	(($(grep -cE -m "$1" "$2" < <(exec timeout $wait_seconds tail -c +1 -f -s 0.1 \
 		--pid="$guest" "$tmp/port.out" 2>/dev/null)) == $1))
 }
 
@@ -129,8 +129,8 @@ play_round() {
 	await_moment "$3" || status=1
 	power_off || status=1
 	# The last line may be cut short.
-	head -n "$(wc -l <"$tmp/port.out")" "$tmp/port.out" | sed /^midway/d >>"$tmp/ledger"
-	echo cut >>"$tmp/ledger"
+	head -n "$(wc -l <"$tmp/port.out")" "$tmp/port.out" | sed /^midway/d >>"$tmp/history"
+	echo cut >>"$tmp/history"
 	if ! grep -q '^recovered' "$tmp/port.out"; then
 		in_recovery=$((in_recovery + 1))
 		[[ $3 != midway ]] || midway=$(sed -n 's/^midway //p' "$tmp/port.out")
@@ -145,7 +145,7 @@ play_rounds() {
 	local round moment
 
 	make_disk "$1"
-	: >"$tmp/ledger"
+	: >"$tmp/history"
 	in_recovery=0 midway=''
 	for ((round = 1; round <= $2; round++)); do
 		moment=load
@@ -161,22 +161,22 @@ try_store() {
 	local status=0
 
 	play_rounds "$@" || status=1
-	"$helpers/$load-judge" <"$tmp/ledger" >"$tmp/verdict" && return $status
+	"$helpers/$load-judge" <"$tmp/history" >"$tmp/verdict" && return $status
 }
 
 explain() {
 	local kept
 
 	kept=$(mktemp -d -t weir-powercut-failure.XXXXXX)
-	cp --sparse=always "$tmp"/{disk,ledger,console} "$kept/"
+	cp --sparse=always "$tmp"/{disk,history,console} "$kept/"
 	head -qn 40 "$tmp"/{qemu,console,verdict} | sed 's/^/# /'
-	echo "# seed $seed; the disk and the ledger are in $kept"
+	echo "# seed $seed; the disk and the history are in $kept"
 }
 
 prepare_place() {
 	mkdir -p "$tmp"
 	mkfifo "$tmp"/{port,monitor}.in
-	touch "$tmp"/{monitor.out,ledger,verdict}
+	touch "$tmp"/{monitor.out,history,verdict}
 }
 
 report_store() {

@@ -8,8 +8,8 @@
 
 #include "common/kernel.h"
 
-#include "common/drive.h"
-#include "common/jobs.h"
+#include "common/faulty_disk.h"
+#include "jobs.h"
 
 #define PARTITIONS 3
 #define RECORDS_MAX 65536
@@ -197,7 +197,7 @@ static void consume(void)
 	struct weir_consumer *consumer = take_records(below(200), true);
 
 	if (!below(3)) {
-		MUST(weir_consumer_sync(consumer, PATIENCE_MS));
+		MUST(weir_consumer_sync(consumer, TIMEOUT_MS));
 		/* A member's last batch is not committed yet. */
 		if (model->is_queue)
 			all_is_durable();

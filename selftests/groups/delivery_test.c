@@ -30,7 +30,7 @@ static void work_in_batches(const struct topic *topic, enum style style, uint64_
 	struct weir_record jobs[BATCH];
 	int count;
 
-	while ((count = weir_consumer_poll(worker, BATCH, PATIENCE_MS)) > 0) {
+	while ((count = weir_consumer_poll(worker, BATCH, TIMEOUT_MS)) > 0) {
 		for (int i = 0; style == COPY_FIRST && i < count; i++)
 			weir_consumer_record(worker, i);
 		for (int i = 0; i < count; i++) {
@@ -101,7 +101,7 @@ TEST_F(delivery, a_stall_costs_only_the_running_job_an_attempt)
 	CREATE();
 	add_numbers(&self->topic, 0, 3);
 	stalled = WORKER(&self->topic, .lease_ms = 1, .max_records = 3);
-	CHECK_EQ(3, weir_consumer_poll(stalled, 3, PATIENCE_MS));
+	CHECK_EQ(3, weir_consumer_poll(stalled, 3, TIMEOUT_MS));
 	weir_consumer_record(stalled, 0);
 	other = WORKER(&self->topic, .lease_ms = LONG_MS);
 	for (int i = 0; i < 3; i++) {
@@ -168,7 +168,7 @@ TEST_F(delivery, a_close_commits_only_what_was_reached)
 	CREATE();
 	add_numbers(&self->topic, 0, 10);
 	member = MEMBER(&self->topic);
-	CHECK_EQ(10, weir_consumer_poll(member, 10, PATIENCE_MS));
+	CHECK_EQ(10, weir_consumer_poll(member, 10, TIMEOUT_MS));
 	weir_consumer_record(member, 0);
 	weir_consumer_record(member, 9);
 	MUST(weir_consumer_close(member));

@@ -73,7 +73,7 @@ TEST_F(follower, every_way_waits_for_all_that_are_in_sync)
 		a = follow(&self->topic, 0);
 		b = follow(&self->topic, 1);
 		CHILD(pid) {
-			CHECK_EQ(0, put(&self->topic, way, PATIENCE_MS));
+			CHECK_EQ(0, put(&self->topic, way, TIMEOUT_MS));
 			*returned = 1;
 		}
 		confirm(a, 0);
@@ -95,14 +95,14 @@ TEST_F(follower, no_way_succeeds_with_too_few)
 		int refusal = way == DIRECT ? -ENOLINK : -EHOSTDOWN;
 
 		topic_create(&self->topic, SETTINGS(.flags = flags_for(way)));
-		CHECK_EQ(refusal, put(&self->topic, way, PATIENCE_MS));
+		CHECK_EQ(refusal, put(&self->topic, way, TIMEOUT_MS));
 		CHECK_EQ(way == DIRECT, topic_end(&self->topic, 0));
 
 		topic_create(&self->topic,
 			     SETTINGS(FOLLOWERS(1), .lag_ms = 200, .flags = flags_for(way)));
-		CHECK_EQ(-ENOLINK, put(&self->topic, way, PATIENCE_MS));
+		CHECK_EQ(-ENOLINK, put(&self->topic, way, TIMEOUT_MS));
 		CHECK_EQ(1, topic_end(&self->topic, 0));
-		CHECK_EQ(refusal, put(&self->topic, way, PATIENCE_MS));
+		CHECK_EQ(refusal, put(&self->topic, way, TIMEOUT_MS));
 	}
 }
 
@@ -111,7 +111,7 @@ static void expect_event(uint32_t type, const char *group)
 	const struct weir_event *event;
 
 	do {
-		CHECK_EQ(0, weir_admin_next_event(admin(), PATIENCE_MS, &event));
+		CHECK_EQ(0, weir_admin_next_event(admin(), TIMEOUT_MS, &event));
 	} while (event->type != type || strcmp(event->group, group) != 0);
 }
 
@@ -132,7 +132,7 @@ TEST_F(follower, one_that_lags_leaves_and_rejoins_once_it_has_caught_up)
 	CHECK(!group_place(&self->topic, "b", 0).in_sync);
 	CHECK_EQ(1, watermark(&self->topic));
 	topic_alter(&self->topic, SETTINGS(.min_in_sync = 2));
-	CHECK_EQ(-EHOSTDOWN, put(&self->topic, STAGED, PATIENCE_MS));
+	CHECK_EQ(-EHOSTDOWN, put(&self->topic, STAGED, TIMEOUT_MS));
 
 	b = follow(&self->topic, 1);
 	confirm(b, 0);
@@ -157,9 +157,9 @@ TEST_F(follower, a_record_that_was_overwritten_is_not_confirmed_by_passing_it)
 	send_numbers(PRODUCER(&self->topic), 0, 1, 400, KIB);
 	CHECK_EQ(0, weir_consumer_seek(a, 0, 0, WEIR_SEEK_LATEST, 0));
 	CHECK_EQ(0, weir_consumer_commit(a));
-	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, TIMEOUT_MS));
 	/* It still has that record mapped. */
-	CHECK_EQ(-EPIPE, weir_consumer_poll(reader, 1, PATIENCE_MS));
+	CHECK_EQ(-EPIPE, weir_consumer_poll(reader, 1, TIMEOUT_MS));
 }
 
 TEST_F(follower, a_reset_confirms_nothing)
@@ -171,7 +171,7 @@ TEST_F(follower, a_reset_confirms_nothing)
 	CHECK_EQ(0, send_numbered(producer, 0, 8));
 	WAIT_UNTIL(topic_end(&self->topic, 0));
 	CHECK_EQ(0, weir_group_reset(self->topic.name, "a", OWN_USER, 0, WEIR_SEEK_LATEST, 0));
-	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, TIMEOUT_MS));
 }
 
 /* Commit @count records, of which the follower could not store those that @skipped has bits for. */
@@ -203,7 +203,7 @@ TEST_F(follower, skipped_records_fail_their_own_producers_by_every_way)
 			     SETTINGS(FOLLOWERS(1), .lag_ms = HOUR_MS, .flags = flags_for(way)));
 		for (uint64_t i = 0; i < ARRAY_SIZE(pids); i++) {
 			CHILD(pids[i]) {
-				CHECK_EQ(i % 2 ? -ENOLINK : 0, put(&self->topic, way, PATIENCE_MS));
+				CHECK_EQ(i % 2 ? -ENOLINK : 0, put(&self->topic, way, TIMEOUT_MS));
 			}
 			WAIT_UNTIL(topic_end(&self->topic, 0) == i + 1);
 		}
@@ -242,9 +242,9 @@ TEST_F(follower, records_of_one_batch_get_receipts_of_their_own)
 		CHECK_EQ(0, send_numbered(other, 1, 8));
 
 		follow_but_for(&self->topic, 8, 0x34);
-		CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
+		CHECK_EQ(-ENOLINK, weir_producer_flush(producer, TIMEOUT_MS));
 		CHECK_EQ(0x34, failed);
-		CHECK_EQ(0, weir_producer_flush(other, PATIENCE_MS));
+		CHECK_EQ(0, weir_producer_flush(other, TIMEOUT_MS));
 	}
 }
 
@@ -262,7 +262,7 @@ TEST_F(follower, a_seek_forward_confirms_nothing)
 	next_record(a);
 	CHECK_EQ(0, weir_consumer_seek(a, 0, 0, WEIR_SEEK_LATEST, 0));
 	CHECK_EQ(-EAGAIN, weir_consumer_poll(a, 1, 0));
-	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(-ENOLINK, weir_producer_flush(producer, TIMEOUT_MS));
 }
 
 TEST_F(follower, a_skip_is_checked)
@@ -305,7 +305,7 @@ TEST_F(follower, a_consumer_can_stay_below_the_watermark)
 		}
 		confirm(a, offset);
 		for (int i = 0; i < 3; i++) {
-			CHECK(poll_events(weir_consumer_fd(readers[i]), POLLIN, PATIENCE_MS));
+			CHECK(poll_events(weir_consumer_fd(readers[i]), POLLIN, TIMEOUT_MS));
 			record = next_record(readers[i]);
 			CHECK_EQ(offset, number_in(&record));
 		}
@@ -317,7 +317,7 @@ TEST_F(follower, a_consumer_can_stay_below_the_watermark)
 	module_reload();
 	a = CONSUMER(&self->topic, .flags = WEIR_CONSUMER_REPLICATED | WEIR_CONSUMER_TO_END);
 	expect_numbers(a, 0, 4);
-	CHECK_EQ(-ENODATA, weir_consumer_poll(a, 1, PATIENCE_MS));
+	CHECK_EQ(-ENODATA, weir_consumer_poll(a, 1, TIMEOUT_MS));
 	CHECK_EQ(0, partition_status(&self->topic, 0).in_sync);
 }
 

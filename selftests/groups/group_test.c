@@ -100,7 +100,7 @@ TEST_F(group, every_group_gets_every_record)
 		uint64_t next[3] = {};
 		int count;
 
-		while ((count = weir_consumer_poll(member, 1, PATIENCE_MS)) > 0) {
+		while ((count = weir_consumer_poll(member, 1, TIMEOUT_MS)) > 0) {
 			for (int i = 0; i < count; i++) {
 				const struct weir_record *record = weir_consumer_record(member, i);
 
@@ -223,7 +223,7 @@ TEST_F(group, added_partitions_are_shared_and_a_deleted_topic_is_lost)
 	CHECK_EQ(2, owned(b, 0));
 	topic_delete(&self->topic);
 	for (int i = 0; i < 2; i++)
-		CHECK_EQ(-ENODEV, weir_consumer_poll(b, 1, PATIENCE_MS));
+		CHECK_EQ(-ENODEV, weir_consumer_poll(b, 1, TIMEOUT_MS));
 	CHECK_EQ(2, told.bits[WEIR_LOST]);
 }
 
@@ -232,7 +232,7 @@ TEST_F(group, a_paused_partition_is_kept_and_not_read)
 	struct weir_consumer *member;
 
 	CREATE(.partitions = 2);
-	member = MEMBER(&self->topic, .poll_interval_ms = PATIENCE_MS);
+	member = MEMBER(&self->topic, .poll_interval_ms = TIMEOUT_MS);
 	MUST(weir_consumer_pause(member, 0, WEIR_ALL_PARTITIONS));
 	add_numbers(&self->topic, 0, 2);
 	add_numbers(&self->topic, 1, 3);
@@ -389,7 +389,7 @@ static void read_and_die(const struct topic *topic, uint32_t flags, uint64_t fir
 		expect_numbers(member, first + 10, 20);
 		if (sync) {
 			MUST(weir_consumer_commit(member));
-			MUST(weir_consumer_sync(member, PATIENCE_MS));
+			MUST(weir_consumer_sync(member, TIMEOUT_MS));
 		}
 		raise(SIGSTOP);
 	}
@@ -430,7 +430,7 @@ TEST_F(group, a_death_wakes_the_next_owner)
 	rebalance(TEAM(heir));
 	CHECK_EQ(0, poll_events(weir_consumer_fd(heir), POLLIN, 0));
 	kill_child(pid);
-	CHECK_EQ(POLLIN, poll_events(weir_consumer_fd(heir), POLLIN, PATIENCE_MS));
+	CHECK_EQ(POLLIN, poll_events(weir_consumer_fd(heir), POLLIN, TIMEOUT_MS));
 	expect_numbers(heir, 4, 6);
 }
 
@@ -442,7 +442,7 @@ TEST_F(group, with_no_offset)
 	add_numbers(&self->topic, 0, 10);
 	member = MEMBER(&self->topic, .flags = WEIR_CONSUMER_NEED_OFFSET);
 	for (int i = 0; i < 2; i++)
-		CHECK_EQ(-ERANGE, weir_consumer_poll(member, 1, PATIENCE_MS));
+		CHECK_EQ(-ERANGE, weir_consumer_poll(member, 1, TIMEOUT_MS));
 	leave(member);
 	CHECK_EQ(WEIR_NO_OFFSET, committed(&self->topic));
 	CHECK_EQ(0, resumes_at(&self->topic));
@@ -481,7 +481,7 @@ TEST_F(group, with_an_offset_that_has_retired)
 
 	member = CONSUMER(&self->topic, .group = names[2], .flags = WEIR_CONSUMER_NEED_OFFSET);
 	expect_gap(member, -EPIPE, 0, start);
-	CHECK_EQ(-ERANGE, weir_consumer_poll(member, 1, PATIENCE_MS));
+	CHECK_EQ(-ERANGE, weir_consumer_poll(member, 1, TIMEOUT_MS));
 	MUST(weir_consumer_seek(member, 0, 0, WEIR_SEEK_LATEST, 3));
 	expect_numbers(member, 2 * LAP - 3, 3);
 }
@@ -633,7 +633,7 @@ static int send_one(struct weir_producer *producer, uint64_t number)
 {
 	int error = send_numbered(producer, number, KIB);
 
-	return error ?: weir_producer_flush(producer, PATIENCE_MS);
+	return error ?: weir_producer_flush(producer, TIMEOUT_MS);
 }
 
 TEST_F(group, a_declared_group_makes_reject_refuse)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Shorthand for the suites that test a queue's failed and waiting jobs. */
-#ifndef COMMON_JOBS_H
-#define COMMON_JOBS_H
+#ifndef GROUPS_JOBS_H
+#define GROUPS_JOBS_H
 
-#include "members.h"
+#include "common/members.h"
 
 #define HOUR_MS 3600000
 #define QUEUE .flags = WEIR_TOPIC_FREE_FINISHED, .when_full = WEIR_FULL_BLOCK
@@ -15,4 +15,4 @@ struct weir_job job_at(const struct topic *topic, uint64_t offset);
 /* How many jobs a list has. They must come in order. */
 uint64_t count_jobs(const struct topic *topic, const struct weir_job_selection *selection);
 
-#endif /* COMMON_JOBS_H */
+#endif /* GROUPS_JOBS_H */

@@ -2,8 +2,8 @@
 /* Failed and waiting jobs: kept, counted, listed and stored, however many there are. */
 #include "common/kernel.h"
 
-#include "common/drive.h"
-#include "common/jobs.h"
+#include "common/faulty_disk.h"
+#include "jobs.h"
 
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
 #define MANY 30000
@@ -134,7 +134,7 @@ static void settle_many(const struct topic *topic, uint64_t total)
 	char reason[32];
 
 	while (total) {
-		int count = MUST(weir_consumer_poll(worker, 1, PATIENCE_MS));
+		int count = MUST(weir_consumer_poll(worker, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < count; i++, total--) {
 			const struct weir_record *job = weir_consumer_record(worker, i);
@@ -148,7 +148,7 @@ static void settle_many(const struct topic *topic, uint64_t total)
 				MUST(weir_consumer_ack(worker, job));
 		}
 	}
-	MUST(weir_consumer_sync(worker, PATIENCE_MS));
+	MUST(weir_consumer_sync(worker, TIMEOUT_MS));
 	MUST(weir_consumer_close(worker));
 }
 
@@ -157,7 +157,7 @@ static void finish_many(const struct topic *topic, uint64_t total)
 	struct weir_consumer *worker = WORKER(topic, .max_records = 256, .lease_ms = LONG_MS);
 
 	while (total) {
-		int count = MUST(weir_consumer_poll(worker, 1, PATIENCE_MS));
+		int count = MUST(weir_consumer_poll(worker, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < count; i++, total--) {
 			const struct weir_record *job = weir_consumer_record(worker, i);
@@ -167,7 +167,7 @@ static void finish_many(const struct topic *topic, uint64_t total)
 		}
 	}
 	CHECK_EQ(-EAGAIN, weir_consumer_poll(worker, 1, 0));
-	MUST(weir_consumer_sync(worker, PATIENCE_MS));
+	MUST(weir_consumer_sync(worker, TIMEOUT_MS));
 	MUST(weir_consumer_close(worker));
 }
 
@@ -283,7 +283,7 @@ static void fail_all(const struct topic *topic, uint64_t total, const char *reas
 	add_numbers(topic, 0, total);
 	for (uint64_t i = 0; i < total; i++)
 		fail_next(worker, i, reason);
-	MUST(weir_consumer_sync(worker, PATIENCE_MS));
+	MUST(weir_consumer_sync(worker, TIMEOUT_MS));
 	MUST(weir_consumer_close(worker));
 }
 

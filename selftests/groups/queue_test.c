@@ -5,15 +5,15 @@
 #include <glob.h>
 
 #include "common/disk.h"
-#include "common/drive.h"
-#include "common/jobs.h"
+#include "common/faulty_disk.h"
+#include "jobs.h"
 
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
 
 TOPIC_FIXTURE(queue)
 
-static struct weir_record expect_task(struct weir_consumer *worker, uint64_t offset,
-				      uint32_t deliveries)
+static struct weir_record expect_job(struct weir_consumer *worker, uint64_t offset,
+				     uint32_t deliveries)
 {
 	struct weir_record record = next_record(worker);
 
@@ -23,9 +23,9 @@ static struct weir_record expect_task(struct weir_consumer *worker, uint64_t off
 	return record;
 }
 
-static void finish_task(struct weir_consumer *worker, uint64_t offset, uint32_t deliveries)
+static void finish_job(struct weir_consumer *worker, uint64_t offset, uint32_t deliveries)
 {
-	struct weir_record record = expect_task(worker, offset, deliveries);
+	struct weir_record record = expect_job(worker, offset, deliveries);
 
 	CHECK_EQ(0, weir_consumer_ack(worker, &record));
 }
@@ -49,9 +49,9 @@ TEST_F(queue, a_record_goes_to_one_worker_at_a_time)
 	add_numbers(&self->topic, 0, 3);
 	a = WORKER(&self->topic, .lease_ms = LONG_MS);
 	b = WORKER(&self->topic, .lease_ms = LONG_MS);
-	first = expect_task(a, 0, 1);
-	finish_task(b, 1, 1);
-	finish_task(a, 2, 1);
+	first = expect_job(a, 0, 1);
+	finish_job(b, 1, 1);
+	finish_job(a, 2, 1);
 	expect_nothing(b);
 	CHECK_EQ(1, group_place(&self->topic, GROUP, 0).leased);
 	CHECK_EQ(0, group_place(&self->topic, GROUP, 0).offset);
@@ -71,7 +71,7 @@ static void work_to_end(const struct topic *topic, uint32_t flags, uint32_t batc
 					      .max_records = batch, .lease_ms = LONG_MS);
 	int count;
 
-	while ((count = weir_consumer_poll(worker, 1, PATIENCE_MS)) > 0) {
+	while ((count = weir_consumer_poll(worker, 1, TIMEOUT_MS)) > 0) {
 		for (int i = 0; i < count; i++) {
 			const struct weir_record *record = weir_consumer_record(worker, i);
 
@@ -114,15 +114,15 @@ TEST_F(queue, partitions_take_turns_and_can_be_paused)
 	CHECK_EQ(0, poll_events(weir_consumer_fd(worker), POLLIN, 0));
 	add_numbers(&self->topic, 0, 3);
 	add_numbers(&self->topic, 1, 3);
-	CHECK_EQ(POLLIN, poll_events(weir_consumer_fd(worker), POLLIN, PATIENCE_MS));
+	CHECK_EQ(POLLIN, poll_events(weir_consumer_fd(worker), POLLIN, TIMEOUT_MS));
 	for (int i = 0; i < 4; i++)
-		expect_task(worker, i / 2, 1);
+		expect_job(worker, i / 2, 1);
 	MUST(weir_consumer_pause(worker, 0, 0));
-	CHECK_EQ(1, expect_task(worker, 2, 1).partition);
+	CHECK_EQ(1, expect_job(worker, 2, 1).partition);
 	expect_nothing(worker);
 	CHECK_EQ(0, poll_events(weir_consumer_fd(worker), POLLIN, 0));
 	MUST(weir_consumer_resume(worker, 0, 0));
-	CHECK_EQ(0, expect_task(worker, 2, 1).partition);
+	CHECK_EQ(0, expect_job(worker, 2, 1).partition);
 }
 
 TEST_F(queue, a_release_comes_back_after_its_delay)
@@ -134,16 +134,16 @@ TEST_F(queue, a_release_comes_back_after_its_delay)
 	CREATE();
 	add_numbers(&self->topic, 0, 2);
 	worker = WORKER(&self->topic, .flags = WEIR_CONSUMER_TO_END);
-	record = expect_task(worker, 0, 1);
+	record = expect_job(worker, 0, 1);
 	MUST(weir_consumer_release(worker, &record, 0));
-	record = expect_task(worker, 0, 2);
-	finish_task(worker, 1, 1);
+	record = expect_job(worker, 0, 2);
+	finish_job(worker, 1, 1);
 	since = now_ns();
 	MUST(weir_consumer_release(worker, &record, 150));
 	CHECK_EQ(-ESTALE, weir_consumer_ack(worker, &record));
-	finish_task(worker, 0, 3);
+	finish_job(worker, 0, 3);
 	CHECK(now_ns() - since >= 150 * MS);
-	CHECK_EQ(-ENODATA, weir_consumer_poll(worker, 1, PATIENCE_MS));
+	CHECK_EQ(-ENODATA, weir_consumer_poll(worker, 1, TIMEOUT_MS));
 }
 
 TEST_F(queue, a_lease_runs_out_unless_extended)
@@ -155,11 +155,11 @@ TEST_F(queue, a_lease_runs_out_unless_extended)
 	add_numbers(&self->topic, 0, 2);
 	slow = WORKER(&self->topic, .lease_ms = 50, .max_records = 2);
 	other = WORKER(&self->topic);
-	CHECK_EQ(2, weir_consumer_poll(slow, 2, PATIENCE_MS));
+	CHECK_EQ(2, weir_consumer_poll(slow, 2, TIMEOUT_MS));
 	kept = *weir_consumer_record(slow, 0);
 	dropped = *weir_consumer_record(slow, 1);
 	MUST(weir_consumer_extend(slow, &kept, LONG_MS));
-	expect_task(other, 1, 2);
+	expect_job(other, 1, 2);
 	CHECK_EQ(-ETIMEDOUT, weir_consumer_poll(other, 1, A_WHILE_MS));
 	CHECK_EQ(-ESTALE, weir_consumer_extend(slow, &dropped, LONG_MS));
 	CHECK_EQ(-ESTALE, weir_consumer_ack(slow, &dropped));
@@ -175,17 +175,17 @@ TEST_F(queue, retries_back_off_until_the_attempts_are_spent)
 	add_numbers(&self->topic, 0, 1);
 	worker = WORKER(&self->topic, .flags = WEIR_CONSUMER_TO_END, .attempts = 4,
 			.backoff_ms = 50);
-	record = expect_task(worker, 0, 1);
+	record = expect_job(worker, 0, 1);
 	for (int retry = 0; retry < 3; retry++) {
 		uint64_t since = now_ns();
 
 		MUST(weir_consumer_release(worker, &record, -1));
-		record = expect_task(worker, 0, retry + 2);
+		record = expect_job(worker, 0, retry + 2);
 		CHECK(now_ns() - since >= (50 * MS << retry));
 	}
 	MUST(weir_consumer_release(worker, &record, -1));
 	CHECK_EQ(0, lag(&self->topic));
-	CHECK_EQ(-ENODATA, weir_consumer_poll(worker, 1, PATIENCE_MS));
+	CHECK_EQ(-ENODATA, weir_consumer_poll(worker, 1, TIMEOUT_MS));
 }
 
 /* As NAME=VALUE, each with a space after it. */
@@ -215,7 +215,7 @@ TEST_F(queue, a_dead_letter_keeps_its_origin)
 	pid_t sender;
 
 	CREATE(.partitions = 2, .mode = 0666);
-	topic_create(&dead, SETTINGS(.flush_ms = PATIENCE_MS));
+	topic_create(&dead, SETTINGS(.flush_ms = TIMEOUT_MS));
 	add_numbers(&self->topic, 1, 1);
 	CHILD(sender) {
 		become(ALICE);
@@ -224,11 +224,11 @@ TEST_F(queue, a_dead_letter_keeps_its_origin)
 			MESSAGE(.value = "job", .value_length = 3, .key = "k", .key_length = 1,
 				.headers = own, .header_count = 2, .event_time = 77, .partition = 1,
 				.flags = WEIR_TO_PARTITION | WEIR_HAS_EVENT_TIME),
-			PATIENCE_MS, NULL, NULL));
+			TIMEOUT_MS, NULL, NULL));
 	}
 	join_child(sender);
 	worker = WORKER(&self->topic, .dead_letter = dead.name);
-	finish_task(worker, 0, 1);
+	finish_job(worker, 0, 1);
 	record = next_record(worker);
 	MUST(weir_consumer_reject(worker, weir_consumer_record(worker, 0)));
 	CHECK_EQ(1, partition_status(&dead, 0).flushed);
@@ -254,7 +254,7 @@ TEST_F(queue, a_job_that_the_dead_letter_topic_refuses_is_kept)
 	topic_create(&dead, SETTINGS(SMALL_RING));
 	send_numbers(PRODUCER(&self->topic), 0, 0, 1, 4 * KIB);
 	worker = WORKER(&self->topic, .dead_letter = dead.name, .attempts = 1);
-	expect_task(worker, 0, 1);
+	expect_job(worker, 0, 1);
 	MUST(weir_consumer_reject(worker, weir_consumer_record(worker, 0)));
 	expect_nothing(worker);
 	CHECK_EQ(WEIR_JOB_FAILED, job_at(&self->topic, 0).state);
@@ -266,7 +266,7 @@ static void take_and_die(const struct topic *topic, uint32_t deliveries)
 	pid_t pid;
 
 	CHILD(pid) {
-		expect_task(WORKER(topic, .lease_ms = LONG_MS), 0, deliveries);
+		expect_job(WORKER(topic, .lease_ms = LONG_MS), 0, deliveries);
 		raise(SIGSTOP);
 	}
 	wait_stopped(pid);
@@ -280,12 +280,12 @@ TEST_F(queue, a_death_wakes_another_worker)
 	CREATE();
 	add_numbers(&self->topic, 0, 1);
 	CHILD(holder) {
-		expect_task(WORKER(&self->topic, .lease_ms = LONG_MS), 0, 1);
+		expect_job(WORKER(&self->topic, .lease_ms = LONG_MS), 0, 1);
 		raise(SIGSTOP);
 	}
 	wait_stopped(holder);
 	CHILD(waiter)
-		finish_task(WORKER(&self->topic), 0, 2);
+		finish_job(WORKER(&self->topic), 0, 2);
 	wait_blocked(waiter, SYS_ppoll);
 	kill_child(holder);
 	join_child(waiter);
@@ -300,7 +300,7 @@ TEST_F(queue, a_record_that_kills_its_workers_is_set_aside)
 	add_numbers(&self->topic, 0, 2);
 	take_and_die(&self->topic, 1);
 	take_and_die(&self->topic, 2);
-	finish_task(WORKER(&self->topic, .attempts = 2, .dead_letter = dead.name), 1, 1);
+	finish_job(WORKER(&self->topic, .attempts = 2, .dead_letter = dead.name), 1, 1);
 	CHECK_EQ(0, lag(&self->topic));
 	CHECK_EQ(0, number_in(topic_record(&dead, 0)));
 	CHECK(strstr(headers_of(topic_record(&dead, 0)), "weir.deliveries=3 "));
@@ -315,17 +315,17 @@ TEST_F(queue, finished_stays_finished_across_a_reload)
 	worker = WORKER(&self->topic, .lease_ms = LONG_MS);
 	for (int i = 0; i < 5; i++) {
 		if (i % 2)
-			expect_task(worker, i, 1);
+			expect_job(worker, i, 1);
 		else
-			finish_task(worker, i, 1);
+			finish_job(worker, i, 1);
 	}
-	MUST(weir_consumer_sync(worker, PATIENCE_MS));
+	MUST(weir_consumer_sync(worker, TIMEOUT_MS));
 	MUST(weir_consumer_close(worker));
 	module_reload();
 	worker = WORKER(&self->topic);
-	finish_task(worker, 1, 2);
-	finish_task(worker, 3, 2);
-	finish_task(worker, 5, 1);
+	finish_job(worker, 1, 2);
+	finish_job(worker, 3, 2);
+	finish_job(worker, 5, 1);
 	MUST(weir_consumer_close(worker));
 	module_reload();
 	expect_nothing(WORKER(&self->topic));
@@ -348,9 +348,9 @@ static void work_until_a_cut(const struct topic *topic, const char *states, uint
 	worker = WORKER(topic, .lease_ms = LONG_MS);
 	for (int i = 0; states[i]; i++) {
 		if (states[i] == 'f')
-			finish_task(worker, i, 1);
+			finish_job(worker, i, 1);
 		else
-			expect_task(worker, i, 1);
+			expect_job(worker, i, 1);
 	}
 	MUST(weir_consumer_close(worker));
 	module_unload();
@@ -368,8 +368,8 @@ TEST_F(queue, a_cut_that_takes_only_unfinished_jobs_is_a_loss_and_no_rewind)
 	work_until_a_cut(&self->topic, "f-f---", 3);
 	worker = WORKER(&self->topic);
 	expect_gap(worker, -EPIPE, 3, 3);
-	finish_task(worker, 1, 2);
-	finish_task(worker, 3, 1);
+	finish_job(worker, 1, 2);
+	finish_job(worker, 3, 1);
 	expect_nothing(worker);
 }
 
@@ -382,8 +382,8 @@ TEST_F(queue, a_rewind_counts_the_finished_records_from_where_the_log_ends)
 	worker = WORKER(&self->topic);
 	expect_gap(worker, -ESTALE, 3, 2);
 	expect_gap(worker, -EPIPE, 3, 3);
-	finish_task(worker, 1, 2);
-	finish_task(worker, 3, 1);
+	finish_job(worker, 1, 2);
+	finish_job(worker, 3, 1);
 	expect_nothing(worker);
 }
 
@@ -410,9 +410,9 @@ TEST_F(queue, finished_work_frees_its_space)
 	send_numbers(PRODUCER(&self->topic), 0, 0, 100, KIB);
 	full = topic_status(&self->topic).bytes;
 	worker = WORKER(&self->topic, .lease_ms = LONG_MS);
-	first = expect_task(worker, 0, 1);
+	first = expect_job(worker, 0, 1);
 	for (int i = 1; i < 100; i++)
-		finish_task(worker, i, 1);
+		finish_job(worker, i, 1);
 	CHECK_EQ(0, partition_status(&self->topic, 0).start);
 	MUST(weir_consumer_ack(worker, &first));
 	WAIT_UNTIL(partition_status(&self->topic, 0).start == 100);
@@ -427,12 +427,12 @@ TEST_F(queue, an_overrun_is_told_once)
 	CREATE(STEADY_RING);
 	worker = WORKER(&self->topic);
 	add_numbers(&self->topic, 0, 1);
-	finish_task(worker, 0, 1);
+	finish_job(worker, 0, 1);
 	add_numbers(&self->topic, 0, 2 * LAP);
 	start = partition_status(&self->topic, 0).start;
 	expect_gap(worker, -EPIPE, 1, start - 1);
-	finish_task(WORKER(&self->topic), start, 1);
-	finish_task(worker, start + 1, 1);
+	finish_job(WORKER(&self->topic), start, 1);
+	finish_job(worker, start + 1, 1);
 	CHECK_EQ(start - 1, group_place(&self->topic, GROUP, 0).lost);
 }
 
@@ -459,16 +459,16 @@ TEST_F(queue, a_pair_hangs_up_once_every_partition_is_done)
 		if (options[i].sharing == WEIR_SHARE_QUEUE) {
 			MUST(weir_consumer_release(consumer, weir_consumer_record(consumer, 0),
 						   50));
-			finish_task(consumer, 0, 2);
+			finish_job(consumer, 0, 2);
 		}
 		for (int again = 0; again < 2; again++)
-			CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+			CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 		MUST(weir_consumer_close(consumer));
 	}
 }
 
 /* Flip a byte in the value that is numbered 1. */
-static void spoil_second_record(uint64_t id)
+static void corrupt_second_record(uint64_t id)
 {
 	char pattern[64], bytes[4 * KIB], *value = NULL;
 	glob_t found;
@@ -497,12 +497,12 @@ TEST_F(queue, damage_is_reported_and_counted_as_lost)
 	for (int i = 0; i < 3; i++)
 		add_numbers(&self->topic, 0, 1);
 	module_unload();
-	spoil_second_record(id);
+	corrupt_second_record(id);
 	CHECK_EQ(0, module_load(""));
 	worker = WORKER(&self->topic, .max_records = 8);
-	finish_task(worker, 0, 1);
+	finish_job(worker, 0, 1);
 	expect_gap(worker, -EBADMSG, 1, 1);
-	finish_task(worker, 2, 1);
+	finish_job(worker, 2, 1);
 	CHECK_EQ(0, lag(&self->topic));
 	CHECK_EQ(1, group_place(&self->topic, GROUP, 0).lost);
 }
@@ -526,7 +526,7 @@ TEST_F(queue, refusals)
 	CHECK_EQ(-EINVAL, weir_consumer_seek(worker, 0, 0, WEIR_SEEK_LATEST, 0));
 	CHECK_EQ(-EINVAL, weir_consumer_commit(worker));
 
-	expect_task(worker, 0, 1);
+	expect_job(worker, 0, 1);
 	fd = weir_consumer_fd(worker);
 	REFUSED(EINVAL, fd, WEIR_IOC_TAKE, weir_take, .lease_ms = 1);
 	REFUSED(EINVAL, fd, WEIR_IOC_TAKE, weir_take, .count = 1);

@@ -2,8 +2,8 @@
 /* Segments are rewritten, so that unfinished jobs keep no finished one's space. */
 #include "common/kernel.h"
 
-#include "common/drive.h"
-#include "common/jobs.h"
+#include "common/faulty_disk.h"
+#include "jobs.h"
 
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
 #define BUDGET (256 * KIB)
@@ -18,7 +18,7 @@ TOPIC_FIXTURE(rewrite)
 static void work(struct weir_consumer *worker, uint64_t total, uint64_t each)
 {
 	while (total) {
-		int count = MUST(weir_consumer_poll(worker, 1, PATIENCE_MS));
+		int count = MUST(weir_consumer_poll(worker, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < count; i++, total--) {
 			const struct weir_record *job = weir_consumer_record(worker, i);
@@ -55,7 +55,7 @@ static void finish_kept(const struct topic *topic, struct weir_consumer *worker,
 			     &count));
 	CHECK_EQ(kept, count);
 	while (kept)
-		for (int i = 0, got = MUST(weir_consumer_poll(worker, 1, PATIENCE_MS)); i < got;
+		for (int i = 0, got = MUST(weir_consumer_poll(worker, 1, TIMEOUT_MS)); i < got;
 		     i++, kept--) {
 			const struct weir_record *job = weir_consumer_record(worker, i);
 
@@ -149,7 +149,7 @@ static uint64_t read_all(struct weir_consumer *reader, uint64_t *got)
 	uint64_t lost = 0, kept = 0;
 	int count;
 
-	for (*got = 0; (count = weir_consumer_poll(reader, 1, PATIENCE_MS)) != -ENODATA;) {
+	for (*got = 0; (count = weir_consumer_poll(reader, 1, TIMEOUT_MS)) != -ENODATA;) {
 		lost += count == -EPIPE ? weir_consumer_loss(reader)->count : !MUST(count);
 		for (int i = 0; i < count; i++, ++*got) {
 			const struct weir_record *record = weir_consumer_record(reader, i);
@@ -228,7 +228,7 @@ TEST_F(rewrite, lent_bytes_stay_as_they_are)
 	CREATE(QUEUE, SMALL_RING);
 	send_numbers(PRODUCER(&self->topic), 0, 0, 200, JOB_BYTES);
 	reader = CONSUMER(&self->topic);
-	count = MUST(weir_consumer_poll(reader, 8, PATIENCE_MS));
+	count = MUST(weir_consumer_poll(reader, 8, TIMEOUT_MS));
 	work(WORKER(&self->topic), 200, ~0U);
 	WAIT_UNTIL(topic_status(&self->topic).records < 40);
 	for (int i = 0; i < count; i++)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* bank-judge <LEDGER: audit the bank at each survey, and at its close. See common/bank.h. */
+/* bank-judge <HISTORY: audit the bank at each survey, and at its close. See crash/bank.h. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <weir.h>
 
-#include "common/bank.h"
 #include "common/check.h"
+#include "crash/bank.h"
 
 #define TRANSFERS_MAX (1L << 22)
 #define NUMBERS_MAX 16
@@ -127,7 +127,7 @@ static void end_survey(void)
 	}
 }
 
-static void close_books(void)
+static void check_final_state(void)
 {
 	long due[BANK_ACCOUNTS] = {};
 
@@ -182,9 +182,9 @@ static void take_line(const char *word, const long *n, int count)
 	} else if (!strcmp(word, "surveyed")) {
 		end_survey();
 	} else if (!strcmp(word, "closed")) {
-		close_books();
+		check_final_state();
 	} else if (strcmp(word, "cut") && strcmp(word, "recovering") && strcmp(word, "recovered")) {
-		FAIL("ledger line %lu makes no sense", line_count);
+		FAIL("history line %lu makes no sense", line_count);
 	}
 }
 
@@ -195,7 +195,7 @@ static int give_verdict(void)
 	for (int fault = 0; fault < FAULTS; fault++) {
 		if (!faults[fault])
 			continue;
-		printf("%s: %lu times, first %s %lu at ledger line %lu\n", fault_names[fault],
+		printf("%s: %lu times, first %s %lu at history line %lu\n", fault_names[fault],
 		       faults[fault], fault == UNBALANCED ? "account" : "transfer",
 		       first_subject[fault], first_line[fault]);
 		status = 1;

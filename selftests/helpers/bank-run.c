@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * bank-run members|workers transactions|plain SEED KILLS >>LEDGER: run a new bank under so many
- * kills, close it, and delete it. The first word is what the tellers are. See common/bank.h.
+ * bank-run members|workers transactions|plain SEED KILLS >>HISTORY: run a new bank under so many
+ * kills, close it, and delete it. The first word is what the tellers are. See crash/bank.h.
  */
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/bank_staff.h"
 #include "common/check.h"
 #include "common/system.h"
 #include "common/topic.h"
+#include "crash/bank_steps.h"
 
 int main(int argc, char **argv)
 {

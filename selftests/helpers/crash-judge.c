@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* crash-judge <LEDGER: hold each survey to what was promised before it. See common/ledger.h. */
+/* crash-judge <HISTORY: hold each survey to what was promised before it. See crash/history.h. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,14 +10,14 @@
 #define IDS_MAX (1 << 20)
 #define NUMBERS_MAX 7
 
-#define REQUIRE(condition, ...)                                  \
-	do {                                                     \
-		if (!(condition)) {                              \
-			printf("ledger line %lu: ", line_count); \
-			printf(__VA_ARGS__);                     \
-			puts("");                                \
-			exit(1);                                 \
-		}                                                \
+#define REQUIRE(condition, ...)                                   \
+	do {                                                      \
+		if (!(condition)) {                               \
+			printf("history line %lu: ", line_count); \
+			printf(__VA_ARGS__);                      \
+			puts("");                                 \
+			exit(1);                                  \
+		}                                                 \
 	} while (0)
 
 /* The last that was known of an offset. Writer 0 is nobody. */

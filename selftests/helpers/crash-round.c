@@ -16,12 +16,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/bank.h"
 #include "common/check.h"
-#include "common/crash.h"
-#include "common/ledger.h"
 #include "common/system.h"
 #include "common/topic.h"
+#include "crash/bank.h"
+#include "crash/crash.h"
+#include "crash/history.h"
 
 /* Every round resumes from one state, and would otherwise draw the same segment ids. */
 static void reseed_kernel(const char *orders)
@@ -67,10 +67,10 @@ int main(int argc, char **argv)
 
 	CHECK(argc == 2 && getpid() == 1);
 	port = MUST(open(argv[1], O_RDWR));
-	ledger_to_file(port);
+	history_to_file(port);
 	MUST(dup2(port, STDOUT_FILENO));
 	admin();
-	ledger_say("ready");
+	history_say("ready");
 	for (size_t length = 0; !strchr(orders, '\n');)
 		length += MUST(read(port, orders + length, sizeof(orders) - 1 - length));
 	reseed_kernel(orders);

@@ -2,7 +2,7 @@
 /*
  * The steps of a dm-log-writes test that need the module.
  *
- *	crash-step record STORE DEVICE SEED FLUSHES	run the load, with the ledger as marks
+ *	crash-step record STORE DEVICE SEED FLUSHES	run the load, with the history as marks
  *	crash-step survey DISK FILESYSTEM STORE		mount, print what is there, and unmount
  */
 #include <signal.h>
@@ -13,25 +13,25 @@
 #include <unistd.h>
 
 #include "common/check.h"
-#include "common/crash.h"
-#include "common/ledger.h"
 #include "common/system.h"
 #include "common/topic.h"
+#include "crash/crash.h"
+#include "crash/history.h"
 
 static void record(const char *store, const char *device, uint64_t seed, uint64_t flushes)
 {
 	struct topic roomy = {};
 
 	MUST(setpgid(0, 0));
-	ledger_to_marks(device);
+	history_to_marks(device);
 	crash_survey(store);
 	crash_load(seed, 1);
-	stpcpy(roomy.name, ledger_topic_name(ROOMY_TOPIC));
+	stpcpy(roomy.name, history_topic_name(ROOMY_TOPIC));
 	while (partition_status(&roomy, 0).flushes < flushes) {
 		CHECK_EQ(0, waitpid(-1, NULL, WNOHANG));
 		sleep_ms(50);
 	}
-	ledger_say("cut");
+	history_say("cut");
 	signal(SIGTERM, SIG_IGN);
 	MUST(kill(0, SIGTERM));
 	while (wait(NULL) > 0)

@@ -22,10 +22,10 @@ static void finish_out_of_order(const struct topic *from, const struct topic *to
 	struct weir_consumer *worker = WORKER(from, .max_records = 2);
 	struct weir_producer *producer = PRODUCER(to, .name = "worker");
 
-	CHECK_EQ(2, weir_consumer_poll(worker, 2, PATIENCE_MS));
+	CHECK_EQ(2, weir_consumer_poll(worker, 2, TIMEOUT_MS));
 	begin_numbers(producer, 0, 1, 8);
 	MUST(weir_transaction_consume(producer, worker, weir_consumer_record(worker, 1)));
-	MUST(weir_transaction_commit(producer, PATIENCE_MS));
+	MUST(weir_transaction_commit(producer, TIMEOUT_MS));
 	weir_producer_close(producer);
 	weir_consumer_close(worker);
 }

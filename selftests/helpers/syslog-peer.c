@@ -71,7 +71,7 @@ static void send_input(const char *path, int type, const void *data, size_t leng
 static void call_syslog(int count, int size)
 {
 	/* A logger that hangs fails its test. */
-	alarm(PATIENCE_MS / 1000);
+	alarm(TIMEOUT_MS / 1000);
 	openlog("daemon", LOG_PID, LOG_LOCAL3);
 	for (int i = 1; i <= count; i++)
 		syslog(LOG_WARNING, "%0*d", size, i);

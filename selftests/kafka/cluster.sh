@@ -120,7 +120,7 @@ start_cluster() {
 		broker_pids[node]=$!
 		disown
 	done
-	patiently all_brokers_are_up
+	eventually all_brokers_are_up
 }
 
 # kill_leader TOPIC: of its first partition.

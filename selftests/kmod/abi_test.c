@@ -185,13 +185,13 @@ TEST_F(abi, roll_behind_a_claim)
 {
 	uint32_t other = raw_attach(self->producer, 0);
 
-	topic_alter(&self->topic, SETTINGS(.stall_ms = PATIENCE_MS));
+	topic_alter(&self->topic, SETTINGS(.stall_ms = TIMEOUT_MS));
 	claim(self->producer);
 	EXPECT_EQ(EAGAIN, ROLL(self->producer, BATCH, .cursor = other));
 	EXPECT_EQ(ETIMEDOUT,
 		  ROLL(self->producer, BATCH, .cursor = other, .deadline = deadline_in(10)));
 	EXPECT_EQ(0, PUBLISH(self->producer));
-	ASSERT_EQ(POLLOUT, poll_events(self->producer, POLLOUT, PATIENCE_MS));
+	ASSERT_EQ(POLLOUT, poll_events(self->producer, POLLOUT, TIMEOUT_MS));
 	EXPECT_EQ(0, ROLL(self->producer, BATCH, .cursor = other));
 }
 

@@ -58,7 +58,7 @@ TEST_F(blocking, a_full_ring_gives_eagain_until_the_reader_moves)
 	count = fill(&self->topic, writer, EAGAIN);
 	ASSERT_EQ(getpid(), partition_status(&self->topic, 0).holding_pid);
 	ASSERT_EQ(0, numbered_read(reader, 0, count));
-	ASSERT_EQ(POLLOUT, poll_events(writer, POLLOUT, PATIENCE_MS));
+	ASSERT_EQ(POLLOUT, poll_events(writer, POLLOUT, TIMEOUT_MS));
 	numbered_write(writer, 0, count, 1);
 	ASSERT_EQ(0, numbered_read(reader, count, count + 1));
 }
@@ -70,7 +70,7 @@ TEST_F(blocking, so_does_it_to_a_writer_that_wants_acks)
 	uint64_t count = 0;
 	int reader, writer;
 
-	/* Too short a ring for a spare, so that the keeper finds it held only when asked. */
+	/* Too short a ring for a spare, so that the appender finds it held only when asked. */
 	topic_create(&self->topic, SETTINGS(.budget = 64 * KIB, .max_record = 16 * KIB,
 					    .when_full = WEIR_FULL_BLOCK,
 					    .flags = variant->storage | WEIR_TOPIC_HOLD_READERS));
@@ -83,7 +83,7 @@ TEST_F(blocking, so_does_it_to_a_writer_that_wants_acks)
 	ASSERT_GT(count, 100);
 	ASSERT_EQ(count, topic_end(&self->topic, 0));
 	ASSERT_EQ(0, numbered_read(reader, 0, count));
-	ASSERT_EQ(POLLOUT, poll_events(writer, POLLOUT, PATIENCE_MS));
+	ASSERT_EQ(POLLOUT, poll_events(writer, POLLOUT, TIMEOUT_MS));
 	numbered_write(writer, 0, count, 1);
 }
 
@@ -251,12 +251,12 @@ TEST_F(blocking, eagain_arms_an_edge_triggered_writer)
 	reader = attach_reader(&self->topic);
 	writer = topic_open(&self->topic, O_WRONLY | O_NONBLOCK);
 	MUST(epoll_ctl(epoll, EPOLL_CTL_ADD, writer, &event));
-	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, TIMEOUT_MS));
 	while (write(writer, line, numbered_make(line, 0, count) + 1) > 0)
 		count++;
 	ASSERT_EQ(EAGAIN, errno);
 	ASSERT_EQ(0, numbered_read(reader, 0, count));
-	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, TIMEOUT_MS));
 }
 
 TEST_F(blocking, a_line_that_fits_passes_a_writer_that_waits)

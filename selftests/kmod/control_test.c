@@ -209,7 +209,7 @@ TEST_F(control, partitions_are_added_under_load)
 		numbered_send(producer, 0, sent, 1);
 	}
 	for (uint32_t partitions = 1; !*total || *count <= *total;) {
-		int polled = MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		int polled = MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < polled; i++, ++*count) {
 			const struct weir_record *record = weir_consumer_record(consumer, i);
@@ -238,7 +238,7 @@ TEST_F(control, delete_wakes_every_waiter)
 	id = topic_status(&full).id;
 	topic_append(&full, 1);
 	consumer = OPEN_CONSUMER(&full);
-	ASSERT_EQ(1, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	ASSERT_EQ(1, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHILD(pids[0])
 		ASSERT_EQ(ENODEV, ERRNO(read(topic_open(&self->topic, O_RDONLY), &byte, 1)));
 	CHILD(pids[1])
@@ -334,7 +334,7 @@ static const struct weir_event *next_event(struct weir_admin *events, uint32_t t
 	const struct weir_event *event;
 
 	do
-		MUST(weir_admin_next_event(events, PATIENCE_MS, &event));
+		MUST(weir_admin_next_event(events, TIMEOUT_MS, &event));
 	while (event->type != type);
 	CHECK(topic ? event->topic && !strcmp(event->topic, topic->name) : !event->topic);
 	return event;

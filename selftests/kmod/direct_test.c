@@ -3,13 +3,13 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-#include "common/drive.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
 
 #define DIRECT (variant->storage | WEIR_TOPIC_DIRECT)
 #define LOSSLESS .flags = (DIRECT | WEIR_TOPIC_HOLD_READERS), .when_full = WEIR_FULL_BLOCK
 /* Longer than any wait, so that only a death can end a claim. */
-#define NEVER_STALLED .stall_ms = (2 * PATIENCE_MS)
+#define NEVER_STALLED .stall_ms = (2 * TIMEOUT_MS)
 
 STORAGE_FIXTURE(direct);
 
@@ -87,7 +87,7 @@ TEST_F(direct, busy_writers_do_not_starve_write)
 		size_t length = numbered_make(line, 0, i) + 1;
 		bool written = false;
 
-		deadline = deadline_in(PATIENCE_MS);
+		deadline = deadline_in(TIMEOUT_MS);
 		while (order.next[0] == i) {
 			written = written || write(fd, line, length) > 0;
 			order_poll(&order, consumer);
@@ -311,7 +311,7 @@ static void check_recovery(const struct topic *topic)
 
 	write_text(topic_open(topic, O_WRONLY), "after\n");
 	do {
-		count = weir_consumer_poll(consumer, 1, PATIENCE_MS);
+		count = weir_consumer_poll(consumer, 1, TIMEOUT_MS);
 		CHECK(count > 0 || count == -EBADMSG || count == -EPIPE);
 	} while (count < 0 || !value_is(weir_consumer_record(consumer, count - 1), "after"));
 }
@@ -429,7 +429,7 @@ TEST_F(direct, an_abort_leaves_the_kernel_watching)
 	 * The kernel must ask to be notified, or it would not learn of the next record in time to
 	 * flush it or to age it.
 	 */
-	topic_create(&self->topic, SETTINGS(.flags = DIRECT, .retain_ms = 2 * PATIENCE_MS));
+	topic_create(&self->topic, SETTINGS(.flags = DIRECT, .retain_ms = 2 * TIMEOUT_MS));
 	handle = raw_producer(&self->topic, O_RDWR);
 	extent = raw_roll(handle, raw_attach(handle, 0));
 	tail = raw_map(handle, WEIR_MAP_TAIL(0), getpagesize(), PROT_READ | PROT_WRITE);

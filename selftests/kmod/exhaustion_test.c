@@ -12,13 +12,13 @@
 
 static uid_t alice;
 
-FIXTURE(greed)
+FIXTURE(exhaustion)
 {
 	struct topic topic;
 	struct topic cgroup;
 };
 
-FIXTURE_SETUP(greed)
+FIXTURE_SETUP(exhaustion)
 {
 	alice = FRESH_USER;
 	scratch_begin();
@@ -28,7 +28,7 @@ FIXTURE_SETUP(greed)
 	file_set(cgroup_file(&self->cgroup, "memory.max"), "512M");
 }
 
-FIXTURE_TEARDOWN_PARENT(greed)
+FIXTURE_TEARDOWN_PARENT(exhaustion)
 {
 	file_set(cgroup_file(&self->cgroup, "memory.high"), "max");
 	scratch_end();
@@ -156,22 +156,22 @@ static void exhaust(const struct topic *topic, const struct topic *cgroup,
 		WAIT_UNTIL(!take(topic, 0));
 }
 
-TEST_F(greed, handles)
+TEST_F(exhaustion, handles)
 {
 	exhaust(&self->topic, &self->cgroup, take_node, 8192);
 }
 
-TEST_F(greed, cursors)
+TEST_F(exhaustion, cursors)
 {
 	exhaust(&self->topic, &self->cgroup, take_cursor, 65536);
 }
 
-TEST_F(greed, memory)
+TEST_F(exhaustion, memory)
 {
 	exhaust(&self->topic, &self->cgroup, take_ring, 1024 / (3 * 64));
 }
 
-TEST_F(greed, lines)
+TEST_F(exhaustion, lines)
 {
 	struct topic narrow;
 
@@ -179,7 +179,7 @@ TEST_F(greed, lines)
 	exhaust(&narrow, &self->cgroup, take_line, 4096);
 }
 
-TEST_F(greed, groups)
+TEST_F(exhaustion, groups)
 {
 	struct topic narrow;
 
@@ -187,22 +187,22 @@ TEST_F(greed, groups)
 	exhaust(&narrow, &self->cgroup, take_group, 1024);
 }
 
-TEST_F(greed, names)
+TEST_F(exhaustion, names)
 {
 	exhaust(&self->topic, &self->cgroup, take_name, 1024);
 }
 
-TEST_F(greed, topics)
+TEST_F(exhaustion, topics)
 {
 	exhaust(&self->topic, &self->cgroup, take_topic, 1024);
 }
 
-TEST_F(greed, topic_memory)
+TEST_F(exhaustion, topic_memory)
 {
 	exhaust(&self->topic, &self->cgroup, take_budget, 1024 / 100);
 }
 
-TEST_F(greed, a_cgroup_that_is_smaller_than_the_limit_ends_it_sooner)
+TEST_F(exhaustion, a_cgroup_that_is_smaller_than_the_limit_ends_it_sooner)
 {
 	int status;
 	pid_t pid;
@@ -246,7 +246,7 @@ static int throttled_workers(pid_t client)
 	return count;
 }
 
-TEST_F(greed, a_throttled_cgroup_holds_only_its_share_of_the_workers)
+TEST_F(exhaustion, a_throttled_cgroup_holds_only_its_share_of_the_workers)
 {
 	const uint32_t partitions = 3 * WORKERS;
 	char high[24];

@@ -6,7 +6,7 @@
 #include "common/client.h"
 #include "common/kernel.h"
 
-TOPIC_FIXTURE(shortcut)
+TOPIC_FIXTURE(fast_path)
 
 static long page_faults(void)
 {
@@ -16,7 +16,7 @@ static long page_faults(void)
 	return usage.ru_minflt + usage.ru_majflt;
 }
 
-TEST_F(shortcut, a_new_producer_maps_a_used_ring_many_pages_at_a_time)
+TEST_F(fast_path, a_new_producer_maps_a_used_ring_many_pages_at_a_time)
 {
 	const long budget = 8 * MIB, records = budget / KIB;
 	struct weir_producer *producer;
@@ -31,7 +31,7 @@ TEST_F(shortcut, a_new_producer_maps_a_used_ring_many_pages_at_a_time)
 	ASSERT_LT(page_faults() - before, budget / 2 / 4096 / 8 + 32);
 }
 
-TEST_F(shortcut, times_rise_among_rival_direct_producers)
+TEST_F(fast_path, times_rise_among_rival_direct_producers)
 {
 	const int rivals = 3, each = 20000;
 	struct weir_consumer *consumer;
@@ -58,7 +58,7 @@ TEST_F(shortcut, times_rise_among_rival_direct_producers)
 	}
 }
 
-TEST_F(shortcut, bare_staged_values_take_turns_with_other_messages)
+TEST_F(fast_path, bare_staged_values_take_turns_with_other_messages)
 {
 	struct weir_producer *producer;
 	char text[8];
@@ -85,7 +85,7 @@ TEST_F(shortcut, bare_staged_values_take_turns_with_other_messages)
 		for (long i = 0; i < 1000; i++) {
 			const struct weir_record *record;
 
-			MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+			MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 			record = weir_consumer_record(consumer, 0);
 			if (!i)
 				first = *(const char *)record->value - '0';
@@ -95,7 +95,7 @@ TEST_F(shortcut, bare_staged_values_take_turns_with_other_messages)
 	}
 }
 
-TEST_F(shortcut, a_sleeping_reader_gets_the_end_of_every_burst_of_writes)
+TEST_F(fast_path, a_sleeping_reader_gets_the_end_of_every_burst_of_writes)
 {
 	static const int bursts[] = { 2000, 1, 1, 17, 1, 300, 2, 5000, 1 };
 	int *finished = shared_memory(sizeof(*finished));
@@ -129,7 +129,7 @@ TEST_F(shortcut, a_sleeping_reader_gets_the_end_of_every_burst_of_writes)
 	join_child(pid);
 }
 
-TEST_F(shortcut, a_newline_is_found_at_any_place_among_bytes_like_it)
+TEST_F(fast_path, a_newline_is_found_at_any_place_among_bytes_like_it)
 {
 	static const char alike[] = { 0x0b, 0x09, 0x08, (char)0x8a, 0x1a, 0x00, (char)0xff };
 	const size_t longest = 5 * sizeof(long);
@@ -152,7 +152,7 @@ TEST_F(shortcut, a_newline_is_found_at_any_place_among_bytes_like_it)
 			for (int i = 0; i < 2; i++) {
 				const struct weir_record *record;
 
-				MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+				MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 				record = weir_consumer_record(consumer, 0);
 				ASSERT_EQ(lengths[i], record->value_length);
 				ASSERT_EQ(0, memcmp(record->value, text + starts[i], lengths[i]));
@@ -162,7 +162,7 @@ TEST_F(shortcut, a_newline_is_found_at_any_place_among_bytes_like_it)
 }
 
 /* The kernel may work a long checksum out in pieces, and the library does it in stripes. */
-TEST_F(shortcut, the_kernels_checksum_is_the_librarys_at_any_length)
+TEST_F(fast_path, the_kernels_checksum_is_the_librarys_at_any_length)
 {
 	static const size_t around[] = { 512, 64 * KIB, 128 * KIB };
 	struct weir_producer *producer;

@@ -118,7 +118,7 @@ TEST_F(identity, nor_does_it_bring_back_the_ids_that_a_daemon_dropped)
 	}
 	MUST(unlink("/tmp/become-root"));
 	consumer = CONSUMER(&self->topic, .whence = WEIR_SEEK_EARLIEST);
-	CHECK_EQ(2, weir_consumer_poll(consumer, 2, PATIENCE_MS));
+	CHECK_EQ(2, weir_consumer_poll(consumer, 2, TIMEOUT_MS));
 	CHECK(!weir_record_sender(weir_consumer_record(consumer, 1))->attested);
 }
 

@@ -113,10 +113,10 @@ static uint32_t fill_every_way(const struct topic *topic)
 	for (size_t length = 1; length < sizeof(text); length++) {
 		write_text(fd, text + length - 1);
 		MUST(weir_producer_send(producer, text, length));
-		MUST(weir_producer_flush(producer, PATIENCE_MS));
+		MUST(weir_producer_flush(producer, TIMEOUT_MS));
 		MUST(weir_transaction_begin(producer));
 		MUST(weir_producer_send(producer, text, length));
-		MUST(weir_transaction_commit(producer, PATIENCE_MS));
+		MUST(weir_transaction_commit(producer, TIMEOUT_MS));
 	}
 	CHECK_EQ(3 * strlen(text), topic_end(topic, 0));
 	return 3 * strlen(text);
@@ -182,10 +182,10 @@ TEST_F(leak, the_stores_files_have_no_secret)
 	topic_create(&self->topic, SETTINGS(.flags = variant->storage));
 	fill_every_way(&self->topic);
 	member = OPEN_CONSUMER(&self->topic, .group = "readers");
-	MUST(weir_consumer_poll(member, 1, PATIENCE_MS));
+	MUST(weir_consumer_poll(member, 1, TIMEOUT_MS));
 	MUST(weir_consumer_commit(member));
 	scatter_secret();
-	MUST(weir_consumer_sync(member, PATIENCE_MS));
+	MUST(weir_consumer_sync(member, TIMEOUT_MS));
 	ASSERT_EQ(0, ftw(STORE, find_secret, 8));
 	ASSERT_GE(files_read, 4);
 }
@@ -232,7 +232,7 @@ TEST_F(leak, netlinks_replies_have_no_secret)
 	scatter_secret();
 	topic_create(&self->topic, SETTINGS(.flags = variant->storage));
 	fill_every_way(&self->topic);
-	MUST(weir_consumer_poll(OPEN_CONSUMER(&self->topic, .group = "readers"), 1, PATIENCE_MS));
+	MUST(weir_consumer_poll(OPEN_CONSUMER(&self->topic, .group = "readers"), 1, TIMEOUT_MS));
 	ASSERT_EQ(1, search_replies(WEIR_CMD_STORE_GET, 0, NULL));
 	ASSERT_EQ(1, search_replies(WEIR_CMD_PARTITION_GET, NLM_F_DUMP, self->topic.name));
 	for (size_t i = 0; i < ARRAY_SIZE(dumps); i++)

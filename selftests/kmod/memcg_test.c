@@ -4,7 +4,7 @@
 
 #include "common/cgroup.h"
 #include "common/client.h"
-#include "common/drive.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
 
 TOPIC_FIXTURE(memcg)

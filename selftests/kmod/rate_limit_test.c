@@ -4,12 +4,12 @@
 
 #include <linux/capability.h>
 
-#include "common/drive.h"
+#include "common/faulty_disk.h"
 #include "common/transactions.h"
 
 #define FLOOD 100000
 
-TOPIC_FIXTURE(meter)
+TOPIC_FIXTURE(rate_limit)
 
 struct survey {
 	uint64_t stored[2]; /* of root's records, and of other users' */
@@ -48,7 +48,7 @@ static struct survey account_for(const struct topic *topic, uint64_t sent, const
 	struct survey survey = {};
 
 	while (survey.stored[0] + survey.dropped < sent) {
-		int count = MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		int count = MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < count; i++) {
 			const struct weir_record *record = weir_consumer_record(consumer, i);
@@ -105,7 +105,7 @@ static struct search noisiest(const struct topic *topic)
 	return search;
 }
 
-TEST_F(meter, a_flood_is_stored_or_told_of_and_spares_other_senders)
+TEST_F(rate_limit, a_flood_is_stored_or_told_of_and_spares_other_senders)
 {
 	struct survey survey;
 	int fd;
@@ -125,7 +125,7 @@ TEST_F(meter, a_flood_is_stored_or_told_of_and_spares_other_senders)
 	CHECK_EQ(0, noisiest(&self->topic).found.uid);
 }
 
-TEST_F(meter, a_stop_tells_of_the_last_drops)
+TEST_F(rate_limit, a_stop_tells_of_the_last_drops)
 {
 	int fd;
 
@@ -138,7 +138,7 @@ TEST_F(meter, a_stop_tells_of_the_last_drops)
 	CHECK_EQ(1, topic_status(&self->topic).settings->rate);
 }
 
-TEST_F(meter, every_way_in_is_limited)
+TEST_F(rate_limit, every_way_in_is_limited)
 {
 	struct weir_producer *producer;
 	struct topic direct;
@@ -148,7 +148,7 @@ TEST_F(meter, every_way_in_is_limited)
 	/* A transaction is taken whole, and leaves its sender in debt for the rest of the test. */
 	commit_numbers(producer, 0, 1000, 8);
 	begin_numbers(producer, 0, 1, 8);
-	CHECK_EQ(-ENOSR, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(-ENOSR, weir_transaction_commit(producer, TIMEOUT_MS));
 	CHECK_EQ(ENOSR, ERRNO(write(topic_open(&self->topic, O_WRONLY | O_SYNC), "x\n", 2)));
 	for (int i = 0; i < 50; i++)
 		CHECK_EQ(0, send_numbered(producer, i, 8));
@@ -162,7 +162,7 @@ TEST_F(meter, every_way_in_is_limited)
 		 weir_admin_create(admin(), direct.name, SETTINGS(.rate = 1, .flags = IPC_FLAGS)));
 }
 
-TEST_F(meter, drops_on_a_frozen_disk_are_told_of_after_the_thaw)
+TEST_F(rate_limit, drops_on_a_frozen_disk_are_told_of_after_the_thaw)
 {
 	struct weir_producer *producer;
 	int fd;
@@ -189,7 +189,7 @@ static int relay_for(int fd, uint32_t number)
 	return weir_stream_relay(fd, MESSAGE(.value = "a\nb", .value_length = 3), &sender);
 }
 
-TEST_F(meter, only_the_privileged_relay_and_it_shows)
+TEST_F(rate_limit, only_the_privileged_relay_and_it_shows)
 {
 	const struct weir_sender *sender;
 	uint64_t bad = ~0ULL;
@@ -219,7 +219,7 @@ TEST_F(meter, only_the_privileged_relay_and_it_shows)
 	CHECK(sender->cgroup_length == 6 && !memcmp(sender->cgroup, "/unit3", 6));
 }
 
-TEST_F(meter, senders_are_forgotten_past_the_limit)
+TEST_F(rate_limit, senders_are_forgotten_past_the_limit)
 {
 	int fd;
 
@@ -231,7 +231,7 @@ TEST_F(meter, senders_are_forgotten_past_the_limit)
 	CHECK_EQ(1024, noisiest(&self->topic).senders);
 }
 
-TEST_F(meter, a_streams_headers_mark_every_record_and_count_toward_its_size)
+TEST_F(rate_limit, a_streams_headers_mark_every_record_and_count_toward_its_size)
 {
 	struct weir_header mark = { "stream", 6, "stderr", 6 };
 	int fd;
@@ -260,7 +260,7 @@ static void expect_access(const struct topic *topic, uid_t id, bool read, bool w
 	}
 }
 
-TEST_F(meter, grants_give_just_their_access_across_reloads)
+TEST_F(rate_limit, grants_give_just_their_access_across_reloads)
 {
 	struct weir_grant grants[] = { { ALICE, 0, WEIR_ACCESS_READ },
 				       { BOB, 1, WEIR_ACCESS_WRITE } };
@@ -294,7 +294,7 @@ TEST_F(meter, grants_give_just_their_access_across_reloads)
 	expect_access(&self->topic, ALICE, true, true);
 }
 
-TEST_F(meter, tracepoints_tell_of_appends_rolls_flushes_and_rebalances)
+TEST_F(rate_limit, tracepoints_tell_of_appends_rolls_flushes_and_rebalances)
 {
 	topic_create(&self->topic, NULL);
 	shell("mkdir -p /tmp/tracing && mount -t tracefs none /tmp/tracing");

@@ -71,7 +71,7 @@ TEST_F(reader, poll_follows_what_is_unread_in_any_partition)
 
 		WAIT_UNTIL(!poll_events(fd, POLLIN, 0));
 		write_text(topic_open(&self->topic, O_WRONLY), "ab\n");
-		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, TIMEOUT_MS));
 		ASSERT_EQ(1, read(fd, &byte, 1));
 		ASSERT_EQ(POLLIN, poll_events(fd, POLLIN, 0));
 		ASSERT_STREQ("b\n", read_text(fd));
@@ -130,11 +130,11 @@ static void check_seeks_by_time(const struct topic *topic, struct weir_producer 
 
 	for (int i = 0; i < 6000; i += 100) {
 		numbered_send(producer, 0, i, 100);
-		MUST(weir_producer_flush(producer, PATIENCE_MS));
+		MUST(weir_producer_flush(producer, TIMEOUT_MS));
 		sleep_ms(2);
 	}
 	for (int i = 0; i < 6000; i++) {
-		MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 		times[i] = weir_consumer_record(consumer, 0)->time;
 	}
 	for (int i = 0; i < 100; i++) {
@@ -219,7 +219,7 @@ TEST_F(reader, borrowed_records_outlast_a_lap)
 	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = variant->storage));
 	topic_append(&self->topic, 20);
 	consumer = OPEN_CONSUMER(&self->topic);
-	ASSERT_EQ(20, weir_consumer_poll(consumer, 20, PATIENCE_MS));
+	ASSERT_EQ(20, weir_consumer_poll(consumer, 20, TIMEOUT_MS));
 	topic_append(&self->topic, 2 * LAP);
 	for (int i = 0; i < 20; i++)
 		order_accept(&order, weir_consumer_record(consumer, i));

@@ -28,7 +28,7 @@ static void overwrite_secrets(struct topic *topic, uint32_t flags)
 	while (!partition_status(topic, 0).start) {
 		for (int i = 0; i < 100; i++)
 			MUST(weir_producer_send(producer, SECRET, strlen(SECRET)));
-		MUST(weir_producer_flush(producer, PATIENCE_MS));
+		MUST(weir_producer_flush(producer, TIMEOUT_MS));
 	}
 	secrets = topic_end(topic, 0);
 	while (partition_status(topic, 0).start < secrets)
@@ -117,7 +117,7 @@ TEST_F(reuse, a_reader_that_was_there_all_along_costs_no_clearing)
 	while (!partition_status(topic, 0).start) {
 		for (int i = 0; i < 100; i++)
 			MUST(weir_producer_send(producer, SECRET, strlen(SECRET)));
-		MUST(weir_producer_flush(producer, PATIENCE_MS));
+		MUST(weir_producer_flush(producer, TIMEOUT_MS));
 	}
 	extent = raw_fetch(handle, cursor, topic_end(topic, 0));
 	bytes = raw_map(handle, WEIR_MAP_SEGMENT(cursor), extent.size, PROT_READ);

@@ -17,7 +17,7 @@ TEST_F(staged, the_batch_size_starts_a_drain)
 	ASSERT_EQ(0, topic_end(&self->topic, 0));
 	numbered_send(producer, 0, 10, 90);
 	ASSERT_GT(topic_end(&self->topic, 0), 30);
-	ASSERT_EQ(0, weir_producer_flush(producer, PATIENCE_MS));
+	ASSERT_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
 	ASSERT_EQ(0, numbered_consume(OPEN_CONSUMER(&self->topic), 0, 100));
 }
 
@@ -147,7 +147,7 @@ TEST_F(staged, a_synced_record_is_flushed_before_it_is_done)
 	producer = OPEN_PRODUCER(&self->topic, .acks = WEIR_ACKS_SYNCED);
 	for (int round = 0; round < 3; round++) {
 		numbered_send(producer, 0, round * 200, 200);
-		ASSERT_EQ(0, weir_producer_flush(producer, PATIENCE_MS));
+		ASSERT_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
 		ASSERT_EQ((round + 1) * 200, partition_status(&self->topic, 0).flushed);
 	}
 }
@@ -266,7 +266,7 @@ TEST_F(staged, whatever_a_ring_holds_the_log_stays_valid)
 	for (int round = 0; round < 20; round++)
 		drain_while_scribbling(&self->topic, &seed);
 	consumer = OPEN_CONSUMER(&self->topic, .flags = WEIR_CONSUMER_TO_END);
-	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) > 0)
+	while ((count = weir_consumer_poll(consumer, 1, TIMEOUT_MS)) > 0)
 		seen += count;
 	ASSERT_EQ(-ENODATA, count);
 	ASSERT_EQ(topic_end(&self->topic, 0), seen);

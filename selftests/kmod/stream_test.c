@@ -31,7 +31,7 @@ static void check_two_seqs(const struct topic *topic, int first_fd, int second_f
 	CHECK_EQ(2 * SEQ_LAST, topic_end(topic, 0));
 	consumer = OPEN_CONSUMER(topic);
 	while (last[0] + last[1] < 2 * SEQ_LAST) {
-		int count = MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		int count = MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < count; i++) {
 			const struct weir_record *record = weir_consumer_record(consumer, i);

@@ -5,7 +5,7 @@
 #include "common/transactions.h"
 
 #define CREATE(topic, ...) topic_create(topic, SETTINGS(.flags = variant->storage, __VA_ARGS__))
-#define COMMIT(producer) weir_transaction_commit(producer, PATIENCE_MS)
+#define COMMIT(producer) weir_transaction_commit(producer, TIMEOUT_MS)
 
 STORAGE_FIXTURE(transaction);
 TOPIC_FIXTURE(disk)
@@ -53,7 +53,7 @@ TEST_F(transaction, commits_or_aborts_across_topics_and_partitions)
 	send_to(producer, 0, 1);
 	send_to(producer, 0, 0);
 	send_to(producer, 0, 1);
-	CHECK_EQ(0, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
 	CHECK_EQ(0, topic_end(&other, 0));
 	CHECK_EQ(0, COMMIT(producer));
 	CHECK_EQ(1, topic_end(&other, 0));
@@ -149,14 +149,14 @@ TEST_F(transaction, an_abort_rewinds_what_the_caller_had_not_come_to)
 	add_numbers(&input, 1, 2);
 	consumer = STEPPER(&input);
 	producer = PRODUCER(&self->topic);
-	CHECK_EQ(4, weir_consumer_poll(consumer, 4, PATIENCE_MS));
+	CHECK_EQ(4, weir_consumer_poll(consumer, 4, TIMEOUT_MS));
 	for (int i = 0; i < 2; i++) {
 		CHECK_EQ(0, weir_transaction_begin(producer));
 		CHECK_EQ(0, weir_transaction_consume(producer, consumer,
 						     weir_consumer_record(consumer, i)));
 		CHECK_EQ(0, i ? weir_transaction_abort(producer) : COMMIT(producer));
 	}
-	CHECK_EQ(3, weir_consumer_poll(consumer, 3, PATIENCE_MS));
+	CHECK_EQ(3, weir_consumer_poll(consumer, 3, TIMEOUT_MS));
 }
 
 TEST_F(transaction, a_close_rewinds_as_an_abort_does)
@@ -227,7 +227,7 @@ TEST_F(transaction, a_send_that_fails_fails_the_commit)
 	CHECK_EQ(-EMSGSIZE, weir_producer_reserve(producer, NULL, sizeof(large), &value));
 	CHECK_EQ(-EMSGSIZE, COMMIT(producer));
 	CHECK_EQ(0, begin_step(producer, consumer));
-	CHECK_EQ(-EBUSY, weir_producer_send_sync(producer, batch, PATIENCE_MS, NULL, NULL));
+	CHECK_EQ(-EBUSY, weir_producer_send_sync(producer, batch, TIMEOUT_MS, NULL, NULL));
 	CHECK_EQ(-EBUSY, COMMIT(producer));
 	CHECK_EQ(0, topic_end(&self->topic, 0));
 
@@ -348,7 +348,7 @@ TEST_F(transaction, a_name_fences_remembers_and_refuses_a_resend)
 	CREATE(&self->topic, .mode = 0666);
 	old = PRODUCER(&self->topic, .name = self->topic.name);
 	commit_numbers(old, 0, 2, 8);
-	CHECK_EQ(0, weir_producer_send_sync(old, &resend, PATIENCE_MS, &offset, NULL));
+	CHECK_EQ(0, weir_producer_send_sync(old, &resend, TIMEOUT_MS, &offset, NULL));
 	CHECK_EQ(2, offset);
 	begin_numbers(old, 900, 1, 8);
 	AS_USER(ALICE) {
@@ -544,7 +544,7 @@ TEST_F(disk, a_client_that_lies_is_refused)
 }
 
 /* Zeros are empty records, more of them than a batch can count. */
-TEST_F(disk, records_that_change_under_the_commit_spoil_no_batch)
+TEST_F(disk, records_that_change_under_the_commit_corrupt_no_batch)
 {
 	volatile struct weir_record_header *first = shared_memory(MIB);
 	struct weir_consumer *consumer;
@@ -566,7 +566,7 @@ TEST_F(disk, records_that_change_under_the_commit_spoil_no_batch)
 	end = topic_end(&self->topic, 0);
 	consumer = CONSUMER(&self->topic, .max_records = 4096);
 	while (end)
-		end -= MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		end -= MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 }
 
 TEST_F(disk, names_and_memory_are_limited_for_each_user)

@@ -40,7 +40,7 @@ static void expect_loss(struct weir_consumer *consumer, int error, uint64_t firs
 {
 	const struct weir_loss *loss;
 
-	CHECK_EQ(error, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(error, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	loss = weir_consumer_loss(consumer);
 	CHECK_EQ(error == -EPIPE ? WEIR_LOSS_OVERRUN : WEIR_LOSS_DAMAGE, loss->cause);
 	CHECK_EQ(first, loss->first);
@@ -107,7 +107,7 @@ TEST_F(mode, waits_for_its_minimum_or_its_time)
 		consumer = OPEN(0, .whence = WEIR_SEEK_LATEST);
 		CHECK(signal(SIGALRM, ignore) != SIG_ERR);
 		MUST(setitimer(ITIMER_REAL, &often, NULL));
-		CHECK_EQ(-EINTR, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		CHECK_EQ(-EINTR, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	}
 	join_child(child);
 }
@@ -142,7 +142,7 @@ static void check_epoll(struct weir_producer *producer, struct weir_consumer *co
 		CHECK_EQ(-EAGAIN, weir_consumer_poll(consumer, 1, 0));
 		CHECK_EQ(0, epoll_wait(epoll, &event, 1, 0));
 		send_numbers(producer, round % 2, 0, 2, 10 * KIB);
-		CHECK_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+		CHECK_EQ(1, epoll_wait(epoll, &event, 1, TIMEOUT_MS));
 		CHECK_EQ(1, weir_consumer_poll(consumer, 1, 0));
 		if (!trigger)
 			CHECK_EQ(1, epoll_wait(epoll, &event, 1, 0));
@@ -175,7 +175,7 @@ TEST_F(mode, seeks)
 	send_numbers(producer, 0, 3000, 1000, 200);
 
 	consumer = OPEN(0, .whence = WEIR_SEEK_LATEST, .from = 1000);
-	MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHECK_EQ(3000, number_in(weir_consumer_record(consumer, 0)));
 	later = weir_consumer_record(consumer, 0)->time;
 	CHECK_EQ(0, weir_consumer_find(consumer, 0, 0, WEIR_SEEK_TIME, later, &offset));
@@ -231,7 +231,7 @@ TEST_F(mode, partitions_take_turns_and_pause)
 		send_numbers(producer, i, 0, 100, 8);
 	consumer = OPEN(0, .max_records = 10);
 	for (int i = 0; i < 3; i++) {
-		CHECK_EQ(10, weir_consumer_poll(consumer, 10, PATIENCE_MS));
+		CHECK_EQ(10, weir_consumer_poll(consumer, 10, TIMEOUT_MS));
 		seen |= 1U << weir_consumer_record(consumer, 0)->partition;
 	}
 	CHECK_EQ(7, seen);
@@ -279,11 +279,11 @@ TEST_F(mode, overrun_is_exact_and_spares_lent_records)
 	producer = PRODUCER(&self->topic);
 	consumer = OPEN(0, .max_records = 1);
 	send_numbers(producer, 0, 0, 5, KIB);
-	CHECK_EQ(1, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(1, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	send_numbers(producer, 0, 5, 1000, KIB);
 	CHECK_EQ(0, number_in(weir_consumer_record(consumer, 0)));
 
-	for (next = 1; weir_consumer_poll(consumer, 1, PATIENCE_MS) == 1; next++)
+	for (next = 1; weir_consumer_poll(consumer, 1, TIMEOUT_MS) == 1; next++)
 		CHECK_EQ(next, number_in(weir_consumer_record(consumer, 0)));
 	CHECK_EQ(WEIR_LOSS_OVERRUN, weir_consumer_loss(consumer)->cause);
 	CHECK_EQ(next, weir_consumer_loss(consumer)->first);
@@ -294,7 +294,7 @@ TEST_F(mode, overrun_is_exact_and_spares_lent_records)
 	expect_numbers(consumer, 900, 105);
 	start = partition_status(&self->topic, 0).start;
 	MUST(weir_consumer_seek(consumer, 0, 0, WEIR_SEEK_OFFSET, 3));
-	CHECK_EQ(-EPIPE, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(-EPIPE, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHECK_EQ(3, weir_consumer_loss(consumer)->first);
 	next = 3 + weir_consumer_loss(consumer)->count;
 	CHECK(next >= start && next <= partition_status(&self->topic, 0).start);
@@ -489,7 +489,7 @@ TEST_F(mode, scribbles_never_crash_or_hang_it)
 		victim = start + random_below(&seed, end - start);
 		before = *victim;
 		*victim ^= 1 << random_below(&seed, 8);
-		while ((result = weir_consumer_poll(consumer, 1, PATIENCE_MS)) != -ENODATA)
+		while ((result = weir_consumer_poll(consumer, 1, TIMEOUT_MS)) != -ENODATA)
 			CHECK((result > 0 || result == -EBADMSG) && polls++ < 20);
 		*victim = before;
 		MUST(weir_consumer_close(consumer));

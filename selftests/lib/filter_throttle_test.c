@@ -11,11 +11,11 @@
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
 #define WORKER(topic, ...) MEMBER(topic, .sharing = WEIR_SHARE_QUEUE, __VA_ARGS__)
 #define LINK(...) WEIR_INIT(weir_interceptor, __VA_ARGS__)
-#define LONG_MS (10 * PATIENCE_MS)
+#define LONG_MS (10 * TIMEOUT_MS)
 /* More records than reject_slowly() gets through in the time of any test. */
 #define ENDLESS 20000
 
-TOPIC_FIXTURE(gate)
+TOPIC_FIXTURE(filter_throttle)
 
 static struct weir_filter *where(const char *sql)
 {
@@ -56,7 +56,7 @@ static uint64_t ms_since(uint64_t start)
 	return (now_ns() - start) / MS;
 }
 
-TEST_F(gate, only_what_passes_both_is_given_across_segments)
+TEST_F(filter_throttle, only_what_passes_both_is_given_across_segments)
 {
 	static const uint32_t ways[] = { 0, WEIR_CONSUMER_COPY, WEIR_CONSUMER_MERGE };
 
@@ -71,7 +71,7 @@ TEST_F(gate, only_what_passes_both_is_given_across_segments)
 		uint64_t next[2] = { 0 };
 		int count;
 
-		while ((count = weir_consumer_poll(consumer, 7, PATIENCE_MS)) > 0) {
+		while ((count = weir_consumer_poll(consumer, 7, TIMEOUT_MS)) > 0) {
 			for (int i = 0; i < count; i++) {
 				const struct weir_record *record = weir_consumer_record(consumer,
 											i);
@@ -86,7 +86,7 @@ TEST_F(gate, only_what_passes_both_is_given_across_segments)
 	}
 }
 
-TEST_F(gate, a_header_cannot_pose_as_the_sender)
+TEST_F(filter_throttle, a_header_cannot_pose_as_the_sender)
 {
 	const struct weir_header forged[] = { { "uid", 3, "0", 1 }, { "attested", 8, "true", 4 } };
 	struct weir_filter *trusted = where("uid = 0 AND attested");
@@ -96,7 +96,7 @@ TEST_F(gate, a_header_cannot_pose_as_the_sender)
 	AS_USER(ALICE)
 		MUST(weir_producer_send_sync(PRODUCER(&self->topic),
 					     MESSAGE(.headers = forged, .header_count = 2),
-					     PATIENCE_MS, NULL, NULL));
+					     TIMEOUT_MS, NULL, NULL));
 	add_numbers(&self->topic, 0, 1);
 	CHECK_EQ(1, next_record(CONSUMER(&self->topic, .filter = trusted)).offset);
 	consumer = CONSUMER(&self->topic, .filter = where("header.uid = 0 AND uid = 4001"));
@@ -107,10 +107,10 @@ TEST_F(gate, a_header_cannot_pose_as_the_sender)
 	add_numbers(&self->topic, 0, 1);
 	CHECK_EQ(-ENODATA, weir_consumer_poll(CONSUMER(&self->topic, .filter = trusted,
 						       .flags = WEIR_CONSUMER_TO_END),
-					      1, PATIENCE_MS));
+					      1, TIMEOUT_MS));
 }
 
-TEST_F(gate, filtered_records_do_not_count_toward_min)
+TEST_F(filter_throttle, filtered_records_do_not_count_toward_min)
 {
 	struct weir_consumer *consumer;
 	pid_t pid;
@@ -122,13 +122,13 @@ TEST_F(gate, filtered_records_do_not_count_toward_min)
 		wait_blocked(getppid(), SYS_ppoll);
 		add_numbers(&self->topic, 0, 10);
 	}
-	CHECK_EQ(3, weir_consumer_poll(consumer, 3, PATIENCE_MS));
+	CHECK_EQ(3, weir_consumer_poll(consumer, 3, TIMEOUT_MS));
 	join_child(pid);
 	CHECK_EQ(-ETIMEDOUT, weir_consumer_poll(consumer, 1, A_WHILE_MS));
 	CHECK_EQ(25, position(consumer));
 }
 
-TEST_F(gate, filtered_records_advance_the_group)
+TEST_F(filter_throttle, filtered_records_advance_the_group)
 {
 	struct weir_consumer *member;
 
@@ -136,7 +136,7 @@ TEST_F(gate, filtered_records_advance_the_group)
 	add_numbers(&self->topic, 0, 5);
 	member = MEMBER(&self->topic, .accept = is_tenth);
 	CHECK_EQ(0, next_record(member).offset);
-	CHECK_EQ(0, weir_consumer_sync(member, PATIENCE_MS));
+	CHECK_EQ(0, weir_consumer_sync(member, TIMEOUT_MS));
 	CHECK_EQ(0, committed(&self->topic));
 	CHECK_EQ(0, weir_consumer_close(member));
 	CHECK_EQ(5, committed(&self->topic));
@@ -150,13 +150,13 @@ TEST_F(gate, filtered_records_advance_the_group)
 	add_numbers(&self->topic, 0, 2);
 	member = MEMBER(&self->topic, .accept = is_tenth, .flags = WEIR_CONSUMER_MANUAL_COMMIT);
 	CHECK_EQ(-ETIMEDOUT, weir_consumer_poll(member, 1, A_WHILE_MS));
-	CHECK_EQ(0, weir_consumer_sync(member, PATIENCE_MS));
+	CHECK_EQ(0, weir_consumer_sync(member, TIMEOUT_MS));
 	CHECK_EQ(7, committed(&self->topic));
 	CHECK_EQ(0, weir_consumer_commit(member));
 	WAIT_UNTIL(committed(&self->topic) == 9);
 }
 
-TEST_F(gate, one_long_poll_does_not_hold_up_a_blocking_topic)
+TEST_F(filter_throttle, one_long_poll_does_not_hold_up_a_blocking_topic)
 {
 	struct weir_consumer *member;
 	pid_t pid;
@@ -170,7 +170,7 @@ TEST_F(gate, one_long_poll_does_not_hold_up_a_blocking_topic)
 	join_child(pid);
 }
 
-TEST_F(gate, an_endless_filtered_stream_keeps_to_the_time_out)
+TEST_F(filter_throttle, an_endless_filtered_stream_keeps_to_the_time_out)
 {
 	struct weir_consumer *consumers[2];
 
@@ -199,7 +199,7 @@ static void never_lose(struct weir_consumer *consumer, uint32_t type, uint32_t t
 		FAIL("%p lost partition %u of topic %u", consumer, partition, topic);
 }
 
-TEST_F(gate, neither_filtering_nor_throttling_gets_a_member_expelled)
+TEST_F(filter_throttle, neither_filtering_nor_throttling_gets_a_member_expelled)
 {
 	uint64_t last = 499;
 	struct weir_consumer *member;
@@ -219,7 +219,7 @@ TEST_F(gate, neither_filtering_nor_throttling_gets_a_member_expelled)
 	CHECK_EQ(0, weir_consumer_close(member));
 }
 
-TEST_F(gate, a_queue_finishes_what_is_filtered)
+TEST_F(filter_throttle, a_queue_finishes_what_is_filtered)
 {
 	struct weir_consumer *worker;
 
@@ -227,7 +227,7 @@ TEST_F(gate, a_queue_finishes_what_is_filtered)
 	add_numbers(&self->topic, 0, 35);
 	worker = WORKER(&self->topic, .accept = is_tenth, .max_records = 16, .lease_ms = LONG_MS,
 			.flags = WEIR_CONSUMER_TO_END);
-	CHECK_EQ(4, weir_consumer_poll(worker, 16, PATIENCE_MS));
+	CHECK_EQ(4, weir_consumer_poll(worker, 16, TIMEOUT_MS));
 	CHECK_EQ(4, group_place(&self->topic, GROUP, 0).leased);
 	for (int i = 0; i < 4; i++) {
 		const struct weir_record *record = weir_consumer_record(worker, i);
@@ -237,10 +237,10 @@ TEST_F(gate, a_queue_finishes_what_is_filtered)
 		CHECK_EQ(0, weir_consumer_ack(worker, record));
 	}
 	CHECK_EQ(35, committed(&self->topic));
-	CHECK_EQ(-ENODATA, weir_consumer_poll(worker, 1, PATIENCE_MS));
+	CHECK_EQ(-ENODATA, weir_consumer_poll(worker, 1, TIMEOUT_MS));
 }
 
-TEST_F(gate, the_rate_is_of_given_records_and_bytes)
+TEST_F(filter_throttle, the_rate_is_of_given_records_and_bytes)
 {
 	struct weir_consumer *consumer;
 	uint64_t start = now_ns();
@@ -263,7 +263,7 @@ TEST_F(gate, the_rate_is_of_given_records_and_bytes)
 	CHECK_EQ(300, position(consumer));
 }
 
-TEST_F(gate, a_throttled_worker_holds_no_lease)
+TEST_F(filter_throttle, a_throttled_worker_holds_no_lease)
 {
 	struct weir_consumer *worker;
 	struct weir_record record;
@@ -290,7 +290,7 @@ static int read_by_edges(struct weir_consumer *consumer, int wanted)
 	for (; wanted > 0; wakes++) {
 		int count;
 
-		CHECK_EQ(1, epoll_wait(set, &event, 1, PATIENCE_MS));
+		CHECK_EQ(1, epoll_wait(set, &event, 1, TIMEOUT_MS));
 		while ((count = weir_consumer_poll(consumer, 1, 0)) > 0)
 			wanted -= count;
 		CHECK_EQ(-EAGAIN, count);
@@ -300,7 +300,7 @@ static int read_by_edges(struct weir_consumer *consumer, int wanted)
 	return wakes;
 }
 
-TEST_F(gate, epoll_neither_spins_nor_misses)
+TEST_F(filter_throttle, epoll_neither_spins_nor_misses)
 {
 	struct weir_consumer *consumer;
 	struct pollfd watch = { .events = POLLIN };
@@ -329,7 +329,7 @@ TEST_F(gate, epoll_neither_spins_nor_misses)
 	watch.fd = weir_consumer_fd(consumer);
 	next_record(consumer);
 	for (; weir_consumer_poll(consumer, 1, 0) < 0; wakes++)
-		CHECK_EQ(1, poll(&watch, 1, PATIENCE_MS));
+		CHECK_EQ(1, poll(&watch, 1, TIMEOUT_MS));
 	CHECK(wakes <= 6);
 }
 
@@ -369,7 +369,7 @@ static void expect_diary(const char *expected)
 	LINK(.on_consume = on_consume, .on_commit = on_commit, .on_close = on_close, \
 	     .context = name)
 
-TEST_F(gate, interceptors_are_called_in_order)
+TEST_F(filter_throttle, interceptors_are_called_in_order)
 {
 	struct weir_interceptor chain[] = { WATCHER("a"), LINK(), WATCHER("b") };
 	struct weir_consumer *consumer;
@@ -379,7 +379,7 @@ TEST_F(gate, interceptors_are_called_in_order)
 	consumer = MEMBER(&self->topic, .accept = is_tenth, .interceptors = chain,
 			  .interceptor_count = 3, .flags = WEIR_CONSUMER_MANUAL_COMMIT);
 	chain[2] = LINK();
-	CHECK_EQ(2, weir_consumer_poll(consumer, 2, PATIENCE_MS));
+	CHECK_EQ(2, weir_consumer_poll(consumer, 2, TIMEOUT_MS));
 	expect_diary("a:0 b:0 a:10 b:10 ");
 	CHECK_EQ(0, weir_consumer_commit_record(consumer, weir_consumer_record(consumer, 0)));
 	CHECK_EQ(0, weir_consumer_commit(consumer));
@@ -408,7 +408,7 @@ TEST_F(gate, interceptors_are_called_in_order)
 	expect_diary("a<1 a<2 a:2 a<3 ");
 }
 
-TEST_F(gate, an_expelled_members_commit_is_not_announced)
+TEST_F(filter_throttle, an_expelled_members_commit_is_not_announced)
 {
 	struct weir_consumer *member;
 
@@ -434,7 +434,7 @@ static int open_with(const struct topic *topic, const void *chain, size_t count,
 	return error;
 }
 
-TEST_F(gate, a_chain_is_checked_and_closed_only_if_opened)
+TEST_F(filter_throttle, a_chain_is_checked_and_closed_only_if_opened)
 {
 	struct {
 		struct weir_interceptor link;

@@ -113,7 +113,7 @@ TEST_F(pair, any_user_streams_across_fork)
 		sleep_ms(A_WHILE_MS);
 		consumer = READER(fds[0]);
 		expect_numbers(consumer, 0, 1000);
-		CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 		join_child(pid);
 	}
 }
@@ -137,9 +137,9 @@ TEST_F(pair, ends_survive_exec)
 		write_text(in[1], "quiet\n");
 		close(in[1]);
 		consumer = READER(out[0]);
-		CHECK_EQ(1, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		CHECK_EQ(1, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 		CHECK(value_is(weir_consumer_record(consumer, 0), "QUIET"));
-		CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 		join_child(pid);
 	}
 }
@@ -191,7 +191,7 @@ TEST_F(pair, an_end_passes_to_another_user)
 		sender = weir_record_sender(weir_consumer_record(consumer, 0));
 		CHECK_EQ(BOB, sender->uid);
 		CHECK_EQ(!!variant->flags, !!sender->attested);
-		CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	}
 	join_child(pid);
 }
@@ -219,8 +219,8 @@ TEST_F(pair, a_killed_writer_hangs_up_once_all_is_read)
 	CHECK(!(events_within(epoll, 0) & EPOLLHUP));
 	kill_child(pid);
 	expect_numbers(consumer, 0, 10);
-	WAIT_UNTIL(events_within(epoll, PATIENCE_MS) & EPOLLHUP);
-	CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	WAIT_UNTIL(events_within(epoll, TIMEOUT_MS) & EPOLLHUP);
+	CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, 0));
 }
 
@@ -242,7 +242,7 @@ TEST_F(pair, only_the_last_writer_hangs_up)
 	CHECK_EQ(0, events_within(epoll, 0));
 	CHECK_EQ(0, weir_producer_close(producer));
 	/* The seal of the leased segment may be an event of its own. */
-	WAIT_UNTIL(events_within(epoll, PATIENCE_MS) & EPOLLHUP);
+	WAIT_UNTIL(events_within(epoll, TIMEOUT_MS) & EPOLLHUP);
 	CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, 0));
 }
 
@@ -285,7 +285,7 @@ TEST_F(pair, a_writer_with_room_learns_that_the_reader_has_gone)
 	producer = WRITER(fds[1]);
 	send_numbers(producer, 0, 0, 1, 64);
 	close(fds[0]);
-	CHECK(poll_events(weir_producer_fd(producer), 0, PATIENCE_MS) & (POLLERR | POLLHUP));
+	CHECK(poll_events(weir_producer_fd(producer), 0, TIMEOUT_MS) & (POLLERR | POLLHUP));
 	CHECK_EQ(-EPIPE, send_numbered(producer, 1, 64));
 	CHECK(!strncmp(weir_strerror(-EPIPE), "for a producer, the reading end has gone", 40));
 	MUST(weir_producer_fd(producer));
@@ -387,7 +387,7 @@ static void *read_in_thread(void *context)
 
 	pthread_barrier_wait(&crowd->attached);
 	order_consume(&order, consumer, THREADS * THREAD_RECORDS);
-	CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(-ENOTCONN, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHECK_EQ(0, weir_consumer_close(consumer));
 	return NULL;
 }
@@ -427,7 +427,7 @@ static void check_epollout(const int fds[2], uint32_t trigger)
 			continue;
 		CHECK_EQ(-EAGAIN, error);
 		/* With nothing left to read, only the wake-up can be missing. */
-		while (!events_within(epoll, received < sent ? 0 : PATIENCE_MS)) {
+		while (!events_within(epoll, received < sent ? 0 : TIMEOUT_MS)) {
 			CHECK(received < sent);
 			expect_numbers(consumer, received++, 1);
 		}
@@ -460,7 +460,7 @@ static void expect_largest(struct weir_consumer *consumer, const uint64_t *value
 {
 	const struct weir_record *record;
 
-	CHECK_EQ(1, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(1, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	record = weir_consumer_record(consumer, 0);
 	CHECK_EQ(WEIR_RECORD_MAX, record->value_length);
 	CHECK(!memcmp(record->value, value, WEIR_RECORD_MAX));
@@ -591,13 +591,13 @@ TEST_F(scale, tiny_records_for_many_partitions_all_arrive)
 	topic_create(&self->topic, SETTINGS(.partitions = PARTITIONS, .flags = WEIR_TOPIC_MEMORY,
 					    .budget = PARTITIONS * 64 * KIB));
 	producer = PRODUCER(&self->topic, .staging_bytes = 256 * KIB, .batch_bytes = 256 * KIB,
-			    .linger_us = 1000 * PATIENCE_MS);
+			    .linger_us = 1000 * TIMEOUT_MS);
 	for (uint32_t i = 0; i < 6 * PARTITIONS; i++)
 		MUST(weir_producer_send_message(producer, MESSAGE(.value = &number,
 								  .value_length = sizeof(number),
 								  .flags = WEIR_TO_PARTITION,
 								  .partition = i % PARTITIONS)));
-	CHECK_EQ(0, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
 	CHECK_EQ(6 * PARTITIONS, topic_status(&self->topic).records);
 }
 

@@ -28,7 +28,7 @@ static bool is_ready(int fd, short events, int timeout_ms)
 
 static const struct weir_record *only_record(struct weir_consumer *consumer)
 {
-	CHECK_EQ(1, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(1, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	return weir_consumer_record(consumer, 0);
 }
 
@@ -307,7 +307,7 @@ TEST_F(way, nonblocking_send_waits_by_poll)
 	sent = fill(&self->topic, producer, -EAGAIN);
 	CHECK(!is_ready(weir_producer_fd(producer), POLLOUT | POLLIN, 0));
 	expect_numbers(consumer, 0, sent);
-	CHECK(is_ready(weir_producer_fd(producer), POLLOUT, PATIENCE_MS));
+	CHECK(is_ready(weir_producer_fd(producer), POLLOUT, TIMEOUT_MS));
 	CHECK_EQ(0, send_numbered(producer, sent, KIB));
 	expect_numbers(consumer, sent, 1);
 }
@@ -353,7 +353,7 @@ TEST_F(way, rejection_is_reported)
 		error = send_numbered(producer, i, 4 * KIB);
 	if (!variant->flags) {
 		CHECK_EQ(0, error);
-		error = weir_producer_flush(producer, PATIENCE_MS);
+		error = weir_producer_flush(producer, TIMEOUT_MS);
 		CHECK_EQ(100, receipt_count);
 		for (uint64_t i = 0, end = partition_status(&self->topic, 0).end; i < 100; i++)
 			CHECK_EQ(i < end ? 0 : -ENOBUFS, receipts[i].error);
@@ -385,7 +385,7 @@ TEST_F(way, child_is_refused_and_harms_nothing)
 	uint64_t *value;
 	pid_t child;
 
-	topic_create(&self->topic, SETTINGS(.flags = variant->flags, .stall_ms = PATIENCE_MS));
+	topic_create(&self->topic, SETTINGS(.flags = variant->flags, .stall_ms = TIMEOUT_MS));
 	producer = PRODUCER(&self->topic);
 	MUST(weir_producer_reserve(producer, NULL, 8, (void **)&value));
 	*value = 0;
@@ -429,7 +429,7 @@ TEST_F(way, rivals_each_keep_their_order)
 		}
 	}
 	for (int seen = 0; seen < RIVALS * EACH;) {
-		int count = MUST(weir_consumer_poll(consumer, 1, PATIENCE_MS));
+		int count = MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 
 		for (int i = 0; i < count; i++, seen++) {
 			uint64_t number = number_in(weir_consumer_record(consumer, i));
@@ -571,7 +571,7 @@ TEST_F(producer, linger_holds_back_until_flush)
 	MUST(send_numbered(producer, 0, 8));
 	CHECK_EQ(-EAGAIN, weir_producer_poll(producer, 0));
 	CHECK_EQ(-ETIMEDOUT, weir_consumer_poll(consumer, 1, 100));
-	CHECK_EQ(1, weir_producer_poll(producer, PATIENCE_MS));
+	CHECK_EQ(1, weir_producer_poll(producer, TIMEOUT_MS));
 	expect_numbers(consumer, 0, 1);
 
 	producer = PRODUCER(&self->topic, .linger_us = 60000000, .batch_bytes = 1);
@@ -598,7 +598,7 @@ TEST_F(producer, receipts_keep_their_order_across_topics)
 	for (int i = 0; i < 12000; i++)
 		MUST(weir_producer_send_message(producer,
 						MESSAGE(.topic = i % 2, .cookie = &receipts[i])));
-	CHECK_EQ(0, weir_producer_flush(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
 	CHECK_EQ(12000, receipt_count);
 	for (int i = 0; i < receipt_count; i++) {
 		CHECK(receipts[i].cookie == &receipts[i] && !receipts[i].error);
@@ -611,19 +611,19 @@ TEST_F(producer, synced_means_flushed)
 {
 	struct weir_producer *producer;
 
-	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_DIRECT, .flush_ms = PATIENCE_MS));
+	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_DIRECT, .flush_ms = TIMEOUT_MS));
 	producer = PRODUCER(&self->topic, .acks = WEIR_ACKS_SYNCED, .on_receipt = keep_receipt);
-	MUST(weir_producer_send_sync(producer, MESSAGE(), PATIENCE_MS, NULL, NULL));
+	MUST(weir_producer_send_sync(producer, MESSAGE(), TIMEOUT_MS, NULL, NULL));
 	CHECK_EQ(1, partition_status(&self->topic, 0).flushed);
 	MUST(send_numbered(producer, 1, 8));
 	CHECK_EQ(1, receipt_count);
-	CHECK_EQ(1, weir_producer_poll(producer, PATIENCE_MS));
+	CHECK_EQ(1, weir_producer_poll(producer, TIMEOUT_MS));
 	CHECK_EQ(2, partition_status(&self->topic, 0).flushed);
 
 	CHECK(!is_ready(MUST(weir_producer_fd(producer)), POLLIN, 0));
 	MUST(send_numbered(producer, 2, 8));
 	while (receipt_count < 3) {
-		CHECK(is_ready(weir_producer_fd(producer), POLLIN, PATIENCE_MS));
+		CHECK(is_ready(weir_producer_fd(producer), POLLIN, TIMEOUT_MS));
 		CHECK_EQ(1, weir_producer_poll(producer, 0));
 	}
 	CHECK_EQ(3, partition_status(&self->topic, 0).flushed);

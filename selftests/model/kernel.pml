@@ -95,10 +95,10 @@ inline weir_tail_seal()
 		preempt();
 		OPEN.tail = OPEN.length | SEALED;
 		open = 0;
-		keeper_in_line = false;
+		appender_in_line = false;
 		forget_claim();
 		weir_partition_wake();
-		keeper_kicked = keeper_kicked || queued
+		appender_kicked = appender_kicked || queued
 	:: else
 	fi
 }
@@ -131,14 +131,14 @@ inline weir_tail_publish(file, count, holder)
 	:: else
 	fi;
 	segments[file].tail = segments[file].length | flags;
-	keeper_in_line = keeper_in_line && holder;
+	appender_in_line = appender_in_line && holder;
 	kernel_writing = false;
 	forget_claim();
 #ifndef NO_WAKE
 	weir_partition_wake();
 #endif
-#ifndef NO_KEEPER_KICK
-	keeper_kicked = keeper_kicked || (flags & KERNEL_WANTS);
+#ifndef NO_APPENDER_KICK
+	appender_kicked = appender_kicked || (flags & KERNEL_WANTS);
 #endif
 	flags = 0
 }
@@ -182,7 +182,7 @@ inline activate_spare()
 #endif
 	ring[nr] = open;
 	nr++;
-	keeper_kicked = true;
+	appender_kicked = true;
 	room = open
 }
 
@@ -224,7 +224,7 @@ inline end_lease(cursor)
 inline weir_queue_ask()
 {
 	room_wanted = true;
-	keeper_kicked = true;
+	appender_kicked = true;
 	tickets = tickets | BIT(ME);
 	unseen = unseen | BIT(ME);
 	unanswered = unanswered | BIT(ME)
@@ -246,7 +246,7 @@ inline find_room()
 		if
 		:: kernel_writing
 		:: !kernel_writing && (OPEN.tail & KERNEL_WANTS) ->
-			keeper_kicked = true
+			appender_kicked = true
 		:: else ->
 			weir_tail_make_room();
 			if
@@ -308,9 +308,9 @@ inline weir_cursor_poll()
 	:: !HAS_NEWS ->
 		weir_partition_arm();
 #ifdef NO_HELD_CHECK
-		keeper_kicked = keeper_kicked || queued
+		appender_kicked = appender_kicked || queued
 #else
-		keeper_kicked = keeper_kicked || queued && !keeper_held
+		appender_kicked = appender_kicked || queued && !appender_held
 #endif
 	:: else
 	fi;
@@ -429,11 +429,11 @@ inline set_kernel_wants()
 #ifndef NO_KERNEL_WANTS
 	OPEN.tail = OPEN.tail | KERNEL_WANTS;
 #endif
-	keeper_in_line = true
+	appender_in_line = true
 }
 
 /* claim() in kmod/keeper.c */
-inline keeper_claim()
+inline appender_claim()
 {
 	catch_up();
 	if
@@ -461,14 +461,14 @@ inline keeper_claim()
 inline append_once()
 {
 	spin_lock();
-	keeper_claim();
+	appender_claim();
 	held = must_wait;
 	segment = room;
 	if
 	:: segment ->
 		position = OPEN.length;
 		offset = ring_end;
-		intend_write(KEEPER, segment, position)
+		intend_write(APPENDER, segment, position)
 	:: else
 	fi;
 	spin_unlock();
@@ -478,7 +478,7 @@ inline append_once()
 		prepare()
 	:: segment ->
 		preempt();
-		write_batch(KEEPER, segment, position, record); /* weir_file_write() */
+		write_batch(APPENDER, segment, position, record); /* weir_file_write() */
 		spin_lock();
 		weir_tail_publish(segment, 1, 0);
 		spin_unlock();
@@ -496,7 +496,7 @@ inline append_once()
 inline answer()
 {
 	spin_lock();
-	keeper_held = held;
+	appender_held = held;
 	unanswered = unseen;
 	room_wanted = room_wanted && (held || unseen);
 	if

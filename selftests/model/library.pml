@@ -19,7 +19,7 @@ inline swap_in_holder()
 #endif
 	if
 	:: MAPPED.tail == word ->
-		check(keeper_overtaken, !keeper_in_line);
+		check(appender_overtaken, !appender_in_line);
 		claim = word | AS_HOLDER(ME);
 		MAPPED.tail = claim;
 		offset = base_offset + LENGTH(claim);

@@ -51,7 +51,7 @@ active proctype reader()
 }
 #endif
 
-active proctype keeper()
+active proctype appender()
 {
 	byte record = PRODUCERS * RECORDS + 1;
 	byte ages_left = AGES;
@@ -60,8 +60,8 @@ active proctype keeper()
 
 	atomic {
 		do
-		:: keeper_kicked && !lock_owner ->
-			keeper_kicked = false;
+		:: appender_kicked && !lock_owner ->
+			appender_kicked = false;
 			unseen = 0;
 			due = queued;
 			weir_keeper_run();
@@ -87,7 +87,7 @@ active proctype submitter()
 		chunks_left && !lock_owner;
 		chunks_left--;
 		queued++;
-		keeper_kicked = true
+		appender_kicked = true
 	}
 	od
 }
@@ -106,7 +106,7 @@ active proctype stall_timer()
 		stalls_left = (stalls_left -> stalls_left - 1 : 0);
 		overdue = true;
 #ifndef NO_STALL_TIMER
-		keeper_kicked = true /* job_due() */
+		appender_kicked = true /* job_due() */
 #endif
 	}
 	od

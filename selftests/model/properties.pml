@@ -11,7 +11,7 @@ mtype = {
 	reused_in_use, /* a client touches a segment that was reused or truncated */
 	record_lost, /* an accepted record is not at the offset that its sender was told */
 	record_doubled,
-	keeper_overtaken, /* a new claim gets ahead of a keeper that waits */
+	appender_overtaken, /* a new claim gets ahead of an appender that waits */
 	model_too_small
 };
 

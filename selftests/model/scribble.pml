@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The keeper fences a slow holder and brings the ring round, and only then does it write. */
+/* The appender fences a slow holder and brings the ring round, and only then does it write. */
 
 #define PRODUCERS 1
 #define RECORDS BOUND(1, 2)

@@ -5,7 +5,7 @@
 
 /* A model gives PRODUCERS (1 or 2), RECORDS for each, and any of these. */
 #ifndef CHUNKS
-#define CHUNKS 0 /* that the keeper appends */
+#define CHUNKS 0 /* that the appender appends */
 #endif
 #ifndef READER
 #define READER 0
@@ -47,7 +47,7 @@
 
 /* Producers start first and the reader next, so this numbers cursors and holders too. */
 #define ME (_pid + 1)
-#define KEEPER 0
+#define APPENDER 0
 #define VICTIM 1
 #define BIT(number) (1 << (number))
 #define RUNNING (ME != VICTIM || fate == ALIVE)
@@ -83,8 +83,8 @@ byte leases[PRODUCERS + 2];
 byte contended; /* part->claim */
 bool overdue; /* that claim has outstayed the stall limit */
 bool kernel_writing;
-bool keeper_kicked;
-bool keeper_held; /* part->error is -EINPROGRESS */
+bool appender_kicked;
+bool appender_held; /* part->error is -EINPROGRESS */
 bool room_wanted;
 /* A bit for each cursor stands for the counters cursor->ticket, part->asked and part->answered. */
 byte tickets;
@@ -108,7 +108,7 @@ byte told[ALL_RECORDS + 1]; /* for each accepted record, its offset plus 1 */
 byte about_to_write[PRODUCERS + 1];
 byte finished;
 byte next_to_read;
-bool keeper_in_line;
+bool appender_in_line;
 
 /*
  * Each process is one atomic sequence, which a rendezvous interrupts. There is one before each
@@ -125,7 +125,7 @@ inline preempt()
 
 inline intend_write(writer, file, at)
 {
-	check(two_writers, about_to_write[KEEPER] != PLACE(file, at) &&
+	check(two_writers, about_to_write[APPENDER] != PLACE(file, at) &&
 			   about_to_write[1] != PLACE(file, at) &&
 			   about_to_write[PRODUCERS] != PLACE(file, at));
 	about_to_write[writer] = PLACE(file, at)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Two direct producers and the keeper take turns through the tail word. */
+/* Two direct producers and the appender take turns through the tail word. */
 
 #define PRODUCERS 2
 #define RECORDS 1

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A reader sleeps in poll() while a direct producer and the keeper append. */
+/* A reader sleeps in poll() while a direct producer and the appender append. */
 
 #define PRODUCERS 1
 #define RECORDS BOUND(2, 3)

@@ -3,16 +3,16 @@
 #include <linux/fs.h>
 #include <sys/sysmacros.h>
 
-#include "common/drive.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
-#include "common/offline.h"
 #include "common/transactions.h"
+#include "offline.h"
 
 #define TRACING "/sys/kernel/tracing"
 #define READS TRACING "/events/block/block_bio_queue"
 #define QUEUE "crew"
 #define STEPS 4
-/* Enough to fill a segment, which is then packed. */
+/* Enough to fill a segment, which is then compressed. */
 #define FIRST_RECORDS 70
 #define RECORDS (FIRST_RECORDS + STEPS)
 /* A step's record is so large that it has a block of the segment to itself. */
@@ -37,7 +37,7 @@ static void commit_step(struct weir_producer *producer, struct weir_consumer *me
 	CHECK_EQ(0, weir_transaction_consume(producer, member, NULL));
 	next_record(worker);
 	CHECK_EQ(0, weir_transaction_consume(producer, worker, NULL));
-	CHECK_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_transaction_commit(producer, TIMEOUT_MS));
 }
 
 static uint64_t indexed_end(STORE_DATA *store)
@@ -76,7 +76,7 @@ static void run_until_crash(STORE_DATA *store)
 	commit_numbers(producer, 0, FIRST_RECORDS, KIB);
 	WAIT_UNTIL(!count_files(path_of(DISK_STORE), "journal-*") &&
 		   count_files(store->output_dir, "*.pack"));
-	set_twins(path_of(DISK_STORE), "names.?", FS_IMMUTABLE_FL);
+	set_both_copies(path_of(DISK_STORE), "names.?", FS_IMMUTABLE_FL);
 	for (int step = 0; step < STEPS; step++) {
 		commit_step(producer, member, worker, step);
 		if (step == 1)
@@ -104,7 +104,7 @@ FIXTURE_SETUP(attach)
 	run_until_crash(self);
 	store_stop();
 	disk_restore();
-	set_twins(path_of(DISK_STORE), "names.?", 0);
+	set_both_copies(path_of(DISK_STORE), "names.?", 0);
 	disk_unmount();
 	disk_save();
 	disk_mount();
@@ -204,7 +204,7 @@ TEST_F(attach, an_error_at_each_read_in_turn_loses_and_repeats_nothing)
 			harmless += is_served(&self->input) && is_served(&self->output);
 			weir_admin_detach(admin());
 		}
-		disk_mend();
+		disk_fix();
 		disk_unmount();
 		disk_mount();
 		CHECK_EQ(0, store_start(DISK_STORE));
@@ -279,7 +279,7 @@ TEST_F(attach, a_lasting_fault_keeps_things_out_until_the_loss_is_accepted)
 	store_stop();
 
 	/* With its index unreadable, the tools must not take damage for a torn write. */
-	disk_mend();
+	disk_fix();
 	disk_restore();
 	disk_lose_block(nth_file(self->output_dir, "*.idx", 1), 0);
 	damage(segment, step);
@@ -291,7 +291,7 @@ TEST_F(attach, a_lasting_fault_keeps_things_out_until_the_loss_is_accepted)
 	store_stop();
 
 	/* Only the replay reads this block, to learn whether the step is there. */
-	disk_mend();
+	disk_fix();
 	disk_restore();
 	start_without(segment, step, 0);
 	ASSERT_TRUE(is_served(&self->input) && !is_served(&self->output));

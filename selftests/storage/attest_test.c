@@ -3,7 +3,7 @@
 #include <weir/damage.h>
 
 #include "common/kernel.h"
-#include "common/offline.h"
+#include "offline.h"
 
 #define VICTIM 4242
 #define RECORDS 6
@@ -65,7 +65,7 @@ static uint32_t produce(const struct topic *topic)
 		} else {
 			MUST(weir_producer_send(producer, "just one", strlen("just one")));
 		}
-		MUST(weir_producer_flush(producer, PATIENCE_MS));
+		MUST(weir_producer_flush(producer, TIMEOUT_MS));
 	}
 	close(handle);
 	MUST(weir_producer_close(producer));
@@ -99,7 +99,7 @@ static const char *read_senders(const struct topic *topic, uint64_t first)
 	int count;
 
 	memset(letters, '-', RECORDS);
-	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) != -ENODATA) {
+	while ((count = weir_consumer_poll(consumer, 1, TIMEOUT_MS)) != -ENODATA) {
 		/* What was damage is a gap once it is salvaged. */
 		for (int i = 0; count != -EBADMSG && count != -EPIPE && i < MUST(count); i++) {
 			const struct weir_record *record = weir_consumer_record(consumer, i);

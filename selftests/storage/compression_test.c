@@ -4,14 +4,14 @@
 #include <time.h>
 
 #include "common/kernel.h"
-#include "common/offline.h"
+#include "offline.h"
 
 #define RECORDS 4000ULL
 /* Segments of 256 KiB, which is two slices. */
-#define PACKED .budget = (4 * MIB), .max_record = KIB, .flags = WEIR_TOPIC_COMPRESS
+#define COMPRESSED .budget = (4 * MIB), .max_record = KIB, .flags = WEIR_TOPIC_COMPRESS
 #define RING (2 * MIB)
 
-OWN_STORE_FIXTURE(pack)
+OWN_STORE_FIXTURE(compression)
 
 static struct path directory_of(const struct topic *topic)
 {
@@ -26,7 +26,7 @@ static bool only_the_open_one_is_plain(const struct topic *topic, struct path di
 	       access(with_suffix(nth_file(dir, "*.pack", -1), "log").text, F_OK);
 }
 
-static void wait_packed(const struct topic *topic)
+static void wait_compressed(const struct topic *topic)
 {
 	struct path dir = directory_of(topic);
 
@@ -68,14 +68,14 @@ static uint64_t fill_in_two_parts(const struct topic *topic)
 	return time;
 }
 
-TEST_F(pack, readers_see_no_difference_also_after_a_bare_insmod)
+TEST_F(compression, readers_see_no_difference_also_after_a_bare_insmod)
 {
 	const char *consumed;
 	uint64_t time;
 
-	topic_create(&self->topic, SETTINGS(PACKED));
+	topic_create(&self->topic, SETTINGS(COMPRESSED));
 	time = fill_in_two_parts(&self->topic);
-	wait_packed(&self->topic);
+	wait_compressed(&self->topic);
 	expect_invisible(&self->topic, RECORDS, RECORDS / 4, time);
 	consumed = strdup(WEIR("consume", self->topic.name).out);
 	ASSERT_GT(strlen(consumed), 64 * RECORDS);
@@ -87,7 +87,7 @@ TEST_F(pack, readers_see_no_difference_also_after_a_bare_insmod)
 	ASSERT_EQ(0, module_load("dir=" OWN_STORE));
 	expect_invisible(&self->topic, RECORDS, RECORDS / 4, time);
 	topic_append(&self->topic, RECORDS / 2);
-	wait_packed(&self->topic);
+	wait_compressed(&self->topic);
 }
 
 /* Of the .log and .pack files, in the whole pages that the budget counts. */
@@ -103,7 +103,7 @@ static uint64_t bytes_on_disk(struct path dir)
 	return bytes;
 }
 
-TEST_F(pack, alter_turns_it_on_and_off_and_the_budget_counts_packed_bytes)
+TEST_F(compression, alter_turns_it_on_and_off_and_the_budget_counts_compressed_bytes)
 {
 	uint64_t time, plain;
 	int packs;
@@ -115,7 +115,7 @@ TEST_F(pack, alter_turns_it_on_and_off_and_the_budget_counts_packed_bytes)
 	ASSERT_EQ(0, count_files(self->dir, "*.pack"));
 
 	topic_alter(&self->topic, SETTINGS(.flags = WEIR_TOPIC_COMPRESS));
-	wait_packed(&self->topic);
+	wait_compressed(&self->topic);
 	packs = count_files(self->dir, "*.pack");
 	WAIT_UNTIL(topic_status(&self->topic).bytes == bytes_on_disk(self->dir));
 	ASSERT_LT(topic_status(&self->topic).bytes, plain);
@@ -128,13 +128,13 @@ TEST_F(pack, alter_turns_it_on_and_off_and_the_budget_counts_packed_bytes)
 	expect_invisible(&self->topic, 2 * RECORDS, RECORDS / 4, time);
 }
 
-TEST_F(pack, a_leased_segment_stays_as_it_is_until_it_is_released)
+TEST_F(compression, a_leased_segment_stays_as_it_is_until_it_is_released)
 {
 	struct weir_extent extent;
 	void *mapped, *before;
 	int handle;
 
-	topic_create(&self->topic, SETTINGS(PACKED));
+	topic_create(&self->topic, SETTINGS(COMPRESSED));
 	self->dir = directory_of(&self->topic);
 	topic_append(&self->topic, 100);
 	handle = raw_consumer(&self->topic);
@@ -150,7 +150,7 @@ TEST_F(pack, a_leased_segment_stays_as_it_is_until_it_is_released)
 	munmap(mapped, extent.size);
 	close(handle);
 	topic_append(&self->topic, RECORDS / 2);
-	wait_packed(&self->topic);
+	wait_compressed(&self->topic);
 }
 
 /* The last of these batches ends beyond the slice; how far depends on how the writes gathered. */
@@ -168,7 +168,7 @@ static uint64_t records_in_first_slice(struct path log)
 	return records;
 }
 
-TEST_F(pack, a_bad_frame_costs_its_slice_and_a_log_beats_its_pack)
+TEST_F(compression, a_bad_frame_costs_its_slice_and_a_log_beats_its_pack)
 {
 	struct file_image image;
 	struct census census;
@@ -181,7 +181,7 @@ TEST_F(pack, a_bad_frame_costs_its_slice_and_a_log_beats_its_pack)
 	topic_append(&self->topic, RECORDS);
 	doomed = records_in_first_slice(nth_file(self->dir, "*.log", 0));
 	topic_alter(&self->topic, SETTINGS(.flags = WEIR_TOPIC_COMPRESS));
-	wait_packed(&self->topic);
+	wait_compressed(&self->topic);
 	store_stop();
 	file_set(with_suffix(nth_file(self->dir, "*.log", -1), "pack").text, "unfinished");
 	file = nth_file(self->dir, "*.pack", 0);
@@ -253,12 +253,13 @@ static uint64_t lines_kept(struct file_image lines, uint32_t flags)
 
 static void compare_rings(struct file_image lines, const char *name)
 {
-	uint64_t plain = lines_kept(lines, 0), packed = lines_kept(lines, WEIR_TOPIC_COMPRESS);
+	uint64_t plain = lines_kept(lines, 0), compressed = lines_kept(lines, WEIR_TOPIC_COMPRESS);
 
-	printf("# %s: %llu lines plain, %llu packed, %.1f times as many\n", name,
-	       (unsigned long long)plain, (unsigned long long)packed, (double)packed / plain);
+	printf("# %s: %llu lines plain, %llu compressed, %.1f times as many\n", name,
+	       (unsigned long long)plain, (unsigned long long)compressed,
+	       (double)compressed / plain);
 	fflush(stdout);
-	CHECK(packed >= 5 * plain);
+	CHECK(compressed >= 5 * plain);
 	free(lines.bytes);
 }
 
@@ -279,7 +280,7 @@ static struct file_image load_lines(struct path dir)
 	return lines;
 }
 
-TEST_F(pack, a_ring_keeps_five_times_as_many_lines)
+TEST_F(compression, a_ring_keeps_five_times_as_many_lines)
 {
 	const char *logs = getenv("WEIR_LOGS");
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "spoil.h"
+#include "corrupt.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "common/check.h"
 
 enum way {
 	REMOVE,
@@ -31,7 +31,7 @@ enum target {
 
 static const char *const targets[TARGETS] = { "topic.?", "0-*.idx", "0-*.log", "0-*.pack" };
 
-const unsigned int spoil_cases = WAYS * TARGETS;
+const unsigned int corruption_cases = WAYS * TARGETS;
 
 struct path clone_topic(struct path model, const char *store, uint32_t number, const char *name)
 {
@@ -152,7 +152,7 @@ static void replace(struct path file, enum way way, struct path other)
 	}
 }
 
-static void spoil_file(struct path file, enum way way, struct path other, uint64_t *state)
+static void corrupt_file(struct path file, enum way way, struct path other, uint64_t *state)
 {
 	if (way >= FORGE) {
 		forge(file, state);
@@ -181,7 +181,7 @@ static void mark_unclean(struct path file)
 	image_save_valid(file, image);
 }
 
-enum spoilt spoil_topic(struct path dir, unsigned int which, uint64_t *state)
+enum corruption corrupt_topic(struct path dir, unsigned int which, uint64_t *state)
 {
 	const struct path copies[] = { nth_file(dir, "topic.?", 0), nth_file(dir, "topic.?", 1) };
 	const struct path other = any_file(dir, "0-*", state);
@@ -193,15 +193,15 @@ enum spoilt spoil_topic(struct path dir, unsigned int which, uint64_t *state)
 		mark_unclean(copies[1]);
 	}
 	if (which % TARGETS != TOPIC) {
-		spoil_file(any_file(dir, targets[which % TARGETS], state), way, other, state);
+		corrupt_file(any_file(dir, targets[which % TARGETS], state), way, other, state);
 		if (way >= FORGE ? which % TARGETS == INDEX :
 				   way == FLIP && which % TARGETS == PACK)
-			return SPOILT_SEGMENT_LOOSELY;
-		return SPOILT_SEGMENT;
+			return CORRUPT_SEGMENT_LOOSELY;
+		return CORRUPT_SEGMENT;
 	}
 	same_state = *state;
-	spoil_file(copies[0], way, other, &same_state);
+	corrupt_file(copies[0], way, other, &same_state);
 	if (way >= FORGE || random_below(&same_state, 4))
-		spoil_file(copies[1], way, other, state);
-	return SPOILT_SETTINGS;
+		corrupt_file(copies[1], way, other, state);
+	return CORRUPT_SETTINGS;
 }

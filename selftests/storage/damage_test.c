@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Damage is named by its offsets, the same by every reader, and what follows it is still read. */
 #include "common/kernel.h"
-#include "common/offline.h"
+#include "offline.h"
 
 #define RECORDS 1500ULL
 #define CRASHED "/tmp/offline/crashed"

@@ -3,13 +3,13 @@
 #include <linux/fs.h>
 
 #include "common/kernel.h"
-#include "common/offline.h"
 #include "common/transactions.h"
+#include "offline.h"
 
 #define BACKUP WORK "/backup"
 #define JOURNAL "journal-*"
 
-OWN_STORE_FIXTURE(broken)
+OWN_STORE_FIXTURE(damaged_metadata)
 
 static struct path create(struct topic *topic, const struct weir_settings *settings)
 {
@@ -25,7 +25,7 @@ static void flip(struct path file, long position)
 	image_save(file, image);
 }
 
-static void flip_twins(struct path dir, const char *pattern)
+static void flip_both_copies(struct path dir, const char *pattern)
 {
 	for (int copy = 0; copy < 2; copy++)
 		flip(nth_file(dir, pattern, copy), offsetof(struct weir_meta_header, crc));
@@ -64,7 +64,7 @@ static void commit_and_keep(const struct topic *topic, struct path dir, bool una
 	}
 }
 
-TEST_F(broken, damage_in_the_journal_keeps_out_only_the_topics_that_it_may_touch)
+TEST_F(damaged_metadata, damage_in_the_journal_keeps_out_only_the_topics_that_it_may_touch)
 {
 	struct path dir = create(&self->topic, NULL), first;
 	struct weir_producer *producer;
@@ -79,7 +79,7 @@ TEST_F(broken, damage_in_the_journal_keeps_out_only_the_topics_that_it_may_touch
 	add_numbers(&bystander, 0, 1);
 	producer = PRODUCER(&bystander);
 	begin_numbers(producer, 1, 1, 8);
-	ASSERT_EQ(-EIO, weir_transaction_commit(producer, PATIENCE_MS));
+	ASSERT_EQ(-EIO, weir_transaction_commit(producer, TIMEOUT_MS));
 	store_stop();
 
 	flip(first, 100);
@@ -98,7 +98,7 @@ TEST_F(broken, damage_in_the_journal_keeps_out_only_the_topics_that_it_may_touch
 	ASSERT_EQ(0, count_files(path_of(BACKUP), JOURNAL));
 }
 
-TEST_F(broken, a_last_transaction_that_was_applied_is_no_torn_write)
+TEST_F(damaged_metadata, a_last_transaction_that_was_applied_is_no_torn_write)
 {
 	commit_and_keep(&self->topic, create(&self->topic, NULL), false);
 	flip(nth_file(path_of(OWN_STORE), JOURNAL, -1), -1);
@@ -108,7 +108,7 @@ TEST_F(broken, a_last_transaction_that_was_applied_is_no_torn_write)
 	expect_log(&self->topic, 0, 4);
 }
 
-TEST_F(broken, lost_names_do_not_start_over_unasked)
+TEST_F(damaged_metadata, lost_names_do_not_start_over_unasked)
 {
 	struct weir_producer *producer;
 
@@ -117,7 +117,7 @@ TEST_F(broken, lost_names_do_not_start_over_unasked)
 	commit_numbers(producer, 0, 1, 8);
 	weir_producer_close(producer);
 	store_stop();
-	flip_twins(path_of(OWN_STORE), "names.?");
+	flip_both_copies(path_of(OWN_STORE), "names.?");
 	ASSERT_EQ(0, store_start(OWN_STORE));
 	ASSERT_EQ(-EIO, weir_producer_open(&producer, self->topic.name,
 					   &WEIR_INIT(weir_producer_options, .name = "step")));
@@ -126,7 +126,7 @@ TEST_F(broken, lost_names_do_not_start_over_unasked)
 	ASSERT_EQ(0, weir_producer_progress(PRODUCER(&self->topic, .name = "step"))->transactions);
 }
 
-TEST_F(broken, a_group_outlives_either_copy_and_its_loss_is_not_silent)
+TEST_F(damaged_metadata, a_group_outlives_either_copy_and_its_loss_is_not_silent)
 {
 	struct path dir = create(&self->topic, NULL);
 
@@ -141,14 +141,14 @@ TEST_F(broken, a_group_outlives_either_copy_and_its_loss_is_not_silent)
 		ASSERT_EQ(3 * copy + 3, group_place(&self->topic, GROUP, 0).offset);
 	}
 	store_stop();
-	flip_twins(dir, "group-*");
+	flip_both_copies(dir, "group-*");
 	ASSERT_EQ(1, store_start(OWN_STORE));
 	accept_loss();
 	expect_log(&self->topic, 0, 9);
 	ASSERT_FALSE(group_place(&self->topic, GROUP, 0).name);
 }
 
-TEST_F(broken, a_topic_that_does_not_load_keeps_its_name_until_it_is_deleted)
+TEST_F(damaged_metadata, a_topic_that_does_not_load_keeps_its_name_until_it_is_deleted)
 {
 	struct topic nameless;
 	struct path dir = create(&self->topic, NULL), other = create(&nameless, NULL);
@@ -158,7 +158,7 @@ TEST_F(broken, a_topic_that_does_not_load_keeps_its_name_until_it_is_deleted)
 
 	add_numbers(&self->topic, 0, 1);
 	store_stop();
-	flip_twins(dir, "topic.?");
+	flip_both_copies(dir, "topic.?");
 	for (int copy = 0; copy < 2; copy++)
 		file_set(nth_file(other, "topic.?", copy).text, "garbage");
 	ASSERT_EQ(2, store_start(OWN_STORE));
@@ -179,7 +179,7 @@ TEST_F(broken, a_topic_that_does_not_load_keeps_its_name_until_it_is_deleted)
 	ASSERT_EQ(0, store_start(OWN_STORE));
 }
 
-TEST_F(broken, a_kept_journal_undoes_no_deletion_and_no_reset)
+TEST_F(damaged_metadata, a_kept_journal_undoes_no_deletion_and_no_reset)
 {
 	static const char *const groups[] = { "deleted", "remade", "moved" };
 	struct topic output;
@@ -196,13 +196,13 @@ TEST_F(broken, a_kept_journal_undoes_no_deletion_and_no_reset)
 		struct weir_producer *producer = PRODUCER(&output);
 
 		begin_step(producer, member);
-		ASSERT_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+		ASSERT_EQ(0, weir_transaction_commit(producer, TIMEOUT_MS));
 		weir_consumer_close(member);
 		weir_producer_close(producer);
 	}
 	store_stop();
 	set_attribute(path_of(OWN_STORE), 0);
-	flip_twins(dir, "topic.?");
+	flip_both_copies(dir, "topic.?");
 	ASSERT_EQ(1, store_start(OWN_STORE));
 
 	for (int i = 0; i < 2; i++)
@@ -211,7 +211,7 @@ TEST_F(broken, a_kept_journal_undoes_no_deletion_and_no_reset)
 		MUST(weir_group_reset(name, groups[i], OWN_USER, 0, WEIR_SEEK_OFFSET, 0));
 	store_stop();
 	ASSERT_NE(0, journal_files());
-	flip_twins(dir, "topic.?");
+	flip_both_copies(dir, "topic.?");
 	ASSERT_EQ(0, store_start(OWN_STORE));
 	ASSERT_FALSE(group_place(&self->topic, "deleted", 0).name);
 	ASSERT_EQ(0, group_place(&self->topic, "remade", 0).offset);
@@ -228,7 +228,7 @@ static uint32_t epoch_after_restore(const struct topic *topic)
 	return partition_status(topic, 0).epoch;
 }
 
-TEST_F(broken, each_restore_of_a_backup_gets_an_epoch_of_its_own)
+TEST_F(damaged_metadata, each_restore_of_a_backup_gets_an_epoch_of_its_own)
 {
 	uint32_t first, second;
 
@@ -255,7 +255,7 @@ TEST_F(broken, each_restore_of_a_backup_gets_an_epoch_of_its_own)
 	ASSERT_GT(partition_status(&self->topic, 0).epoch, second);
 }
 
-TEST_F(broken, an_attach_writes_its_format_into_the_stores_own_file)
+TEST_F(damaged_metadata, an_attach_writes_its_format_into_the_stores_own_file)
 {
 	store_stop();
 	for (int copy = 0; copy < 2; copy++) {
@@ -284,7 +284,7 @@ static bool is_full_after_writes(const struct topic *topic, int fd, uint64_t *co
 }
 
 /* Each send is a batch of its own, and a full ring holds them until the kernel takes no more. */
-TEST_F(broken, a_stop_appends_all_that_a_dead_producer_had_staged)
+TEST_F(damaged_metadata, a_stop_appends_all_that_a_dead_producer_had_staged)
 {
 	const uint64_t count = 3000;
 	uint64_t filled = 0;
@@ -298,7 +298,7 @@ TEST_F(broken, a_stop_appends_all_that_a_dead_producer_had_staged)
 	CHILD(pid) {
 		struct weir_producer *producer = PRODUCER(&self->topic, .batch_bytes = 1,
 							  .staging_bytes = 128 * KIB,
-							  .timeout_ms = PATIENCE_MS);
+							  .timeout_ms = TIMEOUT_MS);
 
 		for (uint64_t i = 0; i < count; i++)
 			CHECK_EQ(0, send_numbered(producer, i, 8));
@@ -309,7 +309,7 @@ TEST_F(broken, a_stop_appends_all_that_a_dead_producer_had_staged)
 	ASSERT_EQ(filled + count, topic_end(&self->topic, 0));
 }
 
-TEST_F(broken, a_store_on_tmpfs_promises_no_sync)
+TEST_F(damaged_metadata, a_store_on_tmpfs_promises_no_sync)
 {
 	struct weir_producer *producer;
 	struct outcome outcome;

@@ -3,17 +3,17 @@
 #include <linux/fs.h>
 
 #include "common/disk.h"
-#include "common/drive.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
 #include "common/transactions.h"
 
-FIXTURE(obstacle)
+FIXTURE(file_error)
 {
 	struct topic topic;
 	struct path dir;
 };
 
-FIXTURE_SETUP(obstacle)
+FIXTURE_SETUP(file_error)
 {
 	disk_begin("ext4");
 	topic_create(&self->topic, SETTINGS(.partitions = 2, .mode = 0600));
@@ -21,7 +21,7 @@ FIXTURE_SETUP(obstacle)
 	add_numbers(&self->topic, 0, 10);
 }
 
-FIXTURE_TEARDOWN_PARENT(obstacle)
+FIXTURE_TEARDOWN_PARENT(file_error)
 {
 	disk_end();
 }
@@ -40,9 +40,9 @@ static uint32_t stored_topics(void)
 	return status->topics;
 }
 
-TEST_F(obstacle, a_change_that_cannot_be_saved_is_undone)
+TEST_F(file_error, a_change_that_cannot_be_saved_is_undone)
 {
-	set_twins(self->dir, "topic.?", FS_IMMUTABLE_FL);
+	set_both_copies(self->dir, "topic.?", FS_IMMUTABLE_FL);
 	ASSERT_TRUE(refused(weir_admin_alter(admin(), self->topic.name,
 					     SETTINGS(.partitions = 3, .mode = 0666)),
 			    "cannot write its settings"));
@@ -51,20 +51,20 @@ TEST_F(obstacle, a_change_that_cannot_be_saved_is_undone)
 	ASSERT_EQ(2, topic_status(&self->topic).settings->partitions);
 	expect_log(&self->topic, 0, 10);
 
-	set_twins(self->dir, "topic.?", 0);
+	set_both_copies(self->dir, "topic.?", 0);
 	topic_alter(&self->topic, SETTINGS(.partitions = 3));
 	add_numbers(&self->topic, 2, 1);
 }
 
-TEST_F(obstacle, a_topic_that_cannot_be_stored_is_not_made)
+TEST_F(file_error, a_topic_that_cannot_be_stored_is_not_made)
 {
 	const struct path store = path_of(DISK_STORE);
 	struct topic other;
 
 	topic_name(&other, 0);
-	set_twins(store, "store.?", FS_IMMUTABLE_FL);
+	set_both_copies(store, "store.?", FS_IMMUTABLE_FL);
 	ASSERT_TRUE(refused(weir_admin_create(admin(), other.name, NULL), "cannot write"));
-	set_twins(store, "store.?", 0);
+	set_both_copies(store, "store.?", 0);
 	set_attribute(store, FS_IMMUTABLE_FL);
 	ASSERT_TRUE(refused(weir_admin_create(admin(), other.name, NULL), "its directory"));
 	set_attribute(store, 0);
@@ -73,7 +73,7 @@ TEST_F(obstacle, a_topic_that_cannot_be_stored_is_not_made)
 	ASSERT_EQ(0, weir_admin_create(admin(), other.name, SETTINGS(.budget = MIB)));
 }
 
-TEST_F(obstacle, an_attach_finishes_a_deletion_and_undoes_half_a_creation)
+TEST_F(file_error, an_attach_finishes_a_deletion_and_undoes_half_a_creation)
 {
 	const struct path unfinished = topic_directory(DISK_STORE, 1);
 
@@ -88,7 +88,7 @@ TEST_F(obstacle, an_attach_finishes_a_deletion_and_undoes_half_a_creation)
 	ASSERT_EQ(ENOENT, ERRNO(access(unfinished.text, F_OK)));
 }
 
-TEST_F(obstacle, lines_go_on_in_a_new_segment_when_one_takes_no_more)
+TEST_F(file_error, lines_go_on_in_a_new_segment_when_one_takes_no_more)
 {
 	set_attribute(nth_file(self->dir, "0-*.log", 0), FS_IMMUTABLE_FL);
 	write_text(topic_open(&self->topic, O_WRONLY), "first\n");
@@ -98,7 +98,7 @@ TEST_F(obstacle, lines_go_on_in_a_new_segment_when_one_takes_no_more)
 	ASSERT_EQ(0, topic_status(&self->topic).dropped);
 }
 
-TEST_F(obstacle, the_journal_stays_until_a_groups_offsets_are_saved)
+TEST_F(file_error, the_journal_stays_until_a_groups_offsets_are_saved)
 {
 	struct weir_consumer *consumer = STEPPER(&self->topic, .max_records = 1);
 	struct weir_producer *producer;
@@ -108,7 +108,7 @@ TEST_F(obstacle, the_journal_stays_until_a_groups_offsets_are_saved)
 	producer = PRODUCER(&output);
 	set_attribute(self->dir, FS_IMMUTABLE_FL);
 	ASSERT_EQ(0, begin_step(producer, consumer));
-	ASSERT_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+	ASSERT_EQ(0, weir_transaction_commit(producer, TIMEOUT_MS));
 	weir_consumer_close(consumer);
 	weir_producer_close(producer);
 	ASSERT_EQ(-EIO, weir_admin_detach(admin()));
@@ -142,7 +142,7 @@ static uint64_t saved_floor(struct path dir)
  * With a stale floor, recovery could take the leftover segment for a torn write, and drop what
  * follows it.
  */
-TEST_F(obstacle, a_segment_that_cannot_be_removed_keeps_the_saved_floor_exact)
+TEST_F(file_error, a_segment_that_cannot_be_removed_keeps_the_saved_floor_exact)
 {
 	struct topic ring;
 	struct path dir;
@@ -153,7 +153,7 @@ TEST_F(obstacle, a_segment_that_cannot_be_removed_keeps_the_saved_floor_exact)
 	set_attribute(dir, FS_APPEND_FL);
 	while (!partition_status(&ring, 0).start)
 		add_numbers(&ring, 0, 100);
-	/* The keeper tries to remove the files before it appends again. */
+	/* The appender tries to remove the files before it appends again. */
 	add_numbers(&ring, 0, 1);
 	set_attribute(dir, 0);
 	ASSERT_EQ(1, count_files(dir, "0-0000000000000000-*.log"));
@@ -170,13 +170,13 @@ static void expect_topic_to_wait_for_its_group(const struct topic *topic, uint64
 	disk_restart();
 	MUST(weir_admin_store(admin(), &status));
 	CHECK_EQ(1, status->broken_topics);
-	disk_mend();
+	disk_fix();
 	disk_restart();
 	CHECK_EQ(offset, group_place(topic, GROUP, 0).offset);
 	expect_log(topic, 0, 10);
 }
 
-TEST_F(obstacle, a_group_that_cannot_be_read_keeps_its_topic_out_and_comes_back)
+TEST_F(file_error, a_group_that_cannot_be_read_keeps_its_topic_out_and_comes_back)
 {
 	struct path copies[2];
 
@@ -200,7 +200,7 @@ TEST_F(obstacle, a_group_that_cannot_be_read_keeps_its_topic_out_and_comes_back)
 	}
 }
 
-TEST_F(obstacle, a_partition_that_cannot_be_read_is_set_aside_and_comes_back)
+TEST_F(file_error, a_partition_that_cannot_be_read_is_set_aside_and_comes_back)
 {
 	disk_restart();
 	/* Without its index, the segment must be read at the load. */
@@ -210,7 +210,7 @@ TEST_F(obstacle, a_partition_that_cannot_be_read_is_set_aside_and_comes_back)
 	ASSERT_EQ(EIO, partition_status(&self->topic, 0).error);
 	add_numbers(&self->topic, 1, 5);
 
-	disk_mend();
+	disk_fix();
 	disk_restart();
 	expect_log(&self->topic, 0, 10);
 	ASSERT_EQ(5, topic_end(&self->topic, 1));

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A store on each supported file system, with room and without. */
-#include "common/drive.h"
-#include "common/inlet.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
+#include "writer.h"
 
-#define RING_RECORDS (256 * KIB / INLET_RECORD)
+#define RING_RECORDS (256 * KIB / WRITER_RECORD)
 
 FIXTURE(filesystem)
 {
@@ -39,24 +39,24 @@ static bool can_sync(const char *filesystem)
 }
 
 /* On tmpfs, a write() that waits for the append stands in for O_SYNC. */
-static struct inlet open_way(const struct topic *topic, const char *filesystem, int way,
-			     enum weir_acks acks)
+static struct writer open_way(const struct topic *topic, const char *filesystem, int way,
+			      enum weir_acks acks)
 {
 	if (can_sync(filesystem))
-		return inlet_open(topic, way, acks);
-	return inlet_open(topic, way == BY_O_SYNC ? BY_WRITE : way, WEIR_ACKS_APPENDED);
+		return writer_open(topic, way, acks);
+	return writer_open(topic, way == BY_O_SYNC ? BY_WRITE : way, WEIR_ACKS_APPENDED);
 }
 
 static int ways_into(uint32_t direct)
 {
-	return direct ? INLET_WAYS : BY_DIRECT;
+	return direct ? WRITE_PATHS : BY_DIRECT;
 }
 
 /* Returns the new end, after @most records or the first that finds the disk full. */
-static uint64_t put_while_room(struct inlet *inlet, uint64_t end, uint64_t most)
+static uint64_t put_while_room(struct writer *writer, uint64_t end, uint64_t most)
 {
 	for (; most--; end++) {
-		int error = inlet_put(inlet, end);
+		int error = writer_put(writer, end);
 
 		if (error == -ENOSPC)
 			break;
@@ -78,14 +78,14 @@ TEST_F(filesystem, every_way_in_wraps_the_ring_and_comes_back)
 	}
 	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = variant->direct));
 	for (int way = 0; way < ways_into(variant->direct); way++) {
-		struct inlet inlet = open_way(&self->topic, variant->name, way, WEIR_ACKS_SYNCED);
+		struct writer writer = open_way(&self->topic, variant->name, way, WEIR_ACKS_SYNCED);
 
 		for (size_t i = 0; i < (way == BY_O_SYNC ? 4 : RING_RECORDS * 2 / 3); i++)
-			ASSERT_EQ(0, inlet_send(&inlet, end++));
-		ASSERT_EQ(0, inlet_wait(&inlet));
+			ASSERT_EQ(0, writer_send(&writer, end++));
+		ASSERT_EQ(0, writer_wait(&writer));
 		if (can_sync(variant->name))
 			ASSERT_EQ(end, partition_status(&self->topic, 0).flushed);
-		inlet_close(&inlet);
+		writer_close(&writer);
 	}
 	disk_restart();
 	ASSERT_GT(partition_status(&self->topic, 0).start, 0);
@@ -98,26 +98,26 @@ TEST_F(filesystem, every_way_in_wraps_the_ring_and_comes_back)
  * Where space is no promise, what write() took may have to wait for that room, and so may
  * the record of an O_SYNC write whose sync failed.
  */
-static uint64_t meet_full_disk(const struct topic *topic, struct inlet *inlets, bool promised,
+static uint64_t meet_full_disk(const struct topic *topic, struct writer *writers, bool promised,
 			       uint64_t most)
 {
 	uint64_t end = topic_end(topic, 0);
 
 	disk_fill();
 	if (promised)
-		end = put_while_room(&inlets[BY_DIRECT], end, most);
+		end = put_while_room(&writers[BY_DIRECT], end, most);
 	for (int way = 0; way < BY_DIRECT; way++) {
-		end = put_while_room(&inlets[way], end, way == BY_O_SYNC ? most / 4 : most);
+		end = put_while_room(&writers[way], end, way == BY_O_SYNC ? most / 4 : most);
 		expect_ring(topic, promised ? end : topic_end(topic, 0));
 	}
 	disk_make_room();
-	if (inlets[BY_O_SYNC].way == BY_O_SYNC)
-		WAIT_UNTIL(!fsync(inlets[BY_O_SYNC].fd));
+	if (writers[BY_O_SYNC].way == BY_O_SYNC)
+		WAIT_UNTIL(!fsync(writers[BY_O_SYNC].fd));
 	if (!promised && topic_end(topic, 0) == end + 1)
 		end++;
 	expect_ring(topic, end);
 	for (int way = 0; way < ways_into(promised); way++) {
-		WAIT_UNTIL(put_while_room(&inlets[way], end, 1) > end);
+		WAIT_UNTIL(put_while_room(&writers[way], end, 1) > end);
 		expect_ring(topic, ++end);
 	}
 	return end;
@@ -126,25 +126,25 @@ static uint64_t meet_full_disk(const struct topic *topic, struct inlet *inlets, 
 TEST_F(filesystem, a_full_disk_gives_enospc_by_every_way_and_resumes)
 {
 	const int ways = ways_into(variant->direct);
-	struct inlet inlets[INLET_WAYS];
+	struct writer writers[WRITE_PATHS];
 	uint64_t end = 0;
 
 	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = variant->direct));
 	for (int way = 0; way < ways; way++) {
-		inlets[way] = open_way(&self->topic, variant->name, way, WEIR_ACKS_APPENDED);
-		ASSERT_EQ(0, inlet_put(&inlets[way], end++));
+		writers[way] = open_way(&self->topic, variant->name, way, WEIR_ACKS_APPENDED);
+		ASSERT_EQ(0, writer_put(&writers[way], end++));
 		ASSERT_EQ(end, topic_end(&self->topic, 0));
 	}
 
 	/* The ring has yet to grow, so every way must be refused before it has put its share. */
-	end = meet_full_disk(&self->topic, inlets, variant->direct, 4 * RING_RECORDS);
+	end = meet_full_disk(&self->topic, writers, variant->direct, 4 * RING_RECORDS);
 	ASSERT_LT(end, RING_RECORDS);
 
 	/* A ring that wraps frees what it takes, but the file system may be slow to agree. */
-	ASSERT_EQ(end + RING_RECORDS, put_while_room(&inlets[BY_WRITE], end, RING_RECORDS));
-	end = meet_full_disk(&self->topic, inlets, variant->direct, RING_RECORDS / 3);
+	ASSERT_EQ(end + RING_RECORDS, put_while_room(&writers[BY_WRITE], end, RING_RECORDS));
+	end = meet_full_disk(&self->topic, writers, variant->direct, RING_RECORDS / 3);
 	for (int way = 0; way < ways; way++)
-		inlet_close(&inlets[way]);
+		writer_close(&writers[way]);
 	disk_restart();
 	expect_ring(&self->topic, end);
 }

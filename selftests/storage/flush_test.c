@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Flushes: when they come, who shares them, what they cost, and what a failed one means. */
-#include "common/drive.h"
-#include "common/inlet.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
+#include "writer.h"
 
 #define HOUR_MS 3600000
 #define WAITERS 16
@@ -23,12 +23,12 @@ FIXTURE_TEARDOWN_PARENT(flush)
 	disk_end();
 }
 
-static void put_one(const struct topic *topic, enum inlet_way way, uint64_t number, int result)
+static void put_one(const struct topic *topic, enum write_path way, uint64_t number, int result)
 {
-	struct inlet inlet = inlet_open(topic, way, WEIR_ACKS_SYNCED);
+	struct writer writer = writer_open(topic, way, WEIR_ACKS_SYNCED);
 
-	CHECK_EQ(result, inlet_put(&inlet, number));
-	inlet_close(&inlet);
+	CHECK_EQ(result, writer_put(&writer, number));
+	writer_close(&writer);
 }
 
 static void expect_bad_range(const struct topic *topic, uint64_t start, uint64_t end)
@@ -45,7 +45,7 @@ static void expect_loss_reported(const struct topic *topic)
 	struct weir_consumer *consumer = CONSUMER(topic, .max_records = 1);
 
 	expect_numbers(consumer, 0, 1);
-	CHECK_EQ(-EBADMSG, weir_consumer_poll(consumer, 1, PATIENCE_MS));
+	CHECK_EQ(-EBADMSG, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 	CHECK_EQ(1, weir_consumer_loss(consumer)->first);
 	CHECK_EQ(2, weir_consumer_loss(consumer)->count);
 	expect_numbers(consumer, 3, 1);
@@ -54,30 +54,30 @@ static void expect_loss_reported(const struct topic *topic)
 
 TEST_F(flush, a_failure_is_eio_by_every_way_and_is_never_vouched_for)
 {
-	struct topic topics[INLET_WAYS];
+	struct topic topics[WRITE_PATHS];
 
-	for (int way = 0; way < INLET_WAYS; way++) {
+	for (int way = 0; way < WRITE_PATHS; way++) {
 		struct topic *topic = &topics[way];
-		struct inlet late;
+		struct writer late;
 
 		topic_create(topic, SETTINGS(.flush_ms = HOUR_MS,
 					     .flags = way == BY_DIRECT ? WEIR_TOPIC_DIRECT : 0));
 		put_one(topic, way, 0, 0);
-		late = inlet_open(topic, BY_WRITE, WEIR_ACKS_SYNCED);
-		ASSERT_EQ(0, inlet_send(&late, 1));
+		late = writer_open(topic, BY_WRITE, WEIR_ACKS_SYNCED);
+		ASSERT_EQ(0, writer_send(&late, 1));
 		ASSERT_EQ(2, topic_end(topic, 0));
 		disk_break_segment(topic);
 		put_one(topic, way, 2, -EIO);
-		disk_mend();
+		disk_fix();
 
 		put_one(topic, way, 3, 0);
 		ASSERT_EQ(2, partition_status(topic, 0).segments);
-		ASSERT_EQ(-EIO, inlet_wait(&late));
-		inlet_close(&late);
+		ASSERT_EQ(-EIO, writer_wait(&late));
+		writer_close(&late);
 		expect_bad_range(topic, 1, 3);
 	}
 	disk_restart();
-	for (int way = 0; way < INLET_WAYS; way++) {
+	for (int way = 0; way < WRITE_PATHS; way++) {
 		expect_bad_range(&topics[way], 1, 3);
 		expect_loss_reported(&topics[way]);
 		put_one(&topics[way], way, 4, 0);
@@ -93,7 +93,7 @@ static void wait_together(const struct topic *topic, int waiters, int result)
 	disk_stall();
 	for (int i = 0; i < waiters; i++) {
 		CHILD(pids[i])
-			put_one(topic, i % INLET_WAYS, end, result);
+			put_one(topic, i % WRITE_PATHS, end, result);
 		WAIT_UNTIL(topic_end(topic, 0) > end);
 		end++;
 	}
@@ -116,8 +116,8 @@ TEST_F(flush, a_failure_reaches_all_who_wait)
 {
 	create_settled(&self->topic);
 	disk_break_segment(&self->topic);
-	wait_together(&self->topic, 2 * INLET_WAYS, -EIO);
-	expect_bad_range(&self->topic, 1, 1 + 2 * INLET_WAYS);
+	wait_together(&self->topic, 2 * WRITE_PATHS, -EIO);
+	expect_bad_range(&self->topic, 1, 1 + 2 * WRITE_PATHS);
 }
 
 /* Record 0 is synced. Then the disk takes neither record 1 nor the index that would say so. */
@@ -135,7 +135,7 @@ static void fail_with_the_index(struct topic *topic)
 TEST_F(flush, an_index_that_failed_at_first_reaches_the_disk_later)
 {
 	fail_with_the_index(&self->topic);
-	disk_mend();
+	disk_fix();
 	put_one(&self->topic, BY_WRITE, 2, 0);
 	disk_restart();
 	expect_bad_range(&self->topic, 1, 2);
@@ -146,7 +146,7 @@ TEST_F(flush, an_attach_believes_nothing_that_only_the_cache_has)
 {
 	fail_with_the_index(&self->topic);
 	ASSERT_EQ(-EIO, weir_admin_detach(admin()));
-	disk_mend();
+	disk_fix();
 	ASSERT_EQ(0, weir_admin_attach(admin(), DISK_STORE));
 	ASSERT_EQ(1, partition_status(&self->topic, 0).epoch);
 	ASSERT_EQ(1, topic_end(&self->topic, 0));
@@ -160,7 +160,7 @@ TEST_F(flush, nor_does_it_vouch_for_what_a_reader_keeps_there)
 	fail_with_the_index(&self->topic);
 	expect_numbers(CONSUMER(&self->topic), 0, 2);
 	ASSERT_EQ(-EIO, weir_admin_detach(admin()));
-	disk_mend();
+	disk_fix();
 	ASSERT_EQ(0, weir_admin_attach(admin(), DISK_STORE));
 	expect_bad_range(&self->topic, 0, 2);
 }
@@ -179,7 +179,7 @@ TEST_F(flush, waiters_share_one)
 /* Asking the module could itself start a flush, so this looks at the disk. */
 static bool on_disk(uint64_t place, uint8_t number)
 {
-	char start[16 * KIB], value[INLET_RECORD / 2];
+	char start[16 * KIB], value[WRITER_RECORD / 2];
 
 	memset(value, number, sizeof(value));
 	disk_read(place, start, sizeof(start));
@@ -188,23 +188,23 @@ static bool on_disk(uint64_t place, uint8_t number)
 
 TEST_F(flush, one_comes_unasked_after_the_window_and_not_long_before)
 {
-	static const enum inlet_way ways[] = { BY_STAGING, BY_WRITE, BY_DIRECT, BY_DIRECT };
+	static const enum write_path ways[] = { BY_STAGING, BY_WRITE, BY_DIRECT, BY_DIRECT };
 	struct topic *quick = &self->topic, slow;
-	struct inlet inlet;
+	struct writer writer;
 	uint8_t number = 101;
 	uint64_t place;
 
 	create_settled(&slow);
-	inlet = inlet_open(&slow, BY_WRITE, WEIR_ACKS_APPENDED);
-	ASSERT_EQ(0, inlet_put(&inlet, 100));
+	writer = writer_open(&slow, BY_WRITE, WEIR_ACKS_APPENDED);
+	ASSERT_EQ(0, writer_put(&writer, 100));
 
 	topic_create(quick, SETTINGS(.flush_ms = 100, .flags = WEIR_TOPIC_DIRECT));
 	put_one(quick, BY_STAGING, 0, 0);
 	place = disk_segment_place(quick);
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		inlet = inlet_open(quick, ways[i], WEIR_ACKS_NONE);
+		writer = writer_open(quick, ways[i], WEIR_ACKS_NONE);
 		for (int again = 0; again < 2; again++, number++) {
-			ASSERT_EQ(0, inlet_send(&inlet, number));
+			ASSERT_EQ(0, writer_send(&writer, number));
 			WAIT_UNTIL(on_disk(place, number));
 		}
 	}

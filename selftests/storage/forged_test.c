@@ -5,8 +5,8 @@
  */
 #include "common/bundle.h"
 #include "common/kernel.h"
-#include "common/offline.h"
 #include "common/transactions.h"
+#include "offline.h"
 
 #define MODEL "selftests/fuzz/seeds/store/in-use"
 #define FORGERIES 3

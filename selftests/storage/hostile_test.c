@@ -4,8 +4,8 @@
  * picks other ways.
  */
 #include "common/kernel.h"
-#include "common/offline.h"
-#include "common/spoil.h"
+#include "corrupt.h"
+#include "offline.h"
 
 #define MODEL WORK "/model"
 #define FIRST_NUMBER 5000
@@ -82,19 +82,19 @@ static void exercise(const struct topic *topic)
 	close(fd);
 }
 
-TEST_F(hostile, spoilt_topics_harm_neither_the_module_nor_the_tools_nor_each_other)
+TEST_F(hostile, corrupt_topics_harm_neither_the_module_nor_the_tools_nor_each_other)
 {
 	uint64_t state = strtoull(getenv("WEIR_SEED") ?: "1", NULL, 10), served = 0;
-	const struct topic whole = clone_name(spoil_cases);
-	enum spoilt spoilt[spoil_cases];
+	const struct topic whole = clone_name(corruption_cases);
+	enum corruption corruption[corruption_cases];
 	const char *dumped;
 	uint32_t checksum;
 	json_t *salvage;
 
 	make_model();
-	for (unsigned int i = 0; i < spoil_cases; i++)
-		spoilt[i] = spoil_topic(make_clone(i), i, &state);
-	make_clone(spoil_cases);
+	for (unsigned int i = 0; i < corruption_cases; i++)
+		corruption[i] = corrupt_topic(make_clone(i), i, &state);
+	make_clone(corruption_cases);
 
 	checksum = tree_checksum(OWN_STORE);
 	outcome_json(WEIR("verify", "--json", OWN_STORE), 1);
@@ -104,21 +104,21 @@ TEST_F(hostile, spoilt_topics_harm_neither_the_module_nor_the_tools_nor_each_oth
 
 	ASSERT_GT(store_start(OWN_STORE), 0);
 	ASSERT_EQ(RECORDS, census_by_library(&whole, 0).records);
-	for (unsigned int i = 0; i < spoil_cases; i++) {
+	for (unsigned int i = 0; i < corruption_cases; i++) {
 		const struct topic topic = clone_name(i);
 		uint64_t records, mapped = 0;
 
-		if (spoilt[i] != SPOILT_SETTINGS && !is_loaded(&topic))
+		if (corruption[i] != CORRUPT_SETTINGS && !is_loaded(&topic))
 			FAIL("%s is not loaded, for damage in one partition", topic.name);
 		if (!is_loaded(&topic))
 			continue;
 		records = census_by_read(&topic).records;
 		served += records;
-		if (spoilt[i] != SPOILT_SETTINGS) {
+		if (corruption[i] != CORRUPT_SETTINGS) {
 			ASSERT_EQ(SPARED_RECORDS, census_by_library(&topic, 1).records);
 			mapped = census_by_library(&topic, 0).records;
 		}
-		if (spoilt[i] == SPOILT_SEGMENT) {
+		if (corruption[i] == CORRUPT_SEGMENT) {
 			EXPECT_EQ(records, mapped + SPARED_RECORDS)
 			TH_LOG("%s", topic.name);
 			EXPECT_EQ(records, count_lines(dumped, path_of("%s\n", topic.name).text))
@@ -180,7 +180,7 @@ TEST_F(hostile, a_later_format_is_refused_and_left_untouched)
 	ASSERT_EQ(checksum, tree_checksum(OWN_STORE));
 }
 
-TEST_F(hostile, strays_and_twins_in_the_store_keep_no_topic_from_loading)
+TEST_F(hostile, strays_and_duplicates_in_the_store_keep_no_topic_from_loading)
 {
 	const struct topic whole = clone_name(0);
 	json_t *salvage;

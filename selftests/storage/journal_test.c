@@ -4,7 +4,7 @@
  * its files, which can then be put beside any earlier state of the store.
  */
 #include "common/disk.h"
-#include "common/drive.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
 #include "common/transactions.h"
 
@@ -61,7 +61,7 @@ static int journal_files(const char *store)
 static void step(struct weir_producer *producer, struct weir_consumer *consumer, uint64_t offset)
 {
 	CHECK_EQ(offset, begin_step(producer, consumer));
-	CHECK_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_transaction_commit(producer, TIMEOUT_MS));
 }
 
 static uint64_t transactions_of(const struct topic *topic)
@@ -168,7 +168,7 @@ static void fail_a_flush(struct topic *topic)
 	disk_break_segment(topic);
 	commit_numbers(producer, 1, 1, 8);
 	WAIT_UNTIL(partition_status(topic, 0).bad_end);
-	disk_mend();
+	disk_fix();
 	weir_producer_close(producer);
 }
 
@@ -231,7 +231,7 @@ static void step_over_a_failed_flush(struct topic *output, struct topic *input, 
 	consumer = queue ? WORKER(input) : STEPPER(input, .max_records = 1);
 	step(producer, consumer, 0);
 	CHECK_EQ(1, begin_step(producer, consumer));
-	CHECK_EQ(-EIO, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(-EIO, weir_transaction_commit(producer, TIMEOUT_MS));
 	weir_consumer_close(consumer);
 	weir_producer_close(producer);
 	stop();
@@ -289,7 +289,7 @@ TEST_F(journal, it_outlasts_offsets_that_only_the_cache_has)
 	weir_consumer_close(consumer);
 	weir_producer_close(producer);
 	CHECK_EQ(-EIO, weir_admin_detach(admin()));
-	disk_mend();
+	disk_fix();
 	start(DISK_STORE);
 	WAIT_UNTIL(!journal_files(DISK_STORE));
 
@@ -301,7 +301,7 @@ TEST_F(journal, it_outlasts_offsets_that_only_the_cache_has)
 	CHECK_EQ(3, group_place(&self->input, GROUP, 0).offset);
 }
 
-TEST_F(journal, what_was_packed_and_then_retired_is_not_appended_again)
+TEST_F(journal, what_was_compressed_and_then_retired_is_not_appended_again)
 {
 	struct weir_producer *producer;
 	uint64_t end;
@@ -311,7 +311,7 @@ TEST_F(journal, what_was_packed_and_then_retired_is_not_appended_again)
 	producer = PRODUCER(&self->topic);
 	CHECK_EQ(0, weir_transaction_begin(producer));
 	numbered_send(producer, 0, 0, 300);
-	CHECK_EQ(0, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(0, weir_transaction_commit(producer, TIMEOUT_MS));
 	weir_producer_close(producer);
 	WAIT_UNTIL(
 		count_files(topic_directory(DISK_STORE, topic_status(&self->topic).id), "*.pack"));
@@ -379,7 +379,7 @@ TEST_F(journal, a_full_disk_fails_the_commit_and_no_later_one)
 	WAIT_UNTIL(!journal_files(DISK_STORE));
 	disk_fill();
 	begin_numbers(producer, 900, 1, 64 * KIB);
-	CHECK_EQ(-ENOSPC, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(-ENOSPC, weir_transaction_commit(producer, TIMEOUT_MS));
 	disk_make_room();
 	commit_numbers(producer, 1, 1, 8);
 	weir_producer_close(producer);
@@ -398,7 +398,7 @@ TEST_F(journal, a_stop_or_a_deletion_ends_commits)
 	commit_numbers(producer, 0, 1, 8);
 	begin_numbers(producer, 1, 1, 8);
 	topic_delete(&self->input);
-	CHECK_EQ(-ENODEV, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(-ENODEV, weir_transaction_commit(producer, TIMEOUT_MS));
 
 	producer = PRODUCER(&self->topic, .name = "step");
 	commit_numbers(producer, 0, 1, 8);
@@ -406,7 +406,7 @@ TEST_F(journal, a_stop_or_a_deletion_ends_commits)
 	stop();
 	CHECK_EQ(0, journal_files(DISK_STORE));
 	start(DISK_STORE);
-	CHECK_EQ(-ESHUTDOWN, weir_transaction_commit(producer, PATIENCE_MS));
+	CHECK_EQ(-ESHUTDOWN, weir_transaction_commit(producer, TIMEOUT_MS));
 	CHECK_EQ(1, transactions_of(&self->topic));
 }
 

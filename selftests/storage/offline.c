@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "process.h"
-#include "records.h"
-#include "scratch.h"
-#include "system.h"
+#include "common/process.h"
+#include "common/records.h"
+#include "common/scratch.h"
+#include "common/system.h"
 
 void store_stop(void)
 {
@@ -115,7 +115,7 @@ struct census census_by_library(const struct topic *topic, uint32_t partition)
 	struct census census = {};
 	int count;
 
-	while ((count = weir_consumer_poll(consumer, 1, PATIENCE_MS)) != -ENODATA) {
+	while ((count = weir_consumer_poll(consumer, 1, TIMEOUT_MS)) != -ENODATA) {
 		if (count == -EBADMSG) {
 			const struct weir_loss *loss = weir_consumer_loss(consumer);
 

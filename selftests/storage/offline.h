@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* For the suites that spoil a store, and then ask both the module and the offline tools. */
-#ifndef COMMON_OFFLINE_H
-#define COMMON_OFFLINE_H
+/* For the suites that corrupt a store, and then ask both the module and the offline tools. */
+#ifndef STORAGE_OFFLINE_H
+#define STORAGE_OFFLINE_H
 
 #include <jansson.h>
 
-#include "disk.h"
-#include "topic.h"
+#include "common/disk.h"
+#include "common/topic.h"
 
 #define WORK "/tmp/offline"
 #define OWN_STORE "/tmp/offline/store"
@@ -64,4 +64,4 @@ struct census census_by_library(const struct topic *topic, uint32_t partition);
 /* The same through read(), for all partitions together, without a look at the values. */
 struct census census_by_read(const struct topic *topic);
 
-#endif /* COMMON_OFFLINE_H */
+#endif /* STORAGE_OFFLINE_H */

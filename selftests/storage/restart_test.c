@@ -3,9 +3,9 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 
-#include "common/drive.h"
-#include "common/inlet.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
+#include "writer.h"
 
 #define COPY DISK_STORE "/copy"
 
@@ -25,13 +25,14 @@ FIXTURE_TEARDOWN_PARENT(restart)
 }
 
 /* Each record is a batch of its own, so all segments have their batches at the same places. */
-static void put_numbers(const struct topic *topic, enum inlet_way way, uint64_t first, uint64_t end)
+static void put_numbers(const struct topic *topic, enum write_path way, uint64_t first,
+			uint64_t end)
 {
-	struct inlet inlet = inlet_open(topic, way, WEIR_ACKS_APPENDED);
+	struct writer writer = writer_open(topic, way, WEIR_ACKS_APPENDED);
 
 	for (uint64_t number = first; number < end; number++)
-		CHECK_EQ(0, inlet_put(&inlet, number));
-	inlet_close(&inlet);
+		CHECK_EQ(0, writer_put(&writer, number));
+	writer_close(&writer);
 }
 
 static pid_t block_a_writer(void)
@@ -42,11 +43,11 @@ static pid_t block_a_writer(void)
 	topic_create(&full, SETTINGS(SMALL_RING, .when_full = WEIR_FULL_BLOCK,
 				     .flags = WEIR_TOPIC_HOLD_READERS));
 	CHILD(pid) {
-		struct inlet inlet = inlet_open(&full, BY_WRITE, WEIR_ACKS_APPENDED);
+		struct writer writer = writer_open(&full, BY_WRITE, WEIR_ACKS_APPENDED);
 		int error;
 
 		node_seek(topic_open(&full, O_RDONLY), WEIR_SEEK_EARLIEST, 0);
-		while (!(error = inlet_send(&inlet, 0)))
+		while (!(error = writer_send(&writer, 0)))
 			;
 		CHECK_EQ(-ESHUTDOWN, error);
 	}
@@ -58,34 +59,34 @@ static pid_t block_a_writer(void)
 TEST_F(restart, stop_flushes_wakes_and_names_who_still_maps)
 {
 	struct weir_producer *lingering;
-	pid_t holder, reader, writer;
+	pid_t holder, reader, blocked;
 	struct topic idle;
 	char byte;
 
 	topic_create(&idle, NULL);
 	topic_create(&self->topic, SETTINGS(.flush_ms = 3600000, .flags = WEIR_TOPIC_DIRECT));
 	CHILD(holder) {
-		struct inlet inlet = inlet_open(&self->topic, BY_DIRECT, WEIR_ACKS_NONE);
+		struct writer writer = writer_open(&self->topic, BY_DIRECT, WEIR_ACKS_NONE);
 		struct weir_consumer *consumer = client_consumer(&self->topic, NULL);
 
-		CHECK_EQ(0, inlet_send(&inlet, 0));
+		CHECK_EQ(0, writer_send(&writer, 0));
 		expect_numbers(consumer, 0, 1);
 		raise(SIGSTOP);
 		CHECK_EQ(0, number_in(weir_consumer_record(consumer, 0)));
-		CHECK_EQ(-ESHUTDOWN, inlet_put(&inlet, 99));
+		CHECK_EQ(-ESHUTDOWN, writer_put(&writer, 99));
 	}
 	wait_stopped(holder);
 	CHILD(reader)
 		CHECK_EQ(ESHUTDOWN, ERRNO(read(topic_open(&idle, O_RDONLY), &byte, 1)));
 	wait_blocked(reader, SYS_read);
-	writer = block_a_writer();
+	blocked = block_a_writer();
 	lingering = PRODUCER(&self->topic, .flags = WEIR_PRODUCER_STAGED, .linger_us = 60000000);
-	ASSERT_EQ(0, send_numbered(lingering, 1, INLET_RECORD));
+	ASSERT_EQ(0, send_numbered(lingering, 1, WRITER_RECORD));
 
 	shell("if said=$(weir stop 2>&1); then exit 1; fi; echo \"$said\" | grep -q 'pid %d '",
 	      holder);
 	join_child(reader);
-	join_child(writer);
+	join_child(blocked);
 	ASSERT_EQ(EBUSY, ERRNO(umount(DISK_STORE)));
 	ASSERT_EQ(0, kill(holder, SIGCONT));
 	join_child(holder);

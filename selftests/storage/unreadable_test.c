@@ -4,10 +4,10 @@
 #include <sys/sysmacros.h>
 #include <sys/mman.h>
 
-#include "common/drive.h"
-#include "common/inlet.h"
+#include "common/faulty_disk.h"
 #include "common/kernel.h"
-#include "common/offline.h"
+#include "offline.h"
+#include "writer.h"
 
 #define BATCH 200ULL
 #define PAGE (4 * KIB)
@@ -90,7 +90,7 @@ static uint64_t read_on(struct weir_consumer *consumer, uint64_t next, uint64_t 
 	uint64_t lost = 0;
 
 	while (next < end) {
-		int count = weir_consumer_poll(consumer, 1, PATIENCE_MS);
+		int count = weir_consumer_poll(consumer, 1, TIMEOUT_MS);
 
 		if (count == -EBADMSG) {
 			CHECK_EQ(next, weir_consumer_loss(consumer)->first);
@@ -134,7 +134,7 @@ TEST_F(unreadable, a_bad_block_is_reported_and_counted_and_the_rest_is_read)
 	ASSERT_EQ(mapped.first_lost, copied.first_lost);
 	ASSERT_EQ(mapped.lost, copied.lost);
 
-	disk_mend();
+	disk_fix();
 	ASSERT_EQ(0, census_by_library(topic, 0).lost);
 }
 
@@ -198,7 +198,7 @@ TEST_F(unreadable, lent_records_stay_cached_within_a_bound)
 	log = disk_first_segment(topic);
 	/* More than the kernel reads in at a time. */
 	consumer = OPEN_CONSUMER(topic, .max_records = lent);
-	ASSERT_EQ(lent, weir_consumer_poll(consumer, lent, PATIENCE_MS));
+	ASSERT_EQ(lent, weir_consumer_poll(consumer, lent, TIMEOUT_MS));
 	reclaim(log);
 	ASSERT_LE(cached_bytes(log), 5 * MIB / 2);
 	disk_lose_segment(topic);
@@ -206,7 +206,7 @@ TEST_F(unreadable, lent_records_stay_cached_within_a_bound)
 		record = weir_consumer_record(consumer, i);
 		ASSERT_TRUE(numbered_is(record->value, record->value_length, 0, i));
 	}
-	disk_mend();
+	disk_fix();
 
 	ASSERT_EQ(0, read_on(consumer, lent, 130 * BATCH));
 	reclaim(log);
@@ -229,27 +229,27 @@ TEST_F(unreadable, lent_records_stay_cached_within_a_bound)
 TEST_F(unreadable, a_direct_producer_survives_a_bad_block_at_the_tail)
 {
 	struct topic *topic = &self->topic, other;
-	struct inlet idle, late;
+	struct writer idle, late;
 	struct path log;
 
 	topic_create(topic, SETTINGS(ROOMY, .flags = WEIR_TOPIC_DIRECT));
-	idle = inlet_open(topic, BY_DIRECT, WEIR_ACKS_SYNCED);
-	ASSERT_EQ(0, inlet_put(&idle, 0));
+	idle = writer_open(topic, BY_DIRECT, WEIR_ACKS_SYNCED);
+	ASSERT_EQ(0, writer_put(&idle, 0));
 	log = disk_first_segment(topic);
 	reclaim(log);
 	disk_lose_block(log, 0);
-	ASSERT_EQ(-EIO, inlet_put(&idle, 1));
-	ASSERT_EQ(0, inlet_put(&idle, 2));
+	ASSERT_EQ(-EIO, writer_put(&idle, 1));
+	ASSERT_EQ(0, writer_put(&idle, 2));
 
 	/* A second topic's producer finds its page gone before weir has flushed it. */
 	topic_create(&other, SETTINGS(ROOMY, .flags = WEIR_TOPIC_DIRECT));
-	disk_mend();
+	disk_fix();
 	topic_append(&other, 1);
 	log = disk_first_segment(&other);
 	drop_cache(log);
 	disk_lose_block(log, 0);
-	late = inlet_open(&other, BY_DIRECT, WEIR_ACKS_APPENDED);
-	ASSERT_EQ(0, inlet_put(&late, 1));
+	late = writer_open(&other, BY_DIRECT, WEIR_ACKS_APPENDED);
+	ASSERT_EQ(0, writer_put(&late, 1));
 	ASSERT_EQ(1, number_in(topic_record(&other, 1)));
 }
 
@@ -258,7 +258,7 @@ static uint64_t fill_and_break(struct topic *topic, bool synchronous)
 {
 	const struct path hole = path_of(DISK_STORE "/hole");
 	int fd = MUST(open(hole.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)), flags;
-	struct inlet inlet;
+	struct writer writer;
 	struct stat root;
 	struct path dir;
 	uint64_t end;
@@ -274,12 +274,12 @@ static uint64_t fill_and_break(struct topic *topic, bool synchronous)
 	MUST(ioctl(fd, FS_IOC_SETFLAGS, &flags));
 	close(fd);
 
-	inlet = inlet_open(topic, BY_STAGING, WEIR_ACKS_SYNCED);
+	writer = writer_open(topic, BY_STAGING, WEIR_ACKS_SYNCED);
 	for (end = 0; !partition_status(topic, 0).start; end += 20)
-		send_numbers(inlet.producer, 0, end, 20, INLET_RECORD);
+		send_numbers(writer.producer, 0, end, 20, WRITER_RECORD);
 	disk_break_file(nth_file(dir, "*.log", -1));
-	CHECK_EQ(-EIO, inlet_put(&inlet, end));
-	inlet_close(&inlet);
+	CHECK_EQ(-EIO, writer_put(&writer, end));
+	writer_close(&writer);
 	/* Clear the write error, which the next sync of the file system would report. */
 	fd = MUST(open(DISK_STORE, O_RDONLY | O_CLOEXEC));
 	syncfs(fd);
@@ -298,17 +298,17 @@ static void expect_history_to_stay(struct topic *topic, bool synchronous)
 {
 	uint64_t end = fill_and_break(topic, synchronous);
 	struct weir_partition_status before = partition_status(topic, 0);
-	struct inlet inlet = inlet_open(topic, BY_STAGING, WEIR_ACKS_SYNCED);
+	struct writer writer = writer_open(topic, BY_STAGING, WEIR_ACKS_SYNCED);
 	struct weir_consumer *consumer;
 
 	for (int i = 0; i < RETRIES; i++)
-		CHECK_EQ(-EIO, inlet_put(&inlet, end));
+		CHECK_EQ(-EIO, writer_put(&writer, end));
 	CHECK_EQ(before.start, partition_status(topic, 0).start);
 	CHECK_EQ(before.segments, partition_status(topic, 0).segments);
 	consumer = CONSUMER(topic, .max_records = 1);
 	expect_numbers(consumer, before.start, end - before.start);
-	disk_mend();
-	CHECK_EQ(0, inlet_put(&inlet, end));
+	disk_fix();
+	CHECK_EQ(0, writer_put(&writer, end));
 }
 
 TEST_F(unreadable, failing_writes_retire_nothing)

@@ -1,61 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "inlet.h"
+#include "writer.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "check.h"
-#include "records.h"
+#include "common/check.h"
+#include "common/records.h"
 
-struct inlet inlet_open(const struct topic *topic, enum inlet_way way, enum weir_acks acks)
+struct writer writer_open(const struct topic *topic, enum write_path way, enum weir_acks acks)
 {
 	struct weir_stream_args stream = { .framing = WEIR_FRAMING_WRITES };
-	struct inlet inlet = { .way = way, .acks = acks };
+	struct writer writer = { .way = way, .acks = acks };
 
 	if (way == BY_STAGING || way == BY_DIRECT) {
-		inlet.producer = PRODUCER(topic, .acks = acks,
-					  .flags = way == BY_STAGING ? WEIR_PRODUCER_STAGED : 0);
-		CHECK_EQ(way == BY_DIRECT, weir_producer_is_direct(inlet.producer, 0));
+		writer.producer = PRODUCER(topic, .acks = acks,
+					   .flags = way == BY_STAGING ? WEIR_PRODUCER_STAGED : 0);
+		CHECK_EQ(way == BY_DIRECT, weir_producer_is_direct(writer.producer, 0));
 	} else {
-		inlet.fd = topic_open(topic, O_WRONLY | (way == BY_O_SYNC ? O_SYNC : 0));
-		MUST(ioctl(inlet.fd, WEIR_IOC_STREAM, &stream));
+		writer.fd = topic_open(topic, O_WRONLY | (way == BY_O_SYNC ? O_SYNC : 0));
+		MUST(ioctl(writer.fd, WEIR_IOC_STREAM, &stream));
 	}
-	return inlet;
+	return writer;
 }
 
-void inlet_close(struct inlet *inlet)
+void writer_close(struct writer *writer)
 {
-	if (inlet->producer)
-		weir_producer_close(inlet->producer);
+	if (writer->producer)
+		weir_producer_close(writer->producer);
 	else
-		close(inlet->fd);
+		close(writer->fd);
 }
 
-int inlet_send(struct inlet *inlet, uint64_t number)
+int writer_send(struct writer *writer, uint64_t number)
 {
-	char value[INLET_RECORD];
+	char value[WRITER_RECORD];
 
-	if (inlet->producer)
-		return send_numbered(inlet->producer, number, sizeof(value));
+	if (writer->producer)
+		return send_numbered(writer->producer, number, sizeof(value));
 	memset(value, (uint8_t)number, sizeof(value));
 	memcpy(value, &number, sizeof(number));
-	return -ERRNO(write(inlet->fd, value, sizeof(value)));
+	return -ERRNO(write(writer->fd, value, sizeof(value)));
 }
 
-int inlet_wait(struct inlet *inlet)
+int writer_wait(struct writer *writer)
 {
-	if (inlet->producer)
-		return weir_producer_flush(inlet->producer, PATIENCE_MS);
-	if (inlet->way == BY_WRITE && inlet->acks == WEIR_ACKS_SYNCED)
-		return -ERRNO(fsync(inlet->fd));
+	if (writer->producer)
+		return weir_producer_flush(writer->producer, TIMEOUT_MS);
+	if (writer->way == BY_WRITE && writer->acks == WEIR_ACKS_SYNCED)
+		return -ERRNO(fsync(writer->fd));
 	return 0;
 }
 
-int inlet_put(struct inlet *inlet, uint64_t number)
+int writer_put(struct writer *writer, uint64_t number)
 {
-	return inlet_send(inlet, number) ?: inlet_wait(inlet);
+	return writer_send(writer, number) ?: writer_wait(writer);
 }
 
 void expect_ring(const struct topic *topic, uint64_t end)
@@ -67,13 +67,13 @@ void expect_ring(const struct topic *topic, uint64_t end)
 	CHECK_EQ(end, topic_end(topic, 0));
 	consumer = client_consumer(topic, NULL);
 	MUST(weir_consumer_position(consumer, 0, 0, &start));
-	count = weir_consumer_poll(consumer, 1, PATIENCE_MS);
+	count = weir_consumer_poll(consumer, 1, TIMEOUT_MS);
 	/* Preparing a spare may retire the oldest segment, until that is leased. */
 	if (count == -EPIPE) {
 		CHECK_EQ(start, weir_consumer_loss(consumer)->first);
 		start += weir_consumer_loss(consumer)->count;
 		CHECK_EQ(start, partition_status(topic, 0).start);
-		count = weir_consumer_poll(consumer, 1, PATIENCE_MS);
+		count = weir_consumer_poll(consumer, 1, TIMEOUT_MS);
 	}
 	for (int i = 0; i < MUST(count); i++)
 		CHECK_EQ(start++, number_in(weir_consumer_record(consumer, i)));

@@ -101,7 +101,7 @@ void some_group(struct actor *actor, char *name, enum weir_sharing sharing);
 /* Takes at most RECORD_ROOM bytes, and returns how many. */
 uint32_t some_record(struct actor *actor, void *start);
 
-/* ioctl.c: both return what ioctl() does, and may spoil the arguments first. */
+/* ioctl.c: both return what ioctl() does, and may corrupt the arguments first. */
 int call_on(struct actor *actor, int fd, enum operation operation, void *args);
 int call(struct actor *actor, enum role role, enum operation operation, void *args);
 void move_stray_ioctl(struct actor *actor);

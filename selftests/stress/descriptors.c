@@ -59,7 +59,7 @@ void move_open_honest(struct actor *actor)
 {
 	char path[64];
 
-	sprintf(path, "/dev/weir/%s", honest_topic(below(actor, LANES)));
+	sprintf(path, "/dev/weir/%s", honest_topic(below(actor, FLOWS)));
 	if (tally(OP_OPEN, open(path, below(actor, O_ACCMODE))) >= 0)
 		FAIL("a hostile client opened %s", path);
 }

@@ -6,11 +6,11 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "actor.h"
 #include "common/disk.h"
 #include "common/process.h"
 #include "common/system.h"
 #include "common/topic.h"
+#include "actor.h"
 #include "faults.h"
 
 /* Low enough to be met, and to keep hostile users from taking the guest's memory. */
@@ -23,7 +23,7 @@
 
 static const uid_t users[CLIENTS] = { ALICE, ALICE, BOB, PRIVILEGED_USER };
 static pid_t clients[CLIENTS];
-static unsigned long checked_at_outage[LANES];
+static unsigned long checked_at_outage[FLOWS];
 static uint64_t chance;
 
 static void start_client(unsigned int which)
@@ -117,7 +117,7 @@ static void restart_store(void)
 	bool clean = note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
 
 	sleep_ms(random_below(&chance, STEP_MS));
-	/* Whether or not this succeeds, it must do nothing that the next attach cannot mend. */
+	/* Whether or not this succeeds, it must do nothing that the next attach cannot fix. */
 	if (plan.faults && note_change(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
 		note_change(OP_STORE_DETACH, weir_admin_detach(admin()));
 	faults_in_workers(false);
@@ -133,9 +133,9 @@ static void restart_store(void)
  * The next outage waits until every flow has made progress. Otherwise a slow guest would spend all
  * its time in outages, which would excuse a flow that is stuck.
  */
-static bool lanes_have_recovered(void)
+static bool flows_have_recovered(void)
 {
-	for (int i = 0; i < LANES; i++)
+	for (int i = 0; i < FLOWS; i++)
 		if (board->checked[i] == checked_at_outage[i])
 			return false;
 	return true;
@@ -152,7 +152,7 @@ static void cause_outage(void)
 	else
 		restart_store();
 	board->outages++;
-	for (int i = 0; i < LANES; i++)
+	for (int i = 0; i < FLOWS; i++)
 		checked_at_outage[i] = board->checked[i];
 }
 
@@ -235,7 +235,7 @@ void director_run(void)
 	calm_until = deadline_in(CALM_MS);
 	while (!is_over(end)) {
 		take_step();
-		if (now_ns() < calm_until || !lanes_have_recovered())
+		if (now_ns() < calm_until || !flows_have_recovered())
 			continue;
 		cause_outage();
 		calm_until = deadline_in(CALM_MS / 2 + random_below(&chance, 2 * CALM_MS));

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A lane is an honest topic with one writer and one reader, which are threads of one process. */
-#ifndef STRESS_LANE_H
-#define STRESS_LANE_H
+/* A flow is an honest topic with one writer and one reader, which are threads of one process. */
+#ifndef STRESS_FLOW_H
+#define STRESS_FLOW_H
 
 #include "common/records.h"
 #include "stress.h"
 
-#define LANE_GROUP "auditors"
+#define FLOW_GROUP "auditors"
 /* The writer stays less than this far ahead of the reader. */
 #define FATES 65536
 
@@ -31,7 +31,7 @@ enum way_out {
 	JOINS_GROUP
 };
 
-struct lane {
+struct flow {
 	const char *topic;
 	uint32_t flags;
 	enum way_in way_in;
@@ -50,13 +50,13 @@ struct lane {
 };
 
 /* Fails unless an outage since the count was @outages, or a failed allocation, explains @error. */
-void lane_excuse(const struct lane *lane, int error, unsigned int outages);
+void flow_excuse(const struct flow *flow, int error, unsigned int outages);
 /*
  * Pause between two tries. The pause is longer in an outage, or retries would starve the attach in
  * a slow guest.
  */
-void lane_pause(unsigned int usual_ms);
-void *lane_write(void *argument);
-void *lane_read(void *argument);
+void flow_pause(unsigned int usual_ms);
+void *flow_write(void *argument);
+void *flow_read(void *argument);
 
-#endif /* STRESS_LANE_H */
+#endif /* STRESS_FLOW_H */

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "common/disk.h"
-#include "lane.h"
+#include "flow.h"
 
 #define WAIT_MS 200
 /* More records than the smallest ring holds. */
@@ -19,10 +19,10 @@
 	((condition) ?                                                                  \
 		 (void)0 :                                                              \
 		 FAIL("%s: at offset %" PRIu64 ", with record %" PRIu64 " due: " fault, \
-		      reader->lane->topic, reader->offset, (uint64_t)reader->lane->accounted))
+		      reader->flow->topic, reader->offset, (uint64_t)reader->flow->accounted))
 
 struct reader {
-	struct lane *lane;
+	struct flow *flow;
 	uint64_t offset; /* that is due from the open descriptor */
 	uint64_t reached; /* the highest that @offset has been */
 	uint64_t synced; /* the group's offset is at least this */
@@ -53,7 +53,7 @@ static void accept_loss(struct reader *reader, uint32_t cause, uint64_t first, u
 	reader->offset += count;
 	if (reader->offset <= reader->reached)
 		return;
-	REQUIRE(reader->lane->way_out != JOINS_GROUP, "a declared group was overrun");
+	REQUIRE(reader->flow->way_out != JOINS_GROUP, "a declared group was overrun");
 	reader->lost += reader->offset - reader->reached;
 	reader->reached = reader->offset;
 	tally(OP_HONEST_OVERRUN, 0);
@@ -61,20 +61,20 @@ static void accept_loss(struct reader *reader, uint32_t cause, uint64_t first, u
 
 static void account_up_to(struct reader *reader, uint64_t number)
 {
-	struct lane *lane = reader->lane;
+	struct flow *flow = reader->flow;
 	uint64_t skipped[REFUSED + 1] = {};
 
-	REQUIRE(number >= lane->accounted, "a record is repeated or out of order");
-	WAIT_UNTIL(lane->judged > number);
-	REQUIRE(lane->fates[number % FATES] != REFUSED, "a record that was refused is there");
-	for (uint64_t i = lane->accounted; i < number; i++)
-		skipped[lane->fates[i % FATES]]++;
+	REQUIRE(number >= flow->accounted, "a record is repeated or out of order");
+	WAIT_UNTIL(flow->judged > number);
+	REQUIRE(flow->fates[number % FATES] != REFUSED, "a record that was refused is there");
+	for (uint64_t i = flow->accounted; i < number; i++)
+		skipped[flow->fates[i % FATES]]++;
 	REQUIRE(reader->forgetful || skipped[STORED] <= reader->lost, "records were lost silently");
 	REQUIRE(reader->lost <= skipped[STORED] + skipped[UNSURE], "a loss was overstated");
 	reader->lost = 0;
 	reader->forgetful = false;
-	lane->accounted = number + 1;
-	board->checked[lane->index]++;
+	flow->accounted = number + 1;
+	board->checked[flow->index]++;
 }
 
 static void accept_record(struct reader *reader, uint64_t offset, const char *value, size_t length)
@@ -86,7 +86,7 @@ static void accept_record(struct reader *reader, uint64_t offset, const char *va
 	if (length >= sizeof(digits))
 		memcpy(digits, value + 1, sizeof(digits) - 1);
 	number = strtoull(digits, NULL, 10);
-	REQUIRE(numbered_is(value, length, reader->lane->index, number), "a record is wrong");
+	REQUIRE(numbered_is(value, length, reader->flow->index, number), "a record is wrong");
 	if (offset == reader->reached) {
 		account_up_to(reader, number);
 		reader->reached++;
@@ -94,17 +94,17 @@ static void accept_record(struct reader *reader, uint64_t offset, const char *va
 	reader->offset++;
 }
 
-static bool goes_on(const struct lane *lane)
+static bool goes_on(const struct flow *flow)
 {
-	return !(board->vacate && !lane->writing) &&
-	       !(lane->written && lane->accounted == lane->judged);
+	return !(board->vacate && !flow->writing) &&
+	       !(flow->written && flow->accounted == flow->judged);
 }
 
-static void dawdle(struct lane *lane)
+static void dawdle(struct flow *flow)
 {
-	if (!lane->overrun || !one_in(&lane->reader_random, 32))
+	if (!flow->overrun || !one_in(&flow->reader_random, 32))
 		return;
-	while (lane->judged < lane->accounted + OVERTAKEN && lane->writing)
+	while (flow->judged < flow->accounted + OVERTAKEN && flow->writing)
 		sleep_ms(WAIT_MS);
 }
 
@@ -118,16 +118,16 @@ static int poll_once(struct reader *reader, struct weir_consumer *consumer)
 	if (count < 0)
 		return count == -EPIPE || count == -ETIMEDOUT ? 0 : count;
 	/* Borrowed bytes must not change, even once the ring has moved on. */
-	dawdle(reader->lane);
+	dawdle(reader->flow);
 	for (int i = 0; i < count; i++) {
 		const struct weir_record *record = weir_consumer_record(consumer, i);
 
 		accept_record(reader, record->offset, record->value, record->value_length);
 	}
-	if (reader->lane->way_out != JOINS_GROUP)
+	if (reader->flow->way_out != JOINS_GROUP)
 		return 0;
 	error = weir_consumer_commit(consumer);
-	if (error || !one_in(&reader->lane->reader_random, 4))
+	if (error || !one_in(&reader->flow->reader_random, 4))
 		return error;
 	error = weir_consumer_sync(consumer, -1);
 	if (!error)
@@ -139,27 +139,27 @@ static int consume_until_trouble(struct reader *reader)
 {
 	struct weir_consumer_options options = WEIR_INIT(weir_consumer_options,
 							 .flags = WEIR_CONSUMER_NO_SPIN);
-	const struct lane *lane = reader->lane;
+	const struct flow *flow = reader->flow;
 	struct weir_consumer *consumer;
 	int error;
 
 	/* A stop that cannot save a memory topic's end has its offsets given out again. */
-	reader->forgetful = plan.faults && (lane->flags & WEIR_TOPIC_MEMORY);
-	reader->placed = !reader->forgetful && lane->way_out != JOINS_GROUP;
+	reader->forgetful = plan.faults && (flow->flags & WEIR_TOPIC_MEMORY);
+	reader->placed = !reader->forgetful && flow->way_out != JOINS_GROUP;
 	if (reader->placed) {
 		options.whence = WEIR_SEEK_OFFSET;
 		options.from = reader->offset;
 	}
-	if (lane->way_out == COPIES)
+	if (flow->way_out == COPIES)
 		options.flags |= WEIR_CONSUMER_COPY;
-	if (lane->way_out == JOINS_GROUP) {
+	if (flow->way_out == JOINS_GROUP) {
 		options.flags |= WEIR_CONSUMER_MANUAL_COMMIT;
-		options.group = LANE_GROUP;
+		options.group = FLOW_GROUP;
 	}
-	error = weir_consumer_open(&consumer, lane->topic, &options);
+	error = weir_consumer_open(&consumer, flow->topic, &options);
 	if (error)
 		return error;
-	while (!error && goes_on(lane))
+	while (!error && goes_on(flow))
 		error = poll_once(reader, consumer);
 	weir_consumer_close(consumer);
 	return error;
@@ -200,7 +200,7 @@ static int read_once(struct reader *reader, int fd, struct text *text)
 
 static int read_until_trouble(struct reader *reader)
 {
-	int fd = open(path_of("/dev/weir/%s", reader->lane->topic).text, O_RDONLY | O_NONBLOCK);
+	int fd = open(path_of("/dev/weir/%s", reader->flow->topic).text, O_RDONLY | O_NONBLOCK);
 	struct weir_seek seek = { .whence = WEIR_SEEK_OFFSET, .value = reader->offset };
 	struct text text = {};
 	int error;
@@ -209,30 +209,30 @@ static int read_until_trouble(struct reader *reader)
 		return -errno;
 	reader->placed = true;
 	error = -ERRNO(ioctl(fd, WEIR_IOC_SEEK, &seek));
-	while (!error && goes_on(reader->lane))
+	while (!error && goes_on(reader->flow))
 		error = read_once(reader, fd, &text);
 	close(fd);
 	return error;
 }
 
-void *lane_read(void *argument)
+void *flow_read(void *argument)
 {
-	struct reader reader = { .lane = argument };
-	struct lane *lane = argument;
+	struct reader reader = { .flow = argument };
+	struct flow *flow = argument;
 
-	while (!lane->written || lane->accounted < lane->judged) {
+	while (!flow->written || flow->accounted < flow->judged) {
 		unsigned int outages = board->outages;
 		int error = 0;
 
-		if (goes_on(lane))
-			error = lane->way_out == READS ? read_until_trouble(&reader) :
+		if (goes_on(flow))
+			error = flow->way_out == READS ? read_until_trouble(&reader) :
 							 consume_until_trouble(&reader);
 		if (error)
-			lane_excuse(lane, error, outages);
+			flow_excuse(flow, error, outages);
 		/* Wait until the reload is over, or a memory topic would be read a second time. */
 		do
-			lane_pause(WAIT_MS / 2);
-		while (board->vacate && !lane->writing);
+			flow_pause(WAIT_MS / 2);
+		while (board->vacate && !flow->writing);
 	}
 	return NULL;
 }

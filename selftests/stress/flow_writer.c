@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "lane.h"
+#include "flow.h"
 
 #define BURST_MAX 96
 #define PAUSE_MS 200
 
 struct writer {
-	struct lane *lane;
+	struct flow *flow;
 	struct weir_producer *producer;
 	int fd;
 	uint64_t commits; /* that are known to have succeeded */
@@ -18,9 +18,9 @@ struct writer {
 
 static int open_writer(struct writer *writer)
 {
-	const struct lane *lane = writer->lane;
+	const struct flow *flow = writer->flow;
 	struct weir_stream_options stream = WEIR_INIT(weir_stream_options);
-	uint32_t acks = lane->acks;
+	uint32_t acks = flow->acks;
 	uint64_t commits;
 	int error;
 
@@ -29,18 +29,18 @@ static int open_writer(struct writer *writer)
 		stream.acks = WEIR_ACKS_APPENDED;
 		acks = acks == WEIR_ACKS_SYNCED ? WEIR_ACKS_APPENDED : acks;
 	}
-	if (lane->way_in == WRITES) {
-		writer->fd = weir_stream_open(lane->topic, &stream);
+	if (flow->way_in == WRITES) {
+		writer->fd = weir_stream_open(flow->topic, &stream);
 		return writer->fd < 0 ? writer->fd : 0;
 	}
-	error = weir_producer_open(&writer->producer, lane->topic,
+	error = weir_producer_open(&writer->producer, flow->topic,
 				   &WEIR_INIT(weir_producer_options, .acks = acks,
-					      .name = lane->way_in == TRANSACTS ? "honest" : NULL));
-	if (error || lane->way_in != TRANSACTS)
+					      .name = flow->way_in == TRANSACTS ? "honest" : NULL));
+	if (error || flow->way_in != TRANSACTS)
 		return error;
 	commits = weir_producer_progress(writer->producer)->transactions;
 	if (commits < writer->commits || commits > writer->commits + writer->doubtful_commits)
-		FAIL("%s: %" PRIu64 " commits succeeded, but the name has %" PRIu64, lane->topic,
+		FAIL("%s: %" PRIu64 " commits succeeded, but the name has %" PRIu64, flow->topic,
 		     writer->commits, commits);
 	writer->commits = commits;
 	return 0;
@@ -48,7 +48,7 @@ static int open_writer(struct writer *writer)
 
 static void close_writer(struct writer *writer)
 {
-	if (writer->lane->way_in == WRITES)
+	if (writer->flow->way_in == WRITES)
 		close(writer->fd);
 	else
 		weir_producer_close(writer->producer);
@@ -60,7 +60,7 @@ static int write_lines(struct writer *writer, uint64_t first, uint64_t end)
 	size_t length = 0;
 
 	for (uint64_t number = first; number < end; number++)
-		length += numbered_make(lines + length, writer->lane->index, number) + 1;
+		length += numbered_make(lines + length, writer->flow->index, number) + 1;
 	for (size_t done = 0; done < length;) {
 		long taken = write(writer->fd, lines + done, length - done);
 
@@ -78,7 +78,7 @@ static int send_records(struct writer *writer, uint64_t first, uint64_t end)
 
 	for (uint64_t number = first; number < end && !error; number++)
 		error = weir_producer_send(writer->producer, line,
-					   numbered_make(line, writer->lane->index, number));
+					   numbered_make(line, writer->flow->index, number));
 	return error;
 }
 
@@ -94,17 +94,17 @@ static int transact(struct writer *writer, uint64_t first, uint64_t end)
 
 static int send_burst(struct writer *writer)
 {
-	struct lane *lane = writer->lane;
-	uint64_t first = lane->judged;
-	uint64_t end = first + 1 + random_below(&lane->writer_random, BURST_MAX);
+	struct flow *flow = writer->flow;
+	uint64_t first = flow->judged;
+	uint64_t end = first + 1 + random_below(&flow->writer_random, BURST_MAX);
 	enum fate failure = UNSURE;
 	int error;
 
-	while (end - lane->accounted > FATES)
+	while (end - flow->accounted > FATES)
 		sleep_ms(PAUSE_MS);
-	if (lane->way_in == WRITES) {
+	if (flow->way_in == WRITES) {
 		error = write_lines(writer, first, end);
-	} else if (lane->way_in == TRANSACTS) {
+	} else if (flow->way_in == TRANSACTS) {
 		error = transact(writer, first, end);
 		failure = error == -EIO ? UNSURE : REFUSED;
 	} else {
@@ -112,36 +112,36 @@ static int send_burst(struct writer *writer)
 							   weir_producer_flush(writer->producer, -1);
 	}
 	for (uint64_t number = first; number < end; number++)
-		lane->fates[number % FATES] = error ? failure : STORED;
-	lane->judged = end;
+		flow->fates[number % FATES] = error ? failure : STORED;
+	flow->judged = end;
 	return tally(OP_HONEST_SEND, error);
 }
 
 /* The last burst is one that was stored after the last outage, so the reader is sure to get it. */
 static int write_until_trouble(struct writer *writer)
 {
-	struct lane *lane = writer->lane;
+	struct flow *flow = writer->flow;
 	int error = open_writer(writer);
 
 	if (error)
 		return error;
-	while (!error && !lane->written && !board->vacate) {
+	while (!error && !flow->written && !board->vacate) {
 		bool last = board->finish;
 
 		error = send_burst(writer);
-		lane->written = last && !error;
-		sleep_ms(random_below(&lane->writer_random, PAUSE_MS));
+		flow->written = last && !error;
+		sleep_ms(random_below(&flow->writer_random, PAUSE_MS));
 	}
 	close_writer(writer);
 	return error;
 }
 
-void *lane_write(void *argument)
+void *flow_write(void *argument)
 {
-	struct writer writer = { .lane = argument };
-	struct lane *lane = argument;
+	struct writer writer = { .flow = argument };
+	struct flow *flow = argument;
 
-	while (!lane->written) {
+	while (!flow->written) {
 		unsigned int outages = board->outages;
 		int error;
 
@@ -149,12 +149,12 @@ void *lane_write(void *argument)
 		 * Set this before reading board->vacate, so that the reader stays while it may be
 		 * needed.
 		 */
-		lane->writing = true;
+		flow->writing = true;
 		error = board->vacate ? 0 : write_until_trouble(&writer);
-		lane->writing = false;
+		flow->writing = false;
 		if (error)
-			lane_excuse(lane, error, outages);
-		lane_pause(PAUSE_MS / 2);
+			flow_excuse(flow, error, outages);
+		flow_pause(PAUSE_MS / 2);
 	}
 	return NULL;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Every ioctl goes through here, to be counted and now and then spoilt. */
+/* Every ioctl goes through here, to be counted and now and then corrupted. */
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -15,13 +15,13 @@
 #include "stress.h"
 
 /* The hang timeout is long because a worker shares the guest's CPUs with up to 30 tasks. */
-struct plan plan = { .seed = 1, .seconds = 30, .overtime = 300, .patience = 300 };
+struct plan plan = { .seed = 1, .seconds = 30, .overtime = 300, .hang_timeout = 300 };
 struct board *board;
 
 static void __attribute__((noreturn)) usage(void)
 {
-	fputs("usage: stress-run [--seed N] [--seconds N] [--overtime N] [--patience N] [--faults]\n"
-	      "                  NEW_STORE\n",
+	fputs("usage: stress-run [--seed N] [--seconds N] [--overtime N] [--hang-timeout N]\n"
+	      "                  [--faults] NEW_STORE\n",
 	      stderr);
 	exit(2);
 }
@@ -42,7 +42,7 @@ static void parse_options(int argc, char **argv)
 		{ "seed", required_argument, NULL, 's' },
 		{ "seconds", required_argument, NULL, 't' },
 		{ "overtime", required_argument, NULL, 'o' },
-		{ "patience", required_argument, NULL, 'p' },
+		{ "hang-timeout", required_argument, NULL, 'p' },
 		{ "faults", no_argument, NULL, 'f' },
 		{},
 	};
@@ -57,7 +57,7 @@ static void parse_options(int argc, char **argv)
 		else if (option == 'o')
 			plan.overtime = number_argument();
 		else if (option == 'p')
-			plan.patience = number_argument();
+			plan.hang_timeout = number_argument();
 		else if (option == 'f')
 			plan.faults = true;
 		else
@@ -77,10 +77,10 @@ static void note_failure(int signal)
 	board->failed = true;
 }
 
-static void lose_patience(int signal)
+static void shorten_hang_timeout(int signal)
 {
 	(void)signal;
-	plan.patience = 3;
+	plan.hang_timeout = 3;
 }
 
 int main(int argc, char **argv)
@@ -96,7 +96,7 @@ int main(int argc, char **argv)
 	board = shared_memory(sizeof(*board));
 	tally_init();
 	signal(SIGABRT, note_failure);
-	signal(SIGUSR1, lose_patience);
+	signal(SIGUSR1, shorten_hang_timeout);
 	/* Reading the program's own pages in could fail too, with SIGBUS. */
 	if (plan.faults)
 		MUST(mlockall(MCL_CURRENT));
@@ -107,9 +107,9 @@ int main(int argc, char **argv)
 	}
 	passed = watch_run(director);
 	tally_print();
-	for (int lane = 0; lane < LANES; lane++)
-		printf("%s: %lu records checked, %lu errors excused\n", honest_topic(lane),
-		       board->checked[lane], board->excused[lane]);
+	for (int flow = 0; flow < FLOWS; flow++)
+		printf("%s: %lu records checked, %lu errors excused\n", honest_topic(flow),
+		       board->checked[flow], board->excused[flow]);
 	if (passed && tally_missing()) {
 		printf("never succeeded: %s\n", tally_missing());
 		passed = false;

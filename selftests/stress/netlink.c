@@ -156,7 +156,7 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, WEIR_TOPIC_KNOWN);
 }
 
-static void spoil_request(struct actor *actor, struct request *request)
+static void corrupt_request(struct actor *actor, struct request *request)
 {
 	size_t attributes = request->header.nlmsg_len - offsetof(struct request, attributes);
 
@@ -201,7 +201,7 @@ static int exchange(struct actor *actor, struct request *request)
 {
 	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_GENERIC), result;
 
-	spoil_request(actor, request);
+	corrupt_request(actor, request);
 	result = send(fd, request, request->header.nlmsg_len, 0) < 0 ? -1 : read_answer(actor, fd);
 	close(fd);
 	return result;

@@ -16,7 +16,7 @@
 #define PRIVILEGED_USER 4003
 
 #define HONEST_PREFIX "honest-"
-#define LANES 5
+#define FLOWS 5
 #define WILD_NAME "wild-%u"
 #define WILD_TOPICS 6
 
@@ -24,7 +24,7 @@ struct plan {
 	uint64_t seed;
 	unsigned int seconds;
 	unsigned int overtime; /* further seconds, while some operation has yet to succeed */
-	atomic_uint patience; /* seconds without progress that make a hang */
+	atomic_uint hang_timeout; /* seconds without progress that make a hang */
 	const char *store;
 	bool on_tmpfs;
 	bool faults;
@@ -33,8 +33,8 @@ struct plan {
 /* The state of the run, in memory that all its processes share. */
 struct board {
 	atomic_ulong steps; /* steps that the director has made */
-	atomic_ulong checked[LANES]; /* records that each reader has checked */
-	atomic_ulong excused[LANES]; /* errors that an outage explained */
+	atomic_ulong checked[FLOWS]; /* records that each reader has checked */
+	atomic_ulong excused[FLOWS]; /* errors that an outage explained */
 	atomic_uint outages; /* odd while the store may be away */
 	atomic_int family; /* netlink's number for it */
 	atomic_bool vacate; /* the module is about to be unloaded */
@@ -54,7 +54,7 @@ void director_run(void);
 /* Returns whether the run ended by itself, with nothing wrong. */
 bool watch_run(pid_t director);
 
-const char *honest_topic(unsigned int lane);
+const char *honest_topic(unsigned int flow);
 void honest_create(void);
 /* Change a setting that must cost no record. Returns 0 or a negative errno. */
 int honest_alter(uint64_t *random);

@@ -18,9 +18,9 @@ static bool has_stopped(struct pulse *pulse, unsigned long count, const char *na
 {
 	if (!pulse->changed || count != pulse->count)
 		*pulse = (struct pulse){ count, now_ns() };
-	if (now_ns() - pulse->changed <= plan.patience * 1000 * MS)
+	if (now_ns() - pulse->changed <= plan.hang_timeout * 1000 * MS)
 		return false;
-	printf("hang: %s made no progress for %u seconds\n", name, plan.patience);
+	printf("hang: %s made no progress for %u seconds\n", name, plan.hang_timeout);
 	return true;
 }
 
@@ -57,7 +57,7 @@ static void show_tasks_in_module(void)
 
 bool watch_run(pid_t director)
 {
-	struct pulse steps = {}, lanes[LANES] = {};
+	struct pulse steps = {}, flows[FLOWS] = {};
 	bool hung = false, passed;
 	int status = -1;
 
@@ -65,8 +65,8 @@ bool watch_run(pid_t director)
 		sleep_ms(200);
 		hung = has_stopped(&steps, board->steps, "the director");
 		/* While the store is away, only the director can make progress. */
-		for (int i = 0; i < LANES; i++)
-			hung |= has_stopped(&lanes[i],
+		for (int i = 0; i < FLOWS; i++)
+			hung |= has_stopped(&flows[i],
 					    board->outages % 2 ? ~now_ns() : board->checked[i],
 					    honest_topic(i));
 	}

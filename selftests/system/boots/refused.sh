@@ -12,7 +12,7 @@ test_1_the_host_boots_without_weir() {
 	[[ ! -e /sys/module/weir && ! -e /dev/weir ]]
 }
 
-test_2_doctor_names_the_cause_and_the_mend() {
+test_2_doctor_names_the_cause_and_the_fix() {
 	local status=0 findings
 
 	findings=$(weir doctor 2>&1) || status=$?
