@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "loan.h"
+#include "poll_batch.h"
 
 #include "../../tools/weir/record/log_line.h"
 #include "../../tools/weir/record/json.h"
@@ -8,16 +8,17 @@
 #define MESSAGE_SEGMENT 1
 #define STORED_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
 
-void loan_begin(struct loan *loan, struct weir_span segment, uint64_t id, uint64_t offset)
+void poll_batch_begin(struct poll_batch *polled, struct weir_span segment, uint64_t id,
+		      uint64_t offset)
 {
 	static struct weir_handle_topic topic;
 	static struct weir_handle handle = { .topics = &topic };
 	static struct weir_cursors lender = { .handle = &handle };
 
-	*loan = (struct loan){ .position.limit = WEIR_FOREVER, .slot.cursors = &lender };
-	loan->cursor = (struct weir_cursor){
+	*polled = (struct poll_batch){ .position.limit = WEIR_FOREVER, .slot.cursors = &lender };
+	polled->cursor = (struct weir_cursor){
 		.walk = { .at = segment.at, .length = segment.left, .due = offset, .next = offset },
-		.shared = &loan->position,
+		.shared = &polled->position,
 		.end = WEIR_FOREVER,
 		.segment_id = id,
 		.checksummed = true,
@@ -25,21 +26,21 @@ void loan_begin(struct loan *loan, struct weir_span segment, uint64_t id, uint64
 	};
 }
 
-const struct weir_record *loan_next(struct loan *loan)
+const struct weir_record *poll_batch_next(struct poll_batch *polled)
 {
-	struct weir_cursor *cursor = &loan->cursor;
+	struct weir_cursor *cursor = &polled->cursor;
 
 	/* So that it reports a bad batch itself, with no kernel to ask. */
 	cursor->checked_at = cursor->walk.position;
-	if (weir_cursor_advance(&loan->cursors, cursor, WEIR_LOOK) != WEIR_CURSOR_READY ||
+	if (weir_cursor_advance(&polled->cursors, cursor, WEIR_LOOK) != WEIR_CURSOR_READY ||
 	    cursor->gap.cause ||
-	    !weir_cursor_lend(&loan->cursors, cursor, &loan->slot, 1, INT64_MAX))
+	    !weir_cursor_lend(&polled->cursors, cursor, &polled->slot, 1, INT64_MAX))
 		return NULL;
-	return &loan->slot.record;
+	return &polled->slot.record;
 }
 
-const struct weir_record *loan_message(struct loan *loan, const struct weir_message *message,
-				       const char *cgroup)
+const struct weir_record *poll_batch_message(struct poll_batch *polled,
+					     const struct weir_message *message, const char *cgroup)
 {
 	size_t cgroup_length = strnlen(cgroup, WEIR_CGROUP_MAX), length;
 	struct weir_batch_header *header;
@@ -63,17 +64,18 @@ const struct weir_record *loan_message(struct loan *loan, const struct weir_mess
 	CHECK_EQ(length, end - (uint8_t *)header);
 	header->crc = weir_to_le32(weir_batch_crc(header, length, MESSAGE_SEGMENT, 0));
 
-	loan_begin(loan, (struct weir_span){ (uint8_t *)header, length }, MESSAGE_SEGMENT, 0);
-	loan->batch = header;
-	record = loan_next(loan);
+	poll_batch_begin(polled, (struct weir_span){ (uint8_t *)header, length }, MESSAGE_SEGMENT,
+			 0);
+	polled->batch = header;
+	record = poll_batch_next(polled);
 	CHECK(record);
 	check_holds(record, message);
 	return record;
 }
 
-void loan_end(struct loan *loan)
+void poll_batch_end(struct poll_batch *polled)
 {
-	free(loan->batch);
+	free(polled->batch);
 }
 
 void check_holds(const struct weir_record *record, const struct weir_message *message)

@@ -87,7 +87,7 @@ case_guest() {
 		exit 7
 	END
 	guest --disk disk --extra-disk extra -- sh probe '' 'a  b' "'\"\$x\\" $'1\n2' '*' <input
-	check "the status is the command's, though it left a process behind" test $status = 7
+	check "the status is the command's, though it left a process behind" test "$status" = 7
 	check "input and output pass byte for byte" cmp -s input out
 	check "arguments keep their quoting" \
 		reported "arguments <> <a  b> <'\"\$x\\> <1N2> <*>"

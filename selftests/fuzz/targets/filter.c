@@ -2,7 +2,7 @@
 /* Three lines: tags, SQL, and the text that is in every part of the record to be matched. */
 #include <weir-filter.h>
 
-#include "fuzz/loan.h"
+#include "fuzz/poll_batch.h"
 
 static void check_error(const struct weir_filter_error *error, const char *tags, const char *sql)
 {
@@ -50,8 +50,8 @@ static void check_matching(const struct weir_filter *filter, const char *sql, co
 		WEIR_INIT(weir_message, .value = text, .value_length = length, .key = text,
 			  .key_length = length, .headers = headers,
 			  .header_count = ARRAY_SIZE(headers), .flags = WEIR_TO_PARTITION);
-	struct loan loan;
-	const struct weir_record *record = loan_message(&loan, &message, text);
+	struct poll_batch polled;
+	const struct weir_record *record = poll_batch_message(&polled, &message, text);
 	int passed = weir_filter_match(filter, record);
 
 	CHECK(passed == 0 || passed == 1);
@@ -61,7 +61,7 @@ static void check_matching(const struct weir_filter *filter, const char *sql, co
 			 weir_filter_match_message(filter, &message, weir_record_sender(record)));
 	if (sql)
 		check_logic(sql, record, passed);
-	loan_end(&loan);
+	poll_batch_end(&polled);
 }
 
 bool fuzz_one(const uint8_t *data, size_t size)

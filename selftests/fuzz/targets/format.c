@@ -2,7 +2,7 @@
 /* A template for consume --format, and the same bytes as text that is bound for a terminal. */
 #include "../../../tools/weir/record/format.h"
 #include "../../../tools/common/text.h"
-#include "fuzz/loan.h"
+#include "fuzz/poll_batch.h"
 
 static void check_escaping(const uint8_t *data, size_t size)
 {
@@ -24,10 +24,10 @@ static void check_and_print(void *format)
 						      .header_count = ARRAY_SIZE(headers));
 	const struct weir_record *record;
 	struct weir_span printed;
-	struct loan loan;
+	struct poll_batch polled;
 
 	check_format(format);
-	record = loan_message(&loan, &message, "/init.scope");
+	record = poll_batch_message(&polled, &message, "/init.scope");
 	capture_begin();
 	print_formatted(format, &(struct record_view){ record, NULL, weir_record_sender(record) },
 			"topic");
@@ -35,7 +35,7 @@ static void check_and_print(void *format)
 	/* Whatever comes before the first token or escape is printed as it is. */
 	CHECK(printed.left >= strcspn(format, "%\\"));
 	CHECK(!memcmp(printed.at, format, strcspn(format, "%\\")));
-	loan_end(&loan);
+	poll_batch_end(&polled);
 }
 
 bool fuzz_one(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 /* A message in JSON, whose headers meet the mirror as a local record's and as Kafka's. */
 #include "../../../tools/mirror/headers.h"
 #include "../../../tools/weir/record/json.h"
-#include "fuzz/loan.h"
+#include "fuzz/poll_batch.h"
 
 struct mirror_options options = { .host = "here" };
 static const struct weir_topic_info topic = { .id = 7, .partitions = 3, .name = "topic" };
@@ -12,15 +12,15 @@ static struct weir_message pull(const rd_kafka_headers_t *headers)
 {
 	struct weir_message message = WEIR_INIT(weir_message);
 	void *kept = headers_restore(&message, headers, &topic);
-	struct loan loan;
+	struct poll_batch polled;
 
 	CHECK(message.partition < topic.partitions);
 	CHECK_EQ(rd_kafka_header_cnt(headers) + 1, message.header_count);
-	/* A loan's sender is named after its cgroup. */
-	CHECK(was_pulled_into(loan_message(&loan, &message, PULL_COMM), &topic));
-	loan_end(&loan);
-	CHECK(!was_pulled_into(loan_message(&loan, &message, "copier"), &topic));
-	loan_end(&loan);
+	/* A poll batch's sender is named after its cgroup. */
+	CHECK(was_pulled_into(poll_batch_message(&polled, &message, PULL_COMM), &topic));
+	poll_batch_end(&polled);
+	CHECK(!was_pulled_into(poll_batch_message(&polled, &message, "copier"), &topic));
+	poll_batch_end(&polled);
 	free(kept);
 	return message;
 }
@@ -79,12 +79,12 @@ bool fuzz_one(const uint8_t *data, size_t size)
 {
 	struct parsed_message parsed;
 	bool accepted = message_from_json(&parsed, (const char *)data, size);
-	struct loan loan;
+	struct poll_batch polled;
 
 	if (accepted) {
 		check_as_kafkas(&parsed.message);
-		check_as_local(loan_message(&loan, &parsed.message, "/init.scope"));
-		loan_end(&loan);
+		check_as_local(poll_batch_message(&polled, &parsed.message, "/init.scope"));
+		poll_batch_end(&polled);
 	}
 	release_parsed(&parsed);
 	return accepted;

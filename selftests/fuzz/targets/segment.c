@@ -2,7 +2,7 @@
 /* A .log file, read by the validator alone and by the library's cursor, which must agree. */
 #include <weir/sender.h>
 
-#include "fuzz/loan.h"
+#include "fuzz/poll_batch.h"
 
 SEALS_ITS_INPUT;
 
@@ -18,13 +18,13 @@ static void check_sender(const struct weir_record *record, struct weir_span batc
 	CHECK(sender->cgroup_length <= WEIR_CGROUP_MAX);
 }
 
-static void check_records(struct loan *loan, struct weir_span batch, struct weir_span records,
-			  uint64_t offset)
+static void check_records(struct poll_batch *polled, struct weir_span batch,
+			  struct weir_span records, uint64_t offset)
 {
 	struct weir_record_view view;
 
 	for (; weir_record_next(&records, &view); offset++) {
-		const struct weir_record *record = loan_next(loan);
+		const struct weir_record *record = poll_batch_next(polled);
 
 		CHECK(lies_in(batch, view.value, view.value_length));
 		CHECK(lies_in(batch, view.key, view.key_length));
@@ -43,7 +43,7 @@ static bool parse(const char *name, struct weir_span file)
 	struct weir_batch_parts parts;
 	struct weir_batch_view batch;
 	struct weir_span rest = file;
-	struct loan loan;
+	struct poll_batch polled;
 	uint64_t due;
 
 	if (!weir_segment_name_parse(name, &segment) ||
@@ -53,7 +53,7 @@ static bool parse(const char *name, struct weir_span file)
 				    segment.id, segment.suffix)
 				    .text));
 	due = batch.offset;
-	loan_begin(&loan, file, segment.id, due);
+	poll_batch_begin(&polled, file, segment.id, due);
 	while (weir_batch_parse(rest.at, rest.left, &batch) && weir_batch_follows(&batch, due) &&
 	       batch.crc == weir_batch_crc(rest.at, batch.length, segment.id, rest.at - file.at) &&
 	       weir_batch_open(rest.at, &batch, &parts) &&
@@ -61,10 +61,10 @@ static bool parse(const char *name, struct weir_span file)
 		const struct weir_span bytes = { weir_take(&rest, batch.length), batch.length };
 
 		CHECK(bytes.at && lies_in(bytes, parts.records.at, parts.records.left));
-		check_records(&loan, bytes, parts.records, batch.offset);
+		check_records(&polled, bytes, parts.records, batch.offset);
 		due = batch.offset + batch.count;
 	}
-	CHECK(!loan_next(&loan));
+	CHECK(!poll_batch_next(&polled));
 	return all_zeros(rest.at, rest.left);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A syslog datagram. Nothing of it may be made up, and what comes out can be sent. */
 #include "../../../tools/weir/syslog/parse.h"
-#include "fuzz/loan.h"
+#include "fuzz/poll_batch.h"
 
 /* 2025-03-01T14:00:00Z */
 #define NOW 1740837600
@@ -11,7 +11,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	struct syslog_entry entry;
 	const struct weir_message *message = &entry.message;
 	struct weir_span head;
-	struct loan loan;
+	struct poll_batch polled;
 
 	syslog_parse(&entry, (const char *)data, size,
 		     &(struct syslog_arrival){ NOW, 3600, 12, "here" });
@@ -30,7 +30,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 		CHECK(header->value_length && lies_in(head, header->value, header->value_length));
 		weir_take(&head, (const uint8_t *)header->value + header->value_length - head.at);
 	}
-	loan_message(&loan, message, "");
-	loan_end(&loan);
+	poll_batch_message(&polled, message, "");
+	poll_batch_end(&polled);
 	return message->header_count > SYSLOG_PRIORITY_HEADERS;
 }
