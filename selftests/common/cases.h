@@ -73,11 +73,7 @@ static inline int run_cases(int argc, char **argv)
 	return KSFT_SKIP;
 }
 
-#undef TEST_HARNESS_MAIN
-#define TEST_HARNESS_MAIN                     \
-	int main(int argc, char **argv)       \
-	{                                     \
-		return run_cases(argc, argv); \
-	}
+/* From here on, and so in TEST_HARNESS_MAIN, a suite runs only the selected cases. */
+#define test_harness_run run_cases
 
 #endif /* COMMON_CASES_H */

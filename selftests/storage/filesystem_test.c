@@ -156,6 +156,6 @@ int main(int argc, char **argv)
 
 	/* These kernels are built without btrfs. */
 	if (argc == 1 && (!strcmp(kernel, "debug") || !strcmp(kernel, "coverage")))
-		return run_cases(3, without_btrfs);
-	return run_cases(argc, argv);
+		return test_harness_run(3, without_btrfs);
+	return test_harness_run(argc, argv);
 }
