@@ -12,7 +12,8 @@
 
 #define given(change, attribute) ((change)->given & BIT_ULL(WEIR_A_TOPIC_##attribute))
 
-static_assert(WEIR_A_TOPIC_MAX < BITS_PER_TYPE(u64), "weir_change has a bit for each attribute");
+/* struct weir_change has a bit for each attribute. */
+static_assert(WEIR_A_TOPIC_MAX < 64);
 
 int weir_refuse(struct weir_reason *why, int err, const char *format, ...)
 {
