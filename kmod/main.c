@@ -3,15 +3,13 @@
 
 #include <linux/module.h>
 
-#include "anonymous.h"
-#include "codec.h"
-#include "device.h"
-#include "netlink.h"
-#include "node.h"
-#include "node_watch.h"
-#include "sender.h"
-#include "store.h"
-#include "work.h"
+#include "base/codec.h"
+#include "base/workqueue.h"
+#include "dev/device.h"
+#include "netlink/netlink.h"
+#include "record/sender.h"
+#include "store/node.h"
+#include "store/store.h"
 
 static int open_node(struct inode *inode, struct file *file)
 {
@@ -29,7 +27,7 @@ static const struct file_operations node_fops = {
 
 static int __init weir_init(void)
 {
-	int err = weir_work_init();
+	int err = weir_workqueues_init();
 
 	if (err)
 		return err;
@@ -53,7 +51,7 @@ err_nodes:
 err_watch:
 	weir_node_watch_exit();
 err_queues:
-	weir_work_exit();
+	weir_workqueues_exit();
 	weir_crc32c_exit();
 	return err;
 }
@@ -62,10 +60,10 @@ static void __exit weir_exit(void)
 {
 	weir_netlink_exit();
 	weir_store_exit();
-	weir_work_wait();
+	weir_unload_wait();
 	weir_node_watch_exit();
 	weir_nodes_exit();
-	weir_work_exit();
+	weir_workqueues_exit();
 	weir_codec_exit();
 	weir_crc32c_exit();
 }

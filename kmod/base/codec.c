@@ -3,7 +3,7 @@
 
 #include <linux/mutex.h>
 
-#include "codec.h"
+#include "base/codec.h"
 #include "compat/acomp.h"
 
 /* Each has megabytes of workspace, so there are few, made when first used. */
@@ -64,12 +64,12 @@ static int run(bool compress, const void *from, u32 length, void *to, u32 room)
 	return room;
 }
 
-int weir_codec_pack(const void *from, u32 length, void *to, u32 room)
+int weir_codec_compress(const void *from, u32 length, void *to, u32 room)
 {
 	return run(true, from, length, to, room);
 }
 
-int weir_codec_unpack(const void *from, u32 length, void *to, u32 room)
+int weir_codec_decompress(const void *from, u32 length, void *to, u32 room)
 {
 	return run(false, from, length, to, room);
 }

@@ -6,7 +6,7 @@
 #include <linux/slab.h>
 #include <weir/meta.h>
 
-#include "dir.h"
+#include "base/dir.h"
 
 #define MAX_NAMES (1 << 20)
 

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Telling netlink's listeners what has happened. */
 
-#include "attributes.h"
-#include "event.h"
-#include "topic.h"
+#include "base/attributes.h"
+#include "base/event.h"
 
 #define EVENT_SIZE 768
 
@@ -20,13 +19,10 @@ void weir_events_through(struct genl_family *registered)
 
 static int describe(struct sk_buff *skb, const struct weir_event *event)
 {
-	const struct weir_partition *part = event->part;
-	const char *topic = part ? part->topic->name : event->topic;
-
 	if (put_u32(EVENT, TYPE, event->type) || put_u64(EVENT, TIME, ktime_get_real_ns()) ||
-	    (topic && nla_put_string(skb, WEIR_A_EVENT_TOPIC, topic)) ||
-	    (part && put_u32(EVENT, PARTITION, part->index)) ||
-	    (part && put_u64(EVENT, OFFSET, event->offset)) ||
+	    (event->topic && nla_put_string(skb, WEIR_A_EVENT_TOPIC, event->topic)) ||
+	    (event->has_partition && put_u32(EVENT, PARTITION, event->partition)) ||
+	    (event->has_partition && put_u64(EVENT, OFFSET, event->offset)) ||
 	    (event->group && (nla_put_string(skb, WEIR_A_EVENT_GROUP, event->group) ||
 			      put_u32(EVENT, UID, from_kuid(&init_user_ns, event->uid)))) ||
 	    (event->count && put_u64(EVENT, COUNT, event->count)) ||
@@ -41,7 +37,8 @@ void weir_event_send(const struct weir_event *event)
 	struct sk_buff *skb = NULL;
 	void *header = NULL;
 
-	if (event->part && weir_topic_is_anonymous(event->part->topic))
+	/* An anonymous topic has an empty name, and no events. */
+	if (event->has_partition && !event->topic[0])
 		return;
 	read_lock(&family_lock);
 	if (family && genl_has_listeners(family, &init_net, 0)) {

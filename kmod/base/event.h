@@ -7,12 +7,12 @@
 #include <linux/weir_netlink.h>
 
 struct genl_family;
-struct weir_partition;
 
 struct weir_event {
 	enum weir_event_type type;
 	const char *topic;
-	const struct weir_partition *part; /* names the topic too */
+	bool has_partition; /* so @partition and @offset count */
+	u32 partition;
 	const char *group;
 	kuid_t uid; /* the group's */
 	u64 offset;
@@ -25,6 +25,10 @@ struct weir_event {
 void weir_events_through(struct genl_family *registered);
 /* Never sleeps. */
 void weir_event_send(const struct weir_event *event);
+
+/* The fields of an event that concerns the partition @part. */
+#define WEIR_EVENT_AT(part) \
+	.topic = (part)->topic->name, .has_partition = true, .partition = (part)->index
 
 #define weir_event(what, ...) \
 	weir_event_send(&(struct weir_event){ .type = WEIR_EVENT_##what, __VA_ARGS__ })

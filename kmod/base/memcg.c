@@ -12,7 +12,7 @@
 #include <linux/pagemap.h>
 #include <linux/swap.h>
 
-#include "memcg.h"
+#include "base/memcg.h"
 
 #ifdef CONFIG_MEMCG
 /* An eighth is left for the cgroup's processes to grow into. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_TWIN_H
-#define WEIR_TWIN_H
+#ifndef WEIR_METAFILE_H
+#define WEIR_METAFILE_H
 
 #include <linux/path.h>
 #include <weir/meta.h>
@@ -9,7 +9,7 @@
  * A small file kept as NAME.0 and NAME.1. A save writes one and then the other, so a torn
  * write leaves one whole, and either copy alone has every save that succeeded.
  */
-struct weir_twin {
+struct weir_metafile {
 	const struct path *dir;
 	const char *name;
 	enum weir_meta_kind kind;
@@ -20,37 +20,39 @@ struct weir_twin {
 };
 
 /* Its contents, while they are built or parsed. Start with zeros. */
-struct weir_image {
+struct weir_metabuf {
 	void *data;
 	size_t length;
 	size_t capacity;
 };
 
 /* Adds a section and returns its zeroed body, valid until the next; NULL if memory is short. */
-void *weir_image_add(struct weir_image *image, enum weir_section_type type, size_t length);
-int weir_image_add_group(struct weir_image *image, enum weir_section_type type, u32 uid,
-			 const char *name, enum weir_sharing sharing);
-void weir_image_free(struct weir_image *image);
+void *weir_metabuf_add(struct weir_metabuf *buf, enum weir_section_type type, size_t length);
+int weir_metabuf_add_group(struct weir_metabuf *buf, enum weir_section_type type, u32 uid,
+			   const char *name, enum weir_sharing sharing);
+void weir_metabuf_free(struct weir_metabuf *buf);
 
 /*
  * -ENOENT if neither copy was ever completed, -EBADMSG if what is there is damaged. If the
  * copies differ, the one that counts is written over the other.
  */
-int weir_twin_load(struct weir_twin *twin, struct weir_image *image, struct weir_span *payload);
+int weir_metafile_load(struct weir_metafile *metafile, struct weir_metabuf *buf,
+		       struct weir_span *payload);
 /* One copy's bytes, unchecked. */
-int weir_twin_read_copy(const struct weir_twin *twin, int copy, struct weir_image *image);
+int weir_metafile_read_copy(const struct weir_metafile *metafile, int copy,
+			    struct weir_metabuf *buf);
 /* Words for a failure to load, to follow a plural. */
-const char *weir_twin_trouble(int err);
+const char *weir_metafile_strerror(int err);
 /* Durable on return. Both copies are written, so that later damage to one loses nothing. */
-int weir_twin_save(struct weir_twin *twin, struct weir_image *image);
-int weir_twin_remove(struct weir_twin *twin);
+int weir_metafile_save(struct weir_metafile *metafile, struct weir_metabuf *buf);
+int weir_metafile_remove(struct weir_metafile *metafile);
 /* Give up what could not be loaded. The next load gives -ENOENT. */
-int weir_twin_set_aside(struct weir_twin *twin);
+int weir_metafile_set_aside(struct weir_metafile *metafile);
 
 /* Is this failure to load one that only accepting the loss gets past? */
-static inline bool weir_twin_is_lost(int err)
+static inline bool weir_metafile_is_lost(int err)
 {
 	return err == -EIO || err == -EBADMSG;
 }
 
-#endif /* WEIR_TWIN_H */
+#endif /* WEIR_METAFILE_H */

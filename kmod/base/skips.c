@@ -7,7 +7,7 @@
 #include <linux/minmax.h>
 #include <linux/slab.h>
 
-#include "skips.h"
+#include "base/skips.h"
 
 static struct weir_skipped *range_of(const struct rb_node *node)
 {

@@ -8,7 +8,7 @@
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
-#include "user.h"
+#include "base/user.h"
 
 /* A small part of what the queue for memory has. */
 #define MAX_WORKERS 32
@@ -141,12 +141,28 @@ size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource
 	return atomic_long_read(&user->used[resource]);
 }
 
-bool weir_user_hire(struct weir_user *user)
+void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp)
+{
+	int err = weir_user_charge(user, WEIR_MEMORY, size);
+	void *memory = err ? NULL : kvmalloc(size, gfp);
+
+	if (!err && !memory)
+		weir_user_uncharge(user, WEIR_MEMORY, size);
+	return memory ?: ERR_PTR(err ?: -ENOMEM);
+}
+
+void weir_user_free(struct weir_user *user, void *memory, size_t size)
+{
+	kvfree(memory);
+	weir_user_uncharge(user, WEIR_MEMORY, size);
+}
+
+bool weir_worker_slot_get(struct weir_user *user)
 {
 	return !user || atomic_add_unless(&user->workers, 1, MAX_WORKERS);
 }
 
-void weir_user_dismiss(struct weir_user *user)
+void weir_worker_slot_put(struct weir_user *user)
 {
 	if (user)
 		atomic_dec(&user->workers);

@@ -32,13 +32,16 @@ kuid_t weir_user_uid(const struct weir_user *user);
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount);
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount);
 size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource);
+/* kvmalloc(), charged to @user as WEIR_MEMORY. Fails with an error pointer. */
+void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp);
+void weir_user_free(struct weir_user *user, void *memory, size_t size);
 
 /*
  * A worker that allocates in a user's memory cgroup sleeps when that is throttled, so each
- * user has only a few at once. After a refusal, try again in WEIR_HIRE_DELAY. Both take NULL.
+ * user has only a few at once. After a refusal, try again in WEIR_WORKER_SLOT_RETRY. Both take NULL.
  */
-#define WEIR_HIRE_DELAY (HZ / 25)
-bool weir_user_hire(struct weir_user *user);
-void weir_user_dismiss(struct weir_user *user);
+#define WEIR_WORKER_SLOT_RETRY (HZ / 25)
+bool weir_worker_slot_get(struct weir_user *user);
+void weir_worker_slot_put(struct weir_user *user);
 
 #endif /* WEIR_USER_H */

@@ -1,32 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Work that can be asked for now, or by some time at the latest. */
 
-#include "job.h"
+#include "base/work.h"
 
-void weir_job_kick(struct weir_job *job)
+void weir_work_kick(struct weir_work *work)
 {
-	if (!job->stopped)
-		queue_work(job->wq, &job->work);
+	lockdep_assert_held(work->lock);
+	if (!work->stopped)
+		queue_work(work->wq, &work->item);
 }
 
-void weir_job_kick_in(struct weir_job *job, unsigned long delay)
+void weir_work_kick_in(struct weir_work *work, unsigned long delay)
 {
-	if (!job->stopped)
-		timer_reduce(&job->timer, jiffies + delay);
+	lockdep_assert_held(work->lock);
+	if (!work->stopped)
+		timer_reduce(&work->timer, jiffies + delay);
 }
 
-void weir_job_due(struct timer_list *timer)
+void weir_work_due(struct timer_list *timer)
 {
-	struct weir_job *job = container_of(timer, struct weir_job, timer);
+	struct weir_work *work = container_of(timer, struct weir_work, timer);
 
-	queue_work(job->wq, &job->work);
+	queue_work(work->wq, &work->item);
 }
 
-void weir_job_stop(struct weir_job *job, spinlock_t *lock)
+void weir_work_stop(struct weir_work *work)
 {
-	spin_lock(lock);
-	job->stopped = true;
-	spin_unlock(lock);
-	timer_delete_sync(&job->timer);
-	cancel_work_sync(&job->work);
+	spin_lock(work->lock);
+	work->stopped = true;
+	spin_unlock(work->lock);
+	timer_delete_sync(&work->timer);
+	cancel_work_sync(&work->item);
 }

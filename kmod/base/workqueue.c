@@ -4,7 +4,7 @@
 #include <linux/suspend.h>
 #include <linux/wait_bit.h>
 
-#include "work.h"
+#include "base/workqueue.h"
 
 struct workqueue_struct *weir_disk_wq;
 struct workqueue_struct *weir_memory_wq;
@@ -13,48 +13,48 @@ struct workqueue_struct *weir_control_wq;
 /* As long as the freezer itself waits. */
 #define DRAIN_TIMEOUT (20 * HZ)
 
-static atomic_t owed;
+static atomic_t unload_blockers;
 
-static atomic_t running[WEIR_WORK_KINDS];
-static bool held_back[WEIR_WORK_KINDS];
+static atomic_t running[WEIR_IO_KINDS];
+static bool held_back[WEIR_IO_KINDS];
 static DECLARE_WAIT_QUEUE_HEAD(drained);
 static DECLARE_WAIT_QUEUE_HEAD(resumed);
 
-bool weir_work_begin(enum weir_work_kind kind)
+bool weir_io_begin(enum weir_io_kind kind)
 {
 	atomic_inc(&running[kind]);
 	/* Pairs with the barrier in hold_back(): it sees this work, or this sees its flag. */
 	smp_mb__after_atomic();
 	if (!READ_ONCE(held_back[kind]))
 		return true;
-	weir_work_end(kind);
+	weir_io_end(kind);
 	return false;
 }
 
-int weir_work_begin_killable(enum weir_work_kind kind)
+int weir_io_begin_killable(enum weir_io_kind kind)
 {
-	while (!weir_work_begin(kind))
+	while (!weir_io_begin(kind))
 		if (weir_wait_killable(resumed, !READ_ONCE(held_back[kind])))
 			return -EINTR;
 	return 0;
 }
 
-void weir_work_end(enum weir_work_kind kind)
+void weir_io_end(enum weir_io_kind kind)
 {
 	if (atomic_dec_and_test(&running[kind]) && READ_ONCE(held_back[kind]))
 		wake_up_all(&drained);
 }
 
-static bool hold_back(enum weir_work_kind kind)
+static bool hold_back(enum weir_io_kind kind)
 {
-	/* Pairs with the barriers in weir_work_begin() and weir_work_end(). */
+	/* Pairs with the barriers in weir_io_begin() and weir_io_end(). */
 	smp_store_mb(held_back[kind], true);
 	return wait_event_timeout(drained, !atomic_read(&running[kind]), DRAIN_TIMEOUT);
 }
 
 static void resume(void)
 {
-	for (int kind = 0; kind < WEIR_WORK_KINDS; kind++)
+	for (int kind = 0; kind < WEIR_IO_KINDS; kind++)
 		WRITE_ONCE(held_back[kind], false);
 	wake_up_all(&resumed);
 }
@@ -65,7 +65,7 @@ static int on_sleep(struct notifier_block *block, unsigned long event, void *unu
 	case PM_SUSPEND_PREPARE:
 	case PM_HIBERNATION_PREPARE:
 	case PM_RESTORE_PREPARE:
-		if (hold_back(WEIR_WORK_WAITER) && hold_back(WEIR_WORK_WRITER))
+		if (hold_back(WEIR_IO_WAITER) && hold_back(WEIR_IO_WRITER))
 			return NOTIFY_OK;
 		pr_err("the system cannot sleep: the store's disk is frozen, or does not answer\n");
 		resume();
@@ -82,23 +82,23 @@ static int on_sleep(struct notifier_block *block, unsigned long event, void *unu
 
 static struct notifier_block sleep_notifier = { .notifier_call = on_sleep };
 
-void weir_work_owed(void)
+void weir_unload_block(void)
 {
-	atomic_inc(&owed);
+	atomic_inc(&unload_blockers);
 }
 
-void weir_work_done(void)
+void weir_unload_unblock(void)
 {
-	if (atomic_dec_and_test(&owed))
-		wake_up_var(&owed);
+	if (atomic_dec_and_test(&unload_blockers))
+		wake_up_var(&unload_blockers);
 }
 
-void weir_work_wait(void)
+void weir_unload_wait(void)
 {
-	wait_var_event(&owed, !atomic_read(&owed));
+	wait_var_event(&unload_blockers, !atomic_read(&unload_blockers));
 }
 
-void weir_work_exit(void)
+void weir_workqueues_exit(void)
 {
 	unregister_pm_notifier(&sleep_notifier);
 	/* Work on each may queue more on the next. */
@@ -110,7 +110,7 @@ void weir_work_exit(void)
 		destroy_workqueue(weir_memory_wq);
 }
 
-int __init weir_work_init(void)
+int __init weir_workqueues_init(void)
 {
 	/* Nothing may be written to the store once a hibernation image has been taken. */
 	weir_memory_wq = alloc_workqueue("weir-memory", WQ_UNBOUND | WQ_FREEZABLE, WQ_MAX_ACTIVE);
@@ -119,6 +119,6 @@ int __init weir_work_init(void)
 	if (weir_memory_wq && weir_disk_wq && weir_control_wq &&
 	    !register_pm_notifier(&sleep_notifier))
 		return 0;
-	weir_work_exit();
+	weir_workqueues_exit();
 	return -ENOMEM;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_WORK_H
-#define WEIR_WORK_H
+#ifndef WEIR_WORKQUEUE_H
+#define WEIR_WORKQUEUE_H
 
 #include <linux/sched.h>
 #include <linux/wait.h>
@@ -14,28 +14,28 @@ extern struct workqueue_struct *weir_memory_wq;
 extern struct workqueue_struct *weir_control_wq;
 
 /* Something that may outlive its descriptors has begun, or ended. Unloading waits for it. */
-void weir_work_owed(void);
-void weir_work_done(void);
-void weir_work_wait(void);
+void weir_unload_block(void);
+void weir_unload_unblock(void);
+void weir_unload_wait(void);
 
 /*
  * The queues are freezable, but so are a file system's own threads, which freeze at the same
  * moment. Work that then waits for one of those, or for other work, would make the freezer
  * fail. So work on the store is held back, and has ended, before the freezer starts.
  */
-enum weir_work_kind {
-	WEIR_WORK_WAITER, /* it waits for writers, so it ends first */
-	WEIR_WORK_WRITER,
-	WEIR_WORK_KINDS
+enum weir_io_kind {
+	WEIR_IO_WAITER, /* it waits for writers, so it ends first */
+	WEIR_IO_WRITER,
+	WEIR_IO_KINDS
 };
 
 #define WEIR_SLEEP_RETRY (HZ / 10)
 
 /* False if the system is going to sleep. The work must then come back after WEIR_SLEEP_RETRY. */
-bool weir_work_begin(enum weir_work_kind kind);
+bool weir_io_begin(enum weir_io_kind kind);
 /* For a client that is about to queue such work: wait until it may begin. -EINTR if killed. */
-int weir_work_begin_killable(enum weir_work_kind kind);
-void weir_work_end(enum weir_work_kind kind);
+int weir_io_begin_killable(enum weir_io_kind kind);
+void weir_io_end(enum weir_io_kind kind);
 
 /* How a client waits for work that may be held back. It may hold locks that no worker needs. */
 #define WEIR_TASK_KILLABLE (TASK_KILLABLE | TASK_FREEZABLE_UNSAFE)
@@ -45,7 +45,7 @@ void weir_work_end(enum weir_work_kind kind);
 	___wait_event(head, ___wait_cond_timeout(condition), WEIR_TASK_KILLABLE, 0, timeout, \
 		      __ret = schedule_timeout(__ret))
 
-int weir_work_init(void);
-void weir_work_exit(void);
+int weir_workqueues_init(void);
+void weir_workqueues_exit(void);
 
-#endif /* WEIR_WORK_H */
+#endif /* WEIR_WORKQUEUE_H */

@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_REWRITE_H
-#define WEIR_REWRITE_H
+#ifndef WEIR_CLEAN_H
+#define WEIR_CLEAN_H
 
-#include "partition.h"
+#include "log/partition.h"
+
+/* One pass of the cleaner: a rewrite if one is due, or else a compression. In reclaim.c. */
+void weir_clean(struct weir_partition *part);
+/* Compress one segment, if any is ready. In compress.c. */
+void weir_compress_run(struct weir_partition *part);
 
 #define WEIR_REWRITE_SOURCES 16
 
@@ -25,4 +30,4 @@ struct weir_rewrite {
 /* For the packer. After a failure the ring is as it was. */
 int weir_rewrite(struct weir_rewrite *rewrite);
 
-#endif /* WEIR_REWRITE_H */
+#endif /* WEIR_CLEAN_H */

@@ -10,14 +10,9 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "books.h"
-#include "cursor.h"
-#include "holds.h"
-#include "pack.h"
-#include "reclaim.h"
-#include "rewrite.h"
-#include "ring.h"
-#include "tail.h"
+#include "clean/clean.h"
+#include "group/checkpoint.h"
+#include "group/holds.h"
 
 /* Pauses after a pass that found nothing, and after one that copied much to free little. */
 #define FRUITLESS_PAUSE (HZ / 10)
@@ -37,106 +32,48 @@ struct plan {
 struct pass {
 	struct weir_partition *part;
 	bool urgent;
-	struct weir_share **shares; /* of the groups that hold the ring, each pinned */
-	u32 nr_shares;
+	struct weir_group_partition **gparts; /* of the groups that hold the ring, each pinned */
+	u32 nr_gparts;
 	u64 limit; /* from here on, some group or reader needs every record */
 	bool again; /* a segment must settle first */
 	struct plan run;
 	struct plan best;
 };
 
-/* On a topic that its readers hold, a queue does for as long as it has a worker. */
-static bool has_unfinished_jobs(struct weir_partition *part)
-{
-	const struct weir_cursor *cursor;
-	const struct weir_share *share;
-
-	list_for_each_entry(share, &part->holds, hold)
-		if (READ_ONCE(share->tasks.table.live))
-			return true;
-	if (!weir_cursors_hold(part))
-		return false;
-	list_for_each_entry(cursor, &part->cursors, link)
-		if (cursor->worker && READ_ONCE(cursor->share->tasks.table.live))
-			return true;
-	return false;
-}
-
-static bool is_wanted(struct weir_partition *part)
-{
-	bool eager = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED) &&
-		     weir_holds_complete(part);
-	const struct weir_reclaim *reclaim = &part->reclaim;
-	bool due = reclaim->urgent ? reclaim->due || !reclaim->exhausted : reclaim->due && eager;
-
-	return due && !part->dead && !part->cannot_rewrite && part->nr && has_unfinished_jobs(part);
-}
-
-static unsigned long pause_left(const struct weir_reclaim *reclaim)
-{
-	return reclaim->pause - min(jiffies - reclaim->paused_at, reclaim->pause);
-}
-
-bool weir_reclaim_soon(struct weir_partition *part)
-{
-	unsigned long left = pause_left(&part->reclaim);
-
-	if (!is_wanted(part))
-		return false;
-	if (left)
-		weir_job_kick_in(&part->packer, left);
-	else
-		weir_job_kick(&part->packer);
-	return !left;
-}
-
-bool weir_reclaim_urge(struct weir_partition *part)
-{
-	part->reclaim.urgent = true;
-	return weir_reclaim_soon(part);
-}
-
-void weir_reclaim_progress(struct weir_partition *part)
-{
-	part->reclaim.due = true;
-	if (part->held)
-		weir_reclaim_urge(part);
-}
-
-static bool holds_ring(struct weir_share *share)
+static bool holds_ring(struct weir_group_partition *gpart)
 {
 	const struct weir_cursor *cursor;
 	bool holds;
 
-	spin_lock(&share->part->lock);
-	holds = !list_empty(&share->hold);
-	if (weir_cursors_hold(share->part))
-		list_for_each_entry(cursor, &share->part->cursors, link)
-			holds |= cursor->worker && cursor->share == share;
-	spin_unlock(&share->part->lock);
+	spin_lock(&gpart->part->lock);
+	holds = !list_empty(&gpart->pin.link);
+	if (weir_retention_by_readers(gpart->part))
+		list_for_each_entry(cursor, &gpart->part->cursors, link)
+			holds |= cursor->worker && weir_gpart_of(cursor) == gpart;
+	spin_unlock(&gpart->part->lock);
 	return holds;
 }
 
-static int gather_shares(struct pass *pass)
+static int gather_gparts(struct pass *pass)
 {
 	struct weir_topic *topic = pass->part->topic;
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	u32 nr = 0;
 
-	mutex_lock(&topic->ledgers_lock);
-	list_for_each_entry(ledger, &topic->ledgers, link)
+	mutex_lock(&topic->offsets_lock);
+	list_for_each_entry(offsets, &topic->offsets_list, link)
 		nr++;
-	pass->shares = kvmalloc_array(nr, sizeof(*pass->shares), GFP_KERNEL);
-	list_for_each_entry(ledger, &topic->ledgers, link) {
-		struct weir_share *share = xa_load(&ledger->shares, pass->part->index);
+	pass->gparts = kvmalloc_array(nr, sizeof(*pass->gparts), GFP_KERNEL);
+	list_for_each_entry(offsets, &topic->offsets_list, link) {
+		struct weir_group_partition *gpart = xa_load(&offsets->gparts, pass->part->index);
 
-		if (pass->shares && share && holds_ring(share)) {
-			ledger->pins++;
-			pass->shares[pass->nr_shares++] = share;
+		if (pass->gparts && gpart && holds_ring(gpart)) {
+			offsets->refs++;
+			pass->gparts[pass->nr_gparts++] = gpart;
 		}
 	}
-	mutex_unlock(&topic->ledgers_lock);
-	return pass->shares ? 0 : -ENOMEM;
+	mutex_unlock(&topic->offsets_lock);
+	return pass->gparts ? 0 : -ENOMEM;
 }
 
 static void find_limit(struct pass *pass)
@@ -146,14 +83,14 @@ static void find_limit(struct pass *pass)
 
 	spin_lock(&part->lock);
 	weir_holds_slowest(part);
-	pass->limit = pass->nr_shares && !weir_holds_awaited(part) ? part->end : 0;
-	if (weir_cursors_hold(part))
-		list_for_each_entry(cursor, &part->cursors, link)
-			if (!cursor->holder && !cursor->lost && !cursor->worker)
+	pass->limit = pass->nr_gparts && !weir_retention_awaited(part) ? part->tail.end : 0;
+	if (weir_retention_by_readers(part))
+		list_for_each_entry(cursor, &part->retention.readers, pin.link)
+			if (!cursor->worker)
 				pass->limit = min(pass->limit, cursor->next);
 	spin_unlock(&part->lock);
-	for (u32 i = 0; i < pass->nr_shares; i++)
-		pass->limit = min(pass->limit, weir_tasks_frontier(pass->shares[i]));
+	for (u32 i = 0; i < pass->nr_gparts; i++)
+		pass->limit = min(pass->limit, weir_queue_next_undelivered(pass->gparts[i]));
 }
 
 /* Groups may have the same jobs left, so the truth lies between the *@most of one and the *@sum. */
@@ -161,8 +98,8 @@ static int count_needed(const struct pass *pass, u64 first, u64 end, u32 *most, 
 {
 	*most = 0;
 	*sum = 0;
-	for (u32 i = 0; i < pass->nr_shares; i++) {
-		s64 count = weir_tasks_count(pass->shares[i], first, end);
+	for (u32 i = 0; i < pass->nr_gparts; i++) {
+		s64 count = weir_queue_count(pass->gparts[i], first, end);
 
 		if (count < 0)
 			return count;
@@ -259,17 +196,18 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 static struct weir_segment *candidate(struct pass *pass, u32 index)
 {
 	struct weir_partition *part = pass->part;
-	struct weir_segment *segment = index < part->nr ? part->ring[index] : NULL;
+	struct weir_segment *segment = index < part->ring.nr ? part->ring.segments[index] : NULL;
 
+	lockdep_assert_held(&part->lock);
 	if (!segment || !segment->sealed || weir_segment_end(segment) > pass->limit)
 		return NULL;
 	if (!segment->count)
 		return segment;
 	/* Only a replay can bring back what its failed flush lost, and that goes by the stamps. */
-	if (segment->doubtful && segment->stamp)
+	if (segment->cache_suspect && segment->stamp)
 		return NULL;
-	if (segment->on_disk && !segment->settled) {
-		pass->again = !part->unclean;
+	if (segment->on_disk && !segment->finalized) {
+		pass->again = !part->flusher.unclean;
 		return NULL;
 	}
 	return segment;
@@ -289,7 +227,8 @@ static int choose(struct pass *pass)
 		segment = candidate(pass, i);
 		if (segment) {
 			charge = segment->charge;
-			retiring = retiring && weir_ring_all_passed(part, segment);
+			retiring = retiring &&
+				   weir_retention_passed(part, weir_segment_end(segment));
 		}
 		spin_unlock(&part->lock);
 		if (!segment)
@@ -314,7 +253,7 @@ static void seal_if_thin(struct pass *pass)
 
 	spin_lock(&part->lock);
 	open = weir_tail_observe(part);
-	if (open && (part->wanted || !list_empty(&part->queue))) {
+	if (open && (part->appender.wanted || !list_empty(&part->pending.chunks))) {
 		first = open->base;
 		end = weir_segment_end(open);
 	}
@@ -323,7 +262,7 @@ static void seal_if_thin(struct pass *pass)
 	    most == end - first)
 		return;
 	spin_lock(&part->lock);
-	if (part->end == end)
+	if (part->tail.end == end)
 		weir_tail_seal(part);
 	spin_unlock(&part->lock);
 	pass->again = true;
@@ -334,8 +273,8 @@ static int select_needed(struct weir_rewrite *rewrite, u64 first, u32 count, uns
 	const struct pass *pass = container_of(rewrite, struct pass, best.rewrite);
 	int err = 0;
 
-	for (u32 i = 0; i < pass->nr_shares && !err; i++)
-		err = weir_tasks_mark(pass->shares[i], first, count, keep);
+	for (u32 i = 0; i < pass->nr_gparts && !err; i++)
+		err = weir_queue_mark(pass->gparts[i], first, count, keep);
 	return err;
 }
 
@@ -345,8 +284,8 @@ static int save_groups(struct weir_rewrite *rewrite)
 	const struct pass *pass = container_of(rewrite, struct pass, best.rewrite);
 	int err = 0;
 
-	for (u32 i = 0; i < pass->nr_shares && !err; i++)
-		err = weir_books_save(pass->shares[i]->ledger);
+	for (u32 i = 0; i < pass->nr_gparts && !err; i++)
+		err = weir_offsets_save(pass->gparts[i]->offsets);
 	return err;
 }
 
@@ -354,7 +293,7 @@ static int save_groups(struct weir_rewrite *rewrite)
 static int run_pass(struct pass *pass)
 {
 	struct weir_rewrite *rewrite = &pass->best.rewrite;
-	int err = gather_shares(pass);
+	int err = gather_gparts(pass);
 
 	if (err)
 		return err;
@@ -377,16 +316,18 @@ static int run_pass(struct pass *pass)
 static void end_pass(const struct pass *pass, int result, s64 freed)
 {
 	struct weir_partition *part = pass->part;
-	struct weir_reclaim *reclaim = &part->reclaim;
+	struct weir_reclaim *reclaim = &part->cleaner.reclaim;
 
-	part->packing = NULL;
+	lockdep_assert_held(&part->lock);
+	part->cleaner.busy = NULL;
 	reclaim->due |= result || pass->again;
 	if (!result && pass->again) {
 		/* The flusher ends by asking for the next pass. */
-		weir_job_kick(weir_topic_on_disk(part->topic) ? &part->flusher : &part->packer);
+		weir_work_kick(weir_topic_on_disk(part->topic) ? &part->flusher.work :
+								 &part->cleaner.work);
 		/* A keeper that waits for room would only ask for it at once. */
 		if (!pass->urgent)
-			weir_job_kick(&part->keeper);
+			weir_work_kick(&part->appender.work);
 		return;
 	}
 	reclaim->paused_at = jiffies;
@@ -395,19 +336,20 @@ static void end_pass(const struct pass *pass, int result, s64 freed)
 		reclaim->pause = COSTLY_PAUSE;
 	reclaim->urgent = false;
 	weir_reclaim_soon(part);
-	weir_pack_soon(part);
-	weir_job_kick(&part->keeper);
+	weir_compress_soon(part);
+	weir_work_kick(&part->appender.work);
 }
 
-bool weir_reclaim_run(struct weir_partition *part)
+/* Rewrite one run of segments, if any is worth it. False if it was not time to look. */
+static bool try_reclaim(struct weir_partition *part)
 {
-	struct weir_reclaim *reclaim = &part->reclaim;
+	struct weir_reclaim *reclaim = &part->cleaner.reclaim;
 	struct pass *pass = kzalloc(sizeof(*pass), GFP_KERNEL);
 	s64 before;
 	int result;
 
 	spin_lock(&part->lock);
-	if (!pass || !is_wanted(part) || pause_left(reclaim)) {
+	if (!pass || !weir_reclaim_is_due(part)) {
 		weir_reclaim_soon(part);
 		spin_unlock(&part->lock);
 		kfree(pass);
@@ -418,8 +360,8 @@ bool weir_reclaim_run(struct weir_partition *part)
 	reclaim->due = false;
 	reclaim->exhausted = reclaim->urgent;
 	/* Nothing retires meanwhile, so each segment stays alive and in its place. */
-	part->packing = part->ring[0];
-	before = part->bytes;
+	part->cleaner.busy = part->ring.segments[0];
+	before = part->ring.bytes;
 	spin_unlock(&part->lock);
 
 	down_read(&part->topic->rewrite_lock);
@@ -430,11 +372,17 @@ bool weir_reclaim_run(struct weir_partition *part)
 				    result);
 
 	spin_lock(&part->lock);
-	end_pass(pass, result, before - part->bytes);
+	end_pass(pass, result, before - part->ring.bytes);
 	spin_unlock(&part->lock);
-	for (u32 i = 0; i < pass->nr_shares; i++)
-		weir_ledger_unpin(pass->shares[i]->ledger);
-	kvfree(pass->shares);
+	for (u32 i = 0; i < pass->nr_gparts; i++)
+		weir_offsets_put(pass->gparts[i]->offsets);
+	kvfree(pass->gparts);
 	kfree(pass);
 	return true;
+}
+
+void weir_clean(struct weir_partition *part)
+{
+	if (!try_reclaim(part))
+		weir_compress_run(part);
 }

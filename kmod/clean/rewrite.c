@@ -15,11 +15,10 @@
 #include <linux/slab.h>
 #include <linux/uio.h>
 
-#include "dir.h"
-#include "rewrite.h"
-#include "ring.h"
-#include "topic_file.h"
-#include "walk.h"
+#include "base/dir.h"
+#include "clean/clean.h"
+#include "log/topic_file.h"
+#include "segment/walk.h"
 
 /* How many offsets are selected at once. Any one batch fits. */
 #define WINDOW (WEIR_BATCH_COUNT_MAX + 1)
@@ -51,7 +50,7 @@ static int write_run(struct copier *copier, const struct run *run)
 {
 	struct weir_batch_header *header = (void *)(run->start - copier->prefix_length);
 	struct weir_segment *target = copier->target;
-	struct weir_mark at = { target->length, target->count };
+	struct weir_mark at = weir_segment_mark(target);
 	u32 length = run->end - (u8 *)header;
 	int err;
 
@@ -70,8 +69,7 @@ static int write_run(struct copier *copier, const struct run *run)
 	target->length += length;
 	target->count = run->first + run->count - target->base;
 	target->rewrite.records += run->count;
-	weir_index_note(&target->index, at, (struct weir_mark){ target->length, target->count },
-			le64_to_cpu(header->time));
+	weir_index_note(&target->index, at, weir_segment_mark(target), le64_to_cpu(header->time));
 	return 0;
 }
 
@@ -158,7 +156,7 @@ static int copy_segment(struct copier *copier, struct weir_segment *source)
 	struct weir_walk walk;
 	int err = 0;
 
-	weir_walk_begin(&walk, source, (struct weir_mark){ source->length, source->count });
+	weir_walk_begin_whole(&walk, source);
 	while (!err && !weir_walk_done(&walk)) {
 		err = READ_ONCE(copier->rewrite->part->dead) ?: copy_batch(copier, &walk);
 		if (!err)
@@ -238,7 +236,7 @@ static int complete_target(const struct weir_rewrite *rewrite, struct weir_segme
 	target->synced_count = target->count;
 	target->name_synced = true;
 	target->sealed = true;
-	target->settled = target->on_disk;
+	target->finalized = target->on_disk;
 	return err;
 }
 
@@ -248,7 +246,7 @@ static int raise_floor_stamp(struct weir_partition *part, u64 stamp)
 	if (!stamp)
 		return 0;
 	spin_lock(&part->lock);
-	part->floor_stamp = max(part->floor_stamp, stamp);
+	weir_ring_raise_floor_stamp(part, stamp);
 	spin_unlock(&part->lock);
 	return weir_topic_save(part->topic);
 }
@@ -259,10 +257,7 @@ static int commit(struct weir_rewrite *rewrite, struct weir_segment *target)
 	int err = vfs_fsync(target->file, 1) ?: weir_dir_sync(&part->topic->dir);
 
 	err = err ?: rewrite->prepare_commit(rewrite) ?: raise_floor_stamp(part, target->stamp);
-	return err   ?:
-		       weir_segment_save_index(target,
-					       (struct weir_mark){ target->length, target->count },
-					       true);
+	return err ?: weir_segment_save_index(target, weir_segment_mark(target), true);
 }
 
 static int remove_files(struct weir_partition *part, const struct weir_segment *segment)
@@ -283,7 +278,7 @@ static void remove_sources(struct weir_rewrite *rewrite)
 	spin_unlock(&part->lock);
 	for (u32 i = 0; i < rewrite->nr; i++)
 		if (remove_files(part, rewrite->sources[i]))
-			WRITE_ONCE(part->littered, true);
+			weir_space_note_orphans(part);
 }
 
 int weir_rewrite(struct weir_rewrite *rewrite)
@@ -300,15 +295,15 @@ int weir_rewrite(struct weir_rewrite *rewrite)
 	if (err) {
 		/* Its index may be whole on the disk, and a second target could then overlap it. */
 		if (remove_files(part, target) ||
-		    (target->on_disk && target->settled && weir_dir_sync(&part->topic->dir)))
-			part->cannot_rewrite = true;
+		    (target->on_disk && target->finalized && weir_dir_sync(&part->topic->dir)))
+			part->cleaner.cannot_rewrite = true;
 		target->retired = true;
 		weir_segment_put_now(target);
 		return err;
 	}
 	remove_sources(rewrite);
 	spin_lock(&part->lock);
-	target->rewrite.serial = ++part->rewrites;
+	target->rewrite.serial = ++part->cleaner.rewrites;
 	weir_ring_replace(part, rewrite->sources[0], rewrite->nr, target, target->size);
 	spin_unlock(&part->lock);
 	for (u32 i = 0; i < rewrite->nr; i++)

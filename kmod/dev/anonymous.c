@@ -8,12 +8,12 @@
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
 
-#include "anonymous.h"
-#include "device.h"
-#include "ends.h"
-#include "ioctl.h"
-#include "user.h"
-#include "work.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "dev/device.h"
+#include "dev/ioctl.h"
+#include "log/pipe_ends.h"
+#include "store/lifecycle.h"
 
 #define DEFAULT_SIZE SZ_8M
 /* Beside its ring: its own state, and for each segment a tail page and a page of rounding. */
@@ -25,13 +25,13 @@ static size_t cost(const struct weir_config *config)
 }
 
 /* With no reader left, nothing in it can be read again. */
-static void dismantle(struct work_struct *work)
+static void teardown(struct work_struct *work)
 {
-	struct weir_topic *topic = container_of(work, struct weir_topic, dismantle);
+	struct weir_topic *topic = container_of(work, struct weir_topic, teardown);
 
 	weir_topic_stop(topic, -EPIPE, true);
 	weir_topic_put(topic);
-	weir_work_done();
+	weir_unload_unblock();
 }
 
 static int make_config(const struct weir_anonymous *args, struct weir_config *config)
@@ -81,11 +81,11 @@ static struct weir_topic *make_topic(const struct weir_config *config)
 	weir_topic_configure(topic, config);
 	topic->user = user;
 	topic->cost = cost(config);
-	atomic_set(&topic->ends[WEIR_END_READ], 1);
-	atomic_set(&topic->ends[WEIR_END_WRITE], 1);
+	atomic_set(&topic->pipe_ends[WEIR_PIPE_READ], 1);
+	atomic_set(&topic->pipe_ends[WEIR_PIPE_WRITE], 1);
 	atomic_set(&topic->undrained, config->partitions);
-	INIT_WORK(&topic->dismantle, dismantle);
-	weir_work_owed();
+	INIT_WORK(&topic->teardown, teardown);
+	weir_unload_block();
 	return weir_topic_get(topic);
 
 err_bytes:
@@ -101,17 +101,17 @@ err_free:
 
 static int install_ends(struct weir_topic *topic, int __user *user_fds)
 {
-	struct file *files[WEIR_ENDS];
-	int fds[WEIR_ENDS], err = 0;
+	struct file *files[WEIR_PIPE_ENDS];
+	int fds[WEIR_PIPE_ENDS], err = 0;
 
-	for (int end = 0; end < WEIR_ENDS; end++) {
+	for (int end = 0; end < WEIR_PIPE_ENDS; end++) {
 		fds[end] = get_unused_fd_flags(O_CLOEXEC);
 		files[end] = weir_device_open_end(topic, end);
 		err = err ?: min(fds[end], 0) ?: PTR_ERR_OR_ZERO(files[end]);
 	}
 	if (!err && copy_to_user(user_fds, fds, sizeof(fds)))
 		err = -EFAULT;
-	for (int end = 0; end < WEIR_ENDS; end++) {
+	for (int end = 0; end < WEIR_PIPE_ENDS; end++) {
 		if (!err) {
 			fd_install(fds[end], files[end]);
 			continue;
@@ -136,8 +136,8 @@ static int create(const struct weir_anonymous *args)
 	if (IS_ERR(topic))
 		return PTR_ERR(topic);
 	err = install_ends(topic, u64_to_user_ptr(args->fds));
-	weir_end_put(topic, WEIR_END_WRITE);
-	weir_end_put(topic, WEIR_END_READ);
+	weir_pipe_end_put(topic, WEIR_PIPE_WRITE);
+	weir_pipe_end_put(topic, WEIR_PIPE_READ);
 	weir_topic_put(topic);
 	return err;
 }

@@ -3,12 +3,10 @@
 
 #include <linux/pagemap.h>
 
-#include "books.h"
-#include "followers.h"
-#include "handle.h"
-#include "locate.h"
-#include "scrub.h"
-#include "tail.h"
+#include "dev/handle.h"
+#include "group/checkpoint.h"
+#include "log/scrub.h"
+#include "read/locate.h"
 
 static bool has_partitions_assigned(const struct weir_handle *handle)
 {
@@ -30,7 +28,7 @@ static int do_attach(void *object, union weir_args *args)
 		return PTR_ERR(part);
 	cursor = weir_cursor_open(part, handle->user, &handle->wait, false);
 	if (!IS_ERR(cursor) && handle->membership.group) {
-		err = weir_group_attach(xa_load(&handle->members, attach->topic), cursor);
+		err = weir_group_attach(xa_load(&handle->topics, attach->topic), cursor);
 		if (err) {
 			weir_cursor_close(cursor);
 			return err;
@@ -103,17 +101,17 @@ static bool prepare_lease(struct weir_cursor *cursor, struct weir_walk *walk, u3
 	if (segment->rewrite.generation)
 		return false;
 	if (!segment->on_disk)
-		return !weir_scrub_for(cursor, segment);
-	if (segment->packed || walk->guessed || segment->length > segment->size)
+		return !weir_scrub_for(cursor->part, segment, cursor->first_visible);
+	if (segment->compressed || walk->guessed || segment->length > segment->size)
 		return false;
 	*limit = walk->position;
 	if (!weir_walk_done(walk))
-		*limit = weir_pins_move(&cursor->pins, segment, range);
+		*limit = weir_page_pins_move(&cursor->pins, segment, range);
 	return *limit >= range.needed;
 }
 
 /* Show no byte from @limit on, nor the tail word, which would lead the reader there. */
-static void cut_extent(struct weir_extent *extent, u32 limit)
+static void limit_extent(struct weir_extent *extent, u32 limit)
 {
 	if (extent->length <= limit)
 		return;
@@ -129,7 +127,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	int err;
 
 	fetch->extent = (struct weir_extent){};
-	weir_pins_release(&cursor->pins);
+	weir_page_pins_release(&cursor->pins);
 	err = weir_locate(cursor, fetch->offset, &walk, &fetch->gap);
 	/* Format 1 has no other way to say that offsets are gone. */
 	if (format < 2 && fetch->gap.count && !fetch->gap.cause)
@@ -138,10 +136,10 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 		 prepare_lease(cursor, &walk, &limit);
 
 	spin_lock(&cursor->part->lock);
-	leased = leased && !weir_scrub_needed(cursor, walk.segment);
+	leased = leased && !weir_scrub_needed(walk.segment, cursor->first_visible);
 	leased = weir_cursor_lease(cursor, leased ? walk.segment : NULL);
 	if (!walk.segment || !walk.segment->retired)
-		weir_followers_fetched(cursor);
+		weir_replication_fetched(cursor->part, &cursor->limit);
 	if (!err && walk.segment) {
 		weir_cursor_describe(cursor, walk.segment, &fetch->extent);
 		fetch->extent.position = walk.position;
@@ -151,9 +149,9 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	spin_unlock(&cursor->part->lock);
 
 	if (leased)
-		cut_extent(&fetch->extent, limit);
+		limit_extent(&fetch->extent, limit);
 	else
-		weir_pins_release(&cursor->pins);
+		weir_page_pins_release(&cursor->pins);
 	if (!err && walk.segment && !leased)
 		err = copy_extent(&walk, fetch);
 	if (!err && fetch->gap.cause)
@@ -206,11 +204,11 @@ static int do_pin(void *object, union weir_args *args)
 	if (range.keep > range.position || range.position > range.published)
 		return -EINVAL;
 
-	pin->limit = segment->on_disk ? weir_pins_move(&cursor->pins, segment, range) :
+	pin->limit = segment->on_disk ? weir_page_pins_move(&cursor->pins, segment, range) :
 					pin->extent.size;
 	pin->extent.position = 0;
 	pin->extent.batch_offset = 0;
-	cut_extent(&pin->extent, pin->limit);
+	limit_extent(&pin->extent, pin->limit);
 	return 0;
 }
 
@@ -225,7 +223,7 @@ static int do_commit(void *object, union weir_args *args)
 {
 	const struct weir_commit *commit = &args->commit;
 	struct weir_handle *handle = object;
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 	int result, err = 0;
 
@@ -239,10 +237,10 @@ static int do_commit(void *object, union weir_args *args)
 	if (result == -EINVAL || !(commit->flags & WEIR_COMMIT_SYNC))
 		return result;
 
-	xa_for_each(&handle->members, index, member) {
+	xa_for_each(&handle->topics, index, htopic) {
 		do
-			err = weir_books_sync(member->subscription.ledger,
-					      weir_deadline_timeout(commit->deadline));
+			err = weir_offsets_sync(htopic->subscription.offsets,
+						weir_deadline_timeout(commit->deadline));
 		while (err == -ETIMEDOUT && weir_deadline_timeout(commit->deadline));
 		if (err)
 			break;
@@ -266,8 +264,8 @@ static int do_take(void *handle, union weir_args *args)
 
 	if (IS_ERR(worker))
 		return PTR_ERR(worker);
-	return weir_locate_removed(worker, weir_tasks_frontier(worker->share), &removed) ?:
-		       weir_tasks_take(worker, &args->take, &removed);
+	return weir_locate_removed(worker, weir_queue_next_undelivered(weir_gpart_of(worker)), &removed) ?:
+		       weir_queue_take(worker, &args->take, &removed);
 }
 
 static int do_settle(void *handle, union weir_args *args)
@@ -285,7 +283,7 @@ static int do_settle(void *handle, union weir_args *args)
 		reason = memdup_user(u64_to_user_ptr(settle->reason), settle->reason_length);
 	if (IS_ERR(reason))
 		return PTR_ERR(reason);
-	err = weir_tasks_settle(worker, settle, reason);
+	err = weir_queue_settle(worker, settle, reason);
 	kfree(reason);
 	return err;
 }
@@ -298,7 +296,7 @@ static int do_skip(void *object, union weir_args *args)
 
 	if (skip->reserved || !handle->membership.group)
 		return -EINVAL;
-	return cursor ? weir_followers_skip_asked(cursor, skip->first, skip->count) : -EBADF;
+	return cursor ? weir_gpart_skip(cursor, skip->first, skip->count) : -EBADF;
 }
 
 static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_attach },
@@ -315,11 +313,11 @@ static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_at
 /* One topic's end is no hang-up of a handle that has others. */
 static bool all_ended(struct weir_handle *handle)
 {
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
-	xa_for_each(&handle->members, index, member)
-		if (!READ_ONCE(member->client.topic->ended))
+	xa_for_each(&handle->topics, index, htopic)
+		if (!READ_ONCE(htopic->client.topic->ended))
 			return false;
 	return true;
 }
@@ -335,7 +333,7 @@ static bool has_news(struct weir_handle *handle)
 		u64 next = READ_ONCE(cursor->position->next);
 
 		if (next != WEIR_FOREVER &&
-		    (cursor->worker ? weir_tasks_poll(cursor) : !!weir_cursor_poll(cursor, next)))
+		    (cursor->worker ? weir_queue_poll(cursor) : !!weir_cursor_poll(cursor, next)))
 			return true;
 	}
 	return false;
@@ -348,11 +346,11 @@ static __poll_t consumer_poll(struct weir_handle *handle)
 	return EPOLLIN | EPOLLRDNORM | (all_ended(handle) ? EPOLLHUP : 0);
 }
 
-static int consumer_join(struct weir_handle *handle, struct weir_member *member)
+static int consumer_join(struct weir_handle *handle, struct weir_handle_topic *htopic)
 {
 	if (handle->membership.group)
-		return weir_group_subscribe(handle, member);
-	weir_handle_add_member(handle, member);
+		return weir_group_subscribe(handle, htopic);
+	weir_handle_add_topic(handle, htopic);
 	return 0;
 }
 
@@ -372,17 +370,17 @@ static void consumer_close(struct weir_handle *handle)
 /* Not at the close, since a synced commit may still be waiting on one. */
 static void consumer_free(struct weir_handle *handle)
 {
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
-	xa_for_each(&handle->members, index, member)
-		if (member->subscription.ledger)
-			weir_ledger_unpin(member->subscription.ledger);
+	xa_for_each(&handle->topics, index, htopic)
+		if (htopic->subscription.offsets)
+			weir_offsets_put(htopic->subscription.offsets);
 }
 
 static const struct weir_role consumer_role = {
 	.name = "[weir-consumer]",
-	.end = WEIR_END_READ,
+	.end = WEIR_PIPE_READ,
 	.ioctls = consumer_ioctls,
 	.join = consumer_join,
 	.detach = consumer_detach,

@@ -6,16 +6,13 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "catalog.h"
-#include "device.h"
-#include "ends.h"
-#include "handle.h"
-#include "ioctl.h"
-#include "journal.h"
-#include "reset.h"
-#include "stream.h"
-#include "task_admin.h"
-#include "user.h"
+#include "base/user.h"
+#include "dev/device.h"
+#include "dev/handle.h"
+#include "dev/stream.h"
+#include "log/pipe_ends.h"
+#include "store/catalog.h"
+#include "txn/journal.h"
 
 static void stream_notify(struct weir_client *client, enum weir_notice notice)
 {
@@ -27,7 +24,7 @@ static void stream_notify(struct weir_client *client, enum weir_notice notice)
 		wake_up_all(&stream->wait);
 }
 
-static int open_stream(struct file *file, struct weir_topic *topic, enum weir_end end)
+static int open_stream(struct file *file, struct weir_topic *topic, enum weir_pipe_end end)
 {
 	struct weir_stream *stream = kzalloc(sizeof(*stream), GFP_KERNEL_ACCOUNT);
 	struct weir_user *user = weir_user_current();
@@ -41,7 +38,7 @@ static int open_stream(struct file *file, struct weir_topic *topic, enum weir_en
 	stream->user = user;
 	stream->end = end;
 	/* The maker of an anonymous topic still has both ends, so this cannot fail. */
-	weir_end_get(topic, end);
+	weir_pipe_end_get(topic, end);
 	init_waitqueue_head(&stream->wait);
 	weir_writer_init(stream, topic, file->f_mode & FMODE_WRITE);
 	weir_reader_init(stream);
@@ -50,9 +47,9 @@ static int open_stream(struct file *file, struct weir_topic *topic, enum weir_en
 	return stream_open(file_inode(file), file);
 }
 
-struct file *weir_device_open_end(struct weir_topic *topic, enum weir_end end)
+struct file *weir_device_open_end(struct weir_topic *topic, enum weir_pipe_end end)
 {
-	int mode = end == WEIR_END_READ ? O_RDONLY : topic->direct ? O_RDWR : O_WRONLY;
+	int mode = end == WEIR_PIPE_READ ? O_RDONLY : topic->direct ? O_RDWR : O_WRONLY;
 	struct file *file = anon_inode_getfile("[weir]", &weir_device_fops, NULL, mode);
 	int err = IS_ERR(file) ? 0 : open_stream(file, topic, end);
 
@@ -69,7 +66,7 @@ static int device_open(struct inode *inode, struct file *file)
 
 	if (!topic)
 		return -ENODEV;
-	err = open_stream(file, topic, WEIR_ENDS);
+	err = open_stream(file, topic, WEIR_PIPE_ENDS);
 	weir_topic_put(topic);
 	return err;
 }
@@ -98,7 +95,7 @@ static int device_release(struct inode *inode, struct file *file)
 	weir_client_detach(&stream->client);
 	weir_writer_release(stream);
 	weir_reader_release(stream);
-	weir_end_put(topic, stream->end);
+	weir_pipe_end_put(topic, stream->end);
 	weir_topic_put(topic);
 	weir_user_uncharge(stream->user, WEIR_HANDLES, 1);
 	weir_user_put(stream->user);
@@ -188,7 +185,7 @@ static int do_reset(void *file, union weir_args *args)
 	if (err || !deletes || !weir_topic_on_disk(topic))
 		return err;
 	/* A replay would bring the group back. */
-	return weir_journal_settle();
+	return weir_journal_checkpoint();
 }
 
 enum {

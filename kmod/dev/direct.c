@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a direct producer needs the kernel for: its next segment, and waking others. */
 
-#include "direct.h"
-#include "pin.h"
-#include "queue.h"
-#include "scrub.h"
-#include "tail.h"
-#include "topic.h"
-#include "wait.h"
+#include "dev/handle.h"
+#include "log/scrub.h"
 
 /* An open segment may have to be cleared or sealed, and a rival may roll it meanwhile. */
 #define ROLL_TRIES 4
@@ -23,7 +18,7 @@ static struct weir_segment *find_room(struct weir_cursor *cursor)
 {
 	struct weir_partition *part = cursor->part;
 	struct weir_segment *segment = weir_tail_observe(part);
-	bool answered = cursor->ticket && part->answered >= cursor->ticket;
+	bool answered = cursor->ticket && part->appender.answered >= cursor->ticket;
 
 	if (part->dead)
 		return ERR_PTR(part->dead);
@@ -33,8 +28,8 @@ static struct weir_segment *find_room(struct weir_cursor *cursor)
 	if (segment && segment->kernel_writing)
 		goto wait;
 	if (segment && (atomic64_read(weir_segment_tail(segment)) & WEIR_TAIL_KERNEL_WANTS)) {
-		if (!list_empty(&part->queue) || segment->scrub_wanted) {
-			weir_job_kick(&part->keeper);
+		if (!list_empty(&part->pending.chunks) || segment->scrub_wanted) {
+			weir_work_kick(&part->appender.work);
 			goto wait;
 		}
 		/* With nothing queued, a producer forged the flag. */
@@ -43,10 +38,10 @@ static struct weir_segment *find_room(struct weir_cursor *cursor)
 	segment = weir_tail_make_room(part, cursor->wanted_length, cursor->wanted_count);
 	if (segment)
 		return segment;
-	if (answered && weir_is_refusal(part->error))
-		return ERR_PTR(part->error);
-	if (!cursor->ticket || (answered && part->wanted < cursor->wanted_length))
-		cursor->ticket = weir_queue_ask(part, cursor->wanted_length);
+	if (answered && weir_append_refusal(&part->appender))
+		return ERR_PTR(part->appender.error);
+	if (!cursor->ticket || (answered && part->appender.wanted < cursor->wanted_length))
+		cursor->ticket = weir_append_ask(&part->appender, cursor->wanted_length);
 wait:
 	weir_partition_arm(part, &cursor->sleeper);
 	return ERR_PTR(-EAGAIN);
@@ -91,7 +86,7 @@ static int roll_once(struct weir_cursor *cursor, struct weir_roll *roll)
 		cursor->wanted_length = 0;
 		cursor->ticket = 0;
 	}
-	if (!err && weir_scrub_needed(cursor, segment))
+	if (!err && weir_scrub_needed(segment, cursor->first_visible))
 		unscrubbed = weir_segment_get(segment);
 	else if (!err && weir_cursor_lease(cursor, segment))
 		weir_cursor_describe(cursor, segment, &roll->extent);
@@ -101,7 +96,7 @@ static int roll_once(struct weir_cursor *cursor, struct weir_roll *roll)
 	if (!unscrubbed)
 		return err ?: check_last_page(part, segment);
 
-	err = weir_scrub_for(cursor, unscrubbed);
+	err = weir_scrub_for(cursor->part, unscrubbed, cursor->first_visible);
 	weir_segment_put(unscrubbed);
 	return err ?: -ESTALE;
 }
@@ -118,12 +113,8 @@ int weir_direct_roll(struct weir_cursor *cursor, struct weir_roll *roll)
 bool weir_direct_ready(struct weir_cursor *cursor)
 {
 	struct weir_partition *part = cursor->part;
-	bool ready;
-
-	spin_lock(&part->lock);
-	ready = !cursor->wanted_length || find_room(cursor) != ERR_PTR(-EAGAIN);
-	spin_unlock(&part->lock);
-	return ready;
+	return weir_locked(&part->lock,
+			   !cursor->wanted_length || find_room(cursor) != ERR_PTR(-EAGAIN));
 }
 
 int weir_direct_publish(struct weir_cursor *cursor, const struct weir_publish *publish)

@@ -7,43 +7,42 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "ends.h"
-#include "followers.h"
-#include "handle.h"
-#include "stream.h"
-#include "user.h"
-#include "work.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "dev/handle.h"
+#include "dev/stream.h"
+#include "log/pipe_ends.h"
 
 void weir_handle_hang_up(struct weir_handle *handle)
 {
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
 	if (!atomic_xchg(&handle->hung_up, 1))
-		xa_for_each(&handle->members, index, member)
-			weir_end_put(member->client.topic, handle->role->end);
+		xa_for_each(&handle->topics, index, htopic)
+			weir_pipe_end_put(htopic->client.topic, handle->role->end);
 }
 
 static void handle_free(struct work_struct *work)
 {
 	struct weir_handle *handle = container_of(work, struct weir_handle, free_work);
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
 	if (handle->role->free)
 		handle->role->free(handle);
-	xa_for_each(&handle->members, index, member) {
-		weir_client_detach(&member->client);
-		kfree(member);
+	xa_for_each(&handle->topics, index, htopic) {
+		weir_client_detach(&htopic->client);
+		kfree(htopic);
 	}
-	xa_destroy(&handle->members);
+	xa_destroy(&handle->topics);
 	xa_destroy(&handle->cursors);
 	weir_handle_free_pages(handle);
 	weir_user_put(handle->user);
 	mem_cgroup_put(handle->memcg);
 	put_pid(handle->owner);
 	kfree(handle);
-	weir_work_done();
+	weir_unload_unblock();
 }
 
 void weir_handle_put(struct weir_handle *handle)
@@ -78,10 +77,10 @@ struct weir_handle *weir_handle_alloc(const struct weir_role *role)
 	INIT_WORK(&handle->free_work, handle_free);
 	mutex_init(&handle->lock);
 	mutex_init(&handle->map_lock);
-	xa_init_flags(&handle->members, XA_FLAGS_ALLOC);
+	xa_init_flags(&handle->topics, XA_FLAGS_ALLOC);
 	xa_init_flags(&handle->cursors, XA_FLAGS_ALLOC);
 	xa_init(&handle->positions);
-	weir_work_owed();
+	weir_unload_block();
 	return handle;
 }
 
@@ -95,16 +94,16 @@ int weir_handle_lock(struct weir_handle *handle)
 	return -EBADF;
 }
 
-struct weir_topic *weir_handle_topic(struct weir_handle *handle, u32 index)
+struct weir_topic *weir_handle_topic_at(struct weir_handle *handle, u32 index)
 {
-	struct weir_member *member = xa_load(&handle->members, index);
+	struct weir_handle_topic *htopic = xa_load(&handle->topics, index);
 
-	return member ? member->client.topic : NULL;
+	return htopic ? htopic->client.topic : NULL;
 }
 
 struct weir_partition *weir_handle_partition(struct weir_handle *handle, u32 index, u32 partition)
 {
-	struct weir_topic *topic = weir_handle_topic(handle, index);
+	struct weir_topic *topic = weir_handle_topic_at(handle, index);
 
 	if (!topic)
 		return ERR_PTR(-EBADF);
@@ -131,7 +130,7 @@ int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *curso
 			cursor->position = position;
 			cursor->number = *number;
 			if (handle->replicated)
-				weir_followers_limit(cursor);
+				weir_cursor_limit(cursor);
 		} else {
 			xa_erase(&handle->cursors, *number);
 			err = -ENOMEM;
@@ -170,9 +169,9 @@ void weir_handle_changed(struct weir_handle *handle)
 	wake_up_all(&handle->wait);
 }
 
-static void member_notify(struct weir_client *client, enum weir_notice notice)
+static void topic_notify(struct weir_client *client, enum weir_notice notice)
 {
-	struct weir_handle *handle = container_of(client, struct weir_member, client)->handle;
+	struct weir_handle *handle = container_of(client, struct weir_handle_topic, client)->handle;
 
 	/* If it is being freed, it waits for us to leave the topic's list. */
 	if (!refcount_inc_not_zero(&handle->refs))
@@ -185,46 +184,46 @@ static void member_notify(struct weir_client *client, enum weir_notice notice)
 }
 
 /* Its index was reserved, so this cannot fail. */
-void weir_handle_add_member(struct weir_handle *handle, struct weir_member *member)
+void weir_handle_add_topic(struct weir_handle *handle, struct weir_handle_topic *htopic)
 {
-	xa_store(&handle->members, member->index, member, GFP_KERNEL_ACCOUNT);
+	xa_store(&handle->topics, htopic->index, htopic, GFP_KERNEL_ACCOUNT);
 }
 
 static int join(struct weir_handle *handle, struct file *node, u32 *number)
 {
-	fmode_t needs = handle->role->end == WEIR_END_READ ? FMODE_READ : FMODE_WRITE;
+	fmode_t needs = handle->role->end == WEIR_PIPE_READ ? FMODE_READ : FMODE_WRITE;
 	struct weir_topic *topic = weir_stream_topic(node);
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 	int err;
 
 	if (!topic || !(node->f_mode & needs))
 		return -EBADF;
-	xa_for_each(&handle->members, index, member)
-		if (member->client.topic == topic)
+	xa_for_each(&handle->topics, index, htopic)
+		if (htopic->client.topic == topic)
 			return -EEXIST;
-	err = READ_ONCE(topic->dead) ?: weir_end_get(topic, handle->role->end);
+	err = READ_ONCE(topic->dead) ?: weir_pipe_end_get(topic, handle->role->end);
 	if (err)
 		return err;
-	member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
-	err = member ? xa_alloc(&handle->members, number, NULL,
+	htopic = kzalloc(sizeof(*htopic), GFP_KERNEL_ACCOUNT);
+	err = htopic ? xa_alloc(&handle->topics, number, NULL,
 				XA_LIMIT(0, WEIR_HANDLE_TOPICS_MAX - 1), GFP_KERNEL_ACCOUNT) :
 		       -ENOMEM;
 	if (err)
 		goto err_member;
-	member->handle = handle;
-	member->index = *number;
-	member->readable = node->f_mode & FMODE_READ;
-	weir_client_attach(&member->client, topic, member_notify);
-	err = handle->role->join(handle, member);
+	htopic->handle = handle;
+	htopic->index = *number;
+	htopic->readable = node->f_mode & FMODE_READ;
+	weir_client_attach(&htopic->client, topic, topic_notify);
+	err = handle->role->join(handle, htopic);
 	if (!err)
 		return 0;
 
-	weir_client_detach(&member->client);
-	xa_erase(&handle->members, *number);
+	weir_client_detach(&htopic->client);
+	xa_erase(&handle->topics, *number);
 err_member:
-	kfree(member);
-	weir_end_put(topic, handle->role->end);
+	kfree(htopic);
+	weir_pipe_end_put(topic, handle->role->end);
 	return err == -EBUSY ? -EMFILE : err;
 }
 
@@ -242,7 +241,7 @@ static int do_join(void *handle, union weir_args *args)
 
 static int do_info(void *handle, union weir_args *args)
 {
-	struct weir_topic *topic = weir_handle_topic(handle, args->info.topic);
+	struct weir_topic *topic = weir_handle_topic_at(handle, args->info.topic);
 
 	if (!topic)
 		return -EBADF;

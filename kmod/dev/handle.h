@@ -4,18 +4,17 @@
 
 #include <linux/poll.h>
 
-#include "cursor.h"
-#include "group.h"
-#include "ioctl.h"
-#include "staging.h"
-#include "topic.h"
+#include "dev/ioctl.h"
+#include "dev/membership.h"
+#include "dev/staging.h"
 
 /* What differs between a producer and a consumer. */
 struct weir_role {
 	const char *name;
-	enum weir_end end; /* so a node that joins must be open for this */
+	enum weir_pipe_end end; /* so a node that joins must be open for this */
 	const struct weir_ioctl *ioctls;
-	int (*join)(struct weir_handle *handle, struct weir_member *member); /* adds it, or fails */
+	int (*join)(struct weir_handle *handle,
+		    struct weir_handle_topic *htopic); /* adds it, or fails */
 	void (*detach)(struct weir_handle *handle, struct weir_cursor *cursor);
 	__poll_t (*poll)(struct weir_handle *handle); /* under @map_lock */
 	void (*stopping)(struct weir_handle *handle);
@@ -24,7 +23,7 @@ struct weir_role {
 };
 
 /* A topic that has joined a handle. */
-struct weir_member {
+struct weir_handle_topic {
 	struct weir_client client;
 	struct weir_handle *handle;
 	u32 index;
@@ -50,12 +49,12 @@ struct weir_handle {
 	/* What mmap() and poll() take. The rest changes only under both. */
 	struct mutex map_lock;
 	bool closed;
-	struct xarray members; /* lasts as long as the handle */
+	struct xarray topics; /* lasts as long as the handle */
 	struct xarray cursors;
 	struct xarray positions; /* a consumer's pages of them */
 
 	struct weir_staging staging; /* a producer's */
-	struct weir_name *name; /* a producer's, if it has one; set once */
+	struct weir_producer_name *name; /* a producer's, if it has one; set once */
 	struct weir_membership membership; /* a consumer's, if it has a group */
 	u32 format; /* a consumer's: the latest that its owner knows */
 	bool replicated; /* a consumer's: WEIR_READ_REPLICATED */
@@ -87,10 +86,10 @@ static inline struct weir_handle *weir_handle_get(struct weir_handle *handle)
 /* -EBADF if the handle has been closed. */
 int weir_handle_lock(struct weir_handle *handle);
 /* NULL if there is no such member. */
-struct weir_topic *weir_handle_topic(struct weir_handle *handle, u32 index);
+struct weir_topic *weir_handle_topic_at(struct weir_handle *handle, u32 index);
 /* The partition, or the reason why there is none. */
 struct weir_partition *weir_handle_partition(struct weir_handle *handle, u32 topic, u32 partition);
-void weir_handle_add_member(struct weir_handle *handle, struct weir_member *member);
+void weir_handle_add_topic(struct weir_handle *handle, struct weir_handle_topic *htopic);
 /* It has closed, and has nothing more to hand over: it is no longer an end of its topics. */
 void weir_handle_hang_up(struct weir_handle *handle);
 /* Tell its owner to look again. */
@@ -104,5 +103,18 @@ int weir_handle_mmap(struct file *file, struct vm_area_struct *vma);
 /* The place of cursor @number in its page, which is made if @create. NULL if it is missing. */
 struct weir_position *weir_handle_position(struct weir_handle *handle, u32 number, bool create);
 void weir_handle_free_pages(struct weir_handle *handle);
+
+/* In transact.c. */
+
+/* WEIR_IOC_TRANSACT. Needs no lock. */
+int weir_commit(struct weir_handle *producer, const struct weir_transact *args);
+
+/* In direct.c. */
+
+/* -EAGAIN if it has to wait; the cursor's wait queue will then be woken. */
+int weir_direct_roll(struct weir_cursor *cursor, struct weir_roll *roll);
+/* Would the roll that had to wait be answered now? */
+bool weir_direct_ready(struct weir_cursor *cursor);
+int weir_direct_publish(struct weir_cursor *cursor, const struct weir_publish *publish);
 
 #endif /* WEIR_HANDLE_H */

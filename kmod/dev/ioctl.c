@@ -5,7 +5,7 @@
 #include <linux/time_namespace.h>
 #include <linux/uaccess.h>
 
-#include "ioctl.h"
+#include "dev/ioctl.h"
 
 const struct weir_ioctl *weir_ioctl_find(const struct weir_ioctl *table, unsigned int cmd)
 {

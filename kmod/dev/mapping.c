@@ -5,7 +5,7 @@
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 
-#include "handle.h"
+#include "dev/handle.h"
 
 #define POSITIONS_PER_PAGE (PAGE_SIZE / sizeof(struct weir_position))
 

@@ -9,14 +9,13 @@
 
 #include <linux/slab.h>
 
-#include "books.h"
-#include "event.h"
-#include "group.h"
-#include "handle.h"
-#include "holds.h"
-#include "trace.h"
-#include "user.h"
-#include "work.h"
+#include "base/event.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "dev/handle.h"
+#include "group/checkpoint.h"
+#include "group/holds.h"
+#include "log/trace.h"
 
 #define DEFAULT_POLL_INTERVAL_MS (300 * MSEC_PER_SEC)
 #define SHORTEST_WATCH (HZ / 20UL)
@@ -40,23 +39,23 @@ static void rebalance(struct weir_group *group)
 {
 	struct weir_subscription *subscription;
 	struct weir_membership *member;
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	u32 members = 0;
 
 	if (is_queue(group))
 		return;
-	list_for_each_entry(ledger, &group->ledgers, group_link)
-		list_for_each_entry(subscription, &ledger->subscriptions, link)
-			subscription->active &= !READ_ONCE(ledger->topic->dead);
+	list_for_each_entry(offsets, &group->offsets_list, group_link)
+		list_for_each_entry(subscription, &offsets->subscriptions, link)
+			subscription->active &= !READ_ONCE(offsets->topic->dead);
 	weir_group_assign(group);
 
 	/* Only those whose partitions move hear of it. */
-	list_for_each_entry(ledger, &group->ledgers, group_link) {
-		for (u32 i = 0; i < ledger->nr_assigned; i++) {
-			struct weir_share *share = xa_load(&ledger->shares, i);
+	list_for_each_entry(offsets, &group->offsets_list, group_link) {
+		for (u32 i = 0; i < offsets->nr_assigned; i++) {
+			struct weir_group_partition *gpart = xa_load(&offsets->gparts, i);
 
-			if (share->holder != share->target && !share->revoked)
-				note_news(share->holder ?: share->target);
+			if (gpart->holder != gpart->target && !gpart->revoked)
+				note_news(gpart->holder ?: gpart->target);
 		}
 	}
 	list_for_each_entry(member, &group->members, link) {
@@ -65,39 +64,38 @@ static void rebalance(struct weir_group *group)
 		member->has_news = false;
 		members += !member->expelled;
 	}
-	trace_weir_rebalance(group, members);
+	trace_weir_rebalance(group->name, group->uid, members);
 	weir_event(REBALANCED, .group = group->name, .uid = group->uid, .count = members);
 }
 
 /* Take a partition from @cursor, with its last commit. False if it had none. */
 static bool release(struct weir_cursor *cursor)
 {
-	struct weir_share *share = cursor->share;
+	struct weir_group_partition *gpart = weir_gpart_of(cursor);
 
-	if (!share)
+	if (!gpart)
 		return false;
 	spin_lock(&cursor->part->lock);
 	/* A commit that comes too late for this look must ring, and so learn that it failed. */
-	weir_share_watch(share, 0);
-	share->owner = NULL;
-	cursor->share = NULL;
+	weir_gpart_watch(gpart, 0);
+	gpart->owner = NULL;
+	cursor->group_pin = NULL;
 	cursor->lost = true;
-	if (cursor->part->held)
-		weir_job_kick(&cursor->part->keeper);
+	weir_retention_unpin(cursor->part, &cursor->pin);
 	spin_unlock(&cursor->part->lock);
-	share->holder = NULL;
-	share->revoked = false;
+	gpart->holder = NULL;
+	gpart->revoked = false;
 	return true;
 }
 
 static void set_active(struct weir_handle *handle, bool active)
 {
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
 	handle->membership.expelled = !active;
-	xa_for_each(&handle->members, index, member)
-		member->subscription.active = active;
+	xa_for_each(&handle->topics, index, htopic)
+		htopic->subscription.active = active;
 }
 
 static void expel(struct weir_handle *handle)
@@ -117,7 +115,7 @@ static void expel(struct weir_handle *handle)
 }
 
 /* A member that sleeps because there is nothing to read has not stalled. */
-static bool shows_life(struct weir_handle *handle)
+static bool is_alive(struct weir_handle *handle)
 {
 	struct weir_membership *member = &handle->membership;
 	u32 polls = READ_ONCE(handle->control->polls);
@@ -148,7 +146,7 @@ static void inspect(struct weir_handle *handle)
 		return;
 	}
 	/* Count from the first look that found it stuck: work may only just have come. */
-	if (shows_life(handle)) {
+	if (is_alive(handle)) {
 		member->stuck = false;
 	} else if (!member->stuck) {
 		member->stuck = true;
@@ -167,9 +165,9 @@ static void watchdog(struct work_struct *work)
 						  membership.watchdog.work);
 
 	/* A throttled member can hold its locks for long, and every user shares these workers. */
-	if (weir_user_hire(handle->user)) {
+	if (weir_worker_slot_get(handle->user)) {
 		inspect(handle);
-		weir_user_dismiss(handle->user);
+		weir_worker_slot_put(handle->user);
 	} else {
 		watch(&handle->membership);
 	}
@@ -197,7 +195,7 @@ static struct weir_group *get_group(kuid_t uid, const struct weir_consumer_args 
 	group->refs = 1;
 	mutex_init(&group->lock);
 	INIT_LIST_HEAD(&group->members);
-	INIT_LIST_HEAD(&group->ledgers);
+	INIT_LIST_HEAD(&group->offsets_list);
 	list_add(&group->link, &groups);
 	return group;
 }
@@ -242,13 +240,13 @@ int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args 
 	return 0;
 }
 
-static bool has_failed_jobs(struct weir_ledger *ledger)
+static bool has_failed_jobs(struct weir_group_offsets *offsets)
 {
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 	unsigned long index;
 
-	xa_for_each(&ledger->shares, index, share)
-		if (READ_ONCE(share->tasks.table.count[WEIR_TASK_FAILED]))
+	xa_for_each(&offsets->gparts, index, gpart)
+		if (READ_ONCE(gpart->queue.table.count[JOB_FAILED]))
 			return true;
 	return false;
 }
@@ -257,129 +255,138 @@ static bool has_failed_jobs(struct weir_ledger *ledger)
  * A member of another kind would redo a queue's finished jobs, and one with another filter would
  * finish records that the rest of the group wants. Needs both locks, as does the next.
  */
-static int check_member(const struct weir_membership *member, struct weir_ledger *ledger)
+static int check_member(const struct weir_membership *member, struct weir_group_offsets *offsets)
 {
-	if (weir_holds_exclude(ledger, member->group->sharing))
+	lockdep_assert_held(&member->group->lock);
+	lockdep_assert_held(&offsets->topic->offsets_lock);
+	if (weir_holds_exclude(offsets, member->group->sharing))
 		return -ECONNREFUSED;
-	if (list_empty(&ledger->subscriptions) &&
-	    (member->may_change || !ledger->sharing || weir_ledger_is_blank(ledger)))
-		return !is_queue(member->group) && has_failed_jobs(ledger) ? -ENOTEMPTY : 0;
-	if (is_queue(member->group) != (ledger->sharing == WEIR_SHARE_QUEUE))
+	if (list_empty(&offsets->subscriptions) &&
+	    (member->may_change || !offsets->sharing || weir_offsets_is_blank(offsets)))
+		return !is_queue(member->group) && has_failed_jobs(offsets) ? -ENOTEMPTY : 0;
+	if (is_queue(member->group) != (offsets->sharing == WEIR_SHARE_QUEUE))
 		return -EPROTOTYPE;
-	if (member->has_filter && ledger->has_filter && strcmp(member->filter, ledger->filter))
+	if (member->has_filter && offsets->has_filter && strcmp(member->filter, offsets->filter))
 		return -ENOMSG;
 	return 0;
 }
 
 /* The group's first member on this topic has come. */
-static void adopt_ledger(struct weir_group *group, struct weir_ledger *ledger)
+static void adopt_offsets(struct weir_group *group, struct weir_group_offsets *offsets)
 {
-	bool was_queue = ledger->sharing == WEIR_SHARE_QUEUE;
-	struct weir_ledger *later;
-	struct weir_share *share;
+	bool was_queue = offsets->sharing == WEIR_SHARE_QUEUE;
+	struct weir_group_offsets *later;
+	struct weir_group_partition *gpart;
 	unsigned long index;
 
-	list_for_each_entry(later, &group->ledgers, group_link)
-		if (strcmp(later->topic->name, ledger->topic->name) > 0)
+	lockdep_assert_held(&group->lock);
+	lockdep_assert_held(&offsets->topic->offsets_lock);
+	list_for_each_entry(later, &group->offsets_list, group_link)
+		if (strcmp(later->topic->name, offsets->topic->name) > 0)
 			break;
-	list_add_tail(&ledger->group_link, &later->group_link);
-	if (ledger->sharing != group->sharing)
-		weir_books_changed(ledger);
-	WRITE_ONCE(ledger->sharing, group->sharing);
+	list_add_tail(&offsets->group_link, &later->group_link);
+	if (offsets->sharing != group->sharing)
+		weir_offsets_changed(offsets);
+	WRITE_ONCE(offsets->sharing, group->sharing);
 	if (was_queue && !is_queue(group))
-		xa_for_each(&ledger->shares, index, share)
-			weir_tasks_clear(share);
-	weir_holds_begin(ledger);
+		xa_for_each(&offsets->gparts, index, gpart)
+			weir_queue_clear(gpart);
+	weir_holds_begin(offsets);
 }
 
-static void adopt_filter(const struct weir_membership *member, struct weir_ledger *ledger)
+static void adopt_filter(const struct weir_membership *member, struct weir_group_offsets *offsets)
 {
-	if (!member->has_filter || (ledger->has_filter && !strcmp(member->filter, ledger->filter)))
+	if (!member->has_filter ||
+	    (offsets->has_filter && !strcmp(member->filter, offsets->filter)))
 		return;
-	ledger->has_filter = true;
-	memcpy(ledger->filter, member->filter, sizeof(ledger->filter));
-	weir_books_changed(ledger);
+	offsets->has_filter = true;
+	memcpy(offsets->filter, member->filter, sizeof(offsets->filter));
+	weir_offsets_apply_duties(offsets);
+	weir_offsets_changed(offsets);
 }
 
-static int subscribe(struct weir_handle *handle, struct weir_member *member,
-		     struct weir_ledger *ledger, u32 partitions)
+static int subscribe(struct weir_handle *handle, struct weir_handle_topic *htopic,
+		     struct weir_group_offsets *offsets, u32 partitions)
 {
-	struct weir_subscription *subscription = &member->subscription, *earlier;
+	struct weir_subscription *subscription = &htopic->subscription, *earlier;
 	struct weir_group *group = handle->membership.group;
-	struct weir_topic *topic = ledger->topic;
+	struct weir_topic *topic = offsets->topic;
 	int err;
 
 	mutex_lock(&group->lock);
-	mutex_lock(&topic->ledgers_lock);
-	err = check_member(&handle->membership, ledger);
+	mutex_lock(&topic->offsets_lock);
+	err = check_member(&handle->membership, offsets);
 	if (err) {
-		mutex_unlock(&topic->ledgers_lock);
+		mutex_unlock(&topic->offsets_lock);
 		mutex_unlock(&group->lock);
 		return err;
 	}
 	subscription->handle = handle;
-	subscription->ledger = ledger;
-	subscription->topic = member->index;
+	subscription->client = &htopic->client;
+	subscription->offsets = offsets;
+	subscription->topic = htopic->index;
 	subscription->active = !handle->membership.expelled;
-	adopt_filter(&handle->membership, ledger);
-	if (list_empty(&ledger->subscriptions))
-		adopt_ledger(group, ledger);
-	list_for_each_entry_reverse(earlier, &ledger->subscriptions, link)
+	adopt_filter(&handle->membership, offsets);
+	if (list_empty(&offsets->subscriptions))
+		adopt_offsets(group, offsets);
+	list_for_each_entry_reverse(earlier, &offsets->subscriptions, link)
 		if (earlier->handle->membership.id < handle->membership.id)
 			break;
 	list_add(&subscription->link, &earlier->link);
-	mutex_unlock(&topic->ledgers_lock);
-	ledger->nr_assigned = max(ledger->nr_assigned, partitions);
+	mutex_unlock(&topic->offsets_lock);
+	offsets->nr_assigned = max(offsets->nr_assigned, partitions);
 	/* The watchdog walks the handle's topics, so this one must be among them by now. */
-	weir_handle_add_member(handle, member);
+	weir_handle_add_topic(handle, htopic);
 	rebalance(group);
 	mutex_unlock(&group->lock);
 	return 0;
 }
 
-int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member)
+int weir_group_subscribe(struct weir_handle *handle, struct weir_handle_topic *htopic)
 {
 	struct weir_group *group = handle->membership.group;
-	struct weir_topic *topic = member->client.topic;
+	struct weir_topic *topic = htopic->client.topic;
 	u32 partitions = weir_topic_partitions(topic);
-	struct weir_ledger *ledger = weir_ledger_pin(topic, group->uid, group->name, partitions);
+	struct weir_group_offsets *offsets = weir_offsets_open(topic, group->uid, group->name,
+							       partitions);
 	int err, locked = 0;
 
-	if (IS_ERR(ledger))
-		return PTR_ERR(ledger);
-	if (READ_ONCE(ledger->sharing) != group->sharing)
-		locked = weir_holds_lock_rewrites(ledger, group->sharing);
-	err = locked < 0 ? locked : subscribe(handle, member, ledger, partitions);
+	if (IS_ERR(offsets))
+		return PTR_ERR(offsets);
+	if (READ_ONCE(offsets->sharing) != group->sharing)
+		locked = weir_holds_lock_rewrites(offsets, group->sharing);
+	err = locked < 0 ? locked : subscribe(handle, htopic, offsets, partitions);
 	if (locked > 0)
 		up_write(&topic->rewrite_lock);
 	if (err)
-		weir_ledger_unpin(ledger);
+		weir_offsets_put(offsets);
 	return err;
 }
 
 static void unsubscribe(struct weir_subscription *subscription)
 {
-	struct weir_ledger *ledger = subscription->ledger;
+	struct weir_group_offsets *offsets = subscription->offsets;
 
-	mutex_lock(&ledger->topic->ledgers_lock);
+	mutex_lock(&offsets->topic->offsets_lock);
 	list_del(&subscription->link);
-	if (list_empty(&ledger->subscriptions))
-		list_del(&ledger->group_link);
-	mutex_unlock(&ledger->topic->ledgers_lock);
+	if (list_empty(&offsets->subscriptions))
+		list_del(&offsets->group_link);
+	mutex_unlock(&offsets->topic->offsets_lock);
 }
 
 void weir_group_leave(struct weir_handle *handle)
 {
 	struct weir_group *group = handle->membership.group;
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
+	lockdep_assert_held(&handle->lock);
 	cancel_delayed_work_sync(&handle->membership.watchdog);
 	mutex_lock(&group->lock);
 	set_active(handle, false);
 	rebalance(group);
-	xa_for_each(&handle->members, index, member)
-		unsubscribe(&member->subscription);
+	xa_for_each(&handle->topics, index, htopic)
+		unsubscribe(&htopic->subscription);
 	list_del(&handle->membership.link);
 	mutex_unlock(&group->lock);
 	put_group(group);
@@ -388,69 +395,72 @@ void weir_group_leave(struct weir_handle *handle)
 void weir_group_detach(struct weir_handle *handle, struct weir_cursor *cursor)
 {
 	struct weir_group *group = handle->membership.group;
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 
+	lockdep_assert_held(&handle->lock);
 	if (is_queue(group)) {
-		if (cursor->share)
-			weir_tasks_abandon(cursor);
+		if (cursor->group_pin)
+			weir_queue_abandon(cursor);
 		return;
 	}
 	mutex_lock(&group->lock);
-	share = cursor->share;
-	if (release(cursor) && share->target)
-		weir_handle_changed(share->target->handle);
+	gpart = weir_gpart_of(cursor);
+	if (release(cursor) && gpart->target)
+		weir_handle_changed(gpart->target->handle);
 	mutex_unlock(&group->lock);
 }
 
-int weir_group_attach(struct weir_member *member, struct weir_cursor *cursor)
+int weir_group_attach(struct weir_handle_topic *htopic, struct weir_cursor *cursor)
 {
-	struct weir_ledger *ledger = member->subscription.ledger;
-	int err = weir_ledger_grow(ledger, cursor->part->index + 1);
+	struct weir_group_offsets *offsets = htopic->subscription.offsets;
+	int err = weir_offsets_grow(offsets, cursor->part->index + 1);
+	struct weir_group_partition *gpart = xa_load(&offsets->gparts, cursor->part->index);
 
+	lockdep_assert_held(&htopic->handle->lock);
 	if (err)
 		return err;
 	spin_lock(&cursor->part->lock);
-	cursor->share = xa_load(&ledger->shares, cursor->part->index);
+	cursor->group_pin = &gpart->pin;
 	cursor->worker = true;
-	cursor->control = member->handle->control;
+	cursor->control = htopic->handle->control;
 	spin_unlock(&cursor->part->lock);
 	return 0;
 }
 
-static int gain(struct weir_subscription *subscription, struct weir_share *share,
+static int gain(struct weir_subscription *subscription, struct weir_group_partition *gpart,
 		struct weir_assignment *assignment)
 {
 	struct weir_handle *handle = subscription->handle;
-	struct weir_cursor *cursor = weir_cursor_open(share->part, handle->user, &handle->wait,
+	struct weir_cursor *cursor = weir_cursor_open(gpart->part, handle->user, &handle->wait,
 						      false);
 	int err = weir_handle_add_cursor(handle, cursor, &assignment->cursor);
 
 	if (err)
 		return err;
-	share->holder = subscription;
-	spin_lock(&share->part->lock);
-	share->owner = cursor;
-	share->owner_id = handle->membership.id;
-	cursor->share = share;
-	weir_cursor_move(cursor, weir_share_next(share));
+	gpart->holder = subscription;
+	spin_lock(&gpart->part->lock);
+	gpart->owner = cursor;
+	gpart->owner_id = handle->membership.id;
+	cursor->group_pin = &gpart->pin;
+	weir_cursor_move(cursor, weir_gpart_next(gpart));
 	WRITE_ONCE(cursor->position->next, cursor->next);
-	assignment->offset = share->committed;
-	assignment->start = weir_partition_start(share->part);
-	weir_share_tell_rewind(share, &assignment->gap);
-	spin_unlock(&share->part->lock);
+	assignment->offset = gpart->committed;
+	assignment->start = weir_partition_start(gpart->part);
+	weir_gpart_report_rewind(gpart, &assignment->gap);
+	spin_unlock(&gpart->part->lock);
 	assignment->type = WEIR_GAINED;
 	return 0;
 }
 
 /* Its last owner's transaction may yet move the offset. If so, the members will hear when. */
-static bool is_claimed(struct weir_share *share)
+static bool has_commit_in_flight(struct weir_group_partition *gpart)
 {
 	bool claimed;
 
-	spin_lock(&share->part->lock);
-	claimed = share->claims;
-	share->awaited = claimed;
-	spin_unlock(&share->part->lock);
+	spin_lock(&gpart->part->lock);
+	claimed = gpart->commits_in_flight;
+	gpart->awaited = claimed;
+	spin_unlock(&gpart->part->lock);
 	return claimed;
 }
 
@@ -458,25 +468,25 @@ static bool is_claimed(struct weir_share *share)
 static int next_move(struct weir_subscription *subscription, bool gains,
 		     struct weir_assignment *assignment)
 {
-	struct weir_ledger *ledger = subscription->ledger;
-	struct weir_share *share;
+	struct weir_group_offsets *offsets = subscription->offsets;
+	struct weir_group_partition *gpart;
 	unsigned long index;
 
-	if (READ_ONCE(ledger->topic->dead))
+	if (READ_ONCE(offsets->topic->dead))
 		return -EAGAIN;
-	xa_for_each(&ledger->shares, index, share) {
-		bool mine = share->target == subscription;
+	xa_for_each(&offsets->gparts, index, gpart) {
+		bool mine = gpart->target == subscription;
 
-		if (gains ? !mine || share->holder || is_claimed(share) :
-			    mine || share->holder != subscription || share->revoked)
+		if (gains ? !mine || gpart->holder || has_commit_in_flight(gpart) :
+			    mine || gpart->holder != subscription || gpart->revoked)
 			continue;
 		assignment->topic = subscription->topic;
 		assignment->partition = index;
 		if (gains)
-			return gain(subscription, share, assignment);
-		share->revoked = true;
+			return gain(subscription, gpart, assignment);
+		gpart->revoked = true;
 		assignment->type = WEIR_REVOKED;
-		assignment->cursor = share->owner->number;
+		assignment->cursor = gpart->owner->number;
 		return 0;
 	}
 	return -EAGAIN;
@@ -485,7 +495,7 @@ static int next_move(struct weir_subscription *subscription, bool gains,
 static int next_loss(struct weir_handle *handle, struct weir_assignment *assignment)
 {
 	struct weir_cursor *cursor;
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
 	xa_for_each(&handle->cursors, index, cursor)
@@ -493,8 +503,8 @@ static int next_loss(struct weir_handle *handle, struct weir_assignment *assignm
 			break;
 	if (!cursor)
 		return -EAGAIN;
-	xa_for_each(&handle->members, index, member)
-		if (member->client.topic == cursor->part->topic)
+	xa_for_each(&handle->topics, index, htopic)
+		if (htopic->client.topic == cursor->part->topic)
 			break;
 	cursor->told = true;
 	assignment->type = WEIR_LOST;
@@ -509,7 +519,7 @@ static int catch_up(struct weir_handle *handle)
 {
 	struct weir_membership *membership = &handle->membership;
 	bool changed = membership->expelled;
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 	int err = 0;
 
@@ -518,17 +528,17 @@ static int catch_up(struct weir_handle *handle)
 		membership->stuck = false;
 		watch(membership);
 	}
-	xa_for_each(&handle->members, index, member) {
-		struct weir_ledger *ledger = member->subscription.ledger;
-		u32 partitions = weir_topic_partitions(ledger->topic);
+	xa_for_each(&handle->topics, index, htopic) {
+		struct weir_group_offsets *offsets = htopic->subscription.offsets;
+		u32 partitions = weir_topic_partitions(offsets->topic);
 
-		changed |= member->subscription.active && READ_ONCE(ledger->topic->dead);
-		if (err || ledger->nr_assigned == partitions)
+		changed |= htopic->subscription.active && READ_ONCE(offsets->topic->dead);
+		if (err || offsets->nr_assigned == partitions)
 			continue;
-		err = weir_ledger_grow(ledger, partitions);
+		err = weir_offsets_grow(offsets, partitions);
 		if (err)
 			continue;
-		ledger->nr_assigned = partitions;
+		offsets->nr_assigned = partitions;
 		changed = true;
 	}
 	if (changed)
@@ -539,19 +549,20 @@ static int catch_up(struct weir_handle *handle)
 int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignment *assignment)
 {
 	struct weir_group *group = handle->membership.group;
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 	int err, behind = 0;
 
+	lockdep_assert_held(&handle->lock);
 	mutex_lock(&group->lock);
 	err = next_loss(handle, assignment);
 	if (err == -EAGAIN)
 		behind = catch_up(handle);
 	/* Others wait on what it gives up, so that comes first. */
 	for (int gains = 0; gains < 2; gains++)
-		xa_for_each(&handle->members, index, member)
+		xa_for_each(&handle->topics, index, htopic)
 			if (err == -EAGAIN)
-				err = next_move(&member->subscription, gains, assignment);
+				err = next_move(&htopic->subscription, gains, assignment);
 	mutex_unlock(&group->lock);
 	return err == -EAGAIN && behind ? behind : err;
 }
@@ -562,6 +573,7 @@ int weir_group_collect(struct weir_handle *handle)
 	unsigned long number;
 	int result = 0;
 
+	lockdep_assert_held(&handle->lock);
 	xa_for_each(&handle->cursors, number, cursor) {
 		struct weir_partition *part = cursor->part;
 		int err = 0;
@@ -570,13 +582,14 @@ int weir_group_collect(struct weir_handle *handle)
 		if (cursor->lost) {
 			err = -ESTALE;
 		} else if (!cursor->worker) {
-			err = weir_share_collect(cursor->share);
+			err = weir_gpart_collect(weir_gpart_of(cursor));
 			/* The bookkeeper is coming, so only a waiting producer needs a ring. */
-			weir_books_soon(part->topic);
-			cursor->ring_at = cursor->share->follows ? 0 : WEIR_FOREVER;
-			WRITE_ONCE(cursor->position->ring_at, cursor->ring_at);
-			if (part->held && part->nr)
-				weir_holds_passed(part, weir_segment_end(part->ring[0]));
+			weir_checkpoint_soon(part->topic);
+			cursor->notify_at = weir_gpart_of(cursor)->follows ? 0 : WEIR_FOREVER;
+			WRITE_ONCE(cursor->position->ring_at, cursor->notify_at);
+			if (part->space.blocked && part->ring.nr)
+				weir_retention_groups_passed(part, weir_segment_end(
+									   part->ring.segments[0]));
 		}
 		spin_unlock(&part->lock);
 		result = result ?: err;

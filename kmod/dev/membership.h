@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_GROUP_H
-#define WEIR_GROUP_H
+#ifndef WEIR_MEMBERSHIP_H
+#define WEIR_MEMBERSHIP_H
 
-#include "ledger.h"
+#include "group/offsets.h"
 
 struct weir_handle;
-struct weir_member;
+struct weir_handle_topic;
 
 /* The handles of one user that consume under one name. It lasts while there are any. */
 struct weir_group {
@@ -17,7 +17,7 @@ struct weir_group {
 
 	struct mutex lock; /* covers the rest, and who has which partition */
 	struct list_head members;
-	struct list_head ledgers; /* by topic name */
+	struct list_head offsets_list; /* by topic name */
 };
 
 /* A consumer's part in a group. Under the group's lock. */
@@ -39,23 +39,15 @@ struct weir_membership {
 	u32 polls;
 };
 
-struct weir_subscription {
-	struct list_head link;
-	struct weir_handle *handle;
-	struct weir_ledger *ledger;
-	u32 topic; /* index in the handle */
-	bool active; /* the assignor counts it */
-};
-
 /* All of these need the handle's lock, or a handle that nobody else has yet. */
 
 int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args *args);
-int weir_group_subscribe(struct weir_handle *handle, struct weir_member *member);
+int weir_group_subscribe(struct weir_handle *handle, struct weir_handle_topic *htopic);
 /* Its cursors have gone. */
 void weir_group_leave(struct weir_handle *handle);
 int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignment *assignment);
 /* Make @cursor, which is a queue worker's and new, work on its partition. */
-int weir_group_attach(struct weir_member *member, struct weir_cursor *cursor);
+int weir_group_attach(struct weir_handle_topic *htopic, struct weir_cursor *cursor);
 /* @cursor is about to close. */
 void weir_group_detach(struct weir_handle *handle, struct weir_cursor *cursor);
 int weir_group_collect(struct weir_handle *handle);
@@ -63,4 +55,4 @@ int weir_group_collect(struct weir_handle *handle);
 /* In assign.c: set each share's target. Needs the group's lock. */
 void weir_group_assign(struct weir_group *group);
 
-#endif /* WEIR_GROUP_H */
+#endif /* WEIR_MEMBERSHIP_H */

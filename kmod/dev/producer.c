@@ -3,14 +3,9 @@
 
 #include <linux/sched/signal.h>
 
-#include "commit.h"
-#include "direct.h"
-#include "flush.h"
-#include "followers.h"
-#include "handle.h"
-#include "journal.h"
-#include "names.h"
-#include "queue.h"
+#include "dev/handle.h"
+#include "txn/journal.h"
+#include "txn/producer_names.h"
 
 static int do_stage(void *handle, union weir_args *args)
 {
@@ -28,7 +23,7 @@ static int do_attach(void *object, union weir_args *args)
 	struct weir_handle *handle = object;
 	struct weir_partition *part = weir_handle_partition(handle, attach->topic,
 							    attach->partition);
-	struct weir_member *member = xa_load(&handle->members, attach->topic);
+	struct weir_handle_topic *htopic = xa_load(&handle->topics, attach->topic);
 
 	if (attach->reserved)
 		return -EINVAL;
@@ -37,7 +32,7 @@ static int do_attach(void *object, union weir_args *args)
 	if (!part->topic->direct)
 		return -EOPNOTSUPP;
 	/* A mapping shows the whole segment. */
-	if (!member->readable)
+	if (!htopic->readable)
 		return -EACCES;
 	attach->offset = 0;
 	return weir_handle_add_cursor(handle,
@@ -93,8 +88,8 @@ static int await_safety(struct weir_handle *handle, struct weir_partition *part,
 	long timeout = weir_deadline_timeout(sync->deadline);
 
 	if (handle->staging.acks == WEIR_ACKS_REPLICATED)
-		return weir_followers_wait(part, sync->first, sync->end, timeout,
-					   TASK_INTERRUPTIBLE);
+		return weir_replication_wait(part, sync->first, sync->end, timeout,
+					     TASK_INTERRUPTIBLE);
 	if (sync->end)
 		return -EINVAL;
 	if (part->topic->durable)
@@ -119,15 +114,15 @@ static int do_sync(void *object, union weir_args *args)
 
 static int take_name(struct weir_handle *handle, const struct weir_name_args *args)
 {
-	struct weir_name *name;
+	struct weir_producer_name *name;
 	int err = weir_handle_lock(handle);
 
 	if (err)
 		return err;
 	if (handle->name) {
-		err = weir_name_is(handle->name, args->name) ? 0 : -EBUSY;
+		err = weir_producer_name_is(handle->name, args->name) ? 0 : -EBUSY;
 	} else {
-		name = weir_name_take(handle->user, args->name, handle);
+		name = weir_producer_name_take(handle->user, args->name, handle);
 		err = PTR_ERR_OR_ZERO(name);
 		/* Pairs with the acquire in weir_commit(). */
 		smp_store_release(&handle->name, err ? NULL : name);
@@ -147,12 +142,12 @@ static int do_name(void *object, union weir_args *args)
 	    !weir_name_valid(name->name, sizeof(name->name)))
 		return -EINVAL;
 	/* A name takes room in the store, where an anonymous topic gives no right to any. */
-	if (weir_topic_is_anonymous(weir_handle_topic(handle, 0)))
+	if (weir_topic_is_anonymous(weir_handle_topic_at(handle, 0)))
 		return -EOPNOTSUPP;
 	err = take_name(handle, name);
 	if (!err)
-		err = weir_name_progress(handle->name, handle, name, forget);
-	return err || !forget ? err : weir_journal_settle();
+		err = weir_producer_name_progress(handle->name, handle, name, forget);
+	return err || !forget ? err : weir_journal_checkpoint();
 }
 
 static int do_transact(void *handle, union weir_args *args)
@@ -171,21 +166,21 @@ static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_sta
 						       do_transact },
 						     {} };
 
-static int producer_join(struct weir_handle *handle, struct weir_member *member)
+static int producer_join(struct weir_handle *handle, struct weir_handle_topic *htopic)
 {
-	if (handle->staging.acks == WEIR_ACKS_SYNCED && !member->client.topic->durable)
+	if (handle->staging.acks == WEIR_ACKS_SYNCED && !htopic->client.topic->durable)
 		return -EOPNOTSUPP;
-	weir_handle_add_member(handle, member);
+	weir_handle_add_topic(handle, htopic);
 	return 0;
 }
 
 /* With a second topic the handle is still of use, and an error would only make poll() spin. */
 static bool reader_has_gone(struct weir_handle *handle)
 {
-	struct weir_topic *topic = weir_handle_topic(handle, 0);
+	struct weir_topic *topic = weir_handle_topic_at(handle, 0);
 
 	/* Not before the change shows, or a send could still succeed. A pair has no other change. */
-	return topic && READ_ONCE(topic->dead) == -EPIPE && !weir_handle_topic(handle, 1) &&
+	return topic && READ_ONCE(topic->dead) == -EPIPE && !weir_handle_topic_at(handle, 1) &&
 	       READ_ONCE(handle->control->changes);
 }
 
@@ -220,13 +215,13 @@ static void producer_close(struct weir_handle *handle)
 
 static void producer_free(struct weir_handle *handle)
 {
-	weir_name_drop(handle->name, handle);
+	weir_producer_name_drop(handle->name, handle);
 	weir_staging_free(handle);
 }
 
 static const struct weir_role producer_role = {
 	.name = "[weir-producer]",
-	.end = WEIR_END_WRITE,
+	.end = WEIR_PIPE_WRITE,
 	.ioctls = producer_ioctls,
 	.join = producer_join,
 	.poll = producer_poll,

@@ -4,10 +4,10 @@
 #include <linux/slab.h>
 #include <weir/pieces.h>
 
-#include "locate.h"
-#include "queue.h"
-#include "stream.h"
-#include "user.h"
+#include "base/user.h"
+#include "dev/stream.h"
+#include "group/group_partition.h"
+#include "read/locate.h"
 
 #define BUFFER_SIZE SZ_64K
 
@@ -48,26 +48,15 @@ static int attach(struct weir_stream *stream)
 static int resize_buffer(struct weir_stream *stream, u32 size)
 {
 	struct weir_reader *reader = &stream->reader;
-	int err;
+	u8 *buffer;
 
 	if (size == reader->buffer_size)
 		return 0;
-	kvfree(reader->buffer);
-	weir_user_uncharge(stream->user, WEIR_MEMORY, reader->buffer_size);
-	reader->buffer = NULL;
-	reader->buffer_size = 0;
-	if (!size)
-		return 0;
-	err = weir_user_charge(stream->user, WEIR_MEMORY, size);
-	if (err)
-		return err;
-	reader->buffer = kvmalloc(size, GFP_KERNEL_ACCOUNT);
-	if (!reader->buffer) {
-		weir_user_uncharge(stream->user, WEIR_MEMORY, size);
-		return -ENOMEM;
-	}
-	reader->buffer_size = size;
-	return 0;
+	weir_user_free(stream->user, reader->buffer, reader->buffer_size);
+	buffer = size ? weir_user_alloc(stream->user, size, GFP_KERNEL_ACCOUNT) : NULL;
+	reader->buffer = IS_ERR(buffer) ? NULL : buffer;
+	reader->buffer_size = IS_ERR(buffer) ? 0 : size;
+	return PTR_ERR_OR_ZERO(buffer);
 }
 
 /* Step @walk over the good batches at the start of @copy, and return their length. */
@@ -103,7 +92,7 @@ static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct w
 		struct weir_gap *gap)
 {
 	/* Each refill unpacks whole slices, so take more of them at a time. */
-	u32 usual = walk->segment->packed ? 4 * WEIR_PACK_SLICE : BUFFER_SIZE;
+	u32 usual = walk->segment->compressed ? 4 * WEIR_PACK_SLICE : BUFFER_SIZE;
 	u64 first_end = walk->batch.offset + walk->batch.count;
 	struct weir_reader *reader = &stream->reader;
 	int err = resize_buffer(stream, max(usual, walk->batch.length));
@@ -172,8 +161,8 @@ static int refill(struct weir_stream *stream, bool first)
 
 		err = refill_from(stream, cursor, first);
 		/* Records that write() has accepted are as good as there. */
-		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->queue)) {
-			err = weir_queue_barrier(cursor->part, false);
+		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->pending.chunks)) {
+			err = weir_pending_barrier(cursor->part, false);
 			if (!err)
 				err = refill_from(stream, cursor, first);
 		}
@@ -298,7 +287,7 @@ __poll_t weir_reader_poll(struct weir_stream *stream)
 		__poll_t events = weir_cursor_poll(cursor, READ_ONCE(cursor->next));
 
 		spin_lock(&cursor->part->lock);
-		if (weir_queue_moving(cursor->part))
+		if (weir_pending_moving(cursor->part))
 			events |= EPOLLIN | EPOLLRDNORM;
 		spin_unlock(&cursor->part->lock);
 		if (events)

@@ -13,12 +13,10 @@
 #include <linux/vmalloc.h>
 #include <weir/staged.h>
 
-#include "followers.h"
-#include "handle.h"
-#include "ioctl.h"
-#include "queue.h"
-#include "user.h"
-#include "work.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "dev/handle.h"
+#include "log/drop_notice.h"
 
 #define ROUND_ENTRIES 1024
 #define MAX_LINGER_US (60 * USEC_PER_SEC)
@@ -50,16 +48,13 @@ static u32 ring_place(const struct weir_staging *staging, u64 position)
 /* With no @delay, this brings forward a drain that was due later. */
 static void drain_later(struct weir_handle *handle, unsigned long delay)
 {
-	struct delayed_work *work = &weir_handle_get(handle)->staging.work;
-
-	if (delay ? !queue_delayed_work(weir_memory_wq, work, delay) :
-		    mod_delayed_work(weir_memory_wq, work, 0))
+	if (!weir_run_in(weir_memory_wq, &weir_handle_get(handle)->staging.work, delay))
 		weir_handle_put(handle);
 }
 
 static struct weir_topic *topic_of(struct weir_handle *handle, u32 target)
 {
-	return weir_handle_topic(handle, target >> 16);
+	return weir_handle_topic_at(handle, target >> 16);
 }
 
 static struct weir_partition *partition_of(struct weir_handle *handle, u32 target)
@@ -138,7 +133,7 @@ static void round_put(struct round *round)
 /* Nobody is left to read the error, so the records count as dropped, and fail a stop. */
 static void orphan_failed(struct weir_partition *part, const struct weir_chunk *chunk)
 {
-	weir_meter_dropped(part, chunk->sender, chunk->count, WEIR_DROP_FULL);
+	weir_records_dropped(part, chunk->sender, chunk->count, WEIR_DROP_FULL);
 	/* One with no ticket was staged after the stop had begun. */
 	if (chunk->ticket && READ_ONCE(part->dead) == -ESHUTDOWN)
 		WRITE_ONCE(part->abandoned, true);
@@ -155,7 +150,7 @@ static void confirm_singly(const struct weir_chunk *chunk, struct round *round)
 	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++) {
 		if (entries[i].result != -ENOLINK)
 			continue;
-		if (weir_followers_have(part, offset))
+		if (weir_replication_have(part, offset))
 			entries[i].result = offset;
 		offset++;
 	}
@@ -266,7 +261,7 @@ static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
 	room = entries[first].length;
 	for (end = first + 1; end < round->nr && entries[end].target == entries[first].target;
 	     end++) {
-		if (room + entries[end].length > weir_queue_batch_limit(part))
+		if (room + entries[end].length > weir_pending_batch_limit(part))
 			break;
 		room += entries[end].length;
 	}
@@ -275,7 +270,7 @@ static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
 	if (!chunk)
 		return -ENOMEM;
 	max_record = READ_ONCE(part->topic->config.max_record);
-	allowed = first + weir_meter_take(part->topic, chunk->sender, end - first);
+	allowed = first + weir_rate_limit_take(part->topic, chunk->sender, end - first);
 	for (u32 i = first; i < allowed; i++)
 		entries[i].result = copy_record(&handle->staging, &entries[i], chunk, max_record);
 	for (u32 i = allowed; i < end; i++)
@@ -305,8 +300,8 @@ static void launch(struct round *round, struct list_head *chunks)
 	/* Only now, since a round that runs out of memory is made again. */
 	for (u32 i = 0; i < round->nr; i++)
 		if (round->entries[i].result == -ENOSR)
-			weir_meter_dropped(partition_of(handle, round->entries[i].target),
-					   staging->owner.sender, 1, WEIR_DROP_RATE);
+			weir_records_dropped(partition_of(handle, round->entries[i].target),
+					     staging->owner.sender, 1, WEIR_DROP_RATE);
 	spin_lock(&staging->done_lock);
 	list_add_tail(&round->link, &staging->rounds);
 	staging->in_flight += round->memory;
@@ -314,8 +309,8 @@ static void launch(struct round *round, struct list_head *chunks)
 
 	list_for_each_entry_safe(chunk, next, chunks, link) {
 		atomic_inc(&round->pending);
-		weir_queue_submit(partition_of(handle, round->entries[chunk->owner_first].target),
-				  chunk);
+		weir_pending_submit(partition_of(handle, round->entries[chunk->owner_first].target),
+				    chunk);
 	}
 	round_put(round);
 }
@@ -364,12 +359,7 @@ static bool throttle(struct weir_staging *staging)
 
 u64 weir_staging_done(struct weir_handle *handle)
 {
-	u64 done;
-
-	spin_lock(&handle->staging.done_lock);
-	done = handle->staging.done;
-	spin_unlock(&handle->staging.done_lock);
-	return done;
+	return weir_locked(&handle->staging.done_lock, handle->staging.done);
 }
 
 static u64 read_head(struct weir_handle *handle)
@@ -386,6 +376,7 @@ static int refresh_owner(struct weir_handle *handle, bool calling)
 	struct weir_staging *staging = &handle->staging;
 	int err;
 
+	lockdep_assert_held(&staging->lock);
 	if (staging->owner_final)
 		return 0;
 	err = weir_owner_refresh(&staging->owner, handle->owner, calling);
@@ -421,8 +412,8 @@ static void collect_dropped(struct weir_handle *handle)
 					    READ_ONCE(control->dropped_partition));
 	/* The count matters more than its sender, so it does not wait for memory. */
 	refresh_owner(handle, false);
-	weir_meter_dropped(part ?: partition_of(handle, 0), staging->owner.sender,
-			   min_t(u64, dropped - staging->dropped, U32_MAX), WEIR_DROP_FULL);
+	weir_records_dropped(part ?: partition_of(handle, 0), staging->owner.sender,
+			     min_t(u64, dropped - staging->dropped, U32_MAX), WEIR_DROP_FULL);
 	staging->dropped = dropped;
 }
 
@@ -433,6 +424,7 @@ static int drain(struct weir_handle *handle, bool calling)
 	u64 head = read_head(handle);
 	int err = 0;
 
+	lockdep_assert_held(&staging->lock);
 	if (staging->broken || head < staging->drained ||
 	    head - weir_staging_done(handle) > staging->size)
 		err = -EPROTO;
@@ -492,11 +484,11 @@ static void linger_work(struct work_struct *work)
 {
 	struct weir_handle *handle = container_of(work, struct weir_handle, staging.work.work);
 
-	if (weir_user_hire(handle->user)) {
+	if (weir_worker_slot_get(handle->user)) {
 		linger(handle);
-		weir_user_dismiss(handle->user);
+		weir_worker_slot_put(handle->user);
 	} else {
-		drain_later(handle, WEIR_HIRE_DELAY);
+		drain_later(handle, WEIR_WORKER_SLOT_RETRY);
 	}
 	weir_handle_put(handle);
 }
@@ -550,11 +542,11 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 /* Memory ran short, and there is no later try. */
 static void abandon(struct weir_handle *handle)
 {
-	struct weir_member *member;
+	struct weir_handle_topic *htopic;
 	unsigned long index;
 
-	xa_for_each(&handle->members, index, member)
-		WRITE_ONCE(weir_topic_partition(member->client.topic, 0)->abandoned, true);
+	xa_for_each(&handle->topics, index, htopic)
+		WRITE_ONCE(weir_topic_partition(htopic->client.topic, 0)->abandoned, true);
 }
 
 void weir_staging_hand_over(struct weir_handle *handle, bool last)
@@ -638,7 +630,7 @@ int weir_staging_init(struct weir_handle *handle, const struct weir_producer_arg
 	staging->linger = max(usecs_to_jiffies(args->linger_us), 1UL);
 	staging->acks = args->acks;
 	set_need_wakeup(handle, true);
-	return refresh_owner(handle, true);
+	return weir_owner_refresh(&staging->owner, handle->owner, true);
 }
 
 void weir_staging_free(struct weir_handle *handle)

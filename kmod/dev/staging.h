@@ -6,7 +6,7 @@
 #include <linux/weir.h>
 #include <linux/workqueue.h>
 
-#include "owner.h"
+#include "record/owner.h"
 
 struct weir_handle;
 

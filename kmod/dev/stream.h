@@ -4,8 +4,7 @@
 
 #include <linux/poll.h>
 
-#include "cursor.h"
-#include "topic.h"
+#include "read/cursor.h"
 
 /* What became of the earlier pieces of a relayed message. */
 enum weir_relay_state {
@@ -69,22 +68,33 @@ struct weir_reader {
 /* An open node. */
 struct weir_stream {
 	struct weir_client client;
-	enum weir_end end; /* of an anonymous topic */
+	enum weir_pipe_end end; /* of an anonymous topic */
 	struct weir_user *user;
 	wait_queue_head_t wait;
 	struct weir_writer writer;
 	struct weir_reader reader;
 };
 
-void weir_writer_init(struct weir_stream *stream, struct weir_topic *topic, bool writable);
+/* In write.c. */
+
 ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from);
-int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync);
-int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args);
 int weir_writer_relay(struct file *file, const struct weir_relay *relay);
-__poll_t weir_writer_poll(struct weir_stream *stream);
 /* Append the unfinished line of @process, or of everybody. */
 void weir_writer_finish(struct weir_stream *stream, struct pid *process);
+
+/* In writer.c. */
+
+void weir_writer_init(struct weir_stream *stream, struct weir_topic *topic, bool writable);
+int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args);
+__poll_t weir_writer_poll(struct weir_stream *stream);
+int weir_writer_await_append(struct weir_partition *part);
+int weir_writer_sync(struct weir_writer *writer, u64 first);
+int weir_writer_await_followers(struct weir_writer *writer, struct weir_written *written, int err);
+int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync);
+/* Its unfinished lines must be gone: see weir_writer_finish(). */
 void weir_writer_release(struct weir_stream *stream);
+
+/* In reader.c. */
 
 void weir_reader_init(struct weir_stream *stream);
 ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to);

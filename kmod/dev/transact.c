@@ -10,18 +10,14 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "commit.h"
-#include "flush.h"
-#include "followers.h"
-#include "journal.h"
-#include "names.h"
-#include "tail.h"
-#include "transaction.h"
-#include "work.h"
+#include "base/workqueue.h"
+#include "dev/handle.h"
+#include "txn/journal.h"
+#include "txn/producer_names.h"
 
 struct commit {
 	struct weir_handle *producer;
-	struct weir_name *name;
+	struct weir_producer_name *name;
 	const struct weir_transact *args;
 	struct weir_transaction *transaction;
 	struct weir_sender *sender;
@@ -91,7 +87,7 @@ static int take_batch(struct commit *commit, struct weir_output *output, const v
 	if (room > weir_pad(max_record))
 		return -EMSGSIZE;
 	room = min_t(u64, left,
-		     max_t(u64, room + sizeof(first), weir_queue_batch_limit(output->part)));
+		     max_t(u64, room + sizeof(first), weir_pending_batch_limit(output->part)));
 
 	chunk = weir_chunk_alloc(commit->sender, sizeof(struct weir_batch_transaction) + room);
 	if (!chunk)
@@ -129,7 +125,8 @@ static int take_parcel(struct commit *commit, const struct weir_parcel *parcel)
 		    max_t(u64, READ_ONCE(topic->budget) / 2, READ_ONCE(topic->segment_size)))
 		return -EFBIG;
 
-	if (commit->producer->staging.acks == WEIR_ACKS_REPLICATED && !weir_followers_suffice(part))
+	if (commit->producer->staging.acks == WEIR_ACKS_REPLICATED &&
+	    !weir_replication_suffice(part))
 		return -EHOSTDOWN;
 
 	output = weir_transaction_add_output(commit->transaction, part);
@@ -183,28 +180,28 @@ static int add_input(struct commit *commit, const struct weir_claim *claim,
 {
 	struct weir_partition *part = cursor->part;
 	struct weir_input *input;
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 	u64 end;
 
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	share = cursor->share;
-	end = part->end;
+	gpart = weir_gpart_of(cursor);
+	end = part->tail.end;
 	spin_unlock(&part->lock);
-	if (!share)
+	if (!gpart)
 		return -ESTALE;
 	if (claim->reserved || cursor->worker != !!claim->count)
 		return -EINVAL;
 	if (claim->offset > end || claim->count > end - claim->offset)
 		return -ERANGE;
-	input = weir_transaction_add_input(commit->transaction, share);
+	input = weir_transaction_add_input(commit->transaction, gpart);
 	input->next = claim->offset;
 	input->first = claim->offset;
 	input->count = claim->count;
 	return check_topic(commit, part->topic);
 }
 
-static int take_claim(struct commit *commit, u32 index)
+static int take_input(struct commit *commit, u32 index)
 {
 	const struct weir_claim *claim = &commit->claims[index];
 	struct weir_handle *consumer = weir_handle_from_fd(claim->fd);
@@ -222,7 +219,7 @@ static int take_claim(struct commit *commit, u32 index)
 	return err;
 }
 
-static int take_claims(struct commit *commit)
+static int take_inputs(struct commit *commit)
 {
 	u32 nr = commit->args->nr_claims;
 	int err = 0;
@@ -237,25 +234,25 @@ static int take_claims(struct commit *commit)
 			   nr * sizeof(*commit->claims)))
 		return -EFAULT;
 	for (u32 i = 0; i < nr && !err; i++)
-		err = take_claim(commit, i);
+		err = take_input(commit, i);
 	return err;
 }
 
 /* Or a power cut could take the input back, and a replay of it would be processed again. */
 static int sync_input(const struct weir_input *input)
 {
-	struct weir_share *share = input->share;
+	struct weir_group_partition *gpart = input->gpart;
 	u64 end = input->first + input->count;
-	int err = weir_flush_upto(share->part, end, TASK_KILLABLE);
+	int err = weir_flush_upto(gpart->part, end, TASK_KILLABLE);
 
 	if (err)
 		return err;
-	spin_lock(&share->part->lock);
-	weir_share_collect(share);
-	if (weir_flush_may_repeat(share->part, input->count ? input->first : weir_share_next(share),
+	spin_lock(&gpart->part->lock);
+	weir_gpart_collect(gpart);
+	if (weir_flush_may_repeat(gpart->part, input->count ? input->first : weir_gpart_next(gpart),
 				  end))
 		err = -EIO;
-	spin_unlock(&share->part->lock);
+	spin_unlock(&gpart->part->lock);
 	return err;
 }
 
@@ -264,29 +261,29 @@ static int sync_inputs(struct weir_transaction *transaction)
 	int err = 0;
 
 	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
-		if (weir_topic_on_disk(transaction->inputs[i].share->part->topic))
+		if (weir_topic_on_disk(transaction->inputs[i].gpart->part->topic))
 			err = sync_input(&transaction->inputs[i]);
 	return err;
 }
 
 /* Get every promise or none. Returns the output that must be waited for, if there is one. */
-static struct weir_output *promise_all(struct weir_transaction *transaction)
+static struct weir_output *reserve_all(struct weir_transaction *transaction)
 {
 	struct weir_output *lacking = NULL;
 
 	/* On past one that lacks room, so that all the keepers prepare at once. */
 	for (u32 i = 0; i < transaction->nr_outputs && !IS_ERR(lacking); i++) {
 		struct weir_output *output = &transaction->outputs[i];
-		int verdict = weir_queue_promise(output->part, output->length, &output->ticket,
-						 true);
+		int verdict = weir_pending_reserve(output->part, output->length, &output->ticket,
+						   true);
 
 		if (verdict)
 			lacking = verdict < 0 ? ERR_PTR(verdict) : output;
 		else
-			output->promised = output->length;
+			output->reserved = output->length;
 	}
 	if (lacking)
-		weir_transaction_unpromise(transaction);
+		weir_transaction_unreserve(transaction);
 	return lacking;
 }
 
@@ -294,13 +291,13 @@ static int check_name(struct commit *commit, bool begin)
 {
 	if (!commit->name)
 		return commit->args->number || commit->args->sequence ? -EINVAL : 0;
-	return weir_name_check(commit->name, commit->producer, commit->args, begin);
+	return weir_producer_name_check(commit->name, commit->producer, commit->args, begin);
 }
 
 static int reserve_room(struct commit *commit)
 {
 	for (;;) {
-		struct weir_output *output = promise_all(commit->transaction);
+		struct weir_output *output = reserve_all(commit->transaction);
 		long timeout = weir_deadline_timeout(commit->args->deadline);
 		int err;
 
@@ -310,8 +307,8 @@ static int reserve_room(struct commit *commit)
 			return weir_deadline_missed(commit->args->deadline);
 		/* Not every change wakes us: another's promise may lapse, or the name be lost. */
 		wait_event_interruptible_timeout(output->part->wait,
-						 weir_queue_promise(output->part, output->length,
-								    &output->ticket, false) != 1,
+						 weir_pending_reserve(output->part, output->length,
+								      &output->ticket, false) != 1,
 						 min_t(long, timeout, HZ / 10));
 		err = signal_pending(current) ? -EINTR : check_name(commit, false);
 		if (err)
@@ -321,7 +318,7 @@ static int reserve_room(struct commit *commit)
 }
 
 /* It cannot be cut short, so a sender that may send anything may send all, and owes the rest. */
-static int meter(struct commit *commit)
+static int check_rate(struct commit *commit)
 {
 	struct weir_sender *sender = commit->sender;
 	struct weir_transaction *transaction = commit->transaction;
@@ -330,18 +327,18 @@ static int meter(struct commit *commit)
 	for (u32 i = 0; i < transaction->nr_outputs; i++) {
 		struct weir_topic *topic = transaction->outputs[i].part->topic;
 
-		if (!weir_meter_take(topic, sender, 1))
+		if (!weir_rate_limit_take(topic, sender, 1))
 			return -ENOSR;
-		weir_meter_adjust(topic, sender, -1);
+		weir_rate_limit_adjust(topic, sender, -1);
 	}
 	for (u32 i = 0; i < transaction->nr_outputs; i++)
 		list_for_each_entry(chunk, &transaction->outputs[i].chunks, link)
-			weir_meter_adjust(transaction->outputs[i].part->topic, sender,
-					  chunk->count);
+			weir_rate_limit_adjust(transaction->outputs[i].part->topic, sender,
+					       chunk->count);
 	return 0;
 }
 
-static int claim_inputs(struct commit *commit)
+static int reserve_inputs(struct commit *commit)
 {
 	int err = 0;
 
@@ -356,7 +353,8 @@ static int claim_inputs(struct commit *commit)
 		if (!mutex_trylock(&consumer->lock))
 			return -EBUSY;
 		cursor = xa_load(&consumer->cursors, commit->claims[i].cursor);
-		err = cursor ? weir_input_claim(&commit->transaction->inputs[i], cursor) : -ESTALE;
+		err = cursor ? weir_input_reserve(&commit->transaction->inputs[i], cursor) :
+			       -ESTALE;
 		mutex_unlock(&consumer->lock);
 	}
 	return err;
@@ -376,13 +374,13 @@ static int prepare(struct commit *commit)
 {
 	int err = check_name(commit, false) ?: take_sender(commit);
 
-	err = err ?: take_claims(commit) ?: take_parcels(commit);
+	err = err ?: take_inputs(commit) ?: take_parcels(commit);
 	err = err ?: sync_inputs(commit->transaction) ?: reserve_room(commit);
-	err = err ?: meter(commit) ?: check_name(commit, true);
+	err = err ?: check_rate(commit) ?: check_name(commit, true);
 	if (err)
 		return err;
 	commit->transaction->name = commit->name;
-	return claim_inputs(commit);
+	return reserve_inputs(commit);
 }
 
 static void report_offsets(const struct commit *commit)

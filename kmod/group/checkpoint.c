@@ -1,155 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The bookkeeper: a topic's job that collects commits and saves each ledger to its own file. */
 
-#include <linux/sizes.h>
+#include "base/workqueue.h"
+#include "group/checkpoint.h"
+#include "group/holds.h"
 
-#include "books.h"
-#include "group_file.h"
-#include "holds.h"
-#include "ledger.h"
-#include "reclaim.h"
-#include "work.h"
-
-/* Waiting and failed jobs leave memory as they are saved, so this many bring the save forward. */
-#define UNSAVED_BYTES SZ_128K
-
-static void schedule_books(struct weir_topic *topic, unsigned long delay)
+static int save_if_changed(struct weir_group_offsets *offsets)
 {
-	struct workqueue_struct *wq = weir_topic_is_anonymous(topic) ? weir_memory_wq :
-								       weir_disk_wq;
-
-	lockdep_assert_held(&topic->books_lock);
-	if (topic->books_stopped)
-		return;
-	if (delay)
-		queue_delayed_work(wq, &topic->bookkeeper, delay);
-	else
-		mod_delayed_work(wq, &topic->bookkeeper, 0);
-}
-
-void weir_books_soon(struct weir_topic *topic)
-{
-	spin_lock(&topic->books_lock);
-	schedule_books(topic, weir_topic_flush_delay(topic));
-	spin_unlock(&topic->books_lock);
-}
-
-u64 weir_books_changed(struct weir_ledger *ledger)
-{
-	u64 changes;
-
-	spin_lock(&ledger->topic->books_lock);
-	changes = ++ledger->changes;
-	schedule_books(ledger->topic, weir_topic_flush_delay(ledger->topic));
-	spin_unlock(&ledger->topic->books_lock);
-	return changes;
-}
-
-/* 1 while there is still something to wait for. */
-static int sync_verdict(struct weir_ledger *ledger, u64 changes)
-{
-	struct weir_topic *topic = ledger->topic;
-	int verdict = 1;
-
-	spin_lock(&topic->books_lock);
-	if (ledger->saved >= changes)
-		verdict = 0;
-	else if (ledger->attempted >= changes)
-		verdict = ledger->error;
-	else if (topic->books_closed)
-		verdict = READ_ONCE(topic->dead);
-	spin_unlock(&topic->books_lock);
-	return verdict;
-}
-
-int weir_books_sync(struct weir_ledger *ledger, long timeout)
-{
-	struct weir_topic *topic = ledger->topic;
-	u64 changes;
-	int verdict;
-	long left;
-
-	spin_lock(&topic->books_lock);
-	/* An earlier failure is no answer to this caller. */
-	if (ledger->saved < ledger->attempted)
-		ledger->changes++;
-	changes = ledger->changes;
-	if (ledger->saved < changes)
-		schedule_books(topic, 0);
-	spin_unlock(&topic->books_lock);
-
-	left = wait_event_interruptible_timeout(topic->books_wait,
-						(verdict = sync_verdict(ledger, changes)) != 1,
-						timeout);
-	if (left <= 0)
-		return left ?: -ETIMEDOUT;
-	return verdict;
-}
-
-void weir_books_hurry(struct weir_topic *topic)
-{
-	spin_lock(&topic->books_lock);
-	schedule_books(topic, 0);
-	spin_unlock(&topic->books_lock);
-}
-
-void weir_books_throttle(struct weir_ledger *ledger)
-{
-	long unsaved = atomic_long_read(&ledger->task_account.unsaved);
-
-	if (unsaved > 4 * UNSAVED_BYTES)
-		weir_books_sync(ledger, HZ);
-	else if (unsaved > UNSAVED_BYTES)
-		weir_books_hurry(ledger->topic);
-}
-
-static int keep_ledger(struct weir_ledger *ledger)
-{
-	struct weir_topic *topic = ledger->topic;
-	struct weir_share *share;
+	struct weir_topic *topic = offsets->topic;
+	struct weir_group_partition *gpart;
 	unsigned long index;
 	u64 changes;
 	int err;
 
 	/* From here on a commit rings, so an idle topic needs no timer. */
-	xa_for_each(&ledger->shares, index, share) {
-		spin_lock(&share->part->lock);
-		weir_share_watch(share, 0);
-		spin_unlock(&share->part->lock);
+	xa_for_each(&offsets->gparts, index, gpart) {
+		spin_lock(&gpart->part->lock);
+		weir_gpart_watch(gpart, 0);
+		spin_unlock(&gpart->part->lock);
 	}
 
-	spin_lock(&topic->books_lock);
-	changes = ledger->changes;
-	spin_unlock(&topic->books_lock);
-	atomic_long_set(&ledger->task_account.unsaved, 0);
-	if (changes == ledger->saved)
+	changes = weir_locked(&topic->checkpoint.lock, offsets->changes);
+	atomic_long_set(&offsets->job_account.unsaved, 0);
+	if (changes == offsets->saved)
 		return 0;
-	err = weir_group_file_save(ledger);
+	err = weir_offsets_file_save(offsets);
 	if (err)
 		pr_warn_ratelimited("%s: cannot save the offsets of group %s: %d\n", topic->name,
-				    ledger->name, err);
+				    offsets->name, err);
 
-	spin_lock(&topic->books_lock);
-	ledger->attempted = changes;
+	spin_lock(&topic->checkpoint.lock);
+	offsets->attempted = changes;
 	/* A disk's time-out would read as the caller's own. */
-	ledger->error = err == -ETIMEDOUT ? -EIO : err;
-	topic->books_failed |= !!err;
+	offsets->error = err == -ETIMEDOUT ? -EIO : err;
+	topic->checkpoint.failed |= !!err;
 	if (err)
-		schedule_books(topic, WEIR_RETRY_DELAY);
+		weir_checkpoint_in(topic, WEIR_RETRY_DELAY);
 	else
-		ledger->saved = changes;
-	spin_unlock(&topic->books_lock);
-	wake_up_all(&topic->books_wait);
+		offsets->saved = changes;
+	spin_unlock(&topic->checkpoint.lock);
+	wake_up_all(&topic->checkpoint.wait);
 	return err;
 }
 
-int weir_books_save(struct weir_ledger *ledger)
+int weir_offsets_save(struct weir_group_offsets *offsets)
 {
 	int err;
 
-	mutex_lock(&ledger->topic->groups_save_lock);
-	err = keep_ledger(ledger);
-	mutex_unlock(&ledger->topic->groups_save_lock);
+	mutex_lock(&offsets->topic->checkpoint.save_lock);
+	err = save_if_changed(offsets);
+	mutex_unlock(&offsets->topic->checkpoint.save_lock);
 	return err;
 }
 
@@ -160,92 +60,92 @@ static void offer_finished(struct weir_topic *topic)
 		struct weir_partition *part = weir_topic_partition(topic, i);
 
 		spin_lock(&part->lock);
-		if (part->nr && !list_empty(&part->holds))
-			weir_job_kick(&part->keeper);
+		if (part->ring.nr && !list_empty(&part->retention.groups))
+			weir_work_kick(&part->appender.work);
 		weir_reclaim_soon(part);
 		spin_unlock(&part->lock);
 	}
 }
 
-static void keep_books(struct weir_topic *topic)
+static void run_checkpoint(struct weir_topic *topic)
 {
 	struct weir_scope scope = weir_topic_enter(topic);
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	unsigned long serial = 0;
 
-	while ((ledger = weir_ledger_pin_next(topic, serial))) {
-		weir_books_save(ledger);
-		serial = ledger->serial + 1;
-		weir_ledger_unpin(ledger);
+	while ((offsets = weir_offsets_get_next(topic, serial))) {
+		weir_offsets_save(offsets);
+		serial = offsets->serial + 1;
+		weir_offsets_put(offsets);
 		cond_resched();
 	}
 	offer_finished(topic);
 	weir_topic_leave(scope);
 }
 
-static void bookkeeper_work(struct work_struct *work)
+static void checkpoint_work(struct work_struct *work)
 {
-	struct weir_topic *topic = container_of(work, struct weir_topic, bookkeeper.work);
+	struct weir_topic *topic = container_of(work, struct weir_topic, checkpoint.work.work);
 
 	if (weir_topic_is_anonymous(topic)) {
-		keep_books(topic);
-	} else if (weir_work_begin(WEIR_WORK_WRITER)) {
-		keep_books(topic);
-		weir_work_end(WEIR_WORK_WRITER);
+		run_checkpoint(topic);
+	} else if (weir_io_begin(WEIR_IO_WRITER)) {
+		run_checkpoint(topic);
+		weir_io_end(WEIR_IO_WRITER);
 	} else {
-		spin_lock(&topic->books_lock);
-		schedule_books(topic, WEIR_SLEEP_RETRY);
-		spin_unlock(&topic->books_lock);
+		spin_lock(&topic->checkpoint.lock);
+		weir_checkpoint_in(topic, WEIR_SLEEP_RETRY);
+		spin_unlock(&topic->checkpoint.lock);
 	}
 }
 
-void weir_books_init(struct weir_topic *topic)
+void weir_checkpoint_init(struct weir_topic *topic)
 {
-	spin_lock_init(&topic->books_lock);
-	init_waitqueue_head(&topic->books_wait);
-	mutex_init(&topic->groups_save_lock);
-	INIT_DELAYED_WORK(&topic->bookkeeper, bookkeeper_work);
+	spin_lock_init(&topic->checkpoint.lock);
+	init_waitqueue_head(&topic->checkpoint.wait);
+	mutex_init(&topic->checkpoint.save_lock);
+	INIT_DELAYED_WORK(&topic->checkpoint.work, checkpoint_work);
 }
 
 /* A stopped topic must not keep the store's file system busy. */
-static void close_task_files(struct weir_topic *topic)
+static void close_job_files(struct weir_topic *topic)
 {
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 
-	mutex_lock(&topic->ledgers_lock);
-	list_for_each_entry(ledger, &topic->ledgers, link)
-		weir_task_file_close(ledger);
-	mutex_unlock(&topic->ledgers_lock);
+	mutex_lock(&topic->offsets_lock);
+	list_for_each_entry(offsets, &topic->offsets_list, link)
+		weir_job_file_close(offsets);
+	mutex_unlock(&topic->offsets_lock);
 }
 
-void weir_books_close(struct weir_topic *topic, bool discard)
+void weir_checkpoint_close(struct weir_topic *topic, bool discard)
 {
-	spin_lock(&topic->books_lock);
-	topic->books_stopped = true;
-	spin_unlock(&topic->books_lock);
-	cancel_delayed_work_sync(&topic->bookkeeper);
-	if (!discard && !topic->books_closed) {
-		topic->books_failed = false;
-		keep_books(topic);
+	spin_lock(&topic->checkpoint.lock);
+	topic->checkpoint.stopped = true;
+	spin_unlock(&topic->checkpoint.lock);
+	cancel_delayed_work_sync(&topic->checkpoint.work);
+	if (!discard && !topic->checkpoint.closed) {
+		topic->checkpoint.failed = false;
+		run_checkpoint(topic);
 	}
-	close_task_files(topic);
-	spin_lock(&topic->books_lock);
-	topic->books_closed = true;
-	spin_unlock(&topic->books_lock);
-	wake_up_all(&topic->books_wait);
+	close_job_files(topic);
+	spin_lock(&topic->checkpoint.lock);
+	topic->checkpoint.closed = true;
+	spin_unlock(&topic->checkpoint.lock);
+	wake_up_all(&topic->checkpoint.wait);
 }
 
-int weir_books_load(struct weir_topic *topic)
+int weir_offsets_load(struct weir_topic *topic)
 {
 	int err;
 
 	/* The bookkeeper must not meet a ledger that is half loaded. */
-	topic->books_stopped = true;
-	err = weir_ledgers_declare(topic, &topic->config) ?: weir_group_files_load(topic);
+	topic->checkpoint.stopped = true;
+	err = weir_holds_declare(topic, &topic->config) ?: weir_offsets_files_load(topic);
 	if (err)
 		return err;
-	weir_ledgers_review(topic);
-	topic->books_stopped = false;
-	weir_books_soon(topic);
+	weir_holds_review(topic);
+	topic->checkpoint.stopped = false;
+	weir_checkpoint_soon(topic);
 	return 0;
 }

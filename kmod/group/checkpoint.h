@@ -1,29 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_BOOKS_H
-#define WEIR_BOOKS_H
+#ifndef WEIR_CHECKPOINT_H
+#define WEIR_CHECKPOINT_H
 
 #include <linux/types.h>
 
-struct weir_ledger;
+struct weir_group_offsets;
 struct weir_topic;
 
-void weir_books_init(struct weir_topic *topic);
+void weir_checkpoint_init(struct weir_topic *topic);
 /* Read the groups' files, once the partitions are recovered. */
-int weir_books_load(struct weir_topic *topic);
+int weir_offsets_load(struct weir_topic *topic);
 /* Stop the bookkeeper, after a last pass unless @discard. */
-void weir_books_close(struct weir_topic *topic, bool discard);
+void weir_checkpoint_close(struct weir_topic *topic, bool discard);
 
+/* Save one group now, for a worker, which must not wait for other work. */
+int weir_offsets_save(struct weir_group_offsets *offsets);
+
+/* In checkpoint_request.c. */
+
+void weir_checkpoint_in(struct weir_topic *topic, unsigned long delay);
 /* Have the bookkeeper come within the topic's flush window. None of these three sleeps. */
-void weir_books_soon(struct weir_topic *topic);
+void weir_checkpoint_soon(struct weir_topic *topic);
 /* Have it come now. */
-void weir_books_hurry(struct weir_topic *topic);
+void weir_checkpoint_now(struct weir_topic *topic);
 /* Returns how many changes there have been. */
-u64 weir_books_changed(struct weir_ledger *ledger);
+u64 weir_offsets_changed(struct weir_group_offsets *offsets);
 /* Wait until what has changed so far is saved. -ETIMEDOUT after @timeout jiffies. */
-int weir_books_sync(struct weir_ledger *ledger, long timeout);
-/* The same for a worker, which does the saving itself rather than wait for other work. */
-int weir_books_save(struct weir_ledger *ledger);
+int weir_offsets_sync(struct weir_group_offsets *offsets, long timeout);
 /* For a client that makes jobs wait or fail: keep the memory that they take within bounds. */
-void weir_books_throttle(struct weir_ledger *ledger);
+void weir_offsets_throttle(struct weir_group_offsets *offsets);
 
-#endif /* WEIR_BOOKS_H */
+/* In offsets_file.c. */
+
+/* Durable on return. A group with no offset has no file. Needs the topic's @checkpoint.save_lock. */
+int weir_offsets_file_save(struct weir_group_offsets *offsets);
+/* One that cannot be read fails the load, unless the topic accepts the loss. */
+int weir_offsets_files_load(struct weir_topic *topic);
+
+#endif /* WEIR_CHECKPOINT_H */

@@ -6,9 +6,8 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "books.h"
-#include "ledger.h"
-#include "task_admin.h"
+#include "group/checkpoint.h"
+#include "group/offsets.h"
 
 #define JOB_STATES (WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED)
 #define ENTRY_MAX (sizeof(struct weir_job_entry) + WEIR_REASON_MAX)
@@ -16,21 +15,21 @@
 
 struct request {
 	struct weir_jobs *jobs;
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 	void *list; /* the kernel's own, since no user fault may come under the tasks' lock */
 	u32 length;
 	u32 size;
 	bool full;
 };
 
-static u32 state_of(const struct weir_task *task)
+static u32 state_of(const struct weir_job *job)
 {
-	switch (task->state) {
-	case WEIR_TASK_WAITING:
+	switch (job->state) {
+	case JOB_WAITING:
 		return WEIR_JOB_WAITING;
-	case WEIR_TASK_FAILED:
+	case JOB_FAILED:
 		return WEIR_JOB_FAILED;
-	case WEIR_TASK_FINISHED:
+	case JOB_FINISHED:
 		return 0;
 	default:
 		return WEIR_JOB_RUNNING;
@@ -38,12 +37,11 @@ static u32 state_of(const struct weir_task *task)
 }
 
 /* So that a list of a few failed jobs does not read the states of a million waiting ones. */
-static bool may_match(const struct weir_task_block *block, u32 states)
+static bool may_match(const struct weir_job_block *block, u32 states)
 {
-	return ((states & WEIR_JOB_WAITING) && block->count[WEIR_TASK_WAITING]) ||
+	return ((states & WEIR_JOB_WAITING) && block->count[JOB_WAITING]) ||
 	       ((states & WEIR_JOB_RUNNING) && weir_block_is_leased(block)) ||
-	       ((states & WEIR_JOB_FAILED) &&
-		(block->count[WEIR_TASK_FAILED] || block->unreadable));
+	       ((states & WEIR_JOB_FAILED) && (block->count[JOB_FAILED] || block->unreadable));
 }
 
 static void add_entry(struct request *request, struct weir_job_entry entry, const char *reason)
@@ -57,40 +55,39 @@ static void add_entry(struct request *request, struct weir_job_entry entry, cons
 	request->full = request->size - request->length < ENTRY_MAX;
 }
 
-static void list_task(struct request *request, const struct weir_task *task)
+static void list_job(struct request *request, const struct weir_job *job)
 {
 	struct weir_job_entry entry = {
-		.offset = task->offset,
-		.attempts = task->deliveries - min_t(u32, task->alone, task->deliveries),
-		.state = state_of(task),
-		.reason_length = task->reason_length,
+		.offset = job->offset,
+		.attempts = job->deliveries - min_t(u32, job->alone, job->deliveries),
+		.state = state_of(job),
+		.reason_length = job->reason_length,
 	};
 
-	if (task->due != KTIME_MAX)
-		entry.due = ktime_mono_to_real(max(task->due, ktime_get()));
-	add_entry(request, entry, task->reason);
+	if (job->due != KTIME_MAX)
+		entry.due = ktime_mono_to_real(max(job->due, ktime_get()));
+	add_entry(request, entry, job->reason);
 }
 
-static void change_task(struct request *request, struct weir_task_block *block,
-			struct weir_task *task)
+static void change_job(struct request *request, struct weir_job_block *block, struct weir_job *job)
 {
-	struct weir_share *share = request->share;
+	struct weir_group_partition *gpart = request->gpart;
 
 	if (request->jobs->action == WEIR_JOBS_DISCARD) {
-		weir_task_set(&share->tasks.table, block, task, WEIR_TASK_FINISHED, KTIME_MAX);
-		weir_tasks_give_up(share, task->offset, task->offset + 1, 0);
+		weir_job_set(&gpart->queue.table, block, job, JOB_FINISHED, KTIME_MAX);
+		weir_queue_give_up(gpart, job->offset, job->offset + 1, 0);
 		return;
 	}
-	task->deliveries = 0;
-	task->alone = false;
-	task->abandoned = false;
+	job->deliveries = 0;
+	job->alone = false;
+	job->abandoned = false;
 	/* So that a great many of them do not keep new jobs out. */
-	task->released = true;
-	weir_task_set(&share->tasks.table, block, task, WEIR_TASK_WAITING, 0);
+	job->released = true;
+	weir_job_set(&gpart->queue.table, block, job, JOB_WAITING, 0);
 }
 
 /* Which of its jobs are meant cannot be told, so it is discarded only if all are. They are lost. */
-static int visit_unreadable(struct request *request, struct weir_task_block *block)
+static int visit_unreadable(struct request *request, struct weir_job_block *block)
 {
 	struct weir_jobs *jobs = request->jobs;
 	u64 first = block->first, end = block->last + 1;
@@ -103,8 +100,8 @@ static int visit_unreadable(struct request *request, struct weir_task_block *blo
 			  NULL);
 		count = 1;
 	} else if (jobs->action == WEIR_JOBS_DISCARD && jobs->first <= first && end <= jobs->end) {
-		weir_block_remove(&request->share->tasks.table, block);
-		weir_tasks_give_up(request->share, first, end, count);
+		weir_block_remove(&request->gpart->queue.table, block);
+		weir_queue_give_up(request->gpart, first, end, count);
 	} else {
 		count = 0;
 	}
@@ -116,37 +113,37 @@ static int visit_unreadable(struct request *request, struct weir_task_block *blo
 /* Deal with the next block, and move the request's range past it. */
 static int visit_block(struct request *request)
 {
-	struct weir_task_table *table = &request->share->tasks.table;
+	struct weir_job_table *table = &request->gpart->queue.table;
 	struct weir_jobs *jobs = request->jobs;
-	struct weir_task_block *block = weir_table_find(table, jobs->first);
-	struct weir_task *task;
+	struct weir_job_block *block = weir_table_find(table, jobs->first);
+	struct weir_job *job;
 	u64 from = jobs->first;
 
 	if (block && block->first < jobs->end && may_match(block, jobs->states))
-		block = weir_block_open(request->share, from);
+		block = weir_block_open(request->gpart, from);
 	if (IS_ERR(block))
 		return PTR_ERR(block);
 	if (!block || block->first >= jobs->end) {
 		jobs->first = jobs->end;
 		return 0;
 	}
-	if (!block->tasks && may_match(block, jobs->states))
+	if (!block->jobs && may_match(block, jobs->states))
 		return visit_unreadable(request, block);
 	jobs->first = block->last + 1;
-	if (!block->tasks)
+	if (!block->jobs)
 		return 0;
-	weir_for_each_task(task, block) {
-		if (task->offset < from || task->offset >= jobs->end ||
-		    !(state_of(task) & jobs->states))
+	weir_for_each_job(job, block) {
+		if (job->offset < from || job->offset >= jobs->end ||
+		    !(state_of(job) & jobs->states))
 			continue;
 		if (request->full) {
-			jobs->first = task->offset;
+			jobs->first = job->offset;
 			break;
 		}
 		if (request->list)
-			list_task(request, task);
+			list_job(request, job);
 		else
-			change_task(request, block, task);
+			change_job(request, block, job);
 		jobs->count++;
 	}
 	weir_block_tidy(table, block);
@@ -157,29 +154,29 @@ static int visit_block(struct request *request)
 static int visit_all(struct request *request)
 {
 	struct weir_jobs *jobs = request->jobs;
-	struct weir_share *share = request->share;
+	struct weir_group_partition *gpart = request->gpart;
 	int result = 0;
 
 	while (jobs->first < jobs->end && !request->full) {
 		u64 before = jobs->count;
-		int err = READ_ONCE(share->part->dead);
+		int err = READ_ONCE(gpart->part->dead);
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		mutex_lock(&share->tasks.lock);
-		if (READ_ONCE(share->ledger->sharing) != WEIR_SHARE_QUEUE)
+		mutex_lock(&gpart->queue.lock);
+		if (READ_ONCE(gpart->offsets->sharing) != WEIR_SHARE_QUEUE)
 			err = -ENOENT;
-		err = err ?: weir_tasks_expire(share) ?: visit_block(request);
+		err = err ?: weir_queue_expire(gpart) ?: visit_block(request);
 		if (!request->list && jobs->count != before)
-			weir_tasks_update(share, true);
-		mutex_unlock(&share->tasks.lock);
+			weir_queue_update(gpart, true);
+		mutex_unlock(&gpart->queue.lock);
 		if (err && err != -EIO)
 			return err;
-		if (err && READ_ONCE(share->part->dead))
+		if (err && READ_ONCE(gpart->part->dead))
 			return err;
 		result = result ?: err;
 		if (!request->list)
-			weir_books_throttle(share->ledger);
+			weir_offsets_throttle(gpart->offsets);
 		cond_resched();
 	}
 	jobs->first = min(jobs->first, jobs->end);
@@ -215,20 +212,20 @@ static bool is_valid(const struct weir_jobs *jobs)
 int weir_jobs(struct weir_topic *topic, struct weir_jobs *jobs)
 {
 	struct request request = { jobs };
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	kuid_t uid;
-	int err = is_valid(jobs) ? weir_ledger_user(jobs->uid, &uid) : -EINVAL;
+	int err = is_valid(jobs) ? weir_offsets_user(jobs->uid, &uid) : -EINVAL;
 
 	if (err)
 		return err;
 	if (!weir_topic_partition(topic, jobs->partition))
 		return -ENXIO;
-	ledger = weir_ledger_find(topic, uid, jobs->group);
-	if (!ledger)
+	offsets = weir_offsets_find(topic, uid, jobs->group);
+	if (!offsets)
 		return -ENOENT;
 	jobs->count = 0;
-	request.share = xa_load(&ledger->shares, jobs->partition);
-	if (!request.share) {
+	request.gpart = xa_load(&offsets->gparts, jobs->partition);
+	if (!request.gpart) {
 		/* The partition is newer than the group's last worker. */
 		jobs->first = jobs->end;
 	} else if (jobs->action == WEIR_JOBS_LIST) {
@@ -236,8 +233,8 @@ int weir_jobs(struct weir_topic *topic, struct weir_jobs *jobs)
 	} else {
 		err = visit_all(&request);
 		if (jobs->count)
-			err = weir_books_sync(ledger, MAX_SCHEDULE_TIMEOUT) ?: err;
+			err = weir_offsets_sync(offsets, MAX_SCHEDULE_TIMEOUT) ?: err;
 	}
-	weir_ledger_unpin(ledger);
+	weir_offsets_put(offsets);
 	return err;
 }

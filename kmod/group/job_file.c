@@ -15,10 +15,10 @@
 #include <linux/slab.h>
 #include <weir/tasks.h>
 
-#include "dir.h"
-#include "event.h"
-#include "ledger.h"
-#include "user.h"
+#include "base/dir.h"
+#include "base/event.h"
+#include "base/user.h"
+#include "group/offsets.h"
 
 /* A block of so few tasks is not worth a second file and its sync, */
 #define SMALL_BLOCK 32
@@ -28,53 +28,53 @@
 #define PLACES_MAX (1U << 26)
 #define UNREADABLE_RETRY_MS (30 * MSEC_PER_SEC)
 
-static u32 encoded_length(const struct weir_task_block *block)
+static u32 encoded_length(const struct weir_job_block *block)
 {
 	return block->live * sizeof(struct weir_disk_job) + block->reason_bytes;
 }
 
 /* When it will be due after a load, which ends every lease. */
-static ktime_t due_at_load(const struct weir_task *task, ktime_t now)
+static ktime_t due_at_load(const struct weir_job *job, ktime_t now)
 {
-	return task->state == WEIR_TASK_WAITING ? max(task->due, now) : now;
+	return job->state == JOB_WAITING ? max(job->due, now) : now;
 }
 
-static void *encode_task(struct weir_task task, void *to, ktime_t delay)
+static void *encode_job(struct weir_job job, void *to, ktime_t delay)
 {
-	struct weir_disk_job *job = to;
+	struct weir_disk_job *disk = to;
 
-	if (task.state == WEIR_TASK_RUNNING)
-		weir_task_interrupt(&task);
-	job->offset = cpu_to_le64(task.offset);
-	job->delay = cpu_to_le64(clamp_t(s64, delay, 0, WEIR_DELAY_MAX));
-	job->deliveries = cpu_to_le32(task.deliveries);
-	job->flags = cpu_to_le16((task.alone ? WEIR_TAKE_ALONE : 0) |
-				 (task.abandoned ? WEIR_TAKE_ABANDONED : 0) |
-				 (task.released ? WEIR_DISK_JOB_RELEASED : 0) |
-				 (task.state == WEIR_TASK_FAILED ? WEIR_DISK_JOB_FAILED : 0));
-	job->reason_length = cpu_to_le16(task.reason_length);
-	if (task.reason_length)
-		memcpy(job + 1, task.reason, task.reason_length);
-	return (void *)(job + 1) + weir_pad(task.reason_length);
+	if (job.state == JOB_RUNNING)
+		weir_job_interrupt(&job);
+	disk->offset = cpu_to_le64(job.offset);
+	disk->delay = cpu_to_le64(clamp_t(s64, delay, 0, WEIR_DELAY_MAX));
+	disk->deliveries = cpu_to_le32(job.deliveries);
+	disk->flags = cpu_to_le16((job.alone ? WEIR_TAKE_ALONE : 0) |
+				  (job.abandoned ? WEIR_TAKE_ABANDONED : 0) |
+				  (job.released ? WEIR_DISK_JOB_RELEASED : 0) |
+				  (job.state == JOB_FAILED ? WEIR_DISK_JOB_FAILED : 0));
+	disk->reason_length = cpu_to_le16(job.reason_length);
+	if (job.reason_length)
+		memcpy(disk + 1, job.reason, job.reason_length);
+	return (void *)(disk + 1) + weir_pad(job.reason_length);
 }
 
 /* Fill encoded_length() zeroed bytes at @to, and describe them in the block's @stored. */
-static void encode(struct weir_task_block *block, void *to)
+static void encode(struct weir_job_block *block, void *to)
 {
 	ktime_t now = ktime_get(), due = KTIME_MAX;
-	const struct weir_task *task;
+	const struct weir_job *job;
 	void *at = to;
 
-	weir_for_each_task(task, block)
-		if (task->state < WEIR_TASK_FAILED)
-			due = min(due, due_at_load(task, now));
+	weir_for_each_job(job, block)
+		if (job->state < JOB_FAILED)
+			due = min(due, due_at_load(job, now));
 	block->stored_due = due == KTIME_MAX ? now : due;
-	weir_for_each_task(task, block)
-		if (task->state != WEIR_TASK_FINISHED)
-			at = encode_task(*task, at, due_at_load(task, now) - block->stored_due);
+	weir_for_each_job(job, block)
+		if (job->state != JOB_FINISHED)
+			at = encode_job(*job, at, due_at_load(job, now) - block->stored_due);
 	block->stored = (struct weir_disk_block){
 		.count = cpu_to_le16(block->live),
-		.failed = cpu_to_le16(block->count[WEIR_TASK_FAILED]),
+		.failed = cpu_to_le16(block->count[JOB_FAILED]),
 		.first = cpu_to_le64(block->first),
 		.last = cpu_to_le64(block->last),
 		.length = cpu_to_le32(at - to),
@@ -82,28 +82,28 @@ static void encode(struct weir_task_block *block, void *to)
 	};
 }
 
-static int decode(struct weir_task_table *table, struct weir_task_block *block,
-		  struct weir_span jobs)
+static int decode(struct weir_job_table *table, struct weir_job_block *block,
+		  struct weir_span encoded)
 {
-	int err = weir_jobs_valid(&block->stored, jobs) ? 0 : -EBADMSG;
+	int err = weir_jobs_valid(&block->stored, encoded) ? 0 : -EBADMSG;
 
 	err = err ?: weir_block_allocate(table, block, block->live);
 	for (u32 i = 0; i < block->live && !err; i++) {
-		const struct weir_disk_job *job = weir_job_next(&jobs);
-		u32 flags = le16_to_cpu(job->flags);
+		const struct weir_disk_job *disk = weir_job_next(&encoded);
+		u32 flags = le16_to_cpu(disk->flags);
 		bool failed = flags & WEIR_DISK_JOB_FAILED;
 
-		block->tasks[i] = (struct weir_task){
-			.offset = le64_to_cpu(job->offset),
-			.due = failed ? KTIME_MAX : block->stored_due + le64_to_cpu(job->delay),
-			.deliveries = le32_to_cpu(job->deliveries),
-			.state = failed ? WEIR_TASK_FAILED : WEIR_TASK_WAITING,
+		block->jobs[i] = (struct weir_job){
+			.offset = le64_to_cpu(disk->offset),
+			.due = failed ? KTIME_MAX : block->stored_due + le64_to_cpu(disk->delay),
+			.deliveries = le32_to_cpu(disk->deliveries),
+			.state = failed ? JOB_FAILED : JOB_WAITING,
 			.alone = !!(flags & WEIR_TAKE_ALONE),
 			.abandoned = !!(flags & WEIR_TAKE_ABANDONED),
 			.released = !!(flags & WEIR_DISK_JOB_RELEASED),
 		};
-		err = weir_task_load_reason(table, &block->tasks[i], (const char *)(job + 1),
-					    le16_to_cpu(job->reason_length));
+		err = weir_job_load_reason(table, &block->jobs[i], (const char *)(disk + 1),
+					   le16_to_cpu(disk->reason_length));
 	}
 	if (err)
 		weir_block_unload(table, block);
@@ -119,47 +119,49 @@ static loff_t position_of(u32 place)
 static void *read_jobs(struct file *file, const struct weir_disk_block *stored)
 {
 	u32 length = le32_to_cpu(stored->length);
-	void *jobs = kvmalloc(length, GFP_KERNEL);
+	void *encoded = kvmalloc(length, GFP_KERNEL);
 	int got = -ENOMEM;
 
-	if (jobs)
-		got = weir_file_read(file, jobs, length, position_of(le32_to_cpu(stored->place)));
+	if (encoded)
+		got = weir_file_read(file, encoded, length,
+				     position_of(le32_to_cpu(stored->place)));
 	fput(file);
 	if (got == length)
-		return jobs;
-	kvfree(jobs);
+		return encoded;
+	kvfree(encoded);
 	return ERR_PTR(got == -ENOMEM || got == -EINTR ? got : -EBADMSG);
 }
 
 /* The fault may pass, so the jobs are neither lost nor given up on. */
-static void note_unreadable(struct weir_share *share, struct weir_task_block *block)
+static void note_unreadable(struct weir_group_partition *gpart, struct weir_job_block *block)
 {
 	ktime_t retry = max(block->stored_due, ktime_add_ms(ktime_get(), UNREADABLE_RETRY_MS));
-	const struct weir_ledger *ledger = share->ledger;
+	const struct weir_group_offsets *offsets = gpart->offsets;
 
 	if (!block->unreadable) {
 		pr_err_ratelimited(
 			"%s: group %s: cannot read the states of %u jobs from offset %llu\n",
-			ledger->topic->name, ledger->name, block->live, block->first);
-		weir_event(DAMAGE, .part = share->part, .offset = block->first,
-			   .count = block->live, .group = ledger->name,
-			   .uid = weir_user_uid(ledger->user));
+			offsets->topic->name, offsets->name, block->live, block->first);
+		weir_event(DAMAGE, WEIR_EVENT_AT(gpart->part), .offset = block->first,
+			   .count = block->live, .group = offsets->name,
+			   .uid = weir_user_uid(offsets->user));
 	}
-	weir_block_set_unreadable(&share->tasks.table, block, true);
-	weir_block_set_due(block, block->count[WEIR_TASK_WAITING] ? retry : KTIME_MAX);
+	weir_block_set_unreadable(&gpart->queue.table, block, true);
+	weir_block_set_due(block, block->count[JOB_WAITING] ? retry : KTIME_MAX);
 }
 
 /* @jobs is what read_jobs() gave. */
-static int load(struct weir_share *share, struct weir_task_block *block, const void *jobs)
+static int load(struct weir_group_partition *gpart, struct weir_job_block *block,
+		const void *encoded)
 {
-	struct weir_task_table *table = &share->tasks.table;
-	int err = PTR_ERR_OR_ZERO(jobs);
+	struct weir_job_table *table = &gpart->queue.table;
+	int err = PTR_ERR_OR_ZERO(encoded);
 
 	if (!err)
 		err = decode(table, block,
-			     (struct weir_span){ jobs, le32_to_cpu(block->stored.length) });
+			     (struct weir_span){ encoded, le32_to_cpu(block->stored.length) });
 	if (err == -EBADMSG) {
-		note_unreadable(share, block);
+		note_unreadable(gpart, block);
 		return 0;
 	}
 	if (!err && block->unreadable) {
@@ -169,37 +171,37 @@ static int load(struct weir_share *share, struct weir_task_block *block, const v
 	return err;
 }
 
-struct weir_task_block *weir_block_open(struct weir_share *share, u64 offset)
+struct weir_job_block *weir_block_open(struct weir_group_partition *gpart, u64 offset)
 {
-	struct weir_tasks *tasks = &share->tasks;
-	struct weir_task_block *block = weir_table_find(&tasks->table, offset);
+	struct weir_queue *queue = &gpart->queue;
+	struct weir_job_block *block = weir_table_find(&queue->table, offset);
 
-	lockdep_assert_held(&tasks->lock);
-	while (block && !block->tasks) {
-		struct file *file = READ_ONCE(share->ledger->task_file.file);
+	lockdep_assert_held(&queue->lock);
+	while (block && !block->jobs) {
+		struct file *file = READ_ONCE(gpart->offsets->job_file.file);
 		const struct weir_disk_block stored = block->stored;
 		bool same;
-		void *jobs;
+		void *encoded;
 		int err;
 
 		if (!file)
 			return ERR_PTR(-ESHUTDOWN);
 		get_file(file);
-		mutex_unlock(&tasks->lock);
-		jobs = read_jobs(file, &stored);
-		mutex_lock(&tasks->lock);
-		block = weir_table_find(&tasks->table, offset);
-		same = block && !block->tasks && !memcmp(&stored, &block->stored, sizeof(stored));
-		err = same ? load(share, block, jobs) : 0;
-		if (!IS_ERR(jobs))
-			kvfree(jobs);
+		mutex_unlock(&queue->lock);
+		encoded = read_jobs(file, &stored);
+		mutex_lock(&queue->lock);
+		block = weir_table_find(&queue->table, offset);
+		same = block && !block->jobs && !memcmp(&stored, &block->stored, sizeof(stored));
+		err = same ? load(gpart, block, encoded) : 0;
+		if (!IS_ERR(encoded))
+			kvfree(encoded);
 		if (same)
 			return err ? ERR_PTR(err) : block;
 	}
 	return block;
 }
 
-static bool should_merge(const struct weir_task_block *block, const struct weir_task_block *next)
+static bool should_merge(const struct weir_job_block *block, const struct weir_job_block *next)
 {
 	return (block->progress == WEIR_BLOCK_CHANGED || next->progress == WEIR_BLOCK_CHANGED) &&
 	       block->live + next->live <= WEIR_BLOCK_TASKS && !block->unreadable &&
@@ -207,51 +209,51 @@ static bool should_merge(const struct weir_task_block *block, const struct weir_
 }
 
 /* Finished jobs thin blocks out. Merging keeps them half full on average. */
-static void merge_blocks(struct weir_share *share)
+static void merge_blocks(struct weir_group_partition *gpart)
 {
-	struct weir_task_table *table = &share->tasks.table;
-	struct weir_task_block *block = weir_table_find(table, 0), *next;
+	struct weir_job_table *table = &gpart->queue.table;
+	struct weir_job_block *block = weir_table_find(table, 0), *next;
 
 	while (block && (next = weir_block_next(block))) {
 		u64 first = block->first;
 
 		if (!should_merge(block, next)) {
 			block = next;
-		} else if (block->tasks && next->tasks) {
+		} else if (block->jobs && next->jobs) {
 			if (weir_block_merge(table, block, next))
 				return;
 		} else {
-			if (IS_ERR(weir_block_open(share, block->tasks ? next->first : first)))
+			if (IS_ERR(weir_block_open(gpart, block->jobs ? next->first : first)))
 				return;
 			block = weir_table_find(table, first);
 		}
 	}
 }
 
-static void file_name(const struct weir_ledger *ledger, char *name)
+static void file_name(const struct weir_group_offsets *offsets, char *name)
 {
-	snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_TASKS_PREFIX "%016llx", ledger->id);
+	snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_TASKS_PREFIX "%016llx", offsets->id);
 }
 
-static int open_file(struct weir_ledger *ledger)
+static int open_file(struct weir_group_offsets *offsets)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 	struct file *file;
 	int err;
 
-	if (ledger->task_file.file)
+	if (offsets->job_file.file)
 		return 0;
-	file_name(ledger, name);
-	file = weir_file_open(&ledger->topic->dir, name, true);
-	err = IS_ERR(file) ? PTR_ERR(file) : weir_dir_sync(&ledger->topic->dir);
+	file_name(offsets, name);
+	file = weir_file_open(&offsets->topic->dir, name, true);
+	err = IS_ERR(file) ? PTR_ERR(file) : weir_dir_sync(&offsets->topic->dir);
 	if (err)
 		weir_file_close(file);
 	else
-		WRITE_ONCE(ledger->task_file.file, file);
+		WRITE_ONCE(offsets->job_file.file, file);
 	return err;
 }
 
-static int grow_bitmap(struct weir_task_file *file, u64 places)
+static int grow_bitmap(struct weir_job_file *file, u64 places)
 {
 	unsigned long *used;
 
@@ -272,11 +274,11 @@ static int grow_bitmap(struct weir_task_file *file, u64 places)
 }
 
 /* Returns the place. */
-static int write_jobs(struct weir_ledger *ledger, const void *jobs, u32 length)
+static int write_jobs(struct weir_group_offsets *offsets, const void *encoded, u32 length)
 {
-	struct weir_task_file *file = &ledger->task_file;
+	struct weir_job_file *file = &offsets->job_file;
 	u32 count = DIV_ROUND_UP(length, WEIR_BLOCK_ALIGN), free = 0;
-	int err = open_file(ledger) ?: grow_bitmap(file, count);
+	int err = open_file(offsets) ?: grow_bitmap(file, count);
 
 	while (!err) {
 		free = bitmap_find_next_zero_area(file->used, file->places, 0, count, 0);
@@ -284,7 +286,7 @@ static int write_jobs(struct weir_ledger *ledger, const void *jobs, u32 length)
 			break;
 		err = grow_bitmap(file, file->places + count);
 	}
-	err = err ?: weir_file_write(file->file, jobs, length, position_of(free + 1));
+	err = err ?: weir_file_write(file->file, encoded, length, position_of(free + 1));
 	if (err)
 		return err;
 	bitmap_set(file->used, free, count);
@@ -292,22 +294,22 @@ static int write_jobs(struct weir_ledger *ledger, const void *jobs, u32 length)
 }
 
 /* Drops the tasks' lock to write. */
-static int write_block(struct weir_share *share, struct weir_task_block *block)
+static int write_block(struct weir_group_partition *gpart, struct weir_job_block *block)
 {
 	u32 length = encoded_length(block);
-	void *jobs = kvzalloc(length, GFP_KERNEL);
+	void *encoded = kvzalloc(length, GFP_KERNEL);
 	u64 first = block->first;
 	int place;
 
-	if (!jobs)
+	if (!encoded)
 		return -ENOMEM;
-	encode(block, jobs);
+	encode(block, encoded);
 	block->progress = WEIR_BLOCK_ENCODED;
-	mutex_unlock(&share->tasks.lock);
-	place = write_jobs(share->ledger, jobs, length);
-	kvfree(jobs);
-	mutex_lock(&share->tasks.lock);
-	block = weir_table_find(&share->tasks.table, first);
+	mutex_unlock(&gpart->queue.lock);
+	place = write_jobs(gpart->offsets, encoded, length);
+	kvfree(encoded);
+	mutex_lock(&gpart->queue.lock);
+	block = weir_table_find(&gpart->queue.table, first);
 	if (block && block->progress == WEIR_BLOCK_ENCODED) {
 		block->progress = place < 0 ? WEIR_BLOCK_CHANGED : WEIR_BLOCK_WRITTEN;
 		block->stored.place = cpu_to_le32(place);
@@ -316,9 +318,9 @@ static int write_block(struct weir_share *share, struct weir_task_block *block)
 }
 
 /* Returns how many blocks it wrote. *@inline_left is what the group's own file can still take. */
-static int write_share(struct weir_share *share, u32 *inline_left)
+static int write_gpart(struct weir_group_partition *gpart, u32 *inline_left)
 {
-	struct weir_task_block *block = weir_table_find(&share->tasks.table, 0);
+	struct weir_job_block *block = weir_table_find(&gpart->queue.table, 0);
 	int written = 0;
 
 	while (block) {
@@ -332,70 +334,71 @@ static int write_share(struct weir_share *share, u32 *inline_left)
 			*inline_left -= encoded_length(block);
 			block = weir_block_next(block);
 		} else {
-			err = write_block(share, block);
+			err = write_block(gpart, block);
 			if (err)
 				return err;
 			written++;
-			block = weir_table_find(&share->tasks.table, after);
+			block = weir_table_find(&gpart->queue.table, after);
 		}
 	}
 	return written;
 }
 
-static void note_sync(struct weir_share *share, bool synced)
+static void note_sync(struct weir_group_partition *gpart, bool synced)
 {
-	struct weir_task_block *block = weir_table_find(&share->tasks.table, 0);
+	struct weir_job_block *block = weir_table_find(&gpart->queue.table, 0);
 
 	for (; block; block = weir_block_next(block))
 		if (block->progress == WEIR_BLOCK_WRITTEN)
 			block->progress = synced ? WEIR_BLOCK_STORED : WEIR_BLOCK_CHANGED;
 }
 
-void weir_task_file_write(struct weir_ledger *ledger)
+void weir_job_file_write(struct weir_group_offsets *offsets)
 {
 	u32 inline_left = INLINE_BYTES;
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 	unsigned long index;
 	bool any = false, synced;
 
-	xa_for_each(&ledger->shares, index, share) {
-		mutex_lock(&share->tasks.lock);
-		merge_blocks(share);
-		any |= write_share(share, &inline_left) != 0;
-		mutex_unlock(&share->tasks.lock);
+	xa_for_each(&offsets->gparts, index, gpart) {
+		mutex_lock(&gpart->queue.lock);
+		merge_blocks(gpart);
+		any |= write_gpart(gpart, &inline_left) != 0;
+		mutex_unlock(&gpart->queue.lock);
 		cond_resched();
 	}
-	if (!any || !ledger->task_file.file)
+	if (!any || !offsets->job_file.file)
 		return;
-	synced = !vfs_fsync(ledger->task_file.file, 1);
+	synced = !vfs_fsync(offsets->job_file.file, 1);
 	/* The failed pages are clean now, and would be read back as if the disk had them. */
 	if (!synced)
-		weir_file_drop_cache(ledger->task_file.file);
-	xa_for_each(&ledger->shares, index, share) {
-		mutex_lock(&share->tasks.lock);
-		note_sync(share, synced);
-		mutex_unlock(&share->tasks.lock);
+		weir_file_drop_cache(offsets->job_file.file);
+	xa_for_each(&offsets->gparts, index, gpart) {
+		mutex_lock(&gpart->queue.lock);
+		note_sync(gpart, synced);
+		mutex_unlock(&gpart->queue.lock);
 	}
 }
 
-int weir_task_file_describe(struct weir_share *share, struct weir_image *image, ktime_t now)
+int weir_job_file_describe(struct weir_group_partition *gpart, struct weir_metabuf *buf,
+			   ktime_t now)
 {
-	struct weir_task_table *table = &share->tasks.table;
-	struct weir_task_block *block = weir_table_find(table, 0);
+	struct weir_job_table *table = &gpart->queue.table;
+	struct weir_job_block *block = weir_table_find(table, 0);
 
-	lockdep_assert_held(&share->tasks.lock);
+	lockdep_assert_held(&gpart->queue.lock);
 	for (; block; block = weir_block_next(block)) {
 		bool stored = block->progress == WEIR_BLOCK_STORED;
 		struct weir_disk_block *disk =
-			weir_image_add(image, WEIR_SECTION_TASKS,
-				       sizeof(*disk) + (stored ? 0 : encoded_length(block)));
+			weir_metabuf_add(buf, WEIR_SECTION_TASKS,
+					 sizeof(*disk) + (stored ? 0 : encoded_length(block)));
 
 		if (!disk)
 			return -ENOMEM;
 		if (!stored)
 			encode(block, disk + 1);
 		*disk = block->stored;
-		disk->partition = cpu_to_le32(share->part->index);
+		disk->partition = cpu_to_le32(gpart->part->index);
 		disk->due = cpu_to_le64(
 			clamp_t(s64, block->stored_due - now, -WEIR_DELAY_MAX, WEIR_DELAY_MAX));
 		weir_block_tidy(table, block);
@@ -403,46 +406,46 @@ int weir_task_file_describe(struct weir_share *share, struct weir_image *image, 
 	return 0;
 }
 
-void weir_task_file_close(struct weir_ledger *ledger)
+void weir_job_file_close(struct weir_group_offsets *offsets)
 {
-	struct file *file = ledger->task_file.file;
-	struct weir_share *share;
+	struct file *file = offsets->job_file.file;
+	struct weir_group_partition *gpart;
 	unsigned long index;
 
 	if (file) {
-		WRITE_ONCE(ledger->task_file.file, NULL);
+		WRITE_ONCE(offsets->job_file.file, NULL);
 		/* Whoever saw the file has its own reference once it has let go of the lock. */
-		xa_for_each(&ledger->shares, index, share) {
-			mutex_lock(&share->tasks.lock);
-			mutex_unlock(&share->tasks.lock);
+		xa_for_each(&offsets->gparts, index, gpart) {
+			mutex_lock(&gpart->queue.lock);
+			mutex_unlock(&gpart->queue.lock);
 		}
 		weir_file_close(file);
 	}
-	kvfree(ledger->task_file.used);
-	ledger->task_file.used = NULL;
-	ledger->task_file.places = 0;
+	kvfree(offsets->job_file.used);
+	offsets->job_file.used = NULL;
+	offsets->job_file.places = 0;
 }
 
 static bool names_a_place(struct weir_span payload)
 {
 	const struct weir_disk_block *disk;
-	struct weir_span jobs;
+	struct weir_span encoded;
 
-	while ((disk = weir_block_parse(&payload, &jobs)))
+	while ((disk = weir_block_parse(&payload, &encoded)))
 		if (disk->place)
 			return true;
 	return false;
 }
 
 /* Only a load can find the bitmap too short, so only that can fail. */
-static int mark_places(struct weir_task_file *file, struct weir_span payload)
+static int mark_places(struct weir_job_file *file, struct weir_span payload)
 {
 	const struct weir_disk_block *disk;
-	struct weir_span jobs;
+	struct weir_span encoded;
 
 	if (file->used)
 		bitmap_zero(file->used, file->places);
-	while ((disk = weir_block_parse(&payload, &jobs))) {
+	while ((disk = weir_block_parse(&payload, &encoded))) {
 		u32 count = DIV_ROUND_UP(le32_to_cpu(disk->length), WEIR_BLOCK_ALIGN);
 		u32 place = le32_to_cpu(disk->place);
 		int err = place ? grow_bitmap(file, (u64)place + count - 1) : 0;
@@ -456,7 +459,7 @@ static int mark_places(struct weir_task_file *file, struct weir_span payload)
 }
 
 /* A user is charged only for the blocks in use, so the others must not keep much of the disk. */
-static void free_unused_places(const struct weir_task_file *file)
+static void free_unused_places(const struct weir_job_file *file)
 {
 	const struct inode *inode = file_inode(file->file);
 	u64 used = (u64)bitmap_weight(file->used, file->places) * WEIR_BLOCK_ALIGN;
@@ -472,57 +475,58 @@ static void free_unused_places(const struct weir_task_file *file)
 	}
 }
 
-int weir_task_file_commit(struct weir_ledger *ledger, struct weir_span payload)
+int weir_job_file_commit(struct weir_group_offsets *offsets, struct weir_span payload)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 
 	if (names_a_place(payload)) {
-		int err = open_file(ledger) ?: mark_places(&ledger->task_file, payload);
+		int err = open_file(offsets) ?: mark_places(&offsets->job_file, payload);
 
 		/* A load may have had only the older list, and a later one may find the newer. */
-		if (!err && ledger->in_store)
-			free_unused_places(&ledger->task_file);
+		if (!err && offsets->in_store)
+			free_unused_places(&offsets->job_file);
 		return err;
 	}
-	if (ledger->task_file.file) {
-		weir_task_file_close(ledger);
-		file_name(ledger, name);
+	if (offsets->job_file.file) {
+		weir_job_file_close(offsets);
+		file_name(offsets, name);
 		/* One that stays is removed at the next load. */
-		weir_dir_remove(&ledger->topic->dir, name);
+		weir_dir_remove(&offsets->topic->dir, name);
 	}
 	return 0;
 }
 
-static int load_block(struct weir_share *share, const struct weir_disk_block *disk,
-		      struct weir_span jobs, ktime_t then)
+static int load_block(struct weir_group_partition *gpart, const struct weir_disk_block *disk,
+		      struct weir_span encoded, ktime_t then)
 {
-	struct weir_task_table *table = &share->tasks.table;
-	struct weir_task_block *block;
+	struct weir_job_table *table = &gpart->queue.table;
+	struct weir_job_block *block;
 
 	if (!weir_block_valid(disk) || weir_table_find(table, le64_to_cpu(disk->first)) ||
-	    le64_to_cpu(disk->last) >= share->tasks.frontier)
+	    le64_to_cpu(disk->last) >= gpart->queue.next_undelivered)
 		return -EBADMSG;
 	block = weir_table_add_stored(table, disk, then + (s64)le64_to_cpu(disk->due));
 	if (IS_ERR(block) || disk->place)
 		return PTR_ERR_OR_ZERO(block);
 	block->progress = WEIR_BLOCK_CHANGED;
-	return decode(table, block, jobs);
+	return decode(table, block, encoded);
 }
 
-int weir_task_file_load(struct weir_ledger *ledger, struct weir_span payload, ktime_t then)
+int weir_job_file_load(struct weir_group_offsets *offsets, struct weir_span payload, ktime_t then)
 {
 	const struct weir_disk_block *disk;
-	struct weir_span rest = payload, jobs;
+	struct weir_span rest = payload, encoded;
 	int err = 0;
 
-	while (!err && (disk = weir_block_parse(&rest, &jobs))) {
-		struct weir_share *share = xa_load(&ledger->shares, le32_to_cpu(disk->partition));
+	while (!err && (disk = weir_block_parse(&rest, &encoded))) {
+		struct weir_group_partition *gpart = xa_load(&offsets->gparts,
+							     le32_to_cpu(disk->partition));
 
-		if (!share)
+		if (!gpart)
 			return -EBADMSG;
-		mutex_lock(&share->tasks.lock);
-		err = load_block(share, disk, jobs, then);
-		mutex_unlock(&share->tasks.lock);
+		mutex_lock(&gpart->queue.lock);
+		err = load_block(gpart, disk, encoded, then);
+		mutex_unlock(&gpart->queue.lock);
 	}
-	return err ?: weir_task_file_commit(ledger, payload);
+	return err ?: weir_job_file_commit(offsets, payload);
 }

@@ -10,9 +10,9 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "cursor.h"
-#include "task_table.h"
-#include "user.h"
+#include "base/user.h"
+#include "group/queue.h"
+#include "read/cursor.h"
 
 #define LEAST_CAPACITY 8U
 /* What a block may take in the tasks file, apart from its reasons. */
@@ -20,9 +20,13 @@
 /* The summaries of a group's blocks must all fit in its file. */
 #define BLOCKS_MAX 200000
 
-static struct weir_task_block *block_of(const struct rb_node *node)
+#define allocate(table, size) weir_user_alloc((table)->account->user, size, GFP_KERNEL | __GFP_ZERO)
+#define release(table, memory, size) weir_user_free((table)->account->user, memory, size)
+#define queue_lock(jobs) (&container_of(jobs, struct weir_queue, table)->lock)
+
+static struct weir_job_block *block_of(const struct rb_node *node)
 {
-	return rb_entry_safe(node, struct weir_task_block, node);
+	return rb_entry_safe(node, struct weir_job_block, node);
 }
 
 static ktime_t subtree_due(const struct rb_node *node)
@@ -31,7 +35,7 @@ static ktime_t subtree_due(const struct rb_node *node)
 }
 
 /* True tells the tree that nothing above this block changes. */
-static bool compute_due(struct weir_task_block *block, bool may_stop)
+static bool compute_due(struct weir_job_block *block, bool may_stop)
 {
 	ktime_t due = min3(block->due, subtree_due(block->node.rb_left),
 			   subtree_due(block->node.rb_right));
@@ -42,29 +46,29 @@ static bool compute_due(struct weir_task_block *block, bool may_stop)
 	return false;
 }
 
-RB_DECLARE_CALLBACKS(static, due_callbacks, struct weir_task_block, node, subtree_due, compute_due)
+RB_DECLARE_CALLBACKS(static, due_callbacks, struct weir_job_block, node, subtree_due, compute_due)
 
-void weir_block_set_due(struct weir_task_block *block, ktime_t due)
+void weir_block_set_due(struct weir_job_block *block, ktime_t due)
 {
 	block->due = due;
 	due_callbacks.propagate(&block->node, NULL);
 }
 
-ktime_t weir_table_due(const struct weir_task_table *table)
+ktime_t weir_table_due(const struct weir_job_table *table)
 {
 	return subtree_due(table->blocks.rb_node);
 }
 
-struct weir_task_block *weir_block_next(const struct weir_task_block *block)
+struct weir_job_block *weir_block_next(const struct weir_job_block *block)
 {
 	return block_of(rb_next(&block->node));
 }
 
 /* It recurses once for each level of a balanced tree. */
-static struct weir_task_block *find_under(const struct rb_node *node, u64 offset, ktime_t now)
+static struct weir_job_block *find_under(const struct rb_node *node, u64 offset, ktime_t now)
 {
 	for (; node && subtree_due(node) <= now; node = node->rb_right) {
-		struct weir_task_block *block = block_of(node), *earlier;
+		struct weir_job_block *block = block_of(node), *earlier;
 
 		if (block->last < offset)
 			continue;
@@ -75,68 +79,54 @@ static struct weir_task_block *find_under(const struct rb_node *node, u64 offset
 	return NULL;
 }
 
-struct weir_task_block *weir_table_find_due(const struct weir_task_table *table, u64 offset,
-					    ktime_t now)
+struct weir_job_block *weir_table_find_due(const struct weir_job_table *table, u64 offset,
+					   ktime_t now)
 {
+	lockdep_assert_held(queue_lock(table));
 	return find_under(table->blocks.rb_node, offset, now);
 }
 
-struct weir_task_block *weir_table_find(const struct weir_task_table *table, u64 offset)
+struct weir_job_block *weir_table_find(const struct weir_job_table *table, u64 offset)
 {
+	lockdep_assert_held(queue_lock(table));
 	return find_under(table->blocks.rb_node, offset, KTIME_MAX);
 }
 
-struct weir_task *weir_block_seek(const struct weir_task_block *block, u64 offset)
+struct weir_job *weir_block_seek(const struct weir_job_block *block, u64 offset)
 {
 	u32 low = block->oldest, high = block->nr;
 
 	while (low < high) {
 		u32 middle = low + (high - low) / 2;
 
-		if (block->tasks[middle].offset < offset)
+		if (block->jobs[middle].offset < offset)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return block->tasks + low;
-}
-
-static void *allocate(struct weir_task_table *table, size_t size)
-{
-	int err = weir_user_charge(table->account->user, WEIR_MEMORY, size);
-	void *memory = err ? NULL : kvzalloc(size, GFP_KERNEL);
-
-	if (!err && !memory)
-		weir_user_uncharge(table->account->user, WEIR_MEMORY, size);
-	return memory ?: ERR_PTR(err ?: -ENOMEM);
-}
-
-static void release(struct weir_task_table *table, void *memory, size_t size)
-{
-	kvfree(memory);
-	weir_user_uncharge(table->account->user, WEIR_MEMORY, size);
+	return block->jobs + low;
 }
 
 /* Move its unfinished tasks to the start of a new array. */
-static int resize(struct weir_task_table *table, struct weir_task_block *block, u32 capacity)
+static int resize(struct weir_job_table *table, struct weir_job_block *block, u32 capacity)
 {
-	struct weir_task *tasks = allocate(table, capacity * sizeof(*tasks));
+	struct weir_job *jobs = allocate(table, capacity * sizeof(*jobs));
 	u32 nr = 0;
 
-	if (IS_ERR(tasks))
-		return PTR_ERR(tasks);
+	if (IS_ERR(jobs))
+		return PTR_ERR(jobs);
 	for (u32 i = block->oldest; i < block->nr; i++)
-		if (block->tasks[i].state != WEIR_TASK_FINISHED)
-			tasks[nr++] = block->tasks[i];
-	release(table, block->tasks, block->capacity * sizeof(*tasks));
-	block->tasks = tasks;
+		if (block->jobs[i].state != JOB_FINISHED)
+			jobs[nr++] = block->jobs[i];
+	release(table, block->jobs, block->capacity * sizeof(*jobs));
+	block->jobs = jobs;
 	block->oldest = 0;
 	block->nr = nr;
 	block->capacity = capacity;
 	return 0;
 }
 
-static int make_room(struct weir_task_table *table, struct weir_task_block *block, u32 count)
+static int make_room(struct weir_job_table *table, struct weir_job_block *block, u32 count)
 {
 	if (block->nr + count <= block->capacity)
 		return 0;
@@ -144,31 +134,31 @@ static int make_room(struct weir_task_table *table, struct weir_task_block *bloc
 		      clamp_t(u32, 2 * block->live + count, LEAST_CAPACITY, WEIR_BLOCK_TASKS));
 }
 
-int weir_block_allocate(struct weir_task_table *table, struct weir_task_block *block, u32 tasks)
+int weir_block_allocate(struct weir_job_table *table, struct weir_job_block *block, u32 jobs)
 {
-	int err = resize(table, block, tasks);
+	int err = resize(table, block, jobs);
 
 	if (!err)
-		block->nr = tasks;
+		block->nr = jobs;
 	return err;
 }
 
-void weir_block_unload(struct weir_task_table *table, struct weir_task_block *block)
+void weir_block_unload(struct weir_job_table *table, struct weir_job_block *block)
 {
 	for (u32 i = block->oldest; i < block->nr; i++)
-		if (block->tasks[i].reason_length)
-			release(table, block->tasks[i].reason, block->tasks[i].reason_length);
-	release(table, block->tasks, block->capacity * sizeof(*block->tasks));
-	block->tasks = NULL;
+		if (block->jobs[i].reason_length)
+			release(table, block->jobs[i].reason, block->jobs[i].reason_length);
+	release(table, block->jobs, block->capacity * sizeof(*block->jobs));
+	block->jobs = NULL;
 	block->oldest = 0;
 	block->nr = 0;
 	block->capacity = 0;
 }
 
-static struct weir_task_block *add_block(struct weir_task_table *table, u64 first)
+static struct weir_job_block *add_block(struct weir_job_table *table, u64 first)
 {
 	struct rb_node *last = rb_last(&table->blocks);
-	struct weir_task_block *block;
+	struct weir_job_block *block;
 	int err = weir_user_charge(table->account->user, WEIR_JOB_BYTES, BLOCK_STORAGE);
 
 	if (err)
@@ -188,17 +178,18 @@ static struct weir_task_block *add_block(struct weir_task_table *table, u64 firs
 	return block;
 }
 
-void weir_block_set_unreadable(struct weir_task_table *table, struct weir_task_block *block,
+void weir_block_set_unreadable(struct weir_job_table *table, struct weir_job_block *block,
 			       bool unreadable)
 {
-	table->unreadable += (unreadable - block->unreadable) * block->count[WEIR_TASK_WAITING];
+	table->unreadable += (unreadable - block->unreadable) * block->count[JOB_WAITING];
 	block->unreadable = unreadable;
 }
 
-static void count_tasks(struct weir_task_table *table, struct weir_task_block *block,
-			enum weir_task_state state, int count)
+static void count_jobs(struct weir_job_table *table, struct weir_job_block *block,
+		       enum weir_job_state state, int count)
 {
-	if (state == WEIR_TASK_FINISHED)
+	lockdep_assert_held(queue_lock(table));
+	if (state == JOB_FINISHED)
 		return;
 	block->count[state] += count;
 	block->live += count;
@@ -206,11 +197,11 @@ static void count_tasks(struct weir_task_table *table, struct weir_task_block *b
 	table->live += count;
 }
 
-void weir_block_remove(struct weir_task_table *table, struct weir_task_block *block)
+void weir_block_remove(struct weir_job_table *table, struct weir_job_block *block)
 {
 	weir_block_set_unreadable(table, block, false);
-	for (int state = 0; state < WEIR_TASK_FINISHED; state++)
-		count_tasks(table, block, state, -block->count[state]);
+	for (int state = 0; state < JOB_FINISHED; state++)
+		count_jobs(table, block, state, -block->count[state]);
 	weir_block_unload(table, block);
 	rb_erase_augmented(&block->node, &table->blocks, &due_callbacks);
 	atomic_dec(&table->account->blocks);
@@ -219,7 +210,7 @@ void weir_block_remove(struct weir_task_table *table, struct weir_task_block *bl
 	release(table, block, sizeof(*block));
 }
 
-void weir_table_clear(struct weir_task_table *table)
+void weir_table_clear(struct weir_job_table *table)
 {
 	while (table->blocks.rb_node) {
 		weir_block_remove(table, block_of(table->blocks.rb_node));
@@ -227,20 +218,21 @@ void weir_table_clear(struct weir_task_table *table)
 	}
 }
 
-static void note_change(struct weir_task_table *table, struct weir_task_block *block)
+static void note_change(struct weir_job_table *table, struct weir_job_block *block)
 {
+	lockdep_assert_held(queue_lock(table));
 	if (block->progress == WEIR_BLOCK_STORED)
-		atomic_long_add(block->capacity * sizeof(*block->tasks) + block->reason_bytes,
+		atomic_long_add(block->capacity * sizeof(*block->jobs) + block->reason_bytes,
 				&table->account->unsaved);
 	block->progress = WEIR_BLOCK_CHANGED;
 }
 
-struct weir_task_block *weir_table_append(struct weir_task_table *table, u64 first, u32 *count)
+struct weir_job_block *weir_table_append(struct weir_job_table *table, u64 first, u32 *count)
 {
-	struct weir_task_block *block = block_of(rb_last(&table->blocks));
+	struct weir_job_block *block = block_of(rb_last(&table->blocks));
 	int err;
 
-	if (!block || !block->tasks || block->live == WEIR_BLOCK_TASKS) {
+	if (!block || !block->jobs || block->live == WEIR_BLOCK_TASKS) {
 		if (atomic_read(&table->account->blocks) >= BLOCKS_MAX)
 			return ERR_PTR(-EDQUOT);
 		block = add_block(table, first);
@@ -255,16 +247,16 @@ struct weir_task_block *weir_table_append(struct weir_task_table *table, u64 fir
 	}
 	note_change(table, block);
 	for (u32 i = 0; i < *count; i++)
-		block->tasks[block->nr++] = (struct weir_task){ .offset = first + i };
+		block->jobs[block->nr++] = (struct weir_job){ .offset = first + i };
 	block->last = first + *count - 1;
-	count_tasks(table, block, WEIR_TASK_WAITING, *count);
+	count_jobs(table, block, JOB_WAITING, *count);
 	return block;
 }
 
-struct weir_task_block *weir_table_add_stored(struct weir_task_table *table,
-					      const struct weir_disk_block *disk, ktime_t due)
+struct weir_job_block *weir_table_add_stored(struct weir_job_table *table,
+					     const struct weir_disk_block *disk, ktime_t due)
 {
-	struct weir_task_block *block = add_block(table, le64_to_cpu(disk->first));
+	struct weir_job_block *block = add_block(table, le64_to_cpu(disk->first));
 	u32 count = le16_to_cpu(disk->count), failed = le16_to_cpu(disk->failed);
 
 	if (IS_ERR(block))
@@ -273,8 +265,8 @@ struct weir_task_block *weir_table_add_stored(struct weir_task_table *table,
 	block->progress = WEIR_BLOCK_STORED;
 	block->stored = *disk;
 	block->stored_due = due;
-	count_tasks(table, block, WEIR_TASK_WAITING, count - failed);
-	count_tasks(table, block, WEIR_TASK_FAILED, failed);
+	count_jobs(table, block, JOB_WAITING, count - failed);
+	count_jobs(table, block, JOB_FAILED, failed);
 	if (failed < count)
 		weir_block_set_due(block, due);
 	/* Only a worker loads a group, and no limit binds one. */
@@ -284,26 +276,26 @@ struct weir_task_block *weir_table_add_stored(struct weir_task_table *table,
 	return block;
 }
 
-int weir_task_load_reason(struct weir_task_table *table, struct weir_task *task, const char *text,
-			  u32 length)
+int weir_job_load_reason(struct weir_job_table *table, struct weir_job *job, const char *text,
+			 u32 length)
 {
 	char *reason = length ? allocate(table, length) : NULL;
 
 	if (IS_ERR_OR_NULL(reason))
 		return PTR_ERR_OR_ZERO(reason);
-	task->reason = memcpy(reason, text, length);
-	task->reason_length = length;
+	job->reason = memcpy(reason, text, length);
+	job->reason_length = length;
 	return 0;
 }
 
-void weir_task_set_reason(struct weir_task_table *table, struct weir_task_block *block,
-			  struct weir_task *task, const char *text, u32 length)
+void weir_job_set_reason(struct weir_job_table *table, struct weir_job_block *block,
+			 struct weir_job *job, const char *text, u32 length)
 {
 	u32 stored = round_up(length, 8);
 
 	if (weir_user_charge(table->account->user, WEIR_JOB_BYTES, stored))
 		return;
-	if (weir_task_load_reason(table, task, text, length)) {
+	if (weir_job_load_reason(table, job, text, length)) {
 		weir_user_uncharge(table->account->user, WEIR_JOB_BYTES, stored);
 		return;
 	}
@@ -311,51 +303,51 @@ void weir_task_set_reason(struct weir_task_table *table, struct weir_task_block 
 	atomic_long_add(length, &table->account->unsaved);
 }
 
-static void forget_reason(struct weir_task_table *table, struct weir_task_block *block,
-			  struct weir_task *task)
+static void forget_reason(struct weir_job_table *table, struct weir_job_block *block,
+			  struct weir_job *job)
 {
-	u32 stored = round_up((u32)task->reason_length, 8);
+	u32 stored = round_up((u32)job->reason_length, 8);
 
-	release(table, task->reason, task->reason_length);
+	release(table, job->reason, job->reason_length);
 	weir_user_uncharge(table->account->user, WEIR_JOB_BYTES, stored);
 	block->reason_bytes -= stored;
-	task->reason_length = 0;
+	job->reason_length = 0;
 }
 
-void weir_task_set(struct weir_task_table *table, struct weir_task_block *block,
-		   struct weir_task *task, enum weir_task_state state, ktime_t due)
+void weir_job_set(struct weir_job_table *table, struct weir_job_block *block, struct weir_job *job,
+		  enum weir_job_state state, ktime_t due)
 {
 	note_change(table, block);
-	if (task->reason_length)
-		forget_reason(table, block, task);
-	count_tasks(table, block, task->state, -1);
-	count_tasks(table, block, state, 1);
-	task->state = state;
-	task->due = due;
-	if (state != WEIR_TASK_RUNNING) {
-		task->worker = NULL;
-		task->reason = NULL;
+	if (job->reason_length)
+		forget_reason(table, block, job);
+	count_jobs(table, block, job->state, -1);
+	count_jobs(table, block, state, 1);
+	job->state = state;
+	job->due = due;
+	if (state != JOB_RUNNING) {
+		job->worker = NULL;
+		job->reason = NULL;
 	}
-	if (state == WEIR_TASK_WAITING || state == WEIR_TASK_FAILED)
-		atomic_long_add(sizeof(*task), &table->account->unsaved);
+	if (state == JOB_WAITING || state == JOB_FAILED)
+		atomic_long_add(sizeof(*job), &table->account->unsaved);
 	if (due < block->due)
 		weir_block_set_due(block, due);
 }
 
-void weir_block_tidy(struct weir_task_table *table, struct weir_task_block *block)
+void weir_block_tidy(struct weir_job_table *table, struct weir_job_block *block)
 {
 	if (!block->live) {
 		weir_block_remove(table, block);
 		return;
 	}
-	if (!block->tasks)
+	if (!block->jobs)
 		return;
-	while (block->tasks[block->oldest].state == WEIR_TASK_FINISHED)
+	while (block->jobs[block->oldest].state == JOB_FINISHED)
 		block->oldest++;
-	while (block->tasks[block->nr - 1].state == WEIR_TASK_FINISHED)
+	while (block->jobs[block->nr - 1].state == JOB_FINISHED)
 		block->nr--;
-	block->first = block->tasks[block->oldest].offset;
-	block->last = block->tasks[block->nr - 1].offset;
+	block->first = block->jobs[block->oldest].offset;
+	block->last = block->jobs[block->nr - 1].offset;
 	if (weir_block_is_leased(block))
 		return;
 	if (block->progress == WEIR_BLOCK_STORED)
@@ -364,20 +356,20 @@ void weir_block_tidy(struct weir_task_table *table, struct weir_task_block *bloc
 		resize(table, block, block->live);
 }
 
-int weir_block_merge(struct weir_task_table *table, struct weir_task_block *block,
-		     struct weir_task_block *next)
+int weir_block_merge(struct weir_job_table *table, struct weir_job_block *block,
+		     struct weir_job_block *next)
 {
 	int err = make_room(table, block, next->live);
-	struct weir_task *task;
+	struct weir_job *job;
 
 	if (err)
 		return err;
 	note_change(table, block);
-	weir_for_each_task(task, next) {
-		if (task->state == WEIR_TASK_FINISHED)
+	weir_for_each_job(job, next) {
+		if (job->state == JOB_FINISHED)
 			continue;
-		block->tasks[block->nr++] = *task;
-		count_tasks(table, block, task->state, 1);
+		block->jobs[block->nr++] = *job;
+		count_jobs(table, block, job->state, 1);
 	}
 	block->last = next->last;
 	block->reason_bytes += next->reason_bytes;
@@ -389,18 +381,18 @@ int weir_block_merge(struct weir_task_table *table, struct weir_task_block *bloc
 	return 0;
 }
 
-void weir_task_interrupt(struct weir_task *task)
+void weir_job_interrupt(struct weir_job *job)
 {
 	/* A worker that lies here miscounts only its own group's attempts. */
-	const struct weir_control *control = task->worker->control;
+	const struct weir_control *control = job->worker->control;
 	u64 started = READ_ONCE(control->started);
 
-	if (started && task->ticket >= started) {
-		task->deliveries--;
+	if (started && job->ticket >= started) {
+		job->deliveries--;
 		return;
 	}
-	if (started && task->ticket >= READ_ONCE(control->running))
-		task->alone = true;
-	task->abandoned = true;
-	task->released = false;
+	if (started && job->ticket >= READ_ONCE(control->running))
+		job->alone = true;
+	job->abandoned = true;
+	job->released = false;
 }

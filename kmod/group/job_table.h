@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_TASK_TABLE_H
-#define WEIR_TASK_TABLE_H
+#ifndef WEIR_JOB_TABLE_H
+#define WEIR_JOB_TABLE_H
 
 #include <linux/atomic.h>
 #include <linux/ktime.h>
@@ -11,16 +11,16 @@
 struct weir_cursor;
 struct weir_user;
 
-enum weir_task_state {
-	WEIR_TASK_WAITING,
-	WEIR_TASK_RUNNING,
-	WEIR_TASK_CLAIMED, /* by a transaction that is being committed */
-	WEIR_TASK_FAILED,
-	WEIR_TASK_FINISHED, /* so its slot only waits to be reused */
+enum weir_job_state {
+	JOB_WAITING,
+	JOB_RUNNING,
+	JOB_COMMITTING, /* by a transaction that is being committed */
+	JOB_FAILED,
+	JOB_FINISHED, /* so its slot only waits to be reused */
 };
 
 /* A job that a queue has given out, and has not finished. */
-struct weir_task {
+struct weir_job {
 	u64 offset;
 	ktime_t due; /* when its lease or its delay ends; KTIME_MAX if it has neither */
 	struct weir_cursor *worker; /* while it is running */
@@ -30,7 +30,7 @@ struct weir_task {
 	};
 	u32 deliveries;
 	u16 reason_length;
-	u8 state; /* enum weir_task_state */
+	u8 state; /* enum weir_job_state */
 	u8 alone : 1; /* see WEIR_TAKE_ALONE */
 	u8 abandoned : 1; /* see WEIR_TAKE_ABANDONED */
 	u8 released : 1; /* see WEIR_DISK_JOB_RELEASED */
@@ -45,18 +45,18 @@ enum weir_block_progress {
 };
 
 /* Up to WEIR_BLOCK_TASKS neighbours. Once they are stored, only this summary need be in memory. */
-struct weir_task_block {
+struct weir_job_block {
 	struct rb_node node;
 	u64 first; /* the offset of its oldest task */
 	u64 last; /* and of its newest */
 	ktime_t due; /* none is due before this */
 	ktime_t subtree_due; /* the same, for this block and those under it in the tree */
-	struct weir_task *tasks; /* by offset; NULL while they are only in the file */
+	struct weir_job *jobs; /* by offset; NULL while they are only in the file */
 	u16 oldest; /* the first slot that is not finished */
 	u16 nr;
 	u16 capacity;
 	u16 live;
-	u16 count[WEIR_TASK_FINISHED]; /* by state */
+	u16 count[JOB_FINISHED]; /* by state */
 	u32 reason_bytes;
 	bool unreadable; /* the last try to load it failed */
 	enum weir_block_progress progress;
@@ -66,76 +66,76 @@ struct weir_task_block {
 };
 
 /* What the tables of one group in one topic cost. */
-struct weir_task_account {
+struct weir_job_account {
 	struct weir_user *user;
 	atomic_t blocks;
 	atomic_long_t unsaved; /* bytes of memory that the next save can probably free */
 };
 
 /* A queue's tasks in one partition: a tree of blocks by offset, searchable by due time too. */
-struct weir_task_table {
+struct weir_job_table {
 	struct rb_root blocks;
-	struct weir_task_account *account;
+	struct weir_job_account *account;
 	u64 live;
-	u64 count[WEIR_TASK_FINISHED]; /* by state */
+	u64 count[JOB_FINISHED]; /* by state */
 	u64 unreadable; /* waiting ones in blocks that cannot be loaded */
 };
 
-#define weir_for_each_task(task, block) \
-	for (task = (block)->tasks + (block)->oldest; task < (block)->tasks + (block)->nr; task++)
+#define weir_for_each_job(job, block) \
+	for (job = (block)->jobs + (block)->oldest; job < (block)->jobs + (block)->nr; job++)
 
 /* Its workers' leases keep it in memory, so that no verdict ever waits for the disk. */
-static inline bool weir_block_is_leased(const struct weir_task_block *block)
+static inline bool weir_block_is_leased(const struct weir_job_block *block)
 {
-	return block->count[WEIR_TASK_RUNNING] || block->count[WEIR_TASK_CLAIMED];
+	return block->count[JOB_RUNNING] || block->count[JOB_COMMITTING];
 }
 
 /* All of these need the lock that covers the table. None does I/O. */
 
 /* The first block that may have a task at or after @offset, or NULL. */
-struct weir_task_block *weir_table_find(const struct weir_task_table *table, u64 offset);
+struct weir_job_block *weir_table_find(const struct weir_job_table *table, u64 offset);
 /* The same, of those that may have one that is due by @now. */
-struct weir_task_block *weir_table_find_due(const struct weir_task_table *table, u64 offset,
-					    ktime_t now);
-struct weir_task_block *weir_block_next(const struct weir_task_block *block);
+struct weir_job_block *weir_table_find_due(const struct weir_job_table *table, u64 offset,
+					   ktime_t now);
+struct weir_job_block *weir_block_next(const struct weir_job_block *block);
 /* No task is due before this. */
-ktime_t weir_table_due(const struct weir_task_table *table);
+ktime_t weir_table_due(const struct weir_job_table *table);
 /* The slot of the first task at or after @offset in a block that is in memory, or its end. */
-struct weir_task *weir_block_seek(const struct weir_task_block *block, u64 offset);
+struct weir_job *weir_block_seek(const struct weir_job_block *block, u64 offset);
 
 /*
  * Add waiting tasks for up to *@count offsets from @first on, above all others. Sets
  * *@count to how many, and returns the block whose last slots they are.
  */
-struct weir_task_block *weir_table_append(struct weir_task_table *table, u64 first, u32 *count);
+struct weir_job_block *weir_table_append(struct weir_job_table *table, u64 first, u32 *count);
 /* Add a block that is only in the file so far, above all others. */
-struct weir_task_block *weir_table_add_stored(struct weir_task_table *table,
-					      const struct weir_disk_block *disk, ktime_t due);
-/* Give it @tasks slots in memory, all zeros. */
-int weir_block_allocate(struct weir_task_table *table, struct weir_task_block *block, u32 tasks);
+struct weir_job_block *weir_table_add_stored(struct weir_job_table *table,
+					     const struct weir_disk_block *disk, ktime_t due);
+/* Give it @jobs slots in memory, all zeros. */
+int weir_block_allocate(struct weir_job_table *table, struct weir_job_block *block, u32 jobs);
 /* For a task that has just failed. Past its user's limits, it is kept with no reason. */
-void weir_task_set_reason(struct weir_task_table *table, struct weir_task_block *block,
-			  struct weir_task *task, const char *text, u32 length);
+void weir_job_set_reason(struct weir_job_table *table, struct weir_job_block *block,
+			 struct weir_job *job, const char *text, u32 length);
 /* For one whose block is being loaded, and so has paid for the reason's storage already. */
-int weir_task_load_reason(struct weir_task_table *table, struct weir_task *task, const char *text,
-			  u32 length);
+int weir_job_load_reason(struct weir_job_table *table, struct weir_job *job, const char *text,
+			 u32 length);
 /* Call weir_block_tidy() once the block's changes are made. */
-void weir_task_set(struct weir_task_table *table, struct weir_task_block *block,
-		   struct weir_task *task, enum weir_task_state state, ktime_t due);
+void weir_job_set(struct weir_job_table *table, struct weir_job_block *block, struct weir_job *job,
+		  enum weir_job_state state, ktime_t due);
 /* Bring its summary up to date. It is freed if it is empty, and unloaded if it is stored. */
-void weir_block_tidy(struct weir_task_table *table, struct weir_task_block *block);
+void weir_block_tidy(struct weir_job_table *table, struct weir_job_block *block);
 /* It must be no later than any of its tasks, unless those cannot be read. */
-void weir_block_set_due(struct weir_task_block *block, ktime_t due);
-void weir_block_set_unreadable(struct weir_task_table *table, struct weir_task_block *block,
+void weir_block_set_due(struct weir_job_block *block, ktime_t due);
+void weir_block_set_unreadable(struct weir_job_table *table, struct weir_job_block *block,
 			       bool unreadable);
-void weir_block_unload(struct weir_task_table *table, struct weir_task_block *block);
+void weir_block_unload(struct weir_job_table *table, struct weir_job_block *block);
 /* Move @next's tasks into the block before it. Both are in memory, and they fit. */
-int weir_block_merge(struct weir_task_table *table, struct weir_task_block *block,
-		     struct weir_task_block *next);
-void weir_block_remove(struct weir_task_table *table, struct weir_task_block *block);
-void weir_table_clear(struct weir_task_table *table);
+int weir_block_merge(struct weir_job_table *table, struct weir_job_block *block,
+		     struct weir_job_block *next);
+void weir_block_remove(struct weir_job_table *table, struct weir_job_block *block);
+void weir_table_clear(struct weir_job_table *table);
 
 /* A running task gets no verdict. Settle what that costs it, as struct weir_take describes. */
-void weir_task_interrupt(struct weir_task *task);
+void weir_job_interrupt(struct weir_job *job);
 
-#endif /* WEIR_TASK_TABLE_H */
+#endif /* WEIR_JOB_TABLE_H */

@@ -3,101 +3,100 @@
 
 #include <linux/slab.h>
 
-#include "books.h"
-#include "followers.h"
-#include "holds.h"
-#include "locate.h"
-#include "reset.h"
+#include "group/checkpoint.h"
+#include "group/holds.h"
+#include "read/locate.h"
 
-static void reset_share(struct weir_share *share, u64 offset)
+static void reset_gpart(struct weir_group_partition *gpart, u64 offset)
 {
-	struct weir_partition *part = share->part;
+	struct weir_partition *part = gpart->part;
 	bool forget = offset == WEIR_NO_OFFSET;
 
 	spin_lock(&part->lock);
-	if (share->follows && !forget)
-		weir_followers_skip(part, weir_share_next(share), offset);
+	if (gpart->follows && !forget)
+		weir_replication_skip(part, weir_gpart_next(gpart), offset);
 	/* A queue counts its losses job by job. */
-	if (share->ledger->sharing != WEIR_SHARE_QUEUE)
-		share->lost += weir_share_overrun(share);
+	if (gpart->offsets->sharing != WEIR_SHARE_QUEUE)
+		gpart->lost += weir_gpart_overrun(gpart);
 	if (forget)
-		share->lost = 0;
-	share->saved = forget ? 0 : min(share->saved, offset);
-	share->rewound = 0;
-	share->lost_end = 0;
-	share->reset_end = list_empty(&share->hold) ? 0 : part->end;
+		gpart->lost = 0;
+	gpart->saved = forget ? 0 : min(gpart->saved, offset);
+	gpart->rewound = 0;
+	gpart->lost_end = 0;
+	gpart->pin.reset_end = list_empty(&gpart->pin.link) ? 0 : part->tail.end;
 	spin_unlock(&part->lock);
-	weir_tasks_reset(share, offset);
+	weir_queue_reset(gpart, offset);
 }
 
 /* A group begins with its first reset, if it has had no member. */
-static void reset_ledger(struct weir_ledger *ledger, bool forget)
+static void reset_offsets(struct weir_group_offsets *offsets, bool forget)
 {
 	if (!forget) {
-		ledger->partitions = ledger->partitions ?: ledger->nr_shares;
+		offsets->partitions = offsets->partitions ?: offsets->nr_gparts;
 		return;
 	}
-	ledger->partitions = 0;
-	ledger->has_filter = false;
-	ledger->filter[0] = '\0';
-	ledger->holds_by_default = false;
-	WRITE_ONCE(ledger->sharing, WEIR_SHARE_DEFAULT);
-	weir_ledger_apply_duties(ledger);
+	offsets->partitions = 0;
+	offsets->has_filter = false;
+	offsets->filter[0] = '\0';
+	offsets->holds_by_default = false;
+	WRITE_ONCE(offsets->sharing, WEIR_SHARE_DEFAULT);
+	weir_offsets_apply_duties(offsets);
 }
 
-static bool is_in_use(struct weir_ledger *ledger)
+static bool is_in_use(struct weir_group_offsets *offsets)
 {
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 	unsigned long index;
 
-	xa_for_each(&ledger->shares, index, share)
-		if (READ_ONCE(share->claims))
+	xa_for_each(&offsets->gparts, index, gpart)
+		if (READ_ONCE(gpart->commits_in_flight))
 			return true;
-	return !list_empty(&ledger->subscriptions);
+	return !list_empty(&offsets->subscriptions);
 }
 
 /* A queue counts a lost job when somebody looks, and after a reset nobody can. */
-static void count_expired(struct weir_share *share)
+static void count_expired(struct weir_group_partition *gpart)
 {
-	mutex_lock(&share->tasks.lock);
-	if (READ_ONCE(share->ledger->sharing) == WEIR_SHARE_QUEUE)
-		weir_tasks_expire(share);
-	mutex_unlock(&share->tasks.lock);
+	mutex_lock(&gpart->queue.lock);
+	if (READ_ONCE(gpart->offsets->sharing) == WEIR_SHARE_QUEUE)
+		weir_queue_expire(gpart);
+	mutex_unlock(&gpart->queue.lock);
 }
 
-/* With no @offsets, forget them. */
-static int reset_shares(struct weir_ledger *ledger, u32 first, u32 count, const u64 *offsets)
+/* With no @targets, forget them. */
+static int reset_gparts(struct weir_group_offsets *offsets, u32 first, u32 count,
+			const u64 *targets)
 {
-	int err = 0, locked = weir_holds_lock_rewrites(ledger, READ_ONCE(ledger->sharing));
+	int err = 0, locked = weir_holds_lock_rewrites(offsets, READ_ONCE(offsets->sharing));
 
 	if (locked < 0)
 		return locked;
 	for (u32 i = 0; i < count; i++)
-		count_expired(xa_load(&ledger->shares, first + i));
-	mutex_lock(&ledger->topic->ledgers_lock);
-	if (is_in_use(ledger) || (!offsets && ledger->duties))
+		count_expired(xa_load(&offsets->gparts, first + i));
+	mutex_lock(&offsets->topic->offsets_lock);
+	if (is_in_use(offsets) || (!targets && offsets->duties))
 		err = -EBUSY;
-	else if (!offsets && weir_ledger_is_blank(ledger))
+	else if (!targets && weir_offsets_is_blank(offsets))
 		err = -ENOENT;
 	if (!err)
-		reset_ledger(ledger, !offsets);
+		reset_offsets(offsets, !targets);
 	for (u32 i = 0; i < count && !err; i++)
-		reset_share(xa_load(&ledger->shares, first + i),
-			    offsets ? offsets[i] : WEIR_NO_OFFSET);
-	mutex_unlock(&ledger->topic->ledgers_lock);
+		reset_gpart(xa_load(&offsets->gparts, first + i),
+			    targets ? targets[i] : WEIR_NO_OFFSET);
+	mutex_unlock(&offsets->topic->offsets_lock);
 	if (locked)
-		up_write(&ledger->topic->rewrite_lock);
+		up_write(&offsets->topic->rewrite_lock);
 	if (err)
 		return err;
-	weir_books_changed(ledger);
-	return weir_books_sync(ledger, MAX_SCHEDULE_TIMEOUT);
+	weir_offsets_changed(offsets);
+	return weir_offsets_sync(offsets, MAX_SCHEDULE_TIMEOUT);
 }
 
 static u64 *resolve_offsets(struct weir_topic *topic, const struct weir_reset *reset, u32 first,
 			    u32 count)
 {
-	u64 *offsets = kvmalloc_array(count, sizeof(*offsets), GFP_KERNEL_ACCOUNT);
-	int err = offsets ? 0 : -ENOMEM;
+	u64 *targets = kvmalloc_array(count, sizeof(*targets), GFP_KERNEL_ACCOUNT);
+	int err = targets ? 0 : -ENOMEM;
 
 	for (u32 i = 0; i < count && !err; i++) {
 		struct weir_seek seek = { .whence = reset->whence, .value = reset->value };
@@ -106,11 +105,11 @@ static u64 *resolve_offsets(struct weir_topic *topic, const struct weir_reset *r
 		if (!err)
 			err = weir_seek_resolve(weir_topic_partition(topic, first + i), &seek);
 		/* Records that were gone before the reset are no loss of the group's. */
-		offsets[i] = max(seek.offset, seek.start);
+		targets[i] = max(seek.offset, seek.start);
 	}
 	if (!err)
-		return offsets;
-	kvfree(offsets);
+		return targets;
+	kvfree(targets);
 	return ERR_PTR(err);
 }
 
@@ -120,8 +119,8 @@ int weir_reset(struct weir_topic *topic, const struct weir_reset *reset)
 	bool all = reset->partition == WEIR_ALL_PARTITIONS;
 	u32 partitions = weir_topic_partitions(topic);
 	u32 first = all ? 0 : reset->partition, count = all ? partitions : 1;
-	struct weir_ledger *ledger;
-	u64 *offsets = NULL;
+	struct weir_group_offsets *offsets;
+	u64 *targets = NULL;
 	kuid_t uid;
 	int err;
 
@@ -130,19 +129,19 @@ int weir_reset(struct weir_topic *topic, const struct weir_reset *reset)
 		return -EINVAL;
 	if (forget && (!all || reset->whence || reset->value))
 		return -EINVAL;
-	err = weir_ledger_user(reset->uid, &uid);
+	err = weir_offsets_user(reset->uid, &uid);
 	if (err)
 		return err;
 	if (first >= partitions)
 		return -ENXIO;
 	if (!forget)
-		offsets = resolve_offsets(topic, reset, first, count);
-	if (IS_ERR(offsets))
-		return PTR_ERR(offsets);
-	ledger = weir_ledger_pin(topic, uid, reset->group, partitions);
-	err = IS_ERR(ledger) ? PTR_ERR(ledger) : reset_shares(ledger, first, count, offsets);
-	if (!IS_ERR(ledger))
-		weir_ledger_unpin(ledger);
-	kvfree(offsets);
+		targets = resolve_offsets(topic, reset, first, count);
+	if (IS_ERR(targets))
+		return PTR_ERR(targets);
+	offsets = weir_offsets_open(topic, uid, reset->group, partitions);
+	err = IS_ERR(offsets) ? PTR_ERR(offsets) : reset_gparts(offsets, first, count, targets);
+	if (!IS_ERR(offsets))
+		weir_offsets_put(offsets);
+	kvfree(targets);
 	return err;
 }

@@ -1,26 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The job that appends: the only place where the kernel writes a batch into a segment. */
+/*
+ * The appender: steps 4 and 5 of a record's way to disk, which dev/write.c lays out. This is the
+ * only place where the kernel adds a batch to the log.
+ *
+ * For each pending chunk, append_once() claims the tail, fills in the batch's header, writes the
+ * batch into the open segment's page cache, and publishes it to readers. append() then hands the
+ * chunk to whoever acknowledges it: its owner at once, the flusher, or the followers.
+ */
 
-#include "dir.h"
-#include "ends.h"
-#include "event.h"
-#include "flush.h"
-#include "followers.h"
-#include "keeper.h"
-#include "queue.h"
-#include "ring.h"
-#include "scrub.h"
-#include "tail.h"
-#include "topic.h"
-#include "trace.h"
-#include "wait.h"
+#include "base/dir.h"
+#include "base/event.h"
+#include "log/pipe_ends.h"
+#include "log/scrub.h"
+#include "log/trace.h"
 
 /* A direct producer can seal every segment under us, so give up the CPU in between. */
 #define APPEND_TRIES 4
-/* So many writes between two passes are no request that waits for its reply. */
-#define STREAM_WRITES 16
-/* Once they gather for a tick, it takes more to show that the delay is worth it. */
-#define GATHERED_WRITES 128
 
 /* The keeper's claim on the tail. NULL asks for a spare. */
 static struct weir_segment *claim(struct weir_partition *part, const struct weir_chunk *chunk)
@@ -66,7 +61,7 @@ static void stamp(struct weir_chunk *chunk, const struct weir_segment *segment, 
 static void publish(struct weir_partition *part, struct weir_segment *segment,
 		    const struct weir_chunk *chunk, u64 time)
 {
-	struct weir_mark at = { segment->length, segment->count };
+	struct weir_mark at = weir_segment_mark(segment);
 	struct weir_mark next = { at.position + chunk->length, at.count + chunk->count };
 
 	if (!segment->writer_file)
@@ -74,8 +69,8 @@ static void publish(struct weir_partition *part, struct weir_segment *segment,
 	WRITE_ONCE(segment->max_time, max(segment->max_time, time));
 	segment->stamp = max(segment->stamp, chunk->stamp);
 	weir_tail_publish(part, segment, chunk->length, chunk->count, 0);
-	part->last_append = jiffies;
-	part->last_length = chunk->length;
+	part->appender.last_append = jiffies;
+	part->appender.last_length = chunk->length;
 }
 
 static int write_batch(struct weir_segment *segment, const struct weir_chunk *chunk, u32 position)
@@ -105,19 +100,19 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 	segment = claim(part, chunk);
 	if (!IS_ERR_OR_NULL(segment))
 		position = segment->length;
-	chunk->offset = part->end;
+	chunk->offset = part->tail.end;
 	spin_unlock(&part->lock);
 	if (IS_ERR(segment))
 		return PTR_ERR(segment);
 	if (!segment)
-		return weir_ring_prepare(part, chunk->length) ?: -ESTALE;
+		return weir_space_prepare(part, chunk->length) ?: -ESTALE;
 
 	time = ktime_get_real_ns();
 	stamp(chunk, segment, position, time);
 	err = write_batch(segment, chunk, position);
 
 	spin_lock(&part->lock);
-	part->write_failing = err;
+	part->appender.write_failing = err;
 	if (segment->sealed)
 		err = -ESTALE;
 	else if (!err)
@@ -129,7 +124,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 	spin_unlock(&part->lock);
 	weir_segment_put(segment);
 	if (err && err != -ESTALE)
-		weir_ring_drop_empty(part);
+		weir_space_drop_empty(part);
 	return err;
 }
 
@@ -143,17 +138,15 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 	if (err)
 		return err;
 	trace_weir_append(part, chunk);
-	weir_meter_appended(part->topic, chunk->sender, chunk->count, chunk->length);
+	weir_rate_limit_appended(part->topic, chunk->sender, chunk->count, chunk->length);
 
 	spin_lock(&part->lock);
-	weir_queue_remove(part, chunk);
-	if (unlikely(!list_empty(&part->queued_writes)))
-		weir_followers_appended(part, chunk);
+	weir_pending_appended(part, chunk);
 	finished = chunk->acks <= WEIR_ACKS_APPENDED;
 	if (chunk->acks == WEIR_ACKS_SYNCED)
 		weir_flush_for(part, chunk);
 	else if (!finished)
-		list_add_tail(&chunk->link, &part->unconfirmed);
+		weir_replication_for(part, chunk);
 	spin_unlock(&part->lock);
 	if (finished)
 		weir_chunk_finish(chunk, 0);
@@ -161,18 +154,13 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 }
 
 /* Only up to @ticket, so that a busy queue keeps no request waiting. */
-static int append_queue(struct weir_partition *part, u64 ticket)
+static int append_pending(struct weir_partition *part, u64 ticket)
 {
 	for (;;) {
-		struct weir_chunk *chunk = NULL;
+		struct weir_chunk *chunk = weir_locked(&part->lock,
+						       weir_pending_take(part, ticket));
 		int err;
 
-		spin_lock(&part->lock);
-		if (part->handled < ticket)
-			chunk = list_first_entry_or_null(&part->queue, struct weir_chunk, link);
-		if (chunk)
-			chunk->taken = true;
-		spin_unlock(&part->lock);
 		if (!chunk)
 			return 0;
 		err = append(part, chunk);
@@ -187,68 +175,84 @@ static int provide_room(struct weir_partition *part)
 	u32 length;
 
 	spin_lock(&part->lock);
-	length = part->wanted;
+	length = part->appender.wanted;
 	/* A direct producer may be short of record numbers, not bytes. */
-	if (!part->topic->direct && weir_queue_has_room(part, length))
+	if (!part->topic->direct && weir_pending_has_room(part, length))
 		length = 0;
 	spin_unlock(&part->lock);
-	return length ? weir_ring_prepare(part, length) : 0;
+	return length ? weir_space_prepare(part, length) : 0;
 }
 
+static enum weir_append_state state_of(int err)
+{
+	switch (err) {
+	case 0:
+		return WEIR_APPEND_OK;
+	case -EINPROGRESS:
+		return WEIR_APPEND_WAITING;
+	case -EAGAIN:
+		return WEIR_APPEND_BLOCKED;
+	default:
+		return err == -ENOBUFS ? WEIR_APPEND_REJECTING : WEIR_APPEND_FAILED;
+	}
+}
+
+/* Record how the pass ended, schedule the next if one is needed, and wake the sleepers. */
 static void answer(struct weir_partition *part, u64 asked, int err)
 {
-	if (err == -ESTALE) {
-		err = -EINPROGRESS;
-		weir_job_kick_in(&part->keeper, 1);
-	}
-	/* The file system's word for a quota would read as weir's own limit. */
-	if (err == -EDQUOT)
-		err = -ENOSPC;
-	if (weir_is_refusal(err) && err != -ENOBUFS && err != part->error)
-		weir_event(STALLED, .part = part, .offset = part->end, .error = -err);
-	part->error = err;
-	part->answered = asked;
-	if (err != -EAGAIN && err != -EINPROGRESS && part->asked == asked)
-		part->wanted = 0;
-	if (weir_is_refusal(err) && err != -ENOBUFS && !list_empty(&part->queue))
-		weir_job_kick_in(&part->keeper, WEIR_RETRY_DELAY);
-	if (!list_empty(&part->queue) &&
-	    (!err || (weir_queue_has_room(part, 0) && !part->write_failing && err != -EINPROGRESS)))
-		weir_job_kick_in(&part->keeper, 1);
-	if (part->claim)
+	enum weir_append_state state = err == -ESTALE ? WEIR_APPEND_WAITING : state_of(err);
+	struct weir_appender *appender = &part->appender;
+	bool more = !list_empty(&part->pending.chunks);
+
+	if (err == -ESTALE)
+		weir_work_kick_in(&appender->work, 1);
+	if (state == WEIR_APPEND_FAILED && err != appender->error)
+		weir_event(STALLED, WEIR_EVENT_AT(part), .offset = part->tail.end, .error = -err);
+	appender->state = state;
+	appender->error = state == WEIR_APPEND_WAITING ? 0 : err;
+	appender->answered = asked;
+	if (state != WEIR_APPEND_BLOCKED && state != WEIR_APPEND_WAITING &&
+	    appender->asked == asked)
+		appender->wanted = 0;
+	if (more && state == WEIR_APPEND_FAILED)
+		weir_work_kick_in(&appender->work, WEIR_RETRY_DELAY);
+	if (more &&
+	    (state == WEIR_APPEND_OK || (weir_pending_has_room(part, 0) &&
+					 !appender->write_failing && state != WEIR_APPEND_WAITING)))
+		weir_work_kick_in(&appender->work, 1);
+	if (part->tail.claim)
 		weir_tail_contend(part);
 	weir_partition_wake(part);
 }
 
-void weir_keeper_run(struct weir_partition *part)
+void weir_append_run(struct weir_partition *part)
 {
 	u64 asked, ticket;
 	bool stopping, drained;
 	int err;
 
 	spin_lock(&part->lock);
-	asked = part->asked;
-	ticket = part->accepted;
-	if (part->writes)
-		part->streaming = part->writes >=
-				  (part->streaming ? GATHERED_WRITES : STREAM_WRITES);
-	part->writes = 0;
+	asked = part->appender.asked;
+	ticket = weir_pending_begin_pass(part);
 	stopping = part->dead;
 	spin_unlock(&part->lock);
 
 	if (!stopping) {
-		weir_ring_expire(part);
+		weir_space_expire(part);
 		weir_scrub_run(part);
 	}
-	err = append_queue(part, ticket);
+	err = append_pending(part, ticket);
 	if (!err && !stopping)
 		err = provide_room(part);
-	if (weir_is_refusal(err))
-		weir_queue_fail(part, err == -EDQUOT ? -ENOSPC : err, false);
-	weir_followers_answer(part);
+	/* The file system's errno for a quota would read as weir's own limit. */
+	if (err == -EDQUOT)
+		err = -ENOSPC;
+	if (state_of(err) >= WEIR_APPEND_REJECTING)
+		weir_pending_fail(part, err, false);
+	weir_replication_answer(part);
 
 	spin_lock(&part->lock);
-	drained = part->draining && list_empty(&part->queue);
+	drained = part->draining && list_empty(&part->pending.chunks);
 	if (drained) {
 		part->draining = false;
 		weir_tail_seal(part);
@@ -257,8 +261,8 @@ void weir_keeper_run(struct weir_partition *part)
 	spin_unlock(&part->lock);
 	wake_up_all(&part->wait);
 	if (drained)
-		weir_end_drained(part->topic);
+		weir_pipe_drained(part->topic);
 
 	if (!err)
-		weir_ring_prepare_ahead(part);
+		weir_space_prepare_ahead(part);
 }

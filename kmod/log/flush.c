@@ -1,53 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The job that syncs. Whoever asks while it runs shares its next pass.
+ * The flusher: step 6 of a record's way to disk, which dev/write.c lays out.
  *
- * Segments are taken in order, and one's seal is durable before the next is
- * vouched for. So recovery may cut off everything after the first hole.
+ * One pass syncs all that has been appended, so whoever asks while it runs shares the next pass.
+ * Segments are taken in order, and one's seal is durable before the next counts as synced. So
+ * recovery may cut off everything after the first hole.
  */
 
-#include "cursor.h"
-#include "dir.h"
-#include "event.h"
-#include "flush.h"
-#include "pack.h"
-#include "pin.h"
-#include "queue.h"
-#include "reclaim.h"
-#include "ring.h"
-#include "tail.h"
-#include "topic_file.h"
-#include "trace.h"
-#include "wait.h"
-#include "walk.h"
+#include "base/dir.h"
+#include "base/event.h"
+#include "log/topic_file.h"
+#include "log/trace.h"
+#include "segment/page_pins.h"
+#include "segment/walk.h"
 
-void weir_flush_soon(struct weir_partition *part)
+void weir_flush_now(struct weir_partition *part)
 {
-	unsigned long window;
-
-	if (part->dirty || !weir_topic_on_disk(part->topic))
+	lockdep_assert_held(&part->lock);
+	if (!part->flusher.dirty)
 		return;
-	window = part->unclean ? WEIR_RETRY_DELAY : weir_topic_flush_delay(part->topic);
-	part->dirty = true;
-	part->checkpoint_due = jiffies + window;
-	weir_job_kick_in(&part->flusher, window);
+	part->flusher.window_end = jiffies;
+	weir_work_kick(&part->flusher.work);
 }
 
 void weir_flush_for(struct weir_partition *part, struct weir_chunk *chunk)
 {
-	list_add_tail(&chunk->link, &part->unsynced);
-	weir_job_kick(&part->flusher);
+	lockdep_assert_held(&part->lock);
+	list_add_tail(&chunk->link, &part->flusher.unsynced);
+	weir_work_kick(&part->flusher.work);
 }
 
 static void note_failure(struct weir_partition *part, u64 start, u64 end, int err)
 {
 	if (start >= end)
 		return;
-	part->bad_start = part->bad_end ? min(part->bad_start, start) : start;
-	part->bad_end = max(part->bad_end, end);
+	part->flusher.bad_start = part->flusher.bad_end ? min(part->flusher.bad_start, start) :
+							  start;
+	part->flusher.bad_end = max(part->flusher.bad_end, end);
 	pr_err_ratelimited("%s: partition %u: error %d flushing offsets %llu to %llu\n",
 			   part->topic->name, part->index, err, start, end - 1);
-	weir_event(FLUSH_FAILED, .part = part, .offset = start, .count = end - start,
+	weir_event(FLUSH_FAILED, WEIR_EVENT_AT(part), .offset = start, .count = end - start,
 		   .error = -err);
 }
 
@@ -55,13 +47,13 @@ static void note_failure(struct weir_partition *part, u64 start, u64 end, int er
  * The failed pages are now clean, and the next fsync() would succeed without
  * them. So nothing more in this segment is ever vouched for.
  */
-static void condemn(struct weir_partition *part, struct weir_segment *segment, int err)
+static void mark_io_error(struct weir_partition *part, struct weir_segment *segment, int err)
 {
 	spin_lock(&part->lock);
 	if (!segment->sealed)
 		weir_tail_seal(part);
 	WRITE_ONCE(segment->bad, true);
-	segment->doubtful = true;
+	segment->cache_suspect = true;
 	note_failure(part, segment->base + segment->synced_count, weir_segment_end(segment), err);
 	spin_unlock(&part->lock);
 }
@@ -72,20 +64,10 @@ static bool snapshot(struct weir_partition *part, struct weir_segment *segment,
 	bool sealed;
 
 	spin_lock(&part->lock);
-	*upto = (struct weir_mark){ segment->length, segment->count };
+	*upto = weir_segment_mark(segment);
 	sealed = segment->sealed;
 	spin_unlock(&part->lock);
 	return sealed;
-}
-
-static bool file_missing(struct weir_partition *part, const struct weir_segment *segment)
-{
-	bool missing;
-
-	spin_lock(&part->lock);
-	missing = weir_ring_file_missing(part, segment);
-	spin_unlock(&part->lock);
-	return missing;
 }
 
 static int sync_data(struct weir_partition *part, struct weir_segment *segment,
@@ -97,7 +79,7 @@ static int sync_data(struct weir_partition *part, struct weir_segment *segment,
 		err = weir_dir_sync(&part->topic->dir);
 	if (err)
 		return err;
-	if (file_missing(part, segment))
+	if (weir_locked(&part->lock, weir_ring_file_missing(part, segment)))
 		return -ENOENT;
 	segment->name_synced = true;
 	segment->synced_length = upto.position;
@@ -123,7 +105,7 @@ static bool follows_missing(struct weir_partition *part, const struct weir_segme
 
 	spin_lock(&part->lock);
 	before = segment->base ? weir_ring_find(part, segment->base - 1) : -1;
-	follows = before >= 0 && weir_ring_file_missing(part, part->ring[before]);
+	follows = before >= 0 && weir_ring_file_missing(part, part->ring.segments[before]);
 	spin_unlock(&part->lock);
 	return follows;
 }
@@ -140,7 +122,7 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 	if (!segment->bad && upto.position > segment->synced_length)
 		err = sync_data(part, segment, upto);
 	if (err) {
-		condemn(part, segment, err);
+		mark_io_error(part, segment, err);
 		sealed = snapshot(part, segment, &upto);
 	}
 	/*
@@ -155,7 +137,7 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 	if (sealed) {
 		err = save_index(segment, upto, true);
 		spin_lock(&part->lock);
-		segment->settled = !err;
+		segment->finalized = !err;
 		spin_unlock(&part->lock);
 		return err;
 	}
@@ -171,10 +153,9 @@ static void trim(struct weir_partition *part, struct weir_segment *segment)
 	u32 size = round_up(segment->length, SZ_4K);
 	bool worthwhile;
 
-	spin_lock(&part->lock);
-	worthwhile = !segment->packed && segment->size > size + segment->size / 32 &&
-		     !weir_cursors_lease(part, segment, true);
-	spin_unlock(&part->lock);
+	worthwhile = weir_locked(&part->lock, !segment->compressed &&
+						      segment->size > size + segment->size / 32 &&
+						      !segment->writer_leases);
 	if (!worthwhile || weir_segment_truncate(segment, size))
 		return;
 	spin_lock(&part->lock);
@@ -185,16 +166,16 @@ static void trim(struct weir_partition *part, struct weir_segment *segment)
 }
 
 /* The oldest unsettled segment from @from to @to, by sequence. */
-static struct weir_segment *next_unsettled(struct weir_partition *part, u64 from, u64 to)
+static struct weir_segment *next_unfinalized(struct weir_partition *part, u64 from, u64 to)
 {
 	struct weir_segment *found = NULL;
 
 	spin_lock(&part->lock);
-	for (int i = part->nr - 1; i >= 0 && part->ring[i]->sequence >= from; i--) {
-		if (part->ring[i]->settled)
+	for (int i = part->ring.nr - 1; i >= 0 && part->ring.segments[i]->sequence >= from; i--) {
+		if (part->ring.segments[i]->finalized)
 			break;
-		if (part->ring[i]->sequence <= to)
-			found = part->ring[i];
+		if (part->ring.segments[i]->sequence <= to)
+			found = part->ring.segments[i];
 	}
 	if (found)
 		weir_segment_get(found);
@@ -209,13 +190,13 @@ static void finish_waiters(struct weir_partition *part, u64 flushed, int err)
 	LIST_HEAD(finished);
 
 	spin_lock(&part->lock);
-	list_for_each_entry_safe(chunk, next, &part->unsynced, link) {
+	list_for_each_entry_safe(chunk, next, &part->flusher.unsynced, link) {
 		if (chunk->offset + chunk->count > flushed)
 			break;
 		list_move_tail(&chunk->link, &finished);
 	}
-	bad_start = part->bad_start;
-	bad_end = part->bad_end;
+	bad_start = part->flusher.bad_start;
+	bad_end = part->flusher.bad_end;
 	spin_unlock(&part->lock);
 
 	list_for_each_entry_safe(chunk, next, &finished, link) {
@@ -232,11 +213,11 @@ static void finish_waiters(struct weir_partition *part, u64 flushed, int err)
  */
 static int cover_retired(struct weir_partition *part, u64 target) __must_hold(&part->lock)
 {
-	u64 covered = part->flushed;
+	u64 covered = part->flusher.flushed;
 	int err = 0;
 
-	while (!err && covered < min(part->floor, target)) {
-		covered = part->floor;
+	while (!err && covered < min(part->ring.floor, target)) {
+		covered = part->ring.floor;
 		spin_unlock(&part->lock);
 		err = weir_topic_save(part->topic);
 		spin_lock(&part->lock);
@@ -254,18 +235,18 @@ void weir_flush_run(struct weir_partition *part)
 
 	spin_lock(&part->lock);
 	weir_tail_watch(part);
-	checkpoint = part->dirty && time_after_eq(jiffies, part->checkpoint_due);
+	checkpoint = part->flusher.dirty && time_after_eq(jiffies, part->flusher.window_end);
 	if (checkpoint)
-		part->dirty = false;
-	else if (part->dirty)
-		weir_job_kick_in(&part->flusher, part->checkpoint_due - jiffies);
-	target = part->end;
-	to = part->nr ? part->ring[part->nr - 1]->sequence : 0;
+		part->flusher.dirty = false;
+	else if (part->flusher.dirty)
+		weir_work_kick_in(&part->flusher.work, part->flusher.window_end - jiffies);
+	target = part->tail.end;
+	to = part->ring.nr ? weir_ring_newest(&part->ring)->sequence : 0;
 	spin_unlock(&part->lock);
 
-	while (!err && (segment = next_unsettled(part, from, to))) {
+	while (!err && (segment = next_unfinalized(part, from, to))) {
 		err = flush_segment(part, segment, checkpoint);
-		if (segment->settled)
+		if (segment->finalized)
 			trim(part, segment);
 		from = segment->sequence + 1;
 		weir_segment_put_now(segment);
@@ -273,18 +254,18 @@ void weir_flush_run(struct weir_partition *part)
 
 	spin_lock(&part->lock);
 	err = err ?: cover_retired(part, target);
-	part->unclean = err;
+	part->flusher.unclean = err;
 	if (err) {
-		note_failure(part, max(part->flushed, part->bad_end), target, err);
-		weir_flush_soon(part);
+		note_failure(part, max(part->flusher.flushed, part->flusher.bad_end), target, err);
+		weir_flush_soon(&part->flusher, part->topic);
 	}
-	if (target > part->flushed)
+	if (target > part->flusher.flushed)
 		trace_weir_flush(part, target, ktime_get() - began);
-	part->flushes += target > part->flushed;
-	part->flushed = target;
+	part->flusher.flushes += target > part->flusher.flushed;
+	part->flusher.flushed = target;
 	weir_reclaim_soon(part);
-	if (!weir_pack_soon(part) && part->error == -EINPROGRESS)
-		weir_job_kick(&part->keeper);
+	if (!weir_compress_soon(part) && part->appender.state == WEIR_APPEND_WAITING)
+		weir_work_kick(&part->appender.work);
 	spin_unlock(&part->lock);
 	finish_waiters(part, target, 0);
 }
@@ -296,12 +277,13 @@ void weir_flush_abandon(struct weir_partition *part, int err)
 
 bool weir_flush_may_repeat(struct weir_partition *part, u64 first, u64 end)
 {
-	if (first >= part->bad_end || end <= part->bad_start)
+	lockdep_assert_held(&part->lock);
+	if (first >= part->flusher.bad_end || end <= part->flusher.bad_start)
 		return false;
-	for (u32 i = max(weir_ring_find(part, first), 0); i < part->nr; i++) {
-		const struct weir_segment *segment = part->ring[i];
+	for (u32 i = max(weir_ring_find(part, first), 0); i < part->ring.nr; i++) {
+		const struct weir_segment *segment = part->ring.segments[i];
 
-		if (segment->doubtful && segment->stamp &&
+		if (segment->cache_suspect && segment->stamp &&
 		    max(first, segment->base + segment->synced_count) <
 			    min(end, weir_segment_end(segment)))
 			return true;
@@ -315,9 +297,9 @@ static int flush_verdict(struct weir_partition *part, u64 first, u64 end)
 	int verdict = 1;
 
 	spin_lock(&part->lock);
-	if (part->flushed >= end)
-		verdict = first < part->bad_end && end > part->bad_start ? -EIO : 0;
-	else if (part->dead && !part->nr)
+	if (part->flusher.flushed >= end)
+		verdict = first < part->flusher.bad_end && end > part->flusher.bad_start ? -EIO : 0;
+	else if (part->dead && !part->ring.nr)
 		verdict = part->dead;
 	spin_unlock(&part->lock);
 	return verdict;
@@ -329,9 +311,9 @@ int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsign
 
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	end = part->end;
-	if (part->flushed < end)
-		weir_job_kick(&part->flusher);
+	end = part->tail.end;
+	if (part->flusher.flushed < end)
+		weir_work_kick(&part->flusher.work);
 	spin_unlock(&part->lock);
 
 	return weir_partition_await(part, flush_verdict, first, end, timeout, state);
@@ -342,9 +324,7 @@ int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state)
 	bool flushed;
 	int err;
 
-	spin_lock(&part->lock);
-	flushed = part->flushed >= offset;
-	spin_unlock(&part->lock);
+	flushed = weir_locked(&part->lock, part->flusher.flushed >= offset);
 	err = flushed ? 0 : weir_flush_wait(part, U64_MAX, MAX_SCHEDULE_TIMEOUT, state);
-	return err ?: (READ_ONCE(part->unclean) ? -EIO : 0);
+	return err ?: (READ_ONCE(part->flusher.unclean) ? -EIO : 0);
 }

@@ -2,9 +2,49 @@
 #ifndef WEIR_FLUSH_H
 #define WEIR_FLUSH_H
 
-#include "partition.h"
+#include "base/work.h"
+#include "topic/topic.h"
 
 struct weir_chunk;
+
+/* Nothing tells us when a disk has room again, or has recovered. */
+#define WEIR_RETRY_DELAY (HZ / 4)
+
+/* The work that syncs segments. */
+struct weir_flusher {
+	struct weir_work work;
+	struct list_head unsynced; /* appended chunks whose owners wait for a flush */
+	u64 flushed; /* a flush of all before this has ended, well or not */
+	u64 bad_start; /* every flush that failed lies between these two */
+	u64 bad_end;
+	u64 flushes;
+	unsigned long window_end; /* when the flush window ends, and the index is saved too */
+	bool dirty; /* that window is open */
+	bool unclean; /* the last pass failed to finish some segment */
+};
+
+/* Something changed: flush it within the topic's window. */
+static inline void weir_flush_soon(struct weir_flusher *flusher, const struct weir_topic *topic)
+{
+	unsigned long window;
+
+	lockdep_assert_held(flusher->work.lock);
+	if (flusher->dirty || !weir_topic_on_disk(topic))
+		return;
+	window = flusher->unclean ? WEIR_RETRY_DELAY : weir_topic_flush_delay(topic);
+	flusher->dirty = true;
+	flusher->window_end = jiffies + window;
+	weir_work_kick_in(&flusher->work, window);
+}
+
+/* End the flush window now, if one is open. */
+void weir_flush_now(struct weir_partition *part);
+/* Flush now, and then finish @chunk. */
+void weir_flush_for(struct weir_partition *part, struct weir_chunk *chunk);
+/* Could a replay of the journal append again any record from @first to before @end? */
+bool weir_flush_may_repeat(struct weir_partition *part, u64 first, u64 end);
+
+/* The rest sleep, and take the partition's lock themselves. */
 
 /* One pass of the flusher. */
 void weir_flush_run(struct weir_partition *part);
@@ -17,14 +57,5 @@ void weir_flush_abandon(struct weir_partition *part, int err);
 int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsigned int state);
 /* The same for all before @offset. A failure that the partition has on record is no error. */
 int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state);
-
-/* These need the partition's lock. */
-
-/* Something changed: flush it within the topic's window. */
-void weir_flush_soon(struct weir_partition *part);
-/* Flush now, and then finish @chunk. */
-void weir_flush_for(struct weir_partition *part, struct weir_chunk *chunk);
-/* Could a replay of the journal append again any record from @first to before @end? */
-bool weir_flush_may_repeat(struct weir_partition *part, u64 first, u64 end);
 
 #endif /* WEIR_FLUSH_H */

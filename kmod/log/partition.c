@@ -1,85 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A partition's life, and its jobs. */
+/* A partition's life, and the context in which its three works run. */
 
 #include <linux/slab.h>
 
-#include "flush.h"
-#include "followers.h"
-#include "keeper.h"
-#include "pack.h"
-#include "queue.h"
-#include "reclaim.h"
-#include "ring.h"
-#include "tail.h"
-#include "topic.h"
-#include "user.h"
-#include "wait.h"
-#include "work.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "log/partition.h"
 
-static void retry_in(struct weir_partition *part, struct weir_job *job, unsigned long delay)
+static void retry_in(struct weir_partition *part, struct weir_work *work, unsigned long delay)
 {
 	spin_lock(&part->lock);
-	weir_job_kick_in(job, delay);
+	weir_work_kick_in(work, delay);
 	spin_unlock(&part->lock);
 }
 
-static void run_job(struct weir_partition *part, struct weir_job *job,
-		    void (*run)(struct weir_partition *part))
+static void run_work(struct weir_partition *part, struct weir_work *work,
+		     void (*run)(struct weir_partition *part))
 {
 	bool on_disk = weir_topic_on_disk(part->topic);
 	struct weir_scope scope;
 
-	if (on_disk && !weir_work_begin(WEIR_WORK_WRITER)) {
-		retry_in(part, job, WEIR_SLEEP_RETRY);
+	if (on_disk && !weir_io_begin(WEIR_IO_WRITER)) {
+		retry_in(part, work, WEIR_SLEEP_RETRY);
 		return;
 	}
 	scope = weir_topic_enter(part->topic);
 	run(part);
 	weir_topic_leave(scope);
 	if (on_disk)
-		weir_work_end(WEIR_WORK_WRITER);
+		weir_io_end(WEIR_IO_WRITER);
 }
 
 /* An anonymous topic's jobs allocate in its user's cgroup, and so count among that user's workers. */
-static void run_hired(struct weir_partition *part, struct weir_job *job,
-		      void (*run)(struct weir_partition *part))
+static void run_in_worker_slot(struct weir_partition *part, struct weir_work *work,
+			       void (*run)(struct weir_partition *part))
 {
-	if (!weir_user_hire(part->topic->user)) {
-		retry_in(part, job, WEIR_HIRE_DELAY);
+	if (!weir_worker_slot_get(part->topic->user)) {
+		retry_in(part, work, WEIR_WORKER_SLOT_RETRY);
 		return;
 	}
-	run_job(part, job, run);
-	weir_user_dismiss(part->topic->user);
+	run_work(part, work, run);
+	weir_worker_slot_put(part->topic->user);
 }
 
-static void keeper_work(struct work_struct *work)
+static void appender_work(struct work_struct *item)
 {
-	struct weir_partition *part = container_of(work, struct weir_partition, keeper.work);
+	struct weir_partition *part = container_of(item, struct weir_partition, appender.work.item);
 
-	run_hired(part, &part->keeper, weir_keeper_run);
+	run_in_worker_slot(part, &part->appender.work, weir_append_run);
 }
 
-static void flusher_work(struct work_struct *work)
+static void flusher_work(struct work_struct *item)
 {
-	struct weir_partition *part = container_of(work, struct weir_partition, flusher.work);
+	struct weir_partition *part = container_of(item, struct weir_partition, flusher.work.item);
 
-	run_job(part, &part->flusher, weir_flush_run);
+	run_work(part, &part->flusher.work, weir_flush_run);
 }
 
-static void rewrite_or_pack(struct weir_partition *part)
+static void cleaner_work(struct work_struct *item)
 {
-	if (!weir_reclaim_run(part))
-		weir_pack_run(part);
+	struct weir_partition *part = container_of(item, struct weir_partition, cleaner.work.item);
+
+	run_in_worker_slot(part, &part->cleaner.work, part->cleaner.run);
 }
 
-static void packer_work(struct work_struct *work)
-{
-	struct weir_partition *part = container_of(work, struct weir_partition, packer.work);
-
-	run_hired(part, &part->packer, rewrite_or_pack);
-}
-
-struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index)
+struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index,
+					     void (*clean)(struct weir_partition *part))
 {
 	struct weir_partition *part = kzalloc(sizeof(*part), GFP_KERNEL_ACCOUNT);
 	struct workqueue_struct *wq = weir_topic_on_disk(topic) ? weir_disk_wq : weir_memory_wq;
@@ -88,34 +74,38 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 		return NULL;
 	part->topic = topic;
 	part->index = index;
-	part->nr_epochs = 1;
-	part->unclaimed = WEIR_NO_OFFSET;
-	part->rewrites = 1;
-	part->reclaim.due = true;
-	part->last_append = jiffies - HZ;
+	part->ring.nr_epochs = 1;
+	part->retention.unclaimed = WEIR_NO_OFFSET;
+	part->cleaner.rewrites = 1;
+	part->cleaner.reclaim.due = true;
+	part->cleaner.run = clean;
+	part->appender.last_append = jiffies - HZ;
 	spin_lock_init(&part->lock);
-	INIT_LIST_HEAD(&part->kept);
+	INIT_LIST_HEAD(&part->space.undeleted);
 	INIT_LIST_HEAD(&part->cursors);
-	INIT_LIST_HEAD(&part->holds);
+	INIT_LIST_HEAD(&part->retention.groups);
+	INIT_LIST_HEAD(&part->retention.readers);
+	INIT_LIST_HEAD(&part->replication.followers);
+	INIT_LIST_HEAD(&part->replication.limits);
 	INIT_LIST_HEAD(&part->sleepers);
-	INIT_LIST_HEAD(&part->queue);
-	INIT_LIST_HEAD(&part->unsynced);
-	INIT_LIST_HEAD(&part->unconfirmed);
-	INIT_LIST_HEAD(&part->queued_writes);
+	INIT_LIST_HEAD(&part->pending.chunks);
+	INIT_LIST_HEAD(&part->flusher.unsynced);
+	INIT_LIST_HEAD(&part->replication.unconfirmed);
+	INIT_LIST_HEAD(&part->pending.written);
 	init_waitqueue_head(&part->wait);
-	ida_init(&part->holders);
-	weir_job_init(&part->keeper, keeper_work, wq);
-	weir_job_init(&part->flusher, flusher_work, wq);
-	weir_job_init(&part->packer, packer_work, wq);
+	xa_init_flags(&part->tail.holders, XA_FLAGS_ALLOC1);
+	weir_work_init(&part->appender.work, appender_work, wq, &part->lock);
+	weir_work_init(&part->flusher.work, flusher_work, wq, &part->lock);
+	weir_work_init(&part->cleaner.work, cleaner_work, wq, &part->lock);
 	return part;
 }
 
 void weir_partition_pause(struct weir_partition *part, bool pause)
 {
 	spin_lock(&part->lock);
-	part->keeper.stopped = pause;
-	part->flusher.stopped = pause;
-	part->packer.stopped = pause;
+	part->appender.work.stopped = pause;
+	part->flusher.work.stopped = pause;
+	part->cleaner.work.stopped = pause;
 	spin_unlock(&part->lock);
 }
 
@@ -125,22 +115,22 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	part->dead = reason;
 	spin_unlock(&part->lock);
 
-	weir_job_stop(&part->packer, &part->lock);
-	weir_job_stop(&part->keeper, &part->lock);
+	weir_work_stop(&part->cleaner.work);
+	weir_work_stop(&part->appender.work);
 	if (!discard)
-		weir_keeper_run(part);
-	weir_queue_fail(part, reason, true);
-	weir_followers_answer(part);
+		weir_append_run(part);
+	weir_pending_fail(part, reason, true);
+	weir_replication_answer(part);
 
 	spin_lock(&part->lock);
 	weir_tail_seal(part);
 	spin_unlock(&part->lock);
 
-	weir_job_stop(&part->flusher, &part->lock);
+	weir_work_stop(&part->flusher.work);
 	if (!discard && weir_topic_on_disk(part->topic))
 		weir_flush_run(part);
 	weir_flush_abandon(part, reason);
-	weir_ring_release(part, discard);
+	weir_space_release(part, discard);
 
 	spin_lock(&part->lock);
 	weir_partition_wake(part);
@@ -150,9 +140,9 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 
 void weir_partition_free(struct weir_partition *part)
 {
-	put_pid(part->fenced);
-	ida_destroy(&part->holders);
-	weir_skips_free(&part->skips);
-	kvfree(part->ring);
+	put_pid(part->tail.fenced);
+	xa_destroy(&part->tail.holders);
+	weir_skips_free(&part->replication.skips);
+	kvfree(part->ring.segments);
 	kfree(part);
 }

@@ -2,17 +2,14 @@
 #ifndef WEIR_PARTITION_H
 #define WEIR_PARTITION_H
 
-#include <linux/idr.h>
-#include <linux/wait.h>
-
-#include "job.h"
-#include "segment.h"
-#include "skips.h"
-
-struct weir_topic;
-
-/* Nothing tells us when a disk has room again, or has recovered. */
-#define WEIR_RETRY_DELAY (HZ / 4)
+#include "log/append.h"
+#include "log/cleaner.h"
+#include "log/flush.h"
+#include "log/pending.h"
+#include "log/replication.h"
+#include "log/retention.h"
+#include "log/space.h"
+#include "log/tail.h"
 
 /* Somebody to wake, once, at a partition's next change. */
 struct weir_sleeper {
@@ -20,25 +17,20 @@ struct weir_sleeper {
 	wait_queue_head_t *wait;
 };
 
-struct weir_epoch {
-	u64 start;
-	u32 epoch;
-};
-
-/* When the packer next looks for finished jobs to free: see reclaim.c. */
-struct weir_reclaim {
-	bool due; /* a group has moved on since it last looked */
-	bool urgent; /* the ring is full */
-	bool exhausted; /* it last looked with the ring full, when it tries harder */
-	unsigned long paused_at;
-	unsigned long pause;
+/* Losses, which whoever meets them adds to. Overruns and damage count once for each reader. */
+struct weir_counters {
+	u64 dropped;
+	u64 overrun;
+	u64 damaged;
 };
 
 /*
- * Three jobs serve a partition, and only they enter the file system to write.
- * The keeper appends what is queued, prepares segments and retires them; the
- * flusher syncs them; the packer compresses and rewrites them. Everybody else takes @lock,
- * briefly, and asks.
+ * A partition: one log. Each part is defined in the header of the file that writes it. Others
+ * only read it, except that a load (store/) fills it in before any client can see it.
+ *
+ * Three works serve a partition, and only they write to the file system. The appender appends
+ * pending writes, and prepares and retires segments. The flusher syncs them. The cleaner
+ * compresses and rewrites them. Everybody else takes @lock, briefly, and asks one of those.
  */
 struct weir_partition {
 	struct weir_topic *topic;
@@ -46,104 +38,64 @@ struct weir_partition {
 	spinlock_t lock; /* covers all that follows */
 	int dead; /* the error that clients now get */
 	bool unread; /* its segments could not be loaded */
+	bool draining; /* its anonymous topic's writers have gone */
+	bool abandoned; /* it stopped with accepted records that were never appended */
+	bool scrub_wanted; /* see scrub.c */
 
-	/* Oldest first. All but the last are sealed. */
-	struct weir_segment **ring;
-	u32 nr;
-	u32 capacity;
-	struct weir_segment *spare;
-	u64 next_sequence;
-	u64 bytes;
-	u64 end;
-	u64 floor; /* see struct weir_disk_partition */
-	u64 floor_stamp; /* likewise */
-	u64 claim_floor; /* see struct weir_disk_recovery; under the topic's @save_lock */
-	struct list_head kept; /* retired, but in the store until a floor is saved; the keeper's */
-	bool littered; /* a segment's files may have been left behind; the keeper's */
-	u64 surveyed; /* the journal file whose replay last looked through the ring */
-	struct weir_epoch epochs[WEIR_EPOCHS_MAX];
-	u32 nr_epochs;
+	struct weir_ring ring;
+	struct weir_tail tail;
+	struct weir_pending pending;
+	struct weir_appender appender;
+	struct weir_flusher flusher;
+	struct weir_space space;
+	struct weir_retention retention;
+	struct weir_replication replication;
+	struct weir_cleaner cleaner;
+	struct weir_counters counters;
 
-	struct list_head cursors;
-	struct list_head holds; /* the shares of the groups that hold the ring */
-	u64 unclaimed; /* see struct weir_disk_unclaimed; or WEIR_NO_OFFSET */
-	u64 last_read; /* where an anonymous topic's last reader left off */
-	bool draining; /* its writers have gone */
+	struct list_head cursors; /* read/cursor.c's; the log never looks at them */
 	struct list_head sleepers;
-	wait_queue_head_t wait; /* for a job's progress */
+	wait_queue_head_t wait; /* woken after each pass of the appender or the flusher */
 
-	struct weir_job keeper;
-	struct list_head queue;
-	size_t queued; /* bytes to append */
-	size_t queue_memory; /* of the chunks from write() */
-	size_t promised; /* bytes that committing transactions will add */
-	u32 owed; /* their chunks in the queue, for which the ring may exceed its budget */
-	u64 accepted; /* writes to the queue so far */
-	u64 handled; /* and how many of them have left it */
-	unsigned long last_append;
-	u32 last_length; /* of the last batch, as a guess at the next */
-	u32 writes; /* since the keeper last found any */
-	bool streaming; /* writes come in a crowd, so a waiting reader does not hurry them */
-	u32 wanted; /* somebody waits for this much room */
-	u64 asked;
-	u64 answered; /* the keeper's last pass saw requests up to this one */
-	int error; /* what that pass met; -EAGAIN if the ring is held */
-	bool held; /* so a reader's progress matters */
-	bool write_failing; /* so room is no promise of progress */
-	bool scrub_wanted; /* for some segment in the ring */
-	bool abandoned; /* it stopped with accepted write()s still queued */
-
-	struct weir_job flusher;
-	struct list_head unsynced; /* appended chunks that wait for a flush */
-	u64 flushed;
-	u64 bad_start; /* failed flushes lie in between */
-	u64 bad_end;
-	unsigned long checkpoint_due;
-	bool dirty;
-	bool unclean; /* the flusher's last pass left something unsettled */
-
-	u32 followers; /* among @holds */
-	u32 in_sync;
-	u64 high_watermark;
-	struct weir_skips skips; /* records that a follower passed without storing them */
-	struct list_head queued_writes; /* each struct weir_written that has no offset yet */
-	struct list_head unconfirmed; /* appended chunks that wait for the followers */
-
-	struct weir_job packer;
-	struct weir_segment *packing; /* may not retire meanwhile */
-	struct weir_reclaim reclaim;
-	u64 rewrites; /* rises with each; those of earlier loads count as the first */
-	bool cannot_rewrite; /* a failed one may have left a whole segment behind */
-
-	struct ida holders;
-	u64 claim; /* a held tail word that somebody waits for */
-	unsigned long claim_since;
-	struct pid *fenced;
-
-	u64 dropped;
-	u64 overrun;
-	u64 damaged; /* like @overrun, counted for each reader that is told */
-	u64 flushes;
-	u64 fences;
+	u64 input_floor; /* see struct weir_disk_recovery; under the topic's @save_lock */
+	u64 scanned_for; /* the journal file whose replay last scanned the ring */
 };
 
-struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index);
-/* While it loads, no job may retire or save what is only half known. */
+/* @clean is one pass of the cleaner. It needs the groups, so a higher layer supplies it. */
+struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index,
+					     void (*clean)(struct weir_partition *part));
+/* While a partition loads, no work may retire or save what is only half known. */
 void weir_partition_pause(struct weir_partition *part, bool pause);
-/* Append what is queued and sync it, or with @discard do neither; then let go of the ring. */
+/* Append what is pending and sync it, or with @discard do neither; then let go of the ring. */
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
 void weir_partition_free(struct weir_partition *part);
 
-/* All of the following need @part->lock. */
+/* In wait.c. */
 
-static inline u64 weir_partition_start(const struct weir_partition *part)
+/* What became of the records from @first to before @end; 1 while that is not yet known. */
+typedef int weir_range_check(struct weir_partition *part, u64 first, u64 end);
+int weir_partition_await(struct weir_partition *part, weir_range_check *check, u64 first, u64 end,
+			 long timeout, unsigned int state);
+void weir_partition_wake(struct weir_partition *part);
+
+static inline void weir_partition_arm(struct weir_partition *part, struct weir_sleeper *sleeper)
 {
-	return part->nr ? part->ring[0]->base : part->end;
+	lockdep_assert_held(&part->lock);
+	if (list_empty(&sleeper->link))
+		list_add_tail(&sleeper->link, &part->sleepers);
 }
 
+/* The offset of the oldest record. */
+static inline u64 weir_partition_start(const struct weir_partition *part)
+{
+	lockdep_assert_held(&part->lock);
+	return part->ring.nr ? part->ring.segments[0]->base : part->tail.end;
+}
+
+/* Epochs change only during a load, so this needs no lock. */
 static inline u32 weir_partition_epoch(const struct weir_partition *part)
 {
-	return part->epochs[part->nr_epochs - 1].epoch;
+	return part->ring.epochs[part->ring.nr_epochs - 1].epoch;
 }
 
 #endif /* WEIR_PARTITION_H */

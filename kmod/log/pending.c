@@ -1,57 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The queue between those who send and a partition's keeper.
+ * Pending writes: step 3 of a record's way to disk, which dev/write.c lays out.
  *
- * write() returns as soon as its records are here, so that it costs no trip to
- * a worker. That is safe because it is admitted only with room already set aside.
+ * write() returns as soon as its records are in a chunk here, so that it costs no switch to a
+ * worker. That is safe because admit() lets it in only when room has been allocated for it.
  */
 
 #include <linux/slab.h>
 
-#include "followers.h"
-#include "queue.h"
-#include "ring.h"
-#include "tail.h"
-#include "topic.h"
-#include "wait.h"
-#include "work.h"
+#include "base/workqueue.h"
+#include "log/partition.h"
 
-#define QUEUE_LIMIT SZ_1M
+#define PENDING_LIMIT SZ_1M
 /* Where the alternative is to lose records, ride out a slow disk for longer. */
-#define QUEUE_LIMIT_DROPPING SZ_8M
-#define QUEUE_LIMIT_CLOSING SZ_16M
+#define PENDING_LIMIT_DROPPING SZ_8M
+#define PENDING_LIMIT_CLOSING SZ_16M
+/* This many write()s between two appender passes are a stream, not requests that await replies. */
+#define STREAM_WRITES 16
+/* Once writes are batched for a tick, it takes this many to show that the delay is worth it. */
+#define GATHERED_WRITES 128
 
-u32 weir_queue_batch_limit(const struct weir_partition *part)
+u32 weir_pending_batch_limit(const struct weir_partition *part)
 {
 	return min_t(u32, WEIR_BATCH_LIMIT - SZ_2K, READ_ONCE(part->topic->segment_size) / 8);
-}
-
-struct weir_chunk *weir_chunk_alloc(struct weir_sender *sender, u32 room)
-{
-	u32 length = sender ? sender->length : 0, capacity = length + room;
-	struct weir_chunk *chunk = kvmalloc(struct_size(chunk, data, capacity), GFP_KERNEL_ACCOUNT);
-
-	if (!chunk)
-		return NULL;
-	*chunk = (struct weir_chunk){ .capacity = capacity, .length = length };
-	if (sender) {
-		chunk->sender = weir_sender_get(sender);
-		memcpy(chunk->data, &sender->prefix, length);
-	}
-	return chunk;
-}
-
-void weir_chunk_free(struct weir_chunk *chunk)
-{
-	weir_sender_put(chunk->sender);
-	kvfree(chunk);
-}
-
-void weir_chunk_finish(struct weir_chunk *chunk, int err)
-{
-	if (chunk->done)
-		chunk->done(chunk, err);
-	weir_chunk_free(chunk);
 }
 
 /* An owner bounds its own chunks, and must not use up the limit for write(). */
@@ -62,80 +33,48 @@ static size_t memory_of(const struct weir_chunk *chunk)
 
 static void enqueue(struct weir_partition *part, struct weir_chunk *chunk)
 {
-	list_add_tail(&chunk->link, &part->queue);
-	chunk->ticket = ++part->accepted;
-	part->queued += chunk->length;
-	part->owed += chunk->promised;
-	part->queue_memory += memory_of(chunk);
+	list_add_tail(&chunk->link, &part->pending.chunks);
+	chunk->ticket = ++part->pending.accepted;
+	part->pending.bytes += chunk->length;
+	part->pending.reserved_chunks += chunk->reserved;
+	part->pending.memory += memory_of(chunk);
 }
 
-void weir_queue_remove(struct weir_partition *part, struct weir_chunk *chunk)
-{
-	if (list_is_first(&chunk->link, &part->queue))
-		part->handled = list_is_singular(&part->queue) ? part->accepted : chunk->ticket;
-	list_del(&chunk->link);
-	part->queued -= chunk->length;
-	part->owed -= chunk->promised;
-	part->queue_memory -= memory_of(chunk);
-}
-
-void weir_queue_submit(struct weir_partition *part, struct weir_chunk *chunk)
-{
-	int err;
-
-	spin_lock(&part->lock);
-	err = part->dead;
-	if (!err && chunk->acks == WEIR_ACKS_REPLICATED && !weir_followers_review(part))
-		err = -EHOSTDOWN;
-	if (!err) {
-		enqueue(part, chunk);
-		weir_job_kick(&part->keeper);
-	}
-	spin_unlock(&part->lock);
-	if (err)
-		weir_chunk_finish(chunk, err);
-}
-
-bool weir_queue_has_room(struct weir_partition *part, u32 length)
+bool weir_pending_has_room(struct weir_partition *part, u32 length)
 {
 	struct weir_segment *open = weir_tail_observe(part);
-	size_t total = part->queued + length;
+	size_t total = part->pending.bytes + length;
 
+	lockdep_assert_held(&part->lock);
 	return (open && total <= open->size - open->length) ||
-	       (part->spare && total <= part->spare->size);
-}
-
-u64 weir_queue_ask(struct weir_partition *part, u32 length)
-{
-	part->wanted = max(part->wanted, length);
-	weir_job_kick(&part->keeper);
-	return ++part->asked;
+	       (part->ring.spare && total <= part->ring.spare->size);
 }
 
 static int admit(struct weir_partition *part, u32 length, enum weir_admission admission)
 {
 	const struct weir_config *config = &part->topic->config;
-	size_t limit = QUEUE_LIMIT;
+	size_t limit = PENDING_LIMIT;
 
+	lockdep_assert_held(&part->lock);
 	if (part->dead)
 		return part->dead;
 	if (admission == WEIR_ADMIT_LAST)
-		return part->queue_memory < QUEUE_LIMIT_CLOSING ? 0 : -EAGAIN;
+		return part->pending.memory < PENDING_LIMIT_CLOSING ? 0 : -EAGAIN;
 	if (READ_ONCE(config->flags) & WEIR_TOPIC_DROP)
-		limit = QUEUE_LIMIT_DROPPING;
-	if (part->queue_memory < limit && weir_queue_has_room(part, length))
+		limit = PENDING_LIMIT_DROPPING;
+	if (part->pending.memory < limit && weir_pending_has_room(part, length))
 		return 0;
 	if (admission == WEIR_ADMIT_SURE)
 		return -EAGAIN;
-	if (part->queue_memory < limit && (!part->error || part->error == -EINPROGRESS) &&
-	    !part->held)
+	if (part->pending.memory < limit && part->appender.state < WEIR_APPEND_BLOCKED &&
+	    !part->space.blocked)
 		return 0;
-	if (part->wanted < length)
-		weir_queue_ask(part, length);
-	return weir_is_refusal(part->error) ? part->error : -EAGAIN;
+	if (part->appender.wanted < length)
+		weir_append_ask(&part->appender, length);
+	return weir_append_refusal(&part->appender) ?: -EAGAIN;
 }
 
-bool weir_queue_ready(struct weir_partition *part, u32 length)
+bool weir_pending_ready(struct weir_partition *part, u32 length)
 {
 	return admit(part, length, WEIR_ADMIT_LIKELY) != -EAGAIN;
 }
@@ -145,9 +84,9 @@ static struct weir_chunk *open_chunk(struct weir_partition *part, struct weir_se
 {
 	struct weir_chunk *last;
 
-	if (list_empty(&part->queue))
+	if (list_empty(&part->pending.chunks))
 		return NULL;
-	last = list_last_entry(&part->queue, struct weir_chunk, link);
+	last = list_last_entry(&part->pending.chunks, struct weir_chunk, link);
 	return last->sender == sender && !last->taken && !last->done ? last : NULL;
 }
 
@@ -166,31 +105,31 @@ static void track(struct weir_partition *part, const struct weir_chunk *chunk,
 
 	if (likely(!written))
 		return;
-	written->ticket = part->accepted;
+	written->ticket = part->pending.accepted;
 	written->offset = WEIR_NO_OFFSET;
 	written->place = chunk->count - fill->count;
 	written->count = fill->count;
-	list_add_tail(&written->link, &part->queued_writes);
+	list_add_tail(&written->link, &part->pending.written);
 }
 
 /* The ring may be held against one writer while the open segment still takes another's lines. */
 static bool stuck(struct weir_partition *part)
 {
-	return part->error && part->error != -EINPROGRESS && !weir_queue_has_room(part, 0);
+	return part->appender.state >= WEIR_APPEND_BLOCKED && !weir_pending_has_room(part, 0);
 }
 
 /* A lone line is appended at once, and so is a trickle that a reader waits for. Others gather. */
-static void nudge_keeper(struct weir_partition *part)
+static void schedule_append(struct weir_partition *part)
 {
-	part->writes++;
-	if (part->error == -EAGAIN && stuck(part))
+	part->pending.writes++;
+	if (part->appender.state == WEIR_APPEND_BLOCKED && stuck(part))
 		return;
-	if ((!list_empty(&part->sleepers) && !part->streaming) ||
-	    part->queued >= 2 * weir_queue_batch_limit(part) ||
-	    time_after(jiffies, part->last_append + 1))
-		weir_job_kick(&part->keeper);
+	if ((!list_empty(&part->sleepers) && !part->pending.streaming) ||
+	    part->pending.bytes >= 2 * weir_pending_batch_limit(part) ||
+	    time_after(jiffies, part->appender.last_append + 1))
+		weir_work_kick(&part->appender.work);
 	else
-		weir_job_kick_in(&part->keeper, 1);
+		weir_work_kick_in(&part->appender.work, 1);
 }
 
 /* A kernel may zero what it allocates, so a chunk should be about as large as it will get. */
@@ -200,14 +139,14 @@ static u32 likely_room(const struct weir_partition *part, const struct weir_chun
 
 	if (full)
 		room = 2 * full->capacity;
-	else if (list_empty(&part->queue))
-		room = part->last_length;
-	return clamp_t(u32, 2 * room, SZ_256, weir_queue_batch_limit(part));
+	else if (list_empty(&part->pending.chunks))
+		room = part->appender.last_length;
+	return clamp_t(u32, 2 * room, SZ_256, weir_pending_batch_limit(part));
 }
 
-int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
-		     const struct weir_fill *fill, enum weir_admission admission,
-		     struct weir_sleeper *sleeper, u64 *end)
+int weir_pending_write(struct weir_partition *part, struct weir_sender *sender,
+		       const struct weir_fill *fill, enum weir_admission admission,
+		       struct weir_sleeper *sleeper, u64 *end)
 {
 	u32 length = sender->length + fill->length;
 	struct weir_chunk *chunk;
@@ -215,15 +154,15 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 	int err;
 
 	spin_lock(&part->lock);
-	*end = part->end;
+	*end = part->tail.end;
 	err = admit(part, length, admission);
 	chunk = err ? NULL : open_chunk(part, sender);
 	if (chunk && fill->length <= chunk->capacity - chunk->length) {
 		encode(chunk, fill);
-		chunk->ticket = ++part->accepted;
-		part->queued += fill->length;
+		chunk->ticket = ++part->pending.accepted;
+		part->pending.bytes += fill->length;
 		track(part, chunk, fill);
-		nudge_keeper(part);
+		schedule_append(part);
 		spin_unlock(&part->lock);
 		return 0;
 	}
@@ -243,7 +182,7 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 	if (!err) {
 		enqueue(part, chunk);
 		track(part, chunk, fill);
-		nudge_keeper(part);
+		schedule_append(part);
 	} else if (err == -EAGAIN && sleeper) {
 		weir_partition_arm(part, sleeper);
 	}
@@ -253,37 +192,105 @@ int weir_queue_write(struct weir_partition *part, struct weir_sender *sender,
 	return err;
 }
 
+void weir_pending_submit(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	int err;
+
+	spin_lock(&part->lock);
+	err = part->dead;
+	if (!err && chunk->acks == WEIR_ACKS_REPLICATED && !weir_replication_review(part))
+		err = -EHOSTDOWN;
+	if (!err) {
+		enqueue(part, chunk);
+		weir_work_kick(&part->appender.work);
+	}
+	spin_unlock(&part->lock);
+	if (err)
+		weir_chunk_finish(chunk, err);
+}
+
+u64 weir_pending_begin_pass(struct weir_partition *part)
+{
+	struct weir_pending *pending = &part->pending;
+
+	lockdep_assert_held(&part->lock);
+	if (pending->writes)
+		pending->streaming = pending->writes >=
+				     (pending->streaming ? GATHERED_WRITES : STREAM_WRITES);
+	pending->writes = 0;
+	return pending->accepted;
+}
+
+struct weir_chunk *weir_pending_take(struct weir_partition *part, u64 ticket)
+{
+	struct weir_chunk *chunk = list_first_entry_or_null(&part->pending.chunks,
+							    struct weir_chunk, link);
+
+	lockdep_assert_held(&part->lock);
+	if (!chunk || part->pending.handled >= ticket)
+		return NULL;
+	chunk->taken = true;
+	return chunk;
+}
+
+static void dequeue(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	if (list_is_first(&chunk->link, &part->pending.chunks))
+		part->pending.handled = list_is_singular(&part->pending.chunks) ?
+						part->pending.accepted :
+						chunk->ticket;
+	list_del(&chunk->link);
+	part->pending.bytes -= chunk->length;
+	part->pending.reserved_chunks -= chunk->reserved;
+	part->pending.memory -= memory_of(chunk);
+}
+
+void weir_pending_appended(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	struct weir_written *written, *next;
+
+	lockdep_assert_held(&part->lock);
+	dequeue(part, chunk);
+	list_for_each_entry_safe(written, next, &part->pending.written, link) {
+		if (written->ticket > chunk->ticket)
+			break;
+		written->offset = chunk->offset + written->place;
+		list_del_init(&written->link);
+	}
+}
+
 /* 1 while there is still something to wait for. */
-static int room_verdict(struct weir_partition *part, u32 length, u64 *ticket, bool patient)
+static int room_verdict(struct weir_partition *part, u32 length, u64 *ticket, bool wait_for_pins)
 {
 	int verdict;
 
 	spin_lock(&part->lock);
 	verdict = admit(part, length, WEIR_ADMIT_SURE);
 	if (verdict == -EAGAIN) {
-		bool answered = *ticket && part->answered >= *ticket;
+		bool answered = *ticket && part->appender.answered >= *ticket;
 
-		verdict = answered && weir_is_refusal(part->error) ? part->error : 1;
-		if (verdict == 1 && (!*ticket || (answered && part->wanted < length)))
-			*ticket = weir_queue_ask(part, length);
-		else if (!patient && answered && part->error == -EAGAIN)
+		verdict = answered && weir_append_refusal(&part->appender) ? part->appender.error :
+									     1;
+		if (verdict == 1 && (!*ticket || (answered && part->appender.wanted < length)))
+			*ticket = weir_append_ask(&part->appender, length);
+		else if (!wait_for_pins && answered && part->appender.state == WEIR_APPEND_BLOCKED)
 			verdict = -EAGAIN;
 	}
 	spin_unlock(&part->lock);
 	return verdict;
 }
 
-int weir_queue_wait_room(struct weir_partition *part, u32 length, bool patient)
+int weir_pending_wait_room(struct weir_partition *part, u32 length, bool wait_for_pins)
 {
 	u64 ticket = 0;
 	int verdict, err;
 
 	err = wait_event_interruptible(part->wait, (verdict = room_verdict(part, length, &ticket,
-									   patient)) != 1);
+									   wait_for_pins)) != 1);
 	return err ?: verdict;
 }
 
-int weir_queue_promise(struct weir_partition *part, u32 length, u64 *ticket, bool take)
+int weir_pending_reserve(struct weir_partition *part, u32 length, u64 *ticket, bool take)
 {
 	/* With its start allocated, a full disk is the commit's own error. */
 	int verdict = room_verdict(part, min(length, READ_ONCE(part->topic->segment_size) / 2),
@@ -293,10 +300,10 @@ int weir_queue_promise(struct weir_partition *part, u32 length, u64 *ticket, boo
 	if (verdict)
 		return verdict;
 	spin_lock(&part->lock);
-	total = (u64)part->promised + length;
-	if (weir_queue_has_room(part, min_t(u64, total, S32_MAX)) ||
-	    weir_ring_has_way(part, part->queued + total))
-		part->promised += take ? length : 0;
+	total = (u64)part->pending.reserved + length;
+	if (weir_pending_has_room(part, min_t(u64, total, S32_MAX)) ||
+	    weir_space_can_fit(part, part->pending.bytes + total))
+		part->pending.reserved += take ? length : 0;
 	else
 		verdict = READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT ? -ENOBUFS :
 											 1;
@@ -304,19 +311,19 @@ int weir_queue_promise(struct weir_partition *part, u32 length, u64 *ticket, boo
 	return verdict;
 }
 
-void weir_queue_redeem(struct weir_partition *part, u32 promised, struct list_head *chunks)
+void weir_pending_use_reserved(struct weir_partition *part, u32 reserved, struct list_head *chunks)
 {
 	struct weir_chunk *chunk, *next;
 	int err;
 
 	spin_lock(&part->lock);
-	part->promised -= promised;
+	part->pending.reserved -= reserved;
 	err = part->dead;
 	if (!err && !list_empty(chunks)) {
 		list_for_each_entry_safe(chunk, next, chunks, link)
 			enqueue(part, chunk);
 		INIT_LIST_HEAD(chunks);
-		weir_job_kick(&part->keeper);
+		weir_work_kick(&part->appender.work);
 	}
 	spin_unlock(&part->lock);
 	list_for_each_entry_safe(chunk, next, chunks, link) {
@@ -325,10 +332,11 @@ void weir_queue_redeem(struct weir_partition *part, u32 promised, struct list_he
 	}
 }
 
-bool weir_queue_moving(struct weir_partition *part)
+bool weir_pending_moving(struct weir_partition *part)
 {
-	return !list_empty(&part->queue) && !part->dead && !stuck(part) && !part->write_failing &&
-	       !weir_topic_frozen(part->topic);
+	lockdep_assert_held(&part->lock);
+	return !list_empty(&part->pending.chunks) && !part->dead && !stuck(part) &&
+	       !part->appender.write_failing && !weir_topic_frozen(part->topic);
 }
 
 /* 1 while there is still something to wait for. */
@@ -337,26 +345,26 @@ static int barrier_verdict(struct weir_partition *part, u64 ticket, bool surely)
 	int verdict = 1;
 
 	spin_lock(&part->lock);
-	if (part->handled >= ticket || list_empty(&part->queue))
+	if (part->pending.handled >= ticket || list_empty(&part->pending.chunks))
 		verdict = 0;
-	else if (!surely && !weir_queue_moving(part))
+	else if (!surely && !weir_pending_moving(part))
 		verdict = 0;
-	else if (weir_is_refusal(part->error) && part->error != -ENOBUFS)
-		verdict = part->error;
+	else if (part->appender.state == WEIR_APPEND_FAILED)
+		verdict = part->appender.error;
 	spin_unlock(&part->lock);
 	return verdict;
 }
 
-int weir_queue_barrier_within(struct weir_partition *part, bool surely, long timeout)
+int weir_pending_barrier_within(struct weir_partition *part, bool surely, long timeout)
 {
 	unsigned long began = jiffies;
 	u64 ticket;
 	int verdict;
 
 	spin_lock(&part->lock);
-	ticket = part->accepted;
-	if (!list_empty(&part->queue))
-		weir_job_kick(&part->keeper);
+	ticket = part->pending.accepted;
+	if (!list_empty(&part->pending.chunks))
+		weir_work_kick(&part->appender.work);
 	spin_unlock(&part->lock);
 
 	for (;;) {
@@ -372,20 +380,20 @@ int weir_queue_barrier_within(struct weir_partition *part, bool surely, long tim
 	}
 }
 
-void weir_queue_fail(struct weir_partition *part, int err, bool all)
+void weir_pending_fail(struct weir_partition *part, int err, bool all)
 {
 	struct weir_chunk *chunk, *next;
 	LIST_HEAD(failed);
 
 	spin_lock(&part->lock);
-	list_for_each_entry_safe(chunk, next, &part->queue, link) {
-		if ((!chunk->done || chunk->promised) && !all)
+	list_for_each_entry_safe(chunk, next, &part->pending.chunks, link) {
+		if ((!chunk->done || chunk->reserved) && !all)
 			continue;
 		if (!chunk->done) {
-			part->dropped += chunk->count;
+			part->counters.dropped += chunk->count;
 			WRITE_ONCE(part->abandoned, true);
 		}
-		weir_queue_remove(part, chunk);
+		dequeue(part, chunk);
 		list_add_tail(&chunk->link, &failed);
 	}
 	spin_unlock(&part->lock);

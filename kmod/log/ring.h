@@ -2,53 +2,81 @@
 #ifndef WEIR_RING_H
 #define WEIR_RING_H
 
-#include "partition.h"
+#include "segment/segment.h"
 
-/* The keeper's. These sleep, and take the partition's lock themselves. */
+struct weir_partition;
 
-/* Make sure that the ring has a free slot. */
-int weir_ring_reserve(struct weir_partition *part);
+/* An epoch begins at each load that may give out offsets again, as after a power cut. */
+struct weir_epoch {
+	u64 start;
+	u32 epoch;
+};
+
 /*
- * Have a spare that holds @length bytes, retiring what the budget needs. If the
- * ring is held, -EAGAIN, or -ENOBUFS for a topic that rejects. -EINPROGRESS
- * while the packer is making room, or a group is being saved.
- * Nothing retires while the disk takes no writes.
+ * A partition's records, in segment files, oldest first.
+ *
+ *		 segments[0]             segments[nr - 1]       spare
+ *		+----------+----------+-----------------+   +- - - - - -+
+ *   retires <--|  sealed  |  sealed  | open ::::::     |<--  allocated
+ *		+----------+----------+-----------------+   +- - - - - -+
+ *		^                     ^           ^
+ *   weir_partition_start()   segment->base   tail.end
+ *
+ * Batches are added only to the newest segment, through its tail word (tail.h). When one does
+ * not fit, that segment is sealed and the spare takes its place. To pay for the next spare out of
+ * the partition's budget, space.c retires the oldest segment, once no retention pin needs it
+ * (retention.h). The cleaner may replace sealed segments with smaller ones. Offsets never change.
  */
-int weir_ring_prepare(struct weir_partition *part, u32 length);
-/* The same ahead of need, where that is cheap. */
-void weir_ring_prepare_ahead(struct weir_partition *part);
-/* Would that do anything, with @open the open segment? Needs the lock. */
-bool weir_ring_wants_spare(const struct weir_segment *open, u64 budget, u32 segment_size);
-/* Remove the newest segment if it was sealed with no record, so that it uses no budget. */
-void weir_ring_drop_empty(struct weir_partition *part);
-/* Retire what is too old, finished with or over the budget, and ask for the next look. */
-void weir_ring_expire(struct weir_partition *part);
-/* Let go of every segment. With @discard their bytes go too. */
-void weir_ring_release(struct weir_partition *part, bool discard);
+struct weir_ring {
+	struct weir_segment **segments;
+	u32 nr;
+	u32 capacity;
+	struct weir_segment *spare;
+	u64 bytes; /* that the segments and the spare count for against the budget */
+	u64 floor; /* all before this has retired: see struct weir_disk_partition */
+	u64 floor_stamp; /* the highest journal stamp among the batches that are gone */
+	struct weir_epoch epochs[WEIR_EPOCHS_MAX];
+	u32 nr_epochs;
+};
 
-/* These need the lock. */
+/* NULL if the ring is empty. */
+static inline struct weir_segment *weir_ring_newest(const struct weir_ring *ring)
+{
+	return ring->nr ? ring->segments[ring->nr - 1] : NULL;
+}
 
 /* Has @segment's file been removed, renamed or cut short, other than by weir? */
 bool weir_ring_file_missing(const struct weir_partition *part, const struct weir_segment *segment);
-/* The last segment that starts at or before @offset, by its index; -1 if none. */
+/* The index of the last segment that starts at or before @offset; -1 if there is none. */
 int weir_ring_find(const struct weir_partition *part, u64 offset);
-/* How many records lie from @first to before @end; about, if that cuts a rewritten segment. */
+/* How many records lie from @first to before @end. An estimate within a rewritten segment. */
 u64 weir_ring_records(const struct weir_partition *part, u64 first, u64 end);
 /* The first segment that may hold a record as late as @time, or NULL. */
 struct weir_segment *weir_ring_find_time(const struct weir_partition *part, u64 time);
-void weir_ring_restate_times(struct weir_partition *part, u32 from);
-/* Have all who hold the ring finished with @segment? If not, the keeper will hear when. */
-bool weir_ring_all_passed(struct weir_partition *part, const struct weir_segment *segment);
-/* Could @length more bytes fit, once all that may retire has? If not, the ring is held. */
-bool weir_ring_has_way(struct weir_partition *part, u64 length);
-/* Where the offsets of @epoch stopped naming the records that they did then. */
+/* Where a later epoch took over from @epoch. Offsets from there on may name other records now. */
 u64 weir_ring_epoch_end(const struct weir_partition *part, u32 epoch);
+/* What a segment of @bytes counts for against the budget. */
+u64 weir_ring_cost(const struct weir_partition *part, u64 bytes);
+
+/* Make sure that the array has a free slot. This sleeps, and takes the lock itself. */
+int weir_ring_reserve(struct weir_partition *part);
+void weir_ring_set_spare(struct weir_partition *part, struct weir_segment *segment, u32 size);
+/* Make the spare the newest segment. */
+void weir_ring_add_spare(struct weir_partition *part);
+/* These four hand the ring's references to the caller. The first two may give NULL. */
+struct weir_segment *weir_ring_take_spare(struct weir_partition *part);
+struct weir_segment *weir_ring_remove_empty(struct weir_partition *part);
+void weir_ring_remove_oldest(struct weir_partition *part);
+/* Returns how many segments there were. They are still in the array. */
+u32 weir_ring_clear(struct weir_partition *part);
 /* Put @segment, which takes @bytes, in the place of @nr neighbours from @first on. */
 void weir_ring_replace(struct weir_partition *part, const struct weir_segment *first, u32 nr,
 		       struct weir_segment *segment, u32 bytes);
-/* What a segment of @bytes counts for against the budget. */
-u64 weir_ring_cost(const struct weir_partition *part, u64 bytes);
 /* Count @segment as @bytes against the budget. */
 void weir_ring_charge(struct weir_partition *part, struct weir_segment *segment, u32 bytes);
+/* Bring each segment's @time_ceiling up to date, from index @from on. */
+void weir_ring_update_times(struct weir_partition *part, u32 from);
+/* Returns true if @floor_stamp rose. */
+bool weir_ring_raise_floor_stamp(struct weir_partition *part, u64 stamp);
 
 #endif /* WEIR_RING_H */

@@ -8,32 +8,23 @@
  * for a client that came later, and it does not matter how that one got its access.
  */
 
-#include "dir.h"
-#include "queue.h"
-#include "ring.h"
-#include "scrub.h"
-#include "tail.h"
+#include "base/dir.h"
+#include "log/scrub.h"
 
 static bool answered(struct weir_partition *part, u64 ticket)
 {
-	bool done;
-
-	spin_lock(&part->lock);
-	done = part->answered >= ticket || part->dead;
-	spin_unlock(&part->lock);
-	return done;
+	return weir_locked(&part->lock, part->appender.answered >= ticket || part->dead);
 }
 
-int weir_scrub_for(struct weir_cursor *cursor, struct weir_segment *segment)
+int weir_scrub_for(struct weir_partition *part, struct weir_segment *segment, u64 first_visible)
 {
-	struct weir_partition *part = cursor->part;
 	u64 ticket = 0;
 
 	spin_lock(&part->lock);
-	if (weir_scrub_needed(cursor, segment)) {
+	if (weir_scrub_needed(segment, first_visible)) {
 		segment->scrub_wanted = true;
 		part->scrub_wanted = true;
-		ticket = weir_queue_ask(part, 0);
+		ticket = weir_append_ask(&part->appender, 0);
 	}
 	spin_unlock(&part->lock);
 	return ticket && wait_event_killable(part->wait, answered(part, ticket)) ? -EINTR : 0;
@@ -51,7 +42,7 @@ static bool exclude_producers(struct weir_partition *part, struct weir_segment *
 	/* A producer that was fenced comes back for the batch that it had written. */
 	if (segment->sealed) {
 		segment->scrub_wanted = false;
-		return !weir_cursors_lease(part, segment, true);
+		return !segment->writer_leases;
 	}
 	/* The end of its claim will run the keeper again. */
 	if (weir_tail_holder(segment)) {
@@ -97,9 +88,10 @@ static void scrub(struct weir_partition *part, struct weir_segment *segment)
 /* The oldest segment from @sequence on that somebody has asked for. */
 static struct weir_segment *next_wanted(const struct weir_partition *part, u64 sequence)
 {
-	for (u32 i = 0; i < part->nr; i++)
-		if (part->ring[i]->scrub_wanted && part->ring[i]->sequence >= sequence)
-			return part->ring[i];
+	for (u32 i = 0; i < part->ring.nr; i++)
+		if (part->ring.segments[i]->scrub_wanted &&
+		    part->ring.segments[i]->sequence >= sequence)
+			return part->ring.segments[i];
 	return NULL;
 }
 

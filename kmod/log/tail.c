@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The kernel's side of the tail word: watching it, publishing, sealing and fencing. */
 
-#include "cursor.h"
-#include "event.h"
-#include "flush.h"
-#include "pack.h"
-#include "ring.h"
-#include "tail.h"
-#include "topic.h"
-#include "trace.h"
-#include "wait.h"
+#include "base/event.h"
+#include "log/trace.h"
 
 static struct weir_segment *open_segment(struct weir_partition *part)
 {
-	struct weir_segment *last = part->nr ? part->ring[part->nr - 1] : NULL;
+	struct weir_segment *last = weir_ring_newest(&part->ring);
 
+	lockdep_assert_held(&part->lock);
 	return last && !last->sealed ? last : NULL;
 }
 
@@ -25,18 +19,18 @@ static void grow(struct weir_partition *part, struct weir_segment *segment, u32 
 	if (!segment->count) {
 		segment->first_grew = now;
 		if (READ_ONCE(part->topic->config.retain_ms))
-			weir_job_kick(&part->keeper);
+			weir_work_kick(&part->appender.work);
 	}
 	WRITE_ONCE(segment->last_grew, now);
 	segment->length = length;
 	segment->count = count;
-	part->end = weir_segment_end(segment);
+	part->tail.end = weir_segment_end(segment);
 	if (segment->writer_file)
 		WRITE_ONCE(segment->max_time, max(segment->max_time, ktime_get_real_ns()));
 	/* Their lag counts from now. */
-	if (part->followers)
-		weir_job_kick_in(&part->keeper, 1);
-	weir_flush_soon(part);
+	if (!list_empty(&part->replication.followers))
+		weir_work_kick_in(&part->appender.work, 1);
+	weir_flush_soon(&part->flusher, part->topic);
 }
 
 /* Take in what direct producers have published. False if the segment must end here. */
@@ -76,13 +70,13 @@ void weir_tail_seal(struct weir_partition *part)
 	atomic64_set_release(weir_segment_tail(segment),
 			     WEIR_TAIL(segment->length, segment->count, 0) | WEIR_TAIL_SEALED);
 	segment->sealed = true;
-	part->claim = 0;
-	weir_ring_restate_times(part, part->nr - 1);
-	weir_flush_soon(part);
-	weir_pack_soon(part);
+	part->tail.claim = 0;
+	weir_ring_update_times(part, part->ring.nr - 1);
+	weir_flush_soon(&part->flusher, part->topic);
+	weir_compress_soon(part);
 	weir_partition_wake(part);
-	if (!list_empty(&part->queue) || READ_ONCE(part->topic->config.retain_ms))
-		weir_job_kick(&part->keeper);
+	if (!list_empty(&part->pending.chunks) || READ_ONCE(part->topic->config.retain_ms))
+		weir_work_kick(&part->appender.work);
 }
 
 struct weir_segment *weir_tail_observe(struct weir_partition *part)
@@ -116,6 +110,7 @@ void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment
 	/* After an abort, a flush or an age still has to learn of the next record. */
 	u64 waiters = count ? 0 : word & WEIR_TAIL_WAITERS;
 
+	lockdep_assert_held(&part->lock);
 	if (count)
 		grow(part, segment, segment->length + length, segment->count + count);
 	/*
@@ -124,10 +119,30 @@ void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment
 	 */
 	atomic64_set_release(tail, WEIR_TAIL(segment->length, segment->count, 0) | wants | waiters);
 	segment->kernel_writing = false;
-	part->claim = 0;
+	part->tail.claim = 0;
 	weir_partition_wake(part);
 	if (wants)
-		weir_job_kick(&part->keeper);
+		weir_work_kick(&part->appender.work);
+}
+
+int weir_tail_add_holder(struct weir_partition *part, u32 *holder)
+{
+	int err = xa_alloc(&part->tail.holders, holder, task_tgid(current),
+			   XA_LIMIT(1, WEIR_TAIL_HOLDER_MAX), GFP_KERNEL);
+
+	return err == -EBUSY ? -EDQUOT : err;
+}
+
+void weir_tail_remove_holder(struct weir_partition *part, u32 holder)
+{
+	lockdep_assert_held(&part->lock);
+	xa_erase(&part->tail.holders, holder);
+}
+
+struct pid *weir_tail_holder_pid(struct weir_partition *part, u32 holder)
+{
+	lockdep_assert_held(&part->lock);
+	return xa_load(&part->tail.holders, holder);
 }
 
 u32 weir_tail_holder(const struct weir_segment *segment)
@@ -140,10 +155,10 @@ u32 weir_tail_holder(const struct weir_segment *segment)
 void weir_tail_fence(struct weir_partition *part, struct pid *holder)
 {
 	weir_tail_seal(part);
-	part->fences++;
-	put_pid(part->fenced);
-	part->fenced = get_pid(holder);
-	weir_event(FENCED, .part = part, .offset = part->end, .pid = pid_nr(holder));
+	part->tail.fences++;
+	put_pid(part->tail.fenced);
+	part->tail.fenced = get_pid(holder);
+	weir_event(FENCED, WEIR_EVENT_AT(part), .offset = part->tail.end, .pid = pid_nr(holder));
 }
 
 bool weir_tail_contend(struct weir_partition *part)
@@ -154,39 +169,38 @@ bool weir_tail_contend(struct weir_partition *part)
 	u64 claim;
 
 	if (!holder) {
-		part->claim = 0;
+		part->tail.claim = 0;
 		return false;
 	}
 	claim = WEIR_TAIL(segment->length, segment->count, holder);
-	if (claim != part->claim) {
-		part->claim = claim;
-		part->claim_since = jiffies;
+	if (claim != part->tail.claim) {
+		part->tail.claim = claim;
+		part->tail.claim_since = jiffies;
 	}
-	if (!part->dead && time_before(jiffies, part->claim_since + limit)) {
-		weir_job_kick_in(&part->keeper, part->claim_since + limit - jiffies);
+	if (!part->dead && time_before(jiffies, part->tail.claim_since + limit)) {
+		weir_work_kick_in(&part->appender.work, part->tail.claim_since + limit - jiffies);
 		return true;
 	}
-	weir_tail_fence(part, weir_cursor_holder_pid(part, holder));
+	weir_tail_fence(part, weir_tail_holder_pid(part, holder));
 	return false;
 }
 
 static struct weir_segment *activate_spare(struct weir_partition *part)
 {
-	struct weir_segment *segment = part->spare;
+	struct weir_segment *segment = part->ring.spare;
 	bool watched = segment->on_disk || READ_ONCE(part->topic->config.retain_ms) ||
 		       !list_empty(&part->sleepers);
 
-	part->spare = NULL;
-	segment->base = part->end;
+	segment->base = part->tail.end;
 	segment->epoch = weir_partition_epoch(part);
 	segment->last_grew = ktime_get_boottime();
 	/* Flushes, ages and sleeping readers all need to learn of its first record. */
 	atomic64_set(weir_segment_tail(segment),
 		     segment->writer_file && watched ? WEIR_TAIL_WAITERS : 0);
-	part->ring[part->nr++] = segment;
+	weir_ring_add_spare(part);
 	trace_weir_roll(part, segment);
 	if (segment->writer_file)
-		weir_job_kick(&part->keeper);
+		weir_work_kick(&part->appender.work);
 	return segment;
 }
 
@@ -200,7 +214,8 @@ struct weir_segment *weir_tail_make_room(struct weir_partition *part, u32 length
 		 count <= WEIR_TAIL_COUNT_MAX - segment->count)
 		return segment;
 	/* Until there is a successor, a smaller batch may yet use what is left. */
-	if (!part->spare || part->spare->size < length || weir_ring_file_missing(part, part->spare))
+	if (!part->ring.spare || part->ring.spare->size < length ||
+	    weir_ring_file_missing(part, part->ring.spare))
 		return NULL;
 	weir_tail_seal(part);
 	return activate_spare(part);

@@ -3,7 +3,8 @@
 
 #include <linux/magic.h>
 
-#include "topic_file.h"
+#include "log/partition.h"
+#include "log/topic_file.h"
 
 void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir)
 {
@@ -13,17 +14,17 @@ void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir)
 	topic->dir = *dir;
 	path_get(&topic->dir);
 	topic->dir_link = weir_link_of(dir->dentry);
-	topic->twin.dir = &topic->dir;
-	topic->twin.name = "topic";
-	topic->twin.kind = WEIR_META_TOPIC;
+	topic->metafile.dir = &topic->dir;
+	topic->metafile.name = "topic";
+	topic->metafile.kind = WEIR_META_TOPIC;
 }
 
-static int add_settings(struct weir_image *image, const struct weir_topic *topic,
+static int add_settings(struct weir_metabuf *buf, const struct weir_topic *topic,
 			const struct weir_config *config, enum weir_disk_state state)
 {
 	struct weir_disk_topic *disk;
 
-	disk = weir_image_add(image, WEIR_SECTION_TOPIC, weir_config_disk_length());
+	disk = weir_metabuf_add(buf, WEIR_SECTION_TOPIC, weir_config_disk_length());
 	if (!disk)
 		return -ENOMEM;
 	disk->id = cpu_to_le64(topic->id);
@@ -34,36 +35,36 @@ static int add_settings(struct weir_image *image, const struct weir_topic *topic
 	return 0;
 }
 
-static int add_partition(struct weir_image *image, struct weir_partition *part)
+static int add_partition(struct weir_metabuf *buf, struct weir_partition *part)
 {
 	struct weir_disk_partition *disk;
 	struct weir_disk_epoch *epochs;
 
-	disk = weir_image_add(image, WEIR_SECTION_PARTITION,
-			      sizeof(*disk) + part->nr_epochs * sizeof(*epochs));
+	disk = weir_metabuf_add(buf, WEIR_SECTION_PARTITION,
+				sizeof(*disk) + part->ring.nr_epochs * sizeof(*epochs));
 	if (!disk)
 		return -ENOMEM;
 	spin_lock(&part->lock);
-	disk->floor = cpu_to_le64(part->floor);
-	disk->floor_stamp = cpu_to_le64(part->floor_stamp);
-	disk->dropped = cpu_to_le64(part->dropped);
+	disk->floor = cpu_to_le64(part->ring.floor);
+	disk->floor_stamp = cpu_to_le64(part->ring.floor_stamp);
+	disk->dropped = cpu_to_le64(part->counters.dropped);
 	spin_unlock(&part->lock);
-	disk->epochs = cpu_to_le32(part->nr_epochs);
+	disk->epochs = cpu_to_le32(part->ring.nr_epochs);
 	epochs = (void *)(disk + 1);
-	for (u32 i = 0; i < part->nr_epochs; i++) {
-		epochs[i].start = cpu_to_le64(part->epochs[i].start);
-		epochs[i].epoch = cpu_to_le32(part->epochs[i].epoch);
+	for (u32 i = 0; i < part->ring.nr_epochs; i++) {
+		epochs[i].start = cpu_to_le64(part->ring.epochs[i].start);
+		epochs[i].epoch = cpu_to_le32(part->ring.epochs[i].epoch);
 	}
 	return 0;
 }
 
-static int add_recovery(struct weir_image *image, struct weir_topic *topic, u32 partitions)
+static int add_recovery(struct weir_metabuf *buf, struct weir_topic *topic, u32 partitions)
 {
 	struct weir_disk_recovery *disk;
 	__le64 *floors;
 
-	disk = weir_image_add(image, WEIR_SECTION_RECOVERY,
-			      sizeof(*disk) + partitions * sizeof(*floors));
+	disk = weir_metabuf_add(buf, WEIR_SECTION_RECOVERY,
+				sizeof(*disk) + partitions * sizeof(*floors));
 	if (!disk)
 		return -ENOMEM;
 	disk->directory = cpu_to_le64(topic->restored ? 0 : weir_directory_identity(&topic->dir));
@@ -72,22 +73,20 @@ static int add_recovery(struct weir_image *image, struct weir_topic *topic, u32 
 	for (u32 i = 0; i < partitions; i++) {
 		const struct weir_partition *part = xa_load(&topic->partitions, i);
 
-		floors[i] = cpu_to_le64(part->claim_floor);
+		floors[i] = cpu_to_le64(part->input_floor);
 	}
 	return 0;
 }
 
-static int add_unclaimed(struct weir_image *image, struct weir_partition *part)
+static int add_unclaimed(struct weir_metabuf *buf, struct weir_partition *part)
 {
 	struct weir_disk_unclaimed *disk;
 	u64 offset;
 
-	spin_lock(&part->lock);
-	offset = part->unclaimed;
-	spin_unlock(&part->lock);
+	offset = weir_locked(&part->lock, part->retention.unclaimed);
 	if (offset == WEIR_NO_OFFSET)
 		return 0;
-	disk = weir_image_add(image, WEIR_SECTION_UNCLAIMED, sizeof(*disk));
+	disk = weir_metabuf_add(buf, WEIR_SECTION_UNCLAIMED, sizeof(*disk));
 	if (!disk)
 		return -ENOMEM;
 	disk->partition = cpu_to_le32(part->index);
@@ -98,20 +97,21 @@ static int add_unclaimed(struct weir_image *image, struct weir_partition *part)
 static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		   enum weir_disk_state state)
 {
-	struct weir_image image = {};
-	int err = add_settings(&image, topic, config, state);
+	struct weir_metabuf buf = {};
+	int err = add_settings(&buf, topic, config, state);
 
+	lockdep_assert_held(&topic->save_lock);
 	for (u32 i = 0; i < config->partitions && !err; i++)
-		err = add_partition(&image, xa_load(&topic->partitions, i));
-	err = err ?: add_recovery(&image, topic, config->partitions);
+		err = add_partition(&buf, xa_load(&topic->partitions, i));
+	err = err ?: add_recovery(&buf, topic, config->partitions);
 	for (u32 i = 0; config->holds && i < config->holds->nr && !err; i++)
-		err = weir_image_add_group(&image, weir_duty_section(config->holds->groups[i].duty),
-					   config->holds->groups[i].uid,
-					   config->holds->groups[i].name, WEIR_SHARE_DEFAULT);
+		err = weir_metabuf_add_group(&buf, weir_duty_section(config->holds->groups[i].duty),
+					     config->holds->groups[i].uid,
+					     config->holds->groups[i].name, WEIR_SHARE_DEFAULT);
 	for (u32 i = 0; i < config->partitions && !err; i++)
-		err = add_unclaimed(&image, xa_load(&topic->partitions, i));
-	err = err ?: weir_twin_save(&topic->twin, &image);
-	weir_image_free(&image);
+		err = add_unclaimed(&buf, xa_load(&topic->partitions, i));
+	err = err ?: weir_metafile_save(&topic->metafile, &buf);
+	weir_metabuf_free(&buf);
 	return err;
 }
 
@@ -148,7 +148,7 @@ int weir_topic_mark_journaled(struct weir_topic *topic)
 	return err;
 }
 
-int weir_topic_raise_claim_floor(struct weir_topic *topic, u64 stamp)
+int weir_topic_raise_input_floor(struct weir_topic *topic, u64 stamp)
 {
 	struct weir_partition *part;
 	unsigned long index;
@@ -157,7 +157,7 @@ int weir_topic_raise_claim_floor(struct weir_topic *topic, u64 stamp)
 	mutex_lock(&topic->save_lock);
 	xa_for_each(&topic->partitions, index, part)
 		if (!part->unread)
-			part->claim_floor = max(part->claim_floor, stamp);
+			part->input_floor = max(part->input_floor, stamp);
 	err = save_unless_gone(topic);
 	mutex_unlock(&topic->save_lock);
 	return err;

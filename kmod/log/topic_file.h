@@ -2,15 +2,10 @@
 #ifndef WEIR_TOPIC_FILE_H
 #define WEIR_TOPIC_FILE_H
 
-#include "topic.h"
+#include "topic/topic.h"
 
 /* For workers only. */
 
-/* Read the topic in @dir, named @id, with its partitions' state. -ENOENT if there never was one. */
-struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
-				   struct weir_reason *why);
-/* For one that cannot be loaded: fill in the empty @name, if a copy of its file still has one. */
-void weir_topic_read_name(const struct path *dir, char *name);
 void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir);
 int weir_topic_save(struct weir_topic *topic);
 /* Durably become @state with @config, or stay as it was. */
@@ -20,7 +15,7 @@ int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config
 /* These two are the journal's. They save the topic, unless it is gone. */
 int weir_topic_mark_journaled(struct weir_topic *topic);
 /* Every claim below @stamp has reached its group's file, but in partitions that are left out. */
-int weir_topic_raise_claim_floor(struct weir_topic *topic, u64 stamp);
+int weir_topic_raise_input_floor(struct weir_topic *topic, u64 stamp);
 
 /* No copy of @dir has the same, even if it gets the same inode number. */
 static inline u64 weir_directory_identity(const struct path *dir)

@@ -7,8 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "group.h"
-#include "queue.h"
+#include "log/partition.h"
 
 /* Not __string(), whose assignment differs between kernels. */
 #define __name(item, text) __dynamic_array(char, item, strlen(text) + 1)
@@ -47,7 +46,7 @@ TRACE_EVENT(weir_roll,
 			   __entry->partition = part->index;
 			   __entry->offset = segment->base;
 			   __entry->size = segment->size;
-			   __entry->segments = part->nr;),
+			   __entry->segments = part->ring.nr;),
 	    TP_printk("topic=%s partition=%u offset=%llu size=%u segments=%u", __get_str(topic),
 		      __entry->partition, __entry->offset, __entry->size, __entry->segments));
 
@@ -62,22 +61,22 @@ TRACE_EVENT(weir_flush,
 			     __field(bool, failed)),
 	    TP_fast_assign(__assign_name(topic, part->topic->name);
 			   __entry->partition = part->index;
-			   __entry->offset = part->flushed;
-			   __entry->count = end - part->flushed;
+			   __entry->offset = part->flusher.flushed;
+			   __entry->count = end - part->flusher.flushed;
 			   __entry->us = ktime_to_us(took);
-			   __entry->failed = part->bad_end > part->flushed;),
+			   __entry->failed = part->flusher.bad_end > part->flusher.flushed;),
 	    TP_printk("topic=%s partition=%u offset=%llu count=%llu us=%lld failed=%d",
 		      __get_str(topic), __entry->partition, __entry->offset, __entry->count,
 		      __entry->us, __entry->failed));
 
 TRACE_EVENT(weir_rebalance,
-	    TP_PROTO(const struct weir_group *group, u32 members),
-	    TP_ARGS(group, members),
-	    TP_STRUCT__entry(__name(name, group->name)
+	    TP_PROTO(const char *group, kuid_t uid, u32 members),
+	    TP_ARGS(group, uid, members),
+	    TP_STRUCT__entry(__name(name, group)
 			     __field(u32, uid)
 			     __field(u32, members)),
-	    TP_fast_assign(__assign_name(name, group->name);
-			   __entry->uid = from_kuid(&init_user_ns, group->uid);
+	    TP_fast_assign(__assign_name(name, group);
+			   __entry->uid = from_kuid(&init_user_ns, uid);
 			   __entry->members = members;),
 	    TP_printk("group=%s uid=%u members=%u", __get_str(name), __entry->uid,
 		      __entry->members));
@@ -85,6 +84,6 @@ TRACE_EVENT(weir_rebalance,
 #endif /* WEIR_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH kmod
+#define TRACE_INCLUDE_PATH log
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

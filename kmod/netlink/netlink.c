@@ -4,17 +4,15 @@
 #include <linux/module.h>
 #include <net/sock.h>
 
-#include "attributes.h"
-#include "broken.h"
-#include "catalog.h"
-#include "event.h"
-#include "ledger.h"
-#include "netlink.h"
-#include "node.h"
-#include "queue.h"
-#include "store.h"
-#include "topic.h"
-#include "user.h"
+#include "base/attributes.h"
+#include "base/event.h"
+#include "base/user.h"
+#include "group/offsets.h"
+#include "netlink/netlink.h"
+#include "store/broken.h"
+#include "store/catalog.h"
+#include "store/node.h"
+#include "store/store.h"
 
 /* With every declared group and grant. */
 #define TOPIC_SIZE 7168
@@ -411,7 +409,7 @@ static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
 		return 0;
 	while (!err && (part = weir_topic_partition(topic, cb->args[1]))) {
 		/* Count what write() has accepted, as a reader would. */
-		err = weir_queue_barrier(part, false);
+		err = weir_pending_barrier(part, false);
 		if (!err)
 			err = emit(skb, cb, WEIR_CMD_PARTITION_GET, fill_partition, part);
 		cb->args[1] += !err;
@@ -423,27 +421,27 @@ static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
 /* Where a dump of groups, members or senders has got to. */
 struct topics_walk {
 	struct weir_topic *topic; /* both while a message is filled */
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	unsigned long serial;
 	u64 item; /* a partition, or a member's or a sender's id */
 	u32 minor;
 };
 
-static int fill_share(struct sk_buff *skb, void *context)
+static int fill_gpart(struct sk_buff *skb, void *context)
 {
 	struct topics_walk *dump = context;
-	struct weir_partition *part = weir_topic_partition(dump->ledger->topic, dump->item);
+	struct weir_partition *part = weir_topic_partition(dump->offsets->topic, dump->item);
 
 	if (!part)
 		return -ENOENT;
-	return weir_queue_barrier(part, false) ?: weir_report_share(skb, dump->ledger, part);
+	return weir_pending_barrier(part, false) ?: weir_report_gpart(skb, dump->offsets, part);
 }
 
 static int fill_member(struct sk_buff *skb, void *context)
 {
 	struct topics_walk *dump = context;
 	u64 id = dump->item;
-	int err = weir_report_member(skb, dump->ledger, &id);
+	int err = weir_report_member(skb, dump->offsets, &id);
 
 	dump->item = id;
 	return err;
@@ -451,27 +449,27 @@ static int fill_member(struct sk_buff *skb, void *context)
 
 static bool may_see(void *what)
 {
-	struct weir_ledger *ledger = what;
+	struct weir_group_offsets *offsets = what;
 
-	if (READ_ONCE(ledger->duties))
+	if (READ_ONCE(offsets->duties))
 		return true;
-	if (list_empty_careful(&ledger->subscriptions) && weir_ledger_is_blank(ledger))
+	if (list_empty_careful(&offsets->subscriptions) && weir_offsets_is_blank(offsets))
 		return false;
-	return uid_eq(weir_user_uid(ledger->user), current_euid()) ||
+	return uid_eq(weir_user_uid(offsets->user), current_euid()) ||
 	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
 }
 
 static int fill_sender(struct sk_buff *skb, void *context)
 {
 	struct topics_walk *dump = context;
-	struct weir_tally tally;
+	struct weir_sender_stats stats;
 	int err;
 
-	if (!weir_meter_next(dump->topic, dump->item, &tally))
+	if (!weir_rate_limit_next(dump->topic, dump->item, &stats))
 		return -ENOENT;
-	dump->item = tally.id;
-	err = weir_report_sender(skb, dump->topic, &tally);
-	weir_sender_put(tally.sender);
+	dump->item = stats.id;
+	err = weir_report_sender(skb, dump->topic, &stats);
+	weir_sender_put(stats.sender);
 	return err;
 }
 
@@ -485,22 +483,22 @@ static int dump_senders(struct sk_buff *skb, struct netlink_callback *cb)
 	return err == -ENOENT ? 0 : err;
 }
 
-static int dump_ledgers(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd)
+static int dump_groups(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd)
 {
 	struct topics_walk *dump = (void *)cb->ctx;
 
-	while ((dump->ledger = weir_ledger_pin_next(dump->topic, dump->serial))) {
-		int err = both_pass(cb->skb, may_see, dump->ledger) ? 0 : -ENOENT;
+	while ((dump->offsets = weir_offsets_get_next(dump->topic, dump->serial))) {
+		int err = both_pass(cb->skb, may_see, dump->offsets) ? 0 : -ENOENT;
 
-		if (dump->serial != dump->ledger->serial)
+		if (dump->serial != dump->offsets->serial)
 			dump->item = 0;
-		dump->serial = dump->ledger->serial;
+		dump->serial = dump->offsets->serial;
 		while (!err) {
 			err = emit(skb, cb, cmd,
-				   cmd == WEIR_CMD_GROUP_GET ? fill_share : fill_member, dump);
+				   cmd == WEIR_CMD_GROUP_GET ? fill_gpart : fill_member, dump);
 			dump->item += !err;
 		}
-		weir_ledger_unpin(dump->ledger);
+		weir_offsets_put(dump->offsets);
 		if (err != -ENOENT)
 			return err;
 		dump->serial++;
@@ -523,7 +521,7 @@ static int walk_topics(struct sk_buff *skb, struct netlink_callback *cb)
 		dump->topic = topic;
 		if (both_pass(cb->skb, may_read, topic))
 			err = cmd == WEIR_CMD_SENDER_GET ? dump_senders(skb, cb) :
-							   dump_ledgers(skb, cb, cmd);
+							   dump_groups(skb, cb, cmd);
 		if (!err)
 			*dump = (struct topics_walk){ .minor = topic->minor + 1 };
 		weir_topic_put(topic);

@@ -5,10 +5,10 @@
 #include <linux/weir_netlink.h>
 #include <net/genetlink.h>
 
-struct weir_ledger;
+struct weir_group_offsets;
 struct weir_partition;
 struct weir_store_status;
-struct weir_tally;
+struct weir_sender_stats;
 struct weir_topic;
 
 int weir_netlink_init(void);
@@ -20,9 +20,10 @@ int weir_report_store(struct sk_buff *skb, const struct weir_store_status *statu
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic);
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part);
 int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
-		       const struct weir_tally *tally);
-int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct weir_partition *part);
+		       const struct weir_sender_stats *stats);
+int weir_report_gpart(struct sk_buff *skb, struct weir_group_offsets *offsets,
+		      struct weir_partition *part);
 /* The first member from @id on, which then names it; -ENOENT if there is none. */
-int weir_report_member(struct sk_buff *skb, struct weir_ledger *ledger, u64 *id);
+int weir_report_member(struct sk_buff *skb, struct weir_group_offsets *offsets, u64 *id);
 
 #endif /* WEIR_NETLINK_H */

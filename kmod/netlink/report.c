@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What netlink says of the store, a topic, a partition, a group and a sender. */
 
-#include "attributes.h"
-#include "cursor.h"
-#include "followers.h"
-#include "handle.h"
-#include "netlink.h"
-#include "holds.h"
-#include "node.h"
-#include "queue.h"
-#include "store.h"
-#include "ring.h"
-#include "tail.h"
-#include "topic.h"
-#include "user.h"
+#include "base/attributes.h"
+#include "base/user.h"
+#include "dev/handle.h"
+#include "group/holds.h"
+#include "netlink/netlink.h"
+#include "store/node.h"
+#include "store/store.h"
 
 int weir_report_store(struct sk_buff *skb, const struct weir_store_status *status)
 {
@@ -32,12 +26,12 @@ static u32 uid_number(kuid_t uid)
 	return from_kuid(&init_user_ns, uid);
 }
 
-static int report_hold(struct sk_buff *skb, const struct weir_ledger *ledger, int type)
+static int report_hold(struct sk_buff *skb, const struct weir_group_offsets *offsets, int type)
 {
 	struct nlattr *nest = nla_nest_start(skb, type);
 
-	if (!nest || nla_put_string(skb, WEIR_A_HOLD_GROUP, ledger->name) ||
-	    put_u32(HOLD, UID, uid_number(weir_user_uid(ledger->user))))
+	if (!nest || nla_put_string(skb, WEIR_A_HOLD_GROUP, offsets->name) ||
+	    put_u32(HOLD, UID, uid_number(weir_user_uid(offsets->user))))
 		return -EMSGSIZE;
 	nla_nest_end(skb, nest);
 	return 0;
@@ -45,17 +39,17 @@ static int report_hold(struct sk_buff *skb, const struct weir_ledger *ledger, in
 
 static int report_holds(struct sk_buff *skb, struct weir_topic *topic)
 {
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	int err = 0;
 
-	mutex_lock(&topic->ledgers_lock);
-	list_for_each_entry(ledger, &topic->ledgers, link) {
-		if (ledger->duties & WEIR_DUTY_HOLD)
-			err = err ?: report_hold(skb, ledger, WEIR_A_TOPIC_HOLD);
-		if (ledger->duties & WEIR_DUTY_FOLLOW)
-			err = err ?: report_hold(skb, ledger, WEIR_A_TOPIC_FOLLOWER);
+	mutex_lock(&topic->offsets_lock);
+	list_for_each_entry(offsets, &topic->offsets_list, link) {
+		if (offsets->duties & WEIR_DUTY_HOLD)
+			err = err ?: report_hold(skb, offsets, WEIR_A_TOPIC_HOLD);
+		if (offsets->duties & WEIR_DUTY_FOLLOW)
+			err = err ?: report_hold(skb, offsets, WEIR_A_TOPIC_FOLLOWER);
 	}
-	mutex_unlock(&topic->ledgers_lock);
+	mutex_unlock(&topic->offsets_lock);
 	return err;
 }
 
@@ -92,7 +86,7 @@ static int report_config(struct sk_buff *skb, const struct weir_config *config)
 /* Needs the partition's lock. */
 static u64 count_records(const struct weir_partition *part)
 {
-	return weir_ring_records(part, weir_partition_start(part), part->end);
+	return weir_ring_records(part, weir_partition_start(part), part->tail.end);
 }
 
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
@@ -109,8 +103,8 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 		spin_lock(&part->lock);
 		weir_tail_observe(part);
 		records += count_records(part);
-		bytes += part->bytes;
-		dropped += part->dropped;
+		bytes += part->ring.bytes;
+		dropped += part->counters.dropped;
 		spin_unlock(&part->lock);
 	}
 	if (nla_put_string(skb, WEIR_A_TOPIC_NAME, topic->name) || put_u64(TOPIC, ID, topic->id) ||
@@ -125,11 +119,11 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 
 static int report_epochs(struct sk_buff *skb, const struct weir_partition *part)
 {
-	for (u32 i = 0; i < part->nr_epochs; i++) {
+	for (u32 i = 0; i < part->ring.nr_epochs; i++) {
 		struct nlattr *nest = nla_nest_start(skb, WEIR_A_PARTITION_EPOCHS);
 
-		if (!nest || put_u32(EPOCH, EPOCH, part->epochs[i].epoch) ||
-		    put_u64(EPOCH, START, part->epochs[i].start))
+		if (!nest || put_u32(EPOCH, EPOCH, part->ring.epochs[i].epoch) ||
+		    put_u64(EPOCH, START, part->ring.epochs[i].start))
 			return -EMSGSIZE;
 		nla_nest_end(skb, nest);
 	}
@@ -140,13 +134,13 @@ static int report_epochs(struct sk_buff *skb, const struct weir_partition *part)
 static int report_holding(struct sk_buff *skb, struct weir_partition *part)
 {
 	const struct weir_cursor *reader = weir_cursors_slowest(part);
-	const struct weir_share *share = NULL;
+	const struct weir_group_partition *gpart = NULL;
 
 	if (READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE)
-		share = weir_holds_slowest(part);
-	if (share && (!reader || weir_share_next(share) <= weir_cursor_next(reader))) {
-		reader = share->owner;
-		if (nla_put_string(skb, WEIR_A_PARTITION_HOLDING_GROUP, share->ledger->name))
+		gpart = weir_holds_slowest(part);
+	if (gpart && (!reader || weir_gpart_next(gpart) <= weir_cursor_next(reader))) {
+		reader = gpart->owner;
+		if (nla_put_string(skb, WEIR_A_PARTITION_HOLDING_GROUP, gpart->offsets->name))
 			return -EMSGSIZE;
 	}
 	return put_u32(PARTITION, HOLDING_PID, reader ? pid_vnr(reader->process) : 0);
@@ -154,7 +148,7 @@ static int report_holding(struct sk_buff *skb, struct weir_partition *part)
 
 static int report_clients(struct sk_buff *skb, struct weir_partition *part)
 {
-	struct pid *claim = weir_cursor_holder_pid(part, weir_tail_holder(weir_tail_observe(part)));
+	struct pid *claim = weir_tail_holder_pid(part, weir_tail_holder(weir_tail_observe(part)));
 	const struct weir_cursor *cursor;
 	u32 readers = 0, writers = 0;
 
@@ -164,23 +158,24 @@ static int report_clients(struct sk_buff *skb, struct weir_partition *part)
 	}
 	return put_u32(PARTITION, READERS, readers) || put_u32(PARTITION, WRITERS, writers) ||
 	       put_u32(PARTITION, CLAIM_PID, pid_vnr(claim)) ||
-	       put_u32(PARTITION, FENCED_PID, pid_vnr(part->fenced)) || report_holding(skb, part);
+	       put_u32(PARTITION, FENCED_PID, pid_vnr(part->tail.fenced)) ||
+	       report_holding(skb, part);
 }
 
 static u64 count_unclaimed(const struct weir_partition *part)
 {
 	u64 start = weir_partition_start(part);
 
-	return weir_holds_awaited(part) ? start - min(part->unclaimed, start) : 0;
+	return weir_retention_awaited(part) ? start - min(part->retention.unclaimed, start) : 0;
 }
 
 static u64 count_missing(const struct weir_partition *part)
 {
 	u64 missing = 0;
 
-	for (u32 i = 0; i < part->nr; i++)
-		if (weir_ring_file_missing(part, part->ring[i]))
-			missing += part->ring[i]->count;
+	for (u32 i = 0; i < part->ring.nr; i++)
+		if (weir_ring_file_missing(part, part->ring.segments[i]))
+			missing += part->ring.segments[i]->count;
 	return missing;
 }
 
@@ -189,151 +184,156 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	bool full;
 
 	spin_lock(&part->lock);
-	weir_followers_review(part);
+	weir_replication_review(part);
 	full = report_clients(skb, part) ||
-	       put_u64(PARTITION, HIGH_WATERMARK, part->high_watermark) ||
-	       put_u32(PARTITION, IN_SYNC, part->in_sync) ||
+	       put_u64(PARTITION, HIGH_WATERMARK, part->replication.high_watermark) ||
+	       put_u32(PARTITION, IN_SYNC, part->replication.in_sync) ||
 	       nla_put_string(skb, WEIR_A_PARTITION_TOPIC, part->topic->name) ||
 	       put_u32(PARTITION, INDEX, part->index) ||
 	       put_u64(PARTITION, START, weir_partition_start(part)) ||
-	       put_u64(PARTITION, END, part->end) || put_u64(PARTITION, FLUSHED, part->flushed) ||
+	       put_u64(PARTITION, END, part->tail.end) ||
+	       put_u64(PARTITION, FLUSHED, part->flusher.flushed) ||
 	       put_u32(PARTITION, EPOCH, weir_partition_epoch(part)) || report_epochs(skb, part) ||
-	       put_u32(PARTITION, SEGMENTS, part->nr) || put_u64(PARTITION, BYTES, part->bytes) ||
-	       put_u64(PARTITION, DROPPED, part->dropped) ||
-	       put_u64(PARTITION, OVERRUN, part->overrun) ||
-	       put_u64(PARTITION, DAMAGED, part->damaged) ||
+	       put_u32(PARTITION, SEGMENTS, part->ring.nr) ||
+	       put_u64(PARTITION, BYTES, part->ring.bytes) ||
+	       put_u64(PARTITION, DROPPED, part->counters.dropped) ||
+	       put_u64(PARTITION, OVERRUN, part->counters.overrun) ||
+	       put_u64(PARTITION, DAMAGED, part->counters.damaged) ||
 	       put_u64(PARTITION, MISSING, count_missing(part)) ||
-	       put_u64(PARTITION, FLUSHES, part->flushes) ||
-	       put_u64(PARTITION, FENCES, part->fences) ||
-	       put_u32(PARTITION, ERROR, part->error == -EINPROGRESS ? 0 : -part->error) ||
+	       put_u64(PARTITION, FLUSHES, part->flusher.flushes) ||
+	       put_u64(PARTITION, FENCES, part->tail.fences) ||
+	       put_u32(PARTITION, ERROR, -part->appender.error) ||
 	       put_u64(PARTITION, RECORDS, count_records(part)) ||
 	       put_u64(PARTITION, UNCLAIMED, count_unclaimed(part)) ||
-	       put_u64(PARTITION, BAD_START, part->bad_start) ||
-	       put_u64(PARTITION, BAD_END, part->bad_end);
+	       put_u64(PARTITION, BAD_START, part->flusher.bad_start) ||
+	       put_u64(PARTITION, BAD_END, part->flusher.bad_end);
 	spin_unlock(&part->lock);
 	return full ? -EMSGSIZE : 0;
 }
 
-static int report_ledger(struct sk_buff *skb, const struct weir_ledger *ledger)
+static int report_offsets(struct sk_buff *skb, const struct weir_group_offsets *offsets)
 {
-	return nla_put_string(skb, WEIR_A_GROUP_NAME, ledger->name) ||
-	       put_u32(GROUP, UID, uid_number(weir_user_uid(ledger->user))) ||
-	       nla_put_string(skb, WEIR_A_GROUP_TOPIC, ledger->topic->name);
+	return nla_put_string(skb, WEIR_A_GROUP_NAME, offsets->name) ||
+	       put_u32(GROUP, UID, uid_number(weir_user_uid(offsets->user))) ||
+	       nla_put_string(skb, WEIR_A_GROUP_TOPIC, offsets->topic->name);
 }
 
 /* Needs the locks of its tasks and its partition. */
-static int report_progress(struct sk_buff *skb, struct weir_share *share)
+static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpart)
 {
-	const struct weir_task_table *table = &share->tasks.table;
-	u64 failed = table->count[WEIR_TASK_FAILED] + table->unreadable;
-	const struct weir_cursor *owner = share->owner;
-	struct weir_partition *part = share->part;
-	u64 next, lost = share->lost;
+	const struct weir_job_table *table = &gpart->queue.table;
+	u64 failed = table->count[JOB_FAILED] + table->unreadable;
+	const struct weir_cursor *owner = gpart->owner;
+	struct weir_partition *part = gpart->part;
+	u64 next, lost = gpart->lost;
 
-	weir_share_collect(share);
-	weir_followers_review(part);
-	next = max3(weir_partition_start(part), share->tasks.frontier, weir_share_next(share));
-	if (READ_ONCE(share->ledger->sharing) != WEIR_SHARE_QUEUE)
-		lost += weir_share_overrun(share);
+	lockdep_assert_held(&gpart->queue.lock);
+	weir_gpart_collect(gpart);
+	weir_replication_review(part);
+	next = max3(weir_partition_start(part), gpart->queue.next_undelivered,
+		    weir_gpart_next(gpart));
+	if (READ_ONCE(gpart->offsets->sharing) != WEIR_SHARE_QUEUE)
+		lost += weir_gpart_overrun(gpart);
 	return put_u64(GROUP, LAG,
-		       weir_ring_records(part, min(next, part->end), part->end) + table->live -
-			       failed) ||
+		       weir_ring_records(part, min(next, part->tail.end), part->tail.end) +
+			       table->live - failed) ||
 	       put_u64(GROUP, LOST, lost) || put_u64(GROUP, FAILED, failed) ||
-	       put_u32(GROUP, LEASED, table->count[WEIR_TASK_RUNNING]) ||
-	       put_u64(GROUP, RETRYING, table->count[WEIR_TASK_WAITING] - table->unreadable) ||
-	       (!list_empty(&share->hold) && nla_put_flag(skb, WEIR_A_GROUP_HOLDS)) ||
-	       (share->follows && nla_put_flag(skb, WEIR_A_GROUP_FOLLOWER)) ||
-	       (share->in_sync && nla_put_flag(skb, WEIR_A_GROUP_IN_SYNC)) ||
-	       (share->committed != WEIR_NO_OFFSET && put_u64(GROUP, OFFSET, share->committed)) ||
-	       (owner && (put_u64(GROUP, MEMBER, share->owner_id) ||
+	       put_u32(GROUP, LEASED, table->count[JOB_RUNNING]) ||
+	       put_u64(GROUP, RETRYING, table->count[JOB_WAITING] - table->unreadable) ||
+	       (!list_empty(&gpart->pin.link) && nla_put_flag(skb, WEIR_A_GROUP_HOLDS)) ||
+	       (gpart->follows && nla_put_flag(skb, WEIR_A_GROUP_FOLLOWER)) ||
+	       (gpart->follower.in_sync && nla_put_flag(skb, WEIR_A_GROUP_IN_SYNC)) ||
+	       (gpart->committed != WEIR_NO_OFFSET && put_u64(GROUP, OFFSET, gpart->committed)) ||
+	       (owner && (put_u64(GROUP, MEMBER, gpart->owner_id) ||
 			  put_u32(GROUP, PID, pid_vnr(owner->process))));
 }
 
 /* The group has no share yet in a partition that was added while it had no member. */
-static int report_unread(struct sk_buff *skb, const struct weir_ledger *ledger,
+static int report_unread(struct sk_buff *skb, const struct weir_group_offsets *offsets,
 			 const struct weir_partition *part)
 {
 	u64 start = weir_partition_start(part);
 
-	return put_u64(GROUP, LAG, part->end - start) || put_u32(GROUP, LEASED, 0) ||
-	       put_u64(GROUP, LOST, READ_ONCE(ledger->partitions) ? start : 0);
+	return put_u64(GROUP, LAG, part->tail.end - start) || put_u32(GROUP, LEASED, 0) ||
+	       put_u64(GROUP, LOST, READ_ONCE(offsets->partitions) ? start : 0);
 }
 
-static int report_filter(struct sk_buff *skb, struct weir_ledger *ledger)
+static int report_filter(struct sk_buff *skb, struct weir_group_offsets *offsets)
 {
 	int err;
 
-	mutex_lock(&ledger->topic->ledgers_lock);
-	err = ledger->filter[0] ? nla_put_string(skb, WEIR_A_GROUP_FILTER, ledger->filter) : 0;
-	mutex_unlock(&ledger->topic->ledgers_lock);
+	mutex_lock(&offsets->topic->offsets_lock);
+	err = offsets->filter[0] ? nla_put_string(skb, WEIR_A_GROUP_FILTER, offsets->filter) : 0;
+	mutex_unlock(&offsets->topic->offsets_lock);
 	return err;
 }
 
-int weir_report_share(struct sk_buff *skb, struct weir_ledger *ledger, struct weir_partition *part)
+int weir_report_gpart(struct sk_buff *skb, struct weir_group_offsets *offsets,
+		      struct weir_partition *part)
 {
-	struct weir_share *share = xa_load(&ledger->shares, part->index);
-	bool full = report_filter(skb, ledger);
+	struct weir_group_partition *gpart = xa_load(&offsets->gparts, part->index);
+	bool full = report_filter(skb, offsets);
 
-	if (share) {
-		mutex_lock(&share->tasks.lock);
+	if (gpart) {
+		mutex_lock(&gpart->queue.lock);
 		/* If this fails, the jobs in question are still shown as they were. */
-		if (READ_ONCE(ledger->sharing) == WEIR_SHARE_QUEUE)
-			weir_tasks_expire(share);
+		if (READ_ONCE(offsets->sharing) == WEIR_SHARE_QUEUE)
+			weir_queue_expire(gpart);
 	}
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	full = full || report_ledger(skb, ledger) ||
-	       put_u32(GROUP, SHARING, READ_ONCE(ledger->sharing)) ||
-	       (READ_ONCE(ledger->duties) && nla_put_flag(skb, WEIR_A_GROUP_DECLARED)) ||
-	       put_u32(GROUP, PARTITION, part->index) || put_u64(GROUP, END, part->end) ||
-	       (share ? report_progress(skb, share) : report_unread(skb, ledger, part));
+	full = full || report_offsets(skb, offsets) ||
+	       put_u32(GROUP, SHARING, READ_ONCE(offsets->sharing)) ||
+	       (READ_ONCE(offsets->duties) && nla_put_flag(skb, WEIR_A_GROUP_DECLARED)) ||
+	       put_u32(GROUP, PARTITION, part->index) || put_u64(GROUP, END, part->tail.end) ||
+	       (gpart ? report_progress(skb, gpart) : report_unread(skb, offsets, part));
 	spin_unlock(&part->lock);
-	if (share)
-		mutex_unlock(&share->tasks.lock);
+	if (gpart)
+		mutex_unlock(&gpart->queue.lock);
 	return full ? -EMSGSIZE : 0;
 }
 
-int weir_report_member(struct sk_buff *skb, struct weir_ledger *ledger, u64 *id)
+int weir_report_member(struct sk_buff *skb, struct weir_group_offsets *offsets, u64 *id)
 {
 	struct weir_subscription *subscription;
 	int err = -ENOENT;
 
-	mutex_lock(&ledger->topic->ledgers_lock);
-	list_for_each_entry(subscription, &ledger->subscriptions, link) {
+	mutex_lock(&offsets->topic->offsets_lock);
+	list_for_each_entry(subscription, &offsets->subscriptions, link) {
 		const struct weir_handle *handle = subscription->handle;
 
 		if (handle->membership.id < *id || READ_ONCE(handle->membership.expelled))
 			continue;
 		*id = handle->membership.id;
-		err = report_ledger(skb, ledger) || put_u64(GROUP, MEMBER, *id) ||
+		err = report_offsets(skb, offsets) || put_u64(GROUP, MEMBER, *id) ||
 				      put_u32(GROUP, PID, pid_vnr(handle->owner)) ?
 			      -EMSGSIZE :
 			      0;
 		break;
 	}
-	mutex_unlock(&ledger->topic->ledgers_lock);
+	mutex_unlock(&offsets->topic->offsets_lock);
 	return err;
 }
 
 int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
-		       const struct weir_tally *tally)
+		       const struct weir_sender_stats *stats)
 {
-	const typeof(tally->sender->prefix) *prefix = &tally->sender->prefix;
+	const typeof(stats->sender->prefix) *prefix = &stats->sender->prefix;
 	/* Where other senders are cgroups, one that is a user shows by having none. */
-	bool no_cgroup = tally->by_uid &&
+	bool no_cgroup = stats->by_uid &&
 			 !(READ_ONCE(topic->config.flags) & WEIR_TOPIC_RATE_BY_UID);
 	char comm[sizeof(prefix->origin.comm) + 1] = "";
 
 	memcpy(comm, prefix->origin.comm, sizeof(prefix->origin.comm));
 	if (nla_put_string(skb, WEIR_A_SENDER_TOPIC, topic->name) ||
-	    put_u64(SENDER, ID, tally->id) ||
-	    (!tally->id && nla_put_flag(skb, WEIR_A_SENDER_OTHERS)) ||
+	    put_u64(SENDER, ID, stats->id) ||
+	    (!stats->id && nla_put_flag(skb, WEIR_A_SENDER_OTHERS)) ||
 	    nla_put_string(skb, WEIR_A_SENDER_CGROUP, no_cgroup ? "" : prefix->cgroup) ||
 	    put_u32(SENDER, UID, le32_to_cpu(prefix->header.uid)) ||
 	    put_u32(SENDER, PID, le32_to_cpu(prefix->header.pid)) ||
 	    nla_put_string(skb, WEIR_A_SENDER_COMM, comm) ||
-	    put_u64(SENDER, RECORDS, tally->records) || put_u64(SENDER, BYTES, tally->bytes) ||
-	    put_u64(SENDER, DROPPED, tally->dropped))
+	    put_u64(SENDER, RECORDS, stats->records) || put_u64(SENDER, BYTES, stats->bytes) ||
+	    put_u64(SENDER, DROPPED, stats->dropped))
 		return -EMSGSIZE;
 	return 0;
 }

@@ -4,16 +4,8 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 
-#include "cursor.h"
-#include "event.h"
-#include "followers.h"
-#include "ledger.h"
-#include "pack.h"
-#include "queue.h"
-#include "tail.h"
-#include "topic.h"
-#include "user.h"
-#include "wait.h"
+#include "base/user.h"
+#include "read/cursor.h"
 
 /* Distinct segments of one partition that a user can keep alive. */
 #define READ_LEASES 8
@@ -23,8 +15,25 @@
 
 u64 weir_cursor_next(const struct weir_cursor *cursor)
 {
-	return cursor->worker ? weir_share_next(cursor->share) : cursor->next;
+	lockdep_assert_held(&cursor->part->lock);
+	return cursor->worker ? cursor->group_pin->ops->next(cursor->group_pin, 0) : cursor->next;
 }
+
+/* weir_cursor_move() runs the appender, so there is nothing to arrange for @wanted. */
+static u64 pin_next(struct weir_retention_pin *pin, u64 wanted)
+{
+	return weir_cursor_next(container_of(pin, struct weir_cursor, pin));
+}
+
+/* On a topic that its readers hold, a queue holds it for as long as the queue has a worker. */
+static bool pin_has_jobs(struct weir_retention_pin *pin)
+{
+	struct weir_cursor *cursor = container_of(pin, struct weir_cursor, pin);
+
+	return cursor->worker && cursor->group_pin->ops->has_jobs(cursor->group_pin);
+}
+
+static const struct weir_retention_ops pin_ops = { .next = pin_next, .has_jobs = pin_has_jobs };
 
 static bool add_cursor(struct weir_cursor *cursor)
 {
@@ -37,8 +46,10 @@ static bool add_cursor(struct weir_cursor *cursor)
 		own += other->user == cursor->user;
 	cursor->next = weir_partition_start(part);
 	cursor->first_visible = cursor->next;
-	cursor->rewrites = part->rewrites;
+	cursor->rewrites = part->cleaner.rewrites;
 	list_add_tail(&cursor->link, &part->cursors);
+	if (!cursor->holder)
+		list_add_tail(&cursor->pin.link, &part->retention.readers);
 	spin_unlock(&part->lock);
 	return own < PARTITION_CURSORS;
 }
@@ -54,18 +65,20 @@ struct weir_cursor *weir_cursor_open(struct weir_partition *part, struct weir_us
 	cursor = kzalloc(sizeof(*cursor), GFP_KERNEL_ACCOUNT);
 	err = cursor ? 0 : -ENOMEM;
 	if (cursor && writer)
-		err = ida_alloc_range(&part->holders, 1, WEIR_TAIL_HOLDER_MAX, GFP_KERNEL);
-	if (err < 0) {
+		err = weir_tail_add_holder(part, &cursor->holder);
+	if (err) {
 		kfree(cursor);
 		weir_user_uncharge(user, WEIR_CURSORS, 1);
-		return ERR_PTR(err == -ENOSPC ? -EDQUOT : err);
+		return ERR_PTR(err);
 	}
-	cursor->holder = err;
 	cursor->part = part;
 	cursor->user = user;
-	cursor->pins = (struct weir_pins){ .user = user, .topic = part->topic };
+	cursor->pins = (struct weir_page_pins){ .user = user, .topic = part->topic };
 	cursor->process = get_pid(task_tgid(current));
 	cursor->sleeper.wait = wait;
+	cursor->pin.ops = &pin_ops;
+	INIT_LIST_HEAD(&cursor->pin.link);
+	INIT_LIST_HEAD(&cursor->limit.link);
 	INIT_LIST_HEAD(&cursor->sleeper.link);
 
 	if (add_cursor(cursor))
@@ -81,19 +94,35 @@ void weir_cursor_close(struct weir_cursor *cursor)
 	spin_lock(&part->lock);
 	weir_cursor_lease(cursor, NULL);
 	list_del(&cursor->link);
-	if (!cursor->holder)
-		part->last_read = max(part->last_read, weir_cursor_next(cursor));
+	if (cursor->holder)
+		weir_tail_remove_holder(part, cursor->holder);
+	else
+		weir_retention_reader_left(part, weir_cursor_next(cursor));
 	list_del(&cursor->sleeper.link);
-	if (part->held)
-		weir_job_kick(&part->keeper);
+	list_del(&cursor->limit.link);
+	weir_retention_unpin(part, &cursor->pin);
 	spin_unlock(&part->lock);
 
-	weir_pins_release(&cursor->pins);
-	if (cursor->holder)
-		ida_free(&part->holders, cursor->holder);
+	weir_page_pins_release(&cursor->pins);
 	weir_user_uncharge(cursor->user, WEIR_CURSORS, 1);
 	put_pid(cursor->process);
 	kfree(cursor);
+}
+
+void weir_cursor_limit(struct weir_cursor *cursor)
+{
+	struct weir_partition *part = cursor->part;
+
+	spin_lock(&part->lock);
+	weir_replication_review(part);
+	cursor->replicated = true;
+	/* A worker needs no limit in its page, since the kernel hands it each job. */
+	if (!cursor->worker) {
+		cursor->limit.shown = &cursor->position->limit;
+		list_add_tail(&cursor->limit.link, &part->replication.limits);
+	}
+	weir_replication_fetched(part, &cursor->limit);
+	spin_unlock(&part->lock);
 }
 
 static bool has_news(const struct weir_cursor *cursor, u64 next)
@@ -119,9 +148,10 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 			events = 0;
 			weir_partition_arm(part, &cursor->sleeper);
 			/* A keeper that waits for another would only wake us, to ask again. */
-			if (!part->streaming && part->error != -EINPROGRESS &&
-			    weir_queue_moving(part))
-				weir_job_kick(&part->keeper);
+			if (!part->pending.streaming &&
+			    part->appender.state != WEIR_APPEND_WAITING &&
+			    weir_pending_moving(part))
+				weir_work_kick(&part->appender.work);
 		}
 	}
 	spin_unlock(&part->lock);
@@ -151,18 +181,29 @@ static bool within_cap(const struct weir_cursor *cursor, const struct weir_segme
 	return nr < cap;
 }
 
+static void count_lease(const struct weir_cursor *cursor, struct weir_segment *segment, int change)
+{
+	if (!segment)
+		return;
+	segment->leases += change;
+	segment->writer_leases += cursor->holder ? change : 0;
+}
+
 bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment)
 {
 	struct weir_segment *old = cursor->lease;
 
+	lockdep_assert_held(&cursor->part->lock);
 	/* Whatever a holder has written by now, it may write more after it has gone. */
 	if (cursor->holder && weir_tail_holder(old) == cursor->holder)
 		weir_tail_fence(cursor->part, cursor->process);
 	if (segment != old) {
 		cursor->lease = segment && within_cap(cursor, segment) ? weir_segment_get(segment) :
 									 NULL;
+		count_lease(cursor, cursor->lease, 1);
+		count_lease(cursor, old, -1);
 		if (old && old->sealed)
-			weir_pack_soon(cursor->part);
+			weir_compress_soon(cursor->part);
 		weir_segment_put(old);
 	}
 	return cursor->lease;
@@ -172,15 +213,18 @@ void weir_cursor_move(struct weir_cursor *cursor, u64 next)
 {
 	struct weir_partition *part = cursor->part;
 
-	if (part->held && part->nr && cursor->next < weir_segment_end(part->ring[0]) &&
-	    next >= weir_segment_end(part->ring[0]))
-		weir_job_kick(&part->keeper);
+	lockdep_assert_held(&cursor->part->lock);
+	if (part->space.blocked && part->ring.nr &&
+	    cursor->next < weir_segment_end(part->ring.segments[0]) &&
+	    next >= weir_segment_end(part->ring.segments[0]))
+		weir_work_kick(&part->appender.work);
 	cursor->next = next;
 }
 
 void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_segment *segment,
 			  struct weir_extent *extent)
 {
+	lockdep_assert_held(&cursor->part->lock);
 	*extent = (struct weir_extent){
 		.epoch = segment->epoch,
 		.segment_id = segment->id,
@@ -199,89 +243,21 @@ void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_se
 bool weir_cursor_misses(const struct weir_cursor *cursor, const struct weir_segment *segment,
 			u64 offset)
 {
-	if (cursor->share && offset < cursor->share->reset_end)
+	lockdep_assert_held(&cursor->part->lock);
+	if (cursor->group_pin && offset < cursor->group_pin->reset_end)
 		return false;
 	return cursor->worker || segment->rewrite.serial > cursor->rewrites;
-}
-
-bool weir_cursors_hold(const struct weir_partition *part)
-{
-	const struct weir_config *config = &part->topic->config;
-
-	return READ_ONCE(config->when_full) != WEIR_FULL_OVERWRITE &&
-	       (READ_ONCE(config->flags) & WEIR_TOPIC_HOLD_READERS);
 }
 
 struct weir_cursor *weir_cursors_slowest(struct weir_partition *part)
 {
 	struct weir_cursor *cursor, *slowest = NULL;
 
-	if (!weir_cursors_hold(part))
+	lockdep_assert_held(&part->lock);
+	if (!weir_retention_by_readers(part))
 		return NULL;
-	list_for_each_entry(cursor, &part->cursors, link)
-		if (!cursor->holder && !cursor->lost &&
-		    (!slowest || weir_cursor_next(cursor) < weir_cursor_next(slowest)))
+	list_for_each_entry(cursor, &part->retention.readers, pin.link)
+		if (!slowest || weir_cursor_next(cursor) < weir_cursor_next(slowest))
 			slowest = cursor;
 	return slowest;
-}
-
-bool weir_cursors_passed(struct weir_partition *part, u64 end)
-{
-	const struct weir_cursor *slowest = weir_cursors_slowest(part);
-
-	if (slowest)
-		return weir_cursor_next(slowest) >= end;
-	/* Like a pipe, it waits for a reader that has yet to come. */
-	return !weir_topic_is_anonymous(part->topic) || !weir_cursors_hold(part) ||
-	       part->last_read >= end;
-}
-
-bool weir_cursors_lease(struct weir_partition *part, const struct weir_segment *segment,
-			bool writer)
-{
-	const struct weir_cursor *cursor;
-
-	list_for_each_entry(cursor, &part->cursors, link)
-		if (cursor->lease == segment && (cursor->holder || !writer))
-			return true;
-	return false;
-}
-
-struct pid *weir_cursor_holder_pid(struct weir_partition *part, u32 holder)
-{
-	const struct weir_cursor *cursor;
-
-	list_for_each_entry(cursor, &part->cursors, link)
-		if (holder && cursor->holder == holder)
-			return cursor->process;
-	return NULL;
-}
-
-void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
-{
-	struct weir_partition *part = cursor->part;
-	struct weir_event event = {
-		.type = gap->cause == WEIR_LOSS_OVERRUN ? WEIR_EVENT_OVERRUN : WEIR_EVENT_DAMAGE,
-		.part = part,
-		.offset = gap->first,
-		.count = gap->count,
-		.pid = task_tgid_nr(current),
-	};
-
-	spin_lock(&part->lock);
-	if (gap->cause == WEIR_LOSS_OVERRUN)
-		part->overrun += gap->count;
-	if (gap->cause == WEIR_LOSS_DAMAGE)
-		part->damaged += gap->count;
-	if (cursor->share) {
-		event.group = cursor->share->ledger->name;
-		event.uid = weir_user_uid(cursor->user);
-		if (cursor->share->follows)
-			weir_followers_skip(part, gap->first, gap->first + gap->count);
-		/* A worker's losses are counted by the task. */
-		if (!cursor->worker)
-			weir_share_count_loss(cursor->share, gap);
-	}
-	weir_event_send(&event);
-	spin_unlock(&part->lock);
 }

@@ -2,10 +2,9 @@
 #ifndef WEIR_CURSOR_H
 #define WEIR_CURSOR_H
 
-#include "partition.h"
-#include "pin.h"
+#include "log/partition.h"
+#include "segment/page_pins.h"
 
-struct weir_share;
 struct weir_user;
 
 /* A client's place in a partition. Its owner makes one call at a time, but for the polls. */
@@ -28,18 +27,19 @@ struct weir_cursor {
 	u32 wanted_length; /* a direct producer's roll that has to wait */
 	u32 wanted_count;
 	u64 ticket;
-	struct weir_share *share; /* that it owns, or as a @worker helps with */
-	u64 ring_at; /* as in @position */
+	struct weir_retention_pin pin; /* a reader's, until it is @lost */
+	struct weir_retention_pin *group_pin; /* of the group that it reads for, if any */
+	struct weir_read_limit limit;
+	u64 notify_at; /* as in @position */
 	bool worker;
 	bool replicated; /* it reads only below the high watermark */
-	bool must_fetch; /* before it is shown a higher one */
 	bool lost; /* it had a share, */
 	bool told; /* and its owner knows */
 
 	/* The batch that a reader found last, from which the next search can start. */
 	u64 hint_id;
 	struct weir_mark hint;
-	struct weir_pins pins; /* of a reader's @lease */
+	struct weir_page_pins pins; /* of a reader's @lease */
 };
 
 /* A reader starts at the oldest record. @wait is woken when the cursor may go on. */
@@ -49,17 +49,17 @@ void weir_cursor_close(struct weir_cursor *cursor);
 
 /* Is there more than a reader at @next has seen? If not, its wait queue will be woken. */
 __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next);
-/* A reader is being told of @gap. */
-void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap);
-
-/* All of the following need the partition's lock. */
+/* Keep @cursor, which has its position by now, below the high watermark. */
+void weir_cursor_limit(struct weir_cursor *cursor);
 
 /* Swap the cursor's lease for @segment, or for none. False, with none, past the user's cap. */
 bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment);
 /* Where what it may read ends. */
 static inline u64 weir_cursor_end(const struct weir_cursor *cursor)
 {
-	return cursor->replicated ? cursor->part->high_watermark : cursor->part->end;
+	lockdep_assert_held(&cursor->part->lock);
+	return cursor->replicated ? cursor->part->replication.high_watermark :
+				    cursor->part->tail.end;
 }
 
 /* The oldest record that a reader still needs. A worker needs what its queue does. */
@@ -71,15 +71,7 @@ void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_se
 /* Is it a loss to @cursor that the rewritten @segment leaves out @offset? */
 bool weir_cursor_misses(const struct weir_cursor *cursor, const struct weir_segment *segment,
 			u64 offset);
-/* Does every attached reader hold this ring? */
-bool weir_cursors_hold(const struct weir_partition *part);
 /* The reader that is furthest behind, if readers hold this ring. */
 struct weir_cursor *weir_cursors_slowest(struct weir_partition *part);
-/* Has every reader that holds the ring finished with all before @end? */
-bool weir_cursors_passed(struct weir_partition *part, u64 end);
-/* Does anyone, or with @writer a direct producer, have a lease on @segment? */
-bool weir_cursors_lease(struct weir_partition *part, const struct weir_segment *segment,
-			bool writer);
-struct pid *weir_cursor_holder_pid(struct weir_partition *part, u32 holder);
 
 #endif /* WEIR_CURSOR_H */

@@ -1,16 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From an offset or a time to a batch: two binary searches and a short walk. */
 
-#include "locate.h"
-#include "queue.h"
-#include "ring.h"
-#include "tail.h"
-#include "topic.h"
-
-static void begin_walk(struct weir_walk *walk, struct weir_segment *segment)
-{
-	weir_walk_begin(walk, segment, (struct weir_mark){ segment->length, segment->count });
-}
+#include "read/locate.h"
 
 static void set_gap(struct weir_gap *gap, enum weir_loss_cause cause, u64 first, u64 end)
 {
@@ -28,9 +19,9 @@ static int find_segment(struct weir_partition *part, u64 offset, struct weir_wal
 	weir_tail_observe(part);
 	if (part->dead)
 		return part->dead;
-	if (offset > part->end)
+	if (offset > part->tail.end)
 		return -ERANGE;
-	if (offset == part->end && READ_ONCE(part->topic->ended))
+	if (offset == part->tail.end && READ_ONCE(part->topic->ended))
 		return -ENOTCONN;
 	if (offset < weir_partition_start(part)) {
 		set_gap(gap, WEIR_LOSS_OVERRUN, offset, weir_partition_start(part));
@@ -39,11 +30,11 @@ static int find_segment(struct weir_partition *part, u64 offset, struct weir_wal
 	index = weir_ring_find(part, offset);
 	if (index < 0)
 		return 0;
-	segment = part->ring[index];
+	segment = part->ring.segments[index];
 	if (offset < weir_segment_end(segment) || !segment->sealed)
-		begin_walk(walk, segment);
-	else if (index + 1 < part->nr)
-		set_gap(gap, WEIR_LOSS_DAMAGE, offset, part->ring[index + 1]->base);
+		weir_walk_begin_whole(walk, segment);
+	else if (index + 1 < part->ring.nr)
+		set_gap(gap, WEIR_LOSS_DAMAGE, offset, part->ring.segments[index + 1]->base);
 	return 0;
 }
 
@@ -132,9 +123,8 @@ static void check_removed(struct weir_cursor *cursor, u64 offset, struct weir_wa
 		walk->length = walk->position + walk->batch.length;
 		return;
 	}
-	spin_lock(&cursor->part->lock);
-	missed = weir_cursor_misses(cursor, walk->segment, offset);
-	spin_unlock(&cursor->part->lock);
+	missed = weir_locked(&cursor->part->lock,
+			     weir_cursor_misses(cursor, walk->segment, offset));
 	set_gap(gap, missed ? WEIR_LOSS_OVERRUN : WEIR_LOSS_NONE, offset, next);
 	weir_walk_end(walk);
 }
@@ -177,10 +167,10 @@ int weir_locate_removed(struct weir_cursor *cursor, u64 offset, struct weir_gap 
 
 	*gap = (struct weir_gap){};
 	spin_lock(&part->lock);
-	index = offset < part->end ? weir_ring_find(part, offset) : -1;
-	if (index >= 0 && part->ring[index]->rewrite.generation &&
-	    offset < weir_segment_end(part->ring[index]))
-		begin_walk(&walk, part->ring[index]);
+	index = offset < part->tail.end ? weir_ring_find(part, offset) : -1;
+	if (index >= 0 && part->ring.segments[index]->rewrite.generation &&
+	    offset < weir_segment_end(part->ring.segments[index]))
+		weir_walk_begin_whole(&walk, part->ring.segments[index]);
 	spin_unlock(&part->lock);
 	if (walk.length)
 		err = find_batch(cursor, &walk, offset);
@@ -222,10 +212,11 @@ static int seek_direct_time(struct weir_partition *part, struct weir_seek *seek)
 
 		spin_lock(&part->lock);
 		index = max(weir_ring_find(part, seek->offset), 0);
-		while (index < part->nr && weir_segment_end(part->ring[index]) <= seek->offset)
+		while (index < part->ring.nr &&
+		       weir_segment_end(part->ring.segments[index]) <= seek->offset)
 			index++;
-		if (index < part->nr)
-			begin_walk(&walk, part->ring[index]);
+		if (index < part->ring.nr)
+			weir_walk_begin_whole(&walk, part->ring.segments[index]);
 		spin_unlock(&part->lock);
 		if (!walk.segment)
 			break;
@@ -250,7 +241,7 @@ int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 	bool direct = READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_DIRECT;
 	struct weir_segment *segment = NULL;
 	struct weir_walk walk = {};
-	int err = weir_queue_barrier(part, false);
+	int err = weir_pending_barrier(part, false);
 
 	if (err)
 		return err;
@@ -259,11 +250,11 @@ int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 	err = part->dead;
 	seek->epoch = weir_partition_epoch(part);
 	seek->start = weir_partition_start(part);
-	seek->end = part->end;
+	seek->end = part->tail.end;
 	if (seek->whence == WEIR_SEEK_TIME && !err && !direct)
 		segment = weir_ring_find_time(part, seek->value);
 	if (segment)
-		begin_walk(&walk, segment);
+		weir_walk_begin_whole(&walk, segment);
 	spin_unlock(&part->lock);
 	if (err)
 		return err;
@@ -299,9 +290,9 @@ int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)
 	weir_cursor_lease(cursor, NULL);
 	weir_cursor_move(cursor, seek->offset);
 	/* One who names an offset expects every record from there on. */
-	cursor->rewrites = seek->whence == WEIR_SEEK_OFFSET ? 0 : part->rewrites;
+	cursor->rewrites = seek->whence == WEIR_SEEK_OFFSET ? 0 : part->cleaner.rewrites;
 	spin_unlock(&part->lock);
-	weir_pins_release(&cursor->pins);
+	weir_page_pins_release(&cursor->pins);
 	/* It may now have something to read, and an edge-triggered poller must hear of that. */
 	wake_up_all(cursor->sleeper.wait);
 	return 0;

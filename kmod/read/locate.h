@@ -2,8 +2,8 @@
 #ifndef WEIR_LOCATE_H
 #define WEIR_LOCATE_H
 
-#include "cursor.h"
-#include "walk.h"
+#include "read/cursor.h"
+#include "segment/walk.h"
 
 /*
  * Move a reader to @offset, and leave @walk at the verified batch that holds

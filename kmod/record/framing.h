@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_CUT_H
-#define WEIR_CUT_H
+#ifndef WEIR_FRAMING_H
+#define WEIR_FRAMING_H
 
-#include "queue.h"
+#include <weir/format.h>
+
+#include "record/chunk.h"
 
 /* Records: @head's bytes and @first of @text, then each further line of @text. */
-struct weir_cut {
+struct weir_framed {
 	struct weir_fill fill;
 	struct weir_span extras; /* headers, which each of them gets */
 	struct weir_span head;
@@ -16,16 +18,16 @@ struct weir_cut {
 };
 
 const u8 *weir_find_newline(const u8 *text, u32 size);
-struct weir_cut weir_cut_one(struct weir_span extras, struct weir_span head, const u8 *text,
-			     u32 length, u32 flags);
+struct weir_framed weir_frame_one(struct weir_span extras, struct weir_span head, const u8 *text,
+				  u32 length, u32 flags);
 /* A piece of a longer line. It stops short of @head and @text's end to keep a character whole. */
-struct weir_cut weir_cut_piece(struct weir_span extras, struct weir_span head, const u8 *text,
-			       u32 length);
+struct weir_framed weir_frame_piece(struct weir_span extras, struct weir_span head, const u8 *text,
+				    u32 length);
 /* Take the first record's newline, and the whole lines that follow while they fit the batch. */
-void weir_cut_add_lines(struct weir_cut *cut, u32 size, u32 max_line, u32 batch_limit);
+void weir_frame_add_lines(struct weir_framed *framed, u32 size, u32 max_line, u32 batch_limit);
 /* Keep only the first @count records, which is at least one. */
-void weir_cut_trim(struct weir_cut *cut, u32 count);
+void weir_frame_trim(struct weir_framed *framed, u32 count);
 /* A record that needs no more encoding. */
-struct weir_cut weir_cut_encoded(const u8 *record, u32 length);
+struct weir_framed weir_frame_encoded(const u8 *record, u32 length);
 
-#endif /* WEIR_CUT_H */
+#endif /* WEIR_FRAMING_H */

@@ -10,8 +10,8 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 
-#include "owner.h"
-#include "sender.h"
+#include "record/owner.h"
+#include "record/sender.h"
 
 /* With a reference to both tasks. False if the process has ended. */
 static bool find_tasks(struct pid *process, struct weir_process *found)

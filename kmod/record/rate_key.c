@@ -11,7 +11,7 @@
 #include <linux/sched/task.h>
 #include <linux/user_namespace.h>
 
-#include "rate_key.h"
+#include "record/rate_key.h"
 
 #ifdef CONFIG_CGROUPS
 /*

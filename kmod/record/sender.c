@@ -9,7 +9,7 @@
 #include <linux/uaccess.h>
 #include <weir/format.h>
 
-#include "sender.h"
+#include "record/sender.h"
 
 uuid_t weir_boot_id;
 

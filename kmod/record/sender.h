@@ -7,7 +7,7 @@
 #include <linux/weir.h>
 #include <linux/weir_format.h>
 
-#include "rate_key.h"
+#include "record/rate_key.h"
 
 /* A process as the kernel saw it, laid out as the start of its batches. */
 struct weir_sender {

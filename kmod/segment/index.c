@@ -4,7 +4,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "index.h"
+#include "segment/index.h"
 
 int weir_index_init(struct weir_index *index, u32 segment_size)
 {

@@ -12,11 +12,11 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "dir.h"
-#include "memcg.h"
-#include "pin.h"
-#include "topic.h"
-#include "user.h"
+#include "base/dir.h"
+#include "base/memcg.h"
+#include "base/user.h"
+#include "segment/page_pins.h"
+#include "topic/topic.h"
 
 /* How far ahead of a reader cached pages are held, and how far the disk is waited for. */
 #define AHEAD SZ_1M
@@ -50,7 +50,7 @@ static struct folio *read_in(struct file *file, u32 position)
 }
 
 /* The pages count against the topic's cgroup, which must keep room for its own processes. */
-static bool charge(struct weir_pins *pins, u32 bytes)
+static bool charge(struct weir_page_pins *pins, u32 bytes)
 {
 	u64 most = weir_memcg_capacity(pins->topic->memcg) / 8;
 
@@ -61,13 +61,13 @@ static bool charge(struct weir_pins *pins, u32 bytes)
 	return false;
 }
 
-static void uncharge(struct weir_pins *pins, u32 bytes)
+static void uncharge(struct weir_page_pins *pins, u32 bytes)
 {
 	weir_user_uncharge(pins->user, WEIR_PINNED, bytes);
 	atomic_long_sub(bytes, &pins->topic->pinned);
 }
 
-static void drop_before(struct weir_pins *pins, u32 position)
+static void drop_before(struct weir_page_pins *pins, u32 position)
 {
 	u32 start = pins->start, dropped = 0;
 
@@ -85,15 +85,15 @@ static void drop_before(struct weir_pins *pins, u32 position)
 	pins->start = start;
 }
 
-void weir_pins_release(struct weir_pins *pins)
+void weir_page_pins_release(struct weir_page_pins *pins)
 {
 	drop_before(pins, U32_MAX);
 	kvfree(pins->folios);
-	*pins = (struct weir_pins){ .user = pins->user, .topic = pins->topic };
+	*pins = (struct weir_page_pins){ .user = pins->user, .topic = pins->topic };
 }
 
 /* Make room for another batch of folios. */
-static bool reserve(struct weir_pins *pins)
+static bool reserve(struct weir_page_pins *pins)
 {
 	u32 capacity = max_t(u32, 2 * pins->capacity, 2 * BATCH_FOLIOS);
 	struct folio **folios;
@@ -112,7 +112,7 @@ static bool reserve(struct weir_pins *pins)
 }
 
 /* Add the folios of @batch that follow on and are up to date, and put the others. */
-static bool add(struct weir_pins *pins, struct folio_batch *batch)
+static bool add(struct weir_page_pins *pins, struct folio_batch *batch)
 {
 	u32 count = folio_batch_count(batch), taken = 0, from, end;
 
@@ -141,7 +141,7 @@ static bool add(struct weir_pins *pins, struct folio_batch *batch)
 	return true;
 }
 
-static bool add_cached(struct weir_pins *pins, struct file *file, u32 end)
+static bool add_cached(struct weir_page_pins *pins, struct file *file, u32 end)
 {
 	pgoff_t index = pins->end >> PAGE_SHIFT;
 	struct folio_batch batch;
@@ -151,7 +151,7 @@ static bool add_cached(struct weir_pins *pins, struct file *file, u32 end)
 	return add(pins, &batch);
 }
 
-static bool add_from_disk(struct weir_pins *pins, struct file *file)
+static bool add_from_disk(struct weir_page_pins *pins, struct file *file)
 {
 	struct folio *folio = read_in(file, pins->end);
 	struct folio_batch batch;
@@ -162,8 +162,8 @@ static bool add_from_disk(struct weir_pins *pins, struct file *file)
 	return add(pins, &batch);
 }
 
-u32 weir_pins_move(struct weir_pins *pins, struct weir_segment *segment,
-		   struct weir_pin_range range)
+u32 weir_page_pins_move(struct weir_page_pins *pins, struct weir_segment *segment,
+			struct weir_pin_range range)
 {
 	u32 size = min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX);
 	u32 ahead = weir_user_usage(pins->user, WEIR_PINNED) < USER_PLENTY ? AHEAD : AHEAD_SPARING;

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_PIN_H
-#define WEIR_PIN_H
+#ifndef WEIR_PAGE_PINS_H
+#define WEIR_PAGE_PINS_H
 
-#include "segment.h"
+#include "segment/segment.h"
 
 struct weir_topic;
 struct weir_user;
 
 /* A run of a segment's cached pages, held for one reader. */
-struct weir_pins {
+struct weir_page_pins {
 	struct weir_user *user; /* both are charged */
 	struct weir_topic *topic;
 	struct folio **folios;
@@ -31,9 +31,9 @@ struct weir_pin_range {
  * segment is safe to read through a mapping, from @range.keep on. That falls short at a page that
  * cannot be read, at the file's end, and at the user's or the topic's limit.
  */
-u32 weir_pins_move(struct weir_pins *pins, struct weir_segment *segment,
-		   struct weir_pin_range range);
-void weir_pins_release(struct weir_pins *pins);
+u32 weir_page_pins_move(struct weir_page_pins *pins, struct weir_segment *segment,
+			struct weir_pin_range range);
+void weir_page_pins_release(struct weir_page_pins *pins);
 
 /*
  * Read in and hold the page in which a direct producer will write next, if it has earlier records.
@@ -41,4 +41,4 @@ void weir_pins_release(struct weir_pins *pins);
  */
 int weir_pin_last_page(struct weir_segment *segment, spinlock_t *lock);
 
-#endif /* WEIR_PIN_H */
+#endif /* WEIR_PAGE_PINS_H */

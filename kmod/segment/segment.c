@@ -6,14 +6,13 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "dir.h"
-#include "memcg.h"
-#include "segment.h"
-#include "sender.h"
-#include "unpack.h"
-#include "work.h"
+#include "base/dir.h"
+#include "base/memcg.h"
+#include "base/workqueue.h"
+#include "record/sender.h"
+#include "segment/decompress.h"
 
-struct index_image {
+struct index_contents {
 	struct weir_meta_header header;
 	struct weir_disk_segment segment;
 	struct weir_disk_rewrite rewrite;
@@ -23,14 +22,14 @@ struct index_image {
 static atomic64_t last_file_id;
 
 /* Leased when their store was detached. Attached again, it must not shrink their files. */
-static LIST_HEAD(lingerers);
-static DEFINE_SPINLOCK(lingerers_lock);
+static LIST_HEAD(detached);
+static DEFINE_SPINLOCK(detached_lock);
 
-void weir_segment_linger(struct weir_segment *segment)
+void weir_segment_detach(struct weir_segment *segment)
 {
-	spin_lock(&lingerers_lock);
-	list_add(&segment->lingering, &lingerers);
-	spin_unlock(&lingerers_lock);
+	spin_lock(&detached_lock);
+	list_add(&segment->detached_link, &detached);
+	spin_unlock(&detached_lock);
 }
 
 int weir_segment_truncate(struct weir_segment *segment, u32 length)
@@ -39,11 +38,11 @@ int weir_segment_truncate(struct weir_segment *segment, u32 length)
 	const struct cred *old;
 	int err = 0;
 
-	spin_lock(&lingerers_lock);
-	list_for_each_entry(other, &lingerers, lingering)
+	spin_lock(&detached_lock);
+	list_for_each_entry(other, &detached, detached_link)
 		if (other != segment && file_inode(other->file) == file_inode(segment->file))
 			err = -EBUSY;
-	spin_unlock(&lingerers_lock);
+	spin_unlock(&detached_lock);
 	if (err)
 		return err;
 	old = override_creds(segment->file->f_cred);
@@ -54,9 +53,9 @@ int weir_segment_truncate(struct weir_segment *segment, u32 length)
 
 static void destroy(struct weir_segment *segment)
 {
-	spin_lock(&lingerers_lock);
-	list_del(&segment->lingering);
-	spin_unlock(&lingerers_lock);
+	spin_lock(&detached_lock);
+	list_del(&segment->detached_link);
+	spin_unlock(&detached_lock);
 
 	/* So that a kept mapping pins nothing. A link that is left is somebody's backup. */
 	if (segment->retired && !file_inode(segment->file)->i_nlink)
@@ -102,7 +101,7 @@ static struct weir_segment *allocate(const struct weir_segment_name *name)
 	segment->sequence = name->sequence;
 	segment->partition = name->partition;
 	segment->file_id = atomic64_inc_return(&last_file_id);
-	INIT_LIST_HEAD(&segment->lingering);
+	INIT_LIST_HEAD(&segment->detached_link);
 	INIT_WORK(&segment->reap, reap);
 	return segment;
 }
@@ -181,7 +180,7 @@ static int reserve_space(struct file *file, u32 size, bool must)
 static int create_files(struct weir_segment *segment, const struct path *dir, bool direct)
 {
 	const struct weir_segment_name name = weir_segment_name(segment);
-	struct index_image *image;
+	struct index_contents *contents;
 	int err;
 
 	if (dir)
@@ -202,7 +201,7 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 	if (err)
 		return err;
 	return reserve_space(segment->index_file,
-			     struct_size(image, entries, segment->index.capacity), false);
+			     struct_size(contents, entries, segment->index.capacity), false);
 }
 
 struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
@@ -241,9 +240,9 @@ static struct file *or_zeros(struct file *file, size_t size)
 }
 
 struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name,
-				       bool packed)
+				       bool compressed)
 {
-	const size_t index_size = sizeof(struct index_image) +
+	const size_t index_size = sizeof(struct index_contents) +
 				  WEIR_INDEX_MAX * sizeof(struct weir_index_entry);
 	struct weir_segment *segment = allocate(name);
 	struct file *file;
@@ -253,15 +252,15 @@ struct weir_segment *weir_segment_open(const struct path *dir, const struct weir
 		return ERR_PTR(-ENOMEM);
 	segment->on_disk = true;
 	segment->checksums = true;
-	segment->packed = packed;
-	file = weir_segment_file(dir, name, packed ? "pack" : "log", false);
-	err = keep(&segment->file, packed ? or_zeros(file, 0) : file);
+	segment->compressed = compressed;
+	file = weir_segment_file(dir, name, compressed ? "pack" : "log", false);
+	err = keep(&segment->file, compressed ? or_zeros(file, 0) : file);
 	if (!err) {
 		segment->link = weir_link_of(segment->file->f_path.dentry);
 		segment->size = min_t(loff_t, i_size_read(file_inode(segment->file)),
 				      WEIR_SEGMENT_MAX);
-		err = packed ? weir_pack_load(segment) :
-			       keep(&segment->reader_file, reopen(segment, O_RDONLY));
+		err = compressed ? weir_decompress_open(segment) :
+				   keep(&segment->reader_file, reopen(segment, O_RDONLY));
 	}
 	if (!err)
 		err = keep(&segment->index_file,
@@ -297,16 +296,16 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 	ktime_t last_grew = READ_ONCE(segment->last_grew);
 	/* Pairs with the release in weir_index_note(). */
 	u32 nr = smp_load_acquire(&index->nr);
-	struct index_image *image;
+	struct index_contents *contents;
 	int err;
 
 	while (nr && le32_to_cpu(index->entries[nr - 1].position) >= upto.position)
 		nr--;
-	image = kzalloc(struct_size(image, entries, nr), GFP_KERNEL);
-	if (!image)
+	contents = kzalloc(struct_size(contents, entries, nr), GFP_KERNEL);
+	if (!contents)
 		return -ENOMEM;
-	memcpy(image->entries, index->entries, flex_array_size(image, entries, nr));
-	image->segment = (struct weir_disk_segment){
+	memcpy(contents->entries, index->entries, flex_array_size(contents, entries, nr));
+	contents->segment = (struct weir_disk_segment){
 		.id = cpu_to_le64(segment->id),
 		.base_offset = cpu_to_le64(segment->base),
 		.bad_offset = cpu_to_le64(segment->bad ? segment->base + segment->synced_count : 0),
@@ -320,20 +319,20 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 		.length = cpu_to_le32(upto.position),
 		.count = cpu_to_le32(upto.count),
 		.entries = cpu_to_le32(nr),
-		.entries_crc = cpu_to_le32(
-			~weir_crc32c(~0U, image->entries, flex_array_size(image, entries, nr))),
+		.entries_crc = cpu_to_le32(~weir_crc32c(~0U, contents->entries,
+							flex_array_size(contents, entries, nr))),
 	};
-	export_uuid(image->segment.boot_id, &weir_boot_id);
-	image->rewrite = (struct weir_disk_rewrite){
+	export_uuid(contents->segment.boot_id, &weir_boot_id);
+	contents->rewrite = (struct weir_disk_rewrite){
 		.last_sequence = cpu_to_le64(segment->rewrite.last_sequence),
 		.generation = cpu_to_le64(segment->rewrite.generation),
 		.records = cpu_to_le32(segment->rewrite.records),
 		.needed = cpu_to_le32(segment->rewrite.needed),
 	};
-	weir_meta_finish(&image->header, WEIR_META_INDEX,
-			 sizeof(image->segment) + sizeof(image->rewrite), 0);
-	err = weir_file_save(segment->index_file, image, struct_size(image, entries, nr));
-	kfree(image);
+	weir_meta_finish(&contents->header, WEIR_META_INDEX,
+			 sizeof(contents->segment) + sizeof(contents->rewrite), 0);
+	err = weir_file_save(segment->index_file, contents, struct_size(contents, entries, nr));
+	kfree(contents);
 	if (!err)
 		segment->noted_length = upto.position;
 	return err;
@@ -372,7 +371,7 @@ static void adopt_index(struct weir_segment *segment, const struct weir_disk_seg
 	segment->max_time = le64_to_cpu(disk->max_time);
 	segment->last_grew = load_age(disk);
 	segment->sealed = le32_to_cpu(disk->flags) & WEIR_SEGMENT_SEALED;
-	segment->settled = segment->sealed;
+	segment->finalized = segment->sealed;
 	segment->bad = le32_to_cpu(disk->flags) & WEIR_SEGMENT_BAD;
 	segment->name_synced = true;
 	segment->noted_length = segment->length;
@@ -396,23 +395,23 @@ int weir_segment_load_index(struct weir_segment *segment)
 {
 	const struct weir_index_entry *entries;
 	const struct weir_disk_segment *disk;
-	struct index_image *image;
+	struct index_contents *contents;
 	size_t size;
 	int err;
 
-	image = weir_file_slurp(segment->index_file, struct_size(image, entries, WEIR_INDEX_MAX),
-				&size);
+	contents = weir_file_slurp(segment->index_file,
+				   struct_size(contents, entries, WEIR_INDEX_MAX), &size);
 	/* The caller may be able to rebuild it. */
-	if (image == ERR_PTR(-EIO))
+	if (contents == ERR_PTR(-EIO))
 		return weir_index_init(&segment->index, segment->size) ?: -EIO;
-	if (IS_ERR(image))
-		return PTR_ERR(image);
-	err = weir_index_parse(image, size, segment->id, &disk, &entries);
+	if (IS_ERR(contents))
+		return PTR_ERR(contents);
+	err = weir_index_parse(contents, size, segment->id, &disk, &entries);
 	if (weir_index_init(&segment->index,
 			    max(segment->size, err ? 0 : le32_to_cpu(disk->length))))
 		err = -ENOMEM;
 	if (!err)
 		adopt_index(segment, disk, entries);
-	kvfree(image);
+	kvfree(contents);
 	return err;
 }

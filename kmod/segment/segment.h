@@ -6,8 +6,8 @@
 #include <linux/workqueue.h>
 #include <weir/meta.h>
 
-#include "index.h"
-#include "link.h"
+#include "base/link.h"
+#include "segment/index.h"
 
 /* As in struct weir_disk_rewrite. All zeros for a segment that was never rewritten. */
 struct weir_rewrite_info {
@@ -27,7 +27,7 @@ struct weir_segment {
 	u32 partition;
 	bool on_disk;
 	bool checksums;
-	bool packed;
+	bool compressed;
 	/* Fixed once it is in the ring. */
 	u64 base;
 	u32 epoch;
@@ -39,13 +39,15 @@ struct weir_segment {
 	u32 count;
 	u32 failed_end; /* a write that failed may have left bytes up to here */
 	u32 charge; /* against the budget */
+	u32 leases; /* cursors that may have it mapped */
+	u32 writer_leases; /* those of them that are direct producers */
 	bool sealed;
 	bool kernel_writing; /* so the tail word is not to be believed */
 	bool retired; /* so its bytes go with its last reference */
-	bool settled; /* its index file says all that there is to say */
-	bool unpackable;
+	bool finalized; /* its index file says all that there is to say */
+	bool incompressible;
 	bool damaged; /* so it cannot be rewritten; the packer's own */
-	bool doubtful; /* its cache may have records that the disk lacks */
+	bool cache_suspect; /* its cache may have records that the disk lacks */
 	bool reused; /* so past @length it has retired records, */
 	bool scrub_wanted;
 	u64 oldest_leftover; /* none of which is below this offset */
@@ -74,8 +76,8 @@ struct weir_segment {
 	struct weir_index index;
 	struct weir_disk_pack *pack; /* with its table; NULL if that is damaged */
 
-	struct list_head lingering;
-	struct list_head kept; /* see &weir_partition.kept */
+	struct list_head detached_link;
+	struct list_head undeleted; /* see &weir_partition.kept */
 	struct work_struct reap;
 };
 
@@ -87,6 +89,12 @@ static inline atomic64_t *weir_segment_tail(const struct weir_segment *segment)
 static inline u64 weir_segment_end(const struct weir_segment *segment)
 {
 	return segment->base + segment->count;
+}
+
+/* Where its published batches end. */
+static inline struct weir_mark weir_segment_mark(const struct weir_segment *segment)
+{
+	return (struct weir_mark){ segment->length, segment->count };
 }
 
 static inline u32 weir_segment_records(const struct weir_segment *segment)
@@ -110,7 +118,7 @@ struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 
 					 u64 sequence, u32 size);
 /* One that is in the store, with nothing known of it yet. A missing pack is an empty one. */
 struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name,
-				       bool packed);
+				       bool compressed);
 /* Make an unleased memory segment as new, but for its file and its tail page. */
 void weir_segment_recycle(struct weir_segment *segment, u64 sequence);
 struct file *weir_segment_file(const struct path *dir, const struct weir_segment_name *name,
@@ -123,7 +131,7 @@ struct weir_segment_name weir_segment_name(const struct weir_segment *segment);
 /* Give back the space past @length, unless a lease from before a detach may need it. */
 int weir_segment_truncate(struct weir_segment *segment, u32 length);
 /* Its store is being detached, and it may outlive that in a lease. */
-void weir_segment_linger(struct weir_segment *segment);
+void weir_segment_detach(struct weir_segment *segment);
 
 /* Record durably that @upto is synced, and with @sealed that nothing follows. */
 int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto, bool sealed);

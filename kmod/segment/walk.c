@@ -7,9 +7,9 @@
 #include <linux/uaccess.h>
 #include <weir/damage.h>
 
-#include "dir.h"
-#include "unpack.h"
-#include "walk.h"
+#include "base/dir.h"
+#include "segment/decompress.h"
+#include "segment/walk.h"
 
 #define WINDOW_SIZE SZ_32K
 
@@ -52,13 +52,13 @@ static int fill_window(struct weir_walk *walk, u32 at)
 		return -EINTR;
 	cond_resched();
 	if (!walk->window)
-		walk->window = kvmalloc(segment->packed ? WEIR_PACK_SLICE : WINDOW_SIZE,
+		walk->window = kvmalloc(segment->compressed ? WEIR_PACK_SLICE : WINDOW_SIZE,
 					GFP_KERNEL_ACCOUNT);
 	if (!walk->window)
 		return -ENOMEM;
-	if (segment->packed) {
+	if (segment->compressed) {
 		walk->window_at = round_down(at, WEIR_PACK_SLICE);
-		got = weir_pack_read(segment, at / WEIR_PACK_SLICE, walk->window);
+		got = weir_decompress_slice(segment, at / WEIR_PACK_SLICE, walk->window);
 	} else {
 		walk->window_at = at;
 		got = weir_file_read(segment->file, walk->window,

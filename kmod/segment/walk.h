@@ -4,7 +4,7 @@
 
 #include <linux/uio.h>
 
-#include "segment.h"
+#include "segment/segment.h"
 
 /*
  * A pass over the batches that a segment had published when the pass began. It
@@ -35,6 +35,12 @@ void weir_walk_begin(struct weir_walk *walk, struct weir_segment *segment, struc
 /* Also fine for a walk that is all zeros. */
 void weir_walk_end(struct weir_walk *walk);
 void weir_walk_jump(struct weir_walk *walk, struct weir_mark mark);
+
+/* Begin a walk over all that @segment has published. */
+static inline void weir_walk_begin_whole(struct weir_walk *walk, struct weir_segment *segment)
+{
+	weir_walk_begin(walk, segment, weir_segment_mark(segment));
+}
 
 static inline bool weir_walk_done(const struct weir_walk *walk)
 {

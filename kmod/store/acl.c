@@ -3,7 +3,7 @@
 
 #include <linux/posix_acl.h>
 
-#include "grants.h"
+#include "store/node.h"
 
 static u16 permissions(u16 access)
 {
@@ -79,10 +79,11 @@ static int set_within(const struct path *node, const struct weir_config *config,
 	return acl ? install_acl(node, acl) : -ENOMEM;
 }
 
-int weir_grants_set(const struct path *node, const struct weir_config *config)
+int weir_acl_set(const struct path *node, const struct weir_config *config)
 {
 	const struct inode *inode = d_inode(node->dentry);
 
+	lockdep_assert_held(&inode->i_rwsem);
 	if (!config->grants[0].access)
 		return IS_POSIXACL(inode) ? install_acl(node, NULL) : 0;
 	/* The mode changes a moment before the ACL does, so it may widen only behind the new one. */
@@ -180,7 +181,7 @@ static bool read_acl(const struct posix_acl *acl, struct weir_config *config)
 	return fits;
 }
 
-bool weir_grants_get(struct inode *inode, struct weir_config *config)
+bool weir_acl_get(struct inode *inode, struct weir_config *config)
 {
 	struct posix_acl *acl = NULL;
 	bool fits;

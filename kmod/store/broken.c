@@ -5,7 +5,7 @@
 #include <linux/xarray.h>
 #include <weir/meta.h>
 
-#include "broken.h"
+#include "store/broken.h"
 
 /* In the order of their loading. Only the control worker changes it, under its lock. */
 static DEFINE_XARRAY_ALLOC(topics);

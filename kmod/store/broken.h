@@ -2,7 +2,7 @@
 #ifndef WEIR_BROKEN_H
 #define WEIR_BROKEN_H
 
-#include "config.h"
+#include "topic/config.h"
 
 /* A topic that is in the store, but could not be loaded. */
 struct weir_broken {

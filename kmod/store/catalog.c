@@ -4,17 +4,15 @@
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 
-#include "books.h"
-#include "broken.h"
-#include "catalog.h"
-#include "dir.h"
-#include "discard.h"
-#include "event.h"
-#include "holds.h"
-#include "node.h"
-#include "node_watch.h"
-#include "recover.h"
-#include "topic_file.h"
+#include "base/dir.h"
+#include "base/event.h"
+#include "group/checkpoint.h"
+#include "group/holds.h"
+#include "log/topic_file.h"
+#include "store/broken.h"
+#include "store/catalog.h"
+#include "store/lifecycle.h"
+#include "store/node.h"
 
 #define REMOVAL_TRIES 16
 
@@ -149,23 +147,26 @@ static int remove_file(const char *name, void *dir)
 }
 
 /* The topic's own file goes last: until then it says that the rest is to go. */
-static int try_remove_files(const struct path *root, struct weir_twin *twin, const char *name)
+static int try_remove_files(const struct path *root, struct weir_metafile *metafile,
+			    const char *name)
 {
-	int err = weir_dir_each(twin->dir, remove_file, (void *)twin->dir);
+	int err = weir_dir_each(metafile->dir, remove_file, (void *)metafile->dir);
 
-	err = err ?: weir_dir_sync(twin->dir);
-	err = err ?: weir_twin_remove(twin) ?: weir_dir_remove(twin->dir, WEIR_DELETED_FILE);
+	err = err ?: weir_dir_sync(metafile->dir);
+	err = err				     ?:
+		      weir_metafile_remove(metafile) ?:
+		      weir_dir_remove(metafile->dir, WEIR_DELETED_FILE);
 	return err ?: weir_dir_remove(root, name);
 }
 
-static void remove_files(const struct path *root, struct weir_twin *twin, u64 id)
+static void remove_files(const struct path *root, struct weir_metafile *metafile, u64 id)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 	int err, tries = REMOVAL_TRIES;
 
 	dir_name(name, id);
 	/* What a failed creation leaves would load as a topic, and it often failed for memory. */
-	while ((err = try_remove_files(root, twin, name)) == -ENOMEM && --tries)
+	while ((err = try_remove_files(root, metafile, name)) == -ENOMEM && --tries)
 		memalloc_retry_wait(GFP_KERNEL);
 	if (err)
 		pr_warn("cannot remove %s from the store: %d\n", name, err);
@@ -175,7 +176,7 @@ static void destroy(const struct path *root, struct weir_topic *topic)
 {
 	withdraw(topic);
 	weir_topic_stop(topic, -ENODEV, true);
-	remove_files(root, &topic->twin, topic->id);
+	remove_files(root, &topic->metafile, topic->id);
 	release(topic);
 }
 
@@ -193,7 +194,7 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 		return -ENOMEM;
 	err = weir_topic_grow(topic, config->partitions);
 	if (!err)
-		err = weir_ledgers_declare(topic, config);
+		err = weir_holds_declare(topic, config);
 	if (!err)
 		err = xa_reserve(&topics, minor, GFP_KERNEL);
 	if (err)
@@ -212,7 +213,7 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 		weir_refuse(why, err, "cannot write its settings to the store");
 		goto err_files;
 	}
-	weir_ledgers_review(topic);
+	weir_holds_review(topic);
 	topic->serving = true;
 	publish(topic);
 
@@ -226,7 +227,7 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 	return 0;
 
 err_files:
-	remove_files(root, &topic->twin, topic->id);
+	remove_files(root, &topic->metafile, topic->id);
 	path_put(&topic->dir);
 err_minor:
 	xa_release(&topics, minor);
@@ -266,7 +267,7 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 	scope = weir_topic_enter(topic);
 	err = weir_topic_grow(topic, config.partitions);
 	if (!err)
-		err = weir_ledgers_declare(topic, &config);
+		err = weir_holds_declare(topic, &config);
 	if (!err && !change->discard)
 		err = weir_discard_check(topic, &config, why);
 	if (!err) {
@@ -274,7 +275,7 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 		if (err)
 			set_access(topic, &old, &ignored);
 	}
-	weir_ledgers_review(topic);
+	weir_holds_review(topic);
 	weir_topic_leave(scope);
 	weir_topic_changed(topic);
 	if (err)
@@ -317,7 +318,7 @@ static bool is_marked_deleted(const struct path *dir)
 
 static void remove_unread_files(const struct path *root, const struct path *dir, u64 id)
 {
-	remove_files(root, &(struct weir_twin){ .dir = dir, .name = "topic" }, id);
+	remove_files(root, &(struct weir_metafile){ .dir = dir, .name = "topic" }, id);
 }
 
 int weir_catalog_delete_broken(const struct path *root, u64 id, struct weir_reason *why)
@@ -365,12 +366,12 @@ static int start(struct weir_topic *topic, struct weir_reason *why)
 		return weir_refuse(why, err, "%s cannot have minor %u", topic->name, topic->minor);
 	err = weir_recover(topic, topic->disk_state == WEIR_DISK_CLOSED);
 	if (err) {
-		weir_refuse(why, err, "its segments %s", weir_twin_trouble(err));
+		weir_refuse(why, err, "its segments %s", weir_metafile_strerror(err));
 		goto err_minor;
 	}
-	err = weir_books_load(topic);
+	err = weir_offsets_load(topic);
 	if (err) {
-		weir_refuse(why, err, "a group's files %s", weir_twin_trouble(err));
+		weir_refuse(why, err, "a group's files %s", weir_metafile_strerror(err));
 		goto err_minor;
 	}
 	err = weir_topic_commit(topic, &config, WEIR_DISK_OPEN);
@@ -403,7 +404,7 @@ static int start_loaded(const struct weir_loading *loading, struct weir_topic *t
 	topic->accept_loss = false;
 	if (err) {
 		/* Its ledgers may be half read, and must not be written back. */
-		weir_books_close(topic, true);
+		weir_checkpoint_close(topic, true);
 		weir_topic_stop(topic, -ESHUTDOWN, false);
 	}
 	return err;
@@ -432,7 +433,7 @@ static int load_dir(const struct weir_loading *loading, const struct path *dir,
 	}
 	*loading->next_minor = max(*loading->next_minor, topic->minor + 1);
 	if (topic->disk_state == WEIR_DISK_DELETED) {
-		remove_files(loading->root, &topic->twin, broken->id);
+		remove_files(loading->root, &topic->metafile, broken->id);
 		release(topic);
 		return 0;
 	}
@@ -544,9 +545,9 @@ static bool all_flushed(struct weir_topic *topic)
 	unsigned long index;
 
 	xa_for_each(&topic->partitions, index, part)
-		if (part->unclean || part->abandoned)
+		if (part->flusher.unclean || part->abandoned)
 			return false;
-	return !topic->books_failed;
+	return !topic->checkpoint.failed;
 }
 
 int weir_catalog_unload(struct weir_reason *why)

@@ -4,7 +4,7 @@
 
 #include <linux/path.h>
 
-#include "config.h"
+#include "topic/config.h"
 
 struct mem_cgroup;
 struct weir_topic;
@@ -50,5 +50,15 @@ bool weir_catalog_has_dir(const struct path *root, u64 id);
 void weir_catalog_serve(void);
 /* Stop every topic, cleanly if that can be done. */
 int weir_catalog_unload(struct weir_reason *why);
+
+/* In replay.c. */
+
+/* Sets @needed if the store has a journal. */
+int weir_replay_needed(const struct path *root, bool *needed, struct weir_reason *why);
+/*
+ * Apply what the journal holds to the topics, which are loaded and have no client yet.
+ * -EIO or -EBADMSG if some of it is unreadable or damaged, unless @accept_loss.
+ */
+int weir_replay(const struct path *root, bool accept_loss, struct weir_reason *why);
 
 #endif /* WEIR_CATALOG_H */

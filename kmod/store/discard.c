@@ -3,11 +3,8 @@
 
 #include <linux/sizes.h>
 
-#include "cursor.h"
-#include "discard.h"
-#include "holds.h"
-#include "ring.h"
-#include "tail.h"
+#include "group/holds.h"
+#include "store/lifecycle.h"
 
 /* A record that a shorter retention removes within this time counts as removed by the change. */
 #define SOON_MS (60 * MSEC_PER_SEC)
@@ -31,10 +28,10 @@ static bool readers_hold(const struct weir_config *config)
 /* Would it keep every record under @config, for a group that has yet to come? */
 static bool awaits_group(const struct weir_partition *part, const struct weir_config *config)
 {
-	const struct weir_share *share;
+	const struct weir_group_partition *gpart;
 
-	list_for_each_entry(share, &part->holds, hold)
-		if (share->consumes && weir_holds_under(share->ledger, config))
+	list_for_each_entry(gpart, &part->retention.groups, pin.link)
+		if (gpart->pin.consumes && weir_holds_under(gpart->offsets, config))
 			return false;
 	return weir_default_hold(config);
 }
@@ -44,13 +41,13 @@ static u64 held_from(struct weir_partition *part, const struct weir_config *conf
 {
 	const struct weir_cursor *reader = readers_hold(config) ? weir_cursors_slowest(part) : NULL;
 	u64 offset = reader ? weir_cursor_next(reader) : U64_MAX;
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 
 	if (awaits_group(part, config))
 		return weir_partition_start(part);
-	list_for_each_entry(share, &part->holds, hold)
-		if (weir_holds_under(share->ledger, config))
-			offset = min(offset, weir_share_next(share));
+	list_for_each_entry(gpart, &part->retention.groups, pin.link)
+		if (weir_holds_under(gpart->offsets, config))
+			offset = min(offset, weir_gpart_next(gpart));
 	return offset;
 }
 
@@ -60,34 +57,34 @@ static u64 unheld_from(struct weir_partition *part, const struct weir_config *co
 	const struct weir_config *old = &part->topic->config;
 	const struct weir_cursor *reader = readers_hold(config) ? NULL : weir_cursors_slowest(part);
 	bool ends_all = waits_when_full(old) && !waits_when_full(config);
-	u64 offset = reader ? weir_cursor_next(reader) : part->end;
-	struct weir_share *share;
+	u64 offset = reader ? weir_cursor_next(reader) : part->tail.end;
+	struct weir_group_partition *gpart;
 
 	if (!waits_when_full(old) && !(old->flags & config->flags & WEIR_TOPIC_FREE_FINISHED))
-		return part->end;
+		return part->tail.end;
 	if (awaits_group(part, config))
-		return part->end;
+		return part->tail.end;
 	if (awaits_group(part, old) &&
 	    (ends_all || held_from(part, config) > weir_partition_start(part)))
 		return weir_partition_start(part);
-	list_for_each_entry(share, &part->holds, hold)
-		if (weir_holds_under(share->ledger, old) &&
-		    (ends_all || !weir_holds_under(share->ledger, config)))
-			offset = min(offset, weir_share_next(share));
-	return clamp(offset, weir_partition_start(part), part->end);
+	list_for_each_entry(gpart, &part->retention.groups, pin.link)
+		if (weir_holds_under(gpart->offsets, old) &&
+		    (ends_all || !weir_holds_under(gpart->offsets, config)))
+			offset = min(offset, weir_gpart_next(gpart));
+	return clamp(offset, weir_partition_start(part), part->tail.end);
 }
 
 /* What counts against the budget at once, or by the time that the next segment is made. */
 static u64 bytes_needed(struct weir_partition *part, const struct weir_config *config, bool soon)
 {
 	u32 size = weir_config_segment_size(config), old_size = part->topic->segment_size;
-	const struct weir_segment *last = part->ring[part->nr - 1];
-	u64 bytes = part->bytes;
+	const struct weir_segment *last = weir_ring_newest(&part->ring);
+	u64 bytes = part->ring.bytes;
 
-	if (part->spare && (soon || part->spare->size > size))
-		bytes -= part->spare->charge;
-	if (!soon && (!part->spare || part->spare->size > size) && !last->sealed &&
-	    weir_ring_wants_spare(last, weir_config_budget(config), size))
+	if (part->ring.spare && (soon || part->ring.spare->size > size))
+		bytes -= part->ring.spare->charge;
+	if (!soon && (!part->ring.spare || part->ring.spare->size > size) && !last->sealed &&
+	    weir_space_wants_spare(last, weir_config_budget(config), size))
 		bytes += size;
 	if (soon && !last->sealed)
 		bytes -= last->charge - min_t(u32, last->charge, round_up(last->length, SZ_4K));
@@ -100,23 +97,24 @@ static u64 kept_by_size(struct weir_partition *part, const struct weir_config *c
 	u64 bytes = bytes_needed(part, config, soon);
 	u32 i;
 
-	for (i = 0; i < part->nr && bytes > weir_config_budget(config); i++) {
-		const struct weir_segment *segment = part->ring[i];
+	for (i = 0; i < part->ring.nr && bytes > weir_config_budget(config); i++) {
+		const struct weir_segment *segment = part->ring.segments[i];
 
 		if ((!segment->sealed && !soon) || weir_segment_end(segment) > limit)
 			break;
 		bytes -= min_t(u64, bytes, segment->charge);
 	}
-	return i < part->nr ? part->ring[i]->base : part->end;
+	return i < part->ring.nr ? part->ring.segments[i]->base : part->tail.end;
 }
 
 static u64 kept_by_age(struct weir_partition *part, const struct weir_config *config, ktime_t when)
 {
-	for (u32 i = 0; i < part->nr; i++)
+	for (u32 i = 0; i < part->ring.nr; i++)
 		if (!config->retain_ms ||
-		    ktime_before(when, ktime_add_ms(part->ring[i]->last_grew, config->retain_ms)))
-			return part->ring[i]->base;
-	return part->end;
+		    ktime_before(when, ktime_add_ms(part->ring.segments[i]->last_grew,
+						    config->retain_ms)))
+			return part->ring.segments[i]->base;
+	return part->tail.end;
 }
 
 static u64 kept_unfinished(struct weir_partition *part, const struct weir_config *config, bool soon)
@@ -124,7 +122,7 @@ static u64 kept_unfinished(struct weir_partition *part, const struct weir_config
 	u64 finished = config->flags & WEIR_TOPIC_FREE_FINISHED ? held_from(part, config) : U64_MAX;
 
 	/* With no group to finish them, none are freed. They go only a segment at a time. */
-	return soon && finished != U64_MAX ? min(finished, part->end) : 0;
+	return soon && finished != U64_MAX ? min(finished, part->tail.end) : 0;
 }
 
 /* The oldest offset that would be left under @config, at once or soon. */
@@ -149,18 +147,18 @@ static u64 count_removed(struct weir_partition *part, const struct weir_config *
 static void add_cost(struct cost *cost, struct weir_partition *part,
 		     const struct weir_config *config)
 {
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 	u64 at_once;
 
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	list_for_each_entry(share, &part->holds, hold)
-		weir_share_collect(share);
-	if (part->nr) {
+	list_for_each_entry(gpart, &part->retention.groups, pin.link)
+		weir_gpart_collect(gpart);
+	if (part->ring.nr) {
 		at_once = count_removed(part, config, false);
 		cost->at_once += at_once;
 		cost->soon += max(at_once, count_removed(part, config, true));
-		cost->unheld += weir_ring_records(part, unheld_from(part, config), part->end);
+		cost->unheld += weir_ring_records(part, unheld_from(part, config), part->tail.end);
 	}
 	spin_unlock(&part->lock);
 }

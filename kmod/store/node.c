@@ -5,9 +5,8 @@
 #include <linux/slab.h>
 #include <linux/weir.h>
 
-#include "dir.h"
-#include "grants.h"
-#include "node.h"
+#include "base/dir.h"
+#include "store/node.h"
 
 #define NODE_DIR "weir"
 #define NR_MINORS (MINORMASK + 1)
@@ -169,7 +168,7 @@ int weir_node_set_access(struct weir_node *node, const struct weir_config *confi
 	err = mnt_want_write(path.mnt);
 	if (!err) {
 		inode_lock(d_inode(path.dentry));
-		err = set_owner(&path, config) ?: weir_grants_set(&path, config);
+		err = set_owner(&path, config) ?: weir_acl_set(&path, config);
 		inode_unlock(d_inode(path.dentry));
 		mnt_drop_write(path.mnt);
 	}
@@ -213,7 +212,7 @@ bool weir_node_read_access(struct inode *inode, struct weir_config *config)
 	config->uid = from_kuid(&init_user_ns, inode->i_uid);
 	config->gid = from_kgid(&init_user_ns, inode->i_gid);
 	config->mode = inode->i_mode & 0777;
-	return weir_grants_get(inode, config);
+	return weir_acl_get(inode, config);
 }
 
 bool weir_node_get_access(const char *name, u32 minor, struct weir_config *config)

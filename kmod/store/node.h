@@ -4,7 +4,7 @@
 
 #include <linux/fs.h>
 
-#include "config.h"
+#include "topic/config.h"
 
 #define WEIR_CONTROL_MINOR 0
 
@@ -24,7 +24,7 @@ void weir_node_remove(struct weir_node *node);
 int weir_node_set_access(struct weir_node *node, const struct weir_config *config);
 /* False if its file has been moved or removed. */
 bool weir_node_find(const struct weir_node *node, struct path *found);
-/* Take the owner, mode and grants from a node's @inode. The result is as for weir_grants_get(). */
+/* Take the owner, mode and grants from a node's @inode. The result is as for weir_acl_get(). */
 bool weir_node_read_access(struct inode *inode, struct weir_config *config);
 /* The same from @node's file, if that is there. */
 void weir_node_follow(struct weir_node *node, struct weir_config *config);
@@ -35,5 +35,25 @@ void weir_node_follow(struct weir_node *node, struct weir_config *config);
  */
 bool weir_node_get_access(const char *name, u32 minor, struct weir_config *config);
 bool weir_node_may_read(const char *name, u32 minor);
+
+/* In node_watch.c. */
+
+int weir_node_watch_init(void);
+void weir_node_watch_exit(void);
+
+/* For the control worker. From the start on, changes to the access of @topic's node are saved. */
+int weir_node_watch_start(struct weir_topic *topic);
+/* Harmless if it is not watched. */
+void weir_node_watch_stop(struct weir_topic *topic);
+
+/* In acl.c. */
+
+/* Make the node's ACL say @config's mode and grants. Needs its inode's lock. */
+int weir_acl_set(const struct path *node, const struct weir_config *config);
+/*
+ * The reverse, for a @config that has the inode's mode. False if the ACL has too many entries:
+ * @config then gives some less than the ACL does, and nobody more.
+ */
+bool weir_acl_get(struct inode *inode, struct weir_config *config);
 
 #endif /* WEIR_NODE_H */

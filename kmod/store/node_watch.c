@@ -9,11 +9,11 @@
 #include <linux/fsnotify_backend.h>
 #include <linux/slab.h>
 
-#include "holds.h"
-#include "node.h"
-#include "node_watch.h"
-#include "topic_file.h"
-#include "work.h"
+#include "base/workqueue.h"
+#include "group/holds.h"
+#include "log/topic_file.h"
+#include "store/lifecycle.h"
+#include "store/node.h"
 
 /* The waiter holds the node's lock and delays fsnotify's clean-up, so it gives up on a slow disk. */
 #define LONGEST_WAIT (2 * HZ)
@@ -57,7 +57,7 @@ static int save_access(struct weir_topic *topic)
 		err = weir_topic_commit(topic, &config, topic->disk_state);
 	/* A topic that declares no group is held for those of its owner. */
 	if (topic->config.uid != owner) {
-		weir_ledgers_review(topic);
+		weir_holds_review(topic);
 		weir_topic_changed(topic);
 	}
 	weir_topic_leave(scope);
@@ -67,8 +67,7 @@ static int save_access(struct weir_topic *topic)
 static void save_after(struct weir_node_watch *watch, unsigned long delay)
 {
 	if (refcount_inc_not_zero(&watch->mark.refcnt) &&
-	    (delay ? !queue_delayed_work(weir_control_wq, &watch->work, delay) :
-		     mod_delayed_work(weir_control_wq, &watch->work, 0)))
+	    !weir_run_in(weir_control_wq, &watch->work, delay))
 		fsnotify_put_mark(&watch->mark);
 }
 
@@ -79,9 +78,9 @@ static void save_work(struct work_struct *work)
 	int changes = atomic_read_acquire(&watch->changes);
 	int err = 0;
 
-	if (watch->topic->watch == watch && weir_work_begin(WEIR_WORK_WAITER)) {
+	if (watch->topic->watch == watch && weir_io_begin(WEIR_IO_WAITER)) {
 		err = save_access(watch->topic);
-		weir_work_end(WEIR_WORK_WAITER);
+		weir_io_end(WEIR_IO_WAITER);
 	} else if (watch->topic->watch == watch) {
 		save_after(watch, WEIR_SLEEP_RETRY);
 	}
@@ -123,7 +122,7 @@ static void free_watch(struct fsnotify_mark *mark)
 
 	weir_topic_put(watch->topic);
 	kfree(watch);
-	weir_work_done();
+	weir_unload_unblock();
 }
 
 void weir_node_watch_stop(struct weir_topic *topic)
@@ -146,7 +145,7 @@ static int add_watch(struct weir_topic *topic, struct inode *inode)
 
 	if (!watch)
 		return -ENOMEM;
-	weir_work_owed();
+	weir_unload_block();
 	fsnotify_init_mark(&watch->mark, group);
 	watch->mark.mask = FS_ATTRIB;
 	watch->topic = weir_topic_get(topic);

@@ -6,14 +6,12 @@
 #include <linux/slab.h>
 #include <weir/rewrite.h>
 
-#include "dir.h"
-#include "event.h"
-#include "flush.h"
-#include "recover.h"
-#include "ring.h"
-#include "topic.h"
-#include "unpack.h"
-#include "walk.h"
+#include "base/dir.h"
+#include "base/event.h"
+#include "log/partition.h"
+#include "segment/decompress.h"
+#include "segment/walk.h"
+#include "store/lifecycle.h"
 
 #define UNKNOWN U64_MAX
 /* The start of 2025. Seconds from there fit Kafka's signed epochs for 68 years. */
@@ -126,7 +124,8 @@ static int open_found(struct weir_partition *part, struct found *found)
 		return err;
 
 	found->first = UNKNOWN;
-	if (segment->packed && !segment->pack && weir_pack_table(segment) != ERR_PTR(-EBADMSG))
+	if (segment->compressed && !segment->pack &&
+	    weir_decompress_table(segment) != ERR_PTR(-EBADMSG))
 		return unless_accepted(part, found, -EIO);
 	begin_whole_file(&walk, segment);
 	err = weir_walk_peek(&walk, true);
@@ -141,7 +140,7 @@ static int open_found(struct weir_partition *part, struct found *found)
 static int scan_tail(struct weir_partition *part, struct found *found)
 {
 	struct weir_segment *segment = found->segment;
-	struct weir_mark good = { segment->length, segment->count };
+	struct weir_mark good = weir_segment_mark(segment);
 	bool index_whole = segment->index.length == good.position;
 	struct weir_walk walk;
 	int err = 0;
@@ -178,11 +177,11 @@ static int scan_tail(struct weir_partition *part, struct found *found)
 
 static u32 epoch_at(const struct weir_partition *part, u64 offset)
 {
-	u32 i = part->nr_epochs - 1;
+	u32 i = part->ring.nr_epochs - 1;
 
-	while (i && part->epochs[i].start > offset)
+	while (i && part->ring.epochs[i].start > offset)
 		i--;
-	return part->epochs[i].epoch;
+	return part->ring.epochs[i].epoch;
 }
 
 static int add_to_ring(struct weir_partition *part, struct found *found)
@@ -194,17 +193,17 @@ static int add_to_ring(struct weir_partition *part, struct found *found)
 		return err;
 	spin_lock(&part->lock);
 	/* The flusher takes it that every segment before a settled one is settled too. */
-	if (part->nr && !part->ring[part->nr - 1]->settled)
-		segment->settled = false;
-	part->ring[part->nr++] = segment;
-	part->end = weir_segment_end(segment);
+	if (part->ring.nr && !weir_ring_newest(&part->ring)->finalized)
+		segment->finalized = false;
+	part->ring.segments[part->ring.nr++] = segment;
+	part->tail.end = weir_segment_end(segment);
 	weir_ring_charge(part, segment,
 			 min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX));
-	weir_ring_restate_times(part, part->nr - 1);
+	weir_ring_update_times(part, part->ring.nr - 1);
 	if (segment->bad && segment->synced_count < segment->count) {
-		if (!part->bad_end)
-			part->bad_start = segment->base + segment->synced_count;
-		part->bad_end = part->end;
+		if (!part->flusher.bad_end)
+			part->flusher.bad_start = segment->base + segment->synced_count;
+		part->flusher.bad_end = part->tail.end;
 	}
 	spin_unlock(&part->lock);
 	found->segment = NULL;
@@ -215,7 +214,7 @@ static int add_to_ring(struct weir_partition *part, struct found *found)
 static int take_segment(struct weir_partition *part, struct found *found)
 {
 	struct weir_segment *segment = found->segment;
-	u64 due = part->nr ? part->end : part->floor;
+	u64 due = part->ring.nr ? part->tail.end : part->ring.floor;
 	bool known_synced;
 	int err = 0;
 
@@ -228,11 +227,11 @@ static int take_segment(struct weir_partition *part, struct found *found)
 	if (found->first == UNKNOWN && !found->all_synced)
 		return -ENOENT;
 	/* Retirement removes the oldest segment's index last. Anywhere else, a lone one is a loss. */
-	if (!part->nr && part->topic->disk_state != WEIR_DISK_CLOSED &&
+	if (!part->ring.nr && part->topic->disk_state != WEIR_DISK_CLOSED &&
 	    !i_size_read(file_inode(segment->file)))
 		return -ENOENT;
 	/* After a hole that the power cut left, nothing was ever vouched for. */
-	if ((part->nr || found->after_torn) && !known_synced && found->first != due)
+	if ((part->ring.nr || found->after_torn) && !known_synced && found->first != due)
 		return -ENOENT;
 	if (!found->indexed) {
 		segment->base = found->first == UNKNOWN ? due : found->first;
@@ -245,9 +244,9 @@ static int take_segment(struct weir_partition *part, struct found *found)
 	err = segment->sealed ? 0 : scan_tail(part, found);
 	if (err)
 		return err;
-	if (!segment->count || weir_segment_end(segment) <= part->floor)
+	if (!segment->count || weir_segment_end(segment) <= part->ring.floor)
 		return -ENOENT;
-	if (part->nr && segment->base < part->end) {
+	if (part->ring.nr && segment->base < part->tail.end) {
 		pr_err("%s: partition %u: segment %016llx overlaps another, and is left out\n",
 		       part->topic->name, part->index, segment->id);
 		return 0;
@@ -273,7 +272,7 @@ static struct weir_lineage lineage_of(const struct found *found)
 /* Finish the rewrites that a power cut interrupted, one way or the other. */
 static int remove_replaced(struct weir_partition *part, struct list_head *list)
 {
-	struct found *found, *other, *next, *twins = NULL;
+	struct found *found, *other, *next, *same_sequence = NULL;
 	bool any = false;
 	int err = 0;
 
@@ -281,9 +280,9 @@ static int remove_replaced(struct weir_partition *part, struct list_head *list)
 		const struct weir_lineage own = lineage_of(found);
 
 		/* Those with its own sequence may come before it in the list. */
-		if (!twins || twins->name.sequence != found->name.sequence)
-			twins = found;
-		other = twins;
+		if (!same_sequence || same_sequence->name.sequence != found->name.sequence)
+			same_sequence = found;
+		other = same_sequence;
 		list_for_each_entry_from(other, list, link) {
 			const struct weir_lineage others = lineage_of(other);
 
@@ -323,8 +322,9 @@ static int open_all(struct weir_partition *part, struct list_head *list)
 		err = open_found(part, found);
 		if (err)
 			return err;
-		part->next_sequence = max3(part->next_sequence, found->name.sequence + 1,
-					   found->segment->rewrite.last_sequence + 1);
+		part->space.next_sequence = max3(part->space.next_sequence,
+						 found->name.sequence + 1,
+						 found->segment->rewrite.last_sequence + 1);
 	}
 	return 0;
 }
@@ -341,7 +341,7 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 		return err;
 	list_for_each_entry_reverse(found, list, link) {
 		found->limit = limit;
-		found->all_synced |= later_synced || found->segment->packed;
+		found->all_synced |= later_synced || found->segment->compressed;
 		later_synced |= found->indexed;
 		if (found->first != UNKNOWN)
 			limit = found->first;
@@ -358,8 +358,8 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 			return err;
 	}
 	/* Only its index knew where a rewritten segment ended, so offsets may be given out again. */
-	*lost |= part->nr && part->ring[part->nr - 1]->rewrite.generation &&
-		 !part->ring[part->nr - 1]->settled;
+	*lost |= part->ring.nr && weir_ring_newest(&part->ring)->rewrite.generation &&
+		 !weir_ring_newest(&part->ring)->finalized;
 	/* The newest first: another power cut must not leave one without the hole before it. */
 	list_for_each_entry_reverse(found, list, link) {
 		err = found->unwanted ? weir_segment_unlink(&part->topic->dir, &found->name) : 0;
@@ -387,16 +387,17 @@ void weir_recover_finish(void)
 
 static void raise_epoch(struct weir_partition *part)
 {
-	struct weir_epoch next = { part->end, weir_partition_epoch(part) + 1 };
+	struct weir_epoch next = { part->tail.end, weir_partition_epoch(part) + 1 };
 
 	if (part->topic->restored) {
 		clock_epoch = epoch_from_clock();
 		next.epoch = max(next.epoch, clock_epoch);
 	}
-	if (part->nr_epochs == WEIR_EPOCHS_MAX)
-		memmove(part->epochs, part->epochs + 1, --part->nr_epochs * sizeof(next));
-	part->epochs[part->nr_epochs++] = next;
-	weir_event(RECOVERED, .part = part, .offset = part->end);
+	if (part->ring.nr_epochs == WEIR_EPOCHS_MAX)
+		memmove(part->ring.epochs, part->ring.epochs + 1,
+			--part->ring.nr_epochs * sizeof(next));
+	part->ring.epochs[part->ring.nr_epochs++] = next;
+	weir_event(RECOVERED, WEIR_EVENT_AT(part), .offset = part->tail.end);
 }
 
 void weir_recover_set_aside(struct weir_partition *part)
@@ -404,9 +405,10 @@ void weir_recover_set_aside(struct weir_partition *part)
 	pr_err("%s: partition %u cannot be read, and is left out\n", part->topic->name,
 	       part->index);
 	spin_lock(&part->lock);
-	part->end = part->floor;
+	part->tail.end = part->ring.floor;
 	part->dead = -EIO;
-	part->error = -EIO;
+	part->appender.state = WEIR_APPEND_FAILED;
+	part->appender.error = -EIO;
 	part->unread = true;
 	spin_unlock(&part->lock);
 }
@@ -438,12 +440,12 @@ int weir_recover(struct weir_topic *topic, bool clean)
 			list_move_tail(&found->link, &own);
 		}
 		weir_partition_pause(part, true);
-		part->end = part->floor;
-		part->flushed = part->floor;
+		part->tail.end = part->ring.floor;
+		part->flusher.flushed = part->ring.floor;
 		err = load_ring(part, &own, clean, &lost);
 		forget_all(&own);
 		if (err == -EIO) {
-			weir_ring_release(part, false);
+			weir_space_release(part, false);
 			weir_recover_set_aside(part);
 			all_read = false;
 			err = 0;

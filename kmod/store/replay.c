@@ -8,22 +8,20 @@
 #include <linux/slab.h>
 #include <weir/journal.h>
 
-#include "catalog.h"
-#include "dir.h"
-#include "journal.h"
-#include "names.h"
-#include "recover.h"
-#include "replay.h"
-#include "ring.h"
-#include "topic_file.h"
-#include "walk.h"
+#include "base/dir.h"
+#include "log/topic_file.h"
+#include "segment/walk.h"
+#include "store/catalog.h"
+#include "store/lifecycle.h"
+#include "txn/journal.h"
+#include "txn/producer_names.h"
 
 /* The replay of one file. */
 struct replay {
 	const struct path *root;
 	bool accept_loss;
 	bool last; /* no later file follows */
-	struct weir_volume *volume;
+	struct weir_journal_file *jfile;
 	char name[WEIR_FILE_NAME_SIZE];
 	struct file *file;
 	loff_t at;
@@ -40,7 +38,7 @@ struct entry {
 	u32 nr_parcels;
 	u32 nr_claims;
 	u64 id;
-	u64 claims_stamp;
+	u64 inputs_stamp;
 };
 
 /* -EBADMSG, here and below, for what is torn or damaged, and -EIO for what is unreadable. */
@@ -54,7 +52,7 @@ static int read_at(struct replay *replay, loff_t at, void *to, u32 length)
 static int take_stamps(struct replay *replay, u32 count)
 {
 	replay->stamp += count;
-	return replay->stamp - replay->volume->first > WEIR_JOURNAL_STAMPS ? -EBADMSG : 0;
+	return replay->stamp - replay->jfile->first > WEIR_JOURNAL_STAMPS ? -EBADMSG : 0;
 }
 
 static int read_sections(struct replay *replay, struct entry *entry)
@@ -120,7 +118,7 @@ static int read_entry(struct replay *replay, struct entry *entry)
 	}
 	for (rest = entry->payload; !err && weir_claim_parse(&rest);)
 		entry->nr_claims++;
-	entry->claims_stamp = replay->stamp;
+	entry->inputs_stamp = replay->stamp;
 	return err ?: take_stamps(replay, entry->nr_claims);
 }
 
@@ -146,7 +144,7 @@ static struct weir_partition *find_partition(struct replay *replay, __le64 id, _
 	struct weir_partition *part;
 
 	if (!topic) {
-		replay->volume->keep |= weir_catalog_has_dir(replay->root, le64_to_cpu(id));
+		replay->jfile->keep |= weir_catalog_has_dir(replay->root, le64_to_cpu(id));
 		return NULL;
 	}
 	part = weir_topic_on_disk(topic) ? weir_topic_partition(topic, le32_to_cpu(index)) : NULL;
@@ -154,14 +152,15 @@ static struct weir_partition *find_partition(struct replay *replay, __le64 id, _
 	if (part)
 		weir_topic_mark_journaled(topic);
 	weir_topic_put(topic);
-	replay->volume->keep |= part && part->unread;
+	replay->jfile->keep |= part && part->unread;
 	return part && !part->unread ? part : NULL;
 }
 
 /* After a failed flush, a batch counts only if the disk has it. */
 static int note_stamps(struct replay *replay, struct weir_partition *part, struct weir_walk *walk)
 {
-	bool doubtful = READ_ONCE(walk->segment->bad) && !weir_file_drop_cache(walk->segment->file);
+	bool cache_suspect = READ_ONCE(walk->segment->bad) &&
+			     !weir_file_drop_cache(walk->segment->file);
 	u64 stamp, highest = 0;
 	int err = 0;
 
@@ -171,8 +170,8 @@ static int note_stamps(struct replay *replay, struct weir_partition *part, struc
 			err = err == -EBADMSG ? weir_walk_resync(walk) : err;
 			continue;
 		}
-		if (stamp - replay->volume->first < WEIR_JOURNAL_STAMPS)
-			__set_bit(stamp - replay->volume->first, replay->present);
+		if (stamp - replay->jfile->first < WEIR_JOURNAL_STAMPS)
+			__set_bit(stamp - replay->jfile->first, replay->present);
 		else if (walk->guessed)
 			stamp = 0; /* a forged one would pass for every later transaction */
 		highest = max(highest, stamp);
@@ -180,9 +179,9 @@ static int note_stamps(struct replay *replay, struct weir_partition *part, struc
 	}
 	spin_lock(&part->lock);
 	walk->segment->stamp = max(walk->segment->stamp, highest);
-	walk->segment->doubtful |= doubtful;
+	walk->segment->cache_suspect |= cache_suspect;
 	spin_unlock(&part->lock);
-	replay->volume->keep |= doubtful;
+	replay->jfile->keep |= cache_suspect;
 	/* A batch that cannot be read may be there, and must not be appended again. */
 	return err ?: (replay->accept_loss ? 0 : walk->io_error);
 }
@@ -193,12 +192,11 @@ static bool begin_walk(struct weir_partition *part, u64 from, struct weir_walk *
 	struct weir_segment *segment = NULL;
 
 	spin_lock(&part->lock);
-	for (u32 i = max(weir_ring_find(part, from), 0); i < part->nr && !segment; i++)
-		if (weir_segment_end(part->ring[i]) > from)
-			segment = part->ring[i];
+	for (u32 i = max(weir_ring_find(part, from), 0); i < part->ring.nr && !segment; i++)
+		if (weir_segment_end(part->ring.segments[i]) > from)
+			segment = part->ring.segments[i];
 	if (segment)
-		weir_walk_begin(walk, segment,
-				(struct weir_mark){ segment->length, segment->count });
+		weir_walk_begin_whole(walk, segment);
 	spin_unlock(&part->lock);
 	if (segment && from > segment->base)
 		weir_walk_jump(walk, weir_index_by_count(&segment->index, from - segment->base));
@@ -219,24 +217,24 @@ static int note_stamps_from(struct replay *replay, struct weir_partition *part, 
 }
 
 /* Learn which stamps the ring has. Until then its jobs are paused, lest one retire unseen. */
-static int survey(struct replay *replay, struct weir_partition *part,
-		  const struct weir_disk_parcel *parcel)
+static int scan_stamps(struct replay *replay, struct weir_partition *part,
+		       const struct weir_disk_parcel *parcel)
 {
 	u32 epoch = le32_to_cpu(parcel->epoch);
 	u64 from;
 	int err;
 
-	if (part->surveyed == replay->volume->first + 1)
+	if (part->scanned_for == replay->jfile->first + 1)
 		return 0;
 	/* An earlier replay may have appended below where the commit would have. */
 	spin_lock(&part->lock);
 	from = min_t(u64, le64_to_cpu(parcel->from), weir_ring_epoch_end(part, epoch));
-	from = epoch < part->epochs[0].epoch ? 0 : from;
+	from = epoch < part->ring.epochs[0].epoch ? 0 : from;
 	spin_unlock(&part->lock);
 	err = note_stamps_from(replay, part, from);
 	if (err)
 		return err;
-	part->surveyed = replay->volume->first + 1;
+	part->scanned_for = replay->jfile->first + 1;
 	weir_partition_pause(part, false);
 	return 0;
 }
@@ -249,17 +247,15 @@ static void leave_out(struct replay *replay, struct weir_partition *part)
 	weir_partition_stop(part, -EIO, false);
 	weir_topic_leave(scope);
 	weir_recover_set_aside(part);
-	replay->volume->keep = true;
+	replay->jfile->keep = true;
 }
 
 static bool was_appended(struct replay *replay, struct weir_partition *part, u64 stamp)
 {
 	bool retired;
 
-	spin_lock(&part->lock);
-	retired = stamp <= part->floor_stamp;
-	spin_unlock(&part->lock);
-	return retired || test_bit(stamp - replay->volume->first, replay->present);
+	retired = weir_locked(&part->lock, stamp <= part->ring.floor_stamp);
+	return retired || test_bit(stamp - replay->jfile->first, replay->present);
 }
 
 static int add_parcel(struct replay *replay, struct entry *entry,
@@ -267,7 +263,7 @@ static int add_parcel(struct replay *replay, struct entry *entry,
 {
 	struct weir_partition *part = find_partition(replay, parcel->topic, parcel->partition);
 	struct weir_output *output = NULL;
-	int err = part ? survey(replay, part, parcel) : 0;
+	int err = part ? scan_stamps(replay, part, parcel) : 0;
 
 	if (err == -EIO) {
 		leave_out(replay, part);
@@ -275,7 +271,7 @@ static int add_parcel(struct replay *replay, struct entry *entry,
 	} else if (part && !err) {
 		output = weir_transaction_add_output(transaction, part);
 		/* What the ring has of it may itself be unsynced. */
-		output->end = READ_ONCE(part->end);
+		output->end = READ_ONCE(part->tail.end);
 	}
 	for (u32 i = 0; i < le32_to_cpu(parcel->batches) && !err; i++) {
 		struct weir_chunk *chunk = list_first_entry(&entry->chunks, struct weir_chunk,
@@ -291,52 +287,53 @@ static int add_parcel(struct replay *replay, struct entry *entry,
 	return err;
 }
 
-static int add_input(struct weir_transaction *transaction, struct weir_share *share,
+static int add_input(struct weir_transaction *transaction, struct weir_group_partition *gpart,
 		     const struct weir_disk_claim *claim, u64 stamp)
 {
-	u64 end = READ_ONCE(share->part->end), next = min_t(u64, le64_to_cpu(claim->next), end);
+	u64 end = READ_ONCE(gpart->part->tail.end),
+	    next = min_t(u64, le64_to_cpu(claim->next), end);
 	u64 first = min_t(u64, le64_to_cpu(claim->first), end);
 	u32 count = min_t(u64, le32_to_cpu(claim->count), end - first);
 	struct weir_input *input;
 	int err = 0;
 
-	if (share->stamp >= stamp || (claim->count && !count))
+	if (gpart->stamp >= stamp || (claim->count && !count))
 		return 0;
-	WRITE_ONCE(share->ledger->sharing, le32_to_cpu(claim->group.sharing));
+	WRITE_ONCE(gpart->offsets->sharing, le32_to_cpu(claim->group.sharing));
 	if (count)
-		err = weir_tasks_catch_up(share, next, first, count);
+		err = weir_queue_catch_up(gpart, next, first, count);
 	else
-		weir_tasks_clear(share);
+		weir_queue_clear(gpart);
 	if (err == -EOVERFLOW) {
 		pr_err_ratelimited(
 			"%s: queue %s has too much unfinished work; offset %llu may repeat\n",
-			share->part->topic->name, share->ledger->name, first);
+			gpart->part->topic->name, gpart->offsets->name, first);
 		return 0;
 	}
-	input = weir_transaction_add_input(transaction, share);
-	*input = (struct weir_input){ share, next, first, count, .stamp = stamp };
+	input = weir_transaction_add_input(transaction, gpart);
+	*input = (struct weir_input){ gpart, next, first, count, .stamp = stamp };
 	return err;
 }
 
-static int add_claim(struct replay *replay, struct weir_transaction *transaction,
-		     const struct weir_disk_claim *claim, u64 stamp)
+static int replay_input(struct replay *replay, struct weir_transaction *transaction,
+			const struct weir_disk_claim *claim, u64 stamp)
 {
 	struct weir_partition *part = find_partition(replay, claim->topic, claim->partition);
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	int err;
 
-	if (!part || stamp < part->claim_floor)
+	if (!part || stamp < part->input_floor)
 		return 0;
-	err = weir_volume_note_claim(replay->volume, part->topic);
+	err = weir_journal_file_note_input(replay->jfile, part->topic);
 	if (err)
 		return err;
-	ledger = weir_ledger_pin(part->topic,
-				 make_kuid(&init_user_ns, le32_to_cpu(claim->group.uid)),
-				 claim->group.name, part->index + 1);
-	if (IS_ERR(ledger))
-		return PTR_ERR(ledger);
-	err = add_input(transaction, xa_load(&ledger->shares, part->index), claim, stamp);
-	weir_ledger_unpin(ledger);
+	offsets = weir_offsets_open(part->topic,
+				    make_kuid(&init_user_ns, le32_to_cpu(claim->group.uid)),
+				    claim->group.name, part->index + 1);
+	if (IS_ERR(offsets))
+		return PTR_ERR(offsets);
+	err = add_input(transaction, xa_load(&offsets->gparts, part->index), claim, stamp);
+	weir_offsets_put(offsets);
 	return err;
 }
 
@@ -345,7 +342,7 @@ static int apply(struct replay *replay, struct entry *entry)
 	struct weir_transaction *transaction;
 	struct weir_span rest = entry->payload;
 	const struct weir_disk_name *name = weir_name_parse(&rest);
-	int err = name ? weir_names_replay(name, entry->id) : 0;
+	int err = name ? weir_producer_names_replay(name, entry->id) : 0;
 
 	transaction = weir_transaction_alloc(NULL, entry->nr_parcels, entry->nr_claims);
 	if (IS_ERR(transaction))
@@ -355,10 +352,10 @@ static int apply(struct replay *replay, struct entry *entry)
 		err = add_parcel(replay, entry, transaction, weir_parcel_parse(&rest));
 	rest = entry->payload;
 	for (u32 i = 0; i < entry->nr_claims && !err; i++)
-		err = add_claim(replay, transaction, weir_claim_parse(&rest),
-				entry->claims_stamp + i);
+		err = replay_input(replay, transaction, weir_claim_parse(&rest),
+				   entry->inputs_stamp + i);
 	weir_transaction_decide(transaction, err);
-	list_add_tail(&transaction->link, &replay->volume->transactions);
+	list_add_tail(&transaction->link, &replay->jfile->transactions);
 	return err;
 }
 
@@ -381,8 +378,7 @@ static int search(struct replay *replay, u64 stamp, struct weir_journal_start *s
 				continue;
 			replay->at = base + 8 * i;
 			failure = read_at(replay, replay->at, start, sizeof(*start));
-			if (!failure &&
-			    weir_journal_starts_later(start, replay->volume->key, stamp))
+			if (!failure && weir_journal_starts_later(start, replay->jfile->key, stamp))
 				err = 0;
 		}
 		if (failure == -ENOMEM || (failure == -EIO && !replay->accept_loss))
@@ -398,18 +394,18 @@ static int search(struct replay *replay, u64 stamp, struct weir_journal_start *s
 /* Does @stamp, or a later one of this file, show in a group's offsets? */
 static bool reached_group(struct replay *replay, struct weir_topic *topic, u64 stamp)
 {
-	struct weir_ledger *ledger;
+	struct weir_group_offsets *offsets;
 	unsigned long serial = 0;
 	bool reached = false;
 
-	while (!reached && (ledger = weir_ledger_pin_next(topic, serial))) {
-		struct weir_share *share;
+	while (!reached && (offsets = weir_offsets_get_next(topic, serial))) {
+		struct weir_group_partition *gpart;
 		unsigned long index;
 
-		xa_for_each(&ledger->shares, index, share)
-			reached |= share->stamp - stamp < WEIR_JOURNAL_STAMPS;
-		serial = ledger->serial + 1;
-		weir_ledger_unpin(ledger);
+		xa_for_each(&offsets->gparts, index, gpart)
+			reached |= gpart->stamp - stamp < WEIR_JOURNAL_STAMPS;
+		serial = offsets->serial + 1;
+		weir_offsets_put(offsets);
 	}
 	return reached;
 }
@@ -424,13 +420,14 @@ static int check_unapplied(struct replay *replay, struct weir_topic *topic, u64 
 		struct weir_partition *part = weir_topic_partition(topic, i);
 		u64 from;
 
-		spin_lock(&part->lock);
-		from = part->nr > 2 ? part->ring[part->nr - 2]->base : 0;
-		spin_unlock(&part->lock);
+		from = weir_locked(&part->lock,
+				   part->ring.nr > 2 ?
+					   part->ring.segments[part->ring.nr - 2]->base :
+					   0);
 		err = note_stamps_from(replay, part, from);
 	}
 	if (!err && find_next_bit(replay->present, WEIR_JOURNAL_STAMPS,
-				  stamp - replay->volume->first) < WEIR_JOURNAL_STAMPS)
+				  stamp - replay->jfile->first) < WEIR_JOURNAL_STAMPS)
 		err = -EBADMSG;
 	return err;
 }
@@ -447,10 +444,10 @@ static int check_torn(struct replay *replay, loff_t position, u64 stamp)
 	int err;
 
 	/* A torn end is cut off before another file begins, which format 1 did not do. */
-	if (!replay->last && replay->volume->key)
+	if (!replay->last && replay->jfile->key)
 		return -EBADMSG;
 	for (replay->at = position + 8; !(err = search(replay, stamp, &start)); replay->at += 8)
-		if (weir_journal_vouches_for(&start, replay->volume->key, position))
+		if (weir_journal_vouches_for(&start, replay->jfile->key, position))
 			return -EBADMSG;
 	if (err != -ENOENT)
 		return err;
@@ -463,7 +460,7 @@ static int check_torn(struct replay *replay, loff_t position, u64 stamp)
 	return err;
 }
 
-static int cut_torn_end(struct replay *replay, loff_t position)
+static int truncate_torn_end(struct replay *replay, loff_t position)
 {
 	pr_notice("%s: its last %lld bytes were never committed, and are dropped\n", replay->name,
 		  replay->size - position);
@@ -476,10 +473,10 @@ static int skip_damage(struct replay *replay, loff_t position, u64 stamp)
 	struct weir_journal_start start;
 	int err = -ENOENT;
 
-	replay->volume->damaged = true;
+	replay->jfile->damaged = true;
 	replay->at = position + 8;
 	/* With no key, what looks like a transaction may be a client's value. */
-	if (replay->volume->key)
+	if (replay->jfile->key)
 		err = search(replay, stamp, &start);
 	if (err && err != -ENOENT)
 		return err;
@@ -499,9 +496,9 @@ static int get_past(struct replay *replay, loff_t position, u64 stamp, int err)
 	if (err == -EBADMSG) {
 		err = check_torn(replay, position, stamp);
 		if (!err)
-			return cut_torn_end(replay, position);
+			return truncate_torn_end(replay, position);
 	}
-	if (replay->accept_loss && weir_twin_is_lost(err))
+	if (replay->accept_loss && weir_metafile_is_lost(err))
 		return skip_damage(replay, position, stamp);
 	return err;
 }
@@ -586,16 +583,16 @@ static int replay_next(struct replay *replay, const struct files *files)
 {
 	int err;
 
-	replay->volume = weir_volume_alloc(files->first, files->key);
-	if (!replay->volume)
+	replay->jfile = weir_journal_file_alloc(files->first, files->key);
+	if (!replay->jfile)
 		return -ENOMEM;
 	replay->stamp = files->first + 1;
 	replay->last = files->count == 1;
-	weir_volume_name(replay->volume, replay->name);
+	weir_journal_file_name(replay->jfile, replay->name);
 	err = replay_file(replay);
 	if (!err)
-		return weir_journal_adopt(replay->volume, replay->stamp);
-	weir_volume_free(replay->volume);
+		return weir_journal_adopt(replay->jfile, replay->stamp);
+	weir_journal_file_free(replay->jfile);
 	/* What is not a regular file is no journal. */
 	return err == -ENOENT ? 0 : err;
 }
@@ -614,7 +611,7 @@ int weir_replay(const struct path *root, bool accept_loss, struct weir_reason *w
 		if (err == -EPROTONOSUPPORT)
 			return weir_refuse(why, err, "%s is from a later version of weir",
 					   replay.name);
-		if (weir_twin_is_lost(err))
+		if (weir_metafile_is_lost(err))
 			return weir_refuse(why, err, "the journal %s (%s)",
 					   err == -EIO ? "cannot be read" : "is damaged",
 					   replay.name);

@@ -14,18 +14,16 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
-#include "broken.h"
-#include "catalog.h"
-#include "dir.h"
-#include "event.h"
-#include "journal.h"
-#include "memcg.h"
-#include "node.h"
-#include "recover.h"
-#include "replay.h"
-#include "store.h"
-#include "topic.h"
-#include "work.h"
+#include "base/dir.h"
+#include "base/event.h"
+#include "base/memcg.h"
+#include "base/workqueue.h"
+#include "store/broken.h"
+#include "store/catalog.h"
+#include "store/lifecycle.h"
+#include "store/node.h"
+#include "store/store.h"
+#include "txn/journal.h"
 
 #define MAX_TOPICS 16384
 
@@ -38,7 +36,7 @@ static struct {
 	struct path root;
 	const struct cred *cred;
 	struct file *lock;
-	struct weir_twin twin;
+	struct weir_metafile metafile;
 	u32 next_minor; /* never falls, so that no stale node reaches a topic of a later store */
 } store = { .next_minor = WEIR_CONTROL_MINOR + 1 };
 
@@ -57,8 +55,8 @@ void weir_store_describe(struct weir_store_status *copy)
 
 static int save_store(u64 id, u32 next_minor)
 {
-	struct weir_image image = {};
-	struct weir_disk_store *disk = weir_image_add(&image, WEIR_SECTION_STORE, sizeof(*disk));
+	struct weir_metabuf buf = {};
+	struct weir_disk_store *disk = weir_metabuf_add(&buf, WEIR_SECTION_STORE, sizeof(*disk));
 	int err;
 
 	if (!disk)
@@ -66,8 +64,8 @@ static int save_store(u64 id, u32 next_minor)
 	disk->id = cpu_to_le64(id);
 	disk->next_minor = cpu_to_le32(next_minor);
 	disk->major = cpu_to_le32(weir_nodes_major());
-	err = weir_twin_save(&store.twin, &image);
-	weir_image_free(&image);
+	err = weir_metafile_save(&store.metafile, &buf);
+	weir_metabuf_free(&buf);
 	return err;
 }
 
@@ -75,11 +73,11 @@ static int load_store(u64 *id, bool accept_loss, struct weir_reason *why)
 {
 	const struct weir_disk_store *disk = NULL;
 	struct weir_span payload, body;
-	struct weir_image image = {};
+	struct weir_metabuf buf = {};
 	int err;
 
-	store.twin = (struct weir_twin){ &store.root, "store", WEIR_META_STORE };
-	err = weir_twin_load(&store.twin, &image, &payload);
+	store.metafile = (struct weir_metafile){ &store.root, "store", WEIR_META_STORE };
+	err = weir_metafile_load(&store.metafile, &buf, &payload);
 	if (!err && weir_section_next(&payload, WEIR_SECTION_STORE, &body))
 		disk = weir_take(&body, sizeof(*disk));
 	if (disk && le32_to_cpu(disk->next_minor) <= MINORMASK + 1) {
@@ -94,9 +92,10 @@ static int load_store(u64 *id, bool accept_loss, struct weir_reason *why)
 		*id = get_random_u64();
 		err = 0;
 	}
-	weir_image_free(&image);
+	weir_metabuf_free(&buf);
 	if (err)
-		return weir_refuse(why, err, "the store's own files %s", weir_twin_trouble(err));
+		return weir_refuse(why, err, "the store's own files %s",
+				   weir_metafile_strerror(err));
 	/* Before any other file, so that an older module refuses a store that this one has used. */
 	err = save_store(*id, store.next_minor);
 	return err ? weir_refuse(why, err, "cannot write to the store") : 0;
@@ -193,7 +192,7 @@ static int load_all(struct weir_loading *loading, struct weir_reason *why)
 		return err;
 	err = weir_journal_open(&store.root, loading->accept_loss, why) ?:
 		      weir_replay(&store.root, loading->accept_loss, why);
-	if (weir_twin_is_lost(err))
+	if (weir_metafile_is_lost(err))
 		err = load_without_journal(loading, why);
 	else if (err)
 		unload(&ignored);
@@ -378,7 +377,7 @@ static void request_work(struct work_struct *work)
 	put_cred(cred);
 	path_put(&request->path);
 	request->path = (struct path){};
-	weir_work_end(WEIR_WORK_WAITER);
+	weir_io_end(WEIR_IO_WAITER);
 	complete(&request->done);
 	weir_request_put(request);
 }
@@ -419,7 +418,7 @@ int weir_request_set_path(struct weir_request *request, const char *path)
 
 int weir_request_run(struct weir_request *request)
 {
-	if (weir_work_begin_killable(WEIR_WORK_WAITER))
+	if (weir_io_begin_killable(WEIR_IO_WAITER))
 		return -EINTR;
 	refcount_inc(&request->refs);
 	queue_work(weir_control_wq, &request->work);

@@ -6,7 +6,7 @@
 #include <linux/path.h>
 #include <linux/weir.h>
 
-#include "config.h"
+#include "topic/config.h"
 
 struct weir_topic;
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Making a topic from its own file. */
 
-#include "topic_file.h"
+#include "log/partition.h"
+#include "log/topic_file.h"
+#include "store/lifecycle.h"
 
 static bool read_partition(struct weir_span *payload, struct weir_partition *part)
 {
@@ -11,13 +13,13 @@ static bool read_partition(struct weir_span *payload, struct weir_partition *par
 	disk = weir_partition_parse(payload, &epochs);
 	if (!disk)
 		return false;
-	part->floor = le64_to_cpu(disk->floor);
-	part->floor_stamp = le64_to_cpu(disk->floor_stamp);
-	part->dropped = le64_to_cpu(disk->dropped);
-	part->nr_epochs = le32_to_cpu(disk->epochs);
-	for (u32 i = 0; i < part->nr_epochs; i++) {
-		part->epochs[i].start = le64_to_cpu(epochs[i].start);
-		part->epochs[i].epoch = le32_to_cpu(epochs[i].epoch);
+	part->ring.floor = le64_to_cpu(disk->floor);
+	part->ring.floor_stamp = le64_to_cpu(disk->floor_stamp);
+	part->counters.dropped = le64_to_cpu(disk->dropped);
+	part->ring.nr_epochs = le32_to_cpu(disk->epochs);
+	for (u32 i = 0; i < part->ring.nr_epochs; i++) {
+		part->ring.epochs[i].start = le64_to_cpu(epochs[i].start);
+		part->ring.epochs[i].epoch = le32_to_cpu(epochs[i].epoch);
 	}
 	return true;
 }
@@ -45,7 +47,7 @@ static void read_unclaimed(struct weir_span payload, struct weir_topic *topic)
 								   le32_to_cpu(disk->partition));
 
 		if (part)
-			part->unclaimed = le64_to_cpu(disk->offset);
+			part->retention.unclaimed = le64_to_cpu(disk->offset);
 	}
 }
 
@@ -66,7 +68,7 @@ static void read_recovery(struct weir_span payload, struct weir_topic *topic,
 	topic->restored = le64_to_cpu(disk->directory) != weir_directory_identity(dir);
 	for (u32 i = 0; i < topic->config.partitions && (floor = weir_take(&body, sizeof(*floor)));
 	     i++)
-		weir_topic_partition(topic, i)->claim_floor = le64_to_cpu(*floor);
+		weir_topic_partition(topic, i)->input_floor = le64_to_cpu(*floor);
 }
 
 static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgroup *memcg,
@@ -106,38 +108,40 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
 				   struct weir_reason *why)
 {
-	struct weir_twin twin = { .dir = dir, .name = "topic", .kind = WEIR_META_TOPIC };
-	struct weir_image image = {};
+	struct weir_metafile metafile = { .dir = dir, .name = "topic", .kind = WEIR_META_TOPIC };
+	struct weir_metabuf buf = {};
 	struct weir_topic *topic;
 	struct weir_span payload;
-	int err = weir_twin_load(&twin, &image, &payload);
+	int err = weir_metafile_load(&metafile, &buf, &payload);
 
 	if (err)
-		return ERR_PTR(weir_refuse(why, err, "its settings %s", weir_twin_trouble(err)));
+		return ERR_PTR(
+			weir_refuse(why, err, "its settings %s", weir_metafile_strerror(err)));
 	topic = parse(payload, id, memcg, why);
 	if (!IS_ERR(topic)) {
 		read_recovery(payload, topic, dir);
-		topic->restored |= twin.copied;
+		topic->restored |= metafile.copied;
 		weir_topic_set_dir(topic, dir);
-		topic->twin.generation = twin.generation;
+		topic->metafile.generation = metafile.generation;
 	}
-	weir_image_free(&image);
+	weir_metabuf_free(&buf);
 	return topic;
 }
 
 void weir_topic_read_name(const struct path *dir, char *name)
 {
-	const struct weir_twin twin = { .dir = dir, .name = "topic" };
+	const struct weir_metafile metafile = { .dir = dir, .name = "topic" };
 	const size_t at = sizeof(struct weir_meta_header) + sizeof(struct weir_section);
 
 	for (int copy = 0; copy < 2 && !name[0]; copy++) {
 		const struct weir_disk_topic *disk = NULL;
-		struct weir_image image;
+		struct weir_metabuf buf;
 
-		if (!weir_twin_read_copy(&twin, copy, &image) && image.length >= at + sizeof(*disk))
-			disk = image.data + at;
+		if (!weir_metafile_read_copy(&metafile, copy, &buf) &&
+		    buf.length >= at + sizeof(*disk))
+			disk = buf.data + at;
 		if (disk && weir_name_valid(disk->name, sizeof(disk->name)))
 			strscpy(name, disk->name, WEIR_NAME_MAX + 1);
-		weir_image_free(&image);
+		weir_metabuf_free(&buf);
 	}
 }

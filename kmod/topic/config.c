@@ -6,9 +6,8 @@
 #include <linux/sizes.h>
 #include <weir/format.h>
 
-#include "codec.h"
-#include "config.h"
-#include "topic.h"
+#include "base/codec.h"
+#include "topic/topic.h"
 
 #define given(change, attribute) ((change)->given & BIT_ULL(WEIR_A_TOPIC_##attribute))
 

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef WEIR_METER_H
-#define WEIR_METER_H
+#ifndef WEIR_RATE_LIMIT_H
+#define WEIR_RATE_LIMIT_H
 
 #include <linux/hashtable.h>
 #include <linux/workqueue.h>
 
-struct weir_partition;
 struct weir_sender;
 struct weir_topic;
 
@@ -16,7 +15,7 @@ enum weir_drop_cause {
 };
 
 /* What a cgroup, or a user, has sent to a topic. */
-struct weir_tally {
+struct weir_sender_stats {
 	u64 id; /* 0 for all those that have none of their own */
 	struct weir_sender *sender; /* the latest */
 	u64 records;
@@ -26,45 +25,54 @@ struct weir_tally {
 };
 
 struct weir_account {
-	struct weir_tally tally;
+	struct weir_sender_stats stats;
 	struct list_head link; /* by id */
 	struct hlist_node hashed;
 	unsigned long used;
 	u64 paid_until; /* its records so far take up its rate until then */
 	u64 window; /* how far ahead that may be, */
 	u32 cost; /* and what each record adds, when it was last charged */
-	u64 untold[WEIR_DROP_CAUSES];
+	u64 unreported[WEIR_DROP_CAUSES];
 	u32 partition; /* where to tell of those */
 };
 
-struct weir_meter {
+struct weir_rate_limit {
 	spinlock_t lock; /* covers the rest */
 	struct list_head accounts;
 	DECLARE_HASHTABLE(table, 5);
 	struct weir_account others;
 	u32 nr;
 	u64 last_id;
-	struct delayed_work herald;
+	struct delayed_work notice_work; /* see log/drop_notice.c */
 	bool closed;
 };
 
-void weir_meter_init(struct weir_topic *topic);
-/* Tell of the last drops, unless @discard. */
-void weir_meter_close(struct weir_topic *topic, bool discard);
-void weir_meter_free(struct weir_topic *topic);
+void weir_rate_limit_init(struct weir_topic *topic, work_func_t notice_work);
+void weir_rate_limit_free(struct weir_topic *topic);
 
 /* None of these sleeps. */
 
 /* How many of @count records @sender's rate allows now. They are counted against it. */
-u32 weir_meter_take(struct weir_topic *topic, struct weir_sender *sender, u32 count);
+u32 weir_rate_limit_take(struct weir_topic *topic, struct weir_sender *sender, u32 count);
 /* Count more against it whatever it allows, or with a negative @count give some back. */
-void weir_meter_adjust(struct weir_topic *topic, struct weir_sender *sender, s32 count);
+void weir_rate_limit_adjust(struct weir_topic *topic, struct weir_sender *sender, s32 count);
 /* Takes a NULL @sender. */
-void weir_meter_appended(struct weir_topic *topic, struct weir_sender *sender, u32 count,
-			 u32 bytes);
-void weir_meter_dropped(struct weir_partition *part, struct weir_sender *sender, u32 count,
-			enum weir_drop_cause cause);
+void weir_rate_limit_appended(struct weir_topic *topic, struct weir_sender *sender, u32 count,
+			      u32 bytes);
+void weir_rate_limit_dropped(struct weir_topic *topic, u32 partition, struct weir_sender *sender,
+			     u32 count, enum weir_drop_cause cause);
 /* Copy the first tally from @id on, with a reference to its sender. */
-bool weir_meter_next(struct weir_topic *topic, u64 id, struct weir_tally *tally);
+bool weir_rate_limit_next(struct weir_topic *topic, u64 id, struct weir_sender_stats *stats);
 
-#endif /* WEIR_METER_H */
+/* For the drop notice work. */
+
+/* The first account from @id on; with @unreported, the first that has drops to report. */
+struct weir_account *weir_rate_limit_find(struct weir_rate_limit *limiter, u64 id, bool unreported);
+void weir_rate_limit_notice_later(struct weir_rate_limit *limiter);
+
+static inline bool weir_account_has_unreported(const struct weir_account *account)
+{
+	return account->unreported[WEIR_DROP_RATE] || account->unreported[WEIR_DROP_FULL];
+}
+
+#endif /* WEIR_RATE_LIMIT_H */

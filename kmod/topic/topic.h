@@ -7,15 +7,17 @@
 #include <linux/sched/mm.h>
 #include <linux/xarray.h>
 
-#include "config.h"
-#include "meter.h"
-#include "partition.h"
-#include "twin.h"
+#include "base/link.h"
+#include "base/metafile.h"
+#include "topic/config.h"
+#include "topic/rate_limit.h"
 
-enum weir_end {
-	WEIR_END_READ,
-	WEIR_END_WRITE,
-	WEIR_ENDS
+struct weir_partition;
+
+enum weir_pipe_end {
+	WEIR_PIPE_READ,
+	WEIR_PIPE_WRITE,
+	WEIR_PIPE_ENDS
 };
 
 /*
@@ -28,8 +30,21 @@ enum weir_default_hold {
 	WEIR_HOLD_FOR_GROUPS,
 };
 
+/* The work that saves a topic's group offsets: see group/checkpoint.c. */
+struct weir_offset_checkpoint {
+	struct mutex save_lock; /* held while a group's files are written */
+	spinlock_t lock; /* covers the rest */
+	struct delayed_work work;
+	wait_queue_head_t wait;
+	bool stopped;
+	bool closed;
+	bool failed; /* once it is closed: some offsets were not saved */
+};
+
+/* What a topic's partitions, groups and clients share. store/lifecycle.c makes and ends it. */
 struct weir_topic {
 	struct kref refs;
+	void (*release)(struct kref *refs);
 	u64 id;
 	u32 minor;
 	bool direct;
@@ -54,8 +69,8 @@ struct weir_topic {
 	struct weir_link dir_link;
 	struct weir_node *node;
 	struct weir_node_watch *watch;
-	struct mutex save_lock; /* also covers @twin and @disk_state */
-	struct weir_twin twin;
+	struct mutex save_lock; /* also covers @metafile and @disk_state */
+	struct weir_metafile metafile;
 	enum weir_disk_state disk_state;
 	bool journaled; /* the journal may hold a transaction that touches it */
 	bool restored; /* it came from a copy, and some partition has yet to get a new epoch */
@@ -67,27 +82,21 @@ struct weir_topic {
 
 	/* Read across a rewrite. Written by whatever makes a holding group need more records. */
 	struct rw_semaphore rewrite_lock;
-	struct mutex ledgers_lock; /* covers @ledgers and @next_ledger */
-	struct list_head ledgers;
-	unsigned long next_ledger;
-	struct mutex groups_save_lock; /* held while a group's files are written */
-	spinlock_t books_lock; /* covers the bookkeeper's state */
-	struct delayed_work bookkeeper;
-	wait_queue_head_t books_wait;
-	bool books_stopped;
-	bool books_closed;
-	bool books_failed; /* once they are closed: some offsets were not saved */
+	struct mutex offsets_lock; /* covers @offsets_list and @next_offsets_serial */
+	struct list_head offsets_list;
+	unsigned long next_offsets_serial;
+	struct weir_offset_checkpoint checkpoint;
 
-	struct weir_meter meter;
+	struct weir_rate_limit rate_limit;
 	atomic_long_t pinned; /* bytes of page cache that readers hold, at the creator's cost */
 
 	/* An anonymous topic's. */
 	struct weir_user *user; /* charged until the last handle has gone, with its leases */
 	size_t cost;
-	atomic_t ends[WEIR_ENDS];
+	atomic_t pipe_ends[WEIR_PIPE_ENDS];
 	atomic_t undrained; /* partitions that may yet grow */
 	bool ended; /* none will */
-	struct work_struct dismantle;
+	struct work_struct teardown;
 };
 
 enum weir_notice {
@@ -113,7 +122,10 @@ static inline struct weir_topic *weir_topic_get(struct weir_topic *topic)
 	return topic;
 }
 
-void weir_topic_put(struct weir_topic *topic);
+static inline void weir_topic_put(struct weir_topic *topic)
+{
+	kref_put(&topic->refs, topic->release);
+}
 
 static inline bool weir_topic_on_disk(const struct weir_topic *topic)
 {
@@ -154,6 +166,7 @@ void weir_topic_describe(struct weir_topic *topic, struct weir_topic_info *info)
 void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
 			void (*notify)(struct weir_client *client, enum weir_notice notice));
 void weir_client_detach(struct weir_client *client);
+void weir_clients_notify(struct weir_topic *topic, enum weir_notice notice);
 
 /* Work on a topic's files with the store's rights, at the creator's cost. */
 static inline struct weir_scope weir_topic_enter(const struct weir_topic *topic)
@@ -166,17 +179,5 @@ static inline void weir_topic_leave(struct weir_scope scope)
 	set_active_memcg(scope.memcg);
 	revert_creds(scope.cred);
 }
-
-/* For workers only. */
-
-/* With no partition yet, and the caller's credentials. */
-struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 flags,
-				    struct mem_cgroup *memcg);
-/* Make the partitions up to @count that are missing. No client sees them yet. */
-int weir_topic_grow(struct weir_topic *topic, u32 count);
-/* Tell its jobs and its clients to look again. */
-void weir_topic_changed(struct weir_topic *topic);
-/* End its service. With @discard nothing more is appended or synced, and its records go. */
-void weir_topic_stop(struct weir_topic *topic, int reason, bool discard);
 
 #endif /* WEIR_TOPIC_H */

@@ -10,23 +10,23 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "dir.h"
-#include "journal.h"
-#include "names.h"
-#include "topic_file.h"
-#include "user.h"
-#include "work.h"
+#include "base/dir.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "log/topic_file.h"
+#include "txn/journal.h"
+#include "txn/producer_names.h"
 
 #define CHECKPOINT_DELAY (2 * HZ)
 /* The scribe starts no transaction past this, and asks for a checkpoint half way. */
-#define VOLUME_FULL SZ_64M
+#define FILE_FULL SZ_64M
 /* The scribe's and the checkpoint's. */
-#define MAX_VOLUMES 2
+#define MAX_FILES 2
 
-static void scribe(struct work_struct *work);
+static void commit_waiting(struct work_struct *work);
 static void checkpoint(struct work_struct *work);
 
-static DECLARE_DELAYED_WORK(scribe_work, scribe);
+static DECLARE_DELAYED_WORK(commit_work, commit_waiting);
 static DECLARE_DELAYED_WORK(checkpoint_work, checkpoint);
 static DECLARE_WAIT_QUEUE_HEAD(checkpoint_wait);
 
@@ -41,7 +41,7 @@ static int answer;
 
 static DEFINE_MUTEX(active_lock); /* only workers take it */
 static struct {
-	struct weir_volume *volume;
+	struct weir_journal_file *jfile;
 	struct file *file;
 	loff_t size; /* that is committed */
 	bool torn; /* more than that may be on the disk */
@@ -56,72 +56,70 @@ static LIST_HEAD(closed);
 static const struct path *root;
 static const struct cred *cred;
 
-struct weir_volume *weir_volume_alloc(u64 first, u64 key)
+struct weir_journal_file *weir_journal_file_alloc(u64 first, u64 key)
 {
-	struct weir_volume *volume = kzalloc(sizeof(*volume), GFP_KERNEL);
+	struct weir_journal_file *jfile = kzalloc(sizeof(*jfile), GFP_KERNEL);
 
-	if (volume) {
-		volume->first = first;
-		volume->key = key;
-		xa_init(&volume->claimed);
-		INIT_LIST_HEAD(&volume->link);
-		INIT_LIST_HEAD(&volume->transactions);
+	if (jfile) {
+		jfile->first = first;
+		jfile->key = key;
+		xa_init(&jfile->input_topics);
+		INIT_LIST_HEAD(&jfile->link);
+		INIT_LIST_HEAD(&jfile->transactions);
 	}
-	return volume;
+	return jfile;
 }
 
-void weir_volume_name(const struct weir_volume *volume, char *name)
+void weir_journal_file_name(const struct weir_journal_file *jfile, char *name)
 {
 	int length = snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_JOURNAL_PREFIX "%016llx",
-			      volume->first);
+			      jfile->first);
 
-	if (volume->key)
-		snprintf(name + length, WEIR_FILE_NAME_SIZE - length, "-%016llx", volume->key);
+	if (jfile->key)
+		snprintf(name + length, WEIR_FILE_NAME_SIZE - length, "-%016llx", jfile->key);
 }
 
-int weir_volume_note_claim(struct weir_volume *volume, struct weir_topic *topic)
+int weir_journal_file_note_input(struct weir_journal_file *jfile, struct weir_topic *topic)
 {
-	int err = xa_insert(&volume->claimed, topic->minor, topic, GFP_KERNEL);
+	int err = xa_insert(&jfile->input_topics, topic->minor, topic, GFP_KERNEL);
 
 	if (!err)
 		weir_topic_get(topic);
 	return err == -EBUSY ? 0 : err;
 }
 
-void weir_volume_free(struct weir_volume *volume)
+void weir_journal_file_free(struct weir_journal_file *jfile)
 {
 	struct weir_transaction *transaction, *next;
 	struct weir_topic *topic;
 	unsigned long minor;
 
-	xa_for_each(&volume->claimed, minor, topic)
+	xa_for_each(&jfile->input_topics, minor, topic)
 		weir_topic_put(topic);
-	xa_destroy(&volume->claimed);
-	list_for_each_entry_safe(transaction, next, &volume->transactions, link)
+	xa_destroy(&jfile->input_topics);
+	list_for_each_entry_safe(transaction, next, &jfile->transactions, link)
 		weir_transaction_put(transaction);
-	list_del(&volume->link);
-	kfree(volume);
+	list_del(&jfile->link);
+	kfree(jfile);
 }
 
 static void checkpoint_in(unsigned long delay)
 {
 	lockdep_assert_held(&journal_lock);
-	if (serving && delay)
-		queue_delayed_work(weir_disk_wq, &checkpoint_work, delay);
-	else if (serving)
-		mod_delayed_work(weir_disk_wq, &checkpoint_work, 0);
+	if (serving)
+		weir_run_in(weir_disk_wq, &checkpoint_work, delay);
 }
 
-static void call_scribe(void)
+static void schedule_commit(void)
 {
 	lockdep_assert_held(&journal_lock);
 	if (serving && !list_empty(&waiting))
-		queue_delayed_work(weir_disk_wq, &scribe_work, 0);
+		queue_delayed_work(weir_disk_wq, &commit_work, 0);
 }
 
-static bool begin_or_retry(enum weir_work_kind kind, struct delayed_work *work)
+static bool begin_or_retry(enum weir_io_kind kind, struct delayed_work *work)
 {
-	if (weir_work_begin(kind))
+	if (weir_io_begin(kind))
 		return true;
 	spin_lock(&journal_lock);
 	if (serving)
@@ -152,7 +150,7 @@ void weir_journal_submit(struct weir_transaction *transaction)
 		err = faulty ? -EIO : -ESHUTDOWN;
 	else
 		list_add_tail(&weir_transaction_get(transaction)->link, &waiting);
-	call_scribe();
+	schedule_commit();
 	spin_unlock(&journal_lock);
 	if (err)
 		weir_transaction_decide(transaction, err);
@@ -178,7 +176,7 @@ static int mark_topics(const struct weir_transaction *transaction)
 	for (u32 i = 0; i < transaction->nr_outputs && !err; i++)
 		err = weir_topic_mark_journaled(transaction->outputs[i].part->topic);
 	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
-		err = weir_topic_mark_journaled(transaction->inputs[i].share->part->topic);
+		err = weir_topic_mark_journaled(transaction->inputs[i].gpart->part->topic);
 	return err == -EDQUOT ? -ENOSPC : err;
 }
 
@@ -195,9 +193,9 @@ static struct weir_transaction *next_to_write(void)
 	return transaction;
 }
 
-static int add_parcel(struct weir_image *image, const struct weir_output *output)
+static int add_parcel(struct weir_metabuf *buf, const struct weir_output *output)
 {
-	struct weir_disk_parcel *disk = weir_image_add(image, WEIR_SECTION_PARCEL, sizeof(*disk));
+	struct weir_disk_parcel *disk = weir_metabuf_add(buf, WEIR_SECTION_PARCEL, sizeof(*disk));
 	struct weir_partition *part = output->part;
 
 	if (!disk)
@@ -206,69 +204,69 @@ static int add_parcel(struct weir_image *image, const struct weir_output *output
 	disk->partition = cpu_to_le32(part->index);
 	disk->batches = cpu_to_le32(output->nr_chunks);
 	spin_lock(&part->lock);
-	disk->from = cpu_to_le64(part->end);
+	disk->from = cpu_to_le64(part->tail.end);
 	disk->epoch = cpu_to_le32(weir_partition_epoch(part));
 	spin_unlock(&part->lock);
 	return 0;
 }
 
-static int add_claim(struct weir_image *image, const struct weir_input *input)
+static int add_input(struct weir_metabuf *buf, const struct weir_input *input)
 {
-	struct weir_disk_claim *disk = weir_image_add(image, WEIR_SECTION_CLAIM, sizeof(*disk));
-	struct weir_ledger *ledger = input->share->ledger;
+	struct weir_disk_claim *disk = weir_metabuf_add(buf, WEIR_SECTION_CLAIM, sizeof(*disk));
+	struct weir_group_offsets *offsets = input->gpart->offsets;
 
 	if (!disk)
 		return -ENOMEM;
-	disk->topic = cpu_to_le64(ledger->topic->id);
+	disk->topic = cpu_to_le64(offsets->topic->id);
 	disk->next = cpu_to_le64(input->next);
 	disk->first = cpu_to_le64(input->first);
-	disk->partition = cpu_to_le32(input->share->part->index);
+	disk->partition = cpu_to_le32(input->gpart->part->index);
 	disk->count = cpu_to_le32(input->count);
-	disk->group.uid = cpu_to_le32(from_kuid(&init_user_ns, weir_user_uid(ledger->user)));
-	disk->group.sharing = cpu_to_le32(READ_ONCE(ledger->sharing));
-	strscpy(disk->group.name, ledger->name, sizeof(disk->group.name));
+	disk->group.uid = cpu_to_le32(from_kuid(&init_user_ns, weir_user_uid(offsets->user)));
+	disk->group.sharing = cpu_to_le32(READ_ONCE(offsets->sharing));
+	strscpy(disk->group.name, offsets->name, sizeof(disk->group.name));
 	return 0;
 }
 
-static int add_synced(struct weir_image *image)
+static int add_synced(struct weir_metabuf *buf)
 {
-	struct weir_disk_synced *disk = weir_image_add(image, WEIR_SECTION_SYNCED, sizeof(*disk));
+	struct weir_disk_synced *disk = weir_metabuf_add(buf, WEIR_SECTION_SYNCED, sizeof(*disk));
 
 	if (!disk)
 		return -ENOMEM;
-	disk->key = cpu_to_le64(active.volume->key);
+	disk->key = cpu_to_le64(active.jfile->key);
 	disk->length = cpu_to_le64(active.size);
 	return 0;
 }
 
-static int add_name(struct weir_image *image, const struct weir_name *name)
+static int add_name(struct weir_metabuf *buf, const struct weir_producer_name *name)
 {
-	struct weir_disk_name *disk = weir_image_add(image, WEIR_SECTION_NAME, sizeof(*disk));
+	struct weir_disk_name *disk = weir_metabuf_add(buf, WEIR_SECTION_NAME, sizeof(*disk));
 
 	if (!disk)
 		return -ENOMEM;
-	weir_name_encode(name, disk);
+	weir_producer_name_encode(name, disk);
 	return 0;
 }
 
 static int write_sections(const struct weir_transaction *transaction, u64 id, loff_t *at)
 {
-	struct weir_image image = {};
-	int err = add_synced(&image);
+	struct weir_metabuf buf = {};
+	int err = add_synced(&buf);
 
 	if (!err && transaction->name)
-		err = add_name(&image, transaction->name);
+		err = add_name(&buf, transaction->name);
 	for (u32 i = 0; i < transaction->nr_outputs && !err; i++)
-		err = add_parcel(&image, &transaction->outputs[i]);
+		err = add_parcel(&buf, &transaction->outputs[i]);
 	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
-		err = add_claim(&image, &transaction->inputs[i]);
+		err = add_input(&buf, &transaction->inputs[i]);
 	if (!err) {
-		weir_meta_finish(image.data, WEIR_META_TRANSACTION,
-				 image.length - sizeof(struct weir_meta_header), id);
-		err = weir_file_write(active.file, image.data, image.length, *at);
-		*at += image.length;
+		weir_meta_finish(buf.data, WEIR_META_TRANSACTION,
+				 buf.length - sizeof(struct weir_meta_header), id);
+		err = weir_file_write(active.file, buf.data, buf.length, *at);
+		*at += buf.length;
 	}
-	weir_image_free(&image);
+	weir_metabuf_free(&buf);
 	return err;
 }
 
@@ -303,7 +301,7 @@ static int write_transaction(struct weir_transaction *transaction, loff_t *at)
 }
 
 /* Until a failed write is surely gone, a crash could bring it back; so nothing may follow it. */
-static int mend(void)
+static int fix_torn_end(void)
 {
 	int err = 0;
 
@@ -313,29 +311,29 @@ static int mend(void)
 	return err;
 }
 
-static int open_volume(void)
+static int open_active(void)
 {
 	char name[WEIR_FILE_NAME_SIZE];
-	struct weir_volume *volume;
+	struct weir_journal_file *jfile;
 	struct file *file;
 	int err;
 
-	if (active.volume)
-		return mend();
+	if (active.jfile)
+		return fix_torn_end();
 	/* Kept over failures, so that each try finds the same file. */
 	active.key = active.key ?: get_random_u64() | 1;
-	volume = weir_volume_alloc(active.next_stamp, active.key);
-	if (!volume)
+	jfile = weir_journal_file_alloc(active.next_stamp, active.key);
+	if (!jfile)
 		return -ENOMEM;
-	weir_volume_name(volume, name);
+	weir_journal_file_name(jfile, name);
 	file = weir_file_open(root, name, true);
 	err = IS_ERR(file) ? PTR_ERR(file) : weir_dir_sync(root);
 	if (err) {
 		weir_file_close(file);
-		weir_volume_free(volume);
+		weir_journal_file_free(jfile);
 		return err;
 	}
-	active.volume = volume;
+	active.jfile = jfile;
 	active.key = 0;
 	active.file = file;
 	active.size = 0;
@@ -348,7 +346,7 @@ static int open_volume(void)
 static int write_group(struct weir_transaction *first, struct list_head *group)
 {
 	struct weir_transaction *transaction = first;
-	int err = open_volume();
+	int err = open_active();
 	u64 stamp = active.next_stamp;
 	loff_t at = active.size;
 
@@ -359,7 +357,7 @@ static int write_group(struct weir_transaction *first, struct list_head *group)
 	do {
 		list_add_tail(&transaction->link, group);
 		err = write_transaction(transaction, &at);
-	} while (!err && at < VOLUME_FULL && (transaction = next_to_write()));
+	} while (!err && at < FILE_FULL && (transaction = next_to_write()));
 	err = err ?: vfs_fsync(active.file, 1);
 	if (!err) {
 		active.size = at;
@@ -368,12 +366,12 @@ static int write_group(struct weir_transaction *first, struct list_head *group)
 	pr_err_ratelimited("cannot write to the journal: %d\n", err);
 	active.next_stamp = stamp;
 	active.torn = true;
-	return mend() ? -EIO : err;
+	return fix_torn_end() ? -EIO : err;
 }
 
 static bool write_waiting(void)
 {
-	bool full = active.volume && active.size >= VOLUME_FULL;
+	bool full = active.jfile && active.size >= FILE_FULL;
 	struct weir_transaction *transaction, *next;
 	LIST_HEAD(group);
 	int err;
@@ -393,24 +391,24 @@ static bool write_waiting(void)
 		if (err)
 			weir_transaction_put(transaction);
 		else
-			list_move_tail(&transaction->link, &active.volume->transactions);
+			list_move_tail(&transaction->link, &active.jfile->transactions);
 	}
 	spin_lock(&journal_lock);
-	checkpoint_in(!err && !answer && active.size >= VOLUME_FULL / 2 ? 0 : CHECKPOINT_DELAY);
+	checkpoint_in(!err && !answer && active.size >= FILE_FULL / 2 ? 0 : CHECKPOINT_DELAY);
 	spin_unlock(&journal_lock);
 	return true;
 }
 
-static void scribe(struct work_struct *work)
+static void commit_waiting(struct work_struct *work)
 {
 	const struct cred *old = override_creds(cred);
 	bool more = true;
 
-	while (more && begin_or_retry(WEIR_WORK_WRITER, &scribe_work)) {
+	while (more && begin_or_retry(WEIR_IO_WRITER, &commit_work)) {
 		mutex_lock(&active_lock);
 		more = write_waiting();
 		mutex_unlock(&active_lock);
-		weir_work_end(WEIR_WORK_WRITER);
+		weir_io_end(WEIR_IO_WRITER);
 		cond_resched();
 	}
 	revert_creds(old);
@@ -419,10 +417,11 @@ static void scribe(struct work_struct *work)
 /* Needs the active lock. */
 static void close_active(void)
 {
+	lockdep_assert_held(&active_lock);
 	weir_file_close(active.file);
-	active.volume->end = active.next_stamp;
-	list_add_tail(&active.volume->link, &closed);
-	active.volume = NULL;
+	active.jfile->end = active.next_stamp;
+	list_add_tail(&active.jfile->link, &closed);
+	active.jfile = NULL;
 	active.file = NULL;
 	active.torn = false;
 }
@@ -432,13 +431,13 @@ static int roll(void)
 	int err;
 
 	mutex_lock(&active_lock);
-	err = mend();
-	if (!err && active.volume)
+	err = fix_torn_end();
+	if (!err && active.jfile)
 		close_active();
 	mutex_unlock(&active_lock);
 
 	spin_lock(&journal_lock);
-	call_scribe();
+	schedule_commit();
 	spin_unlock(&journal_lock);
 	return err;
 }
@@ -450,22 +449,22 @@ static int save_names(bool always)
 	mutex_lock(&active_lock);
 	next_stamp = active.next_stamp;
 	mutex_unlock(&active_lock);
-	return weir_names_save(next_stamp, always);
+	return weir_producer_names_save(next_stamp, always);
 }
 
-static int settle_volume(struct weir_volume *volume)
+static int sync_transactions(struct weir_journal_file *jfile)
 {
 	struct weir_transaction *transaction, *next;
 
-	list_for_each_entry_safe(transaction, next, &volume->transactions, link) {
-		int err = weir_transaction_settle(transaction);
+	list_for_each_entry_safe(transaction, next, &jfile->transactions, link) {
+		int err = weir_transaction_sync(transaction);
 
 		for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
-			err = weir_volume_note_claim(volume,
-						     transaction->inputs[i].share->part->topic);
+			err = weir_journal_file_note_input(
+				jfile, transaction->inputs[i].gpart->part->topic);
 		if (err)
 			return err;
-		volume->keep |= transaction->unapplied;
+		jfile->keep |= transaction->unapplied;
 		list_del(&transaction->link);
 		weir_transaction_put(transaction);
 		cond_resched();
@@ -474,54 +473,54 @@ static int settle_volume(struct weir_volume *volume)
 }
 
 /* A file that stays is replayed again, when a group that it has claims for may be deleted. */
-static int retire_claims(struct weir_volume *volume)
+static int raise_input_floors(struct weir_journal_file *jfile)
 {
 	struct weir_topic *topic;
 	unsigned long minor;
 
-	xa_for_each(&volume->claimed, minor, topic) {
-		int err = weir_topic_raise_claim_floor(topic, volume->end);
+	xa_for_each(&jfile->input_topics, minor, topic) {
+		int err = weir_topic_raise_input_floor(topic, jfile->end);
 
 		if (err)
 			return err;
-		weir_topic_put(xa_erase(&volume->claimed, minor));
+		weir_topic_put(xa_erase(&jfile->input_topics, minor));
 	}
 	return 0;
 }
 
-static int remove_volume(const struct weir_volume *volume)
+static int remove_file(const struct weir_journal_file *jfile)
 {
 	char name[WEIR_FILE_NAME_SIZE];
 	int err;
 
-	weir_volume_name(volume, name);
-	err = volume->damaged ? weir_dir_set_aside(root, name) : weir_dir_remove(root, name);
+	weir_journal_file_name(jfile, name);
+	err = jfile->damaged ? weir_dir_set_aside(root, name) : weir_dir_remove(root, name);
 	return err ?: weir_dir_sync(root);
 }
 
-static int clear_volume(struct weir_volume *volume)
+static int clear_file(struct weir_journal_file *jfile)
 {
-	int err = settle_volume(volume);
+	int err = sync_transactions(jfile);
 
 	if (err)
 		return err;
 	err = save_names(true);
-	if (!err && !volume->keep)
-		err = remove_volume(volume);
-	if (err || volume->keep)
-		err = retire_claims(volume) ?: err;
+	if (!err && !jfile->keep)
+		err = remove_file(jfile);
+	if (err || jfile->keep)
+		err = raise_input_floors(jfile) ?: err;
 	if (!err)
-		weir_volume_free(volume);
+		weir_journal_file_free(jfile);
 	return err;
 }
 
 static int clear_closed(void)
 {
-	struct weir_volume *volume, *next;
+	struct weir_journal_file *jfile, *next;
 	int err = 0;
 
-	list_for_each_entry_safe(volume, next, &closed, link)
-		err = err ?: clear_volume(volume);
+	list_for_each_entry_safe(jfile, next, &closed, link)
+		err = err ?: clear_file(jfile);
 	return err;
 }
 
@@ -541,20 +540,18 @@ static void checkpoint(struct work_struct *work)
 	u64 ticket;
 	int err;
 
-	if (!begin_or_retry(WEIR_WORK_WAITER, &checkpoint_work))
+	if (!begin_or_retry(WEIR_IO_WAITER, &checkpoint_work))
 		return;
-	spin_lock(&journal_lock);
-	ticket = asked;
-	spin_unlock(&journal_lock);
+	ticket = weir_locked(&journal_lock, asked);
 	old = override_creds(cred);
 	err = run_checkpoint();
 	revert_creds(old);
-	weir_work_end(WEIR_WORK_WAITER);
+	weir_io_end(WEIR_IO_WAITER);
 
 	spin_lock(&journal_lock);
 	answered = ticket;
 	WRITE_ONCE(answer, err == -EAGAIN ? -ENOSPC : err);
-	call_scribe();
+	schedule_commit();
 	if (err)
 		checkpoint_in(CHECKPOINT_DELAY);
 	spin_unlock(&journal_lock);
@@ -564,15 +561,10 @@ static void checkpoint(struct work_struct *work)
 /* 1 while there is still something to wait for. */
 static int checkpoint_verdict(u64 ticket)
 {
-	int verdict;
-
-	spin_lock(&journal_lock);
-	verdict = answered >= ticket ? answer : 1;
-	spin_unlock(&journal_lock);
-	return verdict;
+	return weir_locked(&journal_lock, answered >= ticket ? answer : 1);
 }
 
-int weir_journal_settle(void)
+int weir_journal_checkpoint(void)
 {
 	int verdict, err;
 	u64 ticket;
@@ -590,26 +582,26 @@ int weir_journal_settle(void)
 
 int weir_journal_open(const struct path *store, bool accept_loss, struct weir_reason *why)
 {
-	int err = weir_names_load(store, accept_loss, &active.next_stamp);
+	int err = weir_producer_names_load(store, accept_loss, &active.next_stamp);
 
 	root = store;
 	cred = get_current_cred();
 	if (err)
-		weir_refuse(why, err, "the producers' names %s", weir_twin_trouble(err));
+		weir_refuse(why, err, "the producers' names %s", weir_metafile_strerror(err));
 	return err;
 }
 
-int weir_journal_adopt(struct weir_volume *volume, u64 next)
+int weir_journal_adopt(struct weir_journal_file *jfile, u64 next)
 {
 	u32 stuck = 0;
 
 	active.next_stamp = max(active.next_stamp, next);
-	volume->end = next;
-	list_add_tail(&volume->link, &closed);
+	jfile->end = next;
+	list_add_tail(&jfile->link, &closed);
 	clear_closed();
-	list_for_each_entry(volume, &closed, link)
+	list_for_each_entry(jfile, &closed, link)
 		stuck++;
-	return stuck > MAX_VOLUMES ? -ENOSPC : 0;
+	return stuck > MAX_FILES ? -ENOSPC : 0;
 }
 
 void weir_journal_serve(void)
@@ -626,7 +618,7 @@ void weir_journal_serve(void)
 
 void weir_journal_refuse(void)
 {
-	weir_names_unload(-EIO);
+	weir_producer_names_unload(-EIO);
 	spin_lock(&journal_lock);
 	WRITE_ONCE(faulty, true);
 	spin_unlock(&journal_lock);
@@ -635,7 +627,7 @@ void weir_journal_refuse(void)
 void weir_journal_close(void)
 {
 	struct weir_transaction *transaction;
-	struct weir_volume *volume, *next;
+	struct weir_journal_file *jfile, *next;
 	int err;
 
 	spin_lock(&journal_lock);
@@ -644,10 +636,10 @@ void weir_journal_close(void)
 	spin_unlock(&journal_lock);
 	/* It was closed already, for a fault. */
 	if (!cred) {
-		weir_names_unload(-ESHUTDOWN);
+		weir_producer_names_unload(-ESHUTDOWN);
 		return;
 	}
-	cancel_delayed_work_sync(&scribe_work);
+	cancel_delayed_work_sync(&commit_work);
 	cancel_delayed_work_sync(&checkpoint_work);
 	while ((transaction = next_waiting())) {
 		weir_transaction_decide(transaction, -ESHUTDOWN);
@@ -657,11 +649,13 @@ void weir_journal_close(void)
 	err = run_checkpoint();
 	if (err)
 		pr_warn("the journal is left for the next attach: %d\n", err);
-	if (active.volume)
+	mutex_lock(&active_lock);
+	if (active.jfile)
 		close_active();
-	list_for_each_entry_safe(volume, next, &closed, link)
-		weir_volume_free(volume);
-	weir_names_unload(-ESHUTDOWN);
+	mutex_unlock(&active_lock);
+	list_for_each_entry_safe(jfile, next, &closed, link)
+		weir_journal_file_free(jfile);
+	weir_producer_names_unload(-ESHUTDOWN);
 	put_cred(cred);
 	cred = NULL;
 

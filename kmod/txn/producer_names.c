@@ -6,10 +6,10 @@
 #include <linux/stringhash.h>
 #include <linux/wait_bit.h>
 
-#include "names.h"
-#include "twin.h"
-#include "user.h"
-#include "work.h"
+#include "base/metafile.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "txn/producer_names.h"
 
 /* All of them must fit in one file. The privileged have some to themselves. */
 #define MAX_NAMES 32768
@@ -22,7 +22,7 @@ struct progress {
 };
 
 /* It lasts while it is referred to, or has progress for the store to keep. */
-struct weir_name {
+struct weir_producer_name {
 	struct hlist_node link; /* unhashed once its store is detached */
 	struct weir_user *user;
 	char text[WEIR_NAME_MAX + 1];
@@ -41,16 +41,16 @@ static int unloaded = -ESHUTDOWN; /* why there are none, or 0 */
 static bool dirty;
 
 /* The checkpoint's own. */
-static struct weir_twin twin;
+static struct weir_metafile metafile;
 
-static struct weir_name *find_or_add(struct weir_user *user, const char *text)
+static struct weir_producer_name *find_or_add(struct weir_user *user, const char *text)
 {
 	u32 hash = full_name_hash(user, text, strlen(text));
-	struct weir_name *name;
+	struct weir_producer_name *name;
 	int err;
 
 	hash_for_each_possible(names, name, link, hash)
-		if (name->user == user && weir_name_is(name, text))
+		if (name->user == user && weir_producer_name_is(name, text))
 			return name;
 	if (nr_names >= MAX_NAMES_PRIVILEGED ||
 	    (nr_names >= MAX_NAMES && !ns_capable_noaudit(&init_user_ns, CAP_SYS_RESOURCE)))
@@ -69,13 +69,13 @@ static struct weir_name *find_or_add(struct weir_user *user, const char *text)
 	return name;
 }
 
-static void unlist(struct weir_name *name)
+static void unlist(struct weir_producer_name *name)
 {
 	nr_names -= hash_hashed(&name->link);
 	hash_del(&name->link);
 }
 
-static void free_if_unused(struct weir_name *name)
+static void free_if_unused(struct weir_producer_name *name)
 {
 	if (name->refs || (name->committed.transactions && hash_hashed(&name->link)))
 		return;
@@ -85,9 +85,10 @@ static void free_if_unused(struct weir_name *name)
 	kfree(name);
 }
 
-struct weir_name *weir_name_take(struct weir_user *user, const char *text, const void *holder)
+struct weir_producer_name *weir_producer_name_take(struct weir_user *user, const char *text,
+						   const void *holder)
 {
-	struct weir_name *name;
+	struct weir_producer_name *name;
 
 	mutex_lock(&names_lock);
 	name = unloaded ? ERR_PTR(unloaded) : find_or_add(user, text);
@@ -99,7 +100,7 @@ struct weir_name *weir_name_take(struct weir_user *user, const char *text, const
 	return name;
 }
 
-void weir_name_drop(struct weir_name *name, const void *holder)
+void weir_producer_name_drop(struct weir_producer_name *name, const void *holder)
 {
 	if (!name)
 		return;
@@ -111,12 +112,12 @@ void weir_name_drop(struct weir_name *name, const void *holder)
 	mutex_unlock(&names_lock);
 }
 
-bool weir_name_is(const struct weir_name *name, const char *text)
+bool weir_producer_name_is(const struct weir_producer_name *name, const char *text)
 {
 	return !strcmp(name->text, text);
 }
 
-static int check_holder(struct weir_name *name, const void *holder)
+static int check_holder(struct weir_producer_name *name, const void *holder)
 {
 	if (!hash_hashed(&name->link))
 		return -ESHUTDOWN;
@@ -125,8 +126,8 @@ static int check_holder(struct weir_name *name, const void *holder)
 	return name->committing ? -EBUSY : 0;
 }
 
-int weir_name_progress(struct weir_name *name, const void *holder, struct weir_name_args *args,
-		       bool forget)
+int weir_producer_name_progress(struct weir_producer_name *name, const void *holder,
+				struct weir_name_args *args, bool forget)
 {
 	int err;
 
@@ -149,8 +150,8 @@ int weir_name_progress(struct weir_name *name, const void *holder, struct weir_n
 	return err;
 }
 
-int weir_name_check(struct weir_name *name, const void *holder, const struct weir_transact *args,
-		    bool begin)
+int weir_producer_name_check(struct weir_producer_name *name, const void *holder,
+			     const struct weir_transact *args, bool begin)
 {
 	const struct progress *committed = &name->committed;
 	int err;
@@ -172,7 +173,7 @@ int weir_name_check(struct weir_name *name, const void *holder, const struct wei
 	return err;
 }
 
-static void encode(const struct weir_name *name, const struct progress *progress,
+static void encode(const struct weir_producer_name *name, const struct progress *progress,
 		   struct weir_disk_name *disk)
 {
 	disk->transactions = cpu_to_le64(progress->transactions);
@@ -183,12 +184,12 @@ static void encode(const struct weir_name *name, const struct progress *progress
 	memcpy(disk->note, progress->note, sizeof(disk->note));
 }
 
-void weir_name_encode(const struct weir_name *name, struct weir_disk_name *disk)
+void weir_producer_name_encode(const struct weir_producer_name *name, struct weir_disk_name *disk)
 {
 	encode(name, &name->pending, disk);
 }
 
-void weir_name_end(struct weir_name *name, bool committed)
+void weir_producer_name_end(struct weir_producer_name *name, bool committed)
 {
 	mutex_lock(&names_lock);
 	if (committed)
@@ -206,7 +207,7 @@ void weir_name_end(struct weir_name *name, bool committed)
 static int restore(const struct weir_disk_name *disk)
 {
 	struct weir_user *user = weir_user_find(make_kuid(&init_user_ns, le32_to_cpu(disk->uid)));
-	struct weir_name *name;
+	struct weir_producer_name *name;
 	int err;
 
 	if (!user)
@@ -230,24 +231,24 @@ static int restore(const struct weir_disk_name *disk)
 	return err == -ENOSPC ? 0 : err;
 }
 
-int weir_names_replay(const struct weir_disk_name *disk, u64 stamp)
+int weir_producer_names_replay(const struct weir_disk_name *disk, u64 stamp)
 {
 	/* If the file lacks it, it was forgotten since. */
 	return stamp < loaded_stamp ? 0 : restore(disk);
 }
 
-int weir_names_load(const struct path *root, bool accept_loss, u64 *next_stamp)
+int weir_producer_names_load(const struct path *root, bool accept_loss, u64 *next_stamp)
 {
 	const struct weir_disk_stamp *stamp;
 	const struct weir_disk_name *disk;
 	struct weir_span payload = {};
-	struct weir_image image = {};
+	struct weir_metabuf buf = {};
 	int err;
 
-	twin = (struct weir_twin){ root, "names", WEIR_META_NAMES };
-	err = weir_twin_load(&twin, &image, &payload);
-	if (accept_loss && weir_twin_is_lost(err))
-		err = weir_twin_set_aside(&twin);
+	metafile = (struct weir_metafile){ root, "names", WEIR_META_NAMES };
+	err = weir_metafile_load(&metafile, &buf, &payload);
+	if (accept_loss && weir_metafile_is_lost(err))
+		err = weir_metafile_set_aside(&metafile);
 	else if (err == -ENOENT)
 		err = 0;
 	stamp = weir_section_take(&payload, WEIR_SECTION_STAMP, sizeof(*stamp));
@@ -255,7 +256,7 @@ int weir_names_load(const struct path *root, bool accept_loss, u64 *next_stamp)
 	loaded_stamp = *next_stamp;
 	while (!err && (disk = weir_name_parse(&payload)))
 		err = restore(disk);
-	weir_image_free(&image);
+	weir_metabuf_free(&buf);
 
 	mutex_lock(&names_lock);
 	unloaded = err;
@@ -264,11 +265,11 @@ int weir_names_load(const struct path *root, bool accept_loss, u64 *next_stamp)
 	return err;
 }
 
-static int add_names(struct weir_image *image, u64 next_stamp)
+static int add_names(struct weir_metabuf *buf, u64 next_stamp)
 {
-	struct weir_disk_stamp *stamp = weir_image_add(image, WEIR_SECTION_STAMP, sizeof(*stamp));
+	struct weir_disk_stamp *stamp = weir_metabuf_add(buf, WEIR_SECTION_STAMP, sizeof(*stamp));
 	struct weir_disk_name *disk;
-	struct weir_name *name;
+	struct weir_producer_name *name;
 	int bucket;
 
 	if (!stamp)
@@ -277,7 +278,7 @@ static int add_names(struct weir_image *image, u64 next_stamp)
 	hash_for_each(names, bucket, name, link) {
 		if (!name->committed.transactions)
 			continue;
-		disk = weir_image_add(image, WEIR_SECTION_NAME, sizeof(*disk));
+		disk = weir_metabuf_add(buf, WEIR_SECTION_NAME, sizeof(*disk));
 		if (!disk)
 			return -ENOMEM;
 		encode(name, &name->committed, disk);
@@ -285,30 +286,30 @@ static int add_names(struct weir_image *image, u64 next_stamp)
 	return 0;
 }
 
-int weir_names_save(u64 next_stamp, bool always)
+int weir_producer_names_save(u64 next_stamp, bool always)
 {
-	struct weir_image image = {};
+	struct weir_metabuf buf = {};
 	bool needed;
 	int err;
 
 	mutex_lock(&names_lock);
 	needed = !unloaded && (dirty || always);
-	err = needed ? add_names(&image, next_stamp) : 0;
+	err = needed ? add_names(&buf, next_stamp) : 0;
 	dirty = false;
 	mutex_unlock(&names_lock);
 	if (needed && !err)
-		err = weir_twin_save(&twin, &image);
-	weir_image_free(&image);
+		err = weir_metafile_save(&metafile, &buf);
+	weir_metabuf_free(&buf);
 	mutex_lock(&names_lock);
 	dirty |= !!err;
 	mutex_unlock(&names_lock);
 	return err;
 }
 
-void weir_names_unload(int reason)
+void weir_producer_names_unload(int reason)
 {
 	struct hlist_node *next;
-	struct weir_name *name;
+	struct weir_producer_name *name;
 	int bucket;
 
 	mutex_lock(&names_lock);

@@ -3,14 +3,11 @@
 
 #include <linux/slab.h>
 
-#include "books.h"
-#include "flush.h"
-#include "handle.h"
-#include "names.h"
-#include "tail.h"
-#include "transaction.h"
-#include "user.h"
-#include "work.h"
+#include "base/user.h"
+#include "base/workqueue.h"
+#include "group/checkpoint.h"
+#include "txn/producer_names.h"
+#include "txn/transaction.h"
 
 static int charge(struct weir_user *user, size_t bytes)
 {
@@ -36,16 +33,16 @@ static void transaction_free(struct work_struct *work)
 	for (u32 i = 0; i < transaction->nr_outputs; i++)
 		weir_topic_put(transaction->outputs[i].part->topic);
 	for (u32 i = 0; i < transaction->nr_inputs; i++) {
-		struct weir_ledger *ledger = transaction->inputs[i].share->ledger;
-		struct weir_topic *topic = ledger->topic;
+		struct weir_group_offsets *offsets = transaction->inputs[i].gpart->offsets;
+		struct weir_topic *topic = offsets->topic;
 
-		weir_ledger_unpin(ledger);
+		weir_offsets_put(offsets);
 		weir_topic_put(topic);
 	}
 	uncharge(transaction->user, transaction->size);
 	weir_user_put(transaction->user);
 	kvfree(transaction);
-	weir_work_done();
+	weir_unload_unblock();
 }
 
 struct weir_transaction *weir_transaction_alloc(struct weir_user *user, u32 outputs, u32 inputs)
@@ -70,7 +67,7 @@ struct weir_transaction *weir_transaction_alloc(struct weir_user *user, u32 outp
 	transaction->verdict = 1;
 	init_waitqueue_head(&transaction->wait);
 	INIT_WORK(&transaction->free_work, transaction_free);
-	weir_work_owed();
+	weir_unload_block();
 	return transaction;
 }
 
@@ -119,7 +116,7 @@ int weir_output_add(struct weir_output *output, struct weir_chunk *chunk)
 		weir_chunk_free(chunk);
 		return err;
 	}
-	chunk->promised = true;
+	chunk->reserved = true;
 	chunk->done = chunk_done;
 	chunk->owner = output;
 	list_add_tail(&chunk->link, &output->chunks);
@@ -129,95 +126,95 @@ int weir_output_add(struct weir_output *output, struct weir_chunk *chunk)
 }
 
 struct weir_input *weir_transaction_add_input(struct weir_transaction *transaction,
-					      struct weir_share *share)
+					      struct weir_group_partition *gpart)
 {
 	struct weir_input *input = &transaction->inputs[transaction->nr_inputs++];
 
-	weir_topic_get(share->ledger->topic);
-	weir_ledger_repin(share->ledger);
-	input->share = share;
+	weir_topic_get(gpart->offsets->topic);
+	weir_offsets_get(gpart->offsets);
+	input->gpart = gpart;
 	return input;
 }
 
-int weir_input_claim(struct weir_input *input, struct weir_cursor *cursor)
+int weir_input_reserve(struct weir_input *input, struct weir_cursor *cursor)
 {
-	struct weir_share *share = input->share;
-	struct weir_partition *part = share->part;
+	struct weir_group_partition *gpart = input->gpart;
+	struct weir_partition *part = gpart->part;
 	int err;
 
-	if (READ_ONCE(cursor->share) != share || cursor->worker != !!input->count)
+	if (READ_ONCE(cursor->group_pin) != &gpart->pin || cursor->worker != !!input->count)
 		return -ESTALE;
 	err = READ_ONCE(part->dead);
 	if (!err && cursor->worker)
-		err = weir_tasks_claim(cursor, input->first, input->count);
+		err = weir_queue_begin_commit(cursor, input->first, input->count);
 	if (err)
 		return err;
 
 	spin_lock(&part->lock);
 	if (cursor->worker) {
-		input->next = weir_share_next(share);
-	} else if (cursor->share) {
+		input->next = weir_gpart_next(gpart);
+	} else if (cursor->group_pin) {
 		/* An older commit must not stay in the page, to be collected after this one. */
-		weir_share_collect(share);
+		weir_gpart_collect(gpart);
 		WRITE_ONCE(cursor->position->commit, WEIR_NO_OFFSET);
 	} else {
 		err = -ESTALE;
 	}
-	input->claimed = !err;
-	share->claims += input->claimed;
+	input->reserved = !err;
+	gpart->commits_in_flight += input->reserved;
 	spin_unlock(&part->lock);
 	return err;
 }
 
-static void tell_members(struct weir_ledger *ledger)
+static void notify_members(struct weir_group_offsets *offsets)
 {
 	struct weir_subscription *subscription;
 
-	mutex_lock(&ledger->topic->ledgers_lock);
-	list_for_each_entry(subscription, &ledger->subscriptions, link)
-		weir_handle_changed(subscription->handle);
-	mutex_unlock(&ledger->topic->ledgers_lock);
+	mutex_lock(&offsets->topic->offsets_lock);
+	list_for_each_entry(subscription, &offsets->subscriptions, link)
+		subscription->client->notify(subscription->client, WEIR_NOTICE_CHANGED);
+	mutex_unlock(&offsets->topic->offsets_lock);
 }
 
 static void decide_input(struct weir_input *input, bool committed)
 {
-	struct weir_share *share = input->share;
+	struct weir_group_partition *gpart = input->gpart;
 	bool awaited;
 
 	if (input->count && committed)
-		weir_tasks_finish(share, input->first, input->count, input->stamp);
-	else if (input->count && input->claimed)
-		weir_tasks_unclaim(share, input->first, input->count);
+		weir_queue_finish(gpart, input->first, input->count, input->stamp);
+	else if (input->count && input->reserved)
+		weir_queue_abort_commit(gpart, input->first, input->count);
 
-	spin_lock(&share->part->lock);
+	spin_lock(&gpart->part->lock);
 	if (!input->count && committed) {
-		weir_share_commit(share, input->next);
-		share->stamp = input->stamp;
+		weir_gpart_commit(gpart, input->next);
+		gpart->stamp = input->stamp;
 	}
-	share->claims -= input->claimed;
-	awaited = share->awaited && !share->claims;
+	gpart->commits_in_flight -= input->reserved;
+	awaited = gpart->awaited && !gpart->commits_in_flight;
 	if (awaited)
-		share->awaited = false;
-	spin_unlock(&share->part->lock);
+		gpart->awaited = false;
+	spin_unlock(&gpart->part->lock);
 	if (committed)
-		input->changes = weir_books_changed(share->ledger);
+		input->changes = weir_offsets_changed(gpart->offsets);
 	if (awaited)
-		tell_members(share->ledger);
+		notify_members(gpart->offsets);
 }
 
-static void redeem(struct weir_output *output, struct list_head *chunks)
+static void use_space(struct weir_output *output, struct list_head *chunks)
 {
-	weir_queue_redeem(output->part, output->promised, chunks);
-	output->promised = 0;
+	weir_pending_use_reserved(output->part, output->reserved, chunks);
+	output->reserved = 0;
 }
 
-void weir_transaction_unpromise(struct weir_transaction *transaction)
+void weir_transaction_unreserve(struct weir_transaction *transaction)
 {
 	LIST_HEAD(none);
 
 	for (u32 i = 0; i < transaction->nr_outputs; i++)
-		if (transaction->outputs[i].promised)
-			redeem(&transaction->outputs[i], &none);
+		if (transaction->outputs[i].reserved)
+			use_space(&transaction->outputs[i], &none);
 }
 
 static void decide_output(struct weir_output *output, bool committed)
@@ -234,7 +231,7 @@ static void decide_output(struct weir_output *output, bool committed)
 		weir_transaction_get(output->transaction);
 		atomic_set(&output->unappended, output->nr_chunks);
 	}
-	redeem(output, &output->chunks);
+	use_space(output, &output->chunks);
 }
 
 void weir_transaction_decide(struct weir_transaction *transaction, int err)
@@ -244,7 +241,7 @@ void weir_transaction_decide(struct weir_transaction *transaction, int err)
 	for (u32 i = 0; i < transaction->nr_inputs; i++)
 		decide_input(&transaction->inputs[i], !err);
 	if (transaction->name)
-		weir_name_end(transaction->name, !err);
+		weir_producer_name_end(transaction->name, !err);
 	transaction->name = NULL;
 	/* Pairs with the committer's acquire: the outputs count their appends by now. */
 	smp_store_release(&transaction->verdict, err);
@@ -253,12 +250,8 @@ void weir_transaction_decide(struct weir_transaction *transaction, int err)
 
 static bool is_held_up(struct weir_partition *part)
 {
-	bool held_up;
-
-	spin_lock(&part->lock);
-	held_up = !list_empty(&part->queue) && !weir_queue_moving(part);
-	spin_unlock(&part->lock);
-	return held_up;
+	return weir_locked(&part->lock,
+			   !list_empty(&part->pending.chunks) && !weir_pending_moving(part));
 }
 
 int weir_transaction_wait_appended(struct weir_transaction *transaction)
@@ -288,15 +281,11 @@ static int unless_deleted(struct weir_topic *topic, int err)
 static bool met_failed_flush(const struct weir_output *output)
 {
 	struct weir_partition *part = output->part;
-	bool met;
-
-	spin_lock(&part->lock);
-	met = !part->dead && output->first < part->bad_end && output->end > part->bad_start;
-	spin_unlock(&part->lock);
-	return met;
+	return weir_locked(&part->lock, !part->dead && output->first < part->flusher.bad_end &&
+						output->end > part->flusher.bad_start);
 }
 
-int weir_transaction_settle(struct weir_transaction *transaction)
+int weir_transaction_sync(struct weir_transaction *transaction)
 {
 	int err = weir_transaction_wait_appended(transaction);
 
@@ -310,12 +299,12 @@ int weir_transaction_settle(struct weir_transaction *transaction)
 	}
 	for (u32 i = 0; i < transaction->nr_inputs && !err; i++) {
 		struct weir_input *input = &transaction->inputs[i];
-		struct weir_ledger *ledger = input->share->ledger;
+		struct weir_group_offsets *offsets = input->gpart->offsets;
 
 		/* Under load a ledger never stops changing, so one save must serve many. */
-		if (READ_ONCE(ledger->saved) < input->changes)
-			err = unless_deleted(ledger->topic,
-					     weir_books_sync(ledger, MAX_SCHEDULE_TIMEOUT));
+		if (READ_ONCE(offsets->saved) < input->changes)
+			err = unless_deleted(offsets->topic,
+					     weir_offsets_sync(offsets, MAX_SCHEDULE_TIMEOUT));
 	}
 	return err;
 }

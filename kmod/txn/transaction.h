@@ -2,8 +2,7 @@
 #ifndef WEIR_TRANSACTION_H
 #define WEIR_TRANSACTION_H
 
-#include "ledger.h"
-#include "queue.h"
+#include "group/offsets.h"
 
 /* What goes to one partition. It holds the topic. */
 struct weir_output {
@@ -12,7 +11,7 @@ struct weir_output {
 	struct list_head chunks; /* until the commit */
 	u32 nr_chunks;
 	u32 length;
-	u32 promised;
+	u32 reserved;
 	u64 ticket;
 	u64 first; /* WEIR_NO_OFFSET until something is appended */
 	u64 end;
@@ -21,11 +20,11 @@ struct weir_output {
 
 /* What it finishes of one share. It holds the topic, and pins the ledger. */
 struct weir_input {
-	struct weir_share *share;
+	struct weir_group_partition *gpart;
 	u64 next; /* all before this, */
 	u64 first; /* and in a queue @count records from here */
 	u32 count;
-	bool claimed;
+	bool reserved;
 	u64 stamp;
 	u64 changes; /* the ledger's, once this took effect */
 };
@@ -35,7 +34,7 @@ struct weir_transaction {
 	refcount_t refs;
 	struct list_head link; /* the journal's */
 	struct weir_user *user; /* NULL in a replay */
-	struct weir_name *name; /* until it is decided */
+	struct weir_producer_name *name; /* until it is decided */
 	struct weir_output *outputs;
 	struct weir_input *inputs;
 	u32 nr_outputs;
@@ -64,19 +63,19 @@ struct weir_output *weir_transaction_add_output(struct weir_transaction *transac
 						struct weir_partition *part);
 /* Takes @chunk, whatever the result. */
 int weir_output_add(struct weir_output *output, struct weir_chunk *chunk);
-/* @share's ledger must be pinned during the call. */
+/* @gpart's ledger must be pinned during the call. */
 struct weir_input *weir_transaction_add_input(struct weir_transaction *transaction,
-					      struct weir_share *share);
+					      struct weir_group_partition *gpart);
 /* Keep @cursor's share, or its run, from others until the verdict. Needs its handle's lock. */
-int weir_input_claim(struct weir_input *input, struct weir_cursor *cursor);
+int weir_input_reserve(struct weir_input *input, struct weir_cursor *cursor);
 
 /* Give up the room that was promised to it. */
-void weir_transaction_unpromise(struct weir_transaction *transaction);
+void weir_transaction_unreserve(struct weir_transaction *transaction);
 /* Once for each: make all of it take effect, or with @err none. Waits for no disk. */
 void weir_transaction_decide(struct weir_transaction *transaction, int err);
 /* Wait for its appends. -EAGAIN if a full or frozen disk holds some of them up. */
 int weir_transaction_wait_appended(struct weir_transaction *transaction);
 /* For a worker: wait until the store has all of it outside the journal. */
-int weir_transaction_settle(struct weir_transaction *transaction);
+int weir_transaction_sync(struct weir_transaction *transaction);
 
 #endif /* WEIR_TRANSACTION_H */

@@ -432,7 +432,7 @@ inline set_kernel_wants()
 	appender_in_line = true
 }
 
-/* claim() in kmod/keeper.c */
+/* claim() in kmod/log/append.c */
 inline appender_claim()
 {
 	catch_up();

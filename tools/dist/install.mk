@@ -15,7 +15,7 @@ SOURCEDIR ?= $(PREFIX)/src/weir-$(VERSION)
 VMDIR = $(DATADIR)/weir-vm
 
 COMMANDS := build/bin/weir $(MIRROR)
-MODULE_SOURCE := Kbuild $(wildcard kmod/*.[ch] kmod/compat/* include/weir/*.h) $(UAPI_HEADERS)
+MODULE_SOURCE := Kbuild $(wildcard kmod/*.c kmod/*/* include/weir/*.h) $(UAPI_HEADERS)
 VM_SCRIPTS := install-packages $(addprefix vm/,build-module common.sh debug.config fill-chroot \
 	init kernel machine.sh run session)
 

@@ -1,0 +1,388 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Making room in a ring: preparing the spare segment, and retiring the oldest ones when the
+ * budget, the age limit or the end of their use calls for it. This runs in the appender.
+ */
+
+#include <linux/sizes.h>
+
+#include "base/dir.h"
+#include "log/partition.h"
+#include "log/topic_file.h"
+
+/* Timers stand still in a suspend, and grow coarse with distance. */
+#define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
+/* A queue that keeps up must not start a segment for every record. */
+#define FINISHED_IDLE_MS (2 * MSEC_PER_SEC)
+
+static void discard_segment(struct weir_partition *part, struct weir_segment *segment)
+{
+	struct weir_segment_name name;
+	int err;
+
+	if (!segment)
+		return;
+	name = weir_segment_name(segment);
+	err = segment->on_disk ? weir_segment_unlink(&part->topic->dir, &name) : 0;
+	if (err)
+		pr_warn_ratelimited("%s: cannot remove a segment: %d\n", part->topic->name, err);
+	part->space.has_orphan_files |= !!err;
+	segment->retired = true;
+	weir_segment_put_now(segment);
+}
+
+void weir_space_note_orphans(struct weir_partition *part)
+{
+	WRITE_ONCE(part->space.has_orphan_files, true);
+}
+
+void weir_space_drop_empty(struct weir_partition *part)
+{
+	discard_segment(part, weir_locked(&part->lock, weir_ring_remove_empty(part)));
+}
+
+static void release_segment(struct weir_partition *part, struct weir_segment *segment, bool discard)
+{
+	if (discard || !segment->on_disk) {
+		discard_segment(part, segment);
+	} else {
+		weir_segment_detach(segment);
+		weir_segment_put_now(segment);
+	}
+}
+
+static void release_undeleted(struct weir_partition *part, bool discard)
+{
+	struct weir_segment *segment, *next;
+
+	list_for_each_entry_safe(segment, next, &part->space.undeleted, undeleted) {
+		list_del(&segment->undeleted);
+		release_segment(part, segment, discard);
+	}
+}
+
+/* Takes the oldest segment out of the ring, and drops the lock. NULL if its files must stay. */
+static struct weir_segment *retire_oldest(struct weir_partition *part) __releases(&part->lock)
+{
+	struct weir_segment *oldest = part->ring.segments[0];
+	bool must_save;
+
+	weir_replication_skip(part, oldest->base, weir_segment_end(oldest));
+	weir_ring_remove_oldest(part);
+	/* Offsets that were synced must not be given out again after a power cut. */
+	must_save = oldest->on_disk && oldest->base < part->flusher.flushed &&
+		    part->flusher.flushed <= part->ring.floor;
+	/* Nor may a replay take its transactions for lost, and append them again. */
+	must_save |= weir_ring_raise_floor_stamp(part, oldest->stamp);
+	must_save |= weir_retention_retire(part, oldest->base);
+	spin_unlock(&part->lock);
+
+	/* Recovery would take a hole after a leftover segment for a torn write. */
+	if (!must_save && list_empty(&part->space.undeleted) && !part->space.has_orphan_files)
+		return oldest;
+	if (!weir_topic_save(part->topic)) {
+		release_undeleted(part, true);
+		return oldest;
+	}
+	pr_warn_ratelimited("%s: cannot record its oldest offset; a segment is left in the store\n",
+			    part->topic->name);
+	list_add_tail(&oldest->undeleted, &part->space.undeleted);
+	return NULL;
+}
+
+bool weir_space_can_fit(struct weir_partition *part, u64 length)
+{
+	u64 bytes = part->ring.bytes + length - (part->ring.spare ? part->ring.spare->charge : 0);
+
+	lockdep_assert_held(&part->lock);
+	if (READ_ONCE(part->topic->config.when_full) == WEIR_FULL_OVERWRITE)
+		return true;
+	for (u32 i = 0; bytes > READ_ONCE(part->topic->budget); i++) {
+		if (i == part->ring.nr ||
+		    !weir_retention_passed(part, weir_segment_end(part->ring.segments[i]))) {
+			part->space.blocked = true;
+			weir_reclaim_urge(part);
+			return false;
+		}
+		bytes -= part->ring.segments[i]->charge;
+	}
+	return true;
+}
+
+/* Packing makes room without loss, but not at the price of a logger's new records. */
+static bool wait_for_cleaner(struct weir_partition *part)
+{
+	bool pressed = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_DROP) &&
+		       max(part->pending.memory, part->pending.bytes) > SZ_2M;
+
+	return part->cleaner.busy == part->ring.segments[0] ||
+	       (!pressed && weir_compress_soon(part));
+}
+
+/* May @oldest retire to make room? If not, the error is as for weir_space_prepare(). */
+static int check_pins(struct weir_partition *part, const struct weir_segment *oldest)
+{
+	u32 when_full = READ_ONCE(part->topic->config.when_full);
+
+	if (when_full == WEIR_FULL_OVERWRITE)
+		return 0;
+	if (weir_retention_passed(part, weir_segment_end(oldest)))
+		return weir_retention_saved(part, weir_segment_end(oldest)) ? 0 : -EINPROGRESS;
+	if (weir_reclaim_urge(part))
+		return -EINPROGRESS;
+	return when_full == WEIR_FULL_REJECT ? -ENOBUFS : -EAGAIN;
+}
+
+/* Retire until @size more bytes fit. A memory segment that can be used again goes to @reuse. */
+static int make_room_for(struct weir_partition *part, u32 size, bool needed,
+			 struct weir_segment **reuse)
+{
+	for (;;) {
+		struct weir_segment *oldest;
+		int err;
+
+		spin_lock(&part->lock);
+		part->space.blocked = false;
+		weir_reclaim_relax(part);
+		if (!part->ring.nr || part->ring.bytes + size <= READ_ONCE(part->topic->budget))
+			break;
+		oldest = part->ring.segments[0];
+		if (!oldest->sealed && !needed) {
+			spin_unlock(&part->lock);
+			return -EAGAIN;
+		}
+		if (!oldest->sealed)
+			weir_tail_seal(part);
+		if (wait_for_cleaner(part)) {
+			spin_unlock(&part->lock);
+			return -EINPROGRESS;
+		}
+		err = check_pins(part, oldest);
+		/* Go over the budget rather than lose records, or hold up half a commit. */
+		if (err && (part->dead || (needed && part->pending.reserved_chunks)))
+			break;
+		if (err) {
+			part->space.blocked = err != -EINPROGRESS;
+			spin_unlock(&part->lock);
+			return err;
+		}
+		oldest = retire_oldest(part);
+		/* Out of the ring it can gain no lease, so one reference means none. */
+		if (oldest && reuse && !*reuse && !oldest->on_disk && oldest->size == size &&
+		    !oldest->rewrite.generation && refcount_read(&oldest->refs) == 1) {
+			/* Pairs with the last lease's put: its reads are over. */
+			smp_acquire__after_ctrl_dep();
+			*reuse = oldest;
+		} else {
+			discard_segment(part, oldest);
+		}
+	}
+	spin_unlock(&part->lock);
+	return 0;
+}
+
+static struct weir_segment *create_segment(struct weir_partition *part, u32 size)
+{
+	struct weir_topic *topic = part->topic;
+	struct weir_segment *segment;
+
+	segment = weir_segment_create(weir_topic_on_disk(topic) ? &topic->dir : NULL,
+				      READ_ONCE(topic->config.flags), part->index,
+				      part->space.next_sequence++, size);
+	part->space.has_orphan_files |= IS_ERR(segment) && weir_topic_on_disk(topic);
+	return segment;
+}
+
+/*
+ * A failed write or flush seals its segment. If every retry then got a new one, they would push
+ * the good segments out of the ring. So after a failure, the next is made and tried before any
+ * retires for it, and goes to @tried.
+ */
+static int check_disk(struct weir_partition *part, u32 size, struct weir_segment **tried)
+{
+	struct weir_topic *topic = part->topic;
+	struct weir_segment *segment;
+	const u64 zeros = 0;
+	bool failed;
+	int err;
+
+	if (!weir_topic_on_disk(topic))
+		return 0;
+	if (!weir_link_holds(&topic->dir_link, topic->dir.dentry)) {
+		pr_err_ratelimited("%s: its directory in the store has gone\n", topic->name);
+		return -EIO;
+	}
+	failed = weir_locked(&part->lock,
+			     part->appender.write_failing ||
+				     (part->ring.nr && weir_ring_newest(&part->ring)->bad));
+	if (!failed)
+		return 0;
+
+	segment = create_segment(part, size);
+	err = PTR_ERR_OR_ZERO(segment) ?: weir_file_save(segment->file, &zeros, sizeof(zeros));
+	if (!err)
+		*tried = segment;
+	else if (!IS_ERR(segment))
+		discard_segment(part, segment);
+	/* On a full disk, retiring is what makes room. */
+	return err == -ENOSPC || err == -EDQUOT ? 0 : err;
+}
+
+static int prepare(struct weir_partition *part, u32 length, bool needed)
+{
+	struct weir_topic *topic = part->topic;
+	u32 size = max_t(u32, READ_ONCE(topic->segment_size), round_up(length, SZ_4K));
+	struct weir_segment *segment = NULL;
+	int err;
+
+	spin_lock(&part->lock);
+	if (part->ring.spare && part->ring.spare->size >= length &&
+	    !weir_ring_file_missing(part, part->ring.spare)) {
+		spin_unlock(&part->lock);
+		return 0;
+	}
+	segment = weir_ring_take_spare(part);
+	spin_unlock(&part->lock);
+	discard_segment(part, segment);
+
+	segment = NULL;
+	err = check_disk(part, size, &segment) ?: weir_ring_reserve(part);
+	err = err ?: make_room_for(part, size, needed, &segment);
+	if (err) {
+		discard_segment(part, segment);
+		return err;
+	}
+	if (!segment)
+		segment = create_segment(part, size);
+	else if (!segment->on_disk)
+		weir_segment_recycle(segment, part->space.next_sequence++);
+	if (IS_ERR(segment))
+		return PTR_ERR(segment);
+
+	spin_lock(&part->lock);
+	weir_ring_set_spare(part, segment, size);
+	spin_unlock(&part->lock);
+	return 0;
+}
+
+int weir_space_prepare(struct weir_partition *part, u32 length)
+{
+	return prepare(part, length, true);
+}
+
+bool weir_space_wants_spare(const struct weir_segment *open, u64 budget, u32 segment_size)
+{
+	/* In a short ring, a spare would cost too much of the history. */
+	if (budget < 4ULL * segment_size)
+		return false;
+	/* The kernel does not see a direct segment fill. */
+	return open->writer_file || open->length >= open->size / 2;
+}
+
+void weir_space_prepare_ahead(struct weir_partition *part)
+{
+	struct weir_topic *topic = part->topic;
+	struct weir_segment *open;
+	bool due;
+
+	spin_lock(&part->lock);
+	open = weir_tail_observe(part);
+	due = !part->dead && !part->ring.spare && open &&
+	      weir_space_wants_spare(open, READ_ONCE(topic->budget),
+				     READ_ONCE(topic->segment_size));
+	spin_unlock(&part->lock);
+	if (due)
+		prepare(part, 0, false);
+}
+
+/* True if @moment has come. If not, the keeper will run again by then. */
+static bool reached(struct weir_partition *part, ktime_t moment)
+{
+	ktime_t now = ktime_get_boottime();
+	s64 left_ms = ktime_ms_delta(moment, now) + 1;
+
+	if (!ktime_before(now, moment))
+		return true;
+	weir_work_kick_in(&part->appender.work,
+			  msecs_to_jiffies(min_t(s64, left_ms, LONGEST_SLEEP_MS)));
+	return false;
+}
+
+static void free_finished(struct weir_partition *part)
+{
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	while (part->ring.nr && weir_retention_complete(part) &&
+	       part->ring.segments[0] != part->cleaner.busy &&
+	       (part->ring.segments[0]->sealed || part->ring.segments[0]->count) &&
+	       weir_retention_passed(part, weir_segment_end(part->ring.segments[0]))) {
+		if (part->ring.segments[0]->sealed) {
+			if (!weir_retention_saved(part, weir_segment_end(part->ring.segments[0])))
+				break;
+			discard_segment(part, retire_oldest(part));
+			spin_lock(&part->lock);
+		} else if (list_empty(&part->pending.chunks) &&
+			   !weir_tail_holder(part->ring.segments[0]) &&
+			   reached(part, ktime_add_ms(part->ring.segments[0]->last_grew,
+						      FINISHED_IDLE_MS))) {
+			weir_tail_seal(part);
+		} else {
+			break;
+		}
+	}
+	spin_unlock(&part->lock);
+}
+
+void weir_space_expire(struct weir_partition *part)
+{
+	u64 retain_ms = READ_ONCE(part->topic->config.retain_ms);
+	struct weir_segment *open, *stale = NULL;
+
+	/* An alter may have shrunk the budget or the segments. */
+	spin_lock(&part->lock);
+	if (part->ring.spare && part->ring.bytes > READ_ONCE(part->topic->budget) &&
+	    !part->appender.wanted && list_empty(&part->pending.chunks) &&
+	    part->ring.spare->size > READ_ONCE(part->topic->segment_size))
+		stale = weir_ring_take_spare(part);
+	spin_unlock(&part->lock);
+	discard_segment(part, stale);
+	if (READ_ONCE(part->ring.bytes) > READ_ONCE(part->topic->budget))
+		make_room_for(part, 0, false, NULL);
+	if (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED)
+		free_finished(part);
+	if (!retain_ms)
+		return;
+
+	spin_lock(&part->lock);
+	/* Whole segments retire, so a slow one is cut short to let its records go in time. */
+	open = weir_tail_observe(part);
+	if (open && !open->count)
+		open = weir_tail_watch(part);
+	if (open && open->count && reached(part, ktime_add_ms(open->first_grew, retain_ms / 4)))
+		weir_tail_seal(part);
+	while (part->ring.nr && part->ring.segments[0]->sealed &&
+	       part->ring.segments[0] != part->cleaner.busy &&
+	       reached(part, ktime_add_ms(part->ring.segments[0]->last_grew, retain_ms))) {
+		discard_segment(part, retire_oldest(part));
+		spin_lock(&part->lock);
+	}
+	spin_unlock(&part->lock);
+}
+
+void weir_space_release(struct weir_partition *part, bool discard)
+{
+	struct weir_segment *spare;
+	u32 nr;
+
+	spin_lock(&part->lock);
+	if (part->ring.nr && !weir_topic_on_disk(part->topic))
+		weir_retention_retire(part, weir_partition_start(part));
+	spare = weir_ring_take_spare(part);
+	nr = weir_ring_clear(part);
+	spin_unlock(&part->lock);
+
+	discard_segment(part, spare);
+	release_undeleted(part, discard);
+	for (u32 i = 0; i < nr; i++)
+		release_segment(part, part->ring.segments[i], discard);
+}

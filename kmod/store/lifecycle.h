@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_LIFECYCLE_H
+#define WEIR_LIFECYCLE_H
+
+#include "topic/topic.h"
+
+/* Making, changing and stopping a topic. Named topics are the control worker's to change. */
+
+/* With no partition yet, and the caller's credentials. */
+struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 flags,
+				    struct mem_cgroup *memcg);
+/* Make the partitions up to @count that are missing. No client sees them yet. */
+int weir_topic_grow(struct weir_topic *topic, u32 count);
+/* Tell its jobs and its clients to look again. */
+void weir_topic_changed(struct weir_topic *topic);
+/* End its service. With @discard nothing more is appended or synced, and its records go. */
+void weir_topic_stop(struct weir_topic *topic, int reason, bool discard);
+
+/* In topic_read.c. */
+
+/* Read the topic in @dir, named @id, with its partitions' state. -ENOENT if there never was one. */
+struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
+				   struct weir_reason *why);
+/* For one that cannot be loaded: fill in the empty @name, if a copy of its file still has one. */
+void weir_topic_read_name(const struct path *dir, char *name);
+
+/* In discard.c. */
+
+/*
+ * -ENOTEMPTY, with the counts in @why, if changing to @config would remove records that the
+ * present settings keep, or would stop holding records for a group or reader that needs them.
+ * For the control worker, once the groups that @config declares are on the partitions' lists.
+ */
+int weir_discard_check(struct weir_topic *topic, const struct weir_config *config,
+		       struct weir_reason *why);
+
+/* In recover.c. */
+
+/*
+ * Rebuild the rings of a topic whose settings have been read, before any client
+ * can see it. Every segment ends up sealed, and every partition paused. Without
+ * @clean, or if the topic was restored from a copy, epochs rise.
+ */
+int weir_recover(struct weir_topic *topic, bool clean);
+/*
+ * Keep a partition out of service, once its ring is released. Its files stay as
+ * they are, and the next load takes the stop for unclean and tries again.
+ */
+void weir_recover_set_aside(struct weir_partition *part);
+/* Before clients get in: wait until no later restore can take the same epoch from the clock. */
+void weir_recover_finish(void);
+
+#endif /* WEIR_LIFECYCLE_H */
