@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* weir: a partitioned log in the kernel. docs/internals/design.md has the map and the lock order. */
+/*
+ * weir: a partitioned log in the kernel. docs/internals/design.md has the map and the lock order.
+ */
 
 #include <linux/module.h>
 
 #include "base/codec.h"
 #include "base/workqueue.h"
-#include "dev/device.h"
+#include "dev/stream.h"
 #include "netlink/netlink.h"
-#include "record/sender.h"
 #include "store/node.h"
 #include "store/store.h"
 

@@ -6,7 +6,7 @@
 #include "base/codec.h"
 #include "compat/acomp.h"
 
-/* Each has megabytes of workspace, so there are few, made when first used. */
+/* Each codec has megabytes of workspace, so there are few, made when first used. */
 static struct codec {
 	struct mutex lock; /* one user at a time */
 	struct crypto_acomp *tfm;

@@ -10,7 +10,7 @@
 
 #define MAX_NAMES (1 << 20)
 
-/* Disks and file systems have many words for a failed read, and some mean other things here. */
+/* Disks and file systems give many errnos for a failed read, and some mean other things in weir. */
 static int read_error(int err)
 {
 	return err == -ENOMEM || err == -EINTR ? err : -EIO;
@@ -102,7 +102,7 @@ int weir_dir_set_aside(const struct path *dir, const char *name)
 	if (err)
 		return err == -ENOENT ? 0 : err;
 	snprintf(aside, sizeof(aside), WEIR_BAD_PREFIX "%s", name);
-	/* Where it cannot be kept, it must still make way. */
+	/* If the bad file cannot be kept under the other name, it must still be removed. */
 	if (!weir_dir_remove(dir, aside))
 		add_link(dir, path.dentry, aside);
 	path_put(&path);
@@ -278,7 +278,7 @@ bool weir_file_drop_cache(struct file *file)
 	if (mapping_mapped(file->f_mapping))
 		return false;
 	filemap_write_and_wait(file->f_mapping);
-	/* What this cannot drop, the file system has yet to write. */
+	/* A page that this cannot drop is one that the file system has yet to write. */
 	invalidate_inode_pages2(file->f_mapping);
 	return true;
 }
@@ -287,7 +287,10 @@ int weir_file_save(struct file *file, const void *data, size_t length)
 {
 	int err = weir_file_write(file, data, length, 0) ?: vfs_fsync(file, 1);
 
-	/* ext4 would write those pages again but leave their blocks marked as unwritten. */
+	/*
+	 * After a failure, ext4 would write the cached pages again but leave their blocks
+	 * unwritten.
+	 */
 	if (err)
 		weir_file_drop_cache(file);
 	return err;

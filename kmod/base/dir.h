@@ -44,4 +44,30 @@ int weir_file_save(struct file *file, const void *data, size_t length);
 /* Excludes other modules and hosts until @file closes. -EAGAIN if one has it. */
 int weir_file_lock(struct file *file);
 
+/*
+ * Where a file or directory was when it was opened. One that somebody has since removed or
+ * renamed still takes writes and syncs, but the next attach would not find it.
+ */
+struct weir_link {
+	const struct dentry *parent; /* only compared */
+	u64 name_hash;
+};
+
+static inline struct weir_link weir_link_of(const struct dentry *dentry)
+{
+	/* It changes only in a rename, and a torn value then differs as well. */
+	u64 name_hash = data_race(dentry->d_name.hash_len);
+
+	return (struct weir_link){ READ_ONCE(dentry->d_parent), name_hash };
+}
+
+/* Is @dentry still where @link says? This takes no lock, and does not enter the file system. */
+static inline bool weir_link_holds(const struct weir_link *link, const struct dentry *dentry)
+{
+	const struct weir_link now = weir_link_of(dentry);
+
+	return !d_unlinked(dentry) && now.parent == link->parent &&
+	       now.name_hash == link->name_hash;
+}
+
 #endif /* WEIR_DIR_H */

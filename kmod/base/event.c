@@ -6,7 +6,7 @@
 
 #define EVENT_SIZE 768
 
-/* Topics outlast the family at unload, and must then keep quiet. */
+/* At unload, topics outlast the netlink family, and must then send no events. */
 static DEFINE_RWLOCK(family_lock);
 static struct genl_family *family;
 

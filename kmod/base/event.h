@@ -21,7 +21,7 @@ struct weir_event {
 	int error;
 };
 
-/* NULL ends them. */
+/* Set the netlink family that events are sent through. NULL stops them. */
 void weir_events_through(struct genl_family *registered);
 /* Never sleeps. */
 void weir_event_send(const struct weir_event *event);

@@ -107,7 +107,10 @@ int weir_memcg_allocate(struct file *file, u32 size)
 
 	if (!has_room(DIV_ROUND_UP(size, PAGE_SIZE)))
 		return -ENOMEM;
-	/* Only for now: a reader's fault on a page that was swapped out must not fail. */
+	/*
+	 * Only this allocation may fail softly. A reader's later fault on a swapped-out page must
+	 * not.
+	 */
 	mapping_set_gfp_mask(file->f_mapping, usual | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 	err = vfs_fallocate(file, 0, 0, size);
 	mapping_set_gfp_mask(file->f_mapping, usual);

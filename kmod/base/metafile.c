@@ -63,7 +63,7 @@ struct copy {
 	int err;
 };
 
-/* A write sets both times alike. cp -a, tar and rsync put back the one that they can. */
+/* A write sets mtime and ctime alike. cp -a, tar and rsync put back only mtime, so they differ. */
 static bool was_copied(struct file *file)
 {
 	struct kstat stat;
@@ -187,8 +187,8 @@ static int save_copy(struct weir_metafile *metafile, struct weir_metabuf *buf)
 }
 
 /*
- * What is loaded is acted on, so it too must outlive a copy. If the store takes no write now,
- * the next save does the same.
+ * The loaded copy is acted on, so it must survive damage too: write it over the other one. If the
+ * store takes no write now, the next save does the same.
  */
 static void repair_other_copy(struct weir_metafile *metafile, struct copy *best,
 			      const struct copy *other)

@@ -19,7 +19,7 @@ struct weir_metafile {
 	bool copied; /* the load found that another program had put the file here */
 };
 
-/* Its contents, while they are built or parsed. Start with zeros. */
+/* A metadata file's contents, while they are built or parsed. Start with zeros. */
 struct weir_metabuf {
 	void *data;
 	size_t length;
@@ -41,7 +41,7 @@ int weir_metafile_load(struct weir_metafile *metafile, struct weir_metabuf *buf,
 /* One copy's bytes, unchecked. */
 int weir_metafile_read_copy(const struct weir_metafile *metafile, int copy,
 			    struct weir_metabuf *buf);
-/* Words for a failure to load, to follow a plural. */
+/* Describe a failure to load, in words that follow a plural such as "its settings". */
 const char *weir_metafile_strerror(int err);
 /* Durable on return. Both copies are written, so that later damage to one loses nothing. */
 int weir_metafile_save(struct weir_metafile *metafile, struct weir_metabuf *buf);

@@ -10,7 +10,7 @@
 
 #include "base/user.h"
 
-/* A small part of what the queue for memory has. */
+/* Worker slots for each user: a small part of what weir_memory_wq can run at once. */
 #define MAX_WORKERS 32
 
 struct weir_user {
@@ -122,7 +122,7 @@ kuid_t weir_user_uid(const struct weir_user *user)
 
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount)
 {
-	unsigned long used = atomic_long_add_return(amount, &user->used[resource]);
+	unsigned long used = user ? atomic_long_add_return(amount, &user->used[resource]) : 0;
 
 	if (used <= READ_ONCE(limits[resource]) || (current->flags & PF_KTHREAD) ||
 	    ns_capable_noaudit(&init_user_ns, CAP_SYS_RESOURCE))
@@ -133,7 +133,8 @@ int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t
 
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount)
 {
-	atomic_long_sub(amount, &user->used[resource]);
+	if (user)
+		atomic_long_sub(amount, &user->used[resource]);
 }
 
 size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource)

@@ -28,7 +28,7 @@ struct weir_user *weir_user_get(struct weir_user *user);
 void weir_user_put(struct weir_user *user);
 kuid_t weir_user_uid(const struct weir_user *user);
 
-/* -EDQUOT past the limit, unless the caller is a worker or has CAP_SYS_RESOURCE. */
+/* -EDQUOT past the limit, unless the caller is a worker or has CAP_SYS_RESOURCE. Takes NULL. */
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount);
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount);
 size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource);
@@ -37,8 +37,8 @@ void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp);
 void weir_user_free(struct weir_user *user, void *memory, size_t size);
 
 /*
- * A worker that allocates in a user's memory cgroup sleeps when that is throttled, so each
- * user has only a few at once. After a refusal, try again in WEIR_WORKER_SLOT_RETRY. Both take NULL.
+ * A worker that allocates in a user's memory cgroup sleeps when that is throttled, so each user has
+ * only a few slots. If none is free, retry in WEIR_WORKER_SLOT_RETRY. Both take NULL.
  */
 #define WEIR_WORKER_SLOT_RETRY (HZ / 25)
 bool weir_worker_slot_get(struct weir_user *user);

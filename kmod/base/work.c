@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Work that can be asked for now, or by some time at the latest. */
 
+#include "base/idioms.h"
 #include "base/work.h"
 
 void weir_work_kick(struct weir_work *work)
@@ -26,9 +27,7 @@ void weir_work_due(struct timer_list *timer)
 
 void weir_work_stop(struct weir_work *work)
 {
-	spin_lock(work->lock);
-	work->stopped = true;
-	spin_unlock(work->lock);
+	weir_with_lock(work->lock, work->stopped = true);
 	timer_delete_sync(&work->timer);
 	cancel_work_sync(&work->item);
 }

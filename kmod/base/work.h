@@ -41,14 +41,4 @@ static inline bool weir_run_in(struct workqueue_struct *wq, struct delayed_work 
 	return delay ? queue_delayed_work(wq, work, delay) : !mod_delayed_work(wq, work, 0);
 }
 
-/* The value of @expr, evaluated with the spinlock @lock held. */
-#define weir_locked(lock, expr)       \
-	({                            \
-		typeof(expr) __value; \
-		spin_lock(lock);      \
-		__value = (expr);     \
-		spin_unlock(lock);    \
-		__value;              \
-	})
-
 #endif /* WEIR_WORK_H */

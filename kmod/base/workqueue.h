@@ -8,12 +8,14 @@
 
 /* Work that may enter the store's file system, and hang there while it is frozen. */
 extern struct workqueue_struct *weir_disk_wq;
-/* Work that never does. */
+/* Work that never enters that file system. */
 extern struct workqueue_struct *weir_memory_wq;
 /* Changes to the store and its topics, one at a time. */
 extern struct workqueue_struct *weir_control_wq;
 
-/* Something that may outlive its descriptors has begun, or ended. Unloading waits for it. */
+/*
+ * Unloading waits until each block is lifted. An object that can outlive its descriptors holds one.
+ */
 void weir_unload_block(void);
 void weir_unload_unblock(void);
 void weir_unload_wait(void);
@@ -33,7 +35,7 @@ enum weir_io_kind {
 
 /* False if the system is going to sleep. The work must then come back after WEIR_SLEEP_RETRY. */
 bool weir_io_begin(enum weir_io_kind kind);
-/* For a client that is about to queue such work: wait until it may begin. -EINTR if killed. */
+/* For a client that is about to queue work on the store: wait until that may begin, or -EINTR. */
 int weir_io_begin_killable(enum weir_io_kind kind);
 void weir_io_end(enum weir_io_kind kind);
 

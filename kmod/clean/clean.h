@@ -12,9 +12,9 @@ void weir_compress_run(struct weir_partition *part);
 #define WEIR_REWRITE_SOURCES 16
 
 /*
- * Neighbours in a ring, all settled and with no hole between them, that are to become one
- * segment. Those that keep any record are of one epoch.
- * The caller has set the partition's @packing, so that none of them retires.
+ * Neighbours in a ring, all finalized and with no hole between them, that are to become one
+ * segment. Those that keep any record are of one epoch. The caller has set the cleaner's @busy, so
+ * that none of them retires.
  */
 struct weir_rewrite {
 	struct weir_partition *part;
@@ -23,11 +23,11 @@ struct weir_rewrite {
 	u32 nr;
 	/* Set a bit in @keep for each of the @count offsets from @first on that must stay. */
 	int (*select)(struct weir_rewrite *rewrite, u64 first, u32 count, unsigned long *keep);
-	/* Make durable whatever says that the others may go. */
+	/* Save whatever shows that the other records are no longer needed. */
 	int (*prepare_commit)(struct weir_rewrite *rewrite);
 };
 
-/* For the packer. After a failure the ring is as it was. */
+/* For the cleaner. After a failure the ring is as it was. */
 int weir_rewrite(struct weir_rewrite *rewrite);
 
 #endif /* WEIR_CLEAN_H */

@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The job that packs settled segments with zstd.
- *
- * A packed segment is a new object that takes the old one's place in the ring,
- * so whoever is reading the old one is undisturbed.
+ * Compressing finalized segments with zstd. A compressed segment is a new object that takes the old
+ * one's place in the ring, so whoever is reading the old one is undisturbed.
  */
 
-#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "base/codec.h"
-#include "base/dir.h"
 #include "clean/clean.h"
-#include "segment/decompress.h"
 
 /* @buffer has room for a slice and its frame. Returns the file's length. */
 static int write_frames(struct weir_partition *part, struct weir_segment *segment,
@@ -68,7 +63,7 @@ static int write_compressed(struct weir_partition *part, struct weir_segment *se
 	return result;
 }
 
-/* The .log counts for as long as it is there, so its removal is the commit. */
+/* A load prefers the .log while there is one, so its removal commits the compression. */
 static struct weir_segment *compress_segment(struct weir_partition *part,
 					     struct weir_segment *segment)
 {
@@ -95,7 +90,7 @@ static struct weir_segment *compress_segment(struct weir_partition *part,
 		weir_segment_put_now(compressed);
 	weir_segment_remove_file(dir, &name, "pack");
 	if (err != -E2BIG && err != -ESHUTDOWN)
-		pr_warn_ratelimited("%s: cannot pack a segment: %d\n", part->topic->name, err);
+		pr_warn_ratelimited("%s: cannot compress a segment: %d\n", part->topic->name, err);
 	return NULL;
 }
 
@@ -116,7 +111,7 @@ void weir_compress_run(struct weir_partition *part)
 	segment = weir_compress_next(part);
 	if (segment && !segment->finalized)
 		segment = NULL;
-	/* This keeps it in the ring, and so alive. */
+	/* While it is busy it cannot retire, so no reference is needed. */
 	part->cleaner.busy = segment;
 	spin_unlock(&part->lock);
 

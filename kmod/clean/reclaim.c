@@ -7,7 +7,6 @@
  * jobs that one of them has yet to finish.
  */
 
-#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "clean/clean.h"
@@ -32,10 +31,11 @@ struct plan {
 struct pass {
 	struct weir_partition *part;
 	bool urgent;
-	struct weir_group_partition **gparts; /* of the groups that hold the ring, each pinned */
+	/* Of the groups that hold the ring, with references. */
+	struct weir_group_partition **gparts;
 	u32 nr_gparts;
 	u64 limit; /* from here on, some group or reader needs every record */
-	bool again; /* a segment must settle first */
+	bool again; /* a segment must be finalized first */
 	struct plan run;
 	struct plan best;
 };
@@ -114,7 +114,7 @@ static s64 saving(const struct pass *pass, const struct plan *plan)
 	return plan->charge - weir_ring_cost(pass->part, plan->estimate);
 }
 
-/* Unless the ring is full, it must free at least as much as it copies. */
+/* Unless the ring is full, a rewrite must free at least as much as it copies. */
 static bool is_worthwhile(const struct pass *pass, const struct plan *plan)
 {
 	if (!plan->rewrite.nr)
@@ -171,7 +171,10 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	thins = segment->rewrite.generation ? sum < segment->rewrite.needed : most < records;
 	if (thins && most < records)
 		estimate = DIV_ROUND_UP_ULL(estimate * most, records);
-	/* It stays as it is: to copy it again for each neighbour that is freed would cost too much. */
+	/*
+	 * Leave this segment alone: copying it again for each neighbour that is freed would cost
+	 * too much.
+	 */
 	if (sum && (segment->damaged ||
 		    (!thins && estimate > READ_ONCE(pass->part->topic->segment_size) / 4))) {
 		end_run(pass);
@@ -192,7 +195,7 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	return 0;
 }
 
-/* Segment @index, if it could be rewritten and so could all before it. Needs the lock. */
+/* Segment @index, if it could be rewritten. The search stops at the first that could not. */
 static struct weir_segment *candidate(struct pass *pass, u32 index)
 {
 	struct weir_partition *part = pass->part;
@@ -203,7 +206,7 @@ static struct weir_segment *candidate(struct pass *pass, u32 index)
 		return NULL;
 	if (!segment->count)
 		return segment;
-	/* Only a replay can bring back what its failed flush lost, and that goes by the stamps. */
+	/* A replay must find this segment's stamps, to append again what its failed flush lost. */
 	if (segment->cache_suspect && segment->stamp)
 		return NULL;
 	if (segment->on_disk && !segment->finalized) {
@@ -278,7 +281,7 @@ static int select_needed(struct weir_rewrite *rewrite, u64 first, u32 count, uns
 	return err;
 }
 
-/* Or a power cut would bring back jobs whose records are gone. */
+/* Save the groups first, or a power cut would bring back jobs whose records are gone. */
 static int save_groups(struct weir_rewrite *rewrite)
 {
 	const struct pass *pass = container_of(rewrite, struct pass, best.rewrite);
@@ -312,7 +315,7 @@ static int run_pass(struct pass *pass)
 	return weir_rewrite(rewrite) ?: 1;
 }
 
-/* @freed is by how many bytes the ring shrank. Needs the lock. */
+/* Schedule what follows a pass. @freed is by how many bytes the ring shrank. */
 static void end_pass(const struct pass *pass, int result, s64 freed)
 {
 	struct weir_partition *part = pass->part;
@@ -325,7 +328,10 @@ static void end_pass(const struct pass *pass, int result, s64 freed)
 		/* The flusher ends by asking for the next pass. */
 		weir_work_kick(weir_topic_on_disk(part->topic) ? &part->flusher.work :
 								 &part->cleaner.work);
-		/* A keeper that waits for room would only ask for it at once. */
+		/*
+		 * An appender that waits for room would only ask for another pass at once, so leave
+		 * it asleep.
+		 */
 		if (!pass->urgent)
 			weir_work_kick(&part->appender.work);
 		return;
@@ -371,9 +377,7 @@ static bool try_reclaim(struct weir_partition *part)
 		pr_warn_ratelimited("%s: cannot rewrite a segment: %d\n", part->topic->name,
 				    result);
 
-	spin_lock(&part->lock);
-	end_pass(pass, result, before - part->ring.bytes);
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, end_pass(pass, result, before - part->ring.bytes));
 	for (u32 i = 0; i < pass->nr_gparts; i++)
 		weir_offsets_put(pass->gparts[i]->offsets);
 	kvfree(pass->gparts);

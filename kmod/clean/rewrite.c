@@ -15,7 +15,6 @@
 #include <linux/slab.h>
 #include <linux/uio.h>
 
-#include "base/dir.h"
 #include "clean/clean.h"
 #include "log/topic_file.h"
 #include "segment/walk.h"
@@ -58,7 +57,10 @@ static int write_run(struct copier *copier, const struct run *run)
 	header->length = cpu_to_le32(length);
 	header->offset = cpu_to_le64(run->first);
 	header->count = cpu_to_le16(run->count);
-	/* On the first batch, the flag also tells a load what the segment is, should its index be lost. */
+	/*
+	 * On the first batch, the flag also tells a load what the segment is, should its index be
+	 * lost.
+	 */
 	if (!target->length || run->first != weir_segment_end(target))
 		header->flags |= cpu_to_le16(WEIR_BATCH_AFTER_GAP);
 	if (target->checksums)
@@ -207,7 +209,7 @@ static struct weir_segment *create_target(const struct weir_rewrite *rewrite)
 	return target;
 }
 
-/* Give it what its sources had, and make it as a segment is once it is sealed and synced. */
+/* Give @target its sources' offsets, times and stamp, and mark it sealed and synced. */
 static int complete_target(const struct weir_rewrite *rewrite, struct weir_segment *target)
 {
 	const struct weir_segment *last = rewrite->sources[rewrite->nr - 1];
@@ -245,9 +247,7 @@ static int raise_floor_stamp(struct weir_partition *part, u64 stamp)
 {
 	if (!stamp)
 		return 0;
-	spin_lock(&part->lock);
-	weir_ring_raise_floor_stamp(part, stamp);
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, weir_ring_raise_floor_stamp(part, stamp));
 	return weir_topic_save(part->topic);
 }
 
@@ -267,7 +267,7 @@ static int remove_files(struct weir_partition *part, const struct weir_segment *
 	return segment->on_disk ? weir_segment_unlink(&part->topic->dir, &name) : 0;
 }
 
-/* Their files go while none can retire, or a load could find them with no target to cover them. */
+/* Remove the sources' files before the target can retire, or a load could find them without it. */
 static void remove_sources(struct weir_rewrite *rewrite)
 {
 	struct weir_partition *part = rewrite->part;

@@ -10,8 +10,8 @@
 
 #include "base/user.h"
 #include "base/workqueue.h"
-#include "dev/device.h"
 #include "dev/ioctl.h"
+#include "dev/stream.h"
 #include "log/pipe_ends.h"
 #include "store/lifecycle.h"
 

@@ -118,7 +118,10 @@ static void level_out(struct weir_group_offsets *offsets, u32 limit)
 	}
 }
 
-/* Even loads, with the fewest moves: the excess goes first, and only then a fair share. */
+/*
+ * Even out the loads with the fewest moves: place free partitions, move any excess, then level the
+ * rest.
+ */
 static void assign_sticky(struct weir_group *group)
 {
 	struct weir_membership *member;

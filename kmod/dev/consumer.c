@@ -224,7 +224,6 @@ static int do_commit(void *object, union weir_args *args)
 	const struct weir_commit *commit = &args->commit;
 	struct weir_handle *handle = object;
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 	int result, err = 0;
 
 	if ((commit->flags & ~WEIR_COMMIT_SYNC) || commit->reserved)
@@ -237,7 +236,7 @@ static int do_commit(void *object, union weir_args *args)
 	if (result == -EINVAL || !(commit->flags & WEIR_COMMIT_SYNC))
 		return result;
 
-	xa_for_each(&handle->topics, index, htopic) {
+	weir_for_each(htopic, &handle->topics) {
 		do
 			err = weir_offsets_sync(htopic->subscription.offsets,
 						weir_deadline_timeout(commit->deadline));
@@ -314,9 +313,8 @@ static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_at
 static bool all_ended(struct weir_handle *handle)
 {
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 
-	xa_for_each(&handle->topics, index, htopic)
+	weir_for_each(htopic, &handle->topics)
 		if (!READ_ONCE(htopic->client.topic->ended))
 			return false;
 	return true;
@@ -325,11 +323,10 @@ static bool all_ended(struct weir_handle *handle)
 static bool has_news(struct weir_handle *handle)
 {
 	struct weir_cursor *cursor;
-	unsigned long number;
 
 	if (atomic_read(&handle->changes) != READ_ONCE(handle->control->changes_seen))
 		return true;
-	xa_for_each(&handle->cursors, number, cursor) {
+	weir_for_each(cursor, &handle->cursors) {
 		u64 next = READ_ONCE(cursor->position->next);
 
 		if (next != WEIR_FOREVER &&
@@ -367,13 +364,15 @@ static void consumer_close(struct weir_handle *handle)
 	weir_handle_hang_up(handle);
 }
 
-/* Not at the close, since a synced commit may still be waiting on one. */
+/*
+ * Release the groups' offsets here and not at the close, since a synced commit may still wait on
+ * them.
+ */
 static void consumer_free(struct weir_handle *handle)
 {
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 
-	xa_for_each(&handle->topics, index, htopic)
+	weir_for_each(htopic, &handle->topics)
 		if (htopic->subscription.offsets)
 			weir_offsets_put(htopic->subscription.offsets);
 }

@@ -7,7 +7,6 @@
 #include <linux/slab.h>
 
 #include "base/user.h"
-#include "dev/device.h"
 #include "dev/handle.h"
 #include "dev/stream.h"
 #include "log/pipe_ends.h"
@@ -90,7 +89,7 @@ static int device_release(struct inode *inode, struct file *file)
 		return 0;
 	topic = weir_topic_get(stream->client.topic);
 
-	/* Its last lines first, while a stop would still wait for them. */
+	/* Append its unfinished lines while it is still a client, so that a stop waits for them. */
 	weir_writer_finish(stream, NULL);
 	weir_client_detach(&stream->client);
 	weir_writer_release(stream);
@@ -143,7 +142,9 @@ static int do_relay(void *file, union weir_args *args)
 
 static int do_seek(void *file, union weir_args *args)
 {
-	/* A producer may ask for the oldest offset, to learn whether its records are still there. */
+	/*
+	 * A producer may ask for the oldest offset, to learn whether its records are still there.
+	 */
 	if (!(((struct file *)file)->f_mode & FMODE_READ) &&
 	    (args->seek.flags != WEIR_SEEK_QUERY || args->seek.whence != WEIR_SEEK_EARLIEST))
 		return -EBADF;
@@ -176,7 +177,9 @@ static int do_reset(void *file, union weir_args *args)
 	bool deletes = args->reset.flags & WEIR_RESET_DELETE;
 	int err;
 
-	/* The journal may have claims on a partition that is left out, and they come later. */
+	/*
+	 * Refuse an unread partition: a later replay could apply transaction inputs over the reset.
+	 */
 	for (u32 i = 0; i < weir_topic_partitions(topic); i++)
 		if (weir_topic_partition(topic, i)->unread &&
 		    (args->reset.partition == WEIR_ALL_PARTITIONS || args->reset.partition == i))
@@ -184,7 +187,7 @@ static int do_reset(void *file, union weir_args *args)
 	err = weir_reset(topic, &args->reset);
 	if (err || !deletes || !weir_topic_on_disk(topic))
 		return err;
-	/* A replay would bring the group back. */
+	/* Checkpoint the journal, or a replay would bring the deleted group back. */
 	return weir_journal_checkpoint();
 }
 

@@ -32,7 +32,7 @@ static struct weir_segment *find_room(struct weir_cursor *cursor)
 			weir_work_kick(&part->appender.work);
 			goto wait;
 		}
-		/* With nothing queued, a producer forged the flag. */
+		/* With nothing pending, a producer forged the flag. */
 		atomic64_andnot(WEIR_TAIL_KERNEL_WANTS, weir_segment_tail(segment));
 	}
 	segment = weir_tail_make_room(part, cursor->wanted_length, cursor->wanted_count);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What producers and consumers share: one owner, some topics, some cursors, and an end. */
+/* What producers and consumers share: one owner, some topics, some cursors, and closing. */
 
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
@@ -16,10 +16,9 @@
 void weir_handle_hang_up(struct weir_handle *handle)
 {
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 
 	if (!atomic_xchg(&handle->hung_up, 1))
-		xa_for_each(&handle->topics, index, htopic)
+		weir_for_each(htopic, &handle->topics)
 			weir_pipe_end_put(htopic->client.topic, handle->role->end);
 }
 
@@ -27,11 +26,10 @@ static void handle_free(struct work_struct *work)
 {
 	struct weir_handle *handle = container_of(work, struct weir_handle, free_work);
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 
 	if (handle->role->free)
 		handle->role->free(handle);
-	xa_for_each(&handle->topics, index, htopic) {
+	weir_for_each(htopic, &handle->topics) {
 		weir_client_detach(&htopic->client);
 		kfree(htopic);
 	}
@@ -173,7 +171,10 @@ static void topic_notify(struct weir_client *client, enum weir_notice notice)
 {
 	struct weir_handle *handle = container_of(client, struct weir_handle_topic, client)->handle;
 
-	/* If it is being freed, it waits for us to leave the topic's list. */
+	/*
+	 * Skip a handle that is being freed. Its memory stays valid until it can leave the topic's
+	 * list.
+	 */
 	if (!refcount_inc_not_zero(&handle->refs))
 		return;
 	if (notice == WEIR_NOTICE_CHANGED)
@@ -194,12 +195,11 @@ static int join(struct weir_handle *handle, struct file *node, u32 *number)
 	fmode_t needs = handle->role->end == WEIR_PIPE_READ ? FMODE_READ : FMODE_WRITE;
 	struct weir_topic *topic = weir_stream_topic(node);
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 	int err;
 
 	if (!topic || !(node->f_mode & needs))
 		return -EBADF;
-	xa_for_each(&handle->topics, index, htopic)
+	weir_for_each(htopic, &handle->topics)
 		if (htopic->client.topic == topic)
 			return -EEXIST;
 	err = READ_ONCE(topic->dead) ?: weir_pipe_end_get(topic, handle->role->end);

@@ -11,7 +11,7 @@
 /* What differs between a producer and a consumer. */
 struct weir_role {
 	const char *name;
-	enum weir_pipe_end end; /* so a node that joins must be open for this */
+	enum weir_pipe_end end; /* a node that joins must be open for this end */
 	const struct weir_ioctl *ioctls;
 	int (*join)(struct weir_handle *handle,
 		    struct weir_handle_topic *htopic); /* adds it, or fails */
@@ -22,7 +22,7 @@ struct weir_role {
 	void (*free)(struct weir_handle *handle);
 };
 
-/* A topic that has joined a handle. */
+/* A handle topic: one of the topics that a handle produces to or consumes. */
 struct weir_handle_topic {
 	struct weir_client client;
 	struct weir_handle *handle;
@@ -51,7 +51,7 @@ struct weir_handle {
 	bool closed;
 	struct xarray topics; /* lasts as long as the handle */
 	struct xarray cursors;
-	struct xarray positions; /* a consumer's pages of them */
+	struct xarray positions; /* a consumer's pages of struct weir_position */
 
 	struct weir_staging staging; /* a producer's */
 	struct weir_producer_name *name; /* a producer's, if it has one; set once */
@@ -85,14 +85,14 @@ static inline struct weir_handle *weir_handle_get(struct weir_handle *handle)
 
 /* -EBADF if the handle has been closed. */
 int weir_handle_lock(struct weir_handle *handle);
-/* NULL if there is no such member. */
+/* NULL if the handle has no topic with that @index. */
 struct weir_topic *weir_handle_topic_at(struct weir_handle *handle, u32 index);
 /* The partition, or the reason why there is none. */
 struct weir_partition *weir_handle_partition(struct weir_handle *handle, u32 topic, u32 partition);
 void weir_handle_add_topic(struct weir_handle *handle, struct weir_handle_topic *htopic);
-/* It has closed, and has nothing more to hand over: it is no longer an end of its topics. */
+/* The handle has closed and has nothing more to hand over: release its topics' pipe ends. */
 void weir_handle_hang_up(struct weir_handle *handle);
-/* Tell its owner to look again. */
+/* Tell the handle's owner that a topic or its assignment has changed. */
 void weir_handle_changed(struct weir_handle *handle);
 /* Give @cursor a number, or close it. */
 int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *cursor, u32 *number);

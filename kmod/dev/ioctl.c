@@ -15,7 +15,9 @@ const struct weir_ioctl *weir_ioctl_find(const struct weir_ioctl *table, unsigne
 	return NULL;
 }
 
-/* The size that a command's struct had at first, which is the least that it takes. */
+/*
+ * The size of a command's struct in its first version, which is the least that a caller may pass.
+ */
 static size_t first_size(unsigned int cmd)
 {
 	switch (cmd) {
@@ -36,7 +38,9 @@ static size_t first_size(unsigned int cmd)
 	}
 }
 
-/* EMSGSIZE comes with the size that would do, and an unreadable block with the other jobs' count. */
+/*
+ * EMSGSIZE comes with the size that would do, and an unreadable block with the other jobs' count.
+ */
 static bool has_output(unsigned int cmd, int result)
 {
 	return result >= 0 || result == -EMSGSIZE || (result == -EIO && cmd == WEIR_IOC_JOBS);
@@ -64,7 +68,7 @@ long weir_ioctl_call(const struct weir_ioctl *ioctl, void *object, unsigned int 
 	if ((cmd & IOC_OUT) && has_output(ioctl->cmd, result) &&
 	    copy_to_user(user, &args, min(size, user_size)))
 		return -EFAULT;
-	/* With a deadline, the caller can take up where it was. */
+	/* Do not restart: deadlines are absolute, so the caller can simply call again. */
 	return result == -ERESTARTSYS ? -EINTR : result;
 }
 

@@ -26,16 +26,15 @@ struct weir_position *weir_handle_position(struct weir_handle *handle, u32 numbe
 
 void weir_handle_free_pages(struct weir_handle *handle)
 {
-	unsigned long index;
 	void *page;
 
-	xa_for_each(&handle->positions, index, page)
+	weir_for_each(page, &handle->positions)
 		free_page((unsigned long)page);
 	xa_destroy(&handle->positions);
 	free_page((unsigned long)handle->control);
 }
 
-/* A child that could write would not be fenced by its parent's death. */
+/* A writable mapping is not inherited, since a child would not be fenced by its parent's death. */
 static int set_rights(struct vm_area_struct *vma, bool writable)
 {
 	if (!writable && (vma->vm_flags & VM_WRITE))

@@ -76,7 +76,10 @@ static bool release(struct weir_cursor *cursor)
 	if (!gpart)
 		return false;
 	spin_lock(&cursor->part->lock);
-	/* A commit that comes too late for this look must ring, and so learn that it failed. */
+	/*
+	 * A commit that comes too late for this look must notify the kernel, and so learn that it
+	 * failed.
+	 */
 	weir_gpart_watch(gpart, 0);
 	gpart->owner = NULL;
 	cursor->group_pin = NULL;
@@ -91,10 +94,9 @@ static bool release(struct weir_cursor *cursor)
 static void set_active(struct weir_handle *handle, bool active)
 {
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 
 	handle->membership.expelled = !active;
-	xa_for_each(&handle->topics, index, htopic)
+	weir_for_each(htopic, &handle->topics)
 		htopic->subscription.active = active;
 }
 
@@ -102,10 +104,9 @@ static void expel(struct weir_handle *handle)
 {
 	struct weir_group *group = handle->membership.group;
 	struct weir_cursor *cursor;
-	unsigned long number;
 
 	mutex_lock(&handle->map_lock);
-	xa_for_each(&handle->cursors, number, cursor)
+	weir_for_each(cursor, &handle->cursors)
 		release(cursor);
 	mutex_unlock(&handle->map_lock);
 	set_active(handle, false);
@@ -140,7 +141,10 @@ static void inspect(struct weir_handle *handle)
 {
 	struct weir_membership *member = &handle->membership;
 
-	/* Waiting would use up its user's workers, when all of a large group's come due. */
+	/*
+	 * Do not wait: when all of a large group's watchdogs come due, they would fill the user's
+	 * worker slots.
+	 */
 	if (!mutex_trylock(&member->group->lock)) {
 		watch(member);
 		return;
@@ -243,17 +247,16 @@ int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args 
 static bool has_failed_jobs(struct weir_group_offsets *offsets)
 {
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
-	xa_for_each(&offsets->gparts, index, gpart)
+	weir_for_each(gpart, &offsets->gparts)
 		if (READ_ONCE(gpart->queue.table.count[JOB_FAILED]))
 			return true;
 	return false;
 }
 
 /*
- * A member of another kind would redo a queue's finished jobs, and one with another filter would
- * finish records that the rest of the group wants. Needs both locks, as does the next.
+ * May @member join? One of another kind would redo a queue's finished jobs, and one with another
+ * filter would finish records that the rest of the group wants.
  */
 static int check_member(const struct weir_membership *member, struct weir_group_offsets *offsets)
 {
@@ -277,7 +280,6 @@ static void adopt_offsets(struct weir_group *group, struct weir_group_offsets *o
 	bool was_queue = offsets->sharing == WEIR_SHARE_QUEUE;
 	struct weir_group_offsets *later;
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
 	lockdep_assert_held(&group->lock);
 	lockdep_assert_held(&offsets->topic->offsets_lock);
@@ -289,7 +291,7 @@ static void adopt_offsets(struct weir_group *group, struct weir_group_offsets *o
 		weir_offsets_changed(offsets);
 	WRITE_ONCE(offsets->sharing, group->sharing);
 	if (was_queue && !is_queue(group))
-		xa_for_each(&offsets->gparts, index, gpart)
+		weir_for_each(gpart, &offsets->gparts)
 			weir_queue_clear(gpart);
 	weir_holds_begin(offsets);
 }
@@ -378,14 +380,13 @@ void weir_group_leave(struct weir_handle *handle)
 {
 	struct weir_group *group = handle->membership.group;
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 
 	lockdep_assert_held(&handle->lock);
 	cancel_delayed_work_sync(&handle->membership.watchdog);
 	mutex_lock(&group->lock);
 	set_active(handle, false);
 	rebalance(group);
-	xa_for_each(&handle->topics, index, htopic)
+	weir_for_each(htopic, &handle->topics)
 		unsubscribe(&htopic->subscription);
 	list_del(&handle->membership.link);
 	mutex_unlock(&group->lock);
@@ -455,13 +456,13 @@ static int gain(struct weir_subscription *subscription, struct weir_group_partit
 /* Its last owner's transaction may yet move the offset. If so, the members will hear when. */
 static bool has_commit_in_flight(struct weir_group_partition *gpart)
 {
-	bool claimed;
+	bool in_flight;
 
 	spin_lock(&gpart->part->lock);
-	claimed = gpart->commits_in_flight;
-	gpart->awaited = claimed;
+	in_flight = gpart->commits_in_flight;
+	gpart->awaited = in_flight;
 	spin_unlock(&gpart->part->lock);
-	return claimed;
+	return in_flight;
 }
 
 /* Tell of one partition to let go of, or with @gains one to take. */
@@ -520,7 +521,6 @@ static int catch_up(struct weir_handle *handle)
 	struct weir_membership *membership = &handle->membership;
 	bool changed = membership->expelled;
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 	int err = 0;
 
 	if (membership->expelled) {
@@ -528,7 +528,7 @@ static int catch_up(struct weir_handle *handle)
 		membership->stuck = false;
 		watch(membership);
 	}
-	xa_for_each(&handle->topics, index, htopic) {
+	weir_for_each(htopic, &handle->topics) {
 		struct weir_group_offsets *offsets = htopic->subscription.offsets;
 		u32 partitions = weir_topic_partitions(offsets->topic);
 
@@ -550,7 +550,6 @@ int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignmen
 {
 	struct weir_group *group = handle->membership.group;
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 	int err, behind = 0;
 
 	lockdep_assert_held(&handle->lock);
@@ -558,9 +557,9 @@ int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignmen
 	err = next_loss(handle, assignment);
 	if (err == -EAGAIN)
 		behind = catch_up(handle);
-	/* Others wait on what it gives up, so that comes first. */
+	/* Other members wait for the partitions that this one gives up, so report those first. */
 	for (int gains = 0; gains < 2; gains++)
-		xa_for_each(&handle->topics, index, htopic)
+		weir_for_each(htopic, &handle->topics)
 			if (err == -EAGAIN)
 				err = next_move(&htopic->subscription, gains, assignment);
 	mutex_unlock(&group->lock);
@@ -570,11 +569,10 @@ int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignmen
 int weir_group_collect(struct weir_handle *handle)
 {
 	struct weir_cursor *cursor;
-	unsigned long number;
 	int result = 0;
 
 	lockdep_assert_held(&handle->lock);
-	xa_for_each(&handle->cursors, number, cursor) {
+	weir_for_each(cursor, &handle->cursors) {
 		struct weir_partition *part = cursor->part;
 		int err = 0;
 
@@ -583,7 +581,10 @@ int weir_group_collect(struct weir_handle *handle)
 			err = -ESTALE;
 		} else if (!cursor->worker) {
 			err = weir_gpart_collect(weir_gpart_of(cursor));
-			/* The bookkeeper is coming, so only a waiting producer needs a ring. */
+			/*
+			 * A checkpoint will collect later commits, so only a follower or a blocked
+			 * producer needs notifying.
+			 */
 			weir_checkpoint_soon(part->topic);
 			cursor->notify_at = weir_gpart_of(cursor)->follows ? 0 : WEIR_FOREVER;
 			WRITE_ONCE(cursor->position->ring_at, cursor->notify_at);

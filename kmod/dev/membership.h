@@ -39,11 +39,11 @@ struct weir_membership {
 	u32 polls;
 };
 
-/* All of these need the handle's lock, or a handle that nobody else has yet. */
+/* Joining and subscribing may come before the handle is shared. The rest assert its lock. */
 
 int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args *args);
 int weir_group_subscribe(struct weir_handle *handle, struct weir_handle_topic *htopic);
-/* Its cursors have gone. */
+/* Leave the group, once the handle's cursors have been closed. */
 void weir_group_leave(struct weir_handle *handle);
 int weir_group_next_assignment(struct weir_handle *handle, struct weir_assignment *assignment);
 /* Make @cursor, which is a queue worker's and new, work on its partition. */
@@ -52,7 +52,7 @@ int weir_group_attach(struct weir_handle_topic *htopic, struct weir_cursor *curs
 void weir_group_detach(struct weir_handle *handle, struct weir_cursor *cursor);
 int weir_group_collect(struct weir_handle *handle);
 
-/* In assign.c: set each share's target. Needs the group's lock. */
+/* In assign.c: set each group partition's target. */
 void weir_group_assign(struct weir_group *group);
 
 #endif /* WEIR_MEMBERSHIP_H */

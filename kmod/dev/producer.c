@@ -31,7 +31,7 @@ static int do_attach(void *object, union weir_args *args)
 		return PTR_ERR(part);
 	if (!part->topic->direct)
 		return -EOPNOTSUPP;
-	/* A mapping shows the whole segment. */
+	/* A direct producer's mapping shows the whole segment, so it needs the right to read. */
 	if (!htopic->readable)
 		return -EACCES;
 	attach->offset = 0;
@@ -174,12 +174,15 @@ static int producer_join(struct weir_handle *handle, struct weir_handle_topic *h
 	return 0;
 }
 
-/* With a second topic the handle is still of use, and an error would only make poll() spin. */
+/* Has the only topic lost its reader? With a second topic, an error would only make poll() spin. */
 static bool reader_has_gone(struct weir_handle *handle)
 {
 	struct weir_topic *topic = weir_handle_topic_at(handle, 0);
 
-	/* Not before the change shows, or a send could still succeed. A pair has no other change. */
+	/*
+	 * Wait until the change shows in the control page, or a send could still succeed after the
+	 * error.
+	 */
 	return topic && READ_ONCE(topic->dead) == -EPIPE && !weir_handle_topic_at(handle, 1) &&
 	       READ_ONCE(handle->control->changes);
 }
@@ -189,10 +192,9 @@ static __poll_t producer_poll(struct weir_handle *handle)
 	u64 done = weir_staging_done(handle);
 	bool room = done >= READ_ONCE(handle->control->wanted);
 	struct weir_cursor *cursor;
-	unsigned long number;
 	__poll_t events = 0;
 
-	xa_for_each(&handle->cursors, number, cursor)
+	weir_for_each(cursor, &handle->cursors)
 		room &= weir_direct_ready(cursor);
 	if (room)
 		events |= EPOLLOUT | EPOLLWRNORM;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* read() on a node: each line and a newline, with the partitions taking turns. */
 
-#include <linux/slab.h>
 #include <weir/pieces.h>
 
 #include "base/user.h"
@@ -11,7 +10,10 @@
 
 #define BUFFER_SIZE SZ_64K
 
-/* A node is no reader, and holds no ring, until it first acts as one. */
+/*
+ * Open a cursor in each partition that lacks one. A node holds no ring until it first reads or
+ * polls.
+ */
 static int attach(struct weir_stream *stream)
 {
 	struct weir_topic *topic = stream->client.topic;
@@ -27,11 +29,12 @@ static int attach(struct weir_stream *stream)
 		err = PTR_ERR_OR_ZERO(cursor);
 		if (err)
 			break;
-		/* It was due all of a partition that was added while it read. */
+		/*
+		 * A partition that was added while it read is read from offset 0, so that any loss
+		 * is reported.
+		 */
 		if (reader->started) {
-			spin_lock(&cursor->part->lock);
-			weir_cursor_move(cursor, 0);
-			spin_unlock(&cursor->part->lock);
+			weir_with_lock(&cursor->part->lock, weir_cursor_move(cursor, 0));
 		}
 		err = xa_insert(&reader->cursors, reader->attached, cursor, GFP_KERNEL_ACCOUNT);
 		if (err)
@@ -82,16 +85,14 @@ static u32 validate(struct weir_walk *walk, const u8 *copy, u32 size)
 
 static void move(struct weir_cursor *cursor, u64 next)
 {
-	spin_lock(&cursor->part->lock);
-	weir_cursor_move(cursor, next);
-	spin_unlock(&cursor->part->lock);
+	weir_with_lock(&cursor->part->lock, weir_cursor_move(cursor, next));
 }
 
 /* Fill the buffer from the batch that @walk has found, or else set @gap. */
 static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct weir_walk *walk,
 		struct weir_gap *gap)
 {
-	/* Each refill unpacks whole slices, so take more of them at a time. */
+	/* Each refill decompresses whole slices, so take more of them at a time. */
 	u32 usual = walk->segment->compressed ? 4 * WEIR_PACK_SLICE : BUFFER_SIZE;
 	u64 first_end = walk->batch.offset + walk->batch.count;
 	struct weir_reader *reader = &stream->reader;
@@ -160,7 +161,7 @@ static int refill(struct weir_stream *stream, bool first)
 		struct weir_cursor *cursor = xa_load(&reader->cursors, (reader->turn + 1) % nr);
 
 		err = refill_from(stream, cursor, first);
-		/* Records that write() has accepted are as good as there. */
+		/* A reader must see what write() has accepted, so wait for the pending writes. */
 		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->pending.chunks)) {
 			err = weir_pending_barrier(cursor->part, false);
 			if (!err)
@@ -308,7 +309,9 @@ ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to)
 		result = -ERESTARTSYS;
 		if (mutex_lock_interruptible(&stream->reader.lock))
 			break;
-		/* Once it has ended, nothing more can come, so nothing to read is the end of file. */
+		/*
+		 * Once it has ended, nothing more can come, so nothing to read is the end of file.
+		 */
 		ended = READ_ONCE(stream->client.topic->ended);
 		result = give(stream, to);
 		mutex_unlock(&stream->reader.lock);
@@ -390,9 +393,8 @@ void weir_reader_init(struct weir_stream *stream)
 void weir_reader_release(struct weir_stream *stream)
 {
 	struct weir_cursor *cursor;
-	unsigned long index;
 
-	xa_for_each(&stream->reader.cursors, index, cursor)
+	weir_for_each(cursor, &stream->reader.cursors)
 		weir_cursor_close(cursor);
 	xa_destroy(&stream->reader.cursors);
 	resize_buffer(stream, 0);

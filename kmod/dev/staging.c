@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Draining a producer's staging ring into its partitions' queues.
+ * Draining a producer's staging ring into its partitions' pending writes.
  *
  * A round takes some entries, reads each header once, and copies their records
  * into a chunk for each partition, where they are validated. Rounds hold the
@@ -45,7 +45,7 @@ static u32 ring_place(const struct weir_staging *staging, u64 position)
 	return do_div(position, staging->size);
 }
 
-/* With no @delay, this brings forward a drain that was due later. */
+/* Schedule a drain, which holds a reference. A @delay of 0 brings a pending one forward. */
 static void drain_later(struct weir_handle *handle, unsigned long delay)
 {
 	if (!weir_run_in(weir_memory_wq, &weir_handle_get(handle)->staging.work, delay))
@@ -134,7 +134,7 @@ static void round_put(struct round *round)
 static void orphan_failed(struct weir_partition *part, const struct weir_chunk *chunk)
 {
 	weir_records_dropped(part, chunk->sender, chunk->count, WEIR_DROP_FULL);
-	/* One with no ticket was staged after the stop had begun. */
+	/* A chunk with no ticket was never accepted: it was staged after the stop had begun. */
 	if (chunk->ticket && READ_ONCE(part->dead) == -ESHUTDOWN)
 		WRITE_ONCE(part->abandoned, true);
 }
@@ -297,7 +297,7 @@ static void launch(struct round *round, struct list_head *chunks)
 
 	staging->drained = round->end;
 	atomic_set(&round->pending, 1);
-	/* Only now, since a round that runs out of memory is made again. */
+	/* Count the drops only now, since a round that runs out of memory is made again. */
 	for (u32 i = 0; i < round->nr; i++)
 		if (round->entries[i].result == -ENOSR)
 			weir_records_dropped(partition_of(handle, round->entries[i].target),
@@ -370,7 +370,7 @@ static u64 read_head(struct weir_handle *handle)
 	return smp_load_acquire(&handle->control->head);
 }
 
-/* Needs the lock. Call it after reading the head, so that the sender is no older than the records. */
+/* Call this after reading the head, so that the sender is no older than the records. */
 static int refresh_owner(struct weir_handle *handle, bool calling)
 {
 	struct weir_staging *staging = &handle->staging;
@@ -417,7 +417,9 @@ static void collect_dropped(struct weir_handle *handle)
 	staging->dropped = dropped;
 }
 
-/* Needs the lock. What cannot be taken now will be, with no further call. */
+/*
+ * Submit what is staged. Whatever must wait for memory or earlier rounds is retried by the kernel.
+ */
 static int drain(struct weir_handle *handle, bool calling)
 {
 	struct weir_staging *staging = &handle->staging;
@@ -453,7 +455,10 @@ static void set_need_wakeup(struct weir_handle *handle, bool need)
 	WRITE_ONCE(handle->control->flags, need ? WEIR_NEED_WAKEUP : 0);
 }
 
-/* Keeps running while records keep coming, so that a busy producer need not ring. */
+/*
+ * Drain, and come back while records keep coming, so that a busy producer need not notify the
+ * kernel.
+ */
 static void linger(struct weir_handle *handle)
 {
 	struct weir_staging *staging = &handle->staging;
@@ -539,13 +544,15 @@ int weir_staging_drain(struct weir_handle *handle, const struct weir_drain *args
 	return verdict;
 }
 
-/* Memory ran short, and there is no later try. */
+/*
+ * A stop could not drain everything, for lack of memory. Mark the topics, so that it counts as
+ * unclean.
+ */
 static void abandon(struct weir_handle *handle)
 {
 	struct weir_handle_topic *htopic;
-	unsigned long index;
 
-	xa_for_each(&handle->topics, index, htopic)
+	weir_for_each(htopic, &handle->topics)
 		WRITE_ONCE(weir_topic_partition(htopic->client.topic, 0)->abandoned, true);
 }
 

@@ -6,7 +6,7 @@
 #include <linux/weir.h>
 #include <linux/workqueue.h>
 
-#include "record/owner.h"
+#include "record/sender.h"
 
 struct weir_handle;
 

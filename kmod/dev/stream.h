@@ -26,14 +26,14 @@ struct weir_writer {
 	enum weir_drop_cause relay_cause; /* for WEIR_RELAY_DROPPING */
 	struct weir_span extras; /* for every record; fixed once there is a sender */
 	struct list_head lines; /* unfinished, one for each process */
-	u64 unsynced; /* no record since the last fsync() has a lower offset */
+	u64 unsynced; /* the lowest offset that a record written since the last fsync() can have */
 	u32 syncing; /* fsync() calls under way */
-	bool written; /* since the last of those began */
+	bool written; /* a record was written since the last fsync() began */
 	u32 refused; /* the size that last met EAGAIN */
 	struct weir_sleeper sleeper; /* for poll() */
 };
 
-/* Records with the same of these can be pieces of one line. */
+/* Records that agree in all of these fields can be pieces of one line. */
 struct weir_line_id {
 	u32 partition;
 	__le32 pid;
@@ -41,19 +41,19 @@ struct weir_line_id {
 	u32 headers_crc;
 };
 
-/* What read() keeps. */
+/* What read() keeps for an open node. */
 struct weir_reader {
 	struct mutex lock; /* never held across a wait for records */
 	struct mutex attach_lock; /* for adding to @cursors, which poll() does too */
 	struct xarray cursors;
 	u32 attached;
-	bool started; /* so further partitions are new ones */
+	bool started; /* it has attached once, so any further partition is a new one */
 	u32 turn; /* the partition that @buffer came from */
 	u8 *buffer; /* whole batches, validated */
 	u32 buffer_size;
 	struct weir_span batches; /* still to be opened */
 	struct weir_span records; /* still to be given */
-	const struct weir_batch_header *batch; /* both of @value */
+	const struct weir_batch_header *batch; /* the batch and the record that @value is from */
 	const struct weir_record_header *record;
 	struct weir_span value;
 	bool pending; /* @value, or at least its newline, is still to be given */
@@ -110,5 +110,17 @@ static inline struct weir_topic *weir_stream_topic(struct file *file)
 
 	return file->f_op->read_iter == weir_reader_read ? stream->client.topic : NULL;
 }
+
+/* In device.c. */
+
+extern const struct file_operations weir_device_fops;
+
+/* A file for one end of an anonymous topic, which works as an open node does. */
+struct file *weir_device_open_end(struct weir_topic *topic, enum weir_pipe_end end);
+
+/* In anonymous.c. */
+
+/* /dev/weir-control, which makes them. */
+extern const struct file_operations weir_control_fops;
 
 #endif /* WEIR_STREAM_H */

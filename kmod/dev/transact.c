@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A commit, as far as its caller takes it.
- *
- * Until this call the kernel knows nothing of a transaction. All that can be slow
- * comes first: copying, syncing the input, and waiting for room. What others could
- * come to wait for is claimed last, and with no user fault before the verdict.
+ * WEIR_IOC_TRANSACT: building a transaction in its caller's context. txn/ takes it from there.
+ * Until this call the kernel knows nothing of it. All that can be slow comes first: copying,
+ * syncing the input, and waiting for room. The inputs, which others could come to wait for, are
+ * reserved last, with no user fault before the verdict.
  */
 
 #include <linux/slab.h>
@@ -119,7 +118,7 @@ static int take_parcel(struct commit *commit, const struct weir_parcel *parcel)
 	if (check_topic(commit, topic))
 		return -EXDEV;
 	commit->records += min(parcel->length, WEIR_TRANSACTION_MAX + 1);
-	/* Much more, and it could overwrite its own start or wait for ever. */
+	/* A much larger transaction could overwrite its own start, or wait for room for ever. */
 	if (commit->records > WEIR_TRANSACTION_MAX ||
 	    parcel->length >
 		    max_t(u64, READ_ONCE(topic->budget) / 2, READ_ONCE(topic->segment_size)))
@@ -238,7 +237,10 @@ static int take_inputs(struct commit *commit)
 	return err;
 }
 
-/* Or a power cut could take the input back, and a replay of it would be processed again. */
+/*
+ * Sync the input's records, or a power cut could take them, and they would be sent and processed
+ * again.
+ */
 static int sync_input(const struct weir_input *input)
 {
 	struct weir_group_partition *gpart = input->gpart;
@@ -266,12 +268,14 @@ static int sync_inputs(struct weir_transaction *transaction)
 	return err;
 }
 
-/* Get every promise or none. Returns the output that must be waited for, if there is one. */
+/*
+ * Reserve room in every partition or in none. Returns the output that must be waited for, if any.
+ */
 static struct weir_output *reserve_all(struct weir_transaction *transaction)
 {
 	struct weir_output *lacking = NULL;
 
-	/* On past one that lacks room, so that all the keepers prepare at once. */
+	/* Go on past one that lacks room, so that all the appenders prepare at once. */
 	for (u32 i = 0; i < transaction->nr_outputs && !IS_ERR(lacking); i++) {
 		struct weir_output *output = &transaction->outputs[i];
 		int verdict = weir_pending_reserve(output->part, output->length, &output->ticket,
@@ -305,7 +309,10 @@ static int reserve_room(struct commit *commit)
 			return PTR_ERR_OR_ZERO(output);
 		if (!timeout)
 			return weir_deadline_missed(commit->args->deadline);
-		/* Not every change wakes us: another's promise may lapse, or the name be lost. */
+		/*
+		 * Poll too, since nothing signals that another's reservation has lapsed, or that
+		 * the name is lost.
+		 */
 		wait_event_interruptible_timeout(output->part->wait,
 						 weir_pending_reserve(output->part, output->length,
 								      &output->ticket, false) != 1,
@@ -317,7 +324,10 @@ static int reserve_room(struct commit *commit)
 	}
 }
 
-/* It cannot be cut short, so a sender that may send anything may send all, and owes the rest. */
+/*
+ * A transaction is all or nothing. So if the rate allows one record it allows all, and the rest is
+ * a debt.
+ */
 static int check_rate(struct commit *commit)
 {
 	struct weir_sender *sender = commit->sender;
@@ -347,8 +357,8 @@ static int reserve_inputs(struct commit *commit)
 		struct weir_cursor *cursor;
 
 		/*
-		 * A thread can hold this across a user fault for as long as it likes, while
-		 * the claims so far hold up other processes.
+		 * Do not wait: a thread can hold this lock across a user fault for as long as it
+		 * likes, while the inputs that are reserved so far hold up other processes.
 		 */
 		if (!mutex_trylock(&consumer->lock))
 			return -EBUSY;

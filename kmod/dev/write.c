@@ -31,7 +31,7 @@
 #define ON_STACK 256
 #define PIECE SZ_64K
 
-/* The start of a line. Processes share open files, so each has its own. */
+/* An unfinished line. Processes share open files, so each has its own. */
 struct line {
 	struct list_head link;
 	struct weir_sender *sender;
@@ -140,7 +140,7 @@ static void end_split_line(struct weir_writer *writer, struct line *line)
 		line->split = false;
 }
 
-/* Append it as far as it got. */
+/* Append an unfinished line as it stands, and free it. */
 static void finish_line(struct weir_writer *writer, struct line *line)
 {
 	struct weir_framed framed = weir_frame_one(writer->extras, held_text(line), NULL, 0,
@@ -156,7 +156,7 @@ static void finish_line(struct weir_writer *writer, struct line *line)
 	free_line(line);
 }
 
-/* A process that has become another user must not vouch for what it wrote before. */
+/* The caller's unfinished line. If its ids have changed since, the line ends under the old ones. */
 static struct line *line_to_continue(struct weir_writer *writer)
 {
 	struct line *line = find_line(writer, writer->sender->process);
@@ -181,7 +181,7 @@ static int refresh_sender(struct weir_writer *writer)
 	return 0;
 }
 
-/* What one call goes by, whatever is altered meanwhile. */
+/* The options of one write(), read once so that an alter cannot change them half way. */
 struct write_opts {
 	u32 max_record;
 	bool whole;
@@ -192,9 +192,10 @@ struct write_opts {
 	bool sure; /* the caller must hear of every loss */
 	bool dropped; /* out: set by each drop, with its @cause */
 	u8 cause;
-	struct weir_sender *relayed; /* if so, the text is a record already */
+	/* For a relay: the sender, and the text is an encoded record. */
+	struct weir_sender *relayed;
 	u64 first; /* out: none of its records has a lower offset */
-	bool queued; /* out: it has some */
+	bool submitted; /* out: it submitted some records */
 	struct weir_written *written; /* out, with @replicate: where they went, latest first */
 };
 
@@ -218,7 +219,10 @@ static struct write_opts write_opts_of(struct file *file, bool sync)
 	};
 }
 
-/* One who will wait for its acks anyway must not be let in where a reader could hold them up. */
+/*
+ * May this write wait for room? One that wants acks always does, or a full ring would hold those
+ * up.
+ */
 static bool may_wait(const struct write_opts *opts)
 {
 	return opts->sure || !(opts->drop || opts->nonblock);
@@ -233,7 +237,10 @@ static int drop(struct weir_writer *writer, struct write_opts *opts, struct weir
 	return 0;
 }
 
-/* Others' records may come in between, and a follower's failure with those is not this call's. */
+/*
+ * Submit @fill and note where its records go, so that the call waits only for its own to be
+ * confirmed.
+ */
 static int submit_tracked(struct weir_writer *writer, struct write_opts *opts,
 			  struct weir_sender *sender, struct weir_fill *fill)
 {
@@ -254,7 +261,7 @@ static int submit_tracked(struct weir_writer *writer, struct write_opts *opts,
 	return 0;
 }
 
-/* Queue as much of @cut as @sender's rate allows, or else drop all of it. */
+/* Step 2: submit as much of @framed as @sender's rate allows, or else drop all of it. */
 static int offer(struct weir_writer *writer, struct write_opts *opts, struct weir_sender *sender,
 		 struct weir_framed *framed)
 {
@@ -274,7 +281,7 @@ static int offer(struct weir_writer *writer, struct write_opts *opts, struct wei
 				  may_wait(opts) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
 	if (!err) {
 		opts->first = min(opts->first, writer->unsynced);
-		opts->queued = true;
+		opts->submitted = true;
 		return 0;
 	}
 	weir_rate_limit_adjust(part->topic, sender, -(s32)allowed);
@@ -380,7 +387,7 @@ static noinline int take_piece(struct weir_writer *writer, struct write_opts *op
 	return framed.taken;
 }
 
-/* Take one batch's worth of @text, or nothing. Returns how much. */
+/* Step 1: frame one batch's worth of @text, and offer it. Returns the bytes taken, or an error. */
 static int take_some(struct weir_writer *writer, struct write_opts *opts, const u8 *text, u32 size)
 {
 	u32 most = opts->max_record - min_t(u32, writer->extras.left, opts->max_record - 1);
@@ -411,7 +418,7 @@ static int take_some(struct weir_writer *writer, struct write_opts *opts, const 
 		if (first <= room && !newline && hold(writer, &line, text, size))
 			return size;
 		if ((first > room || !newline) &&
-		    (READ_ONCE(writer->part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED))
+		    weir_topic_has(writer->part->topic, WEIR_TOPIC_FREE_FINISHED))
 			return first > room ? refuse_job(line) : -EDQUOT;
 		if (first > room || !newline)
 			return take_piece(writer, opts, line, text, min(first, room));
@@ -428,7 +435,10 @@ static int take_some(struct weir_writer *writer, struct write_opts *opts, const 
 	return framed.taken;
 }
 
-/* Returns an error only if nothing was taken; else it will come again. */
+/*
+ * Take all of @text, waiting for room if allowed. After some is taken, an error waits for the next
+ * call.
+ */
 static ssize_t take_all(struct weir_writer *writer, struct write_opts *opts, const u8 *text,
 			u32 size)
 {
@@ -526,7 +536,10 @@ static ssize_t write_buffered(struct weir_stream *stream, struct write_opts *opt
 	return result;
 }
 
-/* Every call that may have queued a record must end with this. Returns an error or 0. */
+/*
+ * Wait for the acks that @opts asks for. Every call that may have submitted a record must end with
+ * this.
+ */
 static int await_acks(struct weir_writer *writer, const struct write_opts *opts, ssize_t result)
 {
 	int err = min_t(ssize_t, result, 0);
@@ -536,7 +549,7 @@ static int await_acks(struct weir_writer *writer, const struct write_opts *opts,
 	if (opts->written)
 		return weir_writer_await_followers(writer, opts->written, err);
 	/* With no record taken there is nothing to confirm, and the partition may yet change. */
-	if (err || !opts->sure || !opts->queued)
+	if (err || !opts->sure || !opts->submitted)
 		return err;
 	return opts->sync ? 0 : weir_writer_await_append(writer->part);
 }

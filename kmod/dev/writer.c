@@ -10,11 +10,14 @@ int weir_writer_await_append(struct weir_partition *part)
 {
 	int err = weir_pending_barrier(part, true);
 
-	/* Stopping the store fails what was still queued. */
+	/* Stopping the store fails what was still pending. */
 	return !err && READ_ONCE(part->abandoned) ? READ_ONCE(part->dead) : err;
 }
 
-/* Covers the records from @first on too. An unfinished line is no record yet. */
+/*
+ * Sync what this writer has written, and the records from @first on. An unfinished line is no
+ * record yet.
+ */
 int weir_writer_sync(struct weir_writer *writer, u64 first)
 {
 	struct weir_partition *part;
@@ -40,7 +43,10 @@ int weir_writer_sync(struct weir_writer *writer, u64 first)
 	return err;
 }
 
-/* Frees @written, and waits only if there is no @err yet. */
+/*
+ * Wait for the followers to confirm the list @written, unless there is an @err already. Frees the
+ * list.
+ */
 int weir_writer_await_followers(struct weir_writer *writer, struct weir_written *written, int err)
 {
 	u32 timeout_ms = READ_ONCE(writer->timeout_ms);
@@ -54,10 +60,8 @@ int weir_writer_await_followers(struct weir_writer *writer, struct weir_written 
 		long left = timeout -
 			    (timeout_ms ? min_t(unsigned long, timeout, jiffies - began) : 0);
 
-		spin_lock(&part->lock);
-		list_del(&written->link);
-		spin_unlock(&part->lock);
-		/* A stop fails what was still queued. */
+		weir_with_lock(&part->lock, list_del(&written->link));
+		/* A stop fails what was still pending. */
 		if (!err && written->offset == WEIR_NO_OFFSET)
 			err = -ENOLINK;
 		if (!err)
@@ -87,9 +91,7 @@ int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
 static void set_partition(struct weir_writer *writer, struct weir_partition *part)
 {
 	if (writer->part) {
-		spin_lock(&writer->part->lock);
-		list_del_init(&writer->sleeper.link);
-		spin_unlock(&writer->part->lock);
+		weir_with_lock(&writer->part->lock, list_del_init(&writer->sleeper.link));
 	}
 	writer->part = part;
 }
@@ -147,7 +149,7 @@ int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_a
 __poll_t weir_writer_poll(struct weir_stream *stream)
 {
 	struct weir_writer *writer = &stream->writer;
-	bool ready = READ_ONCE(stream->client.topic->config.flags) & WEIR_TOPIC_DROP;
+	bool ready = weir_topic_has(stream->client.topic, WEIR_TOPIC_DROP);
 
 	mutex_lock(&writer->lock);
 	spin_lock(&writer->part->lock);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The bookkeeper: a topic's job that collects commits and saves each ledger to its own file. */
+/*
+ * The offset checkpoint: a topic's work that collects commits and saves each group to its own file.
+ */
 
 #include "base/workqueue.h"
 #include "group/checkpoint.h"
@@ -9,15 +11,15 @@ static int save_if_changed(struct weir_group_offsets *offsets)
 {
 	struct weir_topic *topic = offsets->topic;
 	struct weir_group_partition *gpart;
-	unsigned long index;
 	u64 changes;
 	int err;
 
-	/* From here on a commit rings, so an idle topic needs no timer. */
-	xa_for_each(&offsets->gparts, index, gpart) {
-		spin_lock(&gpart->part->lock);
-		weir_gpart_watch(gpart, 0);
-		spin_unlock(&gpart->part->lock);
+	/*
+	 * Have each member notify the kernel at its next commit, so that an idle topic needs no
+	 * timer.
+	 */
+	weir_for_each(gpart, &offsets->gparts) {
+		weir_with_lock(&gpart->part->lock, weir_gpart_watch(gpart, 0));
 	}
 
 	changes = weir_locked(&topic->checkpoint.lock, offsets->changes);
@@ -31,7 +33,7 @@ static int save_if_changed(struct weir_group_offsets *offsets)
 
 	spin_lock(&topic->checkpoint.lock);
 	offsets->attempted = changes;
-	/* A disk's time-out would read as the caller's own. */
+	/* ETIMEDOUT from a disk would read as the waiter's own time-out. */
 	offsets->error = err == -ETIMEDOUT ? -EIO : err;
 	topic->checkpoint.failed |= !!err;
 	if (err)
@@ -53,7 +55,7 @@ int weir_offsets_save(struct weir_group_offsets *offsets)
 	return err;
 }
 
-/* The ring lets go only of what its groups are known on the disk to have finished. */
+/* A ring retires only what its groups have saved as finished, so let each look again. */
 static void offer_finished(struct weir_topic *topic)
 {
 	for (u32 i = 0; i < weir_topic_partitions(topic); i++) {
@@ -120,18 +122,14 @@ static void close_job_files(struct weir_topic *topic)
 
 void weir_checkpoint_close(struct weir_topic *topic, bool discard)
 {
-	spin_lock(&topic->checkpoint.lock);
-	topic->checkpoint.stopped = true;
-	spin_unlock(&topic->checkpoint.lock);
+	weir_with_lock(&topic->checkpoint.lock, topic->checkpoint.stopped = true);
 	cancel_delayed_work_sync(&topic->checkpoint.work);
 	if (!discard && !topic->checkpoint.closed) {
 		topic->checkpoint.failed = false;
 		run_checkpoint(topic);
 	}
 	close_job_files(topic);
-	spin_lock(&topic->checkpoint.lock);
-	topic->checkpoint.closed = true;
-	spin_unlock(&topic->checkpoint.lock);
+	weir_with_lock(&topic->checkpoint.lock, topic->checkpoint.closed = true);
 	wake_up_all(&topic->checkpoint.wait);
 }
 
@@ -139,7 +137,7 @@ int weir_offsets_load(struct weir_topic *topic)
 {
 	int err;
 
-	/* The bookkeeper must not meet a ledger that is half loaded. */
+	/* The checkpoint must not save a group that is half loaded. */
 	topic->checkpoint.stopped = true;
 	err = weir_holds_declare(topic, &topic->config) ?: weir_offsets_files_load(topic);
 	if (err)

@@ -63,7 +63,7 @@ int weir_offsets_sync(struct weir_group_offsets *offsets, long timeout)
 	long left;
 
 	spin_lock(&topic->checkpoint.lock);
-	/* An earlier failure is no answer to this caller. */
+	/* The last save failed. Count a change, so that this caller waits for a new try. */
 	if (offsets->saved < offsets->attempted)
 		offsets->changes++;
 	changes = offsets->changes;
@@ -81,9 +81,7 @@ int weir_offsets_sync(struct weir_group_offsets *offsets, long timeout)
 
 void weir_checkpoint_now(struct weir_topic *topic)
 {
-	spin_lock(&topic->checkpoint.lock);
-	weir_checkpoint_in(topic, 0);
-	spin_unlock(&topic->checkpoint.lock);
+	weir_with_lock(&topic->checkpoint.lock, weir_checkpoint_in(topic, 0));
 }
 
 void weir_offsets_throttle(struct weir_group_offsets *offsets)

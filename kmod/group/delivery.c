@@ -40,7 +40,7 @@ static void lease(struct weir_cursor *worker, struct weir_take *take, struct wei
 		      (job->abandoned ? WEIR_TAKE_ABANDONED : 0);
 }
 
-/* One take describes a run of jobs that are alike. */
+/* Can @job join @take? One take returns a run of consecutive jobs with the same history. */
 static bool continues(const struct weir_take *take, const struct weir_job *job)
 {
 	return job->offset == take->first + take->count &&
@@ -149,9 +149,7 @@ static bool report_loss(struct weir_group_partition *gpart, struct weir_gap *gap
 {
 	struct weir_queue *queue = &gpart->queue;
 
-	spin_lock(&gpart->part->lock);
-	weir_gpart_report_rewind(gpart, gap);
-	spin_unlock(&gpart->part->lock);
+	weir_with_lock(&gpart->part->lock, weir_gpart_report_rewind(gpart, gap));
 	if (!gap->cause && queue->unreported) {
 		gap->cause = WEIR_LOSS_OVERRUN;
 		gap->first = queue->unreported_first;
@@ -161,7 +159,9 @@ static bool report_loss(struct weir_group_partition *gpart, struct weir_gap *gap
 	return gap->cause;
 }
 
-/* Only a command can bring a failed job back, so nobody waits for one. */
+/*
+ * Is only failed work left? Only a command can bring a failed job back, so no worker waits for one.
+ */
 static bool is_drained(const struct weir_queue *queue)
 {
 	return queue->table.live == queue->table.count[JOB_FAILED];
@@ -212,7 +212,7 @@ int weir_queue_take(struct weir_cursor *worker, struct weir_take *take,
 	return err;
 }
 
-/* A pass over the tasks of a range that are in memory, as every leased one is. */
+/* A pass over the jobs of a range that are in memory, as every leased one is. */
 struct run {
 	struct weir_job_table *table;
 	struct weir_job_block *block;
@@ -224,7 +224,10 @@ struct run {
 #define RUN(gpart, first, count) \
 	((struct run){ &(gpart)->queue.table, .next = (first), .end = (first) + (count) })
 
-/* Go on to the last, where this gives false: it tidies each block as it leaves it. */
+/*
+ * Step to the run's next job. Call it until it gives false, since it tidies each block as it leaves
+ * it.
+ */
 static bool run_step(struct run *run)
 {
 	for (;;) {
@@ -349,7 +352,9 @@ int weir_queue_begin_commit(struct weir_cursor *worker, u64 first, u32 count)
 	return owned ? 0 : -ESTALE;
 }
 
-/* With none of them claimed, the group may have become another kind meanwhile. */
+/*
+ * If no job is found in the commit, the group may no longer be a queue, and its offset must stay.
+ */
 static void end_commit(struct weir_group_partition *gpart, u64 first, u32 count,
 		       enum weir_job_state state)
 {
@@ -380,9 +385,7 @@ void weir_queue_abort_commit(struct weir_group_partition *gpart, u64 first, u32 
 void weir_queue_finish(struct weir_group_partition *gpart, u64 first, u32 count, u64 stamp)
 {
 	mutex_lock(&gpart->queue.lock);
-	spin_lock(&gpart->part->lock);
-	gpart->stamp = stamp;
-	spin_unlock(&gpart->part->lock);
+	weir_with_lock(&gpart->part->lock, gpart->stamp = stamp);
 	end_commit(gpart, first, count, JOB_FINISHED);
 	mutex_unlock(&gpart->queue.lock);
 }
@@ -414,7 +417,7 @@ void weir_queue_abandon(struct weir_cursor *worker)
 	mutex_unlock(&queue->lock);
 }
 
-/* Needs the partition's lock too. */
+/* Would a take give something? The caller holds the queue's lock and the partition's. */
 static bool has_news(struct weir_cursor *worker)
 {
 	const struct weir_group_partition *gpart = weir_gpart_of(worker);
@@ -445,7 +448,7 @@ bool weir_queue_poll(struct weir_cursor *worker)
 	ready = has_news(worker);
 	if (!ready) {
 		weir_partition_arm(part, &worker->sleeper);
-		/* Each pass of the keeper ends by waking the sleepers. */
+		/* Each pass of the appender ends by waking the sleepers. */
 		if (!is_drained(queue))
 			weir_work_kick_in(&part->appender.work,
 					  msecs_to_jiffies(clamp_t(s64, left_ms - left_ms / 8, 1,

@@ -84,7 +84,7 @@ void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
 		event.uid = weir_user_uid(cursor->user);
 		if (gpart->follows)
 			weir_replication_skip(part, gap->first, gap->first + gap->count);
-		/* A worker's losses are counted by the task. */
+		/* A queue counts its losses job by job, in queue.c. */
 		if (!cursor->worker)
 			count_loss(gpart, gap);
 	}

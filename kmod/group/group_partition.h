@@ -5,7 +5,7 @@
 #include "group/queue.h"
 #include "read/cursor.h"
 
-/* A group's place in one partition. */
+/* A group partition: one group's offset and state in one partition. */
 struct weir_group_partition {
 	struct weir_retention_pin pin; /* under the partition's lock */
 	struct weir_group_offsets *offsets;
@@ -13,17 +13,17 @@ struct weir_group_partition {
 
 	/* Under the partition's lock. */
 	struct weir_cursor *owner;
-	u64 owner_id; /* its member */
+	u64 owner_id; /* the id of @owner's member */
 	u64 committed; /* or WEIR_NO_OFFSET */
 	u64 saved; /* what a power cut would leave of @committed; 0 for none */
 	u64 saving; /* and what the save under way will */
 	u64 lost;
-	u64 lost_end; /* so that one overrun counts once */
-	u64 rewound; /* still to be told */
+	u64 lost_end; /* losses below this are counted already, so that none counts twice */
+	u64 rewound; /* records that a power cut took from below its offset, not yet reported */
 	u64 rewound_to;
-	u64 stamp; /* of the last claim that took effect */
-	u32 commits_in_flight; /* by commits under way, which the next owner must wait for */
-	bool awaited; /* and does */
+	u64 stamp; /* of the last transaction input that took effect */
+	u32 commits_in_flight; /* transactions whose verdict the next owner must wait for */
+	bool awaited; /* a next owner is waiting for those */
 	bool follows;
 	struct weir_follower follower;
 
@@ -55,13 +55,13 @@ void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap);
 int weir_gpart_skip(struct weir_cursor *cursor, u64 first, u64 count);
 
 void weir_gpart_commit(struct weir_group_partition *gpart, u64 offset);
-/* Take in its owner's commit. -ERANGE if that is past the end. */
+/* Read the commit in its owner's page, and apply it. -ERANGE if that is past the end. */
 int weir_gpart_collect(struct weir_group_partition *gpart);
-/* The same, and have the owner ring for any commit from @offset on. */
+/* The same, and have the owner notify the kernel at any commit from @offset on. */
 int weir_gpart_watch(struct weir_group_partition *gpart, u64 offset);
 /* Say once, in @gap, that its offset was pulled back. */
 void weir_gpart_report_rewind(struct weir_group_partition *gpart, struct weir_gap *gap);
-/* How many records retired before it read them, that no member has been told of. */
+/* How many records retired before the group read them, and have not been reported to a member. */
 u64 weir_gpart_overrun(const struct weir_group_partition *gpart);
 
 static inline u64 weir_gpart_next(const struct weir_group_partition *gpart)

@@ -17,7 +17,10 @@ enum weir_default_hold weir_default_hold(const struct weir_config *config)
 		duties |= config->holds->groups[i].duty;
 	if (config->when_full == WEIR_FULL_OVERWRITE || (duties & WEIR_DUTY_HOLD))
 		return WEIR_HOLD_FOR_NONE;
-	/* A follower or a reader has a copy of a job, but has not done it. */
+	/*
+	 * Only a queue holds such a topic: a follower or a reader has a copy of a job, but has not
+	 * done it.
+	 */
 	if (config->flags & WEIR_TOPIC_FREE_FINISHED)
 		return WEIR_HOLD_FOR_QUEUES;
 	if (duties || (config->flags & WEIR_TOPIC_HOLD_READERS))
@@ -82,7 +85,7 @@ int weir_holds_lock_rewrites(struct weir_group_offsets *offsets, enum weir_shari
 	return down_write_killable(&topic->rewrite_lock) ?: 1;
 }
 
-/* With @now, give it an offset even if nothing was lost, rather than let its member choose. */
+/* Set a new group's first offset. Without @now its member chooses, unless it inherits a loss. */
 static void begin_gpart(struct weir_group_partition *gpart, bool now)
 {
 	struct weir_partition *part = gpart->part;
@@ -96,7 +99,10 @@ static void begin_gpart(struct weir_group_partition *gpart, bool now)
 						     weir_partition_start(part)));
 		else if (now)
 			weir_gpart_commit(gpart, weir_partition_start(part));
-		/* What only groups with filters have finished may be this one's loss. */
+		/*
+		 * Earlier rewrites are no loss to this group, unless only groups with filters held
+		 * the ring then.
+		 */
 		if (!list_empty(&gpart->pin.link) &&
 		    (!gpart->offsets->holds_by_default ||
 		     weir_retention_has_consumer(part, true, &gpart->pin)))
@@ -111,7 +117,6 @@ void weir_holds_begin(struct weir_group_offsets *offsets)
 {
 	bool by_default = holds_by_default(offsets);
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
 	lockdep_assert_held(&offsets->topic->offsets_lock);
 	if (by_default != offsets->holds_by_default) {
@@ -121,7 +126,7 @@ void weir_holds_begin(struct weir_group_offsets *offsets)
 	if (!offsets->sharing && !offsets->duties)
 		return;
 	offsets->partitions = offsets->partitions ?: offsets->nr_gparts;
-	xa_for_each(&offsets->gparts, index, gpart)
+	weir_for_each(gpart, &offsets->gparts)
 		begin_gpart(gpart, offsets->duties || offsets->sharing == WEIR_SHARE_QUEUE);
 }
 
@@ -147,10 +152,9 @@ int weir_holds_declare(struct weir_topic *topic, const struct weir_config *confi
 static void forget_declared(struct weir_group_offsets *offsets)
 {
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
 	offsets->partitions = 0;
-	xa_for_each(&offsets->gparts, index, gpart)
+	weir_for_each(gpart, &offsets->gparts)
 		weir_queue_reset(gpart, WEIR_NO_OFFSET);
 }
 

@@ -6,11 +6,11 @@
 
 /* Whom a topic with @config is held for, other than the groups that it declares. */
 enum weir_default_hold weir_default_hold(const struct weir_config *config);
-/* Would the group hold the ring under @config, either way? */
+/* Would the group hold the ring under @config, whether declared or by default? */
 bool weir_holds_under(const struct weir_group_offsets *offsets, const struct weir_config *config);
 /* Before @config is committed: let the groups that it declares hold the ring. */
 int weir_holds_declare(struct weir_topic *topic, const struct weir_config *config);
-/* Afterwards, whatever the outcome: have exactly those hold it that the topic's settings say. */
+/* After the commit, successful or not: have exactly those groups hold it that the settings name. */
 void weir_holds_review(struct weir_topic *topic);
 /*
  * A rewrite keeps only what the holding groups needed when it began. So if a group with this

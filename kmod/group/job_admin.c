@@ -16,7 +16,7 @@
 struct request {
 	struct weir_jobs *jobs;
 	struct weir_group_partition *gpart;
-	void *list; /* the kernel's own, since no user fault may come under the tasks' lock */
+	void *list; /* the kernel's own, since no user fault may come under the queue's lock */
 	u32 length;
 	u32 size;
 	bool full;
@@ -36,7 +36,10 @@ static u32 state_of(const struct weir_job *job)
 	}
 }
 
-/* So that a list of a few failed jobs does not read the states of a million waiting ones. */
+/*
+ * Could @block have a job in @states? This spares reading a million waiting jobs to list a few
+ * failed.
+ */
 static bool may_match(const struct weir_job_block *block, u32 states)
 {
 	return ((states & WEIR_JOB_WAITING) && block->count[JOB_WAITING]) ||
@@ -81,12 +84,14 @@ static void change_job(struct request *request, struct weir_job_block *block, st
 	job->deliveries = 0;
 	job->alone = false;
 	job->abandoned = false;
-	/* So that a great many of them do not keep new jobs out. */
+	/* Mark it released, so that a great many retried jobs do not keep new ones out. */
 	job->released = true;
 	weir_job_set(&gpart->queue.table, block, job, JOB_WAITING, 0);
 }
 
-/* Which of its jobs are meant cannot be told, so it is discarded only if all are. They are lost. */
+/*
+ * An unreadable block's jobs are unknown, so it is discarded only whole. They then count as lost.
+ */
 static int visit_unreadable(struct request *request, struct weir_job_block *block)
 {
 	struct weir_jobs *jobs = request->jobs;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Storing blocks of tasks, so that any number of waiting and failed jobs takes little memory.
+ * Storing blocks of jobs, so that any number of waiting and failed jobs takes little memory.
  *
  * The group's own file lists every block. A small or busy one lies in that list. Any
- * other lies in the tasks file, where a changed block is written to a new place and synced
+ * other lies in the job file, where a changed block is written to a new place and synced
  * before the list names it. So a power cut leaves the old list or the new, with all of its blocks.
  */
 
@@ -15,14 +15,13 @@
 #include <linux/slab.h>
 #include <weir/tasks.h>
 
-#include "base/dir.h"
 #include "base/event.h"
 #include "base/user.h"
 #include "group/offsets.h"
 
-/* A block of so few tasks is not worth a second file and its sync, */
+/* A block of so few jobs stays in the group's own file, which saves a second file and its sync. */
 #define SMALL_BLOCK 32
-/* unless the group's own file would then grow by more than this. */
+/* The most bytes of such blocks that the group's own file takes. */
 #define INLINE_BYTES SZ_256K
 #define SPARE_BYTES SZ_256K
 #define PLACES_MAX (1U << 26)
@@ -33,7 +32,7 @@ static u32 encoded_length(const struct weir_job_block *block)
 	return block->live * sizeof(struct weir_disk_job) + block->reason_bytes;
 }
 
-/* When it will be due after a load, which ends every lease. */
+/* When @job would be due after a load, which ends every lease. */
 static ktime_t due_at_load(const struct weir_job *job, ktime_t now)
 {
 	return job->state == JOB_WAITING ? max(job->due, now) : now;
@@ -293,7 +292,7 @@ static int write_jobs(struct weir_group_offsets *offsets, const void *encoded, u
 	return free + 1;
 }
 
-/* Drops the tasks' lock to write. */
+/* Drops the queue's lock to write. */
 static int write_block(struct weir_group_partition *gpart, struct weir_job_block *block)
 {
 	u32 length = encoded_length(block);
@@ -357,10 +356,9 @@ void weir_job_file_write(struct weir_group_offsets *offsets)
 {
 	u32 inline_left = INLINE_BYTES;
 	struct weir_group_partition *gpart;
-	unsigned long index;
 	bool any = false, synced;
 
-	xa_for_each(&offsets->gparts, index, gpart) {
+	weir_for_each(gpart, &offsets->gparts) {
 		mutex_lock(&gpart->queue.lock);
 		merge_blocks(gpart);
 		any |= write_gpart(gpart, &inline_left) != 0;
@@ -373,7 +371,7 @@ void weir_job_file_write(struct weir_group_offsets *offsets)
 	/* The failed pages are clean now, and would be read back as if the disk had them. */
 	if (!synced)
 		weir_file_drop_cache(offsets->job_file.file);
-	xa_for_each(&offsets->gparts, index, gpart) {
+	weir_for_each(gpart, &offsets->gparts) {
 		mutex_lock(&gpart->queue.lock);
 		note_sync(gpart, synced);
 		mutex_unlock(&gpart->queue.lock);
@@ -410,12 +408,14 @@ void weir_job_file_close(struct weir_group_offsets *offsets)
 {
 	struct file *file = offsets->job_file.file;
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
 	if (file) {
 		WRITE_ONCE(offsets->job_file.file, NULL);
-		/* Whoever saw the file has its own reference once it has let go of the lock. */
-		xa_for_each(&offsets->gparts, index, gpart) {
+		/*
+		 * Wait out each queue's lock: whoever saw the file under it has its own reference
+		 * by then.
+		 */
+		weir_for_each(gpart, &offsets->gparts) {
 			mutex_lock(&gpart->queue.lock);
 			mutex_unlock(&gpart->queue.lock);
 		}
@@ -482,7 +482,10 @@ int weir_job_file_commit(struct weir_group_offsets *offsets, struct weir_span pa
 	if (names_a_place(payload)) {
 		int err = open_file(offsets) ?: mark_places(&offsets->job_file, payload);
 
-		/* A load may have had only the older list, and a later one may find the newer. */
+		/*
+		 * Not during a load, which may have read only the older copy of the list, when a
+		 * later one may read the newer.
+		 */
 		if (!err && offsets->in_store)
 			free_unused_places(&offsets->job_file);
 		return err;

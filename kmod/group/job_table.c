@@ -8,14 +8,13 @@
 
 #include <linux/rbtree_augmented.h>
 #include <linux/sizes.h>
-#include <linux/slab.h>
 
 #include "base/user.h"
 #include "group/queue.h"
 #include "read/cursor.h"
 
 #define LEAST_CAPACITY 8U
-/* What a block may take in the tasks file, apart from its reasons. */
+/* What a block may take in the job file, apart from its reasons. */
 #define BLOCK_STORAGE SZ_8K
 /* The summaries of a group's blocks must all fit in its file. */
 #define BLOCKS_MAX 200000
@@ -107,7 +106,7 @@ struct weir_job *weir_block_seek(const struct weir_job_block *block, u64 offset)
 	return block->jobs + low;
 }
 
-/* Move its unfinished tasks to the start of a new array. */
+/* Move its unfinished jobs to the start of a new array. */
 static int resize(struct weir_job_table *table, struct weir_job_block *block, u32 capacity)
 {
 	struct weir_job *jobs = allocate(table, capacity * sizeof(*jobs));
@@ -269,7 +268,7 @@ struct weir_job_block *weir_table_add_stored(struct weir_job_table *table,
 	count_jobs(table, block, JOB_FAILED, failed);
 	if (failed < count)
 		weir_block_set_due(block, due);
-	/* Only a worker loads a group, and no limit binds one. */
+	/* Only a kernel worker loads a group, and the charge cannot fail for one. */
 	block->reason_bytes =
 		max_t(int, le32_to_cpu(disk->length) - count * sizeof(struct weir_disk_job), 0);
 	weir_user_charge(table->account->user, WEIR_JOB_BYTES, block->reason_bytes);
@@ -374,7 +373,7 @@ int weir_block_merge(struct weir_job_table *table, struct weir_job_block *block,
 	block->last = next->last;
 	block->reason_bytes += next->reason_bytes;
 	weir_block_set_due(block, min(block->due, next->due));
-	/* The reasons have moved with their tasks. */
+	/* The reasons have moved with their jobs. */
 	next->nr = next->oldest;
 	next->reason_bytes = 0;
 	weir_block_remove(table, next);

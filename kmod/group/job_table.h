@@ -16,7 +16,7 @@ enum weir_job_state {
 	JOB_RUNNING,
 	JOB_COMMITTING, /* by a transaction that is being committed */
 	JOB_FAILED,
-	JOB_FINISHED, /* so its slot only waits to be reused */
+	JOB_FINISHED, /* its slot is dropped at the next resize */
 };
 
 /* A job that a queue has given out, and has not finished. */
@@ -36,7 +36,7 @@ struct weir_job {
 	u8 released : 1; /* see WEIR_DISK_JOB_RELEASED */
 };
 
-/* How far a block has got on its way to the tasks file. Any change sends it back to the start. */
+/* How far a block has got on its way to the job file. Any change sends it back to the start. */
 enum weir_block_progress {
 	WEIR_BLOCK_CHANGED,
 	WEIR_BLOCK_ENCODED,
@@ -47,7 +47,7 @@ enum weir_block_progress {
 /* Up to WEIR_BLOCK_TASKS neighbours. Once they are stored, only this summary need be in memory. */
 struct weir_job_block {
 	struct rb_node node;
-	u64 first; /* the offset of its oldest task */
+	u64 first; /* the offset of its oldest job */
 	u64 last; /* and of its newest */
 	ktime_t due; /* none is due before this */
 	ktime_t subtree_due; /* the same, for this block and those under it in the tree */
@@ -72,7 +72,7 @@ struct weir_job_account {
 	atomic_long_t unsaved; /* bytes of memory that the next save can probably free */
 };
 
-/* A queue's tasks in one partition: a tree of blocks by offset, searchable by due time too. */
+/* A queue's jobs in one partition: a tree of blocks by offset, searchable by due time too. */
 struct weir_job_table {
 	struct rb_root blocks;
 	struct weir_job_account *account;
@@ -84,27 +84,27 @@ struct weir_job_table {
 #define weir_for_each_job(job, block) \
 	for (job = (block)->jobs + (block)->oldest; job < (block)->jobs + (block)->nr; job++)
 
-/* Its workers' leases keep it in memory, so that no verdict ever waits for the disk. */
+/* A block with leased jobs stays in memory, so that no verdict ever waits for the disk. */
 static inline bool weir_block_is_leased(const struct weir_job_block *block)
 {
 	return block->count[JOB_RUNNING] || block->count[JOB_COMMITTING];
 }
 
-/* All of these need the lock that covers the table. None does I/O. */
+/* All of these assert the queue's lock. None does I/O. */
 
-/* The first block that may have a task at or after @offset, or NULL. */
+/* The first block that may have a job at or after @offset, or NULL. */
 struct weir_job_block *weir_table_find(const struct weir_job_table *table, u64 offset);
 /* The same, of those that may have one that is due by @now. */
 struct weir_job_block *weir_table_find_due(const struct weir_job_table *table, u64 offset,
 					   ktime_t now);
 struct weir_job_block *weir_block_next(const struct weir_job_block *block);
-/* No task is due before this. */
+/* No job is due before this. */
 ktime_t weir_table_due(const struct weir_job_table *table);
-/* The slot of the first task at or after @offset in a block that is in memory, or its end. */
+/* The slot of the first job at or after @offset in a block that is in memory, or its end. */
 struct weir_job *weir_block_seek(const struct weir_job_block *block, u64 offset);
 
 /*
- * Add waiting tasks for up to *@count offsets from @first on, above all others. Sets
+ * Add waiting jobs for up to *@count offsets from @first on, above all others. Sets
  * *@count to how many, and returns the block whose last slots they are.
  */
 struct weir_job_block *weir_table_append(struct weir_job_table *table, u64 first, u32 *count);
@@ -113,10 +113,10 @@ struct weir_job_block *weir_table_add_stored(struct weir_job_table *table,
 					     const struct weir_disk_block *disk, ktime_t due);
 /* Give it @jobs slots in memory, all zeros. */
 int weir_block_allocate(struct weir_job_table *table, struct weir_job_block *block, u32 jobs);
-/* For a task that has just failed. Past its user's limits, it is kept with no reason. */
+/* For a job that has just failed. Past its user's limits, it is kept with no reason. */
 void weir_job_set_reason(struct weir_job_table *table, struct weir_job_block *block,
 			 struct weir_job *job, const char *text, u32 length);
-/* For one whose block is being loaded, and so has paid for the reason's storage already. */
+/* The same during a block's load, when the reason's storage has been charged already. */
 int weir_job_load_reason(struct weir_job_table *table, struct weir_job *job, const char *text,
 			 u32 length);
 /* Call weir_block_tidy() once the block's changes are made. */
@@ -124,18 +124,23 @@ void weir_job_set(struct weir_job_table *table, struct weir_job_block *block, st
 		  enum weir_job_state state, ktime_t due);
 /* Bring its summary up to date. It is freed if it is empty, and unloaded if it is stored. */
 void weir_block_tidy(struct weir_job_table *table, struct weir_job_block *block);
-/* It must be no later than any of its tasks, unless those cannot be read. */
+/*
+ * Set a block's due time. It must be no later than any of its jobs', unless those cannot be read.
+ */
 void weir_block_set_due(struct weir_job_block *block, ktime_t due);
 void weir_block_set_unreadable(struct weir_job_table *table, struct weir_job_block *block,
 			       bool unreadable);
 void weir_block_unload(struct weir_job_table *table, struct weir_job_block *block);
-/* Move @next's tasks into the block before it. Both are in memory, and they fit. */
+/* Move @next's jobs into the block before it. Both are in memory, and they fit. */
 int weir_block_merge(struct weir_job_table *table, struct weir_job_block *block,
 		     struct weir_job_block *next);
 void weir_block_remove(struct weir_job_table *table, struct weir_job_block *block);
 void weir_table_clear(struct weir_job_table *table);
 
-/* A running task gets no verdict. Settle what that costs it, as struct weir_take describes. */
+/*
+ * A running job's lease ends with no verdict. Adjust its attempts and flags, as struct weir_take
+ * says.
+ */
 void weir_job_interrupt(struct weir_job *job);
 
 #endif /* WEIR_JOB_TABLE_H */

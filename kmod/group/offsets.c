@@ -16,10 +16,9 @@
 void weir_offsets_apply_duties(struct weir_group_offsets *offsets)
 {
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
 	lockdep_assert_held(&offsets->topic->offsets_lock);
-	xa_for_each(&offsets->gparts, index, gpart)
+	weir_for_each(gpart, &offsets->gparts)
 		weir_gpart_apply_duties(gpart);
 }
 
@@ -54,11 +53,10 @@ int weir_offsets_grow(struct weir_group_offsets *offsets, u32 partitions)
 static void free_offsets(struct weir_group_offsets *offsets)
 {
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
 	list_del(&offsets->link);
 	weir_job_file_close(offsets);
-	xa_for_each(&offsets->gparts, index, gpart) {
+	weir_for_each(gpart, &offsets->gparts) {
 		weir_queue_clear(gpart);
 		weir_user_free(offsets->user, gpart, sizeof(*gpart));
 	}
@@ -172,9 +170,8 @@ struct weir_group_offsets *weir_offsets_get_next(struct weir_topic *topic, unsig
 bool weir_offsets_is_blank(struct weir_group_offsets *offsets)
 {
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
-	xa_for_each(&offsets->gparts, index, gpart)
+	weir_for_each(gpart, &offsets->gparts)
 		if (READ_ONCE(gpart->committed) != WEIR_NO_OFFSET)
 			return false;
 	return true;
@@ -194,7 +191,7 @@ void weir_offsets_put(struct weir_group_offsets *offsets)
 	mutex_lock(&topic->offsets_lock);
 	if (!--offsets->refs && !offsets->duties && !offsets->in_store &&
 	    weir_offsets_is_blank(offsets)) {
-		/* Take its shares off their partitions' lists. */
+		/* Remove its retention pins. */
 		offsets->holds_by_default = false;
 		weir_offsets_apply_duties(offsets);
 		free_offsets(offsets);

@@ -12,7 +12,7 @@ struct weir_subscription {
 	struct weir_client *client;
 	struct weir_group_offsets *offsets;
 	u32 topic; /* index in the handle */
-	bool active; /* the assignor counts it */
+	bool active; /* it can be assigned partitions */
 };
 
 /* A group's offsets in one topic. It outlives the group's members, and the module. */
@@ -43,36 +43,36 @@ struct weir_group_offsets {
 
 	/* Under the topic's @checkpoint.lock. */
 	u64 changes;
-	u64 attempted; /* the bookkeeper has tried to save this many */
+	u64 attempted; /* a checkpoint has tried to save this many changes */
 	u64 saved;
 	int error;
 
 	struct weir_job_account job_account;
 
-	/* The bookkeeper's own. */
+	/* The offset checkpoint's own. */
 	struct weir_job_file job_file;
 	struct weir_metafile metafile;
 	char file_name[WEIR_FILE_NAME_SIZE];
 };
 
-/* Find or make the ledger, with a share for each of @partitions. It stays until it is unpinned. */
+/* Find or make a group's offsets, with @partitions group partitions. Returns a reference. */
 struct weir_group_offsets *weir_offsets_open(struct weir_topic *topic, kuid_t uid, const char *name,
 					     u32 partitions);
-/* Pinned, or NULL if there is none. */
+/* With a reference, or NULL if there are none. */
 struct weir_group_offsets *weir_offsets_find(struct weir_topic *topic, kuid_t uid,
 					     const char *name);
 /* The user that a request names with @number. -EPERM for another's, without CAP_SYS_ADMIN. */
 int weir_offsets_user(u32 number, kuid_t *uid);
-/* The first one from @serial on, pinned; or NULL. */
+/* The first from @serial on, with a reference; or NULL. */
 struct weir_group_offsets *weir_offsets_get_next(struct weir_topic *topic, unsigned long serial);
 void weir_offsets_put(struct weir_group_offsets *offsets);
-/* For one who knows it to be pinned already. */
+/* Take another reference, while one is held. */
 void weir_offsets_get(struct weir_group_offsets *offsets);
 int weir_offsets_grow(struct weir_group_offsets *offsets, u32 partitions);
-/* Does it hold no offset? */
+/* Has the group no committed offset in any partition? */
 bool weir_offsets_is_blank(struct weir_group_offsets *offsets);
 
-/* Have it hold the ring or not, as its duties say. Needs the topic's @offsets_lock. */
+/* Pin each partition's ring, or unpin it, as the group's duties say. */
 void weir_offsets_apply_duties(struct weir_group_offsets *offsets);
 
 void weir_offsets_free_all(struct weir_topic *topic);

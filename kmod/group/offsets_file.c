@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A group's file in a topic: its offsets, and the list of a queue's blocks of tasks.
+ * A group's file in a topic: its offsets, and the list of a queue's blocks of jobs.
  *
  * An offset may be saved before the records below it are synced. It is saved with
  * its epoch, so that a load can tell what a power cut has taken from under it.
@@ -8,7 +8,6 @@
 
 #include <weir/tasks.h>
 
-#include "base/dir.h"
 #include "base/user.h"
 #include "group/checkpoint.h"
 #include "group/offsets.h"
@@ -62,7 +61,7 @@ static int add_section(struct weir_metabuf *buf, enum weir_section_type type, co
 	return 0;
 }
 
-/* Needs the tasks' lock. */
+/* Add the sections for one group partition. */
 static int add_gpart(struct weir_metabuf *buf, struct weir_group_partition *gpart, ktime_t now)
 {
 	struct weir_disk_share_state state = {
@@ -113,14 +112,11 @@ static void note_saved(struct weir_group_offsets *offsets, const struct weir_met
 {
 	const size_t header = sizeof(struct weir_meta_header);
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
 	weir_job_file_commit(offsets,
 			     (struct weir_span){ buf->data + header, buf->length - header });
-	xa_for_each(&offsets->gparts, index, gpart) {
-		spin_lock(&gpart->part->lock);
-		gpart->saved = gpart->saving;
-		spin_unlock(&gpart->part->lock);
+	weir_for_each(gpart, &offsets->gparts) {
+		weir_with_lock(&gpart->part->lock, gpart->saved = gpart->saving);
 	}
 }
 
@@ -128,7 +124,6 @@ int weir_offsets_file_save(struct weir_group_offsets *offsets)
 {
 	struct weir_metabuf buf = {};
 	struct weir_group_partition *gpart;
-	unsigned long index;
 	ktime_t now;
 	int err;
 
@@ -141,7 +136,7 @@ int weir_offsets_file_save(struct weir_group_offsets *offsets)
 	weir_job_file_write(offsets);
 	now = ktime_get();
 	err = add_group(&buf, offsets, now);
-	xa_for_each(&offsets->gparts, index, gpart) {
+	weir_for_each(gpart, &offsets->gparts) {
 		mutex_lock(&gpart->queue.lock);
 		err = err ?: add_gpart(&buf, gpart, now);
 		mutex_unlock(&gpart->queue.lock);
@@ -164,7 +159,7 @@ static ktime_t time_of_save(const struct weir_disk_group_state *disk)
 	return now - min_t(u64, wall - min(then, wall), WEIR_DELAY_MAX);
 }
 
-/* Format 1 kept a queue's tasks in its share's section, with no times. */
+/* Format 1 kept a queue's jobs in its group partition's section, with no times. */
 static int load_listed_jobs(struct weir_queue *queue, const struct weir_disk_task *disk, u32 nr)
 {
 	u64 least = 0;
@@ -204,7 +199,7 @@ static int load_gpart(struct weir_group_partition *gpart, const struct weir_disk
 	return err;
 }
 
-/* Pull the share back from records that a power cut took. An unfinished job among them is lost. */
+/* Pull the offset back from records that a power cut took. An unfinished job among them is lost. */
 static int rewind_gpart(struct weir_group_partition *gpart, const struct weir_disk_share *disk)
 {
 	struct weir_partition *part = gpart->part;
@@ -243,13 +238,13 @@ static int rewind_gpart(struct weir_group_partition *gpart, const struct weir_di
 	spin_unlock(&part->lock);
 	if (le32_to_cpu(disk->epoch) != weir_partition_epoch(part))
 		weir_offsets_changed(gpart->offsets);
-	/* Format 1 could leave tasks in a group that was no longer a queue. */
+	/* Format 1 could leave jobs in a group that was no longer a queue. */
 	if (!queue->next_undelivered)
 		weir_table_clear(&queue->table);
 	return 0;
 }
 
-/* Sets the ledger's @partitions to the count that its shares show. */
+/* Load the group partitions, and set @offsets->partitions to the count that they show. */
 static int load_gparts(struct weir_group_offsets *offsets, struct weir_span payload)
 {
 	const struct weir_disk_share_state *state;
@@ -348,7 +343,7 @@ static int load_offsets(struct weir_topic *topic, u64 id, struct weir_metafile *
 				    disk->name, topic->config.partitions);
 	if (IS_ERR(offsets))
 		return PTR_ERR(offsets);
-	/* Both of its copies are listed. */
+	/* The directory lists both copies of the file, so this is called twice. */
 	if (!offsets->in_store) {
 		offsets->id = id;
 		offsets->metafile.generation = metafile->generation;
@@ -394,7 +389,7 @@ static int load_file(const char *text, void *context)
 		       err;
 }
 
-/* A power cut can come between a group's last use of its tasks file and that file's removal. */
+/* A power cut can come between a group's last use of its job file and that file's removal. */
 static int remove_if_unused(const char *text, void *context)
 {
 	struct weir_topic *topic = context;

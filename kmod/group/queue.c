@@ -32,13 +32,13 @@ void weir_queue_reset(struct weir_group_partition *gpart, u64 offset)
 {
 	mutex_lock(&gpart->queue.lock);
 	clear(&gpart->queue);
-	spin_lock(&gpart->part->lock);
-	weir_gpart_commit(gpart, offset);
-	spin_unlock(&gpart->part->lock);
+	weir_with_lock(&gpart->part->lock, weir_gpart_commit(gpart, offset));
 	mutex_unlock(&gpart->queue.lock);
 }
 
-/* Before a change that may empty the table: the share's offset then becomes the frontier. */
+/*
+ * Call before a change that may empty the table, since the committed offset then comes from this.
+ */
 static u64 refresh_undelivered(struct weir_group_partition *gpart)
 {
 	spin_lock(&gpart->part->lock);
@@ -96,7 +96,7 @@ static bool is_leased(const struct weir_job *job)
 	return job->state == JOB_RUNNING || job->state == JOB_COMMITTING;
 }
 
-/* Remove the tasks in the range from one block, and move *@first past it. Returns how many. */
+/* Remove the jobs in the range from one block, and move *@first past it. Returns how many. */
 static int remove_some(struct weir_group_partition *gpart, u64 *first, u64 end)
 {
 	struct weir_job_table *table = &gpart->queue.table;
@@ -169,7 +169,10 @@ int weir_queue_expire(struct weir_group_partition *gpart)
 		u64 first = block ? max(block->first, from) : from;
 		int count = remove_some(gpart, &from, start);
 
-		/* The block's turn comes again when all of its records have retired. */
+		/*
+		 * The block cannot be read. It will be removed unread once all of its records have
+		 * retired.
+		 */
 		if (count == -EIO) {
 			queue->expired = first;
 			return 0;
@@ -239,7 +242,7 @@ int weir_queue_catch_up(struct weir_group_partition *gpart, u64 done, u64 first,
 	return min_t(s64, result, 0);
 }
 
-/* Count, and with @needed mark, the tasks in the range. All of an unreadable block may be. */
+/* Count, and with @needed mark, the jobs in the range. All of an unreadable block may be. */
 static s64 count_in_range(struct weir_group_partition *gpart, u64 first, u64 end,
 			  unsigned long *needed)
 {
@@ -290,7 +293,10 @@ s64 weir_queue_count(struct weir_group_partition *gpart, u64 first, u64 end)
 
 int weir_queue_mark(struct weir_group_partition *gpart, u64 first, u32 count, unsigned long *needed)
 {
-	/* Read first: a job that is given out meanwhile is then marked twice, rather than never. */
+	/*
+	 * Read this before the table: a job that is given out meanwhile is then marked twice, not
+	 * missed.
+	 */
 	u64 next = clamp(weir_queue_next_undelivered(gpart), first, first + count);
 	s64 result;
 

@@ -9,9 +9,9 @@
 struct weir_group_partition;
 
 /*
- * A queue's jobs in one partition. Those from the frontier on have never been given out.
- * Those below it are in the table, or else finished or lost. The share's offset is that of
- * the oldest in the table.
+ * A queue's jobs in one partition. Those from @next_undelivered on have never been given out. Those
+ * below it are in the table, or else finished or lost. The group's committed offset is that of the
+ * oldest job in the table.
  */
 struct weir_queue {
 	struct mutex lock; /* covers the rest; never held across I/O or a user fault */
@@ -19,14 +19,14 @@ struct weir_queue {
 	u64 next_undelivered; /* see weir_queue_next_undelivered() */
 	u64 sweep; /* where the search for a due job goes on, so that each gets its turn */
 	u32 retries; /* released jobs that were given out since a new one was */
-	u64 expired; /* no job below this is waiting or failed */
+	u64 expired; /* the search for jobs whose records have retired resumes here */
 	u64 unreported; /* lost jobs that no worker has been told of */
 	u64 unreported_first;
 };
 
-/* Forget them: all from the share's offset on is unfinished again. */
+/* Forget the jobs: all from the group's offset on is unfinished again. */
 void weir_queue_clear(struct weir_group_partition *gpart);
-/* The same, with the share moved to @offset in the same step. */
+/* The same, with the group partition moved to @offset in the same step. */
 void weir_queue_reset(struct weir_group_partition *gpart, u64 offset);
 
 /* For a replay: all before @done was finished, and so was this run. */
@@ -39,32 +39,37 @@ s64 weir_queue_count(struct weir_group_partition *gpart, u64 first, u64 end);
 int weir_queue_mark(struct weir_group_partition *gpart, u64 first, u32 count,
 		    unsigned long *needed);
 
-/* The rest need the tasks' lock. Those that return an error drop it to read. */
+/* These assert the queue's lock. Those that return an error drop it to read. */
 
 /* Count as lost the jobs whose records have retired. */
 int weir_queue_expire(struct weir_group_partition *gpart);
-/* Remove the tasks in a range, other than leased ones. Returns how many, or a negative errno. */
+/* Remove the jobs in a range, other than leased ones. Returns how many, or a negative errno. */
 s64 weir_queue_remove(struct weir_group_partition *gpart, u64 first, u64 end);
 /* These jobs will never be done, so a follower's offset must not confirm them. */
 void weir_queue_give_up(struct weir_group_partition *gpart, u64 first, u64 end, u64 lost);
 /* Pass at once over @removed, offsets that a rewritten segment leaves out. */
 void weir_queue_pass_removed(struct weir_group_partition *gpart, const struct weir_gap *removed);
-/* After any change, before the lock is dropped. With @wake, sleeping workers look again. */
+/*
+ * Call after any change, before the lock is dropped: it commits the new offset. With @wake,
+ * sleeping workers look again.
+ */
 void weir_queue_update(struct weir_group_partition *gpart, bool wake);
 
 /* In delivery.c. */
 
-/* @removed may name offsets that a rewritten segment leaves out, so that they are passed at once. */
+/*
+ * @removed may name offsets that a rewritten segment leaves out, so that they are passed at once.
+ */
 int weir_queue_take(struct weir_cursor *worker, struct weir_take *take,
 		    const struct weir_gap *removed);
 /* @reason is the kernel's copy. */
 int weir_queue_settle(struct weir_cursor *worker, const struct weir_settle *settle,
 		      const char *reason);
-/* Set a worker's run aside for a commit. -ESTALE unless it still has all of it. */
+/* Hold a worker's run of jobs for a transaction. -ESTALE unless the worker still has all of it. */
 int weir_queue_begin_commit(struct weir_cursor *worker, u64 first, u32 count);
-/* The commit failed: offer the run again. */
+/* The transaction failed: offer the run again. */
 void weir_queue_abort_commit(struct weir_group_partition *gpart, u64 first, u32 count);
-/* It succeeded: finish the run, and take @stamp for the share's in the same step. */
+/* The transaction succeeded: finish the run, and record its @stamp in the same step. */
 void weir_queue_finish(struct weir_group_partition *gpart, u64 first, u32 count, u64 stamp);
 /* Offer again, at once, what @worker still has. */
 void weir_queue_abandon(struct weir_cursor *worker);

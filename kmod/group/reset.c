@@ -46,15 +46,16 @@ static void reset_offsets(struct weir_group_offsets *offsets, bool forget)
 static bool is_in_use(struct weir_group_offsets *offsets)
 {
 	struct weir_group_partition *gpart;
-	unsigned long index;
 
-	xa_for_each(&offsets->gparts, index, gpart)
+	weir_for_each(gpart, &offsets->gparts)
 		if (READ_ONCE(gpart->commits_in_flight))
 			return true;
 	return !list_empty(&offsets->subscriptions);
 }
 
-/* A queue counts a lost job when somebody looks, and after a reset nobody can. */
+/*
+ * A queue counts lost jobs only when it looks at them, so look now, before the reset forgets them.
+ */
 static void count_expired(struct weir_group_partition *gpart)
 {
 	mutex_lock(&gpart->queue.lock);

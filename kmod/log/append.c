@@ -8,16 +8,15 @@
  * chunk to whoever acknowledges it: its owner at once, the flusher, or the followers.
  */
 
-#include "base/dir.h"
 #include "base/event.h"
 #include "log/pipe_ends.h"
 #include "log/scrub.h"
 #include "log/trace.h"
 
-/* A direct producer can seal every segment under us, so give up the CPU in between. */
+/* A direct producer can seal each segment that the appender claims, so the tries are limited. */
 #define APPEND_TRIES 4
 
-/* The keeper's claim on the tail. NULL asks for a spare. */
+/* Claim the tail for @chunk. Returns the segment with a reference, or NULL if a spare is needed. */
 static struct weir_segment *claim(struct weir_partition *part, const struct weir_chunk *chunk)
 {
 	struct weir_segment *segment = weir_tail_observe(part);
@@ -29,13 +28,19 @@ static struct weir_segment *claim(struct weir_partition *part, const struct weir
 	}
 	segment = weir_tail_make_room(part, chunk->length, chunk->count);
 	if (!segment) {
-		/* Direct producers must not get ahead of this chunk, nor wait on it here. */
+		/*
+		 * Seal the segment, so that direct producers neither overtake this chunk nor wait
+		 * on its claim.
+		 */
 		if (part->topic->direct)
 			weir_tail_seal(part);
 		return NULL;
 	}
 	if (segment->writer_file) {
-		/* If it is new, no producer has a lease on it yet. */
+		/*
+		 * If the segment is new, no producer has a lease on it yet, so none can hold its
+		 * word.
+		 */
 		atomic64_or(WEIR_TAIL_KERNEL_WANTS, weir_segment_tail(segment));
 		segment->kernel_writing = true;
 	}
@@ -79,7 +84,10 @@ static int write_batch(struct weir_segment *segment, const struct weir_chunk *ch
 	const u64 zeros = 0;
 	int err = 0;
 
-	/* Recovery must not go on into what a longer batch left, where a value could pass for one. */
+	/*
+	 * A longer write failed here before. Zeros keep recovery from taking its remains for a
+	 * batch.
+	 */
 	if (end < segment->failed_end)
 		err = weir_file_write(segment->file, &zeros, sizeof(zeros), end);
 	err = err ?: weir_file_write(segment->file, chunk->data, chunk->length, position);
@@ -153,7 +161,7 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 	return 0;
 }
 
-/* Only up to @ticket, so that a busy queue keeps no request waiting. */
+/* Append only up to @ticket, so that a stream of writes cannot delay the requests for room. */
 static int append_pending(struct weir_partition *part, u64 ticket)
 {
 	for (;;) {
@@ -176,7 +184,10 @@ static int provide_room(struct weir_partition *part)
 
 	spin_lock(&part->lock);
 	length = part->appender.wanted;
-	/* A direct producer may be short of record numbers, not bytes. */
+	/*
+	 * A direct producer may have run out of the tail word's count, so it gets a spare
+	 * regardless.
+	 */
 	if (!part->topic->direct && weir_pending_has_room(part, length))
 		length = 0;
 	spin_unlock(&part->lock);

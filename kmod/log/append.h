@@ -20,7 +20,8 @@ struct weir_appender {
 	struct weir_work work;
 	enum weir_append_state state;
 	int error; /* the errno for @state from WEIR_APPEND_BLOCKED on, and otherwise 0 */
-	bool write_failing; /* the last write to a segment failed, so room is no promise of progress */
+	/* The last write to a segment failed, so room is no promise of progress. */
+	bool write_failing;
 	u32 wanted; /* somebody waits for this much room */
 	u64 asked; /* requests for room so far */
 	u64 answered; /* the last pass saw the requests up to this one */

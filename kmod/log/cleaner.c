@@ -8,7 +8,7 @@
 struct weir_segment *weir_compress_next(struct weir_partition *part)
 {
 	lockdep_assert_held(&part->lock);
-	if (part->dead || !(READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_COMPRESS))
+	if (part->dead || !weir_topic_has(part->topic, WEIR_TOPIC_COMPRESS))
 		return NULL;
 	for (u32 i = 0; i < part->ring.nr; i++) {
 		struct weir_segment *segment = part->ring.segments[i];
@@ -32,7 +32,7 @@ bool weir_compress_soon(struct weir_partition *part)
 
 static bool is_wanted(struct weir_partition *part)
 {
-	bool eager = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED) &&
+	bool eager = weir_topic_has(part->topic, WEIR_TOPIC_FREE_FINISHED) &&
 		     weir_retention_complete(part);
 	const struct weir_reclaim *reclaim = &part->cleaner.reclaim;
 	bool due = reclaim->urgent ? reclaim->due || !reclaim->exhausted : reclaim->due && eager;

@@ -15,7 +15,9 @@ struct weir_reclaim {
 	unsigned long pause;
 };
 
-/* The work that compresses and rewrites segments. cleaner.c schedules it, and clean/ is its pass. */
+/*
+ * The work that compresses and rewrites segments. cleaner.c schedules it, and clean/ is its pass.
+ */
 struct weir_cleaner {
 	struct weir_work work;
 	void (*run)(struct weir_partition *part);

@@ -12,9 +12,7 @@
 void weir_records_dropped(struct weir_partition *part, struct weir_sender *sender, u32 count,
 			  enum weir_drop_cause cause)
 {
-	spin_lock(&part->lock);
-	part->counters.dropped += count;
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, part->counters.dropped += count);
 	weir_rate_limit_dropped(part->topic, part->index, sender, count, cause);
 }
 
@@ -48,7 +46,7 @@ static int send_notice(struct weir_partition *part, struct weir_sender *sender, 
 	return weir_pending_write(part, sender, &framed.fill, admission, NULL, &offset);
 }
 
-/* Drops the lock meanwhile. What is untold keeps @account from being forgotten. */
+/* This drops the lock meanwhile. @account cannot be freed while it has unreported drops. */
 static void write_notices(struct weir_topic *topic, struct weir_account *account,
 			  enum weir_admission admission) __must_hold(&topic->rate_limit.lock)
 {
@@ -90,9 +88,7 @@ void weir_drop_notice_work(struct work_struct *work)
 
 void weir_drop_notices_close(struct weir_topic *topic, bool discard)
 {
-	spin_lock(&topic->rate_limit.lock);
-	topic->rate_limit.closed = true;
-	spin_unlock(&topic->rate_limit.lock);
+	weir_with_lock(&topic->rate_limit.lock, topic->rate_limit.closed = true);
 	cancel_delayed_work_sync(&topic->rate_limit.notice_work);
 	if (!discard)
 		write_all_notices(topic, WEIR_ADMIT_LAST);

@@ -7,7 +7,6 @@
  * recovery may cut off everything after the first hole.
  */
 
-#include "base/dir.h"
 #include "base/event.h"
 #include "log/topic_file.h"
 #include "log/trace.h"
@@ -44,8 +43,8 @@ static void note_failure(struct weir_partition *part, u64 start, u64 end, int er
 }
 
 /*
- * The failed pages are now clean, and the next fsync() would succeed without
- * them. So nothing more in this segment is ever vouched for.
+ * The failed pages are now clean, and the next fsync() would succeed without them. So nothing more
+ * in this segment ever counts as synced.
  */
 static void mark_io_error(struct weir_partition *part, struct weir_segment *segment, int err)
 {
@@ -110,14 +109,17 @@ static bool follows_missing(struct weir_partition *part, const struct weir_segme
 	return follows;
 }
 
-/* An error means that later segments cannot be vouched for. */
+/* Sync one segment. After an error, later segments must not count as synced. */
 static int flush_segment(struct weir_partition *part, struct weir_segment *segment, bool checkpoint)
 {
 	struct weir_mark upto;
 	bool sealed = snapshot(part, segment, &upto);
 	int err = 0;
 
-	/* Once that page is clean, reclaim could take it from an idle producer. */
+	/*
+	 * Once its last page is clean, reclaim could take it from an idle direct producer, so pin
+	 * it.
+	 */
 	weir_pin_last_page(segment, &part->lock);
 	if (!segment->bad && upto.position > segment->synced_length)
 		err = sync_data(part, segment, upto);
@@ -136,12 +138,13 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 	}
 	if (sealed) {
 		err = save_index(segment, upto, true);
-		spin_lock(&part->lock);
-		segment->finalized = !err;
-		spin_unlock(&part->lock);
+		weir_with_lock(&part->lock, segment->finalized = !err);
 		return err;
 	}
-	/* Only a hint to recovery, so no waiter pays for it and a failure can wait. */
+	/*
+	 * An open segment's index only speeds up recovery, so it is saved once a window, and may
+	 * fail.
+	 */
 	if (checkpoint && upto.position > segment->noted_length)
 		save_index(segment, upto, false);
 	return 0;
@@ -165,7 +168,7 @@ static void trim(struct weir_partition *part, struct weir_segment *segment)
 	spin_unlock(&part->lock);
 }
 
-/* The oldest unsettled segment from @from to @to, by sequence. */
+/* The oldest unfinalized segment from @from to @to, by sequence. */
 static struct weir_segment *next_unfinalized(struct weir_partition *part, u64 from, u64 to)
 {
 	struct weir_segment *found = NULL;
@@ -321,10 +324,8 @@ int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsign
 
 int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state)
 {
-	bool flushed;
-	int err;
+	bool flushed = weir_locked(&part->lock, part->flusher.flushed >= offset);
+	int err = flushed ? 0 : weir_flush_wait(part, U64_MAX, MAX_SCHEDULE_TIMEOUT, state);
 
-	flushed = weir_locked(&part->lock, part->flusher.flushed >= offset);
-	err = flushed ? 0 : weir_flush_wait(part, U64_MAX, MAX_SCHEDULE_TIMEOUT, state);
 	return err ?: (READ_ONCE(part->flusher.unclean) ? -EIO : 0);
 }

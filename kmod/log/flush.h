@@ -48,7 +48,7 @@ bool weir_flush_may_repeat(struct weir_partition *part, u64 first, u64 end);
 
 /* One pass of the flusher. */
 void weir_flush_run(struct weir_partition *part);
-/* There will be no more passes: fail whoever waits for one. */
+/* The flusher has stopped for good: fail the chunks that wait for it. */
 void weir_flush_abandon(struct weir_partition *part, int err);
 /*
  * Wait until all that is appended now is on stable storage. -EIO if a flush

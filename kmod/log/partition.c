@@ -9,9 +9,7 @@
 
 static void retry_in(struct weir_partition *part, struct weir_work *work, unsigned long delay)
 {
-	spin_lock(&part->lock);
-	weir_work_kick_in(work, delay);
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, weir_work_kick_in(work, delay));
 }
 
 static void run_work(struct weir_partition *part, struct weir_work *work,
@@ -31,7 +29,10 @@ static void run_work(struct weir_partition *part, struct weir_work *work,
 		weir_io_end(WEIR_IO_WRITER);
 }
 
-/* An anonymous topic's jobs allocate in its user's cgroup, and so count among that user's workers. */
+/*
+ * An anonymous topic's works allocate in its user's cgroup, so they take one of that user's worker
+ * slots.
+ */
 static void run_in_worker_slot(struct weir_partition *part, struct weir_work *work,
 			       void (*run)(struct weir_partition *part))
 {
@@ -111,9 +112,7 @@ void weir_partition_pause(struct weir_partition *part, bool pause)
 
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 {
-	spin_lock(&part->lock);
-	part->dead = reason;
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, part->dead = reason);
 
 	weir_work_stop(&part->cleaner.work);
 	weir_work_stop(&part->appender.work);
@@ -122,9 +121,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	weir_pending_fail(part, reason, true);
 	weir_replication_answer(part);
 
-	spin_lock(&part->lock);
-	weir_tail_seal(part);
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, weir_tail_seal(part));
 
 	weir_work_stop(&part->flusher.work);
 	if (!discard && weir_topic_on_disk(part->topic))
@@ -132,9 +129,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	weir_flush_abandon(part, reason);
 	weir_space_release(part, discard);
 
-	spin_lock(&part->lock);
-	weir_partition_wake(part);
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, weir_partition_wake(part));
 	wake_up_all(&part->wait);
 }
 

@@ -6,13 +6,11 @@
  * worker. That is safe because admit() lets it in only when room has been allocated for it.
  */
 
-#include <linux/slab.h>
-
 #include "base/workqueue.h"
 #include "log/partition.h"
 
 #define PENDING_LIMIT SZ_1M
-/* Where the alternative is to lose records, ride out a slow disk for longer. */
+/* A topic that drops records when it is behind buffers more, to ride out a slow disk. */
 #define PENDING_LIMIT_DROPPING SZ_8M
 #define PENDING_LIMIT_CLOSING SZ_16M
 /* This many write()s between two appender passes are a stream, not requests that await replies. */
@@ -25,7 +23,7 @@ u32 weir_pending_batch_limit(const struct weir_partition *part)
 	return min_t(u32, WEIR_BATCH_LIMIT - SZ_2K, READ_ONCE(part->topic->segment_size) / 8);
 }
 
-/* An owner bounds its own chunks, and must not use up the limit for write(). */
+/* Only write()'s chunks count against the limit. The others' owners have limits of their own. */
 static size_t memory_of(const struct weir_chunk *chunk)
 {
 	return chunk->done ? 0 : sizeof(*chunk) + chunk->capacity;
@@ -97,7 +95,9 @@ static void encode(struct weir_chunk *chunk, const struct weir_fill *fill)
 	chunk->count += fill->count;
 }
 
-/* @fill's records are the last in @chunk, and the last that the queue accepted. */
+/*
+ * Note where @fill's records are, if the caller wants to know. They were the last to be accepted.
+ */
 static void track(struct weir_partition *part, const struct weir_chunk *chunk,
 		  const struct weir_fill *fill)
 {
@@ -112,13 +112,18 @@ static void track(struct weir_partition *part, const struct weir_chunk *chunk,
 	list_add_tail(&written->link, &part->pending.written);
 }
 
-/* The ring may be held against one writer while the open segment still takes another's lines. */
+/*
+ * Is the appender unable to go on? A failure to make room does not stop what fits the open segment.
+ */
 static bool stuck(struct weir_partition *part)
 {
 	return part->appender.state >= WEIR_APPEND_BLOCKED && !weir_pending_has_room(part, 0);
 }
 
-/* A lone line is appended at once, and so is a trickle that a reader waits for. Others gather. */
+/*
+ * Run the appender at once for a lone line, or a trickle that a reader waits for. Otherwise let
+ * writes gather for a tick, or until they fill two batches.
+ */
 static void schedule_append(struct weir_partition *part)
 {
 	part->pending.writes++;
@@ -292,7 +297,10 @@ int weir_pending_wait_room(struct weir_partition *part, u32 length, bool wait_fo
 
 int weir_pending_reserve(struct weir_partition *part, u32 length, u64 *ticket, bool take)
 {
-	/* With its start allocated, a full disk is the commit's own error. */
+	/*
+	 * Have the first part allocated, so that a full disk fails the commit and not a later
+	 * append.
+	 */
 	int verdict = room_verdict(part, min(length, READ_ONCE(part->topic->segment_size) / 2),
 				   ticket, true);
 	u64 total;
@@ -368,7 +376,7 @@ int weir_pending_barrier_within(struct weir_partition *part, bool surely, long t
 	spin_unlock(&part->lock);
 
 	for (;;) {
-		/* Nothing tells us of a freeze, so look now and then. */
+		/* Nothing signals a file system freeze, so poll for one. */
 		long left = weir_wait_killable_timeout(
 			part->wait, (verdict = barrier_verdict(part, ticket, surely)) != 1,
 			HZ / 10);

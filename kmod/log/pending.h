@@ -14,7 +14,8 @@ struct weir_pending {
 	size_t bytes; /* that they will take in the log */
 	size_t memory; /* that the chunks from write() take now */
 	size_t reserved; /* bytes that committing transactions will add */
-	u32 reserved_chunks; /* their chunks in the list, for which the ring may exceed its budget */
+	/* Their chunks in the list, for which the ring may exceed its budget. */
+	u32 reserved_chunks;
 	u64 accepted; /* writes so far; the count after a write is its ticket */
 	u64 handled; /* the writes up to this ticket have left the list */
 	u32 writes; /* calls of write() since the appender last found any */
@@ -22,36 +23,39 @@ struct weir_pending {
 };
 
 enum weir_admission {
-	WEIR_ADMIT_SURE, /* only if its room is already allocated */
-	WEIR_ADMIT_LIKELY, /* for one who cannot wait: also if nothing says that there is none */
-	WEIR_ADMIT_LAST, /* for one who is closing: unless the queue is far too long */
+	WEIR_ADMIT_SURE, /* only if room for it is already allocated */
+	WEIR_ADMIT_LIKELY, /* for a caller that cannot wait: also if no shortage is known */
+	WEIR_ADMIT_LAST, /* for a caller that is closing: unless far too much is pending */
 };
 
 /* The most that records may add up to in one batch of @part. */
 u32 weir_pending_batch_limit(const struct weir_partition *part);
 
-/* For a chunk with an owner, who bounds how many there are. It is finished in any case. */
+/* Add a chunk that has a @done, whose owner limits how many there are. It is always finished. */
 void weir_pending_submit(struct weir_partition *part, struct weir_chunk *chunk);
 /*
- * Is there room for a transaction's @length bytes? 1 while that is still to be waited
- * for, with the same @ticket, which starts at 0. With @take, a yes is a promise.
+ * Is there room for a transaction's @length bytes? 1 means ask again, with the same @ticket, which
+ * starts at 0. With @take, a result of 0 reserves the room.
  */
 int weir_pending_reserve(struct weir_partition *part, u32 length, u64 *ticket, bool take);
-/* Give up @reserved bytes, and queue @chunks in their place, with nothing in between. */
+/* Release @reserved bytes, and in the same step add @chunks, which may be empty, in their place. */
 void weir_pending_use_reserved(struct weir_partition *part, u32 reserved, struct list_head *chunks);
 /*
- * -EAGAIN if it is not admitted yet, and @sleeper, if any, will then be woken. @end gets
- * an offset that its records will not be below.
+ * Add a write()'s records. -EAGAIN if there is no room yet, and @sleeper, if any, will then be
+ * woken. @end gets an offset that the records will not be below.
  */
 int weir_pending_write(struct weir_partition *part, struct weir_sender *sender,
 		       const struct weir_fill *fill, enum weir_admission admission,
 		       struct weir_sleeper *sleeper, u64 *end);
 /*
- * After -EAGAIN: wait until it is worth another try, or give the reason why not. Only the
- * @wait_for_pins wait for a reader who holds the ring; others get -EAGAIN.
+ * After -EAGAIN: wait until another try is worthwhile, or return why there will be no room. Without
+ * @wait_for_pins, a ring that is full until a reader advances gives -EAGAIN.
  */
 int weir_pending_wait_room(struct weir_partition *part, u32 length, bool wait_for_pins);
-/* Wait for all that is queued now. Without @surely, not for a full ring or a frozen disk. */
+/*
+ * Wait until all that is pending now is appended. Without @surely, give up on a full ring or a
+ * frozen disk.
+ */
 int weir_pending_barrier_within(struct weir_partition *part, bool surely, long timeout);
 
 static inline int weir_pending_barrier(struct weir_partition *part, bool surely)
@@ -61,9 +65,9 @@ static inline int weir_pending_barrier(struct weir_partition *part, bool surely)
 /* Fail the chunks that have an owner, or with @all every one. */
 void weir_pending_fail(struct weir_partition *part, int err, bool all);
 
-/* Would a write of @length be answered now, either way? If not, ask for room. */
+/* Would a write of @length succeed or fail now, rather than wait? If not, ask for room. */
 bool weir_pending_ready(struct weir_partition *part, u32 length);
-/* Are there records that a barrier would wait for? */
+/* Are there pending records that nothing keeps the appender from appending? */
 bool weir_pending_moving(struct weir_partition *part);
 bool weir_pending_has_room(struct weir_partition *part, u32 length);
 /* For the appender. */

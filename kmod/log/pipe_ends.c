@@ -15,7 +15,6 @@ int weir_pipe_end_get(struct weir_topic *topic, enum weir_pipe_end end)
 void weir_pipe_end_put(struct weir_topic *topic, enum weir_pipe_end end)
 {
 	struct weir_partition *part;
-	unsigned long index;
 
 	if (!weir_topic_is_anonymous(topic) || !atomic_dec_and_test(&topic->pipe_ends[end]))
 		return;
@@ -24,8 +23,10 @@ void weir_pipe_end_put(struct weir_topic *topic, enum weir_pipe_end end)
 		queue_work(weir_memory_wq, &topic->teardown);
 		return;
 	}
-	/* What is still queued comes before the hang-up. */
-	xa_for_each(&topic->partitions, index, part) {
+	/*
+	 * Readers see the hang-up only after the pending writes, so let each appender drain first.
+	 */
+	weir_for_each(part, &topic->partitions) {
 		spin_lock(&part->lock);
 		part->draining = true;
 		weir_work_kick(&part->appender.work);
@@ -36,14 +37,11 @@ void weir_pipe_end_put(struct weir_topic *topic, enum weir_pipe_end end)
 void weir_pipe_drained(struct weir_topic *topic)
 {
 	struct weir_partition *part;
-	unsigned long index;
 
 	if (!atomic_dec_and_test(&topic->undrained))
 		return;
 	WRITE_ONCE(topic->ended, true);
-	xa_for_each(&topic->partitions, index, part) {
-		spin_lock(&part->lock);
-		weir_partition_wake(part);
-		spin_unlock(&part->lock);
+	weir_for_each(part, &topic->partitions) {
+		weir_with_lock(&part->lock, weir_partition_wake(part));
 	}
 }

@@ -37,7 +37,10 @@ static bool keeps_pace(struct weir_partition *part, struct weir_follower *follow
 	}
 	late = follower->goal && time_after_eq(jiffies, follower->goal_set + lag);
 	if (follower->confirmed >= follower->goal) {
-		/* It must not pull the watermark's guarantee back as it rejoins. */
+		/*
+		 * It rejoins only at or above the high watermark, which all in-sync followers must
+		 * have.
+		 */
 		in_sync |= follower->goal && !late &&
 			   follower->confirmed >= part->replication.high_watermark;
 		follower->goal = part->tail.end;
@@ -111,7 +114,7 @@ bool weir_replication_review(struct weir_partition *part)
 
 	lockdep_assert_held(&part->lock);
 	part->replication.in_sync = 0;
-	/* While it loads, its followers' offsets are not all known. */
+	/* While the topic loads, its followers' offsets are not all known. */
 	if (list_empty(&part->replication.followers) || part->dead ||
 	    !READ_ONCE(part->topic->serving))
 		return false;
@@ -194,7 +197,10 @@ void weir_replication_answer(struct weir_partition *part)
 						 link))) {
 		u64 end = chunk->offset + chunk->count;
 
-		/* Each of its records has an answer of its own, so the last must be decided. */
+		/*
+		 * Each record of a chunk gets its own result, so wait until the last one is
+		 * decided.
+		 */
 		if (enough && part->replication.high_watermark < end &&
 		    !weir_skips_all(&part->replication.skips,
 				    max(chunk->offset, part->replication.high_watermark), end))
@@ -224,7 +230,9 @@ int weir_replication_wait(struct weir_partition *part, u64 first, u64 end, long 
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
 	end = end ?: part->tail.end;
-	/* A stop fails what was still queued, so the end may fall short of the caller's records. */
+	/*
+	 * A stop fails what was still pending, so the end may fall short of the caller's records.
+	 */
 	verdict = part->dead || end <= first || end > part->tail.end ? -ENOLINK : 0;
 	spin_unlock(&part->lock);
 	return verdict ?: weir_partition_await(part, review_and_judge, first, end, timeout, state);

@@ -54,7 +54,7 @@ void weir_replication_for(struct weir_partition *part, struct weir_chunk *chunk)
 
 /* The rest take the partition's lock themselves. */
 
-/* The keeper's: finish the chunks that are confirmed, or never will be. */
+/* The appender's: finish the chunks that are confirmed, or never will be. */
 void weir_replication_answer(struct weir_partition *part);
 /*
  * Wait until all from @first to before @end is confirmed; an @end of 0 is the partition's.

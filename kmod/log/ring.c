@@ -87,7 +87,7 @@ void weir_ring_update_times(struct weir_partition *part, u32 from)
 
 u64 weir_ring_cost(const struct weir_partition *part, u64 bytes)
 {
-	/* The least cost bounds the number of segments. */
+	/* A minimum cost for each segment bounds how many there can be. */
 	return max_t(u64, round_up(bytes, SZ_4K), READ_ONCE(part->topic->segment_size) / 64);
 }
 
@@ -123,13 +123,9 @@ int weir_ring_reserve(struct weir_partition *part)
 {
 	u32 capacity = max(8U, 2 * part->ring.capacity);
 	struct weir_segment **ring;
-	bool enough;
 
-	spin_lock(&part->lock);
 	/* A spare that is there now may take a slot at any moment. */
-	enough = part->ring.nr + 2 <= part->ring.capacity;
-	spin_unlock(&part->lock);
-	if (enough)
+	if (weir_locked(&part->lock, part->ring.nr + 2 <= part->ring.capacity))
 		return 0;
 	ring = kvmalloc_array(capacity, sizeof(*ring), GFP_KERNEL_ACCOUNT);
 	if (!ring)

@@ -8,7 +8,6 @@
  * for a client that came later, and it does not matter how that one got its access.
  */
 
-#include "base/dir.h"
 #include "log/scrub.h"
 
 static bool answered(struct weir_partition *part, u64 ticket)
@@ -44,7 +43,7 @@ static bool exclude_producers(struct weir_partition *part, struct weir_segment *
 		segment->scrub_wanted = false;
 		return !segment->writer_leases;
 	}
-	/* The end of its claim will run the keeper again. */
+	/* A producer holds the tail word. The end of its claim will run the appender again. */
 	if (weir_tail_holder(segment)) {
 		part->scrub_wanted = true;
 		return false;

@@ -6,13 +6,12 @@
 
 #include <linux/sizes.h>
 
-#include "base/dir.h"
 #include "log/partition.h"
 #include "log/topic_file.h"
 
-/* Timers stand still in a suspend, and grow coarse with distance. */
+/* Long waits are taken in steps, since timers stop in a suspend and grow coarse with distance. */
 #define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
-/* A queue that keeps up must not start a segment for every record. */
+/* A finished open segment is sealed only after this long, or each job would start a new one. */
 #define FINISHED_IDLE_MS (2 * MSEC_PER_SEC)
 
 static void discard_segment(struct weir_partition *part, struct weir_segment *segment)
@@ -61,7 +60,10 @@ static void release_undeleted(struct weir_partition *part, bool discard)
 	}
 }
 
-/* Takes the oldest segment out of the ring, and drops the lock. NULL if its files must stay. */
+/*
+ * Take the oldest segment out of the ring, and drop the lock. Returns it, or NULL if its files must
+ * stay for now.
+ */
 static struct weir_segment *retire_oldest(struct weir_partition *part) __releases(&part->lock)
 {
 	struct weir_segment *oldest = part->ring.segments[0];
@@ -69,10 +71,16 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 
 	weir_replication_skip(part, oldest->base, weir_segment_end(oldest));
 	weir_ring_remove_oldest(part);
-	/* Offsets that were synced must not be given out again after a power cut. */
+	/*
+	 * If this is the last segment to show synced offsets, save the floor, or a power cut could
+	 * reuse them.
+	 */
 	must_save = oldest->on_disk && oldest->base < part->flusher.flushed &&
 		    part->flusher.flushed <= part->ring.floor;
-	/* Nor may a replay take its transactions for lost, and append them again. */
+	/*
+	 * Save it too if a replay would take the segment's transactions for lost, and append them
+	 * again.
+	 */
 	must_save |= weir_ring_raise_floor_stamp(part, oldest->stamp);
 	must_save |= weir_retention_retire(part, oldest->base);
 	spin_unlock(&part->lock);
@@ -109,10 +117,10 @@ bool weir_space_can_fit(struct weir_partition *part, u64 length)
 	return true;
 }
 
-/* Packing makes room without loss, but not at the price of a logger's new records. */
+/* Compression makes room without loss, so wait for it, unless new records would then be dropped. */
 static bool wait_for_cleaner(struct weir_partition *part)
 {
-	bool pressed = (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_DROP) &&
+	bool pressed = weir_topic_has(part->topic, WEIR_TOPIC_DROP) &&
 		       max(part->pending.memory, part->pending.bytes) > SZ_2M;
 
 	return part->cleaner.busy == part->ring.segments[0] ||
@@ -158,7 +166,10 @@ static int make_room_for(struct weir_partition *part, u32 size, bool needed,
 			return -EINPROGRESS;
 		}
 		err = check_pins(part, oldest);
-		/* Go over the budget rather than lose records, or hold up half a commit. */
+		/*
+		 * Go over the budget rather than lose records at a stop, or hold up half of a
+		 * transaction.
+		 */
 		if (err && (part->dead || (needed && part->pending.reserved_chunks)))
 			break;
 		if (err) {
@@ -259,9 +270,7 @@ static int prepare(struct weir_partition *part, u32 length, bool needed)
 	if (IS_ERR(segment))
 		return PTR_ERR(segment);
 
-	spin_lock(&part->lock);
-	weir_ring_set_spare(part, segment, size);
-	spin_unlock(&part->lock);
+	weir_with_lock(&part->lock, weir_ring_set_spare(part, segment, size));
 	return 0;
 }
 
@@ -295,7 +304,7 @@ void weir_space_prepare_ahead(struct weir_partition *part)
 		prepare(part, 0, false);
 }
 
-/* True if @moment has come. If not, the keeper will run again by then. */
+/* True if @moment has come. If not, the appender will run again by then. */
 static bool reached(struct weir_partition *part, ktime_t moment)
 {
 	ktime_t now = ktime_get_boottime();
@@ -348,13 +357,16 @@ void weir_space_expire(struct weir_partition *part)
 	discard_segment(part, stale);
 	if (READ_ONCE(part->ring.bytes) > READ_ONCE(part->topic->budget))
 		make_room_for(part, 0, false, NULL);
-	if (READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_FREE_FINISHED)
+	if (weir_topic_has(part->topic, WEIR_TOPIC_FREE_FINISHED))
 		free_finished(part);
 	if (!retain_ms)
 		return;
 
 	spin_lock(&part->lock);
-	/* Whole segments retire, so a slow one is cut short to let its records go in time. */
+	/*
+	 * Only whole segments retire, so one that fills slowly is sealed early, to let its records
+	 * go in time.
+	 */
 	open = weir_tail_observe(part);
 	if (open && !open->count)
 		open = weir_tail_watch(part);

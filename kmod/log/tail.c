@@ -27,7 +27,7 @@ static void grow(struct weir_partition *part, struct weir_segment *segment, u32 
 	part->tail.end = weir_segment_end(segment);
 	if (segment->writer_file)
 		WRITE_ONCE(segment->max_time, max(segment->max_time, ktime_get_real_ns()));
-	/* Their lag counts from now. */
+	/* The followers' lag counts from now, and the appender keeps that time. */
 	if (!list_empty(&part->replication.followers))
 		weir_work_kick_in(&part->appender.work, 1);
 	weir_flush_soon(&part->flusher, part->topic);
@@ -63,10 +63,10 @@ void weir_tail_seal(struct weir_partition *part)
 		return;
 	/* No publish succeeds past this, so the word that is read next is the last. */
 	atomic64_or(WEIR_TAIL_SEALED, weir_segment_tail(segment));
-	/* Orders that read after the flag. */
+	/* Order catch_up()'s read of the word after the setting of the flag. */
 	smp_mb__after_atomic();
 	catch_up(part, segment);
-	/* Readers trust a sealed word, so leave them the truth. */
+	/* Readers trust a sealed word, so overwrite it with the kernel's own length and count. */
 	atomic64_set_release(weir_segment_tail(segment),
 			     WEIR_TAIL(segment->length, segment->count, 0) | WEIR_TAIL_SEALED);
 	segment->sealed = true;
@@ -107,7 +107,10 @@ void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment
 	atomic64_t *tail = weir_segment_tail(segment);
 	u64 word = segment->writer_file ? atomic64_read(tail) : 0;
 	u64 wants = holder ? word & WEIR_TAIL_KERNEL_WANTS : 0;
-	/* After an abort, a flush or an age still has to learn of the next record. */
+	/*
+	 * After an abort WAITERS stays set, since the flusher and the age limit still await a
+	 * record.
+	 */
 	u64 waiters = count ? 0 : word & WEIR_TAIL_WAITERS;
 
 	lockdep_assert_held(&part->lock);
@@ -194,7 +197,7 @@ static struct weir_segment *activate_spare(struct weir_partition *part)
 	segment->base = part->tail.end;
 	segment->epoch = weir_partition_epoch(part);
 	segment->last_grew = ktime_get_boottime();
-	/* Flushes, ages and sleeping readers all need to learn of its first record. */
+	/* The flusher, the age limit and sleeping readers all need to learn of its first record. */
 	atomic64_set(weir_segment_tail(segment),
 		     segment->writer_file && watched ? WEIR_TAIL_WAITERS : 0);
 	weir_ring_add_spare(part);

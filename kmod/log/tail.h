@@ -44,17 +44,20 @@ struct weir_segment *weir_tail_observe(struct weir_partition *part);
 /* Make the next direct publisher enter the kernel, then catch up. */
 struct weir_segment *weir_tail_watch(struct weir_partition *part);
 void weir_tail_seal(struct weir_partition *part);
-/* Add a batch at the published length, ending @holder's claim or (0) the kernel's. */
+/*
+ * Publish a batch that was written at the published length. This ends @holder's claim, or with 0
+ * the kernel's.
+ */
 void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment, u32 length,
 		       u32 count, u32 holder);
 
 /* Who has claimed @segment, or 0. */
 u32 weir_tail_holder(const struct weir_segment *segment);
-/* Seal the open segment under its holder. */
+/* Take the claim away from the process @holder, by sealing the open segment. */
 void weir_tail_fence(struct weir_partition *part, struct pid *holder);
 /*
- * For one who waits on a claim: true if it is still to be waited for, and its
- * end or its stall limit will then wake the partition and its keeper.
+ * For a writer that finds the tail claimed: true if it must wait. The partition is then woken and
+ * its appender run when the claim ends. A holder past the stall limit is fenced.
  */
 bool weir_tail_contend(struct weir_partition *part);
 

@@ -151,11 +151,10 @@ int weir_topic_mark_journaled(struct weir_topic *topic)
 int weir_topic_raise_input_floor(struct weir_topic *topic, u64 stamp)
 {
 	struct weir_partition *part;
-	unsigned long index;
 	int err;
 
 	mutex_lock(&topic->save_lock);
-	xa_for_each(&topic->partitions, index, part)
+	weir_for_each(part, &topic->partitions)
 		if (!part->unread)
 			part->input_floor = max(part->input_floor, stamp);
 	err = save_unless_gone(topic);

@@ -8,16 +8,21 @@
 
 void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir);
 int weir_topic_save(struct weir_topic *topic);
-/* Durably become @state with @config, or stay as it was. */
+/*
+ * Save the topic with @config and @state, and put them in force. After a failure nothing has
+ * changed.
+ */
 int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config,
 		      enum weir_disk_state state);
 
-/* These two are the journal's. They save the topic, unless it is gone. */
+/* These two are for the journal. They save the topic, unless it has stopped or is deleted. */
 int weir_topic_mark_journaled(struct weir_topic *topic);
-/* Every claim below @stamp has reached its group's file, but in partitions that are left out. */
+/*
+ * Every transaction input below @stamp has reached its group's file, except in unread partitions.
+ */
 int weir_topic_raise_input_floor(struct weir_topic *topic, u64 stamp);
 
-/* No copy of @dir has the same, even if it gets the same inode number. */
+/* A number that no copy of @dir shares, even one that gets the same inode number. */
 static inline u64 weir_directory_identity(const struct path *dir)
 {
 	const struct inode *inode = d_inode(dir->dentry);

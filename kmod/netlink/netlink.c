@@ -9,7 +9,6 @@
 #include "base/user.h"
 #include "group/offsets.h"
 #include "netlink/netlink.h"
-#include "store/broken.h"
 #include "store/catalog.h"
 #include "store/node.h"
 #include "store/store.h"

@@ -83,7 +83,7 @@ static int report_config(struct sk_buff *skb, const struct weir_config *config)
 	return put_u32(TOPIC, FLAGS, config->flags) ?: report_grants(skb, config->grants);
 }
 
-/* Needs the partition's lock. */
+/* How many records the ring has. */
 static u64 count_records(const struct weir_partition *part)
 {
 	return weir_ring_records(part, weir_partition_start(part), part->tail.end);
@@ -218,7 +218,7 @@ static int report_offsets(struct sk_buff *skb, const struct weir_group_offsets *
 	       nla_put_string(skb, WEIR_A_GROUP_TOPIC, offsets->topic->name);
 }
 
-/* Needs the locks of its tasks and its partition. */
+/* The caller holds the partition's lock too. */
 static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpart)
 {
 	const struct weir_job_table *table = &gpart->queue.table;
@@ -248,7 +248,10 @@ static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpa
 			  put_u32(GROUP, PID, pid_vnr(owner->process))));
 }
 
-/* The group has no share yet in a partition that was added while it had no member. */
+/*
+ * Report a partition that was added while the group had no member, and so has no group partition
+ * yet.
+ */
 static int report_unread(struct sk_buff *skb, const struct weir_group_offsets *offsets,
 			 const struct weir_partition *part)
 {
@@ -320,8 +323,7 @@ int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
 {
 	const typeof(stats->sender->prefix) *prefix = &stats->sender->prefix;
 	/* Where other senders are cgroups, one that is a user shows by having none. */
-	bool no_cgroup = stats->by_uid &&
-			 !(READ_ONCE(topic->config.flags) & WEIR_TOPIC_RATE_BY_UID);
+	bool no_cgroup = stats->by_uid && !weir_topic_has(topic, WEIR_TOPIC_RATE_BY_UID);
 	char comm[sizeof(prefix->origin.comm) + 1] = "";
 
 	memcpy(comm, prefix->origin.comm, sizeof(prefix->origin.comm));

@@ -129,7 +129,10 @@ static bool has_news(const struct weir_cursor *cursor, u64 next)
 {
 	if (next < weir_cursor_end(cursor))
 		return true;
-	/* At the end it should let go of a sealed segment, but not while it waits in one. */
+	/*
+	 * A reader at the end of a sealed segment should fetch, to drop its lease, unless followers
+	 * limit it.
+	 */
 	return !cursor->replicated && cursor->lease && cursor->lease->sealed;
 }
 
@@ -147,7 +150,10 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 		if (!has_news(cursor, next)) {
 			events = 0;
 			weir_partition_arm(part, &cursor->sleeper);
-			/* A keeper that waits for another would only wake us, to ask again. */
+			/*
+			 * Hurry the pending writes. An appender that is itself waiting would only
+			 * wake us for nothing.
+			 */
 			if (!part->pending.streaming &&
 			    part->appender.state != WEIR_APPEND_WAITING &&
 			    weir_pending_moving(part))
@@ -194,7 +200,7 @@ bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment)
 	struct weir_segment *old = cursor->lease;
 
 	lockdep_assert_held(&cursor->part->lock);
-	/* Whatever a holder has written by now, it may write more after it has gone. */
+	/* A producer that leaves in the middle of a claim could still write, so it is fenced. */
 	if (cursor->holder && weir_tail_holder(old) == cursor->holder)
 		weir_tail_fence(cursor->part, cursor->process);
 	if (segment != old) {

@@ -7,7 +7,10 @@
 
 struct weir_user;
 
-/* A client's place in a partition. Its owner makes one call at a time, but for the polls. */
+/*
+ * A client's place in a partition. Its owner makes one call at a time, except that poll() may
+ * overlap.
+ */
 struct weir_cursor {
 	struct weir_partition *part;
 	struct weir_user *user;
@@ -23,18 +26,19 @@ struct weir_cursor {
 	struct weir_sleeper sleeper;
 	struct weir_segment *lease;
 	u64 next; /* a reader has finished with all before this */
-	u64 rewrites; /* the partition's, when it last asked for whatever records there were */
-	u32 wanted_length; /* a direct producer's roll that has to wait */
+	/* The partition's count when it last sought; a later rewrite's gaps are losses. */
+	u64 rewrites;
+	u32 wanted_length; /* the batch for which a direct producer's roll is waiting */
 	u32 wanted_count;
 	u64 ticket;
 	struct weir_retention_pin pin; /* a reader's, until it is @lost */
 	struct weir_retention_pin *group_pin; /* of the group that it reads for, if any */
 	struct weir_read_limit limit;
-	u64 notify_at; /* as in @position */
+	u64 notify_at; /* the kernel's copy of @position->ring_at */
 	bool worker;
 	bool replicated; /* it reads only below the high watermark */
-	bool lost; /* it had a share, */
-	bool told; /* and its owner knows */
+	bool lost; /* it was a member's, and its partition has been taken away */
+	bool told; /* the member has been told that it is @lost */
 
 	/* The batch that a reader found last, from which the next search can start. */
 	u64 hint_id;
@@ -54,7 +58,7 @@ void weir_cursor_limit(struct weir_cursor *cursor);
 
 /* Swap the cursor's lease for @segment, or for none. False, with none, past the user's cap. */
 bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment);
-/* Where what it may read ends. */
+/* The end of what @cursor may read. */
 static inline u64 weir_cursor_end(const struct weir_cursor *cursor)
 {
 	lockdep_assert_held(&cursor->part->lock);

@@ -38,7 +38,7 @@ static int find_segment(struct weir_partition *part, u64 offset, struct weir_wal
 	return 0;
 }
 
-/* Headers alone lead there quickly. -EBADMSG if one is invalid. */
+/* Go to the batch that has @offset, reading only headers on the way. -EBADMSG if one is invalid. */
 static int hop_to(struct weir_walk *walk, u64 offset)
 {
 	while (!weir_walk_done(walk)) {
@@ -53,7 +53,9 @@ static int hop_to(struct weir_walk *walk, u64 offset)
 	return -EBADMSG;
 }
 
-/* Leaves the walk past @offset if that is lost. */
+/*
+ * Go there verifying every batch, and stepping over damage. If @offset is lost, it stops past it.
+ */
 static int crawl_to(struct weir_walk *walk, u64 offset)
 {
 	while (walk->offset <= offset) {
@@ -96,7 +98,9 @@ static int find_batch(struct weir_cursor *cursor, struct weir_walk *walk, u64 of
 	if (offset == walk->end)
 		err = 0;
 	else if (segment->on_disk && !segment->writer_file)
-		/* A damaged length could lead into a value, so each batch on the way is verified. */
+		/*
+		 * A damaged length could lead into a value, so each batch on the way is verified.
+		 */
 		err = -EBADMSG;
 	else
 		err = hop_to(walk, offset);
@@ -139,7 +143,10 @@ int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 	*gap = (struct weir_gap){ .partition = part->index };
 	spin_lock(&part->lock);
 	err = find_segment(part, offset, walk, gap);
-	/* Before the move lets the keeper have it, or a memory segment could not be reused. */
+	/*
+	 * Drop the old lease before the move lets its segment retire, or a memory one could not be
+	 * reused.
+	 */
 	if (cursor->lease != walk->segment)
 		weir_cursor_lease(cursor, NULL);
 	if (!err)
@@ -238,7 +245,7 @@ int weir_seek_check(const struct weir_seek *seek)
 
 int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 {
-	bool direct = READ_ONCE(part->topic->config.flags) & WEIR_TOPIC_DIRECT;
+	bool direct = weir_topic_has(part->topic, WEIR_TOPIC_DIRECT);
 	struct weir_segment *segment = NULL;
 	struct weir_walk walk = {};
 	int err = weir_pending_barrier(part, false);
@@ -289,7 +296,10 @@ int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)
 	spin_lock(&part->lock);
 	weir_cursor_lease(cursor, NULL);
 	weir_cursor_move(cursor, seek->offset);
-	/* One who names an offset expects every record from there on. */
+	/*
+	 * A reader that names an offset expects every record from there on, so any rewrite's gap is
+	 * a loss.
+	 */
 	cursor->rewrites = seek->whence == WEIR_SEEK_OFFSET ? 0 : part->cleaner.rewrites;
 	spin_unlock(&part->lock);
 	weir_page_pins_release(&cursor->pins);

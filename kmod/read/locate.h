@@ -6,10 +6,10 @@
 #include "segment/walk.h"
 
 /*
- * Move a reader to @offset, and leave @walk at the verified batch that holds
- * it. At the partition's end, @walk is done, or has no segment. If records were
- * lost from @offset on, @gap says which, and @walk has no segment. So it does, with
- * no cause, for offsets that are left out but are no loss. End @walk whatever the result.
+ * Move a reader to @offset, and leave @walk at the verified batch that holds it. At the partition's
+ * end, @walk is done or has no segment. If records are missing from @offset on, @gap says which and
+ * @walk has no segment; @gap has no cause if they are no loss to this reader. The caller must end
+ * @walk whatever the result.
  */
 int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 		struct weir_gap *gap);

@@ -9,23 +9,23 @@
 /* Records share a batch up to this length, which also bounds what one bad bit costs. */
 #define WEIR_BATCH_LIMIT SZ_32K
 
-/* A batch in the kernel's own memory, validated, and waiting for the keeper. */
+/* A batch in the kernel's own memory, validated, and waiting for the appender. */
 struct weir_chunk {
 	struct list_head link;
 	struct weir_sender *sender;
-	u64 ticket; /* @accepted, as of its last write */
+	u64 ticket; /* that of the last write that joined it */
 	u64 offset; /* once it is appended */
 	u64 stamp; /* if a journal holds it */
 	u32 capacity;
 	u32 length;
 	u32 count;
-	bool taken; /* by the keeper, so nothing more may join it */
-	enum weir_acks acks; /* when it is done */
+	bool taken; /* by the appender, so nothing more may join it */
+	enum weir_acks acks; /* how far it must get before @done is called */
 	bool unconfirmed; /* it was appended, but the followers may have only some of it */
 	bool reserved; /* part of a commit, so it fails only with its partition */
 	/*
-	 * Given the outcome, in a job and under no lock. A chunk without one has
-	 * been acknowledged already, so it waits out a full ring or disk.
+	 * Called with the outcome, from a worker and under no lock. A chunk without this has been
+	 * acknowledged already, so it cannot fail, and waits out a full ring or disk.
 	 */
 	void (*done)(struct weir_chunk *chunk, int err);
 	void *owner;
@@ -36,7 +36,7 @@ struct weir_chunk {
 
 /* Where some records of a write() went, for a caller who waits for the followers. */
 struct weir_written {
-	struct list_head link; /* in the partition's @queued_writes */
+	struct list_head link; /* in &weir_pending.written */
 	struct weir_written *next; /* of the same call */
 	u64 ticket;
 	u64 offset; /* WEIR_NO_OFFSET until they are appended */
@@ -52,10 +52,10 @@ struct weir_fill {
 	struct weir_written *written; /* or NULL */
 };
 
-/* With the sender, if there is one, filled in, and @room for records after it. */
+/* Allocate a chunk that starts with @sender's batch header, if any, and has @room for records. */
 struct weir_chunk *weir_chunk_alloc(struct weir_sender *sender, u32 room);
 void weir_chunk_free(struct weir_chunk *chunk);
-/* Tell its owner, and free it. */
+/* Call the chunk's @done, and free the chunk. */
 void weir_chunk_finish(struct weir_chunk *chunk, int err);
 
 #endif /* WEIR_CHUNK_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Cutting text into records, which are measured first and later encoded straight into a chunk. */
+/* Framing text as records, which are measured first and later encoded straight into a chunk. */
 
 #include <linux/kernel.h>
 #include <asm/word-at-a-time.h>
@@ -43,7 +43,7 @@ static u8 *start_record(const struct weir_framed *framed, void *to, u32 length, 
 	return to + sizeof(*header) + framed->extras.left;
 }
 
-/* Of the line at @at, which has its newline within what was taken. */
+/* The length of the line at @at, whose newline is within what was taken. */
 static u32 line_length(const struct weir_framed *framed, u32 at)
 {
 	return weir_find_newline(framed->text + at, framed->taken - at) - (framed->text + at);

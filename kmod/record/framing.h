@@ -6,7 +6,10 @@
 
 #include "record/chunk.h"
 
-/* Records: @head's bytes and @first of @text, then each further line of @text. */
+/*
+ * Text that is measured as records but not yet encoded. The first record is @head followed by
+ * @first bytes of @text. Each further line of @text, up to @taken, is another.
+ */
 struct weir_framed {
 	struct weir_fill fill;
 	struct weir_span extras; /* headers, which each of them gets */
@@ -20,7 +23,7 @@ struct weir_framed {
 const u8 *weir_find_newline(const u8 *text, u32 size);
 struct weir_framed weir_frame_one(struct weir_span extras, struct weir_span head, const u8 *text,
 				  u32 length, u32 flags);
-/* A piece of a longer line. It stops short of @head and @text's end to keep a character whole. */
+/* Frame a piece of a longer line. It may stop short of the end, to keep a UTF-8 character whole. */
 struct weir_framed weir_frame_piece(struct weir_span extras, struct weir_span head, const u8 *text,
 				    u32 length);
 /* Take the first record's newline, and the whole lines that follow while they fit the batch. */

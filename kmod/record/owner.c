@@ -10,10 +10,9 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 
-#include "record/owner.h"
 #include "record/sender.h"
 
-/* With a reference to both tasks. False if the process has ended. */
+/* Find @process's leader and a live thread, with a reference to each. False if it has ended. */
 static bool find_tasks(struct pid *process, struct weir_process *found)
 {
 	struct task_struct *leader, *thread;
@@ -92,7 +91,10 @@ int weir_owner_refresh(struct weir_owner *owner, struct pid *pid, bool calling)
 	struct weir_process process = { .pid = pid };
 	int err;
 
-	/* Its descriptor outlived it, so nothing tells who it was in the end. */
+	/*
+	 * The process has gone but its descriptor lives on, so its last identity cannot be
+	 * attested.
+	 */
 	if (!find_tasks(pid, &process))
 		return replace_sender(owner, weir_sender_unattested(owner->sender));
 	process.cred = get_task_cred(process.thread);

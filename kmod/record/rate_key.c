@@ -11,7 +11,7 @@
 #include <linux/sched/task.h>
 #include <linux/user_namespace.h>
 
-#include "record/rate_key.h"
+#include "record/sender.h"
 
 #ifdef CONFIG_CGROUPS
 /*
@@ -28,7 +28,10 @@ static bool was_made_by_user(struct kernfs_node *cgroup)
 	return users;
 }
 
-/* From the top, since a relayed sender's own cgroup may have been removed by now. */
+/*
+ * Did a user make any cgroup on @path? This walks down from the root, since a relayed sender's own
+ * cgroup may have been removed by now.
+ */
 static bool is_users_path(const char *path)
 {
 	struct kernfs_node *at = cgrp_dfl_root.cgrp.kn;
@@ -43,7 +46,9 @@ static bool is_users_path(const char *path)
 		strscpy(name, path, min(length + 1, sizeof(name)));
 		path += length;
 		at = kernfs_find_and_get(parent, name);
-		/* A user can make and remove cgroups only in one whose owner or mode was changed. */
+		/*
+		 * A user can make and remove cgroups only in one whose owner or mode was changed.
+		 */
 		if (!at)
 			users = parent != cgrp_dfl_root.cgrp.kn && READ_ONCE(parent->iattr);
 		else
@@ -75,7 +80,10 @@ static const void *v1_cgroups(struct task_struct *thread)
 
 static bool is_users_cgroup(const char *path, u64 id)
 {
-	/* A service's processes take turns on one descriptor, and each turn asks again. */
+	/*
+	 * A one-entry cache: a service's processes take turns on a descriptor, and each turn asks
+	 * again.
+	 */
 	static atomic64_t last_of_root;
 
 	if (id && id == atomic64_read(&last_of_root))

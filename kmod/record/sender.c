@@ -45,7 +45,10 @@ static __always_inline u64 cgroup_of(struct task_struct *thread, char *path, siz
 	return id;
 }
 
-/* Real ids: what a set-user-id program is tricked into printing is not root's word. */
+/*
+ * The real ids, so that what a set-user-id program is tricked into printing is not attributed to
+ * root.
+ */
 static __le32 sender_uid(const struct cred *cred)
 {
 	return cpu_to_le32(from_kuid(&init_user_ns, cred->uid));

@@ -2,12 +2,25 @@
 #ifndef WEIR_SENDER_H
 #define WEIR_SENDER_H
 
+#include <linux/cred.h>
 #include <linux/refcount.h>
 #include <linux/uuid.h>
 #include <linux/weir.h>
 #include <linux/weir_format.h>
 
-#include "record/rate_key.h"
+/* Which senders share a rate, beyond what their cgroup's path says. */
+struct weir_rate_key {
+	u32 uid; /* the user who answers for the sender */
+	bool by_uid; /* that user can get more cgroups at will, so its cgroup does not count */
+	const void *v1_cgroups; /* tells root's services apart on cgroup v1; only ever compared */
+};
+
+/*
+ * For a sender with the real id @uid, in the v2 cgroup at @path. @thread and @cred are NULL
+ * if the process has gone, and @cgroup_id is 0 if it is not known. May sleep.
+ */
+struct weir_rate_key weir_rate_key(struct task_struct *thread, const struct cred *cred, u32 uid,
+				   const char *path, u64 cgroup_id);
 
 /* A process as the kernel saw it, laid out as the start of its batches. */
 struct weir_sender {
@@ -56,5 +69,21 @@ static inline struct weir_sender *weir_sender_get(struct weir_sender *sender)
 	refcount_inc(&sender->refs);
 	return sender;
 }
+
+/* In owner.c. */
+
+/* The process that owns a producer, as the kernel last saw it. Start with zeros. */
+struct weir_owner {
+	struct weir_sender *sender;
+	const struct cred *cred; /* says which ids it could take with no set-user-id program */
+	u64 exec_id; /* of the last program that used the producer */
+};
+
+/*
+ * Bring @owner->sender up to date with @process. With @calling, the current task is
+ * that process, and is using the producer on purpose. 0 or -ENOMEM.
+ */
+int weir_owner_refresh(struct weir_owner *owner, struct pid *process, bool calling);
+void weir_owner_free(struct weir_owner *owner);
 
 #endif /* WEIR_SENDER_H */

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading a packed segment. */
+/* Reading a compressed segment. */
 
 #include <linux/slab.h>
 
 #include "base/codec.h"
-#include "base/dir.h"
-#include "segment/decompress.h"
+#include "segment/segment.h"
 
 static int read_table(struct weir_segment *segment)
 {
@@ -30,7 +29,9 @@ static int read_table(struct weir_segment *segment)
 				weir_pack_head_size(le32_to_cpu(pack->slices)) - sizeof(header),
 				GFP_KERNEL_ACCOUNT);
 		err = table ? 0 : -ENOMEM;
-		/* Pairs with the acquire in weir_decompress_table(). Another reader may be ahead. */
+		/*
+		 * Pairs with the acquire in weir_decompress_table(). Another reader may be ahead.
+		 */
 		if (cmpxchg_release(&segment->pack, NULL, table))
 			kfree(table);
 	}
@@ -47,7 +48,10 @@ const struct weir_disk_pack *weir_decompress_table(struct weir_segment *segment)
 	if (pack)
 		return pack;
 	err = read_table(segment);
-	/* The same, if another reader's table won. */
+	/*
+	 * Pairs with the release in read_table() too, in case another reader stored its table
+	 * first.
+	 */
 	return err ? ERR_PTR(err) : smp_load_acquire(&segment->pack);
 }
 

@@ -34,7 +34,7 @@ void weir_index_free(struct weir_index *index);
 void weir_index_note(struct weir_index *index, struct weir_mark at, struct weir_mark next,
 		     u64 time);
 
-/* The last known place at or before record @count of the segment. */
+/* The last indexed batch that starts at or before record @count of the segment. */
 struct weir_mark weir_index_by_count(const struct weir_index *index, u32 count);
 /* The last known place before which every record is older than @time. */
 struct weir_mark weir_index_by_time(const struct weir_index *index, u64 time);

@@ -12,7 +12,6 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "base/dir.h"
 #include "base/memcg.h"
 #include "base/user.h"
 #include "segment/page_pins.h"

@@ -9,7 +9,7 @@ struct weir_user;
 
 /* A run of a segment's cached pages, held for one reader. */
 struct weir_page_pins {
-	struct weir_user *user; /* both are charged */
+	struct weir_user *user; /* the pages are charged to this user, and to @topic */
 	struct weir_topic *topic;
 	struct folio **folios;
 	u32 nr;

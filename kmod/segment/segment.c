@@ -6,11 +6,11 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "base/dir.h"
+#include "base/idioms.h"
 #include "base/memcg.h"
 #include "base/workqueue.h"
 #include "record/sender.h"
-#include "segment/decompress.h"
+#include "segment/segment.h"
 
 struct index_contents {
 	struct weir_meta_header header;
@@ -21,15 +21,16 @@ struct index_contents {
 
 static atomic64_t last_file_id;
 
-/* Leased when their store was detached. Attached again, it must not shrink their files. */
+/*
+ * Segments that were leased when their store was detached. A new attach must not shrink their
+ * files.
+ */
 static LIST_HEAD(detached);
 static DEFINE_SPINLOCK(detached_lock);
 
 void weir_segment_detach(struct weir_segment *segment)
 {
-	spin_lock(&detached_lock);
-	list_add(&segment->detached_link, &detached);
-	spin_unlock(&detached_lock);
+	weir_with_lock(&detached_lock, list_add(&segment->detached_link, &detached));
 }
 
 int weir_segment_truncate(struct weir_segment *segment, u32 length)
@@ -53,11 +54,12 @@ int weir_segment_truncate(struct weir_segment *segment, u32 length)
 
 static void destroy(struct weir_segment *segment)
 {
-	spin_lock(&detached_lock);
-	list_del(&segment->detached_link);
-	spin_unlock(&detached_lock);
+	weir_with_lock(&detached_lock, list_del(&segment->detached_link));
 
-	/* So that a kept mapping pins nothing. A link that is left is somebody's backup. */
+	/*
+	 * Truncate it, so that a mapping that a client kept pins no pages. Another link is a
+	 * backup.
+	 */
 	if (segment->retired && !file_inode(segment->file)->i_nlink)
 		weir_segment_truncate(segment, 0);
 	weir_file_close(segment->index_file);
@@ -135,7 +137,7 @@ int weir_segment_remove_file(const struct path *dir, const struct weir_segment_n
 
 int weir_segment_unlink(const struct path *dir, const struct weir_segment_name *name)
 {
-	/* The index last: one that is left alone is known for a leftover. */
+	/* The index goes last, because a load recognises a lone index as a leftover. */
 	static const char *const suffixes[] = { "pack", "log", "idx" };
 	int err = 0;
 
@@ -171,7 +173,10 @@ static int reserve_space(struct file *file, u32 size, bool must)
 {
 	int err = vfs_fallocate(file, 0, 0, size);
 
-	/* Where only the kernel writes, a full disk is a clean error even so. */
+	/*
+	 * Without fallocate(), a full disk is still a clean error, as long as no client writes to a
+	 * mapping.
+	 */
 	if (err == -EOPNOTSUPP && !must)
 		err = vfs_truncate(&file->f_path, size);
 	return err;
@@ -338,7 +343,7 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 	return err;
 }
 
-/* Within one boot the wall clock has no say. Across boots it is the only witness. */
+/* When the segment last grew. The wall clock can jump, so it counts only across a reboot. */
 static ktime_t load_age(const struct weir_disk_segment *disk)
 {
 	u64 wall = ktime_get_real_ns(), then = le64_to_cpu(disk->grew_wall);

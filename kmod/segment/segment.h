@@ -6,7 +6,7 @@
 #include <linux/workqueue.h>
 #include <weir/meta.h>
 
-#include "base/link.h"
+#include "base/dir.h"
 #include "segment/index.h"
 
 /* As in struct weir_disk_rewrite. All zeros for a segment that was never rewritten. */
@@ -42,15 +42,15 @@ struct weir_segment {
 	u32 leases; /* cursors that may have it mapped */
 	u32 writer_leases; /* those of them that are direct producers */
 	bool sealed;
-	bool kernel_writing; /* so the tail word is not to be believed */
-	bool retired; /* so its bytes go with its last reference */
-	bool finalized; /* its index file says all that there is to say */
+	bool kernel_writing; /* the appender has claimed it, so the tail word is ignored */
+	bool retired; /* it has left the ring, so its bytes go with its last reference */
+	bool finalized; /* it is sealed and synced, and its index file is complete */
 	bool incompressible;
-	bool damaged; /* so it cannot be rewritten; the packer's own */
+	bool damaged; /* a rewrite met damage in it; only the cleaner uses this */
 	bool cache_suspect; /* its cache may have records that the disk lacks */
-	bool reused; /* so past @length it has retired records, */
+	bool reused; /* past @length it still has records from an earlier use */
 	bool scrub_wanted;
-	u64 oldest_leftover; /* none of which is below this offset */
+	u64 oldest_leftover; /* none of those old records is below this offset */
 	u64 max_time;
 	u64 time_ceiling; /* the highest @max_time up to here in the ring */
 	u64 stamp; /* the highest among its batches that a journal may still hold */
@@ -74,10 +74,11 @@ struct weir_segment {
 	struct folio *last_page; /* see weir_pin_last_page() */
 	u32 last_page_at;
 	struct weir_index index;
-	struct weir_disk_pack *pack; /* with its table; NULL if that is damaged */
+	/* A compressed one's table of frames; NULL if that is damaged. */
+	struct weir_disk_pack *pack;
 
 	struct list_head detached_link;
-	struct list_head undeleted; /* see &weir_partition.kept */
+	struct list_head undeleted; /* see &weir_space.undeleted */
 	struct work_struct reap;
 };
 
@@ -110,13 +111,15 @@ static inline struct weir_segment *weir_segment_get(struct weir_segment *segment
 
 /* Safe anywhere: a worker closes the files. Takes NULL. */
 void weir_segment_put(struct weir_segment *segment);
-/* For a worker, which wants the space back before it goes on. */
+/* The same for a worker, which closes the files itself so that their space is free on return. */
 void weir_segment_put_now(struct weir_segment *segment);
 
-/* With its space allocated. @dir is NULL for one in memory; @flags are the topic's. */
+/* Make a segment and allocate its space. @dir is NULL for one in memory; @flags are the topic's. */
 struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
 					 u64 sequence, u32 size);
-/* One that is in the store, with nothing known of it yet. A missing pack is an empty one. */
+/*
+ * Open a segment in the store, without reading its index. A missing .pack counts as an empty one.
+ */
 struct weir_segment *weir_segment_open(const struct path *dir, const struct weir_segment_name *name,
 				       bool compressed);
 /* Make an unleased memory segment as new, but for its file and its tail page. */
@@ -137,5 +140,28 @@ void weir_segment_detach(struct weir_segment *segment);
 int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto, bool sealed);
 /* -EBADMSG if the index file says nothing of use. */
 int weir_segment_load_index(struct weir_segment *segment);
+
+/* In decompress.c. */
+
+/* How a compressed segment's file starts. */
+struct weir_pack_head {
+	struct weir_meta_header header;
+	struct weir_disk_pack pack;
+	__le32 ends[];
+};
+
+static inline u32 weir_pack_head_size(u32 slices)
+{
+	return weir_pad(sizeof(struct weir_pack_head) + slices * sizeof(__le32));
+}
+
+/*
+ * Read the table of a compressed segment that was just opened. If it is damaged, so is every slice.
+ */
+int weir_decompress_open(struct weir_segment *segment);
+/* The table, which is read now if it could not be before. */
+const struct weir_disk_pack *weir_decompress_table(struct weir_segment *segment);
+/* Decompress slice @number into WEIR_PACK_SLICE bytes at @to. Returns its length. */
+int weir_decompress_slice(struct weir_segment *segment, u32 number, void *to);
 
 #endif /* WEIR_SEGMENT_H */

@@ -7,8 +7,6 @@
 #include <linux/uaccess.h>
 #include <weir/damage.h>
 
-#include "base/dir.h"
-#include "segment/decompress.h"
 #include "segment/walk.h"
 
 #define WINDOW_SIZE SZ_32K
@@ -287,7 +285,7 @@ int weir_walk_resync(struct weir_walk *walk)
 	if (err != -EBADMSG)
 		return err;
 
-	/* The index is sure but sparse. A CRC, seeded with its place, finds a batch sooner. */
+	/* The next index entry may be far off. A search for a valid CRC finds a batch sooner. */
 	if (weir_batch_search(find_batch, &search, &position) && !search.err) {
 		walk->position = position;
 		walk->guessed = true;
@@ -313,7 +311,10 @@ int weir_walk_index(struct weir_walk *walk)
 		return -EINTR;
 	weir_walk_jump(walk, (struct weir_mark){ index->length, index->count });
 	while (!err && !weir_walk_done(walk)) {
-		/* A direct segment is fresh from its writers; any other came from a disk. */
+		/*
+		 * A direct segment was written in this boot. Any other came from a disk, so verify
+		 * it.
+		 */
 		err = weir_walk_check(walk, !walk->segment->writer_file);
 		if (!err)
 			weir_walk_note(walk);
@@ -337,7 +338,7 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
 		int err = look(walk, at, &bytes);
 		size_t copied;
 
-		/* The reader will come back for what follows, and be told then. */
+		/* Stop at the damage. The reader's next fetch starts there, and reports it. */
 		if (err == -EBADMSG)
 			break;
 		if (err)

@@ -16,7 +16,10 @@ static u16 access_of(u16 permissions)
 	u16 access = (permissions & ACL_READ ? WEIR_ACCESS_READ : 0) |
 		     (permissions & ACL_WRITE ? WEIR_ACCESS_WRITE : 0);
 
-	/* Such an entry keeps its user out, so leaving it off would let them in. */
+	/*
+	 * An entry with no permission is a denial, so it must be kept: without it, its user would
+	 * get in.
+	 */
 	return access ?: WEIR_ACCESS_NONE;
 }
 
@@ -86,7 +89,9 @@ int weir_acl_set(const struct path *node, const struct weir_config *config)
 	lockdep_assert_held(&inode->i_rwsem);
 	if (!config->grants[0].access)
 		return IS_POSIXACL(inode) ? install_acl(node, NULL) : 0;
-	/* The mode changes a moment before the ACL does, so it may widen only behind the new one. */
+	/*
+	 * The mode changes a moment before the ACL does, so it may widen only behind the new one.
+	 */
 	return set_within(node, config, inode->i_mode) ?: set_within(node, config, 0777);
 }
 
@@ -140,7 +145,9 @@ static void read_entry(struct reading *reading, const struct posix_acl_entry *en
 									   access_of(given) };
 		return;
 	}
-	/* With no entry, a user falls back on its groups, and either kind on the mode for others. */
+	/*
+	 * With no entry, a user falls back on its groups, and either kind on the mode for others.
+	 */
 	reading->others_limit &= given;
 	if (!group)
 		reading->groups_limit &= given;

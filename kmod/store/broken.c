@@ -5,7 +5,8 @@
 #include <linux/xarray.h>
 #include <weir/meta.h>
 
-#include "store/broken.h"
+#include "base/idioms.h"
+#include "store/catalog.h"
 
 /* In the order of their loading. Only the control worker changes it, under its lock. */
 static DEFINE_XARRAY_ALLOC(topics);
@@ -37,12 +38,11 @@ bool weir_broken_next(unsigned long *index, struct weir_broken *copy)
 static struct weir_broken *by_name(const char *name)
 {
 	struct weir_broken *broken;
-	unsigned long index;
 	const char *rest;
 	u64 id;
 
 	rest = weir_id_parse(name, &id);
-	xa_for_each(&topics, index, broken)
+	weir_for_each(broken, &topics)
 		if (!strcmp(broken->name, name) || (rest && !*rest && broken->id == id))
 			break;
 	return broken;

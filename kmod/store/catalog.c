@@ -4,12 +4,10 @@
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 
-#include "base/dir.h"
 #include "base/event.h"
 #include "group/checkpoint.h"
 #include "group/holds.h"
 #include "log/topic_file.h"
-#include "store/broken.h"
 #include "store/catalog.h"
 #include "store/lifecycle.h"
 #include "store/node.h"
@@ -42,14 +40,14 @@ struct weir_topic *weir_catalog_by_minor(u32 minor)
 	return NULL;
 }
 
-struct weir_topic *weir_catalog_by_name(const char *name)
+/* By @name, or if that is NULL by @id. */
+static struct weir_topic *find(const char *name, u64 id)
 {
 	struct weir_topic *topic;
-	unsigned long minor;
 
 	xa_lock(&topics);
-	xa_for_each(&topics, minor, topic)
-		if (!strcmp(topic->name, name))
+	weir_for_each(topic, &topics)
+		if (name ? !strcmp(topic->name, name) : topic->id == id)
 			break;
 	if (topic)
 		weir_topic_get(topic);
@@ -57,19 +55,14 @@ struct weir_topic *weir_catalog_by_name(const char *name)
 	return topic;
 }
 
+struct weir_topic *weir_catalog_by_name(const char *name)
+{
+	return find(name, 0);
+}
+
 struct weir_topic *weir_catalog_by_id(u64 id)
 {
-	struct weir_topic *topic;
-	unsigned long minor;
-
-	xa_lock(&topics);
-	xa_for_each(&topics, minor, topic)
-		if (topic->id == id)
-			break;
-	if (topic)
-		weir_topic_get(topic);
-	xa_unlock(&topics);
-	return topic;
+	return find(NULL, id);
 }
 
 u32 weir_catalog_count(void)
@@ -165,7 +158,10 @@ static void remove_files(const struct path *root, struct weir_metafile *metafile
 	int err, tries = REMOVAL_TRIES;
 
 	dir_name(name, id);
-	/* What a failed creation leaves would load as a topic, and it often failed for memory. */
+	/*
+	 * Retry on ENOMEM, the usual reason for a failed creation, whose leftovers would load as a
+	 * topic.
+	 */
 	while ((err = try_remove_files(root, metafile, name)) == -ENOMEM && --tries)
 		memalloc_retry_wait(GFP_KERNEL);
 	if (err)
@@ -297,7 +293,7 @@ int weir_catalog_delete(const struct path *root, struct weir_topic *topic, struc
 	return 0;
 }
 
-/* Its own file may be past writing, so another says that the rest is to go. */
+/* A broken topic's own file may be unwritable, so a separate file marks the topic as deleted. */
 static int mark_deleted(const struct path *dir)
 {
 	struct file *file = weir_file_open(dir, WEIR_DELETED_FILE, true);
@@ -400,10 +396,10 @@ static int start_loaded(const struct weir_loading *loading, struct weir_topic *t
 	    (topic->journaled || loading->fault_touches_all))
 		return weir_refuse(why, -EIO, "%s", loading->fault->text);
 	err = start(topic, why);
-	/* Whatever fails from here on is news, which nobody has accepted. */
+	/* The loss that was accepted covers only this load, and not later failures. */
 	topic->accept_loss = false;
 	if (err) {
-		/* Its ledgers may be half read, and must not be written back. */
+		/* Its groups' offsets may be half read, and must not be written back. */
 		weir_checkpoint_close(topic, true);
 		weir_topic_stop(topic, -ESHUTDOWN, false);
 	}
@@ -485,9 +481,8 @@ int weir_catalog_load(const struct weir_loading *loading, u64 id)
 bool weir_catalog_any_journaled(void)
 {
 	struct weir_topic *topic;
-	unsigned long minor;
 
-	xa_for_each(&topics, minor, topic)
+	weir_for_each(topic, &topics)
 		if (topic->journaled)
 			return true;
 	return false;
@@ -510,9 +505,8 @@ void weir_catalog_serve(void)
 {
 	struct weir_topic *topic;
 	struct weir_reason why;
-	unsigned long minor;
 
-	xa_for_each(&topics, minor, topic) {
+	weir_for_each(topic, &topics) {
 		for (u32 i = 0; i < topic->config.partitions; i++) {
 			struct weir_partition *part = weir_topic_partition(topic, i);
 
@@ -530,9 +524,8 @@ void weir_catalog_serve(void)
 static bool all_read(struct weir_topic *topic)
 {
 	struct weir_partition *part;
-	unsigned long index;
 
-	xa_for_each(&topic->partitions, index, part)
+	weir_for_each(part, &topic->partitions)
 		if (part->unread)
 			return false;
 	return true;
@@ -542,9 +535,8 @@ static bool all_read(struct weir_topic *topic)
 static bool all_flushed(struct weir_topic *topic)
 {
 	struct weir_partition *part;
-	unsigned long index;
 
-	xa_for_each(&topic->partitions, index, part)
+	weir_for_each(part, &topic->partitions)
 		if (part->flusher.unclean || part->abandoned)
 			return false;
 	return !topic->checkpoint.failed;
@@ -553,10 +545,9 @@ static bool all_flushed(struct weir_topic *topic)
 int weir_catalog_unload(struct weir_reason *why)
 {
 	struct weir_topic *topic;
-	unsigned long minor;
 	int result = 0;
 
-	xa_for_each(&topics, minor, topic) {
+	weir_for_each(topic, &topics) {
 		const struct weir_config config = current_config(topic);
 		bool clean;
 		int err;

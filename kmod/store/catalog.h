@@ -40,13 +40,13 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *chang
 int weir_catalog_delete(const struct path *root, struct weir_topic *topic, struct weir_reason *why);
 /* Remove a broken topic's files. */
 int weir_catalog_delete_broken(const struct path *root, u64 id, struct weir_reason *why);
-/* Load the topic with this @id, with its jobs paused, or list it as broken. Only -ENOMEM fails. */
+/* Load the topic with this @id, with its works paused, or list it as broken. Only -ENOMEM fails. */
 int weir_catalog_load(const struct weir_loading *loading, u64 id);
 /* Is any loaded topic known to have taken part in the journal's transactions? */
 bool weir_catalog_any_journaled(void);
 /* Does @root hold a topic of that @id, loaded or not? */
 bool weir_catalog_has_dir(const struct path *root, u64 id);
-/* Start the loaded topics' jobs, and let clients in. */
+/* Start the loaded topics' works, and let clients in. */
 void weir_catalog_serve(void);
 /* Stop every topic, cleanly if that can be done. */
 int weir_catalog_unload(struct weir_reason *why);
@@ -60,5 +60,29 @@ int weir_replay_needed(const struct path *root, bool *needed, struct weir_reason
  * -EIO or -EBADMSG if some of it is unreadable or damaged, unless @accept_loss.
  */
 int weir_replay(const struct path *root, bool accept_loss, struct weir_reason *why);
+
+/* In broken.c. */
+
+/* A topic that is in the store, but could not be loaded. */
+struct weir_broken {
+	u64 id;
+	int err;
+	char name[WEIR_NAME_MAX + 1]; /* empty if it cannot be read, or is another's */
+	struct weir_reason why;
+};
+
+u32 weir_broken_count(void);
+/* These give a copy, whose name is the id in hex if it has no other. */
+bool weir_broken_next(unsigned long *index, struct weir_broken *copy);
+/* It answers to its id as well as to its name. */
+bool weir_broken_find(const char *name, struct weir_broken *copy);
+
+/* The rest are the control worker's. */
+
+int weir_broken_add(const struct weir_broken *broken);
+/* A topic of this name has loaded, so a broken one goes by its id. */
+void weir_broken_yield(const char *name);
+void weir_broken_remove(u64 id);
+void weir_broken_clear(void);
 
 #endif /* WEIR_CATALOG_H */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Counting the records that a change of settings would cost. It foresees what ring.c does. */
+/*
+ * Counting the records that a change of settings would cost. It predicts what log/space.c will do.
+ */
 
 #include <linux/sizes.h>
 

@@ -15,7 +15,6 @@ static void topic_free(struct kref *refs)
 {
 	struct weir_topic *topic = container_of(refs, struct weir_topic, refs);
 	struct weir_partition *part;
-	unsigned long index;
 
 	weir_offsets_free_all(topic);
 	weir_rate_limit_free(topic);
@@ -24,7 +23,7 @@ static void topic_free(struct kref *refs)
 		weir_user_uncharge(topic->user, WEIR_TOPICS, 1);
 		weir_user_put(topic->user);
 	}
-	xa_for_each(&topic->partitions, index, part)
+	weir_for_each(part, &topic->partitions)
 		weir_partition_free(part);
 	xa_destroy(&topic->partitions);
 	mem_cgroup_put(topic->memcg);
@@ -104,15 +103,17 @@ void weir_topic_stop(struct weir_topic *topic, int reason, bool discard)
 {
 	struct weir_scope scope = weir_topic_enter(topic);
 	struct weir_partition *part;
-	unsigned long index;
 
 	if (!discard)
 		weir_clients_notify(topic, WEIR_NOTICE_STOPPING);
 	WRITE_ONCE(topic->dead, reason);
-	/* Before any record fails, or a producer would go on staging more that must. */
+	/*
+	 * Tell clients before any record fails, or a producer would go on staging more that must
+	 * fail too.
+	 */
 	weir_clients_notify(topic, WEIR_NOTICE_CHANGED);
 	weir_drop_notices_close(topic, discard);
-	xa_for_each(&topic->partitions, index, part)
+	weir_for_each(part, &topic->partitions)
 		weir_partition_stop(part, reason, discard);
 	weir_checkpoint_close(topic, discard);
 	weir_clients_notify(topic, WEIR_NOTICE_CHANGED);

@@ -6,12 +6,12 @@
 
 /* Making, changing and stopping a topic. Named topics are the control worker's to change. */
 
-/* With no partition yet, and the caller's credentials. */
+/* Allocate a topic with no partition yet, and the caller's credentials. */
 struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 flags,
 				    struct mem_cgroup *memcg);
 /* Make the partitions up to @count that are missing. No client sees them yet. */
 int weir_topic_grow(struct weir_topic *topic, u32 count);
-/* Tell its jobs and its clients to look again. */
+/* The settings have changed: have the topic's works and its clients look again. */
 void weir_topic_changed(struct weir_topic *topic);
 /* End its service. With @discard nothing more is appended or synced, and its records go. */
 void weir_topic_stop(struct weir_topic *topic, int reason, bool discard);
@@ -47,7 +47,7 @@ int weir_recover(struct weir_topic *topic, bool clean);
  * they are, and the next load takes the stop for unclean and tries again.
  */
 void weir_recover_set_aside(struct weir_partition *part);
-/* Before clients get in: wait until no later restore can take the same epoch from the clock. */
+/* Before clients get in, wait for the next second, so that a later restore gets a higher epoch. */
 void weir_recover_finish(void);
 
 #endif /* WEIR_LIFECYCLE_H */

@@ -19,12 +19,14 @@ struct weir_node {
 	char name[WEIR_NAME_MAX + 1]; /* empty for the control node */
 };
 
-/* That of the topics' nodes. Only the control worker changes it, while there are none. */
+/*
+ * The major number of the topics' nodes. Only the control worker changes it, while there are none.
+ */
 static unsigned int major;
 module_param(major, uint, 0444);
 MODULE_PARM_DESC(major, "The nodes' major number (default: the store's last, or any that is free)");
 static bool major_is_fixed;
-/* The one that was taken at load. The control node keeps it, and any chmod that it has had. */
+/* The major number that was taken at load. The control node keeps it, and so keeps any chmod. */
 static unsigned int first_major;
 static const struct file_operations *node_fops;
 

@@ -48,7 +48,7 @@ void weir_node_watch_stop(struct weir_topic *topic);
 
 /* In acl.c. */
 
-/* Make the node's ACL say @config's mode and grants. Needs its inode's lock. */
+/* Set the node's ACL from @config's mode and grants. */
 int weir_acl_set(const struct path *node, const struct weir_config *config);
 /*
  * The reverse, for a @config that has the inode's mode. False if the ACL has too many entries:

@@ -15,7 +15,9 @@
 #include "store/lifecycle.h"
 #include "store/node.h"
 
-/* The waiter holds the node's lock and delays fsnotify's clean-up, so it gives up on a slow disk. */
+/*
+ * The waiter holds the node's lock and delays fsnotify's clean-up, so it gives up on a slow disk.
+ */
 #define LONGEST_WAIT (2 * HZ)
 #define RETRY_DELAY HZ
 

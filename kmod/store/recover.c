@@ -6,10 +6,8 @@
 #include <linux/slab.h>
 #include <weir/rewrite.h>
 
-#include "base/dir.h"
 #include "base/event.h"
 #include "log/partition.h"
-#include "segment/decompress.h"
 #include "segment/walk.h"
 #include "store/lifecycle.h"
 
@@ -105,7 +103,7 @@ static int open_found(struct weir_partition *part, struct found *found)
 	struct weir_walk walk;
 	int err;
 
-	/* Beside its .log, a pack is one that was not finished. */
+	/* A .pack that lies beside its .log is from a compression that did not finish. */
 	if (segment == ERR_PTR(-ENOENT) || segment == ERR_PTR(-EBADMSG))
 		segment = weir_segment_open(dir, &found->name, true);
 	else if (!IS_ERR(segment))
@@ -116,7 +114,9 @@ static int open_found(struct weir_partition *part, struct found *found)
 	err = weir_segment_load_index(segment);
 	found->indexed = !err;
 	found->first = segment->base;
-	/* Its flush may have failed, and the index's too. Then only the disk knows what is there. */
+	/*
+	 * Its flush may have failed, and the index's too. Then only the disk knows what is there.
+	 */
 	if (!segment->sealed && !weir_file_drop_cache(segment->file))
 		segment->bad = true;
 	found->index_unreadable = err == -EIO;
@@ -192,7 +192,7 @@ static int add_to_ring(struct weir_partition *part, struct found *found)
 	if (err)
 		return err;
 	spin_lock(&part->lock);
-	/* The flusher takes it that every segment before a settled one is settled too. */
+	/* The flusher takes it that every segment before a finalized one is finalized too. */
 	if (part->ring.nr && !weir_ring_newest(&part->ring)->finalized)
 		segment->finalized = false;
 	part->ring.segments[part->ring.nr++] = segment;
@@ -226,11 +226,13 @@ static int take_segment(struct weir_partition *part, struct found *found)
 	known_synced = found->all_synced || found->indexed;
 	if (found->first == UNKNOWN && !found->all_synced)
 		return -ENOENT;
-	/* Retirement removes the oldest segment's index last. Anywhere else, a lone one is a loss. */
+	/*
+	 * Retirement removes the oldest segment's index last. Anywhere else, a lone one is a loss.
+	 */
 	if (!part->ring.nr && part->topic->disk_state != WEIR_DISK_CLOSED &&
 	    !i_size_read(file_inode(segment->file)))
 		return -ENOENT;
-	/* After a hole that the power cut left, nothing was ever vouched for. */
+	/* Nothing after a hole that the power cut left was ever reported as synced, so it goes. */
 	if ((part->ring.nr || found->after_torn) && !known_synced && found->first != due)
 		return -ENOENT;
 	if (!found->indexed) {
@@ -288,7 +290,10 @@ static int remove_replaced(struct weir_partition *part, struct list_head *list)
 
 			if (others.sequence > weir_lineage_reach(&own))
 				break;
-			/* Only that index could say which of the two counts. */
+			/*
+			 * Only the unreadable index could say which of the two segments replaced
+			 * the other.
+			 */
 			if (other->index_unreadable && other != found &&
 			    other->name.sequence == found->name.sequence)
 				err = err ?: unless_accepted(part, other, -EIO);
@@ -313,7 +318,9 @@ static int open_all(struct weir_partition *part, struct list_head *list)
 	list_for_each_entry_safe(found, next, list, link) {
 		int err;
 
-		/* Each of a segment's files was listed. */
+		/*
+		 * A segment is in the list once for each of its files, so keep only the last entry.
+		 */
 		if (&next->link != list && next->name.sequence == found->name.sequence &&
 		    next->name.id == found->name.id) {
 			forget(found);
@@ -357,7 +364,9 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 		if (err && !found->unwanted)
 			return err;
 	}
-	/* Only its index knew where a rewritten segment ended, so offsets may be given out again. */
+	/*
+	 * Only its index knew where a rewritten segment ended, so offsets may be given out again.
+	 */
 	*lost |= part->ring.nr && weir_ring_newest(&part->ring)->rewrite.generation &&
 		 !weir_ring_newest(&part->ring)->finalized;
 	/* The newest first: another power cut must not leave one without the hole before it. */

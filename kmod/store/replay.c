@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Replaying the journal after a crash. It may be cut short and run again at any point:
- * a batch or a claim is applied only if its stamp is not where it would have gone.
+ * a batch or an input is applied only if its stamp is not where it would have gone.
  */
 
 #include <linux/bitmap.h>
 #include <linux/slab.h>
 #include <weir/journal.h>
 
-#include "base/dir.h"
 #include "log/topic_file.h"
 #include "segment/walk.h"
 #include "store/catalog.h"
@@ -36,7 +35,7 @@ struct entry {
 	struct weir_span payload;
 	struct list_head chunks;
 	u32 nr_parcels;
-	u32 nr_claims;
+	u32 nr_inputs;
 	u64 id;
 	u64 inputs_stamp;
 };
@@ -117,9 +116,9 @@ static int read_entry(struct replay *replay, struct entry *entry)
 			err = read_chunk(replay, entry);
 	}
 	for (rest = entry->payload; !err && weir_claim_parse(&rest);)
-		entry->nr_claims++;
+		entry->nr_inputs++;
 	entry->inputs_stamp = replay->stamp;
-	return err ?: take_stamps(replay, entry->nr_claims);
+	return err ?: take_stamps(replay, entry->nr_inputs);
 }
 
 static void drop_chunk(struct weir_chunk *chunk)
@@ -148,7 +147,9 @@ static struct weir_partition *find_partition(struct replay *replay, __le64 id, _
 		return NULL;
 	}
 	part = weir_topic_on_disk(topic) ? weir_topic_partition(topic, le32_to_cpu(index)) : NULL;
-	/* Only a hint for a later fault, so a failure need not stop the replay. */
+	/*
+	 * The mark matters only if the journal later becomes unreadable, so a failure is ignored.
+	 */
 	if (part)
 		weir_topic_mark_journaled(topic);
 	weir_topic_put(topic);
@@ -216,7 +217,10 @@ static int note_stamps_from(struct replay *replay, struct weir_partition *part, 
 	return err;
 }
 
-/* Learn which stamps the ring has. Until then its jobs are paused, lest one retire unseen. */
+/*
+ * Learn which stamps the ring has. Until then its works are paused, so that no batch retires
+ * unseen.
+ */
 static int scan_stamps(struct replay *replay, struct weir_partition *part,
 		       const struct weir_disk_parcel *parcel)
 {
@@ -344,14 +348,14 @@ static int apply(struct replay *replay, struct entry *entry)
 	const struct weir_disk_name *name = weir_name_parse(&rest);
 	int err = name ? weir_producer_names_replay(name, entry->id) : 0;
 
-	transaction = weir_transaction_alloc(NULL, entry->nr_parcels, entry->nr_claims);
+	transaction = weir_transaction_alloc(NULL, entry->nr_parcels, entry->nr_inputs);
 	if (IS_ERR(transaction))
 		return PTR_ERR(transaction);
 	rest = entry->payload;
 	for (u32 i = 0; i < entry->nr_parcels && !err; i++)
 		err = add_parcel(replay, entry, transaction, weir_parcel_parse(&rest));
 	rest = entry->payload;
-	for (u32 i = 0; i < entry->nr_claims && !err; i++)
+	for (u32 i = 0; i < entry->nr_inputs && !err; i++)
 		err = replay_input(replay, transaction, weir_claim_parse(&rest),
 				   entry->inputs_stamp + i);
 	weir_transaction_decide(transaction, err);
@@ -410,7 +414,7 @@ static bool reached_group(struct replay *replay, struct weir_topic *topic, u64 s
 	return reached;
 }
 
-/* -EBADMSG if it shows there, or near the end of a partition. */
+/* -EBADMSG if @stamp shows in one of @topic's groups, or near the end of one of its partitions. */
 static int check_unapplied(struct replay *replay, struct weir_topic *topic, u64 stamp)
 {
 	int err = reached_group(replay, topic, stamp) ? -EBADMSG : 0;

@@ -14,11 +14,9 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
-#include "base/dir.h"
 #include "base/event.h"
 #include "base/memcg.h"
 #include "base/workqueue.h"
-#include "store/broken.h"
 #include "store/catalog.h"
 #include "store/lifecycle.h"
 #include "store/node.h"
@@ -46,9 +44,7 @@ static struct weir_store_status status;
 
 void weir_store_describe(struct weir_store_status *copy)
 {
-	spin_lock(&status_lock);
-	*copy = status;
-	spin_unlock(&status_lock);
+	weir_with_lock(&status_lock, *copy = status);
 	copy->topics = weir_catalog_count();
 	copy->broken_topics = weir_broken_count();
 }
@@ -86,7 +82,9 @@ static int load_store(u64 *id, bool accept_loss, struct weir_reason *why)
 		/* A container's copy of a node must not come to reach another driver. */
 		weir_nodes_prefer_major(le32_to_cpu(disk->major));
 	} else if (!err || err == -ENOENT || err == -EBADMSG || (err == -EIO && accept_loss)) {
-		/* It holds nothing that is worth keeping the topics from loading. */
+		/*
+		 * The store's own file holds nothing that is worth keeping the topics from loading.
+		 */
 		if (err != -ENOENT)
 			pr_warn("the store's own files are damaged, and are made anew\n");
 		*id = get_random_u64();
@@ -176,9 +174,7 @@ static int load_without_journal(struct weir_loading *loading, struct weir_reason
 	if (err)
 		return err;
 	weir_journal_refuse();
-	spin_lock(&status_lock);
-	status.fault = *why;
-	spin_unlock(&status_lock);
+	weir_with_lock(&status_lock, status.fault = *why);
 	return 0;
 }
 
@@ -254,7 +250,10 @@ static int detach(struct weir_reason *why)
 	return err;
 }
 
-/* Elsewhere a store to a mapped page may need new space, and a full disk would be a SIGBUS. */
+/*
+ * On other file systems a write to a mapped page may need new space, so a full disk would be a
+ * SIGBUS.
+ */
 static int check_direct(const struct weir_config *config, struct weir_reason *why)
 {
 	const struct super_block *sb = store.root.dentry->d_sb;
@@ -304,7 +303,7 @@ static int create(struct weir_request *request)
 				   request->memcg, why);
 }
 
-/* Its files may yet be readable, so its name is not given to another until it is deleted. */
+/* A broken topic's files may yet be readable, so it keeps its name until it is deleted. */
 static int change_broken(struct weir_request *request, const struct weir_broken *broken)
 {
 	int err;
@@ -405,9 +404,7 @@ int weir_request_set_path(struct weir_request *request, const char *path)
 	if (!text)
 		return -ENOMEM;
 	request->path_text = text;
-	spin_lock(&status_lock);
-	strscpy(text, path ?: status.path, PATH_MAX);
-	spin_unlock(&status_lock);
+	weir_with_lock(&status_lock, strscpy(text, path ?: status.path, PATH_MAX));
 	if (text[0] != '/')
 		return weir_refuse(&request->why, -EINVAL, "the store needs an absolute path");
 	err = kern_path(text, LOOKUP_FOLLOW | LOOKUP_DIRECTORY, &request->path);

@@ -32,7 +32,7 @@ unsigned int weir_holds_duties(const struct weir_holds *holds, u32 uid, const ch
 struct weir_change {
 	struct weir_config to;
 	u32 flags_mask;
-	bool discard; /* it may cost records */
+	bool discard; /* the change is allowed to discard records */
 	u64 given; /* a bit for each WEIR_A_TOPIC_* */
 };
 
@@ -41,7 +41,7 @@ struct weir_reason {
 	char text[512];
 };
 
-/* Words the reason and returns @err. */
+/* Format the reason into @why, and return @err. */
 __printf(3, 4) int weir_refuse(struct weir_reason *why, int err, const char *format, ...);
 
 int weir_config_new(struct weir_config *config, const struct weir_change *change,

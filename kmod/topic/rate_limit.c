@@ -34,7 +34,10 @@ static void forget(struct weir_rate_limit *limiter, struct weir_account *account
 	kfree(account);
 }
 
-/* Never one that is being limited, or its sender could start afresh by making more cgroups. */
+/*
+ * Free the idlest account. One that is being limited stays, or its sender could reset its limit by
+ * making many cgroups.
+ */
 static void forget_idlest(struct weir_rate_limit *limiter)
 {
 	struct weir_account *account, *idlest = NULL;
@@ -70,9 +73,11 @@ static struct weir_account *add_account(struct weir_rate_limit *limiter, u32 has
 static struct weir_account *lock_account(struct weir_topic *topic, struct weir_sender *sender)
 	__acquires(&topic->rate_limit.lock)
 {
-	/* A relay cannot learn the cgroup of a process that has gone, and those must not all be one. */
-	bool by_uid = (READ_ONCE(topic->config.flags) & WEIR_TOPIC_RATE_BY_UID) ||
-		      !sender->prefix.cgroup[0] ||
+	/*
+	 * A relay cannot learn the cgroup of a process that has gone, and those must not all be
+	 * one.
+	 */
+	bool by_uid = weir_topic_has(topic, WEIR_TOPIC_RATE_BY_UID) || !sender->prefix.cgroup[0] ||
 		      (sender->rate.by_uid && READ_ONCE(topic->config.rate));
 	u32 hash = by_uid ? sender->rate.uid : sender->cgroup_hash;
 	struct weir_account *account;
@@ -102,7 +107,7 @@ u32 weir_rate_limit_take(struct weir_topic *topic, struct weir_sender *sender, u
 	account = lock_account(topic, sender);
 	now = ktime_get_ns();
 	limit = now + (u64)cost * (READ_ONCE(topic->config.burst) ?: rate);
-	/* What it owed under another limit says nothing of this one. */
+	/* The rate or the burst has changed, so the old debt no longer applies. */
 	if (account->cost != cost || account->window != limit - now)
 		account->paid_until = 0;
 	account->cost = cost;
@@ -156,8 +161,8 @@ void weir_rate_limit_dropped(struct weir_topic *topic, u32 partition, struct wei
 		return;
 	account = lock_account(topic, sender);
 	account->stats.dropped += count;
-	/* Elsewhere, as in a queue, no reader expects a record that nobody sent. */
-	if (cause == WEIR_DROP_RATE || (READ_ONCE(topic->config.flags) & WEIR_TOPIC_DROP)) {
+	/* On other topics, such as a queue, no reader expects a record that nobody sent. */
+	if (cause == WEIR_DROP_RATE || weir_topic_has(topic, WEIR_TOPIC_DROP)) {
 		account->unreported[cause] += count;
 		account->partition = partition;
 		weir_rate_limit_notice_later(&topic->rate_limit);

@@ -16,7 +16,7 @@ enum weir_drop_cause {
 
 /* What a cgroup, or a user, has sent to a topic. */
 struct weir_sender_stats {
-	u64 id; /* 0 for all those that have none of their own */
+	u64 id; /* 0 for the account that senders share when the table is full */
 	struct weir_sender *sender; /* the latest */
 	u64 records;
 	u64 bytes;
@@ -29,11 +29,11 @@ struct weir_account {
 	struct list_head link; /* by id */
 	struct hlist_node hashed;
 	unsigned long used;
-	u64 paid_until; /* its records so far take up its rate until then */
-	u64 window; /* how far ahead that may be, */
-	u32 cost; /* and what each record adds, when it was last charged */
+	u64 paid_until; /* the time until which its records so far use up its rate */
+	u64 window; /* how far ahead of now @paid_until may be */
+	u32 cost; /* the nanoseconds that a record added at the last charge */
 	u64 unreported[WEIR_DROP_CAUSES];
-	u32 partition; /* where to tell of those */
+	u32 partition; /* where to write the notice of @unreported drops */
 };
 
 struct weir_rate_limit {
@@ -54,14 +54,14 @@ void weir_rate_limit_free(struct weir_topic *topic);
 
 /* How many of @count records @sender's rate allows now. They are counted against it. */
 u32 weir_rate_limit_take(struct weir_topic *topic, struct weir_sender *sender, u32 count);
-/* Count more against it whatever it allows, or with a negative @count give some back. */
+/* Count more records against @sender's rate, even past it; a negative @count gives some back. */
 void weir_rate_limit_adjust(struct weir_topic *topic, struct weir_sender *sender, s32 count);
 /* Takes a NULL @sender. */
 void weir_rate_limit_appended(struct weir_topic *topic, struct weir_sender *sender, u32 count,
 			      u32 bytes);
 void weir_rate_limit_dropped(struct weir_topic *topic, u32 partition, struct weir_sender *sender,
 			     u32 count, enum weir_drop_cause cause);
-/* Copy the first tally from @id on, with a reference to its sender. */
+/* Copy the statistics of the first account from @id on, with a reference to its sender. */
 bool weir_rate_limit_next(struct weir_topic *topic, u64 id, struct weir_sender_stats *stats);
 
 /* For the drop notice work. */

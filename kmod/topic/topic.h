@@ -7,7 +7,8 @@
 #include <linux/sched/mm.h>
 #include <linux/xarray.h>
 
-#include "base/link.h"
+#include "base/dir.h"
+#include "base/idioms.h"
 #include "base/metafile.h"
 #include "topic/config.h"
 #include "topic/rate_limit.h"
@@ -26,7 +27,7 @@ enum weir_pipe_end {
  */
 enum weir_default_hold {
 	WEIR_HOLD_FOR_NONE,
-	WEIR_HOLD_FOR_QUEUES, /* a queue is, for their queue groups alone */
+	WEIR_HOLD_FOR_QUEUES, /* a topic that frees finished jobs: only queue groups count */
 	WEIR_HOLD_FOR_GROUPS,
 };
 
@@ -62,7 +63,7 @@ struct weir_topic {
 	u64 budget; /* of each partition */
 	u32 segment_size;
 	int dead; /* the error that clients now get */
-	bool serving; /* not until the journal has been replayed */
+	bool serving; /* clients may open it; false until the journal has been replayed */
 
 	/* Valid until the topic is stopped. */
 	struct path dir;
@@ -80,7 +81,10 @@ struct weir_topic {
 	struct mutex clients_lock; /* covers @clients */
 	struct list_head clients;
 
-	/* Read across a rewrite. Written by whatever makes a holding group need more records. */
+	/*
+	 * Held for reading across a rewrite, and for writing by whatever makes a group need more
+	 * records.
+	 */
 	struct rw_semaphore rewrite_lock;
 	struct mutex offsets_lock; /* covers @offsets_list and @next_offsets_serial */
 	struct list_head offsets_list;
@@ -95,16 +99,16 @@ struct weir_topic {
 	size_t cost;
 	atomic_t pipe_ends[WEIR_PIPE_ENDS];
 	atomic_t undrained; /* partitions that may yet grow */
-	bool ended; /* none will */
+	bool ended; /* no partition will grow again */
 	struct work_struct teardown;
 };
 
 enum weir_notice {
 	WEIR_NOTICE_CHANGED, /* altered, or dead */
-	WEIR_NOTICE_STOPPING, /* the last chance to hand over records */
+	WEIR_NOTICE_STOPPING, /* the client's last chance to hand over its records */
 };
 
-/* An open node, or a handle's part in a topic. It holds a reference. */
+/* An open node, or a handle topic. It holds a reference to its topic. */
 struct weir_client {
 	struct list_head link;
 	struct weir_topic *topic;
@@ -125,6 +129,12 @@ static inline struct weir_topic *weir_topic_get(struct weir_topic *topic)
 static inline void weir_topic_put(struct weir_topic *topic)
 {
 	kref_put(&topic->refs, topic->release);
+}
+
+/* Is the WEIR_TOPIC_* @flag set? An alter may change that at any moment. */
+static inline bool weir_topic_has(const struct weir_topic *topic, u32 flag)
+{
+	return READ_ONCE(topic->config.flags) & flag;
 }
 
 static inline bool weir_topic_on_disk(const struct weir_topic *topic)
@@ -155,7 +165,7 @@ static inline struct weir_partition *weir_topic_partition(struct weir_topic *top
 	return index < weir_topic_partitions(topic) ? xa_load(&topic->partitions, index) : NULL;
 }
 
-/* Needs the lock of a partition that is not dead. */
+/* Is the store's file system frozen? Only a live partition's lock keeps @dir valid for this. */
 static inline bool weir_topic_frozen(const struct weir_topic *topic)
 {
 	return weir_topic_on_disk(topic) &&
@@ -168,7 +178,7 @@ void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
 void weir_client_detach(struct weir_client *client);
 void weir_clients_notify(struct weir_topic *topic, enum weir_notice notice);
 
-/* Work on a topic's files with the store's rights, at the creator's cost. */
+/* Until weir_topic_leave(), use the store's credentials and the topic creator's memory cgroup. */
 static inline struct weir_scope weir_topic_enter(const struct weir_topic *topic)
 {
 	return (struct weir_scope){ override_creds(topic->cred), set_active_memcg(topic->memcg) };

@@ -2,15 +2,14 @@
 /*
  * The redo journal. A transaction is committed once it is synced here.
  *
- * The scribe writes whatever is waiting, syncs once, and applies it in that order.
- * A checkpoint closes the scribe's file, waits until the partitions, ledgers and
+ * The commit work writes whatever is waiting, syncs once, and applies it in that order.
+ * A checkpoint closes the commit work's file, waits until the partitions, group offsets and
  * names have all that is in it, and removes it. So an idle store has no journal.
  */
 
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "base/dir.h"
 #include "base/user.h"
 #include "base/workqueue.h"
 #include "log/topic_file.h"
@@ -18,9 +17,9 @@
 #include "txn/producer_names.h"
 
 #define CHECKPOINT_DELAY (2 * HZ)
-/* The scribe starts no transaction past this, and asks for a checkpoint half way. */
+/* No transaction starts past this size, and a checkpoint is asked for at half of it. */
 #define FILE_FULL SZ_64M
-/* The scribe's and the checkpoint's. */
+/* One file is being written, and one checkpointed. */
 #define MAX_FILES 2
 
 static void commit_waiting(struct work_struct *work);
@@ -92,9 +91,8 @@ void weir_journal_file_free(struct weir_journal_file *jfile)
 {
 	struct weir_transaction *transaction, *next;
 	struct weir_topic *topic;
-	unsigned long minor;
 
-	xa_for_each(&jfile->input_topics, minor, topic)
+	weir_for_each(topic, &jfile->input_topics)
 		weir_topic_put(topic);
 	xa_destroy(&jfile->input_topics);
 	list_for_each_entry_safe(transaction, next, &jfile->transactions, link)
@@ -130,9 +128,7 @@ static bool begin_or_retry(enum weir_io_kind kind, struct delayed_work *work)
 
 void weir_journal_soon(void)
 {
-	spin_lock(&journal_lock);
-	checkpoint_in(CHECKPOINT_DELAY);
-	spin_unlock(&journal_lock);
+	weir_with_lock(&journal_lock, checkpoint_in(CHECKPOINT_DELAY));
 }
 
 u32 weir_journal_session(void)
@@ -168,7 +164,10 @@ static struct weir_transaction *next_waiting(void)
 	return transaction;
 }
 
-/* If the journal cannot be read one day, each topic's own file says whether that concerns it. */
+/*
+ * Mark the topics in their own files, so that an unreadable journal keeps out only those that used
+ * it.
+ */
 static int mark_topics(const struct weir_transaction *transaction)
 {
 	int err = 0;
@@ -383,7 +382,7 @@ static bool write_waiting(void)
 	if (full)
 		list_add_tail(&transaction->link, &group);
 	err = full ? -ENOSPC : write_group(transaction, &group);
-	/* The file system's word for a quota would read as weir's own limit. */
+	/* The file system's errno for a quota would read as weir's own limit. */
 	if (err == -EDQUOT)
 		err = -ENOSPC;
 	list_for_each_entry_safe(transaction, next, &group, link) {
@@ -414,7 +413,7 @@ static void commit_waiting(struct work_struct *work)
 	revert_creds(old);
 }
 
-/* Needs the active lock. */
+/* Hand the active file to the checkpoint. */
 static void close_active(void)
 {
 	lockdep_assert_held(&active_lock);
@@ -436,9 +435,7 @@ static int roll(void)
 		close_active();
 	mutex_unlock(&active_lock);
 
-	spin_lock(&journal_lock);
-	schedule_commit();
-	spin_unlock(&journal_lock);
+	weir_with_lock(&journal_lock, schedule_commit());
 	return err;
 }
 
@@ -472,7 +469,7 @@ static int sync_transactions(struct weir_journal_file *jfile)
 	return 0;
 }
 
-/* A file that stays is replayed again, when a group that it has claims for may be deleted. */
+/* A file that stays will be replayed again. Its inputs must not then bring back a deleted group. */
 static int raise_input_floors(struct weir_journal_file *jfile)
 {
 	struct weir_topic *topic;
@@ -524,7 +521,7 @@ static int clear_closed(void)
 	return err;
 }
 
-/* It closes no further volume while one is stuck, which bounds the journal. */
+/* It closes no further file while one is stuck, which bounds the journal. */
 static int run_checkpoint(void)
 {
 	int err = clear_closed() ?: roll();
@@ -606,7 +603,10 @@ int weir_journal_adopt(struct weir_journal_file *jfile, u64 next)
 
 void weir_journal_serve(void)
 {
-	/* Stamps are used more slowly than nanoseconds, so the clock makes up for a lost file. */
+	/*
+	 * Stamps rise more slowly than nanoseconds, so the clock is above any in a file that was
+	 * lost.
+	 */
 	active.next_stamp = clamp_t(u64, active.next_stamp, ktime_get_real_ns(), S64_MAX);
 	spin_lock(&journal_lock);
 	serving = true;
@@ -619,9 +619,7 @@ void weir_journal_serve(void)
 void weir_journal_refuse(void)
 {
 	weir_producer_names_unload(-EIO);
-	spin_lock(&journal_lock);
-	WRITE_ONCE(faulty, true);
-	spin_unlock(&journal_lock);
+	weir_with_lock(&journal_lock, WRITE_ONCE(faulty, true));
 }
 
 void weir_journal_close(void)

@@ -16,15 +16,14 @@ struct weir_journal_file {
 	u64 key; /* see struct weir_disk_synced; also in its name */
 	u64 end; /* above its last stamp, once it is closed */
 	struct list_head transactions; /* committed, and not known to be safe elsewhere */
-	struct xarray
-		input_topics; /* by minor number, a reference to each topic that it has claims on */
+	struct xarray input_topics; /* the topics that it has inputs from, by minor number */
 	bool keep; /* the next attach needs it */
 	bool damaged; /* so it is set aside, not removed */
 };
 
-/* For a transaction to note before it looks at its topics. */
+/* A count of attaches. A transaction notes it before it looks at its topics, to detect a detach. */
 u32 weir_journal_session(void);
-/* The journal decides it, and has a reference of its own meanwhile. */
+/* Have the journal write and decide @transaction. It takes a reference of its own meanwhile. */
 void weir_journal_submit(struct weir_transaction *transaction);
 /* A name has changed: have a checkpoint come. Neither of these sleeps. */
 void weir_journal_soon(void);
@@ -42,7 +41,7 @@ void weir_journal_refuse(void);
 struct weir_journal_file *weir_journal_file_alloc(u64 first, u64 key);
 void weir_journal_file_name(const struct weir_journal_file *jfile, char *name);
 int weir_journal_file_note_input(struct weir_journal_file *jfile, struct weir_topic *topic);
-/* Let go of it, and leave its file. */
+/* Free @jfile, and leave its file in the store. */
 void weir_journal_file_free(struct weir_journal_file *jfile);
 /* Take a replayed @jfile, whose stamps are below @next. -ENOSPC if too many are stuck. */
 int weir_journal_adopt(struct weir_journal_file *jfile, u64 next);

@@ -11,7 +11,7 @@
 #include "base/workqueue.h"
 #include "txn/producer_names.h"
 
-/* All of them must fit in one file. The privileged have some to themselves. */
+/* All names must fit in one file. Some of that room is kept for privileged users. */
 #define MAX_NAMES 32768
 #define MAX_NAMES_PRIVILEGED 49152
 
@@ -233,7 +233,7 @@ static int restore(const struct weir_disk_name *disk)
 
 int weir_producer_names_replay(const struct weir_disk_name *disk, u64 stamp)
 {
-	/* If the file lacks it, it was forgotten since. */
+	/* The file is newer than this transaction, so a name that it lacks was forgotten since. */
 	return stamp < loaded_stamp ? 0 : restore(disk);
 }
 

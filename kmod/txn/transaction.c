@@ -9,17 +9,6 @@
 #include "txn/producer_names.h"
 #include "txn/transaction.h"
 
-static int charge(struct weir_user *user, size_t bytes)
-{
-	return user ? weir_user_charge(user, WEIR_MEMORY, bytes) : 0;
-}
-
-static void uncharge(struct weir_user *user, size_t bytes)
-{
-	if (user)
-		weir_user_uncharge(user, WEIR_MEMORY, bytes);
-}
-
 static size_t chunk_size(const struct weir_chunk *chunk)
 {
 	return sizeof(*chunk) + chunk->capacity;
@@ -39,7 +28,7 @@ static void transaction_free(struct work_struct *work)
 		weir_offsets_put(offsets);
 		weir_topic_put(topic);
 	}
-	uncharge(transaction->user, transaction->size);
+	weir_user_uncharge(transaction->user, WEIR_MEMORY, transaction->size);
 	weir_user_put(transaction->user);
 	kvfree(transaction);
 	weir_unload_unblock();
@@ -50,15 +39,10 @@ struct weir_transaction *weir_transaction_alloc(struct weir_user *user, u32 outp
 	struct weir_transaction *transaction;
 	size_t size = sizeof(*transaction) + outputs * sizeof(struct weir_output) +
 		      inputs * sizeof(struct weir_input);
-	int err = charge(user, size);
 
-	if (err)
-		return ERR_PTR(err);
-	transaction = kvzalloc(size, GFP_KERNEL_ACCOUNT);
-	if (!transaction) {
-		uncharge(user, size);
-		return ERR_PTR(-ENOMEM);
-	}
+	transaction = weir_user_alloc(user, size, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (IS_ERR(transaction))
+		return transaction;
 	refcount_set(&transaction->refs, 1);
 	transaction->user = user ? weir_user_get(user) : NULL;
 	transaction->outputs = (void *)(transaction + 1);
@@ -95,7 +79,7 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 	struct weir_output *output = chunk->owner;
 	struct weir_transaction *transaction = output->transaction;
 
-	uncharge(transaction->user, chunk_size(chunk));
+	weir_user_uncharge(transaction->user, WEIR_MEMORY, chunk_size(chunk));
 	if (!err) {
 		WRITE_ONCE(output->first, min(output->first, chunk->offset));
 		output->end = chunk->offset + chunk->count;
@@ -110,7 +94,7 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 
 int weir_output_add(struct weir_output *output, struct weir_chunk *chunk)
 {
-	int err = charge(output->transaction->user, chunk_size(chunk));
+	int err = weir_user_charge(output->transaction->user, WEIR_MEMORY, chunk_size(chunk));
 
 	if (err) {
 		weir_chunk_free(chunk);
@@ -223,7 +207,8 @@ static void decide_output(struct weir_output *output, bool committed)
 
 	if (!committed) {
 		list_for_each_entry_safe(chunk, next, &output->chunks, link) {
-			uncharge(output->transaction->user, chunk_size(chunk));
+			weir_user_uncharge(output->transaction->user, WEIR_MEMORY,
+					   chunk_size(chunk));
 			list_del(&chunk->link);
 			weir_chunk_free(chunk);
 		}
@@ -260,7 +245,7 @@ int weir_transaction_wait_appended(struct weir_transaction *transaction)
 		struct weir_output *output = &transaction->outputs[i];
 		long left;
 
-		/* Nothing tells us of a freeze, so look now and then. */
+		/* Nothing signals a file system freeze, so poll for one. */
 		while (!(left = weir_wait_killable_timeout(
 				 transaction->wait, !atomic_read_acquire(&output->unappended),
 				 HZ / 10)))
@@ -272,7 +257,7 @@ int weir_transaction_wait_appended(struct weir_transaction *transaction)
 	return 0;
 }
 
-/* What was deleted needs no keeping. */
+/* A deleted topic has nothing left to sync, so its errors do not count. */
 static int unless_deleted(struct weir_topic *topic, int err)
 {
 	return READ_ONCE(topic->dead) == -ENODEV ? 0 : err;
@@ -301,7 +286,10 @@ int weir_transaction_sync(struct weir_transaction *transaction)
 		struct weir_input *input = &transaction->inputs[i];
 		struct weir_group_offsets *offsets = input->gpart->offsets;
 
-		/* Under load a ledger never stops changing, so one save must serve many. */
+		/*
+		 * Under load a group never stops changing, so skip the save if an earlier one
+		 * covers this input.
+		 */
 		if (READ_ONCE(offsets->saved) < input->changes)
 			err = unless_deleted(offsets->topic,
 					     weir_offsets_sync(offsets, MAX_SCHEDULE_TIMEOUT));

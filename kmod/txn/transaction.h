@@ -4,7 +4,7 @@
 
 #include "group/offsets.h"
 
-/* What goes to one partition. It holds the topic. */
+/* A transaction's records for one partition. It holds a reference to the topic. */
 struct weir_output {
 	struct weir_transaction *transaction;
 	struct weir_partition *part;
@@ -18,7 +18,9 @@ struct weir_output {
 	atomic_t unappended;
 };
 
-/* What it finishes of one share. It holds the topic, and pins the ledger. */
+/*
+ * What a transaction consumes of one group partition. It holds the topic and the group's offsets.
+ */
 struct weir_input {
 	struct weir_group_partition *gpart;
 	u64 next; /* all before this, */
@@ -26,10 +28,12 @@ struct weir_input {
 	u32 count;
 	bool reserved;
 	u64 stamp;
-	u64 changes; /* the ledger's, once this took effect */
+	u64 changes; /* the group's count of changes once this took effect */
 };
 
-/* Its maker has it to itself until it is submitted; then it finishes, whoever dies. */
+/*
+ * A transaction is private to its maker until it is submitted. Then it finishes, even if that dies.
+ */
 struct weir_transaction {
 	refcount_t refs;
 	struct list_head link; /* the journal's */
@@ -63,15 +67,18 @@ struct weir_output *weir_transaction_add_output(struct weir_transaction *transac
 						struct weir_partition *part);
 /* Takes @chunk, whatever the result. */
 int weir_output_add(struct weir_output *output, struct weir_chunk *chunk);
-/* @gpart's ledger must be pinned during the call. */
+/* The caller must hold a reference to @gpart's group offsets. */
 struct weir_input *weir_transaction_add_input(struct weir_transaction *transaction,
 					      struct weir_group_partition *gpart);
-/* Keep @cursor's share, or its run, from others until the verdict. Needs its handle's lock. */
+/*
+ * Keep @cursor's partition, or its run of jobs, from others until the verdict. The caller holds the
+ * lock of @cursor's handle.
+ */
 int weir_input_reserve(struct weir_input *input, struct weir_cursor *cursor);
 
-/* Give up the room that was promised to it. */
+/* Release the room that was reserved for its outputs. */
 void weir_transaction_unreserve(struct weir_transaction *transaction);
-/* Once for each: make all of it take effect, or with @err none. Waits for no disk. */
+/* Make all of it take effect, or with @err none. Call this exactly once. It waits for no disk. */
 void weir_transaction_decide(struct weir_transaction *transaction, int err);
 /* Wait for its appends. -EAGAIN if a full or frozen disk holds some of them up. */
 int weir_transaction_wait_appended(struct weir_transaction *transaction);
