@@ -483,7 +483,7 @@ inline append_once()
 		weir_tail_publish(segment, 1, 0);
 		spin_unlock();
 		spin_lock();
-		queued--; /* weir_queue_remove() */
+		queued--; /* weir_pending_appended() */
 		spin_unlock();
 		due--;
 		record++;
@@ -510,7 +510,7 @@ inline answer()
 
 inline weir_keeper_run()
 {
-	/* append_queue() */
+	/* append_pending() */
 	do
 	:: due && !held ->
 		append_once()
@@ -526,7 +526,7 @@ inline weir_keeper_run()
 	fi;
 	answer();
 #if SPARE_AHEAD
-	/* weir_ring_prepare_ahead() */
+	/* weir_space_prepare_ahead() */
 	if
 	:: !held ->
 		spin_lock();

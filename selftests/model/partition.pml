@@ -66,7 +66,7 @@ active proctype appender()
 			due = queued;
 			weir_keeper_run();
 			preempt()
-		:: ages_left && OPEN.length -> /* weir_ring_expire() */
+		:: ages_left && OPEN.length -> /* weir_space_expire() */
 			ages_left--;
 			spin_lock();
 			catch_up();
@@ -83,7 +83,7 @@ active proctype submitter()
 	byte chunks_left = CHUNKS;
 
 	do
-	:: atomic { /* weir_queue_submit() */
+	:: atomic { /* weir_pending_submit() */
 		chunks_left && !lock_owner;
 		chunks_left--;
 		queued++;
@@ -106,7 +106,7 @@ active proctype stall_timer()
 		stalls_left = (stalls_left -> stalls_left - 1 : 0);
 		overdue = true;
 #ifndef NO_STALL_TIMER
-		appender_kicked = true /* job_due() */
+		appender_kicked = true /* weir_work_due() */
 #endif
 	}
 	od
