@@ -38,7 +38,7 @@ void weir_filter_free(struct weir_filter *filter);
 
 /* 1 if it passes, 0 if not. @record is one that a consumer has lent, not a copy. */
 int weir_filter_match(const struct weir_filter *filter, const struct weir_record *record);
-/* The same for a record that the caller has kept or put together, with its header_count @headers. */
+/* The same for a record that the caller has kept or assembled, with its header_count @headers. */
 int weir_filter_match_copy(const struct weir_filter *filter, const struct weir_record *record,
 			   const struct weir_header *headers, const struct weir_sender *sender);
 /*
