@@ -218,13 +218,13 @@ static void compare_sizes(void)
 	}
 }
 
-struct race {
+struct sync_counts {
 	atomic_long started;
 	atomic_long synced;
 	atomic_bool over;
 };
 
-static void keep_syncing(struct race *race)
+static void keep_syncing(struct sync_counts *shared)
 {
 	struct weir_message message = WEIR_INIT(weir_message, .value = payload,
 						.value_length = SMALL_RECORD);
@@ -232,38 +232,38 @@ static void keep_syncing(struct race *race)
 
 	MUST(weir_producer_open(&producer, TOPIC,
 				&WEIR_INIT(weir_producer_options, .acks = WEIR_ACKS_SYNCED)));
-	race->started++;
-	while (!race->over) {
+	shared->started++;
+	while (!shared->over) {
 		MUST(weir_producer_send_sync(producer, &message, -1, NULL, NULL));
-		race->synced++;
+		shared->synced++;
 	}
 	_exit(0);
 }
 
 static double synced_per_second(int producers)
 {
-	struct race *race = mmap(NULL, sizeof(*race), PROT_READ | PROT_WRITE,
-				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct sync_counts *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+					  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pid_t pids[PRODUCERS];
 	double start, rate;
 
-	if (race == MAP_FAILED)
+	if (shared == MAP_FAILED)
 		error(EXIT_FAILURE, errno, "mmap");
 	for (int i = 0; i < producers; i++) {
 		pids[i] = MUST(fork());
 		if (!pids[i])
-			keep_syncing(race);
+			keep_syncing(shared);
 	}
-	while (race->started < producers && !waitpid(-1, NULL, WNOHANG))
+	while (shared->started < producers && !waitpid(-1, NULL, WNOHANG))
 		usleep(10000);
-	race->synced = 0;
+	shared->synced = 0;
 	start = now_ms();
 	sleep(SYNC_SECONDS);
-	rate = (double)race->synced * 1e3 / (now_ms() - start);
-	race->over = true;
+	rate = (double)shared->synced * 1e3 / (now_ms() - start);
+	shared->over = true;
 	for (int i = 0; i < producers; i++)
 		join(pids[i]);
-	munmap(race, sizeof(*race));
+	munmap(shared, sizeof(*shared));
 	return rate;
 }
 

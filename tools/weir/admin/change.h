@@ -22,7 +22,10 @@ struct change {
 
 /* @altering allows the options that only alter has. A mistake ends the program. */
 void parse_change(struct change *change, bool altering, int argc, char **argv);
-/* Report the @error of @action, or print the topic for --json. Closes @admin; returns an exit status. */
+/*
+ * Report the @error of @action, or print the topic for --json. Closes @admin, and returns an exit
+ * status.
+ */
 int finish_change(struct weir_admin *admin, const struct change *change, int error,
 		  const char *action);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The commands, each of which is defined in the file of its name. */
-#ifndef WEIR_COMMANDS_H
-#define WEIR_COMMANDS_H
+#ifndef WEIR_CMD_COMMANDS_H
+#define WEIR_CMD_COMMANDS_H
 
 #include "../cli/options.h"
 
@@ -11,4 +11,4 @@ extern const struct command create_command, alter_command, delete_command, list_
 	reset_command, work_command, jobs_command, syslog_command, run_command, apply_command,
 	doctor_command, top_command, metrics_command, mirror_command;
 
-#endif /* WEIR_COMMANDS_H */
+#endif /* WEIR_CMD_COMMANDS_H */

@@ -35,7 +35,10 @@ struct output_commits {
 	int64_t next_sync;
 	bool name_synced;
 
-	/* Records to print before the next wait for the reader, and since the last; 0 for no wait. */
+	/*
+	 * How many records to print before waiting for the reader, or 0 never to wait; and how many
+	 * have been printed since the last wait.
+	 */
 	uint32_t burst, in_burst;
 	int burst_wait_ms;
 	int check_ms;

@@ -249,7 +249,7 @@ void split_line_print(const struct split_line *line, const struct record_style *
 
 	if (!style->json) {
 		print_record(style, &view, topic);
-		/* The newline may have been dropped too, and the next line must not run on from this. */
+		/* The newline may have been dropped too, and the next line must start afresh. */
 		if (style->raw && marks_a_hole(split_line_last(line)))
 			putchar(style->separator);
 		return;

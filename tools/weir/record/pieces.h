@@ -6,7 +6,7 @@
 #include "print.h"
 
 struct piece {
-	/* Its value is in the line's. Its key, and its headers' names and values, are in @extras. */
+	/* The value is in the line's. The key and the headers' bytes are in @extras. */
 	struct weir_record record;
 	struct weir_header *headers;
 	char *extras;

@@ -117,7 +117,7 @@ static bool take_priority(struct syslog_entry *entry, struct span *rest)
 	return found;
 }
 
-/* A stamp with no zone is believed only if the relay's zone, or UTC, makes it that of the arrival. */
+/* A stamp with no zone is believed only if, in the relay's zone or UTC, it fits the arrival. */
 static void confirm_time(struct stamp *stamp, int64_t shown, const struct syslog_arrival *arrival)
 {
 	const long zones[] = { arrival->east, 0 };

@@ -143,7 +143,7 @@ struct weir_sender identify_peer(const struct datagram *datagram)
 	if (process->pid != peer->pid || datagram->sent < process->since ||
 	    datagram->sent > process->until)
 		process->pid = look_up(datagram, process) ? peer->pid : 0;
-	/* journald cannot name a process that has gone, and puts its own pid beside the true ids. */
+	/* For a process that has exited, journald forwards the true ids with its own pid. */
 	if (process->pid && process->is_journald) {
 		sender.pid = 0;
 	} else if (process->pid) {

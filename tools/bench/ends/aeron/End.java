@@ -19,7 +19,7 @@ import org.agrona.concurrent.UnsafeBuffer;
  * Aeron IPC as an end: see ../end.c and ../workload.h. An address is the media driver's
  * directory. 128-byte records only. System.nanoTime() is CLOCK_MONOTONIC.
  *
- *	patience=N	idle turns after a poll that found less than it could take
+ *	backoff=N	idle turns after a poll that found less than it could take
  */
 public final class End implements FragmentHandler
 {
@@ -87,11 +87,11 @@ public final class End implements FragmentHandler
 		taken++;
 	}
 
-	private void receive(Image image, int count, int patience)
+	private void receive(Image image, int count, int backoff)
 	{
 		for (taken = 0; taken < count;)
 			if (image.poll(this, FRAGMENTS) < FRAGMENTS)
-				for (int i = 0; i < patience; i++)
+				for (int i = 0; i < backoff; i++)
 					Thread.onSpinWait();
 	}
 
@@ -121,7 +121,7 @@ public final class End implements FragmentHandler
 		Aeron.Context context = new Aeron.Context();
 		Aeron aeron = Aeron.connect(context.aeronDirectoryName(option(words, "from", to)));
 		BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
-		int patience = Integer.parseInt(option(words, "patience", "0"));
+		int backoff = Integer.parseInt(option(words, "backoff", "0"));
 		ExclusivePublication publication = null;
 		Subscription subscription = null;
 		End end = new End();
@@ -142,7 +142,7 @@ public final class End implements FragmentHandler
 				while (subscription.hasNoImages())
 					Thread.yield();
 				end.arrivals = lap[2] == 0 ? null : new long[(int)lap[0]];
-				end.receive(subscription.imageAtIndex(0), (int)lap[0], patience);
+				end.receive(subscription.imageAtIndex(0), (int)lap[0], backoff);
 			}
 			long ended = System.nanoTime();
 
