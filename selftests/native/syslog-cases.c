@@ -127,7 +127,7 @@ static void forms(void)
 	}
 }
 
-/* Each is cut and corrupted, in a buffer of its exact size, where the sanitizer sees any overrun. */
+/* Each is cut and corrupted, in a buffer of its exact size, so the sanitizer sees any overrun. */
 static void garbage(void)
 {
 	static const char bytes[] = "<>[]\"\\:- 019TZ+.\n\xff";

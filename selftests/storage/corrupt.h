@@ -21,7 +21,7 @@ enum corruption {
 	CORRUPT_SEGMENT_LOOSELY,
 };
 
-/* Corrupt a topic that has .log and .pack files in partition 0, and leave its other partitions. */
+/* Corrupt a topic that has .log and .pack files in partition 0. Other partitions are spared. */
 enum corruption corrupt_topic(struct path dir, unsigned int which, uint64_t *state);
 
 #endif /* STORAGE_CORRUPT_H */
