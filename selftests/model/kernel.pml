@@ -221,7 +221,7 @@ inline end_lease(cursor)
 	move_lease(cursor, 0)
 }
 
-inline weir_queue_ask()
+inline weir_append_ask()
 {
 	room_wanted = true;
 	appender_kicked = true;
@@ -252,7 +252,7 @@ inline find_room()
 			if
 			:: !room && (!(tickets & BIT(ME)) ||
 				     !(unanswered & BIT(ME)) && !room_wanted) ->
-				weir_queue_ask()
+				weir_append_ask()
 			:: else
 			fi
 		fi
@@ -508,7 +508,7 @@ inline answer()
 	spin_unlock()
 }
 
-inline weir_keeper_run()
+inline weir_append_run()
 {
 	/* append_pending() */
 	do

@@ -64,7 +64,7 @@ active proctype appender()
 			appender_kicked = false;
 			unseen = 0;
 			due = queued;
-			weir_keeper_run();
+			weir_append_run();
 			preempt()
 		:: ages_left && OPEN.length -> /* weir_space_expire() */
 			ages_left--;
