@@ -201,7 +201,7 @@ static inline const struct weir_disk_claim *weir_claim_parse(struct weir_span *p
 	return weir_le64(disk->first) < WEIR_OFFSET_MAX ? disk : NULL;
 }
 
-/* The next share's section, or NULL. */
+/* The next group partition's section, or NULL. */
 static inline const struct weir_disk_share *weir_share_parse(struct weir_span *payload,
 							     const struct weir_disk_task **tasks)
 {

@@ -52,7 +52,7 @@ static void add_entry(struct request *request, struct weir_job_entry entry, cons
 	void *at = request->list + request->length;
 
 	memcpy(at, &entry, sizeof(entry));
-	if (entry.reason_length)
+	if (entry.reason_length && reason)
 		memcpy(at + sizeof(entry), reason, entry.reason_length);
 	request->length += sizeof(entry) + weir_pad(entry.reason_length);
 	request->full = request->size - request->length < ENTRY_MAX;

@@ -179,10 +179,7 @@ static int verdict_on(const struct weir_partition *part, u64 first, u64 end, boo
 
 bool weir_replication_have(struct weir_partition *part, u64 offset)
 {
-	int verdict;
-
-	verdict = weir_locked(&part->lock, verdict_on(part, offset, offset + 1, false));
-	return !verdict;
+	return !weir_locked(&part->lock, verdict_on(part, offset, offset + 1, false));
 }
 
 void weir_replication_answer(struct weir_partition *part)
@@ -216,7 +213,7 @@ void weir_replication_answer(struct weir_partition *part)
 	spin_unlock(&part->lock);
 }
 
-static int review_and_judge(struct weir_partition *part, u64 first, u64 end)
+static int review_and_check(struct weir_partition *part, u64 first, u64 end)
 {
 	return weir_locked(&part->lock,
 			   verdict_on(part, first, end, weir_replication_review(part)));
@@ -235,7 +232,7 @@ int weir_replication_wait(struct weir_partition *part, u64 first, u64 end, long 
 	 */
 	verdict = part->dead || end <= first || end > part->tail.end ? -ENOLINK : 0;
 	spin_unlock(&part->lock);
-	return verdict ?: weir_partition_await(part, review_and_judge, first, end, timeout, state);
+	return verdict ?: weir_partition_await(part, review_and_check, first, end, timeout, state);
 }
 
 bool weir_replication_suffice(struct weir_partition *part)

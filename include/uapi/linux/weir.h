@@ -60,7 +60,7 @@
 #define WEIR_TOPIC_DIRECT (1U << 1)
 /* Batches carry no CRC. Memory topics only. */
 #define WEIR_TOPIC_NO_CHECKSUM (1U << 2)
-/* Sealed segments are packed with zstd. Disk topics only. */
+/* Sealed segments are compressed with zstd. Disk topics only. */
 #define WEIR_TOPIC_COMPRESS (1U << 3)
 /* Under "block" or "reject", every attached reader holds producers back. */
 #define WEIR_TOPIC_HOLD_READERS (1U << 4)
@@ -325,7 +325,7 @@ struct weir_attach {
 #define WEIR_MAP_SEGMENT(cursor) WEIR_MAP(3, cursor)
 #define WEIR_MAP_TAIL(cursor) WEIR_MAP(4, cursor)
 
-/* The linger timer is off: ring with WEIR_IOC_DRAIN after moving @head. */
+/* The linger timer is off: notify the kernel with WEIR_IOC_DRAIN after moving @head. */
 #define WEIR_NEED_WAKEUP (1U << 0)
 
 /**
@@ -341,7 +341,7 @@ struct weir_attach {
  * @wanted: poll() gives EPOLLOUT only once @done has reached this
  * @reaped: poll() gives a producer EPOLLIN while @done is above this
  * @dropped: how many records the producer has dropped for lack of room
- *	(release). Ring for them as for @head.
+ *	(release). Notify the kernel of them as for @head.
  * @changes_seen: poll() gives a consumer EPOLLIN while @changes differs from this
  * @polls: a group's member raises this whenever it asks for records
  * @idle: and sets this while it holds none and has found none
@@ -529,7 +529,7 @@ struct weir_extent {
  * @cursor: its old lease ends, whatever the outcome
  * @flags: WEIR_FETCH_*
  * @offset: the next record wanted; ERANGE past the end
- * @buffer: where to copy, if the segment is packed or the user's leases are spent
+ * @buffer: where to copy, if the segment is compressed or the user's leases are spent
  * @buffer_size: if the first batch does not fit, the call gives EMSGSIZE and
  *	sets this to what would. A copy may end in the middle of a later batch.
  * @reserved: 0

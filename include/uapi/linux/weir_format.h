@@ -13,7 +13,7 @@
  *	STORE/ID/tasks-GID		blocks of a queue's unfinished jobs
  *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
  *	STORE/ID/P-SEQ-SEG.idx		what is known of it; no client maps this
- *	STORE/ID/P-SEQ-SEG.pack		the segment packed, in place of its .log
+ *	STORE/ID/P-SEQ-SEG.pack		the segment compressed, in place of its .log
  *
  * P is the partition in decimal. SEQ orders its segments and SEG is the
  * segment's random id, each in 16 hex digits. A file that could not be read is
@@ -141,7 +141,7 @@ enum weir_meta_kind {
 };
 
 /**
- * struct weir_meta_header - starts every file but a .log and a tasks file
+ * struct weir_meta_header - starts every file but a .log and a job file (tasks-GID)
  * @magic: WEIR_META_MAGIC
  * @crc: of everything from @length to the end of the payload
  * @length: of the payload, which follows
@@ -280,7 +280,7 @@ struct weir_disk_partition {
  * @flags: WEIR_RECOVERY_*
  * @reserved: 0
  *
- * An le64 for each partition follows: every claim on it with a lower stamp has reached its
+ * An le64 for each partition follows: every input from it with a lower stamp has reached its
  * group's file, and is not applied again, even if that group has been deleted since.
  */
 struct weir_disk_recovery {
@@ -326,7 +326,7 @@ struct weir_disk_group_state {
 	char filter[224];
 };
 
-/* The most tasks in a share's section, and the most that one claim of a replay may add. */
+/* The most jobs in a group partition's section, and that one input of a replay may add. */
 #define WEIR_DISK_TASKS_MAX (1U << 18)
 
 /* An unfinished record of a queue, in format 1. */
@@ -341,10 +341,10 @@ struct weir_disk_task {
  * @partition: which
  * @epoch: when this was written. Offsets past the start of any later epoch name
  *	records that a power cut took, and are pulled back to there.
- * @next: all before this is finished, but for the tasks
+ * @next: all before this is finished, but for the jobs that follow
  * @lost: records that the group lost to overruns
  * @rewound: finished records that a power cut took, if no member has been told yet
- * @stamp: of the last claim that it includes
+ * @stamp: of the last transaction input that it includes
  * @tasks: how many struct weir_disk_task follow, by rising offset; 0 from format 2 on
  * @reserved: 0
  */
@@ -360,7 +360,7 @@ struct weir_disk_share {
 };
 
 /**
- * struct weir_disk_share_state - WEIR_SECTION_SHARE_STATE: more of a share, if any is not 0
+ * struct weir_disk_share_state - WEIR_SECTION_SHARE_STATE: further state, if any is not 0
  * @partition: which
  * @reserved: 0
  * @reset_end: gaps below this were there when the group was moved or declared
@@ -378,7 +378,7 @@ struct weir_disk_share_state {
 };
 
 #define WEIR_BLOCK_TASKS 256
-/* A block starts at a multiple of this in its tasks file. */
+/* A block starts at a multiple of this in its job file. */
 #define WEIR_BLOCK_ALIGN 4096
 
 /**
@@ -390,7 +390,7 @@ struct weir_disk_share_state {
  * @last: and of the last
  * @due: when the first that has not failed is due: signed nanoseconds after the
  *	moment in struct weir_disk_group_state
- * @place: where they lie in the tasks file, in units of WEIR_BLOCK_ALIGN and counted
+ * @place: where they lie in the job file, in units of WEIR_BLOCK_ALIGN and counted
  *	from 1; or 0 if they follow in this section
  * @length: of the row of struct weir_disk_job
  * @crc: of that row
@@ -593,14 +593,14 @@ struct weir_index_entry {
 	__le64 max_time;
 };
 
-/* A packed segment is cut into slices of this size, each one zstd frame. */
+/* A compressed segment is cut into slices of this size, each one zstd frame. */
 #define WEIR_PACK_SLICE (128U << 10)
 #define WEIR_PACK_FRAME_MAX (WEIR_PACK_SLICE + 1024)
 
 /**
  * struct weir_disk_pack - the payload of a .pack file
  * @id: the segment's
- * @length: of the segment unpacked
+ * @length: of the segment decompressed
  * @slices: how many. One le32 for each ends the payload: the place in the file
  *	where its frame ends. The first frame starts after the padded payload.
  */
