@@ -67,13 +67,16 @@ struct weir_number {
  * OPT(option, kind, help) is a flag or a list. Only the command expands these, and defines @kind.
  *
  * To add a number:
- * 1. In weir.yaml, add an attribute at the end of the set "topic", and to the two lists that are
- *    marked &topic-reply and &topic-request.
- * 2. In weir_netlink.h, add its WEIR_A_TOPIC_* after the last.
- * 3. In weir-admin.h, add a WEIR_SET_* bit, and a member at the end of struct weir_settings.
- * 4. Add a row at the end of this table, with a .json and a .label and without WEIR_ON_DISK().
- * 5. In the module, read it with READ_ONCE(topic->config.field).
- * Then describe it in the man pages, and pin it with "make abi-additions".
+ * 1. In include/uapi/weir.yaml, add an attribute at the end of the set "topic", and to the two
+ *    lists that are marked &topic-reply and &topic-request.
+ * 2. In include/uapi/linux/weir_netlink.h, add its WEIR_A_TOPIC_* just before __WEIR_A_TOPIC_MAX.
+ * 3. In lib/include/weir-admin.h, add a WEIR_SET_* bit, and a member of the same type as the field
+ *    at the end of struct weir_settings.
+ * 4. Add a row at the end of WEIR_SETTINGS, with a .max, a .json and a .label. Leave out
+ *    WEIR_ON_DISK(): weir_number_place() gives it a place on disk by its attribute's number.
+ * 5. In the module, read it with READ_ONCE(topic->config.field), since an alter can change it.
+ * 6. Describe it in docs/man/weir-create.1 and docs/man/weir.conf.5.
+ * 7. Run "make abi-additions", which pins the new names in selftests/released/abi.txt.
  */
 /* clang-format off */
 #define WEIR_SETTINGS(NUM, OPT) \
@@ -141,7 +144,7 @@ struct weir_number {
 	    .refusal = "max-record must be 1 byte to 64 MiB", \
 	    .json = "max_record", WEIR_ON_DISK(max_record)) \
 	OPT("compress", SWITCH(WEIR_TOPIC_COMPRESS), \
-	    "  --[no-]compress       pack sealed segments with zstd\n") \
+	    "  --[no-]compress       compress sealed segments with zstd\n") \
 	OPT("framing", CHOICE(WEIR_TOPIC_WHOLE_WRITES, "lines", "writes"), \
 	    "  --framing KIND        write() makes records of lines (the default) or of writes\n") \
 	NUM(__u32, flush_ms, WEIR_A_TOPIC_FLUSH_MS, WEIR_SET_FLUSH, flush_ms, "flush", \

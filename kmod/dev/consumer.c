@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A consumer's handle: cursors, and the leases or copies that they read from. */
+/*
+ * A consumer's handle: cursors, and the leases or copies that they read from.
+ *
+ * Records reach libweir through do_fetch(), which finds a batch with read/locate.c and leases its
+ * segment for dev/mapping.c to map, or else copies from it. lib/consumer/poll.c has the steps.
+ */
 
 #include <linux/pagemap.h>
 

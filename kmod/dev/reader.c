@@ -1,5 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* read() on a node: each line and a newline, with the partitions taking turns. */
+/*
+ * read() on a node, which gives each record's value and a newline. The pieces of a long line are
+ * joined again. This is the way back for a record that dev/write.c has followed to the disk:
+ *
+ *  1. weir_reader_read() calls give(), and sleeps if there is nothing to give.
+ *  2. With the buffer empty, refill() tries the partitions in turn. weir_locate(), in
+ *     read/locate.c, finds the batch at a partition's cursor.
+ *  3. load() copies batches from the segment into the buffer. It checks the copy, since a direct
+ *     producer could change the original.
+ *  4. give() copies the values from the buffer to the caller.
+ */
 
 #include <weir/pieces.h>
 
@@ -11,8 +21,8 @@
 #define BUFFER_SIZE SZ_64K
 
 /*
- * Open a cursor in each partition that lacks one. A node holds no ring until it first reads or
- * polls.
+ * Open a cursor in each partition that lacks one. A cursor can keep segments from retiring, so an
+ * open file gets none until it first reads, polls or seeks.
  */
 static int attach(struct weir_stream *stream)
 {

@@ -9,14 +9,16 @@
  *  3. log/pending.c	weir_pending_write() admits the records if there is room for them, encodes
  *			them into a chunk, and schedules the appender. Here write() returns, unless
  *			it was asked to wait for acknowledgement (dev/writer.c).
- *  4. log/append.c	The appender claims the tail and writes the chunk, as one batch, into the
- *			open segment's page cache.
- *  5.			It publishes the new length in the tail word, and wakes the readers.
- *  6. log/flush.c	Within the topic's flush window, the flusher syncs the segment.
+ *  4. log/append.c	The appender, weir_append_run(), claims the tail and writes the chunk, as
+ *			one batch, into the open segment's page cache.
+ *  5. log/tail.c	weir_tail_publish() puts the new length in the tail word, wakes the readers
+ *			and schedules the flusher. So a record can be read before it is on disk.
+ *  6. log/flush.c	Within the topic's flush interval, weir_flush_run() syncs the segment.
  *
  * Staged records (dev/staging.c) and transactions (txn/) join at step 3. A direct producer does
- * steps 4 and 5 itself, in user space. The way back is dev/reader.c for read() and
- * dev/consumer.c for a handle; both find their batch through read/locate.c.
+ * steps 4 and 5 itself, in user space. The way back is laid out at the top of dev/reader.c for
+ * read(), and of lib/consumer/poll.c for a libweir consumer. dev/device.c has the node's file
+ * operations, and docs/reference/glossary.md defines the terms.
  */
 
 #include <linux/slab.h>

@@ -19,7 +19,7 @@ int weir_offsets_save(struct weir_group_offsets *offsets);
 /* In checkpoint_request.c. */
 
 void weir_checkpoint_in(struct weir_topic *topic, unsigned long delay);
-/* Schedule a checkpoint within the topic's flush window. This and the next two do not sleep. */
+/* Schedule a checkpoint within the topic's flush interval. This and the next two do not sleep. */
 void weir_checkpoint_soon(struct weir_topic *topic);
 /* Schedule a checkpoint at once. */
 void weir_checkpoint_now(struct weir_topic *topic);

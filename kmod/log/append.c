@@ -3,9 +3,11 @@
  * The appender: steps 4 and 5 of a record's way to disk, which dev/write.c lays out. This is the
  * only place where the kernel adds a batch to the log.
  *
- * For each pending chunk, append_once() claims the tail, fills in the batch's header, writes the
- * batch into the open segment's page cache, and publishes it to readers. append() then hands the
- * chunk to whoever acknowledges it: its owner at once, the flusher, or the followers.
+ * A pass starts at weir_append_run(), which log/partition.c calls from a workqueue. For each
+ * pending chunk, append_once() claims the tail, fills in the batch's header, writes the batch into
+ * the open segment's page cache, and publishes it to readers. append() then hands the chunk to
+ * whoever acknowledges it: its owner at once, the flusher, or the followers. Whatever the acks,
+ * publishing has scheduled a flush of a disk topic, in log/tail.c.
  */
 
 #include "base/event.h"
@@ -47,6 +49,7 @@ static struct weir_segment *claim(struct weir_partition *part, const struct weir
 	return weir_segment_get(segment);
 }
 
+/* Fill in the batch's header. This has nothing to do with a transaction's stamp. */
 static void stamp(struct weir_chunk *chunk, const struct weir_segment *segment, u32 position,
 		  u64 time)
 {

@@ -2,6 +2,9 @@
 /*
  * The flusher: step 6 of a record's way to disk, which dev/write.c lays out.
  *
+ * weir_flush_soon() schedules a pass, weir_flush_run(), when log/tail.c sees a segment grow. A
+ * caller that waits for synced acks has one run at once.
+ *
  * One pass syncs all that has been appended, so whoever asks while it runs shares the next pass.
  * Segments are taken in order, and one's seal is durable before the next counts as synced. So
  * recovery may cut off everything after the first hole.
@@ -142,8 +145,8 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 		return err;
 	}
 	/*
-	 * An open segment's index only speeds up recovery, so it is saved once a window, and may
-	 * fail.
+	 * An open segment's index only speeds up recovery, so it is saved once in a flush
+	 * interval, which is what @checkpoint marks, and may fail.
 	 */
 	if (checkpoint && upto.position > segment->noted_length)
 		save_index(segment, upto, false);

@@ -18,12 +18,12 @@ struct weir_flusher {
 	u64 bad_start; /* every flush that failed lies between these two */
 	u64 bad_end;
 	u64 flushes;
-	unsigned long window_end; /* when the flush window ends, and the index is saved too */
-	bool dirty; /* that window is open */
+	unsigned long window_end; /* when the scheduled flush is due, which saves the index too */
+	bool dirty; /* a flush is scheduled for @window_end */
 	bool unclean; /* the last pass failed to finish some segment */
 };
 
-/* Something changed: flush it within the topic's window. */
+/* Something changed: flush it within the topic's flush interval. */
 static inline void weir_flush_soon(struct weir_flusher *flusher, const struct weir_topic *topic)
 {
 	unsigned long window;
@@ -37,7 +37,7 @@ static inline void weir_flush_soon(struct weir_flusher *flusher, const struct we
 	weir_work_kick_in(&flusher->work, window);
 }
 
-/* End the flush window now, if one is open. */
+/* If a flush is scheduled, run it now. */
 void weir_flush_now(struct weir_partition *part);
 /* Flush now, and then finish @chunk. */
 void weir_flush_for(struct weir_partition *part, struct weir_chunk *chunk);

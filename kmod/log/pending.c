@@ -3,7 +3,8 @@
  * Pending writes: step 3 of a record's way to disk, which dev/write.c lays out.
  *
  * write() returns as soon as its records are in a chunk here, so that it costs no switch to a
- * worker. That is safe because admit() lets it in only when room has been allocated for it.
+ * worker. That is safe because admit() lets it in only when room has been allocated for it. A
+ * caller that cannot wait may be let in without, and its records then stay here until there is.
  */
 
 #include "base/workqueue.h"

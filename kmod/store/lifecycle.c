@@ -92,7 +92,7 @@ void weir_topic_changed(struct weir_topic *topic)
 		if (part->ring.nr || !list_empty(&part->replication.followers))
 			weir_work_kick(&part->appender.work);
 		weir_compress_soon(part);
-		/* The flush window may now be shorter. */
+		/* The flush interval may now be shorter. */
 		weir_flush_now(part);
 		spin_unlock(&part->lock);
 	}

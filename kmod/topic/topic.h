@@ -147,7 +147,7 @@ static inline bool weir_topic_is_anonymous(const struct weir_topic *topic)
 	return !topic->name[0];
 }
 
-/* A quarter of the flush window is left for the timer's slack and the flush itself. */
+/* A quarter of the flush interval is left for the timer's slack and the flush itself. */
 static inline unsigned long weir_topic_flush_delay(const struct weir_topic *topic)
 {
 	return msecs_to_jiffies(READ_ONCE(topic->config.flush_ms)) * 3 / 4;

@@ -2,6 +2,16 @@
 /*
  * Polling. A poll looks at the cursors for records, and while it has too few it spins on the tail
  * words for a moment, then sleeps, and looks again. A worker's poll is in worker.c.
+ *
+ * A record's way from its segment to the caller:
+ *
+ *  1. weir_consumer_poll() comes to look(), which calls weir_schedule_gather() in core/schedule.c.
+ *  2. That calls weir_cursor_advance(), in core/cursor.c, on cursors that have no record ready.
+ *  3. A cursor that has the open segment mapped learns of new batches from the tail word. When it
+ *     needs another segment it sends WEIR_IOC_FETCH, and kmod/dev/consumer.c answers with a lease,
+ *     which core/mapping.c maps, or with a copy.
+ *  4. weir_cursor_lend() points the poll batch's slots at the records, without copying them, and
+ *     weir_consumer_record() returns one.
  */
 #include "consumer.h"
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Fetching a partition's batches and lending their records. cursor.h says what a cursor is.
+ *
  * A direct producer can change any byte that is read here, the tail word included, at any time. So
  * each length is read once, and checked before it is used.
  */

@@ -211,12 +211,12 @@ TEST_F(flush, one_comes_unasked_after_the_window_and_not_long_before)
 	place = disk_segment_place(&slow);
 	ASSERT_FALSE(on_disk(place, 100));
 
-	/* A shorter window holds for what is already waiting, too. */
+	/* A shorter interval holds for what is already waiting, too. */
 	topic_alter(&slow, SETTINGS(.flush_ms = 100));
 	WAIT_UNTIL(on_disk(place, 100));
 }
 
-/* Write two lines in each flush window, which is two lines a second with the default window. */
+/* Write two lines in each flush interval, which by default is two lines a second. */
 TEST_F(flush, a_trickle_costs_at_most_three_times_a_plain_file)
 {
 	int plain = MUST(open(DISK_STORE "/plain", O_WRONLY | O_CREAT | O_APPEND, 0600));

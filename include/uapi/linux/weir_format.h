@@ -18,6 +18,9 @@
  * P is the partition in decimal. SEQ orders its segments and SEG is the
  * segment's random id, each in 16 hex digits. A file that could not be read is
  * kept with "bad-" before its name, so that its blocks are not used again.
+ *
+ * In the names here a task is a queue's job, a share is a group's state in one
+ * partition, and a claim is a transaction's input.
  */
 #ifndef _UAPI_LINUX_WEIR_FORMAT_H
 #define _UAPI_LINUX_WEIR_FORMAT_H
