@@ -7,7 +7,7 @@
 
 #define WEIR_SEGMENT_NAME "%u-%016llx-%016llx.%s"
 #define WEIR_GROUP_PREFIX "group-"
-#define WEIR_TASKS_PREFIX "tasks-"
+#define WEIR_JOB_FILE_PREFIX "tasks-"
 #define WEIR_JOURNAL_PREFIX "journal-"
 #define WEIR_BAD_PREFIX "bad-"
 /* An empty file in the directory of a broken topic that is being deleted. */
@@ -202,8 +202,8 @@ static inline const struct weir_disk_claim *weir_claim_parse(struct weir_span *p
 }
 
 /* The next group partition's section, or NULL. */
-static inline const struct weir_disk_share *weir_share_parse(struct weir_span *payload,
-							     const struct weir_disk_task **tasks)
+static inline const struct weir_disk_share *weir_group_partition_parse(
+	struct weir_span *payload, const struct weir_disk_task **tasks)
 {
 	const struct weir_disk_share *disk;
 	struct weir_span body;

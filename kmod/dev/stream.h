@@ -82,7 +82,7 @@ int weir_writer_relay(struct file *file, const struct weir_relay *relay);
 /* Append the unfinished line of @process, or of everybody. */
 void weir_writer_finish(struct weir_stream *stream, struct pid *process);
 
-/* In writer.c. */
+/* In write_control.c. */
 
 void weir_writer_init(struct weir_stream *stream, struct weir_topic *topic, bool writable);
 int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args);
@@ -94,7 +94,7 @@ int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
 /* Its unfinished lines must be gone: see weir_writer_finish(). */
 void weir_writer_release(struct weir_stream *stream);
 
-/* In reader.c. */
+/* In read.c. */
 
 void weir_reader_init(struct weir_stream *stream);
 ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to);

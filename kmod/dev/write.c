@@ -8,7 +8,7 @@
  *  2.			offer() checks the sender's rate limit.
  *  3. log/pending.c	weir_pending_write() admits the records if there is room for them, encodes
  *			them into a chunk, and schedules the appender. Here write() returns, unless
- *			it was asked to wait for acknowledgement (dev/writer.c).
+ *			it was asked to wait for acknowledgement (dev/write_control.c).
  *  4. log/append.c	The appender, weir_append_run(), claims the tail and writes the chunk, as
  *			one batch, into the open segment's page cache.
  *  5. log/tail.c	weir_tail_publish() puts the new length in the tail word, wakes the readers
@@ -16,7 +16,7 @@
  *  6. log/flush.c	Within the topic's flush interval, weir_flush_run() syncs the segment.
  *
  * Staged records (dev/staging.c) and transactions (txn/) join at step 3. A direct producer does
- * steps 4 and 5 itself, in user space. The way back is laid out at the top of dev/reader.c for
+ * steps 4 and 5 itself, in user space. The way back is laid out at the top of dev/read.c for
  * read(), and of lib/consumer/poll.c for a libweir consumer. dev/device.c has the node's file
  * operations, and docs/reference/glossary.md defines the terms.
  */
@@ -31,7 +31,7 @@
 #include "record/framing.h"
 
 #define ON_STACK 256
-#define PIECE SZ_64K
+#define BUFFER_SIZE SZ_64K
 
 /* An unfinished line. Processes share open files, so each has its own. */
 struct line {
@@ -491,8 +491,8 @@ static noinline void discard_write(struct weir_writer *writer, struct iov_iter *
 	mutex_unlock(&writer->lock);
 }
 
-static ssize_t write_pieces(struct weir_writer *writer, struct write_opts *opts,
-			    struct iov_iter *from, u8 *buffer, u32 capacity)
+static ssize_t write_buffered(struct weir_writer *writer, struct write_opts *opts,
+			      struct iov_iter *from, u8 *buffer, u32 capacity)
 {
 	ssize_t total = 0;
 
@@ -521,18 +521,18 @@ static ssize_t write_buffered(struct weir_stream *stream, struct write_opts *opt
 			      struct iov_iter *from)
 {
 	u32 capacity = opts->whole ? iov_iter_count(from) :
-				     min_t(size_t, iov_iter_count(from), PIECE);
-	u32 charge = capacity > PIECE ? capacity : 0;
+				     min_t(size_t, iov_iter_count(from), BUFFER_SIZE);
+	u32 charge = capacity > BUFFER_SIZE ? capacity : 0;
 	u8 on_stack[ON_STACK], *buffer;
 	ssize_t result;
 
 	if (capacity <= ON_STACK)
-		return write_pieces(&stream->writer, opts, from, on_stack, ON_STACK);
+		return write_buffered(&stream->writer, opts, from, on_stack, ON_STACK);
 	result = charge ? weir_user_charge(stream->user, WEIR_MEMORY, charge) : 0;
 	if (result)
 		return result;
 	buffer = kvmalloc(capacity, GFP_KERNEL_ACCOUNT);
-	result = buffer ? write_pieces(&stream->writer, opts, from, buffer, capacity) : -ENOMEM;
+	result = buffer ? write_buffered(&stream->writer, opts, from, buffer, capacity) : -ENOMEM;
 	kvfree(buffer);
 	weir_user_uncharge(stream->user, WEIR_MEMORY, charge);
 	return result;

@@ -13,7 +13,7 @@
 #include <linux/file.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
-#include <weir/tasks.h>
+#include <weir/jobs.h>
 
 #include "base/event.h"
 #include "base/user.h"
@@ -231,7 +231,7 @@ static void merge_blocks(struct weir_group_partition *gpart)
 
 static void file_name(const struct weir_group_offsets *offsets, char *name)
 {
-	snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_TASKS_PREFIX "%016llx", offsets->id);
+	snprintf(name, WEIR_FILE_NAME_SIZE, WEIR_JOB_FILE_PREFIX "%016llx", offsets->id);
 }
 
 static int open_file(struct weir_group_offsets *offsets)

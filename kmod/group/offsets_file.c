@@ -6,7 +6,7 @@
  * its epoch, so that a load can tell what a power cut has taken from under it.
  */
 
-#include <weir/tasks.h>
+#include <weir/jobs.h>
 
 #include "base/user.h"
 #include "group/checkpoint.h"
@@ -254,7 +254,7 @@ static int load_gparts(struct weir_group_offsets *offsets, struct weir_span payl
 	struct weir_group_partition *gpart;
 	int err = 0;
 
-	while (!err && (disk = weir_share_parse(&rest, &listed))) {
+	while (!err && (disk = weir_group_partition_parse(&rest, &listed))) {
 		gpart = xa_load(&offsets->gparts, le32_to_cpu(disk->partition));
 		if (!gpart)
 			continue;
@@ -281,7 +281,7 @@ static int rewind_gparts(struct weir_group_offsets *offsets, struct weir_span pa
 	const struct weir_disk_task *listed;
 	int err = 0;
 
-	while (!err && (disk = weir_share_parse(&payload, &listed))) {
+	while (!err && (disk = weir_group_partition_parse(&payload, &listed))) {
 		struct weir_group_partition *gpart = xa_load(&offsets->gparts,
 							     le32_to_cpu(disk->partition));
 
@@ -397,7 +397,7 @@ static int remove_if_unused(const char *text, void *context)
 	bool used = false;
 	u64 id;
 
-	if (!parse_name(text, WEIR_TASKS_PREFIX, &id))
+	if (!parse_name(text, WEIR_JOB_FILE_PREFIX, &id))
 		return 0;
 	mutex_lock(&topic->offsets_lock);
 	list_for_each_entry(offsets, &topic->offsets_list, link)

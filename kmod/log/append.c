@@ -49,9 +49,8 @@ static struct weir_segment *claim(struct weir_partition *part, const struct weir
 	return weir_segment_get(segment);
 }
 
-/* Fill in the batch's header. This has nothing to do with a transaction's stamp. */
-static void stamp(struct weir_chunk *chunk, const struct weir_segment *segment, u32 position,
-		  u64 time)
+static void fill_header(struct weir_chunk *chunk, const struct weir_segment *segment, u32 position,
+			u64 time)
 {
 	struct weir_batch_header *header = (void *)chunk->data;
 
@@ -119,7 +118,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 		return weir_space_prepare(part, chunk->length) ?: -ESTALE;
 
 	time = ktime_get_real_ns();
-	stamp(chunk, segment, position, time);
+	fill_header(chunk, segment, position, time);
 	err = write_batch(segment, chunk, position);
 
 	spin_lock(&part->lock);

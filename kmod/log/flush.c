@@ -21,7 +21,7 @@ void weir_flush_now(struct weir_partition *part)
 	lockdep_assert_held(&part->lock);
 	if (!part->flusher.dirty)
 		return;
-	part->flusher.window_end = jiffies;
+	part->flusher.due = jiffies;
 	weir_work_kick(&part->flusher.work);
 }
 
@@ -113,7 +113,7 @@ static bool follows_missing(struct weir_partition *part, const struct weir_segme
 }
 
 /* Sync one segment. After an error, later segments must not count as synced. */
-static int flush_segment(struct weir_partition *part, struct weir_segment *segment, bool checkpoint)
+static int flush_segment(struct weir_partition *part, struct weir_segment *segment, bool scheduled)
 {
 	struct weir_mark upto;
 	bool sealed = snapshot(part, segment, &upto);
@@ -146,9 +146,9 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 	}
 	/*
 	 * An open segment's index only speeds up recovery, so it is saved once in a flush
-	 * interval, which is what @checkpoint marks, and may fail.
+	 * interval, which is what @scheduled marks, and may fail.
 	 */
-	if (checkpoint && upto.position > segment->noted_length)
+	if (scheduled && upto.position > segment->noted_length)
 		save_index(segment, upto, false);
 	return 0;
 }
@@ -236,22 +236,22 @@ void weir_flush_run(struct weir_partition *part)
 	struct weir_segment *segment;
 	u64 target, from = 0, to;
 	ktime_t began = ktime_get();
-	bool checkpoint;
+	bool scheduled;
 	int err = 0;
 
 	spin_lock(&part->lock);
 	weir_tail_watch(part);
-	checkpoint = part->flusher.dirty && time_after_eq(jiffies, part->flusher.window_end);
-	if (checkpoint)
+	scheduled = part->flusher.dirty && time_after_eq(jiffies, part->flusher.due);
+	if (scheduled)
 		part->flusher.dirty = false;
 	else if (part->flusher.dirty)
-		weir_work_kick_in(&part->flusher.work, part->flusher.window_end - jiffies);
+		weir_work_kick_in(&part->flusher.work, part->flusher.due - jiffies);
 	target = part->tail.end;
 	to = part->ring.nr ? weir_ring_newest(&part->ring)->sequence : 0;
 	spin_unlock(&part->lock);
 
 	while (!err && (segment = next_unfinalized(part, from, to))) {
-		err = flush_segment(part, segment, checkpoint);
+		err = flush_segment(part, segment, scheduled);
 		if (segment->finalized)
 			trim(part, segment);
 		from = segment->sequence + 1;

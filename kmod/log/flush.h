@@ -18,23 +18,23 @@ struct weir_flusher {
 	u64 bad_start; /* every flush that failed lies between these two */
 	u64 bad_end;
 	u64 flushes;
-	unsigned long window_end; /* when the scheduled flush is due, which saves the index too */
-	bool dirty; /* a flush is scheduled for @window_end */
+	unsigned long due; /* when the scheduled flush is due, which saves the index too */
+	bool dirty; /* a flush is scheduled for @due */
 	bool unclean; /* the last pass failed to finish some segment */
 };
 
 /* Something changed: flush it within the topic's flush interval. */
 static inline void weir_flush_soon(struct weir_flusher *flusher, const struct weir_topic *topic)
 {
-	unsigned long window;
+	unsigned long delay;
 
 	lockdep_assert_held(flusher->work.lock);
 	if (flusher->dirty || !weir_topic_on_disk(topic))
 		return;
-	window = flusher->unclean ? WEIR_RETRY_DELAY : weir_topic_flush_delay(topic);
+	delay = flusher->unclean ? WEIR_RETRY_DELAY : weir_topic_flush_delay(topic);
 	flusher->dirty = true;
-	flusher->window_end = jiffies + window;
-	weir_work_kick_in(&flusher->work, window);
+	flusher->due = jiffies + delay;
+	weir_work_kick_in(&flusher->work, delay);
 }
 
 /* If a flush is scheduled, run it now. */

@@ -15,7 +15,7 @@
 #define PENDING_LIMIT_DROPPING SZ_8M
 #define PENDING_LIMIT_CLOSING SZ_16M
 /* This many write()s between two appender passes are a stream, not requests that await replies. */
-#define STREAM_WRITES 16
+#define BUSY_WRITES 16
 /* Once writes are batched for a tick, it takes this many to show that the delay is worth it. */
 #define GATHERED_WRITES 128
 
@@ -130,7 +130,7 @@ static void schedule_append(struct weir_partition *part)
 	part->pending.writes++;
 	if (part->appender.state == WEIR_APPEND_BLOCKED && stuck(part))
 		return;
-	if ((!list_empty(&part->sleepers) && !part->pending.streaming) ||
+	if ((!list_empty(&part->sleepers) && !part->pending.batching) ||
 	    part->pending.bytes >= 2 * weir_pending_batch_limit(part) ||
 	    time_after(jiffies, part->appender.last_append + 1))
 		weir_work_kick(&part->appender.work);
@@ -221,8 +221,8 @@ u64 weir_pending_begin_pass(struct weir_partition *part)
 
 	lockdep_assert_held(&part->lock);
 	if (pending->writes)
-		pending->streaming = pending->writes >=
-				     (pending->streaming ? GATHERED_WRITES : STREAM_WRITES);
+		pending->batching = pending->writes >=
+				    (pending->batching ? GATHERED_WRITES : BUSY_WRITES);
 	pending->writes = 0;
 	return pending->accepted;
 }

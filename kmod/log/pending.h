@@ -19,7 +19,7 @@ struct weir_pending {
 	u64 accepted; /* writes so far; the count after a write is its ticket */
 	u64 handled; /* the writes up to this ticket have left the list */
 	u32 writes; /* calls of write() since the appender last found any */
-	bool streaming; /* writes come so fast that they are batched even while a reader waits */
+	bool batching; /* writes come so fast that they are batched even while a reader waits */
 };
 
 enum weir_admission {

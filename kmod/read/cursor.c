@@ -154,7 +154,7 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 			 * Hurry the pending writes. An appender that is itself waiting would only
 			 * wake us for nothing.
 			 */
-			if (!part->pending.streaming &&
+			if (!part->pending.batching &&
 			    part->appender.state != WEIR_APPEND_WAITING &&
 			    weir_pending_moving(part))
 				weir_work_kick(&part->appender.work);

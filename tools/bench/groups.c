@@ -29,7 +29,7 @@
 #define HAND_OVERS 100
 #define MANY 1000
 #define IDLE_SECONDS 5
-#define PATIENCE_US 60e6
+#define TIMEOUT_US 60e6
 
 #define UNUSED __attribute__((unused))
 
@@ -81,7 +81,7 @@ static double now_us(void)
 
 static void keep_waiting(double since, const char *condition)
 {
-	if (now_us() - since > PATIENCE_US)
+	if (now_us() - since > TIMEOUT_US)
 		errx(1, "timed out: %s", condition);
 	usleep(1000);
 }

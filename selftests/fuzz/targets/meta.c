@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files that are kept twice: a store's, a topic's, a group's and the producers' names. */
 #include <weir/settings.h>
-#include <weir/tasks.h>
+#include <weir/jobs.h>
 
 #include "fuzz/fuzz.h"
 
@@ -111,9 +111,9 @@ static void parse_blocks(struct weir_span payload)
 	}
 }
 
-static bool parse_ledger(struct weir_span payload)
+static bool parse_offsets(struct weir_span payload)
 {
-	const struct weir_disk_share *share;
+	const struct weir_disk_share *place;
 	const struct weir_disk_task *tasks;
 	struct weir_span rest = payload;
 	bool any = false;
@@ -121,10 +121,10 @@ static bool parse_ledger(struct weir_span payload)
 	if (!take_group(&rest, WEIR_SECTION_GROUP))
 		return false;
 	parse_blocks(rest);
-	for (; (share = weir_share_parse(&rest, &tasks)); any = true) {
-		CHECK(lies_in(payload, share, sizeof(*share)));
-		CHECK(lies_in(payload, tasks, weir_le32(share->tasks) * sizeof(*tasks)));
-		CHECK(weir_le64(share->next) < WEIR_OFFSET_MAX);
+	for (; (place = weir_group_partition_parse(&rest, &tasks)); any = true) {
+		CHECK(lies_in(payload, place, sizeof(*place)));
+		CHECK(lies_in(payload, tasks, weir_le32(place->tasks) * sizeof(*tasks)));
+		CHECK(weir_le64(place->next) < WEIR_OFFSET_MAX);
 	}
 	return any;
 }
@@ -155,7 +155,7 @@ static bool parse(const char *name, struct weir_span file)
 	} kinds[] = {
 		{ "store.", WEIR_META_STORE, parse_store },
 		{ "topic.", WEIR_META_TOPIC, parse_topic },
-		{ WEIR_GROUP_PREFIX, WEIR_META_GROUP, parse_ledger },
+		{ WEIR_GROUP_PREFIX, WEIR_META_GROUP, parse_offsets },
 		{ "names.", WEIR_META_NAMES, parse_names },
 	};
 	struct weir_span payload;

@@ -2,7 +2,7 @@
 /* Checking the blocks of job states that a queue group's file names. */
 #include <fcntl.h>
 
-#include <weir/tasks.h>
+#include <weir/jobs.h>
 
 #include "job_states.h"
 
@@ -31,7 +31,7 @@ void check_job_states(struct findings *findings, struct finding what, int dir,
 
 	if (weir_meta_parse(file->bytes, file->size, WEIR_META_GROUP, &payload))
 		return;
-	snprintf(name, sizeof(name), WEIR_TASKS_PREFIX "%.16s",
+	snprintf(name, sizeof(name), WEIR_JOB_FILE_PREFIX "%.16s",
 		 what.file + strlen(WEIR_GROUP_PREFIX));
 	fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	while ((block = weir_block_parse(&payload, &jobs)))

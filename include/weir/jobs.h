@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* The validator's rules for the blocks in which a queue's unfinished jobs are stored. */
-#ifndef WEIR_TASKS_FORMAT_H
-#define WEIR_TASKS_FORMAT_H
+#ifndef WEIR_JOBS_FORMAT_H
+#define WEIR_JOBS_FORMAT_H
 
 #include <weir/meta.h>
 
@@ -63,4 +63,4 @@ static inline bool weir_jobs_valid(const struct weir_disk_block *block, struct w
 	       failed == weir_le16(block->failed);
 }
 
-#endif /* WEIR_TASKS_FORMAT_H */
+#endif /* WEIR_JOBS_FORMAT_H */
