@@ -202,6 +202,7 @@ static enum weir_append_state state_of(int err)
 	case 0:
 		return WEIR_APPEND_OK;
 	case -EINPROGRESS:
+	case -ESTALE:
 		return WEIR_APPEND_WAITING;
 	case -EAGAIN:
 		return WEIR_APPEND_BLOCKED;
@@ -213,7 +214,7 @@ static enum weir_append_state state_of(int err)
 /* Record how the pass ended, schedule the next if one is needed, and wake the sleepers. */
 static void answer(struct weir_partition *part, u64 asked, int err)
 {
-	enum weir_append_state state = err == -ESTALE ? WEIR_APPEND_WAITING : state_of(err);
+	enum weir_append_state state = state_of(err);
 	struct weir_appender *appender = &part->appender;
 	bool more = !list_empty(&part->pending.chunks);
 
