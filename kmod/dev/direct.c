@@ -113,6 +113,7 @@ int weir_direct_roll(struct weir_cursor *cursor, struct weir_roll *roll)
 bool weir_direct_ready(struct weir_cursor *cursor)
 {
 	struct weir_partition *part = cursor->part;
+
 	return weir_locked(&part->lock,
 			   !cursor->wanted_length || find_room(cursor) != ERR_PTR(-EAGAIN));
 }

@@ -43,9 +43,8 @@ static int attach(struct weir_stream *stream)
 		 * A partition that was added while it read is read from offset 0, so that any loss
 		 * is reported.
 		 */
-		if (reader->started) {
+		if (reader->started)
 			weir_with_lock(&cursor->part->lock, weir_cursor_move(cursor, 0));
-		}
 		err = xa_insert(&reader->cursors, reader->attached, cursor, GFP_KERNEL_ACCOUNT);
 		if (err)
 			weir_cursor_close(cursor);

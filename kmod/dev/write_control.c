@@ -90,9 +90,8 @@ int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync)
 
 static void set_partition(struct weir_writer *writer, struct weir_partition *part)
 {
-	if (writer->part) {
+	if (writer->part)
 		weir_with_lock(&writer->part->lock, list_del_init(&writer->sleeper.link));
-	}
 	writer->part = part;
 }
 

@@ -266,6 +266,7 @@ static int unless_deleted(struct weir_topic *topic, int err)
 static bool met_failed_flush(const struct weir_output *output)
 {
 	struct weir_partition *part = output->part;
+
 	return weir_locked(&part->lock, !part->dead && output->first < part->flusher.bad_end &&
 						output->end > part->flusher.bad_start);
 }

@@ -56,6 +56,22 @@ static uint64_t ms_since(uint64_t start)
 	return (now_ns() - start) / MS;
 }
 
+TEST(a_filter_names_its_headers_and_matches_a_copy)
+{
+	struct weir_filter *filter = where("colour = 'red' AND uid = 7");
+	const struct weir_header red = { "colour", 6, "red", 3 };
+	const struct weir_record copy = { .header_count = 1 };
+	struct weir_header header;
+	size_t place = 0;
+
+	CHECK_EQ(1, weir_filter_header(filter, &place, &header));
+	CHECK(header.name_length == 6 && !memcmp(header.name, "colour", 6) && !header.value);
+	CHECK_EQ(0, weir_filter_header(filter, &place, &header));
+	CHECK_EQ(1, weir_filter_match_copy(filter, &copy, &red, &(struct weir_sender){ .uid = 7 }));
+	CHECK_EQ(0, weir_filter_match_copy(filter, &copy, &red, &(struct weir_sender){ .uid = 8 }));
+	weir_filter_free(filter);
+}
+
 TEST_F(filter_throttle, only_what_passes_both_is_given_across_segments)
 {
 	static const uint32_t ways[] = { 0, WEIR_CONSUMER_COPY, WEIR_CONSUMER_MERGE };
