@@ -72,11 +72,13 @@ struct weir_number {
  * 2. In include/uapi/linux/weir_netlink.h, add its WEIR_A_TOPIC_* just before __WEIR_A_TOPIC_MAX.
  * 3. In lib/include/weir-admin.h, add a WEIR_SET_* bit, and a member of the same type as the field
  *    at the end of struct weir_settings.
- * 4. Add a row at the end of WEIR_SETTINGS, with a .max, a .json and a .label. Leave out
+ * 4. Add a row at the end of WEIR_SETTINGS, with a .max, a .json and a .label. Give it a
+ *    .unit unless it is a plain count, and an .initial unless its default is 0. Leave out
  *    WEIR_ON_DISK(): weir_number_place() gives it a place on disk by its attribute's number.
  * 5. In the module, read it with READ_ONCE(topic->config.field), since an alter can change it.
  * 6. Describe it in docs/man/weir-create.1 and docs/man/weir.conf.5.
- * 7. Run "make abi-additions", which pins the new names in selftests/released/abi.txt.
+ * 7. Run "make abi-additions", which builds user space and pins the new names in
+ *    selftests/released/abi.txt.
  */
 /* clang-format off */
 #define WEIR_SETTINGS(NUM, OPT) \

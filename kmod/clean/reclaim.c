@@ -172,8 +172,9 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	if (thins && most < records)
 		estimate = DIV_ROUND_UP_ULL(estimate * most, records);
 	/*
-	 * Leave this segment alone: copying it again for each neighbour that is freed would cost
-	 * too much.
+	 * Leave alone a segment that is still needed if it is damaged, since the damage would pass
+	 * for a gap. Do the same if it is large and has nothing to free, since copying it again for
+	 * each neighbour that is freed would cost too much.
 	 */
 	if (sum && (segment->damaged ||
 		    (!thins && estimate > READ_ONCE(pass->part->topic->segment_size) / 4))) {

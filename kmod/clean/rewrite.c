@@ -242,7 +242,10 @@ static int complete_target(const struct weir_rewrite *rewrite, struct weir_segme
 	return err;
 }
 
-/* A replay would take a transaction's batch that is no longer there for lost, and append it. */
+/*
+ * Save @stamp as the highest among the batches that are gone. Otherwise a replay of the journal
+ * would think that a batch which the rewrite left out was lost, and append it again.
+ */
 static int raise_floor_stamp(struct weir_partition *part, u64 stamp)
 {
 	if (!stamp)

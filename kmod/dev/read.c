@@ -9,6 +9,8 @@
  *  3. load() copies batches from the segment into the buffer. It checks the copy, since a direct
  *     producer could change the original.
  *  4. give() copies the values from the buffer to the caller.
+ *
+ * Segments are read through the page cache, so a reader does not wait for the flusher.
  */
 
 #include <weir/pieces.h>

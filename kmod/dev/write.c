@@ -5,7 +5,8 @@
  *  1. dev/write.c	weir_writer_write() copies the bytes in, and take_some() frames them as
  *			records: whole lines, or one record for the write. A line with no newline
  *			yet is held back.
- *  2.			offer() checks the sender's rate limit.
+ *  2.			offer() checks the sender's rate limit, and submit_fill() passes the records
+ *			on as a fill, which says how to encode them.
  *  3. log/pending.c	weir_pending_write() admits the records if there is room for them, encodes
  *			them into a chunk, and schedules the appender. Here write() returns, unless
  *			it was asked to wait for acknowledgement (dev/write_control.c).

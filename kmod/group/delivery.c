@@ -21,7 +21,7 @@
 #define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
 /* After so many retries a new job has its turn, however many others are due. */
 #define RETRIES_IN_A_ROW 16
-/* A job that keeps killing its workers comes to wait a moment, so that others get to run. */
+/* After this many deliveries, a job whose worker dies is delayed, so that others get to run. */
 #define DELIVERIES_AT_ONCE 8
 #define DELAY_AFTER_DEATH_MS 1000
 
@@ -56,7 +56,7 @@ static void interrupt(struct weir_queue *queue, struct weir_job_block *block, st
 	queue->expired = min(queue->expired, job->offset);
 }
 
-/* Lease the first run in @block, from the sweep on, that is due. */
+/* Lease the first run of due jobs in @block that lies at or after the queue's @sweep offset. */
 static void retake_from(struct weir_cursor *worker, struct weir_take *take, u32 most,
 			struct weir_job_block *block, ktime_t now)
 {
@@ -67,7 +67,10 @@ static void retake_from(struct weir_cursor *worker, struct weir_take *take, u32 
 	weir_for_each_job(job, block) {
 		bool wanted = job->due <= now && job->offset >= queue->sweep && take->count < most;
 
-		/* Until another is about to have the job, its worker may still settle it. */
+		/*
+		 * A worker may still settle a job whose lease has run out, so take the job from it
+		 * only when this take is about to get it.
+		 */
 		if (wanted && job->state == JOB_RUNNING &&
 		    (!take->count || job->offset == take->first + take->count))
 			interrupt(queue, block, job, 0);
@@ -353,7 +356,8 @@ int weir_queue_begin_commit(struct weir_cursor *worker, u64 first, u32 count)
 }
 
 /*
- * If no job is found in the commit, the group may no longer be a queue, and its offset must stay.
+ * Move the jobs that a transaction holds to @state. If it holds none, the group may have stopped
+ * being a queue, so its offset is left alone.
  */
 static void end_commit(struct weir_group_partition *gpart, u64 first, u32 count,
 		       enum weir_job_state state)

@@ -185,7 +185,7 @@ void weir_gpart_init(struct weir_group_partition *gpart, struct weir_group_offse
 {
 	gpart->offsets = offsets;
 	gpart->part = part;
-	/* A group is due all of a partition that was added after it began. */
+	/* A partition that was added after the group began is read from its first record. */
 	gpart->committed = offsets->partitions ? 0 : WEIR_NO_OFFSET;
 	gpart->pin.ops = &pin_ops;
 	INIT_LIST_HEAD(&gpart->pin.link);

@@ -18,8 +18,8 @@ enum weir_default_hold weir_default_hold(const struct weir_config *config)
 	if (config->when_full == WEIR_FULL_OVERWRITE || (duties & WEIR_DUTY_HOLD))
 		return WEIR_HOLD_FOR_NONE;
 	/*
-	 * Only a queue holds such a topic: a follower or a reader has a copy of a job, but has not
-	 * done it.
+	 * A topic that frees finished jobs is held only by queues, since a follower or a reader may
+	 * have a copy of a job without having done it.
 	 */
 	if (config->flags & WEIR_TOPIC_FREE_FINISHED)
 		return WEIR_HOLD_FOR_QUEUES;
@@ -85,7 +85,10 @@ int weir_holds_lock_rewrites(struct weir_group_offsets *offsets, enum weir_shari
 	return down_write_killable(&topic->rewrite_lock) ?: 1;
 }
 
-/* Set a new group's first offset. Without @now its member chooses, unless it inherits a loss. */
+/*
+ * Set a new group's first offset. A group that inherits the partition's unclaimed records starts at
+ * them. Any other starts at the oldest record if @now, or else where its member chooses.
+ */
 static void begin_gpart(struct weir_group_partition *gpart, bool now)
 {
 	struct weir_partition *part = gpart->part;

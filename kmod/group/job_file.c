@@ -272,7 +272,10 @@ static int grow_bitmap(struct weir_job_file *file, u64 places)
 	return 0;
 }
 
-/* Returns the place. */
+/*
+ * Write a block to free space in the job file. Returns its place: where it starts, in units of
+ * WEIR_BLOCK_ALIGN and counted from 1.
+ */
 static int write_jobs(struct weir_group_offsets *offsets, const void *encoded, u32 length)
 {
 	struct weir_job_file *file = &offsets->job_file;
@@ -437,7 +440,10 @@ static bool names_a_place(struct weir_span payload)
 	return false;
 }
 
-/* Only a load can find the bitmap too short, so only that can fail. */
+/*
+ * Mark as used exactly the places that the list in @payload names. A save has grown the bitmap
+ * already, so this can fail only during a load.
+ */
 static int mark_places(struct weir_job_file *file, struct weir_span payload)
 {
 	const struct weir_disk_block *disk;
@@ -483,8 +489,8 @@ int weir_job_file_commit(struct weir_group_offsets *offsets, struct weir_span pa
 		int err = open_file(offsets) ?: mark_places(&offsets->job_file, payload);
 
 		/*
-		 * Not during a load, which may have read only the older copy of the list, when a
-		 * later one may read the newer.
+		 * Free nothing during a load. It may have read only the older copy of the list, and
+		 * a later load may need the places that the newer copy names.
 		 */
 		if (!err && offsets->in_store)
 			free_unused_places(&offsets->job_file);

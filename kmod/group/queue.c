@@ -242,7 +242,10 @@ int weir_queue_catch_up(struct weir_group_partition *gpart, u64 done, u64 first,
 	return min_t(s64, result, 0);
 }
 
-/* Count, and with @needed mark, the jobs in the range. All of an unreadable block may be. */
+/*
+ * Count the jobs in the range, and set their bits in @needed if it is given. Any offset in an
+ * unreadable block may be a job, so all are marked, and the count is an upper bound.
+ */
 static s64 count_in_range(struct weir_group_partition *gpart, u64 first, u64 end,
 			  unsigned long *needed)
 {

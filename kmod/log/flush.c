@@ -3,7 +3,7 @@
  * The flusher: step 6 of a record's way to disk, which dev/write.c lays out.
  *
  * weir_flush_soon() schedules a pass, weir_flush_run(), when log/tail.c sees a segment grow. A
- * caller that waits for synced acks has one run at once.
+ * caller that waits for synced acks starts a pass at once. flush_segment() does the syncing.
  *
  * One pass syncs all that has been appended, so whoever asks while it runs shares the next pass.
  * Segments are taken in order, and one's seal is durable before the next counts as synced. So

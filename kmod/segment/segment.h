@@ -67,7 +67,7 @@ struct weir_segment {
 	/* msync() would consume @file's writeback error, so clients map the other two. */
 	struct file *file;
 	struct file *reader_file;
-	struct file *writer_file;
+	struct file *writer_file; /* NULL unless direct producers may write the segment */
 	struct file *index_file;
 	struct weir_link link; /* of @file */
 	struct page *tail_page;

@@ -90,7 +90,8 @@ int weir_acl_set(const struct path *node, const struct weir_config *config)
 	if (!config->grants[0].access)
 		return IS_POSIXACL(inode) ? install_acl(node, NULL) : 0;
 	/*
-	 * The mode changes a moment before the ACL does, so it may widen only behind the new one.
+	 * Setting an ACL changes the mode first, and for a moment the old ACL applies with the new
+	 * mode. So set the new entries within the old mode, and only then widen it.
 	 */
 	return set_within(node, config, inode->i_mode) ?: set_within(node, config, 0777);
 }

@@ -22,7 +22,7 @@
 #define RETRY_DELAY HZ
 
 struct weir_node_watch {
-	struct fsnotify_mark mark; /* its count covers all of this */
+	struct fsnotify_mark mark; /* its reference count keeps this whole struct alive */
 	struct weir_topic *topic;
 	struct delayed_work work; /* holds a reference while it is queued */
 	atomic_t changes;

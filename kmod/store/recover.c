@@ -281,7 +281,10 @@ static int remove_replaced(struct weir_partition *part, struct list_head *list)
 	list_for_each_entry(found, list, link) {
 		const struct weir_lineage own = lineage_of(found);
 
-		/* Those with its own sequence may come before it in the list. */
+		/*
+		 * Segments with the same sequence number may come earlier in the list, so compare
+		 * from the first of them.
+		 */
 		if (!same_sequence || same_sequence->name.sequence != found->name.sequence)
 			same_sequence = found;
 		other = same_sequence;
@@ -369,7 +372,10 @@ static int load_ring(struct weir_partition *part, struct list_head *list, bool c
 	 */
 	*lost |= part->ring.nr && weir_ring_newest(&part->ring)->rewrite.generation &&
 		 !weir_ring_newest(&part->ring)->finalized;
-	/* The newest first: another power cut must not leave one without the hole before it. */
+	/*
+	 * Remove the newest first. After another power cut, a segment that is left must still have
+	 * the hole before it, which is what shows that it is unwanted.
+	 */
 	list_for_each_entry_reverse(found, list, link) {
 		err = found->unwanted ? weir_segment_unlink(&part->topic->dir, &found->name) : 0;
 		if (err)

@@ -274,7 +274,10 @@ static int add_parcel(struct replay *replay, struct entry *entry,
 		err = 0;
 	} else if (part && !err) {
 		output = weir_transaction_add_output(transaction, part);
-		/* What the ring has of it may itself be unsynced. */
+		/*
+		 * Batches that the ring has already may be unsynced, so the sync must cover them
+		 * too.
+		 */
 		output->end = READ_ONCE(part->tail.end);
 	}
 	for (u32 i = 0; i < le32_to_cpu(parcel->batches) && !err; i++) {

@@ -29,12 +29,12 @@ static DECLARE_DELAYED_WORK(commit_work, commit_waiting);
 static DECLARE_DELAYED_WORK(checkpoint_work, checkpoint);
 static DECLARE_WAIT_QUEUE_HEAD(checkpoint_wait);
 
-static DEFINE_SPINLOCK(journal_lock); /* covers these */
+static DEFINE_SPINLOCK(journal_lock); /* covers the variables down to @answer */
 static LIST_HEAD(waiting);
 static bool serving;
 static bool faulty; /* the store is attached, but its journal could not be replayed */
 static u32 session; /* counts attaches */
-static u64 asked; /* for a checkpoint */
+static u64 asked; /* counts requests for a checkpoint */
 static u64 answered;
 static int answer;
 
@@ -42,8 +42,8 @@ static DEFINE_MUTEX(active_lock); /* only workers take it */
 static struct {
 	struct weir_journal_file *jfile;
 	struct file *file;
-	loff_t size; /* that is committed */
-	bool torn; /* more than that may be on the disk */
+	loff_t size; /* the bytes of the file that are committed */
+	bool torn; /* a failed write may have left bytes past @size */
 	u64 next_stamp;
 	u64 key; /* for the next file */
 } active;
@@ -469,7 +469,10 @@ static int sync_transactions(struct weir_journal_file *jfile)
 	return 0;
 }
 
-/* A file that stays will be replayed again. Its inputs must not then bring back a deleted group. */
+/*
+ * A file that stays will be replayed again. Have each topic record that the file's inputs are
+ * applied, so that the replay cannot bring back a deleted group.
+ */
 static int raise_input_floors(struct weir_journal_file *jfile)
 {
 	struct weir_topic *topic;

@@ -36,8 +36,8 @@ struct weir_producer_name {
 static DEFINE_MUTEX(names_lock); /* covers all that follows, and the names */
 static DEFINE_HASHTABLE(names, 8);
 static u32 nr_names;
-static u64 loaded_stamp; /* the file had all that transactions below this did */
-static int unloaded = -ESHUTDOWN; /* why there are none, or 0 */
+static u64 loaded_stamp; /* the loaded file covers all transactions below this stamp */
+static int unloaded = -ESHUTDOWN; /* the error while no names are loaded, or 0 */
 static bool dirty;
 
 /* The checkpoint's own. */
