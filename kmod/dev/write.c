@@ -492,7 +492,7 @@ static noinline void discard_write(struct weir_writer *writer, struct iov_iter *
 	mutex_unlock(&writer->lock);
 }
 
-static ssize_t write_buffered(struct weir_writer *writer, struct write_opts *opts,
+static ssize_t copy_and_frame(struct weir_writer *writer, struct write_opts *opts,
 			      struct iov_iter *from, u8 *buffer, u32 capacity)
 {
 	ssize_t total = 0;
@@ -528,12 +528,12 @@ static ssize_t write_buffered(struct weir_stream *stream, struct write_opts *opt
 	ssize_t result;
 
 	if (capacity <= ON_STACK)
-		return write_buffered(&stream->writer, opts, from, on_stack, ON_STACK);
+		return copy_and_frame(&stream->writer, opts, from, on_stack, ON_STACK);
 	result = charge ? weir_user_charge(stream->user, WEIR_MEMORY, charge) : 0;
 	if (result)
 		return result;
 	buffer = kvmalloc(capacity, GFP_KERNEL_ACCOUNT);
-	result = buffer ? write_buffered(&stream->writer, opts, from, buffer, capacity) : -ENOMEM;
+	result = buffer ? copy_and_frame(&stream->writer, opts, from, buffer, capacity) : -ENOMEM;
 	kvfree(buffer);
 	weir_user_uncharge(stream->user, WEIR_MEMORY, charge);
 	return result;

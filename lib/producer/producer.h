@@ -86,7 +86,7 @@ int weir_producer_alloc_topic(struct weir_producer *producer);
 void weir_producer_start_topic(struct weir_producer *producer, int node);
 /* Take in the topics' new settings and partitions. */
 int weir_producer_refresh(struct weir_producer *producer);
-void weir_producer_stop_direct(struct weir_producer *producer, uint32_t topic);
+void weir_producer_stop_direct(struct weir_producer *producer, uint32_t index);
 /* Decide again which topics may use the fast path. Call this after changing a hook. */
 void weir_producer_choose_paths(struct weir_producer *producer);
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import transports
-from ends import OUT, Figures, Link, Child, run
+from ends import OUT, Child, Figures, Link, run
 from transports import Load
 
 CGROUPS = Path("/sys/fs/cgroup")

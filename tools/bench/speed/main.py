@@ -17,7 +17,7 @@ import report
 import transports
 from ends import OUT, Failure, run
 from places import Guest, Place
-from scenarios import SCENARIOS, RATIOS, Result, Setup
+from scenarios import RATIOS, SCENARIOS, Result, Setup
 
 RESULTS = OUT / "results.json"
 

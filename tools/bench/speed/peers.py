@@ -10,7 +10,7 @@ import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
-from ends import OUT, TOP, Link, Child, Word, process, run, wait_until
+from ends import OUT, TOP, Child, Link, Word, process, run, wait_until
 from transports import Load, connect, datagram_socket, end, in_memory, on_disk
 
 ENDS = TOP / "tools" / "bench" / "ends"

@@ -12,7 +12,7 @@ from typing import Any
 import footprint
 import peers
 import transports
-from ends import TOP, Failure, Figures, Link, Child, Word
+from ends import TOP, Child, Failure, Figures, Link, Word
 from transports import Load
 
 TRANSPORTS: dict[str, Callable[[ExitStack, Load], Link]] = {

@@ -8,9 +8,9 @@ from statistics import quantiles
 from typing import Any
 
 from ends import OUT, TOP
-from scenarios import PERCENTILES, RATIOS, Result
 from matplotlib import rcParams
 from matplotlib.figure import Figure
+from scenarios import PERCENTILES, RATIOS, Result
 
 Results = dict[str, Result]
 MARKED = re.compile(r"(<!-- make bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)

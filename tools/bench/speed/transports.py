@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from ends import OUT, TOP, Link, Child, Word, run
+from ends import OUT, TOP, Child, Link, Word, run
 
 WEIR = TOP / "build" / "bin" / "weir"
 BUFFER_BYTES = 1 << 20
