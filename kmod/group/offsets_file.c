@@ -206,6 +206,8 @@ static int rewind_gpart(struct weir_group_partition *gpart, const struct weir_di
 	struct weir_queue *queue = &gpart->queue;
 	const struct weir_job_block *oldest;
 	u64 next = queue->next_undelivered, end, most;
+	/* The journal's replay will bring back the records of its transactions, as new jobs. */
+	bool lost = !part->topic->journaled;
 	s64 unfinished;
 
 	spin_lock(&part->lock);
@@ -217,10 +219,11 @@ static int rewind_gpart(struct weir_group_partition *gpart, const struct weir_di
 	if (unfinished == -EIO && part->topic->accept_loss) {
 		oldest = weir_table_find(&queue->table, most);
 		unfinished = weir_queue_remove(gpart, oldest->first, next);
+		lost = true;
 	}
 	if (unfinished < 0)
 		return unfinished;
-	if (unfinished && gpart->offsets->sharing == WEIR_SHARE_QUEUE) {
+	if (lost && unfinished && gpart->offsets->sharing == WEIR_SHARE_QUEUE) {
 		queue->unreported_first = queue->unreported ? min(queue->unreported_first, most) :
 							      most;
 		queue->unreported += unfinished;

@@ -193,6 +193,8 @@ test_a_groups_kind_does_not_change_by_accident() {
 	weir work kinds -g mixed --attempts 1 -- grep -qv 1 2>/dev/null || :
 	refused 1 "--change-group" weir consume kinds -g mixed -c 1
 	same '' "$(weir work kinds -g mixed -- cat)"
+	refused 1 "has failed jobs" weir consume kinds -g mixed -c 1 --change-group
+	weir jobs kinds --retry
 	same 1 "$(weir consume kinds -g mixed -c 1 --change-group)"
 	refused 1 "in another way" weir work kinds -g mixed -- true
 }

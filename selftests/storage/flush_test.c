@@ -2,6 +2,7 @@
 /* Flushes: when they come, who shares them, what they cost, and what a failed one means. */
 #include "common/faulty_disk.h"
 #include "common/kernel.h"
+#include "common/transactions.h"
 #include "writer.h"
 
 #define HOUR_MS 3600000
@@ -243,6 +244,27 @@ TEST_F(flush, a_trickle_costs_at_most_three_times_a_plain_file)
 	TH_LOG("weir wrote %lu KiB, the file %lu KiB", by_weir / KIB, by_file / KIB);
 	ASSERT_GT(by_weir, 0);
 	ASSERT_LE(by_weir, 3 * by_file);
+}
+
+TEST_F(flush, a_job_that_only_the_journal_has_is_no_loss_after_a_power_cut)
+{
+	struct weir_producer *producer;
+	struct weir_consumer *worker;
+
+	topic_create(&self->topic, SETTINGS(.flush_ms = LONG_MS));
+	producer = PRODUCER(&self->topic);
+	commit_numbers(producer, 0, 1, 8);
+	worker = WORKER(&self->topic);
+	next_record(worker);
+	MUST(weir_consumer_sync(worker, TIMEOUT_MS));
+	disk_save();
+	weir_consumer_close(worker);
+	weir_producer_close(producer);
+	module_unload();
+	disk_restore();
+	CHECK_EQ(0, module_load("dir=" DISK_STORE));
+	CHECK_EQ(0, group_place(&self->topic, GROUP, 0).lost);
+	CHECK_EQ(0, next_record(WORKER(&self->topic)).offset);
 }
 
 TEST_HARNESS_MAIN
