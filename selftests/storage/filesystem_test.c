@@ -38,7 +38,7 @@ static bool can_sync(const char *filesystem)
 	return strcmp(filesystem, "tmpfs") != 0;
 }
 
-/* On tmpfs, a write() that waits for the append stands in for O_SYNC. */
+/* On tmpfs, a plain write() stands in for O_SYNC. */
 static struct writer open_way(const struct topic *topic, const char *filesystem, int way,
 			      enum weir_acks acks)
 {
@@ -83,6 +83,8 @@ TEST_F(filesystem, every_way_in_wraps_the_ring_and_comes_back)
 		for (size_t i = 0; i < (way == BY_O_SYNC ? 4 : RING_RECORDS * 2 / 3); i++)
 			ASSERT_EQ(0, writer_send(&writer, end++));
 		ASSERT_EQ(0, writer_wait(&writer));
+		/* With no fsync(), a direct producer could overtake what write() has accepted. */
+		WAIT_UNTIL(partition_status(&self->topic, 0).end == end);
 		if (can_sync(variant->name))
 			ASSERT_EQ(end, partition_status(&self->topic, 0).flushed);
 		writer_close(&writer);
