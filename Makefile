@@ -88,10 +88,11 @@ ifdef CASES
 export WEIR_CASES := $(CASES)
 endif
 
-test: ## every suite, or SUITES='name folder' and CASES='name prefix'
-	@selftests/run-suites $(KERNEL:%=--kernel %) $(SUITES)
+test: ## every suite but stress, fuzz and model; or SUITES='name folder' and CASES='name prefix'
+	@selftests/run-suites $(KERNEL:%=--kernel %) \
+		$(or $(SUITES),--except stress --except fuzz --except model)
 
-test-all: ## the same on every kernel
+test-all: ## every suite on every kernel
 	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
 
 test-arm64 test-i386: test-%: ## the guest suites on another architecture
