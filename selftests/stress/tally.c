@@ -106,10 +106,16 @@ long tally(enum operation operation, long result)
 	return result;
 }
 
+/* A store on tmpfs refuses to sync. */
+static bool is_possible(int operation)
+{
+	return !plan.on_tmpfs || (operation != OP_FSYNC && operation != OP_SYNC);
+}
+
 const char *tally_missing(void)
 {
 	for (int i = 0; i < operations_planned(); i++)
-		if (!counts[i].succeeded && !(i == OP_FSYNC && plan.on_tmpfs))
+		if (!counts[i].succeeded && is_possible(i))
 			return names[i];
 	return NULL;
 }
