@@ -103,8 +103,9 @@ static void begin_gpart(struct weir_group_partition *gpart, bool now)
 		else if (now)
 			weir_gpart_commit(gpart, weir_partition_start(part));
 		/*
-		 * Earlier rewrites are no loss to this group, unless only groups with filters held
-		 * the ring then.
+		 * A holding group loses nothing by earlier rewrites, which removed jobs that were
+		 * done. But a group with a filter also finishes jobs that it never ran. If only such
+		 * groups held the ring by default, the gaps are reported to this one.
 		 */
 		if (!list_empty(&gpart->pin.link) &&
 		    (!gpart->offsets->holds_by_default ||

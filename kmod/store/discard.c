@@ -123,7 +123,10 @@ static u64 kept_unfinished(struct weir_partition *part, const struct weir_config
 {
 	u64 finished = config->flags & WEIR_TOPIC_FREE_FINISHED ? held_from(part, config) : U64_MAX;
 
-	/* With no group to finish them, none are freed. They go only a segment at a time. */
+	/*
+	 * Finished records are freed only if a group holds the ring. They go when their whole
+	 * segment does, so they count as removed soon, and never at once.
+	 */
 	return soon && finished != U64_MAX ? min(finished, part->tail.end) : 0;
 }
 

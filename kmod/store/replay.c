@@ -230,7 +230,10 @@ static int scan_stamps(struct replay *replay, struct weir_partition *part,
 
 	if (part->scanned_for == replay->jfile->first + 1)
 		return 0;
-	/* An earlier replay may have appended below where the commit would have. */
+	/*
+	 * The parcel says where the log ended at its commit. A power cut may have moved the end
+	 * back, and an earlier replay appended there. So scan from the lower of the two.
+	 */
 	spin_lock(&part->lock);
 	from = min_t(u64, le64_to_cpu(parcel->from), weir_ring_epoch_end(part, epoch));
 	from = epoch < part->ring.epochs[0].epoch ? 0 : from;
