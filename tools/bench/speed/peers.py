@@ -53,7 +53,7 @@ def aeron(stack: ExitStack, load: Load) -> Link:
         process([*java, *settings, "io.aeron.driver.MediaDriver"], stdout=subprocess.DEVNULL)
     )
     wait_until((place / "cnc.dat").exists, driver, "Aeron's media driver")
-    return connect(stack, load, [*java, "End", *load.options], place)
+    return connect(stack, load, [*java, f"-Dsize={load.size}", "End", *load.options], place, place)
 
 
 def remove_shared_memory(prefix: str) -> None:

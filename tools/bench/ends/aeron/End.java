@@ -17,14 +17,16 @@ import org.agrona.concurrent.UnsafeBuffer;
 
 /*
  * Aeron IPC as an end: see ../end.c and ../workload.h. An address is the media driver's
- * directory. 128-byte records only. System.nanoTime() is CLOCK_MONOTONIC.
+ * directory. System.nanoTime() is CLOCK_MONOTONIC.
  *
+ *	-Dsize=N	of a record, a multiple of 8; a constant, so that the compiler unrolls for it
  *	backoff=N	idle turns after a poll that found less than it could take
  */
 public final class End implements FragmentHandler
 {
-	private static final int SIZE = 128;
-	private static final int STREAM = 1;
+	private static final int SIZE = Integer.getInteger("size");
+	private static final int THERE = 1;
+	private static final int BACK = 2;
 	private static final int FRAGMENTS = 256;
 	private static final long SEQUENCE_DIGITS = 0x0f0f0f0f0f0f0f0fL;
 	private static final long SEQUENCE_ZERO = 0x4040404040404040L;
@@ -95,6 +97,20 @@ public final class End implements FragmentHandler
 					Thread.onSpinWait();
 	}
 
+	/* Each direction counts its own sequence, so @out is another End. */
+	private void roundTrips(Image image, End out, ExclusivePublication publication, long count,
+				boolean echo)
+	{
+		for (long i = 0; i < count; i++) {
+			if (!echo)
+				out.send(publication, 1, 0, 0);
+			while (image.poll(this, 1) == 0)
+				Thread.onSpinWait();
+			if (echo)
+				out.send(publication, 1, 0, 0);
+		}
+	}
+
 	private void printDelays(long start, long interval)
 	{
 		for (int i = 0; i < arrivals.length; i++)
@@ -118,31 +134,40 @@ public final class End implements FragmentHandler
 	public static void main(String[] words) throws IOException
 	{
 		String to = option(words, "to", null);
+		String from = option(words, "from", null);
+		boolean echo = option(words, "echo", null) != null;
 		Aeron.Context context = new Aeron.Context();
-		Aeron aeron = Aeron.connect(context.aeronDirectoryName(option(words, "from", to)));
+		Aeron aeron = Aeron.connect(context.aeronDirectoryName(to != null ? to : from));
 		BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
 		int backoff = Integer.parseInt(option(words, "backoff", "0"));
 		ExclusivePublication publication = null;
 		Subscription subscription = null;
 		End end = new End();
+		End out = new End();
 
 		if (to != null)
-			publication = aeron.addExclusivePublication("aeron:ipc", STREAM);
-		else
-			subscription = aeron.addSubscription("aeron:ipc", STREAM);
+			publication =
+				aeron.addExclusivePublication("aeron:ipc", echo ? BACK : THERE);
+		if (from != null)
+			subscription = aeron.addSubscription("aeron:ipc",
+							     to != null && !echo ? BACK : THERE);
 		System.out.println("{}");
 		for (String line; (line = input.readLine()) != null;) {
 			long[] lap =
 				Arrays.stream(line.split(" ")).mapToLong(Long::parseLong).toArray();
+
+			while (subscription != null && subscription.hasNoImages())
+				Thread.yield();
 			long began = System.nanoTime();
 
-			if (publication != null) {
-				end.send(publication, lap[0], lap[1], lap[2]);
-			} else {
-				while (subscription.hasNoImages())
-					Thread.yield();
+			if (subscription == null) {
+				out.send(publication, lap[0], lap[1], lap[2]);
+			} else if (publication == null) {
 				end.arrivals = lap[2] == 0 ? null : new long[(int)lap[0]];
 				end.receive(subscription.imageAtIndex(0), (int)lap[0], backoff);
+			} else {
+				end.roundTrips(subscription.imageAtIndex(0), out, publication,
+					       lap[0], echo);
 			}
 			long ended = System.nanoTime();
 
