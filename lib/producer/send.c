@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "fast_path.h"
+#include "send_staged.h"
 
 /* A producer that is fenced this often for one batch is too slow to hold claims. */
 #define FENCES_MAX 8
@@ -355,14 +356,6 @@ static __attribute__((noinline)) int send_checksummed(struct weir_producer *prod
 	return send_value(producer, value, length);
 }
 
-static __attribute__((noinline)) int send_staged(struct weir_producer *producer, const void *value,
-						 size_t length)
-{
-	if (likely(weir_fast_send_staged(producer, value, length)))
-		return 0;
-	return send_value(producer, value, length);
-}
-
 static __always_inline bool has_fast_path(const struct weir_producer *producer, size_t length)
 {
 	return producer && *producer->handle.owned && !producer->in_callback &&
@@ -375,7 +368,7 @@ int weir_producer_send(struct weir_producer *producer, const void *value, size_t
 	if (unlikely(!has_fast_path(producer, length) || !value))
 		return send_value(producer, value, length);
 	if (!producer->topics->direct)
-		return send_staged(producer, value, length);
+		return weir_send_staged(producer, value, length, send_value);
 	if (producer->topics->checksummed)
 		return send_checksummed(producer, value, length);
 	if (likely(weir_fast_send_direct(producer, value, length, false)))
