@@ -13,83 +13,7 @@
  *  4. weir_cursor_lend() points the poll batch's slots at the records, without copying them, and
  *     weir_consumer_record() returns one.
  */
-#include "consumer.h"
-
-/*
- * Each look at the tail word costs a busy producer a cache miss. So the more records one look
- * finds, the longer the pause before the next.
- */
-#define BACK_OFF_NS_EACH 500
-#define BACK_OFF_NS_MAX (8 * NSEC_PER_USEC)
-/* While other partitions are busy, ask the kernel this often about those with no tail word. */
-#define PROBE_INTERVAL_NS (10 * NSEC_PER_MSEC)
-
-static void back_off(struct weir_consumer *consumer)
-{
-	while (weir_now(CLOCK_MONOTONIC) < consumer->quiet_until)
-		weir_relax();
-	consumer->quiet_until = 0;
-}
-
-/*
- * Pause before the next look if this one @found several records, which suggests a stream. A lone
- * record may be a request or a reply, where a pause would add latency.
- */
-static void plan_back_off(struct weir_consumer *consumer, uint32_t found)
-{
-	if (found > 1 && consumer->spin_ns && consumer->batch.count < consumer->batch.capacity)
-		consumer->quiet_until = weir_now(CLOCK_MONOTONIC) +
-					weir_min((found - 1ULL) * BACK_OFF_NS_EACH,
-						 BACK_OFF_NS_MAX);
-}
-
-static enum weir_effort first_effort(struct weir_consumer *consumer)
-{
-	uint64_t now;
-
-	if (likely(!consumer->schedule.unwatched))
-		return WEIR_LOOK;
-	now = weir_now(CLOCK_MONOTONIC_COARSE);
-	if (now < consumer->next_probe)
-		return WEIR_LOOK;
-	consumer->next_probe = now + PROBE_INTERVAL_NS;
-	return WEIR_PROBE;
-}
-
-/* Returns 0 when it is time to look again. */
-static int wait_for_records(struct weir_consumer *consumer, struct weir_wait *wait)
-{
-	const struct weir_schedule *schedule = &consumer->schedule;
-	bool progress = consumer->batch.count != wait->count;
-	uint64_t now;
-
-	wait->count = consumer->batch.count;
-	wait->effort = WEIR_LOOK;
-	if (progress)
-		wait->wakeups = 0;
-	if (!wait->timeout_ms) {
-		/*
-		 * Arm the wake-up only if the poll is empty: a caller that gets records polls
-		 * again.
-		 */
-		if (!schedule->unwatched && (!consumer->fd_in_use || wait->count))
-			return -EAGAIN;
-		return weir_consumer_sleep(consumer, wait);
-	}
-
-	now = weir_now(CLOCK_MONOTONIC);
-	if (progress || !wait->deadline)
-		wait->spin_until = now + consumer->spin_ns;
-	if (!wait->deadline)
-		wait->deadline = weir_deadline(wait->timeout_ms);
-	if (progress && now >= wait->deadline)
-		return -ETIMEDOUT;
-	if (now >= weir_min(wait->spin_until, wait->deadline) ||
-	    schedule->unwatched >= schedule->idle_count)
-		return weir_consumer_sleep(consumer, wait);
-	weir_schedule_watch(schedule);
-	return 0;
-}
+#include "wait.h"
 
 static __always_inline int look(struct weir_consumer *consumer, enum weir_effort effort)
 {
@@ -105,7 +29,7 @@ static __always_inline int look(struct weir_consumer *consumer, enum weir_effort
 		}
 		error = weir_schedule_gather(schedule, &consumer->batch, effort);
 		if (likely(!error)) {
-			plan_back_off(consumer, consumer->batch.count - before);
+			weir_wait_plan_back_off(consumer, consumer->batch.count - before);
 			return 0;
 		}
 		/* Return the records first. The next poll will meet the same gap or error. */
@@ -121,9 +45,9 @@ static int wait_for_admission(struct weir_consumer *consumer, struct weir_wait *
 	struct weir_admission *admission = consumer->cursors.admission;
 	int error;
 
-	plan_back_off(consumer, admission->skipped);
+	weir_wait_plan_back_off(consumer, admission->skipped);
 	error = admission->wait(admission);
-	wait->effort = first_effort(consumer);
+	wait->effort = weir_wait_first_effort(consumer);
 	wait->wakeups = 0;
 	/* Keep the deadline from the start of the poll, rather than start a new one. */
 	if (wait->timeout_ms) {
@@ -144,12 +68,12 @@ static __always_inline int fill_batch(struct weir_consumer *consumer, unsigned i
 	int error;
 
 	weir_consumer_take_back(consumer);
-	wait.effort = first_effort(consumer);
+	wait.effort = weir_wait_first_effort(consumer);
 	do {
 		if (member)
 			weir_member_heartbeat(consumer->handle.control, true);
 		if (consumer->quiet_until && timeout_ms)
-			back_off(consumer);
+			weir_wait_back_off(consumer);
 		if (admission)
 			admission->begin_look(admission);
 		error = look(consumer, wait.effort);
@@ -166,7 +90,7 @@ static __always_inline int fill_batch(struct weir_consumer *consumer, unsigned i
 		else if (admission && weir_admission_cut_short(admission))
 			error = wait_for_admission(consumer, &wait);
 		else
-			error = wait_for_records(consumer, &wait);
+			error = weir_wait_for_records(consumer, &wait);
 	} while (!error);
 	return batch->count ? (int)batch->count : error;
 }
