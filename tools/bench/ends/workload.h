@@ -53,6 +53,27 @@ static inline void advance(struct progress *progress)
 	progress->sample = progress->sample->next;
 }
 
+/* The sequence number of the record that has @number before it. */
+static inline uint64_t sequence_of(uint32_t number)
+{
+	uint64_t digits = (number | (uint64_t)number << 16) & 0x0000ffff0000ffffULL;
+
+	digits = (digits | digits << 8) & 0x00ff00ff00ff00ffULL;
+	return ((digits | digits << 4) & SEQUENCE_DIGITS) | SEQUENCE_ZERO;
+}
+
+/* The reverse, from the record itself. */
+static inline uint32_t sequence_number(const void *record, size_t length)
+{
+	uint64_t sequence = 0;
+	uint32_t number = 0;
+
+	memcpy(&sequence, record, length < sizeof(sequence) ? length : sizeof(sequence));
+	for (int shift = 0; shift < 32; shift += 4, sequence >>= 8)
+		number |= (sequence & 0xf) << shift;
+	return number;
+}
+
 /* The next record to send. It lasts until the next call. */
 static inline const struct sample *next_sample(struct progress *progress)
 {

@@ -108,6 +108,13 @@ def sweep(name: str, what: str, show: Callable[[int], str], results: Results) ->
     return table(heading, rows) + plot(name, title, ticks, result["rates"])
 
 
+def partitions(results: Results) -> str:
+    result = results["partitions"]
+    ticks = [f"{point:,} partitions" for point in result["points"]]
+    rows = ([name, *case["rates"], case["slower"]] for name, case in result["cases"].items())
+    return table([f"A second ({result['label']})", *ticks, "Times as slow"], rows)
+
+
 def latency(name: str, results: Results) -> str:
     result = results[name]
     delays = {key: [ns / 1000 for ns in values] for key, values in result["delays"].items()}
@@ -161,6 +168,7 @@ PARTS: dict[str, Callable[[Results], str]] = {
     "lines": lines,
     "producers": partial(sweep, "producers", "Producers", str),
     "readers": partial(sweep, "readers", "Readers", str),
+    "partitions": partitions,
     "native-latency": partial(latency, "native-latency"),
     "latency": partial(latency, "latency"),
     "costs": costs,

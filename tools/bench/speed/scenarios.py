@@ -17,6 +17,7 @@ Result = dict[str, Any]
 
 SIZES = [16, 128, 1 << 10, 8 << 10, 64 << 10, 512 << 10, 4 << 20]
 PROCESS_COUNTS = [1, 4, 16, 64]
+PARTITION_COUNTS = [100, 1000]
 WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
 
@@ -125,6 +126,30 @@ def scaling(field: str, peer: str, setup: Setup) -> Result:
         return {name: prepare(setup.module, name, load) for pair in pairs for name in pair}
 
     return sweep(PROCESS_COUNTS, subjects, pairs, 0.7)
+
+
+def many_partitions(setup: Setup) -> Result:
+    """A topic has the same size whatever its partitions, so more of them have smaller segments."""
+    cases = {
+        "direct, in turn": ("direct", Load(settings=["--size=256M"])),
+        "staged, in turn": ("staged", Load(settings=["--size=1G"])),
+        "direct, one key": ("direct", Load(settings=["--size=256M"], options=["one-key=1"])),
+        "sleeping round trips, one key": (
+            "direct", replace(SLEEPING, settings=["--size=256M"], options=["spin=0", "one-key=1"])
+        ),
+    }
+
+    def subject(transport: str, load: Load, number: int) -> Subject:
+        settings = [*load.settings, "--max-record=4K", f"--partitions={number}"]
+        options = [*load.options, f"partitions={number}"]
+        return prepare(setup.module, transport, replace(load, settings=settings, options=options))
+
+    result: Result = {"label": label(setup.module), "points": PARTITION_COUNTS, "cases": {}}
+    for name, case in cases.items():
+        few, many = saturate([subject(*case, number) for number in PARTITION_COUNTS], 1, 5)
+        slower = median(a["rate"] / b["rate"] for a, b in zip(few, many))
+        result["cases"][name] = {"rates": [middle(few), middle(many)], "slower": slower}
+    return result
 
 
 def real_lines(setup: Setup) -> Result:
@@ -238,6 +263,7 @@ SCENARIOS: dict[str, Callable[[Setup], Result]] = {
     "lines": real_lines,
     "producers": partial(scaling, "senders", "pipe"),
     "readers": partial(scaling, "receivers", "tmpfs"),
+    "partitions": many_partitions,
     "native-latency": lambda setup: latency(
         setup.host, ["library", "limit", "aeron", "iceoryx2", "pipe"], Load(), 250_000
     ),
