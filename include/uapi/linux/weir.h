@@ -396,6 +396,11 @@ struct weir_control {
  *	of it: the high watermark with WEIR_READ_REPLICATED, or else WEIR_FOREVER. A
  *	worker has no limit, since it is given only what it may read. If poll() says
  *	that there is more and this has not moved, fetch.
+ * @armed: written by the kernel. While this is one more than an offset, a fetch from
+ *	that offset would find nothing, and the wake-up is armed. It is only a way to
+ *	save calls, and may always be 0.
+ * @readers: written by the kernel: how many readers the partition had at the last
+ *	fetch, or the last poll() that armed the wake-up. Older modules leave it 0.
  * @reserved: leave it zero
  *
  * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
@@ -405,7 +410,9 @@ struct weir_position {
 	__aligned_u64 commit;
 	__aligned_u64 ring_at;
 	__aligned_u64 limit;
-	__aligned_u64 reserved[4];
+	__aligned_u64 armed;
+	__u32 readers;
+	__u32 reserved[5];
 };
 
 /**
