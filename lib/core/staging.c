@@ -73,19 +73,3 @@ void weir_staging_count_drop(struct weir_staging *staging, const struct weir_pre
 	__atomic_store_n(&control->dropped, control->dropped + 1, __ATOMIC_SEQ_CST);
 	weir_staging_notify(staging);
 }
-
-/* This returns no error: the sends have succeeded, and a failure shows in each entry's result. */
-void weir_staging_publish(struct weir_staging *staging)
-{
-	struct weir_control *control = staging->handle->control;
-
-	/*
-	 * The kernel sets WEIR_NEED_WAKEUP and then looks at head. With a full
-	 * barrier on both sides, one of us sees the other's store.
-	 */
-	__atomic_store_n(&control->head, staging->head, __ATOMIC_SEQ_CST);
-	if (staging->head - staging->handed >= staging->batch_bytes)
-		weir_staging_drain(staging, 0, 0);
-	else
-		weir_staging_notify(staging);
-}

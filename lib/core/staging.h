@@ -27,8 +27,6 @@ int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t
 void weir_staging_notify(struct weir_staging *staging);
 /* Have the kernel count @prepared, which found no room, in its partition. */
 void weir_staging_count_drop(struct weir_staging *staging, const struct weir_prepared *prepared);
-/* Show the added entries to the kernel, and see that it will drain them. */
-void weir_staging_publish(struct weir_staging *staging);
 
 static inline uint32_t weir_staged_length(const struct weir_prepared *prepared)
 {
@@ -58,22 +56,50 @@ static inline uint8_t *weir_staging_record(const struct weir_staging *staging)
 	return staging->ring + staging->at + sizeof(struct weir_staged);
 }
 
-/* Write the entry's header before the record at weir_staging_record(), and advance the head. */
+/* Start the next entry, for a record of @record_length bytes, and advance the head past it. */
+static inline struct weir_staged *weir_staging_claim(struct weir_staging *staging,
+						     uint32_t record_length, uint32_t topic,
+						     uint32_t partition)
+{
+	struct weir_staged *entry = (void *)(staging->ring + staging->at);
+	uint32_t length = sizeof(*entry) + record_length, at = staging->at + length;
+
+	staging->head += length;
+	staging->at = at < staging->size ? at : at - staging->size;
+	entry->length = length;
+	entry->topic = topic;
+	entry->partition = partition;
+	return entry;
+}
+
+/* Make an entry of the record at weir_staging_record(). */
 static inline void weir_staging_add(struct weir_staging *staging,
 				    const struct weir_prepared *prepared)
 {
-	uint32_t length = weir_staged_length(prepared);
+	struct weir_staged *entry = weir_staging_claim(staging, weir_prepared_length(prepared),
+						       prepared->topic, prepared->partition);
 
-	*(struct weir_staged *)(staging->ring + staging->at) = (struct weir_staged){
-		.length = length,
-		.topic = prepared->topic,
-		.partition = prepared->partition,
-		.cookie = (uintptr_t)prepared->cookie,
-	};
-	staging->head += length;
-	staging->at += length;
-	if (staging->at >= staging->size)
-		staging->at -= staging->size;
+	entry->cookie = (uintptr_t)prepared->cookie;
+}
+
+/*
+ * Show the added entries to the kernel, and see that it will drain them. This returns no error:
+ * the sends have succeeded, and a failure shows in each entry's result.
+ */
+static inline void weir_staging_publish(struct weir_staging *staging)
+{
+	struct weir_control *control = staging->handle->control;
+	uint64_t head = staging->head;
+
+	/*
+	 * The kernel sets WEIR_NEED_WAKEUP and then looks at head. With a full
+	 * barrier on both sides, one of us sees the other's store.
+	 */
+	__atomic_store_n(&control->head, head, __ATOMIC_SEQ_CST);
+	if (unlikely(head - staging->handed >= staging->batch_bytes))
+		weir_staging_drain(staging, 0, 0);
+	else if (unlikely(__atomic_load_n(&control->flags, __ATOMIC_SEQ_CST) & WEIR_NEED_WAKEUP))
+		weir_staging_notify(staging);
 }
 
 #endif /* WEIR_STAGING_H */
