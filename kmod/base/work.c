@@ -13,9 +13,14 @@ void weir_work_kick(struct weir_work *work)
 
 void weir_work_kick_in(struct weir_work *work, unsigned long delay)
 {
+	unsigned long due = jiffies + delay;
+
 	lockdep_assert_held(work->lock);
+	/* timer_reduce() finds the same, but this is asked for at every write(). */
+	if (timer_pending(&work->timer) && time_before_eq(READ_ONCE(work->timer.expires), due))
+		return;
 	if (!work->stopped)
-		timer_reduce(&work->timer, jiffies + delay);
+		timer_reduce(&work->timer, due);
 }
 
 void weir_work_due(struct timer_list *timer)
