@@ -10,23 +10,21 @@
 
 #define WEIR_STAGED_MIN (sizeof(struct weir_staged) + sizeof(struct weir_record_header))
 
-static inline void weir_staged_copy(const __u8 *ring, __u32 size, __u32 at, void *to, __u32 length)
+static inline __u32 weir_staged_wrap(__u32 size, __u32 at)
 {
-	__u32 first;
-
-	at -= at >= size ? size : 0;
-	first = length < size - at ? length : size - at;
-	memcpy(to, ring + at, first);
-	memcpy((__u8 *)to + first, ring, length - first);
-	/* The copy is what gets checked, and the ring is not read again. */
-	weir_fetched(to);
+	return at < size ? at : at - size;
 }
 
 /* Fetch the length, topic and partition of the entry at @at, which may be @room bytes long. */
 static inline bool weir_staged_parse(const __u8 *ring, __u32 size, __u32 at, __u64 room,
 				     struct weir_staged *header)
 {
-	weir_staged_copy(ring, size, at, header, offsetof(struct weir_staged, cookie));
+	/* Places and sizes are multiples of 8, so the ring cannot end among these fields. */
+	const struct weir_staged *shared = (const void *)(ring + weir_staged_wrap(size, at));
+
+	header->length = weir_once(shared->length);
+	header->topic = weir_once(shared->topic);
+	header->partition = weir_once(shared->partition);
 	return header->length >= WEIR_STAGED_MIN && header->length % 8 == 0 &&
 	       header->length <= room;
 }
@@ -35,7 +33,24 @@ static inline bool weir_staged_parse(const __u8 *ring, __u32 size, __u32 at, __u
 static inline int weir_staged_take(const __u8 *ring, __u32 size, __u32 at, void *to, __u32 length,
 				   __u32 max_record)
 {
-	weir_staged_copy(ring, size, at + sizeof(struct weir_staged), to, length);
+	const struct weir_record_header *header = to;
+	__u32 value_length;
+
+	at = weir_staged_wrap(size, at + sizeof(struct weir_staged));
+	if (at + length <= size) {
+		memcpy(to, ring + at, length);
+	} else {
+		memcpy(to, ring + at, size - at);
+		memcpy((__u8 *)to + (size - at), ring, length - (size - at));
+	}
+	/* The copy is what gets checked, and the ring is not read again. */
+	weir_fetched(to);
+
+	/* Most records are a value and nothing else, which leaves only its length to check. */
+	value_length = weir_le32(header->value_length);
+	if (!header->info && value_length <= max_record &&
+	    sizeof(*header) + weir_pad(value_length) == length)
+		return 0;
 	return weir_record_check((struct weir_span){ to, length }, max_record);
 }
 

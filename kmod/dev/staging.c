@@ -9,7 +9,6 @@
 
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
-#include <linux/sort.h>
 #include <linux/vmalloc.h>
 #include <weir/staged.h>
 
@@ -18,15 +17,13 @@
 #include "dev/handle.h"
 #include "log/drop_notice.h"
 
-#define ROUND_ENTRIES 1024
 #define MAX_LINGER_US (60 * USEC_PER_SEC)
 
 struct entry {
-	u32 at; /* in the ring */
+	u32 at; /* in the ring, but not wrapped, so that later entries have higher places */
 	u32 length; /* of the record */
 	u32 target; /* topic and partition */
-	u32 order;
-	s64 result; /* 0 until it is known */
+	int error;
 };
 
 struct round {
@@ -36,9 +33,12 @@ struct round {
 	size_t memory;
 	atomic_t pending;
 	bool finished;
+	bool failed; /* some entry has an error */
 	u32 nr;
 	struct entry entries[];
 };
+
+#define ROUND_ENTRIES ((SZ_16K - sizeof(struct round)) / sizeof(struct entry))
 
 static u32 ring_place(const struct weir_staging *staging, u64 position)
 {
@@ -64,7 +64,21 @@ static struct weir_partition *partition_of(struct weir_handle *handle, u32 targe
 	return topic ? weir_topic_partition(topic, target & 0xffff) : NULL;
 }
 
-static void write_results(struct round *round)
+static void write_result(u8 *ring, u32 size, const struct entry *entry, s64 result)
+{
+	u32 at = weir_staged_wrap(size, entry->at + offsetof(struct weir_staged, result));
+
+	WRITE_ONCE(*(s64 *)(ring + at), result);
+}
+
+static void fail_entry(struct round *round, struct entry *entry, int error)
+{
+	entry->error = error;
+	/* The appenders of several partitions may be here at once. */
+	WRITE_ONCE(round->failed, true);
+}
+
+static void write_errors(struct round *round)
 {
 	struct weir_staging *staging = &round->handle->staging;
 	u32 failed = 0, latest = 0;
@@ -72,21 +86,17 @@ static void write_results(struct round *round)
 
 	for (u32 i = 0; i < round->nr; i++) {
 		const struct entry *entry = &round->entries[i];
-		u32 at = entry->at + offsetof(struct weir_staged, result);
 
-		at -= at >= staging->size ? staging->size : 0;
-		WRITE_ONCE(*(s64 *)(staging->ring + at), entry->result);
-		if (entry->result >= 0)
+		if (!entry->error)
 			continue;
+		write_result(staging->ring, staging->size, entry, entry->error);
 		failed++;
 		/* The entries are grouped by partition, not in the order of the ring. */
-		if (entry->order >= latest) {
-			latest = entry->order;
-			error = entry->result;
+		if (entry->at >= latest) {
+			latest = entry->at;
+			error = entry->error;
 		}
 	}
-	if (!failed)
-		return;
 	spin_lock(&staging->done_lock);
 	staging->failed += failed;
 	WRITE_ONCE(round->handle->control->error, error);
@@ -104,7 +114,8 @@ static void round_put(struct round *round)
 
 	if (!atomic_dec_and_test(&round->pending))
 		return;
-	write_results(round);
+	if (round->failed)
+		write_errors(round);
 
 	spin_lock(&staging->done_lock);
 	round->finished = true;
@@ -139,154 +150,204 @@ static void orphan_failed(struct weir_partition *part, const struct weir_chunk *
 		WRITE_ONCE(part->abandoned, true);
 }
 
-/* A record that a follower could not store must not fail the others of its chunk. */
-static void confirm_singly(const struct weir_chunk *chunk, struct round *round)
+static void write_offsets(struct round *round, const struct weir_chunk *chunk)
 {
-	struct entry *entries = round->entries;
-	struct weir_partition *part = partition_of(round->handle,
-						   entries[chunk->owner_first].target);
+	const struct entry *entry = round->entries + chunk->owner_first;
+	const struct entry *last = round->entries + chunk->owner_last;
+	u8 *ring = round->handle->staging.ring;
+	u32 size = round->handle->staging.size;
+
+	for (u64 offset = chunk->offset; entry <= last; entry++)
+		if (!entry->error)
+			write_result(ring, size, entry, offset++);
+}
+
+static void fail_chunk(struct round *round, const struct weir_chunk *chunk, int err)
+{
+	struct weir_staging *staging = &round->handle->staging;
+	/* A record that a follower could not store must not fail the others of its chunk. */
+	bool singly = chunk->unconfirmed && err == -ENOLINK;
 	u64 offset = chunk->offset;
 
 	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++) {
-		if (entries[i].result != -ENOLINK)
+		struct entry *entry = &round->entries[i];
+
+		if (entry->error)
 			continue;
-		if (weir_replication_have(part, offset))
-			entries[i].result = offset;
+		if (singly && weir_replication_have(chunk->owner_part, offset))
+			write_result(staging->ring, staging->size, entry, offset);
+		else
+			fail_entry(round, entry, err);
 		offset++;
 	}
+	if (err != -ENOLINK && READ_ONCE(staging->orphaned))
+		orphan_failed(chunk->owner_part, chunk);
 }
 
 static void chunk_done(struct weir_chunk *chunk, int err)
 {
 	struct round *round = chunk->owner;
-	struct entry *entries = round->entries;
-	u64 offset = chunk->offset;
 
-	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++)
-		if (!entries[i].result)
-			entries[i].result = err ?: offset++;
-	if (unlikely(chunk->unconfirmed))
-		confirm_singly(chunk, round);
-	if (err && err != -ENOLINK && READ_ONCE(round->handle->staging.orphaned))
-		orphan_failed(partition_of(round->handle, entries[chunk->owner_first].target),
-			      chunk);
+	if (err)
+		fail_chunk(round, chunk, err);
+	else
+		write_offsets(round, chunk);
+	weir_chunk_cache_free(&round->handle->staging.cache, chunk);
 	round_put(round);
 }
 
-static int check_target(struct weir_handle *handle, const struct entry *entry)
+/*
+ * Read the headers, and note the bits in which their targets are @differing. False if the ring
+ * makes no sense from there on.
+ */
+static noinline bool gather(struct round *round, u32 capacity, u64 head, u32 *differing)
+{
+	const struct weir_staging *staging = &round->handle->staging;
+	struct entry *entry = round->entries, *end = entry + capacity;
+	u32 at = ring_place(staging, staging->drained), size = staging->size;
+	u32 left = head - staging->drained, in_any = 0, in_all = U32_MAX;
+	const u8 *ring = staging->ring;
+	struct weir_staged header;
+
+	for (; left && entry < end && weir_staged_parse(ring, size, at, left, &header); entry++) {
+		u32 target = (u32)header.topic << 16 | header.partition;
+
+		*entry = (struct entry){ at, header.length - sizeof(header), target };
+		in_any |= target;
+		in_all &= target;
+		at += header.length;
+		left -= header.length;
+	}
+	round->nr = entry - round->entries;
+	round->end = head - left;
+	*differing = in_any & ~in_all;
+	return !left || entry == end;
+}
+
+/* Sort @nr entries into @to by one byte of their targets, and keep equal ones in order. */
+static void sort_by_byte(const struct entry *from, struct entry *to, u32 nr, u32 shift)
+{
+	u16 places[256] = {};
+	u32 sum = 0;
+
+	BUILD_BUG_ON(ROUND_ENTRIES > U16_MAX);
+	for (u32 i = 0; i < nr; i++)
+		places[(u8)(from[i].target >> shift)]++;
+	for (u32 i = 0; i < ARRAY_SIZE(places); i++) {
+		u32 count = places[i];
+
+		places[i] = sum;
+		sum += count;
+	}
+	for (u32 i = 0; i < nr; i++)
+		to[places[(u8)(from[i].target >> shift)]++] = from[i];
+}
+
+/* A radix sort, whose cost does not depend on how many partitions there are. */
+static noinline int group_by_partition(struct round *round, u32 differing)
+{
+	size_t size = flex_array_size(round, entries, round->nr);
+	struct entry *sorted = kvmalloc(size, GFP_KERNEL_ACCOUNT);
+
+	if (!sorted)
+		return -ENOMEM;
+	for (u32 shift = 0; shift < 32; shift += 8) {
+		if (!(u8)(differing >> shift))
+			continue;
+		sort_by_byte(round->entries, sorted, round->nr, shift);
+		memcpy(round->entries, sorted, size);
+	}
+	kvfree(sorted);
+	return 0;
+}
+
+/* The partition of @entry, or why it can have none. */
+static struct weir_partition *check_target(struct weir_handle *handle, const struct entry *entry)
 {
 	struct weir_topic *topic = topic_of(handle, entry->target);
+	struct weir_partition *part;
 
 	if (!topic)
-		return -EBADF;
-	if (!partition_of(handle, entry->target))
-		return -ENXIO;
+		return ERR_PTR(-EBADF);
+	part = weir_topic_partition(topic, entry->target & 0xffff);
+	if (!part)
+		return ERR_PTR(-ENXIO);
 	if (entry->length - sizeof(struct weir_record_header) >
 	    weir_pad(READ_ONCE(topic->config.max_record)))
-		return -EMSGSIZE;
-	return 0;
+		return ERR_PTR(-EMSGSIZE);
+	return part;
 }
 
-/* Read the headers. False if the ring makes no sense from there on. */
-static bool gather(struct weir_staging *staging, struct round *round, u32 capacity, u64 head)
+/* Returns the end of the entries from @first on that can share a batch, and sets their @room. */
+static struct entry *measure_batch(struct round *round, struct entry *first, u32 limit, u32 *room)
 {
-	u32 at = ring_place(staging, staging->drained);
+	struct entry *entry = first + 1, *end = round->entries + round->nr;
+	u32 length = first->length;
 
-	for (round->end = staging->drained; round->end < head && round->nr < capacity;) {
-		struct weir_staged header;
-
-		if (!weir_staged_parse(staging->ring, staging->size, at, head - round->end,
-				       &header))
-			return false;
-		round->entries[round->nr] = (struct entry){
-			.at = at,
-			.length = header.length - sizeof(header),
-			.target = (u32)header.topic << 16 | header.partition,
-			.order = round->nr,
-		};
-		round->nr++;
-		round->end += header.length;
-		at += header.length;
-		at -= at >= staging->size ? staging->size : 0;
-	}
-	return true;
+	for (; entry < end && entry->target == first->target && length + entry->length <= limit;
+	     entry++)
+		length += entry->length;
+	*room = length;
+	return entry;
 }
 
-static int compare_entries(const void *left, const void *right)
+static noinline void copy_records(struct round *round, struct entry *entry, u32 count,
+				  struct weir_chunk *chunk, u32 max_record)
 {
-	const struct entry *a = left, *b = right;
+	const struct weir_staging *staging = &round->handle->staging;
+	const struct entry *end = entry + count;
+	u8 *to = chunk->data + chunk->length;
 
-	if (a->target != b->target)
-		return a->target < b->target ? -1 : 1;
-	return a->order < b->order ? -1 : 1;
-}
+	chunk->count = count;
+	for (; entry < end; entry++) {
+		u32 length = entry->length;
+		int err = weir_staged_take(staging->ring, staging->size, entry->at, to, length,
+					   max_record);
 
-static void group_by_partition(struct round *round)
-{
-	for (u32 i = 1; i < round->nr; i++) {
-		if (round->entries[i].target < round->entries[i - 1].target) {
-			sort(round->entries, round->nr, sizeof(struct entry), compare_entries,
-			     NULL);
-			return;
+		if (likely(!err)) {
+			to += length;
+		} else {
+			fail_entry(round, entry, err);
+			chunk->count--;
 		}
 	}
+	chunk->length = to - chunk->data;
 }
 
-static int copy_record(struct weir_staging *staging, const struct entry *entry,
-		       struct weir_chunk *chunk, u32 max_record)
+/* Put entries from @index on into one chunk. Returns the index of the first that is left over. */
+static int build_chunk(struct round *round, u32 index, struct list_head *chunks)
 {
-	int err = weir_staged_take(staging->ring, staging->size, entry->at,
-				   chunk->data + chunk->length, entry->length, max_record);
-
-	if (err)
-		return err;
-	chunk->length += entry->length;
-	chunk->count++;
-	return 0;
-}
-
-/* Put entries from @first on into one chunk. Returns the first that is left over. */
-static int build_chunk(struct round *round, u32 first, struct list_head *chunks)
-{
-	struct weir_handle *handle = round->handle;
-	struct entry *entries = round->entries;
-	struct weir_partition *part;
+	struct weir_staging *staging = &round->handle->staging;
+	struct entry *first = &round->entries[index];
+	struct weir_partition *part = check_target(round->handle, first);
 	struct weir_chunk *chunk;
-	u32 room, end, allowed, max_record;
+	u32 room, count, allowed;
 
-	entries[first].result = check_target(handle, &entries[first]);
-	if (entries[first].result)
-		return first + 1;
-	part = partition_of(handle, entries[first].target);
-	room = entries[first].length;
-	for (end = first + 1; end < round->nr && entries[end].target == entries[first].target;
-	     end++) {
-		if (room + entries[end].length > weir_pending_batch_limit(part))
-			break;
-		room += entries[end].length;
+	if (IS_ERR(part)) {
+		fail_entry(round, first, PTR_ERR(part));
+		return index + 1;
 	}
-
-	chunk = weir_chunk_alloc(handle->staging.owner.sender, room);
+	count = measure_batch(round, first, weir_pending_batch_limit(part), &room) - first;
+	chunk = weir_chunk_cache_alloc(&staging->cache, staging->owner.sender, room);
 	if (!chunk)
 		return -ENOMEM;
-	max_record = READ_ONCE(part->topic->config.max_record);
-	allowed = first + weir_rate_limit_take(part->topic, chunk->sender, end - first);
-	for (u32 i = first; i < allowed; i++)
-		entries[i].result = copy_record(&handle->staging, &entries[i], chunk, max_record);
-	for (u32 i = allowed; i < end; i++)
-		entries[i].result = -ENOSR;
+	allowed = weir_rate_limit_take(part->topic, chunk->sender, count);
+	copy_records(round, first, allowed, chunk, READ_ONCE(part->topic->config.max_record));
+	for (u32 i = allowed; i < count; i++)
+		fail_entry(round, first + i, -ENOSR);
 	if (!chunk->count) {
-		weir_chunk_free(chunk);
-		return end;
+		weir_chunk_cache_free(&staging->cache, chunk);
+		return index + count;
 	}
-	chunk->acks = handle->staging.acks;
+	chunk->acks = staging->acks;
 	chunk->done = chunk_done;
 	chunk->owner = round;
-	chunk->owner_first = first;
-	chunk->owner_last = end - 1;
-	round->memory += sizeof(*chunk) + chunk->capacity;
+	chunk->owner_part = part;
+	chunk->owner_first = index;
+	chunk->owner_last = index + count - 1;
+	round->memory += weir_chunk_memory(chunk);
 	list_add_tail(&chunk->link, chunks);
-	return end;
+	return index + count;
 }
 
 static void launch(struct round *round, struct list_head *chunks)
@@ -298,8 +359,8 @@ static void launch(struct round *round, struct list_head *chunks)
 	staging->drained = round->end;
 	atomic_set(&round->pending, 1);
 	/* Count the drops only now, since a round that runs out of memory is made again. */
-	for (u32 i = 0; i < round->nr; i++)
-		if (round->entries[i].result == -ENOSR)
+	for (u32 i = 0; round->failed && i < round->nr; i++)
+		if (round->entries[i].error == -ENOSR)
 			weir_records_dropped(partition_of(handle, round->entries[i].target),
 					     staging->owner.sender, 1, WEIR_DROP_RATE);
 	spin_lock(&staging->done_lock);
@@ -309,8 +370,7 @@ static void launch(struct round *round, struct list_head *chunks)
 
 	list_for_each_entry_safe(chunk, next, chunks, link) {
 		atomic_inc(&round->pending);
-		weir_pending_submit(partition_of(handle, round->entries[chunk->owner_first].target),
-				    chunk);
+		weir_pending_submit(chunk->owner_part, chunk);
 	}
 	round_put(round);
 }
@@ -324,15 +384,16 @@ static int drain_round(struct weir_handle *handle, u64 head)
 	struct round *round = kvmalloc(struct_size(round, entries, capacity), GFP_KERNEL_ACCOUNT);
 	struct weir_chunk *chunk, *next;
 	LIST_HEAD(chunks);
-	int at = 0;
+	u32 differing;
 	bool sane;
+	int at;
 
 	if (!round)
 		return -ENOMEM;
 	*round = (struct round){ .handle = handle,
 				 .memory = struct_size(round, entries, capacity) };
-	sane = gather(staging, round, capacity, head);
-	group_by_partition(round);
+	sane = gather(round, capacity, head, &differing);
+	at = differing ? group_by_partition(round, differing) : 0;
 	while (at >= 0 && at < round->nr)
 		at = build_chunk(round, at, &chunks);
 	if (at < 0) {
@@ -348,10 +409,13 @@ static int drain_round(struct weir_handle *handle, u64 head)
 /* Tiny entries cost more as chunks than in the ring, so bound the chunks too. */
 static bool throttle(struct weir_staging *staging)
 {
+	/* The cache is no larger than the ring, so only a round in flight can cause a wait. */
+	size_t limit = 2 * (size_t)staging->size + SZ_256K -
+		       weir_locked(&staging->cache.lock, staging->cache.memory);
 	bool throttled;
 
 	spin_lock(&staging->done_lock);
-	throttled = !staging->stopping && staging->in_flight > 2 * (size_t)staging->size + SZ_256K;
+	throttled = !staging->stopping && staging->in_flight > limit;
 	staging->throttled = throttled;
 	spin_unlock(&staging->done_lock);
 	return throttled;
@@ -453,6 +517,8 @@ static int drain(struct weir_handle *handle, bool calling)
 static void set_need_wakeup(struct weir_handle *handle, bool need)
 {
 	WRITE_ONCE(handle->control->flags, need ? WEIR_NEED_WAKEUP : 0);
+	/* Chunks are kept only while the linger timer runs, so an idle producer holds none. */
+	weir_chunk_cache_limit(&handle->staging.cache, need ? 0 : handle->staging.size);
 }
 
 /*
@@ -567,6 +633,7 @@ void weir_staging_hand_over(struct weir_handle *handle, bool last)
 		collect_dropped(handle);
 		staging->last_head = read_head(handle);
 		WRITE_ONCE(staging->orphaned, true);
+		weir_chunk_cache_limit(&staging->cache, 0);
 		/* The caller's reference keeps this from being the last. */
 		if (cancel_delayed_work(&staging->work))
 			weir_handle_put(handle);
@@ -613,6 +680,7 @@ int weir_staging_resize(struct weir_handle *handle, const struct weir_stage *sta
 		swap(ring, staging->ring);
 		swap(size, staging->size);
 		mutex_unlock(&handle->map_lock);
+		weir_chunk_cache_limit(&staging->cache, 0);
 	}
 	mutex_unlock(&staging->lock);
 	vfree(ring);
@@ -631,6 +699,7 @@ int weir_staging_init(struct weir_handle *handle, const struct weir_producer_arg
 	spin_lock_init(&staging->done_lock);
 	INIT_LIST_HEAD(&staging->rounds);
 	INIT_DELAYED_WORK(&staging->work, linger_work);
+	weir_chunk_cache_init(&staging->cache);
 	if (args->flags || args->reserved || args->acks > WEIR_ACKS_REPLICATED ||
 	    args->linger_us > MAX_LINGER_US)
 		return -EINVAL;
@@ -642,6 +711,7 @@ int weir_staging_init(struct weir_handle *handle, const struct weir_producer_arg
 
 void weir_staging_free(struct weir_handle *handle)
 {
+	weir_chunk_cache_limit(&handle->staging.cache, 0);
 	vfree(handle->staging.ring);
 	weir_user_uncharge(handle->user, WEIR_MEMORY,
 			   charge_for(handle->staging.size) + handle->staging.old_rings);

@@ -6,7 +6,7 @@
 #include <linux/weir.h>
 #include <linux/workqueue.h>
 
-#include "record/sender.h"
+#include "record/chunk.h"
 
 struct weir_handle;
 
@@ -15,6 +15,7 @@ struct weir_staging {
 	unsigned long linger;
 	enum weir_acks acks;
 	struct delayed_work work; /* holds a reference to the handle while it is queued */
+	struct weir_chunk_cache cache; /* empty unless @work is going to run */
 
 	struct mutex lock; /* for draining; never held across I/O or a user fault */
 	struct weir_owner owner;

@@ -3,11 +3,14 @@
 #define WEIR_CHUNK_H
 
 #include <linux/sizes.h>
+#include <linux/spinlock.h>
 
 #include "record/sender.h"
 
 /* Records share a batch up to this length, which also bounds what one bad bit costs. */
 #define WEIR_BATCH_LIMIT SZ_32K
+
+struct weir_partition;
 
 /* A batch in the kernel's own memory, validated, and waiting for the appender. */
 struct weir_chunk {
@@ -24,14 +27,26 @@ struct weir_chunk {
 	bool unconfirmed; /* it was appended, but the followers may have only some of it */
 	bool reserved; /* part of a commit, so it fails only with its partition */
 	/*
-	 * Called with the outcome, from a worker and under no lock. A chunk without this has been
-	 * acknowledged already, so it cannot fail, and waits out a full ring or disk.
+	 * Called with the outcome, under no spinlock, and must free the chunk. A chunk without this
+	 * has been acknowledged already, so it cannot fail, and waits out a full ring or disk.
 	 */
 	void (*done)(struct weir_chunk *chunk, int err);
-	void *owner;
+	void *owner; /* these four are for @done */
+	struct weir_partition *owner_part;
 	u32 owner_first;
 	u32 owner_last;
 	u8 data[] __aligned(8);
+};
+
+/*
+ * Full-size chunks that a busy producer has finished with. Using one again saves allocating and
+ * charging its pages, and on many kernels clearing them.
+ */
+struct weir_chunk_cache {
+	spinlock_t lock; /* covers the rest */
+	struct list_head chunks;
+	size_t memory; /* that they take */
+	size_t limit; /* of @memory */
 };
 
 /* Where some records of a write() went, for a caller who waits for the followers. */
@@ -55,7 +70,20 @@ struct weir_fill {
 /* Allocate a chunk that starts with @sender's batch header, if any, and has @room for records. */
 struct weir_chunk *weir_chunk_alloc(struct weir_sender *sender, u32 room);
 void weir_chunk_free(struct weir_chunk *chunk);
-/* Call the chunk's @done, and free the chunk. */
+/* Hand the chunk to its @done, or else free it. */
 void weir_chunk_finish(struct weir_chunk *chunk, int err);
+
+static inline size_t weir_chunk_memory(const struct weir_chunk *chunk)
+{
+	return sizeof(*chunk) + chunk->capacity;
+}
+
+/* A cache starts with a limit of 0, and must be given that again before it goes. */
+void weir_chunk_cache_init(struct weir_chunk_cache *cache);
+void weir_chunk_cache_limit(struct weir_chunk_cache *cache, size_t limit);
+/* As weir_chunk_alloc() and weir_chunk_free(), for a chunk that has a sender. */
+struct weir_chunk *weir_chunk_cache_alloc(struct weir_chunk_cache *cache,
+					  struct weir_sender *sender, u32 room);
+void weir_chunk_cache_free(struct weir_chunk_cache *cache, struct weir_chunk *chunk);
 
 #endif /* WEIR_CHUNK_H */

@@ -86,6 +86,7 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 	} else if (err != -ENODEV) {
 		WRITE_ONCE(transaction->unapplied, true);
 	}
+	weir_chunk_free(chunk);
 	if (atomic_dec_and_test(&output->unappended)) {
 		wake_up_all(&transaction->wait);
 		weir_transaction_put(transaction);

@@ -182,6 +182,75 @@ TEST_F(staged, a_bad_entry_fails_alone)
 	ASSERT_STREQ("first\nlast\n", topic_text(&self->topic));
 }
 
+TEST_F(staged, a_bare_value_must_fill_its_entry_and_fit_its_topic)
+{
+	const struct {
+		uint32_t value_length;
+		int64_t result;
+	} cases[] = { { 8, -EBADMSG },	 { 9, 0 },	   { 12, 1 },
+		      { 13, -EMSGSIZE }, { 17, -EBADMSG }, { UINT32_MAX, -EBADMSG } };
+	struct weir_staged *entries[ARRAY_SIZE(cases)];
+	struct raw_ring ring;
+
+	topic_create(&self->topic, SETTINGS(.max_record = 12));
+	ring = raw_ring_open(&self->topic);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		entries[i] = raw_stage(&ring, "sixteen bytes...");
+		((struct weir_record_header *)(entries[i] + 1))->value_length =
+			weir_to_le32(cases[i].value_length);
+	}
+	ASSERT_EQ(0, raw_drain(&ring));
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		EXPECT_EQ(cases[i].result, entries[i]->result);
+}
+
+TEST_F(staged, a_drain_gives_each_partition_one_batch_in_the_order_of_the_ring)
+{
+	/* Some differ only in their low byte, and some only in their high one. */
+	static const uint16_t partitions[] = { 257, 0, 256, 1, 255 };
+	struct weir_staged *entries[500], *last;
+	struct weir_consumer *consumer;
+	int64_t next[258] = {}, times[258] = {};
+	struct raw_ring ring;
+	uint64_t seed = 5;
+
+	topic_create(&self->topic, SETTINGS(.partitions = 258, .max_record = KIB));
+	ring = raw_ring_open(&self->topic);
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		char value[8];
+
+		sprintf(value, "%zu", i);
+		entries[i] = raw_stage(&ring, value);
+		entries[i]->partition = partitions[random_below(&seed, ARRAY_SIZE(partitions))];
+	}
+	raw_stage(&ring, "bad topic")->topic = 256;
+	last = raw_stage(&ring, "bad partition");
+	last->partition = 258;
+	ASSERT_EQ(0, raw_drain(&ring));
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+		ASSERT_EQ(next[entries[i]->partition]++, entries[i]->result);
+	ASSERT_EQ(2, ring.control->failed);
+	ASSERT_EQ(-ENXIO, ring.control->error);
+
+	consumer = OPEN_CONSUMER(&self->topic, .max_records = 1);
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		const struct weir_record *record;
+		char value[8] = "";
+		size_t sent;
+
+		MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
+		record = weir_consumer_record(consumer, 0);
+		memcpy(value, record->value, record->value_length);
+		sent = strtoul(value, NULL, 10);
+		ASSERT_EQ(entries[sent]->partition, record->partition);
+		ASSERT_EQ(entries[sent]->result, record->offset);
+		/* The records of a batch share its time. */
+		if (!record->offset)
+			times[record->partition] = record->time;
+		ASSERT_EQ(times[record->partition], record->time);
+	}
+}
+
 TEST_F(staged, a_bad_length_breaks_the_ring_for_good)
 {
 	const uint32_t lengths[] = { 0, 8, 36, 48, 128 * KIB, UINT32_MAX - 7 };

@@ -68,7 +68,7 @@ inline drain()
 {
 	limit = head; /* read_head() */
 	do
-	:: atomic { drained < limit -> /* copy_record() */
+	:: atomic { drained < limit -> /* copy_records() */
 		check(record_doubled, !ring[drained % RING_SIZE] ||
 				      ring[drained % RING_SIZE] > drained);
 		check(record_lost, ring[drained % RING_SIZE] == drained + 1);
