@@ -34,6 +34,10 @@
 #define mnt_idmap(mnt) mnt_user_ns(mnt)
 #endif
 
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
 #ifndef QSTR
 #define QSTR(text) ((struct qstr)QSTR_INIT(text, strlen(text)))
 #endif

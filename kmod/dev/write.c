@@ -6,7 +6,8 @@
  *			records: whole lines, or one record for the write. A line with no newline
  *			yet is held back.
  *  2.			offer() checks the sender's rate limit, and submit_fill() passes the records
- *			on as a fill, which says how to encode them.
+ *			on as a fill, which says how to encode them. For a short write of one whole
+ *			record that needs no acks or rate limit, take_one() does both steps.
  *  3. log/pending.c	weir_pending_write() admits the records if there is room for them, encodes
  *			them into a chunk, and schedules the appender. Here write() returns, unless
  *			it was asked to wait for acknowledgement (dev/write_control.c).
@@ -119,8 +120,8 @@ static struct weir_span held_text(const struct line *line)
 	return line ? (struct weir_span){ line->data, line->length } : (struct weir_span){};
 }
 
-static int submit_fill(struct weir_writer *writer, struct weir_sender *sender,
-		       const struct weir_fill *fill, enum weir_admission admission)
+static __always_inline int submit_fill(struct weir_writer *writer, struct weir_sender *sender,
+				       const struct weir_fill *fill, enum weir_admission admission)
 {
 	u64 end;
 	int err = weir_pending_write(writer->part, sender, fill, admission, &writer->sleeper, &end);
@@ -202,18 +203,25 @@ struct write_opts {
 	struct weir_written *written; /* out, with @replicate: where they went, latest first */
 };
 
-static struct write_opts write_opts_of(struct file *file, bool sync)
+/* Is each write one record, rather than each line? */
+static bool writes_whole(const struct weir_writer *writer, const struct weir_topic *topic)
+{
+	enum weir_framing framing = READ_ONCE(writer->framing);
+
+	return framing ? framing == WEIR_FRAMING_WRITES :
+			 weir_topic_has(topic, WEIR_TOPIC_WHOLE_WRITES);
+}
+
+static __always_inline struct write_opts write_opts_of(struct file *file, bool sync)
 {
 	struct weir_stream *stream = file->private_data;
 	struct weir_topic *topic = stream->client.topic;
-	enum weir_framing framing = READ_ONCE(stream->writer.framing);
 	enum weir_acks acks = READ_ONCE(stream->writer.acks);
-	u32 flags = READ_ONCE(topic->config.flags);
 
 	return (struct write_opts){
 		.max_record = READ_ONCE(topic->config.max_record),
-		.whole = framing ? framing == WEIR_FRAMING_WRITES : flags & WEIR_TOPIC_WHOLE_WRITES,
-		.drop = (flags & WEIR_TOPIC_DROP) && !sync && acks == WEIR_ACKS_NONE,
+		.whole = writes_whole(&stream->writer, topic),
+		.drop = weir_topic_has(topic, WEIR_TOPIC_DROP) && !sync && acks == WEIR_ACKS_NONE,
 		.nonblock = file->f_flags & O_NONBLOCK,
 		.sync = sync || acks == WEIR_ACKS_SYNCED,
 		.replicate = acks == WEIR_ACKS_REPLICATED,
@@ -244,8 +252,8 @@ static int drop(struct weir_writer *writer, struct write_opts *opts, struct weir
  * Submit @fill and note where its records go, so that the call waits only for its own to be
  * confirmed.
  */
-static int submit_tracked(struct weir_writer *writer, struct write_opts *opts,
-			  struct weir_sender *sender, struct weir_fill *fill)
+static noinline int submit_tracked(struct weir_writer *writer, struct write_opts *opts,
+				   struct weir_sender *sender, struct weir_fill *fill)
 {
 	struct weir_user *user = container_of(writer, struct weir_stream, writer)->user;
 	struct weir_written *written = weir_user_alloc(user, sizeof(*written), GFP_KERNEL_ACCOUNT);
@@ -264,33 +272,42 @@ static int submit_tracked(struct weir_writer *writer, struct write_opts *opts,
 	return 0;
 }
 
-/* Step 2: submit as much of @framed as @sender's rate allows, or else drop all of it. */
-static int offer(struct weir_writer *writer, struct write_opts *opts, struct weir_sender *sender,
-		 struct weir_framed *framed)
+/* The partition has refused @count records with @err, so they do not count against the rate. */
+static noinline int refused(struct weir_writer *writer, struct write_opts *opts,
+			    struct weir_sender *sender, u32 count, int err)
 {
-	struct weir_partition *part = writer->part;
-	u32 allowed = weir_rate_limit_take(part->topic, sender, framed->fill.count);
+	weir_rate_limit_adjust(writer->part->topic, sender, -(s32)count);
+	if (!opts->drop || READ_ONCE(writer->part->dead))
+		return err;
+	return drop(writer, opts, sender, count, WEIR_DROP_FULL);
+}
+
+/* Step 2: submit as much of @framed as @sender's rate allows, or else drop all of it. */
+static __always_inline int offer(struct weir_writer *writer, struct write_opts *opts,
+				 struct weir_sender *sender, struct weir_framed *framed)
+{
+	struct weir_topic *topic = writer->part->topic;
 	int err;
 
-	if (!allowed && opts->sure)
-		return -ENOSR;
-	if (!allowed)
-		return drop(writer, opts, sender, framed->fill.count, WEIR_DROP_RATE);
-	weir_frame_trim(framed, allowed);
+	if (READ_ONCE(topic->config.rate)) {
+		u32 allowed = weir_rate_limit_take(topic, sender, framed->fill.count);
+
+		if (!allowed && opts->sure)
+			return -ENOSR;
+		if (!allowed)
+			return drop(writer, opts, sender, framed->fill.count, WEIR_DROP_RATE);
+		weir_frame_trim(framed, allowed);
+	}
 	if (unlikely(opts->replicate))
 		err = submit_tracked(writer, opts, sender, &framed->fill);
 	else
 		err = submit_fill(writer, sender, &framed->fill,
 				  may_wait(opts) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
-	if (!err) {
-		opts->first = min(opts->first, writer->unsynced);
-		opts->submitted = true;
-		return 0;
-	}
-	weir_rate_limit_adjust(part->topic, sender, -(s32)allowed);
-	if (!opts->drop || READ_ONCE(part->dead))
-		return err;
-	return drop(writer, opts, sender, allowed, WEIR_DROP_FULL);
+	if (unlikely(err))
+		return refused(writer, opts, sender, framed->fill.count, err);
+	opts->first = min(opts->first, writer->unsynced);
+	opts->submitted = true;
+	return 0;
 }
 
 static bool is_drop_notice(const struct weir_record_view *record)
@@ -309,13 +326,11 @@ static int offer_relayed(struct weir_writer *writer, struct write_opts *opts,
 	struct weir_sender *sender = writer->relayed;
 	int err;
 
-	if (opts->sure)
-		return offer(writer, opts, sender, framed);
 	/* A dropped notice would count as one record, however many it told of. */
-	if (is_drop_notice(record))
+	if (!opts->sure && is_drop_notice(record))
 		return submit_fill(writer, sender, &framed->fill,
 				   may_wait(opts) ? WEIR_ADMIT_SURE : WEIR_ADMIT_LIKELY);
-	if (writer->relay_state == WEIR_RELAY_BETWEEN_MESSAGES)
+	if (opts->sure || writer->relay_state == WEIR_RELAY_BETWEEN_MESSAGES)
 		return offer(writer, opts, sender, framed);
 	if (writer->relay_state == WEIR_RELAY_DROPPING)
 		return drop(writer, opts, sender, 1, writer->relay_cause);
@@ -327,8 +342,8 @@ static int offer_relayed(struct weir_writer *writer, struct write_opts *opts,
 	return err;
 }
 
-static int take_relayed(struct weir_writer *writer, struct write_opts *opts, const u8 *record,
-			u32 size)
+static noinline int take_relayed(struct weir_writer *writer, struct write_opts *opts,
+				 const u8 *record, u32 size)
 {
 	struct weir_sender *last = writer->relayed, *sender = opts->relayed;
 	struct weir_framed framed = weir_frame_encoded(record, size);
@@ -426,15 +441,19 @@ static int take_some(struct weir_writer *writer, struct write_opts *opts, const 
 		if (first > room || !newline)
 			return take_piece(writer, opts, line, text, min(first, room));
 		framed = weir_frame_one(writer->extras, held_text(line), text, first, 0);
-		weir_frame_add_lines(&framed, size, most, weir_pending_batch_limit(writer->part));
+		if (++framed.taken < size)
+			weir_frame_add_lines(&framed, size, most,
+					     weir_pending_batch_limit(writer->part));
 	}
 	opts->dropped = false;
 	err = offer(writer, opts, writer->sender, &framed);
 	if (err)
 		return err;
-	if (line && opts->dropped)
-		end_split_line(writer, line);
-	free_line(line);
+	if (line) {
+		if (opts->dropped)
+			end_split_line(writer, line);
+		free_line(line);
+	}
 	return framed.taken;
 }
 
@@ -450,20 +469,20 @@ static ssize_t take_all(struct weir_writer *writer, struct write_opts *opts, con
 
 	do {
 		struct weir_partition *part;
-		u32 refused;
+		u32 wanted;
 
 		if (mutex_lock_killable(&writer->lock))
 			return done ?: -EINTR;
 		result = take_some(writer, opts, text + done, size - done);
 		part = writer->part;
-		refused = writer->refused;
+		wanted = writer->refused;
 		mutex_unlock(&writer->lock);
 
 		err = min(result, 0);
 		if (!err)
 			done += result;
 		else if (err == -EAGAIN && may_wait(opts))
-			err = weir_pending_wait_room(part, refused, !opts->nonblock);
+			err = weir_pending_wait_room(part, wanted, !opts->nonblock);
 	} while (!err && (result < 0 || done < size));
 	return done ?: (ssize_t)err;
 }
@@ -492,8 +511,8 @@ static noinline void discard_write(struct weir_writer *writer, struct iov_iter *
 	mutex_unlock(&writer->lock);
 }
 
-static ssize_t copy_and_frame(struct weir_writer *writer, struct write_opts *opts,
-			      struct iov_iter *from, u8 *buffer, u32 capacity)
+static __always_inline ssize_t copy_and_frame(struct weir_writer *writer, struct write_opts *opts,
+					      struct iov_iter *from, u8 *buffer, u32 capacity)
 {
 	ssize_t total = 0;
 
@@ -518,17 +537,15 @@ static ssize_t copy_and_frame(struct weir_writer *writer, struct write_opts *opt
 	return total;
 }
 
-static ssize_t write_buffered(struct weir_stream *stream, struct write_opts *opts,
-			      struct iov_iter *from)
+static noinline ssize_t write_large(struct weir_stream *stream, struct write_opts *opts,
+				    struct iov_iter *from)
 {
 	u32 capacity = opts->whole ? iov_iter_count(from) :
 				     min_t(size_t, iov_iter_count(from), BUFFER_SIZE);
 	u32 charge = capacity > BUFFER_SIZE ? capacity : 0;
-	u8 on_stack[ON_STACK], *buffer;
 	ssize_t result;
+	u8 *buffer;
 
-	if (capacity <= ON_STACK)
-		return copy_and_frame(&stream->writer, opts, from, on_stack, ON_STACK);
 	result = charge ? weir_user_charge(stream->user, WEIR_MEMORY, charge) : 0;
 	if (result)
 		return result;
@@ -557,23 +574,72 @@ static int await_acks(struct weir_writer *writer, const struct write_opts *opts,
 	return opts->sync ? 0 : weir_writer_await_append(writer->part);
 }
 
-ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
+/* Any write. @on_stack is a buffer of ON_STACK bytes. */
+static noinline ssize_t write_general(struct kiocb *iocb, struct iov_iter *from, u8 *on_stack)
 {
 	struct weir_stream *stream = iocb->ki_filp->private_data;
-	struct weir_topic *topic = stream->client.topic;
 	struct write_opts opts = write_opts_of(iocb->ki_filp, iocb_is_dsync(iocb));
-	ssize_t written = READ_ONCE(topic->dead);
+	ssize_t written;
 
-	if (written)
-		return written;
-	if (iocb_is_dsync(iocb) && !topic->durable)
+	if (iocb_is_dsync(iocb) && !stream->client.topic->durable)
 		return -EINVAL;
 	if (opts.whole && iov_iter_count(from) > opts.max_record)
 		return -EMSGSIZE;
 	if (!opts.whole && !iov_iter_count(from))
 		return 0;
-	written = write_buffered(stream, &opts, from);
-	return await_acks(&stream->writer, &opts, written) ?: written;
+	if (iov_iter_count(from) <= ON_STACK)
+		written = copy_and_frame(&stream->writer, &opts, from, on_stack, ON_STACK);
+	else
+		written = write_large(stream, &opts, from);
+	return opts.sure ? await_acks(&stream->writer, &opts, written) ?: written : written;
+}
+
+/*
+ * Steps 1 and 2 for the commonest write: exactly one record, from the sender of the last, when
+ * there is room. False for any other, of which nothing has then been taken.
+ */
+static bool take_one(struct weir_writer *writer, struct weir_topic *topic, const u8 *text, u32 size)
+{
+	bool taken = false;
+
+	if (!writes_whole(writer, topic)) {
+		size--;
+		if (text[size] != '\n' || weir_find_newline(text, size))
+			return false;
+	}
+	if (mutex_lock_killable(&writer->lock))
+		return false;
+	if (list_empty(&writer->lines) && writer->sender &&
+	    weir_sender_is_current(writer->sender) &&
+	    size + writer->extras.left <= READ_ONCE(topic->config.max_record)) {
+		struct weir_framed framed = weir_frame_one(writer->extras, held_text(NULL), text,
+							   size, 0);
+
+		taken = !submit_fill(writer, writer->sender, &framed.fill, WEIR_ADMIT_SURE);
+	}
+	mutex_unlock(&writer->lock);
+	return taken;
+}
+
+ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
+{
+	struct weir_stream *stream = iocb->ki_filp->private_data;
+	struct weir_topic *topic = stream->client.topic;
+	size_t size = iov_iter_count(from), copied;
+	int err = READ_ONCE(topic->dead);
+	/* Only what has been copied in is ever read, so the compiler need not clear it. */
+	u8 on_stack[ON_STACK] __uninitialized;
+
+	if (err)
+		return err;
+	if (size && size <= ON_STACK && !READ_ONCE(topic->config.rate) &&
+	    READ_ONCE(stream->writer.acks) == WEIR_ACKS_NONE && !iocb_is_dsync(iocb)) {
+		copied = copy_from_iter(on_stack, size, from);
+		if (copied == size && take_one(&stream->writer, topic, on_stack, size))
+			return size;
+		iov_iter_revert(from, copied);
+	}
+	return write_general(iocb, from, on_stack);
 }
 
 int weir_writer_relay(struct file *file, const struct weir_relay *relay)

@@ -27,7 +27,7 @@ u32 weir_pending_batch_limit(const struct weir_partition *part)
 /* Only write()'s chunks count against the limit. The others' owners have limits of their own. */
 static size_t memory_of(const struct weir_chunk *chunk)
 {
-	return chunk->done ? 0 : sizeof(*chunk) + chunk->capacity;
+	return chunk->done ? 0 : weir_chunk_memory(chunk);
 }
 
 static void enqueue(struct weir_partition *part, struct weir_chunk *chunk)
@@ -49,7 +49,8 @@ bool weir_pending_has_room(struct weir_partition *part, u32 length)
 	       (part->ring.spare && total <= part->ring.spare->size);
 }
 
-static int admit(struct weir_partition *part, u32 length, enum weir_admission admission)
+static __always_inline int admit(struct weir_partition *part, u32 length,
+				 enum weir_admission admission)
 {
 	const struct weir_config *config = &part->topic->config;
 	size_t limit = PENDING_LIMIT;
@@ -125,7 +126,7 @@ static bool stuck(struct weir_partition *part)
  * Run the appender at once for a lone line, or a trickle that a reader waits for. Otherwise let
  * writes gather for a tick, or until they fill two batches.
  */
-static void schedule_append(struct weir_partition *part)
+static __always_inline void schedule_append(struct weir_partition *part)
 {
 	part->pending.writes++;
 	if (part->appender.state == WEIR_APPEND_BLOCKED && stuck(part))
@@ -150,18 +151,43 @@ static u32 likely_room(const struct weir_partition *part, const struct weir_chun
 	return clamp_t(u32, 2 * room, SZ_256, weir_pending_batch_limit(part));
 }
 
+/* The rest of weir_pending_write(), for records that need a new chunk with @room. */
+static noinline int write_new_chunk(struct weir_partition *part, struct weir_sender *sender,
+				    const struct weir_fill *fill, enum weir_admission admission,
+				    struct weir_sleeper *sleeper, u32 room)
+{
+	struct weir_chunk *chunk = weir_chunk_alloc(sender, room);
+	int err;
+
+	if (!chunk)
+		return -ENOMEM;
+	encode(chunk, fill);
+	spin_lock(&part->lock);
+	err = admit(part, chunk->length, admission);
+	if (!err) {
+		enqueue(part, chunk);
+		track(part, chunk, fill);
+		schedule_append(part);
+	} else if (err == -EAGAIN && sleeper) {
+		weir_partition_arm(part, sleeper);
+	}
+	spin_unlock(&part->lock);
+	if (err)
+		weir_chunk_free(chunk);
+	return err;
+}
+
 int weir_pending_write(struct weir_partition *part, struct weir_sender *sender,
 		       const struct weir_fill *fill, enum weir_admission admission,
 		       struct weir_sleeper *sleeper, u64 *end)
 {
-	u32 length = sender->length + fill->length;
 	struct weir_chunk *chunk;
 	u32 room;
 	int err;
 
 	spin_lock(&part->lock);
 	*end = part->tail.end;
-	err = admit(part, length, admission);
+	err = admit(part, sender->length + fill->length, admission);
 	chunk = err ? NULL : open_chunk(part, sender);
 	if (chunk && fill->length <= chunk->capacity - chunk->length) {
 		encode(chunk, fill);
@@ -176,26 +202,7 @@ int weir_pending_write(struct weir_partition *part, struct weir_sender *sender,
 	if (err == -EAGAIN && sleeper)
 		weir_partition_arm(part, sleeper);
 	spin_unlock(&part->lock);
-	if (err)
-		return err;
-
-	chunk = weir_chunk_alloc(sender, room);
-	if (!chunk)
-		return -ENOMEM;
-	encode(chunk, fill);
-	spin_lock(&part->lock);
-	err = admit(part, length, admission);
-	if (!err) {
-		enqueue(part, chunk);
-		track(part, chunk, fill);
-		schedule_append(part);
-	} else if (err == -EAGAIN && sleeper) {
-		weir_partition_arm(part, sleeper);
-	}
-	spin_unlock(&part->lock);
-	if (err)
-		weir_chunk_free(chunk);
-	return err;
+	return err ?: write_new_chunk(part, sender, fill, admission, sleeper, room);
 }
 
 void weir_pending_submit(struct weir_partition *part, struct weir_chunk *chunk)

@@ -7,29 +7,51 @@
 
 #include "record/framing.h"
 
+/* In the result, the top bit is set in each byte that was a newline, and perhaps in others. */
+static __always_inline unsigned long newline_hint(const u8 *text)
+{
+	unsigned long word;
+
+	memcpy(&word, text, sizeof(word));
+	return (word ^ REPEAT_BYTE('\n')) - REPEAT_BYTE(1);
+}
+
 /* memchr() goes byte by byte on most architectures. */
 const u8 *weir_find_newline(const u8 *text, u32 size)
 {
 	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
+	const u8 *end = text + size;
 	unsigned long word, bits;
 
-	for (; size >= sizeof(word); text += sizeof(word), size -= sizeof(word)) {
+	/* Skip ASCII that has no newline, four words at a time. */
+	for (u32 steps = size / (4 * sizeof(word)); steps; steps--, text += 4 * sizeof(word)) {
+		bits = newline_hint(text) | newline_hint(text + sizeof(word)) |
+		       newline_hint(text + 2 * sizeof(word)) |
+		       newline_hint(text + 3 * sizeof(word));
+		if (bits & REPEAT_BYTE(0x80))
+			break;
+	}
+	for (; end - text >= sizeof(word); text += sizeof(word)) {
 		memcpy(&word, text, sizeof(word));
 		word ^= REPEAT_BYTE('\n');
 		if (has_zero(word, &bits, &constants))
 			return text +
 			       find_zero(create_zero_mask(prep_zero_mask(word, bits, &constants)));
 	}
-	return memchr(text, '\n', size);
+	for (; text < end; text++)
+		if (*text == '\n')
+			return text;
+	return NULL;
 }
 
 static u32 record_length(const struct weir_framed *framed, u32 value_length)
 {
-	return sizeof(struct weir_record_header) + framed->extras.left + weir_pad(value_length);
+	return weir_frame_record_length(framed->extras, value_length);
 }
 
 /* Returns where the value goes, with its padding already cleared. */
-static u8 *start_record(const struct weir_framed *framed, void *to, u32 length, u32 flags)
+static __always_inline u8 *start_record(const struct weir_framed *framed, void *to, u32 length,
+					u32 flags)
 {
 	struct weir_record_header *header = to;
 
@@ -49,7 +71,7 @@ static u32 line_length(const struct weir_framed *framed, u32 at)
 	return weir_find_newline(framed->text + at, framed->taken - at) - (framed->text + at);
 }
 
-static void encode_lines(const struct weir_fill *fill, void *to)
+void weir_frame_encode_one(const struct weir_fill *fill, void *to)
 {
 	const struct weir_framed *framed = container_of(fill, struct weir_framed, fill);
 	u32 held = framed->head.left;
@@ -59,8 +81,14 @@ static void encode_lines(const struct weir_fill *fill, void *to)
 		memcpy(value, framed->head.at, held);
 	if (framed->first)
 		memcpy(value + held, framed->text, framed->first);
-	to += record_length(framed, held + framed->first);
+}
 
+static void encode_lines(const struct weir_fill *fill, void *to)
+{
+	const struct weir_framed *framed = container_of(fill, struct weir_framed, fill);
+
+	weir_frame_encode_one(fill, to);
+	to += record_length(framed, framed->head.left + framed->first);
 	for (u32 at = framed->first + 1; at < framed->taken;) {
 		u32 length = line_length(framed, at);
 
@@ -68,23 +96,6 @@ static void encode_lines(const struct weir_fill *fill, void *to)
 		to += record_length(framed, length);
 		at += length + 1;
 	}
-}
-
-struct weir_framed weir_frame_one(struct weir_span extras, struct weir_span head, const u8 *text,
-				  u32 length, u32 flags)
-{
-	struct weir_framed framed = {
-		.extras = extras,
-		.head = head,
-		.text = text,
-		.first = length,
-		.flags = flags,
-		.taken = length,
-	};
-
-	framed.fill = (struct weir_fill){ record_length(&framed, head.left + length), 1,
-					  encode_lines };
-	return framed;
 }
 
 struct weir_framed weir_frame_piece(struct weir_span extras, struct weir_span head, const u8 *text,
@@ -103,7 +114,8 @@ struct weir_framed weir_frame_piece(struct weir_span extras, struct weir_span he
 
 void weir_frame_add_lines(struct weir_framed *framed, u32 size, u32 max_line, u32 batch_limit)
 {
-	for (framed->taken++; framed->taken < size;) {
+	framed->fill.encode = encode_lines;
+	while (framed->taken < size) {
 		const u8 *line = framed->text + framed->taken;
 		const u8 *newline = weir_find_newline(line, size - framed->taken);
 

@@ -21,12 +21,34 @@ struct weir_framed {
 };
 
 const u8 *weir_find_newline(const u8 *text, u32 size);
-struct weir_framed weir_frame_one(struct weir_span extras, struct weir_span head, const u8 *text,
-				  u32 length, u32 flags);
+void weir_frame_encode_one(const struct weir_fill *fill, void *to);
+
+static inline u32 weir_frame_record_length(struct weir_span extras, u32 value_length)
+{
+	return sizeof(struct weir_record_header) + extras.left + weir_pad(value_length);
+}
+
+static inline struct weir_framed weir_frame_one(struct weir_span extras, struct weir_span head,
+						const u8 *text, u32 length, u32 flags)
+{
+	struct weir_framed framed;
+
+	/* With an initializer, gcc would first clear the whole with a slow string instruction. */
+	framed.fill = (struct weir_fill){ weir_frame_record_length(extras, head.left + length), 1,
+					  weir_frame_encode_one };
+	framed.extras = extras;
+	framed.head = head;
+	framed.text = text;
+	framed.first = length;
+	framed.flags = flags;
+	framed.taken = length;
+	return framed;
+}
+
 /* Frame a piece of a longer line. It may stop short of the end, to keep a UTF-8 character whole. */
 struct weir_framed weir_frame_piece(struct weir_span extras, struct weir_span head, const u8 *text,
 				    u32 length);
-/* Take the first record's newline, and the whole lines that follow while they fit the batch. */
+/* Take the whole lines that follow the first one's newline, while they fit the batch. */
 void weir_frame_add_lines(struct weir_framed *framed, u32 size, u32 max_line, u32 batch_limit);
 /* Keep only the first @count records, which is at least one. */
 void weir_frame_trim(struct weir_framed *framed, u32 count);

@@ -47,16 +47,16 @@ static __always_inline u64 cgroup_of(struct task_struct *thread, char *path, siz
 
 /*
  * The real ids, so that what a set-user-id program is tricked into printing is not attributed to
- * root.
+ * root. The kernel's own ids are those of the initial namespace, so they need no mapping.
  */
 static __le32 sender_uid(const struct cred *cred)
 {
-	return cpu_to_le32(from_kuid(&init_user_ns, cred->uid));
+	return cpu_to_le32(__kuid_val(cred->uid));
 }
 
 static __le32 sender_gid(const struct cred *cred)
 {
-	return cpu_to_le32(from_kgid(&init_user_ns, cred->gid));
+	return cpu_to_le32(__kgid_val(cred->gid));
 }
 
 static struct weir_sender *sender_alloc(u16 flags)
@@ -169,14 +169,25 @@ struct weir_sender *weir_sender_relayed(const struct weir_relay *relay)
 	return sender;
 }
 
+/* The kernel pads a task's name with zeros, so it can be compared a word at a time. */
+static __always_inline bool same_comm(const char *kept, const char *comm)
+{
+	u64 a[2], b[2];
+
+	BUILD_BUG_ON(sizeof(a) != TASK_COMM_LEN);
+	memcpy(a, kept, sizeof(a));
+	memcpy(b, comm, sizeof(b));
+	return a[0] == b[0] && a[1] == b[1];
+}
+
+/* Every write() asks this, since nothing tells a module when one of these changes. */
 static __always_inline bool matches(const struct weir_sender *sender, struct weir_process process)
 {
 	return sender->process == process.pid &&
 	       sender->prefix.header.uid == sender_uid(process.cred) &&
 	       sender->prefix.header.gid == sender_gid(process.cred) &&
-	       sender->cgroup_id == cgroup_of(process.thread, NULL, 0) &&
-	       !strncmp(sender->prefix.origin.comm, process.leader->comm,
-			sizeof(sender->prefix.origin.comm));
+	       same_comm(sender->prefix.origin.comm, process.leader->comm) &&
+	       sender->cgroup_id == cgroup_of(process.thread, NULL, 0);
 }
 
 bool weir_sender_is(const struct weir_sender *sender, const struct weir_process *process)

@@ -161,6 +161,73 @@ TEST_F(fast_path, a_newline_is_found_at_any_place_among_bytes_like_it)
 	}
 }
 
+TEST_F(fast_path, a_newline_is_found_at_any_place_in_a_write_that_ends_with_one)
+{
+	static const char fillers[] = { 'x', (char)0xc3 };
+	struct weir_consumer *consumer;
+	char text[130];
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	fd = topic_open(&self->topic, O_WRONLY);
+	consumer = OPEN_CONSUMER(&self->topic, .max_records = 1);
+	for (size_t kind = 0; kind < sizeof(fillers); kind++) {
+		for (size_t at = 0; at < sizeof(text) - 1; at++) {
+			const size_t lengths[] = { at, sizeof(text) - at - 2 };
+
+			memset(text, fillers[kind], sizeof(text));
+			text[at] = text[sizeof(text) - 1] = '\n';
+			ASSERT_EQ(sizeof(text), write(fd, text, sizeof(text)));
+			for (int i = 0; i < 2; i++) {
+				MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
+				ASSERT_EQ(lengths[i],
+					  weir_consumer_record(consumer, 0)->value_length);
+			}
+		}
+	}
+}
+
+TEST_F(fast_path, a_short_write_keeps_to_the_size_limit_with_its_headers)
+{
+	static const struct weir_header mark = { "name", 4, "", 0 };
+	int fd;
+
+	/* The header takes 16 bytes. */
+	topic_create(&self->topic, SETTINGS(.max_record = 24));
+	fd = MUST(
+		weir_stream_open(self->topic.name, &WEIR_INIT(weir_stream_options, .headers = &mark,
+							      .header_count = 1)));
+	write_text(fd, "first\n");
+	write_text(fd, "12345678\n");
+	write_text(fd, "123456789\n");
+	ASSERT_TRUE(value_is(topic_record(&self->topic, 1), "12345678"));
+	ASSERT_EQ(0, topic_record(&self->topic, 1)->flags);
+	ASSERT_EQ(1, topic_record(&self->topic, 1)->header_count);
+	ASSERT_EQ(WEIR_CONTINUED, topic_record(&self->topic, 2)->flags);
+	ASSERT_TRUE(value_is(topic_record(&self->topic, 3), "9"));
+
+	topic_alter(&self->topic, SETTINGS(.flags = WEIR_TOPIC_WHOLE_WRITES));
+	write_text(fd, "1234567\n");
+	ASSERT_EQ(EMSGSIZE, ERRNO(write(fd, "12345678\n", 9)));
+	ASSERT_TRUE(value_is(topic_record(&self->topic, 4), "1234567\n"));
+}
+
+TEST_F(fast_path, a_short_write_that_runs_into_a_hole_takes_what_lies_before_it)
+{
+	size_t page = getpagesize();
+	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			   0);
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	fd = topic_open(&self->topic, O_WRONLY);
+	MUST(mprotect(pages + page, page, PROT_NONE));
+	memcpy(pages + page - 16, "before the hole\n", 16);
+	write_text(fd, "first\n");
+	ASSERT_EQ(16, write(fd, pages + page - 16, 32));
+	ASSERT_STREQ("first\nbefore the hole\n", topic_text(&self->topic));
+}
+
 /* The kernel may work a long checksum out in pieces, and the library does it in stripes. */
 TEST_F(fast_path, the_kernels_checksum_is_the_librarys_at_any_length)
 {

@@ -75,6 +75,55 @@ TEST_F(sender, each_write_has_the_real_ids_of_its_moment)
 	ASSERT_EQ(BOB, weir_record_sender(topic_record(&self->topic, 1))->gid);
 }
 
+/* Write a line, and check that it has the identity that the caller has now. */
+static void write_as_self(const struct topic *topic, int fd, const char *cgroup)
+{
+	const struct weir_sender *sender;
+	char comm[16] = "";
+
+	write_text(fd, "a line\n");
+	sender = weir_record_sender(topic_record(topic, topic_end(topic, 0) - 1));
+	MUST(prctl(PR_GET_NAME, comm));
+	CHECK_EQ(getpid(), sender->pid);
+	CHECK_EQ(getuid(), sender->uid);
+	CHECK_EQ(getgid(), sender->gid);
+	CHECK(text_is(sender->comm, sender->comm_length, comm));
+	CHECK(text_is(sender->cgroup, sender->cgroup_length, cgroup));
+}
+
+TEST_F(sender, any_one_change_shows_in_the_next_write)
+{
+	static const char *const names[] = { "fifteen-letters", "fifteen-lettern",
+					     "Fifteen-lettern", "Fifteen-l", "Fifteen" };
+	char path[WEIR_NAME_MAX + 2];
+	struct topic group;
+	pid_t pid;
+	int fd;
+
+	topic_create(&self->topic, NULL);
+	cgroup_make(&group);
+	sprintf(path, "/%s", group.name);
+	fd = topic_open(&self->topic, O_WRONLY);
+	AS_USER(0) {
+		write_as_self(&self->topic, fd, "/");
+		cgroup_enter(&group);
+		write_as_self(&self->topic, fd, path);
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+			MUST(prctl(PR_SET_NAME, names[i]));
+			write_as_self(&self->topic, fd, path);
+		}
+		MUST(setresgid(BOB, 0, 0));
+		write_as_self(&self->topic, fd, path);
+		MUST(setresuid(ALICE, 0, 0));
+		write_as_self(&self->topic, fd, path);
+		CHILD(pid)
+			write_as_self(&self->topic, fd, path);
+		join_child(pid);
+		write_as_self(&self->topic, fd, path);
+	}
+	ASSERT_EQ(0, rmdir(cgroup_file(&group, "")));
+}
+
 TEST_F(sender, a_line_that_one_user_began_is_never_anothers)
 {
 	int fd;
@@ -191,6 +240,25 @@ TEST_F(sender, staging_is_charged_to_its_owners_cgroup)
 		ASSERT_GE(cgroup_memory(&owner), stage.size);
 	}
 	WAIT_UNTIL(cgroup_memory(&owner) < 4 * MIB);
+	ASSERT_EQ(0, rmdir(cgroup_file(&owner, "")));
+}
+
+TEST_F(sender, an_idle_producer_is_charged_for_little_but_its_ring)
+{
+	struct topic owner;
+
+	topic_create(&self->topic, NULL);
+	cgroup_make(&owner);
+	AS_USER(0) {
+		struct weir_producer *producer;
+
+		cgroup_enter(&owner);
+		producer = OPEN_PRODUCER(&self->topic, .staging_bytes = 16 * MIB,
+					 .batch_bytes = 8 * MIB, .linger_us = 500000);
+		numbered_send(producer, 0, 0, 8 * MIB / 128);
+		ASSERT_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
+		WAIT_UNTIL(cgroup_memory(&owner) < 19 * MIB);
+	}
 	ASSERT_EQ(0, rmdir(cgroup_file(&owner, "")));
 }
 
