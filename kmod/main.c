@@ -8,6 +8,7 @@
 #include "base/codec.h"
 #include "base/workqueue.h"
 #include "dev/stream.h"
+#include "dev/ticker.h"
 #include "netlink/netlink.h"
 #include "store/node.h"
 #include "store/store.h"
@@ -35,9 +36,12 @@ static int __init weir_init(void)
 	weir_sender_init();
 	weir_codec_init();
 	weir_crc32c_init();
-	err = weir_node_watch_init();
+	err = weir_ticker_init();
 	if (err)
 		goto err_queues;
+	err = weir_node_watch_init();
+	if (err)
+		goto err_ticker;
 	err = weir_nodes_init(&node_fops);
 	if (err)
 		goto err_watch;
@@ -51,6 +55,8 @@ err_nodes:
 	weir_nodes_exit();
 err_watch:
 	weir_node_watch_exit();
+err_ticker:
+	weir_ticker_exit();
 err_queues:
 	weir_workqueues_exit();
 	weir_crc32c_exit();
@@ -64,6 +70,7 @@ static void __exit weir_exit(void)
 	weir_unload_wait();
 	weir_node_watch_exit();
 	weir_nodes_exit();
+	weir_ticker_exit();
 	weir_workqueues_exit();
 	weir_codec_exit();
 	weir_crc32c_exit();

@@ -219,17 +219,14 @@ static inline bool weir_extras_parse(struct weir_span extras, struct weir_record
 	return extras.left < 8;
 }
 
-static inline bool weir_record_next(struct weir_span *records, struct weir_record_view *record)
+/* Take the extras and the value of a record whose header has been taken. */
+static inline bool weir_record_body(struct weir_span *records, __u32 value_length, __u32 info,
+				    struct weir_record_view *record)
 {
-	const struct weir_record_header *header = weir_take(records, sizeof(*header));
 	struct weir_span extras;
-	__u32 info;
 
-	if (!header)
-		return false;
-	info = weir_le32(weir_once(header->info));
 	*record = (struct weir_record_view){
-		.value_length = weir_le32(weir_once(header->value_length)),
+		.value_length = value_length,
 		.extras_length = (info >> WEIR_RECORD_EXTRAS_SHIFT) * 8,
 		.flags = info & WEIR_RECORD_FLAGS,
 	};
@@ -248,6 +245,20 @@ static inline bool weir_record_next(struct weir_span *records, struct weir_recor
 	return !(record->flags & ~WEIR_RECORD_KNOWN) && weir_extras_parse(extras, record);
 }
 
+static inline bool weir_record_next(struct weir_span *records, struct weir_record_view *record)
+{
+	const struct weir_record_header *header = weir_take(records, sizeof(*header));
+
+	return header && weir_record_body(records, weir_le32(weir_once(header->value_length)),
+					  weir_le32(weir_once(header->info)), record);
+}
+
+/* A header as one word, with its info in the upper half. @at must be aligned to 8 bytes. */
+static inline __u64 weir_header_word(const void *at)
+{
+	return weir_le64(weir_once(*(const __aligned_le64 *)at));
+}
+
 /* Is @copy one record, of a size that its topic takes? 0, -EBADMSG or -EMSGSIZE. */
 static inline int weir_record_check(struct weir_span copy, __u32 max_record)
 {
@@ -263,10 +274,16 @@ static inline bool weir_records_valid(struct weir_span records, __u32 count)
 {
 	struct weir_record_view record;
 
-	while (count--)
-		if (!weir_record_next(&records, &record))
+	for (; count && records.left >= sizeof(struct weir_record_header); count--) {
+		/* Any info makes this too long, so one test passes a record with only a value. */
+		__u64 length = weir_header_word(records.at);
+
+		if (length < (records.left & ~7ULL) - 7)
+			weir_take(&records, sizeof(struct weir_record_header) + weir_pad(length));
+		else if (!weir_record_next(&records, &record))
 			return false;
-	return !records.left;
+	}
+	return !count && !records.left;
 }
 
 /* Kafka's rule for a topic's name. @name need not end within @size bytes. */

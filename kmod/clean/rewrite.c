@@ -13,11 +13,10 @@
 #include <linux/bitmap.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
-#include <linux/uio.h>
 
 #include "clean/clean.h"
 #include "log/topic_file.h"
-#include "segment/walk.h"
+#include "segment/copy.h"
 
 /* How many offsets are selected at once. Any one batch fits. */
 #define WINDOW (WEIR_BATCH_COUNT_MAX + 1)
@@ -104,13 +103,13 @@ static int write_runs(struct copier *copier, const struct weir_batch_view *batch
 
 static int read_batch(struct copier *copier, struct weir_walk *walk)
 {
-	struct kvec vector = { .iov_len = walk->batch.length };
+	struct kvec vector = { .iov_len = walk->full_length };
 	struct iov_iter to;
 	ssize_t copied;
 
-	if (copier->batch_size < walk->batch.length) {
+	if (copier->batch_size < walk->full_length) {
 		kvfree(copier->batch);
-		copier->batch_size = max_t(u32, walk->batch.length, SZ_32K);
+		copier->batch_size = max_t(u32, walk->full_length, SZ_32K);
 		copier->batch = kvmalloc(copier->batch_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 		if (!copier->batch)
 			return -ENOMEM;
@@ -120,7 +119,7 @@ static int read_batch(struct copier *copier, struct weir_walk *walk)
 	copied = weir_walk_copy(walk, &to);
 	if (copied < 0)
 		return copied;
-	return copied == walk->batch.length ? 0 : -EBADMSG;
+	return copied == walk->full_length ? 0 : -EBADMSG;
 }
 
 static int copy_batch(struct copier *copier, struct weir_walk *walk)
@@ -132,9 +131,9 @@ static int copy_batch(struct copier *copier, struct weir_walk *walk)
 
 	if (err)
 		return err;
-	if (!weir_batch_parse(copier->batch, walk->batch.length, &batch) ||
-	    memcmp(&batch, &walk->batch, sizeof(batch)) ||
-	    !weir_batch_open(copier->batch, &batch, &parts))
+	if (!weir_batch_parse(copier->batch, walk->full_length, &batch) ||
+	    batch.length != walk->full_length || batch.offset != walk->batch.offset ||
+	    batch.count != walk->batch.count || !weir_batch_open(copier->batch, &batch, &parts))
 		return -EBADMSG;
 	if (source->checksums &&
 	    batch.crc != weir_batch_crc(copier->batch, batch.length, source->id, walk->position))
@@ -196,7 +195,7 @@ static struct weir_segment *create_target(const struct weir_rewrite *rewrite)
 	u32 size = 0;
 
 	for (u32 i = 0; i < rewrite->nr; i++)
-		size += rewrite->needed[i] ? rewrite->sources[i]->length : 0;
+		size += weir_rewrite_bound(rewrite->sources[i], rewrite->needed[i]);
 	/* Never empty, since a load takes an empty file for one that is missing. */
 	target = weir_segment_create(first->on_disk ? &topic->dir : NULL,
 				     READ_ONCE(topic->config.flags) & ~WEIR_TOPIC_DIRECT,

@@ -12,6 +12,7 @@
 #include "group/checkpoint.h"
 #include "log/scrub.h"
 #include "read/locate.h"
+#include "segment/copy.h"
 
 static bool has_partitions_assigned(const struct weir_handle *handle)
 {
@@ -67,6 +68,8 @@ static int copy_unattested_header(struct weir_walk *walk, void __user *to)
 static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
 {
 	struct iovec vector = { u64_to_user_ptr(fetch->buffer), fetch->buffer_size };
+	/* No sender is attested on a direct topic. */
+	bool unattest = walk->guessed && !weir_segment_allows_short(walk->segment);
 	struct iov_iter to;
 	ssize_t copied;
 
@@ -74,21 +77,21 @@ static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
 		fetch->extent = (struct weir_extent){};
 		return 0;
 	}
-	if (fetch->buffer_size < walk->batch.length) {
-		fetch->buffer_size = walk->batch.length;
+	if (fetch->buffer_size < walk->full_length) {
+		fetch->buffer_size = walk->full_length;
 		return -EMSGSIZE;
 	}
 	if (!access_ok(vector.iov_base, vector.iov_len))
 		return -EFAULT;
-	if (walk->guessed)
+	if (unattest)
 		vector.iov_len = walk->batch.length;
 	iov_iter_init(&to, ITER_DEST, &vector, 1, vector.iov_len);
 	copied = weir_walk_copy(walk, &to);
-	if (copied < walk->batch.length)
+	if (copied < walk->full_length)
 		return copied < 0 ? copied : -EIO;
 	fetch->extent.flags = WEIR_EXTENT_COPIED;
 	fetch->extent.length = walk->position + copied;
-	return walk->guessed ? copy_unattested_header(walk, vector.iov_base) : 0;
+	return unattest ? copy_unattested_header(walk, vector.iov_base) : 0;
 }
 
 /* Get the bytes from @walk's place on ready to be mapped, up to *@limit. False if it must copy. */
@@ -137,7 +140,9 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	/* Format 1 has no other way to say that offsets are gone. */
 	if (format < 2 && fetch->gap.count && !fetch->gap.cause)
 		fetch->gap.cause = WEIR_LOSS_OVERRUN;
+	/* Format 1 lacks short batches. Its reader fetches at each, and a copy has none. */
 	leased = !err && walk.segment && !(fetch->flags & WEIR_FETCH_COPY) &&
+		 (format >= 2 || weir_walk_done(&walk) || !walk.short_batch.length) &&
 		 prepare_lease(cursor, &walk, &limit);
 
 	spin_lock(&cursor->part->lock);
@@ -147,6 +152,9 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 		weir_replication_fetched(cursor->part, &cursor->limit);
 	if (!err && walk.segment) {
 		weir_cursor_describe(cursor, walk.segment, &fetch->extent);
+		/* The reader takes the first batch for checked, so show none that came since. */
+		if (weir_walk_done(&walk) && format < 2)
+			fetch->extent.length = walk.length;
 		fetch->extent.position = walk.position;
 		fetch->extent.batch_offset = weir_walk_done(&walk) ? walk.offset :
 								     walk.batch.offset;

@@ -1,17 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a direct producer needs the kernel for: its next segment, and waking others. */
 
+#include <weir/short_batch.h>
+
 #include "dev/handle.h"
 #include "log/scrub.h"
 
 /* An open segment may have to be cleared or sealed, and a rival may roll it meanwhile. */
 #define ROLL_TRIES 4
 
-static bool batch_plausible(u32 length, u32 count)
+static bool batch_plausible(const struct weir_partition *part, u32 length, u32 count)
 {
+	bool may_be_short = count == 1 &&
+			    weir_topic_allows_short(READ_ONCE(part->topic->config.flags));
+	u32 prefix = may_be_short ? 0 : sizeof(struct weir_batch_header);
+
 	return count && count <= WEIR_BATCH_COUNT_MAX && length % 8 == 0 &&
-	       length >=
-		       sizeof(struct weir_batch_header) + count * sizeof(struct weir_record_header);
+	       length >= prefix + count * sizeof(struct weir_record_header);
 }
 
 static struct weir_segment *find_room(struct weir_cursor *cursor)
@@ -70,7 +75,7 @@ static int roll_once(struct weir_cursor *cursor, struct weir_roll *roll)
 
 	spin_lock(&part->lock);
 	weir_cursor_lease(cursor, NULL);
-	if (roll->reserved || !batch_plausible(roll->length, roll->count)) {
+	if (roll->reserved || !batch_plausible(part, roll->length, roll->count)) {
 		segment = ERR_PTR(-EINVAL);
 	} else if (roll->length >
 		   max(READ_ONCE(part->topic->segment_size),
@@ -125,7 +130,7 @@ int weir_direct_publish(struct weir_cursor *cursor, const struct weir_publish *p
 	int err = 0;
 
 	if (publish->reserved || ((publish->length || publish->count) &&
-				  !batch_plausible(publish->length, publish->count)))
+				  !batch_plausible(part, publish->length, publish->count)))
 		return -EINVAL;
 
 	spin_lock(&part->lock);

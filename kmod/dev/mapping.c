@@ -6,6 +6,7 @@
 #include <linux/vmalloc.h>
 
 #include "dev/handle.h"
+#include "dev/ticker.h"
 
 #define POSITIONS_PER_PAGE (PAGE_SIZE / sizeof(struct weir_position))
 
@@ -119,6 +120,8 @@ static int map_own(struct weir_handle *handle, struct vm_area_struct *vma, u64 o
 {
 	if (offset == WEIR_MAP_CONTROL)
 		return map_page(vma, handle->control, true);
+	if (offset == WEIR_MAP_TICK)
+		return map_page(vma, weir_ticker_page(), false);
 	if (offset == WEIR_MAP_STAGING)
 		return map_staging(vma, &handle->staging);
 	if (offset == WEIR_MAP_POSITIONS(number) && number < WEIR_HANDLE_CURSORS_MAX)

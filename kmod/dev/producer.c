@@ -4,6 +4,7 @@
 #include <linux/sched/signal.h>
 
 #include "dev/handle.h"
+#include "dev/ticker.h"
 #include "txn/journal.h"
 #include "txn/producer_names.h"
 
@@ -80,6 +81,12 @@ static int do_publish(void *object, union weir_args *args)
 	struct weir_cursor *cursor = xa_load(&handle->cursors, args->publish.cursor);
 
 	return cursor ? weir_direct_publish(cursor, &args->publish) : -EBADF;
+}
+
+static int do_tick(void *handle, union weir_args *args)
+{
+	weir_ticker_start();
+	return 0;
 }
 
 static int await_safety(struct weir_handle *handle, struct weir_partition *part,
@@ -160,6 +167,7 @@ static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_sta
 						     { WEIR_IOC_ATTACH, 0, do_attach },
 						     { WEIR_IOC_ROLL, WEIR_UNLOCKED, do_roll },
 						     { WEIR_IOC_PUBLISH, 0, do_publish },
+						     { WEIR_IOC_TICK, 0, do_tick },
 						     { WEIR_IOC_SYNC, WEIR_UNLOCKED, do_sync },
 						     { WEIR_IOC_NAME, WEIR_UNLOCKED, do_name },
 						     { WEIR_IOC_TRANSACT, WEIR_UNLOCKED,

@@ -19,6 +19,7 @@
 #include "dev/stream.h"
 #include "group/group_partition.h"
 #include "read/locate.h"
+#include "segment/copy.h"
 
 #define BUFFER_SIZE SZ_64K
 
@@ -107,7 +108,7 @@ static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct w
 	u32 usual = walk->segment->compressed ? 4 * WEIR_PACK_SLICE : BUFFER_SIZE;
 	u64 first_end = walk->batch.offset + walk->batch.count;
 	struct weir_reader *reader = &stream->reader;
-	int err = resize_buffer(stream, max(usual, walk->batch.length));
+	int err = resize_buffer(stream, max(usual, walk->full_length));
 	struct kvec vector = { reader->buffer, reader->buffer_size };
 	struct iov_iter to;
 	ssize_t size;
@@ -128,7 +129,9 @@ static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct w
 	}
 	reader->wanted = cursor->next;
 	WRITE_ONCE(reader->pending, true);
-	cursor->hint = weir_walk_mark(walk);
+	/* A copy that made short batches full is longer than its source. */
+	if (!weir_segment_allows_short(walk->segment))
+		cursor->hint = weir_walk_mark(walk);
 	move(cursor, max(walk->offset, cursor->next));
 	return 0;
 }

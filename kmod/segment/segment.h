@@ -98,6 +98,12 @@ static inline struct weir_mark weir_segment_mark(const struct weir_segment *segm
 	return (struct weir_mark){ segment->length, segment->count };
 }
 
+/* May it have short batches? See struct weir_short_header. */
+static inline bool weir_segment_allows_short(const struct weir_segment *segment)
+{
+	return segment->writer_file && !segment->on_disk;
+}
+
 static inline u32 weir_segment_records(const struct weir_segment *segment)
 {
 	return segment->rewrite.generation ? segment->rewrite.records : segment->count;

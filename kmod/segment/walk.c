@@ -4,7 +4,6 @@
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
 #include <weir/damage.h>
 
 #include "segment/walk.h"
@@ -24,6 +23,7 @@ void weir_walk_begin(struct weir_walk *walk, struct weir_segment *segment, struc
 void weir_walk_end(struct weir_walk *walk)
 {
 	kvfree(walk->window);
+	kfree(walk->prefix);
 	weir_segment_put(walk->segment);
 	*walk = (struct weir_walk){};
 }
@@ -73,8 +73,7 @@ static int fill_window(struct weir_walk *walk, u32 at)
 	return 0;
 }
 
-/* The bytes from @at on: at least one, and no further than the walk's end. */
-static int look(struct weir_walk *walk, u32 at, struct weir_span *bytes)
+int weir_walk_look(struct weir_walk *walk, u32 at, struct weir_span *bytes)
 {
 	if (at - walk->window_at >= walk->window_length) {
 		int err = fill_window(walk, at);
@@ -87,12 +86,11 @@ static int look(struct weir_walk *walk, u32 at, struct weir_span *bytes)
 	return 0;
 }
 
-/* Feed @length bytes from @at to @crc, or else copy them to @copy. */
-static int gather(struct weir_walk *walk, u32 at, u32 length, u32 *crc, void *copy)
+int weir_walk_gather(struct weir_walk *walk, u32 at, u32 length, u32 *crc, void *copy)
 {
 	for (u32 done = 0; done < length;) {
 		struct weir_span bytes;
-		int err = look(walk, at + done, &bytes);
+		int err = weir_walk_look(walk, at + done, &bytes);
 
 		if (err)
 			return err;
@@ -114,15 +112,83 @@ static int read_header(struct weir_walk *walk)
 
 	if (room < sizeof(header))
 		return -EBADMSG;
-	err = gather(walk, walk->position, sizeof(header), NULL, &header);
+	err = weir_walk_gather(walk, walk->position, sizeof(header), NULL, &header);
 	if (err)
 		return err;
-	return weir_batch_parse(&header, room, &walk->batch) ? 0 : -EBADMSG;
+	if (!weir_batch_parse(&header, room, &walk->batch))
+		return -EBADMSG;
+	walk->short_batch.length = 0;
+	walk->full_length = walk->batch.length;
+	return 0;
+}
+
+/* The reference is read past the window, which stays where the walk is. */
+static int read_reference(struct weir_walk *walk, u32 distance)
+{
+	u32 position = walk->position - distance, length = min(distance, WEIR_BATCH_OVERHEAD);
+	struct weir_reference *reference = &walk->reference;
+	int err;
+
+	reference->length = 0;
+	if (!walk->prefix)
+		walk->prefix = kmalloc(WEIR_BATCH_OVERHEAD, GFP_KERNEL_ACCOUNT);
+	if (!walk->prefix)
+		return -ENOMEM;
+	err = weir_file_read_all(walk->segment->file, walk->prefix, length, position);
+	if (err == -ENOMEM || err == -EINTR)
+		return err;
+	if (err || !weir_reference_parse(walk->prefix, position, distance, reference))
+		return -EBADMSG;
+	if (walk->segment->checksums)
+		reference->seed = weir_reference_seed(walk->prefix, reference->prefix_length,
+						      walk->segment->id, position);
+	return 0;
+}
+
+static int read_short_header(struct weir_walk *walk, struct weir_short_view *batch)
+{
+	u32 room = walk->length - walk->position;
+	struct weir_short_header header;
+	int err;
+
+	if (!weir_segment_allows_short(walk->segment) || room < sizeof(header))
+		return -EBADMSG;
+	err = weir_walk_gather(walk, walk->position, sizeof(header), NULL, &header);
+	if (!err &&
+	    !weir_short_parse(&header, room, walk->position, walk->segment->checksums, batch))
+		err = -EBADMSG;
+	return err;
+}
+
+static int read_short(struct weir_walk *walk)
+{
+	u32 trailer_length = weir_short_trailer_length(walk->segment->checksums);
+	struct weir_short_trailer trailer = {};
+	struct weir_short_view batch;
+	int err = read_short_header(walk, &batch);
+
+	if (!err && !weir_reference_matches(&walk->reference, &batch, walk->position))
+		err = read_reference(walk, batch.distance);
+	err = err   ?:
+		      weir_walk_gather(walk, walk->position + batch.length - trailer_length,
+				       trailer_length, NULL, &trailer);
+	if (err)
+		return err;
+	walk->short_batch = batch;
+	walk->full_length = walk->reference.prefix_length + batch.length - trailer_length;
+	walk->batch = (struct weir_batch_view){
+		.offset = walk->offset,
+		.time = walk->reference.time + le32_to_cpu(trailer.delay),
+		.crc = le32_to_cpu(trailer.crc),
+		.length = batch.length,
+		.count = 1,
+	};
+	return 0;
 }
 
 static int verify_crc(struct weir_walk *walk)
 {
-	const u32 skip = offsetof(struct weir_batch_header, length);
+	bool is_short = walk->short_batch.length;
 	u32 crc;
 	int err;
 
@@ -131,8 +197,10 @@ static int verify_crc(struct weir_walk *walk)
 	/* A forged segment could otherwise make every header cost its whole length. */
 	if (walk->wasted > 4ULL * walk->length)
 		return -EBADMSG;
-	crc = weir_batch_seed(walk->segment->id, walk->position);
-	err = gather(walk, walk->position + skip, walk->batch.length - skip, &crc, NULL);
+	crc = is_short ? walk->reference.seed : weir_batch_seed(walk->segment->id, walk->position);
+	/* The CRC itself is first in a full batch, and last in a short one. */
+	err = weir_walk_gather(walk, walk->position + (is_short ? 0 : sizeof(crc)),
+			       walk->batch.length - sizeof(crc), &crc, NULL);
 	if (!err && ~crc != walk->batch.crc)
 		err = -EBADMSG;
 	if (err)
@@ -150,6 +218,8 @@ int weir_walk_check(struct weir_walk *walk, bool verify)
 	const struct weir_batch_view *batch = &walk->batch;
 	int err = read_header(walk);
 
+	if (err == -EBADMSG)
+		err = read_short(walk);
 	if (err)
 		return err;
 	if (!weir_batch_follows(batch, walk->offset) || batch->offset + batch->count > walk->end)
@@ -164,24 +234,8 @@ int weir_walk_stamp(struct weir_walk *walk, u64 *stamp)
 	int err = 0;
 
 	if ((walk->batch.flags & WEIR_BATCH_TRANSACTION) && walk->batch.length >= at + sizeof(mark))
-		err = gather(walk, walk->position + at, sizeof(mark), NULL, &mark);
+		err = weir_walk_gather(walk, walk->position + at, sizeof(mark), NULL, &mark);
 	*stamp = le64_to_cpu(mark.stamp);
-	return err;
-}
-
-int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header)
-{
-	const u32 skip = offsetof(struct weir_batch_header, length);
-	u32 crc = weir_batch_seed(walk->segment->id, walk->position);
-	int err = gather(walk, walk->position, sizeof(*header), NULL, header);
-
-	if (err)
-		return err;
-	header->flags &= ~cpu_to_le16(WEIR_BATCH_VOUCHED);
-	crc = weir_crc32c(crc, (u8 *)header + skip, sizeof(*header) - skip);
-	err = gather(walk, walk->position + sizeof(*header), walk->batch.length - sizeof(*header),
-		     &crc, NULL);
-	header->crc = cpu_to_le32(~crc);
 	return err;
 }
 
@@ -207,18 +261,22 @@ static bool copy_from_batch(void *context, u32 at, void *to, u32 length)
 {
 	struct weir_walk *walk = context;
 
-	return !gather(walk, walk->position + at, length, NULL, to);
+	return !weir_walk_gather(walk, walk->position + at, length, NULL, to);
 }
 
 /* Go to where the damaged batch at the walk's place seems to end, if what follows bears it out. */
 static int step_over(struct weir_walk *walk, struct weir_mark limit)
 {
 	const struct weir_mark from = weir_walk_mark(walk);
+	struct weir_short_view short_batch;
 	struct weir_batch_ends ends;
 	int err = -EBADMSG;
 
-	if (!weir_batch_measure(copy_from_batch, walk, limit.position - from.position, walk->offset,
-				&ends))
+	if (!read_short_header(walk, &short_batch) &&
+	    short_batch.length <= limit.position - from.position)
+		ends = (struct weir_batch_ends){ { short_batch.length }, .count = 1, .sure = true };
+	else if (!weir_batch_measure(copy_from_batch, walk, limit.position - from.position,
+				     walk->offset, &ends))
 		return err;
 	for (int i = 0; i < ARRAY_SIZE(ends.lengths) && err == -EBADMSG; i++) {
 		const struct weir_mark to = { from.position + ends.lengths[i],
@@ -327,30 +385,4 @@ int weir_walk_index(struct weir_walk *walk)
 	}
 	mutex_unlock(&index->scan_lock);
 	return err;
-}
-
-ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
-{
-	u32 at = walk->position;
-
-	while (at < walk->length && iov_iter_count(to)) {
-		struct weir_span bytes;
-		int err = look(walk, at, &bytes);
-		size_t copied;
-
-		/* Stop at the damage. The reader's next fetch starts there, and reports it. */
-		if (err == -EBADMSG)
-			break;
-		if (err)
-			return err;
-		/* The walk may have been shortened since its window was filled. */
-		bytes.left = min3(bytes.left, iov_iter_count(to), (size_t)(walk->length - at));
-		pagefault_disable();
-		copied = copy_to_iter(bytes.at, bytes.left, to);
-		pagefault_enable();
-		if (copied != bytes.left)
-			return -EFAULT;
-		at += bytes.left;
-	}
-	return at - walk->position;
 }

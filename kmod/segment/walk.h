@@ -2,7 +2,7 @@
 #ifndef WEIR_WALK_H
 #define WEIR_WALK_H
 
-#include <linux/uio.h>
+#include <weir/short_batch.h>
 
 #include "segment/segment.h"
 
@@ -17,6 +17,8 @@ struct weir_walk {
 	u32 position; /* the place reached */
 	u64 offset; /* the record that is due there */
 	struct weir_batch_view batch; /* what weir_walk_check() found there */
+	struct weir_short_view short_batch; /* the same, with a length only if that is short */
+	u32 full_length; /* that batch's length as a full one */
 	int io_error; /* the last read that failed, and was taken for damage */
 	/*
 	 * This place was reached from a batch that a search found after damage. That batch may be
@@ -28,6 +30,8 @@ struct weir_walk {
 	u8 *window;
 	u32 window_at;
 	u32 window_length;
+	struct weir_reference reference; /* of the last short batch */
+	u8 *prefix; /* WEIR_BATCH_OVERHEAD bytes, which start with a copy of @reference's prefix */
 };
 
 /* Takes a reference. @upto is how much of @segment there is. */
@@ -53,14 +57,17 @@ static inline struct weir_mark weir_walk_mark(const struct weir_walk *walk)
 				   walk->guessed };
 }
 
-/* Is there a batch here, whichever record it starts with? -EBADMSG if not. */
+/* The bytes from @at on: at least one, and no further than the walk's end. */
+int weir_walk_look(struct weir_walk *walk, u32 at, struct weir_span *bytes);
+/* Feed @length bytes from @at to @crc, or else copy them to @copy. */
+int weir_walk_gather(struct weir_walk *walk, u32 at, u32 length, u32 *crc, void *copy);
+
+/* Is there a full batch here, whichever record it starts with? -EBADMSG if not. */
 int weir_walk_peek(struct weir_walk *walk, bool verify);
 /* Is the batch that is due here? Without @verify, only its header is looked at. */
 int weir_walk_check(struct weir_walk *walk, bool verify);
 /* The stamp of the batch that was just found, or 0 if it has none. */
 int weir_walk_stamp(struct weir_walk *walk, u64 *stamp);
-/* The header of the batch that was just found, with its sender not vouched for, and a new CRC. */
-int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header);
 /* Step over the batch that was just found. */
 void weir_walk_advance(struct weir_walk *walk);
 /* The same, and add it to the index unless its place is guessed. */
@@ -69,10 +76,5 @@ void weir_walk_note(struct weir_walk *walk);
 int weir_walk_resync(struct weir_walk *walk);
 /* Bring the index up to the walk's end, where the kernel did not write the batches. */
 int weir_walk_index(struct weir_walk *walk);
-/*
- * Copy from the place reached, without moving. Returns the bytes copied. It takes
- * no user fault (-EFAULT), with which a reader could keep the segment for ever.
- */
-ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to);
 
 #endif /* WEIR_WALK_H */

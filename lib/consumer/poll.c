@@ -10,8 +10,8 @@
  *  3. A cursor that has the open segment mapped learns of new batches from the tail word. When it
  *     needs another segment it sends WEIR_IOC_FETCH, and kmod/dev/consumer.c answers with a lease,
  *     which core/mapping.c maps, or with a copy.
- *  4. weir_cursor_lend() points the poll batch's slots at the records, without copying them, and
- *     weir_consumer_record() returns one.
+ *  4. weir_cursor_lend(), in core/lend.c, points the poll batch's slots at the records without
+ *     copying them, and weir_consumer_record() returns one.
  */
 #include "wait.h"
 
@@ -150,9 +150,16 @@ static __attribute__((noinline)) const struct weir_record *reach(struct weir_con
 
 const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index)
 {
+	const struct weir_record *record;
+
 	if (unlikely(weir_consumer_enter(consumer) || index >= consumer->batch.count))
 		return NULL;
+	record = &consumer->batch.slots[index].record;
+	/* The next poll's cache misses then overlap with the caller's work on this one's records. */
+	if (likely(record->value))
+		weir_prefetch_batch(
+			(const uint8_t *)record->value + consumer->cursors.next_poll_ahead, false);
 	if (consumer->role != WEIR_STANDALONE)
 		return reach(consumer, index);
-	return &consumer->batch.slots[index].record;
+	return record;
 }

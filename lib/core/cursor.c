@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * Fetching a partition's batches and lending their records. cursor.h says what a cursor is.
+ * Fetching a partition's batches, which lend.c then reads. cursor.h says what a cursor is.
  *
- * A direct producer can change any byte that is read here, the tail word included, at any time. So
- * each length is read once, and checked before it is used.
+ * A direct producer can change the tail word at any time, so it is read once and then checked.
  */
 #include <stdlib.h>
 
 #include "cursor.h"
 #include "sys.h"
 
-#define LENT_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
 #define NOT_CHECKED UINT32_MAX
 /* The most fetches in one advance. An intact segment needs one, and one more to grow the buffer. */
 #define FETCHES_MAX 4
@@ -18,12 +16,6 @@
 #define FETCH_SKIPPED 1
 /* For a jump of more records than this, a fetch by the kernel's index is quicker than a walk. */
 #define JUMP_MAX 1024
-/*
- * Prefetch this many bytes ahead. Each batch's header says where the next is, so their cache misses
- * would otherwise come one after another. The prefetch stops at the published length, since the
- * producer is writing beyond it.
- */
-#define READ_AHEAD 1024
 /* Fetches that copy use a buffer for each cursor. All buffers of a consumer share this budget. */
 #define BUFFERS_BUDGET (32U << 20)
 #define BUFFER_MIN (1U << 10)
@@ -32,6 +24,8 @@
 void weir_cursor_forget(struct weir_cursor *cursor)
 {
 	cursor->walk = (struct weir_walk){ .next = cursor->walk.next };
+	cursor->reference.length = 0;
+	cursor->allows_short = false;
 	cursor->tail = NULL;
 	cursor->checked_at = NOT_CHECKED;
 	cursor->pinned = false;
@@ -83,183 +77,12 @@ static __attribute__((noinline)) int grow_buffer(struct weir_cursors *cursors,
 	return 0;
 }
 
-static void note_gap(struct weir_cursor *cursor, uint32_t cause, uint64_t count)
-{
-	cursor->gap = (struct weir_gap){
-		.cause = cause,
-		.partition = cursor->partition,
-		.first = cursor->walk.next,
-		.count = weir_min(count, cursor->end - cursor->walk.next),
-	};
-}
-
 void weir_cursor_pass_gap(struct weir_cursor *cursor)
 {
 	cursor->walk.next += cursor->gap.count;
 	cursor->gap.cause = WEIR_LOSS_NONE;
 	weir_cursor_forget(cursor);
 	weir_cursor_publish(cursor);
-}
-
-static __always_inline bool parse_batch(const struct weir_walk *walk, struct weir_batch_view *batch)
-{
-	return weir_batch_parse(walk->at, walk->length - walk->position, batch);
-}
-
-static __always_inline void read_ahead(const struct weir_walk *walk)
-{
-	if (walk->length - walk->position >= READ_AHEAD + WEIR_PREFETCH_BYTES)
-		weir_prefetch_batch(walk->at + READ_AHEAD, false);
-}
-
-static void start_reading_ahead(const struct weir_walk *walk)
-{
-	const uint8_t *end = walk->at + weir_min(walk->length - walk->position, READ_AHEAD);
-
-	for (const uint8_t *at = walk->at; at < end; at += WEIR_CACHE_LINE)
-		weir_prefetch(at, false);
-	if (end > walk->at)
-		weir_prefetch(end - 1, false);
-}
-
-/* Check the parsed @batch, and step into it. */
-static __always_inline bool open_batch(const struct weir_cursor *cursor, struct weir_walk *walk,
-				       const struct weir_batch_view *batch)
-{
-	struct weir_batch_parts parts;
-
-	read_ahead(walk);
-	if (cursor->checksummed && batch->crc != weir_batch_crc(walk->at, batch->length,
-								cursor->segment_id, walk->position))
-		return false;
-	if (unlikely(!weir_batch_open(walk->at, batch, &parts)))
-		return false;
-	/* A batch is delivered whole or not at all. A lone record is checked as it is lent. */
-	if (batch->count > 1 && !weir_records_valid(parts.records, batch->count))
-		return false;
-	walk->records = parts.records;
-	walk->batch = walk->at;
-	walk->batch_length = batch->length;
-	walk->time = (int64_t)batch->time;
-	walk->left = batch->count;
-	walk->at += batch->length;
-	walk->position += batch->length;
-	walk->due = batch->offset + batch->count;
-	return true;
-}
-
-static __always_inline bool next_record(struct weir_walk *walk, struct weir_record_view *record)
-{
-	if (unlikely(!weir_record_next(&walk->records, record) ||
-		     (walk->left == 1 && walk->records.left)))
-		return false;
-	walk->left--;
-	return true;
-}
-
-static __always_inline void fill_slot(struct weir_slot *slot, const struct weir_cursor *cursor,
-				      const struct weir_walk *walk,
-				      const struct weir_record_view *record)
-{
-	slot->record.value = record->value;
-	slot->record.value_length = record->value_length;
-	slot->record.key = record->key;
-	slot->record.key_length = record->key_length;
-	slot->record.offset = walk->next;
-	slot->record.time = walk->time;
-	slot->record.event_time = record->event_time;
-	slot->record.topic = cursor->topic;
-	slot->record.partition = cursor->partition;
-	slot->record.epoch = cursor->epoch;
-	slot->record.flags = record->flags & LENT_FLAGS;
-	slot->record.header_count = record->header_count;
-	slot->headers = record->headers.at;
-	slot->headers_length = record->headers.left;
-	slot->batch = walk->batch;
-	slot->batch_length = walk->batch_length;
-}
-
-/*
- * The hot loop of a poll. It stops at anything unusual, and leaves that to weir_cursor_advance().
- */
-static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
-				     struct weir_slot *slots, uint32_t room, int64_t until,
-				     struct weir_admission *admission)
-{
-	struct weir_walk walk = cursor->walk;
-	uint64_t stop = weir_max(weir_min(cursor->end, weir_cursor_limit(cursor)), walk.next);
-	struct weir_slot *end = slots + weir_min(room, stop - walk.next);
-	struct weir_slot *slot = slots;
-	bool malformed = false;
-
-	if (cursor->pinned && cursor->mapping_lent != cursors->poll)
-		cursor->lent_from = walk.position - (walk.left ? walk.batch_length : 0);
-	for (; slot < end; walk.next++) {
-		struct weir_record_view record;
-		struct weir_batch_view batch;
-
-		if (admission && (admission->stopped || walk.next >= stop))
-			break;
-		if (!walk.left && !(parse_batch(&walk, &batch) && batch.offset == walk.next &&
-				    open_batch(cursor, &walk, &batch)))
-			break;
-		if (walk.time > until)
-			break;
-		malformed = !next_record(&walk, &record);
-		if (malformed)
-			break;
-		fill_slot(slot, cursor, &walk, &record);
-		if (admission) {
-			slot->record.generation = cursor->generation;
-			slot->record.deliveries = admission->deliveries;
-		}
-		slot += !admission || admission->admit(admission, &slot->record);
-	}
-	cursor->walk = walk;
-	if (malformed)
-		note_gap(cursor, WEIR_LOSS_DAMAGE, walk.left);
-	if (admission)
-		weir_cursor_publish(cursor);
-	if (slot == slots)
-		return 0;
-	if (cursor->mapping.bytes)
-		cursor->mapping_lent = cursors->poll;
-	else
-		cursor->buffer_lent = cursors->poll;
-	weir_cursor_publish(cursor);
-	return slot - slots;
-}
-
-static __attribute__((noinline)) uint32_t lend_admitted(struct weir_cursors *cursors,
-							struct weir_cursor *cursor,
-							struct weir_slot *slots, uint32_t room,
-							int64_t until)
-{
-	return lend(cursors, cursor, slots, room, until, cursors->admission);
-}
-
-uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
-			  struct weir_slot *slots, uint32_t room, int64_t until)
-{
-	if (unlikely(cursors->admission))
-		return lend_admitted(cursors, cursor, slots, room, until);
-	return lend(cursors, cursor, slots, room, until, NULL);
-}
-
-/* Pass over the open batch's records before the wanted one. */
-static void skip_records(struct weir_cursor *cursor)
-{
-	struct weir_walk *walk = &cursor->walk;
-	struct weir_record_view skipped;
-
-	if (walk->next >= walk->due)
-		walk->left = 0;
-	while (walk->left && walk->due - walk->left < walk->next) {
-		if (!next_record(walk, &skipped)) {
-			note_gap(cursor, WEIR_LOSS_DAMAGE, walk->due - walk->next);
-			break;
-		}
-	}
 }
 
 void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset)
@@ -270,34 +93,9 @@ void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset)
 	walk->next = offset;
 	cursor->gap.cause = WEIR_LOSS_NONE;
 	if (near)
-		skip_records(cursor);
+		weir_cursor_skip_records(cursor);
 	else
 		weir_cursor_forget(cursor);
-}
-
-/*
- * Open the next batch at the wanted record, or note its loss. Returns false if the batch looks
- * wrong and the kernel has not checked it, so that a fetch must decide.
- */
-static bool enter_batch(struct weir_cursor *cursor)
-{
-	struct weir_walk *walk = &cursor->walk;
-	struct weir_batch_view batch;
-	bool follows = parse_batch(walk, &batch) && weir_batch_follows(&batch, walk->due);
-
-	if (!follows || !open_batch(cursor, walk, &batch)) {
-		if (walk->position != cursor->checked_at)
-			return false;
-		/* The kernel saw nothing wrong, so the fault is in the records, or is new. */
-		if (follows && batch.offset + batch.count > walk->next)
-			note_gap(cursor, WEIR_LOSS_DAMAGE, batch.offset + batch.count - walk->next);
-		else
-			note_gap(cursor, WEIR_LOSS_DAMAGE, 1);
-		return true;
-	}
-	walk->next = weir_max(walk->next, batch.offset);
-	skip_records(cursor);
-	return true;
 }
 
 /* Acquire, paired with the publisher's release: the bytes below the length are written. */
@@ -311,7 +109,7 @@ static void look_at_tail(struct weir_cursor *cursor)
 		cursor->walk.length = length;
 	if (!sane || (word & WEIR_TAIL_SEALED))
 		cursor->tail = NULL;
-	start_reading_ahead(&cursor->walk);
+	weir_cursor_read_ahead(cursor);
 }
 
 /* Point the cursor's walk at the extent that @fetch returned. */
@@ -322,6 +120,7 @@ static int adopt(struct weir_cursors *cursors, struct weir_cursor *cursor,
 	struct weir_walk *walk = &cursor->walk;
 
 	if (extent->flags & WEIR_EXTENT_LEASED) {
+		uint32_t topic_flags = cursors->handle->topics[cursor->topic].info.flags;
 		int error = weir_mapping_move(&cursors->mappings, &cursor->mapping, cursor->topic,
 					      cursor->id, extent);
 
@@ -330,8 +129,8 @@ static int adopt(struct weir_cursors *cursors, struct weir_cursor *cursor,
 		walk->at = cursor->mapping.bytes + extent->position;
 		if (extent->flags & WEIR_EXTENT_OPEN)
 			cursor->tail = cursor->mapping.tail;
-		cursor->pinned = !(cursors->handle->topics[cursor->topic].info.flags &
-				   WEIR_TOPIC_MEMORY);
+		cursor->pinned = !(topic_flags & WEIR_TOPIC_MEMORY);
+		cursor->allows_short = weir_topic_allows_short(topic_flags);
 		cursor->readable = cursor->pinned ? extent->length : extent->size;
 	} else if (extent->flags & WEIR_EXTENT_COPIED) {
 		walk->at = cursor->buffer.bytes + cursor->buffer.used;
@@ -376,7 +175,7 @@ static bool pin_more(struct weir_cursors *cursors, struct weir_cursor *cursor)
 	    !weir_mapping_move(&cursors->mappings, &cursor->mapping, cursor->topic, cursor->id,
 			       &pin.extent))
 		cursor->tail = cursor->mapping.tail;
-	start_reading_ahead(walk);
+	weir_cursor_read_ahead(cursor);
 	return true;
 }
 
@@ -421,8 +220,8 @@ static int fetch(struct weir_cursors *cursors, struct weir_cursor *cursor, bool 
 	if (error)
 		return error;
 	if (fetch.gap.cause) {
-		note_gap(cursor, fetch.gap.cause,
-			 fetch.gap.first + fetch.gap.count - cursor->walk.next);
+		weir_cursor_note_gap(cursor, fetch.gap.cause,
+				     fetch.gap.first + fetch.gap.count - cursor->walk.next);
 		return 0;
 	}
 	if (fetch.gap.count) {
@@ -473,7 +272,7 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 		if (walk->position == walk->length && cursor->tail)
 			look_at_tail(cursor);
 		if (walk->position < walk->length) {
-			if (enter_batch(cursor))
+			if (weir_cursor_enter_batch(cursor))
 				continue;
 		} else if (cursor->tail ? effort < WEIR_INSIST :
 					  cursor->drained && effort < WEIR_PROBE) {

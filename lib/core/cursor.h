@@ -7,6 +7,8 @@
 #ifndef WEIR_CURSOR_H
 #define WEIR_CURSOR_H
 
+#include <weir/short_batch.h>
+
 #include "admission.h"
 #include "mapping.h"
 
@@ -34,10 +36,11 @@ struct weir_walk {
 
 	/* The open batch. */
 	struct weir_span records;
-	const uint8_t *batch;
+	const uint8_t *batch; /* for a short one, its reference */
 	int64_t time;
 	uint32_t batch_length;
 	uint32_t left; /* how many of its records are still to read */
+	bool is_short;
 };
 
 struct weir_buffer {
@@ -48,6 +51,7 @@ struct weir_buffer {
 
 struct weir_cursor {
 	struct weir_walk walk;
+	struct weir_reference reference; /* of the last short batch */
 	const uint64_t *tail; /* while the leased segment can grow */
 	struct weir_position *shared; /* with the kernel */
 	uint64_t end; /* the offset to stop at */
@@ -61,6 +65,7 @@ struct weir_cursor {
 	uint32_t lent_from; /* the position of the first batch lent in poll @mapping_lent */
 	bool pinned; /* the lease is on a disk segment, which the kernel reads in piece by piece */
 	bool checksummed;
+	bool allows_short; /* the extent is a mapping that may have short batches */
 	bool drained; /* the last fetch found nothing, and there is no tail word to watch */
 	bool paused;
 	uint64_t mapping_lent; /* the last poll that borrowed records from @mapping */
@@ -93,6 +98,8 @@ struct weir_cursors {
 	struct weir_cursor **all;
 	uint32_t count;
 	bool copy;
+	/* If the next poll's records are published, about how far they lie past this one's; or 0. */
+	size_t next_poll_ahead;
 	uint64_t poll; /* the number of the current poll, from 1 */
 	uint64_t buffered; /* bytes in all buffers */
 	uint32_t victim; /* the next cursor to lose its buffer when the budget is spent */
@@ -117,12 +124,6 @@ enum weir_effort {
 /* Find the next record. Returns an enum weir_cursor_state. */
 int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor,
 			enum weir_effort effort);
-/*
- * Lend up to @room of the fetched records that were appended by the time @until. Records that the
- * admission hook refuses are passed over.
- */
-uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
-			  struct weir_slot *slots, uint32_t room, int64_t until);
 void weir_cursor_pass_gap(struct weir_cursor *cursor);
 /* Go on from @offset, without a new fetch if it lies a little ahead. */
 void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset);
@@ -130,6 +131,34 @@ void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset);
 void weir_cursor_forget(struct weir_cursor *cursor);
 
 void weir_buffer_free(struct weir_cursors *cursors, struct weir_cursor *cursor);
+
+/* In lend.c. */
+
+/*
+ * Open the next batch at the wanted record, or note its loss. Returns false if the batch looks
+ * wrong and the kernel has not checked it, so that a fetch must decide.
+ */
+bool weir_cursor_enter_batch(struct weir_cursor *cursor);
+/* Pass over the open batch's records before the wanted one. */
+void weir_cursor_skip_records(struct weir_cursor *cursor);
+/* The extent has grown: prefetch the first of its new bytes. */
+void weir_cursor_read_ahead(const struct weir_cursor *cursor);
+/*
+ * Lend up to @room of the fetched records that were appended by the time @until. Records that the
+ * admission hook refuses are passed over.
+ */
+uint32_t weir_cursor_lend(struct weir_cursors *cursors, struct weir_cursor *cursor,
+			  struct weir_slot *slots, uint32_t room, int64_t until);
+
+static inline void weir_cursor_note_gap(struct weir_cursor *cursor, uint32_t cause, uint64_t count)
+{
+	cursor->gap = (struct weir_gap){
+		.cause = cause,
+		.partition = cursor->partition,
+		.first = cursor->walk.next,
+		.count = weir_min(count, cursor->end - cursor->walk.next),
+	};
+}
 
 static inline bool weir_cursor_finished(const struct weir_cursor *cursor)
 {

@@ -2,14 +2,18 @@
 /*
  * Writing a batch straight into a mapped segment: claim the segment's tail word, write the batch at
  * the length that the word gives, and publish the new length. <linux/weir.h> defines the word.
+ *
+ * In memory, a producer follows its own full batch with short ones for as long as nobody else
+ * appends and that batch's time is fresh. They need no batch header, and without checksums no clock.
  */
 #ifndef WEIR_DIRECT_H
 #define WEIR_DIRECT_H
 
+#include "encode.h"
 #include "mapping.h"
 
 /* A publish stalls until its batch's cache lines arrive, so prefetch this many bytes ahead. */
-#define WEIR_WRITE_AHEAD 1024
+#define WEIR_WRITE_AHEAD 4096
 
 #define WEIR_TAIL_TAKEN \
 	(WEIR_TAIL_SEALED | WEIR_TAIL_KERNEL_WANTS | WEIR_TAIL(0, 0, WEIR_TAIL_HOLDER_MAX))
@@ -23,8 +27,12 @@ struct weir_run {
 /* What a producer keeps for a partition that it writes directly. */
 struct weir_direct_partition {
 	struct weir_mapping mapping; /* empty without a lease */
-	uint64_t seen; /* the tail word, as we last saw or left it */
+	uint64_t seen; /* the tail word, as we last saw or left it, without WEIR_TAIL_WAITERS */
 	uint64_t holder; /* our number, in its place in the tail word */
+	/* Short batches may fill the segment up to here. It is 0 unless we can claim from @seen. */
+	size_t short_end;
+	struct weir_reference reference; /* our last full batch */
+	uint64_t tick; /* @reference's time is fresh while the tick word has this value */
 	uint64_t base_offset;
 	uint64_t segment_id;
 	uint64_t first_unsynced;
@@ -33,6 +41,7 @@ struct weir_direct_partition {
 	uint32_t run_count;
 	uint32_t cursor;
 	bool attached;
+	bool allows_short;
 	bool unsynced;
 };
 
@@ -44,6 +53,9 @@ struct weir_origin {
 
 /* What all of a producer's direct partitions share. */
 struct weir_direct {
+	const uint64_t *tick; /* the tick word; a zero of our own until it is mapped */
+	uint64_t burst_start; /* when we began to count full batches that the ticker would save */
+	uint32_t burst_count;
 	__le32 pid;
 	__le32 uid;
 	__le32 gid;
@@ -52,9 +64,17 @@ struct weir_direct {
 	struct weir_mappings mappings;
 };
 
+/* A reading of the clock, and the tick word just before it. */
+struct weir_moment {
+	uint64_t tick;
+	uint64_t time;
+};
+
 /* Fill @origin from /proc, as far as possible. Returns how many of its bytes a batch carries. */
 uint32_t weir_origin_read(struct weir_origin *origin);
 void weir_direct_init(struct weir_direct *direct, struct weir_handle *handle);
+/* Unmap what a child inherits too. */
+void weir_direct_destroy(struct weir_direct *direct);
 /*
  * Claim the tail word, attaching and leasing a new segment as needed. -EDQUOT means that this
  * partition cannot be written directly.
@@ -64,8 +84,11 @@ int weir_direct_claim(struct weir_direct *direct, struct weir_direct_partition *
 int weir_direct_publish_slowly(struct weir_direct *direct, struct weir_direct_partition *part,
 			       uint32_t length, uint32_t count);
 void weir_direct_detach(struct weir_direct *direct, struct weir_direct_partition *part);
+/* Let short batches follow the full one that was just published at @claim. */
+void weir_direct_set_reference(struct weir_direct *direct, struct weir_direct_partition *part,
+			       uint64_t claim, struct weir_moment moment, bool checksummed);
 
-/* How much of a batch comes before its records. */
+/* How much of a full batch comes before its records. */
 static __always_inline uint32_t weir_direct_prefix(const struct weir_direct *direct,
 						   bool checksummed)
 {
@@ -85,11 +108,29 @@ static __always_inline uint8_t *weir_direct_batch(const struct weir_direct_parti
 	return part->mapping.bytes + WEIR_TAIL_LENGTH(claim);
 }
 
+/* Prefetch for the batch that will lie WEIR_WRITE_AHEAD after this one, if it is as long. */
+static __always_inline void weir_direct_ahead(const uint8_t *batch, uint32_t length)
+{
+	if (length > WEIR_CACHE_LINE)
+		weir_prefetch_batch(batch + WEIR_WRITE_AHEAD, true);
+	else
+		weir_prefetch(batch + WEIR_WRITE_AHEAD, true);
+}
+
 static __always_inline bool weir_direct_swap(struct weir_direct_partition *part, uint64_t *from,
 					     uint64_t to, int order)
 {
 	return __atomic_compare_exchange_n(part->mapping.tail, from, to, false, order,
 					   __ATOMIC_RELAXED);
+}
+
+/* Take note of the tail word. If another has appended, our times must not fall behind theirs. */
+static __always_inline void weir_direct_see(struct weir_direct_partition *part, uint64_t word)
+{
+	word &= ~WEIR_TAIL_WAITERS;
+	if (word != part->seen)
+		part->short_end = 0;
+	part->seen = word;
 }
 
 /*
@@ -110,7 +151,7 @@ static __always_inline bool weir_direct_try_claim(struct weir_direct_partition *
 	if (unlikely(!weir_direct_swap(part, &word, word | part->holder, __ATOMIC_ACQUIRE)) &&
 	    (word != (part->seen | WEIR_TAIL_WAITERS) ||
 	     !weir_direct_swap(part, &word, word | part->holder, __ATOMIC_ACQUIRE))) {
-		part->seen = word;
+		weir_direct_see(part, word);
 		return false;
 	}
 	*claim = word | part->holder;
@@ -123,13 +164,65 @@ static __always_inline uint64_t weir_direct_offset(const struct weir_direct_part
 	return part->base_offset + WEIR_TAIL_COUNT(claim);
 }
 
-/* A topic without checksums is built for speed, so it gets the cheaper, coarse clock. */
-static __always_inline uint64_t weir_direct_time(bool checksummed)
+/* Acquire, so that the clock is read after the word: the time is then no older than the tick. */
+static __always_inline struct weir_moment weir_direct_read_clock(const struct weir_direct *direct)
 {
-	return weir_now(checksummed ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE);
+	uint64_t tick = __atomic_load_n(direct->tick, __ATOMIC_ACQUIRE);
+
+	return (struct weir_moment){ tick, weir_now(CLOCK_REALTIME) };
 }
 
-/* Write what comes before the records, but for the checksum. */
+static __always_inline bool weir_direct_same_tick(const struct weir_direct *direct,
+						  const struct weir_direct_partition *part)
+{
+	return weir_once(*direct->tick) == part->tick;
+}
+
+/*
+ * May a record of @length bytes go in a short batch? With checksums each has a time of its own, and
+ * weir_direct_delay_fits() has the last word.
+ */
+static __always_inline bool weir_direct_may_be_short(const struct weir_direct *direct,
+						     const struct weir_direct_partition *part,
+						     uint32_t length, bool checksummed)
+{
+	return WEIR_TAIL_LENGTH(part->seen) + length + weir_short_trailer_length(checksummed) <=
+		       part->short_end &&
+	       (checksummed || weir_direct_same_tick(direct, part));
+}
+
+/* Where to build @count records of @length bytes in all, under a claim for a full batch. */
+static __always_inline uint8_t *weir_direct_place(const struct weir_direct *direct,
+						  const struct weir_direct_partition *part,
+						  uint64_t claim, uint32_t length, uint32_t count,
+						  bool checksummed)
+{
+	bool is_short = count == 1 && weir_direct_may_be_short(direct, part, length, checksummed);
+
+	return weir_direct_batch(part, claim) +
+	       (is_short ? 0 : weir_direct_prefix(direct, checksummed));
+}
+
+static __always_inline bool weir_direct_delay_fits(const struct weir_direct_partition *part,
+						   uint64_t time)
+{
+	return time - part->reference.time <= UINT32_MAX;
+}
+
+/* End the short batch whose record of @length bytes is in place. */
+static __always_inline void weir_direct_short_trailer(const struct weir_direct_partition *part,
+						      uint64_t claim, uint32_t length,
+						      uint64_t time)
+{
+	uint8_t *batch = weir_direct_batch(part, claim);
+	struct weir_short_trailer *trailer = (void *)(batch + length);
+
+	trailer->delay = weir_to_le32(time - part->reference.time);
+	trailer->crc = weir_to_le32(
+		weir_short_crc(batch, length + sizeof(*trailer), part->reference.seed));
+}
+
+/* Write what comes before the records of a full batch, once they are in place. */
 static __always_inline void weir_direct_stamp(const struct weir_direct *direct,
 					      const struct weir_direct_partition *part,
 					      uint64_t claim, uint32_t length, uint32_t count,
@@ -147,15 +240,9 @@ static __always_inline void weir_direct_stamp(const struct weir_direct *direct,
 		.uid = direct->uid,
 		.gid = direct->gid,
 	};
-	if (checksummed)
-		memcpy(header + 1, &direct->origin, direct->origin_length);
-}
-
-static __always_inline void weir_direct_checksum(const struct weir_direct_partition *part,
-						 uint64_t claim, uint32_t length)
-{
-	struct weir_batch_header *header = (void *)weir_direct_batch(part, claim);
-
+	if (!checksummed)
+		return;
+	memcpy(header + 1, &direct->origin, direct->origin_length);
 	header->crc = weir_to_le32(
 		weir_batch_crc(header, length, part->segment_id, WEIR_TAIL_LENGTH(claim)));
 }
@@ -175,8 +262,42 @@ static __always_inline int weir_direct_publish_batch(struct weir_direct *direct,
 	if (unlikely((claim & WEIR_TAIL_WAITERS) ||
 		     !weir_direct_swap(part, &claim, word, __ATOMIC_RELEASE)))
 		return weir_direct_publish_slowly(direct, part, length, count);
-	weir_prefetch_batch(weir_direct_batch(part, word) + WEIR_WRITE_AHEAD, true);
+	weir_direct_ahead(weir_direct_batch(part, word), length);
 	return 0;
+}
+
+/* Finish and publish the short batch whose @record is in place, but for its header. */
+static __always_inline int weir_direct_publish_short(struct weir_direct *direct,
+						     struct weir_direct_partition *part,
+						     uint64_t claim,
+						     const struct weir_prepared *record,
+						     uint64_t time, bool checksummed)
+{
+	uint32_t length = weir_prepared_length(record);
+
+	weir_encode_short_header(weir_direct_batch(part, claim), record->value_length,
+				 WEIR_TAIL_LENGTH(claim) - part->reference.position, record->info);
+	if (checksummed)
+		weir_direct_short_trailer(part, claim, length, time);
+	return weir_direct_publish_batch(direct, part, claim,
+					 length + weir_short_trailer_length(checksummed), 1);
+}
+
+/* Finish and publish the full batch whose @count records of @length bytes in all are in place. */
+static __always_inline int weir_direct_publish_full(struct weir_direct *direct,
+						    struct weir_direct_partition *part,
+						    uint64_t claim, uint32_t length, uint32_t count,
+						    struct weir_moment moment, bool checksummed)
+{
+	int error;
+
+	length += weir_direct_prefix(direct, checksummed);
+	weir_direct_stamp(direct, part, claim, length, count, moment.time, checksummed);
+	part->short_end = 0;
+	error = weir_direct_publish_batch(direct, part, claim, length, count);
+	if (!error && part->allows_short)
+		weir_direct_set_reference(direct, part, claim, moment, checksummed);
+	return error;
 }
 
 #endif /* WEIR_DIRECT_H */

@@ -3,6 +3,8 @@
 #ifndef WEIR_ENCODE_H
 #define WEIR_ENCODE_H
 
+#include <weir/short_batch.h>
+
 #include "base.h"
 
 /* A prepared record: a message that has been checked, measured and given its partition. */
@@ -49,29 +51,63 @@ static __always_inline void weir_encode_header(uint8_t *record, uint32_t value_l
 	header->info = weir_to_le32(info);
 }
 
-#define WEIR_COPY_STEP 32
-#define WEIR_COPY_SHORT 256
-
-/* For a short value, calling memcpy() and saving registers for it take longer than the copy. */
-static __always_inline void weir_copy(uint8_t *to, const uint8_t *from, size_t length)
+static __always_inline void weir_encode_short_header(uint8_t *batch, size_t value_length,
+						     size_t distance, uint32_t info)
 {
-	size_t last = length - WEIR_COPY_STEP;
+	__le64 header = weir_to_le64(weir_short_header_word(value_length, distance, info));
 
-	if (last > WEIR_COPY_SHORT - WEIR_COPY_STEP) {
-		memcpy(to, from, length);
-		return;
-	}
-	for (size_t done = 0; done < last; done += WEIR_COPY_STEP)
-		memcpy(to + done, from + done, WEIR_COPY_STEP);
-	memcpy(to + last, from + last, WEIR_COPY_STEP);
+	memcpy(batch, &header, sizeof(header));
 }
 
-/* Write a value and its padding. The padding is one 8-byte store, which the value overlaps. */
+#define WEIR_WORD 8
+#define WEIR_COPY_STEP 32
+/* For a value up to this long, calling memcpy() takes longer than the copy. */
+#define WEIR_SMALL_MAX 256
+
+static __always_inline bool weir_value_is_small(size_t length)
+{
+	return length - WEIR_WORD <= WEIR_SMALL_MAX - WEIR_WORD;
+}
+
+/*
+ * Write a small value and its padding, with stores that may overlap. The first word goes alone:
+ * callers have often just stored a number there, and a wider load would have to wait for that.
+ */
+static __always_inline void weir_encode_small(uint8_t *to, const uint8_t *from, size_t length)
+{
+	memset(to + weir_pad(length) - WEIR_WORD, 0, WEIR_WORD);
+	memcpy(to, from, WEIR_WORD);
+	if (length >= WEIR_WORD + WEIR_COPY_STEP) {
+#pragma GCC unroll 8
+		for (size_t done = WEIR_WORD; done < WEIR_SMALL_MAX - WEIR_COPY_STEP;
+		     done += WEIR_COPY_STEP) {
+			memcpy(to + done, from + done, WEIR_COPY_STEP);
+			if (length <= done + 2 * WEIR_COPY_STEP)
+				break;
+		}
+		memcpy(to + length - WEIR_COPY_STEP, from + length - WEIR_COPY_STEP,
+		       WEIR_COPY_STEP);
+		return;
+	}
+	if (length > 2 * WEIR_WORD) {
+		memcpy(to + WEIR_WORD, from + WEIR_WORD, WEIR_WORD);
+		if (length > 3 * WEIR_WORD)
+			memcpy(to + length - 3 * WEIR_WORD, from + length - 3 * WEIR_WORD,
+			       2 * WEIR_WORD);
+	}
+	memcpy(to + length - WEIR_WORD, from + length - WEIR_WORD, WEIR_WORD);
+}
+
+/* Write a value and its padding. */
 static __always_inline void weir_encode_value(uint8_t *at, const void *value, uint32_t length)
 {
-	if (length % 8)
-		memset(at + (length & ~7U), 0, 8);
-	weir_copy(at, value, length);
+	if (likely(weir_value_is_small(length))) {
+		weir_encode_small(at, value, length);
+		return;
+	}
+	if (length % WEIR_WORD)
+		memset(at + weir_pad(length) - WEIR_WORD, 0, WEIR_WORD);
+	memcpy(at, value, length);
 }
 
 /* Write a record, but for its value if @prepared has none. Returns the record's end. */

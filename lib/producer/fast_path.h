@@ -9,40 +9,48 @@
 
 #include "producer.h"
 
-/* The length of a direct batch that holds one value of @length bytes and nothing else. */
-static __always_inline uint32_t weir_fast_batch_length(const struct weir_producer *producer,
-						       uint32_t length, bool checksummed)
+static __always_inline struct weir_direct_partition *weir_fast_partition(
+	const struct weir_producer *producer)
 {
-	return weir_direct_prefix(&producer->direct, checksummed) +
-	       sizeof(struct weir_record_header) + weir_pad(length);
+	return &producer->topics->parts[producer->topics->turn];
 }
 
 static __always_inline bool weir_fast_send_direct(struct weir_producer *producer, const void *value,
 						  uint32_t length, bool checksummed)
 {
-	struct weir_producer_topic *topic = producer->topics;
-	struct weir_direct_partition *part = &topic->parts[topic->turn];
-	uint32_t total = weir_fast_batch_length(producer, length, checksummed);
+	const struct weir_prepared record = { .value = value, .value_length = length };
+	struct weir_direct_partition *part = weir_fast_partition(producer);
+	uint32_t size = weir_prepared_length(&record), prefix = 0;
+	struct weir_direct *direct = &producer->direct;
+	bool is_short = weir_direct_may_be_short(direct, part, size, checksummed);
+	struct weir_moment moment = { 0 };
+	uint64_t claim;
+	int error;
+
 	/*
 	 * Read the clock before the claim, to keep the claim short. Times still rise, since the
 	 * claim fails if another producer appends first.
 	 */
-	uint64_t time = weir_direct_time(checksummed);
-	uint64_t claim;
-	uint8_t *record;
-
-	if (unlikely(!weir_direct_try_claim(part, total, 1, &claim)))
+	if (checksummed || !is_short)
+		moment = weir_direct_read_clock(direct);
+	is_short = is_short && (!checksummed || weir_direct_delay_fits(part, moment.time));
+	if (!is_short)
+		prefix = weir_direct_prefix(direct, checksummed);
+	if (unlikely(!weir_direct_try_claim(
+		    part, size + (prefix ?: weir_short_trailer_length(checksummed)), 1, &claim)))
 		return false;
-	record = weir_direct_batch(part, claim) +
-		 weir_direct_prefix(&producer->direct, checksummed);
-	weir_direct_stamp(&producer->direct, part, claim, total, 1, time, checksummed);
-	weir_encode_header(record, length, 0);
-	weir_encode_value(record + sizeof(struct weir_record_header), value, length);
-	if (checksummed)
-		weir_direct_checksum(part, claim, total);
-	if (unlikely(weir_direct_publish_batch(&producer->direct, part, claim, total, 1)))
+	weir_encode(weir_direct_batch(part, claim) + prefix, &record);
+	if (is_short)
+		error = weir_direct_publish_short(direct, part, claim, &record, moment.time,
+						  checksummed);
+	else
+		error = weir_direct_publish_full(direct, part, claim, size, 1, moment, checksummed);
+	if (unlikely(error))
 		return false;
-	weir_pass_turn(topic);
+	weir_pass_turn(producer->topics);
+	if (!checksummed && producer->topics->partitions == 1 &&
+	    producer->topics->max_record >= WEIR_SMALL_MAX)
+		producer->stream = part;
 	return true;
 }
 
@@ -51,19 +59,21 @@ static __always_inline bool weir_fast_reserve(struct weir_producer *producer, ui
 {
 	struct weir_reservation *reservation = &producer->reservation;
 	const struct weir_producer_topic *topic = producer->topics;
-	struct weir_direct_partition *part = &topic->parts[topic->turn];
-	uint32_t total = weir_fast_batch_length(producer, length, topic->checksummed);
+	struct weir_direct_partition *part = weir_fast_partition(producer);
+	uint32_t size = sizeof(struct weir_record_header) + weir_pad(length);
+	uint32_t prefix = weir_direct_prefix(&producer->direct, topic->checksummed);
 
-	if (unlikely(!weir_direct_try_claim(part, total, 1, &reservation->claim)))
+	if (unlikely(!weir_direct_try_claim(part, prefix + size, 1, &reservation->claim)))
 		return false;
 	reservation->prepared = (struct weir_prepared){
 		.value_length = length,
 		.partition = topic->turn,
 		.takes_turn = true,
 	};
-	reservation->record = weir_direct_batch(part, reservation->claim) +
-			      weir_direct_prefix(&producer->direct, topic->checksummed);
+	reservation->record = weir_direct_place(&producer->direct, part, reservation->claim, size,
+						1, topic->checksummed);
 	reservation->state = WEIR_RESERVED_CLAIMED;
+	producer->stream = NULL;
 	*value = reservation->record + sizeof(struct weir_record_header);
 	return true;
 }

@@ -154,6 +154,7 @@ void weir_producer_destroy(struct weir_producer *producer)
 			weir_mapping_release(&producer->direct.mappings, &topic->parts[i].mapping);
 		free(topic->parts);
 	}
+	weir_direct_destroy(&producer->direct);
 	if (ours) {
 		weir_mappings_clear(&producer->direct.mappings);
 		weir_staging_unmap(&producer->staging);

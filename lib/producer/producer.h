@@ -15,11 +15,12 @@ struct weir_producer_topic {
 	uint32_t part_count;
 	uint32_t partitions;
 	uint32_t max_record;
+	/* Values shorter than this may take a fast path. 0 if sends need a receipt, sync or hook. */
+	uint32_t fast_limit;
 	uint32_t turn; /* the partition of the next message that names none */
 	bool direct;
 	bool checksummed;
 	bool drops; /* a send that finds no room is dropped, rather than wait */
-	bool fast; /* a send needs no receipt, sync or hook, so it may take the fast path */
 };
 
 /* The receipt of a direct message, held until those of earlier messages have been delivered. */
@@ -69,6 +70,11 @@ struct weir_producer_hooks {
 struct weir_producer {
 	struct weir_handle handle;
 	struct weir_producer_topic *topics; /* one for each of the handle's topics */
+	/*
+	 * The only partition of the first topic, while small values may go there with no further
+	 * check. A send sets this, and every other call clears it.
+	 */
+	struct weir_direct_partition *stream;
 	bool in_callback;
 	struct weir_producer_hooks hooks;
 	struct weir_reservation reservation;
@@ -119,12 +125,13 @@ static inline int weir_producer_timeout(const struct weir_producer *producer)
 	return producer->options.flags & WEIR_PRODUCER_NONBLOCK ? 0 : producer->options.timeout_ms;
 }
 
-static __always_inline int weir_producer_check(const struct weir_producer *producer)
+static __always_inline int weir_producer_check(struct weir_producer *producer)
 {
 	if (unlikely(!producer))
 		return -EINVAL;
 	if (unlikely(!weir_handle_is_ours(&producer->handle)))
 		return -EPERM;
+	producer->stream = NULL;
 	return unlikely(producer->in_callback) ? -EBUSY : 0;
 }
 

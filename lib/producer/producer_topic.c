@@ -8,10 +8,11 @@
 static void choose_path(struct weir_producer *producer, uint32_t index)
 {
 	struct weir_producer_topic *topic = &producer->topics[index];
+	bool fast = !producer->handle.topics[index].error && !producer->options.on_receipt &&
+		    (!topic->direct || producer->options.acks <= WEIR_ACKS_APPENDED) &&
+		    !producer->hooks.divert && !producer->hooks.rewrite;
 
-	topic->fast = !producer->handle.topics[index].error && !producer->options.on_receipt &&
-		      (!topic->direct || producer->options.acks <= WEIR_ACKS_APPENDED) &&
-		      !producer->hooks.divert && !producer->hooks.rewrite;
+	topic->fast_limit = fast ? topic->max_record + 1 : 0;
 }
 
 void weir_producer_choose_paths(struct weir_producer *producer)

@@ -197,23 +197,38 @@ static void prepare_again(const struct run *run, uint32_t index, struct weir_pre
 	prepared->partition = run->first->partition;
 }
 
-/* Finish and publish the batch whose records are in place. */
+/*
+ * Finish and publish the batch whose records are at *@records. If they were placed for a short
+ * batch, and its reference has grown too old since, they move up to make room for a header.
+ */
 static __always_inline int publish_run(struct weir_producer *producer, const struct run *run,
-				       uint64_t claim)
+				       uint64_t claim, uint8_t **records)
 {
 	const struct weir_producer_topic *topic = &producer->topics[run->first->topic];
 	struct weir_direct_partition *part = &topic->parts[run->first->partition];
+	bool is_short = *records == weir_direct_batch(part, claim);
 	struct weir_direct *direct = &producer->direct;
-	uint32_t length = weir_direct_prefix(direct, topic->checksummed) + run->length;
+	struct weir_moment moment = { 0 };
 	struct weir_prepared prepared;
 	int error;
 
-	weir_direct_stamp(direct, part, claim, length, run->count,
-			  weir_direct_time(topic->checksummed), topic->checksummed);
-	if (topic->checksummed)
-		weir_direct_checksum(part, claim, length);
-	error = weir_direct_publish_batch(direct, part, claim, length, run->count);
-	if (error || topic->fast)
+	if (!is_short || !weir_direct_same_tick(direct, part)) {
+		moment = weir_direct_read_clock(direct);
+		if (is_short &&
+		    !(topic->checksummed && weir_direct_delay_fits(part, moment.time))) {
+			*records =
+				memmove(*records + weir_direct_prefix(direct, topic->checksummed),
+					*records, run->length);
+			is_short = false;
+		}
+	}
+	if (is_short)
+		error = weir_direct_publish_short(direct, part, claim, run->first, moment.time,
+						  topic->checksummed);
+	else
+		error = weir_direct_publish_full(direct, part, claim, run->length, run->count,
+						 moment, topic->checksummed);
+	if (error || topic->fast_limit)
 		return error;
 	weir_receipts_add(producer, run->first, weir_direct_offset(part, claim));
 	for (uint32_t i = 1; i < run->count; i++) {
@@ -223,13 +238,12 @@ static __always_inline int publish_run(struct weir_producer *producer, const str
 	return 0;
 }
 
-static uint8_t *first_record(struct weir_producer *producer, const struct weir_prepared *prepared,
-			     uint64_t claim)
+static uint8_t *place_run(struct weir_producer *producer, const struct run *run, uint64_t claim)
 {
-	const struct weir_producer_topic *topic = &producer->topics[prepared->topic];
+	const struct weir_producer_topic *topic = &producer->topics[run->first->topic];
 
-	return weir_direct_batch(&topic->parts[prepared->partition], claim) +
-	       weir_direct_prefix(&producer->direct, topic->checksummed);
+	return weir_direct_place(&producer->direct, &topic->parts[run->first->partition], claim,
+				 run->length, run->count, topic->checksummed);
 }
 
 /* -EDQUOT if the run must be staged instead. */
@@ -242,18 +256,19 @@ static int send_direct(struct weir_producer *producer, const struct run *run,
 	for (int fences = 0; fences < FENCES_MAX; fences++) {
 		struct weir_prepared prepared;
 		uint64_t claim;
-		uint8_t *at;
+		uint8_t *records, *at;
 		int error = make_direct_room(producer, run, timeout, &claim);
 
 		if (error)
 			return error;
-		at = weir_encode(first_record(producer, first, claim), first);
+		records = place_run(producer, run, claim);
+		at = weir_encode(records, first);
 		for (uint32_t i = 1; i < run->count; i++) {
 			prepare_again(run, i, &prepared);
 			at = weir_encode(at, &prepared);
 		}
 		*offset = weir_direct_offset(&topic->parts[first->partition], claim);
-		error = publish_run(producer, run, claim);
+		error = publish_run(producer, run, claim, &records);
 		if (error != -ESTALE)
 			return error;
 	}
@@ -356,14 +371,23 @@ static __attribute__((noinline)) int send_checksummed(struct weir_producer *prod
 	return send_value(producer, value, length);
 }
 
+static __attribute__((noinline)) int send_unchecked(struct weir_producer *producer,
+						    const void *value, size_t length)
+{
+	if (likely(weir_fast_send_direct(producer, value, length, false)))
+		return 0;
+	return send_value(producer, value, length);
+}
+
 static __always_inline bool has_fast_path(const struct weir_producer *producer, size_t length)
 {
 	return producer && *producer->handle.owned && !producer->in_callback &&
 	       !weir_handle_changed(&producer->handle) && !producer->reservation.state &&
-	       producer->topics->fast && length <= producer->topics->max_record;
+	       length < producer->topics->fast_limit;
 }
 
-int weir_producer_send(struct weir_producer *producer, const void *value, size_t length)
+static __attribute__((noinline)) int choose_send(struct weir_producer *producer, const void *value,
+						 size_t length)
 {
 	if (unlikely(!has_fast_path(producer, length) || !value))
 		return send_value(producer, value, length);
@@ -371,9 +395,47 @@ int weir_producer_send(struct weir_producer *producer, const void *value, size_t
 		return weir_send_staged(producer, value, length, send_value);
 	if (producer->topics->checksummed)
 		return send_checksummed(producer, value, length);
-	if (likely(weir_fast_send_direct(producer, value, length, false)))
-		return 0;
-	return send_value(producer, value, length);
+	return send_unchecked(producer, value, length);
+}
+
+/* The kernel set a flag in the tail word during a stream's claim. */
+static __attribute__((noinline)) int publish_flagged(struct weir_producer *producer,
+						     const void *value, size_t length)
+{
+	if (weir_direct_publish_slowly(&producer->direct, producer->stream,
+				       sizeof(struct weir_short_header) + weir_pad(length), 1))
+		return send_value(producer, value, length);
+	return 0;
+}
+
+/* A stream's send is written out here, and calls nothing: one small value in a short batch. */
+int weir_producer_send(struct weir_producer *producer, const void *value, size_t length)
+{
+	size_t size = sizeof(struct weir_short_header) + weir_pad(length), position;
+	struct weir_direct_partition *part = producer ? producer->stream : NULL;
+	uint64_t word;
+	uint8_t *batch;
+
+	if (unlikely(!part || !*producer->handle.owned || !value || !weir_value_is_small(length) ||
+		     weir_handle_changed(&producer->handle) ||
+		     !weir_direct_same_tick(&producer->direct, part)))
+		return choose_send(producer, value, length);
+	word = part->seen;
+	position = WEIR_TAIL_LENGTH(word);
+	if (unlikely(position + size > part->short_end))
+		return choose_send(producer, value, length);
+	batch = part->mapping.bytes + position;
+	weir_prefetch(batch, true);
+	if (unlikely(!weir_direct_swap(part, &word, word | part->holder, __ATOMIC_ACQUIRE)))
+		return choose_send(producer, value, length);
+	weir_encode_short_header(batch, length, position - part->reference.position, 0);
+	weir_encode_small(batch + sizeof(struct weir_short_header), value, length);
+	weir_direct_ahead(batch, size);
+	part->seen = word + WEIR_TAIL(0, 1, 0) + WEIR_TAIL(size, 0, 0);
+	word |= part->holder;
+	if (unlikely(!weir_direct_swap(part, &word, part->seen, __ATOMIC_RELEASE)))
+		return publish_flagged(producer, value, length);
+	return 0;
 }
 
 /* Add to @run those of the next @count messages that can share its batch. */
@@ -533,7 +595,7 @@ static int reserve_room(struct weir_producer *producer, struct weir_reservation 
 	if (producer->topics[prepared->topic].direct)
 		error = make_direct_room(producer, &run, &timeout, &reservation->claim);
 	if (!error) {
-		reservation->record = first_record(producer, prepared, reservation->claim);
+		reservation->record = place_run(producer, &run, reservation->claim);
 		reservation->state = WEIR_RESERVED_CLAIMED;
 	}
 	if (error != -EDQUOT)
@@ -626,7 +688,7 @@ static int commit_in_place(struct weir_producer *producer, struct weir_reservati
 		memset(reservation->record + weir_prepared_value_at(prepared) + length, 0,
 		       weir_pad(length) - length);
 	if (reservation->state == WEIR_RESERVED_CLAIMED)
-		error = publish_run(producer, &run, reservation->claim);
+		error = publish_run(producer, &run, reservation->claim, &reservation->record);
 	else
 		weir_staging_add(&producer->staging, prepared);
 	if (error)

@@ -10,6 +10,31 @@ inline touch_mapping()
 	check(reused_in_use, MAPPED.id == segment_id)
 }
 
+/* @reference is the position of the last full batch plus 1, while short ones may follow it. */
+inline weir_direct_see(value)
+{
+#ifndef NO_RIVAL_CHECK
+	reference = (LENGTH(value) == LENGTH(seen) -> reference : 0);
+#endif
+	seen = value
+}
+
+#define IS_OURS(at) ((at) < LENGTH(claim) && (MAPPED.bytes[at] - 1) / RECORDS == _pid && \
+		     told[MAPPED.bytes[at]] == base_offset + (at) + 1)
+
+/* The ticker may have moved, and then the batch is a full one. */
+inline weir_direct_may_be_short()
+{
+#if SHORT
+	if
+	:: reference ->
+		check(wrong_reference, IS_OURS(reference - 1) && IS_OURS(LENGTH(claim) - 1))
+	:: reference = 0
+	fi;
+#endif
+	skip
+}
+
 /* weir_direct_swap(), to claim */
 inline swap_in_holder()
 {
@@ -40,7 +65,7 @@ inline weir_direct_try_claim()
 			swap_in_holder()
 		:: else
 		fi;
-		seen = word;
+		weir_direct_see(word);
 		word = 0
 	:: else
 	fi
@@ -52,7 +77,7 @@ inline spin_for_claim()
 	if
 	:: mapped ->
 		touch_mapping();
-		seen = MAPPED.tail;
+		weir_direct_see(MAPPED.tail);
 		weir_direct_try_claim()
 	:: else
 	fi
@@ -61,6 +86,9 @@ inline spin_for_claim()
 /* lease() in lib/core/direct.c, around do_roll() */
 inline lease()
 {
+#ifndef NO_FORGETTING
+	reference = 0;
+#endif
 	do
 	:: weir_direct_roll();
 		if
@@ -131,6 +159,7 @@ inline send_direct()
 	:: else
 	fi;
 	touch_mapping();
+	weir_direct_may_be_short();
 	write_batch(ME, mapped, LENGTH(claim), record); /* weir_encode() */
 	if
 	:: aborts_left ->
@@ -139,6 +168,13 @@ inline send_direct()
 	:: records = 1
 	fi;
 	weir_direct_publish_batch(records);
+#if SHORT
+#ifdef NO_PUBLISH_CHECK
+	reference = (reference -> reference : offset - base_offset + 1);
+#else
+	reference = (reference || !told[record] -> reference : offset - base_offset + 1);
+#endif
+#endif
 	claim = 0;
 	offset = 0;
 	records = 0;

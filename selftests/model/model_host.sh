@@ -6,7 +6,7 @@
 . "$(dirname "$0")/../common/tap.sh"
 
 models=$(cd "$(dirname "$0")" && pwd) || exit
-readonly models names=(tail fence scribble reuse wake staging)
+readonly models names=(tail fence scribble reuse wake short ticker staging)
 # A small search takes less time than the compiler would to speed it up.
 bounds=-ULARGE optimisation=-O0
 [[ ! ${WEIR_MODEL_LARGE:-} ]] || bounds=-DLARGE optimisation=-O1
@@ -104,7 +104,7 @@ test_a_line_that_is_not_reached_is_noticed() {
 }
 
 test_a_search_cut_short_is_noticed() {
-	flatten short staging
+	flatten cut staging
 	spin -a flat.pml
 	compile -DSAFETY -UMEMLIM -DMEMLIM=64
 	search -w18 -m20

@@ -8,7 +8,7 @@
 active [PRODUCERS] proctype producer()
 {
 	byte record = _pid * RECORDS + 1;
-	byte mapped, segment_id, base_offset, seen; /* struct weir_direct_partition */
+	byte mapped, segment_id, base_offset, seen, reference; /* struct weir_direct_partition */
 	byte word, claim, offset, records, flags;
 
 	atomic {

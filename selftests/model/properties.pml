@@ -12,6 +12,8 @@ mtype = {
 	record_lost, /* an accepted record is not at the offset that its sender was told */
 	record_doubled,
 	appender_overtaken, /* a new claim gets ahead of an appender that waits */
+	wrong_reference, /* a short batch follows anything but its own sender's published batches */
+	stale_time, /* a record's time is more than one tick old */
 	model_too_small
 };
 

@@ -31,8 +31,13 @@
 #ifndef TIMEOUTS
 #define TIMEOUTS 0 /* rolls that give up */
 #endif
+#ifndef SHORT
+#define SHORT 0 /* producers write short batches */
+#endif
+#ifndef SEGMENT_SIZE
+#define SEGMENT_SIZE 2 /* at most 3 */
+#endif
 
-#define SEGMENT_SIZE 2
 #define FILES 6
 #define ALL_RECORDS (PRODUCERS * RECORDS + CHUNKS)
 

@@ -324,6 +324,15 @@ struct weir_attach {
 /* The leased segment, and the page that starts with its tail word. Read-only to a consumer. */
 #define WEIR_MAP_SEGMENT(cursor) WEIR_MAP(3, cursor)
 #define WEIR_MAP_TAIL(cursor) WEIR_MAP(4, cursor)
+/* The read-only page that starts with the tick word: see WEIR_TICK_NS. */
+#define WEIR_MAP_TICK WEIR_MAP(5, 0)
+
+/*
+ * Loading the tick word, a __u64, is a cheap way to learn that little time has passed. It is 0
+ * while the ticker is stopped. Any other value is replaced within this time, and never comes back.
+ * WEIR_IOC_TICK, on a producer, keeps the ticker running for the next second.
+ */
+#define WEIR_TICK_NS 4000000
 
 /* The linger timer is off: notify the kernel with WEIR_IOC_DRAIN after moving @head. */
 #define WEIR_NEED_WAKEUP (1U << 0)
@@ -472,7 +481,8 @@ struct weir_drain {
  *  1. claims: swaps in its holder number, if there is no holder and neither
  *     SEALED nor KERNEL_WANTS is set. Otherwise it spins briefly, and then calls
  *     WEIR_IOC_ROLL, as it does when its batch does not fit.
- *  2. writes a batch at the published length, with offset base + count.
+ *  2. writes a batch at the published length, with offset base + count. From
+ *     WEIR_ABI_VERSION 2 on it may be a short one: see struct weir_short_header.
  *  3. publishes: swaps in the new length and count with no holder (release),
  *     keeping KERNEL_WANTS. If WAITERS is set it calls WEIR_IOC_PUBLISH instead,
  *     which publishes and wakes in one step, so that no death can fall between
@@ -498,7 +508,7 @@ struct weir_drain {
 #define WEIR_EXTENT_LEASED (1U << 0)
 /* The segment can still grow, and WEIR_MAP_TAIL maps its tail word. */
 #define WEIR_EXTENT_OPEN (1U << 1)
-/* Bytes from @position up to @length were copied to the caller's buffer. */
+/* The caller's buffer has batches that read as if they lay from @position up to @length. */
 #define WEIR_EXTENT_COPIED (1U << 2)
 
 /**
@@ -536,7 +546,8 @@ struct weir_extent {
  * @cursor: its old lease ends, whatever the outcome
  * @flags: WEIR_FETCH_*
  * @offset: the next record wanted; ERANGE past the end
- * @buffer: where to copy, if the segment is compressed or the user's leases are spent
+ * @buffer: where to copy, if the segment is compressed, the user's leases are spent,
+ *	or the batch is a short one and the handle's format is 1
  * @buffer_size: if the first batch does not fit, the call gives EMSGSIZE and
  *	sets this to what would. A copy may end in the middle of a later batch.
  * @reserved: 0
@@ -776,6 +787,7 @@ struct weir_anonymous {
 #define WEIR_IOC_SYNC _IOW(WEIR_IOC_MAGIC, 0x24, struct weir_sync)
 #define WEIR_IOC_NAME _IOWR(WEIR_IOC_MAGIC, 0x25, struct weir_name_args)
 #define WEIR_IOC_TRANSACT _IOW(WEIR_IOC_MAGIC, 0x26, struct weir_transact)
+#define WEIR_IOC_TICK _IO(WEIR_IOC_MAGIC, 0x27)
 
 #define WEIR_IOC_FETCH _IOWR(WEIR_IOC_MAGIC, 0x30, struct weir_fetch)
 #define WEIR_IOC_ASSIGNMENT _IOR(WEIR_IOC_MAGIC, 0x31, struct weir_assignment)

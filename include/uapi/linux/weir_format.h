@@ -130,6 +130,38 @@ struct weir_record_header {
 	__le32 info;
 };
 
+/* In a short header's @info. No full batch has this bit in its length, which lies there. */
+#define WEIR_SHORT_BATCH (1U << 31)
+/* A short batch ends at most this many bytes after its reference starts. */
+#define WEIR_SHORT_REACH (64U << 10)
+
+/**
+ * struct weir_short_header - starts a short batch: one record, with no batch header of its own
+ * @value_length: without padding
+ * @distance: in bytes, back to the start of its reference: an earlier full batch of the segment
+ * @info: as in struct weir_record_header, with WEIR_SHORT_BATCH
+ *
+ * The extras and the value follow as in any record. The sender and the time are the reference's,
+ * and the offset is the next. Only a direct topic in memory has short batches, and a copy from it
+ * has full ones in their place. They are never in a store.
+ */
+struct weir_short_header {
+	__le16 value_length;
+	__le16 distance;
+	__le32 info;
+};
+
+/**
+ * struct weir_short_trailer - ends a short batch on a topic with checksums
+ * @delay: nanoseconds to add to the reference's time
+ * @crc: of the segment's id (8 bytes), the reference's position (8), all of the reference before
+ *	its records, and the short batch up to here
+ */
+struct weir_short_trailer {
+	__le32 delay;
+	__le32 crc;
+};
+
 #define WEIR_META_MAGIC 0x6174656d72696577ULL /* "weirmeta" */
 #define WEIR_META_MAX (16U << 20)
 

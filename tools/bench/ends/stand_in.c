@@ -2,13 +2,15 @@
 /*
  * Takes the place of lib/core/sys.c, so that the library's own code can be timed where no module
  * can be loaded. It leases the segments of one ipc topic, which is a file in tmpfs, to one producer
- * and one reader. Unlike the module it checks nothing, and waits by yielding.
+ * and one reader. Unlike the module it checks nothing, waits by yielding, and ticks in a thread.
  */
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <weir-admin.h>
+#include <weir/short_batch.h>
 
 #include "../../../lib/core/sys.h"
 #include "end.h"
@@ -30,6 +32,8 @@ static struct client {
 	struct weir_position *position;
 	uint64_t lease;
 } clients[DESCRIPTORS];
+
+static uint64_t *tick_word;
 
 static uint32_t segment_size(const struct client *client)
 {
@@ -144,6 +148,8 @@ static int fetch(struct client *client, struct weir_fetch *fetch)
 	struct ring *ring = client->ring;
 	uint64_t started = load(&ring->started), segment = client->lease;
 	struct weir_extent *extent = &fetch->extent;
+	bool checksummed = !(client->settings.flags & WEIR_TOPIC_NO_CHECKSUM);
+	struct weir_short_view short_batch;
 	struct weir_batch_view batch;
 	char *bytes;
 
@@ -161,13 +167,40 @@ static int fetch(struct client *client, struct weir_fetch *fetch)
 		     segment_place(client, segment % SEGMENTS));
 	if (bytes == MAP_FAILED)
 		return -errno;
-	while (weir_batch_parse(bytes + extent->position, extent->length - extent->position,
-				&batch) &&
-	       batch.offset + batch.count <= fetch->offset) {
+	while (extent->position < extent->length) {
+		const char *at = bytes + extent->position;
+		uint32_t room = extent->length - extent->position;
+
+		if (weir_short_parse(at, room, extent->position, checksummed, &short_batch))
+			batch = (struct weir_batch_view){ .length = short_batch.length,
+							  .count = 1 };
+		else if (!weir_batch_parse(at, room, &batch))
+			break;
+		if (extent->batch_offset + batch.count > fetch->offset)
+			break;
 		extent->position += batch.length;
 		extent->batch_offset += batch.count;
 	}
 	return munmap(bytes, extent->size);
+}
+
+static void *run_ticker(void *unused)
+{
+	for (uint64_t ticks = 0; ticks < NSEC_PER_SEC / WEIR_TICK_NS; ticks++) {
+		__atomic_store_n(tick_word, weir_now(CLOCK_MONOTONIC), __ATOMIC_RELAXED);
+		usleep(WEIR_TICK_NS / NSEC_PER_USEC);
+	}
+	__atomic_store_n(tick_word, 0, __ATOMIC_RELAXED);
+	return unused;
+}
+
+static int start_ticker(void)
+{
+	pthread_t thread;
+
+	if (__atomic_exchange_n(tick_word, weir_now(CLOCK_MONOTONIC), __ATOMIC_RELAXED))
+		return 0;
+	return -(pthread_create(&thread, NULL, run_ticker, NULL) ?: pthread_detach(thread));
 }
 
 int weir_sys_ioctl(int fd, unsigned long command, void *argument)
@@ -185,6 +218,8 @@ int weir_sys_ioctl(int fd, unsigned long command, void *argument)
 		return 0;
 	case WEIR_IOC_ROLL:
 		return roll(&clients[fd], argument);
+	case WEIR_IOC_TICK:
+		return start_ticker();
 	case WEIR_IOC_FETCH:
 		return fetch(&clients[fd], argument);
 	default:
@@ -203,9 +238,11 @@ int weir_sys_map(int fd, uint64_t region, size_t size, bool writable, void **at)
 	else if (region == WEIR_MAP_TAIL(0))
 		*at = mmap(NULL, size, protection, MAP_SHARED, fd, tail_place(client->lease));
 	else
-		*at = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		*at = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (*at == MAP_FAILED)
 		return -errno;
+	if (region == WEIR_MAP_TICK)
+		tick_word = *at;
 	if (region == WEIR_MAP_POSITIONS(0)) {
 		client->position = *at;
 		client->position->limit = WEIR_FOREVER;

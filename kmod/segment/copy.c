@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Copying batches out of a segment. A copy may lack a short batch's reference, so each short batch
+ * becomes a full one, and only readers that map the segment need to know of them.
+ */
+
+#include <linux/uaccess.h>
+#include <weir/damage.h>
+
+#include "segment/copy.h"
+
+static int put(struct iov_iter *to, const void *bytes, size_t length)
+{
+	size_t copied;
+
+	pagefault_disable();
+	copied = copy_to_iter(bytes, length, to);
+	pagefault_enable();
+	return copied == length ? 0 : -EFAULT;
+}
+
+/* Returns how many bytes it copied, which are fewer than @length if it met damage. */
+static ssize_t copy_bytes(struct weir_walk *walk, u32 at, u32 length, struct iov_iter *to)
+{
+	u32 done = 0;
+
+	while (done < length) {
+		struct weir_span bytes;
+		int err = weir_walk_look(walk, at + done, &bytes);
+
+		/* The reader's next fetch starts at the damage, and reports it. */
+		if (err == -EBADMSG)
+			break;
+		if (err)
+			return err;
+		bytes.left = min_t(size_t, bytes.left, length - done);
+		err = put(to, bytes.at, bytes.left);
+		if (err)
+			return err;
+		done += bytes.left;
+	}
+	return done;
+}
+
+/* A full batch in two pieces: new bytes that start with its header, and bytes of the segment. */
+struct pieces {
+	struct weir_batch_header *header;
+	u32 head_length;
+	u32 rest_at;
+	u32 rest_length;
+};
+
+/* Give the batch the CRC that it would have at @position. */
+static int set_crc(struct weir_walk *walk, const struct pieces *batch, u32 position)
+{
+	const u32 skip = offsetof(struct weir_batch_header, length);
+	u32 crc = weir_crc32c(weir_batch_seed(walk->segment->id, position),
+			      (u8 *)batch->header + skip, batch->head_length - skip);
+	int err = weir_walk_gather(walk, batch->rest_at, batch->rest_length, &crc, NULL);
+
+	batch->header->crc = cpu_to_le32(~crc);
+	return err;
+}
+
+static int split_full(struct weir_walk *walk, struct weir_batch_header *header,
+		      struct pieces *batch)
+{
+	*batch = (struct pieces){ header, sizeof(*header), walk->position + sizeof(*header),
+				  walk->batch.length - sizeof(*header) };
+	return weir_walk_gather(walk, walk->position, sizeof(*header), NULL, header);
+}
+
+/* The walk needs only the seed of its reference's prefix, so the new header is made in place. */
+static void split_short(struct weir_walk *walk, struct pieces *batch)
+{
+	struct weir_record_header *record = (void *)(walk->prefix + walk->reference.prefix_length);
+	struct weir_batch_header *header = (void *)walk->prefix;
+	u32 head_length = walk->reference.prefix_length + sizeof(*record);
+
+	header->length = cpu_to_le32(walk->full_length);
+	header->offset = cpu_to_le64(walk->batch.offset);
+	header->time = cpu_to_le64(walk->batch.time);
+	header->count = cpu_to_le16(1);
+	record->value_length = cpu_to_le32(walk->short_batch.value_length);
+	record->info = cpu_to_le32(walk->short_batch.info);
+	*batch = (struct pieces){ header, head_length,
+				  walk->position + sizeof(struct weir_short_header),
+				  walk->full_length - head_length };
+}
+
+/* Copy the batch that was just found as a full one that lies at @position. */
+static int copy_as_full(struct weir_walk *walk, u32 position, struct iov_iter *to)
+{
+	struct weir_batch_header header;
+	struct pieces batch;
+	ssize_t copied;
+	int err = 0;
+
+	if (walk->short_batch.length)
+		split_short(walk, &batch);
+	else
+		err = split_full(walk, &header, &batch);
+	if (!err && walk->segment->checksums)
+		err = set_crc(walk, &batch, position);
+	err = err ?: put(to, batch.header, batch.head_length);
+	copied = err ?: copy_bytes(walk, batch.rest_at, batch.rest_length, to);
+	if (copied < 0)
+		return copied;
+	return copied == batch.rest_length ? 0 : -EBADMSG;
+}
+
+/* Each batch is verified first, or its new CRC would hide damage. */
+static ssize_t copy_each(struct weir_walk *walk, struct iov_iter *to)
+{
+	const struct weir_walk start = *walk;
+	u32 copied = 0;
+	int err = 0;
+
+	while (!err && !weir_walk_done(walk) && iov_iter_count(to)) {
+		err = weir_walk_check(walk, true);
+		if (err || walk->full_length > iov_iter_count(to))
+			break;
+		err = copy_as_full(walk, start.position + copied, to);
+		copied += err ? 0 : walk->full_length;
+		weir_walk_advance(walk);
+	}
+	walk->position = start.position;
+	walk->offset = start.offset;
+	walk->batch = start.batch;
+	walk->short_batch = start.short_batch;
+	walk->full_length = start.full_length;
+	return err && err != -EBADMSG ? err : (ssize_t)copied;
+}
+
+ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
+{
+	iov_iter_truncate(to, WEIR_SEGMENT_MAX);
+	if (weir_segment_allows_short(walk->segment))
+		return copy_each(walk, to);
+	return copy_bytes(walk, walk->position,
+			  min_t(size_t, iov_iter_count(to), walk->length - walk->position), to);
+}
+
+int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header)
+{
+	struct pieces batch;
+	int err = split_full(walk, header, &batch);
+
+	if (err)
+		return err;
+	header->flags &= ~cpu_to_le16(WEIR_BATCH_VOUCHED);
+	return set_crc(walk, &batch, walk->position);
+}

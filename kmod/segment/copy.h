@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_COPY_H
+#define WEIR_COPY_H
+
+#include <linux/uio.h>
+
+#include "segment/walk.h"
+
+/*
+ * Copy from the batch that @walk has just found, without moving. That one takes the walk's
+ * @full_length. Returns the bytes copied, whose CRCs are right for batches that lie from the walk's
+ * position on. It takes no user fault (-EFAULT), with which a reader could keep the segment for
+ * ever.
+ */
+ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to);
+/* The header of the full batch just found, with its sender not vouched for, and a new CRC. */
+int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header);
+
+#endif /* WEIR_COPY_H */
