@@ -25,7 +25,12 @@ int raw_producer(const struct topic *topic, int open_flags)
 
 int raw_consumer(const struct topic *topic)
 {
-	struct weir_consumer_args args = {};
+	return raw_consumer_of_format(topic, WEIR_FORMAT_VERSION);
+}
+
+int raw_consumer_of_format(const struct topic *topic, uint32_t format)
+{
+	struct weir_consumer_args args = { .format = format };
 	int node = topic_open(topic, O_RDONLY);
 	int handle = MUST(ioctl(node, WEIR_IOC_CONSUMER, &args));
 

@@ -16,6 +16,8 @@ struct raw_ring {
 
 int raw_producer(const struct topic *topic, int open_flags);
 int raw_consumer(const struct topic *topic);
+/* A @format of 0 is what a program of format 1 states. */
+int raw_consumer_of_format(const struct topic *topic, uint32_t format);
 /* Returns a new cursor in the handle's first topic. */
 uint32_t raw_attach(int handle, uint32_t partition);
 void *raw_map(int handle, uint64_t region, size_t size, int protection);

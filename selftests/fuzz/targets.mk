@@ -11,7 +11,7 @@ FUZZ_TARGETS := $(basename $(notdir $(wildcard selftests/fuzz/targets/*.c)))
 FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 
 # Whatever parses is built again, with the sanitizers. The rest is the ordinary build's.
-FUZZED := $(addprefix lib/core/,array.c crc32c.c cursor.c encode.c record.c) \
+FUZZED := $(addprefix lib/core/,array.c crc32c.c cursor.c encode.c lend.c record.c) \
 	$(wildcard lib/ext/filter/*.c tools/weir/offline/*.c) \
 	$(wildcard tools/weir/record/*.c) \
 	$(addprefix tools/common/,explain.c group.c local_time.c parse.c parse_time.c text.c usage.c) \

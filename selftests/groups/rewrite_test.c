@@ -96,6 +96,16 @@ TEST_F(rewrite, so_they_do_on_every_kind_of_topic_that_blocks)
 	}
 }
 
+TEST_F(rewrite, so_they_do_when_they_are_short_batches)
+{
+	for (int checksums = 0; checksums < 2; checksums++) {
+		CREATE(SMALL_RING, .when_full = WEIR_FULL_BLOCK,
+		       .flags = (WEIR_TOPIC_HOLD_READERS | IPC_FLAGS) &
+				~(checksums ? WEIR_TOPIC_NO_CHECKSUM : 0));
+		finish_kept(&self->topic, pass_through(&self->topic, 4000, 128, 200), 21);
+	}
+}
+
 TEST_F(rewrite, a_failure_in_every_segment_does_not_fill_the_ring)
 {
 	CREATE(QUEUE, SMALL_RING);
