@@ -95,9 +95,10 @@ static inline bool weir_reference_matches(const struct weir_reference *reference
 	       reference->position == position - batch->distance;
 }
 
-static inline __u32 weir_short_crc(const void *at, __u32 length, __u32 seed)
+/* The batch does not hold its @offset, so only this keeps a reader from miscounting after damage. */
+static inline __u32 weir_short_crc(const void *at, __u32 length, __u32 seed, __u64 offset)
 {
-	return ~weir_crc32c(seed, at, length - sizeof(__le32));
+	return ~weir_crc32c(seed ^ (__u32)offset, at, length - sizeof(__le32));
 }
 
 #endif /* WEIR_SHORT_BATCH_H */

@@ -197,7 +197,8 @@ static int verify_crc(struct weir_walk *walk)
 	/* A forged segment could otherwise make every header cost its whole length. */
 	if (walk->wasted > 4ULL * walk->length)
 		return -EBADMSG;
-	crc = is_short ? walk->reference.seed : weir_batch_seed(walk->segment->id, walk->position);
+	crc = is_short ? walk->reference.seed ^ lower_32_bits(walk->batch.offset) :
+			 weir_batch_seed(walk->segment->id, walk->position);
 	/* The CRC itself is first in a full batch, and last in a short one. */
 	err = weir_walk_gather(walk, walk->position + (is_short ? 0 : sizeof(crc)),
 			       walk->batch.length - sizeof(crc), &crc, NULL);

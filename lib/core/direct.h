@@ -218,8 +218,9 @@ static __always_inline void weir_direct_short_trailer(const struct weir_direct_p
 	struct weir_short_trailer *trailer = (void *)(batch + length);
 
 	trailer->delay = weir_to_le32(time - part->reference.time);
-	trailer->crc = weir_to_le32(
-		weir_short_crc(batch, length + sizeof(*trailer), part->reference.seed));
+	trailer->crc = weir_to_le32(weir_short_crc(batch, length + sizeof(*trailer),
+						   part->reference.seed,
+						   weir_direct_offset(part, claim)));
 }
 
 /* Write what comes before the records of a full batch, once they are in place. */

@@ -85,13 +85,14 @@ static __attribute__((noinline)) bool find_reference(struct weir_cursor *cursor,
 
 /* Check the CRC of the short batch at @at, and find its *@time. */
 static __always_inline bool check_trailer(const struct weir_reference *reference, const uint8_t *at,
-					  uint32_t length, int64_t *time)
+					  uint32_t length, uint64_t offset, int64_t *time)
 {
 	const struct weir_short_trailer *trailer =
 		(const struct weir_short_trailer *)(at + length) - 1;
 
 	*time = (int64_t)(reference->time + weir_le32(weir_once(trailer->delay)));
-	return weir_le32(weir_once(trailer->crc)) == weir_short_crc(at, length, reference->seed);
+	return weir_le32(weir_once(trailer->crc)) ==
+	       weir_short_crc(at, length, reference->seed, offset);
 }
 
 /* Step into the next batch, if it is a sound short one. */
@@ -110,7 +111,8 @@ static __always_inline bool open_short(struct weir_cursor *cursor)
 		return false;
 	read_ahead(walk->at, bytes_left(walk));
 	time = (int64_t)reference->time;
-	if (cursor->checksummed && !check_trailer(reference, walk->at, batch.length, &time))
+	if (cursor->checksummed &&
+	    !check_trailer(reference, walk->at, batch.length, walk->due, &time))
 		return false;
 	walk->records.at = walk->at;
 	walk->records.left = batch.length - weir_short_trailer_length(cursor->checksummed);
@@ -330,7 +332,8 @@ static __always_inline struct weir_slot *lend_shorts_as(struct weir_cursor *curs
 			int64_t time;
 
 			if (checksummed) {
-				if (unlikely(!check_trailer(&cursor->reference, at, size, &time) ||
+				if (unlikely(!check_trailer(&cursor->reference, at, size,
+							    template.offset[0] + 1, &time) ||
 					     time > until))
 					goto out;
 				template.offset[1] = time;

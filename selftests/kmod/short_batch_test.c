@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Short batches, with which a stream of direct records shares one header and one clock read. */
 #include <sys/mman.h>
+#include <time.h>
 #include <weir/short_batch.h>
 
 #include "common/kernel.h"

@@ -155,7 +155,8 @@ struct weir_short_header {
  * struct weir_short_trailer - ends a short batch on a topic with checksums
  * @delay: nanoseconds to add to the reference's time
  * @crc: of the segment's id (8 bytes), the reference's position (8), all of the reference before
- *	its records, and the short batch up to here
+ *	its records, and the short batch up to here. Before the short batch's first byte, the lower
+ *	half of its offset is XORed into the running CRC.
  */
 struct weir_short_trailer {
 	__le32 delay;

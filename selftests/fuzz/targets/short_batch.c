@@ -55,7 +55,7 @@ static void add_short(struct builder *builder, uint32_t value_length)
 
 		length += sizeof(*trailer);
 		trailer->delay = weir_to_le32(builder->count);
-		trailer->crc = weir_to_le32(weir_short_crc(batch, length, seed));
+		trailer->crc = weir_to_le32(weir_short_crc(batch, length, seed, builder->count));
 	}
 	builder->length += length;
 }
@@ -101,7 +101,8 @@ static bool check_short(struct weir_span segment, uint32_t *position, bool check
 			 weir_short_crc(at, batch.length,
 					weir_reference_seed(at - batch.distance,
 							    reference.prefix_length, SEGMENT_ID,
-							    reference.position)));
+							    reference.position),
+					record->offset));
 	}
 	CHECK(weir_record_body(&body, batch.value_length, batch.info, &view));
 	CHECK(record->value == view.value && record->value_length == view.value_length);

@@ -107,8 +107,8 @@ static void sleep_until(int64_t time)
 {
 	const struct timespec until = { time / 1000000000, time % 1000000000 };
 
-	if (time > now())
-		MUST(-clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL));
+	while (time > now())
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
 static void send_lap(const struct lap *lap)

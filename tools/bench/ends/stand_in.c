@@ -2,12 +2,13 @@
 /*
  * Takes the place of lib/core/sys.c, so that the library's own code can be timed where no module
  * can be loaded. It leases the segments of one ipc topic, which is a file in tmpfs, to one producer
- * and one reader. Unlike the module it checks nothing, waits by yielding, and ticks in a thread.
+ * and one reader. Unlike the module it checks nothing, waits by yielding, and ticks by a signal.
  */
 #include <fcntl.h>
-#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <unistd.h>
 #include <weir-admin.h>
 #include <weir/short_batch.h>
@@ -184,23 +185,31 @@ static int fetch(struct client *client, struct weir_fetch *fetch)
 	return munmap(bytes, extent->size);
 }
 
-static void *run_ticker(void *unused)
+static void set_timer(suseconds_t period)
 {
-	for (uint64_t ticks = 0; ticks < NSEC_PER_SEC / WEIR_TICK_NS; ticks++) {
-		__atomic_store_n(tick_word, weir_now(CLOCK_MONOTONIC), __ATOMIC_RELAXED);
-		usleep(WEIR_TICK_NS / NSEC_PER_USEC);
-	}
-	__atomic_store_n(tick_word, 0, __ATOMIC_RELAXED);
-	return unused;
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, period }, { 0, period } }, NULL);
+}
+
+static void tick(int signal_number)
+{
+	static uint64_t ticks;
+	bool runs = ++ticks % (NSEC_PER_SEC / WEIR_TICK_NS);
+
+	(void)signal_number;
+	__atomic_store_n(tick_word, runs ? 2 * ticks : 0, __ATOMIC_RELAXED);
+	if (!runs)
+		set_timer(0);
 }
 
 static int start_ticker(void)
 {
-	pthread_t thread;
-
-	if (__atomic_exchange_n(tick_word, weir_now(CLOCK_MONOTONIC), __ATOMIC_RELAXED))
+	if (load(tick_word))
 		return 0;
-	return -(pthread_create(&thread, NULL, run_ticker, NULL) ?: pthread_detach(thread));
+	*tick_word = weir_now(CLOCK_MONOTONIC) | 1;
+	if (signal(SIGALRM, tick) == SIG_ERR)
+		return -errno;
+	set_timer(WEIR_TICK_NS / NSEC_PER_USEC);
+	return 0;
 }
 
 int weir_sys_ioctl(int fd, unsigned long command, void *argument)
