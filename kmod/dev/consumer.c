@@ -191,6 +191,9 @@ static int do_fetch(void *object, union weir_args *args)
 		if (signal_pending(current))
 			return -EINTR;
 	}
+	/* With no tail word to watch, &weir_position.armed saves the reader from asking again. */
+	if (!err && !fetch->extent.flags && !fetch->gap.count && !cursor->worker)
+		weir_cursor_poll(cursor, fetch->offset);
 	return err;
 }
 
@@ -333,18 +336,34 @@ static bool all_ended(struct weir_handle *handle)
 	return true;
 }
 
+static bool cursor_has_news(struct weir_handle *handle, u32 number, u64 next)
+{
+	struct weir_cursor *cursor = xa_load(&handle->cursors, number);
+
+	if (!cursor || next == WEIR_FOREVER)
+		return false;
+	return cursor->worker ? weir_queue_poll(cursor) : !!weir_cursor_poll(cursor, next);
+}
+
+/*
+ * Most of a handle's many partitions may be idle. Their positions lie side by side and say so, which
+ * saves finding each cursor and taking its lock. A client that forges one loses only its own wake-up.
+ */
 static bool has_news(struct weir_handle *handle)
 {
-	struct weir_cursor *cursor;
-
 	if (atomic_read(&handle->changes) != READ_ONCE(handle->control->changes_seen))
 		return true;
-	weir_for_each(cursor, &handle->cursors) {
-		u64 next = READ_ONCE(cursor->position->next);
+	for (u32 first = 0; first < handle->nr_positions; first += WEIR_POSITIONS_PER_PAGE) {
+		const struct weir_position *page = weir_handle_position(handle, first, false);
+		u32 nr = min_t(u32, handle->nr_positions - first, WEIR_POSITIONS_PER_PAGE);
 
-		if (next != WEIR_FOREVER &&
-		    (cursor->worker ? weir_queue_poll(cursor) : !!weir_cursor_poll(cursor, next)))
-			return true;
+		for (const struct weir_position *at = page; at < page + nr; at++) {
+			u64 next = READ_ONCE(at->next);
+
+			if (READ_ONCE(at->armed) != next + 1 &&
+			    cursor_has_news(handle, first + (at - page), next))
+				return true;
+		}
 	}
 	return false;
 }

@@ -123,10 +123,9 @@ int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *curso
 		struct weir_position *position = weir_handle_position(handle, *number, true);
 
 		if (position) {
-			*position = (struct weir_position){ cursor->next, WEIR_NO_OFFSET,
-							    .limit = WEIR_FOREVER };
-			cursor->position = position;
+			weir_cursor_share(cursor, position);
 			cursor->number = *number;
+			handle->nr_positions = max(handle->nr_positions, *number + 1);
 			if (handle->replicated)
 				weir_cursor_limit(cursor);
 		} else {

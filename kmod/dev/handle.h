@@ -52,6 +52,7 @@ struct weir_handle {
 	struct xarray topics; /* lasts as long as the handle */
 	struct xarray cursors;
 	struct xarray positions; /* a consumer's pages of struct weir_position */
+	u32 nr_positions; /* no cursor has had a number from this on */
 
 	struct weir_staging staging; /* a producer's */
 	struct weir_producer_name *name; /* a producer's, if it has one; set once */
@@ -98,6 +99,8 @@ void weir_handle_changed(struct weir_handle *handle);
 int weir_handle_add_cursor(struct weir_handle *handle, struct weir_cursor *cursor, u32 *number);
 
 /* In mapping.c. */
+
+#define WEIR_POSITIONS_PER_PAGE (PAGE_SIZE / sizeof(struct weir_position))
 
 int weir_handle_mmap(struct file *file, struct vm_area_struct *vma);
 /* The place of cursor @number in its page, which is made if @create. NULL if it is missing. */

@@ -8,21 +8,19 @@
 #include "dev/handle.h"
 #include "dev/ticker.h"
 
-#define POSITIONS_PER_PAGE (PAGE_SIZE / sizeof(struct weir_position))
-
 struct weir_position *weir_handle_position(struct weir_handle *handle, u32 number, bool create)
 {
-	struct weir_position *page = xa_load(&handle->positions, number / POSITIONS_PER_PAGE);
+	struct weir_position *page = xa_load(&handle->positions, number / WEIR_POSITIONS_PER_PAGE);
 
 	if (!page && create) {
 		page = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
-		if (page && xa_insert(&handle->positions, number / POSITIONS_PER_PAGE, page,
+		if (page && xa_insert(&handle->positions, number / WEIR_POSITIONS_PER_PAGE, page,
 				      GFP_KERNEL_ACCOUNT)) {
 			free_page((unsigned long)page);
 			page = NULL;
 		}
 	}
-	return page ? page + number % POSITIONS_PER_PAGE : NULL;
+	return page ? page + number % WEIR_POSITIONS_PER_PAGE : NULL;
 }
 
 void weir_handle_free_pages(struct weir_handle *handle)

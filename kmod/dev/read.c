@@ -163,10 +163,21 @@ static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, b
 	return gap.cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
 }
 
+/*
+ * Is the partition known to have nothing for the reader? A write leaves the pending ones only after
+ * it has woken the sleepers, so the list is looked at first.
+ */
+static bool is_idle(const struct weir_cursor *cursor)
+{
+	return list_empty_careful(&cursor->part->pending.chunks) &&
+	       weir_cursor_armed(cursor, READ_ONCE(cursor->next));
+}
+
 static int refill(struct weir_stream *stream, bool first)
 {
 	struct weir_reader *reader = &stream->reader;
 	int nr = attach(stream), err = nr < 0 ? nr : -EAGAIN;
+	u32 last = reader->turn;
 
 	/* The partition with the rest of a line goes first. */
 	if (reader->mid_line && nr > 0)
@@ -174,6 +185,10 @@ static int refill(struct weir_stream *stream, bool first)
 	for (int i = 0; i < nr && err == -EAGAIN; i++) {
 		struct weir_cursor *cursor = xa_load(&reader->cursors, (reader->turn + 1) % nr);
 
+		if (is_idle(cursor)) {
+			reader->turn = cursor->part->index;
+			continue;
+		}
 		err = refill_from(stream, cursor, first);
 		/* A reader must see what write() has accepted, so wait for the pending writes. */
 		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->pending.chunks)) {
@@ -181,6 +196,12 @@ static int refill(struct weir_stream *stream, bool first)
 			if (!err)
 				err = refill_from(stream, cursor, first);
 		}
+		/*
+		 * Arm it, so that later refills pass over it. Not the one that is being read, whose
+		 * producer would pay for a wake-up that nobody waits for.
+		 */
+		if (err == -EAGAIN && cursor->part->index != last)
+			weir_cursor_poll(cursor, cursor->next);
 		if (!err || err == -EAGAIN)
 			reader->turn = cursor->part->index;
 	}
@@ -299,8 +320,11 @@ __poll_t weir_reader_poll(struct weir_stream *stream)
 		return EPOLLIN | EPOLLRDNORM;
 	for (int i = 0; i < nr; i++) {
 		struct weir_cursor *cursor = xa_load(&reader->cursors, i);
-		__poll_t events = weir_cursor_poll(cursor, READ_ONCE(cursor->next));
+		__poll_t events;
 
+		if (is_idle(cursor))
+			continue;
+		events = weir_cursor_poll(cursor, READ_ONCE(cursor->next));
 		spin_lock(&cursor->part->lock);
 		if (weir_pending_moving(cursor->part))
 			events |= EPOLLIN | EPOLLRDNORM;

@@ -15,6 +15,7 @@
 struct weir_sleeper {
 	struct list_head link;
 	wait_queue_head_t *wait;
+	u64 *armed; /* if not NULL, the wake-up sets this to 0; a client may have it mapped */
 };
 
 /* Losses, which whoever meets them adds to. Overruns and damage count once for each reader. */
@@ -54,6 +55,7 @@ struct weir_partition {
 	struct weir_counters counters;
 
 	struct list_head cursors; /* read/cursor.c's; the log never looks at them */
+	u32 readers; /* likewise: how many of those read */
 	struct list_head sleepers;
 	wait_queue_head_t wait; /* woken after each pass of the appender or the flusher */
 

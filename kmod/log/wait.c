@@ -13,6 +13,8 @@ void weir_partition_wake(struct weir_partition *part)
 	lockdep_assert_held(&part->lock);
 	list_for_each_entry_safe(sleeper, next, &part->sleepers, link) {
 		list_del_init(&sleeper->link);
+		if (sleeper->armed)
+			WRITE_ONCE(*sleeper->armed, 0);
 		wake_up_all(sleeper->wait);
 	}
 }

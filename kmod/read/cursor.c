@@ -48,8 +48,10 @@ static bool add_cursor(struct weir_cursor *cursor)
 	cursor->first_visible = cursor->next;
 	cursor->rewrites = part->cleaner.rewrites;
 	list_add_tail(&cursor->link, &part->cursors);
-	if (!cursor->holder)
+	if (!cursor->holder) {
 		list_add_tail(&cursor->pin.link, &part->retention.readers);
+		part->readers++;
+	}
 	spin_unlock(&part->lock);
 	return own < PARTITION_CURSORS;
 }
@@ -76,6 +78,7 @@ struct weir_cursor *weir_cursor_open(struct weir_partition *part, struct weir_us
 	cursor->pins = (struct weir_page_pins){ .user = user, .topic = part->topic };
 	cursor->process = get_pid(task_tgid(current));
 	cursor->sleeper.wait = wait;
+	cursor->sleeper.armed = &cursor->armed;
 	cursor->pin.ops = &pin_ops;
 	INIT_LIST_HEAD(&cursor->pin.link);
 	INIT_LIST_HEAD(&cursor->limit.link);
@@ -94,10 +97,12 @@ void weir_cursor_close(struct weir_cursor *cursor)
 	spin_lock(&part->lock);
 	weir_cursor_lease(cursor, NULL);
 	list_del(&cursor->link);
-	if (cursor->holder)
+	if (cursor->holder) {
 		weir_tail_remove_holder(part, cursor->holder);
-	else
+	} else {
 		weir_retention_reader_left(part, weir_cursor_next(cursor));
+		part->readers--;
+	}
 	list_del(&cursor->sleeper.link);
 	list_del(&cursor->limit.link);
 	weir_retention_unpin(part, &cursor->pin);
@@ -107,6 +112,13 @@ void weir_cursor_close(struct weir_cursor *cursor)
 	weir_user_uncharge(cursor->user, WEIR_CURSORS, 1);
 	put_pid(cursor->process);
 	kfree(cursor);
+}
+
+void weir_cursor_share(struct weir_cursor *cursor, struct weir_position *position)
+{
+	*position = (struct weir_position){ cursor->next, WEIR_NO_OFFSET, .limit = WEIR_FOREVER };
+	cursor->position = position;
+	cursor->sleeper.armed = &position->armed;
 }
 
 void weir_cursor_limit(struct weir_cursor *cursor)
@@ -123,6 +135,14 @@ void weir_cursor_limit(struct weir_cursor *cursor)
 	}
 	weir_replication_fetched(part, &cursor->limit);
 	spin_unlock(&part->lock);
+}
+
+/* Set &weir_position.armed, and bring the count of readers beside it up to date. */
+static void show_armed(struct weir_cursor *cursor, u64 armed)
+{
+	WRITE_ONCE(*cursor->sleeper.armed, armed);
+	if (cursor->position)
+		WRITE_ONCE(cursor->position->readers, cursor->part->readers);
 }
 
 static bool has_news(const struct weir_cursor *cursor, u64 next)
@@ -150,6 +170,8 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 		if (!has_news(cursor, next)) {
 			events = 0;
 			weir_partition_arm(part, &cursor->sleeper);
+			/* The high watermark can rise some time before the sleepers are woken. */
+			show_armed(cursor, cursor->replicated ? 0 : next + 1);
 			/*
 			 * Hurry the pending writes. An appender that is itself waiting would only
 			 * wake us for nothing.
@@ -225,6 +247,8 @@ void weir_cursor_move(struct weir_cursor *cursor, u64 next)
 	    next >= weir_segment_end(part->ring.segments[0]))
 		weir_work_kick(&part->appender.work);
 	cursor->next = next;
+	/* The reader may now lease a sealed segment, whose end poll() has to report. */
+	show_armed(cursor, 0);
 }
 
 void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_segment *segment,

@@ -24,6 +24,7 @@ struct weir_cursor {
 	/* Under the partition's lock. */
 	struct list_head link;
 	struct weir_sleeper sleeper;
+	u64 armed; /* as &weir_position.armed, for a cursor that has no position */
 	struct weir_segment *lease;
 	u64 next; /* a reader has finished with all before this */
 	/* The partition's count when it last sought; a later rewrite's gaps are losses. */
@@ -53,6 +54,18 @@ void weir_cursor_close(struct weir_cursor *cursor);
 
 /* Is there more than a reader at @next has seen? If not, its wait queue will be woken. */
 __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next);
+
+/*
+ * Has weir_cursor_poll() found nothing at @next, with no change to the partition since? This takes
+ * no lock, so that a reader of many partitions can pass over the idle ones.
+ */
+static inline bool weir_cursor_armed(const struct weir_cursor *cursor, u64 next)
+{
+	return READ_ONCE(*cursor->sleeper.armed) == next + 1;
+}
+
+/* Give a new reader's @cursor the @position that it shares with its client. */
+void weir_cursor_share(struct weir_cursor *cursor, struct weir_position *position);
 /* Keep @cursor, which has its position by now, below the high watermark. */
 void weir_cursor_limit(struct weir_cursor *cursor);
 

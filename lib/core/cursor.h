@@ -77,6 +77,7 @@ struct weir_cursor {
 	/* Only schedule.c uses these. */
 	int64_t rank;
 	uint64_t looked; /* the count of probes when the cursor last advanced */
+	bool caught_up; /* its last advance found nothing, though it is below its limit */
 
 	/* Only a group's member uses these. */
 	uint64_t generation; /* names the assignment; 0 once the partition is lost */

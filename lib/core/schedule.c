@@ -105,11 +105,39 @@ static int advance(struct weir_schedule *schedule, struct weir_cursor *cursor,
 	int state = weir_cursor_advance(schedule->cursors, cursor, effort);
 
 	cursor->looked = schedule->probes;
+	cursor->caught_up = state == WEIR_CURSOR_IDLE &&
+			    cursor->walk.next < weir_cursor_limit(cursor);
 	if (state == WEIR_CURSOR_BLOCKED)
 		batch->closed = true;
 	if (state < 0)
 		schedule->failed = cursor;
 	return state;
+}
+
+/*
+ * Is it plain that an advance would find nothing? That is so if the kernel says that the partition
+ * has not changed, or the tail word does.
+ */
+static __always_inline bool unchanged(const struct weir_cursor *cursor, enum weir_effort effort)
+{
+	if (!cursor->caught_up)
+		return false;
+	if (__atomic_load_n(&cursor->shared->armed, __ATOMIC_RELAXED) == cursor->walk.next + 1)
+		return true;
+	return cursor->tail && effort < WEIR_INSIST && !weir_cursor_tail_moved(cursor);
+}
+
+/* Pass over the unchanged idle cursors from index @at on. Returns the index of the next other. */
+static __attribute__((noinline)) uint32_t pass_unchanged(struct weir_schedule *schedule,
+							 uint32_t at, enum weir_effort effort)
+{
+	struct weir_cursor **idle = schedule->idle;
+	uint32_t count = schedule->idle_count, watched = 0, first = at;
+
+	for (; at < count && unchanged(idle[at], effort); at++)
+		watched += !!idle[at]->tail;
+	schedule->unwatched += at - first - watched;
+	return at;
 }
 
 /* Move the idle cursors that now have a record or a gap into the heap. */
@@ -125,9 +153,22 @@ static int sweep(struct weir_schedule *schedule, struct weir_poll_batch *batch,
 	}
 	schedule->unwatched = 0;
 	for (uint32_t i = 0; i < schedule->idle_count; i++) {
-		struct weir_cursor *cursor = schedule->idle[i];
-		int state = error ? error : advance(schedule, cursor, batch, effort);
+		struct weir_cursor *cursor;
+		int state;
 
+		if (schedule->idle_count > 1 && !schedule->unswept) {
+			uint32_t passed = pass_unchanged(schedule, i, effort) - i;
+
+			if (passed && still_idle != i)
+				memmove(schedule->idle + still_idle, schedule->idle + i,
+					passed * sizeof(void *));
+			still_idle += passed;
+			i += passed;
+			if (i == schedule->idle_count)
+				break;
+		}
+		cursor = schedule->idle[i];
+		state = error ? error : advance(schedule, cursor, batch, effort);
 		if (state == WEIR_CURSOR_READY) {
 			rank(schedule, cursor);
 			push(schedule, cursor);
