@@ -93,6 +93,7 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	INIT_LIST_HEAD(&part->flusher.unsynced);
 	INIT_LIST_HEAD(&part->replication.unconfirmed);
 	INIT_LIST_HEAD(&part->pending.written);
+	INIT_WORK(&part->wake_work, weir_partition_wake_work);
 	init_waitqueue_head(&part->wait);
 	xa_init_flags(&part->tail.holders, XA_FLAGS_ALLOC1);
 	weir_work_init(&part->appender.work, appender_work, wq, &part->lock);
@@ -114,6 +115,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 {
 	weir_with_lock(&part->lock, part->dead = reason);
 
+	flush_work(&part->wake_work);
 	weir_work_stop(&part->cleaner.work);
 	weir_work_stop(&part->appender.work);
 	if (!discard)

@@ -57,6 +57,7 @@ struct weir_partition {
 	struct list_head cursors; /* read/cursor.c's; the log never looks at them */
 	u32 readers; /* likewise: how many of those read */
 	struct list_head sleepers;
+	struct work_struct wake_work; /* wakes @sleepers when they are many */
 	wait_queue_head_t wait; /* woken after each pass of the appender or the flusher */
 
 	u64 input_floor; /* see struct weir_disk_recovery; under the topic's @save_lock */
@@ -79,6 +80,7 @@ typedef int weir_range_check(struct weir_partition *part, u64 first, u64 end);
 int weir_partition_await(struct weir_partition *part, weir_range_check *check, u64 first, u64 end,
 			 long timeout, unsigned int state);
 void weir_partition_wake(struct weir_partition *part);
+void weir_partition_wake_work(struct work_struct *work);
 
 static inline void weir_partition_arm(struct weir_partition *part, struct weir_sleeper *sleeper)
 {

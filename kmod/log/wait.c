@@ -6,17 +6,37 @@
 #include "base/workqueue.h"
 #include "log/partition.h"
 
+/*
+ * With more sleepers than CPUs, one of them would take the waker's CPU. A direct producer would get
+ * it back only when all had gone to sleep again, and so wake them all for every record. So a work
+ * wakes such a crowd, and the producer gets ahead meanwhile.
+ */
 void weir_partition_wake(struct weir_partition *part)
 {
 	struct weir_sleeper *sleeper, *next;
+	u32 nr = 0;
 
 	lockdep_assert_held(&part->lock);
-	list_for_each_entry_safe(sleeper, next, &part->sleepers, link) {
-		list_del_init(&sleeper->link);
+	list_for_each_entry(sleeper, &part->sleepers, link) {
 		if (sleeper->armed)
 			WRITE_ONCE(*sleeper->armed, 0);
+		nr++;
+	}
+	if (nr > num_online_cpus() && !part->dead && !current_work()) {
+		queue_work(weir_memory_wq, &part->wake_work);
+		return;
+	}
+	list_for_each_entry_safe(sleeper, next, &part->sleepers, link) {
+		list_del_init(&sleeper->link);
 		wake_up_all(sleeper->wait);
 	}
+}
+
+void weir_partition_wake_work(struct work_struct *work)
+{
+	struct weir_partition *part = container_of(work, struct weir_partition, wake_work);
+
+	weir_with_lock(&part->lock, weir_partition_wake(part));
 }
 
 int weir_partition_await(struct weir_partition *part, weir_range_check *check, u64 first, u64 end,
