@@ -11,12 +11,28 @@
 #define DEFAULT_SPIN_US 50
 #define DEFAULT_LEASE_MS 30000
 
-/* With one CPU, spinning only keeps the producer from running. */
-static bool has_one_cpu(void)
+static uint32_t count_cpus(void)
 {
 	cpu_set_t cpus;
 
-	return !sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1;
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
+}
+
+/*
+ * With one CPU, spinning only keeps the producer from running. A caller that says how long to spin
+ * has a CPU to spare, and gets no naps.
+ */
+static void choose_waiting(struct weir_consumer *consumer)
+{
+	struct weir_consumer_options *options = &consumer->options;
+
+	if (options->flags & WEIR_CONSUMER_NO_SPIN)
+		options->spin_us = 0;
+	if (!options->spin_us)
+		consumer->crowd.cpus = count_cpus();
+	if (consumer->crowd.cpus > 1 && !(options->flags & WEIR_CONSUMER_NO_SPIN))
+		options->spin_us = DEFAULT_SPIN_US;
+	consumer->spin_ns = options->spin_us * NSEC_PER_USEC;
 }
 
 void weir_consumer_init(struct weir_consumer *consumer, const struct weir_consumer_options *given)
@@ -38,11 +54,7 @@ void weir_consumer_init(struct weir_consumer *consumer, const struct weir_consum
 		options->max_records = consumer->role == WEIR_WORKER ? 1 : DEFAULT_MAX_RECORDS;
 	if (!options->lease_ms)
 		options->lease_ms = DEFAULT_LEASE_MS;
-	if (options->flags & WEIR_CONSUMER_NO_SPIN)
-		options->spin_us = 0;
-	else if (!options->spin_us && !has_one_cpu())
-		options->spin_us = DEFAULT_SPIN_US;
-	consumer->spin_ns = options->spin_us * NSEC_PER_USEC;
+	choose_waiting(consumer);
 }
 
 /* A module with ABI 1 knows only the oldest arguments, and lacks calls that a worker needs. */

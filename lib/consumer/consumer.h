@@ -59,6 +59,14 @@ struct weir_consumer_hooks {
 		       const struct weir_take *take);
 };
 
+/* How a reader waits when it shares a partition with more readers than there are CPUs for. */
+struct weir_crowd {
+	uint32_t cpus; /* that this reader may run on; 0 if it must ignore the others */
+	uint32_t spins_to_skip;
+	uint64_t streamed; /* records since it last slept, but for the first that each look found */
+	uint64_t stream_began; /* when it found the first of those */
+};
+
 struct weir_consumer {
 	struct weir_handle handle;
 	struct weir_poll_batch batch;
@@ -72,6 +80,7 @@ struct weir_consumer {
 	int ended; /* once no topic is left, the error of the last one */
 	uint64_t spin_ns;
 	uint64_t quiet_until; /* leave the tail words alone until then */
+	struct weir_crowd crowd;
 	uint64_t next_probe; /* when to ask the kernel about cursors that have no tail word */
 	struct weir_loss loss;
 	struct weir_position **position_pages;
@@ -86,17 +95,26 @@ struct weir_consumer {
 /* The state of one poll's waiting. */
 struct weir_wait {
 	int timeout_ms;
+	uint32_t nap_ns; /* the length of this poll's naps, or 0 once it is to take no more */
 	uint64_t deadline; /* 0 until the first wait */
 	uint64_t spin_until;
 	uint32_t count; /* of records in the batch at the last wait */
 	unsigned int wakeups; /* wake-ups since @count last rose */
 	enum weir_effort effort; /* for the next look */
+	uint32_t naps; /* how many it has taken */
 };
 
 /* sleep.c */
 
 /* Sleep until the handle is readable. Returns 0 when it is time to look again. */
 int weir_consumer_sleep(struct weir_consumer *consumer, struct weir_wait *wait);
+
+/* crowd.c */
+
+/* The last look caught up with a stream. Nap, if that is worth it; only a signal is an error. */
+int weir_crowd_back_off(struct weir_consumer *consumer, struct weir_wait *wait);
+/* The reader has found nothing, and is to spin no longer. Returns 0 when it is time to look. */
+int weir_crowd_sleep(struct weir_consumer *consumer, struct weir_wait *wait);
 
 /* partitions.c */
 

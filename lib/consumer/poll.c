@@ -72,8 +72,10 @@ static __always_inline int fill_batch(struct weir_consumer *consumer, unsigned i
 	do {
 		if (member)
 			weir_member_heartbeat(consumer->handle.control, true);
-		if (consumer->quiet_until && timeout_ms)
-			weir_wait_back_off(consumer);
+		error = consumer->quiet_until && timeout_ms ? weir_wait_back_off(consumer, &wait) :
+							      0;
+		if (error)
+			break;
 		if (admission)
 			admission->begin_look(admission);
 		error = look(consumer, wait.effort);

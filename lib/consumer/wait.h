@@ -14,11 +14,15 @@
 /* While other partitions are busy, ask the kernel this often about those with no tail word. */
 #define PROBE_INTERVAL_NS (10 * NSEC_PER_MSEC)
 
-static inline void weir_wait_back_off(struct weir_consumer *consumer)
+/* Make the pause that was planned. Only a signal can make it fail. */
+static inline int weir_wait_back_off(struct weir_consumer *consumer, struct weir_wait *wait)
 {
+	int error = weir_crowd_back_off(consumer, wait);
+
 	while (weir_now(CLOCK_MONOTONIC) < consumer->quiet_until)
 		weir_relax();
 	consumer->quiet_until = 0;
+	return error;
 }
 
 /*
@@ -27,10 +31,15 @@ static inline void weir_wait_back_off(struct weir_consumer *consumer)
  */
 static inline void weir_wait_plan_back_off(struct weir_consumer *consumer, uint32_t found)
 {
-	if (found > 1 && consumer->spin_ns && consumer->batch.count < consumer->batch.capacity)
+	if (found <= 1)
+		return;
+	if (!consumer->crowd.streamed)
+		consumer->crowd.stream_began = weir_now(CLOCK_MONOTONIC);
+	consumer->crowd.streamed += found - 1;
+	if (consumer->batch.count < consumer->batch.capacity)
 		consumer->quiet_until = weir_now(CLOCK_MONOTONIC) +
 					weir_min((found - 1ULL) * BACK_OFF_NS_EACH,
-						 BACK_OFF_NS_MAX);
+						 consumer->spin_ns ? BACK_OFF_NS_MAX : 0);
 }
 
 static inline enum weir_effort weir_wait_first_effort(struct weir_consumer *consumer)
@@ -75,8 +84,9 @@ static inline int weir_wait_for_records(struct weir_consumer *consumer, struct w
 	if (progress && now >= wait->deadline)
 		return -ETIMEDOUT;
 	if (now >= weir_min(wait->spin_until, wait->deadline) ||
-	    schedule->unwatched >= schedule->idle_count)
-		return weir_consumer_sleep(consumer, wait);
+	    schedule->unwatched >= schedule->idle_count ||
+	    unlikely(consumer->crowd.spins_to_skip | wait->nap_ns))
+		return weir_crowd_sleep(consumer, wait);
 	weir_schedule_watch(schedule);
 	return 0;
 }

@@ -43,6 +43,15 @@ int weir_schedule_gather(struct weir_schedule *schedule, struct weir_poll_batch 
 /* Spin for a moment, or until an idle cursor's tail word moves. */
 void weir_schedule_watch(const struct weir_schedule *schedule);
 
+/* If no cursor has records ready, the one that lent last, as a rule. May be NULL. */
+static inline const struct weir_cursor *weir_schedule_last_read(
+	const struct weir_schedule *schedule)
+{
+	if (schedule->stale || schedule->ready_count || !schedule->idle_count)
+		return NULL;
+	return schedule->idle[schedule->idle_count - 1];
+}
+
 static inline bool weir_schedule_finished(const struct weir_schedule *schedule)
 {
 	return !schedule->ready_count && !schedule->idle_count && !schedule->paused;
