@@ -232,6 +232,7 @@ static inline struct weir_cursor *weir_consumer_cursor(const struct weir_consume
 /* End the last poll's batch: its records are no longer lent, and their bytes may be reused. */
 static inline void weir_consumer_take_back(struct weir_consumer *consumer)
 {
+	consumer->handle.owner->lent = 0;
 	consumer->batch.count = 0;
 	consumer->batch.closed = false;
 	consumer->cursors.poll++;

@@ -125,14 +125,26 @@ static __attribute__((noinline)) int poll_with_hooks(struct weir_consumer *consu
 
 int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int timeout_ms)
 {
-	int error = weir_consumer_enter(consumer);
+	int result = weir_consumer_enter(consumer);
 
-	if (error)
-		return error;
+	if (result)
+		return result;
 	min = weir_max(weir_min(min, consumer->batch.capacity), 1);
-	if (likely(consumer->plain))
-		return fill_batch(consumer, min, timeout_ms, false, NULL);
-	return poll_with_hooks(consumer, min, timeout_ms);
+	if (unlikely(!consumer->plain))
+		return poll_with_hooks(consumer, min, timeout_ms);
+	result = fill_batch(consumer, min, timeout_ms, false, NULL);
+	consumer->handle.owner->lent = consumer->batch.count;
+	return result;
+}
+
+/* The next poll's cache misses then overlap with the caller's work on this one's records. */
+static __always_inline const struct weir_record *give(const struct weir_consumer *consumer,
+						      unsigned int index)
+{
+	const struct weir_record *record = &consumer->batch.slots[index].record;
+
+	weir_prefetch_batch((const uint8_t *)((uintptr_t)record->value + consumer->cursors.next_poll_ahead), false);
+	return record;
 }
 
 /*
@@ -142,26 +154,17 @@ int weir_consumer_poll(struct weir_consumer *consumer, unsigned int min, int tim
 static __attribute__((noinline)) const struct weir_record *reach(struct weir_consumer *consumer,
 								 unsigned int index)
 {
-	struct weir_slot *slot = &consumer->batch.slots[index];
-
-	slot->reached = consumer->cursors.poll;
+	if (weir_consumer_enter(consumer) || index >= consumer->batch.count)
+		return NULL;
+	consumer->batch.slots[index].reached = consumer->cursors.poll;
 	if (consumer->role == WEIR_WORKER)
 		weir_worker_reach(consumer, index);
-	return &slot->record;
+	return give(consumer, index);
 }
 
 const struct weir_record *weir_consumer_record(struct weir_consumer *consumer, unsigned int index)
 {
-	const struct weir_record *record;
-
-	if (unlikely(weir_consumer_enter(consumer) || index >= consumer->batch.count))
-		return NULL;
-	record = &consumer->batch.slots[index].record;
-	/* The next poll's cache misses then overlap with the caller's work on this one's records. */
-	if (likely(record->value))
-		weir_prefetch_batch(
-			(const uint8_t *)record->value + consumer->cursors.next_poll_ahead, false);
-	if (consumer->role != WEIR_STANDALONE)
+	if (unlikely(!consumer || index >= consumer->handle.owner->lent))
 		return reach(consumer, index);
-	return record;
+	return give(consumer, index);
 }

@@ -108,15 +108,6 @@ static __always_inline uint8_t *weir_direct_batch(const struct weir_direct_parti
 	return part->mapping.bytes + WEIR_TAIL_LENGTH(claim);
 }
 
-/* Prefetch for the batch that will lie WEIR_WRITE_AHEAD after this one, if it is as long. */
-static __always_inline void weir_direct_ahead(const uint8_t *batch, uint32_t length)
-{
-	if (length > WEIR_CACHE_LINE)
-		weir_prefetch_batch(batch + WEIR_WRITE_AHEAD, true);
-	else
-		weir_prefetch(batch + WEIR_WRITE_AHEAD, true);
-}
-
 static __always_inline bool weir_direct_swap(struct weir_direct_partition *part, uint64_t *from,
 					     uint64_t to, int order)
 {
@@ -263,7 +254,7 @@ static __always_inline int weir_direct_publish_batch(struct weir_direct *direct,
 	if (unlikely((claim & WEIR_TAIL_WAITERS) ||
 		     !weir_direct_swap(part, &claim, word, __ATOMIC_RELEASE)))
 		return weir_direct_publish_slowly(direct, part, length, count);
-	weir_direct_ahead(weir_direct_batch(part, word), length);
+	weir_prefetch_batch(weir_direct_batch(part, word) + WEIR_WRITE_AHEAD, true);
 	return 0;
 }
 

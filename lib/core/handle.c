@@ -23,8 +23,8 @@ static int mark_owner(struct weir_handle *handle)
 
 	if (page == MAP_FAILED)
 		return -errno;
-	handle->owned = page;
-	*handle->owned = true;
+	handle->owner = page;
+	handle->owner->owned = true;
 	return madvise(page, weir_page_size(), MADV_WIPEONFORK) ? -errno : 0;
 }
 
@@ -70,8 +70,8 @@ void weir_handle_close(struct weir_handle *handle)
 	/* A child did not inherit the mapping, and may have put something else there. */
 	if (weir_handle_is_ours(handle))
 		weir_sys_unmap(handle->control, weir_page_size());
-	if (handle->owned)
-		munmap(handle->owned, weir_page_size());
+	if (handle->owner)
+		munmap(handle->owner, weir_page_size());
 	if (handle->fd >= 0)
 		weir_sys_close(handle->fd);
 	free(handle->topics);

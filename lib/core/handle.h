@@ -10,8 +10,23 @@ struct weir_handle_topic {
 	int error; /* -ENODEV or -ESHUTDOWN once it is gone */
 };
 
+/*
+ * A page that fork() wipes. What the fastest calls need first is kept here, so that they fail over
+ * to the general path in a child with no check of their own.
+ */
+struct weir_owner_page {
+	bool owned; /* true in the process that opened the handle */
+	/* A consumer with no group and no hook: how many records its batch has. */
+	uint32_t lent;
+	/*
+	 * A producer: the only partition of its first topic, while small values may go there with no
+	 * further check. A send sets this, and every other call clears it.
+	 */
+	struct weir_direct_partition *stream;
+};
+
 struct weir_handle {
-	bool *owned; /* true in the process that opened the handle; fork() wipes its page */
+	struct weir_owner_page *owner;
 	struct weir_control *control;
 	uint32_t changes; /* the control page's count of changes, as of the last refresh */
 	int fd;
@@ -31,7 +46,7 @@ int weir_handle_refresh(struct weir_handle *handle);
 /* Check this before touching the control page, which a forked child does not have. */
 static inline bool weir_handle_is_ours(const struct weir_handle *handle)
 {
-	return handle->owned && *handle->owned;
+	return handle->owner && handle->owner->owned;
 }
 
 static inline bool weir_handle_changed(const struct weir_handle *handle)

@@ -75,7 +75,6 @@ int weir_producer_close(struct weir_producer *producer)
 		weir_transaction_cancel(producer);
 		error = weir_producer_finish(producer);
 	}
-	producer->stream = NULL;
 	producer->in_callback = true;
 	weir_chain_close(&weir_ext_producer(producer)->chain);
 	destroy(weir_ext_producer(producer));

@@ -50,7 +50,7 @@ static __always_inline bool weir_fast_send_direct(struct weir_producer *producer
 	weir_pass_turn(producer->topics);
 	if (!checksummed && producer->topics->partitions == 1 &&
 	    producer->topics->max_record >= WEIR_SMALL_MAX)
-		producer->stream = part;
+		producer->handle.owner->stream = part;
 	return true;
 }
 
@@ -73,7 +73,7 @@ static __always_inline bool weir_fast_reserve(struct weir_producer *producer, ui
 	reservation->record = weir_direct_place(&producer->direct, part, reservation->claim, size,
 						1, topic->checksummed);
 	reservation->state = WEIR_RESERVED_CLAIMED;
-	producer->stream = NULL;
+	producer->handle.owner->stream = NULL;
 	*value = reservation->record + sizeof(struct weir_record_header);
 	return true;
 }

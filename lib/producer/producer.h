@@ -70,11 +70,6 @@ struct weir_producer_hooks {
 struct weir_producer {
 	struct weir_handle handle;
 	struct weir_producer_topic *topics; /* one for each of the handle's topics */
-	/*
-	 * The only partition of the first topic, while small values may go there with no further
-	 * check. A send sets this, and every other call clears it.
-	 */
-	struct weir_direct_partition *stream;
 	bool in_callback;
 	struct weir_producer_hooks hooks;
 	struct weir_reservation reservation;
@@ -125,13 +120,13 @@ static inline int weir_producer_timeout(const struct weir_producer *producer)
 	return producer->options.flags & WEIR_PRODUCER_NONBLOCK ? 0 : producer->options.timeout_ms;
 }
 
-static __always_inline int weir_producer_check(struct weir_producer *producer)
+static __always_inline int weir_producer_check(const struct weir_producer *producer)
 {
 	if (unlikely(!producer))
 		return -EINVAL;
 	if (unlikely(!weir_handle_is_ours(&producer->handle)))
 		return -EPERM;
-	producer->stream = NULL;
+	producer->handle.owner->stream = NULL;
 	return unlikely(producer->in_callback) ? -EBUSY : 0;
 }
 

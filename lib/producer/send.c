@@ -381,7 +381,7 @@ static __attribute__((noinline)) int send_unchecked(struct weir_producer *produc
 
 static __always_inline bool has_fast_path(const struct weir_producer *producer, size_t length)
 {
-	return producer && *producer->handle.owned && !producer->in_callback &&
+	return producer && producer->handle.owner->owned && !producer->in_callback &&
 	       !weir_handle_changed(&producer->handle) && !producer->reservation.state &&
 	       length < producer->topics->fast_limit;
 }
@@ -402,7 +402,7 @@ static __attribute__((noinline)) int choose_send(struct weir_producer *producer,
 static __attribute__((noinline)) int publish_flagged(struct weir_producer *producer,
 						     const void *value, size_t length)
 {
-	if (weir_direct_publish_slowly(&producer->direct, producer->stream,
+	if (weir_direct_publish_slowly(&producer->direct, weir_fast_partition(producer),
 				       sizeof(struct weir_short_header) + weir_pad(length), 1))
 		return send_value(producer, value, length);
 	return 0;
@@ -411,12 +411,12 @@ static __attribute__((noinline)) int publish_flagged(struct weir_producer *produ
 /* A stream's send is written out here, and calls nothing: one small value in a short batch. */
 int weir_producer_send(struct weir_producer *producer, const void *value, size_t length)
 {
-	size_t size = sizeof(struct weir_short_header) + weir_pad(length), position;
-	struct weir_direct_partition *part = producer ? producer->stream : NULL;
+	size_t size = weir_pad(sizeof(struct weir_short_header) + length), position;
+	struct weir_direct_partition *part = producer ? producer->handle.owner->stream : NULL;
 	uint64_t word;
 	uint8_t *batch;
 
-	if (unlikely(!part || !*producer->handle.owned || !value || !weir_value_is_small(length) ||
+	if (unlikely(!part || !value || !weir_value_is_small(length) ||
 		     weir_handle_changed(&producer->handle) ||
 		     !weir_direct_same_tick(&producer->direct, part)))
 		return choose_send(producer, value, length);
@@ -430,7 +430,7 @@ int weir_producer_send(struct weir_producer *producer, const void *value, size_t
 		return choose_send(producer, value, length);
 	weir_encode_short_header(batch, length, position - part->reference.position, 0);
 	weir_encode_small(batch + sizeof(struct weir_short_header), value, length);
-	weir_direct_ahead(batch, size);
+	weir_prefetch_batch(batch + WEIR_WRITE_AHEAD, true);
 	part->seen = word + WEIR_TAIL(0, 1, 0) + WEIR_TAIL(size, 0, 0);
 	word |= part->holder;
 	if (unlikely(!weir_direct_swap(part, &word, part->seen, __ATOMIC_RELEASE)))
