@@ -10,6 +10,9 @@
 
 #define WEIR_STAGED_MIN (sizeof(struct weir_staged) + sizeof(struct weir_record_header))
 
+#define WEIR_STAGED_STEP 32
+#define WEIR_STAGED_SHORT 320
+
 static inline __u32 weir_staged_wrap(__u32 size, __u32 at)
 {
 	return at < size ? at : at - size;
@@ -29,6 +32,20 @@ static inline bool weir_staged_parse(const __u8 *ring, __u32 size, __u32 at, __u
 	       header->length <= room;
 }
 
+/* The kernel's memcpy() may be a string instruction, which takes twice as long for a log line. */
+static inline void weir_staged_copy(__u8 *to, const __u8 *from, size_t length)
+{
+	size_t last = length - WEIR_STAGED_STEP;
+
+	if (length < WEIR_STAGED_STEP || length > WEIR_STAGED_SHORT) {
+		memcpy(to, from, length);
+		return;
+	}
+	for (size_t done = 0; done < last; done += WEIR_STAGED_STEP)
+		memcpy(to + done, from + done, WEIR_STAGED_STEP);
+	memcpy(to + last, from + last, WEIR_STAGED_STEP);
+}
+
 /* Copy that entry's record of @length bytes, and check the copy: 0, -EBADMSG or -EMSGSIZE. */
 static inline int weir_staged_take(const __u8 *ring, __u32 size, __u32 at, void *to, __u32 length,
 				   __u32 max_record)
@@ -38,7 +55,7 @@ static inline int weir_staged_take(const __u8 *ring, __u32 size, __u32 at, void 
 
 	at = weir_staged_wrap(size, at + sizeof(struct weir_staged));
 	if (at + length <= size) {
-		memcpy(to, ring + at, length);
+		weir_staged_copy(to, ring + at, length);
 	} else {
 		memcpy(to, ring + at, size - at);
 		memcpy((__u8 *)to + (size - at), ring, length - (size - at));
