@@ -17,6 +17,8 @@
 #include "dev/handle.h"
 #include "log/drop_notice.h"
 
+#define ROUND_SIZE_MIN SZ_16K
+#define ROUND_SIZE_MAX SZ_64K
 #define MAX_LINGER_US (60 * USEC_PER_SEC)
 
 struct entry {
@@ -37,8 +39,6 @@ struct round {
 	u32 nr;
 	struct entry entries[];
 };
-
-#define ROUND_ENTRIES ((SZ_16K - sizeof(struct round)) / sizeof(struct entry))
 
 static u32 ring_place(const struct weir_staging *staging, u64 position)
 {
@@ -230,7 +230,7 @@ static void sort_by_byte(const struct entry *from, struct entry *to, u32 nr, u32
 	u16 places[256] = {};
 	u32 sum = 0;
 
-	BUILD_BUG_ON(ROUND_ENTRIES > U16_MAX);
+	BUILD_BUG_ON(ROUND_SIZE_MAX / sizeof(*from) > U16_MAX);
 	for (u32 i = 0; i < nr; i++)
 		places[(u8)(from[i].target >> shift)]++;
 	for (u32 i = 0; i < ARRAY_SIZE(places); i++) {
@@ -375,12 +375,24 @@ static void launch(struct round *round, struct list_head *chunks)
 	round_put(round);
 }
 
+/*
+ * How many entries a round should hold, with @bytes to drain. Only records of one round can share
+ * a batch, but a kernel may clear what it allocates. So a large drain gets room for entries of 128
+ * bytes, and takes more rounds if they are smaller.
+ */
+static u32 round_capacity(u32 bytes)
+{
+	u32 size = clamp_t(u32, bytes / 128 * sizeof(struct entry), ROUND_SIZE_MIN, ROUND_SIZE_MAX);
+
+	return clamp_t(u32, bytes / WEIR_STAGED_MIN, 1,
+		       (roundup_pow_of_two(size) - sizeof(struct round)) / sizeof(struct entry));
+}
+
 /* Either takes some entries, or changes nothing. */
 static int drain_round(struct weir_handle *handle, u64 head)
 {
 	struct weir_staging *staging = &handle->staging;
-	u32 capacity = clamp_t(u32, (u32)(head - staging->drained) / WEIR_STAGED_MIN, 1,
-			       ROUND_ENTRIES);
+	u32 capacity = round_capacity(head - staging->drained);
 	struct round *round = kvmalloc(struct_size(round, entries, capacity), GFP_KERNEL_ACCOUNT);
 	struct weir_chunk *chunk, *next;
 	LIST_HEAD(chunks);

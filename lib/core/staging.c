@@ -9,6 +9,13 @@ void weir_staging_unmap(struct weir_staging *staging)
 	staging->size = 0;
 }
 
+void weir_staging_raise_batch(struct weir_staging *staging, uint32_t batch_bytes)
+{
+	/* Leave room to go on filling the ring while a batch drains. */
+	batch_bytes = weir_min(batch_bytes, staging->first_size / 2);
+	staging->batch_bytes = weir_max(staging->batch_bytes, batch_bytes);
+}
+
 int weir_staging_grow(struct weir_staging *staging, uint32_t length)
 {
 	size_t page = weir_page_size();

@@ -21,6 +21,8 @@ struct weir_staging {
 /* Replace the ring, all of which must be reusable, with one that holds @length bytes. */
 int weir_staging_grow(struct weir_staging *staging, uint32_t length);
 void weir_staging_unmap(struct weir_staging *staging);
+/* Start a drain only at @batch_bytes, if that is more than so far and the ring allows it. */
+void weir_staging_raise_batch(struct weir_staging *staging, uint32_t batch_bytes);
 /* Hand over all that is staged, and wait until the entries below @position are done. */
 int weir_staging_drain(struct weir_staging *staging, uint64_t position, uint64_t deadline);
 /* Notify the kernel if it has asked for that, so that it starts the linger timer. */

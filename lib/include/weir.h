@@ -120,7 +120,7 @@ struct weir_producer_options {
 	 * the send then gives -ENOBUFS, and the producer's first topic counts it.
 	 */
 	uint32_t acks;
-	/* Staged bytes that start a drain; 64 KiB. With 1, nothing lingers. */
+	/* Staged bytes that start a drain; 64 KiB, or 512 a partition. With 1, nothing lingers. */
 	uint32_t batch_bytes;
 	uint32_t linger_us; /* the longest wait for one; 5 ms */
 	uint32_t staging_bytes; /* 512 KiB; grows for a message that needs more */

@@ -13,18 +13,16 @@
 void weir_producer_init(struct weir_producer *producer, const struct weir_producer_options *given)
 {
 	struct weir_producer_options *options = &producer->options;
+	uint32_t batch_bytes = given->batch_bytes ? given->batch_bytes : DEFAULT_BATCH_BYTES;
 
 	*producer = (struct weir_producer){ .handle.fd = -1, .options = *given };
 	if (!options->linger_us)
 		options->linger_us = DEFAULT_LINGER_US;
-	if (!options->batch_bytes)
-		options->batch_bytes = DEFAULT_BATCH_BYTES;
 	if (!options->staging_bytes)
-		options->staging_bytes =
-			weir_min(weir_max(DEFAULT_STAGING_BYTES, 2ULL * options->batch_bytes),
-				 WEIR_STAGING_MAX);
-	/* Leave room to go on filling the ring while a batch drains. */
-	options->batch_bytes = weir_min(options->batch_bytes, options->staging_bytes / 2);
+		options->staging_bytes = weir_min(
+			weir_max(DEFAULT_STAGING_BYTES, 2ULL * batch_bytes), WEIR_STAGING_MAX);
+	producer->staging.first_size = options->staging_bytes;
+	weir_staging_raise_batch(&producer->staging, batch_bytes);
 	/* In the options 0 means no limit, but to weir_deadline() it means no waiting. */
 	if (options->timeout_ms <= 0)
 		options->timeout_ms = -1;
@@ -47,8 +45,6 @@ int weir_producer_start(struct weir_producer *producer, int node)
 	if (!options->on_receipt)
 		producer->handle.control->reaped = WEIR_FOREVER;
 	producer->staging.handle = &producer->handle;
-	producer->staging.batch_bytes = options->batch_bytes;
-	producer->staging.first_size = options->staging_bytes;
 	weir_direct_init(&producer->direct, &producer->handle);
 	weir_producer_start_topic(producer, node);
 	return 0;

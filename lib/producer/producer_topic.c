@@ -5,6 +5,9 @@
 #include "core/sys.h"
 #include "producer.h"
 
+/* A drain makes a batch for each partition, which costs much the same for one record as for ten. */
+#define DEFAULT_BATCH_BYTES_A_PARTITION 512
+
 static void choose_path(struct weir_producer *producer, uint32_t index)
 {
 	struct weir_producer_topic *topic = &producer->topics[index];
@@ -38,6 +41,9 @@ static int update_topic(struct weir_producer *producer, uint32_t index)
 		topic->parts = parts;
 		topic->part_count = partitions;
 	}
+	if (!producer->options.batch_bytes)
+		weir_staging_raise_batch(&producer->staging,
+					 partitions * DEFAULT_BATCH_BYTES_A_PARTITION);
 	topic->partitions = partitions;
 	topic->max_record = info->max_record;
 	topic->drops = (info->flags & WEIR_TOPIC_DROP) && producer->options.acks == WEIR_ACKS_NONE;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The staging ring: when the kernel drains it, and what it makes of a bad one. */
+#include <weir/staged.h>
+
 #include "common/kernel.h"
 
 #define LONG_LINGER .linger_us = 60000000
@@ -19,6 +21,26 @@ TEST_F(staged, the_batch_size_starts_a_drain)
 	ASSERT_GT(topic_end(&self->topic, 0), 30);
 	ASSERT_EQ(0, weir_producer_flush(producer, TIMEOUT_MS));
 	ASSERT_EQ(0, numbered_consume(OPEN_CONSUMER(&self->topic), 0, 100));
+}
+
+TEST_F(staged, the_default_batch_size_grows_with_the_partitions)
+{
+	/* An entry of 1 KiB. Each partition adds half of that to the default. */
+	static const char value[KIB - WEIR_STAGED_MIN];
+	struct weir_producer *producer;
+	uint64_t total = 0;
+
+	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_MEMORY, .partitions = 200,
+					    .budget = 64 * MIB, .max_record = KIB));
+	producer = OPEN_PRODUCER(&self->topic, LONG_LINGER);
+	for (int sent = 1; sent <= 100; sent++) {
+		MUST(weir_producer_send(producer, value, sizeof(value)));
+		if (sent < 99)
+			continue;
+		for (uint32_t partition = 0; partition < 200; partition++)
+			total += topic_end(&self->topic, partition);
+		ASSERT_EQ(sent == 99 ? 0 : 100, total);
+	}
 }
 
 TEST_F(staged, the_linger_time_drains_an_idle_producer)
