@@ -274,14 +274,21 @@ static inline bool weir_records_valid(struct weir_span records, __u32 count)
 {
 	struct weir_record_view record;
 
-	for (; count && records.left >= sizeof(struct weir_record_header); count--) {
+	while (count && records.left >= sizeof(struct weir_record_header)) {
 		/* Any info makes this too long, so one test passes a record with only a value. */
-		__u64 length = weir_header_word(records.at);
+		const __u64 length = weir_header_word(records.at);
+		const size_t size = sizeof(struct weir_record_header) + weir_pad(length);
 
-		if (length < (records.left & ~7ULL) - 7)
-			weir_take(&records, sizeof(struct weir_record_header) + weir_pad(length));
-		else if (!weir_record_next(&records, &record))
-			return false;
+		if (length >= (records.left & ~7ULL) - 7) {
+			if (!weir_record_next(&records, &record))
+				return false;
+			count--;
+			continue;
+		}
+		do {
+			records.at += size;
+			records.left -= size;
+		} while (--count && size <= records.left && weir_header_word(records.at) == length);
 	}
 	return !count && !records.left;
 }

@@ -60,7 +60,6 @@ static __always_inline void weir_encode_short_header(uint8_t *batch, size_t valu
 }
 
 #define WEIR_WORD 8
-#define WEIR_COPY_STEP 32
 /* For a value up to this long, calling memcpy() takes longer than the copy. */
 #define WEIR_SMALL_MAX 256
 
@@ -69,33 +68,45 @@ static __always_inline bool weir_value_is_small(size_t length)
 	return length - WEIR_WORD <= WEIR_SMALL_MAX - WEIR_WORD;
 }
 
+/* Copy all but the first word of a value that has from @half to twice @half bytes after that. */
+static __always_inline void weir_copy_halves(uint8_t *to, const uint8_t *from, size_t length,
+					     size_t half)
+{
+	/* The compiler computes no addresses for copies of one register. */
+	const size_t step = half < 16 ? half : 16;
+
+#pragma GCC unroll 8
+	for (size_t at = WEIR_WORD; at < WEIR_WORD + half; at += step)
+		memcpy(to + at, from + at, step);
+	/* Or it would compute those of every size ahead, and run out of registers. */
+	weir_hide(length);
+#pragma GCC unroll 8
+	for (size_t left = half; left; left -= step)
+		memcpy(to + length - left, from + length - left, step);
+}
+
 /*
  * Write a small value and its padding, with stores that may overlap. The first word goes alone:
  * callers have often just stored a number there, and a wider load would have to wait for that.
  */
 static __always_inline void weir_encode_small(uint8_t *to, const uint8_t *from, size_t length)
 {
-	memset(to + weir_pad(length) - WEIR_WORD, 0, WEIR_WORD);
+	memset(to + weir_pad(WEIR_WORD + length) - 2 * WEIR_WORD, 0, WEIR_WORD);
 	memcpy(to, from, WEIR_WORD);
-	if (length >= WEIR_WORD + WEIR_COPY_STEP) {
-#pragma GCC unroll 8
-		for (size_t done = WEIR_WORD; done < WEIR_SMALL_MAX - WEIR_COPY_STEP;
-		     done += WEIR_COPY_STEP) {
-			memcpy(to + done, from + done, WEIR_COPY_STEP);
-			if (length <= done + 2 * WEIR_COPY_STEP)
-				break;
-		}
-		memcpy(to + length - WEIR_COPY_STEP, from + length - WEIR_COPY_STEP,
-		       WEIR_COPY_STEP);
-		return;
+	if (length > WEIR_WORD + 64) {
+		if (likely(length <= WEIR_WORD + 128))
+			weir_copy_halves(to, from, length, 64);
+		else
+			weir_copy_halves(to, from, length, 128);
+	} else if (length <= 2 * WEIR_WORD) {
+		memcpy(to + length - WEIR_WORD, from + length - WEIR_WORD, WEIR_WORD);
+	} else if (length > WEIR_WORD + 32) {
+		weir_copy_halves(to, from, length, 32);
+	} else if (length > WEIR_WORD + 16) {
+		weir_copy_halves(to, from, length, 16);
+	} else {
+		weir_copy_halves(to, from, length, WEIR_WORD);
 	}
-	if (length > 2 * WEIR_WORD) {
-		memcpy(to + WEIR_WORD, from + WEIR_WORD, WEIR_WORD);
-		if (length > 3 * WEIR_WORD)
-			memcpy(to + length - 3 * WEIR_WORD, from + length - 3 * WEIR_WORD,
-			       2 * WEIR_WORD);
-	}
-	memcpy(to + length - WEIR_WORD, from + length - WEIR_WORD, WEIR_WORD);
 }
 
 /* Write a value and its padding. */

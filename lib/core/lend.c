@@ -225,7 +225,11 @@ typedef uint64_t word_pair __attribute__((vector_size(16)));
 /* The fields of a slot that stay the same through a run, and its offset and time. */
 struct template
 {
-	word_pair key, offset, event_time, epoch, batch;
+	word_pair key;
+	word_pair offset;
+	word_pair event_time;
+	word_pair epoch;
+	word_pair batch;
 };
 
 static __always_inline word_pair load_pair(const struct weir_slot *slot, size_t at)
@@ -269,9 +273,24 @@ static __always_inline void fill_from(struct weir_slot *slot, struct template *t
 	store_pair(slot, BATCH_AT, template->batch);
 }
 
+/* The header that comes before a record's @value. */
+static __always_inline uint64_t header_of(const uint8_t *value)
+{
+	return weir_header_word(value - sizeof(struct weir_record_header));
+}
+
+/* Where the last of up to @room values may start, if they lie @size apart, and none past @limit. */
+static __always_inline const uint8_t *last_in_run(const uint8_t *value, const uint8_t *limit,
+						  uint64_t room, size_t size)
+{
+	return value + weir_min(limit - value, (room - 1) * size);
+}
+
 /*
  * The next two are the hot loops of a poll. Each lends a run of records that have only a value, as
  * has the one in the slot before @first. It fills slots up to @end, and stops at anything else.
+ * An inner loop takes records of one length, where the processor need not wait for a header to know
+ * where the next one is.
  */
 
 /* The run is within the open full batch. It leaves out the last record, which must end that. */
@@ -281,70 +300,75 @@ static __attribute__((noinline)) struct weir_slot *lend_values(struct weir_curso
 {
 	struct template template = template_of(first - 1);
 	struct weir_walk *walk = &cursor->walk;
-	struct weir_span records = walk->records;
+	const uint8_t *value = walk->records.at + sizeof(struct weir_record_header);
+	const uint8_t *limit = walk->records.at + walk->records.left;
 	struct weir_slot *slot = first;
 
 	end = first + weir_min(end - first, walk->left - 1);
-	for (; slot < end && records.left; slot++) {
+	while (slot < end && value <= limit) {
 		/* Any info makes this too long. */
-		uint64_t length = weir_header_word(records.at);
-		size_t size = sizeof(struct weir_record_header) + weir_pad(length);
+		const uint64_t length = header_of(value);
+		const size_t size = sizeof(struct weir_record_header) + weir_pad(length);
+		const uint8_t *last;
 
-		if (unlikely(length > records.left - sizeof(struct weir_record_header)))
+		if (unlikely(length > (size_t)(limit - value)))
 			break;
-		fill_from(slot, &template, records.at + sizeof(struct weir_record_header), length);
-		records.at += size;
-		records.left -= size;
+		last = last_in_run(value, limit - length, end - slot, size);
+		do {
+			fill_from(slot++, &template, value, length);
+			value += size;
+		} while (value <= last && header_of(value) == length);
 	}
-	walk->records = records;
+	walk->records.at = value - sizeof(struct weir_record_header);
+	walk->records.left = limit - walk->records.at;
 	walk->left -= slot - first;
 	walk->next += slot - first;
 	return slot;
 }
 
-/*
- * The run is of short batches that have the last one's reference. The inner loop takes those of one
- * length, where the processor need not wait for a header to know where the next one is.
- */
+/* The run is of short batches that have the last one's reference. */
 static __always_inline struct weir_slot *lend_shorts_as(struct weir_cursor *cursor,
 							struct weir_slot *first,
 							struct weir_slot *end, int64_t until,
 							bool checksummed)
 {
+	const size_t before = sizeof(struct weir_short_header);
+	const size_t after = weir_short_trailer_length(checksummed);
 	struct template template = template_of(first - 1);
 	struct weir_walk *walk = &cursor->walk;
-	const uint8_t *reference = walk->batch, *at = walk->at, *published = at + bytes_left(walk);
-	const uint8_t *limit = reference + weir_min(published - reference, WEIR_SHORT_REACH);
+	const uint8_t *reference = walk->batch, *value = walk->at + before;
+	const uint8_t *limit = reference - after +
+			       weir_min(walk->at + bytes_left(walk) - reference, WEIR_SHORT_REACH);
 	struct weir_slot *slot = first;
 
-	while (slot < end && at < limit) {
-		uint64_t header = weir_header_word(at);
+	while (slot < end && value <= limit) {
+		uint64_t header = header_of(value);
 		/* Any difference but in the value's length makes this too long. */
-		uint64_t length = header ^ weir_short_header_word(0, at - reference, 0);
-		size_t size = sizeof(struct weir_short_header) + weir_pad(length) +
-			      weir_short_trailer_length(checksummed);
+		const uint64_t length = header ^
+					weir_short_header_word(0, value - before - reference, 0);
+		const size_t size = before + weir_pad(length) + after;
 		const uint8_t *last;
 
-		if (unlikely(length >= WEIR_SHORT_REACH || size > (size_t)(limit - at)))
+		if (unlikely(length > (size_t)(limit - value)))
 			break;
-		last = limit - size;
+		last = last_in_run(value, limit - length, end - slot, size);
 		do {
 			int64_t time;
 
 			if (checksummed) {
-				if (unlikely(!check_trailer(&cursor->reference, at, size,
-							    template.offset[0] + 1, &time) ||
+				if (unlikely(!check_trailer(&cursor->reference, value - before,
+							    size, template.offset[0] + 1, &time) ||
 					     time > until))
 					goto out;
 				template.offset[1] = time;
 			}
-			fill_from(slot++, &template, at + sizeof(struct weir_short_header), length);
-			at += size;
+			fill_from(slot++, &template, value, length);
+			value += size;
 			header += size << WEIR_SHORT_DISTANCE_SHIFT;
-		} while (slot < end && at <= last && weir_header_word(at) == header);
+		} while (value <= last && header_of(value) == header);
 	}
 out:
-	step_into(walk, at - walk->at, 0);
+	step_into(walk, value - before - walk->at, 0);
 	walk->next += slot - first;
 	walk->due = walk->next;
 	return slot;
