@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * Fetching a partition's batches, which lend.c then reads. cursor.h says what a cursor is.
- *
- * A direct producer can change the tail word at any time, so it is read once and then checked.
- */
+/* Fetching a partition's batches, which lend.c then reads. cursor.h says what a cursor is. */
 #include <stdlib.h>
 
 #include "cursor.h"
@@ -96,20 +92,6 @@ void weir_cursor_jump(struct weir_cursor *cursor, uint64_t offset)
 		weir_cursor_skip_records(cursor);
 	else
 		weir_cursor_forget(cursor);
-}
-
-/* Acquire, paired with the publisher's release: the bytes below the length are written. */
-static void look_at_tail(struct weir_cursor *cursor)
-{
-	uint64_t word = __atomic_load_n(cursor->tail, __ATOMIC_ACQUIRE);
-	uint32_t length = WEIR_TAIL_LENGTH(word);
-	bool sane = length >= cursor->walk.length && length <= cursor->readable;
-
-	if (sane)
-		cursor->walk.length = length;
-	if (!sane || (word & WEIR_TAIL_SEALED))
-		cursor->tail = NULL;
-	weir_cursor_read_ahead(cursor);
 }
 
 /* Point the cursor's walk at the extent that @fetch returned. */
@@ -269,9 +251,7 @@ int weir_cursor_advance(struct weir_cursors *cursors, struct weir_cursor *cursor
 		}
 		if (walk->left || cursor->gap.cause)
 			return WEIR_CURSOR_READY;
-		if (walk->position == walk->length && cursor->tail)
-			look_at_tail(cursor);
-		if (walk->position < walk->length) {
+		if (weir_cursor_has_bytes(cursor)) {
 			if (weir_cursor_enter_batch(cursor))
 				continue;
 		} else if (cursor->tail ? effort < WEIR_INSIST :

@@ -172,6 +172,32 @@ static inline uint64_t weir_cursor_limit(const struct weir_cursor *cursor)
 	return __atomic_load_n(&cursor->shared->limit, __ATOMIC_RELAXED);
 }
 
+/*
+ * Acquire, paired with the publisher's release: the bytes below the length are written. A direct
+ * producer can store anything in the word, so it is checked.
+ */
+static inline void weir_cursor_look_at_tail(struct weir_cursor *cursor)
+{
+	uint64_t word = __atomic_load_n(cursor->tail, __ATOMIC_ACQUIRE);
+	uint32_t length = WEIR_TAIL_LENGTH(word);
+	bool sane = length >= cursor->walk.length && length <= cursor->readable;
+
+	if (sane && length > cursor->walk.length) {
+		cursor->walk.length = length;
+		weir_cursor_read_ahead(cursor);
+	}
+	if (!sane || (word & WEIR_TAIL_SEALED))
+		cursor->tail = NULL;
+}
+
+/* Does the extent have a further batch, if need be after a look at the tail word? */
+static inline bool weir_cursor_has_bytes(struct weir_cursor *cursor)
+{
+	if (cursor->walk.position == cursor->walk.length && cursor->tail)
+		weir_cursor_look_at_tail(cursor);
+	return cursor->walk.position < cursor->walk.length;
+}
+
 /* Has the segment grown or been sealed since the cursor last read its tail word? */
 static inline bool weir_cursor_tail_moved(const struct weir_cursor *cursor)
 {

@@ -131,9 +131,10 @@ static __always_inline bool open_next(struct weir_cursor *cursor)
 	struct weir_walk *walk = &cursor->walk;
 	struct weir_batch_view batch;
 
-	if (weir_batch_parse(walk->at, bytes_left(walk), &batch))
-		return batch.offset == walk->next && open_full(cursor, &batch);
-	return walk->due == walk->next && open_short(cursor);
+	if (weir_header_word(walk->at) & weir_short_header_word(0, 0, 0))
+		return walk->due == walk->next && open_short(cursor);
+	return weir_batch_parse(walk->at, bytes_left(walk), &batch) && batch.offset == walk->next &&
+	       open_full(cursor, &batch);
 }
 
 static __always_inline bool next_record(struct weir_walk *walk, struct weir_record_view *record)
@@ -415,7 +416,8 @@ static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_c
 
 		if (admission && (admission->stopped || walk->next >= stop))
 			break;
-		if (!walk->left && !(bytes_left(walk) && open_next(cursor)))
+		if (!walk->left &&
+		    (bytes_left(walk) < sizeof(struct weir_short_header) || !open_next(cursor)))
 			break;
 		if (walk->time > until)
 			break;

@@ -250,6 +250,27 @@ static int serve(struct weir_schedule *schedule, struct weir_poll_batch *batch)
 	return 0;
 }
 
+/*
+ * With one partition there is nothing to rank, so records behind its tail word are lent at once.
+ * That shortens a round trip. The cursor stays among the idle, where a sweep finds what is left.
+ */
+static bool lend_alone(struct weir_schedule *schedule, struct weir_poll_batch *batch)
+{
+	struct weir_cursors *cursors = schedule->cursors;
+	struct weir_cursor *cursor;
+	uint32_t count;
+
+	if (cursors->count != 1 || !schedule->idle_count || schedule->merge || cursors->admission)
+		return false;
+	cursor = schedule->idle[0];
+	if (!cursor->tail || cursor->gap.cause || !weir_cursor_has_bytes(cursor))
+		return false;
+	count = weir_cursor_lend(cursors, cursor, batch->slots + batch->count,
+				 batch->capacity - batch->count, INT64_MAX);
+	batch->count += count;
+	return count && cursor->tail && !cursor->gap.cause && !weir_cursor_finished(cursor);
+}
+
 int weir_schedule_gather(struct weir_schedule *schedule, struct weir_poll_batch *batch,
 			 enum weir_effort effort)
 {
@@ -257,6 +278,8 @@ int weir_schedule_gather(struct weir_schedule *schedule, struct weir_poll_batch 
 
 	if (schedule->stale)
 		rebuild(schedule);
+	else if (lend_alone(schedule, batch))
+		return 0;
 	if (!schedule->merge)
 		error = sweep(schedule, batch, effort);
 	else if (schedule->unswept || !schedule->ready_count)

@@ -181,7 +181,7 @@ inline send_direct()
 	record = (told[record] -> record + 1 : record)
 }
 
-inline look_at_tail()
+inline weir_cursor_look_at_tail()
 {
 	touch_mapping();
 	in_hand = LENGTH(MAPPED.tail);

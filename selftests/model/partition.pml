@@ -36,7 +36,7 @@ active proctype reader()
 		:: position >= in_hand && (watching || drained) ->
 			if
 			:: watching ->
-				look_at_tail()
+				weir_cursor_look_at_tail()
 			:: else
 			fi;
 			if
