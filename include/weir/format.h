@@ -278,6 +278,7 @@ static inline bool weir_records_valid(struct weir_span records, __u32 count)
 		/* Any info makes this too long, so one test passes a record with only a value. */
 		const __u64 length = weir_header_word(records.at);
 		const size_t size = sizeof(struct weir_record_header) + weir_pad(length);
+		const __u8 *end, *last;
 
 		if (length >= (records.left & ~7ULL) - 7) {
 			if (!weir_record_next(&records, &record))
@@ -285,10 +286,13 @@ static inline bool weir_records_valid(struct weir_span records, __u32 count)
 			count--;
 			continue;
 		}
-		do {
+		/* Records of one length need no more than that their headers be the same. */
+		end = records.at + records.left;
+		last = end - size;
+		do
 			records.at += size;
-			records.left -= size;
-		} while (--count && size <= records.left && weir_header_word(records.at) == length);
+		while (--count && records.at <= last && weir_header_word(records.at) == length);
+		records.left = end - records.at;
 	}
 	return !count && !records.left;
 }

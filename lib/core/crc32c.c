@@ -128,7 +128,7 @@ CRC_TARGET static __u32 crc_by_cpu(__u32 start, const void *data, size_t length)
 	for (; length >= 3 * STRIPE; at += 3 * STRIPE, length -= 3 * STRIPE) {
 		uint64_t second = 0, third = 0;
 
-#pragma GCC unroll 16
+#pragma GCC unroll 32
 		for (size_t i = 0; i < STRIPE; i += 8) {
 			crc = cpu_add_u64(crc, load_word(at + i));
 			second = cpu_add_u64(second, load_word(at + STRIPE + i));
