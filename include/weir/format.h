@@ -275,7 +275,7 @@ static inline bool weir_records_valid(struct weir_span records, __u32 count)
 	struct weir_record_view record;
 
 	while (count && records.left >= sizeof(struct weir_record_header)) {
-		/* Any info makes this too long, so one test passes a record with only a value. */
+		/* The info is the word's upper half, so only a bare value can pass the next test. */
 		const __u64 length = weir_header_word(records.at);
 		const size_t size = sizeof(struct weir_record_header) + weir_pad(length);
 		const __u8 *end, *last;

@@ -27,22 +27,7 @@ struct weir_rewrite {
 	int (*prepare_commit)(struct weir_rewrite *rewrite);
 };
 
-/* The most that @needed records of @source grow by, as short batches become full ones. */
-static inline u64 weir_rewrite_growth(const struct weir_segment *source, u32 needed)
-{
-	if (!weir_segment_allows_short(source))
-		return 0;
-	return (u64)min(needed, source->count) *
-	       (source->checksums ? WEIR_BATCH_OVERHEAD : sizeof(struct weir_batch_header));
-}
-
-/* The most bytes that they can take in the new segment. */
-static inline u64 weir_rewrite_bound(const struct weir_segment *source, u32 needed)
-{
-	return needed ? source->length + weir_rewrite_growth(source, needed) : 0;
-}
-
-/* For the cleaner. After a failure the ring is as it was. */
+/* For the cleaner. After a failure the ring is as it was. -EFBIG if a source would have grown. */
 int weir_rewrite(struct weir_rewrite *rewrite);
 
 #endif /* WEIR_CLEAN_H */

@@ -141,9 +141,8 @@ static s64 age_class(const struct weir_partition *part, const struct weir_segmen
 	return retain_ms ? div64_s64(ktime_to_ms(segment->last_grew), retain_ms / 4 + 1) : 0;
 }
 
-/* Can the run take @segment, of which it would keep about @estimate bytes, and @bound at most? */
-static bool may_join(const struct pass *pass, const struct weir_segment *segment, u64 estimate,
-		     u64 bound)
+/* Can the run take @segment, of which it would keep about @estimate bytes? */
+static bool may_join(const struct pass *pass, const struct weir_segment *segment, u64 estimate)
 {
 	u64 size = READ_ONCE(pass->part->topic->segment_size);
 	const struct plan *run = &pass->run;
@@ -155,7 +154,7 @@ static bool may_join(const struct pass *pass, const struct weir_segment *segment
 		return false;
 	return !estimate || !run->bound ||
 	       (run->estimate + estimate <= size &&
-		run->bound + bound <= min_t(u64, 4 * size, WEIR_SEGMENT_MAX) &&
+		run->bound + segment->length <= min_t(u64, 4 * size, WEIR_SEGMENT_MAX) &&
 		run->epoch == segment->epoch && run->age_class == age_class(pass->part, segment));
 }
 
@@ -164,7 +163,7 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	u32 records = weir_segment_records(segment), most, sum;
 	int err = count_needed(pass, segment->base, weir_segment_end(segment), &most, &sum);
 	struct plan *run = &pass->run;
-	u64 estimate = sum ? segment->length : 0, bound = weir_rewrite_bound(segment, sum);
+	u64 estimate = sum ? segment->length : 0;
 	bool thins;
 
 	if (err)
@@ -172,19 +171,18 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	thins = segment->rewrite.generation ? sum < segment->rewrite.needed : most < records;
 	if (thins && most < records)
 		estimate = DIV_ROUND_UP_ULL(estimate * most, records);
-	estimate += weir_rewrite_growth(segment, sum);
 	/*
 	 * Leave alone a segment that is still needed if it is damaged, since the damage would pass
-	 * for a gap, or if it might grow. Do the same if it is large and has nothing to free, since
-	 * copying it again for each neighbour that is freed would cost too much.
+	 * for a gap. Do the same if it is large and has nothing to free, since copying it again for
+	 * each neighbour that is freed would cost too much. One that would have grown is tried again
+	 * once half of those jobs have finished.
 	 */
-	if (sum && (segment->damaged || estimate > max(segment->length, charge) ||
-		    bound > WEIR_SEGMENT_MAX ||
+	if (sum && (segment->damaged || (segment->outgrown_by && sum > segment->outgrown_by / 2) ||
 		    (!thins && estimate > READ_ONCE(pass->part->topic->segment_size) / 4))) {
 		end_run(pass);
 		return 0;
 	}
-	if (run->rewrite.nr && !may_join(pass, segment, estimate, bound))
+	if (run->rewrite.nr && !may_join(pass, segment, estimate))
 		end_run(pass);
 	run->rewrite.sources[run->rewrite.nr] = segment;
 	run->rewrite.needed[run->rewrite.nr++] = sum;
@@ -192,7 +190,7 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	run->estimate += estimate;
 	run->thins |= thins;
 	if (sum) {
-		run->bound += bound;
+		run->bound += segment->length;
 		run->epoch = segment->epoch;
 		run->age_class = age_class(pass->part, segment);
 	}
@@ -377,7 +375,7 @@ static bool try_reclaim(struct weir_partition *part)
 	down_read(&part->topic->rewrite_lock);
 	result = run_pass(pass);
 	up_read(&part->topic->rewrite_lock);
-	if (result < 0 && !READ_ONCE(part->dead))
+	if (result < 0 && result != -EFBIG && !READ_ONCE(part->dead))
 		pr_warn_ratelimited("%s: cannot rewrite a segment: %d\n", part->topic->name,
 				    result);
 

@@ -24,6 +24,7 @@
 struct copier {
 	struct weir_rewrite *rewrite;
 	struct weir_segment *target;
+	u32 room; /* for the records of the source in hand, which may not take more than it did */
 	u64 window_first; /* the offset of bit 0 in @keep */
 	u64 window_end;
 	DECLARE_BITMAP(keep, WINDOW);
@@ -52,6 +53,10 @@ static int write_run(struct copier *copier, const struct run *run)
 	u32 length = run->end - (u8 *)header;
 	int err;
 
+	/* Only short batches grow, as they become full ones. */
+	if (length > copier->room)
+		return -EFBIG;
+	copier->room -= length;
 	memcpy(header, copier->prefix, copier->prefix_length);
 	header->length = cpu_to_le32(length);
 	header->offset = cpu_to_le64(run->first);
@@ -152,11 +157,12 @@ static int copy_batch(struct copier *copier, struct weir_walk *walk)
 }
 
 /* Damage must stay what it is, and not become a gap that was left on purpose. */
-static int copy_segment(struct copier *copier, struct weir_segment *source)
+static int copy_segment(struct copier *copier, struct weir_segment *source, u32 needed)
 {
 	struct weir_walk walk;
 	int err = 0;
 
+	copier->room = source->length;
 	weir_walk_begin_whole(&walk, source);
 	while (!err && !weir_walk_done(&walk)) {
 		err = READ_ONCE(copier->rewrite->part->dead) ?: copy_batch(copier, &walk);
@@ -166,6 +172,7 @@ static int copy_segment(struct copier *copier, struct weir_segment *source)
 	if (!err && !source->rewrite.generation && walk.offset != walk.end)
 		err = -EBADMSG;
 	source->damaged = err == -EBADMSG;
+	source->outgrown_by = err == -EFBIG ? needed : 0;
 	weir_walk_end(&walk);
 	return err;
 }
@@ -181,7 +188,7 @@ static int copy_all(struct weir_rewrite *rewrite, struct weir_segment *target)
 	copier->target = target;
 	for (u32 i = 0; i < rewrite->nr && !err; i++)
 		if (rewrite->needed[i])
-			err = copy_segment(copier, rewrite->sources[i]);
+			err = copy_segment(copier, rewrite->sources[i], rewrite->needed[i]);
 	kvfree(copier->batch);
 	kvfree(copier);
 	return err;
@@ -195,7 +202,7 @@ static struct weir_segment *create_target(const struct weir_rewrite *rewrite)
 	u32 size = 0;
 
 	for (u32 i = 0; i < rewrite->nr; i++)
-		size += weir_rewrite_bound(rewrite->sources[i], rewrite->needed[i]);
+		size += rewrite->needed[i] ? rewrite->sources[i]->length : 0;
 	/* Never empty, since a load takes an empty file for one that is missing. */
 	target = weir_segment_create(first->on_disk ? &topic->dir : NULL,
 				     READ_ONCE(topic->config.flags) & ~WEIR_TOPIC_DIRECT,

@@ -87,6 +87,11 @@ static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
 		vector.iov_len = walk->batch.length;
 	iov_iter_init(&to, ITER_DEST, &vector, 1, vector.iov_len);
 	copied = weir_walk_copy(walk, &to);
+	/* A direct producer has spoilt the batch since it was found. The next fetch reports that. */
+	if (!copied && weir_segment_allows_short(walk->segment)) {
+		fetch->extent = (struct weir_extent){};
+		return 0;
+	}
 	if (copied < walk->full_length)
 		return copied < 0 ? copied : -EIO;
 	fetch->extent.flags = WEIR_EXTENT_COPIED;
@@ -140,7 +145,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	/* Format 1 has no other way to say that offsets are gone. */
 	if (format < 2 && fetch->gap.count && !fetch->gap.cause)
 		fetch->gap.cause = WEIR_LOSS_OVERRUN;
-	/* Format 1 lacks short batches. Its reader fetches at each, and a copy has none. */
+	/* A reader of format 1 takes a short batch for a bad one, and fetches. It gets a copy. */
 	leased = !err && walk.segment && !(fetch->flags & WEIR_FETCH_COPY) &&
 		 (format >= 2 || weir_walk_done(&walk) || !walk.short_batch.length) &&
 		 prepare_lease(cursor, &walk, &limit);
@@ -152,7 +157,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 		weir_replication_fetched(cursor->part, &cursor->limit);
 	if (!err && walk.segment) {
 		weir_cursor_describe(cursor, walk.segment, &fetch->extent);
-		/* The reader takes the first batch for checked, so show none that came since. */
+		/* If a short batch has come since the walk, such a reader would report it as damage. */
 		if (weir_walk_done(&walk) && format < 2)
 			fetch->extent.length = walk.length;
 		fetch->extent.position = walk.position;

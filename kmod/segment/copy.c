@@ -70,7 +70,7 @@ static int split_full(struct weir_walk *walk, struct weir_batch_header *header,
 	return weir_walk_gather(walk, walk->position, sizeof(*header), NULL, header);
 }
 
-/* The walk needs only the seed of its reference's prefix, so the new header is made in place. */
+/* The new header overwrites the walk's copy of the reference, whose seed is computed already. */
 static void split_short(struct weir_walk *walk, struct pieces *batch)
 {
 	struct weir_record_header *record = (void *)(walk->prefix + walk->reference.prefix_length);

@@ -291,6 +291,8 @@ void weir_segment_recycle(struct weir_segment *segment, u64 sequence)
 	segment->time_ceiling = 0;
 	segment->sealed = false;
 	segment->retired = false;
+	segment->damaged = false;
+	segment->outgrown_by = 0;
 	segment->kernel_writing = false;
 	weir_index_reset(&segment->index);
 }

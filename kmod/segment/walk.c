@@ -122,7 +122,7 @@ static int read_header(struct weir_walk *walk)
 	return 0;
 }
 
-/* The reference is read past the window, which stays where the walk is. */
+/* This bypasses the window, which would otherwise move back and forth. */
 static int read_reference(struct weir_walk *walk, u32 distance)
 {
 	u32 position = walk->position - distance, length = min(distance, WEIR_BATCH_OVERHEAD);

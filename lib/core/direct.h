@@ -29,7 +29,7 @@ struct weir_direct_partition {
 	struct weir_mapping mapping; /* empty without a lease */
 	uint64_t seen; /* the tail word, as we last saw or left it, without WEIR_TAIL_WAITERS */
 	uint64_t holder; /* our number, in its place in the tail word */
-	/* Short batches may fill the segment up to here. It is 0 unless we can claim from @seen. */
+	/* Short batches may fill the segment up to here. It is 0 once we see a rival's append. */
 	size_t short_end;
 	struct weir_reference reference; /* our last full batch */
 	uint64_t tick; /* @reference's time is fresh while the tick word has this value */
@@ -73,7 +73,7 @@ struct weir_moment {
 /* Fill @origin from /proc, as far as possible. Returns how many of its bytes a batch carries. */
 uint32_t weir_origin_read(struct weir_origin *origin);
 void weir_direct_init(struct weir_direct *direct, struct weir_handle *handle);
-/* Unmap what a child inherits too. */
+/* Unmap the tick word. It is read-only, so a forked child has it too. */
 void weir_direct_destroy(struct weir_direct *direct);
 /*
  * Claim the tail word, attaching and leasing a new segment as needed. -EDQUOT means that this

@@ -72,13 +72,13 @@ static __always_inline bool weir_value_is_small(size_t length)
 static __always_inline void weir_copy_halves(uint8_t *to, const uint8_t *from, size_t length,
 					     size_t half)
 {
-	/* The compiler computes no addresses for copies of one register. */
+	/* A copy of one register compiles to a bare load and store. */
 	const size_t step = half < 16 ? half : 16;
 
 #pragma GCC unroll 8
 	for (size_t at = WEIR_WORD; at < WEIR_WORD + half; at += step)
 		memcpy(to + at, from + at, step);
-	/* Or it would compute those of every size ahead, and run out of registers. */
+	/* Or the compiler works out every size's addresses in advance, and runs out of registers. */
 	weir_hide(length);
 #pragma GCC unroll 8
 	for (size_t left = half; left; left -= step)

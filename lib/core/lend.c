@@ -246,7 +246,10 @@ static __always_inline void store_pair(struct weir_slot *slot, size_t at, word_p
 	memcpy((uint8_t *)slot + at, &pair, sizeof(pair));
 }
 
-/* With 32-bit pointers, these two pairs also cover fields that are set later or go unused. */
+/*
+ * Where each pair lies. With 32-bit pointers the key's pair also covers the offset, which is stored
+ * after it, and the batch's covers @headers, which a record with none does not use.
+ */
 #define KEY_AT offsetof(struct weir_slot, record.key)
 #define BATCH_AT (offsetof(struct weir_slot, cursors) - sizeof(word_pair))
 #define OFFSET_AT offsetof(struct weir_slot, record.offset)
@@ -294,7 +297,7 @@ static __always_inline const uint8_t *last_in_run(const uint8_t *value, const ui
  * where the next one is.
  */
 
-/* The run is within the open full batch. It leaves out the last record, which must end that. */
+/* The run is within the open full batch. Its last record is left to next_record(), to check the end. */
 static __attribute__((noinline)) struct weir_slot *lend_values(struct weir_cursor *cursor,
 							       struct weir_slot *first,
 							       struct weir_slot *end)
@@ -307,7 +310,7 @@ static __attribute__((noinline)) struct weir_slot *lend_values(struct weir_curso
 
 	end = first + weir_min(end - first, walk->left - 1);
 	while (slot < end && value <= limit) {
-		/* Any info makes this too long. */
+		/* The info is the word's upper half, so a record that has any fails the next test. */
 		const uint64_t length = header_of(value);
 		const size_t size = sizeof(struct weir_record_header) + weir_pad(length);
 		const uint8_t *last;
@@ -344,7 +347,7 @@ static __always_inline struct weir_slot *lend_shorts_as(struct weir_cursor *curs
 
 	while (slot < end && value <= limit) {
 		uint64_t header = header_of(value);
-		/* Any difference but in the value's length makes this too long. */
+		/* Another distance, or any info, leaves high bits here and fails the next test. */
 		const uint64_t length = header ^
 					weir_short_header_word(0, value - before - reference, 0);
 		const size_t size = before + weir_pad(length) + after;

@@ -102,8 +102,33 @@ TEST_F(rewrite, so_they_do_when_they_are_short_batches)
 		CREATE(SMALL_RING, .when_full = WEIR_FULL_BLOCK,
 		       .flags = (WEIR_TOPIC_HOLD_READERS | IPC_FLAGS) &
 				~(checksums ? WEIR_TOPIC_NO_CHECKSUM : 0));
-		finish_kept(&self->topic, pass_through(&self->topic, 4000, 128, 200), 21);
+		finish_kept(&self->topic, pass_through(&self->topic, 3000, 128, 5), 601);
 	}
+}
+
+TEST_F(rewrite, short_batches_never_make_a_ring_grow)
+{
+	struct weir_consumer *worker;
+	struct weir_producer *producer;
+	uint64_t sent = 0;
+
+	CREATE(SMALL_RING, .when_full = WEIR_FULL_BLOCK,
+	       .flags = (WEIR_TOPIC_HOLD_READERS | IPC_FLAGS) & ~WEIR_TOPIC_NO_CHECKSUM);
+	worker = WORKER(&self->topic, .max_records = 256, .lease_ms = LONG_MS);
+	producer = PRODUCER(&self->topic, .flags = WEIR_PRODUCER_NONBLOCK);
+	WAIT_UNTIL(({
+		while (!send_numbered(producer, sent, 8))
+			sent++;
+		partition_status(&self->topic, 0).bytes >= BUDGET * 3 / 4;
+	}));
+	/* As full batches, a quarter of these jobs would take more than all of them do now. */
+	work(worker, sent, 4);
+	for (int i = 0; i < 15; i++) {
+		sent += !send_numbered(producer, sent, 8);
+		sleep_ms(A_WHILE_MS);
+		ASSERT_LE(partition_status(&self->topic, 0).bytes, BUDGET);
+	}
+	ASSERT_EQ(0, group_place(&self->topic, GROUP, 0).lost);
 }
 
 TEST_F(rewrite, a_failure_in_every_segment_does_not_fill_the_ring)

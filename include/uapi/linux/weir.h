@@ -329,7 +329,8 @@ struct weir_attach {
 
 /*
  * Loading the tick word, a __u64, is a cheap way to learn that little time has passed. It is 0
- * while the ticker is stopped. Any other value is replaced within this time, and never comes back.
+ * while the ticker is stopped. Any other value never comes back, and is replaced after this time,
+ * as punctually as the kernel's timers allow.
  * WEIR_IOC_TICK, on a producer, keeps the ticker running for the next second.
  */
 #define WEIR_TICK_NS 4000000
