@@ -258,17 +258,17 @@ static __always_inline int weir_direct_publish_batch(struct weir_direct *direct,
 	return 0;
 }
 
-/* Finish and publish the short batch whose @record is in place, but for its header. */
+/* Finish and publish the short batch whose record is in place, but for its header. */
 static __always_inline int weir_direct_publish_short(struct weir_direct *direct,
 						     struct weir_direct_partition *part,
-						     uint64_t claim,
-						     const struct weir_prepared *record,
-						     uint64_t time, bool checksummed)
+						     uint64_t claim, uint32_t value_length,
+						     uint32_t info, uint64_t time, bool checksummed)
 {
-	uint32_t length = weir_prepared_length(record);
+	uint32_t length = sizeof(struct weir_short_header) +
+			  (info >> WEIR_RECORD_EXTRAS_SHIFT) * 8 + weir_pad(value_length);
 
-	weir_encode_short_header(weir_direct_batch(part, claim), record->value_length,
-				 WEIR_TAIL_LENGTH(claim) - part->reference.position, record->info);
+	weir_encode_short_header(weir_direct_batch(part, claim), value_length,
+				 WEIR_TAIL_LENGTH(claim) - part->reference.position, info);
 	if (checksummed)
 		weir_direct_short_trailer(part, claim, length, time);
 	return weir_direct_publish_batch(direct, part, claim,

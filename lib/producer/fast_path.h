@@ -18,13 +18,14 @@ static __always_inline struct weir_direct_partition *weir_fast_partition(
 static __always_inline bool weir_fast_send_direct(struct weir_producer *producer, const void *value,
 						  uint32_t length, bool checksummed)
 {
-	const struct weir_prepared record = { .value = value, .value_length = length };
+	uint32_t size = sizeof(struct weir_record_header) + weir_pad(length);
 	struct weir_direct_partition *part = weir_fast_partition(producer);
-	uint32_t size = weir_prepared_length(&record), prefix = 0;
 	struct weir_direct *direct = &producer->direct;
 	bool is_short = weir_direct_may_be_short(direct, part, size, checksummed);
 	struct weir_moment moment = { 0 };
+	uint8_t *record;
 	uint64_t claim;
+	uint32_t extra;
 	int error;
 
 	/*
@@ -34,17 +35,19 @@ static __always_inline bool weir_fast_send_direct(struct weir_producer *producer
 	if (checksummed || !is_short)
 		moment = weir_direct_read_clock(direct);
 	is_short = is_short && (!checksummed || weir_direct_delay_fits(part, moment.time));
-	if (!is_short)
-		prefix = weir_direct_prefix(direct, checksummed);
-	if (unlikely(!weir_direct_try_claim(
-		    part, size + (prefix ?: weir_short_trailer_length(checksummed)), 1, &claim)))
+	extra = is_short ? weir_short_trailer_length(checksummed) :
+			   weir_direct_prefix(direct, checksummed);
+	if (unlikely(!weir_direct_try_claim(part, size + extra, 1, &claim)))
 		return false;
-	weir_encode(weir_direct_batch(part, claim) + prefix, &record);
-	if (is_short)
-		error = weir_direct_publish_short(direct, part, claim, &record, moment.time,
+	record = weir_direct_batch(part, claim) + (is_short ? 0 : extra);
+	weir_encode_value(record + sizeof(struct weir_record_header), value, length);
+	if (is_short) {
+		error = weir_direct_publish_short(direct, part, claim, length, 0, moment.time,
 						  checksummed);
-	else
+	} else {
+		weir_encode_header(record, length, 0);
 		error = weir_direct_publish_full(direct, part, claim, size, 1, moment, checksummed);
+	}
 	if (unlikely(error))
 		return false;
 	weir_pass_turn(producer->topics);

@@ -223,7 +223,8 @@ static __always_inline int publish_run(struct weir_producer *producer, const str
 		}
 	}
 	if (is_short)
-		error = weir_direct_publish_short(direct, part, claim, run->first, moment.time,
+		error = weir_direct_publish_short(direct, part, claim, run->first->value_length,
+						  run->first->info, moment.time,
 						  topic->checksummed);
 	else
 		error = weir_direct_publish_full(direct, part, claim, run->length, run->count,
