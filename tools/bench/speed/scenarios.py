@@ -22,7 +22,8 @@ WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
 
 # The best of those that were tried: see docs/reference/performance.md.
-BACKOFF = {"limit": 4000, "aeron": 100, "iceoryx2": 100, "pipe": 8000, "unix": 8000}
+BACKOFF = {"limit": 4000, "aeron": 400, "iceoryx2": 100, "pipe": 8000, "unix": 8000}
+SMALL_RECORD_BACKOFF = BACKOFF | {"aeron": 4000}
 
 
 @dataclass
@@ -39,7 +40,8 @@ def label(place: Place, transport: str = "") -> str:
 
 
 def prepare(place: Place, transport: str, load: Load, eager: bool = False) -> Subject:
-    backoff = 0 if eager or load.round_trips else BACKOFF.get(transport, 0)
+    backoffs = SMALL_RECORD_BACKOFF if load.size <= 16 else BACKOFF
+    backoff = 0 if eager or load.round_trips else backoffs.get(transport, 0)
     options = [*load.options, f"backoff={backoff}"]
     slow = label(place) == "emulated"
     warm_up = {"aeron": 5, "kafka": 120 if slow else 30}.get(transport, 1.5 if slow else 0.3)
