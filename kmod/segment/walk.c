@@ -8,6 +8,8 @@
 
 #include "segment/walk.h"
 
+/* Most walks end at their first batch, so the window starts small. */
+#define WINDOW_FIRST_SIZE SZ_2K
 #define WINDOW_SIZE SZ_32K
 
 void weir_walk_begin(struct weir_walk *walk, struct weir_segment *segment, struct weir_mark upto)
@@ -44,23 +46,30 @@ void weir_walk_jump(struct weir_walk *walk, struct weir_mark mark)
 static int fill_window(struct weir_walk *walk, u32 at)
 {
 	struct weir_segment *segment = walk->segment;
+	u32 size = walk->window ? WINDOW_SIZE : WINDOW_FIRST_SIZE;
 	int got;
 
 	if (fatal_signal_pending(current))
 		return -EINTR;
 	cond_resched();
-	if (!walk->window)
-		walk->window = kvmalloc(segment->compressed ? WEIR_PACK_SLICE : WINDOW_SIZE,
-					GFP_KERNEL_ACCOUNT);
-	if (!walk->window)
-		return -ENOMEM;
+	if (segment->compressed)
+		size = WEIR_PACK_SLICE;
+	if (size != walk->window_size) {
+		u8 *window = kvmalloc(size, GFP_KERNEL_ACCOUNT);
+
+		if (!window)
+			return -ENOMEM;
+		kvfree(walk->window);
+		walk->window = window;
+		walk->window_size = size;
+	}
 	if (segment->compressed) {
 		walk->window_at = round_down(at, WEIR_PACK_SLICE);
 		got = weir_decompress_slice(segment, at / WEIR_PACK_SLICE, walk->window);
 	} else {
 		walk->window_at = at;
 		got = weir_file_read(segment->file, walk->window,
-				     min_t(u32, WINDOW_SIZE, walk->length - at), at);
+				     min_t(u32, size, walk->length - at), at);
 	}
 	walk->window_length = 0;
 	if (got == -ENOMEM || got == -EINTR || got == -ENOPKG)

@@ -28,6 +28,7 @@ struct weir_walk {
 
 	u64 wasted; /* bytes summed for CRCs that did not match */
 	u8 *window;
+	u32 window_size;
 	u32 window_at;
 	u32 window_length;
 	struct weir_reference reference; /* of the last short batch */
