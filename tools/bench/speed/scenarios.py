@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from ends import Figures
-from measure import Subject, pace, running, saturate
+from measure import Subject, pace, running, saturate, take_turns
 from places import Guest, Place
 from transports import Load
 
@@ -148,7 +148,12 @@ def many_partitions(setup: Setup) -> Result:
 
     result: Result = {"label": label(setup.module), "points": PARTITION_COUNTS, "cases": {}}
     for name, case in cases.items():
-        few, many = saturate([subject(*case, number) for number in PARTITION_COUNTS], 1, 5)
+        subjects = [subject(*case, number) for number in PARTITION_COUNTS]
+        with running(subjects):
+            # The laps are long, since partitions that are filled in turn all roll together.
+            counts = [subjects[0].warm(2)] * len(subjects)
+            take_turns(subjects, counts, 1)
+            few, many = take_turns(subjects, counts, 3)
         slower = median(a["rate"] / b["rate"] for a, b in zip(few, many))
         result["cases"][name] = {"rates": [middle(few), middle(many)], "slower": slower}
     return result
