@@ -18,7 +18,7 @@
  */
 #define NAP_FACTOR 8
 /* The limits on a nap: for each reader that shares a CPU, and in all. */
-#define NAP_EACH_MAX_NS (500 * NSEC_PER_USEC)
+#define NAP_EACH_MAX_NS NSEC_PER_MSEC
 #define NAP_MAX_NS (10 * NSEC_PER_MSEC)
 /* A timer may be this late by default, so a shorter nap cannot be had. */
 #define NAP_MIN_NS (50 * NSEC_PER_USEC)
