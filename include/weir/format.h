@@ -256,7 +256,11 @@ static inline bool weir_record_next(struct weir_span *records, struct weir_recor
 /* A header as one word, with its info in the upper half. @at must be aligned to 8 bytes. */
 static inline __u64 weir_header_word(const void *at)
 {
-	return weir_le64(weir_once(*(const __aligned_le64 *)at));
+	const struct {
+		__aligned_le64 word;
+	} *header = at;
+
+	return weir_le64(weir_once(header->word));
 }
 
 /* Is @copy one record, of a size that its topic takes? 0, -EBADMSG or -EMSGSIZE. */

@@ -172,6 +172,8 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 		weir_page_pins_release(&cursor->pins);
 	if (!err && walk.segment && !leased)
 		err = copy_extent(&walk, fetch);
+	if (walk.copied_to.count)
+		cursor->hint = walk.copied_to;
 	if (!err && fetch->gap.cause)
 		weir_gap_reported(cursor, &fetch->gap);
 	weir_walk_end(&walk);

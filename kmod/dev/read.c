@@ -129,9 +129,10 @@ static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct w
 	}
 	reader->wanted = cursor->next;
 	WRITE_ONCE(reader->pending, true);
-	/* A copy that made short batches full is longer than its source. */
-	if (!weir_segment_allows_short(walk->segment))
-		cursor->hint = weir_walk_mark(walk);
+	cursor->hint = weir_walk_mark(walk);
+	/* A copy that made short batches full has other positions than its source. */
+	if (weir_segment_allows_short(walk->segment))
+		cursor->hint = walk->copied_to;
 	move(cursor, max(walk->offset, cursor->next));
 	return 0;
 }
@@ -164,8 +165,8 @@ static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, b
 }
 
 /*
- * Is the partition known to have nothing for the reader? A write leaves the pending ones only after
- * it has woken the sleepers, so the list is looked at first.
+ * Is the partition known to have nothing for the reader? A chunk is taken off the pending list only
+ * after its append has cleared the mark, so the list is looked at first.
  */
 static bool is_idle(const struct weir_cursor *cursor)
 {

@@ -80,18 +80,22 @@ static int find_batch(struct weir_cursor *cursor, struct weir_walk *walk, u64 of
 {
 	struct weir_segment *segment = walk->segment;
 	u32 count = offset - segment->base;
+	bool hinted = cursor->hint_id == segment->id && cursor->hint.count <= count &&
+		      cursor->hint.position < walk->length;
 	struct weir_mark from = {};
 	int err;
 
 	if (offset == walk->end) {
 		from = (struct weir_mark){ walk->length, count };
+	} else if (hinted && cursor->hint.count == count && !segment->on_disk) {
+		/* A reader that goes straight on needs no index, which would cost a walk. */
+		from = cursor->hint;
 	} else if (count) {
 		err = weir_walk_index(walk);
 		if (err)
 			return err;
 		from = weir_index_by_count(&segment->index, count);
-		if (cursor->hint_id == segment->id && cursor->hint.count <= count &&
-		    cursor->hint.count > from.count && cursor->hint.position < walk->length)
+		if (hinted && cursor->hint.count > from.count)
 			from = cursor->hint;
 	}
 	weir_walk_jump(walk, from);

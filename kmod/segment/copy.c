@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Copying batches out of a segment. A copy may lack a short batch's reference, so each short batch
- * becomes a full one, and only readers that map the segment need to know of them.
+ * Copying batches out of a segment. A copy may lack a short batch's reference, so short batches
+ * become full ones, and only readers that map the segment need to know of them.
  */
 
 #include <linux/uaccess.h>
@@ -88,21 +88,55 @@ static void split_short(struct weir_walk *walk, struct pieces *batch)
 				  walk->full_length - head_length };
 }
 
+/*
+ * Without checksums, short batches with one reference have one time too. So add to @batch the bare
+ * values that follow it in the window, up to @room bytes, by turning their headers into records'.
+ */
+static void add_run(struct weir_walk *walk, struct pieces *batch, u32 room)
+{
+	u32 first = batch->rest_at + batch->rest_length, at = first, count = 1;
+	u32 most = min_t(u64, walk->end - walk->offset, WEIR_BATCH_COUNT_MAX);
+	u32 end = min3(walk->window_at + walk->window_length, walk->length, first + room);
+	struct weir_short_view next;
+
+	/* The window must not move between this and the copy. */
+	if (batch->rest_at < walk->window_at || walk->short_batch.info)
+		return;
+	for (; at < end && count < most; at += next.length, count++) {
+		struct weir_record_header *record = (void *)(walk->window + (at - walk->window_at));
+
+		if (!weir_short_parse(record, end - at, at, false, &next) || next.info ||
+		    !weir_reference_matches(&walk->reference, &next, at))
+			break;
+		*record = (struct weir_record_header){ cpu_to_le32(next.value_length) };
+	}
+	batch->rest_length += at - first;
+	walk->batch.length += at - first;
+	walk->full_length += at - first;
+	walk->batch.count = count;
+	batch->header->length = cpu_to_le32(walk->full_length);
+	batch->header->count = cpu_to_le16(count);
+}
+
 /* Copy the batch that was just found as a full one that lies at @position. */
 static int copy_as_full(struct weir_walk *walk, u32 position, struct iov_iter *to)
 {
+	struct pieces batch = { .rest_at = walk->position, .rest_length = walk->batch.length };
+	bool is_short = walk->short_batch.length;
 	struct weir_batch_header header;
-	struct pieces batch;
 	ssize_t copied;
 	int err = 0;
 
-	if (walk->short_batch.length)
+	if (is_short)
 		split_short(walk, &batch);
-	else
-		err = split_full(walk, &header, &batch);
-	if (!err && walk->segment->checksums)
-		err = set_crc(walk, &batch, position);
-	err = err ?: put(to, batch.header, batch.head_length);
+	if (walk->segment->checksums) {
+		err = is_short ? 0 : split_full(walk, &header, &batch);
+		err = err ?: set_crc(walk, &batch, position);
+	} else if (is_short) {
+		add_run(walk, &batch, iov_iter_count(to) - walk->full_length);
+	}
+	if (!err && batch.header)
+		err = put(to, batch.header, batch.head_length);
 	copied = err ?: copy_bytes(walk, batch.rest_at, batch.rest_length, to);
 	if (copied < 0)
 		return copied;
@@ -121,9 +155,15 @@ static ssize_t copy_each(struct weir_walk *walk, struct iov_iter *to)
 		if (err || walk->full_length > iov_iter_count(to))
 			break;
 		err = copy_as_full(walk, start.position + copied, to);
-		copied += err ? 0 : walk->full_length;
+		if (err)
+			break;
+		copied += walk->full_length;
 		weir_walk_advance(walk);
 	}
+	walk->copied_to = weir_walk_mark(walk);
+	/* add_run() may have changed the window's bytes, unless only the first batch was copied. */
+	if (err || walk->offset > start.offset + start.batch.count)
+		walk->window_length = 0;
 	walk->position = start.position;
 	walk->offset = start.offset;
 	walk->batch = start.batch;

@@ -113,18 +113,33 @@ int weir_walk_gather(struct weir_walk *walk, u32 at, u32 length, u32 *crc, void 
 	return 0;
 }
 
+/* Point *@bytes at @length bytes from @at: in the window if they all are, and else in @copy. */
+static __always_inline int view(struct weir_walk *walk, u32 at, u32 length, void *copy,
+				const void **bytes)
+{
+	u32 inside = at - walk->window_at;
+
+	if (inside < walk->window_length && length <= walk->window_length - inside) {
+		*bytes = walk->window + inside;
+		return 0;
+	}
+	*bytes = copy;
+	return weir_walk_gather(walk, at, length, NULL, copy);
+}
+
 static int read_header(struct weir_walk *walk)
 {
 	u32 room = walk->length - walk->position;
-	struct weir_batch_header header;
+	struct weir_batch_header copy;
+	const void *header;
 	int err;
 
-	if (room < sizeof(header))
+	if (room < sizeof(copy))
 		return -EBADMSG;
-	err = weir_walk_gather(walk, walk->position, sizeof(header), NULL, &header);
+	err = view(walk, walk->position, sizeof(copy), &copy, &header);
 	if (err)
 		return err;
-	if (!weir_batch_parse(&header, room, &walk->batch))
+	if (!weir_batch_parse(header, room, &walk->batch))
 		return -EBADMSG;
 	walk->short_batch.length = 0;
 	walk->full_length = walk->batch.length;
@@ -157,14 +172,15 @@ static int read_reference(struct weir_walk *walk, u32 distance)
 static int read_short_header(struct weir_walk *walk, struct weir_short_view *batch)
 {
 	u32 room = walk->length - walk->position;
-	struct weir_short_header header;
+	struct weir_short_header copy;
+	const void *header;
 	int err;
 
-	if (!weir_segment_allows_short(walk->segment) || room < sizeof(header))
+	if (!weir_segment_allows_short(walk->segment) || room < sizeof(copy))
 		return -EBADMSG;
-	err = weir_walk_gather(walk, walk->position, sizeof(header), NULL, &header);
+	err = view(walk, walk->position, sizeof(copy), &copy, &header);
 	if (!err &&
-	    !weir_short_parse(&header, room, walk->position, walk->segment->checksums, batch))
+	    !weir_short_parse(header, room, walk->position, walk->segment->checksums, batch))
 		err = -EBADMSG;
 	return err;
 }
@@ -178,8 +194,8 @@ static int read_short(struct weir_walk *walk)
 
 	if (!err && !weir_reference_matches(&walk->reference, &batch, walk->position))
 		err = read_reference(walk, batch.distance);
-	err = err   ?:
-		      weir_walk_gather(walk, walk->position + batch.length - trailer_length,
+	if (!err && trailer_length)
+		err = weir_walk_gather(walk, walk->position + batch.length - trailer_length,
 				       trailer_length, NULL, &trailer);
 	if (err)
 		return err;

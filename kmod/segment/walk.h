@@ -19,6 +19,7 @@ struct weir_walk {
 	struct weir_batch_view batch; /* what weir_walk_check() found there */
 	struct weir_short_view short_batch; /* the same, with a length only if that is short */
 	u32 full_length; /* that batch's length as a full one */
+	struct weir_mark copied_to; /* where weir_walk_copy() ended, if it copied batch by batch */
 	int io_error; /* the last read that failed, and was taken for damage */
 	/*
 	 * This place was reached from a batch that a search found after damage. That batch may be

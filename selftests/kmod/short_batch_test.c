@@ -376,9 +376,10 @@ static uint64_t read_as_format_1(const uint8_t *at, const struct weir_extent *ex
 		CHECK_EQ(offset, batch.offset);
 		CHECK(!checksummed ||
 		      batch.crc == weir_batch_crc(at, batch.length, extent->segment_id, position));
-		CHECK(weir_batch_open(at, &batch, &parts) &&
-		      weir_record_next(&parts.records, &record));
-		CHECK(numbered_is(record.value, record.value_length, 0, offset++));
+		CHECK(weir_batch_open(at, &batch, &parts));
+		CHECK(weir_records_valid(parts.records, batch.count));
+		while (weir_record_next(&parts.records, &record))
+			CHECK(numbered_is(record.value, record.value_length, 0, offset++));
 	}
 	return offset;
 }
