@@ -75,7 +75,7 @@ static int resize_buffer(struct weir_stream *stream, u32 size)
 }
 
 /* Step @walk over the good batches at the start of @copy, and return their length. */
-static u32 validate(struct weir_walk *walk, const u8 *copy, u32 size)
+static u32 validate(struct weir_walk *walk, const u8 *copy, u32 size, bool verify)
 {
 	const struct weir_segment *segment = walk->segment;
 	struct weir_batch_view *batch = &walk->batch;
@@ -85,8 +85,8 @@ static u32 validate(struct weir_walk *walk, const u8 *copy, u32 size)
 	while (weir_batch_parse(copy + good, size - good, batch) &&
 	       weir_batch_follows(batch, walk->offset) &&
 	       batch->offset + batch->count <= walk->end &&
-	       (!segment->checksums || batch->crc == weir_batch_crc(copy + good, batch->length,
-								    segment->id, walk->position)) &&
+	       (!verify || batch->crc == weir_batch_crc(copy + good, batch->length, segment->id,
+							walk->position)) &&
 	       weir_batch_open(copy + good, batch, &parts) &&
 	       weir_records_valid(parts.records, batch->count)) {
 		good += batch->length;
@@ -110,17 +110,19 @@ static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct w
 	struct weir_reader *reader = &stream->reader;
 	int err = resize_buffer(stream, max(usual, walk->full_length));
 	struct kvec vector = { reader->buffer, reader->buffer_size };
+	bool by_batch = weir_segment_allows_short(walk->segment);
 	struct iov_iter to;
 	ssize_t size;
 
 	if (err)
 		return err;
 	iov_iter_kvec(&to, ITER_DEST, &vector, 1, vector.iov_len);
-	size = weir_walk_copy(walk, &to);
+	size = by_batch ? weir_walk_copy_each(walk, false, &to) : weir_walk_copy(walk, &to);
 	if (size < 0)
 		return size;
-	reader->batches = (struct weir_span){ reader->buffer,
-					      validate(walk, reader->buffer, size) };
+	reader->batches.at = reader->buffer;
+	reader->batches.left = validate(walk, reader->buffer, size,
+					walk->segment->checksums && !by_batch);
 	if (!reader->batches.left) {
 		gap->cause = WEIR_LOSS_DAMAGE;
 		gap->first = cursor->next;
@@ -129,10 +131,8 @@ static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct w
 	}
 	reader->wanted = cursor->next;
 	WRITE_ONCE(reader->pending, true);
-	cursor->hint = weir_walk_mark(walk);
 	/* A copy that made short batches full has other positions than its source. */
-	if (weir_segment_allows_short(walk->segment))
-		cursor->hint = walk->copied_to;
+	cursor->hint = by_batch ? walk->copied_to : weir_walk_mark(walk);
 	move(cursor, max(walk->offset, cursor->next));
 	return 0;
 }

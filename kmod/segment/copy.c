@@ -119,7 +119,7 @@ static void add_run(struct weir_walk *walk, struct pieces *batch, u32 room)
 }
 
 /* Copy the batch that was just found as a full one that lies at @position. */
-static int copy_as_full(struct weir_walk *walk, u32 position, struct iov_iter *to)
+static int copy_as_full(struct weir_walk *walk, u32 position, bool needs_crc, struct iov_iter *to)
 {
 	struct pieces batch = { .rest_at = walk->position, .rest_length = walk->batch.length };
 	bool is_short = walk->short_batch.length;
@@ -129,10 +129,10 @@ static int copy_as_full(struct weir_walk *walk, u32 position, struct iov_iter *t
 
 	if (is_short)
 		split_short(walk, &batch);
-	if (walk->segment->checksums) {
+	if (walk->segment->checksums && needs_crc) {
 		err = is_short ? 0 : split_full(walk, &header, &batch);
 		err = err ?: set_crc(walk, &batch, position);
-	} else if (is_short) {
+	} else if (!walk->segment->checksums && is_short) {
 		add_run(walk, &batch, iov_iter_count(to) - walk->full_length);
 	}
 	if (!err && batch.header)
@@ -143,8 +143,7 @@ static int copy_as_full(struct weir_walk *walk, u32 position, struct iov_iter *t
 	return copied == batch.rest_length ? 0 : -EBADMSG;
 }
 
-/* Each batch is verified first, or its new CRC would hide damage. */
-static ssize_t copy_each(struct weir_walk *walk, struct iov_iter *to)
+ssize_t weir_walk_copy_each(struct weir_walk *walk, bool needs_crc, struct iov_iter *to)
 {
 	const struct weir_walk start = *walk;
 	u32 copied = 0;
@@ -154,7 +153,7 @@ static ssize_t copy_each(struct weir_walk *walk, struct iov_iter *to)
 		err = weir_walk_check(walk, true);
 		if (err || walk->full_length > iov_iter_count(to))
 			break;
-		err = copy_as_full(walk, start.position + copied, to);
+		err = copy_as_full(walk, start.position + copied, needs_crc, to);
 		if (err)
 			break;
 		copied += walk->full_length;
@@ -176,7 +175,7 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
 {
 	iov_iter_truncate(to, WEIR_SEGMENT_MAX);
 	if (weir_segment_allows_short(walk->segment))
-		return copy_each(walk, to);
+		return weir_walk_copy_each(walk, true, to);
 	return copy_bytes(walk, walk->position,
 			  min_t(size_t, iov_iter_count(to), walk->length - walk->position), to);
 }

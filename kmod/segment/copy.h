@@ -13,6 +13,11 @@
  * ever.
  */
 ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to);
+/*
+ * The same for a segment that may have short batches, which it verifies one by one, and stops at
+ * damage. Without @needs_crc the copies' CRCs are left wrong.
+ */
+ssize_t weir_walk_copy_each(struct weir_walk *walk, bool needs_crc, struct iov_iter *to);
 /* The header of the full batch just found, with its sender not vouched for, and a new CRC. */
 int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header);
 
