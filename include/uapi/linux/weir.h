@@ -406,11 +406,9 @@ struct weir_control {
  *	of it: the high watermark with WEIR_READ_REPLICATED, or else WEIR_FOREVER. A
  *	worker has no limit, since it is given only what it may read. If poll() says
  *	that there is more and this has not moved, fetch.
- * @armed: written by the kernel. While this is one more than an offset, a fetch from
- *	that offset would find nothing, and the wake-up is armed. It is only a way to
- *	save calls, and may always be 0.
- * @readers: written by the kernel: how many readers the partition had at the last
- *	fetch, or the last poll() that armed the wake-up. Older modules leave it 0.
+ * @armed: written by the kernel. While this is one more than an offset, the wake-up
+ *	is armed, and a fetch from that offset would find nothing. It may always be 0.
+ * @readers: written by the kernel: the partition's, at the last fetch or sleep; or 0
  * @reserved: leave it zero
  *
  * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
