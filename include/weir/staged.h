@@ -10,8 +10,9 @@
 
 #define WEIR_STAGED_MIN (sizeof(struct weir_staged) + sizeof(struct weir_record_header))
 
+/* A record up to the second length is copied in steps of the first, which beats a memcpy(). */
 #define WEIR_STAGED_STEP 32
-#define WEIR_STAGED_SHORT 320
+#define WEIR_STAGED_SMALL 320
 
 static inline __u32 weir_staged_wrap(__u32 size, __u32 at)
 {
@@ -37,7 +38,7 @@ static inline void weir_staged_copy(__u8 *to, const __u8 *from, size_t length)
 {
 	size_t last = length - WEIR_STAGED_STEP;
 
-	if (length < WEIR_STAGED_STEP || length > WEIR_STAGED_SHORT) {
+	if (length < WEIR_STAGED_STEP || length > WEIR_STAGED_SMALL) {
 		memcpy(to, from, length);
 		return;
 	}

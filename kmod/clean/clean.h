@@ -27,7 +27,13 @@ struct weir_rewrite {
 	int (*prepare_commit)(struct weir_rewrite *rewrite);
 };
 
-/* For the cleaner. After a failure the ring is as it was. -EFBIG if a source would have grown. */
+/* The most bytes that a source's records may take. Short batches grow as they become full ones. */
+static inline u32 weir_rewrite_room(const struct weir_segment *source)
+{
+	return max(source->length, weir_segment_allows_short(source) ? source->size / 2 : 0);
+}
+
+/* For the cleaner. After a failure the ring is as it was. -EFBIG if a source outgrew its room. */
 int weir_rewrite(struct weir_rewrite *rewrite);
 
 #endif /* WEIR_CLEAN_H */

@@ -154,7 +154,7 @@ static bool may_join(const struct pass *pass, const struct weir_segment *segment
 		return false;
 	return !estimate || !run->bound ||
 	       (run->estimate + estimate <= size &&
-		run->bound + segment->length <= min_t(u64, 4 * size, WEIR_SEGMENT_MAX) &&
+		run->bound + weir_rewrite_room(segment) <= min_t(u64, 4 * size, WEIR_SEGMENT_MAX) &&
 		run->epoch == segment->epoch && run->age_class == age_class(pass->part, segment));
 }
 
@@ -174,11 +174,12 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	/*
 	 * Leave alone a segment that is still needed if it is damaged, since the damage would pass
 	 * for a gap. Do the same if it is large and has nothing to free, since copying it again for
-	 * each neighbour that is freed would cost too much. One that would have grown is tried again
-	 * once half of those jobs have finished.
+	 * each neighbour that is freed would cost too much. One whose rewrite ran out of room is
+	 * tried again once half of the jobs that it then had have finished.
 	 */
-	if (sum && (segment->damaged || (segment->outgrown_by && sum > segment->outgrown_by / 2) ||
-		    (!thins && estimate > READ_ONCE(pass->part->topic->segment_size) / 4))) {
+	if (sum &&
+	    (segment->damaged || (segment->overflow_jobs && sum > segment->overflow_jobs / 2) ||
+	     (!thins && estimate > READ_ONCE(pass->part->topic->segment_size) / 4))) {
 		end_run(pass);
 		return 0;
 	}
@@ -190,7 +191,7 @@ static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 	run->estimate += estimate;
 	run->thins |= thins;
 	if (sum) {
-		run->bound += segment->length;
+		run->bound += weir_rewrite_room(segment);
 		run->epoch = segment->epoch;
 		run->age_class = age_class(pass->part, segment);
 	}
@@ -341,7 +342,7 @@ static void end_pass(const struct pass *pass, int result, s64 freed)
 	reclaim->paused_at = jiffies;
 	reclaim->pause = result ? 0 : FRUITLESS_PAUSE;
 	if (result < 0 || (result && freed < (s64)pass->best.estimate / 8))
-		reclaim->pause = COSTLY_PAUSE;
+		reclaim->pause = result == -EFBIG ? FRUITLESS_PAUSE : COSTLY_PAUSE;
 	reclaim->urgent = false;
 	weir_reclaim_soon(part);
 	weir_compress_soon(part);

@@ -24,7 +24,7 @@
 struct copier {
 	struct weir_rewrite *rewrite;
 	struct weir_segment *target;
-	u32 room; /* for the records of the source in hand, which may not take more than it did */
+	u32 room; /* bytes that the current source may still take */
 	u64 window_first; /* the offset of bit 0 in @keep */
 	u64 window_end;
 	DECLARE_BITMAP(keep, WINDOW);
@@ -53,7 +53,6 @@ static int write_run(struct copier *copier, const struct run *run)
 	u32 length = run->end - (u8 *)header;
 	int err;
 
-	/* Only short batches grow, as they become full ones. */
 	if (length > copier->room)
 		return -EFBIG;
 	copier->room -= length;
@@ -162,7 +161,7 @@ static int copy_segment(struct copier *copier, struct weir_segment *source, u32 
 	struct weir_walk walk;
 	int err = 0;
 
-	copier->room = source->length;
+	copier->room = weir_rewrite_room(source);
 	weir_walk_begin_whole(&walk, source);
 	while (!err && !weir_walk_done(&walk)) {
 		err = READ_ONCE(copier->rewrite->part->dead) ?: copy_batch(copier, &walk);
@@ -172,7 +171,7 @@ static int copy_segment(struct copier *copier, struct weir_segment *source, u32 
 	if (!err && !source->rewrite.generation && walk.offset != walk.end)
 		err = -EBADMSG;
 	source->damaged = err == -EBADMSG;
-	source->outgrown_by = err == -EFBIG ? needed : 0;
+	source->overflow_jobs = err == -EFBIG ? needed : 0;
 	weir_walk_end(&walk);
 	return err;
 }
@@ -202,7 +201,7 @@ static struct weir_segment *create_target(const struct weir_rewrite *rewrite)
 	u32 size = 0;
 
 	for (u32 i = 0; i < rewrite->nr; i++)
-		size += rewrite->needed[i] ? rewrite->sources[i]->length : 0;
+		size += rewrite->needed[i] ? weir_rewrite_room(rewrite->sources[i]) : 0;
 	/* Never empty, since a load takes an empty file for one that is missing. */
 	target = weir_segment_create(first->on_disk ? &topic->dir : NULL,
 				     READ_ONCE(topic->config.flags) & ~WEIR_TOPIC_DIRECT,

@@ -197,7 +197,7 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 }
 
 /*
- * Read the headers, and note the bits in which their targets are @differing. False if the ring
+ * Read the headers, and set in @differing the bits that the sort of their targets needs. False if the ring
  * makes no sense from there on.
  */
 static noinline bool gather(struct round *round, u32 capacity, u64 head, u32 *differing)
@@ -377,8 +377,8 @@ static void launch(struct round *round, struct list_head *chunks)
 
 /*
  * How many entries a round should hold, with @bytes to drain. Only records of one round can share
- * a batch, but a kernel may clear what it allocates. So a large drain gets room for entries of 128
- * bytes, and takes more rounds if they are smaller.
+ * a batch, but unused room costs time on a kernel that clears what it allocates. So a large drain
+ * expects entries of a typical 128 bytes, and takes more rounds if they are smaller.
  */
 static u32 round_capacity(u32 bytes)
 {
@@ -421,7 +421,7 @@ static int drain_round(struct weir_handle *handle, u64 head)
 /* Tiny entries cost more as chunks than in the ring, so bound the chunks too. */
 static bool throttle(struct weir_staging *staging)
 {
-	/* The cache is no larger than the ring, so only a round in flight can cause a wait. */
+	/* The cache is no larger than the ring, so a throttled drain has a round to resume it. */
 	size_t limit = 2 * (size_t)staging->size + SZ_256K -
 		       weir_locked(&staging->cache.lock, staging->cache.memory);
 	bool throttled;
@@ -519,6 +519,7 @@ static int drain(struct weir_handle *handle, bool calling)
 	}
 	if (err && !staging->broken) {
 		WRITE_ONCE(staging->broken, true);
+		weir_chunk_cache_limit(&staging->cache, 0);
 		wake_up_all(&handle->wait);
 	}
 	if (staging->orphaned && (err || staging->drained == head))

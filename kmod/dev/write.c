@@ -595,7 +595,7 @@ static noinline ssize_t write_general(struct kiocb *iocb, struct iov_iter *from,
 }
 
 /*
- * Steps 1 and 2 for the commonest write: exactly one record, from the sender of the last, when
+ * Steps 1 and 2 for the commonest write: exactly one record, from the last write's sender, when
  * there is room. False for any other, of which nothing has then been taken.
  */
 static bool take_one(struct weir_writer *writer, struct weir_topic *topic, const u8 *text, u32 size)

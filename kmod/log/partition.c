@@ -115,7 +115,8 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 {
 	weir_with_lock(&part->lock, part->dead = reason);
 
-	flush_work(&part->wake_work);
+	/* The sleepers are woken below in any case. */
+	cancel_work_sync(&part->wake_work);
 	weir_work_stop(&part->cleaner.work);
 	weir_work_stop(&part->appender.work);
 	if (!discard)

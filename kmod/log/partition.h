@@ -79,6 +79,8 @@ void weir_partition_free(struct weir_partition *part);
 typedef int weir_range_check(struct weir_partition *part, u64 first, u64 end);
 int weir_partition_await(struct weir_partition *part, weir_range_check *check, u64 first, u64 end,
 			 long timeout, unsigned int state);
+/* Clear the sleepers' armed marks, as a wake-up does too. Returns how many sleepers there are. */
+u32 weir_partition_unmark(struct weir_partition *part);
 void weir_partition_wake(struct weir_partition *part);
 void weir_partition_wake_work(struct work_struct *work);
 

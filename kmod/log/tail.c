@@ -116,6 +116,9 @@ void weir_tail_publish(struct weir_partition *part, struct weir_segment *segment
 	lockdep_assert_held(&part->lock);
 	if (count)
 		grow(part, segment, segment->length + length, segment->count + count);
+	/* Once the word lacks WAITERS, another producer can append without calling the kernel. */
+	if (word & WEIR_TAIL_WAITERS)
+		weir_partition_unmark(part);
 	/*
 	 * The claim is ours to end, so no honest producer is changing the word.
 	 * Pairs with a reader's acquire: the batch is there once the length is.

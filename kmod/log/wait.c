@@ -6,14 +6,9 @@
 #include "base/workqueue.h"
 #include "log/partition.h"
 
-/*
- * With more sleepers than CPUs, one of them would take the waker's CPU. A direct producer would get
- * it back only when all had gone to sleep again, and so wake them all for every record. So a work
- * wakes such a crowd, and the producer gets ahead meanwhile.
- */
-void weir_partition_wake(struct weir_partition *part)
+u32 weir_partition_unmark(struct weir_partition *part)
 {
-	struct weir_sleeper *sleeper, *next;
+	struct weir_sleeper *sleeper;
 	u32 nr = 0;
 
 	lockdep_assert_held(&part->lock);
@@ -22,6 +17,19 @@ void weir_partition_wake(struct weir_partition *part)
 			WRITE_ONCE(*sleeper->armed, 0);
 		nr++;
 	}
+	return nr;
+}
+
+/*
+ * With more sleepers than CPUs, one of them would take the waker's CPU. A direct producer would get
+ * it back only when all had gone to sleep again, and so wake them all for every record. So a work
+ * wakes such a crowd, and the producer gets ahead meanwhile.
+ */
+void weir_partition_wake(struct weir_partition *part)
+{
+	u32 nr = weir_partition_unmark(part);
+	struct weir_sleeper *sleeper, *next;
+
 	if (nr > num_online_cpus() && !part->dead && !current_work()) {
 		queue_work(weir_memory_wq, &part->wake_work);
 		return;

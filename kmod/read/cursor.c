@@ -170,7 +170,7 @@ __poll_t weir_cursor_poll(struct weir_cursor *cursor, u64 next)
 		if (!has_news(cursor, next)) {
 			events = 0;
 			weir_partition_arm(part, &cursor->sleeper);
-			/* The high watermark can rise some time before the sleepers are woken. */
+			/* A replicated cursor is never marked: the watermark rises before its wake-up. */
 			show_armed(cursor, cursor->replicated ? 0 : next + 1);
 			/*
 			 * Hurry the pending writes. An appender that is itself waiting would only
@@ -247,7 +247,7 @@ void weir_cursor_move(struct weir_cursor *cursor, u64 next)
 	    next >= weir_segment_end(part->ring.segments[0]))
 		weir_work_kick(&part->appender.work);
 	cursor->next = next;
-	/* The reader may now lease a sealed segment, whose end poll() has to report. */
+	/* Clear the mark: the reader may now lease a sealed segment, whose end poll() must report. */
 	show_armed(cursor, 0);
 }
 

@@ -99,7 +99,10 @@ static void add_run(struct weir_walk *walk, struct pieces *batch, u32 room)
 	u32 end = min3(walk->window_at + walk->window_length, walk->length, first + room);
 	struct weir_short_view next;
 
-	/* The window must not move between this and the copy. */
+	/*
+	 * The copy starts at @rest_at, and would reload the window if that lay before it. A first record
+	 * with extras may be malformed, and must not take the others with it.
+	 */
 	if (batch->rest_at < walk->window_at || walk->short_batch.info)
 		return;
 	for (; at < end && count < most; at += next.length, count++) {
@@ -160,7 +163,7 @@ ssize_t weir_walk_copy_each(struct weir_walk *walk, bool needs_crc, struct iov_i
 		weir_walk_advance(walk);
 	}
 	walk->copied_to = weir_walk_mark(walk);
-	/* add_run() may have changed the window's bytes, unless only the first batch was copied. */
+	/* As a precaution, drop a window whose bytes add_run() may have changed. */
 	if (err || walk->offset > start.offset + start.batch.count)
 		walk->window_length = 0;
 	walk->position = start.position;

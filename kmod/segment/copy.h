@@ -7,8 +7,8 @@
 #include "segment/walk.h"
 
 /*
- * Copy from the batch that @walk has just found, without moving. That one takes the walk's
- * @full_length. Returns the bytes copied, whose CRCs are right for batches that lie from the walk's
+ * Copy from the batch that @walk has just found, without moving. It needs room for the
+ * walk's @full_length. Returns the bytes copied, whose CRCs are right for batches that lie from the walk's
  * position on. It takes no user fault (-EFAULT), with which a reader could keep the segment for
  * ever.
  */

@@ -292,7 +292,7 @@ void weir_segment_recycle(struct weir_segment *segment, u64 sequence)
 	segment->sealed = false;
 	segment->retired = false;
 	segment->damaged = false;
-	segment->outgrown_by = 0;
+	segment->overflow_jobs = 0;
 	segment->kernel_writing = false;
 	weir_index_reset(&segment->index);
 }

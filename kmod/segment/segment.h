@@ -47,7 +47,7 @@ struct weir_segment {
 	bool finalized; /* it is sealed and synced, and its index file is complete */
 	bool incompressible;
 	bool damaged; /* a rewrite met damage in it; only the cleaner uses this */
-	u32 outgrown_by; /* likewise, a rewrite of this many records would have been larger; or 0 */
+	u32 overflow_jobs; /* likewise: how many jobs it had when a rewrite ran out of room, or 0 */
 	bool cache_suspect; /* its cache may have records that the disk lacks */
 	bool reused; /* past @length it still has records from an earlier use */
 	bool scrub_wanted;

@@ -67,9 +67,12 @@ static int fill_window(struct weir_walk *walk, u32 at)
 		walk->window_at = round_down(at, WEIR_PACK_SLICE);
 		got = weir_decompress_slice(segment, at / WEIR_PACK_SLICE, walk->window);
 	} else {
-		walk->window_at = at;
+		/* Headers are parsed in place, so it is aligned. A copy will want the batch's start. */
+		walk->window_at = round_down(at - walk->position < size / 2 ? walk->position : at,
+					     8);
 		got = weir_file_read(segment->file, walk->window,
-				     min_t(u32, size, walk->length - at), at);
+				     min_t(u32, size, walk->length - walk->window_at),
+				     walk->window_at);
 	}
 	walk->window_length = 0;
 	if (got == -ENOMEM || got == -EINTR || got == -ENOPKG)

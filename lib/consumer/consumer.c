@@ -26,12 +26,12 @@ static void choose_waiting(struct weir_consumer *consumer)
 {
 	struct weir_consumer_options *options = &consumer->options;
 
-	if (options->flags & WEIR_CONSUMER_NO_SPIN)
-		options->spin_us = 0;
 	if (!options->spin_us)
 		consumer->crowd.cpus = count_cpus();
-	if (consumer->crowd.cpus > 1 && !(options->flags & WEIR_CONSUMER_NO_SPIN))
+	if (consumer->crowd.cpus > 1)
 		options->spin_us = DEFAULT_SPIN_US;
+	if (options->flags & WEIR_CONSUMER_NO_SPIN)
+		options->spin_us = 0;
 	consumer->spin_ns = options->spin_us * NSEC_PER_USEC;
 }
 

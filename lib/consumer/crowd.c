@@ -58,8 +58,8 @@ int weir_crowd_back_off(struct weir_consumer *consumer, struct weir_wait *wait)
 	now = weir_now(CLOCK_MONOTONIC);
 	length = weir_min(NAP_FACTOR * (now - crowd->stream_began), NAP_EACH_MAX_NS);
 	length = weir_min(length * readers / crowd->cpus, NAP_MAX_NS);
-	/* A small ring must not fill meanwhile. A byte a nanosecond is faster than a crowd reads. */
-	length = weir_min(length, cursor->mapping.size);
+	/* A small ring must not fill meanwhile: even at 16 GB/s, this fills just four segments. */
+	length = weir_min(length, cursor->mapping.size / 4);
 	/* The time that the caller has spent on the last records counts as part of the nap. */
 	if (consumer->quiet_until + length < now + NAP_MIN_NS)
 		return 0;

@@ -164,6 +164,7 @@ void weir_direct_set_reference(struct weir_direct *direct, struct weir_direct_pa
 		return;
 	}
 	part->reference.position = position;
+	part->reference_at = weir_direct_batch(part, claim);
 	part->reference.time = moment.time;
 	if (checksummed)
 		part->reference.seed = weir_reference_seed(weir_direct_batch(part, claim),

@@ -32,6 +32,7 @@ struct weir_direct_partition {
 	/* Short batches may fill the segment up to here. It is 0 once we see a rival's append. */
 	size_t short_end;
 	struct weir_reference reference; /* our last full batch */
+	const uint8_t *reference_at;
 	uint64_t tick; /* @reference's time is fresh while the tick word has this value */
 	uint64_t base_offset;
 	uint64_t segment_id;

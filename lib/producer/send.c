@@ -429,7 +429,7 @@ int weir_producer_send(struct weir_producer *producer, const void *value, size_t
 	weir_prefetch(batch, true);
 	if (unlikely(!weir_direct_swap(part, &word, word | part->holder, __ATOMIC_ACQUIRE)))
 		return choose_send(producer, value, length);
-	weir_encode_short_header(batch, length, (uint32_t)position - part->reference.position, 0);
+	weir_encode_short_header(batch, length, batch - part->reference_at, 0);
 	weir_encode_small(batch + sizeof(struct weir_short_header), value, length);
 	weir_prefetch_batch(batch + WEIR_WRITE_AHEAD, true);
 	part->seen = word + WEIR_TAIL(0, 1, 0) + WEIR_TAIL(size, 0, 0);

@@ -18,6 +18,8 @@ class Subject:
     load: Load = field(default_factory=Load)
     # Seconds of full load before any lap counts. A JVM needs many.
     warm_up: float = 1
+    # And at least this many records. A ring's first lap pays once for its page faults.
+    warm_up_records: int = 0
     link: int = -1
 
     def lap(self, count: int, interval: int = 0) -> Figures:
@@ -26,10 +28,11 @@ class Subject:
 
     def warm(self, seconds: float) -> int:
         """Returns how many records make a lap of about `seconds`."""
-        count, until = 16, time.monotonic() + self.warm_up
+        count, sent, until = 16, 0, time.monotonic() + self.warm_up
         while True:
             wanted = max(int(self.lap(count)["rate"] * seconds), 1)
-            if wanted < 2 * count and time.monotonic() > until:
+            sent += count
+            if wanted < 2 * count and time.monotonic() > until and sent >= self.warm_up_records:
                 return wanted
             count = min(wanted, 8 * count)
 

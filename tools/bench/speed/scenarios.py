@@ -18,6 +18,7 @@ Result = dict[str, Any]
 SIZES = [16, 128, 1 << 10, 8 << 10, 64 << 10, 512 << 10, 4 << 20]
 PROCESS_COUNTS = [1, 4, 16, 64]
 PARTITION_COUNTS = [100, 1000]
+IPC_RING = 64 << 20
 WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
 
@@ -45,7 +46,8 @@ def prepare(place: Place, transport: str, load: Load, eager: bool = False) -> Su
     options = [*load.options, f"backoff={backoff}"]
     slow = label(place) == "emulated"
     warm_up = {"aeron": 5, "kafka": 120 if slow else 30}.get(transport, 1.5 if slow else 0.3)
-    return Subject(place, transport, replace(load, options=options), warm_up)
+    lap = IPC_RING // load.size if transport == "direct" and load.receivers > 1 else 0
+    return Subject(place, transport, replace(load, options=options), warm_up, lap)
 
 
 def middle(laps: list[Figures], name: str = "rate") -> float:
