@@ -41,11 +41,14 @@ static void enqueue(struct weir_partition *part, struct weir_chunk *chunk)
 
 bool weir_pending_has_room(struct weir_partition *part, u32 length)
 {
-	struct weir_segment *open = weir_tail_observe(part);
+	struct weir_segment *last = weir_ring_newest(&part->ring);
 	size_t total = part->pending.bytes + length;
 
 	lockdep_assert_held(&part->lock);
-	return (open && total <= open->size - open->length) ||
+	/* Only direct producers can have filled it unseen. */
+	if (last && last->writer_file)
+		weir_tail_observe(part);
+	return (last && !last->sealed && total <= last->size - last->length) ||
 	       (part->ring.spare && total <= part->ring.spare->size);
 }
 
