@@ -634,7 +634,8 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 		return err;
 	if (size && size <= ON_STACK && !READ_ONCE(topic->config.rate) &&
 	    READ_ONCE(stream->writer.acks) == WEIR_ACKS_NONE && !iocb_is_dsync(iocb)) {
-		copied = copy_from_iter(on_stack, size, from);
+		/* The test above bounds the size, so the plain form's run-time check is not needed. */
+		copied = _copy_from_iter(on_stack, size, from);
 		if (copied == size && take_one(&stream->writer, topic, on_stack, size))
 			return size;
 		iov_iter_revert(from, copied);

@@ -142,8 +142,10 @@ static __always_inline const struct weir_record *give(const struct weir_consumer
 						      unsigned int index)
 {
 	const struct weir_record *record = &consumer->batch.slots[index].record;
+	/* As a number, since the value may be NULL. */
+	uintptr_t ahead = (uintptr_t)record->value + consumer->cursors.next_poll_ahead;
 
-	weir_prefetch_batch((const uint8_t *)((uintptr_t)record->value + consumer->cursors.next_poll_ahead), false);
+	weir_prefetch_batch((const uint8_t *)ahead, false);
 	return record;
 }
 

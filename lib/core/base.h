@@ -16,7 +16,7 @@
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 /* Make the compiler forget how @variable came by its value. */
-#define weir_hide(variable) __asm__ __volatile__("" : "+r"(variable))
+#define weir_hide(variable) ({ __asm__ __volatile__("" : "+r"(variable)); })
 
 #define NSEC_PER_USEC 1000ULL
 #define NSEC_PER_MSEC 1000000ULL

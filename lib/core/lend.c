@@ -224,8 +224,7 @@ static __always_inline void fill_slot(struct weir_slot *slot, const struct weir_
 typedef uint64_t word_pair __attribute__((vector_size(16)));
 
 /* The fields of a slot that stay the same through a run, and its offset and time. */
-struct template
-{
+struct pattern {
 	word_pair key;
 	word_pair offset;
 	word_pair event_time;
@@ -256,25 +255,25 @@ static __always_inline void store_pair(struct weir_slot *slot, size_t at, word_p
 #define EVENT_TIME_AT offsetof(struct weir_slot, record.event_time)
 #define EPOCH_AT offsetof(struct weir_slot, record.epoch)
 
-static __always_inline struct template template_of(const struct weir_slot *slot)
+static __always_inline struct pattern pattern_of(const struct weir_slot *slot)
 {
-	return (struct template){ load_pair(slot, KEY_AT), load_pair(slot, OFFSET_AT),
-				  load_pair(slot, EVENT_TIME_AT), load_pair(slot, EPOCH_AT),
-				  load_pair(slot, BATCH_AT) };
+	return (struct pattern){ load_pair(slot, KEY_AT), load_pair(slot, OFFSET_AT),
+				 load_pair(slot, EVENT_TIME_AT), load_pair(slot, EPOCH_AT),
+				 load_pair(slot, BATCH_AT) };
 }
 
 /* Fill @slot with the run's next record. */
-static __always_inline void fill_from(struct weir_slot *slot, struct template *template,
+static __always_inline void fill_from(struct weir_slot *slot, struct pattern *pattern,
 				      const uint8_t *value, size_t length)
 {
-	template->offset += (word_pair){ 1, 0 };
+	pattern->offset += (word_pair){ 1, 0 };
 	slot->record.value = value;
 	slot->record.value_length = length;
-	store_pair(slot, KEY_AT, template->key);
-	store_pair(slot, OFFSET_AT, template->offset);
-	store_pair(slot, EVENT_TIME_AT, template->event_time);
-	store_pair(slot, EPOCH_AT, template->epoch);
-	store_pair(slot, BATCH_AT, template->batch);
+	store_pair(slot, KEY_AT, pattern->key);
+	store_pair(slot, OFFSET_AT, pattern->offset);
+	store_pair(slot, EVENT_TIME_AT, pattern->event_time);
+	store_pair(slot, EPOCH_AT, pattern->epoch);
+	store_pair(slot, BATCH_AT, pattern->batch);
 }
 
 /* The header that comes before a record's @value. */
@@ -302,7 +301,7 @@ static __attribute__((noinline)) struct weir_slot *lend_values(struct weir_curso
 							       struct weir_slot *first,
 							       struct weir_slot *end)
 {
-	struct template template = template_of(first - 1);
+	struct pattern pattern = pattern_of(first - 1);
 	struct weir_walk *walk = &cursor->walk;
 	const uint8_t *value = walk->records.at + sizeof(struct weir_record_header);
 	const uint8_t *limit = walk->records.at + walk->records.left;
@@ -319,7 +318,7 @@ static __attribute__((noinline)) struct weir_slot *lend_values(struct weir_curso
 			break;
 		last = last_in_run(value, limit - length, end - slot, size);
 		do {
-			fill_from(slot++, &template, value, length);
+			fill_from(slot++, &pattern, value, length);
 			value += size;
 		} while (value <= last && header_of(value) == length);
 	}
@@ -338,7 +337,7 @@ static __always_inline struct weir_slot *lend_shorts_as(struct weir_cursor *curs
 {
 	const size_t before = sizeof(struct weir_short_header);
 	const size_t after = weir_short_trailer_length(checksummed);
-	struct template template = template_of(first - 1);
+	struct pattern pattern = pattern_of(first - 1);
 	struct weir_walk *walk = &cursor->walk;
 	const uint8_t *reference = walk->batch, *value = walk->at + before;
 	const uint8_t *limit = reference - after +
@@ -361,15 +360,17 @@ static __always_inline struct weir_slot *lend_shorts_as(struct weir_cursor *curs
 
 			if (checksummed) {
 				if (unlikely(!check_trailer(&cursor->reference, value - before,
-							    size, template.offset[0] + 1, &time) ||
+							    size, pattern.offset[0] + 1, &time) ||
 					     time > until))
 					goto out;
-				template.offset[1] = time;
+				pattern.offset[1] = time;
 			}
-			fill_from(slot++, &template, value, length);
+			fill_from(slot++, &pattern, value, length);
 			value += size;
 			header += size << WEIR_SHORT_DISTANCE_SHIFT;
 		} while (value <= last && header_of(value) == header);
+		/* Or that loop keeps the previous value too, for the code below. */
+		weir_hide(value);
 	}
 out:
 	step_into(walk, value - before - walk->at, 0);

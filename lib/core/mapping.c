@@ -87,7 +87,9 @@ int weir_mapping_move(struct weir_mappings *mappings, struct weir_mapping *mappi
 		if (error)
 			return error;
 	}
-	mapping->ready = in_memory(mappings, topic) ? 0 : mapping->size;
+	/* A kept mapping that was written to its end has its pages already. */
+	if (mapping->ready != mapping->size)
+		mapping->ready = in_memory(mappings, topic) ? 0 : mapping->size;
 	if (mapping->tail || !(extent->flags & WEIR_EXTENT_OPEN))
 		return 0;
 	error = weir_sys_map(mappings->handle->fd, WEIR_MAP_TAIL(cursor), weir_page_size(),

@@ -412,17 +412,23 @@ static __attribute__((noinline)) int publish_flagged(struct weir_producer *produ
 /* A stream's send is written out here, and calls nothing: one small value in a short batch. */
 int weir_producer_send(struct weir_producer *producer, const void *value, size_t length)
 {
-	size_t size = weir_pad(sizeof(struct weir_short_header) + length), position;
-	struct weir_direct_partition *part = producer ? producer->handle.owner->stream : NULL;
+	struct weir_direct_partition *part;
+	size_t position, size;
 	uint64_t word;
 	uint8_t *batch;
 
+	if (unlikely(!producer))
+		return -EINVAL;
+	part = producer->handle.owner->stream;
 	if (unlikely(!part || !value || !weir_value_is_small(length) ||
 		     weir_handle_changed(&producer->handle) ||
 		     !weir_direct_same_tick(&producer->direct, part)))
 		return choose_send(producer, value, length);
 	word = part->seen;
 	position = WEIR_TAIL_LENGTH(word);
+	size = weir_pad(sizeof(struct weir_short_header) + length);
+	/* Or the compiler keeps it in two registers, and has to save one of the caller's. */
+	weir_hide(position);
 	if (unlikely(position + size > part->short_end))
 		return choose_send(producer, value, length);
 	batch = part->mapping.bytes + position;

@@ -185,30 +185,21 @@ static int fetch(struct client *client, struct weir_fetch *fetch)
 	return munmap(bytes, extent->size);
 }
 
-static void set_timer(suseconds_t period)
-{
-	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, period }, { 0, period } }, NULL);
-}
-
 static void tick(int signal_number)
 {
-	static uint64_t ticks;
-	bool runs = ++ticks % (NSEC_PER_SEC / WEIR_TICK_NS);
-
 	(void)signal_number;
-	__atomic_store_n(tick_word, runs ? 2 * ticks : 0, __ATOMIC_RELAXED);
-	if (!runs)
-		set_timer(0);
+	__atomic_fetch_add(tick_word, 1, __ATOMIC_RELAXED);
 }
 
+/* Unlike the module's, this ticker never stops. */
 static int start_ticker(void)
 {
-	if (load(tick_word))
-		return 0;
-	*tick_word = weir_now(CLOCK_MONOTONIC) | 1;
-	if (signal(SIGALRM, tick) == SIG_ERR)
+	const struct timeval period = { .tv_usec = WEIR_TICK_NS / NSEC_PER_USEC };
+
+	if (signal(SIGALRM, tick) == SIG_ERR ||
+	    setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL))
 		return -errno;
-	set_timer(WEIR_TICK_NS / NSEC_PER_USEC);
+	tick(SIGALRM);
 	return 0;
 }
 

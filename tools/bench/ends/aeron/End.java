@@ -146,8 +146,8 @@ public final class End implements FragmentHandler
 		End out = new End();
 
 		if (to != null)
-			publication =
-				aeron.addExclusivePublication("aeron:ipc", echo ? BACK : THERE);
+			publication = aeron.addExclusivePublication("aeron:ipc",
+								    echo ? BACK : THERE);
 		if (from != null)
 			subscription = aeron.addSubscription("aeron:ipc",
 							     to != null && !echo ? BACK : THERE);
