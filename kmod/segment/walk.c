@@ -8,7 +8,7 @@
 
 #include "segment/walk.h"
 
-/* Most walks end at their first batch, so the window starts small. */
+/* With no CRC to check, most walks need only one header, so the window starts small. */
 #define WINDOW_FIRST_SIZE SZ_2K
 #define WINDOW_SIZE SZ_32K
 
@@ -46,7 +46,7 @@ void weir_walk_jump(struct weir_walk *walk, struct weir_mark mark)
 static int fill_window(struct weir_walk *walk, u32 at)
 {
 	struct weir_segment *segment = walk->segment;
-	u32 size = walk->window ? WINDOW_SIZE : WINDOW_FIRST_SIZE;
+	u32 size = walk->window || segment->checksums ? WINDOW_SIZE : WINDOW_FIRST_SIZE;
 	int got;
 
 	if (fatal_signal_pending(current))
@@ -67,9 +67,11 @@ static int fill_window(struct weir_walk *walk, u32 at)
 		walk->window_at = round_down(at, WEIR_PACK_SLICE);
 		got = weir_decompress_slice(segment, at / WEIR_PACK_SLICE, walk->window);
 	} else {
-		/* Headers are parsed in place, so it is aligned. A copy will want the batch's start. */
-		walk->window_at = round_down(at - walk->position < size / 2 ? walk->position : at,
-					     8);
+		/*
+		 * Aligned, since headers are parsed in place. It must not start in an earlier page, or
+		 * a disk error at @at would pass for a short read.
+		 */
+		walk->window_at = round_down(at, 8);
 		got = weir_file_read(segment->file, walk->window,
 				     min_t(u32, size, walk->length - walk->window_at),
 				     walk->window_at);
