@@ -256,7 +256,8 @@ struct weir_record {
 	const void *key; /* NULL if absent */
 	size_t key_length;
 	uint64_t offset;
-	int64_t time; /* of the append, in nanoseconds since 1970 */
+	/* Of the append, in nanoseconds since 1970. Direct with no checksums, up to 4 ms early. */
+	int64_t time;
 	int64_t event_time; /* with WEIR_HAS_EVENT_TIME */
 	uint32_t topic;
 	uint32_t partition;
@@ -325,7 +326,8 @@ struct weir_consumer_options {
 	uint32_t whence; /* enum weir_whence: where each partition starts */
 	uint32_t max_records; /* in one poll; 256 */
 	uint64_t from; /* goes with @whence */
-	uint32_t spin_us; /* how long to look for records before sleeping; 50, or 0 on one CPU */
+	/* How long to look for records before sleeping; 50, or 0 on one CPU. If set, it never naps. */
+	uint32_t spin_us;
 
 	/* A member starts at the group's offsets, and by @whence where it has none. */
 	uint32_t sharing; /* enum weir_sharing */

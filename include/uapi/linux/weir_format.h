@@ -141,9 +141,10 @@ struct weir_record_header {
  * @distance: in bytes, back to the start of its reference: an earlier full batch of the segment
  * @info: as in struct weir_record_header, with WEIR_SHORT_BATCH
  *
- * The extras and the value follow as in any record. The sender and the time are the reference's,
- * and the offset is the next. Only a direct topic in memory has short batches, and a copy from it
- * has full ones in their place. They are never in a store.
+ * Mask WEIR_SHORT_BATCH out of @info. The extras and the value then follow as in any record, and
+ * with checksums a struct weir_short_trailer ends the batch. The sender is the reference's, and so
+ * is the time, but for the trailer's delay. The offset is the next. Only a direct topic in memory
+ * has short batches, and a copy from it has full ones in their place. They are never in a store.
  */
 struct weir_short_header {
 	__le16 value_length;
@@ -154,9 +155,9 @@ struct weir_short_header {
 /**
  * struct weir_short_trailer - ends a short batch on a topic with checksums
  * @delay: nanoseconds to add to the reference's time
- * @crc: of the segment's id (8 bytes), the reference's position (8), all of the reference before
- *	its records, and the short batch up to here. Before the short batch's first byte, the lower
- *	half of its offset is XORed into the running CRC.
+ * @crc: of the segment's id (8 bytes), the reference's position (8), every byte of the reference
+ *	before its records, its own CRC too, and the short batch up to here. Before the short batch's
+ *	first byte, the lower half of its offset is XORed into the running CRC.
  */
 struct weir_short_trailer {
 	__le32 delay;
