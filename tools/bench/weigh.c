@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 
 #include <linux/weir.h>
+#include <linux/weir_format.h>
 
 #define MUST(call) must(call, #call)
 
@@ -21,7 +22,7 @@ static int must(int result, const char *text)
 int main(int argc, char **argv)
 {
 	struct weir_seek seek = { .whence = WEIR_SEEK_LATEST };
-	struct weir_consumer_args arguments = { 0 };
+	struct weir_consumer_args arguments = { .format = WEIR_FORMAT_VERSION };
 	struct weir_attach attach = { 0 };
 	unsigned long long bytes = 0;
 	int handle;
