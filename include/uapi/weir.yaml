@@ -34,6 +34,10 @@ definitions:
         doc: Made by WEIR_IOC_ANONYMOUS. No topic that netlink can name has this.
       - name: rate-by-uid
         doc: Senders are told apart by their user id, not by their cgroup.
+      - name: compact
+        doc: Only each key's latest record is sure to stay.
+      - name: eof
+        doc: read() gives 0 at the end of the records, and does not wait for more.
   - name: access
     type: flags
     doc: What a grant allows.
@@ -255,6 +259,9 @@ attribute-sets:
       - name: discard
         type: flag
         doc: In topic-set, allow a change that costs records. topic-new ignores it.
+      - name: tombstone-ms
+        type: u64
+        doc: How long a compacted topic keeps a record that deletes its key; a day.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -574,7 +581,8 @@ operations:
         reply: &topic-reply
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
-                       no-node, hold, rate, burst, grant, follower, min-in-sync, lag-ms]
+                       no-node, hold, rate, burst, grant, follower, min-in-sync, lag-ms,
+                       tombstone-ms]
       dump:
         reply: *topic-reply
     - name: topic-new
@@ -587,7 +595,7 @@ operations:
         request: &topic-request
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
                        max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
-                       follower, min-in-sync, lag-ms, discard]
+                       follower, min-in-sync, lag-ms, discard, tombstone-ms]
     - name: topic-set
       attribute-set: topic
       doc: |

@@ -16,7 +16,8 @@
 #define WEIR_TOPIC_FIXED (WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT | WEIR_TOPIC_NO_CHECKSUM)
 #define WEIR_TOPIC_KNOWN                                                                      \
 	(WEIR_TOPIC_FIXED | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
-	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_RATE_BY_UID)
+	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_RATE_BY_UID |        \
+	 WEIR_TOPIC_COMPACT | WEIR_TOPIC_EOF)
 
 #define WEIR_QUOTE(text) #text
 #define WEIR_QUOTE_VALUE(macro) WEIR_QUOTE(macro)
@@ -102,6 +103,13 @@ struct weir_number {
 	    .unit = WEIR_UNIT_POLICY, .initial = WEIR_FULL_OVERWRITE, .max = WEIR_FULL_REJECT, \
 	    .refusal = "when-full must be overwrite, block or reject", \
 	    WEIR_ON_DISK(when_full)) \
+	OPT("compact", SWITCH(WEIR_TOPIC_COMPACT), \
+	    "  --[no-]compact        keep each key's latest value, and remove the older ones\n") \
+	NUM(__u64, tombstone_ms, WEIR_A_TOPIC_TOMBSTONE_MS, WEIR_SET_TOMBSTONES, tombstone_ms, \
+	    "tombstones", \
+	    "  --tombstones DURATION how long compaction keeps the deletion of a key (1d)\n", \
+	    .unit = WEIR_UNIT_MS, .initial = 24 * 3600 * 1000, .max = WEIR_RETAIN_MS_MAX, \
+	    .refusal = "tombstones is over 100 years", .json = "tombstone_ms") \
 	OPT("hold-for", LIST(WEIR_SET_HOLDS, hold_count, take_hold, print_holds), \
 	    "  --hold-for [USER:]GROUP\n" \
 	    "                        declare a group, by default the owner's, that holds back a\n" \
@@ -149,6 +157,8 @@ struct weir_number {
 	    "  --[no-]compress       compress sealed segments with zstd\n") \
 	OPT("framing", CHOICE(WEIR_TOPIC_WHOLE_WRITES, "lines", "writes"), \
 	    "  --framing KIND        write() makes records of lines (the default) or of writes\n") \
+	OPT("at-end", CHOICE(WEIR_TOPIC_EOF, "wait", "eof"), \
+	    "  --at-end ACTION       at the end, read() will wait (the default) or give eof\n") \
 	NUM(__u32, flush_ms, WEIR_A_TOPIC_FLUSH_MS, WEIR_SET_FLUSH, flush_ms, "flush", \
 	    "  --flush DURATION      the longest that a record stays off the disk (1s)\n", \
 	    .unit = WEIR_UNIT_MS, .initial = 1000, .min = 1, .max = WEIR_TIMER_MS_MAX, \

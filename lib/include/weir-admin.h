@@ -48,6 +48,7 @@ const char *weir_admin_error(const struct weir_admin *admin);
 #define WEIR_SET_LAG (1U << 16)
 /* No field: lets an alter remove records, or end the hold on unfinished ones. Else -ENOTEMPTY. */
 #define WEIR_SET_DISCARD (1U << 17)
+#define WEIR_SET_TOMBSTONES (1U << 18)
 
 /* As the user of a declared group: whoever owns the topic. */
 #define WEIR_TOPIC_OWNER (~0U)
@@ -91,6 +92,7 @@ struct weir_settings {
 	uint32_t lag_ms; /* a follower is out of sync once it lags for this long; 10000 */
 	uint32_t follower_count; /* with @hold_count, up to WEIR_HOLDS_MAX */
 	const struct weir_hold *followers; /* declared groups too; replaces the whole list */
+	uint64_t tombstone_ms; /* how long a compacted topic keeps a key's deletion; a day */
 };
 
 /*

@@ -17,13 +17,35 @@
 #include "../common/explain.h"
 #include "cmd/commands.h"
 
+/* clang-format off */
 static const struct command *const commands[] = {
-	&create_command,  &alter_command,   &delete_command,  &list_command,   &describe_command,
-	&produce_command, &consume_command, &work_command,    &jobs_command,   &groups_command,
-	&reset_command,	  &events_command,  &bench_command,   &start_command,  &stop_command,
-	&dump_command,	  &verify_command,  &salvage_command, &run_command,    &syslog_command,
-	&apply_command,	  &top_command,	    &metrics_command, &doctor_command, &mirror_command,
+	&create_command,
+	&alter_command,
+	&delete_command,
+	&list_command,
+	&describe_command,
+	&produce_command,
+	&consume_command,
+	&work_command,
+	&jobs_command,
+	&groups_command,
+	&reset_command,
+	&events_command,
+	&bench_command,
+	&start_command,
+	&stop_command,
+	&dump_command,
+	&verify_command,
+	&salvage_command,
+	&run_command,
+	&syslog_command,
+	&apply_command,
+	&top_command,
+	&metrics_command,
+	&doctor_command,
+	&mirror_command,
 };
+/* clang-format on */
 
 static void print_overview(FILE *out)
 {

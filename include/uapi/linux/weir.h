@@ -26,8 +26,10 @@
 
 #include <linux/ioctl.h>
 #include <linux/types.h>
+#include <linux/weir_group.h>
 #include <linux/weir_loss.h>
 #include <linux/weir_queue.h>
+#include <linux/weir_staging.h>
 #include <linux/weir_transaction.h>
 
 /* Rises with each release that changes the ABI. */
@@ -74,6 +76,10 @@
 #define WEIR_TOPIC_ANONYMOUS (1U << 8)
 /* Senders are told apart by their user id, not by their cgroup. */
 #define WEIR_TOPIC_RATE_BY_UID (1U << 9)
+/* Only each key's latest record is sure to stay. A record with no key gives ENOKEY. */
+#define WEIR_TOPIC_COMPACT (1U << 10)
+/* read() gives 0 at the end of the records, as on a file, and does not wait for more. */
+#define WEIR_TOPIC_EOF (1U << 11)
 
 /*
  * A topic that drops, or limits each sender's rate, says what was lost. Within a
@@ -423,56 +429,6 @@ struct weir_position {
 	__u32 reserved[5];
 };
 
-/**
- * struct weir_staged - an entry in the staging ring
- * @length: of this header and the one record that follows it; a multiple of 8
- * @topic: index in the handle
- * @partition: where the record goes
- * @cookie: the producer's own; the kernel ignores it
- * @result: written by the kernel: the record's offset, or a negative errno
- *
- * A bad topic (EBADF), partition (ENXIO), size (EMSGSIZE) or record (EBADMSG)
- * fails that entry alone. A bad @length or head breaks the ring for good, and
- * WEIR_IOC_DRAIN gives EPROTO.
- */
-struct weir_staged {
-	__u32 length;
-	__u16 topic;
-	__u16 partition;
-	__aligned_u64 cookie;
-	__s64 result;
-};
-
-/**
- * struct weir_stage - WEIR_IOC_STAGE: make the staging ring, or replace it
- * @size: a multiple of the page size, up to WEIR_STAGING_MAX
- * @reserved: 0
- *
- * EBUSY unless every entry is done. Positions carry on. A handle has no ring at
- * first, so a direct producer pays for none.
- */
-struct weir_stage {
-	__u32 size;
-	__u32 reserved;
-};
-
-/* Only start the linger timer. */
-#define WEIR_DRAIN_LINGER (1U << 0)
-
-/**
- * struct weir_drain - WEIR_IOC_DRAIN: hand over what is staged
- * @flags: WEIR_DRAIN_*
- * @reserved: 0
- * @position: then wait until done reaches this; at most head
- * @deadline: for that wait
- */
-struct weir_drain {
-	__u32 flags;
-	__u32 reserved;
-	__aligned_u64 position;
-	__aligned_u64 deadline;
-};
-
 /*
  * The tail word of a segment, in the host's byte order.
  *
@@ -646,94 +602,6 @@ struct weir_sync {
 	__aligned_u64 first;
 	__aligned_u64 deadline;
 	__aligned_u64 end;
-};
-
-enum weir_assignment_type {
-	WEIR_GAINED, /* a new cursor */
-	WEIR_REVOKED, /* commit, then WEIR_IOC_DETACH: the next owner waits for that */
-	WEIR_LOST, /* taken already, so its commits no longer count; detach it */
-};
-
-/**
- * struct weir_assignment - WEIR_IOC_ASSIGNMENT: the next change for a member
- * @type: enum weir_assignment_type
- * @cursor: which
- * @topic: index in the handle
- * @partition: of that topic
- * @offset: gained: the group's offset, or WEIR_NO_OFFSET
- * @start: gained: the partition's oldest offset
- * @gap: gained: WEIR_LOSS_REWOUND, once, if the group's offset was pulled back
- *
- * EAGAIN when there is none. A member gets its cursors only this way
- * (WEIR_IOC_ATTACH gives EINVAL), and one that was expelled rejoins by it.
- */
-struct weir_assignment {
-	__u32 type;
-	__u32 cursor;
-	__u32 topic;
-	__u32 partition;
-	__aligned_u64 offset;
-	__aligned_u64 start;
-	struct weir_gap gap;
-};
-
-/* Wait until the group's offsets, or its finished work, are on stable storage. */
-#define WEIR_COMMIT_SYNC (1U << 0)
-
-/**
- * struct weir_commit - WEIR_IOC_COMMIT: collect every cursor's commit now
- * @flags: WEIR_COMMIT_*
- * @reserved: 0
- * @deadline: for the sync
- *
- * ESTALE while the handle has a cursor that was lost, and ERANGE for a commit
- * past its partition's end. The other cursors' commits count even so.
- */
-struct weir_commit {
-	__u32 flags;
-	__u32 reserved;
-	__aligned_u64 deadline;
-};
-
-/**
- * struct weir_skip - WEIR_IOC_SKIP: records that a follower has not stored
- * @cursor: a member's or a worker's; ESTALE if it has lost its partition
- * @reserved: 0
- * @first: their first offset
- * @count: how many; ERANGE if they pass the partition's end
- *
- * Call it before the commit that passes them. Their producers then get ENOLINK, and
- * no others do. It does nothing for a group that is no follower.
- */
-struct weir_skip {
-	__u32 cursor;
-	__u32 reserved;
-	__aligned_u64 first;
-	__aligned_u64 count;
-};
-
-/* Forget the group's offsets in this topic. Needs WEIR_ALL_PARTITIONS, and no whence or value. */
-#define WEIR_RESET_DELETE (1U << 0)
-
-/**
- * struct weir_reset - WEIR_IOC_RESET, on a readable node: move a group's offsets
- * @flags: WEIR_RESET_*
- * @uid: the group's user, or ~0 for the caller. Another's needs CAP_SYS_ADMIN.
- * @partition: or WEIR_ALL_PARTITIONS
- * @whence: enum weir_whence
- * @value: goes with @whence
- * @group: its name
- *
- * Durable on return. EBUSY while the group has a member on this topic, or for
- * deleting one that is declared; ENOENT for deleting one that is not there.
- */
-struct weir_reset {
-	__u32 flags;
-	__u32 uid;
-	__u32 partition;
-	__u32 whence;
-	__aligned_u64 value;
-	char group[256];
 };
 
 /**

@@ -5,10 +5,30 @@
 
 #include "../cli/options.h"
 
-extern const struct command create_command, alter_command, delete_command, list_command,
-	describe_command, produce_command, consume_command, events_command, bench_command,
-	start_command, stop_command, dump_command, verify_command, salvage_command, groups_command,
-	reset_command, work_command, jobs_command, syslog_command, run_command, apply_command,
-	doctor_command, top_command, metrics_command, mirror_command;
+extern const struct command alter_command;
+extern const struct command apply_command;
+extern const struct command bench_command;
+extern const struct command consume_command;
+extern const struct command create_command;
+extern const struct command delete_command;
+extern const struct command describe_command;
+extern const struct command doctor_command;
+extern const struct command dump_command;
+extern const struct command events_command;
+extern const struct command groups_command;
+extern const struct command jobs_command;
+extern const struct command list_command;
+extern const struct command metrics_command;
+extern const struct command mirror_command;
+extern const struct command produce_command;
+extern const struct command reset_command;
+extern const struct command run_command;
+extern const struct command salvage_command;
+extern const struct command start_command;
+extern const struct command stop_command;
+extern const struct command syslog_command;
+extern const struct command top_command;
+extern const struct command verify_command;
+extern const struct command work_command;
 
 #endif /* WEIR_CMD_COMMANDS_H */
