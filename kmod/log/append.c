@@ -32,9 +32,9 @@ static struct weir_segment *claim(struct weir_partition *part, const struct weir
 	if (!segment) {
 		/*
 		 * Seal the segment, so that direct producers neither overtake this chunk nor wait
-		 * on its claim.
+		 * on its claim. One that can be extended is about to have room.
 		 */
-		if (part->topic->direct)
+		if (part->topic->direct && !weir_space_extendable(part, chunk->length))
 			weir_tail_seal(part);
 		return NULL;
 	}

@@ -166,6 +166,7 @@ static void trim(struct weir_partition *part, struct weir_segment *segment)
 		return;
 	spin_lock(&part->lock);
 	segment->size = size;
+	segment->max_size = size;
 	if (!segment->retired)
 		weir_ring_charge(part, segment, size);
 	spin_unlock(&part->lock);

@@ -2,6 +2,9 @@
 /*
  * Making room in a ring: preparing the spare segment, and retiring the oldest ones when the
  * budget, the age limit or the end of their use calls for it. This runs in the appender.
+ *
+ * A quiet topic's segment on disk starts with little space, which is doubled as it fills. The budget
+ * is charged for all of it from the start, so extending it never has to retire anything.
  */
 
 #include <linux/sizes.h>
@@ -13,6 +16,8 @@
 #define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
 /* A finished open segment is sealed only after this long, or each job would start a new one. */
 #define FINISHED_IDLE_MS (2 * MSEC_PER_SEC)
+/* Space on disk is allocated in multiples of this, which are whole pages on any machine. */
+#define ALLOCATION_UNIT SZ_64K
 
 static void discard_segment(struct weir_partition *part, struct weir_segment *segment)
 {
@@ -192,14 +197,115 @@ static int make_room_for(struct weir_partition *part, u32 size, bool needed,
 	return 0;
 }
 
-static struct weir_segment *create_segment(struct weir_partition *part, u32 size)
+/* How much of @max_size to allocate for @bytes, so that as many again will fit. */
+static u32 twice(u64 bytes, u32 max_size)
+{
+	return min_t(u64, round_up(max(2 * bytes, 1ULL), ALLOCATION_UNIT), max_size);
+}
+
+/* How many bytes are known to be coming, if somebody has asked for @length. */
+static u64 expected(const struct weir_partition *part, u32 length)
+{
+	lockdep_assert_held(&part->lock);
+	return max_t(u64, length, part->pending.bytes + part->pending.reserved);
+}
+
+/* How much of a new segment of @max_size to allocate at once. */
+static u32 first_size(struct weir_partition *part, u32 length, u32 max_size)
+{
+	const struct weir_segment *last = weir_ring_newest(&part->ring);
+	u32 before = 0;
+
+	lockdep_assert_held(&part->lock);
+	/* A ring that has filled its budget keeps the space that it frees, or a rival might take it. */
+	if (!weir_topic_on_disk(part->topic) ||
+	    part->ring.bytes + max_size > READ_ONCE(part->topic->budget))
+		return max_size;
+	/* It will probably be used as much as the last, so a busy topic gets all of it at once. */
+	if (last)
+		before = last->sealed ? last->length : last->size;
+	return twice(max_t(u64, before, expected(part, length)), max_size);
+}
+
+struct weir_segment *weir_space_extendable(struct weir_partition *part, u32 length)
+{
+	struct weir_segment *open = weir_tail_observe(part);
+
+	if (!open || open->size == open->max_size || length > open->max_size - open->length ||
+	    open->count > WEIR_TAIL_COUNT_MAX - WEIR_BATCH_COUNT_MAX)
+		return NULL;
+	return weir_ring_file_missing(part, open) ? NULL : open;
+}
+
+/* Double the space of @segment, which is open or the spare. Drops the lock for a while. */
+static int extend(struct weir_partition *part, struct weir_segment *segment, u32 length)
+	__must_hold(&part->lock)
+{
+	u32 from = segment->size;
+	u32 to = twice(max_t(u64, from, segment->length + expected(part, length)),
+		       segment->max_size);
+	bool kept;
+	int err;
+
+	weir_segment_get(segment);
+	spin_unlock(&part->lock);
+	err = weir_segment_extend(segment, from, to);
+	spin_lock(&part->lock);
+	kept = !err && !segment->sealed;
+	if (kept)
+		segment->size = to;
+	spin_unlock(&part->lock);
+	/* A failed fallocate() may have taken all that the disk had left. */
+	if (!kept)
+		weir_segment_truncate(segment, from);
+	weir_segment_put_now(segment);
+	spin_lock(&part->lock);
+	return err;
+}
+
+/* Find room for @length bytes in a segment that is there already. -ENOENT if it takes a new one. */
+static int use_existing(struct weir_partition *part, u32 length) __must_hold(&part->lock)
+{
+	struct weir_segment *segment = part->ring.spare;
+	int err;
+
+	if (!segment)
+		segment = length ? weir_space_extendable(part, length) : NULL;
+	else if (length > segment->max_size || weir_ring_file_missing(part, segment))
+		segment = NULL;
+	if (!segment)
+		return -ENOENT;
+	if (segment->size == segment->max_size ||
+	    length + part->pending.bytes <= segment->size - segment->length)
+		return 0;
+	err = extend(part, segment, length);
+	/* Direct producers wait behind pending writes until the segment is sealed: see claim(). */
+	if (err && part->topic->direct && !list_empty(&part->pending.chunks))
+		weir_tail_seal(part);
+	/* Any other error may be this file's alone. */
+	return !err || err == -ENOSPC || err == -EDQUOT || err == -ENOMEM ? err : -ENOENT;
+}
+
+u64 weir_space_used(struct weir_partition *part)
+{
+	const struct weir_segment *segments[] = { weir_ring_newest(&part->ring), part->ring.spare };
+	u64 bytes = part->ring.bytes;
+
+	lockdep_assert_held(&part->lock);
+	for (int i = 0; i < ARRAY_SIZE(segments); i++)
+		if (segments[i] && !segments[i]->sealed)
+			bytes -= segments[i]->max_size - segments[i]->size;
+	return bytes;
+}
+
+static struct weir_segment *create_segment(struct weir_partition *part, u32 size, u32 max_size)
 {
 	struct weir_topic *topic = part->topic;
 	struct weir_segment *segment;
 
-	segment = weir_segment_create(weir_topic_on_disk(topic) ? &topic->dir : NULL,
-				      READ_ONCE(topic->config.flags), part->index,
-				      part->space.next_sequence++, size);
+	segment = weir_segment_create_partial(weir_topic_on_disk(topic) ? &topic->dir : NULL,
+					      READ_ONCE(topic->config.flags), part->index,
+					      part->space.next_sequence++, size, max_size);
 	part->space.has_orphan_files |= IS_ERR(segment) && weir_topic_on_disk(topic);
 	return segment;
 }
@@ -209,7 +315,8 @@ static struct weir_segment *create_segment(struct weir_partition *part, u32 size
  * the good segments out of the ring. So after a failure, the next is made and tried before any
  * retires for it, and goes to @tried.
  */
-static int check_disk(struct weir_partition *part, u32 size, struct weir_segment **tried)
+static int check_disk(struct weir_partition *part, u32 size, u32 max_size,
+		      struct weir_segment **tried)
 {
 	struct weir_topic *topic = part->topic;
 	struct weir_segment *segment;
@@ -229,7 +336,7 @@ static int check_disk(struct weir_partition *part, u32 size, struct weir_segment
 	if (!failed)
 		return 0;
 
-	segment = create_segment(part, size);
+	segment = create_segment(part, size, max_size);
 	err = PTR_ERR_OR_ZERO(segment) ?: weir_file_save(segment->file, &zeros, sizeof(zeros));
 	if (!err)
 		*tried = segment;
@@ -242,35 +349,37 @@ static int check_disk(struct weir_partition *part, u32 size, struct weir_segment
 static int prepare(struct weir_partition *part, u32 length, bool needed)
 {
 	struct weir_topic *topic = part->topic;
-	u32 size = max_t(u32, READ_ONCE(topic->segment_size), round_up(length, SZ_4K));
+	u32 max_size = max_t(u32, READ_ONCE(topic->segment_size), round_up(length, SZ_4K));
 	struct weir_segment *segment = NULL;
+	u32 size;
 	int err;
 
 	spin_lock(&part->lock);
-	if (part->ring.spare && part->ring.spare->size >= length &&
-	    !weir_ring_file_missing(part, part->ring.spare)) {
+	err = use_existing(part, length);
+	if (err != -ENOENT) {
 		spin_unlock(&part->lock);
-		return 0;
+		return err;
 	}
 	segment = weir_ring_take_spare(part);
+	size = first_size(part, length, max_size);
 	spin_unlock(&part->lock);
 	discard_segment(part, segment);
 
 	segment = NULL;
-	err = check_disk(part, size, &segment) ?: weir_ring_reserve(part);
-	err = err ?: make_room_for(part, size, needed, &segment);
+	err = check_disk(part, size, max_size, &segment) ?: weir_ring_reserve(part);
+	err = err ?: make_room_for(part, max_size, needed, &segment);
 	if (err) {
 		discard_segment(part, segment);
 		return err;
 	}
 	if (!segment)
-		segment = create_segment(part, size);
+		segment = create_segment(part, size, max_size);
 	else if (!segment->on_disk)
 		weir_segment_recycle(segment, part->space.next_sequence++);
 	if (IS_ERR(segment))
 		return PTR_ERR(segment);
 
-	weir_with_lock(&part->lock, weir_ring_set_spare(part, segment, size));
+	weir_with_lock(&part->lock, weir_ring_set_spare(part, segment, max_size));
 	return 0;
 }
 
@@ -285,7 +394,8 @@ bool weir_space_wants_spare(const struct weir_segment *open, u64 budget, u32 seg
 	if (budget < 4ULL * segment_size)
 		return false;
 	/* The kernel does not see a direct segment fill. */
-	return open->writer_file || open->length >= open->size / 2;
+	return open->writer_file ? open->size == open->max_size :
+				   open->length >= open->max_size / 2;
 }
 
 void weir_space_prepare_ahead(struct weir_partition *part)
@@ -295,6 +405,9 @@ void weir_space_prepare_ahead(struct weir_partition *part)
 	bool due;
 
 	spin_lock(&part->lock);
+	open = part->dead || part->ring.spare ? NULL : weir_space_extendable(part, 0);
+	if (open && open->length >= open->size / 2)
+		extend(part, open, 0);
 	open = weir_tail_observe(part);
 	due = !part->dead && !part->ring.spare && open &&
 	      weir_space_wants_spare(open, READ_ONCE(topic->budget),
@@ -351,7 +464,7 @@ void weir_space_expire(struct weir_partition *part)
 	spin_lock(&part->lock);
 	if (part->ring.spare && part->ring.bytes > READ_ONCE(part->topic->budget) &&
 	    !part->appender.wanted && list_empty(&part->pending.chunks) &&
-	    part->ring.spare->size > READ_ONCE(part->topic->segment_size))
+	    part->ring.spare->max_size > READ_ONCE(part->topic->segment_size))
 		stale = weir_ring_take_spare(part);
 	spin_unlock(&part->lock);
 	discard_segment(part, stale);

@@ -12,14 +12,19 @@ struct weir_space {
 };
 
 /*
- * Have a spare that holds @length bytes, retiring what the budget needs. If a retention pin is in
- * the way, -EAGAIN, or -ENOBUFS for a topic that rejects. -EINPROGRESS while the cleaner is
- * making room, or a group is being saved. Nothing retires while the disk takes no writes.
+ * Have room for @length bytes: extend the open segment, or else have a spare, retiring what the
+ * budget needs. If a retention pin is in the way, -EAGAIN, or -ENOBUFS for a topic that rejects.
+ * -EINPROGRESS while the cleaner is making room, or a group is being saved. Nothing retires while
+ * the disk takes no writes.
  */
 int weir_space_prepare(struct weir_partition *part, u32 length);
-/* Prepare the spare ahead of need, where that is cheap. */
+/* The open segment, if it has yet to get all its space and a batch of @length could then fit. */
+struct weir_segment *weir_space_extendable(struct weir_partition *part, u32 length);
+/* The ring's bytes, less those that its segments have yet to allocate. */
+u64 weir_space_used(struct weir_partition *part);
+/* Extend the open segment or prepare the spare ahead of need, where that is cheap. */
 void weir_space_prepare_ahead(struct weir_partition *part);
-/* Would weir_space_prepare_ahead() do anything, with @open the open segment? */
+/* Would weir_space_prepare_ahead() make a spare, with @open the open segment? */
 bool weir_space_wants_spare(const struct weir_segment *open, u64 budget, u32 segment_size);
 /* Could @length more bytes fit, once all that may retire has? If not, it sets @blocked. */
 bool weir_space_can_fit(struct weir_partition *part, u64 length);

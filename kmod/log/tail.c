@@ -70,6 +70,8 @@ void weir_tail_seal(struct weir_partition *part)
 	atomic64_set_release(weir_segment_tail(segment),
 			     WEIR_TAIL(segment->length, segment->count, 0) | WEIR_TAIL_SEALED);
 	segment->sealed = true;
+	if (segment->size < segment->max_size)
+		weir_ring_charge(part, segment, segment->size);
 	part->tail.claim = 0;
 	weir_ring_update_times(part, part->ring.nr - 1);
 	weir_flush_soon(&part->flusher, part->topic);

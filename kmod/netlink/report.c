@@ -103,7 +103,7 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 		spin_lock(&part->lock);
 		weir_tail_observe(part);
 		records += count_records(part);
-		bytes += part->ring.bytes;
+		bytes += weir_space_used(part);
 		dropped += part->counters.dropped;
 		spin_unlock(&part->lock);
 	}
@@ -195,7 +195,7 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	       put_u64(PARTITION, FLUSHED, part->flusher.flushed) ||
 	       put_u32(PARTITION, EPOCH, weir_partition_epoch(part)) || report_epochs(skb, part) ||
 	       put_u32(PARTITION, SEGMENTS, part->ring.nr) ||
-	       put_u64(PARTITION, BYTES, part->ring.bytes) ||
+	       put_u64(PARTITION, BYTES, weir_space_used(part)) ||
 	       put_u64(PARTITION, DROPPED, part->counters.dropped) ||
 	       put_u64(PARTITION, OVERRUN, part->counters.overrun) ||
 	       put_u64(PARTITION, DAMAGED, part->counters.damaged) ||

@@ -260,7 +260,8 @@ void weir_cursor_describe(const struct weir_cursor *cursor, const struct weir_se
 		.segment_id = segment->id,
 		.file_id = segment->file_id,
 		.base_offset = segment->base,
-		.size = segment->size,
+		/* A reader follows the tail word, so it maps all that the file may come to hold. */
+		.size = cursor->holder ? segment->size : segment->max_size,
 		.length = segment->length,
 		.position = segment->length,
 		.holder = cursor->holder,

@@ -169,17 +169,22 @@ static struct file *reopen(const struct weir_segment *segment, int mode)
 	return dentry_open(&segment->file->f_path, mode | O_LARGEFILE | O_NOATIME, current_cred());
 }
 
-static int reserve_space(struct file *file, u32 size, bool must)
+static int reserve_space(struct file *file, u32 from, u32 to, bool must)
 {
-	int err = vfs_fallocate(file, 0, 0, size);
+	int err = vfs_fallocate(file, 0, from, to - from);
 
 	/*
 	 * Without fallocate(), a full disk is still a clean error, as long as no client writes to a
 	 * mapping.
 	 */
 	if (err == -EOPNOTSUPP && !must)
-		err = vfs_truncate(&file->f_path, size);
+		err = vfs_truncate(&file->f_path, to);
 	return err;
+}
+
+int weir_segment_extend(struct weir_segment *segment, u32 from, u32 to)
+{
+	return reserve_space(segment->file, from, to, segment->writer_file);
 }
 
 static int create_files(struct weir_segment *segment, const struct path *dir, bool direct)
@@ -194,7 +199,7 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 		err = keep(&segment->file,
 			   shmem_file_setup("weir", segment->size, EMPTY_VMA_FLAGS));
 	if (!err)
-		err = dir ? reserve_space(segment->file, segment->size, direct) :
+		err = dir ? reserve_space(segment->file, 0, segment->size, direct) :
 			    weir_memcg_allocate(segment->file, segment->size);
 	err = err ?: keep(&segment->reader_file, reopen(segment, O_RDONLY));
 	if (!err && direct)
@@ -205,12 +210,12 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 	err = keep(&segment->index_file, weir_segment_file(dir, &name, "idx", true));
 	if (err)
 		return err;
-	return reserve_space(segment->index_file,
+	return reserve_space(segment->index_file, 0,
 			     struct_size(contents, entries, segment->index.capacity), false);
 }
 
-struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
-					 u64 sequence, u32 size)
+struct weir_segment *weir_segment_create_partial(const struct path *dir, u32 flags, u32 partition,
+						 u64 sequence, u32 size, u32 max_size)
 {
 	const struct weir_segment_name name = {
 		.sequence = sequence,
@@ -225,8 +230,9 @@ struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 
 	segment->on_disk = dir;
 	segment->checksums = !(flags & WEIR_TOPIC_NO_CHECKSUM);
 	segment->size = size;
+	segment->max_size = max_size;
 	segment->tail_page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
-	if (segment->tail_page && !weir_index_init(&segment->index, size))
+	if (segment->tail_page && !weir_index_init(&segment->index, max_size))
 		err = create_files(segment, dir, flags & WEIR_TOPIC_DIRECT);
 	if (!err)
 		return segment;
@@ -266,6 +272,7 @@ struct weir_segment *weir_segment_open(const struct path *dir, const struct weir
 				      WEIR_SEGMENT_MAX);
 		err = compressed ? weir_decompress_open(segment) :
 				   keep(&segment->reader_file, reopen(segment, O_RDONLY));
+		segment->max_size = segment->size;
 	}
 	if (!err)
 		err = keep(&segment->index_file,

@@ -34,7 +34,8 @@ struct weir_segment {
 	struct weir_rewrite_info rewrite;
 
 	/* Under the partition's lock. A direct segment's tail word may be ahead of these. */
-	u32 size;
+	u32 size; /* the space that its file has */
+	u32 max_size; /* to which @size may be extended while it is not sealed */
 	u32 length;
 	u32 count;
 	u32 failed_end; /* a write that failed may have left bytes up to here */
@@ -121,9 +122,22 @@ void weir_segment_put(struct weir_segment *segment);
 /* The same for a worker, which closes the files itself so that their space is free on return. */
 void weir_segment_put_now(struct weir_segment *segment);
 
-/* Make a segment and allocate its space. @dir is NULL for one in memory; @flags are the topic's. */
-struct weir_segment *weir_segment_create(const struct path *dir, u32 flags, u32 partition,
-					 u64 sequence, u32 size);
+/*
+ * Make a segment, and allocate @size of its @max_size bytes. @flags are the topic's. @dir is NULL
+ * for one in memory, whose two sizes must be equal.
+ */
+struct weir_segment *weir_segment_create_partial(const struct path *dir, u32 flags, u32 partition,
+						 u64 sequence, u32 size, u32 max_size);
+
+/* The same, with all of its space. */
+static inline struct weir_segment *weir_segment_create(const struct path *dir, u32 flags,
+						       u32 partition, u64 sequence, u32 size)
+{
+	return weir_segment_create_partial(dir, flags, partition, sequence, size, size);
+}
+
+/* Allocate the file's bytes from @from to before @to. A failure may leave some of them allocated. */
+int weir_segment_extend(struct weir_segment *segment, u32 from, u32 to);
 /*
  * Open a segment in the store, without reading its index. A missing .pack counts as an empty one.
  */

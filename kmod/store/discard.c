@@ -83,9 +83,9 @@ static u64 bytes_needed(struct weir_partition *part, const struct weir_config *c
 	const struct weir_segment *last = weir_ring_newest(&part->ring);
 	u64 bytes = part->ring.bytes;
 
-	if (part->ring.spare && (soon || part->ring.spare->size > size))
+	if (part->ring.spare && (soon || part->ring.spare->max_size > size))
 		bytes -= part->ring.spare->charge;
-	if (!soon && (!part->ring.spare || part->ring.spare->size > size) && !last->sealed &&
+	if (!soon && (!part->ring.spare || part->ring.spare->max_size > size) && !last->sealed &&
 	    weir_space_wants_spare(last, weir_config_budget(config), size))
 		bytes += size;
 	if (soon && !last->sealed)
