@@ -4,10 +4,11 @@ name: weir
 protocol: genetlink
 uapi-header: linux/weir_netlink.h
 doc: |
-  weir's control plane: the store, its topics, groups and events. A change needs CAP_SYS_ADMIN
-  and applies wholly or not at all, and a refusal carries an extack message. Anyone may ask for
-  the topics whose nodes they may read. An error in an attribute is a positive errno, and a pid
-  is as the receiver sees it.
+  weir's control plane: the store, its topics, groups, quotas and events. A change applies wholly
+  or not at all, and a refusal carries an extack message. It needs CAP_SYS_ADMIN, but a user with
+  a quota may create topics, and change those. Such a user's request is answered once it is done,
+  which may be after the send has returned. Anyone may ask for the topics whose nodes they may
+  read. An error in an attribute is a positive errno, and a pid is as the receiver sees it.
 
 definitions:
   - name: topic-flags
@@ -150,6 +151,9 @@ attribute-sets:
       - name: fault
         type: string
         doc: Why transactions on disk and named producers are refused, if they are.
+      - name: next-minor
+        type: u32
+        doc: The next topic's minor number. Those from 786432 on need CAP_SYS_ADMIN.
   - name: topic
     doc: A topic's settings, and from id to no-node what only the kernel reports.
     attributes:
@@ -262,6 +266,9 @@ attribute-sets:
       - name: tombstone-ms
         type: u64
         doc: How long a compacted topic keeps a record that deletes its key; a day.
+      - name: creator
+        type: u32
+        doc: The user whose quota it counts against, if any. Only the kernel reports it.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -548,6 +555,47 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+  - name: quota
+    doc: What a user may create, and from used-size on what only the kernel reports.
+    attributes:
+      - name: uid
+        type: u32
+        doc: The user; not 0.
+      - name: prefix
+        type: string
+        doc: |
+          What the names of its new topics start with; by default empty. A name that several
+          quotas' prefixes fit is for those with the longest.
+      - name: size
+        type: u64
+        doc: The most bytes for its topics' sizes together. A new quota needs it.
+      - name: topics
+        type: u32
+        doc: The most topics at once; 1024.
+      - name: partitions
+        type: u32
+        doc: The most partitions in them together; 4096.
+      - name: creations
+        type: u32
+        doc: How many minor numbers it may take until it is renewed; 65536.
+      - name: renew
+        type: flag
+        doc: Count its creations from 0 again.
+      - name: used-size
+        type: u64
+        doc: Its topics' sizes, and what they still hold beyond those.
+      - name: used-topics
+        type: u32
+        doc: Its topics, also those that could not be loaded.
+      - name: used-partitions
+        type: u32
+        doc: Their partitions, and those of deleted topics that are still open.
+      - name: used-creations
+        type: u32
+        doc: The minor numbers that it has taken since it was granted or renewed.
+      - name: pad
+        type: pad
+        doc: Aligns 64-bit attributes.
 
 operations:
   list:
@@ -557,7 +605,7 @@ operations:
       do:
         reply:
           attributes: [path, attached, id, abi-version, format-version, topics, broken-topics,
-                       fault]
+                       fault, next-minor]
     - name: store-attach
       attribute-set: store
       doc: |
@@ -582,7 +630,7 @@ operations:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
                        no-node, hold, rate, burst, grant, follower, min-in-sync, lag-ms,
-                       tombstone-ms]
+                       tombstone-ms, creator]
       dump:
         reply: *topic-reply
     - name: topic-new
@@ -590,7 +638,8 @@ operations:
       doc: |
         Create a topic and its node. Only name is required. EEXIST if the topic or a stray file
         has the name, ENOMEDIUM with no store, EOPNOTSUPP if the file system cannot hold a
-        direct topic.
+        direct topic. Without CAP_SYS_ADMIN, EPERM if the caller has no quota for that name, and
+        EDQUOT if it has no room for the topic.
       do:
         request: &topic-request
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
@@ -655,6 +704,25 @@ operations:
       dump:
         reply:
           attributes: [name, id, error, reason]
+    - name: quota-get
+      attribute-set: quota
+      doc: Describe the caller's own quota, or every one with CAP_SYS_ADMIN.
+      dump:
+        reply:
+          attributes: [uid, prefix, size, topics, partitions, creations, used-size, used-topics,
+                       used-partitions, used-creations]
+    - name: quota-set
+      attribute-set: quota
+      doc: Grant a quota, or change what is given of one. Topics that exceed it stay.
+      do:
+        request:
+          attributes: [uid, prefix, size, topics, partitions, creations, renew]
+    - name: quota-del
+      attribute-set: quota
+      doc: Remove a quota. Its user keeps its topics, and may change them but not make them grow.
+      do:
+        request:
+          attributes: [uid]
 
 mcast-groups:
   list:

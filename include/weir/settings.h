@@ -211,6 +211,7 @@ struct weir_node_grant {
 /* A topic's settings, as weir.yaml describes them. */
 struct weir_config {
 	__u32 flags;
+	__u32 creator; /* the user who made it under a quota, or 0; fixed for its life */
 	WEIR_NUMBERS(WEIR_CONFIG_FIELD)
 	struct weir_node_grant grants[WEIR_GRANTS_MAX];
 	struct weir_holds *holds; /* in the module: the topic's own, a request's, or NULL */
@@ -279,6 +280,7 @@ static inline struct weir_config weir_config_read(const struct weir_disk_topic *
 	struct weir_config config = weir_config_defaults();
 
 	config.flags = weir_le32(disk->flags);
+	config.creator = weir_le32(disk->creator);
 	weir_for_each_number(number) {
 		const void *at = (const char *)disk + weir_number_place(number);
 
@@ -303,6 +305,7 @@ static inline void weir_config_write(struct weir_disk_topic *disk, const struct 
 	_Static_assert(sizeof(disk->grants) == WEIR_GRANTS_MAX * sizeof(*disk->grants), "grants");
 
 	disk->flags = weir_to_le32(config->flags);
+	disk->creator = weir_to_le32(config->creator);
 	weir_for_each_number(number) {
 		void *at = (char *)disk + weir_number_place(number);
 
@@ -391,6 +394,8 @@ static inline bool weir_config_valid(const struct weir_config *config, char *why
 
 	if (config->flags & ~WEIR_TOPIC_KNOWN)
 		return weir_fault("unknown flags %#x", config->flags & ~WEIR_TOPIC_KNOWN);
+	if (config->creator == ~0U)
+		return weir_fault("its creator is not a valid id");
 	if (!memory && (config->flags & WEIR_TOPIC_NO_CHECKSUM))
 		return weir_fault("a disk topic needs checksums to recover");
 	if (memory && (config->flags & WEIR_TOPIC_COMPRESS))

@@ -215,6 +215,7 @@ enum weir_section_type {
 	WEIR_SECTION_UNCLAIMED,
 	WEIR_SECTION_RECOVERY,
 	WEIR_SECTION_SYNCED,
+	WEIR_SECTION_QUOTA,
 };
 
 /**
@@ -237,6 +238,28 @@ struct weir_disk_store {
 	__le64 id;
 	__le32 next_minor;
 	__le32 major;
+};
+
+/**
+ * struct weir_disk_quota - WEIR_SECTION_QUOTA: one for each user with a quota, in the store's file
+ * @size: this and the next four are as in weir.yaml
+ * @uid: not 0
+ * @topics: the most at once
+ * @partitions: the most at once
+ * @creations: its allowance
+ * @used_creations: rises in the same write as the store's next minor number
+ * @reserved: 0
+ * @prefix: NUL-terminated, and perhaps empty
+ */
+struct weir_disk_quota {
+	__le64 size;
+	__le32 uid;
+	__le32 topics;
+	__le32 partitions;
+	__le32 creations;
+	__le32 used_creations;
+	__le32 reserved;
+	char prefix[];
 };
 
 enum weir_disk_state {
@@ -277,7 +300,7 @@ struct weir_disk_topic {
 	__le32 burst;
 	__le32 min_in_sync;
 	__le32 lag_ms;
-	__le32 reserved;
+	__le32 creator; /* the user who made it under a quota, or 0 */
 	struct weir_disk_grant grants[16];
 	char name[256];
 };
