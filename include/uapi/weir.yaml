@@ -111,6 +111,8 @@ definitions:
         doc: A follower has caught up in a partition.
       - name: out-of-sync
         doc: A follower has lagged for too long there. The offset is what it has confirmed.
+      - name: trimmed
+        doc: A trim removed count offsets of the partition, from offset on.
 
 attribute-sets:
   - name: store
@@ -361,6 +363,9 @@ attribute-sets:
       - name: missing
         type: u64
         doc: Records in segments whose files somebody has removed, renamed or truncated.
+      - name: trimmed
+        type: u64
+        doc: The offset before which it was last trimmed, or 0.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -452,7 +457,7 @@ attribute-sets:
         doc: How many records the group has yet to finish, other than failed jobs.
       - name: lost
         type: u64
-        doc: How many it has lost to overruns and damage.
+        doc: How many it has lost to overruns, trims and damage.
       - name: leased
         type: u32
         doc: How many a queue's workers have now.
@@ -483,6 +488,9 @@ attribute-sets:
       - name: filter
         type: string
         doc: Names the group's filter. Absent if it has none.
+      - name: trimmed
+        type: u64
+        doc: How many of those that it has lost were trimmed.
   - name: grant
     doc: Access for one user or one group.
     attributes:
@@ -596,6 +604,21 @@ attribute-sets:
       - name: pad
         type: pad
         doc: Aligns 64-bit attributes.
+  - name: trim
+    doc: Where a topic's partitions are to start.
+    attributes:
+      - name: topic
+        type: string
+        doc: The topic's name.
+      - name: partition
+        type: u32
+        doc: One partition's number. By default, every partition is trimmed.
+      - name: whence
+        type: u32
+        doc: enum weir_whence, in linux/weir.h. It is required.
+      - name: value
+        type: u64
+        doc: Goes with whence, as for a seek; 0.
 
 operations:
   list:
@@ -669,7 +692,7 @@ operations:
                        writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
                        claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync,
                        records, unclaimed,
-                       damaged, missing]
+                       damaged, missing, trimmed]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.
@@ -685,7 +708,7 @@ operations:
         reply:
           attributes: [name, uid, topic, sharing, declared, partition, offset, end, lag, lost,
                        leased, member, pid, follower, in-sync, failed, retrying, holds,
-                       filter]
+                       filter, trimmed]
     - name: member-get
       attribute-set: group
       doc: List the members of those groups, once for each topic that they subscribe to.
@@ -723,6 +746,14 @@ operations:
       do:
         request:
           attributes: [uid]
+    - name: topic-trim
+      attribute-set: trim
+      doc: |
+        Remove the records before a place, durably. ERANGE if that is past a partition's end, and
+        ENXIO if there is no such partition. A place at or before the start removes nothing.
+      do:
+        request:
+          attributes: [topic, partition, whence, value]
 
 mcast-groups:
   list:

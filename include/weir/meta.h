@@ -157,6 +157,13 @@ static inline const void *weir_section_take(struct weir_span *payload, enum weir
 	return weir_section_next(payload, type, &body) ? weir_take(&body, size) : NULL;
 }
 
+static inline bool weir_trim_valid(const struct weir_disk_trim *disk, __u32 partitions)
+{
+	return weir_le32(disk->partition) < partitions &&
+	       weir_le64(disk->first) <= weir_le64(disk->end) &&
+	       weir_le64(disk->end) < WEIR_OFFSET_MAX;
+}
+
 static inline bool weir_group_valid(const struct weir_disk_group *disk)
 {
 	return weir_name_valid(disk->name, sizeof(disk->name)) && weir_le32(disk->uid) != ~0U &&

@@ -65,7 +65,28 @@ static int copy_unattested_header(struct weir_walk *walk, void __user *to)
 	return copy_to_user_nofault(to, &header, sizeof(header));
 }
 
-static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
+/* Copy a batch that starts with trimmed records, from the wanted one on. */
+static int copy_rest_of_batch(struct weir_walk *walk, struct weir_fetch *fetch, struct iov_iter *to)
+{
+	ssize_t copied = weir_walk_copy_from(walk, fetch->offset, to);
+
+	if (copied == -EBADMSG) {
+		fetch->extent = (struct weir_extent){};
+		fetch->gap.cause = WEIR_LOSS_DAMAGE;
+		fetch->gap.first = fetch->offset;
+		fetch->gap.count = walk->batch.offset + walk->batch.count - fetch->offset;
+		return 0;
+	}
+	if (copied < 0)
+		return copied;
+	fetch->extent.flags = WEIR_EXTENT_COPIED;
+	fetch->extent.length = walk->position + copied;
+	fetch->extent.batch_offset = fetch->offset;
+	return 0;
+}
+
+/* No record below @trimmed is copied. */
+static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch, u64 trimmed)
 {
 	struct iovec vector = { u64_to_user_ptr(fetch->buffer), fetch->buffer_size };
 	/* No sender is attested on a direct topic. */
@@ -86,6 +107,8 @@ static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch)
 	if (unattest)
 		vector.iov_len = walk->batch.length;
 	iov_iter_init(&to, ITER_DEST, &vector, 1, vector.iov_len);
+	if (walk->batch.offset < min(trimmed, fetch->offset))
+		return copy_rest_of_batch(walk, fetch, &to);
 	copied = weir_walk_copy(walk, &to);
 	/* A direct producer has spoilt the batch since it was found. The next fetch reports that. */
 	if (!copied && weir_segment_allows_short(walk->segment)) {
@@ -111,7 +134,7 @@ static bool prepare_lease(struct weir_cursor *cursor, struct weir_walk *walk, u3
 	};
 
 	*limit = U32_MAX;
-	if (segment->rewrite.generation)
+	if (segment->rewrite.generation || segment->base < READ_ONCE(cursor->part->ring.trim.end))
 		return false;
 	if (!segment->on_disk)
 		return !weir_scrub_for(cursor->part, segment, cursor->first_visible);
@@ -136,6 +159,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 {
 	struct weir_walk walk;
 	bool leased;
+	u64 trimmed;
 	u32 limit;
 	int err;
 
@@ -152,6 +176,9 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 
 	spin_lock(&cursor->part->lock);
 	leased = leased && !weir_scrub_needed(walk.segment, cursor->first_visible);
+	/* A mapping would show the whole segment. */
+	leased = leased && !weir_ring_is_trimmed(&cursor->part->ring, walk.segment);
+	trimmed = cursor->part->ring.trim.end;
 	leased = weir_cursor_lease(cursor, leased ? walk.segment : NULL);
 	if (!walk.segment || !walk.segment->retired)
 		weir_replication_fetched(cursor->part, &cursor->limit);
@@ -171,13 +198,20 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	else
 		weir_page_pins_release(&cursor->pins);
 	if (!err && walk.segment && !leased)
-		err = copy_extent(&walk, fetch);
+		err = copy_extent(&walk, fetch, trimmed);
 	if (walk.copied_to.count)
 		cursor->hint = walk.copied_to;
 	if (!err && fetch->gap.cause)
 		weir_gap_reported(cursor, &fetch->gap);
 	weir_walk_end(&walk);
 	return err;
+}
+
+/* A library of format 1 would take a cause that it does not know for damage. */
+static void fit_cause(const struct weir_handle *handle, struct weir_gap *gap)
+{
+	if (handle->format < 2 && gap->cause == WEIR_LOSS_TRIMMED)
+		gap->cause = WEIR_LOSS_OVERRUN;
 }
 
 static int do_fetch(void *object, union weir_args *args)
@@ -198,6 +232,7 @@ static int do_fetch(void *object, union weir_args *args)
 		if (signal_pending(current))
 			return -EINTR;
 	}
+	fit_cause(handle, &fetch->gap);
 	/* With no tail word to watch, &weir_position.armed saves the reader from asking again. */
 	if (!err && !fetch->extent.flags && !fetch->gap.count && !cursor->worker)
 		weir_cursor_poll(cursor, fetch->offset);
@@ -283,11 +318,14 @@ static int do_take(void *handle, union weir_args *args)
 {
 	struct weir_cursor *worker = find_worker(handle, args->take.cursor);
 	struct weir_gap removed;
+	int err;
 
 	if (IS_ERR(worker))
 		return PTR_ERR(worker);
-	return weir_locate_removed(worker, weir_queue_next_undelivered(weir_gpart_of(worker)), &removed) ?:
-		       weir_queue_take(worker, &args->take, &removed);
+	err = weir_locate_removed(worker, weir_queue_next_undelivered(weir_gpart_of(worker)), &removed) ?:
+		      weir_queue_take(worker, &args->take, &removed);
+	fit_cause(handle, &args->take.gap);
+	return err;
 }
 
 static int do_settle(void *handle, union weir_args *args)

@@ -161,7 +161,7 @@ static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, b
 		move(cursor, gap.first + gap.count);
 		weir_gap_reported(cursor, &gap);
 	}
-	return gap.cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
+	return gap.cause == WEIR_LOSS_DAMAGE ? -EBADMSG : -EPIPE;
 }
 
 /*
@@ -276,12 +276,56 @@ static noinline size_t pass_piece(struct weir_reader *reader, struct iov_iter *t
 	return end_other_line(reader, to);
 }
 
+static bool value_is_begun(const struct weir_reader *reader)
+{
+	u32 extras = (le32_to_cpu(reader->record->info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
+
+	return reader->value.at > (const u8 *)(reader->record + 1) + extras;
+}
+
+/*
+ * Pass over the records that were trimmed since the buffer was filled. One that is begun is
+ * finished first, in a read of its own, so that no line is torn.
+ */
+static int pass_trimmed(struct weir_reader *reader, struct iov_iter *to)
+{
+	struct weir_cursor *cursor = xa_load(&reader->cursors, reader->turn);
+	bool piece = reader->record->info & cpu_to_le32(WEIR_RECORD_CONTINUED);
+	bool begun = value_is_begun(reader);
+	u64 first = reader->offset - !begun, end = READ_ONCE(cursor->first_visible);
+
+	if (first >= end)
+		return 0;
+	if (begun && (reader->value.left || !piece)) {
+		iov_iter_truncate(to, reader->value.left + !piece);
+		return 0;
+	}
+	if (begun) {
+		reader->line = current_line(reader);
+		reader->mid_line = true;
+	}
+	reader->skipped = true;
+	reader->wanted = end;
+	next_value(reader);
+	/* More than the buffer may be trimmed, and the next refill reports all of it at once. */
+	if (!reader->pending) {
+		move(cursor, first);
+		return 0;
+	}
+	reader->gap = (struct weir_gap){ WEIR_LOSS_TRIMMED, reader->turn, first, end - first };
+	return -EPIPE;
+}
+
 static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
 {
 	struct weir_reader *reader = &stream->reader;
 	ssize_t total = 0;
 	int err = 0;
 
+	if (reader->pending && iov_iter_count(to)) {
+		err = pass_trimmed(reader, to);
+		total = err ? 0 : end_other_line(reader, to);
+	}
 	while (!err && iov_iter_count(to)) {
 		size_t copied;
 

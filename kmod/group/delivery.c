@@ -158,6 +158,11 @@ static bool report_loss(struct weir_group_partition *gpart, struct weir_gap *gap
 		gap->first = queue->unreported_first;
 		gap->count = queue->unreported;
 		queue->unreported = 0;
+	} else if (!gap->cause && queue->trimmed) {
+		gap->cause = WEIR_LOSS_TRIMMED;
+		gap->first = queue->trimmed_first;
+		gap->count = queue->trimmed;
+		queue->trimmed = 0;
 	}
 	return gap->cause;
 }
@@ -429,7 +434,7 @@ static bool has_news(struct weir_cursor *worker)
 	const struct weir_job_block *oldest = weir_table_find(&queue->table, queue->expired);
 	u64 start = weir_partition_start(gpart->part);
 
-	if (gpart->part->dead || gpart->rewound || queue->unreported)
+	if (gpart->part->dead || gpart->rewound || queue->unreported || queue->trimmed)
 		return true;
 	if (oldest && queue->expired < start && oldest->first < start && !oldest->unreadable)
 		return true;

@@ -50,13 +50,22 @@ int weir_gpart_watch(struct weir_group_partition *gpart, u64 offset)
 	return weir_gpart_collect(gpart);
 }
 
+u64 weir_gpart_lose(struct weir_group_partition *gpart, u64 first, u64 end, u64 count)
+{
+	u64 trimmed = min(count, weir_ring_trimmed(gpart->part, first, end));
+
+	gpart->lost += count;
+	gpart->trimmed += trimmed;
+	return trimmed;
+}
+
 static void count_loss(struct weir_group_partition *gpart, const struct weir_gap *gap)
 {
 	u64 first = max(gap->first, gpart->lost_end), end = gap->first + gap->count;
 
 	if (first >= end)
 		return;
-	gpart->lost += end - first;
+	weir_gpart_lose(gpart, first, end, end - first);
 	gpart->lost_end = end;
 	weir_offsets_changed(gpart->offsets);
 }
@@ -88,7 +97,9 @@ void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
 		if (!cursor->worker)
 			count_loss(gpart, gap);
 	}
-	weir_event_send(&event);
+	/* A trim has had its own event. */
+	if (gap->cause != WEIR_LOSS_TRIMMED)
+		weir_event_send(&event);
 	spin_unlock(&part->lock);
 }
 
@@ -108,12 +119,15 @@ void weir_gpart_report_rewind(struct weir_group_partition *gpart, struct weir_ga
 u64 weir_gpart_overrun(const struct weir_group_partition *gpart)
 {
 	const struct weir_cursor *owner = gpart->owner;
+	u64 reached = owner ? READ_ONCE(owner->position->next) : 0;
 	u64 start = weir_partition_start(gpart->part);
 	u64 next = max(weir_gpart_next(gpart), gpart->lost_end);
 
 	lockdep_assert_held(&gpart->part->lock);
-	/* A member can read on to the end of a leased segment that has retired. */
-	if (owner)
+	/* A member can read on to the end of a leased segment that has retired, unless it is trimmed. */
+	if (owner && reached < gpart->part->ring.trim.end)
+		next = max(next, reached);
+	else if (owner)
 		next = max(next, owner->lease ? weir_segment_end(owner->lease) : owner->next);
 	return gpart->part->dead ? 0 : start - min(next, start);
 }

@@ -18,6 +18,7 @@ struct weir_group_partition {
 	u64 saved; /* what a power cut would leave of @committed; 0 for none */
 	u64 saving; /* and what the save under way will */
 	u64 lost;
+	u64 trimmed; /* the part of @lost that trims took */
 	u64 lost_end; /* losses below this are counted already, so that none counts twice */
 	u64 rewound; /* records that a power cut took from below its offset, not yet reported */
 	u64 rewound_to;
@@ -61,7 +62,9 @@ int weir_gpart_collect(struct weir_group_partition *gpart);
 int weir_gpart_watch(struct weir_group_partition *gpart, u64 offset);
 /* Say once, in @gap, that its offset was pulled back. */
 void weir_gpart_report_rewind(struct weir_group_partition *gpart, struct weir_gap *gap);
-/* How many records retired before the group read them, and have not been reported to a member. */
+/* Count @count records from @first to before @end as lost. Returns how many were trimmed. */
+u64 weir_gpart_lose(struct weir_group_partition *gpart, u64 first, u64 end, u64 count);
+/* How many records just before the start the group never read, and no member was told of. */
 u64 weir_gpart_overrun(const struct weir_group_partition *gpart);
 
 static inline u64 weir_gpart_next(const struct weir_group_partition *gpart)

@@ -86,5 +86,7 @@ int weir_jobs(struct weir_topic *topic, struct weir_jobs *jobs);
 
 /* WEIR_IOC_RESET. */
 int weir_reset(struct weir_topic *topic, const struct weir_reset *reset);
+/* Have every queue give up its jobs below the start, in the @count partitions from @first on. */
+void weir_queues_expire(struct weir_topic *topic, u32 first, u32 count);
 
 #endif /* WEIR_OFFSETS_H */

@@ -68,6 +68,8 @@ static int add_gpart(struct weir_metabuf *buf, struct weir_group_partition *gpar
 		.partition = cpu_to_le32(gpart->part->index),
 		.untold_first = cpu_to_le64(gpart->queue.unreported_first),
 		.untold = cpu_to_le64(gpart->queue.unreported),
+		.untold_trimmed_first = cpu_to_le64(gpart->queue.trimmed_first),
+		.untold_trimmed = cpu_to_le64(gpart->queue.trimmed),
 	};
 	struct weir_disk_share disk = { .partition = state.partition };
 	u64 committed;
@@ -82,13 +84,14 @@ static int add_gpart(struct weir_metabuf *buf, struct weir_group_partition *gpar
 	disk.lost = cpu_to_le64(gpart->lost);
 	disk.rewound = cpu_to_le64(gpart->rewound);
 	disk.stamp = cpu_to_le64(gpart->stamp);
+	state.trimmed = cpu_to_le64(gpart->trimmed);
 	state.reset_end = cpu_to_le64(gpart->pin.reset_end);
 	state.lost_end = cpu_to_le64(gpart->lost_end > committed ? gpart->lost_end : 0);
 	spin_unlock(&gpart->part->lock);
 	if (committed == WEIR_NO_OFFSET)
 		return 0;
 	err = add_section(buf, WEIR_SECTION_SHARE, &disk, sizeof(disk));
-	if (!err && (state.reset_end || state.untold || state.lost_end))
+	if (!err && (state.reset_end || state.untold || state.lost_end || state.trimmed))
 		err = add_section(buf, WEIR_SECTION_SHARE_STATE, &state, sizeof(state));
 	return err ?: weir_job_file_describe(gpart, buf, now);
 }
@@ -274,6 +277,9 @@ static int load_gparts(struct weir_group_offsets *offsets, struct weir_span payl
 		gpart->lost_end = le64_to_cpu(state->lost_end);
 		gpart->queue.unreported_first = le64_to_cpu(state->untold_first);
 		gpart->queue.unreported = le64_to_cpu(state->untold);
+		gpart->trimmed = le64_to_cpu(state->trimmed);
+		gpart->queue.trimmed_first = le64_to_cpu(state->untold_trimmed_first);
+		gpart->queue.trimmed = le64_to_cpu(state->untold_trimmed);
 	}
 	return err;
 }

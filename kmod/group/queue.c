@@ -19,6 +19,7 @@ static void clear(struct weir_queue *queue)
 	queue->next_undelivered = 0;
 	queue->expired = 0;
 	queue->unreported = 0;
+	queue->trimmed = 0;
 }
 
 void weir_queue_clear(struct weir_group_partition *gpart)
@@ -75,7 +76,7 @@ void weir_queue_give_up(struct weir_group_partition *gpart, u64 first, u64 end, 
 {
 	lockdep_assert_held(&gpart->queue.lock);
 	spin_lock(&gpart->part->lock);
-	gpart->lost += lost;
+	weir_gpart_lose(gpart, first, end, lost);
 	if (gpart->follows)
 		weir_replication_skip(gpart->part, first, end);
 	spin_unlock(&gpart->part->lock);
@@ -86,8 +87,14 @@ static void lose(struct weir_group_partition *gpart, u64 first, u64 end, u64 cou
 {
 	struct weir_queue *queue = &gpart->queue;
 
-	queue->unreported_first = queue->unreported ? min(queue->unreported_first, first) : first;
-	queue->unreported += count;
+	if (weir_locked(&gpart->part->lock, weir_ring_trimmed(gpart->part, first, end))) {
+		queue->trimmed_first = queue->trimmed ? min(queue->trimmed_first, first) : first;
+		queue->trimmed += count;
+	} else {
+		queue->unreported_first = queue->unreported ? min(queue->unreported_first, first) :
+							      first;
+		queue->unreported += count;
+	}
 	weir_queue_give_up(gpart, first, end, count);
 }
 
@@ -147,18 +154,12 @@ s64 weir_queue_remove(struct weir_group_partition *gpart, u64 first, u64 end)
 	return total;
 }
 
-int weir_queue_expire(struct weir_group_partition *gpart)
+/* Count as lost the jobs below @start. */
+static int expire_below(struct weir_group_partition *gpart, u64 start)
 {
-	struct weir_partition *part = gpart->part;
+	u64 next = weir_locked(&gpart->part->lock, weir_gpart_undelivered(gpart)), from;
 	struct weir_queue *queue = &gpart->queue;
-	u64 start, next, from;
 
-	lockdep_assert_held(&gpart->queue.lock);
-	spin_lock(&part->lock);
-	/* A partition that has stopped has let go of its ring, and lost nothing by that. */
-	start = part->dead ? 0 : weir_partition_start(part);
-	next = weir_gpart_undelivered(gpart);
-	spin_unlock(&part->lock);
 	if (next < start) {
 		lose(gpart, next, start, start - next);
 		queue->next_undelivered = start;
@@ -186,6 +187,27 @@ int weir_queue_expire(struct weir_group_partition *gpart)
 	}
 	queue->expired = max(queue->expired, start);
 	return 0;
+}
+
+int weir_queue_expire(struct weir_group_partition *gpart)
+{
+	struct weir_partition *part = gpart->part;
+	struct weir_trim trim;
+	u64 start, oldest;
+
+	lockdep_assert_held(&gpart->queue.lock);
+	spin_lock(&part->lock);
+	/* A partition that has stopped has let go of its ring, and lost nothing by that. */
+	start = part->dead ? 0 : weir_partition_start(part);
+	oldest = min(weir_gpart_undelivered(gpart), gpart->queue.expired);
+	trim = part->ring.trim;
+	spin_unlock(&part->lock);
+	if (oldest >= start)
+		return 0;
+	/* In three steps, so that each loss has one cause. */
+	return expire_below(gpart, trim.first)	     ?:
+		       expire_below(gpart, trim.end) ?:
+						       expire_below(gpart, start);
 }
 
 void weir_queue_pass_removed(struct weir_group_partition *gpart, const struct weir_gap *removed)

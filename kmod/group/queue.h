@@ -22,6 +22,8 @@ struct weir_queue {
 	u64 expired; /* the search for jobs whose records have retired resumes here */
 	u64 unreported; /* lost jobs that no worker has been told of */
 	u64 unreported_first;
+	u64 trimmed; /* the same two for trimmed jobs, which are reported apart */
+	u64 trimmed_first;
 };
 
 /* Forget the jobs: all from the group's offset on is unfinished again. */

@@ -11,15 +11,20 @@ static void reset_gpart(struct weir_group_partition *gpart, u64 offset)
 {
 	struct weir_partition *part = gpart->part;
 	bool forget = offset == WEIR_NO_OFFSET;
+	u64 start, unread;
 
 	spin_lock(&part->lock);
+	start = weir_partition_start(part);
+	unread = weir_gpart_overrun(gpart);
 	if (gpart->follows && !forget)
 		weir_replication_skip(part, weir_gpart_next(gpart), offset);
 	/* A queue counts its losses job by job. */
 	if (gpart->offsets->sharing != WEIR_SHARE_QUEUE)
-		gpart->lost += weir_gpart_overrun(gpart);
-	if (forget)
+		weir_gpart_lose(gpart, start - unread, start, unread);
+	if (forget) {
 		gpart->lost = 0;
+		gpart->trimmed = 0;
+	}
 	gpart->saved = forget ? 0 : min(gpart->saved, offset);
 	gpart->rewound = 0;
 	gpart->lost_end = 0;
@@ -62,6 +67,24 @@ static void count_expired(struct weir_group_partition *gpart)
 	if (READ_ONCE(gpart->offsets->sharing) == WEIR_SHARE_QUEUE)
 		weir_queue_expire(gpart);
 	mutex_unlock(&gpart->queue.lock);
+}
+
+void weir_queues_expire(struct weir_topic *topic, u32 first, u32 count)
+{
+	struct weir_group_offsets *offsets;
+	unsigned long serial = 0;
+
+	while ((offsets = weir_offsets_get_next(topic, serial))) {
+		for (u32 i = first; i < first + count; i++) {
+			struct weir_group_partition *gpart = xa_load(&offsets->gparts, i);
+
+			if (gpart)
+				count_expired(gpart);
+		}
+		serial = offsets->serial + 1;
+		weir_offsets_put(offsets);
+		cond_resched();
+	}
 }
 
 /* With no @targets, forget them. */

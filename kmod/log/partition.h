@@ -91,11 +91,12 @@ static inline void weir_partition_arm(struct weir_partition *part, struct weir_s
 		list_add_tail(&sleeper->link, &part->sleepers);
 }
 
-/* The offset of the oldest record. */
+/* The offset of the oldest record that may be given out. */
 static inline u64 weir_partition_start(const struct weir_partition *part)
 {
 	lockdep_assert_held(&part->lock);
-	return part->ring.nr ? part->ring.segments[0]->base : part->tail.end;
+	return part->ring.nr ? max(part->ring.segments[0]->base, part->ring.trim.end) :
+			       part->tail.end;
 }
 
 /* Epochs change only during a load, so this needs no lock. */

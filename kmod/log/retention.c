@@ -79,6 +79,8 @@ static bool readers_passed(struct weir_partition *part, u64 end)
 bool weir_retention_passed(struct weir_partition *part, u64 end)
 {
 	lockdep_assert_held(&part->lock);
+	if (end <= part->ring.trim.end)
+		return true;
 	return (!weir_retention_by_readers(part) || readers_passed(part, end)) &&
 	       weir_retention_groups_passed(part, end);
 }
@@ -88,6 +90,8 @@ bool weir_retention_saved(struct weir_partition *part, u64 end)
 	struct weir_retention_pin *pin;
 
 	lockdep_assert_held(&part->lock);
+	if (end <= part->ring.trim.end)
+		return true;
 	list_for_each_entry(pin, &part->retention.groups, link)
 		if (weir_topic_on_disk(part->topic) && !pin->ops->saved(pin, end))
 			return false;

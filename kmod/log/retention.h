@@ -50,7 +50,7 @@ bool weir_retention_awaited(const struct weir_partition *part);
 bool weir_retention_complete(const struct weir_partition *part);
 /* Has every group's pin passed all before @end? If not, the appender will run when it has. */
 bool weir_retention_groups_passed(struct weir_partition *part, u64 end);
-/* The same for the readers' pins too. */
+/* The same for the readers' pins too. No pin holds what is trimmed. */
 bool weir_retention_passed(struct weir_partition *part, u64 end);
 /* Would the groups be past @end after a power cut? If not, the appender will run when so. */
 bool weir_retention_saved(struct weir_partition *part, u64 end);

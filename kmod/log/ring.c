@@ -22,6 +22,20 @@ bool weir_ring_file_missing(const struct weir_partition *part, const struct weir
 	       (segment->sealed ? segment->length : segment->size);
 }
 
+u64 weir_ring_base(const struct weir_partition *part)
+{
+	lockdep_assert_held(&part->lock);
+	return part->ring.nr ? part->ring.segments[0]->base : part->tail.end;
+}
+
+u64 weir_ring_trimmed(const struct weir_partition *part, u64 first, u64 end)
+{
+	lockdep_assert_held(&part->lock);
+	first = max(first, part->ring.trim.first);
+	end = min(end, part->ring.trim.end);
+	return end - min(first, end);
+}
+
 int weir_ring_find(const struct weir_partition *part, u64 offset)
 {
 	u32 low = 0, high = part->ring.nr;
@@ -40,15 +54,21 @@ int weir_ring_find(const struct weir_partition *part, u64 offset)
 
 u64 weir_ring_records(const struct weir_partition *part, u64 first, u64 end)
 {
+	const struct weir_records_below *trimmed = &part->ring.trimmed_records;
 	u64 records = end - first;
 
 	lockdep_assert_held(&part->lock);
+	if (first >= end)
+		return 0;
 	for (u32 i = 0; i < part->ring.nr; i++) {
 		const struct weir_segment *segment = part->ring.segments[i];
 		u64 span = clamp(weir_segment_end(segment), first, end) -
 			   clamp(segment->base, first, end);
+		u32 held = weir_segment_records(segment);
 
-		records -= span - min_t(u64, span, weir_segment_records(segment));
+		if (segment->id == trimmed->segment_id && first >= trimmed->offset)
+			held -= min(held, trimmed->count);
+		records -= span - min_t(u64, span, held);
 	}
 	return records;
 }
@@ -171,7 +191,7 @@ void weir_ring_remove_oldest(struct weir_partition *part)
 	part->ring.segments[0]->retired = true;
 	memmove(part->ring.segments, part->ring.segments + 1,
 		--part->ring.nr * sizeof(*part->ring.segments));
-	part->ring.floor = weir_partition_start(part);
+	part->ring.floor = weir_ring_base(part);
 	weir_ring_update_times(part, 0);
 }
 
@@ -193,8 +213,7 @@ u32 weir_ring_clear(struct weir_partition *part)
 	u32 nr = part->ring.nr;
 
 	lockdep_assert_held(&part->lock);
-	part->ring.floor = weir_topic_on_disk(part->topic) ? weir_partition_start(part) :
-							     part->tail.end;
+	part->ring.floor = weir_topic_on_disk(part->topic) ? weir_ring_base(part) : part->tail.end;
 	part->ring.nr = 0;
 	part->ring.bytes = 0;
 	return nr;

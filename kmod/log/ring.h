@@ -12,6 +12,19 @@ struct weir_epoch {
 	u32 epoch;
 };
 
+/* As in struct weir_disk_trim. All zeros for a partition that was never trimmed. */
+struct weir_trim {
+	u64 first;
+	u64 end;
+};
+
+/* How many records a rewritten segment has below an offset, which only a walk can tell. */
+struct weir_records_below {
+	u64 segment_id;
+	u64 offset;
+	u32 count;
+};
+
 /*
  * A partition's records, in segment files, oldest first.
  *
@@ -20,12 +33,14 @@ struct weir_epoch {
  *   retires <--|  sealed  |  sealed  | open ::::::     |<--  allocated
  *		+----------+----------+-----------------+   +- - - - - -+
  *		^                     ^           ^
- *   weir_partition_start()   segment->base   tail.end
+ *     weir_ring_base()       segment->base   tail.end
  *
  * Batches are added only to the newest segment, through its tail word (tail.h). When one does
  * not fit, that segment is sealed and the spare takes its place. To pay for the next spare out of
  * the partition's budget, space.c retires the oldest segment, once no retention pin needs it
  * (retention.h). The cleaner may replace sealed segments with smaller ones. Offsets never change.
+ *
+ * A trim moves weir_partition_start() past the base, to any offset: see store/trim.c.
  */
 struct weir_ring {
 	struct weir_segment **segments;
@@ -35,6 +50,10 @@ struct weir_ring {
 	u64 bytes; /* that the segments and the spare count for against the budget */
 	u64 floor; /* all before this has retired: see struct weir_disk_partition */
 	u64 floor_stamp; /* the highest journal stamp among the batches that are gone */
+	struct weir_trim trim;
+	/* What the topic's file gets, which leads @trim. Under the topic's @save_lock. */
+	struct weir_trim saved_trim;
+	struct weir_records_below trimmed_records; /* see weir_count_trimmed() */
 	struct weir_epoch epochs[WEIR_EPOCHS_MAX];
 	u32 nr_epochs;
 };
@@ -45,6 +64,17 @@ static inline struct weir_segment *weir_ring_newest(const struct weir_ring *ring
 	return ring->nr ? ring->segments[ring->nr - 1] : NULL;
 }
 
+/* Does @segment have trimmed records? Such a segment is sealed, and is not leased again. */
+static inline bool weir_ring_is_trimmed(const struct weir_ring *ring,
+					const struct weir_segment *segment)
+{
+	return segment->base < ring->trim.end;
+}
+
+/* Where the oldest segment starts, whether or not its first records are trimmed. */
+u64 weir_ring_base(const struct weir_partition *part);
+/* How many of the offsets from @first to before @end left by a trim. */
+u64 weir_ring_trimmed(const struct weir_partition *part, u64 first, u64 end);
 /* Has @segment's file been removed, renamed or cut short, other than by weir? */
 bool weir_ring_file_missing(const struct weir_partition *part, const struct weir_segment *segment);
 /* The index of the last segment that starts at or before @offset; -1 if there is none. */

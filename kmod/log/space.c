@@ -87,7 +87,9 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	 * again.
 	 */
 	must_save |= weir_ring_raise_floor_stamp(part, oldest->stamp);
-	must_save |= weir_retention_retire(part, oldest->base);
+	/* What was trimmed is no loss to a group that has yet to come. */
+	if (weir_segment_end(oldest) > part->ring.trim.end)
+		must_save |= weir_retention_retire(part, max(oldest->base, part->ring.trim.end));
 	spin_unlock(&part->lock);
 
 	/* Recovery would take a hole after a leftover segment for a torn write. */
@@ -455,11 +457,25 @@ static void free_finished(struct weir_partition *part)
 	spin_unlock(&part->lock);
 }
 
+static void free_trimmed(struct weir_partition *part)
+{
+	spin_lock(&part->lock);
+	while (part->ring.nr && part->ring.segments[0] != part->cleaner.busy &&
+	       weir_ring_is_trimmed(&part->ring, part->ring.segments[0]) &&
+	       weir_segment_end(part->ring.segments[0]) <= part->ring.trim.end) {
+		discard_segment(part, retire_oldest(part));
+		spin_lock(&part->lock);
+	}
+	spin_unlock(&part->lock);
+}
+
 void weir_space_expire(struct weir_partition *part)
 {
 	u64 retain_ms = READ_ONCE(part->topic->config.retain_ms);
 	struct weir_segment *open, *stale = NULL;
 
+	if (READ_ONCE(part->ring.trim.end))
+		free_trimmed(part);
 	/* An alter may have shrunk the budget or the segments. */
 	spin_lock(&part->lock);
 	if (part->ring.spare && part->ring.bytes > READ_ONCE(part->topic->budget) &&

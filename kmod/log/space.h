@@ -30,7 +30,7 @@ bool weir_space_wants_spare(const struct weir_segment *open, u64 budget, u32 seg
 bool weir_space_can_fit(struct weir_partition *part, u64 length);
 /* Remove the newest segment if it was sealed with no record, so that it uses no budget. */
 void weir_space_drop_empty(struct weir_partition *part);
-/* Retire what is too old, finished with or over the budget, and schedule the next look. */
+/* Retire what is trimmed, too old, finished with or over budget, and schedule the next look. */
 void weir_space_expire(struct weir_partition *part);
 void weir_space_note_orphans(struct weir_partition *part);
 /* Let go of every segment. With @discard their files go too. */

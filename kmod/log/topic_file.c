@@ -94,6 +94,21 @@ static int add_unclaimed(struct weir_metabuf *buf, struct weir_partition *part)
 	return 0;
 }
 
+static int add_trim(struct weir_metabuf *buf, const struct weir_partition *part)
+{
+	struct weir_disk_trim *disk;
+
+	if (!part->ring.saved_trim.end)
+		return 0;
+	disk = weir_metabuf_add(buf, WEIR_SECTION_TRIM, sizeof(*disk));
+	if (!disk)
+		return -ENOMEM;
+	disk->partition = cpu_to_le32(part->index);
+	disk->first = cpu_to_le64(part->ring.saved_trim.first);
+	disk->end = cpu_to_le64(part->ring.saved_trim.end);
+	return 0;
+}
+
 static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		   enum weir_disk_state state)
 {
@@ -104,6 +119,8 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_partition(&buf, xa_load(&topic->partitions, i));
 	err = err ?: add_recovery(&buf, topic, config->partitions);
+	for (u32 i = 0; i < config->partitions && !err; i++)
+		err = add_trim(&buf, xa_load(&topic->partitions, i));
 	for (u32 i = 0; config->holds && i < config->holds->nr && !err; i++)
 		err = weir_metabuf_add_group(&buf, weir_duty_section(config->holds->groups[i].duty),
 					     config->holds->groups[i].uid,
@@ -158,6 +175,31 @@ int weir_topic_raise_input_floor(struct weir_topic *topic, u64 stamp)
 		if (!part->unread)
 			part->input_floor = max(part->input_floor, stamp);
 	err = save_unless_gone(topic);
+	mutex_unlock(&topic->save_lock);
+	return err;
+}
+
+static void swap_trims(struct weir_topic *topic, u32 first, u32 count, struct weir_trim *trims)
+{
+	for (u32 i = 0; i < count; i++) {
+		struct weir_partition *part = weir_topic_partition(topic, first + i);
+
+		swap(part->ring.saved_trim, trims[i]);
+	}
+}
+
+int weir_topic_save_trims(struct weir_topic *topic, u32 first, u32 count, struct weir_trim *trims)
+{
+	int err;
+
+	mutex_lock(&topic->save_lock);
+	swap_trims(topic, first, count, trims);
+	err = save_as(topic, &topic->config, topic->disk_state);
+	if (err) {
+		/* One copy may have reached the disk, and would win at the next load. */
+		swap_trims(topic, first, count, trims);
+		save_as(topic, &topic->config, topic->disk_state);
+	}
 	mutex_unlock(&topic->save_lock);
 	return err;
 }

@@ -4,6 +4,8 @@
 
 #include "topic/topic.h"
 
+struct weir_trim;
+
 /* For workers only. */
 
 void weir_topic_set_dir(struct weir_topic *topic, const struct path *dir);
@@ -14,6 +16,11 @@ int weir_topic_save(struct weir_topic *topic);
  */
 int weir_topic_commit(struct weir_topic *topic, const struct weir_config *config,
 		      enum weir_disk_state state);
+/*
+ * Save the topic with @trims for the @count partitions from @first on. On success they become those
+ * partitions' @saved_trim, and @trims has the old ones.
+ */
+int weir_topic_save_trims(struct weir_topic *topic, u32 first, u32 count, struct weir_trim *trims);
 
 /* These two are for the journal. They save the topic, unless it has stopped or is deleted. */
 int weir_topic_mark_journaled(struct weir_topic *topic);

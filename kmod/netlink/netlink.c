@@ -55,6 +55,16 @@ static const struct nla_policy partition_policy[] = {
 	[WEIR_A_PARTITION_TOPIC] = { .type = NLA_NUL_STRING },
 };
 
+static const struct nla_policy trim_policy[] = {
+	[WEIR_A_TRIM_TOPIC] = { .type = NLA_NUL_STRING },
+	[WEIR_A_TRIM_PARTITION] = { .type = NLA_U32 },
+	[WEIR_A_TRIM_WHENCE] = { .type = NLA_U32 },
+	[WEIR_A_TRIM_VALUE] = { .type = NLA_U64 },
+};
+
+/* Every request that changes a topic has its name in the same place. */
+static_assert((int)WEIR_A_TRIM_TOPIC == (int)WEIR_A_TOPIC_NAME);
+
 static int check_name(const struct nlattr *name, struct netlink_ext_ack *extack)
 {
 	if (name && weir_name_valid(nla_data(name), nla_len(name)))
@@ -201,6 +211,20 @@ static int parse_attach(struct nlattr **attrs, struct weir_request *request)
 	return weir_request_set_path(request, path ? nla_data(path) : NULL);
 }
 
+static int parse_trim(struct nlattr **attrs, struct weir_request *request)
+{
+	struct weir_seek *place = &request->trim_before;
+
+	if (!attrs[WEIR_A_TRIM_WHENCE])
+		return weir_refuse(&request->why, -EINVAL,
+				   "the request does not say how far to trim");
+	place->whence = nla_get_u32(attrs[WEIR_A_TRIM_WHENCE]);
+	place->value = attrs[WEIR_A_TRIM_VALUE] ? nla_get_u64(attrs[WEIR_A_TRIM_VALUE]) : 0;
+	place->cursor = attrs[WEIR_A_TRIM_PARTITION] ? nla_get_u32(attrs[WEIR_A_TRIM_PARTITION]) :
+						       WEIR_ALL_PARTITIONS;
+	return 0;
+}
+
 static int parse_request(struct genl_info *info, struct weir_request *request)
 {
 	struct nlattr **attrs = info->attrs;
@@ -216,6 +240,8 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 	strscpy(request->name, nla_data(attrs[WEIR_A_TOPIC_NAME]), sizeof(request->name));
 	if (request->operation == WEIR_OP_DELETE)
 		return 0;
+	if (request->operation == WEIR_OP_TRIM)
+		return parse_trim(attrs, request);
 	parse_change(attrs, &request->change);
 	return parse_holds(info, request) ?: parse_grants(info, request);
 }
@@ -225,7 +251,7 @@ static int change(struct sk_buff *skb, struct genl_info *info)
 	static const enum weir_operation operations[] = {
 		[WEIR_CMD_STORE_ATTACH] = WEIR_OP_ATTACH, [WEIR_CMD_STORE_DETACH] = WEIR_OP_DETACH,
 		[WEIR_CMD_TOPIC_NEW] = WEIR_OP_CREATE,	  [WEIR_CMD_TOPIC_SET] = WEIR_OP_ALTER,
-		[WEIR_CMD_TOPIC_DEL] = WEIR_OP_DELETE,
+		[WEIR_CMD_TOPIC_DEL] = WEIR_OP_DELETE,	  [WEIR_CMD_TOPIC_TRIM] = WEIR_OP_TRIM,
 	};
 	struct weir_request *request;
 	int err;
@@ -545,6 +571,7 @@ static const struct genl_ops ops[] = {
 	{ .cmd = WEIR_CMD_TOPIC_NEW, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MAX) },
 	{ .cmd = WEIR_CMD_TOPIC_SET, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MAX) },
 	{ .cmd = WEIR_CMD_TOPIC_DEL, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
+	{ .cmd = WEIR_CMD_TOPIC_TRIM, .doit = change, POLICY(trim_policy, WEIR_A_TRIM_VALUE) },
 	{ .cmd = WEIR_CMD_PARTITION_GET,
 	  .start = partition_dump_start,
 	  .dumpit = partition_dump,

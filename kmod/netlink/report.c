@@ -6,6 +6,7 @@
 #include "dev/handle.h"
 #include "group/holds.h"
 #include "netlink/netlink.h"
+#include "read/locate.h"
 #include "store/node.h"
 #include "store/store.h"
 
@@ -100,6 +101,7 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 	for (u32 i = 0; i < config.partitions; i++) {
 		struct weir_partition *part = weir_topic_partition(topic, i);
 
+		weir_count_trimmed(part);
 		spin_lock(&part->lock);
 		weir_tail_observe(part);
 		records += count_records(part);
@@ -183,6 +185,7 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 {
 	bool full;
 
+	weir_count_trimmed(part);
 	spin_lock(&part->lock);
 	weir_replication_review(part);
 	full = report_clients(skb, part) ||
@@ -205,6 +208,7 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	       put_u32(PARTITION, ERROR, -part->appender.error) ||
 	       put_u64(PARTITION, RECORDS, count_records(part)) ||
 	       put_u64(PARTITION, UNCLAIMED, count_unclaimed(part)) ||
+	       put_u64(PARTITION, TRIMMED, part->ring.trim.end) ||
 	       put_u64(PARTITION, BAD_START, part->flusher.bad_start) ||
 	       put_u64(PARTITION, BAD_END, part->flusher.bad_end);
 	spin_unlock(&part->lock);
@@ -225,19 +229,21 @@ static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpa
 	u64 failed = table->count[JOB_FAILED] + table->unreadable;
 	const struct weir_cursor *owner = gpart->owner;
 	struct weir_partition *part = gpart->part;
-	u64 next, lost = gpart->lost;
+	u64 start = weir_partition_start(part), unread = 0, next;
 
 	lockdep_assert_held(&gpart->queue.lock);
 	weir_gpart_collect(gpart);
 	weir_replication_review(part);
-	next = max3(weir_partition_start(part), gpart->queue.next_undelivered,
-		    weir_gpart_next(gpart));
+	next = max3(start, gpart->queue.next_undelivered, weir_gpart_next(gpart));
 	if (READ_ONCE(gpart->offsets->sharing) != WEIR_SHARE_QUEUE)
-		lost += weir_gpart_overrun(gpart);
+		unread = weir_gpart_overrun(gpart);
 	return put_u64(GROUP, LAG,
 		       weir_ring_records(part, min(next, part->tail.end), part->tail.end) +
 			       table->live - failed) ||
-	       put_u64(GROUP, LOST, lost) || put_u64(GROUP, FAILED, failed) ||
+	       put_u64(GROUP, LOST, gpart->lost + unread) ||
+	       put_u64(GROUP, TRIMMED,
+		       gpart->trimmed + weir_ring_trimmed(part, start - unread, start)) ||
+	       put_u64(GROUP, FAILED, failed) ||
 	       put_u32(GROUP, LEASED, table->count[JOB_RUNNING]) ||
 	       put_u64(GROUP, RETRYING, table->count[JOB_WAITING] - table->unreadable) ||
 	       (!list_empty(&gpart->pin.link) && nla_put_flag(skb, WEIR_A_GROUP_HOLDS)) ||
@@ -255,10 +261,11 @@ static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpa
 static int report_unread(struct sk_buff *skb, const struct weir_group_offsets *offsets,
 			 const struct weir_partition *part)
 {
-	u64 start = weir_partition_start(part);
+	u64 lost = READ_ONCE(offsets->partitions) ? weir_partition_start(part) : 0;
 
-	return put_u64(GROUP, LAG, part->tail.end - start) || put_u32(GROUP, LEASED, 0) ||
-	       put_u64(GROUP, LOST, READ_ONCE(offsets->partitions) ? start : 0);
+	return put_u64(GROUP, LAG, count_records(part)) || put_u32(GROUP, LEASED, 0) ||
+	       put_u64(GROUP, LOST, lost) ||
+	       put_u64(GROUP, TRIMMED, weir_ring_trimmed(part, 0, lost));
 }
 
 static int report_filter(struct sk_buff *skb, struct weir_group_offsets *offsets)
@@ -277,6 +284,7 @@ int weir_report_gpart(struct sk_buff *skb, struct weir_group_offsets *offsets,
 	struct weir_group_partition *gpart = xa_load(&offsets->gparts, part->index);
 	bool full = report_filter(skb, offsets);
 
+	weir_count_trimmed(part);
 	if (gpart) {
 		mutex_lock(&gpart->queue.lock);
 		/* If this fails, the jobs in question are still shown as they were. */

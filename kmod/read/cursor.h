@@ -17,7 +17,7 @@ struct weir_cursor {
 	struct pid *process;
 	u32 holder; /* a direct producer's number; 0 for a reader */
 	u32 number; /* in its handle */
-	u64 first_visible; /* the partition's oldest offset when it was opened */
+	u64 first_visible; /* the partition's start when it was opened, or a later trim's */
 	struct weir_position *position; /* a consumer's */
 	const struct weir_control *control; /* a worker's */
 

@@ -10,6 +10,19 @@ static void set_gap(struct weir_gap *gap, enum weir_loss_cause cause, u64 first,
 	gap->count = end - first;
 }
 
+/* @offset is before the partition's start. One gap ends where the cause changes. */
+static void set_gap_at_start(const struct weir_partition *part, u64 offset, struct weir_gap *gap)
+{
+	const struct weir_trim *trim = &part->ring.trim;
+
+	if (offset >= trim->end || trim->first == trim->end)
+		set_gap(gap, WEIR_LOSS_OVERRUN, offset, weir_partition_start(part));
+	else if (offset < trim->first)
+		set_gap(gap, WEIR_LOSS_OVERRUN, offset, trim->first);
+	else
+		set_gap(gap, WEIR_LOSS_TRIMMED, offset, trim->end);
+}
+
 static int find_segment(struct weir_partition *part, u64 offset, struct weir_walk *walk,
 			struct weir_gap *gap)
 {
@@ -24,7 +37,7 @@ static int find_segment(struct weir_partition *part, u64 offset, struct weir_wal
 	if (offset == part->tail.end && READ_ONCE(part->topic->ended))
 		return -ENOTCONN;
 	if (offset < weir_partition_start(part)) {
-		set_gap(gap, WEIR_LOSS_OVERRUN, offset, weir_partition_start(part));
+		set_gap_at_start(part, offset, gap);
 		return 0;
 	}
 	index = weir_ring_find(part, offset);
@@ -174,11 +187,12 @@ int weir_locate_removed(struct weir_cursor *cursor, u64 offset, struct weir_gap 
 {
 	struct weir_partition *part = cursor->part;
 	struct weir_walk walk = {};
-	int index, err = 0;
+	int index = -1, err = 0;
 
 	*gap = (struct weir_gap){};
 	spin_lock(&part->lock);
-	index = offset < part->tail.end ? weir_ring_find(part, offset) : -1;
+	if (offset >= weir_partition_start(part) && offset < part->tail.end)
+		index = weir_ring_find(part, offset);
 	if (index >= 0 && part->ring.segments[index]->rewrite.generation &&
 	    offset < weir_segment_end(part->ring.segments[index]))
 		weir_walk_begin_whole(&walk, part->ring.segments[index]);
@@ -191,17 +205,57 @@ int weir_locate_removed(struct weir_cursor *cursor, u64 offset, struct weir_gap 
 	return err;
 }
 
+/* Begin a walk over the rewritten segment that the trim point cuts, unless it is counted. */
+static void begin_count(struct weir_partition *part, struct weir_walk *walk)
+{
+	const struct weir_ring *ring = &part->ring;
+	int index = ring->trim.end ? weir_ring_find(part, ring->trim.end - 1) : -1;
+
+	if (index < 0 || !ring->segments[index]->rewrite.generation)
+		return;
+	if (ring->trimmed_records.segment_id != ring->segments[index]->id ||
+	    ring->trimmed_records.offset != ring->trim.end)
+		weir_walk_begin_whole(walk, ring->segments[index]);
+}
+
+void weir_count_trimmed(struct weir_partition *part)
+{
+	struct weir_records_below below = {};
+	struct weir_walk walk = {};
+	int err = 0;
+
+	spin_lock(&part->lock);
+	below.offset = part->ring.trim.end;
+	begin_count(part, &walk);
+	spin_unlock(&part->lock);
+	if (!walk.segment)
+		return;
+	below.segment_id = walk.segment->id;
+	while (!weir_walk_done(&walk) && walk.offset < below.offset) {
+		err = weir_walk_check(&walk, false);
+		if (err)
+			break;
+		weir_walk_advance(&walk);
+		below.count += min(walk.offset, below.offset) -
+			       min(walk.batch.offset, below.offset);
+	}
+	if (!err || err == -EBADMSG)
+		weir_with_lock(&part->lock, part->ring.trimmed_records = below);
+	weir_walk_end(&walk);
+}
+
 /* Damage may hide the record that is sought, so the walk stops before it. */
-static int walk_to_time(struct weir_walk *walk, u64 time)
+static int walk_to_time(struct weir_walk *walk, const struct weir_seek *seek)
 {
 	int err = weir_walk_index(walk);
 
 	if (err)
 		return err;
-	weir_walk_jump(walk, weir_index_by_time(&walk->segment->index, time));
+	weir_walk_jump(walk, weir_index_by_time(&walk->segment->index, seek->value));
 	while (!weir_walk_done(walk)) {
 		err = weir_walk_check(walk, true);
-		if (err || walk->batch.time >= time)
+		if (err || (walk->batch.time >= seek->value &&
+			    walk->batch.offset + walk->batch.count > seek->start))
 			break;
 		weir_walk_advance(walk);
 	}
@@ -231,9 +285,9 @@ static int seek_direct_time(struct weir_partition *part, struct weir_seek *seek)
 		spin_unlock(&part->lock);
 		if (!walk.segment)
 			break;
-		err = walk_to_time(&walk, seek->value);
+		err = walk_to_time(&walk, seek);
 		found = !weir_walk_done(&walk);
-		seek->offset = found ? walk.offset : walk.end;
+		seek->offset = found ? max(walk.offset, seek->start) : walk.end;
 		weir_walk_end(&walk);
 		if (!err && fatal_signal_pending(current))
 			err = -EINTR;
@@ -283,8 +337,8 @@ int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 	default:
 		if (direct)
 			return seek_direct_time(part, seek);
-		err = segment ? walk_to_time(&walk, seek->value) : 0;
-		seek->offset = segment ? walk.offset : seek->end;
+		err = segment ? walk_to_time(&walk, seek) : 0;
+		seek->offset = segment ? max(walk.offset, seek->start) : seek->end;
 		weir_walk_end(&walk);
 		return err;
 	}

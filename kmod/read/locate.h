@@ -16,6 +16,11 @@ int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 
 /* Without moving the reader: the offsets from @offset on that a rewritten segment leaves out. */
 int weir_locate_removed(struct weir_cursor *cursor, u64 offset, struct weir_gap *gap);
+/*
+ * Make weir_ring_records() exact from the partition's start on, where a trim has cut a rewritten
+ * segment. This may read that segment, once.
+ */
+void weir_count_trimmed(struct weir_partition *part);
 int weir_seek_check(const struct weir_seek *seek);
 /* Fill in @seek's results. */
 int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek);

@@ -4,6 +4,7 @@
  * become full ones, and only readers that map the segment need to know of them.
  */
 
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <weir/damage.h>
 
@@ -181,6 +182,67 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
 		return weir_walk_copy_each(walk, true, to);
 	return copy_bytes(walk, walk->position,
 			  min_t(size_t, iov_iter_count(to), walk->length - walk->position), to);
+}
+
+/* Step the start of @batch's rest over @count records, reading only their headers. */
+static int skip_records(struct weir_walk *walk, struct pieces *batch, u32 count)
+{
+	while (count--) {
+		struct weir_record_header record;
+		u64 size = sizeof(record);
+		int err = batch->rest_length < size ? -EBADMSG : 0;
+
+		err = err ?: weir_walk_gather(walk, batch->rest_at, size, NULL, &record);
+		if (err)
+			return err;
+		size += (le32_to_cpu(record.info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8ULL +
+			round_up((u64)le32_to_cpu(record.value_length), 8);
+		if (size > batch->rest_length)
+			return -EBADMSG;
+		batch->rest_at += size;
+		batch->rest_length -= size;
+	}
+	return 0;
+}
+
+/* Make @batch, whose header has room for any prefix, the found batch's records from @offset on. */
+static int split_from(struct weir_walk *walk, u64 offset, struct pieces *batch)
+{
+	struct weir_batch_view start = walk->batch;
+	u32 skipped = offset - start.offset;
+	struct weir_batch_parts parts;
+	int err;
+
+	start.length = min(start.length, WEIR_BATCH_OVERHEAD);
+	err = weir_walk_gather(walk, walk->position, start.length, NULL, batch->header);
+	if (err || !weir_batch_open(batch->header, &start, &parts))
+		return err ?: -EBADMSG;
+	batch->head_length = parts.records.at - (u8 *)batch->header;
+	batch->rest_at = walk->position + batch->head_length;
+	batch->rest_length = walk->batch.length - batch->head_length;
+	err = skip_records(walk, batch, skipped);
+	batch->header->length = cpu_to_le32(batch->head_length + batch->rest_length);
+	batch->header->offset = cpu_to_le64(offset);
+	batch->header->count = cpu_to_le16(start.count - skipped);
+	if (walk->guessed)
+		batch->header->flags &= ~cpu_to_le16(WEIR_BATCH_VOUCHED);
+	return err;
+}
+
+ssize_t weir_walk_copy_from(struct weir_walk *walk, u64 offset, struct iov_iter *to)
+{
+	struct pieces batch = { kmalloc(WEIR_BATCH_OVERHEAD, GFP_KERNEL_ACCOUNT) };
+	int err = batch.header ? split_from(walk, offset, &batch) : -ENOMEM;
+	ssize_t copied;
+
+	if (!err && walk->segment->checksums)
+		err = set_crc(walk, &batch, walk->position);
+	err = err ?: put(to, batch.header, batch.head_length);
+	kfree(batch.header);
+	copied = err ?: copy_bytes(walk, batch.rest_at, batch.rest_length, to);
+	if (copied < 0)
+		return copied;
+	return copied == batch.rest_length ? batch.head_length + copied : -EBADMSG;
 }
 
 int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header)

@@ -415,12 +415,24 @@ static void raise_epoch(struct weir_partition *part)
 	weir_event(RECOVERED, WEIR_EVENT_AT(part), .offset = part->tail.end);
 }
 
+/* If the records up to the trim point are lost, the log goes on from there all the same. */
+static bool advance_to_trim(struct weir_partition *part)
+{
+	if (part->tail.end >= part->ring.trim.end)
+		return false;
+	weir_space_release(part, true);
+	part->ring.floor = part->ring.trim.end;
+	part->tail.end = part->ring.floor;
+	part->flusher.flushed = part->ring.floor;
+	return true;
+}
+
 void weir_recover_set_aside(struct weir_partition *part)
 {
 	pr_err("%s: partition %u cannot be read, and is left out\n", part->topic->name,
 	       part->index);
 	spin_lock(&part->lock);
-	part->tail.end = part->ring.floor;
+	part->tail.end = max(part->ring.floor, part->ring.trim.end);
 	part->dead = -EIO;
 	part->appender.state = WEIR_APPEND_FAILED;
 	part->appender.error = -EIO;
@@ -468,6 +480,7 @@ int weir_recover(struct weir_topic *topic, bool clean)
 		}
 		if (err)
 			break;
+		lost |= advance_to_trim(part);
 		if (weir_topic_on_disk(topic))
 			weir_flush_run(part);
 		if (!clean || lost || topic->restored)

@@ -21,6 +21,7 @@
 #include "store/lifecycle.h"
 #include "store/node.h"
 #include "store/store.h"
+#include "store/trim.h"
 #include "txn/journal.h"
 
 #define MAX_TOPICS 16384
@@ -346,6 +347,8 @@ static int change_topic(struct weir_request *request)
 		err = alter(topic, &request->change, why);
 	else if (request->operation == WEIR_OP_DELETE)
 		err = weir_catalog_delete(&store.root, topic, why);
+	else if (request->operation == WEIR_OP_TRIM)
+		err = weir_trim(topic, &request->trim_before, why);
 	else
 		err = weir_refuse(why, -EEXIST, "the topic already exists");
 	weir_topic_put(topic);

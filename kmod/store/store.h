@@ -16,6 +16,7 @@ enum weir_operation {
 	WEIR_OP_CREATE,
 	WEIR_OP_ALTER,
 	WEIR_OP_DELETE,
+	WEIR_OP_TRIM,
 };
 
 /* A change for the control worker. It has a life of its own, since its maker may be killed. */
@@ -33,6 +34,7 @@ struct weir_request {
 	char name[WEIR_NAME_MAX + 1];
 	struct weir_change change;
 	struct weir_holds holds;
+	struct weir_seek trim_before;
 	int err;
 	struct weir_reason why;
 };

@@ -51,6 +51,24 @@ static void read_unclaimed(struct weir_span payload, struct weir_topic *topic)
 	}
 }
 
+static int read_trims(struct weir_span payload, struct weir_topic *topic, u32 partitions,
+		      struct weir_reason *why)
+{
+	const struct weir_disk_trim *disk;
+
+	while ((disk = weir_section_take(&payload, WEIR_SECTION_TRIM, sizeof(*disk)))) {
+		struct weir_partition *part;
+
+		if (!weir_trim_valid(disk, partitions))
+			return weir_refuse(why, -EBADMSG, "a partition's trim makes no sense");
+		part = xa_load(&topic->partitions, le32_to_cpu(disk->partition));
+		part->ring.trim.first = le64_to_cpu(disk->first);
+		part->ring.trim.end = le64_to_cpu(disk->end);
+		part->ring.saved_trim = part->ring.trim;
+	}
+	return 0;
+}
+
 /* Format 1 has no such section. */
 static void read_recovery(struct weir_span payload, struct weir_topic *topic,
 			  const struct path *dir)
@@ -94,6 +112,7 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 	for (u32 i = 0; i < config.partitions && !err; i++)
 		if (!read_partition(&payload, xa_load(&topic->partitions, i)))
 			err = weir_refuse(why, -EBADMSG, "partition %u makes no sense", i);
+	err = err ?: read_trims(payload, topic, config.partitions, why);
 	if (err) {
 		weir_topic_put(topic);
 		return ERR_PTR(err);

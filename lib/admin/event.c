@@ -26,6 +26,7 @@ const char *weir_event_name(uint32_t type)
 		[WEIR_EVENT_EXPELLED] = "expelled",
 		[WEIR_EVENT_IN_SYNC] = "in-sync",
 		[WEIR_EVENT_OUT_OF_SYNC] = "out-of-sync",
+		[WEIR_EVENT_TRIMMED] = "trimmed",
 	};
 
 	return type < sizeof(names) / sizeof(names[0]) ? names[type] : "unknown";

@@ -26,6 +26,7 @@ static int on_group(struct nlmsghdr *reply, void *context)
 		.end = get_u64(attrs[WEIR_A_GROUP_END]),
 		.lag = get_u64(attrs[WEIR_A_GROUP_LAG]),
 		.lost = get_u64(attrs[WEIR_A_GROUP_LOST]),
+		.trimmed = get_u64(attrs[WEIR_A_GROUP_TRIMMED]),
 		.member = get_u64(attrs[WEIR_A_GROUP_MEMBER]),
 		.pid = get_u32(attrs[WEIR_A_GROUP_PID]),
 		.leased = get_u32(attrs[WEIR_A_GROUP_LEASED]),

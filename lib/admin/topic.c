@@ -37,6 +37,19 @@ int weir_admin_delete(struct weir_admin *admin, const char *topic)
 	return change_topic(admin, WEIR_CMD_TOPIC_DEL, topic, NULL);
 }
 
+int weir_admin_trim(struct weir_admin *admin, const char *topic, uint32_t partition,
+		    uint32_t whence, uint64_t value)
+{
+	struct request request;
+
+	weir_request_init(&request, WEIR_CMD_TOPIC_TRIM, 0);
+	put_string(&request, WEIR_A_TRIM_TOPIC, topic);
+	put_u32(&request, WEIR_A_TRIM_PARTITION, partition);
+	put_u32(&request, WEIR_A_TRIM_WHENCE, whence);
+	put_u64(&request, WEIR_A_TRIM_VALUE, value);
+	return weir_request_send(admin, &request);
+}
+
 struct topic_walk {
 	int (*each)(const struct weir_topic_status *status, void *context);
 	void *context;
@@ -145,6 +158,7 @@ static int on_partition(struct nlmsghdr *reply, void *context)
 		.unclaimed = get_u64(attrs[WEIR_A_PARTITION_UNCLAIMED]),
 		.high_watermark = get_u64(attrs[WEIR_A_PARTITION_HIGH_WATERMARK]),
 		.in_sync = get_u32(attrs[WEIR_A_PARTITION_IN_SYNC]),
+		.trimmed = get_u64(attrs[WEIR_A_PARTITION_TRIMMED]),
 	};
 	return walk->each(&status, walk->context);
 }

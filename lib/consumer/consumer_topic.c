@@ -57,6 +57,20 @@ static void drop_topic(struct weir_consumer *consumer, uint32_t topic)
 	consumer->topics[topic] = (struct weir_consumer_topic){ .dropped = true };
 }
 
+/* A cursor that a trim has passed must not read on in what it has fetched. */
+static void forget_trimmed(struct weir_consumer *consumer)
+{
+	for (uint32_t i = 0; i < consumer->cursors.count; i++) {
+		struct weir_cursor *cursor = consumer->cursors.all[i];
+
+		if (cursor->walk.next >=
+		    __atomic_load_n(&cursor->shared->trimmed, __ATOMIC_RELAXED))
+			continue;
+		weir_cursor_forget(cursor);
+		consumer->schedule.stale = true;
+	}
+}
+
 int weir_consumer_refresh(struct weir_consumer *consumer)
 {
 	struct weir_handle *handle = &consumer->handle;
@@ -65,6 +79,7 @@ int weir_consumer_refresh(struct weir_consumer *consumer)
 	if (weir_handle_changed(handle)) {
 		consumer->out_of_date = true;
 		error = weir_handle_refresh(handle);
+		forget_trimmed(consumer);
 	}
 	for (uint32_t i = 0; !error && consumer->out_of_date && i < handle->topic_count; i++) {
 		if (consumer->topics[i].dropped || handle->topics[i].error)

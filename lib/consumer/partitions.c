@@ -161,7 +161,7 @@ int weir_consumer_note_loss(struct weir_consumer *consumer, uint32_t topic,
 	};
 	if (gap->cause == WEIR_LOSS_REWOUND)
 		return -ESTALE;
-	return gap->cause == WEIR_LOSS_OVERRUN ? -EPIPE : -EBADMSG;
+	return gap->cause == WEIR_LOSS_DAMAGE ? -EBADMSG : -EPIPE;
 }
 
 const struct weir_loss *weir_consumer_loss(struct weir_consumer *consumer)

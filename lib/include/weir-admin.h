@@ -107,6 +107,12 @@ int weir_admin_create(struct weir_admin *admin, const char *topic,
 int weir_admin_alter(struct weir_admin *admin, const char *topic,
 		     const struct weir_settings *settings);
 int weir_admin_delete(struct weir_admin *admin, const char *topic);
+/*
+ * Remove the records of @partition, or of WEIR_ALL_PARTITIONS, that lie before where a seek with
+ * @whence and @value would lead. Durable on return. -ERANGE for an offset past the end.
+ */
+int weir_admin_trim(struct weir_admin *admin, const char *topic, uint32_t partition,
+		    uint32_t whence, uint64_t value);
 
 struct weir_store_status {
 	const char *path; /* where it is attached, or would be */
@@ -191,6 +197,7 @@ struct weir_partition_status {
 	uint64_t missing; /* records whose files were removed, renamed or truncated */
 	uint64_t records; /* fewer than @end - @start once segments were rewritten */
 	uint64_t unclaimed; /* gone while it waited for its first group */
+	uint64_t trimmed; /* the offset before which it was last trimmed, or 0 */
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */
@@ -212,7 +219,7 @@ struct weir_group_status {
 	uint64_t offset; /* committed, or a queue's oldest unfinished; or WEIR_NO_OFFSET */
 	uint64_t end;
 	uint64_t lag;
-	uint64_t lost; /* to overruns and damage */
+	uint64_t lost; /* to overruns, trims and damage */
 	uint64_t member; /* the id of the partition's owner, or 0 */
 	uint32_t pid; /* and its process */
 	uint32_t leased; /* records that a queue's workers have now */
@@ -222,6 +229,7 @@ struct weir_group_status {
 	uint64_t retrying; /* those that wait to be given out again */
 	const char *filter; /* names the group's; NULL if it has none */
 	int holds; /* the ring, because it is declared or because no group is */
+	uint64_t trimmed; /* the part of @lost that trims took */
 };
 
 /* A member's subscription to one topic. */

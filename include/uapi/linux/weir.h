@@ -346,8 +346,8 @@ struct weir_attach {
 
 /**
  * struct weir_control - a handle's own page
- * @changes: rises when a topic of the handle is altered, deleted or stopped, and
- *	when WEIR_IOC_ASSIGNMENT has news
+ * @changes: rises when a topic of the handle is altered, trimmed, deleted or stopped,
+ *	and when WEIR_IOC_ASSIGNMENT has news
  * @flags: WEIR_NEED_WAKEUP. Store @head, then a full barrier, then load this.
  * @done: staged entries below this position have their results (release)
  * @failed: how many staged records have failed so far
@@ -416,6 +416,9 @@ struct weir_control {
  *	is armed, and a fetch from that offset would find nothing. It may always be 0.
  * @readers: written by the kernel: the partition's, at the last fetch or sleep; or 0
  * @reserved: leave it zero
+ * @trimmed: written by the kernel, before &weir_control.changes rises: the offset of the
+ *	latest trim, or 0. A reader that is below it must drop its extent, and fetch.
+ * @reserved_end: leave it zero
  *
  * A poll() that finds nothing arms the wake-up, for edge-triggered epoll too.
  */
@@ -426,7 +429,9 @@ struct weir_position {
 	__aligned_u64 limit;
 	__aligned_u64 armed;
 	__u32 readers;
-	__u32 reserved[5];
+	__u32 reserved;
+	__aligned_u64 trimmed;
+	__aligned_u64 reserved_end;
 };
 
 /*
@@ -501,8 +506,8 @@ struct weir_extent {
  * @cursor: its old lease ends, whatever the outcome
  * @flags: WEIR_FETCH_*
  * @offset: the next record wanted; ERANGE past the end
- * @buffer: where to copy, if the segment is compressed, the user's leases are spent,
- *	or the batch is a short one and the handle's format is 1
+ * @buffer: where to copy, if the segment is compressed or partly trimmed, the user's leases
+ *	are spent, or the batch is a short one and the handle's format is 1
  * @buffer_size: if the first batch does not fit, the call gives EMSGSIZE and
  *	sets this to what would. A copy may end in the middle of a later batch.
  * @reserved: 0

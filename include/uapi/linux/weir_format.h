@@ -216,6 +216,7 @@ enum weir_section_type {
 	WEIR_SECTION_RECOVERY,
 	WEIR_SECTION_SYNCED,
 	WEIR_SECTION_QUOTA,
+	WEIR_SECTION_TRIM,
 };
 
 /**
@@ -330,6 +331,21 @@ struct weir_disk_partition {
 	__le32 reserved;
 };
 
+/**
+ * struct weir_disk_trim - WEIR_SECTION_TRIM, after the partitions: one for each that was trimmed
+ * @partition: which
+ * @reserved: 0
+ * @first: the records from here to before @end left by a trim, and not by retiring
+ * @end: nothing before this is given out, though a segment may still have it. The
+ *	partition's end is at least this.
+ */
+struct weir_disk_trim {
+	__le32 partition;
+	__le32 reserved;
+	__le64 first;
+	__le64 end;
+};
+
 /* The journal may hold a transaction that touches the topic. */
 #define WEIR_RECOVERY_JOURNALED (1U << 0)
 
@@ -427,6 +443,9 @@ struct weir_disk_share {
  * @untold_first: the first of @untold
  * @untold: lost jobs that no worker has been told of
  * @lost_end: losses below this are counted already, though the offset has not passed them
+ * @trimmed: how many of &weir_disk_share.lost were trimmed
+ * @untold_trimmed_first: the first of @untold_trimmed
+ * @untold_trimmed: trimmed jobs that no worker has been told of; they are not in @untold
  */
 struct weir_disk_share_state {
 	__le32 partition;
@@ -435,6 +454,9 @@ struct weir_disk_share_state {
 	__le64 untold_first;
 	__le64 untold;
 	__le64 lost_end;
+	__le64 trimmed;
+	__le64 untold_trimmed_first;
+	__le64 untold_trimmed;
 };
 
 #define WEIR_BLOCK_TASKS 256

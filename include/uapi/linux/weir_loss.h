@@ -10,6 +10,7 @@ enum weir_loss_cause {
 	WEIR_LOSS_OVERRUN, /* read() gave EPIPE */
 	WEIR_LOSS_DAMAGE, /* read() gave EBADMSG */
 	WEIR_LOSS_REWOUND, /* a power cut took records that the group had committed */
+	WEIR_LOSS_TRIMMED, /* read() gave EPIPE; a handle of format 1 is told of an overrun */
 };
 
 /**
