@@ -491,6 +491,9 @@ attribute-sets:
       - name: trimmed
         type: u64
         doc: How many of those that it has lost were trimmed.
+      - name: delayed
+        type: u64
+        doc: How many jobs a queue has set aside until their time, and not yet given out.
   - name: grant
     doc: Access for one user or one group.
     attributes:
@@ -708,7 +711,7 @@ operations:
         reply:
           attributes: [name, uid, topic, sharing, declared, partition, offset, end, lag, lost,
                        leased, member, pid, follower, in-sync, failed, retrying, holds,
-                       filter, trimmed]
+                       filter, trimmed, delayed]
     - name: member-get
       attribute-set: group
       doc: List the members of those groups, once for each topic that they subscribe to.

@@ -263,14 +263,36 @@ static inline __u64 weir_header_word(const void *at)
 	return weir_le64(weir_once(header->word));
 }
 
-/* Is @copy one record, of a size that its topic takes? 0, -EBADMSG or -EMSGSIZE. */
+/* Is this the name of one of the headers in <linux/weir_delay.h>? */
+static inline bool weir_names_delay(const void *name, size_t length)
+{
+	return (length == strlen(WEIR_HEADER_DELAY) && !memcmp(name, WEIR_HEADER_DELAY, length)) ||
+	       (length == strlen(WEIR_HEADER_AT) && !memcmp(name, WEIR_HEADER_AT, length));
+}
+
+static inline bool weir_headers_name_delay(struct weir_span headers)
+{
+	struct weir_header_view header;
+
+	while (headers.left && weir_header_next(&headers, &header))
+		if (weir_names_delay(header.name, header.name_length))
+			return true;
+	return false;
+}
+
+/*
+ * Is @copy one record, of a size that its topic takes? 0, -EBADMSG or -EMSGSIZE; or 1 if it is, and
+ * has a delay that is still to be checked.
+ */
 static inline int weir_record_check(struct weir_span copy, __u32 max_record)
 {
 	struct weir_record_view record;
 
 	if (!weir_record_next(&copy, &record) || copy.left)
 		return -EBADMSG;
-	return record.value_length + record.extras_length > max_record ? -EMSGSIZE : 0;
+	if (record.value_length + record.extras_length > max_record)
+		return -EMSGSIZE;
+	return weir_headers_name_delay(record.headers);
 }
 
 /* Does @records hold exactly @count well-formed records? */

@@ -47,7 +47,7 @@ static inline void weir_staged_copy(__u8 *to, const __u8 *from, size_t length)
 	memcpy(to + last, from + last, WEIR_STAGED_STEP);
 }
 
-/* Copy that entry's record of @length bytes, and check the copy: 0, -EBADMSG or -EMSGSIZE. */
+/* Copy that entry's record of @length bytes, and give weir_record_check() of the copy. */
 static inline int weir_staged_take(const __u8 *ring, __u32 size, __u32 at, void *to, __u32 length,
 				   __u32 max_record)
 {

@@ -142,6 +142,11 @@ size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource
 	return atomic_long_read(&user->used[resource]);
 }
 
+bool weir_user_at_limit(const struct weir_user *user, enum weir_resource resource)
+{
+	return weir_user_usage(user, resource) >= READ_ONCE(limits[resource]);
+}
+
 void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp)
 {
 	int err = weir_user_charge(user, WEIR_MEMORY, size);

@@ -32,6 +32,7 @@ kuid_t weir_user_uid(const struct weir_user *user);
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount);
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount);
 size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource);
+bool weir_user_at_limit(const struct weir_user *user, enum weir_resource resource);
 /* kvmalloc(), charged to @user as WEIR_MEMORY. Fails with an error pointer. */
 void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp);
 void weir_user_free(struct weir_user *user, void *memory, size_t size);

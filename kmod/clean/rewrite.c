@@ -74,6 +74,7 @@ static int write_run(struct copier *copier, const struct run *run)
 	target->length += length;
 	target->count = run->first + run->count - target->base;
 	target->rewrite.records += run->count;
+	target->delayed |= !!(le16_to_cpu(header->flags) & WEIR_BATCH_DELAYED);
 	weir_index_note(&target->index, at, weir_segment_mark(target), le64_to_cpu(header->time));
 	return 0;
 }

@@ -314,16 +314,30 @@ static struct weir_cursor *find_worker(struct weir_handle *handle, u32 number)
 	return cursor->worker ? cursor : ERR_PTR(-EINVAL);
 }
 
-static int do_take(void *handle, union weir_args *args)
+static int take_once(struct weir_cursor *worker, struct weir_take *take)
 {
-	struct weir_cursor *worker = find_worker(handle, args->take.cursor);
+	u64 next = weir_queue_next_undelivered(weir_gpart_of(worker));
 	struct weir_gap removed;
+
+	return weir_locate_removed(worker, next, &removed) ?:
+							     weir_queue_take(worker, take, &removed);
+}
+
+static int do_take(void *object, union weir_args *args)
+{
+	struct weir_handle *handle = object;
+	struct weir_cursor *worker = find_worker(handle, args->take.cursor);
+	const struct weir_take asked = args->take;
 	int err;
 
 	if (IS_ERR(worker))
 		return PTR_ERR(worker);
-	err = weir_locate_removed(worker, weir_queue_next_undelivered(weir_gpart_of(worker)), &removed) ?:
-		      weir_queue_take(worker, &args->take, &removed);
+	/* A library of format 1 does not know to call again. */
+	while ((err = take_once(worker, &args->take)) == -EINPROGRESS && handle->format < 2) {
+		if (signal_pending(current))
+			return -EINTR;
+		args->take = asked;
+	}
 	fit_cause(handle, &args->take.gap);
 	return err;
 }

@@ -16,6 +16,7 @@
 #include "base/workqueue.h"
 #include "dev/handle.h"
 #include "log/drop_notice.h"
+#include "topic/delay.h"
 
 #define ROUND_SIZE_MIN SZ_16K
 #define ROUND_SIZE_MAX SZ_64K
@@ -291,6 +292,18 @@ static struct entry *measure_batch(struct round *round, struct entry *first, u32
 	return entry;
 }
 
+/* For the valid copy of @entry's record, which has a delay. */
+static noinline int admit_delay(struct round *round, const struct entry *entry, const u8 *copy,
+				struct weir_chunk *chunk)
+{
+	struct weir_span span = { copy, entry->length };
+	struct weir_record_view record;
+
+	if (!weir_record_next(&span, &record))
+		return -EBADMSG;
+	return weir_delay_admit(topic_of(round->handle, entry->target), record.headers, chunk);
+}
+
 static noinline void copy_records(struct round *round, struct entry *entry, u32 count,
 				  struct weir_chunk *chunk, u32 max_record)
 {
@@ -304,6 +317,8 @@ static noinline void copy_records(struct round *round, struct entry *entry, u32 
 		int err = weir_staged_take(staging->ring, staging->size, entry->at, to, length,
 					   max_record);
 
+		if (unlikely(err > 0))
+			err = admit_delay(round, entry, to, chunk);
 		if (likely(!err)) {
 			to += length;
 		} else {

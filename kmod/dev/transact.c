@@ -11,6 +11,7 @@
 
 #include "base/workqueue.h"
 #include "dev/handle.h"
+#include "topic/delay.h"
 #include "txn/journal.h"
 #include "txn/producer_names.h"
 
@@ -47,7 +48,8 @@ static void mark_chunk(struct weir_chunk *chunk)
 }
 
 /* Copy in @room bytes, and keep the whole records that they start with. Returns their length. */
-static int fill_chunk(struct weir_chunk *chunk, const void __user *from, u32 room, u32 max_record)
+static int fill_chunk(struct weir_chunk *chunk, const struct weir_topic *topic,
+		      const void __user *from, u32 room, u32 max_record)
 {
 	struct weir_span copy = { chunk->data + chunk->length, room };
 	struct weir_record_view record;
@@ -56,8 +58,12 @@ static int fill_chunk(struct weir_chunk *chunk, const void __user *from, u32 roo
 	if (copy_from_user(chunk->data + chunk->length, from, room))
 		return -EFAULT;
 	while (chunk->count < WEIR_BATCH_COUNT_MAX && weir_record_next(&copy, &record)) {
+		int err = record.header_count ? weir_delay_admit(topic, record.headers, chunk) : 0;
+
 		if (record.value_length + record.extras_length > max_record)
 			return -EMSGSIZE;
+		if (err)
+			return err;
 		length = room - copy.left;
 		chunk->count++;
 	}
@@ -93,7 +99,7 @@ static int take_batch(struct commit *commit, struct weir_output *output, const v
 		return -ENOMEM;
 	if (weir_topic_on_disk(topic))
 		mark_chunk(chunk);
-	taken = fill_chunk(chunk, from, room, max_record);
+	taken = fill_chunk(chunk, topic, from, room, max_record);
 	commit->batches += chunk->length;
 	if (taken > 0 && commit->batches <= WEIR_JOURNAL_BATCHES_MAX)
 		return weir_output_add(output, chunk) ?: taken;

@@ -660,6 +660,9 @@ int weir_writer_relay(struct file *file, const struct weir_relay *relay)
 	if (IS_ERR(record))
 		return PTR_ERR(record);
 	result = weir_record_check((struct weir_span){ record, relay->length }, opts.max_record);
+	/* It may share its batch with write()s, which look for no delay. */
+	if (result > 0)
+		result = -EOPNOTSUPP;
 	opts.relayed = result ? ERR_PTR(result) : weir_sender_relayed(relay);
 	result = PTR_ERR_OR_ZERO(opts.relayed);
 	if (!result) {

@@ -104,7 +104,9 @@ static int copy_headers(const struct weir_stream_args *args, struct weir_span *e
 		return -ENOMEM;
 	memcpy(copy, args->headers, args->headers_length);
 	*extras = (struct weir_span){ copy, weir_pad(args->headers_length) };
-	return weir_extras_parse(*extras, &record) ? 0 : -EBADMSG;
+	if (!weir_extras_parse(*extras, &record))
+		return -EBADMSG;
+	return weir_headers_name_delay(record.headers) ? -EOPNOTSUPP : 0;
 }
 
 int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args)

@@ -6,6 +6,7 @@
 #include "base/workqueue.h"
 #include "group/checkpoint.h"
 #include "group/holds.h"
+#include "group/job_scan.h"
 
 static int save_if_changed(struct weir_group_offsets *offsets)
 {
@@ -76,6 +77,8 @@ static void run_checkpoint(struct weir_topic *topic)
 	unsigned long serial = 0;
 
 	while ((offsets = weir_offsets_get_next(topic, serial))) {
+		if (weir_scan_group_ahead(offsets))
+			weir_checkpoint_now(topic);
 		weir_offsets_save(offsets);
 		serial = offsets->serial + 1;
 		weir_offsets_put(offsets);

@@ -10,16 +10,16 @@
  *	           waiting  or death     | retry
  *	               ^-----------------'
  *
+ * A job that its producer has delayed is taken for the first time once it is due: see job_scan.c.
  * A job in any state but finished is lost if its record retires or is damaged.
  */
 
 #include "group/checkpoint.h"
 #include "group/group_partition.h"
 #include "group/job_file.h"
+#include "group/job_scan.h"
 
-/* Timers grow coarse with distance, so a long wait is taken in steps. */
-#define LONGEST_SLEEP_MS (30 * MSEC_PER_SEC)
-/* After so many retries a new job has its turn, however many others are due. */
+/* After so many retries and delayed jobs a new job has its turn, however many others are due. */
 #define RETRIES_IN_A_ROW 16
 /* After this many deliveries, a job whose worker dies is delayed, so that others get to run. */
 #define DELIVERIES_AT_ONCE 8
@@ -65,7 +65,8 @@ static void retake_from(struct weir_cursor *worker, struct weir_take *take, u32 
 	struct weir_job *job;
 
 	weir_for_each_job(job, block) {
-		bool wanted = job->due <= now && job->offset >= queue->sweep && take->count < most;
+		bool wanted = weir_job_due(&queue->table, job) <= now &&
+			      job->offset >= queue->sweep && take->count < most;
 
 		/*
 		 * A worker may still settle a job whose lease has run out, so take the job from it
@@ -74,11 +75,13 @@ static void retake_from(struct weir_cursor *worker, struct weir_take *take, u32 
 		if (wanted && job->state == JOB_RUNNING &&
 		    (!take->count || job->offset == take->first + take->count))
 			interrupt(queue, block, job, 0);
-		if (wanted && job->state == JOB_WAITING && (!take->count || continues(take, job))) {
-			queue->retries += job->released || job->deliveries >= DELIVERIES_AT_ONCE;
+		if (wanted && (job->state == JOB_WAITING || job->state == JOB_DELAYED) &&
+		    (!take->count || continues(take, job))) {
+			queue->retries += job->released || job->state == JOB_DELAYED ||
+					  job->deliveries >= DELIVERIES_AT_ONCE;
 			lease(worker, take, block, job, now);
 		}
-		due = min(due, job->due);
+		due = min(due, weir_job_due(&queue->table, job));
 	}
 	weir_block_set_due(block, due);
 }
@@ -87,7 +90,7 @@ static void retake_from(struct weir_cursor *worker, struct weir_take *take, u32 
 static int retake(struct weir_cursor *worker, struct weir_take *take, u32 most)
 {
 	struct weir_queue *queue = &weir_gpart_of(worker)->queue;
-	ktime_t now = ktime_get();
+	ktime_t now = weir_table_now(&queue->table);
 
 	while (!take->count && weir_table_due(&queue->table) <= now) {
 		struct weir_job_block *block = weir_table_find_due(&queue->table, queue->sweep,
@@ -104,6 +107,7 @@ static int retake(struct weir_cursor *worker, struct weir_take *take, u32 most)
 			return PTR_ERR(block);
 		if (!block)
 			continue;
+		now = weir_table_now(&queue->table);
 		if (block->jobs)
 			retake_from(worker, take, most, block, now);
 		queue->sweep = take->count ? take->first + take->count : block->last + 1;
@@ -119,21 +123,69 @@ static u32 vacancies(const struct weir_queue *queue)
 	return WEIR_TASKS_MAX - min_t(u64, leased, WEIR_TASKS_MAX);
 }
 
+/* Lease the first run of new jobs in @block. */
+static void take_scanned_from(struct weir_cursor *worker, struct weir_take *take, u32 most,
+			      struct weir_job_block *block)
+{
+	struct weir_queue *queue = &weir_gpart_of(worker)->queue;
+	ktime_t now = weir_table_now(&queue->table);
+	struct weir_job *job;
+
+	most = min(most, vacancies(queue));
+	weir_for_each_job(job, block)
+		if (job->state == JOB_NEW && take->count < most &&
+		    (!take->count || continues(take, job)))
+			lease(worker, take, block, job, now);
+}
+
+/* New jobs that a scan has put in the table come before those that it has not reached. */
+static int take_scanned(struct weir_cursor *worker, struct weir_take *take, u32 most)
+{
+	struct weir_queue *queue = &weir_gpart_of(worker)->queue;
+	struct weir_job_table *table = &queue->table;
+
+	while (!take->count && weir_table_readable(table, JOB_NEW) && vacancies(queue)) {
+		struct weir_job_block *block = weir_table_find(table, table->first_new);
+
+		while (block && (!block->count[JOB_NEW] || block->unreadable))
+			block = weir_block_next(block);
+		if (WARN_ON_ONCE(!block))
+			return -EIO;
+		table->first_new = block->first;
+		block = weir_block_open(weir_gpart_of(worker), block->first);
+		if (IS_ERR(block))
+			return PTR_ERR(block);
+		if (block && block->jobs) {
+			take_scanned_from(worker, take, most, block);
+			weir_block_tidy(table, block);
+		}
+	}
+	return 0;
+}
+
 static int take_new(struct weir_cursor *worker, struct weir_take *take, u32 most)
 {
 	struct weir_group_partition *gpart = weir_gpart_of(worker);
 	struct weir_queue *queue = &gpart->queue;
-	ktime_t now = ktime_get();
+	int err = take_scanned(worker, take, most);
+	bool needs_scan;
+	ktime_t now;
 	u64 end;
 
+	queue->retries = 0;
+	if (err || take->count)
+		return err;
+	now = weir_table_now(&queue->table);
 	spin_lock(&gpart->part->lock);
 	weir_tail_observe(gpart->part);
 	queue->next_undelivered = weir_gpart_undelivered(gpart);
 	end = max(weir_cursor_end(worker), queue->next_undelivered);
+	needs_scan = queue->next_undelivered < gpart->part->appender.delays.end;
 	spin_unlock(&gpart->part->lock);
 
-	queue->retries = 0;
 	most = min_t(u64, min(most, vacancies(queue)), end - queue->next_undelivered);
+	if (most && needs_scan)
+		return -EINPROGRESS;
 	while (take->count < most) {
 		u32 count = most - take->count;
 		struct weir_job_block *block = weir_table_append(&queue->table,
@@ -204,7 +256,7 @@ int weir_queue_take(struct weir_cursor *worker, struct weir_take *take,
 {
 	struct weir_group_partition *gpart = weir_gpart_of(worker);
 	u32 most = take->count;
-	int err;
+	int err, scan_err;
 
 	if (!most || !take->lease_ms || take->reserved)
 		return -EINVAL;
@@ -212,9 +264,15 @@ int weir_queue_take(struct weir_cursor *worker, struct weir_take *take,
 				    .lease_ms = take->lease_ms,
 				    .ticket = take->ticket };
 	weir_offsets_throttle(gpart->offsets);
+	scan_err = weir_scan_for_worker(worker);
 	mutex_lock(&gpart->queue.lock);
 	err = take_locked(worker, take, most, removed);
 	mutex_unlock(&gpart->queue.lock);
+	if (err == -EINPROGRESS) {
+		/* An edge-triggered poller must hear that there is more to look at. */
+		wake_up_all(worker->sleeper.wait);
+		return scan_err ?: err;
+	}
 	if (!err && take->gap.cause == WEIR_LOSS_OVERRUN)
 		weir_gap_reported(worker, &take->gap);
 	return err;
@@ -319,14 +377,15 @@ int weir_queue_settle(struct weir_cursor *worker, const struct weir_settle *sett
 {
 	struct weir_group_partition *gpart = weir_gpart_of(worker);
 	struct run run = RUN(gpart, settle->first, settle->count);
-	ktime_t due = ktime_add_ms(ktime_get(), settle->ms);
 	bool owned, was_full;
+	ktime_t due;
 
 	if (!settle_is_valid(settle))
 		return -EINVAL;
 	if (READ_ONCE(worker->part->dead))
 		return READ_ONCE(worker->part->dead);
 	mutex_lock(&gpart->queue.lock);
+	due = ktime_add_ms(weir_table_now(&gpart->queue.table), settle->ms);
 	owned = has_run(worker, settle->first, settle->count);
 	was_full = !vacancies(&gpart->queue);
 	while (owned && run_step(&run)) {
@@ -401,7 +460,7 @@ void weir_queue_finish(struct weir_group_partition *gpart, u64 first, u32 count,
 
 void weir_queue_abandon(struct weir_cursor *worker)
 {
-	ktime_t later = ktime_add_ms(ktime_get(), DELAY_AFTER_DEATH_MS);
+	ktime_t later = ktime_add_ms(ktime_get_boottime(), DELAY_AFTER_DEATH_MS);
 	struct weir_queue *queue = &weir_gpart_of(worker)->queue;
 	struct weir_job_block *block;
 	struct weir_job *job;
@@ -427,7 +486,7 @@ void weir_queue_abandon(struct weir_cursor *worker)
 }
 
 /* Would a take give something? The caller holds the queue's lock and the partition's. */
-static bool has_news(struct weir_cursor *worker)
+static bool has_news(struct weir_cursor *worker, ktime_t now)
 {
 	const struct weir_group_partition *gpart = weir_gpart_of(worker);
 	const struct weir_queue *queue = &gpart->queue;
@@ -438,8 +497,10 @@ static bool has_news(struct weir_cursor *worker)
 		return true;
 	if (oldest && queue->expired < start && oldest->first < start && !oldest->unreadable)
 		return true;
-	return weir_table_due(&queue->table) <= ktime_get() ||
-	       (vacancies(queue) && weir_gpart_undelivered(gpart) < weir_cursor_end(worker)) ||
+	if (vacancies(queue) && (weir_table_readable(&queue->table, JOB_NEW) ||
+				 weir_gpart_undelivered(gpart) < weir_cursor_end(worker)))
+		return true;
+	return weir_table_due(&queue->table) <= now ||
 	       (is_drained(queue) && READ_ONCE(gpart->part->topic->ended));
 }
 
@@ -447,23 +508,20 @@ bool weir_queue_poll(struct weir_cursor *worker)
 {
 	struct weir_partition *part = worker->part;
 	struct weir_queue *queue = &weir_gpart_of(worker)->queue;
-	s64 left_ms;
+	ktime_t now;
 	bool ready;
 
 	mutex_lock(&queue->lock);
-	left_ms = ktime_ms_delta(weir_table_due(&queue->table), ktime_get());
+	now = weir_table_now(&queue->table);
 	spin_lock(&part->lock);
 	weir_tail_watch(part);
-	ready = has_news(worker);
-	if (!ready) {
+	ready = has_news(worker, now);
+	if (!ready)
 		weir_partition_arm(part, &worker->sleeper);
-		/* Each pass of the appender ends by waking the sleepers. */
-		if (!is_drained(queue))
-			weir_work_kick_in(&part->appender.work,
-					  msecs_to_jiffies(clamp_t(s64, left_ms - left_ms / 8, 1,
-								   LONGEST_SLEEP_MS)));
-	}
 	spin_unlock(&part->lock);
+	if (!ready)
+		weir_job_alarm_set(&queue->alarm, weir_table_due(&queue->table),
+				   queue->table.count[JOB_DELAYED], queue->table.wall_offset);
 	mutex_unlock(&queue->lock);
 	return ready;
 }

@@ -183,7 +183,16 @@ static bool pin_saved(struct weir_retention_pin *pin, u64 end)
 	return false;
 }
 
-static const struct weir_retention_ops pin_ops = { pin_next, pin_has_jobs, pin_saved };
+/* The checkpoint scans for it, so that no worker has a great many to pass when it starts. */
+static void pin_delayed(struct weir_retention_pin *pin)
+{
+	struct weir_group_partition *gpart = container_of(pin, struct weir_group_partition, pin);
+
+	if (READ_ONCE(gpart->offsets->sharing) == WEIR_SHARE_QUEUE)
+		weir_checkpoint_soon(gpart->part->topic);
+}
+
+static const struct weir_retention_ops pin_ops = { pin_next, pin_has_jobs, pin_saved, pin_delayed };
 
 static u64 poll_follower(struct weir_follower *follower)
 {
@@ -208,6 +217,7 @@ void weir_gpart_init(struct weir_group_partition *gpart, struct weir_group_offse
 	gpart->follower.uid = weir_user_uid(offsets->user);
 	INIT_LIST_HEAD(&gpart->follower.link);
 	mutex_init(&gpart->queue.lock);
+	weir_job_alarm_init(&gpart->queue.alarm, part);
 	gpart->queue.table.account = &offsets->job_account;
 }
 

@@ -7,9 +7,10 @@
 #include <linux/uaccess.h>
 
 #include "group/checkpoint.h"
+#include "group/job_scan.h"
 #include "group/offsets.h"
 
-#define JOB_STATES (WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED)
+#define JOB_STATES (WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED | WEIR_JOB_DELAYED)
 #define ENTRY_MAX (sizeof(struct weir_job_entry) + WEIR_REASON_MAX)
 #define LIST_MAX SZ_64K
 
@@ -29,6 +30,9 @@ static u32 state_of(const struct weir_job *job)
 		return WEIR_JOB_WAITING;
 	case JOB_FAILED:
 		return WEIR_JOB_FAILED;
+	case JOB_DELAYED:
+		return WEIR_JOB_DELAYED;
+	case JOB_NEW:
 	case JOB_FINISHED:
 		return 0;
 	default:
@@ -43,6 +47,7 @@ static u32 state_of(const struct weir_job *job)
 static bool may_match(const struct weir_job_block *block, u32 states)
 {
 	return ((states & WEIR_JOB_WAITING) && block->count[JOB_WAITING]) ||
+	       ((states & WEIR_JOB_DELAYED) && block->count[JOB_DELAYED]) ||
 	       ((states & WEIR_JOB_RUNNING) && weir_block_is_leased(block)) ||
 	       ((states & WEIR_JOB_FAILED) && (block->count[JOB_FAILED] || block->unreadable));
 }
@@ -60,6 +65,8 @@ static void add_entry(struct request *request, struct weir_job_entry entry, cons
 
 static void list_job(struct request *request, const struct weir_job *job)
 {
+	struct weir_job_table *table = &request->gpart->queue.table;
+	ktime_t now = weir_table_now(table);
 	struct weir_job_entry entry = {
 		.offset = job->offset,
 		.attempts = job->deliveries - min_t(u32, job->alone, job->deliveries),
@@ -68,7 +75,7 @@ static void list_job(struct request *request, const struct weir_job *job)
 	};
 
 	if (job->due != KTIME_MAX)
-		entry.due = ktime_mono_to_real(max(job->due, ktime_get()));
+		entry.due = max(weir_job_due(table, job), now) + table->wall_offset;
 	add_entry(request, entry, job->reason);
 }
 
@@ -160,8 +167,10 @@ static int visit_all(struct request *request)
 {
 	struct weir_jobs *jobs = request->jobs;
 	struct weir_group_partition *gpart = request->gpart;
-	int result = 0;
+	int result = jobs->states & WEIR_JOB_DELAYED ? weir_scan_upto(gpart, jobs->end) : 0;
 
+	if (result)
+		return result;
 	while (jobs->first < jobs->end && !request->full) {
 		u64 before = jobs->count;
 		int err = READ_ONCE(gpart->part->dead);

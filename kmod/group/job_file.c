@@ -33,9 +33,12 @@ static u32 encoded_length(const struct weir_job_block *block)
 }
 
 /* When @job would be due after a load, which ends every lease. */
-static ktime_t due_at_load(const struct weir_job *job, ktime_t now)
+static ktime_t due_at_load(const struct weir_job_table *table, const struct weir_job *job,
+			   ktime_t now)
 {
-	return job->state == JOB_WAITING ? max(job->due, now) : now;
+	bool waits = job->state == JOB_WAITING || job->state == JOB_DELAYED;
+
+	return waits ? max(weir_job_due(table, job), now) : now;
 }
 
 static void *encode_job(struct weir_job job, void *to, ktime_t delay)
@@ -45,11 +48,14 @@ static void *encode_job(struct weir_job job, void *to, ktime_t delay)
 	if (job.state == JOB_RUNNING)
 		weir_job_interrupt(&job);
 	disk->offset = cpu_to_le64(job.offset);
-	disk->delay = cpu_to_le64(clamp_t(s64, delay, 0, WEIR_DELAY_MAX));
+	disk->delay = cpu_to_le64(job.by_wall ? job.due : clamp_t(s64, delay, 0, WEIR_DELAY_MAX));
 	disk->deliveries = cpu_to_le32(job.deliveries);
 	disk->flags = cpu_to_le16((job.alone ? WEIR_TAKE_ALONE : 0) |
 				  (job.abandoned ? WEIR_TAKE_ABANDONED : 0) |
 				  (job.released ? WEIR_DISK_JOB_RELEASED : 0) |
+				  (job.by_wall ? WEIR_DISK_JOB_BY_WALL : 0) |
+				  (job.state == JOB_DELAYED ? WEIR_DISK_JOB_DELAYED : 0) |
+				  (job.state == JOB_NEW ? WEIR_DISK_JOB_NEW : 0) |
 				  (job.state == JOB_FAILED ? WEIR_DISK_JOB_FAILED : 0));
 	disk->reason_length = cpu_to_le16(job.reason_length);
 	if (job.reason_length)
@@ -58,19 +64,23 @@ static void *encode_job(struct weir_job job, void *to, ktime_t delay)
 }
 
 /* Fill encoded_length() zeroed bytes at @to, and describe them in the block's @stored. */
-static void encode(struct weir_job_block *block, void *to)
+static void encode(struct weir_job_table *table, struct weir_job_block *block, void *to)
 {
-	ktime_t now = ktime_get(), due = KTIME_MAX;
+	ktime_t now = weir_table_now(table), due = KTIME_MAX;
 	const struct weir_job *job;
 	void *at = to;
 
-	weir_for_each_job(job, block)
-		if (job->state < JOB_FAILED)
-			due = min(due, due_at_load(job, now));
+	block->wall_due = KTIME_MAX;
+	weir_for_each_job(job, block) {
+		if (job->state < JOB_FAILED && job->state != JOB_NEW)
+			due = min(due, due_at_load(table, job, now));
+		if (job->by_wall)
+			block->wall_due = min(block->wall_due, job->due);
+	}
 	block->stored_due = due == KTIME_MAX ? now : due;
 	weir_for_each_job(job, block)
 		if (job->state != JOB_FINISHED)
-			at = encode_job(*job, at, due_at_load(job, now) - block->stored_due);
+			at = encode_job(*job, at, due_at_load(table, job, now) - block->stored_due);
 	block->stored = (struct weir_disk_block){
 		.count = cpu_to_le16(block->live),
 		.failed = cpu_to_le16(block->count[JOB_FAILED]),
@@ -78,7 +88,34 @@ static void encode(struct weir_job_block *block, void *to)
 		.last = cpu_to_le64(block->last),
 		.length = cpu_to_le32(at - to),
 		.crc = cpu_to_le32(~weir_crc32c(~0U, to, at - to)),
+		.delayed = cpu_to_le16(block->count[JOB_DELAYED]),
+		.new_jobs = cpu_to_le16(block->count[JOB_NEW]),
+		.wall_due = cpu_to_le64(block->wall_due == KTIME_MAX ? 0 : block->wall_due),
 	};
+}
+
+static struct weir_job decode_job(const struct weir_disk_job *disk, ktime_t block_due)
+{
+	u32 flags = le16_to_cpu(disk->flags);
+	struct weir_job job = {
+		.offset = le64_to_cpu(disk->offset),
+		.due = KTIME_MAX,
+		.deliveries = le32_to_cpu(disk->deliveries),
+		.alone = !!(flags & WEIR_TAKE_ALONE),
+		.abandoned = !!(flags & WEIR_TAKE_ABANDONED),
+		.released = !!(flags & WEIR_DISK_JOB_RELEASED),
+		.by_wall = !!(flags & WEIR_DISK_JOB_BY_WALL),
+	};
+
+	if (flags & WEIR_DISK_JOB_FAILED) {
+		job.state = JOB_FAILED;
+	} else if (flags & WEIR_DISK_JOB_NEW) {
+		job.state = JOB_NEW;
+	} else {
+		job.state = flags & WEIR_DISK_JOB_DELAYED ? JOB_DELAYED : JOB_WAITING;
+		job.due = (job.by_wall ? 0 : block_due) + le64_to_cpu(disk->delay);
+	}
+	return job;
 }
 
 static int decode(struct weir_job_table *table, struct weir_job_block *block,
@@ -89,18 +126,8 @@ static int decode(struct weir_job_table *table, struct weir_job_block *block,
 	err = err ?: weir_block_allocate(table, block, block->live);
 	for (u32 i = 0; i < block->live && !err; i++) {
 		const struct weir_disk_job *disk = weir_job_next(&encoded);
-		u32 flags = le16_to_cpu(disk->flags);
-		bool failed = flags & WEIR_DISK_JOB_FAILED;
 
-		block->jobs[i] = (struct weir_job){
-			.offset = le64_to_cpu(disk->offset),
-			.due = failed ? KTIME_MAX : block->stored_due + le64_to_cpu(disk->delay),
-			.deliveries = le32_to_cpu(disk->deliveries),
-			.state = failed ? JOB_FAILED : JOB_WAITING,
-			.alone = !!(flags & WEIR_TAKE_ALONE),
-			.abandoned = !!(flags & WEIR_TAKE_ABANDONED),
-			.released = !!(flags & WEIR_DISK_JOB_RELEASED),
-		};
+		block->jobs[i] = decode_job(disk, block->stored_due);
 		err = weir_job_load_reason(table, &block->jobs[i], (const char *)(disk + 1),
 					   le16_to_cpu(disk->reason_length));
 	}
@@ -134,9 +161,11 @@ static void *read_jobs(struct file *file, const struct weir_disk_block *stored)
 /* The fault may pass, so the jobs are neither lost nor given up on. */
 static void note_unreadable(struct weir_group_partition *gpart, struct weir_job_block *block)
 {
-	ktime_t retry = max(block->stored_due, ktime_add_ms(ktime_get(), UNREADABLE_RETRY_MS));
+	ktime_t retry = ktime_add_ms(ktime_get_boottime(), UNREADABLE_RETRY_MS);
 	const struct weir_group_offsets *offsets = gpart->offsets;
 
+	if (!block->count[JOB_NEW] && block->wall_due == KTIME_MAX)
+		retry = max(retry, block->stored_due);
 	if (!block->unreadable) {
 		pr_err_ratelimited(
 			"%s: group %s: cannot read the states of %u jobs from offset %llu\n",
@@ -146,7 +175,7 @@ static void note_unreadable(struct weir_group_partition *gpart, struct weir_job_
 			   .uid = weir_user_uid(offsets->user));
 	}
 	weir_block_set_unreadable(&gpart->queue.table, block, true);
-	weir_block_set_due(block, block->count[JOB_WAITING] ? retry : KTIME_MAX);
+	weir_block_set_due(block, block->live > block->count[JOB_FAILED] ? retry : KTIME_MAX);
 }
 
 /* @jobs is what read_jobs() gave. */
@@ -165,7 +194,7 @@ static int load(struct weir_group_partition *gpart, struct weir_job_block *block
 	}
 	if (!err && block->unreadable) {
 		weir_block_set_unreadable(table, block, false);
-		weir_block_set_due(block, block->stored_due);
+		weir_block_restore_due(table, block);
 	}
 	return err;
 }
@@ -305,7 +334,7 @@ static int write_block(struct weir_group_partition *gpart, struct weir_job_block
 
 	if (!encoded)
 		return -ENOMEM;
-	encode(block, encoded);
+	encode(&gpart->queue.table, block, encoded);
 	block->progress = WEIR_BLOCK_ENCODED;
 	mutex_unlock(&gpart->queue.lock);
 	place = write_jobs(gpart->offsets, encoded, length);
@@ -397,7 +426,7 @@ int weir_job_file_describe(struct weir_group_partition *gpart, struct weir_metab
 		if (!disk)
 			return -ENOMEM;
 		if (!stored)
-			encode(block, disk + 1);
+			encode(table, block, disk + 1);
 		*disk = block->stored;
 		disk->partition = cpu_to_le32(gpart->part->index);
 		disk->due = cpu_to_le64(

@@ -9,6 +9,7 @@
 #include <linux/rbtree_augmented.h>
 #include <linux/sizes.h>
 
+#include "base/clock.h"
 #include "base/user.h"
 #include "group/queue.h"
 #include "read/cursor.h"
@@ -61,6 +62,50 @@ ktime_t weir_table_due(const struct weir_job_table *table)
 struct weir_job_block *weir_block_next(const struct weir_job_block *block)
 {
 	return block_of(rb_next(&block->node));
+}
+
+/* Make sure that @block is opened by the time that the wall clock says. */
+static void follow_wall(struct weir_job_table *table, struct weir_job_block *block)
+{
+	if (block->wall_due != KTIME_MAX && block->wall_due - table->wall_offset < block->due)
+		weir_block_set_due(block, block->wall_due - table->wall_offset);
+}
+
+void weir_block_restore_due(struct weir_job_table *table, struct weir_job_block *block)
+{
+	bool waits = block->count[JOB_WAITING] || block->count[JOB_DELAYED];
+
+	weir_block_set_due(block, waits ? block->stored_due : KTIME_MAX);
+	follow_wall(table, block);
+}
+
+/* A worker cannot run during a suspend, so its lease does not run either. */
+static void extend_leases(struct weir_job_block *block, ktime_t by)
+{
+	struct weir_job *job;
+
+	weir_for_each_job(job, block)
+		if (job->state == JOB_RUNNING)
+			job->due += by;
+}
+
+ktime_t weir_table_now(struct weir_job_table *table)
+{
+	ktime_t slept = weir_time_suspended() - table->suspended, wall_offset = weir_wall_offset();
+
+	lockdep_assert_held(queue_lock(table));
+	if (likely(!slept && wall_offset == table->wall_offset))
+		return ktime_get() + table->suspended;
+	table->suspended += slept;
+	table->wall_offset = wall_offset;
+	/* A block that is now due too early puts that right when it is opened. */
+	for (struct weir_job_block *block = block_of(rb_first(&table->blocks)); block;
+	     block = weir_block_next(block)) {
+		if (block->count[JOB_RUNNING])
+			extend_leases(block, slept);
+		follow_wall(table, block);
+	}
+	return ktime_get() + table->suspended;
 }
 
 /* It recurses once for each level of a balanced tree. */
@@ -172,6 +217,7 @@ static struct weir_job_block *add_block(struct weir_job_table *table, u64 first)
 	block->last = first;
 	block->due = KTIME_MAX;
 	block->subtree_due = KTIME_MAX;
+	block->wall_due = KTIME_MAX;
 	rb_link_node(&block->node, last, last ? &last->rb_right : &table->blocks.rb_node);
 	rb_insert_augmented(&block->node, &table->blocks, &due_callbacks);
 	return block;
@@ -180,7 +226,10 @@ static struct weir_job_block *add_block(struct weir_job_table *table, u64 first)
 void weir_block_set_unreadable(struct weir_job_table *table, struct weir_job_block *block,
 			       bool unreadable)
 {
-	table->unreadable += (unreadable - block->unreadable) * block->count[JOB_WAITING];
+	for (int state = 0; state < JOB_FINISHED; state++)
+		table->unreadable[state] += (unreadable - block->unreadable) * block->count[state];
+	if (block->unreadable && block->count[JOB_NEW])
+		table->first_new = min(table->first_new, block->first);
 	block->unreadable = unreadable;
 }
 
@@ -215,6 +264,7 @@ void weir_table_clear(struct weir_job_table *table)
 		weir_block_remove(table, block_of(table->blocks.rb_node));
 		cond_resched();
 	}
+	table->first_new = 0;
 }
 
 static void note_change(struct weir_job_table *table, struct weir_job_block *block)
@@ -257,6 +307,7 @@ struct weir_job_block *weir_table_add_stored(struct weir_job_table *table,
 {
 	struct weir_job_block *block = add_block(table, le64_to_cpu(disk->first));
 	u32 count = le16_to_cpu(disk->count), failed = le16_to_cpu(disk->failed);
+	u32 delayed = le16_to_cpu(disk->delayed), new_jobs = le16_to_cpu(disk->new_jobs);
 
 	if (IS_ERR(block))
 		return block;
@@ -264,10 +315,12 @@ struct weir_job_block *weir_table_add_stored(struct weir_job_table *table,
 	block->progress = WEIR_BLOCK_STORED;
 	block->stored = *disk;
 	block->stored_due = due;
-	count_jobs(table, block, JOB_WAITING, count - failed);
+	block->wall_due = le64_to_cpu(disk->wall_due) ?: KTIME_MAX;
+	count_jobs(table, block, JOB_WAITING, count - failed - delayed - new_jobs);
+	count_jobs(table, block, JOB_DELAYED, delayed);
+	count_jobs(table, block, JOB_NEW, new_jobs);
 	count_jobs(table, block, JOB_FAILED, failed);
-	if (failed < count)
-		weir_block_set_due(block, due);
+	weir_block_restore_due(table, block);
 	/* Only a kernel worker loads a group, and the charge cannot fail for one. */
 	block->reason_bytes =
 		max_t(int, le32_to_cpu(disk->length) - count * sizeof(struct weir_disk_job), 0);
@@ -323,14 +376,25 @@ void weir_job_set(struct weir_job_table *table, struct weir_job_block *block, st
 	count_jobs(table, block, state, 1);
 	job->state = state;
 	job->due = due;
+	job->by_wall = false;
 	if (state != JOB_RUNNING) {
 		job->worker = NULL;
 		job->reason = NULL;
 	}
-	if (state == JOB_WAITING || state == JOB_FAILED)
+	if (state < JOB_RUNNING || state == JOB_FAILED)
 		atomic_long_add(sizeof(*job), &table->account->unsaved);
 	if (due < block->due)
 		weir_block_set_due(block, due);
+}
+
+void weir_job_delay(struct weir_job_table *table, struct weir_job_block *block,
+		    struct weir_job *job, ktime_t due, bool by_wall)
+{
+	weir_job_set(table, block, job, JOB_DELAYED, by_wall ? due - table->wall_offset : due);
+	job->due = due;
+	job->by_wall = by_wall;
+	if (by_wall)
+		block->wall_due = min(block->wall_due, due);
 }
 
 void weir_block_tidy(struct weir_job_table *table, struct weir_job_block *block)
@@ -372,6 +436,7 @@ int weir_block_merge(struct weir_job_table *table, struct weir_job_block *block,
 	}
 	block->last = next->last;
 	block->reason_bytes += next->reason_bytes;
+	block->wall_due = min(block->wall_due, next->wall_due);
 	weir_block_set_due(block, min(block->due, next->due));
 	/* The reasons have moved with their jobs. */
 	next->nr = next->oldest;

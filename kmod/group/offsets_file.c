@@ -8,6 +8,7 @@
 
 #include <weir/jobs.h>
 
+#include "base/clock.h"
 #include "base/user.h"
 #include "group/checkpoint.h"
 #include "group/offsets.h"
@@ -39,8 +40,8 @@ static int add_group(struct weir_metabuf *buf, struct weir_group_offsets *offset
 	disk = err ? NULL : weir_metabuf_add(buf, WEIR_SECTION_GROUP_STATE, sizeof(*disk));
 	if (!disk)
 		return -ENOMEM;
-	disk->wall = cpu_to_le64(ktime_mono_to_real(now));
-	disk->monotonic = cpu_to_le64(now);
+	disk->wall = cpu_to_le64(now + weir_wall_offset());
+	disk->boottime = cpu_to_le64(now);
 	export_uuid(disk->boot_id, &weir_boot_id);
 	mutex_lock(&offsets->topic->offsets_lock);
 	disk->partitions = cpu_to_le32(offsets->partitions);
@@ -137,7 +138,7 @@ int weir_offsets_file_save(struct weir_group_offsets *offsets)
 		return remove_files(offsets);
 	set_in_store(offsets, true);
 	weir_job_file_write(offsets);
-	now = ktime_get();
+	now = ktime_get_boottime();
 	err = add_group(&buf, offsets, now);
 	weir_for_each(gpart, &offsets->gparts) {
 		mutex_lock(&gpart->queue.lock);
@@ -155,10 +156,10 @@ int weir_offsets_file_save(struct weir_group_offsets *offsets)
 static ktime_t time_of_save(const struct weir_disk_group_state *disk)
 {
 	u64 wall = ktime_get_real_ns(), then = le64_to_cpu(disk->wall);
-	ktime_t now = ktime_get();
+	ktime_t now = ktime_get_boottime();
 
 	if (!uuid_is_null(&weir_boot_id) && !memcmp(disk->boot_id, &weir_boot_id, UUID_SIZE))
-		return min_t(u64, le64_to_cpu(disk->monotonic), now);
+		return min_t(u64, le64_to_cpu(disk->boottime), now);
 	return now - min_t(u64, wall - min(then, wall), WEIR_DELAY_MAX);
 }
 

@@ -2,7 +2,7 @@
 /*
  * Which of a partition's jobs a queue has yet to finish. delivery.c gives them to workers.
  *
- *	 finished | in the table, or finished | never given out
+ *	 finished | in the table, or finished | not yet looked at
  *	----------+---------------------------+-----------------> offsets
  *	      committed                next_undelivered
  */
@@ -16,6 +16,7 @@
 static void clear(struct weir_queue *queue)
 {
 	weir_table_clear(&queue->table);
+	weir_job_alarm_cancel(&queue->alarm);
 	queue->next_undelivered = 0;
 	queue->expired = 0;
 	queue->unreported = 0;
@@ -37,10 +38,7 @@ void weir_queue_reset(struct weir_group_partition *gpart, u64 offset)
 	mutex_unlock(&gpart->queue.lock);
 }
 
-/*
- * Call before a change that may empty the table, since the committed offset then comes from this.
- */
-static u64 refresh_undelivered(struct weir_group_partition *gpart)
+u64 weir_queue_refresh(struct weir_group_partition *gpart)
 {
 	spin_lock(&gpart->part->lock);
 	gpart->queue.next_undelivered = weir_gpart_undelivered(gpart);
@@ -217,51 +215,13 @@ void weir_queue_pass_removed(struct weir_group_partition *gpart, const struct we
 	lockdep_assert_held(&gpart->queue.lock);
 	if (!removed->count)
 		return;
-	next = refresh_undelivered(gpart);
+	next = weir_queue_refresh(gpart);
 	if (next < removed->first || next >= end)
 		return;
 	if (removed->cause)
 		lose(gpart, next, end, end - next);
 	gpart->queue.next_undelivered = end;
 	weir_queue_update(gpart, false);
-}
-
-/* Jobs that were given out after the group was last saved are waiting again. */
-static int add_waiting(struct weir_queue *queue, u64 end)
-{
-	while (queue->next_undelivered < end) {
-		u32 count = min_t(u64, end - queue->next_undelivered, WEIR_BLOCK_TASKS);
-		struct weir_job_block *block = weir_table_append(&queue->table,
-								 queue->next_undelivered, &count);
-
-		if (IS_ERR(block))
-			return PTR_ERR(block);
-		weir_block_set_due(block, 0);
-		queue->next_undelivered += count;
-	}
-	return 0;
-}
-
-int weir_queue_catch_up(struct weir_group_partition *gpart, u64 done, u64 first, u32 count)
-{
-	struct weir_queue *queue = &gpart->queue;
-	s64 result;
-
-	mutex_lock(&queue->lock);
-	queue->next_undelivered = max(refresh_undelivered(gpart), done);
-	if (first > queue->next_undelivered + WEIR_DISK_TASKS_MAX)
-		result = -EOVERFLOW;
-	else
-		result = add_waiting(queue, first);
-	if (!result)
-		result = weir_queue_remove(gpart, 0, done);
-	if (result >= 0) {
-		queue->next_undelivered = max(queue->next_undelivered, first + count);
-		result = weir_queue_remove(gpart, first, first + count);
-	}
-	weir_queue_update(gpart, false);
-	mutex_unlock(&queue->lock);
-	return min_t(s64, result, 0);
 }
 
 /*

@@ -4,7 +4,9 @@
 
 #include <linux/mutex.h>
 
+#include "group/job_alarm.h"
 #include "group/job_table.h"
+#include "segment/index.h"
 
 struct weir_group_partition;
 
@@ -18,10 +20,14 @@ struct weir_queue {
 	struct weir_job_table table;
 	u64 next_undelivered; /* see weir_queue_next_undelivered() */
 	u64 sweep; /* where the search for a due job goes on, so that each gets its turn */
-	u32 retries; /* released jobs that were given out since a new one was */
+	u32 retries; /* released and delayed jobs that were given out since a new one was */
 	u64 expired; /* the search for jobs whose records have retired resumes here */
 	u64 unreported; /* lost jobs that no worker has been told of */
 	u64 unreported_first;
+	/* Where the last scan for delayed jobs ended: a segment's id, and the place in it. */
+	u64 scanned_id;
+	struct weir_mark scanned;
+	struct weir_job_alarm alarm;
 	u64 trimmed; /* the same two for trimmed jobs, which are reported apart */
 	u64 trimmed_first;
 };
@@ -31,9 +37,9 @@ void weir_queue_clear(struct weir_group_partition *gpart);
 /* The same, with the group partition moved to @offset in the same step. */
 void weir_queue_reset(struct weir_group_partition *gpart, u64 offset);
 
-/* For a replay: all before @done was finished, and so was this run. */
+/* In job_replay.c: all before @done was finished, and so was this run. */
 int weir_queue_catch_up(struct weir_group_partition *gpart, u64 done, u64 first, u32 count);
-/* The first offset that was never given out. For a group that is no queue, its offset. */
+/* The first offset that has never been in the table. For a group that is no queue, its offset. */
 u64 weir_queue_next_undelivered(struct weir_group_partition *gpart);
 /* How many of the offsets from @first to before @end are in the table, or a negative errno. */
 s64 weir_queue_count(struct weir_group_partition *gpart, u64 first, u64 end);
@@ -43,6 +49,11 @@ int weir_queue_mark(struct weir_group_partition *gpart, u64 first, u32 count,
 
 /* These assert the queue's lock. Those that return an error drop it to read. */
 
+/*
+ * Bring @next_undelivered up to date, and return it. Call this before a change that may empty the
+ * table, since the committed offset then comes from it.
+ */
+u64 weir_queue_refresh(struct weir_group_partition *gpart);
 /* Count as lost the jobs whose records have retired. */
 int weir_queue_expire(struct weir_group_partition *gpart);
 /* Remove the jobs in a range, other than leased ones. Returns how many, or a negative errno. */
@@ -61,6 +72,7 @@ void weir_queue_update(struct weir_group_partition *gpart, bool wake);
 
 /*
  * @removed may name offsets that a rewritten segment leaves out, so that they are passed at once.
+ * -EINPROGRESS if it has found only delayed jobs so far.
  */
 int weir_queue_take(struct weir_cursor *worker, struct weir_take *take,
 		    const struct weir_gap *removed);

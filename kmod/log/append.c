@@ -10,6 +10,7 @@
  * publishing has scheduled a flush of a disk topic, in log/tail.c.
  */
 
+#include "base/clock.h"
 #include "base/event.h"
 #include "log/pipe_ends.h"
 #include "log/scrub.h"
@@ -65,6 +66,21 @@ static void fill_header(struct weir_chunk *chunk, const struct weir_segment *seg
 			cpu_to_le32(weir_batch_crc(header, chunk->length, segment->id, position));
 }
 
+static void note_delayed(struct weir_partition *part, struct weir_segment *segment,
+			 const struct weir_chunk *chunk)
+{
+	struct weir_delays *delays = &part->appender.delays;
+	ktime_t wall_offset = weir_wall_offset();
+
+	WRITE_ONCE(segment->delayed, true);
+	WRITE_ONCE(delays->end, chunk->offset + chunk->count);
+	if (wall_offset != delays->wall_offset) {
+		delays->wall_offset = wall_offset;
+		delays->since = chunk->offset;
+	}
+	weir_retention_delayed(part);
+}
+
 static void publish(struct weir_partition *part, struct weir_segment *segment,
 		    const struct weir_chunk *chunk, u64 time)
 {
@@ -75,6 +91,9 @@ static void publish(struct weir_partition *part, struct weir_segment *segment,
 		weir_index_note(&segment->index, at, next, time);
 	WRITE_ONCE(segment->max_time, max(segment->max_time, time));
 	segment->stamp = max(segment->stamp, chunk->stamp);
+	if (le16_to_cpu(((const struct weir_batch_header *)chunk->data)->flags) &
+	    WEIR_BATCH_DELAYED)
+		note_delayed(part, segment, chunk);
 	weir_tail_publish(part, segment, chunk->length, chunk->count, 0);
 	part->appender.last_append = jiffies;
 	part->appender.last_length = chunk->length;

@@ -15,6 +15,14 @@ enum weir_append_state {
 	WEIR_APPEND_FAILED, /* the disk is full or faulty, or memory is short */
 };
 
+/* What the partition's queues need to know of its delayed jobs. */
+struct weir_delays {
+	u64 end; /* no record from here on is one */
+	/* Those from @since on were appended under this weir_wall_offset(). 0 if it is not known. */
+	ktime_t wall_offset;
+	u64 since;
+};
+
 /* The work that appends pending writes, and makes room for them. */
 struct weir_appender {
 	struct weir_work work;
@@ -27,6 +35,7 @@ struct weir_appender {
 	u64 answered; /* the last pass saw the requests up to this one */
 	unsigned long last_append;
 	u32 last_length; /* of the last batch, as a guess at the next */
+	struct weir_delays delays;
 };
 
 /* One pass: retire what is due, append what is pending, and answer requests for room. */

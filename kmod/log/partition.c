@@ -138,6 +138,8 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 
 void weir_partition_free(struct weir_partition *part)
 {
+	/* A queue's alarm may have rung since the stop. */
+	cancel_work_sync(&part->wake_work);
 	put_pid(part->tail.fenced);
 	xa_destroy(&part->tail.holders);
 	weir_skips_free(&part->replication.skips);

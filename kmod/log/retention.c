@@ -115,6 +115,15 @@ bool weir_retention_has_jobs(struct weir_partition *part)
 	       (weir_retention_by_readers(part) && any_has_jobs(&part->retention.readers));
 }
 
+void weir_retention_delayed(struct weir_partition *part)
+{
+	struct weir_retention_pin *pin;
+
+	lockdep_assert_held(&part->lock);
+	list_for_each_entry(pin, &part->retention.groups, link)
+		pin->ops->delayed(pin);
+}
+
 bool weir_retention_retire(struct weir_partition *part, u64 first)
 {
 	lockdep_assert_held(&part->lock);

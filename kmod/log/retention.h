@@ -27,6 +27,8 @@ struct weir_retention_ops {
 	bool (*has_jobs)(struct weir_retention_pin *pin);
 	/* For groups: would it be past @end after a power cut? If not, run the appender when so. */
 	bool (*saved)(struct weir_retention_pin *pin, u64 end);
+	/* For groups: a delayed job has been appended. */
+	void (*delayed)(struct weir_retention_pin *pin);
 };
 
 struct weir_retention {
@@ -55,6 +57,8 @@ bool weir_retention_passed(struct weir_partition *part, u64 end);
 /* Would the groups be past @end after a power cut? If not, the appender will run when so. */
 bool weir_retention_saved(struct weir_partition *part, u64 end);
 bool weir_retention_has_jobs(struct weir_partition *part);
+/* Tell the groups that a delayed job has been appended. */
+void weir_retention_delayed(struct weir_partition *part);
 /* The records from @first on are leaving the ring. True if the topic must be saved before. */
 bool weir_retention_retire(struct weir_partition *part, u64 first);
 /* A group has counted the @unclaimed records as its loss. Forget them, unless another may come. */

@@ -5,6 +5,7 @@
 #include "base/user.h"
 #include "dev/handle.h"
 #include "group/holds.h"
+#include "group/job_scan.h"
 #include "netlink/netlink.h"
 #include "read/locate.h"
 #include "store/node.h"
@@ -226,7 +227,7 @@ static int report_offsets(struct sk_buff *skb, const struct weir_group_offsets *
 static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpart)
 {
 	const struct weir_job_table *table = &gpart->queue.table;
-	u64 failed = table->count[JOB_FAILED] + table->unreadable;
+	u64 failed = weir_table_failed(table);
 	const struct weir_cursor *owner = gpart->owner;
 	struct weir_partition *part = gpart->part;
 	u64 start = weir_partition_start(part), unread = 0, next;
@@ -245,7 +246,8 @@ static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpa
 		       gpart->trimmed + weir_ring_trimmed(part, start - unread, start)) ||
 	       put_u64(GROUP, FAILED, failed) ||
 	       put_u32(GROUP, LEASED, table->count[JOB_RUNNING]) ||
-	       put_u64(GROUP, RETRYING, table->count[JOB_WAITING] - table->unreadable) ||
+	       put_u64(GROUP, RETRYING, weir_table_readable(table, JOB_WAITING)) ||
+	       put_u64(GROUP, DELAYED, weir_table_readable(table, JOB_DELAYED)) ||
 	       (!list_empty(&gpart->pin.link) && nla_put_flag(skb, WEIR_A_GROUP_HOLDS)) ||
 	       (gpart->follows && nla_put_flag(skb, WEIR_A_GROUP_FOLLOWER)) ||
 	       (gpart->follower.in_sync && nla_put_flag(skb, WEIR_A_GROUP_IN_SYNC)) ||
@@ -286,6 +288,7 @@ int weir_report_gpart(struct sk_buff *skb, struct weir_group_offsets *offsets,
 
 	weir_count_trimmed(part);
 	if (gpart) {
+		weir_scan_ahead(gpart);
 		mutex_lock(&gpart->queue.lock);
 		/* If this fails, the jobs in question are still shown as they were. */
 		if (READ_ONCE(offsets->sharing) == WEIR_SHARE_QUEUE)

@@ -299,6 +299,7 @@ void weir_segment_recycle(struct weir_segment *segment, u64 sequence)
 	segment->sealed = false;
 	segment->retired = false;
 	segment->damaged = false;
+	segment->delayed = false;
 	segment->overflow_jobs = 0;
 	segment->kernel_writing = false;
 	weir_index_reset(&segment->index);
@@ -328,6 +329,7 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 		.grew_boot = cpu_to_le64(last_grew),
 		.flags = cpu_to_le32((sealed ? WEIR_SEGMENT_SEALED : 0) |
 				     (segment->bad ? WEIR_SEGMENT_BAD : 0) |
+				     (READ_ONCE(segment->delayed) ? WEIR_SEGMENT_DELAYED : 0) |
 				     (segment->rewrite.generation ? WEIR_SEGMENT_REWRITTEN : 0)),
 		.epoch = cpu_to_le32(segment->epoch),
 		.length = cpu_to_le32(upto.position),
@@ -387,6 +389,7 @@ static void adopt_index(struct weir_segment *segment, const struct weir_disk_seg
 	segment->sealed = le32_to_cpu(disk->flags) & WEIR_SEGMENT_SEALED;
 	segment->finalized = segment->sealed;
 	segment->bad = le32_to_cpu(disk->flags) & WEIR_SEGMENT_BAD;
+	segment->delayed = le32_to_cpu(disk->flags) & WEIR_SEGMENT_DELAYED;
 	segment->name_synced = true;
 	segment->noted_length = segment->length;
 	segment->synced_length = segment->length;

@@ -46,6 +46,7 @@ struct weir_segment {
 	bool kernel_writing; /* the appender has claimed it, so the tail word is ignored */
 	bool retired; /* it has left the ring, so its bytes go with its last reference */
 	bool finalized; /* it is sealed and synced, and its index file is complete */
+	bool delayed; /* see WEIR_SEGMENT_DELAYED */
 	bool incompressible;
 	bool damaged; /* a rewrite met damage in it; only the cleaner uses this */
 	u32 overflow_jobs; /* likewise: how many jobs it had when a rewrite ran out of room, or 0 */

@@ -157,6 +157,7 @@ static int scan_tail(struct weir_partition *part, struct found *found)
 		} else if (!err) {
 			segment->max_time = max(segment->max_time, walk.batch.time);
 			segment->last_grew = ktime_get_boottime();
+			segment->delayed |= !!(walk.batch.flags & WEIR_BATCH_DELAYED);
 			if (segment->rewrite.generation)
 				segment->rewrite.records += walk.batch.count;
 			if (index_whole)
@@ -197,6 +198,8 @@ static int add_to_ring(struct weir_partition *part, struct found *found)
 		segment->finalized = false;
 	part->ring.segments[part->ring.nr++] = segment;
 	part->tail.end = weir_segment_end(segment);
+	if (segment->delayed)
+		part->appender.delays.end = part->tail.end;
 	weir_ring_charge(part, segment,
 			 min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX));
 	weir_ring_update_times(part, part->ring.nr - 1);

@@ -36,6 +36,7 @@ static int on_group(struct nlmsghdr *reply, void *context)
 		.retrying = get_u64(attrs[WEIR_A_GROUP_RETRYING]),
 		.filter = get_string(attrs[WEIR_A_GROUP_FILTER]),
 		.holds = !!attrs[WEIR_A_GROUP_HOLDS],
+		.delayed = get_u64(attrs[WEIR_A_GROUP_DELAYED]),
 	};
 	if (attrs[WEIR_A_GROUP_OFFSET])
 		status.offset = get_u64(attrs[WEIR_A_GROUP_OFFSET]);

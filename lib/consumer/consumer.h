@@ -33,6 +33,7 @@ struct weir_worker {
 	uint64_t due_by; /* every job that this worker released is on offer again by this time */
 	uint32_t turn; /* the next cursor to take from */
 	int held_error; /* an error that came after lent records, kept for the next poll */
+	bool scanning; /* in the last round, a take stopped partway through delayed jobs */
 
 	/* Each job that the worker takes gets the next ticket. See struct weir_take. */
 	uint64_t next_ticket;

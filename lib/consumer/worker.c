@@ -172,7 +172,8 @@ static int take_from(struct weir_consumer *consumer, struct weir_cursor *cursor)
 	};
 	int error = weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_TAKE, &take);
 
-	if (error == -EAGAIN)
+	consumer->worker.scanning |= error == -EINPROGRESS;
+	if (error == -EAGAIN || error == -EINPROGRESS)
 		return 0;
 	if (!error && take.gap.cause)
 		return hold_error(consumer,
@@ -200,6 +201,7 @@ static int take_round(struct weir_consumer *consumer)
 	const struct weir_poll_batch *batch = &consumer->batch;
 	uint32_t empty = 0;
 
+	consumer->worker.scanning = false;
 	while (empty < cursors->count && batch->count < batch->capacity &&
 	       !(batch->closed && batch->count) && !look_is_stopped(consumer)) {
 		struct weir_cursor *cursor = cursors->all[consumer->worker.turn++ % cursors->count];
@@ -235,7 +237,12 @@ static int wait_for_work(struct weir_consumer *consumer, struct weir_wait *wait,
 		wait->wakeups = weir_min(wait->wakeups, 1);
 	wait->count = consumer->batch.count;
 	wait->deadline = deadline;
-	if (may_end(consumer)) {
+	/* The kernel has more to look through, and poll() says so too. */
+	if (consumer->worker.scanning) {
+		wait->wakeups = 0;
+		if (looked_at >= deadline)
+			return deadline ? -ETIMEDOUT : -EAGAIN;
+	} else if (may_end(consumer)) {
 		if (looked_at >= consumer->worker.due_by)
 			return -ENODATA;
 		/* Another worker may get what this one released, and then nothing wakes it. */

@@ -229,6 +229,7 @@ struct weir_group_status {
 	uint64_t retrying; /* those that wait to be given out again */
 	const char *filter; /* names the group's; NULL if it has none */
 	int holds; /* the ring, because it is declared or because no group is */
+	uint64_t delayed; /* jobs that it has set aside until their time; they are part of @lag */
 	uint64_t trimmed; /* the part of @lost that trims took */
 };
 

@@ -26,6 +26,7 @@
 
 #include <linux/ioctl.h>
 #include <linux/types.h>
+#include <linux/weir_delay.h>
 #include <linux/weir_group.h>
 #include <linux/weir_loss.h>
 #include <linux/weir_queue.h>

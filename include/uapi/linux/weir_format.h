@@ -42,6 +42,8 @@
 #define WEIR_BATCH_REQUIRED 0x00ffU
 /* The sender is the word of a privileged relay. Meaningless on a direct topic. */
 #define WEIR_BATCH_RELAYED (1U << 8)
+/* It may have a delayed job: see <linux/weir_delay.h>. A queue looks for them in no other batch. */
+#define WEIR_BATCH_DELAYED (1U << 9)
 
 #define WEIR_BATCH_COUNT_MAX 0xffffU
 /* The most that a batch adds to one record's value and extras. */
@@ -387,15 +389,15 @@ struct weir_disk_group {
 /**
  * struct weir_disk_group_state - WEIR_SECTION_GROUP_STATE, the second in a group's file
  * @wall: when the file was written, in nanoseconds since 1970
- * @monotonic: the same moment by CLOCK_MONOTONIC
- * @boot_id: the boot in which @monotonic holds
+ * @boottime: the same moment by CLOCK_BOOTTIME
+ * @boot_id: the boot in which @boottime holds
  * @partitions: the topic's when the group began. It is due all of any later one.
  * @flags: WEIR_GROUP_*
  * @filter: as in struct weir_consumer_args
  */
 struct weir_disk_group_state {
 	__le64 wall;
-	__le64 monotonic;
+	__le64 boottime;
 	__u8 boot_id[16];
 	__le32 partitions;
 	__le32 flags;
@@ -470,13 +472,15 @@ struct weir_disk_share_state {
  * @failed: how many of them have failed
  * @first: the offset of the first
  * @last: and of the last
- * @due: when the first that has not failed is due: signed nanoseconds after the
+ * @due: when the first that waits is due: signed nanoseconds after the
  *	moment in struct weir_disk_group_state
  * @place: where they lie in the job file, in units of WEIR_BLOCK_ALIGN and counted
  *	from 1; or 0 if they follow in this section
  * @length: of the row of struct weir_disk_job
  * @crc: of that row
- * @reserved: 0
+ * @delayed: how many of them have WEIR_DISK_JOB_DELAYED
+ * @new_jobs: and WEIR_DISK_JOB_NEW
+ * @wall_due: the lowest @delay of those with WEIR_DISK_JOB_BY_WALL, or 0 if there is none
  *
  * A place is not used again while either copy of the group's file names it.
  */
@@ -490,13 +494,21 @@ struct weir_disk_block {
 	__le32 place;
 	__le32 length;
 	__le32 crc;
-	__le32 reserved;
+	__le16 delayed;
+	__le16 new_jobs;
+	__le64 wall_due;
 };
 
 /* Above the WEIR_TAKE_* flags. */
 #define WEIR_DISK_JOB_FAILED (1U << 8)
 /* A worker asked for it to be tried again. */
 #define WEIR_DISK_JOB_RELEASED (1U << 9)
+/* It has never been given out, and waits for the time that its producer set. */
+#define WEIR_DISK_JOB_DELAYED (1U << 10)
+/* Only with that flag: its @delay counts from 1970, by the wall clock. */
+#define WEIR_DISK_JOB_BY_WALL (1U << 11)
+/* It has never been given out, and waits only for a worker. */
+#define WEIR_DISK_JOB_NEW (1U << 12)
 
 /**
  * struct weir_disk_job - an unfinished job. One that was running is stored as waiting.
@@ -611,6 +623,9 @@ struct weir_disk_claim {
 #define WEIR_SEGMENT_REWRITTEN (1U << 2)
 /* The most offsets that a rewritten segment spans. */
 #define WEIR_REWRITTEN_COUNT_MAX 0x7fffffffU
+
+/* It may have a batch with WEIR_BATCH_DELAYED. */
+#define WEIR_SEGMENT_DELAYED (1U << 4)
 
 #define WEIR_INDEX_MAX 512
 

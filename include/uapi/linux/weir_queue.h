@@ -29,6 +29,9 @@
  * EAGAIN if there is none to take. No new record is given while WEIR_TASKS_MAX of the
  * partition are leased. Those that are due again come first, but cannot keep new ones out.
  *
+ * A delayed job is given once it is due: see <linux/weir_delay.h>. One call passes only some
+ * thousands that are not, and then gives EINPROGRESS: call again. Format 1 never gets that.
+ *
  * When a lease ends with no verdict, the job's ticket is compared with &weir_control.
  * A job that was not begun gets its delivery back. One that may not have been running
  * is excused once, and from then on is given out with WEIR_TAKE_ALONE.
@@ -82,15 +85,16 @@ struct weir_settle {
 	__u32 flags;
 };
 
-/* The states of a job that a queue has given out and not finished. */
+/* The states of an unfinished job that a queue has given out, or that its producer has delayed. */
 #define WEIR_JOB_WAITING (1U << 0)
 #define WEIR_JOB_RUNNING (1U << 1)
 #define WEIR_JOB_FAILED (1U << 2)
+#define WEIR_JOB_DELAYED (1U << 3)
 
 /**
  * struct weir_job_entry - one job in a list
  * @offset: of its record
- * @due: when it is offered again or its lease ends, in nanoseconds since 1970; 0 if failed
+ * @due: when it is offered or its lease ends, in nanoseconds since 1970; 0 if failed
  * @attempts: how many it has had
  * @state: one of WEIR_JOB_*
  * @reason_length: of the text that follows, which is padded to 8 bytes

@@ -50,7 +50,7 @@ static size_t drain(struct weir_span entries, uint32_t at)
 
 		CHECK(entry && !memcmp(entry, &header, offsetof(struct weir_staged, cookie)));
 		CHECK(!memcmp(entry + sizeof(header), copy, length));
-		if (!error) {
+		if (error >= 0) {
 			check_resending((struct weir_span){ copy, length });
 			good += header.length;
 		}

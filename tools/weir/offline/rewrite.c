@@ -24,6 +24,7 @@ struct rewrite {
 	struct weir_segment_name name;
 	uint64_t base;
 	uint64_t max_time;
+	bool delayed;
 	uint32_t records;
 	struct blob batches;
 	struct blob entries;
@@ -113,7 +114,8 @@ static int write_index(const struct rewrite *out)
 	disk.base_offset = weir_to_le64(out->base);
 	disk.bad_offset = 0;
 	disk.max_time = weir_to_le64(out->max_time);
-	disk.flags = weir_to_le32(WEIR_SEGMENT_SEALED | (has_gaps ? WEIR_SEGMENT_REWRITTEN : 0));
+	disk.flags = weir_to_le32(WEIR_SEGMENT_SEALED | (has_gaps ? WEIR_SEGMENT_REWRITTEN : 0) |
+				  (out->delayed ? WEIR_SEGMENT_DELAYED : 0));
 	disk.epoch = weir_to_le32(epoch_of(out));
 	disk.length = weir_to_le32(out->batches.size);
 	disk.count = weir_to_le32(out->due - out->base);
@@ -165,6 +167,7 @@ static void begin_segment(struct rewrite *out, const struct reader *reader)
 	out->source = reader->segment;
 	out->base = out->due;
 	out->max_time = 0;
+	out->delayed = false;
 	out->records = 0;
 	out->last_entry = 0;
 	out->batches.size = 0;
@@ -204,6 +207,7 @@ static void add_batch(struct rewrite *out, const struct scan *scan)
 
 	out->due = batch->offset + batch->count;
 	out->max_time = MAX(out->max_time, batch->time);
+	out->delayed |= !!(batch->flags & WEIR_BATCH_DELAYED);
 	out->records += batch->count;
 	out->result->records += batch->count;
 	out->result->longest_batch = MAX(out->result->longest_batch, batch->length);

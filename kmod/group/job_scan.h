@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef WEIR_JOB_SCAN_H
+#define WEIR_JOB_SCAN_H
+
+#include <linux/types.h>
+
+struct weir_cursor;
+struct weir_group_offsets;
+struct weir_group_partition;
+
+/* These read the log, so the caller holds no lock of the queue's. */
+
+/* Scan a little, if @worker cannot be given a new job without that. */
+int weir_scan_for_worker(struct weir_cursor *worker);
+/* Scan a little before any worker asks. A failure is left for the workers to meet. */
+void weir_scan_ahead(struct weir_group_partition *gpart);
+/* The same in every partition, for the offset checkpoint. True if there is more to do at once. */
+bool weir_scan_group_ahead(struct weir_group_offsets *offsets);
+/* Scan until every delayed job before @end is in the table. This waits for the checkpoint. */
+int weir_scan_upto(struct weir_group_partition *gpart, u64 end);
+/* The same during a replay, where nothing is saved and an unreadable batch must not stop it. */
+int weir_scan_for_replay(struct weir_group_partition *gpart, u64 end);
+
+#endif /* WEIR_JOB_SCAN_H */
