@@ -9,6 +9,13 @@
 
 #include "producer.h"
 
+static __always_inline bool weir_has_fast_path(const struct weir_producer *producer, size_t length)
+{
+	return producer && producer->handle.owner->owned && !producer->in_callback &&
+	       !weir_handle_changed(&producer->handle) && !producer->reservation.state &&
+	       length < producer->topics->fast_limit;
+}
+
 static __always_inline struct weir_direct_partition *weir_fast_partition(
 	const struct weir_producer *producer)
 {

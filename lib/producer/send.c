@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "fast_path.h"
-#include "send_staged.h"
 
 /* A producer that is fenced this often for one batch is too slow to hold claims. */
 #define FENCES_MAX 8
@@ -357,94 +356,6 @@ int weir_producer_send_message(struct weir_producer *producer, const struct weir
 	return send_prepared(producer, &prepared, &timeout, &placement);
 }
 
-static __attribute__((noinline)) int send_value(struct weir_producer *producer, const void *value,
-						size_t length)
-{
-	return weir_producer_send_message(producer, &WEIR_INIT(weir_message, .value = value,
-							       .value_length = length));
-}
-
-static __attribute__((noinline)) int send_checksummed(struct weir_producer *producer,
-						      const void *value, size_t length)
-{
-	if (likely(weir_fast_send_direct(producer, value, length, true)))
-		return 0;
-	return send_value(producer, value, length);
-}
-
-static __attribute__((noinline)) int send_unchecked(struct weir_producer *producer,
-						    const void *value, size_t length)
-{
-	if (likely(weir_fast_send_direct(producer, value, length, false)))
-		return 0;
-	return send_value(producer, value, length);
-}
-
-static __always_inline bool has_fast_path(const struct weir_producer *producer, size_t length)
-{
-	return producer && producer->handle.owner->owned && !producer->in_callback &&
-	       !weir_handle_changed(&producer->handle) && !producer->reservation.state &&
-	       length < producer->topics->fast_limit;
-}
-
-static __attribute__((noinline)) int choose_send(struct weir_producer *producer, const void *value,
-						 size_t length)
-{
-	if (unlikely(!has_fast_path(producer, length) || !value))
-		return send_value(producer, value, length);
-	if (!producer->topics->direct)
-		return weir_send_staged(producer, value, length, send_value);
-	if (producer->topics->checksummed)
-		return send_checksummed(producer, value, length);
-	return send_unchecked(producer, value, length);
-}
-
-/* The kernel set a flag in the tail word during a stream's claim. */
-static __attribute__((noinline)) int publish_flagged(struct weir_producer *producer,
-						     const void *value, size_t length)
-{
-	if (weir_direct_publish_slowly(&producer->direct, weir_fast_partition(producer),
-				       sizeof(struct weir_short_header) + weir_pad(length), 1))
-		return send_value(producer, value, length);
-	return 0;
-}
-
-/* A stream's send is written out here, and calls nothing: one small value in a short batch. */
-int weir_producer_send(struct weir_producer *producer, const void *value, size_t length)
-{
-	struct weir_direct_partition *part;
-	size_t position, size;
-	uint64_t word;
-	uint8_t *batch;
-
-	if (unlikely(!producer))
-		return -EINVAL;
-	part = producer->handle.owner->stream;
-	if (unlikely(!part || !value || !weir_value_is_small(length) ||
-		     weir_handle_changed(&producer->handle) ||
-		     !weir_direct_same_tick(&producer->direct, part)))
-		return choose_send(producer, value, length);
-	word = part->seen;
-	position = WEIR_TAIL_LENGTH(word);
-	size = weir_pad(sizeof(struct weir_short_header) + length);
-	/* Or the compiler keeps it in two registers, and has to save one of the caller's. */
-	weir_hide(position);
-	if (unlikely(position + size > part->short_end))
-		return choose_send(producer, value, length);
-	batch = part->mapping.bytes + position;
-	weir_prefetch(batch, true);
-	if (unlikely(!weir_direct_swap(part, &word, word | part->holder, __ATOMIC_ACQUIRE)))
-		return choose_send(producer, value, length);
-	weir_encode_short_header(batch, length, batch - part->reference_at, 0);
-	weir_encode_small(batch + sizeof(struct weir_short_header), value, length);
-	weir_prefetch_batch(batch + WEIR_WRITE_AHEAD, true);
-	part->seen = word + WEIR_TAIL(0, 1, 0) + WEIR_TAIL(size, 0, 0);
-	word |= part->holder;
-	if (unlikely(!weir_direct_swap(part, &word, part->seen, __ATOMIC_RELEASE)))
-		return publish_flagged(producer, value, length);
-	return 0;
-}
-
 /* Add to @run those of the next @count messages that can share its batch. */
 static void extend_run(struct weir_producer *producer, struct run *run, size_t count)
 {
@@ -661,7 +572,7 @@ int weir_producer_reserve(struct weir_producer *producer, const struct weir_mess
 {
 	int error;
 
-	if (likely(!message && value && has_fast_path(producer, length) &&
+	if (likely(!message && value && weir_has_fast_path(producer, length) &&
 		   producer->topics->direct && weir_fast_reserve(producer, length, value)))
 		return 0;
 	error = reserve_message(producer, message, length, value);
