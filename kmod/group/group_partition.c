@@ -200,7 +200,9 @@ static u64 poll_follower(struct weir_follower *follower)
 							  follower);
 
 	weir_gpart_watch(gpart, 0);
-	return gpart->committed == WEIR_NO_OFFSET ? 0 : gpart->committed;
+	/* Trimmed records count as skipped, so a follower is not behind for lack of them. */
+	return max(gpart->committed == WEIR_NO_OFFSET ? 0 : gpart->committed,
+		   gpart->part->ring.trim.end);
 }
 
 void weir_gpart_init(struct weir_group_partition *gpart, struct weir_group_offsets *offsets,

@@ -34,7 +34,7 @@ static const char *const texts[] = {
 	[EOPNOTSUPP] = "not supported by this kind of topic",
 	[EPERM] = "not permitted; a handle serves only the process that opened it",
 	[EPIPE] =
-		"for a producer, the reading end has gone; for a consumer, records were overwritten",
+		"for a producer, the reading end has gone; for a consumer, records were overwritten or trimmed",
 	[EPROTO] = "the staging ring was corrupted",
 	[EPROTONOSUPPORT] = "the module is too old for this library",
 	[EPROTOTYPE] = "the group shares the topic in another way",

@@ -383,7 +383,7 @@ int weir_consumer_close(struct weir_consumer *consumer);
  * is next, a segment or a copy ended, or a worker met its rate limit. Never 0: with
  * no record it gives -EAGAIN or -ETIMEDOUT.
  *
- * -EPIPE (overrun) and -EBADMSG (damage) come once for each loss, in its place
+ * -EPIPE (overrun or trim) and -EBADMSG (damage) come once for each loss, in its place
  * in the stream; weir_consumer_loss() describes it, and the next poll goes on.
  * -ESTALE, likewise: a power cut pulled the group's offset back. -ENOTCONN: an
  * anonymous topic's writers have gone, and all is read.

@@ -194,6 +194,14 @@ int explain_join(const char *topic, const char *group, int error, const char *ac
 	return explain_node(topic, error, action);
 }
 
+static const char *cause_words(uint32_t cause)
+{
+	if (cause == WEIR_LOSS_DAMAGE)
+		return "damaged";
+	return cause == WEIR_LOSS_TRIMMED ? "trimmed before they were read" :
+					    "overrun, removed before they were read";
+}
+
 int report_loss(const char *topic, const struct weir_loss *loss)
 {
 	const char *plural = loss->count == 1 ? "" : "s";
@@ -207,8 +215,7 @@ int report_loss(const char *topic, const struct weir_loss *loss)
 		note("'%s' partition %u: lost %" PRIu64 " record%s, offsets %" PRIu64 " to %" PRIu64
 		     ": %s",
 		     topic, loss->partition, loss->count, plural, loss->first,
-		     loss->first + loss->count - 1,
-		     damaged ? "damaged" : "overrun, removed before they were read");
+		     loss->first + loss->count - 1, cause_words(loss->cause));
 	return damaged ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

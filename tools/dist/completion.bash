@@ -63,6 +63,7 @@ _weir_value() {
 	--user | --owner) _weir_offer_lines < <(compgen -u) ;;
 	--acks) _weir_offer none appended synced replicated ;;
 	--assignor) _weir_offer sticky range round-robin ;;
+	--before) _weir_offer end ;;
 	--format) [[ $command != consume ]] || _weir_offer json log ;;
 	--framing) _weir_offer lines writes ;;
 	--from | --to) _weir_offer earliest latest ;;
@@ -79,7 +80,7 @@ _weir_operand() {
 	case $command:$1 in
 	help:0) _weir_commands ;;
 	groups:0 | reset:0) _weir_groups ;;
-	alter:0 | bench:0 | describe:0 | jobs:0 | produce:0 | reset:1 | run:0 | syslog:0 | work:0) _weir_topics ;;
+	alter:0 | bench:0 | describe:0 | jobs:0 | produce:0 | reset:1 | run:0 | syslog:0 | trim:0 | work:0) _weir_topics ;;
 	consume:* | delete:* | events:* | metrics:* | top:*) _weir_topics ;;
 	apply:* | produce:*) _weir_paths -f ;;
 	dump:0 | salvage:[01] | start:0 | verify:0) _weir_paths -d ;;

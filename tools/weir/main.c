@@ -21,6 +21,7 @@
 static const struct command *const commands[] = {
 	&create_command,
 	&alter_command,
+	&trim_command,
 	&delete_command,
 	&list_command,
 	&describe_command,

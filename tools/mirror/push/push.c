@@ -85,6 +85,7 @@ static void take_loss(struct push *push)
 	if (loss->cause == WEIR_LOSS_REWOUND)
 		return;
 	push->lost += loss->count;
+	push->loss_uncommitted = true;
 	push->status = EXIT_FAILURE;
 }
 
@@ -137,6 +138,15 @@ static void wait_for_work(struct push *push, bool for_records)
 		eventfd_read(push->wake_fd, &count);
 }
 
+/* No record may follow a loss, as after a trim, and the next run must not meet that loss again. */
+static void commit_losses(struct push *push)
+{
+	if (!push->loss_uncommitted || push->held)
+		return;
+	weir_consumer_commit(push->sources.consumer);
+	push->loss_uncommitted = false;
+}
+
 /* Returns whether all that was read is committed. */
 static bool copy_records(struct push *push)
 {
@@ -149,6 +159,8 @@ static bool copy_records(struct push *push)
 
 		if (!push->sources.consumer)
 			forget_topics(push);
+		else
+			commit_losses(push);
 		if (!push->held && (result == -ENODATA || stop_signal()))
 			return true;
 		if (stop_signal() && stop_by == INT64_MAX)

@@ -122,6 +122,7 @@ struct push {
 	int64_t last_progress;
 	int status;
 	/* The push cannot go on, and the reason has been printed. */
+	bool loss_uncommitted;
 	bool fatal;
 	uint64_t pushed, skipped, set_aside, lost;
 	struct weir_producer *dead_letters;

@@ -285,6 +285,7 @@ bool snapshot_next_group(const struct topic_snapshot *topic, struct group_sum *s
 			break;
 		sum->lag += part->lag;
 		sum->lost += part->lost;
+		sum->trimmed += part->trimmed;
 		sum->failed += part->failed;
 		sum->has_offsets |= part->offset != WEIR_NO_OFFSET;
 	}

@@ -51,6 +51,7 @@ struct group_sum {
 	size_t count;
 	uint64_t lag;
 	uint64_t lost;
+	uint64_t trimmed;
 	uint64_t failed;
 	uint32_t members;
 	bool has_offsets;

@@ -28,6 +28,7 @@ extern const struct command start_command;
 extern const struct command stop_command;
 extern const struct command syslog_command;
 extern const struct command top_command;
+extern const struct command trim_command;
 extern const struct command verify_command;
 extern const struct command work_command;
 

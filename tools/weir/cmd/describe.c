@@ -176,6 +176,10 @@ static int add_row(const struct weir_partition_status *status, void *context)
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "group '%s' holds the ring", status->holding_group);
 	}
+	if (status->trimmed) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "was trimmed before offset %" PRIu64, status->trimmed);
+	}
 	if (status->unclaimed) {
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "lost %" PRIu64 " records while it had no group",
@@ -284,6 +288,7 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put_number(object, "flushed", status->flushed);
 	json_put_number(object, "records", status->records);
 	json_put_number(object, "unclaimed", status->unclaimed);
+	json_put_number(object, "trimmed_before", status->trimmed);
 	json_put_number(object, "high_watermark", status->high_watermark);
 	json_put_number(object, "in_sync", status->in_sync);
 	json_put_number(object, "bytes", status->bytes);

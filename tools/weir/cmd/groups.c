@@ -15,6 +15,7 @@ struct group {
 	uint64_t lag;
 	uint64_t failed;
 	uint64_t lost;
+	uint64_t trimmed;
 	struct weir_group_status *partitions;
 	size_t partition_count;
 	/* One for each member and topic. */
@@ -64,6 +65,7 @@ static int add_partition(const struct weir_group_status *status, void *listing)
 	group->lag += status->lag;
 	group->failed += status->failed;
 	group->lost += status->lost;
+	group->trimmed += status->trimmed;
 	return 0;
 }
 
@@ -297,6 +299,8 @@ static void print_details(const struct listing *listing)
 		printf("\nSharing:  %s\nTopics:   %s\n", sharing_name(group->sharing), topics);
 		printf("Members:  %zu\nLag:      %" PRIu64 "\nLost:     %" PRIu64 "\n",
 		       count_members(group), group->lag, group->lost);
+		if (group->trimmed)
+			printf("Trimmed:  %" PRIu64 " of those\n", group->trimmed);
 		if (group->sharing == WEIR_SHARE_QUEUE)
 			printf("Failed:   %" PRIu64 "%s\n", group->failed,
 			       group->failed ? " ('weir jobs' lists them)" : "");
@@ -326,6 +330,7 @@ static json_t *partition_json(const struct weir_group_status *part)
 	json_put_number(object, "end", part->end);
 	json_put_number(object, "lag", part->lag);
 	json_put_number(object, "lost", part->lost);
+	json_put_number(object, "trimmed", part->trimmed);
 	json_put_number(object, "leased", part->leased);
 	json_put_number(object, "retrying", part->retrying);
 	json_put_number(object, "failed", part->failed);
@@ -381,6 +386,7 @@ static void print_array(const struct listing *listing)
 			 group->sharing ? json_string(sharing_name(group->sharing)) : json_null());
 		json_put_number(object, "lag", group->lag);
 		json_put_number(object, "lost", group->lost);
+		json_put_number(object, "trimmed", group->trimmed);
 		json_put_number(object, "failed", group->failed);
 		json_put(object, "members", members_json(group));
 		json_put(object, "partitions", partitions);

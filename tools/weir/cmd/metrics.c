@@ -51,6 +51,8 @@ static const struct family partition_families[] = {
 	{ "partition_records_total", "Records ever appended, which is the next offset.",
 	  PARTITION(status.end) },
 	{ "partition_start_offset", "The oldest record's offset.", PARTITION(status.start) },
+	{ "partition_trimmed_offset", "The offset before which it was last trimmed, or 0.",
+	  PARTITION(status.trimmed) },
 	{ "partition_unflushed_records", "Records that no flush has covered yet.",
 	  PARTITION(unflushed) },
 	{ "partition_failed_flush_records", "Records in the range where flushes failed.",
@@ -89,6 +91,8 @@ static const struct family group_families[] = {
 	{ "group_follower", "Whether the group is a follower.", GROUP(follower) },
 	{ "group_in_sync", "Whether it is one that is in sync.", GROUP(in_sync) },
 	{ "group_lost_records_total", "Records that the group has lost.", GROUP(lost) },
+	{ "group_trimmed_records_total", "Those of its lost records that were trimmed.",
+	  GROUP(trimmed) },
 	{ 0 },
 };
 

@@ -428,10 +428,13 @@ static bool is_drained(struct worker *worker)
 /* A queue's lost jobs need not be neighbours, so only the first offset is known. */
 static void report_lost_jobs(struct worker *worker, const struct weir_loss *loss)
 {
-	if (loss->cause == WEIR_LOSS_OVERRUN)
+	if (loss->cause == WEIR_LOSS_OVERRUN || loss->cause == WEIR_LOSS_TRIMMED)
 		note("'%s' partition %u: lost %" PRIu64 " job%s, from offset %" PRIu64 " on: %s",
 		     worker->name, loss->partition, loss->count, loss->count == 1 ? "" : "s",
-		     loss->first, "overrun or expiry removed them unfinished");
+		     loss->first,
+		     loss->cause == WEIR_LOSS_TRIMMED ?
+			     "trimmed before they were finished" :
+			     "overrun or expiry removed them unfinished");
 	else
 		report_loss(worker->name, loss);
 	if (loss->cause != WEIR_LOSS_REWOUND)

@@ -323,12 +323,19 @@ static void examine_group(struct doctor *doctor, const struct topic_snapshot *sn
 	char *who = format_text("group '%s' of %s", name, user_name(sum->parts->uid));
 	const char *fix = sum->members ? "add consumers" : "start its consumers";
 
-	if (sum->lost)
+	if (sum->trimmed)
+		diagnose(doctor, LEVEL_NOTE, "trimmed",
+			 format_text("%s had not finished %" PRIu64
+				     " records of '%s' when they were trimmed",
+				     who, sum->trimmed, topic->name),
+			 format_text("if it needs every record, see 'weir groups %s' before a trim",
+				     name));
+	if (sum->lost > sum->trimmed)
 		diagnose(
 			doctor, LEVEL_WARNING, "overrun",
 			format_text("%s has lost %" PRIu64
 				    " records of '%s' to overruns, expiry or damage",
-				    who, sum->lost, topic->name),
+				    who, sum->lost - sum->trimmed, topic->name),
 			format_text(
 				"%s, give the topic a larger --size or --retain, or let the group %s",
 				fix, "hold it with --hold-for and --when-full block"));

@@ -59,6 +59,18 @@ static void check_meta_file(struct findings *findings, const struct meta_file *m
 #define set_state(topic, to, ...) \
 	((topic)->state = (to), snprintf((topic)->problem, sizeof((topic)->problem), __VA_ARGS__))
 
+static bool parse_trims(struct stored_topic *topic, struct weir_span payload, uint32_t partitions)
+{
+	const struct weir_disk_trim *disk;
+
+	while ((disk = weir_section_take(&payload, WEIR_SECTION_TRIM, sizeof(*disk)))) {
+		if (!weir_trim_valid(disk, partitions))
+			return false;
+		topic->partitions[weir_le32(disk->partition)].trim = disk;
+	}
+	return true;
+}
+
 static void parse_settings(struct stored_topic *topic)
 {
 	struct weir_span payload = topic->meta.payload;
@@ -85,6 +97,10 @@ static void parse_settings(struct stored_topic *topic)
 			set_state(topic, TOPIC_LOST, "has no usable settings for partition %u", i);
 			return;
 		}
+	}
+	if (!parse_trims(topic, payload, config.partitions)) {
+		set_state(topic, TOPIC_LOST, "has a trim that makes no sense");
+		return;
 	}
 	topic->disk = disk;
 	topic->config = config;

@@ -19,6 +19,7 @@ struct meta_file {
 struct stored_partition {
 	const struct weir_disk_partition *disk;
 	const struct weir_disk_epoch *epochs;
+	const struct weir_disk_trim *trim; /* or NULL */
 };
 
 enum topic_state {

@@ -4,9 +4,15 @@
 #include "../cli/table.h"
 #include "list.h"
 
-static bool is_listed(const struct segment *segment, uint32_t partition)
+/* Its first offset that is not trimmed. */
+static uint64_t start_of(const struct log *log, const struct segment *segment)
 {
-	return segment->state == SEGMENT_LIVE &&
+	return MAX(segment->base, log_trim_point(log, segment->name.partition));
+}
+
+static bool is_listed(const struct log *log, const struct segment *segment, uint32_t partition)
+{
+	return segment->state == SEGMENT_LIVE && start_of(log, segment) < segment_end(segment) &&
 	       (partition == WEIR_ALL_PARTITIONS || partition == segment->name.partition);
 }
 
@@ -17,12 +23,12 @@ static const char *state_name(const struct segment *segment)
 	return segment_has_flag(segment, WEIR_SEGMENT_SEALED) ? "sealed" : "open";
 }
 
-static json_t *segment_json(const struct segment *segment)
+static json_t *segment_json(const struct log *log, const struct segment *segment)
 {
 	json_t *object = must(json_object());
 
 	json_put_number(object, "partition", segment->name.partition);
-	json_put_number(object, "start", segment->base);
+	json_put_number(object, "start", start_of(log, segment));
 	json_put_number(object, "end", segment_end(segment));
 	json_put_number(object, "bytes", segment->length);
 	json_put_number(object, "file_bytes", segment->file_size);
@@ -37,8 +43,8 @@ static json_t *log_json(const struct log *log, uint32_t partition)
 	const struct stored_topic *topic = log->topic;
 
 	for (const struct segment *at = log->segments; at < log_first(log, log->partitions); at++)
-		if (is_listed(at, partition))
-			json_push(segments, segment_json(at));
+		if (is_listed(log, at, partition))
+			json_push(segments, segment_json(log, at));
 	json_put(object, "name", json_string(topic->name));
 	json_put(object, "directory", json_string(topic->directory));
 	json_put(object, "storage",
@@ -56,11 +62,11 @@ static void add_rows(struct table *table, const struct log *log, uint32_t partit
 	size_t cells = table->count;
 
 	for (const struct segment *at = log->segments; at < log_first(log, log->partitions); at++) {
-		if (!is_listed(at, partition))
+		if (!is_listed(log, at, partition))
 			continue;
 		table_add(table, "%s", topic->name);
 		table_add(table, "%u", at->name.partition);
-		table_add(table, "%" PRIu64, at->base);
+		table_add(table, "%" PRIu64, start_of(log, at));
 		table_add(table, "%" PRIu64, segment_end(at));
 		table_add(table, "%s", size_words(at->length).text);
 		table_add(table, "%s", state_name(at));

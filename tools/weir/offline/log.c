@@ -81,6 +81,15 @@ uint64_t log_floor(const struct log *log, uint32_t partition)
 	return weir_le64(topic->partitions[partition].disk->floor);
 }
 
+uint64_t log_trim_point(const struct log *log, uint32_t partition)
+{
+	const struct stored_topic *topic = log->topic;
+
+	if (partition >= topic->config.partitions || !topic->partitions[partition].trim)
+		return 0;
+	return weir_le64(topic->partitions[partition].trim->end);
+}
+
 int log_read_index(const struct log *log, const struct segment *segment, struct blob *file,
 		   const struct weir_disk_segment **disk, const struct weir_index_entry **entries)
 {

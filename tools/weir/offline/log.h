@@ -58,6 +58,8 @@ void log_close(struct log *log);
 /* A partition's segments are those from log_first(@partition) to before the next one's. */
 struct segment *log_first(const struct log *log, uint32_t partition);
 uint64_t log_floor(const struct log *log, uint32_t partition);
+/* The offset before which @partition was trimmed, or 0. */
+uint64_t log_trim_point(const struct log *log, uint32_t partition);
 void segment_file(char file[WEIR_FILE_NAME_SIZE], const struct weir_segment_name *name,
 		  const char *suffix);
 /* A .log, .pack or .idx file's name. */

@@ -40,7 +40,7 @@ static void add_unknown_sections(struct blob *file, struct weir_span payload)
 		if (!weir_section_next(&payload, type, &body))
 			return;
 		if (type != WEIR_SECTION_STORE && type != WEIR_SECTION_TOPIC &&
-		    type != WEIR_SECTION_PARTITION)
+		    type != WEIR_SECTION_PARTITION && type != WEIR_SECTION_TRIM)
 			copy_section(file, body.at);
 	}
 }
@@ -127,6 +127,9 @@ static void add_partition(struct blob *file, const struct stored_topic *topic, u
 		epoch->epoch = weir_to_le32(rewritten->epoch);
 	}
 	disk->floor = weir_to_le64(rewritten->start);
+	/* Or a replay of the journal would append the trimmed batches again. */
+	disk->floor_stamp =
+		weir_to_le64(MAX(weir_le64(disk->floor_stamp), rewritten->trimmed_stamp));
 }
 
 int write_topic_settings(int dir, const struct log *log, const struct rewritten *partitions,
@@ -137,6 +140,9 @@ int write_topic_settings(int dir, const struct log *log, const struct rewritten 
 	add_topic(&file, log, partitions, minor);
 	for (uint32_t i = 0; i < log->partitions; i++)
 		add_partition(&file, log->topic, i, &partitions[i]);
+	for (uint32_t i = 0; i < log->topic->config.partitions; i++)
+		if (log->topic->partitions[i].trim)
+			copy_section(&file, log->topic->partitions[i].trim);
 	add_unknown_sections(&file, log->topic->meta.payload);
 	return write_meta_file(dir, "topic", WEIR_META_TOPIC, &file);
 }

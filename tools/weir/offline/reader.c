@@ -1,8 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading a partition in order. Every offset is either delivered or named in one finding. */
+/* Reading a partition in order. Every offset is trimmed, delivered or named in one finding. */
 #include "reader.h"
 
-#define report(reader, ...) found((reader)->log->catalog->findings, __VA_ARGS__)
+#define report(reader, what, ...) \
+	found((reader)->log->catalog->findings, less_trimmed(reader, what), __VA_ARGS__)
+
+/* Damage to trimmed records costs nothing, but the disk may be failing, so it is still noted. */
+static struct finding less_trimmed(const struct reader *reader, struct finding what)
+{
+	uint64_t trimmed = reader->trim_point - what.first;
+
+	if (!what.in_records || what.first >= reader->trim_point)
+		return what;
+	if (what.count && what.count <= trimmed) {
+		what.kind = FOUND_NOTE;
+		return what;
+	}
+	what.first += trimmed;
+	what.count -= what.count ? trimmed : 0;
+	return what;
+}
 
 static struct finding in_range(enum finding_kind kind, const struct reader *reader,
 			       const struct segment *segment, uint64_t first, uint64_t end)
@@ -240,6 +257,47 @@ static bool next_in_segment(struct reader *reader)
 	return false;
 }
 
+/* Take the trimmed records out of the batch that was found, in the window's private copy. */
+static void cut_batch(struct reader *reader)
+{
+	struct scan *scan = &reader->scan;
+	struct weir_span records = reader->parts.records;
+	size_t prefix_length = records.at - scan->bytes, cut;
+	struct weir_batch_header *header;
+	struct weir_record_view record;
+
+	for (; scan->batch.offset < reader->trim_point; scan->batch.offset++, scan->batch.count--)
+		weir_record_next(&records, &record);
+	cut = records.at - reader->parts.records.at;
+	header = memmove((uint8_t *)scan->bytes + cut, scan->bytes, prefix_length);
+	scan->bytes += cut;
+	scan->position += cut;
+	scan->batch.length -= cut;
+	header->length = weir_to_le32(scan->batch.length);
+	header->offset = weir_to_le64(scan->batch.offset);
+	header->count = weir_to_le16(scan->batch.count);
+	weir_batch_open(scan->bytes, &scan->batch, &reader->parts);
+}
+
+static bool next_untrimmed(struct reader *reader)
+{
+	struct scan *scan = &reader->scan;
+
+	for (; next_in_segment(reader); scan_advance(scan)) {
+		const struct weir_batch_transaction *transaction = reader->parts.transaction;
+
+		if (scan->batch.offset + scan->batch.count > reader->trim_point) {
+			if (scan->batch.offset < reader->trim_point)
+				cut_batch(reader);
+			return true;
+		}
+		if (transaction && !scan->guessed)
+			reader->trimmed_stamp = MAX(reader->trimmed_stamp,
+						    weir_le64(transaction->stamp));
+	}
+	return false;
+}
+
 void reader_begin(struct reader *reader, const struct log *log, uint32_t partition)
 {
 	*reader = (struct reader){
@@ -247,6 +305,7 @@ void reader_begin(struct reader *reader, const struct log *log, uint32_t partiti
 		.partition = partition,
 		.next = log_first(log, partition),
 		.stop = log_first(log, partition + 1),
+		.trim_point = log_trim_point(log, partition),
 		.due = log_floor(log, partition),
 		/* A clean stop records the oldest offset. */
 		.started = log->topic->clean,
@@ -260,7 +319,7 @@ bool reader_next(struct reader *reader)
 	for (;;) {
 		const struct segment *segment;
 
-		reader->delivered = reader->segment && next_in_segment(reader);
+		reader->delivered = reader->segment && next_untrimmed(reader);
 		if (reader->delivered)
 			return true;
 		if (reader->segment)

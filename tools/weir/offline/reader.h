@@ -11,6 +11,8 @@ struct reader {
 	uint32_t partition;
 	const struct segment *next; /* to be opened */
 	const struct segment *stop;
+	uint64_t trim_point; /* nothing below is delivered, or reported as lost */
+	uint64_t trimmed_stamp; /* the highest among the batches that were left out for that */
 	uint64_t due; /* every offset below is delivered or accounted for */
 	bool started; /* so a hole is a loss, and not the ring's normal retirement */
 	bool end_unknown; /* records may be lost from @due on */

@@ -243,10 +243,11 @@ int rewrite_partition(const struct log *log, uint32_t partition, int dir, struct
 	span_last_gap(&out);
 	error = error ?: finish_segment(&out);
 	if (!result->records) {
-		out.due = MIN(reader.due, WEIR_OFFSET_MAX - 1);
+		out.due = MIN(MAX(reader.due, reader.trim_point), WEIR_OFFSET_MAX - 1);
 		result->start = out.due;
 	}
 	result->end_lost = reader.end_unknown || reader.due > out.due;
+	result->trimmed_stamp = reader.trimmed_stamp;
 	reader_end(&reader);
 	blob_free(&out.batches);
 	blob_free(&out.entries);

@@ -9,6 +9,7 @@ struct rewritten {
 	uint64_t start;
 	uint64_t records;
 	uint64_t bytes; /* before compression */
+	uint64_t trimmed_stamp; /* the highest among the trimmed batches, which are left out */
 	uint32_t longest_batch;
 	uint32_t epoch; /* the highest that an index names */
 	bool end_lost; /* so new records may get offsets that lost ones had */
