@@ -38,6 +38,7 @@ struct weir_batch_view {
 /* NULL stands for a part that is absent. */
 struct weir_batch_parts {
 	const struct weir_batch_transaction *transaction;
+	const struct weir_batch_producer *producer;
 	const struct weir_batch_origin *origin;
 	const char *cgroup;
 	__u32 cgroup_length;
@@ -144,6 +145,15 @@ static inline __u32 weir_batch_crc(const void *at, __u32 length, __u64 segment_i
 			    length - skip);
 }
 
+static inline bool weir_batch_has_producer(const struct weir_batch_view *batch)
+{
+	const __u32 both = WEIR_BATCH_TRANSACTION | WEIR_BATCH_PRODUCER;
+
+	_Static_assert(sizeof(struct weir_batch_producer) == sizeof(struct weir_batch_transaction),
+		       "format 1 steps over one as the other");
+	return (batch->flags & both) == both;
+}
+
 /* Find the optional parts and the records of the batch that was parsed at @at. */
 static inline bool weir_batch_open(const void *at, const struct weir_batch_view *batch,
 				   struct weir_batch_parts *parts)
@@ -152,6 +162,7 @@ static inline bool weir_batch_open(const void *at, const struct weir_batch_view 
 
 	weir_take(&span, sizeof(struct weir_batch_header));
 	parts->transaction = NULL;
+	parts->producer = NULL;
 	parts->origin = NULL;
 	parts->cgroup = NULL;
 	parts->cgroup_length = 0;
@@ -159,6 +170,10 @@ static inline bool weir_batch_open(const void *at, const struct weir_batch_view 
 		parts->transaction = weir_take(&span, sizeof(*parts->transaction));
 		if (!parts->transaction)
 			return false;
+		if (weir_batch_has_producer(batch)) {
+			parts->producer = (const void *)parts->transaction;
+			parts->transaction = NULL;
+		}
 	}
 	if (batch->flags & WEIR_BATCH_ORIGIN) {
 		parts->origin = weir_take(&span, sizeof(*parts->origin));

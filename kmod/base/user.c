@@ -25,10 +25,10 @@ static DEFINE_HASHTABLE(users, 6);
 static DEFINE_SPINLOCK(users_lock);
 
 static unsigned long limits[WEIR_RESOURCES] = {
-	[WEIR_HANDLES] = 8192,	    [WEIR_CURSORS] = 65536, [WEIR_MEMORY] = SZ_1G,
-	[WEIR_LINES] = 4096,	    [WEIR_GROUPS] = 1024,   [WEIR_TOPICS] = 1024,
-	[WEIR_TOPIC_BYTES] = SZ_1G, [WEIR_NAMES] = 1024,    [WEIR_PINNED] = SZ_128M,
-	[WEIR_JOB_BYTES] = SZ_2G,
+	[WEIR_HANDLES] = 8192,	    [WEIR_CURSORS] = 65536,	  [WEIR_MEMORY] = SZ_1G,
+	[WEIR_LINES] = 4096,	    [WEIR_GROUPS] = 1024,	  [WEIR_TOPICS] = 1024,
+	[WEIR_TOPIC_BYTES] = SZ_1G, [WEIR_NAMES] = 1024,	  [WEIR_PINNED] = SZ_128M,
+	[WEIR_JOB_BYTES] = SZ_2G,   [WEIR_PRODUCER_IDS] = 500000,
 };
 
 module_param_named(user_handles, limits[WEIR_HANDLES], ulong, 0644);
@@ -51,6 +51,8 @@ module_param_named(user_pinned, limits[WEIR_PINNED], ulong, 0644);
 MODULE_PARM_DESC(user_pinned, "Bytes of disk topics kept cached for each user's readers");
 module_param_named(user_job_storage, limits[WEIR_JOB_BYTES], ulong, 0644);
 MODULE_PARM_DESC(user_job_storage, "Bytes for the states of each user's unfinished jobs");
+module_param_named(user_producer_ids, limits[WEIR_PRODUCER_IDS], ulong, 0644);
+MODULE_PARM_DESC(user_producer_ids, "Producer ids for each user, counted once in each partition");
 
 static struct weir_user *find_or_add(kuid_t uid, struct weir_user *fresh)
 {
@@ -145,6 +147,25 @@ size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource
 bool weir_user_at_limit(const struct weir_user *user, enum weir_resource resource)
 {
 	return weir_user_usage(user, resource) >= READ_ONCE(limits[resource]);
+}
+
+size_t weir_user_most_usage(enum weir_resource resource, kuid_t *uid)
+{
+	struct weir_user *user;
+	size_t most = 0;
+	int bucket;
+
+	spin_lock(&users_lock);
+	hash_for_each(users, bucket, user, link) {
+		size_t used = weir_user_usage(user, resource);
+
+		if (used > most) {
+			most = used;
+			*uid = user->uid;
+		}
+	}
+	spin_unlock(&users_lock);
+	return most;
 }
 
 void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp)

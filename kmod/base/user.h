@@ -16,6 +16,7 @@ enum weir_resource {
 	WEIR_TOPIC_BYTES,
 	WEIR_PINNED,
 	WEIR_JOB_BYTES,
+	WEIR_PRODUCER_IDS,
 	WEIR_RESOURCES,
 };
 
@@ -33,6 +34,8 @@ int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t
 void weir_user_uncharge(struct weir_user *user, enum weir_resource resource, size_t amount);
 size_t weir_user_usage(const struct weir_user *user, enum weir_resource resource);
 bool weir_user_at_limit(const struct weir_user *user, enum weir_resource resource);
+/* The most that any one user has of @resource. @uid gets that user, unless the result is 0. */
+size_t weir_user_most_usage(enum weir_resource resource, kuid_t *uid);
 /* kvmalloc(), charged to @user as WEIR_MEMORY. Fails with an error pointer. */
 void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp);
 void weir_user_free(struct weir_user *user, void *memory, size_t size);

@@ -265,6 +265,7 @@ static int commit(struct weir_rewrite *rewrite, struct weir_segment *target)
 	struct weir_partition *part = rewrite->part;
 	int err = vfs_fsync(target->file, 1) ?: weir_dir_sync(&part->topic->dir);
 
+	err = err ?: weir_partition_await_ids(part, weir_segment_end(target));
 	err = err ?: rewrite->prepare_commit(rewrite) ?: raise_floor_stamp(part, target->stamp);
 	return err ?: weir_segment_save_index(target, weir_segment_mark(target), true);
 }

@@ -4,6 +4,7 @@
 
 #include <linux/poll.h>
 
+#include "dev/atomic_append.h"
 #include "dev/ioctl.h"
 #include "dev/membership.h"
 #include "dev/staging.h"
@@ -55,6 +56,7 @@ struct weir_handle {
 	u32 nr_positions; /* no cursor has had a number from this on */
 
 	struct weir_staging staging; /* a producer's */
+	struct weir_appends appends; /* a producer's */
 	struct weir_producer_name *name; /* a producer's, if it has one; set once */
 	struct weir_membership membership; /* a consumer's, if it has a group */
 	u32 format; /* a consumer's: the latest that its owner knows */

@@ -22,6 +22,8 @@ union weir_args {
 	struct weir_sync sync;
 	struct weir_name_args name;
 	struct weir_transact transact;
+	struct weir_append_args append;
+	struct weir_append_results append_results;
 	struct weir_fetch fetch;
 	struct weir_pin pin;
 	struct weir_assignment assignment;

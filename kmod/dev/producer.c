@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A producer's handle: the ioctls for staging and for direct writing. */
+/* A producer's handle: the ioctls for staging, direct writing, transactions and atomic appends. */
 
 #include <linux/sched/signal.h>
 
@@ -162,17 +162,30 @@ static int do_transact(void *handle, union weir_args *args)
 	return weir_commit(handle, &args->transact);
 }
 
-static const struct weir_ioctl producer_ioctls[] = { { WEIR_IOC_STAGE, 0, do_stage },
-						     { WEIR_IOC_DRAIN, WEIR_UNLOCKED, do_drain },
-						     { WEIR_IOC_ATTACH, 0, do_attach },
-						     { WEIR_IOC_ROLL, WEIR_UNLOCKED, do_roll },
-						     { WEIR_IOC_PUBLISH, 0, do_publish },
-						     { WEIR_IOC_TICK, 0, do_tick },
-						     { WEIR_IOC_SYNC, WEIR_UNLOCKED, do_sync },
-						     { WEIR_IOC_NAME, WEIR_UNLOCKED, do_name },
-						     { WEIR_IOC_TRANSACT, WEIR_UNLOCKED,
-						       do_transact },
-						     {} };
+static int do_append(void *handle, union weir_args *args)
+{
+	return weir_appends_start(handle, &args->append);
+}
+
+static int do_append_results(void *handle, union weir_args *args)
+{
+	return weir_appends_take_results(handle, &args->append_results);
+}
+
+static const struct weir_ioctl producer_ioctls[] = {
+	{ WEIR_IOC_STAGE, 0, do_stage },
+	{ WEIR_IOC_DRAIN, WEIR_UNLOCKED, do_drain },
+	{ WEIR_IOC_ATTACH, 0, do_attach },
+	{ WEIR_IOC_ROLL, WEIR_UNLOCKED, do_roll },
+	{ WEIR_IOC_PUBLISH, 0, do_publish },
+	{ WEIR_IOC_TICK, 0, do_tick },
+	{ WEIR_IOC_SYNC, WEIR_UNLOCKED, do_sync },
+	{ WEIR_IOC_NAME, WEIR_UNLOCKED, do_name },
+	{ WEIR_IOC_TRANSACT, WEIR_UNLOCKED, do_transact },
+	{ WEIR_IOC_APPEND, WEIR_UNLOCKED, do_append },
+	{ WEIR_IOC_APPEND_RESULTS, WEIR_UNLOCKED, do_append_results },
+	{},
+};
 
 static int producer_join(struct weir_handle *handle, struct weir_handle_topic *htopic)
 {
@@ -206,7 +219,7 @@ static __poll_t producer_poll(struct weir_handle *handle)
 		room &= weir_direct_ready(cursor);
 	if (room)
 		events |= EPOLLOUT | EPOLLWRNORM;
-	if (done > READ_ONCE(handle->control->reaped))
+	if (done > READ_ONCE(handle->control->reaped) || weir_appends_any_due(&handle->appends))
 		events |= EPOLLIN | EPOLLRDNORM;
 	if (READ_ONCE(handle->staging.broken) || reader_has_gone(handle))
 		events |= EPOLLERR;
@@ -226,6 +239,7 @@ static void producer_close(struct weir_handle *handle)
 static void producer_free(struct weir_handle *handle)
 {
 	weir_producer_name_drop(handle->name, handle);
+	weir_appends_free(handle);
 	weir_staging_free(handle);
 }
 
@@ -246,5 +260,6 @@ int weir_producer_create(struct file *node, const struct weir_producer_args *arg
 
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
+	weir_appends_init(&handle->appends);
 	return weir_handle_install(handle, node, weir_staging_init(handle, args));
 }

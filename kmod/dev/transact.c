@@ -11,7 +11,7 @@
 
 #include "base/workqueue.h"
 #include "dev/handle.h"
-#include "topic/delay.h"
+#include "dev/user_records.h"
 #include "txn/journal.h"
 #include "txn/producer_names.h"
 
@@ -47,59 +47,24 @@ static void mark_chunk(struct weir_chunk *chunk)
 	chunk->length += size;
 }
 
-/* Copy in @room bytes, and keep the whole records that they start with. Returns their length. */
-static int fill_chunk(struct weir_chunk *chunk, const struct weir_topic *topic,
-		      const void __user *from, u32 room, u32 max_record)
-{
-	struct weir_span copy = { chunk->data + chunk->length, room };
-	struct weir_record_view record;
-	u32 length = 0;
-
-	if (copy_from_user(chunk->data + chunk->length, from, room))
-		return -EFAULT;
-	while (chunk->count < WEIR_BATCH_COUNT_MAX && weir_record_next(&copy, &record)) {
-		int err = record.header_count ? weir_delay_admit(topic, record.headers, chunk) : 0;
-
-		if (record.value_length + record.extras_length > max_record)
-			return -EMSGSIZE;
-		if (err)
-			return err;
-		length = room - copy.left;
-		chunk->count++;
-	}
-	chunk->length += length;
-	return length ?: -EBADMSG;
-}
-
 /* Make one batch of the next of @left bytes. Returns how many it took. */
 static int take_batch(struct commit *commit, struct weir_output *output, const void __user *from,
 		      u32 left)
 {
 	struct weir_topic *topic = output->part->topic;
-	u32 max_record = READ_ONCE(topic->config.max_record);
-	struct weir_record_header first;
+	int room = weir_user_records_room(topic, from, left,
+					  weir_pending_batch_limit(output->part));
 	struct weir_chunk *chunk;
-	u64 room;
 	int taken;
 
-	if (left < sizeof(first))
-		return -EBADMSG;
-	/* Only to size the chunk. The copy in it is what gets checked. */
-	if (copy_from_user(&first, from, sizeof(first)))
-		return -EFAULT;
-	room = weir_pad(le32_to_cpu(first.value_length)) +
-	       (le32_to_cpu(first.info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
-	if (room > weir_pad(max_record))
-		return -EMSGSIZE;
-	room = min_t(u64, left,
-		     max_t(u64, room + sizeof(first), weir_pending_batch_limit(output->part)));
-
+	if (room < 0)
+		return room;
 	chunk = weir_chunk_alloc(commit->sender, sizeof(struct weir_batch_transaction) + room);
 	if (!chunk)
 		return -ENOMEM;
 	if (weir_topic_on_disk(topic))
 		mark_chunk(chunk);
-	taken = fill_chunk(chunk, topic, from, room, max_record);
+	taken = weir_user_records_take(topic, from, room, chunk);
 	commit->batches += chunk->length;
 	if (taken > 0 && commit->batches <= WEIR_JOURNAL_BATCHES_MAX)
 		return weir_output_add(output, chunk) ?: taken;
@@ -124,10 +89,7 @@ static int take_parcel(struct commit *commit, const struct weir_parcel *parcel)
 	if (check_topic(commit, topic))
 		return -EXDEV;
 	commit->records += min(parcel->length, WEIR_TRANSACTION_MAX + 1);
-	/* A much larger transaction could overwrite its own start, or wait for room for ever. */
-	if (commit->records > WEIR_TRANSACTION_MAX ||
-	    parcel->length >
-		    max_t(u64, READ_ONCE(topic->budget) / 2, READ_ONCE(topic->segment_size)))
+	if (commit->records > WEIR_TRANSACTION_MAX || !weir_user_records_fit(topic, parcel->length))
 		return -EFBIG;
 
 	if (commit->producer->staging.acks == WEIR_ACKS_REPLICATED &&

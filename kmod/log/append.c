@@ -8,6 +8,8 @@
  * the open segment's page cache, and publishes it to readers. append() then hands the chunk to
  * whoever acknowledges it: its owner at once, the flusher, or the followers. Whatever the acks,
  * publishing has scheduled a flush of a disk topic, in log/tail.c.
+ *
+ * A chunk with a producer id is checked first, and may be refused, or answered as a duplicate.
  */
 
 #include "base/clock.h"
@@ -18,6 +20,8 @@
 
 /* A direct producer can seal each segment that the appender claims, so the tries are limited. */
 #define APPEND_TRIES 4
+/* A load scans what a snapshot of the producer ids lacks, which is at most about this much. */
+#define SNAPSHOT_INTERVAL SZ_64M
 
 /* Claim the tail for @chunk. Returns the segment with a reference, or NULL if a spare is needed. */
 static struct weir_segment *claim(struct weir_partition *part, const struct weir_chunk *chunk)
@@ -29,6 +33,9 @@ static struct weir_segment *claim(struct weir_partition *part, const struct weir
 		if (weir_tail_contend(part))
 			return ERR_PTR(-EINPROGRESS);
 	}
+	/* More space in this segment would not help a chunk that has too many records for it. */
+	if (segment && chunk->count > WEIR_TAIL_COUNT_MAX - segment->count)
+		weir_tail_seal(part);
 	segment = weir_tail_make_room(part, chunk->length, chunk->count);
 	if (!segment) {
 		/*
@@ -50,20 +57,68 @@ static struct weir_segment *claim(struct weir_partition *part, const struct weir
 	return weir_segment_get(segment);
 }
 
-static void fill_header(struct weir_chunk *chunk, const struct weir_segment *segment, u32 position,
-			u64 time)
+/* The batch that starts @at bytes into @chunk. */
+static struct weir_batch_header *batch_at(const struct weir_chunk *chunk, u32 at)
 {
-	struct weir_batch_header *header = (void *)chunk->data;
+	return (void *)(chunk->data + at);
+}
 
-	header->length = cpu_to_le32(chunk->length);
-	header->offset = cpu_to_le64(chunk->offset);
-	header->time = cpu_to_le64(time);
-	header->count = cpu_to_le16(chunk->count);
-	if (segment->writer_file)
-		header->flags &= ~cpu_to_le16(WEIR_BATCH_ATTESTED);
-	if (segment->checksums)
-		header->crc =
-			cpu_to_le32(weir_batch_crc(header, chunk->length, segment->id, position));
+static void fill_headers(struct weir_chunk *chunk, const struct weir_segment *segment, u32 position,
+			 u64 time)
+{
+	u64 offset = chunk->offset;
+
+	if (!chunk->several) {
+		batch_at(chunk, 0)->length = cpu_to_le32(chunk->length);
+		batch_at(chunk, 0)->count = cpu_to_le16(chunk->count);
+	}
+	for (u32 at = 0, length; at < chunk->length; at += length) {
+		struct weir_batch_header *header = batch_at(chunk, at);
+
+		length = le32_to_cpu(header->length);
+		header->offset = cpu_to_le64(offset);
+		header->time = cpu_to_le64(time);
+		if (segment->writer_file)
+			header->flags &= ~cpu_to_le16(WEIR_BATCH_ATTESTED);
+		if (segment->checksums)
+			header->crc = cpu_to_le32(
+				weir_batch_crc(header, length, segment->id, position + at));
+		offset += le16_to_cpu(header->count);
+	}
+}
+
+static void index_batches(struct weir_segment *segment, const struct weir_chunk *chunk, u64 time)
+{
+	struct weir_mark at = weir_segment_mark(segment);
+
+	while (at.position - segment->length < chunk->length) {
+		struct weir_batch_header *header = batch_at(chunk, at.position - segment->length);
+		struct weir_mark next = { at.position + le32_to_cpu(header->length),
+					  at.count + le16_to_cpu(header->count) };
+
+		weir_index_note(&segment->index, at, next, time);
+		at = next;
+	}
+}
+
+/* Keep count of what the snapshot of the producer ids lacks, now that @chunk is in @segment. */
+static void outdate_snapshot(struct weir_partition *part, struct weir_segment *segment,
+			     const struct weir_chunk *chunk)
+{
+	struct weir_snapshot *snapshot = &part->snapshot;
+
+	if (chunk->sequenced) {
+		if (weir_snapshot_covers(snapshot, U64_MAX))
+			snapshot->covered = chunk->offset;
+		snapshot->end = chunk->offset + chunk->count;
+		WRITE_ONCE(segment->has_producer_ids, true);
+	}
+	if (weir_snapshot_covers(snapshot, U64_MAX))
+		return;
+	snapshot->bytes += chunk->length;
+	/* Ask early, so that the ring need not wait for the snapshot when it has gone round. */
+	if (snapshot->bytes >= min_t(u64, READ_ONCE(part->topic->budget) / 2, SNAPSHOT_INTERVAL))
+		weir_partition_cover_ids(part, U64_MAX);
 }
 
 static void note_delayed(struct weir_partition *part, struct weir_segment *segment,
@@ -82,13 +137,13 @@ static void note_delayed(struct weir_partition *part, struct weir_segment *segme
 }
 
 static void publish(struct weir_partition *part, struct weir_segment *segment,
-		    const struct weir_chunk *chunk, u64 time)
+		    struct weir_chunk *chunk, u64 time)
 {
-	struct weir_mark at = weir_segment_mark(segment);
-	struct weir_mark next = { at.position + chunk->length, at.count + chunk->count };
-
+	chunk->time = time;
 	if (!segment->writer_file)
-		weir_index_note(&segment->index, at, next, time);
+		index_batches(segment, chunk, time);
+	if (segment->on_disk)
+		outdate_snapshot(part, segment, chunk);
 	WRITE_ONCE(segment->max_time, max(segment->max_time, time));
 	segment->stamp = max(segment->stamp, chunk->stamp);
 	if (le16_to_cpu(((const struct weir_batch_header *)chunk->data)->flags) &
@@ -137,7 +192,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 		return weir_space_prepare(part, chunk->length) ?: -ESTALE;
 
 	time = ktime_get_real_ns();
-	fill_header(chunk, segment, position, time);
+	fill_headers(chunk, segment, position, time);
 	err = write_batch(segment, chunk, position);
 
 	spin_lock(&part->lock);
@@ -157,9 +212,34 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 	return err;
 }
 
-static int append(struct weir_partition *part, struct weir_chunk *chunk)
+/* Hand a chunk that is in the log to whoever acknowledges it. False if it is finished already. */
+static bool await_acks(struct weir_partition *part, struct weir_chunk *chunk)
 {
-	bool finished;
+	if (chunk->acks == WEIR_ACKS_SYNCED)
+		weir_flush_for(part, chunk);
+	else if (chunk->acks == WEIR_ACKS_REPLICATED)
+		weir_replication_for(part, chunk);
+	return chunk->acks > WEIR_ACKS_APPENDED;
+}
+
+void weir_append_repeat(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	bool waits;
+	int err;
+
+	spin_lock(&part->lock);
+	err = part->dead;
+	if (chunk->acks == WEIR_ACKS_REPLICATED)
+		weir_work_kick(&part->appender.work);
+	waits = !err && await_acks(part, chunk);
+	spin_unlock(&part->lock);
+	if (!waits)
+		weir_chunk_finish(chunk, err);
+}
+
+static int store(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	const struct weir_sequenced *sequenced = chunk->sequenced;
 	int err = -ESTALE;
 
 	for (int i = 0; i < APPEND_TRIES && err == -ESTALE; i++)
@@ -168,18 +248,37 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 		return err;
 	trace_weir_append(part, chunk);
 	weir_rate_limit_appended(part->topic, chunk->sender, chunk->count, chunk->length);
+	if (sequenced)
+		weir_producer_id_note(&part->producer_ids, sequenced->producer, sequenced->epoch,
+				      &(struct weir_appended){ chunk->offset, chunk->time,
+							       sequenced->sequence, chunk->count },
+				      0);
+	return 0;
+}
 
+static int append(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	int verdict = chunk->sequenced ? weir_producer_id_check(&part->producer_ids, chunk) : 0;
+	int err = verdict ? 0 : store(part, chunk);
+	bool waits;
+
+	if (err)
+		return err;
 	spin_lock(&part->lock);
 	weir_pending_appended(part, chunk);
-	finished = chunk->acks <= WEIR_ACKS_APPENDED;
-	if (chunk->acks == WEIR_ACKS_SYNCED)
-		weir_flush_for(part, chunk);
-	else if (!finished)
-		weir_replication_for(part, chunk);
+	waits = verdict >= 0 && await_acks(part, chunk);
 	spin_unlock(&part->lock);
-	if (finished)
-		weir_chunk_finish(chunk, 0);
+	if (!waits)
+		weir_chunk_finish(chunk, min(verdict, 0));
 	return 0;
+}
+
+static void expire_producer_ids(struct weir_partition *part)
+{
+	unsigned long wait = weir_producer_ids_expire(&part->producer_ids);
+
+	if (wait)
+		weir_with_lock(&part->lock, weir_work_kick_in(&part->appender.work, wait));
 }
 
 /* Append only up to @ticket, so that a stream of writes cannot delay the requests for room. */
@@ -283,6 +382,8 @@ void weir_append_run(struct weir_partition *part)
 	if (state_of(err) >= WEIR_APPEND_REJECTING)
 		weir_pending_fail(part, err, false);
 	weir_replication_answer(part);
+	if (READ_ONCE(part->producer_ids.nr))
+		expire_producer_ids(part);
 
 	spin_lock(&part->lock);
 	drained = part->draining && list_empty(&part->pending.chunks);

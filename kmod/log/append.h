@@ -4,6 +4,7 @@
 
 #include "base/work.h"
 
+struct weir_chunk;
 struct weir_partition;
 
 /* How the appender's last pass ended, from best to worst. */
@@ -40,6 +41,8 @@ struct weir_appender {
 
 /* One pass: retire what is due, append what is pending, and answer requests for room. */
 void weir_append_run(struct weir_partition *part);
+/* Finish @chunk, which is a duplicate, once the first has reached the acks that @chunk asks for. */
+void weir_append_repeat(struct weir_partition *part, struct weir_chunk *chunk);
 
 /* Ask for @length bytes of room. The appender has tried once @answered reaches the result. */
 static inline u64 weir_append_ask(struct weir_appender *appender, u32 length)

@@ -7,6 +7,9 @@
 #include "base/workqueue.h"
 #include "log/partition.h"
 
+/* The longest wait for a snapshot of the producer ids. */
+#define SNAPSHOT_TIMEOUT (10 * HZ)
+
 static void retry_in(struct weir_partition *part, struct weir_work *work, unsigned long delay)
 {
 	weir_with_lock(&part->lock, weir_work_kick_in(work, delay));
@@ -51,11 +54,81 @@ static void appender_work(struct work_struct *item)
 	run_in_worker_slot(part, &part->appender.work, weir_append_run);
 }
 
+int weir_partition_cover_ids(struct weir_partition *part, u64 offset)
+{
+	lockdep_assert_held(&part->lock);
+	if (weir_snapshot_covers(&part->snapshot, offset))
+		return 0;
+	if (!part->snapshot.wanted)
+		weir_work_kick(&part->flusher.work);
+	part->snapshot.wanted = true;
+	return part->snapshot.error ?: -EINPROGRESS;
+}
+
+/* 1 while there is still something to wait for. */
+static int ids_verdict(struct weir_partition *part, u64 first, u64 end)
+{
+	int err = weir_locked(&part->lock, weir_partition_cover_ids(part, end));
+
+	return err == -EINPROGRESS ? (READ_ONCE(part->dead) ?: 1) : err;
+}
+
+int weir_partition_await_ids(struct weir_partition *part, u64 offset)
+{
+	return weir_partition_await(part, ids_verdict, 0, offset, SNAPSHOT_TIMEOUT, TASK_KILLABLE);
+}
+
+static void note_snapshot(struct weir_partition *part, u64 end, int err)
+{
+	struct weir_snapshot *snapshot = &part->snapshot;
+
+	if (err)
+		pr_warn_ratelimited("%s: partition %u: cannot save its producer ids: %d\n",
+				    part->topic->name, part->index, err);
+	spin_lock(&part->lock);
+	snapshot->error = err == -EDQUOT ? -ENOSPC : err;
+	snapshot->wanted = err;
+	if (err) {
+		weir_work_kick_in(&part->flusher.work, WEIR_RETRY_DELAY);
+	} else {
+		snapshot->covered = max(snapshot->covered, end);
+		snapshot->bytes = 0;
+	}
+	weir_work_kick(&part->appender.work);
+	spin_unlock(&part->lock);
+	wake_up_all(&part->wait);
+}
+
+/*
+ * The snapshot is taken before the flush and saved after it, so it has no append that a power cut
+ * could take.
+ */
+void weir_partition_flush(struct weir_partition *part)
+{
+	struct weir_snapshot *snapshot = &part->snapshot;
+	struct weir_metabuf buf = {};
+	u64 end = 0;
+	int err;
+
+	if (!weir_locked(&part->lock, snapshot->wanted)) {
+		weir_flush_run(part);
+		return;
+	}
+	err = weir_snapshot_encode(&part->producer_ids, weir_partition_epoch(part), &buf, &end);
+	weir_flush_run(part);
+	if (!err && part->flusher.unclean)
+		err = -EIO;
+	err = err ?: weir_metafile_save(&snapshot->metafile, &buf);
+	snapshot->has_ids = true;
+	weir_metabuf_free(&buf);
+	note_snapshot(part, end, err);
+}
+
 static void flusher_work(struct work_struct *item)
 {
 	struct weir_partition *part = container_of(item, struct weir_partition, flusher.work.item);
 
-	run_work(part, &part->flusher.work, weir_flush_run);
+	run_work(part, &part->flusher.work, weir_partition_flush);
 }
 
 static void cleaner_work(struct work_struct *item)
@@ -93,6 +166,8 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	INIT_LIST_HEAD(&part->flusher.unsynced);
 	INIT_LIST_HEAD(&part->replication.unconfirmed);
 	INIT_LIST_HEAD(&part->pending.written);
+	weir_producer_ids_init(&part->producer_ids);
+	weir_snapshot_init(&part->snapshot, &topic->dir, index);
 	INIT_WORK(&part->wake_work, weir_partition_wake_work);
 	init_waitqueue_head(&part->wait);
 	xa_init_flags(&part->tail.holders, XA_FLAGS_ALLOC1);
@@ -127,9 +202,14 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	weir_with_lock(&part->lock, weir_tail_seal(part));
 
 	weir_work_stop(&part->flusher.work);
-	if (!discard && weir_topic_on_disk(part->topic))
-		weir_flush_run(part);
+	if (!discard && weir_topic_on_disk(part->topic)) {
+		/* Even with no new append, the file must learn how long the ids have been idle. */
+		if (part->snapshot.has_ids || READ_ONCE(part->producer_ids.nr))
+			weir_with_lock(&part->lock, part->snapshot.wanted = true);
+		weir_partition_flush(part);
+	}
 	weir_flush_abandon(part, reason);
+	weir_producer_ids_clear(&part->producer_ids);
 	weir_space_release(part, discard);
 
 	weir_with_lock(&part->lock, weir_partition_wake(part));
@@ -140,6 +220,7 @@ void weir_partition_free(struct weir_partition *part)
 {
 	/* A queue's alarm may have rung since the stop. */
 	cancel_work_sync(&part->wake_work);
+	weir_producer_ids_clear(&part->producer_ids);
 	put_pid(part->tail.fenced);
 	xa_destroy(&part->tail.holders);
 	weir_skips_free(&part->replication.skips);

@@ -2,6 +2,7 @@
 #ifndef WEIR_PARTITION_H
 #define WEIR_PARTITION_H
 
+#include "idempotence/snapshot.h"
 #include "log/append.h"
 #include "log/cleaner.h"
 #include "log/flush.h"
@@ -53,6 +54,8 @@ struct weir_partition {
 	struct weir_replication replication;
 	struct weir_cleaner cleaner;
 	struct weir_counters counters;
+	struct weir_snapshot snapshot;
+	struct weir_producer_ids producer_ids; /* under a lock of its own */
 
 	struct list_head cursors; /* read/cursor.c's; the log never looks at them */
 	u32 readers; /* likewise: how many of those read */
@@ -72,6 +75,16 @@ void weir_partition_pause(struct weir_partition *part, bool pause);
 /* Append what is pending and sync it, or with @discard do neither; then let go of the ring. */
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
 void weir_partition_free(struct weir_partition *part);
+/* One pass of the flusher, and then a snapshot of the producer ids if one is wanted. */
+void weir_partition_flush(struct weir_partition *part);
+/*
+ * Records before @offset may leave the disk only once the snapshot has their producer ids. 0 if it
+ * has. If not, this asks for one, and gives -EINPROGRESS or the reason why the last try failed. The
+ * appender runs when it is saved. Needs the partition's lock.
+ */
+int weir_partition_cover_ids(struct weir_partition *part, u64 offset);
+/* The same, but wait for it, with no lock. The flusher stops for a suspend, so not for ever. */
+int weir_partition_await_ids(struct weir_partition *part, u64 offset);
 
 /* In wait.c. */
 

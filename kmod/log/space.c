@@ -172,7 +172,8 @@ static int make_room_for(struct weir_partition *part, u32 size, bool needed,
 			spin_unlock(&part->lock);
 			return -EINPROGRESS;
 		}
-		err = check_pins(part, oldest);
+		err = check_pins(part, oldest) ?:
+			      weir_partition_cover_ids(part, weir_segment_end(oldest));
 		/*
 		 * Go over the budget rather than lose records at a stop, or hold up half of a
 		 * transaction.
@@ -441,7 +442,9 @@ static void free_finished(struct weir_partition *part)
 	       (part->ring.segments[0]->sealed || part->ring.segments[0]->count) &&
 	       weir_retention_passed(part, weir_segment_end(part->ring.segments[0]))) {
 		if (part->ring.segments[0]->sealed) {
-			if (!weir_retention_saved(part, weir_segment_end(part->ring.segments[0])))
+			if (!weir_retention_saved(part, weir_segment_end(part->ring.segments[0])) ||
+			    weir_partition_cover_ids(part,
+						     weir_segment_end(part->ring.segments[0])))
 				break;
 			discard_segment(part, retire_oldest(part));
 			spin_lock(&part->lock);
@@ -462,7 +465,8 @@ static void free_trimmed(struct weir_partition *part)
 	spin_lock(&part->lock);
 	while (part->ring.nr && part->ring.segments[0] != part->cleaner.busy &&
 	       weir_ring_is_trimmed(&part->ring, part->ring.segments[0]) &&
-	       weir_segment_end(part->ring.segments[0]) <= part->ring.trim.end) {
+	       weir_segment_end(part->ring.segments[0]) <= part->ring.trim.end &&
+	       !weir_partition_cover_ids(part, weir_segment_end(part->ring.segments[0]))) {
 		discard_segment(part, retire_oldest(part));
 		spin_lock(&part->lock);
 	}
@@ -503,7 +507,8 @@ void weir_space_expire(struct weir_partition *part)
 		weir_tail_seal(part);
 	while (part->ring.nr && part->ring.segments[0]->sealed &&
 	       part->ring.segments[0] != part->cleaner.busy &&
-	       reached(part, ktime_add_ms(part->ring.segments[0]->last_grew, retain_ms))) {
+	       reached(part, ktime_add_ms(part->ring.segments[0]->last_grew, retain_ms)) &&
+	       !weir_partition_cover_ids(part, weir_segment_end(part->ring.segments[0]))) {
 		discard_segment(part, retire_oldest(part));
 		spin_lock(&part->lock);
 	}

@@ -11,17 +11,21 @@
 #define WEIR_BATCH_LIMIT SZ_32K
 
 struct weir_partition;
+struct weir_sequenced;
 
-/* A batch in the kernel's own memory, validated, and waiting for the appender. */
+/* A batch, or an atomic append's batches, validated and waiting for the appender. */
 struct weir_chunk {
 	struct list_head link;
 	struct weir_sender *sender;
 	u64 ticket; /* that of the last write that joined it */
 	u64 offset; /* once it is appended */
+	u64 time; /* likewise; 0 until then */
+	struct weir_sequenced *sequenced; /* if it has a producer id */
 	u64 stamp; /* if a journal holds it */
 	u32 capacity;
 	u32 length;
 	u32 count;
+	bool several; /* it has more than one batch, each with its length and count filled in */
 	bool taken; /* by the appender, so nothing more may join it */
 	enum weir_acks acks; /* how far it must get before @done is called */
 	bool unconfirmed; /* it was appended, but the followers may have only some of it */

@@ -327,10 +327,11 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 		.max_time = cpu_to_le64(max(READ_ONCE(segment->max_time), index->max_time)),
 		.grew_wall = cpu_to_le64(ktime_get_real() - (ktime_get_boottime() - last_grew)),
 		.grew_boot = cpu_to_le64(last_grew),
-		.flags = cpu_to_le32((sealed ? WEIR_SEGMENT_SEALED : 0) |
-				     (segment->bad ? WEIR_SEGMENT_BAD : 0) |
-				     (READ_ONCE(segment->delayed) ? WEIR_SEGMENT_DELAYED : 0) |
-				     (segment->rewrite.generation ? WEIR_SEGMENT_REWRITTEN : 0)),
+		.flags = cpu_to_le32(
+			(sealed ? WEIR_SEGMENT_SEALED : 0) | (segment->bad ? WEIR_SEGMENT_BAD : 0) |
+			(READ_ONCE(segment->has_producer_ids) ? WEIR_SEGMENT_PRODUCERS : 0) |
+			(READ_ONCE(segment->delayed) ? WEIR_SEGMENT_DELAYED : 0) |
+			(segment->rewrite.generation ? WEIR_SEGMENT_REWRITTEN : 0)),
 		.epoch = cpu_to_le32(segment->epoch),
 		.length = cpu_to_le32(upto.position),
 		.count = cpu_to_le32(upto.count),
@@ -389,6 +390,7 @@ static void adopt_index(struct weir_segment *segment, const struct weir_disk_seg
 	segment->sealed = le32_to_cpu(disk->flags) & WEIR_SEGMENT_SEALED;
 	segment->finalized = segment->sealed;
 	segment->bad = le32_to_cpu(disk->flags) & WEIR_SEGMENT_BAD;
+	segment->has_producer_ids = le32_to_cpu(disk->flags) & WEIR_SEGMENT_PRODUCERS;
 	segment->delayed = le32_to_cpu(disk->flags) & WEIR_SEGMENT_DELAYED;
 	segment->name_synced = true;
 	segment->noted_length = segment->length;

@@ -47,6 +47,7 @@ struct weir_segment {
 	bool retired; /* it has left the ring, so its bytes go with its last reference */
 	bool finalized; /* it is sealed and synced, and its index file is complete */
 	bool delayed; /* see WEIR_SEGMENT_DELAYED */
+	bool has_producer_ids; /* WEIR_SEGMENT_PRODUCERS */
 	bool incompressible;
 	bool damaged; /* a rewrite met damage in it; only the cleaner uses this */
 	u32 overflow_jobs; /* likewise: how many jobs it had when a rewrite ran out of room, or 0 */

@@ -264,7 +264,8 @@ int weir_walk_stamp(struct weir_walk *walk, u64 *stamp)
 	struct weir_batch_transaction mark = {};
 	int err = 0;
 
-	if ((walk->batch.flags & WEIR_BATCH_TRANSACTION) && walk->batch.length >= at + sizeof(mark))
+	if ((walk->batch.flags & WEIR_BATCH_TRANSACTION) &&
+	    !weir_batch_has_producer(&walk->batch) && walk->batch.length >= at + sizeof(mark))
 		err = weir_walk_gather(walk, walk->position + at, sizeof(mark), NULL, &mark);
 	*stamp = le64_to_cpu(mark.stamp);
 	return err;

@@ -89,7 +89,8 @@ void weir_topic_changed(struct weir_topic *topic)
 		struct weir_partition *part = weir_topic_partition(topic, i);
 
 		spin_lock(&part->lock);
-		if (part->ring.nr || !list_empty(&part->replication.followers))
+		if (part->ring.nr || !list_empty(&part->replication.followers) ||
+		    READ_ONCE(part->producer_ids.nr))
 			weir_work_kick(&part->appender.work);
 		weir_compress_soon(part);
 		/* The flush interval may now be shorter. */

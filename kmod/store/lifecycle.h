@@ -50,4 +50,9 @@ void weir_recover_set_aside(struct weir_partition *part);
 /* Before clients get in, wait for the next second, so that a later restore gets a higher epoch. */
 void weir_recover_finish(void);
 
+/* In recover_ids.c. */
+
+/* Once the ring is loaded. -EIO if some are unreadable, and that loss was not accepted. */
+int weir_recover_producer_ids(struct weir_partition *part);
+
 #endif /* WEIR_LIFECYCLE_H */

@@ -164,7 +164,11 @@ static int scan_tail(struct weir_partition *part, struct found *found)
 				weir_walk_note(&walk);
 			else
 				weir_walk_advance(&walk);
-			good = weir_walk_mark(&walk);
+			segment->has_producer_ids |= weir_batch_has_producer(&walk.batch);
+			/* An atomic append counts only once its last batch is there. */
+			if (!(walk.batch.flags & WEIR_BATCH_CONTINUES) ||
+			    segment->rewrite.generation)
+				good = weir_walk_mark(&walk);
 		}
 	}
 	if (!err || err == -EBADMSG)
@@ -472,7 +476,7 @@ int weir_recover(struct weir_topic *topic, bool clean)
 		weir_partition_pause(part, true);
 		part->tail.end = part->ring.floor;
 		part->flusher.flushed = part->ring.floor;
-		err = load_ring(part, &own, clean, &lost);
+		err = load_ring(part, &own, clean, &lost) ?: weir_recover_producer_ids(part);
 		forget_all(&own);
 		if (err == -EIO) {
 			weir_space_release(part, false);
@@ -485,7 +489,7 @@ int weir_recover(struct weir_topic *topic, bool clean)
 			break;
 		lost |= advance_to_trim(part);
 		if (weir_topic_on_disk(topic))
-			weir_flush_run(part);
+			weir_partition_flush(part);
 		if (!clean || lost || topic->restored)
 			raise_epoch(part);
 		any_lost |= lost;

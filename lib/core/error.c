@@ -5,7 +5,7 @@ static const char *const texts[] = {
 	[E2BIG] = "a struct uses fields that this version of weir does not know",
 	[EACCES] = "permission denied by the topic's owner and mode",
 	[EAGAIN] = "not possible without waiting",
-	[EALREADY] = "the producer's name has committed that sequence number already",
+	[EALREADY] = "the producer's name or id has stored that sequence number already",
 	[EBADF] = "no such topic in this handle, or its node is not open for this",
 	[EBADMSG] = "damaged records were skipped",
 	[EBUSY] =
@@ -14,10 +14,14 @@ static const char *const texts[] = {
 	[ECONNREFUSED] = "the topic is held for its owner's groups; it must declare another user's",
 	[EDQUOT] = "a limit per user was reached; see /sys/module/weir/parameters",
 	[EEXIST] = "the topic has joined already",
-	[EFBIG] = "the transaction is over 128 MiB, or over half of a partition's budget",
+	[EFBIG] =
+		"a transaction is over 128 MiB, an append over 64 MiB, or either over half a partition",
 	[EHOSTDOWN] = "too few of the topic's followers are in sync; nothing was stored",
+	[EIDRM] = "the partition does not know the producer id, and its sequence is not 0",
+	[EILSEQ] = "the sequence number is not the producer id's next",
 	[EINVAL] = "invalid argument, option or topic name",
-	[EKEYREVOKED] = "a later producer has taken this one's name",
+	[EKEYREVOKED] = "a later producer has taken this one's name, or its id with a later epoch",
+	[EMEDIUMTYPE] = "a direct topic takes no producer ids, since any producer could forge them",
 	[EMSGSIZE] = "the record is over the topic's size limit",
 	[ENOBUFS] = "the topic is full",
 	[ENODATA] = "the end was reached",
@@ -44,6 +48,8 @@ static const char *const texts[] = {
 	[ESTALE] = "another has the partition or record now, or a power cut took records",
 	[ETIMEDOUT] = "timed out",
 	[EUNATCH] = "/dev/weir-control is missing, as in a container that was not given it",
+	[EUSERS] =
+		"too many producer ids for the partition, or for the user: see user_producer_ids",
 	[EXDEV] = "a transaction cannot mix topics in memory and on disk",
 };
 

@@ -23,6 +23,12 @@ struct weir_dead_letter {
 	int node; /* of the worker's first topic, for reading a rejected job again */
 };
 
+/* Where an atomic append's records are encoded. */
+struct weir_append_buffer {
+	uint8_t *bytes;
+	size_t size;
+};
+
 struct weir_ext_producer {
 	struct weir_producer base;
 
@@ -32,6 +38,7 @@ struct weir_ext_producer {
 	void (*on_receipt)(const struct weir_receipt *receipt, void *context);
 	void *context;
 
+	struct weir_append_buffer append_buffer;
 	struct weir_transaction transaction;
 	struct weir_progress progress;
 	char name[WEIR_NAME_MAX + 1]; /* empty unless the producer is named */

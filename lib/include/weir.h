@@ -216,6 +216,44 @@ const struct weir_progress *weir_producer_progress(struct weir_producer *produce
 /* Close a named producer, and have the store forget its name. */
 int weir_producer_forget(struct weir_producer *producer);
 
+/* Messages for one partition that get consecutive offsets, or are not stored at all. */
+struct weir_append {
+	size_t size;
+	/* Their own topics, partitions, cookies and sequences are ignored. */
+	const struct weir_message *messages;
+	size_t count;
+	uint32_t topic;
+	uint32_t partition;
+	uint32_t acks; /* enum weir_acks; the producer's */
+	uint32_t flags; /* WEIR_APPEND_ANY_START */
+	/* Unless this is 0, a repeat stores nothing, and gets the first one's result. */
+	uint64_t producer_id;
+	uint32_t epoch;
+	/* Of the first message. It starts at 0 in each partition and epoch, and counts messages. */
+	uint32_t sequence;
+	uint64_t cookie; /* comes back in the result */
+};
+
+/* Make a producer id that nobody has used: 63 random bits, and never 0. */
+int weir_producer_id_new(uint64_t *id);
+/*
+ * Append, and wait for the acks. Returns the result's error; @result may be NULL. After -ETIMEDOUT
+ * or -EINTR it may still be stored. struct weir_append_args has the errors for a producer id.
+ */
+int weir_producer_append(struct weir_producer *producer, const struct weir_append *append,
+			 int timeout_ms, struct weir_append_result *result);
+/*
+ * Start an append, and never wait. After 0 there will be one result. -EAGAIN: earlier sends, or too
+ * many appends, are unfinished.
+ */
+int weir_producer_append_start(struct weir_producer *producer, const struct weir_append *append);
+/*
+ * Take up to @count results of started appends, waiting for one unless none is owed. Returns how
+ * many. weir_producer_fd() gives EPOLLIN while one is due.
+ */
+int weir_producer_append_results(struct weir_producer *producer, struct weir_append_result *results,
+				 size_t count, int timeout_ms);
+
 /* Strings are not NUL-terminated. @comm, @cgroup and @boot_id are NULL if not recorded. */
 struct weir_sender {
 	uint32_t pid;

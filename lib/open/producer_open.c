@@ -29,6 +29,7 @@ static void destroy(struct weir_ext_producer *ext)
 {
 	weir_producer_destroy(&ext->base);
 	weir_transaction_free(&ext->transaction);
+	free(ext->append_buffer.bytes);
 	free(ext->chain.links);
 	free(ext);
 }

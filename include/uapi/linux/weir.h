@@ -27,6 +27,7 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 #include <linux/weir_delay.h>
+#include <linux/weir_append.h>
 #include <linux/weir_group.h>
 #include <linux/weir_loss.h>
 #include <linux/weir_queue.h>
@@ -661,6 +662,8 @@ struct weir_anonymous {
 #define WEIR_IOC_NAME _IOWR(WEIR_IOC_MAGIC, 0x25, struct weir_name_args)
 #define WEIR_IOC_TRANSACT _IOW(WEIR_IOC_MAGIC, 0x26, struct weir_transact)
 #define WEIR_IOC_TICK _IO(WEIR_IOC_MAGIC, 0x27)
+#define WEIR_IOC_APPEND _IOWR(WEIR_IOC_MAGIC, 0x28, struct weir_append_args)
+#define WEIR_IOC_APPEND_RESULTS _IOW(WEIR_IOC_MAGIC, 0x29, struct weir_append_results)
 
 #define WEIR_IOC_FETCH _IOWR(WEIR_IOC_MAGIC, 0x30, struct weir_fetch)
 #define WEIR_IOC_ASSIGNMENT _IOR(WEIR_IOC_MAGIC, 0x31, struct weir_assignment)

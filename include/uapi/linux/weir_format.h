@@ -11,6 +11,7 @@
  *	STORE/ID/topic.0, topic.1	a topic, twice; ID is its id in 16 hex digits
  *	STORE/ID/group-GID.0, .1	a group's offsets in the topic; GID is a random id
  *	STORE/ID/tasks-GID		blocks of a queue's unfinished jobs
+ *	STORE/ID/producers-P.0, .1	a snapshot of a partition's producer ids
  *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
  *	STORE/ID/P-SEQ-SEG.idx		what is known of it; no client maps this
  *	STORE/ID/P-SEQ-SEG.pack		the segment compressed, in place of its .log
@@ -32,7 +33,7 @@
 
 /* The kernel vouches for the sender. Meaningless on a direct topic. */
 #define WEIR_BATCH_ATTESTED (1U << 0)
-/* A struct weir_batch_transaction follows the header. */
+/* A struct weir_batch_transaction follows the header, unless it has WEIR_BATCH_PRODUCER too. */
 #define WEIR_BATCH_TRANSACTION (1U << 1)
 /* A struct weir_batch_origin follows that. */
 #define WEIR_BATCH_ORIGIN (1U << 2)
@@ -44,6 +45,13 @@
 #define WEIR_BATCH_RELAYED (1U << 8)
 /* It may have a delayed job: see <linux/weir_delay.h>. A queue looks for them in no other batch. */
 #define WEIR_BATCH_DELAYED (1U << 9)
+/* The next batch belongs to the same atomic append. Meaningless in a rewritten segment. */
+#define WEIR_BATCH_CONTINUES (1U << 10)
+/*
+ * With WEIR_BATCH_TRANSACTION: a struct weir_batch_producer takes the place of the stamps. It has
+ * their size, so a reader of format 1 steps over it.
+ */
+#define WEIR_BATCH_PRODUCER (1U << 11)
 
 #define WEIR_BATCH_COUNT_MAX 0xffffU
 /* The most that a batch adds to one record's value and extras. */
@@ -83,6 +91,20 @@ struct weir_batch_header {
 struct weir_batch_transaction {
 	__le64 id;
 	__le64 stamp;
+};
+
+/**
+ * struct weir_batch_producer - names the idempotent append that a batch came with
+ * @id: the producer id, which belongs to the header's user; never 0
+ * @sequence: of the append's first record
+ * @epoch: the producer id's
+ * @batch: how many of the append's batches came before this one
+ */
+struct weir_batch_producer {
+	__le64 id;
+	__le32 sequence;
+	__le16 epoch;
+	__le16 batch;
 };
 
 /**
@@ -177,6 +199,7 @@ enum weir_meta_kind {
 	WEIR_META_GROUP,
 	WEIR_META_NAMES,
 	WEIR_META_TRANSACTION,
+	WEIR_META_PRODUCERS,
 };
 
 /**
@@ -219,6 +242,7 @@ enum weir_section_type {
 	WEIR_SECTION_SYNCED,
 	WEIR_SECTION_QUOTA,
 	WEIR_SECTION_TRIM,
+	WEIR_SECTION_PRODUCERS,
 };
 
 /**
@@ -611,6 +635,46 @@ struct weir_disk_claim {
 	struct weir_disk_group group;
 };
 
+/**
+ * struct weir_disk_producers - WEIR_SECTION_PRODUCERS, the first in a partition's snapshot
+ * @end: it has every append with a producer id below this offset, and all were synced before it
+ * @epoch: the partition's. Appends past the start of any later one were lost, and do not count.
+ * @reserved: 0
+ *
+ * A struct weir_disk_producer follows for each producer id, the longest idle first.
+ */
+struct weir_disk_producers {
+	__le64 end;
+	__le32 epoch;
+	__le32 reserved;
+};
+
+/**
+ * struct weir_disk_producer - what a partition remembers of a producer id
+ * @id: never 0
+ * @uid: its user
+ * @idle: seconds since its last append, not counting those while the store was not attached
+ * @stored: this many sequence numbers before its next one are known to be its records'
+ * @epoch: its latest
+ * @appends: how many struct weir_disk_append follow, oldest first; from one to five
+ */
+struct weir_disk_producer {
+	__le64 id;
+	__le32 uid;
+	__le32 idle;
+	__le32 stored;
+	__le16 epoch;
+	__le16 appends;
+};
+
+/* An append's answer, and the sequence numbers that it is the answer for. */
+struct weir_disk_append {
+	__le64 offset;
+	__le64 time;
+	__le32 sequence;
+	__le32 count;
+};
+
 /* @length and @count are final. */
 #define WEIR_SEGMENT_SEALED (1U << 0)
 /* A flush failed: records from @bad_offset on may never have reached the disk. */
@@ -626,6 +690,8 @@ struct weir_disk_claim {
 
 /* It may have a batch with WEIR_BATCH_DELAYED. */
 #define WEIR_SEGMENT_DELAYED (1U << 4)
+/* Some batch within @length has WEIR_BATCH_PRODUCER, and may be newer than the snapshot. */
+#define WEIR_SEGMENT_PRODUCERS (1U << 5)
 
 #define WEIR_INDEX_MAX 512
 
