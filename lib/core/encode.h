@@ -21,7 +21,32 @@ struct weir_prepared {
 	bool takes_turn; /* it was placed round-robin */
 };
 
-/* Check and measure @message, and fill all of @prepared but its topic and partition. */
+/* Check the size of a caller's message. That of the first release ended before @delay_ms. */
+static __always_inline int weir_message_check(const struct weir_message *message)
+{
+	if (likely(message->size == sizeof(*message)) ||
+	    message->size == offsetof(struct weir_message, delay_ms))
+		return 0;
+	return weir_check_size(message, sizeof(*message));
+}
+
+/* Copy a message that has been checked, and give the copy this version's size. */
+static inline void weir_message_copy(struct weir_message *copy, const struct weir_message *message)
+{
+	struct weir_message whole = { 0 };
+
+	if (likely(message->size >= sizeof(whole)))
+		whole = *message;
+	else
+		memcpy(&whole, message, offsetof(struct weir_message, delay_ms));
+	whole.size = sizeof(whole);
+	*copy = whole;
+}
+
+/*
+ * Check and measure @message, and fill all of @prepared but its topic and partition. Returns 1 for
+ * a delayed job, which not every topic takes.
+ */
 int weir_prepare_record(struct weir_prepared *prepared, const struct weir_message *message,
 			uint32_t limit);
 void weir_encode_extras(uint8_t *at, const struct weir_prepared *prepared);

@@ -12,6 +12,7 @@ static const char *const texts[] = {
 		"a reservation or transaction is open, a callback is running, or the group is in use",
 	[ECANCELED] = "the transaction was aborted",
 	[ECONNREFUSED] = "the topic is held for its owner's groups; it must declare another user's",
+	[EDOM] = "a job's delay must be milliseconds, up to ten years, and its time before 2100",
 	[EDQUOT] = "a limit per user was reached; see /sys/module/weir/parameters",
 	[EEXIST] = "the topic has joined already",
 	[EFBIG] =
@@ -46,6 +47,7 @@ static const char *const texts[] = {
 	[ESHUTDOWN] = "the topic's store was stopped",
 	[ESRCH] = "the topic has no such queue group",
 	[ESTALE] = "another has the partition or record now, or a power cut took records",
+	[ETIME] = "the topic's age limit would remove the job before it is due",
 	[ETIMEDOUT] = "timed out",
 	[EUNATCH] = "/dev/weir-control is missing, as in a container that was not given it",
 	[EUSERS] =

@@ -3,6 +3,7 @@
  * A lent record's headers and sender. They are parsed only on request, and checked again then,
  * because a direct producer may have changed them since the poll.
  */
+#include <weir/delay.h>
 #include <weir/sender.h>
 
 #include "cursor.h"
@@ -27,6 +28,20 @@ int weir_record_header(const struct weir_record *record, size_t *place, struct w
 		.value = view.value,
 		.value_length = view.value_length,
 	};
+	return 1;
+}
+
+int weir_record_due(const struct weir_record *record, int64_t *due)
+{
+	const struct weir_slot *slot = (const struct weir_slot *)record;
+	struct weir_delay delay;
+
+	if (!record || !due)
+		return -EINVAL;
+	if (weir_delay_find((struct weir_span){ slot->headers, slot->headers_length }, &delay) <= 0)
+		return 0;
+	if (__builtin_add_overflow(delay.is_time ? 0 : record->time, delay.ms * NSEC_PER_MSEC, due))
+		*due = INT64_MAX;
 	return 1;
 }
 

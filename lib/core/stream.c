@@ -21,6 +21,8 @@ static int configure(int fd, const struct weir_stream_options *options)
 	struct weir_prepared prepared;
 	int error = weir_prepare_record(&prepared, &headed, sizeof(arguments.headers));
 
+	if (error > 0)
+		return -EOPNOTSUPP;
 	if (error || (options->flags & ~WEIR_TO_PARTITION))
 		return error ? error : -EINVAL;
 	arguments.headers_length = weir_prepared_extras_length(&prepared);
@@ -42,7 +44,7 @@ int weir_stream_open(const char *topic, const struct weir_stream_options *option
 
 int weir_stream_relay(int fd, const struct weir_message *message, const struct weir_sender *sender)
 {
-	int error = message && sender ? weir_check_size(message, sizeof(*message)) : -EINVAL;
+	int error = message && sender ? weir_message_check(message) : -EINVAL;
 	uint64_t on_stack[ON_STACK / 8];
 	struct weir_prepared prepared;
 	struct weir_relay relay;
@@ -50,6 +52,8 @@ int weir_stream_relay(int fd, const struct weir_message *message, const struct w
 
 	if (!error)
 		error = weir_prepare_record(&prepared, message, WEIR_RECORD_MAX);
+	if (error > 0)
+		return -EOPNOTSUPP;
 	if (error || (message->flags & WEIR_TO_PARTITION))
 		return error ? error : -EINVAL;
 	record = weir_prepared_length(&prepared) > ON_STACK ?

@@ -126,7 +126,10 @@ static bool names_origin(const struct letter *letter, const struct weir_header *
 	return false;
 }
 
-/* Add the record's own headers, except any with the name of one that add_origin() added. */
+/*
+ * Add the record's own headers, except any with the name of one that add_origin() added. Its delay
+ * is left out too, since that is over.
+ */
 static int add_own(struct letter *letter, const struct weir_record *record)
 {
 	size_t place = 0;
@@ -136,7 +139,8 @@ static int add_own(struct letter *letter, const struct weir_record *record)
 
 		if (weir_record_header(record, &place, header) != 1)
 			return -EBADMSG;
-		letter->count += !names_origin(letter, header);
+		letter->count += !names_origin(letter, header) &&
+				 !weir_names_delay(header->name, header->name_length);
 	}
 	return 0;
 }

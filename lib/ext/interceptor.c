@@ -40,12 +40,11 @@ static int rewrite(struct weir_producer *producer, const struct weir_message **m
 {
 	struct weir_ext_producer *ext = weir_ext_producer(producer);
 	struct weir_message *copy = &ext->message;
-	int error = *message ? weir_check_size(*message, sizeof(*copy)) : -EINVAL;
+	int error = *message ? weir_message_check(*message) : -EINVAL;
 
 	if (error)
 		return error;
-	*copy = **message;
-	copy->size = sizeof(*copy);
+	weir_message_copy(copy, *message);
 	producer->in_callback = true;
 	for (size_t i = 0; i < ext->chain.count && error >= 0; i++)
 		if (ext->chain.links[i].on_send)

@@ -54,6 +54,12 @@ struct weir_header {
 #define WEIR_UNTERMINATED (1U << 5)
 /* Of a message only: use @partition. Otherwise the key decides, or else round-robin. */
 #define WEIR_TO_PARTITION (1U << 16)
+/*
+ * Of a message only, and at most one: queues keep it from their workers for @delay_ms, or until
+ * @due_time. This adds a header; <linux/weir_delay.h> has it, and the errors.
+ */
+#define WEIR_AFTER_DELAY (1U << 17)
+#define WEIR_AT_TIME (1U << 18)
 
 /* What to send. The library keeps no pointer into it. NULL @key or @value is absent. */
 struct weir_message {
@@ -71,6 +77,8 @@ struct weir_message {
 	uint32_t partition;
 	/* For a named producer: a number that rises from message to message; 0 for the next. */
 	uint64_t sequence;
+	uint64_t delay_ms; /* with WEIR_AFTER_DELAY: from its append on */
+	int64_t due_time; /* with WEIR_AT_TIME: nanoseconds since 1970, by the wall clock */
 };
 
 /* What became of a message. */
@@ -308,6 +316,8 @@ struct weir_record {
 
 /* Start with *@place at 0. Returns 1 and the next header, or 0 after the last. */
 int weir_record_header(const struct weir_record *record, size_t *place, struct weir_header *header);
+/* 1 if it was sent with a delay, and then *@due is when that ends, in nanoseconds since 1970. */
+int weir_record_due(const struct weir_record *record, int64_t *due);
 /* Lasts as long as @record, or until the next call of this for the same consumer. */
 const struct weir_sender *weir_record_sender(const struct weir_record *record);
 
@@ -550,7 +560,7 @@ int weir_group_delete(const char *topic, const char *group, uint32_t uid);
 /* Only those at @offset. */
 #define WEIR_JOBS_AT_OFFSET (1U << 2)
 
-/* Some of the jobs that a queue has given out, and has not finished. */
+/* Some of a queue's unfinished jobs: those that it has given out, and the delayed ones. */
 struct weir_job_selection {
 	size_t size;
 	const char *group;

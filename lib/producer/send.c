@@ -71,10 +71,16 @@ static __always_inline int enter_to_send(struct weir_producer *producer)
 	return !error && producer->reservation.state ? -EBUSY : error;
 }
 
+/* Such a topic takes no delayed job, since the kernel does not see what its producers write. */
+static bool is_direct_topic(const struct weir_producer *producer, uint32_t topic)
+{
+	return producer->handle.topics[topic].info.flags & WEIR_TOPIC_DIRECT;
+}
+
 static int prepare(struct weir_producer *producer, const struct weir_message *message,
 		   struct weir_prepared *prepared)
 {
-	int error = message ? weir_check_size(message, sizeof(*message)) : -EINVAL;
+	int error = message ? weir_message_check(message) : -EINVAL;
 	const struct weir_producer_topic *topic;
 
 	if (error)
@@ -85,8 +91,8 @@ static int prepare(struct weir_producer *producer, const struct weir_message *me
 	error = producer->handle.topics[message->topic].error;
 	if (!error)
 		error = weir_prepare_record(prepared, message, topic->max_record);
-	if (error)
-		return error;
+	if (unlikely(error) && (error < 0 || is_direct_topic(producer, message->topic)))
+		return error < 0 ? error : -EOPNOTSUPP;
 
 	prepared->topic = message->topic;
 	if (message->flags & WEIR_TO_PARTITION) {
@@ -534,12 +540,11 @@ static int reserve_message(struct weir_producer *producer, const struct weir_mes
 	int error = enter_to_send(producer);
 
 	if (!error && message)
-		error = weir_check_size(message, sizeof(*message));
+		error = weir_message_check(message);
 	if (error || !value)
 		return error ? error : -EINVAL;
 	if (message)
-		sized = *message;
-	sized.size = sizeof(sized);
+		weir_message_copy(&sized, message);
 	if (producer->hooks.rewrite) {
 		message = &sized;
 		sized.value = NULL;

@@ -6,6 +6,7 @@
 #include <weir/sender.h>
 #include <weir/severity.h>
 
+#include "core/encode.h"
 #include "core/cursor.h"
 #include "scan.h"
 
@@ -330,7 +331,7 @@ int weir_filter_match_message(const struct weir_filter *filter, const struct wei
 			      const struct weir_sender *sender)
 {
 	struct subject subject = { .filter = filter, .message = message, .sender = sender };
-	int error = filter && message ? weir_check_size(message, sizeof(*message)) : -EINVAL;
+	int error = filter && message ? weir_message_check(message) : -EINVAL;
 
 	if (error)
 		return error;

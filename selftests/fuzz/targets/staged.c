@@ -17,6 +17,7 @@ static void check_resending(struct weir_span bytes)
 	struct weir_record_view record;
 	struct weir_span rest = bytes;
 	struct weir_prepared prepared;
+	int result;
 
 	CHECK(weir_record_next(&rest, &record) && !rest.left);
 	message.value = record.value;
@@ -29,7 +30,11 @@ static void check_resending(struct weir_span bytes)
 			(struct weir_header){ (const char *)header.name, header.name_length,
 					      header.value, header.value_length };
 	CHECK_EQ(record.header_count, message.header_count);
-	CHECK_EQ(0, weir_prepare_record(&prepared, &message, MAX_RECORD));
+	result = weir_prepare_record(&prepared, &message, MAX_RECORD);
+	/* The library refuses a delay that makes no sense, as the module does after this check. */
+	if (result == -EDOM)
+		return;
+	CHECK(result >= 0);
 	CHECK(weir_prepared_length(&prepared) <= bytes.left);
 }
 
