@@ -68,7 +68,7 @@ _weir_value() {
 	--framing) _weir_offer lines writes ;;
 	--from | --to) _weir_offer earliest latest ;;
 	--preset) _weir_offer log ipc queue ;;
-	--state) _weir_offer failed waiting running ;;
+	--state) _weir_offer failed waiting running delayed ;;
 	--storage) _weir_offer disk memory ;;
 	--way) _weir_offer direct staged write ;;
 	--when-full) _weir_offer overwrite block reject ;;

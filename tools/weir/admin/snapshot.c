@@ -287,6 +287,7 @@ bool snapshot_next_group(const struct topic_snapshot *topic, struct group_sum *s
 		sum->lost += part->lost;
 		sum->trimmed += part->trimmed;
 		sum->failed += part->failed;
+		sum->delayed += part->delayed;
 		sum->has_offsets |= part->offset != WEIR_NO_OFFSET;
 	}
 	for (size_t i = 0; i < topic->member_count; i++)

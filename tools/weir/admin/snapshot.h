@@ -53,6 +53,7 @@ struct group_sum {
 	uint64_t lost;
 	uint64_t trimmed;
 	uint64_t failed;
+	uint64_t delayed;
 	uint32_t members;
 	bool has_offsets;
 };

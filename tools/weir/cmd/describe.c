@@ -73,6 +73,33 @@ static void print_followers(const struct topic_snapshot *topic)
 	table_print(&table);
 }
 
+static void print_delayed(const struct topic_snapshot *topic)
+{
+	struct group_sum sum = { 0 };
+	bool any = false;
+
+	while (snapshot_next_group(topic, &sum)) {
+		if (!sum.delayed)
+			continue;
+		printf("%sGroup '%s' has %" PRIu64 " delayed job%s\n", any ? "" : "\n",
+		       sum.parts->name, sum.delayed, sum.delayed == 1 ? "" : "s");
+		any = true;
+	}
+}
+
+static json_t *delayed_json(const struct topic_snapshot *topic)
+{
+	json_t *array = must(json_array());
+	struct group_sum sum = { 0 };
+
+	while (snapshot_next_group(topic, &sum))
+		if (sum.delayed)
+			json_push(array, must(json_pack("{sssIsI}", "group", sum.parts->name, "uid",
+							(json_int_t)sum.parts->uid, "jobs",
+							(json_int_t)sum.delayed)));
+	return array;
+}
+
 static json_t *followers_json(const struct topic_snapshot *topic)
 {
 	json_t *array = must(json_array());
@@ -256,6 +283,7 @@ static int print_description(struct weir_admin *admin, struct topic_snapshot *sn
 		putchar('\n');
 	table_print(&description.remarks);
 	print_followers(snapshot);
+	print_delayed(snapshot);
 	print_senders(snapshot);
 	return error;
 }
@@ -324,6 +352,7 @@ static int print_object(struct weir_admin *admin, struct topic_snapshot *snapsho
 
 	json_put(object, "partition_status", partitions);
 	json_put(object, "follower_status", followers_json(snapshot));
+	json_put(object, "delayed", delayed_json(snapshot));
 	for (size_t i = 0; i < snapshot->sender_count; i++)
 		json_push(senders, sender_json(&snapshot->senders[i]));
 	json_put(object, "senders", senders);

@@ -14,6 +14,7 @@ struct group {
 	uint32_t sharing;
 	uint64_t lag;
 	uint64_t failed;
+	uint64_t delayed;
 	uint64_t lost;
 	uint64_t trimmed;
 	struct weir_group_status *partitions;
@@ -64,6 +65,7 @@ static int add_partition(const struct weir_group_status *status, void *listing)
 	part->filter = status->filter ? must(strdup(status->filter)) : NULL;
 	group->lag += status->lag;
 	group->failed += status->failed;
+	group->delayed += status->delayed;
 	group->lost += status->lost;
 	group->trimmed += status->trimmed;
 	return 0;
@@ -224,10 +226,11 @@ static void add_number(struct table *table, uint64_t number, uint64_t none)
 
 static void print_partitions(const struct group *group)
 {
-	struct table table = { .alignment = "lrrrrrrrrrr" };
+	struct table table = { .alignment = "lrrrrrrrrrrr" };
 
-	table_add_headings(&table,
-			   "TOPIC PARTITION OFFSET END LAG LOST LEASED MEMBER PID RETRYING FAILED");
+	table_add_headings(
+		&table,
+		"TOPIC PARTITION OFFSET END LAG LOST LEASED MEMBER PID RETRYING FAILED DELAYED");
 	for (size_t i = 0; i < group->partition_count; i++) {
 		const struct weir_group_status *part = &group->partitions[i];
 
@@ -242,6 +245,7 @@ static void print_partitions(const struct group *group)
 		add_number(&table, part->pid, 0);
 		add_number(&table, part->retrying, 0);
 		add_number(&table, part->failed, 0);
+		add_number(&table, part->delayed, 0);
 	}
 	putchar('\n');
 	table_print(&table);
@@ -304,6 +308,9 @@ static void print_details(const struct listing *listing)
 		if (group->sharing == WEIR_SHARE_QUEUE)
 			printf("Failed:   %" PRIu64 "%s\n", group->failed,
 			       group->failed ? " ('weir jobs' lists them)" : "");
+		if (group->delayed)
+			printf("Delayed:  %" PRIu64 " ('weir jobs --state delayed' lists them)\n",
+			       group->delayed);
 		print_filters(group);
 		print_partitions(group);
 		if (group->subscription_count)
@@ -334,6 +341,7 @@ static json_t *partition_json(const struct weir_group_status *part)
 	json_put_number(object, "leased", part->leased);
 	json_put_number(object, "retrying", part->retrying);
 	json_put_number(object, "failed", part->failed);
+	json_put_number(object, "delayed", part->delayed);
 	json_put(object, "filter",
 		 json_bytes(part->filter, part->filter ? strlen(part->filter) : 0));
 	json_put(object, "holds", json_boolean(part->holds));
@@ -388,6 +396,7 @@ static void print_array(const struct listing *listing)
 		json_put_number(object, "lost", group->lost);
 		json_put_number(object, "trimmed", group->trimmed);
 		json_put_number(object, "failed", group->failed);
+		json_put_number(object, "delayed", group->delayed);
 		json_put(object, "members", members_json(group));
 		json_put(object, "partitions", partitions);
 		json_push(array, object);

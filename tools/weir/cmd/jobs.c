@@ -59,7 +59,7 @@ static void parse_options(struct jobs *jobs, int argc, char **argv)
 		{ 0 },
 	};
 	/* In the order of their WEIR_JOB_* bits. */
-	static const char *const states[] = { "waiting", "running", "failed", NULL };
+	static const char *const states[] = { "waiting", "running", "failed", "delayed", NULL };
 	struct weir_job_selection *selection = &jobs->selection;
 	int option;
 
@@ -95,7 +95,8 @@ static void parse_options(struct jobs *jobs, int argc, char **argv)
 	if (jobs->action && (selection->states & WEIR_JOB_RUNNING))
 		usage_error("a running job cannot be retried or discarded");
 	if (!selection->states && !jobs->action && (jobs->all || *jobs->operands))
-		selection->states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED;
+		selection->states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED |
+				    WEIR_JOB_DELAYED;
 }
 
 /* The queue groups of the topic that the options could mean. */
@@ -173,6 +174,8 @@ static const char *state_name(uint32_t state)
 {
 	if (state == WEIR_JOB_FAILED)
 		return "failed";
+	if (state == WEIR_JOB_DELAYED)
+		return "delayed";
 	return state == WEIR_JOB_RUNNING ? "running" : "waiting";
 }
 
@@ -211,7 +214,7 @@ static void add_row(struct jobs *jobs, const struct weir_job *job, const struct 
 	table_add(table, "%u:%" PRIu64, job->partition, job->offset);
 	table_add(table, "%s", state_name(job->state));
 	table_add(table, "%u", job->attempts);
-	if (job->state != WEIR_JOB_WAITING)
+	if (job->state != WEIR_JOB_WAITING && job->state != WEIR_JOB_DELAYED)
 		table_add(table, "-");
 	else
 		table_add(table, "%s",
@@ -286,6 +289,7 @@ static struct weir_job_selection parse_job(const struct jobs *jobs, const char *
 	}
 	one.offset = parse_number("a job's offset", colon ? colon + 1 : text, 0, INT64_MAX);
 	one.flags |= WEIR_JOBS_IN_PARTITION | WEIR_JOBS_AT_OFFSET;
+	one.states = one.states ?: WEIR_JOB_FAILED | WEIR_JOB_DELAYED;
 	return one;
 }
 
@@ -322,7 +326,7 @@ static uint64_t act_on_all(struct jobs *jobs)
 		error = act(jobs, &one, &total);
 		if (!error && total == before)
 			jobs->status = fail("'%s' has no %s job %s", jobs->selection.group,
-					    one.states ? "such" : "failed", *operand);
+					    jobs->selection.states ? "such" : "failed", *operand);
 	}
 	if (error)
 		jobs->status = explain_jobs(jobs, error);
@@ -362,8 +366,9 @@ static int run_jobs(int argc, char **argv)
 			print_change(&jobs, count);
 		else if (!count && !jobs.status && !jobs.json)
 			note("'%s' has no %s", jobs.selection.group,
-			     jobs.selection.states ? "such jobs among those it has tried" :
-						     "failed jobs");
+			     jobs.selection.states ?
+				     "such jobs among those that are tried or delayed" :
+				     "failed jobs");
 		if (!jobs.action && search.lost)
 			note("'%s' has lost %" PRIu64 " jobs, which cannot be listed",
 			     jobs.selection.group, search.lost);
@@ -380,9 +385,9 @@ const struct command jobs_command = {
 		"  -g, --group GROUP   needed only if the topic has several queue groups\n"
 		"  --retry             offer them again now, with all their attempts\n"
 		"  --discard           give them up; needs JOBs or --all\n"
-		"  --state STATE       those that are failed (the default), running, or waiting to be\n"
-		"                      tried again; may be repeated\n"
-		"  --all               in a list, all three states\n"
+		"  --state STATE       those that are failed (the default), running, delayed, or\n"
+		"                      waiting to be tried again; may be repeated\n"
+		"  --all               in a list, all four states\n"
 		"  -p, --partition N   this partition alone\n"
 		"  --user USER         that user's group; needs root\n"
 		"  --json              print an object for each job, with its whole value\n",

@@ -87,6 +87,7 @@ static const struct family group_families[] = {
 	{ "group_lag_records", "Records that the group has yet to finish.", GROUP(lag) },
 	{ "group_leased_records", "Records that a queue's workers have now.", GROUP(leased) },
 	{ "group_retrying_jobs", "Jobs that wait to be tried again.", GROUP(retrying) },
+	{ "group_delayed_jobs", "Delayed jobs that have yet to be given out.", GROUP(delayed) },
 	{ "group_failed_jobs", "Jobs that are kept as failed.", GROUP(failed) },
 	{ "group_follower", "Whether the group is a follower.", GROUP(follower) },
 	{ "group_in_sync", "Whether it is one that is in sync.", GROUP(in_sync) },

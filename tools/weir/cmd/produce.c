@@ -19,6 +19,10 @@
 #include "commands.h"
 
 #define BATCH_MAX 256
+#define DELAY_FLAGS (WEIR_AFTER_DELAY | WEIR_AT_TIME)
+/* The most that their header adds to a record. */
+#define DELAY_HEADER_MAX 40
+#define OUTLASTS_AGE_LIMIT "would remove it before it is due; raise that with 'weir alter --retain'"
 /* A byte may be spelt \u0000, and a line also holds fields that are not stored. */
 #define JSON_LINE_LIMIT(max_record) (6 * (size_t)(max_record) + (64 << 10))
 
@@ -87,6 +91,18 @@ static void parse_delimiter(struct production *run, char *text)
 		text[run->delimiter_length++] = take_escaped(&rest);
 }
 
+static void parse_due_time(struct production *run, const char *text)
+{
+	run->common.due_time = parse_time("--at", text);
+	run->common.flags |= WEIR_AT_TIME;
+	if (run->common.due_time > (int64_t)WEIR_AT_MS_MAX * NS_PER_MS)
+		usage_error("--at takes a time before 2100, not '%s'", text);
+	/* 09:00 is today's, even in the evening. */
+	if (run->common.due_time < wall_time() - NS_PER_SECOND)
+		note("--at %s was at %.19sZ, so the jobs are due at once", text,
+		     time_words(run->common.due_time).text);
+}
+
 static void parse_options(struct production *run, int argc, char **argv)
 {
 	enum {
@@ -95,7 +111,9 @@ static void parse_options(struct production *run, int argc, char **argv)
 		OPTION_STAGED,
 		OPTION_TRANSACTION,
 		OPTION_NAME,
-		OPTION_START_OVER
+		OPTION_START_OVER,
+		OPTION_DELAY,
+		OPTION_AT
 	};
 	static const char *const acks[] = { "none", "appended", "synced", "replicated", NULL };
 	static const struct option options[] = {
@@ -110,6 +128,8 @@ static void parse_options(struct production *run, int argc, char **argv)
 		{ "transaction", no_argument, NULL, OPTION_TRANSACTION },
 		{ "name", required_argument, NULL, OPTION_NAME },
 		{ "start-over", no_argument, NULL, OPTION_START_OVER },
+		{ "delay", required_argument, NULL, OPTION_DELAY },
+		{ "at", required_argument, NULL, OPTION_AT },
 		{ 0 },
 	};
 	int option;
@@ -154,6 +174,13 @@ static void parse_options(struct production *run, int argc, char **argv)
 		case OPTION_START_OVER:
 			run->start_over = true;
 			break;
+		case OPTION_DELAY:
+			run->common.delay_ms = parse_duration("--delay", optarg, WEIR_DELAY_MS_MAX);
+			run->common.flags |= WEIR_AFTER_DELAY;
+			break;
+		case OPTION_AT:
+			parse_due_time(run, optarg);
+			break;
 		default:
 			run->json = true;
 		}
@@ -161,6 +188,8 @@ static void parse_options(struct production *run, int argc, char **argv)
 	if (run->json && (run->delimiter || run->common.key))
 		usage_error("-%c does not go with --json, whose objects have a \"key\"",
 			    run->delimiter ? 'K' : 'k');
+	if ((run->common.flags & DELAY_FLAGS) == DELAY_FLAGS)
+		usage_error("give either --delay or --at");
 	if (run->start_over && !run->options.name)
 		usage_error("--start-over needs --name");
 	expect_operands(argc, argv, 1, INT_MAX);
@@ -171,6 +200,12 @@ static int refuse_direct(const struct production *run)
 {
 	return fail("'%s' is a direct topic, which takes no transaction or named producer",
 		    run->topic);
+}
+
+static int refuse_delay(const struct production *run)
+{
+	return fail("'%s' is a direct topic, which takes no delayed job: %s", run->topic,
+		    "its producers write in place, so the kernel never sees when one is due");
 }
 
 static int refuse_synced(const struct production *run)
@@ -200,6 +235,11 @@ static int refuse_line(const struct production *run, uint64_t line, int error)
 		return fail("%s: line %" PRIu64
 			    " is in '%s', but too few followers confirmed it; %s",
 			    run->file, line, run->topic, "see 'weir describe'");
+	if (error == -EOPNOTSUPP && run->info.flags & WEIR_TOPIC_DIRECT)
+		return refuse_delay(run);
+	if (error == -ETIME)
+		return fail("%s: line %" PRIu64 " was not stored: the age limit of '%s' %s",
+			    run->file, line, run->topic, OUTLASTS_AGE_LIMIT);
 	if (error == -ENOBUFS)
 		return fail("%s: line %" PRIu64 " was rejected: '%s' is full; %s", run->file, line,
 			    run->topic, "'weir describe' shows who holds it");
@@ -334,7 +374,10 @@ static bool is_blank_after_bom(struct line *line)
 
 static bool fits(const struct production *run, const struct weir_message *message)
 {
-	return message_extras_length(message) + message->value_length <= run->info.max_record;
+	uint64_t delay_length = message->flags & DELAY_FLAGS ? DELAY_HEADER_MAX : 0;
+
+	return message_extras_length(message) + delay_length + message->value_length <=
+	       run->info.max_record;
 }
 
 static int send_parsed(struct production *run, struct parsed_message *parsed, uint64_t number)
@@ -353,6 +396,9 @@ static int send_parsed(struct production *run, struct parsed_message *parsed, ui
 	}
 	for (size_t i = 0; i < run->common.header_count; i++)
 		add_parsed_header(parsed, &run->headers[i]);
+	message->flags |= run->common.flags & DELAY_FLAGS;
+	message->delay_ms = run->common.delay_ms;
+	message->due_time = run->common.due_time;
 	/*
 	 * Leave out the original timestamp if it would make the record too large. A piece of a
 	 * split line fills max_record, and must still fit a topic with the same limit.
@@ -521,6 +567,9 @@ static int end_transaction(struct production *run, int status)
 	} while (error == -EINTR);
 	if (error == -ENOLINK)
 		return fail("it is in '%s', but too few followers confirmed it", run->topic);
+	if (error == -ETIME)
+		return fail("nothing was stored: for one job, the age limit of '%s' %s", run->topic,
+			    OUTLASTS_AGE_LIMIT);
 	if (error == -EFBIG)
 		return fail(
 			"nothing was stored: a transaction may fill at most half of %s '%s'; %s",
@@ -545,6 +594,8 @@ static int send_files(struct production *run, char **paths)
 	run->info = *weir_producer_topic(run->producer, 0);
 	if (run->common.partition >= run->info.partitions)
 		return explain_partition(run->topic, run->common.partition, run->info.partitions);
+	if (run->common.flags & DELAY_FLAGS && run->info.flags & WEIR_TOPIC_DIRECT)
+		return refuse_delay(run);
 	/* Check every file first, so that a misspelt name does not leave half of them sent. */
 	for (char **path = paths; *path; path++)
 		if (strcmp(*path, "-") != 0 && access(*path, R_OK))
@@ -627,6 +678,8 @@ const struct command produce_command = {
 		"  -K, --key-delimiter TEXT   what comes before TEXT in a line is its key\n"
 		"  -H, --header NAME=VALUE    add a header to every record; may be repeated\n"
 		"  --tag TAG                  the same as -H tag=TAG\n"
+		"  --delay DURATION           a queue's workers get each job only after this long, or\n"
+		"  --at TIME                  at this time\n"
 		"  --acks LEVEL               none, appended (the default), synced or replicated\n"
 		"  -0, --null                 records end with NUL, not with a newline\n"
 		"  --json                     each line is an object, as consume --json prints\n"

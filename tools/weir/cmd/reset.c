@@ -139,7 +139,8 @@ static uint64_t count_skipped(const struct group_state *state, int node, uint32_
 	const struct weir_job_selection given_out =
 		WEIR_INIT(weir_job_selection, .group = reset->group,
 			  .flags = WEIR_JOBS_IN_PARTITION | WEIR_JOBS_OF_USER,
-			  .states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED,
+			  .states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED |
+				    WEIR_JOB_DELAYED,
 			  .uid = state->uid, .partition = partition);
 	struct weir_seek seek = { .cursor = partition,
 				  .whence = reset->whence,
@@ -154,7 +155,7 @@ static uint64_t count_skipped(const struct group_state *state, int node, uint32_
 	weir_jobs_list(reset->topic, &given_out, count_job, &tally);
 	first_new = seek.start;
 	if (part->end && part->offset != WEIR_NO_OFFSET)
-		first_new = part->end - part->lag + part->retrying + part->leased;
+		first_new = part->end - part->lag + part->retrying + part->delayed + part->leased;
 	return tally.count + tally.end - MIN(MAX(first_new, seek.start), tally.end);
 }
 

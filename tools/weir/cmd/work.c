@@ -213,6 +213,7 @@ struct backlog {
 	const struct worker *worker;
 	uint64_t lag;
 	uint64_t failed;
+	uint64_t delayed;
 	bool unheld; /* the topic does not keep its records for the group */
 };
 
@@ -224,6 +225,7 @@ static int add_backlog(const struct weir_group_status *status, void *context)
 	    !strcmp(status->name, backlog->worker->options.group)) {
 		backlog->lag += status->lag;
 		backlog->failed += status->failed;
+		backlog->delayed += status->delayed;
 		backlog->unheld |= !status->holds;
 	}
 	return 0;
@@ -412,17 +414,25 @@ static void start_run(struct worker *worker, const struct weir_record *record)
 
 /*
  * The poll has waited for our own retries, but jobs that other workers hold or have put off may
- * still come, so ask for the group's lag.
+ * still come, so ask for the group's lag. A delayed job may be months off, and is not waited for.
  */
 static bool is_drained(struct worker *worker)
 {
 	struct backlog backlog = backlog_of(worker);
 
-	if (!backlog.lag && backlog.failed && !worker->status)
+	if (backlog.lag > backlog.delayed)
+		return false;
+	if (backlog.delayed)
+		note("%" PRIu64
+		     " delayed job%s not yet due; -f waits for %s, and 'weir jobs %s -g %s %s",
+		     backlog.delayed, backlog.delayed == 1 ? " is" : "s are",
+		     backlog.delayed == 1 ? "it" : "them", worker->name, worker->options.group,
+		     "--state delayed' says how long");
+	if (backlog.failed && !worker->status)
 		note("%" PRIu64 " earlier job%s kept as failed; see 'weir jobs %s -g %s'",
 		     backlog.failed, backlog.failed == 1 ? " is" : "s are", worker->name,
 		     worker->options.group);
-	return !backlog.lag;
+	return true;
 }
 
 /* A queue's lost jobs need not be neighbours, so only the first offset is known. */
@@ -691,7 +701,8 @@ const struct command work_command = {
 		"WEIR_TOPIC, WEIR_PARTITION, WEIR_OFFSET, WEIR_DELIVERIES and WEIR_KEY describe it.\n"
 		"The first SIGTERM or SIGINT lets running jobs finish, and the second ends them.\n\n"
 		"  -g, --group GROUP     the workers of one group share the jobs\n"
-		"  -f, --follow          wait for more, rather than end once the queue is drained\n"
+		"  -f, --follow          wait for more and for delayed jobs, rather than end once the\n"
+		"                        queue is drained\n"
 		"  -j, --jobs N          run up to N at once (1)\n"
 		"  --timeout DURATION    end an attempt that takes longer, and count it as failed\n"
 		"  --attempts N          before a job has failed (5); 0 for no limit\n"

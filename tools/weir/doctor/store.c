@@ -202,17 +202,18 @@ static bool is_pinned(const struct topic_snapshot *snapshot,
 	return awaits_group(snapshot, partition);
 }
 
-static bool has_only_failed_jobs(const struct topic_snapshot *snapshot,
-				 const struct weir_partition_status *partition)
+/* The group that holds the partition, if it has nothing there that a worker could do now. */
+static const struct weir_group_status *idle_holder(const struct topic_snapshot *snapshot,
+						   const struct weir_partition_status *partition)
 {
 	for (size_t i = 0; i < snapshot->group_part_count; i++) {
 		const struct weir_group_status *part = &snapshot->group_parts[i];
 
-		if (part->partition == partition->index && part->failed && !part->lag &&
-		    !strcmp(part->name, partition->holding_group))
-			return true;
+		if (part->partition == partition->index && (part->failed || part->delayed) &&
+		    part->lag == part->delayed && !strcmp(part->name, partition->holding_group))
+			return part;
 	}
-	return false;
+	return NULL;
 }
 
 static void examine_holder(struct doctor *doctor, const struct topic_snapshot *snapshot,
@@ -220,6 +221,9 @@ static void examine_holder(struct doctor *doctor, const struct topic_snapshot *s
 {
 	char *process = name_process(partition->holding_pid);
 	const char *topic = snapshot->topic.name;
+	const struct weir_group_status *idle = partition->holding_group ?
+						       idle_holder(snapshot, partition) :
+						       NULL;
 
 	if (awaits_group(snapshot, partition))
 		diagnose(
@@ -228,7 +232,13 @@ static void examine_holder(struct doctor *doctor, const struct topic_snapshot *s
 			format_text(
 				"start one as its owner or root, or declare another user's with %s%s %s",
 				"'weir alter ", topic, "--hold-for USER:GROUP'"));
-	else if (partition->holding_group && has_only_failed_jobs(snapshot, partition))
+	else if (idle && idle->delayed > idle->failed)
+		diagnose(doctor, LEVEL_WARNING, "held",
+			 format_text("%s is full of the delayed jobs of group '%s'", where,
+				     partition->holding_group),
+			 format_text("give it a larger --size, or see 'weir jobs %s %s'", topic,
+				     "--state delayed"));
+	else if (idle)
 		diagnose(doctor, LEVEL_WARNING, "held",
 			 format_text("%s is full of the failed jobs of group '%s'", where,
 				     partition->holding_group),
@@ -315,6 +325,28 @@ static void examine_partition(struct doctor *doctor, const struct topic_snapshot
 	free(where);
 }
 
+static void examine_delayed(struct doctor *doctor, const struct topic *topic,
+			    const struct group_sum *sum, const char *who)
+{
+	const char *risk = NULL, *fix;
+
+	if (topic->settings.flags & WEIR_TOPIC_MEMORY) {
+		risk = "which is in memory, so a reboot would lose them";
+		fix = "send them to a topic on disk";
+	} else if (topic->settings.when_full == WEIR_FULL_OVERWRITE || !sum->parts->holds) {
+		risk = "which may overwrite them before they are due";
+		fix = "give it --when-full block, and name the group in any --hold-for";
+	} else {
+		fix = "'weir work -f' runs each when it is due";
+	}
+	if (risk || !sum->members)
+		diagnose(doctor, risk ? LEVEL_WARNING : LEVEL_NOTE, "delayed-jobs",
+			 format_text("%s has %" PRIu64 " delayed job%s in '%s', %s", who,
+				     sum->delayed, sum->delayed == 1 ? "" : "s", topic->name,
+				     risk ?: "and no worker"),
+			 format_text("%s", fix));
+}
+
 static void examine_group(struct doctor *doctor, const struct topic_snapshot *snapshot,
 			  const struct group_sum *sum)
 {
@@ -322,6 +354,7 @@ static void examine_group(struct doctor *doctor, const struct topic_snapshot *sn
 	const char *name = sum->parts->name;
 	char *who = format_text("group '%s' of %s", name, user_name(sum->parts->uid));
 	const char *fix = sum->members ? "add consumers" : "start its consumers";
+	uint64_t lag = sum->lag - MIN(sum->delayed, sum->lag);
 
 	if (sum->trimmed)
 		diagnose(doctor, LEVEL_NOTE, "trimmed",
@@ -345,17 +378,19 @@ static void examine_group(struct doctor *doctor, const struct topic_snapshot *sn
 				     sum->failed == 1 ? "" : "s", topic->name),
 			 format_text("'weir jobs %s -g %s' lists them; add --retry or --discard",
 				     topic->name, name));
+	if (sum->delayed)
+		examine_delayed(doctor, topic, sum, who);
 	/* Warn once the unread records take half of the budget. A count alone would say nothing. */
-	if (sum->lag && (double)sum->lag * (double)topic->status.bytes * 2 >=
-				(double)topic->status.records * (double)topic->settings.budget)
+	if (lag && (double)lag * (double)topic->status.bytes * 2 >=
+			   (double)topic->status.records * (double)topic->settings.budget)
 		diagnose(doctor, LEVEL_WARNING, "lag",
 			 format_text("%s lags by %" PRIu64 " records, half of '%s' or more", who,
-				     sum->lag, topic->name),
+				     lag, topic->name),
 			 format_text("%s; 'weir groups %s' has the details", fix, name));
-	else if (sum->lag && !sum->members)
+	else if (lag && !sum->members)
 		diagnose(doctor, LEVEL_NOTE, "idle-group",
 			 format_text("%s has no member, and %" PRIu64 " records wait in '%s'", who,
-				     sum->lag, topic->name),
+				     lag, topic->name),
 			 format_text("%s, or forget it with 'weir groups --delete %s'", fix, name));
 	free(who);
 }
