@@ -269,4 +269,12 @@ test_c_root_is_told_of_another_users_follower() {
 	refused 0 'pushed 0,' mirror push owned
 }
 
+test_d_a_trim_is_reported_once() {
+	weir create purged --size 1M --follower mirror
+	fill purged 1 3
+	weir trim purged --before end
+	refused 1 'offsets 0 to 2: trimmed' mirror push purged
+	refused 0 'lost 0' mirror push purged
+}
+
 run_tests </dev/null

@@ -124,6 +124,26 @@ TEST_F(trim_groups, a_queue_gives_up_all_but_its_running_jobs)
 	expect_place(&self->topic, 3, 6);
 }
 
+TEST_F(trim_groups, a_delayed_job_is_trimmed_like_any_other)
+{
+	struct weir_producer *producer;
+	struct weir_consumer *worker;
+
+	CREATE(QUEUE);
+	producer = PRODUCER(&self->topic);
+	worker = WORKER(&self->topic);
+	for (int i = 0; i < 3; i++)
+		MUST(weir_producer_send_message(producer, MESSAGE(.value = "", .delay_ms = HOUR_MS,
+								  .flags = WEIR_AFTER_DELAY)));
+	MUST(weir_producer_flush(producer, TIMEOUT_MS));
+	CHECK_EQ(-EAGAIN, weir_consumer_poll(worker, 1, 0));
+	trim(&self->topic, WEIR_SEEK_OFFSET, 2);
+	expect_trimmed(worker, 0, 2);
+	/* The one that is left still waits, though its batch is cut. */
+	CHECK_EQ(-EAGAIN, weir_consumer_poll(worker, 1, 0));
+	CHECK_EQ(2, group_place(&self->topic, GROUP, 0).offset);
+}
+
 TEST_F(trim_groups, a_job_whose_lease_runs_out_is_not_given_again)
 {
 	struct weir_consumer *slow, *worker;
@@ -150,7 +170,8 @@ TEST_F(trim_groups, a_rewritten_segment_is_counted_exactly)
 	send_numbers(producer, 0, 0, 100, KIB);
 	MUST(weir_producer_close(producer));
 	for (int left = 100; left;) {
-		for (int i = 0, got = MUST(weir_consumer_poll(worker, 1, TIMEOUT_MS)); i < got; i++) {
+		for (int i = 0, got = MUST(weir_consumer_poll(worker, 1, TIMEOUT_MS)); i < got;
+		     i++) {
 			const struct weir_record *job = weir_consumer_record(worker, i);
 
 			MUST(job->offset % 10 ? weir_consumer_ack(worker, job) :
@@ -189,9 +210,9 @@ TEST_F(trim_groups, trimmed_records_are_not_replicated_and_leave_no_follower_beh
 	follower = MEMBER(&self->topic, .flags = WEIR_CONSUMER_MANUAL_COMMIT);
 	reader = CONSUMER(&self->topic, .flags = WEIR_CONSUMER_REPLICATED);
 	CHILD(producer)
-		CHECK_EQ(-ENOLINK,
-			 weir_producer_send_sync(PRODUCER(&self->topic, .acks = WEIR_ACKS_REPLICATED),
-						 MESSAGE(.value = ""), TIMEOUT_MS, NULL, NULL));
+		CHECK_EQ(-ENOLINK, weir_producer_send_sync(
+					   PRODUCER(&self->topic, .acks = WEIR_ACKS_REPLICATED),
+					   MESSAGE(.value = ""), TIMEOUT_MS, NULL, NULL));
 	WAIT_UNTIL(topic_end(&self->topic, 0) == 1);
 	trim(&self->topic, WEIR_SEEK_LATEST, 0);
 	join_child(producer);

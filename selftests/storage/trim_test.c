@@ -199,8 +199,8 @@ TOPIC_FIXTURE(trimming)
 
 TEST_F(trimming, a_request_applies_wholly_or_not_at_all)
 {
-	topic_create(&self->topic, SETTINGS(SMALL_RING, .partitions = 2, .mode = 0666,
-					    .uid = ALICE));
+	topic_create(&self->topic,
+		     SETTINGS(SMALL_RING, .partitions = 2, .mode = 0666, .uid = ALICE));
 	add_numbers(&self->topic, 0, 10);
 	add_numbers(&self->topic, 1, 5);
 	CHECK_EQ(-ERANGE, TRIM(&self->topic, WEIR_SEEK_OFFSET, 6));

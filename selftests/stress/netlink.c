@@ -156,6 +156,18 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, WEIR_TOPIC_KNOWN);
 }
 
+static void put_trim(struct actor *actor, struct request *request)
+{
+	uint64_t value = rarely(actor, 8) ? ~0ULL >> below(actor, 64) : below(actor, 200);
+
+	if (rarely(actor, 2))
+		put_u32(request, WEIR_A_TRIM_PARTITION, below(actor, 4));
+	if (!rarely(actor, 32))
+		put_u32(request, WEIR_A_TRIM_WHENCE,
+			rarely(actor, 2) ? WEIR_SEEK_LATEST : below(actor, WEIR_SEEK_TIME + 2));
+	put(request, WEIR_A_TRIM_VALUE, &value, sizeof(value));
+}
+
 static void corrupt_request(struct actor *actor, struct request *request)
 {
 	size_t attributes = request->header.nlmsg_len - offsetof(struct request, attributes);
@@ -242,7 +254,9 @@ static void change_topic(struct actor *actor, enum operation operation, uint8_t 
 {
 	struct request request = new_request(command, 0);
 
-	if (command != WEIR_CMD_TOPIC_DEL)
+	if (command == WEIR_CMD_TOPIC_TRIM)
+		put_trim(actor, &request);
+	else if (command != WEIR_CMD_TOPIC_DEL)
 		put_settings(actor, &request, topic);
 	/* The topic comes last, so that a request which is cut short names none. */
 	put_topic(actor, &request, topic);
@@ -279,6 +293,8 @@ void move_change(struct actor *actor)
 		change_store(actor);
 	else if (rarely(actor, 8))
 		change_topic(actor, OP_TOPIC_DEL, WEIR_CMD_TOPIC_DEL, topic);
+	else if (rarely(actor, 3))
+		change_topic(actor, OP_TOPIC_TRIM, WEIR_CMD_TOPIC_TRIM, topic);
 	else if (exists(topic))
 		change_topic(actor, OP_TOPIC_SET, WEIR_CMD_TOPIC_SET, topic);
 	for (topic = 0; topic < WILD_TOPICS; topic++)

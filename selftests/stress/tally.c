@@ -39,6 +39,7 @@ static const char *const names[OPERATIONS] = {
 	[OP_TOPIC_NEW] = "netlink TOPIC_NEW",
 	[OP_TOPIC_SET] = "netlink TOPIC_SET",
 	[OP_TOPIC_DEL] = "netlink TOPIC_DEL",
+	[OP_TOPIC_TRIM] = "netlink TOPIC_TRIM",
 	[OP_PARTITION_GET] = "netlink PARTITION_GET",
 	[OP_EVENT] = "netlink EVENT",
 	[OP_GROUP_GET] = "netlink GROUP_GET",
