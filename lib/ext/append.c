@@ -54,9 +54,11 @@ static int encode(struct weir_producer *producer, const struct weir_append *appe
 
 		if (!error && producer->hooks.rewrite)
 			error = producer->hooks.rewrite(producer, &message);
-		error = error ?: weir_check_size(message, sizeof(*message));
+		error = error ?: weir_message_check(message);
 		error = error ?: weir_prepare_record(&prepared, message, max_record);
-		error = error ?: make_room(buffer, length + weir_prepared_length(&prepared));
+		/* A delayed job gives 1. The kernel says whether the topic takes it. */
+		if (error >= 0)
+			error = make_room(buffer, length + weir_prepared_length(&prepared));
 		if (error)
 			return error;
 		length = weir_encode(buffer->bytes + length, &prepared) - buffer->bytes;

@@ -110,6 +110,17 @@ static char *add_padding(char *at, const char *start)
 	return (char *)memset(at, 0, length) + length;
 }
 
+/* One header that makes a job due soon, in the past, in years or at no valid time. */
+static char *add_delay(struct actor *actor, char *at)
+{
+	static const char *const values[] = { "1", "50", "900", "60000", "4000000000000", "x", "" };
+	const char *value = values[below(actor, sizeof(values) / sizeof(*values))];
+	const char *name = rarely(actor, 3) ? WEIR_HEADER_AT : WEIR_HEADER_DELAY;
+
+	at = add_number(add_number(add_number(at, 1), strlen(name)), strlen(value));
+	return mempcpy(mempcpy(at, name, strlen(name)), value, strlen(value));
+}
+
 uint32_t some_record(struct actor *actor, void *start)
 {
 	uint32_t extras = WEIR_RECORD_EVENT_TIME | WEIR_RECORD_KEY | WEIR_RECORD_HEADERS;
@@ -122,7 +133,9 @@ uint32_t some_record(struct actor *actor, void *start)
 		at = add_bytes(actor, at, 8);
 	if (flags & WEIR_RECORD_KEY)
 		at = add_bytes(actor, add_number(at, word), word);
-	if (flags & WEIR_RECORD_HEADERS)
+	if ((flags & WEIR_RECORD_HEADERS) && rarely(actor, 2))
+		at = add_delay(actor, at);
+	else if (flags & WEIR_RECORD_HEADERS)
 		at = add_bytes(actor, add_number(add_number(add_number(at, 1), 4), word), 4 + word);
 	at = add_padding(at, first);
 	add_number(add_number(start, length), flags | (at - first) / 8 << WEIR_RECORD_EXTRAS_SHIFT);

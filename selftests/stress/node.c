@@ -152,7 +152,7 @@ void move_jobs(struct actor *actor)
 {
 	struct weir_jobs args = {
 		.action = below(actor, WEIR_JOBS_DISCARD + 1),
-		.states = rarely(actor, 2) ? WEIR_JOB_WAITING | WEIR_JOB_FAILED : below(actor, 8),
+		.states = rarely(actor, 2) ? WEIR_JOB_WAITING | WEIR_JOB_FAILED : below(actor, 32),
 		.uid = rarely(actor, 8) ? HONEST_USER + below(actor, 4) : ~0U,
 		.partition = some_partition(actor),
 		.first = rarely(actor, 2) ? 0 : below(actor, 1000),
