@@ -366,6 +366,20 @@ attribute-sets:
       - name: trimmed
         type: u64
         doc: The offset before which it was last trimmed, or 0.
+      - name: keys
+        type: u64
+        doc: How many had a value at the last round of compaction. Only a compacted topic has these four.
+      - name: compactions
+        type: u64
+        doc: Rounds of compaction since the topic was loaded.
+      - name: compaction-bytes
+        type: u64
+        doc: What they wrote, in segments and in the key index.
+      - name: compaction-error
+        type: u32
+        doc: |
+          Why the last round left some replaced records, or else ENOBUFS while live keys fill the
+          budget, or else 0.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -694,8 +708,8 @@ operations:
           attributes: [topic, index, start, end, flushed, epoch, epochs, segments, bytes, readers,
                        writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
                        claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync,
-                       records, unclaimed,
-                       damaged, missing, trimmed]
+                       records, unclaimed, damaged, missing, trimmed, keys, compactions,
+                       compaction-bytes, compaction-error]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.

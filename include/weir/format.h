@@ -18,6 +18,7 @@
 #define WEIR_RECORD_KNOWN                                                                        \
 	(WEIR_RECORD_NO_VALUE | WEIR_RECORD_EVENT_TIME | WEIR_RECORD_KEY | WEIR_RECORD_HEADERS | \
 	 WEIR_RECORD_CONTINUED | WEIR_RECORD_UNTERMINATED)
+#define WEIR_PLACEHOLDER_INFO (WEIR_RECORD_REMOVED | WEIR_RECORD_NO_VALUE)
 #define WEIR_BATCH_MAX (WEIR_RECORD_MAX + WEIR_BATCH_OVERHEAD)
 
 /* What is left to parse. */
@@ -256,6 +257,8 @@ static inline bool weir_record_body(struct weir_span *records, __u32 value_lengt
 		if (record->value_length)
 			return false;
 		record->value = NULL;
+		if (info == WEIR_PLACEHOLDER_INFO)
+			return true;
 	}
 	return !(record->flags & ~WEIR_RECORD_KNOWN) && weir_extras_parse(extras, record);
 }
@@ -266,6 +269,12 @@ static inline bool weir_record_next(struct weir_span *records, struct weir_recor
 
 	return header && weir_record_body(records, weir_le32(weir_once(header->value_length)),
 					  weir_le32(weir_once(header->info)), record);
+}
+
+/* Is it a placeholder? The first test lets the compiler skip the second for any other record. */
+static inline bool weir_record_removed(const struct weir_record_view *record)
+{
+	return !record->value && (record->flags & WEIR_RECORD_REMOVED);
 }
 
 /* A header as one word, with its info in the upper half. @at must be aligned to 8 bytes. */
@@ -303,7 +312,7 @@ static inline int weir_record_check(struct weir_span copy, __u32 max_record)
 {
 	struct weir_record_view record;
 
-	if (!weir_record_next(&copy, &record) || copy.left)
+	if (!weir_record_next(&copy, &record) || copy.left || weir_record_removed(&record))
 		return -EBADMSG;
 	if (record.value_length + record.extras_length > max_record)
 		return -EMSGSIZE;

@@ -8,6 +8,7 @@
 #define WEIR_SEGMENT_NAME "%u-%016llx-%016llx.%s"
 #define WEIR_GROUP_PREFIX "group-"
 #define WEIR_JOB_FILE_PREFIX "tasks-"
+#define WEIR_KEY_FILE_PREFIX "keys-"
 #define WEIR_JOURNAL_PREFIX "journal-"
 #define WEIR_BAD_PREFIX "bad-"
 /* An empty file in the directory of a broken topic that is being deleted. */

@@ -387,6 +387,21 @@ static inline bool weir_grants_valid(const struct weir_node_grant *grants, char 
 	return true;
 }
 
+static inline bool weir_compaction_valid(const struct weir_config *config, char *why, size_t size)
+{
+	if (!(config->flags & WEIR_TOPIC_COMPACT))
+		return true;
+	if (config->flags & WEIR_TOPIC_DIRECT)
+		return weir_fault(
+			"a direct topic cannot be compacted, since the kernel does not see its records' keys");
+	if (config->flags & WEIR_TOPIC_DROP)
+		return weir_fault("a compacted topic cannot drop records, which would lose keys");
+	if (config->flags & WEIR_TOPIC_FREE_FINISHED)
+		return weir_fault(
+			"a compacted topic cannot free finished records, which would lose keys");
+	return true;
+}
+
 /* False leaves the reason in @why, which holds @size bytes. */
 static inline bool weir_config_valid(const struct weir_config *config, char *why, size_t size)
 {
@@ -412,7 +427,8 @@ static inline bool weir_config_valid(const struct weir_config *config, char *why
 	}
 	if (config->rate && (config->flags & WEIR_TOPIC_DIRECT))
 		return weir_fault("the kernel cannot limit the rate of a direct topic's producers");
-	return weir_grants_valid(config->grants, why, size) && weir_size_valid(config, why, size);
+	return weir_compaction_valid(config, why, size) &&
+	       weir_grants_valid(config->grants, why, size) && weir_size_valid(config, why, size);
 }
 
 #undef weir_fault

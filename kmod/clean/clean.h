@@ -4,10 +4,14 @@
 
 #include "log/partition.h"
 
-/* One pass of the cleaner: a rewrite if one is due, or else a compression. In reclaim.c. */
+/* One pass of the cleaner: compaction or a rewrite if due, or else a compression. In reclaim.c. */
 void weir_clean(struct weir_partition *part);
 /* Compress one segment, if any is ready. In compress.c. */
 void weir_compress_run(struct weir_partition *part);
+/* Take one step of compaction. False if no round is under way afterwards. In compact.c. */
+bool weir_compact_run(struct weir_partition *part);
+/* Free what compaction holds, once the cleaner has stopped. */
+void weir_compact_stop(struct weir_partition *part);
 
 #define WEIR_REWRITE_SOURCES 16
 
@@ -21,11 +25,19 @@ struct weir_rewrite {
 	struct weir_segment *sources[WEIR_REWRITE_SOURCES];
 	u32 needed[WEIR_REWRITE_SOURCES]; /* about how many records of each; 0 is exact */
 	u32 nr;
-	/* Set a bit in @keep for each of the @count offsets from @first on that must stay. */
-	int (*select)(struct weir_rewrite *rewrite, u64 first, u32 count, unsigned long *keep);
-	/* Save whatever shows that the other records are no longer needed. */
+	/* Every record that is not kept must go, and none of them is a loss to any reader. */
+	bool compacts;
+	/* 1 if the record at @offset must stay, 0 if not, or an error. The offsets rise. */
+	int (*keeps)(struct weir_rewrite *rewrite, u64 offset);
+	/* If not NULL: save whatever shows that the other records are no longer needed. */
 	int (*prepare_commit)(struct weir_rewrite *rewrite);
+	u32 written; /* out: the new segment's length */
 };
+
+static inline u64 weir_rewrite_end(const struct weir_rewrite *rewrite)
+{
+	return weir_segment_end(rewrite->sources[rewrite->nr - 1]);
+}
 
 /* The most bytes that a source's records may take. Short batches grow as they become full ones. */
 static inline u32 weir_rewrite_room(const struct weir_segment *source)

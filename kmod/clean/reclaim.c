@@ -7,37 +7,30 @@
  * jobs that one of them has yet to finish.
  */
 
+#include <linux/bitmap.h>
 #include <linux/slab.h>
 
-#include "clean/clean.h"
+#include "clean/plan.h"
 #include "group/checkpoint.h"
 #include "group/holds.h"
 
 /* Pauses after a pass that found nothing, and after one that copied much to free little. */
 #define FRUITLESS_PAUSE (HZ / 10)
 #define COSTLY_PAUSE HZ
-
-/* A run of segments, and what rewriting it would probably give. */
-struct plan {
-	struct weir_rewrite rewrite;
-	u64 charge; /* of the sources */
-	u64 estimate; /* of the target's length, */
-	u64 bound; /* and the most that it could be */
-	u32 epoch; /* of the sources that have something to keep */
-	s64 age_class; /* likewise */
-	bool thins; /* a source has records that are no longer needed */
-};
+/* The queues are asked about this many offsets at once. */
+#define WINDOW 65536
 
 struct pass {
 	struct weir_partition *part;
-	bool urgent;
 	/* Of the groups that hold the ring, with references. */
 	struct weir_group_partition **gparts;
 	u32 nr_gparts;
 	u64 limit; /* from here on, some group or reader needs every record */
 	bool again; /* a segment must be finalized first */
-	struct plan run;
-	struct plan best;
+	struct weir_planner planner;
+	u64 window_first; /* the offset of bit 0 in @needed */
+	u64 window_end;
+	DECLARE_BITMAP(needed, WINDOW);
 };
 
 static bool holds_ring(struct weir_group_partition *gpart)
@@ -109,114 +102,26 @@ static int count_needed(const struct pass *pass, u64 first, u64 end, u32 *most, 
 	return 0;
 }
 
-static s64 saving(const struct pass *pass, const struct plan *plan)
-{
-	return plan->charge - weir_ring_cost(pass->part, plan->estimate);
-}
-
-/* Unless the ring is full, a rewrite must free at least as much as it copies. */
-static bool is_worthwhile(const struct pass *pass, const struct plan *plan)
-{
-	if (!plan->rewrite.nr)
-		return false;
-	if (pass->urgent)
-		return plan->thins || (plan->rewrite.nr > 1 && saving(pass, plan) > 0);
-	return saving(pass, plan) >=
-	       (s64)max_t(u64, plan->estimate, READ_ONCE(pass->part->topic->segment_size) / 2);
-}
-
-static void end_run(struct pass *pass)
-{
-	if (is_worthwhile(pass, &pass->run) &&
-	    (!pass->best.rewrite.nr || saving(pass, &pass->run) > saving(pass, &pass->best)))
-		pass->best = pass->run;
-	pass->run = (struct plan){};
-}
-
-/* A segment retires whole, so jobs of very different ages must not come to share one. */
-static s64 age_class(const struct weir_partition *part, const struct weir_segment *segment)
-{
-	u64 retain_ms = READ_ONCE(part->topic->config.retain_ms);
-
-	return retain_ms ? div64_s64(ktime_to_ms(segment->last_grew), retain_ms / 4 + 1) : 0;
-}
-
-/* Can the run take @segment, of which it would keep about @estimate bytes? */
-static bool may_join(const struct pass *pass, const struct weir_segment *segment, u64 estimate)
-{
-	u64 size = READ_ONCE(pass->part->topic->segment_size);
-	const struct plan *run = &pass->run;
-	const struct weir_segment *first = run->rewrite.sources[0];
-
-	if (run->rewrite.nr == WEIR_REWRITE_SOURCES ||
-	    weir_segment_end(run->rewrite.sources[run->rewrite.nr - 1]) != segment->base ||
-	    weir_segment_end(segment) - first->base > WEIR_REWRITTEN_COUNT_MAX)
-		return false;
-	return !estimate || !run->bound ||
-	       (run->estimate + estimate <= size &&
-		run->bound + weir_rewrite_room(segment) <= min_t(u64, 4 * size, WEIR_SEGMENT_MAX) &&
-		run->epoch == segment->epoch && run->age_class == age_class(pass->part, segment));
-}
-
 static int consider(struct pass *pass, struct weir_segment *segment, u32 charge)
 {
+	struct weir_prospect prospect = { segment, charge };
 	u32 records = weir_segment_records(segment), most, sum;
 	int err = count_needed(pass, segment->base, weir_segment_end(segment), &most, &sum);
-	struct plan *run = &pass->run;
-	u64 estimate = sum ? segment->length : 0;
-	bool thins;
 
 	if (err)
 		return err;
-	thins = segment->rewrite.generation ? sum < segment->rewrite.needed : most < records;
-	if (thins && most < records)
-		estimate = DIV_ROUND_UP_ULL(estimate * most, records);
-	/*
-	 * Leave alone a segment that is still needed if it is damaged, since the damage would pass
-	 * for a gap. Do the same if it is large and has nothing to free, since copying it again for
-	 * each neighbour that is freed would cost too much. One whose rewrite ran out of room is
-	 * tried again once half of the jobs that it then had have finished.
-	 */
-	if (sum &&
-	    (segment->damaged || (segment->overflow_jobs && sum > segment->overflow_jobs / 2) ||
-	     (!thins && estimate > READ_ONCE(pass->part->topic->segment_size) / 4))) {
-		end_run(pass);
-		return 0;
-	}
-	if (run->rewrite.nr && !may_join(pass, segment, estimate))
-		end_run(pass);
-	run->rewrite.sources[run->rewrite.nr] = segment;
-	run->rewrite.needed[run->rewrite.nr++] = sum;
-	run->charge += charge;
-	run->estimate += estimate;
-	run->thins |= thins;
-	if (sum) {
-		run->bound += weir_rewrite_room(segment);
-		run->epoch = segment->epoch;
-		run->age_class = age_class(pass->part, segment);
-	}
+	prospect.needed = sum;
+	prospect.estimate = sum ? segment->length : 0;
+	prospect.thins = segment->rewrite.generation ? sum < segment->rewrite.needed :
+						       most < records;
+	if (prospect.thins && most < records)
+		prospect.estimate = DIV_ROUND_UP_ULL((u64)prospect.estimate * most, records);
+	/* One whose rewrite ran out of room is tried again once half of the jobs that it had are done. */
+	if (segment->overflow_jobs && sum > segment->overflow_jobs / 2)
+		weir_planner_break(&pass->planner);
+	else
+		weir_planner_add(&pass->planner, &prospect);
 	return 0;
-}
-
-/* Segment @index, if it could be rewritten. The search stops at the first that could not. */
-static struct weir_segment *candidate(struct pass *pass, u32 index)
-{
-	struct weir_partition *part = pass->part;
-	struct weir_segment *segment = index < part->ring.nr ? part->ring.segments[index] : NULL;
-
-	lockdep_assert_held(&part->lock);
-	if (!segment || !segment->sealed || weir_segment_end(segment) > pass->limit)
-		return NULL;
-	if (!segment->count)
-		return segment;
-	/* A replay must find this segment's stamps, to append again what its failed flush lost. */
-	if (segment->cache_suspect && segment->stamp)
-		return NULL;
-	if (segment->on_disk && !segment->finalized) {
-		pass->again = !part->flusher.unclean;
-		return NULL;
-	}
-	return segment;
 }
 
 static int choose(struct pass *pass)
@@ -230,7 +135,7 @@ static int choose(struct pass *pass)
 		u32 charge = 0;
 
 		spin_lock(&part->lock);
-		segment = candidate(pass, i);
+		segment = weir_planner_candidate(&pass->planner, i, pass->limit);
 		if (segment) {
 			charge = segment->charge;
 			retiring = retiring &&
@@ -240,12 +145,13 @@ static int choose(struct pass *pass)
 		if (!segment)
 			break;
 		if (!segment->count)
-			end_run(pass);
+			weir_planner_break(&pass->planner);
 		else if (!retiring)
 			err = consider(pass, segment, charge);
 		cond_resched();
 	}
-	end_run(pass);
+	weir_planner_break(&pass->planner);
+	pass->again = pass->planner.unfinalized && !READ_ONCE(part->flusher.unclean);
 	return err;
 }
 
@@ -274,20 +180,27 @@ static void seal_if_thin(struct pass *pass)
 	pass->again = true;
 }
 
-static int select_needed(struct weir_rewrite *rewrite, u64 first, u32 count, unsigned long *keep)
+static int is_needed(struct weir_rewrite *rewrite, u64 offset)
 {
-	const struct pass *pass = container_of(rewrite, struct pass, best.rewrite);
+	struct pass *pass = container_of(rewrite, struct pass, planner.best.rewrite);
 	int err = 0;
 
-	for (u32 i = 0; i < pass->nr_gparts && !err; i++)
-		err = weir_queue_mark(pass->gparts[i], first, count, keep);
-	return err;
+	if (offset >= pass->window_end) {
+		u32 count = min_t(u64, WINDOW, weir_rewrite_end(rewrite) - offset);
+
+		pass->window_first = offset;
+		pass->window_end = offset + count;
+		bitmap_zero(pass->needed, count);
+		for (u32 i = 0; i < pass->nr_gparts && !err; i++)
+			err = weir_queue_mark(pass->gparts[i], offset, count, pass->needed);
+	}
+	return err ?: test_bit(offset - pass->window_first, pass->needed);
 }
 
 /* Save the groups first, or a power cut would bring back jobs whose records are gone. */
 static int save_groups(struct weir_rewrite *rewrite)
 {
-	const struct pass *pass = container_of(rewrite, struct pass, best.rewrite);
+	const struct pass *pass = container_of(rewrite, struct pass, planner.best.rewrite);
 	int err = 0;
 
 	for (u32 i = 0; i < pass->nr_gparts && !err; i++)
@@ -298,7 +211,7 @@ static int save_groups(struct weir_rewrite *rewrite)
 /* Returns 1 if it rewrote a run. */
 static int run_pass(struct pass *pass)
 {
-	struct weir_rewrite *rewrite = &pass->best.rewrite;
+	struct weir_rewrite *rewrite = &pass->planner.best.rewrite;
 	int err = gather_gparts(pass);
 
 	if (err)
@@ -308,12 +221,12 @@ static int run_pass(struct pass *pass)
 	if (err)
 		return err;
 	if (!rewrite->nr) {
-		if (pass->urgent && !pass->again)
+		if (pass->planner.urgent && !pass->again)
 			seal_if_thin(pass);
 		return 0;
 	}
 	rewrite->part = pass->part;
-	rewrite->select = select_needed;
+	rewrite->keeps = is_needed;
 	rewrite->prepare_commit = save_groups;
 	return weir_rewrite(rewrite) ?: 1;
 }
@@ -335,13 +248,13 @@ static void end_pass(const struct pass *pass, int result, s64 freed)
 		 * An appender that waits for room would only ask for another pass at once, so leave
 		 * it asleep.
 		 */
-		if (!pass->urgent)
+		if (!pass->planner.urgent)
 			weir_work_kick(&part->appender.work);
 		return;
 	}
 	reclaim->paused_at = jiffies;
 	reclaim->pause = result ? 0 : FRUITLESS_PAUSE;
-	if (result < 0 || (result && freed < (s64)pass->best.estimate / 8))
+	if (result < 0 || (result && freed < (s64)pass->planner.best.estimate / 8))
 		reclaim->pause = result == -EFBIG ? FRUITLESS_PAUSE : COSTLY_PAUSE;
 	reclaim->urgent = false;
 	weir_reclaim_soon(part);
@@ -353,7 +266,8 @@ static void end_pass(const struct pass *pass, int result, s64 freed)
 static bool try_reclaim(struct weir_partition *part)
 {
 	struct weir_reclaim *reclaim = &part->cleaner.reclaim;
-	struct pass *pass = kzalloc(sizeof(*pass), GFP_KERNEL);
+	bool due = weir_locked(&part->lock, weir_reclaim_is_due(part));
+	struct pass *pass = due ? kvzalloc(sizeof(*pass), GFP_KERNEL) : NULL;
 	s64 before;
 	int result;
 
@@ -361,11 +275,12 @@ static bool try_reclaim(struct weir_partition *part)
 	if (!pass || !weir_reclaim_is_due(part)) {
 		weir_reclaim_soon(part);
 		spin_unlock(&part->lock);
-		kfree(pass);
+		kvfree(pass);
 		return false;
 	}
 	pass->part = part;
-	pass->urgent = reclaim->urgent;
+	pass->planner.part = part;
+	pass->planner.urgent = reclaim->urgent;
 	reclaim->due = false;
 	reclaim->exhausted = reclaim->urgent;
 	/* Nothing retires meanwhile, so each segment stays alive and in its place. */
@@ -384,12 +299,12 @@ static bool try_reclaim(struct weir_partition *part)
 	for (u32 i = 0; i < pass->nr_gparts; i++)
 		weir_offsets_put(pass->gparts[i]->offsets);
 	kvfree(pass->gparts);
-	kfree(pass);
+	kvfree(pass);
 	return true;
 }
 
 void weir_clean(struct weir_partition *part)
 {
-	if (!try_reclaim(part))
+	if (!weir_compact_run(part) && !try_reclaim(part))
 		weir_compress_run(part);
 }

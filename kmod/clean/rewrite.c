@@ -5,35 +5,33 @@
  *	before	| 0 1 2 3 | 4 5 6 7 | 8 9 10 11 |
  *	after	|   1              7            |
  *
+ * Compaction must leave out every record that it does not keep. Where a new batch header would be
+ * larger than what is left out, it puts a placeholder for each record instead.
+ *
  * Offsets never change, and the new segment spans all that its sources did. It is a new object
  * with new files, so bytes that are lent stay as they are. Its index is written last, and is the
  * commit: a load removes a new segment that has none, or else the sources that are left.
  */
 
-#include <linux/bitmap.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "clean/clean.h"
 #include "log/topic_file.h"
-#include "segment/copy.h"
+#include "segment/load.h"
 
-/* How many offsets are selected at once. Any one batch fits. */
-#define WINDOW (WEIR_BATCH_COUNT_MAX + 1)
+#define OUTPUT_SIZE SZ_32K
 
 struct copier {
 	struct weir_rewrite *rewrite;
 	struct weir_segment *target;
 	u32 room; /* bytes that the current source may still take */
-	u64 window_first; /* the offset of bit 0 in @keep */
-	u64 window_end;
-	DECLARE_BITMAP(keep, WINDOW);
-
-	/* A private copy of one batch, since a direct producer could still be changing it. */
-	u8 *batch;
-	u32 batch_size;
+	struct weir_batch_buffer source; /* the batch in hand */
 	u8 prefix[WEIR_BATCH_OVERHEAD] __aligned(8); /* all of it before its records */
 	u32 prefix_length;
+	/* The last batches of the target, since there may be many and each write costs. */
+	u32 unwritten;
+	u8 output[OUTPUT_SIZE];
 };
 
 /* Records of the batch in hand that will make one batch of the target. */
@@ -42,7 +40,30 @@ struct run {
 	u8 *end;
 	u64 first;
 	u32 count;
+	u32 placeholders;
 };
+
+static int flush_output(struct copier *copier)
+{
+	u32 length = copier->unwritten;
+
+	copier->unwritten = 0;
+	return weir_file_write(copier->target->file, copier->output, length,
+			       copier->target->length - length);
+}
+
+static int write_batch(struct copier *copier, const void *batch, u32 length)
+{
+	int err = length > OUTPUT_SIZE - copier->unwritten ? flush_output(copier) : 0;
+
+	if (err || length > OUTPUT_SIZE)
+		return err   ?:
+			       weir_file_write(copier->target->file, batch, length,
+					       copier->target->length);
+	memcpy(copier->output + copier->unwritten, batch, length);
+	copier->unwritten += length;
+	return 0;
+}
 
 /* The prefix goes just before the run, over records that are written already or not wanted. */
 static int write_run(struct copier *copier, const struct run *run)
@@ -68,92 +89,95 @@ static int write_run(struct copier *copier, const struct run *run)
 		header->flags |= cpu_to_le16(WEIR_BATCH_AFTER_GAP);
 	if (target->checksums)
 		header->crc = cpu_to_le32(weir_batch_crc(header, length, target->id, at.position));
-	err = weir_file_write(target->file, header, length, at.position);
+	err = write_batch(copier, header, length);
 	if (err)
 		return err;
 	target->length += length;
 	target->count = run->first + run->count - target->base;
-	target->rewrite.records += run->count;
+	target->rewrite.records += run->count - run->placeholders;
 	target->delayed |= !!(le16_to_cpu(header->flags) & WEIR_BATCH_DELAYED);
 	weir_index_note(&target->index, at, weir_segment_mark(target), le64_to_cpu(header->time));
 	return 0;
 }
 
-static int write_runs(struct copier *copier, const struct weir_batch_view *batch,
-		      struct weir_span records)
+/*
+ * Add the record at @offset, which has @size bytes from @start, to the run. False if the gap before
+ * it is worth a new prefix. A shorter gap is bridged, so that no batch ever grows.
+ */
+static bool extend_run(const struct copier *copier, struct run *run, u64 offset, u8 *start,
+		       u32 size)
 {
+	const struct weir_record_header placeholder = { .info = cpu_to_le32(
+								WEIR_PLACEHOLDER_INFO) };
+	u32 gap = offset - (run->first + run->count);
+
+	if (copier->rewrite->compacts) {
+		if (gap * sizeof(placeholder) > copier->prefix_length)
+			return false;
+		for (u32 i = 0; i < gap; i++, run->end += sizeof(placeholder))
+			memcpy(run->end, &placeholder, sizeof(placeholder));
+		run->placeholders += gap;
+		if (run->end != start)
+			memmove(run->end, start, size);
+		run->end += size;
+	} else {
+		if (start - run->end > copier->prefix_length)
+			return false;
+		run->end = start + size;
+	}
+	run->count += gap + 1;
+	return true;
+}
+
+static int end_run(struct copier *copier, struct run *run)
+{
+	int err = run->count ? write_run(copier, run) : 0;
+
+	run->count = 0;
+	return err;
+}
+
+static int write_runs(struct copier *copier)
+{
+	const struct weir_batch_view *batch = &copier->source.batch;
+	struct weir_span records = copier->source.records;
+	struct weir_rewrite *rewrite = copier->rewrite;
 	struct weir_record_view record;
 	struct run run = {};
 	int err = 0;
 
 	for (u64 offset = batch->offset; !err && offset < batch->offset + batch->count; offset++) {
-		u8 *start = copier->batch + (records.at - copier->batch);
+		u8 *start = copier->source.bytes + (records.at - copier->source.bytes);
+		int keep;
 
 		if (!weir_record_next(&records, &record))
 			return -EBADMSG;
-		if (!test_bit(offset - copier->window_first, copier->keep))
+		/* Only a compacted segment may have placeholders. */
+		if (weir_record_removed(&record)) {
+			err = rewrite->compacts ? 0 : end_run(copier, &run);
 			continue;
-		/* A gap that is shorter than a prefix is kept, so that no batch ever grows. */
-		if (run.count && start - run.end > copier->prefix_length) {
-			err = write_run(copier, &run);
-			run.count = 0;
 		}
-		if (!run.count)
-			run = (struct run){ .start = start, .first = offset };
-		run.end = copier->batch + (records.at - copier->batch);
-		run.count = offset + 1 - run.first;
+		keep = rewrite->keeps(rewrite, offset);
+		if (keep < 0)
+			return keep;
+		if (!keep ||
+		    (run.count && extend_run(copier, &run, offset, start, records.at - start)))
+			continue;
+		err = end_run(copier, &run);
+		run = (struct run){ start, start + (records.at - start), offset, 1 };
 	}
-	return err || !run.count ? err : write_run(copier, &run);
-}
-
-static int read_batch(struct copier *copier, struct weir_walk *walk)
-{
-	struct kvec vector = { .iov_len = walk->full_length };
-	struct iov_iter to;
-	ssize_t copied;
-
-	if (copier->batch_size < walk->full_length) {
-		kvfree(copier->batch);
-		copier->batch_size = max_t(u32, walk->full_length, SZ_32K);
-		copier->batch = kvmalloc(copier->batch_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-		if (!copier->batch)
-			return -ENOMEM;
-	}
-	vector.iov_base = copier->batch;
-	iov_iter_kvec(&to, ITER_DEST, &vector, 1, vector.iov_len);
-	copied = weir_walk_copy(walk, &to);
-	if (copied < 0)
-		return copied;
-	return copied == walk->full_length ? 0 : -EBADMSG;
+	return err ?: end_run(copier, &run);
 }
 
 static int copy_batch(struct copier *copier, struct weir_walk *walk)
 {
-	const struct weir_segment *source = walk->segment;
-	struct weir_batch_parts parts;
-	struct weir_batch_view batch;
-	int err = weir_walk_check(walk, false) ?: read_batch(copier, walk);
+	int err = weir_walk_load(walk, &copier->source);
 
 	if (err)
 		return err;
-	if (!weir_batch_parse(copier->batch, walk->full_length, &batch) ||
-	    batch.length != walk->full_length || batch.offset != walk->batch.offset ||
-	    batch.count != walk->batch.count || !weir_batch_open(copier->batch, &batch, &parts))
-		return -EBADMSG;
-	if (source->checksums &&
-	    batch.crc != weir_batch_crc(copier->batch, batch.length, source->id, walk->position))
-		return -EBADMSG;
-	if (batch.offset + batch.count > copier->window_end) {
-		u32 count = min_t(u64, WINDOW, walk->end - batch.offset);
-
-		copier->window_first = batch.offset;
-		copier->window_end = batch.offset + count;
-		bitmap_zero(copier->keep, count);
-		err = copier->rewrite->select(copier->rewrite, batch.offset, count, copier->keep);
-	}
-	copier->prefix_length = parts.records.at - copier->batch;
-	memcpy(copier->prefix, copier->batch, copier->prefix_length);
-	return err ?: write_runs(copier, &batch, parts.records);
+	copier->prefix_length = weir_batch_buffer_prefix(&copier->source);
+	memcpy(copier->prefix, copier->source.bytes, copier->prefix_length);
+	return write_runs(copier);
 }
 
 /* Damage must stay what it is, and not become a gap that was left on purpose. */
@@ -189,7 +213,8 @@ static int copy_all(struct weir_rewrite *rewrite, struct weir_segment *target)
 	for (u32 i = 0; i < rewrite->nr && !err; i++)
 		if (rewrite->needed[i])
 			err = copy_segment(copier, rewrite->sources[i], rewrite->needed[i]);
-	kvfree(copier->batch);
+	err = err ?: flush_output(copier);
+	weir_batch_buffer_free(&copier->source);
 	kvfree(copier);
 	return err;
 }
@@ -223,7 +248,7 @@ static int complete_target(const struct weir_rewrite *rewrite, struct weir_segme
 	int err = weir_segment_truncate(target, size);
 
 	target->size = size;
-	target->count = weir_segment_end(last) - target->base;
+	target->count = weir_rewrite_end(rewrite) - target->base;
 	target->index.count = target->count;
 	target->rewrite.last_sequence = max(last->sequence, last->rewrite.last_sequence);
 	target->last_grew = rewrite->sources[0]->last_grew;
@@ -240,6 +265,8 @@ static int complete_target(const struct weir_rewrite *rewrite, struct weir_segme
 			target->last_grew = source->last_grew;
 		}
 	}
+	target->rewrite.compacted = rewrite->compacts;
+	target->live = (struct weir_live){ target->rewrite.records, target->length };
 	target->synced_length = target->length;
 	target->synced_count = target->count;
 	target->name_synced = true;
@@ -266,7 +293,9 @@ static int commit(struct weir_rewrite *rewrite, struct weir_segment *target)
 	int err = vfs_fsync(target->file, 1) ?: weir_dir_sync(&part->topic->dir);
 
 	err = err ?: weir_partition_await_ids(part, weir_segment_end(target));
-	err = err ?: rewrite->prepare_commit(rewrite) ?: raise_floor_stamp(part, target->stamp);
+	if (!err && rewrite->prepare_commit)
+		err = rewrite->prepare_commit(rewrite);
+	err = err ?: raise_floor_stamp(part, target->stamp);
 	return err ?: weir_segment_save_index(target, weir_segment_mark(target), true);
 }
 
@@ -311,6 +340,7 @@ int weir_rewrite(struct weir_rewrite *rewrite)
 		weir_segment_put_now(target);
 		return err;
 	}
+	rewrite->written = target->length;
 	remove_sources(rewrite);
 	spin_lock(&part->lock);
 	target->rewrite.serial = ++part->cleaner.rewrites;

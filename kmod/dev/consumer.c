@@ -65,10 +65,11 @@ static int copy_unattested_header(struct weir_walk *walk, void __user *to)
 	return copy_to_user_nofault(to, &header, sizeof(header));
 }
 
-/* Copy a batch that starts with trimmed records, from the wanted one on. */
+/* Copy a batch from the wanted record on, and up to its next placeholder. */
 static int copy_rest_of_batch(struct weir_walk *walk, struct weir_fetch *fetch, struct iov_iter *to)
 {
-	ssize_t copied = weir_walk_copy_from(walk, fetch->offset, to);
+	u64 offset = max(fetch->offset, walk->batch.offset);
+	ssize_t copied = weir_walk_copy_from(walk, &offset, to);
 
 	if (copied == -EBADMSG) {
 		fetch->extent = (struct weir_extent){};
@@ -81,12 +82,19 @@ static int copy_rest_of_batch(struct weir_walk *walk, struct weir_fetch *fetch, 
 		return copied;
 	fetch->extent.flags = WEIR_EXTENT_COPIED;
 	fetch->extent.length = walk->position + copied;
-	fetch->extent.batch_offset = fetch->offset;
+	fetch->extent.batch_offset = offset;
 	return 0;
 }
 
+/* A reader of format 1 takes short batches and placeholders for damage, so it gets copies without. */
+static bool needs_older_form(const struct weir_walk *walk, u32 format)
+{
+	return format < 2 && !weir_walk_done(walk) &&
+	       (walk->short_batch.length || walk->segment->rewrite.compacted);
+}
+
 /* No record below @trimmed is copied. */
-static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch, u64 trimmed)
+static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch, u64 trimmed, u32 format)
 {
 	struct iovec vector = { u64_to_user_ptr(fetch->buffer), fetch->buffer_size };
 	/* No sender is attested on a direct topic. */
@@ -107,7 +115,8 @@ static int copy_extent(struct weir_walk *walk, struct weir_fetch *fetch, u64 tri
 	if (unattest)
 		vector.iov_len = walk->batch.length;
 	iov_iter_init(&to, ITER_DEST, &vector, 1, vector.iov_len);
-	if (walk->batch.offset < min(trimmed, fetch->offset))
+	if (walk->batch.offset < min(trimmed, fetch->offset) ||
+	    (format < 2 && walk->segment->rewrite.compacted))
 		return copy_rest_of_batch(walk, fetch, &to);
 	copied = weir_walk_copy(walk, &to);
 	/* A direct producer has spoilt the batch since it was found. The next fetch reports that. */
@@ -134,7 +143,8 @@ static bool prepare_lease(struct weir_cursor *cursor, struct weir_walk *walk, u3
 	};
 
 	*limit = U32_MAX;
-	if (segment->rewrite.generation || segment->base < READ_ONCE(cursor->part->ring.trim.end))
+	if ((segment->rewrite.generation && !segment->rewrite.compacted) ||
+	    segment->base < READ_ONCE(cursor->part->ring.trim.end))
 		return false;
 	if (!segment->on_disk)
 		return !weir_scrub_for(cursor->part, segment, cursor->first_visible);
@@ -155,6 +165,25 @@ static void limit_extent(struct weir_extent *extent, u32 limit)
 	extent->flags &= ~WEIR_EXTENT_OPEN;
 }
 
+/*
+ * Format 1 has no way to say that offsets are gone and no loss, but it takes a batch that starts
+ * later. So on a compacted topic it gets the next record, and an overrun only if there is none.
+ */
+static int locate_for_format_1(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
+			       struct weir_gap *gap)
+{
+	struct weir_partition *part = cursor->part;
+	u64 end = weir_locked(&part->lock, part->tail.end);
+	int err = weir_locate(cursor, offset, walk, gap);
+
+	while (!err && gap->count && !gap->cause && gap->first + gap->count < end &&
+	       weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
+		err = weir_locate(cursor, gap->first + gap->count, walk, gap);
+	if (gap->count && !gap->cause)
+		gap->cause = WEIR_LOSS_OVERRUN;
+	return err;
+}
+
 static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 format)
 {
 	struct weir_walk walk;
@@ -165,14 +194,10 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 
 	fetch->extent = (struct weir_extent){};
 	weir_page_pins_release(&cursor->pins);
-	err = weir_locate(cursor, fetch->offset, &walk, &fetch->gap);
-	/* Format 1 has no other way to say that offsets are gone. */
-	if (format < 2 && fetch->gap.count && !fetch->gap.cause)
-		fetch->gap.cause = WEIR_LOSS_OVERRUN;
-	/* A reader of format 1 takes a short batch for a bad one, and fetches. It gets a copy. */
+	err = (format < 2 ? locate_for_format_1 : weir_locate)(cursor, fetch->offset, &walk,
+							       &fetch->gap);
 	leased = !err && walk.segment && !(fetch->flags & WEIR_FETCH_COPY) &&
-		 (format >= 2 || weir_walk_done(&walk) || !walk.short_batch.length) &&
-		 prepare_lease(cursor, &walk, &limit);
+		 !needs_older_form(&walk, format) && prepare_lease(cursor, &walk, &limit);
 
 	spin_lock(&cursor->part->lock);
 	leased = leased && !weir_scrub_needed(walk.segment, cursor->first_visible);
@@ -198,7 +223,7 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 	else
 		weir_page_pins_release(&cursor->pins);
 	if (!err && walk.segment && !leased)
-		err = copy_extent(&walk, fetch, trimmed);
+		err = copy_extent(&walk, fetch, trimmed, format);
 	if (walk.copied_to.count)
 		cursor->hint = walk.copied_to;
 	if (!err && fetch->gap.cause)

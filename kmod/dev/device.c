@@ -9,6 +9,7 @@
 #include "base/user.h"
 #include "dev/handle.h"
 #include "dev/stream.h"
+#include "keys/get.h"
 #include "log/pipe_ends.h"
 #include "store/catalog.h"
 #include "txn/journal.h"
@@ -171,6 +172,16 @@ static int do_jobs(void *file, union weir_args *args)
 	return weir_jobs(weir_stream_topic(file), &args->jobs);
 }
 
+static int do_get(void *file, union weir_args *args)
+{
+	return weir_key_get(weir_stream_topic(file), stream_of(file)->user, &args->get);
+}
+
+static int do_compact(void *file, union weir_args *args)
+{
+	return weir_compact_now(weir_stream_topic(file), &args->compact);
+}
+
 static int do_reset(void *file, union weir_args *args)
 {
 	struct weir_topic *topic = weir_stream_topic(file);
@@ -205,6 +216,8 @@ static const struct weir_ioctl ioctls[] = { { WEIR_IOC_INFO, 0, do_info },
 					    { WEIR_IOC_CONSUMER, NEEDS_READ, do_consumer },
 					    { WEIR_IOC_RESET, NEEDS_READ, do_reset },
 					    { WEIR_IOC_JOBS, NEEDS_READ, do_jobs },
+					    { WEIR_IOC_GET, NEEDS_READ, do_get },
+					    { WEIR_IOC_COMPACT, NEEDS_WRITE, do_compact },
 					    {} };
 
 static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -33,6 +33,8 @@ union weir_args {
 	struct weir_settle settle;
 	struct weir_reset reset;
 	struct weir_jobs jobs;
+	struct weir_get get;
+	struct weir_compact compact;
 	struct weir_anonymous anonymous;
 };
 

@@ -229,7 +229,7 @@ static void next_value(struct weir_reader *reader)
 		reader->record = (const void *)reader->records.at;
 		if (!weir_record_next(&reader->records, &record))
 			goto empty;
-	} while (reader->offset++ < reader->wanted);
+	} while (reader->offset++ < reader->wanted || weir_record_removed(&record));
 	reader->value = (struct weir_span){ record.value, record.value_length };
 	return;
 empty:

@@ -143,9 +143,9 @@ static void round_put(struct round *round)
 }
 
 /* Nobody is left to read the error, so the records count as dropped, and fail a stop. */
-static void orphan_failed(struct weir_partition *part, const struct weir_chunk *chunk)
+static void orphan_failed(struct weir_partition *part, const struct weir_chunk *chunk, u32 count)
 {
-	weir_records_dropped(part, chunk->sender, chunk->count, WEIR_DROP_FULL);
+	weir_records_dropped(part, chunk->sender, count, WEIR_DROP_FULL);
 	/* A chunk with no ticket was never accepted: it was staged after the stop had begun. */
 	if (chunk->ticket && READ_ONCE(part->dead) == -ESHUTDOWN)
 		WRITE_ONCE(part->abandoned, true);
@@ -181,8 +181,34 @@ static void fail_chunk(struct round *round, const struct weir_chunk *chunk, int 
 			fail_entry(round, entry, err);
 		offset++;
 	}
-	if (err != -ENOLINK && READ_ONCE(staging->orphaned))
-		orphan_failed(chunk->owner_part, chunk);
+	if (err != -ENOLINK && chunk->count && READ_ONCE(staging->orphaned))
+		orphan_failed(chunk->owner_part, chunk, chunk->count);
+}
+
+static void sift_chunk(struct weir_chunk *chunk, u32 kind, int err)
+{
+	struct weir_span records = weir_chunk_records(chunk, 0);
+	u32 length = records.at - chunk->data, before = chunk->count;
+	struct round *round = chunk->owner;
+
+	for (u32 i = chunk->owner_first; i <= chunk->owner_last; i++) {
+		struct entry *entry = &round->entries[i];
+		const u8 *from = records.at;
+		struct weir_record_view record;
+
+		if (entry->error || !weir_record_next(&records, &record))
+			continue;
+		if (weir_record_kind(&record) == kind) {
+			fail_entry(round, entry, err);
+			chunk->count--;
+		} else {
+			memmove(chunk->data + length, from, entry->length);
+			length += entry->length;
+		}
+	}
+	chunk->length = length;
+	if (READ_ONCE(round->handle->staging.orphaned))
+		orphan_failed(chunk->owner_part, chunk, before - chunk->count);
 }
 
 static void chunk_done(struct weir_chunk *chunk, int err)
@@ -356,6 +382,7 @@ static int build_chunk(struct round *round, u32 index, struct list_head *chunks)
 	}
 	chunk->acks = staging->acks;
 	chunk->done = chunk_done;
+	chunk->sift = sift_chunk;
 	chunk->owner = round;
 	chunk->owner_part = part;
 	chunk->owner_first = index;

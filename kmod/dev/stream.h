@@ -111,6 +111,10 @@ static inline struct weir_topic *weir_stream_topic(struct file *file)
 	return file->f_op->read_iter == weir_reader_read ? stream->client.topic : NULL;
 }
 
+/* In compact.c. */
+
+int weir_compact_now(struct weir_topic *topic, const struct weir_compact *args);
+
 /* In device.c. */
 
 extern const struct file_operations weir_device_fops;

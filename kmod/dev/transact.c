@@ -47,6 +47,15 @@ static void mark_chunk(struct weir_chunk *chunk)
 	chunk->length += size;
 }
 
+/* For a compacted topic. The appender can refuse nothing once it is committed. */
+static int check_keys(struct weir_output *output, const struct weir_chunk *chunk)
+{
+	u32 kinds = weir_chunk_kinds(chunk);
+
+	output->has_values |= !!(kinds & WEIR_KEYED_VALUE);
+	return kinds & WEIR_KEYLESS ? -ENOKEY : 0;
+}
+
 /* Make one batch of the next of @left bytes. Returns how many it took. */
 static int take_batch(struct commit *commit, struct weir_output *output, const void __user *from,
 		      u32 left)
@@ -65,6 +74,8 @@ static int take_batch(struct commit *commit, struct weir_output *output, const v
 	if (weir_topic_on_disk(topic))
 		mark_chunk(chunk);
 	taken = weir_user_records_take(topic, from, room, chunk);
+	if (taken > 0 && weir_topic_has(topic, WEIR_TOPIC_COMPACT))
+		taken = check_keys(output, chunk) ?: taken;
 	commit->batches += chunk->length;
 	if (taken > 0 && commit->batches <= WEIR_JOURNAL_BATCHES_MAX)
 		return weir_output_add(output, chunk) ?: taken;
@@ -246,8 +257,8 @@ static struct weir_output *reserve_all(struct weir_transaction *transaction)
 	/* Go on past one that lacks room, so that all the appenders prepare at once. */
 	for (u32 i = 0; i < transaction->nr_outputs && !IS_ERR(lacking); i++) {
 		struct weir_output *output = &transaction->outputs[i];
-		int verdict = weir_pending_reserve(output->part, output->length, &output->ticket,
-						   true);
+		int verdict = weir_pending_reserve(output->part, output->length,
+						   !output->has_values, &output->ticket, true);
 
 		if (verdict)
 			lacking = verdict < 0 ? ERR_PTR(verdict) : output;
@@ -283,6 +294,7 @@ static int reserve_room(struct commit *commit)
 		 */
 		wait_event_interruptible_timeout(output->part->wait,
 						 weir_pending_reserve(output->part, output->length,
+								      !output->has_values,
 								      &output->ticket, false) != 1,
 						 min_t(long, timeout, HZ / 10));
 		err = signal_pending(current) ? -EINTR : check_name(commit, false);

@@ -41,8 +41,8 @@ int weir_user_records_take(const struct weir_topic *topic, const void __user *fr
 
 		if (record.value_length + record.extras_length > max_record)
 			return -EMSGSIZE;
-		if (err)
-			return err;
+		if (err || weir_record_removed(&record))
+			return err ?: -EBADMSG;
 		length = room - copy.left;
 		count++;
 	}

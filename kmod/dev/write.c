@@ -413,6 +413,9 @@ static int take_some(struct weir_writer *writer, struct write_opts *opts, const 
 	struct weir_framed framed;
 	int err;
 
+	/* A relayed record may have a key, but nothing could refuse it later if the topic is full. */
+	if (weir_topic_has(writer->part->topic, WEIR_TOPIC_COMPACT))
+		return opts->relayed ? -EOPNOTSUPP : -ENOKEY;
 	if (opts->replicate && !weir_replication_suffice(writer->part))
 		return -EHOSTDOWN;
 	if (opts->relayed)
@@ -632,7 +635,7 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 
 	if (err)
 		return err;
-	if (size && size <= ON_STACK && !READ_ONCE(topic->config.rate) &&
+	if (size && size <= ON_STACK && !READ_ONCE(topic->checks_writes) &&
 	    READ_ONCE(stream->writer.acks) == WEIR_ACKS_NONE && !iocb_is_dsync(iocb)) {
 		/* The test above bounds the size, so the plain form's run-time check is not needed. */
 		copied = _copy_from_iter(on_stack, size, from);

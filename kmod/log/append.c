@@ -256,12 +256,48 @@ static int store(struct weir_partition *part, struct weir_chunk *chunk)
 	return 0;
 }
 
+/* Refuse @chunk's records of one @kind with @err. Returns @err if that fails the whole chunk. */
+static int refuse_kind(struct weir_partition *part, struct weir_chunk *chunk, u32 kind, int err)
+{
+	u32 length = chunk->length;
+
+	if (!chunk->sift)
+		return err;
+	chunk->sift(chunk, kind, err);
+	weir_with_lock(&part->lock, part->pending.bytes -= length - chunk->length);
+	return chunk->count ? 0 : err;
+}
+
+/* A compacted topic takes only records with a key, and once it is full only tombstones. */
+static int admit_keyed(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	u32 kinds = weir_chunk_kinds(chunk);
+	int err = kinds & WEIR_KEYLESS ? refuse_kind(part, chunk, WEIR_KEYLESS, -ENOKEY) : 0;
+
+	if (err)
+		return err;
+	err = weir_locked(&part->lock,
+			  weir_compaction_admit(part, chunk->length, !(kinds & WEIR_KEYED_VALUE)));
+	if (err != -ENOBUFS || !(kinds & WEIR_KEYED_VALUE) || !(kinds & WEIR_TOMBSTONE))
+		return err;
+	return refuse_kind(part, chunk, WEIR_KEYED_VALUE, err) ?:
+		       weir_locked(&part->lock, weir_compaction_admit(part, chunk->length, true));
+}
+
 static int append(struct weir_partition *part, struct weir_chunk *chunk)
 {
 	int verdict = chunk->sequenced ? weir_producer_id_check(&part->producer_ids, chunk) : 0;
-	int err = verdict ? 0 : store(part, chunk);
 	bool waits;
+	int err;
 
+	/* A chunk that has been acknowledged, or committed, can no longer be refused. */
+	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) && !verdict && chunk->done &&
+	    !chunk->reserved) {
+		verdict = admit_keyed(part, chunk);
+		if (verdict == -EINPROGRESS || verdict == -EAGAIN)
+			return verdict;
+	}
+	err = verdict ? 0 : store(part, chunk);
 	if (err)
 		return err;
 	spin_lock(&part->lock);
@@ -348,12 +384,13 @@ static void answer(struct weir_partition *part, u64 asked, int err)
 		appender->wanted = 0;
 	if (more && state == WEIR_APPEND_FAILED)
 		weir_work_kick_in(&appender->work, WEIR_RETRY_DELAY);
-	if (more &&
-	    (state == WEIR_APPEND_OK || (weir_pending_has_room(part, 0) &&
-					 !appender->write_failing && state != WEIR_APPEND_WAITING)))
+	if (more && (state == WEIR_APPEND_OK ||
+		     (weir_pending_has_room(part, 0) && !part->compaction.blocked &&
+		      !appender->write_failing && state != WEIR_APPEND_WAITING)))
 		weir_work_kick_in(&appender->work, 1);
 	if (part->tail.claim)
 		weir_tail_contend(part);
+	weir_compaction_soon(part);
 	weir_partition_wake(part);
 }
 

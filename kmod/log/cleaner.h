@@ -15,6 +15,39 @@ struct weir_reclaim {
 	unsigned long pause;
 };
 
+/* The last round of compaction that removed all that it could. */
+struct weir_thorough_round {
+	u64 start; /* of the partition, when it began */
+	u64 end; /* likewise */
+	unsigned long ended_at;
+	int error; /* why some dead records are left */
+};
+
+/* What the log knows of a partition's compaction, which clean/compact.c does. */
+struct weir_compaction {
+	struct weir_keys *keys; /* set once, and freed with the partition */
+	struct weir_compactor *compactor; /* the cleaner's own, as is the next */
+	bool file_removed; /* the store has no key file for it */
+
+	u64 asked; /* requests for a thorough round so far */
+	u64 answered;
+	struct weir_thorough_round last;
+	bool waiting; /* for the flusher or the followers */
+	bool full; /* the last value was refused, since live keys fill the budget */
+	bool blocked; /* the next append waits for a retention pin, although a segment has room */
+	int error; /* of the last round */
+	u64 indexed_end;
+	u64 index_bytes;
+	u64 nr_keys; /* as of the last round */
+	u64 rounds;
+	u64 written; /* bytes of segments and key files */
+};
+
+/* When long work of the cleaner's last gave way to producers. */
+struct weir_pace {
+	unsigned long since;
+};
+
 /*
  * The work that compresses and rewrites segments. cleaner.c schedules it, and clean/ is its pass.
  */
@@ -41,5 +74,31 @@ bool weir_reclaim_soon(struct weir_partition *part);
 /* The same for a full ring, where any gain is worth a rewrite, until weir_reclaim_relax(). */
 bool weir_reclaim_urge(struct weir_partition *part);
 void weir_reclaim_relax(struct weir_partition *part);
+
+/* Schedule compaction's next step, if there are records that it has not seen. */
+void weir_compaction_soon(struct weir_partition *part);
+/* The bytes that a compacted partition holds, without the space that is still free. */
+u64 weir_compaction_used(struct weir_partition *part);
+/*
+ * May a compacted partition take @length more bytes, which are @all_tombstones or not? If not, the
+ * error is as for weir_space_prepare().
+ */
+int weir_compaction_admit(struct weir_partition *part, u64 length, bool all_tombstones);
+
+/* The rest take the partition's lock themselves. */
+
+/* Ask for a thorough round. Returns a ticket for the next. */
+u64 weir_compaction_ask(struct weir_partition *part);
+/* What became of the round with this @ticket; 1 while that is not yet known. */
+int weir_compaction_verdict(struct weir_partition *part, u64 unused, u64 ticket);
+
+#define WEIR_PACE_SLICE DIV_ROUND_UP(HZ, 125)
+int weir_pace_yield(struct weir_partition *part, struct weir_pace *pace);
+
+/* Call this often in long work, with no lock held. It may sleep. An error means give up. */
+static inline int weir_pace(struct weir_partition *part, struct weir_pace *pace)
+{
+	return likely(jiffies - pace->since < WEIR_PACE_SLICE) ? 0 : weir_pace_yield(part, pace);
+}
 
 #endif /* WEIR_CLEANER_H */

@@ -35,6 +35,9 @@ static int send_notice(struct weir_partition *part, struct weir_sender *sender, 
 	struct weir_framed framed;
 	u64 offset;
 
+	/* A notice has no key. Each producer of such a topic is told of its own refusals. */
+	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
+		return 0;
 	snprintf(number, sizeof(number), "%llu", count);
 	snprintf(text, sizeof(text), "weir: dropped %s records: %s", number,
 		 rate ? "over the rate limit" : "no room");

@@ -271,6 +271,8 @@ void weir_flush_run(struct weir_partition *part)
 	part->flusher.flushes += target > part->flusher.flushed;
 	part->flusher.flushed = target;
 	weir_reclaim_soon(part);
+	if (part->compaction.waiting)
+		weir_work_kick(&part->cleaner.work);
 	if (!weir_compress_soon(part) && part->appender.state == WEIR_APPEND_WAITING)
 		weir_work_kick(&part->appender.work);
 	spin_unlock(&part->lock);

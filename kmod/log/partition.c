@@ -224,6 +224,7 @@ void weir_partition_free(struct weir_partition *part)
 	put_pid(part->tail.fenced);
 	xa_destroy(&part->tail.holders);
 	weir_skips_free(&part->replication.skips);
+	kfree(part->compaction.keys);
 	kvfree(part->ring.segments);
 	kfree(part);
 }

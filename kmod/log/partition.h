@@ -53,6 +53,7 @@ struct weir_partition {
 	struct weir_retention retention;
 	struct weir_replication replication;
 	struct weir_cleaner cleaner;
+	struct weir_compaction compaction;
 	struct weir_counters counters;
 	struct weir_snapshot snapshot;
 	struct weir_producer_ids producer_ids; /* under a lock of its own */

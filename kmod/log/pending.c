@@ -122,7 +122,8 @@ static void track(struct weir_partition *part, const struct weir_chunk *chunk,
  */
 static bool stuck(struct weir_partition *part)
 {
-	return part->appender.state >= WEIR_APPEND_BLOCKED && !weir_pending_has_room(part, 0);
+	return part->appender.state >= WEIR_APPEND_BLOCKED &&
+	       (part->compaction.blocked || !weir_pending_has_room(part, 0));
 }
 
 /*
@@ -306,7 +307,23 @@ int weir_pending_wait_room(struct weir_partition *part, u32 length, bool wait_fo
 	return err ?: verdict;
 }
 
-int weir_pending_reserve(struct weir_partition *part, u32 length, u64 *ticket, bool take)
+/* Can the budget take @total reserved bytes? 1 means ask again. */
+static int budget_verdict(struct weir_partition *part, u64 total, bool all_tombstones)
+{
+	int err;
+
+	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT)) {
+		err = weir_compaction_admit(part, part->pending.bytes + total, all_tombstones);
+		return err == -EINPROGRESS || err == -EAGAIN ? 1 : err;
+	}
+	if (weir_pending_has_room(part, min_t(u64, total, S32_MAX)) ||
+	    weir_space_can_fit(part, part->pending.bytes + total))
+		return 0;
+	return READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT ? -ENOBUFS : 1;
+}
+
+int weir_pending_reserve(struct weir_partition *part, u32 length, bool all_tombstones, u64 *ticket,
+			 bool take)
 {
 	/*
 	 * Have the first part allocated, so that a full disk fails the commit and not a later
@@ -314,18 +331,13 @@ int weir_pending_reserve(struct weir_partition *part, u32 length, u64 *ticket, b
 	 */
 	int verdict = room_verdict(part, min(length, READ_ONCE(part->topic->segment_size) / 2),
 				   ticket, true);
-	u64 total;
 
 	if (verdict)
 		return verdict;
 	spin_lock(&part->lock);
-	total = (u64)part->pending.reserved + length;
-	if (weir_pending_has_room(part, min_t(u64, total, S32_MAX)) ||
-	    weir_space_can_fit(part, part->pending.bytes + total))
-		part->pending.reserved += take ? length : 0;
-	else
-		verdict = READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT ? -ENOBUFS :
-											 1;
+	verdict = budget_verdict(part, (u64)part->pending.reserved + length, all_tombstones);
+	if (!verdict && take)
+		part->pending.reserved += length;
 	spin_unlock(&part->lock);
 	return verdict;
 }

@@ -37,7 +37,8 @@ void weir_pending_submit(struct weir_partition *part, struct weir_chunk *chunk);
  * Is there room for a transaction's @length bytes? 1 means ask again, with the same @ticket, which
  * starts at 0. With @take, a result of 0 reserves the room.
  */
-int weir_pending_reserve(struct weir_partition *part, u32 length, u64 *ticket, bool take);
+int weir_pending_reserve(struct weir_partition *part, u32 length, bool all_tombstones, u64 *ticket,
+			 bool take);
 /* Release @reserved bytes, and in the same step add @chunks, which may be empty, in their place. */
 void weir_pending_use_reserved(struct weir_partition *part, u32 reserved, struct list_head *chunks);
 /*

@@ -153,6 +153,7 @@ static int make_room_for(struct weir_partition *part, u32 size, bool needed,
 			 struct weir_segment **reuse)
 {
 	for (;;) {
+		bool compacted = weir_topic_has(part->topic, WEIR_TOPIC_COMPACT);
 		struct weir_segment *oldest;
 		int err;
 
@@ -161,8 +162,11 @@ static int make_room_for(struct weir_partition *part, u32 size, bool needed,
 		weir_reclaim_relax(part);
 		if (!part->ring.nr || part->ring.bytes + size <= READ_ONCE(part->topic->budget))
 			break;
+		/* No key may be overwritten. weir_compaction_admit() keeps such a ring in bounds. */
+		if (compacted && needed)
+			break;
 		oldest = part->ring.segments[0];
-		if (!oldest->sealed && !needed) {
+		if ((compacted || !oldest->sealed) && !needed) {
 			spin_unlock(&part->lock);
 			return -EAGAIN;
 		}

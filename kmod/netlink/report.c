@@ -182,6 +182,19 @@ static u64 count_missing(const struct weir_partition *part)
 	return missing;
 }
 
+static bool report_compaction(struct sk_buff *skb, const struct weir_partition *part)
+{
+	const struct weir_compaction *compaction = &part->compaction;
+	int err = compaction->error ?: (compaction->full ? -ENOBUFS : 0);
+
+	if (!weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
+		return false;
+	return put_u64(PARTITION, KEYS, compaction->nr_keys) ||
+	       put_u64(PARTITION, COMPACTIONS, compaction->rounds) ||
+	       put_u64(PARTITION, COMPACTION_BYTES, compaction->written) ||
+	       put_u32(PARTITION, COMPACTION_ERROR, -err);
+}
+
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 {
 	bool full;
@@ -189,7 +202,7 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	weir_count_trimmed(part);
 	spin_lock(&part->lock);
 	weir_replication_review(part);
-	full = report_clients(skb, part) ||
+	full = report_clients(skb, part) || report_compaction(skb, part) ||
 	       put_u64(PARTITION, HIGH_WATERMARK, part->replication.high_watermark) ||
 	       put_u32(PARTITION, IN_SYNC, part->replication.in_sync) ||
 	       nla_put_string(skb, WEIR_A_PARTITION_TOPIC, part->topic->name) ||

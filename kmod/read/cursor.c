@@ -275,7 +275,8 @@ bool weir_cursor_misses(const struct weir_cursor *cursor, const struct weir_segm
 			u64 offset)
 {
 	lockdep_assert_held(&cursor->part->lock);
-	if (cursor->group_pin && offset < cursor->group_pin->reset_end)
+	if (segment->rewrite.compacted ||
+	    (cursor->group_pin && offset < cursor->group_pin->reset_end))
 		return false;
 	return cursor->worker || segment->rewrite.serial > cursor->rewrites;
 }

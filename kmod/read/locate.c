@@ -140,8 +140,9 @@ static void check_removed(struct weir_cursor *cursor, u64 offset, struct weir_wa
 	bool missed;
 
 	if (next <= offset) {
-		/* The reader must come back for the next batch, since a gap may lie before it. */
-		walk->length = walk->position + walk->batch.length;
+		/* The reader must come back for the next batch, since a loss may lie before it. */
+		if (!walk->segment->rewrite.compacted)
+			walk->length = walk->position + walk->batch.length;
 		return;
 	}
 	missed = weir_locked(&cursor->part->lock,
@@ -301,15 +302,13 @@ int weir_seek_check(const struct weir_seek *seek)
 	return seek->flags & ~WEIR_SEEK_QUERY || seek->whence > WEIR_SEEK_TIME ? -EINVAL : 0;
 }
 
-int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
+int weir_seek_appended(struct weir_partition *part, struct weir_seek *seek)
 {
 	bool direct = weir_topic_has(part->topic, WEIR_TOPIC_DIRECT);
 	struct weir_segment *segment = NULL;
 	struct weir_walk walk = {};
-	int err = weir_pending_barrier(part, false);
+	int err;
 
-	if (err)
-		return err;
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
 	err = part->dead;
@@ -342,6 +341,11 @@ int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 		weir_walk_end(&walk);
 		return err;
 	}
+}
+
+int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
+{
+	return weir_pending_barrier(part, false) ?: weir_seek_appended(part, seek);
 }
 
 int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)

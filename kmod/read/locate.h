@@ -22,7 +22,9 @@ int weir_locate_removed(struct weir_cursor *cursor, u64 offset, struct weir_gap 
  */
 void weir_count_trimmed(struct weir_partition *part);
 int weir_seek_check(const struct weir_seek *seek);
-/* Fill in @seek's results. */
+/* Fill in @seek's results, from the records that have been appended. */
+int weir_seek_appended(struct weir_partition *part, struct weir_seek *seek);
+/* The same, once the pending writes are among those. */
 int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek);
 /* The same, and move the reader there unless @seek only asks. */
 int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek);

@@ -43,6 +43,35 @@ void weir_chunk_finish(struct weir_chunk *chunk, int err)
 		weir_chunk_free(chunk);
 }
 
+struct weir_span weir_chunk_records(const struct weir_chunk *chunk, u32 at)
+{
+	const struct weir_batch_header *header = (const void *)(chunk->data + at);
+	const struct weir_batch_view batch = {
+		.length = chunk->several ? le32_to_cpu(header->length) : chunk->length,
+		.flags = le16_to_cpu(header->flags),
+	};
+	struct weir_batch_parts parts;
+
+	if (WARN_ON_ONCE(!weir_batch_open(header, &batch, &parts)))
+		return (struct weir_span){ chunk->data + chunk->length };
+	return parts.records;
+}
+
+u32 weir_chunk_kinds(const struct weir_chunk *chunk)
+{
+	struct weir_record_view record;
+	u32 kinds = 0;
+
+	for (u32 at = 0; at < chunk->length;) {
+		struct weir_span records = weir_chunk_records(chunk, at);
+
+		at = records.at + records.left - chunk->data;
+		while (records.left && weir_record_next(&records, &record))
+			kinds |= weir_record_kind(&record);
+	}
+	return kinds;
+}
+
 void weir_chunk_cache_init(struct weir_chunk_cache *cache)
 {
 	spin_lock_init(&cache->lock);

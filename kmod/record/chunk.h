@@ -4,6 +4,7 @@
 
 #include <linux/sizes.h>
 #include <linux/spinlock.h>
+#include <weir/format.h>
 
 #include "record/sender.h"
 
@@ -12,6 +13,20 @@
 
 struct weir_partition;
 struct weir_sequenced;
+
+/* What a record is to a compacted topic. */
+enum weir_record_kind {
+	WEIR_KEYLESS = 1,
+	WEIR_KEYED_VALUE = 2,
+	WEIR_TOMBSTONE = 4,
+};
+
+static inline enum weir_record_kind weir_record_kind(const struct weir_record_view *record)
+{
+	if (!record->key)
+		return WEIR_KEYLESS;
+	return record->value ? WEIR_KEYED_VALUE : WEIR_TOMBSTONE;
+}
 
 /* A batch, or an atomic append's batches, validated and waiting for the appender. */
 struct weir_chunk {
@@ -35,7 +50,9 @@ struct weir_chunk {
 	 * has been acknowledged already, so it cannot fail, and waits out a full ring or disk.
 	 */
 	void (*done)(struct weir_chunk *chunk, int err);
-	void *owner; /* these four are for @done */
+	/* If its records can fail singly: take out those of one enum weir_record_kind, and fail them with @err. */
+	void (*sift)(struct weir_chunk *chunk, u32 kind, int err);
+	void *owner; /* these four are for @done and @sift */
 	struct weir_partition *owner_part;
 	u32 owner_first;
 	u32 owner_last;
@@ -76,6 +93,11 @@ struct weir_chunk *weir_chunk_alloc(struct weir_sender *sender, u32 room);
 void weir_chunk_free(struct weir_chunk *chunk);
 /* Hand the chunk to its @done, or else free it. */
 void weir_chunk_finish(struct weir_chunk *chunk, int err);
+
+/* The records of the batch that starts @at bytes into @chunk. */
+struct weir_span weir_chunk_records(const struct weir_chunk *chunk, u32 at);
+/* Each enum weir_record_kind that it has. */
+u32 weir_chunk_kinds(const struct weir_chunk *chunk);
 
 static inline size_t weir_chunk_memory(const struct weir_chunk *chunk)
 {

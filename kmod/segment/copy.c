@@ -184,34 +184,51 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to)
 			  min_t(size_t, iov_iter_count(to), walk->length - walk->position), to);
 }
 
-/* Step the start of @batch's rest over @count records, reading only their headers. */
-static int skip_records(struct weir_walk *walk, struct pieces *batch, u32 count)
+/* Measure the record at the start of @batch's rest, reading only its header. */
+static int measure_record(struct weir_walk *walk, const struct pieces *batch, bool *removed)
 {
-	while (count--) {
-		struct weir_record_header record;
-		u64 size = sizeof(record);
-		int err = batch->rest_length < size ? -EBADMSG : 0;
+	struct weir_record_header record;
+	u64 size = sizeof(record);
+	int err = batch->rest_length < size ? -EBADMSG : 0;
 
-		err = err ?: weir_walk_gather(walk, batch->rest_at, size, NULL, &record);
-		if (err)
-			return err;
-		size += (le32_to_cpu(record.info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8ULL +
-			round_up((u64)le32_to_cpu(record.value_length), 8);
-		if (size > batch->rest_length)
-			return -EBADMSG;
+	err = err ?: weir_walk_gather(walk, batch->rest_at, size, NULL, &record);
+	if (err)
+		return err;
+	*removed = le32_to_cpu(record.info) == WEIR_PLACEHOLDER_INFO;
+	size += (le32_to_cpu(record.info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8ULL +
+		round_up((u64)le32_to_cpu(record.value_length), 8);
+	return size > batch->rest_length ? -EBADMSG : size;
+}
+
+/*
+ * Step the start of @batch's rest over @count records, and then over the placeholders that follow
+ * if @placeholders, or else over the records up to the next one. Returns how many it passed.
+ */
+static int skip_records(struct weir_walk *walk, struct pieces *batch, u32 count, bool placeholders)
+{
+	u32 passed = 0;
+
+	for (; passed < count || batch->rest_length; passed++) {
+		bool removed;
+		int size = measure_record(walk, batch, &removed);
+
+		if (size < 0)
+			return size;
+		if (passed >= count && removed != placeholders)
+			break;
 		batch->rest_at += size;
 		batch->rest_length -= size;
 	}
-	return 0;
+	return passed;
 }
 
-/* Make @batch, whose header has room for any prefix, the found batch's records from @offset on. */
-static int split_from(struct weir_walk *walk, u64 offset, struct pieces *batch)
+/* Make @batch, whose header has room for any prefix, the found batch's run from *@offset on. */
+static int split_from(struct weir_walk *walk, u64 *offset, struct pieces *batch)
 {
 	struct weir_batch_view start = walk->batch;
-	u32 skipped = offset - start.offset;
 	struct weir_batch_parts parts;
-	int err;
+	struct pieces after;
+	int skipped, count, err;
 
 	start.length = min(start.length, WEIR_BATCH_OVERHEAD);
 	err = weir_walk_gather(walk, walk->position, start.length, NULL, batch->header);
@@ -220,16 +237,22 @@ static int split_from(struct weir_walk *walk, u64 offset, struct pieces *batch)
 	batch->head_length = parts.records.at - (u8 *)batch->header;
 	batch->rest_at = walk->position + batch->head_length;
 	batch->rest_length = walk->batch.length - batch->head_length;
-	err = skip_records(walk, batch, skipped);
+	skipped = skip_records(walk, batch, *offset - start.offset, true);
+	after = *batch;
+	count = skipped < 0 ? skipped : skip_records(walk, &after, 0, false);
+	if (count <= 0 || count > start.count - skipped)
+		return count < 0 ? count : -EBADMSG;
+	batch->rest_length -= after.rest_length;
+	*offset = start.offset + skipped;
 	batch->header->length = cpu_to_le32(batch->head_length + batch->rest_length);
-	batch->header->offset = cpu_to_le64(offset);
-	batch->header->count = cpu_to_le16(start.count - skipped);
+	batch->header->offset = cpu_to_le64(*offset);
+	batch->header->count = cpu_to_le16(count);
 	if (walk->guessed)
 		batch->header->flags &= ~cpu_to_le16(WEIR_BATCH_VOUCHED);
-	return err;
+	return 0;
 }
 
-ssize_t weir_walk_copy_from(struct weir_walk *walk, u64 offset, struct iov_iter *to)
+ssize_t weir_walk_copy_from(struct weir_walk *walk, u64 *offset, struct iov_iter *to)
 {
 	struct pieces batch = { kmalloc(WEIR_BATCH_OVERHEAD, GFP_KERNEL_ACCOUNT) };
 	int err = batch.header ? split_from(walk, offset, &batch) : -ENOMEM;

@@ -19,10 +19,11 @@ ssize_t weir_walk_copy(struct weir_walk *walk, struct iov_iter *to);
  */
 ssize_t weir_walk_copy_each(struct weir_walk *walk, bool needs_crc, struct iov_iter *to);
 /*
- * Copy only the batch just found, less its records before @offset, which must be one of them. What
- * follows it in the segment would have the wrong CRCs in that place.
+ * Copy one run of the batch just found, as a batch: from its first real record at or after *@offset,
+ * to which that is set, up to its next placeholder. What follows it in the segment would have the
+ * wrong CRCs in that place.
  */
-ssize_t weir_walk_copy_from(struct weir_walk *walk, u64 offset, struct iov_iter *to);
+ssize_t weir_walk_copy_from(struct weir_walk *walk, u64 *offset, struct iov_iter *to);
 /* The header of the full batch just found, with its sender not vouched for, and a new CRC. */
 int weir_walk_unattested_header(struct weir_walk *walk, struct weir_batch_header *header);
 

@@ -331,6 +331,7 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 			(sealed ? WEIR_SEGMENT_SEALED : 0) | (segment->bad ? WEIR_SEGMENT_BAD : 0) |
 			(READ_ONCE(segment->has_producer_ids) ? WEIR_SEGMENT_PRODUCERS : 0) |
 			(READ_ONCE(segment->delayed) ? WEIR_SEGMENT_DELAYED : 0) |
+			(segment->rewrite.compacted ? WEIR_SEGMENT_COMPACTED : 0) |
 			(segment->rewrite.generation ? WEIR_SEGMENT_REWRITTEN : 0)),
 		.epoch = cpu_to_le32(segment->epoch),
 		.length = cpu_to_le32(upto.position),
@@ -380,6 +381,7 @@ static void adopt_index(struct weir_segment *segment, const struct weir_disk_seg
 			.records = le32_to_cpu(rewrite->records),
 			.needed = le32_to_cpu(rewrite->needed),
 			.serial = 1,
+			.compacted = le32_to_cpu(disk->flags) & WEIR_SEGMENT_COMPACTED,
 		};
 	segment->base = le64_to_cpu(disk->base_offset);
 	segment->epoch = le32_to_cpu(disk->epoch);

@@ -16,6 +16,13 @@ struct weir_rewrite_info {
 	u32 records;
 	u32 needed;
 	u64 serial; /* the partition's count of rewrites, this one included */
+	bool compacted; /* see WEIR_SEGMENT_COMPACTED */
+};
+
+/* Those of a segment's records that are their key's latest. */
+struct weir_live {
+	u32 records;
+	u32 bytes;
 };
 
 /* One file of a partition's ring. The ring, each lease and each walk hold a reference. */
@@ -51,6 +58,7 @@ struct weir_segment {
 	bool incompressible;
 	bool damaged; /* a rewrite met damage in it; only the cleaner uses this */
 	u32 overflow_jobs; /* likewise: how many jobs it had when a rewrite ran out of room, or 0 */
+	struct weir_live live; /* likewise, in a round of compaction */
 	bool cache_suspect; /* its cache may have records that the disk lacks */
 	bool reused; /* past @length it still has records from an earlier use */
 	bool scrub_wanted;

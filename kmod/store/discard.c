@@ -15,6 +15,7 @@ struct cost {
 	u64 at_once;
 	u64 soon; /* including those that go at once */
 	u64 unheld; /* that somebody has not finished, and would no longer hold */
+	u64 all;
 };
 
 static bool waits_when_full(const struct weir_config *config)
@@ -99,6 +100,8 @@ static u64 kept_by_size(struct weir_partition *part, const struct weir_config *c
 	u64 bytes = bytes_needed(part, config, soon);
 	u32 i;
 
+	if (config->flags & WEIR_TOPIC_COMPACT)
+		return 0;
 	for (i = 0; i < part->ring.nr && bytes > weir_config_budget(config); i++) {
 		const struct weir_segment *segment = part->ring.segments[i];
 
@@ -161,11 +164,32 @@ static void add_cost(struct cost *cost, struct weir_partition *part,
 		weir_gpart_collect(gpart);
 	if (part->ring.nr) {
 		at_once = count_removed(part, config, false);
+		cost->all += weir_ring_records(part, weir_partition_start(part), part->tail.end);
 		cost->at_once += at_once;
 		cost->soon += max(at_once, count_removed(part, config, true));
 		cost->unheld += weir_ring_records(part, unheld_from(part, config), part->tail.end);
 	}
 	spin_unlock(&part->lock);
+}
+
+/* For a topic that has records. */
+static int check_compaction(const struct weir_config *old, const struct weir_config *config,
+			    struct weir_reason *why)
+{
+	bool was = old->flags & WEIR_TOPIC_COMPACT, is = config->flags & WEIR_TOPIC_COMPACT;
+
+	if (is && !was)
+		return weir_refuse(
+			why, -ENOTEMPTY,
+			"compaction would discard all but the latest record of each key");
+	if (was && !is)
+		return weir_refuse(why, -ENOTEMPTY,
+				   "without compaction, its keys would go with their segments");
+	if (is && config->partitions > old->partitions)
+		return weir_refuse(
+			why, -ENOTEMPTY,
+			"keys would move to partitions where they cannot replace or delete their old values");
+	return 0;
 }
 
 int weir_discard_check(struct weir_topic *topic, const struct weir_config *config,
@@ -177,6 +201,8 @@ int weir_discard_check(struct weir_topic *topic, const struct weir_config *confi
 		add_cost(&cost, weir_topic_partition(topic, i), config);
 		cond_resched();
 	}
+	if (cost.all && check_compaction(&topic->config, config, why))
+		return -ENOTEMPTY;
 	if (cost.at_once && cost.soon > cost.at_once)
 		return weir_refuse(why, -ENOTEMPTY,
 				   "that would discard %llu of its records, and soon %llu more",

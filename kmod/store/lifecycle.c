@@ -93,6 +93,9 @@ void weir_topic_changed(struct weir_topic *topic)
 		    READ_ONCE(part->producer_ids.nr))
 			weir_work_kick(&part->appender.work);
 		weir_compress_soon(part);
+		if (part->compaction.keys ||
+		    (part->ring.nr && weir_topic_has(topic, WEIR_TOPIC_COMPACT)))
+			weir_work_kick(&part->cleaner.work);
 		/* The flush interval may now be shorter. */
 		weir_flush_now(part);
 		spin_unlock(&part->lock);
@@ -114,8 +117,10 @@ void weir_topic_stop(struct weir_topic *topic, int reason, bool discard)
 	 */
 	weir_clients_notify(topic, WEIR_NOTICE_CHANGED);
 	weir_drop_notices_close(topic, discard);
-	weir_for_each(part, &topic->partitions)
+	weir_for_each(part, &topic->partitions) {
 		weir_partition_stop(part, reason, discard);
+		weir_compact_stop(part);
+	}
 	weir_checkpoint_close(topic, discard);
 	weir_clients_notify(topic, WEIR_NOTICE_CHANGED);
 	weir_topic_leave(scope);

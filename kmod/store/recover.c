@@ -247,9 +247,12 @@ static int take_segment(struct weir_partition *part, struct found *found)
 		segment->epoch = epoch_at(part, segment->base);
 	}
 	if (found->has_gaps && !part->topic->direct)
-		segment->rewrite = (struct weir_rewrite_info){ .generation = 1,
-							       .needed = U32_MAX,
-							       .serial = 1 };
+		segment->rewrite = (struct weir_rewrite_info){
+			.generation = 1,
+			.needed = U32_MAX,
+			.serial = 1,
+			.compacted = weir_topic_has(part->topic, WEIR_TOPIC_COMPACT)
+		};
 	err = segment->sealed ? 0 : scan_tail(part, found);
 	if (err)
 		return err;

@@ -188,9 +188,11 @@ void weir_topic_configure(struct weir_topic *topic, const struct weir_config *co
 {
 	struct weir_config *live = &topic->config;
 
+	/* The flags go first, so that a smaller budget overwrites no key of a compacted topic. */
+	WRITE_ONCE(live->flags, config->flags);
+	WRITE_ONCE(topic->checks_writes, config->rate || (config->flags & WEIR_TOPIC_COMPACT));
 	WRITE_ONCE(topic->budget, weir_config_budget(config));
 	WRITE_ONCE(topic->segment_size, weir_config_segment_size(config));
-	WRITE_ONCE(live->flags, config->flags);
 	weir_for_each_number(number) {
 		void *field = (void *)live + number->offset;
 

@@ -62,6 +62,7 @@ struct weir_topic {
 	enum weir_default_hold default_hold;
 	u64 budget; /* of each partition */
 	u32 segment_size;
+	bool checks_writes; /* it has a rate limit or needs keys, so no write() may skip the checks */
 	int dead; /* the error that clients now get */
 	bool serving; /* clients may open it; false until the journal has been replayed */
 

@@ -12,6 +12,7 @@ struct weir_output {
 	u32 nr_chunks;
 	u32 length;
 	u32 reserved;
+	bool has_values; /* on a compacted topic: not only tombstones */
 	u64 ticket;
 	u64 first; /* WEIR_NO_OFFSET until something is appended */
 	u64 end;

@@ -159,6 +159,10 @@ static int on_partition(struct nlmsghdr *reply, void *context)
 		.high_watermark = get_u64(attrs[WEIR_A_PARTITION_HIGH_WATERMARK]),
 		.in_sync = get_u32(attrs[WEIR_A_PARTITION_IN_SYNC]),
 		.trimmed = get_u64(attrs[WEIR_A_PARTITION_TRIMMED]),
+		.keys = get_u64(attrs[WEIR_A_PARTITION_KEYS]),
+		.compactions = get_u64(attrs[WEIR_A_PARTITION_COMPACTIONS]),
+		.compaction_bytes = get_u64(attrs[WEIR_A_PARTITION_COMPACTION_BYTES]),
+		.compaction_error = get_u32(attrs[WEIR_A_PARTITION_COMPACTION_ERROR]),
 	};
 	return walk->each(&status, walk->context);
 }

@@ -78,7 +78,7 @@ static int lend_run(struct weir_consumer *consumer, struct weir_cursor *cursor, 
 		batch->count += weir_cursor_lend(&consumer->cursors, cursor,
 						 batch->slots + batch->count,
 						 batch->capacity - batch->count, INT64_MAX);
-		if (consumer->cursors.admission)
+		if (cursor->walk.next - *next != batch->count - before)
 			ack_skipped(consumer, cursor, before, *next);
 		*next = cursor->walk.next;
 	}

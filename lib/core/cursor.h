@@ -12,6 +12,9 @@
 #include "admission.h"
 #include "mapping.h"
 
+/* The flags of a stored record that struct weir_record shows. */
+#define WEIR_LENT_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
+
 /* A lent record, and where to find the rest of it. */
 struct weir_slot {
 	struct weir_record record;

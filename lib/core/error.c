@@ -28,6 +28,7 @@ static const char *const texts[] = {
 	[ENODATA] = "the end was reached",
 	[ENODEV] = "the topic was deleted",
 	[ENOENT] = "no such topic",
+	[ENOKEY] = "the topic is compacted, so each record needs a key",
 	[ENOLINK] = "stored on this host, but too few followers have confirmed it",
 	[ENOMSG] = "the group has another filter",
 	[ENOPKG] = "the weir module is not loaded",

@@ -7,7 +7,6 @@
  */
 #include "cursor.h"
 
-#define LENT_FLAGS (WEIR_HAS_EVENT_TIME | WEIR_CONTINUED | WEIR_UNTERMINATED)
 /*
  * Prefetch this many bytes ahead. Each batch's header says where the next is, so their cache misses
  * would otherwise come one after another. The prefetch stops at the published length, since the
@@ -212,7 +211,7 @@ static __always_inline void fill_slot(struct weir_slot *slot, const struct weir_
 	slot->record.topic = cursor->topic;
 	slot->record.partition = cursor->partition;
 	slot->record.epoch = cursor->epoch;
-	slot->record.flags = record->flags & LENT_FLAGS;
+	slot->record.flags = record->flags & WEIR_LENT_FLAGS;
 	slot->record.header_count = record->header_count;
 	slot->headers = record->headers.at;
 	slot->headers_length = record->headers.left;
@@ -428,6 +427,11 @@ static __always_inline uint32_t lend(struct weir_cursors *cursors, struct weir_c
 		if (!next_record(walk, &record)) {
 			weir_cursor_note_gap(cursor, WEIR_LOSS_DAMAGE, walk->left);
 			break;
+		}
+		if (unlikely(weir_record_removed(&record))) {
+			walk->next++;
+			end = slot + weir_min(end - slot, stop - walk->next);
+			continue;
 		}
 		fill_slot(slot, cursor, &record);
 		walk->next++;

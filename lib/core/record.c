@@ -47,7 +47,9 @@ int weir_record_due(const struct weir_record *record, int64_t *due)
 
 void weir_slot_sender(const struct weir_slot *slot, struct weir_sender *sender)
 {
-	uint32_t flags = slot->cursors->handle->topics[slot->record.topic].info.flags;
+	/* A record from weir_get() has no handle, and its topic is not direct. */
+	const struct weir_handle *handle = slot->cursors->handle;
+	uint32_t flags = handle ? handle->topics[slot->record.topic].info.flags : 0;
 
 	weir_batch_sender(slot->batch, slot->batch_length, flags & WEIR_TOPIC_DIRECT, sender);
 }

@@ -198,6 +198,11 @@ struct weir_partition_status {
 	uint64_t records; /* fewer than @end - @start once segments were rewritten */
 	uint64_t unclaimed; /* gone while it waited for its first group */
 	uint64_t trimmed; /* the offset before which it was last trimmed, or 0 */
+	/* These four are 0 unless the topic is compacted. */
+	uint64_t keys; /* that had a value at the last round of compaction */
+	uint64_t compactions; /* rounds since the topic was loaded */
+	uint64_t compaction_bytes; /* that those wrote */
+	uint32_t compaction_error; /* why the last left records; or ENOBUFS: live keys fill it */
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */

@@ -171,7 +171,7 @@ int weir_producer_close(struct weir_producer *producer);
 
 /*
  * Once a send has returned 0, the message survives this process's death.
- * -EMSGSIZE: over the topic's limit. -ENXIO: no such partition.
+ * -EMSGSIZE: over the topic's limit. -ENXIO: no such partition. -ENOKEY: a compacted topic needs a key.
  */
 int weir_producer_send(struct weir_producer *producer, const void *value, size_t length);
 int weir_producer_send_message(struct weir_producer *producer, const struct weir_message *message);
@@ -595,6 +595,24 @@ int weir_jobs_list(const char *topic, const struct weir_job_selection *selection
 int weir_jobs_retry(const char *topic, const struct weir_job_selection *selection, uint64_t *count);
 int weir_jobs_discard(const char *topic, const struct weir_job_selection *selection,
 		      uint64_t *count);
+
+/*
+ * Look up a key in a compacted topic, in one partition or in WEIR_ALL_PARTITIONS. Returns 1 and its
+ * latest record, which is yours until weir_record_free(), or 0 if it has no value. -EOPNOTSUPP: the
+ * topic is not compacted. -EBADMSG: the latest may be among damaged records.
+ */
+int weir_get(const char *topic, uint32_t partition, const void *key, size_t length,
+	     struct weir_record **record);
+/* The same from a node that is open to read, which stays yours. Any thread may call it. */
+int weir_get_fd(int fd, uint32_t partition, const void *key, size_t length,
+		struct weir_record **record);
+/* Only for a record from those two. NULL is fine. */
+void weir_record_free(struct weir_record *record);
+/*
+ * Compact all that the topic has now, and wait for that. It takes the right to produce. Some was
+ * left if it gives -EBUSY, for records that are held, or -EBADMSG, for damaged segments.
+ */
+int weir_compact(const char *topic, int timeout_ms);
 
 /* Staged rather than direct, so that the two ends need not trust each other. */
 #define WEIR_PAIR_UNTRUSTED (1U << 0)

@@ -13,7 +13,8 @@ static void choose_path(struct weir_producer *producer, uint32_t index)
 	struct weir_producer_topic *topic = &producer->topics[index];
 	bool fast = !producer->handle.topics[index].error && !producer->options.on_receipt &&
 		    (!topic->direct || producer->options.acks <= WEIR_ACKS_APPENDED) &&
-		    !producer->hooks.divert && !producer->hooks.rewrite;
+		    !producer->hooks.divert && !producer->hooks.rewrite &&
+		    !(producer->handle.topics[index].info.flags & WEIR_TOPIC_COMPACT);
 
 	topic->fast_limit = fast ? topic->max_record + 1 : 0;
 }

@@ -94,6 +94,10 @@ static int prepare(struct weir_producer *producer, const struct weir_message *me
 	if (unlikely(error) && (error < 0 || is_direct_topic(producer, message->topic)))
 		return error < 0 ? error : -EOPNOTSUPP;
 
+	if (!message->key &&
+	    unlikely(producer->handle.topics[message->topic].info.flags & WEIR_TOPIC_COMPACT))
+		return -ENOKEY;
+
 	prepared->topic = message->topic;
 	if (message->flags & WEIR_TO_PARTITION) {
 		if (message->partition >= topic->partitions)

@@ -172,6 +172,12 @@ int explain_partition(const char *topic, uint32_t partition, uint32_t partitions
 	return fail("'%s' has no partition %u; its last is %u", topic, partition, partitions - 1);
 }
 
+int explain_not_compacted(const char *topic, const char *action)
+{
+	return fail("cannot %s '%s': it is not a compacted topic; see --compact in weir-create(1)",
+		    action, topic);
+}
+
 static bool store_is_detached(struct weir_admin *admin)
 {
 	const struct weir_store_status *store;

@@ -9,6 +9,7 @@
 int explain_node(const char *topic, int error, const char *action);
 int explain_admin(struct weir_admin *admin, const char *topic, int error, const char *action);
 int explain_partition(const char *topic, uint32_t partition, uint32_t partitions);
+int explain_not_compacted(const char *topic, const char *action);
 /* Says so, and is true, if the topic exists and its node is not in its place. */
 bool explain_lost_node(const char *topic);
 bool module_is_loaded(void);

@@ -27,6 +27,8 @@ static const struct command *const commands[] = {
 	&describe_command,
 	&produce_command,
 	&consume_command,
+	&get_command,
+	&compact_command,
 	&work_command,
 	&jobs_command,
 	&groups_command,

@@ -29,6 +29,7 @@
 #include <linux/weir_delay.h>
 #include <linux/weir_append.h>
 #include <linux/weir_group.h>
+#include <linux/weir_key.h>
 #include <linux/weir_loss.h>
 #include <linux/weir_queue.h>
 #include <linux/weir_staging.h>
@@ -649,6 +650,8 @@ struct weir_anonymous {
 #define WEIR_IOC_ANONYMOUS _IOW(WEIR_IOC_MAGIC, 0x08, struct weir_anonymous)
 #define WEIR_IOC_RELAY _IOW(WEIR_IOC_MAGIC, 0x09, struct weir_relay)
 #define WEIR_IOC_JOBS _IOWR(WEIR_IOC_MAGIC, 0x0a, struct weir_jobs)
+#define WEIR_IOC_GET _IOWR(WEIR_IOC_MAGIC, 0x0b, struct weir_get)
+#define WEIR_IOC_COMPACT _IOW(WEIR_IOC_MAGIC, 0x0c, struct weir_compact)
 
 #define WEIR_IOC_JOIN _IOWR(WEIR_IOC_MAGIC, 0x10, struct weir_join)
 #define WEIR_IOC_ATTACH _IOWR(WEIR_IOC_MAGIC, 0x11, struct weir_attach)

@@ -12,6 +12,7 @@
  *	STORE/ID/group-GID.0, .1	a group's offsets in the topic; GID is a random id
  *	STORE/ID/tasks-GID		blocks of a queue's unfinished jobs
  *	STORE/ID/producers-P.0, .1	a snapshot of a partition's producer ids
+ *	STORE/ID/keys-P			a compacted partition's key index; the module makes it again
  *	STORE/ID/P-SEQ-SEG.log		a segment: batches from byte 0, with no header
  *	STORE/ID/P-SEQ-SEG.idx		what is known of it; no client maps this
  *	STORE/ID/P-SEQ-SEG.pack		the segment compressed, in place of its .log
@@ -131,6 +132,11 @@ struct weir_batch_origin {
 #define WEIR_RECORD_CONTINUED (1U << 4)
 /* A last line that had no newline. */
 #define WEIR_RECORD_UNTERMINATED (1U << 5)
+/*
+ * With WEIR_RECORD_NO_VALUE and nothing else: a placeholder, which stands for a record that
+ * compaction removed. A reader steps over its offset. It is never first or last in a stored batch.
+ */
+#define WEIR_RECORD_REMOVED (1U << 6)
 
 #define WEIR_RECORD_FLAGS 0xffU
 #define WEIR_RECORD_EXTRAS_SHIFT 8
@@ -685,6 +691,8 @@ struct weir_disk_append {
  * weir_disk_rewrite follows in the payload. Offsets may be left out after its last batch too.
  */
 #define WEIR_SEGMENT_REWRITTEN (1U << 2)
+/* With that flag: compaction made it, so what it leaves out is no loss to any reader. */
+#define WEIR_SEGMENT_COMPACTED (1U << 3)
 /* The most offsets that a rewritten segment spans. */
 #define WEIR_REWRITTEN_COUNT_MAX 0x7fffffffU
 

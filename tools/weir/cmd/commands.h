@@ -8,6 +8,7 @@
 extern const struct command alter_command;
 extern const struct command apply_command;
 extern const struct command bench_command;
+extern const struct command compact_command;
 extern const struct command consume_command;
 extern const struct command create_command;
 extern const struct command delete_command;
@@ -15,6 +16,7 @@ extern const struct command describe_command;
 extern const struct command doctor_command;
 extern const struct command dump_command;
 extern const struct command events_command;
+extern const struct command get_command;
 extern const struct command groups_command;
 extern const struct command jobs_command;
 extern const struct command list_command;
