@@ -156,6 +156,12 @@ attribute-sets:
       - name: next-minor
         type: u32
         doc: The next topic's minor number. Those from 786432 on need CAP_SYS_ADMIN.
+      - name: most-producer-ids
+        type: u64
+        doc: The most that any one user has, each counted once in each partition.
+      - name: most-producer-ids-uid
+        type: u32
+        doc: That user, unless nobody has any.
   - name: topic
     doc: A topic's settings, and from id to no-node what only the kernel reports.
     attributes:
@@ -380,6 +386,12 @@ attribute-sets:
         doc: |
           Why the last round left some replaced records, or else ENOBUFS while live keys fill the
           budget, or else 0.
+      - name: producer-ids
+        type: u32
+        doc: How many it remembers.
+      - name: duplicates
+        type: u64
+        doc: Appends that repeated an earlier one and got its answer, since the topic was loaded.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -645,7 +657,8 @@ operations:
       do:
         reply:
           attributes: [path, attached, id, abi-version, format-version, topics, broken-topics,
-                       fault, next-minor]
+                       fault, next-minor,
+                       most-producer-ids, most-producer-ids-uid]
     - name: store-attach
       attribute-set: store
       doc: |
@@ -709,7 +722,8 @@ operations:
                        writers, dropped, overrun, flushes, fences, error, bad-start, bad-end,
                        claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync,
                        records, unclaimed, damaged, missing, trimmed, keys, compactions,
-                       compaction-bytes, compaction-error]
+                       compaction-bytes, compaction-error,
+                       producer-ids, duplicates]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.

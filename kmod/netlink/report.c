@@ -11,12 +11,21 @@
 #include "store/node.h"
 #include "store/store.h"
 
+static int report_producer_ids(struct sk_buff *skb)
+{
+	kuid_t uid = INVALID_UID;
+	size_t most = weir_user_most_usage(WEIR_PRODUCER_IDS, &uid);
+
+	return put_u64(STORE, MOST_PRODUCER_IDS, most) ||
+	       (most && put_u32(STORE, MOST_PRODUCER_IDS_UID, from_kuid(&init_user_ns, uid)));
+}
+
 int weir_report_store(struct sk_buff *skb, const struct weir_store_status *status)
 {
 	if (nla_put_string(skb, WEIR_A_STORE_PATH, status->path) ||
 	    (status->attached && nla_put_flag(skb, WEIR_A_STORE_ATTACHED)) ||
 	    put_u64(STORE, ID, status->id) || put_u32(STORE, ABI_VERSION, WEIR_ABI_VERSION) ||
-	    put_u32(STORE, FORMAT_VERSION, WEIR_FORMAT_VERSION) ||
+	    put_u32(STORE, FORMAT_VERSION, WEIR_FORMAT_VERSION) || report_producer_ids(skb) ||
 	    put_u32(STORE, TOPICS, status->topics) ||
 	    put_u32(STORE, BROKEN_TOPICS, status->broken_topics))
 		return -EMSGSIZE;
@@ -219,6 +228,8 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	       put_u64(PARTITION, MISSING, count_missing(part)) ||
 	       put_u64(PARTITION, FLUSHES, part->flusher.flushes) ||
 	       put_u64(PARTITION, FENCES, part->tail.fences) ||
+	       put_u32(PARTITION, PRODUCER_IDS, READ_ONCE(part->producer_ids.nr)) ||
+	       put_u64(PARTITION, DUPLICATES, READ_ONCE(part->producer_ids.duplicates)) ||
 	       put_u32(PARTITION, ERROR, -part->appender.error) ||
 	       put_u64(PARTITION, RECORDS, count_records(part)) ||
 	       put_u64(PARTITION, UNCLAIMED, count_unclaimed(part)) ||

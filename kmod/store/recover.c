@@ -164,7 +164,8 @@ static int scan_tail(struct weir_partition *part, struct found *found)
 				weir_walk_note(&walk);
 			else
 				weir_walk_advance(&walk);
-			segment->has_producer_ids |= weir_batch_has_producer(&walk.batch);
+			segment->has_producer_ids |= weir_batch_has_producer(&walk.batch) &&
+						     !segment->rewrite.generation;
 			/* An atomic append counts only once its last batch is there. */
 			if (!(walk.batch.flags & WEIR_BATCH_CONTINUES) ||
 			    segment->rewrite.generation)

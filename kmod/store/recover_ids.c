@@ -128,12 +128,11 @@ int weir_recover_producer_ids(struct weir_partition *part)
 		err = part->topic->accept_loss ? weir_metafile_set_aside(&snapshot->metafile) :
 						 -EIO;
 	}
-	/* A rewritten segment may have only parts of appends, and a snapshot came before it. */
+	/* A rewritten segment, which may have only parts of appends, never has the flag. */
 	for (u32 i = 0; i < part->ring.nr && !err; i++) {
 		struct weir_segment *segment = part->ring.segments[i];
 
-		if (!segment->has_producer_ids || segment->rewrite.generation ||
-		    weir_segment_end(segment) <= snapshot->covered)
+		if (!segment->has_producer_ids || weir_segment_end(segment) <= snapshot->covered)
 			continue;
 		err = replay_segment(part, segment, snapshot->covered);
 	}

@@ -23,6 +23,8 @@ static int on_store(struct nlmsghdr *reply, void *context)
 		.format_version = get_u32(attrs[WEIR_A_STORE_FORMAT_VERSION]),
 		.topics = get_u32(attrs[WEIR_A_STORE_TOPICS]),
 		.broken_topics = get_u32(attrs[WEIR_A_STORE_BROKEN_TOPICS]),
+		.most_producer_ids = get_u64(attrs[WEIR_A_STORE_MOST_PRODUCER_IDS]),
+		.most_producer_ids_uid = get_u32(attrs[WEIR_A_STORE_MOST_PRODUCER_IDS_UID]),
 		.fault = *admin->store_fault ? admin->store_fault : NULL,
 	};
 	return 0;

@@ -142,6 +142,8 @@ static int on_partition(struct nlmsghdr *reply, void *context)
 		.missing = get_u64(attrs[WEIR_A_PARTITION_MISSING]),
 		.flushes = get_u64(attrs[WEIR_A_PARTITION_FLUSHES]),
 		.fences = get_u64(attrs[WEIR_A_PARTITION_FENCES]),
+		.duplicates = get_u64(attrs[WEIR_A_PARTITION_DUPLICATES]),
+		.producer_ids = get_u32(attrs[WEIR_A_PARTITION_PRODUCER_IDS]),
 		.bad_start = get_u64(attrs[WEIR_A_PARTITION_BAD_START]),
 		.bad_end = get_u64(attrs[WEIR_A_PARTITION_BAD_END]),
 		.segments = get_u32(attrs[WEIR_A_PARTITION_SEGMENTS]),

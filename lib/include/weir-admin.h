@@ -123,6 +123,8 @@ struct weir_store_status {
 	uint32_t topics;
 	uint32_t broken_topics; /* left unloaded; see weir_admin_broken() */
 	const char *fault; /* or NULL: why transactions on disk and named producers get -EIO */
+	uint64_t most_producer_ids; /* that any one user has, over all partitions */
+	uint32_t most_producer_ids_uid;
 };
 
 /* *@status lasts until the next call. */
@@ -203,6 +205,8 @@ struct weir_partition_status {
 	uint64_t compactions; /* rounds since the topic was loaded */
 	uint64_t compaction_bytes; /* that those wrote */
 	uint32_t compaction_error; /* why the last left records; or ENOBUFS: live keys fill it */
+	uint64_t duplicates; /* appends that repeated an earlier one */
+	uint32_t producer_ids; /* that it remembers */
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */

@@ -152,6 +152,7 @@ void move_stage(struct actor *actor);
 void move_direct(struct actor *actor);
 void move_sync(struct actor *actor);
 void move_transact(struct actor *actor);
+void move_append(struct actor *actor);
 
 /* consumer.c */
 void move_new_consumer(struct actor *actor);

@@ -10,20 +10,35 @@
 #define HEAD_SIZE 56
 
 static const unsigned int commands[IOCTLS] = {
-	[OP_INFO] = WEIR_IOC_INFO,	   [OP_STREAM] = WEIR_IOC_STREAM,
-	[OP_SEEK] = WEIR_IOC_SEEK,	   [OP_GAP] = WEIR_IOC_GAP,
-	[OP_PRODUCER] = WEIR_IOC_PRODUCER, [OP_CONSUMER] = WEIR_IOC_CONSUMER,
-	[OP_RESET] = WEIR_IOC_RESET,	   [OP_ANONYMOUS] = WEIR_IOC_ANONYMOUS,
-	[OP_RELAY] = WEIR_IOC_RELAY,	   [OP_JOIN] = WEIR_IOC_JOIN,
-	[OP_ATTACH] = WEIR_IOC_ATTACH,	   [OP_DETACH] = WEIR_IOC_DETACH,
-	[OP_STAGE] = WEIR_IOC_STAGE,	   [OP_DRAIN] = WEIR_IOC_DRAIN,
-	[OP_ROLL] = WEIR_IOC_ROLL,	   [OP_PUBLISH] = WEIR_IOC_PUBLISH,
-	[OP_SYNC] = WEIR_IOC_SYNC,	   [OP_NAME] = WEIR_IOC_NAME,
-	[OP_TRANSACT] = WEIR_IOC_TRANSACT, [OP_FETCH] = WEIR_IOC_FETCH,
-	[OP_PIN] = WEIR_IOC_PIN,	   [OP_ASSIGNMENT] = WEIR_IOC_ASSIGNMENT,
-	[OP_COMMIT] = WEIR_IOC_COMMIT,	   [OP_TAKE] = WEIR_IOC_TAKE,
-	[OP_JOBS] = WEIR_IOC_JOBS,	   [OP_SKIP] = WEIR_IOC_SKIP,
+	[OP_INFO] = WEIR_IOC_INFO,
+	[OP_STREAM] = WEIR_IOC_STREAM,
+	[OP_SEEK] = WEIR_IOC_SEEK,
+	[OP_GAP] = WEIR_IOC_GAP,
+	[OP_PRODUCER] = WEIR_IOC_PRODUCER,
+	[OP_CONSUMER] = WEIR_IOC_CONSUMER,
+	[OP_RESET] = WEIR_IOC_RESET,
+	[OP_ANONYMOUS] = WEIR_IOC_ANONYMOUS,
+	[OP_RELAY] = WEIR_IOC_RELAY,
+	[OP_JOIN] = WEIR_IOC_JOIN,
+	[OP_ATTACH] = WEIR_IOC_ATTACH,
+	[OP_DETACH] = WEIR_IOC_DETACH,
+	[OP_STAGE] = WEIR_IOC_STAGE,
+	[OP_DRAIN] = WEIR_IOC_DRAIN,
+	[OP_ROLL] = WEIR_IOC_ROLL,
+	[OP_PUBLISH] = WEIR_IOC_PUBLISH,
+	[OP_SYNC] = WEIR_IOC_SYNC,
+	[OP_NAME] = WEIR_IOC_NAME,
+	[OP_TRANSACT] = WEIR_IOC_TRANSACT,
+	[OP_FETCH] = WEIR_IOC_FETCH,
+	[OP_PIN] = WEIR_IOC_PIN,
+	[OP_ASSIGNMENT] = WEIR_IOC_ASSIGNMENT,
+	[OP_COMMIT] = WEIR_IOC_COMMIT,
+	[OP_TAKE] = WEIR_IOC_TAKE,
+	[OP_JOBS] = WEIR_IOC_JOBS,
+	[OP_SKIP] = WEIR_IOC_SKIP,
 	[OP_SETTLE] = WEIR_IOC_SETTLE,
+	[OP_APPEND] = WEIR_IOC_APPEND,
+	[OP_APPEND_RESULTS] = WEIR_IOC_APPEND_RESULTS,
 };
 
 /* Where a struct points to what the kernel writes; garbled, that could be anything of ours. */
@@ -42,7 +57,8 @@ static void garble_arguments(struct actor *actor, enum operation operation, cons
 		memset(actor->arguments + size / 2, 'x', size - size / 2);
 	else
 		garble(actor, actor->arguments, size < HEAD_SIZE ? size : HEAD_SIZE);
-	if (pointer)
+	/* Its pointer comes first, which the table cannot say. */
+	if (pointer || operation == OP_APPEND_RESULTS)
 		memcpy(actor->arguments + pointer, args + pointer, sizeof(uint64_t));
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Moves of a producer: staging, writing directly, and transactions. */
+/* Moves of a producer: staging, writing directly, transactions and atomic appends. */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -197,4 +197,32 @@ void move_transact(struct actor *actor)
 	result = call(actor, PRODUCER, OP_TRANSACT, &args);
 	if (args.nr_claims)
 		tally(OP_CLAIM_INPUT, result);
+}
+
+void move_append(struct actor *actor)
+{
+	struct weir_append_args args = {
+		.flags = rarely(actor, 2) ? WEIR_APPEND_WAIT : 0,
+		.acks = rarely(actor, 2) ? below(actor, 4) : WEIR_ACKS_APPENDED,
+		.partition = some_partition(actor),
+		.records = some_address(actor, actor->buffer),
+		.count = 1 + below(actor, rarely(actor, 8) ? BUFFER_SIZE / RECORD_ROOM : 2),
+		.deadline = some_deadline(actor),
+	};
+	/* The buffer ends in a hole, so a garbled count can do no harm. */
+	struct weir_append_results results = { .results = some_address(actor, actor->buffer),
+					       .count = 1 + below(actor, 4),
+					       .deadline = some_deadline(actor) };
+
+	args.length = make_records(actor, actor->buffer, args.count);
+	/* So few numbers that appends often follow, repeat and fence one another. */
+	if (!rarely(actor, 4)) {
+		args.producer_id = 1 + below(actor, 1U << below(actor, 10));
+		args.epoch = rarely(actor, 8) ? below(actor, 4) : 0;
+		args.sequence = (below(actor, 4) - rarely(actor, 8)) & WEIR_SEQUENCE_MAX;
+		args.flags |= rarely(actor, 4) ? WEIR_APPEND_ANY_START : 0;
+	}
+	call(actor, PRODUCER, OP_APPEND, &args);
+	if (rarely(actor, 2))
+		call(actor, PRODUCER, OP_APPEND_RESULTS, &results);
 }

@@ -96,7 +96,7 @@ struct weir_batch_transaction {
 
 /**
  * struct weir_batch_producer - names the idempotent append that a batch came with
- * @id: the producer id, which belongs to the header's user; never 0
+ * @id: the producer id, which belongs to the header's user; 0 if a salvage could not believe it
  * @sequence: of the append's first record
  * @epoch: the producer id's
  * @batch: how many of the append's batches came before this one

@@ -207,6 +207,13 @@ static int add_row(const struct weir_partition_status *status, void *context)
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "was trimmed before offset %" PRIu64, status->trimmed);
 	}
+	if (status->producer_ids || status->duplicates) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks,
+			  "remembers %u producer id%s, and has answered %" PRIu64 " duplicate%s",
+			  status->producer_ids, status->producer_ids == 1 ? "" : "s",
+			  status->duplicates, status->duplicates == 1 ? "" : "s");
+	}
 	if (status->unclaimed) {
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "lost %" PRIu64 " records while it had no group",
@@ -331,6 +338,8 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put_number(object, "missing", status->missing);
 	json_put_number(object, "flushes", status->flushes);
 	json_put_number(object, "fences", status->fences);
+	json_put_number(object, "producer_ids", status->producer_ids);
+	json_put_number(object, "duplicates", status->duplicates);
 	json_put(object, "claim_holder", process_json(status->claim_pid));
 	json_put(object, "last_fenced", process_json(status->fenced_pid));
 	json_put(object, "ring_holder", process_json(status->holding_pid));

@@ -149,12 +149,12 @@ static void print_batch(const struct dump *run, struct pieces *pieces, const str
 {
 	const struct weir_batch_view *batch = &reader->scan.batch;
 	const struct stored_topic *topic = reader->log->topic;
+	bool direct = topic->config.flags & WEIR_TOPIC_DIRECT;
 	struct weir_span records = reader->parts.records;
 	struct weir_record_view stored;
 	struct weir_sender sender;
 
-	weir_batch_sender(reader->scan.bytes, batch->length,
-			  topic->config.flags & WEIR_TOPIC_DIRECT, &sender);
+	weir_batch_sender(reader->scan.bytes, batch->length, direct, &sender);
 	for (uint64_t offset = batch->offset; weir_record_next(&records, &stored); offset++) {
 		const struct weir_record record = {
 			.value = stored.value,
@@ -169,7 +169,8 @@ static void print_batch(const struct dump *run, struct pieces *pieces, const str
 			.flags = stored.flags,
 			.header_count = stored.header_count,
 		};
-		const struct record_view view = { &record, list_headers(&stored), &sender };
+		const struct record_view view = { &record, list_headers(&stored), &sender,
+						  direct ? NULL : reader->parts.producer };
 
 		if (pieces_concern(pieces, &record) && pieces_add(pieces, &view))
 			print_ended_lines(run, pieces);

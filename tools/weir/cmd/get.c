@@ -51,7 +51,8 @@ static int run_get(int argc, char **argv)
 		return explain_get(topic, partition, found);
 	if (!found)
 		return fail("'%s' has no value for the key '%s'", topic, key);
-	print_record(&style, &(struct record_view){ record, NULL, weir_record_sender(record) },
+	print_record(&style,
+		     &(struct record_view){ record, NULL, weir_record_sender(record), NULL },
 		     topic);
 	weir_record_free(record);
 	return EXIT_SUCCESS;

@@ -30,6 +30,8 @@ static const struct family store_families[] = {
 	{ "store_attached", "Whether the store is attached.", STORE(attached) },
 	{ "store_topics", "Topics that are loaded.", STORE(topics) },
 	{ "store_broken_topics", "Topics that could not be loaded.", STORE(broken_topics) },
+	{ "store_most_producer_ids", "The most producer ids that any one user has.",
+	  STORE(most_producer_ids) },
 	{ 0 },
 };
 
@@ -79,6 +81,10 @@ static const struct family partition_families[] = {
 	{ "partition_flushes_total", "Flushes to the disk.", PARTITION(status.flushes) },
 	{ "partition_fences_total", "Direct producers that were fenced.",
 	  PARTITION(status.fences) },
+	{ "partition_producer_ids", "Producer ids that it remembers.",
+	  PARTITION(status.producer_ids) },
+	{ "partition_duplicate_appends_total", "Appends that repeated an earlier one.",
+	  PARTITION(status.duplicates) },
 	{ 0 },
 };
 

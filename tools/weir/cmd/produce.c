@@ -12,6 +12,7 @@
 #include "../../common/overwritten.h"
 #include "../../common/parse.h"
 #include "../../common/system.h"
+#include "../produce/atomic.h"
 #include "../produce/lines.h"
 #include "../produce/resume.h"
 #include "../record/json.h"
@@ -38,6 +39,8 @@ struct production {
 	bool json;
 	bool transaction;
 	bool start_over;
+	bool is_atomic;
+	struct atomic atomic;
 
 	struct weir_producer *producer;
 	struct weir_topic_info info;
@@ -112,6 +115,9 @@ static void parse_options(struct production *run, int argc, char **argv)
 		OPTION_TRANSACTION,
 		OPTION_NAME,
 		OPTION_START_OVER,
+		OPTION_ATOMIC,
+		OPTION_PRODUCER_ID,
+		OPTION_SEQUENCE,
 		OPTION_DELAY,
 		OPTION_AT
 	};
@@ -128,6 +134,9 @@ static void parse_options(struct production *run, int argc, char **argv)
 		{ "transaction", no_argument, NULL, OPTION_TRANSACTION },
 		{ "name", required_argument, NULL, OPTION_NAME },
 		{ "start-over", no_argument, NULL, OPTION_START_OVER },
+		{ "atomic", no_argument, NULL, OPTION_ATOMIC },
+		{ "producer-id", required_argument, NULL, OPTION_PRODUCER_ID },
+		{ "sequence", required_argument, NULL, OPTION_SEQUENCE },
 		{ "delay", required_argument, NULL, OPTION_DELAY },
 		{ "at", required_argument, NULL, OPTION_AT },
 		{ 0 },
@@ -174,6 +183,18 @@ static void parse_options(struct production *run, int argc, char **argv)
 		case OPTION_START_OVER:
 			run->start_over = true;
 			break;
+		case OPTION_ATOMIC:
+			run->is_atomic = true;
+			break;
+		case OPTION_PRODUCER_ID:
+			run->atomic.producer_id = parse_number("--producer-id", optarg, 1,
+							       INT64_MAX);
+			run->is_atomic = true;
+			break;
+		case OPTION_SEQUENCE:
+			run->atomic.sequence = parse_number("--sequence", optarg, 0,
+							    WEIR_SEQUENCE_MAX);
+			break;
 		case OPTION_DELAY:
 			run->common.delay_ms = parse_duration("--delay", optarg, WEIR_DELAY_MS_MAX);
 			run->common.flags |= WEIR_AFTER_DELAY;
@@ -192,6 +213,10 @@ static void parse_options(struct production *run, int argc, char **argv)
 		usage_error("give either --delay or --at");
 	if (run->start_over && !run->options.name)
 		usage_error("--start-over needs --name");
+	if (run->atomic.sequence && !run->atomic.producer_id)
+		usage_error("--sequence needs --producer-id");
+	if (run->is_atomic && (run->transaction || run->options.name))
+		usage_error("--atomic and --producer-id go with neither --transaction nor --name");
 	expect_operands(argc, argv, 1, INT_MAX);
 	run->topic = argv[optind++];
 }
@@ -284,6 +309,9 @@ static int send_batch(struct production *run)
 	size_t count = run->batched, done = 0;
 
 	run->batched = 0;
+	for (; run->is_atomic && done < count; done++)
+		if (atomic_add(&run->atomic, &run->batch[done]))
+			return EXIT_FAILURE;
 	while (done < count && !run->failed) {
 		int sent = weir_producer_send_batch(run->producer, run->batch + done, count - done);
 
@@ -601,6 +629,8 @@ static int send_files(struct production *run, char **paths)
 		if (strcmp(*path, "-") != 0 && access(*path, R_OK))
 			return fail("cannot read %s: %s", *path, strerror(errno));
 
+	if (run->is_atomic && atomic_begin(&run->atomic, &run->info, &run->common))
+		return EXIT_FAILURE;
 	if (run->start_over && start_over(run))
 		return EXIT_FAILURE;
 	if (run->options.name)
@@ -622,6 +652,8 @@ static int send_files(struct production *run, char **paths)
 		status = refuse_other_input(run);
 	if (run->transaction)
 		status = end_transaction(run, status);
+	if (run->is_atomic)
+		status = atomic_end(&run->atomic, run->producer, run->topic, status);
 	if (run->info.when_full == WEIR_FULL_OVERWRITE && !is_queue(run))
 		warn_of_overwritten(&run->offsets, run->topic);
 	if (run->skipped)
@@ -683,6 +715,9 @@ const struct command produce_command = {
 		"  --acks LEVEL               none, appended (the default), synced or replicated\n"
 		"  -0, --null                 records end with NUL, not with a newline\n"
 		"  --json                     each line is an object, as consume --json prints\n"
+		"  --atomic                   give all of the input consecutive offsets, or store none\n"
+		"  --producer-id N            the same, and store nothing if this is a repeat\n"
+		"  --sequence N               with that: how many records the id has appended before\n"
 		"  --transaction              store all of the input, up to 128 MiB, or none\n"
 		"  --name NAME                resume the same input after what NAME has committed\n"
 		"  --start-over               with --name: this is new input, as after a rotation\n"

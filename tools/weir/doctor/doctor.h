@@ -10,6 +10,8 @@
 	"fix the disk, then run " RESTART ". If the " \
 	"fault lasts, 'sudo weir start --accept-loss' gives up what cannot be read"
 
+struct snapshot;
+
 enum level {
 	LEVEL_OK,
 	LEVEL_NOTE,
@@ -34,6 +36,8 @@ bool examine_module(struct doctor *doctor);
 void examine_library(struct doctor *doctor);
 /* broken.c */
 void examine_broken(struct doctor *doctor, struct weir_admin *admin);
+/* producer_ids.c */
+void examine_producer_ids(struct doctor *doctor, const struct snapshot *snapshot);
 /* store.c */
 void examine_nodes(struct doctor *doctor);
 void examine_store(struct doctor *doctor);

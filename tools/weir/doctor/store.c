@@ -490,6 +490,7 @@ static void examine_attached(struct doctor *doctor, const struct snapshot *snaps
 				     store->topics - snapshot->count),
 			 format_text("run this as root"));
 	examine_disk(doctor, snapshot);
+	examine_producer_ids(doctor, snapshot);
 	for (size_t i = 0; i < snapshot->count; i++)
 		examine_topic(doctor, &snapshot->topics[i]);
 }

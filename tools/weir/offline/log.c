@@ -167,6 +167,7 @@ static void scan_tail(const struct log *log, struct segment *segment, bool cut)
 {
 	struct scan scan;
 	int error = begin_whole_file(&scan, log, segment);
+	bool rewritten = false;
 
 	scan.position = segment->length;
 	scan.due = segment_end(segment);
@@ -179,6 +180,13 @@ static void scan_tail(const struct log *log, struct segment *segment, bool cut)
 		    !((segment->synced || log->salvaging) && scan_resync(&scan)))
 			break;
 		scan_advance(&scan);
+		/* A rewritten segment shows by its first batch, and may have parts of appends. */
+		rewritten |= scan.position == scan.batch.length &&
+			     (scan.batch.flags & WEIR_BATCH_AFTER_GAP);
+		/* An atomic append counts only once its last batch is there. */
+		if ((scan.batch.flags & WEIR_BATCH_CONTINUES) && !rewritten &&
+		    !(segment->synced && log->salvaging))
+			continue;
 		segment->length = scan.position;
 		segment->count = scan.due - segment->base;
 	}

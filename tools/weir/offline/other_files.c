@@ -5,6 +5,7 @@
  * version.
  */
 #include <fnmatch.h>
+#include <weir/producer_ids.h>
 
 #include "job_states.h"
 #include "journal.h"
@@ -41,6 +42,24 @@ static bool is_journal(const char *file)
 	return weir_journal_name_parse(file, &first, &key);
 }
 
+/* A snapshot of producer ids can have the right CRC, and yet be one that the module refuses. */
+static bool is_bad_snapshot(const char *name, const struct blob *file)
+{
+	const struct weir_disk_append *appends;
+	struct weir_span payload, ids;
+	int error;
+
+	if (fnmatch(WEIR_PRODUCERS_PREFIX "*.[01]", name, 0))
+		return false;
+	error = weir_meta_parse(file->bytes, file->size, WEIR_META_PRODUCERS, &payload);
+	if (error || !weir_producers_parse(payload, &ids))
+		return error != -EPROTONOSUPPORT;
+	while (ids.left)
+		if (!weir_producer_parse(&ids, &appends))
+			return true;
+	return false;
+}
+
 /* @next is the name that follows in the directory, or "". */
 static bool read_other_file(const struct catalog *catalog, struct finding what, const char *next,
 			    int dir, struct blob *file)
@@ -62,7 +81,7 @@ static bool read_other_file(const struct catalog *catalog, struct finding what, 
 		check_journal(catalog->findings, what, file, !is_journal(next));
 		return true;
 	}
-	if (!error && is_damaged(what.file, file)) {
+	if (!error && (is_damaged(what.file, file) || is_bad_snapshot(what.file, file))) {
 		/* An empty one was made just before the power went. */
 		what.kind = file->size ? FOUND_DAMAGE : FOUND_TORN;
 		error = -EBADMSG;

@@ -25,6 +25,7 @@ struct rewrite {
 	uint64_t base;
 	uint64_t max_time;
 	bool delayed;
+	bool has_producer_ids;
 	uint32_t records;
 	struct blob batches;
 	struct blob entries;
@@ -115,7 +116,8 @@ static int write_index(const struct rewrite *out)
 	disk.bad_offset = 0;
 	disk.max_time = weir_to_le64(out->max_time);
 	disk.flags = weir_to_le32(WEIR_SEGMENT_SEALED | (has_gaps ? WEIR_SEGMENT_REWRITTEN : 0) |
-				  (out->delayed ? WEIR_SEGMENT_DELAYED : 0));
+				  (out->delayed ? WEIR_SEGMENT_DELAYED : 0) |
+				  (out->has_producer_ids ? WEIR_SEGMENT_PRODUCERS : 0));
 	disk.epoch = weir_to_le32(epoch_of(out));
 	disk.length = weir_to_le32(out->batches.size);
 	disk.count = weir_to_le32(out->due - out->base);
@@ -168,6 +170,7 @@ static void begin_segment(struct rewrite *out, const struct reader *reader)
 	out->base = out->due;
 	out->max_time = 0;
 	out->delayed = false;
+	out->has_producer_ids = false;
 	out->records = 0;
 	out->last_entry = 0;
 	out->batches.size = 0;
@@ -208,6 +211,10 @@ static void add_batch(struct rewrite *out, const struct scan *scan)
 	out->due = batch->offset + batch->count;
 	out->max_time = MAX(out->max_time, batch->time);
 	out->delayed |= !!(batch->flags & WEIR_BATCH_DELAYED);
+	/* The module's rewrites leave parts of appends, which a load must not take for whole ones. */
+	if (!segment_has_flag(out->source, WEIR_SEGMENT_REWRITTEN) ||
+	    segment_has_flag(out->source, WEIR_SEGMENT_PRODUCERS))
+		out->has_producer_ids |= weir_batch_has_producer(batch);
 	out->records += batch->count;
 	out->result->records += batch->count;
 	out->result->longest_batch = MAX(out->result->longest_batch, batch->length);

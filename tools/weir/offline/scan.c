@@ -127,4 +127,6 @@ void scan_unattest(struct scan *scan)
 		return;
 	scan->batch.flags &= ~WEIR_BATCH_VOUCHED;
 	header->flags = weir_to_le16(scan->batch.flags);
+	if (weir_batch_has_producer(&scan->batch))
+		((struct weir_batch_producer *)(header + 1))->id = 0;
 }

@@ -59,6 +59,15 @@ static json_t *sender_json(const struct weir_sender *sender)
 	return object;
 }
 
+/* The id is a string, since many parsers would round so large a number. */
+static json_t *producer_json(const struct weir_batch_producer *producer)
+{
+	return json_pack("{sosisI}", "id",
+			 json_sprintf("%" PRIu64, (uint64_t)weir_le64(producer->id)), "epoch",
+			 weir_le16(producer->epoch), "first_sequence",
+			 (json_int_t)weir_le32(producer->sequence));
+}
+
 json_t *record_json(const struct record_view *view, const char *topic)
 {
 	const struct weir_record *record = view->record;
@@ -78,6 +87,8 @@ json_t *record_json(const struct record_view *view, const char *topic)
 	if (record->flags & WEIR_UNTERMINATED)
 		json_put(object, "unterminated", json_true());
 	json_put(object, "sender", sender_json(view->sender));
+	if (view->producer && view->producer->id)
+		json_put(object, "producer", producer_json(view->producer));
 	return object;
 }
 
@@ -214,7 +225,8 @@ static void keep_timestamp(struct parsed_message *parsed, json_t *value)
 static bool read_field(struct parsed_message *parsed, const char *field, json_t *value)
 {
 	/* The topic assigns these fields itself. */
-	static const char *const ignored[] = { "topic", "offset", "timestamp", "sender" };
+	static const char *const ignored[] = { "topic", "offset", "timestamp", "sender",
+					       "producer" };
 	struct weir_message *message = &parsed->message;
 	bool is_null = json_is_null(value);
 

@@ -70,7 +70,7 @@ void split_line_free(struct split_line *line);
 
 static inline struct record_view split_line_view(const struct split_line *line)
 {
-	return (struct record_view){ &line->whole, line->pieces->headers, &line->sender };
+	return (struct record_view){ &line->whole, line->pieces->headers, &line->sender, NULL };
 }
 
 static inline const struct weir_record *split_line_last(const struct split_line *line)

@@ -10,12 +10,16 @@
 
 #include <weir.h>
 
+struct weir_batch_producer;
+
 struct record_view {
 	const struct weir_record *record;
 	/* NULL for a lent record. Otherwise there are @record->header_count. */
 	const struct weir_header *headers;
 	/* May be NULL for a lent record, where nothing is going to print it. */
 	const struct weir_sender *sender;
+	/* NULL unless it was read from a file, and came with a producer id. */
+	const struct weir_batch_producer *producer;
 };
 
 /* Start with *@place at 0. False after the last. */
