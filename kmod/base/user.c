@@ -7,8 +7,10 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
+#include <linux/xarray.h>
 
 #include "base/user.h"
+#include "base/workqueue.h"
 
 /* Worker slots for each user: a small part of what weir_memory_wq can run at once. */
 #define MAX_WORKERS 32
@@ -18,7 +20,11 @@ struct weir_user {
 	refcount_t refs;
 	kuid_t uid;
 	atomic_t workers;
+	atomic_t disk_workers[WEIR_DISK_WORKS];
 	atomic_long_t used[WEIR_RESOURCES];
+	struct xarray topics;
+	struct list_head requests; /* under users_lock; the first is running */
+	u32 nr_requests;
 };
 
 static DEFINE_HASHTABLE(users, 6);
@@ -46,7 +52,8 @@ MODULE_PARM_DESC(user_names, "Producers' names for each user");
 module_param_named(user_topics, limits[WEIR_TOPICS], ulong, 0644);
 MODULE_PARM_DESC(user_topics, "Anonymous topics for each user");
 module_param_named(user_topic_memory, limits[WEIR_TOPIC_BYTES], ulong, 0644);
-MODULE_PARM_DESC(user_topic_memory, "Bytes of anonymous topics for each user");
+MODULE_PARM_DESC(user_topic_memory,
+		 "Bytes of anonymous topics, and of memory topics, for each user");
 module_param_named(user_pinned, limits[WEIR_PINNED], ulong, 0644);
 MODULE_PARM_DESC(user_pinned, "Bytes of disk topics kept cached for each user's readers");
 module_param_named(user_job_storage, limits[WEIR_JOB_BYTES], ulong, 0644);
@@ -68,6 +75,8 @@ static struct weir_user *find_or_add(kuid_t uid, struct weir_user *fresh)
 		user = fresh;
 		user->uid = uid;
 		refcount_set(&user->refs, 1);
+		xa_init_flags(&user->topics, XA_FLAGS_ALLOC);
+		INIT_LIST_HEAD(&user->requests);
 		hash_add(users, &user->link, __kuid_val(uid));
 	}
 	spin_unlock(&users_lock);
@@ -114,12 +123,18 @@ void weir_user_put(struct weir_user *user)
 		return;
 	for (int i = 0; i < WEIR_RESOURCES; i++)
 		WARN_ON_ONCE(atomic_long_read(&user->used[i]));
+	xa_destroy(&user->topics);
 	kfree(user);
 }
 
 kuid_t weir_user_uid(const struct weir_user *user)
 {
 	return user->uid;
+}
+
+struct xarray *weir_user_topics(struct weir_user *user)
+{
+	return &user->topics;
 }
 
 int weir_user_charge(struct weir_user *user, enum weir_resource resource, size_t amount)
@@ -168,6 +183,16 @@ size_t weir_user_most_usage(enum weir_resource resource, kuid_t *uid)
 	return most;
 }
 
+size_t weir_user_limit(enum weir_resource resource)
+{
+	return READ_ONCE(limits[resource]);
+}
+
+bool weir_user_has_room(const struct weir_user *user, enum weir_resource resource, u64 amount)
+{
+	return !amount || weir_user_usage(user, resource) + amount <= weir_user_limit(resource);
+}
+
 void *weir_user_alloc(struct weir_user *user, size_t size, gfp_t gfp)
 {
 	int err = weir_user_charge(user, WEIR_MEMORY, size);
@@ -193,4 +218,47 @@ void weir_worker_slot_put(struct weir_user *user)
 {
 	if (user)
 		atomic_dec(&user->workers);
+}
+
+bool weir_disk_slot_get(struct weir_user *user, enum weir_disk_work kind)
+{
+	return !user || atomic_add_unless(&user->disk_workers[kind], 1, MAX_WORKERS);
+}
+
+void weir_disk_slot_put(struct weir_user *user, enum weir_disk_work kind)
+{
+	if (user)
+		atomic_dec(&user->disk_workers[kind]);
+}
+
+static void start_first_request(struct weir_user *user)
+{
+	struct weir_user_request *first = list_first_entry(&user->requests, typeof(*first), link);
+
+	lockdep_assert_held(&users_lock);
+	queue_delayed_work(weir_request_wq, &first->work, 0);
+}
+
+int weir_user_request_add(struct weir_user *user, struct weir_user_request *request)
+{
+	bool room;
+
+	spin_lock(&users_lock);
+	room = user->nr_requests < WEIR_USER_REQUESTS_MAX;
+	if (room) {
+		list_add_tail(&request->link, &user->requests);
+		if (!user->nr_requests++)
+			start_first_request(user);
+	}
+	spin_unlock(&users_lock);
+	return room ? 0 : -EAGAIN;
+}
+
+void weir_user_request_end(struct weir_user *user, struct weir_user_request *request)
+{
+	spin_lock(&users_lock);
+	list_del(&request->link);
+	if (--user->nr_requests)
+		start_first_request(user);
+	spin_unlock(&users_lock);
 }

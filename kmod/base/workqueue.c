@@ -9,6 +9,7 @@
 struct workqueue_struct *weir_disk_wq;
 struct workqueue_struct *weir_memory_wq;
 struct workqueue_struct *weir_control_wq;
+struct workqueue_struct *weir_request_wq;
 
 /* As long as the freezer itself waits. */
 #define DRAIN_TIMEOUT (20 * HZ)
@@ -104,6 +105,8 @@ void weir_workqueues_exit(void)
 	/* Work on each may queue more on the next. */
 	if (weir_control_wq)
 		destroy_workqueue(weir_control_wq);
+	if (weir_request_wq)
+		destroy_workqueue(weir_request_wq);
 	if (weir_disk_wq)
 		destroy_workqueue(weir_disk_wq);
 	if (weir_memory_wq)
@@ -114,9 +117,10 @@ int __init weir_workqueues_init(void)
 {
 	/* Nothing may be written to the store once a hibernation image has been taken. */
 	weir_memory_wq = alloc_workqueue("weir-memory", WQ_UNBOUND | WQ_FREEZABLE, WQ_MAX_ACTIVE);
-	weir_disk_wq = alloc_workqueue("weir-disk", WQ_UNBOUND | WQ_FREEZABLE, 0);
+	weir_disk_wq = alloc_workqueue("weir-disk", WQ_UNBOUND | WQ_FREEZABLE, WQ_MAX_ACTIVE);
 	weir_control_wq = alloc_ordered_workqueue("weir-control", WQ_FREEZABLE);
-	if (weir_memory_wq && weir_disk_wq && weir_control_wq &&
+	weir_request_wq = alloc_workqueue("weir-request", WQ_UNBOUND | WQ_FREEZABLE, WQ_MAX_ACTIVE);
+	if (weir_memory_wq && weir_disk_wq && weir_control_wq && weir_request_wq &&
 	    !register_pm_notifier(&sleep_notifier))
 		return 0;
 	weir_workqueues_exit();

@@ -10,8 +10,10 @@
 extern struct workqueue_struct *weir_disk_wq;
 /* Work that never enters that file system. */
 extern struct workqueue_struct *weir_memory_wq;
-/* Changes to the store and its topics, one at a time. */
+/* Changes to the store and to root's topics, one at a time. */
 extern struct workqueue_struct *weir_control_wq;
+/* Changes to topics that users created. They run side by side, since a user can make one slow. */
+extern struct workqueue_struct *weir_request_wq;
 
 /*
  * Unloading waits until each block is lifted. An object that can outlive its descriptors holds one.

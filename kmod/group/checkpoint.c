@@ -72,7 +72,7 @@ static void offer_finished(struct weir_topic *topic)
 
 static void run_checkpoint(struct weir_topic *topic)
 {
-	struct weir_scope scope = weir_topic_enter(topic);
+	struct weir_scope scope = weir_topic_enter_unthrottled(topic);
 	struct weir_group_offsets *offsets;
 	unsigned long serial = 0;
 

@@ -33,25 +33,31 @@ static void run_work(struct weir_partition *part, struct weir_work *work,
 }
 
 /*
- * An anonymous topic's works allocate in its user's cgroup, so they take one of that user's worker
- * slots.
+ * The works of a topic that a user made allocate in that user's cgroup, so they take one of its
+ * worker slots.
  */
 static void run_in_worker_slot(struct weir_partition *part, struct weir_work *work,
-			       void (*run)(struct weir_partition *part))
+			       enum weir_disk_work kind, void (*run)(struct weir_partition *part))
 {
-	if (!weir_worker_slot_get(part->topic->user)) {
+	bool on_disk = weir_topic_on_disk(part->topic);
+	struct weir_user *user = part->topic->user;
+
+	if (!(on_disk ? weir_disk_slot_get(user, kind) : weir_worker_slot_get(user))) {
 		retry_in(part, work, WEIR_WORKER_SLOT_RETRY);
 		return;
 	}
 	run_work(part, work, run);
-	weir_worker_slot_put(part->topic->user);
+	if (on_disk)
+		weir_disk_slot_put(user, kind);
+	else
+		weir_worker_slot_put(user);
 }
 
 static void appender_work(struct work_struct *item)
 {
 	struct weir_partition *part = container_of(item, struct weir_partition, appender.work.item);
 
-	run_in_worker_slot(part, &part->appender.work, weir_append_run);
+	run_in_worker_slot(part, &part->appender.work, WEIR_WORK_APPEND, weir_append_run);
 }
 
 int weir_partition_cover_ids(struct weir_partition *part, u64 offset)
@@ -128,14 +134,14 @@ static void flusher_work(struct work_struct *item)
 {
 	struct weir_partition *part = container_of(item, struct weir_partition, flusher.work.item);
 
-	run_work(part, &part->flusher.work, weir_partition_flush);
+	run_in_worker_slot(part, &part->flusher.work, WEIR_WORK_FLUSH, weir_partition_flush);
 }
 
 static void cleaner_work(struct work_struct *item)
 {
 	struct weir_partition *part = container_of(item, struct weir_partition, cleaner.work.item);
 
-	run_in_worker_slot(part, &part->cleaner.work, part->cleaner.run);
+	run_in_worker_slot(part, &part->cleaner.work, WEIR_WORK_CLEAN, part->cleaner.run);
 }
 
 struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index,

@@ -2,7 +2,6 @@
 /* The generic netlink family, which include/uapi/weir.yaml describes. */
 
 #include <linux/module.h>
-#include <net/sock.h>
 
 #include "base/attributes.h"
 #include "base/event.h"
@@ -65,6 +64,16 @@ static const struct nla_policy trim_policy[] = {
 /* Every request that changes a topic has its name in the same place. */
 static_assert((int)WEIR_A_TRIM_TOPIC == (int)WEIR_A_TOPIC_NAME);
 
+static const struct nla_policy quota_policy[] = {
+	[WEIR_A_QUOTA_UID] = { .type = NLA_U32 },
+	[WEIR_A_QUOTA_PREFIX] = { .type = NLA_NUL_STRING },
+	[WEIR_A_QUOTA_SIZE] = { .type = NLA_U64 },
+	[WEIR_A_QUOTA_TOPICS] = { .type = NLA_U32 },
+	[WEIR_A_QUOTA_PARTITIONS] = { .type = NLA_U32 },
+	[WEIR_A_QUOTA_CREATIONS] = { .type = NLA_U32 },
+	[WEIR_A_QUOTA_RENEW] = { .type = NLA_FLAG },
+};
+
 static int check_name(const struct nlattr *name, struct netlink_ext_ack *extack)
 {
 	if (name && weir_name_valid(nla_data(name), nla_len(name)))
@@ -76,20 +85,6 @@ static int check_name(const struct nlattr *name, struct netlink_ext_ack *extack)
 	else
 		NL_SET_ERR_MSG(extack, "the request names no topic");
 	return -EINVAL;
-}
-
-/*
- * A set-user-id program can be made to write to another's socket, or to read from it and so
- * continue its dump. So whoever opened the socket must pass each check too.
- */
-static bool both_pass(const struct sk_buff *request, bool (*check)(void *what), void *what)
-{
-	struct file *file = NETLINK_CB(request).sk->sk_socket->file;
-	const struct cred *old = override_creds(file ? file->f_cred : current_cred());
-	bool opener = check(what);
-
-	revert_creds(old);
-	return opener && check(what);
 }
 
 static bool may_read(void *what)
@@ -112,7 +107,7 @@ static struct weir_topic *find_readable(const struct sk_buff *request, const str
 		NL_SET_ERR_MSG(extack, "no such topic");
 		return ERR_PTR(-ENOENT);
 	}
-	if (both_pass(request, may_read, topic))
+	if (weir_both_pass(request, may_read, topic))
 		return topic;
 	weir_topic_put(topic);
 	NL_SET_ERR_MSG(extack, "no permission to read the topic");
@@ -225,6 +220,36 @@ static int parse_trim(struct nlattr **attrs, struct weir_request *request)
 	return 0;
 }
 
+static u32 u32_or_zero(const struct nlattr *attr)
+{
+	return attr ? nla_get_u32(attr) : 0;
+}
+
+static int parse_quota(struct nlattr **attrs, struct weir_request *request)
+{
+	struct weir_quota *to = &request->quota.to;
+	const struct nlattr *prefix;
+
+	to->uid = u32_or_zero(attrs[WEIR_A_QUOTA_UID]);
+	if (!to->uid || to->uid == U32_MAX)
+		return weir_refuse(&request->why, -EINVAL, "a quota is for a user other than root");
+	if (request->operation == WEIR_OP_REMOVE_QUOTA)
+		return 0;
+	for (int type = 0; type < ARRAY_SIZE(quota_policy); type++)
+		request->quota.given |= attrs[type] ? BIT(type) : 0;
+	prefix = attrs[WEIR_A_QUOTA_PREFIX];
+	if (prefix && !weir_prefix_valid(nla_data(prefix), nla_len(prefix)))
+		return weir_refuse(&request->why, -EINVAL,
+				   "a prefix is up to 249 of A-Z a-z 0-9 . _ -");
+	if (prefix)
+		nla_strscpy(to->prefix, prefix, sizeof(to->prefix));
+	to->size = attrs[WEIR_A_QUOTA_SIZE] ? nla_get_u64(attrs[WEIR_A_QUOTA_SIZE]) : 0;
+	to->topics = u32_or_zero(attrs[WEIR_A_QUOTA_TOPICS]);
+	to->partitions = u32_or_zero(attrs[WEIR_A_QUOTA_PARTITIONS]);
+	to->creations = u32_or_zero(attrs[WEIR_A_QUOTA_CREATIONS]);
+	return 0;
+}
+
 static int parse_request(struct genl_info *info, struct weir_request *request)
 {
 	struct nlattr **attrs = info->attrs;
@@ -234,6 +259,8 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 		return 0;
 	if (request->operation == WEIR_OP_ATTACH)
 		return parse_attach(attrs, request);
+	if (request->operation == WEIR_OP_SET_QUOTA || request->operation == WEIR_OP_REMOVE_QUOTA)
+		return parse_quota(attrs, request);
 	err = check_name(attrs[WEIR_A_TOPIC_NAME], info->extack);
 	if (err)
 		return err;
@@ -246,31 +273,39 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 	return parse_holds(info, request) ?: parse_grants(info, request);
 }
 
-static int change(struct sk_buff *skb, struct genl_info *info)
+/* -EINTR if the request goes on without the caller. */
+static int start_change(struct sk_buff *skb, struct genl_info *info, struct weir_request *request)
 {
-	static const enum weir_operation operations[] = {
-		[WEIR_CMD_STORE_ATTACH] = WEIR_OP_ATTACH, [WEIR_CMD_STORE_DETACH] = WEIR_OP_DETACH,
-		[WEIR_CMD_TOPIC_NEW] = WEIR_OP_CREATE,	  [WEIR_CMD_TOPIC_SET] = WEIR_OP_ALTER,
-		[WEIR_CMD_TOPIC_DEL] = WEIR_OP_DELETE,	  [WEIR_CMD_TOPIC_TRIM] = WEIR_OP_TRIM,
-	};
-	struct weir_request *request;
 	int err;
 
 	/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN. */
-	if (!netlink_capable(skb, CAP_SYS_ADMIN)) {
-		GENL_SET_ERR_MSG(info, "changes need CAP_SYS_ADMIN");
-		return -EPERM;
-	}
-	request = weir_request_alloc(operations[info->genlhdr->cmd]);
-	err = request ? parse_request(info, request) ?: weir_request_run(request) : -ENOMEM;
+	if (netlink_capable(skb, CAP_SYS_ADMIN))
+		return parse_request(info, request) ?: weir_request_run(request);
+	if (request->operation < WEIR_OP_CREATE)
+		return weir_refuse(&request->why, -EPERM, "that change needs CAP_SYS_ADMIN");
+	err = weir_requester_identify(skb, request) ?: parse_request(info, request);
+	err = err ?: weir_requester_submit(skb, info->nlhdr, request);
+	return err ?: -EINTR;
+}
+
+static int change(struct sk_buff *skb, struct genl_info *info)
+{
+	static const enum weir_operation operations[] = {
+		[WEIR_CMD_STORE_ATTACH] = WEIR_OP_ATTACH,
+		[WEIR_CMD_STORE_DETACH] = WEIR_OP_DETACH,
+		[WEIR_CMD_TOPIC_NEW] = WEIR_OP_CREATE,
+		[WEIR_CMD_TOPIC_SET] = WEIR_OP_ALTER,
+		[WEIR_CMD_TOPIC_DEL] = WEIR_OP_DELETE,
+		[WEIR_CMD_QUOTA_SET] = WEIR_OP_SET_QUOTA,
+		[WEIR_CMD_QUOTA_DEL] = WEIR_OP_REMOVE_QUOTA,
+		[WEIR_CMD_TOPIC_TRIM] = WEIR_OP_TRIM,
+	};
+	struct weir_request *request = weir_request_alloc(operations[info->genlhdr->cmd]);
+	int err = request ? start_change(skb, info, request) : -ENOMEM;
+
 	if (err && err != -EINTR && request && request->why.text[0]) {
-		/*
-		 * A worded reason is too long for the extack's own buffer, and is gone
-		 * once we return. So answer here; -EINTR tells netlink that we have.
-		 */
-		info->extack->_msg = request->why.text;
-		netlink_ack(skb, (struct nlmsghdr *)info->nlhdr, err, info->extack);
-		info->extack->_msg = NULL;
+		/* The reason is gone once we return. -EINTR tells netlink not to answer again. */
+		weir_requester_ack(skb, info->nlhdr, err, &request->why);
 		err = -EINTR;
 	} else if (err == -ENOMEM && !info->extack->_msg) {
 		GENL_SET_ERR_MSG(info, "the kernel is short of memory");
@@ -370,7 +405,7 @@ static int topic_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	int err = 0;
 
 	while (!err && (topic = weir_catalog_next(cb->args[0]))) {
-		if (both_pass(cb->skb, may_read, topic))
+		if (weir_both_pass(cb->skb, may_read, topic))
 			err = emit(skb, cb, WEIR_CMD_TOPIC_GET, fill_topic, topic);
 		if (!err)
 			cb->args[0] = topic->minor + 1;
@@ -404,6 +439,34 @@ static int broken_dump(struct sk_buff *skb, struct netlink_callback *cb)
 			cb->args[0] = ++index;
 	}
 	kfree(broken);
+	return skb->len ?: err;
+}
+
+static int fill_quota(struct sk_buff *skb, void *quota)
+{
+	return weir_report_quota(skb, quota);
+}
+
+static bool may_see_quota(void *what)
+{
+	const struct weir_quota *quota = what;
+
+	return from_kuid(&init_user_ns, current_euid()) == quota->uid ||
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+static int quota_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct weir_quota quota;
+	int err = 0;
+
+	while (!err && weir_quota_next(cb->args[0], &quota)) {
+		if (weir_both_pass(cb->skb, may_see_quota, &quota))
+			err = emit(skb, cb, WEIR_CMD_QUOTA_GET, fill_quota, &quota);
+		if (!err)
+			cb->args[0] = quota.uid + 1;
+		cond_resched();
+	}
 	return skb->len ?: err;
 }
 
@@ -513,7 +576,7 @@ static int dump_groups(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd)
 	struct topics_walk *dump = (void *)cb->ctx;
 
 	while ((dump->offsets = weir_offsets_get_next(dump->topic, dump->serial))) {
-		int err = both_pass(cb->skb, may_see, dump->offsets) ? 0 : -ENOENT;
+		int err = weir_both_pass(cb->skb, may_see, dump->offsets) ? 0 : -ENOENT;
 
 		if (dump->serial != dump->offsets->serial)
 			dump->item = 0;
@@ -544,7 +607,7 @@ static int walk_topics(struct sk_buff *skb, struct netlink_callback *cb)
 		if (dump->minor != topic->minor)
 			*dump = (struct topics_walk){ .minor = topic->minor };
 		dump->topic = topic;
-		if (both_pass(cb->skb, may_read, topic))
+		if (weir_both_pass(cb->skb, may_read, topic))
 			err = cmd == WEIR_CMD_SENDER_GET ? dump_senders(skb, cb) :
 							   dump_groups(skb, cb, cmd);
 		if (!err)
@@ -580,6 +643,9 @@ static const struct genl_ops ops[] = {
 	{ .cmd = WEIR_CMD_MEMBER_GET, .dumpit = walk_topics },
 	{ .cmd = WEIR_CMD_SENDER_GET, .dumpit = walk_topics },
 	{ .cmd = WEIR_CMD_BROKEN_GET, .dumpit = broken_dump },
+	{ .cmd = WEIR_CMD_QUOTA_GET, .dumpit = quota_dump },
+	{ .cmd = WEIR_CMD_QUOTA_SET, .doit = change, POLICY(quota_policy, WEIR_A_QUOTA_RENEW) },
+	{ .cmd = WEIR_CMD_QUOTA_DEL, .doit = change, POLICY(quota_policy, WEIR_A_QUOTA_UID) },
 };
 
 /* Events name topics and processes, whoever may read them. */

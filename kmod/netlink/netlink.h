@@ -7,6 +7,9 @@
 
 struct weir_group_offsets;
 struct weir_partition;
+struct weir_quota;
+struct weir_reason;
+struct weir_request;
 struct weir_store_status;
 struct weir_sender_stats;
 struct weir_topic;
@@ -14,10 +17,28 @@ struct weir_topic;
 int weir_netlink_init(void);
 void weir_netlink_exit(void);
 
+/* In requester.c. @skb and @header are a request's. */
+
+/*
+ * A set-user-id program can be made to write to another's socket, or to read from it and so
+ * continue its dump. So whoever opened the socket must pass each check too.
+ */
+bool weir_both_pass(const struct sk_buff *skb, bool (*check)(void *what), void *what);
+/* Note in @request which user without CAP_SYS_ADMIN is asking. */
+int weir_requester_identify(const struct sk_buff *skb, struct weir_request *request);
+/* Queue that user's request. Unless this fails, a worker will acknowledge it. */
+int weir_requester_submit(const struct sk_buff *skb, const struct nlmsghdr *header,
+			  struct weir_request *request);
+/* Acknowledge a request. A worded reason is too long for the buffer in netlink's own extack. */
+void weir_requester_ack(struct sk_buff *skb, const struct nlmsghdr *header, int err,
+			const struct weir_reason *why);
+
 /* In report.c: a message's attributes. Each gives -EMSGSIZE if they do not fit. */
 
 int weir_report_store(struct sk_buff *skb, const struct weir_store_status *status);
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic);
+/* May also give -ENOMEM. */
+int weir_report_quota(struct sk_buff *skb, const struct weir_quota *quota);
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part);
 int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
 		       const struct weir_sender_stats *stats);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What netlink says of the store, a topic, a partition, a group and a sender. */
+/* What netlink says of the store, a topic, a partition, a group, a sender and a quota. */
 
 #include "base/attributes.h"
 #include "base/user.h"
@@ -10,6 +10,7 @@
 #include "read/locate.h"
 #include "store/node.h"
 #include "store/store.h"
+#include "store/usage.h"
 
 static int report_producer_ids(struct sk_buff *skb)
 {
@@ -27,6 +28,7 @@ int weir_report_store(struct sk_buff *skb, const struct weir_store_status *statu
 	    put_u64(STORE, ID, status->id) || put_u32(STORE, ABI_VERSION, WEIR_ABI_VERSION) ||
 	    put_u32(STORE, FORMAT_VERSION, WEIR_FORMAT_VERSION) || report_producer_ids(skb) ||
 	    put_u32(STORE, TOPICS, status->topics) ||
+	    put_u32(STORE, NEXT_MINOR, status->next_minor) ||
 	    put_u32(STORE, BROKEN_TOPICS, status->broken_topics))
 		return -EMSGSIZE;
 	return 0;
@@ -124,6 +126,7 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 	    put_u32(TOPIC, SEGMENT_SIZE, READ_ONCE(topic->segment_size)) ||
 	    put_u64(TOPIC, RECORDS, records) || put_u64(TOPIC, BYTES, bytes) ||
 	    put_u64(TOPIC, DROPPED, dropped) || report_holds(skb, topic) ||
+	    (config.creator && put_u32(TOPIC, CREATOR, config.creator)) ||
 	    (!has_node && nla_put_flag(skb, WEIR_A_TOPIC_NO_NODE)))
 		return -EMSGSIZE;
 	return 0;
@@ -371,6 +374,24 @@ int weir_report_sender(struct sk_buff *skb, const struct weir_topic *topic,
 	    nla_put_string(skb, WEIR_A_SENDER_COMM, comm) ||
 	    put_u64(SENDER, RECORDS, stats->records) || put_u64(SENDER, BYTES, stats->bytes) ||
 	    put_u64(SENDER, DROPPED, stats->dropped))
+		return -EMSGSIZE;
+	return 0;
+}
+
+int weir_report_quota(struct sk_buff *skb, const struct weir_quota *quota)
+{
+	struct weir_usage used;
+
+	if (weir_usage_of_user(quota->uid, &used))
+		return -ENOMEM;
+	if (put_u32(QUOTA, UID, quota->uid) ||
+	    nla_put_string(skb, WEIR_A_QUOTA_PREFIX, quota->prefix) ||
+	    put_u64(QUOTA, SIZE, quota->size) || put_u32(QUOTA, TOPICS, quota->topics) ||
+	    put_u32(QUOTA, PARTITIONS, quota->partitions) ||
+	    put_u32(QUOTA, CREATIONS, quota->creations) || put_u64(QUOTA, USED_SIZE, used.size) ||
+	    put_u32(QUOTA, USED_TOPICS, used.topics) ||
+	    put_u32(QUOTA, USED_PARTITIONS, used.partitions) ||
+	    put_u32(QUOTA, USED_CREATIONS, quota->used_creations))
 		return -EMSGSIZE;
 	return 0;
 }

@@ -8,7 +8,7 @@
 #include "base/idioms.h"
 #include "store/catalog.h"
 
-/* In the order of their loading. Only the control worker changes it, under its lock. */
+/* In the order of their loading. Its lock covers the entries' contents too. */
 static DEFINE_XARRAY_ALLOC(topics);
 static u32 nr_topics;
 
@@ -34,7 +34,7 @@ bool weir_broken_next(unsigned long *index, struct weir_broken *copy)
 	return unlock_with_copy(xa_find(&topics, index, ULONG_MAX, XA_PRESENT), copy);
 }
 
-/* For the control worker, or under the lock. */
+/* For an attach, or under the lock. */
 static struct weir_broken *by_name(const char *name)
 {
 	struct weir_broken *broken;
@@ -80,9 +80,10 @@ void weir_broken_yield(const char *name)
 	xa_unlock(&topics);
 }
 
+/* Needs the lock. */
 static void remove_at(unsigned long index)
 {
-	kfree(xa_erase(&topics, index));
+	kfree(__xa_erase(&topics, index));
 	WRITE_ONCE(nr_topics, nr_topics - 1);
 }
 
@@ -91,9 +92,11 @@ void weir_broken_remove(u64 id)
 	struct weir_broken *broken;
 	unsigned long index;
 
+	xa_lock(&topics);
 	xa_for_each(&topics, index, broken)
 		if (broken->id == id)
 			remove_at(index);
+	xa_unlock(&topics);
 }
 
 void weir_broken_clear(void)
@@ -102,5 +105,5 @@ void weir_broken_clear(void)
 	unsigned long index;
 
 	xa_for_each(&topics, index, broken)
-		remove_at(index);
+		weir_with_lock(&topics.xa_lock, remove_at(index));
 }

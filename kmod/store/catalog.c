@@ -11,12 +11,13 @@
 #include "store/catalog.h"
 #include "store/lifecycle.h"
 #include "store/node.h"
+#include "store/store_file.h"
 
 #define REMOVAL_TRIES 16
 
 /* By minor number. Each entry holds a reference. */
 static DEFINE_XARRAY(topics);
-static u32 nr_topics;
+static atomic_t nr_topics;
 
 struct weir_topic *weir_catalog_next(unsigned long minor)
 {
@@ -67,14 +68,14 @@ struct weir_topic *weir_catalog_by_id(u64 id)
 
 u32 weir_catalog_count(void)
 {
-	return READ_ONCE(nr_topics);
+	return atomic_read(&nr_topics);
 }
 
 /* Its minor number was reserved, so this cannot fail. */
 static void publish(struct weir_topic *topic)
 {
 	xa_store(&topics, topic->minor, topic, GFP_KERNEL);
-	WRITE_ONCE(nr_topics, nr_topics + 1);
+	atomic_inc(&nr_topics);
 }
 
 static void remove_node(struct weir_topic *topic)
@@ -86,9 +87,11 @@ static void remove_node(struct weir_topic *topic)
 
 static void withdraw(struct weir_topic *topic)
 {
-	xa_erase(&topics, topic->minor);
-	WRITE_ONCE(nr_topics, nr_topics - 1);
+	lockdep_assert_held(&topic->change_lock);
+	/* The node goes first: once the name is free, another worker may want its place. */
 	remove_node(topic);
+	xa_erase(&topics, topic->minor);
+	atomic_dec(&nr_topics);
 }
 
 /* Clients may keep the rest of a stopped topic, but not its hold on the file system. */
@@ -165,7 +168,7 @@ static void remove_files(const struct path *root, struct weir_metafile *metafile
 	while ((err = try_remove_files(root, metafile, name)) == -ENOMEM && --tries)
 		memalloc_retry_wait(GFP_KERNEL);
 	if (err)
-		pr_warn("cannot remove %s from the store: %d\n", name, err);
+		pr_warn_ratelimited("cannot remove %s from the store: %d\n", name, err);
 }
 
 static void destroy(const struct path *root, struct weir_topic *topic)
@@ -174,6 +177,27 @@ static void destroy(const struct path *root, struct weir_topic *topic)
 	weir_topic_stop(topic, -ENODEV, true);
 	remove_files(root, &topic->metafile, topic->id);
 	release(topic);
+}
+
+/* Takes over the caller's reference. */
+static int serve_new(const struct path *root, struct weir_topic *topic,
+		     const struct weir_config *config, struct weir_reason *why)
+{
+	int err;
+
+	/* Once it is published, another worker may come to change or delete it. */
+	weir_topic_get(topic);
+	mutex_lock(&topic->change_lock);
+	weir_holds_review(topic);
+	topic->serving = true;
+	publish(topic);
+	/* Last, so that whoever sees the node can open it. */
+	err = set_access(topic, config, why);
+	if (err)
+		destroy(root, topic);
+	mutex_unlock(&topic->change_lock);
+	weir_topic_put(topic);
+	return err;
 }
 
 int weir_catalog_create(const struct path *root, const char *name, u32 minor,
@@ -188,7 +212,8 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 
 	if (!topic)
 		return -ENOMEM;
-	err = weir_topic_grow(topic, config->partitions);
+	err = weir_topic_set_creator(topic, config->creator) ?:
+		      weir_topic_grow(topic, config->partitions);
 	if (!err)
 		err = weir_holds_declare(topic, config);
 	if (!err)
@@ -209,18 +234,10 @@ int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 		weir_refuse(why, err, "cannot write its settings to the store");
 		goto err_files;
 	}
-	weir_holds_review(topic);
-	topic->serving = true;
-	publish(topic);
-
-	/* Last, so that whoever sees the node can open it. */
-	err = set_access(topic, config, why);
-	if (err) {
-		destroy(root, topic);
-		return err;
-	}
-	weir_event(CREATED, .topic = name);
-	return 0;
+	err = serve_new(root, topic, config, why);
+	if (!err)
+		weir_event(CREATED, .topic = name);
+	return err;
 
 err_files:
 	remove_files(root, &topic->metafile, topic->id);
@@ -232,8 +249,7 @@ err_topic:
 	return err;
 }
 
-/* Its settings, with any chmod or chown of its node. */
-static struct weir_config current_config(const struct weir_topic *topic)
+struct weir_config weir_catalog_config(const struct weir_topic *topic)
 {
 	struct weir_config config = topic->config;
 
@@ -249,27 +265,22 @@ static int save_settings(struct weir_topic *topic, const struct weir_config *con
 	return err ? weir_refuse(why, err, "cannot write its settings to the store") : 0;
 }
 
-int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *change,
-		       struct weir_reason *why)
+int weir_catalog_alter(struct weir_topic *topic, const struct weir_config *old,
+		       const struct weir_config *config, bool discard, struct weir_reason *why)
 {
-	const struct weir_config old = current_config(topic);
-	struct weir_config config = old;
+	struct weir_scope scope = weir_topic_enter_unthrottled(topic);
 	struct weir_reason ignored;
-	struct weir_scope scope;
-	int err = weir_config_alter(&config, change, why);
+	int err = weir_topic_grow(topic, config->partitions);
 
-	if (err)
-		return err;
-	scope = weir_topic_enter(topic);
-	err = weir_topic_grow(topic, config.partitions);
+	lockdep_assert_held(&topic->change_lock);
 	if (!err)
-		err = weir_holds_declare(topic, &config);
-	if (!err && !change->discard)
-		err = weir_discard_check(topic, &config, why);
+		err = weir_holds_declare(topic, config);
+	if (!err && !discard)
+		err = weir_discard_check(topic, config, why);
 	if (!err) {
-		err = set_access(topic, &config, why) ?: save_settings(topic, &config, why);
+		err = set_access(topic, config, why) ?: save_settings(topic, config, why);
 		if (err)
-			set_access(topic, &old, &ignored);
+			set_access(topic, old, &ignored);
 	}
 	weir_holds_review(topic);
 	weir_topic_leave(scope);
@@ -406,6 +417,14 @@ static int start_loaded(const struct weir_loading *loading, struct weir_topic *t
 	return err;
 }
 
+static void note_usage(struct weir_broken *broken, const struct weir_config *config, bool verified)
+{
+	broken->creator = config->creator;
+	broken->partitions = config->partitions;
+	broken->size = config->size;
+	broken->verified = verified;
+}
+
 /* After a failure, @broken has the reason, and the name if that can be read. */
 static int load_dir(const struct weir_loading *loading, const struct path *dir,
 		    struct weir_broken *broken)
@@ -424,16 +443,20 @@ static int load_dir(const struct weir_loading *loading, const struct path *dir,
 		return 0;
 	}
 	if (IS_ERR(topic)) {
-		weir_topic_read_name(dir, broken->name);
+		struct weir_config remains = {};
+
+		weir_topic_read_remains(dir, broken->name, &remains);
+		note_usage(broken, &remains, false);
 		return PTR_ERR(topic);
 	}
-	*loading->next_minor = max(*loading->next_minor, topic->minor + 1);
+	weir_store_file_note_minor(topic->minor);
 	if (topic->disk_state == WEIR_DISK_DELETED) {
 		remove_files(loading->root, &topic->metafile, broken->id);
 		release(topic);
 		return 0;
 	}
 	strscpy(broken->name, topic->name, sizeof(broken->name));
+	note_usage(broken, &topic->config, true);
 	err = start_loaded(loading, topic, &broken->why);
 	if (err)
 		release(topic);
@@ -512,11 +535,13 @@ void weir_catalog_serve(void)
 
 			weir_partition_pause(part, part->unread);
 		}
+		mutex_lock(&topic->change_lock);
 		WRITE_ONCE(topic->serving, true);
 		/* The records are safe without a node, and an alter will try again. */
 		if (set_access(topic, &topic->config, &why))
 			pr_warn("%s has no node: %s\n", topic->name, why.text);
 		weir_topic_changed(topic);
+		mutex_unlock(&topic->change_lock);
 	}
 }
 
@@ -548,10 +573,12 @@ int weir_catalog_unload(struct weir_reason *why)
 	int result = 0;
 
 	weir_for_each(topic, &topics) {
-		const struct weir_config config = current_config(topic);
+		struct weir_config config;
 		bool clean;
 		int err;
 
+		mutex_lock(&topic->change_lock);
+		config = weir_catalog_config(topic);
 		withdraw(topic);
 		weir_topic_stop(topic, -ESHUTDOWN, false);
 		clean = all_flushed(topic);
@@ -564,6 +591,7 @@ int weir_catalog_unload(struct weir_reason *why)
 					     topic->name);
 			pr_err("%s\n", why->text);
 		}
+		mutex_unlock(&topic->change_lock);
 		release(topic);
 	}
 	weir_broken_clear();

@@ -13,7 +13,6 @@ struct weir_topic;
 struct weir_loading {
 	const struct path *root;
 	struct mem_cgroup *memcg;
-	u32 *next_minor; /* rises above each topic's number */
 	bool accept_loss;
 	bool restored;
 	bool has_journal;
@@ -30,16 +29,26 @@ struct weir_topic *weir_catalog_by_id(u64 id);
 struct weir_topic *weir_catalog_next(unsigned long minor);
 u32 weir_catalog_count(void);
 
-/* The rest are the control worker's. @root is the store's directory. */
+/*
+ * The rest are for workers. @root is the store's directory. Several may create, alter and delete at
+ * once; the last two need the topic's @change_lock.
+ */
 
+/* The caller has made sure that nobody else has or takes @name. */
 int weir_catalog_create(const struct path *root, const char *name, u32 minor,
 			const struct weir_config *config, struct mem_cgroup *memcg,
 			struct weir_reason *why);
-int weir_catalog_alter(struct weir_topic *topic, const struct weir_change *change,
-		       struct weir_reason *why);
+/* Its settings, with any chmod or chown of its node. */
+struct weir_config weir_catalog_config(const struct weir_topic *topic);
+/* Go from those settings, @old, to @config. Only with @discard may that cost records. */
+int weir_catalog_alter(struct weir_topic *topic, const struct weir_config *old,
+		       const struct weir_config *config, bool discard, struct weir_reason *why);
 int weir_catalog_delete(const struct path *root, struct weir_topic *topic, struct weir_reason *why);
 /* Remove a broken topic's files. */
 int weir_catalog_delete_broken(const struct path *root, u64 id, struct weir_reason *why);
+
+/* These run alone, in an attach or a detach. */
+
 /* Load the topic with this @id, with its works paused, or list it as broken. Only -ENOMEM fails. */
 int weir_catalog_load(const struct weir_loading *loading, u64 id);
 /* Is any loaded topic known to have taken part in the journal's transactions? */
@@ -69,6 +78,11 @@ struct weir_broken {
 	int err;
 	char name[WEIR_NAME_MAX + 1]; /* empty if it cannot be read, or is another's */
 	struct weir_reason why;
+	/* What it takes of its creator's quota, as far as that can be read. */
+	u32 creator;
+	u32 partitions;
+	u64 size;
+	bool verified; /* a checksum vouches for @creator, who may therefore delete it */
 };
 
 u32 weir_broken_count(void);
@@ -76,13 +90,13 @@ u32 weir_broken_count(void);
 bool weir_broken_next(unsigned long *index, struct weir_broken *copy);
 /* It answers to its id as well as to its name. */
 bool weir_broken_find(const char *name, struct weir_broken *copy);
+void weir_broken_remove(u64 id);
 
-/* The rest are the control worker's. */
+/* The rest are for an attach or a detach. */
 
 int weir_broken_add(const struct weir_broken *broken);
 /* A topic of this name has loaded, so a broken one goes by its id. */
 void weir_broken_yield(const char *name);
-void weir_broken_remove(u64 id);
 void weir_broken_clear(void);
 
 #endif /* WEIR_CATALOG_H */

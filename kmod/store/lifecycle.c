@@ -18,11 +18,13 @@ static void topic_free(struct kref *refs)
 
 	weir_offsets_free_all(topic);
 	weir_rate_limit_free(topic);
-	if (topic->user) {
+	if (topic->config.creator) {
+		xa_erase(weir_user_topics(topic->user), topic->user_index);
+	} else {
 		weir_user_uncharge(topic->user, WEIR_TOPIC_BYTES, topic->cost);
 		weir_user_uncharge(topic->user, WEIR_TOPICS, 1);
-		weir_user_put(topic->user);
 	}
+	weir_user_put(topic->user);
 	weir_for_each(part, &topic->partitions)
 		weir_partition_free(part);
 	xa_destroy(&topic->partitions);
@@ -52,6 +54,7 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 		css_get(&memcg->css);
 #endif
 	topic->memcg = memcg;
+	mutex_init(&topic->change_lock);
 	mutex_init(&topic->save_lock);
 	mutex_init(&topic->clients_lock);
 	INIT_LIST_HEAD(&topic->clients);
@@ -62,6 +65,23 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 	weir_rate_limit_init(topic, weir_drop_notice_work);
 	topic->config.holds = &topic->holds;
 	return topic;
+}
+
+int weir_topic_set_creator(struct weir_topic *topic, u32 creator)
+{
+	struct weir_user *user;
+
+	if (!creator)
+		return 0;
+	user = weir_user_find(make_kuid(&init_user_ns, creator));
+	if (!user ||
+	    xa_alloc(weir_user_topics(user), &topic->user_index, topic, xa_limit_31b, GFP_KERNEL)) {
+		weir_user_put(user);
+		return -ENOMEM;
+	}
+	topic->user = user;
+	topic->config.creator = creator;
+	return 0;
 }
 
 int weir_topic_grow(struct weir_topic *topic, u32 count)
@@ -105,7 +125,7 @@ void weir_topic_changed(struct weir_topic *topic)
 
 void weir_topic_stop(struct weir_topic *topic, int reason, bool discard)
 {
-	struct weir_scope scope = weir_topic_enter(topic);
+	struct weir_scope scope = weir_topic_enter_unthrottled(topic);
 	struct weir_partition *part;
 
 	if (!discard)

@@ -4,11 +4,13 @@
 
 #include "topic/topic.h"
 
-/* Making, changing and stopping a topic. Named topics are the control worker's to change. */
+/* Making, changing and stopping a topic. A named topic is changed under its @change_lock. */
 
 /* Allocate a topic with no partition yet, and the caller's credentials. */
 struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 flags,
 				    struct mem_cgroup *memcg);
+/* Count a topic that is not shared yet against the quota of @creator, unless that is 0. */
+int weir_topic_set_creator(struct weir_topic *topic, u32 creator);
 /* Make the partitions up to @count that are missing. No client sees them yet. */
 int weir_topic_grow(struct weir_topic *topic, u32 count);
 /* The settings have changed: have the topic's works and its clients look again. */
@@ -21,15 +23,18 @@ void weir_topic_stop(struct weir_topic *topic, int reason, bool discard);
 /* Read the topic in @dir, named @id, with its partitions' state. -ENOENT if there never was one. */
 struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cgroup *memcg,
 				   struct weir_reason *why);
-/* For one that cannot be loaded: fill in the empty @name, if a copy of its file still has one. */
-void weir_topic_read_name(const struct path *dir, char *name);
+/*
+ * For one that cannot be read: if a copy of its file still has a name, fill in the empty @name, and
+ * the creator, size and partitions in @config. No checksum vouches for them.
+ */
+void weir_topic_read_remains(const struct path *dir, char *name, struct weir_config *config);
 
 /* In discard.c. */
 
 /*
  * -ENOTEMPTY, with the counts in @why, if changing to @config would remove records that the
  * present settings keep, or would stop holding records for a group or reader that needs them.
- * For the control worker, once the groups that @config declares are on the partitions' lists.
+ * Call it under @change_lock, once the groups that @config declares are on the partitions' lists.
  */
 int weir_discard_check(struct weir_topic *topic, const struct weir_config *config,
 		       struct weir_reason *why);

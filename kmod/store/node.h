@@ -41,7 +41,7 @@ bool weir_node_may_read(const char *name, u32 minor);
 int weir_node_watch_init(void);
 void weir_node_watch_exit(void);
 
-/* For the control worker. From the start on, changes to the access of @topic's node are saved. */
+/* Both need @change_lock. From the start on, changes to the access of @topic's node are saved. */
 int weir_node_watch_start(struct weir_topic *topic);
 /* Harmless if it is not watched. */
 void weir_node_watch_stop(struct weir_topic *topic);

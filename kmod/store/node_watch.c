@@ -2,13 +2,14 @@
 /*
  * Saving a chmod, chown or setfacl of a topic's node, so that a crash does not undo it.
  *
- * The node is devtmpfs's, so only fsnotify tells of such a change. The control worker
+ * The node is devtmpfs's, so only fsnotify tells of such a change. A worker
  * writes it to the topic's file, and the process that made it waits for that.
  */
 
 #include <linux/fsnotify_backend.h>
 #include <linux/slab.h>
 
+#include "base/user.h"
 #include "base/workqueue.h"
 #include "group/holds.h"
 #include "log/topic_file.h"
@@ -27,6 +28,7 @@ struct weir_node_watch {
 	struct delayed_work work; /* holds a reference while it is queued */
 	atomic_t changes;
 	int handled; /* how many of the changes the work has tried to save */
+	bool stopped;
 	wait_queue_head_t wait;
 };
 
@@ -50,7 +52,7 @@ static bool same_access(const struct weir_config *a, const struct weir_config *b
 static int save_access(struct weir_topic *topic)
 {
 	struct weir_config config = topic->config;
-	struct weir_scope scope = weir_topic_enter(topic);
+	struct weir_scope scope = weir_topic_enter_unthrottled(topic);
 	u32 owner = config.uid;
 	int err = 0;
 
@@ -68,22 +70,23 @@ static int save_access(struct weir_topic *topic)
 
 static void save_after(struct weir_node_watch *watch, unsigned long delay)
 {
-	if (refcount_inc_not_zero(&watch->mark.refcnt) &&
-	    !weir_run_in(weir_control_wq, &watch->work, delay))
+	struct workqueue_struct *wq = watch->topic->user ? weir_request_wq : weir_control_wq;
+
+	if (refcount_inc_not_zero(&watch->mark.refcnt) && !weir_run_in(wq, &watch->work, delay))
 		fsnotify_put_mark(&watch->mark);
 }
 
-static void save_work(struct work_struct *work)
+static void save_changes(struct weir_node_watch *watch)
 {
-	struct weir_node_watch *watch = container_of(work, struct weir_node_watch, work.work);
 	/* Pairs with the increment in on_change(): the node has at least those changes. */
 	int changes = atomic_read_acquire(&watch->changes);
 	int err = 0;
 
-	if (watch->topic->watch == watch && weir_io_begin(WEIR_IO_WAITER)) {
+	lockdep_assert_held(&watch->topic->change_lock);
+	if (!watch->stopped && weir_io_begin(WEIR_IO_WAITER)) {
 		err = save_access(watch->topic);
 		weir_io_end(WEIR_IO_WAITER);
-	} else if (watch->topic->watch == watch) {
+	} else if (!watch->stopped) {
 		save_after(watch, WEIR_SLEEP_RETRY);
 	}
 	if (err) {
@@ -93,6 +96,31 @@ static void save_work(struct work_struct *work)
 	}
 	WRITE_ONCE(watch->handled, changes);
 	wake_up_all(&watch->wait);
+}
+
+/* A user can chmod all of its nodes at once, and must not keep a worker waiting for each. */
+static bool try_save_changes(struct weir_node_watch *watch)
+{
+	struct weir_topic *topic = watch->topic;
+	bool locked;
+
+	if (!weir_disk_slot_get(topic->user, WEIR_WORK_SAVE_ACCESS))
+		return false;
+	locked = mutex_trylock(&topic->change_lock);
+	if (locked) {
+		save_changes(watch);
+		mutex_unlock(&topic->change_lock);
+	}
+	weir_disk_slot_put(topic->user, WEIR_WORK_SAVE_ACCESS);
+	return locked;
+}
+
+static void save_work(struct work_struct *work)
+{
+	struct weir_node_watch *watch = container_of(work, struct weir_node_watch, work.work);
+
+	if (!READ_ONCE(watch->stopped) && !try_save_changes(watch))
+		save_after(watch, WEIR_WORKER_SLOT_RETRY);
 	fsnotify_put_mark(&watch->mark);
 }
 
@@ -103,7 +131,7 @@ static int on_change(struct fsnotify_mark *mark, u32 mask, struct inode *inode, 
 	struct weir_config saved, now;
 	int change;
 
-	/* What the control worker changes, it saves itself. */
+	/* What a worker changes, it saves itself. */
 	if (!inode || (current->flags & PF_KTHREAD))
 		return 0;
 	/* A torn copy only decides wrongly whether to wait. */
@@ -113,7 +141,9 @@ static int on_change(struct fsnotify_mark *mark, u32 mask, struct inode *inode, 
 	save_after(watch, 0);
 	/* A change of its times has nothing to wait for. */
 	if (!same_access(&now, &saved))
-		weir_wait_killable_timeout(watch->wait, READ_ONCE(watch->handled) - change >= 0,
+		weir_wait_killable_timeout(watch->wait,
+					   READ_ONCE(watch->stopped) ||
+						   READ_ONCE(watch->handled) - change >= 0,
 					   LONGEST_WAIT);
 	return 0;
 }
@@ -134,8 +164,11 @@ void weir_node_watch_stop(struct weir_topic *topic)
 	if (!watch)
 		return;
 	topic->watch = NULL;
+	/* A waiter holds the node's lock, and devtmpfs's one thread needs that to remove the node. */
+	WRITE_ONCE(watch->stopped, true);
+	wake_up_all(&watch->wait);
 	fsnotify_destroy_mark(&watch->mark, group);
-	/* A last run, in place of any retry that is pending, ends every wait. */
+	/* A last run takes the place of any retry that is pending, and drops its reference. */
 	save_after(watch, 0);
 	fsnotify_put_mark(&watch->mark);
 }

@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The store's directory, and the worker that carries out every change to it.
+ * The store's directory, and the workers that carry out every change to it. Those who ask only
+ * wait, so a frozen or dying disk leaves them killable.
  *
- * One ordered worker stands in for a global lock. Those who ask only wait for
- * it, so a frozen or dying disk leaves them killable.
+ * Root's requests go to the control worker, one at a time. A user's go to a queue of that user's
+ * own. A user can make any change to its topics slow, so the control worker passes such a change on
+ * to another worker even when root asks for it. Workers then meet only at a topic's @change_lock,
+ * for one write of the store's own file, and at an attach or a detach.
  */
 
 #include <linux/file.h>
 #include <linux/magic.h>
 #include <linux/memcontrol.h>
 #include <linux/moduleparam.h>
-#include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
@@ -21,25 +23,33 @@
 #include "store/lifecycle.h"
 #include "store/node.h"
 #include "store/store.h"
+#include "store/store_file.h"
 #include "store/trim.h"
 #include "txn/journal.h"
 
 #define MAX_TOPICS 16384
+/* As with minor numbers, the last quarter is root's. */
+#define MAX_TOPICS_FOR_USERS (MAX_TOPICS / 4 * 3)
+/* Not an errno: the request has yet to be carried out. */
+#define PASS_ON 1
 
 static char *dir = "/var/lib/weir";
 module_param(dir, charp, 0444);
 MODULE_PARM_DESC(dir, "The store to attach at load, if it exists; empty for none");
 
-/* The control worker's own. */
+/* Held for writing by an attach or a detach, and for reading by every other request. */
+static DECLARE_RWSEM(store_lock);
 static struct {
 	struct path root;
 	const struct cred *cred;
 	struct file *lock;
-	struct weir_metafile metafile;
-	u32 next_minor; /* never falls, so that no stale node reaches a topic of a later store */
-} store = { .next_minor = WEIR_CONTROL_MINOR + 1 };
+} store;
 
-/* Written by the control worker, under the lock. */
+/* The requests that are creating a topic, or deleting a broken one. */
+static DEFINE_MUTEX(reservations_lock);
+static LIST_HEAD(reservations);
+
+/* Written by the control worker, under both this and store_lock. */
 static DEFINE_SPINLOCK(status_lock);
 static struct weir_store_status status;
 
@@ -48,56 +58,7 @@ void weir_store_describe(struct weir_store_status *copy)
 	weir_with_lock(&status_lock, *copy = status);
 	copy->topics = weir_catalog_count();
 	copy->broken_topics = weir_broken_count();
-}
-
-static int save_store(u64 id, u32 next_minor)
-{
-	struct weir_metabuf buf = {};
-	struct weir_disk_store *disk = weir_metabuf_add(&buf, WEIR_SECTION_STORE, sizeof(*disk));
-	int err;
-
-	if (!disk)
-		return -ENOMEM;
-	disk->id = cpu_to_le64(id);
-	disk->next_minor = cpu_to_le32(next_minor);
-	disk->major = cpu_to_le32(weir_nodes_major());
-	err = weir_metafile_save(&store.metafile, &buf);
-	weir_metabuf_free(&buf);
-	return err;
-}
-
-static int load_store(u64 *id, bool accept_loss, struct weir_reason *why)
-{
-	const struct weir_disk_store *disk = NULL;
-	struct weir_span payload, body;
-	struct weir_metabuf buf = {};
-	int err;
-
-	store.metafile = (struct weir_metafile){ &store.root, "store", WEIR_META_STORE };
-	err = weir_metafile_load(&store.metafile, &buf, &payload);
-	if (!err && weir_section_next(&payload, WEIR_SECTION_STORE, &body))
-		disk = weir_take(&body, sizeof(*disk));
-	if (disk && le32_to_cpu(disk->next_minor) <= MINORMASK + 1) {
-		*id = le64_to_cpu(disk->id);
-		store.next_minor = max(store.next_minor, le32_to_cpu(disk->next_minor));
-		/* A container's copy of a node must not come to reach another driver. */
-		weir_nodes_prefer_major(le32_to_cpu(disk->major));
-	} else if (!err || err == -ENOENT || err == -EBADMSG || (err == -EIO && accept_loss)) {
-		/*
-		 * The store's own file holds nothing that is worth keeping the topics from loading.
-		 */
-		if (err != -ENOENT)
-			pr_warn("the store's own files are damaged, and are made anew\n");
-		*id = get_random_u64();
-		err = 0;
-	}
-	weir_metabuf_free(&buf);
-	if (err)
-		return weir_refuse(why, err, "the store's own files %s",
-				   weir_metafile_strerror(err));
-	/* Before any other file, so that an older module refuses a store that this one has used. */
-	err = save_store(*id, store.next_minor);
-	return err ? weir_refuse(why, err, "cannot write to the store") : 0;
+	copy->next_minor = weir_store_file_next_minor();
 }
 
 static int load_topic(const char *name, void *loading)
@@ -111,6 +72,7 @@ static int load_topic(const char *name, void *loading)
 
 static void release_store(void)
 {
+	weir_quotas_clear();
 	weir_file_close(store.lock);
 	store.lock = NULL;
 	path_put(&store.root);
@@ -207,7 +169,6 @@ static int attach(struct weir_request *request)
 	struct weir_loading loading = {
 		.root = &store.root,
 		.memcg = request->memcg,
-		.next_minor = &store.next_minor,
 		.accept_loss = request->accept_loss,
 		.restored = request->restored,
 	};
@@ -221,9 +182,9 @@ static int attach(struct weir_request *request)
 	store.root = request->path;
 	path_get(&store.root);
 	store.cred = get_current_cred();
-	err = lock_store(why)					 ?:
-		      load_store(&id, request->accept_loss, why) ?:
-								   load_all(&loading, why);
+	err = lock_store(why);
+	err = err ?: weir_store_file_load(&store.root, request->accept_loss, &id, why);
+	err = err ?: load_all(&loading, why);
 	if (err) {
 		release_store();
 		return err;
@@ -281,27 +242,74 @@ static int check_memcg(struct mem_cgroup *memcg, u64 size, struct weir_reason *w
 		capacity);
 }
 
-static int create(struct weir_request *request)
+/* Keep other requests from the name. Returns how many others hold a name, or -EEXIST. */
+static int reserve_name(struct weir_request *request)
 {
-	struct weir_reason *why = &request->why;
-	struct weir_config config;
-	int err;
+	const struct weir_request *other;
+	bool taken = false;
+	int others = 0;
 
+	mutex_lock(&reservations_lock);
+	list_for_each_entry(other, &reservations, reservation) {
+		taken |= !strcmp(other->name, request->name);
+		others++;
+	}
+	if (!taken)
+		list_add(&request->reservation, &reservations);
+	mutex_unlock(&reservations_lock);
+	return taken ? -EEXIST : others;
+}
+
+static void release_name(struct weir_request *request)
+{
+	mutex_lock(&reservations_lock);
+	list_del(&request->reservation);
+	mutex_unlock(&reservations_lock);
+}
+
+/* @others are being created meanwhile. */
+static int create_reserved(struct weir_request *request, u32 others)
+{
+	struct weir_topic *existing = weir_catalog_by_name(request->name);
+	const struct weir_requester *who = &request->who;
+	struct weir_reason *why = &request->why;
+	u32 count = weir_catalog_count() + others;
+	struct weir_config config;
+	int minor, err;
+
+	if (existing) {
+		weir_topic_put(existing);
+		return weir_refuse(why, -EEXIST, "the topic already exists");
+	}
+	weir_permit_defaults(who, &request->change);
 	err = weir_config_new(&config, &request->change, why) ?: check_direct(&config, why);
+	config.creator = who->uid;
+	err = err ?: weir_permit_settings(who, NULL, NULL, &config, why);
 	if (!err && (config.flags & WEIR_TOPIC_MEMORY))
 		err = check_memcg(request->memcg, config.size, why);
 	err = err ?: weir_node_check_free(request->name, why);
 	if (err)
 		return err;
-	if (weir_catalog_count() >= MAX_TOPICS)
+	if (who->user && count >= MAX_TOPICS_FOR_USERS)
+		return weir_refuse(why, -ENOSPC, "only root may add to a store that has %u topics",
+				   MAX_TOPICS_FOR_USERS);
+	if (count >= MAX_TOPICS)
 		return weir_refuse(why, -ENOSPC, "a store holds at most %u topics", MAX_TOPICS);
-	if (store.next_minor > MINORMASK)
-		return weir_refuse(why, -ENOSPC, "the store has used up its minor numbers");
-	err = save_store(status.id, store.next_minor + 1);
-	if (err)
-		return weir_refuse(why, err, "cannot write to the store");
-	return weir_catalog_create(&store.root, request->name, store.next_minor++, &config,
-				   request->memcg, why);
+	minor = weir_store_file_take_minor(config.creator, why);
+	if (minor < 0)
+		return minor;
+	return weir_catalog_create(&store.root, request->name, minor, &config, request->memcg, why);
+}
+
+static int create(struct weir_request *request)
+{
+	int result = reserve_name(request);
+
+	if (result < 0)
+		return weir_refuse(&request->why, result, "another request is creating the topic");
+	result = create_reserved(request, result);
+	release_name(request);
+	return result;
 }
 
 /* A broken topic's files may yet be readable, so it keeps its name until it is deleted. */
@@ -314,43 +322,91 @@ static int change_broken(struct weir_request *request, const struct weir_broken 
 				   request->operation == WEIR_OP_CREATE ? -EEXIST : -EIO,
 				   "the topic exists, but could not be loaded: %.400s",
 				   broken->why.text);
+	if (request->who.user && !broken->verified)
+		return weir_refuse(&request->why, -EPERM,
+				   "only root may delete a topic whose settings cannot be read");
+	err = weir_permit_topic(&request->who, broken->creator, &request->why);
+	if (err)
+		return err;
+	/* It answers to its id too, so reserve the one name that it goes by. */
+	strscpy(request->name, broken->name, sizeof(request->name));
+	if (reserve_name(request) < 0)
+		return weir_refuse(&request->why, -EBUSY, "another request is deleting the topic");
 	err = weir_catalog_delete_broken(&store.root, broken->id, &request->why);
+	release_name(request);
 	if (!err)
 		weir_event(DELETED, .topic = broken->name);
 	return err;
 }
 
-static int alter(struct weir_topic *topic, const struct weir_change *change,
-		 struct weir_reason *why)
+static int change_unloaded(struct weir_request *request)
 {
-	int err = 0;
-
-	if (topic->in_memory && change->to.size > topic->config.size)
-		err = check_memcg(topic->memcg, change->to.size, why);
-	return err ?: weir_catalog_alter(topic, change, why);
-}
-
-static int change_topic(struct weir_request *request)
-{
-	struct weir_topic *topic = weir_catalog_by_name(request->name);
-	struct weir_reason *why = &request->why;
-	static struct weir_broken broken;
+	struct weir_broken *broken = kmalloc(sizeof(*broken), GFP_KERNEL);
 	int err;
 
-	if (!topic && weir_broken_find(request->name, &broken))
-		return change_broken(request, &broken);
-	if (!topic && request->operation == WEIR_OP_CREATE)
-		return create(request);
-	if (!topic)
-		return weir_refuse(why, -ENOENT, "no such topic");
-	if (request->operation == WEIR_OP_ALTER)
-		err = alter(topic, &request->change, why);
-	else if (request->operation == WEIR_OP_DELETE)
-		err = weir_catalog_delete(&store.root, topic, why);
-	else if (request->operation == WEIR_OP_TRIM)
-		err = weir_trim(topic, &request->trim_before, why);
+	if (!broken)
+		return -ENOMEM;
+	if (weir_broken_find(request->name, broken))
+		err = change_broken(request, broken);
+	else if (request->operation == WEIR_OP_CREATE)
+		err = create(request);
 	else
+		err = weir_refuse(&request->why, -ENOENT, "no such topic");
+	kfree(broken);
+	return err;
+}
+
+static int alter(struct weir_topic *topic, struct weir_request *request)
+{
+	const struct weir_config old = weir_catalog_config(topic);
+	struct weir_reason *why = &request->why;
+	struct weir_config config = old;
+	int err = weir_config_alter(&config, &request->change, why);
+
+	err = err ?: weir_permit_settings(&request->who, topic, &old, &config, why);
+	if (!err && topic->in_memory && config.size > old.size)
+		err = check_memcg(READ_ONCE(topic->memcg), config.size, why);
+	return err ?: weir_catalog_alter(topic, &old, &config, request->change.discard, why);
+}
+
+/* The requester is root or the topic's creator. */
+static int change_locked(struct weir_topic *topic, struct weir_request *request)
+{
+	lockdep_assert_held(&topic->change_lock);
+	if (topic->dead)
+		return weir_refuse(&request->why, -ENOENT, "no such topic");
+	if (request->operation == WEIR_OP_ALTER)
+		return alter(topic, request);
+	if (request->operation == WEIR_OP_TRIM)
+		return weir_trim(topic, &request->trim_before, &request->why);
+	return weir_catalog_delete(&store.root, topic, &request->why);
+}
+
+/* PASS_ON if the control worker must leave it to another. */
+static int change_topic(struct weir_request *request)
+{
+	struct weir_reason *why = &request->why;
+	struct weir_topic *topic;
+	int err = 0;
+
+	if (request->operation == WEIR_OP_CREATE)
+		err = weir_permit_name(&request->who, request->name, why);
+	if (err)
+		return err;
+	topic = weir_catalog_by_name(request->name);
+	if (!topic)
+		return change_unloaded(request);
+	if (request->operation == WEIR_OP_CREATE)
 		err = weir_refuse(why, -EEXIST, "the topic already exists");
+	else if (request->ordered && topic->user)
+		err = PASS_ON;
+	else
+		err = weir_permit_topic(&request->who, topic->config.creator, why);
+	if (!err) {
+		mutex_lock(&topic->change_lock);
+		err = change_locked(topic, request);
+		mutex_unlock(&topic->change_lock);
+	}
 	weir_topic_put(topic);
 	return err;
 }
@@ -363,20 +419,57 @@ static int carry_out(struct weir_request *request)
 		return weir_refuse(&request->why, -ENOMEDIUM, "no store is attached");
 	if (request->operation == WEIR_OP_DETACH)
 		return detach(&request->why);
+	if (request->operation == WEIR_OP_SET_QUOTA)
+		return weir_store_file_set_quota(&request->quota, &request->why);
+	if (request->operation == WEIR_OP_REMOVE_QUOTA)
+		return weir_store_file_remove_quota(request->quota.to.uid, &request->why);
 	return change_topic(request);
 }
 
-static void request_work(struct work_struct *work)
+/*
+ * A user's request is not charged to its cgroup. The user could throttle the worker there, while
+ * that holds the store's directory or the file system's journal.
+ */
+static int carry_out_in_scope(struct weir_request *request)
 {
-	struct weir_request *request = container_of(work, struct weir_request, work);
 	const struct cred *cred = get_cred(store.cred ?: request->cred);
 	const struct cred *old = override_creds(cred);
-	struct mem_cgroup *old_memcg = set_active_memcg(request->memcg);
+	struct mem_cgroup *old_memcg = set_active_memcg(request->who.user ? NULL : request->memcg);
+	int err = carry_out(request);
 
-	request->err = carry_out(request);
 	set_active_memcg(old_memcg);
 	revert_creds(old);
 	put_cred(cred);
+	return err;
+}
+
+static int carry_out_locked(struct weir_request *request)
+{
+	/* An attach that will be refused must not wait for users' requests. */
+	bool alone = request->operation == WEIR_OP_DETACH ||
+		     (request->operation == WEIR_OP_ATTACH && !status.attached);
+	int err;
+
+	if (alone) {
+		down_write(&store_lock);
+		err = carry_out_in_scope(request);
+		up_write(&store_lock);
+	} else {
+		down_read(&store_lock);
+		err = carry_out_in_scope(request);
+		up_read(&store_lock);
+	}
+	return err;
+}
+
+static void run_for_root(struct weir_request *request)
+{
+	request->err = carry_out_locked(request);
+	if (request->err == PASS_ON) {
+		request->ordered = false;
+		queue_delayed_work(weir_request_wq, &request->queued.work, 0);
+		return;
+	}
 	path_put(&request->path);
 	request->path = (struct path){};
 	weir_io_end(WEIR_IO_WAITER);
@@ -384,13 +477,39 @@ static void request_work(struct work_struct *work)
 	weir_request_put(request);
 }
 
+static void control_work(struct work_struct *work)
+{
+	run_for_root(container_of(work, struct weir_request, work));
+}
+
+static void passed_on_work(struct work_struct *work)
+{
+	run_for_root(container_of(work, struct weir_request, queued.work.work));
+}
+
+static void user_request_work(struct work_struct *work)
+{
+	struct weir_request *request = container_of(work, struct weir_request, queued.work.work);
+
+	/* Only now, or a long queue would keep the system from sleeping. */
+	if (!weir_io_begin(WEIR_IO_WAITER)) {
+		queue_delayed_work(weir_request_wq, &request->queued.work, WEIR_SLEEP_RETRY);
+		return;
+	}
+	request->err = carry_out_locked(request);
+	weir_io_end(WEIR_IO_WAITER);
+	request->answer(request);
+	weir_user_request_end(request->who.user, &request->queued);
+	weir_request_put(request);
+	weir_unload_unblock();
+}
+
 struct weir_request *weir_request_alloc(enum weir_operation operation)
 {
-	struct weir_request *request = kzalloc(sizeof(*request), GFP_KERNEL);
+	struct weir_request *request = kzalloc(sizeof(*request), GFP_KERNEL_ACCOUNT);
 
 	if (!request)
 		return NULL;
-	INIT_WORK(&request->work, request_work);
 	init_completion(&request->done);
 	refcount_set(&request->refs, 1);
 	request->operation = operation;
@@ -421,8 +540,54 @@ int weir_request_run(struct weir_request *request)
 	if (weir_io_begin_killable(WEIR_IO_WAITER))
 		return -EINTR;
 	refcount_inc(&request->refs);
+	request->ordered = true;
+	INIT_WORK(&request->work, control_work);
+	INIT_DELAYED_WORK(&request->queued.work, passed_on_work);
 	queue_work(weir_control_wq, &request->work);
 	return wait_for_completion_killable(&request->done) ? -EINTR : request->err;
+}
+
+/* The worker checks again. This keeps those who may change nothing from using a worker at all. */
+static int admit(struct weir_request *request)
+{
+	struct weir_topic *topic;
+	struct weir_quota quota;
+	int err;
+
+	if (!weir_locked(&status_lock, status.attached))
+		return weir_refuse(&request->why, -ENOMEDIUM, "no store is attached");
+	if (request->operation == WEIR_OP_CREATE)
+		return weir_permit_name(&request->who, request->name, &request->why);
+	topic = weir_catalog_by_name(request->name);
+	/* It may be a broken one, or one that an earlier request of this user's will create. */
+	if (!topic && (weir_broken_count() || weir_quota_find(request->who.uid, &quota)))
+		return 0;
+	if (!topic)
+		return weir_refuse(&request->why, -ENOENT, "no such topic");
+	err = weir_permit_topic(&request->who, topic->config.creator, &request->why);
+	weir_topic_put(topic);
+	return err;
+}
+
+int weir_request_submit(struct weir_request *request, void (*answer)(struct weir_request *request),
+			void *context)
+{
+	int err = admit(request);
+
+	if (err)
+		return err;
+	request->answer = answer;
+	request->context = context;
+	INIT_DELAYED_WORK(&request->queued.work, user_request_work);
+	refcount_inc(&request->refs);
+	weir_unload_block();
+	if (!weir_user_request_add(request->who.user, &request->queued))
+		return 0;
+	weir_unload_unblock();
+	refcount_dec(&request->refs);
+	return weir_refuse(&request->why, -EAGAIN,
+			   "the user has %u requests waiting; try again when one is answered",
+			   WEIR_USER_REQUESTS_MAX);
 }
 
 void weir_request_put(struct weir_request *request)
@@ -430,6 +595,7 @@ void weir_request_put(struct weir_request *request)
 	if (!request || !refcount_dec_and_test(&request->refs))
 		return;
 	path_put(&request->path);
+	weir_user_put(request->who.user);
 	mem_cgroup_put(request->memcg);
 	put_cred(request->cred);
 	kfree(request->path_text);
@@ -463,7 +629,9 @@ static void final_detach(struct work_struct *work)
 	if (!cred)
 		return;
 	old = override_creds(cred);
+	down_write(&store_lock);
 	detach(&why);
+	up_write(&store_lock);
 	revert_creds(old);
 	put_cred(cred);
 }

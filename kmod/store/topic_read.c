@@ -104,11 +104,14 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 	err = weir_config_check(&config, why);
 	if (err)
 		return ERR_PTR(err);
-	topic = weir_topic_alloc(disk->name, id, le32_to_cpu(disk->minor), config.flags, memcg);
+	/* A user's topic must not use up the memory limit of whoever attaches the store. */
+	topic = weir_topic_alloc(disk->name, id, le32_to_cpu(disk->minor), config.flags,
+				 config.creator ? NULL : memcg);
 	if (!topic)
 		return ERR_PTR(-ENOMEM);
 	topic->disk_state = le32_to_cpu(disk->state);
-	err = weir_topic_grow(topic, config.partitions);
+	err = weir_topic_set_creator(topic, config.creator) ?:
+		      weir_topic_grow(topic, config.partitions);
 	for (u32 i = 0; i < config.partitions && !err; i++)
 		if (!read_partition(&payload, xa_load(&topic->partitions, i)))
 			err = weir_refuse(why, -EBADMSG, "partition %u makes no sense", i);
@@ -147,7 +150,7 @@ struct weir_topic *weir_topic_read(const struct path *dir, u64 id, struct mem_cg
 	return topic;
 }
 
-void weir_topic_read_name(const struct path *dir, char *name)
+void weir_topic_read_remains(const struct path *dir, char *name, struct weir_config *config)
 {
 	const struct weir_metafile metafile = { .dir = dir, .name = "topic" };
 	const size_t at = sizeof(struct weir_meta_header) + sizeof(struct weir_section);
@@ -159,8 +162,12 @@ void weir_topic_read_name(const struct path *dir, char *name)
 		if (!weir_metafile_read_copy(&metafile, copy, &buf) &&
 		    buf.length >= at + sizeof(*disk))
 			disk = buf.data + at;
-		if (disk && weir_name_valid(disk->name, sizeof(disk->name)))
+		if (disk && weir_name_valid(disk->name, sizeof(disk->name))) {
 			strscpy(name, disk->name, WEIR_NAME_MAX + 1);
+			config->creator = le32_to_cpu(disk->creator);
+			config->size = le64_to_cpu(disk->size);
+			config->partitions = le32_to_cpu(disk->partitions);
+		}
 		weir_metabuf_free(&buf);
 	}
 }

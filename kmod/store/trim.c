@@ -168,7 +168,7 @@ int weir_trim(struct weir_topic *topic, const struct weir_seek *place, struct we
 	if (!all && place->cursor >= partitions)
 		return weir_refuse(why, -ENXIO, "the topic has no partition %u; its last is %u",
 				   place->cursor, partitions - 1);
-	scope = weir_topic_enter(topic);
+	scope = weir_topic_enter_unthrottled(topic);
 	err = trim_partitions(topic, place, all ? 0 : place->cursor, all ? partitions : 1, why);
 	weir_topic_leave(scope);
 	return err;

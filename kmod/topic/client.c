@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A topic's clients: open nodes and handles, which are told when it changes or stops. */
 
+#include <linux/memcontrol.h>
+
+#include "base/user.h"
 #include "topic/topic.h"
 
 void weir_topic_describe(struct weir_topic *topic, struct weir_topic_info *info)
@@ -14,12 +17,22 @@ void weir_topic_describe(struct weir_topic *topic, struct weir_topic_info *info)
 	strscpy_pad(info->name, topic->name, sizeof(info->name));
 }
 
+/* A cgroup does not outlast a reboot, so a user's topic takes the one that its creator is in now. */
+static void adopt_memcg(struct weir_topic *topic)
+{
+	lockdep_assert_held(&topic->clients_lock);
+	if (topic->config.creator && !topic->memcg &&
+	    uid_eq(weir_user_uid(topic->user), current_euid()))
+		WRITE_ONCE(topic->memcg, get_mem_cgroup_from_mm(current->mm));
+}
+
 void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
 			void (*notify)(struct weir_client *client, enum weir_notice notice))
 {
 	client->topic = weir_topic_get(topic);
 	client->notify = notify;
 	mutex_lock(&topic->clients_lock);
+	adopt_memcg(topic);
 	list_add_tail(&client->link, &topic->clients);
 	mutex_unlock(&topic->clients_lock);
 }

@@ -54,9 +54,14 @@ struct weir_topic {
 	char name[WEIR_NAME_MAX + 1];
 	struct xarray partitions; /* only grows, and lasts as long as the topic */
 	const struct cred *cred; /* the store's */
-	struct mem_cgroup *memcg; /* the creator's */
+	struct mem_cgroup
+		*memcg; /* the creator's; for a user's, NULL from a load until it opens it */
+	struct weir_user *user; /* who made it, if it is anonymous or under a quota */
+	u32 user_index; /* under a quota: its place among that user's topics */
 
-	/* Changed by the control worker, under @save_lock. Others read a field at a time. */
+	struct mutex change_lock; /* held by the worker that creates, changes or stops it */
+
+	/* Changed under @change_lock and @save_lock. Others read a field at a time. */
 	struct weir_config config;
 	struct weir_holds holds;
 	enum weir_default_hold default_hold;
@@ -96,8 +101,7 @@ struct weir_topic {
 	atomic_long_t pinned; /* bytes of page cache that readers hold, at the creator's cost */
 
 	/* An anonymous topic's. */
-	struct weir_user *user; /* charged until the last handle has gone, with its leases */
-	size_t cost;
+	size_t cost; /* charged to @user until the last handle has gone, with its leases */
 	atomic_t pipe_ends[WEIR_PIPE_ENDS];
 	atomic_t undrained; /* partitions that may yet grow */
 	bool ended; /* no partition will grow again */
@@ -182,7 +186,19 @@ void weir_clients_notify(struct weir_topic *topic, enum weir_notice notice);
 /* Until weir_topic_leave(), use the store's credentials and the topic creator's memory cgroup. */
 static inline struct weir_scope weir_topic_enter(const struct weir_topic *topic)
 {
-	return (struct weir_scope){ override_creds(topic->cred), set_active_memcg(topic->memcg) };
+	return (struct weir_scope){ override_creds(topic->cred),
+				    set_active_memcg(READ_ONCE(topic->memcg)) };
+}
+
+/*
+ * The same for work that root or other users may wait for. It stays out of the cgroup of a creator
+ * with a quota, who could throttle it there. The quota and the user's limits bound what it keeps.
+ */
+static inline struct weir_scope weir_topic_enter_unthrottled(const struct weir_topic *topic)
+{
+	struct mem_cgroup *memcg = topic->config.creator ? NULL : topic->memcg;
+
+	return (struct weir_scope){ override_creds(topic->cred), set_active_memcg(memcg) };
 }
 
 static inline void weir_topic_leave(struct weir_scope scope)
