@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "common/client.h"
+#include "common/disk.h"
 #include "common/kernel.h"
 
 #define SECRET '\xa5'
@@ -122,6 +123,15 @@ static uint32_t fill_every_way(const struct topic *topic)
 	return 3 * strlen(text);
 }
 
+static uint32_t file_size(const struct topic *topic)
+{
+	struct stat status;
+
+	MUST(stat(nth_file(topic_directory(STORE, topic_status(topic).id), "*.log", 0).text,
+		  &status));
+	return status.st_size;
+}
+
 TEST_F(leak, a_segment_has_its_records_and_zeros)
 {
 	struct weir_batch_view batch;
@@ -145,6 +155,10 @@ TEST_F(leak, a_segment_has_its_records_and_zeros)
 	bytes = raw_map(consumer, WEIR_MAP_SEGMENT(0), extent.size, PROT_READ);
 	tail = raw_map(consumer, WEIR_MAP_TAIL(0), PAGE, PROT_READ);
 	ASSERT_TRUE(is_zero(tail + 1, (char *)tail + PAGE));
+	/* The file may not have all of its space yet, and past its end there is nothing to see. */
+	if (!variant->storage)
+		extent.size = file_size(&self->topic);
+	ASSERT_GT(extent.size, extent.length);
 	ASSERT_TRUE(is_zero(bytes + extent.length, bytes + extent.size));
 	for (uint32_t at = 0; at < extent.length; at += batch.length) {
 		ASSERT_TRUE(weir_batch_parse(bytes + at, extent.length - at, &batch));

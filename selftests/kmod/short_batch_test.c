@@ -45,7 +45,7 @@ static struct stream open_stream(const struct topic *topic)
 		.producer = OPEN_PRODUCER(topic),
 		.tail = raw_map(handle, WEIR_MAP_TAIL(cursor), getpagesize(), PROT_READ),
 		.tick = raw_map(handle, WEIR_MAP_TICK, getpagesize(), PROT_READ),
-		.bytes = raw_map(handle, WEIR_MAP_SEGMENT(cursor), extent.size,
+		.bytes = raw_map(handle, WEIR_MAP_SEGMENT(cursor), topic_status(topic).segment_size,
 				 PROT_READ | PROT_WRITE),
 		.segment_id = extent.segment_id,
 	};

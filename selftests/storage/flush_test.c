@@ -105,10 +105,14 @@ static void wait_together(const struct topic *topic, int waiters, int result)
 		join_child(pids[i]);
 }
 
-/* A direct topic prepares its spare at once, which must not meet the stalled disk. */
+/*
+ * With segments so small that each is allocated whole, a direct topic prepares its spare at once.
+ * That must not meet the stalled disk.
+ */
 static void create_settled(struct topic *topic)
 {
-	topic_create(topic, SETTINGS(.flush_ms = HOUR_MS, .flags = WEIR_TOPIC_DIRECT));
+	topic_create(topic, SETTINGS(.budget = 512 * KIB, .max_record = 2 * KIB,
+				     .flush_ms = HOUR_MS, .flags = WEIR_TOPIC_DIRECT));
 	put_one(topic, BY_STAGING, 0, 0);
 	WAIT_UNTIL(topic_status(topic).bytes == 2ULL * topic_status(topic).segment_size);
 }
