@@ -163,6 +163,10 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 #define FMODE_FSNOTIFY_MASK FMODE_NONOTIFY
 #endif
 
+#ifndef HAVE_SET_MTIME
+#define inode_set_mtime_to_ts(inode, time) ((inode)->i_mtime = (time))
+#endif
+
 #ifndef HAVE_TIMER_DELETE
 #define timer_delete_sync(timer) del_timer_sync(timer)
 #endif

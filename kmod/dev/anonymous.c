@@ -51,7 +51,8 @@ static int make_config(const struct weir_anonymous *args, struct weir_config *co
 	struct weir_reason why;
 	int err;
 
-	if (change.to.partitions > WEIR_PARTITIONS_MAX)
+	/* Like a pipe, it ends when its writers have gone. */
+	if (change.to.partitions > WEIR_PARTITIONS_MAX || (args->flags & WEIR_TOPIC_EOF))
 		return -EINVAL;
 	if (!args->size)
 		change.to.size = max_t(u64, DEFAULT_SIZE,

@@ -35,6 +35,7 @@ static int open_stream(struct file *file, struct weir_topic *topic, enum weir_pi
 		kfree(stream);
 		return err;
 	}
+	stream->file = file;
 	stream->user = user;
 	stream->end = end;
 	/* The maker of an anonymous topic still has both ends, so this cannot fail. */
@@ -44,7 +45,10 @@ static int open_stream(struct file *file, struct weir_topic *topic, enum weir_pi
 	weir_reader_init(stream);
 	weir_client_attach(&stream->client, topic, stream_notify);
 	file->private_data = stream;
-	return stream_open(file_inode(file), file);
+	stream_open(file_inode(file), file);
+	/* sendfile() demands this of its input, for bytes that it reads again: see splice.c. */
+	file->f_mode |= FMODE_LSEEK;
+	return 0;
 }
 
 struct file *weir_device_open_end(struct weir_topic *topic, enum weir_pipe_end end)
@@ -101,6 +105,11 @@ static int device_release(struct inode *inode, struct file *file)
 	weir_user_put(stream->user);
 	kfree(stream);
 	return 0;
+}
+
+static loff_t device_llseek(struct file *file, loff_t offset, int whence)
+{
+	return -ESPIPE;
 }
 
 static __poll_t device_poll(struct file *file, poll_table *table)
@@ -237,8 +246,10 @@ const struct file_operations weir_device_fops = {
 	.open = device_open,
 	.flush = device_flush,
 	.release = device_release,
+	.llseek = device_llseek,
 	.read_iter = weir_reader_read,
 	.write_iter = weir_writer_write,
+	.splice_read = weir_splice_read,
 	.splice_write = iter_file_splice_write,
 	.fsync = weir_writer_fsync,
 	.poll = device_poll,

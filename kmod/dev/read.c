@@ -3,12 +3,13 @@
  * read() on a node, which gives each record's value and a newline. The pieces of a long line are
  * joined again. This is the way back for a record that dev/write.c has followed to the disk:
  *
- *  1. weir_reader_read() calls give(), and sleeps if there is nothing to give.
+ *  1. weir_reader_read() calls give(). If there is nothing to give it sleeps, or else gives the end
+ *     of file (dev/eof.c).
  *  2. With the buffer empty, refill() tries the partitions in turn. weir_locate(), in
  *     read/locate.c, finds the batch at a partition's cursor.
  *  3. load() copies batches from the segment into the buffer. It checks the copy, since a direct
  *     producer could change the original.
- *  4. give() copies the values from the buffer to the caller.
+ *  4. weir_reader_copy() copies the values from the buffer to the caller.
  *
  * Segments are read through the page cache, so a reader does not wait for the flusher.
  */
@@ -120,17 +121,17 @@ static int load(struct weir_stream *stream, struct weir_cursor *cursor, struct w
 	size = by_batch ? weir_walk_copy_each(walk, false, &to) : weir_walk_copy(walk, &to);
 	if (size < 0)
 		return size;
-	reader->batches.at = reader->buffer;
-	reader->batches.left = validate(walk, reader->buffer, size,
-					walk->segment->checksums && !by_batch);
-	if (!reader->batches.left) {
+	reader->place.batches.at = reader->buffer;
+	reader->place.batches.left = validate(walk, reader->buffer, size,
+					      walk->segment->checksums && !by_batch);
+	if (!reader->place.batches.left) {
 		gap->cause = WEIR_LOSS_DAMAGE;
 		gap->first = cursor->next;
 		gap->count = first_end - cursor->next;
 		return 0;
 	}
-	reader->wanted = cursor->next;
-	WRITE_ONCE(reader->pending, true);
+	reader->place.wanted = cursor->next;
+	WRITE_ONCE(reader->place.pending, true);
 	/* A copy that made short batches full has other positions than its source. */
 	cursor->hint = by_batch ? walk->copied_to : weir_walk_mark(walk);
 	move(cursor, max(walk->offset, cursor->next));
@@ -157,7 +158,7 @@ static int refill_from(struct weir_stream *stream, struct weir_cursor *cursor, b
 		return err;
 	if (may_report) {
 		stream->reader.gap = gap;
-		stream->reader.skipped = true;
+		stream->reader.place.skipped = true;
 		move(cursor, gap.first + gap.count);
 		weir_gap_reported(cursor, &gap);
 	}
@@ -178,11 +179,13 @@ static int refill(struct weir_stream *stream, bool first)
 {
 	struct weir_reader *reader = &stream->reader;
 	int nr = attach(stream), err = nr < 0 ? nr : -EAGAIN;
+	/* A node that ends waits only once every partition is empty: see weir_reader_prepare(). */
+	bool waits = first && !weir_topic_has(stream->client.topic, WEIR_TOPIC_EOF);
 	u32 last = reader->turn;
 
 	/* The partition with the rest of a line goes first. */
-	if (reader->mid_line && nr > 0)
-		reader->turn = (reader->line.partition + nr - 1) % nr;
+	if (reader->place.mid_line && nr > 0)
+		reader->turn = (reader->place.line.partition + nr - 1) % nr;
 	for (int i = 0; i < nr && err == -EAGAIN; i++) {
 		struct weir_cursor *cursor = xa_load(&reader->cursors, (reader->turn + 1) % nr);
 
@@ -192,7 +195,7 @@ static int refill(struct weir_stream *stream, bool first)
 		}
 		err = refill_from(stream, cursor, first);
 		/* A reader must see what write() has accepted, so wait for the pending writes. */
-		if (err == -EAGAIN && first && !list_empty_careful(&cursor->part->pending.chunks)) {
+		if (err == -EAGAIN && waits && !list_empty_careful(&cursor->part->pending.chunks)) {
 			err = weir_pending_barrier(cursor->part, false);
 			if (!err)
 				err = refill_from(stream, cursor, first);
@@ -217,30 +220,32 @@ static void next_value(struct weir_reader *reader)
 	struct weir_batch_view batch;
 
 	do {
-		if (!reader->records.left) {
-			reader->batch = (const void *)reader->batches.at;
-			if (!weir_batch_parse(reader->batches.at, reader->batches.left, &batch) ||
-			    !weir_batch_open(weir_take(&reader->batches, batch.length), &batch,
-					     &parts))
+		if (!reader->place.records.left) {
+			reader->place.batch = (const void *)reader->place.batches.at;
+			if (!weir_batch_parse(reader->place.batches.at, reader->place.batches.left,
+					      &batch) ||
+			    !weir_batch_open(weir_take(&reader->place.batches, batch.length),
+					     &batch, &parts))
 				goto empty;
-			reader->records = parts.records;
-			reader->offset = batch.offset;
+			reader->place.records = parts.records;
+			reader->place.offset = batch.offset;
 		}
-		reader->record = (const void *)reader->records.at;
-		if (!weir_record_next(&reader->records, &record))
+		reader->place.record = (const void *)reader->place.records.at;
+		if (!weir_record_next(&reader->place.records, &record))
 			goto empty;
-	} while (reader->offset++ < reader->wanted || weir_record_removed(&record));
-	reader->value = (struct weir_span){ record.value, record.value_length };
+	} while (reader->place.offset++ < reader->place.wanted || weir_record_removed(&record));
+	reader->place.value = (struct weir_span){ record.value, record.value_length };
 	return;
 empty:
-	WRITE_ONCE(reader->pending, false);
+	WRITE_ONCE(reader->place.pending, false);
 }
 
 static struct weir_line_id current_line(const struct weir_reader *reader)
 {
-	struct weir_line_id line = { reader->turn, reader->batch->pid, reader->batch->uid };
-	const u8 *start = (const u8 *)reader->record;
-	struct weir_span bytes = { start, reader->records.at - start };
+	struct weir_line_id line = { reader->turn, reader->place.batch->pid,
+				     reader->place.batch->uid };
+	const u8 *start = (const u8 *)reader->place.record;
+	struct weir_span bytes = { start, reader->place.records.at - start };
 	struct weir_header_view header;
 	struct weir_record_view record;
 
@@ -258,29 +263,29 @@ static size_t end_other_line(struct weir_reader *reader, struct iov_iter *to)
 {
 	struct weir_line_id line;
 
-	if (!reader->mid_line || !reader->pending)
+	if (!reader->place.mid_line || !reader->place.pending)
 		return 0;
-	reader->mid_line = false;
+	reader->place.mid_line = false;
 	line = current_line(reader);
-	if (!reader->skipped && !memcmp(&line, &reader->line, sizeof(line)))
+	if (!reader->place.skipped && !memcmp(&line, &reader->place.line, sizeof(line)))
 		return 0;
 	return copy_to_iter("\n", 1, to);
 }
 
 static noinline size_t pass_piece(struct weir_reader *reader, struct iov_iter *to)
 {
-	reader->line = current_line(reader);
-	reader->mid_line = true;
-	reader->skipped = false;
+	reader->place.line = current_line(reader);
+	reader->place.mid_line = true;
+	reader->place.skipped = false;
 	next_value(reader);
 	return end_other_line(reader, to);
 }
 
 static bool value_is_begun(const struct weir_reader *reader)
 {
-	u32 extras = (le32_to_cpu(reader->record->info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
+	u32 extras = (le32_to_cpu(reader->place.record->info) >> WEIR_RECORD_EXTRAS_SHIFT) * 8;
 
-	return reader->value.at > (const u8 *)(reader->record + 1) + extras;
+	return reader->place.value.at > (const u8 *)(reader->place.record + 1) + extras;
 }
 
 /*
@@ -290,25 +295,25 @@ static bool value_is_begun(const struct weir_reader *reader)
 static int pass_trimmed(struct weir_reader *reader, struct iov_iter *to)
 {
 	struct weir_cursor *cursor = xa_load(&reader->cursors, reader->turn);
-	bool piece = reader->record->info & cpu_to_le32(WEIR_RECORD_CONTINUED);
+	bool piece = reader->place.record->info & cpu_to_le32(WEIR_RECORD_CONTINUED);
 	bool begun = value_is_begun(reader);
-	u64 first = reader->offset - !begun, end = READ_ONCE(cursor->first_visible);
+	u64 first = reader->place.offset - !begun, end = READ_ONCE(cursor->first_visible);
 
 	if (first >= end)
 		return 0;
-	if (begun && (reader->value.left || !piece)) {
-		iov_iter_truncate(to, reader->value.left + !piece);
+	if (begun && (reader->place.value.left || !piece)) {
+		iov_iter_truncate(to, reader->place.value.left + !piece);
 		return 0;
 	}
 	if (begun) {
-		reader->line = current_line(reader);
-		reader->mid_line = true;
+		reader->place.line = current_line(reader);
+		reader->place.mid_line = true;
 	}
-	reader->skipped = true;
-	reader->wanted = end;
+	reader->place.skipped = true;
+	reader->place.wanted = end;
 	next_value(reader);
 	/* More than the buffer may be trimmed, and the next refill reports all of it at once. */
-	if (!reader->pending) {
+	if (!reader->place.pending) {
 		move(cursor, first);
 		return 0;
 	}
@@ -316,31 +321,54 @@ static int pass_trimmed(struct weir_reader *reader, struct iov_iter *to)
 	return -EPIPE;
 }
 
-static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
+static int next_buffer(struct weir_stream *stream, bool first)
 {
+	int err = fatal_signal_pending(current) ? -EINTR : refill(stream, first);
+
+	if (!err)
+		next_value(&stream->reader);
+	return err;
+}
+
+int weir_reader_prepare(struct weir_stream *stream, struct iov_iter *to, bool tell_end)
+{
+	struct weir_topic *topic = stream->client.topic;
 	struct weir_reader *reader = &stream->reader;
-	ssize_t total = 0;
-	int err = 0;
+	/* Once it has ended, nothing more can come, so nothing to read is the end of file. */
+	bool ended = READ_ONCE(topic->ended);
+	bool eof = weir_topic_has(topic, WEIR_TOPIC_EOF);
+	bool caught_up = false;
+	int err = reader->place.pending ? pass_trimmed(reader, to) : 0;
 
-	if (reader->pending && iov_iter_count(to)) {
-		err = pass_trimmed(reader, to);
-		total = err ? 0 : end_other_line(reader, to);
-	}
-	while (!err && iov_iter_count(to)) {
-		size_t copied;
-
-		if (!reader->pending) {
-			err = fatal_signal_pending(current) ? -EINTR : refill(stream, !total);
-			if (err)
-				break;
-			next_value(reader);
-			total += end_other_line(reader, to);
-			continue;
+	while (!err && !reader->place.pending) {
+		err = next_buffer(stream, true);
+		if (err == -EAGAIN && eof && !caught_up) {
+			err = weir_eof_catch_up(&reader->eof, topic);
+			caught_up = true;
 		}
-		if (reader->value.left) {
-			copied = copy_to_iter(reader->value.at, reader->value.left, to);
-			weir_take(&reader->value, copied);
-		} else if (reader->record->info & cpu_to_le32(WEIR_RECORD_CONTINUED)) {
+	}
+	if (err != -EAGAIN || !(ended || eof)) {
+		WRITE_ONCE(reader->eof.reached, false);
+		return err;
+	}
+	if (eof && tell_end) {
+		weir_eof_reach(&reader->eof, &stream->wait);
+		/* This arms the wake-up, unless there is more already. */
+		if (weir_reader_poll(stream))
+			wake_up_all(&stream->wait);
+	}
+	return -ENODATA;
+}
+
+size_t weir_reader_copy(struct weir_reader *reader, struct iov_iter *to)
+{
+	size_t total = end_other_line(reader, to), copied = 1;
+
+	while (copied && reader->place.pending && iov_iter_count(to)) {
+		if (reader->place.value.left) {
+			copied = copy_to_iter(reader->place.value.at, reader->place.value.left, to);
+			weir_take(&reader->place.value, copied);
+		} else if (reader->place.record->info & cpu_to_le32(WEIR_RECORD_CONTINUED)) {
 			total += pass_piece(reader, to);
 			continue;
 		} else {
@@ -349,9 +377,65 @@ static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
 				next_value(reader);
 		}
 		total += copied;
-		err = copied ? 0 : -EFAULT;
+	}
+	return total;
+}
+
+/* How many of the bytes that sendfile() was last given lie from the file's @position on. */
+static u32 unsent(const struct weir_spliced *spliced, loff_t position)
+{
+	u64 sent = position - spliced->position;
+	u32 length = READ_ONCE(spliced->length);
+
+	return sent < length ? length - sent : 0;
+}
+
+void weir_reader_take_back(struct weir_reader *reader, loff_t position)
+{
+	struct weir_spliced *spliced = &reader->spliced;
+	u32 left = unsent(spliced, position);
+	struct iov_iter sent;
+
+	lockdep_assert_held(&reader->lock);
+	if (left) {
+		reader->place = spliced->place;
+		iov_iter_discard(&sent, ITER_DEST, spliced->length - left);
+		if (iov_iter_count(&sent))
+			weir_reader_copy(reader, &sent);
+	}
+	WRITE_ONCE(spliced->length, 0);
+}
+
+static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
+{
+	struct weir_reader *reader = &stream->reader;
+	int err = reader->spliced.loss;
+	ssize_t total = 0;
+
+	reader->spliced.loss = 0;
+	weir_reader_take_back(reader, READ_ONCE(stream->file->f_pos));
+	while (!err && iov_iter_count(to)) {
+		err = total ? next_buffer(stream, false) : weir_reader_prepare(stream, to, true);
+		if (err)
+			break;
+		total += weir_reader_copy(reader, to);
+		if (reader->place.pending && iov_iter_count(to))
+			err = -EFAULT;
 	}
 	return total ?: err;
+}
+
+/* Is there something for a read other than new records: an end of file, or what splice.c left? */
+static bool has_unfinished(const struct weir_stream *stream)
+{
+	const struct weir_spliced *spliced = &stream->reader.spliced;
+	const struct weir_topic *topic = stream->client.topic;
+
+	/* The end counts only until it is read, so that a program that follows the node can sleep. */
+	if (weir_topic_has(topic, WEIR_TOPIC_EOF) && !READ_ONCE(stream->reader.eof.reached))
+		return true;
+	return data_race(unsent(spliced, stream->file->f_pos) ||
+			 (spliced->loss && !spliced->loss_told));
 }
 
 __poll_t weir_reader_poll(struct weir_stream *stream)
@@ -361,7 +445,7 @@ __poll_t weir_reader_poll(struct weir_stream *stream)
 
 	if (nr < 0)
 		return EPOLLERR;
-	if (READ_ONCE(reader->pending))
+	if (READ_ONCE(reader->place.pending))
 		return EPOLLIN | EPOLLRDNORM;
 	for (int i = 0; i < nr; i++) {
 		struct weir_cursor *cursor = xa_load(&reader->cursors, i);
@@ -377,43 +461,40 @@ __poll_t weir_reader_poll(struct weir_stream *stream)
 		if (events)
 			return events;
 	}
-	return 0;
+	return has_unfinished(stream) ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+int weir_reader_wait(struct weir_stream *stream, long timeout)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	bool ready;
+
+	add_wait_queue(&stream->wait, &wait);
+	/* This arms the wake-up, which an edge-triggered poller needs too. */
+	ready = weir_reader_poll(stream) ||
+		(timeout && wait_woken(&wait, TASK_INTERRUPTIBLE, timeout));
+	remove_wait_queue(&stream->wait, &wait);
+	if (!ready)
+		return -EAGAIN;
+	cond_resched();
+	return signal_pending(current) ? -ERESTARTSYS : 0;
 }
 
 ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to)
 {
+	long timeout = iocb->ki_filp->f_flags & O_NONBLOCK ? 0 : MAX_SCHEDULE_TIMEOUT;
 	struct weir_stream *stream = iocb->ki_filp->private_data;
-	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	ssize_t result;
-	bool ended;
 
-	add_wait_queue(&stream->wait, &wait);
-	for (;;) {
-		result = -ERESTARTSYS;
+	do {
 		if (mutex_lock_interruptible(&stream->reader.lock))
-			break;
-		/*
-		 * Once it has ended, nothing more can come, so nothing to read is the end of file.
-		 */
-		ended = READ_ONCE(stream->client.topic->ended);
+			return -ERESTARTSYS;
 		result = give(stream, to);
 		mutex_unlock(&stream->reader.lock);
-		if (result == -EAGAIN && ended)
-			result = 0;
 		if (result != -EAGAIN)
-			break;
-		/* This arms the wake-up, which an edge-triggered poller needs too. */
-		if (!weir_reader_poll(stream)) {
-			if (iocb->ki_filp->f_flags & O_NONBLOCK)
-				break;
-			wait_woken(&wait, TASK_INTERRUPTIBLE, MAX_SCHEDULE_TIMEOUT);
-		}
-		result = -ERESTARTSYS;
-		if (signal_pending(current))
-			break;
-		cond_resched();
-	}
-	remove_wait_queue(&stream->wait, &wait);
+			return result == -ENODATA ? 0 : result;
+		result = weir_reader_wait(stream, timeout);
+	} while (!result);
 	return result;
 }
 
@@ -421,12 +502,12 @@ static int seek_partition(struct weir_reader *reader, u32 index, struct weir_see
 {
 	int err = weir_seek(xa_load(&reader->cursors, index), seek);
 
-	if (!err && reader->line.partition == index)
-		reader->skipped = true;
+	if (!err && reader->place.line.partition == index)
+		reader->place.skipped = true;
 	if (!err && reader->turn == index) {
-		reader->batches.left = 0;
-		reader->records.left = 0;
-		WRITE_ONCE(reader->pending, false);
+		reader->place.batches.left = 0;
+		reader->place.records.left = 0;
+		WRITE_ONCE(reader->place.pending, false);
 	}
 	return err;
 }
@@ -449,6 +530,9 @@ int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek)
 
 	if (mutex_lock_killable(&stream->reader.lock))
 		return -EINTR;
+	weir_reader_take_back(&stream->reader, READ_ONCE(stream->file->f_pos));
+	stream->reader.eof.outruns = 0;
+	WRITE_ONCE(stream->reader.eof.reached, false);
 	err = min(attach(stream), 0);
 	for (u32 i = first; i < end && !err; i++)
 		err = seek_partition(&stream->reader, i, seek);
@@ -471,12 +555,14 @@ void weir_reader_init(struct weir_stream *stream)
 	mutex_init(&stream->reader.attach_lock);
 	xa_init(&stream->reader.cursors);
 	stream->reader.turn = U32_MAX;
+	weir_eof_init(&stream->reader.eof, file_inode(stream->file));
 }
 
 void weir_reader_release(struct weir_stream *stream)
 {
 	struct weir_cursor *cursor;
 
+	weir_eof_release(&stream->reader.eof, &stream->wait);
 	weir_for_each(cursor, &stream->reader.cursors)
 		weir_cursor_close(cursor);
 	xa_destroy(&stream->reader.cursors);

@@ -4,6 +4,7 @@
 
 #include <linux/poll.h>
 
+#include "dev/eof.h"
 #include "read/cursor.h"
 
 /* What became of the earlier pieces of a relayed message. */
@@ -41,16 +42,8 @@ struct weir_line_id {
 	u32 headers_crc;
 };
 
-/* What read() keeps for an open node. */
-struct weir_reader {
-	struct mutex lock; /* never held across a wait for records */
-	struct mutex attach_lock; /* for adding to @cursors, which poll() does too */
-	struct xarray cursors;
-	u32 attached;
-	bool started; /* it has attached once, so any further partition is a new one */
-	u32 turn; /* the partition that @buffer came from */
-	u8 *buffer; /* whole batches, validated */
-	u32 buffer_size;
+/* How far a reader has come in its buffer. */
+struct weir_read_place {
 	struct weir_span batches; /* still to be opened */
 	struct weir_span records; /* still to be given */
 	const struct weir_batch_header *batch; /* the batch and the record that @value is from */
@@ -62,12 +55,43 @@ struct weir_reader {
 	struct weir_line_id line;
 	u64 offset; /* of the first of @records */
 	u64 wanted; /* records before this are skipped */
+};
+
+/* What the last splice() or sendfile() has left open. */
+struct weir_spliced {
+	/* sendfile() was given @length bytes from @place on, and may not have sent them all. */
+	struct weir_read_place place;
+	loff_t position; /* of the file, at @place */
+	u32 length;
+	/*
+	 * The errno of a loss. sendfile() hides one that comes after its first bytes, so the next
+	 * call gives it. A read() gives it even if it was told, since programs fall back to read()
+	 * after any error.
+	 */
+	int loss;
+	bool loss_told;
+};
+
+/* What read() keeps for an open node. */
+struct weir_reader {
+	struct mutex lock; /* never held across a wait for records */
+	struct mutex attach_lock; /* for adding to @cursors, which poll() does too */
+	struct xarray cursors;
+	u32 attached;
+	bool started; /* it has attached once, so any further partition is a new one */
+	u32 turn; /* the partition that @buffer came from */
+	u8 *buffer; /* whole batches, validated */
+	u32 buffer_size;
+	struct weir_read_place place;
 	struct weir_gap gap;
+	struct weir_spliced spliced;
+	struct weir_eof eof;
 };
 
 /* An open node. */
 struct weir_stream {
 	struct weir_client client;
+	struct file *file;
 	enum weir_pipe_end end; /* of an anonymous topic */
 	struct weir_user *user;
 	wait_queue_head_t wait;
@@ -102,6 +126,25 @@ int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek);
 int weir_reader_gap(struct weir_stream *stream, struct weir_gap *gap);
 __poll_t weir_reader_poll(struct weir_stream *stream);
 void weir_reader_release(struct weir_stream *stream);
+/* Sleep until there may be something to read. -EAGAIN after @timeout, which may be 0. */
+int weir_reader_wait(struct weir_stream *stream, long timeout);
+
+/* The steps of a read, for splice.c. They need the reader's lock. */
+
+/* Return to the buffer what the last sendfile() did not send, as the file's @position shows. */
+void weir_reader_take_back(struct weir_reader *reader, loff_t position);
+/*
+ * Have a value in the buffer; this may shorten @to. -EAGAIN if there is none yet. -ENODATA at the
+ * end of file, which with @tell_end the caller passes on.
+ */
+int weir_reader_prepare(struct weir_stream *stream, struct iov_iter *to, bool tell_end);
+/* Copy values until the buffer is empty, @to is full, or it faults. */
+size_t weir_reader_copy(struct weir_reader *reader, struct iov_iter *to);
+
+/* In splice.c. */
+
+ssize_t weir_splice_read(struct file *file, loff_t *position, struct pipe_inode_info *pipe,
+			 size_t length, unsigned int flags);
 
 /* The topic of an open node, which lasts as long as @file; NULL for any other file. */
 static inline struct weir_topic *weir_stream_topic(struct file *file)
