@@ -2,6 +2,7 @@
 /* From an offset or a time to a batch: two binary searches and a short walk. */
 
 #include "read/locate.h"
+#include "segment/load.h"
 
 static void set_gap(struct weir_gap *gap, enum weir_loss_cause cause, u64 first, u64 end)
 {
@@ -219,9 +220,26 @@ static void begin_count(struct weir_partition *part, struct weir_walk *walk)
 		weir_walk_begin_whole(walk, ring->segments[index]);
 }
 
+/* A compacted batch may have placeholders, so its header's count will not do. */
+static int count_batch(struct weir_walk *walk, struct weir_batch_buffer *buffer,
+		       struct weir_records_below *below)
+{
+	struct weir_record_view record;
+	int err = weir_walk_load(walk, buffer);
+
+	if (err)
+		return err;
+	for (u64 offset = walk->batch.offset;
+	     offset < below->offset && weir_record_next(&buffer->records, &record); offset++)
+		below->count += !weir_record_removed(&record);
+	weir_walk_advance(walk);
+	return 0;
+}
+
 void weir_count_trimmed(struct weir_partition *part)
 {
 	struct weir_records_below below = {};
+	struct weir_batch_buffer buffer = {};
 	struct weir_walk walk = {};
 	int err = 0;
 
@@ -232,14 +250,9 @@ void weir_count_trimmed(struct weir_partition *part)
 	if (!walk.segment)
 		return;
 	below.segment_id = walk.segment->id;
-	while (!weir_walk_done(&walk) && walk.offset < below.offset) {
-		err = weir_walk_check(&walk, false);
-		if (err)
-			break;
-		weir_walk_advance(&walk);
-		below.count += min(walk.offset, below.offset) -
-			       min(walk.batch.offset, below.offset);
-	}
+	while (!err && !weir_walk_done(&walk) && walk.offset < below.offset)
+		err = count_batch(&walk, &buffer, &below);
+	weir_batch_buffer_free(&buffer);
 	if (!err || err == -EBADMSG)
 		weir_with_lock(&part->lock, part->ring.trimmed_records = below);
 	weir_walk_end(&walk);

@@ -305,6 +305,75 @@ TEST_F(trimming, a_compressed_segment_is_cut_too)
 	expect_numbers(CONSUMER(&self->topic), 33, 117);
 }
 
+static int send_keyed(struct weir_producer *producer, const char *key, size_t length)
+{
+	static const char value[KIB];
+
+	return weir_producer_send_message(producer,
+					  MESSAGE(.key = key, .key_length = strlen(key),
+						  .value = value, .value_length = length));
+}
+
+static int has_key(const struct topic *topic, const char *key)
+{
+	struct weir_record *record = NULL;
+	int found = MUST(weir_get(topic->name, 0, key, strlen(key), &record));
+
+	weir_record_free(record);
+	return found;
+}
+
+TEST_F(trimming, a_compacted_topic_loses_those_keys_and_counts_the_rest)
+{
+	static const char *const keys[] = { "early", "x", "second", "x", "third", "x", "x" };
+	struct weir_producer *producer;
+	struct weir_consumer *consumer;
+	uint64_t id;
+
+	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = WEIR_TOPIC_COMPACT));
+	id = topic_status(&self->topic).id;
+	producer = PRODUCER(&self->topic);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		MUST(send_keyed(producer, keys[i], 8));
+	MUST(weir_producer_flush(producer, TIMEOUT_MS));
+	MUST(weir_compact(self->topic.name, TIMEOUT_MS));
+	CHECK_EQ(4, topic_status(&self->topic).records);
+
+	/* Offset 3 was compacted away. */
+	trim_before(&self->topic, 3);
+	for (int round = 0; round < 2; round++) {
+		CHECK_EQ(2, topic_status(&self->topic).records);
+		CHECK(!has_key(&self->topic, "early") && !has_key(&self->topic, "second"));
+		CHECK(has_key(&self->topic, "third"));
+		consumer = CONSUMER(&self->topic, .max_records = 1);
+		CHECK_EQ(4, next_record(consumer).offset);
+		CHECK_EQ(6, next_record(consumer).offset);
+		MUST(weir_consumer_close(consumer));
+		MUST(weir_compact(self->topic.name, TIMEOUT_MS));
+	}
+	shell("! grep -q second %s/*.log", topic_directory(STORE, id).text);
+}
+
+TEST_F(trimming, it_makes_room_in_a_compacted_topic_that_is_full)
+{
+	struct weir_producer *producer;
+	char key[16];
+	int error = 0;
+
+	topic_create(&self->topic, SETTINGS(SMALL_RING, .flags = WEIR_TOPIC_COMPACT));
+	producer = PRODUCER(&self->topic);
+	for (int i = 0; !error; i++) {
+		sprintf(key, "key%d", i);
+		error = send_keyed(producer, key, KIB) ?: weir_producer_flush(producer, TIMEOUT_MS);
+	}
+	CHECK_EQ(-ENOBUFS, error);
+	trim_before(&self->topic, 100);
+	producer = PRODUCER(&self->topic);
+	MUST(send_keyed(producer, "more", KIB));
+	MUST(weir_producer_flush(producer, TIMEOUT_MS));
+	CHECK(has_key(&self->topic, "key100") && !has_key(&self->topic, "key99"));
+}
+
 TEST_F(trimming, it_is_an_event)
 {
 	const struct weir_event *event;
