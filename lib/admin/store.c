@@ -26,6 +26,7 @@ static int on_store(struct nlmsghdr *reply, void *context)
 		.most_producer_ids = get_u64(attrs[WEIR_A_STORE_MOST_PRODUCER_IDS]),
 		.most_producer_ids_uid = get_u32(attrs[WEIR_A_STORE_MOST_PRODUCER_IDS_UID]),
 		.fault = *admin->store_fault ? admin->store_fault : NULL,
+		.next_minor = get_u32(attrs[WEIR_A_STORE_NEXT_MINOR]),
 	};
 	return 0;
 }

@@ -79,6 +79,7 @@ static int on_topic(struct nlmsghdr *reply, void *context)
 		.minor = get_u32(attrs[WEIR_A_TOPIC_MINOR]),
 		.segment_size = get_u32(attrs[WEIR_A_TOPIC_SEGMENT_SIZE]),
 		.no_node = !!attrs[WEIR_A_TOPIC_NO_NODE],
+		.creator = get_u32(attrs[WEIR_A_TOPIC_CREATOR]),
 	};
 	return status.name ? walk->each(&status, walk->context) : -EPROTO;
 }

@@ -3,7 +3,8 @@
  * libweir-admin: manage weir's store and topics over netlink.
  *
  * The conventions are libweir's. A struct weir_admin is for one thread at a
- * time. Changes and events need CAP_SYS_ADMIN, and a change applies wholly or
+ * time. Events and changes need CAP_SYS_ADMIN, except that a user with a quota
+ * may create topics and change those. A change applies wholly or
  * not at all. What a callback is given lasts until it returns; it must not call
  * into the same struct weir_admin, and a non-zero result ends the walk and is
  * passed on.
@@ -79,9 +80,9 @@ struct weir_settings {
 	uint32_t max_record; /* 1 MiB, or an eighth of a partition's budget if less */
 	uint32_t flush_ms; /* 1000 */
 	uint32_t stall_ms; /* 250 */
-	uint32_t uid; /* 0 */
-	uint32_t gid; /* 0 */
-	uint32_t mode; /* 0660 */
+	uint32_t uid; /* 0, or under a quota the caller's */
+	uint32_t gid; /* likewise */
+	uint32_t mode; /* 0660; under a quota 0600, unless @gid is set */
 	uint32_t hold_count; /* up to WEIR_HOLDS_MAX */
 	const struct weir_hold *holds; /* replaces the whole list */
 	uint32_t rate; /* records a second from each sender; 0: no limit */
@@ -125,6 +126,7 @@ struct weir_store_status {
 	const char *fault; /* or NULL: why transactions on disk and named producers get -EIO */
 	uint64_t most_producer_ids; /* that any one user has, over all partitions */
 	uint32_t most_producer_ids_uid;
+	uint32_t next_minor; /* the next topic's; the last quarter of 1,048,576 is root's */
 };
 
 /* *@status lasts until the next call. */
@@ -162,6 +164,7 @@ struct weir_topic_status {
 	uint32_t minor;
 	uint32_t segment_size;
 	int no_node; /* a stray file is where the node should be */
+	uint32_t creator; /* the user who created it under a quota, or 0 */
 };
 
 struct weir_epoch {
@@ -280,6 +283,50 @@ struct weir_sender_status {
 int weir_admin_senders(struct weir_admin *admin,
 		       int (*each)(const struct weir_sender_status *status, void *context),
 		       void *context);
+
+/* Which fields of a struct weir_quota_settings count. */
+#define WEIR_QUOTA_SET_BUDGET (1U << 0)
+#define WEIR_QUOTA_SET_PREFIX (1U << 1)
+#define WEIR_QUOTA_SET_TOPICS (1U << 2)
+#define WEIR_QUOTA_SET_PARTITIONS (1U << 3)
+#define WEIR_QUOTA_SET_CREATIONS (1U << 4)
+/* No field: count its creations from 0 again. */
+#define WEIR_QUOTA_RENEW (1U << 5)
+
+/* What is not set keeps its value, or in a new quota gets the default. */
+struct weir_quota_settings {
+	size_t size;
+	uint32_t set; /* WEIR_QUOTA_* */
+	uint32_t topics; /* at once; 1024 */
+	uint32_t partitions; /* in them together; 4096 */
+	uint32_t creations; /* until it is renewed; 65536 */
+	uint64_t budget; /* bytes for its topics' budgets together; a new quota needs it */
+	const char *prefix; /* of their names; NULL or empty for none */
+};
+
+/* Let the user @uid create topics, or change its quota. Topics that exceed the quota stay. */
+int weir_admin_set_quota(struct weir_admin *admin, uint32_t uid,
+			 const struct weir_quota_settings *settings);
+/* The user keeps its topics, and may change them but not make them grow. */
+int weir_admin_remove_quota(struct weir_admin *admin, uint32_t uid);
+
+struct weir_quota_status {
+	const char *prefix; /* empty for none */
+	uint64_t budget;
+	uint64_t used_budget; /* its topics' budgets, and what they still hold beyond those */
+	uint32_t uid;
+	uint32_t topics;
+	uint32_t used_topics; /* broken ones too */
+	uint32_t partitions;
+	uint32_t used_partitions; /* also those of deleted topics that are still open */
+	uint32_t creations;
+	uint32_t used_creations;
+};
+
+/* The caller's own quota, or with CAP_SYS_ADMIN every one, by uid. */
+int weir_admin_quotas(struct weir_admin *admin,
+		      int (*each)(const struct weir_quota_status *status, void *context),
+		      void *context);
 
 struct weir_event {
 	uint32_t type; /* enum weir_event_type */

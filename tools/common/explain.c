@@ -189,9 +189,11 @@ int explain_admin(struct weir_admin *admin, const char *topic, int error, const 
 {
 	if (error == -ENOPKG)
 		return fail(LOAD_ADVICE);
+	if (error == -EPERM && geteuid() && topic)
+		return fail("cannot %s '%s': permission denied: %s", action, topic,
+			    weir_admin_error(admin));
 	if (error == -EPERM && geteuid())
-		return fail("permission denied: only root may %s%s; try sudo", action,
-			    topic ? " a topic" : "");
+		return fail("permission denied: only root may %s; try sudo", action);
 	if (error == -ENOMEDIUM || (topic && error == -ENOENT && store_is_detached(admin)))
 		return fail("the store is not attached; " START_ADVICE);
 	if (!topic)

@@ -79,6 +79,7 @@ _weir_value() {
 _weir_operand() {
 	case $command:$1 in
 	help:0) _weir_commands ;;
+	quota:0) _weir_offer_lines < <(compgen -u) ;;
 	groups:0 | reset:0) _weir_groups ;;
 	alter:0 | bench:0 | describe:0 | jobs:0 | produce:0 | reset:1 | run:0 | syslog:0 | trim:0 | work:0) _weir_topics ;;
 	consume:* | delete:* | events:* | metrics:* | top:*) _weir_topics ;;

@@ -25,6 +25,7 @@ static const struct command *const commands[] = {
 	&delete_command,
 	&list_command,
 	&describe_command,
+	&quota_command,
 	&produce_command,
 	&consume_command,
 	&get_command,

@@ -239,6 +239,8 @@ int snapshot_take(struct snapshot *snapshot, struct weir_admin *admin, const cha
 		error = weir_admin_members(admin, add_member, snapshot);
 	if (!error && (what & SNAPSHOT_SENDERS))
 		error = weir_admin_senders(admin, add_sender, snapshot);
+	if (!error && (what & SNAPSHOT_QUOTAS))
+		error = quotas_take(&snapshot->quotas, admin);
 	for (size_t i = 0; i < snapshot->count; i++) {
 		sort_group_parts(&snapshot->topics[i]);
 		merge_senders(&snapshot->topics[i]);
@@ -265,6 +267,7 @@ void snapshot_free(struct snapshot *snapshot)
 		free(topic->senders);
 	}
 	free(snapshot->topics);
+	quotas_free(&snapshot->quotas);
 	free((char *)snapshot->store.path);
 	*snapshot = (struct snapshot){ 0 };
 }

@@ -3,6 +3,7 @@
 #ifndef WEIR_ADMIN_SNAPSHOT_H
 #define WEIR_ADMIN_SNAPSHOT_H
 
+#include "quotas.h"
 #include "status.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
 	SNAPSHOT_GROUPS = 1 << 1,
 	SNAPSHOT_SENDERS = 1 << 2,
 	SNAPSHOT_ALL = SNAPSHOT_PARTITIONS | SNAPSHOT_GROUPS | SNAPSHOT_SENDERS,
+	SNAPSHOT_QUOTAS = 1 << 3, /* these belong to no topic */
 };
 
 struct sender {
@@ -43,6 +45,7 @@ struct snapshot {
 	struct weir_store_status store;
 	struct topic_snapshot *topics;
 	size_t count;
+	struct quotas quotas;
 };
 
 /* A group's partitions in one topic, added up. */

@@ -145,6 +145,8 @@ json_t *topic_json(const struct topic *topic)
 	json_put_number(object, "bytes", topic->status.bytes);
 	json_put_number(object, "dropped", topic->status.dropped);
 	json_put_number(object, "segment_size", topic->status.segment_size);
+	json_put(object, "creator",
+		 topic->status.creator ? json_integer(topic->status.creator) : json_null());
 	json_put(object, "when_full", json_string(when_full_name(topic)));
 	json_put(object, "framing",
 		 json_string(flags & WEIR_TOPIC_WHOLE_WRITES ? "writes" : "lines"));

@@ -28,6 +28,9 @@ int attach_first_store(struct weir_admin *admin)
 	const struct weir_store_status *store;
 	int error;
 
+	/* A user with no store has no quota either. */
+	if (geteuid())
+		return -ENOMEDIUM;
 	if (weir_admin_store(admin, &store) || !*store->path || !is_missing(store->path) ||
 	    make_store_directory(store->path))
 		return -ENOMEDIUM;

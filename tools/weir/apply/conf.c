@@ -16,6 +16,7 @@
 #define MISTAKES_MAX 100
 #define SECTIONS_MAX 16384
 #define SEPARATORS " \t,"
+#define HEADINGS "[Topic NAME], [Group NAME] or [Quota USER]"
 
 enum {
 	KEY_TOPICS,
@@ -28,9 +29,10 @@ static const char *const group_keys[] = { "topics", "user", "start", "hold", NUL
 
 struct reader {
 	struct conf *conf;
-	/* The open section is one of these, or neither if its heading was a mistake. */
+	/* The open section is one of these, or none if its heading was a mistake. */
 	struct conf_topic *topic;
 	struct conf_group *group;
+	struct conf_quota *quota;
 	bool after_heading;
 	/* The key being taken. */
 	struct location location;
@@ -68,6 +70,8 @@ static struct section *open_section(const struct reader *reader)
 {
 	if (reader->topic)
 		return &reader->topic->section;
+	if (reader->quota)
+		return &reader->quota->section;
 	return reader->group ? &reader->group->section : NULL;
 }
 
@@ -122,6 +126,55 @@ static void open_group(struct reader *reader, const char *name, struct location 
 	*APPEND(reader->conf->groups, reader->conf->group_count) = reader->group;
 }
 
+struct conf_quota *conf_find_quota(const struct conf *conf, uint32_t uid)
+{
+	for (size_t i = 0; i < conf->quota_count; i++)
+		if (conf->quotas[i]->uid == uid)
+			return conf->quotas[i];
+	return NULL;
+}
+
+static void take_quota_user(void *context)
+{
+	struct conf_quota *quota = context;
+
+	quota->uid = parse_quota_user("[Quota USER]", quota->section.name);
+}
+
+static void open_quota(struct reader *reader, const char *user, struct location location)
+{
+	struct conf_quota *quota = must(calloc(1, sizeof(*quota)));
+	struct conf *conf = reader->conf;
+	const struct conf_quota *first;
+	char *message;
+
+	quota->section = (struct section){ .name = must(strdup(user)), .location = location };
+	desired_quota_init(&quota->desired);
+	message = catch_usage_error(take_quota_user, quota);
+	first = conf_find_quota(conf, quota->uid);
+	if (message)
+		conf_mistake(conf, &quota->section, location, "%s", message);
+	else if (first)
+		conf_mistake(conf, &quota->section, location,
+			     "the quota of '%s' is already set out at %s:%u", user,
+			     first->section.location.file, first->section.location.line);
+	free(message);
+	*APPEND(conf->quotas, conf->quota_count) = reader->quota = quota;
+}
+
+/* A user's name has rules of its own. @rest is what follows it in the heading. */
+static void on_quota_heading(struct reader *reader, struct location location, const char *user,
+			     char *rest)
+{
+	if (!user || strtok_r(NULL, " \t", &rest))
+		conf_mistake(reader->conf, NULL, location, "[Quota USER] needs one name or uid");
+	else if (reader->conf->quota_count == SECTIONS_MAX)
+		conf_mistake(reader->conf, NULL, location, "there are over %d such sections",
+			     SECTIONS_MAX);
+	else
+		open_quota(reader, user, location);
+}
+
 static const char *suggest_kind(const char *kind)
 {
 	size_t best = 0;
@@ -130,7 +183,9 @@ static const char *suggest_kind(const char *kind)
 		return "did you mean [Topic NAME]?";
 	if (is_closer(kind, "group", &best))
 		return "did you mean [Group NAME]?";
-	return "a heading is [Topic NAME] or [Group NAME]";
+	if (is_closer(kind, "quota", &best))
+		return "did you mean [Quota USER]?";
+	return "a heading is " HEADINGS;
 }
 
 static void on_section(void *context, struct location location, char *heading)
@@ -147,7 +202,9 @@ static void on_section(void *context, struct location location, char *heading)
 	kind = strtok_r(heading, " \t", &rest) ?: "";
 	name = *kind ? strtok_r(NULL, " \t", &rest) : NULL;
 	is_topic = !strcasecmp(kind, "topic");
-	if (!is_topic && strcasecmp(kind, "group") != 0)
+	if (!strcasecmp(kind, "quota"))
+		on_quota_heading(reader, location, name, rest);
+	else if (!is_topic && strcasecmp(kind, "group") != 0)
 		conf_mistake(conf, NULL, location, "unknown section '%.64s'; %s", kind,
 			     suggest_kind(kind));
 	else if (!name || strtok_r(NULL, " \t", &rest) || !weir_name_valid(name, WEIR_NAME_MAX + 1))
@@ -162,7 +219,16 @@ static void on_section(void *context, struct location location, char *heading)
 /* NULL past the last. */
 static const char *key_name(const struct reader *reader, int row)
 {
+	if (reader->quota)
+		return quota_keys[row];
 	return reader->topic ? all_settings[row].name : group_keys[row];
+}
+
+static const char *section_kind(const struct reader *reader)
+{
+	if (reader->quota)
+		return "quota";
+	return reader->topic ? "topic" : "group";
 }
 
 static bool is_same_key(const char *typed, const char *name)
@@ -196,8 +262,8 @@ static int find_key(const struct reader *reader, const char *typed)
 			     "unknown key %s=; did you mean %s=?", typed, likely.text);
 	else
 		conf_mistake(reader->conf, open_section(reader), reader->location,
-			     "a %s has no key %s=; weir.conf(5) lists them",
-			     reader->topic ? "topic" : "group", typed);
+			     "a %s has no key %s=; weir.conf(5) lists them", section_kind(reader),
+			     typed);
 	return -1;
 }
 
@@ -277,11 +343,20 @@ static void take_group_key(void *context)
 		group->hold = parse_yes("Hold=", fold(reader->value));
 }
 
+static void take_quota_key(void *context)
+{
+	struct reader *reader = context;
+	struct words key = format_words("%s=", setting_key(quota_keys[reader->row]).text);
+
+	quota_take(&reader->quota->desired, reader->row, key.text,
+		   reader->row == QUOTA_PREFIX ? reader->value : fold(reader->value));
+}
+
 static bool is_list(const struct reader *reader)
 {
 	if (reader->topic)
 		return all_settings[reader->row].kind == SETTING_LIST;
-	return reader->row == KEY_TOPICS;
+	return reader->group && reader->row == KEY_TOPICS;
 }
 
 static void on_key(void *context, struct location location, const char *key, char *value)
@@ -292,7 +367,7 @@ static void on_key(void *context, struct location location, const char *key, cha
 
 	if (!reader->after_heading)
 		conf_mistake(reader->conf, NULL, location, "%s= comes before any %s", key,
-			     "[Topic NAME] or [Group NAME]");
+			     HEADINGS);
 	if (!section)
 		return;
 	reader->location = location;
@@ -306,7 +381,11 @@ static void on_key(void *context, struct location location, const char *key, cha
 		return;
 	}
 	section->lines[reader->row] = location.line;
-	message = catch_usage_error(reader->topic ? take_topic_key : take_group_key, reader);
+	if (reader->quota)
+		message = catch_usage_error(take_quota_key, reader);
+	else
+		message = catch_usage_error(reader->topic ? take_topic_key : take_group_key,
+					    reader);
 	if (message)
 		on_mistake(reader, location, message);
 	free(message);
@@ -392,6 +471,31 @@ static void finish_group(struct conf *conf, size_t index)
 		add_hold(conf, group, &group->subscriptions[i]);
 }
 
+static void finish_quota(struct conf *conf, struct conf_quota *quota)
+{
+	struct weir_quota_settings *settings = &quota->desired.settings;
+
+	if (!quota->section.faulty && !(settings->set & WEIR_QUOTA_SET_BUDGET))
+		conf_mistake(conf, &quota->section, quota->section.location,
+			     "the quota of '%s' needs Size=", quota->section.name);
+	settings->set |= WEIR_QUOTA_SET_PREFIX | WEIR_QUOTA_SET_TOPICS | WEIR_QUOTA_SET_PARTITIONS |
+			 WEIR_QUOTA_SET_CREATIONS;
+}
+
+/* As weir_permit_defaults() does in the module. */
+static void add_user_defaults(struct weir_settings *settings)
+{
+	if (!(settings->set & (WEIR_SET_GID | WEIR_SET_MODE))) {
+		settings->mode = 0600;
+		settings->set |= WEIR_SET_MODE;
+	}
+	if (!(settings->set & WEIR_SET_UID))
+		settings->uid = geteuid();
+	if (!(settings->set & WEIR_SET_GID))
+		settings->gid = getegid();
+	settings->set |= WEIR_SET_UID | WEIR_SET_GID;
+}
+
 void conf_finish(struct conf *conf)
 {
 	for (size_t i = 0; i < conf->topic_count; i++) {
@@ -399,6 +503,8 @@ void conf_finish(struct conf *conf)
 		char why[256];
 
 		desired_add_preset(&topic->desired);
+		if (conf->for_user)
+			add_user_defaults(&topic->desired.settings);
 		desired_add_defaults(&topic->desired);
 		if (!topic->section.faulty && !desired_is_valid(&topic->desired, why, sizeof(why)))
 			conf_mistake(conf, &topic->section, topic->section.location,
@@ -406,6 +512,8 @@ void conf_finish(struct conf *conf)
 	}
 	for (size_t i = 0; i < conf->group_count; i++)
 		finish_group(conf, i);
+	for (size_t i = 0; i < conf->quota_count; i++)
+		finish_quota(conf, conf->quotas[i]);
 }
 
 void conf_init(struct conf *conf)
@@ -428,10 +536,15 @@ void conf_free(struct conf *conf)
 		free(group->section.name);
 		free(group);
 	}
+	for (size_t i = 0; i < conf->quota_count; i++) {
+		free(conf->quotas[i]->section.name);
+		free(conf->quotas[i]);
+	}
 	for (size_t i = 0; i < conf->file_count; i++)
 		free(conf->files[i]);
 	free(conf->topics);
 	free(conf->groups);
+	free(conf->quotas);
 	free(conf->files);
 	json_decref(conf->mistakes);
 }

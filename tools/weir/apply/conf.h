@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The topics and groups that weir.conf(5) files ask for. */
+/* The topics, groups and quotas that weir.conf(5) files ask for. */
 #ifndef WEIR_CONF_H
 #define WEIR_CONF_H
 
+#include "../admin/quota_settings.h"
 #include "../admin/settings.h"
 #include "ini_file.h"
 
@@ -35,6 +36,13 @@ struct conf_group {
 	bool hold;
 };
 
+struct conf_quota {
+	struct section section;
+	uint32_t uid;
+	/* Complete, with the defaults. */
+	struct desired_quota desired;
+};
+
 struct conf {
 	char **files;
 	size_t file_count;
@@ -42,6 +50,10 @@ struct conf {
 	size_t topic_count;
 	struct conf_group **groups;
 	size_t group_count;
+	struct conf_quota **quotas;
+	size_t quota_count;
+	/* The caller creates topics under a quota, so they get that user's defaults. */
+	bool for_user;
 	/* Each has been printed, too. */
 	json_t *mistakes;
 };
@@ -53,6 +65,7 @@ void conf_read(struct conf *conf, const char *path);
 void conf_finish(struct conf *conf);
 void conf_free(struct conf *conf);
 struct conf_topic *conf_find_topic(const struct conf *conf, const char *name);
+struct conf_quota *conf_find_quota(const struct conf *conf, uint32_t uid);
 uint32_t conf_group_uid(const struct conf_group *group, const struct weir_settings *topic);
 /* @section may be NULL. */
 PRINTF_LIKE(4)

@@ -48,26 +48,30 @@ static json_t *text_json(char *text)
 	return value;
 }
 
+/* If @was and @now differ, add that to @differences and print it to @out. Takes over both. */
+static void compare_key(json_t *differences, const char *name, char *was, char *now, FILE *out)
+{
+	struct words key = setting_key(name);
+
+	if (!strcmp(was, now)) {
+		free(was);
+		free(now);
+		return;
+	}
+	fprintf(out, "%s%s %s -> %s", json_object_size(differences) ? ", " : "", key.text,
+		*was ? was : "(none)", *now ? now : "(none)");
+	json_put(differences, key.text,
+		 json_pack("{soso}", "from", text_json(was), "to", text_json(now)));
+}
+
 /* An object with a member for each key that differs. Prints them to @out, too. */
 static json_t *compare(const struct desired *from, const struct desired *to, FILE *out)
 {
 	json_t *differences = must(json_object());
 
-	for (const struct setting *setting = all_settings; setting->name; setting++) {
-		char *was = setting_text(setting, &from->settings);
-		char *now = setting_text(setting, &to->settings);
-		struct words key = setting_key(setting->name);
-
-		if (!strcmp(was, now)) {
-			free(was);
-			free(now);
-			continue;
-		}
-		fprintf(out, "%s%s %s -> %s", json_object_size(differences) ? ", " : "", key.text,
-			*was ? was : "(none)", *now ? now : "(none)");
-		json_put(differences, key.text,
-			 json_pack("{soso}", "from", text_json(was), "to", text_json(now)));
-	}
+	for (const struct setting *setting = all_settings; setting->name; setting++)
+		compare_key(differences, setting->name, setting_text(setting, &from->settings),
+			    setting_text(setting, &to->settings), out);
 	return differences;
 }
 
@@ -113,8 +117,6 @@ static const char *admin_trouble(const struct apply *apply, int error)
 			 weir_admin_error(apply->admin));
 		return advice;
 	}
-	if (error == -EPERM && geteuid())
-		return "only root may; try sudo";
 	return error ? weir_admin_error(apply->admin) : NULL;
 }
 
@@ -309,6 +311,32 @@ static void update_topic(struct apply *apply, const struct conf_topic *topic,
 		remember_access(apply, topic);
 }
 
+/*
+ * Did a user take the name first, though the file does not mean the topic for that user? An alter
+ * would not make it safe to use: its creator could still change or delete it.
+ */
+static bool is_anothers(const struct conf_topic *topic, const struct topic *existing)
+{
+	uint32_t creator = existing->status.creator;
+
+	return creator && creator != geteuid() && creator != topic->desired.settings.uid;
+}
+
+static void replace_anothers(struct apply *apply, const struct conf_topic *topic,
+			     const struct topic *existing)
+{
+	const char *trouble = recreate_topic(apply, topic);
+
+	report(apply, &topic->section, apply->recreate ? "recreate" : "alter",
+	       json_pack("{sssI}", "topic", existing->name, "creator",
+			 (json_int_t)existing->status.creator),
+	       format_text("topic %s, which %s created", existing->name,
+			   user_name(existing->status.creator)),
+	       trouble);
+	if (!trouble)
+		remember_access(apply, topic);
+}
+
 static void apply_topic(struct apply *apply, const struct conf_topic *topic)
 {
 	const struct topic_snapshot *existing = snapshot_find(&apply->snapshot,
@@ -320,6 +348,8 @@ static void apply_topic(struct apply *apply, const struct conf_topic *topic)
 		apply->failed = true;
 	else if (!existing)
 		create_topic(apply, topic);
+	else if (may_touch_existing(apply) && is_anothers(topic, &existing->topic))
+		replace_anothers(apply, topic, &existing->topic);
 	else if (may_touch_existing(apply))
 		update_topic(apply, topic, &existing->topic);
 	if (existing)
@@ -367,6 +397,57 @@ static void start_group(struct apply *apply, const struct conf_group *group, con
 	       error ? weir_strerror(error) : NULL);
 }
 
+/* This never renews it, or each boot would. */
+static const char *set_quota(struct apply *apply, const struct conf_quota *quota)
+{
+	if (apply->dry_run)
+		return NULL;
+	return admin_trouble(apply, weir_admin_set_quota(apply->admin, quota->uid,
+							 &quota->desired.settings));
+}
+
+static void change_quota(struct apply *apply, const struct conf_quota *quota,
+			 const struct weir_quota_status *existing)
+{
+	const struct weir_quota_settings current = { .budget = existing->budget,
+						     .prefix = existing->prefix,
+						     .topics = existing->topics,
+						     .partitions = existing->partitions,
+						     .creations = existing->creations };
+	json_t *differences = must(json_object());
+	char *list = NULL;
+	size_t length;
+	FILE *out = must(open_memstream(&list, &length));
+
+	for (int key = 0; key < QUOTA_KEYS; key++)
+		compare_key(differences, quota_keys[key], quota_text(&current, key),
+			    quota_text(&quota->desired.settings, key), out);
+	fclose(out);
+	if (json_object_size(differences))
+		report(apply, &quota->section, "alter",
+		       json_pack("{sIsO}", "quota", (json_int_t)quota->uid, "settings",
+				 differences),
+		       format_text("the quota of %s (%s)", quota->section.name, list),
+		       set_quota(apply, quota));
+	json_decref(differences);
+	free(list);
+}
+
+static void apply_quota(struct apply *apply, const struct conf_quota *quota)
+{
+	const struct weir_quota_status *existing = quota_find(&apply->snapshot.quotas, quota->uid);
+
+	if (quota->section.faulty)
+		return;
+	if (!existing)
+		report(apply, &quota->section, "create",
+		       json_pack("{sI}", "quota", (json_int_t)quota->uid),
+		       format_text("the quota of %s", quota->section.name),
+		       set_quota(apply, quota));
+	else if (may_touch_existing(apply))
+		change_quota(apply, quota, existing);
+}
+
 static void check_subscriptions(struct apply *apply, struct conf_group *group)
 {
 	for (size_t i = 0; i < group->count; i++) {
@@ -395,12 +476,20 @@ static void mention_unlisted(struct apply *apply)
 		if (!apply->json)
 			printf("leave topic %s, which is in none of these files\n", name);
 	}
+	for (size_t i = 0; !apply->conf.for_user && i < apply->snapshot.quotas.count; i++) {
+		uint32_t uid = apply->snapshot.quotas.all[i].uid;
+
+		if (!conf_find_quota(&apply->conf, uid) && !apply->json)
+			printf("leave the quota of user %u, which is in none of these files\n",
+			       uid);
+	}
 }
 
 static int look(struct apply *apply)
 {
 	const struct weir_store_status *store = &apply->snapshot.store;
-	int error = snapshot_take(&apply->snapshot, apply->admin, NULL, SNAPSHOT_GROUPS);
+	int error = snapshot_take(&apply->snapshot, apply->admin, NULL,
+				  SNAPSHOT_GROUPS | SNAPSHOT_QUOTAS);
 
 	if (error || store->attached)
 		return error;
@@ -434,6 +523,9 @@ static void reconcile(struct apply *apply)
 		for (size_t j = 0; group->start && !group->section.faulty && j < group->count; j++)
 			start_group(apply, group, group->subscriptions[j].topic);
 	}
+	/* After the topics, so that no user takes one of their names first. */
+	for (size_t i = 0; i < conf->quota_count; i++)
+		apply_quota(apply, conf->quotas[i]);
 	if (may_touch_existing(apply))
 		mention_unlisted(apply);
 	else
@@ -451,6 +543,25 @@ static json_t *group_json(const struct conf_group *group)
 			 "start", group->start, "hold", group->hold);
 }
 
+static json_t *quotas_json(const struct conf *conf)
+{
+	json_t *quotas = must(json_object());
+
+	for (size_t i = 0; i < conf->quota_count; i++) {
+		const struct conf_quota *quota = conf->quotas[i];
+		json_t *object;
+
+		if (quota->section.faulty)
+			continue;
+		object = must(json_object());
+		for (int key = 0; key < QUOTA_KEYS; key++)
+			json_put(object, setting_key(quota_keys[key]).text,
+				 text_json(quota_text(&quota->desired.settings, key)));
+		json_put(quotas, format_words("%u", quota->uid).text, object);
+	}
+	return quotas;
+}
+
 static json_t *conf_json(const struct conf *conf)
 {
 	json_t *topics = must(json_object()), *groups = must(json_array());
@@ -462,8 +573,8 @@ static json_t *conf_json(const struct conf *conf)
 	for (size_t i = 0; i < conf->group_count; i++)
 		if (!conf->groups[i]->section.faulty)
 			json_push(groups, group_json(conf->groups[i]));
-	return json_pack("{sososO}", "topics", topics, "groups", groups, "mistakes",
-			 conf->mistakes);
+	return json_pack("{sosososO}", "topics", topics, "groups", groups, "quotas",
+			 quotas_json(conf), "mistakes", conf->mistakes);
 }
 
 static void parse_options(struct apply *apply, int argc, char **argv)
@@ -491,6 +602,20 @@ static void parse_options(struct apply *apply, int argc, char **argv)
 	}
 }
 
+static bool has_own_quota(void)
+{
+	struct quotas quotas = { 0 };
+	struct weir_admin *admin;
+	bool found;
+
+	if (!geteuid() || weir_admin_open(&admin))
+		return false;
+	found = !quotas_take(&quotas, admin) && quota_find(&quotas, geteuid());
+	quotas_free(&quotas);
+	weir_admin_close(admin);
+	return found;
+}
+
 static int run_apply(int argc, char **argv)
 {
 	struct apply apply = {
@@ -502,13 +627,15 @@ static int run_apply(int argc, char **argv)
 
 	parse_options(&apply, argc, argv);
 	conf_init(conf);
+	/* The files in /etc are root's, whoever looks at them. */
+	conf->for_user = optind < argc && has_own_quota();
 	if (optind == argc && (!access(CONF_DIRECTORY, F_OK) || errno != ENOENT))
 		conf_read(conf, CONF_DIRECTORY);
 	for (int i = optind; i < argc; i++)
 		conf_read(conf, argv[i]);
 	conf_finish(conf);
 
-	if (!apply.check && conf->topic_count + conf->group_count)
+	if (!apply.check && conf->topic_count + conf->group_count + conf->quota_count)
 		reconcile(&apply);
 	if (apply.json && apply.check)
 		print_json(conf_json(conf));
@@ -532,7 +659,7 @@ static int run_apply(int argc, char **argv)
 const struct command apply_command = {
 	.name = "apply",
 	.operands = "[FILE...]",
-	.summary = "Make topics and groups match the files in " CONF_DIRECTORY,
+	.summary = "Make topics, groups and quotas match the files in " CONF_DIRECTORY,
 	.help = "A directory stands for its *.conf files, which weir.conf(5) describes. Topics that\n"
 		"are in no file are left. While a file has a mistake, missing topics whose own\n"
 		"sections are sound are still created, and nothing else changes.\n\n"

@@ -23,6 +23,7 @@ extern const struct command list_command;
 extern const struct command metrics_command;
 extern const struct command mirror_command;
 extern const struct command produce_command;
+extern const struct command quota_command;
 extern const struct command reset_command;
 extern const struct command run_command;
 extern const struct command salvage_command;

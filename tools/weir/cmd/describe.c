@@ -130,7 +130,22 @@ static void print_labelled(const struct weir_settings *settings)
 	}
 }
 
-static void print_settings(const struct topic *topic)
+static void print_creator(const struct topic *topic, const struct quotas *quotas)
+{
+	const struct weir_quota_status *quota = quota_find(quotas, topic->status.creator);
+	const char *user = user_name(topic->status.creator);
+
+	if (!topic->status.creator)
+		return;
+	fputs("\nCreator:     ", stdout);
+	put_escaped(stdout, user, strlen(user));
+	if (quota)
+		printf(", whose quota has %s of %s and %u of %u topics in use",
+		       size_words(quota->used_budget).text, size_words(quota->budget).text,
+		       quota->used_topics, quota->topics);
+}
+
+static void print_settings(const struct topic *topic, const struct quotas *quotas)
 {
 	const struct weir_settings *settings = &topic->settings;
 	char *owner = owner_name(settings->uid, settings->gid), *options = topic_options(topic);
@@ -139,6 +154,7 @@ static void print_settings(const struct topic *topic)
 	printf("Node:        %s/%s, mode %04o, ", NODE_DIRECTORY, topic->name, settings->mode);
 	put_escaped(stdout, owner, strlen(owner));
 	print_grants(topic);
+	print_creator(topic, quotas);
 	printf("\nStorage:     %s, %s of %s used, in segments of %s\n", storage_name(topic),
 	       size_words(topic->status.bytes).text, size_words(settings->budget).text,
 	       size_words(topic->status.segment_size).text);
@@ -275,7 +291,8 @@ static void print_senders(struct topic_snapshot *topic)
 		printf("and %zu more, which --json lists\n", topic->sender_count - SENDERS_SHOWN);
 }
 
-static int print_description(struct weir_admin *admin, struct topic_snapshot *snapshot)
+static int print_description(struct weir_admin *admin, struct topic_snapshot *snapshot,
+			     const struct quotas *quotas)
 {
 	const struct topic *topic = &snapshot->topic;
 	struct description description = { { .alignment = "rrrrrrrrrrrr" }, { .alignment = "ll" } };
@@ -284,7 +301,7 @@ static int print_description(struct weir_admin *admin, struct topic_snapshot *sn
 	table_add_headings(&description.partitions, "PARTITION START END FLUSHED USED SEGMENTS");
 	table_add_headings(&description.partitions, "EPOCH READERS WRITERS DROPPED OVERRUN FENCES");
 	error = weir_admin_partitions(admin, topic->name, add_row, &description);
-	print_settings(topic);
+	print_settings(topic, quotas);
 	table_print(&description.partitions);
 	if (description.remarks.count)
 		putchar('\n');
@@ -381,9 +398,11 @@ static int run_describe(int argc, char **argv)
 
 	expect_operands(argc, argv, 1, 1);
 	admin = connect_admin();
-	error = snapshot_take(&snapshot, admin, argv[optind], SNAPSHOT_ALL);
-	if (!error)
-		error = (json ? print_object : print_description)(admin, snapshot.topics);
+	error = snapshot_take(&snapshot, admin, argv[optind], SNAPSHOT_ALL | SNAPSHOT_QUOTAS);
+	if (!error && json)
+		error = print_object(admin, snapshot.topics);
+	else if (!error)
+		error = print_description(admin, snapshot.topics, &snapshot.quotas);
 	if (error)
 		explain_admin(admin, argv[optind], error, "describe");
 	else

@@ -19,6 +19,7 @@ struct family {
 #define PARTITION(member) FIELD(partition_view, member)
 #define GROUP(member) FIELD(weir_group_status, member)
 #define SENDER(member) FIELD(weir_sender_status, member)
+#define QUOTA(member) FIELD(weir_quota_status, member)
 
 struct partition_view {
 	struct weir_partition_status status;
@@ -30,6 +31,7 @@ static const struct family store_families[] = {
 	{ "store_attached", "Whether the store is attached.", STORE(attached) },
 	{ "store_topics", "Topics that are loaded.", STORE(topics) },
 	{ "store_broken_topics", "Topics that could not be loaded.", STORE(broken_topics) },
+	{ "store_next_minor", "The next topic's minor number.", STORE(next_minor) },
 	{ "store_most_producer_ids", "The most producer ids that any one user has.",
 	  STORE(most_producer_ids) },
 	{ 0 },
@@ -46,6 +48,8 @@ static const struct family topic_families[] = {
 	{ "topic_min_in_sync", "Followers that must confirm a replicated record.",
 	  TOPIC(settings.min_in_sync) },
 	{ "topic_node_missing", "Whether the topic lacks its node.", TOPIC(status.no_node) },
+	{ "topic_creator_uid", "The user who created it under a quota, or 0.",
+	  TOPIC(status.creator) },
 	{ 0 },
 };
 
@@ -108,6 +112,18 @@ static const struct family sender_families[] = {
 	{ "sender_bytes_total", "Bytes appended for the sender.", SENDER(bytes) },
 	{ "sender_dropped_records_total", "Records of the sender's that were dropped.",
 	  SENDER(dropped) },
+	{ 0 },
+};
+
+static const struct family quota_families[] = {
+	{ "quota_budget_bytes", "The most for the sizes of the user's topics.", QUOTA(budget) },
+	{ "quota_used_bytes", "How much of that they take.", QUOTA(used_budget) },
+	{ "quota_topics", "The most topics that the user may have.", QUOTA(topics) },
+	{ "quota_used_topics", "Topics that the user has.", QUOTA(used_topics) },
+	{ "quota_partitions", "The most partitions in the user's topics.", QUOTA(partitions) },
+	{ "quota_used_partitions", "Partitions in the user's topics.", QUOTA(used_partitions) },
+	{ "quota_creations", "Creations allowed until the quota is renewed.", QUOTA(creations) },
+	{ "quota_used_creations", "Creations since then.", QUOTA(used_creations) },
 	{ 0 },
 };
 
@@ -221,6 +237,17 @@ static void print_families(const struct family *family, const struct snapshot *s
 	}
 }
 
+static void print_quotas(const struct quotas *quotas)
+{
+	for (const struct family *family = quota_families; family->name; family++) {
+		print_heading(family);
+		for (size_t i = 0; i < quotas->count; i++) {
+			printf("weir_%s{uid=\"%u\"", family->name, quotas->all[i].uid);
+			end_series(value_of(family, &quotas->all[i]));
+		}
+	}
+}
+
 static void print_metrics(const struct snapshot *snapshot)
 {
 	static const struct family member_families[] = {
@@ -237,6 +264,7 @@ static void print_metrics(const struct snapshot *snapshot)
 	print_families(group_families, snapshot, print_group_parts);
 	print_families(member_families, snapshot, print_members);
 	print_families(sender_families, snapshot, print_senders);
+	print_quotas(&snapshot->quotas);
 }
 
 static int run_metrics(int argc, char **argv)
@@ -249,7 +277,7 @@ static int run_metrics(int argc, char **argv)
 		usage_error("metrics prints Prometheus's text; for JSON, see 'weir top --json'");
 	expect_operands(argc, argv, 0, 0);
 	admin = connect_admin();
-	error = snapshot_take(&snapshot, admin, NULL, SNAPSHOT_ALL);
+	error = snapshot_take(&snapshot, admin, NULL, SNAPSHOT_ALL | SNAPSHOT_QUOTAS);
 	if (error)
 		explain_admin(admin, NULL, error, "list the topics");
 	else

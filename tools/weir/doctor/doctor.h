@@ -3,7 +3,7 @@
 #ifndef WEIR_DOCTOR_H
 #define WEIR_DOCTOR_H
 
-#include "../admin/status.h"
+#include "../admin/snapshot.h"
 
 #define RESTART "'sudo weir stop' and 'sudo weir start'"
 #define ACCEPT_LOSS_FIX                               \
@@ -38,6 +38,8 @@ void examine_library(struct doctor *doctor);
 void examine_broken(struct doctor *doctor, struct weir_admin *admin);
 /* producer_ids.c */
 void examine_producer_ids(struct doctor *doctor, const struct snapshot *snapshot);
+/* quotas.c */
+void examine_quotas(struct doctor *doctor, const struct snapshot *snapshot);
 /* store.c */
 void examine_nodes(struct doctor *doctor);
 void examine_store(struct doctor *doctor);

@@ -490,6 +490,7 @@ static void examine_attached(struct doctor *doctor, const struct snapshot *snaps
 				     store->topics - snapshot->count),
 			 format_text("run this as root"));
 	examine_disk(doctor, snapshot);
+	examine_quotas(doctor, snapshot);
 	examine_producer_ids(doctor, snapshot);
 	for (size_t i = 0; i < snapshot->count; i++)
 		examine_topic(doctor, &snapshot->topics[i]);
@@ -508,7 +509,7 @@ void examine_store(struct doctor *doctor)
 			 format_text("run this in the host's network namespace"));
 		return;
 	}
-	error = snapshot_take(&snapshot, admin, NULL, SNAPSHOT_ALL);
+	error = snapshot_take(&snapshot, admin, NULL, SNAPSHOT_ALL | SNAPSHOT_QUOTAS);
 	if (snapshot.store.abi_version)
 		examine_versions(doctor, &snapshot.store);
 	if (error)

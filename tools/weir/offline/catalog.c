@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <weir/quota.h>
+
 #include "../../common/report.h"
 #include "catalog.h"
 
@@ -278,6 +280,16 @@ void catalog_close(struct catalog *catalog)
 	close(catalog->dir);
 }
 
+static void check_quotas(const struct catalog *catalog, struct finding what)
+{
+	struct weir_span payload = catalog->meta.payload, body;
+
+	while (weir_section_next(&payload, WEIR_SECTION_QUOTA, &body))
+		if (!weir_quota_parse(body))
+			found(catalog->findings, what,
+			      "have a quota that makes no sense, which an attach removes");
+}
+
 void catalog_check(const struct catalog *catalog)
 {
 	const struct finding what = { FOUND_DAMAGE, .file = "store.*" };
@@ -285,6 +297,8 @@ void catalog_check(const struct catalog *catalog)
 	check_meta_file(catalog->findings, &catalog->meta, "store", what);
 	if (!catalog->meta.error && !catalog->disk)
 		found(catalog->findings, what, "make no sense");
+	if (catalog->disk)
+		check_quotas(catalog, what);
 }
 
 void catalog_check_topic(const struct catalog *catalog, const struct stored_topic *topic)
