@@ -35,6 +35,7 @@ struct scan {
 	bool insists;
 	u64 next; /* the queue's next undelivered offset, when its lock was last held */
 	struct weir_delays delays;
+	bool compacted; /* the segment that it is reading; then a gap is no loss */
 };
 
 /* Offsets that go into the table together, from the scan's next on. */
@@ -123,7 +124,8 @@ static int add_stretch(struct scan *scan, struct stretch stretch)
 		err = -ESTALE;
 	} else if (stretch.removed) {
 		gap.count = stretch.end - gap.first;
-		if (weir_locked(&gpart->part->lock, gap.first >= gpart->pin.reset_end))
+		if (!scan->compacted &&
+		    weir_locked(&gpart->part->lock, gap.first >= gpart->pin.reset_end))
 			gap.cause = WEIR_LOSS_OVERRUN;
 		weir_queue_pass_removed(gpart, &gap);
 	} else {
@@ -216,6 +218,7 @@ static int resume_segment(struct scan *scan, struct weir_walk *walk)
 
 	if (err)
 		return err;
+	scan->compacted = segment->rewrite.compacted;
 	from = weir_index_by_count(&segment->index, count);
 	mutex_lock(&queue->lock);
 	if (queue->scanned_id == segment->id && queue->scanned.count <= count &&

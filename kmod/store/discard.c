@@ -16,6 +16,7 @@ struct cost {
 	u64 soon; /* including those that go at once */
 	u64 unheld; /* that somebody has not finished, and would no longer hold */
 	u64 all;
+	bool has_delayed; /* some record may be a delayed job */
 };
 
 static bool waits_when_full(const struct weir_config *config)
@@ -165,6 +166,7 @@ static void add_cost(struct cost *cost, struct weir_partition *part,
 	if (part->ring.nr) {
 		at_once = count_removed(part, config, false);
 		cost->all += weir_ring_records(part, weir_partition_start(part), part->tail.end);
+		cost->has_delayed |= part->appender.delays.end > weir_partition_start(part);
 		cost->at_once += at_once;
 		cost->soon += max(at_once, count_removed(part, config, true));
 		cost->unheld += weir_ring_records(part, unheld_from(part, config), part->tail.end);
@@ -210,6 +212,11 @@ int weir_discard_check(struct weir_topic *topic, const struct weir_config *confi
 	if (cost.soon)
 		return weir_refuse(why, -ENOTEMPTY, "that would %sdiscard %llu of its records",
 				   cost.at_once ? "" : "soon ", cost.soon);
+	/* Each was checked against the age limit that the topic had then. */
+	if (cost.has_delayed && config->retain_ms &&
+	    config->retain_ms < (topic->config.retain_ms ?: U64_MAX))
+		return weir_refuse(why, -ENOTEMPTY,
+				   "that could discard its delayed jobs before they are due");
 	if (cost.unheld)
 		return weir_refuse(
 			why, -ENOTEMPTY,
