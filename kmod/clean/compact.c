@@ -34,7 +34,9 @@
 /* A table larger than this is merged, and so freed, once its partition has been idle for so long. */
 #define IDLE_TABLE_MAX SZ_256K
 #define IDLE_DELAY (10 * HZ)
-#define LONGEST_SLEEP_MS (3600 * MSEC_PER_SEC)
+/* Bounds on how often it looks for tombstones that are due. */
+#define SHORTEST_PERIOD_MS 500
+#define LONGEST_PERIOD_MS (3600 * MSEC_PER_SEC)
 
 enum phase {
 	IDLE,
@@ -64,7 +66,8 @@ struct weir_compactor {
 	struct round round;
 	struct weir_planner planner;
 	u64 clean_end; /* no tombstone below this has an older record of its key left */
-	unsigned long next_expiry; /* when to look for tombstones that are due */
+	unsigned long checked_at; /* when it last looked for tombstones that are due */
+	unsigned long rest; /* the least pause before the next look */
 	unsigned long retry_at; /* after a failure */
 	bool failed;
 	/* Tombstones below @spared_end have been kept for attached readers since @spared_at. */
@@ -354,7 +357,7 @@ static int rewrite_one(struct weir_compactor *compactor)
 	struct weir_partition *part = compactor->part;
 	int err = choose(compactor);
 
-	if (!rewrite->nr && !(compactor->planner.unfinalized && compactor->round.thorough))
+	if (!rewrite->nr && !compactor->planner.unfinalized)
 		return err;
 	spin_lock(&part->lock);
 	err = check_safe(part, compactor->keys->file->summary.end);
@@ -379,16 +382,22 @@ static int rewrite_one(struct weir_compactor *compactor)
 	return err == -EBADMSG ? -EIO : err ?: 1;
 }
 
-static bool tombstones_are_due(struct weir_compactor *compactor)
+/* How long until the next look for tombstones that are due. */
+static unsigned long until_check(const struct weir_compactor *compactor)
 {
 	u64 keep_ms = READ_ONCE(compactor->part->topic->config.tombstone_ms);
-	unsigned long period =
-		msecs_to_jiffies(clamp_t(u64, keep_ms / 4, MSEC_PER_SEC, LONGEST_SLEEP_MS));
+	u32 period_ms = clamp_t(u64, keep_ms / 4, SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS);
+	unsigned long pause = max(msecs_to_jiffies(period_ms), compactor->rest);
 
-	if (compactor->keys->summary.first_tombstone == WEIR_NO_OFFSET ||
-	    time_before(jiffies, compactor->next_expiry))
+	return pause - min(jiffies - compactor->checked_at, pause);
+}
+
+static bool tombstones_are_due(struct weir_compactor *compactor)
+{
+	if (compactor->keys->summary.first_tombstone == WEIR_NO_OFFSET || until_check(compactor))
 		return false;
-	compactor->next_expiry = jiffies + period;
+	compactor->checked_at = jiffies;
+	compactor->rest = 0;
 	return due_end(compactor, compactor->keys->summary.end);
 }
 
@@ -434,13 +443,14 @@ static void end_round(struct weir_compactor *compactor, int err)
 {
 	struct weir_compaction *compaction = &compactor->part->compaction;
 	struct round *round = &compactor->round;
-	/* Rounds for tombstones may take only a small share of the time. */
-	unsigned long rested = jiffies + 10 * (jiffies - round->began);
 
 	drop_window(round);
 	round->phase = IDLE;
-	if (round->thorough && time_after(rested, compactor->next_expiry))
-		compactor->next_expiry = rested;
+	/* Rounds for tombstones may take only a small share of the time. */
+	if (round->thorough) {
+		compactor->checked_at = jiffies;
+		compactor->rest = 10 * (jiffies - round->began);
+	}
 	spin_lock(&compactor->part->lock);
 	compaction->error = err;
 	compaction->answered = round->ticket;
@@ -505,10 +515,9 @@ static void schedule_idle(struct weir_compactor *compactor)
 {
 	struct weir_work *work = &compactor->part->cleaner.work;
 	const struct weir_keys *keys = compactor->keys;
-	unsigned long now = jiffies;
 
 	if (keys->summary.first_tombstone != WEIR_NO_OFFSET)
-		weir_work_kick_in(work, max_t(long, compactor->next_expiry - now, 1));
+		weir_work_kick_in(work, until_check(compactor) + 1);
 	if (keys->table && keys->table_size > IDLE_TABLE_MAX)
 		weir_work_kick_in(work, IDLE_DELAY);
 }
@@ -544,7 +553,7 @@ static struct weir_compactor *get_compactor(struct weir_partition *part)
 	if (!compactor)
 		return NULL;
 	compactor->part = part;
-	compactor->next_expiry = jiffies;
+	compactor->checked_at = jiffies - msecs_to_jiffies(LONGEST_PERIOD_MS);
 	compactor->keys = weir_keys_open(part);
 	if (!compactor->keys) {
 		kfree(compactor);
