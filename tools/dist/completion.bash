@@ -81,8 +81,8 @@ _weir_operand() {
 	help:0) _weir_commands ;;
 	quota:0) _weir_offer_lines < <(compgen -u) ;;
 	groups:0 | reset:0) _weir_groups ;;
-	alter:0 | bench:0 | describe:0 | jobs:0 | produce:0 | reset:1 | run:0 | syslog:0 | trim:0 | work:0) _weir_topics ;;
-	consume:* | delete:* | events:* | metrics:* | top:*) _weir_topics ;;
+	alter:0 | bench:0 | describe:0 | get:0 | jobs:0 | produce:0 | reset:1 | run:0 | syslog:0 | trim:0 | work:0) _weir_topics ;;
+	compact:* | consume:* | delete:* | events:* | metrics:* | top:*) _weir_topics ;;
 	apply:* | produce:*) _weir_paths -f ;;
 	dump:0 | salvage:[01] | start:0 | verify:0) _weir_paths -d ;;
 	esac

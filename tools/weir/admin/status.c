@@ -29,7 +29,8 @@ bool holds_by_default(const struct topic *topic)
 {
 	const struct weir_settings *settings = &topic->settings;
 
-	if (settings->when_full == WEIR_FULL_OVERWRITE || settings->hold_count)
+	if (settings->when_full == WEIR_FULL_OVERWRITE || settings->hold_count ||
+	    (settings->flags & WEIR_TOPIC_COMPACT))
 		return false;
 	return (settings->flags & WEIR_TOPIC_FREE_FINISHED) ||
 	       (!settings->follower_count && !(settings->flags & WEIR_TOPIC_HOLD_READERS));
@@ -53,6 +54,9 @@ const char *when_full_name(const struct topic *topic)
 {
 	uint32_t when_full = topic->settings.when_full;
 
+	/* No key is ever overwritten. */
+	if (when_full == WEIR_FULL_OVERWRITE && (topic->settings.flags & WEIR_TOPIC_COMPACT))
+		when_full = WEIR_FULL_REJECT;
 	return when_full <= WEIR_FULL_REJECT ? when_full_names[when_full] : "unknown";
 }
 
@@ -65,6 +69,7 @@ char *topic_options(const struct topic *topic)
 		{ WEIR_TOPIC_DIRECT, "direct" },
 		{ WEIR_TOPIC_NO_CHECKSUM, "no-checksum" },
 		{ WEIR_TOPIC_COMPRESS, "compress" },
+		{ WEIR_TOPIC_COMPACT, "compact" },
 		{ WEIR_TOPIC_HOLD_READERS, "hold-readers" },
 		{ WEIR_TOPIC_DROP, "drop" },
 		{ WEIR_TOPIC_WHOLE_WRITES, "framing=writes" },
@@ -153,6 +158,7 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "direct", json_boolean(flags & WEIR_TOPIC_DIRECT));
 	json_put(object, "checksum", json_boolean(!(flags & WEIR_TOPIC_NO_CHECKSUM)));
 	json_put(object, "compress", json_boolean(flags & WEIR_TOPIC_COMPRESS));
+	json_put(object, "compact", json_boolean(flags & WEIR_TOPIC_COMPACT));
 	json_put(object, "hold_readers", json_boolean(flags & WEIR_TOPIC_HOLD_READERS));
 	json_put(object, "hold_for", groups_json(topic->holds, settings->hold_count));
 	json_put(object, "followers", groups_json(topic->followers, settings->follower_count));

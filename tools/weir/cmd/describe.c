@@ -162,6 +162,8 @@ static void print_settings(const struct topic *topic, const struct quotas *quota
 	       topic->status.records, topic->status.dropped, size_words(settings->max_record).text);
 	printf("Retain:      %s\n",
 	       settings->retain_ms ? duration_words(settings->retain_ms).text : "forever");
+	if (settings->flags & WEIR_TOPIC_COMPACT)
+		printf("Tombstones:  kept for %s\n", duration_words(settings->tombstone_ms).text);
 	printf("When full:   %s\n", when_full_name(topic));
 	print_holds(topic);
 	if (settings->follower_count)
@@ -195,6 +197,21 @@ static void remark_on_process(struct table *remarks, uint32_t partition, uint32_
 	table_add(remarks, "pid %u (%s) %s", pid, *name ? name : "gone", role);
 }
 
+static void remark_on_compaction(struct table *remarks, const struct weir_partition_status *status)
+{
+	if (status->keys || status->compactions) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks, "had %" PRIu64 " keys when it was last compacted", status->keys);
+	}
+	if (!status->compaction_error)
+		return;
+	table_add(remarks, "Partition %u:", status->index);
+	if (status->compaction_error == ENOBUFS)
+		table_add(remarks, "is full of live keys, and takes only tombstones");
+	else
+		table_add(remarks, "is not fully compacted; 'weir doctor' says why");
+}
+
 static int add_row(const struct weir_partition_status *status, void *context)
 {
 	struct description *description = context;
@@ -219,6 +236,7 @@ static int add_row(const struct weir_partition_status *status, void *context)
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "group '%s' holds the ring", status->holding_group);
 	}
+	remark_on_compaction(remarks, status);
 	if (status->trimmed) {
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "was trimmed before offset %" PRIu64, status->trimmed);
@@ -341,6 +359,10 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put_number(object, "records", status->records);
 	json_put_number(object, "unclaimed", status->unclaimed);
 	json_put_number(object, "trimmed_before", status->trimmed);
+	json_put_number(object, "keys", status->keys);
+	json_put_number(object, "compactions", status->compactions);
+	json_put_number(object, "compaction_bytes", status->compaction_bytes);
+	json_put_number(object, "compaction_errno", status->compaction_error);
 	json_put_number(object, "high_watermark", status->high_watermark);
 	json_put_number(object, "in_sync", status->in_sync);
 	json_put_number(object, "bytes", status->bytes);

@@ -172,6 +172,8 @@ static void print_batch(const struct dump *run, struct pieces *pieces, const str
 		const struct record_view view = { &record, list_headers(&stored), &sender,
 						  direct ? NULL : reader->parts.producer };
 
+		if (weir_record_removed(&stored))
+			continue;
 		if (pieces_concern(pieces, &record) && pieces_add(pieces, &view))
 			print_ended_lines(run, pieces);
 		else

@@ -92,6 +92,17 @@ static const struct family partition_families[] = {
 	{ 0 },
 };
 
+static const struct family compaction_families[] = {
+	{ "partition_keys", "Keys that had a value when it was last compacted.",
+	  PARTITION(status.keys) },
+	{ "partition_compactions_total", "Rounds of compaction.", PARTITION(status.compactions) },
+	{ "partition_compaction_bytes_total", "Bytes that compaction wrote.",
+	  PARTITION(status.compaction_bytes) },
+	{ "partition_compaction_errno", "Why compaction left records or values are refused, or 0.",
+	  PARTITION(status.compaction_error) },
+	{ 0 },
+};
+
 static const struct family group_families[] = {
 	{ "group_offset", "The committed offset, where there is one.", GROUP(offset) },
 	{ "group_lag_records", "Records that the group has yet to finish.", GROUP(lag) },
@@ -190,6 +201,12 @@ static void print_partitions(const struct family *family, const struct topic_sna
 	}
 }
 
+static void print_compacted(const struct family *family, const struct topic_snapshot *topic)
+{
+	if (topic->topic.settings.flags & WEIR_TOPIC_COMPACT)
+		print_partitions(family, topic);
+}
+
 static void print_group_parts(const struct family *family, const struct topic_snapshot *topic)
 {
 	for (size_t i = 0; i < topic->group_part_count; i++) {
@@ -261,6 +278,7 @@ static void print_metrics(const struct snapshot *snapshot)
 	}
 	print_families(topic_families, snapshot, print_topic);
 	print_families(partition_families, snapshot, print_partitions);
+	print_families(compaction_families, snapshot, print_compacted);
 	print_families(group_families, snapshot, print_group_parts);
 	print_families(member_families, snapshot, print_members);
 	print_families(sender_families, snapshot, print_senders);

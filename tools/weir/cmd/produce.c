@@ -39,6 +39,7 @@ struct production {
 	bool json;
 	bool transaction;
 	bool start_over;
+	bool deletes;
 	bool is_atomic;
 	struct atomic atomic;
 
@@ -115,6 +116,7 @@ static void parse_options(struct production *run, int argc, char **argv)
 		OPTION_TRANSACTION,
 		OPTION_NAME,
 		OPTION_START_OVER,
+		OPTION_DELETE,
 		OPTION_ATOMIC,
 		OPTION_PRODUCER_ID,
 		OPTION_SEQUENCE,
@@ -134,6 +136,7 @@ static void parse_options(struct production *run, int argc, char **argv)
 		{ "transaction", no_argument, NULL, OPTION_TRANSACTION },
 		{ "name", required_argument, NULL, OPTION_NAME },
 		{ "start-over", no_argument, NULL, OPTION_START_OVER },
+		{ "delete", no_argument, NULL, OPTION_DELETE },
 		{ "atomic", no_argument, NULL, OPTION_ATOMIC },
 		{ "producer-id", required_argument, NULL, OPTION_PRODUCER_ID },
 		{ "sequence", required_argument, NULL, OPTION_SEQUENCE },
@@ -183,6 +186,9 @@ static void parse_options(struct production *run, int argc, char **argv)
 		case OPTION_START_OVER:
 			run->start_over = true;
 			break;
+		case OPTION_DELETE:
+			run->deletes = true;
+			break;
 		case OPTION_ATOMIC:
 			run->is_atomic = true;
 			break;
@@ -211,6 +217,9 @@ static void parse_options(struct production *run, int argc, char **argv)
 			    run->delimiter ? 'K' : 'k');
 	if ((run->common.flags & DELAY_FLAGS) == DELAY_FLAGS)
 		usage_error("give either --delay or --at");
+	if (run->deletes && (run->json || run->delimiter || run->common.key || run->options.name))
+		usage_error("--delete takes each line for a key, and goes with none of %s",
+			    "-k, -K, --json and --name");
 	if (run->start_over && !run->options.name)
 		usage_error("--start-over needs --name");
 	if (run->atomic.sequence && !run->atomic.producer_id)
@@ -265,6 +274,13 @@ static int refuse_line(const struct production *run, uint64_t line, int error)
 	if (error == -ETIME)
 		return fail("%s: line %" PRIu64 " was not stored: the age limit of '%s' %s",
 			    run->file, line, run->topic, OUTLASTS_AGE_LIMIT);
+	if (error == -ENOKEY)
+		return fail("%s: line %" PRIu64
+			    " has no key, which the compacted topic '%s' needs; %s",
+			    run->file, line, run->topic, "give one with -k, -K or --json");
+	if (error == -ENOBUFS && run->info.flags & WEIR_TOPIC_COMPACT)
+		return fail("%s: line %" PRIu64 " was rejected: '%s' is full of live keys; %s",
+			    run->file, line, run->topic, "--delete some, or raise its --size");
 	if (error == -ENOBUFS)
 		return fail("%s: line %" PRIu64 " was rejected: '%s' is full; %s", run->file, line,
 			    run->topic, "'weir describe' shows who holds it");
@@ -347,12 +363,30 @@ static bool skip_if(struct production *run, bool committed)
 	return committed;
 }
 
+/* The line is a key. A list of keys may have blank lines, and end its lines with CR LF. */
+static int take_key(struct production *run, const struct line *line, uint64_t number)
+{
+	size_t length = line->length;
+	struct weir_message *message;
+
+	if (run->separator && length && line->bytes[length - 1] == '\r')
+		length--;
+	if (run->separator && !length)
+		return EXIT_SUCCESS;
+	message = add_message(run, &run->common, number);
+	message->key = line->bytes;
+	message->key_length = length;
+	return run->batched == BATCH_MAX ? send_batch(run) : EXIT_SUCCESS;
+}
+
 /* An earlier run stored the first @old bytes. If that was part of the line, the rest follows. */
 static int take_plain(struct production *run, const struct line *line, uint64_t number, size_t old)
 {
 	const char *value = line->bytes, *key_end = NULL;
 	struct weir_message *message;
 
+	if (run->deletes)
+		return take_key(run, line, number);
 	/*
 	 * If only the newline is new, store an empty record for --raw, except in a queue, where it
 	 * would be an empty job.
@@ -708,6 +742,7 @@ const struct command produce_command = {
 		"  -p, --partition N          send everything to this partition\n"
 		"  -k, --key KEY              the key of every line that -K gives none\n"
 		"  -K, --key-delimiter TEXT   what comes before TEXT in a line is its key\n"
+		"  --delete                   each line is a key to delete from a compacted topic\n"
 		"  -H, --header NAME=VALUE    add a header to every record; may be repeated\n"
 		"  --tag TAG                  the same as -H tag=TAG\n"
 		"  --delay DURATION           a queue's workers get each job only after this long, or\n"

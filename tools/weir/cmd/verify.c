@@ -18,7 +18,7 @@ static void verify_partition(const struct log *log, uint32_t partition, struct t
 	for (const struct segment *segment = reader.next; segment < reader.stop; segment++)
 		tally->segments += segment->state == SEGMENT_LIVE;
 	for (uint64_t batches = 0; reader_next(&reader); batches++) {
-		tally->records += reader.scan.batch.count;
+		tally->records += reader_records(&reader);
 		if (batches % 256 == 0)
 			progress_show(tally->records, 0, 0);
 	}

@@ -36,6 +36,9 @@ bool examine_module(struct doctor *doctor);
 void examine_library(struct doctor *doctor);
 /* broken.c */
 void examine_broken(struct doctor *doctor, struct weir_admin *admin);
+/* compaction.c. @where names the partition. */
+void examine_compaction(struct doctor *doctor, const char *topic, const char *where,
+			const struct weir_partition_status *partition);
 /* producer_ids.c */
 void examine_producer_ids(struct doctor *doctor, const struct snapshot *snapshot);
 /* quotas.c */

@@ -314,6 +314,7 @@ static void examine_partition(struct doctor *doctor, const struct topic_snapshot
 				 "copy them out with 'weir consume' while they are cached; %s",
 				 "fix the disk, then 'weir stop', 'weir verify' and 'weir start'"));
 	examine_files(doctor, where, partition);
+	examine_compaction(doctor, topic, where, partition);
 	if (partition->claim_pid && is_stopped(doctor, partition->claim_pid)) {
 		process = name_process(partition->claim_pid);
 		diagnose(doctor, LEVEL_WARNING, "claim",

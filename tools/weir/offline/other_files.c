@@ -19,8 +19,10 @@ static bool is_known(const struct stored_topic *topic, const char *file)
 	struct weir_segment_name name;
 	uint64_t id;
 
+	/* A key index would not fit the salvaged log, and the module makes a new one. */
 	if (topic)
-		return !fnmatch("topic.[01]", file, 0) || is_segment_file(file, &name);
+		return !fnmatch("topic.[01]", file, 0) ||
+		       !fnmatch(WEIR_KEY_FILE_PREFIX "*", file, 0) || is_segment_file(file, &name);
 	return !fnmatch("store.[01]", file, 0) || !strcmp(file, "lock") ||
 	       !strcmp(file, "lost+found") || is_topic_directory(file, &id);
 }

@@ -341,6 +341,17 @@ bool reader_next(struct reader *reader)
 	return false;
 }
 
+uint32_t reader_records(const struct reader *reader)
+{
+	struct weir_span records = reader->parts.records;
+	uint32_t count = reader->scan.batch.count;
+	struct weir_record_view record;
+
+	while (weir_record_next(&records, &record))
+		count -= weir_record_removed(&record);
+	return count;
+}
+
 void reader_end(struct reader *reader)
 {
 	if (reader->segment)

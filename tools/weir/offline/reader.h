@@ -34,6 +34,8 @@ struct reader {
 
 void reader_begin(struct reader *reader, const struct log *log, uint32_t partition);
 bool reader_next(struct reader *reader);
+/* How many records the batch has, without the placeholders that compaction left. */
+uint32_t reader_records(const struct reader *reader);
 void reader_end(struct reader *reader);
 
 #endif /* WEIR_OFFLINE_READER_H */

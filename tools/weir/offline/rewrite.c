@@ -30,6 +30,7 @@ struct rewrite {
 	struct blob batches;
 	struct blob entries;
 	uint32_t last_entry;
+	uint64_t faults_before; /* how many had been found when the last one ended */
 };
 
 static int write_part(const struct rewrite *out, const char *suffix, const struct blob *blob)
@@ -95,6 +96,14 @@ static uint32_t epoch_of(const struct rewrite *out)
 	return weir_le32(part->epochs[i].epoch);
 }
 
+/* May its gaps pass for no loss? Not if one of them could be damage that was left out. */
+static bool is_compacted(const struct rewrite *out)
+{
+	return out->log->catalog->findings->faults == out->faults_before &&
+	       ((out->log->topic->config.flags & WEIR_TOPIC_COMPACT) ||
+		segment_has_flag(out->source, WEIR_SEGMENT_COMPACTED));
+}
+
 static int write_index(const struct rewrite *out)
 {
 	const struct weir_disk_rewrite rewrite = {
@@ -116,6 +125,7 @@ static int write_index(const struct rewrite *out)
 	disk.bad_offset = 0;
 	disk.max_time = weir_to_le64(out->max_time);
 	disk.flags = weir_to_le32(WEIR_SEGMENT_SEALED | (has_gaps ? WEIR_SEGMENT_REWRITTEN : 0) |
+				  (has_gaps && is_compacted(out) ? WEIR_SEGMENT_COMPACTED : 0) |
 				  (out->delayed ? WEIR_SEGMENT_DELAYED : 0) |
 				  (out->has_producer_ids ? WEIR_SEGMENT_PRODUCERS : 0));
 	disk.epoch = weir_to_le32(epoch_of(out));
@@ -192,10 +202,12 @@ static void add_entry(struct rewrite *out)
 	out->last_entry = out->batches.size;
 }
 
-static void add_batch(struct rewrite *out, const struct scan *scan)
+static void add_batch(struct rewrite *out, const struct reader *reader)
 {
+	const struct scan *scan = &reader->scan;
 	const struct weir_batch_view *batch = &scan->batch;
 	uint32_t position = out->batches.size, flags = batch->flags;
+	uint32_t records = reader_records(reader);
 	struct weir_batch_header *header;
 
 	add_entry(out);
@@ -215,8 +227,8 @@ static void add_batch(struct rewrite *out, const struct scan *scan)
 	if (!segment_has_flag(out->source, WEIR_SEGMENT_REWRITTEN) ||
 	    segment_has_flag(out->source, WEIR_SEGMENT_PRODUCERS))
 		out->has_producer_ids |= weir_batch_has_producer(batch);
-	out->records += batch->count;
-	out->result->records += batch->count;
+	out->records += records;
+	out->result->records += records;
 	out->result->longest_batch = MAX(out->result->longest_batch, batch->length);
 }
 
@@ -235,17 +247,20 @@ static void span_last_gap(struct rewrite *out)
 int rewrite_partition(const struct log *log, uint32_t partition, int dir, struct rewritten *result)
 {
 	struct rewrite out = { log, dir, result, .name.partition = partition };
+	const struct findings *findings = log->catalog->findings;
 	struct reader reader;
 	int error = 0;
 
 	*result = (struct rewritten){};
 	reader_begin(&reader, log, partition);
-	while (!error && reader_next(&reader)) {
+	for (uint64_t faults = findings->faults; !error && reader_next(&reader);
+	     faults = findings->faults) {
 		if (!out.source || reader.segment != out.source) {
 			error = finish_segment(&out);
+			out.faults_before = faults;
 			begin_segment(&out, &reader);
 		}
-		add_batch(&out, &reader.scan);
+		add_batch(&out, &reader);
 	}
 	span_last_gap(&out);
 	error = error ?: finish_segment(&out);
