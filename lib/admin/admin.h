@@ -48,7 +48,7 @@ void weir_request_put(struct request *request, int type, const void *data, size_
 int weir_request_send(struct weir_admin *admin, struct request *request);
 
 int weir_request_put_settings(struct weir_admin *admin, struct request *request,
-			      const struct weir_settings *settings);
+			      const struct weir_settings *settings, bool creating);
 void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **attrs);
 /* @holds has room for WEIR_HOLDS_MAX. Their names point into @reply. */
 void weir_settings_read_holds(struct weir_settings *settings, struct weir_hold *holds,

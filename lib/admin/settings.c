@@ -53,6 +53,7 @@ int weir_settings_preset(struct weir_settings *settings, const char *preset)
 	if (!strcmp(preset, "log")) {
 		flags = WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP;
 		settings->when_full = WEIR_FULL_OVERWRITE;
+		settings->set |= WEIR_SET_EOF_IF_NEW;
 	} else if (!strcmp(preset, "ipc")) {
 		flags = WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT | WEIR_TOPIC_NO_CHECKSUM |
 			WEIR_TOPIC_HOLD_READERS;
@@ -127,10 +128,10 @@ static int put_grants(struct weir_admin *admin, struct request *request,
 }
 
 int weir_request_put_settings(struct weir_admin *admin, struct request *request,
-			      const struct weir_settings *settings)
+			      const struct weir_settings *settings, bool creating)
 {
 	const char *bytes = (const char *)settings;
-	uint32_t unknown;
+	uint32_t unknown, flags;
 
 	if (settings->size < SETTINGS_SIZE_MIN)
 		return weir_admin_fail(admin, -EINVAL, "the settings lack their size");
@@ -139,8 +140,8 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 			return weir_admin_fail(admin, -E2BIG,
 					       "the settings need a newer libweir-admin");
 
-	unknown = settings->set &
-		  ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS | WEIR_SET_FOLLOWERS | WEIR_SET_DISCARD);
+	unknown = settings->set & ~(WEIR_SET_HOLDS | WEIR_SET_GRANTS | WEIR_SET_FOLLOWERS |
+				    WEIR_SET_DISCARD | WEIR_SET_EOF_IF_NEW);
 	for (const struct field *field = fields; field < FIELDS_END; field++) {
 		if (field->offset + field->size > settings->size)
 			continue;
@@ -153,9 +154,12 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 
 	if (settings->set & WEIR_SET_DISCARD)
 		weir_request_put(request, WEIR_A_TOPIC_DISCARD, "", 0);
-	if (settings->flags | settings->clear_flags) {
-		put_u32(request, WEIR_A_TOPIC_FLAGS, settings->flags & ~settings->clear_flags);
-		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, settings->flags | settings->clear_flags);
+	flags = settings->flags;
+	if (creating && (settings->set & WEIR_SET_EOF_IF_NEW))
+		flags |= WEIR_TOPIC_EOF;
+	if (flags | settings->clear_flags) {
+		put_u32(request, WEIR_A_TOPIC_FLAGS, flags & ~settings->clear_flags);
+		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, flags | settings->clear_flags);
 	}
 	if ((settings->set & WEIR_SET_GRANTS) && put_grants(admin, request, settings))
 		return -EINVAL;

@@ -12,7 +12,9 @@ static int change_topic(struct weir_admin *admin, uint8_t command, const char *t
 
 	weir_request_init(&request, command, 0);
 	put_string(&request, WEIR_A_TOPIC_NAME, topic);
-	error = settings ? weir_request_put_settings(admin, &request, settings) : 0;
+	error = settings ? weir_request_put_settings(admin, &request, settings,
+						     command == WEIR_CMD_TOPIC_NEW) :
+			   0;
 	if (error) {
 		nlmsg_free(request.message);
 		return error;

@@ -50,6 +50,8 @@ const char *weir_admin_error(const struct weir_admin *admin);
 /* No field: lets an alter remove records, or end the hold on unfinished ones. Else -ENOTEMPTY. */
 #define WEIR_SET_DISCARD (1U << 17)
 #define WEIR_SET_TOMBSTONES (1U << 18)
+/* No field: a new topic gets WEIR_TOPIC_EOF, unless it is in @clear_flags. An alter ignores it. */
+#define WEIR_SET_EOF_IF_NEW (1U << 19)
 
 /* As the user of a declared group: whoever owns the topic. */
 #define WEIR_TOPIC_OWNER (~0U)

@@ -63,6 +63,7 @@ _weir_value() {
 	--user | --owner) _weir_offer_lines < <(compgen -u) ;;
 	--acks) _weir_offer none appended synced replicated ;;
 	--assignor) _weir_offer sticky range round-robin ;;
+	--at-end) _weir_offer wait eof ;;
 	--before) _weir_offer end ;;
 	--format) [[ $command != consume ]] || _weir_offer json log ;;
 	--framing) _weir_offer lines writes ;;

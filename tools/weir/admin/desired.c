@@ -52,7 +52,7 @@ void desired_add_preset(struct desired *desired)
 		return;
 	if (!(settings->set & WEIR_SET_WHEN_FULL))
 		settings->when_full = preset.when_full;
-	settings->set |= WEIR_SET_WHEN_FULL;
+	settings->set |= WEIR_SET_WHEN_FULL | (preset.set & WEIR_SET_EOF_IF_NEW);
 	if (preset.set & ~settings->set & WEIR_SET_BUDGET) {
 		settings->budget = preset.budget;
 		settings->set |= WEIR_SET_BUDGET;
@@ -83,15 +83,32 @@ static struct weir_config config_of(const struct weir_settings *settings)
 	return config;
 }
 
+static void set_at_end(struct weir_settings *settings, uint32_t flags)
+{
+	settings->flags = (settings->flags & ~WEIR_TOPIC_EOF) | (flags & WEIR_TOPIC_EOF);
+	settings->clear_flags = (settings->clear_flags | WEIR_TOPIC_EOF) &
+				~(flags & WEIR_TOPIC_EOF);
+}
+
+void desired_keep_unnamed(struct desired *desired, const struct topic *topic)
+{
+	if (desired->at_end_unnamed)
+		set_at_end(&desired->settings, topic->settings.flags);
+}
+
 /* As weir_config_new() does in the module. The apply suite holds the two together. */
 void desired_add_defaults(struct desired *desired)
 {
 	struct weir_settings *settings = &desired->settings;
 	uint32_t given = settings->set;
+	uint32_t named = settings->flags | settings->clear_flags;
 	struct weir_config config;
 
 	for (const struct setting *setting = all_settings; setting->name; setting++)
 		setting_default(setting, desired);
+	desired->at_end_unnamed = !(named & WEIR_TOPIC_EOF);
+	if (desired->at_end_unnamed && (given & WEIR_SET_EOF_IF_NEW))
+		set_at_end(settings, WEIR_TOPIC_EOF);
 	if (!(given & WEIR_SET_MAX_RECORD)) {
 		uint64_t eighth = MAX(settings->budget / settings->partitions, WEIR_BUDGET_MIN) / 8;
 

@@ -31,6 +31,7 @@ struct desired {
 	struct group_list holds;
 	struct group_list followers;
 	struct weir_grant grants[WEIR_GRANTS_MAX];
+	bool at_end_unnamed; /* so desired_add_defaults() chose it */
 };
 
 enum setting_kind {
@@ -73,6 +74,8 @@ bool desired_add_follower(struct desired *desired, const char *group, uint32_t u
 void desired_add_preset(struct desired *desired);
 /* Give each setting that is still unset the value that a new topic would get. */
 void desired_add_defaults(struct desired *desired);
+/* After that, for a topic that exists: its readers rely on --at-end, so it changes only if named. */
+void desired_keep_unnamed(struct desired *desired, const struct topic *topic);
 /* Check complete settings by the module's own rules. False leaves the reason in @why. */
 bool desired_is_valid(const struct desired *desired, char *why, size_t size);
 

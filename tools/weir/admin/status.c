@@ -74,6 +74,7 @@ char *topic_options(const struct topic *topic)
 		{ WEIR_TOPIC_DROP, "drop" },
 		{ WEIR_TOPIC_WHOLE_WRITES, "framing=writes" },
 		{ WEIR_TOPIC_FREE_FINISHED, "free-finished" },
+		{ WEIR_TOPIC_EOF, "at-end=eof" },
 	};
 	char list[128] = "";
 
@@ -155,6 +156,7 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "when_full", json_string(when_full_name(topic)));
 	json_put(object, "framing",
 		 json_string(flags & WEIR_TOPIC_WHOLE_WRITES ? "writes" : "lines"));
+	json_put(object, "at_end", json_string(flags & WEIR_TOPIC_EOF ? "eof" : "wait"));
 	json_put(object, "direct", json_boolean(flags & WEIR_TOPIC_DIRECT));
 	json_put(object, "checksum", json_boolean(!(flags & WEIR_TOPIC_NO_CHECKSUM)));
 	json_put(object, "compress", json_boolean(flags & WEIR_TOPIC_COMPRESS));

@@ -256,10 +256,12 @@ static bool change_topic(struct apply *apply, struct conf_topic *topic,
 	bool anew;
 
 	desired_copy(&current, existing);
+	anew = needs_new_topic(&current.settings, &topic->desired.settings);
+	if (!anew)
+		desired_keep_unnamed(&topic->desired, existing);
 	differences = compare(&current, &topic->desired, out);
 	fclose(out);
 	if (json_object_size(differences)) {
-		anew = needs_new_topic(&current.settings, &topic->desired.settings);
 		if (anew)
 			trouble = recreate_topic(apply, topic);
 		else if (!access_name_removals(&topic->desired, existing))

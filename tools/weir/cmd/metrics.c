@@ -10,6 +10,7 @@ struct family {
 	const char *help;
 	size_t offset;
 	size_t size;
+	uint32_t flag; /* if not 0, the value is whether the field has it */
 };
 
 #define FIELD(type, member) \
@@ -40,13 +41,15 @@ static const struct family store_families[] = {
 static const struct family topic_families[] = {
 	{ "topic_partitions", "Partitions in the topic.", TOPIC(settings.partitions) },
 	{ "topic_records", "Records that the topic holds.", TOPIC(status.records) },
-	{ "topic_used_bytes", "Bytes counted against the budget.", TOPIC(status.bytes) },
+	{ "topic_used_bytes", "Bytes of the budget in use.", TOPIC(status.bytes) },
 	{ "topic_budget_bytes", "The topic's size.", TOPIC(settings.budget) },
 	{ "topic_rate_limit", "Records a second allowed from each sender; 0 for no limit.",
 	  TOPIC(settings.rate) },
 	{ "topic_followers", "Declared followers.", TOPIC(settings.follower_count) },
 	{ "topic_min_in_sync", "Followers that must confirm a replicated record.",
 	  TOPIC(settings.min_in_sync) },
+	{ "topic_at_end_eof", "Whether read() on the node ends with its records.",
+	  TOPIC(settings.flags), .flag = WEIR_TOPIC_EOF },
 	{ "topic_node_missing", "Whether the topic lacks its node.", TOPIC(status.no_node) },
 	{ "topic_creator_uid", "The user who created it under a quota, or 0.",
 	  TOPIC(status.creator) },
@@ -63,7 +66,7 @@ static const struct family partition_families[] = {
 	  PARTITION(unflushed) },
 	{ "partition_failed_flush_records", "Records in the range where flushes failed.",
 	  PARTITION(failed) },
-	{ "partition_used_bytes", "Bytes counted against the budget.", PARTITION(status.bytes) },
+	{ "partition_used_bytes", "Bytes of the budget in use.", PARTITION(status.bytes) },
 	{ "partition_high_watermark", "The offset below which all is replicated.",
 	  PARTITION(status.high_watermark) },
 	{ "partition_in_sync_followers", "Followers that are in sync.", PARTITION(status.in_sync) },
@@ -152,6 +155,8 @@ static uint64_t value_of(const struct family *family, const void *object)
 
 	if (family->size == sizeof(uint64_t))
 		return *(const uint64_t *)field;
+	if (family->flag)
+		return !!(*(const uint32_t *)field & family->flag);
 	return *(const uint32_t *)field;
 }
 

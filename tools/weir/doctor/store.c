@@ -418,6 +418,13 @@ static void examine_senders(struct doctor *doctor, const struct topic_snapshot *
 			     topic->topic.settings.rate ? "raise --rate or --burst" : "make room"));
 }
 
+static bool is_log_that_waits(const struct weir_settings *settings)
+{
+	const uint32_t log = WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP;
+
+	return (settings->flags & (log | WEIR_TOPIC_EOF)) == log;
+}
+
 static void examine_topic(struct doctor *doctor, const struct topic_snapshot *topic)
 {
 	const char *name = topic->topic.name;
@@ -427,6 +434,12 @@ static void examine_topic(struct doctor *doctor, const struct topic_snapshot *to
 		diagnose(doctor, LEVEL_ERROR, "no-node",
 			 format_text("'%s' has no node in " NODE_DIRECTORY, name),
 			 format_text("run 'sudo weir alter %s --restore-node'", name));
+	if (is_log_that_waits(&topic->topic.settings))
+		diagnose(doctor, LEVEL_NOTE, "at-end",
+			 format_text("'%s' is a log whose node has no end, so grep waits on it",
+				     name),
+			 format_text("unless its readers rely on that, run %s%s --at-end eof'",
+				     "'sudo weir alter ", name));
 	for (size_t i = 0; i < topic->partition_count; i++)
 		examine_partition(doctor, topic, &topic->partitions[i]);
 	while (snapshot_next_group(topic, &sum))
