@@ -105,7 +105,7 @@ format: ## put the C files, or FILES='a b', in the project's style
 	@selftests/lint --format $(FILES)
 
 ##@ Benchmarks (docs/reference/performance.md)
-.PHONY: bench bench-docs bench-groups bench-durability bench-transactions
+.PHONY: bench bench-docs bench-groups bench-durability bench-transactions bench-storage
 LINES_FROM ?= /var/log/dpkg.log
 
 bench: ## weir beside its peers, or ONLY='a b'
@@ -129,6 +129,10 @@ bench-durability: ## what a store's size costs, and what shared flushes gain
 bench-transactions: ## small transactions a second
 	@selftests/install-packages build vm
 	@selftests/vm/run --kernel $(KERNEL) -- build/bench/transactions </dev/null
+
+bench-storage: ## compaction, gets, delayed jobs and idempotent appends, or ONLY='a b'
+	@selftests/install-packages build vm
+	@selftests/vm/run --kernel $(KERNEL) -- build/bench/storage $(ONLY) </dev/null
 
 # The targets of selftests/*/targets.mk are listed after these, so this heading comes last.
 ##@ Long runs, and tests that "make test" leaves out; SEED chooses another run
