@@ -21,6 +21,7 @@ struct lookup {
 	u64 latest; /* the offset of the key's latest record so far, or WEIR_NO_OFFSET */
 	u32 length; /* of the batch for the caller, once the record is read */
 	u8 *batch;
+	bool index_loaded; /* when this try began */
 };
 
 static void note_damage(struct lookup *lookup, u64 first, u64 end)
@@ -82,12 +83,15 @@ static int search(struct lookup *lookup, u64 first, u64 end)
 			err = found;
 		else if (has_key(&scan.record, lookup->key))
 			err = keep_record(lookup, &scan);
+		/* Just after a load, the index may arrive at any moment and save the rest. */
+		if (!err && !lookup->index_loaded && READ_ONCE(lookup->part->compaction.keys))
+			err = -EAGAIN;
 	}
 	weir_scan_end(&scan);
 	return err;
 }
 
-/* -EAGAIN if the cleaner may have removed the record meanwhile, for a later one. */
+/* -EAGAIN if the cleaner has loaded the index meanwhile, or may have removed the record. */
 static int look_once(struct lookup *lookup)
 {
 	struct weir_partition *part = lookup->part;
@@ -118,9 +122,10 @@ static int look(struct lookup *lookup)
 	u32 room = get->buffer_size;
 	int err;
 
-	do
+	do {
+		lookup->index_loaded = READ_ONCE(lookup->part->compaction.keys);
 		err = signal_pending(current) ? -EINTR : look_once(lookup);
-	while (err == -EAGAIN);
+	} while (err == -EAGAIN);
 	if (err)
 		return err;
 	get->buffer_size = lookup->length;

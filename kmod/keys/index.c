@@ -37,7 +37,7 @@ struct weir_keys *weir_keys_open(struct weir_partition *part)
 		get_random_bytes(keys->summary.secrets, sizeof(keys->summary.secrets));
 		forget_entries(&keys->summary);
 	}
-	weir_with_lock(&part->lock, part->compaction.keys = keys);
+	weir_with_lock(&part->lock, WRITE_ONCE(part->compaction.keys, keys));
 	return keys;
 }
 
