@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Metadata that changes atomically, in place, so that it needs no rename and no free space. */
 
+#include <linux/mm.h>
 #include <linux/slab.h>
 
 #include "base/dir.h"
@@ -175,6 +176,10 @@ static int save_copy(struct weir_metafile *metafile, struct weir_metabuf *buf)
 		err = weir_file_replace(metafile->dir, &file) ?:
 			      weir_file_save(file, buf->data, buf->length);
 	}
+	/* What is cut is no longer in use, so a failure or a power cut here does no harm. */
+	if (!err && metafile->shrinks &&
+	    i_size_read(file_inode(file)) > 4 * PAGE_ALIGN(buf->length))
+		vfs_truncate(&file->f_path, 2 * PAGE_ALIGN(buf->length));
 	weir_file_close(file);
 	if (!err && metafile->unnamed)
 		err = weir_dir_sync(metafile->dir);

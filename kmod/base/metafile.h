@@ -14,6 +14,7 @@ struct weir_metafile {
 	const char *name;
 	enum weir_meta_kind kind;
 	u64 generation;
+	bool shrinks; /* a save gives back the space of a copy that was much larger */
 	bool unnamed; /* a copy is new, and the directory is not synced yet */
 	bool accept_loss; /* a load may use a copy that could be out of date */
 	bool copied; /* the load found that another program had put the file here */

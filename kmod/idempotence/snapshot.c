@@ -21,7 +21,8 @@ static_assert(WEIR_PRODUCER_IDS_MAX * ID_LENGTH(WEIR_APPENDS_KEPT) + PAGE_SIZE <
 void weir_snapshot_init(struct weir_snapshot *snapshot, const struct path *dir, u32 partition)
 {
 	snprintf(snapshot->name, sizeof(snapshot->name), WEIR_PRODUCERS_PREFIX "%u", partition);
-	snapshot->metafile = (struct weir_metafile){ dir, snapshot->name, WEIR_META_PRODUCERS };
+	snapshot->metafile = (struct weir_metafile){ dir, snapshot->name, WEIR_META_PRODUCERS,
+						     .shrinks = true };
 }
 
 static size_t measure(struct weir_producer_ids *ids)

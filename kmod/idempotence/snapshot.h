@@ -12,11 +12,11 @@ struct weir_snapshot {
 	u64 bytes; /* appended since the first that the file lacks */
 	bool wanted; /* the flusher should save it at its next pass */
 	int error; /* of the last save */
+	u32 nr; /* about how many ids the file has */
 
 	/* The flusher's own. */
 	struct weir_metafile metafile;
 	char name[16];
-	bool has_ids; /* the file may have some */
 };
 
 /* Can the records before @offset leave the disk, with no producer id forgotten at the next load? */

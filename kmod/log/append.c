@@ -313,8 +313,15 @@ static void expire_producer_ids(struct weir_partition *part)
 {
 	unsigned long wait = weir_producer_ids_expire(&part->producer_ids);
 
+	spin_lock(&part->lock);
 	if (wait)
-		weir_with_lock(&part->lock, weir_work_kick_in(&part->appender.work, wait));
+		weir_work_kick_in(&part->appender.work, wait);
+	/* Give back the disk space of those that have gone. */
+	if (READ_ONCE(part->producer_ids.nr) < part->snapshot.nr / 2 && !part->snapshot.wanted) {
+		part->snapshot.wanted = true;
+		weir_work_kick(&part->flusher.work);
+	}
+	spin_unlock(&part->lock);
 }
 
 /* Append only up to @ticket, so that a stream of writes cannot delay the requests for room. */

@@ -84,7 +84,7 @@ int weir_partition_await_ids(struct weir_partition *part, u64 offset)
 	return weir_partition_await(part, ids_verdict, 0, offset, SNAPSHOT_TIMEOUT, TASK_KILLABLE);
 }
 
-static void note_snapshot(struct weir_partition *part, u64 end, int err)
+static void note_snapshot(struct weir_partition *part, u64 end, u32 nr, int err)
 {
 	struct weir_snapshot *snapshot = &part->snapshot;
 
@@ -99,6 +99,7 @@ static void note_snapshot(struct weir_partition *part, u64 end, int err)
 	} else {
 		snapshot->covered = max(snapshot->covered, end);
 		snapshot->bytes = 0;
+		snapshot->nr = nr;
 	}
 	weir_work_kick(&part->appender.work);
 	spin_unlock(&part->lock);
@@ -112,6 +113,7 @@ static void note_snapshot(struct weir_partition *part, u64 end, int err)
 void weir_partition_flush(struct weir_partition *part)
 {
 	struct weir_snapshot *snapshot = &part->snapshot;
+	u32 nr = READ_ONCE(part->producer_ids.nr);
 	struct weir_metabuf buf = {};
 	u64 end = 0;
 	int err;
@@ -125,9 +127,8 @@ void weir_partition_flush(struct weir_partition *part)
 	if (!err && part->flusher.unclean)
 		err = -EIO;
 	err = err ?: weir_metafile_save(&snapshot->metafile, &buf);
-	snapshot->has_ids = true;
 	weir_metabuf_free(&buf);
-	note_snapshot(part, end, err);
+	note_snapshot(part, end, nr, err);
 }
 
 static void flusher_work(struct work_struct *item)
@@ -210,7 +211,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	weir_work_stop(&part->flusher.work);
 	if (!discard && weir_topic_on_disk(part->topic)) {
 		/* Even with no new append, the file must learn how long the ids have been idle. */
-		if (part->snapshot.has_ids || READ_ONCE(part->producer_ids.nr))
+		if (part->snapshot.nr || READ_ONCE(part->producer_ids.nr))
 			weir_with_lock(&part->lock, part->snapshot.wanted = true);
 		weir_partition_flush(part);
 	}

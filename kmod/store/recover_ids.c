@@ -36,8 +36,8 @@ static int load_snapshot(struct weir_partition *part)
 	valid_end = weir_locked(&part->lock, weir_ring_epoch_end(part, le32_to_cpu(disk->epoch)));
 	snapshot->covered = min(valid_end, le64_to_cpu(disk->end));
 	snapshot->wanted = valid_end < le64_to_cpu(disk->end);
-	snapshot->has_ids = row.left;
 	err = weir_snapshot_decode(&part->producer_ids, row, valid_end);
+	snapshot->nr = part->producer_ids.nr;
 	weir_metabuf_free(&buf);
 	return err;
 }
@@ -139,7 +139,7 @@ int weir_recover_producer_ids(struct weir_partition *part)
 	if (err) {
 		/* The file must stay as it is, for the next load. */
 		weir_producer_ids_clear(&part->producer_ids);
-		snapshot->has_ids = false;
+		snapshot->nr = 0;
 		snapshot->wanted = false;
 		return err;
 	}

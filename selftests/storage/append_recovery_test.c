@@ -294,6 +294,24 @@ TEST_F(recovery, only_time_that_the_store_was_attached_counts_as_idle)
 	REPEATS(kept, producer, .id = ID + 1);
 }
 
+TEST_F(recovery, the_snapshot_shrinks_as_ids_expire)
+{
+	struct weir_producer *producer = create(&self->topic, &self->dir, NULL);
+	unsigned long expiry;
+	struct stat file;
+
+	for (int id = 1; id <= 400; id++)
+		CHECK_EQ(0, START(producer, .id = id));
+	store_stop();
+	MUST(stat(nth_file(self->dir, SNAPSHOT, 0).text, &file));
+	CHECK(file.st_size > 16 * (off_t)KIB);
+	expiry = module_set("producer_id_expiry", 0);
+	store_start(OWN_STORE);
+	WAIT_UNTIL(!stat(nth_file(self->dir, SNAPSHOT, 0).text, &file) &&
+		   file.st_size <= 8 * (off_t)KIB);
+	module_set("producer_id_expiry", expiry);
+}
+
 TEST_F(recovery, a_memory_topic_forgets_them_with_its_records)
 {
 	struct weir_producer *producer = create(&self->topic, &self->dir,
