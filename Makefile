@@ -136,7 +136,8 @@ bench-storage: ## compaction, gets, delayed jobs and idempotent appends, or ONLY
 
 # The targets of selftests/*/targets.mk are listed after these, so this heading comes last.
 ##@ Long runs, and tests that "make test" leaves out; SEED chooses another run
-.PHONY: test-install test-system test-powercuts test-replays test-mutants test-bank test-kafka
+.PHONY: test-install test-system test-powercuts test-replays test-keycuts test-mutants
+.PHONY: test-bank test-kafka
 # Not a suite of "make test", since it builds everything again.
 test-install: ## an installation from a fresh clone, with the clone deleted
 	@selftests/install-packages build vm
@@ -161,7 +162,15 @@ test-replays: ## REPLAYS crashes that also lose the disk's cache
 	@WEIR_REPLAYS=$(REPLAYS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
 		--timeout 0 -- selftests/crash/logwrites_test.sh ext4 xfs </dev/null
 
-test-mutants: ## show that the crash tests notice a missing sync
+FILESYSTEMS ?= ext4 xfs
+
+test-keycuts: CUTS = 100
+test-keycuts: ## CUTS power cuts during compaction, trims and idempotent appends
+	@selftests/install-packages test
+	@WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
+		--timeout 0 -- selftests/crash/keycuts_test.sh $(FILESYSTEMS) </dev/null
+
+test-mutants: ## show that the crash tests notice a missing precaution, or those in CASES
 	@selftests/install-packages build vm test
 	@WEIR_KERNEL=$(KERNEL) selftests/mutants
 
