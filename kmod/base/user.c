@@ -14,6 +14,7 @@
 
 /* Worker slots for each user: a small part of what weir_memory_wq can run at once. */
 #define MAX_WORKERS 32
+#define SLOW_FOR (5 * HZ)
 
 struct weir_user {
 	struct hlist_node link;
@@ -23,6 +24,7 @@ struct weir_user {
 	atomic_t disk_workers[WEIR_DISK_WORKS];
 	atomic_long_t used[WEIR_RESOURCES];
 	struct xarray topics;
+	unsigned long slow_since; /* in jiffies; 0 if it never was */
 	struct list_head requests; /* under users_lock; the first is running */
 	u32 nr_requests;
 };
@@ -229,6 +231,18 @@ void weir_disk_slot_put(struct weir_user *user, enum weir_disk_work kind)
 {
 	if (user)
 		atomic_dec(&user->disk_workers[kind]);
+}
+
+void weir_user_mark_slow(struct weir_user *user)
+{
+	WRITE_ONCE(user->slow_since, jiffies ?: 1);
+}
+
+bool weir_user_is_slow(const struct weir_user *user)
+{
+	unsigned long since = READ_ONCE(user->slow_since);
+
+	return since && jiffies - since < SLOW_FOR;
 }
 
 static void start_first_request(struct weir_user *user)

@@ -67,6 +67,10 @@ enum weir_disk_work {
 bool weir_disk_slot_get(struct weir_user *user, enum weir_disk_work kind);
 void weir_disk_slot_put(struct weir_user *user, enum weir_disk_work kind);
 
+/* A wait for a worker of this user's has timed out. For some seconds, nobody should try again. */
+void weir_user_mark_slow(struct weir_user *user);
+bool weir_user_is_slow(const struct weir_user *user);
+
 /* A user's requests run on weir_request_wq one at a time, in order, so it holds up only itself. */
 #define WEIR_USER_REQUESTS_MAX 256
 

@@ -109,6 +109,20 @@ static int add_trim(struct weir_metabuf *buf, const struct weir_partition *part)
 	return 0;
 }
 
+/* The journal's workers, which serve every user, wait for @save_lock. */
+static int write_file(struct weir_topic *topic, struct weir_metabuf *buf)
+{
+	struct weir_scope scope;
+	int err;
+
+	if (!topic->config.creator)
+		return weir_metafile_save(&topic->metafile, buf);
+	scope = weir_topic_enter_unthrottled(topic);
+	err = weir_metafile_save(&topic->metafile, buf);
+	weir_topic_leave(scope);
+	return err;
+}
+
 static int save_as(struct weir_topic *topic, const struct weir_config *config,
 		   enum weir_disk_state state)
 {
@@ -127,7 +141,7 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 					     config->holds->groups[i].name, WEIR_SHARE_DEFAULT);
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_unclaimed(&buf, xa_load(&topic->partitions, i));
-	err = err ?: weir_metafile_save(&topic->metafile, &buf);
+	err = err ?: write_file(topic, &buf);
 	weir_metabuf_free(&buf);
 	return err;
 }

@@ -470,6 +470,27 @@ static int quota_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len ?: err;
 }
 
+/*
+ * Count what write() has accepted, as a reader would. A user can throttle the appenders of its own
+ * topics, and must not hold up root's dumps with that. So after one long wait, the reports on that
+ * user's topics show only what has been appended, for a while.
+ */
+static int await_pending(struct weir_partition *part)
+{
+	struct weir_user *user = part->topic->user;
+	int err;
+
+	if (!user)
+		return weir_pending_barrier(part, false);
+	if (weir_user_is_slow(user))
+		return 0;
+	err = weir_pending_barrier_within(part, false, HZ / 2);
+	if (err != -ETIMEDOUT)
+		return err;
+	weir_user_mark_slow(user);
+	return 0;
+}
+
 static int partition_dump_start(struct netlink_callback *cb)
 {
 	struct nlattr *attrs[ARRAY_SIZE(partition_policy)];
@@ -496,8 +517,7 @@ static int partition_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	if (!topic)
 		return 0;
 	while (!err && (part = weir_topic_partition(topic, cb->args[1]))) {
-		/* Count what write() has accepted, as a reader would. */
-		err = weir_pending_barrier(part, false);
+		err = await_pending(part);
 		if (!err)
 			err = emit(skb, cb, WEIR_CMD_PARTITION_GET, fill_partition, part);
 		cb->args[1] += !err;
@@ -522,7 +542,7 @@ static int fill_gpart(struct sk_buff *skb, void *context)
 
 	if (!part)
 		return -ENOENT;
-	return weir_pending_barrier(part, false) ?: weir_report_gpart(skb, dump->offsets, part);
+	return await_pending(part) ?: weir_report_gpart(skb, dump->offsets, part);
 }
 
 static int fill_member(struct sk_buff *skb, void *context)
