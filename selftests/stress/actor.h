@@ -165,5 +165,6 @@ bool find_input(struct actor *actor, struct weir_claim *claim);
 /* netlink.c */
 void move_ask(struct actor *actor);
 void move_change(struct actor *actor);
+void move_change_under_quota(struct actor *actor);
 
 #endif /* STRESS_ACTOR_H */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "actor.h"
+#include "common/process.h"
 
 /* A socket pair that all hostile clients share, so that descriptors pass between users. */
 static int mailbox[2];
@@ -52,6 +53,9 @@ void move_open(struct actor *actor)
 
 	flags |= (rarely(actor, 4) ? 0 : O_NONBLOCK) | (rarely(actor, 16) ? O_SYNC : 0);
 	sprintf(path, "/dev/weir/" WILD_NAME, below(actor, WILD_TOPICS));
+	if (rarely(actor, 4))
+		sprintf(path, "/dev/weir/" USER_NAME, ALICE + below(actor, 2),
+			below(actor, USER_NAMES));
 	adopt(actor->kit, NODE, tally(OP_OPEN, open(path, flags)));
 }
 

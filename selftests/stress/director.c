@@ -104,6 +104,41 @@ static bool note_change(enum operation operation, int result)
 	return !result;
 }
 
+static int grant_quota(uid_t user, uint64_t budget)
+{
+	struct path prefix = path_of(USER_PREFIX, user);
+
+	return weir_admin_set_quota(
+		admin(), user,
+		&WEIR_INIT(weir_quota_settings, .budget = budget, .prefix = prefix.text,
+			   .topics = USER_TOPICS, .partitions = 16, .creations = 8,
+			   .set = WEIR_QUOTA_SET_BUDGET | WEIR_QUOTA_SET_PREFIX |
+				  WEIR_QUOTA_SET_TOPICS | WEIR_QUOTA_SET_PARTITIONS |
+				  WEIR_QUOTA_SET_CREATIONS | WEIR_QUOTA_RENEW));
+}
+
+static int check_quota(const struct weir_quota_status *quota, void *unused)
+{
+	(void)unused;
+	if (quota->uid != ALICE && quota->uid != BOB)
+		return 0;
+	if (quota->used_topics > USER_TOPICS || quota->used_creations > quota->creations)
+		FAIL("user %u has %u topics after %u creations", quota->uid, quota->used_topics,
+		     quota->used_creations);
+	return 0;
+}
+
+/* Quotas shrink, grow and go under their users' requests. */
+static void change_quota(void)
+{
+	uid_t user = ALICE + random_below(&chance, 2);
+
+	MUST(weir_admin_quotas(admin(), check_quota, NULL));
+	if (one_in(&chance, 4))
+		tally(OP_QUOTA_DEL, weir_admin_remove_quota(admin(), user));
+	note_change(OP_QUOTA_SET, grant_quota(user, (1 + random_below(&chance, 4)) * 512 * KIB));
+}
+
 static void attach_store(void)
 {
 	if (tally(OP_STORE_ATTACH, weir_admin_attach(admin(), plan.store)))
@@ -182,6 +217,8 @@ static void take_step(void)
 	} else if (move < 8) {
 		note_change(OP_HONEST_ALTER, honest_alter(&chance));
 	} else {
+		if (move < 11)
+			change_quota();
 		MUST(kill(clients[which], SIGCONT));
 	}
 	take_events();
@@ -201,6 +238,8 @@ static void make_store(void)
 		module_unload();
 	load_module();
 	honest_create();
+	MUST(grant_quota(ALICE, 2 * MIB));
+	MUST(grant_quota(BOB, 2 * MIB));
 	for (unsigned int i = 0; i < WILD_TOPICS; i++)
 		MUST(weir_admin_create(admin(), path_of(WILD_NAME, i).text,
 				       SETTINGS(.flags = wild_kind(i), .partitions = 2,

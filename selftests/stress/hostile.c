@@ -59,6 +59,7 @@ static const struct move {
 	{ move_work, 10, NEEDS(CONSUMER) },
 	{ move_ask, 6, 0 },
 	{ move_change, 6, 0 },
+	{ move_change_under_quota, 6, 0 },
 };
 
 struct kit kits[KITS];
@@ -124,6 +125,8 @@ static void guarded_move(struct actor *actor)
 			make_move(actor);
 		else if (rarely(actor, 4))
 			move_change(actor);
+		else if (rarely(actor, 4))
+			move_change_under_quota(actor);
 		else
 			move_ask(actor);
 	}

@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Netlink requests, built by hand so that they can be malformed. */
 #include <linux/genetlink.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <weir/settings.h>
 
 #include "actor.h"
+#include "common/process.h"
+
+#define ANSWER_WAIT_MS 1000
 
 struct request {
 	struct nlmsghdr header;
@@ -189,11 +194,25 @@ static void corrupt_request(struct actor *actor, struct request *request)
 	}
 }
 
-/* The kernel answers within the send, and goes on with a dump within each receive. */
+static void wait_for_answer(int socket)
+{
+	uint64_t deadline = deadline_in(ANSWER_WAIT_MS);
+	struct pollfd answer = { .fd = socket, .events = POLLIN };
+
+	while (poll(&answer, 1, ANSWER_WAIT_MS) < 0 && now_ns() < deadline)
+		;
+}
+
+/*
+ * The kernel answers within the send, and goes on with a dump within each receive. But it answers a
+ * change under a quota later, and by then the client may have given up and closed its socket.
+ */
 static int read_answer(struct actor *actor, int socket)
 {
 	static const char secret[] = HONEST_PREFIX;
 
+	if (!rarely(actor, 8))
+		wait_for_answer(socket);
 	do {
 		struct nlmsghdr *reply = (void *)actor->buffer;
 		long left = recv(socket, reply, BUFFER_SIZE, MSG_DONTWAIT);
@@ -234,6 +253,7 @@ void move_ask(struct actor *actor)
 		{ OP_GROUP_GET, WEIR_CMD_GROUP_GET, NLM_F_DUMP, false },
 		{ OP_MEMBER_GET, WEIR_CMD_MEMBER_GET, NLM_F_DUMP, false },
 		{ OP_SENDER_GET, WEIR_CMD_SENDER_GET, NLM_F_DUMP, false },
+		{ OP_QUOTA_GET, WEIR_CMD_QUOTA_GET, NLM_F_DUMP, false },
 	};
 	unsigned int which = below(actor, COUNT_OF(questions));
 	struct request request = new_request(questions[which].command, questions[which].flags);
@@ -300,4 +320,62 @@ void move_change(struct actor *actor)
 	for (topic = 0; topic < WILD_TOPICS; topic++)
 		if (!exists(topic) && (actor->privileged || rarely(actor, 4)))
 			change_topic(actor, OP_TOPIC_NEW, WEIR_CMD_TOPIC_NEW, topic);
+}
+
+/* The director's two quotas must stay sound, so one who may change quotas names other users. */
+static void change_quota(struct actor *actor)
+{
+	bool removes = rarely(actor, 3);
+	struct request request = new_request(removes ? WEIR_CMD_QUOTA_DEL : WEIR_CMD_QUOTA_SET, 0);
+	uint64_t size = rarely(actor, 4) ? ~0ULL >> below(actor, 64) : MIB;
+
+	if (!removes) {
+		put(&request, WEIR_A_QUOTA_SIZE, &size, sizeof(size));
+		put_string(actor, &request, WEIR_A_QUOTA_PREFIX,
+			   rarely(actor, 4) ? "../" : "other");
+		put_u32(&request, WEIR_A_QUOTA_TOPICS + below(actor, 3), below(actor, ~0U));
+	}
+	put_u32(&request, WEIR_A_QUOTA_UID,
+		actor->privileged ? PRIVILEGED_USER + below(actor, 3) : geteuid());
+	request_change(actor, removes ? OP_QUOTA_DEL : OP_QUOTA_SET, &request);
+}
+
+void move_change_under_quota(struct actor *actor)
+{
+	static const struct {
+		enum operation operation;
+		uint8_t command;
+	} changes[] = {
+		{ OP_USER_NEW, WEIR_CMD_TOPIC_NEW }, { OP_USER_SET, WEIR_CMD_TOPIC_SET },
+		{ OP_USER_SET, WEIR_CMD_TOPIC_SET }, { OP_USER_TRIM, WEIR_CMD_TOPIC_TRIM },
+		{ OP_USER_DEL, WEIR_CMD_TOPIC_DEL },
+	};
+	bool own = !actor->privileged && !rarely(actor, 4);
+	uid_t user = own ? geteuid() : ALICE + below(actor, 2);
+	unsigned int topic = below(actor, USER_NAMES), which = below(actor, COUNT_OF(changes));
+	struct request request;
+	char path[64], *name = stpcpy(path, "/dev/weir/");
+	int result;
+
+	sprintf(name, USER_NAME, user, topic);
+	if (access(path, F_OK))
+		which = 0;
+	/* These names are for their users alone, so that a success shows who created the topic. */
+	if (rarely(actor, 12) || (actor->privileged && !which)) {
+		change_quota(actor);
+		return;
+	}
+	request = new_request(changes[which].command, 0);
+	if (request.generic.cmd == WEIR_CMD_TOPIC_TRIM)
+		put_trim(actor, &request);
+	else if (request.generic.cmd != WEIR_CMD_TOPIC_DEL)
+		put_settings(actor, &request, (user % 2 * USER_NAMES + topic) % WILD_TOPICS);
+	put_string(actor, &request, WEIR_A_TOPIC_NAME, name);
+	result = exchange(actor, &request);
+	if (actor->privileged)
+		return;
+	if (tally(changes[which].operation, result) >= 0 && user != geteuid())
+		FAIL("command %u succeeded on another user's topic", request.generic.cmd);
+	/* The node's owner can also make work with no request. */
+	chmod(path, rarely(actor, 2) ? 0666 : 0667);
 }

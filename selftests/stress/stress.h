@@ -19,6 +19,11 @@
 #define FLOWS 5
 #define WILD_NAME "wild-%u"
 #define WILD_TOPICS 6
+/* ALICE and BOB each have a quota for this prefix, and try more names than it has room for. */
+#define USER_PREFIX "user-%u-"
+#define USER_NAME USER_PREFIX "%u"
+#define USER_NAMES 3
+#define USER_TOPICS 2
 
 struct plan {
 	uint64_t seed;
