@@ -156,6 +156,8 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		if (rarely(actor, 4))
 			put_list(actor, request, lists[i]);
+	if (rarely(actor, 3))
+		flags |= WEIR_TOPIC_EOF;
 	put_u32(request, WEIR_A_TOPIC_FLAGS, (flags & ~WEIR_TOPIC_FIXED) | wild_kind(topic));
 	if (rarely(actor, 2))
 		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, WEIR_TOPIC_KNOWN);

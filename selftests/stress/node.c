@@ -2,6 +2,8 @@
 /* Moves on an open node. */
 #include <fcntl.h>
 #include <string.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
@@ -65,13 +67,25 @@ void move_writev(struct actor *actor)
 
 void move_splice(struct actor *actor)
 {
-	int ends[2];
+	int ends[2], sockets[2];
 
 	if (pipe2(ends, O_NONBLOCK))
 		return;
 	if (write(ends[1], actor->buffer, make_text(actor)) > 0)
 		note_result(actor, OP_SPLICE,
 			    splice(ends[0], NULL, actor->kit->fds[NODE], NULL, BUFFER_SIZE, 0));
+	note_result(actor, OP_SPLICE,
+		    splice(actor->kit->fds[NODE], NULL, ends[1], NULL, below(actor, BUFFER_SIZE),
+			   0));
+	/* An output that takes little or nothing makes the node take its bytes back. */
+	if (!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets)) {
+		setsockopt(sockets[0], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
+		if (fcntl(actor->kit->fds[NODE], F_GETFL) & O_NONBLOCK)
+			note_result(actor, OP_SPLICE,
+				    sendfile(sockets[0], actor->kit->fds[NODE], NULL, BUFFER_SIZE));
+		close(sockets[0]);
+		close(sockets[1]);
+	}
 	close(ends[0]);
 	close(ends[1]);
 }
