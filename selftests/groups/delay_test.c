@@ -347,9 +347,7 @@ TEST_F(delay, a_later_group_finds_it_after_a_rewrite_and_compression)
 	struct weir_consumer *worker;
 	uint64_t id;
 
-	CREATE(.flags = WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_COMPRESS,
-	       .when_full = WEIR_FULL_BLOCK, .budget = 2 * MIB, .max_record = 2 * KIB,
-	       .flush_ms = 10);
+	CREATE(QUEUE, .budget = 2 * MIB, .max_record = 2 * KIB, .flush_ms = 10);
 	id = topic_status(&self->topic).id;
 	worker = WORKER(&self->topic);
 	send_many(&self->topic, 20, UINT64_MAX, KIB);
@@ -357,7 +355,10 @@ TEST_F(delay, a_later_group_finds_it_after_a_rewrite_and_compression)
 	MUST(SEND(&self->topic, AFTER(HOUR_MS)));
 	for (uint64_t i = 0; i < total; i++)
 		finish_next(worker, 20 + i);
-	WAIT_UNTIL(topic_status(&self->topic).records < total / 2 && topic_files(id, "*.pack"));
+	WAIT_UNTIL(topic_status(&self->topic).records < total / 2);
+	/* Only now, since a segment that is compressed first is too small to be worth a rewrite. */
+	topic_alter(&self->topic, SETTINGS(.flags = WEIR_TOPIC_COMPRESS));
+	WAIT_UNTIL(topic_files(id, "*.pack"));
 	MUST(weir_consumer_close(worker));
 	module_reload();
 
@@ -380,6 +381,27 @@ TEST_F(delay, compaction_leaves_only_the_latest_job_of_a_key)
 	shell("weir compact %s", self->topic.name);
 	expect_only_delayed(&self->topic, 1);
 	expect_due(&self->topic, 2, in_hours(1));
+}
+
+TEST_F(delay, a_damaged_one_is_reported_and_its_neighbours_still_wait)
+{
+	struct weir_consumer *worker;
+	struct file_image image;
+	struct path file;
+
+	CREATE(QUEUE);
+	for (int i = 0; i < 3; i++)
+		MUST(SEND(&self->topic, AFTER(HOUR_MS)));
+	file = nth_file(topic_directory(STORE, topic_status(&self->topic).id), "*.log", 0);
+	module_unload();
+	image = image_load(file);
+	image_batch(image, 1)->crc ^= 1;
+	image_save(file, image);
+	CHECK_EQ(0, module_load(""));
+	worker = WORKER(&self->topic);
+	expect_gap(worker, -EBADMSG, 1, 1);
+	CHECK_EQ(-EAGAIN, weir_consumer_poll(worker, 1, 0));
+	CHECK_EQ(2, count_jobs(&self->topic, DELAYED));
 }
 
 TEST_F(delay, it_can_be_run_early_or_cancelled_and_its_delay_is_not_repeated)

@@ -136,12 +136,11 @@ static uint64_t count_skipped(const struct group_state *state, int node, uint32_
 {
 	const struct weir_group_status *part = &state->partitions[partition];
 	const struct reset *reset = state->reset;
-	const struct weir_job_selection given_out =
-		WEIR_INIT(weir_job_selection, .group = reset->group,
-			  .flags = WEIR_JOBS_IN_PARTITION | WEIR_JOBS_OF_USER,
-			  .states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED |
-				    WEIR_JOB_DELAYED,
-			  .uid = state->uid, .partition = partition);
+	const struct weir_job_selection given_out = WEIR_INIT(
+		weir_job_selection, .group = reset->group,
+		.flags = WEIR_JOBS_IN_PARTITION | WEIR_JOBS_OF_USER,
+		.states = WEIR_JOB_WAITING | WEIR_JOB_RUNNING | WEIR_JOB_FAILED | WEIR_JOB_DELAYED,
+		.uid = state->uid, .partition = partition);
 	struct weir_seek seek = { .cursor = partition,
 				  .whence = reset->whence,
 				  .flags = WEIR_SEEK_QUERY,
