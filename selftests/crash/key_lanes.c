@@ -16,7 +16,7 @@
 
 static const struct lane_role roles[] = {
 	{ "background", WEIR_TOPIC_COMPACT, LANE_STAGED, .sync_one_in = 25 },
-	{ "asked", WEIR_TOPIC_COMPACT, LANE_APPENDS, 5, .asks = true },
+	{ "asked", WEIR_TOPIC_COMPACT, LANE_APPENDS, 2, .asks = true },
 	{ "compressed", WEIR_TOPIC_COMPACT | WEIR_TOPIC_COMPRESS, LANE_APPENDS, 8,
 	  .trimmed = true },
 	{ "journaled", WEIR_TOPIC_COMPACT, LANE_TRANSACTIONS, 1, .trimmed = true, .asks = true },

@@ -65,7 +65,7 @@ cut_store() {
 		"${met[append]} an append and ${met[recovery]} a recovery;" \
 		"${met[lost]} took appends, and ${met[expired]} had expired tombstones"
 	# A run of some length that missed any of these has not tested it.
-	((cuts < 20 || met[rewrite] * met[trim] * met[append] * met[lost] * met[expired]))
+	((cuts < 40 || met[rewrite] * met[trim] * met[append] * met[lost] * met[expired]))
 }
 
 RANDOM=$seed

@@ -181,7 +181,7 @@ static void keep_writing(struct lane *lane, uint64_t dice)
 /* A compacted lane keeps much, so that old values and their tombstones have time to meet. */
 static void keep_trimming(uint64_t dice)
 {
-	for (;; sleep_ms(random_below(&dice, 60))) {
+	for (;; sleep_ms(random_below(&dice, 30))) {
 		struct lane *lane = &lanes[random_below(&dice, lane_count)];
 		uint64_t kept = lane->answered_end - lane->log.start;
 		uint64_t most = lane->log.compacted ? kept / 8 : kept;
