@@ -32,9 +32,11 @@ static struct writer begin(struct topic *topic, struct path *dir, enum write_pat
 	struct writer writer;
 
 	/* Segments this small are allocated whole, so a direct topic has a spare from the start. */
-	topic_create(topic,
-		     SETTINGS(.budget = 512 * KIB, .max_record = 2 * KIB, .flush_ms = HOUR_MS,
-			      .flags = way == BY_DIRECT ? WEIR_TOPIC_DIRECT : 0));
+	if (way == BY_DIRECT)
+		topic_create(topic, SETTINGS(.budget = 512 * KIB, .max_record = 2 * KIB,
+					     .flush_ms = HOUR_MS, .flags = WEIR_TOPIC_DIRECT));
+	else
+		topic_create(topic, SETTINGS(.flush_ms = HOUR_MS));
 	*dir = topic_directory(DISK_STORE, topic_status(topic).id);
 	writer = writer_open(topic, way, WEIR_ACKS_SYNCED);
 	CHECK_EQ(0, writer_put(&writer, 0));
