@@ -98,6 +98,9 @@ static void put_by_chance(int image, const struct log_entry *entry, uint64_t *di
 {
 	uint32_t fate = random_below(dice, 4);
 
+	/* Tear no journal's commit block, since ext4 may then refuse to mount. */
+	if (fate == 1 && has(entry, FUA) && le64toh(entry->sectors) * sector_size <= 4 * KIB)
+		fate = 0;
 	if (fate >= 2)
 		put(image, entry, 0, le64toh(entry->sectors));
 	for (uint64_t i = 0; fate == 1 && i < le64toh(entry->sectors); i++)
