@@ -118,7 +118,7 @@ static void outdate_snapshot(struct weir_partition *part, struct weir_segment *s
 	snapshot->bytes += chunk->length;
 	/* Ask early, so that the ring need not wait for the snapshot when it has gone round. */
 	if (snapshot->bytes >= min_t(u64, READ_ONCE(part->topic->budget) / 2, SNAPSHOT_INTERVAL))
-		weir_partition_cover_ids(part, U64_MAX);
+		weir_flush_cover_ids(part, U64_MAX);
 }
 
 static void note_delayed(struct weir_partition *part, struct weir_segment *segment,

@@ -8,6 +8,8 @@
  * One pass syncs all that has been appended, so whoever asks while it runs shares the next pass.
  * Segments are taken in order, and one's seal is durable before the next counts as synced. So
  * recovery may cut off everything after the first hole.
+ *
+ * A pass also saves the snapshot of the producer ids, if one is wanted.
  */
 
 #include "base/event.h"
@@ -232,7 +234,7 @@ static int cover_retired(struct weir_partition *part, u64 target) __must_hold(&p
 	return err;
 }
 
-void weir_flush_run(struct weir_partition *part)
+static void flush_log(struct weir_partition *part)
 {
 	struct weir_segment *segment;
 	u64 target, from = 0, to;
@@ -277,6 +279,64 @@ void weir_flush_run(struct weir_partition *part)
 		weir_work_kick(&part->appender.work);
 	spin_unlock(&part->lock);
 	finish_waiters(part, target, 0);
+}
+
+int weir_flush_cover_ids(struct weir_partition *part, u64 offset)
+{
+	lockdep_assert_held(&part->lock);
+	if (weir_snapshot_covers(&part->snapshot, offset))
+		return 0;
+	if (!part->snapshot.wanted)
+		weir_work_kick(&part->flusher.work);
+	part->snapshot.wanted = true;
+	return part->snapshot.error ?: -EINPROGRESS;
+}
+
+static void note_snapshot(struct weir_partition *part, u64 end, u32 nr, int err)
+{
+	struct weir_snapshot *snapshot = &part->snapshot;
+
+	if (err)
+		pr_warn_ratelimited("%s: partition %u: cannot save its producer ids: %d\n",
+				    part->topic->name, part->index, err);
+	spin_lock(&part->lock);
+	snapshot->error = err == -EDQUOT ? -ENOSPC : err;
+	snapshot->wanted = err;
+	if (err) {
+		weir_work_kick_in(&part->flusher.work, WEIR_RETRY_DELAY);
+	} else {
+		snapshot->covered = max(snapshot->covered, end);
+		snapshot->bytes = 0;
+		snapshot->nr = nr;
+	}
+	weir_work_kick(&part->appender.work);
+	spin_unlock(&part->lock);
+	wake_up_all(&part->wait);
+}
+
+/*
+ * The snapshot is taken before the flush and saved after it, so it has no append that a power cut
+ * could take.
+ */
+void weir_flush_run(struct weir_partition *part)
+{
+	struct weir_snapshot *snapshot = &part->snapshot;
+	u32 nr = READ_ONCE(part->producer_ids.nr);
+	struct weir_metabuf buf = {};
+	u64 end = 0;
+	int err;
+
+	if (!weir_locked(&part->lock, snapshot->wanted)) {
+		flush_log(part);
+		return;
+	}
+	err = weir_snapshot_encode(&part->producer_ids, weir_partition_epoch(part), &buf, &end);
+	flush_log(part);
+	if (!err && part->flusher.unclean)
+		err = -EIO;
+	err = err ?: weir_metafile_save(&snapshot->metafile, &buf);
+	weir_metabuf_free(&buf);
+	note_snapshot(part, end, nr, err);
 }
 
 void weir_flush_abandon(struct weir_partition *part, int err)

@@ -43,6 +43,12 @@ void weir_flush_now(struct weir_partition *part);
 void weir_flush_for(struct weir_partition *part, struct weir_chunk *chunk);
 /* Could a replay of the journal append again any record from @first to before @end? */
 bool weir_flush_may_repeat(struct weir_partition *part, u64 first, u64 end);
+/*
+ * Records before @offset may leave the disk only once the snapshot has their producer ids. 0 if it
+ * has. If not, this asks for one, and gives -EINPROGRESS or the reason why the last try failed. The
+ * appender runs when it is saved.
+ */
+int weir_flush_cover_ids(struct weir_partition *part, u64 offset);
 
 /* The rest sleep, and take the partition's lock themselves. */
 

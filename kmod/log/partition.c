@@ -60,21 +60,10 @@ static void appender_work(struct work_struct *item)
 	run_in_worker_slot(part, &part->appender.work, WEIR_WORK_APPEND, weir_append_run);
 }
 
-int weir_partition_cover_ids(struct weir_partition *part, u64 offset)
-{
-	lockdep_assert_held(&part->lock);
-	if (weir_snapshot_covers(&part->snapshot, offset))
-		return 0;
-	if (!part->snapshot.wanted)
-		weir_work_kick(&part->flusher.work);
-	part->snapshot.wanted = true;
-	return part->snapshot.error ?: -EINPROGRESS;
-}
-
 /* 1 while there is still something to wait for. */
 static int ids_verdict(struct weir_partition *part, u64 first, u64 end)
 {
-	int err = weir_locked(&part->lock, weir_partition_cover_ids(part, end));
+	int err = weir_locked(&part->lock, weir_flush_cover_ids(part, end));
 
 	return err == -EINPROGRESS ? (READ_ONCE(part->dead) ?: 1) : err;
 }
@@ -84,58 +73,11 @@ int weir_partition_await_ids(struct weir_partition *part, u64 offset)
 	return weir_partition_await(part, ids_verdict, 0, offset, SNAPSHOT_TIMEOUT, TASK_KILLABLE);
 }
 
-static void note_snapshot(struct weir_partition *part, u64 end, u32 nr, int err)
-{
-	struct weir_snapshot *snapshot = &part->snapshot;
-
-	if (err)
-		pr_warn_ratelimited("%s: partition %u: cannot save its producer ids: %d\n",
-				    part->topic->name, part->index, err);
-	spin_lock(&part->lock);
-	snapshot->error = err == -EDQUOT ? -ENOSPC : err;
-	snapshot->wanted = err;
-	if (err) {
-		weir_work_kick_in(&part->flusher.work, WEIR_RETRY_DELAY);
-	} else {
-		snapshot->covered = max(snapshot->covered, end);
-		snapshot->bytes = 0;
-		snapshot->nr = nr;
-	}
-	weir_work_kick(&part->appender.work);
-	spin_unlock(&part->lock);
-	wake_up_all(&part->wait);
-}
-
-/*
- * The snapshot is taken before the flush and saved after it, so it has no append that a power cut
- * could take.
- */
-void weir_partition_flush(struct weir_partition *part)
-{
-	struct weir_snapshot *snapshot = &part->snapshot;
-	u32 nr = READ_ONCE(part->producer_ids.nr);
-	struct weir_metabuf buf = {};
-	u64 end = 0;
-	int err;
-
-	if (!weir_locked(&part->lock, snapshot->wanted)) {
-		weir_flush_run(part);
-		return;
-	}
-	err = weir_snapshot_encode(&part->producer_ids, weir_partition_epoch(part), &buf, &end);
-	weir_flush_run(part);
-	if (!err && part->flusher.unclean)
-		err = -EIO;
-	err = err ?: weir_metafile_save(&snapshot->metafile, &buf);
-	weir_metabuf_free(&buf);
-	note_snapshot(part, end, nr, err);
-}
-
 static void flusher_work(struct work_struct *item)
 {
 	struct weir_partition *part = container_of(item, struct weir_partition, flusher.work.item);
 
-	run_in_worker_slot(part, &part->flusher.work, WEIR_WORK_FLUSH, weir_partition_flush);
+	run_in_worker_slot(part, &part->flusher.work, WEIR_WORK_FLUSH, weir_flush_run);
 }
 
 static void cleaner_work(struct work_struct *item)
@@ -210,10 +152,13 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 
 	weir_work_stop(&part->flusher.work);
 	if (!discard && weir_topic_on_disk(part->topic)) {
-		/* Even with no new append, the file must learn how long the ids have been idle. */
-		if (part->snapshot.nr || READ_ONCE(part->producer_ids.nr))
+		/*
+		 * Even with no new append, the file must learn how long the ids have been idle. One
+		 * that was never loaded must stay, though a refused append pins an id for a moment.
+		 */
+		if (!part->unread && (part->snapshot.nr || READ_ONCE(part->producer_ids.nr)))
 			weir_with_lock(&part->lock, part->snapshot.wanted = true);
-		weir_partition_flush(part);
+		weir_flush_run(part);
 	}
 	weir_flush_abandon(part, reason);
 	weir_producer_ids_clear(&part->producer_ids);

@@ -76,15 +76,7 @@ void weir_partition_pause(struct weir_partition *part, bool pause);
 /* Append what is pending and sync it, or with @discard do neither; then let go of the ring. */
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
 void weir_partition_free(struct weir_partition *part);
-/* One pass of the flusher, and then a snapshot of the producer ids if one is wanted. */
-void weir_partition_flush(struct weir_partition *part);
-/*
- * Records before @offset may leave the disk only once the snapshot has their producer ids. 0 if it
- * has. If not, this asks for one, and gives -EINPROGRESS or the reason why the last try failed. The
- * appender runs when it is saved. Needs the partition's lock.
- */
-int weir_partition_cover_ids(struct weir_partition *part, u64 offset);
-/* The same, but wait for it, with no lock. The flusher stops for a suspend, so not for ever. */
+/* Wait for weir_flush_cover_ids(), with no lock. The flusher stops for a suspend, so not for ever. */
 int weir_partition_await_ids(struct weir_partition *part, u64 offset);
 
 /* In wait.c. */

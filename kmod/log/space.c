@@ -177,7 +177,7 @@ static int make_room_for(struct weir_partition *part, u32 size, bool needed,
 			return -EINPROGRESS;
 		}
 		err = check_pins(part, oldest) ?:
-			      weir_partition_cover_ids(part, weir_segment_end(oldest));
+						 weir_flush_cover_ids(part, weir_segment_end(oldest));
 		/*
 		 * Go over the budget rather than lose records at a stop, or hold up half of a
 		 * transaction.
@@ -447,8 +447,7 @@ static void free_finished(struct weir_partition *part)
 	       weir_retention_passed(part, weir_segment_end(part->ring.segments[0]))) {
 		if (part->ring.segments[0]->sealed) {
 			if (!weir_retention_saved(part, weir_segment_end(part->ring.segments[0])) ||
-			    weir_partition_cover_ids(part,
-						     weir_segment_end(part->ring.segments[0])))
+			    weir_flush_cover_ids(part, weir_segment_end(part->ring.segments[0])))
 				break;
 			discard_segment(part, retire_oldest(part));
 			spin_lock(&part->lock);
@@ -470,7 +469,7 @@ static void free_trimmed(struct weir_partition *part)
 	while (part->ring.nr && part->ring.segments[0] != part->cleaner.busy &&
 	       weir_ring_is_trimmed(&part->ring, part->ring.segments[0]) &&
 	       weir_segment_end(part->ring.segments[0]) <= part->ring.trim.end &&
-	       !weir_partition_cover_ids(part, weir_segment_end(part->ring.segments[0]))) {
+	       !weir_flush_cover_ids(part, weir_segment_end(part->ring.segments[0]))) {
 		discard_segment(part, retire_oldest(part));
 		spin_lock(&part->lock);
 	}
@@ -512,7 +511,7 @@ void weir_space_expire(struct weir_partition *part)
 	while (part->ring.nr && part->ring.segments[0]->sealed &&
 	       part->ring.segments[0] != part->cleaner.busy &&
 	       reached(part, ktime_add_ms(part->ring.segments[0]->last_grew, retain_ms)) &&
-	       !weir_partition_cover_ids(part, weir_segment_end(part->ring.segments[0]))) {
+	       !weir_flush_cover_ids(part, weir_segment_end(part->ring.segments[0]))) {
 		discard_segment(part, retire_oldest(part));
 		spin_lock(&part->lock);
 	}

@@ -493,7 +493,7 @@ int weir_recover(struct weir_topic *topic, bool clean)
 			break;
 		lost |= advance_to_trim(part);
 		if (weir_topic_on_disk(topic))
-			weir_partition_flush(part);
+			weir_flush_run(part);
 		if (!clean || lost || topic->restored)
 			raise_epoch(part);
 		any_lost |= lost;
