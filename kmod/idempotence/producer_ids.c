@@ -30,13 +30,18 @@ void weir_producer_ids_init(struct weir_producer_ids *ids)
 	INIT_LIST_HEAD(&ids->by_age);
 }
 
+static int compare_users(const void *user, const struct rb_node *node)
+{
+	const void *other = rb_entry(node, struct weir_producer_id, node)->user;
+
+	return (user > other) - (user < other);
+}
+
 static int compare(const void *key, const struct rb_node *node)
 {
 	const struct weir_producer_id *a = key, *b = rb_entry(node, struct weir_producer_id, node);
 
-	if (a->id != b->id)
-		return a->id < b->id ? -1 : 1;
-	return (a->user > b->user) - (a->user < b->user);
+	return compare_users(a->user, node) ?: (a->id > b->id) - (a->id < b->id);
 }
 
 static int compare_nodes(struct rb_node *left, const struct rb_node *right)
@@ -123,12 +128,19 @@ static struct weir_producer_id *pin_known(struct weir_producer_ids *ids, struct 
 	return producer;
 }
 
-/* The last of the room is for users with few ids, so that no one user can shut out the others. */
+/* The last of the room is for users with few ids here, so that no one user can shut out the others. */
 static bool has_room(const struct weir_producer_ids *ids, const struct weir_user *user)
 {
-	bool few = weir_user_usage(user, WEIR_PRODUCER_IDS) <= WEIR_PRODUCER_IDS_FEW;
+	struct rb_node *node;
+	u32 own = 0;
 
-	return ids->nr < (few ? WEIR_PRODUCER_IDS_MAX : WEIR_PRODUCER_IDS_CROWDED);
+	lockdep_assert_held(&ids->lock);
+	if (ids->nr < WEIR_PRODUCER_IDS_CROWDED)
+		return true;
+	rb_for_each(node, user, &ids->tree, compare_users)
+		if (++own == WEIR_PRODUCER_IDS_FEW)
+			return false;
+	return ids->nr < WEIR_PRODUCER_IDS_MAX;
 }
 
 /* Add @fresh, unless another caller has just added the same id. */

@@ -312,6 +312,53 @@ TEST_F(recovery, the_snapshot_shrinks_as_ids_expire)
 	module_set("producer_id_expiry", expiry);
 }
 
+/* Fill the snapshot, which has one id with one append, with @count ids like that one. */
+static void multiply_ids(struct path dir, uint32_t count)
+{
+	struct one_id {
+		struct weir_disk_producer producer;
+		struct weir_disk_append append;
+	} * ids;
+
+	for (int copy = 0; copy < 2; copy++) {
+		struct path file = nth_file(dir, SNAPSHOT, copy);
+		struct file_image image = image_load(file);
+		size_t length = sizeof(struct weir_disk_producers) + count * sizeof(*ids);
+		struct weir_meta_header *header;
+
+		image.size = sizeof(*header) + sizeof(struct weir_section) + length;
+		image.bytes = realloc(image.bytes, image.size);
+		CHECK(image.bytes);
+		header = (void *)image.bytes;
+		header->length = weir_to_le32(image.size - sizeof(*header));
+		((struct weir_section *)image_payload(image))->length = weir_to_le32(length);
+		ids = (void *)((struct weir_disk_producers *)image_section(image) + 1);
+		for (uint32_t i = 0; i < count; i++) {
+			ids[i] = ids[0];
+			ids[i].producer.id = weir_to_le64(i + 1);
+		}
+		image_save_valid(file, image);
+	}
+}
+
+TEST_F(recovery, a_crowded_partition_has_room_for_a_user_whose_ids_are_elsewhere)
+{
+	struct weir_producer *producer = create(&self->topic, &self->dir,
+						SETTINGS(.mode = 0666, .partitions = 2));
+
+	STORES(0, producer, .id = ID);
+	store_stop();
+	multiply_ids(self->dir, WEIR_PRODUCER_IDS_CROWDED);
+	FAILS(EUSERS, load(&self->topic, OWN_STORE), .id = ID);
+	AS_USER(ALICE) {
+		struct weir_producer *alice = PRODUCER(&self->topic);
+
+		for (int id = 1; id <= WEIR_PRODUCER_IDS_FEW; id++)
+			CHECK_EQ(0, START(alice, .id = id, .partition = 1));
+		STORES(1, alice, .id = ID);
+	}
+}
+
 TEST_F(recovery, a_memory_topic_forgets_them_with_its_records)
 {
 	struct weir_producer *producer = create(&self->topic, &self->dir,

@@ -20,7 +20,7 @@
 #define WEIR_APPENDS_KEPT 5
 /*
  * The most producer ids that a partition remembers. From the second number on, it takes new ones
- * only from users who have fewer than the third in all.
+ * only from users who have fewer than the third there.
  */
 #define WEIR_PRODUCER_IDS_MAX 100000
 #define WEIR_PRODUCER_IDS_CROWDED 90000
