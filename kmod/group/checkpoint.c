@@ -8,6 +8,9 @@
 #include "group/holds.h"
 #include "group/job_scan.h"
 
+/* What one pass may scan for all groups together, since other groups' commits wait for it. */
+#define SCAN_BUDGET 32768
+
 static int save_if_changed(struct weir_group_offsets *offsets)
 {
 	struct weir_topic *topic = offsets->topic;
@@ -74,16 +77,18 @@ static void run_checkpoint(struct weir_topic *topic)
 {
 	struct weir_scope scope = weir_topic_enter_unthrottled(topic);
 	struct weir_group_offsets *offsets;
+	long budget = SCAN_BUDGET;
 	unsigned long serial = 0;
 
 	while ((offsets = weir_offsets_get_next(topic, serial))) {
-		if (weir_scan_group_ahead(offsets))
-			weir_checkpoint_now(topic);
+		weir_scan_group_ahead(offsets, &budget);
 		weir_offsets_save(offsets);
 		serial = offsets->serial + 1;
 		weir_offsets_put(offsets);
 		cond_resched();
 	}
+	if (budget <= 0)
+		weir_checkpoint_now(topic);
 	offer_finished(topic);
 	weir_topic_leave(scope);
 }

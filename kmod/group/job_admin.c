@@ -169,7 +169,7 @@ static int visit_all(struct request *request)
 	struct weir_group_partition *gpart = request->gpart;
 	int result = jobs->states & WEIR_JOB_DELAYED ? weir_scan_upto(gpart, jobs->end) : 0;
 
-	if (result)
+	if (result && result != -EIO)
 		return result;
 	while (jobs->first < jobs->end && !request->full) {
 		u64 before = jobs->count;

@@ -22,17 +22,16 @@
 /* A budget counts jobs, and one for so many bytes that are read. */
 #define BYTES_AS_ONE_JOB 512
 #define CALL_BUDGET 4096
-#define CHECKPOINT_BUDGET (8 * CALL_BUDGET)
 /* Scanning ahead stops at this many jobs that only wait for a worker, or this much unsaved memory. */
 #define AHEAD_NEW_JOBS SZ_64K
 #define AHEAD_UNSAVED SZ_1M
+#define UNREADABLE_REASON "the disk could not give its due time"
 
 struct scan {
 	struct weir_group_partition *gpart;
 	u64 limit;
 	long budget;
-	/* Pass a batch that the disk cannot read. The worker that is given its jobs reports the loss. */
-	bool insists;
+	bool insists; /* it passes what the disk cannot read, rather than give -EIO */
 	u64 next; /* the queue's next undelivered offset, when its lock was last held */
 	struct weir_delays delays;
 	bool compacted; /* the segment that it is reading; then a gap is no loss */
@@ -42,6 +41,7 @@ struct scan {
 struct stretch {
 	u64 end;
 	bool removed; /* a rewritten segment leaves them out */
+	bool unreadable; /* they may be delayed, and the disk cannot say */
 	const struct weir_batch_view *batch; /* if it has delayed jobs; then @records are its own */
 	struct weir_span records;
 };
@@ -64,6 +64,13 @@ static void place_job(struct scan *scan, struct stretch *stretch, struct weir_jo
 	struct weir_record_view record;
 	struct weir_delay delay;
 
+	/* The fault may pass, and a worker would then run the job early. */
+	if (stretch->unreadable) {
+		weir_job_set(table, block, job, JOB_FAILED, KTIME_MAX);
+		weir_job_set_reason(table, block, job, UNREADABLE_REASON,
+				    strlen(UNREADABLE_REASON));
+		return;
+	}
 	if (stretch->batch && weir_record_next(&stretch->records, &record) &&
 	    weir_delay_find(record.headers, &delay) > 0) {
 		ktime_t due = ms_to_ktime(delay.ms);
@@ -130,7 +137,9 @@ static int add_stretch(struct scan *scan, struct stretch stretch)
 		weir_queue_pass_removed(gpart, &gap);
 	} else {
 		err = add_jobs(scan, &stretch);
-		weir_queue_update(gpart, false);
+		/* This asks for a checkpoint, which would try a failed scan again for ever. */
+		if (gpart->queue.next_undelivered > scan->next)
+			weir_queue_update(gpart, false);
 	}
 	scan->next = gpart->queue.next_undelivered;
 	mutex_unlock(&gpart->queue.lock);
@@ -194,8 +203,11 @@ static int scan_segment(struct scan *scan, struct weir_walk *walk, struct weir_m
 
 	weir_walk_jump(walk, from);
 	while (!err && goes_on(scan) && scan->next < walk->end) {
+		bool unreadable = walk->io_error && READ_ONCE(walk->segment->delayed);
+
 		if (walk->offset > scan->next)
-			err = add_stretch(scan, (struct stretch){ .end = walk->offset });
+			err = add_stretch(scan, (struct stretch){ .end = walk->offset,
+								  .unreadable = unreadable });
 		else if (weir_walk_done(walk))
 			err = add_stretch(scan, (struct stretch){ .end = walk->end,
 								  .removed = rewritten });
@@ -355,31 +367,29 @@ void weir_scan_ahead(struct weir_group_partition *gpart)
 		run_scan(&(struct scan){ gpart, limit_for_all(gpart->part), CALL_BUDGET });
 }
 
-bool weir_scan_group_ahead(struct weir_group_offsets *offsets)
+void weir_scan_group_ahead(struct weir_group_offsets *offsets, long *budget)
 {
 	struct weir_group_partition *gpart;
-	long budget = CHECKPOINT_BUDGET;
 
 	weir_for_each(gpart, &offsets->gparts) {
-		struct scan scan = { gpart, .budget = budget };
+		struct scan scan = { gpart, .budget = *budget };
 		u64 before = READ_ONCE(gpart->queue.next_undelivered);
 
+		if (*budget <= 0)
+			return;
 		if (!may_scan_ahead(gpart))
 			continue;
 		scan.limit = limit_for_all(gpart->part);
 		run_scan(&scan);
 		/* Only progress may ask for another checkpoint, or a stuck scan would never rest. */
 		if (scan.next > before)
-			budget = scan.budget;
-		if (budget <= 0)
-			return true;
+			*budget = scan.budget;
 	}
-	return false;
 }
 
 int weir_scan_upto(struct weir_group_partition *gpart, u64 end)
 {
-	struct scan scan = { gpart, min(end, limit_for_all(gpart->part)), .insists = true };
+	struct scan scan = { gpart, min(end, limit_for_all(gpart->part)) };
 	int result = may_have_work(gpart);
 
 	while (result > 0) {

@@ -14,9 +14,12 @@ struct weir_group_partition;
 int weir_scan_for_worker(struct weir_cursor *worker);
 /* Scan a little before any worker asks. A failure is left for the workers to meet. */
 void weir_scan_ahead(struct weir_group_partition *gpart);
-/* The same in every partition, for the offset checkpoint. True if there is more to do at once. */
-bool weir_scan_group_ahead(struct weir_group_offsets *offsets);
-/* Scan until every delayed job before @end is in the table. This waits for the checkpoint. */
+/* The same in every partition, until *@budget is used up. It counts about one for each job. */
+void weir_scan_group_ahead(struct weir_group_offsets *offsets, long *budget);
+/*
+ * Scan until every delayed job before @end is in the table. This waits for the checkpoint, and stops
+ * with -EIO at a batch that the disk cannot read.
+ */
 int weir_scan_upto(struct weir_group_partition *gpart, u64 end);
 /* The same during a replay, where nothing is saved and an unreadable batch must not stop it. */
 int weir_scan_for_replay(struct weir_group_partition *gpart, u64 end);

@@ -624,4 +624,41 @@ TEST_F(delay, refusals)
 	CHECK_EQ(-EOPNOTSUPP, stage_header(&direct, WEIR_HEADER_AT, "1"));
 }
 
+FIXTURE(bad_disk)
+{
+	struct topic topic;
+};
+
+FIXTURE_SETUP(bad_disk)
+{
+	disk_begin("ext4");
+}
+
+FIXTURE_TEARDOWN_PARENT(bad_disk)
+{
+	disk_end();
+}
+
+TEST_F(bad_disk, a_fault_that_passes_runs_no_job_early)
+{
+	struct weir_consumer *worker;
+	int64_t due;
+
+	CREATE(QUEUE);
+	MUST(SEND(&self->topic, AFTER(HOUR_MS)));
+	disk_restart();
+	disk_lose_segment(&self->topic);
+	worker = WORKER(&self->topic);
+	/* A listing changes nothing. */
+	CHECK_EQ(-EIO, weir_jobs_list(self->topic.name, DELAYED, keep_due, &due));
+	CHECK_EQ(0, group_place(&self->topic, GROUP, 0).failed);
+	/* A worker must get past it, for the sake of the jobs behind. */
+	CHECK_EQ(-EAGAIN, weir_consumer_poll(worker, 1, 0));
+	disk_fix();
+	MUST(SEND(&self->topic));
+	finish_next(worker, 1);
+	CHECK_EQ(WEIR_JOB_FAILED, job_at(&self->topic, 0).state);
+	CHECK_EQ(0, group_place(&self->topic, GROUP, 0).lost);
+}
+
 TEST_HARNESS_MAIN
