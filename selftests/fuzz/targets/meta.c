@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The files that are kept twice: a store's, a topic's, a group's and the producers' names. */
+/* The files that are kept twice: a store's, a topic's, a group's, and the producers' names and ids. */
 #include <weir/settings.h>
 #include <weir/jobs.h>
+#include <weir/producer_ids.h>
 
 #include "fuzz/fuzz.h"
 
@@ -146,6 +147,42 @@ static bool parse_names(struct weir_span payload)
 	return any;
 }
 
+static bool take_producer_id(struct weir_span *rest)
+{
+	const struct weir_span before = *rest;
+	const struct weir_disk_append *appends;
+	const struct weir_disk_producer *disk = weir_producer_parse(rest, &appends);
+
+	if (!disk)
+		return false;
+	CHECK(lies_in(before, disk, sizeof(*disk)));
+	CHECK(lies_in(before, appends, weir_le16(disk->appends) * sizeof(*appends)));
+	CHECK(disk->id && disk->appends && weir_le16(disk->appends) <= WEIR_APPENDS_KEPT);
+	for (uint32_t i = 0; i < weir_le16(disk->appends); i++) {
+		uint64_t offset = weir_le64(appends[i].offset);
+
+		/* It has records, and its end does not wrap. */
+		CHECK(offset + weir_le32(appends[i].count) > offset);
+		CHECK(weir_le32(appends[i].sequence) <= WEIR_SEQUENCE_MAX);
+	}
+	return true;
+}
+
+static bool parse_producer_ids(struct weir_span payload)
+{
+	struct weir_span ids;
+	const struct weir_disk_producers *disk = weir_producers_parse(payload, &ids);
+
+	if (!disk)
+		return false;
+	CHECK(lies_in(payload, disk, sizeof(*disk)));
+	CHECK(lies_in(payload, ids.at, ids.left));
+	while (ids.left)
+		if (!take_producer_id(&ids))
+			return false;
+	return true;
+}
+
 static bool parse(const char *name, struct weir_span file)
 {
 	static const struct {
@@ -157,6 +194,7 @@ static bool parse(const char *name, struct weir_span file)
 		{ "topic.", WEIR_META_TOPIC, parse_topic },
 		{ WEIR_GROUP_PREFIX, WEIR_META_GROUP, parse_offsets },
 		{ "names.", WEIR_META_NAMES, parse_names },
+		{ WEIR_PRODUCERS_PREFIX, WEIR_META_PRODUCERS, parse_producer_ids },
 	};
 	struct weir_span payload;
 
