@@ -134,6 +134,7 @@ void move_relay(struct actor *actor);
 void move_seek_node(struct actor *actor);
 void move_reset(struct actor *actor);
 void move_jobs(struct actor *actor);
+void move_by_key(struct actor *actor);
 
 /* handles.c */
 void move_info(struct actor *actor);

@@ -129,6 +129,10 @@ uint32_t some_record(struct actor *actor, void *start)
 	uint32_t word = below(actor, 16);
 	char *first = (char *)start + sizeof(struct weir_record_header), *at = first;
 
+	if ((flags & WEIR_RECORD_KEY) && rarely(actor, 4)) {
+		flags |= WEIR_RECORD_NO_VALUE;
+		length = 0;
+	}
 	if (flags & WEIR_RECORD_EVENT_TIME)
 		at = add_bytes(actor, at, 8);
 	if (flags & WEIR_RECORD_KEY)

@@ -41,6 +41,7 @@ static const struct move {
 	{ move_seek_node, 4, NEEDS(NODE) },
 	{ move_reset, 3, NEEDS(NODE) },
 	{ move_jobs, 4, NEEDS(NODE) },
+	{ move_by_key, 5, NEEDS(NODE) },
 	{ move_info, 2, 0 },
 	{ move_join, 4, NEEDS(NODE) },
 	{ move_detach, 3, NEEDS(CONSUMER) },

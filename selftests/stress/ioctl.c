@@ -39,6 +39,8 @@ static const unsigned int commands[IOCTLS] = {
 	[OP_SETTLE] = WEIR_IOC_SETTLE,
 	[OP_APPEND] = WEIR_IOC_APPEND,
 	[OP_APPEND_RESULTS] = WEIR_IOC_APPEND_RESULTS,
+	[OP_GET] = WEIR_IOC_GET,
+	[OP_COMPACT] = WEIR_IOC_COMPACT,
 };
 
 /* Where a struct points to what the kernel writes; garbled, that could be anything of ours. */
@@ -47,6 +49,7 @@ static const size_t output_pointers[IOCTLS] = {
 	[OP_TRANSACT] = offsetof(struct weir_transact, parcels),
 	[OP_FETCH] = offsetof(struct weir_fetch, buffer),
 	[OP_JOBS] = offsetof(struct weir_jobs, buffer),
+	[OP_GET] = offsetof(struct weir_get, buffer),
 };
 
 static void garble_arguments(struct actor *actor, enum operation operation, const char *args)

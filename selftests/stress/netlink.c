@@ -158,6 +158,13 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 			put_list(actor, request, lists[i]);
 	if (rarely(actor, 3))
 		flags |= WEIR_TOPIC_EOF;
+	if (!(wild_kind(topic) & WEIR_TOPIC_DIRECT) && rarely(actor, 2)) {
+		uint64_t tombstone_ms = below(actor, 500);
+
+		flags = (flags | WEIR_TOPIC_COMPACT) &
+			~(WEIR_TOPIC_DROP | WEIR_TOPIC_FREE_FINISHED);
+		put(request, WEIR_A_TOPIC_TOMBSTONE_MS, &tombstone_ms, sizeof(tombstone_ms));
+	}
 	put_u32(request, WEIR_A_TOPIC_FLAGS, (flags & ~WEIR_TOPIC_FIXED) | wild_kind(topic));
 	if (rarely(actor, 2))
 		put_u32(request, WEIR_A_TOPIC_FLAGS_MASK, WEIR_TOPIC_KNOWN);

@@ -180,3 +180,21 @@ void move_jobs(struct actor *actor)
 	some_group(actor, args.group, WEIR_SHARE_QUEUE);
 	call(actor, NODE, OP_JOBS, &args);
 }
+
+/* The keys are those that some_record() makes. */
+void move_by_key(struct actor *actor)
+{
+	char key[16];
+	struct weir_get get = {
+		.partition = some_partition(actor),
+		.key_length = below(actor, sizeof(key)),
+		.key = some_address(actor, memset(key, 'a' + below(actor, 26), sizeof(key))),
+		.buffer = some_address(actor, actor->buffer),
+		.buffer_size = below(actor, 2 * RECORD_ROOM),
+	};
+
+	call(actor, NODE, OP_GET, &get);
+	if (rarely(actor, 2))
+		call(actor, NODE, OP_COMPACT,
+		     &(struct weir_compact){ .deadline = some_deadline(actor) });
+}
