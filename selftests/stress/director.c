@@ -242,9 +242,9 @@ static void make_store(void)
 	MUST(grant_quota(BOB, 2 * MIB));
 	for (unsigned int i = 0; i < WILD_TOPICS; i++)
 		MUST(weir_admin_create(admin(), path_of(WILD_NAME, i).text,
-				       SETTINGS(.flags = wild_kind(i), .partitions = 2,
-						.budget = 256 * KIB, .max_record = 4 * KIB,
-						.mode = 0666)));
+				       SETTINGS(.flags = i ? wild_kind(i) : WEIR_TOPIC_COMPACT,
+						.partitions = 2, .budget = 256 * KIB,
+						.max_record = 4 * KIB, .mode = 0666)));
 }
 
 /* A slow guest gets more time, so that only an operation which cannot succeed fails the run. */
