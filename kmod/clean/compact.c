@@ -219,6 +219,8 @@ static int merge(struct weir_compactor *compactor)
 static int check_safe(struct weir_partition *part, u64 end)
 {
 	lockdep_assert_held(&part->lock);
+	if (part->cleaner.cannot_rewrite)
+		return -EIO;
 	/* Followers that are out of sync hold nothing up, as at any retirement. */
 	if (weir_replication_review(part) && part->replication.high_watermark < end)
 		return -EINPROGRESS;
