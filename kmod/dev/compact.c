@@ -8,12 +8,9 @@
 
 static int await_round(struct weir_partition *part, u64 ticket, u64 deadline)
 {
-	int err;
+	int err = weir_partition_await(part, weir_compaction_verdict, 0, ticket,
+				       weir_deadline_timeout(deadline), TASK_INTERRUPTIBLE);
 
-	do
-		err = weir_partition_await(part, weir_compaction_verdict, 0, ticket,
-					   weir_deadline_timeout(deadline), TASK_INTERRUPTIBLE);
-	while (err == -ETIMEDOUT && weir_deadline_timeout(deadline));
 	return err == -ETIMEDOUT ? weir_deadline_missed(deadline) : err;
 }
 
