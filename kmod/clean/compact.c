@@ -52,6 +52,7 @@ struct round {
 	u64 start; /* of the partition, when it began */
 	u64 goal;
 	u64 counted_end; /* the segments that end by this have their live records counted */
+	u64 held_end; /* of the segment at which a retention pin stopped it */
 	unsigned long began;
 
 	unsigned long *live; /* a bit for each offset of the window */
@@ -304,13 +305,6 @@ static struct weir_prospect prospect_of(struct weir_segment *segment)
 	};
 }
 
-/* Holds count only where they would keep a record from being overwritten. */
-static bool is_held(struct weir_partition *part, const struct weir_segment *segment)
-{
-	return READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE &&
-	       !weir_retention_passed(part, weir_segment_end(segment));
-}
-
 /*
  * Find the first run that is worth rewriting. If there is none, return why some dead records must
  * stay, or 0.
@@ -329,10 +323,13 @@ static int choose(struct weir_compactor *compactor)
 
 		spin_lock(&part->lock);
 		segment = weir_planner_candidate(planner, i, compactor->round.counted_end);
-		if (segment && segment->count && is_held(part, segment))
+		if (segment && segment->count &&
+		    weir_compaction_held(part, weir_segment_end(segment))) {
+			compactor->round.held_end = weir_segment_end(segment);
 			err = -EBUSY;
-		else if (segment && segment->count)
+		} else if (segment && segment->count) {
 			prospect = prospect_of(segment);
+		}
 		spin_unlock(&part->lock);
 		if (!segment || err == -EBUSY)
 			break;
@@ -461,8 +458,8 @@ static void end_round(struct weir_compactor *compactor, int err)
 	compaction->answered = round->ticket;
 	compaction->rounds++;
 	if (round->thorough)
-		compaction->last = (struct weir_thorough_round){ round->start, round->goal, jiffies,
-								 err };
+		compaction->last = (struct weir_thorough_round){ round->start, round->goal,
+								 round->held_end, jiffies, err };
 	spin_unlock(&compactor->part->lock);
 }
 

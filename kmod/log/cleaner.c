@@ -111,6 +111,13 @@ u64 weir_compaction_used(struct weir_partition *part)
 	return last && !last->sealed ? bytes - last->charge + last->length : bytes;
 }
 
+/* Holds count only where they would keep a record from being overwritten. */
+bool weir_compaction_held(struct weir_partition *part, u64 end)
+{
+	return READ_ONCE(part->topic->config.when_full) != WEIR_FULL_OVERWRITE &&
+	       !weir_retention_passed(part, end);
+}
+
 /* Is it known that a round would free nothing? */
 static bool is_exhausted(struct weir_partition *part)
 {
@@ -118,6 +125,8 @@ static bool is_exhausted(struct weir_partition *part)
 
 	if (last->start != weir_partition_start(part) || last->end != part->tail.end)
 		return false;
+	if (last->error == -EBUSY && weir_compaction_held(part, last->held_end))
+		return true;
 	return !last->error || last->error == -EBADMSG || jiffies - last->ended_at < FULL_RETRY;
 }
 
@@ -139,8 +148,11 @@ int weir_compaction_admit(struct weir_partition *part, u64 length, bool all_tomb
 	if (part->dead && !compaction->full)
 		return 0;
 	if (!part->dead && !is_exhausted(part)) {
-		compaction->asked += compaction->asked == compaction->answered;
-		weir_work_kick(&part->cleaner.work);
+		/* Each step of the cleaner runs the appender, so a kick each time would never end. */
+		if (compaction->asked == compaction->answered) {
+			compaction->asked++;
+			weir_work_kick(&part->cleaner.work);
+		}
 		return -EINPROGRESS;
 	}
 	if (weir_compress_soon(part))

@@ -19,6 +19,7 @@ struct weir_reclaim {
 struct weir_thorough_round {
 	u64 start; /* of the partition, when it began */
 	u64 end; /* likewise */
+	u64 held_end; /* with -EBUSY: the retention pins must pass this before another can do more */
 	unsigned long ended_at;
 	int error; /* why some dead records are left */
 };
@@ -79,6 +80,8 @@ void weir_reclaim_relax(struct weir_partition *part);
 void weir_compaction_soon(struct weir_partition *part);
 /* The bytes that a compacted partition holds, without the space that is still free. */
 u64 weir_compaction_used(struct weir_partition *part);
+/* Does a retention pin keep compaction from the records before @end? */
+bool weir_compaction_held(struct weir_partition *part, u64 end);
 /*
  * May a compacted partition take @length more bytes, which are @all_tombstones or not? If not, the
  * error is as for weir_space_prepare().
