@@ -8,7 +8,7 @@
 void weir_clean(struct weir_partition *part);
 /* Compress one segment, if any is ready. In compress.c. */
 void weir_compress_run(struct weir_partition *part);
-/* Take one step of compaction. False if no round is under way afterwards. In compact.c. */
+/* Take one step of compaction. True if compression should wait for the next. In compact.c. */
 bool weir_compact_run(struct weir_partition *part);
 /* Free what compaction holds, once the cleaner has stopped. */
 void weir_compact_stop(struct weir_partition *part);

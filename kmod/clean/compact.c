@@ -649,5 +649,6 @@ bool weir_compact_run(struct weir_partition *part)
 	if (result < 0 && result != -EINPROGRESS && !compactor->failed)
 		fail(compactor, result);
 	weir_with_lock(&part->lock, end_step(compactor, result));
-	return compactor->round.phase != IDLE;
+	/* A rewrite is not compressed, so a whole round of them could take many times the budget. */
+	return compactor->round.phase == READING;
 }

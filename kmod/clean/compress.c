@@ -99,6 +99,8 @@ static void replace(struct weir_partition *part, struct weir_segment *old,
 {
 	compressed->last_grew = old->last_grew;
 	compressed->stamp = old->stamp;
+	compressed->live = old->live;
+	compressed->damaged = old->damaged;
 	compressed->rewrite.serial = old->rewrite.serial;
 	weir_ring_replace(part, old, 1, compressed, i_size_read(file_inode(compressed->file)));
 }
