@@ -286,7 +286,15 @@ static bool has_dead(const struct weir_segment *segment)
 	return segment->live.records < weir_segment_records(segment);
 }
 
-static struct weir_prospect prospect_of(struct weir_segment *segment)
+/* Until it is rewritten, a segment in memory keeps all its space, however early it was sealed. */
+static bool has_unused_space(struct weir_partition *part, const struct weir_segment *segment)
+{
+	u64 most = weir_ring_cost(part, segment->length) + READ_ONCE(part->topic->segment_size) / 8;
+
+	return !segment->rewrite.generation && segment->charge > most;
+}
+
+static struct weir_prospect prospect_of(struct weir_partition *part, struct weir_segment *segment)
 {
 	const struct weir_live *live = &segment->live;
 	u64 gaps = segment->count - min(live->records, segment->count);
@@ -301,7 +309,7 @@ static struct weir_prospect prospect_of(struct weir_segment *segment)
 		.estimate = has_dead(segment) ?
 				    min_t(u64, live->bytes + overhead, segment->length) :
 				    segment->length,
-		.thins = has_dead(segment),
+		.thins = has_dead(segment) || has_unused_space(part, segment),
 	};
 }
 
@@ -328,7 +336,7 @@ static int choose(struct weir_compactor *compactor)
 			compactor->round.held_end = weir_segment_end(segment);
 			err = -EBUSY;
 		} else if (segment && segment->count) {
-			prospect = prospect_of(segment);
+			prospect = prospect_of(part, segment);
 		}
 		spin_unlock(&part->lock);
 		if (!segment || err == -EBUSY)
@@ -337,7 +345,7 @@ static int choose(struct weir_compactor *compactor)
 			weir_planner_break(planner);
 			continue;
 		}
-		clean = clean && !prospect.thins && !segment->damaged;
+		clean = clean && !has_dead(segment) && !segment->damaged;
 		if (clean)
 			compactor->clean_end = max(compactor->clean_end, weir_segment_end(segment));
 		if (segment->damaged)

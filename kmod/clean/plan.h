@@ -12,7 +12,7 @@ struct weir_plan {
 	u64 bound; /* and the most that it could be */
 	u32 epoch; /* of the sources that have something to keep */
 	s64 age_class; /* likewise */
-	bool thins; /* a source has records that are no longer needed */
+	bool thins; /* a source has something to free */
 };
 
 /* Finds the run that is most worth rewriting. It is shown a ring's segments from the oldest on. */
@@ -30,7 +30,7 @@ struct weir_prospect {
 	u32 charge;
 	u32 needed; /* about how many records; 0 is exact */
 	u32 estimate; /* of their bytes */
-	bool thins; /* some record would go */
+	bool thins; /* some record, or unused space, would go */
 };
 
 /* Segment @index, if it ends by @limit and could be rewritten. Stop at the first that could not. */

@@ -248,6 +248,7 @@ static int complete_target(const struct weir_rewrite *rewrite, struct weir_segme
 	int err = weir_segment_truncate(target, size);
 
 	target->size = size;
+	target->max_size = size;
 	target->count = weir_rewrite_end(rewrite) - target->base;
 	target->index.count = target->count;
 	target->rewrite.last_sequence = max(last->sequence, last->rewrite.last_sequence);

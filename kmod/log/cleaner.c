@@ -92,9 +92,18 @@ void weir_reclaim_progress(struct weir_partition *part)
 		weir_reclaim_urge(part);
 }
 
+/* A segment is allocated whole, so this leaves room for one. */
+static bool has_room(struct weir_partition *part, u64 length)
+{
+	length = max_t(u64, length, READ_ONCE(part->topic->segment_size));
+	return weir_compaction_used(part) + length <= READ_ONCE(part->topic->budget);
+}
+
 void weir_compaction_soon(struct weir_partition *part)
 {
 	lockdep_assert_held(&part->lock);
+	if (part->compaction.full && has_room(part, 0))
+		part->compaction.full = false;
 	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) &&
 	    part->compaction.indexed_end != part->tail.end)
 		weir_work_kick_in(&part->cleaner.work, INDEX_DELAY);
@@ -136,8 +145,7 @@ int weir_compaction_admit(struct weir_partition *part, u64 length, bool all_tomb
 	u64 budget = READ_ONCE(part->topic->budget), used = weir_compaction_used(part);
 
 	compaction->blocked = false;
-	/* A segment is allocated whole, so leave room for one. */
-	if (used + max_t(u64, length, READ_ONCE(part->topic->segment_size)) <= budget) {
+	if (has_room(part, length)) {
 		compaction->full = false;
 		return 0;
 	}
