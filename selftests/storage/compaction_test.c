@@ -2,6 +2,8 @@
 /* A compacted topic keeps each key's latest value, and weir_get() finds it. */
 #include "common/kernel.h"
 
+#include <poll.h>
+
 #include "common/cgroup.h"
 #include "common/faulty_disk.h"
 #include "common/members.h"
@@ -231,6 +233,46 @@ TEST_F(compaction, ten_budgets_pass_with_no_request_and_no_key_is_lost)
 	}
 }
 
+/* Each request seals the open segment, which in memory keeps all of its space. */
+TEST_F(compaction, requests_do_not_fill_it_with_unused_space)
+{
+	CREATE(variant->storage, SMALL_RING);
+	for (uint32_t first = 0; first < 120; first += 6) {
+		MUST(put_keys(&self->topic, first, first + 6, 1, 1, VALUE_MAX));
+		compact(&self->topic);
+	}
+	EXPECT_EQ(120, topic_status(&self->topic).records);
+}
+
+TEST_F(compaction_on_disk, a_round_keeps_a_compressed_topic_within_its_budget)
+{
+	CREATE(WEIR_TOPIC_COMPRESS, .budget = MIB, .max_record = 2 * KIB);
+	MUST(put_keys(&self->topic, 0, 2000, 1, 1, VALUE_MAX));
+	MUST(put_keys(&self->topic, 0, 2000, 40, 2, 8));
+	compact(&self->topic);
+	EXPECT_LE(topic_status(&self->topic).bytes, MIB);
+	EXPECT_EQ(2000 + 50, read_all(&self->topic).versions);
+}
+
+TEST_F(compaction_on_disk, no_record_goes_before_a_follower_has_its_replacement)
+{
+	const struct weir_hold followers[] = { { GROUP, 0 } };
+	struct weir_consumer *follower;
+
+	CREATE(0, SMALL_RING, .follower_count = 1, .followers = followers, .lag_ms = LONG_MS);
+	follower = MEMBER(&self->topic, .max_records = 1);
+	WAIT_UNTIL(partition_status(&self->topic, 0).in_sync == 1);
+	MUST(put_keys(&self->topic, 0, 1, 1, 1, 8));
+	MUST(put_keys(&self->topic, 0, 1, 1, 2, 8));
+	EXPECT_EQ(0, next_record(follower).offset);
+	MUST(weir_consumer_commit(follower));
+	EXPECT_EQ(-ETIMEDOUT, weir_compact(self->topic.name, 200));
+	EXPECT_EQ(2, topic_status(&self->topic).records);
+	EXPECT_EQ(1, next_record(follower).offset);
+	MUST(weir_consumer_commit(follower));
+	WAIT_UNTIL(topic_status(&self->topic).records == 1);
+}
+
 TEST_F(compaction, it_runs_before_the_budget_is_reached)
 {
 	CREATE(variant->storage, .budget = 2 * MIB, .max_record = 2 * KIB);
@@ -371,6 +413,8 @@ TEST_F(compaction, a_full_topic_refuses_values_and_takes_tombstones)
 	EXPECT_EQ(6, read_all(&self->topic).tombstones);
 
 	MUST(put_keys(&self->topic, 0, keys, 2, 0, 0));
+	compact(&self->topic);
+	WAIT_UNTIL(!partition_status(&self->topic, 0).compaction_error);
 	EXPECT_EQ(0, put_keys(&self->topic, keys, keys + keys / 4, 1, 2, VALUE_MAX));
 	EXPECT_EQ(1, get(&self->topic, 1));
 	EXPECT_EQ(0, partition_status(&self->topic, 0).compaction_error);
@@ -404,7 +448,7 @@ TEST_F(compaction, lent_bytes_do_not_change)
 TEST_F(compaction, a_declared_group_gets_every_record_of_a_topic_that_blocks)
 {
 	struct weir_consumer *member;
-	uint64_t seen = 0;
+	uint64_t seen = 0, rounds;
 	pid_t producer;
 
 	CREATE(variant->storage, SMALL_RING, DECLARED, .when_full = WEIR_FULL_BLOCK);
@@ -415,6 +459,10 @@ TEST_F(compaction, a_declared_group_gets_every_record_of_a_topic_that_blocks)
 		for (int version = 3; version < 43; version++)
 			MUST(put_keys(&self->topic, 0, 10, 1, version, VALUE_MAX));
 	WAIT_UNTIL(partition_status(&self->topic, 0).error == EAGAIN);
+	/* Each round writes the whole key index, so none may run until the group has moved. */
+	rounds = partition_status(&self->topic, 0).compactions;
+	EXPECT_EQ(0, poll(NULL, 0, 400));
+	EXPECT_EQ(rounds, partition_status(&self->topic, 0).compactions);
 	member = MEMBER(&self->topic);
 	while (seen < 420)
 		for (int i = 0, count = MUST(weir_consumer_poll(member, 1, TIMEOUT_MS)); i < count;
