@@ -5,7 +5,8 @@
 
 static s64 saving(const struct weir_planner *planner, const struct weir_plan *plan)
 {
-	return plan->charge - weir_ring_cost(planner->part, plan->estimate);
+	/* A segment with no record still takes a page, so rewriting it again gains nothing. */
+	return plan->charge - weir_ring_cost(planner->part, max(plan->estimate, 1ULL));
 }
 
 /* Unless it is urgent, a rewrite must free at least as much as it copies. */

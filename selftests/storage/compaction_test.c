@@ -233,6 +233,17 @@ TEST_F(compaction, ten_budgets_pass_with_no_request_and_no_key_is_lost)
 	}
 }
 
+TEST_F(compaction, an_emptied_segment_of_the_least_size_is_left_alone)
+{
+	CREATE(variant->storage, .budget = 64 * KIB, .max_record = 2 * KIB);
+	MUST(put_keys(&self->topic, 0, 9, 1, 1, VALUE_MAX));
+	for (int version = 2; version <= 8; version++)
+		MUST(put_keys(&self->topic, 3, 6, 1, version, VALUE_MAX));
+	WAIT_UNTIL(topic_status(&self->topic).records < 30);
+	compact(&self->topic);
+	EXPECT_EQ(9, topic_status(&self->topic).records);
+}
+
 /* Each request seals the open segment, which in memory keeps all of its space. */
 TEST_F(compaction, requests_do_not_fill_it_with_unused_space)
 {
