@@ -109,9 +109,12 @@ static int set_access(struct weir_topic *topic, const struct weir_config *config
 		      struct weir_reason *why)
 {
 	const struct cred *old = override_creds(current_real_cred());
-	int err = topic->node ? weir_node_set_access(topic->node, config) : -ENOENT;
 	struct weir_node *node;
+	int err;
 
+	/* Each chmod would keep the node locked while it waits for our caller's @change_lock. */
+	weir_node_watch_stop(topic);
+	err = topic->node ? weir_node_set_access(topic->node, config) : -ENOENT;
 	if (err == -ENOENT) {
 		remove_node(topic);
 		node = weir_node_add(topic->name, topic->minor, config, why);
@@ -120,10 +123,11 @@ static int set_access(struct weir_topic *topic, const struct weir_config *config
 	} else if (err) {
 		weir_refuse(why, err, "cannot set the node's owner and mode");
 	}
-	if (!err) {
-		err = weir_node_watch_start(topic);
-		if (err)
-			weir_refuse(why, err, "cannot watch the node for a chmod");
+	if (topic->node) {
+		int watch_err = weir_node_watch_start(topic);
+
+		if (watch_err && !err)
+			err = weir_refuse(why, watch_err, "cannot watch the node for a chmod");
 	}
 	revert_creds(old);
 	return err;
