@@ -279,13 +279,18 @@ static int start_change(struct sk_buff *skb, struct genl_info *info, struct weir
 	int err;
 
 	/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN. */
-	if (netlink_capable(skb, CAP_SYS_ADMIN))
-		return parse_request(info, request) ?: weir_request_run(request);
-	if (request->operation < WEIR_OP_CREATE)
+	if (netlink_capable(skb, CAP_SYS_ADMIN)) {
+		err = parse_request(info, request) ?: weir_request_run(request);
+		if (err != WEIR_REQUEST_DEFERRED)
+			return err;
+	} else if (request->operation < WEIR_OP_CREATE) {
 		return weir_refuse(&request->why, -EPERM, "that change needs CAP_SYS_ADMIN");
-	err = weir_requester_identify(skb, request) ?: parse_request(info, request);
-	err = err ?: weir_requester_submit(skb, info->nlhdr, request);
-	return err ?: -EINTR;
+	} else {
+		err = weir_requester_identify(skb, request) ?: parse_request(info, request);
+		if (err)
+			return err;
+	}
+	return weir_requester_submit(skb, info->nlhdr, request) ?: -EINTR;
 }
 
 static int change(struct sk_buff *skb, struct genl_info *info)

@@ -4,7 +4,8 @@
  *
  * Generic netlink holds a lock that all families share while it hands over a message. If a user
  * could make that last, the next family to register would wait, and every other request behind it.
- * So such a request is only queued then, and the worker acknowledges it.
+ * So such a request is only queued then, and the worker acknowledges it. The same goes for root's
+ * change to a user's topic.
  */
 
 #include <linux/file.h>
@@ -17,8 +18,7 @@
 /* What netlink_ack() needs of a request. */
 struct answer {
 	struct sk_buff *skb; /* with the request's header alone */
-	struct file
-		*socket; /* held, so that no other socket gets its port and with it the answer */
+	struct file *socket; /* held, so that no other gets its port, and with it the answer */
 };
 
 static struct file *socket_file(const struct sk_buff *skb)
@@ -113,9 +113,13 @@ static struct answer *prepare_answer(const struct sk_buff *skb, const struct nlm
 int weir_requester_submit(const struct sk_buff *skb, const struct nlmsghdr *header,
 			  struct weir_request *request)
 {
-	struct answer *answer = prepare_answer(skb, header);
+	struct answer *answer;
 	int err;
 
+	/* A socket of the kernel's own has no file to hold. */
+	if (!socket_file(skb))
+		return -EOPNOTSUPP;
+	answer = prepare_answer(skb, header);
 	if (!answer)
 		return -ENOMEM;
 	if (request->change.given & BIT_ULL(WEIR_A_TOPIC_GID))

@@ -4,8 +4,8 @@
  * wait, so a frozen or dying disk leaves them killable.
  *
  * Root's requests go to the control worker, one at a time. A user's go to a queue of that user's
- * own. A user can make any change to its topics slow, so the control worker passes such a change on
- * to another worker even when root asks for it. Workers then meet only at a topic's @change_lock,
+ * own. A user can make any change to its topics slow, so the control worker hands such a change back
+ * to be queued apart even when root asks for it. Workers then meet only at a topic's @change_lock,
  * for one write of the store's own file, and at an attach or a detach.
  */
 
@@ -30,8 +30,6 @@
 #define MAX_TOPICS 16384
 /* As with minor numbers, the last quarter is root's. */
 #define MAX_TOPICS_FOR_USERS (MAX_TOPICS / 4 * 3)
-/* Not an errno: the request has yet to be carried out. */
-#define PASS_ON 1
 
 static char *dir = "/var/lib/weir";
 module_param(dir, charp, 0444);
@@ -382,7 +380,7 @@ static int change_locked(struct weir_topic *topic, struct weir_request *request)
 	return weir_catalog_delete(&store.root, topic, &request->why);
 }
 
-/* PASS_ON if the control worker must leave it to another. */
+/* WEIR_REQUEST_DEFERRED if the control worker must leave it to another. */
 static int change_topic(struct weir_request *request)
 {
 	struct weir_reason *why = &request->why;
@@ -399,7 +397,7 @@ static int change_topic(struct weir_request *request)
 	if (request->operation == WEIR_OP_CREATE)
 		err = weir_refuse(why, -EEXIST, "the topic already exists");
 	else if (request->ordered && topic->user)
-		err = PASS_ON;
+		err = WEIR_REQUEST_DEFERRED;
 	else
 		err = weir_permit_topic(&request->who, topic->config.creator, why);
 	if (!err) {
@@ -462,14 +460,11 @@ static int carry_out_locked(struct weir_request *request)
 	return err;
 }
 
-static void run_for_root(struct weir_request *request)
+static void control_work(struct work_struct *work)
 {
+	struct weir_request *request = container_of(work, struct weir_request, work);
+
 	request->err = carry_out_locked(request);
-	if (request->err == PASS_ON) {
-		request->ordered = false;
-		queue_delayed_work(weir_request_wq, &request->queued.work, 0);
-		return;
-	}
 	path_put(&request->path);
 	request->path = (struct path){};
 	weir_io_end(WEIR_IO_WAITER);
@@ -477,17 +472,7 @@ static void run_for_root(struct weir_request *request)
 	weir_request_put(request);
 }
 
-static void control_work(struct work_struct *work)
-{
-	run_for_root(container_of(work, struct weir_request, work));
-}
-
-static void passed_on_work(struct work_struct *work)
-{
-	run_for_root(container_of(work, struct weir_request, queued.work.work));
-}
-
-static void user_request_work(struct work_struct *work)
+static void submitted_work(struct work_struct *work)
 {
 	struct weir_request *request = container_of(work, struct weir_request, queued.work.work);
 
@@ -499,7 +484,8 @@ static void user_request_work(struct work_struct *work)
 	request->err = carry_out_locked(request);
 	weir_io_end(WEIR_IO_WAITER);
 	request->answer(request);
-	weir_user_request_end(request->who.user, &request->queued);
+	if (request->who.user)
+		weir_user_request_end(request->who.user, &request->queued);
 	weir_request_put(request);
 	weir_unload_unblock();
 }
@@ -542,7 +528,6 @@ int weir_request_run(struct weir_request *request)
 	refcount_inc(&request->refs);
 	request->ordered = true;
 	INIT_WORK(&request->work, control_work);
-	INIT_DELAYED_WORK(&request->queued.work, passed_on_work);
 	queue_work(weir_control_wq, &request->work);
 	return wait_for_completion_killable(&request->done) ? -EINTR : request->err;
 }
@@ -578,9 +563,14 @@ int weir_request_submit(struct weir_request *request, void (*answer)(struct weir
 		return err;
 	request->answer = answer;
 	request->context = context;
-	INIT_DELAYED_WORK(&request->queued.work, user_request_work);
+	request->ordered = false;
+	INIT_DELAYED_WORK(&request->queued.work, submitted_work);
 	refcount_inc(&request->refs);
 	weir_unload_block();
+	if (!request->who.user) {
+		queue_delayed_work(weir_request_wq, &request->queued.work, 0);
+		return 0;
+	}
 	if (!weir_user_request_add(request->who.user, &request->queued))
 		return 0;
 	weir_unload_unblock();

@@ -28,8 +28,8 @@ enum weir_operation {
 struct weir_request {
 	struct work_struct work; /* for the control worker */
 	struct weir_user_request queued; /* for any other */
-	struct completion done; /* root's */
-	void (*answer)(struct weir_request *request); /* a user's */
+	struct completion done; /* for weir_request_run() */
+	void (*answer)(struct weir_request *request); /* for weir_request_submit() */
 	void *context;
 	bool ordered; /* it is with the control worker */
 	refcount_t refs;
@@ -68,9 +68,11 @@ void weir_store_describe(struct weir_store_status *status);
 struct weir_request *weir_request_alloc(enum weir_operation operation);
 /* Look up the directory to attach, as the caller sees it. NULL is the last one named. */
 int weir_request_set_path(struct weir_request *request, const char *path);
-/* For root. -EINTR if the caller was killed; the request then goes on without it. */
+/* Not an errno: the request is for a user's topic, and must be submitted instead. */
+#define WEIR_REQUEST_DEFERRED 1
+/* For root: run it, and wait. -EINTR if the caller was killed; it may then go on without it. */
 int weir_request_run(struct weir_request *request);
-/* For a user: queue it, and never wait. Unless this fails, a worker calls @answer at the end. */
+/* Queue it, and never wait. Unless this fails, a worker calls @answer at the end. */
 int weir_request_submit(struct weir_request *request, void (*answer)(struct weir_request *request),
 			void *context);
 void weir_request_put(struct weir_request *request);
