@@ -190,7 +190,9 @@ static bool within_cap(const struct weir_cursor *cursor, const struct weir_segme
 {
 	const struct weir_segment *seen[WRITE_LEASES];
 	u32 cap = cursor->holder ? WRITE_LEASES : READ_LEASES;
+	const struct weir_topic *topic = cursor->part->topic;
 	const struct weir_cursor *other;
+	u64 bytes = 0;
 	u32 nr = 0;
 
 	list_for_each_entry(other, &cursor->part->cursors, link) {
@@ -203,10 +205,13 @@ static bool within_cap(const struct weir_cursor *cursor, const struct weir_segme
 			return true;
 		while (i < nr && seen[i] != other->lease)
 			i++;
-		if (i == nr && nr < cap)
+		if (i == nr && nr < cap) {
 			seen[nr++] = other->lease;
+			bytes += other->lease->max_size;
+		}
 	}
-	return nr < cap;
+	/* A user can choose large segments, and so would keep many times its quota with leases. */
+	return nr < cap && (!topic->config.creator || bytes < READ_ONCE(topic->budget));
 }
 
 static void count_lease(const struct weir_cursor *cursor, struct weir_segment *segment, int change)

@@ -113,6 +113,23 @@ TEST_F(quota, what_a_reader_keeps_of_a_deleted_topic_counts)
 	}
 }
 
+TEST_F(quota, leases_keep_little_more_than_a_topics_size)
+{
+	GRANT(self->alice, .budget = MIB);
+	AS_USER(self->alice) {
+		MUST(CREATE(&self->topic, .budget = MIB, .max_record = 400 * KIB,
+			    .flags = WEIR_TOPIC_MEMORY));
+		for (int i = 0; i < 8; i++) {
+			fill(&self->topic, MIB);
+			CHECK(weir_consumer_poll(CONSUMER(&self->topic,
+							  .whence = WEIR_SEEK_EARLIEST),
+						 1, TIMEOUT_MS) > 0);
+		}
+		CHECK(quota_of(self->alice).used_budget > MIB);
+		CHECK(quota_of(self->alice).used_budget < 2 * MIB);
+	}
+}
+
 /* What an attach would find in that copy if the power failed now. */
 static uint32_t stored_creations(int copy)
 {
