@@ -10,9 +10,13 @@
 #include <linux/falloc.h>
 #include <linux/memcontrol.h>
 #include <linux/pagemap.h>
+#include <linux/sizes.h>
 #include <linux/swap.h>
 
 #include "base/memcg.h"
+
+/* A throttled cgroup has a task sleep for up to two seconds for each 512 KiB. */
+#define ALLOCATION_STEP SZ_512K
 
 #ifdef CONFIG_MEMCG
 /* An eighth is left for the cgroup's processes to grow into. */
@@ -100,10 +104,10 @@ static bool has_room(unsigned long pages)
 }
 #endif
 
-int weir_memcg_allocate(struct file *file, u32 size)
+int weir_memcg_allocate(struct file *file, u32 size, const int *cancel)
 {
 	gfp_t usual = mapping_gfp_mask(file->f_mapping);
-	int err;
+	int err = 0;
 
 	if (!has_room(DIV_ROUND_UP(size, PAGE_SIZE)))
 		return -ENOMEM;
@@ -112,7 +116,9 @@ int weir_memcg_allocate(struct file *file, u32 size)
 	 * not.
 	 */
 	mapping_set_gfp_mask(file->f_mapping, usual | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
-	err = vfs_fallocate(file, 0, 0, size);
+	for (u32 at = 0; at < size && !err; at += ALLOCATION_STEP)
+		err = (cancel ? READ_ONCE(*cancel) : 0) ?:
+			      vfs_fallocate(file, 0, at, min_t(u32, size - at, ALLOCATION_STEP));
 	mapping_set_gfp_mask(file->f_mapping, usual);
 	return err;
 }

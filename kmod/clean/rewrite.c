@@ -232,7 +232,7 @@ static struct weir_segment *create_target(const struct weir_rewrite *rewrite)
 	target = weir_segment_create(first->on_disk ? &topic->dir : NULL,
 				     READ_ONCE(topic->config.flags) & ~WEIR_TOPIC_DIRECT,
 				     first->partition, first->sequence,
-				     round_up(max(size, 1U), SZ_4K));
+				     round_up(max(size, 1U), SZ_4K), &topic->dead);
 	if (!IS_ERR(target)) {
 		target->base = first->base;
 		target->epoch = first->epoch;

@@ -146,7 +146,7 @@ struct weir_key_file *weir_key_file_create(struct weir_partition *part, u64 entr
 			     shmem_file_setup("weir", weir_key_file_size(file), EMPTY_VMA_FLAGS);
 	err = PTR_ERR_OR_ZERO(file->file);
 	if (!err && !file->on_disk)
-		err = weir_memcg_allocate(file->file, weir_key_file_size(file));
+		err = weir_memcg_allocate(file->file, weir_key_file_size(file), &part->topic->dead);
 	if (!err)
 		return file;
 	destroy(file);

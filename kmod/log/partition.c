@@ -15,6 +15,16 @@ static void retry_in(struct weir_partition *part, struct weir_work *work, unsign
 	weir_with_lock(&part->lock, weir_work_kick_in(work, delay));
 }
 
+/*
+ * Does @work need the creator's cgroup throughout? Only a cleaner that keeps a key index or segments
+ * in memory does, and the journal never waits for one. An appender enters it to make a segment.
+ */
+static bool keeps_memory(struct weir_partition *part, struct weir_work *work)
+{
+	return work == &part->cleaner.work &&
+	       (part->topic->in_memory || weir_topic_has(part->topic, WEIR_TOPIC_COMPACT));
+}
+
 static void run_work(struct weir_partition *part, struct weir_work *work,
 		     void (*run)(struct weir_partition *part))
 {
@@ -25,7 +35,8 @@ static void run_work(struct weir_partition *part, struct weir_work *work,
 		retry_in(part, work, WEIR_SLEEP_RETRY);
 		return;
 	}
-	scope = weir_topic_enter(part->topic);
+	scope = keeps_memory(part, work) ? weir_topic_enter(part->topic) :
+					   weir_topic_enter_unthrottled(part->topic);
 	run(part);
 	weir_topic_leave(scope);
 	if (on_disk)
@@ -33,7 +44,7 @@ static void run_work(struct weir_partition *part, struct weir_work *work,
 }
 
 /*
- * The works of a topic that a user made allocate in that user's cgroup, so they take one of its
+ * The works of a topic that a user made may allocate in that user's cgroup, so they take one of its
  * worker slots.
  */
 static void run_in_worker_slot(struct weir_partition *part, struct weir_work *work,

@@ -305,14 +305,25 @@ u64 weir_space_used(struct weir_partition *part)
 	return bytes;
 }
 
+/*
+ * A segment keeps memory that cannot be reclaimed, so it is made in the creator's cgroup. But a user
+ * must hold up neither a stop with that, nor the journal, which waits for committed records.
+ */
 static struct weir_segment *create_segment(struct weir_partition *part, u32 size, u32 max_size)
 {
 	struct weir_topic *topic = part->topic;
+	bool awaited = READ_ONCE(topic->dead) ||
+		       (weir_topic_on_disk(topic) &&
+			weir_locked(&part->lock, part->pending.reserved_chunks));
+	struct weir_scope scope = awaited ? weir_topic_enter_unthrottled(topic) :
+					    weir_topic_enter(topic);
 	struct weir_segment *segment;
 
 	segment = weir_segment_create_partial(weir_topic_on_disk(topic) ? &topic->dir : NULL,
 					      READ_ONCE(topic->config.flags), part->index,
-					      part->space.next_sequence++, size, max_size);
+					      part->space.next_sequence++, size, max_size,
+					      awaited ? NULL : &topic->dead);
+	weir_topic_leave(scope);
 	part->space.has_orphan_files |= IS_ERR(segment) && weir_topic_on_disk(topic);
 	return segment;
 }

@@ -187,7 +187,8 @@ int weir_segment_extend(struct weir_segment *segment, u32 from, u32 to)
 	return reserve_space(segment->file, from, to, segment->writer_file);
 }
 
-static int create_files(struct weir_segment *segment, const struct path *dir, bool direct)
+static int create_files(struct weir_segment *segment, const struct path *dir, bool direct,
+			const int *cancel)
 {
 	const struct weir_segment_name name = weir_segment_name(segment);
 	struct index_contents *contents;
@@ -200,7 +201,7 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 			   shmem_file_setup("weir", segment->size, EMPTY_VMA_FLAGS));
 	if (!err)
 		err = dir ? reserve_space(segment->file, 0, segment->size, direct) :
-			    weir_memcg_allocate(segment->file, segment->size);
+			    weir_memcg_allocate(segment->file, segment->size, cancel);
 	err = err ?: keep(&segment->reader_file, reopen(segment, O_RDONLY));
 	if (!err && direct)
 		err = keep(&segment->writer_file, reopen(segment, O_RDWR));
@@ -215,7 +216,8 @@ static int create_files(struct weir_segment *segment, const struct path *dir, bo
 }
 
 struct weir_segment *weir_segment_create_partial(const struct path *dir, u32 flags, u32 partition,
-						 u64 sequence, u32 size, u32 max_size)
+						 u64 sequence, u32 size, u32 max_size,
+						 const int *cancel)
 {
 	const struct weir_segment_name name = {
 		.sequence = sequence,
@@ -233,7 +235,7 @@ struct weir_segment *weir_segment_create_partial(const struct path *dir, u32 fla
 	segment->max_size = max_size;
 	segment->tail_page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	if (segment->tail_page && !weir_index_init(&segment->index, max_size))
-		err = create_files(segment, dir, flags & WEIR_TOPIC_DIRECT);
+		err = create_files(segment, dir, flags & WEIR_TOPIC_DIRECT, cancel);
 	if (!err)
 		return segment;
 	if (dir)

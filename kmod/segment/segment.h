@@ -134,16 +134,18 @@ void weir_segment_put_now(struct weir_segment *segment);
 
 /*
  * Make a segment, and allocate @size of its @max_size bytes. @flags are the topic's. @dir is NULL
- * for one in memory, whose two sizes must be equal.
+ * for one in memory, whose two sizes must be equal; @cancel is then as for weir_memcg_allocate().
  */
 struct weir_segment *weir_segment_create_partial(const struct path *dir, u32 flags, u32 partition,
-						 u64 sequence, u32 size, u32 max_size);
+						 u64 sequence, u32 size, u32 max_size,
+						 const int *cancel);
 
 /* The same, with all of its space. */
 static inline struct weir_segment *weir_segment_create(const struct path *dir, u32 flags,
-						       u32 partition, u64 sequence, u32 size)
+						       u32 partition, u64 sequence, u32 size,
+						       const int *cancel)
 {
-	return weir_segment_create_partial(dir, flags, partition, sequence, size, size);
+	return weir_segment_create_partial(dir, flags, partition, sequence, size, size, cancel);
 }
 
 /* Allocate the file's bytes from @from to before @to. A failure may leave some of them allocated. */

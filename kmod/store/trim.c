@@ -22,13 +22,34 @@
 
 /* The longest that a trim waits to see its segments go. They go later all the same. */
 #define RETIRE_WAIT HZ
+/* The longest that it waits for the pending writes of a user's topic. */
+#define PENDING_WAIT (3 * HZ)
+
+/* A user can throttle its topic's appenders, and must not hold up a delete or a detach with that. */
+static int await_pending(struct weir_partition *part, unsigned long deadline,
+			 struct weir_reason *why)
+{
+	long timeout = part->topic->user ? max_t(long, deadline - jiffies, 0) :
+					   MAX_SCHEDULE_TIMEOUT;
+	int err = weir_pending_barrier_within(part, false, timeout);
+
+	if (!err)
+		return 0;
+	if (err != -ETIMEDOUT)
+		return weir_refuse(why, err, "partition %u cannot append what it has accepted",
+				   part->index);
+	return weir_refuse(
+		why, -EBUSY,
+		"partition %u is slow to append what it has accepted, as when its creator's cgroup is throttled; try again",
+		part->index);
+}
 
 /* Work out the @trim that would start @part at @place, and have its records flushed meanwhile. */
 static int plan(struct weir_partition *part, const struct weir_seek *place, struct weir_trim *trim,
 		struct weir_reason *why)
 {
 	struct weir_seek seek = *place;
-	int err = weir_seek_resolve(part, &seek);
+	int err = weir_seek_appended(part, &seek);
 
 	if (err == -ERANGE)
 		return weir_refuse(why, err, "offset %llu is past the end of partition %u, at %llu",
@@ -139,8 +160,11 @@ static int trim_partitions(struct weir_topic *topic, const struct weir_seek *pla
 			   u32 count, struct weir_reason *why)
 {
 	struct weir_trim *trims = kvmalloc_array(count, sizeof(*trims), GFP_KERNEL_ACCOUNT);
+	unsigned long deadline = jiffies + PENDING_WAIT;
 	int err = trims ? 0 : -ENOMEM;
 
+	for (u32 i = 0; i < count && !err; i++)
+		err = await_pending(weir_topic_partition(topic, first + i), deadline, why);
 	for (u32 i = 0; i < count && !err; i++)
 		err = plan(weir_topic_partition(topic, first + i), place, &trims[i], why);
 	for (u32 i = 0; i < count && !err; i++)

@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 
 #include "common/cgroup.h"
+#include "common/client.h"
+#include "common/disk.h"
 #include "quotas.h"
 
 #define REQUESTS_MAX 256
@@ -22,47 +24,88 @@ static void use_a_new_topic(void)
 	MUST(DELETE(&topic));
 }
 
-/*
- * Far over its memory.high, a cgroup has the appender sleep for two seconds each 512 KiB of the
- * segment that it makes. A delete waits for the appender, so it takes minutes.
- */
-static void throttle_appender(const struct topic *topic, struct topic *group, uid_t creator)
+static void create_in_cgroup(const struct topic *topic, struct topic *group, uid_t creator,
+			     uint32_t flags)
 {
 	cgroup_make(group);
+	GRANT(creator, .budget = 128 * MIB);
 	AS_USER(0) {
 		cgroup_enter(group);
 		become(creator);
-		MUST(CREATE(topic, .budget = 128 * MIB, .max_record = 32 * MIB,
-			    .flags = WEIR_TOPIC_MEMORY));
+		MUST(CREATE(topic, .budget = 128 * MIB, .max_record = 32 * MIB, .flags = flags));
 	}
-	file_set(cgroup_file(group, "memory.high"), "0");
-	CHECK_EQ(2, write(topic_open(topic, O_WRONLY | O_NONBLOCK), "x\n", 2));
-	WAIT_UNTIL(strstr(file_text(cgroup_file(group, "memory.stat")), "\nfile ") &&
-		   !strstr(file_text(cgroup_file(group, "memory.stat")), "\nfile 0\n"));
+}
+
+/* Far over its memory.high, a cgroup would keep the appender minutes at making its segment. */
+TEST_F(stuck, a_throttled_appender_holds_up_no_report_trim_or_delete)
+{
+	struct topic group;
+
+	create_in_cgroup(&self->topic, &group, self->alice, WEIR_TOPIC_MEMORY);
+	file_set(cgroup_file(&group, "memory.high"), "0");
+	CHECK_EQ(2, write(topic_open(&self->topic, O_WRONLY | O_NONBLOCK), "x\n", 2));
+	WAIT_UNTIL(strstr(file_text(cgroup_file(&group, "memory.stat")), "\nfile ") &&
+		   !strstr(file_text(cgroup_file(&group, "memory.stat")), "\nfile 0\n"));
+	ASSERT_EQ(0, partition_status(&self->topic, 0).end);
+	REFUSED(EBUSY, "throttled", TRIM(&self->topic));
+	MUST(DELETE(&self->topic));
+}
+
+/* The journal keeps a transaction until it is appended, and takes no more once it is full. */
+TEST_F(stuck, a_cgroup_with_no_memory_keeps_no_transaction_in_the_journal)
+{
+	static char value[MIB];
+	struct weir_producer *producer;
+	struct topic group;
+
+	create_in_cgroup(&self->topic, &group, self->alice, 0);
+	fill(&self->topic, KIB);
+	producer = PRODUCER(&self->topic);
+	file_set(cgroup_file(&group, "memory.max"), "0");
+	MUST(weir_transaction_begin(producer));
+	MUST(weir_producer_send(producer, value, sizeof(value)));
+	MUST(weir_transaction_commit(producer, TIMEOUT_MS));
+	WAIT_UNTIL(partition_status(&self->topic, 0).end == 17);
+	weir_producer_close(producer);
+}
+
+/* A lease on a topic's own file stops the worker that opens it, until the lease ends. */
+static int hold_changes(const struct topic *topic)
+{
+	int fd = MUST(
+		open(nth_file(topic_directory(STORE, topic_status(topic).id), "topic.0", 0).text,
+		     O_RDONLY));
+
+	signal(SIGIO, SIG_IGN);
+	WAIT_UNTIL(!fcntl(fd, F_SETLEASE, F_RDLCK));
+	return fd;
 }
 
 TEST_F(stuck, a_delete_that_cannot_end_holds_up_only_its_own_user)
 {
-	struct topic group, later;
+	struct nl_sock *roots;
+	struct topic later;
+	int family, lease;
 	pid_t deleter;
 
 	topic_name(&later, 0);
-	GRANT(self->alice, .budget = 256 * MIB);
+	GRANT(self->alice, .budget = 4 * MIB);
 	GRANT(self->bob, .budget = 4 * MIB);
-	AS_USER(self->alice)
+	AS_USER(self->alice) {
 		MUST(CREATE(&self->other, .budget = MIB));
-	throttle_appender(&self->topic, &group, self->alice);
-	/* A report does not wait for it either. */
-	ASSERT_EQ(0, partition_status(&self->topic, 0).end);
+		MUST(CREATE(&self->topic, .budget = MIB));
+	}
+	lease = hold_changes(&self->topic);
 	CHILD(deleter) {
 		become(self->alice);
 		MUST(DELETE(&self->topic));
 	}
-	WAIT_UNTIL(access(self->topic.path, F_OK));
+	WAIT_UNTIL(fcntl(lease, F_GETLEASE) == F_UNLCK);
 
 	/* Each send returns, so none holds generic netlink's lock, and the queue has an end. */
+	roots = open_socket(&family);
+	send_request(roots, family, WEIR_CMD_TOPIC_DEL, &self->topic);
 	AS_USER(self->alice) {
-		int family;
 		struct nl_sock *socket = open_socket(&family);
 
 		for (int i = 1; i < REQUESTS_MAX; i++)
@@ -75,7 +118,6 @@ TEST_F(stuck, a_delete_that_cannot_end_holds_up_only_its_own_user)
 		use_a_new_topic();
 	MUST(ALTER(&self->other, .partitions = 2));
 	MUST(DELETE(&self->other));
-	MUST(CREATE(&self->topic, .budget = MIB));
 	GRANT(self->alice, .topics = 5);
 	REFUSED(EBUSY, "already", weir_admin_attach(admin(), NULL));
 	ASSERT_EQ(0, waitpid(deleter, NULL, WNOHANG));
@@ -83,7 +125,9 @@ TEST_F(stuck, a_delete_that_cannot_end_holds_up_only_its_own_user)
 
 	/* Those who asked are gone, and their requests go on, in order. */
 	kill_child(deleter);
-	file_set(cgroup_file(&group, "memory.high"), "max");
+	ASSERT_EQ(0, next_refusal(roots));
+	close(lease);
+	WAIT_UNTIL(next_refusal(roots) == ENOENT);
 	WAIT_UNTIL(!access(later.path, F_OK));
 	AS_USER(self->alice)
 		WAIT_UNTIL(!DELETE(&later));
