@@ -103,7 +103,7 @@ void check_holds(const struct weir_record *record, const struct weir_message *me
 
 void check_printing(const struct weir_record *record)
 {
-	const struct record_view view = { record, NULL, weir_record_sender(record) };
+	const struct record_view view = { .record = record, .sender = weir_record_sender(record) };
 	struct parsed_message parsed;
 	struct weir_span text;
 

@@ -29,7 +29,9 @@ static void check_and_print(void *format)
 	check_format(format);
 	record = poll_batch_message(&polled, &message, "/init.scope");
 	capture_begin();
-	print_formatted(format, &(struct record_view){ record, NULL, weir_record_sender(record) },
+	print_formatted(format,
+			&(struct record_view){ .record = record,
+					       .sender = weir_record_sender(record) },
 			"topic");
 	printed = capture_end();
 	/* Whatever comes before the first token or escape is printed as it is. */
