@@ -9,6 +9,7 @@
 
 #include <linux/sizes.h>
 
+#include "base/clock.h"
 #include "log/partition.h"
 #include "log/topic_file.h"
 
@@ -487,6 +488,17 @@ static void free_trimmed(struct weir_partition *part)
 	spin_unlock(&part->lock);
 }
 
+/* When @segment passes the age limit, by CLOCK_BOOTTIME. */
+static ktime_t expiry_of(const struct weir_segment *segment, u64 retain_ms)
+{
+	ktime_t appended = segment->last_grew;
+
+	/* A job may wait for a time of day. If the clock was set back, it must still live to see it. */
+	if (segment->delayed)
+		appended = max_t(s64, appended, segment->max_time - weir_wall_offset());
+	return ktime_add_ms(appended, retain_ms);
+}
+
 void weir_space_expire(struct weir_partition *part)
 {
 	u64 retain_ms = READ_ONCE(part->topic->config.retain_ms);
@@ -521,7 +533,7 @@ void weir_space_expire(struct weir_partition *part)
 		weir_tail_seal(part);
 	while (part->ring.nr && part->ring.segments[0]->sealed &&
 	       part->ring.segments[0] != part->cleaner.busy &&
-	       reached(part, ktime_add_ms(part->ring.segments[0]->last_grew, retain_ms)) &&
+	       reached(part, expiry_of(part->ring.segments[0], retain_ms)) &&
 	       !weir_flush_cover_ids(part, weir_segment_end(part->ring.segments[0]))) {
 		discard_segment(part, retire_oldest(part));
 		spin_lock(&part->lock);

@@ -118,7 +118,7 @@ test_members_and_their_events() {
 	kill $second
 	wait $second
 	has "$(weir groups)" team range shared
-	shows team '"lag":0,"lost":0,"trimmed":0,"failed":0,"delayed":0,"members":[]'
+	shows team '"lag":0,"lost":0,"failed":0,"members":[]'
 }
 
 test_a_declared_group_holds_the_ring() {

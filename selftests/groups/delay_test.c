@@ -221,6 +221,20 @@ TEST_F(delay, jobs_among_delayed_ones_keep_their_order_across_a_reload)
 	expect_due(&self->topic, 1200, in_hours(5));
 }
 
+TEST_F(delay, setting_the_clock_back_expires_no_job_before_its_time)
+{
+	struct topic plain;
+
+	CREATE(QUEUE, .retain_ms = 1000);
+	topic_create(&plain, SETTINGS(.retain_ms = 1200));
+	MUST(SEND(&self->topic, AT(in_hours(0) + 900 * MS)));
+	set_clock(in_hours(-1));
+	/* A later record with a longer limit shows that the job's has passed. */
+	MUST(SEND(&plain));
+	WAIT_UNTIL(partition_status(&plain, 0).start == 1);
+	expect_only_delayed(&self->topic, 1);
+}
+
 TEST_F(delay, a_time_follows_the_clock_and_a_delay_does_not)
 {
 	struct weir_consumer *worker;

@@ -337,17 +337,17 @@ static json_t *partition_json(const struct weir_group_status *part)
 	json_put_number(object, "end", part->end);
 	json_put_number(object, "lag", part->lag);
 	json_put_number(object, "lost", part->lost);
-	json_put_number(object, "trimmed", part->trimmed);
 	json_put_number(object, "leased", part->leased);
 	json_put_number(object, "retrying", part->retrying);
 	json_put_number(object, "failed", part->failed);
-	json_put_number(object, "delayed", part->delayed);
 	json_put(object, "filter",
 		 json_bytes(part->filter, part->filter ? strlen(part->filter) : 0));
 	json_put(object, "holds", json_boolean(part->holds));
 	json_put(object, "declared", json_boolean(part->declared));
 	put_optional(object, "member", part->member, 0);
 	put_optional(object, "pid", part->pid, 0);
+	json_put_number(object, "trimmed", part->trimmed);
+	json_put_number(object, "delayed", part->delayed);
 	return object;
 }
 
@@ -394,11 +394,11 @@ static void print_array(const struct listing *listing)
 			 group->sharing ? json_string(sharing_name(group->sharing)) : json_null());
 		json_put_number(object, "lag", group->lag);
 		json_put_number(object, "lost", group->lost);
-		json_put_number(object, "trimmed", group->trimmed);
 		json_put_number(object, "failed", group->failed);
-		json_put_number(object, "delayed", group->delayed);
 		json_put(object, "members", members_json(group));
 		json_put(object, "partitions", partitions);
+		json_put_number(object, "trimmed", group->trimmed);
+		json_put_number(object, "delayed", group->delayed);
 		json_push(array, object);
 	}
 	print_json(array);
