@@ -434,6 +434,7 @@ static bool has_unfinished(const struct weir_stream *stream)
 	/* The end counts only until it is read, so that a program that follows the node can sleep. */
 	if (weir_topic_has(topic, WEIR_TOPIC_EOF) && !READ_ONCE(stream->reader.eof.reached))
 		return true;
+	/* A torn view only makes one poll() wrong while a read is under way. */
 	return data_race(unsent(spliced, stream->file->f_pos) ||
 			 (spliced->loss && !spliced->loss_told));
 }

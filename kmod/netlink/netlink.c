@@ -283,9 +283,10 @@ static int start_change(struct sk_buff *skb, struct genl_info *info, struct weir
 		err = parse_request(info, request) ?: weir_request_run(request);
 		if (err != WEIR_REQUEST_DEFERRED)
 			return err;
-	} else if (request->operation < WEIR_OP_CREATE) {
-		return weir_refuse(&request->why, -EPERM, "that change needs CAP_SYS_ADMIN");
 	} else {
+		if (request->operation < WEIR_OP_CREATE)
+			return weir_refuse(&request->why, -EPERM,
+					   "that change needs CAP_SYS_ADMIN");
 		err = weir_requester_identify(skb, request) ?: parse_request(info, request);
 		if (err)
 			return err;

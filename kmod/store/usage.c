@@ -28,7 +28,7 @@ static u64 bytes_held(struct weir_partition *part)
 
 		/* The cursors that share a segment each count their part of it. */
 		if (lease && data_race(lease->retired))
-			leased += data_race(lease->size) / max_t(u32, lease->leases, 1);
+			leased += lease->size / max_t(u32, lease->leases, 1);
 	}
 	bytes = max(part->ring.bytes, leased);
 	spin_unlock(&part->lock);
