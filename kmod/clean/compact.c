@@ -193,6 +193,7 @@ static void drop_window(struct round *round)
 static int merge(struct weir_compactor *compactor)
 {
 	struct weir_partition *part = compactor->part;
+	struct weir_compaction *compaction = &part->compaction;
 	u64 start = weir_locked(&part->lock, weir_partition_start(part));
 	u64 tombstones_from = expirable_end(compactor);
 	struct census *census;
@@ -210,10 +211,15 @@ static int merge(struct weir_compactor *compactor)
 	for (u32 i = 0; i < census->nr; i++)
 		weir_segment_put_now(census->segments[i]);
 	kvfree(census);
-	if (!err)
-		weir_with_lock(&part->lock, part->compaction.written +=
-					    weir_key_file_size(compactor->keys->file));
-	return err;
+	if (err)
+		return err;
+	spin_lock(&part->lock);
+	compaction->index_bytes = weir_key_file_size(compactor->keys->file);
+	compaction->written += compaction->index_bytes;
+	compaction->nr_unmerged = min(compaction->nr_unmerged,
+				      part->tail.end - compactor->keys->summary.end);
+	spin_unlock(&part->lock);
+	return 0;
 }
 
 /* Step 2. -EINPROGRESS if it is still to be waited for. */
@@ -600,6 +606,7 @@ static void forget_index(struct weir_partition *part)
 	compaction->blocked = false;
 	compaction->indexed_end = 0;
 	compaction->index_bytes = 0;
+	compaction->nr_unmerged = 0;
 	compaction->last = (struct weir_thorough_round){};
 	spin_unlock(&part->lock);
 }

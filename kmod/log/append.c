@@ -247,6 +247,8 @@ static int store(struct weir_partition *part, struct weir_chunk *chunk)
 	if (err)
 		return err;
 	trace_weir_append(part, chunk);
+	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
+		weir_with_lock(&part->lock, part->compaction.nr_unmerged += chunk->count);
 	weir_rate_limit_appended(part->topic, chunk->sender, chunk->count, chunk->length);
 	if (sequenced)
 		weir_producer_id_note(&part->producer_ids, sequenced->producer, sequenced->epoch,

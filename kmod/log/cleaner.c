@@ -7,6 +7,8 @@
 
 /* New records gather for this long before their keys are indexed. */
 #define INDEX_DELAY (HZ / 10)
+/* A key's share of the key file, rounded up. */
+#define INDEX_BYTES_PER_KEY 30
 /* A full partition whose compaction failed, or was held back, tries again after this. */
 #define FULL_RETRY (HZ / 4)
 /* Beside a busy producer, compaction sleeps this many times as long as it works. */
@@ -92,11 +94,17 @@ void weir_reclaim_progress(struct weir_partition *part)
 		weir_reclaim_urge(part);
 }
 
+/* The key file grows only at a merge. Until then, any record may turn out to be a new key. */
+static u64 used_after_merge(struct weir_partition *part)
+{
+	return weir_compaction_used(part) + part->compaction.nr_unmerged * INDEX_BYTES_PER_KEY;
+}
+
 /* A segment is allocated whole, so this leaves room for one. */
 static bool has_room(struct weir_partition *part, u64 length)
 {
 	length = max_t(u64, length, READ_ONCE(part->topic->segment_size));
-	return weir_compaction_used(part) + length <= READ_ONCE(part->topic->budget);
+	return used_after_merge(part) + length <= READ_ONCE(part->topic->budget);
 }
 
 void weir_compaction_soon(struct weir_partition *part)
@@ -142,15 +150,20 @@ static bool is_exhausted(struct weir_partition *part)
 int weir_compaction_admit(struct weir_partition *part, u64 length, bool all_tombstones)
 {
 	struct weir_compaction *compaction = &part->compaction;
-	u64 budget = READ_ONCE(part->topic->budget), used = weir_compaction_used(part);
+	u64 budget = READ_ONCE(part->topic->budget), used = used_after_merge(part);
 
 	compaction->blocked = false;
 	if (has_room(part, length)) {
 		compaction->full = false;
+		compaction->least_full = 0;
 		return 0;
 	}
-	/* Tombstones are the way out of a full topic, so they may take it a quarter over. */
-	if (all_tombstones && used + length <= budget + budget / 4)
+	/*
+	 * Tombstones are the way out of a full topic, so they may take it a quarter over. The
+	 * index of the last values may have passed the budget already, and must not cost them that.
+	 */
+	compaction->least_full = min_not_zero(compaction->least_full, used);
+	if (all_tombstones && used + length <= max(budget, compaction->least_full) + budget / 4)
 		return 0;
 	/* Go over the budget rather than lose records at a stop. */
 	if (part->dead && !compaction->full)

@@ -39,6 +39,8 @@ struct weir_compaction {
 	int error; /* of the last round */
 	u64 indexed_end;
 	u64 index_bytes;
+	u64 nr_unmerged; /* records appended since the store was attached, and not in the key file */
+	u64 least_full; /* the fewest bytes that it has held since it last had room, or 0 */
 	u64 nr_keys; /* as of the last round */
 	u64 rounds;
 	u64 written; /* bytes of segments and key files */

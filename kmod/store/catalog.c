@@ -279,8 +279,8 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_config *old,
 	lockdep_assert_held(&topic->change_lock);
 	if (!err)
 		err = weir_holds_declare(topic, config);
-	if (!err && !discard)
-		err = weir_discard_check(topic, config, why);
+	if (!err)
+		err = weir_discard_check(topic, config, discard, why);
 	if (!err) {
 		err = set_access(topic, config, why) ?: save_settings(topic, config, why);
 		if (err)

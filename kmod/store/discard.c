@@ -194,11 +194,38 @@ static int check_compaction(const struct weir_config *old, const struct weir_con
 	return 0;
 }
 
-int weir_discard_check(struct weir_topic *topic, const struct weir_config *config,
+/*
+ * A compacted partition gives up no key to fit. Far over its budget it would refuse even the
+ * tombstones that could bring it down.
+ */
+static int check_keys_fit(struct weir_topic *topic, const struct weir_config *config,
+			  struct weir_reason *why)
+{
+	u64 budget = weir_config_budget(config);
+
+	if (!(config->flags & WEIR_TOPIC_COMPACT) || budget >= weir_config_budget(&topic->config))
+		return 0;
+	for (u32 i = 0; i < topic->config.partitions; i++) {
+		struct weir_partition *part = weir_topic_partition(topic, i);
+		u64 used = weir_locked(&part->lock, weir_compaction_used(part));
+
+		if (used > budget)
+			return weir_refuse(
+				why, -ERANGE,
+				"partition %u holds %llu bytes and would get %llu; first delete keys, and compact it",
+				i, used, budget);
+	}
+	return 0;
+}
+
+int weir_discard_check(struct weir_topic *topic, const struct weir_config *config, bool allowed,
 		       struct weir_reason *why)
 {
+	int err = check_keys_fit(topic, config, why);
 	struct cost cost = {};
 
+	if (err || allowed)
+		return err;
 	for (u32 i = 0; i < topic->config.partitions; i++) {
 		add_cost(&cost, weir_topic_partition(topic, i), config);
 		cond_resched();

@@ -34,9 +34,10 @@ void weir_topic_read_remains(const struct path *dir, char *name, struct weir_con
 /*
  * -ENOTEMPTY, with the counts in @why, if changing to @config would remove records that the
  * present settings keep, or would stop holding records for a group or reader that needs them.
+ * That passes if it is @allowed. -ERANGE never does: a compacted topic would not fit its budget.
  * Call it under @change_lock, once the groups that @config declares are on the partitions' lists.
  */
-int weir_discard_check(struct weir_topic *topic, const struct weir_config *config,
+int weir_discard_check(struct weir_topic *topic, const struct weir_config *config, bool allowed,
 		       struct weir_reason *why);
 
 /* In recover.c. */

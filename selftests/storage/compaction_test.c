@@ -431,6 +431,16 @@ TEST_F(compaction, a_full_topic_refuses_values_and_takes_tombstones)
 	EXPECT_EQ(0, partition_status(&self->topic, 0).compaction_error);
 }
 
+TEST_F(compaction, an_index_as_large_as_its_records_leaves_room_for_tombstones)
+{
+	for (uint32_t budget = 64 * KIB; budget <= MIB; budget *= 4) {
+		CREATE(variant->storage, .budget = budget, .max_record = 2 * KIB);
+		EXPECT_EQ(-ENOBUFS, put_keys(&self->topic, 0, budget / 16, 1, 1, 8));
+		EXPECT_EQ(0, put_keys(&self->topic, 0, 100, 1, 0, 0));
+		MUST(weir_admin_delete(admin(), self->topic.name));
+	}
+}
+
 TEST_F(compaction, tombstones_cannot_take_it_far_over_its_budget)
 {
 	CREATE(variant->storage, SMALL_RING);
@@ -574,6 +584,7 @@ TEST_F(compaction, a_trim_takes_keys_and_is_reported_by_its_offsets)
 TEST_F(compaction, changes_that_cost_keys_need_discard)
 {
 	struct weir_settings *on = SETTINGS(.flags = WEIR_TOPIC_COMPACT);
+	struct weir_settings *smaller = SETTINGS(.budget = 64 * KIB);
 	const char *name = self->topic.name;
 
 	topic_create(&self->topic, SETTINGS(.flags = variant->storage, SMALL_RING));
@@ -588,11 +599,14 @@ TEST_F(compaction, changes_that_cost_keys_need_discard)
 	EXPECT_EQ(-ENOTEMPTY,
 		  weir_admin_alter(admin(), name, SETTINGS(.clear_flags = WEIR_TOPIC_COMPACT)));
 
-	/* A smaller budget costs none, and records from before that have no key stay. */
-	topic_alter(&self->topic, SETTINGS(.budget = 64 * KIB));
+	/* The budget cannot shrink below the keys. Records from before that have no key stay. */
+	smaller->set |= WEIR_SET_DISCARD;
+	EXPECT_EQ(-ERANGE, weir_admin_alter(admin(), name, smaller));
 	compact(&self->topic);
-	EXPECT_EQ(-ENOBUFS, put_keys(&self->topic, 0, 1, 1, 2, 8));
 	EXPECT_EQ(101, topic_status(&self->topic).records);
+	MUST(put_keys(&self->topic, 0, 100, 1, 0, 0));
+	compact(&self->topic);
+	topic_alter(&self->topic, SETTINGS(.budget = 64 * KIB));
 	EXPECT_TRUE(value_is(topic_record(&self->topic, 0), "no key"));
 }
 
