@@ -13,7 +13,7 @@ test_1_the_guides_example_and_every_report() {
 	weir compact settings
 	same $'2 theme\n3 font' "$(weir consume settings --format '%o %k\n')"
 	has "$(weir get settings theme --json)" '"offset":2' '"value":"dark"' '"attested":true'
-	has "$(weir describe settings)" 'kept for 2h' 'When full:   reject' 'had 1 keys'
+	has "$(weir describe settings)" 'kept for 2h' 'When full:   reject' 'had 1 key '
 	has "$(weir metrics)" 'partition_keys{topic="settings",partition="0"} 1'
 }
 
@@ -23,6 +23,15 @@ test_2_mistakes_are_named() {
 	refused 1 'not a compacted topic' weir get plain key
 	refused 1 'does not see its records' weir create fast --compact --direct
 	refused 1 '--discard allows that' weir alter settings --no-compact
+	refused 1 'not a compacted topic' weir produce plain --delete <<<key
+	refused 1 'needs a key' weir run settings -- touch ran
+	refused 1 'needs a key' weir syslog settings --socket "$PWD/log"
+	[[ ! -e ran ]]
+	printf '[topic settings]\nSize=1M\n' >plain.conf
+	refused 1 'turning compaction on or off' weir apply -n plain.conf
+	for preset in log ipc queue; do
+		weir create "$preset" --preset "$preset" --compact --size 1M
+	done
 }
 
 test_3_a_full_topic_says_what_to_do() {
@@ -31,6 +40,8 @@ test_3_a_full_topic_says_what_to_do() {
 	seq -f '%g=0123456789012345678901234567890123456789' 2000 >pairs
 	refused 1 'full of live keys' weir produce full -K = pairs
 	has "$(weir doctor)" "'weir produce full --delete'"
+	printf '{"key":"new","value":"%01000d"}\n{"key":"1"}\n' 0 >mixed
+	refused 1 'up to line 2; in all, 1 of' weir produce full --json mixed
 }
 
 test_4_dump_and_salvage_step_over_placeholders() {
@@ -46,6 +57,16 @@ test_4_dump_and_salvage_step_over_placeholders() {
 	same new "$(weir get state b)"
 	weir stop
 	weir start /var/lib/weir
+}
+
+test_5_a_key_is_the_same_key_from_any_input() {
+	weir create copy --compact -p 3 --tombstones 0 --size 3M
+	printf '{"partition":0,"key":"%s","value":"1"}\n' a b c d | weir produce copy --json
+	printf '\xef\xbb\xbfe=1\n' | weir produce copy -K =
+	same 1 "$(weir get copy e)"
+	printf '\xef\xbb\xbfa\nb\nc\nd\ne\n' | weir produce copy --delete
+	weir compact copy
+	same 0 "$(weir consume copy --json | grep -c '"value":"1"' || true)"
 }
 
 run_tests </dev/null

@@ -42,7 +42,7 @@ test_4_a_user_applies_its_own_topics_and_root_does_not_adopt_them() {
 	printf '[Topic my.b]\nSize=1M\n' >topic.conf
 	has "$(as_nobody weir apply topic.conf)" "create topic my.b"
 	same "65534:65534 600" "$(stat -c '%u:%g %a' /dev/weir/my.b)"
-	refused 1 "created: that takes a new topic" weir apply topic.conf
+	refused 1 "created: name that user in Owner=" weir apply topic.conf
 	weir apply --recreate topic.conf
 	refused 1 "only root may change" as_nobody weir delete my.b
 }

@@ -62,6 +62,8 @@ void desired_add_preset(struct desired *desired)
 		preset.flags &= ~WEIR_TOPIC_NO_CHECKSUM;
 	if (settings->flags & WEIR_TOPIC_MEMORY)
 		preset.flags &= ~WEIR_TOPIC_COMPRESS;
+	if (settings->flags & WEIR_TOPIC_COMPACT)
+		preset.flags &= ~(WEIR_TOPIC_DIRECT | WEIR_TOPIC_DROP | WEIR_TOPIC_FREE_FINISHED);
 	if (settings->when_full == WEIR_FULL_OVERWRITE)
 		preset.flags &= ~WEIR_TOPIC_HOLD_READERS;
 	settings->flags |= preset.flags & open;

@@ -192,6 +192,10 @@ static const char *could_discard(const struct weir_settings *from, const struct 
 	bool held = from->when_full != WEIR_FULL_OVERWRITE;
 	bool frees = to->flags & WEIR_TOPIC_FREE_FINISHED;
 
+	if ((from->flags ^ to->flags) & WEIR_TOPIC_COMPACT)
+		return "turning compaction on or off" UNLESS_ASKED;
+	if ((to->flags & WEIR_TOPIC_COMPACT) && to->partitions > from->partitions)
+		return "moving keys to other partitions" UNLESS_ASKED;
 	if (to->budget < from->budget)
 		return "a smaller size" UNLESS_ASKED;
 	if (to->budget / to->partitions < from->budget / from->partitions)
@@ -324,10 +328,12 @@ static bool is_anothers(const struct conf_topic *topic, const struct topic *exis
 	return creator && creator != geteuid() && creator != topic->desired.settings.uid;
 }
 
+#define NOT_THE_OWNERS "name that user in Owner=, or --recreate deletes it, and all its records"
+
 static void replace_anothers(struct apply *apply, const struct conf_topic *topic,
 			     const struct topic *existing)
 {
-	const char *trouble = recreate_topic(apply, topic);
+	const char *trouble = apply->recreate ? recreate_topic(apply, topic) : NOT_THE_OWNERS;
 
 	report(apply, &topic->section, apply->recreate ? "recreate" : "alter",
 	       json_pack("{sssI}", "topic", existing->name, "creator",
@@ -383,6 +389,8 @@ static void start_group(struct apply *apply, const struct conf_group *group, con
 	int error = 0;
 
 	if (!is_new && (!existing || !may_touch_existing(apply)))
+		return;
+	if (!is_new && listed && is_anothers(listed, &existing->topic))
 		return;
 	uid = conf_group_uid(group, listed ? &listed->desired.settings : &existing->topic.settings);
 	if (!is_new && has_begun(existing, name, uid))

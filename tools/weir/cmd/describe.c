@@ -201,7 +201,8 @@ static void remark_on_compaction(struct table *remarks, const struct weir_partit
 {
 	if (status->keys || status->compactions) {
 		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "had %" PRIu64 " keys when it was last compacted", status->keys);
+		table_add(remarks, "had %" PRIu64 " key%s when it was last compacted", status->keys,
+			  status->keys == 1 ? "" : "s");
 	}
 	if (!status->compaction_error)
 		return;

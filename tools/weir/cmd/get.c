@@ -5,6 +5,8 @@
 #include "../record/print.h"
 #include "commands.h"
 
+#define KEY_SHOWN_MAX 200
+
 static int explain_get(const char *topic, uint32_t partition, int error)
 {
 	if (error == -EOPNOTSUPP)
@@ -50,7 +52,8 @@ static int run_get(int argc, char **argv)
 	if (found < 0)
 		return explain_get(topic, partition, found);
 	if (!found)
-		return fail("'%s' has no value for the key '%s'", topic, key);
+		return fail("'%s' has no value for the key '%.*s%s'", topic, KEY_SHOWN_MAX, key,
+			    strlen(key) > KEY_SHOWN_MAX ? "..." : "");
 	print_record(&style,
 		     &(struct record_view){ record, NULL, weir_record_sender(record), NULL },
 		     topic);

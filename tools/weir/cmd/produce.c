@@ -50,6 +50,7 @@ struct production {
 	struct weir_message batch[BATCH_MAX];
 	size_t batched;
 	uint64_t sent;
+	uint64_t last_sent_line;
 	struct sent_offsets offsets;
 	struct resume resume;
 	uint64_t skipped;
@@ -230,6 +231,11 @@ static void parse_options(struct production *run, int argc, char **argv)
 	run->topic = argv[optind++];
 }
 
+static bool is_compacted(const struct production *run)
+{
+	return run->info.flags & WEIR_TOPIC_COMPACT;
+}
+
 static int refuse_direct(const struct production *run)
 {
 	return fail("'%s' is a direct topic, which takes no transaction or named producer",
@@ -278,7 +284,7 @@ static int refuse_line(const struct production *run, uint64_t line, int error)
 		return fail("%s: line %" PRIu64
 			    " has no key, which the compacted topic '%s' needs; %s",
 			    run->file, line, run->topic, "give one with -k, -K or --json");
-	if (error == -ENOBUFS && run->info.flags & WEIR_TOPIC_COMPACT)
+	if (error == -ENOBUFS && is_compacted(run))
 		return fail("%s: line %" PRIu64 " was rejected: '%s' is full of live keys; %s",
 			    run->file, line, run->topic, "--delete some, or raise its --size");
 	if (error == -ENOBUFS)
@@ -334,6 +340,8 @@ static int send_batch(struct production *run)
 		if (sent >= 0) {
 			done += sent;
 			run->sent += sent;
+			if (sent)
+				run->last_sent_line = (uintptr_t)run->batch[done - 1].cookie;
 		} else if (sent == -ENOBUFS && may_drop(run)) {
 			done++;
 			run->dropped++;
@@ -363,6 +371,24 @@ static bool skip_if(struct production *run, bool committed)
 	return committed;
 }
 
+static bool starts_with(const struct line *line, const char *prefix)
+{
+	return line->length >= strlen(prefix) && !memcmp(line->bytes, prefix, strlen(prefix));
+}
+
+/* Files that were joined with cat(1) have byte order marks on later lines too. */
+static struct line without_bom(const struct line *line)
+{
+	static const char bom[] = "\xef\xbb\xbf";
+	struct line rest = *line;
+
+	if (starts_with(line, bom)) {
+		rest.bytes += strlen(bom);
+		rest.length -= strlen(bom);
+	}
+	return rest;
+}
+
 /* The line is a key. A list of keys may have blank lines, and end its lines with CR LF. */
 static int take_key(struct production *run, const struct line *line, uint64_t number)
 {
@@ -383,10 +409,12 @@ static int take_key(struct production *run, const struct line *line, uint64_t nu
 static int take_plain(struct production *run, const struct line *line, uint64_t number, size_t old)
 {
 	const char *value = line->bytes, *key_end = NULL;
+	/* In a compacted topic, a mark that nobody can see would make the key another one. */
+	struct line text = run->separator && is_compacted(run) ? without_bom(line) : *line;
 	struct weir_message *message;
 
 	if (run->deletes)
-		return take_key(run, line, number);
+		return take_key(run, &text, number);
 	/*
 	 * If only the newline is new, store an empty record for --raw, except in a queue, where it
 	 * would be an empty job.
@@ -400,10 +428,10 @@ static int take_plain(struct production *run, const struct line *line, uint64_t 
 	}
 	message = add_message(run, &run->common, number);
 	if (run->delimiter)
-		key_end = memmem(value, line->length, run->delimiter, run->delimiter_length);
+		key_end = memmem(text.bytes, text.length, run->delimiter, run->delimiter_length);
 	if (key_end) {
-		message->key = line->bytes;
-		message->key_length = key_end - line->bytes;
+		message->key = text.bytes;
+		message->key_length = key_end - text.bytes;
 		value = key_end + run->delimiter_length;
 	}
 	value = MAX(value, line->bytes + old);
@@ -414,20 +442,8 @@ static int take_plain(struct production *run, const struct line *line, uint64_t 
 	return run->batched == BATCH_MAX ? send_batch(run) : EXIT_SUCCESS;
 }
 
-static bool starts_with(const struct line *line, const char *prefix)
+static bool is_blank(const struct line *line)
 {
-	return line->length >= strlen(prefix) && !memcmp(line->bytes, prefix, strlen(prefix));
-}
-
-/* Files that were joined with cat(1) have byte order marks on later lines too. */
-static bool is_blank_after_bom(struct line *line)
-{
-	static const char bom[] = "\xef\xbb\xbf";
-
-	if (starts_with(line, bom)) {
-		line->bytes += strlen(bom);
-		line->length -= strlen(bom);
-	}
 	for (size_t i = 0; i < line->length; i++)
 		if (!line->bytes[i] || !strchr(" \t\r\n", line->bytes[i]))
 			return false;
@@ -477,7 +493,8 @@ static int send_parsed(struct production *run, struct parsed_message *parsed, ui
 		/* Only pieces in one partition can be joined again. */
 		message->partition %= run->info.partitions;
 		message->flags |= WEIR_TO_PARTITION;
-	} else if (message->partition >= run->info.partitions) {
+	} else if (message->partition >= run->info.partitions || is_compacted(run)) {
+		/* Only in its own partition can a key be replaced or deleted later. */
 		message->partition = 0;
 		message->flags &= ~WEIR_TO_PARTITION;
 	}
@@ -492,7 +509,8 @@ static int take_json(struct production *run, struct line *line, uint64_t number,
 
 	if (starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff"))
 		return fail("%s is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'", run->file);
-	if (is_blank_after_bom(line))
+	*line = without_bom(line);
+	if (is_blank(line))
 		return EXIT_SUCCESS;
 
 	if (!message_from_json(&parsed, line->bytes, line->length))
@@ -560,8 +578,11 @@ static int wait_for_receipts(struct production *run)
 	if (!run->failed)
 		return error ? explain_node(run->topic, error, "produce to") : EXIT_SUCCESS;
 	refuse_line(run, run->failed_line, run->failure);
-	if (run->failed > 1)
-		note("%" PRIu64 " later lines failed too", run->failed - 1);
+	/* Lines are sent ahead of their receipts. */
+	if (run->last_sent_line > run->failed_line)
+		note("by then it had sent up to line %" PRIu64 "; in all, %" PRIu64 " %s",
+		     run->last_sent_line, run->sent - run->failed - run->over_rate,
+		     "of the records that it sent were stored");
 	return EXIT_FAILURE;
 }
 
@@ -658,6 +679,8 @@ static int send_files(struct production *run, char **paths)
 		return explain_partition(run->topic, run->common.partition, run->info.partitions);
 	if (run->common.flags & DELAY_FLAGS && run->info.flags & WEIR_TOPIC_DIRECT)
 		return refuse_delay(run);
+	if (run->deletes && !is_compacted(run))
+		return explain_not_compacted(run->topic, "delete keys from");
 	/* Check every file first, so that a misspelt name does not leave half of them sent. */
 	for (char **path = paths; *path; path++)
 		if (strcmp(*path, "-") != 0 && access(*path, R_OK))

@@ -29,7 +29,8 @@ static int choose_partition(const char *topic)
 		return fd;
 	result = ioctl(fd, WEIR_IOC_INFO, &info) ? -errno : (int)(getpid() % info.partitions);
 	close(fd);
-	return result;
+	/* Every write would fail, the command's complaint about that included. */
+	return info.flags & WEIR_TOPIC_COMPACT ? -ENOKEY : result;
 }
 
 /*

@@ -26,13 +26,13 @@ static void examine_quota(struct doctor *doctor, const struct weir_quota_status 
 	bool exceeded = quota_is_exceeded(quota);
 
 	if (limit)
-		diagnose(
-			doctor, exceeded ? LEVEL_WARNING : LEVEL_NOTE,
-			exceeded ? "quota-exceeded" : "quota-full",
-			format_text("the quota of %s is %s, so it can create no topic", user,
-				    exceeded ? "exceeded" : "full"),
-			format_text("delete or shrink its topics, or run 'sudo weir quota %s --%s'",
-				    user, limit));
+		diagnose(doctor, exceeded ? LEVEL_WARNING : LEVEL_NOTE,
+			 exceeded ? "quota-exceeded" : "quota-full",
+			 format_text("the quota of %s is %s, so it can create no topic", user,
+				     exceeded ? "exceeded" : "full"),
+			 format_text(
+				 "delete or shrink its topics, or run 'sudo weir quota %s --%s N'",
+				 user, limit));
 	if (quota->used_creations && is_nearly_spent(quota->used_creations, quota->creations))
 		diagnose(doctor, LEVEL_WARNING, "creations",
 			 format_text("%s has used %u of the %u creations in its quota", user,

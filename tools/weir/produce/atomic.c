@@ -56,7 +56,7 @@ int atomic_add(struct atomic *atomic, const struct weir_message *message)
 	return EXIT_SUCCESS;
 }
 
-static int append(const struct atomic *atomic, struct weir_producer *producer, const char *topic)
+static int store_all(const struct atomic *atomic, struct weir_producer *producer, const char *topic)
 {
 	struct weir_append_result result;
 	int error = weir_producer_append_start(
@@ -76,11 +76,16 @@ static int append(const struct atomic *atomic, struct weir_producer *producer, c
 	if (result.error && result.offset != WEIR_NO_OFFSET)
 		return fail("it is in '%s' from offset %" PRIu64 " on, but is not yet safe: %s",
 			    topic, (uint64_t)result.offset, weir_strerror(result.error));
+	if (result.error == -EFBIG)
+		return fail("nothing was stored: an append may fill at most half of %s '%s'; %s",
+			    "a partition of", topic, "raise that with 'weir alter --size'");
+	if (result.error == -EHOSTDOWN)
+		return fail("cannot produce to '%s': %s", topic, weir_strerror(result.error));
 	if (result.error)
 		return fail("nothing was stored in '%s': %s", topic, weir_strerror(result.error));
 	if (result.flags & WEIR_APPENDED_DUPLICATE)
-		note("this producer id has stored these sequence numbers already, from offset %" PRIu64,
-		     (uint64_t)result.offset);
+		note("this producer id has stored these sequence numbers already, %s %" PRIu64,
+		     "from offset", (uint64_t)result.offset);
 	return EXIT_SUCCESS;
 }
 
@@ -89,7 +94,7 @@ int atomic_end(struct atomic *atomic, struct weir_producer *producer, const char
 	if (status)
 		note("nothing was stored in '%s'", topic);
 	else if (atomic->count)
-		status = append(atomic, producer, topic);
+		status = store_all(atomic, producer, topic);
 	for (size_t i = 0; i < atomic->count; i++)
 		free((void *)atomic->messages[i].headers);
 	free(atomic->messages);

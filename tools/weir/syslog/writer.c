@@ -110,6 +110,8 @@ static int read_limit(struct topic_writer *writer)
 
 	if (ioctl(writer->fd, WEIR_IOC_INFO, &info))
 		return -errno;
+	if (info.flags & WEIR_TOPIC_COMPACT)
+		return -ENOKEY;
 	writer->max_record = info.max_record;
 	writer->topic_id = info.id;
 	writer->is_queue = info.flags & WEIR_TOPIC_FREE_FINISHED;
