@@ -50,7 +50,7 @@ static int encode(struct weir_producer *producer, const struct weir_append *appe
 		const struct weir_message *message =
 			(const void *)((const char *)append->messages + i * stride);
 		int error = message->size == stride ? 0 : -EINVAL;
-		struct weir_prepared prepared;
+		struct weir_prepared prepared = { 0 };
 
 		if (!error && producer->hooks.rewrite)
 			error = producer->hooks.rewrite(producer, &message);

@@ -115,8 +115,7 @@ bool lanes_begin(FILE *history)
 	char line[128];
 
 	lanes = shared_memory(lane_count * sizeof(*lanes));
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		lane->number = lane - lanes;
 		lane->role = &roles[lane->number];
 		stpcpy(lane->topic.name, lane->role->topic);
@@ -132,8 +131,7 @@ bool lanes_begin(FILE *history)
 /* The flush interval is so long that records are synced only when something needs them to be. */
 void lanes_create_topics(void)
 {
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		struct weir_settings *settings =
 			SETTINGS(.flags = lane->role->flags, .max_record = 4 * KIB,
 				 .budget = lane->log.compacted ? 256 * KIB : 4 * MIB,
@@ -163,8 +161,9 @@ static const struct weir_message *messages_of(const struct lane *lane,
 	return messages;
 }
 
-static struct weir_append_result append(const struct lane *lane, struct weir_producer *producer,
-					const struct lane_batch *batch, bool synced)
+static struct weir_append_result append_batch(const struct lane *lane,
+					      struct weir_producer *producer,
+					      const struct lane_batch *batch, bool synced)
 {
 	struct weir_append_result result;
 	int error = weir_producer_append(
@@ -213,7 +212,7 @@ void lane_send(struct lane *lane, struct weir_producer *producer, uint64_t seed,
 	else if (lane->role->way == LANE_TRANSACTIONS)
 		transact(lane, producer, batch);
 	else
-		result = append(lane, producer, batch, synced);
+		result = append_batch(lane, producer, batch, synced);
 	CHECK_EQ(0, result.flags);
 	history_say("answer %u %lld %d", lane->number, (long long)result.time, synced);
 	on_answer(lane, result.time, synced);
@@ -222,7 +221,7 @@ void lane_send(struct lane *lane, struct weir_producer *producer, uint64_t seed,
 void lane_repeat(const struct lane *lane, struct weir_producer *producer,
 		 const struct lane_batch *batch)
 {
-	struct weir_append_result result = append(lane, producer, batch, false);
+	struct weir_append_result result = append_batch(lane, producer, batch, false);
 
 	CHECK_EQ(WEIR_APPENDED_DUPLICATE, result.flags);
 	if (batch->time)

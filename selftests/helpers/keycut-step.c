@@ -145,8 +145,7 @@ static void judge(const char *store, bool created)
 	uint64_t lost = 0, expired = 0;
 
 	history_to_file(MUST(open("/dev/null", O_WRONLY)));
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		trimming |= lane->trim_point > lane->log.start;
 		appending |= has_ids(lane) && lane->answered_end < lane->log.end;
 	}
@@ -154,12 +153,12 @@ static void judge(const char *store, bool created)
 	note_if(trimming, "trim");
 	note_if(appending, "append");
 	attach(store, created);
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		lost += recover_lane(lane);
 		expired += lane->log.expired;
 	}
-	for_each_lane(lane) check_after_compaction(lane);
+	for_each_lane(lane)
+		check_after_compaction(lane);
 	note_if(lost, "lost");
 	note_if(expired, "expired");
 	puts("");
@@ -204,7 +203,8 @@ static void keep_compacting(uint64_t dice)
 static void record(const char *store, bool created, uint64_t seed, uint64_t rounds)
 {
 	attach(store, created);
-	for_each_lane(lane) recover_lane(lane);
+	for_each_lane(lane)
+		recover_lane(lane);
 	for (uint32_t i = 0; i < lane_count + 2; i++) {
 		uint64_t dice = random_next(&seed);
 
@@ -216,8 +216,7 @@ static void record(const char *store, bool created, uint64_t seed, uint64_t roun
 			keep_trimming(dice);
 		keep_compacting(dice);
 	}
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		while (lane->log.compacted &&
 		       partition_status(&lane->topic, 0).compactions < rounds) {
 			CHECK_EQ(0, waitpid(-1, NULL, WNOHANG));

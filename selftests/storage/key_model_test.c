@@ -146,7 +146,9 @@ static void note_refusal(int error, const struct key_log *log)
 	uint64_t most = 0;
 
 	CHECK_EQ(-ENOBUFS, error);
-	for_each_log(each) if (!log || each == log) most = MAX(most, live_bytes(each));
+	for_each_log(each)
+		if (!log || each == log)
+			most = MAX(most, live_bytes(each));
 	if (most + BATCH_BYTES_MAX < PARTITION_BUDGET / 2)
 		FAIL("a record is refused with only %llu live bytes", (unsigned long long)most);
 	tally.refused++;
@@ -313,8 +315,7 @@ static void append(void)
 
 static void repeat_appends(void)
 {
-	for_each_log(log)
-	{
+	for_each_log(log) {
 		for (uint32_t id = 1; id <= PRODUCER_IDS; id++) {
 			struct appends *earlier = &appends[log->partition][id - 1];
 			struct weir_append_result result;
@@ -349,8 +350,7 @@ static void compact(void)
 	}
 	CHECK_EQ(0, weir_compact(topic.name, TIMEOUT_MS));
 	tally.asked += partitions;
-	for_each_log(log)
-	{
+	for_each_log(log) {
 		/* A reader that is behind a tombstone keeps it for longer. */
 		key_log_compacted(log, standing[0].consumer || standing[1].consumer ? 0 : due);
 		key_log_read(log, log->start, 0);
@@ -370,7 +370,8 @@ static void keep_tombstones(uint64_t ms)
 {
 	topic_alter(&topic,
 		    &WEIR_INIT(weir_settings, .set = WEIR_SET_TOMBSTONES, .tombstone_ms = ms));
-	for_each_log(log) key_log_keep_tombstones(log, ms);
+	for_each_log(log)
+		key_log_keep_tombstones(log, ms);
 }
 
 static void alter(void)
@@ -436,8 +437,7 @@ static bool poll_reader(struct reader *reader)
 
 		key_reading_take(&reader->readings[record->partition], record);
 	}
-	for_each_log(log)
-	{
+	for_each_log(log) {
 		uint64_t position = log->end;
 
 		if (count != -EAGAIN)
@@ -494,8 +494,9 @@ static void read_as_member(void)
 		}
 	}
 	close_reader(&member);
-	for_each_log(log) CHECK_EQ(committed[log->partition],
-				   group_place(&topic, GROUP, log->partition).offset);
+	for_each_log(log)
+		CHECK_EQ(committed[log->partition],
+			 group_place(&topic, GROUP, log->partition).offset);
 }
 
 /*
@@ -520,12 +521,13 @@ static void take_line(struct key_reading *reading, const char *line, size_t leng
 			least += !key_log_may_go(log, offset);
 			most += !key_reading_is_gone(reading, offset);
 			reading->next++;
-		} else if (line && keyed_value_is(record, line, length)) {
+			continue;
+		}
+		if (line && keyed_value_is(record, line, length)) {
 			CHECK(!key_reading_is_gone(reading, reading->next++));
 			break;
-		} else {
-			key_reading_skip(reading, offset + 1);
 		}
+		key_reading_skip(reading, offset + 1);
 	}
 	CHECK(blanks >= least && blanks <= most);
 }
@@ -641,7 +643,8 @@ static void open_clients(void)
 
 static void close_clients(void)
 {
-	for_each_log(log) tally.rounds += partition_status(&topic, log->partition).compactions;
+	for_each_log(log)
+		tally.rounds += partition_status(&topic, log->partition).compactions;
 	close_reader(&standing[0]);
 	close_reader(&standing[1]);
 	MUST(weir_producer_close(producer));
@@ -675,7 +678,8 @@ static void reload(void)
 	}
 	if (topic_flags & WEIR_TOPIC_MEMORY) {
 		CHECK_EQ(0, topic_status(&topic).records);
-		for_each_log(log) log->start = log->end;
+		for_each_log(log)
+			log->start = log->end;
 		get();
 		topic_delete(&topic);
 		create_topic();
@@ -724,8 +728,7 @@ static void take_step(const struct step *step)
 		fprintf(stderr, "# %llu ms: %s\n", now_ns() / MS, step->name);
 	alarm(TEST_SECONDS);
 	step->take();
-	for_each_log(log)
-	{
+	for_each_log(log) {
 		struct weir_partition_status status = partition_status(&topic, log->partition);
 
 		CHECK_EQ(log->start, status.start);
@@ -768,7 +771,8 @@ TEST_F_TIMEOUT(key_model, a_topic_agrees_with_a_map, 24 * 3600)
 		take_step(&steps[i]);
 	compact();
 	close_clients();
-	for_each_log(log) tally.expired += log->expired;
+	for_each_log(log)
+		tally.expired += log->expired;
 	TH_LOG("%lu stored, %lu refused, %lu repeats, %lu rounds (%lu asked for), %lu tombstones expired",
 	       tally.stored, tally.refused, tally.repeated, tally.rounds, tally.asked,
 	       tally.expired);

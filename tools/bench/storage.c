@@ -311,7 +311,7 @@ static double time_library_get(const char *key, bool present)
 
 static double time_command_get(const char *key, bool present)
 {
-	char *words[] = { "build/bin/weir", "get", TOPIC, (char *)key, NULL };
+	char *const words[] = { "build/bin/weir", "get", TOPIC, (char *)key, NULL };
 	posix_spawn_file_actions_t silence;
 	double start = now();
 	pid_t pid;
