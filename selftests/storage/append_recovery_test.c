@@ -394,17 +394,16 @@ TEST_F(recovery, a_damaged_snapshot_is_reported_and_rebuilt_once_that_is_accepte
 TEST_F(recovery, the_command_appends_once_and_the_tools_show_it)
 {
 	const char *name = self->topic.name;
+	const char *input = WORK "/in", *bad = WORK "/bad";
 	const json_t *mark;
 	unsigned long limit;
 
 	create(&self->topic, &self->dir, SETTINGS(.partitions = 2, .max_record = 2 * KIB));
-	shell("echo k=v >%s/in; (echo a; head -c 4096 /dev/zero) >%s/bad", WORK, WORK);
-	CHECK(strstr(WEIR("produce", name, "--atomic", WORK "/in").err, "with -p"));
-	CHECK_EQ(1, WEIR("produce", name, "--atomic", "-p0", WORK "/bad").status);
-	CHECK_EQ(
-		0,
-		WEIR("produce", name, "--producer-id=7", "-p0", "-K=", "-Ha=b", WORK "/in").status);
-	CHECK(strstr(WEIR("produce", name, "--producer-id=7", "-p0", WORK "/in").err, "already"));
+	shell("echo k=v >%s; (echo a; head -c 4096 /dev/zero) >%s", input, bad);
+	CHECK(strstr(WEIR("produce", name, "--atomic", input).err, "with -p"));
+	CHECK_EQ(1, WEIR("produce", name, "--atomic", "-p0", bad).status);
+	CHECK_EQ(0, WEIR("produce", name, "--producer-id=7", "-p0", "-K=", "-Ha=b", input).status);
+	CHECK(strstr(WEIR("produce", name, "--producer-id=7", "-p0", input).err, "already"));
 	CHECK(strstr(WEIR("describe", name).out, "1 producer id, and has answered 1 duplicate"));
 	CHECK(strstr(WEIR("metrics").out, "weir_partition_duplicate_appends_total{"));
 	limit = module_set("user_producer_ids", 1);
