@@ -21,6 +21,8 @@
 #include <unistd.h>
 #include <weir-admin.h>
 
+#include "median.h"
+
 #define STORE "/var/lib/weir"
 #define DISK "/dev/vda"
 #define SLOW_DISK "weir-slow"
@@ -65,19 +67,6 @@ static double now_ms(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-static int compare(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-static double median(double *values, size_t count)
-{
-	qsort(values, count, sizeof(*values), compare);
-	return values[count / 2];
 }
 
 static void join(pid_t pid)

@@ -21,6 +21,7 @@
 #include <weir-admin.h>
 
 #include "../common/emulated.h"
+#include "median.h"
 
 #define STORE "/var/lib/weir"
 #define DISK_STAT "/sys/block/vda/stat"
@@ -77,20 +78,6 @@ static double seconds(clockid_t clock)
 static double now(void)
 {
 	return seconds(CLOCK_MONOTONIC);
-}
-
-static int compare(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-/* It leaves @values in order. */
-static double median(double *values, size_t count)
-{
-	qsort(values, count, sizeof(*values), compare);
-	return values[count / 2];
 }
 
 /* Print the median of @rates, and of each round's ratio to @base, with the least and the most. */

@@ -12,6 +12,8 @@
 #include <unistd.h>
 #include <weir-admin.h>
 
+#include "median.h"
+
 #define RECORD 100
 #define CROWD 16
 #define ROUNDS 5
@@ -54,13 +56,6 @@ static double now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static int compare(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
 }
 
 /* Returns how many records it stored. */
@@ -148,7 +143,7 @@ static void compare_ways(int producers)
 	for (int way = 0; way < WAYS; way++) {
 		double *sorted = rates[way];
 
-		qsort(sorted, ROUNDS, sizeof(*sorted), compare);
+		qsort(sorted, ROUNDS, sizeof(*sorted), compare_doubles);
 		printf("%9d  %-22s %8.0f/s %8.0f %8.0f %7.2f\n", producers, labels[way],
 		       sorted[ROUNDS / 2], sorted[0], sorted[ROUNDS - 1],
 		       sorted[ROUNDS / 2] / rates[SYNCED][ROUNDS / 2]);
