@@ -88,9 +88,11 @@ ifdef CASES
 export WEIR_CASES := $(CASES)
 endif
 
-test: ## every suite but stress, fuzz and model; or SUITES='name folder' and CASES='name prefix'
-	@selftests/run-suites $(KERNEL:%=--kernel %) \
-		$(or $(SUITES),--except stress --except fuzz --except model)
+# .ci/run has these folders as steps of their own, which keeps make test under 15 minutes.
+SLOW_SUITES := crash fuzz infra model stress
+
+test: ## all but the slow suites; or SUITES='name folder' and CASES='name prefix'
+	@selftests/run-suites $(KERNEL:%=--kernel %) $(or $(SUITES),$(SLOW_SUITES:%=--except %))
 
 test-all: ## every suite on every kernel
 	@selftests/run-suites $(addprefix --kernel ,distro 6.1 6.12 latest debug) $(SUITES)
