@@ -21,7 +21,7 @@ MIRROR := $(if $(KAFKA_LIBS),build/bin/weir-mirror)
 PROGRAMS += $(MIRROR)
 
 build/bin/weir-mirror: $(MIRROR_OBJECTS) $(COMMON_OBJECTS) $(ARCHIVES)
-	$(call link,$(KAFKA_LIBS) $(NL_LIBS))
+	$(call link,$(KAFKA_LIBS) $(NL_LIBS) $(INI_LIBS))
 
 $(BENCHMARKS): build/%: build/obj/tools/%.o $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)

@@ -14,10 +14,10 @@ FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 FUZZED := $(addprefix lib/core/,array.c crc32c.c cursor.c encode.c lend.c record.c) \
 	$(wildcard lib/ext/filter/*.c tools/weir/offline/*.c) \
 	$(wildcard tools/weir/record/*.c) \
-	$(addprefix tools/common/,explain.c group.c local_time.c parse.c parse_time.c text.c usage.c) \
+	$(addprefix tools/common/,explain.c group.c ini_file.c local_time.c parse.c \
+		parse_time.c text.c usage.c) \
 	$(addprefix tools/weir/,admin/desired.c admin/quota_settings.c admin/settings.c \
-		apply/conf.c apply/ini_file.c \
-		cli/json.c cmd/dump.c cmd/salvage.c cmd/verify.c filter/selection.c \
+		apply/conf.c cli/json.c cmd/dump.c cmd/salvage.c cmd/verify.c filter/selection.c \
 		produce/lines.c syslog/parse.c) \
 	tools/mirror/headers.c
 FUZZ_HELPERS := $(wildcard selftests/fuzz/*.c) $(addprefix selftests/common/,bundle.c check.c disk.c)

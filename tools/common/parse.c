@@ -120,6 +120,18 @@ uint32_t parse_choice(const char *option, const char *text, const char *const *c
 	usage_error("%s takes %s, not '%s'", option, list, text);
 }
 
+bool parse_yes(const char *option, const char *text)
+{
+	static const char *const answers[] = {
+		"no", "yes", "false", "true", "off", "on", "0", "1"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(answers); i++)
+		if (!strcmp(text, answers[i]))
+			return i % 2;
+	usage_error("%s takes yes or no, not '%s'", option, text);
+}
+
 char take_escaped(const char **text)
 {
 	static const char letters[] = "nrt0\\", meanings[] = "\n\r\t\0\\";

@@ -17,6 +17,7 @@ int64_t parse_time(const char *option, const char *text);
 int64_t parse_end_time(const char *option, const char *text);
 /* The index of @text in @choices, which ends with NULL. */
 uint32_t parse_choice(const char *option, const char *text, const char *const *choices);
+bool parse_yes(const char *option, const char *text);
 
 /* RFC 3339, or a local date with or without a time. False if it is neither. */
 bool read_date(const char *text, int64_t *ns);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Small questions to the system: paths, names and clocks. */
+/* Small questions to the system: paths, names, clocks, sockets and systemd. */
 #include <grp.h>
 #include <pwd.h>
+#include <stddef.h>
 #include <time.h>
 
+#include "parse.h"
 #include "system.h"
 
 char *node_path(const char *topic)
@@ -67,4 +69,50 @@ int64_t wall_time(void)
 int64_t steady_time(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
+}
+
+bool socket_has_option(int fd, int option, int wanted)
+{
+	socklen_t size = sizeof(int);
+	int value;
+
+	return !getsockopt(fd, SOL_SOCKET, option, &value, &size) && value == wanted;
+}
+
+socklen_t make_unix_address(struct sockaddr_un *address, const char *path)
+{
+	size_t length = strlen(path);
+
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	if (!length || length >= sizeof(address->sun_path))
+		return 0;
+	memcpy(address->sun_path, path, length + 1);
+	return offsetof(struct sockaddr_un, sun_path) + length;
+}
+
+void notify_ready(void)
+{
+	static const char ready[] = "READY=1";
+	struct sockaddr_un address;
+	socklen_t length = make_unix_address(&address, getenv("NOTIFY_SOCKET") ?: "");
+	int fd;
+
+	if (!length)
+		return;
+	if (address.sun_path[0] == '@')
+		address.sun_path[0] = '\0';
+	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address, length) < 0)
+		note("cannot write to NOTIFY_SOCKET: %s", strerror(errno));
+	if (fd >= 0)
+		close(fd);
+}
+
+int count_passed_sockets(void)
+{
+	const char *pid = getenv("LISTEN_PID"), *number = getenv("LISTEN_FDS");
+
+	if (!pid || !number || strtol(pid, NULL, 10) != getpid())
+		return 0;
+	return (int)parse_number("LISTEN_FDS", number, 0, PASSED_SOCKETS_MAX);
 }

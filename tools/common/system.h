@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Paths of nodes, names of users and processes, and clocks. */
+/* Paths of nodes, names of users and processes, clocks, sockets and systemd. */
 #ifndef WEIR_COMMON_SYSTEM_H
 #define WEIR_COMMON_SYSTEM_H
+
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "report.h"
 
 #define NODE_DIRECTORY "/dev/weir"
+#define FIRST_PASSED_SOCKET 3
+#define PASSED_SOCKETS_MAX 16
 
 /* The caller frees these two. */
 char *node_path(const char *topic);
@@ -18,5 +23,14 @@ const char *process_name(uint32_t pid);
 /* In nanoseconds, by CLOCK_REALTIME and CLOCK_MONOTONIC. */
 int64_t wall_time(void);
 int64_t steady_time(void);
+
+/* Whether @option, of the level SOL_SOCKET, is @wanted. */
+bool socket_has_option(int fd, int option, int wanted);
+/* Returns the address's length, or 0 if @path does not fit. */
+socklen_t make_unix_address(struct sockaddr_un *address, const char *path);
+/* Tell systemd, if it asked. */
+void notify_ready(void);
+/* How many descriptors systemd has passed, from FIRST_PASSED_SOCKET on. */
+int count_passed_sockets(void);
 
 #endif /* WEIR_COMMON_SYSTEM_H */

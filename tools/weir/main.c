@@ -9,8 +9,8 @@
  *   admin/     topics, their settings and their status, over netlink
  *   filter/    --tag and --where, and warnings about what they left out
  *   record/    records as text and as JSON, and lines that were split into pieces
- *   cli/       options, tables and JSON
- *   ../common/ what weir-mirror uses too: messages, signals, values of options, groups
+ *   cli/       options, tables, JSON, and running a command that is a program of its own
+ *   ../common/ what the other programs use too: messages, signals, values of options, groups
  */
 #include <signal.h>
 
@@ -48,6 +48,7 @@ static const struct command *const commands[] = {
 	&metrics_command,
 	&doctor_command,
 	&mirror_command,
+	&serve_command,
 };
 /* clang-format on */
 

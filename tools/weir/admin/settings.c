@@ -70,18 +70,6 @@ static uint64_t parse_value(const struct weir_number *number, const char *option
 	}
 }
 
-bool parse_yes(const char *option, const char *text)
-{
-	static const char *const answers[] = {
-		"no", "yes", "false", "true", "off", "on", "0", "1"
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(answers); i++)
-		if (!strcmp(text, answers[i]))
-			return i % 2;
-	usage_error("%s takes yes or no, not '%s'", option, text);
-}
-
 static struct words show_number(uint64_t number)
 {
 	return format_words("%" PRIu64, number);

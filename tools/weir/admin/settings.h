@@ -93,6 +93,4 @@ char *setting_text(const struct setting *setting, const struct weir_settings *se
 /* max-record gives MaxRecord. */
 struct words setting_key(const char *name);
 
-bool parse_yes(const char *option, const char *text);
-
 #endif /* WEIR_ADMIN_SETTINGS_H */

@@ -231,18 +231,6 @@ static const char *section_kind(const struct reader *reader)
 	return reader->topic ? "topic" : "group";
 }
 
-static bool is_same_key(const char *typed, const char *name)
-{
-	for (;; typed++, name++) {
-		typed += strspn(typed, "-_ \t");
-		name += *name == '-';
-		if (tolower((unsigned char)*typed) != *name)
-			return false;
-		if (!*name)
-			return true;
-	}
-}
-
 /* Returns its row, or -1. */
 static int find_key(const struct reader *reader, const char *typed)
 {
@@ -394,7 +382,8 @@ static void on_key(void *context, struct location location, const char *key, cha
 /* Takes over @path. */
 static void read_file(struct conf *conf, char *path)
 {
-	static const struct ini_listener listener = { on_section, on_key, on_mistake };
+	static const struct ini_listener listener = { on_section, on_key, on_mistake,
+						      "[Topic NAME]" };
 	struct reader reader = { .conf = conf };
 
 	*APPEND(conf->files, conf->file_count) = path;

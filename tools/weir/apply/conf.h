@@ -3,9 +3,9 @@
 #ifndef WEIR_CONF_H
 #define WEIR_CONF_H
 
+#include "../../common/ini_file.h"
 #include "../admin/quota_settings.h"
 #include "../admin/settings.h"
-#include "ini_file.h"
 
 struct section {
 	char *name;

@@ -27,6 +27,7 @@ extern const struct command quota_command;
 extern const struct command reset_command;
 extern const struct command run_command;
 extern const struct command salvage_command;
+extern const struct command serve_command;
 extern const struct command start_command;
 extern const struct command stop_command;
 extern const struct command syslog_command;

@@ -6,7 +6,6 @@
 #include <sys/time.h>
 #include <sys/un.h>
 
-#include "../../common/parse.h"
 #include "../../common/system.h"
 #include "socket.h"
 
@@ -47,40 +46,16 @@ static int ask_for_senders(int fd)
 	       setsockopt(fd, SOL_SOCKET, SO_TIMESTAMP, &on, sizeof(on));
 }
 
-static bool has_option(int fd, int option, int wanted)
-{
-	socklen_t size = sizeof(int);
-	int value;
-
-	return !getsockopt(fd, SOL_SOCKET, option, &value, &size) && value == wanted;
-}
-
 int adopt_passed_sockets(void)
 {
-	const char *pid = getenv("LISTEN_PID"), *number = getenv("LISTEN_FDS");
-	int count;
+	int count = count_passed_sockets();
 
-	if (!pid || !number || strtol(pid, NULL, 10) != getpid())
-		return 0;
-	count = (int)parse_number("LISTEN_FDS", number, 0, PASSED_SOCKETS_MAX);
 	for (int fd = FIRST_PASSED_SOCKET; fd < FIRST_PASSED_SOCKET + count; fd++)
-		if (!has_option(fd, SO_DOMAIN, AF_UNIX) || !has_option(fd, SO_TYPE, SOCK_DGRAM) ||
-		    ask_for_senders(fd))
+		if (!socket_has_option(fd, SO_DOMAIN, AF_UNIX) ||
+		    !socket_has_option(fd, SO_TYPE, SOCK_DGRAM) || ask_for_senders(fd))
 			exit(fail("passed descriptor %d is no Unix datagram socket; %s", fd,
 				  "use ListenDatagram= with a path"));
 	return count;
-}
-
-/* Returns the address's length, or 0 if @path does not fit. */
-static socklen_t make_address(struct sockaddr_un *address, const char *path)
-{
-	size_t length = strlen(path);
-
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	if (!length || length >= sizeof(address->sun_path))
-		return 0;
-	memcpy(address->sun_path, path, length + 1);
-	return offsetof(struct sockaddr_un, sun_path) + length;
 }
 
 /* Removes only a socket that nobody serves. */
@@ -112,7 +87,7 @@ static int clear_path(const struct sockaddr_un *address, socklen_t length)
 int bind_socket(struct bound_socket *bound)
 {
 	struct sockaddr_un address;
-	socklen_t length = make_address(&address, bound->path);
+	socklen_t length = make_unix_address(&address, bound->path);
 	mode_t usual;
 	bool failed;
 
@@ -227,22 +202,4 @@ bool receive_datagram(int fd, struct datagram *datagram)
 		if (at->cmsg_level == SOL_SOCKET)
 			read_control(at, datagram);
 	return true;
-}
-
-void notify_ready(void)
-{
-	static const char ready[] = "READY=1";
-	struct sockaddr_un address;
-	socklen_t length = make_address(&address, getenv("NOTIFY_SOCKET") ?: "");
-	int fd;
-
-	if (!length)
-		return;
-	if (address.sun_path[0] == '@')
-		address.sun_path[0] = '\0';
-	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address, length) < 0)
-		note("cannot write to NOTIFY_SOCKET: %s", strerror(errno));
-	if (fd >= 0)
-		close(fd);
 }

@@ -6,10 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "../../common/util.h"
-
-#define FIRST_PASSED_SOCKET 3
-#define PASSED_SOCKETS_MAX 16
+#include "../../common/system.h"
 
 struct bound_socket {
 	const char *path;
@@ -35,7 +32,5 @@ int bind_socket(struct bound_socket *bound);
 void unbind_socket(const struct bound_socket *bound);
 /* False if none is waiting. */
 bool receive_datagram(int fd, struct datagram *datagram);
-/* Tell systemd, if it asked. */
-void notify_ready(void);
 
 #endif /* WEIR_SYSLOG_SOCKET_H */

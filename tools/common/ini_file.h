@@ -1,7 +1,9 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* An INI file, line by line. */
-#ifndef WEIR_INI_FILE_H
-#define WEIR_INI_FILE_H
+#ifndef WEIR_COMMON_INI_FILE_H
+#define WEIR_COMMON_INI_FILE_H
+
+#include <stdbool.h>
 
 /* A line of 0 stands for the whole file. */
 struct location {
@@ -15,8 +17,12 @@ struct ini_listener {
 	void (*section)(void *context, struct location location, char *heading);
 	void (*key)(void *context, struct location location, const char *key, char *value);
 	void (*mistake)(void *context, struct location location, const char *message);
+	/* An example for messages, with its brackets. */
+	const char *usual_heading;
 };
 
 void ini_file_read(const char *path, const struct ini_listener *listener, void *context);
+/* Whether @typed is @name, such as "max-record", whatever its case and separators. */
+bool is_same_key(const char *typed, const char *name);
 
-#endif /* WEIR_INI_FILE_H */
+#endif /* WEIR_COMMON_INI_FILE_H */

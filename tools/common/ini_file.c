@@ -1,14 +1,16 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /*
  * inih is given one line at a time. Given a file, it would report only the first
  * mistake, split a long line in two, and join an indented key to the one above.
  * Headings are kept from it: it cuts them at 49 bytes, and passes over a section
  * that has no keys.
  */
+#include <ctype.h>
+
 #include <ini.h>
 
-#include "../../common/report.h"
 #include "ini_file.h"
+#include "report.h"
 
 #define FILE_SIZE_MAX (4 << 20)
 #define LINE_LENGTH_MAX 4096
@@ -106,7 +108,11 @@ static void read_line(struct reading *reading, char *line)
 	} else if (line[strlen(line) - 1] == '\\') {
 		mistake(reading, "a line cannot be continued; repeat the key to continue a list");
 	} else if (line[strcspn(line, "=:")] != '=' || ini_parse_string(line, on_key, reading)) {
-		mistake(reading, "expected Key=value, or a heading such as [Topic NAME]");
+		char *message = format_text("expected Key=value, or a heading such as %s",
+					    reading->listener->usual_heading);
+
+		mistake(reading, message);
+		free(message);
 	}
 }
 
@@ -145,4 +151,16 @@ void ini_file_read(const char *path, const struct ini_listener *listener, void *
 		read_line(&reading, strsep(&rest, "\n"));
 	}
 	free(text);
+}
+
+bool is_same_key(const char *typed, const char *name)
+{
+	for (;; typed++, name++) {
+		typed += strspn(typed, "-_ \t");
+		name += *name == '-';
+		if (tolower((unsigned char)*typed) != *name)
+			return false;
+		if (!*name)
+			return true;
+	}
 }
