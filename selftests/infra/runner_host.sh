@@ -113,6 +113,30 @@ case_guest() {
 	check "a kernel warning gives 255 and the log" failed_with 'WARNING: made up'
 }
 
+case_publish() {
+	local peer=$vm/../infra/published.py port runner
+
+	port=$("$peer" free-port)
+	: >out
+	"$vm/run" --no-build --no-load --timeout 300 --publish "$port" -- "$peer" serve "$port" \
+		>out 2>err </dev/null &
+	runner=$!
+	while [[ ! -s out ]] && kill -0 $runner 2>/dev/null; do sleep 0.1; done
+	check "a published port is reached from the guest's own loopback" "$peer" address "$port"
+	check "it listens on the host's loopback alone" \
+		test "$(grep -ho "[0-9A-F]*:$(printf %04X "$port") 0*:0000 0A" /proc/net/tcp{,6} |
+			cut -d : -f 1)" = 0100007F
+	check "500 connections at once each get their own bytes" "$peer" many "$port"
+	check "a stalled connection holds up no other, and loses nothing" "$peer" stall "$port"
+	check "closes pass both ways" "$peer" closes "$port"
+	guest --publish "$port" -- true </dev/null
+	check "a port that is taken is named" failed_with "127.0.0.1:$port: Address already in use"
+	check "the last reply arrives though the server exits" "$peer" last "$port"
+	check "and the guest ends well" wait $runner
+	guest --publish 65536 -- true </dev/null
+	check "a port that cannot be is wrong usage" test "$status" = 2
+}
+
 case_panic() {
 	guest -- sh -c 'echo c >/proc/sysrq-trigger' </dev/null
 	check "a panic gives 255 and the log" failed_with 'Kernel panic'
@@ -201,7 +225,7 @@ case_cases() {
 	check "an empty suite is a failure if no case was named" counts '0 passed, 1 failed' 4 1..0
 }
 
-select_cases guest panic power_cut timeout unknown_kernel tally suites cases
+select_cases guest publish panic power_cut timeout unknown_kernel tally suites cases
 echo "TAP version 13"
 for name in "${cases[@]}"; do
 	"case_$name"

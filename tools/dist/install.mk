@@ -17,7 +17,7 @@ VMDIR = $(DATADIR)/weir-vm
 COMMANDS := build/bin/weir $(MIRROR)
 MODULE_SOURCE := Kbuild $(wildcard kmod/*.c kmod/*/* include/weir/*.h) $(UAPI_HEADERS)
 VM_SCRIPTS := install-packages $(addprefix vm/,build-module common.sh debug.config fill-chroot \
-	init kernel machine.sh run session)
+	init kernel machine.sh run session tunnel.c)
 
 define newline
 
