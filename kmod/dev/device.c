@@ -156,7 +156,7 @@ static int do_seek(void *file, union weir_args *args)
 	 * A producer may ask for the oldest offset, to learn whether its records are still there.
 	 */
 	if (!(((struct file *)file)->f_mode & FMODE_READ) &&
-	    (args->seek.flags != WEIR_SEEK_QUERY || args->seek.whence != WEIR_SEEK_EARLIEST))
+	    (!(args->seek.flags & WEIR_SEEK_QUERY) || args->seek.whence != WEIR_SEEK_EARLIEST))
 		return -EBADF;
 	return weir_reader_seek(stream_of(file), &args->seek);
 }

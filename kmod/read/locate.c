@@ -312,7 +312,9 @@ static int seek_direct_time(struct weir_partition *part, struct weir_seek *seek)
 
 int weir_seek_check(const struct weir_seek *seek)
 {
-	return seek->flags & ~WEIR_SEEK_QUERY || seek->whence > WEIR_SEEK_TIME ? -EINVAL : 0;
+	u32 unknown = seek->flags & ~(WEIR_SEEK_QUERY | WEIR_SEEK_NO_WAIT);
+
+	return unknown || seek->whence > WEIR_SEEK_TIME ? -EINVAL : 0;
 }
 
 int weir_seek_appended(struct weir_partition *part, struct weir_seek *seek)
@@ -358,7 +360,9 @@ int weir_seek_appended(struct weir_partition *part, struct weir_seek *seek)
 
 int weir_seek_resolve(struct weir_partition *part, struct weir_seek *seek)
 {
-	return weir_pending_barrier(part, false) ?: weir_seek_appended(part, seek);
+	int err = seek->flags & WEIR_SEEK_NO_WAIT ? 0 : weir_pending_barrier(part, false);
+
+	return err ?: weir_seek_appended(part, seek);
 }
 
 int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)

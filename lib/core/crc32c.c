@@ -186,3 +186,8 @@ __u32 weir_crc32c(__u32 crc, const void *data, size_t length)
 	}
 	return compute(crc, data, length);
 }
+
+uint32_t weir_checksum(uint32_t crc, const void *bytes, size_t length)
+{
+	return ~weir_crc32c(~crc, bytes, length);
+}

@@ -77,9 +77,15 @@ static int check(struct weir_producer *producer, const struct weir_append *appen
 	error = append ? weir_check_size(append, sizeof(*append)) : -EINVAL;
 	if (error)
 		return error;
-	if (!append->messages || !append->count || (append->flags & ~WEIR_APPEND_ANY_START))
+	if (!append->count || (append->flags & ~WEIR_APPEND_ANY_START))
 		return -EINVAL;
-	if (append->count > WEIR_APPEND_COUNT_MAX)
+	if (append->messages ? append->records || append->length :
+			       !append->records || !append->length)
+		return -EINVAL;
+	/* Interceptors take messages, and must not be bypassed. */
+	if (append->records && producer->hooks.rewrite)
+		return -EINVAL;
+	if (append->count > WEIR_APPEND_COUNT_MAX || append->length > WEIR_APPEND_MAX)
 		return -EFBIG;
 	if (append->topic >= producer->handle.topic_count)
 		return -EBADF;
@@ -97,14 +103,15 @@ static int start(struct weir_producer *producer, const struct weir_append *appen
 		return result;
 	/* Messages that were sent earlier must not be overtaken. */
 	result = weir_staging_drain(&producer->staging, producer->staging.head, args->deadline);
-	result = result ?: encode(producer, append);
+	if (!result)
+		result = append->records ? (int)append->length : encode(producer, append);
 	buffer = &weir_ext_producer(producer)->append_buffer;
 	if (result > 0) {
 		args->flags |= append->flags;
 		args->acks = append->acks ? append->acks : producer->options.acks;
 		args->topic = append->topic;
 		args->partition = append->partition;
-		args->records = (uintptr_t)buffer->bytes;
+		args->records = (uintptr_t)(append->records ?: buffer->bytes);
 		args->length = result;
 		args->count = append->count;
 		args->producer_id = append->producer_id;

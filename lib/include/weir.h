@@ -37,6 +37,8 @@ const char *weir_version(void);
 const char *weir_strerror(int error);
 /* The partition that Kafka's Java client gives a key. */
 uint32_t weir_key_partition(const void *key, size_t length, uint32_t partitions);
+/* The standard CRC-32C, which weir's batches and Kafka's both use. Start @crc at 0. */
+uint32_t weir_checksum(uint32_t crc, const void *bytes, size_t length);
 
 /* A NULL @value is absent, which differs from empty. */
 struct weir_header {
@@ -240,6 +242,9 @@ struct weir_append {
 	/* Of the first message. It starts at 0 in each partition and epoch, and counts messages. */
 	uint32_t sequence;
 	uint64_t cookie; /* comes back in the result */
+	/* In place of @messages: @count records, as <linux/weir_format.h> lays them out. */
+	const void *records;
+	size_t length;
 };
 
 /* Make a producer id that nobody has used: 63 random bits, and never 0. */

@@ -71,6 +71,31 @@ TEST_F(append, it_follows_earlier_sends_and_syncs_only_when_asked)
 	CHECK_EQ(5002, partition_status(&self->topic, 0).flushed);
 }
 
+TEST_F(append, records_that_are_laid_out_already_are_checked_and_stored)
+{
+	struct weir_producer *producer = create(&self->topic, NULL);
+	struct {
+		struct weir_record_header header;
+		uint64_t value;
+	} raw[] = { { { weir_to_le32(8), 0 }, 0 }, { { weir_to_le32(8), 0 }, 1 } };
+	struct weir_append append = WEIR_INIT(weir_append, .records = raw, .length = sizeof(raw),
+					      .count = 2);
+	struct weir_seek seek = { .flags = WEIR_SEEK_QUERY | WEIR_SEEK_NO_WAIT };
+	int node = MUST(weir_stream_open(self->topic.name, NULL));
+
+	CHECK_EQ(0, weir_producer_append(producer, &append, -1, NULL));
+	raw[1].header.info = weir_to_le32(WEIR_RECORD_NO_VALUE | WEIR_RECORD_REMOVED);
+	CHECK_EQ(-EBADMSG, weir_producer_append(producer, &append, -1, NULL));
+	append.length = (size_t)WEIR_APPEND_MAX + 8;
+	CHECK_EQ(-EFBIG, weir_producer_append(producer, &append, -1, NULL));
+	append.messages = MESSAGE(.value = "");
+	CHECK_EQ(-EINVAL, weir_producer_append(producer, &append, -1, NULL));
+	expect_sequences(&self->topic, 2);
+	CHECK_EQ(0, ioctl(node, WEIR_IOC_SEEK, &seek));
+	CHECK_EQ(2, seek.end);
+	close(node);
+}
+
 TEST_F(append, one_bad_record_or_argument_stores_nothing)
 {
 	static char large[4 * KIB];

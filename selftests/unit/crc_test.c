@@ -77,6 +77,12 @@ TEST(chosen_at_run_time)
 	check_crc(weir_crc32c);
 }
 
+TEST(the_public_call_is_the_standard_crc)
+{
+	CHECK_EQ(0xe3069283, weir_checksum(0, "123456789", 9));
+	CHECK_EQ(0xe3069283, weir_checksum(weir_checksum(0, "1234", 4), "56789", 5));
+}
+
 TEST(keys_go_where_kafka_sends_them)
 {
 	static const struct {

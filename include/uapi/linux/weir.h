@@ -201,6 +201,8 @@ enum weir_whence {
 
 /* Report the offset and leave the reader where it is. */
 #define WEIR_SEEK_QUERY (1U << 0)
+/* Do not wait for pending writes to be appended. They may then lie past @end. */
+#define WEIR_SEEK_NO_WAIT (1U << 1)
 
 /**
  * struct weir_seek - WEIR_IOC_SEEK, on a readable node or a consumer
