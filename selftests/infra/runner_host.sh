@@ -121,7 +121,7 @@ case_publish() {
 	"$vm/run" --no-build --no-load --timeout 300 --publish "$port" -- "$peer" serve "$port" \
 		>out 2>err </dev/null &
 	runner=$!
-	while [[ ! -s out ]] && kill -0 $runner 2>/dev/null; do sleep 0.1; done
+	while [[ ! -s out ]] && kill -0 "$runner" 2>/dev/null; do sleep 0.1; done
 	check "a published port is reached from the guest's own loopback" "$peer" address "$port"
 	check "it listens on the host's loopback alone" \
 		test "$(grep -ho "[0-9A-F]*:$(printf %04X "$port") 0*:0000 0A" /proc/net/tcp{,6} |
@@ -132,7 +132,7 @@ case_publish() {
 	guest --publish "$port" -- true </dev/null
 	check "a port that is taken is named" failed_with "127.0.0.1:$port: Address already in use"
 	check "the last reply arrives though the server exits" "$peer" last "$port"
-	check "and the guest ends well" wait $runner
+	check "and the guest ends well" wait "$runner"
 	guest --publish 65536 -- true </dev/null
 	check "a port that cannot be is wrong usage" test "$status" = 2
 }
