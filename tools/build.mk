@@ -23,6 +23,17 @@ PROGRAMS += $(MIRROR)
 build/bin/weir-mirror: $(MIRROR_OBJECTS) $(COMMON_OBJECTS) $(ARCHIVES)
 	$(call link,$(KAFKA_LIBS) $(NL_LIBS) $(INI_LIBS))
 
+# The gateway is under MIT, as is all that it links. Like the kernel's, its callbacks and handlers
+# often have a parameter that they do not need.
+SERVE_OBJECTS := $(call objects,tools/serve) $(call objects,tools/serve/*)
+SERVE_PACKAGES := libevent_core libevent_openssl openssl zlib liblz4 libzstd snappy
+SERVE_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVE_PACKAGES))
+PROGRAMS += $(if $(wildcard tools/serve/main.c),build/bin/weir-serve,$(SERVE_OBJECTS))
+
+$(SERVE_OBJECTS): WARNINGS += -Wno-unused-parameter
+build/bin/weir-serve: $(SERVE_OBJECTS) $(COMMON_OBJECTS) $(ARCHIVES)
+	$(call link,$(SERVE_LIBS) $(NL_LIBS) $(INI_LIBS))
+
 $(BENCHMARKS): build/%: build/obj/tools/%.o $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
 
@@ -34,7 +45,7 @@ $(EXAMPLES): build/%: tools/%.c $(LIBRARIES) $(STAGED)
 		$$(PKG_CONFIG_PATH=build/lib/pkgconfig:$$PKG_CONFIG_PATH \
 		$(PKG_CONFIG) --cflags --libs $(LIBRARY_NAMES))
 
--include $(COMMAND_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d) $(MIRROR_OBJECTS:.o=.d)
+-include $(COMMAND_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d) $(MIRROR_OBJECTS:.o=.d) $(SERVE_OBJECTS:.o=.d)
 
 # The ends of "make bench". Only it installs the peers' libraries, so the suites get weir's own.
 END_OBJECTS := $(call objects,tools/bench/ends)
