@@ -39,6 +39,8 @@ struct auth_settings {
 	struct identities certificate_users;
 	/* 0 for none, since no client is ever root. */
 	uid_t anonymous;
+	/* 0 for the default. */
+	unsigned int login_timeout_ms;
 };
 
 /*
@@ -54,6 +56,8 @@ void auth_settings_set_anonymous(struct auth_settings *settings, const char *opt
 void auth_settings_check(const struct auth_settings *settings);
 void auth_settings_free(struct auth_settings *settings);
 
+/* 0 if @name stands for nobody. */
+uid_t identities_find(const struct identities *identities, const char *name);
 /* Whether any client of another address could be served. If not, start no authenticator. */
 bool auth_is_configured(const struct auth_settings *settings);
 /* The supervisor asks this of each uid that comes back, since the authenticator may be subverted. */
