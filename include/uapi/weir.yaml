@@ -39,6 +39,8 @@ definitions:
         doc: Only each key's latest record is sure to stay.
       - name: eof
         doc: read() gives 0 at the end of the records, and does not wait for more.
+      - name: keep
+        doc: No record is removed to make room, whoever has read it. Needs block or reject.
   - name: access
     type: flags
     doc: What a grant allows.
@@ -277,6 +279,17 @@ attribute-sets:
       - name: creator
         type: u32
         doc: The user whose quota it counts against, if any. Only the kernel reports it.
+      - name: compact-after-ms
+        type: u64
+        doc: Compaction leaves a record alone for this long after its append; 0.
+      - name: compact-within-ms
+        type: u64
+        doc: A round of compaction starts once a record has waited this long for one; 0 is never.
+      - name: annotation
+        type: string
+        checks:
+          max-len: 2047
+        doc: Text that a program keeps with the topic. The kernel gives it no meaning.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -683,7 +696,7 @@ operations:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
                        no-node, hold, rate, burst, grant, follower, min-in-sync, lag-ms,
-                       tombstone-ms, creator]
+                       tombstone-ms, creator, compact-after-ms, compact-within-ms, annotation]
       dump:
         reply: *topic-reply
     - name: topic-new
@@ -697,7 +710,8 @@ operations:
         request: &topic-request
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
                        max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
-                       follower, min-in-sync, lag-ms, discard, tombstone-ms]
+                       follower, min-in-sync, lag-ms, discard, tombstone-ms, compact-after-ms,
+                       compact-within-ms, annotation]
     - name: topic-set
       attribute-set: topic
       doc: |
@@ -785,6 +799,17 @@ operations:
       do:
         request:
           attributes: [topic, partition, whence, value]
+    - name: settings-get
+      attribute-set: topic
+      doc: Describe one topic that the caller may read or write, without counting its records.
+      do:
+        request:
+          attributes: [name]
+        reply:
+          attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
+                       stall-ms, uid, gid, mode, id, minor, segment-size, no-node, hold, rate,
+                       burst, grant, follower, min-in-sync, lag-ms, tombstone-ms, creator,
+                       compact-after-ms, compact-within-ms, annotation]
 
 mcast-groups:
   list:

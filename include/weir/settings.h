@@ -17,7 +17,7 @@
 #define WEIR_TOPIC_KNOWN                                                                      \
 	(WEIR_TOPIC_FIXED | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
 	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_RATE_BY_UID |        \
-	 WEIR_TOPIC_COMPACT | WEIR_TOPIC_EOF)
+	 WEIR_TOPIC_COMPACT | WEIR_TOPIC_EOF | WEIR_TOPIC_KEEP)
 
 #define WEIR_QUOTE(text) #text
 #define WEIR_QUOTE_VALUE(macro) WEIR_QUOTE(macro)
@@ -103,6 +103,8 @@ struct weir_number {
 	    .unit = WEIR_UNIT_POLICY, .initial = WEIR_FULL_OVERWRITE, .max = WEIR_FULL_REJECT, \
 	    .refusal = "when-full must be overwrite, block or reject", \
 	    WEIR_ON_DISK(when_full)) \
+	OPT("keep", SWITCH(WEIR_TOPIC_KEEP), \
+	    "  --[no-]keep           remove no record to make room, whoever has read it\n") \
 	OPT("compact", SWITCH(WEIR_TOPIC_COMPACT), \
 	    "  --[no-]compact        keep each key's latest value, and remove the older ones\n") \
 	NUM(__u64, tombstone_ms, WEIR_A_TOPIC_TOMBSTONE_MS, WEIR_SET_TOMBSTONES, tombstone_ms, \
@@ -110,6 +112,18 @@ struct weir_number {
 	    "  --tombstones DURATION how long compaction keeps the deletion of a key (1d)\n", \
 	    .unit = WEIR_UNIT_MS, .initial = 24 * 3600 * 1000, .max = WEIR_RETAIN_MS_MAX, \
 	    .refusal = "tombstones is over 100 years", .json = "tombstone_ms") \
+	NUM(__u64, compact_after_ms, WEIR_A_TOPIC_COMPACT_AFTER_MS, WEIR_SET_COMPACT_AFTER, \
+	    compact_after_ms, "compact-after", \
+	    "  --compact-after DURATION\n" \
+	    "                        compaction leaves younger records alone (0)\n", \
+	    .unit = WEIR_UNIT_MS, .max = WEIR_RETAIN_MS_MAX, \
+	    .refusal = "compact-after is over 100 years", .json = "compact_after_ms") \
+	NUM(__u64, compact_within_ms, WEIR_A_TOPIC_COMPACT_WITHIN_MS, WEIR_SET_COMPACT_WITHIN, \
+	    compact_within_ms, "compact-within", \
+	    "  --compact-within DURATION\n" \
+	    "                        how long a record may wait for compaction (forever)\n", \
+	    .unit = WEIR_UNIT_AGE, .max = WEIR_RETAIN_MS_MAX, \
+	    .refusal = "compact-within is over 100 years", .json = "compact_within_ms") \
 	OPT("hold-for", LIST(WEIR_SET_HOLDS, hold_count, take_hold, print_holds), \
 	    "  --hold-for [USER:]GROUP\n" \
 	    "                        declare a group, by default the owner's, that holds back a\n" \
@@ -215,6 +229,7 @@ struct weir_config {
 	WEIR_NUMBERS(WEIR_CONFIG_FIELD)
 	struct weir_node_grant grants[WEIR_GRANTS_MAX];
 	struct weir_holds *holds; /* in the module: the topic's own, a request's, or NULL */
+	const char *annotation; /* likewise */
 };
 
 #define WEIR_NUMBER_ROW(type, field, attribute, bit, member, option, help, ...) \
@@ -402,6 +417,17 @@ static inline bool weir_compaction_valid(const struct weir_config *config, char 
 	return true;
 }
 
+static inline bool weir_keep_valid(const struct weir_config *config, char *why, size_t size)
+{
+	if (!(config->flags & WEIR_TOPIC_KEEP))
+		return true;
+	if (config->when_full == WEIR_FULL_OVERWRITE)
+		return weir_fault("with keep, when-full must be block or reject");
+	if (config->flags & WEIR_TOPIC_FREE_FINISHED)
+		return weir_fault("a topic with keep cannot free finished records");
+	return true;
+}
+
 /* False leaves the reason in @why, which holds @size bytes. */
 static inline bool weir_config_valid(const struct weir_config *config, char *why, size_t size)
 {
@@ -427,7 +453,7 @@ static inline bool weir_config_valid(const struct weir_config *config, char *why
 	}
 	if (config->rate && (config->flags & WEIR_TOPIC_DIRECT))
 		return weir_fault("the kernel cannot limit the rate of a direct topic's producers");
-	return weir_compaction_valid(config, why, size) &&
+	return weir_compaction_valid(config, why, size) && weir_keep_valid(config, why, size) &&
 	       weir_grants_valid(config->grants, why, size) && weir_size_valid(config, why, size);
 }
 

@@ -10,7 +10,7 @@
  *     one that a power cut could take.
  *  3. It rewrites segments with only their live records, oldest first. A round in the background
  *     takes those that free at least as much as they copy. A thorough one takes all that have a
- *     dead record: it is for a request, a full ring, or tombstones that are due.
+ *     dead record: it is for a request, a full ring, or one that is due by age.
  *
  * A tombstone is live until it is old enough, and no dead record lies before it. Only then does a
  * merge leave it out. So whichever rewrites a power cut lets through, no deleted key comes back.
@@ -34,7 +34,7 @@
 /* A table larger than this is merged, and so freed, once its partition has been idle for so long. */
 #define IDLE_TABLE_MAX SZ_256K
 #define IDLE_DELAY (10 * HZ)
-/* Bounds on how often it looks for tombstones that are due. */
+/* Bounds on how often it looks for what is due. */
 #define SHORTEST_PERIOD_MS 500
 #define LONGEST_PERIOD_MS (3600 * MSEC_PER_SEC)
 
@@ -67,7 +67,7 @@ struct weir_compactor {
 	struct round round;
 	struct weir_planner planner;
 	u64 clean_end; /* no tombstone below this has an older record of its key left */
-	unsigned long checked_at; /* when it last looked for tombstones that are due */
+	unsigned long checked_at; /* when it last looked for what is due */
 	unsigned long rest; /* the least pause before the next look */
 	unsigned long retry_at; /* after a failure */
 	bool failed;
@@ -159,18 +159,25 @@ static u64 spare_for_readers(struct weir_compactor *compactor, u64 end, u64 keep
 	return reached;
 }
 
+/* Where the records from @first to @limit that are @age_ms old end, or 0 if there are none. */
+static u64 aged_end(struct weir_partition *part, u64 age_ms, u64 first, u64 limit)
+{
+	/* Compaction may not touch younger ones, so a round for them would be in vain. */
+	u64 age = max_t(u64, age_ms, READ_ONCE(part->topic->config.compact_after_ms)) *
+		  NSEC_PER_MSEC;
+	u64 now = ktime_get_real_ns();
+	struct weir_seek seek = { .whence = WEIR_SEEK_TIME, .value = now - age };
+
+	if (first >= limit || now < age || weir_seek_appended(part, &seek) || first >= seek.offset)
+		return 0;
+	return min(seek.offset, limit);
+}
+
 /* The offset below which tombstones have been kept for long enough, but at most @limit. */
 static u64 due_end(struct weir_compactor *compactor, u64 limit)
 {
-	u64 keep_ms = READ_ONCE(compactor->part->topic->config.tombstone_ms);
-	u64 first = compactor->keys->summary.first_tombstone, now = ktime_get_real_ns();
-	struct weir_seek seek = { .whence = WEIR_SEEK_TIME,
-				  .value = now - keep_ms * NSEC_PER_MSEC };
-
-	if (first >= limit || now < keep_ms * NSEC_PER_MSEC ||
-	    weir_seek_appended(compactor->part, &seek) || first >= seek.offset)
-		return 0;
-	return min(seek.offset, limit);
+	return aged_end(compactor->part, READ_ONCE(compactor->part->topic->config.tombstone_ms),
+			compactor->keys->summary.first_tombstone, limit);
 }
 
 static u64 expirable_end(struct weir_compactor *compactor)
@@ -319,6 +326,14 @@ static struct weir_prospect prospect_of(struct weir_partition *part, struct weir
 	};
 }
 
+static bool is_too_young(const struct weir_partition *part, const struct weir_segment *segment)
+{
+	u64 after_ms = READ_ONCE(part->topic->config.compact_after_ms);
+
+	return after_ms && has_dead(segment) &&
+	       ktime_before(ktime_get_boottime(), ktime_add_ms(segment->last_grew, after_ms));
+}
+
 /*
  * Find the first run that is worth rewriting. If there is none, return why some dead records must
  * stay, or 0.
@@ -338,7 +353,8 @@ static int choose(struct weir_compactor *compactor)
 		spin_lock(&part->lock);
 		segment = weir_planner_candidate(planner, i, compactor->round.counted_end);
 		if (segment && segment->count &&
-		    weir_compaction_held(part, weir_segment_end(segment))) {
+		    (weir_compaction_held(part, weir_segment_end(segment)) ||
+		     is_too_young(part, segment))) {
 			compactor->round.held_end = weir_segment_end(segment);
 			err = -EBUSY;
 		} else if (segment && segment->count) {
@@ -398,23 +414,48 @@ static int rewrite_one(struct weir_compactor *compactor)
 	return err == -EBADMSG ? -EIO : err ?: 1;
 }
 
-/* How long until the next look for tombstones that are due. */
+/* The first record that must be compacted within the topic's limit, or WEIR_NO_OFFSET. */
+static u64 first_waiting(const struct weir_compactor *compactor)
+{
+	u64 first = max(compactor->clean_end, compactor->round.start);
+
+	if (!READ_ONCE(compactor->part->topic->config.compact_within_ms))
+		return WEIR_NO_OFFSET;
+	return first < compactor->keys->summary.end ? first : WEIR_NO_OFFSET;
+}
+
+static bool may_fall_due(const struct weir_compactor *compactor)
+{
+	return compactor->keys->summary.first_tombstone != WEIR_NO_OFFSET ||
+	       first_waiting(compactor) != WEIR_NO_OFFSET;
+}
+
+/* How long until the next look for what is due. */
 static unsigned long until_check(const struct weir_compactor *compactor)
 {
-	u64 keep_ms = READ_ONCE(compactor->part->topic->config.tombstone_ms);
-	u32 period_ms = clamp_t(u64, keep_ms / 4, SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS);
+	const struct weir_config *config = &compactor->part->topic->config;
+	u64 within_ms = READ_ONCE(config->compact_within_ms) ?: U64_MAX;
+	u64 due_ms = min_t(u64, READ_ONCE(config->tombstone_ms), within_ms);
+	u64 wait_ms = max_t(u64, due_ms, READ_ONCE(config->compact_after_ms));
+	u32 period_ms = clamp_t(u64, wait_ms / 4, SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS);
 	unsigned long pause = max(msecs_to_jiffies(period_ms), compactor->rest);
 
 	return pause - min(jiffies - compactor->checked_at, pause);
 }
 
-static bool tombstones_are_due(struct weir_compactor *compactor)
+/* Has a tombstone been kept for long enough, or a record waited too long for compaction? */
+static bool round_is_due(struct weir_compactor *compactor)
 {
-	if (compactor->keys->summary.first_tombstone == WEIR_NO_OFFSET || until_check(compactor))
+	struct weir_partition *part = compactor->part;
+	u64 end = compactor->keys->summary.end;
+
+	if (!may_fall_due(compactor) || until_check(compactor))
 		return false;
 	compactor->checked_at = jiffies;
 	compactor->rest = 0;
-	return due_end(compactor, compactor->keys->summary.end);
+	return due_end(compactor, end) ||
+	       aged_end(part, READ_ONCE(part->topic->config.compact_within_ms),
+			first_waiting(compactor), end);
 }
 
 /* Has so much been appended since the last merge that a round will probably pay? */
@@ -437,7 +478,7 @@ static void begin_round(struct weir_compactor *compactor, bool table_full)
 	struct weir_partition *part = compactor->part;
 	struct weir_compaction *compaction = &part->compaction;
 	bool thorough = weir_locked(&part->lock, compaction->asked != compaction->answered) ||
-			tombstones_are_due(compactor);
+			round_is_due(compactor);
 
 	if (!thorough && !table_full && !is_dirty(compactor))
 		return;
@@ -462,7 +503,7 @@ static void end_round(struct weir_compactor *compactor, int err)
 
 	drop_window(round);
 	round->phase = IDLE;
-	/* Rounds for tombstones may take only a small share of the time. */
+	/* Rounds that are due by age may take only a small share of the time. */
 	if (round->thorough) {
 		compactor->checked_at = jiffies;
 		compactor->rest = 10 * (jiffies - round->began);
@@ -532,7 +573,7 @@ static void schedule_idle(struct weir_compactor *compactor)
 	struct weir_work *work = &compactor->part->cleaner.work;
 	const struct weir_keys *keys = compactor->keys;
 
-	if (keys->summary.first_tombstone != WEIR_NO_OFFSET)
+	if (may_fall_due(compactor))
 		weir_work_kick_in(work, until_check(compactor) + 1);
 	if (keys->table && keys->table_size > IDLE_TABLE_MAX)
 		weir_work_kick_in(work, IDLE_DELAY);

@@ -17,8 +17,8 @@ enum weir_default_hold weir_default_hold(const struct weir_config *config)
 		duties |= config->holds->groups[i].duty;
 	if (config->when_full == WEIR_FULL_OVERWRITE || (duties & WEIR_DUTY_HOLD))
 		return WEIR_HOLD_FOR_NONE;
-	/* A compacted topic has every key for a group that comes later, with no hold. */
-	if (config->flags & WEIR_TOPIC_COMPACT)
+	/* These have every key, or every record, for a group that comes later, with no hold. */
+	if (config->flags & (WEIR_TOPIC_COMPACT | WEIR_TOPIC_KEEP))
 		return WEIR_HOLD_FOR_NONE;
 	/*
 	 * A topic that frees finished jobs is held only by queues, since a follower or a reader may

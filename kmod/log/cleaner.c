@@ -48,7 +48,8 @@ static bool is_wanted(struct weir_partition *part)
 
 	lockdep_assert_held(&part->lock);
 	return due && !part->dead && !part->cleaner.cannot_rewrite && part->ring.nr &&
-	       !weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) && weir_retention_has_jobs(part);
+	       !weir_topic_has(part->topic, WEIR_TOPIC_COMPACT | WEIR_TOPIC_KEEP) &&
+	       weir_retention_has_jobs(part);
 }
 
 static unsigned long pause_left(const struct weir_reclaim *reclaim)

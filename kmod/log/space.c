@@ -106,6 +106,17 @@ static struct weir_segment *retire_oldest(struct weir_partition *part) __release
 	return NULL;
 }
 
+/* In a topic that blocks or rejects: may @segment retire to make room? */
+static bool may_make_room(struct weir_partition *part, const struct weir_segment *segment)
+{
+	u32 flags = READ_ONCE(part->topic->config.flags);
+
+	/* A compacted topic makes its room in another way. */
+	if ((flags & (WEIR_TOPIC_KEEP | WEIR_TOPIC_COMPACT)) == WEIR_TOPIC_KEEP)
+		return weir_segment_end(segment) <= part->ring.trim.end;
+	return weir_retention_passed(part, weir_segment_end(segment));
+}
+
 bool weir_space_can_fit(struct weir_partition *part, u64 length)
 {
 	u64 bytes = part->ring.bytes + length - (part->ring.spare ? part->ring.spare->charge : 0);
@@ -114,8 +125,7 @@ bool weir_space_can_fit(struct weir_partition *part, u64 length)
 	if (READ_ONCE(part->topic->config.when_full) == WEIR_FULL_OVERWRITE)
 		return true;
 	for (u32 i = 0; bytes > READ_ONCE(part->topic->budget); i++) {
-		if (i == part->ring.nr ||
-		    !weir_retention_passed(part, weir_segment_end(part->ring.segments[i]))) {
+		if (i == part->ring.nr || !may_make_room(part, part->ring.segments[i])) {
 			part->space.blocked = true;
 			weir_reclaim_urge(part);
 			return false;
@@ -142,7 +152,7 @@ static int check_pins(struct weir_partition *part, const struct weir_segment *ol
 
 	if (when_full == WEIR_FULL_OVERWRITE)
 		return 0;
-	if (weir_retention_passed(part, weir_segment_end(oldest)))
+	if (may_make_room(part, oldest))
 		return weir_retention_saved(part, weir_segment_end(oldest)) ? 0 : -EINPROGRESS;
 	if (weir_reclaim_urge(part))
 		return -EINPROGRESS;

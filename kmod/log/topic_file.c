@@ -109,6 +109,19 @@ static int add_trim(struct weir_metabuf *buf, const struct weir_partition *part)
 	return 0;
 }
 
+static int add_annotation(struct weir_metabuf *buf, const char *text)
+{
+	char *disk;
+
+	if (!text || !text[0])
+		return 0;
+	disk = weir_metabuf_add(buf, WEIR_SECTION_ANNOTATION, strlen(text) + 1);
+	if (!disk)
+		return -ENOMEM;
+	memcpy(disk, text, strlen(text));
+	return 0;
+}
+
 /* The journal's workers, which serve every user, wait for @save_lock. */
 static int write_file(struct weir_topic *topic, struct weir_metabuf *buf)
 {
@@ -133,6 +146,7 @@ static int save_as(struct weir_topic *topic, const struct weir_config *config,
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_partition(&buf, xa_load(&topic->partitions, i));
 	err = err ?: add_recovery(&buf, topic, config->partitions);
+	err = err ?: add_annotation(&buf, config->annotation);
 	for (u32 i = 0; i < config->partitions && !err; i++)
 		err = add_trim(&buf, xa_load(&topic->partitions, i));
 	for (u32 i = 0; config->holds && i < config->holds->nr && !err; i++)

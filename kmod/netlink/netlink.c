@@ -12,8 +12,8 @@
 #include "store/node.h"
 #include "store/store.h"
 
-/* With every declared group and grant. */
-#define TOPIC_SIZE 7168
+/* With every declared group and grant, and the longest annotation. */
+#define TOPIC_SIZE (7168 + WEIR_ANNOTATION_SIZE)
 
 static struct genl_family family;
 
@@ -47,6 +47,7 @@ static const struct nla_policy topic_policy[WEIR_A_TOPIC_MAX + 1] = {
 	[WEIR_A_TOPIC_GRANT] = NLA_POLICY_NESTED(grant_policy),
 	[WEIR_A_TOPIC_FOLLOWER] = NLA_POLICY_NESTED(hold_policy),
 	[WEIR_A_TOPIC_DISCARD] = { .type = NLA_FLAG },
+	[WEIR_A_TOPIC_ANNOTATION] = { .type = NLA_NUL_STRING, .len = WEIR_ANNOTATION_SIZE - 1 },
 	WEIR_NUMBERS(NUMBER_POLICY)
 };
 
@@ -91,11 +92,18 @@ static bool may_read(void *what)
 {
 	const struct weir_topic *topic = what;
 
-	return weir_node_may_read(topic->name, topic->minor);
+	return weir_node_permits(topic->name, topic->minor, MAY_READ);
 }
 
-static struct weir_topic *find_readable(const struct sk_buff *request, const struct nlattr *name,
-					struct netlink_ext_ack *extack)
+static bool may_use(void *what)
+{
+	const struct weir_topic *topic = what;
+
+	return may_read(what) || weir_node_permits(topic->name, topic->minor, MAY_WRITE);
+}
+
+static struct weir_topic *find_topic(const struct sk_buff *request, const struct nlattr *name,
+				     bool (*permitted)(void *what), struct netlink_ext_ack *extack)
 {
 	struct weir_topic *topic;
 	int err = check_name(name, extack);
@@ -107,7 +115,7 @@ static struct weir_topic *find_readable(const struct sk_buff *request, const str
 		NL_SET_ERR_MSG(extack, "no such topic");
 		return ERR_PTR(-ENOENT);
 	}
-	if (weir_both_pass(request, may_read, topic))
+	if (weir_both_pass(request, permitted, topic))
 		return topic;
 	weir_topic_put(topic);
 	NL_SET_ERR_MSG(extack, "no permission to read the topic");
@@ -270,6 +278,12 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 	if (request->operation == WEIR_OP_TRIM)
 		return parse_trim(attrs, request);
 	parse_change(attrs, &request->change);
+	if (attrs[WEIR_A_TOPIC_ANNOTATION]) {
+		nla_strscpy(request->annotation, attrs[WEIR_A_TOPIC_ANNOTATION],
+			    WEIR_ANNOTATION_SIZE);
+		request->change.to.annotation = request->annotation;
+		request->change.given |= BIT_ULL(WEIR_A_TOPIC_ANNOTATION);
+	}
 	return parse_holds(info, request) ?: parse_grants(info, request);
 }
 
@@ -364,6 +378,11 @@ static int fill_topic(struct sk_buff *skb, void *topic)
 	return weir_report_topic(skb, topic);
 }
 
+static int fill_settings(struct sk_buff *skb, void *topic)
+{
+	return weir_report_settings(skb, topic);
+}
+
 static int fill_partition(struct sk_buff *skb, void *part)
 {
 	return weir_report_partition(skb, part);
@@ -384,12 +403,14 @@ static int store_get(struct sk_buff *skb, struct genl_info *info)
 
 static int topic_get(struct sk_buff *skb, struct genl_info *info)
 {
-	struct weir_topic *topic = find_readable(skb, info->attrs[WEIR_A_TOPIC_NAME], info->extack);
+	bool whole = info->genlhdr->cmd == WEIR_CMD_TOPIC_GET;
+	struct weir_topic *topic = find_topic(skb, info->attrs[WEIR_A_TOPIC_NAME],
+					      whole ? may_read : may_use, info->extack);
 	int err;
 
 	if (IS_ERR(topic))
 		return PTR_ERR(topic);
-	err = reply(info, TOPIC_SIZE, fill_topic, topic);
+	err = reply(info, TOPIC_SIZE, whole ? fill_topic : fill_settings, topic);
 	weir_topic_put(topic);
 	return err;
 }
@@ -506,7 +527,7 @@ static int partition_dump_start(struct netlink_callback *cb)
 
 	if (err)
 		return err;
-	topic = find_readable(cb->skb, attrs[WEIR_A_PARTITION_TOPIC], cb->extack);
+	topic = find_topic(cb->skb, attrs[WEIR_A_PARTITION_TOPIC], may_read, cb->extack);
 	if (IS_ERR(topic))
 		return PTR_ERR(topic);
 	cb->args[0] = topic->minor;
@@ -656,6 +677,9 @@ static const struct genl_ops ops[] = {
 	  .doit = topic_get,
 	  .start = topic_dump_start,
 	  .dumpit = topic_dump,
+	  POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
+	{ .cmd = WEIR_CMD_SETTINGS_GET,
+	  .doit = topic_get,
 	  POLICY(topic_policy, WEIR_A_TOPIC_NAME) },
 	{ .cmd = WEIR_CMD_TOPIC_NEW, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MAX) },
 	{ .cmd = WEIR_CMD_TOPIC_SET, .doit = change, POLICY(topic_policy, WEIR_A_TOPIC_MAX) },

@@ -36,6 +36,8 @@ void weir_requester_ack(struct sk_buff *skb, const struct nlmsghdr *header, int 
 /* In report.c: a message's attributes. Each gives -EMSGSIZE if they do not fit. */
 
 int weir_report_store(struct sk_buff *skb, const struct weir_store_status *status);
+int weir_report_settings(struct sk_buff *skb, struct weir_topic *topic);
+/* The settings, and the counts of its records. */
 int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic);
 /* May also give -ENOMEM. */
 int weir_report_quota(struct sk_buff *skb, const struct weir_quota *quota);

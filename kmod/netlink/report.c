@@ -102,15 +102,40 @@ static u64 count_records(const struct weir_partition *part)
 	return weir_ring_records(part, weir_partition_start(part), part->tail.end);
 }
 
-int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
+static int report_annotation(struct sk_buff *skb, struct weir_topic *topic)
+{
+	int err = 0;
+
+	spin_lock(&topic->annotation_lock);
+	if (topic->annotation[0])
+		err = nla_put_string(skb, WEIR_A_TOPIC_ANNOTATION, topic->annotation);
+	spin_unlock(&topic->annotation_lock);
+	return err;
+}
+
+int weir_report_settings(struct sk_buff *skb, struct weir_topic *topic)
 {
 	/* An alter may be under way; each setting is then the old one or the new. */
 	struct weir_config config = data_race(topic->config);
 	bool has_node = weir_node_get_access(topic->name, topic->minor, &config);
-	u64 records = 0, bytes = 0, dropped = 0;
 
 	config.partitions = weir_topic_partitions(topic);
-	for (u32 i = 0; i < config.partitions; i++) {
+	if (nla_put_string(skb, WEIR_A_TOPIC_NAME, topic->name) || put_u64(TOPIC, ID, topic->id) ||
+	    put_u32(TOPIC, MINOR, topic->minor) || report_config(skb, &config) ||
+	    put_u32(TOPIC, SEGMENT_SIZE, READ_ONCE(topic->segment_size)) ||
+	    report_holds(skb, topic) || report_annotation(skb, topic) ||
+	    (config.creator && put_u32(TOPIC, CREATOR, config.creator)) ||
+	    (!has_node && nla_put_flag(skb, WEIR_A_TOPIC_NO_NODE)))
+		return -EMSGSIZE;
+	return 0;
+}
+
+int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
+{
+	u32 partitions = weir_topic_partitions(topic);
+	u64 records = 0, bytes = 0, dropped = 0;
+
+	for (u32 i = 0; i < partitions; i++) {
 		struct weir_partition *part = weir_topic_partition(topic, i);
 
 		weir_count_trimmed(part);
@@ -121,13 +146,8 @@ int weir_report_topic(struct sk_buff *skb, struct weir_topic *topic)
 		dropped += part->counters.dropped;
 		spin_unlock(&part->lock);
 	}
-	if (nla_put_string(skb, WEIR_A_TOPIC_NAME, topic->name) || put_u64(TOPIC, ID, topic->id) ||
-	    put_u32(TOPIC, MINOR, topic->minor) || report_config(skb, &config) ||
-	    put_u32(TOPIC, SEGMENT_SIZE, READ_ONCE(topic->segment_size)) ||
-	    put_u64(TOPIC, RECORDS, records) || put_u64(TOPIC, BYTES, bytes) ||
-	    put_u64(TOPIC, DROPPED, dropped) || report_holds(skb, topic) ||
-	    (config.creator && put_u32(TOPIC, CREATOR, config.creator)) ||
-	    (!has_node && nla_put_flag(skb, WEIR_A_TOPIC_NO_NODE)))
+	if (weir_report_settings(skb, topic) || put_u64(TOPIC, RECORDS, records) ||
+	    put_u64(TOPIC, BYTES, bytes) || put_u64(TOPIC, DROPPED, dropped))
 		return -EMSGSIZE;
 	return 0;
 }

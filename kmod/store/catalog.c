@@ -291,6 +291,7 @@ int weir_catalog_alter(struct weir_topic *topic, const struct weir_config *old,
 	weir_topic_changed(topic);
 	if (err)
 		return err;
+	weir_node_announce(topic->node);
 	weir_event(ALTERED, .topic = topic->name);
 	return 0;
 }

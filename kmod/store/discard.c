@@ -66,7 +66,7 @@ static u64 unheld_from(struct weir_partition *part, const struct weir_config *co
 
 	if (!waits_when_full(old) && !(old->flags & config->flags & WEIR_TOPIC_FREE_FINISHED))
 		return part->tail.end;
-	if (awaits_group(part, config))
+	if ((config->flags & WEIR_TOPIC_KEEP) || awaits_group(part, config))
 		return part->tail.end;
 	if (awaits_group(part, old) &&
 	    (ends_all || held_from(part, config) > weir_partition_start(part)))
@@ -101,7 +101,7 @@ static u64 kept_by_size(struct weir_partition *part, const struct weir_config *c
 	u64 bytes = bytes_needed(part, config, soon);
 	u32 i;
 
-	if (config->flags & WEIR_TOPIC_COMPACT)
+	if (config->flags & (WEIR_TOPIC_COMPACT | WEIR_TOPIC_KEEP))
 		return 0;
 	for (i = 0; i < part->ring.nr && bytes > weir_config_budget(config); i++) {
 		const struct weir_segment *segment = part->ring.segments[i];
@@ -232,6 +232,10 @@ int weir_discard_check(struct weir_topic *topic, const struct weir_config *confi
 	}
 	if (cost.all && check_compaction(&topic->config, config, why))
 		return -ENOTEMPTY;
+	if (cost.all && (topic->config.flags & WEIR_TOPIC_KEEP) &&
+	    !(config->flags & (WEIR_TOPIC_KEEP | WEIR_TOPIC_COMPACT)))
+		return weir_refuse(why, -ENOTEMPTY,
+				   "without keep, its records could be removed to make room");
 	if (cost.at_once && cost.soon > cost.at_once)
 		return weir_refuse(why, -ENOTEMPTY,
 				   "that would discard %llu of its records, and soon %llu more",

@@ -64,6 +64,8 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 	weir_checkpoint_init(topic);
 	weir_rate_limit_init(topic, weir_drop_notice_work);
 	topic->config.holds = &topic->holds;
+	topic->config.annotation = topic->annotation;
+	spin_lock_init(&topic->annotation_lock);
 	return topic;
 }
 

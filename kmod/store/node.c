@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The device numbers, and the nodes in devtmpfs that carry a topic's permissions. */
 
+#include <linux/fsnotify.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/weir.h>
@@ -241,14 +242,24 @@ void weir_node_follow(struct weir_node *node, struct weir_config *config)
 	path_put(&path);
 }
 
-bool weir_node_may_read(const char *name, u32 minor)
+void weir_node_announce(const struct weir_node *node)
+{
+	struct path path;
+
+	if (!weir_node_find(node, &path))
+		return;
+	fsnotify_change(path.dentry, ATTR_MODE);
+	path_put(&path);
+}
+
+bool weir_node_permits(const char *name, u32 minor, int mask)
 {
 	struct path path;
 	int err;
 
 	if (!find_node(name, minor, &path))
 		return ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
-	err = path_permission(&path, MAY_READ);
+	err = path_permission(&path, mask);
 	path_put(&path);
 	return !err;
 }

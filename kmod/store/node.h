@@ -34,7 +34,10 @@ void weir_node_follow(struct weir_node *node, struct weir_config *config);
  * false, and leaves @config alone, if there is no such node.
  */
 bool weir_node_get_access(const char *name, u32 minor, struct weir_config *config);
-bool weir_node_may_read(const char *name, u32 minor);
+/* Has the caller the rights in @mask, which is MAY_READ or MAY_WRITE? */
+bool weir_node_permits(const char *name, u32 minor, int mask);
+/* Give inotify an IN_ATTRIB, which tells any user that the topic's settings have changed. */
+void weir_node_announce(const struct weir_node *node);
 
 /* In node_watch.c. */
 

@@ -44,6 +44,7 @@ struct weir_request {
 	char name[WEIR_NAME_MAX + 1];
 	struct weir_change change;
 	struct weir_holds holds;
+	char annotation[WEIR_ANNOTATION_SIZE];
 	struct weir_quota_change quota;
 	struct list_head reservation; /* while no other request may use @name */
 	struct weir_seek trim_before;

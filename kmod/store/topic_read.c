@@ -38,6 +38,15 @@ static void read_holds(struct weir_span payload, struct weir_holds *holds, enum 
 	}
 }
 
+static const char *read_annotation(struct weir_span payload)
+{
+	struct weir_span body;
+
+	if (!weir_section_next(&payload, WEIR_SECTION_ANNOTATION, &body))
+		return NULL;
+	return memchr(body.at, '\0', body.left) ? (const char *)body.at : NULL;
+}
+
 static void read_unclaimed(struct weir_span payload, struct weir_topic *topic)
 {
 	const struct weir_disk_unclaimed *disk;
@@ -122,6 +131,7 @@ static struct weir_topic *parse(struct weir_span payload, u64 id, struct mem_cgr
 	}
 	read_holds(payload, &topic->holds, WEIR_DUTY_HOLD);
 	read_holds(payload, &topic->holds, WEIR_DUTY_FOLLOW);
+	config.annotation = read_annotation(payload);
 	weir_topic_configure(topic, &config);
 	read_unclaimed(payload, topic);
 	return topic;

@@ -7,6 +7,7 @@
 #include <weir/format.h>
 
 #include "base/codec.h"
+#include "base/idioms.h"
 #include "topic/topic.h"
 
 #define given(change, attribute) ((change)->given & BIT_ULL(WEIR_A_TOPIC_##attribute))
@@ -118,6 +119,8 @@ static int apply(struct weir_config *config, const struct weir_change *change,
 	weir_for_each_number(number)
 		if (change->given & BIT_ULL(number->attribute))
 			weir_number_set(number, config, weir_number_get(number, to));
+	if (given(change, ANNOTATION))
+		config->annotation = to->annotation;
 	return apply_holds(config, change, why);
 }
 
@@ -206,6 +209,10 @@ void weir_topic_configure(struct weir_topic *topic, const struct weir_config *co
 	memmove(live->grants, config->grants, sizeof(live->grants));
 	if (config->holds && config->holds != &topic->holds)
 		topic->holds = *config->holds;
+	if (config->annotation && config->annotation != topic->annotation)
+		weir_with_lock(&topic->annotation_lock,
+			       strscpy(topic->annotation, config->annotation,
+				       WEIR_ANNOTATION_SIZE));
 	/* Pairs with the acquire in weir_topic_partitions(). */
 	smp_store_release(&live->partitions, config->partitions);
 }

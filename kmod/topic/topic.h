@@ -64,6 +64,8 @@ struct weir_topic {
 	/* Changed under @change_lock and @save_lock. Others read a field at a time. */
 	struct weir_config config;
 	struct weir_holds holds;
+	char annotation[WEIR_ANNOTATION_SIZE];
+	spinlock_t annotation_lock; /* lets a report read @annotation whole */
 	enum weir_default_hold default_hold;
 	u64 budget; /* of each partition */
 	u32 segment_size;

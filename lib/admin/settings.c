@@ -14,6 +14,7 @@
 
 /* Of the first release's struct weir_settings. Programs that were built with it go on working. */
 #define SETTINGS_SIZE_MIN (offsetof(struct weir_settings, followers) + sizeof(void *))
+#define SETTINGS_SIZE_ANNOTATED (offsetof(struct weir_settings, annotation) + sizeof(void *))
 
 #define FIELD(type, field, attribute, bit, member, ...)           \
 	{ bit, attribute, offsetof(struct weir_settings, member), \
@@ -149,6 +150,15 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 			weir_request_put(request, field->attr, bytes + field->offset, field->size);
 		unknown &= ~field->bit;
 	}
+	if ((unknown & WEIR_SET_ANNOTATION) && settings->size >= SETTINGS_SIZE_ANNOTATED) {
+		const char *text = settings->annotation ?: "";
+
+		if (strlen(text) >= WEIR_ANNOTATION_SIZE)
+			return weir_admin_fail(admin, -EINVAL,
+					       "an annotation is at most 2047 bytes");
+		put_string(request, WEIR_A_TOPIC_ANNOTATION, text);
+		unknown &= ~WEIR_SET_ANNOTATION;
+	}
 	if (unknown)
 		return weir_admin_fail(admin, -EINVAL, "the settings have an unknown WEIR_SET bit");
 
@@ -175,6 +185,8 @@ int weir_request_put_settings(struct weir_admin *admin, struct request *request,
 void weir_settings_from_attrs(struct weir_settings *settings, struct nlattr **attrs)
 {
 	*settings = WEIR_INIT(weir_settings, .flags = get_u32(attrs[WEIR_A_TOPIC_FLAGS]));
+	/* Its bit is left clear, so a copy that outlives the reply is still safe to send back. */
+	settings->annotation = get_string(attrs[WEIR_A_TOPIC_ANNOTATION]) ?: "";
 	for (const struct field *field = fields; field < FIELDS_END; field++) {
 		const struct nlattr *attr = attrs[field->attr];
 

@@ -86,19 +86,32 @@ static int on_topic(struct nlmsghdr *reply, void *context)
 	return status.name ? walk->each(&status, walk->context) : -EPROTO;
 }
 
+static int walk_topics(struct weir_admin *admin, uint8_t command, const char *topic,
+		       struct topic_walk *walk)
+{
+	struct request request;
+
+	weir_request_init(&request, command, topic ? 0 : NLM_F_DUMP);
+	if (topic)
+		put_string(&request, WEIR_A_TOPIC_NAME, topic);
+	request.on_reply = walk->each ? on_topic : NULL;
+	request.context = walk;
+	return weir_request_send(admin, &request);
+}
+
 int weir_admin_topics(struct weir_admin *admin, const char *topic,
 		      int (*each)(const struct weir_topic_status *status, void *context),
 		      void *context)
 {
-	struct topic_walk walk = { each, context };
-	struct request request;
+	return walk_topics(admin, WEIR_CMD_TOPIC_GET, topic, &(struct topic_walk){ each, context });
+}
 
-	weir_request_init(&request, WEIR_CMD_TOPIC_GET, topic ? 0 : NLM_F_DUMP);
-	if (topic)
-		put_string(&request, WEIR_A_TOPIC_NAME, topic);
-	request.on_reply = each ? on_topic : NULL;
-	request.context = &walk;
-	return weir_request_send(admin, &request);
+int weir_admin_settings(struct weir_admin *admin, const char *topic,
+			int (*each)(const struct weir_topic_status *status, void *context),
+			void *context)
+{
+	return walk_topics(admin, WEIR_CMD_SETTINGS_GET, topic ?: "",
+			   &(struct topic_walk){ each, context });
 }
 
 struct partition_walk {

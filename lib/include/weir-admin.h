@@ -52,6 +52,9 @@ const char *weir_admin_error(const struct weir_admin *admin);
 #define WEIR_SET_TOMBSTONES (1U << 18)
 /* No field: a new topic gets WEIR_TOPIC_EOF, unless it is in @clear_flags. An alter ignores it. */
 #define WEIR_SET_EOF_IF_NEW (1U << 19)
+#define WEIR_SET_COMPACT_AFTER (1U << 20)
+#define WEIR_SET_COMPACT_WITHIN (1U << 21)
+#define WEIR_SET_ANNOTATION (1U << 22)
 
 /* As the user of a declared group: whoever owns the topic. */
 #define WEIR_TOPIC_OWNER (~0U)
@@ -96,6 +99,9 @@ struct weir_settings {
 	uint32_t follower_count; /* with @hold_count, up to WEIR_HOLDS_MAX */
 	const struct weir_hold *followers; /* declared groups too; replaces the whole list */
 	uint64_t tombstone_ms; /* how long a compacted topic keeps a key's deletion; a day */
+	uint64_t compact_after_ms; /* compaction leaves younger records alone; 0 */
+	uint64_t compact_within_ms; /* how long a record may wait for compaction; 0: no limit */
+	const char *annotation; /* text of your own, shorter than WEIR_ANNOTATION_SIZE; empty */
 };
 
 /*
@@ -218,6 +224,11 @@ struct weir_partition_status {
 int weir_admin_topics(struct weir_admin *admin, const char *topic,
 		      int (*each)(const struct weir_topic_status *status, void *context),
 		      void *context);
+/* The same for a @topic that the caller may read or write. Its records are not counted. */
+int weir_admin_settings(struct weir_admin *admin, const char *topic,
+			int (*each)(const struct weir_topic_status *status, void *context),
+			void *context);
+/* Of a topic that the caller may read. */
 int weir_admin_partitions(struct weir_admin *admin, const char *topic,
 			  int (*each)(const struct weir_partition_status *status, void *context),
 			  void *context);

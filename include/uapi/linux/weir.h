@@ -51,6 +51,8 @@
 /* Jobs of one partition that a queue's workers can have at once. */
 #define WEIR_TASKS_MAX 4096
 #define WEIR_GROUP_FILTER_SIZE 224
+/* A topic's annotation, with its NUL. */
+#define WEIR_ANNOTATION_SIZE 2048
 /* Bytes of records in a transaction, and how many parcels and claims it may have, each. */
 #define WEIR_TRANSACTION_MAX (128U << 20)
 #define WEIR_TRANSACTION_PARTS 16384
@@ -83,6 +85,8 @@
 #define WEIR_TOPIC_COMPACT (1U << 10)
 /* read() gives 0 at the end of the records, as on a file, and does not wait for more. */
 #define WEIR_TOPIC_EOF (1U << 11)
+/* No record is removed to make room, whoever has read it. Needs "block" or "reject". */
+#define WEIR_TOPIC_KEEP (1U << 12)
 
 /*
  * A topic that drops, or limits each sender's rate, says what was lost. Within a

@@ -249,6 +249,7 @@ enum weir_section_type {
 	WEIR_SECTION_QUOTA,
 	WEIR_SECTION_TRIM,
 	WEIR_SECTION_PRODUCERS,
+	WEIR_SECTION_ANNOTATION, /* in a topic's file, after the partitions: text, and a NUL */
 };
 
 /**

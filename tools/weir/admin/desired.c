@@ -41,7 +41,8 @@ void desired_add_preset(struct desired *desired)
 {
 	/* What a preset does not turn on it turns off, or alter would mix two presets. */
 	const uint32_t governed = WEIR_TOPIC_MEMORY | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP |
-				  WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_FREE_FINISHED;
+				  WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_FREE_FINISHED |
+				  WEIR_TOPIC_KEEP;
 	struct weir_settings *settings = &desired->settings;
 	struct weir_settings preset = WEIR_INIT(weir_settings, .set = settings->set,
 						.partitions = settings->partitions,
@@ -64,6 +65,8 @@ void desired_add_preset(struct desired *desired)
 		preset.flags &= ~WEIR_TOPIC_COMPRESS;
 	if (settings->flags & WEIR_TOPIC_COMPACT)
 		preset.flags &= ~(WEIR_TOPIC_DIRECT | WEIR_TOPIC_DROP | WEIR_TOPIC_FREE_FINISHED);
+	if (settings->flags & WEIR_TOPIC_KEEP)
+		preset.flags &= ~WEIR_TOPIC_FREE_FINISHED;
 	if (settings->when_full == WEIR_FULL_OVERWRITE)
 		preset.flags &= ~WEIR_TOPIC_HOLD_READERS;
 	settings->flags |= preset.flags & open;

@@ -18,6 +18,7 @@ int keep_topic(const struct weir_topic_status *status, void *context)
 
 	*topic = (struct topic){ .settings = *status->settings, .status = *status };
 	snprintf(topic->name, sizeof(topic->name), "%s", status->name);
+	snprintf(topic->annotation, sizeof(topic->annotation), "%s", status->settings->annotation);
 	keep_groups(topic->holds, topic->settings.holds, topic->settings.hold_count);
 	keep_groups(topic->followers, topic->settings.followers, topic->settings.follower_count);
 	for (uint32_t i = 0; i < topic->settings.grant_count; i++)
@@ -30,7 +31,7 @@ bool holds_by_default(const struct topic *topic)
 	const struct weir_settings *settings = &topic->settings;
 
 	if (settings->when_full == WEIR_FULL_OVERWRITE || settings->hold_count ||
-	    (settings->flags & WEIR_TOPIC_COMPACT))
+	    (settings->flags & (WEIR_TOPIC_COMPACT | WEIR_TOPIC_KEEP)))
 		return false;
 	return (settings->flags & WEIR_TOPIC_FREE_FINISHED) ||
 	       (!settings->follower_count && !(settings->flags & WEIR_TOPIC_HOLD_READERS));
@@ -70,6 +71,7 @@ char *topic_options(const struct topic *topic)
 		{ WEIR_TOPIC_NO_CHECKSUM, "no-checksum" },
 		{ WEIR_TOPIC_COMPRESS, "compress" },
 		{ WEIR_TOPIC_COMPACT, "compact" },
+		{ WEIR_TOPIC_KEEP, "keep" },
 		{ WEIR_TOPIC_HOLD_READERS, "hold-readers" },
 		{ WEIR_TOPIC_DROP, "drop" },
 		{ WEIR_TOPIC_WHOLE_WRITES, "framing=writes" },
@@ -161,6 +163,8 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "checksum", json_boolean(!(flags & WEIR_TOPIC_NO_CHECKSUM)));
 	json_put(object, "compress", json_boolean(flags & WEIR_TOPIC_COMPRESS));
 	json_put(object, "compact", json_boolean(flags & WEIR_TOPIC_COMPACT));
+	json_put(object, "keep", json_boolean(flags & WEIR_TOPIC_KEEP));
+	json_put(object, "annotation", json_bytes(topic->annotation, strlen(topic->annotation)));
 	json_put(object, "hold_readers", json_boolean(flags & WEIR_TOPIC_HOLD_READERS));
 	json_put(object, "hold_for", groups_json(topic->holds, settings->hold_count));
 	json_put(object, "followers", groups_json(topic->followers, settings->follower_count));

@@ -19,6 +19,7 @@ struct topic {
 	struct declared holds[WEIR_HOLDS_MAX];
 	struct declared followers[WEIR_HOLDS_MAX];
 	struct weir_grant grants[WEIR_GRANTS_MAX];
+	char annotation[WEIR_ANNOTATION_SIZE];
 };
 
 /* A callback for weir_admin_topics(), whose context is a struct topic. */

@@ -202,6 +202,8 @@ static const char *could_discard(const struct weir_settings *from, const struct 
 		return "sharing the size among more partitions" UNLESS_ASKED;
 	if (to->retain_ms && (!from->retain_ms || to->retain_ms < from->retain_ms))
 		return "a shorter retention" UNLESS_ASKED;
+	if (from->flags & ~to->flags & WEIR_TOPIC_KEEP)
+		return "turning keep off" UNLESS_ASKED;
 	if (frees && !(from->flags & WEIR_TOPIC_FREE_FINISHED))
 		return "freeing what is finished" UNLESS_ASKED;
 	if (held && to->when_full == WEIR_FULL_OVERWRITE)

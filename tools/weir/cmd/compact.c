@@ -11,8 +11,10 @@ static int explain_compact(const char *topic, int error)
 	if (error == -EOPNOTSUPP)
 		return explain_not_compacted(topic, "compact");
 	if (error == -EBUSY)
-		return fail("'%s' is compacted only up to the records that a group or a reader %s",
-			    topic, "still holds; 'weir groups' shows who is behind");
+		return fail(
+			"'%s' is compacted only up to the records that a group or a reader %s",
+			topic,
+			"still holds, or that --compact-after spares; 'weir groups' shows who is behind");
 	if (error == -EBADMSG)
 		return fail("'%s' is compacted but for its damaged segments; %s", topic,
 			    "'weir verify' lists them once the store is stopped");

@@ -145,6 +145,25 @@ static void print_creator(const struct topic *topic, const struct quotas *quotas
 		       quota->used_topics, quota->topics);
 }
 
+static void print_compaction(const struct weir_settings *settings)
+{
+	printf("Tombstones:  kept for %s\n", duration_words(settings->tombstone_ms).text);
+	if (settings->compact_after_ms)
+		printf("Compacts:    after %s\n", duration_words(settings->compact_after_ms).text);
+	if (settings->compact_within_ms)
+		printf("Compacts:    within %s\n",
+		       duration_words(settings->compact_within_ms).text);
+}
+
+static void print_annotation(const char *text)
+{
+	if (!*text)
+		return;
+	fputs("Annotation:  ", stdout);
+	put_escaped(stdout, text, strlen(text));
+	putchar('\n');
+}
+
 static void print_settings(const struct topic *topic, const struct quotas *quotas)
 {
 	const struct weir_settings *settings = &topic->settings;
@@ -163,7 +182,7 @@ static void print_settings(const struct topic *topic, const struct quotas *quota
 	printf("Retain:      %s\n",
 	       settings->retain_ms ? duration_words(settings->retain_ms).text : "forever");
 	if (settings->flags & WEIR_TOPIC_COMPACT)
-		printf("Tombstones:  kept for %s\n", duration_words(settings->tombstone_ms).text);
+		print_compaction(settings);
 	printf("When full:   %s\n", when_full_name(topic));
 	print_holds(topic);
 	if (settings->follower_count)
@@ -180,6 +199,7 @@ static void print_settings(const struct topic *topic, const struct quotas *quota
 	if (settings->flags & WEIR_TOPIC_DIRECT)
 		printf("Stall limit: %s\n", duration_words(settings->stall_ms).text);
 	print_labelled(settings);
+	print_annotation(topic->annotation);
 	putchar('\n');
 	free(options);
 	free(owner);

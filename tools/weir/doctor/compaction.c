@@ -17,8 +17,9 @@ void examine_compaction(struct doctor *doctor, const char *topic, const char *wh
 		break;
 	case EBUSY:
 		diagnose(doctor, LEVEL_NOTE, "compaction",
-			 format_text("%s is compacted only as far as those who hold it have read",
-				     where),
+			 format_text(
+				 "%s is compacted only as far as those who hold it have read, %s",
+				 where, "and --compact-after allows"),
 			 format_text("'weir groups' shows who is behind"));
 		break;
 	case EBADMSG:

@@ -96,7 +96,7 @@ static void examine_type(struct doctor *doctor, const char *path, const struct s
 }
 
 static void examine_budgets(struct doctor *doctor, const struct snapshot *snapshot,
-			    uint64_t free_bytes)
+			    uint64_t free_bytes, uint64_t disk_bytes)
 {
 	uint64_t to_come = 0, in_memory = 0;
 	struct sysinfo machine;
@@ -105,9 +105,10 @@ static void examine_budgets(struct doctor *doctor, const struct snapshot *snapsh
 		const struct topic *topic = &snapshot->topics[i].topic;
 		uint64_t budget = topic->settings.budget;
 
+		/* A topic that would keep more than the whole disk is meant to have no limit. */
 		if (topic->settings.flags & WEIR_TOPIC_MEMORY)
 			in_memory += budget;
-		else
+		else if (!(topic->settings.flags & WEIR_TOPIC_KEEP) || budget < disk_bytes)
 			to_come += budget - MIN(budget, topic->status.bytes);
 	}
 	if (to_come > free_bytes)
@@ -147,7 +148,7 @@ static void examine_disk(struct doctor *doctor, const struct snapshot *snapshot)
 				     path, full ? "" : "nearly ", size_words(free_bytes).text,
 				     size_words(total).text, (uintmax_t)disk.f_ffree),
 			 format_text("make room, or shrink topics with 'weir alter TOPIC --size'"));
-	examine_budgets(doctor, snapshot, free_bytes);
+	examine_budgets(doctor, snapshot, free_bytes, total);
 }
 
 static char *name_process(uint32_t pid)
@@ -225,7 +226,11 @@ static void examine_holder(struct doctor *doctor, const struct topic_snapshot *s
 						       idle_holder(snapshot, partition) :
 						       NULL;
 
-	if (awaits_group(snapshot, partition))
+	if (snapshot->topic.settings.flags & WEIR_TOPIC_KEEP)
+		diagnose(doctor, LEVEL_WARNING, "held",
+			 format_text("%s is full, and keeps its records", where),
+			 format_text("give it a larger --size or a shorter --retain, or trim it"));
+	else if (awaits_group(snapshot, partition))
 		diagnose(
 			doctor, LEVEL_WARNING, "held",
 			format_text("%s is full, and has no group yet to take its records", where),
