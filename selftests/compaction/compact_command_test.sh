@@ -69,4 +69,21 @@ test_5_a_key_is_the_same_key_from_any_input() {
 	same 0 "$(weir consume copy --json | grep -c '"value":"1"' || true)"
 }
 
+has_one_record() {
+	[[ $(weir consume "$1" --format '%o\n' | wc -l) == 1 ]]
+}
+
+test_6_a_replaced_value_stays_for_compact_after_and_goes_by_compact_within() {
+	weir create lagged --compact --compact-after 1h --size 1G
+	printf '%s\n' a=1 a=2 | weir produce lagged -K =
+	refused 1 '--compact-after spares' weir compact lagged
+	same $'1\n2' "$(weir consume lagged)"
+	weir alter lagged --compact-after 1ms --compact-within 100ms
+	has "$(weir describe lagged)" 'after 1ms' 'within 100ms'
+	eventually has_one_record lagged
+	echo a=3 | weir produce lagged -K =
+	eventually has_one_record lagged
+	same 3 "$(weir consume lagged)"
+}
+
 run_tests </dev/null
