@@ -5,7 +5,7 @@ SECONDS_EACH ?= 600
 FUZZ_CC ?= clang
 FUZZ_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
-FUZZ_LIBS = $(KAFKA_LIBS) $(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) -lresolv
+FUZZ_LIBS = $(KAFKA_LIBS) $(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) $(SERVE_LIBS) -lresolv
 
 FUZZ_TARGETS := $(basename $(notdir $(wildcard selftests/fuzz/targets/*.c)))
 FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
@@ -19,7 +19,9 @@ FUZZED := $(addprefix lib/core/,array.c crc32c.c cursor.c encode.c lend.c record
 	$(addprefix tools/weir/,admin/desired.c admin/quota_settings.c admin/settings.c \
 		apply/conf.c cli/json.c cmd/dump.c cmd/salvage.c cmd/verify.c filter/selection.c \
 		produce/lines.c syslog/parse.c) \
-	tools/mirror/headers.c
+	tools/mirror/headers.c \
+	$(wildcard tools/serve/wire/*.c tools/serve/records/*.c) \
+	$(addprefix tools/serve/,base/arena.c auth/crypto.c auth/login.c auth/passwords.c auth/sasl.c)
 FUZZ_HELPERS := $(wildcard selftests/fuzz/*.c) $(addprefix selftests/common/,bundle.c check.c disk.c)
 FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZED) $(FUZZ_HELPERS))
 
@@ -28,13 +30,15 @@ build/fuzz/obj/lib/%.o build/fuzz/obj/tools/%.o build/fuzz/obj/selftests/fuzz/ta
 	FUZZ_COVERAGE := -fsanitize=fuzzer-no-link
 build/fuzz/obj/lib/core/crc32c.o: FUZZ_COVERAGE :=
 
+build/fuzz/obj/tools/serve/%.o: WARNINGS += -Wno-unused-parameter
+
 build/fuzz/obj/%.o: override CC := $(FUZZ_CC)
 build/fuzz/obj/%.o: override CFLAGS = $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) -Ilib -Iselftests
 build/fuzz/obj/%.o: %.c lib/flags.mk selftests/fuzz/targets.mk
 	$(compile)
 
 build/fuzz/parsers.a: $(FUZZ_OBJECTS) $(filter-out %/main.o $(FUZZED:%.c=build/obj/%.o),\
-		$(COMMAND_OBJECTS) $(LIB_OBJECTS) $(ADMIN_OBJECTS))
+		$(COMMAND_OBJECTS) $(SERVE_OBJECTS) $(LIB_OBJECTS) $(ADMIN_OBJECTS))
 	$(call show,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
