@@ -21,7 +21,7 @@ struct login *login_new(const struct identities *users, const struct passwords *
 	login->reply = must(evbuffer_new());
 	if (!passwords) {
 		login->phase = uid ? LOGIN_ACCEPTED : LOGIN_REFUSED;
-		login->failure = "its certificate's name is not under [certificate-users]";
+		login->failure = "its certificate's name is not under [Certificate-Users]";
 	}
 	return login;
 }
@@ -80,7 +80,7 @@ static struct bytes take_token(struct login *login, struct bytes token)
 		login->phase = LOGIN_ACCEPTED;
 		login->uid = identities_find(login->users, login->sasl.name);
 		if (!login->uid)
-			refuse(login, "that name is not under [sasl-users]");
+			refuse(login, "that name is not under [SASL-Users]");
 	}
 	return bytes_of(login->phase == LOGIN_REFUSED ? NULL : login->sasl.reply ?: "");
 }

@@ -9,7 +9,6 @@
 #include <linux/filter.h>
 #include <linux/net.h>
 #include <linux/seccomp.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -81,11 +80,6 @@ bool sandbox_enter(void)
 #else
 		PERMIT_CALL(mmap),
 #endif
-		SKIP_UNLESS(__NR_ioctl, 4),
-		LOAD_ARGUMENT(1),
-		SKIP_UNLESS(FIONBIO, 1),
-		PERMIT,
-		REFUSE,
 		/* Unlike a stream, one of a pair of datagram sockets can send to any address. */
 		SKIP_UNLESS(__NR_socketpair, 4),
 		LOAD_ARGUMENT(1),

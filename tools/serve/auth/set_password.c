@@ -86,9 +86,9 @@ int auth_set_password(const struct auth_settings *settings, const char *name)
 
 	if (!settings->passwords)
 		return fail(
-			"--set-password needs -F with a file that gives passwords under [sasl]");
+			"--set-password needs -F with a file that gives Passwords= under [SASL]");
 	if (!identities_find(&settings->sasl_users, name))
-		return fail("%s has no Unix user yet: add the line '%s = USER' under [sasl-users]",
+		return fail("%s has no Unix user yet: add the line %s=USER under [SASL-Users]",
 			    name, name);
 	password = isatty(STDIN_FILENO) ? ask_twice() : read_line();
 	if (!password)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The authenticator's sections of the settings file. */
 #include "../../common/group.h"
+#include "../../common/ini_file.h"
 #include "../../common/parse.h"
 #include "../../common/usage.h"
 #include "auth.h"
@@ -11,9 +12,9 @@
 static void set_path(char **path, const char *key, const char *value)
 {
 	if (*path)
-		usage_error("%s is given twice", key);
+		usage_error("%s= is given twice", key);
 	if (*value != '/')
-		usage_error("%s takes an absolute path, not '%s'", key, value);
+		usage_error("%s= takes an absolute path, not '%s'", key, value);
 	*path = must(strdup(value));
 }
 
@@ -40,7 +41,7 @@ static void identities_add(struct identities *identities, const char *name, cons
 	uid_t uid = parse_client_user(name, user);
 
 	if (identities_find(identities, name))
-		usage_error("%s is given twice", name);
+		usage_error("%s= is given twice", name);
 	*APPEND(identities->all, identities->count) = (struct identity){ must(strdup(name)), uid };
 }
 
@@ -61,18 +62,18 @@ static void identities_free(struct identities *identities)
 
 static void set_tls(struct auth_settings *settings, const char *key, const char *value)
 {
-	if (!strcmp(key, "certificate")) {
+	if (is_same_key(key, "certificate")) {
 		set_path(&settings->certificate, key, value);
-	} else if (!strcmp(key, "key")) {
+	} else if (is_same_key(key, "key")) {
 		set_path(&settings->key, key, value);
-	} else if (!strcmp(key, "client-ca")) {
+	} else if (is_same_key(key, "client-ca")) {
 		set_path(&settings->client_ca, key, value);
-	} else if (!strcmp(key, "login-timeout")) {
+	} else if (is_same_key(key, "login-timeout")) {
 		settings->login_timeout_ms = parse_duration(key, value, LOGIN_TIMEOUT_MAX_MS);
 		if (!settings->login_timeout_ms)
-			usage_error("%s cannot be 0", key);
+			usage_error("%s= cannot be 0", key);
 	} else {
-		usage_error("[tls] takes certificate, key, client-ca and login-timeout, not '%s'",
+		usage_error("[TLS] has Certificate=, Key=, ClientCA= and LoginTimeout=, not %s=",
 			    key);
 	}
 }
@@ -83,8 +84,8 @@ bool auth_settings_set(struct auth_settings *settings, const char *section, cons
 	if (!strcmp(section, "tls")) {
 		set_tls(settings, key, value);
 	} else if (!strcmp(section, "sasl")) {
-		if (strcmp(key, "passwords"))
-			usage_error("[sasl] takes passwords, not '%s'", key);
+		if (!is_same_key(key, "passwords"))
+			usage_error("[SASL] has Passwords=, not %s=", key);
 		set_path(&settings->passwords, key, value);
 	} else if (!strcmp(section, "sasl-users")) {
 		if (!is_sasl_name(key))
@@ -109,19 +110,19 @@ void auth_settings_set_anonymous(struct auth_settings *settings, const char *opt
 void auth_settings_check(const struct auth_settings *settings)
 {
 	if (!settings->certificate != !settings->key)
-		usage_error("[tls] needs both certificate and key");
+		usage_error("[TLS] needs both Certificate= and Key=");
 	if ((settings->passwords || settings->client_ca) && !settings->certificate)
-		usage_error("%s needs TLS: give certificate and key under [tls]",
-			    settings->passwords ? "passwords" : "client-ca");
+		usage_error("%s needs TLS: give Certificate= and Key= under [TLS]",
+			    settings->passwords ? "Passwords=" : "ClientCA=");
 	if (settings->sasl_users.count && !settings->passwords)
 		usage_error(
-			"[sasl-users] needs a file for their passwords: give passwords under [sasl]");
+			"[SASL-Users] needs a file for their passwords: give Passwords= under [SASL]");
 	if (settings->certificate_users.count && !settings->client_ca)
-		usage_error("[certificate-users] needs their issuer: give client-ca under [tls]");
+		usage_error("[Certificate-Users] needs their issuer: give ClientCA= under [TLS]");
 	if (settings->certificate && !settings->passwords && !settings->client_ca &&
 	    !settings->anonymous)
-		usage_error("no client of TLS could log in: give passwords under [sasl], %s",
-			    "client-ca under [tls], or a user for anonymous clients");
+		usage_error("no client of TLS could log in: give Passwords= under [SASL], %s",
+			    "ClientCA= under [TLS], or --anonymous");
 }
 
 void auth_settings_free(struct auth_settings *settings)

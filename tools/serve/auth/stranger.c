@@ -4,7 +4,6 @@
  * step in each turn that share.c gives it, and last the hand-over to its user's worker.
  */
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "../base/log.h"
@@ -248,7 +247,7 @@ static void on_deadline(int fd, short what, void *context)
 	struct stranger *stranger = context;
 
 	if (!admit_if_known(stranger))
-		refuse(stranger, "it did not log in within login-timeout");
+		refuse(stranger, "it did not log in within LoginTimeout=");
 }
 
 void stranger_start(const struct authenticator *authenticator, int fd, const struct client *client)
@@ -272,7 +271,6 @@ void stranger_start(const struct authenticator *authenticator, int fd, const str
 		free(stranger);
 		return;
 	}
-	ioctl(fd, FIONBIO, &(int){ 1 });
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	stranger->ready = must(event_new(event_loop, -1, 0, on_ready, stranger));
 	stranger->deadline = must(evtimer_new(event_loop, on_deadline, stranger));

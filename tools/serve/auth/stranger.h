@@ -17,7 +17,7 @@ struct authenticator {
 	int channel;
 };
 
-/* Takes over @fd. */
+/* Takes over @fd, which is nonblocking. */
 void stranger_start(const struct authenticator *authenticator, int fd, const struct client *client);
 
 #endif /* WEIR_SERVE_STRANGER_H */
