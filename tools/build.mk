@@ -28,7 +28,7 @@ build/bin/weir-mirror: $(MIRROR_OBJECTS) $(COMMON_OBJECTS) $(ARCHIVES)
 SERVE_OBJECTS := $(call objects,tools/serve) $(call objects,tools/serve/*)
 SERVE_PACKAGES := libevent_core libevent_openssl openssl zlib liblz4 libzstd snappy
 SERVE_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVE_PACKAGES))
-PROGRAMS += $(if $(wildcard tools/serve/main.c),build/bin/weir-serve,$(SERVE_OBJECTS))
+PROGRAMS += build/bin/weir-serve
 
 $(SERVE_OBJECTS): WARNINGS += -Wno-unused-parameter
 build/bin/weir-serve: $(SERVE_OBJECTS) $(COMMON_OBJECTS) $(ARCHIVES)

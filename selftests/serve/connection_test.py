@@ -44,6 +44,8 @@ def test_a_request_may_come_a_byte_at_a_time():
 
 def test_pipelined_requests_are_answered_in_order_after_a_half_close():
     client = gateway.client()
+    # The supervisor refuses a client that has closed before its user was looked up.
+    client.call("ApiVersions", 0)
     client.socket.sendall(b"".join(encode_request("ApiVersions", 0, {}, i) for i in range(100)))
     client.socket.shutdown(socket.SHUT_WR)
     same(list(range(100)), [struct.unpack_from(">i", client.read_frame())[0] for _ in range(100)])

@@ -7,18 +7,24 @@
 #define LINES_IN_PERIOD 10
 #define LONGEST_LINE 1024
 
+bool log_limit_is_spent(const struct log_limit *limit)
+{
+	return limit->printed == (limit->lines ?: LINES_IN_PERIOD) &&
+	       loop_now() < limit->period_end;
+}
+
 void note_within(struct log_limit *limit, const char *format, ...)
 {
 	char line[LONGEST_LINE];
 	va_list arguments;
 
+	if (log_limit_is_spent(limit)) {
+		limit->omitted++;
+		return;
+	}
 	if (loop_now() >= limit->period_end) {
 		limit->period_end = loop_now() + PERIOD_MS;
 		limit->printed = 0;
-	}
-	if (limit->printed == LINES_IN_PERIOD) {
-		limit->omitted++;
-		return;
 	}
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
