@@ -186,6 +186,20 @@ void request_disconnect(struct request *request, const char *format, ...)
 	request_omit_reply(request);
 }
 
+void request_stop_reading(struct request *request, const char *reason)
+{
+	struct connection *connection = request->connection;
+
+	if (!connection->input_ended)
+		note_limited("closed a connection of uid %u from %s: %s", connection->client.uid,
+			     connection->client.address, reason);
+	connection->input_ended = true;
+	connection->frame_since = 0;
+	free((char *)frame_take(&connection->input).data);
+	count_memory(connection);
+	wake(connection);
+}
+
 static void start_request(struct connection *connection)
 {
 	struct request *request = must(calloc(1, sizeof(*request)));

@@ -45,6 +45,9 @@ void request_omit_reply(struct request *request);
 /* Close the connection in place of a reply, and log why. */
 PRINTF_LIKE(2) void request_disconnect(struct request *request, const char *format, ...);
 
+/* Log @reason, read no more requests, and close the connection once those that it has are answered. */
+void request_stop_reading(struct request *request, const char *reason);
+
 #define API(name, ...)                                                               \
 	void handle_##name(struct request *request, const struct name##_request *in, \
 			   struct name##_response *out);
