@@ -254,6 +254,17 @@ static inline const struct weir_disk_rewrite *weir_index_rewrite(
 	return weir_le32(disk->flags) & WEIR_SEGMENT_REWRITTEN ? (const void *)(disk + 1) : NULL;
 }
 
+/* For an index @file that was parsed. NULL unless it has zones. */
+static inline const struct weir_disk_zone *weir_index_zones(const struct weir_meta_header *file)
+{
+	struct weir_span payload = { (const void *)(file + 1), weir_le32(file->length) };
+
+	if (!weir_take(&payload,
+		       sizeof(struct weir_disk_segment) + sizeof(struct weir_disk_rewrite)))
+		return NULL;
+	return weir_take(&payload, WEIR_ZONES_MAX * sizeof(struct weir_disk_zone));
+}
+
 /* @rest is what follows @disk in the payload. */
 static inline bool weir_index_count_valid(const struct weir_disk_segment *disk,
 					  struct weir_span rest)

@@ -47,9 +47,12 @@ static inline void weir_staged_copy(__u8 *to, const __u8 *from, size_t length)
 	memcpy(to + last, from + last, WEIR_STAGED_STEP);
 }
 
-/* Copy that entry's record of @length bytes, and give weir_record_check() of the copy. */
+/*
+ * Copy that entry's record of @length bytes, and give weir_record_check() of the copy. If it has an
+ * event time, set *@event_times.
+ */
 static inline int weir_staged_take(const __u8 *ring, __u32 size, __u32 at, void *to, __u32 length,
-				   __u32 max_record)
+				   __u32 max_record, bool *event_times)
 {
 	const struct weir_record_header *header = to;
 	__u32 value_length;
@@ -69,6 +72,8 @@ static inline int weir_staged_take(const __u8 *ring, __u32 size, __u32 at, void 
 	if (!header->info && value_length <= max_record &&
 	    sizeof(*header) + weir_pad(value_length) == length)
 		return 0;
+	if (weir_le32(header->info) & WEIR_RECORD_EVENT_TIME)
+		*event_times = true;
 	return weir_record_check((struct weir_span){ to, length }, max_record);
 }
 

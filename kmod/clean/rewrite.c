@@ -71,6 +71,8 @@ static int write_run(struct copier *copier, const struct run *run)
 	struct weir_batch_header *header = (void *)(run->start - copier->prefix_length);
 	struct weir_segment *target = copier->target;
 	struct weir_mark at = weir_segment_mark(target);
+	struct weir_span records = { run->start, run->end - run->start };
+	u64 time = copier->source.batch.time;
 	u32 length = run->end - (u8 *)header;
 	int err;
 
@@ -96,7 +98,9 @@ static int write_run(struct copier *copier, const struct run *run)
 	target->count = run->first + run->count - target->base;
 	target->rewrite.records += run->count - run->placeholders;
 	target->delayed |= !!(le16_to_cpu(header->flags) & WEIR_BATCH_DELAYED);
-	weir_index_note(&target->index, at, weir_segment_mark(target), le64_to_cpu(header->time));
+	weir_index_note(&target->index, at, weir_segment_mark(target), time);
+	weir_zones_note(&target->zones, target->max_size, at, weir_segment_mark(target),
+			weir_records_max_time(records, time));
 	return 0;
 }
 

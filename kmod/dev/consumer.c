@@ -12,6 +12,7 @@
 #include "group/checkpoint.h"
 #include "log/scrub.h"
 #include "read/locate.h"
+#include "read/zone.h"
 #include "segment/copy.h"
 
 static bool has_partitions_assigned(const struct weir_handle *handle)
@@ -52,6 +53,53 @@ static int do_seek(void *object, union weir_args *args)
 	struct weir_cursor *cursor = xa_load(&handle->cursors, args->seek.cursor);
 
 	return weir_seek_check(&args->seek) ?: cursor ? weir_seek(cursor, &args->seek) : -EBADF;
+}
+
+static int do_bounds(void *object, union weir_args *args)
+{
+	struct weir_bounds *bounds = &args->bounds;
+	bool watch = bounds->flags & WEIR_BOUNDS_WATCH;
+	struct weir_handle *handle = object;
+	struct weir_cursor *cursor = xa_load(&handle->cursors, bounds->cursor);
+	struct weir_partition *part;
+	int err;
+
+	if ((bounds->flags & ~WEIR_BOUNDS_WATCH) || bounds->reserved ||
+	    (watch && handle->membership.group))
+		return -EINVAL;
+	if (!cursor)
+		return -EBADF;
+	part = cursor->part;
+	err = watch ? 0 : weir_pending_barrier(part, false);
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	err = err ?: part->dead;
+	bounds->epoch = weir_partition_epoch(part);
+	bounds->start = weir_partition_start(part);
+	bounds->readable = max(weir_cursor_end(cursor), bounds->start);
+	bounds->end = part->tail.end;
+	if (watch && !err) {
+		weir_cursor_lease(cursor, NULL);
+		weir_cursor_move(cursor, bounds->readable);
+	}
+	spin_unlock(&part->lock);
+	if (!watch || err)
+		return err;
+	weir_page_pins_release(&cursor->pins);
+	/* If there is more already, no append will wake the poller for it. */
+	if (weir_cursor_poll(cursor, bounds->readable))
+		wake_up_all(&handle->wait);
+	return 0;
+}
+
+static int do_zone(void *object, union weir_args *args)
+{
+	struct weir_handle *handle = object;
+	struct weir_cursor *cursor = xa_load(&handle->cursors, args->zone.cursor);
+
+	if (args->zone.reserved)
+		return -EINVAL;
+	return cursor ? weir_zone_find(cursor, &args->zone) : -EBADF;
 }
 
 /* Replace the header of the batch that was copied with one that vouches for nobody. */
@@ -400,6 +448,8 @@ static int do_skip(void *object, union weir_args *args)
 
 static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_attach },
 						     { WEIR_IOC_SEEK, 0, do_seek },
+						     { WEIR_IOC_BOUNDS, 0, do_bounds },
+						     { WEIR_IOC_ZONE, 0, do_zone },
 						     { WEIR_IOC_FETCH, 0, do_fetch },
 						     { WEIR_IOC_PIN, 0, do_pin },
 						     { WEIR_IOC_ASSIGNMENT, 0, do_assignment },

@@ -26,6 +26,8 @@ union weir_args {
 	struct weir_append_results append_results;
 	struct weir_fetch fetch;
 	struct weir_pin pin;
+	struct weir_bounds bounds;
+	struct weir_zone zone;
 	struct weir_assignment assignment;
 	struct weir_commit commit;
 	struct weir_skip skip;

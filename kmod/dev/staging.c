@@ -341,7 +341,7 @@ static noinline void copy_records(struct round *round, struct entry *entry, u32 
 	for (; entry < end; entry++) {
 		u32 length = entry->length;
 		int err = weir_staged_take(staging->ring, staging->size, entry->at, to, length,
-					   max_record);
+					   max_record, &chunk->event_times);
 
 		if (unlikely(err > 0))
 			err = admit_delay(round, entry, to, chunk);

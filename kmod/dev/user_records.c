@@ -31,7 +31,7 @@ int weir_user_records_take(const struct weir_topic *topic, const void __user *fr
 	struct weir_span copy = { chunk->data + chunk->length, room };
 	u32 max_record = READ_ONCE(topic->config.max_record);
 	struct weir_record_view record;
-	u32 length = 0, count = 0;
+	u32 length = 0, count = 0, flags = 0;
 
 	if (copy_from_user(chunk->data + chunk->length, from, room))
 		return -EFAULT;
@@ -44,8 +44,10 @@ int weir_user_records_take(const struct weir_topic *topic, const void __user *fr
 		if (err || weir_record_removed(&record))
 			return err ?: -EBADMSG;
 		length = room - copy.left;
+		flags |= record.flags;
 		count++;
 	}
+	chunk->event_times |= !!(flags & WEIR_RECORD_EVENT_TIME);
 	chunk->length += length;
 	chunk->count += count;
 	return length ?: -EBADMSG;

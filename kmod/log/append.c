@@ -87,7 +87,25 @@ static void fill_headers(struct weir_chunk *chunk, const struct weir_segment *se
 	}
 }
 
-static void index_batches(struct weir_segment *segment, const struct weir_chunk *chunk, u64 time)
+/* The latest time of a record in @chunk, which is appended at @time. See struct weir_zone. */
+static s64 max_record_time(const struct weir_chunk *chunk, u64 time)
+{
+	const struct weir_batch_header *header = (const void *)chunk->data;
+	s64 latest = S64_MIN;
+
+	if (!chunk->event_times && !(le16_to_cpu(header->flags) & WEIR_BATCH_RELAYED))
+		return time;
+	for (u32 at = 0; at < chunk->length;) {
+		struct weir_span records = weir_chunk_records(chunk, at);
+
+		at = records.at + records.left - chunk->data;
+		latest = max(latest, weir_records_max_time(records, time));
+	}
+	return latest;
+}
+
+static void index_batches(struct weir_segment *segment, const struct weir_chunk *chunk, u64 time,
+			  s64 max_time)
 {
 	struct weir_mark at = weir_segment_mark(segment);
 
@@ -99,6 +117,8 @@ static void index_batches(struct weir_segment *segment, const struct weir_chunk 
 		weir_index_note(&segment->index, at, next, time);
 		at = next;
 	}
+	weir_zones_note(&segment->zones, segment->max_size, weir_segment_mark(segment), at,
+			max_time);
 }
 
 /* Keep count of what the snapshot of the producer ids lacks, now that @chunk is in @segment. */
@@ -137,11 +157,11 @@ static void note_delayed(struct weir_partition *part, struct weir_segment *segme
 }
 
 static void publish(struct weir_partition *part, struct weir_segment *segment,
-		    struct weir_chunk *chunk, u64 time)
+		    struct weir_chunk *chunk, u64 time, s64 max_time)
 {
 	chunk->time = time;
 	if (!segment->writer_file)
-		index_batches(segment, chunk, time);
+		index_batches(segment, chunk, time, max_time);
 	if (segment->on_disk)
 		outdate_snapshot(part, segment, chunk);
 	WRITE_ONCE(segment->max_time, max(segment->max_time, time));
@@ -177,6 +197,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 {
 	struct weir_segment *segment;
 	u32 position = 0;
+	s64 max_time;
 	u64 time;
 	int err;
 
@@ -193,6 +214,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 
 	time = ktime_get_real_ns();
 	fill_headers(chunk, segment, position, time);
+	max_time = max_record_time(chunk, time);
 	err = write_batch(segment, chunk, position);
 
 	spin_lock(&part->lock);
@@ -200,7 +222,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 	if (segment->sealed)
 		err = -ESTALE;
 	else if (!err)
-		publish(part, segment, chunk, time);
+		publish(part, segment, chunk, time, max_time);
 	else if (err != -ENOSPC && err != -ENOMEM && err != -EDQUOT)
 		weir_tail_seal(part);
 	else

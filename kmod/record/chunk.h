@@ -41,6 +41,7 @@ struct weir_chunk {
 	u32 length;
 	u32 count;
 	bool several; /* it has more than one batch, each with its length and count filled in */
+	bool event_times; /* some record may have one; so may any that was relayed */
 	bool taken; /* by the appender, so nothing more may join it */
 	enum weir_acks acks; /* how far it must get before @done is called */
 	bool unconfirmed; /* it was appended, but the followers may have only some of it */

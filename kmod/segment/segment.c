@@ -16,6 +16,7 @@ struct index_contents {
 	struct weir_meta_header header;
 	struct weir_disk_segment segment;
 	struct weir_disk_rewrite rewrite;
+	struct weir_disk_zone zones[WEIR_ZONES_MAX];
 	struct weir_index_entry entries[];
 };
 
@@ -103,6 +104,7 @@ static struct weir_segment *allocate(const struct weir_segment_name *name)
 	segment->sequence = name->sequence;
 	segment->partition = name->partition;
 	segment->file_id = atomic64_inc_return(&last_file_id);
+	spin_lock_init(&segment->zones.lock);
 	INIT_LIST_HEAD(&segment->detached_link);
 	INIT_WORK(&segment->reap, reap);
 	return segment;
@@ -304,6 +306,7 @@ void weir_segment_recycle(struct weir_segment *segment, u64 sequence)
 	segment->delayed = false;
 	segment->overflow_jobs = 0;
 	segment->kernel_writing = false;
+	segment->zones.nr = 0;
 	weir_index_reset(&segment->index);
 }
 
@@ -349,8 +352,9 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 		.records = cpu_to_le32(segment->rewrite.records),
 		.needed = cpu_to_le32(segment->rewrite.needed),
 	};
+	weir_zones_save(&segment->zones, contents->zones);
 	weir_meta_finish(&contents->header, WEIR_META_INDEX,
-			 sizeof(contents->segment) + sizeof(contents->rewrite), 0);
+			 sizeof(*contents) - sizeof(contents->header), 0);
 	err = weir_file_save(segment->index_file, contents, struct_size(contents, entries, nr));
 	kfree(contents);
 	if (!err)
@@ -435,6 +439,8 @@ int weir_segment_load_index(struct weir_segment *segment)
 		err = -ENOMEM;
 	if (!err)
 		adopt_index(segment, disk, entries);
+	if (!err && weir_index_zones(&contents->header))
+		weir_zones_load(&segment->zones, contents->zones, weir_segment_mark(segment));
 	kvfree(contents);
 	return err;
 }

@@ -7,7 +7,7 @@
 #include <weir/meta.h>
 
 #include "base/dir.h"
-#include "segment/index.h"
+#include "segment/zones.h"
 
 /* As in struct weir_disk_rewrite. All zeros for a segment that was never rewritten. */
 struct weir_rewrite_info {
@@ -86,6 +86,7 @@ struct weir_segment {
 	struct folio *last_page; /* see weir_pin_last_page() */
 	u32 last_page_at;
 	struct weir_index index;
+	struct weir_zones zones;
 	/* A compressed one's table of frames; NULL if that is damaged. */
 	struct weir_disk_pack *pack;
 

@@ -98,6 +98,7 @@ static int read_chunk(struct replay *replay, struct entry *entry)
 	chunk->length = batch.length;
 	chunk->count = batch.count;
 	chunk->stamp = replay->stamp;
+	chunk->event_times = true;
 	err = read_at(replay, replay->at, chunk->data, chunk->length);
 	replay->at += chunk->length;
 	cond_resched();

@@ -113,7 +113,7 @@ int weir_consumer_skip(struct weir_consumer *consumer, const struct weir_record 
 	struct weir_skip skip = { .count = 1 };
 	struct weir_cursor *cursor;
 
-	if (error || consumer->role == WEIR_STANDALONE)
+	if (error || !consumer->group[0])
 		return error ? error : -EINVAL;
 	cursor = weir_consumer_cursor(consumer, record->topic, record->partition);
 	if (!cursor || (consumer->role == WEIR_MEMBER && cursor->generation != record->generation))
@@ -131,7 +131,7 @@ int weir_consumer_sync(struct weir_consumer *consumer, int timeout_ms)
 	};
 	int error = weir_consumer_enter(consumer);
 
-	if (error || consumer->role == WEIR_STANDALONE)
+	if (error || !consumer->group[0])
 		return error ? error : -EINVAL;
 	return weir_sys_ioctl(consumer->handle.fd, WEIR_IOC_COMMIT, &commit);
 }

@@ -50,6 +50,8 @@ void weir_consumer_init(struct weir_consumer *consumer, const struct weir_consum
 		consumer->role = options->sharing == WEIR_SHARE_QUEUE ? WEIR_WORKER : WEIR_MEMBER;
 		memcpy(consumer->group, options->group, strlen(options->group));
 	}
+	if (options->flags & WEIR_CONSUMER_CURSORS)
+		consumer->role = WEIR_STEERED;
 	if (!options->max_records)
 		options->max_records = consumer->role == WEIR_WORKER ? 1 : DEFAULT_MAX_RECORDS;
 	if (!options->lease_ms)
@@ -57,7 +59,7 @@ void weir_consumer_init(struct weir_consumer *consumer, const struct weir_consum
 	choose_waiting(consumer);
 }
 
-/* A module with ABI 1 knows only the oldest arguments, and lacks calls that a worker needs. */
+/* A module with ABI 1 knows only the oldest arguments, and lacks calls that some roles need. */
 static int open_handle(struct weir_consumer *consumer, int node)
 {
 	const struct weir_consumer_options *options = &consumer->options;
@@ -80,7 +82,7 @@ static int open_handle(struct weir_consumer *consumer, int node)
 		arguments.format = WEIR_FORMAT_VERSION;
 		if (options->group && admission && admission->name)
 			memcpy(arguments.filter, admission->name, sizeof(arguments.filter));
-	} else if (consumer->role == WEIR_WORKER) {
+	} else if (consumer->role == WEIR_WORKER || consumer->role == WEIR_STEERED) {
 		return -EPROTONOSUPPORT;
 	}
 	return weir_handle_open(&consumer->handle, node, WEIR_IOC_CONSUMER, &arguments);

@@ -20,6 +20,7 @@ enum weir_role {
 	WEIR_STANDALONE, /* it is in no group */
 	WEIR_MEMBER, /* its group gives each partition to one member */
 	WEIR_WORKER, /* its group is a queue, which leases single records */
+	WEIR_STEERED, /* it is in no group, and its caller opens and moves its cursors */
 };
 
 struct weir_member {
@@ -121,6 +122,8 @@ int weir_crowd_sleep(struct weir_consumer *consumer, struct weir_wait *wait);
 
 /* Grow the topic's array of cursors to @partitions, with NULL in the new entries. */
 int weir_consumer_grow_topic(struct weir_consumer *consumer, uint32_t topic, uint32_t partitions);
+/* Map the position that @cursor, which has its id, shares with the kernel. */
+int weir_consumer_map_position(struct weir_consumer *consumer, struct weir_cursor *cursor);
 /* Start to read by the kernel's cursor that @attach names, from where @seek leads. */
 int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_attach *attach,
 			     struct weir_seek seek);

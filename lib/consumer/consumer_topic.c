@@ -36,7 +36,7 @@ static int attach_new_partitions(struct weir_consumer *consumer, uint32_t topic,
 	uint32_t next = entry->partitions;
 	int error;
 
-	if (consumer->role == WEIR_MEMBER)
+	if (consumer->role == WEIR_MEMBER || consumer->role == WEIR_STEERED)
 		return 0;
 	error = weir_consumer_grow_topic(consumer, topic, partitions);
 	for (; !error && next < partitions; next++) {

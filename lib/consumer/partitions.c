@@ -21,11 +21,8 @@ int weir_consumer_grow_topic(struct weir_consumer *consumer, uint32_t topic, uin
 	return 0;
 }
 
-/*
- * Map the position that @cursor shares with the kernel. The kernel gives each cursor the lowest
- * free number, so the pages of positions are needed in order.
- */
-static int map_position(struct weir_consumer *consumer, struct weir_cursor *cursor)
+/* The kernel gives each cursor the lowest free number, so the pages are needed in order. */
+int weir_consumer_map_position(struct weir_consumer *consumer, struct weir_cursor *cursor)
 {
 	size_t per_page = weir_page_size() / sizeof(struct weir_position);
 	size_t page = cursor->id / per_page;
@@ -112,7 +109,7 @@ int weir_consumer_add_cursor(struct weir_consumer *consumer, const struct weir_a
 	cursor->id = attach->cursor;
 	error = weir_schedule_reserve(&consumer->schedule);
 	if (!error)
-		error = map_position(consumer, cursor);
+		error = weir_consumer_map_position(consumer, cursor);
 	if (!error)
 		error = weir_consumer_ask_seek(consumer, cursor, &seek);
 	if (error) {

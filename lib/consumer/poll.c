@@ -106,6 +106,8 @@ static __attribute__((noinline)) int poll_with_hooks(struct weir_consumer *consu
 
 	if (consumer->member.in_callback)
 		return -EBUSY;
+	if (consumer->role == WEIR_STEERED)
+		return -EINVAL;
 	if (admission)
 		admission->begin_poll(admission, timeout_ms);
 	if (member)

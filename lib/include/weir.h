@@ -361,6 +361,8 @@ struct weir_loss {
  * A queue with failed jobs stays one: -ENOTEMPTY.
  */
 #define WEIR_CONSUMER_CHANGE_GROUP (1U << 10)
+/* Read only through weir_cursor_open(). Of the other flags, only COPY and REPLICATED go with it. */
+#define WEIR_CONSUMER_CURSORS (1U << 11)
 
 /* What became of a job that was rejected. */
 enum weir_rejection {
@@ -507,6 +509,31 @@ int weir_consumer_return(struct weir_consumer *consumer, const struct weir_recor
  */
 int weir_consumer_fd(struct weir_consumer *consumer);
 const struct weir_topic_info *weir_consumer_topic(struct weir_consumer *consumer, uint32_t topic);
+
+/*
+ * A cursor reads one partition wherever it is told to, and never waits for records. It is for a
+ * server that reads for others: a consumer with WEIR_CONSUMER_CURSORS may have many in a partition.
+ * Closing the consumer closes its cursors.
+ */
+struct weir_cursor;
+
+int weir_cursor_open(struct weir_cursor **cursor, struct weir_consumer *consumer, uint32_t topic,
+		     uint32_t partition);
+void weir_cursor_close(struct weir_cursor *cursor);
+/*
+ * Borrow the consumer's next batch from the records at *@offset and before @end, and advance
+ * *@offset. Returns its count, which is 0 if there is none or if a loss is next. A loss gives
+ * -EPIPE or -EBADMSG as from a poll, and is passed. -ERANGE: *@offset is past the partition's end.
+ */
+int weir_cursor_read(struct weir_cursor *cursor, uint64_t *offset, uint64_t end);
+/* This waits until what write() has accepted is appended. */
+int weir_cursor_bounds(struct weir_cursor *cursor, struct weir_bounds *bounds);
+/* This does not. It moves @cursor to the end, and weir_consumer_fd() gives EPOLLIN once there is more. */
+int weir_cursor_watch(struct weir_cursor *cursor, struct weir_bounds *bounds);
+/* 0 if the watch has surely seen no append, trim or alter. Otherwise 1, and the watch is over. */
+int weir_cursor_changed(struct weir_cursor *cursor);
+/* For a search by event time: how late the records from @offset on can be. */
+int weir_cursor_zone(struct weir_cursor *cursor, uint64_t offset, struct weir_zone *zone);
 
 /*
  * From here to the commit or abort, the producer's sends stay in this process, and

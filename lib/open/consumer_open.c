@@ -10,7 +10,8 @@
 	(WEIR_CONSUMER_ONE_PARTITION | WEIR_CONSUMER_MERGE | WEIR_CONSUMER_COPY |                \
 	 WEIR_CONSUMER_NO_SPIN | WEIR_CONSUMER_TO_END | WEIR_CONSUMER_REPLICATED |               \
 	 WEIR_CONSUMER_ACCEPT_FILTERS | WEIR_CONSUMER_DROP_FAILED | WEIR_CONSUMER_CHANGE_GROUP | \
-	 MEMBER_FLAGS)
+	 WEIR_CONSUMER_CURSORS | MEMBER_FLAGS)
+#define CURSOR_FLAGS (WEIR_CONSUMER_CURSORS | WEIR_CONSUMER_COPY | WEIR_CONSUMER_REPLICATED)
 /* The size of the options in the first release, which programs may still pass. */
 #define FIRST_OPTIONS_SIZE offsetof(struct weir_consumer_options, on_reject)
 
@@ -21,6 +22,11 @@ static bool suits_role(const struct weir_consumer_options *options)
 			 options->dead_letter || options->on_reject ||
 			 (options->flags & WEIR_CONSUMER_DROP_FAILED);
 
+	if ((options->flags & WEIR_CONSUMER_CURSORS) &&
+	    ((options->flags & ~CURSOR_FLAGS) || options->group || options->filter ||
+	     options->accept || options->records_per_second || options->bytes_per_second ||
+	     options->interceptor_count))
+		return false;
 	if (!options->group)
 		return !for_queue &&
 		       !(options->flags & (MEMBER_FLAGS | WEIR_CONSUMER_CHANGE_GROUP)) &&

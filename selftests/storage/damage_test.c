@@ -239,7 +239,7 @@ TEST_F(damage, to_metadata_alone_is_found_and_costs_no_record)
 	misled = nth_file(dir, "*.idx", 2);
 	image = image_load(misled);
 	disk = image_payload(image);
-	entries = (void *)((struct weir_disk_rewrite *)(disk + 1) + 1);
+	entries = (void *)(weir_index_zones((void *)image.bytes) + WEIR_ZONES_MAX);
 	entries->position += weir_to_le32(8);
 	disk->entries_crc = weir_to_le32(
 		~weir_crc32c(~0U, entries, weir_le32(disk->entries) * sizeof(*entries)));

@@ -28,6 +28,7 @@
 #include <linux/types.h>
 #include <linux/weir_delay.h>
 #include <linux/weir_append.h>
+#include <linux/weir_cursor.h>
 #include <linux/weir_group.h>
 #include <linux/weir_key.h>
 #include <linux/weir_loss.h>
@@ -680,6 +681,8 @@ struct weir_anonymous {
 #define WEIR_IOC_TAKE _IOWR(WEIR_IOC_MAGIC, 0x33, struct weir_take)
 #define WEIR_IOC_SETTLE _IOW(WEIR_IOC_MAGIC, 0x34, struct weir_settle)
 #define WEIR_IOC_PIN _IOWR(WEIR_IOC_MAGIC, 0x38, struct weir_pin)
+#define WEIR_IOC_BOUNDS _IOWR(WEIR_IOC_MAGIC, 0x39, struct weir_bounds)
+#define WEIR_IOC_ZONE _IOWR(WEIR_IOC_MAGIC, 0x3a, struct weir_zone)
 #define WEIR_IOC_SKIP _IOW(WEIR_IOC_MAGIC, 0x3c, struct weir_skip)
 
 #endif /* _UAPI_LINUX_WEIR_H */

@@ -753,6 +753,19 @@ struct weir_disk_rewrite {
 	__le32 needed;
 };
 
+/*
+ * An index's payload may go on, after a struct weir_disk_rewrite, with this many zones. Each has the
+ * batches from the last one's end up to @length and @count, and unused ones are zeros. @max_time is
+ * signed, and as in struct weir_zone. They may cover more of the segment than the index, or less.
+ */
+#define WEIR_ZONES_MAX 16
+
+struct weir_disk_zone {
+	__le32 length;
+	__le32 count;
+	__le64 max_time;
+};
+
 /**
  * struct weir_index_entry - a place where a batch starts
  * @position: in the segment

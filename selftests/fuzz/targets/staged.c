@@ -51,7 +51,8 @@ static size_t drain(struct weir_span entries, uint32_t at)
 		const uint8_t *entry = weir_take(&entries, header.length);
 		uint32_t length = header.length - sizeof(header);
 		uint8_t *copy = must(malloc(length));
-		int error = weir_staged_take(ring, RING_SIZE, at, copy, length, MAX_RECORD);
+		bool timed = false;
+		int error = weir_staged_take(ring, RING_SIZE, at, copy, length, MAX_RECORD, &timed);
 
 		CHECK(entry && !memcmp(entry, &header, offsetof(struct weir_staged, cookie)));
 		CHECK(!memcmp(entry + sizeof(header), copy, length));

@@ -6,9 +6,10 @@
 #include "log.h"
 #include "scan.h"
 
-#define INDEX_FILE_MAX                                                        \
-	(sizeof(struct weir_meta_header) + sizeof(struct weir_disk_segment) + \
-	 sizeof(struct weir_disk_rewrite) + WEIR_INDEX_MAX * sizeof(struct weir_index_entry))
+#define INDEX_FILE_MAX                                                                       \
+	(sizeof(struct weir_meta_header) + sizeof(struct weir_disk_segment) +                \
+	 sizeof(struct weir_disk_rewrite) + WEIR_ZONES_MAX * sizeof(struct weir_disk_zone) + \
+	 WEIR_INDEX_MAX * sizeof(struct weir_index_entry))
 
 #define compare(a, b) (((a) > (b)) - ((a) < (b)))
 
