@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Changing user, and dropping what a change of user leaves. */
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
@@ -60,6 +61,21 @@ static void erase_environment(void)
 	clearenv();
 }
 
+/*
+ * The module gives a service's cgroup one rate, but a process with a login uid spends its user's.
+ * The kernel may refuse to replace a login uid, and the one that is there then serves as well.
+ */
+static void log_in(uid_t uid)
+{
+	int fd = open("/proc/self/loginuid", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || (dprintf(fd, "%u", uid) < 0 && errno != EPERM))
+		note("%s shares topics' rates with the gateway's other users: /proc/self/loginuid: %s",
+		     user_name(uid), strerror(errno));
+	if (fd >= 0)
+		close(fd);
+}
+
 int become_user(uid_t uid, bool with_groups)
 {
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
@@ -71,6 +87,8 @@ int become_user(uid_t uid, bool with_groups)
 		return fail("cannot prepare a new process: %s", strerror(errno));
 	if (other)
 		erase_environment();
+	if (other && with_groups)
+		log_in(uid);
 	/* Ambient capabilities and SECBIT_NO_SETUID_FIXUP would outlast the change of user. */
 	if (change_ids(uid, with_groups) || (uid && call_capabilities(SYS_capset, none)) ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || (other && prctl(PR_SET_DUMPABLE, 0)))
