@@ -42,6 +42,7 @@ _Static_assert(API_KEY_LIMIT <= COUNTED_APIS, "every API has counters");
 
 struct connection {
 	int fd; /* -1 once it is closed */
+	uint64_t id;
 	struct client client;
 	void (*dispatch)(struct request *request);
 	struct event *readable, *writable, *timer;
@@ -64,6 +65,7 @@ TAILQ_HEAD(connections, connection);
 static struct connections silent = TAILQ_HEAD_INITIALIZER(silent);
 static struct connections spoken = TAILQ_HEAD_INITIALIZER(spoken);
 static size_t total_bytes;
+static uint64_t last_id;
 
 static struct connections *list_of(const struct connection *connection)
 {
@@ -81,6 +83,11 @@ static void count_memory(struct connection *connection)
 	total_bytes -= connection->counted;
 	connection->counted = connection->request_bytes + connection->input.filled;
 	total_bytes += connection->counted;
+}
+
+size_t connection_memory_left(void)
+{
+	return MEMORY_MAX - MIN(total_bytes, MEMORY_MAX);
 }
 
 static void count_request(struct request *request)
@@ -210,6 +217,7 @@ static void start_request(struct connection *connection)
 
 	request->connection = connection;
 	request->client = &connection->client;
+	request->connection_id = connection->id;
 	TAILQ_INSERT_TAIL(&connection->requests, request, link);
 	connection->request_count++;
 	connection->frame_since = 0;
@@ -457,6 +465,7 @@ void connection_open(int fd, const struct client *client, void (*dispatch)(struc
 
 	*connection = (struct connection){
 		.fd = fd,
+		.id = ++last_id,
 		.client = *client,
 		.dispatch = dispatch,
 		.readable =

@@ -9,4 +9,7 @@
 void connection_open(int fd, const struct client *client,
 		     void (*dispatch)(struct request *request));
 
+/* How much more the requests and unsent responses may take before connections are closed. */
+size_t connection_memory_left(void);
+
 #endif /* WEIR_SERVE_CONNECTION_H */

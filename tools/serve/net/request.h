@@ -21,6 +21,7 @@ struct request {
 	struct arena arena;
 	struct request_header header;
 	const struct client *client;
+	uint64_t connection_id; /* never 0, and never used again */
 	const void *body; /* the handler's @in */
 	void *response; /* and its @out */
 	/*
