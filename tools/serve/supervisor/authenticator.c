@@ -53,7 +53,6 @@ static void take_client(struct authenticator *authenticator, int fd, struct clie
 	struct user *user = users_find(authenticator->users, client->uid);
 
 	if (!user || !auth_maps_to(&settings.auth, client->uid) ||
-	    !socket_has_option(fd, SO_DOMAIN, AF_UNIX) ||
 	    !socket_has_option(fd, SO_TYPE, SOCK_STREAM)) {
 		note_limited("refused what the authenticator handed over for uid %u", client->uid);
 		close(fd);
