@@ -26,7 +26,14 @@ send one users 1
 send two users 2
 weir alter users --rate-by uid
 weir consume users -g readers -c 1 >/dev/null
-weir metrics'
+weir serve 2>/tmp/log >&2 &
+until grep -q listening /tmp/log; do kill -0 $!; sleep 0.1; done
+exec 3<>/dev/tcp/127.0.0.1/9092
+printf "\0\0\0\12\0\22\0\0\0\0\0\0\0\0" >&3
+head -c 4 <&3 >/dev/null
+weir metrics
+kill $!
+wait'
 
 test_promtool_accepts_them() {
 	"$promtool" check metrics <"$metrics"
@@ -45,12 +52,13 @@ test_no_series_is_repeated() {
 test_values() {
 	local web='{topic="svc.web",sender="/system.slice/web.service",name="web.service"}' line
 
-	for line in 'store_attached 1' 'store_topics 3' 'topic_budget_bytes{topic="jobs"} 1048576' \
+	for line in 'store_attached 1' 'store_topics 4' 'topic_budget_bytes{topic="jobs"} 1048576' \
 		'partition_records_total{topic="users",partition="0"} 3' \
 		'partition_dropped_records_total{topic="svc.web",partition="0"} 3' \
 		'group_offset{topic="users",partition="0",group="readers",uid="0"} 1' \
 		'group_lag_records{topic="users",partition="0",group="readers",uid="0"} 2' \
 		'group_members{topic="jobs",group="crew",uid="7"} 0' \
+		'gateway_requests_total{listen="127.0.0.1:9092",owner="0",uid="0",api="ApiVersions"} 1' \
 		"sender_dropped_records_total$web 3" \
 		'sender_records_total{topic="svc.web",sender="/a\"b\\c",name="/a\"b\\c"} 1' \
 		'sender_records_total{topic="svc.web",sender="/bad\\xff",name="/bad\\xff"} 2' \

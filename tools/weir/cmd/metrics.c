@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir metrics: Prometheus's text format, which wants each family's series together. */
 #include "../../common/explain.h"
+#include "../admin/gateways.h"
 #include "../admin/snapshot.h"
 #include "commands.h"
 
@@ -21,6 +22,8 @@ struct family {
 #define GROUP(member) FIELD(weir_group_status, member)
 #define SENDER(member) FIELD(weir_sender_status, member)
 #define QUOTA(member) FIELD(weir_quota_status, member)
+#define GATEWAY(member) FIELD(gateway_totals, member)
+#define GATEWAY_USER(member) FIELD(user_status, member)
 
 struct partition_view {
 	struct weir_partition_status status;
@@ -138,6 +141,54 @@ static const struct family quota_families[] = {
 	{ "quota_used_partitions", "Partitions in the user's topics.", QUOTA(used_partitions) },
 	{ "quota_creations", "Creations allowed until the quota is renewed.", QUOTA(creations) },
 	{ "quota_used_creations", "Creations since then.", QUOTA(used_creations) },
+	{ 0 },
+};
+
+static const struct family gateway_families[] = {
+	{ "gateway_refused_connections_total", "Local connections of users who are not allowed.",
+	  GATEWAY(refused_users) },
+	{ "gateway_unidentified_connections_total", "Local connections whose user was not found.",
+	  GATEWAY(unidentified) },
+	{ "gateway_outside_connections_total", "Connections to addresses other than loopback.",
+	  GATEWAY(outside) },
+	{ "gateway_outside_dropped_connections_total",
+	  "Those that the authenticator was too far behind to take.", GATEWAY(outside_dropped) },
+	{ "gateway_authenticated_connections_total", "Those that were given a user.",
+	  GATEWAY(authenticated) },
+	{ "gateway_certificate_expiry_timestamp_seconds", "When the certificate expires, or 0.",
+	  GATEWAY(certificate_end) },
+	{ 0 },
+};
+
+static const struct family gateway_user_families[] = {
+	{ "gateway_open_connections", "Connections that the user's worker has.",
+	  GATEWAY_USER(counters.connections) },
+	{ "gateway_waiting_connections", "Connections that the supervisor keeps for the worker.",
+	  GATEWAY_USER(waiting) },
+	{ "gateway_connections_total", "The user's connections.", GATEWAY_USER(accepted) },
+	{ "gateway_dropped_connections_total", "Those that the worker was too far behind to take.",
+	  GATEWAY_USER(dropped) },
+	{ "gateway_bad_connections_total", "Those that the worker closed for a fault or a limit.",
+	  GATEWAY_USER(counters.bad_requests) },
+	{ "gateway_worker_starts_total", "Workers that were started for the user.",
+	  GATEWAY_USER(worker_starts) },
+	{ "gateway_received_bytes_total", "Bytes of requests.",
+	  GATEWAY_USER(counters.received_bytes) },
+	{ "gateway_sent_bytes_total", "Bytes of responses.", GATEWAY_USER(counters.sent_bytes) },
+	{ "gateway_produced_records_total", "Records that clients produced.",
+	  GATEWAY_USER(counters.produced_records) },
+	{ "gateway_fetched_records_total", "Records that clients fetched.",
+	  GATEWAY_USER(counters.fetched_records) },
+	{ "gateway_groups", "Groups that have members.", GATEWAY_USER(counters.groups) },
+	{ "gateway_group_members", "Members of those groups.", GATEWAY_USER(counters.members) },
+	{ 0 },
+};
+
+/* Each of these is the first of an array by API key. */
+static const struct family gateway_api_families[] = {
+	{ "gateway_requests_total", "Requests.", GATEWAY_USER(counters.requests[0]) },
+	{ "gateway_errors_total", "Responses that held an error code.",
+	  GATEWAY_USER(counters.errors[0]) },
 	{ 0 },
 };
 
@@ -270,6 +321,79 @@ static void print_quotas(const struct quotas *quotas)
 	}
 }
 
+static void begin_gateway_series(const struct family *family, const struct gateway *gateway)
+{
+	printf("weir_%s{listen=\"%s\",owner=\"%u\"", family->name, gateway->status.address,
+	       gateway->owner);
+}
+
+static void print_gateway_up(const struct family *family, const struct gateway *gateway)
+{
+	begin_gateway_series(family, gateway);
+	end_series(1);
+}
+
+static void print_gateway_totals(const struct family *family, const struct gateway *gateway)
+{
+	if (!gateway_told_all(gateway))
+		return;
+	begin_gateway_series(family, gateway);
+	end_series(value_of(family, &gateway->status.totals));
+}
+
+static void print_gateway_users(const struct family *family, const struct gateway *gateway)
+{
+	for (size_t i = 0; i < gateway->user_count; i++) {
+		begin_gateway_series(family, gateway);
+		printf(",uid=\"%" PRIu64 "\"", gateway->users[i].uid);
+		end_series(value_of(family, &gateway->users[i]));
+	}
+}
+
+static void print_gateway_apis(const struct family *family, const struct gateway *gateway)
+{
+	for (size_t i = 0; i < gateway->user_count; i++) {
+		const struct user_status *user = &gateway->users[i];
+
+		for (size_t key = 0; key < COUNTED_APIS; key++) {
+			const char *api = gateway->status.api_names[key];
+
+			if (!*api || !user->counters.requests[key])
+				continue;
+			begin_gateway_series(family, gateway);
+			printf(",uid=\"%" PRIu64 "\",api=\"%s\"", user->uid, api);
+			end_series(value_of(family, (const uint64_t *)user + key));
+		}
+	}
+}
+
+static void print_gateway_families(const struct family *family, const struct gateways *gateways,
+				   void (*print)(const struct family *, const struct gateway *))
+{
+	for (; family->name; family++) {
+		print_heading(family);
+		for (size_t i = 0; i < gateways->count; i++)
+			if (gateways->all[i].answered)
+				print(family, &gateways->all[i]);
+	}
+}
+
+static void print_gateways(void)
+{
+	static const struct family up_families[] = {
+		{ .name = "gateway_up", .help = "1 for each weir serve that answers." },
+		{ 0 },
+	};
+	struct gateways gateways;
+
+	gateways_take(&gateways);
+	print_gateway_families(up_families, &gateways, print_gateway_up);
+	print_gateway_families(gateway_families, &gateways, print_gateway_totals);
+	print_gateway_families(gateway_user_families, &gateways, print_gateway_users);
+	print_gateway_families(gateway_api_families, &gateways, print_gateway_apis);
+	gateways_free(&gateways);
+}
+
 static void print_metrics(const struct snapshot *snapshot)
 {
 	static const struct family member_families[] = {
@@ -288,6 +412,7 @@ static void print_metrics(const struct snapshot *snapshot)
 	print_families(member_families, snapshot, print_members);
 	print_families(sender_families, snapshot, print_senders);
 	print_quotas(&snapshot->quotas);
+	print_gateways();
 }
 
 static int run_metrics(int argc, char **argv)

@@ -39,6 +39,8 @@ void examine_broken(struct doctor *doctor, struct weir_admin *admin);
 /* compaction.c. @where names the partition. */
 void examine_compaction(struct doctor *doctor, const char *topic, const char *where,
 			const struct weir_partition_status *partition);
+/* gateways.c */
+void examine_gateways(struct doctor *doctor, const struct snapshot *snapshot);
 /* producer_ids.c */
 void examine_producer_ids(struct doctor *doctor, const struct snapshot *snapshot);
 /* quotas.c */
