@@ -50,6 +50,11 @@ served() {
 	[[ $(lines svc.nginx nginx.service | grep -o "$1=[0-9]*" | sort -V) == "$(seq -f "$1=%g" 20)" ]]
 }
 
+# kcat_as USER ARGUMENT...
+kcat_as() {
+	setpriv --reuid "$1" --regid "$1" --init-groups timeout 300 kcat -b localhost "${@:2}"
+}
+
 epochs() {
 	local topic
 

@@ -59,8 +59,9 @@ _weir_value() {
 	case $1 in
 	-g | --group | --hold-for | --follower) _weir_groups ;;
 	--dead-letter) _weir_topics ;;
-	--socket) _weir_paths -f ;;
-	--user | --owner) _weir_offer_lines < <(compgen -u) ;;
+	-F | --file | --socket) _weir_paths -f ;;
+	--allow) [[ $command != serve ]] || _weir_offer_lines < <(compgen -u) ;;
+	--user | --owner | --anonymous) _weir_offer_lines < <(compgen -u) ;;
 	--acks) _weir_offer none appended synced replicated ;;
 	--assignor) _weir_offer sticky range round-robin ;;
 	--at-end) _weir_offer wait eof ;;

@@ -11,6 +11,7 @@ test_1_boots_with_the_module_that_dkms_built() {
 	has "$(modinfo -n weir)" /updates/dkms/
 	same /dev/vdb "$(findmnt -n -o SOURCE /var/lib/weir)"
 	same disabled "$(systemctl is-enabled weir-syslog.socket || :)"
+	same disabled "$(systemctl is-enabled weir-serve.socket || :)"
 }
 
 test_2_first_set_up() {
@@ -59,9 +60,25 @@ test_7_permissions() {
 	same 'first 1' "$("${reader[@]}")"
 }
 
-test_8_is_healthy() {
+test_8_the_gateway_serves_only_the_listed() {
+	useradd alice
+	weir quota alice --size 1G
+	printf '[Serve]\nAllow=alice\nTopicSize=16M\n' >/etc/weir/serve/gateway.conf
+	systemctl enable --now weir-serve.socket
+	same inactive "$(systemctl is-active weir-serve.service || :)"
+	echo paid | kcat_as alice -P -t orders -m 120
+	same "paid $(id -u alice) weir-serve.service" \
+		"$(weir consume orders --json | jq -r '"\(.value) \(.sender.uid) \(.sender.unit)"')"
+	same paid "$(kcat_as alice -G shop -X auto.offset.reset=earliest -q -c 1 orders)"
+	refused 1 'Failed to acquire metadata' kcat_as root -L -m 3
+	eventually sh -c 'journalctl -u weir-serve | grep Allow=root'
+	systemctl reload weir-serve
+	has "$(weir metrics)" "worker_starts_total{listen=\"127.0.0.1:9092\",owner=\"0\",uid=\"$(id -u alice)\"} 1"
+}
+
+test_9_is_healthy() {
 	weir doctor
-	systemd-analyze verify --man=no weir{,-apply,-syslog}.service weir-syslog.socket
+	systemd-analyze verify --man=no weir{,-apply,-syslog,-serve}.service weir-{syslog,serve}.socket
 	epochs >/var/tmp/epochs
 }
 

@@ -36,6 +36,11 @@ test_5_archiving() {
 	same '' "$(weir consume 'svc.*' --group archive)"
 }
 
+test_5_the_gateway_is_back_and_its_group_goes_on() {
+	echo shipped | kcat_as alice -P -t orders -m 120
+	same shipped "$(kcat_as alice -G shop -X auto.offset.reset=earliest -q -c 1 orders)"
+}
+
 test_6_a_restart_reloads_the_module_under_its_users() {
 	local parameter=/sys/module/weir/parameters/user_names
 
@@ -47,12 +52,13 @@ test_6_a_restart_reloads_the_module_under_its_users() {
 	eventually served upgraded
 	logger 'after the upgrade'
 	eventually sh -c 'weir consume syslog | grep "after the upgrade"'
+	same paid "$(kcat_as alice -C -t orders -m 120 -q -c 1)"
 	same "$(</var/tmp/epochs)" "$(epochs)"
 }
 
 test_7_purging_the_packages_keeps_the_data() {
 	cp /usr/bin/weir "$scratch/"
-	dpkg --purge weir weir-dkms libweir1 libweir-admin1
+	dpkg --purge weir-serve weir weir-dkms libweir1 libweir-admin1
 	[[ ! -e /usr/bin/weir && ! -e /sys/module/weir && -f /etc/weir/logs.conf ]]
 	same '' "$(find /lib/modules/ -name 'weir.ko*')"
 	same '[]' "$("$scratch/weir" verify /var/lib/weir --json | jq -c .findings)"
