@@ -10,7 +10,7 @@
 
 #include "base/user.h"
 #include "base/workqueue.h"
-#include "dev/ioctl.h"
+#include "dev/handle.h"
 #include "dev/stream.h"
 #include "log/pipe_ends.h"
 #include "store/lifecycle.h"
@@ -148,9 +148,16 @@ static int do_anonymous(void *unused, union weir_args *args)
 	return create(&args->anonymous);
 }
 
+static int do_consumer(void *unused, union weir_args *args)
+{
+	return weir_consumer_create(NULL, &args->consumer);
+}
+
 static long control_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	static const struct weir_ioctl ioctls[] = { { WEIR_IOC_ANONYMOUS, 0, do_anonymous }, {} };
+	static const struct weir_ioctl ioctls[] = { { WEIR_IOC_ANONYMOUS, 0, do_anonymous },
+						    { WEIR_IOC_CONSUMER, 0, do_consumer },
+						    {} };
 	const struct weir_ioctl *ioctl = weir_ioctl_find(ioctls, cmd);
 
 	return ioctl ? weir_ioctl_call(ioctl, NULL, cmd, arg) : -ENOTTY;

@@ -14,6 +14,7 @@
 #include "read/locate.h"
 #include "read/zone.h"
 #include "segment/copy.h"
+#include "txn/journal.h"
 
 static bool has_partitions_assigned(const struct weir_handle *handle)
 {
@@ -343,9 +344,11 @@ static int do_pin(void *object, union weir_args *args)
 	return 0;
 }
 
-static int do_assignment(void *handle, union weir_args *args)
+static int do_assignment(void *object, union weir_args *args)
 {
-	return has_partitions_assigned(handle) ?
+	struct weir_handle *handle = object;
+
+	return has_partitions_assigned(handle) && !handle->membership.group->coordinator ?
 		       weir_group_next_assignment(handle, &args->assignment) :
 		       -EINVAL;
 }
@@ -376,6 +379,23 @@ static int do_commit(void *object, union weir_args *args)
 			break;
 	}
 	return err == -ETIMEDOUT ? weir_deadline_missed(commit->deadline) : err ?: result;
+}
+
+static int do_set_offset(void *object, union weir_args *args)
+{
+	const struct weir_set_offset *set = &args->set_offset;
+	struct weir_handle *handle = object;
+	int err = weir_handle_lock(handle);
+
+	if (err)
+		return err;
+	err = weir_group_set_offset(handle, set);
+	mutex_unlock(&handle->lock);
+	if (err || set->offset != WEIR_NO_OFFSET ||
+	    !weir_topic_on_disk(weir_handle_topic_at(handle, set->topic)))
+		return err;
+	/* Checkpoint the journal, or a replay would bring the forgotten offset back. */
+	return weir_journal_checkpoint();
 }
 
 static struct weir_cursor *find_worker(struct weir_handle *handle, u32 number)
@@ -457,6 +477,8 @@ static const struct weir_ioctl consumer_ioctls[] = { { WEIR_IOC_ATTACH, 0, do_at
 						     { WEIR_IOC_TAKE, 0, do_take },
 						     { WEIR_IOC_SETTLE, 0, do_settle },
 						     { WEIR_IOC_SKIP, 0, do_skip },
+						     { WEIR_IOC_SET_OFFSET, WEIR_UNLOCKED,
+						       do_set_offset },
 						     {} };
 
 /* One topic's end is no hang-up of a handle that has others. */
@@ -556,9 +578,13 @@ static const struct weir_role consumer_role = {
 
 static bool args_are_valid(const struct weir_consumer_args *args)
 {
-	if ((args->flags & ~(WEIR_READ_REPLICATED | WEIR_READ_CHANGE_GROUP)) || args->reserved ||
-	    args->format_reserved || !memchr(args->filter, 0, sizeof(args->filter)) ||
-	    (args->filter[0] && args->format < 2))
+	if (args->reserved || args->format_reserved ||
+	    !memchr(args->filter, 0, sizeof(args->filter)) || (args->filter[0] && args->format < 2))
+		return false;
+	if (args->flags == WEIR_READ_COORDINATE)
+		return args->group[0] && !args->sharing && !args->poll_interval_ms &&
+		       !args->filter[0];
+	if (args->flags & ~(WEIR_READ_REPLICATED | WEIR_READ_CHANGE_GROUP))
 		return false;
 	return args->group[0] || (!args->sharing && !args->poll_interval_ms && !args->filter[0] &&
 				  !(args->flags & WEIR_READ_CHANGE_GROUP));
@@ -568,7 +594,7 @@ int weir_consumer_create(struct file *node, const struct weir_consumer_args *arg
 {
 	struct weir_handle *handle;
 
-	if (!args_are_valid(args))
+	if (!args_are_valid(args) || (!node && args->flags != WEIR_READ_COORDINATE))
 		return -EINVAL;
 	handle = weir_handle_alloc(&consumer_role);
 	if (IS_ERR(handle))

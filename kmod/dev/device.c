@@ -181,6 +181,11 @@ static int do_jobs(void *file, union weir_args *args)
 	return weir_jobs(weir_stream_topic(file), &args->jobs);
 }
 
+static int do_committed(void *file, union weir_args *args)
+{
+	return weir_offsets_committed(weir_stream_topic(file), &args->committed);
+}
+
 static int do_get(void *file, union weir_args *args)
 {
 	return weir_key_get(weir_stream_topic(file), stream_of(file)->user, &args->get);
@@ -225,6 +230,7 @@ static const struct weir_ioctl ioctls[] = { { WEIR_IOC_INFO, 0, do_info },
 					    { WEIR_IOC_CONSUMER, NEEDS_READ, do_consumer },
 					    { WEIR_IOC_RESET, NEEDS_READ, do_reset },
 					    { WEIR_IOC_JOBS, NEEDS_READ, do_jobs },
+					    { WEIR_IOC_COMMITTED, NEEDS_READ, do_committed },
 					    { WEIR_IOC_GET, NEEDS_READ, do_get },
 					    { WEIR_IOC_COMPACT, NEEDS_WRITE, do_compact },
 					    {} };

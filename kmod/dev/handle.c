@@ -358,7 +358,7 @@ struct weir_handle *weir_handle_from_fd(int fd)
 int weir_handle_install(struct weir_handle *handle, struct file *node, int err)
 {
 	u32 number;
-	int fd = err ?: join(handle, node, &number);
+	int fd = err || !node ? err : join(handle, node, &number);
 
 	if (!fd)
 		fd = anon_inode_getfd(handle->role->name, &handle_fops, handle, O_RDWR | O_CLOEXEC);

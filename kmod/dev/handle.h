@@ -66,7 +66,7 @@ struct weir_handle {
 /* For an ioctl that takes @lock itself, since it waits. */
 #define WEIR_UNLOCKED 1
 
-/* Both return the new descriptor. */
+/* Both return the new descriptor. Only a coordinator may have no @node. */
 int weir_producer_create(struct file *node, const struct weir_producer_args *args);
 int weir_consumer_create(struct file *node, const struct weir_consumer_args *args);
 /* With a reference, if @fd is a handle of the calling process. */
@@ -75,7 +75,7 @@ struct weir_handle *weir_handle_from_fd(int fd);
 /* For the roles. */
 
 struct weir_handle *weir_handle_alloc(const struct weir_role *role);
-/* Join @node and give the handle a descriptor, unless @err. Takes the reference. */
+/* Join @node, if any, and give the handle a descriptor, unless @err. Takes the reference. */
 int weir_handle_install(struct weir_handle *handle, struct file *node, int err);
 /* Safe anywhere: a worker frees it. */
 void weir_handle_put(struct weir_handle *handle);

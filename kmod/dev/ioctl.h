@@ -34,6 +34,8 @@ union weir_args {
 	struct weir_take take;
 	struct weir_settle settle;
 	struct weir_reset reset;
+	struct weir_set_offset set_offset;
+	struct weir_committed committed;
 	struct weir_jobs jobs;
 	struct weir_get get;
 	struct weir_compact compact;

@@ -42,7 +42,7 @@ static void rebalance(struct weir_group *group)
 	struct weir_group_offsets *offsets;
 	u32 members = 0;
 
-	if (is_queue(group))
+	if (is_queue(group) || group->coordinator)
 		return;
 	list_for_each_entry(offsets, &group->offsets_list, group_link)
 		list_for_each_entry(subscription, &offsets->subscriptions, link)
@@ -177,13 +177,18 @@ static void watchdog(struct work_struct *work)
 	}
 }
 
-static struct weir_group *get_group(kuid_t uid, const struct weir_consumer_args *args)
+static struct weir_group *get_group(const struct weir_handle *handle,
+				    const struct weir_consumer_args *args)
 {
+	const struct pid *coordinator = args->flags & WEIR_READ_COORDINATE ? handle->owner : NULL;
+	kuid_t uid = weir_user_uid(handle->user);
 	struct weir_group *group;
 
 	list_for_each_entry(group, &groups, link) {
 		if (!uid_eq(group->uid, uid) || strcmp(group->name, args->group))
 			continue;
+		if (group->coordinator != coordinator)
+			return ERR_PTR(group->coordinator ? -EBUSY : -EPROTOTYPE);
 		if (args->sharing ? args->sharing != group->sharing : is_queue(group))
 			return ERR_PTR(-EPROTOTYPE);
 		group->refs++;
@@ -196,6 +201,7 @@ static struct weir_group *get_group(kuid_t uid, const struct weir_consumer_args 
 	group->uid = uid;
 	strscpy(group->name, args->group, sizeof(group->name));
 	group->sharing = args->sharing ?: WEIR_SHARE_STICKY;
+	group->coordinator = coordinator;
 	group->refs = 1;
 	mutex_init(&group->lock);
 	INIT_LIST_HEAD(&group->members);
@@ -222,14 +228,14 @@ int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args 
 	if (args->sharing > WEIR_SHARE_QUEUE || !weir_name_valid(args->group, sizeof(args->group)))
 		return -EINVAL;
 	mutex_lock(&groups_lock);
-	group = get_group(weir_user_uid(handle->user), args);
+	group = get_group(handle, args);
 	mutex_unlock(&groups_lock);
 	if (IS_ERR(group))
 		return PTR_ERR(group);
 
 	member->group = group;
 	member->may_change = args->flags & WEIR_READ_CHANGE_GROUP;
-	member->has_filter = args->format >= 2;
+	member->has_filter = args->format >= 2 || group->coordinator;
 	strscpy(member->filter, args->filter, sizeof(member->filter));
 	member->interval = msecs_to_jiffies(
 		min_t(u32, args->poll_interval_ms ?: DEFAULT_POLL_INTERVAL_MS, INT_MAX));
@@ -237,8 +243,8 @@ int weir_group_join(struct weir_handle *handle, const struct weir_consumer_args 
 	mutex_lock(&group->lock);
 	member->id = atomic64_inc_return(&last_member_id);
 	list_add_tail(&member->link, &group->members);
-	/* A worker's leases run out by themselves. */
-	if (!is_queue(group))
+	/* A worker's leases run out by themselves, and a coordinator has no partitions to lose. */
+	if (!is_queue(group) && !group->coordinator)
 		watch(member);
 	mutex_unlock(&group->lock);
 	return 0;
@@ -277,6 +283,8 @@ static int check_member(const struct weir_membership *member, struct weir_group_
 /* The group's first member on this topic has come. */
 static void adopt_offsets(struct weir_group *group, struct weir_group_offsets *offsets)
 {
+	bool coordinated = group->coordinator &&
+			   (offsets->coordinated || weir_offsets_is_blank(offsets));
 	bool was_queue = offsets->sharing == WEIR_SHARE_QUEUE;
 	struct weir_group_offsets *later;
 	struct weir_group_partition *gpart;
@@ -287,8 +295,9 @@ static void adopt_offsets(struct weir_group *group, struct weir_group_offsets *o
 		if (strcmp(later->topic->name, offsets->topic->name) > 0)
 			break;
 	list_add_tail(&offsets->group_link, &later->group_link);
-	if (offsets->sharing != group->sharing)
+	if (offsets->sharing != group->sharing || offsets->coordinated != coordinated)
 		weir_offsets_changed(offsets);
+	WRITE_ONCE(offsets->coordinated, coordinated);
 	WRITE_ONCE(offsets->sharing, group->sharing);
 	if (was_queue && !is_queue(group))
 		weir_for_each(gpart, &offsets->gparts)
@@ -596,4 +605,28 @@ int weir_group_collect(struct weir_handle *handle)
 		result = result ?: err;
 	}
 	return result;
+}
+
+int weir_group_set_offset(struct weir_handle *handle, const struct weir_set_offset *set)
+{
+	struct weir_partition *part = weir_handle_partition(handle, set->topic, set->partition);
+	struct weir_handle_topic *htopic = xa_load(&handle->topics, set->topic);
+	struct weir_group_offsets *offsets;
+
+	lockdep_assert_held(&handle->lock);
+	if (!handle->membership.group || !handle->membership.group->coordinator)
+		return -EINVAL;
+	if (set->offset == WEIR_NO_OFFSET && set->tag)
+		return -EINVAL;
+	if (IS_ERR(part))
+		return PTR_ERR(part);
+	/* A later replay of the journal could apply transaction inputs over this offset. */
+	if (part->unread)
+		return -EIO;
+	offsets = htopic->subscription.offsets;
+	if (set->offset == WEIR_NO_OFFSET && READ_ONCE(offsets->duties))
+		return -EBUSY;
+	return weir_offsets_grow(offsets, part->index + 1) ?:
+		       weir_gpart_set(xa_load(&offsets->gparts, part->index), set->offset,
+				      set->tag);
 }

@@ -13,6 +13,7 @@ struct weir_group {
 	kuid_t uid;
 	char name[WEIR_NAME_MAX + 1];
 	enum weir_sharing sharing;
+	const struct pid *coordinator; /* or NULL: the process that has all of its handles */
 	u32 refs; /* under the lock of the list */
 
 	struct mutex lock; /* covers the rest, and who has which partition */
@@ -51,6 +52,8 @@ int weir_group_attach(struct weir_handle_topic *htopic, struct weir_cursor *curs
 /* @cursor is about to close. */
 void weir_group_detach(struct weir_handle *handle, struct weir_cursor *cursor);
 int weir_group_collect(struct weir_handle *handle);
+/* WEIR_IOC_SET_OFFSET. */
+int weir_group_set_offset(struct weir_handle *handle, const struct weir_set_offset *set);
 
 /* In assign.c: set each group partition's target. */
 void weir_group_assign(struct weir_group *group);

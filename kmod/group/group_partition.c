@@ -16,6 +16,7 @@ void weir_gpart_commit(struct weir_group_partition *gpart, u64 offset)
 	if (offset == gpart->committed)
 		return;
 	gpart->committed = offset;
+	gpart->tag = 0;
 	weir_offsets_changed(gpart->offsets);
 	weir_reclaim_progress(part);
 	if (gpart->follows || (part->space.blocked && part->ring.nr &&
@@ -68,6 +69,37 @@ static void count_loss(struct weir_group_partition *gpart, const struct weir_gap
 	weir_gpart_lose(gpart, first, end, end - first);
 	gpart->lost_end = end;
 	weir_offsets_changed(gpart->offsets);
+}
+
+int weir_gpart_set(struct weir_group_partition *gpart, u64 offset, u64 tag)
+{
+	struct weir_partition *part = gpart->part;
+	int err = 0;
+
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	if (gpart->commits_in_flight) {
+		err = -EAGAIN;
+	} else if (offset > part->tail.end && offset != WEIR_NO_OFFSET) {
+		err = -ERANGE;
+	} else {
+		u64 next = weir_gpart_next(gpart), passed = min(offset, weir_partition_start(part));
+
+		/* No cursor tells what was read, so what went before it was committed is lost. */
+		if (next < passed) {
+			count_loss(gpart,
+				   &(struct weir_gap){ .first = next, .count = passed - next });
+			if (gpart->follows)
+				weir_replication_skip(part, next, passed);
+		}
+		weir_gpart_commit(gpart, offset);
+		if (gpart->tag != tag || gpart->rewound)
+			weir_offsets_changed(gpart->offsets);
+		gpart->tag = tag;
+		gpart->rewound = 0;
+	}
+	spin_unlock(&part->lock);
+	return err;
 }
 
 void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap)
@@ -211,7 +243,7 @@ void weir_gpart_init(struct weir_group_partition *gpart, struct weir_group_offse
 	gpart->offsets = offsets;
 	gpart->part = part;
 	/* A partition that was added after the group began is read from its first record. */
-	gpart->committed = offsets->partitions ? 0 : WEIR_NO_OFFSET;
+	gpart->committed = weir_offsets_read_added(offsets) ? 0 : WEIR_NO_OFFSET;
 	gpart->pin.ops = &pin_ops;
 	INIT_LIST_HEAD(&gpart->pin.link);
 	gpart->follower.poll = poll_follower;

@@ -15,6 +15,7 @@ struct weir_group_partition {
 	struct weir_cursor *owner;
 	u64 owner_id; /* the id of @owner's member */
 	u64 committed; /* or WEIR_NO_OFFSET */
+	u64 tag; /* a coordinator's, for @committed */
 	u64 saved; /* what a power cut would leave of @committed; 0 for none */
 	u64 saving; /* and what the save under way will */
 	u64 lost;
@@ -44,7 +45,7 @@ static inline struct weir_group_partition *weir_gpart_of(const struct weir_curso
 		       NULL;
 }
 
-/* These four take the partition's lock themselves, if they need it. */
+/* These five take the partition's lock themselves, if they need it. */
 
 void weir_gpart_init(struct weir_group_partition *gpart, struct weir_group_offsets *offsets,
 		     struct weir_partition *part);
@@ -52,6 +53,8 @@ void weir_gpart_init(struct weir_group_partition *gpart, struct weir_group_offse
 void weir_gpart_apply_duties(struct weir_group_partition *gpart);
 /* A reader, with or without a group, is being told of @gap: count the loss, and send an event. */
 void weir_gap_reported(struct weir_cursor *cursor, const struct weir_gap *gap);
+/* Commit for a coordinator. */
+int weir_gpart_set(struct weir_group_partition *gpart, u64 offset, u64 tag);
 /* WEIR_IOC_SKIP. */
 int weir_gpart_skip(struct weir_cursor *cursor, u64 first, u64 count);
 

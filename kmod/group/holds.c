@@ -90,7 +90,8 @@ int weir_holds_lock_rewrites(struct weir_group_offsets *offsets, enum weir_shari
 
 /*
  * Set a new group's first offset. A group that inherits the partition's unclaimed records starts at
- * them. Any other starts at the oldest record if @now, or else where its member chooses.
+ * them. Any other starts at the oldest record if @now, or else where its member chooses. A
+ * coordinator's consumers cannot be told of a loss, so its group does not inherit.
  */
 static void begin_gpart(struct weir_group_partition *gpart, bool now)
 {
@@ -98,7 +99,8 @@ static void begin_gpart(struct weir_group_partition *gpart, bool now)
 	bool inherits;
 
 	spin_lock(&part->lock);
-	inherits = gpart->pin.consumes && part->retention.unclaimed != WEIR_NO_OFFSET;
+	inherits = gpart->pin.consumes && !gpart->offsets->coordinated &&
+		   part->retention.unclaimed != WEIR_NO_OFFSET;
 	if (gpart->committed == WEIR_NO_OFFSET && !part->dead) {
 		if (inherits)
 			weir_gpart_commit(gpart, min(part->retention.unclaimed,

@@ -198,3 +198,31 @@ void weir_offsets_put(struct weir_group_offsets *offsets)
 	}
 	mutex_unlock(&topic->offsets_lock);
 }
+
+int weir_offsets_committed(struct weir_topic *topic, struct weir_committed *query)
+{
+	struct weir_partition *part = weir_topic_partition(topic, query->partition);
+	struct weir_group_partition *gpart;
+	struct weir_group_offsets *offsets;
+
+	if (!weir_name_valid(query->group, sizeof(query->group)))
+		return -EINVAL;
+	if (!part)
+		return -ENXIO;
+	mutex_lock(&topic->offsets_lock);
+	offsets = find(topic, current_euid(), query->group);
+	gpart = offsets ? xa_load(&offsets->gparts, part->index) : NULL;
+	query->flags = offsets && offsets->coordinated ? WEIR_COMMITTED_COORDINATED : 0;
+	query->offset = offsets && weir_offsets_read_added(offsets) ? 0 : WEIR_NO_OFFSET;
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	query->end = part->tail.end;
+	if (gpart) {
+		weir_gpart_collect(gpart);
+		query->offset = gpart->committed;
+	}
+	query->tag = gpart ? gpart->tag : 0;
+	spin_unlock(&part->lock);
+	mutex_unlock(&topic->offsets_lock);
+	return 0;
+}

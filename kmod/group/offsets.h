@@ -33,6 +33,7 @@ struct weir_group_offsets {
 	bool in_store;
 	enum weir_sharing sharing; /* WEIR_SHARE_DEFAULT until it has had a member */
 	u32 partitions; /* the topic's when the group began; 0 until then */
+	bool coordinated; /* see WEIR_COMMITTED_COORDINATED */
 	bool has_filter; /* see WEIR_GROUP_HAS_FILTER */
 	char filter[WEIR_GROUP_FILTER_SIZE];
 	struct list_head subscriptions; /* by member; changes under the group's lock too */
@@ -55,6 +56,12 @@ struct weir_group_offsets {
 	char file_name[WEIR_FILE_NAME_SIZE];
 };
 
+/* Is the group due every record of a partition that is added from now on? */
+static inline bool weir_offsets_read_added(const struct weir_group_offsets *offsets)
+{
+	return READ_ONCE(offsets->partitions) && !READ_ONCE(offsets->coordinated);
+}
+
 /* Find or make a group's offsets, with @partitions group partitions. Returns a reference. */
 struct weir_group_offsets *weir_offsets_open(struct weir_topic *topic, kuid_t uid, const char *name,
 					     u32 partitions);
@@ -71,6 +78,8 @@ void weir_offsets_get(struct weir_group_offsets *offsets);
 int weir_offsets_grow(struct weir_group_offsets *offsets, u32 partitions);
 /* Has the group no committed offset in any partition? */
 bool weir_offsets_is_blank(struct weir_group_offsets *offsets);
+/* WEIR_IOC_COMMITTED. */
+int weir_offsets_committed(struct weir_topic *topic, struct weir_committed *query);
 
 /* Pin each partition's ring, or unpin it, as the group's duties say. */
 void weir_offsets_apply_duties(struct weir_group_offsets *offsets);

@@ -45,7 +45,8 @@ static int add_group(struct weir_metabuf *buf, struct weir_group_offsets *offset
 	export_uuid(disk->boot_id, &weir_boot_id);
 	mutex_lock(&offsets->topic->offsets_lock);
 	disk->partitions = cpu_to_le32(offsets->partitions);
-	disk->flags = cpu_to_le32(offsets->has_filter ? WEIR_GROUP_HAS_FILTER : 0);
+	disk->flags = cpu_to_le32((offsets->has_filter ? WEIR_GROUP_HAS_FILTER : 0) |
+				  (offsets->coordinated ? WEIR_GROUP_COORDINATED : 0));
 	strscpy(disk->filter, offsets->filter, sizeof(disk->filter));
 	mutex_unlock(&offsets->topic->offsets_lock);
 	return 0;
@@ -73,6 +74,7 @@ static int add_gpart(struct weir_metabuf *buf, struct weir_group_partition *gpar
 		.untold_trimmed = cpu_to_le64(gpart->queue.trimmed),
 	};
 	struct weir_disk_share disk = { .partition = state.partition };
+	struct weir_disk_tag tag = { .partition = state.partition };
 	u64 committed;
 	int err;
 
@@ -85,6 +87,7 @@ static int add_gpart(struct weir_metabuf *buf, struct weir_group_partition *gpar
 	disk.lost = cpu_to_le64(gpart->lost);
 	disk.rewound = cpu_to_le64(gpart->rewound);
 	disk.stamp = cpu_to_le64(gpart->stamp);
+	tag.tag = cpu_to_le64(gpart->tag);
 	state.trimmed = cpu_to_le64(gpart->trimmed);
 	state.reset_end = cpu_to_le64(gpart->pin.reset_end);
 	state.lost_end = cpu_to_le64(gpart->lost_end > committed ? gpart->lost_end : 0);
@@ -94,6 +97,8 @@ static int add_gpart(struct weir_metabuf *buf, struct weir_group_partition *gpar
 	err = add_section(buf, WEIR_SECTION_SHARE, &disk, sizeof(disk));
 	if (!err && (state.reset_end || state.untold || state.lost_end || state.trimmed))
 		err = add_section(buf, WEIR_SECTION_SHARE_STATE, &state, sizeof(state));
+	if (!err && tag.tag)
+		err = add_section(buf, WEIR_SECTION_TAG, &tag, sizeof(tag));
 	return err ?: weir_job_file_describe(gpart, buf, now);
 }
 
@@ -238,6 +243,8 @@ static int rewind_gpart(struct weir_group_partition *gpart, const struct weir_di
 	spin_lock(&part->lock);
 	gpart->rewound += next - most - min_t(u64, unfinished, next - most);
 	gpart->rewound_to = most;
+	if (most != next)
+		gpart->tag = 0;
 	gpart->committed = oldest ? oldest->first : most;
 	gpart->saved = gpart->committed;
 	gpart->pin.reset_end = min(gpart->pin.reset_end, end);
@@ -285,6 +292,19 @@ static int load_gparts(struct weir_group_offsets *offsets, struct weir_span payl
 	return err;
 }
 
+static void load_tags(struct weir_group_offsets *offsets, struct weir_span payload)
+{
+	const struct weir_disk_tag *disk;
+
+	while ((disk = weir_section_take(&payload, WEIR_SECTION_TAG, sizeof(*disk)))) {
+		struct weir_group_partition *gpart = xa_load(&offsets->gparts,
+							     le32_to_cpu(disk->partition));
+
+		if (gpart)
+			gpart->tag = le64_to_cpu(disk->tag);
+	}
+}
+
 static int rewind_gparts(struct weir_group_offsets *offsets, struct weir_span payload)
 {
 	const struct weir_disk_share *disk;
@@ -314,6 +334,7 @@ static int load_state(struct weir_group_offsets *offsets, struct weir_span paylo
 		return 0;
 	offsets->partitions = le32_to_cpu(disk->partitions);
 	offsets->has_filter = le32_to_cpu(disk->flags) & WEIR_GROUP_HAS_FILTER;
+	offsets->coordinated = le32_to_cpu(disk->flags) & WEIR_GROUP_COORDINATED;
 	strscpy(offsets->filter, disk->filter, sizeof(offsets->filter));
 	return weir_job_file_load(offsets, payload, time_of_save(disk));
 }
@@ -327,13 +348,14 @@ static void finish_load(struct weir_group_offsets *offsets, bool forget)
 	if (forget) {
 		weir_job_file_close(offsets);
 		offsets->partitions = 0;
+		offsets->coordinated = false;
 		offsets->sharing = WEIR_SHARE_DEFAULT;
 		offsets->metafile.generation = 0;
 	}
 	xa_for_each(&offsets->gparts, index, gpart) {
 		if (forget)
 			weir_queue_reset(gpart, WEIR_NO_OFFSET);
-		else if (gpart->committed == WEIR_NO_OFFSET && offsets->partitions &&
+		else if (gpart->committed == WEIR_NO_OFFSET && weir_offsets_read_added(offsets) &&
 			 index >= offsets->partitions)
 			gpart->committed = 0;
 	}
@@ -358,6 +380,7 @@ static int load_offsets(struct weir_topic *topic, u64 id, struct weir_metafile *
 		offsets->id = id;
 		offsets->metafile.generation = metafile->generation;
 		offsets->sharing = le32_to_cpu(disk->sharing);
+		load_tags(offsets, payload);
 		err = load_gparts(offsets, payload) ?: load_state(offsets, payload);
 		err = err ?: rewind_gparts(offsets, payload);
 		finish_load(offsets, err);

@@ -26,6 +26,7 @@ static void reset_gpart(struct weir_group_partition *gpart, u64 offset)
 		gpart->trimmed = 0;
 	}
 	gpart->saved = forget ? 0 : min(gpart->saved, offset);
+	gpart->tag = 0;
 	gpart->rewound = 0;
 	gpart->lost_end = 0;
 	gpart->pin.reset_end = list_empty(&gpart->pin.link) ? 0 : part->tail.end;
@@ -41,6 +42,7 @@ static void reset_offsets(struct weir_group_offsets *offsets, bool forget)
 		return;
 	}
 	offsets->partitions = 0;
+	WRITE_ONCE(offsets->coordinated, false);
 	offsets->has_filter = false;
 	offsets->filter[0] = '\0';
 	offsets->holds_by_default = false;

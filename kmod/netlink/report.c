@@ -310,7 +310,7 @@ static int report_progress(struct sk_buff *skb, struct weir_group_partition *gpa
 static int report_unread(struct sk_buff *skb, const struct weir_group_offsets *offsets,
 			 const struct weir_partition *part)
 {
-	u64 lost = READ_ONCE(offsets->partitions) ? weir_partition_start(part) : 0;
+	u64 lost = weir_offsets_read_added(offsets) ? weir_partition_start(part) : 0;
 
 	return put_u64(GROUP, LAG, count_records(part)) || put_u32(GROUP, LEASED, 0) ||
 	       put_u64(GROUP, LOST, lost) ||

@@ -198,12 +198,14 @@ static int attach(struct weir_request *request)
 
 static int detach(struct weir_reason *why)
 {
-	int err = unload(why);
+	int err;
 
+	/* First, so that a client can tell a topic that is stopping from one that was deleted. */
+	weir_with_lock(&status_lock, status.id = 0);
+	err = unload(why);
 	release_store();
 	spin_lock(&status_lock);
 	status.attached = false;
-	status.id = 0;
 	status.fault.text[0] = '\0';
 	spin_unlock(&status_lock);
 	weir_event(DETACHED);

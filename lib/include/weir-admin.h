@@ -126,7 +126,7 @@ int weir_admin_trim(struct weir_admin *admin, const char *topic, uint32_t partit
 struct weir_store_status {
 	const char *path; /* where it is attached, or would be */
 	int attached;
-	uint64_t id;
+	uint64_t id; /* 0 from the moment that a detach begins */
 	uint32_t abi_version;
 	uint32_t format_version;
 	uint32_t topics;

@@ -584,6 +584,24 @@ int weir_group_reset(const char *topic, const char *group, uint32_t uid, uint32_
 		     uint32_t whence, uint64_t value);
 /* Forget its offsets in @topic. -EBUSY too if the topic declares it. */
 int weir_group_delete(const char *topic, const char *group, uint32_t uid);
+/* Ask for the offset of one of your groups, in a node that is open to read. */
+int weir_group_committed(int fd, const char *group, uint32_t partition,
+			 struct weir_committed *committed);
+
+/*
+ * Join @group for consumers that divide the partitions among themselves, in the topic whose node
+ * @fd is open to read, or with -1 in none. Returns a close-on-exec descriptor, which any thread may
+ * use. Until this process has closed all such, no other member can join. -EBUSY: another process
+ * coordinates it. -EPROTOTYPE: it has other members, or is a queue. -ENOMSG: it has a filter.
+ */
+int weir_coordinator_open(int fd, const char *group);
+/*
+ * -ERANGE past the end. @tag is saved with the offset until anything else moves that.
+ * WEIR_NO_OFFSET, with no tag, forgets the partition's offset, and may wait for the disk.
+ */
+int weir_coordinator_commit(int coordinator, uint32_t partition, uint64_t offset, uint64_t tag);
+/* Wait until what was committed is on stable storage. */
+int weir_coordinator_sync(int coordinator, int timeout_ms);
 
 /* The group is @uid's, not the caller's own. That needs CAP_SYS_ADMIN. */
 #define WEIR_JOBS_OF_USER (1U << 0)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Moves of a consumer: alone, as a group's member, and as a queue's worker. */
+#include <string.h>
 #include <unistd.h>
 #include <weir/format.h>
 
@@ -102,6 +103,25 @@ void move_fetch(struct actor *actor)
 	call(actor, CONSUMER, OP_PIN, &pin);
 }
 
+static void coordinate(struct actor *actor)
+{
+	struct weir_consumer_args args = { .flags = WEIR_READ_COORDINATE };
+	struct weir_committed committed = { .partition = some_partition(actor) };
+	struct weir_set_offset set = { .partition = committed.partition };
+	int fd;
+
+	some_group(actor, args.group, 1 + below(actor, WEIR_SHARE_ROUND_ROBIN));
+	memcpy(committed.group, args.group, sizeof(args.group));
+	call(actor, NODE, OP_COMMITTED, &committed);
+	fd = call(actor, NODE, OP_CONSUMER, &args);
+	if (fd < 0)
+		return;
+	set.offset = rarely(actor, 4) ? WEIR_NO_OFFSET : committed.end - below(actor, 100);
+	set.tag = below(actor, 2);
+	call_on(actor, fd, OP_SET_OFFSET, &set);
+	close(fd);
+}
+
 void move_commit(struct actor *actor)
 {
 	struct weir_commit commit = { .flags = rarely(actor, 3), .deadline = some_deadline(actor) };
@@ -121,6 +141,8 @@ void move_commit(struct actor *actor)
 					  .first = place.offset,
 					  .count = place.end - place.offset });
 	call(actor, CONSUMER, OP_COMMIT, &commit);
+	if (rarely(actor, 2))
+		coordinate(actor);
 }
 
 static bool take(struct actor *actor, struct weir_take *args)

@@ -36,6 +36,8 @@ enum operation {
 	OP_TAKE,
 	OP_JOBS,
 	OP_SKIP,
+	OP_SET_OFFSET,
+	OP_COMMITTED,
 	OP_SETTLE,
 
 	OP_STORE_GET,

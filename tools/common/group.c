@@ -178,6 +178,10 @@ int explain_join(const char *topic, const char *group, int error, const char *ac
 			"the members of '%s' share records in another way; see 'weir groups %s'. %s",
 			group, group,
 			"'weir work' and 'weir consume' need a group each: use another, " CHANGE_ADVICE);
+	if (error == -EBUSY)
+		return fail(
+			"'%s' is in use by Kafka clients, through 'weir serve'; stop them, or use another group",
+			group);
 	if (error == -ENOTEMPTY)
 		return fail("'%s' has failed jobs, which only a queue can keep; see 'weir jobs %s'",
 			    group, topic);

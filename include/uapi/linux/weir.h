@@ -264,6 +264,8 @@ enum weir_sharing {
 #define WEIR_READ_REPLICATED (1U << 0)
 /* Give the group this member's filter and kind, in each topic where it has no other member. */
 #define WEIR_READ_CHANGE_GROUP (1U << 1)
+/* Stand for all of the group's consumers: see struct weir_set_offset. */
+#define WEIR_READ_COORDINATE (1U << 2)
 
 /**
  * struct weir_consumer_args - WEIR_IOC_CONSUMER, on a readable node
@@ -659,6 +661,7 @@ struct weir_anonymous {
 #define WEIR_IOC_JOBS _IOWR(WEIR_IOC_MAGIC, 0x0a, struct weir_jobs)
 #define WEIR_IOC_GET _IOWR(WEIR_IOC_MAGIC, 0x0b, struct weir_get)
 #define WEIR_IOC_COMPACT _IOW(WEIR_IOC_MAGIC, 0x0c, struct weir_compact)
+#define WEIR_IOC_COMMITTED _IOWR(WEIR_IOC_MAGIC, 0x0f, struct weir_committed)
 
 #define WEIR_IOC_JOIN _IOWR(WEIR_IOC_MAGIC, 0x10, struct weir_join)
 #define WEIR_IOC_ATTACH _IOWR(WEIR_IOC_MAGIC, 0x11, struct weir_attach)
@@ -684,5 +687,6 @@ struct weir_anonymous {
 #define WEIR_IOC_BOUNDS _IOWR(WEIR_IOC_MAGIC, 0x39, struct weir_bounds)
 #define WEIR_IOC_ZONE _IOWR(WEIR_IOC_MAGIC, 0x3a, struct weir_zone)
 #define WEIR_IOC_SKIP _IOW(WEIR_IOC_MAGIC, 0x3c, struct weir_skip)
+#define WEIR_IOC_SET_OFFSET _IOW(WEIR_IOC_MAGIC, 0x3d, struct weir_set_offset)
 
 #endif /* _UAPI_LINUX_WEIR_H */

@@ -94,4 +94,51 @@ struct weir_reset {
 	char group[256];
 };
 
+/**
+ * struct weir_set_offset - WEIR_IOC_SET_OFFSET, on a coordinator: commit an offset
+ * @topic: index in the handle
+ * @partition: of that topic
+ * @offset: ERANGE past the end. WEIR_NO_OFFSET forgets it; EBUSY if the group is declared.
+ * @tag: any number. It is saved with the offset, and becomes 0 when anything else moves that.
+ *
+ * A coordinator is a member with WEIR_READ_COORDINATE, and no sharing, poll interval, filter or
+ * other flag. It stands for consumers that divide the partitions among themselves, so it gets no
+ * cursors and is never expelled. WEIR_IOC_CONSUMER on /dev/weir-control makes one with no topic.
+ *
+ * While a group has one, only further coordinators of the same process can join (EBUSY). None can
+ * join a group that has other members (EPROTOTYPE).
+ *
+ * EAGAIN while a former member's transaction may yet move the offset. WEIR_IOC_COMMIT syncs.
+ */
+struct weir_set_offset {
+	__u32 topic;
+	__u32 partition;
+	__aligned_u64 offset;
+	__aligned_u64 tag;
+};
+
+/*
+ * A coordinator began the group in this topic, and it has had no other kind of member. Such a group
+ * has no offset in a partition that is added, until it commits one.
+ */
+#define WEIR_COMMITTED_COORDINATED (1U << 0)
+
+/**
+ * struct weir_committed - WEIR_IOC_COMMITTED, on a readable node: ask for a group's offset
+ * @partition: ENXIO if the topic has no such partition
+ * @flags: out: WEIR_COMMITTED_*
+ * @offset: out: or WEIR_NO_OFFSET, also if there is no such group
+ * @tag: out: as in struct weir_set_offset
+ * @end: out: the offset that the partition's next record will get
+ * @group: the name of one of the caller's groups
+ */
+struct weir_committed {
+	__u32 partition;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 tag;
+	__aligned_u64 end;
+	char group[256];
+};
+
 #endif /* _UAPI_LINUX_WEIR_GROUP_H */
