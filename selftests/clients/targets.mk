@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0
+# Suites that others wrote for Kafka: see docs/internals/testing.md.
+
+.PHONY: test-clients
+test-clients: ## Kafka clients' own suites, against Kafka and weir; or SUITES, CASES and SIDE
+	@selftests/install-packages build vm test kafka clients
+	@$(MAKE) -s -j$$(nproc) user
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) selftests/clients/run $(SIDE:%=--side %) --tests '$(CASES)' $(SUITES)
