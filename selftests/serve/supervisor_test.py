@@ -93,6 +93,7 @@ def add_lines(path, lines):
 
 def test_it_needs_no_configuration_and_takes_both_addresses_of_localhost():
     gateway = Gateway()
+    logs(gateway, "listening")
     for host in ("127.0.0.1", "::1"):
         same(("127.0.0.1", 9092), broker_of(dial(0, host)))
     same("weir: listening for Kafka's clients on 127.0.0.1:9092, [::1]:9092\n", gateway.log())
@@ -237,6 +238,18 @@ def test_it_sleeps_while_it_has_no_descriptors_and_stops_cleanly():
     same(0, gateway.process.wait())
     assert has_exited(worker) and client.was_closed()
     same(before, gateway.log())
+
+
+def test_a_hang_up_stops_it_only_if_its_terminal_has_closed():
+    master, terminal = os.openpty()
+    process = subprocess.Popen(["setsid", "--ctty", "weir-serve"], stdin=terminal, stderr=terminal)
+    cleanup.callback(process.kill)
+    os.close(terminal)
+    with open(master, "rb") as screen:
+        has(screen.readline(), b"listening")
+        process.send_signal(signal.SIGHUP)
+        served(dial(0))
+    same(0, process.wait(60))
 
 
 def test_options_override_the_file_and_reach_the_workers():

@@ -137,7 +137,7 @@ static void on_signal(int fd, short what, void *context)
 		return;
 	if (info.ssi_signo == SIGCHLD)
 		children_reap();
-	/* When the kernel sends SIGHUP, or a shell passes it on, the terminal has gone. */
+	/* SIGHUP asks for a reload, unless it came because the terminal has closed. */
 	else if (info.ssi_signo != SIGHUP || (on_terminal && !isatty(STDERR_FILENO)))
 		stop();
 	else if (has_authenticator() && !stopping)
