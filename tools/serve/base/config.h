@@ -10,6 +10,8 @@
 struct config {
 	/* The size of a topic that a client makes, or 0 if the operator gave none. */
 	uint64_t topic_size;
+	/* How long an idle group keeps its offsets: offsets.retention.minutes. */
+	int64_t offsets_retention_ms;
 	/* The partitions of a topic whose client asks for no number: Kafka's num.partitions. */
 	uint32_t partitions;
 	/* Whether Metadata creates the topics that it is asked for: auto.create.topics.enable. */

@@ -24,7 +24,7 @@
 /* Past this in all requests and unsent responses, connections are closed, but not small ones. */
 #define MEMORY_MAX (256 << 20)
 #define SMALL_CONNECTION (16 << 10)
-/* Further Produce requests wait in the socket while a connection has this much unanswered. */
+/* Further overlapping requests wait in the socket while a connection has this much unanswered. */
 #define OVERLAP_REQUESTS 64
 #define OVERLAP_BYTES (8 << 20)
 /* So that one busy client does not keep the loop from the others. */
@@ -252,8 +252,10 @@ static bool may_start(const struct connection *connection)
 
 	if (!first)
 		return true;
-	return first->header.api->key == API_produce &&
-	       frame_api_key(&connection->input) == API_produce &&
+	/* These wait for the disk, and can share its syncs. */
+	return (first->header.api->key == API_produce ||
+		first->header.api->key == API_offset_commit) &&
+	       frame_api_key(&connection->input) == (int)first->header.api->key &&
 	       connection->request_count < OVERLAP_REQUESTS &&
 	       connection->request_bytes < OVERLAP_BYTES;
 }

@@ -6,8 +6,8 @@
  * request, its body and its arena stay valid, even if the connection closes. Those calls run no
  * other handler and no on_close, so a caller's own state cannot change under it.
  *
- * A connection runs one request at a time, except that Produce requests overlap each other.
- * Responses leave in the order of their requests.
+ * A connection runs one request at a time, except that Produce requests overlap each other, and so
+ * do OffsetCommit requests. Responses leave in the order of their requests.
  */
 #ifndef WEIR_SERVE_REQUEST_H
 #define WEIR_SERVE_REQUEST_H

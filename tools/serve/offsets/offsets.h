@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/bytes.h"
+#include "../base/bytes.h"
 
 /* Begin to expire idle groups' offsets. Call it after state_start(). */
 void offsets_start(void);

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/bytes.h"
+#include "../base/bytes.h"
 
 /* The most that a key and its value may take together. */
 #define STATE_ENTRY_MAX (2U << 20)
@@ -25,13 +25,12 @@
 enum state_kind {
 	STATE_TOPIC_CONFIG = 1,
 	STATE_GROUP = 2,
-	STATE_GROUP_ID = 3,
-	STATE_COMMIT = 4,
-	STATE_EXPIRY = 5,
+	STATE_COMMIT = 3,
+	STATE_EXPIRY = 4,
 };
 
 /* As root, before a worker drops its rights: make that user's state topic if there is none. */
-void state_prepare(uid_t uid, gid_t gid);
+void state_prepare(uid_t uid);
 /* Load the map. A user who has no state topic starts with an empty one. */
 void state_start(void);
 /* Whether @name is spelled like a state topic. Kafka clients must not make, change or fill those. */

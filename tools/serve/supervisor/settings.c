@@ -107,6 +107,13 @@ static void take_topic_size(const char *shown, const char *value)
 			    size_words(WEIR_BUDGET_MIN).text);
 }
 
+static void take_offsets_retention(const char *shown, const char *value)
+{
+	config.offsets_retention_ms = parse_duration(shown, value, INT64_MAX / NS_PER_MS);
+	if (!config.offsets_retention_ms)
+		usage_error("%s cannot be 0", shown);
+}
+
 static void fold_case(char *text)
 {
 	for (; *text; text++)
@@ -145,6 +152,7 @@ static const struct setting {
 	{ "partitions", "Partitions=", take_partitions, false },
 	{ "topic-size", "TopicSize=", take_topic_size, false },
 	{ "auto-create", "AutoCreate=", take_auto_create, false },
+	{ "offsets-retention", "OffsetsRetention=", take_offsets_retention, false },
 	{ "anonymous", "Anonymous=", take_anonymous, false },
 	{ "authenticator-user", "AuthenticatorUser=", take_authenticator_user, false },
 };

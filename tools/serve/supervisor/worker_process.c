@@ -10,7 +10,7 @@
 #include "../../common/text.h"
 #include "../base/config.h"
 #include "../base/counters.h"
-
+#include "../state/state.h"
 #include "../worker/worker.h"
 #include "rights.h"
 #include "worker_process.h"
@@ -53,5 +53,7 @@ int worker_process_run(const char *uid_text)
 		return fail("cannot map a worker's counters: %s", strerror(errno));
 	close(CHILD_EXTRA);
 
+	if (!geteuid() && uid)
+		state_prepare(uid);
 	return become_user(uid, true) ?: worker_run(CHILD_CHANNEL);
 }

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Finding and making a user's state topic. Any thread may call these. */
+#ifndef WEIR_SERVE_STATE_TOPIC_H
+#define WEIR_SERVE_STATE_TOPIC_H
+
+#include "../../common/util.h"
+
+struct state_topic {
+	char name[WEIR_NAME_MAX + 1];
+	uint64_t id;
+	uint64_t budget;
+	char fault[512]; /* after an error, its cause in words */
+};
+
+/* -ENOENT if @uid has none, -EPERM if that is no longer private, or -ESHUTDOWN with no store. */
+int state_topic_find(uid_t uid, struct state_topic *topic);
+/* The same, but make it if there is none: -EDQUOT if the caller may not. This waits for the disk. */
+int state_topic_make(uid_t uid, struct state_topic *topic);
+
+#endif /* WEIR_SERVE_STATE_TOPIC_H */
