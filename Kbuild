@@ -3,7 +3,7 @@
 obj-m := weir.o
 
 # The folders of kmod/, lowest first. Each uses only compat/ and those before it, as the lint checks.
-weir-layers := base record topic segment idempotence log read keys group clean txn store dev netlink
+weir-layers := base record topic segment idempotence log drops read keys group clean txn store dev netlink
 weir-sources := $(sort $(wildcard $(weir-layers:%=$(src)/kmod/%/*.c)))
 weir-y := $(patsubst $(src)/%.c,%.o,$(weir-sources)) kmod/main.o
 

@@ -15,7 +15,7 @@
 #include "base/user.h"
 #include "base/workqueue.h"
 #include "dev/handle.h"
-#include "log/drop_notice.h"
+#include "drops/drop_notice.h"
 #include "topic/delay.h"
 
 #define ROUND_SIZE_MIN SZ_16K

@@ -29,7 +29,7 @@
 
 #include "base/user.h"
 #include "dev/stream.h"
-#include "log/drop_notice.h"
+#include "drops/drop_notice.h"
 #include "record/framing.h"
 
 #define ON_STACK 256

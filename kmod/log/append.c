@@ -169,6 +169,8 @@ static void publish(struct weir_partition *part, struct weir_segment *segment,
 	if (le16_to_cpu(((const struct weir_batch_header *)chunk->data)->flags) &
 	    WEIR_BATCH_DELAYED)
 		note_delayed(part, segment, chunk);
+	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
+		part->compaction.nr_unmerged += chunk->count;
 	weir_tail_publish(part, segment, chunk->length, chunk->count, 0);
 	part->appender.last_append = jiffies;
 	part->appender.last_length = chunk->length;
@@ -269,8 +271,6 @@ static int store(struct weir_partition *part, struct weir_chunk *chunk)
 	if (err)
 		return err;
 	trace_weir_append(part, chunk);
-	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
-		weir_with_lock(&part->lock, part->compaction.nr_unmerged += chunk->count);
 	weir_rate_limit_appended(part->topic, chunk->sender, chunk->count, chunk->length);
 	if (sequenced)
 		weir_producer_id_note(&part->producer_ids, sequenced->producer, sequenced->epoch,

@@ -78,6 +78,8 @@ bool weir_reclaim_soon(struct weir_partition *part);
 bool weir_reclaim_urge(struct weir_partition *part);
 void weir_reclaim_relax(struct weir_partition *part);
 
+/* The calls from here to weir_compaction_verdict() are in compaction.c. */
+
 /* After the appender's pass: note any new room, and schedule a step if there are new records. */
 void weir_compaction_soon(struct weir_partition *part);
 /* The bytes that a compacted partition holds, without the space that is still free. */

@@ -8,7 +8,7 @@
 #include "clean/clean.h"
 #include "group/checkpoint.h"
 #include "group/offsets.h"
-#include "log/drop_notice.h"
+#include "drops/drop_notice.h"
 #include "store/lifecycle.h"
 
 static void topic_free(struct kref *refs)

@@ -43,7 +43,7 @@ struct weir_rate_limit {
 	struct weir_account others;
 	u32 nr;
 	u64 last_id;
-	struct delayed_work notice_work; /* see log/drop_notice.c */
+	struct delayed_work notice_work; /* see drops/drop_notice.c */
 	bool closed;
 };
 

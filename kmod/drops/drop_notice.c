@@ -6,7 +6,7 @@
  * name which says how many were dropped, and why.
  */
 
-#include "log/drop_notice.h"
+#include "drops/drop_notice.h"
 #include "record/framing.h"
 
 void weir_records_dropped(struct weir_partition *part, struct weir_sender *sender, u32 count,
