@@ -71,7 +71,7 @@ REFUSAL(stream_unknown_partition, ENXIO, STREAM(self->node, .partition = 2))
 
 REFUSAL(seek_write_only, EBADF, SEEK(self->write_only))
 REFUSAL(seek_unknown_whence, EINVAL, SEEK(self->node, .whence = 4))
-REFUSAL(seek_unknown_flag, EINVAL, SEEK(self->node, .flags = 2))
+REFUSAL(seek_unknown_flag, EINVAL, SEEK(self->node, .flags = 1U << 31))
 REFUSAL(seek_unknown_partition, ENXIO, SEEK(self->node, .cursor = 2))
 REFUSAL(seek_unknown_cursor, EBADF, SEEK(self->consumer, .cursor = 1))
 REFUSAL(seek_past_the_end, ERANGE, SEEK(self->consumer, .whence = WEIR_SEEK_OFFSET, .value = 2))
