@@ -5,8 +5,8 @@
  * inotify on /dev/weir keeps the cache current, whoever creates, alters or deletes a topic. Use
  * all of this from the event loop's thread only.
  */
-#ifndef SERVE_TOPIC_TOPIC_H
-#define SERVE_TOPIC_TOPIC_H
+#ifndef WEIR_SERVE_TOPIC_H
+#define WEIR_SERVE_TOPIC_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,7 +14,7 @@
 
 #include <weir-admin.h>
 
-#include "base/bytes.h"
+#include "../base/bytes.h"
 
 enum topic_access {
 	TOPIC_DESCRIBE = 0, /* either of the two below will do */
@@ -63,6 +63,7 @@ struct topic {
 	bool log_append_time; /* message.timestamp.type */
 	int64_t timestamp_before_max_ms;
 	int64_t timestamp_after_max_ms;
+	bool always_sync; /* flush.messages or flush.ms=0: acks=1 waits for the disk too */
 
 	/* They start as NULL. Whoever sets one also watches the topic, to free it. */
 	void *producer; /* for Produce */
@@ -111,4 +112,4 @@ bool topic_full(struct topic *topic);
 /* The event loop's own netlink socket, for calls that are quick. NULL if the module is not there. */
 struct weir_admin *topic_admin(void);
 
-#endif /* SERVE_TOPIC_TOPIC_H */
+#endif /* WEIR_SERVE_TOPIC_H */
