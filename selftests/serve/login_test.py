@@ -206,7 +206,7 @@ def test_sasl_overrides_a_certificate():
 
 def test_anonymous_clients_get_the_named_user():
     server = serve(TLS + SASL, "--anonymous", GUEST)
-    same(GUEST, user_of(Client(sock=dial(server))))
+    assert is_refused(lambda: Client(sock=dial(server)))
     same(GUEST, user_of(connect(server)))
     same(ALICE, user_of(logged_in(server)))
     client = connect(server)

@@ -114,10 +114,10 @@ static void admit(struct stranger *stranger, uid_t uid, bool may_wait)
 		stranger_free(stranger);
 }
 
+/* OpenSSL would only say of a client without TLS that its version is wrong. */
 static void read_first_byte(struct stranger *stranger)
 {
 	const struct authenticator *authenticator = stranger->authenticator;
-	uid_t anonymous = authenticator->settings->anonymous;
 	uint8_t first;
 	ssize_t got = recv(stranger->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
 
@@ -126,13 +126,10 @@ static void read_first_byte(struct stranger *stranger)
 	} else if (got <= 0) {
 		stranger_free(stranger);
 	} else if (first == SSL3_RT_HANDSHAKE) {
-		/* No request starts so, since its size would be over 350 MiB. */
 		stranger->ssl = must(SSL_new(authenticator->tls));
 		if (!SSL_set_fd(stranger->ssl, stranger->fd))
 			must(NULL);
 		share_schedule(&stranger->share);
-	} else if (anonymous) {
-		admit(stranger, anonymous, true);
 	} else {
 		refuse(stranger, "it does not use TLS; set its security.protocol to %s",
 		       authenticator->passwords ? "SASL_SSL" : "SSL");
