@@ -5,6 +5,7 @@
 #include "../base/log.h"
 #include "../base/loop.h"
 #include "../net/connection.h"
+#include "../offsets/offsets.h"
 #include "../state/state.h"
 #include "worker.h"
 
@@ -63,6 +64,7 @@ int worker_run(int channel)
 	signal(SIGPIPE, SIG_IGN);
 	loop_init();
 	state_start();
+	offsets_start();
 	event_add(must(event_new(event_loop, channel, EV_READ | EV_PERSIST, take_connection, NULL)),
 		  NULL);
 	return event_base_dispatch(event_loop) < 0 ? fail("a worker's event loop failed") : 0;
