@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* From weir's records to Kafka's batches, which are never compressed. */
+#ifndef WEIR_SERVE_RECORDS_WRITER_H
+#define WEIR_SERVE_RECORDS_WRITER_H
+
+#include "../base/arena.h"
+#include "batch.h"
+
+/* No record takes less in a batch. */
+#define RECORD_SIZE_MIN 7
+
+/* One partition's part of a response. Set the first three fields, and zero the rest. */
+struct batch_writer {
+	size_t first_limit; /* the most bytes, for the sake of a first record */
+	size_t limit; /* and for the sake of any other */
+	uint64_t end; /* no offset will reach this, which helps to size the buffer */
+
+	char *data;
+	size_t length, capacity;
+	uint64_t records;
+
+	/* The open batch, if @count is not 0. */
+	size_t start;
+	uint32_t count, epoch, has_event_time;
+	uint64_t base_offset, last_offset;
+	int64_t base_timestamp, max_timestamp;
+};
+
+/* From nanoseconds to milliseconds, rounding down before 1970 too. */
+static inline int64_t timestamp_of(int64_t time)
+{
+	return time / NS_PER_MS - (time % NS_PER_MS < 0);
+}
+
+static inline int64_t record_timestamp(const struct weir_record *record)
+{
+	return timestamp_of(record->flags & WEIR_HAS_EVENT_TIME ? record->event_time :
+								  record->time);
+}
+
+/* The least that @record can take in a batch. */
+size_t record_size(const struct weir_record *record);
+
+/* Add the first @count of the records that @consumer has borrowed. Returns how many fitted. */
+int writer_add(struct batch_writer *writer, struct weir_consumer *consumer, int count);
+/* To a writer with no record, add an empty batch that takes a consumer on to offset @next. */
+void writer_add_gap(struct batch_writer *writer, uint64_t next, uint32_t epoch);
+/* The batches, which now belong to @arena. They may be empty, but are not null. */
+struct bytes writer_finish(struct batch_writer *writer, struct arena *arena);
+
+#endif /* WEIR_SERVE_RECORDS_WRITER_H */
