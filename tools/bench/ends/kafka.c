@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One partition of a Kafka broker, by librdkafka. An address is the broker's. */
+/*
+ * One partition of a Kafka broker or of "weir serve", by librdkafka. An address is the broker's.
+ * The receiver makes the topic. With synced=1, a record is acknowledged once it is on the disk.
+ */
 #include <error.h>
 #include <librdkafka/rdkafka.h>
 
 #include "end.h"
 
-#define TOPIC "bench"
+#define TOPIC text_option("topic", "bench")
 #define READ_COUNT 1024
 /* An emulated broker is slow to start. */
 #define TIMEOUT_MS 600000
@@ -20,10 +23,8 @@ struct receiver {
 	rd_kafka_message_t *messages[READ_COUNT];
 };
 
-/* By librdkafka's advice for throughput. The linger is weir's default too. */
+/* By librdkafka's advice for throughput. */
 static const char *const producer_settings[][2] = {
-	{ "acks", "1" },
-	{ "linger.ms", "5" },
 	{ "batch.size", "1000000" },
 	{ "batch.num.messages", "10000" },
 	{ "queue.buffering.max.messages", "200000" },
@@ -74,11 +75,14 @@ static rd_kafka_t *open_client(rd_kafka_type_t type, const char *address,
 
 	set(conf, "bootstrap.servers", address);
 	set(conf, "socket.nagle.disable", "true");
-	set(conf, "allow.auto.create.topics", "true");
 	for (; (*settings)[0]; settings++)
 		set(conf, (*settings)[0], (*settings)[1]);
-	if (type == RD_KAFKA_PRODUCER)
+	if (type == RD_KAFKA_PRODUCER) {
+		set(conf, "acks", number_option("synced", 0) ? "all" : "1");
+		/* This is the default of librdkafka and of libweir. */
+		set(conf, "linger.ms", text_option("linger", "5"));
 		rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+	}
 	client = rd_kafka_new(type, conf, reason, sizeof(reason));
 	if (!client)
 		error(EXIT_FAILURE, 0, "%s", reason);
@@ -116,9 +120,37 @@ void flush_sender(struct sender *sender)
 			insist(RD_KAFKA_RESP_ERR__TIMED_OUT);
 }
 
+static void create_topic(rd_kafka_t *client)
+{
+	rd_kafka_NewTopic_t *topic = need(rd_kafka_NewTopic_new(TOPIC, 1, 1, NULL, 0));
+	rd_kafka_AdminOptions_t *options =
+		rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_CREATETOPICS);
+	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
+	const rd_kafka_topic_result_t **results;
+	rd_kafka_event_t *event;
+	size_t count;
+
+	insist(rd_kafka_NewTopic_set_config(topic, "retention.bytes", "1073741824"));
+	/* Kafka's acks=all alone syncs nothing. */
+	if (number_option("synced", 0))
+		insist(rd_kafka_NewTopic_set_config(topic, "flush.messages", "1"));
+	insist(rd_kafka_AdminOptions_set_request_timeout(options, TIMEOUT_MS, NULL, 0));
+	insist(rd_kafka_AdminOptions_set_operation_timeout(options, TIMEOUT_MS, NULL, 0));
+	rd_kafka_CreateTopics(client, &topic, 1, options, queue);
+	event = rd_kafka_queue_poll(queue, -1);
+	insist(rd_kafka_event_error(event));
+	results = rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event),
+						      &count);
+	insist(rd_kafka_topic_result_error(*results));
+	rd_kafka_event_destroy(event);
+	rd_kafka_queue_destroy(queue);
+	rd_kafka_AdminOptions_destroy(options);
+	rd_kafka_NewTopic_destroy(topic);
+}
+
 static void await_topic(rd_kafka_t *client, rd_kafka_topic_t *topic)
 {
-	for (bool led = false; !led; rd_kafka_poll(client, 100)) {
+	for (bool led = false; !led; rd_kafka_poll(client, led ? 0 : 100)) {
 		const struct rd_kafka_metadata *metadata;
 
 		insist(rd_kafka_metadata(client, 0, topic, &metadata, TIMEOUT_MS));
@@ -132,6 +164,7 @@ struct receiver *open_receiver(const char *address)
 	rd_kafka_t *client = open_client(RD_KAFKA_CONSUMER, address, consumer_settings);
 	struct receiver *receiver = need(calloc(1, sizeof(*receiver)));
 
+	create_topic(client);
 	receiver->topic = need(rd_kafka_topic_new(client, TOPIC, NULL));
 	await_topic(client, receiver->topic);
 	MUST(rd_kafka_consume_start(receiver->topic, 0, 0));
@@ -141,7 +174,9 @@ struct receiver *open_receiver(const char *address)
 void receive_records(struct receiver *receiver, struct sink *sink)
 {
 	while (sink->owed) {
-		size_t wanted = sink->owed < READ_COUNT ? sink->owed : READ_COUNT;
+		/* The call waits until it has all that it is asked for. */
+		size_t most = sink->arrivals ? 1 : READ_COUNT;
+		size_t wanted = sink->owed < most ? sink->owed : most;
 		long count = MUST(rd_kafka_consume_batch(receiver->topic, 0, 100,
 							 receiver->messages, wanted));
 

@@ -48,12 +48,14 @@ def process(command: Sequence[Word], **more: Any) -> Iterator["subprocess.Popen[
         child.wait()
 
 
-def wait_until(condition: Callable[[], bool], server: "subprocess.Popen[str]", name: str) -> None:
+def wait_until(
+    condition: Callable[[], bool], server: "subprocess.Popen[str]", name: str, interval: float = 0.1
+) -> None:
     deadline = time.monotonic() + BACKOFF
     while not condition():
         if server.poll() is not None or time.monotonic() > deadline:
             raise Failure(f"{name} did not start")
-        time.sleep(0.1)
+        time.sleep(interval)
 
 
 class Child:

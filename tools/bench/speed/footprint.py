@@ -3,6 +3,7 @@
 
 import json
 import os
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -27,24 +28,40 @@ def overhead(settings: list[str], options: list[str], records: int, interval: in
     return {"bytes": weight["bytes"] / weight["records"] - load.size}
 
 
+def read_counts(path: Path) -> dict[str, int]:
+    return {name: int(count) for name, count in map(str.split, path.read_text().splitlines())}
+
+
+def remove_cgroup(cgroup: Path) -> None:
+    """A server's children may take a moment to follow it."""
+    while read_counts(cgroup / "cgroup.events")["populated"]:
+        time.sleep(0.01)
+    cgroup.rmdir()
+
+
+def new_cgroup(stack: ExitStack, name: str) -> Path:
+    cgroup = CGROUPS / f"weir-bench-{os.getpid()}-{name}"
+    controllers = CGROUPS / "cgroup.subtree_control"
+    if "memory" not in controllers.read_text().split():
+        controllers.write_text("+memory")
+        stack.callback(controllers.write_text, "-memory")
+    cgroup.mkdir()
+    stack.callback(remove_cgroup, cgroup)
+    return cgroup
+
+
 def memory(partitions: int, megabytes: int) -> Figures:
     """A topic is charged to the cgroup that made it, so this makes it from a new one."""
     home = CGROUPS / Path("/proc/self/cgroup").read_text().strip().removeprefix("0::/")
-    cgroup = CGROUPS / f"weir-bench-{os.getpid()}"
-    controllers = CGROUPS / "cgroup.subtree_control"
     with ExitStack() as stack:
-        if "memory" not in controllers.read_text().split():
-            controllers.write_text("+memory")
-            stack.callback(controllers.write_text, "-memory")
-        cgroup.mkdir()
-        stack.callback(cgroup.rmdir)
+        cgroup = new_cgroup(stack, "topic")
         (cgroup / "cgroup.procs").write_text("0")
         try:
             node = transports.topic(stack, "--partitions", str(partitions), "--size", "1G")
         finally:
             (home / "cgroup.procs").write_text("0")
         fill(node, Load(size=1024), megabytes << 10)
-        stat = dict(line.split() for line in (cgroup / "memory.stat").read_text().splitlines())
+        stat = read_counts(cgroup / "memory.stat")
     # Most slab memory here is the file system's, and goes when its pages are reclaimed.
-    pinned = int(stat["kernel"]) - int(stat["slab_reclaimable"])
-    return {"pinned": pinned, "reclaimable": int(stat["file"]) + int(stat["slab_reclaimable"])}
+    pinned = stat["kernel"] - stat["slab_reclaimable"]
+    return {"pinned": pinned, "reclaimable": stat["file"] + stat["slab_reclaimable"]}

@@ -156,7 +156,8 @@ def is_listening(port: int) -> bool:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
-def kafka(stack: ExitStack, load: Load) -> Link:
+def prepare_kafka(stack: ExitStack) -> tuple[list[Word], int]:
+    """Gives the command that starts a new broker, and its port."""
     place = on_disk(stack)
     port, controller_port = free_ports()
     # Like weir's disk topic, it keeps little. Unlike it, it never syncs, as Kafka advises.
@@ -182,7 +183,7 @@ def kafka(stack: ExitStack, load: Load) -> Link:
     """)
     # It looks up its own name, and a guest has nobody to ask.
     (place / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
-    java = [
+    java: list[Word] = [
         "java", f"-Djdk.net.hosts.file={place}/hosts",
         "-Xms512m", "-Xmx512m", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
         "-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
@@ -190,8 +191,11 @@ def kafka(stack: ExitStack, load: Load) -> Link:
     ]
     run(*java, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format",
         "-c", place / "properties", "-t", f"A{os.urandom(10).hex()}A")
-    broker = stack.enter_context(
-        process([*java, "kafka.Kafka", place / "properties"], stdout=sys.stderr)
-    )
+    return [*java, "kafka.Kafka", place / "properties"], port
+
+
+def kafka(stack: ExitStack, load: Load) -> Link:
+    command, port = prepare_kafka(stack)
+    broker = stack.enter_context(process(command, stdout=sys.stderr))
     wait_until(lambda: is_listening(port), broker, "Kafka")
     return connect(stack, load, end("kafka", load), f"127.0.0.1:{port}")

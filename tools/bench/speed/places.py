@@ -12,6 +12,7 @@ from typing import Any
 import footprint
 import peers
 import transports
+from brokers import Broker
 from ends import TOP, Child, Failure, Figures, Link, Word
 from transports import Load
 
@@ -32,6 +33,9 @@ class Bench:
     def __init__(self) -> None:
         self._stack = ExitStack()
         self._links: list[Link] = []
+        # These outlast their links, since Kafka takes minutes to start and to warm up.
+        self._broker_stack = ExitStack()
+        self._brokers: dict[str, Broker] = {}
 
     def describe(self) -> dict[str, Any]:
         emulated = "WEIR_KO" in os.environ and os.environ["WEIR_ACCEL"] != "kvm"
@@ -42,7 +46,9 @@ class Bench:
         }
 
     def open(self, transport: str, load: dict[str, Any]) -> int:
-        self._links.append(TRANSPORTS[transport](self._stack, Load(**load)))
+        broker = self._brokers.get(transport)
+        opener = broker.connect if broker else TRANSPORTS[transport]
+        self._links.append(opener(self._stack, Load(**load)))
         return len(self._links) - 1
 
     def lap(self, link: int, count: int, interval: int) -> Figures:
@@ -57,6 +63,21 @@ class Bench:
     def close(self) -> None:
         self._links.clear()
         self._stack.close()
+
+    def start_broker(self, name: str) -> float:
+        """Its name is then a transport. Gives the seconds until it had carried a record."""
+        self._brokers[name] = Broker(self._broker_stack, name)
+        return self._brokers[name].first_record
+
+    def peak_memory(self, broker: str, link: int, count: int) -> int:
+        return self._brokers[broker].peak_memory(self._links[link], count)
+
+    def idle_connections(self, broker: str, count: int) -> Figures:
+        return self._brokers[broker].idle_connections(count)
+
+    def stop_brokers(self) -> None:
+        self._brokers.clear()
+        self._broker_stack.close()
 
     overhead = staticmethod(footprint.overhead)
     memory = staticmethod(footprint.memory)

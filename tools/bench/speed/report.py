@@ -10,7 +10,7 @@ from typing import Any
 from ends import OUT, TOP
 from matplotlib import rcParams
 from matplotlib.figure import Figure
-from scenarios import PERCENTILES, RATIOS, Result
+from scenarios import IDLE_CONNECTIONS, PERCENTILES, RATIOS, Result
 
 Results = dict[str, Result]
 MARKED = re.compile(r"(<!-- make bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -160,9 +160,38 @@ def memory(results: Results) -> str:
     )
 
 
+def gateway(results: Results) -> str:
+    def row(name: str, values: Iterable[float], unit: float = 1) -> list[Any]:
+        ours, theirs = (value / unit for value in values)
+        return [name, ours, theirs, ours / theirs if ours > 0 and theirs > 0 else ""]
+
+    def idle(name: str, part: str, unit: float = 1) -> list[Any]:
+        return row(name, (figures[part] for figures in result["idle"]), unit)
+
+    def rate(name: str, pair: Result) -> list[Any]:
+        return [name, pair["weir"], pair["peer"], pair["ratio"]]
+
+    result = results["gateway-vs-kafka"]
+    pace = f"at {result['pace']:,} a second"
+    missed = "" if 10 * result["memory"][0] < result["memory"][1] else ", **missed**"
+    rows = [
+        rate("Records a second, `acks=1`", result),
+        rate("The same, synced", result["synced"]),
+        row(f"MiB of memory at full rate (target: under 0.1{missed})", result["memory"], 1 << 20),
+        *(row(f"ms to the consumer {pace}, {p}", ns, 1e6) for p, ns in result["delays"].items()),
+        row("Seconds from the start to the first record", result["first_record"]),
+        idle(f"{IDLE_CONNECTIONS:,} idle connections: seconds to open them", "seconds"),
+        idle("MiB that they add", "memory", 1 << 20),
+        idle("% of a core, with them", "cpu", 0.01),
+        idle("% of a core, without them", "cpu_without", 0.01),
+    ]
+    return table([f"Measured ({result['label']})", "`weir serve`", "Kafka", "weir ÷ Kafka"], rows)
+
+
 PARTS: dict[str, Callable[[Results], str]] = {
     "machine": machine,
     "ratios": ratios_table,
+    "gateway-vs-kafka": gateway,
     "native-sizes": partial(sweep, "native-sizes", "Size", size),
     "sizes": partial(sweep, "sizes", "Size", size),
     "lines": lines,

@@ -18,6 +18,8 @@ Result = dict[str, Any]
 SIZES = [16, 128, 1 << 10, 8 << 10, 64 << 10, 512 << 10, 4 << 20]
 PROCESS_COUNTS = [1, 4, 16, 64]
 PARTITION_COUNTS = [100, 1000]
+BROKERS = ["gateway", "kafka"]
+IDLE_CONNECTIONS = 1000
 IPC_RING = 64 << 20
 WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
@@ -55,7 +57,10 @@ def middle(laps: list[Figures], name: str = "rate") -> float:
 
 
 def compare(ours: Subject, theirs: Subject, seconds: float, rounds: int) -> Result:
-    own, other = saturate([ours, theirs], seconds, rounds)
+    return summarize(ours, theirs, *saturate([ours, theirs], seconds, rounds))
+
+
+def summarize(ours: Subject, theirs: Subject, own: list[Figures], other: list[Figures]) -> Result:
     ratios = sorted(a["rate"] / b["rate"] for a, b in zip(own, other))
     labels = label(ours.place, ours.transport), label(theirs.place)
     return {
@@ -87,6 +92,43 @@ def on_disk(way: str, peer: str, setup: Setup) -> Result:
 def beside_native_kafka(setup: Setup) -> Result:
     ours = prepare(setup.module, "appended", Load())
     return compare(ours, prepare(setup.host, "kafka", Load()), 2, 7)
+
+
+def beside_kafka(place: Place) -> Result:
+    def subjects(*options: str) -> list[Subject]:
+        """Once the brokers are warm, new clients need little."""
+        return [Subject(place, name, Load(options=list(options)), 5) for name in BROKERS]
+
+    first_record = [place.ask("start_broker", name) for name in BROKERS]
+    pair = [prepare(place, name, Load()) for name in BROKERS]
+    with running(pair):
+        counts = [subject.warm(2) for subject in pair]
+        own, other = take_turns(pair, counts, 7)
+        result = summarize(pair[0], pair[1], own, other)
+        memory = [
+            place.ask("peak_memory", subject.transport, subject.link, count)
+            for subject, count in zip(pair, counts)
+        ]
+    ours, theirs = subjects("synced=1")
+    synced = compare(ours, theirs, 2, 3)
+    pace_rate = 100 if label(place) == "emulated" else 10_000
+    paced = pace(subjects("linger=0"), pace_rate, 2, 3)
+    return result | {
+        "synced": synced,
+        "memory": memory,
+        "pace": pace_rate,
+        "delays": {part: [middle(laps, part) for laps in paced] for part in ("p50", "p99")},
+        "first_record": first_record,
+        "idle": [place.ask("idle_connections", name, IDLE_CONNECTIONS) for name in BROKERS],
+    }
+
+
+def gateway(setup: Setup) -> Result:
+    """One client against "weir serve" and Kafka. Each list has their figures in that order."""
+    try:
+        return beside_kafka(setup.module)
+    finally:
+        setup.module.ask("stop_brokers")
 
 
 def sweep(
@@ -260,6 +302,7 @@ RATIOS: dict[str, tuple[float | None, Callable[[Setup], Result]]] = {
     "staged-vs-rsyslog": (10, partial(on_disk, "staged", "rsyslog")),
     "disk-vs-redis": (10, partial(on_disk, "appended", "redis")),
     "disk-vs-kafka": (4, partial(on_disk, "appended", "kafka")),
+    "gateway-vs-kafka": (3, gateway),
     "disk-vs-native-kafka": (None, beside_native_kafka),
     "native-vs-prefetching-limit": (None, partial(beside_prefetching_limit, Load())),
     "native-rtt-vs-prefetching-limit": (None, partial(beside_prefetching_limit, ROUND_TRIPS)),

@@ -67,8 +67,12 @@ def connect(
     return Link(senders, receivers)
 
 
+def topic_name() -> str:
+    return f"bench-{os.getpid()}-{next(topic_numbers)}"
+
+
 def topic(stack: ExitStack, *settings: str) -> Path:
-    name = f"bench-{os.getpid()}-{next(topic_numbers)}"
+    name = topic_name()
     run(WEIR, "create", name, *settings)
     stack.callback(run, WEIR, "delete", name)
     return Path("/dev/weir") / name
