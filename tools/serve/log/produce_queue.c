@@ -354,6 +354,12 @@ static void set_error(struct append *append, int error)
 			     append->queue->writer->topic->name, response->error_message.data);
 }
 
+/* For an append that has found no room. The topic then tries to grow. */
+static bool may_get_room(const struct writer *writer)
+{
+	return writer->watch.topic && topic_full(writer->topic);
+}
+
 /* For an append that the kernel did not store. */
 static bool should_return(const struct append *append, int error)
 {
@@ -363,7 +369,7 @@ static bool should_return(const struct append *append, int error)
 		return false;
 	if (error == -EILSEQ || error == -EIDRM)
 		return append->has_own_id || !TAILQ_EMPTY(&queue->returned);
-	return error == -ENOBUFS && queue->writer->watch.topic && topic_full(queue->writer->topic);
+	return error == -ENOBUFS && may_get_room(queue->writer);
 }
 
 static void answer_stored(struct append *append, const struct weir_append_result *result)
@@ -426,9 +432,9 @@ static void on_results(int fd, short what, void *context)
 
 static uint32_t acks_of(const struct produced_batch *produced, const struct topic *topic)
 {
-	if (produced->acks >= 0)
-		return WEIR_ACKS_APPENDED;
-	return topic->followers ? WEIR_ACKS_REPLICATED : WEIR_ACKS_SYNCED;
+	if (produced->acks < 0 && topic->followers)
+		return WEIR_ACKS_REPLICATED;
+	return produced->acks < 0 || topic->always_sync ? WEIR_ACKS_SYNCED : WEIR_ACKS_APPENDED;
 }
 
 static int start_converted(struct append *append, const struct converted *converted)
@@ -516,7 +522,8 @@ static void start_first(struct queue *queue)
 		move_append(append, &queue->started);
 	} else if (result == -EUSERS && append->has_own_id) {
 		queue->uses_own_id = false;
-	} else if (result == -ENOSR || result == -EAGAIN || result == -EDQUOT) {
+	} else if (result == -ENOSR || result == -EAGAIN || result == -EDQUOT ||
+		   (result == -EFBIG && may_get_room(writer))) {
 		pause_writer(writer, result);
 		/* It keeps its turn. */
 		move_queue(queue, &writer->paused);
@@ -576,7 +583,7 @@ const char *produce_wait_cause(const struct produced_batch *produced)
 		return "the topic is full, and waits for its readers";
 	if (is_started)
 		return produced->append->is_replicated ? "the topic's followers are behind" : NULL;
-	if (writer->pause_error == -ENOBUFS || writer->pause_error == -EDQUOT)
+	if (writer->pause_error && writer->pause_error != -EAGAIN)
 		return weir_strerror(writer->pause_error);
 	return "earlier batches are unfinished";
 }
