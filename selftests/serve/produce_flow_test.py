@@ -121,16 +121,15 @@ def test_a_topic_that_blocks_holds_up_only_its_own_producers():
 
 
 def test_a_topic_that_grows_takes_a_burst_whole_and_in_order():
-    weir("quota", ALICE, "--size=1G")
+    weir("quota", ALICE, "--size=128M")
     client = gateway.client(ALICE)
     for name, is_idempotent in ("grows", False), ("grows-idempotent", True):
         create_topic(client, name)
-        weir("alter", name, *SMALL)
         # The small ones would fit where a large one has just been refused.
-        sent = [b"%03d" % number * (1 if number % 2 else 5000) for number in range(60)]
+        sent = [bytes(900_000), b"a"] * 10
         for number, value in enumerate(sent):
             send(client, name, [value], **(numbered(1, number) if is_idempotent else {}))
-        same(list(range(60)), [receive(client).base_offset for _ in sent])
+        same(list(range(20)), [receive(client).base_offset for _ in sent])
 
 
 def test_a_rate_slows_a_producer_and_drops_nothing():
