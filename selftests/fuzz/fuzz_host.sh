@@ -9,7 +9,8 @@ cd "$(dirname "$0")/../.." || exit
 
 readonly seed=${WEIR_SEED:-1} usual_runs=50000
 # These take longer over an input.
-declare -rA runs=([conf]=3000 [lines]=5000 [pack]=3000 [segment]=5000 [short_batch]=5000 [store]=2000)
+declare -rA runs=([conf]=3000 [lines]=5000 [login]=5000 [pack]=3000 [produced]=10000
+	[segment]=5000 [short_batch]=5000 [store]=2000)
 
 # fuzz TARGET ARGUMENT...: sets inputs, accepted, and resealed for those accepted with a new CRC.
 fuzz() {

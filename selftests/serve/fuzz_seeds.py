@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """fuzz_seeds.py TARGET DIRECTORY: write the seeds of one of the gateway's fuzz targets."""
 
+import gzip
+import struct
 import sys
 from base64 import b64encode
 from pathlib import Path
 
+import lz4.frame
+import snappy
+import zstandard
+from batches import batch, record
 from scram import HASHES, Scram
 from wire import APIS, STRUCTS, encode_request, frame
 
@@ -29,6 +35,26 @@ def request():
         yield encode_request(title, api.versions[-1], {})[4:]
 
 
+def java_snappy(data):
+    blocks = [snappy.compress(part) for part in (data[:9], data[9:])]
+    return b"\x82SNAPPY\0" + struct.pack(">ii", 1, 1) + b"".join(map(frame, blocks))
+
+
+def produced():
+    headers = [(b"name", b"value"), (b"", None)]
+    keyed = [record(b"value " * 30, b"key", headers), record(None, b"", timestamp=-1)]
+    for codec, compress in (
+        (0, bytes),
+        (1, gzip.compress),
+        (2, snappy.compress),
+        (2, java_snappy),
+        (3, lz4.frame.compress),
+        (4, zstandard.compress),
+    ):
+        yield b"\2" + batch(keyed, compress, attributes=codec)
+    yield b"\5" + batch([b"", b"a"], producer_id=1, producer_epoch=0, base_sequence=0)
+
+
 def login():
     """The target's one user has this name and password, and its random bytes are zeros."""
     zeros = b64encode(bytes(24))
@@ -47,5 +73,5 @@ def login():
 
 
 target, directory = sys.argv[1:]
-for number, seed in enumerate({"request": request, "login": login}[target]()):
+for number, seed in enumerate({"request": request, "login": login, "produced": produced}[target]()):
     Path(directory, f"seed-{number}").write_bytes(seed)

@@ -65,15 +65,15 @@ def test_kcat_logs_in_every_way_and_its_records_carry_the_user():
     kcat = ["kcat", "-b", f"{HOST}:{gateway.port}", f"-Xssl.ca.location={FILES}/server.pem"]
     kcat += ["-Xssl.endpoint.identification.algorithm=none"]
     sasl = ["-Xsecurity.protocol=SASL_SSL", "-Xsasl.username=alice", f"-Xsasl.password={PASSWORD}"]
-    weir("create", "both", "--memory", *(f"--allow=user:{uid}:rw" for uid in (ALICE, BILLING)))
+    weir("create", "both", *(f"--allow=user:{uid}:rw" for uid in (ALICE, BILLING)))
     for mechanism in MECHANISMS:
         run(*kcat, *sasl, f"-Xsasl.mechanism={mechanism}", "-Pt", "both", input=mechanism + "\n")
     kcat += ["-Xsecurity.protocol=SSL", f"-Xssl.key.location={FILES}/billing.key"]
     kcat += [f"-Xssl.certificate.location={FILES}/billing.pem"]
     run(*kcat, "-Pt", "both", input="certificate\n")
     same([*MECHANISMS, "certificate"], run(*kcat, "-Cc4", "-t", "both").split())
-    records = weir("consume", "both", "--from", "earliest", "-n4", "--json").splitlines()
-    same([ALICE] * 3 + [BILLING], [json.loads(line)["uid"] for line in records])
+    records = weir("consume", "both", "--json").splitlines()
+    same([ALICE] * 3 + [BILLING], [json.loads(line)["sender"]["uid"] for line in records])
 
 
 def test_each_name_has_its_own_user():

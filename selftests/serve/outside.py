@@ -45,11 +45,11 @@ def set_password(name, password, settings=TLS + SASL, **options):
 
 def set_up():
     """Each user has a topic that only it can write. The server's certificate is its own issuer."""
-    run("ip", "address", "add", f"{HOST}/24", "dev", "lo")
+    run("ip", "address", "replace", f"{HOST}/24", "dev", "lo")
     make_certificate("server", "/CN=broker")
     set_password("alice", PASSWORD)
     for uid in (ALICE, BILLING, GUEST):
-        weir("create", f"of-{uid}", "--memory", "--size", "16M", "--allow", f"user:{uid}:rw")
+        weir("create", f"of-{uid}", "--size", "16M", "--allow", f"user:{uid}:rw")
 
 
 def serve(settings, *options, port=9094, **more):
