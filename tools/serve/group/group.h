@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/bytes.h"
+#include "../base/bytes.h"
 
 /* Restore the groups from the user's state. The worker calls it once state/ and offsets/ run. */
 void groups_start(void);

@@ -4,6 +4,7 @@
 
 #include "../base/log.h"
 #include "../base/loop.h"
+#include "../group/group.h"
 #include "../net/connection.h"
 #include "../offsets/offsets.h"
 #include "../state/state.h"
@@ -65,6 +66,7 @@ int worker_run(int channel)
 	loop_init();
 	state_start();
 	offsets_start();
+	groups_start();
 	event_add(must(event_new(event_loop, channel, EV_READ | EV_PERSIST, take_connection, NULL)),
 		  NULL);
 	return event_base_dispatch(event_loop) < 0 ? fail("a worker's event loop failed") : 0;
