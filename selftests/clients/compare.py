@@ -139,16 +139,10 @@ def run_test(test: Test, side: str, options: argparse.Namespace) -> Result:
 def run_side(
     side: str, tests: list[Test], options: argparse.Namespace
 ) -> Iterator[tuple[Test, Result]]:
-    for auto_create in True, False:
-        if alike := [test for test in tests if test.auto_create == auto_create]:
-            yield from run_on_one_server(side, alike, options)
-
-
-def run_on_one_server(
-    side: str, tests: list[Test], options: argparse.Namespace
-) -> Iterator[tuple[Test, Result]]:
+    if not tests:
+        return
     print(f"Running {len(tests)} tests against {side}", flush=True)
-    command = [str(HERE / "run"), "--server", side, json.dumps(tests[0].auto_create)]
+    command = [str(HERE / "run"), "--server", side]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         if not server.stdout or not server.stdout.readline():
             sys.exit(f"{side} did not start")

@@ -25,8 +25,6 @@ class Test:
     # Any text that the result depends on, besides the above.
     inputs: str = ""
     seconds: int = 300
-    # Whether the broker makes topics on demand.
-    auto_create: bool = True
 
 
 def librdkafka_subtests(tests: Path, name: str) -> list[str]:
@@ -64,19 +62,16 @@ def librdkafka(directories: dict[str, Path], address: str) -> list[Test]:
             skipped="ALL TESTS PASSED",
             inputs=settings,
             seconds=900 if name == LONGEST_TEST else 300,
-            auto_create="TEST_SCENARIO" not in variables,
         )
 
     found = []
-    table = (tests / "test.c").read_text()
-    for name, flags in re.findall(r"(?s)_TEST\((\d{4}_\w+),(.*?)(?=_TEST\(|\{NULL)", table):
+    for name, flags in re.findall(r"_TEST\((\d{4}_\w+),([^,)]*)", (tests / "test.c").read_text()):
         if "TEST_F_LOCAL" in flags or "TEST_F_MANUAL" in flags:
             continue
-        scenario = {"TEST_SCENARIO": "noautocreate"} if "noautocreate" in flags else {}
         found += [
             describe(f"{name[:4]}_{part}", rf"\[ {part}:\d+.*: PASS ", SUBTESTS=f"{part}:")
             for part in librdkafka_subtests(tests, name)
-        ] or [describe(name, rf" {name} +\| +PASSED \|", **scenario)]
+        ] or [describe(name, rf" {name} +\| +PASSED \|")]
     return found
 
 
