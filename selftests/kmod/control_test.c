@@ -63,6 +63,32 @@ TEST_F(control, bad_settings_are_refused_by_name)
 				   "compress"));
 }
 
+static int is_annotated(const struct weir_topic_status *status, void *text)
+{
+	return !strcmp(status->settings->annotation, text);
+}
+
+TEST_F(control, a_writer_sees_the_annotation_which_stays_until_it_is_replaced)
+{
+	char text[WEIR_ANNOTATION_SIZE + 1] = "";
+	const char *name = self->topic.name;
+
+	memset(text, 'x', WEIR_ANNOTATION_SIZE);
+	EXPECT_TRUE(create_refused(SETTINGS(.set = WEIR_SET_ANNOTATION, .annotation = text),
+				   "annotation"));
+	text[WEIR_ANNOTATION_SIZE - 1] = '\0';
+	topic_create(&self->topic, SETTINGS(.set = WEIR_SET_ANNOTATION, .annotation = text));
+	AS_USER(1001)
+		ASSERT_EQ(-EACCES, weir_admin_settings(admin(), name, is_annotated, text));
+	topic_alter(&self->topic, SETTINGS(.mode = 0602));
+	AS_USER(1001) {
+		ASSERT_EQ(1, weir_admin_settings(admin(), name, is_annotated, text));
+		ASSERT_EQ(-EACCES, weir_admin_topics(admin(), name, is_annotated, text));
+	}
+	topic_alter(&self->topic, SETTINGS(.set = WEIR_SET_ANNOTATION));
+	EXPECT_EQ(1, weir_admin_topics(admin(), name, is_annotated, ""));
+}
+
 TEST_F(control, too_many_declared_groups_are_refused_however_they_come)
 {
 	struct weir_hold holds[WEIR_HOLDS_MAX + 1], follower = { "mirror", WEIR_TOPIC_OWNER };

@@ -23,7 +23,6 @@
  * takes a new number.
  */
 enum state_kind {
-	STATE_TOPIC_CONFIG = 1,
 	STATE_GROUP = 2,
 	STATE_COMMIT = 3,
 	STATE_EXPIRY = 4,

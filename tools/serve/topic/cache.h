@@ -22,7 +22,7 @@ struct cached_topic {
 	bool may_grow;
 	bool growing;
 	bool was_full; /* a producer has been refused since the last attempt to grow */
-	bool cannot_grow; /* the last attempt failed */
+	bool growth_failed; /* the kernel refused that attempt */
 	uint64_t appended; /* bytes since it began */
 	uint64_t partition_size; /* when it began, for the other thread */
 };
@@ -31,6 +31,9 @@ static inline struct cached_topic *cached(const struct topic *topic)
 {
 	return (struct cached_topic *)topic;
 }
+
+/* Give a message's @array room for @n items, to be added one by one. */
+#define RESERVE_ITEMS(arena, array, n) (ALLOC_ITEMS(arena, array, n), (array).count = 0)
 
 struct topic_names {
 	struct bytes *items;

@@ -76,8 +76,7 @@ static void measure_topic(struct task *task)
 	}
 	out = &survey->out->topics.items[survey->out->topics.count++];
 	out->name = name;
-	ALLOC_ITEMS(&task->request->arena, out->partitions, topic->partitions);
-	out->partitions.count = 0;
+	RESERVE_ITEMS(&task->request->arena, out->partitions, topic->partitions);
 	task_name(task, name);
 	task_change(task, read_sizes, drop_if_empty);
 }
@@ -113,8 +112,7 @@ void handle_describe_log_dirs(struct request *request, const struct describe_log
 	if (!in->topics.items)
 		survey->all = topics_list(&request->arena);
 	task = task_new(request, in->topics.count ?: survey->all.count, measure_topic);
-	ALLOC_ITEMS(&request->arena, survey->out->topics, task->count);
-	survey->out->topics.count = 0;
+	RESERVE_ITEMS(&request->arena, survey->out->topics, task->count);
 	task->context = survey;
 	task_start(task);
 }

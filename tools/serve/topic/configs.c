@@ -162,14 +162,15 @@ static char *trim(char *text)
 
 static bool matches(const struct config_definition *definition, const char *text)
 {
-	regex_t pattern;
-	bool matched;
+	static regex_t *patterns[CONFIG_COUNT];
+	regex_t **pattern = &patterns[definition - config_definitions];
 
-	if (regcomp(&pattern, definition->pattern, REG_EXTENDED | REG_NOSUB))
-		return false;
-	matched = !regexec(&pattern, text, 0, NULL, 0);
-	regfree(&pattern);
-	return matched;
+	if (!*pattern) {
+		*pattern = must(malloc(sizeof(**pattern)));
+		if (regcomp(*pattern, definition->pattern, REG_EXTENDED | REG_NOSUB))
+			exit(fail("cannot compile the pattern of %s", definition->name));
+	}
+	return !regexec(*pattern, text, 0, NULL, 0);
 }
 
 static int spell_integer(const struct config_definition *definition, const char *text, char *value,

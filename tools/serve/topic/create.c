@@ -276,8 +276,7 @@ void handle_create_topics(struct request *request, const struct create_topics_re
 		task_note(task, in->topics.items[i].name);
 		*all_partitions += partitions_of(&in->topics.items[i]);
 	}
-	ALLOC_ITEMS(&request->arena, out->topics, in->topics.count);
-	out->topics.count = 0;
+	RESERVE_ITEMS(&request->arena, out->topics, in->topics.count);
 	task->context = all_partitions;
 	task->exclusive = true;
 	task_start(task);
@@ -344,8 +343,7 @@ void handle_create_partitions(struct request *request, const struct create_parti
 
 	for (size_t i = 0; i < in->topics.count; i++)
 		task_note(task, in->topics.items[i].name);
-	ALLOC_ITEMS(&request->arena, out->results, in->topics.count);
-	out->results.count = 0;
+	RESERVE_ITEMS(&request->arena, out->results, in->topics.count);
 	task->exclusive = true;
 	task_start(task);
 }

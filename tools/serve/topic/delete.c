@@ -105,14 +105,14 @@ void handle_delete_topics(struct request *request, const struct delete_topics_re
 			task_note(task, key_of(&request->arena, &topic));
 		task->by_uuid |= !topic.name.data;
 	}
-	ALLOC_ITEMS(&request->arena, out->responses, count);
-	out->responses.count = 0;
+	RESERVE_ITEMS(&request->arena, out->responses, count);
 	task->exclusive = true;
 	task_start(task);
 }
 
-/* One topic's part of a DeleteRecords. */
 struct trim {
+	struct topic_to_trim *topics;
+	/* The rest is for the topic at hand. */
 	struct trimmed_topic *out;
 	/* By partition: its answer, if it is to be trimmed. Until then that holds the offset. */
 	struct trimmed_partition *wanted[WEIR_PARTITIONS_MAX];
@@ -205,18 +205,15 @@ static void plan_trims(struct trim *trim, const struct topic_to_trim *in, uint32
 
 static void trim_topic(struct task *task)
 {
-	const struct delete_records_request *request = task->request->body;
 	struct delete_records_response *response = task->request->response;
-	const struct topic_to_trim *in = &request->topics.items[task->index];
 	struct trim *trim = task->context;
+	const struct topic_to_trim *in = &trim->topics[task->index];
 	struct topic *topic;
 
-	if (!in->partitions.count)
-		return;
-	*trim = (struct trim){ .out = &response->topics.items[response->topics.count++] };
+	memset(trim->wanted, 0, sizeof(trim->wanted));
+	trim->out = &response->topics.items[task->index];
 	trim->out->name = in->name;
-	ALLOC_ITEMS(&task->request->arena, trim->out->partitions, in->partitions.count);
-	trim->out->partitions.count = 0;
+	RESERVE_ITEMS(&task->request->arena, trim->out->partitions, in->partitions.count);
 	plan_trims(trim, in, topic_find_own(in->name, &topic, &task->why) ? 0 : topic->partitions);
 	if (!task->why.code && !deletes_records(topic))
 		task->why.code = KAFKA_POLICY_VIOLATION;
@@ -227,14 +224,46 @@ static void trim_topic(struct task *task)
 		task_change(task, trim_partitions, answer_trims);
 }
 
+/* Gather each topic's partitions, wherever the request names them. Returns how many topics. */
+static size_t merge_topics(struct arena *arena, const struct delete_records_request *in,
+			   struct topic_to_trim *merged)
+{
+	const struct topic_to_trim *end = in->topics.items + in->topics.count;
+	struct map by_name = {};
+	size_t count = 0;
+
+	for (const struct topic_to_trim *from = in->topics.items; from < end; from++) {
+		struct topic_to_trim *to = map_get(&by_name, from->name);
+
+		if (!from->partitions.count)
+			continue;
+		to = to ?: &merged[count++];
+		to->name = from->name;
+		to->partitions.count += from->partitions.count;
+		map_put(&by_name, from->name, to);
+	}
+	for (size_t i = 0; i < count; i++)
+		RESERVE_ITEMS(arena, merged[i].partitions, merged[i].partitions.count);
+	for (const struct topic_to_trim *from = in->topics.items; from < end; from++) {
+		struct topic_to_trim *to = map_get(&by_name, from->name);
+
+		for (size_t i = 0; i < from->partitions.count; i++)
+			to->partitions.items[to->partitions.count++] = from->partitions.items[i];
+	}
+	map_clear(&by_name, NULL);
+	return count;
+}
+
 void handle_delete_records(struct request *request, const struct delete_records_request *in,
 			   struct delete_records_response *out)
 {
-	struct task *task = task_new(request, in->topics.count, trim_topic);
+	struct trim *trim = arena_alloc(&request->arena, sizeof(*trim));
+	struct task *task;
 
-	ALLOC_ITEMS(&request->arena, out->topics, in->topics.count);
-	out->topics.count = 0;
-	task->context = arena_alloc(&request->arena, sizeof(struct trim));
+	trim->topics = arena_alloc(&request->arena, in->topics.count * sizeof(*trim->topics));
+	task = task_new(request, merge_topics(&request->arena, in, trim->topics), trim_topic);
+	ALLOC_ITEMS(&request->arena, out->topics, task->count);
+	task->context = trim;
 	task->exclusive = true;
 	task_start(task);
 }

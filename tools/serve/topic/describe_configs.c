@@ -57,8 +57,7 @@ static void list_config(struct listing *listing, const struct config_definition 
 	};
 	if (!listing->with_synonyms)
 		return;
-	ALLOC_ITEMS(listing->arena, out->synonyms, 2);
-	out->synonyms.count = 0;
+	RESERVE_ITEMS(listing->arena, out->synonyms, 2);
 	if (value)
 		out->synonyms.items[out->synonyms.count++] =
 			(struct config_synonym){ out->name, out->value, source };
@@ -72,8 +71,7 @@ static void start_listing(struct listing *listing, size_t most)
 {
 	size_t keys = listing->in->configuration_keys.count;
 
-	ALLOC_ITEMS(listing->arena, listing->out->configs, keys && keys < most ? keys : most);
-	listing->out->configs.count = 0;
+	RESERVE_ITEMS(listing->arena, listing->out->configs, keys && keys < most ? keys : most);
 }
 
 static int describe_topic(struct listing *listing, struct refusal *why)

@@ -25,9 +25,9 @@ static void end_attempt(struct task *task)
 {
 	struct cached_topic *entry = task->context;
 
-	if (task->why.code && entry->was_full && !entry->topic.gone)
+	if (task->why.code && !entry->topic.gone)
 		note_limited("topic '%s' cannot grow: %s", entry->topic.name, task->why.text);
-	entry->cannot_grow = task->why.code;
+	entry->growth_failed = task->why.code;
 	entry->growing = false;
 	entry->was_full = false;
 	topic_put(&entry->topic);
@@ -37,15 +37,14 @@ static void attempt(struct task *task)
 {
 	struct cached_topic *entry = task->context;
 
-	if (!entry->topic.gone &&
-	    plan_growth(&task->plan, &entry->settings, quota_of(entry->creator))) {
-		task_name(task, bytes_of(entry->topic.name));
-		entry->partition_size = entry->settings.budget / entry->settings.partitions;
-		task_change(task, entry->was_full ? task_alter : grow_if_half_full, end_attempt);
+	if (entry->topic.gone ||
+	    !plan_growth(&task->plan, &entry->settings, quota_of(entry->creator))) {
+		end_attempt(task);
 		return;
 	}
-	refuse(&task->why, KAFKA_POLICY_VIOLATION, "its quota has little left; see 'weir quota'");
-	end_attempt(task);
+	task_name(task, bytes_of(entry->topic.name));
+	entry->partition_size = entry->settings.budget / entry->settings.partitions;
+	task_change(task, entry->was_full ? task_alter : grow_if_half_full, end_attempt);
 }
 
 static void start_attempt(struct cached_topic *entry)
@@ -74,10 +73,16 @@ void topic_appended(struct topic *topic, size_t bytes)
 bool topic_full(struct topic *topic)
 {
 	struct cached_topic *entry = cached(topic);
+	struct plan plan;
 
 	if (!entry->may_grow)
 		return false;
+	if (!entry->growing && !plan_growth(&plan, &entry->settings, quota_of(entry->creator))) {
+		note_limited("topic '%s' cannot grow: its quota has little left; see 'weir quota'",
+			     topic->name);
+		return false;
+	}
 	entry->was_full = true;
 	start_attempt(entry);
-	return !entry->cannot_grow;
+	return !entry->growth_failed;
 }

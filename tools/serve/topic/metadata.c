@@ -274,8 +274,7 @@ void handle_metadata(struct request *request, const struct metadata_request *in,
 		task = task_new(request, in->topics.count,
 				by_uuid ? describe_by_uuid : describe_named);
 	}
-	ALLOC_ITEMS(&request->arena, out->topics, task->count);
-	out->topics.count = 0;
+	RESERVE_ITEMS(&request->arena, out->topics, task->count);
 	task->by_uuid = by_uuid;
 	task->context = lookup;
 	task_start(task);

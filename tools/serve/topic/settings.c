@@ -171,10 +171,7 @@ void configs_in_force(struct configs *configs, const struct weir_settings *setti
 
 int32_t batch_limit(const struct configs *configs, const struct weir_settings *settings)
 {
-	struct configs stored;
-
-	configs_read(&stored, settings->annotation);
-	if (max_record_of(&stored) == settings->max_record)
+	if (configs->made_by_client && max_record_of(configs) == settings->max_record)
 		return (int32_t)configs_number(configs, CONFIG_MAX_MESSAGE_BYTES);
 	/* A native limit is on one record, and must not refuse a batch of several that fit. */
 	return (int32_t)MAX(settings->max_record, 1 << 20) + BATCH_MARGIN;

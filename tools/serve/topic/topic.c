@@ -117,7 +117,6 @@ static void take_configs(struct cached_topic *entry)
 	topic->always_sync = configs_number(&configs, CONFIG_FLUSH_MESSAGES) < INT64_MAX ||
 			     !configs_number(&configs, CONFIG_FLUSH_MS);
 	entry->may_grow = configs.chosen_size && topic_is_own(topic);
-	entry->cannot_grow = false;
 }
 
 static int take_settings(const struct weir_topic_status *status, void *context)
@@ -363,8 +362,7 @@ struct topic_names topics_list(struct arena *arena)
 	struct dirent **files = NULL;
 	int count = scandir(NODE_DIRECTORY, &files, NULL, NULL);
 
-	ALLOC_ITEMS(arena, names, count < 0 ? 0 : count);
-	names.count = 0;
+	RESERVE_ITEMS(arena, names, count < 0 ? 0 : count);
 	for (int i = 0; i < count; i++) {
 		if (files[i]->d_type == DT_CHR)
 			names.items[names.count++] = arena_copy(arena, bytes_of(files[i]->d_name));
