@@ -135,16 +135,66 @@ static size_t describe_members(struct arena *arena, const struct group *group,
 	return bytes;
 }
 
+static struct bytes assignment_of(struct arena *arena, const struct other_member *member)
+{
+	struct assignment assignment = {};
+	int32_t *indexes = arena_alloc(arena, member->partition_count * sizeof(*indexes));
+	struct topic_partitions *topics = arena_alloc(arena,
+						      member->partition_count * sizeof(*topics));
+	size_t count = 0;
+
+	for (size_t i = 0; i < member->partition_count; i++) {
+		const struct owned_partition *owned = &member->partitions[i];
+
+		if (!count || !bytes_equal(topics[count - 1].name, owned->topic))
+			topics[count++] = (struct topic_partitions){ owned->topic,
+								     { indexes + i, 0 } };
+		indexes[i] = owned->partition;
+		topics[count - 1].partition_indexes.count++;
+	}
+	assignment.topics.items = topics;
+	assignment.topics.count = count;
+	return assignment_encode(arena, &assignment);
+}
+
+/* Native members look like consumers, so that Kafka's tools show who has each partition. */
+static void describe_others(struct arena *arena, const struct map *members,
+			    struct described_group *out)
+{
+	struct described_member *next = ALLOC_ITEMS(arena, out->members, members->count);
+
+	map_for_each(entry, members) {
+		const struct other_member *member = entry->value;
+
+		*next++ = (struct described_member){
+			.member_id = arena_format(arena, "weir-%" PRIu64, member->id),
+			.client_id = arena_format(arena, "pid-%u", member->pid),
+			.client_host = bytes_of("/127.0.0.1"),
+			.member_assignment = assignment_of(arena, member),
+		};
+	}
+}
+
+/* Returns about how many bytes it has read, or has added from outside @arena. */
 static size_t describe_group(struct arena *arena, const struct stored_groups *stored,
 			     struct described_group *out)
 {
+	const struct stored_group *in_kernel = stored_group_find(stored, out->group_id);
 	struct summary summary = summarize(out->group_id, stored);
 	const struct group *group = group_peek(out->group_id);
-	size_t bytes = state_get(STATE_GROUP, out->group_id).length;
 
 	out->group_state = bytes_of(summary.exists ? state_names[summary.state] : "Dead");
 	out->protocol_type = summary.protocol_type;
-	return group ? describe_members(arena, group, out) : bytes;
+	if (group && group->state != GROUP_EMPTY)
+		return describe_members(arena, group, out);
+	if (in_kernel)
+		describe_others(arena, &in_kernel->other_members, out);
+	return summary.protocol_type.length + state_get(STATE_GROUP, out->group_id).length;
+}
+
+static bool is_too_large(const struct request *request, size_t bytes)
+{
+	return bytes + request->arena.bytes > DESCRIPTION_MAX;
 }
 
 static void describe_groups(int16_t error, const struct stored_groups *stored, void *context)
@@ -157,7 +207,7 @@ static void describe_groups(int16_t error, const struct stored_groups *stored, v
 	if (!error && state_refresh())
 		error = KAFKA_COORDINATOR_NOT_AVAILABLE;
 	ALLOC_ITEMS(&request->arena, out->groups, in->groups.count);
-	for (size_t i = 0; i < in->groups.count && bytes <= DESCRIPTION_MAX; i++) {
+	for (size_t i = 0; i < in->groups.count && !is_too_large(request, bytes); i++) {
 		struct described_group *described = &out->groups.items[i];
 
 		described->error_code = error;
@@ -168,7 +218,7 @@ static void describe_groups(int16_t error, const struct stored_groups *stored, v
 		if (!error)
 			bytes += describe_group(&request->arena, stored, described);
 	}
-	if (bytes > DESCRIPTION_MAX)
+	if (is_too_large(request, bytes))
 		request_disconnect(request, "its DescribeGroups asks for over 128 MiB");
 	else
 		request_reply(request);

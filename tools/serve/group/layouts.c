@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Subscriptions and saved groups, to and from bytes. */
+/* Subscriptions, assignments and saved groups, to and from bytes. */
 #include "layouts.h"
 
 #define TABLE "../group/layouts.def"
 #include "../wire/layouts.def"
 
 static const struct wire_version version_0;
+
+static struct bytes encode(struct arena *arena, const struct wire_field *layout, const void *value)
+{
+	struct wire_output output = wire_encode(arena, 0, layout, version_0, value);
+
+	return (struct bytes){ output.pieces->iov_base, output.length };
+}
 
 bool subscription_decode(struct arena *arena, struct bytes protocol_type, struct bytes metadata,
 			 struct subscription *subscription)
@@ -17,6 +24,11 @@ bool subscription_decode(struct arena *arena, struct bytes protocol_type, struct
 	return false;
 }
 
+struct bytes assignment_encode(struct arena *arena, const struct assignment *assignment)
+{
+	return encode(arena, assignment_layout(), assignment);
+}
+
 bool saved_group_decode(struct arena *arena, struct bytes value, struct saved_group *saved)
 {
 	return value.data && !wire_decode(arena, &value, saved_group_layout(), version_0, saved);
@@ -24,7 +36,5 @@ bool saved_group_decode(struct arena *arena, struct bytes value, struct saved_gr
 
 struct bytes saved_group_encode(struct arena *arena, const struct saved_group *saved)
 {
-	struct wire_output output = wire_encode(arena, 0, saved_group_layout(), version_0, saved);
-
-	return (struct bytes){ output.pieces->iov_base, output.length };
+	return encode(arena, saved_group_layout(), saved);
 }

@@ -11,6 +11,7 @@
 /* False, with no topics, unless @metadata is a consumer's subscription. They point into it. */
 bool subscription_decode(struct arena *arena, struct bytes protocol_type, struct bytes metadata,
 			 struct subscription *subscription);
+struct bytes assignment_encode(struct arena *arena, const struct assignment *assignment);
 
 bool saved_group_decode(struct arena *arena, struct bytes value, struct saved_group *saved);
 struct bytes saved_group_encode(struct arena *arena, const struct saved_group *saved);

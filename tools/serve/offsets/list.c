@@ -45,18 +45,53 @@ static struct stored_group *get_group(const char *name)
 	return group;
 }
 
+static struct other_member *get_member(const char *group_name, uint64_t id, uint32_t pid)
+{
+	struct stored_group *group = get_group(group_name);
+	struct bytes key = { (const char *)&id, sizeof(id) };
+	struct other_member *member = map_get(&group->other_members, key);
+
+	if (!member) {
+		member = must(malloc(sizeof(*member)));
+		*member = (struct other_member){ .id = id, .pid = pid };
+		map_put(&group->other_members, key, member);
+		group->has_other_members = true;
+	}
+	return member;
+}
+
+static void free_member(void *value)
+{
+	struct other_member *member = value;
+
+	free(member->partitions);
+	free(member);
+}
+
 static void free_group(void *value)
 {
 	struct stored_group *group = value;
 
+	map_clear(&group->other_members, free_member);
 	free(group->topics);
 	free(group);
+}
+
+static void add_owner(const struct weir_group_status *status)
+{
+	struct other_member *member = get_member(status->name, status->member, status->pid);
+
+	*APPEND(member->partitions, member->partition_count) = (struct owned_partition){
+		arena_copy(&listing.arena, bytes_of(status->topic)), (int32_t)status->partition
+	};
 }
 
 static int add_offset(const struct weir_group_status *status, void *context)
 {
 	struct stored_group *group;
 
+	if (status->uid == listing.uid && status->member && status->pid != (uint32_t)getpid())
+		add_owner(status);
 	if (status->uid != listing.uid || status->offset == WEIR_NO_OFFSET)
 		return 0;
 	group = get_group(status->name);
@@ -70,7 +105,7 @@ static int add_offset(const struct weir_group_status *status, void *context)
 static int add_member(const struct weir_member_status *status, void *context)
 {
 	if (status->uid == listing.uid && status->pid != (uint32_t)getpid())
-		get_group(status->group)->has_other_members = true;
+		get_member(status->group, status->id, status->pid);
 	return 0;
 }
 

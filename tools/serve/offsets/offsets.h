@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "../base/bytes.h"
+#include "../base/map.h"
 
 /* Begin to expire idle groups' offsets. Call it after state_start(). */
 void offsets_start(void);
@@ -33,10 +33,24 @@ void offsets_keep_topics(struct bytes group_id, const struct bytes *topics, size
 /* The group has no members any more. This does nothing for one that has not joined. */
 void offsets_leave(struct bytes group_id);
 
+struct owned_partition {
+	struct bytes topic;
+	int32_t partition;
+};
+
+/* A member of a kernel group that is outside this worker. */
+struct other_member {
+	uint64_t id;
+	uint32_t pid;
+	struct owned_partition *partitions; /* those of a topic together */
+	size_t partition_count;
+};
+
 /* A group that has committed offsets, or members outside this worker. */
 struct stored_group {
 	struct bytes id;
 	bool has_other_members; /* native ones, or another gateway's */
+	struct map other_members; /* a struct other_member for each of those */
 	struct bytes *topics; /* in which it has offsets, by name */
 	size_t topic_count;
 };
