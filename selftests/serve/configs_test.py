@@ -17,7 +17,7 @@ from admin import (
     overrides,
     replace,
 )
-from batches import record
+from batches import batch, record
 from harness import Gateway, create_topic, eventually, has, produce, run_tests, same, weir
 from wire import Error
 
@@ -122,9 +122,10 @@ def test_each_partition_keeps_at_least_retention_bytes():
     create_topic(client, "bounded", configs={"retention.bytes": 2000000})
     add_partitions(client, "bounded", 2)
     same({"retention.bytes": "2000000"}, overrides(client, "bounded"))
-    for _ in range(24):
-        same(Error.NONE, produce(client, "bounded", [record(b"x" * 400000)], acks=1).error_code)
-    assert 5 <= native("bounded")["records"] < 24
+    large = batch([b"x" * 100000])
+    for _ in range(90):
+        same(Error.NONE, produce(client, "bounded", large, acks=1).error_code)
+    assert 20 <= native("bounded")["records"] < 90
     edit(client, "bounded", {"retention.bytes": "-1"})
     has_settings("bounded", keep=True, when_full="reject", size=2 << 40)
 

@@ -15,7 +15,7 @@ from admin import (
     new_topic,
     trim,
 )
-from batches import record
+from batches import batch, record
 from harness import Gateway, eventually, has, produce, run_tests, same, weir
 from wire import APIS, Closed, Error
 
@@ -91,7 +91,7 @@ def test_the_operator_chooses_what_is_made():
 def test_without_a_quota_the_error_and_the_log_name_weir_quota():
     client = gateway.client(BOB)
     same(Error.TOPIC_AUTHORIZATION_FAILED, lookup(client, "denied", True).error_code)
-    has(gateway.log(), f"'denied': Creating a topic needs a quota; root grants one with 'weir quota {BOB}")
+    has(gateway.log(), "topic 'denied'", f"weir quota {BOB}")
     for validate_only in (True, False):
         has(create(client, "denied", validate_only=validate_only).error_message, "weir quota")
 
@@ -102,24 +102,24 @@ def test_a_quota_serves_many_topics_and_each_grows_until_it_must_refuse():
     has(create(client, "other").error_message, "'carol.'", "weir quota")
     for name in ("carol.a", "carol.b"):
         same(Error.NONE, lookup(client, name, True).error_code)
-    first_size, taken = native("carol.a")["size"], 0
+    first_size, taken, large = native("carol.a")["size"], 0, batch([b"x" * 100000])
 
     def is_refused_for_good():
         nonlocal taken
-        while not (error := produce(client, "carol.a", [record(b"x" * 500000)], acks=1).error_code):
+        while not (error := produce(client, "carol.a", large, acks=1).error_code):
             taken += 1
         return error != Error.STORAGE_ERROR and error
 
     eventually(is_refused_for_good)
     topic = native("carol.a")
     same((CAROL, taken), (topic["creator"], topic["records"]))
-    assert taken * 500000 > 2 * first_size
+    assert taken * 100000 > 2 * first_size
     has(gateway.log(), "'carol.a' cannot grow")
     for validate_only in (True, False):
         answer = add_partitions(client, "carol.b", 9, validate_only=validate_only)
         same(Error.POLICY_VIOLATION, answer.error_code)
     same((Error.NONE, taken), trim(client, "carol.a", -1))
-    same(Error.NONE, produce(client, "carol.a", [record(b"x" * 500000)]).error_code)
+    same(Error.NONE, produce(client, "carol.a", large).error_code)
     same(Error.NONE, delete(client, "carol.a").error_code)
 
 
