@@ -24,6 +24,7 @@
 #define RETRY_MS 1000
 
 struct value {
+	uint64_t offset; /* of its record */
 	size_t length;
 	char bytes[];
 };
@@ -110,6 +111,7 @@ static void apply(const struct weir_record *record)
 		return;
 	if (record->value) {
 		value = must(malloc(sizeof(*value) + record->value_length));
+		value->offset = record->offset;
 		value->length = record->value_length;
 		memcpy(value->bytes, record->value, value->length);
 		used_bytes += cost(key.length, value->length);
@@ -280,6 +282,13 @@ struct bytes state_get(enum state_kind kind, struct bytes key)
 	const struct value *value = map_get(&entries[kind], key);
 
 	return value ? (struct bytes){ value->bytes, value->length } : (struct bytes){};
+}
+
+bool state_predates_crash(enum state_kind kind, struct bytes key)
+{
+	const struct value *value = map_get(&entries[kind], key);
+
+	return value && value->offset < topic.epoch_start;
 }
 
 void state_each(enum state_kind kind,

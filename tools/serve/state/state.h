@@ -43,6 +43,8 @@ int state_refresh(void);
 
 /* NULL data if there is none. The bytes last until state_refresh(), or the return to the loop. */
 struct bytes state_get(enum state_kind kind, struct bytes key);
+/* Whether the entry was put before the store's last unclean stop, which may have taken records. */
+bool state_predates_crash(enum state_kind kind, struct bytes key);
 /* Call @each for every entry of @kind, in no order. It may get and put, but not refresh. */
 void state_each(enum state_kind kind,
 		void (*each)(struct bytes key, struct bytes value, void *context), void *context);

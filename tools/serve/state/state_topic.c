@@ -70,6 +70,15 @@ static int consider_broken(const struct weir_broken_status *status, void *contex
 	return 0;
 }
 
+static int take_epoch(const struct weir_partition_status *status, void *context)
+{
+	struct state_topic *topic = context;
+
+	if (!status->index && status->epoch_count)
+		topic->epoch_start = status->epochs[status->epoch_count - 1].start;
+	return 0;
+}
+
 static int find(struct weir_admin *admin, uid_t uid, struct state_topic *topic)
 {
 	struct search search = { uid, topic, UINT32_MAX, -ENOENT };
@@ -82,6 +91,8 @@ static int find(struct weir_admin *admin, uid_t uid, struct state_topic *topic)
 			error = -ENOMEDIUM;
 		error = error ?: weir_admin_broken(admin, consider_broken, &search);
 	}
+	if (!error && !search.result)
+		error = weir_admin_partitions(admin, topic->name, take_epoch, topic);
 	if (error == -ENOMEDIUM || error == -ENOPKG)
 		return refuse(topic, -ESHUTDOWN, "%s", state_strerror(-ESHUTDOWN));
 	if (error)

@@ -9,6 +9,7 @@ struct state_topic {
 	char name[WEIR_NAME_MAX + 1];
 	uint64_t id;
 	uint64_t budget;
+	uint64_t epoch_start; /* the offset at which its latest epoch starts */
 	char fault[512]; /* after an error, its cause in words */
 };
 
