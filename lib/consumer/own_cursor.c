@@ -4,15 +4,19 @@
  * no part in them. Each is paused, and so muted, unless it is watching.
  */
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "consumer.h"
 #include "core/sys.h"
+
+#define UNMAP_STEP (1U << 20)
 
 struct own_cursor {
 	struct weir_cursor cursor; /* first, since the consumer frees its cursors */
 	struct weir_consumer *consumer;
 	uint32_t index; /* among the consumer's cursors */
 	uint32_t changes; /* the handle's count when the watch began */
+	uint32_t unmapped; /* the position below which its pages were last unmapped */
 	/* Where the last read's records began, so that any can be read again with no fetch. */
 	struct weir_walk mark;
 };
@@ -145,6 +149,19 @@ static void go_to(struct weir_cursor *cursor, uint64_t offset)
 	mark->at = NULL;
 }
 
+/* A server has many cursors, and each would otherwise keep a whole disk segment in its resident set. */
+static void unmap_behind(struct weir_cursor *cursor)
+{
+	uint32_t to = cursor->walk.position / UNMAP_STEP * UNMAP_STEP;
+	uint32_t from = own(cursor)->unmapped <= to ? own(cursor)->unmapped : 0;
+
+	if (!cursor->pinned)
+		return;
+	if (from < to)
+		madvise(cursor->mapping.bytes + from, to - from, MADV_DONTNEED);
+	own(cursor)->unmapped = to;
+}
+
 /* Returns how many records it lent, which is 0 only at an end or a loss. */
 static int lend_next(struct weir_consumer *consumer, struct weir_cursor *cursor, uint64_t offset)
 {
@@ -186,6 +203,7 @@ int weir_cursor_read(struct weir_cursor *cursor, uint64_t *offset, uint64_t end)
 	set_muted(cursor, true);
 	cursor->end = end;
 	go_to(cursor, *offset);
+	unmap_behind(cursor);
 	result = lend_next(consumer, cursor, *offset);
 	if (result < 0)
 		return result;

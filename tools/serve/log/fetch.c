@@ -113,7 +113,9 @@ static void add_topic(struct fetch *fetch, const struct fetch_topic *in, struct 
 			ALLOC_ITEMS(&fetch->request->arena, answer->aborted_transactions, 0);
 			continue;
 		}
-		fetch->wanted[fetch->count] = (struct wanted){ .topic = in, .in = asked, .out = answer, .partition = partition };
+		fetch->wanted[fetch->count] = (struct wanted){
+			.topic = in, .in = asked, .out = answer, .partition = partition
+		};
 		partition->mark = &fetch->wanted[fetch->count++];
 	}
 }

@@ -33,7 +33,8 @@ static void find_end(const struct topic_epochs *epochs, int32_t epoch, uint64_t 
 	for (; count; count--) {
 		const struct weir_epoch *item = &epochs->items[count - 1];
 
-		if ((int32_t)item->epoch <= epoch && (item->start < end || count == epochs->count)) {
+		if ((int32_t)item->epoch <= epoch &&
+		    (item->start < end || count == epochs->count)) {
 			out->leader_epoch = item->epoch;
 			break;
 		}
@@ -64,7 +65,8 @@ void handle_offset_for_leader_epoch(struct request *request,
 	ALLOC_ITEMS(&request->arena, out->topics, in->topics.count);
 	for (size_t i = 0; i < in->topics.count; i++) {
 		const struct epoch_topic *asked = &in->topics.items[i];
-		struct epoch_end *end = ALLOC_ITEMS(&request->arena, out->topics.items[i].partitions,
+		struct epoch_end *end = ALLOC_ITEMS(&request->arena,
+						    out->topics.items[i].partitions,
 						    asked->partitions.count);
 
 		out->topics.items[i].topic = asked->topic;

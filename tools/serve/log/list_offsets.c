@@ -33,9 +33,10 @@ struct listing {
 
 static int run_query(struct listing *listing, struct query *query, struct weir_consumer *consumer)
 {
-	struct time_search search = {
-		.consumer = consumer, .cancelled = &listing->cancelled, .offset = -1, .timestamp = -1
-	};
+	struct time_search search = { .consumer = consumer,
+				      .cancelled = &listing->cancelled,
+				      .offset = -1,
+				      .timestamp = -1 };
 	struct weir_bounds bounds;
 	int error = weir_cursor_open(&search.cursor, consumer, 0, query->in->partition_index);
 
@@ -97,11 +98,13 @@ static void respond(void *context)
 		if (query->error == -ECANCELED)
 			out->error_code = KAFKA_REQUEST_TIMED_OUT;
 		else if (query->error)
-			out->error_code = read_error(query->topic, out->partition_index, query->error);
+			out->error_code = read_error(query->topic, out->partition_index,
+						     query->error);
 		else if (query->in->timestamp == LATEST)
 			out->leader_epoch = topic_leader_epoch(query->topic, out->partition_index);
 		else if (out->offset >= 0)
-			out->leader_epoch = epoch_at(query->topic, out->partition_index, out->offset);
+			out->leader_epoch = epoch_at(query->topic, out->partition_index,
+						     out->offset);
 		topic_put(query->topic);
 	}
 	request_reply(listing->request);
@@ -132,8 +135,8 @@ static void gather(struct listing *listing, const struct list_offsets_request *i
 	ALLOC_ITEMS(arena, out->topics, in->topics.count);
 	for (size_t i = 0; i < in->topics.count; i++) {
 		const struct list_offsets_topic *topic = &in->topics.items[i];
-		struct listed_offset *answers =
-			ALLOC_ITEMS(arena, out->topics.items[i].partitions, topic->partitions.count);
+		struct listed_offset *answers = ALLOC_ITEMS(arena, out->topics.items[i].partitions,
+							    topic->partitions.count);
 
 		out->topics.items[i].name = topic->name;
 		for (size_t j = 0; j < topic->partitions.count; j++) {
@@ -143,9 +146,10 @@ static void gather(struct listing *listing, const struct list_offsets_request *i
 				.offset = -1,
 				.leader_epoch = -1,
 			};
-			listing->queries[listing->count++] = (struct query){
-				.name = topic->name, .in = &topic->partitions.items[j], .out = &answers[j]
-			};
+			listing->queries[listing->count++] =
+				(struct query){ .name = topic->name,
+						.in = &topic->partitions.items[j],
+						.out = &answers[j] };
 		}
 	}
 	qsort(listing->queries, count, sizeof(*listing->queries), compare_queries);

@@ -42,7 +42,8 @@ static int judge_loss(struct partition *partition, uint64_t connection)
 	int error;
 
 	if (loss.cause == WEIR_LOSS_DAMAGE) {
-		if (was_reported((struct report){ connection, topic->id, loss.partition, last + 1 }))
+		if (was_reported(
+			    (struct report){ connection, topic->id, loss.partition, last + 1 }))
 			return 0;
 		note_limited("%s: partition %u: offsets %" PRIu64 " to %" PRIu64 " are damaged",
 			     topic->name, loss.partition, loss.first, last);

@@ -7,7 +7,8 @@
 
 static int find_zone(const struct time_search *search, uint64_t offset, struct weir_zone *zone)
 {
-	int error = *search->cancelled ? -ECANCELED : weir_cursor_zone(search->cursor, offset, zone);
+	int error = *search->cancelled ? -ECANCELED :
+					 weir_cursor_zone(search->cursor, offset, zone);
 
 	if (!error)
 		zone->end = MIN(zone->end, search->end);
@@ -32,7 +33,8 @@ static int read_for_time(struct time_search *search, const struct weir_zone *zon
 		if (count < 0 && count != -EPIPE)
 			return count;
 		for (int i = 0; i < count; i++) {
-			const struct weir_record *record = weir_consumer_record(search->consumer, i);
+			const struct weir_record *record = weir_consumer_record(search->consumer,
+										i);
 
 			*found = record_timestamp(record) >= timestamp;
 			if (*found) {
@@ -75,7 +77,8 @@ static int read_for_latest(struct time_search *search, const struct weir_zone *z
 		if (count < 0 && count != -EPIPE && count != -EBADMSG)
 			return count;
 		for (int i = 0; i < count; i++) {
-			const struct weir_record *record = weir_consumer_record(search->consumer, i);
+			const struct weir_record *record = weir_consumer_record(search->consumer,
+										i);
 
 			if (is_better(search, record_timestamp(record), record->offset)) {
 				search->offset = record->offset;

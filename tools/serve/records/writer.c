@@ -134,8 +134,8 @@ static inline bool may_join(const struct batch_writer *writer, const struct weir
 /* Growing may copy, so allow for all the records to come being a little larger than this one. */
 static void grow(struct batch_writer *writer, size_t needed, size_t size, uint64_t offset)
 {
-	uint64_t expected = needed + MIN(writer->end - offset - 1, writer->limit) *
-					     (size + size / 4 + 4);
+	uint64_t expected = needed +
+			    MIN(writer->end - offset - 1, writer->limit) * (size + size / 4 + 4);
 
 	writer->capacity = MAX(needed, MIN(MAX(expected, 2 * writer->capacity), writer->limit));
 	writer->data = must(realloc(writer->data, writer->capacity));

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The process that serves one Unix user's clients: its start, and its table of handlers. */
+#include <malloc.h>
 #include <signal.h>
 
 #include "../base/log.h"
@@ -63,6 +64,9 @@ static void take_connection(int channel, short what, void *context)
 int worker_run(int channel)
 {
 	signal(SIGPIPE, SIG_IGN);
+	/* Or each large request and response would fault its pages in anew. */
+	mallopt(M_MMAP_THRESHOLD, 4 << 20);
+	mallopt(M_TRIM_THRESHOLD, 8 << 20);
 	loop_init();
 	state_start();
 	offsets_start();
