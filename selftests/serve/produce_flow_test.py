@@ -38,7 +38,7 @@ def numbered(producer_id, sequence):
 
 
 def partition_of(topic):
-    return json.loads(weir("describe", topic, "--json"))["partitions"][0]
+    return json.loads(weir("describe", topic, "--json"))["partition_status"][0]
 
 
 def keys(topic):
