@@ -26,7 +26,6 @@ struct receiver {
 /* By librdkafka's advice for throughput. */
 static const char *const producer_settings[][2] = {
 	{ "batch.size", "1000000" },
-	{ "batch.num.messages", "10000" },
 	{ "queue.buffering.max.messages", "200000" },
 	{ "delivery.report.only.error", "true" },
 	{ NULL },
@@ -81,6 +80,7 @@ static rd_kafka_t *open_client(rd_kafka_type_t type, const char *address,
 		set(conf, "acks", number_option("synced", 0) ? "all" : "1");
 		/* This is the default of librdkafka and of libweir. */
 		set(conf, "linger.ms", text_option("linger", "5"));
+		set(conf, "batch.num.messages", text_option("batch", "10000"));
 		rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
 	}
 	client = rd_kafka_new(type, conf, reason, sizeof(reason));

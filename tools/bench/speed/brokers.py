@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The two servers of Kafka's protocol, each in a cgroup that shows what it costs."""
 
+import os
 import resource
 import socket
 import struct
@@ -11,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import peers
-from ends import Failure, Figures, Link, Word, process, run, wait_until
+from ends import Failure, Figures, Link, Word, kernel_threads_cpu, process, run, wait_until
 from footprint import new_cgroup, read_counts
 from transports import WEIR, Load, connect, end, topic_name
 
@@ -54,8 +55,13 @@ class Broker:
         module = Path("/sys/module/weir/coresize").read_text() if self.name == "gateway" else 0
         return stat["anon"] + stat["shmem"] + kernel + int(module)
 
-    def peak_memory(self, link: Link, count: int) -> int:
-        """During one lap, which the sampling slows."""
+    def cpu(self) -> int:
+        """In nanoseconds."""
+        return read_counts(self.cgroup / "cpu.stat")["usage_usec"] * 1000
+
+    def cost(self, link: Link, count: int) -> Figures:
+        """Of one lap, which the sampling slows. The kernel's threads append and write back."""
+        cpu = self.cpu() + kernel_threads_cpu()
         samples, done = [self.memory()], threading.Event()
 
         def sample() -> None:
@@ -69,13 +75,14 @@ class Broker:
         finally:
             done.set()
             sampler.join()
-        return max(samples)
+        os.sync()
+        return {"memory": max(samples), "cpu": (self.cpu() + kernel_threads_cpu() - cpu) / count}
 
     def idle_cpu(self) -> float:
         """Its share of one core."""
-        before = read_counts(self.cgroup / "cpu.stat")["usage_usec"]
+        before = self.cpu()
         time.sleep(IDLE_SECONDS)
-        return (read_counts(self.cgroup / "cpu.stat")["usage_usec"] - before) / 1e6 / IDLE_SECONDS
+        return (self.cpu() - before) / 1e9 / IDLE_SECONDS
 
     def open_connection(self, stack: ExitStack) -> None:
         """Like any client, it first asks for the versions."""

@@ -69,8 +69,8 @@ class Bench:
         self._brokers[name] = Broker(self._broker_stack, name)
         return self._brokers[name].first_record
 
-    def peak_memory(self, broker: str, link: int, count: int) -> int:
-        return self._brokers[broker].peak_memory(self._links[link], count)
+    def cost(self, broker: str, link: int, count: int) -> Figures:
+        return self._brokers[broker].cost(self._links[link], count)
 
     def idle_connections(self, broker: str, count: int) -> Figures:
         return self._brokers[broker].idle_connections(count)

@@ -176,7 +176,9 @@ def gateway(results: Results) -> str:
     missed = "" if 10 * result["memory"][0] < result["memory"][1] else ", **missed**"
     rows = [
         rate("Records a second, `acks=1`", result),
-        rate("The same, synced", result["synced"]),
+        rate("Records a second, synced", result["synced"]),
+        rate("Records a second, `acks=1`, one in each request", result["unbatched"]),
+        row("µs of the server's CPU for each record, at full rate", result["cpu"], 1000),
         row(f"MiB of memory at full rate (target: under 0.1{missed})", result["memory"], 1 << 20),
         *(row(f"ms to the consumer {pace}, {p}", ns, 1e6) for p, ns in result["delays"].items()),
         row("Seconds from the start to the first record", result["first_record"]),

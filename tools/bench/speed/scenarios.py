@@ -95,9 +95,15 @@ def beside_native_kafka(setup: Setup) -> Result:
 
 
 def beside_kafka(place: Place) -> Result:
-    def subjects(*options: str) -> list[Subject]:
-        """Once the brokers are warm, new clients need little."""
-        return [Subject(place, name, Load(options=list(options)), 5) for name in BROKERS]
+    def subjects(option: str, warm_up: float) -> list[Subject]:
+        return [
+            Subject(place, name, Load(options=[option]), warm_up if name == "kafka" else 1)
+            for name in BROKERS
+        ]
+
+    def rates(option: str, warm_up: float) -> Result:
+        ours, theirs = subjects(option, warm_up)
+        return compare(ours, theirs, 2, 3)
 
     first_record = [place.ask("start_broker", name) for name in BROKERS]
     pair = [prepare(place, name, Load()) for name in BROKERS]
@@ -105,17 +111,20 @@ def beside_kafka(place: Place) -> Result:
         counts = [subject.warm(2) for subject in pair]
         own, other = take_turns(pair, counts, 7)
         result = summarize(pair[0], pair[1], own, other)
-        memory = [
-            place.ask("peak_memory", subject.transport, subject.link, count)
+        costs = [
+            place.ask("cost", subject.transport, subject.link, count)
             for subject, count in zip(pair, counts)
         ]
-    ours, theirs = subjects("synced=1")
-    synced = compare(ours, theirs, 2, 3)
+    synced = rates("synced=1", 5)
+    # The JVM compiles what a request runs only after thousands of them.
+    unbatched = rates("batch=1", pair[1].warm_up / 2)
     pace_rate = 100 if label(place) == "emulated" else 10_000
-    paced = pace(subjects("linger=0"), pace_rate, 2, 3)
+    paced = pace(subjects("linger=0", 5), pace_rate, 2, 3)
     return result | {
         "synced": synced,
-        "memory": memory,
+        "unbatched": unbatched,
+        "memory": [cost["memory"] for cost in costs],
+        "cpu": [cost["cpu"] for cost in costs],
         "pace": pace_rate,
         "delays": {part: [middle(laps, part) for laps in paced] for part in ("p50", "p99")},
         "first_record": first_record,
