@@ -66,6 +66,14 @@ static int16_t restore(struct group *group, const struct saved_group *saved)
 
 	group->generation = saved->generation;
 	group_set_protocol(group, saved->protocol_type, saved->protocol);
+	/*
+	 * A power cut may have taken records that the members have read, and given their offsets to
+	 * new ones. So they must join again, and start from the offsets that the kernel has rewound.
+	 */
+	if (saved->members.count && state_predates_crash(STATE_GROUP, group->id)) {
+		group_save(group, NULL, NULL);
+		return 0;
+	}
 	add_members(group, saved);
 	if (!group->members.count)
 		return 0;
