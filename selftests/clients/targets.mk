@@ -7,3 +7,10 @@ test-clients: ## Kafka clients' own suites, against Kafka and weir; or SUITES, C
 	@$(MAKE) -s -j$$(nproc) user
 	@selftests/vm/build-module $(KERNEL)
 	@WEIR_KERNEL=$(KERNEL) selftests/clients/run $(SIDE:%=--side %) --tests '$(CASES)' $(SUITES)
+
+.PHONY: test-apps
+test-apps: ## one application, written with each of nine Kafka clients; or CLIENTS and SIDE
+	@selftests/install-packages build vm test kafka clients python
+	@$(MAKE) -s -j$$(nproc) user
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) WEIR_SIDE=$(SIDE) selftests/clients/apps/run $(CLIENTS)
