@@ -125,11 +125,14 @@ def test_a_topic_that_grows_takes_a_burst_whole_and_in_order():
     client = gateway.client(ALICE)
     for name, is_idempotent in ("grows", False), ("grows-idempotent", True):
         create_topic(client, name)
+        # A native producer does not make it grow.
+        has(weir("produce", name, input=("a" * 900_000 + "\n") * 6, status=1), "full")
+        end = partition_of(name)["end"]
         # The small ones would fit where a large one has just been refused.
-        sent = [bytes(900_000), b"a"] * 10
+        sent = [bytes(900_000), b"a"] * 2
         for number, value in enumerate(sent):
             send(client, name, [value], **(numbered(1, number) if is_idempotent else {}))
-        same(list(range(20)), [receive(client).base_offset for _ in sent])
+        same(list(range(end, end + 4)), [receive(client).base_offset for _ in sent])
 
 
 def test_a_rate_slows_a_producer_and_drops_nothing():

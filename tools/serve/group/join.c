@@ -18,18 +18,30 @@
 #define KEY_TYPE_GROUP 0
 #define KEY_TYPE_TRANSACTION 1
 
-/* InitProducerId refuses a transactional id, and clients report that better than a refusal here. */
+static struct found_coordinator no_coordinator(struct bytes key, int16_t error, const char *message)
+{
+	return (struct found_coordinator){
+		.key = key,
+		.node_id = -1,
+		.port = -1,
+		.error_code = error,
+		.error_message = bytes_of(message),
+	};
+}
+
 static struct found_coordinator find_coordinator(const struct request *request, int8_t key_type,
 						 struct bytes key)
 {
-	if (key_type != KEY_TYPE_GROUP && key_type != KEY_TYPE_TRANSACTION)
-		return (struct found_coordinator){
-			.key = key,
-			.node_id = -1,
-			.port = -1,
-			.error_code = KAFKA_INVALID_REQUEST,
-			.error_message = bytes_of("There is no coordinator for this type of key"),
-		};
+	/*
+	 * This is the one error at which both librdkafka and Java give up at once and show the
+	 * message. librdkafka retries UNSUPPORTED_VERSION, here and from InitProducerId.
+	 */
+	if (key_type == KEY_TYPE_TRANSACTION)
+		return no_coordinator(key, KAFKA_CLUSTER_AUTHORIZATION_FAILED,
+				      "weir does not support Kafka's transactions");
+	if (key_type != KEY_TYPE_GROUP)
+		return no_coordinator(key, KAFKA_INVALID_REQUEST,
+				      "There is no coordinator for this type of key");
 	return (struct found_coordinator){
 		.key = key,
 		.node_id = BROKER_ID,
