@@ -267,12 +267,27 @@ static void open_topic(void)
 		follow_or_close();
 }
 
+/* Having no state topic is normal, and a search lists all topics. So first see if any has come. */
+static bool is_worth_a_search(void)
+{
+	static struct weir_admin *admin;
+	static uint32_t topics, next_minor;
+	const struct weir_store_status *store;
+	bool is_same;
+
+	if ((!admin && weir_admin_open(&admin)) || weir_admin_store(admin, &store))
+		return true;
+	is_same = store->id && store->topics == topics && store->next_minor == next_minor;
+	topics = store->topics;
+	next_minor = store->next_minor;
+	return !is_same || loop_now() >= retry_at;
+}
+
 int state_refresh(void)
 {
 	if (!closed)
 		follow_or_close();
-	/* Having no topic is normal, and each search lists all of the user's. */
-	if (closed && (closed != -ENOENT || loop_now() >= retry_at))
+	if (closed && (closed != -ENOENT || is_worth_a_search()))
 		open_topic();
 	return closed == -ENOENT ? 0 : closed;
 }
@@ -385,9 +400,9 @@ static void topic_created(void *context)
 {
 	creation.running = false;
 	if (creation.error)
-		note_limited("uid %u has no state topic, so its groups' members, commits' metadata "
-			     "and some configs cannot be stored: %s",
-			     geteuid(), creation.topic.fault);
+		note_limited(
+			"uid %u has no state topic for its groups and their commits' metadata: %s",
+			geteuid(), creation.topic.fault);
 	else if (closed)
 		open_topic();
 	if (closed)

@@ -1,0 +1,318 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""Kill the gateway and cut its guest's power under librdkafka's clients, which run on the host.
+
+gateway_load.py DIRECTORY KILLS CUTS SEED [no-ids] writes DIRECTORY/history, for gateway_judge.py.
+"""
+
+import itertools
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+
+SELFTESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(SELFTESTS / "serve"))
+
+from commits import fetch_offsets, try_commit  # noqa: E402
+from wire import Client, Closed  # noqa: E402
+
+TOPIC, PARTITIONS = "numbers", range(4)
+# One group's sessions end during a power cut, and the other's outlast it.
+GROUPS = {
+    "eager": {"partition.assignment.strategy": "range", "session.timeout.ms": 30000},
+    "cooperative": {"partition.assignment.strategy": "cooperative-sticky", "session.timeout.ms": 6000},
+}
+PATIENCE = 120
+
+# The guest takes commands, and answers each with a dot. $1 is the port.
+GUEST = """
+start() { setsid weir serve --listen "127.0.0.1:$1" --partitions 4 </dev/null & gateway=$!; }
+start "$1"
+while echo . && read -r command; do
+    case $command in
+    all) kill -KILL -- -$gateway; wait $gateway 2>/dev/null; start "$1" ;;
+    worker) pkill -KILL -P $gateway ;;
+    dump) weir consume numbers --json ;;
+    esac
+done
+"""
+
+
+class History:
+    def __init__(self, path):
+        self.file, self.lock = open(path, "w"), threading.Lock()
+        self.counts = Counter()
+        # By partition: the end of the acknowledged records, and each group's last commit.
+        self.ends, self.commits = Counter(), Counter()
+
+    def note(self, *event):
+        with self.lock:
+            print(json.dumps(event), file=self.file)
+            self.counts[event[0]] += 1
+            if event[0] == "acked":
+                self.ends[event[1]] = max(self.ends[event[1]], event[2] + 1)
+            if event[0] == "committed":
+                self.counts[event[1]] += 1
+                self.commits[event[1:3]] = event[3]
+
+
+def wait_for(what, check):
+    deadline = time.monotonic() + PATIENCE
+    while not check():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.02)
+
+
+class Guest:
+    def __init__(self, directory):
+        self.directory = directory
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+
+    def boot(self):
+        options = "--no-build --timeout 0 --memory 1G --disk-size 2G".split()
+        options += ["--disk", self.directory / "disk", "--pidfile", self.directory / "pid"]
+        with open(self.directory / "guest.log", "a") as log:
+            self.process = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "TERM", SELFTESTS / "vm/run", *options]
+                + ["--publish", str(self.port), "--", "bash", "-c", GUEST, "guest", str(self.port)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        self.answer()
+
+    def answer(self):
+        lines = []
+        while (line := self.process.stdout.readline()) != ".\n":
+            if not line:
+                raise EOFError("the guest has died")
+            lines.append(line)
+        return lines
+
+    def tell(self, command):
+        print(command, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def cut(self):
+        os.kill(int((self.directory / "pid").read_text()), signal.SIGKILL)
+        self.process.wait()
+        self.boot()
+
+    def stop(self):
+        self.process.stdin.close()
+        if self.process.wait():
+            raise ChildProcessError("the guest failed")
+
+
+class Task(threading.Thread):
+    """Calls step() until it is told to end. An exception in one ends the run."""
+
+    def __init__(self):
+        super().__init__(daemon=True)
+        self.ending = False
+        self.start()
+
+    def run(self):
+        while not self.ending:
+            self.step()
+        self.finish()
+
+    def finish(self):
+        pass
+
+
+def client_settings(name):
+    return {
+        "bootstrap.servers": f"127.0.0.1:{guest.port}",
+        "client.id": name,
+        "reconnect.backoff.ms": 20,
+        "reconnect.backoff.max.ms": 100,
+    }
+
+
+class Sender(Task):
+    def __init__(self, name, pause, **settings):
+        settings = {key.replace("_", "."): value for key, value in settings.items()}
+        self.producer = Producer({**client_settings(name), "message.timeout.ms": 0, **settings})
+        self.label, self.pause, self.numbers = name, pause, itertools.count()
+        super().__init__()
+
+    def note(self, error, message):
+        if error:
+            history.note("failed", message.value().decode(), str(error))
+        elif self.label != "loose":
+            history.note("acked", message.partition(), message.offset(), message.value().decode())
+
+    def step(self):
+        if len(self.producer) < 200:
+            partition = random.choice(PARTITIONS)
+            for _ in range(random.randint(1, 5)):
+                value = f"{self.label}:{next(self.numbers)}"
+                self.producer.produce(TOPIC, value, partition=partition, on_delivery=self.note)
+        time.sleep(self.pause)
+        self.producer.poll(0)
+
+    def finish(self):
+        self.producer.flush()
+
+
+class Member(Task):
+    numbers = itertools.count()
+
+    def __init__(self, group):
+        self.group, self.number = group, next(self.numbers)
+        settings = {
+            **client_settings(f"{group}-{self.number}"),
+            **GROUPS[group],
+            "group.id": group,
+            "heartbeat.interval.ms": 200,
+            "auto.offset.reset": "earliest",
+            "enable.auto.commit": False,
+            "fetch.error.backoff.ms": 50,
+        }
+        self.consumer = Consumer(settings)
+        self.consumer.subscribe([TOPIC], on_assign=self.note)
+        super().__init__()
+
+    def note(self, consumer, partitions):
+        for each in partitions:
+            history.note("assigned", self.group, self.number, each.partition)
+
+    def step(self):
+        # consume() could mix records from before and after a rebalance in one batch.
+        has_read = False
+        message = self.consumer.poll(0.05)
+        while message is not None:
+            if not message.error():
+                place = message.partition(), message.offset()
+                history.note("read", self.group, self.number, *place, message.value().decode())
+                has_read = True
+            message = self.consumer.poll(0)
+        if has_read:
+            self.commit()
+        time.sleep(0.05)
+
+    def commit(self):
+        try:
+            done = self.consumer.commit(asynchronous=False)
+        except KafkaException:
+            return
+        for each in done:
+            if not each.error and each.offset >= 0:
+                history.note("committed", self.group, each.partition, each.offset)
+
+    def finish(self):
+        self.consumer.close()
+
+
+class Annotator(Task):
+    """Commits with metadata, which this binding of librdkafka cannot."""
+
+    client = None
+
+    def step(self):
+        partition = random.choice(PARTITIONS)
+        offset = history.ends[partition]
+        try:
+            self.client = self.client or Client(guest.port)
+            if not try_commit(self.client, "notes", TOPIC, offset, f"at {offset}", -1, partition):
+                history.note("committed", "notes", partition, offset)
+        except (OSError, Closed):
+            self.client = None
+        time.sleep(0.03)
+
+
+def note_offsets(group):
+    history.note("asking", group)
+    try:
+        answer = fetch_offsets(Client(guest.port), group, TOPIC, PARTITIONS)
+    except (OSError, Closed):
+        return False
+    for each in answer.topics[0].partitions if not answer.error_code else []:
+        history.note("fetched", group, each.partition_index, each.committed_offset, each.metadata)
+    return not answer.error_code
+
+
+def wait_for_progress(groups, enough):
+    before = history.counts.copy()
+    wait_for("acknowledgements", lambda: history.counts["acked"] > before["acked"])
+    wait_for("commits", lambda: enough(history.counts[name] > before[name] for name in groups))
+
+
+def inflict(fault):
+    history.note("fault", fault)
+    if fault == "cut":
+        guest.cut()
+    else:
+        guest.tell(fault)
+    history.note("up")
+    for group in *GROUPS, "notes":
+        wait_for("offsets", lambda group=group: note_offsets(group))
+
+
+def has_caught_up():
+    return all(history.commits[group, i] >= history.ends[i] for group in GROUPS for i in PARTITIONS)
+
+
+def run(kills, cuts, chance, has_ids):
+    guest.boot()
+    safe = {"enable_idempotence": has_ids, "acks": "all"}
+    senders = [Sender("a", 0.02, **safe), Sender("b", 0.03, compression_codec="lz4", **safe)]
+    wait_for("the first record", lambda: history.counts["acked"])
+    others = [Sender("loose", 0.015, acks=1), Annotator()]
+    members = {group: [Member(group), Member(group)] for group in GROUPS}
+    wait_for_progress(GROUPS, all)
+
+    faults = [chance.choice(["all", "worker"]) for _ in range(kills)] + ["cut"] * cuts
+    chance.shuffle(faults)
+    for fault in faults:
+        if chance.random() < 0.4:
+            group = chance.choice(list(GROUPS))
+            if len(members[group]) > 2:
+                members[group].pop(0).ending = True
+            else:
+                members[group].append(Member(group))
+        time.sleep(chance.uniform(0, 0.5))
+        inflict(fault)
+        wait_for_progress(GROUPS, any)
+
+    for task in senders + others:
+        task.ending = True
+    wait_for("the producers", lambda: not any(task.is_alive() for task in senders + others))
+    wait_for("the groups to catch up", has_caught_up)
+    for record in map(json.loads, guest.tell("dump")):
+        history.note("found", record["partition"], record["offset"], record["value"])
+    guest.stop()
+
+
+def end(status):
+    """At once, since the clients would wait for the gateway."""
+    history.lock.acquire()
+    history.file.close()
+    os._exit(status)
+
+
+def fail(*exception):
+    sys.__excepthook__(*exception)
+    end(1)
+
+
+guest = Guest(Path(sys.argv[1]))
+history = History(guest.directory / "history")
+sys.excepthook = fail
+threading.excepthook = lambda failure: fail(*failure[:3])
+run(int(sys.argv[2]), int(sys.argv[3]), random.Random(sys.argv[4]), sys.argv[5:] != ["no-ids"])
+end(0)
