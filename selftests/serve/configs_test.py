@@ -54,8 +54,17 @@ def test_what_was_set_takes_effect_and_reads_back_after_a_restart():
     weir("start")
     gateway.start()
     same(configs, overrides(gateway.client(), "tuned"))
-    has_settings("tuned", compact=True, compress=True, retain_ms=WEEK, flush_ms=1,
-        tombstone_ms=5000, compact_after_ms=7000, compact_within_ms=600000, max_record=3065536)
+    has_settings(
+        "tuned",
+        compact=True,
+        compress=True,
+        retain_ms=WEEK,
+        flush_ms=1,
+        tombstone_ms=5000,
+        compact_after_ms=7000,
+        compact_within_ms=600000,
+        max_record=3065536,
+    )
 
 
 def test_defaults_sources_and_synonyms():
@@ -63,9 +72,16 @@ def test_defaults_sources_and_synonyms():
     create_topic(client, "plain", configs={"cleanup.policy": " compact , delete"})
     same({"cleanup.policy": "compact,delete"}, overrides(client, "plain"))
     same(33, len(describe(client, "plain").configs))
-    (policy,) = describe(client, "plain", keys=["cleanup.policy", "x"], include_synonyms=True).configs
-    same([("cleanup.policy", "compact,delete", FROM_TOPIC), ("log.cleanup.policy", "delete", FROM_DEFAULT)],
-        [tuple(synonym.values()) for synonym in policy.synonyms])
+    (policy,) = describe(
+        client, "plain", keys=["cleanup.policy", "x"], include_synonyms=True
+    ).configs
+    same(
+        [
+            ("cleanup.policy", "compact,delete", FROM_TOPIC),
+            ("log.cleanup.policy", "delete", FROM_DEFAULT),
+        ],
+        [tuple(synonym.values()) for synonym in policy.synonyms],
+    )
     broker = {each.name: each.value for each in describe(client, "1", BROKER).configs}
     same(["1", "1048588"], [broker["num.partitions"], broker["message.max.bytes"]])
     same(Error.INVALID_REQUEST, describe(client, "2", BROKER).error_code)
@@ -133,23 +149,37 @@ def test_each_partition_keeps_at_least_retention_bytes():
 def test_what_weir_alter_changed_reads_back():
     client = gateway.client()
     create_topic(client, "altered", configs={"retention.ms": 5000000, "segment.bytes": 2000000})
-    weir("alter", "altered", "--retain", "1d", "--compact", "--tombstones", "1h", "--max-record", "2M")
-    same({
-        "cleanup.policy": "compact,delete",
-        "delete.retention.ms": "3600000",
-        "max.message.bytes": "2097152",
-        "retention.ms": "86400000",
-        "segment.bytes": "2000000",
-    }, overrides(client, "altered"))
+    weir(
+        "alter",
+        "altered",
+        "--retain",
+        "1d",
+        "--compact",
+        "--tombstones",
+        "1h",
+        "--max-record",
+        "2M",
+    )
+    same(
+        {
+            "cleanup.policy": "compact,delete",
+            "delete.retention.ms": "3600000",
+            "max.message.bytes": "2097152",
+            "retention.ms": "86400000",
+            "segment.bytes": "2000000",
+        },
+        overrides(client, "altered"),
+    )
 
 
 def test_alter_configs_resets_nothing_that_a_native_topic_keeps():
     client = gateway.client()
     weir("create", "ours", "--compact", "--size", "1M")
     weir("create", "ring", "--size", "1M", "--max-record", "4K")
-    same({"retention.ms": "-1", "retention.bytes": "1048576"}, {
-        name: value for name, value in overrides(client, "ring").items() if "retention" in name
-    })
+    same(
+        {"retention.ms": "-1", "retention.bytes": "1048576"},
+        {name: value for name, value in overrides(client, "ring").items() if "retention" in name},
+    )
     for topic in ("ours", "ring"):
         before = native(topic)
         same(Error.NONE, replace(client, topic, overrides(client, topic)).error_code)

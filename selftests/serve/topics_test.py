@@ -41,9 +41,10 @@ def test_metadata_in_every_version():
         answer = client.call("Metadata", version, topics=[{"name": "seen"}] * 2)
         same([(1, "127.0.0.1", 9092)], [(b.node_id, b.host, b.port) for b in answer.brokers])
         (topic,) = answer.topics
-        same([(0, 1, [1]), (1, 1, [1])], [
-            (each.partition_index, each.leader_id, each.isr_nodes) for each in topic.partitions
-        ])
+        same(
+            [(0, 1, [1]), (1, 1, [1])],
+            [(each.partition_index, each.leader_id, each.isr_nodes) for each in topic.partitions],
+        )
         same(made.topic_id, topic.get("topic_id", made.topic_id))
     has(names(client, 0, []), "seen")
     same([], names(client, 1, []))
@@ -140,12 +141,15 @@ def test_a_user_sees_native_changes_and_only_its_own_rights():
     same(Error.NONE, produce(client, "shared", [record(b"x")], partition=2).error_code)
     os.chmod("/dev/weir/shared", 0o604)
     same((READ | DESCRIBE_BOTH, 3), rights())
-    same({Error.TOPIC_AUTHORIZATION_FAILED}, {
-        delete(client, "shared").error_code,
-        trim(client, "shared", -1)[0],
-        add_partitions(client, "shared", 4, validate_only=True).error_code,
-        edit(client, "shared", {"retention.ms": "1"}).error_code,
-    })
+    same(
+        {Error.TOPIC_AUTHORIZATION_FAILED},
+        {
+            delete(client, "shared").error_code,
+            trim(client, "shared", -1)[0],
+            add_partitions(client, "shared", 4, validate_only=True).error_code,
+            edit(client, "shared", {"retention.ms": "1"}).error_code,
+        },
+    )
     first = lookup(client, "shared").topic_id
     weir("delete", "shared")
     weir("create", "shared", "--mode", "0666")
@@ -159,7 +163,9 @@ def test_a_state_topic_is_internal_and_closed():
     same(Error.INVALID_TOPIC_EXCEPTION, produce(client, name, [record(b"v", b"k")]).error_code)
     root = gateway.client()
     same(Error.TOPIC_AUTHORIZATION_FAILED, delete(root, name).error_code)
-    same(Error.TOPIC_AUTHORIZATION_FAILED, edit(root, name, {"cleanup.policy": "delete"}).error_code)
+    same(
+        Error.TOPIC_AUTHORIZATION_FAILED, edit(root, name, {"cleanup.policy": "delete"}).error_code
+    )
     same(Error.UNKNOWN_TOPIC_OR_PARTITION, lookup(root, "__weir_serve.77", True).error_code)
     same(Error.INVALID_REQUEST, create(root, "__weir_serve.77").error_code)
 
@@ -228,12 +234,15 @@ def test_delete_topics_by_name_and_by_id():
     topics = [{"topic_id": ids["d1"]}, {"name": "d2"}, {"topic_id": ids["d2"]}]
     topics += [{"topic_id": b"x" * 16}, {"name": "absent"}]
     answers = client.call("DeleteTopics", topics=topics).responses
-    same({
-        "d1": Error.NONE,
-        "d2": Error.INVALID_REQUEST,
-        None: Error.UNKNOWN_TOPIC_ID,
-        "absent": Error.UNKNOWN_TOPIC_OR_PARTITION,
-    }, {answer.name: answer.error_code for answer in answers})
+    same(
+        {
+            "d1": Error.NONE,
+            "d2": Error.INVALID_REQUEST,
+            None: Error.UNKNOWN_TOPIC_ID,
+            "absent": Error.UNKNOWN_TOPIC_OR_PARTITION,
+        },
+        {answer.name: answer.error_code for answer in answers},
+    )
     same(Error.NONE, client.call("DeleteTopics", 0, topic_names=["d3"]).responses[0].error_code)
     same([False, True, False], [exists(name) for name in ids])
 
