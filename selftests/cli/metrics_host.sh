@@ -52,7 +52,7 @@ test_no_series_is_repeated() {
 test_values() {
 	local web='{topic="svc.web",sender="/system.slice/web.service",name="web.service"}' line
 
-	for line in 'store_attached 1' 'store_topics 4' 'topic_budget_bytes{topic="jobs"} 1048576' \
+	for line in 'store_attached 1' 'store_topics 3' 'topic_budget_bytes{topic="jobs"} 1048576' \
 		'partition_records_total{topic="users",partition="0"} 3' \
 		'partition_dropped_records_total{topic="svc.web",partition="0"} 3' \
 		'group_offset{topic="users",partition="0",group="readers",uid="0"} 1' \

@@ -25,9 +25,9 @@ from harness import (
 )
 from outside import FILES, TLS, make_certificate, settings_file, status_of
 
-ALICE, BOB, STRANGER = 1001, 1002, 1009
+ALICE, BOB, CAROL, STRANGER = 1001, 1002, 1003, 1009
 ROOTS = 'listen="127.0.0.1:9092",owner="0"'
-gateway = Gateway("--allow", ALICE, "--allow", BOB, shared=True)
+gateway = Gateway("--allow", ALICE, "--allow", BOB, "--allow", CAROL, shared=True)
 
 
 def metrics(uid=None):
@@ -82,14 +82,18 @@ def test_each_users_work_is_counted_and_outlasts_its_worker():
     same([b"b", b"c"], fetch_values(alice, "orders", 1))
     assert produce(gateway.client(BOB), "orders", [b"d"]).error_code
     assert gateway.client(STRANGER).was_closed()
+    times = {"session_timeout_ms": 60000, "rebalance_timeout_ms": 60000}
+    protocol = {"protocol_type": "other", "protocols": [{"name": "p", "metadata": b""}]}
+    alice.send("JoinGroup", 3, group_id="g", member_id="", **times, **protocol)
+    eventually(lambda: metrics()[f'group_members{{{ROOTS},uid="{ALICE}"}}'])
 
     def of(uid, name, api=None):
         return counted[f'{name}{{{ROOTS},uid="{uid}"' + (f',api="{api}"}}' if api else "}")]
 
     counted = metrics()
     same(1, counted[f"refused_connections_total{{{ROOTS}}}"])
-    names = ("open_connections", "produced_records_total", "fetched_records_total")
-    same([1, 3, 2, 1, 0, 0], [of(uid, name) for uid in (ALICE, BOB) for name in names])
+    names = ("open_connections", "produced_records_total", "fetched_records_total", "groups")
+    same([1, 3, 2, 1, 1, 0, 0, 0], [of(uid, name) for uid in (ALICE, BOB) for name in names])
     names = ("requests_total", "errors_total")
     same([1, 0, 1, 1], [of(uid, name, "Produce") for uid in (ALICE, BOB) for name in names])
     assert of(ALICE, "sent_bytes_total") > of(BOB, "sent_bytes_total") > 0
@@ -137,7 +141,7 @@ def test_doctor_finds_users_without_quota_and_a_stopped_worker():
     found = findings()
     has(found["gateway"], "the gateway of root on 127.0.0.1:9092 is running")
     has(found["gateway-quota"], f"sudo weir quota {BOB} --size")
-    same(1, found["gateway-quota"].count("\n"))
+    same(2, found["gateway-quota"].count("\n"))
     has(found["gateway-worker"], f"the worker of {BOB} is stopped", f"kill -CONT {pid}")
     has(found["gateway-refusals"], f"the last from {STRANGER}")
     assert "state-topic" not in found and "state-full" not in found
@@ -147,13 +151,15 @@ def test_doctor_finds_state_topics_that_are_full_altered_or_anothers():
     gateway.client(BOB).call("ApiVersions", 0)
     weir("alter", f"__weir_serve.{BOB}", "--mode", "640")
     weir("create", "__weir_serve.7", "--size", "1M", "--owner", "8")
-    weir("create", "__weir_serve.9", "--size", "1M", "--owner", "9", "--mode", "600", "--compact")
-    lines = "".join(f"{key}:{'v' * 4000}\n" for key in range(400))
-    run("sh", "-c", "weir produce __weir_serve.9 -K : || :", input=lines)
+    small = f"__weir_serve.{CAROL}"
+    weir("create", small, "--size", "1M", "--owner", CAROL, "--mode", "600", "--compact")
+    # These are entries of a kind that nothing uses, and each counts as about 200 bytes.
+    weir("produce", small, "-K", ":", input="".join(f"\1\177{key}:v\n" for key in range(2400)))
+    gateway.client(CAROL).call("ApiVersions", 0)
     found = findings()
     has(found["state-topic"], f"'__weir_serve.{BOB}' was altered", "but is another's")
     same(2, found["state-topic"].count("\n"))
-    has(found["state-full"], "weir alter __weir_serve.9 --size 2M")
+    has(found["state-full"], f"weir alter {small} --size 2M")
 
 
 def test_doctor_warns_of_a_certificate_until_it_is_renewed_and_reloaded():

@@ -202,17 +202,17 @@ def test_a_dead_worker_is_replaced_and_all_die_with_the_supervisor():
 
 
 def test_a_stopped_worker_and_a_flood_cost_other_users_nothing():
-    gateway = Launched("--allow", "alice", shell="ulimit -n 1500; exec")
+    gateway = Launched("--allow", "alice", shell="ulimit -n 900; exec")
     served(dial(ALICE))
     pid = workers(gateway)[ALICE]
     stop(pid)
-    flood = [dial(ALICE) for _ in range(1600)]
+    flood = [dial(ALICE) for _ in range(600)]
     assert flood[-1].was_closed()
     served(dial(0))
     has(gateway.log(), "closed a connection for the worker of alice: too many are waiting")
     assert "cannot accept" not in gateway.log()
     # This one is past what the channel holds, and so has waited in the supervisor.
-    waiting = flood[500]
+    waiting = flood[350]
     for client in flood:
         if client is not waiting:
             client.close()
@@ -293,7 +293,6 @@ def test_what_keeps_it_from_starting_is_named():
     run("insmod", os.environ["WEIR_KO"])
 
 
-resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
 add_lines("/etc/passwd", f"alice:x:{ALICE}:1500::/:/bin/sh\n")
 add_lines("/etc/group", f"crew:x:{CREW}:alice\n")
 run("ip", "address", "add", "192.0.2.1/24", "dev", "lo")

@@ -12,10 +12,11 @@
 #define COUNTED_APIS 96
 
 struct counters {
-	/* These three describe the present, and the supervisor clears them when a worker ends. */
+	/* These four describe the present, and the supervisor clears them when a worker ends. */
 	uint64_t connections;
 	uint64_t groups;
 	uint64_t members;
+	uint64_t state_bytes; /* in use, of state_room() */
 
 	/* The rest are totals, which the user's next worker continues. */
 	uint64_t bad_requests; /* each cost its client the connection */

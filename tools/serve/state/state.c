@@ -7,10 +7,12 @@
  */
 #include <sys/queue.h>
 
+#include "../base/counters.h"
 #include "../base/log.h"
 #include "../base/loop.h"
 #include "../base/map.h"
 #include "state.h"
+#include "state_name.h"
 #include "state_topic.h"
 
 /* A record's key is this byte, its kind's, and then the caller's key. */
@@ -122,13 +124,14 @@ static void apply(const struct weir_record *record)
 	if (value)
 		used_bytes -= cost(key.length, value->length);
 	free(value);
+	counters->state_bytes = used_bytes;
 }
 
 static void forget_entries(void)
 {
 	for (size_t kind = 0; kind < KINDS; kind++)
 		map_clear(&entries[kind], free);
-	used_bytes = 0;
+	counters->state_bytes = used_bytes = 0;
 }
 
 /* The callbacks come later, from work(). */
@@ -325,19 +328,18 @@ static size_t growth(const struct put *put)
 	return old ? put->value.length - old->length : cost(put->key.length, put->value.length);
 }
 
-/* Compaction needs half of the budget. With that kept free, a full map still takes replacements. */
 static bool has_room(size_t more)
 {
 	struct state_topic now;
 
-	if (!more || used_bytes + more <= topic.budget / 2)
+	if (!more || used_bytes + more <= state_room(topic.budget))
 		return true;
 	if (loop_now() >= retry_at) {
 		retry_at = loop_now() + RETRY_MS;
 		if (!state_topic_find(geteuid(), &now) && now.id == topic.id)
 			topic.budget = now.budget;
 	}
-	return used_bytes + more <= topic.budget / 2;
+	return used_bytes + more <= state_room(topic.budget);
 }
 
 /*

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a state topic is recognized. "weir doctor" goes by this too, so it is all inline. */
+/* How a state topic is recognized, and what it can hold. Inline, for "weir doctor" too. */
 #ifndef WEIR_SERVE_STATE_NAME_H
 #define WEIR_SERVE_STATE_NAME_H
 
@@ -36,6 +36,12 @@ static inline bool state_topic_is_as_made(const struct weir_settings *settings)
 
 	return settings->mode == 0600 && !settings->grant_count && kind == WEIR_TOPIC_COMPACT &&
 	       !settings->retain_ms;
+}
+
+/* Compaction needs half of the budget. With that kept free, a full map still takes replacements. */
+static inline uint64_t state_room(uint64_t budget)
+{
+	return budget / 2;
 }
 
 #endif /* WEIR_SERVE_STATE_NAME_H */

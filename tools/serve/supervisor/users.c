@@ -56,6 +56,7 @@ static void clear_gauges(struct backlog *backlog)
 	shared->connections = 0;
 	shared->groups = 0;
 	shared->members = 0;
+	shared->state_bytes = 0;
 }
 
 static void add_user(struct users *users, uid_t uid, bool local)

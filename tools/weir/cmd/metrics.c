@@ -181,6 +181,8 @@ static const struct family gateway_user_families[] = {
 	  GATEWAY_USER(counters.fetched_records) },
 	{ "gateway_groups", "Groups that have members.", GATEWAY_USER(counters.groups) },
 	{ "gateway_group_members", "Members of those groups.", GATEWAY_USER(counters.members) },
+	{ "gateway_state_bytes", "What the user's state takes, of half its topic's size.",
+	  GATEWAY_USER(counters.state_bytes) },
 	{ 0 },
 };
 

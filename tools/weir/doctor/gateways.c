@@ -42,6 +42,39 @@ static void examine_totals(struct doctor *doctor, const struct gateway *gateway,
 	examine_certificate(doctor, gateway, name);
 }
 
+/* The oldest counts. NULL if the user has none. */
+static const struct topic *find_state_topic(const struct snapshot *snapshot, uint32_t uid)
+{
+	const struct topic *oldest = NULL;
+
+	for (size_t i = 0; i < snapshot->count; i++) {
+		const struct topic *topic = &snapshot->topics[i].topic;
+		uint32_t named = 0;
+
+		if (state_topic_user(topic->name, &named) && named == uid &&
+		    state_topic_belongs_to(uid, &topic->settings, topic->status.creator) &&
+		    (!oldest || topic->status.minor < oldest->status.minor))
+			oldest = topic;
+	}
+	return oldest;
+}
+
+/* Only the worker knows what is live: the topic's own figure counts replaced records too. */
+static void examine_state_room(struct doctor *doctor, const struct snapshot *snapshot,
+			       const struct user_status *user)
+{
+	const struct topic *topic = find_state_topic(snapshot, user->uid);
+
+	if (!topic || user->counters.state_bytes < state_room(topic->settings.budget) / 10 * 9)
+		return;
+	diagnose(doctor, LEVEL_WARNING, "state-full",
+		 format_text("'%s' is nearly full, and then %s can have no more Kafka groups",
+			     topic->name, user_name(user->uid)),
+		 format_text("delete groups that are not needed, or run %s %s --size %s'",
+			     "'sudo weir alter", topic->name,
+			     size_words(2 * topic->settings.budget).text));
+}
+
 static void examine_user(struct doctor *doctor, const struct snapshot *snapshot,
 			 const struct user_status *user, const char *name)
 {
@@ -84,8 +117,10 @@ static void examine_gateway(struct doctor *doctor, const struct snapshot *snapsh
 		 format_text("%s is running, as pid %d", name, gateway->pid), NULL);
 	if (gateway_told_all(gateway))
 		examine_totals(doctor, gateway, name);
-	for (size_t i = 0; i < gateway->user_count; i++)
+	for (size_t i = 0; i < gateway->user_count; i++) {
 		examine_user(doctor, snapshot, &gateway->users[i], name);
+		examine_state_room(doctor, snapshot, &gateway->users[i]);
+	}
 	free(name);
 }
 
@@ -108,19 +143,6 @@ static void examine_state_topic(struct doctor *doctor, const struct topic *topic
 				     "with --mode 0600, no --allow and no --retain"));
 }
 
-/* The budget in use counts replaced records too, until compaction comes to them. */
-static void examine_state_room(struct doctor *doctor, const struct topic *topic, uint32_t uid)
-{
-	if (topic->status.bytes < topic->settings.budget / 10 * 9)
-		return;
-	diagnose(doctor, LEVEL_WARNING, "state-full",
-		 format_text("'%s' is nearly full, and the commits of %s will fail when it is",
-			     topic->name, user_name(uid)),
-		 format_text("delete Kafka groups that are not needed, or run %s %s --size %s'",
-			     "'sudo weir alter", topic->name,
-			     size_words(2 * topic->settings.budget).text));
-}
-
 void examine_gateways(struct doctor *doctor, const struct snapshot *snapshot)
 {
 	struct gateways gateways;
@@ -134,9 +156,7 @@ void examine_gateways(struct doctor *doctor, const struct snapshot *snapshot)
 		const struct topic *topic = &snapshot->topics[i].topic;
 		uint32_t uid;
 
-		if (!state_topic_user(topic->name, &uid))
-			continue;
-		examine_state_topic(doctor, topic, uid);
-		examine_state_room(doctor, topic, uid);
+		if (state_topic_user(topic->name, &uid))
+			examine_state_topic(doctor, topic, uid);
 	}
 }
