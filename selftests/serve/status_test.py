@@ -31,7 +31,7 @@ gateway = Gateway("--allow", ALICE, "--allow", BOB, "--allow", CAROL, shared=Tru
 
 
 def metrics(uid=None):
-    found = re.findall(r"^weir_gateway_(\S+) (\d+)$", weir("metrics", uid=uid), re.M)
+    found = re.findall(r"\nweir_gateway_(\S+) (\d+)", weir("metrics", uid=uid))
     same(len(found), len(dict(found)))
     return {series: int(value) for series, value in found}
 
@@ -50,7 +50,7 @@ def worker_of(uid):
 
 
 def read_status(uid):
-    [name] = set(re.findall(r"@(weir-serve/\w{16})$", Path("/proc/net/unix").read_text(), re.M))
+    [name] = set(re.findall(r"@(weir-serve/\w{16})\n", Path("/proc/net/unix").read_text()))
     os.seteuid(uid)
     try:
         with socket.socket(socket.AF_UNIX) as sock:

@@ -184,8 +184,7 @@ def test_a_worker_has_its_users_rights_and_nothing_of_the_supervisors():
     same((pid, "/"), (os.getsid(pid), os.readlink(f"/proc/{pid}/cwd")))
     soft, hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     same(hard, soft)
-    traced = subprocess.run(["cat", f"/proc/{pid}/maps"], user=ALICE, group=1500, stderr=-1)
-    has(traced.stderr, b"Permission denied")
+    has(run("cat", f"/proc/{pids[BOB]}/maps", uid=BOB, status=1), "Permission denied")
 
 
 def test_a_dead_worker_is_replaced_and_all_die_with_the_supervisor():
@@ -288,7 +287,7 @@ def test_what_keeps_it_from_starting_is_named():
     has(run(*limited, status=1), "it needs CAP_SETUID")
     weir("stop")
     has(weir("serve", status=1), "the store is not attached", "weir start")
-    eventually(lambda: not subprocess.run(["rmmod", "weir"]).returncode)
+    eventually(lambda: not subprocess.call(["rmmod", "weir"]))
     has(weir("serve", status=1), "the weir module is not loaded")
     run("insmod", os.environ["WEIR_KO"])
 

@@ -12,7 +12,8 @@ bool may_change_user(void);
 gid_t group_of_user(uid_t uid);
 /*
  * In a child: become @uid for good, give up standard error for CHILD_LOG, and from then on die with
- * the supervisor. With @with_groups, it gets the user's supplementary groups. Returns an exit status.
+ * the supervisor. With @with_groups, it gets the user's supplementary groups. Returns an exit
+ * status.
  */
 int become_user(uid_t uid, bool with_groups);
 

@@ -241,7 +241,7 @@ static void take_key(void *context)
 		setting->take(setting->key, reader->value);
 		return;
 	}
-	/* In a systemd unit this would empty the list, so ignoring it could leave a user allowed. */
+	/* Elsewhere this empties a list, so ignoring it could leave a user allowed. */
 	if (!*reader->value)
 		usage_error("%s needs a value", setting->key);
 	while ((item = strsep(&reader->value, " \t,")))

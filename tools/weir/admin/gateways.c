@@ -99,7 +99,7 @@ static void ask(struct gateways *gateways, int fd)
 		return;
 	gateway.owner = peer.uid;
 	gateway.pid = peer.pid;
-	/* A second with one address would repeat its series, and Prometheus would refuse them all. */
+	/* Two with one address would repeat a series, and Prometheus would refuse them all. */
 	if (read_status(fd, &gateway) && !is_listed(gateways, &gateway)) {
 		gateway.answered = true;
 	} else {
