@@ -231,7 +231,8 @@ void handle_produce(struct request *request, const struct produce_request *in,
 	produce->unfinished = 1;
 	for (size_t i = 0; i < in->topic_data.count; i++) {
 		const struct produce_topic *topic = &in->topic_data.items[i];
-		struct produced_partition *answers = out->responses.items[i].partition_responses.items;
+		struct produced_partition *answers =
+			out->responses.items[i].partition_responses.items;
 
 		for (size_t j = 0; j < topic->partition_data.count; j++) {
 			if (!is_transactional)

@@ -122,7 +122,8 @@ static void review_queue(struct queue *queue)
 		queue->next_sequence = queue->unstored_sequence;
 		queue->is_draining = false;
 	}
-	if (TAILQ_EMPTY(&queue->waiting) || queue->is_draining || queue->started_count == STARTED_MAX)
+	if (TAILQ_EMPTY(&queue->waiting) || queue->is_draining ||
+	    queue->started_count == STARTED_MAX)
 		move_queue(queue, NULL);
 	else if (!queue->list)
 		move_queue(queue, &runnable);
@@ -235,10 +236,10 @@ void produce_queue_add(struct topic *topic, struct produced_batch *produced)
 	review_queue(queue);
 }
 
-#define UNBEGUN_KEY(append)                                                                       \
-	((struct bytes){                                                                          \
-		(const char *)&(struct unbegun){ (append)->producer_id, (append)->queue->partition }, \
-		sizeof(struct unbegun) })
+#define UNBEGUN_KEY(append)                                                             \
+	((struct bytes){ (const char *)&(struct unbegun){ (append)->producer_id,        \
+							  (append)->queue->partition }, \
+			 sizeof(struct unbegun) })
 
 static void note_beginning(const struct append *append, bool is_stored)
 {
@@ -263,8 +264,8 @@ static bool may_start_anywhere(const struct append *append)
 	const struct append *earlier;
 
 	TAILQ_FOREACH_REVERSE(earlier, &append->queue->started, appends, link)
-		if (earlier->producer_id == append->producer_id)
-			return false;
+	if (earlier->producer_id == append->producer_id)
+		return false;
 	return !map_get(&append->queue->writer->unbegun, UNBEGUN_KEY(append));
 }
 
@@ -441,11 +442,11 @@ static int start_converted(struct append *append, const struct converted *conver
 {
 	struct queue *queue = append->queue;
 	struct writer *writer = queue->writer;
-	struct weir_append args =
-		WEIR_INIT(weir_append, .records = converted->records, .length = converted->length,
-			  .count = converted->count, .partition = queue->partition,
-			  .acks = acks_of(append->produced, writer->topic),
-			  .cookie = (uintptr_t)append);
+	struct weir_append args = WEIR_INIT(weir_append, .records = converted->records,
+					    .length = converted->length, .count = converted->count,
+					    .partition = queue->partition,
+					    .acks = acks_of(append->produced, writer->topic),
+					    .cookie = (uintptr_t)append);
 	int error;
 
 	append->has_own_id = !append->producer_id && queue->uses_own_id;

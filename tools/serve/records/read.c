@@ -43,7 +43,8 @@ struct conversion {
 	int64_t earliest, latest; /* the timestamps that are taken */
 	struct arena *arena;
 	struct produced_partition *response;
-	struct record_error *record_errors; /* RECORD_ERRORS_MAX of them, or NULL before the first */
+	struct record_error
+		*record_errors; /* RECORD_ERRORS_MAX of them, or NULL before the first */
 	size_t bad_records;
 	bool has_bad_timestamp;
 };
@@ -126,7 +127,8 @@ static bool check_header(struct conversion *conversion, struct bytes batch)
 	if (be16toh(header->attributes) & BATCH_CONTROL)
 		return refuse(conversion, KAFKA_INVALID_RECORD,
 			      "a client may not write control records");
-	if ((int64_t)be64toh(header->producer_id) >= 0 && (int32_t)be32toh(header->base_sequence) < 0)
+	if ((int64_t)be64toh(header->producer_id) >= 0 &&
+	    (int32_t)be32toh(header->base_sequence) < 0)
 		return refuse(conversion, KAFKA_INVALID_RECORD,
 			      "a batch with a producer id needs a sequence number");
 	return true;
@@ -194,7 +196,8 @@ static bool refuse_bad_records(struct conversion *conversion)
 		memcpy(ALLOC_ITEMS(conversion->arena, response->record_errors, count),
 		       conversion->record_errors, count * sizeof(*conversion->record_errors));
 	return refuse(conversion,
-		      conversion->has_bad_timestamp ? KAFKA_INVALID_TIMESTAMP : KAFKA_INVALID_RECORD,
+		      conversion->has_bad_timestamp ? KAFKA_INVALID_TIMESTAMP :
+						      KAFKA_INVALID_RECORD,
 		      conversion->record_errors->batch_index_error_message.data);
 }
 
@@ -392,7 +395,8 @@ static bool convert_packed(struct conversion *conversion, struct bytes packed,
 	scratch_put(&unpacked, length < 0 ? SCRATCH_SIZE : (size_t)length);
 	converted->is_bomb = length == -EFBIG;
 	if (converted->is_bomb)
-		return refuse(conversion, KAFKA_MESSAGE_TOO_LARGE, "the batch unpacks to over 64 MiB");
+		return refuse(conversion, KAFKA_MESSAGE_TOO_LARGE,
+			      "the batch unpacks to over 64 MiB");
 	/* As from Kafka. A client would send the same bytes again after CORRUPT_MESSAGE. */
 	if (length < 0)
 		return refuse(conversion, KAFKA_UNKNOWN_SERVER_ERROR,
