@@ -14,3 +14,10 @@ test-apps: ## one application, written with each of nine Kafka clients; or CLIEN
 	@$(MAKE) -s -j$$(nproc) user
 	@selftests/vm/build-module $(KERNEL)
 	@WEIR_KERNEL=$(KERNEL) WEIR_SIDE=$(SIDE) selftests/clients/apps/run $(CLIENTS)
+
+.PHONY: test-differential
+test-differential: ## the same random requests to Kafka and to weir; or SEED and EPISODES
+	@selftests/install-packages build vm test kafka
+	@$(MAKE) -s -j$$(nproc) user
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) selftests/clients/differential $(SEED:%=--seed %) $(EPISODES:%=--episodes %)

@@ -106,7 +106,7 @@ void handle_list_groups(struct request *request, const struct list_groups_reques
 	offsets_list(list_groups, request);
 }
 
-/* Metadata and assignments show only while they hold. Returns about how many bytes it adds. */
+/* As in Kafka, metadata shows only in a stable group. Returns about how many bytes it adds. */
 static size_t describe_members(struct arena *arena, const struct group *group,
 			       struct described_group *out)
 {
@@ -124,11 +124,10 @@ static size_t describe_members(struct arena *arena, const struct group *group,
 			.group_instance_id = member->instance_id,
 			.client_id = member->client_id,
 			.client_host = member->client_host,
+			.member_assignment = member->assignment,
 		};
-		if (is_stable) {
+		if (is_stable)
 			next->member_metadata = member_metadata(member);
-			next->member_assignment = member->assignment;
-		}
 		next++;
 		bytes += member->bytes;
 	}

@@ -226,7 +226,6 @@ static void begin_syncs(struct group *group)
 		}
 		member->is_new = false;
 		member->owes_sync = true;
-		member_set_assignment(member, (struct bytes){});
 		member_renew_session(member);
 	}
 	start_timer(group, group_rebalance_timeout(group));

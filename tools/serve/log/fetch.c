@@ -11,7 +11,6 @@
 #include "../net/connection.h"
 #include "read.h"
 
-#define READ_COMMITTED 1
 /* A request's session epoch: it would start a session, or it wants none. */
 #define INITIAL_EPOCH 0
 #define FINAL_EPOCH (-1)
@@ -43,14 +42,15 @@ struct fetch {
 static int check_request(const struct fetch *fetch, const struct fetch_partition *in,
 			 const struct partition *partition)
 {
-	int error = topic_check_epoch(partition->topic, in->partition, in->current_leader_epoch);
+	/* Only in a Fetch does Kafka take any negative epoch for none. */
+	int32_t epoch = MAX(in->current_leader_epoch, -1);
+	int error = topic_check_epoch(partition->topic, in->partition, epoch);
 
 	if (error)
 		return error;
 	/* No other broker can be a replica. */
 	if (fetch->in->replica_id >= 0)
-		return in->current_leader_epoch == -1 ? KAFKA_NOT_LEADER_OR_FOLLOWER :
-							KAFKA_UNKNOWN_LEADER_EPOCH;
+		return epoch == -1 ? KAFKA_NOT_LEADER_OR_FOLLOWER : KAFKA_UNKNOWN_LEADER_EPOCH;
 	if ((uint64_t)in->fetch_offset < partition->bounds.start ||
 	    (uint64_t)in->fetch_offset > partition->bounds.end)
 		return KAFKA_OFFSET_OUT_OF_RANGE;
@@ -79,10 +79,11 @@ static bool has_partition(const struct topic *topic, int32_t index)
 }
 
 /* As in Kafka, a partition that is named twice keeps its first place and takes its last fields. */
-static void add_topic(struct fetch *fetch, const struct fetch_topic *in, struct fetched_topic *out)
+static void add_topic(struct fetch *fetch, const struct fetch_topic *in, struct fetched_topic *out,
+		      int error_for_all)
 {
-	struct topic *topic;
-	int topic_error = find_topic(in->topic, &topic);
+	struct topic *topic = NULL;
+	int topic_error = error_for_all ?: find_topic(in->topic, &topic);
 
 	out->topic = in->topic;
 	ALLOC_ITEMS(&fetch->request->arena, out->partitions, in->partitions.count);
@@ -128,13 +129,15 @@ static void look_first(struct fetch *fetch, struct fetch_response *out)
 
 	for (size_t i = 0; i < in->topics.count; i++)
 		most += in->topics.items[i].partitions.count;
+	if (!isolation_is_known(in->isolation_level))
+		out->error_code = KAFKA_UNKNOWN_SERVER_ERROR;
 	fetch->wanted = arena_alloc(arena, most * sizeof(*fetch->wanted));
 	ALLOC_ITEMS(arena, out->responses, in->topics.count);
 	out->responses.count = 0;
 	for (size_t i = 0; i < in->topics.count; i++) {
 		struct fetched_topic *answer = &out->responses.items[out->responses.count];
 
-		add_topic(fetch, &in->topics.items[i], answer);
+		add_topic(fetch, &in->topics.items[i], answer, out->error_code);
 		out->responses.count += answer->partitions.count > 0;
 	}
 	for (struct wanted *wanted = fetch->wanted; wanted < fetch->wanted + fetch->count;

@@ -164,6 +164,8 @@ static int check_query(struct listing *listing, struct query *query)
 	struct topic *topic;
 	int error;
 
+	if (!isolation_is_known(in->isolation_level))
+		return KAFKA_UNKNOWN_SERVER_ERROR;
 	if ((query > listing->queries && !compare_queries(query - 1, query)) ||
 	    (query + 1 < listing->queries + listing->count && !compare_queries(query, query + 1)))
 		return KAFKA_INVALID_REQUEST;

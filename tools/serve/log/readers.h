@@ -16,6 +16,17 @@
 /* Few enough that an idle topic's consumer is small, and that little is read past a size limit. */
 #define RECORDS_IN_READ 64
 
+/* With no transactions, the two levels differ only in the form of a response. */
+enum isolation_level {
+	READ_UNCOMMITTED,
+	READ_COMMITTED
+};
+
+static inline bool isolation_is_known(int8_t level)
+{
+	return level == READ_UNCOMMITTED || level == READ_COMMITTED;
+}
+
 /* A wait for a partition's bounds to change, or its topic to go. */
 struct waiter {
 	struct event *event; /* is made active, with EV_READ */

@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where weir's answers differ from Kafka's on purpose, and why. Any other difference is a failure."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from random_requests import identity
+from wire import Error
+
+
+@dataclass
+class Mismatch:
+    """The two values at one path of the answers. @parents are the structs that have them."""
+
+    api: str
+    version: int
+    request: dict
+    trimmed: int  # the highest offset before which the episode has deleted records
+    path: str
+    kafka: object
+    weir: object
+    parents: tuple
+
+
+@dataclass
+class Difference:
+    """@where is a pattern for an API and a path, such as "Fetch session_id"."""
+
+    reason: str
+    where: str
+    when: Callable
+    changes_state: bool = False
+
+    def covers(self, mismatch):
+        return re.fullmatch(self.where, f"{mismatch.api} {mismatch.path}") and self.when(mismatch)
+
+
+def structs_in(value):
+    if isinstance(value, dict):
+        yield value
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else []:
+        yield from structs_in(each)
+
+
+def has_repeats(request):
+    """Whether it names a topic twice, or a partition twice under one topic."""
+    topics = request.get("topics") or request.get("topic_data") or []
+    arrays = [topics, *(each.get("partitions") or each.get("partition_data") or [] for each in topics)]
+    return any(len({identity(item) for item in array}) < len(array) for array in arrays)
+
+
+def asks(mismatch, field, *values):
+    return any(each.get(field, ...) in values for each in structs_in(mismatch.request))
+
+
+DIFFERENCES = [
+    Difference(
+        "Fetch sessions are declined, as by a broker whose cache of them is full.",
+        "Fetch session_id",
+        lambda m: m.weir == 0,
+    ),
+    Difference(
+        "weir has fewer APIs and versions, and keeps old ones that Kafka 4 dropped.",
+        "ApiVersions api_keys.*",
+        lambda m: m.kafka != "absent",
+    ),
+    Difference(
+        "Kafka's controller gives min.insync.replicas a cluster-wide setting, for its elections.",
+        r"\w+ .*configs\.(config_source|synonyms.*)",
+        lambda m: "min.insync.replicas" in repr(m.parents),
+    ),
+    Difference(
+        "A topic that Metadata creates is in that same answer, which saves the client's retry.",
+        "Metadata topics.error_code",
+        lambda m: (m.kafka, m.weir) == (Error.UNKNOWN_TOPIC_OR_PARTITION, Error.NONE)
+        and m.request.get("allow_auto_topic_creation", True),
+    ),
+    Difference(
+        "An answer has its request's shape. Kafka leaves out a topic that has no partitions.",
+        "(Produce|ListOffsets|OffsetCommit|OffsetDelete) (topics|responses)",
+        lambda m: m.kafka == "absent" and [] in m.weir.values(),
+    ),
+    Difference(
+        "What is named twice is done and answered twice. Kafka merges it, and drops a batch unsaid.",
+        "(Produce|Fetch|ListOffsets) .*",
+        lambda m: has_repeats(m.request) and ("absent" in (m.kafka, m.weir) or m.api == "Produce"),
+    ),
+    Difference(
+        "A batch of an unknown format or codec fails only its partition, not the whole request.",
+        "Produce responses.partition_responses.(error_code|log_start_offset)",
+        lambda m: asks(m, "magic", 9) or asks(m, "attributes", 5),
+        changes_state=True,
+    ),
+    Difference(
+        "An unknown operation on a config fails only its resource, not the whole request.",
+        "IncrementalAlterConfigs responses.error_code",
+        lambda m: m.kafka == Error.UNKNOWN_SERVER_ERROR and asks(m, "config_operation", 9),
+        changes_state=True,
+    ),
+    Difference(
+        "Transactions are refused.",
+        "(InitProducerId|FindCoordinator) .*",
+        lambda m: m.request.get("transactional_id") or m.request.get("key_type") == 1,
+    ),
+    Difference(
+        "The greatest timestamp is never that of a deleted record, which no consumer could fetch.",
+        "ListOffsets topics.partitions.(offset|timestamp|leader_epoch)",
+        lambda m: asks(m, "timestamp", -3) and m.parents[0].offset < m.trimmed,
+    ),
+    Difference(
+        "A waiting request that its member replaces is told to join again. Kafka leaves it hanging.",
+        "(JoinGroup|SyncGroup) ",
+        lambda m: m.kafka == "gave no answer" and m.weir.error_code == Error.REBALANCE_IN_PROGRESS,
+    ),
+    Difference(
+        "There are no ACLs, so a filter is not checked. Kafka closes the connection at a bad one.",
+        "DescribeAcls ",
+        lambda m: m.kafka == "closed the connection" and 0 in m.request.values(),
+    ),
+]
