@@ -8,7 +8,7 @@ import signal
 import socket
 import struct
 
-from batches import read_records
+from batches import batch, read_records
 from harness import eventually, fetch, produce, run_tests, same
 from outside import (
     ALICE,
@@ -134,8 +134,7 @@ def test_requests_before_a_close_are_served_and_nothing_is_left_open():
     reader, topic = logged_in(gateway), f"of-{ALICE}"
     start = produce(reader, topic, [b"mark"]).base_offset
     with_no_answer = logged_in(gateway)
-    batch = fetch(reader, topic, start).records
-    data = [{"name": topic, "partition_data": [{"index": 0, "records": batch}]}]
+    data = [{"name": topic, "partition_data": [{"index": 0, "records": batch([b"last"])}]}]
     for _ in range(20):
         with_no_answer.send("Produce", acks=0, topic_data=data, answered=False)
     with_no_answer.close()
