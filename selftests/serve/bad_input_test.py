@@ -17,7 +17,7 @@ import zstandard
 from batches import batch
 from harness import Gateway, cleanup, eventually, fetch_values, has, produce, run_tests, same, weir
 from outside import count_descriptors, status_of
-from wire import APIS, NUMBERS, STRUCTS, Closed, Error, encode_request, frame
+from wire import APIS, NUMBERS, STRUCTS, Closed, Error, decode_response, encode_request, frame
 
 ALICE, BOB = 1001, 1002
 MIB = 1 << 20
@@ -26,6 +26,11 @@ MEMORY_MAX = 300 * MIB
 HOSTILE = 'a"\\\n\r\x1b[2J\x9b\u202e\udcff\0%n%s} 1\nweir: forged'
 NAMES = ["random", "random", "random", "group", "group", "", "..", "a/b", HOSTILE, "x" * 300]
 NAMES += ["retention.ms", "cleanup.policy", "compact", "1", "consumer"]
+# Fields mostly take these, so that requests get past the first check. Answers add to them.
+LIKELY = {"group_id": "group", "session_timeout_ms": 6000, "protocol_type": "consumer", "acks": 1}
+LIKELY |= {"topic": "random", "name": "random", "resource_name": "random", "resource_type": 2}
+LIKELY |= {"replica_id": -1, "current_leader_epoch": -1, "member_id": "", "generation_id": 1}
+LIKELY |= {"transactional_id": None, "group_instance_id": None, "records": batch([b"value"])}
 
 weir("quota", ALICE, "--topics", 20, "--size", "4G")
 for uid in (ALICE, BOB):
@@ -63,17 +68,19 @@ def bystanders():
 
 
 def send_and_leave(data):
-    """Returns once the gateway has answered or closed."""
+    """Gives the answer, or None if the gateway closes."""
     client = gateway.client(ALICE)
-    with contextlib.suppress(Closed, ConnectionError):
+    with client.socket, contextlib.suppress(Closed, ConnectionError):
         client.socket.sendall(data)
-        client.read_frame()
-    client.close()
+        return client.read_frame()
+    return None
 
 
 def random_value(chance, kind, name):
     if kind in STRUCTS:
         return {field.name: random_field(chance, field) for field in STRUCTS[kind]}
+    if name in LIKELY and chance.random() < 0.8:
+        return LIKELY[name]
     if kind == "UUID":
         return chance.choice([bytes(16), chance.randbytes(16)])
     # Any longer, and the test would rightly be kept waiting.
@@ -97,13 +104,18 @@ def test_random_and_damaged_requests_of_every_api():
     chance = random.Random(int(os.environ.get("WEIR_SEED", 1)))
     titles = list(APIS)
     with bystanders():
-        for step in range(int(os.environ.get("WEIR_STEPS", 8 * len(titles)))):
-            api = APIS[title := titles[step % len(titles)]]
+        for step in range(int(os.environ.get("WEIR_STEPS", 4 * len(titles)))):
+            title = titles[step] if step < len(titles) else chance.choice(titles)
+            api = APIS[title]
             fields = random_value(chance, api.name + "_request", None)
-            request = encode_request(title, chance.choice(api.versions), fields, 0, HOSTILE)
+            version = chance.choice(api.versions)
+            request = encode_request(title, version, fields, 0, HOSTILE)
             if title == "Produce" and not fields["acks"]:
-                request += encode_request("ApiVersions", 0, {})
-            send_and_leave(request)
+                send_and_leave(request + encode_request("ApiVersions", 0, {}))
+            elif payload := send_and_leave(request):
+                _, answer = decode_response(title, version, payload)
+                if title == "JoinGroup" and answer.member_id:
+                    LIKELY.update(member_id=answer.member_id, generation_id=answer.generation_id)
             if step % 4 == 0:
                 send_and_leave(frame(request[4 : chance.randrange(5, 14 + len(HOSTILE))]))
 
