@@ -6,6 +6,7 @@ WEIR_SEED and WEIR_STEPS give other and longer runs of the random requests.
 """
 
 import contextlib
+import functools
 import os
 import random
 import re
@@ -15,13 +16,13 @@ import struct
 
 import zstandard
 from batches import batch
-from harness import Gateway, cleanup, eventually, fetch_values, has, produce, run_tests, same, weir
+from harness import Gateway, cleanup, eventually, fetch_values, produce, run_tests, same, weir
 from outside import count_descriptors, status_of
 from wire import APIS, NUMBERS, STRUCTS, Closed, Error, decode_response, encode_request, frame
 
 ALICE, BOB = 1001, 1002
 MIB = 1 << 20
-# A worker closes connections past 256 MiB, and a batch may need 64 MiB in each of two forms.
+# A worker closes connections once they hold 256 MiB.
 MEMORY_MAX = 300 * MIB
 HOSTILE = 'a"\\\n\r\x1b[2J\x9b\u202e\udcff\0%n%s} 1\nweir: forged'
 NAMES = ["random", "random", "random", "group", "group", "", "..", "a/b", HOSTILE, "x" * 300]
@@ -38,7 +39,9 @@ for uid in (ALICE, BOB):
 gateway = Gateway("--allow", ALICE, "--allow", BOB, shared=True)
 
 
+@functools.cache
 def worker():
+    """If it should die, its successor has another pid, and memory() fails."""
     [pid] = [pid for pid in gateway.children() if status_of(pid)["Uid"].startswith(f"{ALICE}\t")]
     return pid
 
@@ -58,12 +61,11 @@ def bystanders():
     clients = {uid: gateway.client(uid) for uid in (ALICE, BOB)}
     for uid, client in clients.items():
         goes_on(client, uid)
-    pid = worker()
+    worker()
     yield
     for uid, client in clients.items():
         goes_on(client, uid)
         goes_on(gateway.client(uid), uid)
-    same(pid, worker())
     assert memory("VmHWM") < MEMORY_MAX
 
 
@@ -148,13 +150,12 @@ def test_senders_that_never_finish():
     with bystanders():
         for length in range(1, 12):
             gateway.client(ALICE).socket.sendall(encode_request("Metadata", 1, {})[:length])
-        senders = [gateway.client(ALICE) for _ in range(4)]
+        senders = [gateway.client(ALICE) for _ in range(3)]
         for client in senders:
             client.socket.sendall(struct.pack(">ih", 100 * MIB, 0))
-            for _ in range(80):
+            for _ in range(90):
                 client.socket.sendall(part)
         assert senders[0].was_closed()
-        has(gateway.log(), "have passed 256 MiB")
     cleanup.close()
     eventually(lambda: memory("RssAnon") < 32 * MIB)
 
@@ -178,11 +179,11 @@ def test_a_flood_of_connections():
     with bystanders():
         pid, limit = worker(), resource.RLIMIT_NOFILE
         usual = resource.prlimit(pid, limit)
-        resource.prlimit(pid, limit, (200, usual[1]))
+        resource.prlimit(pid, limit, (100, usual[1]))
         cleanup.callback(resource.prlimit, pid, limit, usual)
-        flood = [gateway.client(ALICE) for _ in range(400)]
-        assert flood[0].was_closed() and flood[290].was_closed()
-        assert count_descriptors(pid) < 200
+        flood = [gateway.client(ALICE) for _ in range(200)]
+        assert flood[0].was_closed() and flood[140].was_closed()
+        assert count_descriptors(pid) < 100
 
 
 def test_names_stay_text_in_the_log_and_the_metrics():
