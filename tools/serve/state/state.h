@@ -23,9 +23,9 @@
  * takes a new number.
  */
 enum state_kind {
-	STATE_GROUP = 2,
-	STATE_COMMIT = 3,
-	STATE_EXPIRY = 4,
+	STATE_GROUP = 1,
+	STATE_COMMIT = 2,
+	STATE_EXPIRY = 3,
 };
 
 /* As root, before a worker drops its rights: make that user's state topic if there is none. */
