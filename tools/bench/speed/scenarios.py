@@ -24,6 +24,10 @@ IPC_RING = 64 << 20
 WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
 
+# Seconds, natively and emulated. The gateway's are for its clients to reach their full batches.
+WARM_UPS: dict[str, tuple[float, float]] = {
+    "aeron": (5, 5), "kafka": (30, 120), "gateway": (5, 10),
+}
 # The best of those that were tried: see docs/reference/performance.md.
 BACKOFF = {"limit": 4000, "aeron": 400, "iceoryx2": 100, "pipe": 8000, "unix": 8000}
 SMALL_RECORD_BACKOFF = BACKOFF | {"aeron": 4000}
@@ -47,7 +51,7 @@ def prepare(place: Place, transport: str, load: Load, eager: bool = False) -> Su
     backoff = 0 if eager or load.round_trips else backoffs.get(transport, 0)
     options = [*load.options, f"backoff={backoff}"]
     slow = label(place) == "emulated"
-    warm_up = {"aeron": 5, "kafka": 120 if slow else 30}.get(transport, 1.5 if slow else 0.3)
+    warm_up = WARM_UPS.get(transport, (0.3, 1.5))[slow]
     lap = IPC_RING // load.size if transport == "direct" and load.receivers > 1 else 0
     return Subject(place, transport, replace(load, options=options), warm_up, lap)
 
@@ -97,7 +101,7 @@ def beside_native_kafka(setup: Setup) -> Result:
 def beside_kafka(place: Place) -> Result:
     def subjects(option: str, warm_up: float) -> list[Subject]:
         return [
-            Subject(place, name, Load(options=[option]), warm_up if name == "kafka" else 1)
+            Subject(place, name, Load(options=[option]), warm_up if name == "kafka" else 5)
             for name in BROKERS
         ]
 
@@ -118,8 +122,9 @@ def beside_kafka(place: Place) -> Result:
     synced = rates("synced=1", 5)
     # The JVM compiles what a request runs only after thousands of them.
     unbatched = rates("batch=1", pair[1].warm_up / 2)
-    pace_rate = 100 if label(place) == "emulated" else 10_000
-    paced = pace(subjects("linger=0", 5), pace_rate, 2, 3)
+    # So that no queue builds up in the slower of the two.
+    pace_rate = max(int(min(unbatched["weir"], unbatched["peer"]) / 4), 1)
+    paced = pace(subjects("linger=0", 5), pace_rate, 4, 3)
     return result | {
         "synced": synced,
         "unbatched": unbatched,
