@@ -255,7 +255,7 @@ static int copy_value(char *text, struct bytes name, struct bytes value, struct 
 
 int configs_set(struct configs *configs, struct bytes name, struct bytes value, struct refusal *why)
 {
-	char text[CONFIG_VALUE_SIZE], spelled[CONFIG_VALUE_SIZE] = "";
+	char text[CONFIG_VALUE_SIZE] = "", spelled[CONFIG_VALUE_SIZE] = "";
 	int id = config_find(name);
 	struct refusal rule;
 
@@ -276,7 +276,7 @@ int configs_set(struct configs *configs, struct bytes name, struct bytes value, 
 int configs_edit_list(struct configs *configs, struct bytes name, struct bytes items, bool add,
 		      struct refusal *why)
 {
-	char given[CONFIG_VALUE_SIZE], all[2 * CONFIG_VALUE_SIZE], kept[sizeof(all)] = "";
+	char given[CONFIG_VALUE_SIZE] = "", all[2 * CONFIG_VALUE_SIZE], kept[sizeof(all)] = "";
 	int id = config_find(name);
 
 	if (id < 0 || config_definitions[id].type != TYPE_LIST)

@@ -299,7 +299,7 @@ static int check_new_partitions(struct task *task, const struct topic_to_grow *i
 		return refuse(why, KAFKA_INVALID_REPLICA_ASSIGNMENT,
 			      "There must be one assignment for each of the %u new partitions",
 			      in->count - topic->partitions);
-	for (size_t i = 0; i < in->assignments.count; i++) {
+	for (size_t i = 0; in->assignments.items && i < in->assignments.count; i++) {
 		const struct new_partition *partition = &in->assignments.items[i];
 
 		if (check_replicas(partition->broker_ids.items, partition->broker_ids.count, why))
