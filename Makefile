@@ -89,7 +89,7 @@ export WEIR_CASES := $(CASES)
 endif
 
 # .ci/run has these folders as steps of their own, which keeps make test under 15 minutes.
-SLOW_SUITES := crash fuzz infra model stress
+SLOW_SUITES := crash fuzz infra model serve stress
 
 test: ## all but the slow suites; or SUITES='name folder' and CASES='name prefix'
 	@selftests/run-suites $(KERNEL:%=--kernel %) $(or $(SUITES),$(SLOW_SUITES:%=--except %))

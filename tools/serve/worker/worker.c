@@ -34,8 +34,6 @@ void handle_sasl_authenticate(struct request *request, const struct sasl_authent
 	request_reply(request);
 }
 
-#include "unwritten.def"
-
 #define API(name, ...)                                                    \
 	case API_##name:                                                  \
 		handle_##name(request, request->body, request->response); \
