@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Where weir's answers differ from Kafka's on purpose, and why. Any other difference is a failure."""
+"""Where weir's answers differ from Kafka's on purpose, and why. Any other is a failure."""
 
 import re
 from collections.abc import Callable
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from random_requests import identity
 from wire import Error
+
+ABANDONED = Error.REBALANCE_IN_PROGRESS, Error.UNKNOWN_MEMBER_ID
 
 
 @dataclass
@@ -39,14 +41,19 @@ class Difference:
 def structs_in(value):
     if isinstance(value, dict):
         yield value
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else []:
+    for each in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    ):
         yield from structs_in(each)
 
 
 def has_repeats(request):
     """Whether it names a topic twice, or a partition twice under one topic."""
     topics = request.get("topics") or request.get("topic_data") or []
-    arrays = [topics, *(each.get("partitions") or each.get("partition_data") or [] for each in topics)]
+    arrays = [
+        topics,
+        *(each.get("partitions") or each.get("partition_data") or [] for each in topics),
+    ]
     return any(len({identity(item) for item in array}) < len(array) for array in arrays)
 
 
@@ -73,8 +80,10 @@ DIFFERENCES = [
     Difference(
         "A topic that Metadata creates is in that same answer, which saves the client's retry.",
         "Metadata topics.error_code",
-        lambda m: (m.kafka, m.weir) == (Error.UNKNOWN_TOPIC_OR_PARTITION, Error.NONE)
-        and m.request.get("allow_auto_topic_creation", True),
+        lambda m: (
+            (m.kafka, m.weir) == (Error.UNKNOWN_TOPIC_OR_PARTITION, Error.NONE)
+            and m.request.get("allow_auto_topic_creation", True)
+        ),
     ),
     Difference(
         "An answer has its request's shape. Kafka leaves out a topic that has no partitions.",
@@ -82,9 +91,10 @@ DIFFERENCES = [
         lambda m: m.kafka == "absent" and [] in m.weir.values(),
     ),
     Difference(
-        "What is named twice is done and answered twice. Kafka merges it, and drops a batch unsaid.",
-        "(Produce|Fetch|ListOffsets) .*",
+        "What is named twice is answered twice. Kafka merges the two, and silently drops a batch.",
+        "(Produce|Fetch|ListOffsets|OffsetCommit|OffsetDelete|DeleteRecords) .*",
         lambda m: has_repeats(m.request) and ("absent" in (m.kafka, m.weir) or m.api == "Produce"),
+        changes_state=True,
     ),
     Difference(
         "A batch of an unknown format or codec fails only its partition, not the whole request.",
@@ -102,6 +112,7 @@ DIFFERENCES = [
         "Transactions are refused.",
         "(InitProducerId|FindCoordinator) .*",
         lambda m: m.request.get("transactional_id") or m.request.get("key_type") == 1,
+        changes_state=True,
     ),
     Difference(
         "The greatest timestamp is never that of a deleted record, which no consumer could fetch.",
@@ -109,13 +120,29 @@ DIFFERENCES = [
         lambda m: asks(m, "timestamp", -3) and m.parents[0].offset < m.trimmed,
     ),
     Difference(
-        "A waiting request that its member replaces is told to join again. Kafka leaves it hanging.",
+        "A waiting request whose member sends another, or leaves, is answered. In Kafka it hangs.",
         "(JoinGroup|SyncGroup) ",
-        lambda m: m.kafka == "gave no answer" and m.weir.error_code == Error.REBALANCE_IN_PROGRESS,
+        lambda m: m.kafka == "gave no answer" and m.weir.error_code in ABANDONED,
     ),
     Difference(
         "There are no ACLs, so a filter is not checked. Kafka closes the connection at a bad one.",
         "DescribeAcls ",
         lambda m: m.kafka == "closed the connection" and 0 in m.request.values(),
+    ),
+    Difference(
+        "A resource that is named twice is refused. If a value is null too, Kafka never answers.",
+        "(Incremental)?AlterConfigs ",
+        lambda m: m.kafka == "gave no answer" and asks(m, "value", None),
+        changes_state=True,
+    ),
+    Difference(
+        "Where a topic's name and its change are both invalid, the name is what is refused.",
+        "(Incremental)?AlterConfigs responses.error_code",
+        lambda m: (m.kafka, m.weir) == (Error.INVALID_CONFIG, Error.INVALID_TOPIC_EXCEPTION),
+    ),
+    Difference(
+        "A topic that is only validated has no id. Kafka makes one up.",
+        "CreateTopics topics.topic_id",
+        lambda m: m.request["validate_only"] and not any(m.weir),
     ),
 ]

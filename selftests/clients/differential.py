@@ -21,13 +21,20 @@ import lz4.frame
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "serve"))
 
 from batches import LOG_APPEND_TIME, read_batches
-from differences import DIFFERENCES, Mismatch, has_repeats
+from differences import ABANDONED, DIFFERENCES, Mismatch, has_repeats
 from random_requests import STARTED, TOPIC, Batch, Generator, Symbol, identity
 from wire import APIS, Client, Closed, Error, Message, encode_request, frame
 
 STEPS = 60
 # Kafka's broker applies these a moment after its controller has answered.
-CONTROLLER_APIS = {"CreateTopics", "DeleteTopics", "CreatePartitions", "AlterConfigs", "IncrementalAlterConfigs", "Metadata"}
+CONTROLLER_APIS = {
+    "CreateTopics",
+    "DeleteTopics",
+    "CreatePartitions",
+    "AlterConfigs",
+    "IncrementalAlterConfigs",
+    "Metadata",
+}
 # These wait for other members. One that neither server has answered after PAUSE seconds is waiting.
 WAITING_APIS = {"JoinGroup", "SyncGroup"}
 PAUSE, PATIENCE = 0.15, 10
@@ -79,12 +86,16 @@ class Server:
     def normal(self, value, name=None, parent=None):
         """Without what cannot be equal: ids, clocks, texts, and the order of hash tables."""
         if isinstance(value, dict):
-            return Message((key, self.normal(each, key, value)) for key, each in value.items() if key not in TEXTS)
+            return Message(
+                (key, self.normal(each, key, value))
+                for key, each in value.items()
+                if key not in TEXTS
+            )
         if isinstance(value, list):
             items = [self.normal(each, name, parent) for each in value]
             return items if name in ("records", "synonyms") else sorted(items, key=place_of)
         if name == "topic_id" and any(value) and value != b"?" * 16:
-            if parent["name"] and not parent["error_code"]:
+            if parent["name"] and not parent["error_code"] and "partitions" in parent:
                 self.ids["id of " + parent["name"]] = value
             return Symbol("a topic's id")
         if name == "producer_id" and value != -1:
@@ -102,13 +113,16 @@ class Server:
             change = {**resource, "configs": [{"name": "retention.ms", "value": value}]}
             self.control.call("IncrementalAlterConfigs", resources=[change])
             asked = [{**resource, "configuration_keys": ["retention.ms"]}]
-            self.await_answer("DescribeConfigs", lambda answer: value in repr(answer), resources=asked)
+            self.await_answer(
+                "DescribeConfigs", lambda answer, due=value: due in repr(answer), resources=asked
+            )
 
     def await_answer(self, title, check, **fields):
         deadline = time.monotonic() + 60
         while not check(answer := self.control.call(title, **fields)):
             assert time.monotonic() < deadline, answer
             time.sleep(0.003)
+        return answer
 
     def topics(self):
         return [topic.name for topic in self.control.call("Metadata", topics=None).topics]
@@ -117,28 +131,51 @@ class Server:
         """Kafka makes its topic of offsets, and its first producer ids, when it is first asked."""
         topic = {"name": "settle", "num_partitions": 1, "replication_factor": 1}
         self.control.call("CreateTopics", topics=[topic], timeout_ms=60_000)
-        self.await_answer("FindCoordinator", lambda a: not a.coordinators[0].error_code, coordinator_keys=["g"])
+        self.await_answer(
+            "FindCoordinator", lambda a: not a.coordinators[0].error_code, coordinator_keys=["g"]
+        )
         self.await_answer("InitProducerId", lambda answer: not answer.error_code)
-        self.await_answer("OffsetFetch", lambda a: not any(group.error_code for group in a.groups),
-                          groups=[{"group_id": f"g{number}"} for number in range(200)])
+        self.await_answer(
+            "OffsetFetch",
+            lambda a: not any(group.error_code for group in a.groups),
+            groups=[{"group_id": f"g{number}"} for number in range(200)],
+        )
 
 
 def flatten_fetch(request, answer):
     """Batches become records. Where a limit could cut the batches, only the first record counts."""
-    asked = {(topic["topic"], each["partition"]): each for topic in request["topics"] for each in topic["partitions"]}
-    limited = min([request["max_bytes"], *(each["partition_max_bytes"] for each in asked.values())]) < 1 << 20
+    asked = {
+        (topic["topic"], each["partition"]): each
+        for topic in request["topics"]
+        for each in topic["partitions"]
+    }
+    limited = (
+        min([request["max_bytes"], *(each["partition_max_bytes"] for each in asked.values())])
+        < 1 << 20
+    )
     room, partitions = 1 if limited else 10**9, []
     for topic in answer.responses:
         for partition in topic.partitions:
             offset = asked[topic.topic, partition.partition_index]["fetch_offset"]
             records = [
-                Message(item, headers=repr(item.headers), epoch=each.leader_epoch, append_time=each.attributes & LOG_APPEND_TIME)
+                Message(
+                    item,
+                    headers=repr(item.headers),
+                    epoch=each.leader_epoch,
+                    append_time=each.attributes & LOG_APPEND_TIME,
+                )
                 for each in read_batches(partition.records, decompress)
                 for item in each.records
                 if item.offset >= offset
             ][:room]
             room -= len(records)
-            partitions.append(Message(partition, topic=topic.topic, records=None if partition.records is None else records))
+            partitions.append(
+                Message(
+                    partition,
+                    topic=topic.topic,
+                    records=None if partition.records is None else records,
+                )
+            )
     return Message(answer, responses=partitions)
 
 
@@ -150,7 +187,9 @@ class Call:
         self.client = Client(server.port, client_id=f"step{step.number}")
         self.version = max(step.version, server.oldest[APIS[step.title].key])
         self.answered = step.request.get("acks") != 0
-        data = encode_request(step.title, self.version, server.concrete(step.request), 0, self.client.client_id)
+        data = encode_request(
+            step.title, self.version, server.concrete(step.request), 0, self.client.client_id
+        )
         self.client.socket.sendall(frame(data[4:-1]) if step.is_cut else data)
         if self.answered:
             self.client.awaited.append((step.title, self.version, 0))
@@ -172,7 +211,7 @@ class Call:
 
 
 def compare(kafka, weir, path="", parents=(None, None)):
-    """Gives the path, the two values and their parents. A wrong error hides the rest of its struct."""
+    """Gives paths, values and their parents. A wrong error hides the rest of its struct."""
     if isinstance(kafka, dict) and isinstance(weir, dict):
         names = [name for name in kafka if name in weir]
         if "error_code" in names and kafka.error_code != weir.error_code:
@@ -183,7 +222,9 @@ def compare(kafka, weir, path="", parents=(None, None)):
         sides = collections.defaultdict(lambda: ([], []))
         for side, items in enumerate((kafka, weir)):
             for number, item in enumerate(items):
-                sides[number if path.endswith(("records", "synonyms")) else place_of(item)][side].append(item)
+                sides[number if path.endswith(("records", "synonyms")) else place_of(item)][
+                    side
+                ].append(item)
         for ours, theirs in sides.values():
             for number in range(max(len(ours), len(theirs))):
                 pair = [[*items[number:], "absent"][0] for items in (ours, theirs)]
@@ -198,7 +239,10 @@ def without_others(answer, prefix):
         return Message((name, without_others(each, prefix)) for name, each in answer.items())
     if not isinstance(answer, list):
         return answer
-    names = [item.get("name") or item.get("group_id") or "" if isinstance(item, dict) else "" for item in answer]
+    names = [
+        item.get("name") or item.get("group_id") or "" if isinstance(item, dict) else ""
+        for item in answer
+    ]
     return [
         without_others(item, prefix)
         for item, name in zip(answer, names)
@@ -216,18 +260,24 @@ class Episode:
         self.servers, self.seed, self.tally = servers, seed, tally
         self.chance = random.Random(seed)
         self.generator = Generator(self.chance, f"e{seed}-")
-        self.waiting, self.history, self.is_over, self.trimmed = [], [], False, 0
+        self.waiting, self.history, self.is_over = [], [], False
+        self.number = self.trimmed = 0
         for server in servers:
             server.ids, server.symbols = {}, {}
 
     def judge(self, calls):
         step = calls[0].step
         weir = calls[1].answer()
-        # Kafka never answers a waiting request that a later one from the same member replaces.
-        replaced = step.title in WAITING_APIS and f"'error_code': {Error.REBALANCE_IN_PROGRESS}," in repr(weir)
-        kafka = calls[0].answer(3 * PAUSE if replaced else PATIENCE)
+        may_hang = (
+            step.number < self.number and isinstance(weir, dict) and weir.error_code in ABANDONED
+        )
+        kafka = calls[0].answer(5 * PAUSE if may_hang else PATIENCE)
         kafka, weir = (without_others(answer, self.generator.prefix) for answer in (kafka, weir))
-        self.history.append(f"{step.number}. {step.title} v{step.version}{' cut short' * step.is_cut}: {step.request}\n   kafka: {kafka}\n   weir:  {weir}")
+        self.history += [
+            f"{step.number}. {step.title} v{step.version}{' cut' * step.is_cut}: {step.request}",
+            f"   kafka: {kafka}",
+            f"   weir:  {weir}",
+        ]
         self.tally.covered.add((step.title, step.version))
         self.tally.requests += 1
         # Kafka drops a partition's first batch of two, which no answer need show.
@@ -252,9 +302,20 @@ class Episode:
         if step.title == "Metadata":
             if not step.request.get("allow_auto_topic_creation", True):
                 return
-            missing = {topic.name for topic in answer.topics if topic.error_code == Error.UNKNOWN_TOPIC_OR_PARTITION}
+            missing = {
+                topic.name
+                for topic in answer.topics
+                if topic.error_code == Error.UNKNOWN_TOPIC_OR_PARTITION
+            }
             for server in self.servers:
-                server.await_answer("Metadata", lambda now: missing <= {topic.name for topic in now.topics}, topics=None)
+                # This also learns the new topics' ids.
+                server.normal(
+                    server.await_answer(
+                        "Metadata",
+                        lambda now: missing <= {topic.name for topic in now.topics},
+                        topics=None,
+                    )
+                )
         if step.title in CONTROLLER_APIS:
             kafka.settle()
 
@@ -265,12 +326,23 @@ class Episode:
             ready = select.select(sockets, [], [], pause)[0]
             if not ready:
                 return
-            calls = next(calls for calls in self.waiting if any(call.client.socket in ready for call in calls))
+            calls = next(
+                calls
+                for calls in self.waiting
+                if any(call.client.socket in ready for call in calls)
+            )
             self.waiting.remove(calls)
             self.judge(calls)
 
     def take_step(self, number, title, version, request):
-        step = Message(number=number, title=title, version=version, request=request, is_cut=self.chance.random() < 0.005)
+        step = Message(
+            number=number,
+            title=title,
+            version=version,
+            request=request,
+            is_cut=self.chance.random() < 0.005,
+        )
+        self.number = number
         calls = [Call(server, step) for server in self.servers]
         if title in WAITING_APIS:
             self.waiting.append(calls)
@@ -281,7 +353,8 @@ class Episode:
     def run(self):
         topics = [{"name": self.generator.topics[0], "num_partitions": 2, "replication_factor": 1}]
         self.take_step(0, "CreateTopics", 7, {"topics": topics, "timeout_ms": 60_000})
-        for number in range(1, STEPS):
+        self.take_step(1, "Metadata", 12, {"topics": None, "allow_auto_topic_creation": False})
+        for number in range(2, STEPS):
             if not self.is_over:
                 self.take_step(number, *self.generator.request())
         for calls in self.waiting:
@@ -299,10 +372,13 @@ class Tally:
 
     def fail(self, seed, mismatch, history):
         """Each kind is printed once, and each episode's requests are kept."""
-        kind = f"{mismatch.api} {mismatch.path}: Kafka {mismatch.kafka!r:.150}, weir {mismatch.weir!r:.150}"
-        kind = re.sub(r"e\d+-", "", kind)
+        values = f"Kafka {mismatch.kafka!r:.150}, weir {mismatch.weir!r:.150}"
+        kind = re.sub(r"e\d+-", "", f"{mismatch.api} {mismatch.path}: {values}")
         if not self.failures[kind]:
-            print(f"seed {seed}: v{mismatch.version} {kind}\n    {mismatch.request!r:.700}", flush=True)
+            print(
+                f"seed {seed}: v{mismatch.version} {kind}\n    {mismatch.request!r:.700}",
+                flush=True,
+            )
         self.failures[kind] += 1
         (self.directory / f"seed-{seed}.log").write_text("\n".join(history) + "\n")
 
@@ -311,7 +387,10 @@ class Tally:
             print(f"{count:6} {reason}")
         versions = sum(len(api.versions) for api in APIS.values())
         print(f"{self.requests} requests in {len(self.covered)} of {versions} versions of the APIs")
-        print(f"{self.failures.total()} differences are not documented" + f": see {self.directory}" * bool(self.failures))
+        print(
+            f"{self.failures.total()} differences are not documented"
+            + f": see {self.directory}" * bool(self.failures)
+        )
 
 
 def main():

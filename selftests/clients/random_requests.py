@@ -25,7 +25,7 @@ WEIGHTS = {
     "CreateTopics": 2,
     "Metadata": 2,
     "JoinGroup": 5,
-    "SyncGroup": 4,
+    "SyncGroup": 2,
     "Heartbeat": 2,
     "OffsetCommit": 4,
     "OffsetFetch": 3,
@@ -106,7 +106,10 @@ VALUES = {
     "join_protocol.name": (["range"], ["sticky", ""]),
     "reason": ([None, "why"], []),
     "assignment": ([b"", b"yours", b"mine"], []),
-    "states_filter": (["Stable", "Empty", "PreparingRebalance", "CompletingRebalance"], ["stable", "x"]),
+    "states_filter": (
+        ["Stable", "Empty", "PreparingRebalance", "CompletingRebalance"],
+        ["stable", "x"],
+    ),
     "types_filter": (["classic", "consumer"], ["Classic", "x"]),
     "committed_offset": ([0, 1, 3, 1000], [-1, -5]),
     "committed_leader_epoch": ([-1, 0], [9, -7]),
@@ -130,8 +133,17 @@ ARRAYS = {
     "types_filter": ([0, 0, 1], []),
 }
 # An array's items are distinct in these fields, unless it is wrong.
-KEYS = "name topic resource_name index partition partition_index group_id member_id".split()
-GROUP_FIELDS = "group_id key coordinator_keys groups groups_names".split()
+KEYS = [
+    "name",
+    "topic",
+    "resource_name",
+    "index",
+    "partition",
+    "partition_index",
+    "group_id",
+    "member_id",
+]
+GROUP_FIELDS = ["group_id", "key", "coordinator_keys", "groups", "groups_names"]
 
 
 class Symbol(str):
@@ -145,7 +157,12 @@ class Batch(dict):
         fields = dict(self, producer_id=ids.get(self["producer_id"], self["producer_id"]))
         fault, codec = fields.pop("fault"), fields["attributes"] & 7
         data = batch(compress={1: gzip.compress, 3: lz4.frame.compress}.get(codec, bytes), **fields)
-        faulty = {"crc": data[:-1] + bytes([data[-1] ^ 1]), "short": data[:-1], "empty": b"", "two": 2 * data}
+        faulty = {
+            "crc": data[:-1] + bytes([data[-1] ^ 1]),
+            "short": data[:-1],
+            "empty": b"",
+            "two": 2 * data,
+        }
         return faulty.get(fault, data)
 
 
@@ -158,6 +175,7 @@ class Generator:
         self.groups = [prefix + "g"] * 6 + [prefix + "h /\u00e9"]
         # What Kafka's answers have shown.
         self.members, self.generations, self.producers, self.sequences = {}, {}, [], {}
+        self.has_joined = False
         self.keys, self.wrong_share = 0, chance.choice(WRONG_SHARES)
 
     def is_wrong(self):
@@ -168,6 +186,9 @@ class Generator:
 
     def request(self):
         (title,) = self.chance.choices(list(APIS), [WEIGHTS.get(title, 1) for title in APIS])
+        if self.has_joined and self.chance.random() < 0.5:
+            title = "SyncGroup"
+        self.has_joined = False
         self.version = self.chance.choice(APIS[title].versions)
         return title, self.version, self.struct(APIS[title].name + "_request", {})
 
@@ -216,7 +237,11 @@ class Generator:
 
     def topic_id(self, known):
         by_id = known.get("name", "") is None or self.chance.random() < 0.1
-        return self.pick([Symbol("id of " + self.chance.choice(self.topics))], [b"?" * 16]) if by_id else bytes(16)
+        return (
+            self.pick([Symbol("id of " + self.chance.choice(self.topics))], [b"?" * 16])
+            if by_id
+            else bytes(16)
+        )
 
     def config(self, field, known):
         if field == "name":
@@ -231,13 +256,17 @@ class Generator:
         members = list(self.members_of(known))
         if known.get("generation_id_or_member_epoch") == -1:
             return self.pick([""], members)
-        newcomers = [""] if not members or ("session_timeout_ms" in known and len(members) < 2) else []
+        newcomers = (
+            [""] if not members or ("session_timeout_ms" in known and len(members) < 2) else []
+        )
         return self.pick(members + newcomers, ["", "stranger"])
 
     def group_instance_id(self, known):
         if known["member_id"] == "" and "session_timeout_ms" in known:
             return self.chance.choice([None, None, "static"])
-        return self.pick([self.members_of(known).get(known["member_id"])], [None, "static", "other"])
+        return self.pick(
+            [self.members_of(known).get(known["member_id"])], [None, "static", "other"]
+        )
 
     def generation_id(self, known):
         current = self.generations.get(known["group_id"], 0)
@@ -249,7 +278,9 @@ class Generator:
     def metadata(self, known):
         """A consumer's subscription to one topic."""
         topic = self.chance.choice(self.topics).encode()
-        return self.pick([b"\0\0\0\0\0\1\0%c%s\xff\xff\xff\xff" % (len(topic), topic)], [b"", b"junk"])
+        return self.pick(
+            [b"\0\0\0\0\0\1\0%c%s\xff\xff\xff\xff" % (len(topic), topic)], [b"", b"junk"]
+        )
 
     def record(self):
         """Keys are never repeated, since only weir would compact so short a log."""
@@ -304,7 +335,10 @@ class Generator:
                 sent, place = partition["records"], (topic["name"], partition["index"])
                 if place in stored and "base_sequence" in sent:
                     first = sent["base_sequence"]
-                    self.sequences[sent["producer_id"], *place] = first, first + len(sent["records"])
+                    self.sequences[sent["producer_id"], *place] = (
+                        first,
+                        first + len(sent["records"]),
+                    )
 
     def learn_member(self, request, answer):
         members, instance = self.members_of(request), request.get("group_instance_id")
@@ -314,6 +348,7 @@ class Generator:
         members.setdefault(answer["member_id"], instance)
         if not answer["error_code"]:
             self.generations[request["group_id"]] = answer["generation_id"]
+            self.has_joined = True
 
 
 def identity(item):

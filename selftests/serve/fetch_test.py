@@ -35,7 +35,11 @@ def test_records_are_the_same_in_every_version():
     weir("create", "whole")
     given = [
         {"key": "k", "value": None, "event_time": "2020-01-01T00:00:01.9999Z"},
-        {"value": "", "headers": [["a", "1"], ["a", None]], "event_time": "1969-12-31T23:59:59.9985Z"},
+        {
+            "value": "",
+            "headers": [["a", "1"], ["a", None]],
+            "event_time": "1969-12-31T23:59:59.9985Z",
+        },
         {"key": "", "value": "native"},
     ]
     before = int(time.time() * 1000)
@@ -43,7 +47,10 @@ def test_records_are_the_same_in_every_version():
     client = gateway.client()
     for version in APIS["Fetch"].versions:
         answer = fetch(client, "whole", version=version, isolation_level=version % 2)
-        same((3, 3, 0), (answer.high_watermark, answer.last_stable_offset, answer.get("log_start_offset", 0)))
+        same(
+            (3, 3, 0),
+            (answer.high_watermark, answer.last_stable_offset, answer.get("log_start_offset", 0)),
+        )
         same([] if version % 2 else None, answer.aborted_transactions)
         timed, native = read_batches(answer.records)
         same((0, LOG_APPEND_TIME), (timed.attributes, native.attributes))
@@ -57,13 +64,24 @@ def test_records_are_the_same_in_every_version():
 
 def test_every_kind_of_topic_is_read_whole_by_a_real_client():
     lines = [f"{number:0200}" for number in range(3000)]
-    kinds = {"memory": ["--storage", "memory"], "direct": ["--preset", "ipc"], "packed": ["--compress"]}
+    kinds = {
+        "memory": ["--storage", "memory"],
+        "direct": ["--preset", "ipc"],
+        "packed": ["--compress"],
+    }
     for name, options in kinds.items():
         weir("create", name, "--size", "2M", "--max-record", "4K", *options)
         write(name, lines)
         if name == "packed":
             eventually(lambda: list(directory_of("packed").glob("*.pack")))
-        settings = ["-X", "check.crcs=true", "-X", "fetch.wait.max.ms=10", "-X", "fetch.message.max.bytes=99999"]
+        settings = [
+            "-X",
+            "check.crcs=true",
+            "-X",
+            "fetch.wait.max.ms=10",
+            "-X",
+            "fetch.message.max.bytes=99999",
+        ]
         same(lines, run("kcat", "-Ceq", "-b", "127.0.0.1", "-t", name, *settings).split())
 
 
@@ -116,8 +134,13 @@ def test_a_response_is_bounded_and_shared_whatever_is_asked():
         write("large", ["x" * 100_000] * 45, "-p", partition)
     most = 2**31 - 1
     answers = fetch_many(
-        gateway.client(), "large", dict.fromkeys(range(3), 0), limit=most, max_bytes=most,
-        min_bytes=most, max_wait_ms=FOR_EVER,
+        gateway.client(),
+        "large",
+        dict.fromkeys(range(3), 0),
+        limit=most,
+        max_bytes=most,
+        min_bytes=most,
+        max_wait_ms=FOR_EVER,
     )
     sizes = [len(answer.records) for answer in answers]
     assert sum(sizes) <= 4 << 20 and min(sizes) > 1 << 20, sizes
@@ -168,7 +191,11 @@ def test_a_wait_ends_with_its_topic_or_its_access():
     same(Error.UNKNOWN_TOPIC_OR_PARTITION, receive_fetch(deleted)[0].error_code)
     os.chmod("/dev/weir/closed", 0o600)
     write("closed", ["secret"])
-    for answer in receive_fetch(closed)[0], fetch(closed, "closed"), list_offset(closed, "closed", LATEST):
+    for answer in (
+        receive_fetch(closed)[0],
+        fetch(closed, "closed"),
+        list_offset(closed, "closed", LATEST),
+    ):
         same(Error.TOPIC_AUTHORIZATION_FAILED, answer.error_code)
     weir("alter", "closed", "--allow", f"user:{USER}:r")
     same([b"secret"], fetch_values(closed, "closed"))
@@ -189,17 +216,35 @@ def test_a_consumer_gets_past_what_compaction_removed_at_the_end():
     write("keys", ["a:1", "b:1", "a:2", "c:1"], "-K", ":")
     write("keys", ["c"], "--delete")
     client = gateway.client()
-    eventually(lambda: weir("compact", "keys") is None or offsets_in(fetch(client, "keys")) == [1, 2])
+    eventually(
+        lambda: weir("compact", "keys") is None or offsets_in(fetch(client, "keys")) == [1, 2]
+    )
     (gap,) = read_batches(fetch(client, "keys", 3, max_wait_ms=FOR_EVER).records)
     same((4, 0, 0), (gap.base_offset, gap.last_offset_delta, gap.count))
-    same("1 2 ", run("kcat", "-Ceq", "-b", "127.0.0.1", "-t", "keys", "-f", "%o ", "-X", "fetch.wait.max.ms=10"))
+    same(
+        "1 2 ",
+        run(
+            "kcat",
+            "-Ceq",
+            "-b",
+            "127.0.0.1",
+            "-t",
+            "keys",
+            "-f",
+            "%o ",
+            "-X",
+            "fetch.wait.max.ms=10",
+        ),
+    )
 
 
 def test_damage_is_reported_to_each_client_and_then_passed():
     weir("create", "damaged")
     for value in "good", "SPOILT", "better", "SPOILT":
         write("damaged", [value], "--acks", "synced")
-    (log,) = [path for path in directory_of("damaged").glob("*.log") if b"SPOILT" in path.read_bytes()]
+    (log,) = [
+        path for path in directory_of("damaged").glob("*.log") if b"SPOILT" in path.read_bytes()
+    ]
     weir("stop")
     log.write_bytes(log.read_bytes().replace(b"SPOILT", b"spoilt"))
     weir("start")

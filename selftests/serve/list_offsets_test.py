@@ -42,7 +42,9 @@ def test_the_ends_in_every_version():
     for version in APIS["ListOffsets"].versions:
         same((1, -1), found(client, "ends", EARLIEST, version=version))
         same((3, -1), found(client, "ends", LATEST, version=version))
-    same(Error.UNSUPPORTED_VERSION, list_offset(client, "ends", MAX_TIMESTAMP, version=6).error_code)
+    same(
+        Error.UNSUPPORTED_VERSION, list_offset(client, "ends", MAX_TIMESTAMP, version=6).error_code
+    )
     same(Error.UNKNOWN_TOPIC_OR_PARTITION, list_offset(client, "absent", LATEST).error_code)
     twice = [{"name": "ends", "partitions": [{"timestamp": LATEST}]}] * 2
     answer = client.call("ListOffsets", replica_id=-1, topics=twice)
@@ -62,7 +64,15 @@ def expect_searches_agree(client, topic, start, chance):
 def test_a_search_gives_the_first_record_that_is_late_enough():
     chance, client = random.Random(1), gateway.client()
     for topic, options in ("timed", ["--staged"]), ("direct", []):
-        weir("create", topic, "--size", "512K", "--max-record", "1K", *([] if options else ["--direct"]))
+        weir(
+            "create",
+            topic,
+            "--size",
+            "512K",
+            "--max-record",
+            "1K",
+            *([] if options else ["--direct"]),
+        )
         times = [1000 * i + chance.randrange(50_000) for i in range(500)]
         times[40] = times[50] = 2 * 10**12
         write_timed(topic, times + [None, 5, None], *options, value="x" * 200)
@@ -76,7 +86,9 @@ def test_a_search_of_a_compacted_topic_finds_what_is_left():
     write_timed("keys", [9000, 3000, 1000, 4000], keys="abac")
     weir("compact", "keys")
     client = gateway.client()
-    same([(1, 3000), (3, 4000), (-1, -1)], [found(client, "keys", time) for time in (0, 3001, 4001)])
+    same(
+        [(1, 3000), (3, 4000), (-1, -1)], [found(client, "keys", time) for time in (0, 3001, 4001)]
+    )
     same((3, 4000), found(client, "keys", MAX_TIMESTAMP))
 
 
@@ -96,7 +108,9 @@ def test_a_search_reads_little_of_a_large_topic_after_a_reload():
 
 
 def end_of(client, topic, epoch, current=-1):
-    topics = [{"topic": topic, "partitions": [{"leader_epoch": epoch, "current_leader_epoch": current}]}]
+    topics = [
+        {"topic": topic, "partitions": [{"leader_epoch": epoch, "current_leader_epoch": current}]}
+    ]
     answer = client.call("OffsetForLeaderEpoch", topics=topics).topics[0].partitions[0]
     return answer.error_code or (answer.leader_epoch, answer.end_offset)
 
@@ -136,10 +150,16 @@ def test_a_power_cut_fences_a_consumer_and_tells_it_where_to_go_on():
         same(error, fetch_many(client, "cut", {0: 5}, epoch=epoch)[0].error_code)
         same(error, list_offset(client, "cut", LATEST, epoch=epoch).error_code)
         same(error, end_of(client, "cut", 0, current=epoch))
-    same([(-1, -1), (0, 2), (0, 2), (new, 6), (-1, -1)], [end_of(client, "cut", epoch) for epoch in (-1, 0, new - 1, new, new + 1)])
+    same(
+        [(-1, -1), (0, 2), (0, 2), (new, 6), (-1, -1)],
+        [end_of(client, "cut", epoch) for epoch in (-1, 0, new - 1, new, new + 1)],
+    )
     batches = read_batches(fetch_many(client, "cut", {0: 0}, epoch=new)[0].records)
     same([0] * 2 + [new] * 4, [each.leader_epoch for each in batches for _ in each.records])
-    same([0, new, 0], [list_offset(client, "cut", time).leader_epoch for time in (EARLIEST, LATEST, 0)])
+    same(
+        [0, new, 0],
+        [list_offset(client, "cut", time).leader_epoch for time in (EARLIEST, LATEST, 0)],
+    )
 
     weir("delete", "cut")
     weir("create", "cut")

@@ -21,7 +21,7 @@ def write(topic, lines, *options):
 
 def write_timed(topic, times, *options, value="x", keys=()):
     """A time of None makes a record with no event time."""
-    start = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
+    start = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
     objects = [{"value": value} for _ in times]
     for each, key in zip(objects, keys):
         each["key"] = key
@@ -33,7 +33,9 @@ def write_timed(topic, times, *options, value="x", keys=()):
 
 def described(topic, field):
     """The field of each partition."""
-    return [int(found) for found in re.findall(rf'"{field}": ?(\d+)', weir("describe", topic, "--json"))]
+    return [
+        int(found) for found in re.findall(rf'"{field}": ?(\d+)', weir("describe", topic, "--json"))
+    ]
 
 
 def directory_of(topic):
@@ -102,4 +104,4 @@ def readers_go(topic):
 def worker_numbers(gateway, file, field):
     """Summed over the gateway's children."""
     texts = [Path(f"/proc/{pid}/{file}").read_text() for pid in gateway.children()]
-    return sum(int(re.search(rf"^{field}:\s+(\d+)", text, re.M)[1]) for text in texts)
+    return sum(int(re.search(rf"^{field}:\s+(\d+)", text, re.MULTILINE)[1]) for text in texts)
