@@ -10,13 +10,13 @@
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
 
-here=$(realpath "$(dirname "$0")")
-readonly here kept=$here/../../build/gateway-crash
+top=$(realpath "$(dirname "$0")/../..")
+readonly clients=$top/selftests/clients kept=$top/build/gateway-crash
 
 # doctored SED_SCRIPT FINDING
 doctored() {
 	sed -E "$1" "$kept/history" >"$scratch/doctored"
-	refused 1 "" "$here/gateway_judge.py" "$scratch/doctored"
+	refused 1 "" "$clients/crash_judge.py" "$scratch/doctored"
 	has "$(<"$scratch/out")" "$2"
 }
 
@@ -24,9 +24,9 @@ test_1_nothing_acknowledged_is_lost_or_repeated() {
 	echo "the history, the disk and the logs are in build/gateway-crash"
 	rm -rf "$kept"
 	mkdir -p "$kept"
-	"$here/gateway_load.py" "$kept" "${WEIR_KILLS:-3}" "${WEIR_CUTS:-1}" "${WEIR_SEED:-1}" \
+	"$clients/crash_load.py" "$kept" "${WEIR_KILLS:-3}" "${WEIR_CUTS:-1}" "${WEIR_SEED:-1}" \
 		${WEIR_FAULT:+"$WEIR_FAULT"} 2>"$kept/clients.log" || { tail "$kept/clients.log" && false; }
-	"$here/gateway_judge.py" "$kept/history" | tee "$scratch/verdict"
+	"$clients/crash_judge.py" "$kept/history" | tee "$scratch/verdict"
 	rm "$kept/disk"
 }
 
@@ -35,7 +35,7 @@ test_2_the_judge_sees_each_kind_of_fault() {
 	doctored '/^\["found".*"a:0"/{p;s/, [0-9]+, "a/, 99999999, "a/}' "stored twice"
 	doctored '/^\["read", "eager".*"a:0"/d' "never read by a group"
 	doctored '/^\["read".*"a:0"/p' "read again"
-	doctored '/^\["fetched", "eager"/s/[0-9]+, ""/-1, ""/' "commit is gone"
+	doctored '/^\["fetched", "eager"/s/-?[0-9]+, ""/-1, ""/' "commit is gone"
 	doctored '/^\["fetched"/s/"at /"near /' "wrong metadata"
 }
 

@@ -36,7 +36,9 @@ def fetch_offsets(client, group, topic=None, partitions=(0,), version=7):
     topics = topic and [{"name": topic, "partition_indexes": list(partitions)}]
     if version < 8:
         return client.call("OffsetFetch", version, group_id=group, topics=topics)
-    return client.call("OffsetFetch", version, groups=[{"group_id": group, "topics": topics}]).groups[0]
+    return client.call(
+        "OffsetFetch", version, groups=[{"group_id": group, "topics": topics}]
+    ).groups[0]
 
 
 def committed(client, group, topic, partition=0, version=7):

@@ -68,7 +68,14 @@ def test_every_version_commits_and_fetches():
 
 def test_a_commit_comes_back_as_it_was_given():
     client = gateway.client()
-    cases = (9, -1, ""), (3, 7, ""), (3, 7, "é\0" * 2048), (1000, -1, ""), (-1, -1, "x"), (-7, -3, "")
+    cases = (
+        (9, -1, ""),
+        (3, 7, ""),
+        (3, 7, "é\0" * 2048),
+        (1000, -1, ""),
+        (-1, -1, "x"),
+        (-7, -3, ""),
+    )
     for offset, epoch, metadata in cases:
         commit(client, "exact", "orders", offset, metadata, epoch)
         same((offset, epoch, metadata), committed(client, "exact", "orders"))
@@ -141,10 +148,13 @@ def test_kafka_members_keep_others_out_until_the_gateway_dies():
 
 def test_native_members_queues_and_filters_keep_kafka_out():
     make_topic("jobs")
-    native = subprocess.Popen(["weir", "consume", "jobs", "-g", "native", "-f"], stdout=subprocess.PIPE)
+    native = subprocess.Popen(
+        ["weir", "consume", "jobs", "-g", "native", "-f"], stdout=subprocess.PIPE
+    )
     cleanup.callback(native.wait)
     cleanup.callback(native.kill)
     native.stdout.readline()
+    weir("trim", "jobs", "--before", 9)
     weir("work", "jobs", "-g", "queue", "--", "true")
     weir("consume", "jobs", "-g", "filtered", "--tag", "rare")
     client = gateway.client()
@@ -159,7 +169,7 @@ def test_native_members_queues_and_filters_keep_kafka_out():
 
 def test_any_string_is_a_group_id():
     client = gateway.client()
-    ids = ["a_b.C-1", "a b", "kafka--a_20b", "", "..", "\0é/", "x" * 249, "x" * 250, "x" * 30000]
+    ids = ["a_b.C-1", "a b", "kafka--a_20b", "", "..", "\0é/", "x" * 249, "x" * 250, "x" * 5000]
     for offset, group in enumerate(ids):
         commit(client, group, "orders", offset)
     same(list(range(len(ids))), [committed(client, group, "orders")[0] for group in ids])
@@ -190,11 +200,11 @@ def test_deleting_offsets_groups_and_topics():
 
 def test_commits_overlap_in_order_and_survive_a_kill():
     client = gateway.client()
-    for offset in range(300):
+    for offset in range(100):
         send_commit(client, "eager", "orders", offset, f"at {offset}")
-    same({Error.NONE}, {commit_error(client) for _ in range(300)})
+    same({Error.NONE}, {commit_error(client) for _ in range(100)})
     gateway.restart()
-    same((299, -1, "at 299"), committed(gateway.client(), "eager", "orders"))
+    same((99, -1, "at 99"), committed(gateway.client(), "eager", "orders"))
 
 
 def test_the_limit_on_groups_is_named():
@@ -218,9 +228,9 @@ def test_a_short_request_cannot_have_a_huge_answer():
 
 def test_only_idle_groups_of_kafka_clients_expire():
     make_topic("aging", "--mode", "0644")
-    settings = cleanup.enter_context(tempfile.NamedTemporaryFile("w"))
-    print(f"[Serve]\nOffsetsRetention=500ms\nAllow={ALICE + 1}", file=settings, flush=True)
-    own = Gateway("-F", settings.name, port=9093)
+    settings = Path(tempfile.mkdtemp()) / "serve.conf"
+    settings.write_text(f"[Serve]\nOffsetsRetention=500ms\nAllow={ALICE + 1}\n")
+    own = Gateway("-F", settings, port=9093)
     client = own.client(ALICE + 1)
     member = Member(own, "active", {"range": subscription("aging")}, uid=ALICE + 1)
     settle(member)

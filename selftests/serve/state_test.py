@@ -71,7 +71,17 @@ def test_a_stopped_store_gives_an_error_and_never_no_offset():
 
 
 def test_a_full_one_refuses_only_what_makes_it_grow():
-    weir("create", f"__weir_serve.{ERIN}", "--compact", "--size", "2M", "--owner", ERIN, "--mode", "0600")
+    weir(
+        "create",
+        f"__weir_serve.{ERIN}",
+        "--compact",
+        "--size",
+        "2M",
+        "--owner",
+        ERIN,
+        "--mode",
+        "0600",
+    )
     client = gateway.client(ERIN)
 
     def fill(group):

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Kill the gateway and cut its guest's power under librdkafka's clients, which run on the host.
 
-gateway_load.py DIRECTORY KILLS CUTS SEED [no-ids] writes DIRECTORY/history, for gateway_judge.py.
+crash_load.py DIRECTORY KILLS CUTS SEED [no-ids] writes DIRECTORY/history, for crash_judge.py.
 """
 
 import itertools
@@ -18,19 +18,22 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer
 
 SELFTESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(SELFTESTS / "serve"))
 
-from commits import fetch_offsets, try_commit  # noqa: E402
-from wire import Client, Closed  # noqa: E402
+from commits import fetch_offsets, try_commit
+from wire import Client, Closed
 
 TOPIC, PARTITIONS = "numbers", range(4)
 # One group's sessions end during a power cut, and the other's outlast it.
 GROUPS = {
     "eager": {"partition.assignment.strategy": "range", "session.timeout.ms": 30000},
-    "cooperative": {"partition.assignment.strategy": "cooperative-sticky", "session.timeout.ms": 6000},
+    "cooperative": {
+        "partition.assignment.strategy": "cooperative-sticky",
+        "session.timeout.ms": 6000,
+    },
 }
 PATIENCE = 120
 
@@ -50,14 +53,14 @@ done
 
 class History:
     def __init__(self, path):
-        self.file, self.lock = open(path, "w"), threading.Lock()
+        self.path, self.events, self.lock = path, [], threading.Lock()
         self.counts = Counter()
         # By partition: the end of the acknowledged records, and each group's last commit.
         self.ends, self.commits = Counter(), Counter()
 
     def note(self, *event):
         with self.lock:
-            print(json.dumps(event), file=self.file)
+            self.events.append(event)
             self.counts[event[0]] += 1
             if event[0] == "acked":
                 self.ends[event[1]] = max(self.ends[event[1]], event[2] + 1)
@@ -81,7 +84,7 @@ class Guest:
             self.port = free.getsockname()[1]
 
     def boot(self):
-        options = "--no-build --timeout 0 --memory 1G --disk-size 2G".split()
+        options = ["--no-build", "--timeout", "0", "--memory", "512M", "--disk-size", "512M"]
         options += ["--disk", self.directory / "disk", "--pidfile", self.directory / "pid"]
         with open(self.directory / "guest.log", "a") as log:
             self.process = subprocess.Popen(
@@ -140,6 +143,9 @@ def client_settings(name):
         "client.id": name,
         "reconnect.backoff.ms": 20,
         "reconnect.backoff.max.ms": 100,
+        # The published port accepts a connection while the guest is still booting.
+        "api.version.request.timeout.ms": PATIENCE * 1000,
+        "socket.connection.setup.timeout.ms": PATIENCE * 1000,
     }
 
 
@@ -285,7 +291,7 @@ def run(kills, cuts, chance, has_ids):
                 members[group].pop(0).ending = True
             else:
                 members[group].append(Member(group))
-        time.sleep(chance.uniform(0, 0.5))
+        time.sleep(chance.uniform(0, 0.25))
         inflict(fault)
         wait_for_progress(GROUPS, any)
 
@@ -301,7 +307,7 @@ def run(kills, cuts, chance, has_ids):
 def end(status):
     """At once, since the clients would wait for the gateway."""
     history.lock.acquire()
-    history.file.close()
+    history.path.write_text("".join(json.dumps(event) + "\n" for event in history.events))
     os._exit(status)
 
 

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0
-"""Judge the history that gateway_load.py wrote: gateway_judge.py HISTORY.
+"""Judge the history that crash_load.py wrote: crash_judge.py HISTORY.
 
 Each line is a JSON array, in the order of events:
 
@@ -39,7 +39,8 @@ class Judge:
         self.floor, self.asked = Counter(), {}
         # By group, member and partition: the least that it may read next.
         self.least = {}
-        # The same keys, for members that may have read records which a cut then took.
+        # The same keys, for members that may have read records which a cut then took. With no
+        # leader epochs, one that is past the end starts over, until it learns that it must rejoin.
         self.overtaken = set()
         for kind, *fields in history:
             self.counts[fields[0] if kind == "fault" else kind] += 1
@@ -74,6 +75,7 @@ class Judge:
         key = group, member, partition
         if offset < self.least[key] and key not in self.overtaken:
             self.findings["read again after its commit"].append((*key, offset))
+        self.counts["replayed"] += key in self.overtaken and offset < self.floor[group, partition]
         self.least[key] = offset + 1
         self.read[group].add((partition, offset, value))
         self.counts["taken"] += self.log.get((partition, offset)) != value
@@ -115,7 +117,8 @@ def main():
     print(
         f"{counts['all'] + counts['worker']} kills and {counts['cut']} cuts:",
         f"{counts['acked']} acknowledged records, {counts['committed']} commits,",
-        f"{counts['assigned']} assignments; {counts['taken']} reads of records that a cut took",
+        f"{counts['assigned']} assignments; {counts['taken']} reads of records that a cut took,",
+        f"and {counts['replayed']} repeats by the members that had read those",
     )
     for finding, cases in judge.findings.items():
         print(f"{finding}: {len(cases)}, as {cases[:3]}")
