@@ -37,6 +37,7 @@ struct task {
 	struct event *timer;
 	size_t memory;
 	bool waiting, abandoned;
+
 	TAILQ_ENTRY(task) link;
 };
 
