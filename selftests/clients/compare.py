@@ -148,13 +148,15 @@ def run_side(
             sys.exit(f"{side} did not start")
         pool = ThreadPoolExecutor(options.jobs)
         try:
-            futures = {pool.submit(run_test, test, side, options): test for test in tests}
-            for future in as_completed(futures):
-                test, result = futures[future], future.result()
-                if side == "weir" or result.requests:
-                    name = f"{test.suite} {test.name}"
-                    print(f"{side}: {name} {result.verdict} ({result.seconds} s)", flush=True)
-                yield test, result
+            rounds = [[test for test in tests if not test.alone]]
+            for together in rounds + [[test] for test in tests if test.alone]:
+                futures = {pool.submit(run_test, test, side, options): test for test in together}
+                for future in as_completed(futures):
+                    test, result = futures[future], future.result()
+                    if side == "weir" or result.requests:
+                        name = f"{test.suite} {test.name}"
+                        print(f"{side}: {name} {result.verdict} ({result.seconds} s)", flush=True)
+                    yield test, result
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             for process in list(running):

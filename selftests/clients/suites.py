@@ -25,6 +25,8 @@ class Test:
     # Any text that the result depends on, besides the above.
     inputs: str = ""
     seconds: int = 300
+    # It takes all of an emulated guest, and the time-outs of other tests would expire.
+    alone: bool = False
 
 
 def librdkafka_subtests(tests: Path, name: str) -> list[str]:
@@ -88,6 +90,7 @@ def franz_go(directories: dict[str, Path], address: str) -> list[Test]:
             passed=rf"(?m)^--- PASS: {name} ",
             skipped=rf"(?m)^--- SKIP: {name} ",
             seconds=600,
+            alone=name.upper().endswith("ETL"),
         )
         for name in names
     ]
