@@ -2,12 +2,26 @@
 # SPDX-License-Identifier: GPL-2.0
 """Fetch: records, limits, waiting, gaps, and what the gateway holds for its clients."""
 
+import gzip
 import json
 import os
 import time
 
-from batches import LOG_APPEND_TIME, read_batches, read_records
-from harness import Gateway, eventually, fetch, fetch_values, has, run, run_tests, same, weir
+import zstandard
+from batches import LOG_APPEND_TIME, batch, read_batches, read_records
+from harness import (
+    Gateway,
+    create_topic,
+    eventually,
+    fetch,
+    fetch_values,
+    has,
+    produce,
+    run,
+    run_tests,
+    same,
+    weir,
+)
 from reading import (
     FOR_EVER,
     LATEST,
@@ -100,6 +114,34 @@ def test_a_fetch_starts_in_mid_batch_and_only_within_the_log():
     for topic, partition in ("range", 1), ("range", -1), ("absent", 0):
         answer = fetch(client, topic, 0, partition, max_wait_ms=FOR_EVER)
         same(Error.UNKNOWN_TOPIC_OR_PARTITION, answer.error_code)
+
+
+def test_a_fresh_compressed_batch_comes_back_as_it_was_sent():
+    client = gateway.client()
+    values = [bytes([letter]) * 1000 for letter in b"abcdef"]
+
+    def batches_at(topic, offset, **fields):
+        unpack = {0: bytes, 1: gzip.decompress, 4: zstandard.decompress}
+        answer = fetch(client, topic, offset, **fields)
+        found = read_batches(answer.records, lambda codec, body: unpack[codec](body))
+        return [(b.attributes, b.base_offset, [r.value for r in b.records]) for b in found]
+
+    create_topic(client, "fresh")
+    produce(client, "fresh", batch(values[:3], gzip.compress, attributes=1))
+    produce(client, "fresh", batch(values[3:], zstandard.compress, attributes=4))
+    same([(1, 0, values[:3]), (4, 3, values[3:])], batches_at("fresh", 0))
+    same([(1, 0, values[:3]), (0, 3, values[3:])], batches_at("fresh", 0, version=9))
+    same([(0, 1, values[1:])], batches_at("fresh", 1))
+    same([(1, 0, values[:3])], batches_at("fresh", 0, max_bytes=4000))
+
+    # These start as the first batch does, which must not be sent in their place.
+    alike = [values[0], values[2], values[1]]
+    produce(client, "fresh", batch(alike))
+    same([(0, 6, alike)], batches_at("fresh", 6))
+
+    create_topic(client, "unpacked", configs={"compression.type": "uncompressed"})
+    produce(client, "unpacked", batch(values, gzip.compress, attributes=1))
+    same([(0, 0, values)], batches_at("unpacked", 0))
 
 
 def test_an_overrun_is_out_of_range():

@@ -170,6 +170,18 @@ def test_a_state_topic_is_internal_and_closed():
     same(Error.INVALID_REQUEST, create(root, "__weir_serve.77").error_code)
 
 
+def test_a_users_own_state_topic_is_consumer_offsets():
+    client, name = gateway.client(ALICE), "__consumer_offsets"
+    shown = lookup(client, name)
+    same((name, True), (shown.name, shown.is_internal))
+    same(lookup(client, f"__weir_serve.{ALICE}").topic_id, shown.topic_id)
+    assert lookup(gateway.client(), name).topic_id != shown.topic_id
+    listed = client.call("Metadata", topics=None).topics
+    same([name], [topic.name for topic in listed if topic.is_internal])
+    same(Error.INVALID_TOPIC_EXCEPTION, produce(client, name, [record(b"v", b"k")]).error_code)
+    same(Error.TOPIC_AUTHORIZATION_FAILED, delete(client, name).error_code)
+
+
 def test_wrong_creations_get_kafkas_errors():
     client = gateway.client()
 

@@ -14,6 +14,7 @@
 /* A request's session epoch: it would start a session, or it wants none. */
 #define INITIAL_EPOCH 0
 #define FINAL_EPOCH (-1)
+#define FIRST_ZSTD_VERSION 10
 
 /* What a response aims at if the client would take more. It may reach twice that, and one record. */
 #define TARGET_MAX (4 << 20)
@@ -232,6 +233,7 @@ static void read_partition(struct fetch *fetch, struct wanted *wanted, struct bu
 	struct batch_writer writer = {
 		.first_limit = budget->is_empty ? SIZE_MAX : limit,
 		.limit = budget->is_clients ? limit : MIN(limit, budget->soft / budget->sharers),
+		.takes_zstd = fetch->request->header.version >= FIRST_ZSTD_VERSION,
 	};
 
 	budget->sharers--;
@@ -240,8 +242,8 @@ static void read_partition(struct fetch *fetch, struct wanted *wanted, struct bu
 	set_error(wanted, read_records(wanted->partition, wanted->in->fetch_offset,
 				       fetch->request->connection_id, &writer));
 	wanted->out->records = writer_finish(&writer, &fetch->request->arena);
-	budget->hard -= MIN(writer.length, budget->hard);
-	budget->soft -= MIN(writer.length, budget->soft);
+	budget->hard -= MIN(writer.length + writer.saved, budget->hard);
+	budget->soft -= MIN(writer.length + writer.saved, budget->soft);
 	budget->is_empty &= !writer.length;
 }
 

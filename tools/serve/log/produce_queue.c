@@ -20,6 +20,7 @@
 #include "../base/counters.h"
 #include "../base/log.h"
 #include "../base/map.h"
+#include "originals.h"
 #include "produce_handle.h"
 #include "produce_queue.h"
 
@@ -487,6 +488,8 @@ static int convert_and_start(struct append *append)
 
 	if (batch_convert(produced->batch, &rules, &converted, produced->arena, produced->response))
 		result = start_converted(append, &converted);
+	if (!result && converted.digest.length)
+		original_keep(topic, append->queue->partition, produced->batch, &converted.digest);
 	produced->is_bomb = converted.is_bomb;
 	batch_release(&converted);
 	return result;

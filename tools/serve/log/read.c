@@ -7,10 +7,14 @@
  *	finished jobs of a queue	the same, and logged if a reader was overtaken
  *	damaged				CORRUPT_MESSAGE once on each connection, and then passed over
  */
+#include <sys/param.h>
+
 #include "../base/counters.h"
 #include "../base/log.h"
+#include "../records/unpack.h"
 #include "../wire/errors.h"
 #include "leader_epoch.h"
+#include "originals.h"
 #include "read.h"
 
 /* A client whose report has been forgotten only gets it again. */
@@ -88,6 +92,48 @@ static int fill(struct partition *partition, struct reader *reader, uint64_t con
 	}
 }
 
+/* The cursor has just read the first record that @original may stand for. */
+static bool add_original(struct partition *partition, struct reader *reader,
+			 const struct original *original, struct batch_writer *writer)
+{
+	size_t size = sizeof(original->header) + original->digest.length;
+	uint64_t next = reader->next + 1, end = reader->next + be32toh(original->header.count);
+	struct batch_writer plain = { size, size, MIN(end, writer->end), .is_uncut = true };
+	int count = 1;
+
+	while (count > 0 && writer_add(&plain, partition->consumer, count) == count)
+		count = weir_cursor_read(reader->cursor, &next, plain.end);
+	if (!writer_add_compressed(writer, &plain, &original->header, original->length,
+				   &original->digest))
+		return false;
+	reader->next = end;
+	return true;
+}
+
+/* Add producers' own batches for as long as there are any. Returns whether that is all. */
+static bool fill_with_originals(struct partition *partition, struct reader *reader,
+				struct batch_writer *writer)
+{
+	while (reader->next < writer->end) {
+		uint64_t next = reader->next;
+		const struct original *original;
+
+		if (!originals_exist() || weir_cursor_read(reader->cursor, &next, next + 1) != 1)
+			return false;
+		original = original_find(partition->topic, partition->index,
+					 weir_consumer_record(partition->consumer, 0));
+		if (!original ||
+		    (be16toh(original->header.attributes) == CODEC_ZSTD && !writer->takes_zstd))
+			return false;
+		/* A client that comes back for the whole of it stays at the starts of batches. */
+		if (!writer_has_room(writer, sizeof(original->header) + original->digest.length))
+			return writer->length;
+		if (!add_original(partition, reader, original, writer))
+			return false;
+	}
+	return true;
+}
+
 int read_records(struct partition *partition, uint64_t offset, uint64_t connection,
 		 struct batch_writer *writer)
 {
@@ -95,7 +141,8 @@ int read_records(struct partition *partition, uint64_t offset, uint64_t connecti
 	int error = partition_reader(partition, offset, &reader);
 
 	writer->end = partition->bounds.readable;
-	error = error ?: fill(partition, reader, connection, writer);
+	if (!error && !fill_with_originals(partition, reader, writer))
+		error = fill(partition, reader, connection, writer);
 	if (!error && !writer->length && reader->next > offset)
 		writer_add_gap(writer, reader->next,
 			       epoch_at(partition->topic, partition->index, reader->next - 1));

@@ -29,6 +29,7 @@ struct converted {
 	const void *records;
 	size_t length;
 	uint32_t count;
+	struct batch_digest digest; /* zero unless it was compressed */
 	bool is_bomb; /* it was refused since it unpacks to more than any append takes */
 };
 

@@ -124,7 +124,7 @@ static void open_batch(struct batch_writer *writer, const struct weir_record *re
 static inline bool may_join(const struct batch_writer *writer, const struct weir_record *record,
 			    int64_t timestamp)
 {
-	return writer->count && writer->length - writer->start < BATCH_SIZE &&
+	return writer->count && (writer->length - writer->start < BATCH_SIZE || writer->is_uncut) &&
 	       record->epoch == writer->epoch &&
 	       record->offset - writer->base_offset <= INT32_MAX &&
 	       (record->flags & WEIR_HAS_EVENT_TIME) == writer->has_event_time &&
@@ -181,6 +181,47 @@ int writer_add(struct batch_writer *writer, struct weir_consumer *consumer, int 
 	while (added < count && add_record(writer, weir_consumer_record(consumer, added)))
 		added++;
 	return added;
+}
+
+bool writer_has_room(const struct batch_writer *writer, size_t size)
+{
+	return writer->length + size <= (writer->length ? writer->limit : writer->first_limit);
+}
+
+static bool has_same_records(const struct batch_writer *plain, const struct batch_header *batch,
+			     const struct batch_digest *digest)
+{
+	return !plain->start && plain->has_event_time && plain->count == be32toh(batch->count) &&
+	       plain->last_offset - plain->base_offset == plain->count - 1 &&
+	       (uint64_t)plain->base_timestamp == be64toh(batch->base_timestamp) &&
+	       (uint64_t)plain->max_timestamp == be64toh(batch->max_timestamp) &&
+	       plain->length == sizeof(*batch) + digest->length &&
+	       weir_checksum(0, plain->data + sizeof(*batch), digest->length) == digest->crc;
+}
+
+bool writer_add_compressed(struct batch_writer *writer, struct batch_writer *plain,
+			   const struct batch_header *batch, size_t size,
+			   const struct batch_digest *digest)
+{
+	bool is_same = has_same_records(plain, batch, digest);
+	struct batch_header *copy;
+
+	free(plain->data);
+	if (!is_same)
+		return false;
+	if (writer->length + size > writer->capacity) {
+		writer->capacity = MAX(writer->length + size, 2 * writer->capacity);
+		writer->data = must(realloc(writer->data, writer->capacity));
+	}
+	/* The CRC does not cover these two. */
+	copy = memcpy(writer->data + writer->length, batch, size);
+	copy->base_offset = htobe64(plain->base_offset);
+	copy->leader_epoch = htobe32(plain->epoch);
+	writer->length += size;
+	writer->records += plain->count;
+	writer->saved += plain->length - size;
+	writer->limit -= MIN(plain->length - size, writer->limit);
+	return true;
 }
 
 /* The batch is at the gap's last offset, since some clients step only past an empty batch's first. */

@@ -286,6 +286,11 @@ static bool is_worth_a_search(void)
 	return !is_same || loop_now() >= retry_at;
 }
 
+const char *state_own_name(void)
+{
+	return closed ? NULL : topic.name;
+}
+
 int state_refresh(void)
 {
 	if (!closed)

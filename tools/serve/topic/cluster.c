@@ -77,7 +77,7 @@ static void measure_topic(struct task *task)
 	out = &survey->out->topics.items[survey->out->topics.count++];
 	out->name = name;
 	RESERVE_ITEMS(&task->request->arena, out->partitions, topic->partitions);
-	task_name(task, name);
+	task_name(task, bytes_of(topic->name));
 	task_change(task, read_sizes, drop_if_empty);
 }
 

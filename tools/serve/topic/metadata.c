@@ -90,13 +90,14 @@ static struct metadata_topic *next_answer(struct task *task)
 	return &response->topics.items[response->topics.count++];
 }
 
-static void describe(struct task *task, const struct topic *topic)
+/* @name is the one that the client knows it by. */
+static void describe(struct task *task, const struct topic *topic, struct bytes name)
 {
 	static int32_t broker = BROKER_ID;
 	struct arena *arena = &task->request->arena;
 	struct metadata_topic *out = next_answer(task);
 
-	out->name = arena_copy(arena, bytes_of(topic->name));
+	out->name = arena_copy(arena, name);
 	out->topic_id = uuid_of(topic->id);
 	out->is_internal = topic->internal;
 	out->topic_authorized_operations = topic_operations(task, topic);
@@ -128,7 +129,7 @@ static void describe_listed(struct task *task)
 	struct topic *topic;
 
 	if (!topic_find(lookup->all.items[task->index], TOPIC_DESCRIBE, &topic))
-		describe(task, topic);
+		describe(task, topic, lookup->all.items[task->index]);
 }
 
 static const struct topic_reference *current(const struct task *task)
@@ -147,7 +148,7 @@ static void describe_by_uuid(struct task *task)
 	    task_was_answered(task, (struct bytes){ (const char *)uuid, sizeof(*uuid) }))
 		return;
 	if (topic)
-		describe(task, topic);
+		describe(task, topic, bytes_of(topic_shown_name(topic->name)));
 	else
 		*next_answer(task) = (struct metadata_topic){
 			.error_code = KAFKA_UNKNOWN_TOPIC_ID,
@@ -165,7 +166,7 @@ static void describe_created(struct task *task)
 	int error = topic_find(name, TOPIC_DESCRIBE, &topic);
 
 	if (!error) {
-		describe(task, topic);
+		describe(task, topic, name);
 		return;
 	}
 	log_failed_creation(task, name);
@@ -204,7 +205,7 @@ static void describe_named(struct task *task)
 	else if (error)
 		describe_missing(task, name, error);
 	else
-		describe(task, topic);
+		describe(task, topic, name);
 }
 
 /* Versions 10 and 11 have a field for ids, but Kafka takes them only from version 12 on. */

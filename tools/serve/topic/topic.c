@@ -19,6 +19,7 @@
 #include "settings.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
+#define OFFSETS_TOPIC "__consumer_offsets"
 
 static struct map by_name, by_id;
 static int inotify = -1;
@@ -110,6 +111,7 @@ static void take_configs(struct cached_topic *entry)
 
 	configs_in_force(&configs, &entry->settings);
 	topic->max_message_bytes = batch_limit(&configs, &entry->settings);
+	topic->keeps_codec = !strcmp(configs_text(&configs, CONFIG_COMPRESSION_TYPE), "producer");
 	topic->log_append_time = !strcmp(configs_text(&configs, CONFIG_TIMESTAMP_TYPE),
 					 "LogAppendTime");
 	topic->timestamp_before_max_ms = configs_number(&configs, CONFIG_TIMESTAMP_BEFORE_MAX_MS);
@@ -308,11 +310,20 @@ static int load(struct bytes name, struct cached_topic **loaded)
 	return KAFKA_STORAGE_ERROR;
 }
 
+const char *topic_shown_name(const char *name)
+{
+	return state_own_name() && !strcmp(name, state_own_name()) ? OFFSETS_TOPIC : name;
+}
+
 int topic_find(struct bytes name, enum topic_access access, struct topic **topic)
 {
-	struct cached_topic *entry = map_get(&by_name, name);
-	int error = entry ? 0 : load(name, &entry);
+	struct cached_topic *entry;
+	int error;
 
+	if (bytes_are(name, OFFSETS_TOPIC) && state_own_name())
+		name = bytes_of(state_own_name());
+	entry = map_get(&by_name, name);
+	error = entry ? 0 : load(name, &entry);
 	if (error)
 		return error;
 	if (access & ~entry->topic.access)
@@ -364,8 +375,13 @@ struct topic_names topics_list(struct arena *arena)
 
 	RESERVE_ITEMS(arena, names, count < 0 ? 0 : count);
 	for (int i = 0; i < count; i++) {
-		if (files[i]->d_type == DT_CHR)
-			names.items[names.count++] = arena_copy(arena, bytes_of(files[i]->d_name));
+		const char *name = files[i]->d_name;
+
+		/* A native topic of that name is hidden, or two would have it. */
+		if (files[i]->d_type == DT_CHR &&
+		    !(state_own_name() && !strcmp(name, OFFSETS_TOPIC)))
+			names.items[names.count++] = arena_copy(arena,
+								bytes_of(topic_shown_name(name)));
 		free(files[i]);
 	}
 	free(files);

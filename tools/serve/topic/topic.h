@@ -60,6 +60,7 @@ struct topic {
 
 	/* Kafka's configs that bear on Produce and Fetch. */
 	int32_t max_message_bytes; /* of one batch, as it was sent */
+	bool keeps_codec; /* compression.type is "producer" */
 	bool log_append_time; /* message.timestamp.type */
 	int64_t timestamp_before_max_ms;
 	int64_t timestamp_after_max_ms;
@@ -70,6 +71,9 @@ struct topic {
 	void *reader; /* for Fetch and ListOffsets */
 	void *offsets; /* for offsets/ */
 };
+
+/* Its name for clients. The user's own state topic takes the place of Kafka's __consumer_offsets. */
+const char *topic_shown_name(const char *name);
 
 /*
  * Find a topic that the user has @access to. It is never created: only Metadata does that. Returns
