@@ -5,9 +5,6 @@
 
 #include "log/partition.h"
 
-/* Beside a busy producer, compaction sleeps this many times as long as it works. */
-#define PACE_REST 5
-
 struct weir_segment *weir_compress_next(struct weir_partition *part)
 {
 	lockdep_assert_held(&part->lock);
@@ -87,22 +84,4 @@ void weir_reclaim_progress(struct weir_partition *part)
 	part->cleaner.reclaim.due = true;
 	if (part->space.blocked)
 		weir_reclaim_urge(part);
-}
-
-int weir_pace_yield(struct weir_partition *part, struct weir_pace *pace)
-{
-	u64 budget = READ_ONCE(part->topic->budget);
-	bool rest;
-
-	spin_lock(&part->lock);
-	/* A producer is busy if its batches are large. In a ring that is filling, it needs us more. */
-	rest = time_after_eq(part->appender.last_append, pace->since) &&
-	       part->appender.last_length >= SZ_4K && weir_compaction_used(part) < budget / 4 * 3;
-	spin_unlock(&part->lock);
-	if (rest)
-		schedule_timeout_idle(PACE_REST * WEIR_PACE_SLICE);
-	else
-		cond_resched();
-	pace->since = jiffies;
-	return READ_ONCE(part->dead);
 }

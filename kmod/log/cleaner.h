@@ -78,7 +78,7 @@ bool weir_reclaim_soon(struct weir_partition *part);
 bool weir_reclaim_urge(struct weir_partition *part);
 void weir_reclaim_relax(struct weir_partition *part);
 
-/* The calls from here to weir_compaction_verdict() are in compaction.c. */
+/* The calls from here on are in compaction.c. */
 
 /* After the appender's pass: note any new room, and schedule a step if there are new records. */
 void weir_compaction_soon(struct weir_partition *part);

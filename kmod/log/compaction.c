@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a compacted partition has room for, and asking clean/compact.c to make more. */
+/* What a compacted partition has room for, and when clean/compact.c makes more. */
+
+#include <linux/sizes.h>
 
 #include "log/partition.h"
 
@@ -9,6 +11,8 @@
 #define INDEX_BYTES_PER_KEY 30
 /* A full partition whose compaction failed, or was held back, tries again after this. */
 #define FULL_RETRY (HZ / 4)
+/* Beside a busy producer, compaction sleeps this many times as long as it works. */
+#define PACE_REST 5
 
 /* The key file grows only at a merge. Until then, any record may turn out to be a new key. */
 static u64 used_after_merge(struct weir_partition *part)
@@ -130,4 +134,22 @@ int weir_compaction_verdict(struct weir_partition *part, u64 unused, u64 ticket)
 		verdict = ticket ? part->compaction.last.error : 0;
 	spin_unlock(&part->lock);
 	return verdict;
+}
+
+int weir_pace_yield(struct weir_partition *part, struct weir_pace *pace)
+{
+	u64 budget = READ_ONCE(part->topic->budget);
+	bool rest;
+
+	spin_lock(&part->lock);
+	/* A producer is busy if its batches are large. In a ring that is filling, it needs us more. */
+	rest = time_after_eq(part->appender.last_append, pace->since) &&
+	       part->appender.last_length >= SZ_4K && weir_compaction_used(part) < budget / 4 * 3;
+	spin_unlock(&part->lock);
+	if (rest)
+		schedule_timeout_idle(PACE_REST * WEIR_PACE_SLICE);
+	else
+		cond_resched();
+	pace->since = jiffies;
+	return READ_ONCE(part->dead);
 }
