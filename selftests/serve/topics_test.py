@@ -175,7 +175,10 @@ def test_a_users_own_state_topic_is_consumer_offsets():
     shown = lookup(client, name)
     same((name, True), (shown.name, shown.is_internal))
     same(lookup(client, f"__weir_serve.{ALICE}").topic_id, shown.topic_id)
-    assert lookup(gateway.client(), name).topic_id != shown.topic_id
+    root = gateway.client()
+    root.call("FindCoordinator", 3, key="any")
+    eventually(lambda: lookup(root, name).is_internal)
+    same(lookup(root, "__weir_serve.0").topic_id, lookup(root, name).topic_id)
     listed = client.call("Metadata", topics=None).topics
     same([name], [topic.name for topic in listed if topic.is_internal])
     same(Error.INVALID_TOPIC_EXCEPTION, produce(client, name, [record(b"v", b"k")]).error_code)

@@ -5,6 +5,7 @@
 
 #include "../base/log.h"
 #include "../offsets/offsets.h"
+#include "../state/state.h"
 #include "rebalance.h"
 #include "restore.h"
 #include "save.h"
@@ -42,6 +43,8 @@ static struct found_coordinator find_coordinator(const struct request *request, 
 	if (key_type != KEY_TYPE_GROUP)
 		return no_coordinator(key, KAFKA_INVALID_REQUEST,
 				      "There is no coordinator for this type of key");
+	/* Kafka makes __consumer_offsets at this point, and some clients wait for it. */
+	state_create_early();
 	return (struct found_coordinator){
 		.key = key,
 		.node_id = BROKER_ID,

@@ -65,6 +65,7 @@ static struct {
 	struct state_topic topic;
 	int error;
 	bool running;
+	bool is_early; /* no put has asked for it, so none fails with it */
 } creation;
 
 const char *state_strerror(int error)
@@ -412,9 +413,22 @@ static void topic_created(void *context)
 			geteuid(), creation.topic.fault);
 	else if (closed)
 		open_topic();
-	if (closed)
+	if (closed && !creation.is_early)
 		finish_all(&waiting, creation.error ?: closed);
+	creation.is_early = false;
 	event_active(has_work, 0, 0);
+}
+
+void state_create_early(void)
+{
+	static bool has_tried;
+
+	if (closed != -ENOENT || creation.running || has_tried)
+		return;
+	has_tried = true;
+	creation.running = true;
+	creation.is_early = true;
+	background_run(&creation.thread, create_topic, topic_created, NULL);
 }
 
 static void start_waiting(void)

@@ -34,6 +34,8 @@ void state_prepare(uid_t uid);
 void state_start(void);
 /* Whether @name is spelled like a state topic. Kafka clients must not make, change or fill those. */
 bool state_is_topic_name(struct bytes name);
+/* Begin to make the user's state topic if there is none, without waiting for the first put. */
+void state_create_early(void);
 /* The name of this user's state topic, or NULL while that is not open. */
 const char *state_own_name(void);
 
