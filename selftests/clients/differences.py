@@ -19,6 +19,7 @@ class Mismatch:
     version: int
     request: dict
     trimmed: int  # the highest offset before which the episode has deleted records
+    refused_groups: set  # those for which it has had a commit refused
     path: str
     kafka: object
     weir: object
@@ -99,7 +100,7 @@ DIFFERENCES = [
     Difference(
         "A batch of an unknown format or codec fails only its partition, not the whole request.",
         "Produce responses.partition_responses.(error_code|log_start_offset)",
-        lambda m: asks(m, "magic", 9) or asks(m, "attributes", 5),
+        lambda m: asks(m, "magic", -1, 9) or asks(m, "attributes", 5),
         changes_state=True,
     ),
     Difference(
@@ -110,8 +111,12 @@ DIFFERENCES = [
     ),
     Difference(
         "Transactions are refused.",
-        "(InitProducerId|FindCoordinator) .*",
-        lambda m: m.request.get("transactional_id") or m.request.get("key_type") == 1,
+        "(InitProducerId|FindCoordinator|Produce) .*",
+        lambda m: (
+            asks(m, "key_type", 1)
+            or asks(m, "transactional_id", "ledger")
+            and (m.api != "Produce" or asks(m, "attributes", 16))
+        ),
         changes_state=True,
     ),
     Difference(
@@ -144,5 +149,24 @@ DIFFERENCES = [
         "A topic that is only validated has no id. Kafka makes one up.",
         "CreateTopics topics.topic_id",
         lambda m: m.request["validate_only"] and not any(m.weir),
+    ),
+    Difference(
+        "A group that is named twice is deleted once, and answered twice.",
+        "DeleteGroups results",
+        lambda m: m.kafka == "absent" and m.request["groups_names"].count(m.weir.group_id) > 1,
+    ),
+    Difference(
+        "A refused commit's empty group shows at once. In Kafka it shows after the next write.",
+        r"ListGroups groups|DescribeGroups groups\.group_state",
+        lambda m: (
+            m.kafka in ("absent", "Dead")
+            and (m.weir if m.kafka == "absent" else m.parents[1]).group_id in m.refused_groups
+        ),
+    ),
+    Difference(
+        "A producer id with a negative epoch is refused: the module keeps none below 0.",
+        "Produce responses.partition_responses.error_code",
+        lambda m: m.weir == Error.INVALID_PRODUCER_EPOCH and asks(m, "producer_epoch", -1),
+        changes_state=True,
     ),
 ]

@@ -261,7 +261,7 @@ class Episode:
         self.chance = random.Random(seed)
         self.generator = Generator(self.chance, f"e{seed}-")
         self.waiting, self.history, self.is_over = [], [], False
-        self.number = self.trimmed = 0
+        self.number, self.trimmed, self.refused_groups = 0, 0, set()
         for server in servers:
             server.ids, server.symbols = {}, {}
 
@@ -283,7 +283,9 @@ class Episode:
         # Kafka drops a partition's first batch of two, which no answer need show.
         self.is_over |= step.title == "Produce" and has_repeats(step.request)
         for found in compare(kafka, weir):
-            mismatch = Mismatch(step.title, step.version, step.request, self.trimmed, *found)
+            mismatch = Mismatch(
+                step.title, step.version, step.request, self.trimmed, self.refused_groups, *found
+            )
             difference = next((each for each in DIFFERENCES if each.covers(mismatch)), None)
             self.is_over |= difference.changes_state if difference else may_change_state(mismatch)
             if difference:
@@ -296,6 +298,10 @@ class Episode:
 
     def settle(self, step, answer):
         kafka = self.servers[0]
+        if step.title == "OffsetCommit" and all(
+            each.error_code for topic in answer.topics for each in topic.partitions
+        ):
+            self.refused_groups.add(step.request["group_id"])
         if step.title == "DeleteRecords":
             marks = [each.low_watermark for topic in answer.topics for each in topic.partitions]
             self.trimmed = max([self.trimmed, *marks])
@@ -363,6 +369,8 @@ class Episode:
         for server in self.servers:
             names = [name for name in server.topics() if name.startswith(self.generator.prefix)]
             server.control.call("DeleteTopics", 5, topic_names=names, timeout_ms=60_000)
+            # This is the one group that episodes share.
+            server.control.call("DeleteGroups", groups_names=[""])
 
 
 class Tally:

@@ -80,11 +80,10 @@ static bool has_partition(const struct topic *topic, int32_t index)
 }
 
 /* As in Kafka, a partition that is named twice keeps its first place and takes its last fields. */
-static void add_topic(struct fetch *fetch, const struct fetch_topic *in, struct fetched_topic *out,
-		      int error_for_all)
+static void add_topic(struct fetch *fetch, const struct fetch_topic *in, struct fetched_topic *out)
 {
-	struct topic *topic = NULL;
-	int topic_error = error_for_all ?: find_topic(in->topic, &topic);
+	struct topic *topic;
+	int topic_error = find_topic(in->topic, &topic);
 
 	out->topic = in->topic;
 	ALLOC_ITEMS(&fetch->request->arena, out->partitions, in->partitions.count);
@@ -130,15 +129,13 @@ static void look_first(struct fetch *fetch, struct fetch_response *out)
 
 	for (size_t i = 0; i < in->topics.count; i++)
 		most += in->topics.items[i].partitions.count;
-	if (!isolation_is_known(in->isolation_level))
-		out->error_code = KAFKA_UNKNOWN_SERVER_ERROR;
 	fetch->wanted = arena_alloc(arena, most * sizeof(*fetch->wanted));
 	ALLOC_ITEMS(arena, out->responses, in->topics.count);
 	out->responses.count = 0;
 	for (size_t i = 0; i < in->topics.count; i++) {
 		struct fetched_topic *answer = &out->responses.items[out->responses.count];
 
-		add_topic(fetch, &in->topics.items[i], answer, out->error_code);
+		add_topic(fetch, &in->topics.items[i], answer);
 		out->responses.count += answer->partitions.count > 0;
 	}
 	for (struct wanted *wanted = fetch->wanted; wanted < fetch->wanted + fetch->count;
@@ -147,6 +144,22 @@ static void look_first(struct fetch *fetch, struct fetch_response *out)
 		wanted->counted_to = wanted->in->fetch_offset;
 		set_error(wanted, check_request(fetch, wanted->in, wanted->partition));
 	}
+}
+
+/* Each partition gets the error too, since older versions have no other place for it. */
+static void refuse_all(struct fetch *fetch, struct fetch_response *out, int error)
+{
+	out->error_code = error;
+	for (size_t i = 0; i < out->responses.count; i++) {
+		for (size_t j = 0; j < out->responses.items[i].partitions.count; j++) {
+			struct fetched_partition *answer =
+				&out->responses.items[i].partitions.items[j];
+
+			answer->error_code = error;
+			ALLOC_ITEMS(&fetch->request->arena, answer->aborted_transactions, 0);
+		}
+	}
+	fetch->count = 0;
 }
 
 /* After a wait, the topic may have gone or been made again, or the user may have lost its access. */
@@ -335,6 +348,8 @@ void handle_fetch(struct request *request, const struct fetch_request *in,
 		out->error_code = KAFKA_FETCH_SESSION_ID_NOT_FOUND;
 	else
 		look_first(fetch, out);
+	if (fetch->count && !isolation_is_known(in->isolation_level))
+		refuse_all(fetch, out, KAFKA_UNKNOWN_SERVER_ERROR);
 	if (in->max_wait_ms <= 0 || is_ready(fetch)) {
 		respond(fetch);
 		return;
