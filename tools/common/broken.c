@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Topics that the module could not load. */
 #include "broken.h"
 #include "report.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Topics that the module could not load. */
 #ifndef WEIR_COMMON_BROKEN_H
 #define WEIR_COMMON_BROKEN_H

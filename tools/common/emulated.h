@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Whether QEMU emulates this processor, which every measured figure must say. */
 #ifndef WEIR_COMMON_EMULATED_H
 #define WEIR_COMMON_EMULATED_H

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Errors turned into advice. */
 #include <ctype.h>
 #include <dirent.h>

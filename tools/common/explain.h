@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Errors turned into advice. */
 #ifndef WEIR_COMMON_EXPLAIN_H
 #define WEIR_COMMON_EXPLAIN_H

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Groups' names, users and positions as they are typed, and what their members report. */
 #include <fnmatch.h>
 #include <grp.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* What the commands that deal with groups share. A bad value ends the program, as in parse.h. */
 #ifndef WEIR_COMMON_GROUP_H
 #define WEIR_COMMON_GROUP_H

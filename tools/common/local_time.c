@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /*
  * Time zone conversions. mktime() will not do: it silently picks one meaning of an hour that the
  * clocks showed twice.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* From a calendar's date and time in some zone to seconds since 1970. */
 #ifndef WEIR_COMMON_LOCAL_TIME_H
 #define WEIR_COMMON_LOCAL_TIME_H

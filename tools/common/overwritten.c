@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Comparing the offsets that a producer was given with the oldest that the topic still has. */
 #include <sys/ioctl.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Noticing that a topic has already overwritten some of what one producer has just sent. */
 #ifndef WEIR_COMMON_OVERWRITTEN_H
 #define WEIR_COMMON_OVERWRITTEN_H

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Numbers, sizes and choices, read strictly. */
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Options' values. A bad one ends the program with a message that names @option. */
 #ifndef WEIR_COMMON_PARSE_H
 #define WEIR_COMMON_PARSE_H

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Durations and times, as systemd.time(7) spells them. libsystemd does not export its parser. */
 #include <ctype.h>
 #include <sys/param.h>

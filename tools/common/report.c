@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Messages and progress on standard error, and the fate of standard output. */
 #include "report.h"
 #include "system.h"

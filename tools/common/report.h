@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Messages and progress on standard error, and whether standard output still works. */
 #ifndef WEIR_COMMON_REPORT_H
 #define WEIR_COMMON_REPORT_H

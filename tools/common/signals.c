@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Stopping in good order when a signal asks for it. */
 #include <poll.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Stopping in good order when a signal asks for it. */
 #ifndef WEIR_COMMON_SIGNALS_H
 #define WEIR_COMMON_SIGNALS_H

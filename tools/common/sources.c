@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Globs are matched against /dev/weir, so that reading never needs netlink. */
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* One consumer of all the topics that some names and globs stand for. */
 #ifndef WEIR_COMMON_SOURCES_H
 #define WEIR_COMMON_SOURCES_H

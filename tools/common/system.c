@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Small questions to the system: paths, names, clocks, sockets and systemd. */
 #include <grp.h>
 #include <pwd.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Paths of nodes, names of users and processes, clocks, sockets and systemd. */
 #ifndef WEIR_COMMON_SYSTEM_H
 #define WEIR_COMMON_SYSTEM_H

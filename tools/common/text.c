@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Text that is safe on a terminal, and sizes and times in words. */
 #include <time.h>
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Bytes, numbers and times as people should see them. */
 #ifndef WEIR_COMMON_TEXT_H
 #define WEIR_COMMON_TEXT_H

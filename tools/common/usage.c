@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Wrong usage, which ends the program unless someone catches it. */
 #include <setjmp.h>
 

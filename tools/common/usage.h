@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Refusing a wrong command line. */
 #ifndef WEIR_COMMON_USAGE_H
 #define WEIR_COMMON_USAGE_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* The C library's usual headers, and small macros that all the tools use. */
 #ifndef WEIR_COMMON_UTIL_H
 #define WEIR_COMMON_UTIL_H
