@@ -142,7 +142,7 @@ static void answer_group(struct fetch *fetch, const struct offset_fetch_group *i
 	out->topics.count = out->error_code && fetch->request->header.version >= 2 ? 0 : count;
 }
 
-static void answer(void *context)
+static void answer_groups(void *context)
 {
 	struct fetch *fetch = context;
 	struct offset_fetch_response *out = fetch->request->response;
@@ -193,7 +193,7 @@ void handle_offset_fetch(struct request *request, const struct offset_fetch_requ
 
 	*fetch = (struct fetch){
 		.request = request,
-		.barrier = { .done = answer, .context = fetch },
+		.barrier = { .done = answer_groups, .context = fetch },
 		.asked = in->groups.items,
 		.count = in->groups.count,
 	};

@@ -36,6 +36,7 @@ struct change_request {
 	int64_t keep_ms; /* if this is longer than the usual time until they expire */
 	void (*done)(void *context);
 	void *context;
+
 	STAILQ_ENTRY(change_request) link;
 };
 

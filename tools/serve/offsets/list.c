@@ -18,6 +18,7 @@
 struct caller {
 	void (*done)(int16_t error, const struct stored_groups *groups, void *context);
 	void *context;
+
 	STAILQ_ENTRY(caller) link;
 };
 

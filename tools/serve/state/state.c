@@ -37,6 +37,7 @@ struct put {
 	void (*done)(int error, void *context);
 	void *context;
 	int error;
+
 	STAILQ_ENTRY(put) link;
 };
 
