@@ -99,11 +99,13 @@ def random_value(chance, kind, name):
 def random_field(chance, field):
     if not field.is_array:
         return random_value(chance, field.kind, field.name)
-    return [random_value(chance, field.kind, field.name) for _ in range(chance.choice([0, 1, 1, 2]))]
+    return [
+        random_value(chance, field.kind, field.name) for _ in range(chance.choice([0, 1, 1, 2]))
+    ]
 
 
 def test_random_and_damaged_requests_of_every_api():
-    chance = random.Random(int(os.environ.get("WEIR_SEED", 1)))
+    chance = random.Random(int(os.environ.get("WEIR_SEED", "1")))
     titles = list(APIS)
     with bystanders():
         for step in range(int(os.environ.get("WEIR_STEPS", 4 * len(titles)))):
@@ -164,7 +166,11 @@ def test_clients_that_never_read():
     topic = f"of-{ALICE}"
     start = produce(gateway.client(ALICE), topic, [bytes(900_000)]).base_offset
     wanted = {"fetch_offset": start, "partition_max_bytes": MIB, "current_leader_epoch": -1}
-    fields = {"replica_id": -1, "max_bytes": MIB, "topics": [{"topic": topic, "partitions": [wanted]}]}
+    fields = {
+        "replica_id": -1,
+        "max_bytes": MIB,
+        "topics": [{"topic": topic, "partitions": [wanted]}],
+    }
     with bystanders():
         before = memory("RssAnon")
         clients = [gateway.client(ALICE) for _ in range(3)]

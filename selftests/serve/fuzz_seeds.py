@@ -65,7 +65,9 @@ def login():
     versions = encode_request("ApiVersions", 3, sample("api_versions_request"))
     yield b"\1" + versions + encode_request("Metadata", 0, {})
     for mechanism, tokens in exchanges.items():
-        bare, wrapped = (encode_request("SaslHandshake", v, {"mechanism": mechanism}) for v in (0, 1))
+        bare, wrapped = (
+            encode_request("SaslHandshake", v, {"mechanism": mechanism}) for v in (0, 1)
+        )
         yield b"\1" + bare + b"".join(frame(token) for token in tokens)
         for version in APIS["SaslAuthenticate"].versions:
             steps = [encode_request("SaslAuthenticate", version, {"auth_bytes": t}) for t in tokens]

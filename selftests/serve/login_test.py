@@ -6,6 +6,7 @@ import json
 import signal
 import ssl
 import warnings
+from functools import partial
 
 from harness import cleanup, eventually, has, has_exited, run, run_tests, same, weir
 from outside import (
@@ -164,7 +165,9 @@ def test_wrong_tokens_are_refused():
         ],
     }.items():
         for token in tokens:
-            same((token, FAILED), (token, begin_sasl(connect(gateway), mechanism)(token).error_code))
+            same(
+                (token, FAILED), (token, begin_sasl(connect(gateway), mechanism)(token).error_code)
+            )
     client = connect(gateway)
     answer = client.call("SaslHandshake", mechanism="GSSAPI")
     same((Error.UNSUPPORTED_SASL_MECHANISM, MECHANISMS), (answer.error_code, answer.mechanisms))
@@ -193,7 +196,7 @@ def test_tls_is_1_2_or_later():
 def test_a_certificate_needs_the_issuer_and_one_listed_name():
     for server in (gateway, serve(TLS + CERTIFICATES)):
         for certificate in ("forged", "alice", "twice", None):
-            assert is_refused(lambda: connect(server, certificate)), certificate
+            assert is_refused(partial(connect, server, certificate)), certificate
         same(BILLING, user_of(connect(server, "billing")))
     logs(server, "certificate 'alice': its certificate's name is not under [Certificate-Users]")
 

@@ -25,7 +25,8 @@ CERTIFICATES = f"[TLS]\nClientCA={FILES}/server.pem\n[Certificate-Users]\nbillin
 def make_certificate(name, subject, issuer=None):
     signing = ["-CA", FILES / f"{issuer}.pem", "-CAkey", FILES / f"{issuer}.key"] if issuer else []
     run(
-        *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc".split(),
+        *("openssl", "req", "-x509", "-noenc"),
+        *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
         *("-subj", subject, "-addext", f"subjectAltName=IP:{HOST}", *signing),
         *("-keyout", FILES / f"{name}.key", "-out", FILES / f"{name}.pem"),
     )

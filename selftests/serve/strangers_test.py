@@ -43,7 +43,9 @@ def holds(descriptors):
 
 def test_the_authenticator_has_no_rights():
     status = status_of(authenticator)
-    same((["65534"] * 4, "", 0), (status["Uid"].split(), status["Groups"], int(status["CapPrm"], 16)))
+    same(
+        (["65534"] * 4, "", 0), (status["Uid"].split(), status["Groups"], int(status["CapPrm"], 16))
+    )
     same(0, os.stat(f"/proc/{authenticator}/mem").st_uid)
     for fd in os.scandir(f"/proc/{authenticator}/fd"):
         assert os.readlink(fd).startswith(("socket:", "pipe:", "anon_inode:", "/dev/null"))
@@ -66,7 +68,9 @@ def test_the_deadline_ends_all_but_those_whose_user_is_known():
     begin_sasl(halfway, "PLAIN")
     silent, stalled = dial(server), dial(server)
     stalled.sendall(b"\x16\x03\x01")
-    assert all(client.was_closed() for client in (halfway, Client(sock=silent), Client(sock=stalled)))
+    assert all(
+        client.was_closed() for client in (halfway, Client(sock=silent), Client(sock=stalled))
+    )
     same(GUEST, user_of(known))
 
 

@@ -21,9 +21,9 @@ struct outcome {
 };
 
 /* In place of OpenSSL's. With a known salt and nonce, a seed can finish SCRAM. */
-int RAND_bytes(unsigned char *bytes, int count)
+int RAND_bytes(unsigned char *buf, int num)
 {
-	memset(bytes, 0, count);
+	memset(buf, 0, num);
 	return 1;
 }
 

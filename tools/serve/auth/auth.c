@@ -24,7 +24,10 @@ bool auth_load(const struct auth_settings *settings)
 	/* Other processes of this user could otherwise read the key, and a core file would have it. */
 	prctl(PR_SET_DUMPABLE, 0);
 	authenticator.settings = settings;
-	if (settings->certificate && !(authenticator.tls = tls_load(settings)))
+	if (!settings->certificate)
+		return true;
+	authenticator.tls = tls_load(settings);
+	if (!authenticator.tls)
 		return false;
 	if (!settings->passwords)
 		return true;

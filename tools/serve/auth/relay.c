@@ -159,14 +159,15 @@ static void on_inbound(int fd, short what, void *context)
 /* False if the outbound flow has to wait for the client, or the relay is gone. */
 static bool write_client(struct relay *relay, const char *bytes, size_t length)
 {
-	short next = 0;
-	int sent;
+	int sent = 0;
+	short next;
 
 	while (length && (sent = SSL_write(relay->ssl, bytes, length)) > 0) {
 		bytes += sent;
 		length -= sent;
 	}
-	if (length && !(next = tls_waits_for(relay->ssl, sent))) {
+	next = length ? tls_waits_for(relay->ssl, sent) : 0;
+	if (length && !next) {
 		relay_end(relay);
 		return false;
 	}

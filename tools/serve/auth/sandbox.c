@@ -4,7 +4,8 @@
  * not start has no other user to become. So the authenticator gives up opening files, making
  * sockets that could reach anything, starting programs, and touching other processes.
  */
-#include <link.h>
+#include <dlfcn.h>
+#include <elf.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/net.h>
@@ -26,60 +27,47 @@
 #define PERMIT BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 /* The C library has a way round most calls that are missing, and few that are forbidden. */
 #define REFUSE BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS)
-#define PERMIT_CALL(name) SKIP_UNLESS(__NR_##name, 1), PERMIT
 
-/* The linker's name for this program's ELF header. */
-extern const ElfW(Ehdr) __ehdr_start;
+static const uint32_t permitted[] = {
+	__NR_read,	   __NR_write,		 __NR_epoll_pwait,     __NR_epoll_ctl,
+	__NR_ppoll,	   __NR_recvfrom,	 __NR_recvmsg,	       __NR_sendmsg,
+	__NR_getpeername,  __NR_setsockopt,	 __NR_shutdown,	       __NR_close,
+	__NR_brk,	   __NR_munmap,		 __NR_mremap,	       __NR_madvise,
+	__NR_futex,	   __NR_getpid,		 __NR_getrandom,       __NR_clock_gettime,
+	__NR_gettimeofday, __NR_rt_sigreturn,	 __NR_restart_syscall, __NR_exit_group,
+#ifdef __NR_epoll_wait
+	__NR_epoll_wait,
+#endif
+#ifdef __NR_recv
+	__NR_recv,
+#endif
+#ifdef __NR_mmap2
+	__NR_mmap2,	   __NR_clock_gettime64,
+#else
+	__NR_mmap,
+#endif
+};
 
 static uint32_t own_architecture(void)
 {
-	return __ehdr_start.e_machine | (sizeof(long) == 8 ? __AUDIT_ARCH_64BIT : 0) |
+	Dl_info program;
+
+	/* The program's ELF header lies where it was loaded. */
+	dladdr(permitted, &program);
+	return ((const Elf32_Ehdr *)program.dli_fbase)->e_machine |
+	       (sizeof(long) == 8 ? __AUDIT_ARCH_64BIT : 0) |
 	       (IS_LITTLE_ENDIAN ? __AUDIT_ARCH_LE : 0);
 }
 
 bool sandbox_enter(void)
 {
-	struct sock_filter filter[] = {
+	const struct sock_filter start[] = {
 		LOAD_FIELD(arch),
 		SKIP_IF(own_architecture(), 1),
 		REFUSE,
 		LOAD_FIELD(nr),
-		PERMIT_CALL(read),
-		PERMIT_CALL(write),
-		PERMIT_CALL(epoll_pwait),
-		PERMIT_CALL(epoll_ctl),
-		PERMIT_CALL(ppoll),
-		PERMIT_CALL(recvfrom),
-		PERMIT_CALL(recvmsg),
-		PERMIT_CALL(sendmsg),
-		PERMIT_CALL(getpeername),
-		PERMIT_CALL(setsockopt),
-		PERMIT_CALL(shutdown),
-		PERMIT_CALL(close),
-		PERMIT_CALL(brk),
-		PERMIT_CALL(munmap),
-		PERMIT_CALL(mremap),
-		PERMIT_CALL(madvise),
-		PERMIT_CALL(futex),
-		PERMIT_CALL(getpid),
-		PERMIT_CALL(getrandom),
-		PERMIT_CALL(clock_gettime),
-		PERMIT_CALL(gettimeofday),
-		PERMIT_CALL(rt_sigreturn),
-		PERMIT_CALL(restart_syscall),
-		PERMIT_CALL(exit_group),
-#ifdef __NR_epoll_wait
-		PERMIT_CALL(epoll_wait),
-#endif
-#ifdef __NR_recv
-		PERMIT_CALL(recv),
-#endif
-#ifdef __NR_mmap2
-		PERMIT_CALL(mmap2),
-		PERMIT_CALL(clock_gettime64),
-#else
-		PERMIT_CALL(mmap),
-#endif
+	};
+	const struct sock_filter end[] = {
 		/* Unlike a stream, one of a pair of datagram sockets can send to any address. */
 		SKIP_UNLESS(__NR_socketpair, 4),
 		LOAD_ARGUMENT(1),
@@ -95,8 +83,15 @@ bool sandbox_enter(void)
 #endif
 		REFUSE,
 	};
+	struct sock_filter filter[ARRAY_SIZE(start) + 2 * ARRAY_SIZE(permitted) + ARRAY_SIZE(end)];
+	struct sock_filter *next = mempcpy(filter, start, sizeof(start));
 	struct sock_fprog program = { ARRAY_SIZE(filter), filter };
 
+	for (size_t i = 0; i < ARRAY_SIZE(permitted); i++) {
+		*next++ = (struct sock_filter)SKIP_UNLESS(permitted[i], 1);
+		*next++ = (struct sock_filter)PERMIT;
+	}
+	memcpy(next, end, sizeof(end));
 	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 	    !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
 		return true;

@@ -22,6 +22,7 @@
 struct source {
 	struct in6_addr address;
 	size_t count;
+
 	TAILQ_HEAD(, share) by_age;
 	TAILQ_HEAD(, share) queue;
 	LIST_ENTRY(source) in_all;

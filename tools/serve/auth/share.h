@@ -15,9 +15,10 @@ struct share {
 	void (*evict)(struct share *share);
 
 	struct source *source;
+	bool queued;
+
 	TAILQ_ENTRY(share) by_age;
 	TAILQ_ENTRY(share) in_queue;
-	bool queued;
 };
 
 /* @most is how many strangers there is room for. */

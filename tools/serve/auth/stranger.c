@@ -185,16 +185,17 @@ static void log_in(struct stranger *stranger)
 	size_t unsent = evbuffer_get_length(login->reply);
 	int done;
 
+	if (!unsent && !login_wants(login)) {
+		if (login->phase == LOGIN_ACCEPTED)
+			admit(stranger, login->uid, true);
+		else
+			refuse_login(stranger);
+		return;
+	}
 	if (unsent) {
 		done = SSL_write(stranger->ssl, evbuffer_pullup(login->reply, -1), unsent);
 		if (done > 0)
 			evbuffer_drain(login->reply, done);
-	} else if (login->phase == LOGIN_ACCEPTED) {
-		admit(stranger, login->uid, true);
-		return;
-	} else if (login->phase == LOGIN_REFUSED) {
-		refuse_login(stranger);
-		return;
 	} else {
 		done = SSL_read(stranger->ssl, login->input + login->received, login_wants(login));
 		if (done > 0)

@@ -15,9 +15,9 @@ static bool is_protected(const char *path, int fd, bool secret)
 	else if (status.st_uid && status.st_uid != geteuid())
 		note("%s belongs to %s, who could change it; run: chown %u %s", path,
 		     user_name(status.st_uid), geteuid(), path);
-	else if (secret && status.st_mode & (S_IRWXG | S_IRWXO))
+	else if (secret && status.st_mode & 0077)
 		note("%s is open to other users; run: chmod 600 %s", path, path);
-	else if (status.st_mode & (S_IWGRP | S_IWOTH))
+	else if (status.st_mode & 0022)
 		note("other users can change %s; run: chmod go-w %s", path, path);
 	else
 		return true;
