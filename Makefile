@@ -68,11 +68,12 @@ help: ## this list
 
 ##@ Trying and testing (docs/internals/testing.md); KERNEL chooses a guest's kernel
 .PHONY: demo check test test-all test-arm64 test-i386 lint format
-demo: ## a real pipeline in a throwaway guest
-	@selftests/install-packages build vm
+demo: ## a real pipeline in a throwaway guest, and a Kafka client that reaches it
+	@selftests/install-packages build vm demo
 	@$(MAKE) -s -j$$(nproc) user
 	@selftests/vm/build-module $(KERNEL)
 	@selftests/vm/run --no-build --kernel $(KERNEL) -- tools/demo </dev/null
+	@WEIR_KERNEL=$(KERNEL) tools/demo --from-host </dev/null
 
 check: ## all that needs no guest, with the lint only for changed files
 	@selftests/lint --changed
