@@ -275,8 +275,17 @@ static void answer_syncs(struct group *group, int16_t error)
 	}
 }
 
+void group_clear_assignments(struct group *group)
+{
+	map_for_each(entry, &group->members)
+		member_set_assignment(entry->value, (struct bytes){});
+}
+
 void group_rebalance(struct group *group)
 {
+	/* No member has been given these, so DescribeGroups must not show them. */
+	if (group->state == GROUP_COMPLETING)
+		group_clear_assignments(group);
 	if (group->state == GROUP_EMPTY) {
 		group->initial_deadline = loop_now() + group_rebalance_timeout(group);
 		group->gained_member = false;

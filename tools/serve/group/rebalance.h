@@ -30,6 +30,7 @@ void member_remove(struct member *member);
 void group_rebalance(struct group *group);
 /* End the wait for joins if nobody is missing. */
 void group_check_joins(struct group *group);
+void group_clear_assignments(struct group *group);
 /* Answer the members that wait for their assignments. After an error the group rebalances. */
 void group_finish_rebalance(struct group *group, int16_t error);
 /* The names in @group->topics, until those change. The caller frees the array. */

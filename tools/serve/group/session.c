@@ -36,8 +36,7 @@ static void assign(struct group *group, const struct sync_group_request *in)
 	int32_t *generation;
 	size_t bytes = 0;
 
-	map_for_each(entry, &group->members)
-		member_set_assignment(entry->value, (struct bytes){});
+	group_clear_assignments(group);
 	for (size_t i = 0; i < in->assignments.count; i++)
 		bytes += in->assignments.items[i].assignment.length;
 	if (!groups_have_room(group, bytes)) {
