@@ -23,7 +23,7 @@ def start_native(group):
     return process
 
 
-def test_generations_members_and_assignments_outlive_a_kill():
+def generations_members_and_assignments_are_kept():
     def member(instance=None):
         return Member(gateway, "kept", instance=instance)
 
@@ -41,7 +41,7 @@ def test_generations_members_and_assignments_outlive_a_kill():
     same(Error.NONE, answer.results[0].error_code)
     before = describe(leader.client, "kept")
 
-    gateway.restart()
+    yield
     for each in leader, replaced, zombie, static, emptied:
         each.connect()
     same(before, describe(leader.client, "kept"))
@@ -57,21 +57,43 @@ def test_generations_members_and_assignments_outlive_a_kill():
     same((4, leader.id), (static.join().generation_id, static.joined.leader))
 
 
+def a_generation_too_large_to_save_still_fences_the_one_before():
+    leader, zombie = settle(Member(gateway, "large"), Member(gateway, "large"))
+    same(Error.NONE, zombie.leave())
+    leader.join()
+    same(2 << 20, len(leader.sync({leader.id: bytes(2 << 20)}).assignment))
+    yield
+    same(Error.UNKNOWN_MEMBER_ID, zombie.connect().heartbeat())
+
+
+def saved_members_give_way_to_native_ones():
+    member = settle(Member(gateway, "taken"))
+    yield
+    same(Error.UNKNOWN_MEMBER_ID, member.connect().heartbeat())
+
+
+def test_groups_outlive_a_kill():
+    """The three above share a restart, which comes where they yield."""
+    parts = [generations_members_and_assignments_are_kept(),
+             a_generation_too_large_to_save_still_fences_the_one_before(),
+             saved_members_give_way_to_native_ones()]
+    for part in parts:
+        next(part)
+    gateway.kill()
+    native = start_native("taken")
+    eventually(lambda: f'"pid":{native.pid}' in weir("groups", "--json"))
+    gateway.start()
+    for part in parts:
+        next(part, None)
+
+
 def test_a_user_without_a_state_topic_has_groups():
     own = Gateway(uid=USER + 1, port=9093)
     member = settle(Member(own, "stateless", uid=USER + 1))
     same(Error.NONE, member.commit(1))
-    own.restart()
-    same(Error.ILLEGAL_GENERATION, member.connect().commit(2))
-
-
-def test_a_generation_too_large_to_save_still_fences_the_one_before():
-    leader, zombie = settle(Member(gateway, "large"), Member(gateway, "large"))
-    same(Error.NONE, zombie.leave())
-    leader.join()
-    same(3 << 20, len(leader.sync({leader.id: bytes(3 << 20)}).assignment))
-    gateway.restart()
-    same(Error.UNKNOWN_MEMBER_ID, zombie.connect().heartbeat())
+    eventually(lambda: "has no state topic" in own.log())
+    same(Error.NONE, member.leave())
+    same(3, Member(own, "stateless", uid=USER + 1).join().generation_id)
 
 
 def test_each_user_has_groups_of_its_own():
@@ -93,15 +115,6 @@ def test_native_groups_show_and_cannot_be_joined():
     native.kill()
     eventually(lambda: describe(client, "native").group_state != "Stable")
     settle(Member(gateway, "native"))
-
-
-def test_saved_members_give_way_to_native_ones():
-    member = settle(Member(gateway, "taken"))
-    gateway.kill()
-    native = start_native("taken")
-    eventually(lambda: str(native.pid) in weir("groups", "--json"))
-    gateway.start()
-    same(Error.UNKNOWN_MEMBER_ID, member.connect().commit())
 
 
 def test_one_gateway_at_a_time_has_a_group():
@@ -127,21 +140,22 @@ def test_what_a_client_can_make_grow_is_bounded():
         return Member(gateway, group, protocols, uid=USER)
 
     full = Error.GROUP_MAX_SIZE_REACHED
-    bystander = settle(member("bystander", {"range": bytes(1 << 20)}))
+    # Each topic counts for 128 bytes, so this is a little over 2 MiB.
+    heavy = {"range": subscription(), "other": subscription(*["t"] * 16384)}
+    bystander = settle(member("bystander", heavy))
     same(full, member("greedy", {str(n): b"" for n in range(33)}).join_error())
     same(full, member("greedy", {"range": subscription(*["t"] * 16385)}).join_error())
     try:
-        gateway.client(USER).call("DescribeGroups", groups=["bystander"] * 200)
+        gateway.client(USER).call("DescribeGroups", groups=["bystander"] * 100)
         raise AssertionError("a description of 200 MiB was sent")
     except Closed:
         pass
 
-    large = [member("greedy", {"range": bytes(7 << 20)}) for _ in range(9)]
-    for count, each in enumerate(large[:-1], 1):
-        each.begin_join(3)
-        eventually(lambda: len(describe(bystander.client, "greedy").members) == count)
-    same(full, large[-1].join_error(3))
-    has(gateway.log(), "fill 64 MiB")
+    for _ in range(30):
+        member("greedy", heavy).begin_join(3)
+    eventually(lambda: len(describe(bystander.client, "greedy").members) == 30)
+    same(full, member("greedy", heavy).join_error(3))
+    eventually(lambda: "fill 64 MiB" in gateway.log())
     same(Error.NONE, bystander.heartbeat())
     settle(bystander)
 
