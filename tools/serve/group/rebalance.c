@@ -69,7 +69,7 @@ void reply_to_join(struct request *request, const struct member *member)
 
 	out->generation_id = group->generation;
 	out->protocol_type = group->protocol_type;
-	out->protocol_name = group->protocol;
+	out->protocol_name = group->protocol.length ? group->protocol : (struct bytes){};
 	out->member_id = member->id;
 	if (!out->leader.data)
 		out->leader = group->leader->id;
