@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Moves of a consumer: alone, as a group's member, and as a queue's worker. */
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 #include <weir/format.h>
@@ -63,7 +64,7 @@ static struct weir_seek find_place(struct actor *actor)
 	struct weir_seek seek = {
 		.cursor = get_cursor(actor),
 		.whence = WEIR_SEEK_LATEST,
-		.flags = below(actor, 2),
+		.flags = below(actor, 4),
 		.value = below(actor, 1U << below(actor, 12)),
 	};
 
@@ -83,6 +84,17 @@ static void read_lease(struct actor *actor, const struct weir_fetch *fetch)
 		actor->buffer[0] = bytes[at];
 }
 
+static void ask_bounds_and_zone(struct actor *actor, uint32_t cursor)
+{
+	struct weir_bounds bounds = { .cursor = cursor, .flags = below(actor, 2) };
+	struct weir_zone zone = { .cursor = cursor };
+
+	if (call(actor, CONSUMER, OP_BOUNDS, &bounds))
+		return;
+	zone.offset = bounds.end - 1 - below(actor, 1U << below(actor, 12));
+	call(actor, CONSUMER, OP_ZONE, &zone);
+}
+
 void move_fetch(struct actor *actor)
 {
 	struct weir_seek place = find_place(actor);
@@ -95,12 +107,28 @@ void move_fetch(struct actor *actor)
 	};
 	struct weir_pin pin = { .cursor = place.cursor };
 
+	if (rarely(actor, 2))
+		ask_bounds_and_zone(actor, place.cursor);
 	if (call(actor, CONSUMER, OP_FETCH, &fetch) || !(fetch.extent.flags & WEIR_EXTENT_LEASED))
 		return;
 	read_lease(actor, &fetch);
 	pin.position = below(actor, fetch.extent.length / 8 + 1) * 8;
 	pin.keep = below(actor, pin.position + 1);
 	call(actor, CONSUMER, OP_PIN, &pin);
+}
+
+static int open_coordinator(struct actor *actor, struct weir_consumer_args *args)
+{
+	int control, fd;
+
+	if (!rarely(actor, 4))
+		return call(actor, NODE, OP_CONSUMER, args);
+	control = open("/dev/weir-control", O_RDWR);
+	fd = call_on(actor, control, OP_CONSUMER, args);
+	close(control);
+	if (fd >= 0 && rarely(actor, 2))
+		call_on(actor, fd, OP_JOIN, &(struct weir_join){ .fd = actor->kit->fds[NODE] });
+	return fd;
 }
 
 static void coordinate(struct actor *actor)
@@ -113,13 +141,17 @@ static void coordinate(struct actor *actor)
 	some_group(actor, args.group, 1 + below(actor, WEIR_SHARE_ROUND_ROBIN));
 	memcpy(committed.group, args.group, sizeof(args.group));
 	call(actor, NODE, OP_COMMITTED, &committed);
-	fd = call(actor, NODE, OP_CONSUMER, &args);
+	fd = open_coordinator(actor, &args);
 	if (fd < 0)
 		return;
 	set.offset = rarely(actor, 4) ? WEIR_NO_OFFSET : committed.end - below(actor, 100);
 	set.tag = below(actor, 2);
 	call_on(actor, fd, OP_SET_OFFSET, &set);
-	close(fd);
+	/* One that stays meets every other move of a consumer. */
+	if (rarely(actor, 4))
+		adopt(actor->kit, CONSUMER, fd);
+	else
+		close(fd);
 }
 
 void move_commit(struct actor *actor)

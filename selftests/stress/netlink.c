@@ -17,7 +17,7 @@
 struct request {
 	struct nlmsghdr header;
 	struct genlmsghdr generic;
-	char attributes[4 * KIB];
+	char attributes[4 * KIB + WEIR_ANNOTATION_SIZE];
 };
 
 /*
@@ -45,6 +45,8 @@ static const struct setting {
 	{ WEIR_A_TOPIC_BURST, 4, 0, 200, ~0U },
 	{ WEIR_A_TOPIC_MIN_IN_SYNC, 4, 1, 2, 0 },
 	{ WEIR_A_TOPIC_LAG_MS, 4, 1, 2000, 0 },
+	{ WEIR_A_TOPIC_COMPACT_AFTER_MS, 8, 0, 500, ~0ULL },
+	{ WEIR_A_TOPIC_COMPACT_WITHIN_MS, 8, 0, 2000, ~0ULL },
 };
 
 /*
@@ -133,6 +135,16 @@ static void put_list(struct actor *actor, struct request *request, uint16_t type
 	}
 }
 
+/* It may be empty, the longest that is allowed, or a byte longer. */
+static void put_annotation(struct actor *actor, struct request *request)
+{
+	char text[WEIR_ANNOTATION_SIZE + 1] = {};
+
+	memset(text, 'a',
+	       rarely(actor, 4) ? WEIR_ANNOTATION_SIZE - below(actor, 4) : below(actor, 4));
+	put_string(actor, request, WEIR_A_TOPIC_ANNOTATION, text);
+}
+
 static void put_settings(struct actor *actor, struct request *request, unsigned int topic)
 {
 	static const uint16_t lists[] = { WEIR_A_TOPIC_HOLD, WEIR_A_TOPIC_FOLLOWER,
@@ -157,7 +169,13 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 		if (rarely(actor, 4))
 			put_list(actor, request, lists[i]);
 	if (rarely(actor, 3))
+		put_annotation(actor, request);
+	if (rarely(actor, 3))
 		flags |= WEIR_TOPIC_EOF;
+	if (rarely(actor, 6)) {
+		flags = (flags | WEIR_TOPIC_KEEP) & ~WEIR_TOPIC_FREE_FINISHED;
+		put_u32(request, WEIR_A_TOPIC_WHEN_FULL, WEIR_FULL_BLOCK + below(actor, 2));
+	}
 	if (!(wild_kind(topic) & WEIR_TOPIC_DIRECT) && rarely(actor, 2)) {
 		uint64_t tombstone_ms = below(actor, 500);
 
@@ -258,6 +276,7 @@ void move_ask(struct actor *actor)
 		{ OP_STORE_GET, WEIR_CMD_STORE_GET, 0, false },
 		{ OP_TOPIC_GET, WEIR_CMD_TOPIC_GET, 0, true },
 		{ OP_TOPIC_GET, WEIR_CMD_TOPIC_GET, NLM_F_DUMP, false },
+		{ OP_SETTINGS_GET, WEIR_CMD_SETTINGS_GET, 0, true },
 		{ OP_PARTITION_GET, WEIR_CMD_PARTITION_GET, NLM_F_DUMP, true },
 		{ OP_GROUP_GET, WEIR_CMD_GROUP_GET, NLM_F_DUMP, false },
 		{ OP_MEMBER_GET, WEIR_CMD_MEMBER_GET, NLM_F_DUMP, false },
