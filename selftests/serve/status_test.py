@@ -2,12 +2,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """What weir metrics and weir doctor say of a gateway, and to whom."""
 
+import contextlib
 import json
 import os
 import re
 import signal
 import socket
 import struct
+import subprocess
 import threading
 from pathlib import Path
 
@@ -28,6 +30,8 @@ from outside import FILES, TLS, make_certificate, settings_file, status_of
 ALICE, BOB, CAROL, STRANGER = 1001, 1002, 1003, 1009
 ROOTS = 'listen="127.0.0.1:9092",owner="0"'
 gateway = Gateway("--allow", ALICE, "--allow", BOB, "--allow", CAROL, shared=True)
+# Its status socket opens after its port.
+eventually(lambda: "listening for" in gateway.log())
 
 
 def metrics(uid=None):
@@ -49,12 +53,17 @@ def worker_of(uid):
     return pid
 
 
-def read_status(uid):
+def status_address():
     [name] = set(re.findall(r"@(weir-serve/\w{16})\n", Path("/proc/net/unix").read_text()))
+    return "\0" + name
+
+
+def read_status(uid):
+    address = status_address()
     os.seteuid(uid)
     try:
         with socket.socket(socket.AF_UNIX) as sock:
-            sock.connect("\0" + name)
+            sock.connect(address)
             return sock.makefile("rb").read()
     finally:
         os.seteuid(0)
@@ -73,6 +82,47 @@ def pose_as_gateway(uid, name, answer):
             caller.send(answer)
 
     threading.Thread(target=serve, daemon=True).start()
+
+
+def send_lingering_socket(through, receiver):
+    """Leave @receiver with the only reference to a socket whose close waits for an hour."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        lingering = socket.create_connection(server.getsockname())
+        cleanup.enter_context(server.accept()[0])
+    lingering.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            lingering.send(bytes(1 << 20))
+    lingering.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 3600))
+    os.kill(receiver, signal.SIGSTOP)
+    try:
+        eventually(lambda: status_of(receiver)["State"].startswith("T"))
+        socket.send_fds(through(), [b"x"], [lingering.fileno()])
+        lingering.close()
+    finally:
+        os.kill(receiver, signal.SIGCONT)
+
+
+def test_a_socket_that_is_sent_to_the_supervisor_does_not_stall_it():
+    caller = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+
+    def connect():
+        caller.connect(status_address())
+        return caller
+
+    send_lingering_socket(connect, gateway.process.pid)
+    same(1, metrics()[f"up{{{ROOTS}}}"])
+
+
+def test_a_socket_that_is_sent_to_weir_metrics_does_not_stall_it():
+    listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind("\0weir-serve/lingering")
+    listener.listen()
+    reader = subprocess.Popen(["weir", "metrics"], stdout=subprocess.PIPE, text=True)
+    cleanup.callback(reader.kill)
+    with listener.accept()[0] as caller:
+        send_lingering_socket(lambda: caller, reader.pid)
+    has(reader.communicate(timeout=60)[0], ROOTS)
 
 
 def test_each_users_work_is_counted_and_outlasts_its_worker():

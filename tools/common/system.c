@@ -2,6 +2,7 @@
 /* Small questions to the system: paths, names, clocks, sockets and systemd. */
 #include <grp.h>
 #include <pwd.h>
+#include <signal.h>
 #include <stddef.h>
 #include <time.h>
 
@@ -88,6 +89,39 @@ socklen_t make_unix_address(struct sockaddr_un *address, const char *path)
 		return 0;
 	memcpy(address->sun_path, path, length + 1);
 	return offsetof(struct sockaddr_un, sun_path) + length;
+}
+
+static timer_t interrupter;
+
+static void on_interruption(int number)
+{
+	(void)number;
+}
+
+/* With SIGURG, since a stray one does no harm, and SIGALRM has another use. */
+void start_interrupting(unsigned int ms)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG };
+	const struct itimerspec times = { .it_value = { ms / 1000, ms % 1000 * NS_PER_MS },
+					  .it_interval.tv_nsec = NS_PER_MS };
+
+	sigaction(SIGURG, &(struct sigaction){ .sa_handler = on_interruption }, NULL);
+	if (timer_create(CLOCK_MONOTONIC, &event, &interrupter))
+		exit(fail("cannot make a timer: %s", strerror(errno)));
+	timer_settime(interrupter, 0, &times, NULL);
+}
+
+void stop_interrupting(void)
+{
+	timer_delete(interrupter);
+	signal(SIGURG, SIG_DFL);
+}
+
+void close_untrusted(int fd)
+{
+	start_interrupting(1);
+	close(fd);
+	stop_interrupting();
 }
 
 void notify_ready(void)

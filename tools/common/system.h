@@ -28,6 +28,15 @@ int64_t steady_time(void);
 bool socket_has_option(int fd, int option, int wanted);
 /* Returns the address's length, or 0 if @path does not fit. */
 socklen_t make_unix_address(struct sockaddr_un *address, const char *path);
+/*
+ * Interrupt every system call that waits, from @ms later until stop_interrupting(). Another user can
+ * send a TCP socket with SO_LINGER through a Unix socket. The read() or close() that discards it then
+ * waits for as long as that user likes, even with O_NONBLOCK, and only a signal ends the wait.
+ */
+void start_interrupting(unsigned int ms);
+void stop_interrupting(void);
+/* Close a socket that another user may have sent something to. */
+void close_untrusted(int fd);
 /* Tell systemd, if it asked. */
 void notify_ready(void);
 /* How many descriptors systemd has passed, from FIRST_PASSED_SOCKET on. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* libevent's own listener accepts until none is waiting, which a flood would make endless. */
+#include "../../common/system.h"
 #include "../base/log.h"
 #include "acceptor.h"
 
@@ -71,6 +72,6 @@ void acceptor_free(struct acceptor *acceptor)
 
 	event_free(acceptor->readable);
 	event_free(acceptor->resume);
-	close(fd);
+	close_untrusted(fd);
 	free(acceptor);
 }

@@ -2,7 +2,6 @@
 /* Starting the authenticator without rights, and checking what it hands back. */
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
 
 #include <openssl/pem.h>
 
@@ -36,8 +35,6 @@ static int run_authenticator(void *context)
 	const struct authenticator *authenticator = context;
 	int64_t end;
 
-	/* It is about to hold the key, which no other process of its user may read. */
-	prctl(PR_SET_DUMPABLE, 0);
 	if (!auth_load(&settings.auth))
 		return EXIT_FAILURE;
 	end = read_certificate_end(settings.auth.certificate);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Writing each caller the status that it may see. */
 #include <limits.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
 
 #include <event2/bufferevent.h>
@@ -73,6 +74,14 @@ static void on_failure(struct bufferevent *answer, short what, void *context)
 	on_written(answer, context);
 }
 
+/* True if the caller has sent nothing, and now never can. Any close of the socket is then quick. */
+static bool silence(int fd)
+{
+	int unread;
+
+	return !shutdown(fd, SHUT_RD) && !ioctl(fd, FIONREAD, &unread) && !unread;
+}
+
 /* An answer about one user fits in the socket, so only root or the owner can keep one waiting. */
 static void on_caller(int fd, const union address *peer, void *context)
 {
@@ -81,8 +90,9 @@ static void on_caller(int fd, const union address *peer, void *context)
 	struct bufferevent *answer;
 	struct ucred caller;
 
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof(caller) })) {
-		close(fd);
+	if (!silence(fd) ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof(caller) })) {
+		close_untrusted(fd);
 		return;
 	}
 	answer = must(bufferevent_socket_new(event_loop, fd, BEV_OPT_CLOSE_ON_FREE));

@@ -5,7 +5,7 @@
 #include "../../common/system.h"
 #include "gateways.h"
 
-#define ANSWER_SECONDS 5
+#define ANSWER_MS 5000
 #define GATEWAYS_OF_A_USER_MAX 16
 #define ADDRESS_CHARACTERS "0123456789abcdef.:[]"
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -41,13 +41,10 @@ static bool is_well_formed(const struct gateway_status *status)
 
 static bool read_status(int fd, struct gateway *gateway)
 {
-	const struct timeval timeout = { .tv_sec = ANSWER_SECONDS };
 	struct gateway_status status;
 
-	if (fcntl(fd, F_SETFL, 0) ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) ||
-	    !receive(fd, &status, sizeof(status)) || !is_well_formed(&status) ||
-	    (gateway->owner && status.user_count > 1))
+	if (fcntl(fd, F_SETFL, 0) || !receive(fd, &status, sizeof(status)) ||
+	    !is_well_formed(&status) || (gateway->owner && status.user_count > 1))
 		return false;
 	while (gateway->user_count < status.user_count) {
 		struct user_status user;
@@ -93,14 +90,18 @@ static void ask(struct gateways *gateways, int fd)
 {
 	struct gateway gateway = { 0 };
 	struct ucred peer;
+	bool answered;
 
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
 	    !is_worth_asking(gateways, peer.uid))
 		return;
 	gateway.owner = peer.uid;
 	gateway.pid = peer.pid;
+	start_interrupting(ANSWER_MS);
+	answered = read_status(fd, &gateway);
+	stop_interrupting();
 	/* Two with one address would repeat a series, and Prometheus would refuse them all. */
-	if (read_status(fd, &gateway) && !is_listed(gateways, &gateway)) {
+	if (answered && !is_listed(gateways, &gateway)) {
 		gateway.answered = true;
 	} else {
 		free(gateway.users);
@@ -121,7 +122,7 @@ static void connect_and_ask(struct gateways *gateways, const char *name)
 	address.sun_path[0] = '\0';
 	if (!connect(fd, (struct sockaddr *)&address, length))
 		ask(gateways, fd);
-	close(fd);
+	close_untrusted(fd);
 }
 
 static int by_text(const void *left, const void *right)
