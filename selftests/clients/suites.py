@@ -10,6 +10,8 @@ HERE = Path(__file__).resolve().parent
 # Kafka fails an early part of each, which would hide the rest. So each part counts as a test.
 SPLIT_TESTS = ("0081_admin", "0113_cooperative_rebalance")
 LONGEST_TEST = "0113_u_multiple_subscription_changes"
+# Each sends hundreds of megabytes.
+BULK_TESTS = ("0041_fetch_max_bytes", "0082_fetch_max_bytes")
 
 
 @dataclass
@@ -64,6 +66,7 @@ def librdkafka(directories: dict[str, Path], address: str) -> list[Test]:
             skipped="ALL TESTS PASSED",
             inputs=settings,
             seconds=900 if name == LONGEST_TEST else 300,
+            alone=name in BULK_TESTS,
         )
 
     found = []

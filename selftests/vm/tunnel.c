@@ -354,6 +354,11 @@ int main(int argc, char **argv)
 	epoll_fd = epoll_create1(0);
 	if (from_peer < 0 || to_peer < 0 || epoll_fd < 0)
 		err(1, "cannot open the virtio port");
+	/* With larger FIFOs, this process and QEMU need fewer turns on a busy host. */
+	if (!in_guest) {
+		fcntl(from_peer, F_SETPIPE_SZ, WINDOW);
+		fcntl(to_peer, F_SETPIPE_SZ, WINDOW);
+	}
 	watch(from_peer, ID_FROM_PEER, EPOLLIN);
 	watch(to_peer, ID_TO_PEER, EPOLLOUT | EPOLLET);
 	for (int i = 3; i < argc; i++)
