@@ -6,6 +6,7 @@ import socket
 import struct
 
 from harness import Gateway, has, run_tests, same
+from reading import worker_numbers
 from wire import APIS, Error, decode_response, encode_request, frame
 
 SOFTWARE = {"client_software_name": "weir-test", "client_software_version": "1.0"}
@@ -50,6 +51,11 @@ def test_pipelined_requests_are_answered_in_order_after_a_half_close():
     client.socket.shutdown(socket.SHUT_WR)
     same(list(range(100)), [struct.unpack_from(">i", client.read_frame())[0] for _ in range(100)])
     assert client.was_closed()
+
+
+def test_the_start_of_a_long_request_costs_no_huge_page():
+    gateway.client().call("ApiVersions", 0)
+    same(0, worker_numbers(gateway, "status", "THP_enabled"))
 
 
 def test_unknown_tagged_fields_are_skipped():

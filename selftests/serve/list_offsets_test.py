@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 from batches import read_batches, read_records
+from commits import commit, committed
 from harness import Gateway, cleanup, fetch, run_tests, same, weir
 from reading import (
     EARLIEST,
@@ -160,6 +161,9 @@ def test_a_power_cut_fences_a_consumer_and_tells_it_where_to_go_on():
         [0, new, 0],
         [list_offset(client, "cut", time).leader_epoch for time in (EARLIEST, LATEST, 0)],
     )
+    for epoch, stored in (0, 2), (new, 5):
+        commit(client, "late", "cut", 5, epoch=epoch)
+        same(stored, committed(client, "late", "cut")[0])
 
     weir("delete", "cut")
     weir("create", "cut")

@@ -147,6 +147,21 @@ def test_a_bomb_costs_its_connection_and_no_lasting_memory():
     assert resident() < before + 8 * MIB
 
 
+def test_bombs_that_are_each_under_the_limit_add_up():
+    bomb = zstandard.compress(bytes(MIB)) * 40
+    damaged = bomb * 2 + b"damage"
+    for packed, error in (bomb, Error.INVALID_RECORD), (damaged, Error.UNKNOWN_SERVER_ERROR):
+        client, name = new_topic()
+        data = {"index": 0, "records": batch([b"a"], lambda _, packed=packed: packed, attributes=4)}
+        topics = [{"name": name, "partition_data": [data] * 3}]
+        answer = client.call("Produce", acks=1, timeout_ms=60000, topic_data=topics).responses[0]
+        same(
+            [error, error, Error.REQUEST_TIMED_OUT],
+            [partition.error_code for partition in answer.partition_responses],
+        )
+        assert client.was_closed()
+
+
 def test_a_wrong_batch_gets_kafkas_error_and_stores_nothing():
     client, name = new_topic()
     good = batch([b"a", b"b"])

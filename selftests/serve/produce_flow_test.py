@@ -17,7 +17,7 @@ from harness import (
     same,
     weir,
 )
-from wire import Error
+from wire import Error, encode_request
 
 ALICE, BOB = 41001, 41002
 SMALL = "--size=256K", "--max-record=16K"
@@ -118,6 +118,23 @@ def test_a_topic_that_blocks_holds_up_only_its_own_producers():
     weir("alter", "blocks", "--size=1M")
     same(19, receive(client).base_offset)
     same([f"{number:03}" for number in range(20)], keys("blocks"))
+
+
+def test_what_closed_connections_leave_waiting_costs_no_other_client_its_own():
+    weir("create", "stuck", "--when-full=block", *SMALL)
+    weir("create", "moving")
+    # The padding is no batch, but it stays in memory with those that wait.
+    data = [{"records": batch([bytes(15000)])}] * 20 + [{"records": bytes(90 << 20)}]
+    fields = {"timeout_ms": 2**31 - 1, "topic_data": [{"name": "stuck", "partition_data": data}]}
+    request = encode_request("Produce", 8, {"acks": 0, **fields})
+    for _ in range(3):
+        client = gateway.client()
+        client.socket.sendall(request)
+        client.socket.sendall(bytes(4))
+        assert client.was_closed()
+    eventually(lambda: "dropped an unfinished Produce" in gateway.log())
+    same(0, produce(gateway.client(), "moving", [bytes(900_000)]).base_offset)
+    gateway.restart()
 
 
 def test_a_topic_that_grows_takes_a_burst_whole_and_in_order():

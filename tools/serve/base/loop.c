@@ -8,6 +8,8 @@
 #include "../../common/system.h"
 #include "loop.h"
 
+#define CALLBACKS_BETWEEN_POLLS 1024
+
 struct job {
 	void (*work)(void *context);
 	void (*done)(void *context);
@@ -31,6 +33,8 @@ void loop_init(void)
 	struct event_config *options = must(event_config_new());
 
 	event_config_set_flag(options, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+	/* Callbacks can keep waking each other, as fetches do on a busy partition. */
+	event_config_set_max_dispatch_interval(options, NULL, CALLBACKS_BETWEEN_POLLS, 0);
 	event_loop = event_base_new_with_config(options);
 	event_config_free(options);
 	if (!event_loop)

@@ -18,6 +18,7 @@ struct produce {
 	struct produced_batch *batches; /* those that were queued */
 	size_t batch_count;
 	size_t unfinished; /* batches, and the handler itself */
+	uint64_t wasted; /* bytes that were unpacked for batches which then failed */
 	struct event *timer;
 	const struct produced_partition *failed; /* the first that has an error */
 };
@@ -67,7 +68,7 @@ static void refuse(struct produce *produce, struct produced_partition *response,
 /* The client hears why, so that it can split an honest batch. Nothing more of its is unpacked. */
 static void stop_bomber(struct produce *produce)
 {
-	request_stop_reading(produce->request, "a batch unpacks to over 64 MiB");
+	request_stop_reading(produce->request, "what failed of a request unpacks to over 64 MiB");
 	for (size_t i = 0; i < produce->batch_count; i++) {
 		struct produced_batch *produced = &produce->batches[i];
 
@@ -75,7 +76,7 @@ static void stop_bomber(struct produce *produce)
 			continue;
 		produce_withdraw(produced);
 		refuse(produce, produced->response, KAFKA_REQUEST_TIMED_OUT,
-		       "another batch in the request unpacks to over 64 MiB");
+		       "what failed before it in the request unpacks to over 64 MiB");
 		produce->unfinished--;
 	}
 }
@@ -87,8 +88,12 @@ static void on_done(struct produced_batch *produced)
 
 	out->throttle_time_ms = MAX(out->throttle_time_ms, produced->throttle_ms);
 	note_failure(produce, produced->response);
-	if (produced->is_bomb)
+	if (produced->response->error_code)
+		produce->wasted += produced->unpacked;
+	if (produce->wasted > WEIR_APPEND_MAX) {
+		produce->wasted = 0;
 		stop_bomber(produce);
+	}
 	if (!--produce->unfinished)
 		end_request(produce);
 }
@@ -145,6 +150,13 @@ static void on_close(struct request *request)
 			return;
 		}
 	}
+}
+
+static void on_evict(struct request *request)
+{
+	note_limited("dropped an unfinished Produce of uid %u, for lack of memory", getuid());
+	drop_unfinished(request->context);
+	request_omit_reply(request);
 }
 
 static void add_partition(struct produce *produce, struct bytes name, struct bytes records,
@@ -256,6 +268,7 @@ void handle_produce(struct request *request, const struct produce_request *in,
 	request->context = produce;
 	/* With acks=0 a client may leave as soon as it has written. */
 	request->on_close = in->acks ? on_close : NULL;
+	request->on_evict = on_evict;
 }
 
 /* A producer that is not transactional gets a new id each time, even if it names its last. */

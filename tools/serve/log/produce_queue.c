@@ -490,7 +490,7 @@ static int convert_and_start(struct append *append)
 		result = start_converted(append, &converted);
 	if (!result && converted.digest.length)
 		original_keep(topic, append->queue->partition, produced->batch, &converted.digest);
-	produced->is_bomb = converted.is_bomb;
+	produced->unpacked = converted.unpacked;
 	batch_release(&converted);
 	return result;
 }

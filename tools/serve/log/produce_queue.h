@@ -22,7 +22,7 @@ struct produced_batch {
 	/* The queue sets these. */
 	struct append *append; /* NULL once it is done or withdrawn */
 	int32_t throttle_ms; /* the last pause that the topic's rate made it take */
-	bool is_bomb;
+	size_t unpacked; /* as in struct converted */
 };
 
 /* Add it to its partition's queue. Nothing happens until produce_queue_run(). */

@@ -7,6 +7,7 @@
  *
  * A client that has gone may have left requests in the socket, such as Produce with acks=0. Those
  * are still read and run. The connection is freed once its last request has ended.
+ * When memory is short a connection is evicted: it closes, and its requests are told to give up.
  */
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -35,7 +36,7 @@
 #define FRAME_TIMEOUT_MS 30000
 /* As in Kafka. A consumer may leave a response unread for as long as it takes between polls. */
 #define IDLE_TIMEOUT_MS 600000
-/* How often to look for a hang-up while a waiting request keeps the socket from being read. */
+/* How often to look for a hang-up, or for memory, while a request waits to start. */
 #define HANGUP_CHECK_MS 1000
 
 _Static_assert(API_KEY_LIMIT <= COUNTED_APIS, "every API has counters");
@@ -50,12 +51,13 @@ struct connection {
 	TAILQ_HEAD(, request) requests; /* oldest first, until their responses have gone */
 	unsigned int request_count;
 	size_t request_bytes; /* in their arenas */
-	size_t counted; /* its part of total_bytes */
+	size_t counted; /* its part of total_bytes, or of evicted_bytes */
 	int64_t frame_since; /* when it began to wait for the rest of a frame, or 0 */
-	int64_t active_at; /* when it last started a request or finished a response */
+	int64_t active_at; /* when a request last started, or a response was ready or had gone */
 	bool has_spoken; /* it has sent a whole request */
 	bool hung_up; /* no request should wait on the client's behalf */
 	bool input_ended;
+	bool is_evicted;
 	bool advancing;
 	TAILQ_ENTRY(connection) link;
 };
@@ -64,7 +66,11 @@ struct connection {
 TAILQ_HEAD(connections, connection);
 static struct connections silent = TAILQ_HEAD_INITIALIZER(silent);
 static struct connections spoken = TAILQ_HEAD_INITIALIZER(spoken);
+/* Those that have closed with requests unfinished, until they are evicted. */
+static struct connections closed = TAILQ_HEAD_INITIALIZER(closed);
 static size_t total_bytes;
+/* What evicted connections still hold, which only the disk can delay. */
+static size_t evicted_bytes;
 static uint64_t last_id;
 
 static struct connections *list_of(const struct connection *connection)
@@ -80,9 +86,11 @@ static void wake(struct connection *connection)
 
 static void count_memory(struct connection *connection)
 {
-	total_bytes -= connection->counted;
+	size_t *total = connection->is_evicted ? &evicted_bytes : &total_bytes;
+
+	*total -= connection->counted;
 	connection->counted = connection->request_bytes + connection->input.filled;
-	total_bytes += connection->counted;
+	*total += connection->counted;
 }
 
 size_t connection_memory_left(void)
@@ -127,6 +135,7 @@ static void close_connection(struct connection *connection, const char *reason)
 	free((char *)frame_take(&connection->input).data);
 	count_memory(connection);
 	TAILQ_REMOVE(list_of(connection), connection, link);
+	TAILQ_INSERT_TAIL(&closed, connection, link);
 	counters->connections--;
 	wake(connection);
 }
@@ -153,18 +162,33 @@ static struct connection *find_costliest(void)
 	return costliest;
 }
 
-/* One at a time, since its requests are freed only when it next advances. */
+static void evict(struct connection *connection)
+{
+	close_connection(connection, "its user's unfinished requests and unread responses "
+				     "have passed 256 MiB, and it had the most");
+	TAILQ_REMOVE(&closed, connection, link);
+	connection->is_evicted = true;
+	total_bytes -= connection->counted;
+	evicted_bytes += connection->counted;
+	wake(connection);
+}
+
 static void limit_memory(void)
 {
-	struct connection *costliest = total_bytes > MEMORY_MAX ? find_costliest() : NULL;
+	while (total_bytes > MEMORY_MAX) {
+		struct connection *connection = TAILQ_FIRST(&closed) ?: find_costliest();
 
-	if (costliest)
-		close_connection(costliest, "its user's unfinished requests and unread responses "
-					    "have passed 256 MiB, and it had the most");
+		if (!connection)
+			return;
+		evict(connection);
+	}
 }
 
 void request_omit_reply(struct request *request)
 {
+	/* The time that the handler took is not the client's idleness. */
+	if (request == TAILQ_FIRST(&request->connection->requests))
+		request->connection->active_at = loop_now();
 	request->ended = true;
 	count_request(request);
 	wake(request->connection);
@@ -250,6 +274,8 @@ static bool may_start(const struct connection *connection)
 {
 	const struct request *first = TAILQ_FIRST(&connection->requests);
 
+	if (evicted_bytes > MEMORY_MAX)
+		return false;
 	if (!first)
 		return true;
 	/* These wait for the disk, and can share its syncs. */
@@ -318,16 +344,23 @@ static void send_responses(struct connection *connection)
 	}
 }
 
+static void call_once(void (**callback)(struct request *request), struct request *request)
+{
+	void (*call)(struct request * request) = *callback;
+
+	*callback = NULL;
+	if (call && !request->ended)
+		call(request);
+}
+
 static void end_waits(struct connection *connection)
 {
 	struct request *request;
 
 	TAILQ_FOREACH(request, &connection->requests, link) {
-		void (*on_close)(struct request * request) = request->on_close;
-
-		request->on_close = NULL;
-		if (on_close && !request->ended)
-			on_close(request);
+		call_once(&request->on_close, request);
+		if (connection->is_evicted)
+			call_once(&request->on_evict, request);
 	}
 }
 
@@ -380,6 +413,8 @@ static bool serve_requests(struct connection *connection, bool is_readable)
 
 static void free_connection(struct connection *connection)
 {
+	if (!connection->is_evicted)
+		TAILQ_REMOVE(&closed, connection, link);
 	event_free(connection->readable);
 	event_free(connection->writable);
 	event_free(connection->timer);
@@ -413,7 +448,7 @@ static void wait_for_events(struct connection *connection, bool has_more)
 		watch(connection->readable, !connection->input_ended && !is_paused);
 		watch(connection->writable, has_output(connection));
 	}
-	if (is_paused && !connection->hung_up)
+	if (is_paused)
 		wait = MIN(wait, HANGUP_CHECK_MS);
 	if (wait == INT64_MAX || (connection->fd < 0 && !has_more))
 		event_del(connection->timer);

@@ -29,6 +29,11 @@ struct request {
 	 * the client goes before the request has ended, and should end it.
 	 */
 	void (*on_close)(struct request *request);
+	/*
+	 * A handler that may go on for long after its client has gone sets this. It is called
+	 * likewise, after any @on_close, if the worker needs the request's memory back.
+	 */
+	void (*on_evict)(struct request *request);
 	void *context; /* the handler's */
 
 	/* The rest is for connection.c. */

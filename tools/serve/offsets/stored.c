@@ -59,15 +59,19 @@ bool stored_place_of(struct bytes key, struct stored_place *place)
 
 /*
  * A consumer that outlived a power cut may commit past records that the cut took, and so past the
- * new records that have their offsets. Its leader epoch shows that.
+ * new records that have their offsets. Its leader epoch shows that. Every later epoch counts,
+ * since a second cut can go deeper than the first.
  */
 static int64_t rewind_to_epoch(const struct topic *topic, uint32_t partition, struct commit commit)
 {
 	const struct topic_epochs *epochs = topic_epochs(topic, partition);
+	bool is_later = false;
 
-	for (uint32_t i = 0; commit.leader_epoch >= 0 && i + 1 < epochs->count; i++)
-		if (epochs->items[i].epoch == (uint32_t)commit.leader_epoch)
-			return MIN(commit.offset, (int64_t)epochs->items[i + 1].start);
+	for (uint32_t i = 0; commit.leader_epoch >= 0 && i < epochs->count; i++) {
+		if (is_later)
+			commit.offset = MIN(commit.offset, (int64_t)epochs->items[i].start);
+		is_later |= epochs->items[i].epoch == (uint32_t)commit.leader_epoch;
+	}
 	return commit.offset;
 }
 

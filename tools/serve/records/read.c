@@ -19,6 +19,8 @@
 /* The least that a batch's length may be, in any of Kafka's formats. */
 #define SHORTEST_LENGTH 14
 #define FIRST_ZSTD_VERSION 7
+/* Of any codec: four bytes of zstd can stand for 128 KiB. */
+#define HIGHEST_RATIO 32768
 /* A record's varints are at most this long. */
 #define VARINT_BYTES 5
 #define VARLONG_BYTES 10
@@ -397,6 +399,14 @@ static struct batch_digest digest_of(const char *records, size_t length)
 	};
 }
 
+/* Not every codec tells how far it got with damaged input, so assume the worst. */
+static size_t count_unpacked(struct bytes packed, ssize_t result)
+{
+	if (result == -EBADMSG)
+		return MIN((uint64_t)packed.length * HIGHEST_RATIO, SCRATCH_SIZE);
+	return result == -EFBIG ? SCRATCH_SIZE + 1 : (size_t)result;
+}
+
 static bool convert_packed(struct conversion *conversion, struct bytes packed,
 			   struct converted *converted)
 {
@@ -408,8 +418,8 @@ static bool convert_packed(struct conversion *conversion, struct bytes packed,
 	if (is_good)
 		converted->digest = digest_of(bytes, length);
 	scratch_put(&unpacked, length < 0 ? SCRATCH_SIZE : (size_t)length);
-	converted->is_bomb = length == -EFBIG;
-	if (converted->is_bomb)
+	converted->unpacked = count_unpacked(packed, length);
+	if (length == -EFBIG)
 		return refuse(conversion, KAFKA_MESSAGE_TOO_LARGE,
 			      "the batch unpacks to over 64 MiB");
 	/* As from Kafka. A client would send the same bytes again after CORRUPT_MESSAGE. */

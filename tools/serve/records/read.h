@@ -30,7 +30,7 @@ struct converted {
 	size_t length;
 	uint32_t count;
 	struct batch_digest digest; /* zero unless it was compressed */
-	bool is_bomb; /* it was refused since it unpacks to more than any append takes */
+	size_t unpacked; /* the bytes that a codec gave or may have given, also after a refusal */
 };
 
 /*

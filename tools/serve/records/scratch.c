@@ -15,8 +15,6 @@ char *scratch_get(struct scratch *scratch)
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 		scratch->bytes = must(bytes == MAP_FAILED ? NULL : bytes);
-		/* Or the smallest batch would cost a huge page. */
-		madvise(bytes, SCRATCH_SIZE, MADV_NOHUGEPAGE);
 	}
 	return scratch->bytes;
 }

@@ -83,7 +83,7 @@ static void on_timer(int fd, short what, void *task)
 	run(task);
 }
 
-static void on_close(struct request *request)
+static void abandon(struct request *request)
 {
 	struct task *task = request->context;
 
@@ -111,10 +111,9 @@ void task_start(struct task *task)
 		return;
 	}
 	/* As in Kafka, changes that were asked for are made even if their client goes. */
-	if (!task->exclusive) {
-		request->context = task;
-		request->on_close = on_close;
-	}
+	request->on_close = task->exclusive ? NULL : abandon;
+	request->on_evict = abandon;
+	request->context = task;
 	if (task->by_uuid)
 		task->unloaded = topics_list(&request->arena);
 	run(task);

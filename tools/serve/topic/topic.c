@@ -139,7 +139,6 @@ static int take_settings(const struct weir_topic_status *status, void *context)
 	topic->id = status->id;
 	topic->partitions = settings->partitions;
 	topic->flags = settings->flags;
-	topic->max_record = settings->max_record;
 	topic->followers = settings->follower_count;
 	take_configs(entry);
 	return 0;

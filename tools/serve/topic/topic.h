@@ -46,13 +46,12 @@ struct topic_watch {
 	LIST_ENTRY(topic_watch) link;
 };
 
-/* Read-only outside topic/, apart from the three attachments. */
+/* Read-only outside topic/, apart from the two attachments. */
 struct topic {
 	char name[WEIR_NAME_MAX + 1];
 	uint64_t id; /* weir's: random, and fixed for the topic's life */
 	uint32_t partitions;
 	uint32_t flags; /* WEIR_TOPIC_* */
-	uint32_t max_record; /* the kernel's limit on one record */
 	uint32_t followers; /* if there are any, acks=all means WEIR_ACKS_REPLICATED */
 	unsigned int access; /* enum topic_access */
 	bool internal; /* a state topic */
@@ -69,7 +68,6 @@ struct topic {
 	/* They start as NULL. Whoever sets one also watches the topic, to free it. */
 	void *producer; /* for Produce */
 	void *reader; /* for Fetch and ListOffsets */
-	void *offsets; /* for offsets/ */
 };
 
 /* Its name for clients. The user's own state topic takes the place of Kafka's __consumer_offsets. */

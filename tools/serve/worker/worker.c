@@ -2,6 +2,7 @@
 /* The process that serves one Unix user's clients: its start, and its table of handlers. */
 #include <malloc.h>
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "../base/log.h"
 #include "../base/loop.h"
@@ -65,6 +66,8 @@ int worker_run(int channel)
 	/* Or each large request and response would fault its pages in anew. */
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 	mallopt(M_TRIM_THRESHOLD, 8 << 20);
+	/* Or the first bytes in a large buffer would cost a huge page, which no limit counts. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	loop_init();
 	state_start();
 	offsets_start();
