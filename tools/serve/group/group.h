@@ -17,11 +17,11 @@
 void groups_start(void);
 
 /*
- * Whether an OffsetCommit of this @version may go ahead: 0, or the error for each of its
+ * Whether an OffsetCommit may go ahead: 0, or the error for each of its
  * partitions. A commit that may also counts as the member's heartbeat.
  */
 int16_t group_check_commit(struct bytes group_id, int32_t generation, struct bytes member_id,
-			   struct bytes instance_id, int16_t version);
+			   struct bytes instance_id);
 
 /* For OffsetDelete: 0, or INVALID_GROUP_ID, GROUP_ID_NOT_FOUND or NON_EMPTY_GROUP. */
 int16_t group_check_offset_delete(struct bytes group_id);

@@ -94,8 +94,7 @@ void handle_offset_commit(struct request *request, const struct offset_commit_re
 	/* As in Kafka, a partition's own errors come before the group's, and its metadata's after. */
 	if (changes->count)
 		error = group_check_commit(in->group_id, in->generation_id_or_member_epoch,
-					   in->member_id, in->group_instance_id,
-					   request->header.version);
+					   in->member_id, in->group_instance_id);
 	count = 0;
 	for (size_t i = 0; i < changes->count; i++) {
 		const struct offset_change *change = &changes->changes[i];

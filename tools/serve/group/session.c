@@ -186,7 +186,7 @@ void handle_leave_group(struct request *request, const struct leave_group_reques
 }
 
 int16_t group_check_commit(struct bytes group_id, int32_t generation, struct bytes member_id,
-			   struct bytes instance_id, int16_t version)
+			   struct bytes instance_id)
 {
 	struct member *member;
 	struct group *group;
