@@ -141,8 +141,8 @@ static int make(struct weir_admin *admin, uid_t uid, struct state_topic *topic)
 	int made = create(admin, uid, name), error;
 
 	if (made == -EPERM || made == -EDQUOT)
-		made = refuse(topic, -EDQUOT, "it needs %d MiB under a quota from 'weir quota': %s",
-			      BUDGET >> 20, weir_admin_error(admin));
+		made = refuse(topic, -EDQUOT, "it needs %d MiB of a quota: %s", BUDGET >> 20,
+			      weir_admin_error(admin));
 	else if (made)
 		refuse(topic, made, "cannot create '%s': %s", name, weir_admin_error(admin));
 	/* Another gateway may have made one meanwhile. */

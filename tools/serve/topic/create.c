@@ -82,9 +82,10 @@ static int check_quota(struct task *task, const struct weir_quota_status *quota)
 	    quota->used_partitions + settings->partitions > quota->partitions ||
 	    quota->used_budget + settings->budget > quota->budget)
 		return refuse(&task->why, KAFKA_POLICY_VIOLATION,
-			      "The quota has no room for a topic of %u partitions and %" PRIu64
+			      "The quota has no room for a topic of %u partition%s and %" PRIu64
 			      " bytes; see 'weir quota'",
-			      settings->partitions, settings->budget);
+			      settings->partitions, settings->partitions == 1 ? "" : "s",
+			      settings->budget);
 	return 0;
 }
 
