@@ -8,10 +8,7 @@ from wire import Message, Reader, varint
 
 START = struct.Struct(">qiibI")
 CHECKED = struct.Struct(">hiqqqhii")
-CHECKED_FIELDS = (
-    "attributes last_offset_delta base_timestamp max_timestamp producer_id producer_epoch "
-    "base_sequence count"
-).split()
+CHECKED_FIELDS = ["attributes", "last_offset_delta", "base_timestamp", "max_timestamp", "producer_id", "producer_epoch", "base_sequence", "count"]
 LOG_APPEND_TIME = 8
 # 2020-09-13, in milliseconds.
 SOME_TIME = 1_600_000_000_000

@@ -123,7 +123,7 @@ gateways, shared_gateways = [], []
 def has_exited(pid):
     try:
         with open(f"/proc/{pid}/status") as status:
-            return re.search(r"State:\t[ZX].*Threads:\t1\n", status.read(), re.S)
+            return re.search(r"State:\t[ZX].*Threads:\t1\n", status.read(), re.DOTALL)
     except (FileNotFoundError, ProcessLookupError):
         return True
 

@@ -49,11 +49,11 @@ def read_tables():
     structs, apis = {}, {}
     for table in ("messages", "topics", "groups"):
         text = (TABLES / f"{table}.def").read_text()
-        for name, body in re.findall(r"^STRUCT\((\w+)\)\n(.*?)^END", text, re.M | re.S):
-            rows = re.findall(r"^\t(\w+)\((.*)\)$", body, re.M)
+        for name, body in re.findall(r"^STRUCT\((\w+)\)\n(.*?)^END", text, re.MULTILINE | re.DOTALL):
+            rows = re.findall(r"^\t(\w+)\((.*)\)$", body, re.MULTILINE)
             structs[name] = [read_field(*row) for row in rows]
         for name, title, key, first, last, rest in re.findall(
-            r'^API\((\w+), "(\w+)", (\d+), VERSIONS\((\d+), (\d+)\), (.*)\)$', text, re.M
+            r'^API\((\w+), "(\w+)", (\d+), VERSIONS\((\d+), (\d+)\), (.*)\)$', text, re.MULTILINE
         ):
             apis[title] = Message(
                 name=name,
