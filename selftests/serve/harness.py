@@ -45,7 +45,12 @@ def as_user(uid):
 def run(*command, uid=None, status=0, **options):
     """Gives the output, or the errors if the status that is expected is not 0."""
     done = subprocess.run(
-        [str(word) for word in command], capture_output=True, text=True, **as_user(uid), **options
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        check=False,
+        **as_user(uid),
+        **options,
     )
     assert done.returncode == status, f"{command} gave {done.returncode}: {done.stderr}"
     return done.stderr if status else done.stdout
@@ -76,7 +81,7 @@ class Gateway:
         self.options, self.uid, self.port = [str(word) for word in options], uid, port
         if port != 9092 and "--listen" not in options:
             self.options += ["--listen", f"127.0.0.1:{port}"]
-        self.errors = tempfile.NamedTemporaryFile("a")
+        self.errors = tempfile.NamedTemporaryFile("a")  # noqa: SIM115 (it outlives restarts)
         (shared_gateways if shared else gateways).append(self)
         self.start()
 
@@ -91,7 +96,9 @@ class Gateway:
         assert self.process.poll() is None, self.log()
 
     def children(self):
-        found = subprocess.run(["pgrep", "-P", str(self.process.pid)], stdout=subprocess.PIPE)
+        found = subprocess.run(
+            ["pgrep", "-P", str(self.process.pid)], stdout=subprocess.PIPE, check=False
+        )
         return [int(pid) for pid in found.stdout.split()]
 
     def kill(self):
@@ -175,7 +182,7 @@ def passes(case):
         with cleanup:
             case()
         return True
-    except Exception:
+    except Exception:  # noqa: BLE001 (any error fails the case, and the next still runs)
         logs = "".join(gateway.log()[-3000:] for gateway in gateways + shared_gateways)
         for line in (traceback.format_exc() + logs).splitlines():
             print("#", line)

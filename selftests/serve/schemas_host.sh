@@ -13,7 +13,7 @@ selftests/install-packages kafka
 if [[ ! -d $jars ]]; then
 	for artifact in org.apache.kafka:kafka-clients:$release org.slf4j:slf4j-api:1.7.36; do
 		mvn -B -q org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
-			-Dartifact=$artifact -DoutputDirectory="$jars.part" >&2
+			-Dartifact="$artifact" -DoutputDirectory="$jars.part" >&2
 	done
 	mv "$jars.part" "$jars"
 fi

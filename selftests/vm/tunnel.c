@@ -125,7 +125,7 @@ static void watch(int fd, uint32_t id, uint32_t events)
 	struct epoll_event event = { .events = events, .data.u32 = id };
 
 	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event))
-		err(1, "cannot watch a descriptor");
+		err(1, "cannot add a descriptor to the poll set");
 }
 
 static struct stream *add_stream(uint32_t id, int fd)

@@ -101,7 +101,9 @@ static struct background_queue *start_thread(void)
 	STAILQ_INIT(&queue->waiting);
 	STAILQ_INIT(&queue->finished);
 	queue->has_finished = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (queue->has_finished < 0 || (errno = pthread_create(&thread, NULL, run_jobs, queue)))
+	if (queue->has_finished >= 0)
+		errno = pthread_create(&thread, NULL, run_jobs, queue);
+	if (queue->has_finished < 0 || errno)
 		exit(fail("cannot start a thread: %m"));
 	event_add(must(event_new(event_loop, queue->has_finished, EV_READ | EV_PERSIST, finish_jobs,
 				 queue)),
