@@ -68,11 +68,11 @@ int consumer_open(struct weir_consumer **consumer, const char *name, uint64_t id
 int read_error(const struct topic *topic, uint32_t index, int error);
 
 /* Find a partition that @topic has, with its bounds up to date. These return Kafka's errors. */
-int partition_find(struct topic *topic, uint32_t index, struct partition **partition);
+int partition_find(struct topic *topic, uint32_t index, struct partition **found);
 /* Its bounds may miss that records have retired lately. This makes them exact. */
 int partition_measure(struct partition *partition);
 /* Find the best reader to start at @offset. It is valid until the next call. */
-int partition_reader(struct partition *partition, uint64_t offset, struct reader **reader);
+int partition_reader(struct partition *partition, uint64_t offset, struct reader **found);
 
 void waiter_start(struct waiter *waiter, struct partition *partition);
 /* One that is not waiting is fine. */
