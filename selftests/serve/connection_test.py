@@ -5,7 +5,7 @@
 import socket
 import struct
 
-from harness import Gateway, has, run_tests, same
+from harness import Gateway, run_tests, same
 from reading import worker_numbers
 from wire import APIS, Error, decode_response, encode_request, frame
 
@@ -78,7 +78,7 @@ def test_what_cannot_be_read_closes_the_connection_and_names_the_cause():
         client = gateway.client()
         client.socket.sendall(request)
         assert client.was_closed(), cause
-        has(gateway.log(), cause)
+        gateway.has_logged(cause)
 
 
 run_tests(globals())

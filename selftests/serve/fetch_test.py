@@ -15,7 +15,6 @@ from harness import (
     eventually,
     fetch,
     fetch_values,
-    has,
     produce,
     run,
     run_tests,
@@ -296,7 +295,7 @@ def test_damage_is_reported_to_each_client_and_then_passed():
         same([b"better"], fetch_values(client, "damaged", 1))
         same(Error.CORRUPT_MESSAGE, fetch(client, "damaged", 3).error_code)
         same([3], [gap.base_offset for gap in read_batches(fetch(client, "damaged", 3).records)])
-    has(gateway.log(), "damaged: partition 0: offsets 1 to 1 are damaged")
+    gateway.has_logged("damaged: partition 0: offsets 1 to 1 are damaged")
 
 
 def test_only_what_followers_have_is_given():

@@ -117,6 +117,10 @@ class Gateway:
         with open(self.errors.name, errors="replace") as errors:
             return errors.read()
 
+    def has_logged(self, *parts):
+        """A worker's lines pass through the supervisor, so they may come after its response."""
+        eventually(lambda: all(part in self.log() for part in parts))
+
     def client(self, uid=0, **options):
         sock = socket_of(uid)
         cleanup.callback(sock.close)

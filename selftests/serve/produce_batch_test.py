@@ -142,7 +142,7 @@ def test_a_bomb_costs_its_connection_and_no_lasting_memory():
             [partition.error_code for partition in answer.partition_responses],
         )
         assert client.was_closed()
-    has(gateway.log(), "unpacks to over 64 MiB")
+    gateway.has_logged("unpacks to over 64 MiB")
     same(0, produce(other, name, [b"a"]).base_offset)
     assert resident() < before + 8 * MIB
 

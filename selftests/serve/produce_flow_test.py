@@ -97,7 +97,7 @@ def test_a_topic_that_rejects_says_so_and_keeps_what_it_took():
     answers = [receive(client) for _ in range(30)]
     same({Error.NONE, Error.POLICY_VIOLATION}, {answer.error_code for answer in answers})
     has(answers[-1].error_message, "the topic is full")
-    has(gateway.log(), "cannot produce to rejects: the topic is full")
+    gateway.has_logged("cannot produce to rejects: the topic is full")
     taken = [f"{number:03}" for number, answer in enumerate(answers) if not answer.error_code]
     same(taken, keys("rejects"))
     weir("trim", "rejects", "--before", "end")
@@ -176,7 +176,7 @@ def test_each_user_is_its_records_sender_and_has_a_rate_of_its_own():
     same(0, produce(alice, "shared", [b"a"] * 500).base_offset)
     # Without auditing, a kernel has no login uids, and the gateway says what follows from that.
     if not Path("/proc/self/loginuid").exists():
-        has(service.log(), "shares topics' rates")
+        service.has_logged("shares topics' rates")
         return
     send(bob, "shared", [b"b"] * 500, timeout_ms=5000)
     same(500, receive(bob).base_offset)

@@ -143,7 +143,7 @@ def test_a_users_own_gateway_serves_nobody_else_and_limits_its_log():
         assert dial(0).was_closed()
     assert dial(BOB).was_closed()
     served(dial(ALICE))
-    has(gateway.log(), "start the gateway as root with --allow root", f"--allow {BOB}")
+    gateway.has_logged("start the gateway as root with --allow root", f"--allow {BOB}")
     assert gateway.log().count("(uid 0)") < 50
 
 
@@ -154,7 +154,7 @@ def test_the_service_serves_only_those_listed():
         gateway = Launched("-F", settings_file("Allow=alice"), shell=shell, stdin=listener)
     served(dial(ALICE))
     assert dial(0).was_closed()
-    has(gateway.log(), "add Allow=root to the settings file")
+    gateway.has_logged("add Allow=root to the settings file")
 
 
 def test_a_worker_has_its_users_rights_and_nothing_of_the_supervisors():
@@ -208,7 +208,7 @@ def test_a_stopped_worker_and_a_flood_cost_other_users_nothing():
     flood = [dial(ALICE) for _ in range(600)]
     assert flood[-1].was_closed()
     served(dial(0))
-    has(gateway.log(), "closed a connection for the worker of alice: too many are waiting")
+    gateway.has_logged("closed a connection for the worker of alice: too many are waiting")
     assert "cannot accept" not in gateway.log()
     # This one is past what the channel holds, and so has waited in the supervisor.
     waiting = flood[350]

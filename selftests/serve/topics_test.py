@@ -92,7 +92,7 @@ def test_the_operator_chooses_what_is_made():
 def test_without_a_quota_the_error_and_the_log_name_weir_quota():
     client = gateway.client(BOB)
     same(Error.TOPIC_AUTHORIZATION_FAILED, lookup(client, "denied", True).error_code)
-    has(gateway.log(), "topic 'denied'", f"weir quota {BOB}")
+    gateway.has_logged("topic 'denied'", f"weir quota {BOB}")
     for validate_only in (True, False):
         has(create(client, "denied", validate_only=validate_only).error_message, "weir quota")
 
@@ -115,7 +115,7 @@ def test_a_quota_serves_many_topics_and_each_grows_until_it_must_refuse():
     topic = native("carol.a")
     same((CAROL, taken), (topic["creator"], topic["records"]))
     assert taken * 100000 > 2 * first_size
-    has(gateway.log(), "'carol.a' cannot grow")
+    gateway.has_logged("'carol.a' cannot grow")
     for validate_only in (True, False):
         answer = add_partitions(client, "carol.b", 9, validate_only=validate_only)
         same(Error.POLICY_VIOLATION, answer.error_code)
