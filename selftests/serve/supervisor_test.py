@@ -294,5 +294,5 @@ def test_what_keeps_it_from_starting_is_named():
 
 add_lines("/etc/passwd", f"alice:x:{ALICE}:1500::/:/bin/sh\n")
 add_lines("/etc/group", f"crew:x:{CREW}:alice\n")
-run("ip", "address", "add", "192.0.2.1/24", "dev", "lo")
+run("ip", "address", "replace", "192.0.2.1/24", "dev", "lo")
 run_tests(globals())
