@@ -8,7 +8,7 @@ import ssl
 import tempfile
 from pathlib import Path
 
-from harness import Gateway, cleanup, produce, run, same, weir
+from harness import Gateway, cleanup, eventually, produce, run, same, weir
 from scram import Scram
 from wire import Client, Error
 
@@ -113,7 +113,10 @@ def user_of(client):
 
 def authenticator_of(gateway):
     """It is the one child that has a seccomp filter."""
-    [pid] = [pid for pid in gateway.children() if status_of(pid)["Seccomp"] == "2"]
+    # It enters its filter only once it has read its keys, which may be after the gateway listens.
+    [pid] = eventually(
+        lambda: [pid for pid in gateway.children() if status_of(pid)["Seccomp"] == "2"]
+    )
     return pid
 
 
