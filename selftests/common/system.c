@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "disk.h"
 #include "topic.h"
 
 void require_guest(void)
@@ -103,4 +104,21 @@ void file_set(const char *path, const char *text)
 	if (fd < 0 || write(fd, text, strlen(text)) != (long)strlen(text))
 		FAIL("cannot write '%s' to %s: %m", text, path);
 	close(fd);
+}
+
+/*
+ * This rewrites code in the running kernel. QEMU 7.2 may keep a translation that another CPU made
+ * meanwhile, and the guest then dies of "Oops: int3". So an emulated guest's other CPU goes offline.
+ */
+void trace_events(const char *events, bool on)
+{
+	static const char other_cpu[] = "/sys/devices/system/cpu/cpu1/online";
+	bool is_emulated = !strcmp(getenv("WEIR_ACCEL") ?: "", "tcg");
+
+	require_guest();
+	if (is_emulated)
+		file_set(other_cpu, "0");
+	file_set(path_of(TRACING "/events/%s/enable", events).text, on ? "1" : "0");
+	if (is_emulated)
+		file_set(other_cpu, "1");
 }

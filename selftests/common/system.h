@@ -3,7 +3,10 @@
 #ifndef COMMON_SYSTEM_H
 #define COMMON_SYSTEM_H
 
+#include <stdbool.h>
+
 #define STORE "/var/lib/weir"
+#define TRACING "/sys/kernel/tracing"
 
 void require_guest(void);
 
@@ -22,5 +25,8 @@ void store_thaw(void);
 /* The start of a file, without a last newline. It lasts until the next call. */
 const char *file_text(const char *path);
 void file_set(const char *path, const char *text);
+
+/* Switch trace events, such as "weir" or "timer/timer_start", on or off. */
+void trace_events(const char *events, bool on);
 
 #endif /* COMMON_SYSTEM_H */

@@ -21,7 +21,6 @@
 #define DELAYED JOBS(.states = WEIR_JOB_DELAYED)
 #define HOUR_NS ((int64_t)(HOUR_MS * MS))
 #define MILLION 1000000
-#define TRACING "/sys/kernel/tracing"
 
 FIXTURE(delay)
 {
@@ -541,11 +540,11 @@ static bool is_idle(struct weir_consumer *worker)
 	return idle;
 }
 
-static void trace_work(const char *enable)
+static void trace_work(bool on)
 {
-	file_set(TRACING "/events/workqueue/workqueue_execute_start/enable", enable);
-	file_set(TRACING "/events/timer/timer_start/enable", enable);
-	file_set(TRACING "/events/timer/hrtimer_expire_entry/enable", enable);
+	trace_events("workqueue/workqueue_execute_start", on);
+	trace_events("timer/timer_start", on);
+	trace_events("timer/hrtimer_expire_entry", on);
 }
 
 /* WEIR_DELAYED_JOBS=1000000 runs it at full size. */
@@ -567,13 +566,13 @@ TEST_F(delay, a_million_pin_under_8_mib_and_cost_no_cpu)
 	MUST(weir_consumer_ack(worker, weir_consumer_record(worker, 0)));
 	MUST(weir_consumer_sync(worker, TIMEOUT_MS));
 
-	trace_work("1");
+	trace_work(true);
 	/* This shows that the trace sees the module's work. */
 	file_set(TRACING "/trace", "");
 	MUST(SEND(&self->topic, AFTER(HOUR_MS)));
 	shell("grep -q '\\[weir]' " TRACING "/trace");
 	WAIT_UNTIL(is_idle(worker));
-	trace_work("0");
+	trace_work(false);
 
 	keep_capabilities(0);
 	memory = counted_memory(&self->topic);

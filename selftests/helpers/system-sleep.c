@@ -5,7 +5,6 @@
 #include "common/transactions.h"
 
 #define ASLEEP_SECONDS 4
-#define TRACING "/sys/kernel/tracing"
 #define WORKERS 4
 
 TOPIC_FIXTURE(sleep)
@@ -46,15 +45,15 @@ TEST_F(sleep, nothing_is_appended_or_flushed_while_the_system_sleeps)
 	struct weir_producer *producer;
 	int frozen = 0, awake = 0;
 
-	file_set(TRACING "/events/power/suspend_resume/enable", "1");
-	file_set(TRACING "/events/weir/enable", "1");
+	trace_events("power/suspend_resume", true);
+	trace_events("weir", true);
 	topic_create(&self->topic, SETTINGS(.flush_ms = 3000));
 	producer = PRODUCER(&self->topic, .linger_us = 2000000);
 	send_numbers(producer, 0, 0, 1, 8);
 	ASSERT_EQ(0, send_numbered(producer, 1, 8));
 	sleep_system(ASLEEP_SECONDS);
 	WAIT_UNTIL(partition_status(&self->topic, 0).flushed == 2);
-	file_set(TRACING "/events/weir/enable", "0");
+	trace_events("weir", false);
 
 	count_events(&frozen, &awake);
 	ASSERT_EQ(0, frozen);

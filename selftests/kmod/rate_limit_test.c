@@ -297,12 +297,11 @@ TEST_F(rate_limit, grants_give_just_their_access_across_reloads)
 TEST_F(rate_limit, tracepoints_tell_of_appends_rolls_flushes_and_rebalances)
 {
 	topic_create(&self->topic, NULL);
-	shell("mkdir -p /tmp/tracing && mount -t tracefs none /tmp/tracing");
-	file_set("/tmp/tracing/events/weir/enable", "1");
+	trace_events("weir", true);
 	CHECK_EQ(4, write(topic_open(&self->topic, O_WRONLY | O_SYNC), "a\nb\n", 4));
 	MEMBER(&self->topic);
-	file_set("/tmp/tracing/events/weir/enable", "0");
-	shell("cat /tmp/tracing/trace >/tmp/trace && umount /tmp/tracing && "
+	trace_events("weir", false);
+	shell("cat " TRACING "/trace >/tmp/trace && "
 	      "test $(grep -cE 'weir_(roll|append|flush): topic=%s partition=0 offset=0 (size|count=2)"
 	      "|weir_rebalance: group=" GROUP " uid=0 members=1' /tmp/trace) = 4",
 	      self->topic.name);

@@ -8,8 +8,7 @@
 #include "common/transactions.h"
 #include "offline.h"
 
-#define TRACING "/sys/kernel/tracing"
-#define READS TRACING "/events/block/block_bio_queue"
+#define READS "block/block_bio_queue"
 #define QUEUE "crew"
 #define STEPS 4
 /* Enough to fill a segment, which is then compressed. */
@@ -148,12 +147,13 @@ static size_t trace_attach(uint64_t *places)
 	MUST(stat(DISK_STORE, &root));
 	file_set(path_of("/sys/fs/ext4/dm-%u/inode_readahead_blks", minor(root.st_dev)).text, "0");
 	file_set(TRACING "/trace", "");
-	file_set(READS "/filter", path_of("dev == %u && rwbs ~ \"R*\" && comm != \"ext4lazyinit\"",
-					  major(root.st_dev) << 20 | minor(root.st_dev))
-					  .text);
-	file_set(READS "/enable", "1");
+	file_set(TRACING "/events/" READS "/filter",
+		 path_of("dev == %u && rwbs ~ \"R*\" && comm != \"ext4lazyinit\"",
+			 major(root.st_dev) << 20 | minor(root.st_dev))
+			 .text);
+	trace_events(READS, true);
 	CHECK_EQ(0, store_start(DISK_STORE));
-	file_set(READS "/enable", "0");
+	trace_events(READS, false);
 
 	trace = fopen(TRACING "/trace", "re");
 	CHECK(trace);
