@@ -373,9 +373,13 @@ int main(int argc, char **argv)
 		for (int i = 0; i < count; i++) {
 			struct stream *stream = find_stream(events[i].data.u32);
 
+			/*
+			 * Polling a virtio port for output also takes in its next buffer, and then no
+			 * interrupt announces that. So either of the port's events leads to a read.
+			 */
 			if (stream)
 				handle_socket(stream, events[i].events);
-			else if (events[i].data.u32 == ID_FROM_PEER)
+			else if (events[i].data.u32 < ID_FIRST_STREAM)
 				read_peer(from_peer, in_guest);
 		}
 		write_peer(to_peer);
