@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Committing and fetching offsets with no membership, as an administrator does."""
 
-from harness import eventually
 from wire import Error
 
 NOTHING = (-1, -1, "")
@@ -57,8 +56,3 @@ def all_committed(client, group):
         topic.name: {each.partition_index: each.committed_offset for each in topic.partitions}
         for topic in answer.topics
     }
-
-
-def logged(gateway, *parts):
-    """A worker's lines reach the log through the supervisor, so they may come after its answer."""
-    eventually(lambda: all(part in gateway.log() for part in parts))

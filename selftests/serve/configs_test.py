@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Kafka's topic configs, and the settings that they become."""
 
+import gzip
+
 from admin import (
     APPEND,
     BROKER,
@@ -21,10 +23,10 @@ from batches import batch, record
 from harness import Gateway, create_topic, eventually, has, produce, run_tests, same, weir
 from wire import Error
 
-ALICE = 1001
+ALICE, BOB = 1001, 1002
 WEEK = 604800000
 
-gateway = Gateway("--allow", ALICE, shared=True)
+gateway = Gateway("--allow", f"{ALICE},{BOB}", shared=True)
 
 
 def has_settings(topic, **expected):
@@ -144,6 +146,31 @@ def test_each_partition_keeps_at_least_retention_bytes():
     assert 20 <= native("bounded")["records"] < 90
     edit(client, "bounded", {"retention.bytes": "-1"})
     has_settings("bounded", keep=True, when_full="reject", size=2 << 40)
+
+
+def test_retention_bytes_counts_batches_as_they_were_sent():
+    client = gateway.client()
+    tiny = batch([b"x"] * 20000)
+    packed = batch([b"%d" % n * 300 for n in range(1000)], gzip.compress, attributes=1)
+    for topic, sent, records, count in (("tiny", tiny, 20000, 20), ("packed", packed, 1000, 12)):
+        limit = count * len(sent)
+        create_topic(client, topic, configs={"retention.bytes": limit})
+        for _ in range(4 * count):
+            same(Error.NONE, produce(client, topic, sent, acks=1).error_code)
+        assert count * records <= native(topic)["records"] < 3 * count * records
+        same({"retention.bytes": str(limit)}, overrides(client, topic))
+
+
+def test_a_quota_too_small_for_retention_bytes_refuses_and_overwrites_nothing():
+    weir("quota", BOB, "--size", "8M")
+    client = gateway.client(BOB)
+    packed = batch([b"%d" % n * 100 for n in range(1000)], gzip.compress, attributes=1)
+    create_topic(client, "cramped", configs={"retention.bytes": 100 * len(packed)})
+    errors = [produce(client, "cramped", packed, acks=1).error_code for _ in range(40)]
+    same(Error.POLICY_VIOLATION, errors[-1])
+    same(1000 * errors.count(Error.NONE), native("cramped")["records"])
+    weir("quota", BOB, "--size", "1G")
+    same(Error.NONE, produce(client, "cramped", packed, acks=1).error_code)
 
 
 def test_what_weir_alter_changed_reads_back():

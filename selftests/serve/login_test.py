@@ -58,10 +58,6 @@ def is_refused(attempt):
         return True
 
 
-def logs(server, text):
-    eventually(lambda: text in server.log())
-
-
 def test_kcat_logs_in_every_way_and_its_records_carry_the_user():
     kcat = ["kcat", "-b", f"{HOST}:{gateway.port}", f"-Xssl.ca.location={FILES}/server.pem"]
     kcat += ["-Xssl.endpoint.identification.algorithm=none"]
@@ -132,8 +128,8 @@ def test_an_unknown_user_looks_like_a_wrong_password():
         same(FAILED, wrong.error_code)
         same(wrong, log_in(clients[1], mechanism, "eve\x1b[2J\n", PASSWORD))
         assert all(client.was_closed() for client in clients)
-    logs(gateway, "'alice': the password is wrong")
-    logs(gateway, "that name has no password")
+    gateway.has_logged("'alice': the password is wrong")
+    gateway.has_logged("that name has no password")
     assert "\x1b" not in gateway.log() and PASSWORD not in gateway.log()
     same(salt_of(gateway, "eve"), salt_of(serve(TLS + SASL), "eve"))
     same(3, len({salt_of(gateway, name) for name in ("alice", "eve", "mallory")}))
@@ -183,14 +179,14 @@ def test_nothing_is_served_before_the_login():
     assert is_refused(lambda: connect(gateway))
     assert is_refused(halfway)
     assert is_refused(lambda: Client(sock=dial(gateway)))
-    logs(gateway, "set its security.protocol to SASL_SSL")
+    gateway.has_logged("set its security.protocol to SASL_SSL")
 
 
 def test_tls_is_1_2_or_later():
     for version in (ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3):
         same(BILLING, user_of(connect(gateway, "billing", version)))
     assert is_refused(lambda: connect(gateway, "billing", ssl.TLSVersion.TLSv1_1))
-    logs(gateway, "unsupported protocol")
+    gateway.has_logged("unsupported protocol")
 
 
 def test_a_certificate_needs_the_issuer_and_one_listed_name():
@@ -198,7 +194,7 @@ def test_a_certificate_needs_the_issuer_and_one_listed_name():
         for certificate in ("forged", "alice", "twice", None):
             assert is_refused(partial(connect, server, certificate)), certificate
         same(BILLING, user_of(connect(server, "billing")))
-    logs(server, "certificate 'alice': its certificate's name is not under [Certificate-Users]")
+    server.has_logged("certificate 'alice': its certificate's name is not under [Certificate-Users]")
 
 
 def test_sasl_overrides_a_certificate():
@@ -237,14 +233,14 @@ def test_a_hangup_reloads_and_keeps_established_clients():
     established, old = logged_in(server), authenticator_of(server)
     set_password("alice", "new", text)
     server.process.send_signal(signal.SIGHUP)
-    logs(server, "reloaded")
+    server.has_logged("reloaded")
     same(FAILED, log_in(connect(server)).error_code)
     same(ALICE, user_of(established))
     established.close()
     eventually(lambda: has_exited(old))
     (FILES / "reloaded").write_text("damaged\n")
     server.process.send_signal(signal.SIGHUP)
-    logs(server, "reloaded:1: ")
+    server.has_logged("reloaded:1: ")
     same(ALICE, user_of(logged_in(server, "PLAIN", "alice", "new")))
 
 

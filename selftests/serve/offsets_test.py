@@ -14,7 +14,6 @@ from commits import (
     commit_error,
     committed,
     fetch_offsets,
-    logged,
     send_commit,
     try_commit,
 )
@@ -164,7 +163,7 @@ def test_native_members_queues_and_filters_keep_kafka_out():
         same(Error.NON_EMPTY_GROUP, delete_offset(client, group, "jobs"))
     same(Error.UNKNOWN_MEMBER_ID, try_commit(client, "native", "orders", 0))
     same((10, -1, ""), committed(client, "queue", "jobs"))
-    logged(gateway, "cannot use the group 'queue' in jobs")
+    gateway.has_logged("cannot use the group 'queue' in jobs")
 
 
 def test_any_string_is_a_group_id():
@@ -214,7 +213,7 @@ def test_the_limit_on_groups_is_named():
     commit(alice, "first", "orders", 1)
     limit.write_text("1")
     same(Error.POLICY_VIOLATION, try_commit(alice, "second", "orders", 1))
-    logged(gateway, "user_groups", "weir groups --delete")
+    gateway.has_logged("user_groups", "weir groups --delete")
     commit(alice, "first", "orders", 2)
 
 

@@ -132,7 +132,7 @@ def test_what_closed_connections_leave_waiting_costs_no_other_client_its_own():
         client.socket.sendall(request)
         client.socket.sendall(bytes(4))
         assert client.was_closed()
-    eventually(lambda: "dropped an unfinished Produce" in gateway.log())
+    gateway.has_logged("dropped an unfinished Produce")
     same(0, produce(gateway.client(), "moving", [bytes(900_000)]).base_offset)
     gateway.restart()
 
@@ -193,7 +193,7 @@ def test_each_user_is_its_records_sender_and_has_a_rate_of_its_own():
     send(bob, "shared", [b"d"], timeout_ms=1)
     has(receive(alice).error_message, "rate limit")
     assert bob.was_closed()
-    eventually(lambda: "to shared timed out: the sender is over the topic's rate" in service.log())
+    service.has_logged("to shared timed out: the sender is over the topic's rate")
     same(1000, partition_of("shared")["end"])
 
 

@@ -91,7 +91,7 @@ def test_a_user_without_a_state_topic_has_groups():
     own = Gateway(uid=USER + 1, port=9093)
     member = settle(Member(own, "stateless", uid=USER + 1))
     same(Error.NONE, member.commit(1))
-    eventually(lambda: "has no state topic" in own.log())
+    own.has_logged("has no state topic")
     same(Error.NONE, member.leave())
     same(3, Member(own, "stateless", uid=USER + 1).join().generation_id)
 
@@ -155,7 +155,7 @@ def test_what_a_client_can_make_grow_is_bounded():
         member("greedy", heavy).begin_join(3)
     eventually(lambda: len(describe(bystander.client, "greedy").members) == 30)
     same(full, member("greedy", heavy).join_error(3))
-    eventually(lambda: "fill 64 MiB" in gateway.log())
+    gateway.has_logged("fill 64 MiB")
     same(Error.NONE, bystander.heartbeat())
     settle(bystander)
 

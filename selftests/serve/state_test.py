@@ -4,7 +4,7 @@
 
 import os
 
-from commits import commit, committed, fetch_offsets, logged, try_commit
+from commits import commit, committed, fetch_offsets, try_commit
 from harness import Gateway, eventually, has, run_tests, same, weir
 from wire import Error
 
@@ -40,7 +40,7 @@ def test_a_planted_topic_is_passed_over():
     weir("alter", *state_topics(CAROL), "--mode", "0644")
     gateway.restart()
     assert try_commit(gateway.client(CAROL), "g", "orders", 0, "a second secret")
-    logged(gateway, "mode 0600")
+    gateway.has_logged("mode 0600")
 
 
 def test_with_no_quota_only_plain_commits_work_and_two_gateways_then_share_one():
@@ -48,7 +48,7 @@ def test_with_no_quota_only_plain_commits_work_and_two_gateways_then_share_one()
     one, other = first.client(DAVE), second.client(DAVE)
     commit(one, "g", "orders", 0, epoch=0)
     same(Error.POLICY_VIOLATION, try_commit(one, "g", "orders", 0, "more"))
-    logged(first, "weir quota")
+    first.has_logged("weir quota")
     same((0, 0, ""), committed(other, "g", "orders"))
 
     weir("quota", DAVE, "--size", "40M", "--prefix", "dave.")
@@ -94,7 +94,7 @@ def test_a_full_one_refuses_only_what_makes_it_grow():
     commit(client, "early", "orders", 0, "first")
     commit(client, "early", "orders", 0, "other")
     assert any(fill(f"g{number}") for number in range(30))
-    logged(gateway, "state topic or its disk is full", "weir alter")
+    gateway.has_logged("state topic or its disk is full", "weir alter")
     commit(client, "early", "orders", 0, "third")
     commit(client, "plain", "orders", 0)
     commit(gateway.client(ALICE), "g", "orders", 0, "not affected")

@@ -31,7 +31,7 @@ ALICE, BOB, CAROL, STRANGER = 1001, 1002, 1003, 1009
 ROOTS = 'listen="127.0.0.1:9092",owner="0"'
 gateway = Gateway("--allow", ALICE, "--allow", BOB, "--allow", CAROL, shared=True)
 # Its status socket opens after its port.
-eventually(lambda: "listening for" in gateway.log())
+gateway.has_logged("listening for")
 
 
 def metrics(uid=None):
@@ -150,7 +150,7 @@ def test_each_users_work_is_counted_and_outlasts_its_worker():
     assert of(ALICE, "received_bytes_total") > of(BOB, "received_bytes_total") > 0
 
     os.kill(worker_of(ALICE), signal.SIGKILL)
-    eventually(lambda: "signal 9" in gateway.log())
+    gateway.has_logged("signal 9")
     counted = metrics()
     same((0, 3), (of(ALICE, "open_connections"), of(ALICE, "produced_records_total")))
 
@@ -221,15 +221,15 @@ def test_doctor_warns_of_a_certificate_until_it_is_renewed_and_reloaded():
     issue(3)
     options = ("-F", settings_file(TLS), "--anonymous", ALICE, "--listen", "0.0.0.0:9094")
     outside = Gateway(*options, port=9094)
-    eventually(lambda: "listening" in outside.log())
+    outside.has_logged("listening")
     has(findings()["certificate"], "0.0.0.0:9094 expires at", f"kill -HUP {outside.process.pid}")
 
     (FILES / "server.pem").write_text("half written")
     outside.process.send_signal(signal.SIGHUP)
-    eventually(lambda: "the earlier certificates and passwords stay in use" in outside.log())
+    outside.has_logged("the earlier certificates and passwords stay in use")
     issue(90)
     outside.process.send_signal(signal.SIGHUP)
-    eventually(lambda: "reloaded" in outside.log())
+    outside.has_logged("reloaded")
     assert "certificate" not in findings()
 
 

@@ -75,10 +75,6 @@ def stop(pid):
     eventually(lambda: status_of(pid)["State"].startswith("T"))
 
 
-def logs(gateway, text):
-    eventually(lambda: text in gateway.log())
-
-
 def broker_of(client):
     [broker] = client.call("Metadata", topics=[]).brokers
     return broker.host, broker.port
@@ -93,7 +89,7 @@ def add_lines(path, lines):
 
 def test_it_needs_no_configuration_and_takes_both_addresses_of_localhost():
     gateway = Gateway()
-    logs(gateway, "listening")
+    gateway.has_logged("listening")
     for host in ("127.0.0.1", "::1"):
         same(("127.0.0.1", 9092), broker_of(dial(0, host)))
     same("weir: listening for Kafka's clients on 127.0.0.1:9092, [::1]:9092\n", gateway.log())
@@ -116,7 +112,7 @@ def test_the_caller_is_known_by_every_form_of_loopback():
     same([ALICE], list(workers(gateway)))
     same(7, gateway.log().count(f"(uid {STRANGER})"))
     assert dial(ALICE, source=("192.0.2.1", 0)).was_closed()
-    logs(gateway, "not a loopback address")
+    gateway.has_logged("not a loopback address")
 
 
 def test_a_client_that_has_closed_is_not_taken_for_root_or_for_its_successor():
@@ -192,7 +188,7 @@ def test_a_dead_worker_is_replaced_and_all_die_with_the_supervisor():
     first = served(dial(ALICE))
     os.kill(workers(gateway)[ALICE], signal.SIGKILL)
     assert first.was_closed()
-    logs(gateway, "the worker of alice was ended by signal 9")
+    gateway.has_logged("the worker of alice was ended by signal 9")
     served(dial(ALICE))
     pid = workers(gateway)[ALICE]
     stop(pid)
@@ -226,7 +222,7 @@ def test_it_sleeps_while_it_has_no_descriptors_and_stops_cleanly():
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
     client = dial(ALICE)
-    logs(gateway, "cannot accept a connection: Too many open files")
+    gateway.has_logged("cannot accept a connection: Too many open files")
     eventually(lambda: status_of(pid)["State"].startswith("S"))
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     served(client)
@@ -274,7 +270,7 @@ def test_an_outside_listener_has_its_own_users_and_advertised_address():
     assert dial(ALICE).was_closed()
     same([0, ALICE, 65534], sorted(workers(gateway)))
     os.kill(workers(gateway)[65534], signal.SIGKILL)
-    logs(gateway, "the authenticator was ended by signal 9")
+    gateway.has_logged("the authenticator was ended by signal 9")
     served(dial(STRANGER, "192.0.2.1", 9093))
 
 

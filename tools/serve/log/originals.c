@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The latest compressed batches, by what their first record holds. */
+/* The latest compressed batches, by the offsets that they were stored at. */
 #include "../base/loop.h"
 #include "../base/map.h"
-#include "../records/writer.h"
 #include "originals.h"
 
 #define KEPT_BYTES_MAX (4 << 20)
@@ -14,9 +13,7 @@
 #define IDLE_MS 10000
 
 struct key {
-	uint64_t topic;
-	int64_t timestamp;
-	uint32_t partition, value_crc;
+	uint64_t topic, partition, offset;
 };
 
 #define KEY_BYTES(key) ((struct bytes){ (const char *)&(key), sizeof(key) })
@@ -38,13 +35,12 @@ static void drop_all(int fd, short what, void *context)
 	map_clear(&originals, release);
 }
 
-void original_keep(const struct topic *topic, uint32_t partition, struct bytes batch,
-		   const struct batch_digest *digest)
+void original_keep(const struct topic *topic, uint32_t partition, uint64_t offset,
+		   struct bytes batch, const struct batch_digest *digest)
 {
 	static struct event *timer;
 	const struct batch_header *header = (const void *)batch.data;
-	struct key key = { topic->id, (int64_t)be64toh(header->base_timestamp), partition,
-			   digest->first_value_crc };
+	struct key key = { topic->id, partition, offset };
 	struct original *original;
 
 	if (!topic->keeps_codec || topic->log_append_time ||
@@ -70,16 +66,9 @@ void original_keep(const struct topic *topic, uint32_t partition, struct bytes b
 	timer_start(timer, IDLE_MS);
 }
 
-bool originals_exist(void)
+const struct original *original_find(const struct topic *topic, uint32_t partition, uint64_t offset)
 {
-	return originals.count;
-}
-
-const struct original *original_find(const struct topic *topic, uint32_t partition,
-				     const struct weir_record *first)
-{
-	struct key key = { topic->id, record_timestamp(first), partition,
-			   weir_checksum(0, first->value ?: "", first->value_length) };
+	struct key key = { topic->id, partition, offset };
 
 	return map_get(&originals, KEY_BYTES(key));
 }

@@ -53,7 +53,6 @@ struct batch_header {
 struct batch_digest {
 	size_t length;
 	uint32_t crc;
-	uint32_t first_value_crc;
 };
 
 /* For a whole batch of @size bytes, which is at least a header. In the host's byte order. */

@@ -14,6 +14,7 @@
 #include "../base/config.h"
 #include "settings.h"
 
+#define SEPARATORS " \t,"
 #define HOST_NAME_LENGTH_MAX 253
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:"
 
@@ -173,9 +174,26 @@ static const struct setting *find_setting(const char *typed)
 	usage_error("[Serve] has no key %s=; weir-serve(1) lists them", typed);
 }
 
+static void take_value(const struct setting *setting, const char *shown, const char *value)
+{
+	char *rest, *item;
+
+	if (!setting->is_list) {
+		setting->take(shown, value);
+		return;
+	}
+	/* Elsewhere this empties a list, so ignoring it could leave a user allowed. */
+	if (!value[strspn(value, SEPARATORS)])
+		usage_error("%s needs a value", shown);
+	rest = strdupa(value);
+	while ((item = strsep(&rest, SEPARATORS)))
+		if (*item)
+			setting->take(shown, item);
+}
+
 void settings_set(const char *name, const char *shown, const char *value)
 {
-	find_setting(name)->take(shown, value);
+	take_value(find_setting(name), shown, value);
 }
 
 /* All but the first are the authenticator's. */
@@ -226,7 +244,6 @@ static void take_key(void *context)
 	struct reader *reader = context;
 	const struct setting *setting;
 	unsigned int *line;
-	const char *item;
 
 	if (reader->section != sections[0]) {
 		auth_settings_set(&settings.auth, reader->section, reader->key, reader->value);
@@ -237,16 +254,7 @@ static void take_key(void *context)
 	if (*line && !setting->is_list)
 		usage_error("%s is already set on line %u", setting->key, *line);
 	*line = reader->location.line;
-	if (!setting->is_list) {
-		setting->take(setting->key, reader->value);
-		return;
-	}
-	/* Elsewhere this empties a list, so ignoring it could leave a user allowed. */
-	if (!*reader->value)
-		usage_error("%s needs a value", setting->key);
-	while ((item = strsep(&reader->value, " \t,")))
-		if (*item)
-			setting->take(setting->key, item);
+	take_value(setting, setting->key, reader->value);
 }
 
 static void on_key(void *context, struct location location, const char *key, char *value)

@@ -20,11 +20,13 @@ struct cached_topic {
 
 	/* For growth.c. */
 	bool may_grow;
+	int64_t byte_limit; /* retention.bytes, or -1 */
 	bool growing;
-	bool was_full; /* a producer has been refused since the last attempt to grow */
-	bool growth_failed; /* the kernel refused that attempt */
-	uint64_t appended; /* bytes since it began */
-	uint64_t partition_size; /* when it began, for the other thread */
+	bool has_tried; /* an attempt to grow has ended since the last batch came */
+	bool growth_failed; /* the kernel refused the last attempt */
+	uint64_t sent, stored; /* the bytes of the latest batches, in Kafka's form and in weir's */
+	uint64_t
+		threshold; /* it grows once a partition holds this much; the other thread reads it */
 };
 
 static inline struct cached_topic *cached(const struct topic *topic)

@@ -74,7 +74,7 @@ struct configs {
 	uint64_t set; /* a bit for each config that the topic overrides */
 	char values[CONFIG_COUNT][CONFIG_VALUE_SIZE];
 	bool made_by_client; /* and not by "weir create" */
-	/* The size that the gateway last chose under a quota. It may grow a topic that still has it. */
+	/* The size last chosen for a quota or retention.bytes. A topic that still has it may grow. */
 	uint64_t chosen_size;
 	bool foreign; /* the annotation is another program's */
 };

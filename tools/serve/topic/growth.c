@@ -1,22 +1,49 @@
 // SPDX-License-Identifier: MIT
 /*
- * Growing a topic as it fills.
+ * Growing a topic once a partition is half full, for either of two reasons.
  *
- * Kafka's users expect no limit, but a quota is charged a topic's whole size, full or not. So a
- * topic starts with a small share of the quota, and doubles once a partition is half full.
+ * Kafka's users expect no limit, but a quota is charged a topic's whole size, full or not. So such
+ * a topic starts with a small share of the quota.
+ *
+ * retention.bytes counts batches as they were sent. Records that are tiny, or came compressed, take
+ * several times as much here. So such a topic grows by the ratio of its latest batches.
  */
+#include <sys/param.h>
+
 #include "../base/log.h"
 #include "task.h"
 
-static int is_half_full(const struct weir_partition_status *status, void *context)
+static uint64_t partition_size(const struct cached_topic *entry)
 {
-	return status->bytes > *(uint64_t *)context / 2;
+	return entry->settings.budget / entry->settings.partitions;
 }
 
-static int grow_if_half_full(struct task *task, struct weir_admin *admin)
+/* A partition cannot get from half full to full unseen, even if all these bytes went to it. */
+static bool is_time_to_look(const struct cached_topic *entry, uint64_t stored)
+{
+	return stored > partition_size(entry) / 8;
+}
+
+static bool plan_next_size(struct plan *plan, const struct cached_topic *entry)
+{
+	double ratio = (double)entry->stored / (double)MAX(entry->sent, 1);
+
+	if (entry->byte_limit < 0)
+		return plan_growth(plan, &entry->settings, quota_of(entry->creator));
+	return plan_retention(plan, &entry->settings,
+			      (uint64_t)MIN(ratio * (double)entry->byte_limit, PARTITION_SIZE_MAX),
+			      entry->stored);
+}
+
+static int reaches_threshold(const struct weir_partition_status *status, void *context)
+{
+	return status->bytes >= *(uint64_t *)context;
+}
+
+static int grow_if_needed(struct task *task, struct weir_admin *admin)
 {
 	struct cached_topic *entry = task->context;
-	int result = weir_admin_partitions(admin, task->name, is_half_full, &entry->partition_size);
+	int result = weir_admin_partitions(admin, task->name, reaches_threshold, &entry->threshold);
 
 	return result > 0 ? task_alter(task, admin) : result;
 }
@@ -29,7 +56,7 @@ static void end_attempt(struct task *task)
 		note_limited("topic '%s' cannot grow: %s", entry->topic.name, task->why.text);
 	entry->growth_failed = task->why.code;
 	entry->growing = false;
-	entry->was_full = false;
+	entry->has_tried = true;
 	topic_put(&entry->topic);
 }
 
@@ -37,24 +64,24 @@ static void attempt(struct task *task)
 {
 	struct cached_topic *entry = task->context;
 
-	if (entry->topic.gone ||
-	    !plan_growth(&task->plan, &entry->settings, quota_of(entry->creator))) {
+	if (entry->topic.gone || !plan_next_size(&task->plan, entry)) {
 		end_attempt(task);
 		return;
 	}
 	task_name(task, bytes_of(entry->topic.name));
-	entry->partition_size = entry->settings.budget / entry->settings.partitions;
-	task_change(task, entry->was_full ? task_alter : grow_if_half_full, end_attempt);
+	task_change(task, grow_if_needed, end_attempt);
 }
 
-static void start_attempt(struct cached_topic *entry)
+/* @coming bytes count as if each partition had them already. */
+static void start_attempt(struct cached_topic *entry, uint64_t coming)
 {
+	uint64_t half = partition_size(entry) / 2;
 	struct task *task;
 
 	if (entry->growing)
 		return;
 	entry->growing = true;
-	entry->appended = 0;
+	entry->threshold = half - MIN(coming, half);
 	task = task_new(NULL, 1, attempt);
 	task->exclusive = true;
 	task->context = topic_get(&entry->topic);
@@ -65,9 +92,13 @@ void topic_appended(struct topic *topic, size_t bytes)
 {
 	struct cached_topic *entry = cached(topic);
 
-	entry->appended += bytes;
-	if (entry->may_grow && entry->appended * 8 * topic->partitions > entry->settings.budget)
-		start_attempt(entry);
+	if (!entry->may_grow || entry->byte_limit >= 0)
+		return;
+	entry->stored += bytes;
+	if (is_time_to_look(entry, entry->stored) && !entry->growing) {
+		entry->stored = 0;
+		start_attempt(entry, 0);
+	}
 }
 
 bool topic_full(struct topic *topic)
@@ -75,14 +106,42 @@ bool topic_full(struct topic *topic)
 	struct cached_topic *entry = cached(topic);
 	struct plan plan;
 
-	if (!entry->may_grow)
+	if (!entry->may_grow || entry->byte_limit >= 0)
 		return false;
-	if (!entry->growing && !plan_growth(&plan, &entry->settings, quota_of(entry->creator))) {
+	if (!plan_next_size(&plan, entry)) {
 		note_limited("topic '%s' cannot grow: its quota has little left; see 'weir quota'",
 			     topic->name);
 		return false;
 	}
-	entry->was_full = true;
-	start_attempt(entry);
+	start_attempt(entry, UINT64_MAX);
 	return !entry->growth_failed;
+}
+
+int topic_admit(struct topic *topic, size_t sent, size_t stored)
+{
+	struct cached_topic *entry = cached(topic);
+	bool has_tried = entry->has_tried;
+	struct plan plan;
+
+	if (!entry->may_grow || entry->byte_limit < 0 || topic->gone)
+		return 0;
+	if (entry->growing)
+		return -EAGAIN;
+	entry->has_tried = false;
+	/* The batch that waited was counted when it first came. */
+	if (has_tried && entry->growth_failed)
+		return -ENOBUFS;
+	if (!has_tried) {
+		entry->sent += sent;
+		entry->stored += stored;
+		if (!is_time_to_look(entry, entry->stored))
+			return 0;
+		if (plan_next_size(&plan, entry)) {
+			start_attempt(entry, entry->stored);
+			return -EAGAIN;
+		}
+	}
+	entry->sent = 0;
+	entry->stored = 0;
+	return 0;
 }

@@ -77,8 +77,7 @@ static bool compresses(const struct configs *configs)
 	return strcmp(type, "producer") != 0 && strcmp(type, "uncompressed") != 0;
 }
 
-/* retention.bytes where it applies, or -1. One that no partition can reach is no limit. */
-static int64_t byte_limit_of(const struct configs *configs)
+int64_t byte_limit_of(const struct configs *configs)
 {
 	int64_t bytes = configs_number(configs, CONFIG_RETENTION_BYTES);
 
@@ -99,9 +98,9 @@ static uint64_t least_size(const struct weir_settings *settings)
 
 /*
  * The size at which each partition keeps at least @bytes. Three segments may hold nothing: the
- * spare, the open one and the last to retire. Records also take more room here than in Kafka.
+ * spare, the open one and the last to retire. The extra half is for what records add here.
  */
-static uint64_t size_to_keep(int64_t bytes, const struct weir_settings *settings)
+static uint64_t size_to_keep(uint64_t bytes, const struct weir_settings *settings)
 {
 	return (bytes + bytes / 2 + 3 * least_segment(settings)) * settings->partitions;
 }
@@ -137,7 +136,7 @@ static void report_retention(struct configs *configs, const struct weir_settings
 		report_number(configs, CONFIG_RETENTION_MS, (int64_t)settings->retain_ms ?: -1);
 
 	limit = byte_limit_of(configs);
-	if (by_size && (limit < 0 || size_to_keep(limit, settings) != settings->budget))
+	if (by_size && (limit < 0 || configs->chosen_size != settings->budget))
 		report_number(configs, CONFIG_RETENTION_BYTES,
 			      (int64_t)(settings->budget / settings->partitions));
 	else if (!by_size && (limit >= 0 || (compacted && deletes(configs) &&
@@ -222,14 +221,16 @@ static void plan_room(struct weir_settings *settings, uint32_t flags_now, struct
 
 	if (limit >= 0) {
 		set_size(settings, size_to_keep(limit, settings));
-		configs->chosen_size = 0;
+		configs->chosen_size = settings->budget;
 		set_flag(settings, WEIR_TOPIC_KEEP, false);
 		/* A topic that is held for its groups goes on being held. */
 		if ((flags_now & WEIR_TOPIC_KEEP) || configs->made_by_client)
 			set_when_full(settings, WEIR_FULL_OVERWRITE);
 		return;
 	}
-	if (configs->made_by_client && !(flags_now & WEIR_TOPIC_KEEP))
+	if (!configs->made_by_client)
+		configs->chosen_size = 0;
+	else if (!(flags_now & WEIR_TOPIC_KEEP))
 		choose_size(settings, configs, quota);
 	if (!configs->made_by_client && compacts(configs))
 		return;
@@ -363,15 +364,31 @@ int plan_partitions(struct plan *plan, const struct weir_settings *now, uint32_t
 	return plan_size(plan, now, now->budget / now->partitions * partitions, why);
 }
 
+static bool plan_larger(struct plan *plan, const struct weir_settings *now, uint64_t size)
+{
+	struct refusal ignored;
+
+	plan_start(plan, now);
+	return !plan_size(plan, now, size, &ignored) &&
+	       (plan->settings.set & WEIR_SET_ANNOTATION) && plan->settings.budget > now->budget;
+}
+
 bool plan_growth(struct plan *plan, const struct weir_settings *now,
 		 const struct weir_quota_status *quota)
 {
 	/* It doubles, but always leaves some of the quota to the user's other topics. */
 	uint64_t more = quota ? MIN(now->budget, quota_left(quota) / 2) : 0;
-	struct refusal ignored;
 
-	plan_start(plan, now);
 	return more >= least_segment(now) * now->partitions &&
-	       !plan_size(plan, now, now->budget + more, &ignored) &&
-	       (plan->settings.set & WEIR_SET_ANNOTATION) && plan->settings.budget > now->budget;
+	       plan_larger(plan, now, now->budget + more);
+}
+
+bool plan_retention(struct plan *plan, const struct weir_settings *now, uint64_t bytes,
+		    uint64_t recent)
+{
+	uint64_t step = 2 * (now->budget + recent * now->partitions);
+
+	/* The size has a margin, so a small excess changes nothing. */
+	return size_to_keep(bytes - bytes / 5, now) > now->budget &&
+	       plan_larger(plan, now, MIN(size_to_keep(bytes, now), step));
 }

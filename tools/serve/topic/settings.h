@@ -16,6 +16,8 @@ struct plan {
 
 /* The configs that a client set, corrected wherever @settings have since been altered natively. */
 void configs_in_force(struct configs *configs, const struct weir_settings *settings);
+/* retention.bytes where it applies, or -1. One that no partition can reach is no limit. */
+int64_t byte_limit_of(const struct configs *configs);
 /* The limit on a batch as it is sent. */
 int32_t batch_limit(const struct configs *configs, const struct weir_settings *settings);
 
@@ -33,5 +35,11 @@ int plan_partitions(struct plan *plan, const struct weir_settings *now, uint32_t
 /* False if the topic has no size of the gateway's choosing, or the quota no room for more. */
 bool plan_growth(struct plan *plan, const struct weir_settings *now,
 		 const struct weir_quota_status *quota);
+/*
+ * Grow towards a size at which each partition keeps @bytes, in weir's form. It at most doubles,
+ * apart from room for @recent bytes. False if it is large enough, or has a size of someone's choosing.
+ */
+bool plan_retention(struct plan *plan, const struct weir_settings *now, uint64_t bytes,
+		    uint64_t recent);
 
 #endif /* WEIR_SERVE_SETTINGS_H */

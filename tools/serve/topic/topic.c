@@ -119,6 +119,7 @@ static void take_configs(struct cached_topic *entry)
 	topic->always_sync = configs_number(&configs, CONFIG_FLUSH_MESSAGES) < INT64_MAX ||
 			     !configs_number(&configs, CONFIG_FLUSH_MS);
 	entry->may_grow = configs.chosen_size && topic_is_own(topic);
+	entry->byte_limit = byte_limit_of(&configs);
 }
 
 static int take_settings(const struct weir_topic_status *status, void *context)

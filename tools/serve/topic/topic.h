@@ -110,6 +110,11 @@ int topic_check_epoch(const struct topic *topic, uint32_t partition, int32_t epo
  */
 void topic_appended(struct topic *topic, size_t bytes);
 bool topic_full(struct topic *topic);
+/*
+ * Produce asks before it appends a batch that came in @sent bytes and will take @stored. Returns 0,
+ * -EAGAIN while the topic grows to keep its retention.bytes, or -ENOBUFS if it could not.
+ */
+int topic_admit(struct topic *topic, size_t sent, size_t stored);
 
 /* The event loop's own netlink socket, for calls that are quick. NULL if the module is not there. */
 struct weir_admin *topic_admin(void);
