@@ -290,6 +290,9 @@ attribute-sets:
         checks:
           max-len: 2047
         doc: Text that a program keeps with the topic. The kernel gives it no meaning.
+      - name: transaction-ms
+        type: u32
+        doc: The longest that an open transaction may hold its readers. With 0 it takes none.
   - name: partition
     doc: The state of one partition.
     attributes:
@@ -405,6 +408,21 @@ attribute-sets:
       - name: duplicates
         type: u64
         doc: Appends that repeated an earlier one and got its answer, since the topic was loaded.
+      - name: stable
+        type: u64
+        doc: The first offset of the oldest open transaction, where readers wait, or else the end.
+      - name: transaction-label
+        type: string
+        doc: That transaction's, which may be any bytes. It and the next three are absent with none.
+      - name: transaction-uid
+        type: u32
+        doc: Its user.
+      - name: transaction-age-ms
+        type: u32
+        doc: Since it began.
+      - name: transaction-left-ms
+        type: u32
+        doc: Until it times out.
   - name: epoch
     doc: An epoch and an offset together name one record for ever.
     attributes:
@@ -696,7 +714,8 @@ operations:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, records, bytes, dropped,
                        no-node, hold, rate, burst, grant, follower, min-in-sync, lag-ms,
-                       tombstone-ms, creator, compact-after-ms, compact-within-ms, annotation]
+                       tombstone-ms, creator, compact-after-ms, compact-within-ms, annotation,
+                       transaction-ms]
       dump:
         reply: *topic-reply
     - name: topic-new
@@ -711,7 +730,8 @@ operations:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
                        max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
                        follower, min-in-sync, lag-ms, discard, tombstone-ms, compact-after-ms,
-                       compact-within-ms, annotation]
+                       compact-within-ms, annotation,
+                       transaction-ms]
     - name: topic-set
       attribute-set: topic
       doc: |
@@ -737,7 +757,8 @@ operations:
                        claim-pid, fenced-pid, holding-pid, holding-group, high-watermark, in-sync,
                        records, unclaimed, damaged, missing, trimmed, keys, compactions,
                        compaction-bytes, compaction-error,
-                       producer-ids, duplicates]
+                       producer-ids, duplicates, stable, transaction-label, transaction-uid,
+                       transaction-age-ms, transaction-left-ms]
     - name: event
       attribute-set: event
       doc: Sent to the events group, which only a privileged socket may join.
@@ -809,7 +830,8 @@ operations:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, no-node, hold, rate,
                        burst, grant, follower, min-in-sync, lag-ms, tombstone-ms, creator,
-                       compact-after-ms, compact-within-ms, annotation]
+                       compact-after-ms, compact-within-ms, annotation,
+                       transaction-ms]
 
 mcast-groups:
   list:

@@ -146,6 +146,12 @@ static inline __u32 weir_batch_crc(const void *at, __u32 length, __u64 segment_i
 			    length - skip);
 }
 
+/* Is @batch, whose bytes have the CRC @crc, whole but not committed? */
+static inline bool weir_batch_uncommitted(const struct weir_batch_view *batch, __u32 crc)
+{
+	return (batch->flags & WEIR_BATCH_OPEN) && batch->crc == (crc ^ WEIR_CRC_UNCOMMITTED);
+}
+
 static inline bool weir_batch_has_producer(const struct weir_batch_view *batch)
 {
 	const __u32 both = WEIR_BATCH_TRANSACTION | WEIR_BATCH_PRODUCER;

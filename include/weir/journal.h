@@ -55,6 +55,20 @@ static inline __u32 weir_journal_head_size(const struct weir_meta_header *header
 	return sizeof(*header) + length;
 }
 
+/* The next valid commit section, and its row of CRCs, or NULL. */
+static inline const struct weir_disk_commit *weir_commit_parse(struct weir_span *payload,
+							       const struct weir_disk_crc **crcs)
+{
+	const struct weir_disk_commit *disk;
+	struct weir_span body;
+
+	if (!weir_section_next(payload, WEIR_SECTION_COMMIT, &body))
+		return NULL;
+	disk = weir_take(&body, sizeof(*disk));
+	*crcs = (const void *)body.at;
+	return disk && weir_le32(disk->batches) <= body.left / sizeof(**crcs) ? disk : NULL;
+}
+
 /* Is this private copy the whole batch with @stamp and @count records, of transaction @id? */
 static inline bool weir_journal_batch_valid(struct weir_span copy, __u32 count, __u64 id,
 					    __u64 stamp)

@@ -144,6 +144,12 @@ struct weir_number {
 	    .unit = WEIR_UNIT_MS, .initial = 10000, .min = 1, .max = WEIR_TIMER_MS_MAX, \
 	    .refusal = "a follower's greatest lag must be 1 ms to 1 hour", \
 	    .json = "max_lag_ms", WEIR_ON_DISK(lag_ms)) \
+	NUM(__u32, transaction_ms, WEIR_A_TOPIC_TRANSACTION_MS, WEIR_SET_TRANSACTIONS, \
+	    transaction_ms, "open-transactions", \
+	    "  --open-transactions DURATION\n" \
+	    "                        how long a Kafka transaction may hold readers (0: none may)\n", \
+	    .unit = WEIR_UNIT_MS, .max = WEIR_TIMER_MS_MAX, \
+	    .refusal = "open-transactions is over 1 hour", .json = "open_transactions_ms") \
 	OPT("free-finished", SWITCH(WEIR_TOPIC_FREE_FINISHED), \
 	    "  --[no-]free-finished  " \
 	    "remove records once every declared group has finished them\n") \
@@ -453,6 +459,9 @@ static inline bool weir_config_valid(const struct weir_config *config, char *why
 	}
 	if (config->rate && (config->flags & WEIR_TOPIC_DIRECT))
 		return weir_fault("the kernel cannot limit the rate of a direct topic's producers");
+	if (config->transaction_ms && (config->flags & (WEIR_TOPIC_MEMORY | WEIR_TOPIC_DIRECT)))
+		return weir_fault(
+			"only a disk topic that is not direct can take open transactions");
 	return weir_compaction_valid(config, why, size) && weir_keep_valid(config, why, size) &&
 	       weir_grants_valid(config->grants, why, size) && weir_size_valid(config, why, size);
 }

@@ -490,7 +490,7 @@ static void begin_round(struct weir_compactor *compactor, bool table_full)
 		.thorough = thorough,
 		.ticket = thorough ? compaction->asked : compaction->answered,
 		.start = weir_partition_start(part),
-		.goal = thorough ? part->tail.end : compactor->keys->summary.end,
+		.goal = thorough ? weir_partition_stable(part) : compactor->keys->summary.end,
 		.began = jiffies,
 	};
 	spin_unlock(&part->lock);
@@ -528,8 +528,10 @@ static int read_keys(struct weir_compactor *compactor)
 
 	spin_lock(&part->lock);
 	next = weir_ring_find(part, compactor->keys->summary.end) + 1;
-	more = next < part->ring.nr;
-	end = more ? part->ring.segments[next]->base : part->tail.end;
+	end = weir_partition_stable(part);
+	more = next < part->ring.nr && part->ring.segments[next]->base < end;
+	if (more)
+		end = part->ring.segments[next]->base;
 	spin_unlock(&part->lock);
 	return weir_keys_read(part, end, &compactor->pace) ?: more;
 }

@@ -177,7 +177,7 @@ static int copy_batch(struct copier *copier, struct weir_walk *walk)
 {
 	int err = weir_walk_load(walk, &copier->source);
 
-	if (err)
+	if (err || walk->uncommitted)
 		return err;
 	copier->prefix_length = weir_batch_buffer_prefix(&copier->source);
 	memcpy(copier->prefix, copier->source.bytes, copier->prefix_length);

@@ -17,6 +17,7 @@
 #include "base/user.h"
 #include "dev/handle.h"
 #include "dev/user_records.h"
+#include "txn/open.h"
 
 #define BATCH_ROOM (WEIR_BATCH_LIMIT - SZ_2K)
 /* Any two neighbouring batches have more records than would fit in one. */
@@ -39,6 +40,7 @@ struct request {
 	struct weir_handle *handle;
 	struct weir_partition *part;
 	struct weir_sequenced sequenced;
+	struct weir_open_part *open_part; /* with WEIR_APPEND_IN_TRANSACTION */
 	struct weir_append_result result;
 	u32 length; /* counted in &weir_appends.bytes */
 	u32 charge; /* for its chunk, to the handle's user */
@@ -106,8 +108,12 @@ static void release(struct request *request, struct weir_chunk *chunk)
 
 	if (chunk && request->rated && (!chunk->time || request->sequenced.duplicate))
 		weir_rate_limit_adjust(part->topic, chunk->sender, -chunk->count);
-	if (chunk)
+	if (chunk) {
+		weir_open_append_free(chunk->open_append);
 		weir_chunk_free(chunk);
+	}
+	if (request->open_part)
+		weir_open_append_done(request->open_part);
 	weir_user_uncharge(request->handle->user, WEIR_MEMORY, request->charge);
 	if (request->sequenced.producer)
 		weir_producer_id_unpin(&part->producer_ids, request->sequenced.producer);
@@ -153,6 +159,8 @@ static struct weir_batch_header *begin_batch(struct weir_chunk *chunk,
 	struct weir_batch_producer *mark = (void *)(header + 1);
 
 	*header = sender->prefix.header;
+	if (args->flags & WEIR_APPEND_IN_TRANSACTION)
+		header->flags |= cpu_to_le16(WEIR_BATCH_OPEN);
 	if (args->producer_id) {
 		header->flags |= cpu_to_le16(WEIR_BATCH_TRANSACTION | WEIR_BATCH_PRODUCER);
 		*mark++ = (struct weir_batch_producer){
@@ -248,6 +256,23 @@ static int identify(struct request *request, struct weir_chunk *chunk,
 	return 0;
 }
 
+static int join_transaction(struct request *request, struct weir_chunk *chunk,
+			    const struct weir_append_args *args)
+{
+	struct weir_open_part *open_part = weir_open_admit(request->handle->user, args,
+							   request->part);
+	struct weir_open_append *append;
+
+	if (IS_ERR(open_part))
+		return PTR_ERR(open_part);
+	request->open_part = open_part;
+	append = weir_open_append_alloc(open_part, BATCHES_FOR(args->length));
+	if (IS_ERR(append))
+		return PTR_ERR(append);
+	chunk->open_append = append;
+	return 0;
+}
+
 /* It is all or nothing. So if the rate allows one record it allows all, and the rest is a debt. */
 static int charge_rate(struct request *request, struct weir_chunk *chunk)
 {
@@ -265,6 +290,8 @@ static int submit(struct request *request, const struct weir_append_args *args)
 	struct weir_partition *part = request->part;
 	int err = PTR_ERR_OR_ZERO(chunk);
 
+	if (!err && (args->flags & WEIR_APPEND_IN_TRANSACTION))
+		err = join_transaction(request, chunk, args);
 	if (!err && args->producer_id) {
 		err = identify(request, chunk, args);
 		/*
@@ -289,12 +316,15 @@ static int submit(struct request *request, const struct weir_append_args *args)
 
 static int check_args(const struct weir_append_args *args, const struct weir_topic *topic)
 {
-	if ((args->flags & ~(WEIR_APPEND_ANY_START | WEIR_APPEND_WAIT)) || !args->count ||
+	const u32 need_id = WEIR_APPEND_ANY_START | WEIR_APPEND_IN_TRANSACTION;
+
+	if ((args->flags & ~(need_id | WEIR_APPEND_WAIT)) || !args->count ||
 	    args->acks > WEIR_ACKS_REPLICATED || args->epoch > WEIR_PRODUCER_EPOCH_MAX ||
 	    args->sequence > WEIR_SEQUENCE_MAX)
 		return -EINVAL;
-	if (!args->producer_id &&
-	    (args->epoch || args->sequence || (args->flags & WEIR_APPEND_ANY_START)))
+	if (!args->producer_id && (args->epoch || args->sequence || (args->flags & need_id)))
+		return -EINVAL;
+	if ((args->flags & WEIR_APPEND_IN_TRANSACTION) && args->acks == WEIR_ACKS_REPLICATED)
 		return -EINVAL;
 	if (args->producer_id && topic->direct)
 		return -EMEDIUMTYPE;

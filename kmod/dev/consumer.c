@@ -216,17 +216,18 @@ static void limit_extent(struct weir_extent *extent, u32 limit)
 
 /*
  * Format 1 has no way to say that offsets are gone and no loss, but it takes a batch that starts
- * later. So on a compacted topic it gets the next record, and an overrun only if there is none.
+ * later. So past what is compacted or aborted it gets the next record, or else an overrun.
  */
 static int locate_for_format_1(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 			       struct weir_gap *gap)
 {
 	struct weir_partition *part = cursor->part;
-	u64 end = weir_locked(&part->lock, part->tail.end);
+	u64 end = weir_locked(&part->lock, weir_partition_stable(part));
 	int err = weir_locate(cursor, offset, walk, gap);
 
 	while (!err && gap->count && !gap->cause && gap->first + gap->count < end &&
-	       weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
+	       (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) ||
+		gap->first < READ_ONCE(part->stable.aborted_end)))
 		err = weir_locate(cursor, gap->first + gap->count, walk, gap);
 	if (gap->count && !gap->cause)
 		gap->cause = WEIR_LOSS_OVERRUN;

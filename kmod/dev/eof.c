@@ -30,6 +30,9 @@ int weir_eof_catch_up(struct weir_eof *eof, struct weir_topic *topic)
 		u64 before;
 		int err;
 
+		/* Records lie behind it that may have been written before the read. */
+		if (!list_empty_careful(&part->stable.appends))
+			return -EBUSY;
 		if (list_empty_careful(&part->pending.chunks))
 			continue;
 		before = accepted(part);

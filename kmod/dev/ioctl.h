@@ -24,6 +24,7 @@ union weir_args {
 	struct weir_transact transact;
 	struct weir_append_args append;
 	struct weir_append_results append_results;
+	struct weir_open_args open;
 	struct weir_fetch fetch;
 	struct weir_pin pin;
 	struct weir_bounds bounds;

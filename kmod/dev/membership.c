@@ -607,26 +607,35 @@ int weir_group_collect(struct weir_handle *handle)
 	return result;
 }
 
-int weir_group_set_offset(struct weir_handle *handle, const struct weir_set_offset *set)
+struct weir_group_partition *weir_group_coordinated(struct weir_handle *handle, u32 topic,
+						    u32 partition)
 {
-	struct weir_partition *part = weir_handle_partition(handle, set->topic, set->partition);
-	struct weir_handle_topic *htopic = xa_load(&handle->topics, set->topic);
-	struct weir_group_offsets *offsets;
+	struct weir_partition *part = weir_handle_partition(handle, topic, partition);
+	struct weir_handle_topic *htopic = xa_load(&handle->topics, topic);
+	int err;
 
 	lockdep_assert_held(&handle->lock);
-	if (!handle->membership.group || !handle->membership.group->coordinator)
-		return -EINVAL;
+	if (!weir_group_is_coordinator(&handle->membership))
+		return ERR_PTR(-EINVAL);
+	if (IS_ERR(part))
+		return ERR_CAST(part);
+	/* A later replay of the journal could apply transaction inputs over its offset. */
+	if (part->unread)
+		return ERR_PTR(-EIO);
+	err = weir_offsets_grow(htopic->subscription.offsets, part->index + 1);
+	return err ? ERR_PTR(err) : xa_load(&htopic->subscription.offsets->gparts, part->index);
+}
+
+int weir_group_set_offset(struct weir_handle *handle, const struct weir_set_offset *set)
+{
+	struct weir_group_partition *gpart;
+
 	if (set->offset == WEIR_NO_OFFSET && set->tag)
 		return -EINVAL;
-	if (IS_ERR(part))
-		return PTR_ERR(part);
-	/* A later replay of the journal could apply transaction inputs over this offset. */
-	if (part->unread)
-		return -EIO;
-	offsets = htopic->subscription.offsets;
-	if (set->offset == WEIR_NO_OFFSET && READ_ONCE(offsets->duties))
+	gpart = weir_group_coordinated(handle, set->topic, set->partition);
+	if (IS_ERR(gpart))
+		return PTR_ERR(gpart);
+	if (set->offset == WEIR_NO_OFFSET && READ_ONCE(gpart->offsets->duties))
 		return -EBUSY;
-	return weir_offsets_grow(offsets, part->index + 1) ?:
-		       weir_gpart_set(xa_load(&offsets->gparts, part->index), set->offset,
-				      set->tag);
+	return weir_gpart_set(gpart, set->offset, set->tag);
 }

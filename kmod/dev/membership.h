@@ -52,6 +52,15 @@ int weir_group_attach(struct weir_handle_topic *htopic, struct weir_cursor *curs
 /* @cursor is about to close. */
 void weir_group_detach(struct weir_handle *handle, struct weir_cursor *cursor);
 int weir_group_collect(struct weir_handle *handle);
+
+static inline bool weir_group_is_coordinator(const struct weir_membership *member)
+{
+	return member->group && member->group->coordinator;
+}
+
+/* The group partition that the coordinator @handle commits to. */
+struct weir_group_partition *weir_group_coordinated(struct weir_handle *handle, u32 topic,
+						    u32 partition);
 /* WEIR_IOC_SET_OFFSET. */
 int weir_group_set_offset(struct weir_handle *handle, const struct weir_set_offset *set);
 

@@ -162,6 +162,16 @@ static int do_transact(void *handle, union weir_args *args)
 	return weir_commit(handle, &args->transact);
 }
 
+static int do_open_transaction(void *object, union weir_args *args)
+{
+	const struct weir_handle *handle = object;
+
+	/* An anonymous topic gives no right to anything in the store. */
+	if (weir_topic_is_anonymous(weir_handle_topic_at(object, 0)))
+		return -EOPNOTSUPP;
+	return weir_open_act(handle->user, &args->open);
+}
+
 static int do_append(void *handle, union weir_args *args)
 {
 	return weir_appends_start(handle, &args->append);
@@ -182,6 +192,7 @@ static const struct weir_ioctl producer_ioctls[] = {
 	{ WEIR_IOC_SYNC, WEIR_UNLOCKED, do_sync },
 	{ WEIR_IOC_NAME, WEIR_UNLOCKED, do_name },
 	{ WEIR_IOC_TRANSACT, WEIR_UNLOCKED, do_transact },
+	{ WEIR_IOC_OPEN_TRANSACTION, WEIR_UNLOCKED, do_open_transaction },
 	{ WEIR_IOC_APPEND, WEIR_UNLOCKED, do_append },
 	{ WEIR_IOC_APPEND_RESULTS, WEIR_UNLOCKED, do_append_results },
 	{},

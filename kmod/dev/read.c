@@ -347,6 +347,11 @@ int weir_reader_prepare(struct weir_stream *stream, struct iov_iter *to, bool te
 			caught_up = true;
 		}
 	}
+	/* An open transaction is in the way, so this is not the end. */
+	if (err == -EBUSY) {
+		WRITE_ONCE(reader->eof.reached, true);
+		return -EAGAIN;
+	}
 	if (err != -EAGAIN || !(ended || eof)) {
 		WRITE_ONCE(reader->eof.reached, false);
 		return err;

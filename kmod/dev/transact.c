@@ -138,29 +138,20 @@ static int take_parcels(struct commit *commit)
 	return err;
 }
 
-/* Returns with the consumer locked, unless it fails. */
-static struct weir_cursor *lock_cursor(struct weir_handle *consumer, u32 number)
-{
-	struct weir_cursor *cursor;
-	int err = weir_handle_lock(consumer);
-
-	if (err)
-		return ERR_PTR(err);
-	cursor = xa_load(&consumer->cursors, number);
-	if (cursor && consumer->membership.group)
-		return cursor;
-	mutex_unlock(&consumer->lock);
-	return ERR_PTR(consumer->membership.group ? -ESTALE : -EINVAL);
-}
-
 static int add_input(struct commit *commit, const struct weir_claim *claim,
-		     struct weir_cursor *cursor)
+		     struct weir_handle *consumer)
 {
-	struct weir_partition *part = cursor->part;
-	struct weir_input *input;
+	struct weir_cursor *cursor = xa_load(&consumer->cursors, claim->cursor);
 	struct weir_group_partition *gpart;
+	struct weir_partition *part;
+	struct weir_input *input;
 	u64 end;
 
+	if (!consumer->membership.group)
+		return -EINVAL;
+	if (!cursor)
+		return -ESTALE;
+	part = cursor->part;
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
 	gpart = weir_gpart_of(cursor);
@@ -179,20 +170,42 @@ static int add_input(struct commit *commit, const struct weir_claim *claim,
 	return check_topic(commit, part->topic);
 }
 
+static int add_coordinated(struct commit *commit, const struct weir_claim *claim,
+			   struct weir_handle *coordinator)
+{
+	struct weir_group_partition *gpart = weir_group_coordinated(coordinator, 0, claim->cursor);
+	struct weir_partition *part;
+	struct weir_input *input;
+
+	if (IS_ERR(gpart))
+		return PTR_ERR(gpart);
+	part = gpart->part;
+	if (claim->offset > weir_locked(&part->lock, (weir_tail_observe(part), part->tail.end)))
+		return -ERANGE;
+	input = weir_transaction_add_input(commit->transaction, gpart);
+	input->next = claim->offset;
+	input->first = claim->offset;
+	input->coordinated = true;
+	input->tag = claim->tag;
+	return check_topic(commit, part->topic);
+}
+
 static int take_input(struct commit *commit, u32 index)
 {
 	const struct weir_claim *claim = &commit->claims[index];
 	struct weir_handle *consumer = weir_handle_from_fd(claim->fd);
-	struct weir_cursor *cursor;
 	int err;
 
 	if (IS_ERR(consumer))
 		return PTR_ERR(consumer);
 	commit->consumers[index] = consumer;
-	cursor = lock_cursor(consumer, claim->cursor);
-	if (IS_ERR(cursor))
-		return PTR_ERR(cursor);
-	err = add_input(commit, claim, cursor);
+	err = weir_handle_lock(consumer);
+	if (err)
+		return err;
+	if (weir_group_is_coordinator(&consumer->membership))
+		err = add_coordinated(commit, claim, consumer);
+	else
+		err = add_input(commit, claim, consumer);
 	mutex_unlock(&consumer->lock);
 	return err;
 }
@@ -334,8 +347,14 @@ static int reserve_inputs(struct commit *commit)
 
 	for (u32 i = 0; i < commit->transaction->nr_inputs && !err; i++) {
 		struct weir_handle *consumer = commit->consumers[i];
+		struct weir_input *input = &commit->transaction->inputs[i];
 		struct weir_cursor *cursor;
 
+		if (input->coordinated) {
+			err = READ_ONCE(consumer->closed) ? -ESTALE :
+							    weir_input_reserve_coordinated(input);
+			continue;
+		}
 		/*
 		 * Do not wait: a thread can hold this lock across a user fault for as long as it
 		 * likes, while the inputs that are reserved so far hold up other processes.
@@ -343,8 +362,7 @@ static int reserve_inputs(struct commit *commit)
 		if (!mutex_trylock(&consumer->lock))
 			return -EBUSY;
 		cursor = xa_load(&consumer->cursors, commit->claims[i].cursor);
-		err = cursor ? weir_input_reserve(&commit->transaction->inputs[i], cursor) :
-			       -ESTALE;
+		err = cursor ? weir_input_reserve(input, cursor) : -ESTALE;
 		mutex_unlock(&consumer->lock);
 	}
 	return err;
@@ -360,17 +378,35 @@ static int take_sender(struct commit *commit)
 	return 0;
 }
 
+static int take_open(struct commit *commit)
+{
+	const struct weir_transact *args = commit->args;
+	struct weir_open_transaction *open;
+
+	if (!args->producer_id)
+		return args->epoch ? -EINVAL : 0;
+	if (commit->first_topic && !weir_topic_on_disk(commit->first_topic))
+		return -EXDEV;
+	open = weir_open_begin_commit(commit->producer->user, args->producer_id, args->epoch);
+	if (IS_ERR(open))
+		return PTR_ERR(open);
+	commit->transaction->open = open;
+	return weir_open_sync_records(open);
+}
+
 static int prepare(struct commit *commit)
 {
 	int err = check_name(commit, false) ?: take_sender(commit);
 
 	err = err ?: take_inputs(commit) ?: take_parcels(commit);
-	err = err ?: sync_inputs(commit->transaction) ?: reserve_room(commit);
+	err = err ?: take_open(commit) ?: sync_inputs(commit->transaction) ?: reserve_room(commit);
 	err = err ?: check_rate(commit) ?: check_name(commit, true);
 	if (err)
 		return err;
 	commit->transaction->name = commit->name;
-	return reserve_inputs(commit);
+	err = reserve_inputs(commit);
+	return err || !commit->transaction->open ? err :
+						   weir_open_prepare(commit->transaction->open);
 }
 
 static void report_offsets(const struct commit *commit)
@@ -392,8 +428,8 @@ static int conclude(struct commit *commit, int err)
 {
 	struct weir_transaction *transaction = commit->transaction;
 
-	if (!err &&
-	    (commit->first_topic ? weir_topic_on_disk(commit->first_topic) : !!commit->name)) {
+	if (!err && (commit->first_topic ? weir_topic_on_disk(commit->first_topic) :
+					   commit->name || transaction->open)) {
 		weir_journal_submit(transaction);
 	} else {
 		weir_transaction_decide(transaction, err);
@@ -406,6 +442,8 @@ static int conclude(struct commit *commit, int err)
 	err = smp_load_acquire(&transaction->verdict);
 	if (!err) {
 		weir_transaction_wait_appended(transaction);
+		if (transaction->open)
+			weir_open_wait_written(transaction->open);
 		report_offsets(commit);
 	}
 	return err;
@@ -417,7 +455,7 @@ int weir_commit(struct weir_handle *producer, const struct weir_transact *args)
 	struct commit commit = { producer, smp_load_acquire(&producer->name), args };
 	int err;
 
-	if (args->flags || args->reserved)
+	if (args->flags || args->reserved || args->padding)
 		return -EINVAL;
 	if (args->nr_parcels > WEIR_TRANSACTION_PARTS || args->nr_claims > WEIR_TRANSACTION_PARTS)
 		return -EFBIG;

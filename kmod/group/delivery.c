@@ -180,7 +180,7 @@ static int take_new(struct weir_cursor *worker, struct weir_take *take, u32 most
 	weir_tail_observe(gpart->part);
 	queue->next_undelivered = weir_gpart_undelivered(gpart);
 	end = max(weir_cursor_end(worker), queue->next_undelivered);
-	needs_scan = queue->next_undelivered < gpart->part->appender.delays.end;
+	needs_scan = queue->next_undelivered < weir_scan_needed_end(gpart->part);
 	spin_unlock(&gpart->part->lock);
 
 	most = min_t(u64, min(most, vacancies(queue)), end - queue->next_undelivered);

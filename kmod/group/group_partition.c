@@ -71,6 +71,24 @@ static void count_loss(struct weir_group_partition *gpart, const struct weir_gap
 	weir_offsets_changed(gpart->offsets);
 }
 
+void weir_gpart_commit_tagged(struct weir_group_partition *gpart, u64 offset, u64 tag)
+{
+	struct weir_partition *part = gpart->part;
+	u64 next = weir_gpart_next(gpart), passed = min(offset, weir_partition_start(part));
+
+	/* No cursor tells what was read, so what went before it was committed is lost. */
+	if (next < passed) {
+		count_loss(gpart, &(struct weir_gap){ .first = next, .count = passed - next });
+		if (gpart->follows)
+			weir_replication_skip(part, next, passed);
+	}
+	weir_gpart_commit(gpart, offset);
+	if (gpart->tag != tag || gpart->rewound)
+		weir_offsets_changed(gpart->offsets);
+	gpart->tag = tag;
+	gpart->rewound = 0;
+}
+
 int weir_gpart_set(struct weir_group_partition *gpart, u64 offset, u64 tag)
 {
 	struct weir_partition *part = gpart->part;
@@ -78,26 +96,12 @@ int weir_gpart_set(struct weir_group_partition *gpart, u64 offset, u64 tag)
 
 	spin_lock(&part->lock);
 	weir_tail_observe(part);
-	if (gpart->commits_in_flight) {
+	if (gpart->commits_in_flight)
 		err = -EAGAIN;
-	} else if (offset > part->tail.end && offset != WEIR_NO_OFFSET) {
+	else if (offset > part->tail.end && offset != WEIR_NO_OFFSET)
 		err = -ERANGE;
-	} else {
-		u64 next = weir_gpart_next(gpart), passed = min(offset, weir_partition_start(part));
-
-		/* No cursor tells what was read, so what went before it was committed is lost. */
-		if (next < passed) {
-			count_loss(gpart,
-				   &(struct weir_gap){ .first = next, .count = passed - next });
-			if (gpart->follows)
-				weir_replication_skip(part, next, passed);
-		}
-		weir_gpart_commit(gpart, offset);
-		if (gpart->tag != tag || gpart->rewound)
-			weir_offsets_changed(gpart->offsets);
-		gpart->tag = tag;
-		gpart->rewound = 0;
-	}
+	else
+		weir_gpart_commit_tagged(gpart, offset, tag);
 	spin_unlock(&part->lock);
 	return err;
 }

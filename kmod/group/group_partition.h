@@ -59,6 +59,8 @@ int weir_gpart_set(struct weir_group_partition *gpart, u64 offset, u64 tag);
 int weir_gpart_skip(struct weir_cursor *cursor, u64 first, u64 count);
 
 void weir_gpart_commit(struct weir_group_partition *gpart, u64 offset);
+/* The same for a coordinator. */
+void weir_gpart_commit_tagged(struct weir_group_partition *gpart, u64 offset, u64 tag);
 /* Read the commit in its owner's page, and apply it. -ERANGE if that is past the end. */
 int weir_gpart_collect(struct weir_group_partition *gpart);
 /* The same, and have the owner notify the kernel at any commit from @offset on. */

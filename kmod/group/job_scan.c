@@ -41,6 +41,7 @@ struct scan {
 struct stretch {
 	u64 end;
 	bool removed; /* a rewritten segment leaves them out */
+	bool aborted; /* their transaction was */
 	bool unreadable; /* they may be delayed, and the disk cannot say */
 	const struct weir_batch_view *batch; /* if it has delayed jobs; then @records are its own */
 	struct weir_span records;
@@ -122,16 +123,16 @@ static int add_stretch(struct scan *scan, struct stretch stretch)
 	int err = 0;
 
 	stretch.end = min(stretch.end, scan->limit);
-	if (!stretch.batch && !stretch.removed)
+	if (!stretch.batch && !stretch.removed && !stretch.aborted)
 		stretch.end = min(stretch.end, scan->next + CALL_BUDGET);
 	if (stretch.end <= scan->next)
 		return 0;
 	mutex_lock(&gpart->queue.lock);
 	if (!is_queue(gpart) || weir_queue_refresh(gpart) != scan->next) {
 		err = -ESTALE;
-	} else if (stretch.removed) {
+	} else if (stretch.removed || stretch.aborted) {
 		gap.count = stretch.end - gap.first;
-		if (!scan->compacted &&
+		if (stretch.removed && !scan->compacted &&
 		    weir_locked(&gpart->part->lock, gap.first >= gpart->pin.reset_end))
 			gap.cause = WEIR_LOSS_OVERRUN;
 		weir_queue_pass_removed(gpart, &gap);
@@ -179,11 +180,12 @@ static int scan_batch(struct scan *scan, struct weir_walk *walk)
 	err = add_stretch(scan, (struct stretch){ .end = batch->offset, .removed = true });
 	if (!err && batch->offset + batch->count > scan->next && scan->next < scan->limit) {
 		scan->budget -= batch->length / BYTES_AS_ONE_JOB;
-		if (batch->flags & WEIR_BATCH_DELAYED)
+		if ((batch->flags & WEIR_BATCH_DELAYED) && !walk->uncommitted)
 			err = add_delayed(scan, walk);
 		else
 			err = add_stretch(scan,
-					  (struct stretch){ .end = batch->offset + batch->count });
+					  (struct stretch){ .end = batch->offset + batch->count,
+							    .aborted = walk->uncommitted });
 	}
 	if (!err && batch->offset + batch->count <= scan->next)
 		weir_walk_advance(walk);
@@ -203,7 +205,8 @@ static int scan_segment(struct scan *scan, struct weir_walk *walk, struct weir_m
 
 	weir_walk_jump(walk, from);
 	while (!err && goes_on(scan) && scan->next < walk->end) {
-		bool unreadable = walk->io_error && READ_ONCE(walk->segment->delayed);
+		bool unreadable = walk->io_error && (READ_ONCE(walk->segment->delayed) ||
+						     READ_ONCE(walk->segment->has_open_batches));
 
 		if (walk->offset > scan->next)
 			err = add_stretch(scan, (struct stretch){ .end = walk->offset,
@@ -260,7 +263,7 @@ static u64 find_segment(struct scan *scan, struct weir_walk *walk)
 	lockdep_assert_held(&part->lock);
 	if (!segment || scan->next >= weir_segment_end(segment))
 		return index + 1 < part->ring.nr ? part->ring.segments[index + 1]->base : U64_MAX;
-	if (segment->delayed || segment->rewrite.generation)
+	if (segment->delayed || segment->has_open_batches || segment->rewrite.generation)
 		weir_walk_begin_whole(walk, segment);
 	return weir_segment_end(segment);
 }
@@ -283,7 +286,7 @@ static int scan_step(struct scan *scan)
 	spin_lock(&part->lock);
 	err = err ?: part->dead;
 	scan->delays = part->appender.delays;
-	scan->limit = min(scan->limit, scan->delays.end);
+	scan->limit = min3(scan->limit, weir_scan_needed_end(part), weir_partition_stable(part));
 	end = err || !goes_on(scan) ? 0 : find_segment(scan, &walk);
 	spin_unlock(&part->lock);
 
@@ -312,8 +315,7 @@ static int run_scan(struct scan *scan)
 /* This takes no lock, since it is all that a topic without delays pays. */
 static bool may_have_work(const struct weir_group_partition *gpart)
 {
-	return READ_ONCE(gpart->part->appender.delays.end) >
-	       READ_ONCE(gpart->queue.next_undelivered);
+	return weir_scan_needed_end(gpart->part) > READ_ONCE(gpart->queue.next_undelivered);
 }
 
 static u64 count_new(struct weir_queue *queue)
@@ -345,6 +347,9 @@ static u64 limit_for_all(struct weir_partition *part)
 	weir_replication_review(part);
 	limit = list_empty(&part->replication.followers) ? U64_MAX :
 							   part->replication.high_watermark;
+	/* The journal may yet commit what looks aborted. */
+	if (part->stable.loading)
+		limit = 0;
 	spin_unlock(&part->lock);
 	return limit;
 }

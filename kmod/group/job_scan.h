@@ -2,11 +2,17 @@
 #ifndef WEIR_JOB_SCAN_H
 #define WEIR_JOB_SCAN_H
 
-#include <linux/types.h>
+#include "log/partition.h"
 
 struct weir_cursor;
 struct weir_group_offsets;
 struct weir_group_partition;
+
+/* Below this offset a job may be delayed or aborted, and only a scan can tell. */
+static inline u64 weir_scan_needed_end(const struct weir_partition *part)
+{
+	return max(READ_ONCE(part->appender.delays.end), READ_ONCE(part->stable.aborted_end));
+}
 
 /* These read the log, so the caller holds no lock of the queue's. */
 

@@ -59,8 +59,11 @@ static int load_batch(struct weir_scan *scan)
 	if (!err) {
 		scan->rest = buffer->records;
 		scan->due = buffer->batch.offset;
-		scan->next = max(scan->next, scan->due);
 		weir_walk_advance(walk);
+		if (walk->uncommitted)
+			scan->due = walk->offset;
+		/* The batch may start past the end, and be uncommitted only because it is open. */
+		scan->next = max(scan->next, min(scan->due, scan->end));
 		return 0;
 	}
 	if (err != -EBADMSG)

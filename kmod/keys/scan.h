@@ -23,7 +23,7 @@ struct weir_scan {
 };
 
 /*
- * Find the next record. Returns 1, or 0 at the end. -EBADMSG means that the records from @offset to
+ * Find the next committed record. Returns 1, or 0 at the end. -EBADMSG means that the records from @offset to
  * before @next are damaged, and the scan can go on.
  */
 int weir_scan_next(struct weir_scan *scan);

@@ -9,7 +9,8 @@
  * whoever acknowledges it: its owner at once, the flusher, or the followers. Whatever the acks,
  * publishing has scheduled a flush of a disk topic, in log/tail.c.
  *
- * A chunk with a producer id is checked first, and may be refused, or answered as a duplicate.
+ * A chunk with a producer id is checked first, and may be refused, or answered as a duplicate. One
+ * of an open transaction is written uncommitted, and a later pass commits it: see log/stable.h.
  */
 
 #include "base/clock.h"
@@ -84,6 +85,24 @@ static void fill_headers(struct weir_chunk *chunk, const struct weir_segment *se
 			header->crc = cpu_to_le32(
 				weir_batch_crc(header, length, segment->id, position + at));
 		offset += le16_to_cpu(header->count);
+	}
+}
+
+/* Make the CRCs that fill_headers() gave wrong, and keep the right ones for the commit. */
+static void withhold_crcs(struct weir_chunk *chunk, const struct weir_segment *segment,
+			  u32 position)
+{
+	struct weir_open_append *append = chunk->open_append;
+
+	append->offset = chunk->offset;
+	append->segment_id = segment->id;
+	append->nr = 0;
+	for (u32 at = 0; at < chunk->length; at += le32_to_cpu(batch_at(chunk, at)->length)) {
+		struct weir_batch_header *header = batch_at(chunk, at);
+
+		append->crcs[append->nr++] = (struct weir_disk_crc){ cpu_to_le32(position + at),
+								     header->crc };
+		header->crc ^= cpu_to_le32(WEIR_CRC_UNCOMMITTED);
 	}
 }
 
@@ -171,6 +190,10 @@ static void publish(struct weir_partition *part, struct weir_segment *segment,
 		note_delayed(part, segment, chunk);
 	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT))
 		part->compaction.nr_unmerged += chunk->count;
+	if (chunk->open_append) {
+		WRITE_ONCE(segment->has_open_batches, true);
+		weir_stable_hold(&chunk->open_append, chunk->offset + chunk->count);
+	}
 	weir_tail_publish(part, segment, chunk->length, chunk->count, 0);
 	part->appender.last_append = jiffies;
 	part->appender.last_length = chunk->length;
@@ -216,6 +239,8 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 
 	time = ktime_get_real_ns();
 	fill_headers(chunk, segment, position, time);
+	if (chunk->open_append)
+		withhold_crcs(chunk, segment, position);
 	max_time = max_record_time(chunk, time);
 	err = write_batch(segment, chunk, position);
 
@@ -437,6 +462,7 @@ void weir_append_run(struct weir_partition *part)
 	stopping = part->dead;
 	spin_unlock(&part->lock);
 
+	weir_stable_write(part);
 	if (!stopping) {
 		weir_space_expire(part);
 		weir_scrub_run(part);

@@ -8,11 +8,13 @@
 struct weir_segment *weir_compress_next(struct weir_partition *part)
 {
 	lockdep_assert_held(&part->lock);
-	if (part->dead || !weir_topic_has(part->topic, WEIR_TOPIC_COMPRESS))
+	if (part->dead || part->stable.loading || !weir_topic_has(part->topic, WEIR_TOPIC_COMPRESS))
 		return NULL;
 	for (u32 i = 0; i < part->ring.nr; i++) {
 		struct weir_segment *segment = part->ring.segments[i];
 
+		if (weir_segment_end(segment) > weir_partition_stable(part))
+			break;
 		if (segment->sealed && !segment->compressed && !segment->incompressible &&
 		    !segment->bad && segment->length > SZ_4K && !segment->leases)
 			return segment;
@@ -38,7 +40,8 @@ static bool is_wanted(struct weir_partition *part)
 	bool due = reclaim->urgent ? reclaim->due || !reclaim->exhausted : reclaim->due && eager;
 
 	lockdep_assert_held(&part->lock);
-	return due && !part->dead && !part->cleaner.cannot_rewrite && part->ring.nr &&
+	return due && !part->dead && !part->stable.loading && !part->cleaner.cannot_rewrite &&
+	       part->ring.nr &&
 	       !weir_topic_has(part->topic, WEIR_TOPIC_COMPACT | WEIR_TOPIC_KEEP) &&
 	       weir_retention_has_jobs(part);
 }

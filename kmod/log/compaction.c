@@ -33,7 +33,7 @@ void weir_compaction_soon(struct weir_partition *part)
 	if (part->compaction.full && has_room(part, 0))
 		part->compaction.full = false;
 	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) &&
-	    part->compaction.indexed_end != part->tail.end)
+	    part->compaction.indexed_end < weir_partition_stable(part))
 		weir_work_kick_in(&part->cleaner.work, INDEX_DELAY);
 }
 
@@ -60,7 +60,7 @@ static bool is_exhausted(struct weir_partition *part)
 {
 	const struct weir_thorough_round *last = &part->compaction.last;
 
-	if (last->start != weir_partition_start(part) || last->end != part->tail.end)
+	if (last->start != weir_partition_start(part) || last->end != weir_partition_stable(part))
 		return false;
 	if (last->error == -EBUSY && weir_compaction_held(part, last->held_end))
 		return true;

@@ -9,7 +9,7 @@
  * Segments are taken in order, and one's seal is durable before the next counts as synced. So
  * recovery may cut off everything after the first hole.
  *
- * A pass also saves the snapshot of the producer ids, if one is wanted.
+ * A pass also saves the snapshot of the producer ids, and syncs commits, if those are wanted.
  */
 
 #include "base/event.h"
@@ -314,6 +314,59 @@ static void note_snapshot(struct weir_partition *part, u64 end, u32 nr, int err)
 	wake_up_all(&part->wait);
 }
 
+/* The oldest segment from *@from on whose commits are not synced. */
+static struct weir_segment *next_with_commits(struct weir_partition *part, u64 *from)
+{
+	struct weir_segment *found = NULL;
+
+	spin_lock(&part->lock);
+	for (u32 i = max(weir_ring_find(part, *from), 0); i < part->ring.nr && !found; i++)
+		if (part->ring.segments[i]->commits_unsynced &&
+		    weir_segment_end(part->ring.segments[i]) > *from)
+			found = weir_segment_get(part->ring.segments[i]);
+	if (found) {
+		found->commits_unsynced = false;
+		*from = found->sealed ? weir_segment_end(found) : WEIR_NO_OFFSET;
+	}
+	spin_unlock(&part->lock);
+	return found;
+}
+
+/* Sync the CRCs that commits have changed, so that the journal may forget them. */
+static void sync_commits(struct weir_partition *part)
+{
+	struct weir_stable *stable = &part->stable;
+	struct weir_segment *segment;
+	u64 written, first, from;
+	bool failed = false;
+
+	spin_lock(&part->lock);
+	written = stable->written;
+	first = stable->unsynced_from;
+	stable->unsynced_from = WEIR_NO_OFFSET;
+	stable->sync_wanted = false;
+	spin_unlock(&part->lock);
+
+	for (from = first; (segment = next_with_commits(part, &from));) {
+		int err = segment->bad ? 0 : vfs_fsync(segment->file, 1);
+
+		if (err)
+			mark_io_error(part, segment, err);
+		failed |= segment->bad;
+		weir_segment_put_now(segment);
+	}
+	/* Or a segment that has retired could come back, with only some of its commits. */
+	if (first < weir_locked(&part->lock, part->ring.floor))
+		failed |= !!weir_topic_save(part->topic);
+
+	spin_lock(&part->lock);
+	stable->synced = written;
+	if (failed)
+		stable->failed = written;
+	spin_unlock(&part->lock);
+	wake_up_all(&part->wait);
+}
+
 /*
  * The snapshot is taken before the flush and saved after it, so it has no append that a power cut
  * could take.
@@ -326,6 +379,8 @@ void weir_flush_run(struct weir_partition *part)
 	u64 end = 0;
 	int err;
 
+	if (READ_ONCE(part->stable.sync_wanted))
+		sync_commits(part);
 	if (!weir_locked(&part->lock, snapshot->wanted)) {
 		flush_log(part);
 		return;
@@ -386,6 +441,20 @@ int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsign
 	spin_unlock(&part->lock);
 
 	return weir_partition_await(part, flush_verdict, first, end, timeout, state);
+}
+
+void weir_flush_start(struct weir_partition *part, u64 end)
+{
+	spin_lock(&part->lock);
+	if (part->flusher.flushed < end)
+		weir_work_kick(&part->flusher.work);
+	spin_unlock(&part->lock);
+}
+
+int weir_flush_await(struct weir_partition *part, u64 first, u64 end)
+{
+	return weir_partition_await(part, flush_verdict, first, end, MAX_SCHEDULE_TIMEOUT,
+				    TASK_KILLABLE);
 }
 
 int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state)

@@ -61,6 +61,9 @@ void weir_flush_abandon(struct weir_partition *part, int err);
  * failed at or after @first; -ETIMEDOUT after @timeout jiffies asleep in @state.
  */
 int weir_flush_wait(struct weir_partition *part, u64 first, long timeout, unsigned int state);
+/* The same in two steps, for the records from @first to before @end, and with no time limit. */
+void weir_flush_start(struct weir_partition *part, u64 end);
+int weir_flush_await(struct weir_partition *part, u64 first, u64 end);
 /* The same for all before @offset. A failure that the partition has on record is no error. */
 int weir_flush_upto(struct weir_partition *part, u64 offset, unsigned int state);
 

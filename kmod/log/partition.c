@@ -110,6 +110,7 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	part->index = index;
 	part->ring.nr_epochs = 1;
 	part->retention.unclaimed = WEIR_NO_OFFSET;
+	part->stable.unsynced_from = WEIR_NO_OFFSET;
 	part->cleaner.rewrites = 1;
 	part->cleaner.reclaim.due = true;
 	part->cleaner.run = clean;
@@ -117,6 +118,8 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	spin_lock_init(&part->lock);
 	INIT_LIST_HEAD(&part->space.undeleted);
 	INIT_LIST_HEAD(&part->cursors);
+	INIT_LIST_HEAD(&part->stable.appends);
+	INIT_LIST_HEAD(&part->stable.committed);
 	INIT_LIST_HEAD(&part->retention.groups);
 	INIT_LIST_HEAD(&part->retention.readers);
 	INIT_LIST_HEAD(&part->replication.followers);
@@ -142,7 +145,7 @@ void weir_partition_pause(struct weir_partition *part, bool pause)
 	spin_lock(&part->lock);
 	part->appender.work.stopped = pause;
 	part->flusher.work.stopped = pause;
-	part->cleaner.work.stopped = pause;
+	part->cleaner.work.stopped = pause || part->stable.loading;
 	spin_unlock(&part->lock);
 }
 
@@ -157,6 +160,7 @@ void weir_partition_stop(struct weir_partition *part, int reason, bool discard)
 	if (!discard)
 		weir_append_run(part);
 	weir_pending_fail(part, reason, true);
+	weir_stable_abandon(part);
 	weir_replication_answer(part);
 
 	weir_with_lock(&part->lock, weir_tail_seal(part));

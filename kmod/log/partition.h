@@ -10,6 +10,7 @@
 #include "log/replication.h"
 #include "log/retention.h"
 #include "log/space.h"
+#include "log/stable.h"
 #include "log/tail.h"
 
 /* Somebody to wake, once, at a partition's next change. */
@@ -46,6 +47,7 @@ struct weir_partition {
 
 	struct weir_ring ring;
 	struct weir_tail tail;
+	struct weir_stable stable;
 	struct weir_pending pending;
 	struct weir_appender appender;
 	struct weir_flusher flusher;
@@ -103,6 +105,22 @@ static inline u64 weir_partition_start(const struct weir_partition *part)
 	lockdep_assert_held(&part->lock);
 	return part->ring.nr ? max(part->ring.segments[0]->base, part->ring.trim.end) :
 			       part->tail.end;
+}
+
+/* The offset from which nothing may be given out, rewritten or compressed yet: see stable.h. */
+static inline u64 weir_partition_stable(const struct weir_partition *part)
+{
+	lockdep_assert_held(&part->lock);
+	if (unlikely(!list_empty(&part->stable.appends)))
+		return list_first_entry(&part->stable.appends, struct weir_open_append, link)
+			->offset;
+	return part->tail.end;
+}
+
+/* Must a reader at @offset wait for an open transaction? */
+static inline bool weir_partition_is_held(const struct weir_partition *part, u64 offset)
+{
+	return !list_empty(&part->stable.appends) && offset >= weir_partition_stable(part);
 }
 
 /* Epochs change only during a load, so this needs no lock. */

@@ -31,7 +31,7 @@ static bool keeps_pace(struct weir_partition *part, struct weir_follower *follow
 	unsigned long lag = msecs_to_jiffies(READ_ONCE(part->topic->config.lag_ms));
 	bool in_sync = follower->in_sync, late;
 
-	if (follower->confirmed >= part->tail.end) {
+	if (follower->confirmed >= weir_partition_stable(part)) {
 		follower->goal = 0;
 		return true;
 	}
@@ -43,7 +43,7 @@ static bool keeps_pace(struct weir_partition *part, struct weir_follower *follow
 		 */
 		in_sync |= follower->goal && !late &&
 			   follower->confirmed >= part->replication.high_watermark;
-		follower->goal = part->tail.end;
+		follower->goal = weir_partition_stable(part);
 		follower->goal_set = jiffies;
 	} else if (late) {
 		return false;

@@ -227,6 +227,21 @@ static bool report_compaction(struct sk_buff *skb, const struct weir_partition *
 	       put_u32(PARTITION, COMPACTION_ERROR, -err);
 }
 
+static bool report_transaction(struct sk_buff *skb, struct weir_partition *part)
+{
+	const struct weir_open_owner *owner = weir_stable_holder(part);
+
+	if (put_u64(PARTITION, STABLE, weir_partition_stable(part)))
+		return true;
+	return owner &&
+	       (nla_put_string(skb, WEIR_A_PARTITION_TRANSACTION_LABEL, owner->label) ||
+		put_u32(PARTITION, TRANSACTION_UID,
+			from_kuid(&init_user_ns, weir_user_uid(owner->user))) ||
+		put_u32(PARTITION, TRANSACTION_AGE_MS, jiffies_to_msecs(jiffies - owner->began)) ||
+		put_u32(PARTITION, TRANSACTION_LEFT_MS,
+			jiffies_to_msecs(weir_open_time_left(owner))));
+}
+
 int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 {
 	bool full;
@@ -235,6 +250,7 @@ int weir_report_partition(struct sk_buff *skb, struct weir_partition *part)
 	spin_lock(&part->lock);
 	weir_replication_review(part);
 	full = report_clients(skb, part) || report_compaction(skb, part) ||
+	       report_transaction(skb, part) ||
 	       put_u64(PARTITION, HIGH_WATERMARK, part->replication.high_watermark) ||
 	       put_u32(PARTITION, IN_SYNC, part->replication.in_sync) ||
 	       nla_put_string(skb, WEIR_A_PARTITION_TOPIC, part->topic->name) ||

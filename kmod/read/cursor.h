@@ -74,9 +74,9 @@ bool weir_cursor_lease(struct weir_cursor *cursor, struct weir_segment *segment)
 /* The end of what @cursor may read. */
 static inline u64 weir_cursor_end(const struct weir_cursor *cursor)
 {
-	lockdep_assert_held(&cursor->part->lock);
-	return cursor->replicated ? cursor->part->replication.high_watermark :
-				    cursor->part->tail.end;
+	u64 stable = weir_partition_stable(cursor->part);
+
+	return cursor->replicated ? min(stable, cursor->part->replication.high_watermark) : stable;
 }
 
 /* The oldest record that a reader still needs. A worker needs what its queue does. */

@@ -42,7 +42,7 @@ static int find_segment(struct weir_partition *part, u64 offset, struct weir_wal
 		return 0;
 	}
 	index = weir_ring_find(part, offset);
-	if (index < 0)
+	if (index < 0 || weir_partition_is_held(part, offset))
 		return 0;
 	segment = part->ring.segments[index];
 	if (offset < weir_segment_end(segment) || !segment->sealed)
@@ -152,6 +152,17 @@ static void check_removed(struct weir_cursor *cursor, u64 offset, struct weir_wa
 	weir_walk_end(walk);
 }
 
+/*
+ * The batch was below the stable offset before it was read, so it is aborted. After a failed flush,
+ * though, the disk may have lost its commit.
+ */
+static void pass_aborted(u64 offset, struct weir_walk *walk, struct weir_gap *gap)
+{
+	set_gap(gap, READ_ONCE(walk->segment->bad) ? WEIR_LOSS_DAMAGE : WEIR_LOSS_NONE, offset,
+		walk->batch.offset + walk->batch.count);
+	weir_walk_end(walk);
+}
+
 int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 		struct weir_gap *gap)
 {
@@ -182,6 +193,8 @@ int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 	} else if (!err && walk->segment->rewrite.generation) {
 		check_removed(cursor, offset, walk, gap);
 	}
+	if (!err && walk->uncommitted && !weir_walk_done(walk))
+		pass_aborted(offset, walk, gap);
 	return err;
 }
 

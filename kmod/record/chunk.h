@@ -11,6 +11,7 @@
 /* Records share a batch up to this length, which also bounds what one bad bit costs. */
 #define WEIR_BATCH_LIMIT SZ_32K
 
+struct weir_open_append;
 struct weir_partition;
 struct weir_sequenced;
 
@@ -36,6 +37,7 @@ struct weir_chunk {
 	u64 offset; /* once it is appended */
 	u64 time; /* likewise; 0 until then */
 	struct weir_sequenced *sequenced; /* if it has a producer id */
+	struct weir_open_append *open_append; /* if it is an open transaction's; @done frees this */
 	u64 stamp; /* if a journal holds it */
 	u32 capacity;
 	u32 length;

@@ -58,9 +58,13 @@ int weir_walk_load(struct weir_walk *walk, struct weir_batch_buffer *buffer)
 	    batch->length != walk->full_length || batch->offset != walk->batch.offset ||
 	    batch->count != walk->batch.count || !weir_batch_open(buffer->bytes, batch, &parts))
 		return -EBADMSG;
-	if (segment->checksums &&
-	    batch->crc != weir_batch_crc(buffer->bytes, batch->length, segment->id, walk->position))
-		return -EBADMSG;
+	if (segment->checksums) {
+		u32 crc = weir_batch_crc(buffer->bytes, batch->length, segment->id, walk->position);
+
+		walk->uncommitted = weir_batch_uncommitted(batch, crc);
+		if (batch->crc != crc && !walk->uncommitted)
+			return -EBADMSG;
+	}
 	buffer->records = parts.records;
 	return 0;
 }

@@ -335,6 +335,7 @@ int weir_segment_save_index(struct weir_segment *segment, struct weir_mark upto,
 		.flags = cpu_to_le32(
 			(sealed ? WEIR_SEGMENT_SEALED : 0) | (segment->bad ? WEIR_SEGMENT_BAD : 0) |
 			(READ_ONCE(segment->has_producer_ids) ? WEIR_SEGMENT_PRODUCERS : 0) |
+			(READ_ONCE(segment->has_open_batches) ? WEIR_SEGMENT_OPEN_BATCHES : 0) |
 			(READ_ONCE(segment->delayed) ? WEIR_SEGMENT_DELAYED : 0) |
 			(segment->rewrite.compacted ? WEIR_SEGMENT_COMPACTED : 0) |
 			(segment->rewrite.generation ? WEIR_SEGMENT_REWRITTEN : 0)),
@@ -399,6 +400,7 @@ static void adopt_index(struct weir_segment *segment, const struct weir_disk_seg
 	segment->finalized = segment->sealed;
 	segment->bad = le32_to_cpu(disk->flags) & WEIR_SEGMENT_BAD;
 	segment->has_producer_ids = le32_to_cpu(disk->flags) & WEIR_SEGMENT_PRODUCERS;
+	segment->has_open_batches = le32_to_cpu(disk->flags) & WEIR_SEGMENT_OPEN_BATCHES;
 	segment->delayed = le32_to_cpu(disk->flags) & WEIR_SEGMENT_DELAYED;
 	segment->name_synced = true;
 	segment->noted_length = segment->length;

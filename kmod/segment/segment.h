@@ -55,6 +55,8 @@ struct weir_segment {
 	bool finalized; /* it is sealed and synced, and its index file is complete */
 	bool delayed; /* see WEIR_SEGMENT_DELAYED */
 	bool has_producer_ids; /* WEIR_SEGMENT_PRODUCERS */
+	bool has_open_batches; /* WEIR_SEGMENT_OPEN_BATCHES */
+	bool commits_unsynced; /* some CRC in it has changed, wherever @synced_length is */
 	bool incompressible;
 	bool damaged; /* a rewrite met damage in it; only the cleaner uses this */
 	u32 overflow_jobs; /* likewise: how many jobs it had when a rewrite ran out of room, or 0 */

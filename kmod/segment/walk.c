@@ -147,6 +147,7 @@ static int read_header(struct weir_walk *walk)
 	if (!weir_batch_parse(header, room, &walk->batch))
 		return -EBADMSG;
 	walk->short_batch.length = 0;
+	walk->uncommitted = false;
 	walk->full_length = walk->batch.length;
 	return 0;
 }
@@ -232,8 +233,10 @@ static int verify_crc(struct weir_walk *walk)
 	/* The CRC itself is first in a full batch, and last in a short one. */
 	err = weir_walk_gather(walk, walk->position + (is_short ? 0 : sizeof(crc)),
 			       walk->batch.length - sizeof(crc), &crc, NULL);
-	if (!err && ~crc != walk->batch.crc)
-		err = -EBADMSG;
+	if (!err && ~crc != walk->batch.crc) {
+		walk->uncommitted = weir_batch_uncommitted(&walk->batch, ~crc);
+		err = walk->uncommitted ? 0 : -EBADMSG;
+	}
 	if (err)
 		walk->wasted += walk->batch.length;
 	return err;

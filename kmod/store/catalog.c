@@ -538,6 +538,7 @@ void weir_catalog_serve(void)
 		for (u32 i = 0; i < topic->config.partitions; i++) {
 			struct weir_partition *part = weir_topic_partition(topic, i);
 
+			weir_with_lock(&part->lock, part->stable.loading = false);
 			weir_partition_pause(part, part->unread);
 		}
 		mutex_lock(&topic->change_lock);

@@ -158,6 +158,7 @@ static int scan_tail(struct weir_partition *part, struct found *found)
 			segment->max_time = max(segment->max_time, walk.batch.time);
 			segment->last_grew = ktime_get_boottime();
 			segment->delayed |= !!(walk.batch.flags & WEIR_BATCH_DELAYED);
+			segment->has_open_batches |= walk.uncommitted;
 			if (segment->rewrite.generation)
 				segment->rewrite.records += walk.batch.count;
 			if (index_whole)
@@ -205,6 +206,8 @@ static int add_to_ring(struct weir_partition *part, struct found *found)
 	part->tail.end = weir_segment_end(segment);
 	if (segment->delayed)
 		part->appender.delays.end = part->tail.end;
+	if (segment->has_open_batches)
+		part->stable.aborted_end = part->tail.end;
 	weir_ring_charge(part, segment,
 			 min_t(loff_t, i_size_read(file_inode(segment->file)), WEIR_SEGMENT_MAX));
 	weir_ring_update_times(part, part->ring.nr - 1);
@@ -477,6 +480,7 @@ int weir_recover(struct weir_topic *topic, bool clean)
 				break;
 			list_move_tail(&found->link, &own);
 		}
+		part->stable.loading = true;
 		weir_partition_pause(part, true);
 		part->tail.end = part->ring.floor;
 		part->flusher.flushed = part->ring.floor;

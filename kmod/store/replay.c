@@ -27,6 +27,7 @@ struct replay {
 	loff_t size;
 	u64 stamp; /* the next that is due */
 	unsigned long *present; /* a bit for each of the file's stamps that a ring has */
+	struct xarray committed; /* segments whose CRCs it has written, with references */
 };
 
 /* A transaction as it was read. */
@@ -299,7 +300,8 @@ static int add_parcel(struct replay *replay, struct entry *entry,
 }
 
 static int add_input(struct weir_transaction *transaction, struct weir_group_partition *gpart,
-		     const struct weir_disk_claim *claim, u64 stamp)
+		     const struct weir_disk_claim *claim, const struct weir_disk_tag *tag,
+		     u64 stamp)
 {
 	u64 end = READ_ONCE(gpart->part->tail.end),
 	    next = min_t(u64, le64_to_cpu(claim->next), end);
@@ -310,6 +312,8 @@ static int add_input(struct weir_transaction *transaction, struct weir_group_par
 
 	if (gpart->stamp >= stamp || (claim->count && !count))
 		return 0;
+	if (tag && weir_offsets_is_blank(gpart->offsets))
+		WRITE_ONCE(gpart->offsets->coordinated, true);
 	WRITE_ONCE(gpart->offsets->sharing, le32_to_cpu(claim->group.sharing));
 	if (count)
 		err = weir_queue_catch_up(gpart, next, first, count);
@@ -323,11 +327,14 @@ static int add_input(struct weir_transaction *transaction, struct weir_group_par
 	}
 	input = weir_transaction_add_input(transaction, gpart);
 	*input = (struct weir_input){ gpart, next, first, count, .stamp = stamp };
+	input->coordinated = tag;
+	input->tag = tag ? le64_to_cpu(tag->tag) : 0;
 	return err;
 }
 
 static int replay_input(struct replay *replay, struct weir_transaction *transaction,
-			const struct weir_disk_claim *claim, u64 stamp)
+			const struct weir_disk_claim *claim, const struct weir_disk_tag *tag,
+			u64 stamp)
 {
 	struct weir_partition *part = find_partition(replay, claim->topic, claim->partition);
 	struct weir_group_offsets *offsets;
@@ -343,9 +350,80 @@ static int replay_input(struct replay *replay, struct weir_transaction *transact
 				    claim->group.name, part->index + 1);
 	if (IS_ERR(offsets))
 		return PTR_ERR(offsets);
-	err = add_input(transaction, xa_load(&offsets->gparts, part->index), claim, stamp);
+	err = add_input(transaction, xa_load(&offsets->gparts, part->index), claim, tag, stamp);
 	weir_offsets_put(offsets);
 	return err;
+}
+
+static int replay_inputs(struct replay *replay, const struct entry *entry,
+			 struct weir_transaction *transaction)
+{
+	struct weir_span claims = entry->payload, tags = entry->payload;
+	const struct weir_disk_tag *tag = weir_section_take(&tags, WEIR_SECTION_TAG, sizeof(*tag));
+	int err = 0;
+
+	for (u32 i = 0; i < entry->nr_inputs && !err; i++) {
+		bool tagged = tag && le32_to_cpu(tag->partition) == i;
+
+		err = replay_input(replay, transaction, weir_claim_parse(&claims),
+				   tagged ? tag : NULL, entry->inputs_stamp + i);
+		if (tagged)
+			tag = weir_section_take(&tags, WEIR_SECTION_TAG, sizeof(*tag));
+	}
+	return err;
+}
+
+static int replay_commit(struct replay *replay, const struct weir_disk_commit *commit,
+			 const struct weir_disk_crc *crcs)
+{
+	struct weir_partition *part = find_partition(replay, commit->topic, commit->partition);
+	struct weir_segment *segment = NULL;
+	int err;
+
+	if (part)
+		segment = weir_stable_segment(part, le64_to_cpu(commit->offset),
+					      le64_to_cpu(commit->segment));
+	if (!segment)
+		return 0;
+	if (weir_stable_write_crcs(segment, crcs, le32_to_cpu(commit->batches))) {
+		weir_segment_put(segment);
+		leave_out(replay, part);
+		return 0;
+	}
+	err = xa_insert(&replay->committed, (unsigned long)segment / sizeof(*segment), segment,
+			GFP_KERNEL);
+	if (err)
+		weir_segment_put(segment);
+	return err == -EBUSY ? 0 : err;
+}
+
+static int replay_commits(struct replay *replay, struct weir_span rest)
+{
+	const struct weir_disk_commit *commit;
+	const struct weir_disk_crc *crcs;
+	int err = 0;
+
+	while (!err && (commit = weir_commit_parse(&rest, &crcs))) {
+		err = replay_commit(replay, commit, crcs);
+		cond_resched();
+	}
+	return err;
+}
+
+/*
+ * The flushers may still be paused, so sync here. Through the readers' file, since a flusher must
+ * not miss the error.
+ */
+static void sync_commits(struct replay *replay)
+{
+	struct weir_segment *segment;
+
+	weir_for_each(segment, &replay->committed) {
+		if (vfs_fsync(segment->reader_file, 1))
+			replay->jfile->keep = true;
+		weir_segment_put(segment);
+	}
+	xa_destroy(&replay->committed);
 }
 
 static int apply(struct replay *replay, struct entry *entry)
@@ -361,10 +439,8 @@ static int apply(struct replay *replay, struct entry *entry)
 	rest = entry->payload;
 	for (u32 i = 0; i < entry->nr_parcels && !err; i++)
 		err = add_parcel(replay, entry, transaction, weir_parcel_parse(&rest));
-	rest = entry->payload;
-	for (u32 i = 0; i < entry->nr_inputs && !err; i++)
-		err = replay_input(replay, transaction, weir_claim_parse(&rest),
-				   entry->inputs_stamp + i);
+	err = err ?: replay_inputs(replay, entry, transaction);
+	err = err ?: replay_commits(replay, entry->payload);
 	weir_transaction_decide(transaction, err);
 	list_add_tail(&transaction->link, &replay->jfile->transactions);
 	return err;
@@ -540,10 +616,12 @@ static int replay_file(struct replay *replay)
 		return replay->file == ERR_PTR(-EBADMSG) ? -ENOENT : PTR_ERR(replay->file);
 	replay->size = min_t(loff_t, i_size_read(file_inode(replay->file)), WEIR_JOURNAL_MAX);
 	replay->present = kvzalloc(WEIR_JOURNAL_STAMPS / BITS_PER_BYTE, GFP_KERNEL);
+	xa_init(&replay->committed);
 	weir_file_drop_cache(replay->file);
 	/* After an unload with no crash, its end may be in the page cache alone. */
 	if (replay->present)
 		err = vfs_fsync(replay->file, 1) ?: apply_all(replay);
+	sync_commits(replay);
 	kvfree(replay->present);
 	weir_file_close(replay->file);
 	return err;

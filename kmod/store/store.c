@@ -99,9 +99,14 @@ static int lock_store(struct weir_reason *why)
 
 static int unload(struct weir_reason *why)
 {
+	int err;
+
 	/* What this leaves in the journal is safe there. */
 	weir_journal_close();
-	return weir_catalog_unload(why);
+	err = weir_catalog_unload(why);
+	/* Last, so that no reader passes a transaction that the journal may yet commit. */
+	weir_open_stop();
+	return err;
 }
 
 static int load_topics(struct weir_loading *loading, struct weir_reason *why)

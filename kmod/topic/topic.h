@@ -144,6 +144,12 @@ static inline bool weir_topic_has(const struct weir_topic *topic, u32 flag)
 	return READ_ONCE(topic->config.flags) & flag;
 }
 
+/* A deleted topic has nothing left to sync, so its errors do not count. */
+static inline int weir_topic_unless_deleted(const struct weir_topic *topic, int err)
+{
+	return READ_ONCE(topic->dead) == -ENODEV ? 0 : err;
+}
+
 static inline bool weir_topic_on_disk(const struct weir_topic *topic)
 {
 	return !topic->in_memory;

@@ -170,8 +170,12 @@ static struct weir_transaction *next_waiting(void)
  */
 static int mark_topics(const struct weir_transaction *transaction)
 {
+	struct weir_open_part *open_part;
 	int err = 0;
 
+	if (transaction->open)
+		weir_for_each_open_part(open_part, transaction->open)
+			err = err ?: weir_topic_mark_journaled(open_part->part->topic);
 	for (u32 i = 0; i < transaction->nr_outputs && !err; i++)
 		err = weir_topic_mark_journaled(transaction->outputs[i].part->topic);
 	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
@@ -188,6 +192,8 @@ static struct weir_transaction *next_to_write(void)
 	while ((transaction = next_waiting()) && (err = mark_topics(transaction))) {
 		weir_transaction_decide(transaction, err);
 		weir_transaction_put(transaction);
+		/* For weir_open_abort_doubtful(). */
+		weir_journal_soon();
 	}
 	return transaction;
 }
@@ -227,6 +233,39 @@ static int add_input(struct weir_metabuf *buf, const struct weir_input *input)
 	return 0;
 }
 
+static int add_tag(struct weir_metabuf *buf, const struct weir_input *input, u32 place)
+{
+	struct weir_disk_tag *disk = weir_metabuf_add(buf, WEIR_SECTION_TAG, sizeof(*disk));
+
+	if (!disk)
+		return -ENOMEM;
+	disk->partition = cpu_to_le32(place);
+	disk->tag = cpu_to_le64(input->tag);
+	return 0;
+}
+
+/* The list needs no lock, since nothing changes it while its transaction is being committed. */
+static int add_commits(struct weir_metabuf *buf, const struct weir_open_part *open_part)
+{
+	const struct weir_open_append *append;
+
+	list_for_each_entry(append, &open_part->appends, sibling) {
+		size_t length = append->nr * sizeof(*append->crcs);
+		struct weir_disk_commit *disk = weir_metabuf_add(buf, WEIR_SECTION_COMMIT,
+								 sizeof(*disk) + length);
+
+		if (!disk)
+			return -ENOMEM;
+		disk->topic = cpu_to_le64(open_part->part->topic->id);
+		disk->segment = cpu_to_le64(append->segment_id);
+		disk->offset = cpu_to_le64(append->offset);
+		disk->partition = cpu_to_le32(open_part->part->index);
+		disk->batches = cpu_to_le32(append->nr);
+		memcpy(disk + 1, append->crcs, length);
+	}
+	return 0;
+}
+
 static int add_synced(struct weir_metabuf *buf)
 {
 	struct weir_disk_synced *disk = weir_metabuf_add(buf, WEIR_SECTION_SYNCED, sizeof(*disk));
@@ -250,6 +289,7 @@ static int add_name(struct weir_metabuf *buf, const struct weir_producer_name *n
 
 static int write_sections(const struct weir_transaction *transaction, u64 id, loff_t *at)
 {
+	struct weir_open_part *open_part;
 	struct weir_metabuf buf = {};
 	int err = add_synced(&buf);
 
@@ -257,8 +297,14 @@ static int write_sections(const struct weir_transaction *transaction, u64 id, lo
 		err = add_name(&buf, transaction->name);
 	for (u32 i = 0; i < transaction->nr_outputs && !err; i++)
 		err = add_parcel(&buf, &transaction->outputs[i]);
-	for (u32 i = 0; i < transaction->nr_inputs && !err; i++)
+	for (u32 i = 0; i < transaction->nr_inputs && !err; i++) {
 		err = add_input(&buf, &transaction->inputs[i]);
+		if (!err && transaction->inputs[i].coordinated)
+			err = add_tag(&buf, &transaction->inputs[i], i);
+	}
+	if (transaction->open)
+		weir_for_each_open_part(open_part, transaction->open)
+			err = err ?: add_commits(&buf, open_part);
 	if (!err) {
 		weir_meta_finish(buf.data, WEIR_META_TRANSACTION,
 				 buf.length - sizeof(struct weir_meta_header), id);
@@ -431,6 +477,8 @@ static int roll(void)
 
 	mutex_lock(&active_lock);
 	err = fix_torn_end();
+	if (!err)
+		weir_open_abort_doubtful();
 	if (!err && active.jfile)
 		close_active();
 	mutex_unlock(&active_lock);
@@ -611,6 +659,7 @@ void weir_journal_serve(void)
 	 * lost.
 	 */
 	active.next_stamp = clamp_t(u64, active.next_stamp, ktime_get_real_ns(), S64_MAX);
+	weir_open_serve();
 	spin_lock(&journal_lock);
 	serving = true;
 	WRITE_ONCE(session, session + 1);

@@ -28,6 +28,7 @@ static void transaction_free(struct work_struct *work)
 		weir_offsets_put(offsets);
 		weir_topic_put(topic);
 	}
+	weir_open_put(transaction->open);
 	weir_user_uncharge(transaction->user, WEIR_MEMORY, transaction->size);
 	weir_user_put(transaction->user);
 	kvfree(transaction);
@@ -151,6 +152,19 @@ int weir_input_reserve(struct weir_input *input, struct weir_cursor *cursor)
 	return err;
 }
 
+int weir_input_reserve_coordinated(struct weir_input *input)
+{
+	struct weir_partition *part = input->gpart->part;
+	int err;
+
+	spin_lock(&part->lock);
+	err = part->dead;
+	input->reserved = !err;
+	input->gpart->commits_in_flight += input->reserved;
+	spin_unlock(&part->lock);
+	return err;
+}
+
 static void notify_members(struct weir_group_offsets *offsets)
 {
 	struct weir_subscription *subscription;
@@ -173,7 +187,10 @@ static void decide_input(struct weir_input *input, bool committed)
 
 	spin_lock(&gpart->part->lock);
 	if (!input->count && committed) {
-		weir_gpart_commit(gpart, input->next);
+		if (input->coordinated)
+			weir_gpart_commit_tagged(gpart, input->next, input->tag);
+		else
+			weir_gpart_commit(gpart, input->next);
 		gpart->stamp = input->stamp;
 	}
 	gpart->commits_in_flight -= input->reserved;
@@ -226,6 +243,9 @@ void weir_transaction_decide(struct weir_transaction *transaction, int err)
 		decide_output(&transaction->outputs[i], !err);
 	for (u32 i = 0; i < transaction->nr_inputs; i++)
 		decide_input(&transaction->inputs[i], !err);
+	/* After the rest, so that whoever finds it ended finds those too. */
+	if (transaction->open)
+		weir_open_decide(transaction->open, err);
 	if (transaction->name)
 		weir_producer_name_end(transaction->name, !err);
 	transaction->name = NULL;
@@ -258,12 +278,6 @@ int weir_transaction_wait_appended(struct weir_transaction *transaction)
 	return 0;
 }
 
-/* A deleted topic has nothing left to sync, so its errors do not count. */
-static int unless_deleted(struct weir_topic *topic, int err)
-{
-	return READ_ONCE(topic->dead) == -ENODEV ? 0 : err;
-}
-
 static bool met_failed_flush(const struct weir_output *output)
 {
 	struct weir_partition *part = output->part;
@@ -276,11 +290,13 @@ int weir_transaction_sync(struct weir_transaction *transaction)
 {
 	int err = weir_transaction_wait_appended(transaction);
 
+	if (!err && transaction->open)
+		err = weir_open_sync(transaction->open, &transaction->unapplied);
 	for (u32 i = 0; i < transaction->nr_outputs && !err; i++) {
 		struct weir_output *output = &transaction->outputs[i];
 
-		err = unless_deleted(output->part->topic,
-				     weir_flush_upto(output->part, output->end, TASK_IDLE));
+		err = weir_topic_unless_deleted(
+			output->part->topic, weir_flush_upto(output->part, output->end, TASK_IDLE));
 		if (met_failed_flush(output))
 			transaction->unapplied = true;
 	}
@@ -293,8 +309,8 @@ int weir_transaction_sync(struct weir_transaction *transaction)
 		 * covers this input.
 		 */
 		if (READ_ONCE(offsets->saved) < input->changes)
-			err = unless_deleted(offsets->topic,
-					     weir_offsets_sync(offsets, MAX_SCHEDULE_TIMEOUT));
+			err = weir_topic_unless_deleted(
+				offsets->topic, weir_offsets_sync(offsets, MAX_SCHEDULE_TIMEOUT));
 	}
 	return err;
 }

@@ -3,6 +3,7 @@
 #define WEIR_TRANSACTION_H
 
 #include "group/offsets.h"
+#include "txn/open.h"
 
 /* A transaction's records for one partition. It holds a reference to the topic. */
 struct weir_output {
@@ -28,6 +29,8 @@ struct weir_input {
 	u64 first; /* and in a queue @count records from here */
 	u32 count;
 	bool reserved;
+	bool coordinated; /* a coordinator's, with a @tag */
+	u64 tag;
 	u64 stamp;
 	u64 changes; /* the group's count of changes once this took effect */
 };
@@ -40,6 +43,7 @@ struct weir_transaction {
 	struct list_head link; /* the journal's */
 	struct weir_user *user; /* NULL in a replay */
 	struct weir_producer_name *name; /* until it is decided */
+	struct weir_open_transaction *open; /* the one that it commits, if any */
 	struct weir_output *outputs;
 	struct weir_input *inputs;
 	u32 nr_outputs;
@@ -76,6 +80,8 @@ struct weir_input *weir_transaction_add_input(struct weir_transaction *transacti
  * lock of @cursor's handle.
  */
 int weir_input_reserve(struct weir_input *input, struct weir_cursor *cursor);
+/* The same for a coordinator, which has no cursor. */
+int weir_input_reserve_coordinated(struct weir_input *input);
 
 /* Release the room that was reserved for its outputs. */
 void weir_transaction_unreserve(struct weir_transaction *transaction);

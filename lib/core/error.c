@@ -32,6 +32,7 @@ static const char *const texts[] = {
 	[ENOLINK] = "stored on this host, but too few followers have confirmed it",
 	[ENOMSG] = "the group has another filter",
 	[ENOPKG] = "the weir module is not loaded",
+	[ENOPROTOOPT] = "the topic takes no open transactions: see its --open-transactions",
 	[ENOSPC] = "the store's disk is full",
 	[ENOSR] = "the sender is over the topic's rate limit",
 	[ENOTCONN] = "the writing end has gone, and all is read",

@@ -77,7 +77,8 @@ static int check(struct weir_producer *producer, const struct weir_append *appen
 	error = append ? weir_check_size(append, sizeof(*append)) : -EINVAL;
 	if (error)
 		return error;
-	if (!append->count || (append->flags & ~WEIR_APPEND_ANY_START))
+	if (!append->count ||
+	    (append->flags & ~(WEIR_APPEND_ANY_START | WEIR_APPEND_IN_TRANSACTION)))
 		return -EINVAL;
 	if (append->messages ? append->records || append->length :
 			       !append->records || !append->length)
@@ -162,4 +163,39 @@ int weir_producer_append_results(struct weir_producer *producer, struct weir_app
 	if (!error && !results)
 		error = -EINVAL;
 	return error ?: weir_sys_ioctl(producer->handle.fd, WEIR_IOC_APPEND_RESULTS, &args);
+}
+
+static int act_on_open(struct weir_producer *producer, struct weir_open_args *args)
+{
+	return weir_producer_enter(producer) ?:
+		       weir_sys_ioctl(producer->handle.fd, WEIR_IOC_OPEN_TRANSACTION, args);
+}
+
+int weir_open_transaction_begin(struct weir_producer *producer, uint64_t producer_id,
+				uint32_t epoch, uint32_t timeout_ms, const char *label)
+{
+	struct weir_open_args args = { .action = WEIR_OPEN_BEGIN,
+				       .epoch = epoch,
+				       .producer_id = producer_id,
+				       .timeout_ms = timeout_ms };
+
+	if (label)
+		memcpy(args.label, label, strnlen(label, sizeof(args.label) - 1));
+	return act_on_open(producer, &args);
+}
+
+int weir_open_transaction_abort(struct weir_producer *producer, uint64_t producer_id,
+				uint32_t epoch)
+{
+	return act_on_open(producer, &(struct weir_open_args){ .action = WEIR_OPEN_ABORT,
+							       .epoch = epoch,
+							       .producer_id = producer_id });
+}
+
+int weir_open_transaction_query(struct weir_producer *producer, uint64_t producer_id,
+				uint32_t epoch)
+{
+	return act_on_open(producer, &(struct weir_open_args){ .action = WEIR_OPEN_QUERY,
+							       .epoch = epoch,
+							       .producer_id = producer_id });
 }

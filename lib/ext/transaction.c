@@ -133,6 +133,7 @@ void weir_transaction_free(struct weir_transaction *transaction)
 		free(transaction->outputs[i].bytes);
 	free(transaction->outputs);
 	weir_inputs_free(transaction);
+	free(transaction->offsets);
 	free(transaction->receipts);
 	*transaction = (struct weir_transaction){ 0 };
 }
@@ -187,16 +188,20 @@ static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
 	struct weir_progress *progress = &weir_ext_producer(producer)->progress;
 	struct weir_transact arguments = {
 		.nr_parcels = transaction->output_count,
-		.nr_claims = transaction->input_count,
+		.nr_claims = transaction->input_count + transaction->offset_count,
 		.parcels = (uintptr_t)parcels,
 		.claims = (uintptr_t)inputs,
 		.deadline = weir_deadline(timeout_ms),
+		.producer_id = transaction->producer_id,
+		.epoch = transaction->epoch,
 	};
 	int error = transaction->error ? transaction->error :
 					 weir_inputs_describe(transaction, inputs);
 
 	if (error)
 		return error;
+	for (uint32_t i = 0; i < transaction->offset_count; i++)
+		inputs[transaction->input_count + i] = transaction->offsets[i];
 	if (is_named(producer)) {
 		arguments.number = progress->transactions + 1;
 		arguments.sequence = weir_max(transaction->sequence, progress->sequence);
@@ -225,7 +230,8 @@ static int commit(struct weir_producer *producer, int timeout_ms)
 {
 	const struct weir_transaction *transaction = transaction_of(producer);
 	struct weir_parcel *parcels = calloc(transaction->output_count + 1, sizeof(*parcels));
-	struct weir_claim *inputs = calloc(transaction->input_count + 1, sizeof(*inputs));
+	struct weir_claim *inputs = calloc(transaction->input_count + transaction->offset_count + 1,
+					   sizeof(*inputs));
 	int error = parcels && inputs ? transact(producer, parcels, inputs, timeout_ms) : -ENOMEM;
 
 	free(parcels);
@@ -294,6 +300,46 @@ int weir_transaction_consume(struct weir_producer *producer, struct weir_consume
 	/* If the output were committed without this input, the input would be processed twice. */
 	if (error)
 		fail_commit(producer, error);
+	return error;
+}
+
+int weir_transaction_include(struct weir_producer *producer, uint64_t producer_id, uint32_t epoch)
+{
+	int error = enter_open(producer);
+	struct weir_transaction *transaction;
+
+	if (error)
+		return error;
+	transaction = transaction_of(producer);
+	if (!producer_id || transaction->producer_id) {
+		fail_commit(producer, -EINVAL);
+		return -EINVAL;
+	}
+	transaction->producer_id = producer_id;
+	transaction->epoch = epoch;
+	return 0;
+}
+
+int weir_transaction_coordinate(struct weir_producer *producer, int coordinator, uint32_t partition,
+				uint64_t offset, uint64_t tag)
+{
+	const struct weir_claim claim = {
+		.fd = coordinator, .cursor = partition, .offset = offset, .tag = tag
+	};
+	int error = enter_open(producer);
+	struct weir_transaction *transaction;
+
+	if (error)
+		return error;
+	transaction = transaction_of(producer);
+	if (transaction->offset_count == WEIR_TRANSACTION_PARTS)
+		error = -EFBIG;
+	else if (weir_array_extend(&transaction->offsets, transaction->offset_count, sizeof(claim)))
+		error = -ENOMEM;
+	if (error)
+		fail_commit(producer, error);
+	else
+		transaction->offsets[transaction->offset_count++] = claim;
 	return error;
 }
 

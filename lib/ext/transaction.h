@@ -39,6 +39,10 @@ struct weir_transaction {
 	struct weir_output *outputs; /* by topic and partition */
 	struct weir_input *inputs;
 	struct weir_receipt *receipts; /* only with a receipt callback */
+	struct weir_claim *offsets; /* coordinators' */
+	uint64_t producer_id; /* of the open transaction that it includes, or 0 */
+	uint32_t epoch;
+	uint32_t offset_count;
 	uint32_t output_count;
 	uint32_t input_count;
 	uint32_t receipt_count;

@@ -55,6 +55,7 @@ const char *weir_admin_error(const struct weir_admin *admin);
 #define WEIR_SET_COMPACT_AFTER (1U << 20)
 #define WEIR_SET_COMPACT_WITHIN (1U << 21)
 #define WEIR_SET_ANNOTATION (1U << 22)
+#define WEIR_SET_TRANSACTIONS (1U << 23)
 
 /* As the user of a declared group: whoever owns the topic. */
 #define WEIR_TOPIC_OWNER (~0U)
@@ -102,6 +103,8 @@ struct weir_settings {
 	uint64_t compact_after_ms; /* compaction leaves younger records alone; 0 */
 	uint64_t compact_within_ms; /* how long a record may wait for compaction; 0: no limit */
 	const char *annotation; /* text of your own, shorter than WEIR_ANNOTATION_SIZE; empty */
+	uint32_t
+		transaction_ms; /* how long an open transaction may hold readers; 0: it takes none */
 };
 
 /*
@@ -218,6 +221,11 @@ struct weir_partition_status {
 	uint32_t compaction_error; /* why the last left records; or ENOBUFS: live keys fill it */
 	uint64_t duplicates; /* appends that repeated an earlier one */
 	uint32_t producer_ids; /* that it remembers */
+	uint64_t stable; /* where readers wait for an open transaction, or else @end */
+	const char *transaction; /* that one's label, or NULL; then the next three are 0 */
+	uint32_t transaction_uid;
+	uint32_t transaction_age_ms;
+	uint32_t transaction_left_ms;
 };
 
 /* Every topic that the caller may read, or @topic alone (-ENOENT, -EACCES). */

@@ -235,7 +235,7 @@ struct weir_append {
 	uint32_t topic;
 	uint32_t partition;
 	uint32_t acks; /* enum weir_acks; the producer's */
-	uint32_t flags; /* WEIR_APPEND_ANY_START */
+	uint32_t flags; /* WEIR_APPEND_ANY_START, WEIR_APPEND_IN_TRANSACTION */
 	/* Unless this is 0, a repeat stores nothing, and gets the first one's result. */
 	uint64_t producer_id;
 	uint32_t epoch;
@@ -575,6 +575,24 @@ int weir_transaction_commit(struct weir_producer *producer, int timeout_ms);
  * Closing the producer does the same.
  */
 int weir_transaction_abort(struct weir_producer *producer);
+
+/*
+ * An open transaction is the kernel's, under a producer id of yours, and outlives this process. Its
+ * records are appended at once, with WEIR_APPEND_IN_TRANSACTION, and readers wait at the first until
+ * it ends. <linux/weir_open.h> has the errors. @label, which may be NULL, is cut to fit.
+ */
+int weir_open_transaction_begin(struct weir_producer *producer, uint64_t producer_id,
+				uint32_t epoch, uint32_t timeout_ms, const char *label);
+int weir_open_transaction_abort(struct weir_producer *producer, uint64_t producer_id,
+				uint32_t epoch);
+/* 0 if it is still open. */
+int weir_open_transaction_query(struct weir_producer *producer, uint64_t producer_id,
+				uint32_t epoch);
+/* Have weir_transaction_commit() commit that open transaction too. If it fails, that stays open. */
+int weir_transaction_include(struct weir_producer *producer, uint64_t producer_id, uint32_t epoch);
+/* Have it do weir_coordinator_commit() too. @coordinator must stay open until then. */
+int weir_transaction_coordinate(struct weir_producer *producer, int coordinator, uint32_t partition,
+				uint64_t offset, uint64_t tag);
 
 /*
  * Move a group that has no member on @topic, durably. @uid is its user, or ~0 for

@@ -32,6 +32,7 @@
 #include <linux/weir_group.h>
 #include <linux/weir_key.h>
 #include <linux/weir_loss.h>
+#include <linux/weir_open.h>
 #include <linux/weir_queue.h>
 #include <linux/weir_staging.h>
 #include <linux/weir_transaction.h>
@@ -677,6 +678,7 @@ struct weir_anonymous {
 #define WEIR_IOC_TICK _IO(WEIR_IOC_MAGIC, 0x27)
 #define WEIR_IOC_APPEND _IOWR(WEIR_IOC_MAGIC, 0x28, struct weir_append_args)
 #define WEIR_IOC_APPEND_RESULTS _IOW(WEIR_IOC_MAGIC, 0x29, struct weir_append_results)
+#define WEIR_IOC_OPEN_TRANSACTION _IOW(WEIR_IOC_MAGIC, 0x2a, struct weir_open_args)
 
 #define WEIR_IOC_FETCH _IOWR(WEIR_IOC_MAGIC, 0x30, struct weir_fetch)
 #define WEIR_IOC_ASSIGNMENT _IOR(WEIR_IOC_MAGIC, 0x31, struct weir_assignment)

@@ -55,6 +55,11 @@ struct weir_append_result {
 
 /* A producer id that the partition does not know may start at any sequence number. */
 #define WEIR_APPEND_ANY_START (1U << 0)
+/*
+ * Part of the producer id's open transaction: see <linux/weir_open.h>. ENOPROTOOPT if the topic
+ * takes none, and EINVAL with WEIR_ACKS_REPLICATED, since followers too wait for the commit.
+ */
+#define WEIR_APPEND_IN_TRANSACTION (1U << 1)
 /* Wait for the result, which then does not come from WEIR_IOC_APPEND_RESULTS. */
 #define WEIR_APPEND_WAIT (1U << 16)
 

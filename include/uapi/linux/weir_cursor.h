@@ -18,7 +18,8 @@
  * @epoch: out: the partition's
  * @reserved: 0
  * @start: out: its oldest offset
- * @readable: out: the high watermark with WEIR_READ_REPLICATED, or else @end; at least @start
+ * @readable: out: the high watermark with WEIR_READ_REPLICATED, or else @end; at least @start.
+ *	An open transaction keeps it back.
  * @end: out: the offset that its next record will get
  *
  * Without WEIR_BOUNDS_WATCH it first waits for the pending writes, as a seek does.

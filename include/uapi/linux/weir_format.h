@@ -54,6 +54,12 @@
  * their size, so a reader of format 1 steps over it.
  */
 #define WEIR_BATCH_PRODUCER (1U << 11)
+/*
+ * An open transaction appended it. Until that commits, its CRC is XORed with WEIR_CRC_UNCOMMITTED,
+ * and it must not be given out. One that no transaction in the journal commits is aborted.
+ */
+#define WEIR_BATCH_OPEN (1U << 12)
+#define WEIR_CRC_UNCOMMITTED 0xb7U
 
 #define WEIR_BATCH_COUNT_MAX 0xffffU
 /* The most that a batch adds to one record's value and extras. */
@@ -252,6 +258,7 @@ enum weir_section_type {
 	WEIR_SECTION_PRODUCERS,
 	WEIR_SECTION_ANNOTATION, /* in a topic's file, after the partitions: text, and a NUL */
 	WEIR_SECTION_TAG,
+	WEIR_SECTION_COMMIT,
 };
 
 /**
@@ -496,7 +503,10 @@ struct weir_disk_share_state {
 	__le64 untold_trimmed;
 };
 
-/* WEIR_SECTION_TAG: the tag of a group's offset in one partition, if it is not 0. */
+/*
+ * WEIR_SECTION_TAG: the tag of a group's offset in one partition, if it is not 0. In the journal one
+ * follows each claim of a coordinator's, and @partition is that claim's place among the claims.
+ */
 struct weir_disk_tag {
 	__le32 partition;
 	__le32 reserved;
@@ -589,6 +599,28 @@ struct weir_disk_claim {
 };
 
 /**
+ * struct weir_disk_commit - WEIR_SECTION_COMMIT: an append that the transaction made while it was open
+ * @topic: its id
+ * @segment: likewise. If that is gone, compressed or rewritten, there is nothing left to do.
+ * @offset: of the append, which was synced before this was written
+ * @partition: which
+ * @batches: how many struct weir_disk_crc follow, in this section
+ */
+struct weir_disk_commit {
+	__le64 topic;
+	__le64 segment;
+	__le64 offset;
+	__le32 partition;
+	__le32 batches;
+};
+
+/* The right CRC for the batch at @position. */
+struct weir_disk_crc {
+	__le32 position;
+	__le32 crc;
+};
+
+/**
  * struct weir_disk_producers - WEIR_SECTION_PRODUCERS, the first in a partition's snapshot
  * @end: it has every append with a producer id below this offset, and all were synced before it
  * @epoch: the partition's. Appends past the start of any later one were lost, and do not count.
@@ -647,6 +679,8 @@ struct weir_disk_append {
 #define WEIR_SEGMENT_DELAYED (1U << 4)
 /* Some batch within @length has WEIR_BATCH_PRODUCER, and may be newer than the snapshot. */
 #define WEIR_SEGMENT_PRODUCERS (1U << 5)
+/* It may have an uncommitted batch: see WEIR_BATCH_OPEN. */
+#define WEIR_SEGMENT_OPEN_BATCHES (1U << 6)
 
 #define WEIR_INDEX_MAX 512
 

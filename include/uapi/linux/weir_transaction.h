@@ -58,6 +58,7 @@ struct weir_parcel {
  * @offset: a member's new offset, or the first of a worker's records
  * @count: 0 for a member. ESTALE unless the worker still has all of them.
  * @reserved: 0
+ * @tag: for a coordinator, as in struct weir_set_offset. Its @cursor is a partition of its first topic.
  *
  * Success sets a member's &weir_position.commit to WEIR_NO_OFFSET. After a failure,
  * a worker's records may have been offered again.
@@ -66,8 +67,13 @@ struct weir_claim {
 	__s32 fd;
 	__u32 cursor;
 	__aligned_u64 offset;
-	__u32 count;
-	__u32 reserved;
+	union {
+		struct {
+			__u32 count;
+			__u32 reserved;
+		};
+		__aligned_u64 tag;
+	};
 };
 
 /**
@@ -83,6 +89,10 @@ struct weir_claim {
  * @sequence: for the name to remember; it never falls. 0 without a name.
  * @deadline: for room in every partition
  * @note: for the name to remember too; ignored without a name
+ * @producer_id: unless this is 0, also commit its open transaction, which an error leaves open.
+ *	EBUSY while that has an unfinished append. See <linux/weir_open.h>.
+ * @epoch: the producer id's
+ * @padding: 0
  *
  * Its topics are all on disk or all in memory (EXDEV). On disk it is durable on
  * return. Once there is room, only a fatal signal ends the call, and the
@@ -100,6 +110,9 @@ struct weir_transact {
 	__aligned_u64 sequence;
 	__aligned_u64 deadline;
 	__u8 note[WEIR_NOTE_SIZE];
+	__aligned_u64 producer_id;
+	__u32 epoch;
+	__u32 padding;
 };
 
 #endif /* _UAPI_LINUX_WEIR_TRANSACTION_H */

@@ -60,6 +60,8 @@ static int add_partition(const struct weir_partition_status *status, void *conte
 	copy->epoch_count = 0;
 	if (status->holding_group)
 		copy->holding_group = must(strdup(status->holding_group));
+	if (status->transaction)
+		copy->transaction = must(strdup(status->transaction));
 	return 0;
 }
 
@@ -253,8 +255,10 @@ void snapshot_free(struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->count; i++) {
 		struct topic_snapshot *topic = &snapshot->topics[i];
 
-		for (size_t j = 0; j < topic->partition_count; j++)
+		for (size_t j = 0; j < topic->partition_count; j++) {
 			free((char *)topic->partitions[j].holding_group);
+			free((char *)topic->partitions[j].transaction);
+		}
 		for (size_t j = 0; j < topic->group_part_count; j++)
 			free((char *)topic->group_parts[j].name);
 		for (size_t j = 0; j < topic->member_count; j++)

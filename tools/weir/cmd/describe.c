@@ -185,6 +185,9 @@ static void print_settings(const struct topic *topic, const struct quotas *quota
 		print_compaction(settings);
 	printf("When full:   %s\n", when_full_name(topic));
 	print_holds(topic);
+	if (settings->transaction_ms)
+		printf("Open:        a transaction may hold readers for %s\n",
+		       duration_words(settings->transaction_ms).text);
 	if (settings->follower_count)
 		printf("Followers:   %u; at least %u in sync, which may lag for %s\n",
 		       settings->follower_count, settings->min_in_sync,
@@ -261,6 +264,14 @@ static int add_row(const struct weir_partition_status *status, void *context)
 	if (status->trimmed) {
 		table_add(remarks, "Partition %u:", status->index);
 		table_add(remarks, "was trimmed before offset %" PRIu64, status->trimmed);
+	}
+	if (status->transaction) {
+		table_add(remarks, "Partition %u:", status->index);
+		table_add(remarks,
+			  "readers wait at offset %" PRIu64
+			  " for %s's transaction '%s', for up to %s more",
+			  status->stable, user_name(status->transaction_uid), status->transaction,
+			  duration_words(status->transaction_left_ms).text);
 	}
 	if (status->producer_ids || status->duplicates) {
 		table_add(remarks, "Partition %u:", status->index);
@@ -362,6 +373,23 @@ static json_t *process_json(uint32_t pid)
 			 json_bytes(*name ? name : NULL, strlen(name)));
 }
 
+static json_t *transaction_json(const struct weir_partition_status *status)
+{
+	json_t *object;
+	char *label;
+
+	if (!status->transaction)
+		return json_null();
+	object = json_object();
+	label = escape_text(status->transaction, strlen(status->transaction));
+	json_put(object, "label", json_string(label));
+	json_put_number(object, "uid", status->transaction_uid);
+	json_put_number(object, "age_ms", status->transaction_age_ms);
+	json_put_number(object, "left_ms", status->transaction_left_ms);
+	free(label);
+	return object;
+}
+
 static int add_object(const struct weir_partition_status *status, void *array)
 {
 	json_t *object = must(json_object()), *epochs = must(json_array()), *bad = json_null();
@@ -400,6 +428,8 @@ static int add_object(const struct weir_partition_status *status, void *array)
 	json_put_number(object, "fences", status->fences);
 	json_put_number(object, "producer_ids", status->producer_ids);
 	json_put_number(object, "duplicates", status->duplicates);
+	json_put_number(object, "stable", status->stable);
+	json_put(object, "transaction", transaction_json(status));
 	json_put(object, "claim_holder", process_json(status->claim_pid));
 	json_put(object, "last_fenced", process_json(status->fenced_pid));
 	json_put(object, "ring_holder", process_json(status->holding_pid));

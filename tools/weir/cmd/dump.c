@@ -227,7 +227,8 @@ static void print_merged(const struct dump *run, struct reader *readers, size_t 
 	for (size_t i = live; i--;)
 		sift_down(heap, live, i);
 	while (live && output_ok()) {
-		print_batch(run, &pieces, heap[0]);
+		if (!heap[0]->aborted)
+			print_batch(run, &pieces, heap[0]);
 		if (!advance(run, &pieces, heap[0]))
 			heap[0] = heap[--live];
 		sift_down(heap, live, 0);

@@ -95,6 +95,8 @@ static const struct family partition_families[] = {
 	  PARTITION(status.producer_ids) },
 	{ "partition_duplicate_appends_total", "Appends that repeated an earlier one.",
 	  PARTITION(status.duplicates) },
+	{ "partition_stable_offset", "Where readers wait for an open transaction, or else the end.",
+	  PARTITION(status.stable) },
 	{ 0 },
 };
 

@@ -511,6 +511,8 @@ static void examine_attached(struct doctor *doctor, const struct snapshot *snaps
 	examine_disk(doctor, snapshot);
 	examine_quotas(doctor, snapshot);
 	examine_producer_ids(doctor, snapshot);
+	for (size_t i = 0; i < snapshot->count; i++)
+		examine_transactions(doctor, &snapshot->topics[i]);
 	examine_gateways(doctor, snapshot);
 	for (size_t i = 0; i < snapshot->count; i++)
 		examine_topic(doctor, &snapshot->topics[i]);

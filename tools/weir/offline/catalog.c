@@ -261,6 +261,7 @@ int catalog_open(struct catalog *catalog, const char *path, struct findings *fin
 	if (catalog->dir < 0)
 		return fail("cannot open %s: %s", path, strerror(errno));
 	share_lock(catalog);
+	commits_load(&catalog->commits, catalog->dir);
 	status = load_store(catalog);
 	if (status)
 		catalog_close(catalog);
@@ -274,6 +275,7 @@ void catalog_close(struct catalog *catalog)
 		free(catalog->topics[i].partitions);
 	}
 	free(catalog->topics);
+	blob_free(&catalog->commits.places);
 	blob_free(&catalog->meta.file);
 	if (catalog->lock >= 0)
 		close(catalog->lock);

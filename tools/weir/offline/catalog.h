@@ -6,7 +6,7 @@
 #include <weir/settings.h>
 
 #include "files.h"
-#include "finding.h"
+#include "journal.h"
 
 /* A metadata file, which is kept in two copies, NAME.0 and NAME.1. */
 struct meta_file {
@@ -57,6 +57,7 @@ struct catalog {
 	struct stored_topic *topics; /* by name */
 	size_t count;
 	struct findings *findings;
+	struct commits commits;
 };
 
 /* Says why and returns EXIT_FAILURE if there is no store that this version can read. */

@@ -243,6 +243,9 @@ static bool next_in_segment(struct reader *reader)
 		if (scan_check(scan)) {
 			check_entries(reader);
 			scan_unattest(scan);
+			reader->aborted = scan->uncommitted &&
+					  !commits_have(&reader->log->catalog->commits, scan->id,
+							position);
 			if (weir_batch_open(scan->bytes, &scan->batch, &reader->parts) &&
 			    weir_records_valid(reader->parts.records, scan->batch.count))
 				return true;
@@ -349,7 +352,7 @@ uint32_t reader_records(const struct reader *reader)
 
 	while (weir_record_next(&records, &record))
 		count -= weir_record_removed(&record);
-	return count;
+	return reader->aborted ? 0 : count;
 }
 
 void reader_end(struct reader *reader)

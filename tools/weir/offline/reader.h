@@ -29,12 +29,13 @@ struct reader {
 	const struct segment *segment;
 	struct scan scan;
 	struct weir_batch_parts parts;
+	bool aborted; /* so it has offsets, but no records to give */
 	bool delivered;
 };
 
 void reader_begin(struct reader *reader, const struct log *log, uint32_t partition);
 bool reader_next(struct reader *reader);
-/* How many records the batch has, without the placeholders that compaction left. */
+/* How many committed records the batch has, without the placeholders that compaction left. */
 uint32_t reader_records(const struct reader *reader);
 void reader_end(struct reader *reader);
 

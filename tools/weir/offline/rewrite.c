@@ -26,6 +26,7 @@ struct rewrite {
 	uint64_t max_time;
 	bool delayed;
 	bool has_producer_ids;
+	bool has_aborted;
 	uint32_t records;
 	struct blob batches;
 	struct blob entries;
@@ -127,6 +128,7 @@ static int write_index(const struct rewrite *out)
 	disk.flags = weir_to_le32(WEIR_SEGMENT_SEALED | (has_gaps ? WEIR_SEGMENT_REWRITTEN : 0) |
 				  (has_gaps && is_compacted(out) ? WEIR_SEGMENT_COMPACTED : 0) |
 				  (out->delayed ? WEIR_SEGMENT_DELAYED : 0) |
+				  (out->has_aborted ? WEIR_SEGMENT_OPEN_BATCHES : 0) |
 				  (out->has_producer_ids ? WEIR_SEGMENT_PRODUCERS : 0));
 	disk.epoch = weir_to_le32(epoch_of(out));
 	disk.length = weir_to_le32(out->batches.size);
@@ -180,6 +182,7 @@ static void begin_segment(struct rewrite *out, const struct reader *reader)
 	out->base = out->due;
 	out->max_time = 0;
 	out->delayed = false;
+	out->has_aborted = false;
 	out->has_producer_ids = false;
 	out->records = 0;
 	out->last_entry = 0;
@@ -218,7 +221,9 @@ static void add_batch(struct rewrite *out, const struct reader *reader)
 		flags &= ~WEIR_BATCH_VOUCHED;
 	header = blob_add(&out->batches, scan->bytes, batch->length);
 	header->flags = weir_to_le16(flags);
-	header->crc = weir_to_le32(weir_batch_crc(header, batch->length, out->name.id, position));
+	header->crc = weir_to_le32(weir_batch_crc(header, batch->length, out->name.id, position) ^
+				   (reader->aborted ? WEIR_CRC_UNCOMMITTED : 0));
+	out->has_aborted |= reader->aborted;
 
 	out->due = batch->offset + batch->count;
 	out->max_time = MAX(out->max_time, batch->time);
@@ -264,7 +269,7 @@ int rewrite_partition(const struct log *log, uint32_t partition, int dir, struct
 	}
 	span_last_gap(&out);
 	error = error ?: finish_segment(&out);
-	if (!result->records) {
+	if (!out.source) {
 		out.due = MIN(MAX(reader.due, reader.trim_point), WEIR_OFFSET_MAX - 1);
 		result->start = out.due;
 	}

@@ -22,11 +22,14 @@ static bool parse_header(struct scan *scan)
 static bool crc_matches(struct scan *scan)
 {
 	const struct weir_batch_view *batch = &scan->batch;
+	uint32_t crc;
 
 	if (scan->wasted > WASTE_MAX)
 		return false;
 	scan->bytes = window_look(&scan->window, scan->position, batch->length);
-	if (batch->crc == weir_batch_crc(scan->bytes, batch->length, scan->id, scan->position))
+	crc = weir_batch_crc(scan->bytes, batch->length, scan->id, scan->position);
+	scan->uncommitted = weir_batch_uncommitted(batch, crc);
+	if (batch->crc == crc || scan->uncommitted)
 		return true;
 	scan->wasted += batch->length;
 	return false;

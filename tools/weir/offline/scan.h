@@ -18,6 +18,7 @@ struct scan {
 	/* What the last check found at @position. */
 	struct weir_batch_view batch;
 	const uint8_t *bytes;
+	bool uncommitted; /* by its CRC; the journal may have its commit */
 };
 
 /* Is there a batch here with the right CRC, whichever record it starts with? */
