@@ -46,7 +46,7 @@ void weir_stable_hold(struct weir_open_append **taken, u64 end)
 	*taken = NULL;
 }
 
-const struct weir_open_owner *weir_stable_holder(const struct weir_partition *part)
+const struct weir_open_owner *weir_stable_holder(struct weir_partition *part)
 {
 	const struct weir_open_append *first =
 		list_first_entry_or_null(&part->stable.appends, struct weir_open_append, link);

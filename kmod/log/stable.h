@@ -87,7 +87,7 @@ void weir_open_append_free(struct weir_open_append *append);
 /* Hold readers at *@append, which is being published up to @end. Takes it, unless it is aborted. */
 void weir_stable_hold(struct weir_open_append **append, u64 end);
 /* Whose transaction holds the readers, or NULL. */
-const struct weir_open_owner *weir_stable_holder(const struct weir_partition *part);
+const struct weir_open_owner *weir_stable_holder(struct weir_partition *part);
 
 /* The rest take the partition's lock themselves. */
 

@@ -39,6 +39,7 @@ struct weir_settings *settings_complete(struct weir_settings *settings)
 			 (settings->follower_count ? WEIR_SET_FOLLOWERS : 0) |
 			 (settings->min_in_sync ? WEIR_SET_MIN_IN_SYNC : 0) |
 			 (settings->lag_ms ? WEIR_SET_LAG : 0) |
+			 (settings->transaction_ms ? WEIR_SET_TRANSACTIONS : 0) |
 			 (settings->burst ? WEIR_SET_BURST : 0);
 	return settings;
 }

@@ -232,7 +232,7 @@ static void add_batch(struct rewrite *out, const struct reader *reader)
 	if (!segment_has_flag(out->source, WEIR_SEGMENT_REWRITTEN) ||
 	    segment_has_flag(out->source, WEIR_SEGMENT_PRODUCERS))
 		out->has_producer_ids |= weir_batch_has_producer(batch);
-	out->records += records;
+	out->records += reader->aborted ? batch->count : records;
 	out->result->records += records;
 	out->result->longest_batch = MAX(out->result->longest_batch, batch->length);
 }
