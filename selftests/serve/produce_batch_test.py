@@ -291,18 +291,15 @@ def test_idempotence_follows_kafkas_rules_across_a_restart():
     same([14, 14, 16], [send(sequence, producer_id=0) for sequence in ((1 << 31) - 2,) * 2 + (0,)])
 
 
-def test_transactions_are_refused_so_that_clients_fail_at_once():
+def test_a_transactional_batch_needs_a_transaction():
     client, name = new_topic()
-    same(Error.UNSUPPORTED_VERSION, client.call("InitProducerId", transactional_id="t").error_code)
     same(Error.INVALID_REQUEST, client.call("InitProducerId", transactional_id="").error_code)
     same(Error.INVALID_REQUEST, client.call("InitProducerId", producer_id=7).error_code)
     records = batch([b"a"], attributes=0x10, producer_id=1, producer_epoch=0, base_sequence=0)
     same(Error.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, produce(client, name, records).error_code)
     topics = [{"name": name, "partition_data": [{"index": 0, "records": records}]}]
     answer = client.call("Produce", transactional_id="t", acks=-1, topic_data=topics)
-    same(Error.UNSUPPORTED_VERSION, answer.responses[0].partition_responses[0].error_code)
-    command = "kcat", "-P", "-b", "127.0.0.1", "-t", name, "-X", "transactional.id=t"
-    has(run(*command, input="a\n", status=1), "weir does not support Kafka's transactions")
+    same(Error.INVALID_PRODUCER_ID_MAPPING, answer.responses[0].partition_responses[0].error_code)
     same([], values(name))
 
 

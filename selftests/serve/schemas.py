@@ -14,7 +14,21 @@ JARS = Path(sys.argv[1])
 jar = zipfile.ZipFile(next(JARS.glob("kafka-clients-*.jar")))
 
 
+def with_common_structs(fields, common):
+    for field in fields:
+        if field["type"].removeprefix("[]") in common:
+            field["fields"] = common[field["type"].removeprefix("[]")]
+        with_common_structs(field.get("fields", []), common)
+
+
 def schema(name):
+    message = read_schema(name)
+    common = {each["name"]: each["fields"] for each in message.get("commonStructs", [])}
+    with_common_structs(message["fields"], common)
+    return message
+
+
+def read_schema(name):
     return json.loads(re.sub(r"(?m)^\s*//.*$", "", jar.read(f"common/message/{name}.json").decode()))
 
 
@@ -26,6 +40,7 @@ def versions(text):
 
 
 def snake_case(name):
+    name = name.replace("V3AndBelow", "")
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 

@@ -47,7 +47,7 @@ def read_field(kind, row):
 
 def read_tables():
     structs, apis = {}, {}
-    for table in ("messages", "topics", "groups"):
+    for table in ("messages", "topics", "groups", "transactions"):
         text = (TABLES / f"{table}.def").read_text()
         for name, body in re.findall(r"^STRUCT\((\w+)\)\n(.*?)^END", text, re.MULTILINE | re.DOTALL):
             rows = re.findall(r"^\t(\w+)\((.*)\)$", body, re.MULTILINE)

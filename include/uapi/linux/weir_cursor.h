@@ -18,9 +18,9 @@
  * @epoch: out: the partition's
  * @reserved: 0
  * @start: out: its oldest offset
- * @readable: out: the high watermark with WEIR_READ_REPLICATED, or else @end; at least @start.
- *	An open transaction keeps it back.
+ * @readable: out: @high_watermark, unless an open transaction holds it back; at least @start
  * @end: out: the offset that its next record will get
+ * @high_watermark: out: the followers' with WEIR_READ_REPLICATED, or else @end; at least @start
  *
  * Without WEIR_BOUNDS_WATCH it first waits for the pending writes, as a seek does.
  */
@@ -32,6 +32,7 @@ struct weir_bounds {
 	__aligned_u64 start;
 	__aligned_u64 readable;
 	__aligned_u64 end;
+	__aligned_u64 high_watermark;
 };
 
 /**

@@ -23,6 +23,10 @@ void groups_start(void);
 int16_t group_check_commit(struct bytes group_id, int32_t generation, struct bytes member_id,
 			   struct bytes instance_id);
 
+/* The same for a TxnOffsetCommit, which need not name a member, and may come in mid-rebalance. */
+int16_t group_check_transaction(struct bytes group_id, int32_t generation, struct bytes member_id,
+				struct bytes instance_id);
+
 /* For OffsetDelete: 0, or INVALID_GROUP_ID, GROUP_ID_NOT_FOUND or NON_EMPTY_GROUP. */
 int16_t group_check_offset_delete(struct bytes group_id);
 

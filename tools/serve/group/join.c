@@ -33,14 +33,7 @@ static struct found_coordinator no_coordinator(struct bytes key, int16_t error, 
 static struct found_coordinator find_coordinator(const struct request *request, int8_t key_type,
 						 struct bytes key)
 {
-	/*
-	 * This is the one error at which both librdkafka and Java give up at once and show the
-	 * message. librdkafka retries UNSUPPORTED_VERSION, here and from InitProducerId.
-	 */
-	if (key_type == KEY_TYPE_TRANSACTION)
-		return no_coordinator(key, KAFKA_CLUSTER_AUTHORIZATION_FAILED,
-				      "weir does not support Kafka's transactions");
-	if (key_type != KEY_TYPE_GROUP)
+	if (key_type != KEY_TYPE_GROUP && key_type != KEY_TYPE_TRANSACTION)
 		return no_coordinator(key, KAFKA_INVALID_REQUEST,
 				      "There is no coordinator for this type of key");
 	/* Kafka makes __consumer_offsets at this point, and some clients wait for it. */

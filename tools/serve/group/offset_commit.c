@@ -5,23 +5,6 @@
 #include "../offsets/offsets.h"
 #include "group.h"
 
-/* Kafka's offset.metadata.max.bytes, which in fact counts UTF-16 units. */
-#define METADATA_MAX 4096
-
-static bool is_too_long(struct bytes metadata)
-{
-	size_t units = 0;
-
-	if (metadata.length > 3 * METADATA_MAX)
-		return true;
-	for (size_t i = 0; i < metadata.length; i++) {
-		unsigned char byte = metadata.data[i];
-
-		units += ((byte & 0xc0) != 0x80) + (byte >= 0xf0);
-	}
-	return units > METADATA_MAX;
-}
-
 static void reply(void *request)
 {
 	request_reply(request);
@@ -100,7 +83,7 @@ void handle_offset_commit(struct request *request, const struct offset_commit_re
 		const struct offset_change *change = &changes->changes[i];
 
 		*change->error = error;
-		if (!error && is_too_long(change->commit.metadata))
+		if (!error && metadata_is_too_long(change->commit.metadata))
 			*change->error = KAFKA_OFFSET_METADATA_TOO_LARGE;
 		if (!*change->error)
 			changes->changes[count++] = *change;

@@ -11,6 +11,7 @@
 #include "../offsets/names.h"
 #include "../offsets/offsets.h"
 #include "../offsets/stored.h"
+#include "../offsets/unstable.h"
 #include "../state/state.h"
 
 /* A short request can name one large group or one long metadata many times. */
@@ -24,6 +25,7 @@ struct fetch {
 	struct committed_group *answers;
 	size_t count;
 	struct absence absence;
+	struct bytes group_id; /* the one that is being answered */
 	int state_error;
 	size_t lookups;
 };
@@ -42,14 +44,20 @@ static void set_answer(struct fetch *fetch, struct committed_partition *answer, 
 	answer->metadata = arena_copy(&fetch->request->arena, commit.metadata);
 }
 
-/* As stored_read(). */
+/* As stored_read(). An offset that a transaction is about to move counts as found. */
 static int look_up(struct fetch *fetch, const char *group, const struct topic *topic,
 		   int32_t partition, struct committed_partition *answer)
 {
+	const struct offset_fetch_request *in = fetch->request->body;
 	struct commit commit = NO_COMMIT;
 	int found = 0;
 
 	fetch->lookups++;
+	if (topic && in->require_stable && is_unstable(fetch->group_id, topic->id, partition)) {
+		set_answer(fetch, answer, partition, commit);
+		answer->error_code = KAFKA_UNSTABLE_OFFSET_COMMIT;
+		return 1;
+	}
 	if (topic && partition >= 0 && !is_too_large(fetch))
 		found = stored_read(group, topic, partition, fetch->state_error, &commit);
 	if (found < 0)
@@ -90,7 +98,7 @@ static void answer_named(struct fetch *fetch, const char *group, const struct to
 
 		if (look_up(fetch, group, topic, in->partition_indexes.items[i], answer) < 0)
 			error = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
-		answer->error_code = error;
+		answer->error_code = error ?: answer->error_code;
 	}
 	if (error == KAFKA_COORDINATOR_LOAD_IN_PROGRESS)
 		*group_error = error;
@@ -124,7 +132,7 @@ static void answer_group(struct fetch *fetch, const struct offset_fetch_group *i
 	struct group_name name = group_name_of(in->group_id);
 	size_t count = 0;
 
-	out->group_id = in->group_id;
+	out->group_id = fetch->group_id = in->group_id;
 	if (in->topics.items)
 		ALLOC_ITEMS(&fetch->request->arena, out->topics, in->topics.count);
 	for (size_t i = 0; i < out->topics.count; i++) {

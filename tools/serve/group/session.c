@@ -209,6 +209,22 @@ int16_t group_check_commit(struct bytes group_id, int32_t generation, struct byt
 	return 0;
 }
 
+int16_t group_check_transaction(struct bytes group_id, int32_t generation, struct bytes member_id,
+				struct bytes instance_id)
+{
+	struct member *member;
+	struct group *group;
+	int16_t error = generation < 0 ? group_find_or_create(group_id, &group) :
+					 group_find(group_id, &group);
+
+	if (error || !group)
+		return error ?: KAFKA_ILLEGAL_GENERATION;
+	if (generation < 0 &&
+	    (group->state == GROUP_EMPTY || (!member_id.length && !instance_id.data)))
+		return 0;
+	return check_member(group, generation, member_id, instance_id, &member);
+}
+
 int16_t group_check_offset_delete(struct bytes group_id)
 {
 	struct group *group;

@@ -301,7 +301,7 @@ static void respond(struct fetch *fetch)
 
 		if (!partition)
 			continue;
-		out->high_watermark = partition->bounds.readable;
+		out->high_watermark = partition->bounds.high_watermark;
 		out->last_stable_offset = partition->bounds.readable;
 		out->log_start_offset = partition->bounds.start;
 		if (fetch->in->isolation_level == READ_COMMITTED)

@@ -33,6 +33,7 @@ struct listing {
 
 static int run_query(struct listing *listing, struct query *query, struct weir_consumer *consumer)
 {
+	const struct list_offsets_request *in = listing->request->body;
 	struct time_search search = { .consumer = consumer,
 				      .cancelled = &listing->cancelled,
 				      .offset = -1,
@@ -47,7 +48,9 @@ static int run_query(struct listing *listing, struct query *query, struct weir_c
 		if (query->in->timestamp == EARLIEST)
 			search.offset = bounds.start;
 		else if (query->in->timestamp == LATEST)
-			search.offset = bounds.readable;
+			search.offset = in->isolation_level == READ_COMMITTED ?
+						bounds.readable :
+						bounds.high_watermark;
 		else if (query->in->timestamp == MAX_TIMESTAMP)
 			error = search_latest_time(&search);
 		else

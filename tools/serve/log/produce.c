@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Produce and InitProducerId: what a request may ask, how long it may wait, and its response. */
+/* Produce: what a request may ask, how long it may wait, and its response. */
 #include <endian.h>
 #include <sys/param.h>
 
 #include "../base/log.h"
 #include "../base/loop.h"
 #include "../net/request.h"
+#include "../transaction/transaction.h"
 #include "produce_queue.h"
 
 /* Older versions carry formats of batches that Kafka no longer takes either. */
@@ -14,10 +15,12 @@
 #define SHORTEST_TIMEOUT_MS 1000
 
 struct produce {
+	struct produce_check check; /* first, for on_checked() */
+	int16_t check_error;
 	struct request *request;
 	struct produced_batch *batches; /* those that were queued */
 	size_t batch_count;
-	size_t unfinished; /* batches, and the handler itself */
+	size_t unfinished; /* batches, the check, and the handler itself */
 	uint64_t wasted; /* bytes that were unpacked for batches which then failed */
 	struct event *timer;
 	const struct produced_partition *failed; /* the first that has an error */
@@ -28,8 +31,23 @@ static void drop_unfinished(struct produce *produce)
 	for (size_t i = 0; i < produce->batch_count; i++)
 		if (produce->batches[i].append)
 			produce_withdraw(&produce->batches[i]);
+	produce_check_cancel(&produce->check);
 	if (produce->timer)
 		event_free(produce->timer);
+}
+
+/* The coordinator knows better than the kernel why a batch has no transaction. */
+static void apply_check(struct produce *produce)
+{
+	for (size_t i = 0; produce->check_error && i < produce->batch_count; i++) {
+		struct produced_partition *response = produce->batches[i].response;
+
+		if (!batch_is_transactional(produce->batches[i].batch))
+			continue;
+		response->error_code = produce->check_error;
+		response->base_offset = -1;
+		produce->failed = response;
+	}
 }
 
 static void end_request(struct produce *produce)
@@ -39,6 +57,7 @@ static void end_request(struct produce *produce)
 
 	if (produce->timer)
 		event_free(produce->timer);
+	apply_check(produce);
 	if (in->acks)
 		request_reply(request);
 	else if (!produce->failed)
@@ -96,6 +115,28 @@ static void on_done(struct produced_batch *produced)
 	}
 	if (!--produce->unfinished)
 		end_request(produce);
+}
+
+static void on_checked(struct produce_check *check, int16_t error)
+{
+	struct produce *produce = (struct produce *)check;
+
+	produce->check_error = error;
+	if (!--produce->unfinished)
+		end_request(produce);
+}
+
+/* Its batches go to the kernel meanwhile, which takes them only for an open transaction. */
+static void check_transaction(struct produce *produce, struct bytes batch)
+{
+	const struct produce_request *in = produce->request->body;
+	const struct batch_header *header = (const void *)batch.data;
+
+	produce->check.producer_id = (int64_t)be64toh(header->producer_id);
+	produce->check.epoch = (int16_t)be16toh(header->producer_epoch);
+	produce->check.done = on_checked;
+	produce->unfinished++;
+	produce_check_start(&produce->check, in->transactional_id);
 }
 
 static bool is_idempotent(const struct produced_batch *produced)
@@ -182,6 +223,8 @@ static void add_partition(struct produce *produce, struct bytes name, struct byt
 		       "Kafka's clients can only read a direct topic");
 		return;
 	}
+	if (batch_is_transactional(records) && !produce->check.done)
+		check_transaction(produce, records);
 	produced = &produce->batches[produce->batch_count++];
 	*produced = (struct produced_batch){
 		.topic = name,
@@ -247,12 +290,9 @@ void handle_produce(struct request *request, const struct produce_request *in,
 			out->responses.items[i].partition_responses.items;
 
 		for (size_t j = 0; j < topic->partition_data.count; j++) {
-			if (!is_transactional)
+			if (!is_transactional || in->transactional_id.data)
 				add_partition(produce, topic->name,
 					      topic->partition_data.items[j].records, &answers[j]);
-			else if (in->transactional_id.data)
-				refuse(produce, &answers[j], KAFKA_UNSUPPORTED_VERSION,
-				       j ? NULL : "weir does not support Kafka's transactions");
 			else
 				refuse(produce, &answers[j],
 				       KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, NULL);
@@ -269,22 +309,4 @@ void handle_produce(struct request *request, const struct produce_request *in,
 	/* With acks=0 a client may leave as soon as it has written. */
 	request->on_close = in->acks ? on_close : NULL;
 	request->on_evict = on_evict;
-}
-
-/* A producer that is not transactional gets a new id each time, even if it names its last. */
-void handle_init_producer_id(struct request *request, const struct init_producer_id_request *in,
-			     struct init_producer_id_response *out)
-{
-	uint64_t id = 0;
-
-	if ((in->producer_id == -1) != (in->producer_epoch == -1) ||
-	    (in->transactional_id.data && !in->transactional_id.length))
-		out->error_code = KAFKA_INVALID_REQUEST;
-	else if (in->transactional_id.data)
-		out->error_code = KAFKA_UNSUPPORTED_VERSION;
-	else if (weir_producer_id_new(&id))
-		out->error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
-	out->producer_id = out->error_code ? -1 : (int64_t)id;
-	out->producer_epoch = out->error_code ? -1 : 0;
-	request_reply(request);
 }

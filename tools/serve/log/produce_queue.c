@@ -322,6 +322,10 @@ static int kafka_error_of(int error)
 	case EDOM:
 	case ETIME:
 		return KAFKA_INVALID_RECORD;
+	case EBUSY:
+	case ENOPROTOOPT:
+		return KAFKA_INVALID_TXN_STATE;
+	case ECANCELED:
 	case EKEYREVOKED:
 		return KAFKA_INVALID_PRODUCER_EPOCH;
 	case EILSEQ:
@@ -438,7 +442,7 @@ static void on_results(int fd, short what, void *context)
 
 static uint32_t acks_of(const struct produced_batch *produced, const struct topic *topic)
 {
-	if (produced->acks < 0 && topic->followers)
+	if (produced->acks < 0 && topic->followers && !batch_is_transactional(produced->batch))
 		return WEIR_ACKS_REPLICATED;
 	return produced->acks < 0 || topic->always_sync ? WEIR_ACKS_SYNCED : WEIR_ACKS_APPENDED;
 }
@@ -470,6 +474,11 @@ static int start_converted(struct append *append, const struct converted *conver
 	}
 	if (args.sequence && may_start_anywhere(append))
 		args.flags = WEIR_APPEND_ANY_START;
+	if (batch_is_transactional(append->produced->batch)) {
+		if (!append->producer_id)
+			return -ECANCELED;
+		args.flags |= WEIR_APPEND_IN_TRANSACTION;
+	}
 	error = produce_handle_start(&writer->handle, &args);
 	if (!error && append->has_own_id)
 		queue->next_sequence = (args.sequence + converted->count) & WEIR_SEQUENCE_MAX;

@@ -65,7 +65,24 @@ static struct {
 	size_t puts; /* that are unfinished */
 } current = { .requests = STAILQ_HEAD_INITIALIZER(current.requests) };
 
-static int16_t kafka_error(int error, enum change_type type)
+/* Kafka's offset.metadata.max.bytes, which in fact counts UTF-16 units. */
+#define METADATA_MAX 4096
+
+bool metadata_is_too_long(struct bytes metadata)
+{
+	size_t units = 0;
+
+	if (metadata.length > 3 * METADATA_MAX)
+		return true;
+	for (size_t i = 0; i < metadata.length; i++) {
+		unsigned char byte = metadata.data[i];
+
+		units += ((byte & 0xc0) != 0x80) + (byte >= 0xf0);
+	}
+	return units > METADATA_MAX;
+}
+
+int16_t change_error(int error, enum change_type type)
 {
 	bool commits = type == CHANGE_COMMIT;
 
@@ -109,7 +126,7 @@ static void finish_round(void *context)
 
 		if (!error)
 			continue;
-		*waiter->error = kafka_error(error, waiter->type);
+		*waiter->error = change_error(error, waiter->type);
 		note_limited("cannot store an offset of the group '%s' in %s: %s",
 			     target->group.text, target->topic->name, state_strerror(error));
 	}
@@ -222,7 +239,7 @@ static int16_t add_change(const struct change_request *request, const struct gro
 	struct write *write;
 
 	if (error || target->coordinator < 0)
-		return error ?: kafka_error(target->coordinator, request->type);
+		return error ?: change_error(target->coordinator, request->type);
 	write = map_get(&target->writes, key);
 	if (request->type == CHANGE_EXPIRE && (write || !may_expire(target, change->partition)))
 		return KAFKA_NONE;

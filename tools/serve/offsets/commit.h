@@ -46,4 +46,8 @@ struct change_request {
  */
 void offsets_change(struct change_request *request);
 
+bool metadata_is_too_long(struct bytes metadata);
+/* For a negative errno from the kernel or the state. */
+int16_t change_error(int error, enum change_type type);
+
 #endif /* WEIR_SERVE_COMMIT_H */

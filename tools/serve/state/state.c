@@ -15,9 +15,6 @@
 #include "state_name.h"
 #include "state_topic.h"
 
-/* A record's key is this byte, its kind's, and then the caller's key. */
-#define FORMAT 1
-#define KEY_PREFIX 2
 #define KINDS 256
 
 /* About what an entry takes beyond its key and value, in memory and also on disk. */
@@ -98,7 +95,7 @@ static size_t cost(size_t key_length, size_t value_length)
 
 static struct bytes without_prefix(struct bytes key)
 {
-	return (struct bytes){ key.data + KEY_PREFIX, key.length - KEY_PREFIX };
+	return (struct bytes){ key.data + STATE_KEY_PREFIX, key.length - STATE_KEY_PREFIX };
 }
 
 static struct map *map_of(struct bytes key)
@@ -111,7 +108,7 @@ static void apply(const struct weir_record *record)
 	struct bytes key = { record->key, record->key_length };
 	struct value *value;
 
-	if (key.length < KEY_PREFIX || key.data[0] != FORMAT)
+	if (key.length < STATE_KEY_PREFIX || key.data[0] != STATE_FORMAT)
 		return;
 	if (record->value) {
 		value = must(malloc(sizeof(*value) + record->value_length));
@@ -219,9 +216,7 @@ static void take_result(int fd, short what, void *context)
 
 static int open_handles(void)
 {
-	int error = weir_producer_open(&producer, topic.name,
-				       &WEIR_INIT(weir_producer_options, .staging_bytes = 4096,
-						  .flags = WEIR_PRODUCER_STAGED));
+	int error = state_topic_open(topic.name, topic.id, &producer);
 	int records, results;
 
 	error = error ?:
@@ -233,8 +228,7 @@ static int open_handles(void)
 	if (error)
 		return error;
 	/* The name may have passed to another's topic since its owner was checked. */
-	if (weir_producer_topic(producer, 0)->id != topic.id ||
-	    weir_consumer_topic(consumer, 0)->id != topic.id)
+	if (weir_consumer_topic(consumer, 0)->id != topic.id)
 		return -ENODEV;
 	records = weir_consumer_fd(consumer);
 	results = weir_producer_fd(producer);
@@ -300,6 +294,20 @@ int state_refresh(void)
 	if (closed && (closed != -ENOENT || is_worth_a_search()))
 		open_topic();
 	return closed == -ENOENT ? 0 : closed;
+}
+
+int state_catch_up(void)
+{
+	uint64_t end;
+	/* This waits for what the partition has accepted. */
+	int error = closed ?: weir_consumer_find(consumer, 0, 0, WEIR_SEEK_LATEST, 0, &end);
+
+	return error ?: state_refresh() ?: closed;
+}
+
+struct weir_producer *state_producer(void)
+{
+	return producer;
 }
 
 struct bytes state_get(enum state_kind kind, struct bytes key)
@@ -491,15 +499,13 @@ void state_put(enum state_kind kind, struct bytes key, struct bytes value,
 			     state_strerror(error));
 		key = value = (struct bytes){};
 	}
-	put = must(malloc(sizeof(*put) + KEY_PREFIX + key.length + value.length));
+	put = must(malloc(sizeof(*put) + STATE_KEY_PREFIX + key.length + value.length));
 	bytes = (char *)(put + 1);
-	*put = (struct put){ .key = { bytes, KEY_PREFIX + key.length },
+	*put = (struct put){ .key = { bytes, STATE_KEY_PREFIX + key.length },
 			     .done = done,
 			     .context = context,
 			     .error = error };
-	*bytes++ = FORMAT;
-	*bytes++ = (char)kind;
-	bytes = mempcpy(bytes, key.data ?: "", key.length);
+	bytes = state_key_write(bytes, kind, key);
 	if (value.data)
 		put->value = (struct bytes){ memcpy(bytes, value.data, value.length),
 					     value.length };

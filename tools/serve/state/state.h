@@ -26,6 +26,7 @@ enum state_kind {
 	STATE_GROUP = 1,
 	STATE_COMMIT = 2,
 	STATE_EXPIRY = 3,
+	STATE_TRANSACTION = 4,
 };
 
 /* As root, before a worker drops its rights: make that user's state topic if there is none. */
@@ -44,6 +45,10 @@ const char *state_own_name(void);
  * entries: -ESHUTDOWN while the store is stopped.
  */
 int state_refresh(void);
+/* The same, once all that any gateway has committed to it is appended. */
+int state_catch_up(void);
+/* The loop's handle on the state topic, which is there while the map has an entry and no error. */
+struct weir_producer *state_producer(void);
 
 /* NULL data if there is none. The bytes last until state_refresh(), or the return to the loop. */
 struct bytes state_get(enum state_kind kind, struct bytes key);

@@ -189,3 +189,12 @@ void state_prepare(uid_t uid)
 	if (state_topic_make(uid, &topic))
 		note("cannot prepare the state topic of uid %u: %s", uid, topic.fault);
 }
+
+int state_topic_open(const char *name, uint64_t id, struct weir_producer **producer)
+{
+	int error = weir_producer_open(producer, name,
+				       &WEIR_INIT(weir_producer_options, .staging_bytes = 4096,
+						  .flags = WEIR_PRODUCER_STAGED));
+
+	return error ?: weir_producer_topic(*producer, 0)->id == id ? 0 : -ENODEV;
+}

@@ -11,6 +11,7 @@
 #include "../base/config.h"
 #include "../wire/errors.h"
 #include "settings.h"
+#include "topic.h"
 
 /* The kernel's longest duration is a little more. A longer one stands for "never". */
 #define CENTURY_MS (100LL * 365 * 24 * 3600 * 1000)
@@ -324,7 +325,8 @@ int plan_creation(struct plan *plan, struct configs *configs, uint32_t partition
 	configs->made_by_client = true;
 	error = plan_changes(plan, &WEIR_INIT(weir_settings, .partitions = partitions), NULL,
 			     configs, quota, why);
-	plan->settings.set |= WEIR_SET_PARTITIONS;
+	plan->settings.transaction_ms = TRANSACTION_TIMEOUT_MAX_MS;
+	plan->settings.set |= WEIR_SET_PARTITIONS | WEIR_SET_TRANSACTIONS;
 	return error;
 }
 

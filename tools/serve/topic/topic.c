@@ -140,6 +140,7 @@ static int take_settings(const struct weir_topic_status *status, void *context)
 	topic->id = status->id;
 	topic->partitions = settings->partitions;
 	topic->flags = settings->flags;
+	topic->transaction_ms = settings->transaction_ms;
 	topic->followers = settings->follower_count;
 	take_configs(entry);
 	return 0;

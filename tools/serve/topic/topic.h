@@ -16,6 +16,9 @@
 
 #include "../base/bytes.h"
 
+/* Kafka's transaction.max.timeout.ms, and what a topic that a client makes allows. */
+#define TRANSACTION_TIMEOUT_MAX_MS (15 * 60 * 1000)
+
 enum topic_access {
 	TOPIC_DESCRIBE = 0, /* either of the two below will do */
 	TOPIC_READ = 1 << 0,
@@ -53,6 +56,7 @@ struct topic {
 	uint32_t partitions;
 	uint32_t flags; /* WEIR_TOPIC_* */
 	uint32_t followers; /* if there are any, acks=all means WEIR_ACKS_REPLICATED */
+	uint32_t transaction_ms; /* 0 if it takes no transactions */
 	unsigned int access; /* enum topic_access */
 	bool internal; /* a state topic */
 	bool gone; /* it has left the cache, and only references keep it */

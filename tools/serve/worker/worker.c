@@ -10,6 +10,7 @@
 #include "../net/connection.h"
 #include "../offsets/offsets.h"
 #include "../state/state.h"
+#include "../transaction/transaction.h"
 #include "worker.h"
 
 void handle_api_versions(struct request *request, const struct api_versions_request *in,
@@ -72,6 +73,7 @@ int worker_run(int channel)
 	state_start();
 	offsets_start();
 	groups_start();
+	transactions_start();
 	event_add(must(event_new(event_loop, channel, EV_READ | EV_PERSIST, take_connection, NULL)),
 		  NULL);
 	return event_base_dispatch(event_loop) < 0 ? fail("a worker's event loop failed") : 0;
