@@ -269,7 +269,7 @@ int rewrite_partition(const struct log *log, uint32_t partition, int dir, struct
 	}
 	span_last_gap(&out);
 	error = error ?: finish_segment(&out);
-	if (!out.source) {
+	if (!result->longest_batch) {
 		out.due = MIN(MAX(reader.due, reader.trim_point), WEIR_OFFSET_MAX - 1);
 		result->start = out.due;
 	}
