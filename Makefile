@@ -140,7 +140,7 @@ bench-storage: ## compaction, gets, delayed jobs and idempotent appends, or ONLY
 # The targets of selftests/*/targets.mk are listed after these, so this heading comes last.
 ##@ Long runs, and tests that "make test" leaves out; SEED chooses another run
 .PHONY: test-install test-system test-powercuts test-replays test-keycuts test-mutants
-.PHONY: test-bank test-gateway-crashes test-kafka
+.PHONY: test-bank test-gateway-crashes test-gateway-bank test-kafka
 # Not a suite of "make test", since it builds everything again.
 test-install: ## an installation from a fresh clone, with the clone deleted
 	@selftests/install-packages build vm
@@ -194,6 +194,15 @@ test-gateway-crashes: ## Kafka clients under KILLS kills of the gateway and CUTS
 	@selftests/vm/build-module $(KERNEL)
 	@WEIR_KERNEL=$(KERNEL) WEIR_KILLS=$(KILLS) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) \
 		WEIR_FAULT=$(FAULT) selftests/crash/gateway_crash_host.sh
+
+test-gateway-bank: KILLS = 50
+test-gateway-bank: CUTS = 50
+test-gateway-bank: ## the bank in Kafka's transactions, under KILLS kills and CUTS power cuts
+	@selftests/install-packages build vm test
+	@$(MAKE) -s -j$$(nproc) user
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) WEIR_KILLS=$(KILLS) WEIR_CUTS=$(CUTS) WEIR_SEED=$(SEED) \
+		selftests/crash/gateway_bank_host.sh
 
 test-kafka: ## the mirror against three real brokers
 	@selftests/install-packages build vm test kafka

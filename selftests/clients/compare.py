@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run suites that others wrote against one Kafka broker and against weir, and compare.
 
-A test counts if Kafka passes it, and it sent Kafka a request, and none of those began
-transactions. Kafka's results are cached. Logs and results.json are left in build/clients.
+A test counts if Kafka passes it, and it sent Kafka a request. Kafka's results are cached.
+Logs and results.json are left in build/clients.
 """
 
 import argparse
@@ -34,14 +34,11 @@ class Result:
     verdict: str
     seconds: int
     requests: int = 0
-    transactional: bool = False
 
     def standing(self) -> str:
         """Of Kafka's result: whether the test counts, or why not."""
         if not self.requests:
             return "never reach the broker"
-        if self.transactional:
-            return "need a transaction"
         return "count" if self.verdict == "passed" else "do not pass against Kafka"
 
 
@@ -132,7 +129,7 @@ def run_test(test: Test, side: str, options: argparse.Namespace) -> Result:
     result = Result(verdict, round(time.monotonic() - began))
     if observer:
         observer.close()
-        result.requests, result.transactional = observer.requests, observer.transactional
+        result.requests = observer.requests
     return result
 
 

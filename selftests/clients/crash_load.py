@@ -7,11 +7,7 @@ crash_load.py DIRECTORY KILLS CUTS SEED [no-ids] writes DIRECTORY/history, for c
 
 import itertools
 import json
-import os
 import random
-import signal
-import socket
-import subprocess
 import sys
 import threading
 import time
@@ -19,8 +15,8 @@ from collections import Counter
 from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaException, Producer
+from crash_guest import SELFTESTS, Guest, Task, run_and_record, wait_for
 
-SELFTESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(SELFTESTS / "serve"))
 
 from commits import fetch_offsets, try_commit
@@ -35,9 +31,7 @@ GROUPS = {
         "session.timeout.ms": 6000,
     },
 }
-PATIENCE = 120
 
-# The guest takes commands, and answers each with a dot. $1 is the port.
 GUEST = """
 start() { setsid weir serve --listen "127.0.0.1:$1" --partitions 4 </dev/null & gateway=$!; }
 start "$1"
@@ -52,8 +46,8 @@ done
 
 
 class History:
-    def __init__(self, path):
-        self.path, self.events, self.lock = path, [], threading.Lock()
+    def __init__(self):
+        self.events, self.lock = [], threading.Lock()
         self.counts = Counter()
         # By partition: the end of the acknowledged records, and each group's last commit.
         self.ends, self.commits = Counter(), Counter()
@@ -69,90 +63,10 @@ class History:
                 self.commits[event[1:3]] = event[3]
 
 
-def wait_for(what, check):
-    deadline = time.monotonic() + PATIENCE
-    while not check():
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.02)
-
-
-class Guest:
-    def __init__(self, directory):
-        self.directory = directory
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-
-    def boot(self):
-        options = ["--no-build", "--timeout", "0", "--memory", "512M", "--disk-size", "512M"]
-        options += ["--disk", self.directory / "disk", "--pidfile", self.directory / "pid"]
-        with open(self.directory / "guest.log", "a") as log:
-            self.process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "TERM", SELFTESTS / "vm/run", *options]
-                + ["--publish", str(self.port), "--", "bash", "-c", GUEST, "guest", str(self.port)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-            )
-        self.answer()
-
-    def answer(self):
-        lines = []
-        while (line := self.process.stdout.readline()) != ".\n":
-            if not line:
-                raise EOFError("the guest has died")
-            lines.append(line)
-        return lines
-
-    def tell(self, command):
-        print(command, file=self.process.stdin, flush=True)
-        return self.answer()
-
-    def cut(self):
-        os.kill(int((self.directory / "pid").read_text()), signal.SIGKILL)
-        self.process.wait()
-        self.boot()
-
-    def stop(self):
-        self.process.stdin.close()
-        if self.process.wait():
-            raise ChildProcessError("the guest failed")
-
-
-class Task(threading.Thread):
-    """Calls step() until it is told to end. An exception in one ends the run."""
-
-    def __init__(self):
-        super().__init__(daemon=True)
-        self.ending = False
-        self.start()
-
-    def run(self):
-        while not self.ending:
-            self.step()
-        self.finish()
-
-    def finish(self):
-        pass
-
-
-def client_settings(name):
-    return {
-        "bootstrap.servers": f"127.0.0.1:{guest.port}",
-        "client.id": name,
-        "reconnect.backoff.ms": 20,
-        "reconnect.backoff.max.ms": 100,
-        # The published port accepts a connection while the guest is still booting.
-        "api.version.request.timeout.ms": PATIENCE * 1000,
-        "socket.connection.setup.timeout.ms": PATIENCE * 1000,
-    }
-
-
 class Sender(Task):
     def __init__(self, name, pause, **settings):
         settings = {key.replace("_", "."): value for key, value in settings.items()}
-        self.producer = Producer({**client_settings(name), "message.timeout.ms": 0, **settings})
+        self.producer = Producer({**guest.client_settings(name), "message.timeout.ms": 0, **settings})
         self.label, self.pause, self.numbers = name, pause, itertools.count()
         super().__init__()
 
@@ -181,7 +95,7 @@ class Member(Task):
     def __init__(self, group):
         self.group, self.number = group, next(self.numbers)
         settings = {
-            **client_settings(f"{group}-{self.number}"),
+            **guest.client_settings(f"{group}-{self.number}"),
             **GROUPS[group],
             "group.id": group,
             "heartbeat.interval.ms": 200,
@@ -304,21 +218,6 @@ def run(kills, cuts, chance, has_ids):
     guest.stop()
 
 
-def end(status):
-    """At once, since the clients would wait for the gateway."""
-    history.lock.acquire()
-    history.path.write_text("".join(json.dumps(event) + "\n" for event in history.events))
-    os._exit(status)
-
-
-def fail(*exception):
-    sys.__excepthook__(*exception)
-    end(1)
-
-
-guest = Guest(Path(sys.argv[1]))
-history = History(guest.directory / "history")
-sys.excepthook = fail
-threading.excepthook = lambda failure: fail(*failure[:3])
-run(int(sys.argv[2]), int(sys.argv[3]), random.Random(sys.argv[4]), sys.argv[5:] != ["no-ids"])
-end(0)
+guest, history = Guest(Path(sys.argv[1]), GUEST), History()
+options = int(sys.argv[2]), int(sys.argv[3]), random.Random(sys.argv[4]), sys.argv[5:] != ["no-ids"]
+run_and_record(guest, history.events, run, *options)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Sees what one test asks of the broker, while others run beside it.
+"""Counts what one test asks of the broker, while others run beside it.
 
 Every client is told the same address for the broker. So the test gets a network namespace of its
 own, in which this relay has that address.
@@ -8,31 +8,18 @@ own, in which this relay has that address.
 import contextlib
 import ctypes
 import socket
-import struct
 import subprocess
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 CLONE_NEWNET = 0x40000000
-INIT_PRODUCER_ID = 22
-
-
-def begins_transactions(request: bytes) -> bool:
-    """Every transactional producer starts with an InitProducerId that has a transactional id."""
-    key, version, _, client_id_length = struct.unpack_from(">hhih", request)
-    if key != INIT_PRODUCER_ID:
-        return False
-    body = request[10 + max(client_id_length, 0) :]
-    # From version 2, the header ends with its count of tagged fields, and a null string is 0.
-    return body[1] != 0 if version >= 2 else body[:2] != b"\xff\xff"
 
 
 class Observer:
     def __init__(self, port: int, start: Callable[[], subprocess.Popen[bytes]]) -> None:
         self.address = ("127.0.0.1", port)
         self.requests = 0
-        self.transactional = False
         # Only the thread that unshares leaves this namespace, with the children that it starts.
         with ThreadPoolExecutor(1) as thread:
             self.listener, self.process = thread.submit(self.enter, start).result()
@@ -62,12 +49,10 @@ class Observer:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             replies = threading.Thread(target=pass_replies, args=(broker, client), daemon=True)
             replies.start()
-            with contextlib.suppress(OSError, struct.error), client.makefile("rb") as requests:
+            with contextlib.suppress(OSError), client.makefile("rb") as requests:
                 while size := requests.read(4):
                     request = requests.read(int.from_bytes(size, "big"))
                     self.requests += 1
-                    if begins_transactions(request):
-                        self.transactional = True
                     broker.sendall(size + request)
             with contextlib.suppress(OSError):
                 broker.shutdown(socket.SHUT_WR)

@@ -67,11 +67,13 @@ start_kafka() {
 }
 
 # start_guest PORT DIRECTORY COMMAND...: COMMAND serves on that port of the guest's 127.0.0.1.
+# It reads the file $server_input, if that is set.
 start_guest() {
 	! is_listening "$1" || die "port $1 is in use"
 	mkdir -p "$2"
 	setpriv --pdeathsig TERM "$vm/run" --no-build --timeout 0 --memory 4G --disk-size 64G \
-		--publish "$1" --pidfile "$2/qemu.pid" -- "${@:3}" </dev/null >"$2/weir.log" 2>&1 &
+		--publish "$1" --pidfile "$2/qemu.pid" -- "${@:3}" <"${server_input:-/dev/null}" \
+		>"$2/weir.log" 2>&1 &
 	await_server "$1" "$2/weir.log"
 }
 

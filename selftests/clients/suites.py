@@ -3,7 +3,9 @@
 
 import re
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -99,23 +101,31 @@ def franz_go(directories: dict[str, Path], address: str) -> list[Test]:
     ]
 
 
-def kafka_tools(directories: dict[str, Path], address: str) -> list[Test]:
-    script = HERE / "kafka-tools"
+def checks(
+    suite: str, directories: dict[str, Path], address: str, alone: bool = False
+) -> list[Test]:
+    """The functions of the script that is named for the suite."""
     pattern = re.compile(r"^check_(\w+)\(\) {\n.*?^}\n", re.MULTILINE | re.DOTALL)
-    text = script.read_text()
+    text = (HERE / suite).read_text()
     return [
         Test(
-            "kafka-tools",
+            suite,
             check[1],
-            ["./kafka-tools", check[1]],
+            [f"./{suite}", check[1]],
             HERE,
-            {"KAFKA_PATH": str(directories["kafka-tools"]), "BROKERS": address},
+            {"KAFKA_PATH": str(directories[suite]), "BROKERS": address},
             passed=rf"(?m)^passed {check[1]}$",
             skipped=r"(?!)",
             inputs=check[0] + pattern.sub("", text).replace("\n", ""),
+            alone=alone,
         )
         for check in pattern.finditer(text)
     ]
 
 
-SUITES = {"librdkafka": librdkafka, "franz-go": franz_go, "kafka-tools": kafka_tools}
+SUITES: dict[str, Callable[[dict[str, Path], str], list[Test]]] = {
+    "librdkafka": librdkafka,
+    "franz-go": franz_go,
+    "kafka-tools": partial(checks, "kafka-tools"),
+    "kafka-streams": partial(checks, "kafka-streams", alone=True),
+}

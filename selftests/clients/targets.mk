@@ -21,3 +21,10 @@ test-differential: ## the same random requests to Kafka and to weir; or SEED and
 	@$(MAKE) -s -j$$(nproc) user
 	@selftests/vm/build-module $(KERNEL)
 	@WEIR_KERNEL=$(KERNEL) selftests/clients/differential $(SEED:%=--seed %) $(EPISODES:%=--episodes %)
+
+.PHONY: test-ecosystem
+test-ecosystem: ## Streams, Connect, MirrorMaker and Kafka's transactional copier; or CASES
+	@selftests/install-packages build vm test kafka clients
+	@$(MAKE) -s -j$$(nproc) user
+	@selftests/vm/build-module $(KERNEL)
+	@WEIR_KERNEL=$(KERNEL) WEIR_SEED=$(SEED) selftests/ecosystem/run

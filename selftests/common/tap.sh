@@ -36,9 +36,9 @@ refused() {
 	has "$(<"$scratch/err")" "$2" && same "$1" $status
 }
 
-# eventually COMMAND...
+# eventually COMMAND...: within a minute, or $patience seconds.
 eventually() {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + ${patience:-60}))
 
 	until "$@"; do
 		((SECONDS < deadline)) || { echo "timed out: $*" && return 1; }

@@ -22,8 +22,9 @@ is_listening() {
 	grep -qsE ":$(printf %04X "$1") 0+:0000 0A" /proc/net/tcp /proc/net/tcp6
 }
 
-fetch_kafka() {
-	local pom=$top/selftests/kafka/pom.xml
+# fetch_jars POM: sets "jars" to the directory that has its dependencies.
+fetch_jars() {
+	local pom=$1
 
 	jars=$cache/kafka-$(cksum <"$pom" | cut -d ' ' -f 1)
 	[[ ! -d $jars ]] || return 0
@@ -31,6 +32,10 @@ fetch_kafka() {
 	mvn -B -q -f "$pom" org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
 		-DoutputDirectory="$jars.part" >&2
 	mv "$jars.part" "$jars"
+}
+
+fetch_kafka() {
+	fetch_jars "$top/selftests/kafka/pom.xml"
 }
 
 kafka_tool() {

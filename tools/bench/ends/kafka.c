@@ -2,9 +2,12 @@
 /*
  * One partition of a Kafka broker or of "weir serve", by librdkafka. An address is the broker's.
  * The receiver makes the topic. With synced=1, a record is acknowledged once it is on the disk.
+ * With transaction=N, the sender commits a transaction for each N records.
  */
 #include <error.h>
 #include <librdkafka/rdkafka.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "end.h"
 
@@ -16,6 +19,8 @@
 struct sender {
 	rd_kafka_t *client;
 	rd_kafka_topic_t *topic;
+	uint64_t transaction_size; /* 0 for no transactions */
+	uint64_t uncommitted;
 };
 
 struct receiver {
@@ -58,6 +63,12 @@ static void insist(rd_kafka_resp_err_t result)
 		error(EXIT_FAILURE, 0, "%s", rd_kafka_err2str(result));
 }
 
+static void insist_on(rd_kafka_error_t *failure)
+{
+	if (failure)
+		error(EXIT_FAILURE, 0, "%s", rd_kafka_error_string(failure));
+}
+
 static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *context)
 {
 	(void)client;
@@ -83,6 +94,14 @@ static rd_kafka_t *open_client(rd_kafka_type_t type, const char *address,
 		set(conf, "batch.num.messages", text_option("batch", "10000"));
 		rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
 	}
+	if (type == RD_KAFKA_PRODUCER && number_option("transaction", 0)) {
+		char id[64];
+
+		snprintf(id, sizeof(id), "%s-%d", TOPIC, getpid());
+		set(conf, "transactional.id", id);
+		/* A commit waits for its records, and only their reports wake it. */
+		set(conf, "delivery.report.only.error", "false");
+	}
 	client = rd_kafka_new(type, conf, reason, sizeof(reason));
 	if (!client)
 		error(EXIT_FAILURE, 0, "%s", reason);
@@ -95,7 +114,16 @@ struct sender *open_sender(const char *address)
 
 	sender->client = open_client(RD_KAFKA_PRODUCER, address, producer_settings);
 	sender->topic = need(rd_kafka_topic_new(sender->client, TOPIC, NULL));
+	sender->transaction_size = number_option("transaction", 0);
+	if (sender->transaction_size)
+		insist_on(rd_kafka_init_transactions(sender->client, TIMEOUT_MS));
 	return sender;
+}
+
+static void commit(struct sender *sender)
+{
+	insist_on(rd_kafka_commit_transaction(sender->client, -1));
+	sender->uncommitted = 0;
 }
 
 void send_records(struct sender *sender, struct progress *progress, uint64_t count)
@@ -103,18 +131,24 @@ void send_records(struct sender *sender, struct progress *progress, uint64_t cou
 	while (count--) {
 		const struct sample *sample = next_sample(progress);
 
+		if (sender->transaction_size && !sender->uncommitted++)
+			insist_on(rd_kafka_begin_transaction(sender->client));
 		while (rd_kafka_produce(sender->topic, 0, RD_KAFKA_MSG_F_COPY, sample->record,
 					sample->length, NULL, 0, NULL)) {
 			if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL)
 				insist(rd_kafka_last_error());
 			rd_kafka_poll(sender->client, 5);
 		}
+		if (sender->uncommitted && sender->uncommitted == sender->transaction_size)
+			commit(sender);
 	}
 }
 
 /* rd_kafka_flush() is woken by delivery reports, and a success makes none. */
 void flush_sender(struct sender *sender)
 {
+	if (sender->uncommitted)
+		commit(sender);
 	for (int waited = 0; rd_kafka_flush(sender->client, 1); waited++)
 		if (waited == TIMEOUT_MS)
 			insist(RD_KAFKA_RESP_ERR__TIMED_OUT);

@@ -23,11 +23,11 @@ IDLE_SECONDS = 5
 class Broker:
     """Kafka or "weir serve", which has carried one record by the time this is made."""
 
-    def __init__(self, stack: ExitStack, name: str) -> None:
+    def __init__(self, stack: ExitStack, name: str, synced: bool) -> None:
         self.name, self.stack = name, stack
         self.cgroup = new_cgroup(stack, name)
         if name == "kafka":
-            command, self.port = peers.prepare_kafka(stack)
+            command, self.port = peers.prepare_kafka(stack, synced)
         else:
             self.port, _ = peers.free_ports()
             command = [WEIR, "serve", "--listen", f"127.0.0.1:{self.port}"]

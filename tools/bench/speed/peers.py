@@ -156,11 +156,11 @@ def is_listening(port: int) -> bool:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
-def prepare_kafka(stack: ExitStack) -> tuple[list[Word], int]:
+def prepare_kafka(stack: ExitStack, synced: bool = False) -> tuple[list[Word], int]:
     """Gives the command that starts a new broker, and its port."""
     place = on_disk(stack)
     port, controller_port = free_ports()
-    # Like weir's disk topic, it keeps little. Unlike it, it never syncs, as Kafka advises.
+    # Like weir's disk topic, it keeps little. Unless `synced` it never syncs, as Kafka advises.
     (place / "properties").write_text(f"""
         node.id=1
         process.roles=broker,controller
@@ -180,6 +180,11 @@ def prepare_kafka(stack: ExitStack) -> tuple[list[Word], int]:
         log.retention.check.interval.ms=2000
         log.initial.task.delay.ms=2000
         log.segment.delete.delay.ms=0
+        log.flush.interval.messages={1 if synced else 2**63 - 1}
+        offsets.topic.replication.factor=1
+        transaction.state.log.replication.factor=1
+        transaction.state.log.min.isr=1
+        transaction.state.log.num.partitions=8
     """)
     # It looks up its own name, and a guest has nobody to ask.
     (place / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")

@@ -64,9 +64,9 @@ class Bench:
         self._links.clear()
         self._stack.close()
 
-    def start_broker(self, name: str) -> float:
+    def start_broker(self, name: str, synced: bool = False) -> float:
         """Its name is then a transport. Gives the seconds until it had carried a record."""
-        self._brokers[name] = Broker(self._broker_stack, name)
+        self._brokers[name] = Broker(self._broker_stack, name, synced)
         return self._brokers[name].first_record
 
     def cost(self, broker: str, link: int, count: int) -> Figures:

@@ -10,7 +10,7 @@ from typing import Any
 from ends import OUT, TOP
 from matplotlib import rcParams
 from matplotlib.figure import Figure
-from scenarios import IDLE_CONNECTIONS, PERCENTILES, RATIOS, Result
+from scenarios import IDLE_CONNECTIONS, PERCENTILES, RATIOS, TRANSACTIONAL_PRODUCERS, Result
 
 Results = dict[str, Result]
 MARKED = re.compile(r"(<!-- make bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -190,10 +190,19 @@ def gateway(results: Results) -> str:
     return table([f"Measured ({result['label']})", "`weir serve`", "Kafka", "weir ÷ Kafka"], rows)
 
 
+def transactions(results: Results) -> str:
+    result = results["transactions-vs-kafka"]
+    pairs = {"1 producer": result, f"{TRANSACTIONAL_PRODUCERS} producers": result["several"]}
+    rows = [[name, pair["weir"], pair["peer"], pair["ratio"]] for name, pair in pairs.items()]
+    heading = f"Commits a second ({result['label']})"
+    return table([heading, "`weir serve`", "Kafka", "weir ÷ Kafka"], rows)
+
+
 PARTS: dict[str, Callable[[Results], str]] = {
     "machine": machine,
     "ratios": ratios_table,
     "gateway-vs-kafka": gateway,
+    "transactions-vs-kafka": transactions,
     "native-sizes": partial(sweep, "native-sizes", "Size", size),
     "sizes": partial(sweep, "sizes", "Size", size),
     "lines": lines,

@@ -20,6 +20,7 @@ PROCESS_COUNTS = [1, 4, 16, 64]
 PARTITION_COUNTS = [100, 1000]
 BROKERS = ["gateway", "kafka"]
 IDLE_CONNECTIONS = 1000
+TRANSACTIONAL_PRODUCERS = 8
 IPC_RING = 64 << 20
 WAYS = ["direct", "staged", "write"]
 PERCENTILES = ["p50", "p75", "p90", "p99", "p99.9"]
@@ -137,10 +138,26 @@ def beside_kafka(place: Place) -> Result:
     }
 
 
-def gateway(setup: Setup) -> Result:
+def transactions(place: Place) -> Result:
+    """Each record is a transaction, and both servers sync all that a commit depends on."""
+
+    def rates(senders: int, warm_up: float) -> Result:
+        load = Load(senders=senders, options=["transaction=1", "synced=1", "linger=0"])
+        ours, theirs = Subject(place, "gateway", load, 5), Subject(place, "kafka", load, warm_up)
+        return compare(ours, theirs, 3, 5)
+
+    for name in BROKERS:
+        place.ask("start_broker", name, True)
+    warm_up = prepare(place, "kafka", Load()).warm_up
+    # Several first, since they give the JVM more to compile from.
+    several = rates(TRANSACTIONAL_PRODUCERS, warm_up)
+    return rates(1, 5) | {"several": several}
+
+
+def with_brokers(measure: Callable[[Place], Result], setup: Setup) -> Result:
     """One client against "weir serve" and Kafka. Each list has their figures in that order."""
     try:
-        return beside_kafka(setup.module)
+        return measure(setup.module)
     finally:
         setup.module.ask("stop_brokers")
 
@@ -316,7 +333,8 @@ RATIOS: dict[str, tuple[float | None, Callable[[Setup], Result]]] = {
     "staged-vs-rsyslog": (10, partial(on_disk, "staged", "rsyslog")),
     "disk-vs-redis": (10, partial(on_disk, "appended", "redis")),
     "disk-vs-kafka": (4, partial(on_disk, "appended", "kafka")),
-    "gateway-vs-kafka": (3, gateway),
+    "gateway-vs-kafka": (3, partial(with_brokers, beside_kafka)),
+    "transactions-vs-kafka": (2, partial(with_brokers, transactions)),
     "disk-vs-native-kafka": (None, beside_native_kafka),
     "native-vs-prefetching-limit": (None, partial(beside_prefetching_limit, Load())),
     "native-rtt-vs-prefetching-limit": (None, partial(beside_prefetching_limit, ROUND_TRIPS)),
