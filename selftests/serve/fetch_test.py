@@ -133,9 +133,12 @@ def test_a_fresh_compressed_batch_comes_back_as_it_was_sent():
     same([(0, 1, values[1:])], batches_at("fresh", 1))
     same([(1, 0, values[:3])], batches_at("fresh", 0, max_bytes=4000))
 
-    # No checksum tells these from the first batch, which must not be sent in their place.
-    produce(client, "fresh", batch(values[:3]))
-    same([(0, 6, values[:3])], batches_at("fresh", 6))
+    # These start as the first batch does and have its CRC, but it must not be sent in their place.
+    twin = (int.from_bytes(values[2], "little") ^ 0x105EC76F1).to_bytes(1000, "little")
+    alike = [*values[:2], twin]
+    same(batch(values[:3])[:21], batch(alike)[:21])
+    produce(client, "fresh", batch(alike))
+    same([(0, 6, alike)], batches_at("fresh", 6))
 
     create_topic(client, "unpacked", configs={"compression.type": "uncompressed"})
     produce(client, "unpacked", batch(values, gzip.compress, attributes=1))

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The latest compressed batches, by the offsets that they were stored at. */
+/* The latest compressed batches, by what their first record holds. */
 #include "../base/loop.h"
 #include "../base/map.h"
+#include "../records/writer.h"
 #include "originals.h"
 
 #define KEPT_BYTES_MAX (4 << 20)
@@ -13,7 +14,9 @@
 #define IDLE_MS 10000
 
 struct key {
-	uint64_t topic, partition, offset;
+	uint64_t topic;
+	int64_t timestamp;
+	uint32_t partition, value_crc;
 };
 
 #define KEY_BYTES(key) ((struct bytes){ (const char *)&(key), sizeof(key) })
@@ -35,12 +38,13 @@ static void drop_all(int fd, short what, void *context)
 	map_clear(&originals, release);
 }
 
-void original_keep(const struct topic *topic, uint32_t partition, uint64_t offset,
-		   struct bytes batch, const struct batch_digest *digest)
+void original_keep(const struct topic *topic, uint32_t partition, struct bytes batch,
+		   const struct batch_digest *digest)
 {
 	static struct event *timer;
 	const struct batch_header *header = (const void *)batch.data;
-	struct key key = { topic->id, partition, offset };
+	struct key key = { topic->id, (int64_t)be64toh(header->base_timestamp), partition,
+			   digest->first_value_crc };
 	struct original *original;
 
 	if (!topic->keeps_codec || topic->log_append_time ||
@@ -66,9 +70,16 @@ void original_keep(const struct topic *topic, uint32_t partition, uint64_t offse
 	timer_start(timer, IDLE_MS);
 }
 
-const struct original *original_find(const struct topic *topic, uint32_t partition, uint64_t offset)
+bool originals_exist(void)
 {
-	struct key key = { topic->id, partition, offset };
+	return originals.count;
+}
+
+const struct original *original_find(const struct topic *topic, uint32_t partition,
+				     const struct weir_record *first)
+{
+	struct key key = { topic->id, record_timestamp(first), partition,
+			   weir_checksum(0, first->value ?: "", first->value_length) };
 
 	return map_get(&originals, KEY_BYTES(key));
 }

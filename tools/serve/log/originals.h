@@ -3,8 +3,9 @@
  * The latest compressed batches, as their producers sent them.
  *
  * The log keeps records unpacked, and compressing them again would be slow. But a consumer that
- * keeps up can be sent the producer's own bytes, as by Kafka. An original stands in only for the
- * offsets that it was stored at, and only if the log is found to hold the same records there still.
+ * keeps up can be sent the producer's own bytes, as by Kafka. An original stands in only for records
+ * that were read from the log and found to be the same. So it does not matter whether its append
+ * succeeded, or what has become of the log since.
  */
 #ifndef WEIR_SERVE_LOG_ORIGINALS_H
 #define WEIR_SERVE_LOG_ORIGINALS_H
@@ -19,11 +20,12 @@ struct original {
 	char records[];
 };
 
-/* Keep a copy of @batch, which was stored from @offset on, if it is worth it. The oldest make room. */
-void original_keep(const struct topic *topic, uint32_t partition, uint64_t offset,
-		   struct bytes batch, const struct batch_digest *digest);
-/* The one that starts at @offset, or NULL. It is valid until control returns to the event loop. */
+/* Keep a copy of @batch if it is worth it. The oldest make room. */
+void original_keep(const struct topic *topic, uint32_t partition, struct bytes batch,
+		   const struct batch_digest *digest);
+bool originals_exist(void);
+/* One that may start with @first, or NULL. It is valid until control returns to the event loop. */
 const struct original *original_find(const struct topic *topic, uint32_t partition,
-				     uint64_t offset);
+				     const struct weir_record *first);
 
 #endif /* WEIR_SERVE_LOG_ORIGINALS_H */

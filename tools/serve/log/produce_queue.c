@@ -40,7 +40,6 @@ struct append {
 	uint64_t producer_id; /* the client's, or 0 */
 	uint32_t sequence;
 	uint32_t length; /* of its records, once it has started */
-	struct batch_digest digest; /* likewise */
 	bool has_own_id;
 	bool is_replicated;
 	TAILQ_ENTRY(append) link;
@@ -416,9 +415,6 @@ static void take_result(const struct weir_append_result *result)
 		writer->pause_ms /= 2;
 		if (writer->watch.topic)
 			topic_appended(writer->topic, append->length);
-		if (append->produced && append->digest.length)
-			original_keep(writer->topic, queue->partition, result->offset,
-				      append->produced->batch, &append->digest);
 	}
 	note_beginning(append, is_stored);
 	if (append->produced && result->error)
@@ -461,7 +457,6 @@ static int start_converted(struct append *append, const struct converted *conver
 	append->has_own_id = !append->producer_id && queue->uses_own_id;
 	append->is_replicated = args.acks == WEIR_ACKS_REPLICATED;
 	append->length = converted->length;
-	append->digest = converted->digest;
 	if (append->producer_id) {
 		args.producer_id = append->producer_id;
 		args.epoch = be16toh(header_of(append->produced)->producer_epoch);
@@ -503,6 +498,8 @@ static int convert_and_start(struct append *append)
 	if (batch_convert(produced->batch, &rules, &converted, produced->arena, produced->response))
 		result = topic_admit(topic, produced->batch.length, converted.length) ?:
 				 start_converted(append, &converted);
+	if (!result && converted.digest.length)
+		original_keep(topic, append->queue->partition, produced->batch, &converted.digest);
 	produced->unpacked = converted.unpacked;
 	batch_release(&converted);
 	return result;

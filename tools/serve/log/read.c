@@ -92,19 +92,18 @@ static int fill(struct partition *partition, struct reader *reader, uint64_t con
 	}
 }
 
+/* The cursor has just read the first record that @original may stand for. */
 static bool add_original(struct partition *partition, struct reader *reader,
 			 const struct original *original, struct batch_writer *writer)
 {
 	size_t size = sizeof(original->header) + original->digest.length;
-	uint64_t next = reader->next, end = reader->next + be32toh(original->header.count);
+	uint64_t next = reader->next + 1, end = reader->next + be32toh(original->header.count);
 	struct batch_writer plain = { size, size, MIN(end, writer->end), .is_uncut = true };
-	int count;
+	int count = 1;
 
-	do {
+	while (count > 0 && writer_add(&plain, partition->consumer, count) == count)
 		count = weir_cursor_read(reader->cursor, &next, plain.end);
-	} while (count > 0 && writer_add(&plain, partition->consumer, count) == count);
-	if (!writer_add_compressed(writer, &plain, &original->header, original->length,
-				   &original->digest))
+	if (!writer_add_compressed(writer, &plain, &original->header, original->length))
 		return false;
 	reader->next = end;
 	return true;
@@ -115,9 +114,13 @@ static bool fill_with_originals(struct partition *partition, struct reader *read
 				struct batch_writer *writer)
 {
 	while (reader->next < writer->end) {
-		const struct original *original = original_find(partition->topic, partition->index,
-								reader->next);
+		uint64_t next = reader->next;
+		const struct original *original;
 
+		if (!originals_exist() || weir_cursor_read(reader->cursor, &next, next + 1) != 1)
+			return false;
+		original = original_find(partition->topic, partition->index,
+					 weir_consumer_record(partition->consumer, 0));
 		if (!original ||
 		    (be16toh(original->header.attributes) == CODEC_ZSTD && !writer->takes_zstd))
 			return false;

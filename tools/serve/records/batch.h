@@ -49,10 +49,10 @@ struct batch_header {
  */
 #define NO_TIMESTAMP (-1)
 
-/* What tells one batch's records from another's, once they are unpacked. */
+/* Enough of a batch's unpacked records to guess which they are in the log. */
 struct batch_digest {
 	size_t length;
-	uint32_t crc;
+	uint32_t first_value_crc;
 };
 
 /* For a whole batch of @size bytes, which is at least a header. In the host's byte order. */

@@ -386,6 +386,18 @@ static bool convert_records(struct conversion *conversion, struct bytes records,
 	return !conversion->bad_records || refuse_bad_records(conversion);
 }
 
+static struct batch_digest digest_of(const char *records, size_t length)
+{
+	struct input in = { (const uint8_t *)records, (const uint8_t *)records + length };
+	struct kafka_record first = {};
+
+	take_record(&in, 0, &first);
+	return (struct batch_digest){
+		.length = length,
+		.first_value_crc = weir_checksum(0, first.value.data ?: "", first.value.length),
+	};
+}
+
 /* Not every codec tells how far it got with damaged input, so assume the worst. */
 static size_t count_unpacked(struct bytes packed, ssize_t result)
 {
@@ -403,8 +415,7 @@ static bool convert_packed(struct conversion *conversion, struct bytes packed,
 		       convert_records(conversion, (struct bytes){ bytes, length }, converted);
 
 	if (is_good)
-		converted->digest = (struct batch_digest){ length,
-							   weir_checksum(0, bytes, length) };
+		converted->digest = digest_of(bytes, length);
 	scratch_put(&unpacked, length < 0 ? SCRATCH_SIZE : (size_t)length);
 	converted->unpacked = count_unpacked(packed, length);
 	if (length == -EFBIG)

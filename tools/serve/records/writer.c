@@ -2,6 +2,7 @@
 /* From weir's records to Kafka's batches. Each byte is copied once, from the log to the response. */
 #include <sys/param.h>
 
+#include "unpack.h"
 #include "writer.h"
 
 /* A batch of this size is still in the processor's cache when its CRC is computed. */
@@ -188,22 +189,35 @@ bool writer_has_room(const struct batch_writer *writer, size_t size)
 	return writer->length + size <= (writer->length ? writer->limit : writer->first_limit);
 }
 
+/* Byte by byte, since another writer of the topic could forge a checksum. */
+static bool unpacks_to(const struct batch_header *batch, size_t size, struct bytes records)
+{
+	struct bytes packed = { (const char *)(batch + 1), size - sizeof(*batch) };
+	char *unpacked = must(malloc(records.length));
+	ssize_t length = unpack(be16toh(batch->attributes) & BATCH_CODEC, packed, unpacked,
+				records.length);
+	bool is_same = (size_t)length == records.length && !memcmp(unpacked, records.data, length);
+
+	free(unpacked);
+	return is_same;
+}
+
 static bool has_same_records(const struct batch_writer *plain, const struct batch_header *batch,
-			     const struct batch_digest *digest)
+			     size_t size)
 {
 	return !plain->start && plain->has_event_time && plain->count == be32toh(batch->count) &&
 	       plain->last_offset - plain->base_offset == plain->count - 1 &&
 	       (uint64_t)plain->base_timestamp == be64toh(batch->base_timestamp) &&
 	       (uint64_t)plain->max_timestamp == be64toh(batch->max_timestamp) &&
-	       plain->length == sizeof(*batch) + digest->length &&
-	       weir_checksum(0, plain->data + sizeof(*batch), digest->length) == digest->crc;
+	       unpacks_to(batch, size,
+			  (struct bytes){ plain->data + sizeof(*batch),
+					  plain->length - sizeof(*batch) });
 }
 
 bool writer_add_compressed(struct batch_writer *writer, struct batch_writer *plain,
-			   const struct batch_header *batch, size_t size,
-			   const struct batch_digest *digest)
+			   const struct batch_header *batch, size_t size)
 {
-	bool is_same = has_same_records(plain, batch, digest);
+	bool is_same = has_same_records(plain, batch, size);
 	struct batch_header *copy;
 
 	free(plain->data);

@@ -49,12 +49,11 @@ int writer_add(struct batch_writer *writer, struct weir_consumer *consumer, int 
 /* Whether a batch of @size bytes would fit. */
 bool writer_has_room(const struct batch_writer *writer, size_t size);
 /*
- * Add a compressed batch of @size bytes in place of what @plain has, if @digest shows that the
- * records are the same. @writer must have no open batch. This frees @plain's memory.
+ * Add a compressed batch of @size bytes in place of what @plain has, if the records are the same.
+ * @writer must have no open batch. This frees @plain's memory.
  */
 bool writer_add_compressed(struct batch_writer *writer, struct batch_writer *plain,
-			   const struct batch_header *batch, size_t size,
-			   const struct batch_digest *digest);
+			   const struct batch_header *batch, size_t size);
 /* To a writer with no record, add an empty batch that takes a consumer on to offset @next. */
 void writer_add_gap(struct batch_writer *writer, uint64_t next, uint32_t epoch);
 /* The batches, which now belong to @arena. They may be empty, but are not null. */
