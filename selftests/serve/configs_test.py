@@ -160,6 +160,12 @@ def test_retention_bytes_counts_batches_as_they_were_sent():
         assert count * records <= native(topic)["records"] < 3 * count * records
         same({"retention.bytes": str(limit)}, overrides(client, topic))
 
+    grown = native("packed")["size"]
+    replace(client, "packed", {"retention.bytes": str(2 * limit)})
+    same(grown, native("packed")["size"])
+    replace(client, "packed", {"retention.bytes": str(limit + limit // 2)})
+    assert grown // 2 < native("packed")["size"] < grown
+
 
 def test_a_quota_too_small_for_retention_bytes_refuses_and_overwrites_nothing():
     weir("quota", BOB, "--size", "8M")

@@ -25,8 +25,8 @@ struct cached_topic {
 	bool has_tried; /* an attempt to grow has ended since the last batch came */
 	bool growth_failed; /* the kernel refused the last attempt */
 	uint64_t sent, stored; /* the bytes of the latest batches, in Kafka's form and in weir's */
-	uint64_t
-		threshold; /* it grows once a partition holds this much; the other thread reads it */
+	/* It grows once a partition holds this much. The other thread reads it. */
+	uint64_t threshold;
 };
 
 static inline struct cached_topic *cached(const struct topic *topic)

@@ -215,23 +215,41 @@ static void choose_size(struct weir_settings *settings, struct configs *configs,
 	configs->chosen_size = quota && !config.topic_size ? settings->budget : 0;
 }
 
-static void plan_room(struct weir_settings *settings, uint32_t flags_now, struct configs *configs,
+/*
+ * A topic that has grown to keep its @old retention.bytes keeps that room, or its share of it under
+ * a lower limit. Otherwise any change of the limit would discard records that Kafka keeps.
+ */
+static uint64_t grown_size(const struct weir_settings *now, const struct configs *old,
+			   int64_t limit)
+{
+	int64_t old_limit = old ? byte_limit_of(old) : -1;
+
+	if (old_limit < 0 || old->chosen_size != now->budget ||
+	    now->budget <= size_to_keep(old_limit, now))
+		return 0;
+	if (limit >= old_limit)
+		return now->budget;
+	return (uint64_t)((double)now->budget * (double)limit / (double)old_limit);
+}
+
+static void plan_room(struct weir_settings *settings, const struct weir_settings *now,
+		      const struct configs *old, struct configs *configs,
 		      const struct weir_quota_status *quota)
 {
 	int64_t limit = byte_limit_of(configs);
 
 	if (limit >= 0) {
-		set_size(settings, size_to_keep(limit, settings));
+		set_size(settings, MAX(size_to_keep(limit, settings), grown_size(now, old, limit)));
 		configs->chosen_size = settings->budget;
 		set_flag(settings, WEIR_TOPIC_KEEP, false);
 		/* A topic that is held for its groups goes on being held. */
-		if ((flags_now & WEIR_TOPIC_KEEP) || configs->made_by_client)
+		if ((now->flags & WEIR_TOPIC_KEEP) || configs->made_by_client)
 			set_when_full(settings, WEIR_FULL_OVERWRITE);
 		return;
 	}
 	if (!configs->made_by_client)
 		configs->chosen_size = 0;
-	else if (!(flags_now & WEIR_TOPIC_KEEP))
+	else if (!(now->flags & WEIR_TOPIC_KEEP))
 		choose_size(settings, configs, quota);
 	if (!configs->made_by_client && compacts(configs))
 		return;
@@ -307,7 +325,7 @@ static int plan_changes(struct plan *plan, const struct weir_settings *now,
 	    byte_limit_of(old) != byte_limit_of(configs) ||
 	    (resizes && byte_limit_of(configs) >= 0)) {
 		set_flag(settings, WEIR_TOPIC_COMPACT, compacts(configs));
-		plan_room(settings, now->flags, configs, quota);
+		plan_room(settings, now, old, configs, quota);
 		settings->set |= WEIR_SET_DISCARD;
 	}
 	if (resizes && byte_limit_of(configs) < 0 && settings->budget < least_size(settings)) {
