@@ -271,13 +271,25 @@ static bool await_acks(struct weir_partition *part, struct weir_chunk *chunk)
 	return chunk->acks > WEIR_ACKS_APPENDED;
 }
 
+/* A repeat of an earlier transaction's append gets no offset, since that one may have aborted. */
+static int check_repeat(struct weir_partition *part, struct weir_chunk *chunk)
+{
+	const struct weir_open_append *append = chunk->open_append;
+
+	lockdep_assert_held(&part->lock);
+	if (!append || (append->open_part->end && chunk->offset >= append->open_part->first))
+		return 0;
+	chunk->time = 0;
+	return -ECANCELED;
+}
+
 void weir_append_repeat(struct weir_partition *part, struct weir_chunk *chunk)
 {
 	bool waits;
 	int err;
 
 	spin_lock(&part->lock);
-	err = part->dead;
+	err = check_repeat(part, chunk) ?: part->dead;
 	if (chunk->acks == WEIR_ACKS_REPLICATED)
 		weir_work_kick(&part->appender.work);
 	waits = !err && await_acks(part, chunk);
@@ -351,6 +363,8 @@ static int append(struct weir_partition *part, struct weir_chunk *chunk)
 		return err;
 	spin_lock(&part->lock);
 	weir_pending_appended(part, chunk);
+	if (verdict > 0)
+		verdict = check_repeat(part, chunk);
 	waits = verdict >= 0 && await_acks(part, chunk);
 	spin_unlock(&part->lock);
 	if (!waits)

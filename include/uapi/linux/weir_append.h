@@ -58,6 +58,7 @@ struct weir_append_result {
 /*
  * Part of the producer id's open transaction: see <linux/weir_open.h>. ENOPROTOOPT if the topic
  * takes none, and EINVAL with WEIR_ACKS_REPLICATED, since followers too wait for the commit.
+ * Its result is ECANCELED if it repeats an append that is not this transaction's.
  */
 #define WEIR_APPEND_IN_TRANSACTION (1U << 1)
 /* Wait for the result, which then does not come from WEIR_IOC_APPEND_RESULTS. */
