@@ -5,7 +5,7 @@
 import collections
 
 from batches import batch
-from commits import NOTHING, committed, logged
+from commits import NOTHING, committed
 from harness import (
     Gateway,
     create_topic,
@@ -197,6 +197,51 @@ def test_a_delayed_request_does_not_end_the_next_transaction():
     same([b"first"], fetch_values(client, "late"))
 
 
+def test_delayed_offsets_do_not_enter_the_next_transaction():
+    client, producer = new_topic("lagging"), Producer("lagging")
+    produce(client, "lagging", [b"one", b"two"])
+    slow = producer.client
+    producer.connect()
+    same(Error.NONE, producer.send_offset("g", "lagging", 1))
+    same(Error.NONE, producer.commit())
+    same(Error.NONE, producer.send_offset("g", "lagging", 2))
+    topics = [{"name": "lagging", "partitions": [{"committed_offset": 1}]}]
+    slow.send("TxnOffsetCommit", group_id="g", topics=topics, **producer.identity())
+    assert slow.was_closed()
+    same(Error.NONE, producer.commit())
+    same(2, committed(client, "g", "lagging")[0])
+
+
+def test_a_batch_is_not_taken_for_a_repeat_of_an_aborted_one():
+    client, producer = new_topic("repeated"), Producer("repeated")
+    producer.send("repeated", b"aborted")
+    producer.sequences.clear()
+    same(0, producer.send("repeated", b"aborted"))
+    same(Error.NONE, producer.abort())
+    producer.sequences.clear()
+    same(Error.NONE, producer.add("repeated"))
+    same(Error.INVALID_PRODUCER_EPOCH, producer.produce("repeated", b"wanted").error_code)
+    same(Error.NONE, producer.recover())
+    producer.send("repeated", b"wanted")
+    same(Error.NONE, producer.commit())
+    same([b"wanted"], fetch_values(client, "repeated"))
+
+
+def test_an_idle_producer_goes_on_after_an_abort_and_a_stop():
+    new_topic("idle")
+    producer = Producer("idle")
+    producer.send("idle", b"first")
+    same(Error.NONE, producer.commit())
+    producer.send("idle", b"aborted")
+    same(Error.NONE, producer.abort())
+    weir("stop")
+    weir("start")
+    eventually(lambda: producer.add("idle") == Error.NONE)
+    same(2, producer.send("idle", b"second"))
+    same(Error.NONE, producer.commit())
+    same("first\nsecond\n", weir("consume", "idle"))
+
+
 def test_it_times_out_with_no_gateway_and_its_producer_can_start_again():
     client, producer = new_topic("slow"), Producer("slow")
     produce(client, "slow", [b"input"])
@@ -243,7 +288,7 @@ def test_ids_belong_to_a_user_and_topics_must_allow_them():
     same(Error.INVALID_PRODUCER_ID_MAPPING, hers.abort())
     same(Error.NONE, mine.commit())
     same(Error.TOPIC_AUTHORIZATION_FAILED, mine.add("native"))
-    logged(gateway, "weir alter native --open-transactions")
+    gateway.has_logged("weir alter native --open-transactions")
     same(Error.INVALID_TXN_STATE, mine.produce("shared", b"outside").error_code)
     mine.timeout_ms = 16 * 60_000
     same(Error.INVALID_TRANSACTION_TIMEOUT, mine.init())

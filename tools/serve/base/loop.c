@@ -86,7 +86,8 @@ static void finish_jobs(int fd, short what, void *context)
 	pthread_mutex_unlock(&queue->lock);
 	for (struct job *job = STAILQ_FIRST(&finished), *next; job; job = next) {
 		next = STAILQ_NEXT(job, link);
-		job->done(job->context);
+		if (job->done)
+			job->done(job->context);
 		free(job);
 	}
 }

@@ -22,7 +22,7 @@ struct background {
 };
 
 /*
- * Call @work on that thread, after its earlier jobs, and then @done in the loop. @work may touch
+ * Call @work on that thread, after its earlier jobs, and then any @done in the loop. @work may touch
  * nothing that the loop uses meanwhile, and may not call note().
  */
 void background_run(struct background *thread, void (*work)(void *context),

@@ -25,7 +25,6 @@ struct fetch {
 	struct committed_group *answers;
 	size_t count;
 	struct absence absence;
-	struct bytes group_id; /* the one that is being answered */
 	int state_error;
 	size_t lookups;
 };
@@ -53,7 +52,7 @@ static int look_up(struct fetch *fetch, const char *group, const struct topic *t
 	int found = 0;
 
 	fetch->lookups++;
-	if (topic && in->require_stable && is_unstable(fetch->group_id, topic->id, partition)) {
+	if (topic && in->require_stable && is_unstable(group, topic->id, partition)) {
 		set_answer(fetch, answer, partition, commit);
 		answer->error_code = KAFKA_UNSTABLE_OFFSET_COMMIT;
 		return 1;
@@ -132,7 +131,7 @@ static void answer_group(struct fetch *fetch, const struct offset_fetch_group *i
 	struct group_name name = group_name_of(in->group_id);
 	size_t count = 0;
 
-	out->group_id = fetch->group_id = in->group_id;
+	out->group_id = in->group_id;
 	if (in->topics.items)
 		ALLOC_ITEMS(&fetch->request->arena, out->topics, in->topics.count);
 	for (size_t i = 0; i < out->topics.count; i++) {

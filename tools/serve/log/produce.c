@@ -17,6 +17,7 @@
 struct produce {
 	struct produce_check check; /* first, for on_checked() */
 	int16_t check_error;
+	bool check_syncs; /* so its batches can be synced meanwhile at no cost in time */
 	struct request *request;
 	struct produced_batch *batches; /* those that were queued */
 	size_t batch_count;
@@ -136,7 +137,7 @@ static void check_transaction(struct produce *produce, struct bytes batch)
 	produce->check.epoch = (int16_t)be16toh(header->producer_epoch);
 	produce->check.done = on_checked;
 	produce->unfinished++;
-	produce_check_start(&produce->check, in->transactional_id);
+	produce->check_syncs = produce_check_start(&produce->check, in->transactional_id);
 }
 
 static bool is_idempotent(const struct produced_batch *produced)
@@ -230,6 +231,7 @@ static void add_partition(struct produce *produce, struct bytes name, struct byt
 		.topic = name,
 		.batch = records,
 		.acks = in->acks,
+		.syncs_early = produce->check_syncs,
 		.arena = &request->arena,
 		.response = response,
 		.on_done = on_done,

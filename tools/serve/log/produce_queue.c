@@ -336,6 +336,7 @@ static int kafka_error_of(int error)
 	case ENOLINK:
 		return KAFKA_NOT_ENOUGH_REPLICAS_AFTER_APPEND;
 	/* Clients report this at once. One that they retry would end as a time-out with no cause. */
+	case E2BIG:
 	case ENOBUFS:
 	case EUSERS:
 		return KAFKA_POLICY_VIOLATION;
@@ -344,15 +345,22 @@ static int kafka_error_of(int error)
 	}
 }
 
+static const char *message_of(int error)
+{
+	if (error == -ENOBUFS)
+		return "the topic is full: see its size in \"weir describe\", and "
+		       "its user's in \"weir quota\"";
+	if (error == -E2BIG)
+		return "the transaction has too many batches, bytes or partitions";
+	return weir_strerror(error);
+}
+
 static void set_error(struct append *append, int error)
 {
 	struct produced_partition *response = append->produced->response;
 
 	response->error_code = (int16_t)kafka_error_of(error);
-	response->error_message = bytes_of(
-		error == -ENOBUFS ? "the topic is full: see its size in \"weir describe\", and "
-				    "its user's in \"weir quota\"" :
-				    weir_strerror(error));
+	response->error_message = bytes_of(message_of(error));
 	/* Not every client shows the message, and these causes are not the batch's own fault. */
 	if (response->error_code == KAFKA_POLICY_VIOLATION ||
 	    response->error_code == KAFKA_STORAGE_ERROR)
@@ -438,7 +446,9 @@ static void on_results(int fd, short what, void *context)
 
 static uint32_t acks_of(const struct produced_batch *produced, const struct topic *topic)
 {
-	if (produced->acks < 0 && topic->followers && !batch_is_transactional(produced->batch))
+	if (batch_is_transactional(produced->batch))
+		return produced->syncs_early ? WEIR_ACKS_SYNCED : WEIR_ACKS_APPENDED;
+	if (produced->acks < 0 && topic->followers)
 		return WEIR_ACKS_REPLICATED;
 	return produced->acks < 0 || topic->always_sync ? WEIR_ACKS_SYNCED : WEIR_ACKS_APPENDED;
 }
@@ -475,6 +485,10 @@ static int start_converted(struct append *append, const struct converted *conver
 		args.flags |= WEIR_APPEND_IN_TRANSACTION;
 	}
 	error = produce_handle_start(&writer->handle, &args);
+	/* It is the transaction that is too large, so growing or splitting would not help. */
+	if (error == -EFBIG && (args.flags & WEIR_APPEND_IN_TRANSACTION) &&
+	    topic_could_take(writer->topic, converted->length))
+		return -E2BIG;
 	if (!error && append->has_own_id)
 		queue->next_sequence = (args.sequence + converted->count) & WEIR_SEQUENCE_MAX;
 	return error;

@@ -13,6 +13,7 @@ struct produced_batch {
 	struct bytes topic;
 	struct bytes batch; /* from batch_find() */
 	int16_t acks; /* as the request has it */
+	bool syncs_early; /* if it is a transaction's: do not leave its sync to the commit */
 	struct arena *arena;
 	struct produced_partition *response; /* with its index set */
 	/* Called once @response is final, unless the batch is withdrawn. */

@@ -16,7 +16,7 @@
 /* Few enough that an idle topic's consumer is small, and that little is read past a size limit. */
 #define RECORDS_IN_READ 64
 
-/* With no transactions, the two levels differ only in the form of a response. */
+/* Neither gets an open or aborted record. They differ in which offset is the latest. */
 enum isolation_level {
 	READ_UNCOMMITTED,
 	READ_COMMITTED

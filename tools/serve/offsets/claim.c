@@ -5,11 +5,12 @@
 #include "claim.h"
 #include "expiry.h"
 #include "kernel.h"
+#include "member.h"
 #include "names.h"
 #include "stored.h"
 #include "unstable.h"
 
-int16_t claim_check(struct bytes group_id, const struct topic *topic)
+int16_t claim_check(struct bytes group_id, struct topic *topic)
 {
 	struct group_name group = group_name_of(group_id);
 	int coordinator;
@@ -23,6 +24,7 @@ int16_t claim_check(struct bytes group_id, const struct topic *topic)
 	if (coordinator < 0)
 		return change_error(coordinator, CHANGE_COMMIT);
 	close(coordinator);
+	group_resubscribe(group.text, topic);
 	/* This is put ahead of the offsets, so it is synced before they are acknowledged. */
 	if (expiry_is_set(group.text) || group.is_digest)
 		expiry_postpone(group_id, 0, NULL, NULL);
@@ -40,15 +42,14 @@ int16_t claim_find_topic(struct bytes name, uint64_t id, struct topic **topic)
 	return (int16_t)error;
 }
 
-static int get_coordinator(struct claims *claims, struct bytes group_id, const char *group,
-			   const struct topic *topic)
+static int get_coordinator(struct claims *claims, const char *group, const struct topic *topic)
 {
-	int *fd = map_get(&claims->coordinators, offset_key(group_id, topic->id, 0));
+	int *fd = map_get(&claims->coordinators, offset_key(group, topic->id, 0));
 
 	if (!fd) {
 		fd = arena_alloc(claims->arena, sizeof(*fd));
 		*fd = kernel_coordinate(group, topic);
-		map_put(&claims->coordinators, offset_key(group_id, topic->id, 0), fd);
+		map_put(&claims->coordinators, offset_key(group, topic->id, 0), fd);
 	}
 	return *fd;
 }
@@ -57,7 +58,7 @@ int16_t claims_add(struct claims *claims, struct bytes group_id, const struct to
 		   uint32_t partition, struct commit commit)
 {
 	struct group_name group = group_name_of(group_id);
-	int coordinator = get_coordinator(claims, group_id, group.text, topic);
+	int coordinator = get_coordinator(claims, group.text, topic);
 	struct stored_commit stored;
 	struct weir_committed old;
 	int error;

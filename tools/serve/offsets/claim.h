@@ -16,7 +16,7 @@ struct claims {
 };
 
 /* Whether a transaction could commit the group's offsets in @topic. */
-int16_t claim_check(struct bytes group_id, const struct topic *topic);
+int16_t claim_check(struct bytes group_id, struct topic *topic);
 /* *@topic is NULL after an error, and also if the topic with that id has been deleted. */
 int16_t claim_find_topic(struct bytes name, uint64_t id, struct topic **topic);
 /* Add the offset, and what the state needs for it, to &claims.commit. */

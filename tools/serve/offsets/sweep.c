@@ -18,6 +18,7 @@
 #include "member.h"
 #include "names.h"
 #include "stored.h"
+#include "unstable.h"
 
 #define FIRST_MS (60 * 1000)
 #define INTERVAL_MS (10 * 60 * 1000)
@@ -85,6 +86,9 @@ static bool is_stale(const struct stored_place *place, struct bytes value)
 	if (error)
 		return error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION &&
 		       topic_is_absent(&sweep.absence, bytes_of(place->topic));
+	/* A transaction's commit may write the entry anew, and so ahead of its deletion. */
+	if (is_unstable(place->group, topic->id, (int32_t)place->partition))
+		return false;
 	error = kernel_committed(place->group, topic, place->partition, &committed);
 	return error == -ENXIO || (!error && !stored_is_current(value, &committed));
 }

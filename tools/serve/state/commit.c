@@ -12,7 +12,6 @@ struct committer {
 	struct background thread;
 	unsigned int jobs;
 	struct weir_producer *producer; /* the thread's own */
-	uint64_t topic_id;
 };
 
 static struct committer committers[COMMITTERS];
@@ -36,8 +35,10 @@ void state_commit_free(struct state_commit *commit)
 	free(commit->offsets);
 }
 
-static void close_producer(struct committer *committer)
+static void close_producer(void *context)
 {
+	struct committer *committer = context;
+
 	weir_producer_close(committer->producer);
 	committer->producer = NULL;
 }
@@ -63,12 +64,9 @@ static void work(void *context)
 	struct state_commit *commit = context;
 	struct committer *committer = commit->committer;
 
-	if (committer->topic_id != commit->topic_id)
-		close_producer(committer);
-	committer->topic_id = commit->topic_id;
-	commit->error = committer->producer ? 0 :
-					      state_topic_open(commit->topic, commit->topic_id,
-							       &committer->producer);
+	if (!committer->producer)
+		commit->error = state_topic_open(commit->topic, commit->topic_id,
+						 &committer->producer);
 	commit->error = commit->error ?: transact(committer->producer, commit);
 	if (commit->error)
 		close_producer(committer);
@@ -97,4 +95,11 @@ void state_commit_start(struct state_commit *commit, void (*done)(int error, voi
 	commit->done = done;
 	commit->context = context;
 	background_run(&commit->committer->thread, work, finish, commit);
+}
+
+void state_commit_close(void)
+{
+	for (struct committer *each = committers; each < committers + COMMITTERS; each++)
+		if (each->thread.queue)
+			background_run(&each->thread, close_producer, NULL, each);
 }

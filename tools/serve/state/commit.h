@@ -36,5 +36,7 @@ void state_commit_put(struct state_commit *commit, enum state_kind kind, struct 
 void state_commit_start(struct state_commit *commit, void (*done)(int error, void *context),
 			void *context);
 void state_commit_free(struct state_commit *commit);
+/* For state.c: the topic has gone, so have each thread close its handle after its commits. */
+void state_commit_close(void);
 
 #endif /* WEIR_SERVE_STATE_COMMIT_H */

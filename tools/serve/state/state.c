@@ -11,6 +11,7 @@
 #include "../base/log.h"
 #include "../base/loop.h"
 #include "../base/map.h"
+#include "commit.h"
 #include "state.h"
 #include "state_name.h"
 #include "state_topic.h"
@@ -33,6 +34,7 @@ struct put {
 	struct bytes value;
 	void (*done)(int error, void *context);
 	void *context;
+	bool needs_sync;
 	int error;
 
 	STAILQ_ENTRY(put) link;
@@ -51,6 +53,7 @@ static struct weir_consumer *consumer;
 static struct weir_producer *producer;
 static struct event *has_records, *has_result, *has_work;
 static uint32_t acks;
+static void (*on_load)(void);
 
 static struct puts waiting = STAILQ_HEAD_INITIALIZER(waiting);
 static struct puts appending = STAILQ_HEAD_INITIALIZER(appending);
@@ -152,6 +155,7 @@ static void close_topic(int error)
 	}
 	weir_consumer_close(consumer);
 	weir_producer_close(producer);
+	state_commit_close();
 	has_records = has_result = NULL;
 	consumer = NULL;
 	producer = NULL;
@@ -264,6 +268,8 @@ static void open_topic(void)
 	acks = WEIR_ACKS_SYNCED;
 	if (!closed)
 		follow_or_close();
+	if (!closed && on_load)
+		on_load();
 }
 
 /* Having no state topic is normal, and a search lists all topics. So first see if any has come. */
@@ -296,13 +302,9 @@ int state_refresh(void)
 	return closed == -ENOENT ? 0 : closed;
 }
 
-int state_catch_up(void)
+void state_on_load(void (*loaded)(void))
 {
-	uint64_t end;
-	/* This waits for what the partition has accepted. */
-	int error = closed ?: weir_consumer_find(consumer, 0, 0, WEIR_SEEK_LATEST, 0, &end);
-
-	return error ?: state_refresh() ?: closed;
+	on_load = loaded;
 }
 
 struct weir_producer *state_producer(void)
@@ -389,14 +391,17 @@ static void append(size_t count)
 {
 	struct weir_message *messages = must(calloc(count, sizeof(*messages))), *next = messages;
 	struct weir_append all = WEIR_INIT(weir_append, .messages = messages, .count = count,
-					   .acks = acks);
+					   .acks = WEIR_ACKS_APPENDED);
 	const struct put *put;
 	int error;
 
-	STAILQ_FOREACH(put, &appending, link)
+	STAILQ_FOREACH(put, &appending, link) {
+		if (put->needs_sync)
+			all.acks = acks;
 		*next++ = WEIR_INIT(weir_message, .key = put->key.data,
 				    .key_length = put->key.length, .value = put->value.data,
 				    .value_length = put->value.length);
+	}
 	error = weir_producer_append_start(producer, &all);
 	/* A store on tmpfs has nothing to sync. */
 	if (error == -EOPNOTSUPP) {
@@ -485,8 +490,8 @@ static void work(int fd, short what, void *context)
 		timer_start(has_work, RETRY_MS);
 }
 
-void state_put(enum state_kind kind, struct bytes key, struct bytes value,
-	       void (*done)(int error, void *context), void *context)
+static struct put *add_put(enum state_kind kind, struct bytes key, struct bytes value,
+			   void (*done)(int error, void *context), void *context)
 {
 	int error = key.length + value.length > STATE_ENTRY_MAX ? -EMSGSIZE :
 		    queue_bytes > QUEUE_BYTES_MAX		? -EAGAIN :
@@ -512,6 +517,25 @@ void state_put(enum state_kind kind, struct bytes key, struct bytes value,
 	queue_bytes += cost(put->key.length, put->value.length);
 	STAILQ_INSERT_TAIL(error ? &finished : &waiting, put, link);
 	event_active(has_work, 0, 0);
+	return put;
+}
+
+void state_put(enum state_kind kind, struct bytes key, struct bytes value,
+	       void (*done)(int error, void *context), void *context)
+{
+	add_put(kind, key, value, done, context)->needs_sync = true;
+}
+
+void state_put_unsynced(enum state_kind kind, struct bytes key, struct bytes value,
+			void (*done)(int error, void *context), void *context)
+{
+	add_put(kind, key, value, done, context);
+}
+
+/* Appends keep their order, and even a full topic takes a deletion. */
+void state_catch_up(void (*done)(int error, void *context), void *context)
+{
+	add_put(STATE_NONE, bytes_of(""), (struct bytes){}, done, context);
 }
 
 void state_start(void)

@@ -23,6 +23,7 @@
  * takes a new number.
  */
 enum state_kind {
+	STATE_NONE = 0, /* has no entries */
 	STATE_GROUP = 1,
 	STATE_COMMIT = 2,
 	STATE_EXPIRY = 3,
@@ -45,8 +46,13 @@ const char *state_own_name(void);
  * entries: -ESHUTDOWN while the store is stopped.
  */
 int state_refresh(void);
-/* The same, once all that any gateway has committed to it is appended. */
-int state_catch_up(void);
+/*
+ * Call @done, as state_put() does, once the map has all that was committed before now. A commit's
+ * records are appended after its verdict, and on a stalled disk long after.
+ */
+void state_catch_up(void (*done)(int error, void *context), void *context);
+/* Have @loaded called whenever the map has been loaded anew. It may get, but not refresh. */
+void state_on_load(void (*loaded)(void));
 /* The loop's handle on the state topic, which is there while the map has an entry and no error. */
 struct weir_producer *state_producer(void);
 
@@ -69,6 +75,9 @@ void state_each(enum state_kind kind,
  */
 void state_put(enum state_kind kind, struct bytes key, struct bytes value,
 	       void (*done)(int error, void *context), void *context);
+/* The same, for a change that must outlast the gateway, but that a power cut may take. */
+void state_put_unsynced(enum state_kind kind, struct bytes key, struct bytes value,
+			void (*done)(int error, void *context), void *context);
 
 /* For a client's eyes: what went wrong, and the command that helps. The text is static. */
 const char *state_strerror(int error);

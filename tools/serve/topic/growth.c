@@ -117,6 +117,12 @@ bool topic_full(struct topic *topic)
 	return !entry->growth_failed;
 }
 
+/* The kernel's limit is half, with what it adds to the records. */
+bool topic_could_take(const struct topic *topic, size_t bytes)
+{
+	return bytes <= partition_size(cached(topic)) / 4;
+}
+
 int topic_admit(struct topic *topic, size_t sent, size_t stored)
 {
 	struct cached_topic *entry = cached(topic);

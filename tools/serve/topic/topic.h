@@ -114,6 +114,8 @@ int topic_check_epoch(const struct topic *topic, uint32_t partition, int32_t epo
  */
 void topic_appended(struct topic *topic, size_t bytes);
 bool topic_full(struct topic *topic);
+/* Whether its partitions are surely large enough for an append of @bytes. */
+bool topic_could_take(const struct topic *topic, size_t bytes);
 /*
  * Produce asks before it appends a batch that came in @sent bytes and will take @stored. Returns 0,
  * -EAGAIN while the topic grows to keep its retention.bytes, or -ENOBUFS if it could not.

@@ -8,6 +8,7 @@
 #include "../base/map.h"
 #include "../group/group.h"
 #include "../offsets/claim.h"
+#include "../offsets/names.h"
 #include "../offsets/unstable.h"
 #include "id.h"
 
@@ -54,9 +55,10 @@ static int16_t check_partition(struct bytes name, int32_t partition)
 	struct topic *topic;
 	int error = topic_find_partition(name, partition, TOPIC_WRITE, &topic);
 
+	if (error == KAFKA_STORAGE_ERROR)
+		return KAFKA_COORDINATOR_NOT_AVAILABLE;
 	if (error || topic->transaction_ms)
-		return (int16_t)(error == KAFKA_STORAGE_ERROR ? KAFKA_COORDINATOR_NOT_AVAILABLE :
-								error);
+		return (int16_t)error;
 	note_limited("uid %u cannot use a transaction on %s; its owner can allow that with "
 		     "'weir alter %s --open-transactions 1m'",
 		     getuid(), topic->name, topic->name);
@@ -137,7 +139,8 @@ struct offsets {
 
 static void put_offset(struct offsets *offsets, const struct saved_offset *offset)
 {
-	struct bytes key = offset_key(offset->group_id, offset->topic_id, offset->partition);
+	struct bytes key = offset_key(group_name_of(offset->group_id).text, offset->topic_id,
+				      offset->partition);
 	struct saved_offset *place = map_get(&offsets->places, key);
 
 	if (!place) {
@@ -201,12 +204,14 @@ static void add_offsets(struct transactional_id *id, struct request *request, in
 	const struct txn_offset_commit_request *in = request->body;
 
 	error = error ?: id_check_producer(id, in->producer_id, in->producer_epoch);
+	if (!error && id_drops_delayed(id, request))
+		return;
 	if (!error && id->status == STATUS_LAPSED) {
 		id_fence_lapsed(id, request, answer_offsets);
 		return;
 	}
 	if (!error && id->status != STATUS_OPEN)
-		error = KAFKA_INVALID_TXN_STATE;
+		error = id_not_open_error(id);
 	error = error ?:
 			group_check_transaction(in->group_id, in->generation_id, in->member_id,
 						in->group_instance_id);

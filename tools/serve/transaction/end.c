@@ -86,7 +86,7 @@ static void end(struct transactional_id *id, struct request *request, int16_t er
 	else if (id_drops_delayed(id, request))
 		return;
 	else if (id->status != STATUS_OPEN && id->status != STATUS_LAPSED)
-		answer(request, id->status == wanted ? KAFKA_NONE : KAFKA_INVALID_TXN_STATE);
+		answer(request, id->status == wanted ? KAFKA_NONE : id_not_open_error(id));
 	else if (!in->committed)
 		abort_open(id, request);
 	else if (id->status == STATUS_LAPSED)

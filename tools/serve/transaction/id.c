@@ -3,6 +3,7 @@
 #include "../../common/system.h"
 #include "../base/log.h"
 #include "../base/map.h"
+#include "../offsets/names.h"
 #include "../offsets/unstable.h"
 #include "../state/state.h"
 #include "id.h"
@@ -57,12 +58,10 @@ static void hold_offsets(struct transactional_id *id, bool holds)
 	for (size_t i = 0; holds != id->holds_offsets && i < id->saved.offsets.count; i++) {
 		const struct saved_offset *offset = &id->saved.offsets.items[i];
 
-		unstable_count(offset->group_id, offset->topic_id, offset->partition,
-			       holds ? 1 : -1);
+		unstable_count(group_name_of(offset->group_id).text, offset->topic_id,
+			       offset->partition, holds ? 1 : -1);
 	}
 	id->holds_offsets = holds;
-	if (holds && id->saved.offsets.count)
-		timer_start(id->wake, LAPSE_CHECK_MS);
 }
 
 static bool decode(struct arena *arena, struct bytes value, struct saved_transaction *saved)
@@ -75,11 +74,16 @@ static bool decode(struct arena *arena, struct bytes value, struct saved_transac
 
 static void set_saved(struct transactional_id *id, struct bytes value)
 {
+	if (bytes_equal(id->value, value))
+		return;
 	hold_offsets(id, false);
 	arena_free(&id->arena);
-	if (!decode(&id->arena, arena_copy(&id->arena, value), &id->saved))
+	id->value = arena_copy(&id->arena, value);
+	if (!decode(&id->arena, id->value, &id->saved))
 		id->saved = (struct saved_transaction){ .status = STATUS_UNKNOWN_ID };
 	id->status = id->saved.status;
+	id->has_caught_up = false;
+	id->is_synced &= id->status == STATUS_OPEN;
 	hold_offsets(id, id->status == STATUS_OPEN);
 }
 
@@ -122,8 +126,16 @@ static void finish_save(int error, void *context)
 	if (id->on_saved)
 		id->on_saved(id->request, coordinator_error(error));
 	else
-		id->begin_error = coordinator_error(error);
+		id->put_error = coordinator_error(error);
 	id_resume(id);
+}
+
+static void finish_opening(int error, void *context)
+{
+	struct transactional_id *id = context;
+
+	id->is_synced |= !error;
+	finish_save(error, id);
 }
 
 void id_save(struct transactional_id *id, struct saved_transaction next, struct request *request,
@@ -135,7 +147,12 @@ void id_save(struct transactional_id *id, struct saved_transaction next, struct 
 	id->request = request;
 	id->on_saved = on_saved;
 	id_pause(id);
-	state_put(STATE_TRANSACTION, id->name, value, finish_save, id);
+	if (next.status != STATUS_OPEN)
+		state_put(STATE_TRANSACTION, id->name, value, finish_save, id);
+	else if (!id->is_synced)
+		state_put(STATE_TRANSACTION, id->name, value, finish_opening, id);
+	else
+		state_put_unsynced(STATE_TRANSACTION, id->name, value, finish_save, id);
 	/* Its offsets are unstable from now on, since their member may be about to lose them. */
 	if (next.status == STATUS_OPEN)
 		set_saved(id, value);
@@ -144,7 +161,11 @@ void id_save(struct transactional_id *id, struct saved_transaction next, struct 
 
 static void save_open(struct transactional_id *id)
 {
-	id_save(id, id_with_status(id, STATUS_OPEN), NULL, NULL);
+	struct saved_transaction next = id->saved;
+
+	next.status = STATUS_OPEN;
+	id->is_synced = false;
+	id_save(id, next, NULL, NULL);
 }
 
 int16_t id_begin(struct transactional_id *id)
@@ -211,10 +232,20 @@ int16_t id_check_producer(const struct transactional_id *id, int64_t producer_id
 	return KAFKA_NONE;
 }
 
+/* A power cut may have taken the save that opened it. Its producer is then told as of a lapse. */
+int16_t id_not_open_error(const struct transactional_id *id)
+{
+	return state_predates_crash(STATE_TRANSACTION, id->name) ? KAFKA_PRODUCER_FENCED :
+								   KAFKA_INVALID_TXN_STATE;
+}
+
 bool id_drops_delayed(struct transactional_id *id, struct request *request)
 {
-	if (request->connection_id >= id->connection_id) {
-		id->connection_id = request->connection_id;
+	bool is_for_group = request->header.api->key == API_txn_offset_commit;
+	uint64_t *newest = is_for_group ? &id->group_connection_id : &id->connection_id;
+
+	if (request->connection_id >= *newest) {
+		*newest = request->connection_id;
 		return false;
 	}
 	request_disconnect(request, "the producer '%.*s' has moved to a newer one",
@@ -222,41 +253,48 @@ bool id_drops_delayed(struct transactional_id *id, struct request *request)
 	return true;
 }
 
-static int query(const struct transactional_id *id)
-{
-	if (id->status == STATUS_UNKNOWN_ID)
-		return -ECANCELED;
-	return weir_open_transaction_query(state_producer(), id->saved.producer_id,
-					   id->saved.epoch);
-}
-
-static int read_state(struct transactional_id *id, int error)
-{
-	if (!error)
-		set_saved(id, state_get(STATE_TRANSACTION, id->name));
-	return error ?: query(id);
-}
-
-/* Work out the status. This may start a save, which the next step must then wait for. */
+/* Work out the status. After an error, offsets that were unstable stay so. */
 static int16_t load(struct transactional_id *id)
 {
-	int error = read_state(id, state_refresh());
+	int error = state_refresh();
 
-	/* A gateway that was killed may have committed it, and that record not be appended yet. */
-	if (error == -ECANCELED && id->status == STATUS_OPEN)
-		error = read_state(id, state_catch_up());
-	if (error == -ECANCELED) {
-		hold_offsets(id, false);
-		if (id->status == STATUS_OPEN)
-			id->status = STATUS_LAPSED;
-		return KAFKA_NONE;
-	}
-	if (error || id->status == STATUS_OPEN)
+	if (error)
 		return coordinator_error(error);
-	if (id->begin_error)
-		return id->begin_error;
-	save_open(id);
+	set_saved(id, state_get(STATE_TRANSACTION, id->name));
+	if (id->status == STATUS_UNKNOWN_ID)
+		return KAFKA_NONE;
+	error = weir_open_transaction_query(state_producer(), id->saved.producer_id,
+					    id->saved.epoch);
+	if (error != -ECANCELED) {
+		id->status = STATUS_OPEN;
+		return coordinator_error(error);
+	}
+	id->status = id->saved.status == STATUS_OPEN ? STATUS_LAPSED : id->saved.status;
+	hold_offsets(id, false);
 	return KAFKA_NONE;
+}
+
+static void finish_catching_up(int error, void *context)
+{
+	struct transactional_id *id = context;
+
+	id->has_caught_up = !error;
+	id->put_error = coordinator_error(error);
+	id_resume(id);
+}
+
+/* Whether a step can go by the status. If not, this sees to that, and pauses the id meanwhile. */
+static bool confirm_status(struct transactional_id *id)
+{
+	/* Its save has failed, or was another worker's, which may have died before the sync. */
+	if (id->status == STATUS_OPEN && !id->is_synced)
+		save_open(id);
+	/* It may have been committed, and the record that says so not be appended yet. */
+	if (id->status == STATUS_LAPSED && !id->has_caught_up) {
+		id_pause(id);
+		state_catch_up(finish_catching_up, id);
+	}
+	return !id->is_busy;
 }
 
 static void free_id(struct transactional_id *id)
@@ -274,24 +312,22 @@ static void run_steps(int fd, short what, void *context)
 	struct transactional_id *id = context;
 
 	while (!id->is_busy) {
-		int16_t error = load(id);
 		struct step *step = TAILQ_FIRST(&id->steps);
+		int16_t error = load(id) ?: id->put_error;
 
-		if (id->is_busy)
-			return;
+		id->put_error = 0;
 		if (!step) {
 			if (id->status == STATUS_UNKNOWN_ID)
 				free_id(id);
-			else if (error && id->holds_offsets)
+			else if (id->holds_offsets && id->saved.offsets.count)
 				timer_start(id->wake, LAPSE_CHECK_MS);
 			return;
 		}
+		if (!error && !confirm_status(id))
+			return;
 		TAILQ_REMOVE(&id->steps, step, link);
 		step->id = NULL;
-		id->begin_error = 0;
 		step->run(id, step, error);
-		if (TAILQ_EMPTY(&id->steps) && id->status != STATUS_UNKNOWN_ID)
-			return;
 	}
 }
 
@@ -303,7 +339,7 @@ static struct transactional_id *get_id(struct bytes name)
 		return id;
 	id = must(calloc(1, sizeof(*id)));
 	id->name = bytes_copy(name);
-	id->status = STATUS_UNKNOWN_ID;
+	id->status = id->saved.status = STATUS_UNKNOWN_ID;
 	id->wake = must(evtimer_new(event_loop, run_steps, id));
 	TAILQ_INIT(&id->steps);
 	map_put(&ids, name, id);
@@ -342,18 +378,21 @@ static void check_produce(struct transactional_id *id, struct step *step, int16_
 		error = KAFKA_NOT_ENOUGH_REPLICAS;
 	} else {
 		error = id_check_producer(id, check->producer_id, check->epoch);
-		if (error == KAFKA_PRODUCER_FENCED || (!error && id->status == STATUS_LAPSED))
-			error = KAFKA_INVALID_PRODUCER_EPOCH;
+		if (!error && id->status == STATUS_LAPSED)
+			error = KAFKA_PRODUCER_FENCED;
 		else if (!error && id->status != STATUS_OPEN)
-			error = KAFKA_INVALID_TXN_STATE;
+			error = id_not_open_error(id);
 	}
-	check->done(check, error);
+	check->done(check, error == KAFKA_PRODUCER_FENCED ? KAFKA_INVALID_PRODUCER_EPOCH : error);
 }
 
-void produce_check_start(struct produce_check *check, struct bytes transactional_id)
+bool produce_check_start(struct produce_check *check, struct bytes transactional_id)
 {
+	struct transactional_id *id = get_id(transactional_id);
+
 	check->step.run = check_produce;
-	add_step(get_id(transactional_id), &check->step);
+	add_step(id, &check->step);
+	return !id->is_synced;
 }
 
 void produce_check_cancel(struct produce_check *check)
@@ -363,34 +402,55 @@ void produce_check_cancel(struct produce_check *check)
 	check->step.id = NULL;
 }
 
-static void forget(int error, void *id)
+/* Have one that an earlier worker left open hold its offsets. */
+static void adopt(struct bytes name, struct bytes value, void *context)
+{
+	struct saved_transaction saved;
+	struct arena arena = {};
+
+	if (!map_get(&ids, name) && decode(&arena, value, &saved) && saved.offsets.count) {
+		struct transactional_id *id = get_id(name);
+
+		set_saved(id, value);
+		event_active(id->wake, 0, 0);
+	}
+	arena_free(&arena);
+}
+
+static void adopt_all(void)
+{
+	state_each(STATE_TRANSACTION, adopt, NULL);
+}
+
+static void finish_forgetting(int error, void *id)
 {
 	id_resume(id);
 }
 
-/* Have an open one hold its offsets, and forget one that has been idle for too long. */
-static void review(struct bytes name, struct bytes value, void *context)
+static void forget_if_idle(struct bytes name, struct bytes value, void *context)
 {
-	struct transactional_id *id = get_id(name);
+	struct saved_transaction saved;
+	struct arena arena = {};
+	bool is_old = decode(&arena, value, &saved) &&
+		      wall_time() / NS_PER_MS - saved.saved_at_ms > EXPIRY_MS;
+	struct transactional_id *id = is_old ? get_id(name) : NULL;
 
-	if (id->is_busy || !TAILQ_EMPTY(&id->steps))
+	arena_free(&arena);
+	if (!id || id->is_busy || !TAILQ_EMPTY(&id->steps))
 		return;
-	set_saved(id, value);
-	if (wall_time() / NS_PER_MS - id->saved.saved_at_ms > EXPIRY_MS) {
-		id_pause(id);
-		state_put(STATE_TRANSACTION, name, (struct bytes){}, forget, id);
-	} else if (id->status == STATUS_OPEN) {
-		event_active(id->wake, 0, 0);
-	}
+	id_pause(id);
+	state_put(STATE_TRANSACTION, name, (struct bytes){}, finish_forgetting, id);
 }
 
 static void sweep(int fd, short what, void *context)
 {
-	state_each(STATE_TRANSACTION, review, NULL);
+	state_each(STATE_TRANSACTION, forget_if_idle, NULL);
 }
 
 void transactions_start(void)
 {
+	adopt_all();
+	state_on_load(adopt_all);
 	sweep(-1, 0, NULL);
 	timer_start(must(event_new(event_loop, -1, EV_PERSIST, sweep, NULL)), SWEEP_MS);
 }

@@ -3,12 +3,13 @@
  * A transactional id. The kernel has its open transaction, under its producer id, and the user's
  * state has the rest. The two together give its status:
  *
- *	saved as	kernel has it	kernel does not
- *	OPEN		OPEN		LAPSED: it timed out, or the store stopped
- *	other		saved as OPEN	as saved
+ *	saved as	the kernel has it	it does not
+ *	OPEN		OPEN			LAPSED: it timed out, or the store stopped
+ *	other		OPEN, yet to be saved	as saved
  *
  * A commit saves COMMITTED in the kernel's same transaction, so a repeated EndTxn gets the truth.
- * That relies on OPEN being synced before anything of the next transaction is acknowledged.
+ * That relies on OPEN being synced before any batch or offset of the next one is acknowledged.
+ * Nothing else of an open transaction needs a sync, since a power cut aborts it.
  */
 #ifndef WEIR_SERVE_TRANSACTION_ID_H
 #define WEIR_SERVE_TRANSACTION_ID_H
@@ -33,14 +34,18 @@ struct transactional_id {
 	struct bytes name;
 	enum status status;
 	struct saved_transaction saved;
-	uint64_t connection_id; /* the newest that its producer has used */
+	/* The newest that its producer has used, to this coordinator and to its groups'. */
+	uint64_t connection_id, group_connection_id;
 
 	/* The rest is for id.c. */
-	struct arena arena; /* has @saved */
+	struct arena arena; /* has @saved and @value */
+	struct bytes value; /* @saved, encoded */
 	TAILQ_HEAD(, step) steps;
 	bool is_busy; /* a step has yet to call id_resume() */
 	bool holds_offsets;
-	int16_t begin_error; /* of a save that no request waited for */
+	bool is_synced; /* this worker has synced that it is open */
+	bool has_caught_up; /* it is lapsed, and no record of a commit is on its way */
+	int16_t put_error; /* of a put that no request waited for */
 	struct event *wake;
 	void (*on_saved)(struct request *request, int16_t error);
 	struct request *request;
@@ -52,10 +57,12 @@ void id_serve(struct bytes name, struct request *request,
 
 /* 0 if these are the id's current ones. */
 int16_t id_check_producer(const struct transactional_id *id, int64_t producer_id, int16_t epoch);
+/* For a request that needs an open transaction, when there is none. */
+int16_t id_not_open_error(const struct transactional_id *id);
 /*
  * A producer gives up on a slow request by connecting again. Should that request arrive after all, it
- * could end the next transaction. So if the producer has used a newer connection, this disconnects
- * @request, and gives true.
+ * could end or change the next transaction. So if the producer has used a newer connection, this
+ * disconnects @request, and gives true. A client that was still there comes back on a newer one.
  */
 bool id_drops_delayed(struct transactional_id *id, struct request *request);
 
@@ -68,7 +75,7 @@ int16_t next_epoch(struct saved_transaction *next);
 /* A copy of what is saved, with @status and no offsets. */
 struct saved_transaction id_with_status(const struct transactional_id *id, enum status status);
 struct bytes saved_encode(struct arena *arena, struct saved_transaction saved);
-/* Save @next, and then call @on_saved. Later steps wait for that. */
+/* Save @next, and then call any @on_saved. Later steps wait for that. */
 void id_save(struct transactional_id *id, struct saved_transaction next, struct request *request,
 	     void (*on_saved)(struct request *request, int16_t error));
 /* As Kafka does at a time-out: fence the producer of a lapsed one, which may then start again. */

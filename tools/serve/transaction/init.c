@@ -47,6 +47,7 @@ static void init(struct transactional_id *id, struct request *request, int16_t e
 	out->producer_id = next.producer_id;
 	out->producer_epoch = next.epoch;
 	id->connection_id = request->connection_id;
+	id->group_connection_id = 0;
 	id_save(id, next, request, answer);
 }
 

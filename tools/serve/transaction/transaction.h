@@ -26,7 +26,8 @@ struct produce_check {
 /* Take up the ids in the user's state. The worker calls it after state_start(). */
 void transactions_start(void);
 
-void produce_check_start(struct produce_check *check, struct bytes transactional_id);
+/* Returns whether it waits for the disk. @check is never done from within the call. */
+bool produce_check_start(struct produce_check *check, struct bytes transactional_id);
 /* This does nothing for one that is done, or zeroed. */
 void produce_check_cancel(struct produce_check *check);
 
