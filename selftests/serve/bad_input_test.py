@@ -124,6 +124,25 @@ def test_random_and_damaged_requests_of_every_api():
                 send_and_leave(frame(request[4 : chance.randrange(5, 14 + len(HOSTILE))]))
 
 
+def test_random_requests_of_a_transactional_producer():
+    chance = random.Random(int(os.environ.get("WEIR_SEED", "1")))
+    titles = ["AddPartitionsToTxn", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn"]
+    with bystanders():
+        client = gateway.client(ALICE)
+        client.call("Metadata", topics=[{"name": "random"}], allow_auto_topic_creation=True)
+        for name in HOSTILE, "x" * 32767:
+            identity = {"transactional_id": name}
+            answer = client.call("InitProducerId", transaction_timeout_ms=60000, **identity)
+            same(Error.NONE, answer.error_code)
+            identity |= {"producer_id": answer.producer_id, "producer_epoch": answer.producer_epoch}
+            for _ in range(int(os.environ.get("WEIR_STEPS", "60"))):
+                title = chance.choice(titles)
+                fields = random_value(chance, APIS[title].name + "_request", None) | identity
+                if title == "TxnOffsetCommit":
+                    fields |= {"group_id": name, "generation_id": -1}
+                client.call(title, chance.choice(APIS[title].versions), **fields)
+
+
 def test_oversized_requests_and_counts():
     metadata = encode_request("Metadata", 1, {"topics": []})[4:-4]
     with bystanders():
