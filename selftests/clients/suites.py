@@ -10,7 +10,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 # Kafka fails an early part of each, which would hide the rest. So each part counts as a test.
-SPLIT_TESTS = ("0081_admin", "0113_cooperative_rebalance")
+SPLIT_TESTS = ("0081_admin", "0103_transactions", "0113_cooperative_rebalance")
 LONGEST_TEST = "0113_u_multiple_subscription_changes"
 # Each sends hundreds of megabytes.
 BULK_TESTS = ("0041_fetch_max_bytes", "0082_fetch_max_bytes")
@@ -38,7 +38,7 @@ def librdkafka_subtests(tests: Path, name: str) -> list[str]:
     if name not in SPLIT_TESTS:
         return []
     source = next(tests.glob(f"{name[:4]}-*.c*")).read_text()
-    functions = re.findall(r"(?ms)^static void\s(\w+)\((.*?)^}", source)
+    functions = re.findall(r"(?ms)^(?:static )?void\s(\w+)\((.*?)^}", source)
     return [function for function, body in functions if "SUB_TEST" in body]
 
 
