@@ -110,13 +110,9 @@ DIFFERENCES = [
         changes_state=True,
     ),
     Difference(
-        "Transactions are refused.",
-        "(InitProducerId|FindCoordinator|Produce) .*",
-        lambda m: (
-            asks(m, "key_type", 1)
-            or asks(m, "transactional_id", "ledger")
-            and (m.api != "Produce" or asks(m, "attributes", 16))
-        ),
+        "A new producer aborts its predecessor's transaction at once. Kafka has it ask again.",
+        "InitProducerId error_code",
+        lambda m: (m.kafka, m.weir) == (Error.CONCURRENT_TRANSACTIONS, Error.NONE),
         changes_state=True,
     ),
     Difference(

@@ -128,13 +128,19 @@ class Server:
         return [topic.name for topic in self.control.call("Metadata", topics=None).topics]
 
     def prepare(self):
-        """Kafka makes its topic of offsets, and its first producer ids, when it is first asked."""
+        """Kafka makes its internal topics, and its first producer ids, when it is first asked."""
         topic = {"name": "settle", "num_partitions": 1, "replication_factor": 1}
         self.control.call("CreateTopics", topics=[topic], timeout_ms=60_000)
         self.await_answer(
             "FindCoordinator", lambda a: not a.coordinators[0].error_code, coordinator_keys=["g"]
         )
-        self.await_answer("InitProducerId", lambda answer: not answer.error_code)
+        self.control.call("FindCoordinator", key_type=1, coordinator_keys=["t"])
+        self.await_answer(
+            "InitProducerId",
+            lambda answer: not answer.error_code,
+            transactional_id="t",
+            transaction_timeout_ms=60_000,
+        )
         self.await_answer(
             "OffsetFetch",
             lambda a: not any(group.error_code for group in a.groups),
@@ -282,6 +288,8 @@ class Episode:
         self.tally.requests += 1
         # Kafka drops a partition's first batch of two, which no answer need show.
         self.is_over |= step.title == "Produce" and has_repeats(step.request)
+        # Kafka ends a transaction some time after it answers, and its markers then take offsets.
+        self.is_over |= step.title == "EndTxn" and isinstance(kafka, dict) and not kafka.error_code
         for found in compare(kafka, weir):
             mismatch = Mismatch(
                 step.title, step.version, step.request, self.trimmed, self.refused_groups, *found

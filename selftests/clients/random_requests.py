@@ -32,6 +32,7 @@ WEIGHTS = {
     "DescribeGroups": 2,
     "DescribeConfigs": 2,
     "IncrementalAlterConfigs": 2,
+    "InitProducerId": 3,
 }
 
 # For each config, right values and wrong ones.
@@ -56,7 +57,6 @@ VALUES = {
     "partition_index": INDEXES,
     "partition_indexes": INDEXES,
     "timeout_ms": ([30_000], []),
-    "transactional_id": ([None], ["ledger"]),
     "acks": ([-1, -1, 1, 1, 0], [2, -2]),
     "replica_id": ([-1], [-2, 5]),
     "max_wait_ms": ([0, 5], [-1]),
@@ -74,8 +74,8 @@ VALUES = {
     "rack_id": ([""], ["rack"]),
     "timestamp": ([-1, -2, -3, 0, RECENT + 30, RECENT + 60, RECENT + 90], [-4, -9, 2**63 - 1]),
     "transaction_timeout_ms": ([60_000], [-1]),
-    "producer_id": ([-1], [12345]),
-    "producer_epoch": ([-1], [3]),
+    "init_producer_id_request.producer_id": ([-1], [12345]),
+    "init_producer_id_request.producer_epoch": ([-1], [3]),
     "client_software_name": (["weir-test"], ["", "a b"]),
     "client_software_version": (["1.0"], ["-"]),
     "mechanism": (["PLAIN"], [""]),
@@ -98,7 +98,7 @@ VALUES = {
     "host_filter": ([None, "*"], []),
     "operation": ([1, 3], [0]),
     "permission_type": ([1, 3], [0]),
-    "key_type": ([0], [1, 9]),
+    "key_type": ([0, 0, 1], [9]),
     "session_timeout_ms": ([LONG], [1, -1, 2**31 - 1]),
     "rebalance_timeout_ms": ([LONG], []),
     "protocol_type": (["consumer"], ["", "connect"]),
@@ -175,7 +175,7 @@ class Generator:
         self.groups = [prefix + "g"] * 6 + [prefix + "h /\u00e9"]
         # What Kafka's answers have shown.
         self.members, self.generations, self.producers, self.sequences = {}, {}, [], {}
-        self.has_joined = False
+        self.has_joined, self.transactional = False, (12345, 0)
         self.keys, self.wrong_share = 0, chance.choice(WRONG_SHARES)
 
     def is_wrong(self):
@@ -222,6 +222,11 @@ class Generator:
             return self.chance.random() < 0.5
         if struct in ("config_value", "config_change"):
             return self.config(name, known)
+        if name == "transactional_id":
+            ledger = self.prefix + "ledger"
+            if struct == "produce_request":
+                return self.pick([None], [ledger])
+            return self.pick([ledger, None][: 2 if field.nullable_since == 0 else 1], [""])
         if name in GROUP_FIELDS:
             return self.pick(self.groups, [""])
         if name == "resource_name" and known["resource_type"] == BROKER:
@@ -248,6 +253,12 @@ class Generator:
             return self.pick(list(CONFIGS), ["no.such"])
         right, wrong = CONFIGS.get(known["name"], (["1"], []))
         return self.pick(right, [*wrong, None])
+
+    def producer_id(self, known):
+        return self.pick([self.transactional[0]], [12345])
+
+    def producer_epoch(self, known):
+        return self.transactional[1] + self.pick([0], [1, -1])
 
     def members_of(self, known):
         return self.members.setdefault(known["group_id"], {})
@@ -314,7 +325,10 @@ class Generator:
     def learn(self, title, request, answer):
         """@answer is Kafka's, with symbols for its ids."""
         if title == "InitProducerId" and not answer["error_code"]:
-            self.producers.append(answer["producer_id"])
+            if request["transactional_id"]:
+                self.transactional = answer["producer_id"], answer["producer_epoch"]
+            else:
+                self.producers.append(answer["producer_id"])
         elif title == "Produce":
             self.learn_sequences(request, answer)
         elif title == "JoinGroup" and isinstance(answer["member_id"], Symbol):
