@@ -88,12 +88,12 @@ DIFFERENCES = [
     ),
     Difference(
         "An answer has its request's shape. Kafka leaves out a topic that has no partitions.",
-        "(Produce|ListOffsets|OffsetCommit|OffsetDelete) (topics|responses)",
+        "(Produce|ListOffsets|(Txn)?OffsetCommit|OffsetDelete) (topics|responses)",
         lambda m: m.kafka == "absent" and [] in m.weir.values(),
     ),
     Difference(
         "What is named twice is answered twice. Kafka merges the two, and silently drops a batch.",
-        "(Produce|Fetch|ListOffsets|OffsetCommit|OffsetDelete|DeleteRecords) .*",
+        "(Produce|Fetch|ListOffsets|(Txn)?OffsetCommit|OffsetDelete|DeleteRecords) .*",
         lambda m: has_repeats(m.request) and ("absent" in (m.kafka, m.weir) or m.api == "Produce"),
         changes_state=True,
     ),
@@ -114,6 +114,11 @@ DIFFERENCES = [
         "InitProducerId error_code",
         lambda m: (m.kafka, m.weir) == (Error.CONCURRENT_TRANSACTIONS, Error.NONE),
         changes_state=True,
+    ),
+    Difference(
+        "Where a partition and its transaction are both wrong, the transaction is what is refused.",
+        "TxnOffsetCommit topics.partitions.error_code",
+        lambda m: m.kafka == Error.UNKNOWN_TOPIC_OR_PARTITION and m.weir != Error.NONE,
     ),
     Difference(
         "The greatest timestamp is never that of a deleted record, which no consumer could fetch.",
