@@ -219,18 +219,29 @@ static void limit_extent(struct weir_extent *extent, u32 limit)
 
 /*
  * Format 1 has no way to say that offsets are gone and no loss, but it takes a batch that starts
- * later. So past what is compacted or aborted it gets the next record, or else an overrun.
+ * later. May its reader be led on past @gap? If not, it is told of an overrun.
  */
+static bool format_1_passes(struct weir_cursor *cursor, const struct weir_gap *gap, u64 stable)
+{
+	u64 end = gap->first + gap->count;
+
+	if (weir_past_aborted(&cursor->aborted, gap->first) < end)
+		return end < stable && weir_topic_has(cursor->part->topic, WEIR_TOPIC_COMPACT);
+	/*
+	 * With no batch to come yet it can only wait. But it may mean to stop at the end that its
+	 * seek showed, and nothing but a loss would bring it there.
+	 */
+	return end < stable || cursor->aborted.first >= cursor->sought_end;
+}
+
 static int locate_for_format_1(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 			       struct weir_gap *gap)
 {
 	struct weir_partition *part = cursor->part;
-	u64 end = weir_locked(&part->lock, weir_partition_stable(part));
-	int err = weir_locate(cursor, offset, walk, gap);
+	u64 stable = weir_locked(&part->lock, weir_partition_stable(part));
+	int err = weir_locate(cursor, weir_past_aborted(&cursor->aborted, offset), walk, gap);
 
-	while (!err && gap->count && !gap->cause && gap->first + gap->count < end &&
-	       (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) ||
-		gap->first < READ_ONCE(part->stable.aborted_end)))
+	while (!err && gap->count && !gap->cause && format_1_passes(cursor, gap, stable))
 		err = weir_locate(cursor, gap->first + gap->count, walk, gap);
 	if (gap->count && !gap->cause)
 		gap->cause = WEIR_LOSS_OVERRUN;
@@ -239,6 +250,7 @@ static int locate_for_format_1(struct weir_cursor *cursor, u64 offset, struct we
 
 static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 format)
 {
+	u64 aborted_end = cursor->aborted.end;
 	struct weir_walk walk;
 	bool leased;
 	u64 trimmed;
@@ -253,6 +265,9 @@ static int fetch_once(struct weir_cursor *cursor, struct weir_fetch *fetch, u32 
 		 !needs_older_form(&walk, format) && prepare_lease(cursor, &walk, &limit);
 
 	spin_lock(&cursor->part->lock);
+	/* Its group's last commit may count for more now. */
+	if (cursor->aborted.end != aborted_end && cursor->group_pin && !cursor->worker)
+		weir_gpart_watch(weir_gpart_of(cursor), cursor->notify_at);
 	leased = leased && !weir_scrub_needed(walk.segment, cursor->first_visible);
 	/* A mapping would show the whole segment. */
 	leased = leased && !weir_ring_is_trimmed(&cursor->part->ring, walk.segment);

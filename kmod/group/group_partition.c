@@ -24,13 +24,31 @@ void weir_gpart_commit(struct weir_group_partition *gpart, u64 offset)
 		weir_work_kick(&part->appender.work);
 }
 
+/*
+ * A member commits the offset after a record that it was given. If only aborted ones follow, it has
+ * no reason to commit again, and its group would lag and hold the ring for ever. So such a commit
+ * counts for their end, and still does once the member has met a later run.
+ */
+static u64 commit_past_aborted(struct weir_cursor *owner, u64 commit)
+{
+	if (weir_past_aborted(&owner->aborted, commit) != commit)
+		owner->committed_in = owner->aborted;
+	return weir_past_aborted(&owner->committed_in, commit);
+}
+
 int weir_gpart_collect(struct weir_group_partition *gpart)
 {
-	u64 commit = gpart->owner ? READ_ONCE(gpart->owner->position->commit) : WEIR_NO_OFFSET;
+	u64 commit;
 
 	lockdep_assert_held(&gpart->part->lock);
-	if (commit == WEIR_NO_OFFSET)
+	if (!gpart->owner)
 		return 0;
+	commit = READ_ONCE(gpart->owner->position->commit);
+	if (commit == WEIR_NO_OFFSET) {
+		weir_gpart_commit(gpart, commit_past_aborted(gpart->owner, gpart->committed));
+		return 0;
+	}
+	commit = commit_past_aborted(gpart->owner, commit);
 	if (commit > gpart->part->tail.end)
 		weir_tail_observe(gpart->part);
 	if (commit > gpart->part->tail.end)
@@ -44,6 +62,9 @@ int weir_gpart_watch(struct weir_group_partition *gpart, u64 offset)
 	lockdep_assert_held(&gpart->part->lock);
 	if (!gpart->owner)
 		return 0;
+	/* A commit at the start of an aborted run reaches its end. */
+	if (offset <= gpart->owner->aborted.end)
+		offset = min(offset, gpart->owner->aborted.first);
 	gpart->owner->notify_at = min(gpart->owner->notify_at, offset);
 	WRITE_ONCE(gpart->owner->position->ring_at, gpart->owner->notify_at);
 	/* Pairs with the consumer's barrier: it sees the mark, or we see its commit. */

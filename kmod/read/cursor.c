@@ -147,7 +147,7 @@ static void show_armed(struct weir_cursor *cursor, u64 armed)
 
 static bool has_news(const struct weir_cursor *cursor, u64 next)
 {
-	if (next < weir_cursor_end(cursor))
+	if (weir_past_aborted(&cursor->aborted, next) < weir_cursor_end(cursor))
 		return true;
 	/*
 	 * A reader at the end of a sealed segment should fetch, to drop its lease, unless followers

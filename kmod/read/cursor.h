@@ -7,6 +7,18 @@
 
 struct weir_user;
 
+/* Neighbouring offsets that are all aborted. */
+struct weir_aborted_run {
+	u64 first;
+	u64 end;
+};
+
+/* The end of @run if it has @offset, and else @offset. */
+static inline u64 weir_past_aborted(const struct weir_aborted_run *run, u64 offset)
+{
+	return offset >= run->first && offset < run->end ? run->end : offset;
+}
+
 /*
  * A client's place in a partition. Its owner makes one call at a time, except that poll() may
  * overlap.
@@ -29,6 +41,9 @@ struct weir_cursor {
 	u64 next; /* a reader has finished with all before this */
 	/* The partition's count when it last sought; a later rewrite's gaps are losses. */
 	u64 rewrites;
+	u64 sought_end; /* the partition's end at that moment */
+	struct weir_aborted_run aborted; /* the last that it has been led past since then */
+	struct weir_aborted_run committed_in; /* the last in which a member's commit was found */
 	u32 wanted_length; /* the batch for which a direct producer's roll is waiting */
 	u32 wanted_count;
 	u64 ticket;

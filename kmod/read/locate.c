@@ -156,11 +156,23 @@ static void check_removed(struct weir_cursor *cursor, u64 offset, struct weir_wa
  * The batch was below the stable offset before it was read, so it is aborted. After a failed flush,
  * though, the disk may have lost its commit.
  */
-static void pass_aborted(u64 offset, struct weir_walk *walk, struct weir_gap *gap)
+static void pass_aborted(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
+			 struct weir_gap *gap)
 {
-	set_gap(gap, READ_ONCE(walk->segment->bad) ? WEIR_LOSS_DAMAGE : WEIR_LOSS_NONE, offset,
-		walk->batch.offset + walk->batch.count);
+	u64 end = walk->batch.offset + walk->batch.count;
+	struct weir_aborted_run *run = &cursor->aborted;
+	bool in_doubt = READ_ONCE(walk->segment->bad);
+
+	set_gap(gap, in_doubt ? WEIR_LOSS_DAMAGE : WEIR_LOSS_NONE, offset, end);
 	weir_walk_end(walk);
+	if (in_doubt)
+		return;
+	spin_lock(&cursor->part->lock);
+	if (offset >= run->first && offset <= run->end)
+		run->end = max(run->end, end);
+	else
+		*run = (struct weir_aborted_run){ offset, end };
+	spin_unlock(&cursor->part->lock);
 }
 
 int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
@@ -194,7 +206,7 @@ int weir_locate(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 		check_removed(cursor, offset, walk, gap);
 	}
 	if (!err && walk->uncommitted && !weir_walk_done(walk))
-		pass_aborted(offset, walk, gap);
+		pass_aborted(cursor, offset, walk, gap);
 	return err;
 }
 
@@ -393,6 +405,8 @@ int weir_seek(struct weir_cursor *cursor, struct weir_seek *seek)
 	 * a loss.
 	 */
 	cursor->rewrites = seek->whence == WEIR_SEEK_OFFSET ? 0 : part->cleaner.rewrites;
+	cursor->sought_end = seek->end;
+	cursor->aborted = (struct weir_aborted_run){};
 	spin_unlock(&part->lock);
 	weir_page_pins_release(&cursor->pins);
 	/* It may now have something to read, and an edge-triggered poller must hear of that. */

@@ -117,6 +117,50 @@ TEST_F(live, a_reader_of_format_1_is_taken_past_aborted_batches)
 	CHECK_EQ(3, raw_fetch(handle, cursor, 1).batch_offset);
 }
 
+TEST_F(live, a_reader_of_format_1_waits_at_an_aborted_end_and_is_told_of_no_loss)
+{
+	int handle = raw_consumer_of_format(&self->topic, 0);
+	struct weir_fetch fetch = { .cursor = raw_attach(handle, 0) };
+
+	begin(self->producer, ID);
+	STORES(0, self->producer, IN_OPEN(.id = ID));
+	abort_open(self->producer, ID);
+	MUST(ioctl(handle, WEIR_IOC_FETCH, &fetch));
+	CHECK(!fetch.gap.count && fetch.extent.position == fetch.extent.length);
+	CHECK_EQ(0, poll_events(handle, POLLIN, 0));
+	STORES(1, self->producer, .count = 1);
+	CHECK_EQ(POLLIN, poll_events(handle, POLLIN, TIMEOUT_MS));
+	CHECK_EQ(1, raw_fetch(handle, fetch.cursor, 0).batch_offset);
+}
+
+static void abort_one(struct weir_producer *producer, uint64_t id, uint64_t offset)
+{
+	begin(producer, id);
+	STORES(offset, producer, IN_OPEN(.id = id));
+	abort_open(producer, id);
+}
+
+TEST_F(live, aborted_records_at_the_end_leave_a_group_no_lag)
+{
+	struct weir_consumer *member = MEMBER(&self->topic, .flags = WEIR_CONSUMER_MANUAL_COMMIT);
+	struct weir_record first;
+
+	STORES(0, self->producer, .count = 1);
+	abort_one(self->producer, ID, 1);
+	abort_one(self->producer, ID + 1, 2);
+	first = next_record(member);
+	GIVES("", member);
+	CHECK_EQ(3, group_place(&self->topic, GROUP, 0).lag);
+	CHECK_EQ(0, weir_consumer_commit_record(member, &first));
+	CHECK_EQ(0, group_place(&self->topic, GROUP, 0).lag);
+
+	/* A later run is not passed while the record before it is uncommitted. */
+	STORES(3, self->producer, .count = 1);
+	abort_one(self->producer, ID + 2, 4);
+	GIVES("3", member);
+	CHECK_EQ(2, group_place(&self->topic, GROUP, 0).lag);
+}
+
 TEST_F(live, it_outlives_its_process_and_times_out_without_one)
 {
 	struct weir_consumer *consumer = CONSUMER(&self->topic);
