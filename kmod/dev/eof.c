@@ -9,7 +9,7 @@
  */
 
 #include "dev/eof.h"
-#include "log/partition.h"
+#include "read/cursor.h"
 
 /* A reader that waits for the appender is slower than a busy writer, and so might never finish. */
 #define OUTRUNS_MAX 16
@@ -21,7 +21,33 @@ static u64 accepted(struct weir_partition *part)
 	return weir_locked(&part->lock, part->pending.accepted);
 }
 
-int weir_eof_catch_up(struct weir_eof *eof, struct weir_topic *topic)
+/*
+ * Records that were written before the read may lie behind an open transaction. On a busy topic one
+ * is always open, so the reader waits only for those that were there when it first met one.
+ */
+static bool is_held(struct weir_eof *eof, struct xarray *cursors)
+{
+	struct weir_cursor *cursor;
+	bool held = false;
+
+	weir_for_each(cursor, cursors) {
+		struct weir_partition *part = cursor->part;
+
+		if (!eof->held)
+			cursor->eof_offset = 0;
+		if (list_empty_careful(&part->stable.appends))
+			continue;
+		spin_lock(&part->lock);
+		if (!eof->held)
+			cursor->eof_offset = part->tail.end;
+		held |= max(cursor->next, weir_partition_stable(part)) < cursor->eof_offset;
+		spin_unlock(&part->lock);
+	}
+	eof->held |= held;
+	return held;
+}
+
+int weir_eof_catch_up(struct weir_eof *eof, struct weir_topic *topic, struct xarray *cursors)
 {
 	bool outrun = false;
 
@@ -30,9 +56,6 @@ int weir_eof_catch_up(struct weir_eof *eof, struct weir_topic *topic)
 		u64 before;
 		int err;
 
-		/* Records lie behind it that may have been written before the read. */
-		if (!list_empty_careful(&part->stable.appends))
-			return -EBUSY;
 		if (list_empty_careful(&part->pending.chunks))
 			continue;
 		before = accepted(part);
@@ -41,6 +64,8 @@ int weir_eof_catch_up(struct weir_eof *eof, struct weir_topic *topic)
 			return err;
 		outrun |= accepted(part) != before;
 	}
+	if (is_held(eof, cursors))
+		return -EBUSY;
 	eof->outruns = outrun ? eof->outruns + 1 : 0;
 	return eof->outruns > OUTRUNS_MAX ? -EAGAIN : 0;
 }
@@ -84,6 +109,7 @@ void weir_eof_reach(struct weir_eof *eof, wait_queue_head_t *wait)
 		add_wait_queue(wait, &eof->news);
 	timer_delete_sync(&eof->touch_timer);
 	eof->outruns = 0;
+	eof->held = false;
 	WRITE_ONCE(eof->reached, true);
 }
 

@@ -343,7 +343,7 @@ int weir_reader_prepare(struct weir_stream *stream, struct iov_iter *to, bool te
 	while (!err && !reader->place.pending) {
 		err = next_buffer(stream, true);
 		if (err == -EAGAIN && eof && !caught_up) {
-			err = weir_eof_catch_up(&reader->eof, topic);
+			err = weir_eof_catch_up(&reader->eof, topic, &reader->cursors);
 			caught_up = true;
 		}
 	}
@@ -538,6 +538,7 @@ int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek)
 		return -EINTR;
 	weir_reader_take_back(&stream->reader, READ_ONCE(stream->file->f_pos));
 	stream->reader.eof.outruns = 0;
+	stream->reader.eof.held = false;
 	WRITE_ONCE(stream->reader.eof.reached, false);
 	err = min(attach(stream), 0);
 	for (u32 i = first; i < end && !err; i++)

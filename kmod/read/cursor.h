@@ -56,6 +56,8 @@ struct weir_cursor {
 	bool lost; /* it was a member's, and its partition has been taken away */
 	bool told; /* the member has been told that it is @lost */
 
+	u64 eof_offset; /* dev/eof.c's: the end that the reader of a node waits to reach */
+
 	/* The batch that a reader found last, from which the next search can start. */
 	u64 hint_id;
 	struct weir_mark hint;

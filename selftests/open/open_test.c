@@ -88,7 +88,7 @@ TEST_F(live, a_commit_wakes_a_sleeping_reader)
 	GIVES("1 2 3", consumer);
 }
 
-TEST_F(live, read_gives_no_end_of_file_while_it_is_open)
+TEST_F(live, the_end_of_file_waits_for_it_but_not_for_a_later_one)
 {
 	int fd = topic_open(&self->topic, O_RDONLY | O_NONBLOCK);
 	char byte;
@@ -101,6 +101,8 @@ TEST_F(live, read_gives_no_end_of_file_while_it_is_open)
 	CHECK(!strcmp("before\n", read_text(fd)));
 	CHECK_EQ(EAGAIN, ERRNO(read(fd, &byte, 1)));
 	CHECK_EQ(0, poll_events(fd, POLLIN, 0));
+	begin(self->producer, OTHER_ID);
+	CHECK_EQ(0, send_key(self->producer, OTHER_ID, "k", "later"));
 	abort_open(self->producer, ID);
 	CHECK_EQ(6, read(fd, (char[16]){}, 16));
 	CHECK_EQ(0, read(fd, &byte, 1));
