@@ -63,6 +63,17 @@ static int write_compressed(struct weir_partition *part, struct weir_segment *se
 	return result;
 }
 
+/*
+ * The journal forgets a commit once the ring has it synced, but a power cut can still bring back
+ * the .log. This syncs through the readers' file, since the flusher must not miss the error.
+ */
+static int sync_commits(struct weir_segment *segment)
+{
+	if (!READ_ONCE(segment->has_open_batches))
+		return 0;
+	return weir_segment_may_lack_commits(segment) ? -EIO : vfs_fsync(segment->reader_file, 1);
+}
+
 /* A load prefers the .log while there is one, so its removal commits the compression. */
 static struct weir_segment *compress_segment(struct weir_partition *part,
 					     struct weir_segment *segment)
@@ -71,8 +82,9 @@ static struct weir_segment *compress_segment(struct weir_partition *part,
 	const struct path *dir = &part->topic->dir;
 	struct file *file = weir_segment_file(dir, &name, "pack", true);
 	struct weir_segment *compressed = NULL;
-	int err = IS_ERR(file) ? PTR_ERR(file) : write_compressed(part, segment, file);
+	int err = PTR_ERR_OR_ZERO(file) ?: sync_commits(segment);
 
+	err = err ?: write_compressed(part, segment, file);
 	weir_file_close(file);
 	err = err ?: weir_dir_sync(dir);
 	if (!err) {

@@ -5,7 +5,9 @@
  * A queue gives out new offsets without reading their records. That is right only after the
  * partition's last delayed record. Up to there, a scan first puts every job in the table: as
  * delayed, with its due time, or as new. It reads only segments that are flagged, and the records
- * only of batches that are. It works to a budget, and holds the queue's lock for one batch at a time.
+ * only of batches that are. Aborted records are found in the same way, and left out.
+ *
+ * A scan works to a budget, and holds the queue's lock for one batch at a time.
  */
 
 #include <linux/sched/signal.h>
@@ -41,7 +43,7 @@ struct scan {
 struct stretch {
 	u64 end;
 	bool removed; /* a rewritten segment leaves them out */
-	bool aborted; /* their transaction was */
+	bool aborted; /* they are of a transaction that was aborted */
 	bool unreadable; /* they may be delayed, and the disk cannot say */
 	const struct weir_batch_view *batch; /* if it has delayed jobs; then @records are its own */
 	struct weir_span records;
@@ -179,13 +181,16 @@ static int scan_batch(struct scan *scan, struct weir_walk *walk)
 		return err;
 	err = add_stretch(scan, (struct stretch){ .end = batch->offset, .removed = true });
 	if (!err && batch->offset + batch->count > scan->next && scan->next < scan->limit) {
+		/* In doubt they become new jobs, as damaged records do. */
+		bool aborted = walk->uncommitted && !weir_segment_may_lack_commits(walk->segment);
+
 		scan->budget -= batch->length / BYTES_AS_ONE_JOB;
 		if ((batch->flags & WEIR_BATCH_DELAYED) && !walk->uncommitted)
 			err = add_delayed(scan, walk);
 		else
 			err = add_stretch(scan,
 					  (struct stretch){ .end = batch->offset + batch->count,
-							    .aborted = walk->uncommitted });
+							    .aborted = aborted });
 	}
 	if (!err && batch->offset + batch->count <= scan->next)
 		weir_walk_advance(walk);

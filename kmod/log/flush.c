@@ -325,7 +325,9 @@ static struct weir_segment *next_with_commits(struct weir_partition *part, u64 *
 		    weir_segment_end(part->ring.segments[i]) > *from)
 			found = weir_segment_get(part->ring.segments[i]);
 	if (found) {
-		found->commits_unsynced = false;
+		if (found->bad)
+			WRITE_ONCE(found->commits_lost, true);
+		WRITE_ONCE(found->commits_unsynced, false);
 		*from = found->sealed ? weir_segment_end(found) : WEIR_NO_OFFSET;
 	}
 	spin_unlock(&part->lock);
@@ -350,8 +352,10 @@ static void sync_commits(struct weir_partition *part)
 	for (from = first; (segment = next_with_commits(part, &from));) {
 		int err = segment->bad ? 0 : vfs_fsync(segment->file, 1);
 
-		if (err)
+		if (err) {
+			WRITE_ONCE(segment->commits_lost, true);
 			mark_io_error(part, segment, err);
+		}
 		failed |= segment->bad;
 		weir_segment_put_now(segment);
 	}
@@ -361,8 +365,9 @@ static void sync_commits(struct weir_partition *part)
 
 	spin_lock(&part->lock);
 	stable->synced = written;
+	/* A commit that was written meanwhile may have had its segment's flag cleared too. */
 	if (failed)
-		stable->failed = written;
+		stable->failed = stable->written;
 	spin_unlock(&part->lock);
 	wake_up_all(&part->wait);
 }

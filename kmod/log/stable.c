@@ -167,7 +167,7 @@ static int write_append(struct weir_partition *part, struct weir_open_append *ap
 		weir_work_kick_in(&part->appender.work, WEIR_RETRY_DELAY);
 	} else {
 		if (segment)
-			segment->commits_unsynced = true;
+			WRITE_ONCE(segment->commits_unsynced, true);
 		stable->unsynced_from = min(stable->unsynced_from, append->offset);
 		stable->written++;
 		unlink_append(append);

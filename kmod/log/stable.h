@@ -32,7 +32,7 @@ struct weir_stable {
 	u64 queued;
 	u64 written;
 	u64 synced; /* a sync of their CRCs has ended, well or not */
-	u64 failed; /* what @synced was after the last sync that failed */
+	u64 failed; /* what @written was at the end of the last sync that failed */
 	u64 unsynced_from; /* the lowest offset among those that are written and not synced */
 	bool sync_wanted;
 };

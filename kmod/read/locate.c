@@ -152,16 +152,13 @@ static void check_removed(struct weir_cursor *cursor, u64 offset, struct weir_wa
 	weir_walk_end(walk);
 }
 
-/*
- * The batch was below the stable offset before it was read, so it is aborted. After a failed flush,
- * though, the disk may have lost its commit.
- */
+/* The uncommitted batch was below the stable offset before it was read, so it is aborted. */
 static void pass_aborted(struct weir_cursor *cursor, u64 offset, struct weir_walk *walk,
 			 struct weir_gap *gap)
 {
 	u64 end = walk->batch.offset + walk->batch.count;
 	struct weir_aborted_run *run = &cursor->aborted;
-	bool in_doubt = READ_ONCE(walk->segment->bad);
+	bool in_doubt = weir_segment_may_lack_commits(walk->segment);
 
 	set_gap(gap, in_doubt ? WEIR_LOSS_DAMAGE : WEIR_LOSS_NONE, offset, end);
 	weir_walk_end(walk);

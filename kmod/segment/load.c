@@ -61,7 +61,8 @@ int weir_walk_load(struct weir_walk *walk, struct weir_batch_buffer *buffer)
 	if (segment->checksums) {
 		u32 crc = weir_batch_crc(buffer->bytes, batch->length, segment->id, walk->position);
 
-		walk->uncommitted = weir_batch_uncommitted(batch, crc);
+		walk->uncommitted = weir_batch_uncommitted(batch, crc) &&
+				    !weir_segment_may_lack_commits(segment);
 		if (batch->crc != crc && !walk->uncommitted)
 			return -EBADMSG;
 	}

@@ -57,6 +57,7 @@ struct weir_segment {
 	bool has_producer_ids; /* WEIR_SEGMENT_PRODUCERS */
 	bool has_open_batches; /* WEIR_SEGMENT_OPEN_BATCHES */
 	bool commits_unsynced; /* some CRC in it has changed, wherever @synced_length is */
+	bool commits_lost; /* a sync of such a change has failed */
 	bool incompressible;
 	bool damaged; /* a rewrite met damage in it; only the cleaner uses this */
 	u32 overflow_jobs; /* likewise: how many jobs it had when a rewrite ran out of room, or 0 */
@@ -96,6 +97,13 @@ struct weir_segment {
 	struct list_head undeleted; /* see &weir_space.undeleted */
 	struct work_struct reap;
 };
+
+/* After a failed sync, a committed batch may be read back from the disk as if it were aborted. */
+static inline bool weir_segment_may_lack_commits(const struct weir_segment *segment)
+{
+	return READ_ONCE(segment->commits_lost) ||
+	       (READ_ONCE(segment->bad) && READ_ONCE(segment->commits_unsynced));
+}
 
 static inline atomic64_t *weir_segment_tail(const struct weir_segment *segment)
 {

@@ -419,8 +419,10 @@ static void sync_commits(struct replay *replay)
 	struct weir_segment *segment;
 
 	weir_for_each(segment, &replay->committed) {
-		if (vfs_fsync(segment->reader_file, 1))
+		if (vfs_fsync(segment->reader_file, 1)) {
+			WRITE_ONCE(segment->commits_lost, true);
 			replay->jfile->keep = true;
+		}
 		weir_segment_put(segment);
 	}
 	xa_destroy(&replay->committed);

@@ -134,6 +134,28 @@ TEST_F(disk, records_that_cannot_be_synced_are_not_committed)
 	CHECK_EQ(0, partition_status(&self->topic, 1).stable);
 	abort_open(self->producer, ID);
 	CHECK_EQ(2, partition_status(&self->topic, 1).stable);
+	/* No commit was at stake in the failed sync, so what is aborted is no loss. */
+	abort_open(self->producer, OTHER_ID);
+	both_give("", &self->topic);
+	weir_producer_close(self->producer);
+}
+
+TEST_F(disk, a_commit_that_the_disk_lost_does_not_pass_for_an_abort)
+{
+	struct path dir = topic_directory(DISK_STORE, topic_status(&self->topic).id);
+	struct path segment = nth_file(dir, "0-*.log", 0);
+	struct weir_consumer *worker;
+
+	disk_break_file(segment);
+	CHECK_EQ(0, commit(self->producer, ID));
+	/* A flush that takes the commit's page with it. */
+	FAILS(EIO, self->producer, .acks = WEIR_ACKS_SYNCED);
+	disk_fix();
+	shell("echo 1 >/proc/sys/vm/drop_caches");
+	worker = WORKER(&self->topic, .flags = WEIR_CONSUMER_ONE_PARTITION, .max_records = 9,
+			.lease_ms = LONG_MS);
+	expect_gap(worker, -EBADMSG, 0, 2);
+	weir_consumer_close(worker);
 	weir_producer_close(self->producer);
 }
 
