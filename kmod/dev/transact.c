@@ -351,8 +351,10 @@ static int reserve_inputs(struct commit *commit)
 		struct weir_cursor *cursor;
 
 		if (input->coordinated) {
-			err = READ_ONCE(consumer->closed) ? -ESTALE :
-							    weir_input_reserve_coordinated(input);
+			err = weir_input_reserve_coordinated(input);
+			/* Checked second, so that whoever takes its place finds the reservation. */
+			if (!err && READ_ONCE(consumer->closed))
+				err = -ESTALE;
 			continue;
 		}
 		/*

@@ -325,7 +325,8 @@ static struct weir_segment *create_segment(struct weir_partition *part, u32 size
 	struct weir_topic *topic = part->topic;
 	bool awaited = READ_ONCE(topic->dead) ||
 		       (weir_topic_on_disk(topic) &&
-			weir_locked(&part->lock, part->pending.reserved_chunks));
+			weir_locked(&part->lock, part->pending.reserved_chunks ||
+							 !list_empty(&part->stable.committed)));
 	struct weir_scope scope = awaited ? weir_topic_enter_unthrottled(topic) :
 					    weir_topic_enter(topic);
 	struct weir_segment *segment;

@@ -107,15 +107,19 @@ void weir_stable_commit(struct weir_open_part *open_part)
 	struct weir_partition *part = open_part->part;
 	struct weir_stable *stable = &part->stable;
 	struct weir_open_append *append;
+	u32 nr = 0;
 	bool dead;
 
+	/* There may be very many, and nothing else changes the list by now. */
+	list_for_each_entry(append, &open_part->appends, sibling) {
+		weir_with_lock(&part->lock, append->open_part = NULL);
+		nr++;
+		cond_resched();
+	}
 	spin_lock(&part->lock);
 	dead = part->dead;
-	list_for_each_entry(append, &open_part->appends, sibling) {
-		append->open_part = NULL;
-		stable->queued++;
-	}
-	open_part->ticket = open_part->end ? stable->queued : 0;
+	stable->queued += nr;
+	open_part->ticket = nr ? stable->queued : 0;
 	if (!dead) {
 		list_splice_tail_init(&open_part->appends, &stable->committed);
 		weir_work_kick(&part->appender.work);

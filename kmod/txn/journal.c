@@ -192,7 +192,7 @@ static struct weir_transaction *next_to_write(void)
 	while ((transaction = next_waiting()) && (err = mark_topics(transaction))) {
 		weir_transaction_decide(transaction, err);
 		weir_transaction_put(transaction);
-		/* For weir_open_abort_doubtful(). */
+		/* After -EIO its open transaction holds readers until settle_doubts(). */
 		weir_journal_soon();
 	}
 	return transaction;
@@ -477,8 +477,6 @@ static int roll(void)
 
 	mutex_lock(&active_lock);
 	err = fix_torn_end();
-	if (!err)
-		weir_open_abort_doubtful();
 	if (!err && active.jfile)
 		close_active();
 	mutex_unlock(&active_lock);
@@ -572,11 +570,22 @@ static int clear_closed(void)
 	return err;
 }
 
+/* Readers wait for this, so it must not depend on an older file, which may be stuck. */
+static void settle_doubts(void)
+{
+	mutex_lock(&active_lock);
+	if (!fix_torn_end())
+		weir_open_abort_doubtful();
+	mutex_unlock(&active_lock);
+}
+
 /* It closes no further file while one is stuck, which bounds the journal. */
 static int run_checkpoint(void)
 {
-	int err = clear_closed() ?: roll();
+	int err;
 
+	settle_doubts();
+	err = clear_closed() ?: roll();
 	if (err)
 		return err;
 	return list_empty(&closed) ? save_names(false) : clear_closed();
