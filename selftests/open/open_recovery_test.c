@@ -125,6 +125,20 @@ TEST_F(disk, the_offline_tools_read_the_journals_commits)
 	shell("rm -r " DISK_STORE ".salvaged");
 }
 
+TEST_F(disk, salvage_keeps_a_first_segment_that_is_all_aborted)
+{
+	weir_producer_close(self->producer);
+	disk_restart();
+	add_numbers(&self->topic, 0, 1);
+	store_stop();
+	CHECK_EQ(0, WEIR("salvage", DISK_STORE).status);
+	CHECK_EQ(0, store_start(DISK_STORE ".salvaged"));
+	/* Or a group at offset 0 would be told of an overrun. */
+	CHECK_EQ(0, partition_status(&self->topic, 0).start);
+	store_stop();
+	shell("rm -r " DISK_STORE ".salvaged");
+}
+
 TEST_F(disk, records_that_cannot_be_synced_are_not_committed)
 {
 	STORES(3, self->producer, IN_OPEN(.id = ID, .sequence = 2));

@@ -167,7 +167,8 @@ static void begin_segment(struct rewrite *out, const struct reader *reader)
 	uint64_t first = reader->scan.batch.offset;
 	bool spans_hole = segment_end(reader->segment) - out->due <= WEIR_REWRITTEN_COUNT_MAX;
 
-	if (!out->result->records) {
+	/* Aborted batches count too, though they have no records. */
+	if (!out->result->longest_batch) {
 		out->result->start = first;
 		out->due = first;
 	} else if (!spans_hole) {
