@@ -730,8 +730,7 @@ operations:
           attributes: [name, partitions, size, retain-ms, flags, flags-mask, when-full,
                        max-record, flush-ms, stall-ms, uid, gid, mode, hold, rate, burst, grant,
                        follower, min-in-sync, lag-ms, discard, tombstone-ms, compact-after-ms,
-                       compact-within-ms, annotation,
-                       transaction-ms]
+                       compact-within-ms, annotation, transaction-ms]
     - name: topic-set
       attribute-set: topic
       doc: |
@@ -830,8 +829,7 @@ operations:
           attributes: [name, partitions, size, retain-ms, flags, when-full, max-record, flush-ms,
                        stall-ms, uid, gid, mode, id, minor, segment-size, no-node, hold, rate,
                        burst, grant, follower, min-in-sync, lag-ms, tombstone-ms, creator,
-                       compact-after-ms, compact-within-ms, annotation,
-                       transaction-ms]
+                       compact-after-ms, compact-within-ms, annotation, transaction-ms]
 
 mcast-groups:
   list:

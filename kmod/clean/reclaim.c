@@ -76,9 +76,9 @@ static void find_limit(struct pass *pass)
 
 	spin_lock(&part->lock);
 	weir_holds_slowest(part);
-	pass->limit = pass->nr_gparts && !weir_retention_awaited(part) ?
-			      weir_partition_stable(part) :
-			      0;
+	pass->limit = 0;
+	if (pass->nr_gparts && !weir_retention_awaited(part))
+		pass->limit = weir_partition_stable(part);
 	if (weir_retention_by_readers(part))
 		list_for_each_entry(cursor, &part->retention.readers, pin.link)
 			if (!cursor->worker)

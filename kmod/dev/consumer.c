@@ -79,9 +79,9 @@ static int do_bounds(void *object, union weir_args *args)
 	bounds->start = weir_partition_start(part);
 	bounds->readable = max(weir_cursor_end(cursor), bounds->start);
 	bounds->end = part->tail.end;
-	bounds->high_watermark = cursor->replicated ?
-					 max(part->replication.high_watermark, bounds->start) :
-					 bounds->end;
+	bounds->high_watermark = bounds->end;
+	if (cursor->replicated)
+		bounds->high_watermark = max(part->replication.high_watermark, bounds->start);
 	if (watch && !err) {
 		weir_cursor_lease(cursor, NULL);
 		weir_cursor_move(cursor, bounds->readable);

@@ -176,11 +176,16 @@ static int add_coordinated(struct commit *commit, const struct weir_claim *claim
 	struct weir_group_partition *gpart = weir_group_coordinated(coordinator, 0, claim->cursor);
 	struct weir_partition *part;
 	struct weir_input *input;
+	u64 end;
 
 	if (IS_ERR(gpart))
 		return PTR_ERR(gpart);
 	part = gpart->part;
-	if (claim->offset > weir_locked(&part->lock, (weir_tail_observe(part), part->tail.end)))
+	spin_lock(&part->lock);
+	weir_tail_observe(part);
+	end = part->tail.end;
+	spin_unlock(&part->lock);
+	if (claim->offset > end)
 		return -ERANGE;
 	input = weir_transaction_add_input(commit->transaction, gpart);
 	input->next = claim->offset;
@@ -407,8 +412,9 @@ static int prepare(struct commit *commit)
 		return err;
 	commit->transaction->name = commit->name;
 	err = reserve_inputs(commit);
-	return err || !commit->transaction->open ? err :
-						   weir_open_prepare(commit->transaction->open);
+	if (!err && commit->transaction->open)
+		err = weir_open_prepare(commit->transaction->open);
+	return err;
 }
 
 static void report_offsets(const struct commit *commit)

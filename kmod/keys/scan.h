@@ -23,8 +23,8 @@ struct weir_scan {
 };
 
 /*
- * Find the next committed record. Returns 1, or 0 at the end. -EBADMSG means that the records from @offset to
- * before @next are damaged, and the scan can go on.
+ * Find the next committed record. Returns 1, or 0 at the end. -EBADMSG means that the records from
+ * @offset to before @next are damaged, and the scan can go on.
  */
 int weir_scan_next(struct weir_scan *scan);
 void weir_scan_end(struct weir_scan *scan);

@@ -68,8 +68,8 @@ struct weir_open_part {
 /* One append of an open transaction: all that a commit has to write. */
 struct weir_open_append {
 	struct list_head link; /* in &weir_stable.appends */
-	struct list_head
-		sibling; /* in &weir_open_part.appends, and then in &weir_stable.committed */
+	/* In &weir_open_part.appends, and then in &weir_stable.committed. */
+	struct list_head sibling;
 	struct weir_open_part *open_part; /* NULL once it is committed */
 	struct weir_user *user;
 	u64 offset;

@@ -17,7 +17,7 @@ struct weir_walk {
 	u32 position; /* the place reached */
 	u64 offset; /* the record that is due there */
 	struct weir_batch_view batch; /* what weir_walk_check() found there */
-	bool uncommitted; /* it is, if it was verified: see log/stable.h */
+	bool uncommitted; /* @batch was verified, and lacks its commit: see log/stable.h */
 	struct weir_short_view short_batch; /* more of it; the length is 0 for a full batch */
 	u32 full_length; /* that batch's length as a full one */
 	struct weir_mark copied_to; /* where weir_walk_copy() ended, if it copied batch by batch */

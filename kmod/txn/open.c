@@ -291,15 +291,14 @@ int weir_open_sync_records(struct weir_open_transaction *open)
 
 int weir_open_prepare(struct weir_open_transaction *open)
 {
-	int err;
+	bool in_time;
 
 	spin_lock(&open_lock);
-	err = open->state == WEIR_OPEN_SYNCING && weir_open_time_left(&open->owner) ? 0 :
-										      -ECANCELED;
-	if (!err)
+	in_time = open->state == WEIR_OPEN_SYNCING && weir_open_time_left(&open->owner);
+	if (in_time)
 		open->state = WEIR_OPEN_COMMITTING;
 	spin_unlock(&open_lock);
-	return err;
+	return in_time ? 0 : -ECANCELED;
 }
 
 void weir_open_decide(struct weir_open_transaction *open, int err)
@@ -346,8 +345,8 @@ int weir_open_sync(struct weir_open_transaction *open, bool *lost)
 
 		if (err == -ETIMEDOUT)
 			return -EAGAIN;
-		err = err   ?:
-			      weir_partition_await(part, weir_stable_is_synced, 0,
+		if (!err)
+			err = weir_partition_await(part, weir_stable_is_synced, 0,
 						   open_part->ticket, MAX_SCHEDULE_TIMEOUT,
 						   TASK_IDLE);
 		*lost |= !!weir_topic_unless_deleted(part->topic, err);

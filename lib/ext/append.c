@@ -167,8 +167,9 @@ int weir_producer_append_results(struct weir_producer *producer, struct weir_app
 
 static int act_on_open(struct weir_producer *producer, struct weir_open_args *args)
 {
-	return weir_producer_enter(producer) ?:
-		       weir_sys_ioctl(producer->handle.fd, WEIR_IOC_OPEN_TRANSACTION, args);
+	int error = weir_producer_enter(producer);
+
+	return error ?: weir_sys_ioctl(producer->handle.fd, WEIR_IOC_OPEN_TRANSACTION, args);
 }
 
 int weir_open_transaction_begin(struct weir_producer *producer, uint64_t producer_id,

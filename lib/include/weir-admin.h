@@ -103,8 +103,7 @@ struct weir_settings {
 	uint64_t compact_after_ms; /* compaction leaves younger records alone; 0 */
 	uint64_t compact_within_ms; /* how long a record may wait for compaction; 0: no limit */
 	const char *annotation; /* text of your own, shorter than WEIR_ANNOTATION_SIZE; empty */
-	uint32_t
-		transaction_ms; /* how long an open transaction may hold readers; 0: it takes none */
+	uint32_t transaction_ms; /* how long an open transaction may hold readers; 0: none may */
 };
 
 /*

@@ -43,7 +43,6 @@ void examine_compaction(struct doctor *doctor, const char *topic, const char *wh
 void examine_gateways(struct doctor *doctor, const struct snapshot *snapshot);
 /* transactions.c */
 void examine_transactions(struct doctor *doctor, const struct topic_snapshot *topic);
-
 /* producer_ids.c */
 void examine_producer_ids(struct doctor *doctor, const struct snapshot *snapshot);
 /* quotas.c */
