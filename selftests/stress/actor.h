@@ -154,6 +154,7 @@ void move_direct(struct actor *actor);
 void move_sync(struct actor *actor);
 void move_transact(struct actor *actor);
 void move_append(struct actor *actor);
+void move_open_transaction(struct actor *actor);
 
 /* consumer.c */
 void move_new_consumer(struct actor *actor);

@@ -131,6 +131,24 @@ static int open_coordinator(struct actor *actor, struct weir_consumer_args *args
 	return fd;
 }
 
+static void set_in_transaction(struct actor *actor, int coordinator,
+			       const struct weir_set_offset *set)
+{
+	/* The second is refused, so that a garbled count stays within the array. */
+	struct weir_claim claims[] = {
+		{ .fd = coordinator,
+		  .cursor = set->partition,
+		  .offset = set->offset,
+		  .tag = set->tag },
+		{ .fd = -1 },
+	};
+	struct weir_transact args = { .nr_claims = 1,
+				      .claims = some_address(actor, claims),
+				      .deadline = some_deadline(actor) };
+
+	call(actor, PRODUCER, OP_TRANSACT, &args);
+}
+
 static void coordinate(struct actor *actor)
 {
 	struct weir_consumer_args args = { .flags = WEIR_READ_COORDINATE };
@@ -146,7 +164,10 @@ static void coordinate(struct actor *actor)
 		return;
 	set.offset = rarely(actor, 4) ? WEIR_NO_OFFSET : committed.end - below(actor, 100);
 	set.tag = below(actor, 2);
-	call_on(actor, fd, OP_SET_OFFSET, &set);
+	if (rarely(actor, 3))
+		set_in_transaction(actor, fd, &set);
+	else
+		call_on(actor, fd, OP_SET_OFFSET, &set);
 	/* One that stays meets every other move of a consumer. */
 	if (rarely(actor, 4))
 		adopt(actor->kit, CONSUMER, fd);

@@ -244,7 +244,8 @@ static void make_store(void)
 		MUST(weir_admin_create(admin(), path_of(WILD_NAME, i).text,
 				       SETTINGS(.flags = i ? wild_kind(i) : WEIR_TOPIC_COMPACT,
 						.partitions = 2, .budget = 256 * KIB,
-						.max_record = 4 * KIB, .mode = 0666)));
+						.max_record = 4 * KIB, .mode = 0666,
+						.transaction_ms = wild_kind(i) ? 0 : 1000)));
 }
 
 /* A slow guest gets more time, so that only an operation which cannot succeed fails the run. */

@@ -54,6 +54,7 @@ static const struct move {
 	{ move_sync, 3, NEEDS(PRODUCER) },
 	{ move_append, 10, NEEDS(PRODUCER) },
 	{ move_transact, 10, NEEDS(PRODUCER) | NEEDS(CONSUMER) },
+	{ move_open_transaction, 12, NEEDS(PRODUCER) | NEEDS(CONSUMER) },
 	{ move_new_consumer, 4, NEEDS(NODE) },
 	{ move_fetch, 12, NEEDS(CONSUMER) },
 	{ move_commit, 6, NEEDS(CONSUMER) },

@@ -170,6 +170,10 @@ static void put_settings(struct actor *actor, struct request *request, unsigned 
 			put_list(actor, request, lists[i]);
 	if (rarely(actor, 3))
 		put_annotation(actor, request);
+	/* Only a disk topic that is not direct takes this. */
+	if (wild_kind(topic) ? rarely(actor, 48) : !rarely(actor, 4))
+		put_u32(request, WEIR_A_TOPIC_TRANSACTION_MS,
+			rarely(actor, 48) ? odd_number(actor, 0) : below(actor, 2000));
 	if (rarely(actor, 3))
 		flags |= WEIR_TOPIC_EOF;
 	if (rarely(actor, 6)) {

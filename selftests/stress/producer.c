@@ -162,7 +162,8 @@ static void number_transaction(struct actor *actor, struct weir_transact *transa
 	transact->sequence = args.sequence + below(actor, 4);
 }
 
-void move_transact(struct actor *actor)
+/* With @open, it commits that open transaction too. */
+static void transact(struct actor *actor, const struct weir_open_args *open)
 {
 	/*
 	 * Each array ends with an entry that is refused, so that a garbled count stays within it.
@@ -193,13 +194,29 @@ void move_transact(struct actor *actor)
 		garble(actor, claims, sizeof(*claims));
 	if (actor->kit->named || rarely(actor, 6))
 		number_transaction(actor, &args);
+	if (open) {
+		args.producer_id = open->producer_id;
+		args.epoch = open->epoch;
+	}
+	/* These lie past what call() garbles. */
+	if (rarely(actor, 24))
+		garble(actor, &args.producer_id,
+		       sizeof(args) - offsetof(struct weir_transact, producer_id));
 	args.deadline = some_deadline(actor);
 	result = call(actor, PRODUCER, OP_TRANSACT, &args);
 	if (args.nr_claims)
 		tally(OP_CLAIM_INPUT, result);
+	if (open)
+		tally(OP_OPEN_COMMIT, result);
 }
 
-void move_append(struct actor *actor)
+void move_transact(struct actor *actor)
+{
+	transact(actor, NULL);
+}
+
+/* With @open, the records are that transaction's. */
+static void append(struct actor *actor, const struct weir_open_args *open)
 {
 	struct weir_append_args args = {
 		.flags = rarely(actor, 2) ? WEIR_APPEND_WAIT : 0,
@@ -213,6 +230,7 @@ void move_append(struct actor *actor)
 	struct weir_append_results results = { .results = some_address(actor, actor->buffer),
 					       .count = 1 + below(actor, 4),
 					       .deadline = some_deadline(actor) };
+	int result;
 
 	args.length = make_records(actor, actor->buffer, args.count);
 	/* So few numbers that appends often follow, repeat and fence one another. */
@@ -222,7 +240,42 @@ void move_append(struct actor *actor)
 		args.sequence = (below(actor, 4) - rarely(actor, 8)) & WEIR_SEQUENCE_MAX;
 		args.flags |= rarely(actor, 4) ? WEIR_APPEND_ANY_START : 0;
 	}
-	call(actor, PRODUCER, OP_APPEND, &args);
+	if (open) {
+		args.flags |= WEIR_APPEND_IN_TRANSACTION | WEIR_APPEND_ANY_START;
+		args.producer_id = open->producer_id;
+		args.epoch = open->epoch;
+	}
+	result = call(actor, PRODUCER, OP_APPEND, &args);
+	if (open)
+		tally(OP_OPEN_APPEND, result);
 	if (rarely(actor, 2))
 		call(actor, PRODUCER, OP_APPEND_RESULTS, &results);
+}
+
+void move_append(struct actor *actor)
+{
+	append(actor, NULL);
+}
+
+/* Actors often pick the same id, and so append to, commit and abort each other's. */
+void move_open_transaction(struct actor *actor)
+{
+	struct weir_open_args open = {
+		.action = WEIR_OPEN_BEGIN,
+		.epoch = rarely(actor, 8),
+		.producer_id = 1 + below(actor, rarely(actor, 2) ? 2 : 4096),
+		.timeout_ms = 1 + below(actor, 1U << below(actor, 14)),
+		.label = "hostile",
+	};
+
+	call(actor, PRODUCER, OP_OPEN_TRANSACTION, &open);
+	for (int left = below(actor, 4); left; left--)
+		append(actor, &open);
+	if (rarely(actor, 2)) {
+		transact(actor, &open);
+		return;
+	}
+	/* After a query it is left to time out. */
+	open.action = rarely(actor, 3) ? WEIR_OPEN_QUERY : WEIR_OPEN_ABORT;
+	call(actor, PRODUCER, OP_OPEN_TRANSACTION, &open);
 }

@@ -49,6 +49,17 @@ static uint32_t count_claims(struct weir_span payload)
 	return count;
 }
 
+static void check_commits(struct weir_span payload)
+{
+	const struct weir_disk_commit *commit;
+	const struct weir_disk_crc *crcs;
+
+	for (struct weir_span rest = payload; (commit = weir_commit_parse(&rest, &crcs));) {
+		CHECK(lies_in(payload, commit, sizeof(*commit)));
+		CHECK(lies_in(payload, crcs, weir_le32(commit->batches) * sizeof(*crcs)));
+	}
+}
+
 static bool take_transaction(struct weir_span *file, uint64_t *stamp)
 {
 	const struct weir_disk_parcel *parcel;
@@ -77,6 +88,7 @@ static bool take_transaction(struct weir_span *file, uint64_t *stamp)
 			if (!take_batch(file, id, (*stamp)++))
 				return false;
 	}
+	check_commits(payload);
 	*stamp += count_claims(payload);
 	return true;
 }
