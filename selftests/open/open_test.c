@@ -172,9 +172,6 @@ TEST_F(live, it_outlives_its_process_and_times_out_without_one)
 	weir_producer_close(self->producer);
 	status = partition_status(&self->topic, 0);
 	CHECK(status.stable == 1 && !strcmp(status.transaction, "payments"));
-	CHECK(strstr(WEIR("describe", self->topic.name).out,
-		     "readers wait at offset 1 for root's transaction 'payments'"));
-	CHECK(strstr(WEIR("doctor").out, "transaction 'payments'"));
 
 	self->producer = PRODUCER(&self->topic);
 	CHECK_EQ(0, commit(self->producer, ID));
@@ -186,6 +183,46 @@ TEST_F(live, it_outlives_its_process_and_times_out_without_one)
 	GIVES("0 1 2 3", consumer);
 	CHECK_EQ(-ECANCELED, commit(self->producer, OTHER_ID));
 	FAILS(ECANCELED, self->producer, IN_OPEN(.id = OTHER_ID, .sequence = 1));
+}
+
+TEST_F(live, describe_and_doctor_name_who_holds_a_partition)
+{
+	const char *shown = "readers wait at offset 1 for root's transaction 'pay\\x1b'";
+	json_t *first;
+
+	CHECK_EQ(0, weir_open_transaction_begin(self->producer, ID, 0, LONG_MS, "pay\033"));
+	STORES(0, self->producer, .count = 1);
+	STORES(1, self->producer, IN_OPEN(.id = ID));
+	CHECK(strstr(WEIR("describe", self->topic.name).out, shown));
+	CHECK(strstr(WEIR("doctor").out, shown));
+	first = json_array_get(
+		json_object_get(outcome_json(WEIR("describe", "--json", self->topic.name), 0),
+				"partition_status"),
+		0);
+	CHECK_EQ(1, json_number(first, "stable"));
+	CHECK(!strcmp("pay\\x1b", json_text(json_object_get(first, "transaction"), "label")));
+}
+
+TEST_F(live, alter_lets_them_in_and_shuts_them_out)
+{
+	struct weir_producer *producer;
+	struct topic topic;
+
+	topic_create(&topic, SETTINGS(.flags = WEIR_TOPIC_COMPACT));
+	producer = PRODUCER(&topic);
+	begin(producer, ID);
+	CHECK_EQ(0, send_key(producer, 0, "k", "old"));
+	CHECK_EQ(-ENOPROTOOPT, send_key(producer, ID, "k", "new"));
+	CHECK(WEIR("alter", topic.name, "--open-transactions", "2h").status);
+	CHECK_EQ(0, WEIR("alter", topic.name, "--open-transactions", "1h").status);
+	CHECK_EQ(0, send_key(producer, ID, "k", "new"));
+	CHECK(!strcmp("old\n", WEIR("get", topic.name, "k").out));
+
+	/* What it has appended can still commit. */
+	CHECK_EQ(0, WEIR("alter", topic.name, "--open-transactions", "0").status);
+	CHECK_EQ(-ENOPROTOOPT, send_key(producer, ID, "k", "newer"));
+	CHECK_EQ(0, commit(producer, ID));
+	CHECK(!strcmp("new\n", WEIR("get", topic.name, "k").out));
 }
 
 TEST_F(live, only_its_user_and_epoch_reach_it)
