@@ -463,7 +463,7 @@ int weir_commit(struct weir_handle *producer, const struct weir_transact *args)
 	struct commit commit = { producer, smp_load_acquire(&producer->name), args };
 	int err;
 
-	if (args->flags || args->reserved || args->padding)
+	if (args->flags || args->reserved || args->epoch_reserved)
 		return -EINVAL;
 	if (args->nr_parcels > WEIR_TRANSACTION_PARTS || args->nr_claims > WEIR_TRANSACTION_PARTS)
 		return -EFBIG;

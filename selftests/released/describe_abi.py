@@ -86,11 +86,18 @@ class Compiler:
 def fields(struct: str, members: list[dict[str, Any]]) -> Iterator[Fact]:
     if FIXED.fullmatch(struct):
         yield f"size {struct} {{}}", [f"sizeof(struct {struct})"]
-    for member in members:
+    for member in named_fields(members):
         # What is reserved may be given a name.
-        if member["kind"] == "FieldDecl" and not member["name"].endswith("reserved"):
+        if not member["name"].endswith("reserved"):
             text = f"field {struct}.{member['name']} at {{}} {member['type']['qualType']}"
             yield text, [f"__builtin_offsetof(struct {struct}, {member['name']})"]
+
+
+def named_fields(members: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Also those of anonymous structs and unions, each of which follows its own declaration."""
+    for place, member in enumerate(members):
+        if member["kind"] == "FieldDecl":
+            yield from [member] if "name" in member else named_fields(members[place - 1]["inner"])
 
 
 def netlink() -> Iterator[str]:

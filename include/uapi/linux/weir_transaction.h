@@ -92,7 +92,7 @@ struct weir_claim {
  * @producer_id: unless this is 0, also commit its open transaction, which an error leaves open.
  *	EBUSY while that has an unfinished append. See <linux/weir_open.h>.
  * @epoch: the producer id's
- * @padding: 0
+ * @epoch_reserved: 0
  *
  * Its topics are all on disk or all in memory (EXDEV). On disk it is durable on
  * return. Once there is room, only a fatal signal ends the call, and the
@@ -112,7 +112,7 @@ struct weir_transact {
 	__u8 note[WEIR_NOTE_SIZE];
 	__aligned_u64 producer_id;
 	__u32 epoch;
-	__u32 padding;
+	__u32 epoch_reserved;
 };
 
 #endif /* _UAPI_LINUX_WEIR_TRANSACTION_H */
