@@ -371,7 +371,10 @@ static int alter(struct weir_topic *topic, struct weir_request *request)
 	err = err ?: weir_permit_settings(&request->who, topic, &old, &config, why);
 	if (!err && topic->in_memory && config.size > old.size)
 		err = check_memcg(READ_ONCE(topic->memcg), config.size, why);
-	return err ?: weir_catalog_alter(topic, &old, &config, request->change.discard, why);
+	err = err ?: weir_catalog_alter(topic, &old, &config, request->change.discard, why);
+	if (!err && config.transaction_ms < old.transaction_ms)
+		weir_open_limit(topic);
+	return err;
 }
 
 /* The requester is root or the topic's creator. */

@@ -188,6 +188,44 @@ int weir_open_act(struct weir_user *user, const struct weir_open_args *args)
 	return PTR_ERR_OR_ZERO(open);
 }
 
+static void shorten(struct weir_open_transaction *open, u32 limit_ms)
+{
+	if (weir_open_time_left(&open->owner) > msecs_to_jiffies(limit_ms)) {
+		WRITE_ONCE(open->owner.deadline, jiffies + msecs_to_jiffies(limit_ms));
+		arm_timeout(open);
+	}
+}
+
+/* All that come after @key match it, so rb_find_first() finds the next. */
+static int compare_to_later(const void *key, const struct rb_node *node)
+{
+	return compare_owners(key, node) >= 0;
+}
+
+/* Deal with the transaction after @last, which then names that one. False if there is none. */
+static bool limit_next(struct weir_open_owner *last, const struct weir_topic *topic)
+{
+	struct rb_node *node = rb_find_first(last, &transactions, compare_to_later);
+	struct weir_open_transaction *open = rb_entry_safe(node, typeof(*open), node);
+	struct weir_open_part *open_part;
+
+	if (!open)
+		return false;
+	*last = open->owner;
+	weir_for_each_open_part(open_part, open)
+		if (open_part->part->topic == topic)
+			shorten(open, READ_ONCE(topic->config.transaction_ms));
+	return true;
+}
+
+void weir_open_limit(const struct weir_topic *topic)
+{
+	struct weir_open_owner last = {};
+
+	while (weir_locked(&open_lock, limit_next(&last, topic)))
+		cond_resched();
+}
+
 static void add_part(struct weir_open_transaction *open, struct weir_open_part *open_part,
 		     struct weir_partition *part, u32 limit_ms)
 {
@@ -196,10 +234,7 @@ static void add_part(struct weir_open_transaction *open, struct weir_open_part *
 	weir_topic_get(part->topic);
 	rb_add(&open_part->node, &open->parts, part_is_less);
 	open->nr_parts++;
-	if (weir_open_time_left(&open->owner) > msecs_to_jiffies(limit_ms)) {
-		WRITE_ONCE(open->owner.deadline, jiffies + msecs_to_jiffies(limit_ms));
-		arm_timeout(open);
-	}
+	shorten(open, limit_ms);
 }
 
 /* NULL if the transaction has no part in @part yet, and there is no *@spare for one. */

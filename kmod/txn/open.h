@@ -40,6 +40,9 @@ int weir_open_act(struct weir_user *user, const struct weir_open_args *args);
 /* Takes NULL. */
 void weir_open_put(struct weir_open_transaction *open);
 
+/* @topic's limit has fallen. Those that have appended to it get no longer than that, from now. */
+void weir_open_limit(const struct weir_topic *topic);
+
 /* Count an append to @part as unfinished, until weir_open_append_done(). */
 struct weir_open_part *weir_open_admit(struct weir_user *user, const struct weir_append_args *args,
 				       struct weir_partition *part);

@@ -121,6 +121,15 @@ DIFFERENCES = [
         lambda m: m.kafka == Error.UNKNOWN_TOPIC_OR_PARTITION and m.weir != Error.NONE,
     ),
     Difference(
+        "A producer that was refused its first partitions may abort. To Kafka it has not begun.",
+        "EndTxn error_code",
+        lambda m: (
+            (m.kafka, m.weir) == (Error.INVALID_TXN_STATE, Error.NONE)
+            and asks(m, "committed", False)
+        ),
+        changes_state=True,
+    ),
+    Difference(
         "The greatest timestamp is never that of a deleted record, which no consumer could fetch.",
         "ListOffsets topics.partitions.(offset|timestamp|leader_epoch)",
         lambda m: asks(m, "timestamp", -3) and m.parents[0].offset < m.trimmed,

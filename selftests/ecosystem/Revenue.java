@@ -2,18 +2,17 @@
 // Revenue SERVER DIRECTORY: join orders to their customers' regions, and sum each region's by the
 // minute. An order's key is its customer, and its value is its time in seconds and its amount.
 import java.time.Duration;
-import java.util.Map;
+import java.util.Properties;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
-import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
-import org.apache.kafka.streams.StreamsConfig;
 import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.kstream.TimeWindows;
+import org.apache.kafka.streams.kstream.Windowed;
 import org.apache.kafka.streams.processor.StateRestoreListener;
 
 public final class Revenue implements StateRestoreListener
@@ -23,6 +22,16 @@ public final class Revenue implements StateRestoreListener
 		return Long.parseLong(value.toString().split(" ")[index]);
 	}
 
+	private static String add(String region, String order, String sum)
+	{
+		return Long.toString(field(order, 1) + (sum.isEmpty() ? 0 : field(sum, 0)));
+	}
+
+	private static String name(Windowed<String> region, String sum)
+	{
+		return region.key() + "@" + region.window().start() / 1000;
+	}
+
 	private static StreamsBuilder describe()
 	{
 		StreamsBuilder builder = new StreamsBuilder();
@@ -30,33 +39,34 @@ public final class Revenue implements StateRestoreListener
 		KTable<String, String> customers =
 			builder.table("customers", Consumed.with((record, latest) -> 0));
 		KStream<String, String> orders = builder.stream(
-			"orders", Consumed.with((record, latest) -> 1000 * field(record.value(), 0)));
+			"orders",
+			Consumed.with((record, latest) -> 1000 * field(record.value(), 0)));
 		KStream<String, String> joined =
 			orders.join(customers, (order, region) -> order + " " + region);
 
 		joined.to("regional-orders");
 		joined.groupBy((customer, order) -> order.split(" ")[2])
-			.windowedBy(TimeWindows.ofSizeAndGrace(Duration.ofMinutes(1), Duration.ofDays(1)))
-			.aggregate(() -> "0",
-				   (region, order, sum) -> "" + (field(sum, 0) + field(order, 1)),
-				   Materialized.as("sums"))
+			.windowedBy(TimeWindows.ofSizeAndGrace(Duration.ofMinutes(1),
+							       Duration.ofDays(1)))
+			.aggregate(String::new, Revenue::add, Materialized.as("sums"))
 			.toStream()
-			.map((at, sum) -> KeyValue.pair(at.key() + "@" + at.window().start() / 1000, sum))
+			.selectKey(Revenue::name)
 			.to("revenue");
 		return builder;
 	}
 
 	public static void main(String[] arguments)
 	{
-		Map<String, Object> settings = Map.of(
-			"bootstrap.servers", arguments[0],
-			"state.dir", arguments[1],
-			"application.id", "revenue",
-			"processing.guarantee", "exactly_once_v2",
-			"session.timeout.ms", 10000,
-			"default.key.serde", Serdes.StringSerde.class,
-			"default.value.serde", Serdes.StringSerde.class);
-		KafkaStreams streams = new KafkaStreams(describe().build(), new StreamsConfig(settings));
+		Properties settings = new Properties();
+
+		settings.put("bootstrap.servers", arguments[0]);
+		settings.put("state.dir", arguments[1]);
+		settings.put("application.id", "revenue");
+		settings.put("processing.guarantee", "exactly_once_v2");
+		settings.put("session.timeout.ms", 10000);
+		settings.put("default.key.serde", Serdes.StringSerde.class);
+		settings.put("default.value.serde", Serdes.StringSerde.class);
+		KafkaStreams streams = new KafkaStreams(describe().build(), settings);
 
 		streams.setGlobalStateRestoreListener(new Revenue());
 		Runtime.getRuntime().addShutdownHook(new Thread(streams::close));

@@ -167,6 +167,7 @@ TEST_F(live, it_outlives_its_process_and_times_out_without_one)
 {
 	struct weir_consumer *consumer = CONSUMER(&self->topic);
 	struct weir_partition_status status;
+	struct topic hasty;
 
 	interleave(self->producer);
 	weir_producer_close(self->producer);
@@ -176,10 +177,10 @@ TEST_F(live, it_outlives_its_process_and_times_out_without_one)
 	self->producer = PRODUCER(&self->topic);
 	CHECK_EQ(0, commit(self->producer, ID));
 	/* The topic's limit counts from a transaction's first append to a partition. */
-	topic_alter(&self->topic, SETTINGS(.transaction_ms = 1));
-	STORES(0, self->producer, IN_OPEN(.id = OTHER_ID, .partition = 1));
+	topic_create(&hasty, SETTINGS(.transaction_ms = 1));
+	STORES(0, PRODUCER(&hasty), IN_OPEN(.id = OTHER_ID));
 	WAIT_UNTIL(partition_status(&self->topic, 0).stable == 5 &&
-		   partition_status(&self->topic, 1).stable == 1);
+		   partition_status(&hasty, 0).stable == 1);
 	GIVES("0 1 2 3", consumer);
 	CHECK_EQ(-ECANCELED, commit(self->producer, OTHER_ID));
 	FAILS(ECANCELED, self->producer, IN_OPEN(.id = OTHER_ID, .sequence = 1));
@@ -218,11 +219,34 @@ TEST_F(live, alter_lets_them_in_and_shuts_them_out)
 	CHECK_EQ(0, send_key(producer, ID, "k", "new"));
 	CHECK(!strcmp("old\n", WEIR("get", topic.name, "k").out));
 
-	/* What it has appended can still commit. */
-	CHECK_EQ(0, WEIR("alter", topic.name, "--open-transactions", "0").status);
-	CHECK_EQ(-ENOPROTOOPT, send_key(producer, ID, "k", "newer"));
 	CHECK_EQ(0, commit(producer, ID));
+	CHECK_EQ(0, WEIR("alter", topic.name, "--open-transactions", "0").status);
+	begin(producer, ID);
+	CHECK_EQ(-ENOPROTOOPT, send_key(producer, ID, "k", "newer"));
 	CHECK(!strcmp("new\n", WEIR("get", topic.name, "k").out));
+}
+
+TEST_F(live, a_lower_limit_ends_those_that_hold_the_topic_and_no_other)
+{
+	struct weir_producer *producer, *elsewhere;
+	struct weir_consumer *reader;
+	struct topic limited, other;
+
+	topic_create(&limited, SETTINGS(TAKES_OPEN));
+	topic_create(&other, SETTINGS(TAKES_OPEN));
+	producer = PRODUCER(&limited);
+	elsewhere = PRODUCER(&other);
+	for (uint64_t i = 0; i < 5; i++) {
+		begin(producer, ID + i);
+		CHECK_EQ(0, send_key(i == 2 ? elsewhere : producer, ID + i, "k", "open"));
+	}
+	CHECK_EQ(0, send_key(producer, 0, "k", "plain"));
+	reader = CONSUMER(&limited);
+	GIVES("", reader);
+	CHECK_EQ(0, WEIR("alter", limited.name, "--open-transactions", "0").status);
+	CHECK_EQ(4, next_record(reader).offset);
+	CHECK_EQ(-ECANCELED, commit(producer, ID));
+	CHECK_EQ(0, commit(elsewhere, ID + 2));
 }
 
 TEST_F(live, only_its_user_and_epoch_reach_it)

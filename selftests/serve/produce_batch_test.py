@@ -13,7 +13,7 @@ import lz4.frame
 import snappy
 import zstandard
 from batches import LOG_APPEND_TIME, SOME_TIME, batch, record
-from harness import Gateway, create_topic, has, produce, run, run_tests, same, weir
+from harness import Gateway, create_topic, has, produce, run_tests, same, weir
 from wire import Error
 
 MIB = 1 << 20

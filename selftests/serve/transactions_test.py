@@ -290,6 +290,7 @@ def test_ids_belong_to_a_user_and_topics_must_allow_them():
     same(Error.TOPIC_AUTHORIZATION_FAILED, mine.add("native"))
     gateway.has_logged("weir alter native --open-transactions")
     same(Error.INVALID_TXN_STATE, mine.produce("shared", b"outside").error_code)
+    same(Error.NONE, mine.abort())
     mine.timeout_ms = 16 * 60_000
     same(Error.INVALID_TRANSACTION_TIMEOUT, mine.init())
 

@@ -60,6 +60,11 @@ struct words duration_words(uint64_t ms)
 	return words;
 }
 
+struct words seconds_words(uint64_t ms)
+{
+	return format_words("%" PRIu64 "s", (ms + 999) / 1000);
+}
+
 struct words time_words(int64_t ns)
 {
 	int64_t fraction = ns % NS_PER_SECOND;

@@ -26,6 +26,8 @@ extern const char *const when_full_names[];
 __attribute__((format(printf, 1, 2))) struct words format_words(const char *format, ...);
 struct words size_words(uint64_t bytes);
 struct words duration_words(uint64_t ms);
+/* For a time that is running: in whole seconds, rounded up. */
+struct words seconds_words(uint64_t ms);
 /* RFC 3339, in UTC, to the nanosecond. */
 struct words time_words(int64_t ns);
 

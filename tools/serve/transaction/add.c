@@ -50,6 +50,16 @@ static void add_partitions(struct transactional_id *id, struct request *request,
 	      answer_partitions);
 }
 
+static void refuse_partitions(struct transactional_id *id, struct request *request, int16_t error)
+{
+	const struct add_partitions_to_txn_request *in = request->body;
+
+	if (!error && !id_check_producer(id, in->producer_id, in->producer_epoch) &&
+	    request->connection_id >= id->connection_id)
+		id->was_refused = true;
+	answer_partitions(request, KAFKA_OPERATION_NOT_ATTEMPTED);
+}
+
 static int16_t check_partition(struct bytes name, int32_t partition)
 {
 	struct topic *topic;
@@ -87,10 +97,7 @@ void handle_add_partitions_to_txn(struct request *request,
 			has_error |= !!error;
 		}
 	}
-	if (has_error)
-		answer_partitions(request, KAFKA_OPERATION_NOT_ATTEMPTED);
-	else
-		id_serve(in->transactional_id, request, add_partitions);
+	id_serve(in->transactional_id, request, has_error ? refuse_partitions : add_partitions);
 }
 
 static void answer_group(struct request *request, int16_t error)

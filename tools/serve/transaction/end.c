@@ -85,6 +85,8 @@ static void end(struct transactional_id *id, struct request *request, int16_t er
 		answer(request, error);
 	else if (id_drops_delayed(id, request))
 		return;
+	else if (!in->committed && id->was_refused)
+		abort_open(id, request);
 	else if (id->status != STATUS_OPEN && id->status != STATUS_LAPSED)
 		answer(request, id->status == wanted ? KAFKA_NONE : id_not_open_error(id));
 	else if (!in->committed)

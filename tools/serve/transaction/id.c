@@ -81,8 +81,9 @@ static void set_saved(struct transactional_id *id, struct bytes value)
 	id->value = arena_copy(&id->arena, value);
 	if (!decode(&id->arena, id->value, &id->saved))
 		id->saved = (struct saved_transaction){ .status = STATUS_UNKNOWN_ID };
-	id->status = id->saved.status;
+	id->status = (uint8_t)id->saved.status;
 	id->has_caught_up = false;
+	id->was_refused = false;
 	id->is_synced &= id->status == STATUS_OPEN;
 	hold_offsets(id, id->status == STATUS_OPEN);
 }
@@ -210,9 +211,9 @@ void id_fence_lapsed(struct transactional_id *id, struct request *request,
 
 	next.last_producer_id = id->saved.producer_id;
 	next.last_epoch = id->saved.epoch;
-	note_limited(
-		"the transaction '%.*s' of uid %u was aborted: it timed out, or the store stopped",
-		BYTES_ARGS(id->name), getuid());
+	note_limited("the transaction '%.*s' of uid %u was aborted: it passed its time-out or a "
+		     "topic's --open-transactions, or the store stopped",
+		     BYTES_ARGS(id->name), getuid());
 	/* If the save fails it is still lapsed, so the answer need not wait. */
 	if (!error)
 		id_save(id, next, NULL, NULL);
@@ -339,7 +340,8 @@ static struct transactional_id *get_id(struct bytes name)
 		return id;
 	id = must(calloc(1, sizeof(*id)));
 	id->name = bytes_copy(name);
-	id->status = id->saved.status = STATUS_UNKNOWN_ID;
+	id->saved.status = STATUS_UNKNOWN_ID;
+	id->status = STATUS_UNKNOWN_ID;
 	id->wake = must(evtimer_new(event_loop, run_steps, id));
 	TAILQ_INIT(&id->steps);
 	map_put(&ids, name, id);

@@ -36,6 +36,8 @@ struct transactional_id {
 	struct saved_transaction saved;
 	/* The newest that its producer has used, to this coordinator and to its groups'. */
 	uint64_t connection_id, group_connection_id;
+	/* Its producer has begun one, but was refused the partitions. It may still abort that. */
+	bool was_refused;
 
 	/* The rest is for id.c. */
 	struct arena arena; /* has @saved and @value */

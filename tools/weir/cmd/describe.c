@@ -271,7 +271,7 @@ static int add_row(const struct weir_partition_status *status, void *context)
 			  "readers wait at offset %" PRIu64
 			  " for %s's transaction '%s', for up to %s more",
 			  status->stable, user_name(status->transaction_uid), status->transaction,
-			  duration_words(status->transaction_left_ms).text);
+			  seconds_words(status->transaction_left_ms).text);
 	}
 	if (status->producer_ids || status->duplicates) {
 		table_add(remarks, "Partition %u:", status->index);

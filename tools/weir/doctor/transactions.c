@@ -22,8 +22,9 @@ void examine_transactions(struct doctor *doctor, const struct topic_snapshot *to
 				     " for %s's transaction '%s', open for %s",
 				     topic->topic.name, status->index, status->stable,
 				     user_name(status->transaction_uid), status->transaction,
-				     duration_words(status->transaction_age_ms).text),
-			 format_text("it is aborted in %s, or once a producer starts with that id",
-				     duration_words(status->transaction_left_ms).text));
+				     seconds_words(status->transaction_age_ms).text),
+			 format_text("it is aborted in %s, or once a producer starts with that id; "
+				     "a lower --open-transactions ends it sooner",
+				     seconds_words(status->transaction_left_ms).text));
 	}
 }
