@@ -15,7 +15,6 @@ FIXTURE(disk)
 /* Offsets 0 and 1 are ID's, and 2 is OTHER_ID's, in both partitions. All of it is synced. */
 FIXTURE_SETUP(disk)
 {
-	shell("mkdir -p " WORK);
 	disk_begin("ext4");
 	topic_create(&self->topic, SETTINGS(TAKES_OPEN, .partitions = 2, .flush_ms = 3600000));
 	self->producer = PRODUCER(&self->topic);

@@ -59,15 +59,15 @@ struct outcome run_weir(const char *const *argv)
 	pid_t pid;
 
 	CHILD(pid) {
-		MUST(dup2(MUST(creat(WORK "/out", 0600)), STDOUT_FILENO));
-		MUST(dup2(MUST(creat(WORK "/err", 0600)), STDERR_FILENO));
+		MUST(dup2(MUST(creat("/tmp/weir.out", 0600)), STDOUT_FILENO));
+		MUST(dup2(MUST(creat("/tmp/weir.err", 0600)), STDERR_FILENO));
 		MUST(execvp(argv[0], (char *const *)argv));
 	}
 	MUST(waitpid(pid, &status, 0));
 	if (!WIFEXITED(status))
 		FAIL("weir %s died of signal %d", argv[1], WTERMSIG(status));
-	return (struct outcome){ WEXITSTATUS(status), text_of(WORK "/out", &out),
-				 text_of(WORK "/err", &err) };
+	return (struct outcome){ WEXITSTATUS(status), text_of("/tmp/weir.out", &out),
+				 text_of("/tmp/weir.err", &err) };
 }
 
 json_t *outcome_json(struct outcome outcome, int status)
