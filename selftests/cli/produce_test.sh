@@ -40,11 +40,16 @@ test_a_name_resumes_json() {
 }
 
 test_overwriting_its_own_input_is_counted() {
+	local later
+
 	weir create ring --size 256K -p 2 --mode 0622
 	seq 100 | weir produce ring 2>err
 	same '' "$(<err)"
 	refused 0 "has already overwritten" as_nobody weir produce ring < <(seq 30000)
-	has "$(<err)" " $((30000 - $(weir consume ring | wc -l))) of these 30000 records"
+	[[ $(<err) =~ \ ([0-9]+)\ of\ these\ 30000\ records ]]
+	# Each partition may since have retired a segment for its spare: a quarter of the ring at most.
+	later=$((30000 - $(weir consume ring | wc -l) - BASH_REMATCH[1]))
+	((later >= 0 && later <= 256 * 1024 / 4 / 16))
 }
 
 test_a_key_is_no_abbreviation_of_the_delimiter() {

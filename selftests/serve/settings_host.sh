@@ -18,7 +18,7 @@ test_options() {
 	refused 2 '--allow needs a value' weir serve --allow
 	refused 2 '--no-auto-create takes no value' weir serve --no-auto-create=1
 	refused 2 "unexpected argument 'bob'" weir serve --allow root bob
-	refused 2 "there is no user 'no such'" weir serve --allow 'no such'
+	refused 2 "there is no user 'no-such'" weir serve --allow 'no-such'
 	refused 2 'from 1 to 4096' weir serve --partitions 0
 	refused 2 'the least is 64K' weir serve --topic-size 100
 	refused 2 'only once' weir serve -F a -F b
