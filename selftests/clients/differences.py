@@ -48,6 +48,10 @@ def structs_in(value):
         yield from structs_in(each)
 
 
+def is_repeated(array):
+    return len({identity(item) for item in array}) < len(array)
+
+
 def has_repeats(request):
     """Whether it names a topic twice, or a partition twice under one topic."""
     topics = request.get("topics") or request.get("topic_data") or []
@@ -55,7 +59,7 @@ def has_repeats(request):
         topics,
         *(each.get("partitions") or each.get("partition_data") or [] for each in topics),
     ]
-    return any(len({identity(item) for item in array}) < len(array) for array in arrays)
+    return any(map(is_repeated, arrays))
 
 
 def asks(mismatch, field, *values):
@@ -116,9 +120,20 @@ DIFFERENCES = [
         changes_state=True,
     ),
     Difference(
-        "Where a partition and its transaction are both wrong, the transaction is what is refused.",
+        "Where a transaction's offset has several faults, another may be the one that is named.",
         "TxnOffsetCommit topics.partitions.error_code",
-        lambda m: m.kafka == Error.UNKNOWN_TOPIC_OR_PARTITION and m.weir != Error.NONE,
+        lambda m: Error.NONE not in (m.kafka, m.weir),
+    ),
+    Difference(
+        "The list of aborted transactions is always empty. Kafka's is null if no batch would fit.",
+        "Fetch responses.aborted_transactions",
+        lambda m: (m.kafka, m.weir) == (None, []) and not m.parents[0].records,
+    ),
+    Difference(
+        "A protocol that a member names twice counts once. Kafka never answers.",
+        "JoinGroup ",
+        lambda m: m.kafka == "gave no answer" and is_repeated(m.request["protocols"]),
+        changes_state=True,
     ),
     Difference(
         "A producer that was refused its first partitions may abort. To Kafka it has not begun.",
