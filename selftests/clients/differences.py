@@ -123,6 +123,7 @@ DIFFERENCES = [
         "Where a transaction's offset has several faults, another may be the one that is named.",
         "TxnOffsetCommit topics.partitions.error_code",
         lambda m: Error.NONE not in (m.kafka, m.weir),
+        changes_state=True,
     ),
     Difference(
         "The list of aborted transactions is always empty. Kafka's is null if no batch would fit.",
