@@ -89,8 +89,8 @@ ifdef CASES
 export WEIR_CASES := $(CASES)
 endif
 
-# .ci/run has these folders as steps of their own, which keeps make test under 15 minutes.
-SLOW_SUITES := crash fuzz infra model serve stress
+# .ci/run has these folders and suites as steps of their own, which keeps make test under 15 minutes.
+SLOW_SUITES := crash fuzz infra model serve stress mirror mirror_pull rewrite syslog work
 
 test: ## all but the slow suites; or SUITES='name folder' and CASES='name prefix'
 	@selftests/run-suites $(KERNEL:%=--kernel %) $(or $(SUITES),$(SLOW_SUITES:%=--except %))
