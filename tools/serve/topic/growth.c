@@ -108,7 +108,8 @@ bool topic_full(struct topic *topic)
 
 	if (!entry->may_grow || entry->byte_limit >= 0)
 		return false;
-	if (!plan_next_size(&plan, entry)) {
+	/* A growth that is under way may have taken the quota's room already. */
+	if (!entry->growing && !plan_next_size(&plan, entry)) {
 		note_limited("topic '%s' cannot grow: its quota has little left; see 'weir quota'",
 			     topic->name);
 		return false;
