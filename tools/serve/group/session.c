@@ -185,18 +185,26 @@ void handle_leave_group(struct request *request, const struct leave_group_reques
 	request_reply(request);
 }
 
+/* Only a commit that names no generation makes its group. */
+static int16_t find_for_commit(struct bytes group_id, int32_t generation, struct group **group)
+{
+	int16_t error = generation < 0 ? group_find_or_create(group_id, group) :
+					 group_find(group_id, group);
+
+	if (!error && !*group)
+		error = KAFKA_ILLEGAL_GENERATION;
+	return error;
+}
+
 int16_t group_check_commit(struct bytes group_id, int32_t generation, struct bytes member_id,
 			   struct bytes instance_id)
 {
 	struct member *member;
 	struct group *group;
-	int16_t error = generation < 0 ? group_find_or_create(group_id, &group) :
-					 group_find(group_id, &group);
+	int16_t error = find_for_commit(group_id, generation, &group);
 
 	if (error)
 		return error;
-	if (!group)
-		return KAFKA_ILLEGAL_GENERATION;
 	/* This is an administrator, or a consumer that assigns its own partitions. */
 	if (generation < 0 && group->state == GROUP_EMPTY)
 		return 0;
@@ -214,11 +222,10 @@ int16_t group_check_transaction(struct bytes group_id, int32_t generation, struc
 {
 	struct member *member;
 	struct group *group;
-	int16_t error = generation < 0 ? group_find_or_create(group_id, &group) :
-					 group_find(group_id, &group);
+	int16_t error = find_for_commit(group_id, generation, &group);
 
-	if (error || !group)
-		return error ?: KAFKA_ILLEGAL_GENERATION;
+	if (error)
+		return error;
 	if (generation < 0 &&
 	    (group->state == GROUP_EMPTY || (!member_id.length && !instance_id.data)))
 		return 0;
