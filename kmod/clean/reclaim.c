@@ -14,9 +14,6 @@
 #include "group/checkpoint.h"
 #include "group/holds.h"
 
-/* Pauses after a pass that found nothing, and after one that copied much to free little. */
-#define FRUITLESS_PAUSE (HZ / 10)
-#define COSTLY_PAUSE HZ
 /* The queues are asked about this many offsets at once. */
 #define WINDOW 65536
 
@@ -233,6 +230,19 @@ static int run_pass(struct pass *pass)
 	return weir_rewrite(rewrite) ?: 1;
 }
 
+static unsigned long pause_after(const struct pass *pass, int result, s64 freed)
+{
+	s64 copied = pass->planner.best.estimate;
+
+	if (result <= 0)
+		return !result || result == -EFBIG ? WEIR_RECLAIM_SHORT_PAUSE :
+						     WEIR_RECLAIM_LONG_PAUSE;
+	if (freed >= copied / 8)
+		return 0;
+	return copied > READ_ONCE(pass->part->topic->segment_size) / 4 ? WEIR_RECLAIM_LONG_PAUSE :
+									 WEIR_RECLAIM_SHORT_PAUSE;
+}
+
 /* Schedule what follows a pass. @freed is by how many bytes the ring shrank. */
 static void end_pass(const struct pass *pass, int result, s64 freed)
 {
@@ -255,9 +265,7 @@ static void end_pass(const struct pass *pass, int result, s64 freed)
 		return;
 	}
 	reclaim->paused_at = jiffies;
-	reclaim->pause = result ? 0 : FRUITLESS_PAUSE;
-	if (result < 0 || (result && freed < (s64)pass->planner.best.estimate / 8))
-		reclaim->pause = result == -EFBIG ? FRUITLESS_PAUSE : COSTLY_PAUSE;
+	reclaim->pause = pause_after(pass, result, freed);
 	reclaim->urgent = false;
 	weir_reclaim_soon(part);
 	weir_compress_soon(part);

@@ -46,19 +46,25 @@ static bool is_wanted(struct weir_partition *part)
 	       weir_retention_has_jobs(part);
 }
 
-static unsigned long pause_left(const struct weir_reclaim *reclaim)
+static unsigned long pause_left(const struct weir_partition *part)
 {
+	const struct weir_reclaim *reclaim = &part->cleaner.reclaim;
+
+	/* A producer that is rejected does not wait, so it must get the room that there is now. */
+	if (reclaim->urgent && reclaim->pause <= WEIR_RECLAIM_SHORT_PAUSE &&
+	    READ_ONCE(part->topic->config.when_full) == WEIR_FULL_REJECT)
+		return 0;
 	return reclaim->pause - min(jiffies - reclaim->paused_at, reclaim->pause);
 }
 
 bool weir_reclaim_is_due(struct weir_partition *part)
 {
-	return is_wanted(part) && !pause_left(&part->cleaner.reclaim);
+	return is_wanted(part) && !pause_left(part);
 }
 
 bool weir_reclaim_soon(struct weir_partition *part)
 {
-	unsigned long left = pause_left(&part->cleaner.reclaim);
+	unsigned long left = pause_left(part);
 
 	if (!is_wanted(part))
 		return false;

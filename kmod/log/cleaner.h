@@ -6,6 +6,10 @@
 
 struct weir_partition;
 
+/* Pauses after a look that found nothing, and after one that copied much to free little. */
+#define WEIR_RECLAIM_SHORT_PAUSE (HZ / 10)
+#define WEIR_RECLAIM_LONG_PAUSE HZ
+
 /* When the cleaner next looks for finished jobs to free: see clean/reclaim.c. */
 struct weir_reclaim {
 	bool due; /* a group has moved on since the last look */

@@ -171,6 +171,30 @@ TEST_F(rewrite, a_topic_that_rejects_makes_room_first)
 	finish_kept(&self->topic, worker, 2);
 }
 
+TEST_F(rewrite, a_topic_that_has_just_rejected_takes_jobs_as_soon_as_others_are_finished)
+{
+	struct weir_consumer *worker;
+	uint64_t sent = 0;
+
+	CREATE(SMALL_RING, .when_full = WEIR_FULL_REJECT);
+	worker = WORKER(&self->topic, .max_records = 256, .lease_ms = LONG_MS);
+	send_numbers(PRODUCER(&self->topic), 0, sent, 50, JOB_BYTES);
+	work(worker, sent = 50, ~0U);
+	for (int round = 0; round < 5; round++) {
+		struct weir_producer *producer = PRODUCER(&self->topic);
+		uint64_t first = sent;
+		int error;
+
+		while (!(error = send_numbered(producer, sent, JOB_BYTES) ?:
+					 weir_producer_flush(producer, TIMEOUT_MS)))
+			sent++;
+		CHECK_EQ(-ENOBUFS, error);
+		CHECK(sent - first > JOBS_IN_BUDGET / 4);
+		work(worker, sent - first, ~0U);
+		CHECK_EQ(-EAGAIN, weir_consumer_poll(worker, 1, 0));
+	}
+}
+
 /* Leaves 200 jobs, of which the first 150 or so are rewritten. */
 static void make_gaps(const struct topic *topic)
 {
