@@ -41,6 +41,8 @@ definitions:
         doc: read() gives 0 at the end of the records, and does not wait for more.
       - name: keep
         doc: No record is removed to make room, whoever has read it. Needs block or reject.
+      - name: level-prefix
+        doc: Readers take a prefix such as <3> on a value for its severity.
   - name: access
     type: flags
     doc: What a grant allows.

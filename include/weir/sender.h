@@ -71,4 +71,17 @@ static inline const char *weir_sender_unit(const struct weir_sender *sender, siz
 	return *length ? name : NULL;
 }
 
+static inline bool weir_same_text(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+	return a_length == b_length && (!a_length || (a && b && !memcmp(a, b, a_length)));
+}
+
+static inline bool weir_sender_equal(const struct weir_sender *a, const struct weir_sender *b)
+{
+	return a->pid == b->pid && a->uid == b->uid && a->gid == b->gid &&
+	       a->attested == b->attested && a->relayed == b->relayed &&
+	       weir_same_text(a->comm, a->comm_length, b->comm, b->comm_length) &&
+	       weir_same_text(a->cgroup, a->cgroup_length, b->cgroup, b->cgroup_length);
+}
+
 #endif /* WEIR_SENDER_H */

@@ -17,7 +17,7 @@
 #define WEIR_TOPIC_KNOWN                                                                      \
 	(WEIR_TOPIC_FIXED | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_DROP | \
 	 WEIR_TOPIC_WHOLE_WRITES | WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_RATE_BY_UID |        \
-	 WEIR_TOPIC_COMPACT | WEIR_TOPIC_EOF | WEIR_TOPIC_KEEP)
+	 WEIR_TOPIC_COMPACT | WEIR_TOPIC_EOF | WEIR_TOPIC_KEEP | WEIR_TOPIC_LEVEL_PREFIX)
 
 #define WEIR_QUOTE(text) #text
 #define WEIR_QUOTE_VALUE(macro) WEIR_QUOTE(macro)
@@ -179,6 +179,8 @@ struct weir_number {
 	    "  --framing KIND        write() makes records of lines (the default) or of writes\n") \
 	OPT("at-end", CHOICE(WEIR_TOPIC_EOF, "wait", "eof"), \
 	    "  --at-end ACTION       at the end, read() will wait (the default) or give eof\n") \
+	OPT("level-prefix", SWITCH(WEIR_TOPIC_LEVEL_PREFIX), \
+	    "  --[no-]level-prefix   a line that starts with <0> to <7> has that severity\n") \
 	NUM(__u32, flush_ms, WEIR_A_TOPIC_FLUSH_MS, WEIR_SET_FLUSH, flush_ms, "flush", \
 	    "  --flush DURATION      the longest that a record stays off the disk (1s)\n", \
 	    .unit = WEIR_UNIT_MS, .initial = 1000, .min = 1, .max = WEIR_TIMER_MS_MAX, \

@@ -32,4 +32,19 @@ static inline int weir_severity_level(const char *text, size_t length)
 	return -1;
 }
 
+/*
+ * The length of a prefix such as "<3>", whose last digit is the severity; or 0. As for systemd, it
+ * has up to three digits, and is at most 7.
+ */
+static inline size_t weir_level_prefix(const char *text, size_t length)
+{
+	size_t at = 1;
+
+	if (length < 3 || *text != '<')
+		return 0;
+	while (at < 3 && at + 2 < length && text[at] == '0' && text[at + 1] != '>')
+		at++;
+	return text[at] >= '0' && text[at] <= '7' && text[at + 1] == '>' ? at + 2 : 0;
+}
+
 #endif /* WEIR_SEVERITY_H */

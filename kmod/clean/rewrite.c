@@ -100,7 +100,7 @@ static int write_run(struct copier *copier, const struct run *run)
 	target->delayed |= !!(le16_to_cpu(header->flags) & WEIR_BATCH_DELAYED);
 	weir_index_note(&target->index, at, weir_segment_mark(target), time);
 	weir_zones_note(&target->zones, target->max_size, at, weir_segment_mark(target),
-			weir_records_max_time(records, time));
+			weir_times_add(WEIR_NO_TIMES, records, time));
 	return 0;
 }
 

@@ -189,15 +189,12 @@ void weir_handle_add_topic(struct weir_handle *handle, struct weir_handle_topic 
 	xa_store(&handle->topics, htopic->index, htopic, GFP_KERNEL_ACCOUNT);
 }
 
-static int join(struct weir_handle *handle, struct file *node, u32 *number)
+static int join_topic(struct weir_handle *handle, struct weir_topic *topic, bool readable,
+		      u32 *number)
 {
-	fmode_t needs = handle->role->end == WEIR_PIPE_READ ? FMODE_READ : FMODE_WRITE;
-	struct weir_topic *topic = weir_stream_topic(node);
 	struct weir_handle_topic *htopic;
 	int err;
 
-	if (!topic || !(node->f_mode & needs))
-		return -EBADF;
 	weir_for_each(htopic, &handle->topics)
 		if (htopic->client.topic == topic)
 			return -EEXIST;
@@ -212,7 +209,7 @@ static int join(struct weir_handle *handle, struct file *node, u32 *number)
 		goto err_member;
 	htopic->handle = handle;
 	htopic->index = *number;
-	htopic->readable = node->f_mode & FMODE_READ;
+	htopic->readable = readable;
 	weir_client_attach(&htopic->client, topic, topic_notify);
 	err = handle->role->join(handle, htopic);
 	if (!err)
@@ -224,6 +221,21 @@ err_member:
 	kfree(htopic);
 	weir_pipe_end_put(topic, handle->role->end);
 	return err == -EBUSY ? -EMFILE : err;
+}
+
+static int join(struct weir_handle *handle, struct file *node, u32 *number)
+{
+	fmode_t needs = handle->role->end == WEIR_PIPE_READ ? FMODE_READ : FMODE_WRITE;
+	struct weir_stream *stream = weir_stream_of(node);
+	struct weir_topic *topic;
+	int err;
+
+	if (!stream || !(node->f_mode & needs))
+		return -EBADF;
+	topic = weir_stream_topic(stream);
+	err = join_topic(handle, topic, node->f_mode & FMODE_READ, number);
+	weir_topic_put(topic);
+	return err;
 }
 
 static int do_join(void *handle, union weir_args *args)

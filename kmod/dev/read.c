@@ -28,13 +28,16 @@
  * Open a cursor in each partition that lacks one. A cursor can keep segments from retiring, so an
  * open file gets none until it first reads, polls or seeks.
  */
-static int attach(struct weir_stream *stream)
+static int attach_locked(struct weir_stream *stream)
 {
-	struct weir_topic *topic = stream->client.topic;
 	struct weir_reader *reader = &stream->reader;
+	struct weir_topic *topic;
 	int err = 0;
 
-	mutex_lock(&reader->attach_lock);
+	lockdep_assert_held(&reader->attach_lock);
+	if (!reader->topic)
+		WRITE_ONCE(reader->topic, weir_stream_topic(stream));
+	topic = reader->topic;
 	while (!err && reader->attached < weir_topic_partitions(topic)) {
 		struct weir_cursor *cursor =
 			weir_cursor_open(weir_topic_partition(topic, reader->attached),
@@ -56,9 +59,131 @@ static int attach(struct weir_stream *stream)
 			reader->attached++;
 	}
 	reader->started |= !err;
-	err = err ?: reader->attached;
-	mutex_unlock(&reader->attach_lock);
+	return err ?: reader->attached;
+}
+
+/* Returns how many cursors it has. */
+static int attach(struct weir_stream *stream)
+{
+	int result;
+
+	mutex_lock(&stream->reader.attach_lock);
+	result = attach_locked(stream);
+	mutex_unlock(&stream->reader.attach_lock);
+	return result;
+}
+
+/* Has a start of the store given the node another topic than its cursors are in? */
+static bool is_stale(const struct weir_stream *stream)
+{
+	const struct weir_topic *topic = READ_ONCE(stream->reader.topic);
+
+	return topic && topic != READ_ONCE(stream->client.topic);
+}
+
+static void close_cursors(struct xarray *cursors)
+{
+	struct weir_cursor *cursor;
+
+	weir_for_each(cursor, cursors)
+		weir_cursor_close(cursor);
+	xa_destroy(cursors);
+}
+
+static void drop_successors(struct weir_reader *reader)
+{
+	close_cursors(&reader->successors);
+	if (reader->next_topic)
+		weir_topic_put(reader->next_topic);
+	reader->next_topic = NULL;
+}
+
+/* Give the cursor at @index a successor in the next topic, at the same offset. */
+static int place_successor(struct weir_stream *stream, u32 index)
+{
+	struct weir_reader *reader = &stream->reader;
+	const struct weir_cursor *old = xa_load(&reader->cursors, index);
+	struct weir_partition *part = weir_topic_partition(reader->next_topic, index);
+	struct weir_cursor *cursor = xa_load(&reader->successors, index);
+
+	if (!cursor) {
+		cursor = weir_cursor_open(part, stream->user, &stream->wait, false);
+		if (IS_ERR(cursor))
+			return PTR_ERR(cursor);
+		if (xa_insert(&reader->successors, index, cursor, GFP_KERNEL_ACCOUNT)) {
+			weir_cursor_close(cursor);
+			return -ENOMEM;
+		}
+	}
+	/* A memory topic starts afresh, and a restored one may have fewer records. */
+	if (!weir_topic_on_disk(part->topic))
+		return 0;
+	spin_lock(&part->lock);
+	/* Records in the buffer may have retired since, but only a trim takes them back. */
+	WRITE_ONCE(cursor->first_visible,
+		   min(cursor->first_visible, max(old->first_visible, part->ring.trim.end)));
+	weir_cursor_move(cursor, min(weir_cursor_next(old), part->tail.end));
+	spin_unlock(&part->lock);
+	return 0;
+}
+
+static int place_successors(struct weir_stream *stream, struct weir_topic *topic)
+{
+	struct weir_reader *reader = &stream->reader;
+	int err = 0;
+
+	lockdep_assert_held(&reader->attach_lock);
+	reader->next_topic = reader->next_topic ?: weir_topic_get(topic);
+	/* @topic has been stopped as well, and yet another start is under way. */
+	if (reader->next_topic != topic)
+		return -ESHUTDOWN;
+	for (u32 i = 0; !err && i < reader->attached; i++)
+		err = place_successor(stream, i);
 	return err;
+}
+
+void weir_reader_hold(struct weir_stream *stream, struct weir_topic *topic)
+{
+	mutex_lock(&stream->reader.attach_lock);
+	drop_successors(&stream->reader);
+	/* After a failure the next read() tries again, and reports whatever it has missed. */
+	if (stream->reader.topic)
+		place_successors(stream, topic);
+	mutex_unlock(&stream->reader.attach_lock);
+}
+
+/* Move the reader to the topic that has taken the stopped one's place, all of it or nothing. */
+static noinline int follow_start(struct weir_stream *stream)
+{
+	struct weir_reader *reader = &stream->reader;
+	struct weir_topic *topic;
+	int err;
+
+	lockdep_assert_held(&reader->lock);
+	mutex_lock(&reader->attach_lock);
+	topic = weir_stream_topic(stream);
+	err = place_successors(stream, topic);
+	/* Both have an entry at each index, so these stores cannot fail. */
+	for (u32 i = 0; !err && i < reader->attached; i++)
+		xa_store(&reader->successors, i,
+			 xa_store(&reader->cursors, i, xa_load(&reader->successors, i), GFP_KERNEL),
+			 GFP_KERNEL);
+	if (!err) {
+		reader->next_topic = reader->topic;
+		WRITE_ONCE(reader->topic, topic);
+		drop_successors(reader);
+	}
+	mutex_unlock(&reader->attach_lock);
+	weir_topic_put(topic);
+	return err;
+}
+
+/* Give the reader cursors in the node's present topic. */
+static int bring_up_to_date(struct weir_stream *stream)
+{
+	if (unlikely(is_stale(stream)))
+		return follow_start(stream);
+	return READ_ONCE(stream->reader.topic) ? 0 : min(attach(stream), 0);
 }
 
 static int resize_buffer(struct weir_stream *stream, u32 size)
@@ -180,7 +305,7 @@ static int refill(struct weir_stream *stream, bool first)
 	struct weir_reader *reader = &stream->reader;
 	int nr = attach(stream), err = nr < 0 ? nr : -EAGAIN;
 	/* A node that ends waits only once every partition is empty: see weir_reader_prepare(). */
-	bool waits = first && !weir_topic_has(stream->client.topic, WEIR_TOPIC_EOF);
+	bool waits = first && !weir_topic_has(reader->topic, WEIR_TOPIC_EOF);
 	u32 last = reader->turn;
 
 	/* The partition with the rest of a line goes first. */
@@ -332,14 +457,19 @@ static int next_buffer(struct weir_stream *stream, bool first)
 
 int weir_reader_prepare(struct weir_stream *stream, struct iov_iter *to, bool tell_end)
 {
-	struct weir_topic *topic = stream->client.topic;
 	struct weir_reader *reader = &stream->reader;
-	/* Once it has ended, nothing more can come, so nothing to read is the end of file. */
-	bool ended = READ_ONCE(topic->ended);
-	bool eof = weir_topic_has(topic, WEIR_TOPIC_EOF);
-	bool caught_up = false;
-	int err = reader->place.pending ? pass_trimmed(reader, to) : 0;
+	bool ended, eof, caught_up = false;
+	int err = bring_up_to_date(stream);
+	struct weir_topic *topic;
 
+	if (err)
+		return err;
+	topic = reader->topic;
+	/* Once it has ended, nothing more can come, so nothing to read is the end of file. */
+	ended = READ_ONCE(topic->ended);
+	eof = weir_topic_has(topic, WEIR_TOPIC_EOF);
+	if (reader->place.pending)
+		err = pass_trimmed(reader, to);
 	while (!err && !reader->place.pending) {
 		err = next_buffer(stream, true);
 		if (err == -EAGAIN && eof && !caught_up) {
@@ -434,7 +564,7 @@ static ssize_t give(struct weir_stream *stream, struct iov_iter *to)
 static bool has_unfinished(const struct weir_stream *stream)
 {
 	const struct weir_spliced *spliced = &stream->reader.spliced;
-	const struct weir_topic *topic = stream->client.topic;
+	const struct weir_topic *topic = stream->reader.topic;
 
 	/* The end counts only until it is read, so that a program that follows the node can sleep. */
 	if (weir_topic_has(topic, WEIR_TOPIC_EOF) && !READ_ONCE(stream->reader.eof.reached))
@@ -444,14 +574,15 @@ static bool has_unfinished(const struct weir_stream *stream)
 			 (spliced->loss && !spliced->loss_told));
 }
 
-__poll_t weir_reader_poll(struct weir_stream *stream)
+static __poll_t poll_locked(struct weir_stream *stream)
 {
 	struct weir_reader *reader = &stream->reader;
-	int nr = attach(stream);
+	int nr = attach_locked(stream);
 
 	if (nr < 0)
 		return EPOLLERR;
-	if (READ_ONCE(reader->place.pending))
+	/* Only a read() may replace the cursors, and so find out whether there is a record. */
+	if (READ_ONCE(reader->place.pending) || is_stale(stream))
 		return EPOLLIN | EPOLLRDNORM;
 	for (int i = 0; i < nr; i++) {
 		struct weir_cursor *cursor = xa_load(&reader->cursors, i);
@@ -468,6 +599,16 @@ __poll_t weir_reader_poll(struct weir_stream *stream)
 			return events;
 	}
 	return has_unfinished(stream) ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+__poll_t weir_reader_poll(struct weir_stream *stream)
+{
+	__poll_t events;
+
+	mutex_lock(&stream->reader.attach_lock);
+	events = poll_locked(stream);
+	mutex_unlock(&stream->reader.attach_lock);
+	return events;
 }
 
 int weir_reader_wait(struct weir_stream *stream, long timeout)
@@ -518,9 +659,8 @@ static int seek_partition(struct weir_reader *reader, u32 index, struct weir_see
 	return err;
 }
 
-int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek)
+int weir_reader_seek(struct weir_stream *stream, struct weir_topic *topic, struct weir_seek *seek)
 {
-	struct weir_topic *topic = stream->client.topic;
 	bool all = seek->cursor == WEIR_ALL_PARTITIONS;
 	u32 first = all ? 0 : seek->cursor;
 	u32 end = all ? weir_topic_partitions(topic) : first + 1;
@@ -540,7 +680,7 @@ int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek)
 	stream->reader.eof.outruns = 0;
 	stream->reader.eof.held = false;
 	WRITE_ONCE(stream->reader.eof.reached, false);
-	err = min(attach(stream), 0);
+	err = bring_up_to_date(stream) ?: min(attach(stream), 0);
 	for (u32 i = first; i < end && !err; i++)
 		err = seek_partition(&stream->reader, i, seek);
 	mutex_unlock(&stream->reader.lock);
@@ -561,17 +701,17 @@ void weir_reader_init(struct weir_stream *stream)
 	mutex_init(&stream->reader.lock);
 	mutex_init(&stream->reader.attach_lock);
 	xa_init(&stream->reader.cursors);
+	xa_init(&stream->reader.successors);
 	stream->reader.turn = U32_MAX;
 	weir_eof_init(&stream->reader.eof, file_inode(stream->file));
 }
 
 void weir_reader_release(struct weir_stream *stream)
 {
-	struct weir_cursor *cursor;
-
 	weir_eof_release(&stream->reader.eof, &stream->wait);
-	weir_for_each(cursor, &stream->reader.cursors)
-		weir_cursor_close(cursor);
-	xa_destroy(&stream->reader.cursors);
+	close_cursors(&stream->reader.cursors);
+	drop_successors(&stream->reader);
+	if (stream->reader.topic)
+		weir_topic_put(stream->reader.topic);
 	resize_buffer(stream, 0);
 }

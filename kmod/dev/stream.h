@@ -30,6 +30,8 @@ struct weir_writer {
 	u64 unsynced; /* the lowest offset that a record written since the last fsync() can have */
 	u32 syncing; /* fsync() calls under way */
 	bool written; /* a record was written since the last fsync() began */
+	bool carried; /* some of its records are in the stopped partition's carryover */
+	bool lost; /* a stop failed to sync its records, and no fsync() has said so yet */
 	u32 refused; /* the size that last met EAGAIN */
 	struct weir_sleeper sleeper; /* for poll() */
 };
@@ -75,9 +77,13 @@ struct weir_spliced {
 /* What read() keeps for an open node. */
 struct weir_reader {
 	struct mutex lock; /* never held across a wait for records */
-	struct mutex attach_lock; /* for adding to @cursors, which poll() does too */
+	struct mutex attach_lock; /* for changing @cursors, and for poll() to use them */
+	struct weir_topic *topic; /* of @cursors, with a reference; changes under both locks */
 	struct xarray cursors;
 	u32 attached;
+	/* After a start: cursors that keep its place until it reads again. Under @attach_lock. */
+	struct xarray successors;
+	struct weir_topic *next_topic; /* of @successors, with a reference */
 	bool started; /* it has attached once, so any further partition is a new one */
 	u32 turn; /* the partition that @buffer came from */
 	u8 *buffer; /* whole batches, validated */
@@ -90,7 +96,9 @@ struct weir_reader {
 
 /* An open node. */
 struct weir_stream {
+	/* Its topic changes at a start of the store, under both @topic_lock and the writer's lock. */
 	struct weir_client client;
+	spinlock_t topic_lock;
 	struct file *file;
 	enum weir_pipe_end end; /* of an anonymous topic */
 	struct weir_user *user;
@@ -105,16 +113,24 @@ ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from);
 int weir_writer_relay(struct file *file, const struct weir_relay *relay);
 /* Append the unfinished line of @process, or of everybody. */
 void weir_writer_finish(struct weir_stream *stream, struct pid *process);
+/* The store is stopping: append what there is of each line, as a piece that the rest will join. */
+void weir_writer_split_lines(struct weir_stream *stream);
 
 /* In write_control.c. */
 
 void weir_writer_init(struct weir_stream *stream, struct weir_topic *topic, bool writable);
-int weir_writer_configure(struct weir_stream *stream, const struct weir_stream_args *args);
+int weir_writer_configure(struct weir_stream *stream, struct weir_topic *topic,
+			  const struct weir_stream_args *args);
 __poll_t weir_writer_poll(struct weir_stream *stream);
 int weir_writer_await_append(struct weir_partition *part);
 int weir_writer_sync(struct weir_writer *writer, u64 first);
-int weir_writer_await_followers(struct weir_writer *writer, struct weir_written *written, int err);
+int weir_writer_await_followers(struct weir_writer *writer, struct weir_partition *part,
+				struct weir_written *written, int err);
 int weir_writer_fsync(struct file *file, loff_t start, loff_t end, int datasync);
+/* Wait for a start to replace the @stopped topic. -ESHUTDOWN if none will. */
+int weir_writer_await_start(struct weir_writer *writer, struct weir_topic *stopped, bool nonblock);
+/* Go on in @topic, which takes the stopped one's place. Needs the writer's lock. */
+void weir_writer_resume(struct weir_writer *writer, struct weir_topic *topic);
 /* Its unfinished lines must be gone: see weir_writer_finish(). */
 void weir_writer_release(struct weir_stream *stream);
 
@@ -122,9 +138,11 @@ void weir_writer_release(struct weir_stream *stream);
 
 void weir_reader_init(struct weir_stream *stream);
 ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to);
-int weir_reader_seek(struct weir_stream *stream, struct weir_seek *seek);
+int weir_reader_seek(struct weir_stream *stream, struct weir_topic *topic, struct weir_seek *seek);
 int weir_reader_gap(struct weir_stream *stream, struct weir_gap *gap);
 __poll_t weir_reader_poll(struct weir_stream *stream);
+/* Keep the reader's place in @topic, which is about to replace the stopped one. */
+void weir_reader_hold(struct weir_stream *stream, struct weir_topic *topic);
 void weir_reader_release(struct weir_stream *stream);
 /* Sleep until there may be something to read. -EAGAIN after @timeout, which may be 0. */
 int weir_reader_wait(struct weir_stream *stream, long timeout);
@@ -146,12 +164,16 @@ size_t weir_reader_copy(struct weir_reader *reader, struct iov_iter *to);
 ssize_t weir_splice_read(struct file *file, loff_t *position, struct pipe_inode_info *pipe,
 			 size_t length, unsigned int flags);
 
-/* The topic of an open node, which lasts as long as @file; NULL for any other file. */
-static inline struct weir_topic *weir_stream_topic(struct file *file)
+/* The open node's topic as it is now, with a reference. */
+static inline struct weir_topic *weir_stream_topic(struct weir_stream *stream)
 {
-	struct weir_stream *stream = file->private_data;
+	return weir_locked(&stream->topic_lock, weir_topic_get(stream->client.topic));
+}
 
-	return file->f_op->read_iter == weir_reader_read ? stream->client.topic : NULL;
+/* NULL unless @file is an open node. */
+static inline struct weir_stream *weir_stream_of(struct file *file)
+{
+	return file->f_op->read_iter == weir_reader_read ? file->private_data : NULL;
 }
 
 /* In compact.c. */

@@ -21,6 +21,9 @@ struct commit {
 	const struct weir_transact *args;
 	struct weir_transaction *transaction;
 	struct weir_sender *sender;
+	struct weir_sender *relayed; /* with relays: the sender of the next @relayed_left bytes */
+	u32 relayed_left;
+	u32 nr_relayed;
 	struct weir_claim *claims;
 	struct weir_handle **consumers; /* one for each input */
 	struct weir_topic *first_topic;
@@ -68,7 +71,8 @@ static int take_batch(struct commit *commit, struct weir_output *output, const v
 
 	if (room < 0)
 		return room;
-	chunk = weir_chunk_alloc(commit->sender, sizeof(struct weir_batch_transaction) + room);
+	chunk = weir_chunk_alloc(commit->relayed ?: commit->sender,
+				 sizeof(struct weir_batch_transaction) + room);
 	if (!chunk)
 		return -ENOMEM;
 	if (weir_topic_on_disk(topic))
@@ -81,6 +85,41 @@ static int take_batch(struct commit *commit, struct weir_output *output, const v
 		return weir_output_add(output, chunk) ?: taken;
 	weir_chunk_free(chunk);
 	return taken < 0 ? taken : -EFBIG;
+}
+
+static int take_relay(struct commit *commit)
+{
+	const struct weir_relay __user *relays = u64_to_user_ptr(commit->args->relays);
+	struct weir_sender *sender;
+	struct weir_relay relay;
+
+	if (commit->nr_relayed == commit->args->nr_relays)
+		return -EINVAL;
+	if (copy_from_user(&relay, &relays[commit->nr_relayed++], sizeof(relay)))
+		return -EFAULT;
+	if (!relay.length || relay.record || relay.reserved)
+		return -EINVAL;
+	sender = weir_sender_relayed(&relay);
+	if (IS_ERR(sender))
+		return PTR_ERR(sender);
+	weir_sender_put(commit->relayed);
+	commit->relayed = sender;
+	commit->relayed_left = relay.length;
+	return 0;
+}
+
+/* As take_batch(), but only of the records that the present relay covers. */
+static int take_relayed_batch(struct commit *commit, struct weir_output *output,
+			      const void __user *from, u32 left)
+{
+	int taken = commit->relayed_left ? 0 : take_relay(commit);
+
+	if (taken || commit->relayed_left > left)
+		return taken ?: -EINVAL;
+	taken = take_batch(commit, output, from, commit->relayed_left);
+	if (taken > 0)
+		commit->relayed_left -= taken;
+	return taken;
 }
 
 static int take_parcel(struct commit *commit, const struct weir_parcel *parcel)
@@ -109,7 +148,11 @@ static int take_parcel(struct commit *commit, const struct weir_parcel *parcel)
 
 	output = weir_transaction_add_output(commit->transaction, part);
 	for (u32 at = 0; at < parcel->length; at += taken) {
-		taken = take_batch(commit, output, records + at, parcel->length - at);
+		if (commit->args->nr_relays)
+			taken = take_relayed_batch(commit, output, records + at,
+						   parcel->length - at);
+		else
+			taken = take_batch(commit, output, records + at, parcel->length - at);
 		if (taken < 0)
 			return taken;
 		if (fatal_signal_pending(current))
@@ -135,7 +178,7 @@ static int take_parcels(struct commit *commit)
 		err = parcel.length && target > last ? take_parcel(commit, &parcel) : -EINVAL;
 		last = target;
 	}
-	return err;
+	return err ?: commit->nr_relayed == commit->args->nr_relays ? 0 : -EINVAL;
 }
 
 static int add_input(struct commit *commit, const struct weir_claim *claim,
@@ -463,8 +506,10 @@ int weir_commit(struct weir_handle *producer, const struct weir_transact *args)
 	struct commit commit = { producer, smp_load_acquire(&producer->name), args };
 	int err;
 
-	if (args->flags || args->reserved || args->epoch_reserved)
+	if (args->flags || args->reserved || !args->nr_relays != !args->relays)
 		return -EINVAL;
+	if (args->nr_relays && !capable(CAP_SYS_ADMIN))
+		return -EPERM;
 	if (args->nr_parcels > WEIR_TRANSACTION_PARTS || args->nr_claims > WEIR_TRANSACTION_PARTS)
 		return -EFBIG;
 	if (READ_ONCE(producer->closed))
@@ -481,6 +526,7 @@ int weir_commit(struct weir_handle *producer, const struct weir_transact *args)
 	kvfree(commit.consumers);
 	kvfree(commit.claims);
 	weir_sender_put(commit.sender);
+	weir_sender_put(commit.relayed);
 	weir_transaction_put(commit.transaction);
 	return err;
 }

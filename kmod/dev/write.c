@@ -120,12 +120,30 @@ static struct weir_span held_text(const struct line *line)
 	return line ? (struct weir_span){ line->data, line->length } : (struct weir_span){};
 }
 
+/* The partition has stopped. Keep the records of a caller that cannot wait for the next start. */
+static noinline int carry_over(struct weir_writer *writer, struct weir_sender *sender,
+			       const struct weir_fill *fill, enum weir_admission admission)
+{
+	bool last = admission == WEIR_ADMIT_LAST;
+	int err;
+
+	if (admission == WEIR_ADMIT_SURE ||
+	    (!last && !weir_topic_has(writer->part->topic, WEIR_TOPIC_DROP)))
+		return -ESHUTDOWN;
+	err = weir_carryover_write(writer->part, sender, fill,
+				   last ? WEIR_PENDING_LIMIT_CLOSING : WEIR_PENDING_LIMIT_DROPPING);
+	writer->carried |= !err;
+	return err;
+}
+
 static __always_inline int submit_fill(struct weir_writer *writer, struct weir_sender *sender,
 				       const struct weir_fill *fill, enum weir_admission admission)
 {
 	u64 end;
 	int err = weir_pending_write(writer->part, sender, fill, admission, &writer->sleeper, &end);
 
+	if (unlikely(err == -ESHUTDOWN))
+		err = carry_over(writer, sender, fill, admission);
 	if (!err) {
 		writer->unsynced = min(writer->unsynced, end);
 		writer->written = true;
@@ -144,6 +162,14 @@ static void end_split_line(struct weir_writer *writer, struct line *line)
 		line->split = false;
 }
 
+/* A piece has taken @length of what @line holds. What is left is the start of a character. */
+static void trim_line(struct line *line, u32 length)
+{
+	line->length -= length;
+	if (line->length)
+		memmove(line->data, line->data + length, line->length);
+}
+
 /* Append an unfinished line as it stands, and free it. */
 static void finish_line(struct weir_writer *writer, struct line *line)
 {
@@ -156,7 +182,9 @@ static void finish_line(struct weir_writer *writer, struct line *line)
 		weir_records_dropped(writer->part, line->sender, 1, WEIR_DROP_FULL);
 	else if (line->length)
 		line->split = false;
-	end_split_line(writer, line);
+	/* A mere end is not worth a carryover, which keeps the module loaded. */
+	if (writer->carried || !READ_ONCE(writer->part->dead))
+		end_split_line(writer, line);
 	free_line(line);
 }
 
@@ -187,6 +215,7 @@ static int refresh_sender(struct weir_writer *writer)
 
 /* The options of one write(), read once so that an alter cannot change them half way. */
 struct write_opts {
+	struct weir_topic *topic; /* with a reference */
 	u32 max_record;
 	bool whole;
 	bool drop;
@@ -199,7 +228,8 @@ struct write_opts {
 	/* For a relay: the sender, and the text is an encoded record. */
 	struct weir_sender *relayed;
 	u64 first; /* out: none of its records has a lower offset */
-	bool submitted; /* out: it submitted some records */
+	struct weir_partition *part; /* out: where it submitted records, if it did */
+	bool stopped; /* out: the rest must wait for a start of the store */
 	struct weir_written *written; /* out, with @replicate: where they went, latest first */
 };
 
@@ -215,10 +245,11 @@ static bool writes_whole(const struct weir_writer *writer, const struct weir_top
 static __always_inline struct write_opts write_opts_of(struct file *file, bool sync)
 {
 	struct weir_stream *stream = file->private_data;
-	struct weir_topic *topic = stream->client.topic;
+	struct weir_topic *topic = weir_stream_topic(stream);
 	enum weir_acks acks = READ_ONCE(stream->writer.acks);
 
 	return (struct write_opts){
+		.topic = topic,
 		.max_record = READ_ONCE(topic->config.max_record),
 		.whole = writes_whole(&stream->writer, topic),
 		.drop = weir_topic_has(topic, WEIR_TOPIC_DROP) && !sync && acks == WEIR_ACKS_NONE,
@@ -277,7 +308,7 @@ static noinline int refused(struct weir_writer *writer, struct write_opts *opts,
 			    struct weir_sender *sender, u32 count, int err)
 {
 	weir_rate_limit_adjust(writer->part->topic, sender, -(s32)count);
-	if (!opts->drop || READ_ONCE(writer->part->dead))
+	if (!opts->drop || err == READ_ONCE(writer->part->dead))
 		return err;
 	return drop(writer, opts, sender, count, WEIR_DROP_FULL);
 }
@@ -306,7 +337,7 @@ static __always_inline int offer(struct weir_writer *writer, struct write_opts *
 	if (unlikely(err))
 		return refused(writer, opts, sender, framed->fill.count, err);
 	opts->first = min(opts->first, writer->unsynced);
-	opts->submitted = true;
+	opts->part = writer->part;
 	return 0;
 }
 
@@ -394,10 +425,7 @@ static noinline int take_piece(struct weir_writer *writer, struct write_opts *op
 	line = line ?: new_line(writer);
 	if (!line)
 		return framed.taken;
-	/* What is left is the start of a character. */
-	line->length -= framed.head.left;
-	if (line->length)
-		memmove(line->data, line->data + framed.head.left, line->length);
+	trim_line(line, framed.head.left);
 	if (opts->dropped)
 		end_split_line(writer, line);
 	else
@@ -413,6 +441,12 @@ static int take_some(struct weir_writer *writer, struct write_opts *opts, const 
 	struct weir_framed framed;
 	int err;
 
+	/* A start has given the writer another topic since this call began. */
+	if (writer->part->topic != opts->topic)
+		return -ESHUTDOWN;
+	err = READ_ONCE(opts->topic->dead);
+	if (err && !(opts->drop && READ_ONCE(opts->topic->awaits_start)))
+		return err;
 	/* A relayed record may have a key, but nothing could refuse it later if the topic is full. */
 	if (weir_topic_has(writer->part->topic, WEIR_TOPIC_COMPACT))
 		return opts->relayed ? -EOPNOTSUPP : -ENOKEY;
@@ -487,6 +521,7 @@ static ssize_t take_all(struct weir_writer *writer, struct write_opts *opts, con
 		else if (err == -EAGAIN && may_wait(opts))
 			err = weir_pending_wait_room(part, wanted, !opts->nonblock);
 	} while (!err && (result < 0 || done < size));
+	opts->stopped = err == -ESHUTDOWN;
 	return done ?: (ssize_t)err;
 }
 
@@ -570,110 +605,175 @@ static int await_acks(struct weir_writer *writer, const struct write_opts *opts,
 	if (!err && opts->sync)
 		err = weir_writer_sync(writer, opts->first);
 	if (opts->written)
-		return weir_writer_await_followers(writer, opts->written, err);
+		return weir_writer_await_followers(writer, opts->part, opts->written, err);
 	/* With no record taken there is nothing to confirm, and the partition may yet change. */
-	if (err || !opts->sure || !opts->submitted)
+	if (err || !opts->sure || !opts->part)
 		return err;
-	return opts->sync ? 0 : weir_writer_await_append(writer->part);
+	return opts->sync ? 0 : weir_writer_await_append(opts->part);
 }
 
-/* Any write. @on_stack is a buffer of ON_STACK bytes. */
+/* Write to the topic of @opts, until that stops. @on_stack is a buffer of ON_STACK bytes. */
+static ssize_t write_to_topic(struct weir_stream *stream, struct write_opts *opts,
+			      struct iov_iter *from, u8 *on_stack)
+{
+	int err = READ_ONCE(opts->topic->dead);
+	ssize_t written;
+
+	if (err && err != -ESHUTDOWN)
+		return err;
+	if (opts->sync && !opts->topic->durable)
+		return -EINVAL;
+	if (opts->whole && iov_iter_count(from) > opts->max_record)
+		return -EMSGSIZE;
+	if (!opts->whole && !iov_iter_count(from))
+		return 0;
+	if (iov_iter_count(from) <= ON_STACK)
+		written = copy_and_frame(&stream->writer, opts, from, on_stack, ON_STACK);
+	else
+		written = write_large(stream, opts, from);
+	err = opts->sure ? await_acks(&stream->writer, opts, written) : 0;
+	/* Records that were taken and not confirmed must not be written again. */
+	if (err && written >= 0)
+		opts->stopped = false;
+	return err ?: written;
+}
+
+/* Any write. */
 static noinline ssize_t write_general(struct kiocb *iocb, struct iov_iter *from, u8 *on_stack)
 {
 	struct weir_stream *stream = iocb->ki_filp->private_data;
-	struct write_opts opts = write_opts_of(iocb->ki_filp, iocb_is_dsync(iocb));
-	ssize_t written;
+	size_t size = iov_iter_count(from), done = 0;
 
-	if (iocb_is_dsync(iocb) && !stream->client.topic->durable)
-		return -EINVAL;
-	if (opts.whole && iov_iter_count(from) > opts.max_record)
-		return -EMSGSIZE;
-	if (!opts.whole && !iov_iter_count(from))
-		return 0;
-	if (iov_iter_count(from) <= ON_STACK)
-		written = copy_and_frame(&stream->writer, &opts, from, on_stack, ON_STACK);
-	else
-		written = write_large(stream, &opts, from);
-	return opts.sure ? await_acks(&stream->writer, &opts, written) ?: written : written;
+	for (;;) {
+		struct write_opts opts = write_opts_of(iocb->ki_filp, iocb_is_dsync(iocb));
+		ssize_t result = write_to_topic(stream, &opts, from, on_stack);
+
+		if (result > 0)
+			done += result;
+		if (opts.stopped) {
+			iov_iter_revert(from, size - done - iov_iter_count(from));
+			result = weir_writer_await_start(&stream->writer, opts.topic,
+							 opts.nonblock);
+		}
+		weir_topic_put(opts.topic);
+		if (!opts.stopped && opts.sure && opts.part && result < 0)
+			return result;
+		if (!opts.stopped || result)
+			return done ?: result;
+	}
 }
 
 /*
  * Steps 1 and 2 for the commonest write: exactly one record, from the last write's sender, when
  * there is room. False for any other, of which nothing has then been taken.
  */
-static bool take_one(struct weir_writer *writer, struct weir_topic *topic, const u8 *text, u32 size)
+static bool take_one(struct weir_writer *writer, const u8 *text, u32 size)
 {
-	bool taken = false;
+	struct weir_topic *topic = writer->part->topic;
+	struct weir_framed framed;
 
+	lockdep_assert_held(&writer->lock);
 	if (!writes_whole(writer, topic)) {
 		size--;
 		if (text[size] != '\n' || weir_find_newline(text, size))
 			return false;
 	}
-	if (mutex_lock_killable(&writer->lock))
+	if (READ_ONCE(topic->checks_writes) || !list_empty(&writer->lines) || !writer->sender ||
+	    !weir_sender_is_current(writer->sender) ||
+	    size + writer->extras.left > READ_ONCE(topic->config.max_record))
 		return false;
-	if (list_empty(&writer->lines) && writer->sender &&
-	    weir_sender_is_current(writer->sender) &&
-	    size + writer->extras.left <= READ_ONCE(topic->config.max_record)) {
-		struct weir_framed framed = weir_frame_one(writer->extras, held_text(NULL), text,
-							   size, 0);
-
-		taken = !submit_fill(writer, writer->sender, &framed.fill, WEIR_ADMIT_SURE);
-	}
-	mutex_unlock(&writer->lock);
-	return taken;
+	framed = weir_frame_one(writer->extras, held_text(NULL), text, size, 0);
+	return !submit_fill(writer, writer->sender, &framed.fill, WEIR_ADMIT_SURE);
 }
 
 ssize_t weir_writer_write(struct kiocb *iocb, struct iov_iter *from)
 {
 	struct weir_stream *stream = iocb->ki_filp->private_data;
-	struct weir_topic *topic = stream->client.topic;
+	struct weir_writer *writer = &stream->writer;
 	size_t size = iov_iter_count(from), copied;
-	int err = READ_ONCE(topic->dead);
 	/* Only what has been copied in is ever read, so the compiler need not clear it. */
 	u8 on_stack[ON_STACK] __uninitialized;
 
-	if (err)
-		return err;
-	if (size && size <= ON_STACK && !READ_ONCE(topic->checks_writes) &&
-	    READ_ONCE(stream->writer.acks) == WEIR_ACKS_NONE && !iocb_is_dsync(iocb)) {
+	if (size && size <= ON_STACK && READ_ONCE(writer->acks) == WEIR_ACKS_NONE &&
+	    !iocb_is_dsync(iocb)) {
 		/* The test above bounds the size, so the plain form's run-time check is not needed. */
 		copied = _copy_from_iter(on_stack, size, from);
-		if (copied == size && take_one(&stream->writer, topic, on_stack, size))
-			return size;
+		if (copied == size && !mutex_lock_killable(&writer->lock)) {
+			bool taken = take_one(writer, on_stack, size);
+
+			mutex_unlock(&writer->lock);
+			if (taken)
+				return size;
+		}
 		iov_iter_revert(from, copied);
 	}
 	return write_general(iocb, from, on_stack);
 }
 
+static int relay_to_topic(struct weir_writer *writer, struct write_opts *opts,
+			  const struct weir_relay *relay)
+{
+	ssize_t result;
+	u8 *record;
+
+	if (relay->length > sizeof(struct weir_record_header) + weir_pad(opts->max_record))
+		return -EMSGSIZE;
+	record = vmemdup_user(u64_to_user_ptr(relay->record), relay->length);
+	if (IS_ERR(record))
+		return PTR_ERR(record);
+	result = weir_record_check((struct weir_span){ record, relay->length }, opts->max_record);
+	/* It may share its batch with write()s, which look for no delay. */
+	if (result > 0)
+		result = -EOPNOTSUPP;
+	opts->relayed = result ? ERR_PTR(result) : weir_sender_relayed(relay);
+	result = PTR_ERR_OR_ZERO(opts->relayed);
+	if (!result) {
+		result = take_all(writer, opts, record, relay->length);
+		weir_sender_put(opts->relayed);
+	}
+	kvfree(record);
+	return await_acks(writer, opts, result);
+}
+
 int weir_writer_relay(struct file *file, const struct weir_relay *relay)
 {
 	struct weir_stream *stream = file->private_data;
-	struct write_opts opts = write_opts_of(file, false);
-	ssize_t result;
-	u8 *record;
 
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
 	if (relay->reserved)
 		return -EINVAL;
-	if (relay->length > sizeof(struct weir_record_header) + weir_pad(opts.max_record))
-		return -EMSGSIZE;
-	record = vmemdup_user(u64_to_user_ptr(relay->record), relay->length);
-	if (IS_ERR(record))
-		return PTR_ERR(record);
-	result = weir_record_check((struct weir_span){ record, relay->length }, opts.max_record);
-	/* It may share its batch with write()s, which look for no delay. */
-	if (result > 0)
-		result = -EOPNOTSUPP;
-	opts.relayed = result ? ERR_PTR(result) : weir_sender_relayed(relay);
-	result = PTR_ERR_OR_ZERO(opts.relayed);
-	if (!result) {
-		result = take_all(&stream->writer, &opts, record, relay->length);
-		weir_sender_put(opts.relayed);
+	for (;;) {
+		struct write_opts opts = write_opts_of(file, false);
+		int err = relay_to_topic(&stream->writer, &opts, relay);
+
+		if (opts.stopped)
+			err = weir_writer_await_start(&stream->writer, opts.topic, opts.nonblock);
+		weir_topic_put(opts.topic);
+		if (!opts.stopped || err)
+			return err;
 	}
-	kvfree(record);
-	return await_acks(&stream->writer, &opts, result);
+}
+
+void weir_writer_split_lines(struct weir_stream *stream)
+{
+	struct weir_writer *writer = &stream->writer;
+	struct line *line;
+
+	mutex_lock(&writer->lock);
+	list_for_each_entry(line, &writer->lines, link) {
+		struct weir_framed framed = weir_frame_piece(writer->extras, held_text(line), NULL,
+							     0);
+
+		/* A piece is no whole job, so in a queue the line stays as it is. */
+		if (!line->length ||
+		    weir_topic_has(writer->part->topic, WEIR_TOPIC_FREE_FINISHED) ||
+		    submit_fill(writer, line->sender, &framed.fill, WEIR_ADMIT_LAST))
+			continue;
+		trim_line(line, framed.head.left);
+		line->split = true;
+	}
+	mutex_unlock(&writer->lock);
 }
 
 void weir_writer_finish(struct weir_stream *stream, struct pid *process)

@@ -96,3 +96,34 @@ void weir_drop_notices_close(struct weir_topic *topic, bool discard)
 	if (!discard)
 		write_all_notices(topic, WEIR_ADMIT_LAST);
 }
+
+static void carry(struct weir_partition *part, struct weir_sender *sender, u64 count,
+		  enum weir_drop_cause cause)
+{
+	for (u32 some; count; count -= some) {
+		some = min_t(u64, count, U32_MAX);
+		weir_records_dropped(part, sender, some, cause);
+	}
+}
+
+void weir_drop_notices_carry(struct weir_topic *stopped, struct weir_topic *topic)
+{
+	struct weir_rate_limit *limiter = &stopped->rate_limit;
+	struct weir_account *account;
+
+	spin_lock(&limiter->lock);
+	for (u64 id = 0; (account = weir_rate_limit_find(limiter, id, true));) {
+		struct weir_partition *part = weir_topic_partition(topic, account->partition);
+		struct weir_sender *sender = weir_sender_get(account->stats.sender);
+		u64 counts[WEIR_DROP_CAUSES];
+
+		id = account->stats.id + 1;
+		memcpy(counts, account->unreported, sizeof(counts));
+		spin_unlock(&limiter->lock);
+		for (int cause = 0; cause < WEIR_DROP_CAUSES; cause++)
+			carry(part, sender, counts[cause], cause);
+		weir_sender_put(sender);
+		spin_lock(&limiter->lock);
+	}
+	spin_unlock(&limiter->lock);
+}

@@ -10,5 +10,7 @@ void weir_records_dropped(struct weir_partition *part, struct weir_sender *sende
 void weir_drop_notice_work(struct work_struct *work);
 /* Stop the work, after writing the last notices unless @discard. */
 void weir_drop_notices_close(struct weir_topic *topic, bool discard);
+/* Have @topic report the drops that @stopped, whose place it takes, could not. */
+void weir_drop_notices_carry(struct weir_topic *stopped, struct weir_topic *topic);
 
 #endif /* WEIR_DROP_NOTICE_H */

@@ -106,25 +106,25 @@ static void withhold_crcs(struct weir_chunk *chunk, const struct weir_segment *s
 	}
 }
 
-/* The latest time of a record in @chunk, which is appended at @time. See struct weir_zone. */
-static s64 max_record_time(const struct weir_chunk *chunk, u64 time)
+/* The times of the records in @chunk, which is appended at @time. See struct weir_zone. */
+static struct weir_times record_times(const struct weir_chunk *chunk, u64 time)
 {
 	const struct weir_batch_header *header = (const void *)chunk->data;
-	s64 latest = S64_MIN;
+	struct weir_times times = WEIR_NO_TIMES;
 
 	if (!chunk->event_times && !(le16_to_cpu(header->flags) & WEIR_BATCH_RELAYED))
-		return time;
+		return (struct weir_times){ time, time };
 	for (u32 at = 0; at < chunk->length;) {
 		struct weir_span records = weir_chunk_records(chunk, at);
 
 		at = records.at + records.left - chunk->data;
-		latest = max(latest, weir_records_max_time(records, time));
+		times = weir_times_add(times, records, time);
 	}
-	return latest;
+	return times;
 }
 
 static void index_batches(struct weir_segment *segment, const struct weir_chunk *chunk, u64 time,
-			  s64 max_time)
+			  struct weir_times times)
 {
 	struct weir_mark at = weir_segment_mark(segment);
 
@@ -136,8 +136,7 @@ static void index_batches(struct weir_segment *segment, const struct weir_chunk 
 		weir_index_note(&segment->index, at, next, time);
 		at = next;
 	}
-	weir_zones_note(&segment->zones, segment->max_size, weir_segment_mark(segment), at,
-			max_time);
+	weir_zones_note(&segment->zones, segment->max_size, weir_segment_mark(segment), at, times);
 }
 
 /* Keep count of what the snapshot of the producer ids lacks, now that @chunk is in @segment. */
@@ -176,11 +175,11 @@ static void note_delayed(struct weir_partition *part, struct weir_segment *segme
 }
 
 static void publish(struct weir_partition *part, struct weir_segment *segment,
-		    struct weir_chunk *chunk, u64 time, s64 max_time)
+		    struct weir_chunk *chunk, u64 time, struct weir_times times)
 {
 	chunk->time = time;
 	if (!segment->writer_file)
-		index_batches(segment, chunk, time, max_time);
+		index_batches(segment, chunk, time, times);
 	if (segment->on_disk)
 		outdate_snapshot(part, segment, chunk);
 	WRITE_ONCE(segment->max_time, max(segment->max_time, time));
@@ -221,8 +220,8 @@ static int write_batch(struct weir_segment *segment, const struct weir_chunk *ch
 static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 {
 	struct weir_segment *segment;
+	struct weir_times times;
 	u32 position = 0;
-	s64 max_time;
 	u64 time;
 	int err;
 
@@ -241,7 +240,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 	fill_headers(chunk, segment, position, time);
 	if (chunk->open_append)
 		withhold_crcs(chunk, segment, position);
-	max_time = max_record_time(chunk, time);
+	times = record_times(chunk, time);
 	err = write_batch(segment, chunk, position);
 
 	spin_lock(&part->lock);
@@ -249,7 +248,7 @@ static int append_once(struct weir_partition *part, struct weir_chunk *chunk)
 	if (segment->sealed)
 		err = -ESTALE;
 	else if (!err)
-		publish(part, segment, chunk, time, max_time);
+		publish(part, segment, chunk, time, times);
 	else if (err != -ENOSPC && err != -ENOMEM && err != -EDQUOT)
 		weir_tail_seal(part);
 	else

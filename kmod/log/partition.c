@@ -126,6 +126,7 @@ struct weir_partition *weir_partition_create(struct weir_topic *topic, u32 index
 	INIT_LIST_HEAD(&part->replication.limits);
 	INIT_LIST_HEAD(&part->sleepers);
 	INIT_LIST_HEAD(&part->pending.chunks);
+	INIT_LIST_HEAD(&part->carryover.chunks);
 	INIT_LIST_HEAD(&part->flusher.unsynced);
 	INIT_LIST_HEAD(&part->replication.unconfirmed);
 	INIT_LIST_HEAD(&part->pending.written);

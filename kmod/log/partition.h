@@ -4,6 +4,7 @@
 
 #include "idempotence/snapshot.h"
 #include "log/append.h"
+#include "log/carryover.h"
 #include "log/cleaner.h"
 #include "log/flush.h"
 #include "log/pending.h"
@@ -49,6 +50,7 @@ struct weir_partition {
 	struct weir_tail tail;
 	struct weir_stable stable;
 	struct weir_pending pending;
+	struct weir_carryover carryover;
 	struct weir_appender appender;
 	struct weir_flusher flusher;
 	struct weir_space space;

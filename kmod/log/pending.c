@@ -11,9 +11,6 @@
 #include "log/partition.h"
 
 #define PENDING_LIMIT SZ_1M
-/* A topic that drops records when it is behind buffers more, to ride out a slow disk. */
-#define PENDING_LIMIT_DROPPING SZ_8M
-#define PENDING_LIMIT_CLOSING SZ_16M
 /* This many write()s between two appender passes are a stream, not requests that await replies. */
 #define BUSY_WRITES 16
 /* Once writes are batched for a tick, it takes this many to show that the delay is worth it. */
@@ -62,9 +59,9 @@ static __always_inline int admit(struct weir_partition *part, u32 length,
 	if (part->dead)
 		return part->dead;
 	if (admission == WEIR_ADMIT_LAST)
-		return part->pending.memory < PENDING_LIMIT_CLOSING ? 0 : -EAGAIN;
+		return part->pending.memory < WEIR_PENDING_LIMIT_CLOSING ? 0 : -EAGAIN;
 	if (READ_ONCE(config->flags) & WEIR_TOPIC_DROP)
-		limit = PENDING_LIMIT_DROPPING;
+		limit = WEIR_PENDING_LIMIT_DROPPING;
 	if (part->pending.memory < limit && weir_pending_has_room(part, length))
 		return 0;
 	if (admission == WEIR_ADMIT_SURE)
@@ -91,13 +88,6 @@ static struct weir_chunk *open_chunk(struct weir_partition *part, struct weir_se
 		return NULL;
 	last = list_last_entry(&part->pending.chunks, struct weir_chunk, link);
 	return last->sender == sender && !last->taken && !last->done ? last : NULL;
-}
-
-static void encode(struct weir_chunk *chunk, const struct weir_fill *fill)
-{
-	fill->encode(fill, chunk->data + chunk->length);
-	chunk->length += fill->length;
-	chunk->count += fill->count;
 }
 
 /*
@@ -165,7 +155,7 @@ static noinline int write_new_chunk(struct weir_partition *part, struct weir_sen
 
 	if (!chunk)
 		return -ENOMEM;
-	encode(chunk, fill);
+	weir_chunk_encode(chunk, fill);
 	spin_lock(&part->lock);
 	err = admit(part, chunk->length, admission);
 	if (!err) {
@@ -194,7 +184,7 @@ int weir_pending_write(struct weir_partition *part, struct weir_sender *sender,
 	err = admit(part, sender->length + fill->length, admission);
 	chunk = err ? NULL : open_chunk(part, sender);
 	if (chunk && fill->length <= chunk->capacity - chunk->length) {
-		encode(chunk, fill);
+		weir_chunk_encode(chunk, fill);
 		chunk->ticket = ++part->pending.accepted;
 		part->pending.bytes += fill->length;
 		track(part, chunk, fill);

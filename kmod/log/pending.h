@@ -7,6 +7,10 @@
 struct weir_partition;
 struct weir_sleeper;
 
+/* A topic that drops records when it is behind buffers this much, to ride out a slow disk. */
+#define WEIR_PENDING_LIMIT_DROPPING SZ_8M
+#define WEIR_PENDING_LIMIT_CLOSING SZ_16M
+
 /* The chunks that a partition has accepted and the appender has yet to append. */
 struct weir_pending {
 	struct list_head chunks;
@@ -31,7 +35,7 @@ enum weir_admission {
 /* The most that records may add up to in one batch of @part. */
 u32 weir_pending_batch_limit(const struct weir_partition *part);
 
-/* Add a chunk that has a @done, whose owner limits how many there are. It is always finished. */
+/* Add a chunk, whose owner limits how many there are. It is always finished. */
 void weir_pending_submit(struct weir_partition *part, struct weir_chunk *chunk);
 /*
  * Is there room for a transaction's @length bytes? 1 means ask again, with the same @ticket, which

@@ -20,18 +20,18 @@ static int complete_map(struct weir_walk *walk, struct weir_user *user)
 	weir_walk_jump(walk, at);
 	while (!err && !weir_walk_done(walk)) {
 		/* What is unreadable now could be read later, and have any time. */
-		s64 max_time = S64_MAX;
+		struct weir_times times = WEIR_ANY_TIMES;
 
 		at = weir_walk_mark(walk);
 		err = weir_walk_load(walk, &buffer);
 		if (!err) {
-			max_time = weir_records_max_time(buffer.records, buffer.batch.time);
+			times = weir_times_add(WEIR_NO_TIMES, buffer.records, buffer.batch.time);
 			weir_walk_advance(walk);
 		} else if (err == -EBADMSG) {
 			err = weir_walk_resync(walk);
 		}
 		if (!err)
-			weir_zones_note(&segment->zones, size, at, weir_walk_mark(walk), max_time);
+			weir_zones_note(&segment->zones, size, at, weir_walk_mark(walk), times);
 		if (fatal_signal_pending(current))
 			err = -EINTR;
 		cond_resched();
@@ -61,16 +61,18 @@ int weir_zone_find(const struct weir_cursor *cursor, struct weir_zone *zone)
 	struct weir_partition *part = cursor->part;
 	struct weir_walk walk = {};
 	int err = weir_locked(&part->lock, begin_walk(part, zone, &walk));
+	struct weir_times times = WEIR_NO_TIMES;
 	u32 count;
 
-	zone->max_time = S64_MIN;
-	if (!walk.segment)
-		return err;
-	err = complete_map(&walk, cursor->user);
-	/* No zone has the offsets that a rewrite left out after the last batch. */
-	if (weir_zones_find(&walk.segment->zones, zone->offset - walk.segment->base, &count,
-			    &zone->max_time))
-		zone->end = min(walk.segment->base + count, walk.end);
-	weir_walk_end(&walk);
+	if (walk.segment) {
+		err = complete_map(&walk, cursor->user);
+		/* No zone has the offsets that a rewrite left out after the last batch. */
+		if (weir_zones_find(&walk.segment->zones, zone->offset - walk.segment->base, &count,
+				    &times))
+			zone->end = min(walk.segment->base + count, walk.end);
+		weir_walk_end(&walk);
+	}
+	zone->min_time = times.min;
+	zone->max_time = times.max;
 	return err;
 }

@@ -115,4 +115,12 @@ struct weir_chunk *weir_chunk_cache_alloc(struct weir_chunk_cache *cache,
 					  struct weir_sender *sender, u32 room);
 void weir_chunk_cache_free(struct weir_chunk_cache *cache, struct weir_chunk *chunk);
 
+/* Add @fill's records to @chunk, which has room for them. */
+static inline void weir_chunk_encode(struct weir_chunk *chunk, const struct weir_fill *fill)
+{
+	fill->encode(fill, chunk->data + chunk->length);
+	chunk->length += fill->length;
+	chunk->count += fill->count;
+}
+
 #endif /* WEIR_CHUNK_H */

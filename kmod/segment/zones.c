@@ -4,18 +4,27 @@
 #include "base/idioms.h"
 #include "segment/zones.h"
 
-s64 weir_records_max_time(struct weir_span records, u64 time)
+static struct weir_times merge(struct weir_times a, struct weir_times b)
+{
+	return (struct weir_times){ min(a.min, b.min), max(a.max, b.max) };
+}
+
+struct weir_times weir_times_add(struct weir_times times, struct weir_span records, u64 time)
 {
 	struct weir_record_view record;
-	s64 latest = S64_MIN;
 
 	while (records.left && weir_record_next(&records, &record)) {
-		if (record.flags & WEIR_RECORD_EVENT_TIME)
-			latest = max(latest, record.event_time);
-		else if (!weir_record_removed(&record))
-			latest = max_t(s64, latest, time);
+		s64 own = record.flags & WEIR_RECORD_EVENT_TIME ? record.event_time : time;
+
+		if (!weir_record_removed(&record))
+			times = merge(times, (struct weir_times){ own, own });
 	}
-	return latest;
+	return times;
+}
+
+static struct weir_times times_of(const struct weir_disk_zone *zone)
+{
+	return (struct weir_times){ le64_to_cpu(zone->min_time), le64_to_cpu(zone->max_time) };
 }
 
 /* Where the first @nr zones end. */
@@ -27,12 +36,13 @@ static struct weir_mark end_of(const struct weir_zones *map, u32 nr)
 				   le32_to_cpu(map->zones[nr - 1].count) };
 }
 
-static void set_last(struct weir_zones *map, struct weir_mark end, s64 max_time)
+static void set_last(struct weir_zones *map, struct weir_mark end, struct weir_times times)
 {
 	map->zones[map->nr - 1] = (struct weir_disk_zone){
 		.length = cpu_to_le32(end.position),
 		.count = cpu_to_le32(end.count),
-		.max_time = cpu_to_le64(max_time),
+		.max_time = cpu_to_le64(times.max),
+		.min_time = cpu_to_le64(times.min),
 	};
 }
 
@@ -42,7 +52,7 @@ struct weir_mark weir_zones_end(struct weir_zones *map)
 }
 
 void weir_zones_note(struct weir_zones *map, u32 size, struct weir_mark at, struct weir_mark next,
-		     s64 max_time)
+		     struct weir_times times)
 {
 	spin_lock(&map->lock);
 	if (end_of(map, map->nr).position == at.position) {
@@ -51,14 +61,13 @@ void weir_zones_note(struct weir_zones *map, u32 size, struct weir_mark at, stru
 		     at.position - end_of(map, map->nr - 1).position >= size / WEIR_ZONES_MAX))
 			map->nr++;
 		else
-			max_time = max_t(s64, max_time,
-					 le64_to_cpu(map->zones[map->nr - 1].max_time));
-		set_last(map, next, max_time);
+			times = merge(times, times_of(&map->zones[map->nr - 1]));
+		set_last(map, next, times);
 	}
 	spin_unlock(&map->lock);
 }
 
-bool weir_zones_find(struct weir_zones *map, u32 count, u32 *end, s64 *max_time)
+bool weir_zones_find(struct weir_zones *map, u32 count, u32 *end, struct weir_times *times)
 {
 	bool found = false;
 
@@ -67,7 +76,7 @@ bool weir_zones_find(struct weir_zones *map, u32 count, u32 *end, s64 *max_time)
 		found = count < le32_to_cpu(map->zones[i].count);
 		if (found) {
 			*end = le32_to_cpu(map->zones[i].count);
-			*max_time = le64_to_cpu(map->zones[i].max_time);
+			*times = times_of(&map->zones[i]);
 		}
 	}
 	spin_unlock(&map->lock);
@@ -92,6 +101,6 @@ void weir_zones_load(struct weir_zones *map, const struct weir_disk_zone *disk,
 		    end.count > upto.count)
 			break;
 		map->nr++;
-		set_last(map, end, le64_to_cpu(disk->max_time));
+		set_last(map, end, times_of(disk));
 	}
 }

@@ -11,6 +11,7 @@
 #include "store/catalog.h"
 #include "store/lifecycle.h"
 #include "store/node.h"
+#include "store/restart.h"
 #include "store/store_file.h"
 
 #define REMOVAL_TRIES 16
@@ -92,6 +93,21 @@ static void withdraw(struct weir_topic *topic)
 	remove_node(topic);
 	xa_erase(&topics, topic->minor);
 	atomic_dec(&nr_topics);
+}
+
+/* As withdraw(), for a stop, which open nodes outlive. */
+static void withdraw_until_start(struct weir_topic *topic)
+{
+	bool node_stays;
+
+	weir_node_watch_stop(topic);
+	down_write(&weir_restart_lock);
+	node_stays = weir_restart_keep(topic);
+	xa_erase(&topics, topic->minor);
+	up_write(&weir_restart_lock);
+	atomic_dec(&nr_topics);
+	if (!node_stays)
+		remove_node(topic);
 }
 
 /* Clients may keep the rest of a stopped topic, but not its hold on the file system. */
@@ -529,11 +545,23 @@ bool weir_catalog_has_dir(const struct path *root, u64 id)
 	return err != -ENOENT;
 }
 
+static void serve_node(struct weir_topic *topic)
+{
+	struct weir_reason why;
+
+	/* A node that stayed keeps any chmod since the stop, which its watch now saves. */
+	if (topic->node && !weir_node_watch_start(topic))
+		return;
+	/* The records are safe without a node, and an alter will try again. */
+	if (set_access(topic, &topic->config, &why))
+		pr_warn("%s has no node: %s\n", topic->name, why.text);
+}
+
 void weir_catalog_serve(void)
 {
 	struct weir_topic *topic;
-	struct weir_reason why;
 
+	weir_restart_give_up(weir_catalog_by_id);
 	weir_for_each(topic, &topics) {
 		for (u32 i = 0; i < topic->config.partitions; i++) {
 			struct weir_partition *part = weir_topic_partition(topic, i);
@@ -542,10 +570,11 @@ void weir_catalog_serve(void)
 			weir_partition_pause(part, part->unread);
 		}
 		mutex_lock(&topic->change_lock);
+		down_write(&weir_restart_lock);
+		weir_restart_resume(topic);
 		WRITE_ONCE(topic->serving, true);
-		/* The records are safe without a node, and an alter will try again. */
-		if (set_access(topic, &topic->config, &why))
-			pr_warn("%s has no node: %s\n", topic->name, why.text);
+		up_write(&weir_restart_lock);
+		serve_node(topic);
 		weir_topic_changed(topic);
 		mutex_unlock(&topic->change_lock);
 	}
@@ -585,7 +614,7 @@ int weir_catalog_unload(struct weir_reason *why)
 
 		mutex_lock(&topic->change_lock);
 		config = weir_catalog_config(topic);
-		withdraw(topic);
+		withdraw_until_start(topic);
 		weir_topic_stop(topic, -ESHUTDOWN, false);
 		clean = all_flushed(topic);
 		err = weir_topic_commit(topic, &config,

@@ -27,6 +27,8 @@ static unsigned int major;
 module_param(major, uint, 0444);
 MODULE_PARM_DESC(major, "The nodes' major number (default: the store's last, or any that is free)");
 static bool major_is_fixed;
+/* The control node is one. Others can be left from before a stop: see restart.c. */
+static atomic_t nr_nodes;
 /* The major number that was taken at load. The control node keeps it, and so keeps any chmod. */
 static unsigned int first_major;
 static const struct file_operations *node_fops;
@@ -129,10 +131,12 @@ static struct weir_node *add_device(const char *name, u32 minor, const struct we
 	dev_set_uevent_suppress(&node->device, minor != WEIR_CONTROL_MINOR);
 	if (!err)
 		err = device_add(&node->device);
-	if (!err)
-		return node;
-	put_device(&node->device);
-	return ERR_PTR(err);
+	if (err) {
+		put_device(&node->device);
+		return ERR_PTR(err);
+	}
+	atomic_inc(&nr_nodes);
+	return node;
 }
 
 static int set_owner(const struct path *path, const struct weir_config *config)
@@ -201,8 +205,10 @@ struct weir_node *weir_node_add(const char *name, u32 minor, const struct weir_c
 
 void weir_node_remove(struct weir_node *node)
 {
-	if (node)
-		device_unregister(&node->device);
+	if (!node)
+		return;
+	atomic_dec(&nr_nodes);
+	device_unregister(&node->device);
 }
 
 bool weir_node_find(const struct weir_node *node, struct path *found)
@@ -279,8 +285,9 @@ void weir_nodes_prefer_major(u32 wanted)
 {
 	if (!wanted || wanted == major || major_is_fixed)
 		return;
-	if (wanted != first_major &&
-	    __register_chrdev(wanted, 0, NR_MINORS, KBUILD_MODNAME, node_fops)) {
+	if (atomic_read(&nr_nodes) > 1 ||
+	    (wanted != first_major &&
+	     __register_chrdev(wanted, 0, NR_MINORS, KBUILD_MODNAME, node_fops))) {
 		pr_warn("major number %u is not free, so the topics now have %u; restart containers that have their nodes\n",
 			wanted, major);
 		return;

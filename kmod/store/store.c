@@ -22,6 +22,7 @@
 #include "store/catalog.h"
 #include "store/lifecycle.h"
 #include "store/node.h"
+#include "store/restart.h"
 #include "store/store.h"
 #include "store/store_file.h"
 #include "store/trim.h"
@@ -642,4 +643,5 @@ void weir_store_exit(void)
 
 	queue_work(weir_control_wq, &work);
 	flush_work(&work);
+	weir_restart_give_up(weir_catalog_by_id);
 }

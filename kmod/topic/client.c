@@ -26,6 +26,18 @@ static void adopt_memcg(struct weir_topic *topic)
 		WRITE_ONCE(topic->memcg, get_mem_cgroup_from_mm(current->mm));
 }
 
+void weir_topic_inherit_memcg(struct weir_topic *topic, const struct weir_topic *stopped)
+{
+	struct mem_cgroup *memcg = READ_ONCE(stopped->memcg);
+
+	mutex_lock(&topic->clients_lock);
+	if (topic->config.creator && !topic->memcg && memcg) {
+		css_get(&memcg->css);
+		WRITE_ONCE(topic->memcg, memcg);
+	}
+	mutex_unlock(&topic->clients_lock);
+}
+
 void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
 			void (*notify)(struct weir_client *client, enum weir_notice notice))
 {

@@ -72,6 +72,8 @@ struct weir_topic {
 	bool checks_writes; /* it has a rate limit or needs keys, so no write() may skip the checks */
 	int dead; /* the error that clients now get */
 	bool serving; /* clients may open it; false until the journal has been replayed */
+	bool awaits_start; /* it is stopped, or about to be, and kept: see store/restart.c */
+	struct list_head stopped_link;
 
 	/* Valid until the topic is stopped. */
 	struct path dir;
@@ -120,6 +122,11 @@ struct weir_client {
 	struct list_head link;
 	struct weir_topic *topic;
 	void (*notify)(struct weir_client *client, enum weir_notice notice);
+	/* These two are for an open node, after a stop and a start. Keep its place in @topic. */
+	void (*hold)(struct weir_client *client, struct weir_topic *topic);
+	/* Go on with @topic, and take its reference. */
+	void (*resume)(struct weir_client *client, struct weir_topic *topic);
+	bool keeps_node; /* it is a node that is open to write */
 };
 
 struct weir_scope {
@@ -188,6 +195,8 @@ static inline bool weir_topic_frozen(const struct weir_topic *topic)
 void weir_topic_describe(struct weir_topic *topic, struct weir_topic_info *info);
 void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
 			void (*notify)(struct weir_client *client, enum weir_notice notice));
+/* A user's topic that its open nodes move to stays in the memory cgroup that it was in. */
+void weir_topic_inherit_memcg(struct weir_topic *topic, const struct weir_topic *stopped);
 void weir_client_detach(struct weir_client *client);
 void weir_clients_notify(struct weir_topic *topic, enum weir_notice notice);
 

@@ -569,6 +569,44 @@ TEST_F(disk, records_that_change_under_the_commit_corrupt_no_batch)
 		end -= MUST(weir_consumer_poll(consumer, 1, TIMEOUT_MS));
 }
 
+TEST_F(disk, all_records_are_relayed_or_none_and_only_by_root)
+{
+	struct weir_sender claimed = { .pid = 7, .uid = 33 }, stored;
+	struct weir_consumer *consumer;
+	struct weir_producer *producer;
+
+	topic_create(&self->topic, SETTINGS(.mode = 0666));
+	AS_USER(BOB) {
+		producer = OPEN_PRODUCER(&self->topic);
+		CHECK_EQ(0, weir_transaction_begin(producer));
+		CHECK_EQ(0, weir_transaction_relay(producer, &claimed));
+		send_to(producer, 0, 0);
+		CHECK_EQ(-EPERM, COMMIT(producer));
+	}
+	producer = OPEN_PRODUCER(&self->topic);
+	CHECK_EQ(-EINVAL, weir_transaction_relay(producer, &claimed));
+	CHECK_EQ(0, weir_transaction_begin(producer));
+	send_to(producer, 0, 0);
+	CHECK_EQ(-EINVAL, weir_transaction_relay(producer, &claimed));
+	CHECK_EQ(-EINVAL, COMMIT(producer));
+	weir_transaction_abort(producer);
+	CHECK_EQ(0, topic_end(&self->topic, 0));
+
+	CHECK_EQ(0, weir_transaction_begin(producer));
+	for (; claimed.pid < 9; claimed.pid++) {
+		CHECK_EQ(0, weir_transaction_relay(producer, &claimed));
+		send_to(producer, 0, 0);
+	}
+	CHECK_EQ(0, COMMIT(producer));
+	consumer = CONSUMER(&self->topic, .max_records = 1);
+	for (uint32_t pid = 7; pid < 9; pid++) {
+		CHECK_EQ(1, weir_consumer_poll(consumer, 1, TIMEOUT_MS));
+		stored = *weir_record_sender(weir_consumer_record(consumer, 0));
+		CHECK_EQ(pid, stored.pid);
+		CHECK_EQ(33, stored.uid);
+	}
+}
+
 TEST_F(disk, names_and_memory_are_limited_for_each_user)
 {
 	unsigned long names = module_set("user_names", 1), memory = module_set("user_memory", MIB);

@@ -117,6 +117,23 @@ static void create_settled(struct topic *topic)
 	WAIT_UNTIL(topic_status(topic).bytes == 2ULL * topic_status(topic).segment_size);
 }
 
+TEST_F(flush, a_restart_does_not_hide_a_failure_from_an_open_node)
+{
+	int fd;
+
+	topic_create(&self->topic, SETTINGS(.flush_ms = HOUR_MS));
+	fd = topic_open(&self->topic, O_WRONLY);
+	write_text(fd, "synced\n");
+	MUST(fsync(fd));
+	disk_break_segment(&self->topic);
+	write_text(fd, "lost\n");
+	weir_admin_detach(admin());
+	disk_fix();
+	MUST(weir_admin_attach(admin(), DISK_STORE));
+	ASSERT_EQ(EIO, ERRNO(fsync(fd)));
+	MUST(fsync(fd));
+}
+
 TEST_F(flush, a_failure_reaches_all_who_wait)
 {
 	create_settled(&self->topic);

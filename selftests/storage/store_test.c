@@ -267,7 +267,8 @@ TEST_F(store, detaching_wakes_waiters_and_frees_the_file_system)
 
 	ASSERT_EQ(0, weir_admin_detach(admin()));
 	join_child(pid);
-	ASSERT_EQ(ESHUTDOWN, ERRNO(write(fd, "x\n", 2)));
+	MUST(fcntl(fd, F_SETFL, O_NONBLOCK));
+	ASSERT_EQ(EAGAIN, ERRNO(write(fd, "x\n", 2)));
 	ASSERT_EQ(ESHUTDOWN, ERRNO(ioctl(handle, WEIR_IOC_INFO, &info)));
 	ASSERT_EQ(0, weir_admin_attach(admin(), NULL));
 	ASSERT_STREQ("kept\n", topic_text(&self->topic));

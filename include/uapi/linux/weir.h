@@ -89,6 +89,8 @@
 #define WEIR_TOPIC_EOF (1U << 11)
 /* No record is removed to make room, whoever has read it. Needs "block" or "reject". */
 #define WEIR_TOPIC_KEEP (1U << 12)
+/* Readers take "<3>" at the start of a value for its severity. The kernel only keeps the flag. */
+#define WEIR_TOPIC_LEVEL_PREFIX (1U << 13)
 
 /*
  * A topic that drops, or limits each sender's rate, says what was lost. Within a

@@ -36,12 +36,13 @@ struct weir_bounds {
 };
 
 /**
- * struct weir_zone - WEIR_IOC_ZONE: a limit on the times of a run of records
+ * struct weir_zone - WEIR_IOC_ZONE: limits on the times of a run of records
  * @cursor: a consumer's; it stays where it is
  * @reserved: 0
  * @offset: where the run starts; ERANGE unless it is below the partition's end
  * @end: out: where it ends; above @offset
  * @max_time: out: no record in it has a later time, though perhaps none has this one
+ * @min_time: out: nor an earlier time than this
  *
  * A record's time is its event time, or its append time if it has none. Such times come in any
  * order, so a search reads each zone that could have what it seeks. A zone is about a sixteenth of
@@ -53,6 +54,7 @@ struct weir_zone {
 	__aligned_u64 offset;
 	__aligned_u64 end;
 	__s64 max_time;
+	__s64 min_time;
 };
 
 #endif /* _UAPI_LINUX_WEIR_CURSOR_H */

@@ -735,8 +735,8 @@ struct weir_disk_rewrite {
 
 /*
  * An index's payload may go on, after a struct weir_disk_rewrite, with this many zones. Each has the
- * batches from the last one's end up to @length and @count, and unused ones are zeros. @max_time is
- * signed, and as in struct weir_zone. They may cover more of the segment than the index, or less.
+ * batches from the last one's end up to @length and @count, and unused ones are zeros. The times are
+ * signed, and as in struct weir_zone. Zones may cover more of the segment than the index, or less.
  */
 #define WEIR_ZONES_MAX 16
 
@@ -744,6 +744,7 @@ struct weir_disk_zone {
 	__le32 length;
 	__le32 count;
 	__le64 max_time;
+	__le64 min_time;
 };
 
 /**

@@ -92,7 +92,10 @@ struct weir_claim {
  * @producer_id: unless this is 0, also commit its open transaction, which an error leaves open.
  *	EBUSY while that has an unfinished append. See <linux/weir_open.h>.
  * @epoch: the producer id's
- * @epoch_reserved: 0
+ * @nr_relays: how many @relays; 0 if the records are in the caller's own name
+ * @relays: points to struct weir_relay, which needs CAP_SYS_ADMIN. Each names the sender of the
+ *	next &weir_relay.length bytes of one parcel's records, and has 0 for &weir_relay.record.
+ *	Together they cover all. The records count against the caller's own rate.
  *
  * Its topics are all on disk or all in memory (EXDEV). On disk it is durable on
  * return. Once there is room, only a fatal signal ends the call, and the
@@ -112,7 +115,8 @@ struct weir_transact {
 	__u8 note[WEIR_NOTE_SIZE];
 	__aligned_u64 producer_id;
 	__u32 epoch;
-	__u32 epoch_reserved;
+	__u32 nr_relays;
+	__aligned_u64 relays;
 };
 
 #endif /* _UAPI_LINUX_WEIR_TRANSACTION_H */
