@@ -10,6 +10,7 @@ WARNINGS := -std=gnu11 -Wall -Wextra $(WERROR)
 # Asked for late, since a target may install these packages first.
 NL_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs jansson libzstd)
+PCRE_LIBS = $(shell $(PKG_CONFIG) --libs libpcre2-8)
 INI_LIBS = $(shell $(PKG_CONFIG) --libs inih)
 PACKAGE_INCLUDES = $(patsubst -I%,-isystem %,\
 	$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0 jansson libzstd inih))
@@ -34,5 +35,5 @@ endef
 define link
 $(call show,LD)
 @mkdir -p $(@D)
-$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) -Wl,--as-needed $1
+$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) -Wl,--as-needed $1 $(PCRE_LIBS)
 endef

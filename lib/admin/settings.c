@@ -52,7 +52,7 @@ int weir_settings_preset(struct weir_settings *settings, const char *preset)
 	if (!preset || settings->size < SETTINGS_SIZE_MIN)
 		return -EINVAL;
 	if (!strcmp(preset, "log")) {
-		flags = WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP;
+		flags = WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP | WEIR_TOPIC_LEVEL_PREFIX;
 		settings->when_full = WEIR_FULL_OVERWRITE;
 		settings->set |= WEIR_SET_EOF_IF_NEW;
 	} else if (!strcmp(preset, "ipc")) {

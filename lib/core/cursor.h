@@ -26,6 +26,8 @@ struct weir_slot {
 	uint64_t reached; /* in a group: the last poll in which the caller asked for it */
 };
 
+/* WEIR_TOPIC_* */
+uint32_t weir_slot_topic_flags(const struct weir_slot *slot);
 /* Parse the sender from the slot's batch. On a direct topic, no sender is attested. */
 void weir_slot_sender(const struct weir_slot *slot, struct weir_sender *sender);
 

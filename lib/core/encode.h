@@ -158,4 +158,18 @@ static __always_inline uint8_t *weir_encode(uint8_t *record, const struct weir_p
 	return record + weir_prepared_length(prepared);
 }
 
+/* @sender as the kernel takes it from a relay, with no record yet. It points to the cgroup. */
+static inline struct weir_relay weir_relay_of(const struct weir_sender *sender)
+{
+	struct weir_relay relay = { .pid = sender->pid, .uid = sender->uid, .gid = sender->gid };
+
+	if (sender->cgroup) {
+		relay.cgroup = (uintptr_t)sender->cgroup;
+		relay.cgroup_length = weir_min(sender->cgroup_length, WEIR_CGROUP_MAX);
+	}
+	if (sender->comm)
+		memcpy(relay.comm, sender->comm, weir_min(sender->comm_length, sizeof(relay.comm)));
+	return relay;
+}
+
 #endif /* WEIR_ENCODE_H */

@@ -32,6 +32,9 @@ int weir_mapping_move(struct weir_mappings *mappings, struct weir_mapping *mappi
 		      uint32_t cursor, const struct weir_extent *extent);
 /* Fault in the pages for @length bytes at @position, which must be within the segment. */
 void weir_mapping_prepare(struct weir_mapping *mapping, uint32_t position, uint32_t length);
+/* In remap.c: map @length @bytes of @mapping at *@again. -EOPNOTSUPP if they lie elsewhere. */
+int weir_mapping_repeat(const struct weir_mappings *mappings, const struct weir_mapping *mapping,
+			uint32_t cursor, const void *bytes, size_t length, void **again);
 void weir_mapping_release(struct weir_mappings *mappings, struct weir_mapping *mapping);
 void weir_mappings_clear(struct weir_mappings *mappings);
 

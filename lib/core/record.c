@@ -45,13 +45,18 @@ int weir_record_due(const struct weir_record *record, int64_t *due)
 	return 1;
 }
 
-void weir_slot_sender(const struct weir_slot *slot, struct weir_sender *sender)
+uint32_t weir_slot_topic_flags(const struct weir_slot *slot)
 {
 	/* A record from weir_get() has no handle, and its topic is not direct. */
 	const struct weir_handle *handle = slot->cursors->handle;
-	uint32_t flags = handle ? handle->topics[slot->record.topic].info.flags : 0;
 
-	weir_batch_sender(slot->batch, slot->batch_length, flags & WEIR_TOPIC_DIRECT, sender);
+	return handle ? handle->topics[slot->record.topic].info.flags : 0;
+}
+
+void weir_slot_sender(const struct weir_slot *slot, struct weir_sender *sender)
+{
+	weir_batch_sender(slot->batch, slot->batch_length,
+			  weir_slot_topic_flags(slot) & WEIR_TOPIC_DIRECT, sender);
 }
 
 const struct weir_sender *weir_record_sender(const struct weir_record *record)

@@ -62,18 +62,9 @@ int weir_stream_relay(int fd, const struct weir_message *message, const struct w
 	if (!record)
 		return -ENOMEM;
 	weir_encode(record, &prepared);
-	relay = (struct weir_relay){
-		.pid = sender->pid,
-		.uid = sender->uid,
-		.gid = sender->gid,
-		.length = weir_prepared_length(&prepared),
-		.record = (uintptr_t)record,
-		.cgroup = (uintptr_t)sender->cgroup,
-		.cgroup_length = sender->cgroup ? weir_min(sender->cgroup_length, WEIR_CGROUP_MAX) :
-						  0,
-	};
-	if (sender->comm)
-		memcpy(relay.comm, sender->comm, weir_min(sender->comm_length, sizeof(relay.comm)));
+	relay = weir_relay_of(sender);
+	relay.length = weir_prepared_length(&prepared);
+	relay.record = (uintptr_t)record;
 	error = weir_sys_ioctl(fd, WEIR_IOC_RELAY, &relay);
 	if (record != on_stack)
 		free(record);

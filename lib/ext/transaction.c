@@ -76,6 +76,23 @@ static int output_for(struct weir_transaction *transaction, const struct weir_pr
 	return (int)at;
 }
 
+/* Put the next @length bytes of @output in the present sender's name. */
+static int add_relayed(const struct weir_transaction *transaction, struct weir_output *output,
+		       uint32_t length)
+{
+	const struct weir_relay *sender = &transaction->senders[transaction->sender_count - 1];
+
+	/* Each sender has its own copy of a cgroup, so the address tells them apart. */
+	if (!output->relay_count ||
+	    output->relays[output->relay_count - 1].cgroup != sender->cgroup) {
+		if (weir_array_extend(&output->relays, output->relay_count, sizeof(*sender)))
+			return -ENOMEM;
+		output->relays[output->relay_count++] = *sender;
+	}
+	output->relays[output->relay_count - 1].length += length;
+	return 0;
+}
+
 /* The divert hook: keep a record in this process until the commit. */
 static int add_record(struct weir_producer *producer, const struct weir_prepared *prepared)
 {
@@ -102,6 +119,8 @@ static int add_record(struct weir_producer *producer, const struct weir_prepared
 		return at;
 
 	output = &transaction->outputs[at];
+	if (transaction->sender_count && add_relayed(transaction, output, length))
+		return -ENOMEM;
 	weir_encode(output->bytes + output->length, prepared);
 	output->length += length;
 	output->count++;
@@ -129,8 +148,13 @@ static void fail_commit(struct weir_producer *producer, int error)
 
 void weir_transaction_free(struct weir_transaction *transaction)
 {
-	for (uint32_t i = 0; i < transaction->output_count; i++)
+	for (uint32_t i = 0; i < transaction->output_count; i++) {
 		free(transaction->outputs[i].bytes);
+		free(transaction->outputs[i].relays);
+	}
+	for (uint32_t i = 0; i < transaction->sender_count; i++)
+		free((void *)(uintptr_t)transaction->senders[i].cgroup);
+	free(transaction->senders);
 	free(transaction->outputs);
 	weir_inputs_free(transaction);
 	free(transaction->offsets);
@@ -181,6 +205,28 @@ static int await_followers(struct weir_producer *producer, uint64_t deadline)
 	return 0;
 }
 
+/* Call the kernel, with the relays of all outputs in one array. */
+static int transact_relayed(struct weir_producer *producer, struct weir_transact *arguments)
+{
+	const struct weir_transaction *transaction = transaction_of(producer);
+	struct weir_relay *relays, *next;
+	int error;
+
+	for (uint32_t i = 0; i < transaction->output_count; i++)
+		arguments->nr_relays += transaction->outputs[i].relay_count;
+	relays = calloc(arguments->nr_relays, sizeof(*relays));
+	if (!relays)
+		return -ENOMEM;
+	next = relays;
+	for (uint32_t i = 0; i < transaction->output_count; i++)
+		next = mempcpy(next, transaction->outputs[i].relays,
+			       transaction->outputs[i].relay_count * sizeof(*relays));
+	arguments->relays = (uintptr_t)relays;
+	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_TRANSACT, arguments);
+	free(relays);
+	return error;
+}
+
 static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
 		    struct weir_claim *inputs, int timeout_ms)
 {
@@ -215,7 +261,10 @@ static int transact(struct weir_producer *producer, struct weir_parcel *parcels,
 			.length = transaction->outputs[i].length,
 			.records = (uintptr_t)transaction->outputs[i].bytes,
 		};
-	error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_TRANSACT, &arguments);
+	if (transaction->sender_count && transaction->output_count)
+		error = transact_relayed(producer, &arguments);
+	else
+		error = weir_sys_ioctl(producer->handle.fd, WEIR_IOC_TRANSACT, &arguments);
 	if (error)
 		return error;
 	progress->transactions = arguments.number;
@@ -340,6 +389,40 @@ int weir_transaction_coordinate(struct weir_producer *producer, int coordinator,
 		fail_commit(producer, error);
 	else
 		transaction->offsets[transaction->offset_count++] = claim;
+	return error;
+}
+
+static int add_sender(struct weir_transaction *transaction, const struct weir_sender *sender)
+{
+	struct weir_relay relay = weir_relay_of(sender);
+	char *cgroup;
+
+	if (weir_array_extend(&transaction->senders, transaction->sender_count, sizeof(relay)))
+		return -ENOMEM;
+	cgroup = malloc(relay.cgroup_length + 1);
+	if (!cgroup)
+		return -ENOMEM;
+	if (relay.cgroup_length)
+		memcpy(cgroup, sender->cgroup, relay.cgroup_length);
+	relay.cgroup = (uintptr_t)cgroup;
+	transaction->senders[transaction->sender_count++] = relay;
+	return 0;
+}
+
+int weir_transaction_relay(struct weir_producer *producer, const struct weir_sender *sender)
+{
+	int error = enter_open(producer);
+	struct weir_transaction *transaction;
+
+	if (error)
+		return error;
+	transaction = transaction_of(producer);
+	if (!sender || (transaction->output_count && !transaction->sender_count))
+		error = -EINVAL;
+	else
+		error = add_sender(transaction, sender);
+	if (error)
+		fail_commit(producer, error);
 	return error;
 }
 

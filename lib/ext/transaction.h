@@ -17,6 +17,8 @@ struct weir_output {
 	uint32_t topic;
 	uint32_t partition;
 	uint64_t next_offset; /* for receipts, once it is committed */
+	struct weir_relay *relays; /* in a transaction that relays: the senders of @bytes */
+	uint32_t relay_count;
 };
 
 /* The records that a transaction consumed from one partition, from @first to before @next. */
@@ -40,6 +42,9 @@ struct weir_transaction {
 	struct weir_input *inputs;
 	struct weir_receipt *receipts; /* only with a receipt callback */
 	struct weir_claim *offsets; /* coordinators' */
+	/* The senders that it has been given, which own their cgroups. The last is the present one. */
+	struct weir_relay *senders;
+	uint32_t sender_count;
 	uint64_t producer_id; /* of the open transaction that it includes, or 0 */
 	uint32_t epoch;
 	uint32_t offset_count;

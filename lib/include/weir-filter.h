@@ -2,7 +2,7 @@
 /*
  * libweir's filters: tag expressions such as "A || B", and a subset of SQL-92.
  * weir_filter_compile(3) describes both. A filter never changes once compiled, so
- * threads and consumers may share it. Matching copies and allocates nothing.
+ * threads and consumers may share it. Only LIKE, REGEXP and JSON strings with escapes allocate.
  */
 #ifndef WEIR_FILTER_H
 #define WEIR_FILTER_H
@@ -38,6 +38,8 @@ void weir_filter_free(struct weir_filter *filter);
 
 /* 1 if it passes, 0 if not. @record is one that a consumer has lent, not a copy. */
 int weir_filter_match(const struct weir_filter *filter, const struct weir_record *record);
+/* For the flags of such a copy: its topic has WEIR_TOPIC_LEVEL_PREFIX. */
+#define WEIR_LEVEL_PREFIX (1U << 24)
 /* The same for a record that the caller has kept or assembled, with its header_count @headers. */
 int weir_filter_match_copy(const struct weir_filter *filter, const struct weir_record *record,
 			   const struct weir_header *headers, const struct weir_sender *sender);
@@ -47,6 +49,14 @@ int weir_filter_match_copy(const struct weir_filter *filter, const struct weir_r
  */
 int weir_filter_match_message(const struct weir_filter *filter, const struct weir_message *message,
 			      const struct weir_sender *sender);
+
+/*
+ * Read the first field that @filter names, as in "json.user.id IS NULL", from a copy as above.
+ * Returns 1 and its text in *@text, which the caller frees; or 0 if it is NULL.
+ */
+int weir_filter_field(const struct weir_filter *filter, const struct weir_record *record,
+		      const struct weir_header *headers, const struct weir_sender *sender,
+		      char **text, size_t *length);
 
 /*
  * Step through the headers that @filter reads, from *@place = 0: 1 for each, and then 0. A

@@ -199,6 +199,8 @@ int weir_producer_reserve(struct weir_producer *producer, const struct weir_mess
 			  size_t length, void **value);
 int weir_producer_commit(struct weir_producer *producer, size_t length);
 int weir_producer_abort(struct weir_producer *producer);
+/* As weir_record_map(), for the value that is reserved in a direct topic, and writable. */
+int weir_producer_map(struct weir_producer *producer, void **value);
 
 /* Wait for all that was sent. Gives the error of a message that failed since the last flush. */
 int weir_producer_flush(struct weir_producer *producer, int timeout_ms);
@@ -325,6 +327,11 @@ int weir_record_header(const struct weir_record *record, size_t *place, struct w
 int weir_record_due(const struct weir_record *record, int64_t *due);
 /* Lasts as long as @record, or until the next call of this for the same consumer. */
 const struct weir_sender *weir_record_sender(const struct weir_record *record);
+/*
+ * Map a lent record's value once more, at an address that is the caller's until it calls munmap().
+ * The bytes last only as long as the record. -EOPNOTSUPP if it is not in the topic's own pages.
+ */
+int weir_record_map(const struct weir_record *record, void **value);
 
 struct weir_loss {
 	uint32_t cause; /* enum weir_loss_cause */
@@ -532,7 +539,7 @@ int weir_cursor_bounds(struct weir_cursor *cursor, struct weir_bounds *bounds);
 int weir_cursor_watch(struct weir_cursor *cursor, struct weir_bounds *bounds);
 /* 0 if the watch has surely seen no append, trim or alter. Otherwise 1, and the watch is over. */
 int weir_cursor_changed(struct weir_cursor *cursor);
-/* For a search by event time: how late the records from @offset on can be. */
+/* For a search by event time: how early and late the records from @offset on can be. */
 int weir_cursor_zone(struct weir_cursor *cursor, uint64_t offset, struct weir_zone *zone);
 
 /*
@@ -551,6 +558,11 @@ int weir_transaction_begin(struct weir_producer *producer);
  */
 int weir_transaction_consume(struct weir_producer *producer, struct weir_consumer *consumer,
 			     const struct weir_record *record);
+/*
+ * Put the sends that follow in the name of @sender, as weir_stream_relay() does. -EINVAL if the
+ * transaction has a send in its own name. Without CAP_SYS_ADMIN the commit gives -EPERM.
+ */
+int weir_transaction_relay(struct weir_producer *producer, const struct weir_sender *sender);
 /*
  * Have the commit raise a named producer's sequence to @sequence, with or without a message,
  * and replace its note with up to WEIR_NOTE_SIZE bytes. Other commits keep the note.

@@ -667,6 +667,25 @@ int weir_producer_commit(struct weir_producer *producer, size_t length)
 	return error;
 }
 
+int weir_producer_map(struct weir_producer *producer, void **value)
+{
+	const struct weir_prepared *prepared;
+	const struct weir_direct_partition *part;
+	int error = weir_producer_enter(producer);
+
+	if (error)
+		return error;
+	if (!producer->reservation.state || !value)
+		return -EINVAL;
+	if (producer->reservation.state != WEIR_RESERVED_CLAIMED)
+		return -EOPNOTSUPP;
+	prepared = &producer->reservation.prepared;
+	part = &producer->topics[prepared->topic].parts[prepared->partition];
+	return weir_mapping_repeat(&producer->direct.mappings, &part->mapping, part->cursor,
+				   producer->reservation.record + weir_prepared_value_at(prepared),
+				   prepared->value_length, value);
+}
+
 int weir_producer_abort(struct weir_producer *producer)
 {
 	struct weir_reservation *reservation;

@@ -14,7 +14,6 @@
 struct parser {
 	struct weir_scanner scanner;
 	struct weir_filter *filter;
-	uint32_t node_count;
 	unsigned int depth;
 	const char *expression;
 	struct weir_filter_error error;
@@ -53,11 +52,13 @@ static bool take(struct parser *parser, enum weir_token token)
 
 static int add_node(struct parser *parser, struct weir_node node)
 {
-	if (weir_array_extend(&parser->filter->nodes, parser->node_count, sizeof(node)))
+	if (weir_array_extend(&parser->filter->nodes, parser->filter->node_count, sizeof(node))) {
+		weir_pattern_free(&node.pattern);
 		return -ENOMEM;
+	}
 	node.sibling = WEIR_NO_NODE;
-	parser->filter->nodes[parser->node_count] = node;
-	return (int)parser->node_count++;
+	parser->filter->nodes[parser->filter->node_count] = node;
+	return (int)parser->filter->node_count++;
 }
 
 static int add_operand(struct parser *parser, const struct weir_operand *operand)
@@ -215,6 +216,51 @@ static int take_search(struct parser *parser, struct weir_node *node, enum weir_
 	return take_operand(parser, NULL);
 }
 
+/* These are keywords only where an operator belongs, so that a header may have such a name. */
+static bool take_word(struct parser *parser, const char *word)
+{
+	const struct weir_scanner *scanner = &parser->scanner;
+
+	return weir_is_word(scanner->start, scanner->rest - scanner->start, word) &&
+	       take(parser, WEIR_TOKEN_OPERAND);
+}
+
+/* Where byte @index of the text that is quoted at @quote was written. */
+static const char *place_in_quotes(const char *quote, size_t index)
+{
+	for (quote++; index--; quote++)
+		quote += *quote == '\'';
+	return quote;
+}
+
+static int take_pattern(struct parser *parser, struct weir_node *node, bool like)
+{
+	const struct weir_value *escape = &parser->scanner.operand.value;
+	const struct weir_value text = parser->scanner.operand.value;
+	const char *quote = parser->scanner.start, *problem;
+	int error, escape_byte = -1;
+	size_t at;
+
+	if (parser->filter->operands[node->first].value.type != WEIR_TYPE_TEXT)
+		return refuse(parser, "only text can be searched");
+	if (!is_at_literal(parser, WEIR_TYPE_TEXT))
+		return refuse(parser, "expected a pattern in single quotes");
+	weir_scan(&parser->scanner);
+	if (like && take_word(parser, "escape")) {
+		if (!is_at_literal(parser, WEIR_TYPE_TEXT) || escape->length != 1)
+			return refuse(parser, "expected one ASCII character in single quotes");
+		escape_byte = (uint8_t)*escape->text;
+		weir_scan(&parser->scanner);
+	}
+	node->test = WEIR_TEST_PATTERN;
+	if (like)
+		error = weir_pattern_like(&node->pattern, text.text, text.length, escape_byte,
+					  &problem, &at);
+	else
+		error = weir_pattern_regexp(&node->pattern, text.text, text.length, &problem, &at);
+	return error == -EINVAL ? refuse_at(parser, place_in_quotes(quote, at), problem) : error;
+}
+
 /* What follows a condition's first operand. */
 static int take_test(struct parser *parser, struct weir_node *node)
 {
@@ -236,8 +282,14 @@ static int take_test(struct parser *parser, struct weir_node *node)
 		return take_search(parser, node, WEIR_TEST_STARTS_WITH);
 	if (scanner->token == WEIR_TOKEN_ENDSWITH)
 		return take_search(parser, node, WEIR_TEST_ENDS_WITH);
+	if (take_word(parser, "like"))
+		return take_pattern(parser, node, true);
+	if (take_word(parser, "regexp"))
+		return take_pattern(parser, node, false);
 	if (node->negated)
-		return refuse(parser, "expected BETWEEN, IN, CONTAINS, STARTSWITH or ENDSWITH");
+		return refuse(
+			parser,
+			"expected BETWEEN, IN, LIKE, REGEXP, CONTAINS, STARTSWITH or ENDSWITH");
 	if (parser->filter->operands[node->first].value.type != WEIR_TYPE_BOOLEAN)
 		return refuse(parser, "expected an operator, such as =, <, IN, IS or CONTAINS");
 	node->count = 1;
@@ -451,6 +503,8 @@ void weir_filter_free(struct weir_filter *filter)
 {
 	if (!filter)
 		return;
+	for (uint32_t i = 0; i < filter->node_count; i++)
+		weir_pattern_free(&filter->nodes[i].pattern);
 	free(filter->nodes);
 	free(filter->operands);
 	free(filter);

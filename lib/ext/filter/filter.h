@@ -4,6 +4,7 @@
 #define WEIR_FILTER_TREE_H
 
 #include "decimal.h"
+#include "pattern.h"
 #include "weir-filter.h"
 
 enum weir_type {
@@ -25,6 +26,7 @@ struct weir_value {
 enum weir_field {
 	WEIR_FIELD_LITERAL,
 	WEIR_FIELD_HEADER,
+	WEIR_FIELD_JSON,
 	WEIR_FIELD_KEY,
 	WEIR_FIELD_VALUE,
 	WEIR_FIELD_SIZE,
@@ -45,7 +47,8 @@ enum weir_field {
 struct weir_operand {
 	enum weir_field field;
 	/*
-	 * For a literal, its value. For a field, only the type. For a header, the text is its name.
+	 * For a literal, its value. For a field, only the type. For a header, the text is its name,
+	 * and for a field of JSON its path: see weir_json_find().
 	 */
 	struct weir_value value;
 };
@@ -66,6 +69,7 @@ enum weir_test {
 	WEIR_TEST_CONTAINS,
 	WEIR_TEST_STARTS_WITH,
 	WEIR_TEST_ENDS_WITH,
+	WEIR_TEST_PATTERN, /* with no further operand */
 };
 
 #define WEIR_NO_NODE UINT32_MAX
@@ -78,6 +82,7 @@ struct weir_node {
 	uint32_t first;
 	uint32_t count;
 	uint32_t sibling;
+	struct weir_pattern pattern;
 };
 
 struct weir_filter {
@@ -85,6 +90,7 @@ struct weir_filter {
 	uint32_t sql;
 	struct weir_node *nodes;
 	struct weir_operand *operands;
+	uint32_t node_count;
 	uint32_t operand_count;
 	/* Both expressions as one text, by which a group knows its filter. */
 	char name[224];

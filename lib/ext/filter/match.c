@@ -3,11 +3,15 @@
  * Running a filter. A direct producer may change the record's bytes meanwhile, which can make the
  * answer wrong but cannot make the match unsafe.
  */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include <weir/sender.h>
 #include <weir/severity.h>
 
 #include "core/encode.h"
 #include "core/cursor.h"
+#include "json_field.h"
 #include "scan.h"
 
 /* In this order, AND is the least and OR the greatest. */
@@ -17,6 +21,12 @@ enum truth {
 	YES,
 };
 
+/* Bytes that last until a condition has been tested. */
+struct scratch {
+	struct scratch *next;
+	char bytes[];
+};
+
 /* What is being matched: a lent record, a message, or a copy, whose headers are in @message. */
 struct subject {
 	const struct weir_filter *filter;
@@ -24,7 +34,48 @@ struct subject {
 	const struct weir_message *message;
 	const struct weir_sender *sender; /* a record's is parsed when it is first wanted */
 	struct weir_sender parsed;
+	struct scratch *scratch;
 };
+
+static char *add_scratch(struct subject *subject, size_t size)
+{
+	struct scratch *scratch = malloc(sizeof(*scratch) + size);
+
+	if (!scratch)
+		return NULL;
+	scratch->next = subject->scratch;
+	subject->scratch = scratch;
+	return scratch->bytes;
+}
+
+static void free_scratch(struct subject *subject)
+{
+	while (subject->scratch) {
+		struct scratch *next = subject->scratch->next;
+
+		free(subject->scratch);
+		subject->scratch = next;
+	}
+}
+
+/* WEIR_TOPIC_*, as far as they are known. */
+static uint32_t topic_flags(const struct subject *subject)
+{
+	if (!subject->message)
+		return weir_slot_topic_flags((const struct weir_slot *)subject->record);
+	return subject->record && (subject->record->flags & WEIR_LEVEL_PREFIX) ?
+		       WEIR_TOPIC_LEVEL_PREFIX :
+		       0;
+}
+
+/* The length of a "<3>" that gives the value's severity, or 0. */
+static size_t prefix_length(const struct subject *subject)
+{
+	const struct weir_record *record = subject->record;
+	size_t length = record ? weir_level_prefix(record->value, record->value_length) : 0;
+
+	return length && (topic_flags(subject) & WEIR_TOPIC_LEVEL_PREFIX) ? length : 0;
+}
 
 static void set_text(struct weir_value *value, const void *text, size_t length)
 {
@@ -60,6 +111,35 @@ static void load_header(const struct subject *subject, const struct weir_value *
 		if (header.name_length == name->length &&
 		    (!name->length || !memcmp(header.name, name->text, name->length)))
 			set_text(value, header.value, header.value_length);
+	if (value->type == WEIR_TYPE_NULL && name->length == strlen(WEIR_HEADER_SEVERITY) &&
+	    !memcmp(name->text, WEIR_HEADER_SEVERITY, name->length)) {
+		size_t prefix = prefix_length(subject);
+
+		if (prefix)
+			set_text(value, (const char *)subject->record->value + prefix - 2, 1);
+	}
+}
+
+/* A number or a boolean is text too, which is read as what it is compared with. */
+static void load_json(struct subject *subject, const struct weir_value *path,
+		      struct weir_value *value)
+{
+	const struct weir_record *record = subject->record;
+	const char *text = record ? record->value : subject->message->value;
+	size_t length = record ? record->value_length : subject->message->value_length;
+	size_t skip = prefix_length(subject);
+	struct weir_json_field field;
+	char *plain;
+
+	if (!text)
+		return;
+	field = weir_json_find(text + skip, length - skip, path->text, path->length);
+	if (!field.text || !field.escaped) {
+		set_text(value, field.text, field.length);
+		return;
+	}
+	plain = add_scratch(subject, field.length);
+	set_text(value, plain, plain ? weir_json_unescape(plain, field) : 0);
 }
 
 static void load_of_record(const struct weir_record *record, enum weir_field field,
@@ -142,6 +222,8 @@ static const struct weir_value *load(struct subject *subject, const struct weir_
 	room->severity = operand->value.severity;
 	if (operand->field == WEIR_FIELD_HEADER)
 		load_header(subject, &operand->value, room);
+	else if (operand->field == WEIR_FIELD_JSON)
+		load_json(subject, &operand->value, room);
 	else if (operand->field >= WEIR_FIELD_PID)
 		load_of_sender(sender_of(subject), operand->field, room);
 	else if (subject->record)
@@ -232,6 +314,26 @@ static enum truth search(enum weir_test test, const struct weir_value *text,
 	return truth_of(!memcmp(text->text + skip, part->text, part->length));
 }
 
+static enum truth match_pattern(struct subject *subject, const struct weir_pattern *pattern,
+				const struct weir_value *value)
+{
+	const char *text = value->text;
+	int result;
+
+	if (value->type == WEIR_TYPE_NULL)
+		return UNKNOWN;
+	/* PCRE2 trusts the UTF-8 that it has checked, so that must not change. */
+	if (topic_flags(subject) & WEIR_TOPIC_DIRECT) {
+		char *copy = add_scratch(subject, value->length);
+
+		if (!copy)
+			return UNKNOWN;
+		text = memcpy(copy, text, value->length);
+	}
+	result = pattern->match(pattern, text, value->length);
+	return result < 0 ? UNKNOWN : truth_of(result);
+}
+
 /* Not inlined, so that its values are on the stack once, and not for each level of nesting. */
 static __attribute__((noinline)) enum truth test_condition(struct subject *subject,
 							   const struct weir_node *node)
@@ -252,6 +354,8 @@ static __attribute__((noinline)) enum truth test_condition(struct subject *subje
 				compare(subject, left, WEIR_LESS | WEIR_EQUAL, operands + 2));
 	case WEIR_TEST_IS_NULL:
 		return truth_of(left->type == WEIR_TYPE_NULL);
+	case WEIR_TEST_PATTERN:
+		return match_pattern(subject, &node->pattern, left);
 	default:
 		return search(node->test, left, &operands[1].value);
 	}
@@ -276,6 +380,7 @@ static enum truth evaluate(struct subject *subject, uint32_t index)
 		}
 	} else {
 		truth = test_condition(subject, node);
+		free_scratch(subject);
 	}
 	return node->negated ? YES - truth : truth;
 }
@@ -304,6 +409,45 @@ int weir_filter_match_copy(const struct weir_filter *filter, const struct weir_r
 		return -EINVAL;
 	message.header_count = record->header_count;
 	return passes(&subject, filter->tags) && passes(&subject, filter->sql);
+}
+
+/* Every number of a record is whole. */
+static int spell(const struct weir_value *value, char **text, size_t *length)
+{
+	const struct weir_decimal *number = &value->number;
+	FILE *out = open_memstream(text, length);
+
+	if (!out)
+		return -ENOMEM;
+	if (value->type == WEIR_TYPE_TEXT)
+		(void)fwrite(value->text, 1, value->length, out);
+	else if (value->type == WEIR_TYPE_BOOLEAN)
+		(void)fputs(value->truth ? "true" : "false", out);
+	else if (number->sign <= 0)
+		(void)fputc(number->sign ? '-' : '0', out);
+	for (int i = 0; value->type == WEIR_TYPE_NUMBER && i < number->exponent; i++)
+		(void)fputc(i < (int)number->count ? number->digits[i] : '0', out);
+	return fclose(out) ? -ENOMEM : 1;
+}
+
+int weir_filter_field(const struct weir_filter *filter, const struct weir_record *record,
+		      const struct weir_header *headers, const struct weir_sender *sender,
+		      char **text, size_t *length)
+{
+	struct weir_message message = { .headers = headers };
+	struct subject subject = { filter, record, &message, .sender = sender };
+	struct weir_value value;
+	int result;
+
+	if (!filter || !record || !sender || (record->header_count && !headers) || !text ||
+	    !length || !filter->operand_count || filter->operands->field == WEIR_FIELD_LITERAL)
+		return -EINVAL;
+	message.header_count = record->header_count;
+	load(&subject, filter->operands, &value);
+	*text = NULL;
+	result = value.type == WEIR_TYPE_NULL ? 0 : spell(&value, text, length);
+	free_scratch(&subject);
+	return result;
 }
 
 int weir_filter_header(const struct weir_filter *filter, size_t *place, struct weir_header *header)

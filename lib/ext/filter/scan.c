@@ -3,6 +3,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define HEADER_PREFIX "header."
+#define JSON_PREFIX "json."
 #define SENDER_PREFIX "sender."
 
 /* Longer ones first. */
@@ -166,6 +167,30 @@ static enum weir_token name_header(struct weir_scanner *scanner, const char *nam
 	return WEIR_TOKEN_OPERAND;
 }
 
+/* Keys or indexes, with a dot before each. An odd key is in double quotes. */
+static enum weir_token scan_json_path(struct weir_scanner *scanner)
+{
+	const char *path = scanner->strings;
+
+	scanner->rest = scanner->start + strlen(JSON_PREFIX) - 1;
+	while (*scanner->rest == '.') {
+		const char *key = ++scanner->rest;
+
+		if (*key == '"' && scan_quoted(scanner, WEIR_FIELD_JSON) == WEIR_TOKEN_BAD)
+			return WEIR_TOKEN_BAD;
+		while (*key != '"' && *scanner->rest != '.' && continues_name(*scanner->rest))
+			*scanner->strings++ = *scanner->rest++;
+		if (scanner->rest == key)
+			return bad_token(scanner,
+					 "a key or an index must follow each dot of 'json.'");
+		*scanner->strings++ = '\0';
+	}
+	scanner->operand.field = WEIR_FIELD_JSON;
+	scanner->operand.value = (struct weir_value){ WEIR_TYPE_TEXT, .text = path,
+						      .length = scanner->strings - path };
+	return WEIR_TOKEN_OPERAND;
+}
+
 static enum weir_token scan_word(struct weir_scanner *scanner)
 {
 	struct weir_operand *operand = &scanner->operand;
@@ -193,6 +218,8 @@ static enum weir_token scan_word(struct weir_scanner *scanner)
 		operand->value.type = builtin->type;
 		return WEIR_TOKEN_OPERAND;
 	}
+	if (has_prefix(word, length, JSON_PREFIX))
+		return scan_json_path(scanner);
 	if (has_prefix(word, length, SENDER_PREFIX))
 		return bad_token(scanner, "a sender has pid, uid, gid, comm, cgroup and attested");
 	if (!has_prefix(word, length, HEADER_PREFIX))
