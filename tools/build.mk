@@ -11,8 +11,27 @@ BENCHMARKS := $(BENCH_OBJECTS:build/obj/tools/%.o=build/%)
 EXAMPLES := $(patsubst tools/%.c,build/%,$(wildcard tools/examples/*.c))
 PROGRAMS := $(if $(COMMAND_OBJECTS),build/bin/weir) $(BENCHMARKS) $(EXAMPLES)
 
+COMMAND_LIBS = $(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) -lresolv -ldl -lm
+
 build/bin/weir: $(COMMAND_OBJECTS) $(ARCHIVES)
-	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(INI_LIBS) -lresolv -ldl -lm)
+	$(call link,$(COMMAND_LIBS))
+
+# These two are programs of their own, and take from an archive what they need of the command.
+COLLECT_OBJECTS := $(call objects,tools/collect)
+SHIP_OBJECTS := $(call objects,tools/ship)
+PROGRAMS += build/bin/weir-collect build/bin/weir-ship
+
+build/obj/tools/command.a: $(filter-out build/obj/tools/weir/cmd/% %/main.o,$(COMMAND_OBJECTS))
+	$(call show,AR)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+build/bin/weir-collect: $(COLLECT_OBJECTS) build/obj/tools/command.a $(ARCHIVES)
+	$(call link,$(shell $(PKG_CONFIG) --libs libsystemd) $(COMMAND_LIBS))
+
+build/bin/weir-ship: $(SHIP_OBJECTS) build/obj/tools/command.a $(ARCHIVES)
+	$(call link,$(shell $(PKG_CONFIG) --libs libcurl zlib) $(COMMAND_LIBS))
+
+-include $(COLLECT_OBJECTS:.o=.d) $(SHIP_OBJECTS:.o=.d)
 
 # The mirror is built only where librdkafka is installed.
 MIRROR_OBJECTS := $(call objects,tools/mirror) $(call objects,tools/mirror/*)

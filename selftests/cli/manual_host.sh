@@ -9,7 +9,7 @@
 
 # options COMMAND...: the long options that begin a line of its help.
 options() {
-	"$@" --help | sed -n -E 's/^ {2,6}(-., )?(--[][a-z0-9-]+).*/\2/p' |
+	"$@" --help | sed -n -E 's/^ {2,6}(-., )?(--(\[no-\])?[a-z0-9-]+).*/\2/p' |
 		sed -E 's/^--\[no-\](.*)/--\1\n--no-\1/'
 }
 
@@ -93,6 +93,7 @@ test_the_versions_agree() {
 	version=$(sed -n 's/^VERSION := //p' Makefile)
 	same "weir $version" "$(weir --version)"
 	has "$(head -n 1 debian/changelog)" "($version)"
+	holds lib/python/pyproject.toml "version = \"$version\""
 	holds kmod/main.c "MODULE_VERSION(\"$version\")"
 }
 

@@ -378,8 +378,6 @@ test_topics_that_go_and_come_back() {
 	weir stop
 	syslog-peer glibc 30 1
 	eventually is_polling $relay
-	eventually rmmod weir
-	insmod "$WEIR_KO"
 	weir start
 	send back
 	eventually accounted fickle 51

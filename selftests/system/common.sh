@@ -4,12 +4,12 @@
 # shellcheck source=selftests/common/tap.sh
 . /opt/test/tap.sh
 
-# guide HEADING: run the sh blocks of that section of the installed operator's guide.
+# guide HEADING [PAGE]: run the sh blocks of that section of an installed guide, or the operator's.
 guide() {
 	local commands
 
 	commands=$(awk -v heading="## $1" '/^## / { here = $0 == heading } /^```$/ { inside = 0 }
-		here && inside; /^```sh$/ { inside = 1 }' /usr/share/doc/weir/docs/guide/operating.md)
+		here && inside; /^```sh$/ { inside = 1 }' "/usr/share/doc/weir/docs/guide/${2:-operating}.md")
 	[[ $commands ]]
 	bash -ex -o pipefail -c "$commands"
 }
@@ -48,6 +48,30 @@ request() {
 # served WORD: nginx logged each of them once. Its workers log after they answer, so in any order.
 served() {
 	[[ $(lines svc.nginx nginx.service | grep -o "$1=[0-9]*" | sort -V) == "$(seq -f "$1=%g" 20)" ]]
+}
+
+# traffic WORD: 20 lines for nginx's log file, and 20 for the journal.
+traffic() {
+	request "$1"
+	seq -f "<3>$1 %g" 20 | systemd-cat -t traffic
+}
+
+# numbers WORD: which of traffic's lines the input has, in order.
+numbers() {
+	grep -o -E "(\?$1=|^$1 )[0-9]+" | sed 's/^?//' | sort -V
+}
+
+# accounts_for WORD...: each of traffic's lines is stored once, and was received at least once.
+accounts_for() {
+	local word stored received expected
+
+	stored=$(weir logs journal web -o cat)
+	received=$(jq -r .body /var/tmp/received) || return
+	for word; do
+		expected=$(printf '%s\n' "$word "{1..20} "$word="{1..20} | sort -V)
+		[[ $(numbers "$word" <<<"$stored") == "$expected" &&
+			$(numbers "$word" <<<"$received" | uniq) == "$expected" ]] || return
+	done
 }
 
 # kcat_as USER ARGUMENT...

@@ -82,3 +82,17 @@ debian_mirror() {
 	# shellcheck disable=SC2016
 	apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
 }
+
+# python_packages REQUIREMENT...: install them into the cache, once, and print their directory.
+python_packages() {
+	local dir
+
+	dir=$cache/python-$(cksum <<<"$* $(/usr/bin/python3 -V)" | cut -d ' ' -f 1)
+	lock 9 "$dir.lock"
+	if [[ ! -e $dir/ready ]]; then
+		"$top/selftests/install-packages" python
+		/usr/bin/python3 -m pip -q install --root-user-action ignore --upgrade --target "$dir" "$@" >&2
+		touch "$dir/ready"
+	fi
+	echo "$dir"
+}

@@ -112,6 +112,8 @@ static int start_reading(struct sources *sources, struct source *source)
 		sources->count--;
 		return EXIT_SUCCESS;
 	}
+	if (result == -EACCES && sources->quiet && !source->named)
+		return EXIT_SUCCESS;
 	if (result < 0) {
 		explain_join(source->name, sources->options.group, result, "consume");
 		return has_partition ? EXIT_FAILURE : unavailable;
@@ -202,6 +204,14 @@ static int add_source(struct sources *sources, const char *topic, bool named)
 	return start_reading(sources, &sources->all[sources->count - 1]);
 }
 
+static bool matches_glob(const struct sources *sources, const char *glob, const char *name)
+{
+	if (sources->logs_only && !strstr(glob, INTERNAL_TOPIC_MARK) &&
+	    strstr(name, INTERNAL_TOPIC_MARK))
+		return false;
+	return !fnmatch(glob, name, 0) && !(sources->except && !strcmp(name, sources->except));
+}
+
 static int add_matches(struct sources *sources, const char *glob)
 {
 	int status = EXIT_SUCCESS, matches = 0;
@@ -210,7 +220,7 @@ static int add_matches(struct sources *sources, const char *glob)
 
 	for (int i = 0; i < count; i++) {
 		if (!status && entries[i]->d_type != DT_DIR &&
-		    !fnmatch(glob, entries[i]->d_name, 0)) {
+		    matches_glob(sources, glob, entries[i]->d_name)) {
 			status = add_source(sources, entries[i]->d_name, false);
 			matches++;
 		}
@@ -230,7 +240,8 @@ static int add_matches(struct sources *sources, const char *glob)
 		return explain_node(glob, -ENOENT, "consume");
 	if (!sources->follow)
 		return fail("no topic matches '%s'; see 'weir list'", glob);
-	note("no topic matches '%s' yet; waiting for one", glob);
+	if (!sources->quiet)
+		note("no topic matches '%s' yet; waiting for one", glob);
 	return EXIT_SUCCESS;
 }
 
@@ -316,6 +327,8 @@ bool sources_have_backlog(const struct sources *sources)
 
 int sources_close(struct sources *sources)
 {
+	int status = sources->incomplete && sources->options.group ? EXIT_FAILURE : EXIT_SUCCESS;
+
 	if (sources->consumer)
 		weir_consumer_close(sources->consumer);
 	for (size_t i = 0; i < sources->count; i++) {
@@ -326,5 +339,6 @@ int sources_close(struct sources *sources)
 	while (sources->missed_count)
 		free(sources->missed[--sources->missed_count]);
 	free(sources->missed);
-	return sources->incomplete && sources->options.group ? EXIT_FAILURE : EXIT_SUCCESS;
+	memset(&sources->consumer, 0, sizeof(*sources) - offsetof(struct sources, consumer));
+	return status;
 }

@@ -7,6 +7,8 @@
 
 #include "util.h"
 
+#define INTERNAL_TOPIC_MARK "__weir_"
+
 struct source {
 	char *name;
 	char *path;
@@ -18,11 +20,16 @@ struct source {
 	bool named;
 };
 
-/* Set the first three and zero the rest. */
+/* Set the fields before the gap, and zero the rest. */
 struct sources {
 	char **patterns;
 	struct weir_consumer_options options;
 	bool follow;
+	/* A glob passes over the topics that weir's own programs keep, and over @except. */
+	bool logs_only;
+	const char *except;
+	/* It does not mention the topics that the user may not read, or that there is none yet. */
+	bool quiet;
 
 	/* NULL while there is no topic to read. */
 	struct weir_consumer *consumer;
@@ -46,7 +53,10 @@ int sources_rescan(struct sources *sources);
 int sources_drop_deleted(struct sources *sources);
 /* Whether any partition that is being read has records beyond the consumer's position. */
 bool sources_have_backlog(const struct sources *sources);
-/* Returns an exit status: a failure if a glob left out a topic that a group was to get. */
+/*
+ * Returns an exit status: a failure if a glob left out a topic that a group was to get. It may then
+ * be opened again.
+ */
 int sources_close(struct sources *sources);
 
 #endif /* WEIR_COMMON_SOURCES_H */

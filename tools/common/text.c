@@ -110,14 +110,44 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069);
 }
 
+bool is_utf8(const void *bytes, size_t length)
+{
+	const uint8_t *at = bytes, *end = at + length;
+	uint32_t code;
+
+	for (size_t step; at < end; at += step) {
+		step = *at < 0x80 ? 1 : decode_utf8(at, end - at, &code);
+		if (!step)
+			return false;
+	}
+	return true;
+}
+
+/* Print the printable ASCII that @bytes starts with, or some of it. Returns how much. */
+static size_t put_plain(FILE *out, const uint8_t *bytes, size_t left)
+{
+	uint8_t copy[256];
+	size_t length = 0, most = left < sizeof(copy) ? left : sizeof(copy);
+
+	memcpy(copy, bytes, most);
+	while (length < most && (uint8_t)(copy[length] - ' ') < 0x7f - ' ')
+		length++;
+	return fwrite_unlocked(copy, 1, length, out) ? length : 0;
+}
+
 static void escape(FILE *out, const uint8_t *bytes, size_t left, bool as_json)
 {
 	while (left) {
 		/* A copy: on a direct topic, a producer could change the bytes once checked. */
 		uint8_t character[4];
-		size_t length = left < sizeof(character) ? left : sizeof(character);
+		size_t length = *bytes < 0x7f && *bytes >= ' ' ? put_plain(out, bytes, left) : 0;
 		uint32_t code;
 
+		bytes += length;
+		left -= length;
+		if (length)
+			continue;
+		length = left < sizeof(character) ? left : sizeof(character);
 		memcpy(character, bytes, length);
 		length = decode_utf8(character, length, &code);
 		if (length && !is_control(code))

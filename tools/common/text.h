@@ -31,6 +31,7 @@ struct words seconds_words(uint64_t ms);
 /* RFC 3339, in UTC, to the nanosecond. */
 struct words time_words(int64_t ns);
 
+bool is_utf8(const void *bytes, size_t length);
 /* Spells out whatever could drive a terminal. Tabs stay. */
 void put_escaped(FILE *out, const void *bytes, size_t length);
 /* The same for JSON text, with \u escapes. */

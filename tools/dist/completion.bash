@@ -36,6 +36,15 @@ _weir_groups() {
 	_weir_offer_lines < <("$program" groups 2>/dev/null | tail -n +2)
 }
 
+# _weir_logged FIELD: its values in the latest lines. A sender chooses them, so odd ones are left out.
+_weir_logged() {
+	local name
+
+	while read -r _ name; do
+		[[ ! $name =~ ^[[:alnum:]_][[:alnum:]_.:@-]*$ ]] || _weir_offer "$name"
+	done < <("$program" logs -n 20000 --count-by "$1" 2>/dev/null)
+}
+
 # _weir_paths -f|-d
 _weir_paths() {
 	compopt -o filenames 2>/dev/null
@@ -55,11 +64,30 @@ _weir_read_options() {
 	done < <("$program" "$command" --help 2>/dev/null)
 }
 
+# Its short options are journalctl's, and so differ from those of the other commands.
+_weir_logs_value() {
+	case $1 in
+	-u | --unit) _weir_logged unit ;;
+	-t | --identifier) _weir_logged application ;;
+	-p | --priority) _weir_offer emerg alert crit err warning notice info debug ;;
+	-o | --output) _weir_offer short cat json ;;
+	-S | --since | -U | --until) _weir_offer today yesterday now ;;
+	--count-by) _weir_offer unit application severity topic uid comm path ;;
+	--color) _weir_offer auto always never ;;
+	esac
+}
+
 _weir_value() {
+	case $command:$1 in
+	logs:*) _weir_logs_value "$1" && return ;;
+	collect:--state) _weir_topics && return ;;
+	esac
 	case $1 in
 	-g | --group | --hold-for | --follower) _weir_groups ;;
-	--dead-letter) _weir_topics ;;
-	-F | --file | --socket) _weir_paths -f ;;
+	--dead-letter | --refused) _weir_topics ;;
+	-F | --file | --socket | --ca | --cert | --key) _weir_paths -f ;;
+	-D | --directory) _weir_paths -d ;;
+	--multiline) _weir_offer indent ;;
 	--allow) [[ $command != serve ]] || _weir_offer_lines < <(compgen -u) ;;
 	--user | --owner | --anonymous) _weir_offer_lines < <(compgen -u) ;;
 	--acks) _weir_offer none appended synced replicated ;;
@@ -84,8 +112,9 @@ _weir_operand() {
 	quota:0) _weir_offer_lines < <(compgen -u) ;;
 	groups:0 | reset:0) _weir_groups ;;
 	alter:0 | bench:0 | describe:0 | get:0 | jobs:0 | produce:0 | reset:1 | run:0 | syslog:0 | trim:0 | work:0) _weir_topics ;;
-	compact:* | consume:* | delete:* | events:* | metrics:* | top:*) _weir_topics ;;
-	apply:* | produce:*) _weir_paths -f ;;
+	collect:0) _weir_offer file journal ;;
+	collect:1 | compact:* | consume:* | delete:* | events:* | logs:* | metrics:* | ship:* | top:*) _weir_topics ;;
+	apply:* | collect:* | produce:*) _weir_paths -f ;;
 	dump:0 | salvage:[01] | start:0 | verify:0) _weir_paths -d ;;
 	esac
 }
@@ -103,13 +132,13 @@ _weir() {
 	_weir_read_options
 	for ((i = 2; i < COMP_CWORD; i++)); do
 		word=${COMP_WORDS[i]}
-		if [[ $word == -- && $command =~ ^(run|work)$ ]]; then
+		if [[ $word == -- && $command =~ ^(run|ship|work)$ ]]; then
 			if ((i + 1 == COMP_CWORD)); then _weir_paths -c; else _weir_paths -f; fi
 			return 0
 		elif [[ $word == [=:] ]]; then
 			# The shell splits words at these, so what follows belongs to what came before.
 			option=${option:-$word}
-		elif [[ $option ]]; then
+		elif [[ $option && ! ($command == logs && $option == -n && $word == -*) ]]; then
 			option=''
 		elif [[ $word == -* ]]; then
 			option=${takes_value[$word]:+$word}

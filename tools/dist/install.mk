@@ -14,7 +14,7 @@ MODPROBEDIR ?= $(PREFIX)/lib/modprobe.d
 SOURCEDIR ?= $(PREFIX)/src/weir-$(VERSION)
 VMDIR = $(DATADIR)/weir-vm
 
-COMMANDS := build/bin/weir build/bin/weir-serve $(MIRROR)
+COMMANDS := $(addprefix build/bin/,weir weir-collect weir-ship weir-serve) $(MIRROR)
 MODULE_SOURCE := Kbuild $(wildcard kmod/*.c kmod/*/* include/weir/*.h) $(UAPI_HEADERS)
 VM_SCRIPTS := install-packages $(addprefix vm/,build-module common.sh debug.config fill-chroot \
 	init kernel machine.sh run session tunnel.c)

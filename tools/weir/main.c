@@ -3,9 +3,10 @@
  * weir(1): the table of commands. Each folder calls only those in the rows below its own.
  *
  *   cmd/       a file for each command: its options, its help and its main loop
- *   apply/ bench/ consume/ doctor/ produce/ syslog/ top/ work/
+ *   apply/ bench/ consume/ doctor/ logs/ produce/ syslog/ top/ work/
  *              the parts of the command of that name
  *   offline/   reading and rewriting a store's files, for dump, verify and salvage
+ *   search/    reading lines from either end of several topics, and following them
  *   admin/     topics, their settings and their status, over netlink
  *   filter/    --tag and --where, and warnings about what they left out
  *   record/    records as text and as JSON, and lines that were split into pieces
@@ -41,8 +42,11 @@ static const struct command *const commands[] = {
 	&dump_command,
 	&verify_command,
 	&salvage_command,
+	&logs_command,
 	&run_command,
 	&syslog_command,
+	&collect_command,
+	&ship_command,
 	&apply_command,
 	&top_command,
 	&metrics_command,

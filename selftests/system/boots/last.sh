@@ -41,10 +41,33 @@ test_5_the_gateway_is_back_and_its_group_goes_on() {
 	same shipped "$(kcat_as alice -G shop -X auto.offset.reset=earliest -q -c 1 orders)"
 }
 
-test_6_a_restart_reloads_the_module_under_its_users() {
+test_6_services_outlive_a_restart() {
+	local before
+
+	before=$(systemctl show -P MainPID nginx billing)
+	weir stop
+	request stopped
+	weir start
+	eventually served stopped
+	systemctl restart weir
+	eventually is_settled
+	same "$before" "$(systemctl show -P MainPID nginx billing)"
+	request restarted
+	eventually served restarted
+	systemd-run -p Type=oneshot -p User=www-data -p StandardOutput=file:/dev/weir/svc.nginx \
+		sh -c 'echo "<3>opened again" >/dev/stderr'
+	same 'opened again' "$(weir logs svc.nginx -p err -o cat)"
+}
+
+test_6_the_module_is_replaced_once_they_have_stopped() {
 	local parameter=/sys/module/weir/parameters/user_names
 
 	echo 77 >$parameter
+	# What doctor sees after an upgrade.
+	echo 0.0.9 >"$scratch/version"
+	mount --bind "$scratch/version" /sys/module/weir/version
+	has "$(weir doctor 2>&1)" 'the loaded module is version 0.0.9' nginx.service billing.service
+	umount /sys/module/weir/version
 	guide Upgrading
 	eventually is_settled
 	[[ $(<$parameter) != 77 ]]
@@ -58,11 +81,12 @@ test_6_a_restart_reloads_the_module_under_its_users() {
 
 test_7_purging_the_packages_keeps_the_data() {
 	cp /usr/bin/weir "$scratch/"
+	systemctl stop nginx billing
 	dpkg --purge weir-serve weir weir-dkms libweir1 libweir-admin1
 	[[ ! -e /usr/bin/weir && ! -e /sys/module/weir && -f /etc/weir/logs.conf ]]
 	same '' "$(find /lib/modules/ -name 'weir.ko*')"
 	same '[]' "$("$scratch/weir" verify /var/lib/weir --json | jq -c .findings)"
-	same 60 "$("$scratch/weir" dump /var/lib/weir svc.nginx | grep -c GET)"
+	same 100 "$("$scratch/weir" dump /var/lib/weir svc.nginx | grep -c GET)"
 }
 
 run_tests

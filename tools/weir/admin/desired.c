@@ -42,7 +42,7 @@ void desired_add_preset(struct desired *desired)
 	/* What a preset does not turn on it turns off, or alter would mix two presets. */
 	const uint32_t governed = WEIR_TOPIC_MEMORY | WEIR_TOPIC_COMPRESS | WEIR_TOPIC_DROP |
 				  WEIR_TOPIC_HOLD_READERS | WEIR_TOPIC_FREE_FINISHED |
-				  WEIR_TOPIC_KEEP;
+				  WEIR_TOPIC_KEEP | WEIR_TOPIC_LEVEL_PREFIX;
 	struct weir_settings *settings = &desired->settings;
 	struct weir_settings preset = WEIR_INIT(weir_settings, .set = settings->set,
 						.partitions = settings->partitions,

@@ -77,8 +77,9 @@ char *topic_options(const struct topic *topic)
 		{ WEIR_TOPIC_WHOLE_WRITES, "framing=writes" },
 		{ WEIR_TOPIC_FREE_FINISHED, "free-finished" },
 		{ WEIR_TOPIC_EOF, "at-end=eof" },
+		{ WEIR_TOPIC_LEVEL_PREFIX, "level-prefix" },
 	};
-	char list[128] = "";
+	char list[160] = "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		size_t used = strlen(list);
@@ -163,6 +164,7 @@ json_t *topic_json(const struct topic *topic)
 	json_put(object, "checksum", json_boolean(!(flags & WEIR_TOPIC_NO_CHECKSUM)));
 	json_put(object, "compress", json_boolean(flags & WEIR_TOPIC_COMPRESS));
 	json_put(object, "compact", json_boolean(flags & WEIR_TOPIC_COMPACT));
+	json_put(object, "level_prefix", json_boolean(flags & WEIR_TOPIC_LEVEL_PREFIX));
 	json_put(object, "keep", json_boolean(flags & WEIR_TOPIC_KEEP));
 	json_put(object, "annotation", json_bytes(topic->annotation, strlen(topic->annotation)));
 	json_put(object, "hold_readers", json_boolean(flags & WEIR_TOPIC_HOLD_READERS));

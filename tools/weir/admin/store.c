@@ -2,9 +2,11 @@
 /* Making the store's directory, and attaching a new store for the first topic. */
 #include <sys/stat.h>
 
+#include "../../common/signals.h"
 #include "store.h"
 
 #define STORE_MODE 0700
+#define LOOK_MS 200
 
 bool is_missing(const char *path)
 {
@@ -40,4 +42,26 @@ int attach_first_store(struct weir_admin *admin)
 		return 0;
 	explain_admin(admin, NULL, error, "attach the store");
 	return -ENOMEDIUM;
+}
+
+/* Nothing stays open between two looks, so the module can be replaced meanwhile. */
+static bool store_is_attached(void)
+{
+	const struct weir_store_status *store;
+	struct weir_admin *admin;
+	bool attached;
+
+	if (weir_admin_open(&admin))
+		return false;
+	attached = !weir_admin_store(admin, &store) && store->attached && store->id;
+	weir_admin_close(admin);
+	return attached;
+}
+
+bool await_store(void)
+{
+	note("the store was stopped; waiting for 'weir start'");
+	while (!stop_signal() && !store_is_attached())
+		wait_for_events(NULL, 0, LOOK_MS, 0);
+	return !stop_signal();
 }

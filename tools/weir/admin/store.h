@@ -10,5 +10,7 @@ bool is_missing(const char *path);
 int make_store_directory(const char *path);
 /* Attaches the store if all it lacks is its directory; otherwise -ENOMEDIUM. */
 int attach_first_store(struct weir_admin *admin);
+/* After a stop: wait until a store is attached. False if a signal asked to stop. */
+bool await_store(void);
 
 #endif /* WEIR_ADMIN_STORE_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Running weir-mirror and weir-serve. */
+/* Running weir-mirror, weir-serve and the like. */
 #include <libgen.h>
 
 #include "../../common/report.h"

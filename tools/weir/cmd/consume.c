@@ -11,6 +11,8 @@
 #include "../../common/system.h"
 #include "../../common/text.h"
 #include "../admin/new_group.h"
+#include "../cli/pager.h"
+#include "../consume/last_lines.h"
 #include "../consume/output_commit.h"
 #include "../consume/time_range.h"
 #include "../filter/hidden_drops.h"
@@ -22,8 +24,6 @@
 
 #define POLL_INTERVAL_MAX_MS (24 * 3600000ULL)
 #define BACKLOG_CHECK_NS (100 * NS_PER_MS)
-/* How long to wait for the next piece of a split line before printing what there is. */
-#define PIECE_WAIT_NS (30 * NS_PER_SECOND)
 /* How many lines a member may print beyond -c while it waits for a split line to end. */
 #define COUNT_SLACK 256
 
@@ -32,6 +32,7 @@ struct consumption {
 	struct record_style style;
 	struct weir_filter *filter;
 	uint64_t most;
+	uint64_t last; /* for -n; otherwise UINT64_MAX */
 	uint32_t user;
 	int64_t until;
 
@@ -40,6 +41,7 @@ struct consumption {
 	struct name_watch names;
 	struct pieces pieces;
 	struct time_range range;
+	struct places places;
 	uint64_t printed;
 	bool finished;
 	int status;
@@ -61,6 +63,14 @@ static bool is_before_start(const struct consumption *run, const struct weir_rec
 	return start->whence == WEIR_SEEK_TIME && record->time < (int64_t)start->from;
 }
 
+/* With -n, reading starts at a line's first piece, and other lines may end before that one. */
+static bool is_before_last(struct consumption *run, const struct weir_record *record,
+			   uint64_t last_offset)
+{
+	return run->last != UINT64_MAX &&
+	       last_offset < places_of(&run->places, run->sources.consumer, record)->first;
+}
+
 static bool judges_records(const struct consumption *run)
 {
 	return run->filter || run->until != INT64_MAX;
@@ -80,9 +90,7 @@ static bool passes(struct consumption *run, const struct record_view *view)
 		return true;
 	if (run->names.count)
 		name_watch_see(&run->names, view);
-	if (view->headers ?
-		    weir_filter_match_copy(run->filter, record, view->headers, view->sender) :
-		    weir_filter_match(run->filter, record))
+	if (view_passes(view, run->filter))
 		return true;
 	if (record->header_count && !is_before_start(run, record))
 		hidden_drops_count(&run->drops, view);
@@ -116,17 +124,6 @@ static void on_assignment(struct weir_consumer *consumer, uint32_t type, uint32_
 		split_line_free(line);
 }
 
-static bool wants_colour(const char *when)
-{
-	static const char *const choices[] = { "never", "always", "auto", NULL };
-	const char *refusal = getenv("NO_COLOR") ?: "", *terminal = getenv("TERM") ?: "";
-	uint32_t choice = parse_choice("--color", when, choices);
-
-	if (strcmp(choices[choice], "auto") != 0)
-		return choice;
-	return output_is_terminal() && !*refusal && strcmp(terminal, "dumb") != 0;
-}
-
 static void parse_options(struct consumption *run, int argc, char **argv)
 {
 	enum {
@@ -149,6 +146,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		{ "follow", no_argument, NULL, 'f' },
 		{ "partition", required_argument, NULL, 'p' },
 		{ "count", required_argument, NULL, 'c' },
+		{ "lines", required_argument, NULL, 'n' },
 		{ "null", no_argument, NULL, '0' },
 		{ "from", required_argument, NULL, OPTION_FROM },
 		{ "since", required_argument, NULL, OPTION_SINCE },
@@ -175,7 +173,7 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 	int64_t since = INT64_MIN;
 	int option;
 
-	while ((option = next_option(argc, argv, "fg:p:c:0", options)) != -1) {
+	while ((option = next_option(argc, argv, "fg:p:c:n:0", options)) != -1) {
 		switch (option) {
 		case 'f':
 			run->sources.follow = true;
@@ -186,6 +184,9 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 			break;
 		case 'c':
 			run->most = parse_number("-c", optarg, 0, INT64_MAX);
+			break;
+		case 'n':
+			run->last = parse_number("-n", optarg, 0, INT64_MAX);
 			break;
 		case '0':
 			run->style.separator = '\0';
@@ -261,6 +262,11 @@ static void parse_options(struct consumption *run, int argc, char **argv)
 		usage_error("--user and --change-group need -g GROUP");
 	if (has_from && has_since)
 		usage_error("--from and --since both say where to start; give one");
+	if (run->last != UINT64_MAX && (has_from || start->group))
+		usage_error("-n says where to start, and so goes with neither --from nor -g");
+	/* Records that come after the last were found must not add to them. */
+	if (!run->sources.follow)
+		run->most = MIN(run->most, run->last);
 	if (since > run->until)
 		usage_error("--since is later than --until");
 	check_style(&run->style);
@@ -340,6 +346,7 @@ static void print_ended_lines(struct consumption *run)
 		const struct weir_record *record = view.record;
 
 		if ((is_member(run) || !has_enough(run)) && !is_before_start(run, record) &&
+		    !is_before_last(run, record, split_line_last(line)->offset) &&
 		    passes(run, &view)) {
 			split_line_print(line, &run->style, run->sources.names[record->topic]);
 			count_printed(run);
@@ -364,13 +371,14 @@ static void take_record(struct consumption *run, const struct weir_record *recor
 	struct record_view view = { .record = record };
 
 	if (may_be_piece || style->json || style->format || style->detect_logs)
-		view.sender = weir_record_sender(record);
+		view = view_of_lent(run->sources.consumer, record);
 	if (may_be_piece && pieces_add(&run->pieces, &view)) {
 		print_ended_lines(run);
 		return;
 	}
 	/* accept_record() let possible pieces through unfiltered, so filter those here. */
-	if (is_before_start(run, record) || (run->pieces.pids && !passes(run, &view)))
+	if (is_before_start(run, record) || is_before_last(run, record, record->offset) ||
+	    (run->pieces.pids && !passes(run, &view)))
 		return;
 	print_record(style, &view, run->sources.names[record->topic]);
 	if (is_member(run))
@@ -569,6 +577,7 @@ static int run_consume(int argc, char **argv)
 		.sources.options = WEIR_INIT(weir_consumer_options, .flags = WEIR_CONSUMER_MERGE),
 		.style.separator = '\n',
 		.most = UINT64_MAX,
+		.last = UINT64_MAX,
 		.user = UNNAMED_USER,
 		.until = INT64_MAX,
 	};
@@ -589,7 +598,11 @@ static int run_consume(int argc, char **argv)
 
 	if (run.sources.options.group && run.sources.options.whence == WEIR_SEEK_EARLIEST)
 		missed = report_earlier_losses(run.sources.options.group, run.sources.patterns);
-	run.status = sources_open(&run.sources);
+	if (run.last != UINT64_MAX)
+		run.status = find_last_lines(&run.sources, run.filter, run.until, run.last,
+					     &run.places);
+	run.status = run.status ?: sources_open(&run.sources);
+	places_seek(&run.places, &run.sources);
 	run.style.hide_topic = run.sources.count == 1 && !run.sources.next_scan;
 	run.finished = run.status || !run.most;
 	while (!run.finished && !stop_signal()) {
@@ -608,6 +621,7 @@ static int run_consume(int argc, char **argv)
 	run.status |= missed | sources_close(&run.sources);
 	pieces_free(&run.pieces);
 	time_range_free(&run.range);
+	places_free(&run.places);
 	weir_filter_free(run.filter);
 
 	/*
@@ -635,6 +649,7 @@ const struct command consume_command = {
 		"  --user USER         with -g: run as USER, and so in that user's group; needs root\n"
 		"  -p, --partition N   read this partition alone\n"
 		"  -c, --count N       stop after N records\n"
+		"  -n, --lines N       start at the last N records that match, over all partitions\n"
 		"  --from WHERE        earliest (the default), latest, an offset, or -N for the\n"
 		"                      last N records of each partition; with -g, only where the\n"
 		"                      group has no offset\n"
@@ -645,7 +660,7 @@ const struct command consume_command = {
 		"  --where SQL         only records for which this is true, such as\n"
 		"                      \"severity <= 3 AND value CONTAINS 'disk'\". A name is a header,\n"
 		"                      or key, value, size, time, partition, offset, pid, uid, gid,\n"
-		"                      comm, cgroup, unit, attested or relayed\n"
+		"                      comm, cgroup, unit, attested, relayed or json.PATH\n"
 		"  --rate N/s          at most N records a second, or bytes with a unit: 10M/s\n"
 		"  -0, --null          end each value with NUL, not with a newline\n"
 		"  --replicated        only what the topic's followers have confirmed\n"

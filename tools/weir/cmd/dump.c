@@ -169,8 +169,11 @@ static void print_batch(const struct dump *run, struct pieces *pieces, const str
 			.flags = stored.flags,
 			.header_count = stored.header_count,
 		};
-		const struct record_view view = { &record, list_headers(&stored), &sender,
-						  direct ? NULL : reader->parts.producer };
+		const struct record_view view = { .record = &record,
+						  .headers = list_headers(&stored),
+						  .sender = &sender,
+						  .producer = direct ? NULL :
+								       reader->parts.producer };
 
 		if (weir_record_removed(&stored))
 			continue;

@@ -55,7 +55,8 @@ static int run_get(int argc, char **argv)
 		return fail("'%s' has no value for the key '%.*s%s'", topic, KEY_SHOWN_MAX, key,
 			    strlen(key) > KEY_SHOWN_MAX ? "..." : "");
 	print_record(&style,
-		     &(struct record_view){ record, NULL, weir_record_sender(record), NULL },
+		     &(struct record_view){ .record = record,
+					    .sender = weir_record_sender(record) },
 		     topic);
 	weir_record_free(record);
 	return EXIT_SUCCESS;

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir metrics: Prometheus's text format, which wants each family's series together. */
+#include <weir/format.h>
+
 #include "../../common/explain.h"
 #include "../admin/gateways.h"
+#include "../admin/service_metrics.h"
 #include "../admin/snapshot.h"
 #include "commands.h"
 
@@ -22,6 +25,7 @@ struct family {
 #define GROUP(member) FIELD(weir_group_status, member)
 #define SENDER(member) FIELD(weir_sender_status, member)
 #define QUOTA(member) FIELD(weir_quota_status, member)
+#define SERVICE(member) FIELD(service_metrics, member)
 #define GATEWAY(member) FIELD(gateway_totals, member)
 #define GATEWAY_USER(member) FIELD(user_status, member)
 
@@ -193,6 +197,35 @@ static const struct family gateway_api_families[] = {
 	{ "gateway_requests_total", "Requests.", GATEWAY_USER(counters.requests[0]) },
 	{ "gateway_errors_total", "Responses that held an error code.",
 	  GATEWAY_USER(counters.errors[0]) },
+	{ 0 },
+};
+
+static const struct family collect_families[] = {
+	{ "collect_running", "Whether the collector runs now.", SERVICE(running) },
+	{ "collect_lines_total", "Lines that it has stored.", SERVICE(records) },
+	{ "collect_bytes_total", "Bytes of those lines.", SERVICE(bytes) },
+	{ "collect_last_success_timestamp_seconds", "When it last had all that it had read stored.",
+	  SERVICE(last_success) },
+	{ "collect_failures_total", "Commits that failed.", SERVICE(failures) },
+	{ "collect_lost_lines_total", "Journal entries that were gone or unreadable.",
+	  SERVICE(lost) },
+	{ "collect_files", "Files that it follows.", SERVICE(files) },
+	{ "collect_unread_bytes", "Bytes of those files that it has yet to store.",
+	  SERVICE(unread_bytes) },
+	{ 0 },
+};
+
+static const struct family ship_families[] = {
+	{ "ship_running", "Whether the shipper runs now.", SERVICE(running) },
+	{ "ship_lines_total", "Lines that were accepted.", SERVICE(records) },
+	{ "ship_bytes_total", "Bytes of the lines in accepted batches.", SERVICE(bytes) },
+	{ "ship_last_success_timestamp_seconds", "When a batch was last accepted.",
+	  SERVICE(last_success) },
+	{ "ship_failures_total", "Attempts that failed.", SERVICE(failures) },
+	{ "ship_refused_lines_total", "Lines that were refused for good, and kept.",
+	  SERVICE(refused) },
+	{ "ship_lost_lines_total", "Records that were gone before they were shipped.",
+	  SERVICE(lost) },
 	{ 0 },
 };
 
@@ -398,6 +431,32 @@ static void print_gateways(void)
 	gateways_free(&gateways);
 }
 
+static void print_service(const struct family *family, const struct service_metrics *service)
+{
+	if (service->kind == SERVICE_SHIP)
+		printf("weir_%s{group=\"%s\"", family->name, service->name);
+	else
+		printf("weir_%s{topic=\"%s\",source=\"%s\"", family->name, service->name,
+		       service->kind == SERVICE_COLLECT_FILE ? "file" : "journal");
+	printf(",number=\"%u\"", service->instance);
+	end_series(value_of(family, service));
+}
+
+static void print_services(const struct family *family, bool shippers)
+{
+	size_t count;
+	struct service_metrics *all = service_metrics_list(&count);
+
+	for (; family->name; family++) {
+		print_heading(family);
+		for (size_t i = 0; i < count; i++)
+			if ((all[i].kind == SERVICE_SHIP) == shippers &&
+			    weir_name_valid(all[i].name, WEIR_NAME_MAX + 1))
+				print_service(family, &all[i]);
+	}
+	free(all);
+}
+
 static void print_metrics(const struct snapshot *snapshot)
 {
 	static const struct family member_families[] = {
@@ -417,6 +476,8 @@ static void print_metrics(const struct snapshot *snapshot)
 	print_families(sender_families, snapshot, print_senders);
 	print_quotas(&snapshot->quotas);
 	print_gateways();
+	print_services(collect_families, false);
+	print_services(ship_families, true);
 }
 
 static int run_metrics(int argc, char **argv)

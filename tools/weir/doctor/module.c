@@ -9,8 +9,6 @@
 #define MODULES "/lib/modules"
 #define DKMS "/var/lib/dkms/weir"
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
-#define RELOAD \
-	"stop what uses weir, then 'sudo weir stop; sudo modprobe -r weir; sudo modprobe weir'"
 #define SHARED_LIBRARY "libweir.so.1"
 
 struct kernel {
@@ -265,11 +263,11 @@ static void compare_versions(const struct kernel *kernel, bool loaded)
 		diagnose(doctor, LEVEL_WARNING, "stale-module",
 			 format_text("the loaded module is version %s, and %s is %s", running,
 				     kernel->path, stored),
-			 format_text("reboot, or " RELOAD));
+			 advise_reload(doctor));
 	else if (loaded && stored_build && strcmp(stored_build, running_build) != 0)
 		diagnose(doctor, LEVEL_WARNING, "stale-module",
 			 format_text("the loaded module is another build than %s", kernel->path),
-			 format_text("reboot, or " RELOAD));
+			 advise_reload(doctor));
 	else if (loaded)
 		diagnose(doctor, LEVEL_OK, "module",
 			 format_text("the module, version %s, is loaded in %s", running,

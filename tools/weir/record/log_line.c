@@ -5,9 +5,9 @@
 
 #include <weir/pieces.h>
 #include <weir/sender.h>
-#include <weir/severity.h>
 
 #include "../../common/text.h"
+#include "log_fields.h"
 #include "log_line.h"
 
 /* The application's name is cut to this, so that it cannot push the true pid off the screen. */
@@ -21,72 +21,68 @@ struct level {
 	const char *colour;
 };
 
-static const struct level severities[] = {
-	{ "emerg", "\033[1;31m" }, { "alert", "\033[1;31m" }, { "crit", "\033[1;31m" },
-	{ "err", "\033[31m" },	   { "warning", "\033[33m" }, { "notice", "\033[1m" },
-	{ "info", NULL },	   { "debug", FAINT },
+static const char *const severity_colours[SEVERITIES] = {
+	"\033[1;31m", "\033[1;31m", "\033[1;31m", "\033[31m", "\033[33m", "\033[1m", NULL, FAINT,
 };
-
-static const struct level drop_notice = { "DROPPED", "\033[1;7;35m" };
-static const struct level standard_error = { "stderr", NULL };
-static const struct level no_level;
-
-/* Of several with one name the last counts, as in a filter. Its value is NULL if there is none. */
-static struct weir_header find_header(const struct record_view *view, const char *name)
-{
-	struct weir_header header, found = { 0 };
-	size_t place = 0;
-
-	while (view_next_header(view, &place, &header))
-		if (header.name_length == strlen(name) && !memcmp(header.name, name, strlen(name)))
-			found = header;
-	return found;
-}
 
 bool is_log_record(const struct record_view *view)
 {
-	return find_header(view, "severity").value || find_header(view, "stream").value ||
-	       find_header(view, WEIR_HEADER_DROPPED).value;
+	struct log_fields fields = log_fields_of(view);
+
+	return fields.has_severity_header || fields.severity >= 0 || fields.stream.bytes ||
+	       fields.is_drop_notice;
 }
 
-static const struct level *level_of(const struct record_view *view)
+static struct level level_of(const struct log_fields *fields)
 {
-	struct weir_header severity = find_header(view, "severity");
-	struct weir_header stream = find_header(view, "stream");
-	size_t digit = SIZE_MAX;
+	if (fields->is_drop_notice)
+		return (struct level){ "DROPPED", "\033[1;7;35m" };
+	if (fields->severity >= 0)
+		return (struct level){ severity_names[fields->severity],
+				       severity_colours[fields->severity] };
+	return (struct level){ text_is(fields->stream, "stderr") ? "stderr" : NULL, NULL };
+}
 
-	if (find_header(view, WEIR_HEADER_DROPPED).value)
-		return &drop_notice;
-	if (severity.value && severity.value_length == 1)
-		digit = *(const uint8_t *)severity.value - (size_t)'0';
-	else if (severity.value)
-		digit = weir_severity_level(severity.value, severity.value_length);
-	if (digit < ARRAY_SIZE(severities))
-		return &severities[digit];
-	if (stream.value && stream.value_length == strlen("stderr") &&
-	    !memcmp(stream.value, "stderr", strlen("stderr")))
-		return &standard_error;
-	return &no_level;
+static void put(const char *text)
+{
+	fputs_unlocked(text, stdout);
+}
+
+/* printf() would take as long as all the rest of a line. */
+static void put_number(uint32_t number, size_t least_digits)
+{
+	char digits[sizeof("4294967295")], *end = digits + sizeof(digits), *at = end;
+
+	for (; number || (size_t)(end - at) < least_digits; number /= 10)
+		*--at = (char)('0' + number % 10);
+	fwrite_unlocked(at, 1, end - at, stdout);
 }
 
 static void print_time(int64_t ns)
 {
 	time_t seconds = MAX(ns, 0) / NS_PER_SECOND;
-	struct words words;
+	static time_t worded = -1;
+	static struct words words;
 	struct tm parts;
 
-	strftime(words.text, sizeof(words.text), "%F %T", localtime_r(&seconds, &parts));
-	printf("%s.%03lld", words.text, MAX(ns, 0) % NS_PER_SECOND / NS_PER_MS);
+	if (seconds != worded)
+		strftime(words.text, sizeof(words.text), "%F %T.", localtime_r(&seconds, &parts));
+	worded = seconds;
+	put(words.text);
+	put_number(MAX(ns, 0) % NS_PER_SECOND / NS_PER_MS, 3);
+}
+
+static bool parts_fields(char byte)
+{
+	return byte == ' ' || byte == '\t' || byte == '[' || byte == ']';
 }
 
 /* A sender chooses its name, which must not pass for several fields. */
 static void print_name(const char *name, size_t length)
 {
-	putchar(' ');
-	if (!length)
-		putchar('-');
+	put(length ? " " : " -");
 	for (size_t start = 0, end = 0; start < length; start = ++end) {
-		while (end < length && !strchr(" \t[]", name[end]))
+		while (end < length && !parts_fields(name[end]))
 			end++;
 		put_escaped(stdout, name + start, end - start);
 		if (end < length)
@@ -94,26 +90,23 @@ static void print_name(const char *name, size_t length)
 	}
 }
 
-static void print_sender(const struct record_view *view)
+static void print_sender(const struct weir_sender *sender, struct text program)
 {
-	const struct weir_sender *sender = view->sender;
-	struct weir_header application = find_header(view, "application");
 	size_t length;
 	const char *unit = weir_sender_unit(sender, &length);
 
 	/* This mark comes before any text that the sender chose, which therefore cannot hide it. */
 	if (!sender->attested && !sender->relayed)
-		fputs(" (claimed)", stdout);
+		put(" (claimed)");
 	print_name(unit, length);
-	if (application.value_length > APPLICATION_SHOWN)
-		application.value_length = APPLICATION_SHOWN -
-					   weir_utf8_unfinished(application.value,
-								APPLICATION_SHOWN);
-	if (application.value && application.value_length)
-		print_name(application.value, application.value_length);
-	else
-		print_name(sender->comm, sender->comm_length);
-	printf("[%u]", sender->pid);
+	if (program.length > APPLICATION_SHOWN)
+		program.length = APPLICATION_SHOWN -
+				 weir_utf8_unfinished((const __u8 *)program.bytes,
+						      APPLICATION_SHOWN);
+	print_name(program.bytes, program.length);
+	put("[");
+	put_number(sender->pid, 1);
+	put("]");
 }
 
 /* Later lines are indented, so that none can pass for another record. */
@@ -135,24 +128,38 @@ static void print_message(const char *text, size_t left)
 	}
 }
 
-void print_log_line(const struct record_view *view, const char *topic, bool colour)
+void print_log_line(const struct record_view *view, int64_t time, const char *topic, bool colour)
 {
-	const struct level *level = level_of(view);
-	const struct weir_record *record = view->record;
+	const struct log_fields fields = log_fields_of(view);
+	const struct level level = level_of(&fields);
 
-	fputs(colour ? FAINT : "", stdout);
-	print_time(record->time);
-	fputs(colour ? PLAIN : "", stdout);
+	if (colour)
+		put(FAINT);
+	print_time(time);
+	if (colour)
+		put(PLAIN);
 	if (topic)
 		print_name(topic, strlen(topic));
-	print_sender(view);
+	print_sender(view->sender, log_program(&fields, view->sender));
 
-	colour = colour && level->colour;
-	if (level->name)
-		printf(" %s%s", colour ? level->colour : "", level->name);
-	fputs(": ", stdout);
-	print_message(record->value, record->value_length);
-	if (record->flags & WEIR_CONTINUED)
-		fputs(" [continued]", stdout);
-	puts(colour ? PLAIN : "");
+	colour = colour && level.colour;
+	if (level.name) {
+		put(" ");
+		put(colour ? level.colour : "");
+		put(level.name);
+	}
+	put(": ");
+	print_message(fields.message.bytes, fields.message.length);
+	if (view->record->flags & WEIR_CONTINUED)
+		put(" [continued]");
+	put(colour ? PLAIN "\n" : "\n");
+}
+
+void print_lines(const char *text, size_t length)
+{
+	if (output_is_terminal())
+		print_message(text, length);
+	else
+		print_bytes(text, length);
+	putchar_unlocked('\n');
 }

@@ -9,6 +9,8 @@
 /* Whether it came from weir syslog or weir run, or is a drop notice. */
 bool is_log_record(const struct record_view *view);
 /* @topic may be NULL. Always escaped, since a pager may pass it on to a terminal. */
-void print_log_line(const struct record_view *view, const char *topic, bool colour);
+void print_log_line(const struct record_view *view, int64_t time, const char *topic, bool colour);
+/* A message alone: as in the log format on a terminal, and otherwise exact. */
+void print_lines(const char *text, size_t length);
 
 #endif /* WEIR_RECORD_LOG_LINE_H */

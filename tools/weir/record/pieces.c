@@ -112,6 +112,7 @@ static struct split_line *begin_line(struct pieces *pieces, const struct record_
 	line->reached = view->record->offset;
 	line->whole = *view->record;
 	line->whole.value_length = 0;
+	line->whole.flags |= view->level_prefix ? WEIR_LEVEL_PREFIX : 0;
 	line->sender = *sender;
 	line->sender.comm = keep_bytes(&to, sender->comm, sender->comm_length);
 	line->sender.cgroup = keep_bytes(&to, sender->cgroup, sender->cgroup_length);

@@ -5,6 +5,9 @@
 
 #include "print.h"
 
+/* How long to wait for the next piece of a split line before giving what there is. */
+#define PIECE_WAIT_NS (30 * NS_PER_SECOND)
+
 struct piece {
 	/* The value is in the line's. The key and the headers' bytes are in @extras. */
 	struct weir_record record;
@@ -70,7 +73,9 @@ void split_line_free(struct split_line *line);
 
 static inline struct record_view split_line_view(const struct split_line *line)
 {
-	return (struct record_view){ &line->whole, line->pieces->headers, &line->sender, NULL };
+	return (struct record_view){ .record = &line->whole,
+				     .headers = line->pieces->headers,
+				     .sender = &line->sender };
 }
 
 static inline const struct weir_record *split_line_last(const struct split_line *line)

@@ -40,7 +40,7 @@ void print_record(const struct record_style *style, const struct record_view *vi
 	if (style->json) {
 		print_json(record_json(view, topic));
 	} else if (wants_log_line(style, view)) {
-		print_log_line(view, style->hide_topic ? NULL : topic, style->colour);
+		print_log_line(view, record->time, style->hide_topic ? NULL : topic, style->colour);
 	} else if (style->format) {
 		print_formatted(style->format, view, topic);
 	} else {

@@ -31,6 +31,11 @@ static const char *const facilities[] = {
 	"local0", "local1", "local2",	"local3", "local4", "local5", "local6", "local7",
 };
 
+const char *syslog_facility(uint64_t number)
+{
+	return number < sizeof(facilities) / sizeof(*facilities) ? facilities[number] : NULL;
+}
+
 struct span {
 	const char *at;
 	size_t length;

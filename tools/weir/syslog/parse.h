@@ -25,5 +25,7 @@ struct syslog_arrival {
 
 void syslog_parse(struct syslog_entry *entry, const char *datagram, size_t length,
 		  const struct syslog_arrival *arrival);
+/* Its name, or NULL if there is no such facility. */
+const char *syslog_facility(uint64_t number);
 
 #endif /* WEIR_SYSLOG_PARSE_H */

@@ -322,6 +322,7 @@ static int send_pieces(struct topic_writer *writer, const struct weir_message *m
 static int try_send(struct topic_writer *writer, const struct weir_message *message,
 		    const struct weir_message *whole, const struct weir_sender *sender)
 {
+	bool stopped;
 	int error;
 
 	report_losses(writer);
@@ -333,9 +334,14 @@ static int try_send(struct topic_writer *writer, const struct weir_message *mess
 	}
 	/* The limit can be altered at any time. */
 	error = read_limit(writer);
-	if (error)
+	/* The node outlives a stop, and meanwhile takes what a topic that drops can queue. */
+	stopped = error == -ESHUTDOWN && !writer->producer;
+	if (error && !stopped) {
 		writer_close(writer);
-	return error ?: send_owed_end(writer) ?: send_pieces(writer, message, whole, sender);
+		return error;
+	}
+	error = send_owed_end(writer) ?: send_pieces(writer, message, whole, sender);
+	return stopped && error == -EAGAIN ? -ESHUTDOWN : error;
 }
 
 void writer_send(struct topic_writer *writer, const struct weir_message *message,

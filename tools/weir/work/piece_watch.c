@@ -27,8 +27,8 @@ static bool see(struct piece_watch *watch, const struct weir_record *record)
 	struct watched_partition *partition = &watch->partitions[record->partition];
 	bool piece = (pieces_concern(&watch->pieces, record) &&
 		      pieces_add(&watch->pieces,
-				 &(struct record_view){ record, NULL, weir_record_sender(record),
-							NULL })) ||
+				 &(struct record_view){ .record = record,
+							.sender = weir_record_sender(record) })) ||
 		     marks_a_hole(record);
 
 	drop_ended_lines(watch);

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Journal files, which systemd's own systemd-journal-remote writes."""
+
+import struct
+import subprocess
+
+BOOT = "1" * 32
+
+
+def export(entries):
+    for number, fields in entries:
+        usec = 1_700_000_000_000_001 + number * 1000
+        stamps = f"__REALTIME_TIMESTAMP={usec}\n__MONOTONIC_TIMESTAMP={number + 1}\n"
+        yield f"{stamps}_BOOT_ID={BOOT}\n".encode()
+        for name, value in fields.items():
+            data = value if isinstance(value, bytes) else str(value).encode()
+            yield name.encode() + b"\n" + struct.pack("<Q", len(data)) + data + b"\n"
+        yield b"\n"
+
+
+def add_entries(path, entries):
+    command = ["/lib/systemd/systemd-journal-remote", "-o", path, "-"]
+    subprocess.run(command, input=b"".join(export(entries)), check=True, capture_output=True)

@@ -1,0 +1,1 @@
+../common/tap.py
