@@ -14,7 +14,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 .PHONY: all user user-locked selftests module install install-user install-module uninstall
 all: user module ## the libraries, the tools, and weir.ko for KDIR
 
-include lib/flags.mk lib/build.mk tools/build.mk tools/dist/install.mk
+include lib/flags.mk lib/build.mk lib/python/build.mk tools/build.mk tools/dist/install.mk
 include $(wildcard selftests/*/targets.mk)
 
 # Several VM runs may ask for a build at once.
