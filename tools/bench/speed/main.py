@@ -20,6 +20,7 @@ from places import Guest, Place
 from scenarios import RATIOS, SCENARIOS, Result, Setup
 
 RESULTS = OUT / "results.json"
+LINE_SCENARIOS = {"lines", "logs-vs-journalctl", "collect-vs-rsyslog"}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     for name in arguments.names:
         if name not in SCENARIOS:
             parser.error(f"no scenario {name!r}: choose from {' '.join(SCENARIOS)}")
-    if "lines" in (arguments.names or SCENARIOS) and not arguments.lines.is_file():
+    if not arguments.lines.is_file() and LINE_SCENARIOS & set(arguments.names or SCENARIOS):
         parser.error(f"{arguments.lines} is no file: set LINES_FROM")
     return arguments
 

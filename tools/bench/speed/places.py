@@ -10,10 +10,11 @@ from contextlib import ExitStack
 from typing import Any
 
 import footprint
+import logs
 import peers
 import transports
 from brokers import Broker
-from ends import TOP, Child, Failure, Figures, Link, Word
+from ends import TOP, Child, Failure, Figures, Link, Word, run
 from transports import Load
 
 TRANSPORTS: dict[str, Callable[[ExitStack, Load], Link]] = {
@@ -79,8 +80,15 @@ class Bench:
         self._brokers.clear()
         self._broker_stack.close()
 
+    def python(self, path: str, *arguments: str) -> Any:
+        environment = os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
+        program = TOP / "tools" / "bench" / "ends" / "binding.py"
+        return json.loads(run("/usr/bin/python3", "-B", program, *arguments, env=environment))
+
     overhead = staticmethod(footprint.overhead)
     memory = staticmethod(footprint.memory)
+    search_logs = staticmethod(logs.search)
+    collect_logs = staticmethod(logs.collect)
 
 
 class Place:

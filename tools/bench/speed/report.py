@@ -198,11 +198,35 @@ def transactions(results: Results) -> str:
     return table([heading, "`weir serve`", "Kafka", "weir ÷ Kafka"], rows)
 
 
+def search(results: Results) -> str:
+    result = results["logs-vs-journalctl"]
+    rows: list[list[Any]] = [
+        [name, query["lines"], 1 / query["weir"], 1 / query["peer"], query["ratio"]]
+        for name, query in result["queries"].items()
+    ]
+    own, other = result["disk"]
+    rows.append(["MiB on disk", "", own / (1 << 20), other / (1 << 20), other / own])
+    heading = [f"Seconds ({result['label']})", "Lines", "`weir logs`", "journalctl"]
+    return table([*heading, "journalctl ÷ weir"], rows)
+
+
+def collect(results: Results) -> str:
+    result = results["collect-vs-rsyslog"]
+    own, other = (peak / (1 << 20) for peak in result["memory"])
+    rows = [
+        ["lines a second", result["weir"], result["peer"], result["ratio"]],
+        ["peak memory, MiB", own, other, own / other],
+    ]
+    return table([f"Measured ({result['label']})", "weir", "rsyslog", "weir ÷ rsyslog"], rows)
+
+
 PARTS: dict[str, Callable[[Results], str]] = {
     "machine": machine,
     "ratios": ratios_table,
     "gateway-vs-kafka": gateway,
     "transactions-vs-kafka": transactions,
+    "logs-vs-journalctl": search,
+    "collect-vs-rsyslog": collect,
     "native-sizes": partial(sweep, "native-sizes", "Size", size),
     "sizes": partial(sweep, "sizes", "Size", size),
     "lines": lines,

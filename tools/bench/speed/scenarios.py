@@ -5,10 +5,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from ends import Figures
+import logs
+from ends import OUT, TOP, Figures, run
 from measure import Subject, pace, running, saturate, take_turns
 from places import Guest, Place
 from transports import Load
@@ -313,6 +316,40 @@ def memory(setup: Setup) -> Result:
     }
 
 
+def from_seconds(setup: Setup, rounds: list[list[float]], work: float = 1) -> Result:
+    """Each round has weir's time and then its peer's."""
+    ratios = sorted(theirs / ours for ours, theirs in rounds)
+    ours, theirs = (work / median(each) for each in zip(*rounds))
+    about = {"label": label(setup.module), "ratio": median(ratios), "ratios": ratios}
+    return about | {"weir": ours, "peer": theirs}
+
+
+def search_logs(setup: Setup) -> Result:
+    with TemporaryDirectory(dir=OUT) as journal:
+        logs.write_journal(Path(setup.lines), Path(journal))
+        measured = setup.module.ask("search_logs", journal)
+    queries = {
+        name: from_seconds(setup, query["rounds"]) | {"lines": query["lines"]}
+        for name, query in measured["queries"].items()
+    }
+    least = min(list(queries.values())[:-1], key=lambda query: query["ratio"])
+    return least | {"queries": queries, "disk": measured["disk"]}
+
+
+def collect_logs(setup: Setup) -> Result:
+    rounds = setup.module.ask("collect_logs", setup.lines)
+    times = [[seconds for seconds, _ in pair] for pair in rounds]
+    peaks = [max(peak for _, peak in each) for each in zip(*rounds)]
+    return from_seconds(setup, times, logs.COLLECTED) | {"memory": peaks}
+
+
+def python_beside(load: str, own: str, peer: str, setup: Setup) -> Result:
+    path = run(TOP / "selftests" / "python" / "packages", *PYTHON_PEERS).strip()
+    rounds = setup.module.ask("python", path, load, own, peer)
+    return from_seconds(setup, [[1 / rate for rate in rates] for rates in rounds])
+
+
+PYTHON_PEERS = ["numpy==2.2.6", "pyzmq==27.1.0", "rq==2.6.0"]
 ROUND_TRIPS = Load(round_trips=True)
 SLEEPING = Load(round_trips=True, options=["spin=0"])
 
@@ -335,6 +372,15 @@ RATIOS: dict[str, tuple[float | None, Callable[[Setup], Result]]] = {
     "disk-vs-kafka": (4, partial(on_disk, "appended", "kafka")),
     "gateway-vs-kafka": (3, partial(with_brokers, beside_kafka)),
     "transactions-vs-kafka": (2, partial(with_brokers, transactions)),
+    "logs-vs-journalctl": (5, search_logs),
+    "collect-vs-rsyslog": (3, collect_logs),
+    "python-vs-multiprocessing": (10, partial(python_beside, "small", "weir", "multiprocessing")),
+    "python-vs-pyzmq": (3, partial(python_beside, "small", "weir", "pyzmq")),
+    "python-arrays-vs-multiprocessing": (
+        None, partial(python_beside, "arrays", "weir", "multiprocessing"),
+    ),
+    "python-arrays-vs-pyzmq": (None, partial(python_beside, "arrays", "weir", "pyzmq")),
+    "python-jobs-vs-rq": (None, partial(python_beside, "jobs", "weir_jobs", "rq")),
     "disk-vs-native-kafka": (None, beside_native_kafka),
     "native-vs-prefetching-limit": (None, partial(beside_prefetching_limit, Load())),
     "native-rtt-vs-prefetching-limit": (None, partial(beside_prefetching_limit, ROUND_TRIPS)),
