@@ -91,7 +91,8 @@ python_packages() {
 	lock 9 "$dir.lock"
 	if [[ ! -e $dir/ready ]]; then
 		"$top/selftests/install-packages" python
-		/usr/bin/python3 -m pip -q install --root-user-action ignore --upgrade --target "$dir" "$@" >&2
+		/usr/bin/python3 -m pip -q install --root-user-action ignore --no-warn-conflicts \
+			--upgrade --target "$dir" "$@" >&2
 		touch "$dir/ready"
 	fi
 	echo "$dir"
