@@ -37,7 +37,7 @@ $(OUTPUT)/%.o: %.c ../lib/flags.mk
 	$(compile)
 
 $(TEST_GEN_PROGS) $(TEST_GEN_FILES): %: %.o $(COMMON) $(ARCHIVES)
-	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(KAFKA_LIBS) -lm)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(KAFKA_LIBS) -luring -lm)
 
 $(STRESS): $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard stress/*.c)) $(COMMON) $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)

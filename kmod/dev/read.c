@@ -629,7 +629,8 @@ int weir_reader_wait(struct weir_stream *stream, long timeout)
 
 ssize_t weir_reader_read(struct kiocb *iocb, struct iov_iter *to)
 {
-	long timeout = iocb->ki_filp->f_flags & O_NONBLOCK ? 0 : MAX_SCHEDULE_TIMEOUT;
+	bool nonblock = (iocb->ki_filp->f_flags & O_NONBLOCK) || (iocb->ki_flags & IOCB_NOWAIT);
+	long timeout = nonblock ? 0 : MAX_SCHEDULE_TIMEOUT;
 	struct weir_stream *stream = iocb->ki_filp->private_data;
 	ssize_t result;
 

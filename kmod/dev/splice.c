@@ -93,7 +93,8 @@ static int wait_unlocked(struct weir_stream *stream, struct pipe_inode_info *pip
 	pipe_unlock(pipe);
 	err = weir_reader_wait(stream, nonblock ? 0 : timeout);
 	pipe_lock(pipe);
-	if (nonblock)
+	/* io_uring's workers restart no call. */
+	if (nonblock || (current->flags & PF_IO_WORKER))
 		return err ?: (is_full(pipe) ? -EAGAIN : 0);
 	/* If another writer has filled the pipe, the restarted call waits for room. */
 	return err == -EAGAIN || (!err && is_full(pipe)) ? restart_syscall() : err;

@@ -646,8 +646,17 @@ static noinline ssize_t write_general(struct kiocb *iocb, struct iov_iter *from,
 
 	for (;;) {
 		struct write_opts opts = write_opts_of(iocb->ki_filp, iocb_is_dsync(iocb));
-		ssize_t result = write_to_topic(stream, &opts, from, on_stack);
+		ssize_t result;
 
+		/* io_uring tries in the caller's thread first, and after -EAGAIN in one of its own. */
+		if ((iocb->ki_flags & IOCB_NOWAIT) && !opts.nonblock) {
+			opts.nonblock = true;
+			if (opts.sure) {
+				weir_topic_put(opts.topic);
+				return done ?: -EAGAIN;
+			}
+		}
+		result = write_to_topic(stream, &opts, from, on_stack);
 		if (result > 0)
 			done += result;
 		if (opts.stopped) {
