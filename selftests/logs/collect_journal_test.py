@@ -85,15 +85,39 @@ def test_it_says_when_the_journal_rotated_past_it():
     same(21, metric("collect_lines_total", name))
 
 
-def test_a_journal_that_lost_its_end_loses_no_later_entry():
+def test_it_says_so_too_if_only_a_users_older_file_remains():
+    name = topic()
+    add_entries("user.journal", numbered(0, 5))
+    add_entries("a.journal", numbered(5, 10))
+    collect(name)
+    add_entries("a.journal", numbered(10, 15))
+    add_entries("user.journal", numbered(15, 20))
+    os.unlink("a.journal")
+    got = collect(name)
+    has(got.pop(10), b"rotated past")
+    same(expected((0, 10), (15, 20)), got)
+
+
+def collect_and_lose_the_end():
     name = topic()
     add_entries("a.journal", numbered(0, 5))
     run("cp", "a.journal", "synced")
     add_entries("a.journal", numbered(5, 10))
     collect(name)
     os.rename("synced", "a.journal")
+    return name
+
+
+def test_a_journal_that_lost_its_end_loses_no_later_entry():
+    name = collect_and_lose_the_end()
     add_entries("a.journal", numbered(20, 30))
     same(expected((0, 10), (20, 30)), collect(name))
+
+
+def test_nor_if_the_next_boots_clock_is_behind():
+    name = collect_and_lose_the_end()
+    add_entries("a.journal", numbered(6, 12), boot="2" * 32)
+    same(expected((0, 10), (6, 12)), collect(name))
 
 
 def test_a_message_that_the_topic_cannot_hold_is_cut():

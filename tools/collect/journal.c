@@ -61,41 +61,80 @@ static int next_cursor(sd_journal *journal, char **cursor)
 	return result > 0 ? sd_journal_get_cursor(journal, cursor) : result;
 }
 
+static bool is_same_series(const char *a, const char *b)
+{
+	return !strncmp(a, b, strcspn(a, ";") + 1);
+}
+
 /* How the number of the entry at @next compares with the one that is due; 0 in another series. */
 static int64_t entries_between(const char *last, const char *next)
 {
-	if (strncmp(last, next, strcspn(last, ";") + 1) != 0)
+	if (!is_same_series(last, next))
 		return 0;
 	return (int64_t)(cursor_number(next, ";i=") - cursor_number(last, ";i=") - 1);
+}
+
+/* If @cursor's boot now ends before it, *@end is that boot's last entry, and the caller frees it. */
+static int find_early_end(sd_journal *journal, const char *cursor, char **end)
+{
+	char *match = format_text("_BOOT_ID=%.32s", (strstr(cursor, ";b=") ?: ";b=") + 3);
+	int result = sd_journal_add_match(journal, match, 0);
+
+	free(match);
+	result = result < 0 ? result : sd_journal_seek_tail(journal);
+	result = result < 0 ? result : sd_journal_previous(journal);
+	result = result > 0 ? sd_journal_get_cursor(journal, end) : result;
+	sd_journal_flush_matches(journal);
+	if (*end && cursor_number(*end, ";m=") >= cursor_number(cursor, ";m=")) {
+		free(*end);
+		*end = NULL;
+	}
+	return result;
+}
+
+/* The next boot's clock may start earlier, so the time is used only if there is no @end. */
+static int seek_after(sd_journal *journal, const char *cursor, const char *end)
+{
+	int error;
+
+	if (!end)
+		return sd_journal_seek_realtime_usec(journal, cursor_number(cursor, ";t=") + 1);
+	error = sd_journal_seek_cursor(journal, end);
+	return error < 0 ? error : sd_journal_next(journal);
 }
 
 /* The entry at the cursor has gone, and the journal is at its @oldest, or is empty. */
 static int seek_past_missing(struct collector *collector, const char *oldest)
 {
 	const char *cursor = collector->cursor;
-	uint64_t time = cursor_number(cursor, ";t=");
-	char *next = NULL;
+	sd_journal *journal = collector->journal;
+	char *end = NULL, *next = NULL;
 	int error;
 
 	if (!oldest)
-		return sd_journal_seek_head(collector->journal);
-	if (cursor_number(oldest, ";t=") > time) {
+		return sd_journal_seek_head(journal);
+	if (cursor_number(oldest, ";t=") > cursor_number(cursor, ";t=")) {
 		int64_t missing = entries_between(cursor, oldest);
 
 		collector->gap = MAX(missing, 0);
-		collector->has_gap = missing || strncmp(cursor, oldest, strcspn(cursor, ";") + 1);
-		return sd_journal_seek_head(collector->journal);
+		collector->has_gap = missing || !is_same_series(cursor, oldest);
+		return sd_journal_seek_head(journal);
 	}
 	/*
 	 * A power cut took the journal's end, whose numbers may since have been used again. Or its
 	 * file was rotated away, while a user's older one remains.
 	 */
-	error = sd_journal_seek_realtime_usec(collector->journal, time + 1);
-	error = error < 0 ? error : next_cursor(collector->journal, &next);
+	error = find_early_end(journal, cursor, &end);
+	error = error < 0 ? error : seek_after(journal, cursor, end);
+	error = error < 0 ? error : next_cursor(journal, &next);
 	collector->gap = next ? MAX(entries_between(cursor, next), 0) : 0;
-	collector->has_gap = collector->gap;
+	/* Rotation takes the oldest files first, so it spared a series that has an earlier entry. */
+	collector->has_gap = collector->gap || (next && !is_same_series(cursor, next) &&
+						!(end && is_same_series(cursor, end)));
+	error = error < 0 ? error : seek_after(journal, cursor, end);
 	free(next);
-	return error < 0 ? error : sd_journal_seek_realtime_usec(collector->journal, time + 1);
+	free(end);
+	return error;
 }
 
 /* Place the journal so that its next entry is the first that has not been committed. */
