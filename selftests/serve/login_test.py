@@ -197,6 +197,12 @@ def test_a_certificate_needs_the_issuer_and_one_listed_name():
     server.has_logged("certificate 'alice': its certificate's name is not under [Certificate-Users]")
 
 
+def test_a_certificate_may_have_any_of_the_usual_curves():
+    for curve in ("P-384", "P-521"):
+        make_certificate(curve, "/CN=billing", "server", curve)
+        same(BILLING, user_of(connect(gateway, curve, ssl.TLSVersion.TLSv1_2)))
+
+
 def test_sasl_overrides_a_certificate():
     client = connect(gateway, "billing")
     log_in(client)

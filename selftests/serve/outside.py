@@ -22,11 +22,11 @@ SASL = f"[SASL]\nPasswords={FILES}/passwords\n[SASL-Users]\nalice={ALICE}\nb,c={
 CERTIFICATES = f"[TLS]\nClientCA={FILES}/server.pem\n[Certificate-Users]\nbilling={BILLING}\n"
 
 
-def make_certificate(name, subject, issuer=None):
+def make_certificate(name, subject, issuer=None, curve="P-256"):
     signing = ["-CA", FILES / f"{issuer}.pem", "-CAkey", FILES / f"{issuer}.key"] if issuer else []
     run(
         *("openssl", "req", "-x509", "-noenc"),
-        *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+        *("-newkey", "ec", "-pkeyopt", f"ec_paramgen_curve:{curve}"),
         *("-subj", subject, "-addext", f"subjectAltName=IP:{HOST}", *signing),
         *("-keyout", FILES / f"{name}.key", "-out", FILES / f"{name}.pem"),
     )

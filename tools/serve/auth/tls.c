@@ -7,8 +7,11 @@
 #include "tls.h"
 #include "trusted_file.h"
 
-/* With a finite-field group, one ClientHello could cost a tenth of a second. */
-#define GROUPS "X25519:P-256:P-384"
+/*
+ * With a finite-field group, one ClientHello could cost a tenth of a second. In TLS 1.2 these are
+ * also the curves that a client's certificate may use.
+ */
+#define GROUPS "X25519:P-256:P-384:P-521"
 #define TLS_1_2_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 #define CLIENT_CHAIN_BYTES_MAX (32 << 10)
 #define CLIENT_CHAIN_DEPTH_MAX 8
