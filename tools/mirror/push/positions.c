@@ -208,6 +208,11 @@ static bool load_positions(struct push *push)
 	write_record(push, transactional_id(), NULL);
 	while (!leave_transaction(push) && may_wait(push, deadline))
 		rd_kafka_poll(push->producer, 0);
+	/* librdkafka may not know the offset of a record that it sent twice. */
+	if (push->stage == STAGE_READY && push->position_offset < 0) {
+		producer_fail(push, "read the positions", "their end is not known");
+		return false;
+	}
 	if (push->stage != STAGE_READY || !read_positions(push, deadline)) {
 		producer_fail(push, "read the positions", "it took too long");
 		return false;

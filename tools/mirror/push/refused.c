@@ -5,6 +5,8 @@
 #include "push.h"
 
 #define DEAD_LETTER_TIMEOUT_MS 10000
+/* What librdkafka gives the rest of a batch once Kafka names the record. Version 2.0 lacks it. */
+#define OTHER_RECORD_INVALID (-138)
 
 int dead_letters_open(struct push *push)
 {
@@ -29,6 +31,8 @@ bool note_refusal(struct push *push, struct entry *entry, rd_kafka_resp_err_t er
 	bool too_large = error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
 			 error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
 
+	if (error == OTHER_RECORD_INVALID)
+		return true;
 	if (!too_large && error != RD_KAFKA_RESP_ERR_INVALID_RECORD &&
 	    error != RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP)
 		return false;
