@@ -235,7 +235,7 @@ static PyObject *poll_one(struct consumer *self, PyObject *timeout)
 		return record;
 	if (why == -ENODATA)
 		return PyErr_Format(PyExc_EOFError, "there will be no more records");
-	Py_RETURN_NONE;
+	return Py_NewRef(Py_None);
 }
 
 /* A loop that was left has not finished its last record, so the next loop starts with that. */
@@ -506,12 +506,12 @@ static PyObject *close_consumer(struct consumer *self, PyObject *unused)
 		handle->user = 0;
 	}
 	if (!handle->open)
-		Py_RETURN_NONE;
+		return Py_NewRef(Py_None);
 	if (!handle_enter(handle)) {
 		if (handle->open || !PyErr_ExceptionMatches(PyExc_ValueError))
 			return NULL;
 		PyErr_Clear();
-		Py_RETURN_NONE;
+		return Py_NewRef(Py_None);
 	}
 	return conclude(self, lender_take_back(&self->lender) ? close_library(self) : 0);
 }

@@ -151,7 +151,7 @@ PyObject *loans_after_fork(PyObject *module, PyObject *unused)
 	forks -= !!forks;
 	for (struct loan *loan = lent; loan && !forks; loan = loan->next)
 		drop_copy_for_child(loan);
-	Py_RETURN_NONE;
+	return Py_NewRef(Py_None);
 }
 
 /* A child inherits no writable mapping of a topic, and nothing else may take that address first. */

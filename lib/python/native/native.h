@@ -12,6 +12,8 @@
 #define Py_LIMITED_API 0x030b0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+/* In the headers of 3.12 and 3.13.0 this takes no reference, whatever the ABI, and 3.11 needs one. */
+#undef Py_RETURN_NONE
 #include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>

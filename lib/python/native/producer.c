@@ -181,7 +181,7 @@ static PyObject *send_one(struct producer *self, PyObject *const *values, Py_ssi
 		return send_any(self, values, count, keywords);
 	error = weir_producer_send(library(self), bytes, length);
 	if (!error)
-		Py_RETURN_NONE;
+		return Py_NewRef(Py_None);
 	return error == -EAGAIN ? send_any(self, values, count, keywords) :
 				  result_of(self, 0, error);
 }
@@ -450,12 +450,12 @@ static PyObject *commit(struct producer *self, PyObject *timeout)
 static PyObject *abort_transaction(struct producer *self, PyObject *unused)
 {
 	if (!self->inputs || self->owner != this_thread() || self->handle.pid != getpid())
-		Py_RETURN_NONE;
+		return Py_NewRef(Py_None);
 	self->aborting = true;
 	if (!enter_to_send(self))
 		return NULL;
 	handle_leave(&self->handle);
-	Py_RETURN_NONE;
+	return Py_NewRef(Py_None);
 }
 
 static PyObject *describe(struct producer *self, PyObject *unused)
@@ -519,7 +519,7 @@ static PyObject *close_producer(struct producer *self, PyObject *unused)
 		handle->user = 0;
 	}
 	if (!handle->open)
-		Py_RETURN_NONE;
+		return Py_NewRef(Py_None);
 	if (!handle_enter(handle))
 		return NULL;
 	error = close_library(self);

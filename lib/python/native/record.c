@@ -204,7 +204,7 @@ static PyObject *get_time(struct record *self, void *unused)
 static PyObject *get_event_time(struct record *self, void *unused)
 {
 	if (!(self->fields.flags & WEIR_HAS_EVENT_TIME))
-		Py_RETURN_NONE;
+		return Py_NewRef(Py_None);
 	return call_convert("moment", "(L)", (long long)self->fields.event_time);
 }
 
