@@ -707,7 +707,7 @@ static struct genl_family family __ro_after_init = {
 	.name = WEIR_FAMILY_NAME,
 	.version = WEIR_FAMILY_VERSION,
 	.module = THIS_MODULE,
-	/* A request may wait for a disk, and must not hold netlink's global lock meanwhile. */
+	/* Root's request may wait for a disk. It then holds up only a new family: see requester.c. */
 	.parallel_ops = true,
 	.ops = ops,
 	.n_ops = ARRAY_SIZE(ops),

@@ -69,9 +69,14 @@ void weir_open_put(struct weir_open_transaction *open)
 /* The work has a reference while it is pending. */
 static void arm_timeout(struct weir_open_transaction *open)
 {
+	unsigned long left = weir_open_time_left(&open->owner);
+
 	lockdep_assert_held(&open_lock);
-	/* The work takes the lock before it gives the reference up. */
-	if (!mod_delayed_work(weir_memory_wq, &open->timeout, weir_open_time_left(&open->owner)))
+	/*
+	 * A timer may be late by an eighth, so this one is early, and the work arms it again. The work
+	 * takes the lock before it gives the reference up.
+	 */
+	if (!mod_delayed_work(weir_memory_wq, &open->timeout, left - left / 8))
 		refcount_inc(&open->refs);
 }
 
