@@ -4,25 +4,21 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "faults.h"
 #include "stress.h"
 
+/* A pause of this length is no failure, but its cause is worth seeing. */
+#define LONG_PAUSE_MS 20000
+
 struct pulse {
 	unsigned long count;
 	uint64_t changed;
+	uint64_t longest_ms;
+	bool shown;
 };
-
-static bool has_stopped(struct pulse *pulse, unsigned long count, const char *name)
-{
-	if (!pulse->changed || count != pulse->count)
-		*pulse = (struct pulse){ count, now_ns() };
-	if (now_ns() - pulse->changed <= plan.hang_timeout * 1000 * MS)
-		return false;
-	printf("hang: %s made no progress for %u seconds\n", name, plan.hang_timeout);
-	return true;
-}
 
 /* Empty if the task has gone. */
 static const char *task_file(const char *task, const char *name)
@@ -55,6 +51,30 @@ static void show_tasks_in_module(void)
 	globfree(&tasks);
 }
 
+static bool has_stopped(struct pulse *pulse, unsigned long count, const char *name)
+{
+	uint64_t pause_ms;
+
+	if (!pulse->changed || count != pulse->count)
+		*pulse = (struct pulse){ count, now_ns(), pulse->longest_ms, false };
+	pause_ms = (now_ns() - pulse->changed) / MS;
+	pulse->longest_ms = MAX(pulse->longest_ms, pause_ms);
+	if (pause_ms > LONG_PAUSE_MS && !pulse->shown) {
+		pulse->shown = true;
+		printf("%s has paused for %d seconds\n", name, LONG_PAUSE_MS / 1000);
+		show_tasks_in_module();
+	}
+	if (pause_ms <= plan.hang_timeout * 1000ULL)
+		return false;
+	printf("hang: %s made no progress for %u seconds\n", name, plan.hang_timeout);
+	return true;
+}
+
+static void show_longest(const struct pulse *pulse, const char *name)
+{
+	printf("longest pause of %s: %.1f seconds\n", name, (double)pulse->longest_ms / 1000);
+}
+
 bool watch_run(pid_t director)
 {
 	struct pulse steps = {}, flows[FLOWS] = {};
@@ -75,6 +95,9 @@ bool watch_run(pid_t director)
 		show_tasks_in_module();
 		kill(-director, SIGKILL);
 	}
+	show_longest(&steps, "the director");
+	for (int i = 0; i < FLOWS; i++)
+		show_longest(&flows[i], honest_topic(i));
 	faults_end();
 	return passed;
 }
