@@ -18,6 +18,15 @@ test_bench_spares_a_topic_that_has_records() {
 	same paid "$(weir consume orders)"
 }
 
+test_numbers_past_their_limits_are_refused() {
+	weir create limited
+	refused 2 "64 routes" weir syslog limited --route=severity={1..65}=limited
+	refused 2 512 weir work limited -g crew -j 513 true
+	refused 2 --size weir bench limited --size 1048584
+	refused 1 "64 MiB" weir produce limited --atomic < <(yes "$(printf %999s '')")
+	same '' "$(weir consume limited)"
+}
+
 test_run_leaves_options_to_its_command() {
 	weir create ran --size 1M
 	weir run ran echo a -h

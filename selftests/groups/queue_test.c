@@ -40,6 +40,20 @@ static uint64_t lag(const struct topic *topic)
 	return group_place(topic, GROUP, 0).lag;
 }
 
+TEST_F(queue, a_partition_runs_up_to_4096_jobs_at_once)
+{
+	struct weir_consumer *worker;
+	int running = 0;
+
+	CREATE();
+	add_numbers(&self->topic, 0, 4097);
+	worker = WORKER(&self->topic, .max_records = 256, .lease_ms = LONG_MS);
+	while (running < 4096)
+		running += MUST(weir_consumer_poll(worker, 1, 0));
+	ASSERT_EQ(4096, running);
+	expect_nothing(worker);
+}
+
 TEST_F(queue, a_record_goes_to_one_worker_at_a_time)
 {
 	struct weir_consumer *a, *b;

@@ -54,6 +54,10 @@ TEST_F(control, bad_settings_are_refused_by_name)
 	EXPECT_TRUE(create_refused(SETTINGS(.budget = 64 * KIB - 1), "size"));
 	EXPECT_TRUE(create_refused(SETTINGS(.budget = MIB, .max_record = MIB), "size"));
 	EXPECT_TRUE(create_refused(SETTINGS(.max_record = WEIR_RECORD_MAX + 1), "record"));
+	EXPECT_TRUE(create_refused(SETTINGS(.budget = (2ULL << 40) + 1), "size"));
+	EXPECT_TRUE(create_refused(SETTINGS(.flags = WEIR_TOPIC_MEMORY, .budget = 1ULL << 40),
+				   "machine"));
+	EXPECT_TRUE(create_refused(SETTINGS(.transaction_ms = 3600001), "transaction"));
 	EXPECT_TRUE(create_refused(SETTINGS(.when_full = 3), "full"));
 	EXPECT_TRUE(create_refused(SETTINGS(.mode = 04777), "mode"));
 	EXPECT_TRUE(create_refused(SETTINGS(.uid = UINT32_MAX), "owner"));

@@ -166,6 +166,38 @@ TEST_F(exhaustion, cursors)
 	exhaust(&self->topic, &self->cgroup, take_cursor, 65536);
 }
 
+TEST_F(exhaustion, cursors_in_a_handle)
+{
+	pid_t pid;
+
+	CHILD(pid) {
+		become_capped(&self->cgroup);
+		for (int i = 0; i < 16384; i++)
+			CHECK_EQ(0, take_cursor(&self->topic, i));
+		CHECK_EQ(EMFILE, take_cursor(&self->topic, 1));
+	}
+	join_child(pid);
+}
+
+TEST_F(exhaustion, topics_in_a_handle)
+{
+	pid_t pid;
+
+	CHILD(pid) {
+		int handle, fds[2];
+
+		become_capped(&self->cgroup);
+		handle = raw_consumer(&self->topic);
+		for (int count = 1; count <= 1024; count++) {
+			CHECK_EQ(0, make_anonymous(64 * KIB, 1, fds));
+			CHECK_EQ(count < 1024 ? 0 : EMFILE,
+				 ERRNO(ioctl(handle, WEIR_IOC_JOIN,
+					     &(struct weir_join){ .fd = fds[0] })));
+		}
+	}
+	join_child(pid);
+}
+
 TEST_F(exhaustion, memory)
 {
 	exhaust(&self->topic, &self->cgroup, take_ring, 1024 / (3 * 64));

@@ -515,6 +515,8 @@ TEST_F(disk, a_client_that_lies_is_refused)
 	REFUSED(EINVAL, fd, WEIR_IOC_TRANSACT, weir_transact, .flags = 1);
 	REFUSED(EINVAL, fd, WEIR_IOC_TRANSACT, weir_transact, .number = 1);
 	REFUSED(EFBIG, fd, WEIR_IOC_TRANSACT, weir_transact, .nr_claims = ~0U);
+	REFUSED(EFBIG, fd, WEIR_IOC_TRANSACT, weir_transact,
+		.nr_parcels = WEIR_TRANSACTION_PARTS + 1);
 	REFUSED(EFAULT, fd, WEIR_IOC_TRANSACT, weir_transact, .nr_parcels = 1);
 	REFUSED(EINVAL, fd, WEIR_IOC_NAME, weir_name_args, .name = "a/b");
 	CHECK_EQ(EINVAL, PARCEL(fd, .length = 0));

@@ -35,6 +35,13 @@ def collect(name, *arguments, **options):
     return values(name)
 
 
+def test_a_joined_record_ends_at_1_mib():
+    name, text = topic("--max-record", "4M"), "x\n" + (" " + "y" * 1022 + "\n") * 1100
+    append("a.log", text)
+    same(lines_of(text), collect(name, "a.log", "--multiline", "indent"))
+    same([True, True], [len(record["value"]) <= 1 << 20 for record in records(name)])
+
+
 def shift(path):
     """Make room for path.1, as logrotate does."""
     for old in sorted(Path().glob(f"{path}.*"), key=lambda p: -int(p.suffix[1:])):

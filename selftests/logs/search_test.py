@@ -136,6 +136,12 @@ def test_the_last_lines_cost_no_more_in_a_long_history():
         assert Path("calls").read_text().count("ioctl(") < 70, Path("calls").read_text()
 
 
+def test_json_nests_up_to_128_deep():
+    name = topic()
+    write(name, "".join('{"a":1,"b":' + "[" * depth + "]" * depth + "}\n" for depth in (127, 128)))
+    same([0], [record["offset"] for record in records(name, "--where", "json.a = 1")])
+
+
 def test_where_reads_json_and_patterns():
     name = topic()
     lines = [

@@ -173,6 +173,18 @@ def test_an_overrun_is_reported_downstream():
     same(1000, int(notice["attributes"]["weir.dropped"]) + len(sink.records) - 2)
 
 
+def test_its_limits():
+    name, _ = filled(1)
+    Path("headers").write_text("#" * 65537)
+    has(ship(name, Receiver(), "-F", "headers", status=2), "over 64 KiB")
+    has(ship(name, Receiver(lambda _: (200, {}, bytes((4 << 20) + 1))), status=1), "over 4 MiB")
+    line = {"value": "v", "headers": [[f"h{number}", "x"] for number in range(1025)]}
+    weir("produce", name, "--json", input=json.dumps(line))
+    sink = Receiver()
+    ship(name, sink)
+    same(1024, sum(key.startswith("h") for key in sink.records[-1]["attributes"]))
+
+
 def test_a_command_commits_with_status_0_alone():
     name, lines = filled(10)
 

@@ -75,6 +75,12 @@ TEST_F(live, readers_wait_for_it_and_pass_what_is_aborted)
 	CHECK_EQ(0, partition_status(&self->topic, 0).damaged);
 }
 
+TEST_F(live, it_lasts_up_to_an_hour)
+{
+	ASSERT_EQ(-EINVAL, weir_open_transaction_begin(self->producer, ID, 0, 3600001, NULL));
+	ASSERT_EQ(0, weir_open_transaction_begin(self->producer, ID, 0, 3600000, NULL));
+}
+
 TEST_F(live, a_commit_wakes_a_sleeping_reader)
 {
 	struct weir_consumer *consumer = CONSUMER(&self->topic);

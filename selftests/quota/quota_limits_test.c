@@ -168,6 +168,21 @@ TEST_F(quota, even_a_failed_create_uses_the_allowance_until_root_renews_it)
 		MUST(CREATE(&self->topic, .budget = MIB));
 }
 
+static void load_with_next_minor(uint32_t minor)
+{
+	module_unload();
+	for (int copy = 0; copy < 2; copy++) {
+		struct path file = path_of(STORE "/quota/store.%d", copy);
+		struct file_image image = image_load(file);
+		struct weir_disk_store *disk = image_section(image);
+
+		disk->next_minor = weir_to_le32(minor);
+		image_save_valid(file, image);
+	}
+	CHECK_EQ(0, module_load("dir=" STORE "/quota"));
+	admin_forget();
+}
+
 TEST_F(quota, it_lasts_across_a_reload_and_the_last_quarter_of_the_minors_is_roots)
 {
 	struct weir_quota_status status;
@@ -180,17 +195,7 @@ TEST_F(quota, it_lasts_across_a_reload_and_the_last_quarter_of_the_minors_is_roo
 	      .creations = 9);
 	AS_USER(self->alice)
 		MUST(CREATE(&self->topic, .budget = MIB, .partitions = 2));
-	module_unload();
-	for (int copy = 0; copy < 2; copy++) {
-		struct path file = path_of(STORE "/quota/store.%d", copy);
-		struct file_image image = image_load(file);
-		struct weir_disk_store *disk = image_section(image);
-
-		disk->next_minor = weir_to_le32(3 * (1 << 18) - 1);
-		image_save_valid(file, image);
-	}
-	CHECK_EQ(0, module_load("dir=" STORE "/quota"));
-	admin_forget();
+	load_with_next_minor(3 * (1 << 18) - 1);
 
 	status = quota_of(self->alice);
 	EXPECT_STREQ("test-", status.prefix);
@@ -204,6 +209,11 @@ TEST_F(quota, it_lasts_across_a_reload_and_the_last_quarter_of_the_minors_is_roo
 		REFUSED(ENOSPC, "kept for root", CREATE(&self->topic, .budget = MIB));
 	}
 	MUST(CREATE(&self->topic, .budget = MIB));
+	MUST(DELETE(&self->topic));
+	load_with_next_minor((1 << 20) - 1);
+	MUST(CREATE(&self->topic, .budget = MIB));
+	MUST(DELETE(&self->topic));
+	REFUSED(ENOSPC, "used up", CREATE(&self->topic, .budget = MIB));
 	module_unload();
 	remove_tree(STORE "/quota");
 }

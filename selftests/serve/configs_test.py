@@ -99,6 +99,7 @@ def test_what_cannot_be_honoured_is_refused_by_name():
         {"retention.ms": "-2"},
         {"retention.ms": "1 made"},
         {"segment.bytes": "4294967296"},
+        {"flush.ms": "1".rjust(256)},
         {"cleanup.policy": "compact,x"},
         {"remote.storage.enable": "true"},
         {"min.compaction.lag.ms": "9", "max.compaction.lag.ms": "5"},

@@ -215,6 +215,13 @@ def test_wrong_creations_get_kafkas_errors():
     same(2, len(lookup(client, "right").partitions))
 
 
+def test_a_request_makes_up_to_10000_partitions():
+    for last, error in (1808, Error.NONE), (1809, Error.POLICY_VIOLATION):
+        topics = [new_topic(f"wide{n}", count) for n, count in enumerate((4096, 4096, last))]
+        answer = gateway.client().call("CreateTopics", topics=topics, validate_only=True)
+        same(error, answer.topics[0].error_code)
+
+
 def test_new_partitions_take_no_room_from_the_old():
     client = gateway.client()
     weir("create", "wider", "--size", "1M", "--compact")

@@ -291,8 +291,17 @@ def test_ids_belong_to_a_user_and_topics_must_allow_them():
     gateway.has_logged("weir alter native --open-transactions")
     same(Error.INVALID_TXN_STATE, mine.produce("shared", b"outside").error_code)
     same(Error.NONE, mine.abort())
-    mine.timeout_ms = 16 * 60_000
+    mine.timeout_ms = 15 * 60_000 + 1
     same(Error.INVALID_TRANSACTION_TIMEOUT, mine.init())
+
+
+def test_its_offsets_are_bounded_in_number_and_size():
+    for group, count in ("g", 16385), ("g" * 32767, 65):
+        producer = Producer(f"many{count}")
+        producer.call("AddOffsetsToTxn", group_id=group)
+        topics = [{"name": "shared", "partitions": [{}] * count}]
+        answer = producer.call("TxnOffsetCommit", group_id=group, topics=topics)
+        same(Error.INVALID_COMMIT_OFFSET_SIZE, answer.topics[0].partitions[0].error_code)
 
 
 def test_a_member_of_an_old_generation_cannot_commit_offsets():

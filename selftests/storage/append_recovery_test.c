@@ -356,6 +356,9 @@ TEST_F(recovery, a_crowded_partition_has_room_for_a_user_whose_ids_are_elsewhere
 		for (int id = 1; id <= WEIR_PRODUCER_IDS_FEW; id++)
 			CHECK_EQ(0, START(alice, .id = id, .partition = 1));
 		STORES(1, alice, .id = ID);
+		for (int id = 2; id <= WEIR_PRODUCER_IDS_FEW; id++)
+			CHECK_EQ(0, APPENDED(alice, .id = ID + id * (1ULL << 32)).error);
+		FAILS(EUSERS, alice, .id = ID + (1ULL << 32));
 	}
 }
 

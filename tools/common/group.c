@@ -195,6 +195,11 @@ int explain_join(const char *topic, const char *group, int error, const char *ac
 			"'%s' keeps its records only for its owner's groups and root's; %s %s --hold-for %s:%s'",
 			topic, "root can declare this one with 'weir alter", topic,
 			user_name(geteuid()), group);
+	if (error == -EMFILE)
+		return fail(
+			"cannot %s '%s' too: one reader takes up to %d topics and %d partitions, %s",
+			action, topic, WEIR_HANDLE_TOPICS_MAX, WEIR_HANDLE_CURSORS_MAX,
+			"and needs a free descriptor; name fewer");
 	return explain_node(topic, error, action);
 }
 
