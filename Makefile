@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # "make help" lists the targets. It prints the ## comment beside each, under the ##@ headings.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 SOVERSION := 1
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -140,8 +140,8 @@ bench-storage: ## compaction, gets, delayed jobs and idempotent appends, or ONLY
 
 # The targets of selftests/*/targets.mk are listed after these, so this heading comes last.
 ##@ Long runs, and tests that "make test" leaves out; SEED chooses another run
-.PHONY: test-install test-system test-powercuts test-replays test-keycuts test-mutants
-.PHONY: test-bank test-gateway-crashes test-gateway-bank test-kafka
+.PHONY: test-install test-system test-upgrade test-powercuts test-replays test-keycuts
+.PHONY: test-migration test-mutants test-bank test-gateway-crashes test-gateway-bank test-kafka
 # Not a suite of "make test", since it builds everything again.
 test-install: ## an installation from a fresh clone, with the clone deleted
 	@selftests/install-packages build vm
@@ -149,6 +149,9 @@ test-install: ## an installation from a fresh clone, with the clone deleted
 
 test-system: deb ## the packages on Debian with systemd, across reboots
 	@selftests/system/run
+
+test-upgrade: deb ## the same from the last release's packages, after a power cut
+	@selftests/system/upgrade
 
 CUTS ?= 200
 REPLAYS ?= 200
@@ -165,6 +168,11 @@ test-replays: ## REPLAYS crashes that also lose the disk's cache
 	@selftests/install-packages test
 	@WEIR_REPLAYS=$(REPLAYS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
 		--timeout 0 -- selftests/crash/logwrites_test.sh ext4 xfs </dev/null
+
+test-migration: ## REPLAYS such crashes during the first attach of a store of format 1
+	@selftests/install-packages test
+	@WEIR_REPLAYS=$(REPLAYS) WEIR_SEED=$(SEED) selftests/vm/run --kernel $(KERNEL) \
+		--timeout 0 -- selftests/crash/migration_test.sh ext4 xfs </dev/null
 
 FILESYSTEMS ?= ext4 xfs
 

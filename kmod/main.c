@@ -80,4 +80,4 @@ module_init(weir_init);
 module_exit(weir_exit);
 MODULE_DESCRIPTION("A partitioned log with no broker process");
 MODULE_LICENSE("GPL");
-MODULE_VERSION("0.1.0");
+MODULE_VERSION("0.2.0");

@@ -28,7 +28,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-#define WEIR_VERSION "0.1.0"
+#define WEIR_VERSION "0.2.0"
 
 #define WEIR_INIT(type, ...) ((struct type){ .size = sizeof(struct type), __VA_ARGS__ })
 

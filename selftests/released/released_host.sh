@@ -41,14 +41,16 @@ test_no_uapi_struct_has_padding() {
 	done
 }
 
-test_the_offline_tools_read_version_1_whole() {
-	local store
+test_the_offline_tools_read_each_format_whole() {
+	local format store
 
-	unpack_stores
-	for store in stopped crashed; do
-		has "$(weir verify "$scratch/$store")" sound
+	for format in 1 2; do
+		unpack_stores $format
+		for store in stopped crashed; do
+			has "$(weir verify "$scratch/$store")" sound
+		done
+		weir dump "$scratch/stopped" --json | agrees records
 	done
-	weir dump "$scratch/stopped" --json | agrees records
 }
 
 cd "$(dirname "$0")/../.." || exit

@@ -6,33 +6,49 @@
 # shellcheck source=selftests/common/command.sh
 . "$(dirname "$0")/../common/command.sh"
 
-opens_whole() {
-	unpack_stores
-	weir stop
-	rm -rf "/var/lib/weir/$1"
-	cp -a "$1" /var/lib/weir/
-	has "$(weir start "/var/lib/weir/$1" --json)" '"broken_topics":0'
-	weir consume '*' --json | agrees records
-	describe_topics | agrees topics
-	weir groups --json | agrees offsets
+goes_on_with_format_2() {
+	has "$(weir jobs jobs --state failed)" bad
+	has "$(weir jobs jobs --state delayed)" '0:1  delayed'
+	same $'dark\n12' "$(weir get keyed theme && weir get keyed size)"
+	refused 1 '' weir get keyed font
+	seq 4 6 | weir produce appended --producer-id 77
+	same "$(seq 3 6)" "$(weir consume appended)"
+	has "$(weir quota 4001)" mine. 1/2
+	weir serve &
+	eventually grep -q ':2384 0*:0000 0A' /proc/net/tcp
+	same last "$(timeout 60 kcat -b 127.0.0.1 -q -c 1 -G 'a kafka group' served)"
+	kill $! && wait $!
+}
 
-	seq 4 | weir produce named --name counter
-	same $'1\n2\n3\n4' "$(weir consume named)"
-	exactly_once named replayed
-	same $'1\n2\n3\n4' "$(weir consume replayed)"
-	# shellcheck disable=SC2016
-	has "$(weir work queued -g workers -- sh -c 'echo "$WEIR_OFFSET:$WEIR_DELIVERIES"')" 1:2
+# opens_whole FORMAT STORE
+opens_whole() {
+	unpack_stores "$1"
 	weir stop
-	has "$(weir verify "/var/lib/weir/$1")" sound
+	rm -rf "/var/lib/weir/$2"
+	cp -a "$2" /var/lib/weir/
+	has "$(weir start "/var/lib/weir/$2" --json)" '"broken_topics":0'
+	is_whole
+	goes_on
+	(($1 < 2)) || goes_on_with_format_2
+	weir stop
+	has "$(weir verify "/var/lib/weir/$2")" sound
 	weir start /var/lib/weir
 }
 
-test_version_1_after_a_stop() {
-	opens_whole stopped
+test_format_1_after_a_stop() {
+	opens_whole 1 stopped
 }
 
-test_version_1_after_a_crash() {
-	opens_whole crashed
+test_format_1_after_a_crash() {
+	opens_whole 1 crashed
+}
+
+test_format_2_after_a_stop() {
+	opens_whole 2 stopped
+}
+
+test_format_2_after_a_crash() {
+	opens_whole 2 crashed
 }
 
 run_tests </dev/null

@@ -2,11 +2,21 @@
 # shellcheck shell=bash disable=SC2154
 # What a store holds, in terms that do not change from one load to the next.
 
-archive=$(realpath "$(dirname "${BASH_SOURCE[0]}")")/stores-1.tar.zst
+archives=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 
+# unpack_stores FORMAT
 unpack_stores() {
 	rm -rf "${scratch:?}"/{stopped,crashed,expected}
-	tar -C "$scratch" --zstd -xf "$archive"
+	tar -C "$scratch" --zstd -xf "$archives/stores-$1.tar.zst"
+}
+
+# A host's own logs go on growing, so they are left out.
+steady_topics() {
+	local name
+
+	for name in /dev/weir/*; do
+		[[ $name == */syslog || $name == */svc.* ]] || echo "${name##*/}"
+	done
 }
 
 # A replay appends its records anew, so they get another time.
@@ -15,11 +25,16 @@ records() {
 		sort_by(.topic, .partition, .offset)'
 }
 
+consume_topics() {
+	# shellcheck disable=SC2046
+	weir consume $(steady_topics) --json
+}
+
 describe_topics() {
 	local name
 
-	for name in /dev/weir/*; do
-		weir describe "${name##*/}" --json
+	for name in $(steady_topics); do
+		weir describe "$name" --json
 	done
 }
 
@@ -33,7 +48,14 @@ offsets() {
 	jq 'sort_by(.name) | map({name, uid, sharing, partitions})'
 }
 
-# agrees KIND: standard input has all that version 1 said. It may have further fields, and a
+write_expected() {
+	mkdir "$scratch/expected"
+	consume_topics | records >"$scratch/expected/records.json"
+	describe_topics | topics >"$scratch/expected/topics.json"
+	weir groups --json | offsets >"$scratch/expected/offsets.json"
+}
+
+# agrees KIND: standard input has all that the release said. It may have further fields, and a
 # declared group that had no offset now has the oldest.
 agrees() {
 	local changes
@@ -50,4 +72,19 @@ agrees() {
 			"\($at): \($old | getpath($at)) became \($new | getpath($at))"
 		end')
 	same '' "$changes"
+}
+
+is_whole() {
+	consume_topics | agrees records && describe_topics | agrees topics &&
+		weir groups --json | agrees offsets
+}
+
+# A named producer, a transaction's group and a queue resume where release 1's features left them.
+goes_on() {
+	seq 4 | weir produce named --name counter
+	same $'1\n2\n3\n4' "$(weir consume named)"
+	exactly_once named replayed
+	same $'1\n2\n3\n4' "$(weir consume replayed)"
+	# shellcheck disable=SC2016
+	has "$(weir work queued -g workers -- sh -c 'echo "$WEIR_OFFSET:$WEIR_DELIVERIES"')" 1:2
 }

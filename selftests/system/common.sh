@@ -4,14 +4,19 @@
 # shellcheck source=selftests/common/tap.sh
 . /opt/test/tap.sh
 
-# guide HEADING [PAGE]: run the sh blocks of that section of an installed guide, or the operator's.
-guide() {
+# follow FILE HEADING: run the sh blocks of that section.
+follow() {
 	local commands
 
-	commands=$(awk -v heading="## $1" '/^## / { here = $0 == heading } /^```$/ { inside = 0 }
-		here && inside; /^```sh$/ { inside = 1 }' "/usr/share/doc/weir/docs/guide/${2:-operating}.md")
+	commands=$(awk -v heading="## $2" '/^## / { here = $0 == heading } /^```$/ { inside = 0 }
+		here && inside; /^```sh$/ { inside = 1 }' "$1")
 	[[ $commands ]]
 	bash -ex -o pipefail -c "$commands"
+}
+
+# guide HEADING [PAGE]: follow an installed guide, or the operator's.
+guide() {
+	follow "/usr/share/doc/weir/docs/guide/${2:-operating}.md" "$1"
 }
 
 booted_well() {
