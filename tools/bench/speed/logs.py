@@ -22,7 +22,7 @@ FIRST_SECOND = 1_700_000_000
 LINES_A_SECOND = 10
 UNITS = 20
 RARE_EVERY = 10_000
-SEARCH_ROUNDS = 5
+SEARCH_ROUNDS = 3
 COLLECT_ROUNDS = 3
 
 MIDDLE = FIRST_SECOND + SEARCHED // LINES_A_SECOND // 2
@@ -93,11 +93,16 @@ def local_copies(place: Path, *programs: Word) -> dict[str, str]:
     return os.environ | {"LD_LIBRARY_PATH": str(place), "PATH": f"{place}:{os.environ['PATH']}"}
 
 
-def is_compressed(name: str) -> bool:
-    """Once a second passes with no change, the cleaner has caught up."""
-    before = run(WEIR, "describe", name)
-    time.sleep(3)
-    return before == run(WEIR, "describe", name)
+def settled_size(name: str) -> int:
+    """What a topic takes on disk, once compression has stopped changing that."""
+    identity = re.search(r"\(id (\w+)\)", run(WEIR, "describe", name))
+    assert identity
+    directory = Path("/var/lib/weir") / identity[1]
+    before = None
+    while (files := sorted(directory.iterdir())) != before:
+        before = files
+        time.sleep(10)
+    return disk_bytes(directory)
 
 
 def search(journal: str) -> dict[str, Any]:
@@ -106,8 +111,7 @@ def search(journal: str) -> dict[str, Any]:
         files = Path(shutil.copytree(journal, place / "journal"))
         name = topic(stack, "--preset", "log", "--size", "512M").name
         run(WEIR, "collect", "journal", name, "-D", files)
-        while not is_compressed(name):
-            pass
+        own = settled_size(name)
         os.sync()
         environment = local_copies(place, WEIR, "/usr/bin/journalctl")
         commands: list[list[Word]] = [["weir", "logs", name], ["journalctl", "-q", "-D", files]]
@@ -121,9 +125,6 @@ def search(journal: str) -> dict[str, Any]:
                 for _ in range(SEARCH_ROUNDS)
             ]
             queries[query] = {"lines": found[0].count("\n"), "rounds": rounds}
-        identity = re.search(r"\(id (\w+)\)", run(WEIR, "describe", name))
-        assert identity
-        own = disk_bytes(Path("/var/lib/weir") / identity[1])
         return {"queries": queries, "disk": [own, disk_bytes(files)]}
 
 
