@@ -27,10 +27,11 @@ HELPERS := $(filter-out %_test.c,$(wildcard common/*.c crash/*.c groups/*.c stor
 COMMON := $(HELPERS:%.c=$(OUTPUT)/%.o)
 ARCHIVES := $(wildcard ../build/lib/libweir-admin.a ../build/lib/libweir.a)
 STRESS := $(OUTPUT)/helpers/stress-run
+LIMITS := $(OUTPUT)/helpers/limits-run
 
 .DELETE_ON_ERROR:
 
-all: $(STRESS)
+all: $(STRESS) $(LIMITS)
 	@:
 
 $(OUTPUT)/%.o: %.c ../lib/flags.mk
@@ -40,6 +41,9 @@ $(TEST_GEN_PROGS) $(TEST_GEN_FILES): %: %.o $(COMMON) $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) $(KAFKA_LIBS) -luring -lm)
 
 $(STRESS): $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard stress/*.c)) $(COMMON) $(ARCHIVES)
+	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
+
+$(LIMITS): $(OUTPUT)/limits/run.o $(COMMON) $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
 
 -include $(wildcard $(OUTPUT)/*.d $(OUTPUT)/*/*.d)

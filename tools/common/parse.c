@@ -1,23 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Numbers, sizes and choices, read strictly. */
-#include <ctype.h>
-
 #include "parse.h"
+#include "take.h"
 #include "text.h"
 #include "usage.h"
-
-static bool at_digit(const char *text)
-{
-	return isdigit((unsigned char)*text);
-}
-
-static bool take(const char **text, const char *any_of)
-{
-	if (!**text || !strchr(any_of, **text))
-		return false;
-	++*text;
-	return true;
-}
 
 /* Too large a number reads as UINT64_MAX, which is above every caller's limit. */
 static bool take_number(const char **text, uint64_t *number)

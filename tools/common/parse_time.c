@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Durations and times, as systemd.time(7) spells them. libsystemd does not export its parser. */
-#include <ctype.h>
 #include <sys/param.h>
 
 #include "local_time.h"
 #include "parse.h"
 #include "system.h"
+#include "take.h"
 #include "text.h"
 #include "usage.h"
 
@@ -20,19 +20,6 @@ struct reading {
 	int64_t last;
 	bool skipped;
 };
-
-static bool at_digit(const char *text)
-{
-	return isdigit((unsigned char)*text);
-}
-
-static bool take(const char **text, const char *any_of)
-{
-	if (!**text || !strchr(any_of, **text))
-		return false;
-	++*text;
-	return true;
-}
 
 static void skip_spaces(const char **text)
 {

@@ -9,8 +9,8 @@ const struct unit size_units[] = {
 	{ "T", 1ULL << 40 }, { "G", 1 << 30 }, { "M", 1 << 20 }, { "K", 1 << 10 }, { 0 },
 };
 
-const struct unit duration_units[] = {
-	{ "w", 604800000 },
+/* In milliseconds. */
+static const struct unit duration_units[] = {
 	{ "d", 86400000 },
 	{ "h", 3600000 },
 	{ "m", 60000 },
@@ -50,7 +50,7 @@ struct words size_words(uint64_t bytes)
 struct words duration_words(uint64_t ms)
 {
 	/* Weeks are understood but not shown: people think of retention in days. */
-	const struct unit *unit = duration_units + 1;
+	const struct unit *unit = duration_units;
 	struct words words;
 
 	while (ms % unit->scale)

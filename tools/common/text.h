@@ -17,8 +17,8 @@ struct unit {
 	uint64_t scale;
 };
 
-/* Each is in falling order and ends with an empty entry. Durations are in milliseconds. */
-extern const struct unit size_units[], duration_units[];
+/* In falling order, and ending with an empty entry. */
+extern const struct unit size_units[];
 /* By enum weir_when_full, and ending with NULL. */
 extern const char *const when_full_names[];
 

@@ -54,7 +54,6 @@ void auth_settings_set_anonymous(struct auth_settings *settings, const char *opt
 				 const char *user);
 /* After the last line. */
 void auth_settings_check(const struct auth_settings *settings);
-void auth_settings_free(struct auth_settings *settings);
 
 /* 0 if @name stands for nobody. */
 uid_t identities_find(const struct identities *identities, const char *name);

@@ -53,13 +53,6 @@ static bool identities_map_to(const struct identities *identities, uid_t uid)
 	return false;
 }
 
-static void identities_free(struct identities *identities)
-{
-	for (size_t i = 0; i < identities->count; i++)
-		free(identities->all[i].name);
-	free(identities->all);
-}
-
 static void set_tls(struct auth_settings *settings, const char *key, const char *value)
 {
 	if (is_same_key(key, "certificate")) {
@@ -123,17 +116,6 @@ void auth_settings_check(const struct auth_settings *settings)
 	    !settings->anonymous)
 		usage_error("no client of TLS could log in: give Passwords= under [SASL], %s",
 			    "ClientCA= under [TLS], or --anonymous");
-}
-
-void auth_settings_free(struct auth_settings *settings)
-{
-	free(settings->certificate);
-	free(settings->key);
-	free(settings->client_ca);
-	free(settings->passwords);
-	identities_free(&settings->sasl_users);
-	identities_free(&settings->certificate_users);
-	*settings = (struct auth_settings){};
 }
 
 bool auth_is_configured(const struct auth_settings *settings)

@@ -30,7 +30,7 @@ bool may_change_user(void)
 	       (sets[0].effective & needed) == needed;
 }
 
-gid_t group_of_user(uid_t uid)
+static gid_t group_of_user(uid_t uid)
 {
 	const struct passwd *known;
 

@@ -8,8 +8,6 @@
 
 /* Whether this process can start processes as other users, and end them. */
 bool may_change_user(void);
-/* The primary group that a process of @uid gets. */
-gid_t group_of_user(uid_t uid);
 /*
  * In a child: become @uid for good, give up standard error for CHILD_LOG, and from then on die with
  * the supervisor. With @with_groups, it gets the user's supplementary groups. Returns an exit

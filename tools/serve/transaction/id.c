@@ -27,7 +27,8 @@ struct served_step {
 
 static struct map ids;
 
-int16_t coordinator_error(int error)
+/* For an error of the kernel's or the state's. */
+static int16_t coordinator_error(int error)
 {
 	switch (error) {
 	case 0:

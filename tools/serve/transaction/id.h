@@ -88,8 +88,6 @@ void id_fence_lapsed(struct transactional_id *id, struct request *request,
 void id_pause(struct transactional_id *id);
 void id_resume(struct transactional_id *id);
 
-/* For an error of the kernel's or the state's. */
-int16_t coordinator_error(int error);
 /* Older versions of a request do not know PRODUCER_FENCED. */
 int16_t error_for_version(const struct request *request, int16_t error, int16_t knows_fenced);
 
