@@ -54,6 +54,38 @@ def test_a_killed_or_interrupted_worker_loses_no_job(topic, fork):
     assert done == [(b"job", 2)]
 
 
+def test_the_wrong_kind_of_function_fails_no_job(topic):
+    name, done = topic(preset="queue"), []
+    with weir.Producer(name) as producer:
+        producer.send(b"a")
+        producer.send(b"b")
+    with weir.Worker(name, group="g", to_end=True) as worker:
+        with pytest.raises(TypeError, match="not NoneType"):
+            worker.run(None)
+        with pytest.raises(TypeError, match=r"use run\(\)"):
+            asyncio.run(worker.run_async(done.append))
+        worker.run(done.append)
+    assert [(job.value, job.deliveries) for job in done] == [(b"a", 1), (b"b", 1)]
+
+
+def test_mistakes_are_named(topic):
+    name = topic()
+    with weir.Producer(name) as producer:
+        producer.send(b"a")
+    for kind, words, call in [
+        (TypeError, "timedelta or seconds", lambda: weir.alter(name, retain="7d")),
+        (TypeError, "size must be an int", lambda: weir.alter(name, size="16M")),
+        (TypeError, "'owner', but .* uid", lambda: weir.alter(name, owner="ann")),
+        (OSError, "discard=True", lambda: weir.alter(name, retain=0.001)),
+        (TypeError, "a position", lambda: weir.Consumer(name, start=timedelta(hours=1))),
+        (ValueError, "a group's name", lambda: weir.Consumer(name, group="")),
+        (OSError, "not compacted", lambda: weir.get(name, "key")),
+        (FileNotFoundError, "no group 'typo'", lambda: weir.delete_group(name, "typo")),
+    ]:
+        with pytest.raises(kind, match=words):
+            call()
+
+
 def test_a_delayed_job_waits(topic):
     name = topic(preset="queue")
     with weir.Producer(name) as producer:

@@ -145,6 +145,25 @@ def test_a_transaction_takes_no_other_tasks_send(topic):
         asyncio.run(main(producer))
 
 
+def test_two_tasks_cannot_loop_over_one_member(topic):
+    async def first_value(consumer):
+        async for record in consumer:
+            return record.value
+
+    async def main(consumer):
+        async for _ in consumer:
+            with pytest.raises(RuntimeError, match="another task"):
+                await asyncio.create_task(first_value(consumer))
+            break
+        assert await asyncio.create_task(first_value(consumer)) == b"a"
+
+    name = topic()
+    with weir.Producer(name) as producer:
+        producer.send(b"a")
+    with weir.Consumer(name, group="g") as consumer:
+        asyncio.run(main(consumer))
+
+
 def test_fileno_serves_any_loop(topic):
     name = topic()
     with weir.Consumer(name) as consumer, weir.Producer(name) as producer:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Making, changing and looking at topics, groups and jobs. Changes need root, or a quota."""
 
+import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -131,7 +132,7 @@ def encode(settings: Settings) -> tuple[dict[str, int], int, int, tuple[str, ...
         elif name == "hold_for":
             holds = (value,) if isinstance(value, str) else tuple(value)
         else:
-            raise TypeError(f"a topic has no setting {name!r}")
+            raise TypeError(f"a topic has no setting {name!r}, but {', '.join(Settings.__annotations__)}")
     return numbers, switched[True], switched[False], holds
 
 
@@ -142,7 +143,14 @@ def create(
     exist_ok: bool = False,
     **settings: Unpack[Settings],
 ) -> None:
-    """Make a topic, with the settings of weir-create(1). With exist_ok, one that exists is left."""
+    """Make a topic. With exist_ok, one that exists is left.
+
+    The settings mean what they do in weir-create(1):
+      numbers: partitions, size, max_record, uid, gid, mode, rate, burst
+      durations: retain, flush, tombstones
+      switches: memory, direct, compact, compress, drop, keep, hold_readers
+      when_full, and hold_for, a list of groups
+    """
     try:
         _native.create(topic, preset, *encode(settings), False)
     except FileExistsError:
@@ -152,7 +160,12 @@ def create(
 
 def alter(topic: str, *, discard: bool = False, **settings: Unpack[Settings]) -> None:
     """Change the settings that are named. One that would remove records needs discard."""
-    _native.alter(topic, None, *encode(settings), discard)
+    try:
+        _native.alter(topic, None, *encode(settings), discard)
+    except OSError as error:
+        if error.errno == errno.ENOTEMPTY:
+            error.strerror = f"{error.strerror}; pass discard=True to allow it"
+        raise
 
 
 def delete(topic: str) -> None:
@@ -208,7 +221,8 @@ def reset_group(topic: str, group: str, to: Position, *, partition: int | None =
 
 def delete_group(topic: str, group: str) -> None:
     """Forget a group's offsets in a topic."""
-    _native.delete_group(topic, group)
+    with _convert.meaning(errno.ENOENT, f"no such topic, or it has no group {group!r}"):
+        _native.delete_group(topic, group)
 
 
 def selection(state: State, job: Job | None = None) -> tuple[int, int, int, int]:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Consumers, and what workers share with them."""
 
+import errno
+import weakref
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from types import TracebackType
@@ -92,8 +94,9 @@ class Reader(_native.Consumer):
 
 
 class AsyncRecords:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, task: object = None) -> None:
         self._reader = reader
+        self.task = task
 
     def __aiter__(self) -> Self:
         return self
@@ -122,6 +125,8 @@ class Consumer(Reader):
     Records that were gone before they were read raise RecordsLost.
     """
 
+    _loop: "weakref.ref[AsyncRecords] | None" = None
+
     def __init__(
         self,
         *topics: TopicLike,
@@ -141,6 +146,7 @@ class Consumer(Reader):
     ) -> None:
         if group is not None and partition is not None:
             raise ValueError("a group assigns the partitions, so it goes with no partition")
+        self._commits_itself = auto_commit and group is not None
         flags = (
             bool(to_end) * _native.CONSUMER_TO_END
             | bool(merge) * _native.CONSUMER_MERGE
@@ -153,11 +159,23 @@ class Consumer(Reader):
             tuple(map(_convert.node, topics)),
             auto_commit,
             zero_copy,
-            (group, 0, interval_ms if group else 0),
+            (_convert.group(group), 0, interval_ms if group else 0),
             (flags, _convert.count(partition or 0, "partition", 2**31), *_convert.whence(start)),
             (tags, where, _convert.count(rate, "rate")),
             (0, 0, 0, None),
         )
+
+    def __aiter__(self) -> AsyncIterator[Record]:
+        from . import _waiting
+
+        # Each would finish the other's record by asking for the next.
+        other = self._loop and self._loop()
+        if self._commits_itself and other and other.task is not _waiting.this_task():
+            raise RuntimeError("another task is in a loop over it; give each its own consumer")
+        self._begin_loop()
+        records = AsyncRecords(self, _waiting.this_task())
+        self._loop = weakref.ref(records)
+        return records
 
     def commit(self, record: Record | None = None, *, sync: bool = False) -> None:
         """Finish all that has been given, or a record and those before it in its partition.
@@ -179,4 +197,5 @@ class Consumer(Reader):
 
 def get(topic: str, key: "ReadableBuffer | str", *, partition: int | None = None) -> Record | None:
     """A key's latest record in a compacted topic, or None if it has no value."""
-    return _native.get(topic, key, _convert.partition_or_all(partition))
+    with _convert.meaning(errno.EOPNOTSUPP, "the topic is not compacted"):
+        return _native.get(topic, key, _convert.partition_or_all(partition))

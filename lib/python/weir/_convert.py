@@ -5,7 +5,9 @@ import errno
 import math
 import operator
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
@@ -19,6 +21,10 @@ ADVICE = {
     errno.ENOPKG: "; load it with 'sudo modprobe weir', or try this in a VM: 'weir-vm -- python3 ...',"
     " which in weir's source is selftests/vm/run",
     errno.ENOMEDIUM: "; attach one with 'sudo weir start'",
+    errno.ESHUTDOWN: "; open it again after 'weir start'",
+    errno.EMSGSIZE: ", which is Producer.max_record",
+    errno.ENOMSG: "; use another group, or pass change_group=True",
+    errno.EPROTOTYPE: ", as workers and consumers do; use another group, or pass change_group=True",
 }
 
 
@@ -66,6 +72,17 @@ def error(number: int, text: bytes, topic: str | None) -> OSError:
     return OSError(number, message, topic) if topic else OSError(number, message)
 
 
+@contextmanager
+def meaning(number: int, message: str) -> Iterator[None]:
+    """Say what an errno means in this call, where the library's words would mislead."""
+    try:
+        yield
+    except OSError as failure:
+        if failure.errno == number:
+            failure.strerror = message
+        raise
+
+
 def loss(number: int, topic: str, partition: int, first: int, count: int, cause: int) -> OSError:
     message = f"lost {count} records of partition {partition} from offset {first} on"
     lost = RecordsLost(number, f"{message} ({LOSS_CAUSES[cause]})", topic)
@@ -76,6 +93,8 @@ def loss(number: int, topic: str, partition: int, first: int, count: int, cause:
 
 def milliseconds(duration: Duration) -> int:
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not hasattr(seconds, "__float__"):
+        raise TypeError(f"a duration is a timedelta or seconds, not {duration!r}")
     if not seconds >= 0:
         raise ValueError(f"a duration cannot be {duration!r}")
     return math.ceil(min(round(seconds * 1000, 6), INT64_MAX // 2))
@@ -93,6 +112,8 @@ def moment(since_epoch_ns: int) -> datetime:
 
 
 def count(number: int, name: str = "a number", most: int = INT64_MAX) -> int:
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name} must be an int, not {number!r}")
     if not 0 <= operator.index(number) <= most:
         raise ValueError(f"{name} must be from 0 to {most}, not {number}")
     return operator.index(number)
@@ -115,7 +136,15 @@ def whence(position: Position) -> tuple[int, int]:
     if isinstance(position, str):
         latest = choice(position, "a position", ["earliest", "latest"])
         return _native.SEEK_LATEST if latest else _native.SEEK_EARLIEST, 0
+    if not hasattr(position, "__index__"):
+        raise TypeError(f"a position is 'earliest', 'latest', an int or a datetime, not {position!r}")
     return _native.SEEK_OFFSET if position >= 0 else _native.SEEK_LATEST, count(abs(position))
+
+
+def group(name: str | None) -> str | None:
+    if name is not None and (not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII) or name in (".", "..")):
+        raise ValueError(f"a group's name is 1 to 249 of A-Z a-z 0-9 . _ -, not {name!r}")
+    return name
 
 
 def node(topic: TopicLike) -> str | int:

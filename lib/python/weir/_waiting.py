@@ -75,3 +75,7 @@ async def retry(attempt: Callable[[], None]) -> None:
 
 async def give_way() -> None:
     await asyncio.sleep(0)
+
+
+def this_task() -> object:
+    return asyncio.current_task()

@@ -37,6 +37,11 @@ def traceback_of(error: BaseException) -> str:
     return "".join(part if len(part) < 600 else part[:600] + "...\n" for part in parts)
 
 
+def check_callable(function: object) -> None:
+    if not callable(function):
+        raise TypeError(f"a worker runs a function, not {type(function).__name__}")
+
+
 class Worker(Reader):
     """Takes a queue's jobs one at a time. The workers of a group share them.
 
@@ -73,7 +78,7 @@ class Worker(Reader):
             tuple(map(_convert.node, topics)),
             False,
             zero_copy,
-            (group, _native.SHARE_QUEUE, LONGEST_MS),
+            (_convert.group(group), _native.SHARE_QUEUE, LONGEST_MS),
             (flags, 0, _native.SEEK_EARLIEST, 0),
             (tags, where, _convert.count(rate, "rate")),
             (lease_ms, _convert.count(attempts, "attempts", 2**31), self._ms(backoff), dead_letter),
@@ -127,6 +132,7 @@ class Worker(Reader):
 
     def run(self, function: Callable[[Record], object]) -> None:
         """Call function with each job, until the end or a close(). An exception fails the job."""
+        check_callable(function)
         for job in self:
             with self._running(job):
                 result = function(job)
@@ -141,6 +147,15 @@ class Worker(Reader):
 
     async def run_async(self, function: Callable[[Record], Awaitable[object]]) -> None:
         """As run(), for an async function. For several jobs at once, run several workers."""
+        check_callable(function)
         async for job in self:
             with self._running(job):
-                await function(job)
+                result = function(job)
+                # It has run the job, but it would hold up the event loop for every other.
+                if not inspect.isawaitable(result):
+                    self._conclude(job, RETURN if inspect.isgenerator(result) else ACK)
+                    break
+                await result
+        else:
+            return
+        raise TypeError("the function gave nothing to await; for a plain def, use run()")
