@@ -35,6 +35,25 @@ def collect(name, *arguments, **options):
     return values(name)
 
 
+def test_it_says_what_it_could_not_collect():
+    def news(*globs):
+        before = len(said())
+        same(0, start("collect", "file", name, *globs).wait())
+        return said()[before:]
+
+    name = topic()
+    append("a.log", "one\nunfinished")
+    has(news("a.log", "typo"), "a.log waits for its newline", "/typo")
+    has(weir("collect", "file", name, "other*", status=1), "no file matches")
+    append("a.log", "\nlost\n")
+    Path("a.log.1.gz").write_bytes(gzip.compress(Path("a.log").read_bytes()))
+    os.remove("a.log")
+    append("a.log", "new\n")
+    has(news("a.log"), "any lines after its byte 4 are lost")
+    same("", news("a.log"))
+    same([b"one", b"new"], values(name))
+
+
 def test_a_joined_record_ends_at_1_mib():
     name, text = topic("--max-record", "4M"), "x\n" + (" " + "y" * 1022 + "\n") * 1100
     append("a.log", text)

@@ -295,6 +295,7 @@ static void locate(struct scan *scan, struct log_file *file)
 	    (!since && see_if_renamed(scan, file)))
 		return;
 	if (!since) {
+		file->vanished = !strcmp(file->path, file->origin);
 		file->position.missing_since = wall_time();
 		file->dirty = true;
 	} else if (wall_time() - since > MISSING_NS) {
@@ -597,6 +598,11 @@ void file_set_scan(struct file_set *set)
 
 		file->was_unread = file->present && !file->position.offset && file->status.size &&
 				   file->compressed_at != file->status.changed;
+		if (file->vanished && !file->present)
+			note("%s went before it could be read again; any lines after its byte %" PRIu64
+			     " are lost",
+			     file->path, (uint64_t)file->position.offset);
+		file->vanished = false;
 		/* The copy is made before the truncation, so none can come later. */
 		if (file->position.birth == -1 && !file->forgotten)
 			forget(file);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir collect file: scan, read what is new, commit, and wait for a change. */
+#include <glob.h>
 #include <signal.h>
 #include <sys/inotify.h>
 #include <sys/param.h>
@@ -190,6 +191,36 @@ static void await_change(struct collector *collector, int64_t round_ns)
 		continue;
 }
 
+static void note_unmatched_globs(const struct collector *collector)
+{
+	for (char **pattern = collector->set.globs; *pattern; pattern++) {
+		glob_t found = { 0 };
+
+		if (glob(*pattern, GLOB_NOSORT, NULL, &found) || !collector->set.matches)
+			note("no file matches %s%s", *pattern,
+			     collector->output->follow ? " yet; waiting for one" : "");
+		globfree(&found);
+	}
+}
+
+/* A run that does not follow says what it leaves, and fails if its globs have never matched. */
+static void conclude(struct collector *collector)
+{
+	const struct file_set *set = &collector->set;
+	bool has_matched = set->matches;
+
+	for (size_t i = 0; i < set->count; i++) {
+		const struct log_file *file = set->files[i];
+
+		has_matched |= file->own;
+		if (file->present && file->position.offset < file->status.size &&
+		    !file->unreadable && file->compressed_at != file->status.changed)
+			note("the last line of %s waits for its newline", file->path);
+	}
+	if (set->is_full || !has_matched)
+		collector->status = EXIT_FAILURE;
+}
+
 static void run(struct collector *collector)
 {
 	const struct output *output = collector->output;
@@ -201,9 +232,8 @@ static void run(struct collector *collector)
 		result = run_round(collector);
 		if (result < 0 && result != -EINTR)
 			collector->status = EXIT_FAILURE;
-		if (first && !collector->set.matches)
-			note("no file matches %s%s", *collector->set.globs,
-			     output->follow ? " yet; waiting for one" : "");
+		if (first)
+			note_unmatched_globs(collector);
 		if (result < 0 || (!result && !output->follow))
 			break;
 		if (first)
@@ -211,9 +241,8 @@ static void run(struct collector *collector)
 		if (!result)
 			await_change(collector, steady_time() - began);
 	}
-	if (!output->follow &&
-	    (collector->set.is_full || (!collector->set.matches && !collector->set.count)))
-		collector->status = EXIT_FAILURE;
+	if (!output->follow && !stop_signal() && !collector->status)
+		conclude(collector);
 }
 
 /* The same file must have the same path in every run. */

@@ -31,6 +31,7 @@ struct log_file {
 
 	bool own; /* and not of a collector with other globs */
 	bool present; /* the last scan found it */
+	bool vanished; /* this scan is the first to miss it, and it had not been seen rotated */
 	bool checked; /* @position fitted when the file last changed */
 	bool was_unread; /* at the last scan it had lines, and none had been read */
 	bool advanced; /* this transaction has lines of it */
