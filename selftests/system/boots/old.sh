@@ -27,6 +27,8 @@ test_2_uses_every_feature() {
 	exactly_once named replayed
 	write_expected
 	cp -r "$scratch/expected" /var/tmp
+	# That release counts drops only since the load. Their notices are among the records.
+	jq 'del(.. | .dropped?)' "$scratch/expected/topics.json" >/var/tmp/expected/topics.json
 	has_all_from_before_the_cut
 }
 

@@ -11,6 +11,7 @@ test_1_installing_disturbs_nothing() {
 	before=$(systemctl show -P MainPID nginx billing)
 	DEBIAN_FRONTEND=noninteractive apt-get -y install /opt/test/new/*.deb
 	same "$before" "$(systemctl show -P MainPID nginx billing)"
+	same no "$(systemctl show -P NeedDaemonReload weir)"
 	is_loaded $old/weir
 	services_log installed
 }

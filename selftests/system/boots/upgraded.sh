@@ -29,7 +29,7 @@ test_3_the_old_module_refuses_the_store_and_changes_nothing() {
 	before=$(fingerprint)
 	insmod $old/weir.ko dir=
 	is_loaded $old/weir
-	refused 1 'format' $old/weir start $store
+	refused 1 'a later version' $old/weir start $store
 	same '' "$(ls /dev/weir 2>/dev/null)"
 	rmmod weir
 	same "$before" "$(fingerprint)"
