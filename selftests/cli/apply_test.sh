@@ -43,6 +43,15 @@ test_defaults_are_the_modules() {
 	weir delete d1 d2 d3 d4
 }
 
+test_two_runs_at_once_both_succeed() {
+	printf '[Topic racing%d]\nSize=1M\n' {1..20} >t.conf
+	weir apply t.conf >first &
+	weir apply t.conf >second
+	wait $!
+	same 20 "$(cat first second | grep -c '^create topic')"
+	weir delete racing{1..20}
+}
+
 test_create_alter_and_return_to_defaults() {
 	weir create other --size 1M
 	conf '[Topic web]' Preset=log Size=1M Rate=9/s Owner=7:8 Mode=0640 'Allow=group:9:rw user:5:r' \

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir apply */
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <weir/settings.h>
 
 #include "../../common/broken.h"
@@ -12,6 +15,7 @@
 #include "commands.h"
 
 #define CONF_DIRECTORY "/etc/weir"
+#define LOCK_FILE "/run/weir-apply.lock"
 
 struct apply {
 	struct conf conf;
@@ -510,11 +514,24 @@ static int look(struct apply *apply)
 	return attach_first_store(apply->admin);
 }
 
+/*
+ * Starting weir also starts weir-apply.service, so root's own run often meets that one. The lock
+ * lasts until the exit, and no other user can open its file to hold root up.
+ */
+static void wait_for_other_runs(void)
+{
+	int lock = geteuid() ? -1 : open(LOCK_FILE, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (lock >= 0)
+		flock(lock, LOCK_EX);
+}
+
 static void reconcile(struct apply *apply)
 {
 	struct conf *conf = &apply->conf;
 	int error;
 
+	wait_for_other_runs();
 	apply->admin = connect_admin();
 	error = look(apply);
 	if (error) {
