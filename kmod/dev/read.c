@@ -105,6 +105,7 @@ static int place_successor(struct weir_stream *stream, u32 index)
 	const struct weir_cursor *old = xa_load(&reader->cursors, index);
 	struct weir_partition *part = weir_topic_partition(reader->next_topic, index);
 	struct weir_cursor *cursor = xa_load(&reader->successors, index);
+	u64 first_visible, next;
 
 	if (!cursor) {
 		cursor = weir_cursor_open(part, stream->user, &stream->wait, false);
@@ -118,11 +119,16 @@ static int place_successor(struct weir_stream *stream, u32 index)
 	/* A memory topic starts afresh, and a restored one may have fewer records. */
 	if (!weir_topic_on_disk(part->topic))
 		return 0;
+	spin_lock(&old->part->lock);
+	first_visible = old->first_visible;
+	next = weir_cursor_next(old);
+	spin_unlock(&old->part->lock);
+
 	spin_lock(&part->lock);
 	/* Records in the buffer may have retired since, but only a trim takes them back. */
 	WRITE_ONCE(cursor->first_visible,
-		   min(cursor->first_visible, max(old->first_visible, part->ring.trim.end)));
-	weir_cursor_move(cursor, min(weir_cursor_next(old), part->tail.end));
+		   min(cursor->first_visible, max(first_visible, part->ring.trim.end)));
+	weir_cursor_move(cursor, min(next, part->tail.end));
 	spin_unlock(&part->lock);
 	return 0;
 }
