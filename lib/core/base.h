@@ -81,7 +81,7 @@ static __always_inline void weir_prefetch(const uint8_t *at, bool to_write)
 	else
 #ifdef __x86_64__
 		/* Compilers emit it only with -mprfchw, though older processors just ignore it. */
-		__asm__ __volatile__("prefetchw %a0" : : "p"(at));
+		__asm__ __volatile__("prefetchw %0" : : "m"(*at));
 #else
 		__builtin_prefetch(at, 1);
 #endif
