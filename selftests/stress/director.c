@@ -4,6 +4,7 @@
 #include <netlink/genl/genl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "common/disk.h"
@@ -74,6 +75,11 @@ static void load_module(void)
 static void unload_module(void)
 {
 	mailbox_empty();
+	/* Its handles hold the module, and it cannot start again until there is a store. */
+	if (plan.gateway) {
+		MUST(weir_admin_detach(admin()));
+		CHECK(system("pkill -KILL -x weir-serve") >= 0);
+	}
 	module_unload();
 	/* A node that cannot have its own name gets the device's. */
 	CHECK_EQ(0, count_files(path_of("/dev"), "topic*"));

@@ -21,7 +21,7 @@ struct board *board;
 static void __attribute__((noreturn)) usage(void)
 {
 	fputs("usage: stress-run [--seed N] [--seconds N] [--overtime N] [--hang-timeout N]\n"
-	      "                  [--faults] NEW_STORE\n",
+	      "                  [--faults] [--gateway] NEW_STORE\n",
 	      stderr);
 	exit(2);
 }
@@ -44,6 +44,7 @@ static void parse_options(int argc, char **argv)
 		{ "overtime", required_argument, NULL, 'o' },
 		{ "hang-timeout", required_argument, NULL, 'p' },
 		{ "faults", no_argument, NULL, 'f' },
+		{ "gateway", no_argument, NULL, 'g' },
 		{},
 	};
 	struct statfs disk;
@@ -60,6 +61,8 @@ static void parse_options(int argc, char **argv)
 			plan.hang_timeout = number_argument();
 		else if (option == 'f')
 			plan.faults = true;
+		else if (option == 'g')
+			plan.gateway = true;
 		else
 			usage();
 	}

@@ -33,6 +33,7 @@ struct plan {
 	const char *store;
 	bool on_tmpfs;
 	bool faults;
+	bool gateway; /* one runs beside this, and is started again whenever it is killed */
 };
 
 /* The state of the run, in memory that all its processes share. */

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Hostile clients beside honest ones, and that the stress program can fail. See docs/internals/stress.md.
 #
-# WEIR_STRESS_SECONDS is how long each of the two runs lasts, and WEIR_SEED picks the moves.
+# WEIR_STRESS_SECONDS is how long each of the two runs lasts, and WEIR_SEED picks the moves. With
+# WEIR_STRESS_GATEWAY=1 the run on disk also has Kafka's clients, who need minutes to get anywhere.
 # shellcheck disable=SC2317 # the tests are called by name
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/../common/tap.sh"
@@ -10,6 +11,7 @@
 readonly seconds=${WEIR_STRESS_SECONDS:-20} seed=${WEIR_SEED:-1}
 readonly disk_store=/var/lib/weir/stress memory_store=$scratch/store
 readonly honest=/dev/weir/honest-staged
+here=$(realpath "$(dirname "$0")")
 
 # stress STORE [OPTION...]
 stress() {
@@ -42,7 +44,16 @@ stop_honest_clients() {
 }
 
 test_1_on_disk() {
-	stress "$disk_store" | tee -a "$scratch/tallies"
+	local run
+
+	stress "$disk_store" ${WEIR_STRESS_GATEWAY:+--gateway} | tee -a "$scratch/tallies" &
+	run=$!
+	if [[ ${WEIR_STRESS_GATEWAY:-} ]]; then
+		eventually test -e "$honest"
+		"$here/kafka_clients.py" $run >>"$scratch/tallies" 2>"$scratch/kafka.log" ||
+			{ tail -n 30 "$scratch/kafka.log" && false; }
+	fi
+	wait $run
 }
 
 # Not on ext4, which may answer a failed allocation by aborting its journal.

@@ -11,12 +11,7 @@ const struct unit size_units[] = {
 
 /* In milliseconds. */
 static const struct unit duration_units[] = {
-	{ "d", 86400000 },
-	{ "h", 3600000 },
-	{ "m", 60000 },
-	{ "s", 1000 },
-	{ "ms", 1 },
-	{ 0 },
+	{ "d", 86400000 }, { "h", 3600000 }, { "m", 60000 }, { "s", 1000 }, { "ms", 1 }, { 0 },
 };
 
 const char *const when_full_names[] = { "overwrite", "block", "reject", NULL };
