@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "poll_batch.h"
 
+#include "../../tools/weir/record/log_fields.h"
 #include "../../tools/weir/record/log_line.h"
 #include "../../tools/weir/record/json.h"
 #include "core/encode.h"
@@ -121,7 +122,7 @@ void check_printing(const struct weir_record *record)
 	release_parsed(&parsed);
 
 	capture_begin();
-	print_log_line(&view, "topic", false);
+	print_log_line(&view, log_time(view.record), "topic", false);
 	text = capture_end();
 	check_harmless(text);
 	/* No later line can pass for another record's. */

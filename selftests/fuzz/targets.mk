@@ -45,7 +45,7 @@ build/fuzz/parsers.a: $(FUZZ_OBJECTS) $(filter-out %/main.o $(FUZZED:%.c=build/o
 $(FUZZERS): build/fuzz/bin/%: build/fuzz/obj/selftests/fuzz/targets/%.o build/fuzz/parsers.a
 	$(call show,LD)
 	@mkdir -p $(@D)
-	$(Q)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ -Wl,--as-needed $(FUZZ_LIBS)
+	$(Q)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ -Wl,--as-needed $(FUZZ_LIBS) $(PCRE_LIBS)
 
 .PHONY: fuzz fuzzers fuzz-seeds
 fuzzers: user

@@ -50,10 +50,10 @@ test_1_on_disk() {
 	run=$!
 	if [[ ${WEIR_STRESS_GATEWAY:-} ]]; then
 		eventually test -e "$honest"
-		"$here/kafka_clients.py" $run >>"$scratch/tallies" 2>"$scratch/kafka.log" ||
+		"$here/kafka_clients.py" "$run" >>"$scratch/tallies" 2>"$scratch/kafka.log" ||
 			{ tail -n 30 "$scratch/kafka.log" && false; }
 	fi
-	wait $run
+	wait "$run"
 }
 
 # Not on ext4, which may answer a failed allocation by aborting its journal.
