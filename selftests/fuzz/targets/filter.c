@@ -44,7 +44,8 @@ static void check_matching(const struct weir_filter *filter, const char *sql, co
 	const struct weir_header headers[] = {
 		{ "tag", 3, text, length },
 		{ "severity", 8, text, length },
-		{ text, length, NULL, 0 },
+		/* A delay's header with no value would be refused. */
+		{ text, strncmp(text, "weir.", 5) ? length : 4, NULL, 0 },
 	};
 	const struct weir_message message =
 		WEIR_INIT(weir_message, .value = text, .value_length = length, .key = text,
