@@ -13,7 +13,7 @@ readonly flags=(-std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -pthread
 
 # build PROGRAM SOURCE...: a source can stand in for one of the library's.
 build() {
-	gcc "${flags[@]}" -o "$scratch/$1" "${@:2}" "$scratch/filter.a" -lsqlite3
+	gcc "${flags[@]}" -o "$scratch/$1" "${@:2}" "$scratch/filter.a" -lsqlite3 -lpcre2-8
 }
 
 build_all() {
