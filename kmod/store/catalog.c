@@ -106,7 +106,9 @@ static void withdraw_until_start(struct weir_topic *topic)
 	xa_erase(&topics, topic->minor);
 	up_write(&weir_restart_lock);
 	atomic_dec(&nr_topics);
-	if (!node_stays)
+	if (node_stays)
+		weir_node_announce_stop(topic->node);
+	else
 		remove_node(topic);
 }
 

@@ -248,14 +248,24 @@ void weir_node_follow(struct weir_node *node, struct weir_config *config)
 	path_put(&path);
 }
 
-void weir_node_announce(const struct weir_node *node)
+static void raise_event(const struct weir_node *node, unsigned int attribute)
 {
 	struct path path;
 
 	if (!weir_node_find(node, &path))
 		return;
-	fsnotify_change(path.dentry, ATTR_MODE);
+	fsnotify_change(path.dentry, attribute);
 	path_put(&path);
+}
+
+void weir_node_announce(const struct weir_node *node)
+{
+	raise_event(node, ATTR_MODE);
+}
+
+void weir_node_announce_stop(const struct weir_node *node)
+{
+	raise_event(node, ATTR_SIZE);
 }
 
 bool weir_node_permits(const char *name, u32 minor, int mask)

@@ -38,6 +38,8 @@ bool weir_node_get_access(const char *name, u32 minor, struct weir_config *confi
 bool weir_node_permits(const char *name, u32 minor, int mask);
 /* Give inotify an IN_ATTRIB, which tells any user that the topic's settings have changed. */
 void weir_node_announce(const struct weir_node *node);
+/* Raise IN_MODIFY, which nothing else does: the node stays, but its topic's handles have ended. */
+void weir_node_announce_stop(const struct weir_node *node);
 
 /* In node_watch.c. */
 

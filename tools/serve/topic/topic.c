@@ -218,8 +218,13 @@ static void refresh(struct cached_topic *entry)
 
 static void take_event(const struct inotify_event *event)
 {
-	if (event->len) {
-		refresh(map_get(&by_name, bytes_of(event->name)));
+	struct cached_topic *entry = event->len ? map_get(&by_name, bytes_of(event->name)) : NULL;
+
+	/* A node that is open outlives a stop, which the module then tells of like this. */
+	if (entry && (event->mask & IN_MODIFY)) {
+		evict(entry);
+	} else if (event->len) {
+		refresh(entry);
 	} else if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED)) {
 		map_for_each(each, &by_name)
 			refresh(each->value);
@@ -256,7 +261,7 @@ static void on_events(int fd, short what, void *context)
 /* The directory goes with its last topic, and the watch with it. Adding it twice does nothing. */
 static int watch_nodes(void)
 {
-	const uint32_t changes = IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVE;
+	const uint32_t changes = IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MODIFY | IN_MOVE;
 
 	if (inotify < 0) {
 		inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
