@@ -259,7 +259,11 @@ test_a_full_dead_letter_topic_costs_no_lease() {
 	queue blocked 2
 	weir create morgue --size 64K --max-record 4K --when-full block --hold-for coroner
 	seq 50000 >filler
-	refused 1 "" dd if=filler of=/dev/weir/morgue bs=8 oflag=nonblock
+	# Pending writes can be refused while the ring has room, and a report waits for them.
+	while dd if=filler of=/dev/weir/morgue bs=8 count=1 oflag=nonblock 2>/dev/null; do
+		refused 1 "" dd if=filler of=/dev/weir/morgue bs=8 oflag=nonblock
+		weir describe morgue >/dev/null
+	done
 	mkfifo release
 	weir work blocked -g bearers -j 2 --lease 1s --dead-letter morgue -- sh -c '
 		[ $WEIR_OFFSET = 0 ] && exec cat release
