@@ -90,8 +90,8 @@ export WEIR_CASES := $(CASES)
 endif
 
 # .ci/run has these folders and suites as steps of their own, which keeps make test under 15 minutes.
-SLOW_SUITES := crash fuzz infra model serve stress collect_file collect_journal mirror mirror_pull \
-	rewrite ship syslog work
+SLOW_SUITES := crash fuzz infra model serve stress collect_file collect_journal journal_test mirror \
+	mirror_pull offline released_test rewrite ship syslog time_test work ynl
 
 test: ## all but the slow suites; or SUITES='name folder' and CASES='name prefix'
 	@selftests/run-suites $(KERNEL:%=--kernel %) $(or $(SUITES),$(SLOW_SUITES:%=--except %))
