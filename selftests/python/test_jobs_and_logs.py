@@ -55,11 +55,18 @@ def test_a_killed_or_interrupted_worker_loses_no_job(topic, fork):
 
 
 def test_the_wrong_kind_of_function_fails_no_job(topic):
+    async def yields(job):
+        yield job
+
     name, done = topic(preset="queue"), []
     with weir.Producer(name) as producer:
         producer.send(b"a")
         producer.send(b"b")
     with weir.Worker(name, group="g", to_end=True) as worker:
+        with pytest.raises(TypeError):
+            worker.run(yields)
+        with pytest.raises(TypeError):
+            asyncio.run(worker.run_async(yields))
         with pytest.raises(TypeError, match="not NoneType"):
             worker.run(None)
         with pytest.raises(TypeError, match=r"use run\(\)"):

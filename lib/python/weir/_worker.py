@@ -42,6 +42,11 @@ def check_callable(function: object) -> None:
         raise TypeError(f"a worker runs a function, not {type(function).__name__}")
 
 
+def is_generator(result: object) -> bool:
+    """A function that yields has not run when it returns."""
+    return inspect.isgenerator(result) or inspect.isasyncgen(result)
+
+
 class Worker(Reader):
     """Takes a queue's jobs one at a time. The workers of a group share them.
 
@@ -137,8 +142,9 @@ class Worker(Reader):
             with self._running(job):
                 result = function(job)
                 # Its body has not run, so the job is neither done nor has it failed.
-                if inspect.iscoroutine(result) or inspect.isgenerator(result):
-                    result.close()
+                if inspect.iscoroutine(result) or is_generator(result):
+                    if inspect.iscoroutine(result):
+                        result.close()
                     self._conclude(job, RETURN)
                     break
         else:
@@ -151,9 +157,9 @@ class Worker(Reader):
         async for job in self:
             with self._running(job):
                 result = function(job)
-                # It has run the job, but it would hold up the event loop for every other.
+                # A plain function has done its job, but would hold up the event loop.
                 if not inspect.isawaitable(result):
-                    self._conclude(job, RETURN if inspect.isgenerator(result) else ACK)
+                    self._conclude(job, RETURN if is_generator(result) else ACK)
                     break
                 await result
         else:
