@@ -15,10 +15,13 @@ INI_LIBS = $(shell $(PKG_CONFIG) --libs inih)
 PACKAGE_INCLUDES = $(patsubst -I%,-isystem %,\
 	$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0 jansson libzstd inih))
 
+# Records' times go up to the year 2262, also in 32-bit programs.
+TIME_BITS := -D_TIME_BITS=64
+
 # Of the library's headers, only the public ones are on this path.
 # _GNU_SOURCE is empty to match kselftest's own definition.
-WEIR_CFLAGS = $(WARNINGS) -D_GNU_SOURCE= -D_FILE_OFFSET_BITS=64 -pthread -I$(TOP)include \
-	-I$(TOP)include/uapi -I$(TOP)lib/include $(PACKAGE_INCLUDES)
+WEIR_CFLAGS = $(WARNINGS) -D_GNU_SOURCE= -D_FILE_OFFSET_BITS=64 $(TIME_BITS) -pthread \
+	-I$(TOP)include -I$(TOP)include/uapi -I$(TOP)lib/include $(PACKAGE_INCLUDES)
 
 ifneq ($(V),1)
 Q := @

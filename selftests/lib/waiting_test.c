@@ -13,6 +13,12 @@
 #define CROWD 24
 #define BURST 100
 
+#ifdef SYS_clock_nanosleep_time64
+#define SYS_NAP SYS_clock_nanosleep_time64
+#else
+#define SYS_NAP SYS_clock_nanosleep
+#endif
+
 /* Count the library's fetches and naps on their way to the kernel. */
 static unsigned int fetches, naps;
 static int nap_error;
@@ -32,7 +38,7 @@ int ioctl(int fd, unsigned long request, ...)
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left)
 {
 	naps++;
-	return nap_error ?: ERRNO(syscall(SYS_clock_nanosleep, clock, flags, time, left));
+	return nap_error ?: ERRNO(syscall(SYS_NAP, clock, flags, time, left));
 }
 
 TOPIC_FIXTURE(idle)

@@ -19,11 +19,14 @@ static int64_t read_certificate_end(const char *path)
 {
 	FILE *file = path ? fopen(path, "re") : NULL;
 	X509 *certificate = file ? PEM_read_X509(file, NULL, NULL, NULL) : NULL;
+	struct tm epoch = { .tm_year = 70, .tm_mday = 1 }, date;
+	int days, seconds;
 	int64_t end = 0;
-	struct tm date;
 
-	if (certificate && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &date))
-		end = timegm(&date);
+	/* Not timegm(), which ends in 2038 where time_t has 32 bits. */
+	if (certificate && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &date) &&
+	    OPENSSL_gmtime_diff(&days, &seconds, &epoch, &date))
+		end = days * 86400LL + seconds;
 	X509_free(certificate);
 	if (file)
 		fclose(file);
