@@ -35,6 +35,10 @@ def collect(name, *arguments, **options):
     return values(name)
 
 
+def notices(name):
+    return records(name, "--where", "weir.cause = 'rotated'")
+
+
 def test_it_says_what_it_could_not_collect():
     def news(*globs):
         before = len(said())
@@ -51,7 +55,40 @@ def test_it_says_what_it_could_not_collect():
     append("a.log", "new\n")
     has(news("a.log"), "any lines after its byte 4 are lost")
     same("", news("a.log"))
-    same([b"one", b"new"], values(name))
+    same(["one", "rotated", "new"], [r["headers"].get("weir.cause", r["value"]) for r in records(name)])
+    notice = records(name, "-t", "a.log")[1]
+    same("0", notice["headers"]["weir.dropped"])
+    has(notice["value"], "a.log went", "after its byte 4")
+    os.truncate("a.log", 0)
+    has(news("a.log"), "a.log was truncated")
+    same("", news("a.log"))
+    same(2, len(notices(name)))
+
+
+def test_a_file_that_was_rotated_or_compressed_goes_with_no_notice():
+    name = topic()
+    append("a.log", "one\n")
+    collect(name, "a.log*")
+    rename("a.log")
+    Path("a.log-20250301.gz").write_bytes(gzip.compress(b"packed\n"))
+    collect(name, "a.log*")
+    os.remove("a.log.1")
+    os.remove("a.log-20250301.gz")
+    same([b"one"], collect(name, "a.log*"))
+
+
+def test_notices_that_overfill_a_transaction_are_summed_up():
+    name, directory = topic("--size", "512K", "--max-record", "4K"), Path(*["d" * 250] * 4)
+    directory.mkdir(parents=True)
+    for number in range(200):
+        append(directory / str(number), "")
+    collect(name, directory / "*")
+    for path in directory.iterdir():
+        path.unlink()
+    append(directory / "new", "new\n")
+    same(b"new", collect(name, directory / "*")[-1])
+    *named, rest = notices(name)
+    has(rest["value"], f" {200 - len(named)} more files")
 
 
 def test_a_joined_record_ends_at_1_mib():
@@ -197,10 +234,14 @@ def test_a_writer_without_append_leaves_a_hole():
         collect(name, "app.log")
         os.truncate("app.log", 0)
         log.write(numbered(100, 110).encode())
-    same(lines_of(numbered(0, 110)), collect(name, "app.log"))
+    expected = lines_of(numbered(0, 110))
+    got = collect(name, "app.log")
+    has(got[100], b"was truncated")
+    expected.insert(100, got[100])
+    same(expected, got)
     os.truncate("app.log", 1 << 40)
     append("app.log", numbered(110, 120))
-    same(lines_of(numbered(0, 120)), collect(name, "app.log"))
+    same(expected + lines_of(numbered(110, 120)), collect(name, "app.log"))
 
 
 def test_a_deleted_file_is_read_to_its_writers_end_and_let_go():

@@ -71,14 +71,6 @@ static struct log_file *add_file(struct file_set *set, uint64_t id, const char *
 	return file;
 }
 
-static void forget(struct log_file *file)
-{
-	file->forgotten = true;
-	file->present = false;
-	file->dirty = file->stored;
-	log_file_close(file);
-}
-
 void file_set_restore(struct file_set *set, uint64_t id, const struct position *position,
 		      const char *origin, const char *path)
 {
@@ -89,7 +81,7 @@ void file_set_restore(struct file_set *set, uint64_t id, const struct position *
 	if (position)
 		file->position = *position;
 	else
-		forget(file);
+		log_file_forget(file);
 }
 
 static int compare_inodes(const void *a, const void *b)
@@ -142,6 +134,7 @@ static void see(struct log_file *file, const char *path, const struct file_statu
 	file->position.missing_since = 0;
 	file->status = *status;
 	file->present = true;
+	file->vanished = false;
 	file->own = true;
 	set_path(file, path);
 }
@@ -295,11 +288,14 @@ static void locate(struct scan *scan, struct log_file *file)
 	    (!since && see_if_renamed(scan, file)))
 		return;
 	if (!since) {
-		file->vanished = !strcmp(file->path, file->origin);
+		/* One that was seen rotated was read then, unless it is known to have had more. */
+		file->vanished = !file->position.compressed &&
+				 (!strcmp(file->path, file->origin) ||
+				  file->position.offset < file->status.size);
 		file->position.missing_since = wall_time();
 		file->dirty = true;
 	} else if (wall_time() - since > MISSING_NS) {
-		forget(file);
+		log_file_forget(file);
 	}
 }
 
@@ -337,6 +333,7 @@ static void orphan(struct scan *scan, struct log_file *file)
 	add_newcomer(scan, file->path, file->origin, &file->status);
 	scan->newcomers[scan->count - 1].truncated = true;
 	log_file_close(file);
+	file->vanished = !file->caught_up;
 	file->position.birth = -1;
 	file->position.missing_since = wall_time();
 	file->present = false;
@@ -568,12 +565,14 @@ void file_set_scan(struct file_set *set)
 	if (set->count)
 		qsort(set->files, set->count, sizeof(void *), compare_ids);
 	for (size_t i = 0; i < set->count; i++) {
-		was_at_origin[i] = is_at_origin(set->files[i]);
-		set->files[i]->present = false;
-		scan.by_inode[i] = set->files[i];
-		if (set->files[i]->own)
-			scan.position_bytes += position_size(set->files[i]->origin,
-							     set->files[i]->path);
+		struct log_file *file = set->files[i];
+
+		was_at_origin[i] = is_at_origin(file);
+		file->caught_up = file->present && file->position.offset >= file->status.size;
+		file->present = false;
+		scan.by_inode[i] = file;
+		if (file->own)
+			scan.position_bytes += position_size(file->origin, file->path);
 	}
 	qsort(scan.by_inode, scan.known, sizeof(void *), compare_inodes);
 
@@ -598,14 +597,9 @@ void file_set_scan(struct file_set *set)
 
 		file->was_unread = file->present && !file->position.offset && file->status.size &&
 				   file->compressed_at != file->status.changed;
-		if (file->vanished && !file->present)
-			note("%s went before it could be read again; any lines after its byte %" PRIu64
-			     " are lost",
-			     file->path, (uint64_t)file->position.offset);
-		file->vanished = false;
 		/* The copy is made before the truncation, so none can come later. */
 		if (file->position.birth == -1 && !file->forgotten)
-			forget(file);
+			log_file_forget(file);
 	}
 	drop_listing(&scan);
 	free(scan.by_inode);
@@ -617,7 +611,7 @@ void file_set_prune(struct file_set *set)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < set->count; i++) {
-		if (set->files[i]->forgotten && !set->files[i]->dirty)
+		if (set->files[i]->forgotten && !set->files[i]->dirty && !set->files[i]->vanished)
 			log_file_free(set->files[i]);
 		else
 			set->files[kept++] = set->files[i];

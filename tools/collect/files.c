@@ -56,6 +56,41 @@ static void save_file(struct collector *collector, const struct log_file *file)
 	free(bytes);
 }
 
+/* The caller frees it. */
+static char *describe_loss(const struct log_file *file)
+{
+	return format_text("%s %s before it could be read again; any lines after its byte %" PRIu64
+			   " are lost",
+			   file->path, file->position.birth == -1 ? "was truncated" : "went",
+			   file->position.offset);
+}
+
+/* The next commit saves that the files have gone, so it must cover them all. */
+static void send_loss_notices(const struct collector *collector)
+{
+	size_t others = 0;
+	char *text;
+
+	for (size_t i = 0; i < collector->set.count; i++) {
+		const struct log_file *file = collector->set.files[i];
+
+		if (!file->vanished)
+			continue;
+		if (output_is_full(collector->output)) {
+			others++;
+			continue;
+		}
+		text = describe_loss(file);
+		output_loss(collector->output, text, 0, file->origin);
+		free(text);
+	}
+	if (!others)
+		return;
+	text = format_text("%zu more files went before they could be read again", others);
+	output_loss(collector->output, text, 0, NULL);
+	free(text);
+}
+
 /* Returns as output_commit() does. */
 static int commit(struct collector *collector)
 {
@@ -75,6 +110,13 @@ static int commit(struct collector *collector)
 
 		if (result && file->advanced)
 			file->position = file->committed;
+		if (!result && file->vanished) {
+			char *text = describe_loss(file);
+
+			note("%s", text);
+			free(text);
+			file->vanished = false;
+		}
 		file->advanced = false;
 		file->stored |= file->dirty && !result;
 		file->dirty = result &&
@@ -108,6 +150,8 @@ static int read_file(struct collector *collector, struct log_file *file)
 		collector->status = EXIT_FAILURE;
 	if (passed == -ENOEXEC) {
 		file->compressed_at = file->status.changed;
+		file->dirty |= !file->position.compressed;
+		file->position.compressed = true;
 		log_file_close(file);
 	}
 	log_file_rest(file);
@@ -124,10 +168,7 @@ static void release_deleted(struct log_file *file)
 	    (file->position.offset < now.size && !file->unreadable))
 		return;
 	log_file_sync_deletion(file);
-	file->forgotten = true;
-	file->present = false;
-	file->dirty = file->stored;
-	log_file_close(file);
+	log_file_forget(file);
 }
 
 static void count_files(const struct collector *collector)
@@ -154,6 +195,9 @@ static int run_round(struct collector *collector)
 
 	file_set_scan(set);
 	count_files(collector);
+	send_loss_notices(collector);
+	if (output_is_full(collector->output))
+		result = commit(collector);
 	for (size_t i = 0; i < set->count && !result; i++)
 		if (set->files[i]->present)
 			result = read_file(collector, set->files[i]);
@@ -167,7 +211,7 @@ static int run_round(struct collector *collector)
 
 static void watch_directory(const struct collector *collector, const char *path)
 {
-	char *parent = must(strndup(path, strrchr(path, '/') + 1 - path));
+	char *parent = parent_of(path);
 
 	inotify_add_watch(collector->notify, parent, IN_MODIFY | IN_CREATE | IN_MOVE | IN_DELETE);
 	free(parent);

@@ -11,6 +11,8 @@
 
 #include "../common/signals.h"
 #include "../common/system.h"
+#include "../common/text.h"
+#include "../weir/record/drop_notice.h"
 #include "collect.h"
 #include "journal_entry.h"
 
@@ -162,30 +164,19 @@ static int seek(struct collector *collector)
 
 static void relay_self(struct output *output)
 {
-	output_relay(output,
-		     &(struct weir_sender){ getpid(), getuid(), getgid(), .comm = "weir-collect",
-					    .comm_length = strlen("weir-collect") });
+	const struct weir_sender self = own_sender("weir-collect");
+
+	output_relay(output, &self);
 }
 
-/* A drop notice like the module's, so that those who read the topic hear of the gap too. */
 static void send_gap_notice(const struct collector *collector, char *text, size_t size)
 {
-	char count[24];
-	const struct weir_header headers[] = {
-		{ WEIR_HEADER_DROPPED, strlen(WEIR_HEADER_DROPPED), count,
-		  snprintf(count, sizeof(count), "%" PRIu64, collector->gap) },
-		{ WEIR_HEADER_CAUSE, strlen(WEIR_HEADER_CAUSE), "rotated", strlen("rotated") },
-	};
-
-	snprintf(text, size,
-		 "weir: the journal rotated past the last entry that was collected; %s %s",
-		 collector->gap ? count : "some",
-		 collector->gap ? "entries are lost" : "may be lost");
+	snprintf(text, size, "the journal rotated past the last entry that was collected; %s",
+		 collector->gap ?
+			 format_words("%" PRIu64 " entries are lost", collector->gap).text :
+			 "some may be lost");
 	relay_self(collector->output);
-	output_line(collector->output,
-		    &WEIR_INIT(weir_message, .value = text, .value_length = strlen(text),
-			       .headers = headers, .header_count = ARRAY_SIZE(headers),
-			       .flags = WEIR_TO_PARTITION));
+	output_loss(collector->output, text, collector->gap, NULL);
 }
 
 /* Fill a transaction. *@cursor gets its last entry's, or NULL if it has none. Returns an errno. */
@@ -257,7 +248,7 @@ static int run_round(struct collector *collector, bool *more)
 		return result;
 	}
 	if (*notice) {
-		note("%s", notice + strlen("weir: "));
+		note("%s", notice);
 		output->metrics->lost += collector->gap;
 	}
 	collector->has_gap = false;

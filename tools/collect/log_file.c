@@ -21,6 +21,11 @@ static int64_t nanoseconds(struct statx_timestamp time)
 	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec);
 }
 
+char *parent_of(const char *path)
+{
+	return must(strndup(path, strrchr(path, '/') + 1 - path));
+}
+
 int file_status_take(struct file_status *status, int fd, const char *path)
 {
 	struct statx found;
@@ -173,7 +178,6 @@ void log_file_rest(struct log_file *file)
 
 bool log_file_is(const struct log_file *file, const struct file_status *status)
 {
-	const char *name = strrchr(file->path, '/');
 	struct stat directory;
 	char *parent;
 	bool same;
@@ -183,7 +187,7 @@ bool log_file_is(const struct log_file *file, const struct file_status *status)
 	if (file->status.device)
 		return file->status.device == status->device;
 	/* A device's number may change at a reboot, so ask what it is now. */
-	parent = format_text("%.*s/", (int)(name - file->path), file->path);
+	parent = parent_of(file->path);
 	same = status->birth || (!stat(parent, &directory) && directory.st_dev == status->device);
 	free(parent);
 	return same;
@@ -218,7 +222,7 @@ bool log_file_sync(struct log_file *file)
 
 void log_file_sync_deletion(const struct log_file *file)
 {
-	char *parent = must(strndup(file->path, strrchr(file->path, '/') + 1 - file->path));
+	char *parent = parent_of(file->path);
 	int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (directory >= 0) {
@@ -226,6 +230,14 @@ void log_file_sync_deletion(const struct log_file *file)
 		close(directory);
 	}
 	free(parent);
+}
+
+void log_file_forget(struct log_file *file)
+{
+	file->forgotten = true;
+	file->present = false;
+	file->dirty = file->stored;
+	log_file_close(file);
 }
 
 void log_file_free(struct log_file *file)

@@ -31,7 +31,8 @@ struct log_file {
 
 	bool own; /* and not of a collector with other globs */
 	bool present; /* the last scan found it */
-	bool vanished; /* this scan is the first to miss it, and it had not been seen rotated */
+	bool caught_up; /* before this scan, this run had read all that it had seen of it */
+	bool vanished; /* it may have gone with unread lines, and no notice of that is stored yet */
 	bool checked; /* @position fitted when the file last changed */
 	bool was_unread; /* at the last scan it had lines, and none had been read */
 	bool advanced; /* this transaction has lines of it */
@@ -41,6 +42,8 @@ struct log_file {
 	bool unreadable; /* that has been said */
 };
 
+/* The directory of an absolute @path, with its last slash. The caller frees it. */
+char *parent_of(const char *path);
 /* Of the regular file that @fd is open on, or else that is at @path. Returns an errno. */
 int file_status_take(struct file_status *status, int fd, const char *path);
 /* Open the file at @path if it is the one with @status, and is not behind another user's link. */
@@ -61,6 +64,8 @@ bool log_file_is_complete(const struct log_file *file);
 bool log_file_sync(struct log_file *file);
 /* A deletion that a power cut undid would bring the file back as a new one. */
 void log_file_sync_deletion(const struct log_file *file);
+/* Drop its position, at the next commit. */
+void log_file_forget(struct log_file *file);
 void log_file_free(struct log_file *file);
 
 #endif /* WEIR_COLLECT_LOG_FILE_H */

@@ -9,8 +9,11 @@
 #include "../common/group.h"
 #include "../common/signals.h"
 #include "../common/system.h"
+#include "../common/text.h"
 #include "../weir/admin/own_topic.h"
 #include "../weir/admin/store.h"
+#include "../weir/record/drop_notice.h"
+#include "../weir/record/log_fields.h"
 #include "../weir/record/message.h"
 #include "../weir/record/split.h"
 #include "output.h"
@@ -211,6 +214,29 @@ void output_line(struct output *output, const struct weir_message *message)
 	output->lines += !(message->flags & WEIR_CONTINUED);
 	if (begin(output))
 		output->error = send_in_pieces(output->producer, message, output->info.max_record);
+}
+
+void output_loss(struct output *output, const char *text, uint64_t count, const char *path)
+{
+	const struct words number = format_words("%" PRIu64, count);
+	char *value = format_text("weir: %s", text);
+	struct weir_header headers[DROP_HEADERS + 1];
+	struct weir_message notice = WEIR_INIT(weir_message, .value = value,
+					       .value_length = strlen(value), .headers = headers,
+					       .header_count = DROP_HEADERS,
+					       .flags = WEIR_TO_PARTITION);
+
+	drop_headers(headers, number.text, "rotated");
+	if (path) {
+		headers[notice.header_count++] = (struct weir_header){ HEADER_PATH,
+								       strlen(HEADER_PATH), path,
+								       strlen(path) };
+		notice.partition = weir_key_partition(path, strlen(path), output->info.partitions);
+		/* A path that leaves room for a line's value may leave none for a notice's. */
+		notice.header_count -= message_extras_length(&notice) >= output->info.max_record;
+	}
+	output_line(output, &notice);
+	free(value);
 }
 
 void output_position(struct output *output, const char *key, const void *position, size_t length)

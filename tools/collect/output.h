@@ -42,9 +42,11 @@ int output_load(struct output *output, const char *kind,
 		void (*each)(const char *key, const void *position, size_t length, void *context),
 		void *context);
 
-/* A failure of these three shows at the commit. */
+/* A failure of these four shows at the commit. */
 void output_relay(struct output *output, const struct weir_sender *sender);
 void output_line(struct output *output, const struct weir_message *message);
+/* A drop notice, so that readers hear of the gap too. @count may be 0, and @path NULL. */
+void output_loss(struct output *output, const char *text, uint64_t count, const char *path);
 /* A NULL @position forgets the key. */
 void output_position(struct output *output, const char *key, const void *position, size_t length);
 /* 0, OUTPUT_AGAIN, or a negative errno that has been reported. -EINTR: a signal asked to stop. */

@@ -7,6 +7,7 @@
 #include "position.h"
 
 #define MID_LINE 1U
+#define COMPRESSED 2U
 
 /* Little-endian. The head follows, as far as the offset, and then two paths, each with its NUL. */
 struct stored_position {
@@ -35,6 +36,7 @@ void position_advance(struct position *position, const char *bytes, size_t lengt
 		memcpy(position->head + position->offset, bytes,
 		       MIN(length, HEAD_MAX - position->offset));
 	position->offset += length;
+	position->compressed = false;
 	position->tail_crc = weir_checksum(0, bytes + length - position_tail_length(position),
 					   position_tail_length(position));
 }
@@ -84,7 +86,8 @@ char *position_encode(const struct position *position, const char *origin, const
 		.missing_since = htole64(position->missing_since),
 		.offset = htole64(position->offset),
 		.tail_crc = htole32(position->tail_crc),
-		.flags = htole32(position->mid_line ? MID_LINE : 0),
+		.flags = htole32((position->mid_line ? MID_LINE : 0) |
+				 (position->compressed ? COMPRESSED : 0)),
 	};
 	char *bytes, *to;
 
@@ -113,6 +116,7 @@ bool position_decode(struct position *position, const char *bytes, size_t length
 		.offset = le64toh(stored.offset),
 		.tail_crc = le32toh(stored.tail_crc),
 		.mid_line = le32toh(stored.flags) & MID_LINE,
+		.compressed = le32toh(stored.flags) & COMPRESSED,
 	};
 	if (length <= sizeof(stored) + head_length(position))
 		return false;

@@ -19,6 +19,7 @@ struct position {
 	uint64_t offset;
 	uint32_t tail_crc; /* of up to TAIL_MAX bytes before @offset */
 	bool mid_line; /* the line at @offset has had a piece stored */
+	bool compressed; /* so it has no lines to lose */
 	uint8_t head[HEAD_MAX]; /* the file's first bytes, as far as @offset */
 };
 

@@ -9,6 +9,7 @@
 #include "../common/group.h"
 #include "../common/signals.h"
 #include "../common/system.h"
+#include "../weir/record/drop_notice.h"
 #include "refused.h"
 #include "shipper.h"
 
@@ -60,18 +61,13 @@ static void on_loss(const struct weir_loss *loss, void *context)
 	const char *topic = shipper->tail.sources.names[loss->topic];
 	const char *cause = loss->cause < ARRAY_SIZE(causes) ? causes[loss->cause] : NULL;
 	const struct words count = format_words("%" PRIu64, (uint64_t)loss->count);
-	const struct weir_header headers[] = {
-		{ WEIR_HEADER_DROPPED, strlen(WEIR_HEADER_DROPPED), count.text,
-		  strlen(count.text) },
-		{ WEIR_HEADER_CAUSE, strlen(WEIR_HEADER_CAUSE), cause, strlen(cause ?: "") },
-	};
-	const struct weir_sender self = { getpid(), getuid(), getgid(), .comm = "weir-ship",
-					  .comm_length = strlen("weir-ship") };
+	const struct weir_sender self = own_sender("weir-ship");
+	struct weir_header headers[DROP_HEADERS];
 	struct weir_record notice = { .offset = loss->first,
 				      .time = wall_time(),
 				      .topic = loss->topic,
 				      .partition = loss->partition,
-				      .header_count = ARRAY_SIZE(headers) };
+				      .header_count = DROP_HEADERS };
 	char *text;
 
 	report_loss(topic, loss);
@@ -81,6 +77,7 @@ static void on_loss(const struct weir_loss *loss, void *context)
 	text = format_text(
 		"weir: lost %s records of '%s' partition %u before they were shipped: %s",
 		count.text, topic, loss->partition, cause);
+	drop_headers(headers, count.text, cause);
 	notice.value = text;
 	notice.value_length = strlen(text);
 	add_item(shipper,

@@ -8,6 +8,7 @@
 #include <weir/pieces.h>
 
 #include "../../common/system.h"
+#include "../record/drop_notice.h"
 #include "../record/message.h"
 #include "writer.h"
 
@@ -195,21 +196,13 @@ static void send_notice(struct topic_writer *writer, enum loss_cause cause)
 	const char *word = causes[cause].header, *state = causes[cause].state;
 	uint64_t count = writer->lost[cause];
 	char number[24], text[96];
-	const struct weir_header headers[] = {
-		{ WEIR_HEADER_DROPPED, strlen(WEIR_HEADER_DROPPED), number,
-		  snprintf(number, sizeof(number), "%" PRIu64, count) },
-		{ WEIR_HEADER_CAUSE, strlen(WEIR_HEADER_CAUSE), word, strlen(word) },
-	};
+	struct weir_header headers[DROP_HEADERS];
 	struct weir_message notice = WEIR_INIT(weir_message, .value = text, .headers = headers,
-					       .header_count = ARRAY_SIZE(headers));
-	const struct weir_sender self = {
-		.pid = getpid(),
-		.uid = getuid(),
-		.gid = getgid(),
-		.comm = "weir",
-		.comm_length = strlen("weir"),
-	};
+					       .header_count = DROP_HEADERS);
+	const struct weir_sender self = own_sender("weir");
 
+	snprintf(number, sizeof(number), "%" PRIu64, count);
+	drop_headers(headers, number, word);
 	notice.cookie = (void *)(uintptr_t)count; /* NOLINT(performance-no-int-to-ptr) */
 	notice.value_length = snprintf(text, sizeof(text),
 				       "weir: dropped %s records: the topic was %s", number, state);
