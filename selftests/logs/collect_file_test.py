@@ -285,6 +285,26 @@ def test_a_thousand_files_with_few_descriptors():
     same((1000, 2000), (metric("collect_files", name), metric("collect_lines_total", name)))
 
 
+def test_many_files_with_like_names_are_rotated_at_once():
+    name, expected = topic(), []
+    paths = [Path(f"{directory}/log{number}") for number in range(1, 120) for directory in "ab"]
+    for directory in "ab":
+        os.mkdir(directory)
+    for turn in range(3):
+        for number, path in enumerate(paths):
+            if turn:
+                expected.append(f"{path} before {turn}".encode())
+                append(path, expected[-1] + b"\n")
+                if number % 3:
+                    shutil.copy(path, f"{path}.{turn}")
+                    os.truncate(path, 0)
+                else:
+                    path.rename(f"{path}-{turn}")
+            expected.append(f"{path} after {turn}".encode())
+            append(path, expected[-1] + b"\n")
+        same(sorted(expected), sorted(collect(name, "?/log?", "?/log?[0-9]", "?/log?[0-9][0-9]")))
+
+
 def test_a_small_ring_and_a_rate_cost_no_line():
     append("app.log", numbered(0, 20000))
     name = topic("--size", "512K", "--when-full", "block", "--hold-for", "g")

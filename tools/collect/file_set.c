@@ -10,14 +10,14 @@
  * Whenever a file is rotated, its later generations become newcomers too, such as app.log.1 beside
  * app.log. They may have come and gone between two scans.
  */
-#include <ctype.h>
-#include <dirent.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <search.h>
 #include <sys/param.h>
 
 #include "../common/system.h"
 #include "file_set.h"
+#include "generations.h"
 
 /* How long a position is kept for a file that is not there, as its file system may not be yet. */
 #define MISSING_NS (7 * 24 * 3600 * NS_PER_SECOND)
@@ -34,11 +34,6 @@ struct newcomer {
 	bool truncated; /* it is a known file, and so nobody's copy */
 };
 
-struct directory_entry {
-	char *path;
-	uint64_t inode;
-};
-
 struct scan {
 	struct file_set *set;
 	struct log_file **by_inode; /* the files that there were when it began */
@@ -46,10 +41,10 @@ struct scan {
 	struct newcomer *newcomers;
 	size_t count;
 	size_t position_bytes; /* about */
-	/* The directory that was listed last, since files tend to be rotated together. */
-	char *directory;
-	struct directory_entry *entries;
-	size_t entry_count;
+	/* In step 4: the files whose positions a newcomer may take over, by origin. */
+	struct log_file **displaced;
+	size_t displaced_count;
+	struct listings listings;
 };
 
 static bool matches_globs(const struct file_set *set, const char *path)
@@ -92,19 +87,12 @@ static int compare_inodes(const void *a, const void *b)
 
 static struct log_file *find_known(const struct scan *scan, const struct file_status *status)
 {
-	size_t low = 0, high = scan->known;
+	struct log_file **files = scan->by_inode;
+	size_t i = FIRST_WHERE(at, scan->known, files[at]->position.inode >= status->inode);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (scan->by_inode[middle]->position.inode < status->inode)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < scan->known && scan->by_inode[low]->position.inode == status->inode; low++)
-		if (!scan->by_inode[low]->forgotten && log_file_is(scan->by_inode[low], status))
-			return scan->by_inode[low];
+	for (; i < scan->known && files[i]->position.inode == status->inode; i++)
+		if (!files[i]->forgotten && log_file_is(files[i], status))
+			return files[i];
 	return NULL;
 }
 
@@ -139,56 +127,6 @@ static void see(struct log_file *file, const char *path, const struct file_statu
 	set_path(file, path);
 }
 
-/* The length of @path without an ending such as ".1" or "-20250301", by which logs are rotated. */
-static size_t stem_length(const char *path)
-{
-	size_t length = strlen(path), stem = length;
-
-	for (size_t at = length; at-- && strchr("0123456789.-_T:", path[at]);)
-		if (strchr(".-_", path[at]) && isdigit((unsigned char)path[at + 1]))
-			stem = at;
-	return stem;
-}
-
-static bool is_generation_of(const char *path, const char *origin)
-{
-	size_t length = strlen(origin);
-
-	return !strncmp(path, origin, length) && path[length] && strchr(".-_", path[length]) &&
-	       isdigit((unsigned char)path[length + 1]) && stem_length(path) <= length;
-}
-
-static void drop_listing(struct scan *scan)
-{
-	while (scan->entry_count)
-		free(scan->entries[--scan->entry_count].path);
-	free(scan->entries);
-	scan->entries = NULL;
-	free(scan->directory);
-}
-
-static void list_beside(struct scan *scan, const char *path)
-{
-	char *parent = must(strndup(path, strrchr(path, '/') + 1 - path));
-	const struct dirent *entry;
-	DIR *directory;
-
-	if (scan->directory && !strcmp(scan->directory, parent)) {
-		free(parent);
-		return;
-	}
-	drop_listing(scan);
-	scan->directory = parent;
-	directory = opendir(parent);
-	while (directory && (entry = readdir(directory)))
-		if (entry->d_type != DT_LNK)
-			*APPEND(scan->entries, scan->entry_count) = (struct directory_entry){
-				format_text("%s%s", parent, entry->d_name), entry->d_ino
-			};
-	if (directory)
-		closedir(directory);
-}
-
 static bool see_at(struct log_file *file, const char *path)
 {
 	struct file_status status;
@@ -201,24 +139,27 @@ static bool see_at(struct log_file *file, const char *path)
 
 static bool see_if_renamed(struct scan *scan, struct log_file *file)
 {
-	list_beside(scan, file->path);
-	for (size_t i = 0; i < scan->entry_count; i++) {
-		const struct directory_entry *entry = &scan->entries[i];
+	struct entries entries = listings_find(&scan->listings, file->path, file->origin);
 
-		/* On an overlay, a directory's entries need not give the inodes that stat() does. */
-		if ((entry->inode == file->position.inode ||
-		     is_generation_of(entry->path, file->origin)) &&
-		    see_at(file, entry->path))
+	/* On an overlay, a directory's entries need not give the inodes that stat() does. */
+	for (size_t i = 0; i < entries.count; i++)
+		if (is_generation_of(entries.all[i].path, file->origin) &&
+		    see_at(file, entries.all[i].path))
 			return true;
-	}
+	entries = listings_find(&scan->listings, file->path, "");
+	for (size_t i = 0; i < entries.count; i++)
+		if (entries.all[i].inode == file->position.inode &&
+		    see_at(file, entries.all[i].path))
+			return true;
 	return false;
 }
 
 static void add_later_generations(struct scan *scan, const struct log_file *file)
 {
-	list_beside(scan, file->origin);
-	for (size_t i = 0; i < scan->entry_count; i++) {
-		const char *path = scan->entries[i].path;
+	struct entries entries = listings_find(&scan->listings, file->origin, file->origin);
+
+	for (size_t i = 0; i < entries.count; i++) {
+		const char *path = entries.all[i].path;
 		struct file_status status;
 
 		if (is_generation_of(path, file->origin) && !file_status_take(&status, -1, path) &&
@@ -340,18 +281,23 @@ static void orphan(struct scan *scan, struct log_file *file)
 	file->dirty = true;
 }
 
+/* Has it lost its inode, with a position that another could take over? */
+static bool is_displaced(const struct log_file *file)
+{
+	return !file->forgotten && file->own && file->position.offset &&
+	       (!file->present || file->status.deleted);
+}
+
 /* Might @file's lines be in @newcomer, although that is another inode? */
 static bool may_be_copy(const struct log_file *file, const struct newcomer *newcomer)
 {
-	size_t parent = strrchr(file->path, '/') + 1 - file->path;
-
-	if (file->forgotten || !file->own || !file->position.offset ||
-	    (file->present && !file->status.deleted))
+	if (!is_displaced(file))
 		return false;
 	if (file->position.birth == -1)
-		return !newcomer->truncated && !strncmp(file->path, newcomer->path, parent);
+		return !strncmp(file->path, newcomer->path,
+				strrchr(file->path, '/') + 1 - file->path);
 	/* An editor saves a new file in the old one's place. But a new log may start as the last did. */
-	return !strcmp(file->path, newcomer->path) && file->position.offset >= TAIL_MAX;
+	return file->position.offset >= TAIL_MAX && !strcmp(file->path, newcomer->path);
 }
 
 /* Lines that were written after the copy was made, and before the truncation, are not in it. */
@@ -368,21 +314,30 @@ static bool take_shorter_copy(struct log_file *file, const struct newcomer *newc
 	return true;
 }
 
+static bool takes_over(struct log_file *file, const struct newcomer *newcomer, int fd)
+{
+	return may_be_copy(file, newcomer) &&
+	       (position_fits(&file->position, fd) || take_shorter_copy(file, newcomer, fd));
+}
+
 /* Logs may all start with the same banner, so a file that is named like its original goes first. */
 static struct log_file *find_predecessor(const struct scan *scan, const struct newcomer *newcomer,
 					 int fd)
 {
-	for (int by_name = 1; by_name >= 0; by_name--) {
-		for (size_t i = 0; i < scan->known; i++) {
-			struct log_file *file = scan->set->files[i];
+	struct log_file **files = scan->displaced;
+	size_t count = scan->displaced_count, stem = stem_length(newcomer->path);
+	size_t i = FIRST_WHERE(at, count, strncmp(files[at]->origin, newcomer->path, stem) >= 0);
 
-			if (may_be_copy(file, newcomer) &&
-			    is_generation_of(newcomer->path, file->origin) == by_name &&
-			    (position_fits(&file->position, fd) ||
-			     take_shorter_copy(file, newcomer, fd)))
-				return file;
-		}
-	}
+	if (newcomer->truncated)
+		return NULL;
+	/* An origin sorts after its stem, and before its generations. */
+	for (; i < count && strcmp(files[i]->origin, newcomer->path) < 0; i++)
+		if (is_generation_of(newcomer->path, files[i]->origin) &&
+		    takes_over(files[i], newcomer, fd))
+			return files[i];
+	for (i = 0; i < count; i++)
+		if (takes_over(files[i], newcomer, fd))
+			return files[i];
 	return NULL;
 }
 
@@ -486,9 +441,18 @@ static void admit(struct scan *scan, const struct newcomer *newcomer)
 		log_file_rest(file);
 }
 
-static bool is_same_file(const struct newcomer *a, const struct newcomer *b)
+static int compare_identities(const void *a, const void *b)
 {
-	return a->status.device == b->status.device && a->status.inode == b->status.inode;
+	const struct file_status *x = a, *y = b;
+
+	return COMPARE(x->inode, y->inode) ?: COMPARE(x->device, y->device);
+}
+
+static int compare_origins(const void *a, const void *b)
+{
+	const struct log_file *x = *(struct log_file *const *)a, *y = *(struct log_file *const *)b;
+
+	return strcmp(x->origin, y->origin) ?: COMPARE(x->id, y->id);
 }
 
 /* Oldest first. Within a tick of the clock, app.log.2 comes before app.log.1 and app.log. */
@@ -506,22 +470,30 @@ static int compare_newcomers(const void *a, const void *b)
 
 static void admit_all(struct scan *scan)
 {
-	if (scan->count)
-		qsort(scan->newcomers, scan->count, sizeof(*scan->newcomers), compare_newcomers);
+	void *admitted = NULL;
+
+	if (!scan->count)
+		return;
+	scan->displaced = must(calloc(scan->known + 1, sizeof(void *)));
+	for (size_t i = 0; i < scan->known; i++)
+		if (is_displaced(scan->set->files[i]))
+			scan->displaced[scan->displaced_count++] = scan->set->files[i];
+	qsort(scan->displaced, scan->displaced_count, sizeof(void *), compare_origins);
+	qsort(scan->newcomers, scan->count, sizeof(*scan->newcomers), compare_newcomers);
 	for (size_t i = 0; i < scan->count; i++) {
-		size_t earlier = 0;
+		const struct file_status *status = &scan->newcomers[i].status;
 
 		/* A file may have been found twice, or under two names. */
-		while (!is_same_file(&scan->newcomers[earlier], &scan->newcomers[i]))
-			earlier++;
-		if (earlier == i)
+		if (*(void **)must(tsearch(status, &admitted, compare_identities)) == status)
 			admit(scan, &scan->newcomers[i]);
 	}
 	for (size_t i = 0; i < scan->count; i++) {
+		tdelete(&scan->newcomers[i].status, &admitted, compare_identities);
 		free(scan->newcomers[i].path);
 		free(scan->newcomers[i].origin);
 	}
 	free(scan->newcomers);
+	free(scan->displaced);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -560,14 +532,14 @@ void file_set_scan(struct file_set *set)
 	struct scan scan = { .set = set,
 			     .by_inode = must(calloc(set->count + 1, sizeof(void *))),
 			     .known = set->count };
-	bool *was_at_origin = must(calloc(set->count + 1, sizeof(bool)));
+	bool *rotated = must(calloc(set->count + 1, sizeof(bool)));
 
 	if (set->count)
 		qsort(set->files, set->count, sizeof(void *), compare_ids);
 	for (size_t i = 0; i < set->count; i++) {
 		struct log_file *file = set->files[i];
 
-		was_at_origin[i] = is_at_origin(file);
+		rotated[i] = file->own && !file->forgotten && is_at_origin(file);
 		file->caught_up = file->present && file->position.offset >= file->status.size;
 		file->present = false;
 		scan.by_inode[i] = file;
@@ -577,6 +549,7 @@ void file_set_scan(struct file_set *set)
 	qsort(scan.by_inode, scan.known, sizeof(void *), compare_inodes);
 
 	search_vacant_origins(&scan);
+	listings_drop(&scan.listings);
 	match_globs(&scan);
 	for (size_t i = 0; i < scan.known; i++) {
 		struct log_file *file = set->files[i];
@@ -587,9 +560,13 @@ void file_set_scan(struct file_set *set)
 			locate(&scan, file);
 		if (file->present && !check(file))
 			orphan(&scan, file);
-		if (was_at_origin[i] && (!is_at_origin(file) || may_be_truncated_unseen(file)))
-			add_later_generations(&scan, file);
+		rotated[i] &= !is_at_origin(file) || may_be_truncated_unseen(file);
 	}
+	/* A listing from before a file's truncation was noticed might lack its copy. */
+	listings_drop(&scan.listings);
+	for (size_t i = 0; i < scan.known; i++)
+		if (rotated[i])
+			add_later_generations(&scan, set->files[i]);
 	admit_all(&scan);
 
 	for (size_t i = 0; i < set->count; i++) {
@@ -601,9 +578,9 @@ void file_set_scan(struct file_set *set)
 		if (file->position.birth == -1 && !file->forgotten)
 			log_file_forget(file);
 	}
-	drop_listing(&scan);
+	listings_drop(&scan.listings);
 	free(scan.by_inode);
-	free(was_at_origin);
+	free(rotated);
 }
 
 void file_set_prune(struct file_set *set)

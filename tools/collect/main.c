@@ -4,6 +4,7 @@
  *
  *   files.c journal.c            the two collectors' loops
  *   file_set.c lines.c           which files there are, and their lines; or journal_entry.c
+ *   generations.c                the names that rotation gives them
  *   log_file.c position.c        one file, and how far it has been read
  *   output.c                     transactions of lines and positions
  */

@@ -22,6 +22,20 @@
 #define APPEND(array, count) \
 	((array) = must(reallocarray(array, (count) + 1, sizeof(*(array)))), &(array)[(count)++])
 
+/* The first @index below @count at which @condition holds, as it must from there on; or @count. */
+#define FIRST_WHERE(index, count, condition)                 \
+	({                                                   \
+		size_t low_ = 0, high_ = (count), index;     \
+		while (low_ < high_) {                       \
+			(index) = low_ + (high_ - low_) / 2; \
+			if (condition)                       \
+				high_ = (index);             \
+			else                                 \
+				low_ = (index) + 1;          \
+		}                                            \
+		low_;                                        \
+	})
+
 #define NS_PER_MS 1000000LL
 #define NS_PER_SECOND 1000000000LL
 
