@@ -60,7 +60,7 @@ def test_it_resumes_exactly_once_through_kills_and_a_restart():
         time.sleep(0.2 + first / 10000)
         collector.kill()
         collector.wait()
-    # These show that the last one has started, which it could not during the stop.
+    # These show that the last one is running before the stop.
     add_entries("a.journal", numbered(9000, 9005))
     start("collect", "journal", name, "-D", ".", "-f")
     eventually(lambda: values(name) == expected((0, 9005)))

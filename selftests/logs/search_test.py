@@ -10,7 +10,7 @@ import random
 import subprocess
 from pathlib import Path
 
-from harness import records, restart, run_tests, start, topic, write
+from harness import records, restart, run_tests, said, start, topic, write
 from tap import cleanup, eventually, has, run, same, weir
 
 START = 1_700_000_000
@@ -226,6 +226,47 @@ def test_follow_goes_on_through_a_restart_and_new_topics():
     restart()
     write(name, "after\n")
     shows("after")
+
+
+def test_followers_that_start_during_a_stop_wait_for_its_end():
+    name, children = topic(), []
+    Path("a.log").write_text("line\n")
+    commands = [
+        ("logs", name, "-f", "-o", "cat"),
+        ("ship", name, "-f", "-g", "g", "--", "cat"),
+        ("collect", "file", name, "-f", "a.log"),
+    ]
+
+    def start_all():
+        for command in commands * 2:
+            with open(command[0], "a") as out:
+                children.append(start(*command, stdout=out))
+        eventually(lambda: said().count("waiting for 'weir start'") == 6)
+        for child in children[:3]:
+            child.terminate()
+            same(0, child.wait())
+        has(weir("logs", name, status=1), "weir start")
+
+    restart(start_all)
+    eventually(lambda: all("line" in Path(out).read_text() for out in ["logs", "ship"]))
+    same(6, len(said().splitlines()))
+    for command in commands:
+        has(weir(*["missing" if word == name else word for word in command], status=1), "no such topic")
+
+
+def test_a_follower_that_cannot_see_a_start_ends_at_the_stop():
+    name = topic()
+    write(name, "line\n")
+    command = ["unshare", "--net", "weir", "logs", name, "-f", "-o", "cat"]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    cleanup.callback(child.kill)
+    write(name, "live\n")
+    same(["line\n", "live\n"], [child.stdout.readline(), child.stdout.readline()])
+    write(name, "later\n")
+    same("later\n", child.stdout.readline())
+    restart()
+    has(child.communicate(timeout=60)[1], "network namespace")
+    same(1, child.returncode)
 
 
 run_tests(globals())

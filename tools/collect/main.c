@@ -12,6 +12,7 @@
 #include <signal.h>
 
 #include "../common/signals.h"
+#include "../weir/admin/store.h"
 #include "../weir/cli/options.h"
 #include "collect.h"
 
@@ -42,6 +43,7 @@ static int run_collect(int argc, char **argv)
 	struct line_reader reader = { .output = &output };
 	const char *directory = NULL;
 	int option, status;
+	bool files;
 
 	while ((option = next_option(argc, argv, "fD:", options)) != -1) {
 		if (option == 'f')
@@ -57,20 +59,23 @@ static int run_collect(int argc, char **argv)
 	}
 	expect_operands(argc, argv, 2, INT_MAX);
 	output.topic = argv[optind + 1];
-	catch_stop_signals();
-	if (!strcmp(argv[optind], "file")) {
-		if (directory || argc - optind < 3)
-			usage_error(directory ? "-D is for the journal" :
-						"collect file needs TOPIC GLOB...");
-		status = collect_files(&reader, argv + optind + 2);
-	} else if (!strcmp(argv[optind], "journal")) {
-		if (reader.joins_indented || reader.first_line)
-			usage_error("--multiline is for files");
-		expect_operands(argc, argv, 2, 2);
-		status = collect_journal(&output, directory);
-	} else {
+	files = !strcmp(argv[optind], "file");
+	if (!files && strcmp(argv[optind], "journal") != 0)
 		usage_error("collect takes file or journal, not '%s'", argv[optind]);
-	}
+	if (files && (directory || argc - optind < 3))
+		usage_error(directory ? "-D is for the journal" :
+					"collect file needs TOPIC GLOB...");
+	if (!files && (reader.joins_indented || reader.first_line))
+		usage_error("--multiline is for files");
+	if (!files)
+		expect_operands(argc, argv, 2, 2);
+	catch_stop_signals();
+	if (output.follow && !await_store_at_start())
+		status = EXIT_SUCCESS;
+	else if (files)
+		status = collect_files(&reader, argv + optind + 2);
+	else
+		status = collect_journal(&output, directory);
 	line_reader_free(&reader);
 	if (!output.follow)
 		die_of_stop_signal(status);

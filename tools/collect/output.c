@@ -278,10 +278,13 @@ static int wait_to_retry(void)
 
 static int outlast_stop(struct output *output)
 {
+	int error;
+
 	weir_producer_close(output->producer);
 	output->producer = NULL;
-	if (!await_store())
-		return -EINTR;
+	error = await_store();
+	if (error)
+		return error;
 	output->restarts++;
 	return open_producer(output) ? -ESHUTDOWN : OUTPUT_AGAIN;
 }

@@ -13,7 +13,7 @@
 #include "../common/group.h"
 #include "../common/parse.h"
 #include "../common/signals.h"
-#include "../weir/admin/new_group.h"
+#include "../weir/admin/store.h"
 #include "../weir/cli/options.h"
 #include "shipper.h"
 
@@ -171,7 +171,7 @@ static int run_ship(int argc, char **argv)
 	};
 	struct arguments arguments = { .timeout_ms = UNSET, .user = UNNAMED_USER };
 	struct sources *sources = &shipper.tail.sources;
-	int status;
+	int status = EXIT_SUCCESS;
 
 	sources->options = WEIR_INIT(weir_consumer_options);
 	sources->logs_only = true;
@@ -187,9 +187,11 @@ static int run_ship(int argc, char **argv)
 	shipper.sink = arguments.command ?
 			       command_sink_open(arguments.command, arguments.timeout_ms) :
 			       otlp_sink_open(&arguments.otlp, arguments.timeout_ms);
-	status = act_as_user(arguments.user, sources->options.group, sources->patterns);
 	catch_stop_signals_without_deadline();
-	status = status ?: shipper_run(&shipper);
+	if (!sources->follow || await_store_at_start()) {
+		status = act_as_user(arguments.user, sources->options.group, sources->patterns);
+		status = status ?: shipper_run(&shipper);
+	}
 	shipper.sink->close(shipper.sink);
 	if (!sources->follow)
 		die_of_stop_signal(status);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Making the store's directory, and attaching a new store for the first topic. */
+/* Making the store's directory, attaching a new store for the first topic, and waiting for one. */
 #include <sys/stat.h>
 
 #include "../../common/signals.h"
@@ -7,6 +7,9 @@
 
 #define STORE_MODE 0700
 #define LOOK_MS 200
+
+/* Later on, a module that is being replaced cannot be told from one that is out of reach. */
+static bool store_is_visible;
 
 bool is_missing(const char *path)
 {
@@ -44,24 +47,38 @@ int attach_first_store(struct weir_admin *admin)
 	return -ENOMEDIUM;
 }
 
-/* Nothing stays open between two looks, so the module can be replaced meanwhile. */
-static bool store_is_attached(void)
+/*
+ * 1 if a store is attached, 0 if not, or an errno. Nothing stays open between two looks, so the
+ * module can be replaced meanwhile.
+ */
+static int look_at_store(void)
 {
 	const struct weir_store_status *store;
 	struct weir_admin *admin;
-	bool attached;
+	int result = weir_admin_open(&admin);
 
-	if (weir_admin_open(&admin))
-		return false;
-	attached = !weir_admin_store(admin, &store) && store->attached && store->id;
+	if (!result)
+		result = weir_admin_store(admin, &store) ?: store->attached && store->id;
 	weir_admin_close(admin);
-	return attached;
+	return result;
 }
 
-bool await_store(void)
+int await_store(void)
 {
-	note("the store was stopped; waiting for 'weir start'");
-	while (!stop_signal() && !store_is_attached())
+	if (!store_is_visible) {
+		note("the store was stopped, and outside the host's network namespace its start cannot be seen; run this again after 'weir start'");
+		return -ESHUTDOWN;
+	}
+	note("the store is stopped; waiting for 'weir start'");
+	while (!stop_signal() && look_at_store() <= 0)
 		wait_for_events(NULL, 0, LOOK_MS, 0);
-	return !stop_signal();
+	return stop_signal() ? -EINTR : 0;
+}
+
+bool await_store_at_start(void)
+{
+	int attached = look_at_store();
+
+	store_is_visible = attached >= 0;
+	return attached || !await_store();
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Making the store's directory when it is first needed. */
+/* Making the store's directory when it is first needed, and waiting for a stopped store. */
 #ifndef WEIR_ADMIN_STORE_H
 #define WEIR_ADMIN_STORE_H
 
@@ -10,7 +10,9 @@ bool is_missing(const char *path);
 int make_store_directory(const char *path);
 /* Attaches the store if all it lacks is its directory; otherwise -ENOMEDIUM. */
 int attach_first_store(struct weir_admin *admin);
-/* After a stop: wait until a store is attached. False if a signal asked to stop. */
-bool await_store(void);
+/* A command that follows begins with this. False if a signal asked to stop. */
+bool await_store_at_start(void);
+/* After a stop: wait until a store is attached. -EINTR for a signal; other errors are reported. */
+int await_store(void);
 
 #endif /* WEIR_ADMIN_STORE_H */

@@ -8,6 +8,7 @@
 #include "../../common/parse.h"
 #include "../../common/signals.h"
 #include "../../common/system.h"
+#include "../admin/store.h"
 #include "../cli/pager.h"
 #include "../filter/hidden_drops.h"
 #include "../filter/name_watch.h"
@@ -349,13 +350,14 @@ static int run_logs(int argc, char **argv)
 		.lines = ALL_LINES,
 		.paged = true,
 	};
-	int status;
+	int status = EXIT_SUCCESS;
 
 	parse_options(&logs, argc, argv);
 	setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
 	name_watch_start(&logs.names, logs.query.filter);
 	catch_stop_signals_without_deadline();
-	status = show_history(&logs);
+	if (!logs.follow || await_store_at_start())
+		status = show_history(&logs);
 	if (logs.follow && !stop_signal() && (!status || logs.history.count))
 		status |= follow(&logs);
 	status = pager_finish(status);

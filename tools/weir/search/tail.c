@@ -101,8 +101,13 @@ int tail_close(struct tail *tail)
 
 int tail_reopen(struct tail *tail)
 {
+	int error;
+
 	if (!tail->sources.follow)
 		return fail("the store was stopped; 'sudo weir start' attaches it again");
 	tail_close(tail);
-	return await_store() ? sources_open(&tail->sources) : EXIT_SUCCESS;
+	error = await_store();
+	if (error)
+		return error == -EINTR ? EXIT_SUCCESS : EXIT_FAILURE;
+	return sources_open(&tail->sources);
 }
