@@ -86,6 +86,7 @@ def test_mistakes_are_named(topic):
         (OSError, "discard=True", lambda: weir.alter(name, retain=0.001)),
         (TypeError, "a position", lambda: weir.Consumer(name, start=timedelta(hours=1))),
         (ValueError, "a group's name", lambda: weir.Consumer(name, group="")),
+        (ValueError, "a group's name", lambda: weir.Worker(name, group="..")),
         (OSError, "not compacted", lambda: weir.get(name, "key")),
         (FileNotFoundError, "no group 'typo'", lambda: weir.delete_group(name, "typo")),
     ]:

@@ -2,8 +2,6 @@
 /* libweir-admin. Each call has a connection of its own, so that threads and forks share nothing. */
 #include "native.h"
 
-#define HOLDS_MAX 16
-
 struct number {
 	const char *name;
 	uint32_t bit;
@@ -83,9 +81,9 @@ static bool take_holds(struct weir_settings *settings, struct weir_hold *holds, 
 {
 	if (groups == Py_None)
 		return true;
-	if (!PyTuple_Check(groups) || PyTuple_Size(groups) > HOLDS_MAX)
+	if (!PyTuple_Check(groups) || PyTuple_Size(groups) > WEIR_HOLDS_MAX)
 		return PyErr_Format(PyExc_ValueError, "a topic is held for at most %d groups",
-				    HOLDS_MAX);
+				    WEIR_HOLDS_MAX);
 	settings->set |= WEIR_SET_HOLDS;
 	settings->holds = holds;
 	for (; settings->hold_count < PyTuple_Size(groups); settings->hold_count++, holds++) {
@@ -100,7 +98,7 @@ static PyObject *configure(PyObject *arguments, typeof(weir_admin_create) *chang
 {
 	struct weir_settings settings = WEIR_INIT(weir_settings);
 	unsigned int flags, clear_flags;
-	struct weir_hold holds[HOLDS_MAX];
+	struct weir_hold holds[WEIR_HOLDS_MAX];
 	const char *topic, *preset;
 	struct weir_admin *admin;
 	PyObject *given, *groups;

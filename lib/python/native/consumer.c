@@ -7,6 +7,8 @@
  */
 #include "native.h"
 
+#include <weir/format.h>
+
 struct consumer {
 	struct lender lender;
 	struct weir_filter *filter;
@@ -498,21 +500,8 @@ static int close_library(struct consumer *self)
 
 static PyObject *close_consumer(struct consumer *self, PyObject *unused)
 {
-	struct handle *handle = handle_of(self);
-
-	if (handle->open && handle->user && handle->pid != getpid()) {
-		/* A thread of the parent's was in the library at the fork, so it cannot be freed. */
-		handle->open = NULL;
-		handle->user = 0;
-	}
-	if (!handle->open)
-		return Py_NewRef(Py_None);
-	if (!handle_enter(handle)) {
-		if (handle->open || !PyErr_ExceptionMatches(PyExc_ValueError))
-			return NULL;
-		PyErr_Clear();
-		return Py_NewRef(Py_None);
-	}
+	if (!handle_enter_to_close(handle_of(self)))
+		return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 	return conclude(self, lender_take_back(&self->lender) ? close_library(self) : 0);
 }
 
@@ -569,6 +558,10 @@ static PyObject *open_consumer(struct consumer *self, PyObject *arguments)
 		return NULL;
 	if (handle->pid || !PyTuple_Size(topics) || (options.flags & WEIR_CONSUMER_CURSORS))
 		return PyErr_Format(PyExc_ValueError, "a consumer is opened once, with a topic");
+	if (options.group && !weir_name_valid(options.group, WEIR_NAME_MAX + 1))
+		return PyErr_Format(PyExc_ValueError,
+				    "a group's name is 1 to %d of A-Z a-z 0-9 . _ -, not '%s'",
+				    WEIR_NAME_MAX, options.group);
 	handle->pid = getpid();
 	handle->user = this_thread();
 	self->lender.serial = ++serials;

@@ -51,6 +51,20 @@ bool handle_enter_slowly(struct handle *handle)
 	return true;
 }
 
+bool handle_enter_to_close(struct handle *handle)
+{
+	if (handle->open && handle->user && handle->pid != getpid()) {
+		/* A thread of the parent's was in the library at the fork, so it cannot be freed. */
+		handle->open = NULL;
+		handle->user = 0;
+	}
+	if (!handle->open || ((handle->user || handle->waiters) && !handle_await(handle)) ||
+	    !handle->open)
+		return false;
+	handle->user = this_thread();
+	return true;
+}
+
 int remaining_ms(int64_t deadline)
 {
 	struct timespec now;

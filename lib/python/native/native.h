@@ -89,6 +89,8 @@ unsigned long this_thread(void);
 /* Wait until no other thread uses it, whether it is closed or not. */
 bool handle_await(struct handle *handle);
 bool handle_enter_slowly(struct handle *handle);
+/* False with no exception if it is closed already, perhaps by another thread just now. */
+bool handle_enter_to_close(struct handle *handle);
 
 /* Wait until no other thread uses it. False if it is closed, or this thread is using it already. */
 static inline bool handle_enter(struct handle *handle)
@@ -131,6 +133,9 @@ struct loan {
 	char *for_child; /* during a fork, a copy of the pages if they are writable */
 	struct loan *next, **link; /* among all that have a lender */
 };
+
+/* Below this, a copy costs less than a mapping. */
+#define MAPPED_MIN (16 << 10)
 
 extern PyType_Spec loan_spec;
 

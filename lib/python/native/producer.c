@@ -9,8 +9,6 @@
 
 /* A longer value is copied while other threads run. */
 #define QUICK_MAX (64 << 10)
-/* Below this, a copy costs less than a mapping. */
-#define MAPPED_MIN (16 << 10)
 
 struct producer {
 	struct handle handle;
@@ -510,20 +508,12 @@ static int close_library(struct producer *self)
 
 static PyObject *close_producer(struct producer *self, PyObject *unused)
 {
-	struct handle *handle = &self->handle;
-	int error;
+	int error = 0;
 
-	if (handle->open && handle->user && handle->pid != getpid()) {
-		/* A thread of the parent's was in the library at the fork, so it cannot be freed. */
-		handle->open = NULL;
-		handle->user = 0;
+	if (handle_enter_to_close(&self->handle)) {
+		error = close_library(self);
+		handle_leave(&self->handle);
 	}
-	if (!handle->open)
-		return Py_NewRef(Py_None);
-	if (!handle_enter(handle))
-		return NULL;
-	error = close_library(self);
-	handle_leave(handle);
 	return result_of(self, 0, error);
 }
 

@@ -4,9 +4,6 @@
 
 #include <weir/sender.h>
 
-/* Below this, a copy costs less than a mapping. */
-#define MAPPED_MIN (16 << 10)
-
 /* A plain tuple, since no Python code may run while the handle is entered. */
 static PyObject *new_sender(const struct weir_sender *sender)
 {

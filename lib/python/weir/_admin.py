@@ -160,12 +160,8 @@ def create(
 
 def alter(topic: str, *, discard: bool = False, **settings: Unpack[Settings]) -> None:
     """Change the settings that are named. One that would remove records needs discard."""
-    try:
+    with _convert.meaning(errno.ENOTEMPTY, "pass discard=True to allow it", added=True):
         _native.alter(topic, None, *encode(settings), discard)
-    except OSError as error:
-        if error.errno == errno.ENOTEMPTY:
-            error.strerror = f"{error.strerror}; pass discard=True to allow it"
-        raise
 
 
 def delete(topic: str) -> None:

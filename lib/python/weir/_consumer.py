@@ -159,7 +159,7 @@ class Consumer(Reader):
             tuple(map(_convert.node, topics)),
             auto_commit,
             zero_copy,
-            (_convert.group(group), 0, interval_ms if group else 0),
+            (group, 0, interval_ms if group else 0),
             (flags, _convert.count(partition or 0, "partition", 2**31), *_convert.whence(start)),
             (tags, where, _convert.count(rate, "rate")),
             (0, 0, 0, None),

@@ -5,7 +5,6 @@ import errno
 import math
 import operator
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -73,13 +72,13 @@ def error(number: int, text: bytes, topic: str | None) -> OSError:
 
 
 @contextmanager
-def meaning(number: int, message: str) -> Iterator[None]:
-    """Say what an errno means in this call, where the library's words would mislead."""
+def meaning(number: int, message: str, *, added: bool = False) -> Iterator[None]:
+    """Say what an errno means in this call: in place of the library's words, or added to them."""
     try:
         yield
     except OSError as failure:
         if failure.errno == number:
-            failure.strerror = message
+            failure.strerror = f"{failure.strerror}; {message}" if added else message
         raise
 
 
@@ -139,12 +138,6 @@ def whence(position: Position) -> tuple[int, int]:
     if not hasattr(position, "__index__"):
         raise TypeError(f"a position is 'earliest', 'latest', an int or a datetime, not {position!r}")
     return _native.SEEK_OFFSET if position >= 0 else _native.SEEK_LATEST, count(abs(position))
-
-
-def group(name: str | None) -> str | None:
-    if name is not None and (not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII) or name in (".", "..")):
-        raise ValueError(f"a group's name is 1 to 249 of A-Z a-z 0-9 . _ -, not {name!r}")
-    return name
 
 
 def node(topic: TopicLike) -> str | int:

@@ -83,7 +83,7 @@ class Worker(Reader):
             tuple(map(_convert.node, topics)),
             False,
             zero_copy,
-            (_convert.group(group), _native.SHARE_QUEUE, LONGEST_MS),
+            (group, _native.SHARE_QUEUE, LONGEST_MS),
             (flags, 0, _native.SEEK_EARLIEST, 0),
             (tags, where, _convert.count(rate, "rate")),
             (lease_ms, _convert.count(attempts, "attempts", 2**31), self._ms(backoff), dead_letter),
