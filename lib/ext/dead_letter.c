@@ -203,6 +203,9 @@ static int read_and_send(struct weir_consumer *consumer, const struct weir_recor
 		close(node);
 	if (!result)
 		result = weir_consumer_poll(&reader, 1, SEND_TIMEOUT_MS);
+	/* Compaction may have removed the job since it was taken, and then this is a later record. */
+	if (result > 0 && weir_consumer_record(&reader, 0)->offset != job->offset)
+		result = -ENODATA;
 	if (result > 0)
 		result = send_letter(consumer, job, weir_consumer_record(&reader, 0), reason);
 	weir_consumer_destroy(&reader);

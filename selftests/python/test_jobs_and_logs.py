@@ -94,6 +94,21 @@ def test_mistakes_are_named(topic):
             call()
 
 
+def test_a_job_that_was_compacted_away_gives_no_other_as_its_dead_letter(topic):
+    name, dead = topic(compact=True), topic()
+    with weir.Producer(name) as producer:
+        producer.send(b"old", key=b"k")
+        producer.send(b"new", key=b"k")
+    with weir.Worker(name, group="g", dead_letter=dead) as worker:
+        old, new = worker.poll(), worker.poll()
+        assert worker.poll(0) is None
+        weir.compact(name)
+        worker.reject(old)
+        worker.reject(new)
+    with weir.Consumer(dead, to_end=True) as letters:
+        assert [(each.value, each.headers["weir.offset"]) for each in letters] == [(b"new", b"1")]
+
+
 def test_a_delayed_job_waits(topic):
     name = topic(preset="queue")
     with weir.Producer(name) as producer:
