@@ -56,11 +56,6 @@ static void add_header(struct journal_entry *entry, struct text name, struct tex
 		(struct weir_header){ name.bytes, name.length, value.bytes, value.length };
 }
 
-static struct text text_of(const char *string)
-{
-	return (struct text){ string, strlen(string) };
-}
-
 /* False if the field is none of the sender's. */
 static bool take_of_sender(struct weir_sender *sender, struct text name, struct text value)
 {

@@ -35,11 +35,6 @@ static const uint8_t severity_numbers[SEVERITIES] = { 21, 19, 18, 17, 13, 10, 9,
 static const char *const own_attributes[] = { "weir.topic",	"weir.partition", "weir.offset",
 					      "log.record.uid", "log.file.path",  "log.iostream" };
 
-static struct text text_of(const char *string)
-{
-	return (struct text){ string, strlen(string) };
-}
-
 /* A receiver refuses the whole request for one string that is not UTF-8. */
 static void put_value(struct protobuf *out, unsigned int field, struct text text)
 {

@@ -20,17 +20,6 @@ int atomic_begin(struct atomic *atomic, const struct weir_topic_info *info,
 	return EXIT_SUCCESS;
 }
 
-/* Copy @length bytes to *@at, and move that on. NULL stays NULL. */
-static const void *keep(char **at, const void *bytes, size_t length)
-{
-	char *copy = *at;
-
-	if (!bytes)
-		return NULL;
-	*at = mempcpy(copy, bytes, length);
-	return copy;
-}
-
 int atomic_add(struct atomic *atomic, const struct weir_message *message)
 {
 	size_t length = message_extras_length(message) + weir_pad(message->value_length);
@@ -45,14 +34,14 @@ int atomic_add(struct atomic *atomic, const struct weir_message *message)
 	at = (char *)(headers + message->header_count);
 	for (size_t i = 0; i < message->header_count; i++) {
 		headers[i] = message->headers[i];
-		headers[i].name = keep(&at, headers[i].name, headers[i].name_length);
-		headers[i].value = keep(&at, headers[i].value, headers[i].value_length);
+		headers[i].name = keep_bytes(&at, headers[i].name, headers[i].name_length);
+		headers[i].value = keep_bytes(&at, headers[i].value, headers[i].value_length);
 	}
 	copy = APPEND(atomic->messages, atomic->count);
 	*copy = *message;
 	copy->headers = headers;
-	copy->key = keep(&at, message->key, message->key_length);
-	copy->value = keep(&at, message->value, message->value_length);
+	copy->key = keep_bytes(&at, message->key, message->key_length);
+	copy->value = keep_bytes(&at, message->value, message->value_length);
 	return EXIT_SUCCESS;
 }
 

@@ -38,6 +38,11 @@ struct text log_program(const struct log_fields *fields, const struct weir_sende
 /* A digit or a name; otherwise -1. */
 int severity_of_text(const char *text, size_t length);
 
+static inline struct text text_of(const char *string)
+{
+	return (struct text){ string, strlen(string) };
+}
+
 static inline bool text_is(struct text text, const char *string)
 {
 	return text.bytes && text.length == strlen(string) &&
