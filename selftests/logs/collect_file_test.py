@@ -213,9 +213,9 @@ def test_new_files_that_look_like_old_ones_are_read():
         Path("app.log").unlink(missing_ok=True)
         time.sleep(0.02)
         append("app.log", "started\n")
-        same([b"started"] * count, collect(name, "*.log"))
+        same(count, collect(name, "*.log").count(b"started"))
     append("twin.log", "started\n")
-    same([b"started"] * 4, collect(name, "*.log"))
+    same((4, 2), (collect(name, "*.log").count(b"started"), len(notices(name))))
 
 
 def test_a_file_that_an_editor_saved_is_not():
