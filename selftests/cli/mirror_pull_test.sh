@@ -188,4 +188,15 @@ test_a_what_a_salvage_left_out_comes_back() {
 	same $'first\nlast\nspoilt' "$(weir consume holed)"
 }
 
+test_b_what_compaction_removed_does_not_come_back() {
+	mock 'topic keyed 1'
+	weir create keyed --size 8M --compact --when-full overwrite
+	printf 'a=kept\nk=old\nk=new\n' | weir produce keyed -K =
+	mirror push keyed
+	weir compact keyed
+	same $'0\n2' "$(weir consume keyed --format '%o\n')"
+	refused 0 'pulled 0, skipped 3,' mirror pull keyed
+	same new "$(weir get keyed k)"
+}
+
 run_tests </dev/null

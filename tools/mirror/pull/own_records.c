@@ -64,10 +64,11 @@ static int explain_gap(const struct weir_topic_info *topic, const struct origin 
 	int error;
 
 	/*
-	 * Only queues and topics that never overwrite have finished records cleaned out of them. In
-	 * any other, the hole is a loss that a salvage left.
+	 * Only queues, compacted topics and those that never overwrite have records cleaned out of
+	 * them. In any other, the hole is a loss that a salvage left.
 	 */
-	if (topic->flags & WEIR_TOPIC_FREE_FINISHED || topic->when_full != WEIR_FULL_OVERWRITE)
+	if (topic->flags & (WEIR_TOPIC_FREE_FINISHED | WEIR_TOPIC_COMPACT) ||
+	    topic->when_full != WEIR_FULL_OVERWRITE)
 		return 1;
 	error = weir_consumer_find(reader.consumer, 0, origin->partition, WEIR_SEEK_EARLIEST, 0,
 				   &start);
