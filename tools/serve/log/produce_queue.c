@@ -181,6 +181,13 @@ static void on_gone(struct topic_watch *watch, struct topic *topic)
 		free_writer(writer);
 }
 
+static int get_handle(struct topic_watch *watch)
+{
+	const struct writer *writer = watch->topic->producer;
+
+	return writer->handle.readable ? event_get_fd(writer->handle.readable) : -1;
+}
+
 static struct writer *writer_of(struct topic *topic)
 {
 	struct writer *writer = topic->producer;
@@ -194,6 +201,7 @@ static struct writer *writer_of(struct topic *topic)
 	if (weir_producer_id_new(&writer->own_id))
 		writer->own_id = 0;
 	writer->watch.on_gone = on_gone;
+	writer->watch.get_handle = get_handle;
 	topic_watch(topic, &writer->watch);
 	return writer;
 }

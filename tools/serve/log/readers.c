@@ -121,6 +121,11 @@ static void check_followers(struct topic_watch *watch, struct topic *topic)
 		close_topic(watch, topic);
 }
 
+static int get_handle(struct topic_watch *watch)
+{
+	return event_get_fd(((struct open_topic *)watch)->readable);
+}
+
 static void expire(int fd, short what, void *context)
 {
 	int64_t before = loop_now() - IDLE_MS;
@@ -216,6 +221,7 @@ static int open_topic(struct topic *topic)
 	open = must(calloc(1, sizeof(*open)));
 	open->watch.on_gone = close_topic;
 	open->watch.on_change = check_followers;
+	open->watch.get_handle = get_handle;
 	open->consumer = consumer;
 	open->replicated = topic->followers;
 	open->readable = must(event_new(event_loop, weir_consumer_fd(consumer),

@@ -36,6 +36,11 @@ static void lose_topic(struct topic_watch *watch, struct topic *topic)
 	subscription->coordinator = -1;
 }
 
+static int get_coordinator(struct topic_watch *watch)
+{
+	return ((struct subscription *)watch)->coordinator;
+}
+
 static void free_subscription(void *value)
 {
 	struct subscription *subscription = value;
@@ -61,6 +66,7 @@ static int subscribe(struct membership *membership, const char *group, struct to
 	if (!subscription) {
 		subscription = must(calloc(1, sizeof(*subscription)));
 		subscription->watch.on_gone = lose_topic;
+		subscription->watch.get_handle = get_coordinator;
 		subscription->marked = true;
 		map_put(&membership->subscriptions, bytes_of(topic->name), subscription);
 	}

@@ -9,6 +9,7 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "../base/log.h"
@@ -216,6 +217,31 @@ static void refresh(struct cached_topic *entry)
 		announce_change(entry);
 }
 
+static bool has_ended_handle(const struct cached_topic *entry)
+{
+	struct topic_watch *watch;
+
+	LIST_FOREACH(watch, &entry->watches, link) {
+		int handle = watch->get_handle(watch);
+
+		if (handle >= 0 && ioctl(handle, WEIR_IOC_INFO, &(struct weir_topic_info){}))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Only a handle can tell of a stop whose event was lost. A topic whose handles work must stay,
+ * since any user can cause an overflow, and closing them would end a group's hold on it.
+ */
+static void recover_from_lost_events(struct cached_topic *entry)
+{
+	if (LIST_EMPTY(&entry->watches) || has_ended_handle(entry))
+		evict(entry);
+	else
+		refresh(entry);
+}
+
 static void take_event(const struct inotify_event *event)
 {
 	struct cached_topic *entry = event->len ? map_get(&by_name, bytes_of(event->name)) : NULL;
@@ -227,7 +253,7 @@ static void take_event(const struct inotify_event *event)
 		refresh(entry);
 	} else if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED)) {
 		map_for_each(each, &by_name)
-			refresh(each->value);
+			recover_from_lost_events(each->value);
 	}
 }
 

@@ -45,6 +45,8 @@ struct topic_watch {
 	void (*on_gone)(struct topic_watch *watch, struct topic *topic);
 	/* Optional: its settings or its number of partitions may have changed. */
 	void (*on_change)(struct topic_watch *watch, struct topic *topic);
+	/* The handle's descriptor, or -1 while it is closed. */
+	int (*get_handle)(struct topic_watch *watch);
 	struct topic *topic; /* NULL unless it is watching */
 	LIST_ENTRY(topic_watch) link;
 };
