@@ -32,8 +32,8 @@ static struct offset_change *add_change(struct change_request *changes, struct b
 	struct topic *topic;
 
 	answer->partition_index = partition;
-	answer->error_code = (int16_t)topic_find_partition(topic_name, partition, TOPIC_READ,
-							   &topic);
+	answer->error_code = topic_error_for_coordinator(
+		topic_find_partition(topic_name, partition, TOPIC_READ, &topic));
 	if (answer->error_code)
 		return NULL;
 	changes->changes[changes->count] = (struct offset_change){ .topic = topic_name,

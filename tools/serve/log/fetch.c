@@ -14,6 +14,7 @@
 /* A request's session epoch: it would start a session, or it wants none. */
 #define INITIAL_EPOCH 0
 #define FINAL_EPOCH (-1)
+#define FIRST_STORAGE_ERROR_VERSION 6
 #define FIRST_ZSTD_VERSION 10
 
 /* What a response aims at if the client would take more. It may reach twice that, and one record. */
@@ -290,6 +291,19 @@ static void stop_waiting(struct fetch *fetch)
 		waiter_stop(&fetch->wanted[i].waiter);
 }
 
+/* A client that does not know the error would give up, where it should try again. */
+static void replace_storage_errors(struct fetch_response *out)
+{
+	for (size_t i = 0; i < out->responses.count; i++) {
+		for (size_t j = 0; j < out->responses.items[i].partitions.count; j++) {
+			int16_t *error = &out->responses.items[i].partitions.items[j].error_code;
+
+			if (*error == KAFKA_STORAGE_ERROR)
+				*error = KAFKA_NOT_LEADER_OR_FOLLOWER;
+		}
+	}
+}
+
 static void respond(struct fetch *fetch)
 {
 	if (fetch->event)
@@ -307,6 +321,8 @@ static void respond(struct fetch *fetch)
 		if (fetch->in->isolation_level == READ_COMMITTED)
 			ALLOC_ITEMS(&fetch->request->arena, out->aborted_transactions, 0);
 	}
+	if (fetch->request->header.version < FIRST_STORAGE_ERROR_VERSION)
+		replace_storage_errors(fetch->request->response);
 	request_reply(fetch->request);
 }
 

@@ -11,6 +11,7 @@
 
 /* Older versions carry formats of batches that Kafka no longer takes either. */
 #define OLDEST_VERSION 3
+#define FIRST_STORAGE_ERROR_VERSION 4
 /* Kafka's time-out is only for replicas, so clients of one broker get away with tiny ones. */
 #define SHORTEST_TIMEOUT_MS 1000
 
@@ -71,8 +72,12 @@ static void end_request(struct produce *produce)
 				   produce->failed->error_message.data ?: "");
 }
 
-static void note_failure(struct produce *produce, const struct produced_partition *response)
+static void note_failure(struct produce *produce, struct produced_partition *response)
 {
+	/* A client that does not know the error would give up, where it should try again. */
+	if (response->error_code == KAFKA_STORAGE_ERROR &&
+	    produce->request->header.version < FIRST_STORAGE_ERROR_VERSION)
+		response->error_code = KAFKA_NOT_LEADER_OR_FOLLOWER;
 	if (response->error_code && !produce->failed)
 		produce->failed = response;
 }

@@ -239,7 +239,8 @@ static int16_t add_change(const struct change_request *request, const struct gro
 	struct write *write;
 
 	if (error || target->coordinator < 0)
-		return error ?: change_error(target->coordinator, request->type);
+		return error ? topic_error_for_coordinator(error) :
+			       change_error(target->coordinator, request->type);
 	write = map_get(&target->writes, key);
 	if (request->type == CHANGE_EXPIRE && (write || !may_expire(target, change->partition)))
 		return KAFKA_NONE;

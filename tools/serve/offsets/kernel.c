@@ -87,13 +87,6 @@ static int match_broken(const struct weir_broken_status *status, void *name)
 	return !name || !strcmp(status->name, name);
 }
 
-bool store_is_running(struct weir_admin *admin)
-{
-	const struct weir_store_status *store;
-
-	return !weir_admin_store(admin, &store) && store->attached && store->id;
-}
-
 bool topic_is_absent(struct absence *absence, struct bytes name)
 {
 	struct weir_admin *admin = topic_admin();

@@ -10,9 +10,6 @@ int kernel_coordinate(const char *group, const struct topic *topic);
 int kernel_committed(const char *group, const struct topic *topic, uint32_t partition,
 		     struct weir_committed *committed);
 
-/* Whether it is attached, and not stopping. Any thread may ask. */
-bool store_is_running(struct weir_admin *admin);
-
 /* Tells a topic that does not exist from one that is only out of reach. It starts zeroed. */
 struct absence {
 	bool has_looked, has_broken;

@@ -259,7 +259,7 @@ void forget_group(const struct stored_group *group, enum change_type type,
 		int error = topic_find(group->topics[i], TOPIC_READ, &topic);
 
 		if (error)
-			deletion->error = (int16_t)error;
+			deletion->error = topic_error_for_coordinator(error);
 		else
 			add_topic(deletion, topic);
 	}

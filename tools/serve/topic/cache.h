@@ -54,6 +54,8 @@ bool uuid_is_null(struct uuid uuid);
 
 /* These give 0 or one of Kafka's errors. */
 int topic_check_name(struct bytes name, struct refusal *why);
+/* For an @error of topic_find(): an administrator must not hear that such a topic does not exist. */
+int topic_check_reach(int error, struct refusal *why);
 /* Find a topic that the user may alter, trim and delete. */
 int topic_find_own(struct bytes name, struct topic **topic, struct refusal *why);
 bool topic_is_own(const struct topic *topic);

@@ -38,7 +38,9 @@ static int check_deletion(struct task *task, struct bytes key, struct deleted_to
 	if (!out->name.data) {
 		topic = topic_by_uuid(out->topic_id);
 		if (!topic)
-			return refuse(&task->why, KAFKA_UNKNOWN_TOPIC_ID, "No topic has that id");
+			return topic_check_reach(KAFKA_UNKNOWN_TOPIC_OR_PARTITION, &task->why) ?:
+				       refuse(&task->why, KAFKA_UNKNOWN_TOPIC_ID,
+					      "No topic has that id");
 		out->name = arena_copy(&task->request->arena, bytes_of(topic->name));
 		if (task_uses(task, out->name) == 1) {
 			task_was_answered(task, out->name);

@@ -84,6 +84,8 @@ static int describe_topic(struct listing *listing, struct refusal *why)
 	if (topic_check_name(name, why))
 		return why->code;
 	error = topic_find(name, TOPIC_DESCRIBE, &topic);
+	if (topic_check_reach(error, why))
+		return why->code;
 	/* Clients have words of their own for these errors. */
 	if (error)
 		return refuse(why, error, "%s", "");

@@ -29,19 +29,17 @@ enum {
 
 struct lookup {
 	struct topic_names all; /* if the request is for every topic */
-	bool store_is_attached;
 	bool may_create;
 };
 
 /* The store's id. While the store is stopped it is the last that was known, or else empty. */
-static struct bytes cluster_id(struct arena *arena, bool *attached)
+static struct bytes cluster_id(struct arena *arena)
 {
 	static char text[25];
 	struct weir_admin *admin = topic_admin();
 	const struct weir_store_status *store;
 
-	*attached = admin && !weir_admin_store(admin, &store) && store->attached;
-	if (*attached) {
+	if (admin && !weir_admin_store(admin, &store) && store->id) {
 		struct uuid uuid = uuid_of(store->id);
 
 		EVP_EncodeBlock((unsigned char *)text, uuid.bytes, sizeof(uuid.bytes));
@@ -196,9 +194,7 @@ static void describe_named(struct task *task)
 	if (task_was_answered(task, name))
 		return;
 	error = topic_check_name(name, &ignored) ?: topic_find(name, TOPIC_DESCRIBE, &topic);
-	/* The topic may well exist, and clients should wait for it rather than give up on it. */
-	if (error == KAFKA_STORAGE_ERROR ||
-	    (error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && !lookup->store_is_attached))
+	if (topic_is_out_of_reach(error))
 		error = KAFKA_LEADER_NOT_AVAILABLE;
 	if (error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && lookup->may_create)
 		create_on_demand(task, name);
@@ -259,7 +255,7 @@ void handle_metadata(struct request *request, const struct metadata_request *in,
 		.host = bytes_of(request->client->host),
 		.port = request->client->port,
 	};
-	out->cluster_id = cluster_id(&request->arena, &lookup->store_is_attached);
+	out->cluster_id = cluster_id(&request->arena);
 	if (!out->cluster_id.length)
 		out->cluster_id.data = NULL;
 	out->controller_id = BROKER_ID;
@@ -284,8 +280,6 @@ void handle_metadata(struct request *request, const struct metadata_request *in,
 void handle_describe_cluster(struct request *request, const struct describe_cluster_request *in,
 			     struct describe_cluster_response *out)
 {
-	bool attached;
-
 	out->endpoint_type = ENDPOINT_BROKER;
 	if (in->endpoint_type != ENDPOINT_BROKER) {
 		out->error_code = in->endpoint_type == ENDPOINT_CONTROLLER ?
@@ -302,7 +296,7 @@ void handle_describe_cluster(struct request *request, const struct describe_clus
 		.host = bytes_of(request->client->host),
 		.port = request->client->port,
 	};
-	out->cluster_id = cluster_id(&request->arena, &attached);
+	out->cluster_id = cluster_id(&request->arena);
 	out->controller_id = BROKER_ID;
 	out->cluster_authorized_operations =
 		cluster_operations(in->include_cluster_authorized_operations);

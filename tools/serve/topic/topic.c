@@ -34,6 +34,13 @@ struct weir_admin *topic_admin(void)
 	return admin;
 }
 
+bool store_is_running(struct weir_admin *admin)
+{
+	const struct weir_store_status *store;
+
+	return !weir_admin_store(admin, &store) && store->attached && store->id;
+}
+
 struct topic *topic_get(struct topic *topic)
 {
 	cached(topic)->references++;
@@ -376,6 +383,34 @@ int topic_find_partition(struct bytes name, int32_t partition, enum topic_access
 	return error;
 }
 
+bool topic_is_out_of_reach(int error)
+{
+	static int64_t asked_at = -1;
+	static bool is_running;
+
+	if (error != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+		return error == KAFKA_STORAGE_ERROR;
+	/* One request can name 200,000 unknown topics, so ask at most once a millisecond. */
+	if (asked_at != loop_now()) {
+		is_running = topic_admin() && store_is_running(topic_admin());
+		asked_at = loop_now();
+	}
+	return !is_running;
+}
+
+int16_t topic_error_for_coordinator(int error)
+{
+	return topic_is_out_of_reach(error) ? KAFKA_COORDINATOR_NOT_AVAILABLE : (int16_t)error;
+}
+
+int topic_check_reach(int error, struct refusal *why)
+{
+	if (!topic_is_out_of_reach(error))
+		return 0;
+	return refuse(why, KAFKA_STORAGE_ERROR, "The topic cannot be looked up; see %s",
+		      error == KAFKA_STORAGE_ERROR ? "the gateway's log" : "'weir start'");
+}
+
 bool topic_is_own(const struct topic *topic)
 {
 	return !topic->internal && (!geteuid() || geteuid() == cached(topic)->creator);
@@ -385,10 +420,10 @@ int topic_find_own(struct bytes name, struct topic **topic, struct refusal *why)
 {
 	int error = topic_find(name, TOPIC_DESCRIBE, topic);
 
+	if (topic_check_reach(error, why))
+		return why->code;
 	if (error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
 		return refuse(why, error, "There is no topic '%.*s'", BYTES_ARGS(name));
-	if (error == KAFKA_STORAGE_ERROR)
-		return refuse(why, error, "The topic cannot be looked up; see the gateway's log");
 	if (!error && (*topic)->internal)
 		return refuse(why, KAFKA_TOPIC_AUTHORIZATION_FAILED,
 			      "The topic holds the gateway's state, and clients cannot change it");

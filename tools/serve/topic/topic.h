@@ -95,6 +95,11 @@ int topic_find(struct bytes name, enum topic_access access, struct topic **topic
 int topic_find_partition(struct bytes name, int32_t partition, enum topic_access access,
 			 struct topic **topic);
 
+/* Whether the topic may well exist despite that @error, as it does while the store is stopped. */
+bool topic_is_out_of_reach(int error);
+/* That @error, but one that a coordinator's clients retry if the topic is out of reach. */
+int16_t topic_error_for_coordinator(int error);
+
 struct topic *topic_get(struct topic *topic);
 /* NULL is fine. */
 void topic_put(struct topic *topic);
@@ -126,5 +131,7 @@ int topic_admit(struct topic *topic, size_t sent, size_t stored);
 
 /* The event loop's own netlink socket, for calls that are quick. NULL if the module is not there. */
 struct weir_admin *topic_admin(void);
+/* Whether it is attached, and not stopping. Any thread may ask. */
+bool store_is_running(struct weir_admin *admin);
 
 #endif /* WEIR_SERVE_TOPIC_H */

@@ -65,10 +65,8 @@ static int16_t check_partition(struct bytes name, int32_t partition)
 	struct topic *topic;
 	int error = topic_find_partition(name, partition, TOPIC_WRITE, &topic);
 
-	if (error == KAFKA_STORAGE_ERROR)
-		return KAFKA_COORDINATOR_NOT_AVAILABLE;
 	if (error || topic->transaction_ms)
-		return (int16_t)error;
+		return topic_error_for_coordinator(error);
 	note_limited("uid %u cannot use a transaction on %s; its owner can allow that with "
 		     "'weir alter %s --open-transactions 1m'",
 		     getuid(), topic->name, topic->name);
@@ -168,7 +166,7 @@ static void put_topic(struct offsets *offsets, struct bytes group_id,
 		int16_t *own = &out->partitions.items[i].error_code;
 
 		if (error)
-			*own = (int16_t)error;
+			*own = topic_error_for_coordinator(error);
 		else if ((uint32_t)asked->partition_index >= topic->partitions)
 			*own = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
 		else if (metadata_is_too_long(asked->committed_metadata))
