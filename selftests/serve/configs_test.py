@@ -3,6 +3,7 @@
 """Kafka's topic configs, and the settings that they become."""
 
 import gzip
+from pathlib import Path
 
 from admin import (
     APPEND,
@@ -89,6 +90,14 @@ def test_defaults_sources_and_synonyms():
     same(Error.INVALID_REQUEST, describe(client, "2", BROKER).error_code)
     same(Error.UNKNOWN_TOPIC_OR_PARTITION, describe(client, "absent").error_code)
     has(edit(client, "1", {"log.retention.ms": "1"}, kind=BROKER).error_message, "log.retention.ms")
+
+
+def test_the_broker_gives_the_retention_of_offsets_that_is_in_force():
+    settings = Path("/tmp/retention.conf")
+    settings.write_text("OffsetsRetention=2h\n")
+    for server, minutes in (gateway, "10080"), (Gateway("-F", settings, port=9093), "120"):
+        (config,) = describe(server.client(), "1", BROKER, ["offsets.retention.minutes"]).configs
+        same(minutes, config.value)
 
 
 def test_what_cannot_be_honoured_is_refused_by_name():

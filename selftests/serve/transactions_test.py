@@ -304,6 +304,19 @@ def test_its_offsets_are_bounded_in_number_and_size():
         same(Error.INVALID_COMMIT_OFFSET_SIZE, answer.topics[0].partitions[0].error_code)
 
 
+def test_an_offset_that_is_sent_again_counts_once():
+    new_topic("wide", 1024)
+    producer = Producer("resending")
+    topics = [{"name": "wide", "partitions": [{"partition_index": i} for i in range(1024)]}]
+    producer.call("AddOffsetsToTxn", group_id="0")
+    for group in *range(16), 0:
+        answer = producer.call("TxnOffsetCommit", group_id=str(group), topics=topics)
+        same({Error.NONE}, {each.error_code for each in answer.topics[0].partitions})
+    same(Error.INVALID_COMMIT_OFFSET_SIZE, producer.send_offset("16", "wide", 0))
+    same(Error.NONE, producer.abort())
+    weir("delete", "wide")
+
+
 def test_a_member_of_an_old_generation_cannot_commit_offsets():
     new_topic("orders")
     member, producer = Member(gateway, "members"), Producer("member")

@@ -13,11 +13,10 @@ static const struct config_definition broker_definitions[] = {
 	{ "log.retention.ms", .type = TYPE_LONG },
 	{ "log.roll.hours", .type = TYPE_INT, "168" },
 	{ "offset.metadata.max.bytes", .type = TYPE_INT, "4096" },
-	{ "offsets.retention.minutes", .type = TYPE_INT, "10080" },
 	{ "socket.request.max.bytes", .type = TYPE_INT, "104857600" },
 };
 
-#define BROKER_CONFIGS_MAX (CONFIG_COUNT + ARRAY_SIZE(broker_definitions) + 5)
+#define BROKER_CONFIGS_MAX (CONFIG_COUNT + ARRAY_SIZE(broker_definitions) + 6)
 
 /* One resource's answer, while it is being filled. */
 struct listing {
@@ -108,6 +107,7 @@ static void list_for_broker(struct listing *listing, const char *name, enum conf
 static void describe_broker(struct listing *listing)
 {
 	const char *id = arena_format(listing->arena, "%d", BROKER_ID).data;
+	int64_t minutes = (config.offsets_retention_ms + 59999) / 60000;
 	struct weir_admin *admin = topic_admin();
 	const struct weir_store_status *store;
 
@@ -118,6 +118,8 @@ static void describe_broker(struct listing *listing)
 			arena_format(listing->arena, "%u", config.partitions).data);
 	list_for_broker(listing, "auto.create.topics.enable", TYPE_BOOLEAN, "true",
 			config.auto_create ? "true" : "false");
+	list_for_broker(listing, "offsets.retention.minutes", TYPE_INT, "10080",
+			arena_format(listing->arena, "%" PRId64, minutes).data);
 	list_for_broker(listing, "log.dirs", TYPE_STRING, NULL,
 			admin && !weir_admin_store(admin, &store) ? store->path : NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(broker_definitions); i++)

@@ -185,23 +185,27 @@ static void save_offsets(struct transactional_id *id, struct request *request)
 	const struct txn_offset_commit_request *in = request->body;
 	struct txn_offset_commit_response *out = request->response;
 	struct offsets offsets = { .next = id->saved };
-	size_t most = id->saved.offsets.count;
+	size_t asked = 0;
 
 	for (size_t i = 0; i < in->topics.count; i++)
-		most += in->topics.items[i].partitions.count;
+		asked += in->topics.items[i].partitions.count;
 	/* Each would otherwise be saved with a copy of its group's id. */
-	if (most > WEIR_TRANSACTION_PARTS || most * in->group_id.length > STATE_ENTRY_MAX) {
+	if (asked > WEIR_TRANSACTION_PARTS || asked * in->group_id.length > STATE_ENTRY_MAX) {
 		answer_offsets(request, KAFKA_INVALID_COMMIT_OFFSET_SIZE);
 		return;
 	}
-	ALLOC_ITEMS(&request->arena, offsets.next.offsets, most);
+	ALLOC_ITEMS(&request->arena, offsets.next.offsets, id->saved.offsets.count + asked);
 	offsets.next.offsets.count = 0;
 	for (size_t i = 0; i < id->saved.offsets.count; i++)
 		put_offset(&offsets, &id->saved.offsets.items[i]);
 	for (size_t i = 0; i < in->topics.count; i++)
 		put_topic(&offsets, in->group_id, &in->topics.items[i], &out->topics.items[i]);
 	map_clear(&offsets.places, NULL);
-	id_save(id, offsets.next, request, answer_offsets);
+	/* Only now, since an offset that is sent again replaces the earlier one. */
+	if (offsets.next.offsets.count > WEIR_TRANSACTION_PARTS)
+		answer_offsets(request, KAFKA_INVALID_COMMIT_OFFSET_SIZE);
+	else
+		id_save(id, offsets.next, request, answer_offsets);
 }
 
 static void add_offsets(struct transactional_id *id, struct request *request, int16_t error)
