@@ -26,5 +26,7 @@ void arena_free(struct arena *arena);
 #define ALLOC_ITEMS(arena, array, n) \
 	((array).count = (n),        \
 	 (array).items = arena_alloc(arena, (array).count * sizeof(*(array).items)))
+/* Give a message's @array room for @n items, to be added one by one. */
+#define RESERVE_ITEMS(arena, array, n) (ALLOC_ITEMS(arena, array, n), (array).count = 0)
 
 #endif /* WEIR_SERVE_ARENA_H */

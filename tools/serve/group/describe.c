@@ -56,11 +56,6 @@ static bool filter_has(const struct bytes *filter, size_t count, const char *nam
 	return !count;
 }
 
-static void add_id(struct bytes id, struct bytes value, void *context)
-{
-	map_put(context, id, context);
-}
-
 static void list_groups(int16_t error, const struct stored_groups *stored, void *context)
 {
 	struct request *request = context;
@@ -80,9 +75,7 @@ static void list_groups(int16_t error, const struct stored_groups *stored, void 
 				       state_names[i]);
 	for (size_t i = 0; i < stored->count; i++)
 		map_put(&ids, stored->items[i].id, &ids);
-	map_for_each(entry, &groups)
-		map_put(&ids, entry->key, &ids);
-	state_each(STATE_GROUP, add_id, &ids);
+	groups_collect_ids(&ids);
 
 	out->groups.items = arena_alloc(&request->arena, ids.count * sizeof(*out->groups.items));
 	map_for_each(entry, &ids) {

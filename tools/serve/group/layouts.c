@@ -7,13 +7,6 @@
 
 static const struct wire_version version_0;
 
-static struct bytes encode(struct arena *arena, const struct wire_field *layout, const void *value)
-{
-	struct wire_output output = wire_encode(arena, 0, layout, version_0, value);
-
-	return (struct bytes){ output.pieces->iov_base, output.length };
-}
-
 bool subscription_decode(struct arena *arena, struct bytes protocol_type, struct bytes metadata,
 			 struct subscription *subscription)
 {
@@ -26,7 +19,7 @@ bool subscription_decode(struct arena *arena, struct bytes protocol_type, struct
 
 struct bytes assignment_encode(struct arena *arena, const struct assignment *assignment)
 {
-	return encode(arena, assignment_layout(), assignment);
+	return wire_encode_bytes(arena, assignment_layout(), assignment);
 }
 
 bool saved_group_decode(struct arena *arena, struct bytes value, struct saved_group *saved)
@@ -36,5 +29,5 @@ bool saved_group_decode(struct arena *arena, struct bytes value, struct saved_gr
 
 struct bytes saved_group_encode(struct arena *arena, const struct saved_group *saved)
 {
-	return encode(arena, saved_group_layout(), saved);
+	return wire_encode_bytes(arena, saved_group_layout(), saved);
 }

@@ -295,10 +295,6 @@ void group_rebalance(struct group *group)
 		answer_syncs(group, KAFKA_REBALANCE_IN_PROGRESS);
 		start_timer(group, group_rebalance_timeout(group));
 	}
-	if (group->state == GROUP_COMPLETING) {
-		map_for_each(entry, &group->members)
-			member_set_assignment(entry->value, (struct bytes){});
-	}
 	group_set_state(group, GROUP_PREPARING);
 	group_check_joins(group);
 }

@@ -27,6 +27,18 @@ bool group_peek_saved(struct arena *arena, struct bytes id, struct saved_group *
 	       saved_group_decode(arena, state_get(STATE_GROUP, id), saved);
 }
 
+static void add_id(struct bytes id, struct bytes value, void *context)
+{
+	map_put(context, id, context);
+}
+
+void groups_collect_ids(struct map *ids)
+{
+	map_for_each(entry, &groups)
+		map_put(ids, entry->key, ids);
+	state_each(STATE_GROUP, add_id, ids);
+}
+
 static void add_members(struct group *group, const struct saved_group *saved)
 {
 	for (size_t i = 0; i < saved->members.count; i++) {

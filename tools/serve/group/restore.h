@@ -17,5 +17,7 @@ int16_t group_find_or_create(struct bytes id, struct group **group);
 struct group *group_peek(struct bytes id);
 /* What the state has, unless that is being deleted. Its strings last as state_get()'s do. */
 bool group_peek_saved(struct arena *arena, struct bytes id, struct saved_group *saved);
+/* Add to @ids, as keys, those of all groups in memory and in the state. */
+void groups_collect_ids(struct map *ids);
 
 #endif /* WEIR_SERVE_GROUP_RESTORE_H */

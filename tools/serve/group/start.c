@@ -11,18 +11,13 @@
 
 static struct event *sweep_timer;
 
-static void add_id(struct bytes id, struct bytes value, void *context)
-{
-	map_put(context, id, context);
-}
-
 static void add_id_if_active(struct bytes id, struct bytes value, void *context)
 {
 	struct saved_group saved;
 	struct arena arena = {};
 
 	if (saved_group_decode(&arena, value, &saved) && saved.members.count)
-		add_id(id, value, context);
+		map_put(context, id, context);
 	arena_free(&arena);
 }
 
@@ -33,9 +28,7 @@ static void sweep(int16_t error, const struct stored_groups *stored, void *conte
 	timer_start(sweep_timer, SWEEP_INTERVAL_MS);
 	if (error)
 		return;
-	state_each(STATE_GROUP, add_id, &ids);
-	map_for_each(entry, &groups)
-		map_put(&ids, entry->key, &ids);
+	groups_collect_ids(&ids);
 	map_for_each(entry, &ids) {
 		struct group *group;
 

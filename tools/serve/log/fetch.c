@@ -66,37 +66,27 @@ static void set_error(struct wanted *wanted, int error)
 		wanted->partition = NULL;
 }
 
-static int find_topic(struct bytes name, struct topic **topic)
+static int find_partition(struct topic *topic, int32_t index, struct partition **partition)
 {
-	int error = topic_find(name, TOPIC_READ, topic);
-
-	if (error)
-		*topic = NULL;
-	return error;
-}
-
-static bool has_partition(const struct topic *topic, int32_t index)
-{
-	return topic && (uint32_t)index < topic->partitions;
+	if ((uint32_t)index >= topic->partitions)
+		return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+	return partition_find(topic, index, partition);
 }
 
 /* As in Kafka, a partition that is named twice keeps its first place and takes its last fields. */
 static void add_topic(struct fetch *fetch, const struct fetch_topic *in, struct fetched_topic *out)
 {
 	struct topic *topic;
-	int topic_error = find_topic(in->topic, &topic);
+	int topic_error = topic_find(in->topic, TOPIC_READ, &topic);
 
 	out->topic = in->topic;
-	ALLOC_ITEMS(&fetch->request->arena, out->partitions, in->partitions.count);
-	out->partitions.count = 0;
+	RESERVE_ITEMS(&fetch->request->arena, out->partitions, in->partitions.count);
 	for (size_t i = 0; i < in->partitions.count; i++) {
 		const struct fetch_partition *asked = &in->partitions.items[i];
 		struct fetched_partition *answer = &out->partitions.items[out->partitions.count];
 		struct partition *partition = NULL;
-		int error = topic_error ?: KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+		int error = topic_error ?: find_partition(topic, asked->partition, &partition);
 
-		if (has_partition(topic, asked->partition))
-			error = partition_find(topic, asked->partition, &partition);
 		if (!error && partition->mark) {
 			((struct wanted *)partition->mark)->in = asked;
 			continue;
@@ -131,8 +121,7 @@ static void look_first(struct fetch *fetch, struct fetch_response *out)
 	for (size_t i = 0; i < in->topics.count; i++)
 		most += in->topics.items[i].partitions.count;
 	fetch->wanted = arena_alloc(arena, most * sizeof(*fetch->wanted));
-	ALLOC_ITEMS(arena, out->responses, in->topics.count);
-	out->responses.count = 0;
+	RESERVE_ITEMS(arena, out->responses, in->topics.count);
 	for (size_t i = 0; i < in->topics.count; i++) {
 		struct fetched_topic *answer = &out->responses.items[out->responses.count];
 
@@ -174,10 +163,9 @@ static void look_again(struct fetch *fetch)
 		int error;
 
 		if (!i || wanted->topic != wanted[-1].topic)
-			topic_error = find_topic(wanted->topic->topic, &topic);
-		error = topic_error ?: KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-		if (has_partition(topic, wanted->in->partition))
-			error = partition_find(topic, wanted->in->partition, &wanted->partition);
+			topic_error = topic_find(wanted->topic->topic, TOPIC_READ, &topic);
+		error = topic_error ?:
+				find_partition(topic, wanted->in->partition, &wanted->partition);
 		set_error(wanted, error ?: check_request(fetch, wanted->in, wanted->partition));
 	}
 }

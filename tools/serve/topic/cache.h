@@ -34,9 +34,6 @@ static inline struct cached_topic *cached(const struct topic *topic)
 	return (struct cached_topic *)topic;
 }
 
-/* Give a message's @array room for @n items, to be added one by one. */
-#define RESERVE_ITEMS(arena, array, n) (ALLOC_ITEMS(arena, array, n), (array).count = 0)
-
 struct topic_names {
 	struct bytes *items;
 	size_t count;

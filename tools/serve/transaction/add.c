@@ -194,8 +194,7 @@ static void save_offsets(struct transactional_id *id, struct request *request)
 		answer_offsets(request, KAFKA_INVALID_COMMIT_OFFSET_SIZE);
 		return;
 	}
-	ALLOC_ITEMS(&request->arena, offsets.next.offsets, id->saved.offsets.count + asked);
-	offsets.next.offsets.count = 0;
+	RESERVE_ITEMS(&request->arena, offsets.next.offsets, id->saved.offsets.count + asked);
 	for (size_t i = 0; i < id->saved.offsets.count; i++)
 		put_offset(&offsets, &id->saved.offsets.items[i]);
 	for (size_t i = 0; i < in->topics.count; i++)

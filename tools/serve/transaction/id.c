@@ -91,11 +91,8 @@ static void set_saved(struct transactional_id *id, struct bytes value)
 
 struct bytes saved_encode(struct arena *arena, struct saved_transaction saved)
 {
-	struct wire_output output;
-
 	saved.saved_at_ms = wall_time() / NS_PER_MS;
-	output = wire_encode(arena, 0, saved_transaction_layout(), (struct wire_version){}, &saved);
-	return (struct bytes){ output.pieces->iov_base, output.length };
+	return wire_encode_bytes(arena, saved_transaction_layout(), &saved);
 }
 
 struct saved_transaction id_with_status(const struct transactional_id *id, enum status status)

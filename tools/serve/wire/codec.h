@@ -83,5 +83,8 @@ struct wire_output {
 struct wire_output wire_encode(struct arena *arena, size_t headroom,
 			       const struct wire_field *layout, struct wire_version version,
 			       const void *value);
+/* The same in one piece, for a layout that has no versions and no RECORDS field. */
+struct bytes wire_encode_bytes(struct arena *arena, const struct wire_field *layout,
+			       const void *value);
 
 #endif /* WEIR_SERVE_CODEC_H */

@@ -146,3 +146,11 @@ struct wire_output wire_encode(struct arena *arena, size_t headroom,
 	end_piece(&encoder);
 	return encoder.output;
 }
+
+struct bytes wire_encode_bytes(struct arena *arena, const struct wire_field *layout,
+			       const void *value)
+{
+	struct wire_output output = wire_encode(arena, 0, layout, (struct wire_version){}, value);
+
+	return (struct bytes){ output.pieces->iov_base, output.length };
+}
