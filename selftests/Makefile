@@ -28,10 +28,11 @@ COMMON := $(HELPERS:%.c=$(OUTPUT)/%.o)
 ARCHIVES := $(wildcard ../build/lib/libweir-admin.a ../build/lib/libweir.a)
 STRESS := $(OUTPUT)/helpers/stress-run
 LIMITS := $(OUTPUT)/helpers/limits-run
+CLOCKS := $(OUTPUT)/helpers/clocks.so
 
 .DELETE_ON_ERROR:
 
-all: $(STRESS) $(LIMITS)
+all: $(STRESS) $(LIMITS) $(CLOCKS)
 	@:
 
 $(OUTPUT)/%.o: %.c ../lib/flags.mk
@@ -45,6 +46,10 @@ $(STRESS): $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard stress/*.c)) $(COMMON) $(ARCH
 
 $(LIMITS): $(OUTPUT)/limits/run.o $(COMMON) $(ARCHIVES)
 	$(call link,$(NL_LIBS) $(TOOL_LIBS) -lm)
+
+$(OUTPUT)/serve/clocks.o: WEIR_CFLAGS += -fPIC
+$(CLOCKS): $(OUTPUT)/serve/clocks.o
+	$(call link,-shared)
 
 -include $(wildcard $(OUTPUT)/*.d $(OUTPUT)/*/*.d)
 
