@@ -6,8 +6,8 @@ uapi-header: linux/weir_netlink.h
 doc: |
   weir's control plane: the store, its topics, groups, quotas and events. A change applies wholly
   or not at all, and a refusal carries an extack message. It needs CAP_SYS_ADMIN, but a user with
-  a quota may create topics, and change those. Such a user's request is answered once it is done,
-  which may be after the send has returned. Anyone may ask for the topics whose nodes they may
+  a quota may create topics, and change those. A request is answered once it is done, which may
+  be after the send has returned. Anyone may ask for the topics whose nodes they may
   read. An error in an attribute is a positive errno, and a pid is as the receiver sees it.
 
 definitions:

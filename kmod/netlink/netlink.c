@@ -287,25 +287,21 @@ static int parse_request(struct genl_info *info, struct weir_request *request)
 	return parse_holds(info, request) ?: parse_grants(info, request);
 }
 
-/* -EINTR if the request goes on without the caller. */
+/* -EINTR if a worker has the request, and so acknowledges it. */
 static int start_change(struct sk_buff *skb, struct genl_info *info, struct weir_request *request)
 {
-	int err;
+	int err = 0;
 
 	/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN. */
-	if (netlink_capable(skb, CAP_SYS_ADMIN)) {
-		err = parse_request(info, request) ?: weir_request_run(request);
-		if (err != WEIR_REQUEST_DEFERRED)
-			return err;
-	} else {
+	if (!netlink_capable(skb, CAP_SYS_ADMIN)) {
 		if (request->operation < WEIR_OP_CREATE)
 			return weir_refuse(&request->why, -EPERM,
 					   "that change needs CAP_SYS_ADMIN");
-		err = weir_requester_identify(skb, request) ?: parse_request(info, request);
-		if (err)
-			return err;
+		err = weir_requester_identify(skb, request);
 	}
-	return weir_requester_submit(skb, info->nlhdr, request) ?: -EINTR;
+	err = err ?: parse_request(info, request);
+	err = err ?: weir_requester_submit(skb, info->nlhdr, request);
+	return err ?: -EINTR;
 }
 
 static int change(struct sk_buff *skb, struct genl_info *info)
@@ -707,7 +703,7 @@ static struct genl_family family __ro_after_init = {
 	.name = WEIR_FAMILY_NAME,
 	.version = WEIR_FAMILY_VERSION,
 	.module = THIS_MODULE,
-	/* Root's request may wait for a disk. It then holds up only a new family: see requester.c. */
+	/* Root's request may wait a little for a disk, and must not keep others out meanwhile. */
 	.parallel_ops = true,
 	.ops = ops,
 	.n_ops = ARRAY_SIZE(ops),

@@ -26,7 +26,7 @@ void weir_netlink_exit(void);
 bool weir_both_pass(const struct sk_buff *skb, bool (*check)(void *what), void *what);
 /* Note in @request which user without CAP_SYS_ADMIN is asking. */
 int weir_requester_identify(const struct sk_buff *skb, struct weir_request *request);
-/* Queue that user's request, or root's for a user's topic. Unless this fails, a worker will acknowledge it. */
+/* Unless this fails, a worker carries out @request and acknowledges it. */
 int weir_requester_submit(const struct sk_buff *skb, const struct nlmsghdr *header,
 			  struct weir_request *request);
 /* Acknowledge a request. A worded reason is too long for the buffer in netlink's own extack. */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Requests from users without CAP_SYS_ADMIN: who is asking, and answering them later.
+ * Requests for a change: who is asking, and answering them later.
  *
- * Generic netlink holds a lock that all families share while it hands over a message. If a user
- * could make that last, the next family to register would wait, and every other request behind it.
- * So such a request is only queued then, and the worker acknowledges it. The same goes for root's
- * change to a user's topic.
+ * Generic netlink holds a lock that all families share while it hands over a message. If a user or
+ * a frozen disk could make that last, the next family to register would wait, and every other
+ * request behind it. So the worker acknowledges a request. A user's is only queued under that lock.
+ * Root waits a little for its own, which is therefore usually done when the send returns.
  */
 
 #include <linux/file.h>

@@ -4,8 +4,8 @@
  * wait, so a frozen or dying disk leaves them killable.
  *
  * Root's requests go to the control worker, one at a time. A user's go to a queue of that user's
- * own. A user can make any change to its topics slow, so the control worker hands such a change back
- * to be queued apart even when root asks for it. Workers then meet only at a topic's @change_lock,
+ * own. A user can make any change to its topics slow, so the control worker hands such a change on
+ * to another even when root asks for it. Workers then meet only at a topic's @change_lock,
  * for one write of the store's own file, and at an attach or a detach.
  */
 
@@ -31,6 +31,10 @@
 #define MAX_TOPICS 16384
 /* As with minor numbers, the last quarter is root's. */
 #define MAX_TOPICS_FOR_USERS (MAX_TOPICS / 4 * 3)
+/* For root's request, whose sender holds generic netlink's lock: see netlink/requester.c. */
+#define LONGEST_WAIT (2 * HZ)
+/* Not an errno: root's request is for a user's topic. */
+#define DEFERRED 1
 
 static char *dir = "/var/lib/weir";
 module_param(dir, charp, 0444);
@@ -391,7 +395,7 @@ static int change_locked(struct weir_topic *topic, struct weir_request *request)
 	return weir_catalog_delete(&store.root, topic, &request->why);
 }
 
-/* WEIR_REQUEST_DEFERRED if the control worker must leave it to another. */
+/* DEFERRED if the control worker must leave it to another. */
 static int change_topic(struct weir_request *request)
 {
 	struct weir_reason *why = &request->why;
@@ -408,7 +412,7 @@ static int change_topic(struct weir_request *request)
 	if (request->operation == WEIR_OP_CREATE)
 		err = weir_refuse(why, -EEXIST, "the topic already exists");
 	else if (request->ordered && topic->user)
-		err = WEIR_REQUEST_DEFERRED;
+		err = DEFERRED;
 	else
 		err = weir_permit_topic(&request->who, topic->config.creator, why);
 	if (!err) {
@@ -471,6 +475,24 @@ static int carry_out_locked(struct weir_request *request)
 	return err;
 }
 
+/* Keep the request, and the module, until finish(). */
+static void hold(struct weir_request *request)
+{
+	refcount_inc(&request->refs);
+	weir_unload_block();
+}
+
+static void finish(struct weir_request *request)
+{
+	if (request->answer)
+		request->answer(request);
+	if (request->who.user)
+		weir_user_request_end(request->who.user, &request->queued);
+	complete(&request->done);
+	weir_request_put(request);
+	weir_unload_unblock();
+}
+
 static void control_work(struct work_struct *work)
 {
 	struct weir_request *request = container_of(work, struct weir_request, work);
@@ -479,8 +501,14 @@ static void control_work(struct work_struct *work)
 	path_put(&request->path);
 	request->path = (struct path){};
 	weir_io_end(WEIR_IO_WAITER);
+	if (request->err != DEFERRED) {
+		finish(request);
+		return;
+	}
+	/* A user decides how long the rest takes, so its sender does not wait for that at all. */
 	complete(&request->done);
-	weir_request_put(request);
+	request->ordered = false;
+	queue_delayed_work(weir_request_wq, &request->queued.work, 0);
 }
 
 static void submitted_work(struct work_struct *work)
@@ -494,11 +522,7 @@ static void submitted_work(struct work_struct *work)
 	}
 	request->err = carry_out_locked(request);
 	weir_io_end(WEIR_IO_WAITER);
-	request->answer(request);
-	if (request->who.user)
-		weir_user_request_end(request->who.user, &request->queued);
-	weir_request_put(request);
-	weir_unload_unblock();
+	finish(request);
 }
 
 struct weir_request *weir_request_alloc(enum weir_operation operation)
@@ -507,6 +531,8 @@ struct weir_request *weir_request_alloc(enum weir_operation operation)
 
 	if (!request)
 		return NULL;
+	INIT_WORK(&request->work, control_work);
+	INIT_DELAYED_WORK(&request->queued.work, submitted_work);
 	init_completion(&request->done);
 	refcount_set(&request->refs, 1);
 	request->operation = operation;
@@ -532,15 +558,16 @@ int weir_request_set_path(struct weir_request *request, const char *path)
 	return err;
 }
 
-int weir_request_run(struct weir_request *request)
+/* Give root's request to the control worker, and wait until it is done or @timeout has passed. */
+static int run_ordered(struct weir_request *request, long timeout)
 {
 	if (weir_io_begin_killable(WEIR_IO_WAITER))
 		return -EINTR;
-	refcount_inc(&request->refs);
+	hold(request);
 	request->ordered = true;
-	INIT_WORK(&request->work, control_work);
 	queue_work(weir_control_wq, &request->work);
-	return wait_for_completion_killable(&request->done) ? -EINTR : request->err;
+	wait_for_completion_killable_timeout(&request->done, timeout);
+	return 0;
 }
 
 /* The worker checks again. This keeps those who may change nothing from using a worker at all. */
@@ -568,20 +595,16 @@ static int admit(struct weir_request *request)
 int weir_request_submit(struct weir_request *request, void (*answer)(struct weir_request *request),
 			void *context)
 {
-	int err = admit(request);
+	int err;
 
-	if (err)
-		return err;
 	request->answer = answer;
 	request->context = context;
-	request->ordered = false;
-	INIT_DELAYED_WORK(&request->queued.work, submitted_work);
-	refcount_inc(&request->refs);
-	weir_unload_block();
-	if (!request->who.user) {
-		queue_delayed_work(weir_request_wq, &request->queued.work, 0);
-		return 0;
-	}
+	if (!request->who.user)
+		return run_ordered(request, LONGEST_WAIT);
+	err = admit(request);
+	if (err)
+		return err;
+	hold(request);
 	if (!weir_user_request_add(request->who.user, &request->queued))
 		return 0;
 	weir_unload_unblock();
@@ -615,9 +638,11 @@ void __init weir_store_init(void)
 	request = *dir ? weir_request_alloc(WEIR_OP_ATTACH) : NULL;
 	if (!request)
 		return;
-	err = weir_request_set_path(request, NULL) ?: weir_request_run(request);
-	if (err && err != -EINTR)
-		pr_notice("no store is attached: %s (%d)\n", request->why.text, err);
+	err = weir_request_set_path(request, NULL) ?: run_ordered(request, MAX_SCHEDULE_TIMEOUT);
+	/* If the load is being killed, the attach goes on without it. */
+	if (!fatal_signal_pending(current) && (err || request->err))
+		pr_notice("no store is attached: %s (%d)\n", request->why.text,
+			  err ?: request->err);
 	weir_request_put(request);
 }
 

@@ -28,8 +28,8 @@ enum weir_operation {
 struct weir_request {
 	struct work_struct work; /* for the control worker */
 	struct weir_user_request queued; /* for any other */
-	struct completion done; /* for weir_request_run() */
-	void (*answer)(struct weir_request *request); /* for weir_request_submit() */
+	struct completion done; /* root's sender need wait no longer */
+	void (*answer)(struct weir_request *request); /* NULL for the attach at load */
 	void *context;
 	bool ordered; /* it is with the control worker */
 	refcount_t refs;
@@ -69,11 +69,7 @@ void weir_store_describe(struct weir_store_status *status);
 struct weir_request *weir_request_alloc(enum weir_operation operation);
 /* Look up the directory to attach, as the caller sees it. NULL is the last one named. */
 int weir_request_set_path(struct weir_request *request, const char *path);
-/* Not an errno: the request is for a user's topic, and must be submitted instead. */
-#define WEIR_REQUEST_DEFERRED 1
-/* For root: run it, and wait. -EINTR if the caller was killed; it may then go on without it. */
-int weir_request_run(struct weir_request *request);
-/* Queue it, and never wait. Unless this fails, a worker calls @answer at the end. */
+/* Queue it, and for root wait a little. Unless this fails, a worker calls @answer at the end. */
 int weir_request_submit(struct weir_request *request, void (*answer)(struct weir_request *request),
 			void *context);
 void weir_request_put(struct weir_request *request);

@@ -135,6 +135,26 @@ TEST_F(stuck, a_delete_that_cannot_end_holds_up_only_its_own_user)
 	ASSERT_EQ(3, quota_of(self->alice).used_creations);
 }
 
+/* A send holds a lock of generic netlink's, for which every new family waits, and all behind it. */
+TEST_F(stuck, a_frozen_store_keeps_no_send_of_roots_from_returning)
+{
+	struct nl_sock *socket;
+	pid_t sender;
+	int family;
+
+	socket = open_socket(&family);
+	store_freeze();
+	CHILD(sender) {
+		send_request(socket, family, WEIR_CMD_TOPIC_NEW, &self->topic);
+		send_request(socket, family, WEIR_CMD_TOPIC_NEW, &self->topic);
+	}
+	join_child(sender);
+	ASSERT_EQ(0, next_refusal(socket));
+	store_thaw();
+	WAIT_UNTIL(next_refusal(socket) == EEXIST);
+	ASSERT_EQ(0, access(self->topic.path, F_OK));
+}
+
 TEST_F(stuck, a_flood_leaves_room_for_others_and_for_a_detach)
 {
 	pid_t flooder;

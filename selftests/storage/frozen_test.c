@@ -7,11 +7,11 @@
 
 #define FLOOD 100000
 
-/* What libc's sendmsg() calls. */
+/* What libc's recv() calls, in which a request waits for its answer. */
 #ifdef __i386__
-#define SENDMSG_CALL SYS_socketcall
+#define RECV_CALL SYS_socketcall
 #else
-#define SENDMSG_CALL SYS_sendmsg
+#define RECV_CALL SYS_recvfrom
 #endif
 
 TOPIC_FIXTURE(frozen)
@@ -195,10 +195,10 @@ TEST_F(frozen, a_waiting_request_blocks_no_dump_and_no_other_family)
 	store_freeze();
 	CHILD(first)
 		MUST(weir_admin_create(admin(), late.name, NULL));
-	wait_blocked(first, SENDMSG_CALL);
+	wait_blocked(first, RECV_CALL);
 	CHILD(second)
 		topic_alter(&self->topic, SETTINGS(.mode = 0600));
-	wait_blocked(second, SENDMSG_CALL);
+	wait_blocked(second, RECV_CALL);
 
 	ASSERT_EQ(0, genl_connect(socket));
 	ASSERT_EQ(GENL_ID_CTRL, genl_ctrl_resolve(socket, "nlctrl"));
@@ -221,7 +221,7 @@ TEST_F(frozen, a_waiting_request_is_killable)
 	store_freeze();
 	CHILD(pid)
 		topic_create(&self->topic, NULL);
-	wait_blocked(pid, SENDMSG_CALL);
+	wait_blocked(pid, RECV_CALL);
 	kill_child(pid);
 	store_thaw();
 	topic_create(&self->topic, NULL);
