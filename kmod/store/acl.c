@@ -89,6 +89,9 @@ int weir_acl_set(const struct path *node, const struct weir_config *config)
 	lockdep_assert_held(&inode->i_rwsem);
 	if (!config->grants[0].access)
 		return IS_POSIXACL(inode) ? install_acl(node, NULL) : 0;
+	/* Such a kernel lacks even posix_acl_alloc(), so the compiler must leave out what follows. */
+	if (!IS_ENABLED(CONFIG_FS_POSIX_ACL))
+		return -EOPNOTSUPP;
 	/*
 	 * Setting an ACL changes the mode first, and for a moment the old ACL applies with the new
 	 * mode. So set the new entries within the old mode, and only then widen it.

@@ -49,11 +49,7 @@ struct weir_topic *weir_topic_alloc(const char *name, u64 id, u32 minor, u32 fla
 	strscpy(topic->name, name, sizeof(topic->name));
 	xa_init(&topic->partitions);
 	topic->cred = get_current_cred();
-#ifdef CONFIG_MEMCG
-	if (memcg)
-		css_get(&memcg->css);
-#endif
-	topic->memcg = memcg;
+	weir_topic_set_memcg(topic, memcg);
 	mutex_init(&topic->change_lock);
 	mutex_init(&topic->save_lock);
 	mutex_init(&topic->clients_lock);

@@ -26,15 +26,20 @@ static void adopt_memcg(struct weir_topic *topic)
 		WRITE_ONCE(topic->memcg, get_mem_cgroup_from_mm(current->mm));
 }
 
+void weir_topic_set_memcg(struct weir_topic *topic, struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		css_get(&memcg->css);
+#endif
+	WRITE_ONCE(topic->memcg, memcg);
+}
+
 void weir_topic_inherit_memcg(struct weir_topic *topic, const struct weir_topic *stopped)
 {
-	struct mem_cgroup *memcg = READ_ONCE(stopped->memcg);
-
 	mutex_lock(&topic->clients_lock);
-	if (topic->config.creator && !topic->memcg && memcg) {
-		css_get(&memcg->css);
-		WRITE_ONCE(topic->memcg, memcg);
-	}
+	if (topic->config.creator && !topic->memcg)
+		weir_topic_set_memcg(topic, READ_ONCE(stopped->memcg));
 	mutex_unlock(&topic->clients_lock);
 }
 

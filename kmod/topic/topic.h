@@ -195,6 +195,8 @@ static inline bool weir_topic_frozen(const struct weir_topic *topic)
 void weir_topic_describe(struct weir_topic *topic, struct weir_topic_info *info);
 void weir_client_attach(struct weir_client *client, struct weir_topic *topic,
 			void (*notify)(struct weir_client *client, enum weir_notice notice));
+/* For a topic that has none yet. It takes a reference of its own to @memcg, which may be NULL. */
+void weir_topic_set_memcg(struct weir_topic *topic, struct mem_cgroup *memcg);
 /* A user's topic that its open nodes move to stays in the memory cgroup that it was in. */
 void weir_topic_inherit_memcg(struct weir_topic *topic, const struct weir_topic *stopped);
 void weir_client_detach(struct weir_client *client);
