@@ -9,11 +9,6 @@
 #include "txn/producer_names.h"
 #include "txn/transaction.h"
 
-static size_t chunk_size(const struct weir_chunk *chunk)
-{
-	return sizeof(*chunk) + chunk->capacity;
-}
-
 static void transaction_free(struct work_struct *work)
 {
 	struct weir_transaction *transaction = container_of(work, struct weir_transaction,
@@ -80,7 +75,7 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 	struct weir_output *output = chunk->owner;
 	struct weir_transaction *transaction = output->transaction;
 
-	weir_user_uncharge(transaction->user, WEIR_MEMORY, chunk_size(chunk));
+	weir_user_uncharge(transaction->user, WEIR_MEMORY, weir_chunk_memory(chunk));
 	if (!err) {
 		WRITE_ONCE(output->first, min(output->first, chunk->offset));
 		output->end = chunk->offset + chunk->count;
@@ -96,7 +91,8 @@ static void chunk_done(struct weir_chunk *chunk, int err)
 
 int weir_output_add(struct weir_output *output, struct weir_chunk *chunk)
 {
-	int err = weir_user_charge(output->transaction->user, WEIR_MEMORY, chunk_size(chunk));
+	int err = weir_user_charge(output->transaction->user, WEIR_MEMORY,
+				   weir_chunk_memory(chunk));
 
 	if (err) {
 		weir_chunk_free(chunk);
@@ -226,7 +222,7 @@ static void decide_output(struct weir_output *output, bool committed)
 	if (!committed) {
 		list_for_each_entry_safe(chunk, next, &output->chunks, link) {
 			weir_user_uncharge(output->transaction->user, WEIR_MEMORY,
-					   chunk_size(chunk));
+					   weir_chunk_memory(chunk));
 			list_del(&chunk->link);
 			weir_chunk_free(chunk);
 		}
