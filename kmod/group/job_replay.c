@@ -26,6 +26,7 @@ int weir_queue_catch_up(struct weir_group_partition *gpart, u64 done, u64 first,
 	s64 result;
 
 	mutex_lock(&queue->lock);
+	queue->table.replaying = true;
 	queue->next_undelivered = max(weir_queue_refresh(gpart), done);
 	if (first > queue->next_undelivered + WEIR_DISK_TASKS_MAX)
 		result = -EOVERFLOW;
@@ -36,15 +37,15 @@ int weir_queue_catch_up(struct weir_group_partition *gpart, u64 done, u64 first,
 	/* Some of the jobs before this run were not given out, but passed over as not yet due. */
 	if (result >= 0)
 		result = weir_scan_for_replay(gpart, first);
-	if (result < 0)
-		return result;
 
 	mutex_lock(&queue->lock);
-	result = add_waiting(queue, first);
+	if (result >= 0)
+		result = add_waiting(queue, first);
 	if (!result) {
 		queue->next_undelivered = max(queue->next_undelivered, first + count);
 		result = weir_queue_remove(gpart, first, first + count);
 	}
+	queue->table.replaying = false;
 	weir_queue_update(gpart, false);
 	mutex_unlock(&queue->lock);
 	return min_t(s64, result, 0);

@@ -19,6 +19,8 @@
 #define BLOCK_STORAGE SZ_8K
 /* The summaries of a group's blocks must all fit in its file. */
 #define BLOCKS_MAX 200000
+/* The file has room for these too. A replay brings back jobs that were finished since the save. */
+#define BLOCKS_MAX_IN_REPLAY 240000
 
 #define allocate(table, size) weir_user_alloc((table)->account->user, size, GFP_KERNEL | __GFP_ZERO)
 #define release(table, memory, size) weir_user_free((table)->account->user, memory, size)
@@ -276,13 +278,18 @@ static void note_change(struct weir_job_table *table, struct weir_job_block *blo
 	block->progress = WEIR_BLOCK_CHANGED;
 }
 
+static int most_blocks(const struct weir_job_table *table)
+{
+	return table->replaying ? BLOCKS_MAX_IN_REPLAY : BLOCKS_MAX;
+}
+
 struct weir_job_block *weir_table_append(struct weir_job_table *table, u64 first, u32 *count)
 {
 	struct weir_job_block *block = block_of(rb_last(&table->blocks));
 	int err;
 
 	if (!block || !block->jobs || block->live == WEIR_BLOCK_TASKS) {
-		if (atomic_read(&table->account->blocks) >= BLOCKS_MAX)
+		if (atomic_read(&table->account->blocks) >= most_blocks(table))
 			return ERR_PTR(-EDQUOT);
 		block = add_block(table, first);
 		if (IS_ERR(block))

@@ -87,6 +87,7 @@ struct weir_job_table {
 	u64 count[JOB_FINISHED]; /* by state */
 	u64 unreadable[JOB_FINISHED]; /* of those, the ones in blocks that cannot be loaded */
 	u64 first_new; /* no readable job below this is new */
+	bool replaying; /* the journal's replay is adding to it */
 	/* As in base/clock.h, at the last weir_table_now(). */
 	ktime_t suspended;
 	ktime_t wall_offset;

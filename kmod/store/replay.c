@@ -299,9 +299,9 @@ static int add_parcel(struct replay *replay, struct entry *entry,
 	return err;
 }
 
-static int add_input(struct weir_transaction *transaction, struct weir_group_partition *gpart,
-		     const struct weir_disk_claim *claim, const struct weir_disk_tag *tag,
-		     u64 stamp)
+static int add_input(const struct replay *replay, struct weir_transaction *transaction,
+		     struct weir_group_partition *gpart, const struct weir_disk_claim *claim,
+		     const struct weir_disk_tag *tag, u64 stamp)
 {
 	u64 end = READ_ONCE(gpart->part->tail.end),
 	    next = min_t(u64, le64_to_cpu(claim->next), end);
@@ -319,10 +319,12 @@ static int add_input(struct weir_transaction *transaction, struct weir_group_par
 		err = weir_queue_catch_up(gpart, next, first, count);
 	else
 		weir_queue_clear(gpart);
-	if (err == -EOVERFLOW) {
-		pr_err_ratelimited(
-			"%s: queue %s has too much unfinished work; offset %llu may repeat\n",
-			gpart->part->topic->name, gpart->offsets->name, first);
+	/* One queue must not keep the store, or every topic with transactions, out for good. */
+	if (err == -EOVERFLOW || err == -EDQUOT || (err == -EIO && replay->accept_loss)) {
+		pr_err_ratelimited("%s: queue %s has %s; offset %llu may repeat\n",
+				   gpart->part->topic->name, gpart->offsets->name,
+				   err == -EIO ? "unreadable jobs" : "too much unfinished work",
+				   first);
 		return 0;
 	}
 	input = weir_transaction_add_input(transaction, gpart);
@@ -350,7 +352,8 @@ static int replay_input(struct replay *replay, struct weir_transaction *transact
 				    claim->group.name, part->index + 1);
 	if (IS_ERR(offsets))
 		return PTR_ERR(offsets);
-	err = add_input(transaction, xa_load(&offsets->gparts, part->index), claim, tag, stamp);
+	err = add_input(replay, transaction, xa_load(&offsets->gparts, part->index), claim, tag,
+			stamp);
 	weir_offsets_put(offsets);
 	return err;
 }

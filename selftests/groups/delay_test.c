@@ -329,9 +329,7 @@ TEST_F(delay, a_replay_neither_drops_a_delay_nor_ends_one)
 	CREATE(QUEUE, .flush_ms = HOUR_MS);
 	worker = WORKER(&self->topic);
 	MUST(weir_consumer_sync(worker, TIMEOUT_MS));
-	/* A copy of a store that is attached is what a crash leaves. The group's is from now. */
-	shell("mkdir /tmp/early && cp -a %s/group-* /tmp/early",
-	      topic_directory(STORE, topic_status(&self->topic).id).text);
+	keep_group_files(&self->topic);
 	MUST(SEND(&self->topic, AFTER(HOUR_MS)));
 	MUST(SEND(&self->topic));
 	job = next_record(worker);
@@ -339,18 +337,8 @@ TEST_F(delay, a_replay_neither_drops_a_delay_nor_ends_one)
 	MUST(weir_transaction_begin(producer));
 	MUST(weir_transaction_consume(producer, worker, &job));
 	MUST(weir_producer_send_message(producer, MESSAGE(AFTER(HOUR_MS))));
-	/* The journal's checkpoint saves the group before it removes the journal, and now cannot. */
-	set_both_copies(topic_directory(STORE, topic_status(&self->topic).id), "group-*",
-			FS_IMMUTABLE_FL);
-	MUST(weir_transaction_commit(producer, TIMEOUT_MS));
-	shell("cp -a %s /tmp/crashed && ls /tmp/crashed/journal-* >/dev/null", STORE);
-	set_both_copies(topic_directory(STORE, topic_status(&self->topic).id), "group-*", 0);
-	MUST(weir_producer_close(producer));
-	MUST(weir_consumer_close(worker));
-	shell("d=%s && weir stop && rm -r %s/* && cp -a /tmp/crashed/* %s && cp /tmp/early/* $d && %s",
-	      topic_directory(STORE, topic_status(&self->topic).id).text, STORE, STORE,
-	      "rm -r /tmp/crashed /tmp/early && weir start");
-	admin_forget();
+	commit_and_crash(&self->topic, producer, worker);
+	MUST(weir_admin_attach(admin(), NULL));
 	expect_only_delayed(&self->topic, 2);
 }
 

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "jobs.h"
 
+#include <linux/fs.h>
 #include <stdio.h>
+
+#include "common/disk.h"
+#include "common/faulty_disk.h"
+#include "common/system.h"
 
 static int keep_job(const struct weir_job *job, void *context)
 {
@@ -47,4 +52,29 @@ uint64_t count_jobs(const struct topic *topic, const struct weir_job_selection *
 
 	CHECK_EQ(0, weir_jobs_list(topic->name, selection, count_job, &count));
 	return count.jobs;
+}
+
+void keep_group_files(const struct topic *topic)
+{
+	shell("rm -rf /tmp/early && mkdir /tmp/early && cp -a $(find %s %s) /tmp/early",
+	      topic_directory(STORE, topic_status(topic).id).text,
+	      "-name 'group-*' -o -name 'tasks-*'");
+}
+
+void commit_and_crash(const struct topic *topic, struct weir_producer *producer,
+		      struct weir_consumer *worker)
+{
+	struct path dir = topic_directory(STORE, topic_status(topic).id);
+
+	/* The journal's checkpoint saves the group before it removes the journal, and now cannot. */
+	set_both_copies(dir, "group-*", FS_IMMUTABLE_FL);
+	MUST(weir_transaction_commit(producer, TIMEOUT_MS));
+	/* A copy of a store that is attached is what a crash leaves. */
+	shell("cp -a %s /tmp/crashed && ls /tmp/crashed/journal-* >/dev/null", STORE);
+	set_both_copies(dir, "group-*", 0);
+	MUST(weir_producer_close(producer));
+	MUST(weir_consumer_close(worker));
+	MUST(weir_admin_detach(admin()));
+	shell("rm -r %s/* && cp -a /tmp/crashed/* %s && cp /tmp/early/* %s && %s", STORE, STORE,
+	      dir.text, "rm -r /tmp/crashed /tmp/early");
 }

@@ -15,4 +15,13 @@ struct weir_job job_at(const struct topic *topic, uint64_t offset);
 /* How many jobs a list has. They must come in order. */
 uint64_t count_jobs(const struct topic *topic, const struct weir_job_selection *selection);
 
+/* Copy GROUP's files as they are now, for the call below. */
+void keep_group_files(const struct topic *topic);
+/*
+ * Commit @producer's transaction, and close both clients. Then stop the store, and leave it as a
+ * crash would with that commit in the journal, and the group's files as they were kept.
+ */
+void commit_and_crash(const struct topic *topic, struct weir_producer *producer,
+		      struct weir_consumer *worker);
+
 #endif /* GROUPS_JOBS_H */

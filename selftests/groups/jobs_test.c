@@ -7,6 +7,7 @@
 
 #define CREATE(...) topic_create(&self->topic, SETTINGS(__VA_ARGS__))
 #define MANY 30000
+#define BLOCKS_MAX 200000
 
 TOPIC_FIXTURE(jobs)
 
@@ -299,6 +300,112 @@ TEST_F(jobs, nor_does_one_that_goes_bad_while_it_is_loaded)
 	MUST(truncate(tasks_file(&self->topic).text, 0));
 	add_numbers(&self->topic, 0, 1);
 	CHECK_EQ(100, next_record(WORKER(&self->topic)).offset);
+}
+
+static void consume_and_crash(const struct topic *topic, struct weir_consumer *worker,
+			      const struct weir_record *job)
+{
+	struct weir_producer *producer = PRODUCER(topic);
+
+	MUST(weir_transaction_begin(producer));
+	MUST(weir_transaction_consume(producer, worker, job));
+	commit_and_crash(topic, producer, worker);
+}
+
+TEST_F(jobs, an_unreadable_block_stops_a_replay_only_until_the_loss_is_accepted)
+{
+	struct weir_consumer *worker;
+	struct weir_record job;
+	struct path file;
+	uint64_t count;
+
+	CREATE(QUEUE);
+	fail_all(&self->topic, 100, NULL);
+	MUST(weir_jobs_retry(self->topic.name, JOBS(), &count));
+	file = tasks_file(&self->topic);
+	keep_group_files(&self->topic);
+	worker = WORKER(&self->topic);
+	job = next_record(worker);
+	consume_and_crash(&self->topic, worker, &job);
+	MUST(truncate(file.text, 0));
+	MUST(weir_admin_attach(admin(), NULL));
+	CHECK_EQ(ENOENT, ERRNO(access(self->topic.path, F_OK)));
+
+	shell("weir stop && weir start --accept-loss");
+	CHECK_EQ(100, job_at(&self->topic, 0).unreadable);
+	add_numbers(&self->topic, 0, 1);
+	CHECK_EQ(100, next_record(WORKER(&self->topic)).offset);
+}
+
+/* List one failed job in each of the most blocks. Filling those in earnest takes 25 million. */
+static void forge_most_blocks(struct path file)
+{
+	struct {
+		struct weir_section section;
+		struct weir_disk_block block;
+	} entry = { { htole32(WEIR_SECTION_TASKS), htole32(sizeof(entry.block)) },
+		    { .count = htole16(1),
+		      .failed = htole16(1),
+		      .place = htole32(1),
+		      .length = htole32(sizeof(struct weir_disk_job)) } };
+	struct file_image image = image_load(file);
+	struct weir_meta_header *header = (void *)image.bytes;
+	struct weir_span payload = { image_payload(image), le32toh(header->length) };
+	size_t end = sizeof(*header) + payload.left;
+	struct weir_disk_share *share;
+
+	share = (void *)weir_section_take(&payload, WEIR_SECTION_SHARE, sizeof(*share));
+	share->next = htole64(BLOCKS_MAX);
+	image.size = end + BLOCKS_MAX * sizeof(entry);
+	header->length = htole32(image.size - sizeof(*header));
+	image.bytes = realloc(image.bytes, image.size);
+	CHECK(image.bytes);
+	for (uint64_t i = 0; i < BLOCKS_MAX; i++) {
+		entry.block.first = htole64(i);
+		entry.block.last = htole64(i);
+		memcpy(image.bytes + end + i * sizeof(entry), &entry, sizeof(entry));
+	}
+	image_save_valid(file, image);
+}
+
+TEST_F(jobs, the_most_blocks_refuse_a_new_job_but_not_a_replay)
+{
+	const uint32_t count = BLOCKS_MAX + 2, size = sizeof(struct weir_record_header);
+	struct weir_append append = WEIR_INIT(weir_append, .records = calloc(count, size),
+					      .length = count * size, .count = count);
+	struct weir_producer *producer;
+	struct weir_consumer *worker;
+	struct weir_record job;
+	uint64_t discarded;
+	struct path dir;
+
+	CREATE(.budget = 16 * MIB, .flush_ms = HOUR_MS);
+	producer = PRODUCER(&self->topic);
+	MUST(weir_producer_append(producer, &append, TIMEOUT_MS, NULL));
+	MUST(weir_producer_close(producer));
+	MUST(weir_consumer_close(WORKER(&self->topic)));
+	dir = topic_directory(STORE, topic_status(&self->topic).id);
+	MUST(weir_admin_detach(admin()));
+	for (int i = 0; i < 2; i++)
+		forge_most_blocks(nth_file(dir, "group-*", i));
+	MUST(weir_admin_attach(admin(), NULL));
+	worker = WORKER(&self->topic, .lease_ms = LONG_MS);
+	CHECK_EQ(-EDQUOT, weir_consumer_poll(worker, 1, 0));
+
+	/* The replay lacks this discard, and still needs a block for the job that was left running. */
+	keep_group_files(&self->topic);
+	MUST(weir_jobs_discard(self->topic.name,
+			       JOBS(.flags = WEIR_JOBS_IN_PARTITION | WEIR_JOBS_AT_OFFSET,
+				    .offset = 1),
+			       &discarded));
+	job = next_record(worker);
+	MUST(weir_consumer_release(worker, &job, HOUR_MS));
+	job = next_record(worker);
+	CHECK_EQ(BLOCKS_MAX + 1, job.offset);
+	consume_and_crash(&self->topic, worker, &job);
+	MUST(weir_admin_attach(admin(), NULL));
+	CHECK_EQ(1, group_place(&self->topic, GROUP, 0).lag);
+	CHECK_EQ(BLOCKS_MAX, next_record(WORKER(&self->topic)).offset);
 }
 
 TEST_F(jobs, those_that_are_discarded_give_their_space_back)
