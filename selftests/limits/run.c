@@ -21,6 +21,7 @@
 /* SIGALRM ends a refusal that takes longer, even on an emulated processor. */
 #define REFUSAL_SECONDS 5
 #define HOUR_MS 3600000
+#define LARGE_APPEND (16 * MIB)
 
 struct limit {
 	const char *name;
@@ -83,6 +84,18 @@ static int add_open_append(unsigned int number)
 	if (!number)
 		begin_open(64 * MIB);
 	return APPENDED(producer, IN_OPEN(.id = ID, .sequence = number)).error;
+}
+
+/* The ring overwrites the first of them, so the guest need not hold them all. */
+static int add_open_bytes(unsigned int number)
+{
+	const uint32_t count = LARGE_APPEND / MIB;
+
+	if (!number)
+		begin_open(8 * LARGE_APPEND);
+	return APPENDED(producer, IN_OPEN(.id = ID, .sequence = number * count, .count = count,
+					  .length = MIB - sizeof(struct weir_record_header)))
+		.error;
 }
 
 /* Each partition of four topics, and then the first of a fifth. */
@@ -178,6 +191,8 @@ int main(void)
 	static const struct limit limits[] = {
 		{ "quotas", WEIR_QUOTAS_MAX, ENOSPC, add_quota },
 		{ "appends in an open transaction", WEIR_OPEN_APPENDS_MAX, EFBIG, add_open_append },
+		{ "appends of 16 MiB in one", WEIR_OPEN_BYTES_MAX / LARGE_APPEND, EFBIG,
+		  add_open_bytes },
 		{ "partitions in one", WEIR_OPEN_PARTITIONS_MAX, EFBIG, add_open_partition },
 		{ "topics", 16384, ENOSPC, add_topic },
 		{ "names", 49152, ENOSPC, add_name },
