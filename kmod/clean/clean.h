@@ -45,7 +45,10 @@ static inline u32 weir_rewrite_room(const struct weir_segment *source)
 	return max(source->length, weir_segment_allows_short(source) ? source->size / 2 : 0);
 }
 
-/* For the cleaner. After a failure the ring is as it was. -EFBIG if a source outgrew its room. */
+/*
+ * For the cleaner. After a failure the ring is as it was. -EFBIG if a source outgrew its room, and
+ * -EINPROGRESS until the flusher has saved the sources' producer ids.
+ */
 int weir_rewrite(struct weir_rewrite *rewrite);
 
 #endif /* WEIR_CLEAN_H */

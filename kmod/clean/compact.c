@@ -408,9 +408,6 @@ static int rewrite_one(struct weir_compactor *compactor)
 	for (u32 i = 0; i < rewrite->nr; i++)
 		if (err == -EBADMSG && rewrite->needed[i] && rewrite->sources[i]->damaged)
 			return 1;
-	/* The snapshot of the producer ids is late, as after a suspend. */
-	if (err == -ETIMEDOUT)
-		return -EINPROGRESS;
 	return err == -EBADMSG ? -EIO : err ?: 1;
 }
 

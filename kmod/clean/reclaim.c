@@ -23,7 +23,7 @@ struct pass {
 	struct weir_group_partition **gparts;
 	u32 nr_gparts;
 	u64 limit; /* from here on, some group or reader needs every record */
-	bool again; /* a segment must be finalized first */
+	bool again; /* the flusher must first finalize a segment, or save the producer ids */
 	struct weir_planner planner;
 	u64 window_first; /* the offset of bit 0 in @needed */
 	u64 window_end;
@@ -227,7 +227,11 @@ static int run_pass(struct pass *pass)
 	rewrite->part = pass->part;
 	rewrite->keeps = is_needed;
 	rewrite->prepare_commit = save_groups;
-	return weir_rewrite(rewrite) ?: 1;
+	err = weir_rewrite(rewrite);
+	if (err != -EINPROGRESS)
+		return err ?: 1;
+	pass->again = true;
+	return 0;
 }
 
 static unsigned long pause_after(const struct pass *pass, int result, s64 freed)

@@ -297,7 +297,6 @@ static int commit(struct weir_rewrite *rewrite, struct weir_segment *target)
 	struct weir_partition *part = rewrite->part;
 	int err = vfs_fsync(target->file, 1) ?: weir_dir_sync(&part->topic->dir);
 
-	err = err ?: weir_partition_await_ids(part, weir_segment_end(target));
 	if (!err && rewrite->prepare_commit)
 		err = rewrite->prepare_commit(rewrite);
 	err = err ?: raise_floor_stamp(part, target->stamp);
@@ -327,10 +326,15 @@ static void remove_sources(struct weir_rewrite *rewrite)
 
 int weir_rewrite(struct weir_rewrite *rewrite)
 {
-	struct weir_segment *target = create_target(rewrite);
 	struct weir_partition *part = rewrite->part;
+	struct weir_segment *target;
 	int err;
 
+	/* Cleaners that waited here could take every worker, and leave none for their flushers. */
+	err = weir_locked(&part->lock, weir_flush_cover_ids(part, weir_rewrite_end(rewrite)));
+	if (err)
+		return err;
+	target = create_target(rewrite);
 	if (IS_ERR(target))
 		return PTR_ERR(target);
 	err = copy_all(rewrite, target) ?: complete_target(rewrite, target);

@@ -310,8 +310,9 @@ static void note_snapshot(struct weir_partition *part, u64 end, u32 nr, int err)
 		snapshot->nr = nr;
 	}
 	weir_work_kick(&part->appender.work);
+	if (part->compaction.waiting)
+		weir_work_kick(&part->cleaner.work);
 	spin_unlock(&part->lock);
-	wake_up_all(&part->wait);
 }
 
 /* The oldest segment from *@from on whose commits are not synced. */

@@ -7,9 +7,6 @@
 #include "base/workqueue.h"
 #include "log/partition.h"
 
-/* The longest wait for a snapshot of the producer ids. */
-#define SNAPSHOT_TIMEOUT (10 * HZ)
-
 static void retry_in(struct weir_partition *part, struct weir_work *work, unsigned long delay)
 {
 	weir_with_lock(&part->lock, weir_work_kick_in(work, delay));
@@ -69,19 +66,6 @@ static void appender_work(struct work_struct *item)
 	struct weir_partition *part = container_of(item, struct weir_partition, appender.work.item);
 
 	run_in_worker_slot(part, &part->appender.work, WEIR_WORK_APPEND, weir_append_run);
-}
-
-/* 1 while there is still something to wait for. */
-static int ids_verdict(struct weir_partition *part, u64 first, u64 end)
-{
-	int err = weir_locked(&part->lock, weir_flush_cover_ids(part, end));
-
-	return err == -EINPROGRESS ? (READ_ONCE(part->dead) ?: 1) : err;
-}
-
-int weir_partition_await_ids(struct weir_partition *part, u64 offset)
-{
-	return weir_partition_await(part, ids_verdict, 0, offset, SNAPSHOT_TIMEOUT, TASK_KILLABLE);
 }
 
 static void flusher_work(struct work_struct *item)

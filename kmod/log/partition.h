@@ -80,8 +80,6 @@ void weir_partition_pause(struct weir_partition *part, bool pause);
 /* Append what is pending and sync it, or with @discard do neither; then let go of the ring. */
 void weir_partition_stop(struct weir_partition *part, int reason, bool discard);
 void weir_partition_free(struct weir_partition *part);
-/* Wait for weir_flush_cover_ids(), with no lock. The flusher stops for a suspend, so not for ever. */
-int weir_partition_await_ids(struct weir_partition *part, u64 offset);
 
 /* In wait.c. */
 

@@ -263,6 +263,24 @@ TEST_F(recovery, nothing_retires_while_the_snapshot_cannot_be_saved)
 	WAIT_UNTIL(!APPENDED(producer, .count = 10, .length = KIB).error);
 }
 
+TEST_F(recovery, compaction_removes_nothing_while_the_snapshot_cannot_be_saved)
+{
+	struct weir_producer *producer = create(&self->topic, &self->dir,
+						SETTINGS(.flags = WEIR_TOPIC_COMPACT));
+	struct path obstacle = path_of("%s/producers-0.1", self->dir.text);
+	struct weir_append append = WEIR_INIT(weir_append, .count = 1, .producer_id = ID,
+					      .messages = MESSAGE(.key = "k", .key_length = 1));
+
+	MUST(mkdir(obstacle.text, 0700));
+	for (; append.sequence < 2; append.sequence++)
+		MUST(weir_producer_append(producer, &append, TIMEOUT_MS, NULL));
+	CHECK_EQ(-EIO, weir_compact(self->topic.name, TIMEOUT_MS));
+	CHECK_EQ(2, partition_status(&self->topic, 0).records);
+	MUST(rmdir(obstacle.text));
+	WAIT_UNTIL(!weir_compact(self->topic.name, TIMEOUT_MS));
+	CHECK_EQ(1, partition_status(&self->topic, 0).records);
+}
+
 TEST_F(recovery, only_time_that_the_store_was_attached_counts_as_idle)
 {
 	struct weir_producer *producer = create(&self->topic, &self->dir, NULL);
