@@ -376,7 +376,7 @@ static int choose(struct weir_compactor *compactor)
 		cond_resched();
 	}
 	weir_planner_break(planner);
-	return err;
+	return planner->awaits_replay ? -EIO : err;
 }
 
 /* Step 3, for one run. Returns 1 if there may be more to do. */

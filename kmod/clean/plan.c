@@ -97,7 +97,8 @@ struct weir_segment *weir_planner_candidate(struct weir_planner *planner, u32 in
 	if (!segment->count)
 		return segment;
 	/* A replay must find this segment's stamps, to append again what its failed flush lost. */
-	if (segment->cache_suspect && segment->stamp)
+	planner->awaits_replay = segment->cache_suspect && segment->stamp;
+	if (planner->awaits_replay)
 		return NULL;
 	planner->unfinalized = segment->on_disk && !segment->finalized;
 	return planner->unfinalized ? NULL : segment;

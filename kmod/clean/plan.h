@@ -20,6 +20,7 @@ struct weir_planner {
 	struct weir_partition *part;
 	bool urgent; /* any gain is worth a rewrite */
 	bool unfinalized; /* it stopped at a segment that the flusher has yet to finalize */
+	bool awaits_replay; /* it stopped at one whose transactions a failed flush may have lost */
 	struct weir_plan run;
 	struct weir_plan best; /* has no source if nothing is worth it */
 };

@@ -100,6 +100,13 @@ int weir_key_file_remove(struct weir_partition *part)
 	return weir_topic_on_disk(part->topic) ? weir_dir_remove(&part->topic->dir, name) : 0;
 }
 
+/* Does the disk have all before @end? After a failed flush, a file may name records that it lacks. */
+static bool is_stored(const struct weir_partition *part, u64 end)
+{
+	lockdep_assert_held(&part->lock);
+	return end <= (part->flusher.bad_end ? part->flusher.bad_start : part->tail.end);
+}
+
 static bool read_header(struct weir_partition *part, struct weir_key_file *file)
 {
 	struct header header;
@@ -114,7 +121,7 @@ static bool read_header(struct weir_partition *part, struct weir_key_file *file)
 	return header.buckets < U32_MAX &&
 	       weir_key_file_size(file) == i_size_read(file_inode(file->file)) &&
 	       header.summary.entries <= (u64)header.buckets * BUCKET_LOAD &&
-	       header.summary.end <= weir_locked(&part->lock, part->tail.end);
+	       weir_locked(&part->lock, is_stored(part, header.summary.end));
 }
 
 struct weir_key_file *weir_key_file_load(struct weir_partition *part)

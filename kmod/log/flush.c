@@ -374,6 +374,20 @@ static void sync_commits(struct weir_partition *part)
 }
 
 /*
+ * The cache may have outlived a stop, with records that a failed flush lost. Compaction must not
+ * remove older values for those. This is for a load's own pass, when no client can map them anew.
+ */
+static void drop_lost_from_cache(struct weir_partition *part)
+{
+	for (u32 i = 0; i < part->ring.nr; i++) {
+		struct weir_segment *segment = part->ring.segments[i];
+
+		if (segment->bad && !weir_file_drop_cache(segment->file))
+			segment->cache_suspect = true;
+	}
+}
+
+/*
  * The snapshot is taken before the flush and saved after it, so it has no append that a power cut
  * could take.
  */
@@ -385,6 +399,9 @@ void weir_flush_run(struct weir_partition *part)
 	u64 end = 0;
 	int err;
 
+	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) &&
+	    weir_locked(&part->lock, part->stable.loading && part->flusher.work.stopped))
+		drop_lost_from_cache(part);
 	if (READ_ONCE(part->stable.sync_wanted))
 		sync_commits(part);
 	if (!weir_locked(&part->lock, snapshot->wanted)) {
