@@ -131,11 +131,14 @@ static int choose(struct pass *pass)
 
 	for (u32 i = 0; !err; i++) {
 		struct weir_segment *segment;
+		bool empty = false;
 		u32 charge = 0;
 
 		spin_lock(&part->lock);
 		segment = weir_planner_candidate(&pass->planner, i, pass->limit);
 		if (segment) {
+			/* The appender may free an empty one as soon as the lock is dropped. */
+			empty = !segment->count;
 			charge = segment->charge;
 			retiring = retiring &&
 				   weir_retention_passed(part, weir_segment_end(segment));
@@ -143,7 +146,7 @@ static int choose(struct pass *pass)
 		spin_unlock(&part->lock);
 		if (!segment)
 			break;
-		if (!segment->count)
+		if (empty)
 			weir_planner_break(&pass->planner);
 		else if (!retiring)
 			err = consider(pass, segment, charge);

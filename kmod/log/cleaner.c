@@ -41,7 +41,7 @@ static bool is_wanted(struct weir_partition *part)
 
 	lockdep_assert_held(&part->lock);
 	return due && !part->dead && !part->stable.loading && !part->cleaner.cannot_rewrite &&
-	       part->ring.nr &&
+	       weir_ring_base(part) < part->tail.end &&
 	       !weir_topic_has(part->topic, WEIR_TOPIC_COMPACT | WEIR_TOPIC_KEEP) &&
 	       weir_retention_has_jobs(part);
 }

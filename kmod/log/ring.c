@@ -11,7 +11,10 @@ bool weir_ring_file_missing(const struct weir_partition *part, const struct weir
 	const struct weir_topic *topic = part->topic;
 
 	lockdep_assert_held(&part->lock);
-	if (!segment->on_disk || segment->retired || segment == part->cleaner.busy)
+	if (!segment->on_disk || segment->retired)
+		return false;
+	/* Compression removes the file before its successor is in the ring. */
+	if (segment->finalized && segment == part->cleaner.busy)
 		return false;
 	if (!weir_link_holds(&topic->dir_link, topic->dir.dentry) ||
 	    !weir_link_holds(&segment->link, segment->file->f_path.dentry))

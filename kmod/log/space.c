@@ -29,9 +29,10 @@ static void discard_segment(struct weir_partition *part, struct weir_segment *se
 		return;
 	name = weir_segment_name(segment);
 	err = segment->on_disk ? weir_segment_unlink(&part->topic->dir, &name) : 0;
-	if (err)
+	if (err) {
 		pr_warn_ratelimited("%s: cannot remove a segment: %d\n", part->topic->name, err);
-	part->space.has_orphan_files |= !!err;
+		weir_space_note_orphans(part);
+	}
 	segment->retired = true;
 	weir_segment_put_now(segment);
 }
@@ -336,7 +337,8 @@ static struct weir_segment *create_segment(struct weir_partition *part, u32 size
 					      part->space.next_sequence++, size, max_size,
 					      awaited ? NULL : &topic->dead);
 	weir_topic_leave(scope);
-	part->space.has_orphan_files |= IS_ERR(segment) && weir_topic_on_disk(topic);
+	if (IS_ERR(segment) && weir_topic_on_disk(topic))
+		weir_space_note_orphans(part);
 	return segment;
 }
 
