@@ -104,21 +104,21 @@ static bool has_room(unsigned long pages)
 }
 #endif
 
-int weir_memcg_allocate(struct file *file, u32 size, const int *cancel)
+int weir_memcg_allocate(struct file *file, u64 size, const int *cancel)
 {
 	gfp_t usual = mapping_gfp_mask(file->f_mapping);
 	int err = 0;
 
-	if (!has_room(DIV_ROUND_UP(size, PAGE_SIZE)))
+	if (!has_room(DIV_ROUND_UP_ULL(size, PAGE_SIZE)))
 		return -ENOMEM;
 	/*
 	 * Only this allocation may fail softly. A reader's later fault on a swapped-out page must
 	 * not.
 	 */
 	mapping_set_gfp_mask(file->f_mapping, usual | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
-	for (u32 at = 0; at < size && !err; at += ALLOCATION_STEP)
+	for (u64 at = 0; at < size && !err; at += ALLOCATION_STEP)
 		err = (cancel ? READ_ONCE(*cancel) : 0) ?:
-			      vfs_fallocate(file, 0, at, min_t(u32, size - at, ALLOCATION_STEP));
+			      vfs_fallocate(file, 0, at, min_t(u64, size - at, ALLOCATION_STEP));
 	mapping_set_gfp_mask(file->f_mapping, usual);
 	return err;
 }

@@ -22,8 +22,9 @@ static int write_frames(struct weir_partition *part, struct weir_segment *segmen
 
 		if (READ_ONCE(part->dead))
 			return -ESHUTDOWN;
-		if (weir_file_read(segment->file, buffer, length, i * WEIR_PACK_SLICE) != length)
-			return -EIO;
+		err = weir_file_read_all(segment->file, buffer, length, i * WEIR_PACK_SLICE);
+		if (err)
+			return err;
 		compressed = weir_codec_compress(buffer, length, frame, WEIR_PACK_FRAME_MAX);
 		err = compressed < 0 ? compressed : weir_file_write(file, frame, compressed, end);
 		if (err)

@@ -62,7 +62,8 @@ static void mark_io_error(struct weir_partition *part, struct weir_segment *segm
 	spin_unlock(&part->lock);
 }
 
-static bool snapshot(struct weir_partition *part, struct weir_segment *segment,
+/* Returns whether @segment is sealed at *@upto. */
+static bool read_end(struct weir_partition *part, struct weir_segment *segment,
 		     struct weir_mark *upto)
 {
 	bool sealed;
@@ -118,7 +119,7 @@ static bool follows_missing(struct weir_partition *part, const struct weir_segme
 static int flush_segment(struct weir_partition *part, struct weir_segment *segment, bool scheduled)
 {
 	struct weir_mark upto;
-	bool sealed = snapshot(part, segment, &upto);
+	bool sealed = read_end(part, segment, &upto);
 	int err = 0;
 
 	/*
@@ -130,7 +131,7 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 		err = sync_data(part, segment, upto);
 	if (err) {
 		mark_io_error(part, segment, err);
-		sealed = snapshot(part, segment, &upto);
+		sealed = read_end(part, segment, &upto);
 	}
 	/*
 	 * Recovery cuts off a segment that follows a hole, unless it has an index. And
@@ -156,7 +157,7 @@ static int flush_segment(struct weir_partition *part, struct weir_segment *segme
 }
 
 /* Give back the unused end of a sealed segment, once no late writer can fault there. */
-static void trim(struct weir_partition *part, struct weir_segment *segment)
+static void shrink(struct weir_partition *part, struct weir_segment *segment)
 {
 	u32 size = round_up(segment->length, SZ_4K);
 	bool worthwhile;
@@ -256,7 +257,7 @@ static void flush_log(struct weir_partition *part)
 	while (!err && (segment = next_unfinalized(part, from, to))) {
 		err = flush_segment(part, segment, scheduled);
 		if (segment->finalized)
-			trim(part, segment);
+			shrink(part, segment);
 		from = segment->sequence + 1;
 		weir_segment_put_now(segment);
 	}

@@ -35,9 +35,9 @@ struct weir_get {
  * @reserved: 0
  * @deadline: for the wait. Compaction goes on after it.
  *
- * Waits until all that was there at the call is compacted. Some was left if it gives EBUSY, for
- * records that a group or a reader holds, or EBADMSG, for a damaged segment. EOPNOTSUPP unless
- * the topic is compacted.
+ * Waits until all that was there at the call is compacted, up to the first segment that an open
+ * transaction has records in. Some was left if it gives EBUSY, for records that a group or a
+ * reader holds, or EBADMSG, for a damaged segment. EOPNOTSUPP unless the topic is compacted.
  */
 struct weir_compact {
 	__u32 flags;
