@@ -5,67 +5,15 @@
 #include <poll.h>
 
 #include "common/cgroup.h"
-#include "common/faulty_disk.h"
+#include "common/disk.h"
 #include "common/members.h"
+#include "numbered_keys.h"
 
-#define CREATE(extra, ...) \
-	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_COMPACT | (extra), __VA_ARGS__))
 #define TOMBSTONES(ms) .set = WEIR_SET_TOMBSTONES, .tombstone_ms = (ms)
 #define BUDGET (256 * KIB)
-#define VALUE_MAX 1024
-#define NONE (~0ULL)
 
 STORAGE_FIXTURE(compaction);
 TOPIC_FIXTURE(compaction_on_disk)
-
-/* A key is a number, and a value starts with its version. A @length of 0 deletes the key. */
-static int put(struct weir_producer *producer, uint32_t key, uint64_t version, size_t length)
-{
-	uint64_t value[VALUE_MAX / 8] = { version };
-
-	return weir_producer_send_message(producer, MESSAGE(.key = &key, .key_length = sizeof(key),
-							    .value = length ? value : NULL,
-							    .value_length = length));
-}
-
-/* Every @step-th key from @first to before @end. Returns the flush's result. */
-static int put_keys(const struct topic *topic, uint32_t first, uint32_t end, uint32_t step,
-		    uint64_t version, size_t length)
-{
-	struct weir_producer *producer = PRODUCER(topic);
-
-	for (uint32_t key = first; key < end; key += step)
-		MUST(put(producer, key, version, length));
-	return weir_producer_close(producer);
-}
-
-static uint64_t version_in(const struct weir_record *record)
-{
-	return record->value ? *(const uint64_t *)record->value : NONE;
-}
-
-static uint32_t key_in(const struct weir_record *record)
-{
-	uint32_t key;
-
-	CHECK_EQ(sizeof(key), record->key_length);
-	memcpy(&key, record->key, sizeof(key));
-	return key;
-}
-
-/* The key's version, NONE, or a negative errno. */
-static int64_t get(const struct topic *topic, uint32_t key)
-{
-	struct weir_record *record;
-	int found = weir_get(topic->name, WEIR_ALL_PARTITIONS, &key, sizeof(key), &record);
-	uint64_t version = found > 0 ? version_in(record) : NONE;
-
-	if (found > 0) {
-		CHECK_EQ(key, key_in(record));
-		weir_record_free(record);
-	}
-	return found < 0 ? found : (int64_t)version;
-}
 
 struct tally {
 	uint64_t values;
@@ -96,11 +44,6 @@ static struct tally read_rest(struct weir_consumer *consumer)
 static struct tally read_all(const struct topic *topic)
 {
 	return read_rest(CONSUMER(topic, .flags = WEIR_CONSUMER_TO_END));
-}
-
-static void compact(const struct topic *topic)
-{
-	MUST(weir_compact(topic->name, TIMEOUT_MS));
 }
 
 /* Keys 0 to 599 at offsets 0 to 599, of which two in three are then replaced. */
@@ -713,111 +656,6 @@ TEST_F(compaction_on_disk, its_memory_is_the_creators)
 	/* These take 470 KiB in the log, and a table of 1 MiB. */
 	MUST(put_keys(&self->topic, 0, 20000, 1, 1, 8));
 	WAIT_UNTIL(cgroup_memory(&group) >= before + MIB + 400 * KIB);
-}
-
-FIXTURE(compaction_on_bad_disk)
-{
-	struct topic topic;
-};
-
-FIXTURE_SETUP(compaction_on_bad_disk)
-{
-	scratch_begin();
-	disk_begin("ext4");
-}
-
-FIXTURE_TEARDOWN_PARENT(compaction_on_bad_disk)
-{
-	disk_end();
-	scratch_end();
-}
-
-TEST_F(compaction_on_bad_disk, no_record_goes_for_one_that_the_disk_may_lack)
-{
-	CREATE(0, SMALL_RING, .flush_ms = 3600000);
-	MUST(put_keys(&self->topic, 0, 10, 1, 1, 8));
-	compact(&self->topic);
-
-	disk_fill();
-	EXPECT_EQ(-ENOSPC, weir_compact(self->topic.name, TIMEOUT_MS));
-	EXPECT_EQ(1, get(&self->topic, 3));
-	disk_make_room();
-
-	MUST(put_keys(&self->topic, 0, 10, 1, 2, 8));
-	disk_break_file(
-		nth_file(topic_directory(DISK_STORE, topic_status(&self->topic).id), "*.log", 1));
-	EXPECT_EQ(-EIO, weir_compact(self->topic.name, TIMEOUT_MS));
-	disk_fix();
-	EXPECT_EQ(-EIO, weir_compact(self->topic.name, TIMEOUT_MS));
-	EXPECT_EQ(20, topic_status(&self->topic).records);
-}
-
-/* Ten keys are synced. Their replacements get into the cache and the key file, but no further. */
-static void lose_replacements(const struct topic *topic)
-{
-	MUST(put_keys(topic, 0, 10, 1, 1, 8));
-	compact(topic);
-	MUST(put_keys(topic, 0, 10, 1, 2, 8));
-	disk_break_file(nth_file(topic_directory(DISK_STORE, topic_status(topic).id), "*.log", 1));
-	CHECK_EQ(-EIO, weir_compact(topic->name, TIMEOUT_MS));
-	disk_fix();
-}
-
-static void restart_with_cache(void)
-{
-	detach();
-	MUST(weir_admin_attach(admin(), DISK_STORE));
-}
-
-static void expect_synced_values(const struct topic *topic, int compaction_result)
-{
-	struct weir_consumer *consumer;
-
-	CHECK_EQ(compaction_result, weir_compact(topic->name, TIMEOUT_MS));
-	consumer = CONSUMER(topic, .max_records = 1);
-	for (uint64_t offset = 0; offset < 10; offset++)
-		CHECK_EQ(offset, next_record(consumer).offset);
-	MUST(weir_consumer_close(consumer));
-}
-
-TEST_F(compaction_on_bad_disk, nor_for_one_that_only_the_key_file_has_after_a_reboot)
-{
-	CREATE(0, SMALL_RING, .flush_ms = 3600000);
-	lose_replacements(&self->topic);
-	disk_restart();
-	expect_synced_values(&self->topic, -EBADMSG);
-}
-
-TEST_F(compaction_on_bad_disk, nor_for_one_that_only_the_cache_has_after_a_restart)
-{
-	struct weir_consumer *consumer;
-
-	CREATE(0, SMALL_RING, .flush_ms = 3600000);
-	lose_replacements(&self->topic);
-	/* This reader keeps them in the cache at the first restart. */
-	consumer = CONSUMER(&self->topic, .whence = WEIR_SEEK_OFFSET, .from = 10, .max_records = 1);
-	EXPECT_EQ(10, next_record(consumer).offset);
-	restart_with_cache();
-	expect_synced_values(&self->topic, -EIO);
-	weir_consumer_close(consumer);
-	restart_with_cache();
-	expect_synced_values(&self->topic, -EBADMSG);
-}
-
-TEST_F(compaction_on_bad_disk, a_request_fails_at_transactions_that_the_disk_may_lack)
-{
-	struct weir_producer *producer;
-
-	CREATE(0, SMALL_RING, .flush_ms = 3600000);
-	MUST(put_keys(&self->topic, 0, 1, 1, 1, 8));
-	disk_break_segment(&self->topic);
-	producer = PRODUCER(&self->topic);
-	MUST(weir_transaction_begin(producer));
-	MUST(put(producer, 0, 2, 8));
-	MUST(weir_transaction_commit(producer, TIMEOUT_MS));
-	WAIT_UNTIL(topic_end(&self->topic, 0) == 2);
-	EXPECT_EQ(-EIO, weir_compact(self->topic.name, TIMEOUT_MS));
-	disk_fix();
 }
 
 TEST_HARNESS_MAIN
