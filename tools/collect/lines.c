@@ -176,7 +176,7 @@ static ssize_t refuse(struct log_file *file, const char *why, int error)
 }
 
 /* A sparse file may be far larger than its disk, so its holes are not even read. */
-static ssize_t leap_over_hole(struct log_file *file)
+static bool leap_over_hole(struct log_file *file)
 {
 	uint64_t from = file->position.offset;
 	off_t data = lseek(file->fd, (off_t)from, SEEK_DATA);
@@ -186,12 +186,12 @@ static ssize_t leap_over_hole(struct log_file *file)
 	to = MIN(to, file->status.size);
 	if (to - from < CHUNK_MAX || !position_take(&after, file->fd, to - HOLE_MIN) ||
 	    !position_fits(&file->position, file->fd))
-		return 0;
+		return false;
 	if (!file->advanced)
 		file->committed = file->position;
 	file->position = after;
 	file->advanced = file->dirty = true;
-	return (ssize_t)(after.offset - from);
+	return true;
 }
 
 ssize_t read_lines(struct line_reader *reader, struct log_file *file)
@@ -210,10 +210,10 @@ ssize_t read_lines(struct line_reader *reader, struct log_file *file)
 								  reader->output->info.partitions)),
 		.is_full = left > room,
 	};
-	ssize_t length = left > CHUNK_MAX ? leap_over_hole(file) : 0;
+	ssize_t length;
 
-	if (length)
-		return length;
+	if (left > CHUNK_MAX && leap_over_hole(file))
+		return 1;
 	reader->buffer = reader->buffer ?: must(malloc(TAIL_MAX + CHUNK_MAX));
 	reader->joined = reader->joined ?: must(malloc(CHUNK_MAX));
 	length = pread(file->fd, reader->buffer, tail + MIN(left, room),

@@ -17,8 +17,8 @@ struct line_reader {
 };
 
 /*
- * Send some lines from @file, which is open, and advance its position. Returns how many bytes that
- * passed: 0 if all that is left must wait for its end, and an errno once that has been reported.
+ * Send some lines from @file, which is open, and advance its position. Returns more than 0 if that
+ * moved it, 0 if all that is left must wait for its end, and an errno once that has been reported.
  */
 ssize_t read_lines(struct line_reader *reader, struct log_file *file);
 void line_reader_free(struct line_reader *reader);
