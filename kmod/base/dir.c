@@ -8,7 +8,8 @@
 
 #include "base/dir.h"
 
-#define MAX_NAMES (1 << 20)
+/* Against a directory that never ends. A segment has up to two names. */
+#define MAX_NAMES (1 << 23)
 
 /* Disks and file systems give many errnos for a failed read, and some mean other things in weir. */
 static int read_error(int err)
