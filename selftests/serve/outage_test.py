@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from admin import delete, describe, edit, lookup, trim
-from commits import commit, committed, try_commit
+from commits import commit, committed, fetch_offsets, try_commit
 from harness import (
     Gateway,
     cleanup,
@@ -94,6 +94,7 @@ def test_no_client_is_told_that_a_stopped_topic_does_not_exist():
     with stopped_store():
         eventually(lambda: lookup(client, "kept").error_code == Error.LEADER_NOT_AVAILABLE)
         same(Error.COORDINATOR_NOT_AVAILABLE, try_commit(client, "g", "kept", 0))
+        same(Error.COORDINATOR_LOAD_IN_PROGRESS, fetch_offsets(client, "g", "kept").error_code)
         answer = client.call("AddPartitionsToTxn", transactional_id="t", topics=added)
         (result,) = answer.results_by_topic[0].results_by_partition
         same(Error.COORDINATOR_NOT_AVAILABLE, result.partition_error_code)

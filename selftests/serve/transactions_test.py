@@ -14,6 +14,7 @@ from harness import (
     fetch_values,
     has,
     produce,
+    run,
     run_tests,
     same,
     weir,
@@ -101,10 +102,10 @@ def new_topic(name, partitions=1):
     return client
 
 
-def latest(client, topic, isolation_level):
+def latest(client, topic, isolation_level, replica_id=-1):
     topics = [{"name": topic, "partitions": [{"timestamp": -1}]}]
     answer = client.call(
-        "ListOffsets", replica_id=-1, isolation_level=isolation_level, topics=topics
+        "ListOffsets", replica_id=replica_id, isolation_level=isolation_level, topics=topics
     )
     return answer.topics[0].partitions[0].offset
 
@@ -128,6 +129,7 @@ def test_offsets_are_true_among_other_writers_and_nothing_aborted_is_read():
     answer = fetch(client, "mixed")
     same((b"", 0, 6), (answer.records, answer.last_stable_offset, answer.high_watermark))
     same([6, 0], [latest(client, "mixed", level) for level in (0, 1)])
+    same(6, latest(client, "mixed", 1, replica_id=-2))
     has(weir("describe", "mixed"), "root's transaction 'kept'")
     same(Error.NONE, kept.commit())
     same([b"a"], fetch_values(client, "mixed"))
@@ -212,6 +214,29 @@ def test_delayed_offsets_do_not_enter_the_next_transaction():
     same(2, committed(client, "g", "lagging")[0])
 
 
+def test_offsets_that_meet_a_commit_get_an_error_that_each_version_retries():
+    new_topic("busy")
+    producer, other = Producer("busy"), Gateway(port=9093).client()
+    producer.send("busy", b"a")
+    # With a wrong epoch, the request never waits for the disk.
+    fields = {**producer.identity(), "producer_epoch": producer.epoch + 1, "group_id": "g"}
+
+    def error_of(version):
+        topics = [{"name": "busy", "partitions": [{}]}]
+        answer = other.call("TxnOffsetCommit", version, topics=topics, **fields)
+        return answer.topics[0].partitions[0].error_code
+
+    same(Error.INVALID_PRODUCER_EPOCH, error_of(2))
+    run("fsfreeze", "--freeze", "/var/lib/weir")
+    try:
+        producer.client.send("EndTxn", committed=True, **producer.identity())
+        eventually(lambda: error_of(2) == Error.COORDINATOR_LOAD_IN_PROGRESS)
+        same(Error.COORDINATOR_NOT_AVAILABLE, error_of(1))
+    finally:
+        run("fsfreeze", "--unfreeze", "/var/lib/weir")
+    same(Error.NONE, producer.client.receive().error_code)
+
+
 def test_a_batch_is_not_taken_for_a_repeat_of_an_aborted_one():
     client, producer = new_topic("repeated"), Producer("repeated")
     producer.send("repeated", b"aborted")
@@ -293,6 +318,16 @@ def test_ids_belong_to_a_user_and_topics_must_allow_them():
     same(Error.NONE, mine.abort())
     mine.timeout_ms = 15 * 60_000 + 1
     same(Error.INVALID_TRANSACTION_TIMEOUT, mine.init())
+
+
+def test_wrong_ids_and_an_internal_topic_get_kafkas_errors():
+    new_topic("wrong")
+    producer = Producer("wrong")
+    same(Error.INVALID_GROUP_ID, producer.send_offset("", "wrong", 0))
+    same(Error.TOPIC_AUTHORIZATION_FAILED, producer.add("__consumer_offsets"))
+    same(Error.NONE, producer.abort())
+    producer.id = -1
+    same([Error.INVALID_PRODUCER_ID_MAPPING] * 2, [producer.add("wrong"), producer.commit()])
 
 
 def test_its_offsets_are_bounded_in_number_and_size():

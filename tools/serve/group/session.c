@@ -222,8 +222,12 @@ int16_t group_check_transaction(struct bytes group_id, int32_t generation, struc
 {
 	struct member *member;
 	struct group *group;
-	int16_t error = find_for_commit(group_id, generation, &group);
+	int16_t error;
 
+	/* As in Kafka, only a plain commit may have an empty id. */
+	if (!group_id.length)
+		return KAFKA_INVALID_GROUP_ID;
+	error = find_for_commit(group_id, generation, &group);
 	if (error)
 		return error;
 	if (generation < 0 &&

@@ -34,6 +34,8 @@ struct listing {
 static int run_query(struct listing *listing, struct query *query, struct weir_consumer *consumer)
 {
 	const struct list_offsets_request *in = listing->request->body;
+	bool is_isolated = in->isolation_level == READ_COMMITTED &&
+			   in->replica_id == CONSUMER_REPLICA_ID;
 	struct time_search search = { .consumer = consumer,
 				      .cancelled = &listing->cancelled,
 				      .offset = -1,
@@ -48,9 +50,7 @@ static int run_query(struct listing *listing, struct query *query, struct weir_c
 		if (query->in->timestamp == EARLIEST)
 			search.offset = bounds.start;
 		else if (query->in->timestamp == LATEST)
-			search.offset = in->isolation_level == READ_COMMITTED ?
-						bounds.readable :
-						bounds.high_watermark;
+			search.offset = is_isolated ? bounds.readable : bounds.high_watermark;
 		else if (query->in->timestamp == MAX_TIMESTAMP)
 			error = search_latest_time(&search);
 		else

@@ -13,6 +13,8 @@
 #include "id.h"
 
 #define KNOWS_FENCED 2
+/* A client of an older TxnOffsetCommit may give up at COORDINATOR_LOAD_IN_PROGRESS. */
+#define KNOWS_LOADING 2
 
 static void begin(struct transactional_id *id, struct request *request, int16_t error,
 		  void (*answer)(struct request *request, int16_t error))
@@ -65,6 +67,9 @@ static int16_t check_partition(struct bytes name, int32_t partition)
 	struct topic *topic;
 	int error = topic_find_partition(name, partition, TOPIC_WRITE, &topic);
 
+	/* Kafka names another error for an internal topic here than in Produce. */
+	if (error == KAFKA_INVALID_TOPIC_EXCEPTION)
+		return KAFKA_TOPIC_AUTHORIZATION_FAILED;
 	if (error || topic->transaction_ms)
 		return topic_error_for_coordinator(error);
 	note_limited("uid %u cannot use a transaction on %s; its owner can allow that with "
@@ -125,7 +130,9 @@ static void answer_offsets(struct request *request, int16_t error)
 	struct txn_offset_commit_response *out = request->response;
 
 	if (error == KAFKA_CONCURRENT_TRANSACTIONS)
-		error = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+		error = request->header.version < KNOWS_LOADING ?
+				KAFKA_COORDINATOR_NOT_AVAILABLE :
+				KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
 	for (size_t i = 0; i < out->topics.count; i++) {
 		for (size_t j = 0; j < out->topics.items[i].partitions.count; j++) {
 			int16_t *own = &out->topics.items[i].partitions.items[j].error_code;

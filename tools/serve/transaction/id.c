@@ -222,7 +222,7 @@ int16_t id_check_producer(const struct transactional_id *id, int64_t producer_id
 {
 	if (!id->name.length)
 		return KAFKA_INVALID_REQUEST;
-	if (id->status == STATUS_UNKNOWN_ID)
+	if (id->status == STATUS_UNKNOWN_ID || producer_id < 0)
 		return KAFKA_INVALID_PRODUCER_ID_MAPPING;
 	if (producer_id != id->saved.producer_id && producer_id != id->saved.last_producer_id)
 		return KAFKA_INVALID_PRODUCER_ID_MAPPING;
