@@ -42,7 +42,8 @@ choose_machine() {
 	case $machine in
 	x86_64)
 		qemu=(qemu-system-x86_64 -M q35)
-		emulated_cpu=max cmdline='console=ttyS0 tsc=reliable no_timer_check'
+		# Five levels of page tables cost a quarter more time where programs start often.
+		emulated_cpu=max,-la57 cmdline='console=ttyS0 tsc=reliable no_timer_check'
 		;;
 	aarch64)
 		qemu=(qemu-system-aarch64 -M 'virt,gic-version=max')
@@ -64,7 +65,7 @@ choose_machine() {
 		;;
 	count)
 		# A nanosecond is one instruction. Each turn of a string instruction counts as one.
-		[[ $emulated_cpu != max ]] || emulated_cpu+=,-erms,-fsrm
+		[[ $machine != x86_64 ]] || emulated_cpu+=,-erms,-fsrm
 		qemu+=(-accel tcg -icount shift=0 -cpu "$emulated_cpu")
 		cpus=1
 		;;
