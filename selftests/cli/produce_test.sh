@@ -87,4 +87,34 @@ test_a_time_that_does_not_fit_is_counted() {
 	refused 0 "2 records had no room for the original time" weir produce full.copy --json full.json
 }
 
+test_unconfirmed_lines_count_as_stored() {
+	weir create lonely --size 1M --follower copy --max-lag 3s
+	refused 1 "3 of the records that it sent were stored, and 0 of those confirmed" \
+		weir produce lonely --acks replicated <<<$'a\nb\nc'
+	same $'a\nb\nc' "$(weir consume lonely)"
+}
+
+test_a_failed_flush_leaves_lines_in_doubt() {
+	local directory
+
+	weir create moved --size 1M
+	weir produce moved --acks synced <<<first
+	[[ $(weir describe moved) =~ \(id\ ([0-9a-f]+) ]]
+	directory=/var/lib/weir/${BASH_REMATCH[1]}
+	mv "$directory" "$directory.away"
+	refused 1 "line 1 may or may not be in" weir produce moved --acks synced <<<$'a\nb'
+	has "$(<err)" "at least 0 of the records"
+	mv "$directory.away" "$directory"
+	weir delete moved
+}
+
+test_a_refused_producer_id_names_its_own_options() {
+	weir create numbered --size 1M -p 2
+	refused 1 "--producer-id appends to one" weir produce numbered --producer-id 1 <<<a
+	weir produce numbered -p 0 --producer-id 1 <<<a
+	refused 1 "give --sequence" weir produce numbered -p 0 --producer-id 1 <<<$'b\nc'
+	weir produce numbered -p 0 --producer-id 1 --sequence 1 <<<$'b\nc'
+	same $'a\nb\nc' "$(weir consume numbered)"
+}
+
 run_tests </dev/null

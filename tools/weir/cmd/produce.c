@@ -2,7 +2,6 @@
 /* weir produce */
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -14,6 +13,7 @@
 #include "../../common/system.h"
 #include "../produce/atomic.h"
 #include "../produce/lines.h"
+#include "../produce/refuse.h"
 #include "../produce/resume.h"
 #include "../record/json.h"
 #include "../record/message.h"
@@ -23,7 +23,6 @@
 #define DELAY_FLAGS (WEIR_AFTER_DELAY | WEIR_AT_TIME)
 /* The most that their header adds to a record. */
 #define DELAY_HEADER_MAX 40
-#define OUTLASTS_AGE_LIMIT "would remove it before it is due; raise that with 'weir alter --retain'"
 /* A byte may be spelt \u0000, and a line also holds fields that are not stored. */
 #define JSON_LINE_LIMIT(max_record) (6 * (size_t)(max_record) + (64 << 10))
 
@@ -62,8 +61,10 @@ struct production {
 	/* Records that had no room for their original time. */
 	uint64_t untimed;
 
-	/* Records that were accepted and then failed, and the first of them. */
+	/* Records that were accepted and then failed, and the first such line. */
 	uint64_t failed;
+	uint64_t unconfirmed; /* those of them that are stored all the same */
+	uint64_t in_doubt; /* and those that may be */
 	uint64_t failed_line;
 	int failure;
 };
@@ -236,64 +237,6 @@ static bool is_compacted(const struct production *run)
 	return run->info.flags & WEIR_TOPIC_COMPACT;
 }
 
-static int refuse_direct(const struct production *run)
-{
-	return fail("'%s' is a direct topic, which takes no transaction or named producer",
-		    run->topic);
-}
-
-static int refuse_delay(const struct production *run)
-{
-	return fail("'%s' is a direct topic, which takes no delayed job: %s", run->topic,
-		    "its producers write in place, so the kernel never sees when one is due");
-}
-
-static int refuse_synced(const struct production *run)
-{
-	struct weir_topic_info info = { 0 };
-	int fd = weir_stream_open(run->topic, NULL);
-
-	if (fd < 0)
-		return explain_node(run->topic, fd, "produce to");
-	ioctl(fd, WEIR_IOC_INFO, &info);
-	close(fd);
-	if (info.flags & WEIR_TOPIC_MEMORY)
-		return fail("--acks synced needs a disk topic, and '%s' is in memory", run->topic);
-	if (run->options.name && (info.flags & WEIR_TOPIC_DIRECT))
-		return refuse_direct(run);
-	return fail("--acks synced needs a disk, and '%s' is in a store on tmpfs or ramfs, %s",
-		    run->topic, "where nothing outlives a reboot");
-}
-
-static int refuse_line(const struct production *run, uint64_t line, int error)
-{
-	if (error == -EMSGSIZE)
-		return fail("%s: line %" PRIu64 " is too large: '%s' takes records of up to %u %s",
-			    run->file, line, run->topic, run->info.max_record,
-			    "bytes; raise that with 'weir alter --max-record'");
-	if (error == -ENOLINK)
-		return fail("%s: line %" PRIu64
-			    " is in '%s', but too few followers confirmed it; %s",
-			    run->file, line, run->topic, "see 'weir describe'");
-	if (error == -EOPNOTSUPP && run->info.flags & WEIR_TOPIC_DIRECT)
-		return refuse_delay(run);
-	if (error == -ETIME)
-		return fail("%s: line %" PRIu64 " was not stored: the age limit of '%s' %s",
-			    run->file, line, run->topic, OUTLASTS_AGE_LIMIT);
-	if (error == -ENOKEY)
-		return fail("%s: line %" PRIu64
-			    " has no key, which the compacted topic '%s' needs; %s",
-			    run->file, line, run->topic, "give one with -k, -K or --json");
-	if (error == -ENOBUFS && is_compacted(run))
-		return fail("%s: line %" PRIu64 " was rejected: '%s' is full of live keys; %s",
-			    run->file, line, run->topic, "--delete some, or raise its --size");
-	if (error == -ENOBUFS)
-		return fail("%s: line %" PRIu64 " was rejected: '%s' is full; %s", run->file, line,
-			    run->topic, "'weir describe' shows who holds it");
-	return fail("%s: line %" PRIu64 " was not stored in '%s': %s", run->file, line, run->topic,
-		    weir_strerror(error));
-}
-
 static void on_receipt(const struct weir_receipt *receipt, void *context)
 {
 	struct production *run = context;
@@ -303,6 +246,8 @@ static void on_receipt(const struct weir_receipt *receipt, void *context)
 	/* A transaction fails as a whole, and is reported so. */
 	if (!receipt->error || run->transaction)
 		return;
+	run->unconfirmed += receipt->error == -ENOLINK;
+	run->in_doubt += receipt->error == -EIO;
 	/*
 	 * A line over the rate limit does not stop the run, unless a named producer would be left
 	 * with a gap in its sequence.
@@ -346,7 +291,8 @@ static int send_batch(struct production *run)
 			done++;
 			run->dropped++;
 		} else if (sent != -EINTR) {
-			return refuse_line(run, (uintptr_t)run->batch[done].cookie, sent);
+			return refuse_line(run->topic, &run->info, run->file,
+					   (uintptr_t)run->batch[done].cookie, sent);
 		}
 	}
 	return run->failed ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -561,7 +507,21 @@ static int send_lines(struct production *run, struct lines *lines)
 			return EXIT_FAILURE;
 	if (send_batch(run))
 		return EXIT_FAILURE;
-	return found ? refuse_line(run, lines->number, found) : EXIT_SUCCESS;
+	return found ? refuse_line(run->topic, &run->info, run->file, lines->number, found) :
+		       EXIT_SUCCESS;
+}
+
+/* Lines are sent ahead of their receipts, so some may have followed the one that failed. */
+static void report_later_lines(const struct production *run)
+{
+	uint64_t succeeded = run->sent - run->failed - run->over_rate;
+	struct words confirmed = format_words(", and %" PRIu64 " of those confirmed", succeeded);
+
+	if (run->last_sent_line > run->failed_line)
+		note("by then it had sent up to line %" PRIu64 "; in all, %s%" PRIu64 " %s%s",
+		     run->last_sent_line, run->in_doubt ? "at least " : "",
+		     succeeded + run->unconfirmed, "of the records that it sent were stored",
+		     run->unconfirmed ? confirmed.text : "");
 }
 
 /* Waits for all that was sent, while the file that it came from can still be named. */
@@ -577,12 +537,8 @@ static int wait_for_receipts(struct production *run)
 		error = 0;
 	if (!run->failed)
 		return error ? explain_node(run->topic, error, "produce to") : EXIT_SUCCESS;
-	refuse_line(run, run->failed_line, run->failure);
-	/* Lines are sent ahead of their receipts. */
-	if (run->last_sent_line > run->failed_line)
-		note("by then it had sent up to line %" PRIu64 "; in all, %" PRIu64 " %s",
-		     run->last_sent_line, run->sent - run->failed - run->over_rate,
-		     "of the records that it sent were stored");
+	refuse_line(run->topic, &run->info, run->file, run->failed_line, run->failure);
+	report_later_lines(run);
 	return EXIT_FAILURE;
 }
 
@@ -678,7 +634,7 @@ static int send_files(struct production *run, char **paths)
 	if (run->common.partition >= run->info.partitions)
 		return explain_partition(run->topic, run->common.partition, run->info.partitions);
 	if (run->common.flags & DELAY_FLAGS && run->info.flags & WEIR_TOPIC_DIRECT)
-		return refuse_delay(run);
+		return refuse_delay(run->topic);
 	if (run->deletes && !is_compacted(run))
 		return explain_not_compacted(run->topic, "delete keys from");
 	/* Check every file first, so that a misspelt name does not leave half of them sent. */
@@ -694,7 +650,7 @@ static int send_files(struct production *run, char **paths)
 		resume_start(&run->resume, run->info.id,
 			     weir_producer_progress(run->producer)->sequence);
 	if (run->transaction && run->info.flags & WEIR_TOPIC_DIRECT)
-		return refuse_direct(run);
+		return refuse_direct(run->topic);
 	if (run->transaction && weir_transaction_begin(run->producer))
 		return fail("cannot begin a transaction on '%s'", run->topic);
 
@@ -742,9 +698,9 @@ static int run_produce(int argc, char **argv)
 	parse_options(&run, argc, argv);
 	error = weir_producer_open(&run.producer, run.topic, &run.options);
 	if (error == -EOPNOTSUPP && run.options.name && run.options.acks != WEIR_ACKS_SYNCED) {
-		status = refuse_direct(&run);
+		status = refuse_direct(run.topic);
 	} else if (error == -EOPNOTSUPP && run.options.acks == WEIR_ACKS_SYNCED) {
-		status = refuse_synced(&run);
+		status = refuse_synced(run.topic, run.options.name);
 	} else if (error) {
 		status = explain_node(run.topic, error, "produce to");
 	} else {

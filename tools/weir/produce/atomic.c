@@ -7,6 +7,11 @@
 #include "../record/message.h"
 #include "atomic.h"
 
+static const char *option_name(const struct atomic *atomic)
+{
+	return atomic->producer_id ? "--producer-id" : "--atomic";
+}
+
 int atomic_begin(struct atomic *atomic, const struct weir_topic_info *info,
 		 const struct weir_message *common)
 {
@@ -15,8 +20,8 @@ int atomic_begin(struct atomic *atomic, const struct weir_topic_info *info,
 	if (common->flags & WEIR_TO_PARTITION)
 		atomic->partition = common->partition;
 	else if (info->partitions > 1)
-		return fail("--atomic appends to one partition, and '%s' has %u; choose it with -p",
-			    info->name, info->partitions);
+		return fail("%s appends to one partition, and '%s' has %u; choose it with -p",
+			    option_name(atomic), info->name, info->partitions);
 	return EXIT_SUCCESS;
 }
 
@@ -29,7 +34,8 @@ int atomic_add(struct atomic *atomic, const struct weir_message *message)
 
 	atomic->length += sizeof(struct weir_record_header) + length;
 	if (atomic->length > WEIR_APPEND_MAX || atomic->count == WEIR_APPEND_COUNT_MAX)
-		return fail("--atomic takes up to 64 MiB, and %u records", WEIR_APPEND_COUNT_MAX);
+		return fail("%s takes up to 64 MiB, and %u records", option_name(atomic),
+			    WEIR_APPEND_COUNT_MAX);
 	headers = must(malloc(message->header_count * sizeof(*headers) + length + 1));
 	at = (char *)(headers + message->header_count);
 	for (size_t i = 0; i < message->header_count; i++) {
@@ -68,6 +74,10 @@ static int store_all(const struct atomic *atomic, struct weir_producer *producer
 	if (result.error == -EFBIG)
 		return fail("nothing was stored: an append may fill at most half of %s '%s'; %s",
 			    "a partition of", topic, "raise that with 'weir alter --size'");
+	if (result.error == -EILSEQ || result.error == -EALREADY || result.error == -EIDRM)
+		return fail("nothing was stored in '%s': %s; %s", topic,
+			    weir_strerror(result.error),
+			    "give --sequence the count of its earlier records, or use a new id");
 	if (result.error == -EHOSTDOWN)
 		return fail("cannot produce to '%s': %s", topic, weir_strerror(result.error));
 	if (result.error)
