@@ -49,6 +49,16 @@ test_a_name_that_no_record_had_is_mentioned() {
 	eventually holds said "did you mean 'value'?"
 }
 
+test_a_level_prefix_counts_as_a_severity() {
+	weir create prefixed --size 1M --preset log
+	weir create plain --size 1M
+	weir produce prefixed <<<'<3>failed'
+	weir produce plain <<<'<3>failed'
+	same '<3>failed' "$(weir consume prefixed --where "severity <= 'err'" 2>&1)"
+	same '<3>failed' "$(weir work prefixed -g crew --where "severity <= 'err'" -- cat 2>&1)"
+	refused 0 "had a header 'severity'" weir consume plain --where "severity <= 'err'"
+}
+
 test_a_mistake_gets_a_caret() {
 	refused 2 "column 12" weir consume mixed --where 'a = 1 AND b'
 	same $'weir: --where, column 12: expected an operator, such as =, <, IN, IS or CONTAINS

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Comparing the headers that a filter names with those that records have. */
 #include <weir/pieces.h>
+#include <weir/severity.h>
 
 #include "../../common/explain.h"
 #include "name_watch.h"
+#include "selection.h"
 
 /* Comparing spellings is slow, so only so many records' headers are candidates. */
 #define SUGGESTING_RECORDS 256
@@ -49,6 +51,9 @@ void name_watch_start(struct name_watch *watch, const struct weir_filter *filter
 	size_t place = 0;
 
 	*watch = (struct name_watch){ 0 };
+	if (filter)
+		watch->has_severity = compile_selection(
+			&(struct selection){ .sql = WEIR_HEADER_SEVERITY " IS NOT NULL" });
 	while (filter && weir_filter_header(filter, &place, &header) > 0) {
 		if (!header.value)
 			add_name(watch, &header);
@@ -70,24 +75,31 @@ static void forget(struct name_watch *watch, size_t index)
 	memmove(unseen, unseen + 1, (--watch->count - index) * sizeof(*unseen));
 }
 
+static void see_header(struct name_watch *watch, const struct weir_header *header)
+{
+	for (size_t i = watch->count; i--;) {
+		struct unseen_name *unseen = &watch->unseen[i];
+
+		if (is_text(unseen->name, header->name, header->name_length) &&
+		    (!unseen->value || is_text(unseen->value, header->value, header->value_length)))
+			forget(watch, i);
+		else if (watch->records <= SUGGESTING_RECORDS)
+			consider(unseen, header->name, header->name_length);
+	}
+}
+
 void name_watch_see(struct name_watch *watch, const struct record_view *view)
 {
-	struct weir_header header;
+	struct weir_header header = { .name = WEIR_HEADER_SEVERITY,
+				      .name_length = strlen(WEIR_HEADER_SEVERITY) };
 	size_t place = 0;
 
 	watch->records++;
-	while (watch->count && view_next_header(view, &place, &header)) {
-		for (size_t i = watch->count; i--;) {
-			struct unseen_name *unseen = &watch->unseen[i];
-
-			if (is_text(unseen->name, header.name, header.name_length) &&
-			    (!unseen->value ||
-			     is_text(unseen->value, header.value, header.value_length)))
-				forget(watch, i);
-			else if (watch->records <= SUGGESTING_RECORDS)
-				consider(unseen, header.name, header.name_length);
-		}
-	}
+	if (watch->count && weir_level_prefix(view->record->value, view->record->value_length) &&
+	    view_passes(view, watch->has_severity))
+		see_header(watch, &header);
+	while (watch->count && view_next_header(view, &place, &header))
+		see_header(watch, &header);
 }
 
 void name_watch_report(struct name_watch *watch)
@@ -113,4 +125,5 @@ void name_watch_end(struct name_watch *watch)
 	while (watch->count)
 		forget(watch, 0);
 	free(watch->unseen);
+	weir_filter_free(watch->has_severity);
 }

@@ -23,6 +23,8 @@ struct name_watch {
 	struct unseen_name *unseen;
 	size_t count;
 	uint64_t records;
+	/* A prefix such as <3> stands for the header in some topics, and a filter knows in which. */
+	struct weir_filter *has_severity;
 };
 
 /* @filter may be NULL. */
