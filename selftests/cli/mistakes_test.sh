@@ -27,6 +27,11 @@ test_numbers_past_their_limits_are_refused() {
 	same '' "$(weir consume limited)"
 }
 
+test_a_wrong_operand_is_explained() {
+	refused 2 "weir: there is no user 'absent'" weir quota absent --size 1M
+	refused 1 "name its directory first" weir dump svc.web
+}
+
 test_run_leaves_options_to_its_command() {
 	weir create ran --size 1M
 	weir run ran echo a -h

@@ -46,6 +46,7 @@ test_days_and_times_of_day() {
 test_spans() {
 	means '1 hour ago' -3600s
 	means -10min -600s
+	means -10m -600s
 	means '2 months 5 days ago' -5691600s
 	means '3h30min left' +12600
 	means '@1y 12month' @63115200
@@ -60,6 +61,7 @@ test_mistakes() {
 		'-1h ago' 2025-02-30 '1.2.3s ago' +300y; do
 		refused 2 "not '$form'" "$weir" consume t --since "$form"
 	done
+	refused 2 "such as -10m" "$weir" consume t --since 10m
 	refused 2 "with units" "$weir" create t --retain 1h30
 	refused 2 "too long" "$weir" create t --flush 1000y
 }

@@ -32,8 +32,8 @@ uint32_t parse_user(const char *option, const char *text)
 	if (known)
 		return known->pw_uid;
 	if (!is_number(text))
-		usage_error("%s: there is no user '%s'", option, text);
-	return parse_number(option, text, 0, UINT32_MAX - 1);
+		usage_error("%s%sthere is no user '%s'", option ?: "", option ? ": " : "", text);
+	return parse_number(option ?: "a user's id", text, 0, UINT32_MAX - 1);
 }
 
 uint32_t parse_gid(const char *option, const char *text)

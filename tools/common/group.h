@@ -7,6 +7,7 @@
 
 /* Returns @text. */
 const char *parse_group(const char *option, const char *text);
+/* @option is NULL for an operand. */
 uint32_t parse_user(const char *option, const char *text);
 uint32_t parse_gid(const char *option, const char *text);
 /* Reads earliest, latest, OFFSET or -N. False if @text is none of them. */

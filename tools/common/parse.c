@@ -17,15 +17,6 @@ static bool take_number(const char **text, uint64_t *number)
 	return true;
 }
 
-/* Returns @sum + @number * @scale, or UINT64_MAX if that overflows. */
-static uint64_t add_scaled(uint64_t sum, uint64_t number, uint64_t scale)
-{
-	if (__builtin_mul_overflow(number, scale, &number) ||
-	    __builtin_add_overflow(sum, number, &sum))
-		return UINT64_MAX;
-	return sum;
-}
-
 uint64_t parse_number(const char *option, const char *text, uint64_t least, uint64_t most)
 {
 	const char *rest = text;

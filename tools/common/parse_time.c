@@ -84,15 +84,6 @@ static int64_t take_unit(const char **text)
 	return 0;
 }
 
-/* Too much is UINT64_MAX, which is above every caller's limit. */
-static uint64_t add_scaled(uint64_t sum, uint64_t number, uint64_t scale)
-{
-	if (__builtin_mul_overflow(number, scale, &number) ||
-	    __builtin_add_overflow(sum, number, &sum))
-		return UINT64_MAX;
-	return sum;
-}
-
 static bool at_number(const char *text)
 {
 	return at_digit(text + (*text == '.'));
@@ -306,9 +297,10 @@ static int64_t parse_moment(const char *option, const char *text, bool last)
 	if (read_relative(text, now, &ns))
 		return ns;
 	if (!read_calendar(text, now, &reading))
-		usage_error("%s takes a time from 1678 to 2261, such as %s, not '%s'", option,
-			    "'2025-03-01 15:00 UTC', 10:00, yesterday, '1 hour ago' or @1740837600",
-			    text);
+		usage_error(
+			"%s takes a time from 1678 to 2261, such as %s, not '%s'", option,
+			"-10m, '1 hour ago', 10:00, yesterday, '2025-03-01 15:00 UTC' or @1740837600",
+			text);
 	ns = last ? reading.last : reading.first;
 	if (reading.skipped)
 		note("the clocks skipped '%s'; taking the moment when they did, %.19sZ", text,

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 static inline bool at_digit(const char *text)
@@ -19,6 +20,15 @@ static inline bool take(const char **text, const char *any_of)
 		return false;
 	++*text;
 	return true;
+}
+
+/* @sum + @number * @scale. An overflow gives UINT64_MAX, which is above every caller's limit. */
+static inline uint64_t add_scaled(uint64_t sum, uint64_t number, uint64_t scale)
+{
+	if (__builtin_mul_overflow(number, scale, &number) ||
+	    __builtin_add_overflow(sum, number, &sum))
+		return UINT64_MAX;
+	return sum;
 }
 
 #endif /* WEIR_COMMON_TAKE_H */

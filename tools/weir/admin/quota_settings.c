@@ -51,7 +51,7 @@ uint32_t parse_quota_user(const char *option, const char *text)
 	uint32_t uid = parse_user(option, text);
 
 	if (!uid)
-		usage_error("%s: root needs no quota", option);
+		usage_error("root needs no quota");
 	return uid;
 }
 

@@ -58,7 +58,7 @@ static void parse_options(struct quota_run *run, int argc, char **argv)
 		usage_error("quota needs the USER whose quota is to change");
 	expect_operands(argc, argv, 0, 1);
 	if (optind < argc)
-		run->uid = parse_quota_user("USER", argv[optind]);
+		run->uid = parse_quota_user(NULL, argv[optind]);
 }
 
 static void add_row(struct table *table, const struct weir_quota_status *quota)

@@ -259,7 +259,9 @@ int catalog_open(struct catalog *catalog, const char *path, struct findings *fin
 	*catalog = (struct catalog){ .path = path, .findings = findings };
 	catalog->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (catalog->dir < 0)
-		return fail("cannot open %s: %s", path, strerror(errno));
+		return fail("cannot open the store %s: %s%s", path, strerror(errno),
+			    errno == EACCES ? "" :
+					      "; name its directory first, such as /var/lib/weir");
 	share_lock(catalog);
 	commits_load(&catalog->commits, catalog->dir);
 	status = load_store(catalog);
