@@ -121,8 +121,8 @@ struct push {
 	size_t held;
 	int64_t last_progress;
 	int status;
-	/* The push cannot go on, and the reason has been printed. */
 	bool loss_uncommitted;
+	/* The push cannot go on, and the reason has been printed. */
 	bool fatal;
 	uint64_t pushed, skipped, set_aside, lost;
 	struct weir_producer *dead_letters;

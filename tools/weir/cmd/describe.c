@@ -208,32 +208,43 @@ static void print_settings(const struct topic *topic, const struct quotas *quota
 	free(owner);
 }
 
-static void remark_on_process(struct table *remarks, uint32_t partition, uint32_t pid,
-			      const char *role)
+PRINTF_LIKE(3)
+static void remark(struct table *remarks, const struct weir_partition_status *status,
+		   const char *format, ...)
+{
+	va_list arguments;
+	char *sentence;
+
+	va_start(arguments, format);
+	sentence = vformat_text(format, arguments);
+	va_end(arguments);
+	table_add(remarks, "Partition %u:", status->index);
+	table_add(remarks, "%s", sentence);
+	free(sentence);
+}
+
+static void remark_on_process(struct table *remarks, const struct weir_partition_status *status,
+			      uint32_t pid, const char *role)
 {
 	const char *name;
 
 	if (!pid)
 		return;
 	name = process_name(pid);
-	table_add(remarks, "Partition %u:", partition);
-	table_add(remarks, "pid %u (%s) %s", pid, *name ? name : "gone", role);
+	remark(remarks, status, "pid %u (%s) %s", pid, *name ? name : "gone", role);
 }
 
 static void remark_on_compaction(struct table *remarks, const struct weir_partition_status *status)
 {
-	if (status->keys || status->compactions) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "had %" PRIu64 " key%s when it was last compacted", status->keys,
-			  status->keys == 1 ? "" : "s");
-	}
+	if (status->keys || status->compactions)
+		remark(remarks, status, "had %" PRIu64 " key%s when it was last compacted",
+		       status->keys, status->keys == 1 ? "" : "s");
 	if (!status->compaction_error)
 		return;
-	table_add(remarks, "Partition %u:", status->index);
 	if (status->compaction_error == ENOBUFS)
-		table_add(remarks, "is full of live keys, and takes only tombstones");
+		remark(remarks, status, "is full of live keys, and takes only tombstones");
 	else
-		table_add(remarks, "is not fully compacted; 'weir doctor' says why");
+		remark(remarks, status, "is not fully compacted; 'weir doctor' says why");
 }
 
 static int add_row(const struct weir_partition_status *status, void *context)
@@ -254,58 +265,42 @@ static int add_row(const struct weir_partition_status *status, void *context)
 	table_add(table, "%" PRIu64, status->overrun);
 	table_add(table, "%" PRIu64, status->fences);
 
-	remark_on_process(remarks, status->index, status->claim_pid, "holds the claim");
-	remark_on_process(remarks, status->index, status->fenced_pid, "was the last to be fenced");
-	if (status->holding_group) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "group '%s' holds the ring", status->holding_group);
-	}
+	remark_on_process(remarks, status, status->claim_pid, "holds the claim");
+	remark_on_process(remarks, status, status->fenced_pid, "was the last to be fenced");
+	if (status->holding_group)
+		remark(remarks, status, "group '%s' holds the ring", status->holding_group);
 	remark_on_compaction(remarks, status);
-	if (status->trimmed) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "was trimmed before offset %" PRIu64, status->trimmed);
-	}
-	if (status->transaction) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks,
-			  "readers wait at offset %" PRIu64
-			  " for %s's transaction '%s', for up to %s more",
-			  status->stable, user_name(status->transaction_uid), status->transaction,
-			  seconds_words(status->transaction_left_ms).text);
-	}
-	if (status->producer_ids || status->duplicates) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks,
-			  "remembers %u producer id%s, and has answered %" PRIu64 " duplicate%s",
-			  status->producer_ids, status->producer_ids == 1 ? "" : "s",
-			  status->duplicates, status->duplicates == 1 ? "" : "s");
-	}
-	if (status->unclaimed) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "lost %" PRIu64 " records while it had no group",
-			  status->unclaimed);
-	}
-	remark_on_process(remarks, status->index, status->holding_pid,
+	if (status->trimmed)
+		remark(remarks, status, "was trimmed before offset %" PRIu64, status->trimmed);
+	if (status->transaction)
+		remark(remarks, status,
+		       "readers wait at offset %" PRIu64
+		       " for %s's transaction '%s', for up to %s more",
+		       status->stable, user_name(status->transaction_uid), status->transaction,
+		       seconds_words(status->transaction_left_ms).text);
+	if (status->producer_ids || status->duplicates)
+		remark(remarks, status,
+		       "remembers %u producer id%s, and has answered %" PRIu64 " duplicate%s",
+		       status->producer_ids, status->producer_ids == 1 ? "" : "s",
+		       status->duplicates, status->duplicates == 1 ? "" : "s");
+	if (status->unclaimed)
+		remark(remarks, status, "lost %" PRIu64 " records while it had no group",
+		       status->unclaimed);
+	remark_on_process(remarks, status, status->holding_pid,
 			  status->holding_group ? "reads for that group" :
 						  "is the reader that holds the ring");
-	if (status->error) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "takes no records: %s", strerror((int)status->error));
-	}
-	if (status->bad_end > status->bad_start) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "a flush failed for offsets %" PRIu64 " to %" PRIu64,
-			  status->bad_start, status->bad_end - 1);
-	}
-	if (status->damaged) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "readers lost %" PRIu64 " records to damage", status->damaged);
-	}
-	if (status->missing) {
-		table_add(remarks, "Partition %u:", status->index);
-		table_add(remarks, "the files of %" PRIu64 " records were removed or truncated",
-			  status->missing);
-	}
+	if (status->error)
+		remark(remarks, status, "takes no records: %s", strerror((int)status->error));
+	if (status->bad_end > status->bad_start)
+		remark(remarks, status, "a flush failed for offsets %" PRIu64 " to %" PRIu64,
+		       status->bad_start, status->bad_end - 1);
+	if (status->damaged)
+		remark(remarks, status, "readers lost %" PRIu64 " records to damage",
+		       status->damaged);
+	if (status->missing)
+		remark(remarks, status,
+		       "the files of %" PRIu64 " records were removed or truncated",
+		       status->missing);
 	return 0;
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* weir syslog */
 #include <poll.h>
-#include <signal.h>
 #include <sys/utsname.h>
 #include <time.h>
 
@@ -21,7 +20,7 @@
 #define ROUTES_MAX 64
 /* How many datagrams are taken from one socket before the others, and signals, are checked. */
 #define TURN 64
-#define POLL_INTERVAL_NS (200 * NS_PER_MS)
+#define POLL_INTERVAL_MS 200
 /*
  * How long to wait for receipts at the end. No logger is blocked by then, but it must be less than
  * the grace that catch_stop_signals() allows.
@@ -171,10 +170,8 @@ static bool relay_one(struct relay *relay, int fd)
 
 static void step(struct relay *relay)
 {
-	static const struct timespec soon = { .tv_nsec = POLL_INTERVAL_NS };
 	struct pollfd watched[ARRAY_SIZE(relay->sockets) + ARRAY_SIZE(relay->writers)];
 	struct pollfd *nodes = watched + relay->socket_count;
-	sigset_t all, usual;
 	bool busy = false;
 
 	for (size_t i = 0; i < relay->socket_count; i++)
@@ -184,13 +181,8 @@ static void step(struct relay *relay)
 		busy |= writer_poll(&relay->writers[i]);
 		nodes[i] = (struct pollfd){ .fd = relay->writers[i].fd };
 	}
-	/* A signal between the check and the sleep would otherwise be slept through. */
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &usual);
-	if (!stop_signal())
-		ppoll(watched, relay->socket_count + relay->writer_count, busy ? &soon : NULL,
-		      &usual);
-	sigprocmask(SIG_SETMASK, &usual, NULL);
+	wait_for_events(watched, relay->socket_count + relay->writer_count,
+			busy ? POLL_INTERVAL_MS : -1, 0);
 
 	for (size_t i = 0; i < relay->writer_count; i++)
 		if (nodes[i].revents)

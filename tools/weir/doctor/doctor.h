@@ -36,6 +36,7 @@ bool examine_module(struct doctor *doctor);
 void examine_library(struct doctor *doctor);
 /* holders.c. How to replace the loaded module, with those who keep it. The caller frees it. */
 char *advise_reload(const struct doctor *doctor);
+void examine_holders(struct doctor *doctor);
 /* broken.c */
 void examine_broken(struct doctor *doctor, struct weir_admin *admin);
 /* compaction.c. @where names the partition. */

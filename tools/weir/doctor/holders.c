@@ -25,7 +25,7 @@ static bool is_weirs(const char *descriptor)
 		!strncmp(target, "anon_inode:[weir", strlen("anon_inode:[weir")));
 }
 
-/* Its service, or else its name and pid. The caller frees it. */
+/* Its service, or else its pid and name. The caller frees it. */
 static char *name_process(const struct doctor *doctor, unsigned long pid)
 {
 	char *cgroups = tree_read(doctor, "/proc/%lu/cgroup", pid), *line = strstr(cgroups, "0::");
@@ -39,7 +39,7 @@ static char *name_process(const struct doctor *doctor, unsigned long pid)
 	if (unit && weir_unit_has_type(unit, length, ".service"))
 		name = format_text("%.*s", (int)length, unit);
 	else
-		name = format_text("%s (pid %lu)", comm, pid);
+		name = format_text("pid %lu (%s)", pid, comm);
 	free(cgroups);
 	free(comm);
 	return name;
@@ -76,28 +76,49 @@ static struct holders find_holders(const struct doctor *doctor)
 	return holders;
 }
 
-char *advise_reload(const struct doctor *doctor)
+/* Their names as one text, or NULL if there are none. The caller frees it. */
+static char *list_holders(const struct doctor *doctor)
 {
 	struct holders holders = find_holders(doctor);
-	char *advice = NULL;
+	char *list = NULL;
 	size_t size;
-	FILE *out = must(open_memstream(&advice, &size));
+	FILE *out;
 
-	if (holders.count) {
-		fputs("it stays for as long as its nodes are open in ", out);
-		for (size_t i = 0; i < holders.count && i < HOLDERS_SHOWN; i++)
+	if (!holders.count)
+		return NULL;
+	out = must(open_memstream(&list, &size));
+	for (size_t i = 0; i < holders.count; i++) {
+		if (i < HOLDERS_SHOWN)
 			fprintf(out, "%s%s", i ? ", " : "", holders.names[i]);
-		if (holders.count > HOLDERS_SHOWN)
-			fprintf(out, " and %zu more", holders.count - HOLDERS_SHOWN);
-		fputs(". Reboot; or stop those, run 'sudo systemctl restart weir' or " RELOAD
-		      ", and start them again",
-		      out);
-	} else {
-		fputs("reboot, or stop what uses weir, then " RELOAD, out);
+		free(holders.names[i]);
 	}
+	if (holders.count > HOLDERS_SHOWN)
+		fprintf(out, " and %zu more", holders.count - HOLDERS_SHOWN);
 	fclose(out);
-	while (holders.count)
-		free(holders.names[--holders.count]);
 	free(holders.names);
-	return must(advice);
+	return must(list);
+}
+
+char *advise_reload(const struct doctor *doctor)
+{
+	char *list = list_holders(doctor), *advice;
+
+	if (!list)
+		return format_text("reboot, or stop what uses weir, then " RELOAD);
+	advice = format_text("it stays for as long as its nodes are open in %s. %s", list,
+			     "Reboot; or stop those, run 'sudo systemctl restart weir' or " RELOAD
+			     ", and start them again");
+	free(list);
+	return advice;
+}
+
+void examine_holders(struct doctor *doctor)
+{
+	char *list = list_holders(doctor);
+
+	if (list)
+		diagnose(doctor, LEVEL_NOTE, "in-use", format_text("weir is open in %s", list),
+			 format_text(
+				 "nothing, unless you mean to unload the module: stop them first"));
+	free(list);
 }

@@ -17,7 +17,6 @@
 #define FULL_BYTES (1 << 20)
 /* A tenth of a large disk is plenty. */
 #define AMPLE_BYTES (10ULL << 30)
-#define USERS_NAMED 10
 
 void examine_nodes(struct doctor *doctor)
 {
@@ -452,49 +451,6 @@ static void examine_topic(struct doctor *doctor, const struct topic_snapshot *to
 	examine_senders(doctor, topic);
 }
 
-static bool has_weir_open(struct doctor *doctor, uint32_t pid)
-{
-	char **descriptors = tree_list(doctor, "/proc/%u/fd", pid);
-	bool found = false;
-
-	for (char **fd = descriptors; *fd && !found; fd++) {
-		char target[32] = "";
-
-		if (readlink(format_words("/proc/%u/fd/%s", pid, *fd).text, target,
-			     sizeof(target) - 1) > 0)
-			found = !strncmp(target, NODE_DIRECTORY "/", strlen(NODE_DIRECTORY "/")) ||
-				!strncmp(target, "anon_inode:[weir", strlen("anon_inode:[weir"));
-	}
-	tree_free_list(descriptors);
-	return found;
-}
-
-static void name_users(struct doctor *doctor)
-{
-	char **names = tree_list(doctor, "/proc"), *list = NULL;
-	size_t length, count = 0;
-	FILE *out = must(open_memstream(&list, &length));
-
-	for (char **name = names; *name; name++) {
-		uint32_t pid = strtoul(*name, NULL, 10);
-
-		if (!pid || pid == (uint32_t)getpid())
-			continue;
-		if (has_weir_open(doctor, pid) && count++ < USERS_NAMED)
-			fprintf(out, "%spid %u (%s)", count > 1 ? ", " : "", pid,
-				process_name(pid));
-	}
-	if (count > USERS_NAMED)
-		fprintf(out, " and %zu more", count - USERS_NAMED);
-	fclose(out);
-	if (count)
-		diagnose(doctor, LEVEL_NOTE, "in-use", format_text("weir is open in %s", list),
-			 format_text(
-				 "nothing, unless you mean to unload the module: stop them first"));
-	free(list);
-	tree_free_list(names);
-}
-
 static void examine_attached(struct doctor *doctor, const struct snapshot *snapshot)
 {
 	const struct weir_store_status *store = &snapshot->store;
@@ -543,7 +499,7 @@ void examine_store(struct doctor *doctor)
 	else
 		explain_detached(doctor, snapshot.store.path);
 	examine_broken(doctor, admin);
-	name_users(doctor);
+	examine_holders(doctor);
 	snapshot_free(&snapshot);
 	weir_admin_close(admin);
 }

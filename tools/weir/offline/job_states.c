@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Checking the blocks of job states that a queue group's file names. */
-#include <fcntl.h>
-
 #include <weir/jobs.h>
 
 #include "job_states.h"
 
-/* @jobs is what follows @block in the group's file, and @fd the file of job states or -1. */
+/* @jobs is what follows @block in the group's file, and @fd the file of job states or negative. */
 static bool is_whole(const struct weir_disk_block *block, struct weir_span jobs, int fd)
 {
 	static uint8_t stored[WEIR_BLOCK_LENGTH_MAX] __attribute__((aligned(8)));
@@ -16,7 +14,7 @@ static bool is_whole(const struct weir_disk_block *block, struct weir_span jobs,
 		return false;
 	if (!place)
 		return weir_jobs_valid(block, jobs);
-	return pread(fd, stored, length, (off_t)(place - 1) * WEIR_BLOCK_ALIGN) ==
+	return read_at(fd, stored, length, (uint64_t)(place - 1) * WEIR_BLOCK_ALIGN) ==
 		       (ssize_t)length &&
 	       weir_jobs_valid(block, (struct weir_span){ stored, length });
 }
@@ -27,13 +25,14 @@ void check_job_states(struct findings *findings, struct finding what, int dir,
 	const struct weir_disk_block *block;
 	char name[WEIR_FILE_NAME_SIZE];
 	struct weir_span payload, jobs;
+	uint64_t size;
 	int fd;
 
 	if (weir_meta_parse(file->bytes, file->size, WEIR_META_GROUP, &payload))
 		return;
 	snprintf(name, sizeof(name), WEIR_JOB_FILE_PREFIX "%.16s",
 		 what.file + strlen(WEIR_GROUP_PREFIX));
-	fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	fd = open_regular(dir, name, &size);
 	while ((block = weir_block_parse(&payload, &jobs)))
 		if (!is_whole(block, jobs, fd))
 			found(findings, what,

@@ -11,8 +11,6 @@
 	 sizeof(struct weir_disk_rewrite) + WEIR_ZONES_MAX * sizeof(struct weir_disk_zone) + \
 	 WEIR_INDEX_MAX * sizeof(struct weir_index_entry))
 
-#define compare(a, b) (((a) > (b)) - ((a) < (b)))
-
 void segment_file(char file[WEIR_FILE_NAME_SIZE], const struct weir_segment_name *name,
 		  const char *suffix)
 {
@@ -32,8 +30,8 @@ static int by_place(const void *left, const void *right)
 	const struct weir_segment_name *a = left, *b = right;
 
 	if (a->partition != b->partition)
-		return compare(a->partition, b->partition);
-	return compare(a->sequence, b->sequence) ?: compare(a->id, b->id);
+		return COMPARE(a->partition, b->partition);
+	return COMPARE(a->sequence, b->sequence) ?: COMPARE(a->id, b->id);
 }
 
 static int list_segments(struct log *log)
