@@ -108,6 +108,15 @@ test_a_failed_flush_leaves_lines_in_doubt() {
 	weir delete moved
 }
 
+test_a_failed_journal_leaves_a_transaction_in_doubt() {
+	weir create doubtful --size 1M
+	weir produce doubtful --transaction <<<first
+	chattr +i /var/lib/weir/journal*
+	refused 1 "may or may not be in 'doubtful'" weir produce doubtful --transaction <<<second
+	chattr -i /var/lib/weir/journal*
+	weir delete doubtful
+}
+
 test_a_refused_producer_id_names_its_own_options() {
 	weir create numbered --size 1M -p 2
 	refused 1 "--producer-id appends to one" weir produce numbered --producer-id 1 <<<a

@@ -606,6 +606,9 @@ static int end_transaction(struct production *run, int status)
 	} while (error == -EINTR);
 	if (error == -ENOLINK)
 		return fail("it is in '%s', but too few followers confirmed it", run->topic);
+	if (error == -EIO)
+		return fail("the transaction may or may not be in '%s', whole: %s", run->topic,
+			    "its disk failed; see 'sudo weir doctor'");
 	if (error == -ETIME)
 		return fail("nothing was stored: for one job, the age limit of '%s' %s", run->topic,
 			    OUTLASTS_AGE_LIMIT);
