@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The long runs of docs/internals/stress.md. The top Makefile includes this.
 
-.PHONY: soak coverage coverage-user
+.PHONY: soak coverage
 MINUTES ?= 60
 
 # Not through run-suites, whose time limit is for short suites.
@@ -12,8 +12,5 @@ soak: ## stress on the debug kernel, for MINUTES
 		selftests/vm/run --kernel $(KERNEL) --timeout $$(($(MINUTES) * 60 + 1800)) \
 		-- selftests/stress/stress_test.sh </dev/null
 
-coverage: ## which of the module's lines the guest suites, or SUITES, run
-	@selftests/vm/coverage $(SUITES)
-
-coverage-user: ## the same for the libraries and the programs
-	@selftests/vm/coverage-user $(SUITES)
+coverage: ## which lines the guest suites, or SUITES, run; ADD=1 keeps the last run's counts
+	@selftests/vm/coverage $(if $(ADD),--add) $(SUITES)
