@@ -82,6 +82,9 @@ static void stream_attach(struct weir_stream *stream, struct file *file, struct 
 	stream_open(file_inode(file), file);
 	/* sendfile() demands this of its input, for bytes that it reads again: see splice.c. */
 	file->f_mode |= FMODE_LSEEK;
+	/* Or io_uring reads only what poll() announces, and that announces the end of file once. */
+	if (file->f_mode & FMODE_READ)
+		file->f_mode |= FMODE_NOWAIT;
 }
 
 struct file *weir_device_open_end(struct weir_topic *topic, enum weir_pipe_end end)

@@ -91,10 +91,11 @@ static void send_answer(struct weir_request *request)
 	free_answer(answer);
 }
 
+/* Not charged to a cgroup, for the reason that weir_request_alloc() gives. */
 static struct answer *prepare_answer(const struct sk_buff *skb, const struct nlmsghdr *header)
 {
-	struct answer *answer = kmalloc(sizeof(*answer), GFP_KERNEL_ACCOUNT);
-	struct sk_buff *copy = alloc_skb(NLMSG_HDRLEN, GFP_KERNEL_ACCOUNT);
+	struct answer *answer = kmalloc(sizeof(*answer), GFP_KERNEL);
+	struct sk_buff *copy = alloc_skb(NLMSG_HDRLEN, GFP_KERNEL);
 
 	if (!answer || !copy) {
 		kfree_skb(copy);

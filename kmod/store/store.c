@@ -525,9 +525,13 @@ static void submitted_work(struct work_struct *work)
 	finish(request);
 }
 
+/*
+ * Not charged to a cgroup: a charge past memory.high sleeps, and the caller holds the lock that all
+ * generic netlink families share. WEIR_USER_REQUESTS_MAX bounds what a user can keep instead.
+ */
 struct weir_request *weir_request_alloc(enum weir_operation operation)
 {
-	struct weir_request *request = kzalloc(sizeof(*request), GFP_KERNEL_ACCOUNT);
+	struct weir_request *request = kzalloc(sizeof(*request), GFP_KERNEL);
 
 	if (!request)
 		return NULL;

@@ -212,9 +212,11 @@ static int fetch(struct weir_cursors *cursors, struct weir_cursor *cursor, bool 
 		return FETCH_SKIPPED;
 	}
 	error = adopt(cursors, cursor, &fetch);
-	/* If the process is out of address space or of mappings, fetch again by copying. */
-	*copy |= error == -ENOMEM;
-	return error == -ENOMEM ? 0 : error;
+	/* If the process is out of address space, mappings or offsets, fetch again by copying. */
+	if (error != -ENOMEM && error != -EOVERFLOW)
+		return error;
+	*copy = true;
+	return 0;
 }
 
 /*

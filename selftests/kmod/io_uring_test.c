@@ -93,4 +93,24 @@ TEST_F(uring, a_read_waits_without_its_caller)
 	ASSERT_STREQ("late\n", text);
 }
 
+/* A program that keeps several reads queued must get an answer to each. */
+TEST_F(uring, every_read_at_the_end_of_file_is_answered)
+{
+	char text[3][16];
+	int reader, total = 0;
+
+	topic_create(&self->topic, SETTINGS(.flags = WEIR_TOPIC_EOF));
+	reader = topic_open(&self->topic, O_RDONLY);
+	node_seek(reader, WEIR_SEEK_EARLIEST, 0);
+	write_text(topic_open(&self->topic, O_WRONLY), "only\n");
+	for (int round = 0; round < 2; round++) {
+		for (int i = 0; i < 3; i++)
+			io_uring_prep_read(next_request(), reader, text[i], sizeof(text[i]), -1);
+		ASSERT_EQ(3, io_uring_submit(&ring));
+		for (int i = 0; i < 3; i++)
+			total += MUST(next_result());
+		ASSERT_EQ(5, total);
+	}
+}
+
 TEST_HARNESS_MAIN
