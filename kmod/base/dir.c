@@ -220,8 +220,13 @@ int weir_file_replace(const struct path *dir, struct file **file)
 
 void weir_file_close(struct file *file)
 {
-	if (!IS_ERR_OR_NULL(file))
+	if (IS_ERR_OR_NULL(file))
+		return;
+	/* In Linux 6.1, __fput_sync() is a BUG() outside kernel threads. */
+	if (current->flags & PF_KTHREAD)
 		__fput_sync(file);
+	else
+		fput(file);
 }
 
 int weir_file_write(struct file *file, const void *data, size_t length, loff_t pos)

@@ -25,7 +25,7 @@ int weir_dir_each(const struct path *dir, int (*each)(const char *name, void *co
 struct file *weir_file_open(const struct path *dir, const char *name, bool create);
 /* Set *@file aside, and put an empty file in its place. The caller syncs @dir. */
 int weir_file_replace(const struct path *dir, struct file **file);
-/* Takes NULL and error pointers too. The space of an unlinked file is free on return. */
+/* Takes NULL and error pointers too. In a worker, an unlinked file's space is free on return. */
 void weir_file_close(struct file *file);
 int weir_file_write(struct file *file, const void *data, size_t length, loff_t pos);
 /* Anyone may read, and does so with the rights of the opener. Returns the bytes read. */

@@ -12,8 +12,11 @@
 #include "base/user.h"
 #include "base/workqueue.h"
 
-/* Worker slots for each user: a small part of what weir_memory_wq can run at once. */
-#define MAX_WORKERS 32
+/*
+ * Worker slots for each user: a small part of what weir_memory_wq can run at once. Linux 6.12 divides
+ * that among the NUMA nodes.
+ */
+#define MAX_WORKERS max_t(int, 32 / num_online_nodes(), 4)
 #define SLOW_FOR (5 * HZ)
 
 struct weir_user {

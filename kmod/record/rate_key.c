@@ -15,14 +15,22 @@
 
 #ifdef CONFIG_CGROUPS
 /*
- * kernfs shows no module a file's owner. But it gives a file attributes only once they differ from
- * root's defaults, as they do in a cgroup that a user made. Writing a file can set its times, so
- * this looks at one that is read-only.
+ * kernfs has no call that gives a module a file's owner. The owner is the first member of the
+ * private attributes, which a file lacks while they are root's defaults. The suite "identity"
+ * shows whether that still holds for a kernel.
  */
+static bool is_owned_by_user(const struct kernfs_node *node)
+{
+	const kuid_t *owner = (const kuid_t *)READ_ONCE(node->iattr);
+
+	return owner && !uid_eq(*owner, GLOBAL_ROOT_UID);
+}
+
+/* Root delegates a cgroup by giving away its directory and its writable files, but not this one. */
 static bool was_made_by_user(struct kernfs_node *cgroup)
 {
 	struct kernfs_node *file = kernfs_find_and_get(cgroup, "cgroup.controllers");
-	bool users = !file || READ_ONCE(file->iattr);
+	bool users = !file || is_owned_by_user(file);
 
 	kernfs_put(file);
 	return users;
@@ -46,11 +54,9 @@ static bool is_users_path(const char *path)
 		strscpy(name, path, min(length + 1, sizeof(name)));
 		path += length;
 		at = kernfs_find_and_get(parent, name);
-		/*
-		 * A user can make and remove cgroups only in one whose owner or mode was changed.
-		 */
+		/* A user can make and remove cgroups only in one that it may write to. */
 		if (!at)
-			users = parent != cgrp_dfl_root.cgrp.kn && READ_ONCE(parent->iattr);
+			users = is_owned_by_user(parent) || (READ_ONCE(parent->mode) & 0022);
 		else
 			users = kernfs_type(at) != KERNFS_DIR || was_made_by_user(at);
 		kernfs_put(parent);

@@ -27,9 +27,10 @@
 #define BEHIND_MAX SZ_16M
 #define BATCH_FOLIOS (sizeof_field(struct folio_batch, folios) / sizeof(struct folio *))
 
-static bool on_tmpfs(const struct file *file)
+/* Pages of tmpfs and of persistent memory are never read from a disk, so they need no pin. */
+static bool is_in_memory(const struct file *file)
 {
-	return file_inode(file)->i_sb->s_magic == TMPFS_MAGIC;
+	return file_inode(file)->i_sb->s_magic == TMPFS_MAGIC || IS_DAX(file_inode(file));
 }
 
 /* The folio with the byte at @position, up to date and with a reference; or NULL. */
@@ -172,7 +173,7 @@ u32 weir_page_pins_move(struct weir_page_pins *pins, struct weir_segment *segmen
 	struct file *file = segment->reader_file;
 	bool cold = false;
 
-	if (on_tmpfs(file))
+	if (is_in_memory(file))
 		return size;
 	drop_before(pins, range.keep);
 	if (!pins->nr) {
@@ -206,7 +207,7 @@ int weir_pin_last_page(struct weir_segment *segment, spinlock_t *lock)
 	u32 length;
 	bool open;
 
-	if (!segment->on_disk || !segment->writer_file || on_tmpfs(segment->file))
+	if (!segment->on_disk || !segment->writer_file || is_in_memory(segment->file))
 		return 0;
 	spin_lock(lock);
 	length = segment->length;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/xattr.h>
 
 #include "common/cgroup.h"
 #include "common/kernel.h"
@@ -246,6 +247,8 @@ TEST_F(rate, each_service_that_root_started_has_its_own)
 		AS_USER(0) {
 			cgroup_enter(&group);
 			become(ALICE);
+			/* Anyone can make kernfs allocate the attributes of root's file. */
+			MUST(listxattr(cgroup_file(&group, "cgroup.controllers"), NULL, 0));
 			send_burst(&self->topic);
 		}
 	}
