@@ -174,6 +174,49 @@ TEST_F(way, reserve_commit_and_abort)
 	CHECK_EQ(2, partition_status(&self->topic, 0).end);
 }
 
+static void unmap_value(void *value, size_t length)
+{
+	size_t offset = (uintptr_t)value % getpagesize();
+
+	MUST(munmap((char *)value - offset, offset + length));
+}
+
+TEST_F(way, a_value_is_mapped_a_second_time)
+{
+	bool direct = variant->flags & WEIR_TOPIC_DIRECT;
+	const size_t length = 20 * KIB;
+	struct weir_producer *producer;
+	struct weir_consumer *consumer;
+	const struct weir_record *record;
+	void *value, *again;
+
+	topic_create(&self->topic, SETTINGS(.flags = variant->flags));
+	producer = PRODUCER(&self->topic);
+	CHECK_EQ(0, send_numbered(producer, 0, length));
+	CHECK_EQ(-EINVAL, weir_producer_map(producer, &again));
+	CHECK_EQ(0, weir_producer_reserve(producer, NULL, length, &value));
+	CHECK_EQ(direct ? 0 : -EOPNOTSUPP, weir_producer_map(producer, &again));
+	memset(direct ? again : value, 'v', length);
+	if (direct)
+		unmap_value(again, length);
+	CHECK_EQ(0, weir_producer_commit(producer, length));
+	CHECK_EQ(0, weir_producer_close(producer));
+
+	consumer = CONSUMER(&self->topic, .flags = WEIR_CONSUMER_COPY);
+	CHECK(weir_consumer_poll(consumer, 1, TIMEOUT_MS) > 0);
+	CHECK_EQ(-EOPNOTSUPP, weir_record_map(weir_consumer_record(consumer, 0), &again));
+	CHECK_EQ(-EINVAL, weir_record_map(NULL, &again));
+
+	consumer = CONSUMER(&self->topic);
+	MUST(weir_consumer_seek(consumer, 0, 0, WEIR_SEEK_OFFSET, 1));
+	record = only_record(consumer);
+	CHECK_EQ(0, weir_record_map(record, &again));
+	CHECK(again != record->value);
+	for (size_t i = 0; i < length; i++)
+		CHECK_EQ('v', ((char *)again)[i]);
+	unmap_value(again, length);
+}
+
 TEST_F(way, batches_stop_at_the_first_refusal)
 {
 	static struct weir_message messages[6000];

@@ -244,6 +244,16 @@ def test_a_wait_ends_with_its_topic_or_its_access():
     same([b"secret"], fetch_values(closed, "closed"))
 
 
+def test_an_unknown_isolation_level_gives_no_records():
+    weir("create", "isolated")
+    write("isolated", ["a"])
+    client = gateway.client()
+    for version in 4, None:
+        send_fetch(client, "isolated", {0: 0}, version=version, isolation_level=2)
+        (answer,) = client.receive().responses[0].partitions
+        same((Error.UNKNOWN_SERVER_ERROR, b""), (answer.error_code, answer.records or b""))
+
+
 def test_sessions_are_declined():
     weir("create", "session")
     client = gateway.client()

@@ -3,6 +3,8 @@
 """Who a client of another address is taken for: TLS, SASL, certificates and anonymous clients."""
 
 import json
+import os
+import pty
 import signal
 import ssl
 import warnings
@@ -28,6 +30,7 @@ from outside import (
     make_certificate,
     serve,
     set_password,
+    settings_file,
     set_up,
     settings_file,
     user_of,
@@ -230,6 +233,48 @@ def test_the_file_of_passwords_has_only_salted_verifiers():
     same(0o600, path.stat().st_mode & 0o777)
     has(set_password("eve", "x", status=1), "[SASL-Users]")
     has(set_password("alice", "", status=1), "1 to 1024 bytes")
+    has(set_password("alice", "a\0b", status=1), "cannot have a NUL")
+
+
+def type_passwords(settings, *passwords):
+    """Returns the exit status, and all that the terminal showed."""
+    command = ["weir", "serve", "-F", settings_file(settings), "--set-password", "alice"]
+    pid, terminal = pty.fork()
+    if not pid:
+        os.execvp(command[0], command)
+    shown = b""
+    for prompt, password in zip((b"Password: ", b"again: "), passwords, strict=True):
+        while not shown.endswith(prompt):
+            shown += os.read(terminal, 999)
+        os.write(terminal, password + b"\n")
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    shown += os.read(terminal, 999)
+    os.close(terminal)
+    return status, shown
+
+
+def test_a_terminal_is_asked_twice_and_shows_no_password():
+    text = (TLS + SASL).replace("/passwords", "/typed")
+    status, shown = type_passwords(text, b"secret", b"secreT")
+    same((1, False), (status, (FILES / "typed").exists()))
+    assert b"secre" not in shown
+    same(0, type_passwords(text, b"secret", b"secret")[0])
+    same(0, log_in(connect(serve(text)), password="secret").error_code)
+
+
+def test_a_key_that_cannot_be_used_is_refused_with_its_cause():
+    def refusal(key):
+        path = settings_file((TLS + CERTIFICATES).replace("server.key", key))
+        return weir("serve", "-F", path, "--listen", "0.0.0.0:9094", status=1)
+
+    server_key = "-in", FILES / "server.key"
+    run("openssl", "pkey", *server_key, "-aes128", "-passout", "pass:word", "-out", FILES / "locked")
+    has(refusal("locked"), "needs a passphrase")
+    os.chown(FILES / "locked", ALICE, ALICE)
+    has(refusal("locked"), "who could change it")
+    os.mkfifo(FILES / "fifo")
+    has(refusal("fifo"), "is not a regular file")
+    has(refusal("missing"), "No such file")
 
 
 def test_a_hangup_reloads_and_keeps_established_clients():

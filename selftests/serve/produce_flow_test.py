@@ -120,6 +120,21 @@ def test_a_topic_that_blocks_holds_up_only_its_own_producers():
     same([f"{number:03}" for number in range(20)], keys("blocks"))
 
 
+def test_a_client_that_leaves_takes_its_waiting_batches_along():
+    weir("create", "left", "--when-full=block", *SMALL)
+    client = gateway.client()
+    for number in range(40):
+        send(client, "left", [b"%03d" % number * 5000], timeout_ms=2**31 - 1)
+    same(0, receive(client).base_offset)
+    client.close()
+    gateway.has_logged("it left while its Produce was waiting")
+    weir("alter", "left", "--size=4M")
+    same(Error.NONE, produce(gateway.client(), "left", [b"end"]).error_code)
+    *kept, last = keys("left")
+    same(([f"{number:03}" for number in range(len(kept))], "end"), (kept, last))
+    assert len(kept) < 40
+
+
 def test_what_closed_connections_leave_waiting_costs_no_other_client_its_own():
     weir("create", "stuck", "--when-full=block", *SMALL)
     weir("create", "moving")

@@ -54,6 +54,20 @@ test_the_file() {
 	wrong_file 'cannot be root' 'AuthenticatorUser=root\n'
 }
 
+test_the_sections_of_logins() {
+	local tls='[TLS]\nCertificate=/c\nKey=/k\n'
+
+	wrong_file 'f:2: LoginTimeout= cannot be 0' '[TLS]\nLoginTimeout=0s\n'
+	wrong_file 'f:2: [SASL] has Passwords=, not Users=' '[SASL]\nUsers=/u\n'
+	wrong_file "f:2: a SASL user's name is" '[SASL-Users]\nzo\xc3\xab=nobody\n'
+	wrong_file 'needs both Certificate= and Key=' '[TLS]\nKey=/k\n'
+	wrong_file 'Passwords= needs TLS' '[SASL]\nPasswords=/p\n'
+	wrong_file 'ClientCA= needs TLS' '[TLS]\nClientCA=/ca\n'
+	wrong_file 'needs a file for their passwords' "${tls}[SASL-Users]\nalice=nobody\n"
+	wrong_file 'needs their issuer' "${tls}[Certificate-Users]\nalice=nobody\n"
+	wrong_file 'no client of TLS could log in' "$tls"
+}
+
 test_every_mistake_in_a_file_with_a_bom_and_crlf_is_named_and_nothing_else() {
 	wrong_file f:3: '\xef\xbb\xbf[Serve]\r\nAutoCreate=No\r\nTopicSize=big\r\n[TLS]\r\nKye=/k\r\n'
 	same $'3\n5' "$(cut -d : -f 3 "$scratch/err")"

@@ -55,6 +55,18 @@ def test_metadata_in_every_version():
     assert not exists("unseen")
 
 
+def test_metadata_by_id_is_refused_before_version_12():
+    client = gateway.client()
+    made = create(client, "early")
+    for version in 10, 11:
+        asked = [{"name": "early"}, {"name": None, "topic_id": made.topic_id}]
+        answer = client.call("Metadata", version, topics=asked)
+        same(
+            [("early", Error.INVALID_REQUEST), ("", Error.INVALID_REQUEST)],
+            [(topic.name, topic.error_code) for topic in answer.topics],
+        )
+
+
 def test_ids_outlast_a_stop_and_clients_are_told_to_wait():
     client = gateway.client()
     before = lookup(client, "lasting", True)

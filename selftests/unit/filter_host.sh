@@ -6,6 +6,8 @@
 
 readonly seed=${WEIR_SEED:-1} expressions=${WEIR_EXPRESSIONS:-4000}
 readonly library=(lib/core/{array,crc32c,error,record}.c lib/ext/filter/*.c)
+# make coverage names a compiler that counts lines.
+read -ra compiler <<<"${WEIR_NATIVE_CC:-gcc}"
 readonly flags=(-std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -pthread
 	'-fsanitize=address,undefined' -fno-sanitize-recover=all
 	-Iinclude -Iinclude/uapi -Ilib/include -Ilib -Iselftests
@@ -13,14 +15,14 @@ readonly flags=(-std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -Werror -g -pthread
 
 # build PROGRAM SOURCE...: a source can stand in for one of the library's.
 build() {
-	gcc "${flags[@]}" -o "$scratch/$1" "${@:2}" "$scratch/filter.a" -lsqlite3 -lpcre2-8
+	"${compiler[@]}" "${flags[@]}" -o "$scratch/$1" "${@:2}" "$scratch/filter.a" -lsqlite3 -lpcre2-8
 }
 
 build_all() {
 	local source
 
 	for source in "${library[@]}" selftests/common/check.c; do
-		gcc "${flags[@]}" -c -o "$scratch/${source##*/}.o" "$source" || return
+		"${compiler[@]}" "${flags[@]}" -c -o "$scratch/${source##*/}.o" "$source" || return
 	done
 	ar rcs "$scratch/filter.a" "$scratch"/*.o &&
 		build cases selftests/native/filter-cases.c &&
