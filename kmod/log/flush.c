@@ -375,8 +375,9 @@ static void sync_commits(struct weir_partition *part)
 }
 
 /*
- * The cache may have outlived a stop, with records that a failed flush lost. Compaction must not
- * remove older values for those. This is for a load's own pass, when no client can map them anew.
+ * The cache may have outlived a stop, with records that a failed flush lost. Compaction, which any
+ * topic may be given later, must not remove older values for those. This is for a load's own pass,
+ * when no client can map them anew.
  */
 static void drop_lost_from_cache(struct weir_partition *part)
 {
@@ -400,8 +401,7 @@ void weir_flush_run(struct weir_partition *part)
 	u64 end = 0;
 	int err;
 
-	if (weir_topic_has(part->topic, WEIR_TOPIC_COMPACT) &&
-	    weir_locked(&part->lock, part->stable.loading && part->flusher.work.stopped))
+	if (weir_locked(&part->lock, part->stable.loading && part->flusher.work.stopped))
 		drop_lost_from_cache(part);
 	if (READ_ONCE(part->stable.sync_wanted))
 		sync_commits(part);

@@ -41,13 +41,18 @@ TEST_F(compaction_on_bad_disk, no_record_goes_for_one_that_the_disk_may_lack)
 	EXPECT_EQ(20, topic_status(&self->topic).records);
 }
 
+static void break_second_segment(const struct topic *topic)
+{
+	disk_break_file(nth_file(topic_directory(DISK_STORE, topic_status(topic).id), "*.log", 1));
+}
+
 /* Ten keys are synced. Their replacements get into the cache and the key file, but no further. */
 static void lose_replacements(const struct topic *topic)
 {
 	MUST(put_keys(topic, 0, 10, 1, 1, 8));
 	compact(topic);
 	MUST(put_keys(topic, 0, 10, 1, 2, 8));
-	disk_break_file(nth_file(topic_directory(DISK_STORE, topic_status(topic).id), "*.log", 1));
+	break_second_segment(topic);
 	CHECK_EQ(-EIO, weir_compact(topic->name, TIMEOUT_MS));
 	disk_fix();
 }
@@ -91,6 +96,26 @@ TEST_F(compaction_on_bad_disk, nor_for_one_that_only_the_cache_has_after_a_resta
 	weir_consumer_close(consumer);
 	restart_with_cache();
 	expect_synced_values(&self->topic, -EBADMSG);
+}
+
+TEST_F(compaction_on_bad_disk, nor_if_compaction_is_turned_on_after_that_restart)
+{
+	struct topic *topic = &self->topic;
+	int node;
+
+	topic_create(topic, SETTINGS(SMALL_RING, .flush_ms = 3600000));
+	MUST(put_keys(topic, 0, 10, 1, 1, 8));
+	restart_with_cache();
+	MUST(put_keys(topic, 0, 10, 1, 2, 8));
+	break_second_segment(topic);
+	node = topic_open(topic, O_WRONLY);
+	write_text(node, "no key\n");
+	EXPECT_EQ(EIO, ERRNO(fsync(node)));
+	close(node);
+	disk_fix();
+	restart_with_cache();
+	topic_alter(topic, SETTINGS(.flags = WEIR_TOPIC_COMPACT, .set = WEIR_SET_DISCARD));
+	expect_synced_values(topic, -EBADMSG);
 }
 
 TEST_F(compaction_on_bad_disk, a_request_fails_at_transactions_that_the_disk_may_lack)
