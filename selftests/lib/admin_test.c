@@ -25,10 +25,10 @@ TEST_F(refusal, settings_may_grow_by_zeros_only)
 	topic_create(&self->topic, NULL);
 	grown.known.size = sizeof(grown);
 	expect_refusal(&self->topic, &grown.known, -E2BIG, "a newer libweir-admin");
-	CHECK_EQ(0, topic_status(&self->topic).settings.rate);
+	CHECK_EQ(0, topic_status(&self->topic).settings->rate);
 	grown.newer = 0;
 	CHECK_EQ(0, weir_admin_alter(admin(), self->topic.name, &grown.known));
-	CHECK_EQ(7, topic_status(&self->topic).settings.rate);
+	CHECK_EQ(7, topic_status(&self->topic).settings->rate);
 }
 
 TEST_F(refusal, mistakes_are_named)

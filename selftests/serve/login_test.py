@@ -30,7 +30,6 @@ from outside import (
     make_certificate,
     serve,
     set_password,
-    settings_file,
     set_up,
     settings_file,
     user_of,
