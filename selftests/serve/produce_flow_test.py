@@ -123,16 +123,18 @@ def test_a_topic_that_blocks_holds_up_only_its_own_producers():
 def test_a_client_that_leaves_takes_its_waiting_batches_along():
     weir("create", "left", "--when-full=block", *SMALL)
     client = gateway.client()
-    for number in range(40):
-        send(client, "left", [b"%03d" % number * 5000], timeout_ms=2**31 - 1)
-    same(0, receive(client).base_offset)
+    # More than the ring's 290 and the 1,024 that may wait in the kernel, so some cannot start.
+    data = [{"records": batch([b"%03x" % number * 300])} for number in range(1500)]
+    topics = [{"name": "left", "partition_data": data}]
+    client.send("Produce", acks=1, timeout_ms=2**31 - 1, topic_data=topics)
+    eventually(lambda: partition_of("left")["end"] > 0)
     client.close()
     gateway.has_logged("it left while its Produce was waiting")
     weir("alter", "left", "--size=4M")
     same(Error.NONE, produce(gateway.client(), "left", [b"end"]).error_code)
     *kept, last = keys("left")
-    same(([f"{number:03}" for number in range(len(kept))], "end"), (kept, last))
-    assert len(kept) < 40
+    same(([f"{number:03x}" for number in range(len(kept))], "end"), (kept, last))
+    assert 0 < len(kept) < 1500
 
 
 def test_what_closed_connections_leave_waiting_costs_no_other_client_its_own():
