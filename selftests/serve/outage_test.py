@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 from admin import delete, describe, edit, lookup, trim
+from batches import batch
 from commits import commit, committed, fetch_offsets, try_commit
 from harness import (
     Gateway,
@@ -60,6 +61,28 @@ def stopped_store():
 
 def check_is_subscribed(group, topic):
     has(weir("reset", group, topic, "--to", 0, status=1), "it has members")
+
+
+def test_batches_behind_one_that_a_stop_refused_get_its_error():
+    client = Gateway().client()
+    create_topic(client, "resent")
+
+    def send(producer_id, sequence):
+        header = {"producer_id": producer_id, "producer_epoch": 0, "base_sequence": sequence}
+        records = batch([b"%d.%d" % (producer_id, sequence)], **header)
+        return produce(client, "resent", records).error_code
+
+    same(Error.NONE, send(1, 0))
+    with stopped_store():
+        refusal, unknown = send(1, 1), send(2, 0)
+    assert {refusal, unknown} <= {Error.UNKNOWN_TOPIC_OR_PARTITION, Error.STORAGE_ERROR}
+    # The partition knows the first producer, but could take the second's for its beginning.
+    same(unknown, send(2, 1))
+    gap = Error.OUT_OF_ORDER_SEQUENCE_NUMBER
+    same([refusal] * 4 + [gap], [send(1, sequence) for sequence in range(2, 7)])
+    same([Error.NONE] * 4, [send(1, 1), send(1, 2), send(2, 0), send(2, 1)])
+    same(gap, send(2, 3))
+    same(["1.0", "1.1", "1.2", "2.0", "2.1"], weir("consume", "resent").split())
 
 
 def test_lost_events_end_only_the_handles_that_a_stop_has_ended():

@@ -26,7 +26,8 @@ sent = stored = read = 0
 def on_delivery(error, message):
     global stored
     assert not error, error
-    assert message.offset() == int(message.value()), (message.offset(), message.value())
+    # A record has no offset if only the answer to a later one showed that it was stored.
+    assert message.offset() in (None, int(message.value())), (message.offset(), message.value())
     if not stored:
         consumer.assign([TopicPartition("kafka", 0, 0)])
     stored += 1

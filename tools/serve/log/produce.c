@@ -8,6 +8,7 @@
 #include "../net/request.h"
 #include "../transaction/transaction.h"
 #include "produce_queue.h"
+#include "retries.h"
 
 /* Older versions carry formats of batches that Kafka no longer takes either. */
 #define OLDEST_VERSION 3
@@ -112,6 +113,7 @@ static void on_done(struct produced_batch *produced)
 	struct produce_response *out = produce->request->response;
 
 	out->throttle_time_ms = MAX(out->throttle_time_ms, produced->throttle_ms);
+	retries_review(produced);
 	note_failure(produce, produced->response);
 	if (produced->response->error_code)
 		produce->wasted += produced->unpacked;
@@ -176,6 +178,7 @@ static void on_timeout(int fd, short what, void *context)
 			     BYTES_ARGS(produced->topic), cause);
 		produce_withdraw(produced);
 		refuse(produce, produced->response, KAFKA_REQUEST_TIMED_OUT, cause);
+		retries_review(produced);
 		produce->unfinished--;
 	}
 	/* What is left waits for the disk, but may yet be returned to its queue. */
@@ -206,6 +209,15 @@ static void on_evict(struct request *request)
 	request_omit_reply(request);
 }
 
+/* Its topic may only be out of reach, so its producer will try again. */
+static void refuse_unfound(struct produce *produce, struct produced_batch *produced, int error)
+{
+	produced->response->error_code = (int16_t)error;
+	if (!batch_find(&produced->batch, produce->request->header.version))
+		retries_review(produced);
+	note_failure(produce, produced->response);
+}
+
 static void add_partition(struct produce *produce, struct bytes name, struct bytes records,
 			  struct produced_partition *response)
 {
@@ -216,7 +228,13 @@ static void add_partition(struct produce *produce, struct bytes name, struct byt
 	int error;
 
 	error = topic_find_partition(name, response->index, TOPIC_WRITE, &topic);
-	error = error ?: batch_find(&records, request->header.version);
+	if (error) {
+		struct produced_batch unfound = { name, records, .response = response };
+
+		refuse_unfound(produce, &unfound, error);
+		return;
+	}
+	error = batch_find(&records, request->header.version);
 	if (!error && (in->acks < -1 || in->acks > 1))
 		error = KAFKA_INVALID_REQUIRED_ACKS;
 	if (error) {

@@ -23,6 +23,7 @@
 #include "originals.h"
 #include "produce_handle.h"
 #include "produce_queue.h"
+#include "retries.h"
 
 /* How long to convert batches before the loop gets a turn. */
 #define TURN_MS 10
@@ -275,7 +276,8 @@ static bool may_start_anywhere(const struct append *append)
 	TAILQ_FOREACH_REVERSE(earlier, &append->queue->started, appends, link)
 	if (earlier->producer_id == append->producer_id)
 		return false;
-	return !map_get(&append->queue->writer->unbegun, UNBEGUN_KEY(append));
+	return !map_get(&append->queue->writer->unbegun, UNBEGUN_KEY(append)) &&
+	       !retries_precede(append->produced);
 }
 
 static void free_append(struct append *append)
