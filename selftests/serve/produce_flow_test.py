@@ -82,8 +82,10 @@ def test_no_batch_passes_a_producers_first_which_it_will_send_again():
     eventually(lambda: partition_of("unbegun")["in_sync"] == 0)
     send(client, "unbegun", [b"b"], **numbered(7, 0))
     same(Error.NOT_ENOUGH_REPLICAS, receive(client).error_code)
-    send(client, "unbegun", [b"c"], acks=1, **numbered(7, 1))
-    same(Error.OUT_OF_ORDER_SEQUENCE_NUMBER, receive(client).error_code)
+    # As many as may have been under way get the same error.
+    for error in [Error.NOT_ENOUGH_REPLICAS] * 4 + [Error.OUT_OF_ORDER_SEQUENCE_NUMBER] * 2:
+        send(client, "unbegun", [b"c"], acks=1, **numbered(7, 1))
+        same(error, receive(client).error_code)
     for sequence in 0, 1:
         send(client, "unbegun", [b"d"], acks=1, **numbered(7, sequence))
     same([1, 2], [receive(client).base_offset for _ in range(2)])
