@@ -147,13 +147,6 @@ static void check_transaction(struct produce *produce, struct bytes batch)
 	produce->check_syncs = produce_check_start(&produce->check, in->transactional_id);
 }
 
-static bool is_idempotent(const struct produced_batch *produced)
-{
-	const struct batch_header *header = (const void *)produced->batch.data;
-
-	return (int64_t)be64toh(header->producer_id) >= 0;
-}
-
 static void on_timeout(int fd, short what, void *context)
 {
 	struct produce *produce = context;

@@ -224,11 +224,6 @@ static struct queue *queue_of(struct writer *writer, uint32_t partition)
 	return queue;
 }
 
-static const struct batch_header *header_of(const struct produced_batch *produced)
-{
-	return (const void *)produced->batch.data;
-}
-
 void produce_queue_add(struct topic *topic, struct produced_batch *produced)
 {
 	struct queue *queue = queue_of(writer_of(topic), produced->response->index);

@@ -3,6 +3,8 @@
 #ifndef WEIR_SERVE_PRODUCE_QUEUE_H
 #define WEIR_SERVE_PRODUCE_QUEUE_H
 
+#include <endian.h>
+
 #include "../records/read.h"
 #include "../topic/topic.h"
 
@@ -25,6 +27,16 @@ struct produced_batch {
 	int32_t throttle_ms; /* the last pause that the topic's rate made it take */
 	size_t unpacked; /* as in struct converted */
 };
+
+static inline const struct batch_header *header_of(const struct produced_batch *produced)
+{
+	return (const void *)produced->batch.data;
+}
+
+static inline bool is_idempotent(const struct produced_batch *produced)
+{
+	return (int64_t)be64toh(header_of(produced)->producer_id) >= 0;
+}
 
 /* Add it to its partition's queue. Nothing happens until produce_queue_run(). */
 void produce_queue_add(struct topic *topic, struct produced_batch *produced);

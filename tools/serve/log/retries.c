@@ -31,15 +31,9 @@ struct retry {
 /* The retries by struct key, oldest first. */
 static struct map awaited;
 
-static const struct batch_header *header_of(const struct produced_batch *produced)
-{
-	return (const void *)produced->batch.data;
-}
-
 static bool can_be_awaited(const struct produced_batch *produced)
 {
-	return (int64_t)be64toh(header_of(produced)->producer_id) >= 0 &&
-	       produced->topic.length <= WEIR_NAME_MAX;
+	return is_idempotent(produced) && produced->topic.length <= WEIR_NAME_MAX;
 }
 
 static struct bytes key_of(const struct produced_batch *produced, struct key *key)
