@@ -53,7 +53,7 @@ choose_machine() {
 	esac
 	qemu+=(-nodefaults -no-user-config -display none -nic none -no-reboot
 		-name 'weir,debug-threads=on' -kernel "$kernel_dir/vmlinuz")
-	cmdline+=' panic=-1 oops=panic'
+	cmdline+=' panic=-1 oops=panic softlockup_panic=1'
 
 	accel=${WEIR_ACCEL:-$(kvm_works && echo kvm || echo tcg)}
 	cpus=2
@@ -62,6 +62,9 @@ choose_machine() {
 	tcg)
 		qemu+=(-accel 'tcg,thread=multi' -cpu "$emulated_cpu")
 		[[ $machine != x86_64 ]] || cmdline+=$(clock_rate)
+		# The crypto self-tests patch their own code while the other CPU runs it. QEMU 7.2
+		# may keep the breakpoint that is there meanwhile, and the boot then never ends.
+		cmdline+=' cryptomgr.notests'
 		;;
 	count)
 		# A nanosecond is one instruction. Each turn of a string instruction counts as one.
