@@ -78,6 +78,8 @@ def test_batches_behind_one_that_a_stop_refused_get_its_error():
     assert {refusal, unknown} <= {Error.UNKNOWN_TOPIC_OR_PARTITION, Error.STORAGE_ERROR}
     # The partition knows the first producer, but could take the second's for its beginning.
     same(unknown, send(2, 1))
+    # An earlier batch's success fills no gap.
+    same(Error.NONE, send(1, 0))
     gap = Error.OUT_OF_ORDER_SEQUENCE_NUMBER
     same([refusal] * 4 + [gap], [send(1, sequence) for sequence in range(2, 7)])
     same([Error.NONE] * 4, [send(1, 1), send(1, 2), send(2, 0), send(2, 1)])

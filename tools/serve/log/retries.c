@@ -45,25 +45,35 @@ static struct bytes key_of(const struct produced_batch *produced, struct key *ke
 			       offsetof(struct key, topic) + produced->topic.length };
 }
 
-static struct retry *find_preceding(const struct produced_batch *produced)
+static struct retry *find_retry(const struct produced_batch *produced)
 {
-	const struct batch_header *header = header_of(produced);
 	struct retry *retry;
 	struct key key;
-	uint32_t ahead;
 
 	if (!awaited.count || !can_be_awaited(produced))
 		return NULL;
 	retry = map_get(&awaited, key_of(produced, &key));
-	if (!retry || retry->epoch != be16toh(header->producer_epoch))
-		return NULL;
-	ahead = (be32toh(header->base_sequence) - retry->sequence) & WEIR_SEQUENCE_MAX;
-	return ahead && ahead <= WEIR_SEQUENCE_MAX / 2 ? retry : NULL;
+	return retry && retry->epoch == be16toh(header_of(produced)->producer_epoch) ? retry : NULL;
+}
+
+/* Sequence numbers wrap, so the nearer way round decides. */
+static bool is_before(uint32_t sequence, uint32_t other)
+{
+	uint32_t distance = (other - sequence) & WEIR_SEQUENCE_MAX;
+
+	return distance && distance <= WEIR_SEQUENCE_MAX / 2;
+}
+
+static uint32_t sequence_of(const struct produced_batch *produced)
+{
+	return be32toh(header_of(produced)->base_sequence);
 }
 
 bool retries_precede(const struct produced_batch *produced)
 {
-	return find_preceding(produced);
+	const struct retry *retry = find_retry(produced);
+
+	return retry && is_before(retry->sequence, sequence_of(produced));
 }
 
 static void await(const struct produced_batch *produced)
@@ -72,7 +82,7 @@ static void await(const struct produced_batch *produced)
 	struct key key;
 
 	*retry = (struct retry){
-		.sequence = be32toh(header_of(produced)->base_sequence),
+		.sequence = sequence_of(produced),
 		.epoch = be16toh(header_of(produced)->producer_epoch),
 		.error = produced->response->error_code,
 	};
@@ -91,28 +101,26 @@ static void forget(const struct produced_batch *produced)
 void retries_review(struct produced_batch *produced)
 {
 	struct produced_partition *response = produced->response;
-	struct retry *preceding;
+	struct retry *retry = find_retry(produced);
 
 	if (!can_be_awaited(produced))
 		return;
-	preceding = find_preceding(produced);
 	switch (response->error_code) {
 	case KAFKA_UNKNOWN_TOPIC_OR_PARTITION:
 	case KAFKA_REQUEST_TIMED_OUT:
 	case KAFKA_NOT_ENOUGH_REPLICAS:
 	case KAFKA_STORAGE_ERROR:
-		if (!preceding)
+		if (!retries_precede(produced))
 			await(produced);
-		break;
+		return;
 	case KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER:
-		if (preceding && preceding->followed++ < FOLLOWING_MAX) {
-			response->error_code = preceding->error;
+		if (retries_precede(produced) && retry->followed++ < FOLLOWING_MAX) {
+			response->error_code = retry->error;
 			response->error_message = bytes_of("an earlier batch must be sent again");
-			break;
+			return;
 		}
-		forget(produced);
-		break;
-	default:
-		forget(produced);
 	}
+	/* An earlier batch may end later, if it waits for the disk, and then leaves the gap as it is. */
+	if (!retry || !is_before(sequence_of(produced), retry->sequence))
+		forget(produced);
 }
