@@ -121,6 +121,13 @@ test_drops_that_a_filter_hides_are_counted() {
 	eventually holds following "dropped 3 records"
 }
 
+test_a_hidden_notice_with_no_count_is_reported() {
+	weir create rotated --size 1M
+	echo 'weir: a file went unseen' | weir produce rotated --header weir.dropped=0
+	refused 0 "'rotated' may have lost an unknown number" weir consume rotated --tag absent
+	same '' "$(<out)"
+}
+
 test_format_takes_json_and_no_other_word() {
 	same "$(weir consume numbers -c 2 --json)" "$(weir consume numbers -c 2 --format json)"
 	refused 2 "takes json, log, or tokens" weir consume numbers -g csv --format csv

@@ -3,6 +3,8 @@
 #include "../../common/report.h"
 #include "hidden_drops.h"
 
+#define HINT "--where 'weir.dropped IS NOT NULL' shows the notices"
+
 /* The header's number, or 0. Any producer can set the header, so it may hold anything. */
 static uint64_t read_count(const struct weir_header *header)
 {
@@ -20,12 +22,15 @@ void hidden_drops_count(struct hidden_drops *drops, const struct record_view *vi
 {
 	struct weir_header header;
 	size_t place = 0;
+	uint64_t count;
 
 	while (view_next_header(view, &place, &header)) {
 		if (header.name_length != strlen(WEIR_HEADER_DROPPED) ||
 		    memcmp(header.name, WEIR_HEADER_DROPPED, header.name_length) != 0)
 			continue;
-		drops->records[view->record->topic] += read_count(&header);
+		count = read_count(&header);
+		drops->records[view->record->topic] += count;
+		drops->has_uncounted[view->record->topic] |= !count;
 		drops->any = true;
 		return;
 	}
@@ -37,9 +42,12 @@ void hidden_drops_report(struct hidden_drops *drops, const char *const *topics)
 		if (drops->records[i])
 			note("'%s' dropped %" PRIu64
 			     " record%s that the filter could not look at; %s",
-			     topics[i], drops->records[i], drops->records[i] == 1 ? "" : "s",
-			     "--where 'weir.dropped IS NOT NULL' shows the notices");
+			     topics[i], drops->records[i], drops->records[i] == 1 ? "" : "s", HINT);
+		if (drops->has_uncounted[i])
+			note("'%s' may have lost an unknown number of records; %s", topics[i],
+			     HINT);
 		drops->records[i] = 0;
+		drops->has_uncounted[i] = false;
 	}
 	drops->any = false;
 }

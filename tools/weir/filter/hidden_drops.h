@@ -10,6 +10,7 @@
 struct hidden_drops {
 	/* By the topic's number in the consumer. */
 	uint64_t records[WEIR_HANDLE_TOPICS_MAX];
+	bool has_uncounted[WEIR_HANDLE_TOPICS_MAX]; /* a notice could not say how many */
 	bool any;
 };
 
