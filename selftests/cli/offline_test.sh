@@ -100,6 +100,37 @@ test_backups_of_a_store_in_use_hold_an_unbroken_run() {
 	weir delete busy jobs
 }
 
+test_a_backup_never_goes_inside_an_older_one() {
+	local BACKUP=$scratch/older method
+
+	mkdir "$BACKUP"
+	for method in Stopped Snapshot; do
+		has "$(follow $method 2>&1)" 'File exists'
+	done
+	rmdir "$BACKUP"
+}
+
+test_either_step_for_damaged_states_makes_the_store_sound() {
+	local queue
+
+	for queue in rerun forsaken; do
+		weir create $queue --preset queue --size 1M
+		seq 33 | weir produce $queue
+		refused 1 'kept as failed' weir work $queue -g crew -j 4 --attempts 1 -- false
+	done
+	weir stop
+	truncate -c -s 0 $STORE/*/tasks-*
+	refused 1 '' weir verify $STORE
+	weir start
+	weir reset crew rerun --to earliest --discard
+	same "$(seq -s '' 33)" "$(weir work rerun -g crew -- cat)"
+	same '33 jobs discarded' "$(weir jobs forsaken --discard --all)"
+	weir stop
+	has "$(weir verify $STORE)" 'sound: topics 2'
+	weir start
+	weir delete rerun forsaken
+}
+
 test_a_restore_from_no_backup_destroys_nothing() {
 	local BACKUP
 

@@ -106,7 +106,7 @@ test_the_guides_archive_is_private() {
 	printf '%3000s\nbad \xff\n' long >/dev/weir/svc.nginx
 	eval "${recipe//\/var\/backups/backups}"
 	recipe=$(sed -n "/^zstdcat/,/^$fence/p" "$guide" | grep -v "^$fence")
-	has "$(eval "$recipe")" "$(printf '%3000s\nbad ' long)"
+	cmp <(eval "$recipe") <(printf '%3000s\nbad \xff\n' long)
 }
 
 test_drops_that_a_filter_hides_are_counted() {
