@@ -57,6 +57,9 @@ class Step(Task):
             self.transact(*self.take())
         except KafkaException as error:
             events.append(("restarted", self.label, str(error)))
+            if self.producer is not None:
+                # librdkafka 2.0.2 frees its last error twice if an answer comes while it is destroyed.
+                self.producer.purge()
             self.producer = None
             time.sleep(0.05)
 
