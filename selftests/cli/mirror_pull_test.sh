@@ -85,6 +85,16 @@ test_3_it_stops_at_a_record_that_is_too_large() {
 	same $'1\n5000\n1\n1' "$(weir consume large --format '%S\n')"
 }
 
+test_3_a_bad_delay_is_stored_under_another_name() {
+	mock 'topic delays 1'
+	weir create delays --size 1M
+	echo bad | to_kafka delays -H weir.at=true -H weir.delay=
+	echo good | to_kafka delays -H weir.delay=5
+	mirror pull delays
+	has "$(weir consume delays -c 1 --json)" '"weir_at":"true"' '"weir_delay":""'
+	same good "$(weir consume delays --where 'weir.delay IS NOT NULL')"
+}
+
 test_4_what_a_power_cut_took_comes_back() {
 	local directories
 

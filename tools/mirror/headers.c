@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A record's origin and sender, into Kafka's headers and back. */
+#include <weir/delay.h>
+
 #include "../common/report.h"
 #include "../common/text.h"
 #include "headers.h"
@@ -179,6 +181,18 @@ static bool get_number(const rd_kafka_headers_t *headers, const char *name, int6
 	return true;
 }
 
+/* weir refuses a record with a delay that is not valid, and pull could never get past it. */
+static void rename_bad_delay(struct weir_header *header)
+{
+	const struct weir_header_view view = { .value = header->value,
+					       .name_length = header->name_length,
+					       .value_length = header->value_length };
+	struct weir_delay delay;
+
+	if (weir_names_delay(header->name, header->name_length) && !weir_delay_parse(&view, &delay))
+		header->name = delay.is_time ? "weir_at" : "weir_delay";
+}
+
 void *headers_restore(struct weir_message *message, const rd_kafka_headers_t *headers,
 		      const struct weir_topic_info *topic)
 {
@@ -186,6 +200,8 @@ void *headers_restore(struct weir_message *message, const rd_kafka_headers_t *he
 	static struct words id;
 	int64_t partition;
 
+	for (size_t i = 0; i < message->header_count; i++)
+		rename_bad_delay(&all[i]);
 	id = id_words(topic);
 	all[message->header_count++] = (struct weir_header){ PULLED, strlen(PULLED), id.text,
 							     strlen(id.text) };
