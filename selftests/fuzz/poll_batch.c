@@ -40,6 +40,11 @@ const struct weir_record *poll_batch_next(struct poll_batch *polled)
 	return &polled->slot.record;
 }
 
+bool has_bad_delay(const struct weir_message *message)
+{
+	return weir_prepare_record(&(struct weir_prepared){ 0 }, message, WEIR_RECORD_MAX) == -EDOM;
+}
+
 const struct weir_record *poll_batch_message(struct poll_batch *polled,
 					     const struct weir_message *message, const char *cgroup)
 {
@@ -50,7 +55,7 @@ const struct weir_record *poll_batch_message(struct poll_batch *polled,
 	struct weir_prepared prepared;
 	uint8_t *end;
 
-	CHECK_EQ(0, weir_prepare_record(&prepared, message, WEIR_RECORD_MAX));
+	CHECK(weir_prepare_record(&prepared, message, WEIR_RECORD_MAX) >= 0);
 	length = sizeof(*header) + sizeof(*origin) + weir_pad(cgroup_length) +
 		 weir_prepared_length(&prepared);
 	header = must(calloc(1, length));

@@ -24,6 +24,8 @@ const struct weir_record *poll_batch_message(struct poll_batch *polled,
 					     const struct weir_message *message,
 					     const char *cgroup);
 void poll_batch_end(struct poll_batch *polled);
+/* JSON can say such a message, and the library then refuses to send it. */
+bool has_bad_delay(const struct weir_message *message);
 
 /* It has @message's value, key, headers, event time and flags. */
 void check_holds(const struct weir_record *record, const struct weir_message *message);

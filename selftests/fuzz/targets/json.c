@@ -9,11 +9,11 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	bool accepted = message_from_json(&parsed, (const char *)data, size);
 	struct poll_batch polled;
 
-	if (accepted) {
+	if (!accepted) {
+		CHECK(*parsed.problem);
+	} else if (!has_bad_delay(&parsed.message)) {
 		check_printing(poll_batch_message(&polled, &parsed.message, "/init.scope"));
 		poll_batch_end(&polled);
-	} else {
-		CHECK(*parsed.problem);
 	}
 	release_parsed(&parsed);
 	return accepted;

@@ -81,8 +81,9 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	bool accepted = message_from_json(&parsed, (const char *)data, size);
 	struct poll_batch polled;
 
-	if (accepted) {
+	if (accepted)
 		check_as_kafkas(&parsed.message);
+	if (accepted && !has_bad_delay(&parsed.message)) {
 		check_as_local(poll_batch_message(&polled, &parsed.message, "/init.scope"));
 		poll_batch_end(&polled);
 	}

@@ -24,8 +24,11 @@ static void check_records(struct poll_batch *polled, struct weir_span batch,
 	struct weir_record_view view;
 
 	for (; weir_record_next(&records, &view); offset++) {
-		const struct weir_record *record = poll_batch_next(polled);
+		const struct weir_record *record;
 
+		if (weir_record_removed(&view))
+			continue;
+		record = poll_batch_next(polled);
 		CHECK(lies_in(batch, view.value, view.value_length));
 		CHECK(lies_in(batch, view.key, view.key_length));
 		CHECK(lies_in(batch, view.headers.at, view.headers.left));

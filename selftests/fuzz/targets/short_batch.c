@@ -112,7 +112,31 @@ static bool check_short(struct weir_span segment, uint32_t *position, bool check
 	return true;
 }
 
-/* Returns how many records the library lends before the first damage. */
+/* The batch at *@position must hold just a removed record's placeholder, which is not lent. */
+static void pass_placeholder(struct weir_span segment, uint32_t *position, bool checksummed)
+{
+	const uint8_t *at = segment.at + *position;
+	const size_t left = segment.left - *position;
+	struct weir_short_view short_batch;
+	struct weir_batch_parts parts;
+	struct weir_record_view view;
+	struct weir_batch_view batch;
+
+	if (weir_short_parse(at, left, *position, checksummed, &short_batch)) {
+		struct weir_span body = { at + sizeof(struct weir_short_header),
+					  short_batch.length - sizeof(struct weir_short_header) };
+
+		CHECK(weir_record_body(&body, short_batch.value_length, short_batch.info, &view));
+		*position += short_batch.length;
+	} else {
+		CHECK(weir_batch_parse(at, left, &batch) && weir_batch_open(at, &batch, &parts));
+		CHECK(batch.count == 1 && weir_record_next(&parts.records, &view));
+		*position += batch.length;
+	}
+	CHECK(weir_record_removed(&view));
+}
+
+/* Returns the offset after the last record that the library lends before the first damage. */
 static uint64_t lend_all(struct weir_span segment, bool checksummed)
 {
 	struct weir_slot slots[SLOTS] = { 0 };
@@ -131,6 +155,8 @@ static uint64_t lend_all(struct weir_span segment, bool checksummed)
 			const struct weir_record *record = &slots[i].record;
 			struct weir_batch_view batch;
 
+			for (; lent < record->offset; lent++)
+				pass_placeholder(segment, &position, checksummed);
 			CHECK_EQ(lent++, record->offset);
 			CHECK(lies_in(segment, record->value, record->value_length));
 			CHECK(lies_in(segment, slots[i].batch, slots[i].batch_length));
