@@ -112,28 +112,30 @@ static bool check_short(struct weir_span segment, uint32_t *position, bool check
 	return true;
 }
 
-/* The batch at *@position must hold just a removed record's placeholder, which is not lent. */
-static void pass_placeholder(struct weir_span segment, uint32_t *position, bool checksummed)
+/*
+ * Move past the batch at *@position, and return how many offsets it has. A short one must be a
+ * removed record's placeholder, since it was not lent. The target "segment" checks full ones.
+ */
+static uint32_t pass_batch(struct weir_span segment, uint32_t *position, bool checksummed)
 {
 	const uint8_t *at = segment.at + *position;
 	const size_t left = segment.left - *position;
 	struct weir_short_view short_batch;
-	struct weir_batch_parts parts;
 	struct weir_record_view view;
 	struct weir_batch_view batch;
+	struct weir_span body;
 
-	if (weir_short_parse(at, left, *position, checksummed, &short_batch)) {
-		struct weir_span body = { at + sizeof(struct weir_short_header),
-					  short_batch.length - sizeof(struct weir_short_header) };
-
-		CHECK(weir_record_body(&body, short_batch.value_length, short_batch.info, &view));
-		*position += short_batch.length;
-	} else {
-		CHECK(weir_batch_parse(at, left, &batch) && weir_batch_open(at, &batch, &parts));
-		CHECK(batch.count == 1 && weir_record_next(&parts.records, &view));
+	if (!weir_short_parse(at, left, *position, checksummed, &short_batch)) {
+		CHECK(weir_batch_parse(at, left, &batch));
 		*position += batch.length;
+		return batch.count;
 	}
+	body.at = at + sizeof(struct weir_short_header);
+	body.left = short_batch.length - sizeof(struct weir_short_header);
+	CHECK(weir_record_body(&body, short_batch.value_length, short_batch.info, &view));
 	CHECK(weir_record_removed(&view));
+	*position += short_batch.length;
+	return 1;
 }
 
 /* Returns the offset after the last record that the library lends before the first damage. */
@@ -143,6 +145,7 @@ static uint64_t lend_all(struct weir_span segment, bool checksummed)
 	struct weir_cursor *cursor;
 	struct poll_batch polled;
 	uint32_t position = 0, count;
+	uint64_t due = 0; /* the offset of the batch at @position */
 	uint64_t lent = 0;
 
 	poll_batch_begin(&polled, segment, SEGMENT_ID, 0);
@@ -153,17 +156,18 @@ static uint64_t lend_all(struct weir_span segment, bool checksummed)
 		count = weir_cursor_lend(&polled.cursors, cursor, slots, SLOTS, INT64_MAX);
 		for (uint32_t i = 0; i < count; i++) {
 			const struct weir_record *record = &slots[i].record;
-			struct weir_batch_view batch;
 
-			for (; lent < record->offset; lent++)
-				pass_placeholder(segment, &position, checksummed);
-			CHECK_EQ(lent++, record->offset);
+			CHECK(record->offset >= lent);
+			lent = record->offset + 1;
 			CHECK(lies_in(segment, record->value, record->value_length));
 			CHECK(lies_in(segment, slots[i].batch, slots[i].batch_length));
-			if (check_short(segment, &position, checksummed, record))
-				continue;
-			CHECK(weir_batch_parse(slots[i].batch, slots[i].batch_length, &batch));
-			position = slots[i].batch - segment.at + batch.length;
+			while (due < lent) {
+				if (due == record->offset &&
+				    check_short(segment, &position, checksummed, record))
+					due++;
+				else
+					due += pass_batch(segment, &position, checksummed);
+			}
 		}
 	} while (count && !cursor->gap.cause);
 	return lent;
