@@ -113,20 +113,25 @@ static bool check_short(struct weir_span segment, uint32_t *position, bool check
 }
 
 /*
- * Move past the batch at *@position, and return how many offsets it has. A short one must be a
- * removed record's placeholder, since it was not lent. The target "segment" checks full ones.
+ * Move past the batch at *@position, and return how many offsets it has. Its first @unlent records
+ * must be removed records' placeholders.
  */
-static uint32_t pass_batch(struct weir_span segment, uint32_t *position, bool checksummed)
+static uint32_t pass_batch(struct weir_span segment, uint32_t *position, bool checksummed,
+			   uint64_t unlent)
 {
 	const uint8_t *at = segment.at + *position;
 	const size_t left = segment.left - *position;
 	struct weir_short_view short_batch;
+	struct weir_batch_parts parts;
 	struct weir_record_view view;
 	struct weir_batch_view batch;
 	struct weir_span body;
 
 	if (!weir_short_parse(at, left, *position, checksummed, &short_batch)) {
-		CHECK(weir_batch_parse(at, left, &batch));
+		CHECK(weir_batch_parse(at, left, &batch) && weir_batch_open(at, &batch, &parts));
+		for (uint32_t i = 0; i < MIN(batch.count, unlent); i++)
+			CHECK(weir_record_next(&parts.records, &view) &&
+			      weir_record_removed(&view));
 		*position += batch.length;
 		return batch.count;
 	}
@@ -166,7 +171,8 @@ static uint64_t lend_all(struct weir_span segment, bool checksummed)
 				    check_short(segment, &position, checksummed, record))
 					due++;
 				else
-					due += pass_batch(segment, &position, checksummed);
+					due += pass_batch(segment, &position, checksummed,
+							  record->offset - due);
 			}
 		}
 	} while (count && !cursor->gap.cause);
