@@ -80,8 +80,9 @@ case_guest() {
 		[ -e /sys/fs/cgroup/cgroup.procs ] && [ -e /dev/pts/ptmx ] && echo mounts
 		command -v weir >/dev/null && pkg-config --exists weir && [ -f "$WEIR_YNL" ] &&
 			echo tools
-		truncate -s 300M /tmp/xfs && mkfs.xfs -q /tmp/xfs && mount -o loop /tmp/xfs /mnt &&
-			echo modules
+		# "mount -o loop" keeps the device open for writing, which the debug kernel refuses.
+		truncate -s 300M /tmp/xfs && mkfs.xfs -q /tmp/xfs &&
+			mount "$(losetup -f --show /tmp/xfs)" /mnt && echo modules
 		echo kept >/var/lib/weir/.note
 		sleep 1000 >&3 &
 		exit 7
