@@ -8,6 +8,7 @@ test_1_installing_disturbs_nothing() {
 	local before
 
 	booted_well
+	BACKUP=$old_backup old_guide Snapshot backup
 	before=$(systemctl show -P MainPID nginx billing)
 	DEBIAN_FRONTEND=noninteractive apt-get -y install /opt/test/new/*.deb
 	same "$before" "$(systemctl show -P MainPID nginx billing)"

@@ -37,4 +37,12 @@ test_3_the_old_module_refuses_the_store_and_changes_nothing() {
 	served upgraded
 }
 
+test_4_the_changelog_leads_back() {
+	systemctl stop weir
+	find $store -mindepth 1 -delete
+	cp -a $old_backup/. $store
+	DEBIAN_FRONTEND=noninteractive apt-get -y --allow-downgrades install $old/*.deb
+	rm /etc/systemd/journald.conf.d/weir.conf
+}
+
 run_tests
