@@ -29,3 +29,18 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 	errno = error;
 	return result;
 }
+
+#if __TIMESIZE == 32
+/* There the function above is __clock_gettime64(). This is the one that libevent calls. */
+int clock_gettime32(clockid_t clock_id, long tp[2]) __asm__("clock_gettime");
+
+int clock_gettime32(clockid_t clock_id, long tp[2])
+{
+	struct timespec now = {};
+	int result = clock_gettime(clock_id, &now);
+
+	tp[0] = (long)now.tv_sec;
+	tp[1] = now.tv_nsec;
+	return result;
+}
+#endif

@@ -5,9 +5,11 @@
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 from unittest import mock
 
+from batches import record
 from harness import Gateway, cleanup, create_topic, eventually, produce, run_tests, same
 from reading import has_answer, offsets_in, receive_fetch, send_fetch, still_waits
 from wire import Error, encode_request
@@ -87,6 +89,16 @@ def test_a_transactional_id_is_forgotten_after_seven_idle_days():
     gateway.skip(120 * MINUTE + 1)
     eventually(lambda: not is_known("idle"))
     assert is_known("used")
+
+
+def test_timestamps_are_judged_by_the_clock_after_2038():
+    gateway, ahead = Hurried(), 20 * 365 * DAY
+    create_topic(gateway.client(), "late")
+    gateway.skip(ahead)
+    client = gateway.client()
+    for later, error in (0, Error.NONE), (DAY, Error.INVALID_TIMESTAMP):
+        stamped = record(b"a", timestamp=int(time.time() + ahead + later) * 1000)
+        same(error, produce(client, "late", [stamped]).error_code)
 
 
 run_tests(globals())
