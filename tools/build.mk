@@ -50,8 +50,8 @@ SERVE_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVE_PACKAGES))
 PROGRAMS += build/bin/weir-serve
 
 $(SERVE_OBJECTS): WARNINGS += -Wno-unused-parameter
-# libevent takes the platform's own struct timeval.
-$(SERVE_OBJECTS): TIME_BITS :=
+# libevent takes the platform's own struct timeval, so the files that give it one keep that.
+$(patsubst %.c,build/obj/%.o,$(shell grep -rl --include='*.c' timeval tools/serve)): TIME_BITS :=
 build/bin/weir-serve: $(SERVE_OBJECTS) $(COMMON_OBJECTS) $(ARCHIVES)
 	$(call link,$(SERVE_LIBS) $(NL_LIBS) $(INI_LIBS))
 
