@@ -6,7 +6,9 @@
 # shellcheck source=selftests/released/store.sh
 . /opt/test/store.sh
 
-readonly old=/opt/test/old store=/var/lib/weir old_backup=/var/tmp/before-upgrade
+readonly old=/opt/test/old store=/var/lib/weir
+# shellcheck disable=SC2034 # The boots use it.
+readonly old_backup=/var/tmp/before-upgrade
 PATH=$PATH:$old/shared
 [[ ! -d /var/tmp/expected ]] || cp -r /var/tmp/expected "$scratch"
 
