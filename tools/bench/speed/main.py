@@ -20,6 +20,8 @@ from places import Guest, Place
 from scenarios import RATIOS, SCENARIOS, Result, Setup
 
 RESULTS = OUT / "results.json"
+# A guest has its own /tmp and /run, so it gets the real log lines from this copy.
+LINES = OUT / "lines.log"
 LINE_SCENARIOS = {"lines", "logs-vs-journalctl", "collect-vs-rsyslog"}
 
 
@@ -31,8 +33,11 @@ def parse_arguments() -> argparse.Namespace:
     for name in arguments.names:
         if name not in SCENARIOS:
             parser.error(f"no scenario {name!r}: choose from {' '.join(SCENARIOS)}")
-    if not arguments.lines.is_file() and LINE_SCENARIOS & set(arguments.names or SCENARIOS):
-        parser.error(f"{arguments.lines} is no file: set LINES_FROM")
+    if LINE_SCENARIOS & set(arguments.names or SCENARIOS):
+        try:
+            LINES.write_bytes(arguments.lines.read_bytes())
+        except OSError as error:
+            parser.error(f"cannot copy the log lines, which LINES_FROM names: {error}")
     return arguments
 
 
@@ -69,7 +74,7 @@ def main() -> int:
                 # A guest has no network to fetch them over.
                 if "kafka" in name:
                     peers.jars(peers.KAFKA_POM)
-                results[name] = SCENARIOS[name](Setup(host, module, str(arguments.lines.resolve())))
+                results[name] = SCENARIOS[name](Setup(host, module, str(LINES)))
                 if not name.startswith("native") and name != "instructions":
                     results["machine"] = describe(module)
             except (Failure, OSError) as failure:
