@@ -78,11 +78,39 @@ test_3_it_stops_at_a_record_that_is_too_large() {
 	mock 'topic large 1'
 	weir create large --size 4M --max-record 4K
 	printf '1\n%5000s\n2\n%9000s\n3\n' a b | to_kafka large
-	refused 1 'offset 1: its 5000 bytes are too large' mirror pull large
+	refused 1 "offset 1, of 5000 bytes, is refused by 'large'" mirror pull large
 	same 1 "$(weir consume large)"
 	weir alter large --max-record 8K
-	refused 1 'pulled 3, skipped 0, too large 1' mirror pull large --skip-too-large
+	refused 1 'pulled 3, skipped 0, refused 1' mirror pull large --skip-refused
 	same $'1\n5000\n1\n1' "$(weir consume large --format '%S\n')"
+}
+
+test_3_it_stops_at_a_job_that_the_age_limit_would_remove() {
+	local day=86400000
+
+	mock 'topic aged 1'
+	weir create aged --size 1M --retain 2d
+	echo 1 | to_kafka aged -H weir.delay=$day
+	echo 2 | to_kafka aged -H weir.delay=$((2 * day))
+	echo 3 | to_kafka aged -H weir.at=$((EPOCHSECONDS * 1000 + 9 * day))
+	echo 4 | to_kafka aged -H weir.delay=$((9 * day)) -H weir.at=$((EPOCHSECONDS * 1000))
+	refused 1 "offset 1, of 20 bytes, is refused by 'aged': the topic's age limit" mirror pull aged
+	same 1 "$(weir consume aged)"
+	weir alter aged --retain 3d
+	refused 1 'pulled 2, skipped 0, refused 1' mirror pull aged --skip-refused
+	same $'1\n2\n4' "$(weir consume aged)"
+}
+
+test_3_it_stops_at_a_record_that_lacks_a_key() {
+	mock 'topic keyless 1'
+	weir create keyless --size 4M --compact
+	echo 1 | to_kafka keyless -k a
+	echo 2 | to_kafka keyless
+	echo 3 | to_kafka keyless -k b
+	refused 1 "offset 1, of 1 bytes, is refused by 'keyless'" mirror pull keyless
+	same 1 "$(weir consume keyless)"
+	refused 1 'pulled 1, skipped 0, refused 1' mirror pull keyless --skip-refused
+	same $'1\n3' "$(weir consume keyless)"
 }
 
 test_3_a_bad_delay_is_stored_under_another_name() {
@@ -141,7 +169,7 @@ test_6_a_marker_that_retention_removed_is_no_loss() {
 	echo second | to_kafka marked
 	printf '%3000000s' '' >"$scratch/filler"
 	to_kafka marked "$scratch/filler"
-	refused 0 'pulled 2, skipped 0, too large 0, lost 0' mirror pull marked
+	refused 0 'pulled 2, skipped 0, refused 0, lost 0' mirror pull marked
 }
 
 test_7_a_loss_is_told_once_even_if_nothing_was_pulled_before() {

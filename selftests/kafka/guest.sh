@@ -106,7 +106,7 @@ finish_pushing_to_fewer() {
 
 # pull_again STATUS COUNT [OPTION...]
 pull_again() {
-	refused "$1" "pulled $2, skipped 0, too large 0, lost 0" \
+	refused "$1" "pulled $2, skipped 0, refused 0, lost 0" \
 		weir mirror pull again "${common[@]}" "${@:3}"
 }
 

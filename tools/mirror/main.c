@@ -20,7 +20,7 @@ enum {
 	OPTION_HOST,
 	OPTION_TIMEOUT,
 	/* These two are for pull alone. */
-	OPTION_SKIP_TOO_LARGE,
+	OPTION_SKIP_REFUSED,
 	OPTION_START_OVER,
 	/* From here on they are for push alone. */
 	OPTION_EXACTLY_ONCE,
@@ -39,7 +39,7 @@ static const struct option known[] = {
 	{ "to", required_argument, NULL, OPTION_TO },
 	{ "host", required_argument, NULL, OPTION_HOST },
 	{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
-	{ "skip-too-large", no_argument, NULL, OPTION_SKIP_TOO_LARGE },
+	{ "skip-refused", no_argument, NULL, OPTION_SKIP_REFUSED },
 	{ "start-over", no_argument, NULL, OPTION_START_OVER },
 	{ "exactly-once", no_argument, NULL, OPTION_EXACTLY_ONCE },
 	{ "positions", required_argument, NULL, OPTION_POSITIONS },
@@ -71,7 +71,7 @@ static const char help[] =
 	"  --poll-interval D     how long the mirror may hang before its partitions go to\n"
 	"                        other members (5m)\n"
 	"\nFor pull:\n"
-	"  --skip-too-large      leave out records over the topic's --max-record, and go on\n"
+	"  --skip-refused        leave out records that the local topic refuses, and go on\n"
 	"  --start-over          pull a topic that Kafka has created again from its start\n";
 
 static const char *parse_name(const char *option, const char *text)
@@ -109,8 +109,8 @@ static void take_option(int option, const char *argument)
 	case OPTION_TIMEOUT:
 		options.timeout_ns = parse_duration("--timeout", optarg, UINT32_MAX) * NS_PER_MS;
 		break;
-	case OPTION_SKIP_TOO_LARGE:
-		options.skip_too_large = true;
+	case OPTION_SKIP_REFUSED:
+		options.skip_refused = true;
 		break;
 	case OPTION_START_OVER:
 		options.start_over = true;
@@ -160,7 +160,7 @@ int main(int argc, char **argv)
 		take_option(option, argv[optind - 1]);
 		if (option >= OPTION_EXACTLY_ONCE)
 			for_push = known[index].name;
-		else if (option >= OPTION_SKIP_TOO_LARGE)
+		else if (option >= OPTION_SKIP_REFUSED)
 			for_pull = known[index].name;
 	}
 	if (argc - optind < 2)

@@ -26,7 +26,7 @@ struct mirror_options {
 	uint32_t poll_interval_ms;
 	bool follow;
 	bool exactly_once;
-	bool skip_too_large;
+	bool skip_refused;
 	bool start_over;
 };
 

@@ -55,6 +55,7 @@ struct source_partition {
 	uint32_t memory_epoch;
 	/* How many partitions Kafka's topic had when it was first pulled. */
 	uint32_t first_partitions;
+	uint64_t age_limit_ms;
 	/* In the open transaction. */
 	uint64_t records;
 	size_t bytes;
@@ -97,7 +98,7 @@ struct pull {
 	bool overwrites_checked;
 	bool own_unchecked;
 	bool flush_failed;
-	uint64_t pulled, skipped, too_large, lost;
+	uint64_t pulled, skipped, refused, lost;
 };
 
 static const char *local_name(const char *topic)
@@ -456,6 +457,11 @@ static int append(struct pull *pull, struct source_partition *part,
 {
 	int error = 0;
 
+	/* To send such a record would fail the transaction, with the records before it. */
+	if (!message->key && part->local.flags & WEIR_TOPIC_COMPACT)
+		return -ENOKEY;
+	if (outlasts_age_limit(message, part->local.name, &part->age_limit_ms))
+		return -ETIME;
 	/* max_record is the most that every topic is sure to take in one transaction. */
 	if (part->bytes + size > part->local.max_record && commit(pull, part))
 		return -ECANCELED;
@@ -470,6 +476,21 @@ static int append(struct pull *pull, struct source_partition *part,
 		part->records++;
 	}
 	return error;
+}
+
+/* What would let the local topic take a record that it refused, or NULL for any other @error. */
+static const char *remedy_for(int error)
+{
+	switch (-error) {
+	case EMSGSIZE:
+		return "raise that with 'weir alter --max-record'";
+	case ETIME:
+		return "raise that with 'weir alter --retain'";
+	case ENOKEY:
+		return "pull into another topic";
+	default:
+		return NULL;
+	}
 }
 
 /* Returns 0, -ECANCELED once it has said why, or another error. */
@@ -488,6 +509,7 @@ static int store(struct pull *pull, struct source_partition *part, const rd_kafk
 		.sequence = from->offset + 1,
 	};
 	size_t size = from->key_len + from->len + headers_size(headers);
+	const char *remedy;
 	void *restored;
 	int error;
 
@@ -499,15 +521,15 @@ static int store(struct pull *pull, struct source_partition *part, const rd_kafk
 	error = append(pull, part, &message,
 		       size + RECORD_OVERHEAD + message.header_count * HEADER_OVERHEAD);
 	free(restored);
-	if (error != -EMSGSIZE)
+	remedy = remedy_for(error);
+	if (!remedy)
 		return error;
-	note("Kafka's '%s' partition %d offset %" PRId64
-	     ": its %zu bytes are too large for '%s'; %s",
+	note("Kafka's '%s' partition %d offset %" PRId64 ", of %zu bytes, is refused by '%s': %s",
 	     part->topic, from->partition, from->offset, size, part->local.name,
-	     options.skip_too_large ?
-		     "it is left out" :
-		     "stopping there: raise that with 'weir alter --max-record', or add --skip-too-large");
-	pull->too_large++;
+	     weir_strerror(error));
+	if (!options.skip_refused)
+		note("stopping there: %s, or add --skip-refused", remedy);
+	pull->refused++;
 	return error;
 }
 
@@ -553,11 +575,11 @@ static int take_record(struct pull *pull, struct source_partition *part,
 	pull->skipped += result == 1;
 	if (!result)
 		result = store(pull, part, message, headers);
-	if (result == -EMSGSIZE && !options.skip_too_large) {
+	if (remedy_for(result) && !options.skip_refused) {
 		stop_partition(pull, part);
 		return EXIT_SUCCESS;
 	}
-	if (result < 0 && result != -EMSGSIZE)
+	if (result < 0 && !remedy_for(result))
 		return result == -ECANCELED ? EXIT_FAILURE : explain_store(part, result);
 	if (own && !result) {
 		if (!part->restored++)
@@ -707,7 +729,7 @@ int run_pull(void)
 	 * Nothing needs closing: Kafka keeps no state for this client, and open transactions end
 	 * with the process.
 	 */
-	note("pulled %" PRIu64 ", skipped %" PRIu64 ", too large %" PRIu64 ", lost %" PRIu64,
-	     pull.pulled, pull.skipped, pull.too_large, pull.lost);
-	return status || pull.stopped || pull.flush_failed || pull.too_large || pull.lost;
+	note("pulled %" PRIu64 ", skipped %" PRIu64 ", refused %" PRIu64 ", lost %" PRIu64,
+	     pull.pulled, pull.skipped, pull.refused, pull.lost);
+	return status || pull.stopped || pull.flush_failed || pull.refused || pull.lost;
 }

@@ -29,6 +29,9 @@ void fingerprint_add(struct fingerprint *fingerprint, const rd_kafka_message_t *
 enum comparison fingerprint_compare(const struct fingerprint *fingerprint, const char *topic,
 				    int32_t partition, int64_t next);
 
+/* delay.c. @limit_ms keeps @topic's limit between calls, and starts as 0. */
+bool outlasts_age_limit(const struct weir_message *message, const char *topic, uint64_t *limit_ms);
+
 /* Local records that pull has found in place, but which a power cut could still take. */
 struct unsynced {
 	struct weir_sync *partitions;
