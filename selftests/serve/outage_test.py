@@ -63,15 +63,18 @@ def check_is_subscribed(group, topic):
     has(weir("reset", group, topic, "--to", 0, status=1), "it has members")
 
 
+def numbered(producer_id, sequence, epoch=0):
+    header = {"producer_id": producer_id, "producer_epoch": epoch, "base_sequence": sequence}
+    return batch([b"%d.%d" % (producer_id, sequence)], **header)
+
+
+def sender(client, topic):
+    create_topic(client, topic)
+    return lambda *numbers: produce(client, topic, numbered(*numbers)).error_code
+
+
 def test_batches_behind_one_that_a_stop_refused_get_its_error():
-    client = Gateway().client()
-    create_topic(client, "resent")
-
-    def send(producer_id, sequence):
-        header = {"producer_id": producer_id, "producer_epoch": 0, "base_sequence": sequence}
-        records = batch([b"%d.%d" % (producer_id, sequence)], **header)
-        return produce(client, "resent", records).error_code
-
+    send = sender(Gateway().client(), "resent")
     same(Error.NONE, send(1, 0))
     with stopped_store():
         refusal, unknown = send(1, 1), send(2, 0)
@@ -85,6 +88,31 @@ def test_batches_behind_one_that_a_stop_refused_get_its_error():
     same([Error.NONE] * 4, [send(1, 1), send(1, 2), send(2, 0), send(2, 1)])
     same(gap, send(2, 3))
     same(["1.0", "1.1", "1.2", "2.0", "2.1"], weir("consume", "resent").split())
+
+
+def test_a_refusal_counts_until_its_own_batch_ends():
+    send = sender(Gateway().client(), "awaited")
+    same([Error.NONE] * 2, [send(1, 0), send(2, 0)])
+    with stopped_store():
+        refusal, *later = send(1, 1), send(1, 2), send(2, 0, 1)
+    assert Error.NONE not in (refusal, *later)
+    same([Error.NONE, refusal], [send(1, 1), send(1, 3)])
+    same([Error.NONE, later[1]], [send(2, 1, 0), send(2, 1, 1)])
+    same([Error.NONE] * 2, [send(1, 2), send(2, 0, 1)])
+    same([Error.OUT_OF_ORDER_SEQUENCE_NUMBER] * 2, [send(1, 4), send(2, 2, 1)])
+
+
+def test_past_the_limit_the_oldest_refusal_is_forgotten():
+    client = Gateway().client()
+    send = sender(client, "forgotten")
+    same([Error.NONE] * 2, [send(1, 0), send(2, 0)])
+    with stopped_store():
+        _, refusal = send(1, 1), send(2, 1)
+        records = numbered(3, 0)
+        data = [{"index": index, "records": records} for index in range(16384 - 1)]
+        topics = [{"name": "absent", "partition_data": data}]
+        client.call("Produce", acks=1, timeout_ms=60000, topic_data=topics)
+    same([Error.OUT_OF_ORDER_SEQUENCE_NUMBER, refusal], [send(1, 2), send(2, 2)])
 
 
 def test_lost_events_end_only_the_handles_that_a_stop_has_ended():

@@ -162,6 +162,20 @@ def test_bombs_that_are_each_under_the_limit_add_up():
         assert client.was_closed()
 
 
+def test_a_batch_behind_one_that_a_bomb_held_back_gets_its_error():
+    client, name = new_topic()
+    bomb = batch([b"a"], lambda _: zstandard.compress(bytes(MIB)) * 40, attributes=4)
+    first, second = (
+        batch([b"a"], producer_id=1, producer_epoch=0, base_sequence=n) for n in range(2)
+    )
+    data = [{"index": 0, "records": records} for records in (bomb, bomb, first)]
+    topics = [{"name": name, "partition_data": data}]
+    answer = client.call("Produce", acks=1, timeout_ms=60000, topic_data=topics).responses[0]
+    same(Error.REQUEST_TIMED_OUT, answer.partition_responses[2].error_code)
+    same(Error.REQUEST_TIMED_OUT, produce(gateway.client(), name, second).error_code)
+    same([], stored(name))
+
+
 def test_a_wrong_batch_gets_kafkas_error_and_stores_nothing():
     client, name = new_topic()
     good = batch([b"a", b"b"])

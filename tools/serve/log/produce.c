@@ -91,6 +91,15 @@ static void refuse(struct produce *produce, struct produced_partition *response,
 	note_failure(produce, response);
 }
 
+/* Take a queued batch back, with an error that makes its client send it again. */
+static void time_out(struct produce *produce, struct produced_batch *produced, const char *cause)
+{
+	produce_withdraw(produced);
+	refuse(produce, produced->response, KAFKA_REQUEST_TIMED_OUT, cause);
+	retries_review(produced);
+	produce->unfinished--;
+}
+
 /* The client hears why, so that it can split an honest batch. Nothing more of its is unpacked. */
 static void stop_bomber(struct produce *produce)
 {
@@ -98,12 +107,9 @@ static void stop_bomber(struct produce *produce)
 	for (size_t i = 0; i < produce->batch_count; i++) {
 		struct produced_batch *produced = &produce->batches[i];
 
-		if (!produced->append || produce_is_started(produced))
-			continue;
-		produce_withdraw(produced);
-		refuse(produce, produced->response, KAFKA_REQUEST_TIMED_OUT,
-		       "what failed before it in the request unpacks to over 64 MiB");
-		produce->unfinished--;
+		if (produced->append && !produce_is_started(produced))
+			time_out(produce, produced,
+				 "what failed before it in the request unpacks to over 64 MiB");
 	}
 }
 
@@ -169,10 +175,7 @@ static void on_timeout(int fd, short what, void *context)
 		}
 		note_limited("a Produce of uid %u to %.*s timed out: %s", getuid(),
 			     BYTES_ARGS(produced->topic), cause);
-		produce_withdraw(produced);
-		refuse(produce, produced->response, KAFKA_REQUEST_TIMED_OUT, cause);
-		retries_review(produced);
-		produce->unfinished--;
+		time_out(produce, produced, cause);
 	}
 	/* What is left waits for the disk, but may yet be returned to its queue. */
 	if (produce->unfinished)

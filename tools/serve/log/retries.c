@@ -11,7 +11,7 @@
 #include "../base/map.h"
 #include "retries.h"
 
-#define AWAITED_MAX 1024
+#define AWAITED_MAX 16384
 /* An idempotent producer has at most five requests under way. Any further gap is its own doing. */
 #define FOLLOWING_MAX 4
 
@@ -22,8 +22,8 @@ struct key {
 };
 
 struct retry {
-	uint32_t sequence;
-	uint16_t epoch;
+	uint32_t first, last; /* the sequence numbers of the batches that are to come again */
+	int16_t epoch;
 	int16_t error;
 	unsigned int followed; /* by this many batches that found its gap */
 };
@@ -45,15 +45,14 @@ static struct bytes key_of(const struct produced_batch *produced, struct key *ke
 			       offsetof(struct key, topic) + produced->topic.length };
 }
 
+/* It may be of another epoch. */
 static struct retry *find_retry(const struct produced_batch *produced)
 {
-	struct retry *retry;
 	struct key key;
 
 	if (!awaited.count || !can_be_awaited(produced))
 		return NULL;
-	retry = map_get(&awaited, key_of(produced, &key));
-	return retry && retry->epoch == be16toh(header_of(produced)->producer_epoch) ? retry : NULL;
+	return map_get(&awaited, key_of(produced, &key));
 }
 
 /* Sequence numbers wrap, so the nearer way round decides. */
@@ -69,26 +68,33 @@ static uint32_t sequence_of(const struct produced_batch *produced)
 	return be32toh(header_of(produced)->base_sequence);
 }
 
+static int16_t epoch_of(const struct produced_batch *produced)
+{
+	return (int16_t)be16toh(header_of(produced)->producer_epoch);
+}
+
 bool retries_precede(const struct produced_batch *produced)
 {
 	const struct retry *retry = find_retry(produced);
 
-	return retry && is_before(retry->sequence, sequence_of(produced));
+	return retry && retry->epoch == epoch_of(produced) &&
+	       is_before(retry->first, sequence_of(produced));
 }
 
-static void await(const struct produced_batch *produced)
+static struct retry *add_retry(const struct produced_batch *produced)
 {
 	struct retry *retry = must(malloc(sizeof(*retry)));
 	struct key key;
 
 	*retry = (struct retry){
-		.sequence = sequence_of(produced),
-		.epoch = be16toh(header_of(produced)->producer_epoch),
-		.error = produced->response->error_code,
+		.first = sequence_of(produced),
+		.last = sequence_of(produced),
+		.epoch = epoch_of(produced),
 	};
-	free(map_put(&awaited, key_of(produced, &key), retry));
+	map_put(&awaited, key_of(produced, &key), retry);
 	if (awaited.count > AWAITED_MAX)
 		free(map_remove(&awaited, awaited.first->key));
+	return retry;
 }
 
 static void forget(const struct produced_batch *produced)
@@ -98,29 +104,58 @@ static void forget(const struct produced_batch *produced)
 	free(map_remove(&awaited, key_of(produced, &key)));
 }
 
+static void await(struct retry *retry, const struct produced_batch *produced)
+{
+	uint32_t sequence = sequence_of(produced);
+
+	if (is_before(retry->last, sequence))
+		retry->last = sequence;
+	if (is_before(retry->first, sequence))
+		return;
+	retry->first = sequence;
+	retry->error = produced->response->error_code;
+	retry->followed = 0;
+}
+
+/* For a batch that will not come again. One that waited for the disk may end after later ones. */
+static void stop_awaiting(struct retry *retry, const struct produced_batch *produced)
+{
+	uint32_t sequence = sequence_of(produced);
+
+	if (is_before(sequence, retry->first))
+		return;
+	if (is_before(sequence, retry->last))
+		retry->first = (sequence + be32toh(header_of(produced)->count)) & WEIR_SEQUENCE_MAX;
+	else
+		forget(produced);
+}
+
 void retries_review(struct produced_batch *produced)
 {
 	struct produced_partition *response = produced->response;
 	struct retry *retry = find_retry(produced);
 
-	if (!can_be_awaited(produced))
+	/* A batch of an epoch that its producer has left says nothing of the new one. */
+	if (!can_be_awaited(produced) || (retry && epoch_of(produced) < retry->epoch))
 		return;
+	if (retry && epoch_of(produced) > retry->epoch) {
+		forget(produced);
+		retry = NULL;
+	}
 	switch (response->error_code) {
 	case KAFKA_UNKNOWN_TOPIC_OR_PARTITION:
 	case KAFKA_REQUEST_TIMED_OUT:
 	case KAFKA_NOT_ENOUGH_REPLICAS:
 	case KAFKA_STORAGE_ERROR:
-		if (!retries_precede(produced))
-			await(produced);
+		await(retry ?: add_retry(produced), produced);
 		return;
 	case KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER:
-		if (retries_precede(produced) && retry->followed++ < FOLLOWING_MAX) {
+		if (retry && retries_precede(produced) && retry->followed++ < FOLLOWING_MAX) {
 			response->error_code = retry->error;
 			response->error_message = bytes_of("an earlier batch must be sent again");
 			return;
 		}
 	}
-	/* An earlier batch may end later, if it waits for the disk, and then leaves the gap as it is. */
-	if (!retry || !is_before(sequence_of(produced), retry->sequence))
-		forget(produced);
+	if (retry)
+		stop_awaiting(retry, produced);
 }
