@@ -96,7 +96,9 @@ def test_a_refusal_counts_until_its_own_batch_ends():
     with stopped_store():
         refusal, *later = send(1, 1), send(1, 2), send(2, 0, 1)
     assert Error.NONE not in (refusal, *later)
-    same([Error.NONE, refusal], [send(1, 1), send(1, 3)])
+    same([refusal] * 3, [send(1, sequence) for sequence in range(3, 6)])
+    same(Error.NONE, send(1, 1))
+    same([refusal] * 4, [send(1, sequence) for sequence in range(3, 7)])
     same([Error.NONE, later[1]], [send(2, 1, 0), send(2, 1, 1)])
     same([Error.NONE] * 2, [send(1, 2), send(2, 0, 1)])
     same([Error.OUT_OF_ORDER_SEQUENCE_NUMBER] * 2, [send(1, 4), send(2, 2, 1)])

@@ -124,10 +124,13 @@ static void stop_awaiting(struct retry *retry, const struct produced_batch *prod
 
 	if (is_before(sequence, retry->first))
 		return;
-	if (is_before(sequence, retry->last))
-		retry->first = (sequence + be32toh(header_of(produced)->count)) & WEIR_SEQUENCE_MAX;
-	else
+	if (!is_before(sequence, retry->last)) {
 		forget(produced);
+		return;
+	}
+	retry->first = (sequence + be32toh(header_of(produced)->count)) & WEIR_SEQUENCE_MAX;
+	if (produced->response->error_code != KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER)
+		retry->followed = 0;
 }
 
 void retries_review(struct produced_batch *produced)
