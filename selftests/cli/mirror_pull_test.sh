@@ -99,6 +99,12 @@ test_3_it_stops_at_a_job_that_the_age_limit_would_remove() {
 	weir alter aged --retain 3d
 	refused 1 'pulled 2, skipped 0, refused 1' mirror pull aged --skip-refused
 	same $'1\n2\n4' "$(weir consume aged)"
+	weir create aged_too --size 1M --retain 3d --mode 0602
+	chmod a+rx "$scratch"
+	chmod a+r "$scratch/settings"
+	refused 1 'pulled 3, skipped 0, refused 1' \
+		setpriv --reuid 65534 --regid 65534 --clear-groups \
+		weir-mirror -F "$scratch/settings" pull aged --to aged_too --skip-refused
 }
 
 test_3_it_stops_at_a_record_that_lacks_a_key() {
@@ -111,6 +117,22 @@ test_3_it_stops_at_a_record_that_lacks_a_key() {
 	same 1 "$(weir consume keyless)"
 	refused 1 'pulled 1, skipped 0, refused 1' mirror pull keyless --skip-refused
 	same $'1\n3' "$(weir consume keyless)"
+}
+
+test_3_it_stops_at_a_record_with_too_many_headers() {
+	mock 'topic headed 1'
+	weir create headed --size 4M
+	/usr/bin/python3 - "$brokers" <<-'EOF'
+		import sys
+		from confluent_kafka import Producer
+		producer = Producer({"bootstrap.servers": sys.argv[1]})
+		for value, count in ("1", 0), ("2", 100_001), ("3", 0):
+		    producer.produce("headed", value, headers=[("h", None)] * count)
+		sys.exit(producer.flush(60))
+	EOF
+	refused 1 'offset 1: cannot read its headers' mirror pull headed
+	refused 1 'pulled 1, skipped 0, refused 1' mirror pull headed --skip-refused
+	same $'1\n3' "$(weir consume headed)"
 }
 
 test_3_a_bad_delay_is_stored_under_another_name() {

@@ -71,7 +71,7 @@ static const char help[] =
 	"  --poll-interval D     how long the mirror may hang before its partitions go to\n"
 	"                        other members (5m)\n"
 	"\nFor pull:\n"
-	"  --skip-refused        leave out records that the local topic refuses, and go on\n"
+	"  --skip-refused        leave out records that cannot be stored, and go on\n"
 	"  --start-over          pull a topic that Kafka has created again from its start\n";
 
 static const char *parse_name(const char *option, const char *text)

@@ -47,7 +47,7 @@ bool outlasts_age_limit(const struct weir_message *message, const char *topic, u
 	/* The limit may have been raised. Where it cannot be read, the commit has the last word. */
 	*limit_ms = UINT64_MAX;
 	if (!weir_admin_open(&admin)) {
-		weir_admin_topics(admin, topic, take_age_limit, limit_ms);
+		weir_admin_settings(admin, topic, take_age_limit, limit_ms);
 		weir_admin_close(admin);
 	}
 	return wait_ms >= *limit_ms;

@@ -509,7 +509,6 @@ static int store(struct pull *pull, struct source_partition *part, const rd_kafk
 		.sequence = from->offset + 1,
 	};
 	size_t size = from->key_len + from->len + headers_size(headers);
-	const char *remedy;
 	void *restored;
 	int error;
 
@@ -521,15 +520,11 @@ static int store(struct pull *pull, struct source_partition *part, const rd_kafk
 	error = append(pull, part, &message,
 		       size + RECORD_OVERHEAD + message.header_count * HEADER_OVERHEAD);
 	free(restored);
-	remedy = remedy_for(error);
-	if (!remedy)
-		return error;
-	note("Kafka's '%s' partition %d offset %" PRId64 ", of %zu bytes, is refused by '%s': %s",
-	     part->topic, from->partition, from->offset, size, part->local.name,
-	     weir_strerror(error));
-	if (!options.skip_refused)
-		note("stopping there: %s, or add --skip-refused", remedy);
-	pull->refused++;
+	if (remedy_for(error))
+		note("Kafka's '%s' partition %d offset %" PRId64
+		     ", of %zu bytes, is refused by '%s': %s",
+		     part->topic, from->partition, from->offset, size, part->local.name,
+		     weir_strerror(error));
 	return error;
 }
 
@@ -554,6 +549,25 @@ static void move_to(struct source_partition *part, int64_t next)
 	part->finished = !options.follow && next >= part->end;
 }
 
+static void move_past(struct source_partition *part, const rd_kafka_message_t *message)
+{
+	fingerprint_add(&part->fingerprint, message);
+	move_to(part, message->offset + 1);
+}
+
+/* For a record that cannot be stored, once it has been reported. @remedy may be NULL. */
+static void refuse(struct pull *pull, struct source_partition *part,
+		   const rd_kafka_message_t *message, const char *remedy)
+{
+	pull->refused++;
+	if (options.skip_refused) {
+		move_past(part, message);
+		return;
+	}
+	note("stopping there: %s%sadd --skip-refused", remedy ?: "", remedy ? ", or " : "");
+	stop_partition(pull, part);
+}
+
 static int take_record(struct pull *pull, struct source_partition *part,
 		       const rd_kafka_message_t *message)
 {
@@ -567,7 +581,7 @@ static int take_record(struct pull *pull, struct source_partition *part,
 	if (error && error != RD_KAFKA_RESP_ERR__NOENT) {
 		note("Kafka's '%s' partition %d offset %" PRId64 ": cannot read its headers: %s",
 		     part->topic, part->partition, message->offset, rd_kafka_err2str(error));
-		stop_partition(pull, part);
+		refuse(pull, part, message, NULL);
 		return EXIT_SUCCESS;
 	}
 	own = was_pushed_from(message, headers, &part->local, &origin);
@@ -575,19 +589,18 @@ static int take_record(struct pull *pull, struct source_partition *part,
 	pull->skipped += result == 1;
 	if (!result)
 		result = store(pull, part, message, headers);
-	if (remedy_for(result) && !options.skip_refused) {
-		stop_partition(pull, part);
+	if (remedy_for(result)) {
+		refuse(pull, part, message, remedy_for(result));
 		return EXIT_SUCCESS;
 	}
-	if (result < 0 && !remedy_for(result))
+	if (result < 0)
 		return result == -ECANCELED ? EXIT_FAILURE : explain_store(part, result);
 	if (own && !result) {
 		if (!part->restored++)
 			part->first_restored = message->offset;
 		part->last_restored = message->offset;
 	}
-	fingerprint_add(&part->fingerprint, message);
-	move_to(part, message->offset + 1);
+	move_past(part, message);
 	return EXIT_SUCCESS;
 }
 
