@@ -56,15 +56,16 @@ choose_machine() {
 	cmdline+=' panic=-1 oops=panic softlockup_panic=1'
 
 	accel=${WEIR_ACCEL:-$(kvm_works && echo kvm || echo tcg)}
-	cpus=2
+	cpus=2 one_cpu=''
 	case $accel in
 	kvm) qemu+=(-accel kvm -cpu host) ;;
 	tcg)
 		qemu+=(-accel 'tcg,thread=multi' -cpu "$emulated_cpu")
-		[[ $machine != x86_64 ]] || cmdline+=$(clock_rate)
-		# The crypto self-tests patch their own code while the other CPU runs it. QEMU 7.2
-		# may keep the breakpoint that is there meanwhile, and the boot then never ends.
+		# A booting kernel, and its crypto self-tests, patch code that the other CPU runs.
+		# QEMU 7.2 may keep the breakpoint that is there meanwhile, and the boot then panics
+		# or never ends. An init that starts the other CPU itself adds one_cpu to the line.
 		cmdline+=' cryptomgr.notests'
+		[[ $machine != x86_64 ]] || cmdline+=$(clock_rate) one_cpu='maxcpus=1 noreplace-smp'
 		;;
 	count)
 		# A nanosecond is one instruction. Each turn of a string instruction counts as one.
