@@ -262,7 +262,7 @@ static bool is_over(uint64_t end)
 
 void director_run(void)
 {
-	uint64_t end, calm_until, seed;
+	uint64_t end, calm_until, began, seed;
 	pid_t honest;
 
 	/* Run at a higher priority than the clients, or a slow guest would see few kills. */
@@ -283,8 +283,11 @@ void director_run(void)
 		take_step();
 		if (now_ns() < calm_until || !flows_have_recovered())
 			continue;
+		began = now_ns();
 		cause_outage();
 		calm_until = deadline_in(CALM_MS / 2 + random_below(&chance, 2 * CALM_MS));
+		/* Or a slow guest would spend most of its run with no store, where most moves fail. */
+		calm_until += 2 * (now_ns() - began);
 	}
 
 	faults_in_workers(false);
